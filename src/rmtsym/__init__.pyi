@@ -1,0 +1,6 @@
+from .core.errors import InputError as InputError
+from .core.errors import NotComputable as NotComputable
+from .core.errors import RmtsymError as RmtsymError
+from .core.latex import latex as latex
+from .core.steps import Step as Step
+from .core.text import Prose as Prose

@@ -1,0 +1,1 @@
+"""Expression nodes, laws, weights, the text parser, steps and printing."""

@@ -1,0 +1,35 @@
+"""The LaTeX printer. A node prints itself through SymPy's ``_latex(self, printer)`` hook."""
+
+import re
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter
+
+from .text import to_latex
+
+# Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.
+_LETTERS = re.compile(r"[A-Za-z][A-Za-z0-9]*((_|__|\^)[A-Za-z0-9+*-]+)*")
+
+
+class _Printer(LatexPrinter):
+    def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
+        if _LETTERS.fullmatch(string):
+            return str(super()._deal_with_super_sub(string, style))
+        return rf"\text{{{to_latex(string)}}}"
+
+    def _hprint_Function(self, func: str) -> str:
+        if _LETTERS.fullmatch(func):
+            return str(super()._hprint_Function(func))
+        return self._deal_with_super_sub(func)
+
+    def _print_Transpose(self, expr: sp.Transpose) -> str:
+        return str(super()._print_Transpose(expr)).removesuffix("^{T}") + r"^{\top}"
+
+    def _print_Identity(self, expr: sp.Identity) -> str:
+        return "I"
+
+
+def latex(value: object) -> str:
+    """The LaTeX form of an expression, or of any result of the engines."""
+    own = getattr(value, "latex", None)
+    return str(own() if callable(own) else _Printer().doprint(value))

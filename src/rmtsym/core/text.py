@@ -1,0 +1,60 @@
+"""Text on its way to LaTeX or to a terminal. A plain ``str`` is never markup; only `Prose` holds mathematics."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any
+
+_MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
+
+
+class Prose(str):
+    r"""Text with LaTeX mathematics between dollar signs: ``Prose(r"50% of $\tau_i$")``. The rest stays text."""
+
+    __slots__ = ()
+
+
+def to_latex(text: str) -> str:
+    """LaTeX source that prints `text`."""
+    return "".join(f"${part}$" if maths else _escape(part) for maths, part in _parts(text))
+
+
+def to_plain(text: str) -> str:
+    """`text` for a terminal, with its mathematics in Unicode."""
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    return "".join(LatexNodes2Text().latex_to_text(f"${part}$") if maths else part for maths, part in _parts(text))
+
+
+def to_markdown(text: str) -> str:
+    """`text` for a notebook."""
+    return "".join(
+        f"${part}$" if maths else re.sub(r"([\\`*_\[\]<>$#|&])", r"\\\1", part) for maths, part in _parts(text)
+    )
+
+
+def _parts(text: str) -> list[tuple[bool, str]]:
+    if not isinstance(text, Prose):
+        return [(False, text)]
+    return [(bool(i % 2), part if i % 2 else part.replace(r"\$", "$")) for i, part in enumerate(_MATHS.split(text))]
+
+
+def _escape(text: str) -> str:
+    return str(_encoder().unicode_to_latex(unicodedata.normalize("NFC", " ".join(re.split(r"\s+", text)))))
+
+
+@cache
+def _encoder() -> Any:
+    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+    from pylatexenc.latexencode import get_builtin_uni2latex_dict as builtin
+
+    # The library's table also names macros of packages that a report does not load (Cyrillic, IPA): leave those out.
+    blocks = [(0x20, 0x17F), (0x391, 0x3C9), (0x2010, 0x2026), (0x2190, 0x2193), (0x2200, 0x2265)]
+    table = {code: macro for code, macro in builtin().items() if any(low <= code <= high for low, high in blocks)}
+    table |= {ord('"'): r"\textquotedbl", ord("`"): r"\textasciigrave", ord("["): "{[}", ord("]"): "{]}"}
+    return UnicodeToLatexEncoder(
+        conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, table)],
+        replacement_latex_protection="braces-almost-all",
+        unknown_char_policy=lambda char: f"{{[}}U+{ord(char):04X}{{]}}",
+        unknown_char_warning=False,
+    )

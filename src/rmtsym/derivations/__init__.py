@@ -1,0 +1,1 @@
+"""The built-in derivations: one file for each result, written against the public API."""

@@ -1,0 +1,1 @@
+"""Each model's definition, stated once. Its formulas come from the engines."""

@@ -1,0 +1,1 @@
+"""Quadrature, root finding and spectra. Nothing here knows a particular model."""

@@ -1,0 +1,1 @@
+"""LaTeX, figures and JSON."""

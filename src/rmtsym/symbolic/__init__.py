@@ -1,0 +1,1 @@
+"""Exact engines: moments, expansions, rates and deterministic equivalents."""

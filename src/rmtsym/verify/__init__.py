@@ -1,0 +1,1 @@
+"""Derivations, their claims and the verdicts on them."""
