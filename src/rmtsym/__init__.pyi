@@ -4,3 +4,4 @@ from .core.errors import RmtsymError as RmtsymError
 from .core.latex import latex as latex
 from .core.steps import Step as Step
 from .core.text import Prose as Prose
+from .verify.derivation import Derivation as Derivation
