@@ -2,6 +2,12 @@ from .core.errors import InputError as InputError
 from .core.errors import NotComputable as NotComputable
 from .core.errors import RmtsymError as RmtsymError
 from .core.latex import latex as latex
+from .core.matrices import covariance as covariance
+from .core.matrices import matrix as matrix
+from .core.matrices import ones as ones
+from .core.matrices import sqrt as sqrt
+from .core.matrices import symmetric as symmetric
+from .core.matrices import vector as vector
 from .core.steps import Step as Step
 from .core.steps import equation as equation
 from .core.text import Prose as Prose
