@@ -8,6 +8,9 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.scalars import dot as dot
+from .core.scalars import logdet as logdet
+from .core.scalars import tr as tr
 from .core.steps import Step as Step
 from .core.steps import equation as equation
 from .core.text import Prose as Prose
