@@ -14,5 +14,10 @@ from .core.scalars import tr as tr
 from .core.steps import Step as Step
 from .core.steps import equation as equation
 from .core.text import Prose as Prose
+from .core.variables import diagonal as diagonal
+from .core.variables import gaussian as gaussian
+from .core.variables import gaussian_matrix as gaussian_matrix
+from .core.variables import new_point as new_point
+from .core.variables import wishart as wishart
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
