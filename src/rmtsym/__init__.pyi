@@ -8,6 +8,7 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet
 from .core.scalars import tr as tr
