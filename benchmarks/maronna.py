@@ -1,0 +1,50 @@
+"""Maronna's estimator against statsmodels (Tyler) and pyriemann (Student), at a plain residual of about 1e-10."""
+
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+
+import numpy as np
+from harness import Row, seconds
+
+import rmtsym as rs
+
+
+def residual(data: np.ndarray, scatter: np.ndarray, a: float) -> float:
+    """The relative change that one plain step makes to the scatter, for u = (1+a)/(a+t)."""
+    n, p = data.shape
+    forms = np.vecdot(data, np.linalg.solve(scatter, data.T).T) / p
+    image = (data.T * (1 + a) / (a + forms)) @ data / n
+    return float(np.linalg.norm(image - scatter) / np.linalg.norm(scatter))
+
+
+def tyler(data: np.ndarray, a: float) -> np.ndarray:
+    from statsmodels.robust.covariance import cov_tyler
+
+    return cov_tyler(data, maxiter=1000, eps=1e-10).cov
+
+
+def student(data: np.ndarray, a: float) -> np.ndarray:
+    from pyriemann.geometry.covariance import covariance_mest
+
+    return covariance_mest(data.T, "stu", nu=2 * data.shape[1] * a, tol=1e-10, n_iter_max=600, assume_centered=True)
+
+
+def row(p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.ndarray], target: str = "") -> Row:
+    data = rs.elliptical_mixture(np.zeros(p), 4 * p, "abs(student(1))", seed=0).data
+    weight = f"{1 + a:g}/({a:g}+t)" if a else "1/t"
+    job = f"Maronna, u = {weight}, p = {p}, n = {4 * p}"
+    ours = seconds(lambda: rs.maronna(data, weight), 5)
+    accuracy = f"residual {residual(data, rs.maronna(data, weight).scatter, a):.0e}"
+    if not find_spec(peer):
+        return Row(job, ours, f"{peer} is not installed", None, target, accuracy)
+    solve(data[:20, :2], a)  # leaves the import out of the timing
+    found = []
+    theirs = seconds(lambda: found.append(solve(data, a)), 1 if a and p > 100 else 3)
+    return Row(job, ours, peer, theirs, target, f"{accuracy}, peer {residual(data, found[0], a):.0e}")
+
+
+def rows() -> Iterator[Row]:
+    yield row(500, 0, "statsmodels", tyler, "3x")
+    yield row(32, 0, "statsmodels", tyler)
+    yield row(500, 1, "pyriemann", student, "30x")
+    yield row(32, 1, "pyriemann", student)

@@ -1,0 +1,74 @@
+"""Mixtures of elliptical classes with a common texture and scatter."""
+
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.errors import InputError
+from .arrays import real_array
+from .sampling import Seed, generator, sample
+
+_MAX_ENTRIES = 2**31
+
+
+class Mixture(NamedTuple):
+    """One sample in each row of `data`, its class in `labels` and its tau in `textures`."""
+
+    data: np.ndarray
+    labels: np.ndarray
+    textures: np.ndarray
+
+
+def elliptical_mixture(
+    means: ArrayLike,
+    sizes: ArrayLike,
+    texture: object = "1",
+    scatter: ArrayLike | None = None,
+    *,
+    seed: Seed = None,
+    stratified: bool = False,
+) -> Mixture:
+    """Draw x_i = mu_a + sqrt(tau_i) C^(1/2) w_i, with w_i uniform on the sphere of radius sqrt(p), class by class.
+
+    `means` has one class in each row. `texture` is a law, or an array with the tau of each point. `scatter` is C, as a
+    matrix or its diagonal. With `stratified`, each class has one tau in each of its cells of equal probability.
+    """
+    centres = np.atleast_2d(real_array(means, "means"))
+    counts = np.atleast_1d(np.asarray(sizes, dtype=object))
+    if centres.ndim != 2 or not centres.size or counts.shape != (len(centres),):
+        raise InputError(f"means needs one row for each of the {counts.size} sizes, but has shape {centres.shape}")
+    if not all(isinstance(count, Integral) and count >= 0 for count in counts):
+        raise InputError(f"sizes must be non-negative integers, not {counts.tolist()}")
+    n, p = int(counts.sum()), centres.shape[1]
+    if n * p > _MAX_ENTRIES:
+        raise InputError(f"{n} points in dimension {p} are past the limit of {_MAX_ENTRIES} entries")
+    root = None if scatter is None else _root(real_array(scatter, "scatter"), p)
+    rng = generator(seed)
+    if isinstance(texture, np.ndarray | list | tuple):
+        textures = real_array(texture, "texture")
+        if textures.shape != (n,) or (textures < 0).any():
+            raise InputError(f"an array of textures must hold {n} non-negative numbers, one for each point")
+    else:
+        textures = np.concatenate([sample(texture, count, rng, stratified) for count in counts])
+    data = rng.standard_normal((n, p))
+    data *= (np.sqrt(textures) * np.sqrt(p / np.vecdot(data, data)))[:, None]
+    if root is not None:
+        data = data * root if root.ndim == 1 else data @ root
+    for centre, block in zip(centres, np.split(data, np.cumsum(counts)[:-1]), strict=True):
+        block += centre
+    return Mixture(data, np.repeat(np.arange(len(counts)), counts.astype(int)), textures)
+
+
+def _root(scatter: np.ndarray, p: int) -> np.ndarray:
+    if scatter.shape not in {(p,), (p, p)}:
+        raise InputError(f"scatter must have shape ({p}, {p}) or ({p},), like the means, not {scatter.shape}")
+    rounding = 1e-10 * np.abs(scatter).max()
+    if np.abs(scatter - scatter.T).max() > rounding:
+        raise InputError("scatter must be symmetric")
+    values, vectors = (scatter, None) if scatter.ndim == 1 else np.linalg.eigh(scatter)
+    if values.min() < -rounding:
+        raise InputError(f"scatter must be positive semidefinite, but it has the eigenvalue {values.min():.3g}")
+    roots = np.sqrt(np.maximum(values, 0))
+    return roots if vectors is None else (vectors * roots) @ vectors.T

@@ -1,0 +1,79 @@
+"""Draws from a law, plain or stratified."""
+
+from functools import lru_cache
+from numbers import Integral
+
+import numpy as np
+from scipy import special
+
+from ..core.errors import InputError
+from ..core.laws import Atoms, Continuous, Law, as_law
+
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+_parsed = lru_cache(maxsize=256)(as_law)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a non-negative integer or a NumPy generator, not {seed!r}") from None
+
+
+def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False) -> np.ndarray:
+    """Draws from `law`. Stratified draws fall one in each of `size` cells of equal probability, in random order."""
+    law, rng = _law(law), generator(seed)
+    if not all(isinstance(length, Integral) and length >= 0 for length in np.ravel(size)):
+        raise InputError(f"size must be a non-negative integer, not {size!r}")
+    count = int(np.prod(size))
+    if stratified:
+        levels = (rng.permutation(count) + rng.random(count)) / count
+        return quantile(law, np.clip(levels, 2.0**-60, 1 - 2.0**-53)).reshape(size)
+    if isinstance(law, Atoms):
+        return rng.choice(law.values, size, p=law.probabilities)
+    assert isinstance(law, Continuous)
+    a, b = _parameters(law)
+    draws = {
+        "student": lambda: np.abs(rng.standard_t(a, size)),
+        "gamma": lambda: rng.standard_gamma(a, size),
+        "lognormal": lambda: rng.lognormal(a, b, size),
+        "pareto": lambda: 1 + rng.pareto(a, size),
+        "uniform": lambda: rng.uniform(a, b, size),
+        "beta": lambda: rng.beta(a, b, size),
+    }[law.family]()
+    return _transformed(law, draws)
+
+
+def quantile(law: object, levels: np.ndarray) -> np.ndarray:
+    """The least x with P(X <= x) >= level."""
+    law, levels = _law(law), np.asarray(levels, dtype=float)
+    if isinstance(law, Atoms):
+        return law.values[np.searchsorted(np.cumsum(law.probabilities)[:-1], levels)]
+    assert isinstance(law, Continuous)
+    a, b = _parameters(law)
+    # The masses of the base variable below and above its quantile. A negative power swaps them.
+    below, above = (levels, 1 - levels) if law.power > 0 else (1 - levels, levels)
+    points = {
+        "student": lambda: np.abs(special.stdtrit(a, above / 2)),
+        "gamma": lambda: np.where(below < 0.5, special.gammaincinv(a, below), special.gammainccinv(a, above)),
+        "lognormal": lambda: np.exp(a + b * np.where(below < 0.5, special.ndtri(below), -special.ndtri(above))),
+        "pareto": lambda: above ** (-1 / a),
+        "uniform": lambda: a + (b - a) * below,
+        "beta": lambda: special.betaincinv(a, b, below),
+    }[law.family]()
+    return _transformed(law, points)
+
+
+def _law(law: object) -> Law:
+    return _parsed(law) if isinstance(law, str) else as_law(law)
+
+
+def _parameters(law: Continuous) -> tuple[float, float]:
+    return float(law.parameters[0]), float(law.parameters[-1])
+
+
+def _transformed(law: Continuous, points: np.ndarray) -> np.ndarray:
+    """Scale and power, with draws that leave the range of doubles held at its ends."""
+    with np.errstate(over="ignore", divide="ignore"):
+        return np.clip(float(law.scale) * points ** float(law.power), 1e-300, 1e300)

@@ -1,0 +1,85 @@
+"""Quadratic forms x_i' C^-1 x_i / p of a weighted scatter C = (1/n) sum_i d_i x_i x_i', for changing weights d."""
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from ..core.errors import InputError
+
+# Bounds on the condition number of a Gram matrix, by the precision in which it is factorised.
+_SINGLE_CONDITION = 1e3
+_DOUBLE_CONDITION = 1e14
+_TRUSTED_CONDITION = 1e2
+
+
+class Whitener:
+    """Holds the directions of the rows in coordinates that it changes at will, since the forms do not depend on them.
+
+    Each call leaves the rows white for the weights that it was given. The next Gram matrix is then close to the
+    identity, and the forms keep their relative accuracy whatever the units and the tails of the data.
+    """
+
+    def __init__(self, data: np.ndarray, count: int) -> None:
+        """`data` has no zero row, and `count` is the divisor n."""
+        self._count = count
+        self._double, self.log_norms = _directions(data)
+        self._rows = self._double.astype(np.float32)
+        self._roots = np.ones(len(data))
+        self.single = True
+        self.trusted = False
+        self.first = self._pass()
+        if self._condition > _SINGLE_CONDITION:
+            self.use_double()
+            self.first = self._pass()
+            if self._condition > _DOUBLE_CONDITION:
+                raise InputError(
+                    f"The data are rank deficient: the {data.shape[1]} columns are linearly dependent to working "
+                    "precision, so no invertible scatter exists. Drop the redundant columns."
+                )
+
+    def use_double(self) -> None:
+        """Go on in double precision, from rows that single precision has not touched."""
+        self._rows, self._roots, self.single = self._double, np.ones(len(self._roots)), False
+
+    def forms(self, weights: np.ndarray) -> np.ndarray:
+        """The forms of the directions when they carry `weights`. `trusted` says whether they have full accuracy."""
+        roots = np.sqrt(weights)
+        self._rows *= (roots / self._roots).astype(self._rows.dtype)[:, None]
+        self._roots = roots
+        forms = self._pass()
+        if self.single and self._condition > _SINGLE_CONDITION:
+            self.use_double()
+            return self.forms(weights)
+        return forms
+
+    def _pass(self) -> np.ndarray:
+        columns = self._rows.T
+        p = len(columns)
+        syrk, trmm = get_blas_funcs(("syrk", "trmm"), (columns,))
+        potrf, trtri = get_lapack_funcs(("potrf", "trtri"), (columns,))
+        gram = syrk(1 / self._count, columns, lower=1)
+        diagonal = gram.diagonal().astype(float)
+        factor, failed = potrf(gram, lower=1, clean=0)
+        if failed:
+            # A shifted factor gives wrong forms but better coordinates, from which the next pass succeeds.
+            shift = 16 * p * np.finfo(gram.dtype).eps * diagonal.sum()
+            factor, _ = potrf(gram + (shift * np.eye(p)).astype(gram.dtype), lower=1, clean=0)
+        inverse, _ = trtri(factor, lower=1, overwrite_c=1)
+        # The mean variance inflation factor, which is 1 for orthogonal columns of any length.
+        self._condition = np.inf if failed else float(np.einsum("ij,ij->j", inverse, inverse) @ diagonal) / p
+        self.trusted = not self.single and self._condition < _TRUSTED_CONDITION
+        self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
+        return np.vecdot(self._rows, self._rows) / (p * self._roots**2)
+
+
+def _directions(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of unit norm in balanced units, and the logarithms of the norms divided out."""
+    rows = np.abs(data)
+    peaks = rows.max(axis=1)
+    units = (peaks.min() / peaks) @ rows
+    if not units.all():
+        raise InputError(f"The data are rank deficient: column {int(np.argmin(units))} is zero. Drop it.")
+    np.divide(data, peaks[:, None], out=rows)
+    rows *= peaks.min() / units
+    norms = np.sqrt(np.vecdot(rows, rows))
+    rows /= norms[:, None]
+    return rows, np.log(norms) + np.log(peaks)
