@@ -1,0 +1,5 @@
+"""``python -m rmtsym``."""
+
+from .cli.main import main
+
+main()

@@ -1,0 +1,29 @@
+"""The ``rmtsym`` command."""
+
+import sys
+
+import typer
+
+from ..core.errors import RmtsymError
+from .derivations import list_derivations, new, rates, report, verify
+
+app = typer.Typer(
+    help="Derive, evaluate, verify and typeset results in high-dimensional statistics.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (report, verify, rates):
+    app.command()(command)
+app.command("list")(list_derivations)
+app.command()(new)
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 a verdict was not the expected one, 2 bad input."""
+    try:
+        app()
+    except (RmtsymError, OSError) as error:
+        print(f"rmtsym: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,70 @@
+"""The whole report: its sections, the document around them, the JSON and the PDF."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from importlib.metadata import version
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..verify.results import Result, tally
+from ..verify.runner import Progress, for_each, part
+from ..verify.settings import Settings
+from ..verify.targets import Target
+from .folder import publish, require_ours
+from .pdf import compiled
+from .rate_table import QUANTITIES, typeset_power
+from .record import claims_record
+from .section import Section, sections_of
+from .templating import Source, render
+
+
+@dataclass(frozen=True)
+class Written:
+    results: Sequence[Result]
+    compiled: bool
+
+
+def build_report(targets: Sequence[Target], out: Path, settings: Settings, progress: Progress) -> Written:
+    """Nothing in `out` changes until every file of the new report exists."""
+    require_ours(out, ["report.tex", "report.pdf", "results.json", "rmtsym.sty"])
+    sections = sorted(for_each(targets, sections_of, settings, part(progress, 0, 0.95)), key=lambda s: s.place)
+    results = [result for section in sections for result in section.results]
+    files = _joined(sections)
+    rates = [line for section in sections for line in section.rates]
+    files["rmtsym.sty"] = resources.files(__package__).joinpath("templates/rmtsym.sty").read_bytes()
+    files["report.tex"] = render(
+        "report.tex",
+        sections=sections,
+        inputs=[Source(path) for path in files if path.startswith("sections/")],
+        rates=rates,
+        notes=list(dict.fromkeys(line.note for line in rates if line.note)),
+        quantities=QUANTITIES,
+        power=typeset_power,
+        results=results,
+        tally=tally(results),
+        settings=settings,
+        version=version("rmtsym"),
+    ).encode()
+    record = claims_record(results, settings) | {
+        "derivations": [section.record for section in sections],
+        "rates": [line.record() for line in rates],
+    }
+    files["results.json"] = (json.dumps(record, indent=1) + "\n").encode()
+
+    progress("typesetting", 0.95)
+    if pdf := compiled(files, "report.tex"):
+        files["report.pdf"] = pdf
+    publish(out, files)
+    return Written(results, pdf is not None)
+
+
+def _joined(sections: Sequence[Section]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for section in sections:
+        # Some file systems ignore case.
+        if {path.lower() for path in files} & {path.lower() for path in section.files}:
+            raise InputError(f"two derivations are named {section.name}: rename one")
+        files |= section.files
+    return files

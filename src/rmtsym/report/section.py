@@ -1,0 +1,125 @@
+"""One derivation, checked and typeset. A `Section` is plain data, so a worker can send it back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..core.errors import InputError
+from ..core.latex import latex
+from ..core.steps import Step
+from ..core.text import to_plain
+from ..verify.claims import arguments
+from ..verify.content import Figure, Heading, Table
+from ..verify.derivation import Derivation
+from ..verify.results import Result
+from ..verify.runner import Progress, check_claims, part
+from ..verify.settings import Settings
+from ..verify.targets import Target, explained
+from .figures import rendered
+from .rate_table import RateLine, lines_of
+from .templating import Source, key, render
+from .typeset import cell, plain_cell, visible_length
+
+# Characters that fit across the page in a table's font.
+_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An erratum or a row of the coverage table, with the verdicts that it rests on."""
+
+    label: str
+    text: str
+    results: Sequence[Result]
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    source: str
+    place: tuple[Any, ...]
+    files: dict[str, bytes]
+    results: Sequence[Result]
+    errata: Sequence[Finding]
+    coverage: Sequence[Finding]
+    rates: Sequence[RateLine]
+    record: dict[str, Any]
+
+
+def sections_of(target: Target, settings: Settings, progress: Progress) -> list[Section]:
+    return [_section(derivation, target, settings, progress) for derivation in target.load(settings.data)]
+
+
+def _section(d: Derivation, target: Target, settings: Settings, progress: Progress) -> Section:
+    results = check_claims(d, target, settings, part(progress, 0.1, 0.8))
+    verdicts = dict(zip(d.claims, results, strict=True))
+    errata = [Finding(e.label, e.text, [verdicts[c] for c in (e.printed, e.corrected) if c]) for e in d.errata]
+    coverage = [Finding(row.item, row.note, [verdicts[claim] for claim in row.claims]) for row in d.coverage]
+
+    name = key(d.name).replace(".", "-")
+    files: dict[str, bytes] = {}
+    body: list[Source] = []
+    tables = []
+    for index, block in enumerate(d.blocks):
+        progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(d.blocks))
+        rng = np.random.default_rng(settings.seed)
+        with explained(target.word), threadpool_limits(1):
+            if isinstance(block, Table):
+                rows = [list(row) for row in _called(block.rows, rng)]
+                body.append(_table(block, rows))
+                cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
+                tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
+            elif isinstance(block, Figure):
+                path = f"figures/{name}--{key(block.name).replace('.', '-')}.pdf"
+                files[path] = rendered(partial(_called, block.draw, rng), block.height)
+                body.append(render("figure.tex", path=Source(path), caption=block.caption))
+            elif isinstance(block, Step):
+                body.append(render("step.tex", step=block))
+            else:
+                body.append(render("heading.tex" if isinstance(block, Heading) else "paragraph.tex", text=block.text))
+    text = render("section.tex", derivation=d, body=body, results=results, errata=errata)
+    files[f"sections/{name}.tex"] = text.encode()
+
+    steps = [block for block in d.blocks if isinstance(block, Step)]
+    record = {
+        "name": d.name,
+        "title": to_plain(d.title),
+        "steps": [{"label": s.label, "text": to_plain(s.text), "latex": list(map(latex, s.formulas))} for s in steps],
+        "tables": tables,
+        "errata": [{"label": e.label, "text": to_plain(e.text), "claims": [r.id for r in e.results]} for e in errata],
+    }
+    return Section(d.name, d.title, d.source, d.place, files, results, errata, coverage, lines_of(d), record)
+
+
+def _called(function: Callable[..., Any], rng: np.random.Generator, *figure: object) -> Any:
+    return function(*figure, **arguments(function, {"rng": rng}))
+
+
+def _table(table: Table, rows: list[list[Any]]) -> Source:
+    if odd := [row for row in rows if len(row) != len(table.header)]:
+        raise InputError(f"the table {table.caption!r} has {len(table.header)} columns, but a row of {len(odd[0])}")
+    columns = list(zip(table.header, *rows, strict=True))
+    widths = [max(map(_width, column)) + 3 for column in columns]
+    # Only the widest columns of text wrap, and share what the others leave.
+    wraps = [False] * len(columns)
+    for index in sorted(range(len(columns)), key=lambda i: -widths[i]):
+        room = _PAGE - sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
+        if room >= 0 and widths[index] * sum(wraps) <= room:
+            break
+        wraps[index] = True
+    room = _PAGE - sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
+    layout = "".join(f"P{{{room / sum(wraps) / _PAGE:.3f}}}" if wrap else "l" for wrap in wraps)
+    return render("table.tex", table=table, rows=rows, layout=Source(layout))
+
+
+def _width(value: Any) -> int:
+    return (
+        len(value)
+        if type(value) is str
+        else max(visible_length(cell(value)), len(plain_cell(value)) * isinstance(value, str))
+    )

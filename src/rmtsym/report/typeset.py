@@ -1,0 +1,109 @@
+"""Formulas, numbers and table cells as LaTeX that stays inside the margins."""
+
+import math
+import numbers
+import re
+from typing import Any
+
+import sympy as sp
+
+from ..core.latex import latex
+from ..core.text import to_latex, to_plain
+
+_DECIMAL = re.compile(r"(?P<mantissa>[+-]?\d+(\.\d*)?)([eE](?P<power>[+-]?\d+))?")
+# TeX cannot break a line inside \left...\right or \frac. Past this many visible characters, neither is used.
+_UNBREAKABLE = 70
+
+
+def display(formula: Any) -> str:
+    """A formula that TeX can break across lines, at its relations and operators."""
+    return _loosened(latex(formula))
+
+
+def cell(value: Any) -> str:
+    """A table cell. Floats get four digits; a number that prints itself keeps all of its own."""
+    if isinstance(value, sp.Basic) and not isinstance(value, sp.Float):
+        return f"${display(value)}$"
+    text = plain_cell(value)
+    if text in ("inf", "-inf"):
+        return "$" + text.replace("inf", r"\infty") + "$"
+    if not isinstance(value, str) and (match := _DECIMAL.fullmatch(text)):
+        digits = r"\allowbreak ".join(re.findall(".{1,62}", match["mantissa"]))
+        return f"${digits}" + (rf"\times 10^{{{int(match['power'])}}}$" if match["power"] else "$")
+    return to_latex(value if isinstance(value, str) else text)
+
+
+def plain_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return to_plain(value)
+    if isinstance(value, numbers.Real) and type(value).__module__ in ("builtins", "numpy"):
+        return str(value) if isinstance(value, numbers.Integral) else f"{float(value):#.4g}".rstrip(".")
+    return "" if value is None else str(value)
+
+
+def rounded(value: float, error: float) -> str:
+    """`value` in maths mode, down to the second digit of `error`."""
+    size = max(abs(value), error)
+    if size == 0:
+        return "0"
+    power = math.floor(math.log10(size))
+    shift = power if not -4 <= power <= 5 else 0
+    decimals = 1 - math.floor(math.log10(max(error, size * 1e-6))) + shift
+    return f"{value / 10.0**shift:.{max(decimals, 0)}f}" + (rf"\times 10^{{{shift}}}" if shift else "")
+
+
+def visible_length(source: str) -> int:
+    """Roughly how many characters `source` prints."""
+    source = re.sub(r"\\(left|right|frac|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
+    return len(re.sub(r"[{}^_$\s]", "", re.sub(r"\\[A-Za-z]+", "x", source))) + 2 * len(re.findall("[-+=]", source))
+
+
+def _loosened(source: str) -> str:
+    """`source` with its long fractions, roots, groups and brackets rewritten so that a line can break inside them."""
+    if visible_length(source) <= _UNBREAKABLE:
+        return source
+    out, position = [], 0
+    while match := re.compile(r"\\frac\{|\\sqrt\{|\\left(?![a-z])|\\begin\{|\\.|\{").search(source, position):
+        out.append(source[position : match.start()])
+        token = match.group()
+        if token in (r"\frac{", r"\sqrt{", "{"):
+            first, position = _group(source, match.end())
+            second, position = _group(source, position + 1) if token == r"\frac{" else ("", position)
+            if max(visible_length(first), visible_length(second)) <= _UNBREAKABLE:
+                out.append(source[match.start() : position])
+            elif token == r"\frac{":
+                out.append(rf"\Bigl({_loosened(first)}\Bigr)\Big/\allowbreak\Bigl({_loosened(second)}\Bigr)")
+            elif token == r"\sqrt{":
+                out.append(rf"\Bigl({_loosened(first)}\Bigr)^{{1/2}}")
+            else:
+                # SymPy wraps a function's bracketed argument in a group. Any other group is a macro's argument.
+                out.append(_loosened(first) if first.startswith(r"\left") else f"{{{first}}}")
+        elif token in (r"\left", r"\begin{"):
+            opening, closing = (
+                (r"\\left(?![a-z])", r"\\right(?![a-z])") if token == r"\left" else (r"\\begin", r"\\end")
+            )
+            end = _closing(source, match.end(), opening, closing)
+            inside, position = source[match.end() : end.start()], end.end()
+            if token == r"\left" and visible_length(inside) > _UNBREAKABLE:
+                out.append(rf"\Bigl{_loosened(inside)}\Bigr")
+            else:
+                out.append(source[match.start() : position])
+        else:
+            out.append(token)
+            position = match.end()
+    return "".join(out) + source[position:]
+
+
+def _group(source: str, start: int) -> tuple[str, int]:
+    """The contents of the group that opens just before `start`, and the position after it."""
+    end = _closing(source, start, r"(?<!\\)\{", r"(?<!\\)\}")
+    return source[start : end.start()], end.end()
+
+
+def _closing(source: str, start: int, opening: str, closing: str) -> re.Match[str]:
+    depth = 1
+    for match in re.compile(f"(?P<opening>{opening})|{closing}").finditer(source, start):
+        depth += 1 if match["opening"] else -1
+        if not depth:
+            return match
+    raise ValueError(f"unbalanced LaTeX: {source}")

@@ -1,0 +1,98 @@
+"""Verdicts on claims."""
+
+import itertools
+import shlex
+from dataclasses import replace
+
+import sympy as sp
+
+from ..core.errors import InputError
+from .claims import Claim, Exact, Identity, Point, Rate, Verdict, value_at
+from .draws import Draws
+from .identities import failure
+from .points import counter_example, described, drawn_points, own_points
+from .results import Evidence, Result, combined
+from .sequential import check_mean, locate
+from .settings import EFFORTS, Settings
+from .targets import explained
+
+
+class Checker:
+    """Checks the claims of one derivation, each once, with the draws shared between them."""
+
+    def __init__(self, settings: Settings, target: str = "") -> None:
+        self._settings, self._target = settings, target
+        self._effort = EFFORTS[settings.effort]
+        self._draws = Draws(settings.seed, settings.jobs)
+        self._results: dict[Claim, Result] = {}
+
+    def check(self, claim: Claim) -> Result:
+        if claim not in self._results:
+            support = [self.check(other) for other in claim.rests_on] if isinstance(claim, Rate) else []
+            with explained(f"claim {claim.id}"):
+                evidence = self._identity(claim) if isinstance(claim, Identity) else self._pointwise(claim)
+            if doubts := [result.id for result in support if result.verdict != "confirmed"]:
+                note = f"the finite-p formula rests on {', '.join(doubts)}, which simulation did not confirm"
+                evidence = [replace(found, verdict="inconclusive", note=note) for found in evidence]
+            verdict = combined(found.verdict for found in evidence)
+            self._results[claim] = Result(
+                claim.id, claim.kind, claim.statement, verdict, claim.expected, claim.tolerance, evidence,
+                self._command(claim),
+            )  # fmt: skip
+        return self._results[claim]
+
+    def _identity(self, claim: Identity) -> list[Evidence]:
+        wrong = next((point for point in own_points(claim) if failure(claim, point)), None)
+        passed = len(own_points(claim))
+        if wrong is None and claim.over:
+            wrong, drawn = counter_example(
+                claim, lambda point: bool(failure(claim, point)), self._effort.examples, self._settings.seed
+            )
+            passed += drawn
+        if wrong is not None:
+            return [Evidence("refuted", described(wrong), note=failure(claim, wrong) or "")]
+        note = f"holds at {passed} points" if passed != 1 else "holds"
+        return [Evidence("confirmed" if passed else "inconclusive", described(claim.at), note=note)]
+
+    def _pointwise(self, claim: Claim) -> list[Evidence]:
+        points = own_points(claim)
+        # An erratum's printed form is tried where it is far off; elsewhere it may well be close to the truth.
+        further = self._effort.points if claim.expected == "confirmed" else 0
+        points += drawn_points(claim, further + 1 - len(points), self._settings.seed)
+        evidence: list[Evidence] = []
+        for point in points:
+            if isinstance(claim, Exact):
+                found = check_mean(claim, point, self._draws, claim.budget * self._effort.budget, len(points))
+            else:
+                assert isinstance(claim, Rate)
+                found = _check_slope(claim, point)
+            evidence.append(replace(found, point=described(point)))
+            if found.verdict == "refuted":
+                break
+        return evidence
+
+    def _command(self, claim: Claim) -> str:
+        if not self._target:
+            return ""
+        settings = self._settings
+        options = ["--claim", claim.id, "--seed", str(settings.seed), "--effort", settings.effort]
+        data = ["--data", str(settings.data)] if settings.data else []
+        return shlex.join(["rmtsym", "verify", self._target, *options, *data])
+
+
+def _check_slope(claim: Rate, point: Point) -> Evidence:
+    """The slopes of log |formula| in log p between successive sizes, against the exponent."""
+    values = [abs(sp.N(sp.sympify(value_at(claim.formula, {**point, "p": p}), strict=True), 20)) for p in claim.sizes]
+    if not all(value.is_finite for value in values):
+        raise InputError(f"the formula gave {values} at p = {list(claim.sizes)}")
+    exponent = value_at(claim.exponent, point)
+    vanishes = [bool(value.is_zero) for value in values]
+    if exponent is None or exponent == -sp.oo:
+        verdict: Verdict = "confirmed" if all(vanishes) else "refuted"
+        return Evidence(verdict, {}, note="the formula vanishes" if all(vanishes) else "the formula does not vanish")
+    if any(vanishes):
+        return Evidence("refuted" if all(vanishes) else "inconclusive", {}, note="the formula vanishes")
+    pairs = itertools.pairwise(zip(claim.sizes, values, strict=True))
+    slopes = [float(sp.log(b / a) / sp.log(sp.S(q) / p)) for (p, a), (q, b) in pairs]
+    interval = min(slopes), max(slopes)
+    return Evidence(locate(interval, float(exponent), claim.tolerance), {}, float(exponent), interval, claim.tolerance)

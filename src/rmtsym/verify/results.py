@@ -1,0 +1,85 @@
+"""Verdicts and the evidence behind them, as plain data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .claims import Verdict
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The formula beside the simulation at one size (None for an exact claim)."""
+
+    size: int | None
+    predicted: float
+    simulated: float
+    standard_error: float
+    replicates: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was found at one point. For a formula with several components, this is the one that decided."""
+
+    verdict: Verdict
+    point: dict[str, str]
+    predicted: float | None = None
+    interval: tuple[float, float] | None = None
+    margin: float | None = None
+    measurements: Sequence[Measurement] = ()
+    note: str = ""
+
+    def __str__(self) -> str:
+        lines = ["at " + ", ".join(f"{name} = {value}" for name, value in self.point.items())] if self.point else []
+        if self.predicted is not None and self.interval:
+            low, high = self.interval
+            lines.append(f"formula {self.predicted:.6g} within {self.margin:.3g}; found [{low:.6g}, {high:.6g}]")
+        lines += [
+            (f"  p = {m.size}: " if m.size else "  ")
+            + f"predicted {m.predicted:.6g}, simulated {m.simulated:.6g} ± {m.standard_error:.2g}"
+            + f" ({m.replicates:,} replicates)"
+            for m in self.measurements
+        ]
+        return "\n".join([*lines, self.note] if self.note else lines)
+
+
+@dataclass(frozen=True)
+class Result:
+    """The verdict on a claim. `repeat` is the command that reaches it again."""
+
+    id: str
+    kind: str
+    statement: str
+    verdict: Verdict
+    expected: Verdict
+    tolerance: float
+    evidence: Sequence[Evidence]
+    repeat: str
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == self.expected
+
+    @property
+    def deciding(self) -> Evidence:
+        return next(evidence for evidence in self.evidence if evidence.verdict == self.verdict)
+
+    def __str__(self) -> str:
+        head = f"{self.id}: {self.verdict}" + ("" if self.as_expected else f", but expected {self.expected}")
+        return "\n".join(filter(None, [head, str(self.deciding), self.repeat and f"repeat with: {self.repeat}"]))
+
+
+def combined(verdicts: Iterable[Verdict]) -> Verdict:
+    """One counter-example refutes, and only a full house confirms."""
+    seen = set(verdicts)
+    return "refuted" if "refuted" in seen else "confirmed" if seen == {"confirmed"} else "inconclusive"
+
+
+def tally(results: Sequence[Result]) -> str:
+    """The verdict counts, as a sentence."""
+    confirmed = sum(result.as_expected and result.verdict == "confirmed" for result in results)
+    errata = sum(result.as_expected and result.verdict == "refuted" for result in results)
+    unexpected = len(results) - confirmed - errata
+    counts = [f"{confirmed} confirmed", *([f"{errata} refuted as errata"] if errata else [])]
+    closing = f"{unexpected} NOT as expected" if unexpected else "all as expected"
+    return f"{len(results)} claim{'s' * (len(results) != 1)}: {', '.join(counts)}; {closing}."

@@ -1,0 +1,39 @@
+"""How hard a run tries."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Points drawn besides a claim's own, examples for an identity, and the factor on each claim's budget."""
+
+    points: int
+    examples: int
+    budget: int
+
+
+EFFORTS = {"quick": Effort(0, 25, 1), "default": Effort(2, 100, 2), "thorough": Effort(10, 1000, 8)}
+MAX_JOBS = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Verdicts depend on `seed`, `effort` and `data`, never on `jobs`."""
+
+    seed: int = 0
+    effort: str = "quick"
+    jobs: int = 1
+    data: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.effort not in EFFORTS:
+            raise InputError(f"unknown effort {self.effort!r}: choose {', '.join(EFFORTS)}")
+        if self.seed < 0:
+            raise InputError(f"the seed must not be negative, and is {self.seed}")
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise InputError(f"the number of jobs must lie between 1 and {MAX_JOBS}, and is {self.jobs}")
+        if self.data is not None and not self.data.is_dir():
+            raise InputError(f"there is no data folder {self.data}")
