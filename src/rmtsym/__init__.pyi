@@ -8,6 +8,7 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet
 from .core.scalars import tr as tr
@@ -22,6 +23,5 @@ from .core.variables import wishart as wishart
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.maronna import maronna as maronna
-from .simulate.sampling import sample as sample
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
