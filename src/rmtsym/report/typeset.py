@@ -28,7 +28,7 @@ def cell(value: Any) -> str:
     if text in ("inf", "-inf"):
         return "$" + text.replace("inf", r"\infty") + "$"
     if not isinstance(value, str) and (match := _DECIMAL.fullmatch(text)):
-        digits = r"\allowbreak ".join(re.findall(".{1,62}", match["mantissa"]))
+        digits = r"\allowbreak ".join(re.findall(".{1,12}", match["mantissa"]))
         return f"${digits}" + (rf"\times 10^{{{int(match['power'])}}}$" if match["power"] else "$")
     return to_latex(value if isinstance(value, str) else text)
 

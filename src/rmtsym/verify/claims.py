@@ -34,7 +34,7 @@ class Claim:
     def __post_init__(self) -> None:
         if not 0 < self.tolerance <= self.cap:
             raise InputError(
-                f"claim {self.id}: tolerance={self.tolerance} must lie in (0, {self.cap}] for a claim of kind {self.kind}"
+                f"claim {self.id}: tolerance={self.tolerance} must lie in (0, {self.cap}] for the kind {self.kind}"
             )
 
 

@@ -1,0 +1,1 @@
+"""Users' data: the file reader, clustering and diagnosis."""
