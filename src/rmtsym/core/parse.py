@@ -1,0 +1,214 @@
+"""Text to exact SymPy expressions, through an allow-list over Python's ``ast``. Nothing is ever evaluated as code."""
+
+import ast
+import math
+import numbers as tower
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+
+import sympy as sp
+
+from .errors import InputError
+
+MAX_CHARACTERS = 500_000
+MAX_FORMULA_NODES = 300
+MAX_DIGITS = 4_000  # of a numerator or a denominator
+MAX_MAGNITUDE = 300  # numbers lie between 10**-300 and 10**300
+MAX_EXPONENT = 1_000
+
+CONSTANTS = {"pi": sp.pi, "e": sp.E}
+UNARY = {
+    "exp": sp.exp,
+    "log": sp.log,
+    "sqrt": sp.sqrt,
+    "abs": sp.Abs,
+    "tanh": sp.tanh,
+    "atan": sp.atan,
+    "erf": sp.erf,
+}
+VARIADIC = {"min": sp.Min, "max": sp.Max}
+
+
+def shorten(value: object) -> str:
+    """`value` as it is echoed in a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+class Source:
+    """A piece of text and its syntax tree. `what` names it in messages."""
+
+    def __init__(self, text: str, what: str) -> None:
+        self.text, self.what = text, what
+        if len(text) > MAX_CHARACTERS:
+            raise self.refusal(f"it is longer than {MAX_CHARACTERS:,} characters")
+        self._code = " ".join(text.replace("^", "**").split())
+        if not self._code.isascii() or "#" in self._code:
+            odd = next(char for char in self._code if char == "#" or not char.isascii())
+            raise self.refusal(f"the character {odd!r} is not allowed")
+        try:
+            self.tree = ast.parse(self._code, mode="eval").body
+        except (RecursionError, MemoryError):
+            raise self.refusal("it is nested too deeply") from None
+        except (SyntaxError, ValueError) as error:
+            raise self.refusal(f"it is not a formula ({error.args[0][:80]}); write a product as 2*t") from None
+
+    def refusal(self, cause: str) -> InputError:
+        return InputError(f"{self.what} {shorten(self.text)}: {cause}")
+
+    def segment(self, node: ast.expr) -> str:
+        return self._code[node.col_offset : node.end_col_offset]
+
+    def expression(self, node: ast.expr, names: Mapping[str, sp.Symbol] | None = None) -> sp.Expr:
+        """The formula at `node`, in the symbols `names`."""
+        if (
+            not isinstance(node, ast.Constant)
+            and sum(isinstance(n, ast.expr) for n in ast.walk(node)) > MAX_FORMULA_NODES
+        ):
+            raise self.refusal(f"a formula may have at most {MAX_FORMULA_NODES} parts")
+        return self._read(node, {**CONSTANTS, **(names or {})})
+
+    def _read(self, node: ast.expr, names: Mapping[str, sp.Expr]) -> sp.Expr:
+        match node:
+            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+                result = sp.Integer(value) if isinstance(value, int) else self._decimal(node)
+            case ast.Name(id=name):
+                if name not in names:
+                    raise self.refusal(f"unknown name {shorten(name)}; the names allowed are {', '.join(names)}")
+                return names[name]
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                result = self._read(operand, names)
+                return -result if isinstance(sign, ast.USub) else result
+            case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.Pow()):
+                result = self._binary(node, self._read(node.left, names), self._read(node.right, names))
+            case ast.Call(func=ast.Name(id=name), keywords=[]):
+                result = self._function(name, len(node.args))(*(self._read(part, names) for part in node.args))
+            case _:
+                raise self.refusal(f"{shorten(self.segment(node))} is not allowed in a formula")
+        fault = _fault(result)
+        if fault:
+            raise self.refusal(f"{shorten(self.segment(node))} {fault}")
+        return result
+
+    def _decimal(self, node: ast.expr) -> sp.Rational:
+        mantissa, _, exponent = self.segment(node).lower().partition("e")
+        if len(mantissa) > MAX_DIGITS or len(exponent) > 5:
+            raise self.refusal(f"{shorten(self.segment(node))} {_OUT_OF_RANGE}")
+        return sp.Rational(*Decimal(self.segment(node)).as_integer_ratio())
+
+    def _binary(self, node: ast.BinOp, left: sp.Expr, right: sp.Expr) -> sp.Expr:
+        match node.op:
+            case ast.Add():
+                return left + right
+            case ast.Sub():
+                return left - right
+            case ast.Mult():
+                return left * right
+            case ast.Div():
+                return left / right
+        return self.power(left, right)
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        """SymPy expands a power of a number at once, so its size is checked first."""
+        size = abs(float(exponent if exponent.is_number else exponent.as_coeff_Add()[0]))
+        digits = max(map(_digits, base.atoms(sp.Rational)), default=0)
+        if size > MAX_EXPONENT or size * digits > 2 * MAX_DIGITS:
+            raise self.refusal(f"the power is too large (an exponent is at most {MAX_EXPONENT:,})")
+        if not exponent.is_Integer and digits > 40 and base.as_coeff_Mul()[0] != 1:
+            # SymPy would try to factor the base, to take perfect powers out of the root.
+            coefficient, rest = base.as_coeff_Mul()
+            if coefficient > 0:
+                return sp.Pow(coefficient, exponent, evaluate=False) * rest**exponent
+        return base**exponent
+
+    def _function(self, name: str, count: int) -> Callable[..., sp.Expr]:
+        if name in VARIADIC:
+            if not 2 <= count <= 10:
+                raise self.refusal(f"{name} takes from 2 to 10 arguments, not {count}")
+            # Evaluation would try to order the arguments symbolically, which is slow and seldom succeeds.
+            return lambda *parts: VARIADIC[name](*parts, evaluate=all(part.is_number for part in parts))
+        if name not in UNARY:
+            raise self.refusal(f"unknown function {shorten(name)}; the functions are {', '.join([*UNARY, *VARIADIC])}")
+        if count != 1:
+            raise self.refusal(f"{name} takes one argument, not {count}")
+        if name == "exp":
+            return self._exp
+        return (lambda base: self.power(base, sp.S.Half)) if name == "sqrt" else UNARY[name]
+
+    def _exp(self, argument: sp.Expr) -> sp.Expr:
+        # SymPy turns exp(k log x) into x**k.
+        for term in sp.Add.make_args(argument):
+            if (term.is_number or term.has(sp.log)) and abs(float(term.as_coeff_Mul()[0])) > MAX_EXPONENT:
+                raise self.refusal(f"the argument of exp is too large (at most {MAX_EXPONENT:,})")
+        return sp.exp(argument)
+
+
+_OUT_OF_RANGE = f"is out of range (from 1e-{MAX_MAGNITUDE} to 1e{MAX_MAGNITUDE}, with at most {MAX_DIGITS:,} digits)"
+
+
+def _digits(number: sp.Rational) -> float:
+    return math.log10(max(abs(int(number.p)), int(number.q)))
+
+
+def _fault(value: sp.Expr) -> str | None:
+    """Why `value` cannot be used, if it cannot."""
+    if value.is_Rational:
+        size = math.log10(abs(int(value.p))) - math.log10(int(value.q)) if value.p else 0
+        return _OUT_OF_RANGE if _digits(value) > MAX_DIGITS or abs(size) > MAX_MAGNITUDE else None
+    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        return "is not finite"
+    if value.is_number:
+        approximation = value.evalf(5)
+        if not approximation.is_Number:
+            return "is not a real number"
+        if approximation and not 10.0**-MAX_MAGNITUDE <= abs(approximation) <= 10.0**MAX_MAGNITUDE:
+            return _OUT_OF_RANGE
+    if any(abs(power.exp) > MAX_EXPONENT for power in value.atoms(sp.Pow) if power.exp.is_Rational):
+        return f"has an exponent above {MAX_EXPONENT:,}"
+    return _OUT_OF_RANGE if any(_digits(number) > MAX_DIGITS for number in value.atoms(sp.Rational)) else None
+
+
+def formula(text: str, names: Mapping[str, sp.Symbol], what: str = "formula") -> sp.Expr:
+    """The formula in `text`, whose only variables are `names`."""
+    source = Source(text, what)
+    return source.expression(source.tree, names)
+
+
+def numbers(text: str, what: str) -> list[sp.Expr]:
+    """The exact numbers in a list such as ``1/4, 0.75`` or ``[1, 2]``."""
+    source = Source(text, what)
+    items = source.tree.elts if isinstance(source.tree, ast.Tuple | ast.List) else [source.tree]
+    return [source.expression(item) for item in items]
+
+
+def exact(value: object, what: str = "number") -> sp.Expr:
+    """`value` as an exact real number. A float stands for its shortest decimal, so 0.1 is 1/10."""
+    if getattr(value, "shape", None) == () and hasattr(value, "flat"):
+        value = value.flat[0]
+    if isinstance(value, bool):
+        raise InputError(f"{what} must be a real number, not {value}")
+    if isinstance(value, sp.Expr) and value.is_number:
+        result = value.xreplace({part: exact(str(part), what) for part in value.atoms(sp.Float)})
+    elif isinstance(value, tower.Rational):
+        result = sp.Rational(Fraction(int(value.numerator), int(value.denominator)))
+    elif isinstance(value, str):
+        return formula(value, {}, what)
+    elif isinstance(value, tower.Real | Decimal) or hasattr(value, "_mpf_"):
+        if not math.isfinite(value):  # type: ignore[arg-type]
+            raise InputError(f"{what} must be finite, not {value}")
+        return formula(str(value), {}, what)
+    else:
+        raise InputError(f"{what} must be a real number, not {shorten(value)}")
+    fault = _fault(result)
+    if fault:
+        raise InputError(f"{what} {fault}")
+    return result
+
+
+def positive(value: object, what: str) -> sp.Expr:
+    """`value` as an exact positive number."""
+    result = exact(value, what)
+    if not result > 0:
+        raise InputError(f"{what} must be positive, not {shorten(value)}")
+    return result

@@ -1,0 +1,171 @@
+"""Weights u(t) of Maronna's estimator of scatter, with phi(t) = t u(t)."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike, NDArray
+
+from . import parse
+from .accurate import Accurate
+from .arithmetic import DOUBLES, Arithmetic
+from .errors import InputError, NotComputable
+from .kinks import GRID, Kink, kinks, piece
+from .latex import latex
+
+t = sp.Symbol("t", positive=True)
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, repr=False)
+class Weight:
+    """A formula in t. A family has one more symbol, `parameter`, and its members also have its `value`."""
+
+    template: sp.Expr
+    parameter: sp.Symbol | None = None
+    value: sp.Expr | None = None
+
+    def at(self, value: object) -> "Weight":
+        """The member of the family at this value of its parameter."""
+        if self.parameter is None:
+            raise InputError(f"the weight {self} has no parameter")
+        return Weight(self.template, self.parameter, parse.exact(value, str(self.parameter)))
+
+    @cached_property
+    def formula(self) -> sp.Expr:
+        return self.template if self.value is None else self.template.xreplace({self.parameter: self.value})
+
+    def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
+        points = np.asarray(points, dtype=float)
+        with DOUBLES.active():
+            values: NDArray[np.float64] = self.evaluate(DOUBLES, points.ravel()).reshape(points.shape)
+        if not points.all():
+            values[points == 0] = float(self.at_zero)
+        return values
+
+    def slope(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The derivative of u."""
+        points = np.asarray(points, dtype=float)
+        with DOUBLES.active():
+            slopes: NDArray[np.float64] = self.evaluate(DOUBLES, points.ravel(), 1).reshape(points.shape)
+        return slopes
+
+    def evaluate(self, numbers: Arithmetic, points: Any, derivative: int = 0) -> Any:
+        """u or its derivative on an array of positive `numbers`, to full relative accuracy."""
+        if self.parameter is not None and self.value is None:
+            raise InputError(f"the weight {self} needs a value of {self.parameter}")
+        constants = () if self.value is None else (self.value,)
+        return _compiled(self.template, self.parameter, derivative)(numbers, points, *constants)
+
+    @cached_property
+    def kinks(self) -> tuple[Kink, ...]:
+        return kinks(self.formula, t)
+
+    @cached_property
+    def at_zero(self) -> sp.Expr:
+        """u(0+)."""
+        return _limit(self._first_piece, sp.S.Zero)
+
+    @cached_property
+    def phi_at_zero(self) -> sp.Expr:
+        return sp.S.Zero if self.at_zero.is_finite else _limit(t * self._first_piece, sp.S.Zero)
+
+    @cached_property
+    def phi_sup(self) -> sp.Expr:
+        """The limit of phi at infinity."""
+        return _limit(t * piece(self.formula, t, 2 * self.kinks[-1].place if self.kinks else 1.0), sp.oo)
+
+    @property
+    def is_tyler(self) -> bool:
+        return bool(self.phi_at_zero == 1 and self.phi_sup == 1)
+
+    @cached_property
+    def _first_piece(self) -> sp.Expr:
+        return piece(self.formula, t, self.kinks[0].place / 2 if self.kinks else 1.0)
+
+    def validate(self, zero_mass: sp.Expr | float = 0) -> None:
+        """Refuse a weight that defines no estimator when a share `zero_mass` of the points is 0."""
+        fault = self._shape_fault or self._range_fault(zero_mass)
+        if fault:
+            raise InputError(f"the weight {parse.shorten(self)} defines no Maronna estimator: {fault}")
+
+    @cached_property
+    def _shape_fault(self) -> str | None:
+        # Test near 1 first: it is quick, and it finds the example that a reader expects.
+        for grid in (GRID[900:1500], GRID[::8], GRID[300:2100]):
+            values = self(grid)
+            phi = grid * values
+            for wrong, fault in (
+                (~np.isfinite(values), "u must be real and finite, but it is not at"),
+                (values < 0, "u must be positive, but it is not at"),
+                (values[1:] > values[:-1] * (1 + _ROUNDING), "u must be non-increasing, but it is increasing near"),
+                (
+                    phi[1:] < phi[:-1] * (1 - _ROUNDING),
+                    "phi(t) = t u(t) must be non-decreasing, but it is decreasing near",
+                ),
+                (values == 0, "u must be positive, but it is 0 at"),
+            ):
+                if wrong.any():
+                    places = grid[np.flatnonzero(wrong)]
+                    return f"{fault} t = {places[np.argmin(abs(np.log(places)))]:.3g}"
+        return None
+
+    def _range_fault(self, zero_mass: sp.Expr | float) -> str | None:
+        if self.is_tyler:
+            return "Tyler's weight is infinite at 0, where the texture has an atom" if zero_mass else None
+        if self.phi_sup <= 1:
+            return f"sup phi must exceed 1, where phi(t) = t u(t), but it is {self.phi_sup}"
+        if self.phi_at_zero >= 1:
+            return f"phi(0+) must be below 1, where phi(t) = t u(t), but it is {self.phi_at_zero}"
+        if zero_mass == 1 or (1 - zero_mass) * self.phi_sup <= 1:
+            return f"P(tau > 0) sup phi must exceed 1, but P(tau > 0) = {1 - zero_mass} and sup phi = {self.phi_sup}"
+        if zero_mass and not self.at_zero.is_finite:
+            return "u is infinite at 0, where the texture has an atom"
+        return None
+
+    def __repr__(self) -> str:
+        return str(self.formula).replace("Min", "min").replace("Max", "max").replace("Abs", "abs")
+
+    def latex(self) -> str:
+        return latex(self.formula)
+
+
+def as_weight(value: object, parameter: str | None = None) -> Weight:
+    """A weight from a formula in t, as text or in SymPy. A family also has the symbol named `parameter`."""
+    if isinstance(value, Weight):
+        return value
+    names = {"t": t}
+    if parameter is not None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", parameter) or parameter == "t":
+            raise InputError(f"the parameter of a weight must be a name other than t, not {parse.shorten(parameter)}")
+        names[parameter] = sp.Symbol(parameter, real=True)
+    if isinstance(value, sp.Expr):
+        value = repr(Weight(value.xreplace({sp.E: sp.Symbol("e")})))
+    elif callable(value):
+        raise InputError("the weight must be a formula in t, such as '2/(1+t)': a Python function has no derivative")
+    formula = parse.formula(value, names, "weight") if isinstance(value, str) else parse.exact(value, "weight")
+    if parameter is not None and not formula.has(names[parameter]):
+        raise InputError(f"the weight {parse.shorten(value)} does not contain its parameter {parameter}")
+    return Weight(formula, names[parameter] if parameter else None)
+
+
+@lru_cache(maxsize=256)
+def _compiled(template: sp.Expr, parameter: sp.Symbol | None, derivative: int) -> Accurate:
+    return Accurate(template.diff(t) if derivative else template, [t] if parameter is None else [t, parameter])
+
+
+def _limit(expr: sp.Expr, end: sp.Expr) -> sp.Expr:
+    if expr.is_rational_function(t):
+        # The ratio of the extreme terms, which is a hundred times quicker than a general limit.
+        polynomials = [sp.Poly(part, t).terms() for part in expr.as_numer_denom()]
+        ((top,), above), ((bottom,), below) = (terms[-1 if end == 0 else 0] for terms in polynomials)
+        growth = bottom - top if end == 0 else top - bottom
+        return above / below if growth == 0 else sp.oo if growth > 0 else sp.S.Zero
+    limit = sp.limit(expr, t, end)
+    if not limit.is_extended_real or limit.has(sp.Limit, sp.AccumBounds):
+        raise NotComputable(f"the limit of {expr} as t tends to {end} could not be found")
+    return limit

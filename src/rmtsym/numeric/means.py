@@ -1,0 +1,42 @@
+"""The value of a closed expression with means, to any number of digits."""
+
+from typing import Any
+
+import sympy as sp
+
+from ..core.errors import InputError, NotComputable
+from ..core.kinks import kinks
+from ..core.mean import Mean, unfold
+from ..core.program import Program
+from .digits import Digits, Effort, confirmed
+from .quadrature import rule
+
+
+def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
+    """The value of `expr`. Its means are split at the kinks of their integrands; one that diverges is refused."""
+    if expr.free_symbols:
+        raise InputError(f"{min(map(str, expr.free_symbols))} has no value in {expr}")
+    corners: dict[Any, list[Any]] = {}
+    for mean in expr.atoms(Mean):
+        if mean.law is None:
+            raise InputError(f"the mean {mean} has no law")
+        integrand = unfold(mean.integrand)
+        inner = {part: sp.Rational(str(evaluate_means(part, digits + 10))) for part in integrand.atoms(Mean)}
+        corners.setdefault(mean.law, []).extend(kinks(integrand.xreplace(inner), mean.variable))
+    program = Program([expr], [])
+    history: list[Any] = []
+
+    def compute(effort: Effort) -> dict[sp.Expr, Any]:
+        numbers = effort.numbers
+        rules = {
+            law: rule(law, numbers, [kink.locate(numbers) for kink in found], effort.fineness, effort.depth)
+            for law, found in corners.items()
+        }
+        (value,) = program(numbers, rules=rules)
+        history.append(abs(value))
+        # Each later run reaches twice as far into the tails, which doubles even a logarithmic divergence.
+        if not numbers.isfinite(value) or (len(history) >= 6 and history[-1] > 1.9 * history[-2] > 3.6 * history[-3]):
+            raise NotComputable(f"{expr} diverges, or depends on tails too remote to reach")
+        return {expr: value}
+
+    return confirmed(compute, digits)[expr]

@@ -1,0 +1,55 @@
+"""Multiprecision numbers: gmpy2's, singly or in NumPy arrays of objects."""
+
+import math
+from contextlib import AbstractContextManager
+from typing import Any
+
+import gmpy2
+import numpy as np
+import sympy as sp
+
+from ..core.accurate import in_balls
+from ..core.arithmetic import Arithmetic
+from ..core.errors import NotComputable
+
+
+class Multiprecision(Arithmetic):
+    """Real or complex numbers of `digits` significant digits. The precision holds in one thread, while `active`."""
+
+    exp, log, log1p, sqrt, tanh, atan, erf, loggamma = (
+        np.frompyfunc(getattr(gmpy2, name), 1, 1)
+        for name in ("exp", "log", "log1p", "sqrt", "tanh", "atan", "erf", "lngamma")
+    )
+    isfinite = np.vectorize(gmpy2.is_finite, otypes=[bool])
+
+    def __init__(self, digits: int) -> None:
+        self.digits = digits
+        self.bits = math.ceil(digits * math.log2(10)) + 8
+        with self.active():
+            self.epsilon = gmpy2.exp2(1 - self.bits)
+
+    def active(self) -> AbstractContextManager[Any]:
+        context: AbstractContextManager[Any] = gmpy2.context(precision=self.bits)
+        return context
+
+    def convert(self, value: Any) -> Any:
+        if isinstance(value, sp.Expr):
+            if value.is_Rational:
+                return gmpy2.mpfr(gmpy2.mpq(int(value.p), int(value.q)), self.bits)
+            parts = value.evalf(self.digits + 8).as_real_imag()
+            if not all(part.is_Number for part in parts):
+                raise NotComputable(f"{value} has no numerical value")
+            real, imaginary = (gmpy2.mpfr(str(part).replace("oo", "inf"), self.bits) for part in parts)
+            return gmpy2.mpc(real, imaginary, self.bits) if imaginary else real
+        if isinstance(value, complex | gmpy2.mpc):
+            return gmpy2.mpc(value, self.bits)
+        return gmpy2.mpfr(value.item() if isinstance(value, np.generic) else value, self.bits)
+
+    def erfc(self, values: Any) -> Any:
+        def one(value: Any) -> Any:
+            # MPFR's series takes seconds at high precision, until its asymptotic expansion takes over.
+            if self.digits < 100 or not 0 < value * value < 4 * self.bits:
+                return gmpy2.erfc(value)
+            return in_balls(lambda _, ball: ball.erfc(), self, value)
+
+        return np.frompyfunc(one, 1, 1)(values)

@@ -1,0 +1,107 @@
+"""Means over a law, by the trapezoid rule after a double-exponential change of variable."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..core.arithmetic import DOUBLES, Arithmetic
+from ..core.errors import NotComputable
+from ..core.laws import Atoms, Continuous, Law
+from ..core.program import Rule
+from .charts import Chart, reach
+
+__all__ = ["Rule", "rule"]
+
+# The error of a step h is about exp(-2 pi d/h), where d is the distance to the integrand's nearest singularity.
+_TYPICAL_STRIP = 0.5
+MAX_NODES = 2_000_000
+
+
+def rule(law: Law, numbers: Arithmetic, breaks: Iterable[Any] = (), fineness: float = 1.0, depth: float = 1.0) -> Rule:
+    """Points and weights for means over `law`, in increasing order of the points.
+
+    `breaks` are the values at which an integrand has a kink or changes quickly. The number of points is proportional to
+    `fineness`, and the tails that are dropped have mass ``10**(-depth * numbers.digits)``.
+    """
+    with numbers.active():
+        if isinstance(law, Atoms):
+            if numbers is DOUBLES:
+                return Rule(law.values, law.probabilities)
+            return Rule(numbers.array(law.exact_values), numbers.array(law.exact_probabilities))
+        assert isinstance(law, Continuous)
+        places = tuple(numbers.convert(value) for value in breaks)
+        return (_in_doubles if numbers is DOUBLES else _continuous)(law, numbers, places, fineness, depth)
+
+
+def _continuous(law: Continuous, numbers: Arithmetic, breaks: tuple[Any, ...], fineness: float, depth: float) -> Rule:
+    chart = Chart(law, numbers)
+    nats = numbers.digits * math.log(10)
+    lowest, highest = reach(law, depth * nats)
+    width = min(2.0, 5 * chart.spread)
+    grid = _Grid(numbers, 2 * math.pi * _TYPICAL_STRIP / (nats * fineness), nats)
+
+    cuts = sorted({y for y in map(chart.locate, breaks) if y is not None and lowest < y < highest})
+    if not cuts:
+        pieces = [grid.line(width, lowest, highest)]
+    else:
+        # Nodes crowd at the cuts, so the law's own bulk becomes one when it is far from all the others.
+        if min(map(abs, cuts)) > 1.5 * min(2.0, chart.spread):
+            cuts = sorted([*cuts, numbers.convert(0)])
+        below, above = grid.ray(width, float(cuts[0]) - lowest), grid.ray(width, highest - float(cuts[-1]))
+        pieces = [
+            (cuts[0] - below[0][::-1], below[1][::-1]),
+            *(grid.segment(lower, upper) for lower, upper in pairwise(cuts)),
+            (cuts[-1] + above[0], above[1]),
+        ]
+    y, lengths = map(np.concatenate, zip(*pieces, strict=True))
+    points, log_density = chart.at(y)
+    weights = lengths * numbers.exp(log_density - log_density.max())
+    order = slice(None, None, 1 if law.power > 0 else -1)
+    return Rule(points[order], (weights / weights.sum())[order])
+
+
+_in_doubles = lru_cache(maxsize=64)(_continuous)
+
+
+class _Grid:
+    """Equally spaced u, mapped to y. Each map returns the nodes and dy/du."""
+
+    def __init__(self, numbers: Arithmetic, step: float, nats: float) -> None:
+        self.numbers, self.step, self.nats = numbers, step, nats + 5
+
+    def _exponentials(self, lower: float, upper: float) -> Any:
+        """exp(u) for u in [lower, upper]."""
+        first, last = math.floor(lower / self.step), math.ceil(upper / self.step)
+        if last - first > MAX_NODES:
+            raise NotComputable(f"the mean needs more than {MAX_NODES:,} points")
+        if self.numbers is DOUBLES:
+            return np.exp(self.step * np.arange(first, last + 1))
+        ratio = self.numbers.exp(self.numbers.convert(self.step))
+        return np.cumprod(np.array([ratio**first, *[ratio] * (last - first)], dtype=object))
+
+    def line(self, width: float, lower: float, upper: float) -> tuple[Any, Any]:
+        """y = width sinh(u)."""
+        rising = self._exponentials(math.asinh(lower / width), math.asinh(upper / width))
+        falling, half = 1 / rising, self.numbers.convert(width / 2)
+        return half * (rising - falling), half * (rising + falling)
+
+    def ray(self, width: float, length: float) -> tuple[Any, Any]:
+        """y = width exp(u - exp(-u)), which starts at 0."""
+        rising = self._exponentials(-math.log(self.nats), math.log(length / width + 2))
+        falling = 1 / rising
+        y = self.numbers.convert(width) * rising * self.numbers.exp(-falling)
+        return y, y * (1 + falling)
+
+    def segment(self, lower: Any, upper: Any) -> tuple[Any, Any]:
+        """y = lower + (upper - lower)/(1 + exp(-2 sinh(u)))."""
+        length = upper - lower
+        end = math.log(self.nats + math.log1p(float(length)))
+        rising = self._exponentials(-end, end)
+        falling = 1 / rising
+        odds = self.numbers.exp(falling - rising)
+        offset = length / (1 + odds)
+        return lower + offset, offset * odds / (1 + odds) * (rising + falling)
