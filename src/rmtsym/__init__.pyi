@@ -8,6 +8,8 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.mean import Mean as Mean
+from .core.mean import Named as Named
 from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet
