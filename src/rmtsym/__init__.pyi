@@ -23,6 +23,7 @@ from .core.variables import gaussian_matrix as gaussian_matrix
 from .core.variables import new_point as new_point
 from .core.variables import wishart as wishart
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
+from .numeric.digits import Digits as Digits
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.maronna import maronna as maronna
 from .verify.derivation import Derivation as Derivation
