@@ -23,7 +23,7 @@ def forms(data, scatter):
 
 @pytest.mark.parametrize("weight", WEIGHTS)
 @pytest.mark.parametrize("texture", ["1", "student(1)**2"])
-@pytest.mark.parametrize(("n", "p"), [(160, 40), (5, 2), (4, 1), (33, 30), (500, 3)])
+@pytest.mark.parametrize(("n", "p"), [(160, 40), (5, 2), (4, 1), (33, 30), (500, 3), (400, 100)])
 def test_the_scatter_solves_its_equation(weight, texture, n, p):
     data = draw(n, p, texture)
     fit = rs.maronna(data, weight)
@@ -32,6 +32,12 @@ def test_the_scatter_solves_its_equation(weight, texture, n, p):
     np.testing.assert_allclose(fit.weights, WEIGHTS[weight](q), rtol=1e-8)
     np.testing.assert_allclose((data.T * fit.weights) @ data / n, fit.scatter, atol=1e-12 * fit.scatter.max())
     assert fit.residual <= 1e-10 and fit.iterations < 40
+
+
+def test_the_residual_is_the_plain_one():
+    data = draw(600, 150, "abs(student(1))")
+    fit = rs.maronna(data)
+    assert np.abs(fit.weights * (1 + forms(data, fit.scatter)) / 2 - 1).max() <= fit.residual + 1e-14
 
 
 def test_a_small_step_is_not_convergence():
@@ -106,6 +112,7 @@ def spoiled(rows, columns, value):
         (spoiled(7, slice(None), 0), "1/t", "row 7"),
         (spoiled(slice(25), slice(None), 0), "2/(1+t)", "25 of the 40 rows"),
         (spoiled(slice(15), slice(None), [1, 2, 3, 4]), "1/t", "subspace"),
+        (spoiled(slice(10), slice(None), [1, 2, 3, 4]), "1/t", "subspace"),
         (spoiled(slice(38), 0, 0), "2/(1+t)", "subspace"),
         (spoiled(slice(38), 0, 0) @ draw(4, 4), "2/(1+t)", "subspace"),
         (draw(40, 4), "1/(1+t)", "sup phi"),

@@ -1,9 +1,11 @@
 """The weights d_i = u(q_i) of a Maronna estimator. Everything here only accelerates: the plain residual decides."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from ..core.errors import NotComputable
 from .whitening import Whitener
@@ -12,7 +14,9 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 _MAX_ITERATIONS = 1000
 _MEMORY = 5
-_SINGLE_FLOOR = 2e-4
+_RIDGE = 1 + 1e-10 * np.eye(_MEMORY)
+_NUDGE = np.array([[1], [1 + 1e-6]])
+_SINGLE_FLOOR = 5e-5
 # Beyond this spread of the directions' forms, rounding errors would pass for data.
 _COLLAPSE = 1e22
 
@@ -26,14 +30,12 @@ class Solution(NamedTuple):
 
 def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
     """Solve for the non-zero `rows` of a sample of size `n`."""
-    whitener = Whitener(rows, n)
+    whitener = Whitener(rows, n, tol)
     c = rows.shape[1] / n
     log_squares = 2 * whitener.log_norms
-    # The first guess takes the data as they are, with no point left out.
-    log_forms = np.log(whitener.first) + log_squares
-    log_forms -= np.median(log_forms)
-    log_weights = np.log(u(_step(u, np.exp(log_forms) / (1 + c * np.exp(log_forms)), np.exp(log_forms), c, n)))
-    mixer = _Anderson()
+    left_out = np.exp(log_squares - log_squares.mean())  # a first guess, up to a common factor
+    log_weights = _step(u, _tangent(u, left_out / (1 + c * left_out)), left_out, c, n)
+    mixer = _Anderson(len(rows))
     best, stalled, residual = np.inf, 0, np.inf
     for iteration in range(1, _MAX_ITERATIONS + 1):
         # Directions carry d_i |x_i|^2, which has moderate size even where neither factor has.
@@ -44,10 +46,13 @@ def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
         directional = whitener.forms(loads)
         weights = np.exp(log_weights)
         forms = directional * loads / weights
-        residual = float(np.max(np.abs(weights / u(forms) - 1)))
-        if residual <= tol and whitener.trusted:
-            return Solution(log_weights, forms, iteration, residual)
-        spread = directional / whitener.first
+        tangent = _tangent(u, forms)
+        residual = float(np.abs(weights / tangent.weights - 1).max())
+        if residual + whitener.error <= tol:
+            return Solution(log_weights, forms, iteration, residual + whitener.error)
+        if iteration == 1:
+            first = directional
+        spread = directional / first
         if not np.isfinite(residual) or (residual > tol and spread.max() > _COLLAPSE * spread.min()):
             break
         best, stalled = (residual, 0) if residual < best else (best, stalled + 1)
@@ -55,10 +60,12 @@ def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
             whitener.use_double()
         if stalled > 8 and stalled % 8:
             # The plain map is slow, but it converges from anywhere.
-            log_weights, mixer = np.log(u(forms)), _Anderson()
+            log_weights, mixer.count = np.log(tangent.weights), 0
             continue
         left_out = forms / np.maximum(1 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
-        log_weights = mixer.next(log_weights, np.log(u(_step(u, forms, left_out, c, n))))
+        previous, log_weights = log_weights, mixer.next(log_weights, _step(u, tangent, left_out, c, n))
+        if residual < 1e-8 and np.ptp(log_weights - previous) > 0.05:
+            break  # the residual vanishes only at infinity
     if tol < best < 1e-12:
         raise NotComputable(f"The residual stops at {best:.1e} in double precision, above tol = {tol:g}. Raise tol.")
     raise NotComputable(
@@ -67,57 +74,66 @@ def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
     )
 
 
-def _step(u: Function, t: np.ndarray, left_out: np.ndarray, c: float, n: int) -> np.ndarray:
-    """The forms that each point would have in equilibrium with the others held fixed, starting from the guess `t`.
+class _Tangent(NamedTuple):
+    """The weight u(t) and its decay, -d log u / d log t."""
 
-    By Sherman-Morrison they solve 1/t = 1/(s r) + c u(t), with r the leave-one-out form. The common factor s makes
+    t: np.ndarray
+    weights: np.ndarray
+    decay: np.ndarray
+
+
+def _tangent(u: Function, t: np.ndarray) -> _Tangent:
+    weights, further = u(_NUDGE * t)
+    return _Tangent(t, weights, (1 - further / weights) * (1e6 + 1))
+
+
+def _step(u: Function, start: _Tangent, left_out: np.ndarray, c: float, n: int) -> np.ndarray:
+    """The logarithm of the weight that each point would have in equilibrium, with the others held fixed.
+
+    By Sherman-Morrison its form solves 1/t = 1/(s r) + c u(t), with r the leave-one-out form. The common factor s makes
     the mean of t u(t) equal to 1, as it is at the solution. Newton's method runs on log t and log s.
     """
+    t, weights, decay = start
     radius, shift = 2.0, 0.0
     for _ in range(60):
-        weights = u(t)
-        decay = np.clip((1 - u(t * (1 + 1e-6)) / weights) * (1e6 + 1), 0, 1)  # -d log u / d log t
         target = 1 / (1 / left_out + c * weights)
         leverage = c * weights * target
         gain = 1 / np.maximum(1 - decay * leverage, 1e-3)
         error = np.log(target / t)
-        step = error + np.clip((gain - 1) * error, -1, 1)
+        step = error + np.minimum(np.maximum((gain - 1) * error, -1), 1)
         response = gain * (1 - leverage)
         phi = t * weights
-        slope = phi * np.where(decay > 1 - 1e-8, 0, 1 - decay)
-        deficit = n - phi.sum() - slope @ step
-        stiffness = slope @ response
+        slope = phi * (1 - decay) * (decay < 1 - 1e-8)
+        deficit, stiffness = float(n - phi.sum() - slope @ step), float(slope @ response)
         # Tyler's weight has neither a deficit nor a stiffness: its scale is free.
-        blind = radius * np.sign(deficit) * (abs(deficit) > 1e-9 * n)
+        blind = math.copysign(radius, deficit) if abs(deficit) > 1e-9 * n else 0.0
         previous, shift = shift, deficit / stiffness if stiffness else blind
         if previous * shift < 0:
             radius /= 2
         shift = min(max(shift, -radius), radius)
         step += response * shift
-        t, left_out = t * np.exp(step), left_out * np.exp(shift)
-        if np.abs(step).max() < 0.05:
+        if np.abs(step).max() < 0.1:
             break
-    return t
+        t, weights, decay = _tangent(u, t * np.exp(step))
+        left_out = left_out * math.exp(shift)
+    return np.log(weights) - decay * step
 
 
 class _Anderson:
     """Extrapolates a fixed-point iteration from its last few steps."""
 
-    def __init__(self) -> None:
-        self._images: list[np.ndarray] = []
-        self._steps: list[np.ndarray] = []
+    def __init__(self, size: int) -> None:
+        self._changes = np.zeros((2, _MEMORY, size))
+        self._last = np.zeros((2, size))
+        self.count = 0
 
     def next(self, point: np.ndarray, image: np.ndarray) -> np.ndarray:
-        step = image - point
-        self._images = [*self._images[-_MEMORY:], image]
-        self._steps = [*self._steps[-_MEMORY:], step]
-        if np.abs(step).max() > 1:
-            self._images, self._steps = [], []
-        if len(self._steps) < 2:
+        state = np.array([image - point, image])
+        self._changes[:, (self.count - 1) % _MEMORY], self._last = state - self._last, state
+        self.count = self.count + 1 if np.abs(state[0]).max() < 1 else 0
+        if self.count < 2:
             return image
-        changes = np.diff(self._steps, axis=0)
-        gram = changes @ changes.T
-        gram.flat[:: len(gram) + 1] *= 1 + 1e-10
-        gram.flat[:: len(gram) + 1] += 1e-300
-        correction = np.linalg.solve(gram, changes @ step) @ np.diff(self._images, axis=0)
-        return image - correction / max(1, np.abs(correction).max())
+        steps, images = self._changes[:, : self.count - 1]
+        _, mix, failed = dposv((steps @ steps.T) * _RIDGE[: len(steps), : len(steps)], steps @ state[0])
+        correction = mix @ images
+        return image if failed else image - correction / max(1, np.abs(correction).max())

@@ -9,6 +9,7 @@ from ..core.errors import InputError
 _SINGLE_CONDITION = 1e3
 _DOUBLE_CONDITION = 1e14
 _TRUSTED_CONDITION = 1e2
+_SMALL = 20_000
 
 
 class Whitener:
@@ -18,30 +19,38 @@ class Whitener:
     identity, and the forms keep their relative accuracy whatever the units and the tails of the data.
     """
 
-    def __init__(self, data: np.ndarray, count: int) -> None:
-        """`data` has no zero row, and `count` is the divisor n."""
-        self._count = count
+    def __init__(self, data: np.ndarray, count: int, tol: float) -> None:
+        """`data` has no zero row, and `count` is the divisor n. `error` will bound the relative error of the forms."""
+        self._count, self._tol = count, tol
         self._double, self.log_norms = _directions(data)
         self._rows = self._double.astype(np.float32)
         self._roots = np.ones(len(data))
         self.single = True
-        self.trusted = False
-        self.first = self._pass()
-        if self._condition > _SINGLE_CONDITION:
-            self.use_double()
-            self.first = self._pass()
-            if self._condition > _DOUBLE_CONDITION:
-                raise InputError(
-                    f"The data are rank deficient: the {data.shape[1]} columns are linearly dependent to working "
-                    "precision, so no invertible scatter exists. Drop the redundant columns."
-                )
+        self.error = np.inf
+        self._full_rank = False
 
     def use_double(self) -> None:
         """Go on in double precision, from rows that single precision has not touched."""
         self._rows, self._roots, self.single = self._double, np.ones(len(self._roots)), False
+        if self._full_rank:
+            return
+        self._pass()
+        if self._condition > _DOUBLE_CONDITION:
+            raise InputError(
+                f"The data are rank deficient: the {self._rows.shape[1]} columns are linearly dependent to working "
+                "precision, so no invertible scatter exists. Drop the redundant columns."
+            )
 
     def forms(self, weights: np.ndarray) -> np.ndarray:
-        """The forms of the directions when they carry `weights`. `trusted` says whether they have full accuracy."""
+        """The forms of the directions when they carry `weights`."""
+        if self.error < np.inf and self._rows.size > _SMALL:
+            ratios = weights / self._roots**2
+            middle = (ratios.max() + ratios.min()) / 2
+            change = ratios.max() / middle - 1
+            error = change * (change + 2e-6)  # the second order, and the rounding of the first
+            if error < self._tol / 2:
+                self.error = error
+                return (self._forms * (1 + change) - self._decrease((ratios - ratios.min()) / middle)) / middle
         roots = np.sqrt(weights)
         self._rows *= (roots / self._roots).astype(self._rows.dtype)[:, None]
         self._roots = roots
@@ -49,7 +58,17 @@ class Whitener:
         if self.single and self._condition > _SINGLE_CONDITION:
             self.use_double()
             return self.forms(weights)
+        self._full_rank = True
         return forms
+
+    def _decrease(self, changes: np.ndarray) -> np.ndarray:
+        """How much the forms fall, to first order, when the weights rise by small shares. Single precision will do."""
+        columns = self._rows.astype(np.float32).T
+        syrk, trmm = get_blas_funcs(("syrk", "trmm"), (columns,))
+        # y'Ey = 2 y'Ly, where L is the lower triangle of E with half its diagonal.
+        lower = syrk(2 / self._count, columns * np.sqrt(changes).astype(np.float32), lower=1)
+        lower.flat[:: len(lower) + 1] /= 2
+        return np.vecdot(trmm(1.0, lower, columns, lower=1).T, columns.T) / (len(lower) * self._roots**2)
 
     def _pass(self) -> np.ndarray:
         columns = self._rows.T
@@ -66,9 +85,10 @@ class Whitener:
         inverse, _ = trtri(factor, lower=1, overwrite_c=1)
         # The mean variance inflation factor, which is 1 for orthogonal columns of any length.
         self._condition = np.inf if failed else float(np.einsum("ij,ij->j", inverse, inverse) @ diagonal) / p
-        self.trusted = not self.single and self._condition < _TRUSTED_CONDITION
+        self.error = np.inf if self.single or self._condition > _TRUSTED_CONDITION else 0.0
         self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
-        return np.vecdot(self._rows, self._rows) / (p * self._roots**2)
+        self._forms: np.ndarray = np.vecdot(self._rows, self._rows) / (p * self._roots**2)
+        return self._forms
 
 
 def _directions(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
