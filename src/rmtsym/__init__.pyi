@@ -26,5 +26,6 @@ from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.maronna import maronna as maronna
+from .simulate.mixture import Mixture as Mixture
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
