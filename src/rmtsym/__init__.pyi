@@ -24,6 +24,9 @@ from .core.variables import new_point as new_point
 from .core.variables import wishart as wishart
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
+from .simulate.discriminants import lda_scores as lda_scores
+from .simulate.discriminants import oracle_scores as oracle_scores
+from .simulate.discriminants import qda_scores as qda_scores
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.maronna import maronna as maronna
 from .simulate.mixture import Mixture as Mixture
