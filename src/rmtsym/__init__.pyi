@@ -30,5 +30,10 @@ from .simulate.discriminants import qda_scores as qda_scores
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.maronna import maronna as maronna
 from .simulate.mixture import Mixture as Mixture
+from .simulate.reduced import lda_errors as lda_errors
+from .simulate.reduced import qda_errors as qda_errors
+from .simulate.reduced import sample_lda as sample_lda
+from .simulate.reduced import sample_oracle as sample_oracle
+from .simulate.reduced import sample_qda as sample_qda
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
