@@ -28,6 +28,13 @@ from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
+from .simulate.kernel_methods import clustering_accuracy as clustering_accuracy
+from .simulate.kernel_methods import kernel_eigenpairs as kernel_eigenpairs
+from .simulate.kernel_methods import kernel_matrix as kernel_matrix
+from .simulate.kernel_methods import lssvm_scores as lssvm_scores
+from .simulate.kernel_methods import quadratic_kernel as quadratic_kernel
+from .simulate.kernel_methods import semi_supervised_scores as semi_supervised_scores
+from .simulate.kernel_methods import two_means as two_means
 from .simulate.maronna import maronna as maronna
 from .simulate.mixture import Mixture as Mixture
 from .simulate.reduced import lda_errors as lda_errors
