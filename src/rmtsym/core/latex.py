@@ -23,7 +23,15 @@ class _Printer(LatexPrinter):
         return self._deal_with_super_sub(func)
 
     def _print_Transpose(self, expr: sp.Transpose) -> str:
-        return str(super()._print_Transpose(expr)).removesuffix("^{T}") + r"^{\top}"
+        return self._raised(expr.arg, r"\top")
+
+    def _print_MatPow(self, expr: sp.MatPow) -> str:
+        return self._raised(expr.base, self._print(expr.exp))
+
+    def _raised(self, base: sp.MatrixExpr, exponent: str) -> str:
+        text = self._print(base)
+        compound = isinstance(base, sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose) or "^" in text
+        return (rf"\left({text}\right)" if compound else text) + f"^{{{exponent}}}"
 
     def _print_Identity(self, expr: sp.Identity) -> str:
         return "I"
