@@ -1,0 +1,74 @@
+"""What every engine checks first. SymPy itself multiplies symbolic shapes that do not match."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import sympy as sp
+
+from .errors import InputError
+from .matrices import as_expression, same_size
+from .samples import Sample
+from .scalars import Dot, LogDet, Tr
+from .variables import Variable
+
+
+def check(value: object) -> sp.Expr:
+    """`value` as an expression in which the shapes match and each name has one meaning."""
+    expr = as_expression(value)
+    names: dict[str, sp.Basic] = {}
+    for node in nodes(expr):
+        _check_shape(node)
+        if isinstance(node, Variable | Sample | sp.MatrixSymbol):
+            first = names.setdefault(node.name, node)
+            if first != node:
+                raise InputError(f"the name {node.name} has two meanings: {_describe(first)} and {_describe(node)}")
+    return expr
+
+
+def nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
+    """Each distinct sub-expression once, laws and sizes included."""
+    seen, waiting = {expr}, [expr]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        for arg in node.args:
+            if arg not in seen:
+                seen.add(arg)
+                waiting.append(arg)
+
+
+def variables(expr: sp.Basic) -> set[Variable | Sample]:
+    """The independent sources of randomness in `expr`."""
+    return {node for node in nodes(expr) if isinstance(node, Variable | Sample)}
+
+
+def is_random(expr: sp.Basic) -> bool:
+    return any(isinstance(node, Variable | Sample) for node in nodes(expr))
+
+
+def _check_shape(node: sp.Basic) -> None:
+    if isinstance(node, sp.MatMul):
+        for left, right in pairwise(node.as_coeff_matrices()[1]):
+            _require(left.cols, right.rows, "multiply", left, right)
+    elif isinstance(node, sp.MatAdd):
+        for left, right in pairwise(node.args):
+            _require(left.rows, right.rows, "add", left, right)
+            _require(left.cols, right.cols, "add", left, right)
+    elif isinstance(node, Dot):
+        _require(node.left.rows, node.right.rows, "take the dot product of", node.left, node.right)
+    elif isinstance(node, sp.MatPow | Tr | LogDet | sp.Trace | sp.Determinant):
+        matrix = node.args[0]
+        if not same_size(*matrix.shape):
+            raise InputError(f"{node} needs a square matrix, but {matrix} has shape {matrix.shape}")
+    elif isinstance(node, sp.Add | sp.Pow) and any(arg.is_Matrix for arg in node.args):
+        raise InputError(f"{node} mixes scalars and matrices; rs.dot and rs.tr turn matrices into scalars")
+
+
+def _require(first: sp.Expr, second: sp.Expr, action: str, left: sp.MatrixExpr, right: sp.MatrixExpr) -> None:
+    if not same_size(first, second):
+        hint = f" (two symbols are both named {first}, with different assumptions)" if str(first) == str(second) else ""
+        raise InputError(f"cannot {action} {left}, of shape {left.shape}, and {right}, of shape {right.shape}{hint}")
+
+
+def _describe(node: sp.Basic) -> str:
+    return f"{type(node).__name__}({', '.join(map(str, node.args[1:]))})"

@@ -1,0 +1,176 @@
+"""Fixed matrices and vectors, and what can be told about a matrix expression from its structure."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.printing.pretty.stringpict import prettyForm
+
+from .errors import InputError
+
+
+class Symmetric(sp.MatrixSymbol):
+    """A fixed symmetric matrix."""
+
+    def _eval_transpose(self) -> "Symmetric":
+        return self
+
+
+class Covariance(Symmetric):
+    """A fixed symmetric positive definite matrix."""
+
+    positive = True
+
+    # Without these hooks SymPy's printers would take the class for sympy.stats.Covariance.
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print_MatrixSymbol(self))
+
+    def _pretty(self, printer: Any) -> Any:
+        return printer._print_MatrixSymbol(self)
+
+
+class MatrixNode(sp.MatrixExpr):
+    """Base of our own matrix expressions, which SymPy treats as indivisible."""
+
+    positive = False
+
+    def doit(self, **hints: Any) -> "MatrixNode":
+        return self
+
+    def _eval_simplify(self, **hints: Any) -> "MatrixNode":
+        return self
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if self.positive else sp.Transpose(self)
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self))
+
+    def _entry(self, i: sp.Expr, j: sp.Expr, **hints: Any) -> sp.Expr:
+        return sp.matrices.expressions.matexpr.MatrixElement(self, i, j)
+
+
+class Ones(MatrixNode):
+    """The column of ones."""
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[0], sp.S.One
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"ones({printer._print(self.rows)})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\mathbf{{1}}_{{{printer._print(self.rows)}}}"
+
+
+def matrix(name: str, rows: object, cols: object) -> sp.MatrixSymbol:
+    """A fixed matrix, about which nothing is assumed."""
+    return sp.MatrixSymbol(as_name(name), as_size(rows), as_size(cols))
+
+
+def vector(name: str, size: object) -> sp.MatrixSymbol:
+    """A fixed column vector."""
+    return matrix(name, size, 1)
+
+
+def symmetric(name: str, size: object) -> Symmetric:
+    """A fixed symmetric matrix."""
+    return Symmetric(as_name(name), as_size(size), as_size(size))
+
+
+def covariance(name: str, size: object) -> Covariance:
+    """A fixed symmetric positive definite matrix."""
+    return Covariance(as_name(name), as_size(size), as_size(size))
+
+
+def ones(size: object) -> Ones:
+    """The column vector of ones."""
+    return Ones(as_size(size))
+
+
+def sqrt(value: object) -> sp.Expr:
+    """The symmetric square root of a positive semi-definite matrix, or the square root of a scalar."""
+    value = as_expression(value)
+    if not isinstance(value, sp.MatrixExpr):
+        return sp.sqrt(value)
+    if not is_positive(value):
+        raise InputError(f"sqrt needs a positive semi-definite matrix, such as one from rs.covariance; got {value}")
+    scale, rest = value.as_coeff_matrices() if isinstance(value, sp.MatMul) else (1, [value])
+    if len(rest) == 1 and scale != 1:
+        return sp.sqrt(scale) * sqrt(rest[0])
+    if isinstance(value, sp.MatPow) and not is_positive(value.base):
+        # SymPy would merge the exponents and take the root of A^2 for A, whatever the signs of its eigenvalues.
+        raise InputError(f"sqrt of {value} is the absolute value of {value.base}; declare that with rs.covariance")
+    return value**sp.S.Half
+
+
+def is_symmetric(expr: sp.MatrixExpr) -> bool:
+    """Whether the structure of `expr` shows it to be symmetric."""
+    if isinstance(expr, sp.MatPow | sp.Transpose):
+        return is_symmetric(expr.args[0])
+    if isinstance(expr, sp.MatAdd) and all(map(is_symmetric, expr.args)):
+        return True
+    if isinstance(expr, sp.MatMul):
+        return _is_palindrome(expr.as_coeff_matrices()[1], is_symmetric)
+    return bool(expr.rows == expr.cols and (expr.rows == 1 or expr.doit() == expr.T.doit()))
+
+
+def is_positive(expr: sp.MatrixExpr) -> bool:
+    """Whether the structure of `expr` shows it to be positive semi-definite.
+
+    A scalar factor counts unless it is known to be negative, so that 1/(n - 1) does.
+    """
+    if isinstance(expr, sp.MatPow):
+        return is_positive(expr.base) or bool(expr.exp.is_even and is_symmetric(expr.base))
+    if isinstance(expr, sp.MatAdd | sp.Transpose):
+        return all(map(is_positive, expr.args))
+    if isinstance(expr, sp.MatMul):
+        scale, factors = expr.as_coeff_matrices()
+        return not (scale.is_negative or scale.as_coeff_Mul()[0] < 0) and _is_palindrome(factors, is_positive)
+    if isinstance(expr, sp.MatrixBase):
+        return bool(expr.is_symmetric() and expr.is_positive_semidefinite)
+    return isinstance(expr, sp.Identity | sp.ZeroMatrix) or getattr(expr, "positive", False)
+
+
+def _is_palindrome(factors: list[sp.MatrixExpr], middle: Any) -> bool:
+    """Whether the product reads B M B', with M absent or passing the test `middle`."""
+    half = len(factors) // 2
+    pairs = zip(factors[:half], reversed(factors), strict=False)
+    mirrored = all(right == left.T or (left == right and is_symmetric(left)) for left, right in pairs)
+    return mirrored and (len(factors) % 2 == 0 or middle(factors[half]))
+
+
+def as_name(name: object) -> sp.core.symbol.Str:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"a name must be a non-empty string; got {name!r}")
+    return sp.core.symbol.Str(name)
+
+
+def as_expression(value: object) -> sp.Expr:
+    """`value` as a SymPy scalar or matrix expression. Text is never evaluated."""
+    try:
+        expr = sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        expr = None
+    if not isinstance(expr, sp.Expr):
+        hint = "; make a symbol with rs.matrix or rs.vector, and give it an array in rs.evaluate"
+        raise InputError(f"expected a SymPy expression; got {value!r}{hint if hasattr(value, 'shape') else ''}")
+    return expr
+
+
+def as_matrix(value: object, role: str) -> sp.MatrixExpr:
+    expr = as_expression(value)
+    if not isinstance(expr, sp.MatrixExpr):
+        raise InputError(f"{role} must be a matrix or a vector; got the scalar {expr}")
+    return expr
+
+
+def as_size(value: object) -> sp.Expr:
+    size = as_expression(value)
+    if isinstance(size, sp.MatrixExpr) or size.is_positive is False or (size.is_number and not size.is_Integer):
+        raise InputError(f"a size must be a positive integer or a symbol; got {value!r}")
+    return size
+
+
+def same_size(first: sp.Expr, second: sp.Expr) -> bool:
+    return bool(first == second or sp.expand(first - second) == 0)

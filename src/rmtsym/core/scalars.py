@@ -1,0 +1,323 @@
+"""Scalars made of matrices. They commute, unlike SymPy's 1 x 1 matrix expressions."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import sympy as sp
+from mpmath.libmp import prec_to_dps
+from sympy.printing.pretty.stringpict import prettyForm
+
+from .errors import InputError, NotComputable
+from .matrices import Ones, as_matrix, is_symmetric, same_size
+
+
+class ScalarNode(sp.Expr):
+    """Base of the scalars whose arguments are matrices."""
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return self
+
+    def _eval_simplify(self, **hints: Any) -> sp.Expr:
+        return self
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        raise NotComputable(f"SymPy's diff is not safe on {self}; use rs.derivative")
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        body = self._latex_body(printer)
+        return body if exp is None else rf"\left({body}\right)^{{{exp}}}"
+
+    def _latex_body(self, printer: Any) -> str:
+        raise NotImplementedError
+
+
+class Tr(ScalarNode):
+    """The trace."""
+
+    def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
+        if isinstance(arg, sp.MatrixBase):
+            return arg.trace()
+        scale, factors = _split(arg)
+        if not factors:
+            return scale * arg.rows
+        if all(map(_is_plain, factors)):
+            return scale * trace_of(factors)
+        return sp.Expr.__new__(cls, _unwrapped(arg))
+
+    @property
+    def arg(self) -> sp.MatrixExpr:
+        return self.args[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"tr({printer._print(self.arg)})"
+
+    def _latex_body(self, printer: Any) -> str:
+        return _latex_operator(r"\operatorname{tr}", self.arg, printer)
+
+
+class LogDet(ScalarNode):
+    """The logarithm of the determinant."""
+
+    def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
+        return sp.S.Zero if isinstance(arg, sp.Identity) else sp.Expr.__new__(cls, arg)
+
+    @property
+    def arg(self) -> sp.MatrixExpr:
+        return self.args[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"logdet({printer._print(self.arg)})"
+
+    def _latex_body(self, printer: Any) -> str:
+        return _latex_operator(r"\log\det", self.arg, printer)
+
+
+class Dot(ScalarNode):
+    """The inner product of two column vectors."""
+
+    def __new__(cls, left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
+        if isinstance(left, sp.MatrixBase) and isinstance(right, sp.MatrixBase):
+            return left.dot(right)
+        (a, before), (b, after) = _split(left), _split(right)
+        if a * b == 0:
+            return sp.S.Zero
+        if before and after and all(map(_is_plain, before + after)):
+            return a * b * form_of(_transposed(before) + after)
+        return sp.Expr.__new__(cls, _unwrapped(left), _unwrapped(right))
+
+    @property
+    def left(self) -> sp.MatrixExpr:
+        return self.args[0]
+
+    @property
+    def right(self) -> sp.MatrixExpr:
+        return self.args[1]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"dot({printer._print(self.left)}, {printer._print(self.right)})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        if self.left == self.right and exp is not None and exp.isdigit():
+            return rf"\left\|{printer._print(self.left)}\right\|^{{{2 * int(exp)}}}"
+        return super()._latex(printer, exp)
+
+    def _latex_body(self, printer: Any) -> str:
+        left, right = printer._print(self.left), printer._print(self.right)
+        if self.left == self.right:
+            return rf"\left\|{left}\right\|^{{2}}"
+        if isinstance(self.left, sp.MatAdd | sp.MatMul) or "^" in left:
+            left = rf"\left({left}\right)"
+        if isinstance(self.right, sp.MatAdd) or right.startswith("-"):
+            right = rf"\left({right}\right)"
+        return rf"{left}^{{\top}} {right}"
+
+
+class Provided(ScalarNode):
+    """A factor equal to 1, which carries the condition under which the moment that it multiplies exists."""
+
+    is_positive = True
+
+    def __new__(cls, condition: sp.Basic) -> sp.Expr:
+        if condition == sp.false:
+            raise NotComputable("the moment does not exist at these sizes: too few degrees of freedom for its inverses")
+        return sp.S.One if condition == sp.true else sp.Expr.__new__(cls, condition)
+
+    @property
+    def condition(self) -> sp.Basic:
+        return self.args[0]
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> None:
+        if self.condition.subs(old, new) == sp.false:
+            raise NotComputable(f"the moment exists only for {self.condition}, and {old} = {new}")
+
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr:
+        return self
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return sp.S.Zero
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"provided({printer._print(self.condition)})"
+
+    def _latex_body(self, printer: Any) -> str:
+        return rf"\left[\text{{for }} {printer._print(self.condition)}\right]"
+
+
+class MultiPolygamma(sp.Function):
+    """``MultiPolygamma(r, a, p)``: the sum of polygamma(r, a - i/2) over i = 0, ..., p - 1."""
+
+    nargs = 3
+    is_real = True
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        return self.rewrite(sp.polygamma).evalf(prec_to_dps(prec)) if self.is_number else None
+
+    def _eval_rewrite_as_polygamma(self, r: sp.Expr, a: sp.Expr, p: sp.Expr, **hints: Any) -> sp.Expr:
+        # Duplication joins the terms at a and a - 1/2, and the sums then telescope, at any p.
+        def antidifference(x: sp.Expr) -> sp.Expr:
+            return (x - 1) * polygamma(r, x) + (r * polygamma(r - 1, x) if r else -x)
+
+        def polygamma(order: sp.Expr, x: sp.Expr) -> sp.Expr:
+            # Unevaluated, since SymPy would write out a harmonic number of x terms.
+            return sp.polygamma(order, x, evaluate=False)
+
+        low = a - p / 2
+        doubled = 2**r * (antidifference(2 * a + 1) - antidifference(2 * low + 1)) - (0 if r else p * sp.log(2))
+        return doubled - (polygamma(r, a + sp.S.Half) - polygamma(r, low + sp.S.Half)) / 2
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        r, a, p = map(printer._print, self.args)
+        order = {"0": "", "1": "'"}.get(r, f"^{{({r})}}")
+        body = rf"\psi_{{{p}}}{order}\left({a}\right)"
+        return body if exp is None else f"{{{body}}}^{{{exp}}}"
+
+
+def tr(matrix: object) -> sp.Expr:
+    """The trace of a square matrix, as a scalar."""
+    return Tr(_square(matrix, "tr"))
+
+
+def logdet(matrix: object) -> sp.Expr:
+    """The logarithm of the determinant of a square matrix, as a scalar."""
+    return LogDet(_square(matrix, "logdet"))
+
+
+def dot(left: object, right: object) -> sp.Expr:
+    """The inner product of two column vectors, as a scalar."""
+    u, v = as_matrix(left, "each argument of dot"), as_matrix(right, "each argument of dot")
+    if u.cols != 1 or v.cols != 1 or not same_size(u.rows, v.rows):
+        raise InputError(f"dot needs two columns of one length; {u} has shape {u.shape} and {v} has shape {v.shape}")
+    return Dot(u, v)
+
+
+def split_conditions(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
+    """`expr` without its conditions of existence, and those conditions."""
+    found = sorted(expr.atoms(Provided), key=str)
+    bare = expr.xreplace(dict.fromkeys(found, sp.S.One))
+    return bare.doit(deep=False) if found and bare.is_Matrix else bare, [factor.condition for factor in found]
+
+
+def trace_of(factors: Sequence[sp.MatrixExpr]) -> sp.Expr:
+    """The trace of a product, rotated and transposed to the one form in which it is always shown."""
+    factors = list(factors)
+    if not _is_aligned(factors + factors[:1]):
+        return sp.Expr.__new__(Tr, product(factors))
+    turns = [side[i:] + side[:i] for side in (factors, _transposed(factors)) for i in range(len(factors))]
+    # Rotating keeps the letter of a power whole, so merge the powers that a rotation brings together.
+    merged = min(map(_merged, turns), key=lambda turn: (len(turn), _order(turn)))
+    if not merged:
+        return factors[0].rows
+    if len(merged) < len(factors):
+        return trace_of(merged)
+    for i, factor in enumerate(merged):
+        if factor.rows == 1 and len(merged) > 1:
+            return form_of(merged[i:] + merged[:i])
+    return sp.Expr.__new__(Tr, product(merged))
+
+
+def form_of(factors: Sequence[sp.MatrixExpr]) -> sp.Expr:
+    """The 1 x 1 product u' A ... v as a scalar, in the one form in which it is always shown."""
+    factors = _merged(list(factors))
+    for i, factor in enumerate(factors[:-1], 1):
+        if factor.cols == 1:
+            return form_of(factors[:i]) * form_of(factors[i:])
+    if len(factors) < 2:
+        return sp.Expr.__new__(Tr, factors[0]) if factors else sp.S.One
+    if len(factors) == 2 and isinstance(factors[1], Ones) and factors[0] == factors[1].T:
+        return factors[1].rows
+    first, *rest = min(factors, _transposed(factors), key=_order)
+    return sp.Expr.__new__(Dot, _transpose(first), product(rest))
+
+
+def product(factors: Sequence[sp.Expr]) -> sp.MatrixExpr:
+    """The product as given, without SymPy's slow rewriting."""
+    return factors[0] if len(factors) == 1 else sp.Basic.__new__(sp.MatMul, *factors)
+
+
+def _square(value: object, operation: str) -> sp.MatrixExpr:
+    matrix = as_matrix(value, f"the argument of {operation}")
+    if not same_size(*matrix.shape):
+        raise InputError(f"{operation} needs a square matrix; {matrix} has shape {matrix.shape}")
+    return matrix
+
+
+def _split(matrix: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
+    """The scalar factor of a product and its matrices, identities left out."""
+    if isinstance(matrix, sp.MatMul):
+        scale, factors = matrix.as_coeff_matrices()
+        parts = [_split(factor) for factor in factors]
+        return sp.Mul(scale, *(part[0] for part in parts)), [factor for part in parts for factor in part[1]]
+    if isinstance(matrix, sp.ZeroMatrix):
+        return sp.S.Zero, []
+    if isinstance(matrix, sp.MatPow | sp.Transpose) and isinstance(matrix.args[0], sp.Identity):
+        return sp.S.One, []
+    return sp.S.One, [] if isinstance(matrix, sp.Identity) else [matrix]
+
+
+def _unwrapped(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+    """SymPy's simplify leaves products of one factor behind."""
+    return _unwrapped(matrix.args[0]) if isinstance(matrix, sp.MatMul) and len(matrix.args) == 1 else matrix
+
+
+def _is_plain(factor: sp.MatrixExpr) -> bool:
+    """Whether `factor` is a fixed symbol, or a power or transpose of one."""
+    if isinstance(factor, sp.MatPow):
+        return same_size(*factor.shape) and _is_plain(factor.base)
+    return _is_plain(factor.arg) if isinstance(factor, sp.Transpose) else isinstance(factor, sp.MatrixSymbol | Ones)
+
+
+def _is_aligned(factors: list[sp.MatrixExpr]) -> bool:
+    return all(same_size(factors[i].cols, factors[i + 1].rows) for i in range(len(factors) - 1))
+
+
+def _merged(factors: list[sp.MatrixExpr]) -> list[sp.MatrixExpr]:
+    merged = []
+    for base, group in groupby(factors, key=lambda factor: factor.base if isinstance(factor, sp.MatPow) else factor):
+        run = list(group)
+        if len(run) == 1 or base.rows != base.cols:
+            merged += run
+        elif exponent := sum(factor.exp if isinstance(factor, sp.MatPow) else 1 for factor in run):
+            merged.append(power(base, sp.S(exponent)))
+    return merged if len(merged) == len(factors) else _merged(merged)
+
+
+def power(base: sp.MatrixExpr, exponent: sp.Expr) -> sp.MatrixExpr:
+    """The power as given, without SymPy's rewriting."""
+    return base if exponent == 1 else sp.Inverse(base) if exponent == -1 else sp.MatPow(base, exponent)
+
+
+def _transposed(factors: list[sp.MatrixExpr]) -> list[sp.MatrixExpr]:
+    return [_transpose(factor) for factor in reversed(factors)]
+
+
+@lru_cache(maxsize=4096)
+def _transpose(factor: sp.MatrixExpr) -> sp.MatrixExpr:
+    if isinstance(factor, sp.Transpose):
+        return factor.arg
+    if isinstance(factor, sp.MatPow):
+        return power(_transpose(factor.base), factor.exp)
+    return factor if is_symmetric(factor) else sp.Transpose(factor)
+
+
+def _order(factors: list[sp.MatrixExpr]) -> tuple[int, list[str]]:
+    """Fewest transposes first, then alphabetical."""
+    names = [_name(factor) for factor in factors]
+    return sum(".T" in name for name in names), names
+
+
+@lru_cache(maxsize=4096)
+def _name(factor: sp.MatrixExpr) -> str:
+    return str(factor)
+
+
+def _latex_operator(name: str, arg: sp.MatrixExpr, printer: Any) -> str:
+    return rf"{name}\left({printer._print(arg)}\right)"

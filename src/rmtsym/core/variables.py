@@ -1,0 +1,198 @@
+"""Random vectors and matrices. Each keeps its law in its ``args``, where products, ``subs`` and pickling leave it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from .errors import InputError
+from .laws import Law, as_law
+from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_symmetric, same_size
+from .mean import _Held
+
+
+class Variable(MatrixNode):
+    """A named source of randomness. Variables with different names are independent, given their parameters."""
+
+    @property
+    def name(self) -> str:
+        return str(self.args[0].name)
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.name
+
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print(sp.Symbol(self.name)))
+
+
+class Gaussian(Variable):
+    """A Gaussian vector. Arguments: name, mean, covariance."""
+
+    @property
+    def mean(self) -> sp.MatrixExpr:
+        return self.args[1]
+
+    @property
+    def covariance(self) -> sp.MatrixExpr:
+        return self.args[2]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.covariance.rows, sp.S.One
+
+
+class GaussianMatrix(Variable):
+    """A matrix of independent standard normal entries. Arguments: name, rows, columns."""
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[1], self.args[2]
+
+
+class Wishart(Variable):
+    """A sum of outer products of independent centred Gaussian vectors. Arguments: name, their number, covariance."""
+
+    positive = True
+
+    @property
+    def degrees(self) -> sp.Expr:
+        return self.args[1]
+
+    @property
+    def covariance(self) -> sp.MatrixExpr:
+        return self.args[2]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.covariance.shape
+
+
+class NewPoint(Variable):
+    """A Gaussian vector whose class is given later. Arguments: name, then (mean, covariance) of each class."""
+
+    @property
+    def laws(self) -> tuple[sp.Tuple, ...]:
+        return self.args[1:]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.laws[0][1].rows, sp.S.One
+
+    def given(self, label: int) -> Gaussian:
+        """The point, drawn from class `label`. Classes count from 1."""
+        if label not in range(1, len(self.laws) + 1):
+            raise InputError(f"given must be a class of {self}, from 1 to {len(self.laws)}; got {label!r}")
+        return Gaussian(self.args[0], *self.laws[int(label) - 1])
+
+
+class RandomDiagonal(Variable):
+    """A diagonal matrix of independent non-negative entries. Arguments: name, size, their law."""
+
+    positive = True
+
+    @property
+    def law(self) -> Law:
+        law: Law = self.args[2].law
+        return law
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[1], self.args[1]
+
+    def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
+        """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
+        image = as_expression(function(ENTRY))
+        if isinstance(image, sp.MatrixExpr):
+            raise InputError(f"a function of the entries of {self} must give a scalar; got {image}")
+        return DiagonalFunction(sp.Lambda(ENTRY, image), self)
+
+
+# One bound variable for every DiagonalFunction, so that equal functions compare equal, in any process.
+ENTRY = sp.Dummy("t", positive=True, dummy_index=1)
+
+
+class DiagonalFunction(MatrixNode):
+    """A function of each entry of a random diagonal matrix. Arguments: a Lambda, the matrix."""
+
+    @property
+    def function(self) -> sp.Lambda:
+        return self.args[0]
+
+    @property
+    def diagonal(self) -> RandomDiagonal:
+        return self.args[1]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.diagonal.shape
+
+    @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return bool(self.function.expr.is_nonnegative)
+
+    def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
+        """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
+        return self.diagonal.apply(lambda t: function(self.function(t)))
+
+    def _eval_transpose(self) -> "DiagonalFunction":
+        return self
+
+    def _entry_formula(self) -> sp.Expr:
+        return self.function(sp.Symbol(f"{self.diagonal.name}_i", positive=True))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"diag({printer._print(self._entry_formula())})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{diag}}\left({printer._print(self._entry_formula())}\right)"
+
+
+def gaussian(name: str, mean: object, covariance: object) -> Gaussian:
+    """A Gaussian column vector. A mean of 0 stands for the zero vector."""
+    return Gaussian(as_name(name), *gaussian_law(name, mean, covariance))
+
+
+def gaussian_matrix(name: str, rows: object, cols: object) -> GaussianMatrix:
+    """A matrix of independent N(0, 1) entries."""
+    return GaussianMatrix(as_name(name), as_size(rows), as_size(cols))
+
+
+def wishart(name: str, degrees: object, covariance: object) -> Wishart:
+    """The sum of `degrees` outer products of independent N(0, `covariance`) vectors."""
+    return Wishart(as_name(name), as_size(degrees), _as_covariance(name, covariance))
+
+
+def new_point(name: str, *laws: tuple[object, object]) -> NewPoint:
+    """A Gaussian vector from one of several classes, each a pair (mean, covariance); ``given=`` chooses which."""
+    if not laws or not all(isinstance(law, tuple | list | sp.Tuple) and len(law) == 2 for law in laws):
+        raise InputError(f"{name} needs a pair (mean, covariance) for each class; got {laws!r}")
+    classes = [sp.Tuple(*gaussian_law(name, *law)) for law in laws]
+    if not all(same_size(mean.rows, classes[0][0].rows) for mean, _ in classes):
+        raise InputError(f"the classes of {name} differ in dimension: {[mean.rows for mean, _ in classes]}")
+    return NewPoint(as_name(name), *classes)
+
+
+def diagonal(name: str, size: object, law: object) -> RandomDiagonal:
+    """A diagonal matrix with independent entries from `law`, such as ``"gamma(2, 1/2)"``."""
+    return RandomDiagonal(as_name(name), as_size(size), _Held(as_law(law)))
+
+
+def with_class(expr: sp.Basic, label: int | None) -> sp.Basic:
+    """`expr` with its new points drawn from class `label`; unchanged if that is None."""
+    return expr if label is None else expr.xreplace({point: point.given(label) for point in expr.atoms(NewPoint)})
+
+
+def gaussian_law(name: str, mean: object, covariance: object) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
+    """The mean and covariance of the Gaussian vector `name`, checked."""
+    spread = _as_covariance(name, covariance)
+    centre = sp.ZeroMatrix(spread.rows, 1) if as_expression(mean) == 0 else as_matrix(mean, f"the mean of {name}")
+    if centre.cols != 1 or not same_size(centre.rows, spread.rows):
+        raise InputError(f"the mean of {name} has shape {centre.shape}, but its covariance has shape {spread.shape}")
+    return centre, spread
+
+
+def _as_covariance(name: str, covariance: object) -> sp.MatrixExpr:
+    matrix = as_matrix(covariance, f"the covariance of {name}")
+    if not is_symmetric(matrix):
+        raise InputError(f"the covariance of {name} must be symmetric, such as one from rs.covariance; got {matrix}")
+    return matrix
