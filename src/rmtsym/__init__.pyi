@@ -1,3 +1,4 @@
+from . import strategies as strategies
 from .core.errors import InputError as InputError
 from .core.errors import NotComputable as NotComputable
 from .core.errors import RmtsymError as RmtsymError
@@ -43,5 +44,6 @@ from .simulate.reduced import qda_errors as qda_errors
 from .simulate.reduced import sample_lda as sample_lda
 from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
+from .symbolic.lower import normal_form as normal_form
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
