@@ -45,5 +45,8 @@ from .simulate.reduced import sample_lda as sample_lda
 from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
 from .symbolic.lower import normal_form as normal_form
+from .symbolic.moments import cumulant as cumulant
+from .symbolic.moments import expectation as expectation
+from .symbolic.moments import variance as variance
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
