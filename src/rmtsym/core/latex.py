@@ -20,7 +20,8 @@ class _Printer(LatexPrinter):
     def _hprint_Function(self, func: str) -> str:
         if _LETTERS.fullmatch(func):
             return str(super()._hprint_Function(func))
-        return self._deal_with_super_sub(func)
+        # SymPy uses the result as a %-format.
+        return self._deal_with_super_sub(func).replace("%", "%%")
 
     def _print_Transpose(self, expr: sp.Transpose) -> str:
         return self._raised(expr.arg, r"\top")

@@ -1,5 +1,9 @@
-"""Confidence intervals for a mean, and for the limit of means at growing sizes."""
+"""Confidence intervals for a mean, and for the limit of means at growing sizes.
 
+A `guarded` interval is one that may refute a formula, so it also allows for heavy tails and for slow biases.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,67 +14,90 @@ from scipy.special import chdtri, ndtri, stdtrit
 Array = NDArray[np.float64]
 Interval = tuple[float, float]
 
-# Exponents b of a bias p**-b. The usual ones are 1/2, 2/3 and 1; at the sizes simulated, 1/log p looks like 1/5.
-USUAL_ORDERS = (1 / 2, 0.58, 2 / 3, 0.8, 1.0, 1.25, 1.5, 2.0)
-ALL_ORDERS = (1 / 5, 1 / 4, 1 / 3, 0.41, *USUAL_ORDERS)
+# A bias is a sum of terms a p**-b (log p)**k, each written (b, k).
+Bias = Sequence[tuple[float, float]]
+_USUAL: list[Bias] = [[(b, 0)] for b in (1 / 2, 0.58, 2 / 3, 0.8, 1, 1.25, 1.5, 2)]
+_SLOW: list[Bias] = [[(1 / 4, 0)], [(1 / 3, 0)], [(0.41, 0)], [(0, -1)], [(0, -1 / 2)], [(1 / 2, 1)]]
+_MIXED: list[Bias] = [[(1 / 2, 0), (1, 0)], [(1, 0), (2, 0)]]
+# No model of the bias is exact: a guarded fit trusts it only to this share of the drift between the sizes.
+_MODEL_ERROR = 0.005
 
 
 @dataclass(frozen=True)
 class Sample:
-    """What the intervals need of independent replicates. `lean` is their third central moment over their second."""
+    """What the intervals need of independent replicates.
+
+    `lean` is their third central moment over their second. `excess` is how far beyond the most extreme of them
+    an unseen replicate would lie, on average.
+    """
 
     count: int
     mean: float
     error: float
     lean: float
+    excess: float
 
     @classmethod
     def of(cls, values: Array) -> "Sample":
-        mean = float(values.mean())
+        count, mean = len(values), float(values.mean())
         if values.min() == values.max():
             # An indicator that has never changed may still be a rare event, whose lean is 1.
-            return cls(len(values), float(values[0]), 0.0, float(values[0] in (0, 1)))
+            return cls(count, float(values[0]), 0.0, float(values[0] in (0, 1)), 0.0)
         spread = float(np.abs(values - mean).max())
         deviations = (values - mean) / spread
-        second, third = float(np.mean(deviations**2)), float(np.mean(deviations**3))
-        return cls(len(values), mean, spread * (second / (len(values) - 1)) ** 0.5, spread * abs(third) / second)
+        squares = deviations * deviations
+        second, third = float(squares.mean()), float(squares @ deviations / count)
+        error = spread * math.sqrt(second / (count - 1))
+        return cls(count, mean, error, spread * abs(third) / second, _mean_excess(values))
 
-    def radius(self, risk: float) -> float:
+    def radius(self, risk: float, guarded: bool) -> float:
         """Student's half-width, plus the Cornish-Fisher term without which skewed laws and rare events escape it."""
         z = -ndtri(risk / 2)
-        return float(-stdtrit(self.count - 1, risk / 2) * self.error + self.lean * (2 * z**2 + 1) / (6 * self.count))
+        radius = -stdtrit(self.count - 1, risk / 2) * self.error + self.lean * (2 * z**2 + 1) / (6 * self.count)
+        # With probability `risk`, a part of the tail as likely as log(1/risk)/count has not been seen at all.
+        return float(radius - guarded * math.log(risk) * self.excess / self.count)
 
-    def interval(self, risk: float) -> Interval:
-        return self.mean - self.radius(risk), self.mean + self.radius(risk)
+    def interval(self, risk: float, guarded: bool = False) -> Interval:
+        radius = self.radius(risk, guarded)
+        return self.mean - radius, self.mean + radius
 
 
-def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, orders: Sequence[float]) -> Interval:
-    """Every L for which L + a p**-b fits the means, for some a and some b in `orders`: a profile-likelihood interval.
+def _mean_excess(values: Array) -> float:
+    """The mean excess of a Pareto tail over the most extreme value, at Hill's index plus three standard errors."""
+    k = math.isqrt(len(values))
+    top = np.partition(np.abs(values - np.median(values)), -k - 1)[-k - 1 :]
+    hill = float(np.log(top[1:] / top[0]).mean()) if top[0] > 0 else 1.0
+    index = min(hill * (1 + 3 / math.sqrt(k)), 0.98)
+    return float(top.max()) * index / (1 - index)
 
-    Where no single order fits, slower orders and a bias of two terms are admitted. A misfit that is still left
-    is counted as noise, and so widens the interval.
+
+def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, guarded: bool = False) -> Interval:
+    """Every L for which L plus some bias of a single order fits the means: a profile-likelihood interval.
+
+    Where none fits, slow biases and those of two terms are admitted. A misfit that is still left is counted as
+    noise, and so widens the interval.
     """
     z = float(-ndtri(risk / 2))
+    p = np.array(sizes, dtype=float)
     means = np.array([sample.mean for sample in samples])
-    errors = np.array([sample.radius(risk) / z for sample in samples])
+    errors = np.array([sample.radius(risk, guarded) / z for sample in samples])
     # A witness without noise is still fitted, as if it had a little.
     errors = np.maximum(errors, max(1e-2 * errors.max(), 1e-9 * np.abs(means).max(), 1e-100))
-    x = sizes[0] / np.array(sizes, dtype=float)
+    errors = np.hypot(errors, guarded * _MODEL_ERROR * np.ptp(means))
     critical = float(chdtri(len(sizes) - 2, 0.01))
 
-    fits = [_fit(x, means, errors, [order]) for order in orders]
+    fits = [_fit(p, means, errors, bias) for bias in (_USUAL + _SLOW if guarded else _USUAL)]
     if min(misfit for _, _, misfit in fits) > critical:
-        models = [[order] for order in ALL_ORDERS] + [[1 / 2, 1.0], [1.0, 2.0]]
-        fits = [_fit(x, means, errors, model) for model in models]
+        fits = [_fit(p, means, errors, bias) for bias in _USUAL + _SLOW + _MIXED]
     best = min(misfit for _, _, misfit in fits)
     allowed = best + z**2 * max(1.0, best / critical)
     reaches = [(limit, error * (allowed - misfit) ** 0.5) for limit, error, misfit in fits if misfit < allowed]
     return min(limit - reach for limit, reach in reaches), max(limit + reach for limit, reach in reaches)
 
 
-def _fit(x: Array, means: Array, errors: Array, orders: Sequence[float]) -> tuple[float, float, float]:
-    """The intercept of a weighted least-squares fit in powers of x, its standard error, and the chi-square left."""
-    design = np.column_stack([x**order for order in (0, *orders)])
+def _fit(p: Array, means: Array, errors: Array, bias: Bias) -> tuple[float, float, float]:
+    """The intercept of a weighted least-squares fit, its standard error, and the chi-square that is left."""
+    design = np.column_stack([(p / p[0]) ** -b * np.log(p) ** k for b, k in ((0, 0), *bias)])
     solver = np.linalg.pinv(design / errors[:, None])
     coefficients = solver @ (means / errors)
     misfit = np.sum(((design @ coefficients - means) / errors) ** 2)

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import InputError
 from .claims import Exact, Limit, Point, Verdict, arguments, value_at
 from .draws import Draws, Stream
-from .intervals import ALL_ORDERS, USUAL_ORDERS, Array, Interval, Sample, limit_interval
+from .intervals import Array, Interval, Sample, limit_interval
 from .results import Evidence, Measurement, combined
 
 # The chance of refuting a true claim, shared by its points, components and looks: 1 in 1,000 for a run of 1,000 claims.
@@ -19,6 +19,8 @@ FALSE_ALARM = 1e-6
 # Confirming needs every point and component to pass, so this risk of each interval is not shared out.
 FALSE_CONFIRMATION = 1e-3
 _FIRST_REPLICATES = 24
+# Fewer replicates than this, over all sizes, can hide a heavy tail altogether.
+_LEAST_TO_REFUTE = 200
 _GROWTH = 1.4
 
 
@@ -67,16 +69,16 @@ def locate(interval: Interval, centre: float, margin: float) -> Verdict:
 def _judge(sizes: Sequence[int], samples: Sequence[Sample], predictions: Array, margin: float, risk: float) -> Evidence:
     centre = float(predictions[-1])
     if len(sizes) == 1:
-        narrow, wide = samples[0].interval(FALSE_CONFIRMATION), samples[0].interval(risk)
+        narrow, wide = samples[0].interval(FALSE_CONFIRMATION), samples[0].interval(risk, guarded=True)
     else:
         # The formula may depend on p, so it is the gap to the formula that is extrapolated.
         moved = [replace(s, mean=s.mean - float(at_p) + centre) for s, at_p in zip(samples, predictions, strict=True)]
-        narrow = limit_interval(sizes, moved, FALSE_CONFIRMATION, USUAL_ORDERS)
+        narrow = limit_interval(sizes, moved, FALSE_CONFIRMATION)
         # Extrapolation alone never refutes a formula that the largest size agrees with.
-        ends = (*limit_interval(sizes, moved, risk, ALL_ORDERS), *moved[-1].interval(risk))
+        ends = (*limit_interval(sizes, moved, risk, guarded=True), *moved[-1].interval(risk, guarded=True))
         wide = min(ends), max(ends)
     verdict: Verdict = "inconclusive"
-    if locate(wide, centre, margin) == "refuted":
+    if locate(wide, centre, margin) == "refuted" and sum(sample.count for sample in samples) >= _LEAST_TO_REFUTE:
         verdict = "refuted"
     elif locate(narrow, centre, margin) == "confirmed":
         verdict = "confirmed"
