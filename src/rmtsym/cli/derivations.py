@@ -7,6 +7,7 @@ import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -28,6 +29,7 @@ Seed = Annotated[int, typer.Option(help="The seed of every simulation.")]
 Jobs = Annotated[int | None, typer.Option(help="Worker processes. Default: one for each core.")]
 Effort = Annotated[str, typer.Option(help="quick tries one point for each claim; default and thorough draw more.")]
 Data = Annotated[Path | None, typer.Option(help="A folder of data files, for the derivations that read one.")]
+Scheduler = Annotated[str | None, typer.Option(help="Run the replicates on the Dask cluster at this address.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
@@ -38,6 +40,7 @@ def verify(
     jobs: Jobs = None,
     effort: Effort = "default",
     data: Data = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the claims of derivations by simulation."""
@@ -45,7 +48,7 @@ def verify(
     from ..report.record import claims_record
     from ..verify.runner import for_each, matches, verify_target
 
-    with _running() as progress:
+    with _running(settings, scheduler) as (settings, progress):
         results = for_each(found, partial(verify_target, only=claim or ()), settings, progress)
     for pattern in claim or ():
         if not any(matches(result.id, pattern) for result in results):
@@ -72,13 +75,14 @@ def report(
     jobs: Jobs = None,
     effort: Effort = "quick",
     data: Data = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Derive, evaluate and verify, and write a LaTeX report."""
     found, settings = find(targets or []), _settings(seed, effort, jobs, data)
     from ..report.build import build_report
 
-    with _running() as progress:
+    with _running(settings, scheduler) as (settings, progress):
         written = build_report(found, out, settings, progress)
     if as_json:
         print((out / "results.json").read_text(encoding="utf-8"), end="")
@@ -100,7 +104,7 @@ def rates(targets: Targets = None, jobs: Jobs = None, as_json: AsJson = False) -
     from ..report.rate_table import plain_table, rate_lines
     from ..verify.runner import for_each
 
-    with _running() as progress:
+    with _running(settings) as (settings, progress):
         lines = sorted(for_each(found, rate_lines, settings, progress), key=lambda line: line.place)
     if not lines:
         raise InputError("these derivations record no rates: see Derivation.check_rates")
@@ -137,13 +141,18 @@ def _settings(seed: int, effort: str, jobs: int | None, data: Path | None) -> Se
 
 
 @contextmanager
-def _running() -> Iterator["Progress"]:
+def _running(settings: Settings, scheduler: str | None = None) -> Iterator[tuple[Settings, "Progress"]]:
     """Shows progress. What a derivation prints stays out of the results, and Hypothesis's cache out of the folder."""
+    from ..verify.cluster import dask_workers
     from .progress import progress_bar
 
     with tempfile.TemporaryDirectory() as cache, progress_bar() as progress, redirect_stdout(sys.stderr):
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", cache)
-        yield progress
+        if scheduler is None:
+            yield settings, progress
+        else:
+            with dask_workers(scheduler) as threads:
+                yield replace(settings, jobs=threads, remote=True), progress
 
 
 def _summary(results: Sequence["Result"]) -> str:

@@ -1,5 +1,6 @@
 """The ``rmtsym`` command."""
 
+import signal
 import sys
 
 import typer
@@ -22,6 +23,8 @@ app.command()(new)
 
 def main() -> None:
     """Exit status: 0 done, 1 a verdict was not the expected one, 2 bad input."""
+    # Unwinding, unlike the default action, stops the workers and removes temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (RmtsymError, OSError) as error:

@@ -23,7 +23,7 @@ class Checker:
     def __init__(self, settings: Settings, target: str = "") -> None:
         self._settings, self._target = settings, target
         self._effort = EFFORTS[settings.effort]
-        self._draws = Draws(settings.seed, settings.jobs)
+        self._draws = Draws(settings)
         self._results: dict[Claim, Result] = {}
 
     def check(self, claim: Claim) -> Result:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 import pickle
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,10 +17,13 @@ from threadpoolctl import ThreadpoolController
 
 from ..core.errors import InputError
 from .claims import Point, arguments
+from .settings import Settings
 from .targets import DERIVATION_MODULE
 
 # Less work than this, in seconds, is done sooner here than sent to workers.
 _WORTH_SENDING = 0.15
+# Seconds of work in one share, where there is enough for several.
+_SHARE = 2.0
 
 
 @dataclass(eq=False)
@@ -46,8 +50,9 @@ class Stream:
 class Draws:
     """All the streams of one run. Claims that name the same simulator at the same point read the same calls."""
 
-    def __init__(self, seed: int, jobs: int) -> None:
-        self._seed, self._jobs = seed, jobs
+    def __init__(self, settings: Settings) -> None:
+        self._seed, self._jobs = settings.seed, settings.jobs
+        self._has_workers = settings.jobs > 1 or settings.remote
         self._streams: list[Stream] = []
 
     def stream(self, simulate: Callable[..., Any], point: Point, size: int) -> Stream:
@@ -67,19 +72,18 @@ class Draws:
         """Bring each stream up to its number of calls."""
         missing = {s: range(len(s.calls), calls) for s, calls in wanted.items() if calls > len(s.calls)}
         seconds = sum(len(indices) * stream.seconds_per_call for stream, indices in missing.items())
-        if self._jobs == 1 or seconds < _WORTH_SENDING or not all(stream.parcel for stream in missing):
+        if not self._has_workers or seconds < _WORTH_SENDING or not all(stream.parcel for stream in missing):
             for stream, indices in missing.items():
                 self._run_here(stream, indices)
             return
-        # Every worker gets an equal share of every stream, so they finish together.
-        shares = joblib.Parallel(n_jobs=self._jobs)(
-            joblib.delayed(_run_parcels)(
-                self._seed, [(s.parcel, s.size, r[i :: self._jobs]) for s, r in missing.items()]
-            )
-            for i in range(self._jobs)
+        # Every share has an equal part of every stream. A long look has several for each worker, as some are slower.
+        count = self._jobs * min(8, math.ceil(seconds / (self._jobs * _SHARE)))
+        shares = joblib.Parallel(n_jobs=max(2, self._jobs), batch_size=1)(
+            joblib.delayed(_run_parcels)(self._seed, [(s.parcel, s.size, r[i::count]) for s, r in missing.items()])
+            for i in range(count)
         )
         for k, (stream, indices) in enumerate(missing.items()):
-            stream.calls += [shares[j % self._jobs][k][j // self._jobs] for j in range(len(indices))]
+            stream.calls += [shares[j % count][k][j // count] for j in range(len(indices))]
 
     def _run_here(self, stream: Stream, indices: range) -> None:
         start = time.process_time()

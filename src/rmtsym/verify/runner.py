@@ -27,10 +27,10 @@ def for_each(targets: Sequence[Target], job: Job[Outcome], settings: Settings, p
     """The outcomes of `job`, in the order of the targets.
 
     With targets enough, each worker takes whole ones, so that deriving and drawing run in parallel too.
-    Otherwise the workers share the replicates of each claim.
+    Otherwise, and on a cluster, which may not have the files, the workers share the replicates of each claim.
     """
     outcomes: list[Outcome] = []
-    if settings.jobs > 1 and len(targets) >= 2 * settings.jobs:
+    if settings.jobs > 1 and not settings.remote and len(targets) >= 2 * settings.jobs:
         parallel = joblib.Parallel(n_jobs=settings.jobs, return_as="generator", batch_size=1, pre_dispatch="all")
         found = parallel(joblib.delayed(job)(target, replace(settings, jobs=1), silent) for target in targets)
         for done, target in enumerate(targets):

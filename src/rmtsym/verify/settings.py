@@ -16,17 +16,18 @@ class Effort:
 
 
 EFFORTS = {"quick": Effort(0, 25, 1), "default": Effort(2, 100, 2), "thorough": Effort(10, 1000, 8)}
-MAX_JOBS = 1024
+MAX_JOBS = 4096
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Verdicts depend on `seed`, `effort` and `data`, never on `jobs`."""
+    """Verdicts depend on `seed`, `effort` and `data`, never on `jobs`, or on whether those are `remote` workers."""
 
     seed: int = 0
     effort: str = "quick"
     jobs: int = 1
     data: Path | None = None
+    remote: bool = False
 
     def __post_init__(self) -> None:
         if self.effort not in EFFORTS:
