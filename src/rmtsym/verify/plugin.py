@@ -1,7 +1,7 @@
 """The pytest plugin: each claim of a derivation file is one test. Until such a file is met, it imports nothing."""
 
-import re
-from collections.abc import Iterator
+import ast
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,14 +19,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--rmtsym-jobs", type=int, default=1, help="worker processes for the replicates")
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """A derivation file is one that assigns a ``Derivation(...)`` at its top level, and imports rmtsym."""
-    if file_path.suffix != ".py" or any(file_path.match(tests) for tests in parent.config.getini("python_files")):
-        return None
-    source = file_path.read_bytes()
-    if b"rmtsym" in source and re.search(rb"^\w[^=\n]*= *(\w+\.)?Derivation\(", source, re.MULTILINE):
-        return DerivationFile.from_parent(parent, path=file_path)
-    return None
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    """A derivation file is one that mentions rmtsym, and assigns a ``Derivation(...)`` at its top level."""
+    collectors = yield
+    statements = _statements(file_path)
+    calls = [s.value for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) and isinstance(s.value, ast.Call)]
+    if not any(isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == "Derivation" for call in calls):
+        return collectors
+    # pytest would also import a file named on its command line, and so derive everything twice.
+    has_tests = any(getattr(statement, "name", "").lower().startswith("test") for statement in statements)
+    others = [collector for collector in collectors if has_tests or type(collector) is not pytest.Module]
+    return [*others, DerivationFile.from_parent(parent, path=file_path)]
+
+
+def _statements(path: Path) -> list[ast.stmt]:
+    source = path.read_bytes() if path.suffix == ".py" else b""
+    return ast.parse(source, str(path)).body if b"rmtsym" in source and b"Derivation(" in source else []
 
 
 class DerivationFile(pytest.File):
