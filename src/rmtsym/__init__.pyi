@@ -23,6 +23,8 @@ from .core.variables import gaussian as gaussian
 from .core.variables import gaussian_matrix as gaussian_matrix
 from .core.variables import new_point as new_point
 from .core.variables import wishart as wishart
+from .data.datasets import read_bonn as read_bonn
+from .data.datasets import read_mnist as read_mnist
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .simulate.discriminants import lda_scores as lda_scores
