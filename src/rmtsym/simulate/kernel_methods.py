@@ -1,0 +1,153 @@
+"""LS-SVM, semi-supervised scores and spectral clustering, run on data with the kernel itself and no expansion.
+
+A kernel f is a NumPy function of |x - z|^2/p, or of x'z/p with ``inner=True``. It need not be positive definite.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import eigh
+from scipy.sparse.linalg import eigsh
+
+from ..core.errors import InputError, NotComputable
+from .mixture import Array, count, finite, samples
+
+Kernel = Callable[[Array], Array]
+
+MATRICES = ("centred", "plain", "laplacian")
+
+
+def quadratic_kernel(tau: float, value: float, slope: float, curvature: float) -> Kernel:
+    """The parabola with this value and these two derivatives at tau."""
+    return lambda t: value + (t - tau) * (slope + curvature / 2 * (t - tau))
+
+
+def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, inner: bool = False) -> Array:
+    """f between each point of `rows` and each point of `columns`, which are `rows` again by default."""
+    sets = samples(rows) if columns is None else samples(rows, columns)
+    if not inner:
+        centre = sets[0].mean(axis=0)  # a common offset would cancel in the squared distances
+        sets = [points - centre for points in sets]
+    X, Z = sets[0], sets[-1]
+    arguments = X @ Z.T
+    if not inner:
+        arguments *= -2
+        arguments += np.einsum("ij,ij->i", X, X)[:, None]
+        arguments += np.einsum("ij,ij->i", Z, Z)
+        np.maximum(arguments, 0, out=arguments)
+        if columns is None:
+            np.fill_diagonal(arguments, 0)
+    arguments /= X.shape[1]
+    values = finite(f(arguments), "the kernel matrix")
+    if values.shape != arguments.shape:
+        raise InputError("a kernel must act on each entry of an array")
+    return values
+
+
+def lssvm_scores(
+    first: ArrayLike, second: ArrayLike, x: ArrayLike, f: Kernel, gamma: float = 1, inner: bool = False
+) -> Array:
+    """S(x) = sum of alpha_i f(x_i, x) + b, trained with labels +1 and -1. Its right threshold is (n1 - n2)/n."""
+    first, second, x = samples(first, second, x)
+    if not 0 < gamma < np.inf:
+        raise InputError(f"gamma must be positive, not {gamma}")
+    X, y = np.vstack([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
+    system = kernel_matrix(f, X, inner=inner)
+    system[np.diag_indices(len(X))] += len(X) / gamma
+    labels, ones = _solve(system, np.column_stack([y, np.ones(len(X))]), "K + n/gamma I").T
+    b = labels.sum() / ones.sum()
+    return (labels - b * ones) @ kernel_matrix(f, X, x, inner) + b
+
+
+def semi_supervised_scores(
+    first: ArrayLike, second: ArrayLike, unlabelled: ArrayLike, f: Kernel, inner: bool = False
+) -> Array:
+    """Y_u = (I - K_uu D_u^-1)^-1 K_ul D_l^-1 Y_l: two columns, to be divided by the labelled counts and compared."""
+    first, second, unlabelled = samples(first, second, unlabelled)
+    u = len(unlabelled)
+    K = kernel_matrix(f, np.vstack([unlabelled, first, second]), inner=inner)
+    walk = K[:u] / _degrees(K)
+    sources = np.column_stack([walk[:, u : u + len(first)].sum(axis=1), walk[:, u + len(first) :].sum(axis=1)])
+    return _solve(np.eye(u) - walk[:, :u], sources, "I - K_uu D_u^-1")
+
+
+def kernel_eigenpairs(
+    points: ArrayLike, f: Kernel, count: int = 1, matrix: str = "centred", inner: bool = False
+) -> tuple[Array, Array]:
+    """The largest eigenvalues, in decreasing order, and their eigenvectors as columns.
+
+    `matrix` is "centred" (P K P with P = I - 11'/n, without its constant eigenvector), "plain" (K) or
+    "laplacian" (n D^-1/2 K D^-1/2).
+    """
+    if matrix not in MATRICES:
+        raise InputError(f"matrix must be one of {', '.join(MATRICES)}, not {matrix!r}")
+    K = kernel_matrix(f, points, inner=inner)
+    n = len(K)
+    if matrix == "centred":
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1)[:, None]
+        K -= 2 * np.linalg.norm(K) / n  # sends the constant vector below the spectrum
+    elif matrix == "laplacian":
+        scales = np.sqrt(n / _degrees(K))
+        K *= np.outer(scales, scales)
+    return _largest(K, count)
+
+
+def two_means(points: ArrayLike) -> NDArray[np.int_]:
+    """Labels 1 and 2 from k-means with k = 2: Lloyd's steps from the best cut along each axis, exact on a line."""
+    (points,) = samples(np.column_stack([finite(points, "the points")]))
+    points, n = points - points.mean(axis=0), len(points)
+    if n < 2:
+        raise InputError("two clusters need at least two points")
+    best, gain = np.zeros(n, bool), 0.0
+    sizes = np.arange(1, n)
+    for column in points.T:
+        order = np.argsort(column)
+        gains = (np.cumsum(points[order], axis=0)[:-1] ** 2).sum(axis=1) / (sizes * (n - sizes))
+        side, last = np.zeros(n, bool), -1.0
+        side[order[: gains.argmax() + 1]] = True
+        # With centred points, the between-cluster sum of squares is n |sum of one side|^2/(n1 n2).
+        while side.any() and not side.all():
+            size, total = side.sum(), points[side].sum(axis=0)
+            found = total @ total / (size * (n - size))
+            if found <= last:
+                break
+            if found > gain:
+                best, gain = side, found
+            side, last = points @ total > total @ total * (1 / size - 1 / (n - size)) / 2, found
+    return np.where(best == best[0], 1, 2)
+
+
+def clustering_accuracy(labels: ArrayLike, truth: ArrayLike) -> float:
+    """The share of points in the right one of two clusters, whichever way the clusters are named."""
+    labels, truth = np.ravel(labels), np.ravel(truth)
+    if len(labels) != len(truth) or not 1 <= max(len(set(labels)), len(set(truth))) <= 2:
+        raise InputError("labels and truth must have one length, and at most two values each")
+    share = float(np.mean((labels == labels[0]) == (truth == truth[0])))
+    return max(share, 1 - share)
+
+
+def _largest(matrix: Array, wanted: int) -> tuple[Array, Array]:
+    n = len(matrix)
+    if count(wanted, "count") >= n:
+        raise InputError(f"count must be below the number of points, {n}, not {wanted}")
+    if n < 100 * wanted + 200 or not matrix.any():
+        values, vectors = eigh(matrix, subset_by_index=(n - wanted, n - 1), check_finite=False)
+    else:
+        values, vectors = eigsh(matrix, wanted, which="LA", v0=np.cos(np.arange(n) ** 2), tol=1e-10)
+    return values[::-1], vectors[:, ::-1]
+
+
+def _degrees(K: Array) -> Array:
+    degrees = K.sum(axis=0)
+    if degrees.min() <= 0:
+        raise NotComputable("the kernel gives a point a degree that is not positive; add a constant to it")
+    return degrees
+
+
+def _solve(matrix: Array, right: Array, name: str) -> Array:
+    try:
+        return np.linalg.solve(matrix, right)
+    except np.linalg.LinAlgError:
+        raise NotComputable(f"{name} is singular") from None

@@ -1,0 +1,166 @@
+"""A two-class mixture with concrete parameters, and samples from it. Each row of a sample is one point."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..core.errors import InputError
+
+Array = NDArray[np.float64]
+
+ENTRIES = ("gaussian", "uniform", "rademacher", "student")
+
+
+class Mixture:
+    """Class a is ``means[a] + covariances[a]**(1/2) z``, where z has independent entries of mean 0 and variance 1.
+
+    A covariance is a number, a diagonal or a matrix, and `sizes` counts the training points. Student entries have
+    `degrees` degrees of freedom. With `equal_norm`, points are centred on the mean of the mixture and rescaled to
+    the squared norm tr(c1 C1 + c2 C2), where c_a = n_a/n.
+    """
+
+    def __init__(
+        self,
+        means: Sequence[ArrayLike],
+        covariances: Sequence[ArrayLike] = (1, 1),
+        sizes: Sequence[int] = (1, 1),
+        entries: str = "gaussian",
+        degrees: float = 5,
+        equal_norm: bool = False,
+    ):
+        if not len(means) == len(covariances) == len(sizes) == 2:
+            raise InputError("a mixture takes two means, two covariances and two sizes")
+        if entries not in ENTRIES:
+            raise InputError(f"entries must be one of {', '.join(ENTRIES)}, not {entries!r}")
+        if entries == "student" and not degrees > 2:
+            raise InputError(f"Student entries have a variance only above 2 degrees of freedom, not at {degrees}")
+        self.means = tuple(finite(mean, "a mean").ravel() for mean in means)
+        self.p = len(self.means[0])
+        if self.p == 0 or len(self.means[1]) != self.p:
+            raise InputError(f"the means have {self.p} and {len(self.means[1])} entries")
+        self.covariances = tuple(_covariance(given, self.p) for given in covariances)
+        self.roots = tuple(map(_root, self.covariances))
+        self.sizes = tuple(count(size, "a class size") for size in sizes)
+        self.entries, self.degrees, self.equal_norm = entries, degrees, equal_norm
+
+    @classmethod
+    def near_identity(
+        cls, p: int, sizes: Sequence[int], mean_gap2: float = 0, trace: float = 0, delta: float = 0, **options: Any
+    ) -> "Mixture":
+        """C = I +/- dC/2 with dC = diag(trace/p + delta (-1)^k), and a constant mu1 - mu2 of squared norm mean_gap2."""
+        if mean_gap2 < 0:
+            raise InputError(f"mean_gap2 is a squared norm, so it cannot be {mean_gap2}")
+        half = (trace / count(p, "p") + delta * (-1.0) ** np.arange(1, p + 1)) / 2
+        mu = np.full(p, np.sqrt(mean_gap2 / p)) / sum(count(size, "a class size") for size in sizes)
+        return cls((sizes[1] * mu, -sizes[0] * mu), (1 + half, 1 - half), sizes, **options)
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.entries == "gaussian" and not self.equal_norm
+
+    @property
+    def matrices(self) -> tuple[Array, ...]:
+        """Both covariances as p x p arrays."""
+        return tuple(map(dense, self.covariances))
+
+    def swapped(self) -> "Mixture":
+        """The same mixture with the classes renamed."""
+        other = copy.copy(self)
+        other.means, other.covariances = self.means[::-1], self.covariances[::-1]
+        other.roots, other.sizes = self.roots[::-1], self.sizes[::-1]
+        return other
+
+    def draw(self, label: int, size: int, rng: np.random.Generator) -> Array:
+        """`size` points of class `label`, which is 1 or 2."""
+        a = index(label)
+        points = self._noise((count(size, "the number of points", least=0), self.p), rng)
+        if self.roots[a].ndim == 2:
+            points = points @ self.roots[a]
+        else:
+            points *= self.roots[a]
+        points += self.means[a]
+        if self.equal_norm:
+            points -= np.average(self.means, axis=0, weights=self.sizes)
+            points *= np.sqrt(self._mean_trace / np.einsum("ij,ij->i", points, points))[:, None]
+        return points
+
+    def training(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        return self.draw(1, self.sizes[0], rng), self.draw(2, self.sizes[1], rng)
+
+    @cached_property
+    def _mean_trace(self) -> float:
+        return float(np.average([np.sum(root**2) for root in self.roots], weights=self.sizes))
+
+    def _noise(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        if self.entries == "uniform":
+            return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
+        if self.entries == "rademacher":
+            return 2.0 * rng.integers(0, 2, shape, dtype=bool) - 1
+        if self.entries == "student":
+            return rng.standard_t(self.degrees, shape) * np.sqrt(1 - 2 / self.degrees)
+        return rng.standard_normal(shape)
+
+    def __repr__(self) -> str:
+        norm = ", equal norms" if self.equal_norm else ""
+        return f"Mixture(p={self.p}, sizes={self.sizes}, {self.entries} entries{norm})"
+
+
+def index(label: int) -> int:
+    """The position of class 1 or 2 in a pair."""
+    if label not in (1, 2):
+        raise InputError(f"the class must be 1 or 2, not {label!r}")
+    return int(label) - 1
+
+
+def count(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def finite(given: ArrayLike, name: str) -> Array:
+    try:
+        values = np.asarray(given).astype(float, casting="unsafe" if np.isrealobj(given) else "safe", copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of real numbers") from None
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} has an entry that is not finite")
+    return values
+
+
+def samples(*given: ArrayLike) -> list[Array]:
+    """Sets of points, one in each row, checked to be finite and of one dimension."""
+    sets = [np.atleast_2d(finite(points, "a sample")) for points in given]
+    if any(points.ndim != 2 or points.size == 0 or points.shape[1] != sets[0].shape[1] for points in sets):
+        shapes = ", ".join(str(points.shape) for points in sets)
+        raise InputError(f"samples hold one point in each row, all of one dimension, but their shapes are {shapes}")
+    return sets
+
+
+def dense(matrix: Array) -> Array:
+    return matrix if matrix.ndim == 2 else np.diag(matrix)
+
+
+def _covariance(given: ArrayLike, p: int) -> Array:
+    """A diagonal where the matrix is one, since sampling from it is p times as fast."""
+    matrix = finite(given, "a covariance")
+    if matrix.shape not in ((), (p,), (p, p)):
+        raise InputError(f"a covariance must be a number, {p} variances or {p} x {p}, not of shape {matrix.shape}")
+    if matrix.ndim < 2:
+        return np.full(p, matrix)
+    if np.abs(matrix - matrix.T).max() > 1e-10 * np.abs(matrix).max():
+        raise InputError("a covariance must be symmetric")
+    return np.diag(matrix) if np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)) else matrix
+
+
+def _root(covariance: Array) -> Array:
+    """The symmetric root: with non-Gaussian entries another root would give another law."""
+    values, vectors = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
+    if values.min() <= 0:
+        raise InputError(f"a covariance must be positive definite, but one has the eigenvalue {values.min():.3g}")
+    return np.sqrt(values) if vectors is None else (vectors * np.sqrt(values)) @ vectors.T
