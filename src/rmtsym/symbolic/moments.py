@@ -1,0 +1,138 @@
+"""Exact expectations, variances and joint cumulants, in symbolic dimension."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from itertools import product
+from math import comb, prod
+from operator import mul
+
+import sympy as sp
+
+from ..core.checks import check, is_random
+from ..core.errors import InputError
+from ..core.matrices import as_expression
+from ..core.samples import Average
+from ..core.scalars import Dot, Provided, Tr, split_conditions
+from ..core.variables import with_class
+from .integration import Integration
+from .lower import lower
+from .pairing import sealed, unsealed
+from .polynomial import Polynomial
+
+# In the Gaussian entries, a Wishart matrix or its inverse counting 2.
+HIGHEST_DEGREE = 40
+
+
+class Expectation:
+    """The expectation of polynomials in normal form, given the variables in `fixed`."""
+
+    def __init__(self, fixed: Iterable[sp.Basic] = ()) -> None:
+        self._integration = Integration(fixed)
+
+    @property
+    def conditions(self) -> list[sp.Basic]:
+        """Under these, every moment computed so far exists."""
+        return self._integration.existence.conditions()
+
+    def __call__(self, polynomial: Polynomial) -> Polynomial:
+        scalar = sealed(polynomial)
+        self._integration.existence.note(scalar)
+        return unsealed(self._integration.run(scalar, polynomial.shape), polynomial.shape)
+
+    def cumulant(self, polynomials: Sequence[Polynomial]) -> Polynomial:
+        """The joint cumulant of scalars, of which one may be a matrix."""
+        distinct: list[Polynomial] = []
+        for polynomial in polynomials:
+            if polynomial not in distinct:
+                distinct.append(polynomial)
+
+        @cache
+        def moment(powers: tuple[int, ...]) -> Polynomial:
+            factors = [factor for factor, power in zip(distinct, powers, strict=True) for _ in range(power)]
+            return self(reduce(mul, factors))
+
+        @cache
+        def joint(powers: tuple[int, ...]) -> Polynomial:
+            # A moment is the sum, over the blocks that hold its first factor, of a cumulant times a moment.
+            first = next(k for k, power in enumerate(powers) if power)
+            others = [power - (k == first) for k, power in enumerate(powers)]
+            parts = [moment(powers)]
+            for outside in product(*(range(power + 1) for power in others)):
+                if any(outside):
+                    block = tuple(power - left for power, left in zip(powers, outside, strict=True))
+                    parts.append(joint(block) * moment(outside) * -prod(map(comb, others, outside)))
+            return Polynomial.sum(parts)
+
+        return joint(tuple(list(polynomials).count(polynomial) for polynomial in distinct))
+
+
+def expectation(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+    """The exact expectation of a scalar, vector or matrix.
+
+    `given` is the class of the new point, and `fixed` lists the variables or samples to condition on. A moment that
+    exists only for some sizes carries a factor such as ``provided(n > p + 3)``, unless `conditions` is False.
+    """
+    return cumulant(expression, given=given, fixed=fixed, conditions=conditions)
+
+
+def variance(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+    """The exact variance of a scalar, or the covariance matrix of a vector. The options are those of `expectation`."""
+    return cumulant(expression, expression, given=given, fixed=fixed, conditions=conditions)
+
+
+def cumulant(*expressions: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+    """The exact joint cumulant: of one expression its mean, of two their covariance, and so on.
+
+    All are scalars but at most one. Two vectors u and v give the matrix Cov(u, v). The options are those of
+    `expectation`.
+    """
+    if not expressions:
+        raise InputError("cumulant needs at least one expression")
+    held = [with_class(variable, given) for variable in _as_list(fixed)]
+    exprs = [with_class(as_expression(expression), given) for expression in expressions]
+    check(sp.Expr(*exprs, *held))
+    degree = sum(map(_degree, exprs))
+    if degree > HIGHEST_DEGREE:
+        raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
+    bare, inherited = zip(*map(split_conditions, exprs), strict=True)
+    polynomials = [lower(expr) for expr in bare]
+    shapes = [polynomial.shape for polynomial in polynomials if polynomial.shape not in (None, (1, 1))]
+    engine = Expectation(held)
+    if len(shapes) == len(polynomials) == 2 and all(shape and shape[1] == 1 for shape in shapes):
+        u, v = polynomials
+        result = engine(u * v.T) - engine(u) * engine(v).T
+    elif len(shapes) > 1:
+        raise InputError(
+            f"a cumulant takes scalars and at most one matrix, or two vectors; got the shapes {shapes}. "
+            "For the entries of a matrix M, take rs.tr(A * M) or rs.dot(u, M * v)"
+        )
+    elif shapes:
+        result = engine.cumulant([Polynomial(part.terms) if part.shape == (1, 1) else part for part in polynomials])
+    else:
+        result = engine.cumulant([Polynomial(part.terms) for part in polynomials])
+    needed = engine.conditions + [condition for group in inherited for condition in group]
+    proviso = sp.Mul(*map(Provided, set(needed))) if conditions else sp.S.One
+    if proviso == 1:
+        return result.expr()
+    return sp.MatMul(proviso, result.expr()).doit(deep=False) if result.shape else proviso * result.expr()
+
+
+def _as_list(fixed: object) -> list[sp.Basic]:
+    items = [fixed] if isinstance(fixed, sp.Basic) or not isinstance(fixed, Iterable) else list(fixed)
+    for item in items:
+        if not isinstance(item, sp.Basic):
+            raise InputError(f"fixed must list random variables or samples; got {item!r}")
+    return items
+
+
+def _degree(expr: sp.Basic) -> int:
+    """A bound on the degree, found without expanding anything."""
+    if isinstance(expr, sp.Add):
+        return max(map(_degree, expr.args))
+    if isinstance(expr, sp.Mul | Dot | Tr | sp.Trace | sp.Transpose):
+        return sum(map(_degree, expr.args))
+    if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Integer:
+        return abs(int(expr.exp)) * _degree(expr.base)
+    if isinstance(expr, Average):
+        return _degree(expr.body)
+    return (2 if getattr(expr, "positive", False) else 1) if is_random(expr) else 0
