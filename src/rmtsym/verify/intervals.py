@@ -27,48 +27,49 @@ _MODEL_ERROR = 0.005
 class Sample:
     """What the intervals need of independent replicates.
 
-    `lean` is their third central moment over their second. `excess` is how far beyond the most extreme of them
-    an unseen replicate would lie, on average.
+    `lean` is their third central moment over their second. Beyond the `extreme` one, their tail is taken to be
+    no heavier than x**(-1/heaviness).
     """
 
     count: int
     mean: float
     error: float
     lean: float
-    excess: float
+    extreme: float
+    heaviness: float
 
     @classmethod
     def of(cls, values: Array) -> "Sample":
         count, mean = len(values), float(values.mean())
         if values.min() == values.max():
             # An indicator that has never changed may still be a rare event, whose lean is 1.
-            return cls(count, float(values[0]), 0.0, float(values[0] in (0, 1)), 0.0)
+            return cls(count, float(values[0]), 0.0, float(values[0] in (0, 1)), 0.0, 0.0)
         spread = float(np.abs(values - mean).max())
         deviations = (values - mean) / spread
         squares = deviations * deviations
         second, third = float(squares.mean()), float(squares @ deviations / count)
         error = spread * math.sqrt(second / (count - 1))
-        return cls(count, mean, error, spread * abs(third) / second, _mean_excess(values))
+        return cls(count, mean, error, spread * abs(third) / second, *_tail(values))
 
     def radius(self, risk: float, guarded: bool) -> float:
         """Student's half-width, plus the Cornish-Fisher term without which skewed laws and rare events escape it."""
         z = -ndtri(risk / 2)
         radius = -stdtrit(self.count - 1, risk / 2) * self.error + self.lean * (2 * z**2 + 1) / (6 * self.count)
         # With probability `risk`, a part of the tail as likely as log(1/risk)/count has not been seen at all.
-        return float(radius - guarded * math.log(risk) * self.excess / self.count)
+        mean_excess = self.extreme * self.heaviness / (1 - self.heaviness)
+        return float(radius - guarded * math.log(risk) * mean_excess / self.count)
 
     def interval(self, risk: float, guarded: bool = False) -> Interval:
         radius = self.radius(risk, guarded)
         return self.mean - radius, self.mean + radius
 
 
-def _mean_excess(values: Array) -> float:
-    """The mean excess of a Pareto tail over the most extreme value, at Hill's index plus three standard errors."""
+def _tail(values: Array) -> tuple[float, float]:
+    """The largest distance from the median, and Hill's index of those distances plus five standard errors."""
     k = math.isqrt(len(values))
     top = np.partition(np.abs(values - np.median(values)), -k - 1)[-k - 1 :]
     hill = float(np.log(top[1:] / top[0]).mean()) if top[0] > 0 else 1.0
-    index = min(hill * (1 + 3 / math.sqrt(k)), 0.98)
-    return float(top.max()) * index / (1 - index)
+    return float(top.max()), min(hill * (1 + 5 / math.sqrt(k)), 0.98)
 
 
 def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, guarded: bool = False) -> Interval:

@@ -73,6 +73,8 @@ def _judge(sizes: Sequence[int], samples: Sequence[Sample], predictions: Array, 
     else:
         # The formula may depend on p, so it is the gap to the formula that is extrapolated.
         moved = [replace(s, mean=s.mean - float(at_p) + centre) for s, at_p in zip(samples, predictions, strict=True)]
+        # The smallest size has the most replicates, so it shows the tail best.
+        moved = [replace(sample, heaviness=min(sample.heaviness, samples[0].heaviness)) for sample in moved]
         narrow = limit_interval(sizes, moved, FALSE_CONFIRMATION)
         # Extrapolation alone never refutes a formula that the largest size agrees with.
         ends = (*limit_interval(sizes, moved, risk, guarded=True), *moved[-1].interval(risk, guarded=True))
