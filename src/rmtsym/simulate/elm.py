@@ -8,8 +8,9 @@ from scipy.linalg import cho_solve
 from scipy.special import erf
 
 from ..core.errors import InputError
+from .arrays import real_array
 from .discriminants import lower_factor
-from .mixture import Array, count, finite, samples
+from .mixture import Array, count, samples
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": np.positive,
@@ -37,7 +38,7 @@ def elm_scores(
     norms of order 1. An intercept centres the features and the targets on the training set.
     """
     points, x = samples(points, x)
-    y, n = finite(targets, "targets"), len(points)
+    y, n = real_array(targets, "targets"), len(points)
     if y.shape != (n,):
         raise InputError(f"targets must be one number for each of the {n} points, not of shape {y.shape}")
     if not 0 <= ridge < np.inf:
@@ -46,7 +47,7 @@ def elm_scores(
         raise InputError(f"activation must be a function or one of {', '.join(ACTIVATIONS)}, not {activation!r}")
     sigma = activation if callable(activation) else ACTIVATIONS[activation]
     weights = rng.standard_normal((points.shape[1], count(neurons, "neurons")))
-    features = finite(sigma(np.vstack([points, x]) @ weights), "the hidden layer")
+    features = real_array(sigma(np.vstack([points, x]) @ weights), "the hidden layer")
     level = y.mean() if intercept else 0.0
     if intercept:
         features -= features[:n].mean(axis=0)

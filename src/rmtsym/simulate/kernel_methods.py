@@ -11,7 +11,8 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from ..core.errors import InputError, NotComputable
-from .mixture import Array, count, finite, samples
+from .arrays import real_array
+from .mixture import Array, count, samples
 
 Kernel = Callable[[Array], Array]
 
@@ -39,7 +40,7 @@ def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, 
         if columns is None:
             np.fill_diagonal(arguments, 0)
     arguments /= X.shape[1]
-    values = finite(f(arguments), "the kernel matrix")
+    values = real_array(f(arguments), "the kernel matrix")
     if values.shape != arguments.shape:
         raise InputError("a kernel must act on each entry of an array")
     return values
@@ -96,7 +97,7 @@ def kernel_eigenpairs(
 
 def two_means(points: ArrayLike) -> NDArray[np.int_]:
     """Labels 1 and 2 from k-means with k = 2: Lloyd's steps from the best cut along each axis, exact on a line."""
-    (points,) = samples(np.column_stack([finite(points, "the points")]))
+    (points,) = samples(np.column_stack([real_array(points, "the points")]))
     points, n = points - points.mean(axis=0), len(points)
     if n < 2:
         raise InputError("two clusters need at least two points")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..core.errors import InputError
+from .arrays import real_array
 
 Array = NDArray[np.float64]
 
@@ -39,7 +40,7 @@ class Mixture:
             raise InputError(f"entries must be one of {', '.join(ENTRIES)}, not {entries!r}")
         if entries == "student" and not degrees > 2:
             raise InputError(f"Student entries have a variance only above 2 degrees of freedom, not at {degrees}")
-        self.means = tuple(finite(mean, "a mean").ravel() for mean in means)
+        self.means = tuple(real_array(mean, "a mean").ravel() for mean in means)
         self.p = len(self.means[0])
         if self.p == 0 or len(self.means[1]) != self.p:
             raise InputError(f"the means have {self.p} and {len(self.means[1])} entries")
@@ -123,19 +124,9 @@ def count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def finite(given: ArrayLike, name: str) -> Array:
-    try:
-        values = np.asarray(given).astype(float, casting="unsafe" if np.isrealobj(given) else "safe", copy=False)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of real numbers") from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{name} has an entry that is not finite")
-    return values
-
-
 def samples(*given: ArrayLike) -> list[Array]:
     """Sets of points, one in each row, checked to be finite and of one dimension."""
-    sets = [np.atleast_2d(finite(points, "a sample")) for points in given]
+    sets = [np.atleast_2d(real_array(points, "a sample")) for points in given]
     if any(points.ndim != 2 or points.size == 0 or points.shape[1] != sets[0].shape[1] for points in sets):
         shapes = ", ".join(str(points.shape) for points in sets)
         raise InputError(f"samples hold one point in each row, all of one dimension, but their shapes are {shapes}")
@@ -148,7 +139,7 @@ def dense(matrix: Array) -> Array:
 
 def _covariance(given: ArrayLike, p: int) -> Array:
     """A diagonal where the matrix is one, since sampling from it is p times as fast."""
-    matrix = finite(given, "a covariance")
+    matrix = real_array(given, "a covariance")
     if matrix.shape not in ((), (p,), (p, p)):
         raise InputError(f"a covariance must be a number, {p} variances or {p} x {p}, not of shape {matrix.shape}")
     if matrix.ndim < 2:
