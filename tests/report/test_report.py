@@ -49,11 +49,15 @@ def test_awkward_text_stays_text_and_long_formulas_stay_inside_the_margin(rmtsym
     printed = subprocess.check_output(["pdftotext", tmp_path / "reports/report.pdf", "-"], text=True)
     assert r"50% of A_b & C\input{x} é #1 $5" in printed
 
-    section = next(path for path in files if path.startswith("sections/"))
-    paper = (
-        rf"\documentclass{{article}}\usepackage{{lmodern,rmtsym}}\begin{{document}}\input{{{section}}}\end{{document}}"
-    )
-    assert "undefined" not in typeset(files | {"paper.tex": paper.encode()}, "paper.tex")[1]
+    name = next(Path(path).stem for path in files if path.startswith("sections/"))
+    paper = rf"""
+        \documentclass{{article}} \usepackage{{lmodern,reports/rmtsym}} \renewcommand{{\rmtfolder}}{{reports/}}
+        \begin{{document}}
+        \input{{reports/sections/{name}}} \input{{reports/tables/{name}-1}} \input{{reports/formulas/{name}}}
+        \[ \rmtuse{{{name}}}{{1}} \]
+        \end{{document}}
+    """
+    assert "undefined" not in typeset(contents(tmp_path) | {"paper.tex": paper.encode()}, "paper.tex")[1]
 
 
 def test_without_tex_everything_else_is_written(rmtsym, derivation_file, tmp_path, without_tex):

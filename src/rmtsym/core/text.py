@@ -40,7 +40,9 @@ def _parts(text: str) -> list[tuple[bool, str]]:
 
 
 def _escape(text: str) -> str:
-    return str(_encoder().unicode_to_latex(unicodedata.normalize("NFC", " ".join(re.split(r"\s+", text)))))
+    source = _encoder().unicode_to_latex(unicodedata.normalize("NFC", re.sub(r"\s+", " ", text)))
+    # TeX would join these pairs into a dash or a quotation mark.
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", source)
 
 
 @cache

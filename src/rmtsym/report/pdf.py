@@ -23,7 +23,7 @@ def typeset(files: Mapping[str, bytes], main: str) -> tuple[bytes, str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for path, contents in files.items():
-            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(contents)
         command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", main]
         for _ in range(_MAX_PASSES):

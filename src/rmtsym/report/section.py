@@ -64,7 +64,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     name = key(d.name).replace(".", "-")
     files: dict[str, bytes] = {}
     body: list[Source] = []
-    tables = []
+    tables: list[dict[str, Any]] = []
     for index, block in enumerate(d.blocks):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(d.blocks))
         rng = np.random.default_rng(settings.seed)
@@ -72,6 +72,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
             if isinstance(block, Table):
                 rows = [list(row) for row in _called(block.rows, rng)]
                 body.append(_table(block, rows))
+                files[f"tables/{name}-{len(tables) + 1}.tex"] = body[-1].encode()
                 cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
                 tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
             elif isinstance(block, Figure):
@@ -86,6 +87,8 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     files[f"sections/{name}.tex"] = text.encode()
 
     steps = [block for block in d.blocks if isinstance(block, Step)]
+    if formulas := [formula for step in steps for formula in step.formulas]:
+        files[f"formulas/{name}.tex"] = render("formulas.tex", name=Source(name), formulas=formulas).encode()
     record = {
         "name": d.name,
         "title": to_plain(d.title),

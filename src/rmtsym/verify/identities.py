@@ -6,6 +6,7 @@ import numpy as np
 import sympy as sp
 
 from ..core.errors import InputError
+from ..symbolic.lower import lower
 from .claims import Identity, Point, arguments
 
 
@@ -16,6 +17,8 @@ def failure(claim: Identity, point: Point) -> str | None:
         return None if sides else "the statement is false"
     if not isinstance(sides, tuple) or len(sides) != 2:
         raise InputError(f"an identity returns a pair (left, right), True or False, not {type(sides).__name__}")
+    if any(isinstance(side, sp.MatrixExpr) and side.has(sp.MatrixSymbol) for side in sides):
+        return f"{sides[0]} is not {sides[1]}" if lower(sides[0] - sides[1]) else None
     left, right = (np.asarray(side, dtype=object) for side in sides)
     if left.shape != right.shape and left.ndim and right.ndim:
         raise InputError(f"the two sides have the shapes {left.shape} and {right.shape}")
@@ -43,6 +46,8 @@ def _equal(a: Any, b: Any, margin: Any) -> bool:
     if a == b or not (isinstance(a, sp.Expr) and isinstance(b, sp.Expr)):
         return bool(a == b)
     gap = a - b
+    if gap.has(sp.MatrixSymbol):
+        return not lower(gap)
     if gap.is_number and (a.has(sp.Float) or b.has(sp.Float)):
         return bool(abs(gap) <= margin)
     if sp.expand(gap) == 0:
