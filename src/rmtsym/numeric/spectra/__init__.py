@@ -1,0 +1,1 @@
+"""Limiting spectral laws: their edges, atoms, density, distribution function and Stieltjes transform."""

@@ -1,0 +1,108 @@
+"""The root of x(w) = z on the branch of the Stieltjes transform.
+
+A small residual does not identify it. Of all the roots, it is the only one with Im w > 0, or with w real and x'(w) >= 0.
+"""
+
+from typing import Any
+
+import gmpy2
+import numpy as np
+
+from ...core.errors import NotComputable
+from .maps import InverseMap, Jet
+
+_EPSILON = 2.0**-52
+
+
+def solve(curve: InverseMap, z: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
+    """The roots for z on or above the real axis, in doubles. A `guess` only saves time."""
+    w, found = (z.astype(complex), np.zeros(len(z), bool)) if guess is None else _newton(curve, z, guess)
+    for closeness in (1e-3, 1e-7, 1e-11, 1e-14):
+        if found.all():
+            return w
+        rest = np.flatnonzero(~found)
+        w[rest], found[rest] = _newton(curve, z[rest], _descend(curve, z[rest], closeness))
+    if not found.all():
+        raise NotComputable(f"the Stieltjes transform at {z[~found][0]:g} is out of reach of double precision")
+    return w
+
+
+def _step(jet: Jet, z: np.ndarray) -> np.ndarray:
+    """The step to the root of the local quadratic, which unlike Newton's is exact next to an edge."""
+    error = jet.value - z
+    slope = np.sqrt(jet.slope**2 - 2 * error * jet.curvature)  # x' at the root, up to its sign
+    # Far from an edge the slope keeps its direction. Near one it is positive, or else the root is above the axis.
+    far = abs(jet.slope) ** 2 > 8 * abs(error * jet.curvature)
+    direction = np.where(far, jet.slope, 1 + 1j * np.sign(jet.curvature))
+    slope = np.where((slope * direction.conj()).real < 0, -slope, slope)
+    return np.where(far, -2 * error / (jet.slope + slope), (slope - jet.slope) / jet.curvature)
+
+
+def _newton(curve: InverseMap, z: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points reached, and which of them are roots on the branch."""
+    w, found, active = w.astype(complex), np.zeros(len(z), bool), np.arange(len(z))
+    for _ in range(8):
+        jet = curve.jet(w[active])
+        step = _step(jet, z[active])
+        moved = w[active] + step
+        noise = 16 * _EPSILON * (jet.size + abs(moved * jet.slope))
+        settled = (abs(step) < 1e-6 * moved.imag) | (abs(jet.value - z[active]) <= noise)
+        slope = jet.slope + jet.curvature * step
+        # A law's far tail gives a root whose height is below rounding, so the slope must vouch for it.
+        right = (moved.imag > 1e-9 * abs(moved)) | (abs(slope - 1) < 1 + 1e-12)
+        found[active] = settled & right & (moved.imag >= -noise / abs(slope))
+        w[active] = moved.real + 1j * abs(moved.imag)
+        active = active[~found[active] & np.isfinite(moved)]
+        if not len(active):
+            break
+    return w, found
+
+
+def _descend(curve: InverseMap, z: np.ndarray, closeness: float) -> np.ndarray:
+    """Follow the root from far above z, where x(w) is close to w, down to a relative `closeness`."""
+    typical = np.median(abs(curve.rule.points)) if np.any(z == 0) else 0
+    w = z + 1j * np.where(z == 0, typical + abs(curve.sigma[0]) ** 0.5, abs(z))
+    for _ in range(200):
+        jet = curve.jet(w)
+        low = ~(abs(jet.value - w) < (w - z).imag / 2)
+        if not low.any():
+            break
+        w[low] = z[low] + 8 * (w - z)[low]
+    state = np.array(jet, dtype=complex)
+    shrink, active = np.full(len(z), 0.1), np.arange(len(z))
+    for _ in range(400):
+        here, goal = Jet(*state[:, active]), z[active]
+        height = shrink[active] * abs(here.value - goal)
+        aim = goal + 1j * height + (here.value - goal).real * shrink[active]
+        trial = w[active] + _step(here, aim)
+        jet = curve.jet(trial)
+        # Whatever is above the axis, and has its image above the axis, is on the branch.
+        good = (trial.imag > 0) & (abs(jet.value - aim) < height / 2)
+        w[active[good]], state[:, active[good]] = trial[good], np.array(jet)[:, good]
+        shrink[active] = np.where(good, np.maximum(shrink[active] ** 1.5, 1e-3), shrink[active] ** 0.5)
+        size = np.minimum(jet.size, np.where(goal == 0, np.inf, abs(goal)))
+        arrived = good & (height < np.maximum(closeness * size, 64 * _EPSILON * jet.size))
+        active = active[~arrived & (shrink[active] < 0.999)]
+        if not len(active):
+            break
+    return w
+
+
+def refine(curve: InverseMap, z: Any, w: Any) -> Any:
+    """The root next to `w`, in the multiprecision numbers of `curve`."""
+    epsilon = curve.numbers.epsilon
+    for _ in range(40):
+        value, slope, curvature, size = (part[0] for part in curve.jet(np.array([w], dtype=object)))
+        error, noise = value - z, 64 * epsilon * (size + abs(w * slope))
+        square = slope**2 - 2 * error * curvature
+        if abs(square) < 4 * noise * abs(curvature):  # z is an edge
+            step, square = -slope / curvature, 0
+        else:
+            far = abs(slope) ** 2 > 8 * abs(error * curvature)
+            root, direction = gmpy2.sqrt(gmpy2.mpc(square)), slope if far else 1 + 1j * curvature / abs(curvature)
+            root *= -1 if (root / direction).real < 0 else 1
+            step = -2 * error / (slope + root) if far else (root - slope) / curvature
+        w += step
+        if abs(error) <= noise or (square != 0 and abs(step) ** 3 < epsilon * w.imag**3):
+            return w
+    raise NotComputable(f"the Stieltjes transform at {complex(z):g} could not be refined")

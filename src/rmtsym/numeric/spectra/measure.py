@@ -1,0 +1,128 @@
+"""The measure over which an inverse map takes its means: atoms, and pieces with a density."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.errors import NotComputable
+from ...core.laws import Atoms, Continuous, Law
+from ...core.program import Rule
+from ..digits import Effort
+from ..precision import Multiprecision
+from ..quadrature import rule
+from .contour import Piece
+
+__all__ = ["Measure", "Piece", "density_of"]
+
+# In doubles the points of a continuous law stop at these sizes, so that their cubes stay finite.
+SMALLEST, LARGEST = 1e-90, 1e90
+_FOR_DOUBLES = {True: Effort(Multiprecision(17), fineness=2.0), False: Effort(Multiprecision(17))}
+
+
+def _base(law: Continuous, x: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """The support of the law before its scale and power, and its density at x."""
+    a, b = law.parameters[0], law.parameters[-1]
+    zero, one, half = sp.S.Zero, sp.S.One, sp.S.Half
+
+    def log_gamma(value: sp.Expr) -> sp.Expr:
+        return sp.loggamma(value, evaluate=False)
+
+    match law.family:
+        case "student":
+            constant = 2 * sp.exp(log_gamma((a + 1) / 2) - log_gamma(a / 2)) / sp.sqrt(a * sp.pi)
+            return zero, sp.oo, constant * (1 + x**2 / a) ** (-(a + 1) * half)
+        case "gamma":
+            return zero, sp.oo, sp.exp((a - 1) * sp.log(x) - x - log_gamma(a), evaluate=False)
+        case "lognormal":
+            return zero, sp.oo, sp.exp(-((sp.log(x) - a) ** 2) / (2 * b**2)) / (x * b * sp.sqrt(2 * sp.pi))
+        case "pareto":
+            return one, sp.oo, a * x ** (-a - 1)
+        case "uniform":
+            return a, b, 1 / (b - a)
+    exponent = (a - 1) * sp.log(x) + (b - 1) * sp.log(1 - x) + log_gamma(a + b) - log_gamma(a) - log_gamma(b)
+    return zero, one, sp.exp(exponent, evaluate=False)
+
+
+def density_of(law: Continuous, x: sp.Expr) -> sp.Expr:
+    """The density of `law` at an x inside its support."""
+    base = (x / law.scale) ** (1 / law.power)
+    return _base(law, base)[2] * base / (x * abs(law.power))
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A probability measure on the line. `atoms` are pairs of a value and a mass, or a discrete law."""
+
+    pieces: Sequence[Piece] = ()
+    atoms: Sequence[tuple[sp.Expr, sp.Expr]] | Atoms = ()
+
+    @classmethod
+    def of(cls, law: Law) -> "Measure":
+        if isinstance(law, Atoms):
+            return cls(atoms=law)
+        assert isinstance(law, Continuous)
+        x = sp.Dummy("x")
+        return cls([Piece(x, *_base(law, x), law.scale * x**law.power)])
+
+    @cached_property
+    def zero_mass(self) -> sp.Expr:
+        if isinstance(self.atoms, Atoms):
+            return sp.Add(*[self.atoms.exact_probabilities[i] for i in np.flatnonzero(self.atoms.values == 0)])
+        return sp.Add(*[mass for value, mass in self.atoms if value.is_zero])
+
+    def blocks(self, numbers: Arithmetic) -> tuple[Any, Any]:
+        """The least and the greatest value of each atom and each piece."""
+        points = self._atoms(numbers).points
+        ends = [sorted(piece.ends) for piece in self.pieces]
+        lower, upper = (np.array([numbers.convert(pair[side]) for pair in ends], points.dtype) for side in (0, 1))
+        return np.concatenate([points, lower]), np.concatenate([points, upper])
+
+    def rule(self, effort: Effort, real: bool) -> Rule:
+        """Weighted points. Unless they are `real`, those of the pieces lie on a contour below the axis."""
+        numbers = effort.numbers
+        rules = [self._atoms(numbers)]
+        if not self.pieces:
+            return rules[0]
+        effort = _FOR_DOUBLES[real] if numbers is DOUBLES else effort
+        with effort.numbers.active():
+            for piece in self.pieces:
+                flat = piece.ends[0] == piece.ends[1]
+                part = piece.real_rule(effort) if real or flat else piece.complex_rule(effort)
+                rules.append(_in_doubles(part, real) if numbers is DOUBLES else part)
+            points, weights = (
+                np.concatenate([getattr(part, name) for part in rules]) for name in ("points", "weights")
+            )
+            if not abs(weights.sum() - 1) < 1e-12:
+                raise NotComputable(f"the law could not be integrated: its mass came to {complex(weights.sum()).real}")
+        return Rule(points, weights)
+
+    def height(self, places: Any, numbers: Arithmetic) -> tuple[Any, Any]:
+        """The density at `places`, and the distance over which it changes."""
+        heights, lengths = abs(0 * places), abs(places)
+        for piece in self.pieces:
+            lower, upper = map(numbers.convert, sorted(piece.ends))
+            lengths = np.minimum(lengths, np.minimum(abs(places - lower), abs(places - upper)))
+            inside = (lower < places) & (places < upper)
+            if inside.any():
+                density, decay = piece.height(places[inside], numbers)
+                heights[inside] += density
+                lengths[inside] = np.where(abs(decay) * lengths[inside] > 1, 1 / abs(decay), lengths[inside])
+        return heights, lengths
+
+    def _atoms(self, numbers: Arithmetic) -> Rule:
+        if isinstance(self.atoms, Atoms):
+            return rule(self.atoms, numbers)
+        return Rule(numbers.array(value for value, _ in self.atoms), numbers.array(mass for _, mass in self.atoms))
+
+
+def _in_doubles(part: Rule, real: bool) -> Rule:
+    """The rule in doubles, with points that can no longer be told apart merged."""
+    sizes = abs(part.points)
+    points = (part.points / sizes * np.clip(sizes, SMALLEST, LARGEST)).astype(float if real else complex)
+    starts = np.flatnonzero(np.append(True, abs(np.diff(points)) > 1e-18 * abs(points[1:])))
+    return Rule(points[starts], np.add.reduceat(part.weights, starts).astype(points.dtype))

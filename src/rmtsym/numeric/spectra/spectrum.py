@@ -1,0 +1,183 @@
+"""What users see of a limiting spectral law, whichever solver stands behind it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import gmpy2
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import InputError
+from ...core.latex import latex
+from ...core.parse import exact
+from ...core.steps import Step, Steps
+from ..digits import Digits, Effort, check_digits, confirmed
+
+IN_DOUBLES = Effort(DOUBLES)
+_SHOWN = 8
+
+
+class Solver(Protocol):
+    """Numbers are those of `effort`. Points are one-dimensional arrays, none of them below the real axis."""
+
+    def edges(self, effort: Effort) -> Any:
+        """The ends of the intervals that carry the density, as rows in increasing order."""
+
+    def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
+        """Pairs of a location and a mass."""
+
+    def stieltjes(self, z: Any, effort: Effort) -> Any: ...
+
+    def density(self, x: Any, effort: Effort) -> Any: ...
+
+    def cdf(self, x: Any, effort: Effort) -> Any: ...
+
+
+class ComplexDigits(NamedTuple):
+    """A complex number whose printed digits are right."""
+
+    real: Digits
+    imag: Digits
+
+    def __complex__(self) -> complex:
+        return complex(float(self.real), float(self.imag))
+
+    def __repr__(self) -> str:
+        return f"({self.real} {'-' if self.imag < 0 else '+'} {abs(self.imag)}j)"
+
+
+class Spectrum:
+    """A limiting law of eigenvalues: a density on some intervals, and atoms.
+
+    Each method works in doubles, or to `digits` significant digits. Points are numbers or arrays; with `digits` they are
+    read exactly, so 0.1 is 1/10.
+    """
+
+    def __init__(self, solver: Solver, steps: Callable[[], list[Step]] = list) -> None:
+        self._solver, self._steps = solver, steps
+
+    def support(self, digits: int | None = None) -> list[tuple[Any, Any]]:
+        """The intervals (lower, upper) that carry the density. Atoms are apart."""
+        return self._pairs(self._solver.edges, digits, "an edge")
+
+    def atoms(self, digits: int | None = None) -> list[tuple[Any, Any]]:
+        """The pairs (location, mass)."""
+        return self._pairs(self._solver.atoms, digits, "an atom")
+
+    def density(self, x: Any, digits: int | None = None) -> Any:
+        """The density of the part without atoms."""
+        return self._on_line(self._solver.density, x, digits, "the density", (0, 0))
+
+    def cdf(self, x: Any, digits: int | None = None) -> Any:
+        """The share of the eigenvalues that are at most x."""
+        return self._on_line(self._solver.cdf, x, digits, "the distribution function", (0, 1))
+
+    def stieltjes(self, z: Any, digits: int | None = None) -> Any:
+        """m(z), the integral of dF(t)/(t - z). On the real axis it is the limit from above."""
+        points = _points(z, "z")
+        if np.isinf(points).any():
+            raise InputError("z must be finite")
+        flat, below = points.ravel(), points.ravel().imag < 0
+        if digits is None:
+            with DOUBLES.active():
+                values = self._solver.stieltjes(flat.real + 1j * abs(flat.imag), IN_DOUBLES)
+            return np.where(below, values.conj(), values).reshape(points.shape)[()]
+        parts = [_exact_parts(point) for point in np.asarray(z, dtype=object).flat]
+
+        def compute(effort: Effort) -> dict[str, Any]:
+            convert, found = effort.numbers.convert, {}
+            above = np.array([gmpy2.mpc(convert(x), convert(abs(y))) for x, y in parts], dtype=object)
+            for index, m in enumerate(self._solver.stieltjes(above, effort)):
+                real = m.real if abs(m.real) > 1000 * effort.numbers.epsilon * abs(m) else 0
+                found[f"Re m at point {index}"] = real
+                found[f"Im m at point {index}"] = -m.imag if below[index] else m.imag
+            return found
+
+        found = list(confirmed(compute, digits).values())
+        return _shaped(map(ComplexDigits, found[::2], found[1::2]), points.shape)
+
+    @property
+    def steps(self) -> Steps:
+        return Steps([*self._steps(), Step("evaluated", f"The limiting law has {self._summary()}.")])
+
+    def latex(self) -> str:
+        def number(value: float) -> str:
+            return latex(sp.Float(value, 7))
+
+        parts = [rf"[{number(lower)}, {number(upper)}]" for lower, upper in self.support()]
+        parts += [rf"\{{{number(location)}\}}" for location, _ in self.atoms()]
+        return r"\operatorname{supp} F = " + r" \cup ".join(_abridged(parts, r"\dots"))
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
+    def __repr__(self) -> str:
+        return f"Limiting spectrum with {self._summary()}"
+
+    def _summary(self) -> str:
+        intervals = _abridged([f"[{lower:.7g}, {upper:.7g}]" for lower, upper in self.support()], "...")
+        atoms = [f"an atom of mass {mass:.7g} at {location:.7g}" for location, mass in self.atoms()]
+        return " and ".join([f"a density on {', '.join(intervals)}"] * bool(intervals) + _abridged(atoms, "..."))
+
+    def _pairs(self, method: Callable[[Effort], Any], digits: int | None, name: str) -> list[tuple[Any, Any]]:
+        if digits is None:
+            with DOUBLES.active():
+                return [(float(first), float(second)) for first, second in method(IN_DOUBLES)]
+
+        def compute(effort: Effort) -> dict[str, Any]:
+            values = [value for pair in method(effort) for value in pair]
+            return {f"{name} (value {index + 1} of {len(values)})": value for index, value in enumerate(values)}
+
+        found = list(confirmed(compute, digits).values())
+        return list(zip(found[::2], found[1::2], strict=True))
+
+    def _on_line(
+        self, method: Callable[[Any, Effort], Any], x: Any, digits: int | None, name: str, limits: tuple[int, int]
+    ) -> Any:
+        """`method` at real points, and `limits` at minus and plus infinity."""
+        points = _points(x, "x")
+        if points.imag.any():
+            raise InputError("x must be real; stieltjes takes complex points")
+        flat = points.real.ravel()
+        finite, values = np.isfinite(flat), np.where(flat < 0, *limits).astype(float if digits is None else object)
+        if digits is None:
+            with DOUBLES.active():
+                values[finite] = method(flat[finite], IN_DOUBLES)
+            return values.reshape(points.shape)[()]
+        given = [_exact_parts(point)[0] for point in np.asarray(x, dtype=object).ravel()[finite]]
+
+        def compute(effort: Effort) -> dict[str, Any]:
+            values[finite] = method(effort.numbers.array(given), effort)
+            return {f"{name} at {flat[index]:g} (point {index})": value for index, value in enumerate(values)}
+
+        return _shaped(confirmed(compute, check_digits(digits)).values(), points.shape)
+
+
+def _points(given: Any, name: str) -> np.ndarray:
+    try:
+        points = np.asarray(given)
+        if points.dtype.kind not in "iufc":
+            values = [exact(point, name) if isinstance(point, str) else point for point in np.array(given, object).flat]
+            points = np.array([complex(value) for value in values]).reshape(points.shape)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be a number or an array of numbers: {error}") from None
+    if np.isnan(points).any():
+        raise InputError(f"{name} must not be NaN")
+    return points.astype(complex)
+
+
+def _exact_parts(point: Any) -> tuple[sp.Expr, sp.Expr]:
+    if isinstance(point, sp.Expr):
+        real, imaginary = point.as_real_imag()
+    else:
+        real, imaginary = (point.real, point.imag) if hasattr(point, "imag") else (point, 0)
+    return exact(real, "a point"), exact(imaginary, "a point")
+
+
+def _shaped(values: Any, shape: tuple[int, ...]) -> Any:
+    return np.fromiter(values, dtype=object).reshape(shape)[()]
+
+
+def _abridged(parts: list[str], dots: str) -> list[str]:
+    return parts if len(parts) <= _SHOWN else [*parts[: _SHOWN - 2], dots, parts[-1]]
