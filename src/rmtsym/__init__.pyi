@@ -27,6 +27,7 @@ from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
+from .numeric.evaluate import evaluate as evaluate
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores
