@@ -18,6 +18,7 @@ from .core.scalars import tr as tr
 from .core.steps import Step as Step
 from .core.steps import equation as equation
 from .core.text import Prose as Prose
+from .core.values import Blocks as Blocks
 from .core.variables import diagonal as diagonal
 from .core.variables import gaussian as gaussian
 from .core.variables import gaussian_matrix as gaussian_matrix
