@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 200_000_000
 
 
+def names_file(text: str) -> bool:
+    return os.path.isfile(text) or text.endswith((".txt", ".csv", ".npy", ".dat"))
+
+
 def read_array(path: str, what: str) -> Any:
     """The numbers in a .npy file, or in a text file whose columns are separated by commas (.csv) or by spaces."""
     import numpy as np
@@ -31,5 +35,4 @@ def law_argument(text: str, what: str) -> "Law":
     """A law from its text, or from the file of samples that `text` names."""
     from ..core.laws import as_law
 
-    names_file = os.path.isfile(text) or text.endswith((".txt", ".csv", ".npy", ".dat"))
-    return as_law(read_array(text, what) if names_file else text, what)
+    return as_law(read_array(text, what) if names_file(text) else text, what)

@@ -19,9 +19,13 @@ _MAX_BITS = 1 << 17
 
 
 class Accurate:
-    """`expr` as a function of `inputs`. The first input is an array, and the others are exact SymPy numbers."""
+    """`expr` as a function of `inputs`. The first input is an array, and the others are exact SymPy numbers.
 
-    def __init__(self, expr: sp.Expr, inputs: Sequence[sp.Symbol]) -> None:
+    If `expr` should be `nonzero`, a value of 0 is taken for an overflow on the way.
+    """
+
+    def __init__(self, expr: sp.Expr, inputs: Sequence[sp.Symbol], nonzero: bool = False) -> None:
+        self._nonzero = nonzero
         self._plain = Program([expr], inputs)
         self._bounded = Program([expr, _error(expr)], inputs) if _may_cancel(expr) else None
 
@@ -30,8 +34,10 @@ class Accurate:
         value, *error = (self._bounded or self._plain)(numbers, points, *converted)
         value = np.array(np.broadcast_to(value, points.shape), dtype=points.dtype)
         trusted = numbers.isfinite(value)
+        if self._nonzero:
+            trusted = trusted & (value != 0)
         if error:
-            trusted = trusted & (error[0] < _TOLERATED_GROWTH * abs(value))
+            trusted = trusted & (error[0] <= _TOLERATED_GROWTH * abs(value))
         if not trusted.all():
             doubtful = ~trusted & numbers.isfinite(points) & (points != 0)
 
@@ -43,7 +49,7 @@ class Accurate:
 
 
 def in_balls(function: Callable[[Arithmetic, Any], Any], numbers: Arithmetic, point: Any) -> Any:
-    """``function(balls, point)`` to the accuracy of `numbers`. The ball's radius decides, not Arb's shared precision."""
+    """``function(balls, point)`` to the accuracy of `numbers`. The radius decides, not Arb's shared precision."""
     import flint
     import gmpy2
 

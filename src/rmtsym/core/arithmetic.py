@@ -63,6 +63,9 @@ class Doubles(Arithmetic):
         number = complex(value)
         return np.complex128(number) if number.imag else np.float64(number.real)
 
+    def __reduce__(self) -> str:
+        return "DOUBLES"
+
     def array(self, values: Iterable[Any]) -> Any:
         return np.asarray(values if isinstance(values, np.ndarray) else list(values), dtype=float)
 

@@ -47,7 +47,7 @@ def kinks(expr: sp.Expr, variable: sp.Symbol) -> tuple[Kink, ...]:
     found: dict[float, Kink] = {}
     for corner in expr.atoms(*_CORNERS):
         for left, right in combinations(_options(corner), 2):
-            for place in _sign_changes(left - right, variable):
+            for place in sign_changes(left - right, variable):
                 if piece(expr, variable, place * (1 - 1e-9)) != piece(expr, variable, place * (1 + 1e-9)):
                     found[float(f"{place:.11e}")] = Kink(place, piece(left - right, variable, place), variable)
     return tuple(found[place] for place in sorted(found))
@@ -69,7 +69,8 @@ def _options(corner: sp.Expr) -> tuple[sp.Expr, ...]:
     return (corner.args[0], -corner.args[0]) if isinstance(corner, sp.Abs) else corner.args
 
 
-def _sign_changes(expr: sp.Expr, variable: sp.Symbol) -> list[float]:
+def sign_changes(expr: sp.Expr, variable: sp.Symbol) -> list[float]:
+    """The points at which `expr` changes sign."""
     plain = Program([expr], [variable])
     places = []
     with DOUBLES.active():

@@ -26,7 +26,7 @@ _FUNCTIONS = {
     sp.Max: "maximum",
 }
 
-_Scope = tuple[sp.Symbol, Law | None] | None
+_Scope = tuple[sp.Symbol, Law | sp.Symbol] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,8 @@ class Program:
     """`expressions` as functions of `inputs`, with each common sub-expression computed once.
 
     An input is a symbol or any sub-expression. Values broadcast, and a mean sums over a further, last axis. An input
-    that depends on the variable of a mean has that axis already.
+    that depends on the variable of a mean has that axis already. `rules` holds a rule for each law, or for the
+    variable of a mean that names no law.
     """
 
     def __init__(self, expressions: Sequence[sp.Expr], inputs: Sequence[sp.Expr]) -> None:
@@ -50,7 +51,7 @@ class Program:
         self._seen: dict[Any, int] = {}
         self._outputs = [self._compile(sp.sympify(expr, strict=True), None) for expr in expressions]
 
-    def __call__(self, numbers: Arithmetic, *values: Any, rules: Mapping[Law | None, Rule] | None = None) -> list[Any]:
+    def __call__(self, numbers: Arithmetic, *values: Any, rules: Mapping[Any, Rule] | None = None) -> list[Any]:
         registers = list(values)
         for kind, detail, operands in self._code:
             arguments = [registers[index] for index in operands]
@@ -95,7 +96,8 @@ class Program:
         if isinstance(expr, Mean):
             if scope:
                 raise NotComputable(f"the mean {expr} depends on the variable of another mean")
-            return self._emit("mean", expr.law, self._compile(expr.integrand, (expr.variable, expr.law)))
+            key = expr.variable if expr.law is None else expr.law
+            return self._emit("mean", key, self._compile(expr.integrand, (expr.variable, key)))
         if expr.is_number:
             return self._emit("constant", expr)
         if expr.is_Add:

@@ -1,7 +1,7 @@
 """Weights u(t) of Maronna's estimator of scatter, with phi(t) = t u(t)."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -23,17 +23,19 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, repr=False)
 class Weight:
-    """A formula in t. A family has one more symbol, `parameter`, and its members also have its `value`."""
+    """A formula in t, which the user wrote as `variable`. A family has one more symbol, `parameter`, and its members
+    also have its `value`."""
 
     template: sp.Expr
     parameter: sp.Symbol | None = None
     value: sp.Expr | None = None
+    variable: str = "t"
 
     def at(self, value: object) -> "Weight":
         """The member of the family at this value of its parameter."""
         if self.parameter is None:
             raise InputError(f"the weight {self} has no parameter")
-        return Weight(self.template, self.parameter, parse.exact(value, str(self.parameter)))
+        return replace(self, value=parse.exact(value, str(self.parameter)))
 
     @cached_property
     def formula(self) -> sp.Expr:
@@ -68,16 +70,27 @@ class Weight:
     @cached_property
     def at_zero(self) -> sp.Expr:
         """u(0+)."""
-        return _limit(self._first_piece, sp.S.Zero)
+        return limit(self._first_piece, sp.S.Zero)
 
     @cached_property
     def phi_at_zero(self) -> sp.Expr:
-        return sp.S.Zero if self.at_zero.is_finite else _limit(t * self._first_piece, sp.S.Zero)
+        return sp.S.Zero if self.at_zero.is_finite else limit(t * self._first_piece, sp.S.Zero)
 
     @cached_property
     def phi_sup(self) -> sp.Expr:
         """The limit of phi at infinity."""
-        return _limit(t * piece(self.formula, t, 2 * self.kinks[-1].place if self.kinks else 1.0), sp.oo)
+        return limit(t * piece(self.formula, t, 2 * self.kinks[-1].place if self.kinks else 1.0), sp.oo)
+
+    @cached_property
+    def order_at_zero(self) -> sp.Expr:
+        """The k for which u behaves as t**-k near 0, up to slowly varying factors."""
+        if self.at_zero.is_finite:
+            return sp.S.Zero
+        return limit(-t * self._first_piece.diff(t) / self._first_piece, sp.S.Zero)
+
+    def reaches_its_order(self) -> bool:
+        """Whether u is at least a multiple of ``t**-order_at_zero`` near 0."""
+        return bool(limit(t**self.order_at_zero * self._first_piece, sp.S.Zero) > 0)
 
     @property
     def is_tyler(self) -> bool:
@@ -128,19 +141,23 @@ class Weight:
         return None
 
     def __repr__(self) -> str:
-        return str(self.formula).replace("Min", "min").replace("Max", "max").replace("Abs", "abs")
+        return str(self._as_written).replace("Min", "min").replace("Max", "max").replace("Abs", "abs")
 
     def latex(self) -> str:
-        return latex(self.formula)
+        return latex(self._as_written)
+
+    @property
+    def _as_written(self) -> sp.Expr:
+        return self.formula.xreplace({t: sp.Symbol(self.variable)}) if self.variable != t.name else self.formula
 
 
-def as_weight(value: object, parameter: str | None = None) -> Weight:
-    """A weight from a formula in t, as text or in SymPy. A family also has the symbol named `parameter`."""
+def as_weight(value: object, parameter: str | None = None, variable: str = "t") -> Weight:
+    """A weight from a formula in `variable`, as text or in SymPy. A family also has the symbol named `parameter`."""
     if isinstance(value, Weight):
         return value
-    names = {"t": t}
+    names = {variable: t}
     if parameter is not None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", parameter) or parameter == "t":
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", parameter) or parameter in ("t", variable):
             raise InputError(f"the parameter of a weight must be a name other than t, not {parse.shorten(parameter)}")
         names[parameter] = sp.Symbol(parameter, real=True)
     if isinstance(value, sp.Expr):
@@ -150,22 +167,24 @@ def as_weight(value: object, parameter: str | None = None) -> Weight:
     formula = parse.formula(value, names, "weight") if isinstance(value, str) else parse.exact(value, "weight")
     if parameter is not None and not formula.has(names[parameter]):
         raise InputError(f"the weight {parse.shorten(value)} does not contain its parameter {parameter}")
-    return Weight(formula, names[parameter] if parameter else None)
+    return Weight(formula, names[parameter] if parameter else None, variable=variable)
 
 
 @lru_cache(maxsize=256)
 def _compiled(template: sp.Expr, parameter: sp.Symbol | None, derivative: int) -> Accurate:
-    return Accurate(template.diff(t) if derivative else template, [t] if parameter is None else [t, parameter])
+    inputs = [t] if parameter is None else [t, parameter]
+    return Accurate(template.diff(t), inputs) if derivative else Accurate(template, inputs, nonzero=True)
 
 
-def _limit(expr: sp.Expr, end: sp.Expr) -> sp.Expr:
+def limit(expr: sp.Expr, end: sp.Expr) -> sp.Expr:
+    """The limit of a smooth formula as t tends to 0 or to infinity."""
     if expr.is_rational_function(t):
         # The ratio of the extreme terms, which is a hundred times quicker than a general limit.
         polynomials = [sp.Poly(part, t).terms() for part in expr.as_numer_denom()]
         ((top,), above), ((bottom,), below) = (terms[-1 if end == 0 else 0] for terms in polynomials)
         growth = bottom - top if end == 0 else top - bottom
         return above / below if growth == 0 else sp.oo if growth > 0 else sp.S.Zero
-    limit = sp.limit(expr, t, end)
-    if not limit.is_extended_real or limit.has(sp.Limit, sp.AccumBounds):
+    value = sp.limit(expr, t, end)
+    if not value.is_extended_real or value.has(sp.Limit, sp.AccumBounds):
         raise NotComputable(f"the limit of {expr} as t tends to {end} could not be found")
-    return limit
+    return value

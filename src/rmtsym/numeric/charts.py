@@ -1,6 +1,6 @@
 """Each continuous law as the image of a variable y on the whole line, whose density is analytic and log-concave.
 
-Whatever the law's scale, tails or singular ends, its bulk then lies around y = 0 and its tails are exponential or lighter.
+Whatever its scale, tails or singular ends, its bulk then lies around y = 0 and its tails are exponential or lighter.
 """
 
 import math

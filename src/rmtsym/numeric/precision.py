@@ -28,6 +28,12 @@ class Multiprecision(Arithmetic):
         with self.active():
             self.epsilon = gmpy2.exp2(1 - self.bits)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Multiprecision) and self.digits == other.digits
+
+    def __hash__(self) -> int:
+        return hash(self.digits)
+
     def active(self) -> AbstractContextManager[Any]:
         context: AbstractContextManager[Any] = gmpy2.context(precision=self.bits)
         return context

@@ -1,7 +1,7 @@
 """Means over a law, by the trapezoid rule after a double-exponential change of variable."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -14,18 +14,27 @@ from ..core.laws import Atoms, Continuous, Law
 from ..core.program import Rule
 from .charts import Chart, reach
 
-__all__ = ["Rule", "rule"]
+__all__ = ["Rule", "peak", "rule"]
 
 # The error of a step h is about exp(-2 pi d/h), where d is the distance to the integrand's nearest singularity.
 _TYPICAL_STRIP = 0.5
+_REMOTE = 5
 MAX_NODES = 2_000_000
 
 
-def rule(law: Law, numbers: Arithmetic, breaks: Iterable[Any] = (), fineness: float = 1.0, depth: float = 1.0) -> Rule:
+def rule(
+    law: Law,
+    numbers: Arithmetic,
+    breaks: Iterable[Any] = (),
+    fineness: float = 1.0,
+    depth: float = 1.0,
+    hints: Iterable[Any] = (),
+) -> Rule:
     """Points and weights for means over `law`, in increasing order of the points.
 
-    `breaks` are the values at which an integrand has a kink or changes quickly. The number of points is proportional to
-    `fineness`, and the tails that are dropped have mass ``10**(-depth * numbers.digits)``.
+    `breaks` are the values at which an integrand has a kink or a narrow peak. `hints` are those at which it changes
+    over a factor of about e; they cost more points only when far from the bulk of the law. The number of points is
+    proportional to `fineness`, and the tails that are dropped have mass ``10**(-depth * numbers.digits)``.
     """
     with numbers.active():
         if isinstance(law, Atoms):
@@ -33,18 +42,35 @@ def rule(law: Law, numbers: Arithmetic, breaks: Iterable[Any] = (), fineness: fl
                 return Rule(law.values, law.probabilities)
             return Rule(numbers.array(law.exact_values), numbers.array(law.exact_probabilities))
         assert isinstance(law, Continuous)
-        places = tuple(numbers.convert(value) for value in breaks)
-        return (_in_doubles if numbers is DOUBLES else _continuous)(law, numbers, places, fineness, depth)
+        chart = Chart(law, numbers)
+        cuts = [y for value in breaks if (y := chart.locate(numbers.convert(value))) is not None]
+        for y in (chart.locate(numbers.convert(value)) for value in hints):
+            if y is not None and all(abs(y - cut) > _REMOTE for cut in [0, *cuts]):
+                cuts.append(numbers.convert(round(float(y))))
+        return (_in_doubles if numbers is DOUBLES else _continuous)(law, numbers, tuple(cuts), fineness, depth)
 
 
-def _continuous(law: Continuous, numbers: Arithmetic, breaks: tuple[Any, ...], fineness: float, depth: float) -> Rule:
+def peak(law: Continuous, log_integrand: Callable[[Any], Any]) -> tuple[float, float]:
+    """Where a mean that is ruled by a rare event gets its value, and the logarithm of that value, roughly."""
+    with DOUBLES.active():
+        chart = Chart(law, DOUBLES)
+        y = min(chart.spread, 1) * np.sinh(np.linspace(-20, 20, 401))
+        for _ in range(5):
+            points, log_density = chart.at(y)
+            heights = log_density + log_integrand(points)
+            best = int(np.nanargmax(heights[1:-1])) + 1
+            y = np.linspace(y[best - 1], y[best + 1], 41)
+        return float(points[best]), float(heights[best] - chart.at(np.zeros(1))[1][0])
+
+
+def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], fineness: float, depth: float) -> Rule:
     chart = Chart(law, numbers)
     nats = numbers.digits * math.log(10)
     lowest, highest = reach(law, depth * nats)
     width = min(2.0, 5 * chart.spread)
     grid = _Grid(numbers, 2 * math.pi * _TYPICAL_STRIP / (nats * fineness), nats)
 
-    cuts = sorted({y for y in map(chart.locate, breaks) if y is not None and lowest < y < highest})
+    cuts = sorted({y for y in places if lowest < y < highest})
     if not cuts:
         pieces = [grid.line(width, lowest, highest)]
     else:

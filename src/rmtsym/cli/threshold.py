@@ -1,0 +1,101 @@
+"""``rmtsym threshold``: the phase transition of the robust kernel."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from ..core.errors import InputError
+from .arguments import law_argument, names_file, read_array
+
+
+def _option(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+def threshold(
+    weight: Annotated[
+        str, _option("Maronna's u as a formula in t, such as '2/(1+t)'; or a point's own weight, in tau.", "U")
+    ],
+    texture: Annotated[str, _option("The law of tau, such as 'abs(student(1))', or a file of samples.", "LAW")],
+    ratio: Annotated[str, _option("p/n, between 0 and 1.", "R")],
+    strength: Annotated[str | None, _option("Also give the spike, alignment and error at this strength.", "L")] = None,
+    means: Annotated[
+        str | None, _option("k class means, as '4,0,0; 0,4,0; 0,0,4' or a file with one in each row.", "ROWS")
+    ] = None,
+    proportions: Annotated[str | None, _option("The classes' proportions or sizes. Equal by default.", "LIST")] = None,
+    scatter: Annotated[
+        str | None, _option("C: a law of eigenvalues, or a file with its diagonal or the whole matrix.", "C")
+    ] = None,
+    direction: Annotated[
+        str | None, _option("The eigenvalue of C along the mean, a law of them, or a file with a vector.", "D")
+    ] = None,
+    along: Annotated[
+        str | None, _option("If C is a law: its eigenvalue on each coordinate of the means.", "LIST")
+    ] = None,
+    best: Annotated[
+        str | None, _option("Choose the weight's parameter for the best alignment, error or threshold.", "WHAT")
+    ] = None,
+    bounds: Annotated[str | None, _option("The range of that parameter.", "LOW,HIGH")] = None,
+    digits: Annotated[int | None, _option("Significant digits, all of them right. 15 by default.", "N")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """gamma, the edge of the spectrum, and the strength at which a spike leaves it."""
+    from ..core.parse import exact, numbers
+    from ..models.robust.kernel import RobustKernel
+    from ..numeric.digits import check_digits
+
+    for given, name, needed, other in (
+        (proportions, "proportions", means, "means"),
+        (along, "along", means, "means"),
+        (bounds, "bounds", best, "best"),
+    ):
+        if given is not None and needed is None:
+            raise InputError(f"--{name} needs --{other}")
+    if digits is not None:
+        check_digits(digits)
+    if strength is not None and exact(strength, "strength") < 0:
+        raise InputError(f"the strength cannot be negative, but it is {strength}")
+    law = law_argument(texture, "texture")
+    geometry = {"scatter": _text_or_file(scatter, "scatter"), "direction": _text_or_file(direction, "direction")}
+
+    results: dict[str, Any] = {}
+    if best is None:
+        model = RobustKernel(weight, law, ratio, **geometry)
+    else:
+        from ..models.robust.families import best_weight
+
+        ends = None if bounds is None else numbers(bounds, "bounds")
+        found = best_weight(weight, law, ratio, strength, criterion=best, bounds=ends, digits=digits or 15, **geometry)
+        model, results["parameter"] = found.model, found.value
+
+    classes = None
+    if means is not None:
+        rows = _text_or_file(means, "means")
+        classes = model.classes(
+            [numbers(row, "means") for row in rows.split(";")] if isinstance(rows, str) else rows,
+            None if proportions is None else numbers(proportions, "proportions"),
+            along=None if along is None else numbers(along, "along"),
+            digits=digits,
+        )
+    if model.weight.variable == "t":
+        results["gamma"] = model.gamma(digits)
+    results |= {"edge": model.edge(digits), "threshold": model.threshold(digits)}
+    if strength is not None:
+        results |= {name: getattr(model, name)(strength, digits) for name in ("spike", "alignment", "error")}
+    remarks = model.remarks(strength)
+
+    if as_json:
+        if classes is not None:
+            columns = classes.strengths, classes.spikes, classes.alignments, classes.multiplicities
+            keys = "strength", "spike", "alignment", "multiplicity"
+            results["classes"] = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        print(json.dumps(results, indent=2, default=str))
+        return
+    print("\n".join(f"{name:<10} {value}" for name, value in results.items()))
+    for paragraph in filter(None, [classes and str(classes), *remarks]):
+        print(f"\n{paragraph}")
+
+
+def _text_or_file(text: str | None, what: str) -> Any:
+    return read_array(text, what) if text is not None and names_file(text) else text

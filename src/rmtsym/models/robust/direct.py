@@ -1,0 +1,77 @@
+"""Weights given directly as a function of the texture, as they can be once the textures have been estimated."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import Arithmetic
+from ...core.errors import InputError
+from ...core.kinks import GRID, Kink, piece, sign_changes
+from ...core.laws import Atoms, Law
+from ...core.weights import Weight, t
+from ...numeric.digits import Effort
+from .weighting import Weighting
+
+
+class DirectWeighting(Weighting):
+    """v(tau) is the weight itself, so that gamma is 1. Here b need not increase with the texture."""
+
+    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
+        super().__init__(weight, texture, ratio)
+        self._lower, self._upper = map(float, texture.support)
+        if isinstance(texture, Atoms):
+            points = texture.values
+        else:
+            inside = GRID[::4][(self._lower < GRID[::4]) & (GRID[::4] < self._upper)]
+            points = np.concatenate([inside, [end for end in (self._lower, self._upper) if 0 < end < np.inf]])
+        values = weight(points)
+        wrong = points[~(np.isfinite(values) & (values >= 0))]
+        if wrong.size:
+            raise InputError(
+                f"the weight {weight} must be finite and not negative, but it is not at tau = {wrong[0]:.3g}"
+            )
+        if not (points * values).any():
+            raise InputError(f"the weight {weight} is 0 wherever the texture {texture} is positive")
+
+    @cached_property
+    def corners(self) -> list[Kink]:
+        """The kinks of b and its turning points, between which it is smooth and monotone."""
+        found = list(self.weight.kinks)
+        for lower, upper in pairwise([0, *(kink.place for kink in self.weight.kinks), np.inf]):
+            slope = (t * piece(self.weight.formula, t, min((lower + upper) / 2, 2 * lower + 1))).diff(t)
+            slope = sp.cancel(slope) if slope.is_rational_function(t) else slope
+            if slope.has(t):
+                found += [Kink(place, slope, t) for place in sign_changes(slope, t) if lower < place < upper]
+        return sorted((kink for kink in found if self._lower < kink.place < self._upper), key=lambda kink: kink.place)
+
+    @cached_property
+    def _limits(self) -> list[sp.Expr]:
+        """The limits of b at those ends of the support that are 0 or infinite."""
+        if isinstance(self.texture, Atoms):
+            return []
+        ends = [(self._lower == 0, "phi_at_zero"), (self._upper == np.inf, "phi_sup")]
+        return [getattr(self.weight, name) for reached, name in ends if reached]
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(limit.is_finite for limit in self._limits)
+
+    def gamma(self, effort: Effort) -> Any:
+        return effort.numbers.convert(1)
+
+    def _v(self, numbers: Arithmetic, gamma: Any, textures: Any) -> Any:
+        return self.weight.evaluate(numbers, textures)
+
+    def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
+        return [] if isinstance(self.texture, Atoms) else [corner.locate(numbers) for corner in self.corners]
+
+    def _top(self, numbers: Arithmetic, gamma: Any, b: Any) -> Any:
+        if isinstance(self.texture, Atoms):
+            return b.max()
+        ends = [end for end in self.texture.support if end.is_finite and end > 0]
+        points = numbers.array([*ends, *self._breaks(numbers, gamma)])
+        inner = points * self._v(numbers, gamma, points) if len(points) else []
+        return max([*inner, *map(numbers.convert, self._limits)])

@@ -1,0 +1,174 @@
+"""The theory's formulas at one signal to any digits, or at many strengths in doubles, in whichever regime holds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from ...core.laws import Continuous
+from ...core.program import Program
+from ...numeric.digits import MAX_DIGITS, Digits, Effort, confirmed, efforts
+from ...numeric.quadrature import peak, rule
+from .branch import Branch, Point
+from .scatter import Scatter
+from .signals import Direction, Signal, Strength
+from .symbols import l, rho, tau
+from .theory import Theory
+from .weighting import Weighting
+
+_SWEEP = Effort(DOUBLES), Effort(DOUBLES, 1.25, 1.25)
+_SWEEP_TOLERANCE = 1e-10
+_DEEPEST_ROOT = 450
+
+
+@dataclass(frozen=True)
+class Regime:
+    """Whether a signal gives a spike, and how many digits cancel in the formulas there."""
+
+    isolated: bool
+    lost: int = 0
+
+
+@cache
+def _compiled(expr: sp.Expr, *inputs: sp.Symbol) -> Program:
+    return Program([expr], inputs)
+
+
+class Evaluator:
+    def __init__(self, weighting: Weighting, scatter: Scatter | None, direction: Direction | None) -> None:
+        self.weighting, self.scatter, self.direction = weighting, scatter, direction
+        self.branch = Branch(weighting, scatter)
+        self.formulas = self.branch.formulas
+        self.is_bounded = weighting.is_bounded and (scatter is None or math.isfinite(scatter.support[1]))
+
+    def confirm(self, name: str, compute: Callable[[Effort], Any], digits: int, lost: int = 0) -> Digits:
+        limit = self.scatter.max_digits if self.scatter else None
+        if limit and digits + lost > limit + 2 * (lost > 0):
+            raise NotComputable(
+                f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer next to "
+                f"the threshold; for the {name}, give its eigenvalues, and the means in its eigenbasis"
+            )
+        return confirmed(lambda effort: {f"the {name}": compute(effort)}, digits, lost)[f"the {name}"]
+
+    def edge(self, effort: Effort) -> Any:
+        return self.branch.edge(effort)(self.formulas.x)[0] if self.is_bounded else sp.oo
+
+    def threshold(self, effort: Effort) -> Any:
+        if not self.is_bounded or not self.weighting.has_mean:
+            return sp.S.Zero if self.is_bounded else sp.oo
+        return self.branch.edge(effort).see(Strength(1, self.direction))(-1 / self.formulas.h)[0]
+
+    def pole_distance(self, digits: int) -> Digits:
+        if not self.is_bounded:
+            return Digits("0")
+        lost, gain = 0, None
+        while lost <= _DEEPEST_ROOT:
+            effort = next(efforts(digits + lost))
+            with effort.numbers.active():
+                point = self.branch.edge(effort)
+                if point.xi > self.branch.floor(effort.numbers):
+                    lost = max(0, math.ceil(-float(point.xi) / math.log(10)) - 1)
+                    return self.confirm(
+                        "distance to the pole", lambda run: self.branch.edge(run).distance, digits, lost
+                    )
+                # No root so far. There is none further on if the gain has stopped growing.
+                previous, (gain,) = gain, point(self.formulas.bulk.gain)
+                if previous is not None and abs(gain - previous) < 1e-6 * (1 - gain) * gain:
+                    return Digits("0")
+            lost = 2 * lost + 30
+        raise NotComputable(f"x' has no root further than 1e-{_DEEPEST_ROOT} from the pole, but it may have one nearer")
+
+    def regime(self, signal: Signal, digits: int, written: int) -> Regime:
+        """Compare the strength with the threshold. They are equal if they agree to well past the `written` digits of
+        the input, as 1/2 does with the square root of 1/4."""
+        if not self.is_bounded or not self.weighting.has_mean:
+            return Regime(self.is_bounded)
+        limit = min(2 * written + 40, MAX_DIGITS)
+        digits = max(digits, 10)
+        while True:
+            ratio = self.confirm(
+                "threshold", lambda effort: -self.branch.edge(effort).see(signal)(self.formulas.F)[0], digits
+            )
+            if ratio != 1:
+                scale = (ratio.decimal - 1).adjusted()
+                return Regime(ratio > 1, -scale if scale < -2 else 2 * scale * (scale > 1))
+            if digits >= limit or (self.scatter and self.scatter.max_digits):
+                return Regime(False)
+            digits = min(2 * digits + 20, limit)
+
+    def quantity(self, name: str, effort: Effort, signal: Signal, isolated: bool) -> Any:
+        """The spike, alignment, snr or error."""
+        if name == "error":
+            snr = self.quantity("snr", effort, signal, isolated)
+            return self._error(effort, snr) if isolated else sp.S.Half
+        if not isolated:
+            return self.edge(effort) if name == "spike" else sp.S.Zero
+        if self.weighting.has_mean:
+            return self.branch.spike(effort, signal)(getattr(self.formulas, "x" if name == "spike" else name))[0]
+        # Points of tiny texture and huge weight carry the spike to infinity, and all of the eigenvector's norm.
+        if name != "snr":
+            return sp.oo if name == "spike" else sp.S.Zero
+        strength, direction = signal.seen(effort, None, None)
+        return _compiled(self.formulas.snr_limit, l)(effort.numbers, strength, rules={rho: direction})[0]
+
+    def _error(self, effort: Effort, snr: Any) -> Any:
+        numbers, texture = effort.numbers, self.weighting.texture
+        breaks, hints, depth = [], [], 1.0
+        if isinstance(texture, Continuous) and np.ndim(snr) == 0:
+            # A small error comes from rare, large textures: Q(x) is about exp(-x**2/2).
+            place, height = peak(texture, lambda points: -float(snr) / (2 * points))
+            breaks, hints = [place] * (height < -15), [snr]
+            depth += max(-height, 0) / (numbers.digits * math.log(10))
+        # Q falls doubly exponentially in log(tau), which halves the strip in which the integrand is tame.
+        points = rule(texture, numbers, breaks, 2.2 * effort.fineness, depth * effort.depth, hints)
+        (value,) = _compiled(self.formulas.error, Theory.kappa)(numbers, snr, rules={tau: points})
+        if numbers is not DOUBLES and value == 0:
+            raise NotComputable("the error is too small to be written: it is below 10**(-300,000,000)")
+        return value
+
+    def spike_point(self, effort: Effort, signal: Signal, regime: Regime) -> Point:
+        if not regime.isolated:
+            raise NotComputable("there is no spike: the strength does not exceed the threshold")
+        if not self.weighting.has_mean:
+            raise NotComputable("the spike is infinite, since the weights have no finite mean")
+        return self.branch.spike(effort, signal)
+
+    def sweep(self, name: str | sp.Expr, strengths: Any) -> Any:
+        """A quantity, or any formula at the spike, in doubles. It is NaN wherever two runs do not agree."""
+        with DOUBLES.active():
+            try:
+                rough, fine = (self._sweep(name, effort, strengths) for effort in _SWEEP)
+            except NotComputable:
+                return np.full(len(strengths), np.nan)
+            return np.where((rough == fine) | (abs(rough - fine) <= _SWEEP_TOLERANCE * abs(fine)), fine, np.nan)
+
+    def _sweep(self, name: str | sp.Expr, effort: Effort, strengths: Any) -> Any:
+        values = np.full(len(strengths), np.nan)
+        solved = self.is_bounded and self.weighting.has_mean
+        if solved and not self.branch.edge(effort).nodes.fit_doubles:
+            return values
+        threshold = float(self.threshold(effort))
+        if name == "threshold":
+            return np.full(len(strengths), threshold)
+        above, below = strengths > threshold * (1 + 1e-7), strengths <= threshold * (1 - 1e-7)
+        if above.any():
+            signal = Strength(tuple(strengths[above].tolist()), self.direction)
+            if isinstance(name, str):
+                values[above] = self.quantity(name, effort, signal, True)
+            else:
+                values[above] = self.spike_point(effort, signal, Regime(True))(name)[0]
+        if isinstance(name, str):
+            values[below] = self.quantity(name, effort, Strength(0, self.direction), False)
+        return values
+
+
+def digits_written(numbers: list[sp.Expr]) -> int:
+    """The length of the longest of these exact numbers."""
+    parts = [part for number in numbers for part in number.atoms(sp.Rational)]
+    return max((int(max(abs(part.p), part.q)).bit_length() * 3 // 10 + 1 for part in parts), default=1)

@@ -1,0 +1,268 @@
+"""The public face of the model."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike, NDArray
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import InputError, NotComputable
+from ...core.latex import latex
+from ...core.laws import as_law
+from ...core.parse import exact, shorten
+from ...core.program import Program
+from ...core.steps import Steps
+from ...core.weights import Weight, as_weight
+from ...numeric.digits import Digits, Effort, check_digits
+from .direct import DirectWeighting
+from .evaluation import Evaluator, Regime, digits_written
+from .maronna import MaronnaWeighting
+from .scatter import Scatter
+from .signals import Direction, Strength
+from .symbols import tau, v
+from .theory import Theory, theory
+
+if TYPE_CHECKING:
+    from .classes import Classes
+
+
+def read_weight(value: object, parameter: str | None = None) -> Weight:
+    """A Maronna weight if the formula is in t, and a direct one if it is in tau."""
+    direct = isinstance(value, str | sp.Expr) and re.search(r"\btau\b", str(value))
+    return as_weight(value, parameter, "tau" if direct else "t")
+
+
+class RobustKernel:
+    """The limiting spectrum, spikes and eigenvectors of the robust kernel of an elliptical mixture.
+
+    `weight` is Maronna's u as a formula in t, or each point's own weight as a formula in tau. `texture` is the law of
+    tau, and `ratio` is p/n. `scatter` is C (the identity by default): a law of eigenvalues, a diagonal or a matrix.
+    `direction` says where the mean lies: an eigenvalue of C, a law of eigenvalues, or a vector. By default it is spread
+    evenly over all the eigenvectors.
+
+    Methods return `digits` correct digits, 15 by default. Given an array of strengths, they return doubles.
+    """
+
+    def __init__(
+        self, weight: object, texture: object, ratio: object, scatter: object = None, direction: object = None
+    ) -> None:
+        self.ratio = exact(ratio, "ratio")
+        if not 0 < self.ratio < 1:
+            raise InputError(f"the ratio c = p/n must lie strictly between 0 and 1, but it is {shorten(self.ratio)}")
+        self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
+        kind = MaronnaWeighting if self.weight.variable == "t" else DirectWeighting
+        self._weighting = kind(self.weight, self.texture, self.ratio)
+        if scatter is None and direction is not None:
+            raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
+        self.scatter = None if scatter is None else Scatter(scatter)
+        self._direction = None if self.scatter is None else Direction(self.scatter, direction)
+        self._arguments = self.weight, self.texture, self.ratio, scatter, direction
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self._weighting, self.scatter, self._direction)
+
+    @property
+    def theory(self) -> Theory:
+        """The symbols and the derived formulas."""
+        return theory(self.scatter is None)
+
+    @property
+    def steps(self) -> Steps:
+        return self.theory.steps if self.weight.variable == "t" else self.theory.spike_steps
+
+    def gamma(self, digits: int | None = None) -> Digits:
+        """The limit of tr(C Chat^-1)/p. Tyler's estimator has no scale of its own, and is given that of C."""
+        if self.weight.variable != "t":
+            raise NotComputable("gamma belongs to Maronna's estimator, and this weight is given directly, in tau")
+        return self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(digits))
+
+    def edge(self, digits: int | None = None) -> Digits:
+        """The right end of the limiting spectrum."""
+        return self._evaluator.confirm("edge", self._evaluator.edge, self._digits(digits))
+
+    def threshold(self, digits: int | None = None) -> Digits:
+        """The strength above which an eigenvalue leaves the spectrum."""
+        return self._evaluator.confirm("threshold", self._evaluator.threshold, self._digits(digits))
+
+    def spike(self, strength: Any, digits: int | None = None) -> Any:
+        """The top eigenvalue. At or below the threshold it is the edge."""
+        return self._at(strength, "spike", digits)
+
+    def alignment(self, strength: Any, digits: int | None = None) -> Any:
+        """The squared norm of the eigenvector's projection on the class indicators."""
+        return self._at(strength, "alignment", digits)
+
+    def snr(self, strength: Any, digits: int | None = None) -> Any:
+        """The squared mean of an entry of the eigenvector over its variance, for a point of texture 1."""
+        return self._at(strength, "snr", digits)
+
+    def error(self, strength: Any, digits: int | None = None) -> Any:
+        """How often the sign of the eigenvector errs, for two equal classes with means of squared norm `strength`."""
+        return self._at(strength, "error", digits)
+
+    def at_spike(self, formula: sp.Expr, strength: Any, digits: int | None = None) -> Any:
+        """Any `formula` in the symbols and means of `theory`, at the spike."""
+        if not isinstance(formula, sp.Expr):
+            raise InputError(
+                f"the formula must be a SymPy expression in the symbols of .theory, not {shorten(formula)}"
+            )
+        return self._at(strength, formula, digits)
+
+    def alignment_limit(self, digits: int | None = None) -> Digits:
+        """The alignment as the strength tends to infinity."""
+
+        def compute(effort: Effort) -> Any:
+            if not self._evaluator.is_bounded or not self._weighting.has_mean:
+                return sp.S.Zero
+            nodes = self._weighting.nodes(effort)
+            return Program([self.theory.alignment_limit], [v])(effort.numbers, nodes.v, rules={tau: nodes.rule})[0]
+
+        return self._evaluator.confirm("limit of the alignment", compute, self._digits(digits))
+
+    def pole_distance(self, digits: int | None = None) -> Digits:
+        """How far the edge lies from the pole of 1/N, as m_+ - m_0. It is 0 if x' has no root, and the alignment then
+        jumps at the threshold."""
+        return self._evaluator.pole_distance(self._digits(digits))
+
+    def weights(self, textures: ArrayLike) -> NDArray[np.float64]:
+        """The limits v(tau gamma) of the weights of points with these textures."""
+        points = non_negative(textures, "textures")
+        gamma = float(self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(None)))
+        with DOUBLES.active():
+            values: NDArray[np.float64] = self._weighting.v(DOUBLES, gamma, points.ravel()).reshape(points.shape)
+        return values
+
+    def entry_law(self, strength: object, textures: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The mean and the standard deviation of sqrt(n) u_i, given these textures. The mean is still to be multiplied
+        by e_a sqrt(n/n_a) in class a, which is 1 or -1 for two equal classes with opposite means."""
+        formulas, points = self.theory, non_negative(textures, "textures")
+        constants = [sp.sqrt(formulas.A2), sp.sqrt(formulas.B2), formulas.position]
+        values = [float(self.at_spike(constant, exact(strength, "strength"))) for constant in constants]
+        parts = [formulas.entry.diff(formulas.j), formulas.entry.diff(formulas.Z)]
+        program = Program(parts, [formulas.A, formulas.B, formulas.position, formulas.c, v, tau])
+        mean, deviation = program(DOUBLES, *values, float(self.ratio), self.weights(points), points)
+        return mean, deviation
+
+    def classes(
+        self, means: object, proportions: object = None, *, along: object = None, digits: int | None = None
+    ) -> "Classes":
+        """The spikes of k classes. `means` has one row for each, and `proportions` (or sizes) are equal by default.
+
+        If the scatter is a law, `along` lists the eigenvalue of C on each coordinate of the means.
+        """
+        from .classes import Classes, Means
+
+        return Classes.solve(self._evaluator, Means(means, proportions, self.scatter, along), self._digits(digits))
+
+    def spectrum(self) -> Any:
+        """The limiting law of the eigenvalues of the estimate of scatter. The kernel has those, and n - p zeros."""
+        return self._spectrum
+
+    @cached_property
+    def _spectrum(self) -> Any:
+        from .spectrum import limiting_spectrum
+
+        return limiting_spectrum(self._weighting, self.scatter)
+
+    def density(self, grid: ArrayLike, digits: int | None = None) -> Any:
+        return self._spectrum.density(grid, digits)
+
+    def cdf(self, grid: ArrayLike, digits: int | None = None) -> Any:
+        return self._spectrum.cdf(grid, digits)
+
+    def stieltjes(self, z: ArrayLike, digits: int | None = None) -> Any:
+        return self._spectrum.stieltjes(z, digits)
+
+    def support(self, digits: int | None = None) -> Any:
+        return self._spectrum.support(digits)
+
+    def remarks(self, strength: object = None) -> list[str]:
+        """What a reader needs to know about the boundary cases that this model falls into."""
+        remarks = []
+        if self.weight.variable == "t" and self.weight.is_tyler:
+            remarks.append("Tyler's estimator has no scale of its own. It is given that of C, so that tau v = 1.")
+        if not self._evaluator.is_bounded:
+            remarks.append("The weighted noise is unbounded, and so is the spectrum: no strength gives a spike.")
+        elif not self._weighting.has_mean:
+            remarks.append(
+                "The weights have no finite mean. Points of tiny texture take the spike to infinity and the alignment "
+                "to 0, perhaps very slowly, but the signs of the eigenvector still tell the classes apart."
+            )
+        elif strength is not None and not self.alignment(strength):
+            remarks.append("The strength does not exceed the threshold, so the top eigenvalue stays at the edge.")
+        return remarks
+
+    def rough(self, name: str, strength: float) -> float:
+        """The threshold, or another quantity at this strength, in doubles."""
+        (value,) = self._evaluator.sweep(name, np.array([strength]))
+        if np.isnan(value):
+            value = self.threshold() if name == "threshold" else self._at(strength, name, None)
+        return float(value)
+
+    def once(self, name: str, strength: sp.Expr, effort: Effort) -> Any:
+        """The same from a single run, for a caller that confirms its own digits."""
+        threshold = self._evaluator.threshold(effort)
+        if name == "threshold":
+            return threshold
+        isolated = effort.numbers.convert(strength) > effort.numbers.convert(threshold)
+        return self._evaluator.quantity(name, effort, Strength(strength, self._direction), isolated)
+
+    def _digits(self, digits: int | None) -> int:
+        default = self.scatter.max_digits if self.scatter and self.scatter.max_digits else 15
+        return default if digits is None else check_digits(digits)
+
+    def _at(self, strength: Any, name: str | sp.Expr, digits: int | None) -> Any:
+        if isinstance(strength, str) or np.ndim(strength) == 0:
+            return self._at_one(exact(strength, "strength"), name, self._digits(digits))
+        if digits is not None:
+            values = np.empty(np.shape(strength), dtype=object)
+            for index in np.ndindex(values.shape):
+                values[index] = self._at(np.asarray(strength, dtype=object)[index], name, digits)
+            return values
+        strengths = non_negative(strength, "strengths")
+        values = self._evaluator.sweep(name, strengths.ravel())
+        for index in np.flatnonzero(np.isnan(values)):
+            values[index] = self._at(strengths.flat[index], name, None)
+        return values.reshape(strengths.shape)
+
+    def _at_one(self, strength: sp.Expr, name: str | sp.Expr, digits: int) -> Digits:
+        if strength < 0:
+            raise InputError(f"the strength cannot be negative, but it is {strength}")
+        evaluator, signal = self._evaluator, Strength(strength, self._direction)
+        regime = evaluator.regime(signal, digits, digits_written([strength, self.ratio])) if strength else Regime(False)
+
+        def compute(effort: Effort) -> Any:
+            if isinstance(name, str):
+                return evaluator.quantity(name, effort, signal, regime.isolated)
+            return evaluator.spike_point(effort, signal, regime)(name)[0]
+
+        return evaluator.confirm(
+            name if isinstance(name, str) else "formula", compute, digits, regime.lost * regime.isolated
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return RobustKernel, self._arguments
+
+    def __repr__(self) -> str:
+        scatter = "" if self.scatter is None else f", scatter={str(self.scatter)!r}"
+        return f"RobustKernel(weight={str(self.weight)!r}, texture={str(self.texture)!r}, ratio={str(self.ratio)!r}{scatter})"
+
+    def latex(self) -> str:
+        name = "u(t)" if self.weight.variable == "t" else r"v(\tau)"
+        return rf"{name} = {self.weight.latex()}, \quad \tau \sim {self.texture.latex()}, \quad c = {latex(self.ratio)}"
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
+
+def non_negative(values: Any, what: str) -> NDArray[np.float64]:
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiu":
+        array = np.array([float(exact(value, what)) for value in array.astype(object).flat]).reshape(array.shape)
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise InputError(f"{what} must be finite and not negative")
+    return array.astype(float)

@@ -1,0 +1,210 @@
+"""Maronna's weights in the limit: the inverse of g at each texture, and the root gamma of their balance."""
+
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.errors import InputError, NotComputable
+from ...core.laws import Atoms, Law
+from ...core.program import Program, Rule
+from ...core.weights import Weight
+from ...numeric.digits import Effort
+from ...numeric.precision import Multiprecision
+from ...numeric.quadrature import rule
+from ...numeric.roots import increasing_root
+from .leave_one_out import weight_theory
+from .symbols import c, gamma, psi_of, s, tau, u, y
+from .weighting import Weighting, in_doubles
+
+_MAX_LOG = 1e5
+
+
+class _Programs:
+    """Theorem 1, compiled. Every slope is taken in the logarithm of its variable."""
+
+    def __init__(self) -> None:
+        theory = weight_theory()
+        relation = theory.relation
+        self.relation = Program([relation, s * relation.diff(s), -y * relation.diff(y)], [s, y, c, u(s), u(s).diff(s)])
+        self.g = Program([theory.g], [s, c, u(s)])
+        psi, growth = psi_of(tau * gamma), sp.Function("growth")(tau)
+        (mean,) = theory.balance.atoms(type(theory.balance))
+        slope = mean.func(mean.integrand.diff(psi) * growth, tau)
+        self.balance = Program([theory.balance - 1, slope], [psi, growth, c])
+        phi = sp.Symbol("phi")
+        self.psi_from_phi = Program([theory.psi.subs(u(s), phi / s)], [phi, c])
+
+
+_programs = cache(_Programs)
+
+
+class Inverse:
+    """s = g^-1(y) on an array of y, by Newton's method, which starts from the last solution when y has barely moved."""
+
+    def __init__(self, weight: Weight, ratio: sp.Expr, numbers: Arithmetic) -> None:
+        self.weight, self.ratio, self.numbers, self.c = weight, ratio, numbers, numbers.convert(ratio)
+        self.y: Any = None
+
+    def solve(self, y: Any) -> None:
+        """Set `s`, `u` = u(s), `elasticity` = d log s/d log y, and `change` = s u'(s)."""
+        y = in_doubles(y) if self.numbers is DOUBLES else y
+        if self.y is not None and len(y) == len(self.y) and abs((growth := y / self.y - 1)[0]) < 0.3:
+            start = self.s * (1 + growth * self.elasticity)
+        elif self.numbers is DOUBLES:
+            start = y / (1 + self.c * y * self.weight.evaluate(DOUBLES, y))
+        else:
+            rough = Inverse(self.weight, self.ratio, DOUBLES)
+            with DOUBLES.active():
+                rough.solve(y)
+            start = y * self.numbers.array(rough.s / rough.y)
+        self.y = y
+        self._polish(start)
+
+    def _polish(self, point: Any) -> None:
+        tolerance = self.numbers.sqrt(self.numbers.epsilon) / 16
+        for attempt in range(self.numbers.digits.bit_length() + 8):
+            value, slope, in_y, u_value, u_slope = self._relation(point, self.y)
+            step = (1 - value) / slope
+            # Where g is all but vertical, a residual at the level of rounding says nothing about the step.
+            step[abs(1 - value) <= 2 * self.numbers.epsilon] = 0
+            size = abs(step)
+            if size.max() <= tolerance:
+                self.change = point * u_slope
+                self.s, self.u, self.elasticity = point * (1 + step), u_value + self.change * step, in_y / slope
+                return
+            far = ~(size < (0.5 if attempt < 4 else tolerance))
+            moved = point * (1 + step)
+            if far.any():
+                moved[far] = self._bracketed(point[far], self.y[far])
+            point = moved
+        raise NotComputable(f"g could not be inverted for the weight {self.weight}")
+
+    def _relation(self, point: Any, y: Any) -> list[Any]:
+        values = [self.weight.evaluate(self.numbers, point, derivative) for derivative in (0, 1)]
+        return [*_programs().relation(self.numbers, point, y, self.c, *values), *values]
+
+    def _bracketed(self, start: Any, y: Any) -> Any:
+        numbers = self.numbers
+
+        def residual(shrinkage: Any) -> tuple[Any, Any]:
+            value, slope, *_ = self._relation(y * numbers.exp(shrinkage), y)
+            return np.where(abs(1 - value) <= 2 * numbers.epsilon, 0 * value, numbers.log(value)), slope / value
+
+        lowest = -360 if numbers is DOUBLES else -1e9
+        return y * numbers.exp(increasing_root(residual, numbers.log(start / y), lowest, 0, numbers))
+
+
+class MaronnaWeighting(Weighting):
+    """v(tau gamma), with v = u o g^-1."""
+
+    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
+        super().__init__(weight, texture, ratio)
+        weight.validate(texture.zero_mass)
+        if 1 - texture.zero_mass <= ratio:
+            raise InputError(
+                f"P(tau > 0) = {1 - texture.zero_mass} must exceed the ratio {ratio}, or the scatter is singular"
+            )
+        self._gammas: dict[Effort, Any] = {}
+        self._best: tuple[int, Any] = (0, None)
+
+    @cached_property
+    def _saturates(self) -> bool:
+        return bool(self.weight.phi_sup * self.ratio < 1)
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        return self._saturates or bool(self.texture.support[1].is_finite)
+
+    def gamma(self, effort: Effort) -> Any:
+        if self.weight.is_tyler:
+            # Every gamma balances Tyler's weight. This one makes b = 1, so that the estimate has the scale of C.
+            return self._psi_from_phi(effort.numbers, 1)
+        if effort not in self._gammas:
+            self._gammas[effort] = self._solve(effort)
+        return self._gammas[effort]
+
+    def _solve(self, effort: Effort) -> Any:
+        numbers = effort.numbers
+        if numbers is not DOUBLES and 2 * self._best[0] < numbers.digits:
+            # Newton's method doubles the digits, so all steps but the last are taken at lower precision.
+            rough = Effort(
+                DOUBLES if numbers.digits <= 30 else Multiprecision(numbers.digits // 2 + 2), effort.fineness
+            )
+            with rough.numbers.active():
+                self.gamma(rough)
+        inverse = Inverse(self.weight, self.ratio, numbers)
+        state: dict[str, Any] = {}
+
+        def imbalance(logarithm: Any) -> tuple[Any, Any]:
+            value = numbers.exp(logarithm)
+            # The kinks move with gamma, and one that is misplaced by d costs d**2.
+            moved = abs(logarithm - state.get("built", np.inf))
+            if moved > 3 or (self.weight.kinks and moved**2 > numbers.epsilon):
+                state["rule"], state["built"] = self.rule(effort, value), logarithm
+            points, weights = state["rule"].points, state["rule"].weights
+            positive = points > 0  # psi is 0 elsewhere
+            inverse.solve(points[positive] * value)
+            growth = inverse.y * (inverse.u + inverse.change * inverse.elasticity)
+            rules = {tau: Rule(points[positive], weights[positive])}
+            residual, state["slope"] = _programs().balance(
+                numbers, inverse.y * inverse.u, growth, inverse.c, rules=rules
+            )
+            state["at"] = logarithm
+            return residual, state["slope"]
+
+        bound = 300 if numbers is DOUBLES else _MAX_LOG
+        logarithm = increasing_root(imbalance, numbers.convert(self._start()), -bound, bound, numbers)
+        if numbers is not DOUBLES and (abs(logarithm) >= bound or state["slope"] == 0):
+            raise NotComputable(f"the weight {self.weight} and the texture {self.texture} do not determine gamma")
+        if numbers.digits >= self._best[0]:
+            self._best = numbers.digits, logarithm
+        value = numbers.exp(logarithm)
+        if not self.texture.zero_mass and not self.weight.kinks:
+            # The last step was so small that v follows from it to first order.
+            v = inverse.u + inverse.change * inverse.elasticity * (logarithm - state["at"])
+            if numbers is DOUBLES:
+                v = v * np.minimum(inverse.y / (state["rule"].points * np.exp(state["at"])), 1)
+            self._nodes[effort, False] = self._tabulate(numbers, state["rule"], value, v)
+        return value
+
+    def _start(self) -> Any:
+        if self._best[0]:
+            return self._best[1]
+        coarse = rule(self.texture, DOUBLES)
+        positive = coarse.points > 0
+        return -np.average(np.log(coarse.points[positive]), weights=coarse.weights[positive])
+
+    def _v(self, numbers: Arithmetic, gamma: Any, textures: Any) -> Any:
+        inverse = Inverse(self.weight, self.ratio, numbers)
+        inverse.solve(textures * gamma)
+        return inverse.u * np.minimum(inverse.y / (textures * gamma), 1) if numbers is DOUBLES else inverse.u
+
+    def _psi_from_phi(self, numbers: Arithmetic, phi: Any) -> Any:
+        return _programs().psi_from_phi(numbers, numbers.convert(phi), numbers.convert(self.ratio))[0]
+
+    def _top(self, numbers: Arithmetic, gamma: Any, b: Any) -> Any:
+        """b increases with the texture."""
+        upper = self.texture.support[1]
+        if isinstance(self.texture, Atoms):
+            return b.max()
+        if upper.is_finite:
+            return numbers.convert(upper) * self._v(numbers, gamma, numbers.array([upper]))[0]
+        return self._psi_from_phi(numbers, self.weight.phi_sup) / gamma
+
+    def _texture_at(self, numbers: Arithmetic, gamma: Any, forms: list[Any]) -> list[Any]:
+        """The textures whose quadratic forms are `forms`. Past the pole of g there is none."""
+        if not forms:
+            return []
+        points = numbers.array(forms)
+        (values,) = _programs().g(numbers, points, numbers.convert(self.ratio), self.weight.evaluate(numbers, points))
+        return [value / gamma for value in values if 0 < value < np.inf]
+
+    def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
+        return self._texture_at(numbers, gamma, [kink.locate(numbers) for kink in self.weight.kinks])
+
+    def _hints(self, gamma: Any) -> list[Any]:
+        """Weights are usually written to turn over near a quadratic form of 1."""
+        return [] if self.weight.is_tyler else [1 / gamma]
