@@ -26,6 +26,8 @@ from .core.variables import new_point as new_point
 from .core.variables import wishart as wishart
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
+from .models.robust.families import best_weight as best_weight
+from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
