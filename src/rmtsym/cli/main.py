@@ -7,6 +7,7 @@ import typer
 
 from ..core.errors import RmtsymError
 from .derivations import list_derivations, new, rates, report, verify
+from .threshold import threshold
 
 app = typer.Typer(
     help="Derive, evaluate, verify and typeset results in high-dimensional statistics.",
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (report, verify, rates):
+for command in (report, verify, rates, threshold):
     app.command()(command)
 app.command("list")(list_derivations)
 app.command()(new)
