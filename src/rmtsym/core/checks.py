@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from .abbreviations import unfold
 from .errors import InputError
 from .matrices import as_expression, same_size
 from .samples import Sample
@@ -13,8 +14,8 @@ from .variables import Variable
 
 
 def check(value: object) -> sp.Expr:
-    """`value` as an expression in which the shapes match and each name has one meaning."""
-    expr = as_expression(value)
+    """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
+    expr = unfold(as_expression(value))
     names: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)

@@ -10,7 +10,6 @@ import sympy as sp
 
 from ..core.checks import check, is_random
 from ..core.errors import InputError
-from ..core.matrices import as_expression
 from ..core.samples import Average
 from ..core.scalars import Dot, Provided, Tr, split_conditions
 from ..core.variables import with_class
@@ -89,7 +88,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     if not expressions:
         raise InputError("cumulant needs at least one expression")
     held = [with_class(variable, given) for variable in _as_list(fixed)]
-    exprs = [with_class(as_expression(expression), given) for expression in expressions]
+    exprs = [with_class(check(expression), given) for expression in expressions]
     check(sp.Expr(*exprs, *held))
     degree = sum(map(_degree, exprs))
     if degree > HIGHEST_DEGREE:

@@ -1,0 +1,224 @@
+"""One pass over an expression with numbers in it.
+
+Matrices are in doubles or exact. Scalars are always exact SymPy numbers, so no sum cancels away and no power overflows;
+with `digits`, each irrational one is rounded to a rational as it appears.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, reduce
+from operator import add, matmul
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from ..core.errors import InputError, NotComputable
+from ..core.laws import Atoms, Law
+from ..core.matrices import Ones
+from ..core.mean import Mean, Named
+from ..core.parse import exact
+from ..core.samples import Average, Statistic
+from ..core.scalars import Dot, LogDet, Provided, Tr
+from ..core.values import Blocks, Values
+from ..core.variables import DiagonalFunction, Variable
+from ..symbolic.lower import lower
+from .stacks import Stack, number
+
+# Blocks with more entries than this are worked in doubles when the values hold a float.
+_FEW_ENTRIES = 2000
+_SPARE_DIGITS = 40
+
+
+class Substitution:
+    """`in_doubles` keeps arrays of floats as they are; otherwise a float is the decimal that it prints."""
+
+    def __init__(self, values: Values, digits: int | None, in_doubles: bool) -> None:
+        self.values, self.digits, self.in_doubles = values, digits, in_doubles
+        self.is_rounded = False
+        self.scalar = cache(self._scalar)
+        self.matrix = cache(self._matrix)
+        self._product = cache(self._product_of)
+        # The eigenvalue that stands for each matrix given as a law, and the variables of sums and means.
+        self._spectra: dict[sp.Dummy, Law] = {}
+        self._bound: set[sp.Basic] = set()
+
+    def _scalar(self, expr: sp.Basic) -> sp.Basic:
+        if isinstance(expr, sp.Symbol):
+            return expr if expr in self._bound else self._settled(_exact(self.values[expr]))
+        if isinstance(expr, sp.Float):
+            self.is_rounded = True
+            return exact(expr)
+        if isinstance(expr, Tr | sp.Trace | LogDet | Dot | sp.Determinant | sp.MatrixExpr):
+            return self._settled(self._of_matrices(expr))
+        if isinstance(expr, Provided):
+            if not self.scalar(expr.condition):
+                sizes = ", ".join(f"{s} = {self.values[s]}" for s in sorted(expr.condition.free_symbols, key=str))
+                raise NotComputable(f"the moment exists only for {expr.condition}, and here {sizes}")
+            return sp.S.One
+        if isinstance(expr, Named):
+            return self.scalar(expr.definition)
+        if isinstance(expr, Average):
+            raise _still_random(expr)
+        if isinstance(expr, AppliedUndef):
+            return self._settled(_exact(self.values[expr.name](*map(self.scalar, expr.args))))
+        if isinstance(expr, sp.Piecewise):
+            return next((self.scalar(value) for value, test in expr.args if self.scalar(test) != sp.false), sp.nan)
+        self._bound |= {expr.variable} if isinstance(expr, Mean) else set(getattr(expr, "bound_symbols", ()))
+        # The conditions come first: where one fails, the formula may divide by zero.
+        for factor in expr.args:
+            if isinstance(factor, Provided):
+                self.scalar(factor)
+        return self._settled(expr.func(*map(self.scalar, expr.args)) if expr.args else expr)
+
+    def _settled(self, value: sp.Basic) -> sp.Basic:
+        if not isinstance(value, sp.Expr) or value.is_Rational or value.free_symbols:
+            return value
+        value = value.replace(lambda part: isinstance(part, Mean), self._mean)
+        if self.digits is None or not value.is_number or value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+            return value
+        real, imaginary = value.evalf(self.digits).as_real_imag()
+        if not (real.is_Number and imaginary.is_Number):
+            raise NotComputable(f"{value} has no numerical value")
+        return _rounded(real) + sp.I * _rounded(imaginary)
+
+    def _mean(self, mean: Mean) -> sp.Expr:
+        if mean.free_symbols:
+            return mean
+        if isinstance(mean.law, Atoms) and len(mean.law) <= 100:
+            pairs = zip(mean.law.exact_values, mean.law.exact_probabilities, strict=True)
+            return sp.Add(*(share * mean.integrand.xreplace({mean.variable: value}) for value, share in pairs))
+        from .means import evaluate_means
+
+        self.is_rounded = True
+        return exact(evaluate_means(mean, self.digits or _SPARE_DIGITS).decimal)
+
+    def _of_matrices(self, expr: sp.Expr) -> sp.Expr:
+        if isinstance(expr, sp.MatrixExpr):
+            raise NotComputable(f"cannot evaluate a function of the matrix {expr}; use rs.tr, rs.dot or rs.logdet")
+        if isinstance(expr, Dot):
+            operands = [self.matrix(expr.left), self.matrix(expr.right)]
+            return self._over_spectra(operands[0].inner(operands[1]), operands)
+        matrix = expr.args[0]
+        if isinstance(expr, sp.Determinant):
+            return sp.Matrix(self.matrix(matrix).dense()).applyfunc(number).det()
+        if isinstance(expr, LogDet):
+            value = _guarded(self.matrix(matrix).logdet, f"{expr} is not real: the determinant is not positive")
+            return self._over_spectra(value, [self.matrix(matrix)])
+        if _has_outer_product(matrix):
+            return self.scalar(lower(expr).expr())
+        if not isinstance(matrix, sp.MatMul) or len(factors := tuple(matrix.as_coeff_matrices()[1])) < 2:
+            return self._over_spectra(self.matrix(matrix).trace(), [self.matrix(matrix)])
+        # tr(L R) is a sum of products of entries, which saves the last multiplication.
+        left, right = self._product(factors[: len(factors) // 2]), self._product(factors[len(factors) // 2 :])
+        return self.scalar(matrix.as_coeff_matrices()[0]) * self._over_spectra(left.inner(right.T), [left, right])
+
+    def _over_spectra(self, value: sp.Expr, operands: list[Stack]) -> sp.Expr:
+        """The mean over the eigenvalue of a matrix given as a law, which may meet only multiples of the identity."""
+        found = [eigenvalue for eigenvalue in self._spectra if value.has(eigenvalue)]
+        if len(found) > 1 or (found and any(stack.blocks.size > 1 for stack in operands)):
+            raise NotComputable(
+                f"{found[0].name} is given as a law, which says nothing of its eigenvectors, and it meets another "
+                "matrix or vector in one product: give arrays or rs.Blocks"
+            )
+        return Mean(value, found[0], self._spectra[found[0]]) if found else value
+
+    def _matrix(self, expr: sp.MatrixExpr) -> Stack:
+        if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
+            return self._given(expr, self.values[expr])
+        if isinstance(expr, sp.MatAdd):
+            return reduce(add, map(self.matrix, expr.args))
+        if isinstance(expr, sp.MatMul):
+            scale, factors = expr.as_coeff_matrices()
+            factor = self.scalar(scale)
+            return self._product(tuple(factors)) if factor == 1 else self._product(tuple(factors)).scaled(factor)
+        if isinstance(expr, sp.Transpose):
+            return self.matrix(expr.arg).T
+        if isinstance(expr, sp.MatPow):
+            return self._power(expr.base, self.scalar(expr.exp))
+        if isinstance(expr, sp.MatrixBase):
+            return Stack.of_array(np.array(expr.applyfunc(self.scalar).tolist(), dtype=object))
+        if isinstance(expr, sp.Identity | sp.ZeroMatrix | Ones | sp.OneMatrix):
+            entry, (rows, cols) = sp.S(int(not expr.is_ZeroMatrix)), map(self.values.size, expr.shape)
+            if 1 in (rows, cols) or (rows == cols and not isinstance(expr, sp.OneMatrix)):
+                return Stack.of(np.full((1, 1, 1), entry), [max(rows, cols)], _layout(rows, cols))
+            return self.matrix(Ones(expr.rows)).scaled(entry) @ self.matrix(Ones(expr.cols)).T
+        if isinstance(expr, Variable | Statistic | Average | DiagonalFunction):
+            raise _still_random(expr)
+        raise NotComputable(f"cannot evaluate {expr}: there is no rule for {type(expr).__name__}")
+
+    def _product_of(self, factors: tuple[sp.MatrixExpr, ...]) -> Stack:
+        """From the right, so that a vector is multiplied first; an outer product is made last."""
+        if len(factors) == 1:
+            return self.matrix(factors[0])
+        cut = next((i for i, factor in enumerate(factors[:-1], 1) if factor.cols == 1), 1)
+        return self._product(factors[:cut]) @ self._product(factors[cut:])
+
+    def _power(self, base: sp.MatrixExpr, exponent: sp.Expr) -> Stack:
+        if exponent == -1:
+            return _guarded(self.matrix(base).inverse, f"{base} is singular, so it has no inverse")
+        if exponent < 0:
+            return self._power(sp.Inverse(base), -exponent)
+        if exponent.is_Integer and exponent > 1:
+            half = self.matrix(sp.MatPow(base, exponent // 2))
+            return reduce(matmul, [half, half, *[self.matrix(base)] * int(exponent % 2)])
+        if exponent.is_Integer:
+            return self.matrix(base if exponent else sp.Identity(base.rows))
+        stack = self.matrix(base).root(exponent, self.digits or _SPARE_DIGITS)
+        self.is_rounded |= stack.width > 1
+        return replace(stack, blocks=self._entries(stack.blocks, stack.is_exact))
+
+    def _given(self, symbol: sp.MatrixExpr, value: np.ndarray | Blocks | Law) -> Stack:
+        if isinstance(value, Law):
+            eigenvalue = sp.Dummy(symbol.name, positive=True)
+            self._spectra[eigenvalue] = value
+            return Stack.of(np.full((1, 1, 1), eigenvalue), [self.values.size(symbol.rows)])
+        if isinstance(value, Blocks):
+            layout, number = _layout(*symbol.shape), len(value.counts)
+            blocks = self._entries(value.blocks, not self.in_doubles or value.blocks.size <= _FEW_ENTRIES)
+            blocks = blocks if blocks.ndim == 3 else blocks.reshape(number, -1, 1)
+            return Stack.of(blocks.mT if layout == "row" else blocks, value.counts, layout)
+        return Stack.of_array(self._entries(value, not self.in_doubles))
+
+    def _entries(self, array: np.ndarray, exactly: bool) -> np.ndarray:
+        if not exactly:
+            return array if array.dtype.kind in "fc" else array.astype(float)
+        return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+
+
+def _exact(value: object) -> sp.Expr:
+    if isinstance(value, complex):
+        return _exact(value.real) + sp.I * _exact(value.imag)
+    if isinstance(value, float | int):
+        return sp.Rational(repr(float(value))) if isinstance(value, float) else sp.Integer(value)
+    return value if isinstance(value, sp.Expr) and not value.has(sp.Float) else exact(value)
+
+
+def _rounded(value: sp.Number) -> sp.Rational:
+    """A float as a rational. One far outside the range of doubles would take more memory than there is."""
+    if value and abs(value._mpf_[2]) > 10**7:
+        raise NotComputable(f"the value {value.evalf(3)} is too large or too small to work with")
+    return sp.Rational(value)
+
+
+def _layout(rows: object, cols: object) -> str:
+    return "diagonal" if rows == cols else "column" if cols == 1 else "row"
+
+
+def _has_outer_product(matrix: sp.MatrixExpr) -> bool:
+    if isinstance(matrix, sp.MatMul) and any(factor.cols == 1 for factor in matrix.as_coeff_matrices()[1][:-1]):
+        return True
+    is_polynomial = isinstance(matrix, sp.MatAdd | sp.MatMul | sp.Transpose)
+    is_polynomial |= isinstance(matrix, sp.MatPow) and bool(matrix.exp.is_Integer and matrix.exp > 0)
+    return is_polynomial and any(_has_outer_product(arg) for arg in matrix.args if arg.is_Matrix)
+
+
+def _guarded(operation: Callable[[], Stack | sp.Expr], reason: str) -> Stack | sp.Expr:
+    try:
+        return operation()
+    except (ZeroDivisionError, np.linalg.LinAlgError, sp.matrices.exceptions.NonInvertibleMatrixError):
+        raise NotComputable(reason) from None
+
+
+def _still_random(expr: sp.Expr) -> InputError:
+    return InputError(f"{expr} is random: take rs.expectation first, or draw it with rs.simulate")

@@ -1,0 +1,205 @@
+"""Batches of matrices, kept as unevaluated sums of products wherever evaluating would take more memory.
+
+Every array has the same leading batch axes, which broadcast: the replicate, the new point, and one for each index of
+an average. So x_i - x_j stays a sum of two terms, and its square norm comes from a Gram matrix.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+import numpy as np
+
+from ..core.errors import InputError
+
+# The most entries of one array: 2 GB.
+MOST_ENTRIES = 250_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Matrices in the last two axes. A diagonal one is held as a column, of one entry if it is constant."""
+
+    array: np.ndarray
+    size: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size, self.size) if self.size else self.array.shape[-2:]
+
+    @property
+    def T(self) -> "Factor":
+        return self if self.size else Factor(self.array.mT)
+
+    def full(self) -> np.ndarray:
+        return self.array * np.eye(self.size) if self.size else self.array
+
+    def __matmul__(self, other: "Factor") -> "Factor":
+        if self.size:
+            return Factor(self.array * other.array, other.size)
+        return Factor(self.array * other.array.mT if other.size else contract(self.array, other.array))
+
+    def __add__(self, other: "Factor") -> "Factor":
+        if self.size and other.size:
+            return Factor(self.array + other.array, self.size)
+        return Factor(self.full() + other.full())
+
+
+# A scalar, with the batch axes alone, times a product.
+Term = tuple[np.ndarray, tuple[Factor, ...]]
+
+
+class Tensor:
+    """A sum of terms."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self.terms: list[Term] = []
+        for term in terms:
+            k = next((k for k, other in enumerate(self.terms) if _is_cheap_sum(term, other)), None)
+            if k is None:
+                self.terms.append(term)
+            else:
+                self.terms[k] = _single(_evaluated(self.terms[k]) + _evaluated(term))
+
+    @staticmethod
+    def of(array: np.ndarray, size: int = 0) -> "Tensor":
+        """Matrices, or diagonal matrices of the given size from their columns of entries."""
+        return Tensor([_single(Factor(array, size))])
+
+    @property
+    def T(self) -> "Tensor":
+        return Tensor((scale, tuple(factor.T for factor in chain[::-1])) for scale, chain in self.terms)
+
+    @property
+    def entries(self) -> int:
+        return sum(scale.size + sum(factor.array.size for factor in chain) for scale, chain in self.terms)
+
+    def scaled(self, scalar: np.ndarray) -> "Tensor":
+        return Tensor((times(scale, scalar), chain) for scale, chain in self.terms)
+
+    def __matmul__(self, other: "Tensor") -> "Tensor":
+        return Tensor(_joined(left, right) for left in self.terms for right in other.terms)
+
+    def evaluated(self) -> Factor:
+        return reduce(Factor.__add__, map(_evaluated, self.terms))
+
+    def trace(self) -> np.ndarray:
+        return reduce(np.add, (times(scale, _trace(chain)) for scale, chain in self.terms))
+
+    def trace_with(self, other: "Tensor") -> np.ndarray:
+        """tr(self other), without the product."""
+        parts = (times(a * b, _trace(left + right)) for a, left in self.terms for b, right in other.terms)
+        return reduce(np.add, parts)
+
+    def summed(self, axis: int, length: int) -> "Tensor":
+        """The sum along a batch axis."""
+        return Tensor(_summed(term, axis, length) for term in self.terms)
+
+
+def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    check_size(prod(map(max, left.shape, right.shape)))
+    return left * right
+
+
+def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The broadcast matrix product. Axes that only one side has become its rows or columns, for one large product."""
+    axes = range(left.ndim - 2)
+    mine = [k for k in axes if left.shape[k] > 1 and right.shape[k] == 1]
+    theirs = [k for k in axes if right.shape[k] > 1 and left.shape[k] == 1]
+    shared = [k for k in axes if k not in mine + theirs]
+    row, col, inner = left.ndim - 2, left.ndim - 1, left.shape[-1]
+    sizes = [*map(max, left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]]
+    check_size(prod(sizes))
+    count = prod(sizes[k] for k in shared)
+    a = left.transpose(*shared, *theirs, *mine, row, col).reshape(count, -1, inner)
+    b = right.transpose(*shared, *mine, *theirs, col, row).reshape(count, -1, inner)
+    result = np.vecdot(a.conj(), b)[..., None] if a.shape[1] == b.shape[1] == 1 else a @ b.mT
+    order = [*shared, *mine, row, *theirs, col]
+    return result.reshape([sizes[k] for k in order]).transpose(np.argsort(order))
+
+
+def check_size(entries: int) -> None:
+    if entries > MOST_ENTRIES:
+        raise InputError(f"one draw needs an array of {entries:,} numbers: use smaller sizes or fewer new points")
+
+
+def _single(factor: Factor) -> Term:
+    return np.ones((1,) * (factor.array.ndim - 2)), (factor,)
+
+
+def _evaluated(term: Term) -> Factor:
+    scale, chain = term
+    if scale.size > 1 or scale.item() != 1:
+        chain = (Factor(times(chain[0].array, scale[..., None, None]), chain[0].size), *chain[1:])
+    return reduce(Factor.__matmul__, chain)
+
+
+def _batch(*arrays: np.ndarray, axes: int) -> int:
+    return prod(map(max, zip(*(array.shape[:axes] for array in arrays), strict=True)))
+
+
+def _is_cheap_sum(first: Term, second: Term) -> bool:
+    factors = first[1] + second[1]
+    rows, cols = factors[0].shape[0], factors[-1].shape[1]
+    entries = rows if all(factor.size for factor in factors) else rows * cols
+    batch = _batch(first[0], second[0], *(factor.array for factor in factors), axes=first[0].ndim)
+    return batch * entries <= 2 * max(rows, *(factor.array.size for factor in factors))
+
+
+def _joined(left: Term, right: Term) -> Term:
+    """The product of two terms. Neighbours are multiplied unless that takes more memory, as an outer product does."""
+    scale, chain = times(left[0], right[0]), list(left[1])
+    for factor in right[1]:
+        while chain and _is_cheap_product(chain[-1], factor):
+            factor = chain.pop() @ factor
+            if factor.shape == (1, 1):
+                scale, factor = times(scale, factor.array[..., 0, 0]), Factor(np.ones((1,) * factor.array.ndim), 1)
+        chain.append(factor)
+    return scale, tuple(chain)
+
+
+def _is_cheap_product(left: Factor, right: Factor) -> bool:
+    rows, cols = left.shape[0], right.shape[1]
+    entries = _batch(left.array, right.array, axes=left.array.ndim - 2) * (1 if left.size and right.size else cols)
+    return rows * cols == 1 or entries * rows <= 4 * max(rows, left.array.size, right.array.size)
+
+
+def _halves(chain: tuple[Factor, ...]) -> tuple[Factor, Factor]:
+    """A product of several factors as one of two, cut where it is narrowest."""
+    cut = min(range(1, len(chain)), key=lambda k: chain[k].shape[0])
+    return reduce(lambda right, left: left @ right, chain[cut - 1 :: -1]), reduce(Factor.__matmul__, chain[cut:])
+
+
+def _trace(chain: tuple[Factor, ...]) -> np.ndarray:
+    if len(chain) > 1:
+        left, right = _halves(chain)
+        if not (left.size or right.size):
+            flat = [array.reshape(*array.shape[:-2], 1, -1) for array in (left.array, right.array.mT)]
+            return contract(flat[0], flat[1].mT)[..., 0, 0]
+        chain = (left @ right,)
+    [factor] = chain
+    return factor.array.mean(axis=(-2, -1)) * factor.size if factor.size else np.linalg.trace(factor.array)
+
+
+def _summed(term: Term, axis: int, length: int) -> Term:
+    scale, chain = term
+    if all(factor.array.shape[axis] == 1 for factor in chain):
+        return scale.mean(axis, keepdims=True) * length, chain
+    if len(chain) == 1:
+        [factor] = chain
+        shape = factor.array.shape[-2:]
+        weights = _inward(scale[..., None, None], axis, length)
+        flat = factor.array.reshape(*factor.array.shape[:-2], -1, 1)
+        total = contract(weights, _inward(flat, axis, length).mT)
+        return _single(Factor(total.reshape(*total.shape[:-2], *shape), factor.size))
+    left, right = _halves(chain)
+    weighted = times(left.full(), scale[..., None, None])
+    return _single(Factor(contract(_inward(weighted, axis, length), _inward(right.full().mT, axis, length).mT)))
+
+
+def _inward(array: np.ndarray, axis: int, length: int) -> np.ndarray:
+    """A batch axis merged into the columns."""
+    array = np.broadcast_to(array, (*array.shape[:axis], length, *array.shape[axis + 1 :]))
+    moved = np.expand_dims(np.moveaxis(array, axis, -2), axis)
+    return moved.reshape(*moved.shape[:-2], -1)
