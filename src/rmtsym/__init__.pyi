@@ -24,6 +24,7 @@ from .core.variables import gaussian as gaussian
 from .core.variables import gaussian_matrix as gaussian_matrix
 from .core.variables import new_point as new_point
 from .core.variables import wishart as wishart
+from .data.clustering import RobustSpectralClustering as RobustSpectralClustering
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
 from .models.robust.families import best_weight as best_weight
