@@ -33,6 +33,7 @@ from .models.robust.kernel import RobustKernel as RobustKernel
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.evaluate import evaluate as evaluate
+from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores
