@@ -27,6 +27,8 @@ from .core.variables import wishart as wishart
 from .data.clustering import RobustSpectralClustering as RobustSpectralClustering
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
+from .models.oracle import log_density as log_density
+from .models.oracle import oracle_error as oracle_error
 from .models.robust.families import best_weight as best_weight
 from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
