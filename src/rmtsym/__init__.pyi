@@ -11,6 +11,9 @@ from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
 from .core.mean import Mean as Mean
 from .core.mean import Named as Named
+from .core.operators import CovarianceOf as CovarianceOf
+from .core.operators import MeanOf as MeanOf
+from .core.operators import VarianceOf as VarianceOf
 from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet
