@@ -158,6 +158,11 @@ class MultiPolygamma(sp.Function):
     nargs = 3
     is_real = True
 
+    def fdiff(self, argindex: int = 2) -> sp.Expr:
+        if argindex != 2:
+            raise NotComputable(f"{self} is defined for whole orders and dimensions only, so it has no slope in them")
+        return MultiPolygamma(self.args[0] + 1, *self.args[1:])
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         return self.rewrite(sp.polygamma).evalf(prec_to_dps(prec)) if self.is_number else None
 

@@ -8,6 +8,7 @@ import sympy as sp
 
 from ..core.checks import check
 from ..core.errors import InputError, NotComputable
+from ..core.matrices import same_size
 from ..core.values import Blocks, Values, resolve
 from .stacks import doubles, number
 from .substitution import Substitution
@@ -16,24 +17,30 @@ from .substitution import Substitution
 _WORKING_DIGITS = 80
 
 
-def evaluate(expression: Any, values: Mapping[Any, Any] | None = None, digits: int | None = None) -> Any:
+def evaluate(
+    expression: Any, values: Mapping[Any, Any] | None = None, digits: int | None = None, diagonal: bool = False
+) -> Any:
     """The value of a result, or of each in a list.
 
     A key of `values` is a symbol or its name, and sizes follow from the arrays. A square matrix may be a 2-D array, a
     1-D array (its diagonal), a number (times the identity), a law (its spectrum) or `Blocks`. A scalar may be an
     array, which gives an array of values. Exact numbers give an exact result, and any float gives floats. With
-    `digits`, a float is the decimal that it prints, and every digit of the result is right.
+    `digits`, a float is the decimal that it prints, and every digit of the result is right. With `diagonal`, only the
+    diagonal of a square matrix is returned.
     """
     values = {} if values is None else values
     if hasattr(expression, "_evaluate") and not isinstance(expression, sp.Basic):
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
-        return [evaluate(each, values, digits) for each in expression]
+        return [evaluate(each, values, digits, diagonal) for each in expression]
     expr = check(expression)
+    if diagonal and not (expr.is_Matrix and same_size(*expr.shape)):
+        raise InputError(f"diagonal=True needs a square matrix; got {expr}")
     given = resolve(expr, values)
+    expr = sp.DiagonalOf(expr) if diagonal else expr
     grids = {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in expr.atoms(sp.Symbol)}
     result = _over_grid(expr, given, grids, digits) if grids else _at_point(expr, given, digits)
-    if isinstance(result, np.ndarray) and expr.is_Matrix and expr.cols == 1 and not _has_columns(values):
+    if isinstance(result, np.ndarray) and expr.is_Matrix and expr.cols == 1 and (diagonal or not _has_columns(values)):
         return result[..., 0]
     return result
 

@@ -98,6 +98,9 @@ class Stack:
             return pair[0].total((pair[0].blocks * pair[1].blocks).sum(axis=(1, 2)))
         return number(np.multiply(*_one_type(self.dense(), other.dense())).sum())
 
+    def diagonal(self) -> "Stack":
+        return Stack(np.linalg.diagonal(self.blocks)[..., None], self.counts, "column")
+
     def trace(self) -> sp.Expr:
         return self.total(np.trace(self.blocks, axis1=1, axis2=2))
 

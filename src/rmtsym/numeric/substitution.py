@@ -136,6 +136,8 @@ class Substitution:
             return self.matrix(expr.arg).T
         if isinstance(expr, sp.MatPow):
             return self._power(expr.base, self.scalar(expr.exp))
+        if isinstance(expr, sp.DiagonalOf):
+            return self.matrix(expr.arg).diagonal()
         if isinstance(expr, sp.MatrixBase):
             return Stack.of_array(np.array(expr.applyfunc(self.scalar).tolist(), dtype=object))
         if isinstance(expr, sp.Identity | sp.ZeroMatrix | Ones | sp.OneMatrix):
@@ -221,4 +223,4 @@ def _guarded(operation: Callable[[], Stack | sp.Expr], reason: str) -> Stack | s
 
 
 def _still_random(expr: sp.Expr) -> InputError:
-    return InputError(f"{expr} is random: take rs.expectation first, or draw it with rs.simulate")
+    return InputError(f"{expr} is random: take rs.expectation first, or draw it with rs.draw")

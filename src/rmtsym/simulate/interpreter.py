@@ -41,7 +41,15 @@ class Simulator:
         self.points = whole.atoms(Point)
         self.axes = 3 + max((point.index for point in self.points), default=-1)
         self.fixed: dict[Any, Any] = {}
-        self._chunks: dict[int | None, int] = {}
+        self._batches: dict[int, int] = {}
+
+    def batch(self, points: int = 1) -> int:
+        """How many replicates are drawn together, from the memory that a trial one takes."""
+        if points not in self._batches:
+            trial = _Run(self, 1, points, generator(0))
+            trial.results()
+            self._batches[points] = max(1, _CHUNK_ENTRIES // max(trial.entries, 1))
+        return self._batches[points]
 
     def __call__(self, draws: int, seed: Seed = None, points: int | None = None) -> list[np.ndarray]:
         for name, number in (("draws", draws), ("points", 1 if points is None else points)):
@@ -49,16 +57,13 @@ class Simulator:
                 raise InputError(f"{name} must be a positive whole number; got {number!r}")
         rng, chunks, left = generator(seed), [], int(draws)
         while left:
-            # The first replicate is drawn alone, to see how much memory each takes.
-            run = _Run(self, min(left, self._chunks.get(points, 1)), points or 1, rng)
-            with np.errstate(all="ignore"):
-                chunks.append([run.result(expr) for expr in self.expressions])
-            self._chunks.setdefault(points, max(1, _CHUNK_ENTRIES // max(run.entries, 1)))
+            run = _Run(self, min(left, self.batch(points or 1)) if left > 1 else 1, points or 1, rng)
+            chunks.append(run.results())
             left -= run.replicates
         return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
 
 
-def simulate(
+def draw(
     expression: object,
     values: Mapping[Any, Any],
     draws: int = 1000,
@@ -93,7 +98,11 @@ class _Run:
     def entries(self) -> int:
         return sum(value.entries if isinstance(value, Tensor) else value.size for value in self.memo.values())
 
-    def result(self, expr: sp.Expr) -> np.ndarray:
+    def results(self) -> list[np.ndarray]:
+        with np.errstate(all="ignore"):
+            return [self._result(expr) for expr in self.simulator.expressions]
+
+    def _result(self, expr: sp.Expr) -> np.ndarray:
         array = self.value(expr).evaluated().full() if expr.is_Matrix else self.value(expr)
         if np.isnan(array).any():
             raise NotComputable(f"{expr} is undefined on some draws: a root or a logarithm meets a negative number")

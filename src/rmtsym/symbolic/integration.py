@@ -151,7 +151,7 @@ class Integration:
             return InputError(f"the class of {point} is not given: pass given=1 or given=2")
         return NotComputable(
             f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, nor the inverse or "
-            "log det of a Wishart matrix. rs.equivalent and rs.rates give limits, and rs.simulate gives draws"
+            "log det of a Wishart matrix. rs.equivalent and rs.rates give limits, and rs.draw gives draws"
         )
 
 

@@ -1,0 +1,141 @@
+"""Derivatives that keep the order of factors. SymPy's are wrong for traces, resolvents and log det."""
+
+from functools import cache
+from numbers import Integral
+
+import sympy as sp
+
+from ..core.checks import check
+from ..core.errors import InputError, NotComputable
+from ..core.matrices import Symmetric, as_matrix, is_symmetric, same_size
+from ..core.samples import Average, Statistic, average_over
+from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.variables import DiagonalFunction, Variable
+from .lower import lower
+from .pairing import hole, unsealed
+
+
+def derivative(expression: object, variable: sp.Basic, order: int = 1, direction: object = None) -> sp.Expr:
+    """The derivative of a scalar or a matrix with respect to a symbol. Random variables keep their values.
+
+    For a matrix or vector `variable`, it is the derivative in the given `direction`; with none, the gradient of a
+    scalar, which is symmetric if the variable is.
+    """
+    expr = check(expression)
+    if not isinstance(order, Integral) or not 0 <= int(order) <= 32:
+        raise InputError(f"order must be a whole number from 0 to 32; got {order!r}")
+    if isinstance(variable, sp.Symbol):
+        if direction is not None:
+            raise InputError(f"direction is for a matrix or a vector, and {variable} is a scalar")
+        if any(symbol.name == variable.name and symbol != variable for symbol in expr.atoms(sp.Symbol)):
+            raise InputError(f"the expression holds another symbol named {variable}, with different assumptions")
+        step: sp.Expr = sp.S.One
+    elif not isinstance(variable, sp.MatrixSymbol | Variable):
+        raise InputError(f"the variable must be a scalar, vector or matrix symbol; got {variable!r}")
+    elif direction is None:
+        if expr.is_Matrix or order != 1:
+            raise InputError("a gradient is of a scalar, and of order 1; give direction= for anything else")
+        return _gradient(expr, variable)
+    else:
+        step = check(as_matrix(direction, "direction"))
+        if not all(map(same_size, step.shape, variable.shape)):
+            raise InputError(f"direction has shape {step.shape}, but {variable} has shape {variable.shape}")
+        if isinstance(variable, Symmetric) and not is_symmetric(step):
+            raise InputError(f"{variable} is symmetric, so its direction must be too; got {step}")
+    for _ in range(int(order)):
+        expr = _Differential(variable, step).of(expr)
+    return expr
+
+
+def _gradient(expr: sp.Expr, variable: sp.MatrixExpr) -> sp.MatrixExpr:
+    """The G for which the derivative in the direction H is tr(H' G)."""
+    if variable.shape == (1, 1):
+        return _Differential(variable, sp.Identity(1)).of(expr) * sp.Identity(1)
+    marker = hole(variable.cols, variable.rows, "seal").node
+    step = (marker + marker.T) / 2 if is_symmetric(variable) else marker.T
+    slope = lower(_Differential(variable, step).of(expr))
+    if any(not atom.word and atom.node.has(marker) for atom in slope.atoms()) or any(
+        part.base != marker and part.base.has(marker) for part in slope.letters()
+    ):
+        raise NotComputable("the gradient through an average is not available; give direction=")
+    return unsealed(slope, variable.shape).expr()
+
+
+class _Differential:
+    """The change of each sub-expression when `variable` moves by `step`."""
+
+    def __init__(self, variable: sp.Basic, step: sp.Expr) -> None:
+        self.variable, self.step = variable, step
+        self.of = cache(self._of)
+
+    def _of(self, expr: sp.Expr) -> sp.Expr:
+        if expr == self.variable:
+            return self.step
+        if not expr.has(self.variable) or isinstance(expr, Provided):
+            return sp.ZeroMatrix(*expr.shape) if expr.is_Matrix else sp.S.Zero
+        if isinstance(expr, Average):
+            return average_over(self.of(expr.body), expr.points)
+        return self._of_matrix(expr) if expr.is_Matrix else self._of_scalar(expr)
+
+    def _of_matrix(self, expr: sp.MatrixExpr) -> sp.MatrixExpr:
+        if isinstance(expr, sp.MatAdd):
+            return sp.MatAdd(*map(self.of, expr.args)).doit()
+        if isinstance(expr, sp.MatMul):
+            factors = expr.args
+            terms = (sp.MatMul(*factors[:k], self.of(factor), *factors[k + 1 :]) for k, factor in enumerate(factors))
+            return sp.MatAdd(*terms).doit()
+        if isinstance(expr, sp.Transpose):
+            return self.of(expr.arg).T
+        if isinstance(expr, sp.MatPow):
+            return self._of_power(expr.base, expr.exp)
+        if isinstance(expr, DiagonalFunction):
+            if expr.diagonal == self.variable:
+                raise NotComputable(f"cannot differentiate {expr} in its own matrix {self.variable}")
+            return expr.diagonal.apply(lambda entry: self.of(expr.function(entry)))
+        if isinstance(expr, sp.MatrixBase):
+            return expr.applyfunc(self.of)
+        if isinstance(expr, sp.MatrixSymbol | Variable | Statistic) or not expr.atoms(sp.MatrixExpr) - {expr}:
+            return sp.ZeroMatrix(*expr.shape)
+        raise NotComputable(f"cannot differentiate {expr}: there is no rule for {type(expr).__name__}")
+
+    def _of_power(self, base: sp.MatrixExpr, exponent: sp.Expr) -> sp.MatrixExpr:
+        change = self.of(base)
+        if change.is_ZeroMatrix and not exponent.has(self.variable):
+            return change
+        if not exponent.is_Integer:
+            raise NotComputable(f"the derivative of {base**exponent} has no closed form, except in its own trace")
+        # For a negative exponent, each inverse Q changes by -Q (dM) Q.
+        left = range(int(exponent)) if exponent > 0 else range(int(exponent), 0)
+        terms = (base**k * change * base ** (exponent - 1 - k) for k in left)
+        return sp.sign(exponent) * sp.MatAdd(*terms).doit()
+
+    def _of_scalar(self, expr: sp.Expr) -> sp.Expr:
+        if isinstance(expr, Dot):
+            return Dot(self.of(expr.left), expr.right) + Dot(expr.left, self.of(expr.right))
+        if isinstance(expr, LogDet | sp.Determinant):
+            slope = _trace(expr.arg.inv() * self.of(expr.arg))
+            return slope if isinstance(expr, LogDet) else expr * slope
+        if isinstance(expr, Tr | sp.Trace):
+            matrix = expr.arg
+            if isinstance(matrix, sp.MatPow) and not matrix.exp.has(self.variable):
+                return matrix.exp * _trace(matrix.base ** (matrix.exp - 1) * self.of(matrix.base))
+            return _trace(self.of(matrix))
+        # The chain rule, with each trace or form standing as a plain symbol while SymPy differentiates.
+        inner = {part: sp.Dummy(real=True) for part in _outermost(expr)}
+        outer = expr.xreplace(inner)
+        slopes = [outer.diff(dummy) * self.of(part) for part, dummy in inner.items()]
+        own = outer.diff(self.variable) if isinstance(self.variable, sp.Symbol) else sp.S.Zero
+        total, parts = sp.Add(own, *slopes), {dummy: part for part, dummy in inner.items()}
+        return total.subs(parts) if total.has(sp.Derivative) else total.xreplace(parts)
+
+
+def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
+    """The trace, with sums and scalar factors taken out."""
+    terms = (term.as_coeff_mmul() for term in (matrix.args if isinstance(matrix, sp.MatAdd) else [matrix]))
+    return sp.Add(*(scale * Tr(rest.doit()) for scale, rest in terms))
+
+
+def _outermost(expr: sp.Basic) -> set[sp.Expr]:
+    if isinstance(expr, ScalarNode | sp.Trace | sp.Determinant):
+        return {expr}
+    return set().union(*map(_outermost, expr.args))

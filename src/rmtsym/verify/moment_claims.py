@@ -1,0 +1,117 @@
+"""Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ..core.steps import equation
+from .claims import Exact, Point, arguments
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+# One replicate is the mean and the variance of this many draws, which tames the tails of a high power.
+_GROUP = 32
+_MOST_GROUPS = 128
+# A mean near zero is checked against this share of the standard deviation, since a relative error would mean nothing.
+_SCALE = 0.25
+
+
+class CheckedMoments(NamedTuple):
+    """The formulas, and their claims. A vector or a matrix has its mean checked, and no variance."""
+
+    mean: sp.Expr
+    variance: sp.Expr | None
+    claims: tuple[Exact, ...]
+
+
+def check_moments(
+    self: "Derivation",
+    expression: object,
+    values: Mapping[Any, Any] | Callable[..., Mapping[Any, Any]],
+    *,
+    name: str = "moments",
+    symbol: sp.Basic | None = None,
+    given: int | None = None,
+    at: Point | None = None,
+    over: Point | None = None,
+    budget: int = 2_000,
+) -> CheckedMoments:
+    """Derive and show the mean and the variance of `expression`, and claim them at `values`.
+
+    `values` are as in ``rs.evaluate``, or a function that makes them from the parameters in `at` and `over`.
+    `symbol` stands for the expression in the formulas shown, and `given` is the class of its new point.
+    """
+    from ..core.checks import check
+    from ..core.operators import MeanOf, VarianceOf
+    from ..core.scalars import split_conditions, tr
+    from ..numeric.evaluate import evaluate
+    from ..symbolic.moments import expectation, variance
+
+    expr = check(expression)
+    mean = expectation(expr, given)
+    spread = expectation(tr(expr * expr.T), given) - tr(mean * mean.T) if expr.is_Matrix else variance(expr, given)
+    moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
+    witness, at = _Witness(expr, values, given), at or {}
+    scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
+    claims = []
+    for kind, (sign, formula) in moments.items():
+        bare, conditions = split_conditions(formula)
+        shown = sign(sp.S(expression) if symbol is None else symbol)
+        text = f"The exact {kind}" + (f" in class {given}" if given else "")
+        text += "".join(f", for {condition}" for condition in conditions)
+        self.derive(f"{text}:", equation(shown, bare))
+
+        def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
+            return _floats(evaluate(formula, witness.values(point))).ravel()
+
+        claims.append(
+            self.exact(
+                f"{name}.{kind}",
+                f"{text}, against draws of the expression itself.",
+                predict,
+                witness,
+                observe=kind,
+                at=at,
+                over=over or {},
+                scale=float(scales[kind]),
+                budget=budget,
+            )
+        )
+    return CheckedMoments(mean, None if expr.is_Matrix else spread, tuple(claims))
+
+
+class _Witness:
+    """The simulator of both claims, so that they share their draws."""
+
+    def __init__(self, expr: sp.Expr, values: Any, given: int | None) -> None:
+        self._expr, self._values, self._given = expr, values, given
+        self._last: tuple[Point, Any] | None = None
+
+    def values(self, point: Point) -> Mapping[Any, Any]:
+        return self._values(**arguments(self._values, point)) if callable(self._values) else self._values
+
+    def size(self, point: Point) -> int:
+        """The number of entries of the expression."""
+        return int(self._simulator(point).values.size(sp.Mul(*getattr(self._expr, "shape", ()))))
+
+    def _simulator(self, point: Point) -> Any:
+        from ..simulate.interpreter import Simulator
+
+        known = self._last[0] if self._last else None
+        if known is None or known.keys() != point.keys() or any(known[key] is not point[key] for key in point):
+            self._last = dict(point), Simulator([self._expr], self.values(point), self._given)
+        assert self._last
+        return self._last[1]
+
+    def __call__(self, rng: np.random.Generator, **point: Any) -> dict[str, np.ndarray]:
+        simulator = self._simulator(point)
+        groups = min(_MOST_GROUPS, 1 + simulator.batch() // _GROUP)
+        draws = simulator(groups * _GROUP, rng)[0].reshape(groups, _GROUP, -1)
+        return {"mean": draws.mean(axis=1), "variance": draws.var(axis=1, ddof=1)}
+
+
+def _floats(value: Any) -> np.ndarray:
+    return np.array(value, dtype=float)
