@@ -9,6 +9,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.steps import Label, Step
+from . import moment_claims
 from .claims import Claim, Exact, Identity, Limit, Point, Rate
 from .content import Block, Coverage, Erratum, Figure, Heading, Paragraph, RateRow, Table
 from .results import Result
@@ -184,6 +185,8 @@ class Derivation:
         """A row of the table of minimal rates, from the result of `rs.rates` or from a mapping like its ``minimal``."""
         derived = rates if isinstance(rates, Mapping) else rates.minimal
         self.rate_rows.append(RateRow(method, derived, printed, note, None if derived is rates else rates))
+
+    check_moments = moment_claims.check_moments
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> list[Result]:
         """The verdict on each claim."""
