@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -91,17 +91,25 @@ class Continuous(Law):
         return bool(least < order < greatest)
 
     def pdf(self, point: sp.Expr) -> sp.Expr:
-        """The density at a `point` inside the support."""
+        """The density at a `point` inside the support. Large shapes stay in logarithms."""
         x = (point / self.scale) ** (1 / self.power)
         a, b = self.parameters[0], self.parameters[-1]
-        density = {
-            "student": lambda: 2 * (1 + x**2 / a) ** (-(a + 1) / 2) / (sp.sqrt(a) * sp.beta(a / 2, sp.S.Half)),
-            "gamma": lambda: x ** (a - 1) * sp.exp(-x) / sp.gamma(a, evaluate=False),
-            "lognormal": lambda: sp.exp(-((sp.log(x) - a) ** 2) / (2 * b**2)) / (x * b * sp.sqrt(2 * sp.pi)),
-            "pareto": lambda: a / x ** (a + 1),
-            "uniform": lambda: 1 / (b - a),
-            "beta": lambda: x ** (a - 1) * (1 - x) ** (b - 1) / sp.beta(a, b, evaluate=False),
-        }[self.family]()
+        log_gamma, exp = partial(sp.loggamma, evaluate=False), partial(sp.exp, evaluate=False)
+        match self.family:
+            case "student":
+                constant = 2 * exp(log_gamma((a + 1) / 2) - log_gamma(a / 2)) / sp.sqrt(a * sp.pi)
+                density = constant * (1 + x**2 / a) ** (-(a + 1) / 2)
+            case "gamma":
+                density = exp((a - 1) * sp.log(x) - x - log_gamma(a))
+            case "lognormal":
+                density = sp.exp(-((sp.log(x) - a) ** 2) / (2 * b**2)) / (x * b * sp.sqrt(2 * sp.pi))
+            case "pareto":
+                density = a / x ** (a + 1)
+            case "uniform":
+                density = 1 / (b - a)
+            case _:
+                constant = log_gamma(a + b) - log_gamma(a) - log_gamma(b)
+                density = exp((a - 1) * sp.log(x) + (b - 1) * sp.log(1 - x) + constant)
         return density * x / (abs(self.power) * point)
 
 

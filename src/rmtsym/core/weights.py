@@ -92,6 +92,12 @@ class Weight:
         """Whether u is at least a multiple of ``t**-order_at_zero`` near 0."""
         return bool(limit(t**self.order_at_zero * self._first_piece, sp.S.Zero) > 0)
 
+    @cached_property
+    def turning_point(self) -> float:
+        """Roughly where phi makes its rise."""
+        grid, start = GRID[::8], float(self.phi_at_zero)
+        return float(grid[np.argmin(abs(grid * self(grid) - (start + min(float(self.phi_sup), 3)) / 2))])
+
     @property
     def is_tyler(self) -> bool:
         return bool(self.phi_at_zero == 1 and self.phi_sup == 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -22,7 +23,7 @@ from .symbols import l, rho, tau
 from .theory import Theory
 from .weighting import Weighting
 
-_SWEEP = Effort(DOUBLES), Effort(DOUBLES, 1.25, 1.25)
+_SWEEP = [Effort(DOUBLES, fineness, fineness) for fineness in (1.0, 1.25, 2.0, 4.0, 8.0)]
 _SWEEP_TOLERANCE = 1e-10
 _DEEPEST_ROOT = 450
 
@@ -141,12 +142,16 @@ class Evaluator:
 
     def sweep(self, name: str | sp.Expr, strengths: Any) -> Any:
         """A quantity, or any formula at the spike, in doubles. It is NaN wherever two runs do not agree."""
-        with DOUBLES.active():
-            try:
-                rough, fine = (self._sweep(name, effort, strengths) for effort in _SWEEP)
-            except NotComputable:
-                return np.full(len(strengths), np.nan)
-            return np.where((rough == fine) | (abs(rough - fine) <= _SWEEP_TOLERANCE * abs(fine)), fine, np.nan)
+        values, previous = np.full((2, len(strengths)), np.nan)
+        with DOUBLES.active(), suppress(NotComputable):
+            for effort in _SWEEP:
+                left = np.isnan(values)
+                if not left.any():
+                    break
+                fine, rough = self._sweep(name, effort, strengths[left]), previous[left]
+                agree = (rough == fine) | (abs(rough - fine) <= _SWEEP_TOLERANCE * abs(fine))
+                values[left], previous[left] = np.where(agree, fine, np.nan), fine
+        return values
 
     def _sweep(self, name: str | sp.Expr, effort: Effort, strengths: Any) -> Any:
         values = np.full(len(strengths), np.nan)

@@ -206,5 +206,4 @@ class MaronnaWeighting(Weighting):
         return self._texture_at(numbers, gamma, [kink.locate(numbers) for kink in self.weight.kinks])
 
     def _hints(self, gamma: Any) -> list[Any]:
-        """Weights are usually written to turn over near a quadratic form of 1."""
-        return [] if self.weight.is_tyler else [1 / gamma]
+        return [] if self.weight.is_tyler else [self.weight.turning_point / gamma]
