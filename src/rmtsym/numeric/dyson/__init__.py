@@ -1,0 +1,1 @@
+"""Solving the systems of deterministic equivalents, on the right branch."""

@@ -1,0 +1,185 @@
+"""The user's values, put into a system: each fixed matrix as an array, with multiplicities where it has few eigenvalues."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.checks import nodes
+from ...core.errors import InputError, NotComputable
+from ...core.kinks import kinks
+from ...core.laws import Law
+from ...core.matrices import Ones
+from ...core.parse import exact
+from ...core.program import Rule
+from ...core.values import Blocks, Values, resolve
+from ...symbolic.dyson.letters import Average, Base, Conjugate, Determinant, Fixed, Resolvent, Trace, Word
+from ...symbolic.dyson.limit import Limit
+from ...symbolic.dyson.system import LARGEST_RANK
+from .. import quadrature
+from ..digits import Effort
+from .matrices import Matrices
+from .operands import Operand, simplest
+from .point import Setting
+
+# Blocks are written out only beside a plain array, or if they are not numbers.
+MOST_ENTRIES = 25_000_000
+
+
+def bind(
+    limit: Limit,
+    results: Sequence[sp.Expr],
+    values: Mapping[Any, Any],
+    free: Sequence[sp.Symbol],
+    effort: Effort,
+    rule: Callable[[Law], Rule] | None = None,
+) -> Setting:
+    """What `results` and their equations need. `rule` replaces the usual quadrature for every law."""
+    system, numbers = limit.system, effort.numbers
+    algebra = system.algebra
+    usual = partial(quadrature.rule, numbers=numbers, fineness=effort.fineness, depth=effort.depth)
+    given = resolve(sp.Tuple(*limit.sources), values)
+    stages, needed = system.relevant(results)
+    for twin in (stage.core.twin for stage in stages if stage.core and stage.core.equations):
+        needed |= system.needs([*twin.equations.values(), *(entry for row in twin.stability for entry in row)])
+
+    meanings = [algebra.meanings.get(symbol) for symbol in needed]
+    words = [meaning.word for meaning in meanings if isinstance(meaning, Trace)]
+    words += [word for m in meanings if isinstance(m, Determinant) for poly in m.blocks.values() for word in poly]
+    bases = sorted(set(_bases(words)), key=lambda base: base.index)
+    fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
+    sizes = {size for base in bases for size in (base.rows, base.cols)}
+
+    symbols = {symbol for symbol in needed if not symbol.is_Dummy}.union(*(size.free_symbols for size in sizes))
+    parameters = {s: _number(given[s], s, numbers) for s in sp.ordered(symbols - set(free) - set(algebra.laws))}
+    _check_sizes(limit, given)
+    operands, weights = _laid_out(fixed, given, numbers, rule or usual, algebra.finite)
+    inverted = [base for base in bases if isinstance(base, Resolvent) and base.rows not in algebra.finite]
+    laws = [*algebra.laws.values(), *(value for value in fixed.values() if isinstance(value, Law))]
+    integrands = [meaning.integrand for meaning in meanings if isinstance(meaning, Average)]
+    rules = {
+        variable: rule(law) if rule else usual(law, breaks=_breaks(integrands, variable, given, numbers))
+        for variable, law in algebra.laws.items()
+    }
+    return Setting(algebra, numbers, Matrices(operands, weights, inverted), parameters, rules, laws)
+
+
+def _bases(words: Iterable[Word]) -> Iterator[Base]:
+    for letter in (letter for word in words for letter in word):
+        base = letter.base.original if isinstance(letter.base, Conjugate) else letter.base
+        yield base
+        yield from _bases(getattr(base, "argument", ()))
+
+
+def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, numbers: Arithmetic) -> list[Any]:
+    """Where a function of the entries of a random diagonal has a kink."""
+    corners = {corner for integrand in integrands for corner in integrand.atoms(sp.Min, sp.Max, sp.Abs)}
+    filled = (c.xreplace({s: exact(given[s], str(s)) for s in c.free_symbols if s in given}) for c in corners)
+    return [kink.locate(numbers) for c in filled if c.free_symbols == {variable} for kink in kinks(c, variable)]
+
+
+def _value(node: sp.MatrixExpr, given: Values) -> Any:
+    if isinstance(node, Ones):
+        return Blocks([1], [given.size(node.rows)])
+    return np.array(node.tolist(), dtype=object) if isinstance(node, sp.MatrixBase) else given[node]
+
+
+def _check_sizes(limit: Limit, given: Values) -> None:
+    for size in {size for source in limit.sources for node in nodes(source) if node.is_Matrix for size in node.shape}:
+        if all(symbol in given and not np.ndim(given[symbol]) for symbol in size.free_symbols):
+            length = size.xreplace({symbol: sp.S(given[symbol]) for symbol in size.free_symbols})
+            if not length.is_positive:
+                raise InputError(f"the size {size} must be positive; it is {length}")
+            if size in limit.system.algebra.finite and length > LARGEST_RANK:
+                raise InputError(f"{size} is the rank of a perturbation, which is at most {LARGEST_RANK}; got {length}")
+
+
+def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
+    if np.ndim(value):
+        raise InputError(f"{symbol} must be a single number here; got an array")
+    if numbers is not DOUBLES and isinstance(value, float | complex):
+        value = exact(value.real, str(symbol)) + sp.I * exact(value.imag, str(symbol))
+    return numbers.convert(value)
+
+
+def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
+    if np.iscomplexobj(array) or (array.dtype == object and any(entry.has(sp.I) for entry in array.flat)):
+        raise InputError(f"{name} must be real")
+    if numbers is DOUBLES:
+        return array.astype(float, copy=False)
+    if array.dtype.kind == "f":
+        import gmpy2
+
+        # A float is the decimal that it prints.
+        return np.array([gmpy2.mpfr(repr(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+    return numbers.array(array.flat).reshape(array.shape)
+
+
+def _laid_out(
+    fixed: Mapping[Fixed, Any],
+    given: Values,
+    numbers: Arithmetic,
+    rule: Callable[[Law], Rule],
+    finite: frozenset[sp.Expr],
+) -> tuple[dict[Base, Operand], dict[sp.Expr, Any]]:
+    """A dimension whose matrices are all given by a law or by repeated numbers keeps one entry for each distinct value."""
+    operands: dict[Base, Operand] = {}
+    weights: dict[sp.Expr, Any] = {}
+    for size in {size for base in fixed for size in (base.rows, base.cols)} - finite:
+        members = {base: value for base, value in fixed.items() if size in (base.rows, base.cols)}
+        laws = {base: value for base, value in members.items() if isinstance(value, Law)}
+        repeated = {b: v for b, v in members.items() if isinstance(v, Blocks) and v.blocks.ndim == 1}
+        if laws:
+            base, law = next(iter(laws.items()))
+            for other in members:
+                if other is not base and not (
+                    other in repeated and other.rows == other.cols and len(repeated[other].counts) == 1
+                ):
+                    raise NotComputable(
+                        f"{base.node} is given as a law, which does not say how its eigenvectors lie against {other.node}; "
+                        "give both as arrays, or as rs.Blocks"
+                    )
+            points = rule(law)
+            length = size.xreplace({symbol: exact(given[symbol], str(symbol)) for symbol in size.free_symbols})
+            operands[base], weights[size] = Operand(points.points, True), points.weights * numbers.convert(length)
+            choices = {other: np.zeros(len(points.points), dtype=int) for other in repeated}
+        elif len(repeated) == len(members):
+            ends = {base: np.cumsum([int(count) for count in value.counts]) for base, value in repeated.items()}
+            cuts = np.unique(np.concatenate([[0], *ends.values()]))
+            weights[size] = _array(np.diff(cuts), size, numbers)
+            choices = {base: np.searchsorted(ends[base], cuts[1:]) for base in repeated}
+        else:
+            continue
+        for base, choice in choices.items():
+            entries = _array(repeated[base].blocks, base.node, numbers)[choice]
+            is_square = base.rows == base.cols
+            operands[base] = (
+                Operand(entries, True) if is_square else _vector(base, entries * numbers.sqrt(weights[size]))
+            )
+    for base, value in fixed.items():
+        if base not in operands:
+            operands[base] = _written_out(base, value, numbers)
+    return operands, weights
+
+
+def _vector(base: Base, entries: Any) -> Operand:
+    return Operand(entries[:, None] if base.cols == 1 else entries[None, :], False)
+
+
+def _written_out(base: Fixed, value: Any, numbers: Arithmetic) -> Operand:
+    if isinstance(value, Law):
+        raise InputError(f"{base.node} is a small matrix, so it needs an array and not a law")
+    if not isinstance(value, Blocks):
+        return simplest(_array(value, base.node, numbers))
+    blocks = _array(value.blocks, base.node, numbers)
+    if value.size ** max(blocks.ndim - 1, 1) > MOST_ENTRIES:
+        raise InputError(
+            f"{base.node} is too large to write out; here only Blocks of single numbers may be of any size"
+        )
+    repeats = np.repeat(blocks, [int(count) for count in value.counts], axis=0)
+    if blocks.ndim == 3:
+        return simplest(np.einsum("ab,aij->aibj", np.eye(len(repeats), dtype=int), repeats).reshape(value.size, -1))
+    return Operand(repeats, True) if base.rows == base.cols else _vector(base, repeats.ravel())

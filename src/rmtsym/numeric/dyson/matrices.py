@@ -1,0 +1,73 @@
+"""The fixed matrices of a system, prepared once: their products are kept, in the eigenbasis of the resolvents if any."""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import matmul
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...symbolic.dyson.letters import Base, Fixed, Letter, Resolvent, Word
+from .operands import Operand, simplest
+
+# After a rotation in doubles, entries this far below the largest are rounding errors.
+ROUNDING = 1e-13
+
+
+class Matrices:
+    """`operands` are the fixed letters. `weights` gives, by dimension, the multiplicity of each diagonal entry."""
+
+    def __init__(
+        self, operands: Mapping[Base, Operand], weights: Mapping[sp.Expr, Any], inverted: list[Resolvent]
+    ) -> None:
+        self.weights, self._operands = weights, dict(operands)
+        self._products: dict[Word, Operand] = {}
+        if all(operand.array.dtype != object for operand in operands.values()):
+            self._rotate(inverted)
+
+    def product(self, word: Word) -> Operand:
+        """A word of fixed letters."""
+        if word not in self._products:
+            factors = [self._letter(letter) for letter in word]
+            result = reduce(matmul, factors)
+            rounded = len(factors) > 1 and result.array.dtype != object
+            self._products[word] = simplest(result.array, ROUNDING) if rounded else result
+        return self._products[word]
+
+    def _letter(self, letter: Letter) -> Operand:
+        operand = self._operands[letter.base].power(letter.power)
+        return operand.T if letter.transposed else operand
+
+    def _rotate(self, resolvents: list[Resolvent]) -> None:
+        """Where everything that is inverted commutes, change basis, so that each resolvent is a diagonal."""
+        inverted: dict[sp.Expr, dict[Word, None]] = {}
+        for resolvent in resolvents:
+            for word in resolvent.argument:
+                if word and all(isinstance(letter.base, Fixed) for letter in word):
+                    inverted.setdefault(resolvent.rows, {})[word] = None
+        bases = {size: basis for size, words in inverted.items() if (basis := self._eigenbasis(words)) is not None}
+        for base, operand in self._operands.items():
+            if base.rows in bases:
+                operand = bases[base.rows].T @ operand
+            if base.cols in bases:
+                operand = operand @ bases[base.cols]
+            if operand is not self._operands[base]:
+                self._operands[base] = simplest(operand.array, ROUNDING)
+        if bases:
+            self._products.clear()
+
+    def _eigenbasis(self, words: Iterable[Word]) -> Operand | None:
+        operands = [self.product(word) for word in words]
+        if all(operand.diagonal for operand in operands):
+            return None
+        arrays = [array / (abs(array).max() or 1) for array in (operand.dense() for operand in operands)]
+        if any(not abs(array - array.T).max() <= ROUNDING for array in arrays):
+            return None
+        probe = np.cos(np.arange(len(arrays[0])) ** 2)
+        for array in arrays[1:]:
+            forth, back = array @ (arrays[0] @ probe), arrays[0] @ (array @ probe)
+            if abs(forth - back).max() > 1e-9 * abs(forth).max():
+                return None
+        # A generic combination of commuting matrices has their common eigenvectors.
+        return Operand(np.linalg.eigh(sum(np.pi**-k * array for k, array in enumerate(arrays)))[1], False)

@@ -1,0 +1,104 @@
+"""Matrices as numbers: dense or diagonal, with any leading axes for a batch of parameters, in doubles or to any digits."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.errors import NotComputable
+from . import precise
+
+
+class Operand(NamedTuple):
+    """`array` has shape (..., p) if `diagonal`, and (..., p, q) otherwise."""
+
+    array: Any
+    diagonal: bool
+
+    @property
+    def T(self) -> "Operand":
+        return self if self.diagonal else Operand(self.array.swapaxes(-1, -2), False)
+
+    def __matmul__(self, other: "Operand") -> "Operand":
+        a, b = self.array, other.array
+        if self.diagonal:
+            return Operand(a * b if other.diagonal else a[..., :, None] * b, other.diagonal)
+        if other.diagonal:
+            return Operand(a * b[..., None, :], False)
+        return Operand(precise.product(a, b) if a.dtype == object else a @ b, False)
+
+    def entries(self) -> Any:
+        """Its diagonal."""
+        return self.array if self.diagonal else np.diagonal(self.array, axis1=-2, axis2=-1)
+
+    def dense(self) -> Any:
+        return self.array[..., None] * np.eye(self.array.shape[-1], dtype=int) if self.diagonal else self.array
+
+    def power(self, exponent: Fraction | int) -> "Operand":
+        if exponent == 1:
+            return self
+        if exponent != int(exponent):
+            return self._root(Fraction(exponent))
+        if exponent < 0:
+            return Operand(1 / self.array if self.diagonal else _inverse(self.array), self.diagonal).power(-exponent)
+        return self @ self.power(exponent - 1)
+
+    def _root(self, exponent: Fraction) -> "Operand":
+        if self.array.dtype == object:
+            return Operand(precise.power(self.array, exponent, self.diagonal), self.diagonal)
+        values, vectors = (self.array, None) if self.diagonal else np.linalg.eigh(self.array)
+        if self.diagonal and np.iscomplexobj(values):
+            return Operand(values ** float(exponent), True)
+        if (values < -1e-12 * abs(values).max()).any():
+            raise NotComputable("a matrix under a square root must be positive semi-definite")
+        values = np.maximum(values, 0) ** float(exponent)
+        if vectors is None:
+            return Operand(values, True)
+        return Operand((vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2), False)
+
+
+def combination(terms: list[tuple[Any, Operand | None]]) -> Operand:
+    """The sum of scalars times matrices, None standing for the identity."""
+    diagonal: Any = 0
+    dense = []
+    for scalar, matrix in terms:
+        scalar = np.asarray(scalar)[..., None]
+        if matrix is None or matrix.diagonal:
+            diagonal = diagonal + (scalar if matrix is None else scalar * matrix.array)
+        else:
+            dense.append(scalar[..., None] * matrix.array)
+    if not dense:
+        return Operand(diagonal, True)
+    total = sum(dense[1:], dense[0])
+    if len(dense) < len(terms):
+        total = total + diagonal[..., None] * np.eye(total.shape[-1], dtype=int)
+    return Operand(total, False)
+
+
+def trace_of_product(left: Operand, right: Operand, weights: Any) -> Any:
+    """`weights` are the multiplicities of the diagonal entries, or None if each counts once."""
+    if not (left.diagonal or right.diagonal):
+        return (left.array * right.T.array).sum(axis=(-2, -1))
+    fixed, varying = sorted((left.entries(), right.entries()), key=np.ndim)
+    fixed = fixed if weights is None else fixed * weights
+    return varying @ fixed if fixed.ndim == 1 else (varying * fixed).sum(axis=-1)
+
+
+def simplest(array: Any, tolerance: float = 0.0) -> Operand:
+    """A matrix, as a diagonal one if its other entries are at most `tolerance` times its largest."""
+    if array.ndim == 2 and array.shape[0] == array.shape[1]:
+        sizes = abs(array)
+        bound = tolerance * sizes.max()
+        np.fill_diagonal(sizes, 0)
+        if sizes.max() <= bound:
+            return Operand(np.diagonal(array).copy(), True)
+    return Operand(array, array.ndim == 1)
+
+
+def _inverse(array: Any) -> Any:
+    if array.dtype == object:
+        return precise.inverse(array)
+    try:
+        return np.linalg.inv(array)
+    except np.linalg.LinAlgError:
+        return np.array([_inverse(each) for each in array]) if array.ndim > 2 else np.full_like(array, np.nan)

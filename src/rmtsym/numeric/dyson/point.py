@@ -1,0 +1,131 @@
+"""Every symbol of a system at one value of its unknowns and parameters, or at a batch of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import Arithmetic
+from ...core.laws import Law
+from ...core.program import Program, Rule
+from ...symbolic.dyson.algebra import Algebra
+from ...symbolic.dyson.letters import Average, Bar, Base, Conjugate, Fixed, Letter, Poly, Resolvent, Trace, Word
+from .matrices import Matrices
+from .operands import Operand, combination, trace_of_product
+
+
+@dataclass
+class Setting:
+    """What does not change while a system is solved. `laws` are those of its random diagonals and fixed matrices."""
+
+    algebra: Algebra
+    numbers: Arithmetic
+    matrices: Matrices
+    parameters: Mapping[sp.Symbol, Any]
+    rules: Mapping[sp.Symbol, Rule]
+    laws: Sequence[Law] = ()
+    _programs: dict[tuple[sp.Expr, ...], tuple[Program, list[sp.Symbol]]] = field(default_factory=dict)
+
+    def program(self, exprs: tuple[sp.Expr, ...]) -> tuple[Program, list[sp.Symbol]]:
+        if exprs not in self._programs:
+            inputs = list(set().union(*(expr.free_symbols for expr in exprs)))
+            self._programs[exprs] = Program(exprs, inputs), inputs
+        return self._programs[exprs]
+
+
+class Point:
+    """`given` holds the unknowns and the free parameters: numbers, or arrays along one batch axis."""
+
+    def __init__(self, setting: Setting, given: Mapping[sp.Symbol, Any]) -> None:
+        self._setting = setting
+        self._scalars = {**setting.parameters, **given}
+        self._bases: dict[Base, Operand] = {}
+        self._words: dict[tuple[Word, ...], Operand] = {}
+
+    def __call__(self, exprs: Sequence[sp.Expr]) -> list[Any]:
+        program, inputs = self._setting.program(tuple(exprs))
+        return program(self._setting.numbers, *map(self.scalar, inputs))
+
+    def table(self, exprs: Sequence[sp.Expr], count: int) -> Any:
+        """The values as an array with one row for each of `count` points."""
+        columns = [np.broadcast_to(value, (count,)) for value in self(exprs)]
+        return np.stack(columns, axis=-1) if columns else np.zeros((count, 0))
+
+    def scalar(self, symbol: sp.Symbol) -> Any:
+        if symbol not in self._scalars:
+            meaning = self._setting.algebra.meanings[symbol]
+            if isinstance(meaning, Trace):
+                value = self._trace(meaning.word)
+            elif isinstance(meaning, Average):
+                value = self._average(meaning)
+            else:
+                value = np.conj(self.scalar(meaning.symbol)) if isinstance(meaning, Bar) else self([meaning])[0]
+            self._scalars[symbol] = value
+        return self._scalars[symbol]
+
+    def matrix(self, poly: Poly) -> Operand:
+        matrices = [self._product(_pieces(word)) if word else None for word in poly]
+        return combination(list(zip(self(list(poly.values())), matrices, strict=True)))
+
+    def on_nodes(self, expr: sp.Expr, variables: Sequence[sp.Symbol]) -> Any:
+        """`expr` with one further axis for the quadrature nodes of each variable."""
+        program, inputs = self._setting.program((expr,))
+        grids = np.meshgrid(
+            *(self._setting.rules[variable].points for variable in variables), indexing="ij", sparse=True
+        )
+        nodes, further = dict(zip(variables, grids, strict=True)), (..., *[None] * len(variables))
+        values = [nodes[symbol] if symbol in nodes else np.asarray(self.scalar(symbol))[further] for symbol in inputs]
+        return program(self._setting.numbers, *values)[0]
+
+    def _average(self, average: Average) -> Any:
+        value = self.on_nodes(average.integrand, average.variables)
+        for variable in reversed(average.variables):
+            value = value @ self._setting.rules[variable].weights
+        return value
+
+    def _trace(self, word: Word) -> Any:
+        pieces, weights = _pieces(word), self._setting.matrices.weights.get(word[0].rows)
+        if len(pieces) > 1:
+            half = len(pieces) // 2
+            return trace_of_product(self._product(pieces[:half]), self._product(pieces[half:]), weights)
+        entries = self._product(pieces).entries()
+        return entries.sum(axis=-1) if weights is None else entries @ weights
+
+    def _product(self, pieces: tuple[Word, ...]) -> Operand:
+        if pieces not in self._words:
+            first = pieces[0]
+            if len(pieces) > 1:
+                # Multiplying from a thin end keeps every product thin.
+                cut = 1 if pieces[-1][-1].cols in self._setting.algebra.finite else len(pieces) - 1
+                result = self._product(pieces[:cut]) @ self._product(pieces[cut:])
+            elif isinstance(first[0].base, Fixed):
+                result = self._setting.matrices.product(first)
+            else:
+                result = self._letter(first[0])
+            self._words[pieces] = result
+        return self._words[pieces]
+
+    def _letter(self, letter: Letter) -> Operand:
+        operand = self._base(letter.base).power(letter.power)
+        return operand.T if letter.transposed else operand
+
+    def _base(self, base: Base) -> Operand:
+        if base not in self._bases:
+            if isinstance(base, Conjugate):
+                original = self._base(base.original)
+                self._bases[base] = original._replace(array=np.conj(original.array))
+            else:
+                argument = self.matrix(base.argument)  # type: ignore[attr-defined]
+                self._bases[base] = argument.power(-1) if isinstance(base, Resolvent) else argument
+        return self._bases[base]
+
+
+def _pieces(word: Word) -> tuple[Word, ...]:
+    """The word cut into stretches of fixed letters, and single letters that vary."""
+    pieces: list[Word] = []
+    for fixed, letters in groupby(word, key=lambda letter: isinstance(letter.base, Fixed)):
+        pieces += [tuple(letters)] if fixed else [(letter,) for letter in letters]
+    return tuple(pieces)

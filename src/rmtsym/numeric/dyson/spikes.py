@@ -1,0 +1,247 @@
+"""rs.spikes: the eigenvalues that a perturbation of finite rank pulls out of the bulk, and their eigenvectors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from ...core.checks import check, nodes
+from ...core.errors import InputError
+from ...core.matrices import as_expression, as_matrix
+from ...core.scalars import Dot, Tr
+from ...core.steps import Step, Steps, equation
+from ...symbolic.dyson import closed
+from ...symbolic.dyson.limit import Limit
+from ...symbolic.dyson.perturbation import Perturbation, Side
+from .outliers import Outliers, Root
+from .results import over_grid, settled
+
+EDGE = sp.Symbol("z_+", real=True)
+Values = Mapping[Any, Any]
+
+
+class Spike(NamedTuple):
+    location: Any
+    multiplicity: int
+
+
+class SpikeQuantity(Limit):
+    """One quantity of a spike. `formula` is a closed form if `is_closed`; otherwise it holds at a root of the equations."""
+
+    def __init__(
+        self,
+        spikes: "Spikes",
+        name: sp.Expr,
+        closed_form: sp.Expr | None,
+        implicit: tuple[Sequence[sp.Expr], Callable[..., list[sp.Equality]]],
+        number: Callable[[Values, int | None], Any],
+        vectors: Sequence[sp.Expr] = (),
+    ) -> None:
+        results, self._implicit = implicit
+        super().__init__(spikes.system, [*spikes.sources, *vectors], results)
+        self.name, self._closed_form, self._number = name, closed_form, number
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed_form is not None
+
+    @property
+    def formula(self) -> sp.Expr:
+        return self.headlines()[0][2]
+
+    @property
+    def equations(self) -> list[sp.Equality]:
+        return [] if self.is_closed else super().equations
+
+    @property
+    def definitions(self) -> list[sp.Equality]:
+        return [] if self.is_closed else super().definitions
+
+    @property
+    def steps(self) -> Steps:
+        lines = [equation(left, right) for left, _, right in self.headlines()]
+        text = "Solving the spike equation together with the Dyson equation," if self.is_closed else "In the limit,"
+        return Steps([Step("derived", text, [*lines, *self.equations, *self.definitions])])
+
+    def subs(self, replacements: Values) -> sp.Expr:
+        """The formula with symbols or norms replaced, as by ``{rs.dot(v, v): 1, p: c * n}``, and simplified again."""
+        return closed.resimplified(self.formula.subs(replacements))
+
+    def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
+        if self.is_closed:
+            return [(self.name, "=", self._closed_form)]
+        return [(line.lhs, "=", line.rhs) for line in self._implicit(self.name, *self.display.values)]
+
+    def _evaluate(self, values: Values, digits: int | None) -> Any:
+        return over_grid(self, values, lambda point: self._number(point, digits))
+
+
+class Spikes(Limit):
+    """The spikes of `matrix`. An `index` counts eigenvalues from the largest, 0, or from the smallest, -1."""
+
+    def __init__(self, matrix: sp.MatrixExpr) -> None:
+        self.matrix, self.perturbation = matrix, Perturbation(matrix)
+        self.z = self.perturbation.z
+        super().__init__(self.perturbation.system, [matrix], [self.perturbation.determinant])
+
+    @property
+    def equation(self) -> sp.Equality:
+        """Its real roots z outside the bulk are the spikes."""
+        return equation(self.display.values[0], sp.S.Zero)
+
+    @property
+    def steps(self) -> Steps:
+        text = "By the determinant lemma, the eigenvalues outside the bulk are the roots z of"
+        return Steps([*self.system_steps(), Step("derived", text, [self.equation])])
+
+    def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
+        return [(self.equation.lhs, "=", sp.S.Zero)]
+
+    def edge(self) -> SpikeQuantity:
+        """The upper end of the bulk."""
+
+        def implicit(name: sp.Expr, fold: sp.Expr) -> list[sp.Equality]:
+            return [equation(name, self.z), equation(fold, sp.S.Zero)]
+
+        def number(values: Values, digits: int | None) -> Any:
+            return Outliers(self, self.perturbation, values).edge(True, digits)
+
+        form = self._closed.edge if self._closed else None
+        return SpikeQuantity(self, EDGE, form, ([self.perturbation.fold], implicit), number)
+
+    def location(self, index: int = 0) -> SpikeQuantity:
+        """The limit of an extreme eigenvalue: a spike, or else the edge."""
+
+        def number(values: Values, digits: int | None) -> Any:
+            outliers = Outliers(self, self.perturbation, values)
+            root = _chosen(outliers, index)
+            if root is None:
+                return outliers.edge(index >= 0, digits)
+            return settled(lambda effort: [outliers.location(root, effort)], digits, outliers.rough)[0]
+
+        name = sp.Function("lambda")(index + 1) if index else sp.Symbol("lambda_max")
+        return self._piecewise(name, index, self.z, None, number)
+
+    def overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
+        """The squared cosine between `vector` and the eigenvector, or the eigenspace if the spike is repeated."""
+        return self._overlap(vector, index, "own")
+
+    def left_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
+        """The same for the left eigenvector. For a matrix written as Y Y', that is the left singular vector of Y."""
+        return self._overlap(vector, index, "left")
+
+    def right_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
+        """The same for the right singular vector of Y if the matrix is written as Y Y', or as X D X' with Y = X D^(1/2)."""
+        return self._overlap(vector, index, "right")
+
+    def threshold(self, strength: object) -> SpikeQuantity:
+        """The least positive `strength` at which a spike leaves the upper edge: a symbol, or ``rs.dot(v, v)``."""
+        strength = as_expression(strength)
+        scaled, level = self._with_symbol(strength)
+        determinant = scaled.system.unfolded(scaled.perturbation.determinant, [level])
+        roots = closed.roots(determinant, level, degree=1) if scaled.perturbation.is_scalar else None
+        explicit = [scaled.system.tidy(roots[0])] if roots and len(roots) == 1 else []
+
+        def implicit(name: sp.Expr, first: sp.Expr, fold: sp.Expr) -> list[sp.Equality]:
+            head = [equation(name, first)] if explicit else [equation(name, level), equation(first, sp.S.Zero)]
+            return [*head, equation(self.z, EDGE), equation(fold, sp.S.Zero)]
+
+        def number(values: Values, digits: int | None) -> Any:
+            others = {name: value for name, value in values.items() if name not in (level, level.name)}
+            outliers = Outliers(scaled, scaled.perturbation, others, strength=[level])
+            return settled(lambda effort: [outliers.threshold(effort)], digits, outliers.rough)[0]
+
+        form = closed.threshold(self._condition, strength) if self._closed else None
+        results = [*(explicit or scaled.results), scaled.perturbation.fold]
+        return SpikeQuantity(scaled, sp.Symbol("threshold"), form, (results, implicit), number)
+
+    def _evaluate(self, values: Values, digits: int | None) -> list[Spike]:
+        """Every spike, largest first: above the bulk, in its gaps and below it."""
+        outliers = Outliers(self, self.perturbation, values)
+        roots = outliers.everywhere()
+        places = settled(lambda effort: [outliers.location(root, effort) for root in roots], digits, outliers.rough)
+        return [Spike(place, root.multiplicity) for place, root in zip(places, roots, strict=True)]
+
+    @cached_property
+    def _closed(self) -> closed.ClosedForms | None:
+        return closed.ClosedForms.find(self.perturbation)
+
+    @cached_property
+    def _condition(self) -> sp.Basic:
+        assert self._closed
+        return self._closed.condition(self._closed.edge or EDGE)
+
+    def _overlap(self, vector: object, index: int, side: Side) -> SpikeQuantity:
+        direction = as_matrix(vector, "the argument of an overlap")
+        check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
+        residue = self.perturbation.residue(direction, side)
+        forms = [form for form in residue if form is not None]
+
+        def number(values: Values, digits: int | None) -> Any:
+            source = Limit(self.system, [self.matrix, direction], forms)
+            outliers = Outliers(source, self.perturbation, values, forms)
+            root, lost = _chosen(outliers, index), (digits or 0) // 6
+            return settled(lambda e: [outliers.overlap(root, residue, e) if root else 0], digits, outliers.rough, lost)[
+                0
+            ]
+
+        formula = self.perturbation.overlap(residue)
+        if formula is None:
+            first, *second = (
+                sp.Function("Res")(f, self.z) for f in (forms[0], *(f * (sp.Symbol("w") - self.z) for f in forms[1:]))
+            )
+            formula = first**2 / second[0] if second else -first
+        return self._piecewise(sp.Symbol("overlap"), index, formula, sp.S.Zero, number, [direction])
+
+    def _piecewise(
+        self,
+        name: sp.Expr,
+        index: int,
+        above: sp.Expr,
+        otherwise: sp.Expr | None,
+        number: Callable[[Values, int | None], Any],
+        vectors: Sequence[sp.Expr] = (),
+    ) -> SpikeQuantity:
+        """`above` where the spike exists; `otherwise`, by default the edge, where it does not."""
+        if isinstance(index, bool) or not isinstance(index, int):
+            raise InputError(
+                f"index must be an integer: 0 for the largest eigenvalue, -1 for the smallest; got {index!r}"
+            )
+        edge = EDGE if index >= 0 else sp.Symbol("z_-", real=True)
+
+        def implicit(name: sp.Expr, value: sp.Expr, determinant: sp.Expr) -> list[sp.Equality]:
+            outside = self.z > edge if index >= 0 else self.z < edge
+            cases = sp.Piecewise((value, outside), (edge if otherwise is None else otherwise, True), evaluate=False)
+            return [equation(name, cases), equation(determinant, sp.S.Zero)]
+
+        form = None
+        if index == 0 and self._closed and (value := self._closed.at_spike(above)) is not None:
+            below = (self._closed.edge or EDGE) if otherwise is None else otherwise
+            form = sp.Piecewise((value, self._condition), (below, True))
+        return SpikeQuantity(self, name, form, ([above, *self.results], implicit), number, vectors)
+
+    def _with_symbol(self, strength: sp.Expr) -> tuple["Spikes", sp.Symbol]:
+        """These spikes, with the strength as a symbol of the matrix."""
+        if isinstance(strength, Dot) and strength.left == strength.right and strength.left in nodes(self.matrix):
+            level = sp.Symbol(f"ell_{strength.left}", positive=True)
+            scaled = sp.MatMul(sp.sqrt(level / strength), strength.left)
+            return Spikes(self.matrix.xreplace({strength.left: scaled})), level
+        bulk = self.system.needs(self.perturbation.equations.values())
+        if not strength.is_Symbol or strength not in self.system.needs(self.results) or strength in bulk:
+            raise InputError(
+                f"a strength is a symbol that scales only the part of finite rank, or rs.dot(v, v) for a vector v of that "
+                f"part; {strength} is neither in {self.matrix}"
+            )
+        return self, strength
+
+
+def spikes(matrix: object) -> Spikes:
+    """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
+    return Spikes(check(as_matrix(matrix, "the argument of spikes")))
+
+
+def _chosen(outliers: Outliers, index: int) -> Root | None:
+    roots = [root for root in outliers.beyond(top=index >= 0) for _ in range(root.multiplicity)]
+    place = index if index >= 0 else -index - 1
+    return roots[place] if place < len(roots) else None

@@ -1,0 +1,258 @@
+"""Polynomials in non-commuting letters, with their inverses and traces. Each distinct trace gets one symbol."""
+
+from collections.abc import Hashable, Iterator
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ...core.laws import Law
+from ...core.matrices import Ones, is_symmetric
+from .letters import (
+    ONE,
+    Average,
+    Bar,
+    Base,
+    Conjugate,
+    Entrywise,
+    Fixed,
+    Letter,
+    Meaning,
+    Poly,
+    Radicand,
+    Resolvent,
+    Trace,
+    Word,
+    add,
+    flip,
+    joins,
+    key,
+    scale,
+)
+
+
+class Algebra:
+    """The letters and scalar symbols of one derivation. `finite` holds the dimensions that do not grow."""
+
+    def __init__(self, finite: frozenset[sp.Expr]) -> None:
+        self.finite = finite
+        self.meanings: dict[sp.Symbol, Meaning] = {}
+        self.laws: dict[sp.Symbol, Law] = {}
+        self._bases: dict[Hashable, Base] = {}
+        self._symbols: dict[Meaning, sp.Symbol] = {}
+
+    def symbol(self, meaning: Meaning) -> sp.Symbol:
+        if meaning not in self._symbols:
+            self._symbols[meaning] = symbol = sp.Dummy("a")
+            self.meanings[symbol] = meaning
+        return self._symbols[meaning]
+
+    def fixed(self, node: sp.MatrixExpr) -> Poly:
+        symmetric = is_symmetric(node)
+        rows, cols = map(sp.expand, node.shape)
+        base = self._base(Fixed, node, rows, cols, symmetric, node if symmetric else None, node)
+        return self._monomial((Letter(base),))
+
+    def entrywise(self, entry: sp.Expr, size: sp.Expr) -> Poly:
+        constant, varying = entry.as_independent(*self.laws, as_Add=False)
+        if varying == 1 or constant == 0:
+            return scale(constant, ONE)
+        base = self._base(Entrywise, (varying, size), size, size, True, (Entrywise, size), varying)
+        return {(Letter(base),): constant}
+
+    def multiply(self, *polys: Poly) -> Poly:
+        return reduce(self._multiply, polys)
+
+    def transpose(self, poly: Poly) -> Poly:
+        return add(*(scale(coefficient, self._monomial(flip(word))) for word, coefficient in poly.items()))
+
+    def power(self, poly: Poly, exponent: Fraction) -> Poly:
+        if exponent.denominator == 1:
+            return self.multiply(ONE, *[poly if exponent > 0 else self.inverse(poly)] * abs(int(exponent)))
+        if not poly and exponent > 0:
+            return {}
+        if self._is_entrywise(poly):
+            return self._apply(poly, sp.Rational(exponent))
+        (word, coefficient), *rest = poly.items()
+        if len(word) == 1 and not rest and word[0].power == 1:
+            return {(word[0]._replace(power=exponent),): coefficient ** sp.Rational(exponent)}
+        return {(Letter(self._function(Radicand, poly), exponent),): sp.S.One}
+
+    def inverse(self, poly: Poly) -> Poly:
+        if not poly:
+            raise NotComputable("the expression inverts a matrix that is zero")
+        if self._is_entrywise(poly):
+            return self._apply(poly, sp.S.NegativeOne)
+        (word, coefficient), *rest = poly.items()
+        if not rest and all(letter.rows == letter.cols for letter in word):
+            return scale(1 / coefficient, self.multiply(*map(self._reciprocal, word[::-1])))
+        if mirror := self._bases.get((Resolvent, key(self.transpose(poly)))):
+            return {(Letter(mirror, 1, not mirror.symmetric),): sp.S.One}
+        return {(Letter(self._function(Resolvent, poly)),): sp.S.One}
+
+    def trace(self, poly: Poly, size: sp.Expr) -> sp.Expr:
+        return sp.Add(*(coefficient * self._trace(word, size) for word, coefficient in poly.items()))
+
+    def split(self, poly: Poly, *sizes: sp.Expr) -> tuple[Poly, Poly]:
+        """The words of full rank, and those of finite rank, in a polynomial of the given shape."""
+        if self.finite.intersection(sizes):
+            return {}, poly
+        thin = {word: c for word, c in poly.items() if any(letter.cols in self.finite for letter in word)}
+        return {word: c for word, c in poly.items() if word not in thin}, thin
+
+    def adjoint(self, poly: Poly) -> Poly:
+        """The conjugate transpose. Fixed matrices are real."""
+        terms = [
+            scale(self._conjugate(coefficient), self.multiply(ONE, *map(self._conjugate_letter, flip(word))))
+            for word, coefficient in poly.items()
+        ]
+        return add(*terms)
+
+    def _base(self, kind: type[Base], identity: Hashable, *fields: Any) -> Base:
+        if (kind, identity) not in self._bases:
+            self._bases[kind, identity] = kind(len(self._bases), *fields)
+        return self._bases[kind, identity]
+
+    def _function(self, kind: type[Base], poly: Poly) -> Base:
+        """A function of a polynomial. It commutes with the letters of that polynomial if they all commute."""
+        letters = [letter for word in poly for letter in word]
+        size = letters[0].rows
+        symmetric = kind is Radicand or poly == self.transpose(poly)
+        families = {letter.base.family for letter in letters}
+        family = families.pop() if len(families) == 1 else None
+        if family is None and symmetric:
+            family = (kind, key(poly))
+        return self._base(kind, key(poly), size, size, symmetric, family, poly)
+
+    def _reciprocal(self, letter: Letter) -> Poly:
+        if isinstance(letter.base, Entrywise):
+            return self.entrywise(1 / letter.base.entry, letter.rows)
+        return self._run([letter._replace(power=-letter.power)])
+
+    def _is_entrywise(self, poly: Poly) -> bool:
+        return all(isinstance(letter.base, Entrywise) for word in poly for letter in word)
+
+    def _apply(self, poly: Poly, exponent: sp.Expr) -> Poly:
+        """A power of a polynomial in scalars and random diagonals, entry by entry."""
+        entry = sp.Add(*(coefficient * _entry(word) for word, coefficient in poly.items())) ** exponent
+        word = max(poly, key=len)
+        return self.entrywise(entry, word[0].rows) if word else {(): entry}
+
+    def _multiply(self, left: Poly, right: Poly) -> Poly:
+        terms = (
+            scale(a * b, self._monomial(u + v)) if u and v else {u + v: a * b}
+            for u, a in left.items()
+            for v, b in right.items()
+        )
+        return add(*terms)
+
+    def _monomial(self, word: Word) -> Poly:
+        """The normal form of a word: its 1 x 1 stretches are scalars, and its commuting runs are merged."""
+        starts = [i for i, letter in enumerate(word) if letter.rows == 1]
+        for end in range(starts[0] if starts else len(word), len(word)):
+            if word[end].cols == 1:
+                form = self._form(self._merged(word[starts[0] : end + 1]))
+                return scale(form, self._monomial(word[: starts[0]] + word[end + 1 :]))
+        return self._merged(word)
+
+    def _merged(self, word: Word) -> Poly:
+        position = 0
+        for run in _runs(word):
+            merged = self._run(run)
+            if merged != {tuple(run): 1}:
+                before, after = word[:position], word[position + len(run) :]
+                return add(*(scale(c, self._merged(before + middle + after)) for middle, c in merged.items()))
+            position += len(run)
+        return {word: sp.S.One}
+
+    def _run(self, run: list[Letter]) -> Poly:
+        if isinstance(run[0].base, Entrywise):
+            return self.entrywise(_entry(tuple(run)), run[0].rows)
+        powers: dict[Base, Fraction | int] = {}
+        for letter in sorted(run, key=Letter.order):
+            powers[letter.base] = powers.get(letter.base, 0) + letter.power
+        word = tuple(Letter(base, power, run[0].transposed) for base, power in powers.items() if power)
+        for i, (base, power, transposed) in enumerate(word):
+            # Written out again: the square of a root, and the inverse of an inverse.
+            if (isinstance(base, Radicand) and power == int(power)) or (isinstance(base, Resolvent) and power < 0):
+                argument = self.transpose(base.argument) if transposed else base.argument
+                middle = self.power(argument, Fraction(power if isinstance(base, Radicand) else -power))
+                return self.multiply({word[:i]: sp.S.One}, middle, {word[i + 1 :]: sp.S.One})
+        return {word: sp.S.One}
+
+    def _form(self, poly: Poly) -> sp.Expr:
+        return sp.Add(*(coefficient * self._atom(word, [word]) for word, coefficient in poly.items()))
+
+    def _trace(self, word: Word, size: sp.Expr) -> sp.Expr:
+        if not word:
+            return size
+        for i, letter in enumerate(word):
+            if letter.rows == 1:
+                return self.trace(self._monomial(word[i:] + word[:i]), sp.S.One)
+        runs = list(_runs(word))
+        if len(runs) > 1 and joins(word[-1], word[0]):
+            cut = len(runs[0])
+            return self.trace(self._merged(word[cut:] + word[:cut]), size)
+        cuts = [sum(map(len, runs[:i])) for i in range(len(runs))]
+        return self._atom(word, [word[cut:] + word[:cut] for cut in cuts])
+
+    def _atom(self, word: Word, turns: list[Word]) -> sp.Expr:
+        """The symbol of a trace or a form, given the rotations of its word."""
+        diagonals = [i for i, letter in enumerate(word) if isinstance(letter.base, Entrywise)]
+        if len(diagonals) > 1 or any(map(_hides_diagonal, word)):
+            raise NotComputable(
+                "a diagonal matrix with entries from a law has no limit that depends on the law alone when it is "
+                "added to a fixed matrix or alternates with one; declare it with rs.symmetric and give its entries"
+            )
+        if diagonals:
+            # The entries are independent of every fixed matrix, so a single diagonal factor is replaced by its mean.
+            (i,) = diagonals
+            rest = self._monomial(word[:i] + word[i + 1 :])
+            return self.average(_entry(word[i : i + 1])) * self.trace(rest, word[0].rows)
+        if len(word) == 2 and word[0].base is word[1].base and isinstance(getattr(word[1].base, "node", 0), Ones):
+            return word[1].rows
+        turns += [next(iter(self._merged(flip(turn)))) for turn in turns]
+        return self.symbol(Trace(min(turns, key=self._rank)))
+
+    def _rank(self, word: Word) -> tuple[Any, ...]:
+        transposes = sum(letter.transposed for letter in word)
+        return word[0].rows not in self.finite, transposes, [letter.order() for letter in word]
+
+    def average(self, integrand: sp.Expr) -> sp.Expr:
+        terms = []
+        for term in sp.Add.make_args(integrand):
+            constant, varying = term.as_independent(*self.laws, as_Add=False)
+            variables = tuple(variable for variable in self.laws if variable in varying.free_symbols)
+            terms.append(constant * self.symbol(Average(varying, variables)) if variables else term)
+        return sp.Add(*terms)
+
+    def _conjugate(self, expr: sp.Expr) -> sp.Expr:
+        bars = {symbol: self.symbol(Bar(symbol)) for symbol in expr.free_symbols if not symbol.is_real}
+        return expr.xreplace({sp.I: -sp.I, **bars})
+
+    def _conjugate_letter(self, letter: Letter) -> Poly:
+        base = letter.base
+        if isinstance(base, Entrywise):
+            return self.entrywise(self._conjugate(base.entry), base.rows)
+        if isinstance(base, Resolvent):
+            base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, base.family, base)
+        return {(letter._replace(base=base),): sp.S.One}
+
+
+def _runs(word: Word) -> Iterator[list[Letter]]:
+    start = 0
+    for end in range(1, len(word) + 1):
+        if end == len(word) or not joins(word[end - 1], word[end]):
+            yield list(word[start:end])
+            start = end
+
+
+def _entry(word: Word) -> sp.Expr:
+    return sp.Mul(*(letter.base.entry for letter in word if isinstance(letter.base, Entrywise)))
+
+
+def _hides_diagonal(letter: Letter) -> bool:
+    inner = [part for word in getattr(letter.base, "argument", ()) for part in word]
+    return any(isinstance(part.base, Entrywise) or _hides_diagonal(part) for part in inner)

@@ -1,0 +1,75 @@
+"""Sparse block matrices whose entries are polynomials, and their inverses by Schur complements."""
+
+from collections.abc import Collection, Iterable
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from .algebra import Algebra
+from .letters import Poly, add, scale
+
+Blocks = dict[tuple[int, int], Poly]
+
+
+def total(*terms: Blocks) -> Blocks:
+    sums: Blocks = {}
+    for term in terms:
+        for place, poly in term.items():
+            sums[place] = add(sums[place], poly) if place in sums else poly
+    return {place: poly for place, poly in sums.items() if poly}
+
+
+def negative(blocks: Blocks) -> Blocks:
+    return {place: scale(sp.S.NegativeOne, poly) for place, poly in blocks.items()}
+
+
+def product(algebra: Algebra, left: Blocks, right: Blocks) -> Blocks:
+    pairs = ((i, k, a, b) for (i, j), a in left.items() for (inner, k), b in right.items() if j == inner)
+    return total(*({(i, k): algebra.multiply(a, b)} for i, k, a, b in pairs))
+
+
+def part(blocks: Blocks, rows: Collection[int], cols: Collection[int]) -> Blocks:
+    return {(i, j): poly for (i, j), poly in blocks.items() if i in rows and j in cols}
+
+
+def schur(algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int]) -> Blocks:
+    """The Schur complement on `rest`, given the inverse on `done`."""
+    through = product(algebra, product(algebra, part(blocks, rest, done), inverse), part(blocks, done, rest))
+    return total(part(blocks, rest, rest), negative(through))
+
+
+def bordered(
+    algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int], last: Iterable[int]
+) -> Blocks:
+    """The whole inverse, given the inverse on `done`."""
+    corner = invert(algebra, schur(algebra, blocks, inverse, done, rest), rest, last)
+    into = negative(product(algebra, inverse, part(blocks, done, rest)))
+    out_of = negative(product(algebra, part(blocks, rest, done), inverse))
+    upper = product(algebra, into, corner)
+    return total(inverse, product(algebra, upper, out_of), upper, product(algebra, corner, out_of), corner)
+
+
+def invert(algebra: Algebra, blocks: Blocks, nodes: Collection[int], last: Iterable[int]) -> Blocks:
+    """The inverse on `nodes`. Those in `last` are eliminated last, in that order, and scalar pivots come first."""
+    if not nodes:
+        return {}
+    last = list(last)
+    pivots = [node for node in nodes if (node, node) in blocks]
+    if not pivots:
+        raise NotComputable(
+            "the expression has no limit: it inverts a square Gaussian matrix or a product of deficient rank, "
+            "and the inverse is unbounded"
+        )
+    pivot = min(pivots, key=lambda node: (last.index(node) if node in last else -1, any(blocks[node, node]), node))
+    inverse = {(pivot, pivot): algebra.inverse(blocks[pivot, pivot])}
+    return bordered(algebra, blocks, inverse, [pivot], [node for node in nodes if node != pivot], last)
+
+
+def reachable(edges: Iterable[tuple[int, int]], count: int) -> list[set[int]]:
+    """The nodes that each node leads to, itself included: the blocks of an inverse that need not vanish."""
+    reach = [{node} for node in range(count)]
+    for source, target in edges:
+        for seen in reach:
+            if source in seen:
+                seen |= reach[target]
+    return reach

@@ -1,0 +1,148 @@
+"""A system as a person would print it: short formulas written in place, and names for the rest."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+import sympy as sp
+
+from ...core.matrices import Symmetric
+from ...core.mean import Mean
+from ...core.scalars import form_of, power, product, trace_of
+from ...core.steps import equation
+from .letters import Average, Base, Determinant, Fixed, Letter, Poly, Radicand, Resolvent, Trace, Word
+from .system import System
+from .tidy import SHORT, size
+
+
+class Display:
+    """The part of `system` that `exprs` need, in public nodes. No new name is one of `taken`."""
+
+    def __init__(self, system: System, exprs: Sequence[sp.Expr], taken: Iterable[str]) -> None:
+        self._system, self._meanings = system, system.algebra.meanings
+        needed = system.needs(exprs)
+        for stage in reversed(system.stages):
+            if needed.intersection(stage.unknowns):
+                needed |= system.needs([*stage.unknowns, *(system.equations[symbol] for symbol in stage.unknowns)])
+        unknowns = [symbol for symbol in system.equations if symbol in needed]
+        rights = [system.equations[symbol] for symbol in unknowns]
+        self._uses = Counter(part for symbol in needed for part in system.parts(symbol))
+        self._uses.update(part for expr in [*exprs, *rights] for part in expr.free_symbols)
+        self._nonlinear = {symbol for stage in system.stages if stage.core for symbol in stage.core.equations}
+
+        # Names are chosen once it is known how many of each kind there are; until then they are placeholders.
+        self._shown: dict[sp.Symbol | Base, sp.Expr] = {}
+        self._stems: dict[sp.Expr, str] = {}
+        self._definitions: list[tuple[sp.Expr, sp.Expr]] = []
+        signed = {}
+        for symbol, right in zip(unknowns, rights, strict=True):
+            name, sign = self._name(sp.Dummy(), "delta" if symbol in self._nonlinear else "u"), _sign(right)
+            self._shown[symbol], signed[name] = sign * name, (sign * symbol, sign * right)
+        equations = [(name, self._scalar(right)) for name, (_, right) in signed.items()]
+        values = [self._scalar(expr) for expr in exprs]
+
+        names = self._names(set(taken))
+        self.values = [value.xreplace(names) for value in values]
+        self.equations = [equation(names[left], right.xreplace(names)) for left, right in equations]
+        self.definitions = [equation(names[left], right.xreplace(names)) for left, right in self._definitions]
+        self.symbols = {names[name]: symbol for name, (symbol, _) in signed.items()}
+
+    def _name(self, placeholder: sp.Expr, stem: str) -> sp.Expr:
+        self._stems[placeholder] = stem
+        return placeholder
+
+    def _names(self, taken: set[str]) -> dict[sp.Expr, sp.Expr]:
+        totals = Counter(self._stems.values())
+        names = {}
+        for placeholder, stem in self._stems.items():
+            alone = totals[stem] == 1 and stem not in taken
+            name = stem if alone else next(f"{stem}_{i}" for i in count(1) if f"{stem}_{i}" not in taken)
+            taken.add(name)
+            names[placeholder] = (
+                type(placeholder)(name, *placeholder.shape) if placeholder.is_Matrix else sp.Symbol(name)
+            )
+        return names
+
+    def _scalar(self, expr: sp.Expr) -> sp.Expr:
+        made = [symbol for symbol in expr.free_symbols if symbol in self._meanings or symbol in self._shown]
+        shown = expr.xreplace({symbol: self._symbol(symbol) for symbol in sorted(made, key=lambda s: s.dummy_index)})
+        return _signs_out(shown)
+
+    def _symbol(self, symbol: sp.Symbol) -> sp.Expr:
+        if symbol not in self._shown:
+            meaning = self._meanings[symbol]
+            if isinstance(meaning, Trace):
+                factors = self._factors(meaning.word)
+                shown = form_of(factors) if meaning.word[0].rows == 1 else trace_of(factors)
+            elif isinstance(meaning, Determinant):
+                shown = self._determinant(meaning)
+            elif isinstance(meaning, Average):
+                shown = self._scalar(meaning.integrand)
+                for variable in meaning.variables:
+                    shown = Mean(shown, variable, self._system.algebra.laws[variable])
+            else:
+                shown = self._formula(symbol, self._scalar(meaning))
+            self._shown[symbol] = shown
+        return self._shown[symbol]
+
+    def _formula(self, symbol: sp.Symbol, shown: sp.Expr) -> sp.Expr:
+        polynomial = not self._nonlinear
+        lone = self._uses[symbol] == 1 and symbol not in self._system.solved and size(shown) <= 6 * SHORT
+        if polynomial or lone or size(shown) <= SHORT:
+            return shown
+        name = self._name(sp.Dummy(), "g" if symbol in self._nonlinear else "u")
+        self._definitions.append((name, _sign(shown) * shown))
+        return _sign(shown) * name
+
+    def _determinant(self, matrix: Determinant) -> sp.Expr:
+        rows = [
+            [
+                self._matrix(matrix.blocks[i, j], height) if (i, j) in matrix.blocks else sp.ZeroMatrix(height, width)
+                for j, width in matrix.sizes.items()
+            ]
+            for i, height in matrix.sizes.items()
+        ]
+        return sp.Determinant(rows[0][0] if len(rows) == 1 else sp.BlockMatrix(rows))
+
+    def _factors(self, word: Word) -> list[sp.MatrixExpr]:
+        return [self._letter(letter) for letter in word]
+
+    def _letter(self, letter: Letter) -> sp.MatrixExpr:
+        base = letter.base
+        if base not in self._shown:
+            self._shown[base] = self._base(base)
+        matrix = sp.Transpose(self._shown[base]) if letter.transposed else self._shown[base]
+        return power(matrix, sp.Rational(letter.power))
+
+    def _base(self, base: Base) -> sp.MatrixExpr:
+        if isinstance(base, Fixed):
+            return base.node
+        assert isinstance(base, Resolvent | Radicand)
+        argument = self._matrix(base.argument, base.rows)
+        if isinstance(base, Radicand):
+            return argument
+        kind = Symmetric if base.symmetric else sp.MatrixSymbol
+        name = self._name(kind(f"R#{base.index:04}", base.rows, base.rows), "R")
+        self._definitions.append((name, sp.Inverse(argument)))
+        return name
+
+    def _matrix(self, poly: Poly, rows: sp.Expr) -> sp.MatrixExpr:
+        terms = []
+        for word, coefficient in poly.items():
+            factors = self._factors(word) or [sp.Identity(rows)]
+            terms.append(product(factors if coefficient == 1 else [self._scalar(coefficient), *factors]))
+        return terms[0] if len(terms) == 1 else sp.Basic.__new__(sp.MatAdd, *terms)
+
+
+def _sign(expr: sp.Expr) -> int:
+    """Names stand for quantities that are written without a leading minus."""
+    return -1 if expr.as_coeff_Mul()[0].is_negative else 1
+
+
+def _signs_out(expr: sp.Expr) -> sp.Expr:
+    """-1/(a + b) for 1/(-a - b)."""
+    if expr.is_Pow and expr.exp.is_Integer:
+        base = _signs_out(expr.base)
+        sign = -1 if all(_sign(term) < 0 for term in sp.Add.make_args(base)) else 1
+        return sign**expr.exp * (sign * base) ** expr.exp
+    return expr.func(*map(_signs_out, expr.args)) if expr.is_Add or expr.is_Mul else expr

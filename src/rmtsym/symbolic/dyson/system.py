@@ -1,0 +1,261 @@
+"""The scalar system behind a deterministic equivalent: how it is gathered, reduced and differentiated."""
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+import sympy as sp
+from sympy.utilities.iterables import strongly_connected_components
+
+from ...core.checks import is_random, nodes
+from ...core.errors import NotComputable
+from ...core.scalars import Dot, ScalarNode, Tr
+from ..coefficients import Coefficient
+from .algebra import Algebra
+from .core import Core
+from .letters import ONE, Average, Bar, Base, Conjugate, Determinant, Poly, Resolvent, Trace, Word, add
+from .paths import Paths
+from .pencil import Linearisation, Pencil
+from .tidy import SHORT, size, tidy
+
+# A linear unknown whose formula has at most this many leaves gets no name.
+WRITTEN_OUT = 30
+LARGEST_RANK = 50
+
+
+class Stage(NamedTuple):
+    """Unknowns that are solved together: those of one inverse, or a linear block if `core` is None."""
+
+    unknowns: tuple[sp.Symbol, ...]
+    core: Core | None
+
+
+class System:
+    """Equations ``unknown = right-hand side``, in stages of which each needs only the earlier ones.
+
+    Every other symbol that the derivation made has a meaning in `algebra`: a trace, a mean or a formula.
+    """
+
+    def __init__(self, finite: frozenset[sp.Expr]) -> None:
+        self.algebra = Algebra(finite)
+        self.equations: dict[sp.Symbol, sp.Expr] = {}
+        self.stages: list[Stage] = []
+        self.solved: set[sp.Symbol] = set()
+        self.linearisation = Linearisation(self.algebra, self.scalar)
+        self._cores: dict[Hashable, Core] = {}
+        self._scalars: dict[sp.Expr, sp.Expr] = {}
+        self._known: dict[sp.Expr, sp.Expr] = {}
+        self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
+        self._linear: set[sp.Symbol] = set()
+        self._slopes: dict[tuple[sp.Symbol, sp.Symbol], sp.Expr] = {}
+
+    def scalar(self, expr: sp.Expr) -> sp.Expr:
+        """The equivalent of a scalar. Traces and forms concentrate, so a function of them is taken of their limits."""
+        if expr.is_Atom:
+            return expr
+        if expr not in self._scalars:
+            self._scalars[expr] = self._translate(expr)
+        return self._scalars[expr]
+
+    def core(self, pencil: Pencil) -> Core:
+        identity = pencil.identity()
+        if identity not in self._cores:
+            core = self._cores[identity] = Core(self.algebra, pencil)
+            # The traces of the inverses themselves are the unknowns that people keep.
+            order = sorted(core.unknowns, key=lambda unknown: unknown.pair.gap[0] in pencil.inverses)
+            ridgeless = any(() not in pencil.fixed.get((node, node), {}) for node in pencil.inverses)
+            kept = self._reduce({symbol: self.tidy(core.equations[symbol]) for symbol, _, _ in order}, ridgeless)
+            for symbol in kept:
+                self._recognise(symbol, self.equations[symbol])
+            self.stages.append(Stage(kept, core))
+        return self._cores[identity]
+
+    def parts(self, symbol: sp.Symbol) -> set[sp.Symbol]:
+        """The symbols that the meaning of `symbol` mentions."""
+        meaning = self.algebra.meanings.get(symbol, sp.S.Zero)
+        if isinstance(meaning, Trace):
+            return {part for letter in meaning.word for part in _mentioned(letter.base)}
+        if isinstance(meaning, Determinant):
+            return set().union(*map(_in_polynomial, meaning.blocks.values()))
+        if isinstance(meaning, Average):
+            return set(meaning.integrand.free_symbols) - set(meaning.variables)
+        return {meaning.symbol} if isinstance(meaning, Bar) else set(meaning.free_symbols)
+
+    def needs(self, exprs: Iterable[sp.Expr]) -> set[sp.Symbol]:
+        """Every symbol on which `exprs` depend, down to unknowns and parameters."""
+        found: set[sp.Symbol] = set()
+        waiting = [symbol for expr in exprs for symbol in expr.free_symbols]
+        while waiting:
+            if (symbol := waiting.pop()) not in found:
+                found.add(symbol)
+                waiting += self.parts(symbol)
+        return found
+
+    def relevant(self, exprs: Iterable[sp.Expr]) -> tuple[list[Stage], set[sp.Symbol]]:
+        """The stages that `exprs` rest on, and every symbol that those and `exprs` depend on.
+
+        Every inverse counts, even one whose unknowns cancel, since it must be bounded.
+        """
+        needed, stages = self.needs(exprs), []
+        for stage in reversed(self.stages):
+            if stage.core or needed.intersection(stage.unknowns):
+                stages.append(stage)
+                needed |= self.needs([*stage.unknowns, *(self.equations[symbol] for symbol in stage.unknowns)])
+        return stages[::-1], needed
+
+    def diff(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
+        """The derivative through formulas, traces and means, with the other unknowns held fixed."""
+        slopes = {symbol: self._slope(symbol, variable) for symbol in sp.ordered(expr.free_symbols)}
+        return sp.Add(*(expr.diff(symbol) * slope for symbol, slope in slopes.items() if slope != 0))
+
+    def unfolded(self, expr: sp.Expr, variables: Iterable[sp.Symbol] | None = None) -> sp.Expr:
+        """`expr` with its named formulas written out: all of them, or those that depend on `variables`."""
+        variables = None if variables is None else set(variables)
+        formulas = {
+            symbol: self.unfolded(meaning, variables)
+            for symbol in expr.free_symbols
+            if isinstance(meaning := self.algebra.meanings.get(symbol), sp.Expr)
+            and (variables is None or variables & self.needs([symbol]))
+        }
+        return expr.xreplace(formulas)
+
+    def tidy(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` in a short form, with the traces that are unknowns already written as those."""
+        meanings = self.algebra.meanings
+        formulas = {symbol: self.unfolded(symbol) for symbol in expr.free_symbols - self._linear}
+        closed = {
+            symbol: formula
+            for symbol, formula in formulas.items()
+            if not formula.atoms(sp.Dummy) or size(formula) <= SHORT
+        }
+        expr = expr.xreplace(self._known | closed)
+        traces = {symbol for symbol in expr.free_symbols if isinstance(meanings.get(symbol), Trace | Average)}
+        return tidy(expr, traces | self._linear)
+
+    def _recognise(self, symbol: sp.Symbol, right: sp.Expr) -> None:
+        """Note that a trace is a multiple of `symbol`, if `right` says so and the multiple cannot be infinite."""
+        factor, trace = right.as_independent(sp.Dummy, as_Add=False)
+        if isinstance(self.algebra.meanings.get(trace), Trace) and sp.numer(factor).is_nonzero:
+            self._known.setdefault(trace, symbol / factor)
+
+    def _translate(self, expr: sp.Expr) -> sp.Expr:
+        if isinstance(expr, Tr | sp.Trace):
+            return self._trace(expr.args[0])
+        if isinstance(expr, Dot):
+            return self._trace(sp.MatMul(sp.Transpose(expr.left), expr.right))
+        if isinstance(expr, ScalarNode) or any(arg.is_Matrix for arg in expr.args):
+            kind = "a random matrix" if is_random(expr) else "a matrix"
+            raise NotComputable(f"{expr} is a function of {kind} other than its trace or a bilinear form")
+        args = [self.scalar(arg) for arg in expr.args]
+        return expr if args == list(expr.args) else expr.func(*args)
+
+    def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
+        pencil = self.linearisation.pencil(matrix)
+        paths = Paths(self.algebra, pencil, {start: self.core(part) for start, part in pencil.parts.items()})
+        value = paths.trace((0, 1), ONE, pencil.sizes[0])
+        unknowns = {unknown.symbol: unknown for unknown in paths.unknowns}
+        traces: dict[sp.Symbol, sp.Expr] = {}
+        waiting = [symbol for symbol in unknowns if value.has_free(symbol)]
+        while waiting:
+            if (symbol := waiting.pop()) not in traces:
+                pair = unknowns[symbol].pair
+                traces[symbol] = paths.trace(pair.gap, pair.inner, pair.size)
+                waiting += [other for other in unknowns if other in traces[symbol].free_symbols]
+
+        symbols = [symbol for symbol in unknowns if symbol in traces]
+        self._linear.update(symbols)
+        links = [(symbol, other) for symbol in symbols for other in symbols if other in traces[symbol].free_symbols]
+        same: dict[sp.Symbol, sp.Expr] = {}
+        for component in strongly_connected_components((symbols, links)):
+            block = [symbol for symbol in symbols if symbol in component]
+            same |= self._linear_block({s: self.tidy(unknowns[s].weight * traces[s].xreplace(same)) for s in block})
+        return self.tidy(value.xreplace(same))
+
+    def _linear_block(self, equations: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
+        """Add linear equations, unless they repeat earlier ones. Returns what to write for their unknowns."""
+        (first, right), *others = equations.items()
+        if not others and first not in right.free_symbols and size(right) <= WRITTEN_OUT:
+            return {first: right}
+        places = {symbol: sp.Symbol(f"#{i}") for i, symbol in enumerate(equations)}
+        signature = tuple(right.xreplace(places) for right in equations.values())
+        if signature not in self._blocks:
+            written = list(equations)
+            if kept := self._reduce(equations, ridgeless=False):
+                self.stages.append(Stage(kept, None))
+            elif others:
+                written = [s if s in self.solved else self.algebra.meanings[s] for s in equations]
+            self._blocks[signature] = written
+        return dict(zip(equations, self._blocks[signature], strict=True))
+
+    def _reduce(self, equations: dict[sp.Symbol, sp.Expr], ridgeless: bool) -> tuple[sp.Symbol, ...]:
+        """Turn unknowns into formulas wherever that closes no cycle, and solve a lone linear equation."""
+        meanings = self.algebra.meanings
+        for symbol, right in equations.items():
+            traces = [part for part in right.free_symbols if isinstance(meanings.get(part), Trace)]
+            if symbol not in self.needs([right]) and not self.needs(traces).intersection(equations):
+                meanings[symbol] = right
+        kept = [symbol for symbol in equations if symbol not in meanings]
+        if len(kept) == 1:
+            (symbol,) = kept
+            right = self.unfolded(equations[symbol], kept)
+            if symbol not in self.needs(right.free_symbols - {symbol}):
+                right = Coefficient.of(right).expr() if ridgeless else right
+                slope = right.diff(symbol)
+                slope = Coefficient.of(slope).expr() if ridgeless else slope
+                if symbol not in slope.free_symbols:
+                    if slope == 1:
+                        raise NotComputable("the limit is infinite: a square sample covariance has no bounded inverse")
+                    solution = right.xreplace({symbol: sp.S.Zero}) / (1 - slope)
+                    meanings[symbol] = self.tidy(solution)
+                    self.solved.add(symbol)
+                    return ()
+        self.equations |= {symbol: equations[symbol] for symbol in kept}
+        return tuple(kept)
+
+    def _slope(self, symbol: sp.Symbol, variable: sp.Symbol) -> sp.Expr:
+        if symbol == variable or variable not in self.needs([symbol]):
+            return sp.S(int(symbol == variable))
+        if (symbol, variable) not in self._slopes:
+            meaning = self.algebra.meanings[symbol]
+            if isinstance(meaning, Trace):
+                slope = self._trace_slope(meaning.word, variable)
+            elif isinstance(meaning, Average):
+                slope = self.algebra.average(self.diff(meaning.integrand, variable))
+            else:
+                slope = self.diff(meaning, variable)
+            self._slopes[symbol, variable] = slope if slope.is_Atom else self.algebra.symbol(slope)
+        return self._slopes[symbol, variable]
+
+    def _trace_slope(self, word: Word, variable: sp.Symbol) -> sp.Expr:
+        algebra, terms = self.algebra, []
+        for i, letter in enumerate(word):
+            if variable not in self.needs(_mentioned(letter.base)):
+                continue
+            if not isinstance(letter.base, Resolvent) or letter.power != int(letter.power):
+                raise NotComputable(f"{variable} stands under a matrix square root, which has no rational derivative")
+            change = add({part: -self.diff(c, variable) for part, c in letter.base.argument.items()})
+            change = algebra.transpose(change) if letter.transposed else change
+            for k in range(1, int(letter.power) + 1):
+                before = (*word[:i], letter._replace(power=k))
+                after = (letter._replace(power=letter.power + 1 - k), *word[i + 1 :])
+                terms.append(algebra.multiply({before: sp.S.One}, change, {after: sp.S.One}))
+        return algebra.trace(add(*terms), word[0].rows)
+
+
+def _mentioned(base: Base) -> set[sp.Symbol]:
+    if isinstance(base, Conjugate):
+        return _mentioned(base.original)
+    return _in_polynomial(getattr(base, "argument", {}))
+
+
+def _in_polynomial(poly: Poly) -> set[sp.Symbol]:
+    found: set[sp.Symbol] = set()
+    for word, coefficient in poly.items():
+        found = found.union(coefficient.free_symbols, *(_mentioned(letter.base) for letter in word))
+    return found
+
+
+def finite_sizes(exprs: Iterable[sp.Basic]) -> frozenset[sp.Expr]:
+    """The dimensions that do not grow: 1, and any number that is small beside the largest dimension."""
+    sizes = {sp.S(length) for expr in exprs for node in nodes(expr) if node.is_Matrix for length in node.shape}
+    bound = min(LARGEST_RANK, max((length / 10 if length.is_Integer else LARGEST_RANK for length in sizes), default=1))
+    return frozenset({sp.S.One, *(length for length in sizes if length.is_Integer and length <= bound)})

@@ -1,0 +1,67 @@
+"""The shortest of a few equal forms of a formula. Cancelling on paper also spares the cancellation in floating point."""
+
+from collections.abc import Collection
+
+import sympy as sp
+
+from ..coefficients import Coefficient
+
+# A formula with at most this many leaves is written wherever it is used.
+SHORT = 4
+# Past these, a common denominator takes long to find and is never the shorter form.
+MOST_LEAVES, MOST_DENOMINATORS, MOST_TERMS = 600, 6, 400
+
+
+def size(expr: sp.Expr) -> int:
+    """The number of leaves, a trace or a mean counting for three."""
+    if expr.is_Atom:
+        return 0 if expr == -1 else 1
+    return sum(map(size, expr.args)) if expr.is_Add or expr.is_Mul or expr.is_Pow else 3
+
+
+def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
+    """`expr` as it is, factored, or collected in the symbols `leading` with factored coefficients."""
+    if size(expr) > MOST_LEAVES or len(_denominators(expr)) > MOST_DENOMINATORS:
+        return expr
+    forms = [expr]
+    terms = _collected(expr, set(leading))
+    if terms is not None:
+        groups: dict[sp.Expr, list[sp.Expr]] = {}
+        for monomial, coefficient in terms.items():
+            number, rest = _factored(coefficient).as_coeff_Mul()
+            groups.setdefault(rest, []).append(number * monomial)
+        forms.append(sp.Add(*(rest * sp.Add(*monomials) for rest, monomials in groups.items())))
+        forms.append(Coefficient.of(expr).expr())
+    return min(forms, key=size)
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    return min(expr, Coefficient.of(expr).expr(), key=size)
+
+
+def _denominators(expr: sp.Expr) -> set[sp.Expr]:
+    return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative and part.base.is_Add}
+
+
+def _collected(expr: sp.Expr, leading: set[sp.Symbol]) -> dict[sp.Expr, sp.Expr] | None:
+    """Coefficients by monomial, or None if there are too many."""
+    if not expr.free_symbols & leading:
+        return {sp.S.One: expr}
+    if expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp < 5:
+        factors = [expr.base] * int(expr.exp)
+    elif expr.is_Add or expr.is_Mul:
+        factors = expr.args
+    else:
+        return {expr: sp.S.One}
+    total: dict[sp.Expr, sp.Expr] = {} if expr.is_Add else {sp.S.One: sp.S.One}
+    for factor in factors:
+        terms = _collected(factor, leading)
+        if terms is None or len(terms) * (1 if expr.is_Add else len(total)) > MOST_TERMS:
+            return None
+        if expr.is_Add:
+            pairs = list(terms.items())
+        else:
+            pairs, total = [(u * v, a * b) for u, a in total.items() for v, b in terms.items()], {}
+        for monomial, coefficient in pairs:
+            total[monomial] = total.get(monomial, sp.S.Zero) + coefficient
+    return total
