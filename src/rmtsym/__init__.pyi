@@ -37,6 +37,8 @@ from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
+from .numeric.dyson.equivalent import Equivalent as Equivalent
+from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .simulate.discriminants import lda_scores as lda_scores
