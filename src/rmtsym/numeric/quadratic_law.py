@@ -1,0 +1,139 @@
+"""The exact law of a statistic that is quadratic in one Gaussian vector."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import gmpy2
+import numpy as np
+import sympy as sp
+
+from ..core.errors import InputError
+from ..core.steps import Step, Steps, equation
+from ..core.text import Prose
+from ..core.values import resolve
+from ..symbolic.quadratic import quadratic_form
+from .chisquare import GeneralisedChiSquare
+from .digits import MAX_DIGITS, Effort, check_digits, confirmed
+from .precision import Multiprecision
+from .real_arrays import real_array
+from .stacks import Stack, doubles
+from .substitution import Substitution
+from .symmetric_digits import Array, cholesky, diagonalise
+
+_MOST_DENSE = 200  # the largest full matrix that is diagonalised to any digits
+
+
+class QuadraticLaw(GeneralisedChiSquare):
+    """The law of `statistic`, a polynomial of degree 2 in one Gaussian vector, at `values` as for `rs.evaluate`.
+
+    `given` is the class of a new point. Without `digits`, the weights come from an eigendecomposition in doubles.
+    """
+
+    def __init__(self, statistic: sp.Expr, values: Mapping[Any, Any], given: int | None = None) -> None:
+        self.form = quadratic_form(statistic, given)
+        self._values = resolve(sp.Tuple(statistic, *self.form), values)
+        self._laws: dict[int, GeneralisedChiSquare] = {}
+        parts = self._parts(Substitution(self._values, 60, in_doubles=True))
+        # Runs of equal entries come exact, and may be so long that rounding one weight would move the mean.
+        in_runs = parts[0].ndim == 1 and parts[0].dtype == object
+        super().__init__(*(_precise_parameters(*parts, digits=30) if in_runs else _rough_parameters(*parts)))
+
+    def _parts(self, run: Substitution) -> tuple[Array, Array, Array, Array, Fraction]:
+        """A, b, C, counts and the constant. Diagonal matrices come as runs of equal entries, with their lengths."""
+        stacks: list[Stack] = [run.matrix(part) for part in (self.form.matrix, self.form.linear, self.form.covariance)]
+        value = run.scalar(self.form.constant)
+        if not value.is_Rational or any(sp.S(stack.blocks.flat[0]).free_symbols for stack in stacks):
+            raise InputError("an exact law needs real numbers, arrays or rs.Blocks, and cannot use a spectral law")
+        constant = Fraction(value.p, value.q)
+        if all(stack.width == 1 for stack in stacks):
+            ends = reduce(np.union1d, [stack.counts.cumsum() for stack in stacks])
+            A, b, C = (stack.blocks.ravel()[stack.counts.cumsum().searchsorted(ends)] for stack in stacks)
+            return A, b, C, np.diff(ends, prepend=0), constant
+        A, b, C = (stack.dense() for stack in stacks)
+        return A, b.ravel(), C, np.ones(len(A), dtype=int), constant
+
+    def _precise_law(self, digits: int) -> GeneralisedChiSquare:
+        size = self._values.size(self.form.linear.rows)
+        if size > _MOST_DENSE and any(np.shape(value) == (size, size) for value in self._values.values()):
+            raise InputError(f"digits= takes full matrices up to size {_MOST_DENSE}, and diagonals of any size")
+        parts = self._parts(Substitution(self._values, digits + 40, in_doubles=False))
+        return GeneralisedChiSquare(*_precise_parameters(*parts, digits=digits))
+
+    def _at(self, x: Any, side: int, digits: int | None) -> Any:
+        if digits is None:
+            return super()._at(x, side, None)
+
+        def compute(effort: Effort) -> dict[int, Any]:
+            working = effort.numbers.digits
+            if working not in self._laws:
+                self._laws[working] = self._precise_law(working)
+            found = self._laws[working]._at(points.ravel(), side, min(working, MAX_DIGITS))
+            return {i: gmpy2.mpfr(str(value)) for i, value in enumerate(found)}
+
+        points = real_array(x, "x", infinite=True)
+        values = np.empty(points.size, dtype=object)
+        for i, value in confirmed(compute, check_digits(digits)).items():
+            values[i] = value
+        return values.reshape(points.shape)[()]
+
+    @property
+    def steps(self) -> Steps:
+        A, b, k, C = sp.symbols("A b k C")
+        text = (
+            r"With $y \sim \mathcal{N}(0, C)$ the Gaussian vector less its mean, the statistic is "
+            r"$y^\top A y + 2 b^\top y + k$. Diagonalising $C^{1/2} A C^{1/2}$ makes it a generalised chi-square."
+        )
+        parts = [equation(name, part) for name, part in zip((A, b, k, C), self.form, strict=True)]
+        return Steps([Step("derived", Prose(text), parts), *super().steps])
+
+
+def _rough_parameters(A: Array, b: Array, C: Array, counts: Array, constant: Fraction) -> tuple[Any, ...]:
+    A, b, C = map(doubles, (A, b, C))
+    if A.ndim == 1:
+        return _completed_squares(A * C, b * b * C * counts.astype(float), counts, constant, 1e-30)
+    variances, axes = np.linalg.eigh(C)
+    root = axes * np.sqrt(variances.clip(0))
+    weights, axes = np.linalg.eigh(root.T @ A @ root)
+    return _completed_squares(weights, (b @ root @ axes) ** 2, counts, constant, 1e-30)
+
+
+def _precise_parameters(
+    A: Array, b: Array, C: Array, counts: Array, constant: Fraction, digits: int
+) -> tuple[Any, ...]:
+    numbers = Multiprecision(digits + 20)
+    with numbers.active():
+        A, b, C = map(np.frompyfunc(numbers.convert, 1, 1), (A, b, C))
+        if A.ndim == 1:
+            return _completed_squares(A * C, b * b * C * counts.astype(object), counts, constant, 0)
+        root = cholesky(C)
+        weights, components = diagonalise(root.T @ A @ root, b @ root, numbers.epsilon)
+        return _completed_squares(weights, components**2, counts, constant, gmpy2.exp10(-digits - 10))
+
+
+def _completed_squares(
+    weights: Array, pulls: Array, counts: Array, constant: Fraction, negligible: Any
+) -> tuple[Any, ...]:
+    """The parameters of the law, by w z^2 + 2 b z = w (z + b/w)^2 - b^2/w. A pull is the sum of b^2 over a run."""
+    floor = negligible * max(np.abs(weights).max(), pulls.max() ** 0.5)
+    degrees: dict[Any, int] = defaultdict(int)
+    totals: dict[Any, Any] = defaultdict(int)
+    for weight, pull, count in zip(weights.tolist(), pulls.tolist(), counts.tolist(), strict=True):
+        weight = weight if abs(weight) > floor else 0
+        degrees[weight] += count
+        totals[weight] += pull
+    degrees.pop(0, None)
+    normal = 2 * totals.pop(0, 0) ** 0.5
+    noncentralities = [total / weight / weight for weight, total in totals.items()]
+    # The offset must cancel the means of the squares exactly as they were rounded, however large they are.
+    pairs = [(_fraction(w), _fraction(lam)) for w, lam in zip(totals, noncentralities, strict=True)]
+    offset = constant - sum(w * lam for w, lam in pairs)
+    if weights.dtype != object:
+        return list(totals), [float(k) for k in degrees.values()], noncentralities, float(normal), offset
+    return [w for w, _ in pairs], list(degrees.values()), [lam for _, lam in pairs], _fraction(normal), offset
+
+
+def _fraction(value: Any) -> Fraction:
+    return Fraction(*map(int, value.as_integer_ratio()))
