@@ -23,6 +23,13 @@ class _Printer(LatexPrinter):
         # SymPy uses the result as a %-format.
         return self._deal_with_super_sub(func).replace("%", "%%")
 
+    def _as_ordered_terms(self, expr: sp.Add, order: str | None = None) -> list[sp.Expr]:
+        """As a person would write them: a constant 1 first, and never a minus sign first if that can be helped."""
+        terms = sorted(super()._as_ordered_terms(expr, order), key=lambda term: term != 1)
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        terms.remove(first)
+        return [first, *terms]
+
     def _print_Transpose(self, expr: sp.Transpose) -> str:
         return self._raised(expr.arg, r"\top")
 
