@@ -1,0 +1,144 @@
+"""From data to classes: embed, fit the mixtures that could explain the embedding, choose one, and test it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from .embedding import Embedding, Points, embed, extend, spatial_median
+from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, with_radial_law
+from .partitions import best_partition, seeded
+
+_SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
+_SEARCHED = 8000  # Rows on which the candidates are compared. The winner is refined on all.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 there are classes."""
+
+    embedding: Embedding
+    fit: Fit
+    evidence: float
+    accuracy: float
+
+
+def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) -> Solution:
+    """Cluster distinct rows that are roughly centred."""
+    n = len(data)
+    embedding, everyone = embed(data, mass, _inverse_textures(data, mass), k - 1 + min(_SPARE_AXES, max(n // 20, 1)))
+    if k == 1:
+        return Solution(embedding, fit_single(everyone, TIED), 0.0, 1.0)
+    size = max(_SEARCHED, 50 * k)
+    rows = np.sort(rng.choice(n, size, replace=False)) if n > size else slice(None)
+    points = everyone.take(rows)
+    null, round_null = fit_single(points, TIED), fit_single(points, SPHERICAL)
+    starts = _starts(points, round_null.weights, k, rng)
+    plain = _best_of(points, starts[:3], k, round_null, SPHERICAL)
+    tied = _tied(plain, null, rng)
+    evidence = max(_evidence(tied, with_radial_law(null)), _leading_evidence(plain, k))
+    if embedding.spherical and plain.merit >= tied.merit:
+        fit = _with_scales(plain)
+        # Classes that overlap too much to pass the test still isolate eigenvalues. So would a factor in the noise.
+        believed = evidence > 1 or 0 < embedding.isolated(k - 1) < k
+    else:
+        if not embedding.spherical:
+            # A wide bulk can bury the axes of the classes. k-means on all the columns still finds them.
+            weights = plain.weights * points.mass
+            starts = np.vstack([plain.posterior.argmax(axis=0), tied.posterior.argmax(axis=0), starts[1:]])
+            classes = _indicators(best_partition(data[rows], weights, k, starts, left_out=True)[0], k)
+            pulls = np.zeros((k, n))
+            pulls[:, rows] = classes * weights
+            embedding, everyone = extend(embedding, everyone, data, pulls)
+            points = everyone.take(rows)
+            plain, null = fit_mixture(points, classes, plain, SPHERICAL), fit_single(points, TIED)
+            tied = fit_mixture(points, tied.posterior, tied, TIED, steps=5)
+        believed = evidence > 1
+        fit = _for_any_scatter(plain, tied, null) if believed else plain
+    accuracy = 1 - fit.error if believed else 1 / k
+    if n > size:
+        fit = fit.mixture.explain(everyone)
+        if fit.mixture.shape.spherical:
+            fit = fit_mixture(everyone, fit.posterior, fit, fit.mixture.shape, steps=3)
+    return Solution(embedding, fit, evidence, accuracy)
+
+
+def _inverse_textures(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Weights 1/tau_i, which give every point the same noise and the class means the least.
+
+    The sample mean would follow the outliers, so lengths are taken from the spatial median. In low dimension a point
+    can lie near it by chance, hence the floor.
+    """
+    centred = data - spatial_median(data, mass)
+    squares = np.vecdot(centred, centred)
+    return data.shape[1] / (squares + np.median(squares) / data.shape[1])
+
+
+def _starts(points: Points, weights: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Partitions by k-means, the best of each kind first. Without weights it finds small classes that lie far out."""
+    weights = weights * points.mass
+    kinds = [(points.z, weights, 10), (points.leading(k - 1).z, weights, 3), (points.z, points.mass, 3)]
+    found = [best_partition(z, w, k, seeded(z, w, k, count, rng)) for z, w, count in kinds]
+    return np.vstack([*(labels[0] for labels in found), found[0][1::2]])
+
+
+def _best_of(points: Points, starts: np.ndarray, k: int, guide: Fit, shape: Shape) -> Fit:
+    trials = (fit_mixture(points, _indicators(labels, k), guide, shape, steps=3) for labels in starts)
+    best = max(trials, key=lambda fit: fit.likelihood)
+    return fit_mixture(points, best.posterior, best, shape)
+
+
+def _tied(plain: Fit, null: Fit, rng: np.random.Generator) -> Fit:
+    """The mixture with a free scatter. k-means follows long axes, so look again with all axes made equal."""
+    points, k = plain.points, len(plain.posterior)
+    tied = fit_mixture(points, plain.posterior, plain, TIED, steps=30)
+    if tied.merit <= plain.merit:
+        return tied
+    whitened, weights = points.z / np.sqrt(np.diag(null.mixture.scatter)), null.weights * points.mass
+    found = best_partition(whitened, weights, k, seeded(whitened, weights, k, 4 + 40 // k, rng))
+    rival = _best_of(points, found[:3], k, null, TIED)
+    return rival if _decisive(rival, tied, null) else tied
+
+
+def _for_any_scatter(plain: Fit, tied: Fit, null: Fit) -> Fit:
+    """The fit to use when the noise is not round.
+
+    Real classes are not Gaussian, and EM run to the end drifts towards their shape (the slant of a handwritten digit)
+    for a small gain in likelihood. Three steps tilt the boundaries; more are taken only for a decisive gain.
+    """
+    fit = fit_mixture(plain.points, plain.posterior, plain, TIED, steps=2)
+    if _decisive(tied, fit, null):
+        fit = tied
+    if not fit.points.textures.any():
+        fit = _with_scales(fit)
+    return fit
+
+
+def _decisive(rival: Fit, standing: Fit, null: Fit) -> bool:
+    return _evidence(rival, null) > max(1, 2 * _evidence(standing, null))
+
+
+def _with_scales(fit: Fit) -> Fit:
+    shape = fit.mixture.shape._replace(scaled=True)
+    return max(fit, fit_mixture(fit.points, fit.posterior, fit, shape, steps=20), key=lambda each: each.merit)
+
+
+def _evidence(fit: Fit, null: Fit) -> float:
+    """Under one elliptical law the eigenvectors are Gaussian given the textures, whatever the scatter.
+
+    A mixture's ratio is not chi-square, since the classes' direction is free under the null. Twice the degrees of
+    freedom, at level 0.001, leaves room for that and for the other tests of a fit.
+    """
+    extra = fit.mixture.parameters - null.mixture.parameters
+    return 2 * (fit.likelihood - null.likelihood) / float(chdtri(2 * extra, 0.001))
+
+
+def _leading_evidence(fit: Fit, k: int) -> float:
+    """The same test on the k - 1 leading axes alone, where weak classes have less to overcome."""
+    points = fit.points.leading(k - 1)
+    null = with_radial_law(fit_single(points, TIED))
+    return _evidence(fit_mixture(points, fit.posterior, fit, TIED, steps=20), null)
+
+
+def _indicators(labels: np.ndarray, k: int) -> np.ndarray:
+    return (labels == np.arange(k)[:, None]).astype(float)
