@@ -16,8 +16,8 @@ d = rs.Derivation(
 DRAWS = 12
 DIGITS = {"1, 7": (1, 7), "3, 6": (3, 6), "3, 8": (3, 8)}
 # |mu|^2, tr(dC^2)/sqrt(p), and the accuracies of the Gauss and Quad kernels in per cent
-PRINTED = {"1, 7": (613, 1990, 98, 98), "3, 6": (441, 1120, 98, 100), "3, 8": (212, 658, 84, 95)}
-PRINTED |= dict.fromkeys(["A, E", "B, E"], (2.4, 109, 69, 94))
+PRINTED: dict[str, tuple[float, ...]] = dict.fromkeys(["A, E", "B, E"], (2.4, 109, 69, 94))
+PRINTED = {"1, 7": (613, 1990, 98, 98), "3, 6": (441, 1120, 98, 100), "3, 8": (212, 658, 84, 95)} | PRINTED
 
 folder = rs.data_folder()
 if folder:

@@ -149,6 +149,6 @@ def _degrees(K: Array) -> Array:
 
 def _solve(matrix: Array, right: Array, name: str) -> Array:
     try:
-        return np.linalg.solve(matrix, right)
+        return np.asarray(np.linalg.solve(matrix, right), float)
     except np.linalg.LinAlgError:
         raise NotComputable(f"{name} is singular") from None

@@ -65,6 +65,10 @@ class Mixture:
         return self.entries == "gaussian" and not self.equal_norm
 
     @property
+    def has_equal_covariances(self) -> bool:
+        return np.array_equal(self.covariances[0], self.covariances[1])
+
+    @property
     def matrices(self) -> tuple[Array, ...]:
         """Both covariances as p x p arrays."""
         return tuple(map(dense, self.covariances))

@@ -5,6 +5,7 @@ draws for a new point of class `label`, and each draw has a training set of its 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -34,7 +35,7 @@ def sample_oracle(mixture: Mixture, label: int, draws: int, rng: Generator) -> A
 def sample_lda(mixture: Mixture, label: int, draws: int, rng: Generator) -> Array:
     """Draws of the LDA score, for equal covariances and no ridge, at a cost that does not grow with p."""
     own, sign = _as_first(mixture, label)
-    if not np.array_equal(*mixture.covariances):
+    if not mixture.has_equal_covariances:
         raise NotComputable("the reduced LDA sampler needs equal covariances; lda_errors takes any")
     N, distance2 = sum(own.sizes) - 2, _Distances(own).distance2
 
@@ -51,9 +52,9 @@ def lda_errors(
 ) -> Array:
     """Independent values whose mean is LDA's error on a class. A Gaussian new point is integrated out, not drawn."""
     if not mixture.is_gaussian:
-        return _by_counting(lambda *data: lda_scores(*data, ridge, debias), mixture, label, draws, rng)
+        return _by_counting(partial(lda_scores, ridge=ridge, debias=debias), mixture, label, draws, rng)
     own, _ = _as_first(mixture, label)
-    if ridge == 0 and not debias and np.array_equal(*own.covariances):
+    if ridge == 0 and not debias and own.has_equal_covariances:
         distance2 = _Distances(own).distance2
 
         def batch(size: int) -> Array:
@@ -82,7 +83,7 @@ def qda_errors(mixture: Mixture, label: int, draws: int, rng: Generator, rule: s
     Most of the noise comes from two chi-squares that cost little, so each value averages many of those.
     """
     if not mixture.is_gaussian:
-        return _by_counting(lambda *data: qda_scores(*data, rule), mixture, label, draws, rng)
+        return _by_counting(partial(qda_scores, rule=rule), mixture, label, draws, rng)
     own, _ = _as_first(mixture, label)
     distances = _Distances(own)
 
@@ -102,7 +103,7 @@ class _Distances:
         (first, second), gap = mixture.roots, mixture.means[0] - mixture.means[1]
         if first.ndim == second.ndim == 1:
             ratios, gap = mixture.covariances[0] / mixture.covariances[1], gap / second
-        elif np.array_equal(first, second):
+        elif mixture.has_equal_covariances:
             ratios, gap = np.ones(mixture.p), np.linalg.solve(second, gap)
         else:
             vectors, singular, _ = np.linalg.svd(np.linalg.solve(dense(second), dense(first)))
