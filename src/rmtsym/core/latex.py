@@ -12,9 +12,11 @@ _LETTERS = re.compile(r"[A-Za-z][A-Za-z0-9]*((_|__|\^)[A-Za-z0-9+*-]+)*")
 
 
 class _Printer(LatexPrinter):
+    _in_fraction = False
+
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
         if _LETTERS.fullmatch(string):
-            return str(super()._deal_with_super_sub(string, style))
+            return re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(string, style))
         return rf"\text{{{to_latex(string)}}}"
 
     def _hprint_Function(self, func: str) -> str:
@@ -29,6 +31,20 @@ class _Printer(LatexPrinter):
         first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
         terms.remove(first)
         return [first, *terms]
+
+    def _print_Mul(self, expr: sp.Mul) -> str:
+        above, below = sp.fraction(expr, exact=True) if expr.is_commutative else (expr, 1)
+        if below == 1:
+            return str(super()._print_Mul(expr))
+        if self._in_fraction:
+            # A fraction inside a fraction would be set too small to read.
+            top = rf"\left({self._print(above)}\right)" if above.is_Add else self._print(above)
+            bottom = self._print(below)
+            return rf"{top}/\left({bottom}\right)" if below.is_Add or below.is_Mul else f"{top}/{bottom}"
+        self._in_fraction = True
+        text = str(super()._print_Mul(expr))
+        self._in_fraction = False
+        return text
 
     def _print_Transpose(self, expr: sp.Transpose) -> str:
         return self._raised(expr.arg, r"\top")

@@ -115,8 +115,8 @@ d.heading("The paper's figures")
 @d.figure(
     "spectra",
     rs.Prose(
-        r"The paper's Figure 1: the eigenvalues of one draw with $p = 500$, $n = 2000$, $\tau = |t_1|$ and three classes "
-        r"(bars), under the limiting density (line), with the predicted spikes (triangles). Without weights the "
+        r"The paper's Figure 1: the eigenvalues of one draw with $p = 500$, $n = 2000$, $\tau = |t_1|$ and three "
+        r"classes (bars), under the limiting density (line), with the predicted spikes (triangles). Without weights the "
         r"spectrum is unbounded, and no eigenvalue stands for the classes."
     ),
     height=2.4,
@@ -137,9 +137,9 @@ def spectra(figure: Any, rng: Any) -> None:
 @d.figure(
     "eigenvectors",
     rs.Prose(
-        r"The paper's Figure 2: the entries of the top eigenvector by class (left), and against the second one (right). "
-        r"The lines in the last row are the derived entry law. In the first two rows the limit has no alignment, and a "
-        r"few entries, outside the frame, hold most of the norm."
+        r"The paper's Figure 2: the entries of the top eigenvector by class (left), and against the second one "
+        r"(right). The lines in the last row are the derived entry law. In the first two rows the alignment tends to "
+        r"0: a few entries, outside the frame, take up the norm."
     ),
     height=5.2,
 )
@@ -147,7 +147,8 @@ def eigenvectors(figure: Any, rng: Any) -> None:
     for (left, right), weight in zip(figure.subplots(3, 2), ("1", "1/t", "2/(1+t)"), strict=True):
         draw = three_classes(rng, 500, weight)
         u = np.sqrt(len(draw.u)) * draw.u * np.where(draw.overlaps[2] < 0, -1, 1)
-        low, high = np.quantile(u, [0.005, 0.995] if weight == "2/(1+t)" else [0.03, 0.97], axis=0)
+        inner = np.quantile(u, [0.03, 0.97], axis=0)
+        low, high = inner + 0.2 * np.ptp(inner, axis=0) * [[-1], [1]]
         bins = np.linspace(low[0], high[0], 51)
         for a in range(3):
             left.hist(u[draw.labels == a, 0], bins, color=f"C{a}", alpha=0.45, label=f"class {a + 1}")
@@ -160,15 +161,15 @@ def eigenvectors(figure: Any, rng: Any) -> None:
         inside = draw.labels == a
         centres = mean[inside] * direction[a] / np.sqrt(SHARES[a])
         left.plot((bins[1:] + bins[:-1]) / 2, np.diff(ndtr((bins[:, None] - centres) / deviation[inside]).sum(axis=1)))
-    left.legend()
+    figure.axes[0].legend()
 
 
 @d.figure(
     "alignment",
     rs.Prose(
-        r"Left, the paper's Figure 3: the alignment for $u = (1+\alpha)/(\alpha+t)$ (lines), and the mean of 4 draws at "
-        r"$p = 256$ (dots). Right: the alignment over $\alpha$ and $\ell$, with the threshold (white) and the best "
-        r"$\alpha$ for each strength (dashed). The star is the setting of Figure 2."
+        r"Left, the paper's Figure 3: the alignment for $u = (1+\alpha)/(\alpha+t)$ (lines), and the mean of 4 draws "
+        r"at $p = 256$ (dots), at which size the transition is still blurred. Right: the alignment over $\alpha$ and "
+        r"$\ell$, with the threshold (white) and the best $\alpha$ (dashed). The star is the paper's setting."
     ),
     height=3.0,
 )
@@ -248,7 +249,7 @@ weights = claim(
     lambda model, _: 0, unexplained, tolerance=0.01, scale=1,
 )  # fmt: skip
 texture = claim(
-    "texture", r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated by $\frac1p \mathrm{tr}\, \hat C^{-1}$.",
+    "texture", r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated as above.",
     lambda model, _: 1, lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
 )  # fmt: skip
 stieltjes = claim(
@@ -390,8 +391,8 @@ d.erratum(
 d.erratum(
     "R8",
     rs.Prose(
-        r"Equation (1) is the transform of $\hat C$; the kernel $K$ has $n - p$ more eigenvalues, all zero. The estimator "
-        r"exists only if $\varphi(0^+) < 1 < \mathrm{P}(\tau > 0) \sup \varphi$, Tyler's apart."
+        r"Equation (1) is the transform of $\hat C$; the kernel $K$ has $n - p$ more eigenvalues, all zero. The "
+        r"estimator exists only if $\varphi(0^+) < 1 < \mathrm{P}(\tau > 0) \sup \varphi$, Tyler's apart."
     ),
     stieltjes,
     observe=lambda draw: parts(np.mean(1 / (np.pad(draw.values, (0, len(draw.u) - len(draw.values))) - Z))),

@@ -22,7 +22,7 @@ from ..verify.targets import Target, explained
 from .figures import rendered
 from .rate_table import RateLine, lines_of
 from .templating import Source, key, render
-from .typeset import cell, plain_cell, visible_length
+from .typeset import cell, lines, plain_cell, visible_length
 
 # Characters that fit across the page in a table's font.
 _PAGE = 100
@@ -87,7 +87,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     files[f"sections/{name}.tex"] = text.encode()
 
     steps = [block for block in d.blocks if isinstance(block, Step)]
-    if formulas := [formula for step in steps for formula in step.formulas]:
+    if formulas := [Source(line) for step in steps for line in lines(step.formulas)]:
         files[f"formulas/{name}.tex"] = render("formulas.tex", name=Source(name), formulas=formulas).encode()
     record = {
         "name": d.name,

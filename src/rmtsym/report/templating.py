@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from ..core.text import to_latex
-from .typeset import cell, display, rounded
+from .typeset import cell, lines, rounded
 
 
 class Source(str):
@@ -40,7 +40,7 @@ def _environment() -> jinja2.Environment:
         finalize=_inserted,
     )
     environment.filters |= {
-        "display": lambda formula: Source(display(formula)),
+        "lines": lambda formulas: list(map(Source, lines(formulas))),
         "cell": lambda value: Source(cell(value)),
         "rounded": lambda value, error: Source(rounded(value, error)),
         "verdict": lambda r: Source(rf"\rmtverdict{{{'expected' if r.as_expected else 'unexpected'}}}{{{r.verdict}}}"),

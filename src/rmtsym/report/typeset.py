@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
@@ -13,11 +14,23 @@ from ..core.text import to_latex, to_plain
 _DECIMAL = re.compile(r"(?P<mantissa>[+-]?\d+(\.\d*)?)([eE](?P<power>[+-]?\d+))?")
 # TeX cannot break a line inside \left...\right or \frac. Past this many visible characters, neither is used.
 _UNBREAKABLE = 70
+_SHARED = 58
 
 
 def display(formula: Any) -> str:
     """A formula that TeX can break across lines, at its relations and operators."""
     return _loosened(latex(formula))
+
+
+def lines(formulas: Sequence[Any]) -> list[str]:
+    """The displays for `formulas`. Short equations share a line."""
+    found: list[str] = []
+    for text in map(display, formulas):
+        if found and visible_length(found[-1]) + visible_length(text) + 6 * found[-1].count(r"\qquad") < _SHARED:
+            found[-1] += rf",\qquad {text}"
+        else:
+            found.append(text)
+    return found
 
 
 def cell(value: Any) -> str:
@@ -49,7 +62,7 @@ def rounded(value: float, error: float) -> str:
     power = math.floor(math.log10(size))
     shift = power if not -4 <= power <= 5 else 0
     decimals = 1 - math.floor(math.log10(max(error, size * 1e-6))) + shift
-    return f"{value / 10.0**shift:.{max(decimals, 0)}f}" + (rf"\times 10^{{{shift}}}" if shift else "")
+    return f"{value / 10.0**shift:z.{max(decimals, 0)}f}" + (rf"\times 10^{{{shift}}}" if shift else "")
 
 
 def visible_length(source: str) -> int:

@@ -172,6 +172,7 @@ class Derivation:
             identifier = f"{corrected.id}.{_checked_name(label, 'an erratum')}"
             statement = f"The form as printed (erratum {label})."
             claim = self._keep(replace(corrected, id=identifier, statement=statement, expected="refuted", **printed))
+            self.claims.insert(self.claims.index(corrected) + 1, self.claims.pop())
         elif printed:
             raise InputError(f"erratum {label}: a printed form needs the corrected claim beside it")
         self.errata.append(Erratum(label, text, claim, corrected))
