@@ -30,6 +30,7 @@ from .core.variables import wishart as wishart
 from .data.clustering import RobustSpectralClustering as RobustSpectralClustering
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
+from .data.files.reader import read_table as read_table
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
 from .models.robust.families import best_weight as best_weight
