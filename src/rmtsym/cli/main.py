@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..core.errors import RmtsymError
+from .cluster import cluster
 from .derivations import list_derivations, new, rates, report, verify
 from .threshold import threshold
 
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (report, verify, rates, threshold):
+for command in (report, verify, rates, threshold, cluster):
     app.command()(command)
 app.command("list")(list_derivations)
 app.command()(new)
