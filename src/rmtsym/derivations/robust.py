@@ -116,8 +116,8 @@ d.heading("The paper's figures")
     "spectra",
     rs.Prose(
         r"The paper's Figure 1: the eigenvalues of one draw with $p = 500$, $n = 2000$, $\tau = |t_1|$ and three "
-        r"classes (bars), under the limiting density (line), with the predicted spikes (triangles). Without weights the "
-        r"spectrum is unbounded, and no eigenvalue stands for the classes."
+        r"classes (bars), under the limiting density (line), with the predicted spikes (triangles). Without weights "
+        r"the spectrum is unbounded, and no eigenvalue stands for the classes."
     ),
     height=2.4,
 )
