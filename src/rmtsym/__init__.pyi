@@ -67,5 +67,8 @@ from .symbolic.lower import normal_form as normal_form
 from .symbolic.moments import cumulant as cumulant
 from .symbolic.moments import expectation as expectation
 from .symbolic.moments import variance as variance
+from .symbolic.rates.entry import clustering_rates as clustering_rates
+from .symbolic.rates.entry import detection_rates as detection_rates
+from .symbolic.rates.entry import rates as rates
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
