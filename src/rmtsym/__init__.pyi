@@ -2,6 +2,7 @@ from . import strategies as strategies
 from .core.errors import InputError as InputError
 from .core.errors import NotComputable as NotComputable
 from .core.errors import RmtsymError as RmtsymError
+from .core.kernel import kernel as kernel
 from .core.latex import latex as latex
 from .core.matrices import covariance as covariance
 from .core.matrices import matrix as matrix
