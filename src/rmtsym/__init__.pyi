@@ -72,5 +72,6 @@ from .symbolic.moments import variance as variance
 from .symbolic.rates.entry import clustering_rates as clustering_rates
 from .symbolic.rates.entry import detection_rates as detection_rates
 from .symbolic.rates.entry import rates as rates
+from .symbolic.rates.undecided import Undecided as Undecided
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder
