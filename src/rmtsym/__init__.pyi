@@ -44,6 +44,7 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
+from .numeric.spectra.expression import spectrum as spectrum
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores
