@@ -21,6 +21,8 @@ _SLOW: list[Bias] = [[(1 / 4, 0)], [(1 / 3, 0)], [(0.41, 0)], [(0, -1)], [(0, -1
 _MIXED: list[Bias] = [[(1 / 2, 0), (1, 0)], [(1, 0), (2, 0)]]
 # No model of the bias is exact: a guarded fit trusts it only to this share of the drift between the sizes.
 _MODEL_ERROR = 0.005
+# The heaviest tail allowed for is x**-1.1. With a heavier one, no feasible sample says anything about the mean.
+_HEAVIEST = 1 / 1.1
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def _tail(values: Array) -> tuple[float, float]:
     k = math.isqrt(len(values))
     top = np.partition(np.abs(values - np.median(values)), -k - 1)[-k - 1 :]
     hill = float(np.log(top[1:] / top[0]).mean()) if top[0] > 0 else 1.0
-    return float(top.max()), min(hill * (1 + 5 / math.sqrt(k)), 0.98)
+    return float(top.max()), min(hill * (1 + 5 / math.sqrt(k)), _HEAVIEST)
 
 
 def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, guarded: bool = False) -> Interval:
