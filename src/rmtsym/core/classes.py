@@ -1,0 +1,92 @@
+"""The symbols of a two-class Gaussian mixture, shared by the model that builds scores and the engine that reads them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from .abbreviations import abbreviate
+from .errors import InputError
+from .matrices import covariance, vector
+from .samples import Sample, sample
+from .scalars import tr
+from .variables import NewPoint, new_point
+
+
+class SampleSize(sp.Symbol):
+    """A number of points that grows like ``p**growth``."""
+
+    __slots__ = ("growth",)
+
+    def __new__(cls, name: str, growth: sp.Rational) -> "SampleSize":
+        symbol = sp.Symbol.__xnew__(cls, name, positive=True, integer=True)
+        symbol.growth = growth
+        return symbol
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.name, self.growth), {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (*super()._hashable_content(), self.growth)
+
+
+p = sp.Symbol("p", positive=True, integer=True)
+MEANS = (vector("mu1", p), vector("mu2", p))
+COVARIANCES = {
+    "different": (covariance("C1", p), covariance("C2", p)),
+    "equal": (covariance("C", p), covariance("C", p)),
+    "identity": (sp.Identity(p), sp.Identity(p)),
+}
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Two Gaussian laws in dimension p. `covariances` is a key of `COVARIANCES`."""
+
+    covariances: str
+
+    @staticmethod
+    def behind(sources: set[sp.Basic]) -> "Classes":
+        """The classes from which these new points and samples are drawn."""
+        for classes in map(Classes, COVARIANCES):
+            if all(map(classes._owns, sources)):
+                return classes
+        strangers = [source for source in sources if not any(Classes(kind)._owns(source) for kind in COVARIANCES)]
+        if strangers:
+            names = ", ".join(sorted(map(str, strangers)))
+            raise InputError(f"{names} is not part of an rs.GaussianMixture, so its growth with p is unknown")
+        raise InputError("the expression mixes parts of two Gaussian mixtures with different covariances")
+
+    def _owns(self, source: sp.Basic) -> bool:
+        if isinstance(source, Sample):
+            return isinstance(source.size, SampleSize) and source in (self.sample(a, source.size) for a in (1, 2))
+        return bool(source == self.point)
+
+    def law(self, label: int) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
+        return MEANS[label - 1], COVARIANCES[self.covariances][label - 1]
+
+    def sample(self, label: int, size: SampleSize) -> Sample:
+        return sample(f"x{label}", size, *self.law(label))
+
+    @cached_property
+    def point(self) -> NewPoint:
+        return new_point("x", self.law(1), self.law(2))
+
+    @cached_property
+    def mu(self) -> sp.MatrixExpr:
+        return abbreviate("mu", r"\mu", MEANS[0] - MEANS[1])
+
+    @cached_property
+    def dC(self) -> sp.MatrixExpr:
+        first, second = COVARIANCES[self.covariances]
+        return sp.ZeroMatrix(p, p) if first == second else abbreviate("dC", r"{\Delta C}", first - second)
+
+    @cached_property
+    def C(self) -> sp.MatrixExpr:
+        first, second = COVARIANCES[self.covariances]
+        return first if first == second else abbreviate("C", "C", (first + second) / 2)
+
+    @cached_property
+    def tau(self) -> sp.Expr:
+        return abbreviate("tau", r"\tau", 2 * tr(self.C) / p)

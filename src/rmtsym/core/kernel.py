@@ -1,0 +1,117 @@
+"""Kernel functions: any smooth f, about which only the sizes of its derivatives at tau are known, or a concrete one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+
+from .errors import InputError
+from .exponents import as_exponent
+from .matrices import as_expression
+from .parse import formula
+
+_HIGHEST = 8
+
+
+class Kernel:
+    """A symbolic smooth function. Its k-th derivative at tau is of order ``p**orders.get(k, 0)``, or zero for None."""
+
+    def __init__(self, name: str, orders: Mapping[int, sp.Rational | None]) -> None:
+        self.name, self.orders = name, dict(sorted(orders.items()))
+
+    def __repr__(self) -> str:
+        return f"kernel({self.name!r}" + (f", orders={self.orders})" if self.orders else ")")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and (self.name, self.orders) == (other.name, other.orders)
+
+    def __hash__(self) -> int:
+        return hash((self.name, *self.orders.items()))
+
+    def __call__(self, argument: object) -> sp.Expr:
+        return self.derivative(0)(_as_scalar(argument))
+
+    def latex(self) -> str:
+        from .latex import latex
+
+        return latex(sp.Symbol(self.name))
+
+    def derivative(self, k: int) -> sp.FunctionClass:
+        """The k-th derivative, as a SymPy function."""
+        name = self.name + ("'" * k if k < 4 else f"^({k})")
+        return sp.Function(name, real=True, kernel=self, differentiated=k, _latex=_latex, fdiff=_fdiff)
+
+    def substitute(self, expr: sp.Basic, function: Callable[[sp.Expr], object]) -> sp.Basic:
+        """`expr` with this kernel and its derivatives replaced by those of a concrete `function`."""
+        t = sp.Dummy("t", real=True)
+        concrete = as_expression(function(t))
+        return expr.replace(
+            lambda node: kernel_of(node) == self,
+            lambda node: concrete.diff(t, node.differentiated).xreplace({t: node.args[0]}),
+        )
+
+    @staticmethod
+    def polynomial(derivatives: Sequence[object], tau: sp.Expr) -> Callable[[sp.Expr], sp.Expr]:
+        """The polynomial with this value and these derivatives at `tau`."""
+        return lambda t: sp.Add(
+            *(as_expression(d) * (t - tau) ** k / sp.factorial(k) for k, d in enumerate(derivatives))
+        )
+
+
+def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -> Callable[[object], sp.Expr]:
+    """A kernel, to be applied to a distance or an inner product.
+
+    `function` is a name, for any smooth function, or a concrete one: a callable, a SymPy expression in one symbol,
+    or a formula in t such as ``"exp(-t/2)"``. With a name, ``orders={1: None}`` makes f'(tau) zero, and
+    ``orders={1: -1/2}`` makes it of order ``p**(-1/2)``. Every other derivative is of order 1 and not zero.
+    """
+    if isinstance(function, str) and function.isidentifier() and function != "t":
+        return Kernel(function, _checked({} if orders is None else orders))
+    if orders:
+        raise InputError(f"orders= is for a symbolic kernel; {function!r} is concrete, and has its own derivatives")
+    if isinstance(function, str):
+        function = formula(function, {"t": sp.Symbol("t", real=True)}, "the kernel")
+    if isinstance(function, sp.Expr) and not isinstance(function, sp.Lambda):
+        symbols = [s for s in function.free_symbols if s.name == "t"] or list(function.free_symbols)
+        if len(symbols) != 1:
+            raise InputError(f"the kernel {function} must be a formula in t, or in a single symbol")
+        function = sp.Lambda(symbols[0], function)
+    if not callable(function):
+        raise InputError(f"a kernel is a name, a formula or a function of one argument; got {function!r}")
+    return lambda argument: _call(function, _as_scalar(argument))
+
+
+def kernel_of(node: sp.Basic) -> Kernel | None:
+    """The symbolic kernel of which `node` is a value or a derivative."""
+    return getattr(node, "kernel", None) if isinstance(node, sp.Function) else None
+
+
+def _call(function: Callable[[sp.Expr], object], argument: sp.Expr) -> sp.Expr:
+    try:
+        return as_expression(function(argument))
+    except TypeError as error:
+        raise InputError(f"a kernel must work on a SymPy expression: use sp.exp, not np.exp ({error})") from None
+
+
+def _as_scalar(argument: object) -> sp.Expr:
+    value = as_expression(argument)
+    if isinstance(value, sp.MatrixExpr):
+        raise InputError(f"a kernel takes a scalar, such as rs.dot(u, v) / p; got the matrix {value}")
+    return value
+
+
+def _checked(orders: Mapping[int, object]) -> dict[int, sp.Rational | None]:
+    if not isinstance(orders, Mapping) or not all(isinstance(k, int) and 0 <= k <= _HIGHEST for k in orders):
+        raise InputError(f"orders maps a derivative, from 0 to {_HIGHEST}, to an exponent or None; got {orders!r}")
+    return {k: None if order is None else as_exponent(order, f"orders[{k}]") for k, order in orders.items()}
+
+
+def _latex(call: sp.Function, printer: Any, exp: str | None = None) -> str:
+    k = call.differentiated
+    marks = "'" * k if k < 4 else f"^{{({k})}}"
+    body = rf"{printer._print(sp.Symbol(call.kernel.name))}{marks}\!\left({printer._print(call.args[0])}\right)"
+    return body if exp is None else f"{body}^{{{exp}}}"
+
+
+def _fdiff(call: sp.Function, argindex: int = 1) -> sp.Expr:
+    return call.kernel.derivative(call.differentiated + 1)(call.args[0])

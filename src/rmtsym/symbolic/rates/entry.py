@@ -1,0 +1,70 @@
+"""The public functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from ...core.abbreviations import unfold
+from ...core.checks import check, variables
+from ...core.classes import Classes
+from ...core.errors import InputError
+from ...core.matrices import as_expression
+from ...core.parse import exact
+from ...core.scalars import Tr
+from ...core.variables import NewPoint
+from . import problems
+from .lowering import free_point
+from .problems import Problem
+from .result import Rates
+
+
+def rates(score: object) -> Rates:
+    """How far apart the classes of a Gaussian mixture must be for `score` to classify the new point.
+
+    A positive score means class 1.
+    """
+    written, expr, classes = _read(score, "score")
+    if not expr.has(NewPoint):
+        raise InputError(f"{written} does not depend on the new point g.x; for a test statistic use rs.detection_rates")
+    return Rates(Problem(problems.CLASSIFICATION, classes, written, expr, problems.classification(expr)))
+
+
+def detection_rates(statistic: object) -> Rates:
+    """How far apart the classes must be for a statistic of the two samples to tell that they differ."""
+    written, expr, classes = _read(statistic, "statistic")
+    if expr.has(NewPoint):
+        raise InputError("a test statistic does not depend on the new point g.x; for a score use rs.rates")
+    return Rates(Problem(problems.DETECTION, classes, written, expr, problems.detection(expr)))
+
+
+def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object]) -> Rates:
+    """How far apart the classes must be for a spike of the centred matrix of ``kernel(x_i, x_j)`` to carry them."""
+    if not hasattr(mixture, "observed") or not callable(kernel):
+        raise InputError("clustering_rates takes an rs.GaussianMixture and a function of two points")
+    if mixture.n1.growth != mixture.n2.growth:
+        raise InputError("clustering_rates needs classes whose sizes grow at one rate")
+
+    def entry(*labels: int) -> sp.Expr:
+        return kernel(*(mixture.observed(free_point(mixture.samples[a - 1], i)) for i, a in enumerate(labels)))
+
+    entries = {pair: _read(entry(*pair), "kernel")[1] for pair in ((1, 1), (1, 2), (2, 2))}
+    whole = sp.Tuple(*entries.values(), *mixture.samples)
+    if whole.has(NewPoint):
+        raise InputError("a kernel for clustering is a function of two training points, not of the new point g.x")
+    moments = problems.clustering(entries, mixture.n)
+    return Rates(Problem(problems.CLUSTERING, mixture.classes, as_expression(entry(1, 2)), whole, moments))
+
+
+def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
+    written = as_expression(value)
+    if isinstance(written, sp.MatrixExpr):
+        if written.shape != (1, 1):
+            raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
+        written = Tr(written)
+    expr = unfold(check(written))
+    expr = expr.xreplace({number: exact(str(number)) for number in expr.atoms(sp.Float)})
+    sources = variables(expr)
+    if not sources:
+        raise InputError(f"the {what} {written} is not random; build it from the parts of an rs.GaussianMixture")
+    return written, expr, Classes.behind(set(sources))

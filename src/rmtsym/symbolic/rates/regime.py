@@ -1,0 +1,211 @@
+"""A statistic at one point of the region."""
+
+from functools import cached_property
+
+import sympy as sp
+from gmpy2 import mpq
+
+from ...core.classes import SampleSize
+from ...core.kernel import kernel_of
+from ...core.latex import latex
+from ...core.steps import Step, Steps, equation
+from .formulas import Leading
+from .laws import NORM, Conditional, Law, given_norm, law_at, tail
+from .region import QUANTITIES, Point, to_sympy, vanishes
+from .signs import Sign
+from .study import Study, provisos
+from .sweep import Ratio
+from .undecided import Undecided, exponent_or_reason, ratio_reason
+
+NAMES = dict(zip(QUANTITIES, ("|mu|", "|tr dC|", "tr dC^2"), strict=True))
+# A point may have been moved this much inside the region, so smaller gaps between exponents say nothing.
+_SLACK = mpq(1, 10**6)
+
+
+class Formulas:
+    """The leading terms, and the errors that follow from them where the score is asymptotically Gaussian."""
+
+    leading: Leading
+    law: Law
+
+    @property
+    def signal(self) -> sp.Expr:
+        """The mean for class 1 less that for class 2."""
+        return self.leading.signal
+
+    @property
+    def variances(self) -> tuple[sp.Expr, ...]:
+        """For each class, over the new point and the training set."""
+        return self.leading.variances
+
+    @property
+    def noise(self) -> sp.Expr:
+        """The root of the average variance."""
+        return sp.sqrt(sp.Add(*self.variances) / len(self.variances))
+
+    @property
+    def bias(self) -> sp.Expr | None:
+        """The midpoint of the two means."""
+        return self.leading.bias if self._classifies else None
+
+    @property
+    def threshold(self) -> sp.Expr | None:
+        """The bias, with as many terms as it takes to place it within the noise."""
+        return self.leading.threshold if self._classifies else None
+
+    @property
+    def means(self) -> tuple[sp.Expr, ...] | None:
+        """For each class, to within less than the noise."""
+        half = self.leading.separation / 2
+        return (self.leading.threshold + half, self.leading.threshold - half) if self._classifies else None
+
+    @property
+    def gaussian(self) -> bool | None:
+        """Whether the statistic is asymptotically Gaussian; None where that is not known."""
+        return self.law.gaussian
+
+    @property
+    def errors(self) -> tuple[sp.Expr, ...] | None:
+        """The limiting error on each class of the score as written, at threshold 0. None unless it is Gaussian."""
+        means = self.means if self.gaussian else None
+        return means and tuple(tail(x / sp.sqrt(v)) for x, v in zip((means[0], -means[1]), self.variances, strict=True))
+
+    @property
+    def best_errors(self) -> tuple[sp.Expr, ...] | None:
+        """The same at `threshold`."""
+        if not (self.gaussian and self._classifies):
+            return None
+        return tuple(tail(self.leading.separation / (2 * sp.sqrt(variance))) for variance in self.variances)
+
+    @property
+    def _classifies(self) -> bool:
+        return bool(self.leading.study.moments.midpoint)
+
+
+class Regime(Formulas):
+    """Exponents and leading terms at one point. An exponent is a fraction, -oo for a zero, or "undecided"."""
+
+    z = NORM
+
+    def __init__(self, study: Study, point: Point) -> None:
+        self.study, self.point, self.ratio = study, point, Ratio.at(study, point)
+        self.leading = Leading(study, [point])
+
+    @cached_property
+    def law(self) -> Law:  # type: ignore[override]
+        return law_at(self.study, self.point)
+
+    @cached_property
+    def snr(self) -> sp.Expr | Undecided:
+        """The exponent of signal over noise."""
+        low, high = to_sympy(self.ratio.low), to_sympy(self.ratio.high)
+        return low if low == high else Undecided(ratio_reason(self.study, self.ratio), low, high)
+
+    @cached_property
+    def exponents(self) -> dict[str, sp.Expr | Undecided]:
+        """Of the signal, the noise and the bias."""
+        estimates = {"signal": self.ratio.signal, "noise": self.ratio.noise}
+        estimates |= {"bias": self.study.bias(self.point)} if self._classifies else {}
+        return {name: exponent_or_reason(self.study, name, e, self.point) for name, e in estimates.items()}
+
+    @cached_property
+    def condition(self) -> sp.Basic | None:
+        """What makes every leading term of the signal positive. None where the signal is zero or undecided."""
+        signs = self.ratio.signal.signs
+        return sp.And(*map(_positive, signs)) if signs else None
+
+    @cached_property
+    def provisos(self) -> set[sp.Expr]:
+        """Constants that are taken to be non-zero."""
+        return provisos(self.ratio.signal.signs) | provisos(self.ratio.noise.signs)
+
+    @cached_property
+    def given_norm(self) -> tuple[Conditional, ...] | None:
+        """For each class, the shift of the mean and the variance given `z`, where the score is then Gaussian."""
+        if not (self._classifies and self.ratio.noise.decided):
+            return None
+        found = [given_norm(self.leading, outcome) for outcome in (0, 1)]
+        return (found[0], found[1]) if found[0] and found[1] else None
+
+    @cached_property
+    def faults(self) -> list[tuple[bool, str]]:
+        """What keeps the score as written from beating chance here, and whether that is certain."""
+        if not self._classifies or self.ratio.high < -_SLACK:
+            return []
+        bias, level = self.study.bias(self.point), max(self.ratio.signal.high, self.ratio.noise.high) + _SLACK
+        found = []
+        if bias.low > level:
+            cases = sorted({_vanishing(factor) for factor in provisos(bias.signs) if not kernel_of(factor)})
+            unless = f" (unless {' or '.join(cases)})" if cases else ""
+            found.append((True, f"is at chance, since its bias dominates the signal{unless}"))
+        elif bias.high > level and bias.terms:
+            found.append((False, "may be at chance, since its bias can dominate the signal"))
+        if self.condition is sp.false:
+            found.append((True, "is at or below chance, since its signal has the wrong sign"))
+        return found
+
+    @property
+    def warning(self) -> str | None:
+        return f"As written, the score {', and '.join(text for _, text in self.faults)}." if self.faults else None
+
+    @property
+    def where(self) -> str:
+        given = self.point[:2] if self.point.scalar else self.point[:3]
+        parts = [f"{name} ~ {power(x)}" for name, x in zip(NAMES.values(), given, strict=False) if not vanishes(x)]
+        return ", ".join(parts) or "identical classes"
+
+    def _equations(self) -> list[sp.Basic]:
+        named = {"signal": self.signal, "bias": self.bias}
+        named |= {f"V_{i}": variance for i, variance in enumerate(self.variances, 1)}
+        return [equation(word(name), formula) for name, formula in named.items() if formula is not None]
+
+    @property
+    def steps(self) -> Steps:
+        snr = self.snr.explain() if isinstance(self.snr, Undecided) else f"of order {power(self.snr)}"
+        return Steps(
+            [Step("derived", f"At {self.where}, signal over noise is {snr}. To leading order,", self._equations())]
+        )
+
+    def latex(self) -> str:
+        rows = (latex(formula).replace(" = ", r" &\sim ", 1) for formula in self._equations())
+        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+
+    def _repr_markdown_(self) -> str:
+        return self.steps._repr_markdown_()
+
+    def __repr__(self) -> str:
+        orders = (
+            f"{name}: {x.explain() if isinstance(x, Undecided) else power(x)}" for name, x in self.exponents.items()
+        )
+        return "\n".join(filter(None, [self.warning, repr(self.steps), "Orders: " + "; ".join(orders)]))
+
+
+class Word(sp.Symbol):
+    """A name that is set as text."""
+
+    def _latex(self, printer: object) -> str:
+        return rf"\text{{{self.name}}}"
+
+
+def word(name: str) -> sp.Symbol:
+    return sp.Symbol(name) if "_" in name else Word(name)
+
+
+def power(exponent: object) -> str:
+    value = to_sympy(exponent) if isinstance(exponent, mpq) else exponent
+    return "0" if value == -sp.oo else "1" if value == 0 else "p" if value == 1 else f"p^({value})"
+
+
+def _vanishing(factor: sp.Expr) -> str:
+    """When a constant is zero, in a few words."""
+    sizes = sorted(factor.atoms(SampleSize), key=str)
+    if len(sizes) == 2 and factor.xreplace({sizes[1]: sizes[0]}) == 0:
+        return f"{sizes[0]} = {sizes[1]}"
+    return f"{factor} = 0" if len(str(factor)) < 60 else "its leading term happens to vanish"
+
+
+def _positive(sign: Sign) -> sp.Basic:
+    factors = [*sign.factors, *(part for part in sign.free if isinstance(part, sp.Expr))]
+    if not factors:
+        return sp.true if sign.unit > 0 else sp.false
+    return (sp.StrictGreaterThan if sign.unit > 0 else sp.StrictLessThan)(sp.Mul(*factors), 0, evaluate=False)

@@ -1,0 +1,118 @@
+"""Rational functions of p and the sample sizes, kept in lowest terms so that they cancel exactly."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from gmpy2 import mpq
+
+from ...core.classes import SampleSize, p
+from ..coefficients import Coefficient
+from .atoms import SETTLE, Atom, Scalar, Split, Sum
+from .region import Order
+from .ring import Monomial, Poly
+
+if TYPE_CHECKING:
+    from .cell import Cell
+    from .space import Space
+
+
+class Quotient(Scalar):
+    """A rational function. Its image is its leading part."""
+
+    coefficient: Coefficient
+    top: Poly
+    bottom: Poly
+
+    def classify(self) -> None:
+        space = self.space
+        self.fixed_order = Order(p=space.top(self.top, mpq(0)).p - space.top(self.bottom, mpq(0)).p)
+        self.sign = int(space.is_positive(self.top) and space.is_positive(self.bottom))
+
+    @cached_property
+    def node(self) -> sp.Expr:
+        return self.coefficient.expr()
+
+    @cached_property
+    def number(self) -> Any:
+        return self.space.number(self.top) / self.space.number(self.bottom)
+
+    def split(self, cell: "Cell", level: int) -> Split:
+        if level != SETTLE:
+            return None
+        space = self.space
+        top, bottom = (space.leading(poly, cell.probe) for poly in (self.top, self.bottom))
+        if (top, bottom) == (self.top, self.bottom):
+            return None
+        leading = _coefficient(top) / _coefficient(bottom)
+        return packed(space, leading), packed(space, self.coefficient - leading)
+
+
+def separate(space: "Space", monomial: Monomial) -> tuple[Monomial, Monomial]:
+    """The factors that are rational in the sizes, and the others."""
+
+    def make() -> tuple[Monomial, Monomial]:
+        sizes = tuple((atom, power) for atom, power in monomial if power == int(power) and _of_atom(atom) is not None)
+        return sizes, tuple(factor for factor in monomial if factor not in sizes)
+
+    return space.once(("separate", monomial), make)
+
+
+def collected(space: "Space", poly: Poly) -> Poly:
+    """The same polynomial, with one rational function for each product of other atoms."""
+    parts: dict[Monomial, Poly] = {}
+    for monomial, value in poly.items():
+        sizes, rest = separate(space, monomial)
+        parts.setdefault(rest, Poly())[sizes] = value
+    result = Poly()
+    for rest, sizes in parts.items():
+        result.add(sizes if len(sizes) == 1 else packed(space, _coefficient(sizes)), 1, rest)
+    return result
+
+
+def packed(space: "Space", coefficient: Coefficient) -> Poly:
+    """A rational function as one term."""
+    if coefficient.ring is None or not coefficient:
+        return Poly.number(_fraction(coefficient.numerator) if coefficient else 0)
+    atoms = [space.symbol(generator) for generator in coefficient.ring.generators]
+
+    def read(polynomial: Any) -> Poly:
+        terms = ((sorted(zip(atoms, map(int, powers), strict=True)), value) for powers, value in polynomial.terms())
+        return Poly({tuple(factor for factor in factors if factor[1]): _fraction(value) for factors, value in terms})
+
+    top = read(coefficient.numerator)
+    bottom = Poly.number(1) if coefficient.denominator is None else read(coefficient.denominator)
+    if len(top) == len(bottom) == 1:
+        return top * space.power(bottom, -1)
+    return Poly.of(space.atom(Quotient, (top.key, bottom.key), coefficient=coefficient, top=top, bottom=bottom))
+
+
+def _coefficient(sizes: Poly) -> Coefficient:
+    total = Coefficient.of(0)
+    for monomial, value in sizes.items():
+        total += _of_monomial(monomial) * int(value.numerator) / int(value.denominator)
+    return total
+
+
+def _of_monomial(monomial: Monomial) -> Coefficient:
+    if not monomial:
+        return Coefficient.of(1)
+    atom, power = monomial[-1]
+    return atom.space.once(("rational", monomial), lambda: _of_monomial(monomial[:-1]) * _of_atom(atom) ** int(power))
+
+
+def _of_atom(atom: Atom) -> Any:
+    def make() -> Coefficient | None:
+        if isinstance(atom, Quotient):
+            return atom.coefficient
+        if isinstance(atom, Sum):
+            rational = not any(separate(atom.space, monomial)[1] for monomial in atom.terms)
+            return _coefficient(atom.terms) if rational else None
+        is_size = type(atom) is Scalar and (atom.node == p or isinstance(atom.node, SampleSize))
+        return Coefficient.of(atom.node) if is_size else None
+
+    return atom.space.once(("rational", atom), make)
+
+
+def _fraction(value: Any) -> mpq:
+    return mpq(int(value.numerator), int(value.denominator))

@@ -1,0 +1,215 @@
+"""One expansion of a problem, and the orders of its signal, noise and bias at any point of the region."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from math import floor
+
+import sympy as sp
+from gmpy2 import mpq
+
+from ...core.classes import Classes
+from ...core.errors import NotComputable
+from . import letters
+from .atoms import Loop
+from .cell import Cell
+from .chaos import Chaos, most
+from .lowering import Lowering
+from .noise import Part, loudest, parts_of
+from .region import HALF, ZERO, Order, Point, vanishes
+from .ring import Poly
+from .scatters import NoWishartMoments
+from .series import Estimate, Series
+from .signs import Sign
+from .smooth import Regrid
+from .space import FIRST_GRID, Size, Space, within
+
+OUTSIDE = "outside"
+_UNKNOWN = Estimate(ZERO, -ZERO, doubt=OUTSIDE)
+
+
+@dataclass
+class Moments:
+    """What a problem asks for. `contrast` and `midpoint` combine the means of `values` into the signal and the bias.
+
+    The noise is the spread of the `outcomes`. Each value and outcome comes from one of the `lowerings`.
+    """
+
+    lowerings: list[Lowering]
+    values: list[Chaos]
+    contrast: list[Poly]
+    outcomes: list[Chaos]
+    midpoint: list[Poly] = field(default_factory=list)
+
+
+class Study:
+    """`problem` lowers what it needs, with smooth functions expanded to `degree`."""
+
+    def __init__(self, classes: Classes, whole: sp.Basic, problem: Callable[[Lowering], Moments], degree: int) -> None:
+        grid, exact = FIRST_GRID, True
+        while True:
+            self.space = Space(classes, grid)
+            self.lowering = Lowering(self.space, whole, degree, exact)
+            try:
+                self.moments = problem(self.lowering)
+                lowerings = self.moments.lowerings
+                self.means = list(map(Lowering.mean, lowerings, self.moments.values))
+                self.parts = list(map(parts_of, self.moments.outcomes, lowerings))
+                break
+            except Regrid as change:
+                grid = change.grid
+            except NoWishartMoments:
+                exact = False
+        self.degree, self.algebra = degree, self.lowering.algebra
+        self.signal_terms, self.signal_error = self._combined(self.moments.contrast)
+        self.bias_terms, self.bias_error = self._combined(self.moments.midpoint)
+        self._estimates: dict[tuple[object, Point], Estimate] = {}
+        self._guards = {centre.key: (centre, node) for centre, node in reversed(self.lowering.guarded)}
+        self._check()
+
+    def _combined(self, weights: list[Poly]) -> tuple[Poly, Size | None]:
+        total = sum((mean * weight for mean, weight in zip(self.means, weights, strict=False)), Poly())
+        errors = (
+            x.like({}, x.error).scaled(weight).error for x, weight in zip(self.moments.values, weights, strict=False)
+        )
+        return total, most(*errors)
+
+    def _check(self) -> None:
+        if node := self.lost_centre(Point.of()):
+            raise NotComputable(f"the argument of {node} is not bounded away from zero when the classes are close")
+        words = [word for x in self.moments.values for graph in x.terms for _, word, _ in graph]
+        atoms = within(poly for x in self.moments.values for poly in x.terms.values())
+        for letter, _ in letters.join(*words, *(atom.word for atom in atoms if isinstance(atom, Loop))):
+            if letter in self.lowering.sums.sizes and letter.growth < 1:
+                raise NotComputable(
+                    f"{letter.node} has an unbounded spectrum with fewer samples than dimensions; "
+                    "beside an inverse, rates takes it only inside a ridge"
+                )
+
+    @property
+    def is_exact(self) -> bool:
+        return all(x.error is None for x in self.moments.values + self.moments.outcomes)
+
+    @property
+    def stands_in(self) -> bool:
+        return self.lowering.inverts and self.lowering.wisharts is None
+
+    @property
+    def limit(self) -> mpq:
+        """The largest exponent of |mu| that the expansion covers."""
+        return self.space.grid[-1]
+
+    def cells(self, point: Point) -> list[Cell]:
+        cells = self.space.cells(point.scalar)
+        return [cell for cell in cells if cell.low <= max(point.mu, ZERO) <= cell.high]
+
+    def series(self, name: object, poly: Poly, cell: Cell) -> Series:
+        return self.space.once(("series", name, cell), lambda: Series(cell, self.algebra, {(): poly}))
+
+    def lost_centre(self, point: Point) -> sp.Expr | None:
+        """A function whose argument may come close to zero at this point."""
+        for key, (centre, node) in self._guards.items():
+            found = [(self.series(key, centre, cell).estimate(point), cell) for cell in self.cells(point)]
+            if not any(e.low == self.space.top(centre, cell.probe).at(point) or vanishes(e.high) for e, cell in found):
+                return node
+        return None
+
+    def _best(self, name: object, point: Point, estimate: Callable[[Cell], Estimate]) -> Estimate:
+        """Where two cells meet, either may decide."""
+        if (name, point) not in self._estimates:
+            best = _UNKNOWN
+            lost = self.space.once(("lost", point), lambda: self.lost_centre(point) if self.cells(point) else None)
+            # A matrix that stands in as fixed must have one law under both hypotheses.
+            lost = lost or (self.stands_in and not self.moments.midpoint and not vanishes(point.square))
+            for cell in [] if lost else self.cells(point):
+                best = min(estimate(cell), best, key=lambda e: e.high - e.low) if not best.decided else best
+            self._estimates[name, point] = best
+        return self._estimates[name, point]
+
+    def signal(self, point: Point) -> Estimate:
+        def estimate(cell: Cell) -> Estimate:
+            return self.series("signal", self.signal_terms, cell).estimate(point, min(self._signal_remainders(point)))
+
+        return self._best("signal", point, estimate)
+
+    def bias(self, point: Point) -> Estimate:
+        def estimate(cell: Cell) -> Estimate:
+            return self.series("bias", self.bias_terms, cell).estimate(point, self.remainder(self.bias_error, point.mu))
+
+        return self._best("bias", point, estimate)
+
+    def spread(self, outcome: int, point: Point) -> Estimate:
+        """The standard deviation of one outcome."""
+
+        def estimate(cell: Cell) -> Estimate:
+            return loudest(
+                self.parts[outcome], cell, point, self.remainder(self.moments.outcomes[outcome].error, point.mu)
+            )
+
+        return self._best(outcome, point, estimate)
+
+    def noise(self, point: Point) -> Estimate:
+        """The largest standard deviation."""
+        spreads = [self.spread(i, point) for i in range(len(self.parts))]
+        low = max(spreads, key=lambda e: (e.low, -len(provisos(e.signs))))
+        high = max(spreads, key=lambda e: (e.high, e.decided))
+        return low if low.low == high.high else high._replace(low=low.low)
+
+    def loud_parts(self, outcome: int, point: Point) -> list[tuple[Part, Estimate]]:
+        """The parts that may be as large as the standard deviation of an outcome."""
+        spread = self.spread(outcome, point)
+        cell = spread.terms[0].cell if spread.terms else self.cells(point)[0]
+        found = [part for part in self.parts[outcome] if part.series(cell).bound(point) >= spread.low]
+        estimates = [(part, part.series(cell).estimate(point)) for part in found] if spread.terms else []
+        return [(part, estimate) for part, estimate in estimates if estimate.high >= spread.low]
+
+    def remainder(self, error: Size | None, mu: mpq) -> mpq:
+        """A bound on an error between the nodes of the grid, where it is convex."""
+        if error is None:
+            return ZERO
+        for (low, high), (first, last) in zip(pairwise(self.space.grid), pairwise(error), strict=True):
+            if mu <= high:
+                slope = (last - first) / (high - low)
+                return last + (mu - high) * (mpq(floor(12 * slope + mpq(1, 100)), 12) if low == ZERO else slope)
+        return -ZERO
+
+    def _signal_remainders(self, point: Point) -> list[mpq]:
+        """Bounds on what the neglected terms add to the signal, which vanishes when the classes coincide."""
+        here = self.remainder(self.signal_error, point.mu)
+        # Hammersley-Chapman-Robbins: no statistic has a better signal-to-noise ratio than the likelihood ratio.
+        bounds = [here, here + max(point.mu, point.square / 2) + self._information]
+        edge = min(self.space.cells(False)[0].high, HALF)
+        if point.mu <= edge and self._is_regular:
+            # Up to the edge every centre keeps its order, and each |mu|^2 or dC in a term costs its relative size.
+            cost = max((point.mu - edge) * (1 if self.lowering.uses_ones else 2), (point.square - 1) / 2)
+            bounds.append(self.remainder(self.signal_error, edge) + cost)
+        return bounds
+
+    @cached_property
+    def _information(self) -> mpq:
+        """Half the exponent of the number of points whose law changes with the hypothesis."""
+        if self.moments.midpoint:
+            return mpq(0)
+        return max([mpq(0), *(self.space.top(size, mpq(0)).p / 2 for size in self.algebra.sizes.values())])
+
+    @cached_property
+    def _is_regular(self) -> bool:
+        probe = self.space.cells(False)[0].probe
+        return not any(self.space.top(centre, probe).mu for centre, _ in self._guards.values())
+
+    def lines(self, point: Point) -> Iterator[Callable[[Point], mpq]]:
+        """Every bound known so far that may lead near this point."""
+        cell = self.cells(point)[0]
+        orders: set[Order] = set(self.series("signal", self.signal_terms, cell).orders())
+        orders.update(*(part.series(cell).orders() for parts in self.parts for part in parts))
+        yield from (order.at for order in orders)
+        for i in range(len(self._signal_remainders(point))):
+            yield lambda at, i=i: self._signal_remainders(at)[i]  # type: ignore[misc]
+        for outcome in self.moments.outcomes:
+            yield lambda at, error=outcome.error: self.remainder(error, at.mu)  # type: ignore[misc]
+
+
+def provisos(signs: tuple[Sign, ...]) -> set[sp.Expr]:
+    """What must not vanish for a sum of terms with these signs to attain its order."""
+    return set(min((sign.provisos for sign in signs), key=len, default=()))

@@ -1,0 +1,106 @@
+"""The least exponent at which one quantity alone gives signal the order of noise. Exact, piece by linear piece."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from gmpy2 import mpq
+
+from .region import HALF, LARGEST_MEAN, ZERO, Point, vanishes
+from .series import REMAINDER, Estimate
+from .study import Study
+
+_START = mpq(-24)
+# Breakpoints are fractions with small denominators, so none lies this close to another.
+_STEP = mpq(1, 10**30)
+
+
+class Ratio(NamedTuple):
+    """Signal over noise at a point."""
+
+    point: Point
+    signal: Estimate
+    noise: Estimate
+
+    @staticmethod
+    def at(study: Study, point: Point) -> "Ratio":
+        return Ratio(point, study.signal(point), study.noise(point))
+
+    @property
+    def low(self) -> mpq:
+        return ZERO if vanishes(self.signal.low) else -ZERO if vanishes(self.noise.high) else self._less(0, 1)
+
+    @property
+    def high(self) -> mpq:
+        return ZERO if vanishes(self.signal.high) else -ZERO if vanishes(self.noise.low) else self._less(1, 0)
+
+    def _less(self, signal: int, noise: int) -> mpq:
+        return min(max(self.signal[signal] - self.noise[noise], ZERO), -ZERO)
+
+    @property
+    def is_truncated(self) -> bool:
+        """Whether a longer expansion may tell more."""
+        return self.low != self.high and REMAINDER in (self.signal.doubt, self.noise.doubt)
+
+
+class Onset(NamedTuple):
+    """The ratio is negative below `possible`, and not negative from `certain` on. None: nowhere on the axis."""
+
+    possible: mpq | None
+    certain: mpq | None
+    doubt: Ratio | None = None
+    # The axis goes on beyond the range of the expansion, and the signal is still gaining there.
+    cut_short: bool = False
+
+    @property
+    def decided(self) -> bool:
+        return self.possible == self.certain and not self.cut_short
+
+
+def onset(study: Study, axis: int) -> Onset:
+    end = mpq(1) if axis else study.limit
+    possible, doubt, last = None, None, None
+    if axis and study.space.classes.covariances != "different":
+        return Onset(None, None)
+    for x, stop, first, second in _pieces(study, axis, end):
+        exactly = Ratio.at(study, Point.on_axis(axis, x))
+        if exactly.low >= 0 and x > _START:
+            return Onset(x if possible is None else possible, x, doubt)
+        high, low = (_first_zero(x, stop, first[side], second[side]) for side in (1, 0))
+        if high is not None and possible is None:
+            possible, doubt = high, Ratio.at(study, Point.on_axis(axis, (high + stop) / 2))
+        if low is not None:
+            return Onset(possible, low if low > _START else None, doubt)
+        last = Ratio.at(study, Point.on_axis(axis, stop - _STEP))
+    at_end = Ratio.at(study, Point.on_axis(axis, end))
+    if at_end.low >= 0:
+        return Onset(end if possible is None else possible, end, doubt)
+    gaining = last is not None and not vanishes(last.signal.high) and last.signal.doubt != REMAINDER
+    return Onset(possible, None, doubt, not axis and end < LARGEST_MEAN and (gaining or end < HALF))
+
+
+def _pieces(study: Study, axis: int, end: mpq) -> Iterator[tuple[mpq, mpq, tuple[mpq, mpq], tuple[mpq, mpq]]]:
+    """Intervals on which both bounds on the ratio are linear, with those bounds one and two steps in."""
+    x, nodes = _START, [*study.space.grid, mpq(0), HALF, end]
+    while x < end:
+        points = [Point.on_axis(axis, x + k * _STEP) for k in (1, 2)]
+        first, second = (Ratio.at(study, point) for point in points)
+        values: Callable[[Ratio], list[mpq]] = lambda r: [*r.signal[:2], *r.noise[:2]]  # noqa: E731
+        active = {pair for pair in zip(values(first), values(second), strict=True) if abs(pair[0]) < 10**4}
+        lines = {(line(points[0]), line(points[1])) for line in study.lines(points[0])}
+        roots = (_root(x, a[0] - b[0], a[1] - b[1]) for a in active for b in lines)
+        stop = min(node for node in (*nodes, *roots) if node is not None and node > x)
+        yield x, stop, (first.low, first.high), (second.low, second.high)
+        x = stop
+
+
+def _root(x: mpq, first: mpq, second: mpq) -> mpq | None:
+    """The zero of the line that has these values one and two steps after x."""
+    return None if first == second else x + _STEP * (1 + first / (first - second))
+
+
+def _first_zero(x: mpq, stop: mpq, first: mpq, second: mpq) -> mpq | None:
+    """Where in [x, stop] a linear piece is first not negative."""
+    if first >= 0:
+        return x
+    root = _root(x, first, second)
+    return root if root is not None and x < root <= stop else None
