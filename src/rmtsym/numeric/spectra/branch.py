@@ -1,6 +1,6 @@
 """The root of x(w) = z on the branch of the Stieltjes transform.
 
-A small residual does not identify it. Of all the roots, it is the only one with Im w > 0, or with w real and x'(w) >= 0.
+A small residual does not identify it. It is the only root with Im w > 0, or with w real and x'(w) >= 0.
 """
 
 from typing import Any

@@ -28,7 +28,7 @@ _ROUGH = Multiprecision(20)
 class Piece:
     """The mass ``density d(variable)`` between `lower` and `upper`, placed at `value`.
 
-    Both expressions are analytic there, and `value` is positive and monotone. The numerical variable y fills the whole line:
+    Both expressions are analytic there, and `value` is positive and monotone. The variable y fills the whole line:
     it is the logarithm of the distance to `lower`, or the log-odds of the position if `upper` is finite.
     """
 
@@ -67,18 +67,21 @@ class Piece:
 
         def excess(y: Any) -> tuple[Any, Any]:
             position, speed = self._position(y, numbers)
-            value, slope = self._local(numbers, position)[:2]
+            value, slope = self._local[0](numbers, position)
             return direction * numbers.log(value / places), direction * speed * slope / value
 
         y = increasing_root(excess, 0 * places + self._bulk[0], -300, 300, numbers)
-        density, decay = self._local(numbers, self._position(y, numbers)[0])[2:]
-        return direction * density + 0 * y, decay + 0 * y
+        wide = Multiprecision(numbers.digits)  # the factors of a density overflow in doubles
+        with wide.active():
+            y = wide.array(y)
+            density, decay = self._local[1](wide, self._position(y, wide)[0])
+            return (direction * density + 0 * y).astype(places.dtype), (decay + 0 * y).astype(places.dtype)
 
     @cached_property
-    def _local(self) -> Program:
+    def _local(self) -> tuple[Program, Program]:
         slope = self.value.diff(self.variable)
         decay = sp.log(self.density / slope).diff(self.variable) / slope
-        return Program([self.value, slope, self.density / slope, decay], [self.variable])
+        return Program([self.value, slope], [self.variable]), Program([self.density / slope, decay], [self.variable])
 
     def _position(self, y: Any, numbers: Arithmetic) -> tuple[Any, Any]:
         """The variable at y, and its derivative."""

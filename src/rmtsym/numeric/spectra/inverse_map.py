@@ -15,6 +15,7 @@ from ...core.program import Rule
 from ...core.steps import Step
 from ..digits import Effort
 from . import branch
+from .arrays import at_edges, locate, part
 from .edges import Windows, gaps_between, windows
 from .maps import CompoundPoisson, InverseMap
 from .measure import Measure
@@ -33,6 +34,7 @@ class InverseMapSolver:
     """The law of ``shift + x``, where x has the map `kind` over the measure of ``scale * t``.
 
     A compound Poisson law has the weight `share`, and the rest of the mass, of either sign, goes to its atom.
+    A `rough` measure, good for doubles, spares a call of `measure` until digits are asked for.
     """
 
     measure: Measure | Callable[[int], Measure]
@@ -41,6 +43,7 @@ class InverseMapSolver:
     scale: sp.Expr = sp.S.One
     shift: sp.Expr = sp.S.Zero
     share: sp.Expr = sp.S.One
+    rough: Measure | None = None
     _curves: dict[bool, InverseMap] = field(default_factory=dict)
 
     def edges(self, effort: Effort) -> Any:
@@ -61,16 +64,16 @@ class InverseMapSolver:
             return m
         curve, w, real = self._roots(z, effort)
         m = m + numbers.convert(self._mass) * curve.stieltjes(w, z)
-        m[real] = _part(m[real], "real")
+        m[real] = part(m[real], "real")
         return m
 
     def density(self, x: Any, effort: Effort) -> Any:
         numbers = effort.numbers
         x = x - numbers.convert(self.shift)
-        values, inside = abs(0 * x), _locate(x, self._edges(effort)[1], numbers.epsilon)[1]
+        values, inside = abs(0 * x), locate(x, self._edges(effort)[1], numbers.epsilon)[1]
         if inside.any():
             curve, w, _ = self._roots(x[inside], effort)
-            heights = abs(_part(curve.stieltjes(w, x[inside]), "imag")) / numbers.convert(sp.pi)
+            heights = abs(part(curve.stieltjes(w, x[inside]), "imag")) / numbers.convert(sp.pi)
             values[inside] = self._with_tails(heights, curve, w, effort) * numbers.convert(self._mass)
         if self.kind is CompoundPoisson and self._rate == 1:
             values[x == 0] = np.inf
@@ -80,14 +83,14 @@ class InverseMapSolver:
         numbers = effort.numbers
         x = x - numbers.convert(self.shift)
         edges = self._edges(effort)[1]
-        passed, inside = _locate(x, edges, numbers.epsilon)
+        passed, inside = locate(x, edges, numbers.epsilon)
         levels = abs(0 * x) + (passed == len(edges)).astype(int).astype(x.dtype)
         # In a gap the distribution function keeps the value that it has at the last edge.
         moving = inside | ((passed > 0) & (passed < len(edges)))
         if moving.any():
             places, back = np.unique(np.where(inside, x, edges[passed - 1, 1])[moving], return_inverse=True)
             curve, w, _ = self._roots(places, effort)
-            level = 1 + _part(curve.potential(w, places), "imag") / numbers.convert(sp.pi)
+            level = 1 + part(curve.potential(w, places), "imag") / numbers.convert(sp.pi)
             levels[moving] = np.clip(level, 0, 1)[back]
         return numbers.convert(self._mass) * levels + np.where(x >= 0, numbers.convert(1 - self._mass), 0 * levels)
 
@@ -95,20 +98,20 @@ class InverseMapSolver:
         """Mend the density where Im w is lost to rounding. There the measure is thin, and x only moves its mass."""
         numbers = effort.numbers
         small = numbers.epsilon ** (1 / 3 if numbers is DOUBLES else 1 / 2)
-        thin = np.flatnonzero(abs(_part(w, "imag")) < small * abs(w))
+        thin = np.flatnonzero(abs(part(w, "imag")) < small * abs(w))
         if not len(thin) or not self._rough.pieces:
             return heights
         scale = numbers.convert(self.scale)
-        density, lengths = self._measure(effort).height(_part(w[thin], "real") / scale, numbers)
+        density, lengths = self._measure(effort).height(part(w[thin], "real") / scale, numbers)
         jet = curve.jet(w[thin])
-        smooth = abs(_part(w[thin], "imag")) < small * np.minimum(abs(scale) * lengths, abs(jet.slope / jet.curvature))
+        smooth = abs(part(w[thin], "imag")) < small * np.minimum(abs(scale) * lengths, abs(jet.slope / jet.curvature))
         count = self.parameter / min(self._rate, 1) if self.kind is CompoundPoisson else 1
         heights[thin[smooth]] = (numbers.convert(count / abs(self.scale)) * density / abs(jet.slope))[smooth]
         return heights
 
     @cached_property
     def _rough(self) -> Measure:
-        return self.measure if isinstance(self.measure, Measure) else self.measure(50)
+        return self.rough or (self.measure if isinstance(self.measure, Measure) else self.measure(50))
 
     @cached_property
     def _rate(self) -> sp.Expr:
@@ -180,28 +183,28 @@ class InverseMapSolver:
         with DOUBLES.active():
             w = self._rough_roots(z.astype(complex))
         curve, (places, edges), epsilon = self._curve(effort, real=False), self._edges(effort), effort.numbers.epsilon
-        x, on_axis = _part(z, "real"), _part(z, "imag") == 0
-        real = on_axis & ~_locate(x, edges, epsilon)[1]
+        x, on_axis = part(z, "real"), part(z, "imag") == 0
+        real = on_axis & ~locate(x, edges, epsilon)[1]
         if effort.numbers is not DOUBLES:
             w = effort.numbers.array(w)
-            at_edge, nearest = _at_edges(x, edges, epsilon)
+            at_edge, nearest = at_edges(x, edges, epsilon)
             for index, point in enumerate(z):
                 if on_axis[index] and at_edge[index]:
                     w[index] = gmpy2.mpc(places.ravel()[nearest[index]])
                 else:
                     w[index] = branch.refine(curve, point, w[index])
-        w[real] = _part(w[real], "real") + 0j
+        w[real] = part(w[real], "real") + 0j
         return curve, w, real
 
     def _rough_roots(self, z: np.ndarray) -> np.ndarray:
         curve = self._curve(IN_DOUBLES, real=False)
         places, edges = self._rough_edges
-        at_edge, nearest = _at_edges(z.real, edges, DOUBLES.epsilon)
+        at_edge, nearest = at_edges(z.real, edges, DOUBLES.epsilon)
         w = places.ravel()[nearest].astype(complex)
         known = at_edge & (z.imag == 0)
         if self.kind is CompoundPoisson and self._rate < 1:
             w[z == 0], known = 0, known | (z == 0)
-        inside = np.flatnonzero(_locate(z.real, edges, DOUBLES.epsilon)[1] & (z.imag == 0) & ~known)
+        inside = np.flatnonzero(locate(z.real, edges, DOUBLES.epsilon)[1] & (z.imag == 0) & ~known)
         rest = np.setdiff1d(np.flatnonzero(~known), inside, assume_unique=True)
         w[rest] = branch.solve(curve, z[rest])
         # On the support, Re w and (Im w)^2 are smooth up to the edges, so a few roots give a guess for the others.
@@ -216,27 +219,3 @@ class InverseMapSolver:
             guess = np.interp(x, knots, roots.real) + 1j * np.sqrt(np.interp(x, knots, roots.imag**2))
             w[inside] = branch.solve(curve, z[inside], guess)
         return w
-
-
-def _part(values: Any, name: str) -> Any:
-    """The real or the imaginary part, which NumPy does not take of an array of objects."""
-    if values.dtype != object:
-        return getattr(values, name)
-    return np.array([getattr(value, name) for value in values], dtype=object)
-
-
-def _at_edges(x: Any, edges: Any, epsilon: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Which points are within rounding of an edge, and the index of the nearest edge."""
-    flat = edges.ravel()
-    above = np.clip(np.searchsorted(flat, x), 1, len(flat) - 1)
-    nearest = above - (abs(x - flat[above - 1]) < abs(flat[above] - x))
-    return abs(x - flat[nearest]) <= 8 * epsilon * abs(x), nearest
-
-
-def _locate(x: Any, edges: Any, epsilon: Any) -> tuple[np.ndarray, np.ndarray]:
-    """How many intervals end at or below each point, and which points are strictly inside one."""
-    if not len(edges):
-        return np.zeros(len(x), int), np.zeros(len(x), bool)
-    at_edge, nearest = _at_edges(x, edges, epsilon)
-    position = np.where(at_edge, nearest + 1, np.searchsorted(edges.ravel(), x))
-    return position // 2, (position % 2 == 1) & ~at_edge

@@ -17,41 +17,11 @@ from ..precision import Multiprecision
 from ..quadrature import rule
 from .contour import Piece
 
-__all__ = ["Measure", "Piece", "density_of"]
+__all__ = ["Measure", "Piece"]
 
 # In doubles the points of a continuous law stop at these sizes, so that their cubes stay finite.
 SMALLEST, LARGEST = 1e-90, 1e90
 _FOR_DOUBLES = {True: Effort(Multiprecision(17), fineness=2.0), False: Effort(Multiprecision(17))}
-
-
-def _base(law: Continuous, x: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
-    """The support of the law before its scale and power, and its density at x."""
-    a, b = law.parameters[0], law.parameters[-1]
-    zero, one, half = sp.S.Zero, sp.S.One, sp.S.Half
-
-    def log_gamma(value: sp.Expr) -> sp.Expr:
-        return sp.loggamma(value, evaluate=False)
-
-    match law.family:
-        case "student":
-            constant = 2 * sp.exp(log_gamma((a + 1) / 2) - log_gamma(a / 2)) / sp.sqrt(a * sp.pi)
-            return zero, sp.oo, constant * (1 + x**2 / a) ** (-(a + 1) * half)
-        case "gamma":
-            return zero, sp.oo, sp.exp((a - 1) * sp.log(x) - x - log_gamma(a), evaluate=False)
-        case "lognormal":
-            return zero, sp.oo, sp.exp(-((sp.log(x) - a) ** 2) / (2 * b**2)) / (x * b * sp.sqrt(2 * sp.pi))
-        case "pareto":
-            return one, sp.oo, a * x ** (-a - 1)
-        case "uniform":
-            return a, b, 1 / (b - a)
-    exponent = (a - 1) * sp.log(x) + (b - 1) * sp.log(1 - x) + log_gamma(a + b) - log_gamma(a) - log_gamma(b)
-    return zero, one, sp.exp(exponent, evaluate=False)
-
-
-def density_of(law: Continuous, x: sp.Expr) -> sp.Expr:
-    """The density of `law` at an x inside its support."""
-    base = (x / law.scale) ** (1 / law.power)
-    return _base(law, base)[2] * base / (x * abs(law.power))
 
 
 @dataclass(frozen=True)
@@ -66,8 +36,8 @@ class Measure:
         if isinstance(law, Atoms):
             return cls(atoms=law)
         assert isinstance(law, Continuous)
-        x = sp.Dummy("x")
-        return cls([Piece(x, *_base(law, x), law.scale * x**law.power)])
+        x, base = sp.Dummy("x"), Continuous(law.family, law.parameters)
+        return cls([Piece(x, *base.support, base.pdf(x), law.scale * x**law.power)])
 
     @cached_property
     def zero_mass(self) -> sp.Expr:

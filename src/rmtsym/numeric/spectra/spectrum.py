@@ -8,11 +8,12 @@ import numpy as np
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES
-from ...core.errors import InputError
+from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
 from ...core.steps import Step, Steps
 from ..digits import Digits, Effort, check_digits, confirmed
+from .quantiles import places, quantiles
 
 IN_DOUBLES = Effort(DOUBLES)
 _SHOWN = 8
@@ -50,8 +51,8 @@ class ComplexDigits(NamedTuple):
 class Spectrum:
     """A limiting law of eigenvalues: a density on some intervals, and atoms.
 
-    Each method works in doubles, or to `digits` significant digits. Points are numbers or arrays; with `digits` they are
-    read exactly, so 0.1 is 1/10.
+    Each method works in doubles, or to `digits` significant digits. Points are numbers or arrays; with `digits` they
+    are read exactly, so 0.1 is 1/10.
     """
 
     def __init__(self, solver: Solver, steps: Callable[[], list[Step]] = list) -> None:
@@ -72,6 +73,18 @@ class Spectrum:
     def cdf(self, x: Any, digits: int | None = None) -> Any:
         """The share of the eigenvalues that are at most x."""
         return self._on_line(self._solver.cdf, x, digits, "the distribution function", (0, 1))
+
+    def quantile(self, levels: Any) -> Any:
+        """The least x at which the distribution function reaches each level, in doubles."""
+        levels = _levels(levels)
+        return quantiles(self, levels.ravel()).reshape(levels.shape)[()]
+
+    def density_quantile(self, levels: Any) -> Any:
+        """The quantiles of the part without atoms, rescaled to mass 1."""
+        levels, mass = _levels(levels), 1 - sum(mass for _, mass in self.atoms())
+        if not self.support():
+            raise NotComputable("this law has no density, only atoms")
+        return places(self, mass * levels.ravel()).reshape(levels.shape)[()]
 
     def stieltjes(self, z: Any, digits: int | None = None) -> Any:
         """m(z), the integral of dF(t)/(t - z). On the real axis it is the limit from above."""
@@ -165,6 +178,13 @@ def _points(given: Any, name: str) -> np.ndarray:
     if np.isnan(points).any():
         raise InputError(f"{name} must not be NaN")
     return points.astype(complex)
+
+
+def _levels(given: Any) -> np.ndarray:
+    levels = _points(given, "a level")
+    if levels.imag.any() or not ((levels.real >= 0) & (levels.real <= 1)).all():
+        raise InputError("a level must lie between 0 and 1")
+    return levels.real
 
 
 def _exact_parts(point: Any) -> tuple[sp.Expr, sp.Expr]:

@@ -1,0 +1,39 @@
+"""The limiting spectrum of a sample covariance matrix."""
+
+from functools import cache
+
+import sympy as sp
+
+from ..core.errors import InputError
+from ..core.laws import as_law
+from ..core.matrices import covariance, sqrt
+from ..core.parse import positive, shorten
+from ..core.variables import gaussian_matrix
+from ..numeric.spectra.expression import Resolvent
+from ..numeric.spectra.spectrum import Spectrum
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+C = covariance("C", p)
+_EXTREME = 10**12
+
+
+@cache
+def _definition() -> Resolvent:
+    data = sqrt(C) * gaussian_matrix("Z", p, n)
+    return Resolvent(data * data.T / n)
+
+
+class SampleCovariance(Spectrum):
+    """The law of the eigenvalues of X X'/n, for p x n data whose covariance has the eigenvalue law `population`.
+
+    `population` is a law, its text, or an array of eigenvalues. `ratio` is p/n.
+    """
+
+    def __init__(self, population: object = 1, ratio: object = None) -> None:
+        if ratio is None:
+            raise InputError("SampleCovariance needs a ratio, c = p/n")
+        self.population, self.ratio = as_law(population, "population"), positive(ratio, "ratio")
+        if not 1 / _EXTREME <= self.ratio <= _EXTREME:
+            raise InputError(f"ratio must lie between 1e-12 and 1e12, but it is {shorten(self.ratio)}")
+        definition = _definition()
+        super().__init__(definition.inverse_solver(self.population, {p: self.ratio, n: sp.S.One}), definition.steps)

@@ -1,0 +1,29 @@
+"""Arrays of doubles or of multiprecision numbers, and where their entries lie against the edges of a support."""
+
+from typing import Any
+
+import numpy as np
+
+
+def part(values: Any, name: str) -> Any:
+    """The real or the imaginary part, which NumPy does not take of an array of objects."""
+    if values.dtype != object:
+        return getattr(values, name)
+    return np.array([getattr(value, name) for value in values], dtype=object)
+
+
+def at_edges(x: Any, edges: Any, epsilon: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Which points are within rounding of an edge, and the index of the nearest edge."""
+    flat = edges.ravel()
+    above = np.clip(np.searchsorted(flat, x), 1, len(flat) - 1)
+    nearest = above - (abs(x - flat[above - 1]) < abs(flat[above] - x))
+    return abs(x - flat[nearest]) <= 8 * epsilon * abs(x), nearest
+
+
+def locate(x: Any, edges: Any, epsilon: Any) -> tuple[np.ndarray, np.ndarray]:
+    """How many intervals end at or below each point, and which points are strictly inside one."""
+    if not len(edges):
+        return np.zeros(len(x), int), np.zeros(len(x), bool)
+    at_edge, nearest = at_edges(x, edges, epsilon)
+    position = np.where(at_edge, nearest + 1, np.searchsorted(edges.ravel(), x))
+    return position // 2, (position % 2 == 1) & ~at_edge

@@ -1,0 +1,122 @@
+"""How to tell the right root of a Dyson equation from the others, and the support from its gaps."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from ...core.laws import Continuous, Law
+from ...core.program import Rule
+from ...core.values import resolve
+from ...symbolic.dyson.letters import Average
+from ...symbolic.dyson.limit import Limit
+from ..digits import Effort
+from ..quadrature import rule
+from .curve import Curve, Roots, spectral_radius
+from .measure import LARGEST, SMALLEST, Measure
+from .singular import Folds
+from .spectrum import IN_DOUBLES
+from .tracking import is_complex, is_herglotz
+
+
+def certificate(limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> "Stability":
+    found = Stability(limit, z, values)
+    return (
+        OnContour(limit, z, values)
+        if any(isinstance(law, Continuous) for law in found.curve.problem.setting.laws)
+        else found
+    )
+
+
+class Stability:
+    """For arrays and discrete laws: the stability matrix has a radius of at most 1 on the right branch alone."""
+
+    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
+        self._build = partial(Curve, limit, z, values)
+        self.curve = self._build(IN_DOUBLES)
+        self.start = self.curve.start
+        self.precise = cache(self._precise)
+
+    def _precise(self, effort: Effort) -> Curve:
+        return self._build(effort, rough=self.curve)
+
+    def on_branch(self, roots: Roots) -> np.ndarray:
+        return is_herglotz(roots) & (self._radius(roots.x, roots.z) < 1 + 1e-7)
+
+    def inside(self, roots: Roots) -> np.ndarray:
+        return is_complex(roots)
+
+    def is_edge(self, folds: Folds) -> np.ndarray:
+        return np.asarray(abs(self._radius(folds.x, folds.z) - 1) < 1e-6)
+
+    def _radius(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return self.curve.radius(x, z)
+
+
+class OnContour(Stability):
+    """For continuous laws, whose means are taken on a contour that passes their pole on its far side.
+
+    The Jacobian, which the stability matrix bounds, stands in for it. In a law's thin tail the root is real to working
+    precision, so the support is also wherever the pole lies within the law's range.
+    """
+
+    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
+        super().__init__(limit, z, values)
+        self._real = self._build(IN_DOUBLES, _with_ends, self.curve)
+        given = resolve(sp.Tuple(*limit.sources), values)
+        self._by_size = {sp.expand(node.rows): law for node, law in given.items() if isinstance(law, Continuous)}
+        self._above: dict[Law, bool] = {}
+        for law, denominators in self._denominators(self.start[1], self.start[0]):
+            # t - w turns anticlockwise along the real axis if the pole w is above it.
+            above = bool(np.angle(denominators[0, 1:] / denominators[0, :-1]).sum() > 0)
+            if self._above.setdefault(law, above) != above:
+                raise NotComputable(f"the law {law} enters with poles on both sides of the axis; give it as an array")
+        self.curve = self._precise(IN_DOUBLES)
+
+    def _precise(self, effort: Effort) -> Curve:
+        def on_contour(law: Law) -> Rule:
+            points = Measure.of(law).rule(effort, real=law not in self._above)
+            return points if self._above.get(law, True) else Rule(points.points.conj(), points.weights.conj())
+
+        return self._build(effort, on_contour, self._real)
+
+    def inside(self, roots: Roots) -> np.ndarray:
+        return is_complex(roots) | self._meets_a_law(roots.x, roots.z)
+
+    def is_edge(self, folds: Folds) -> np.ndarray:
+        return super().is_edge(folds) & ~self._meets_a_law(folds.x, folds.z)
+
+    def _radius(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return spectral_radius(self.curve.linearised(x, z)[1][:, :, :-1] + np.eye(self.curve.size))
+
+    def _meets_a_law(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        crossings = [(d.min(axis=1) < 0) & (d.max(axis=1) > 0) for _, d in self._denominators(x.real, z.real)]
+        return np.any([np.zeros(len(z), bool), *crossings], axis=0)
+
+    def _denominators(self, x: np.ndarray, z: np.ndarray) -> Iterator[tuple[Law, np.ndarray]]:
+        """Whatever is inverted, over the whole range of the continuous law on which it depends."""
+        point, laws = self._real.point(x, z), self._real.problem.system.algebra.laws
+        for base in self._real.resolvents:
+            if base.rows in self._by_size:
+                yield self._by_size[base.rows], np.atleast_2d(point.matrix(base.argument).array)
+        for mean in self._real.needs:
+            if isinstance(mean, Average) and any(isinstance(laws[name], Continuous) for name in mean.variables):
+                denominator = sp.denom(sp.together(mean.integrand))
+                if not denominator.free_symbols - set(mean.variables):
+                    continue
+                if len(mean.variables) > 1:
+                    raise NotComputable("a spectrum can have only one continuous law in each diagonal factor")
+                yield laws[mean.variables[0]], np.atleast_2d(point.on_nodes(denominator, mean.variables))
+
+
+def _with_ends(law: Law) -> Rule:
+    """The usual real rule, and the ends of a continuous law's range with no weight."""
+    points = rule(law, DOUBLES)
+    if not isinstance(law, Continuous):
+        return points
+    lower, upper = np.clip([float(end) for end in law.support], SMALLEST, LARGEST)
+    return Rule(np.concatenate([[lower], np.clip(points.points, lower, upper), [upper]]), np.pad(points.weights, 1))

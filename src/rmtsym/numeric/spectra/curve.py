@@ -1,0 +1,190 @@
+"""The Dyson equation of a resolvent, x = F(x, z), as a curve over the plane of z. It holds for any number type."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from ...core.laws import Law
+from ...core.program import Rule
+from ...symbolic.dyson.letters import Base, Resolvent, Trace
+from ...symbolic.dyson.limit import Limit
+from ..digits import Effort
+from ..dyson import precise
+from ..dyson.point import Point
+from ..dyson.problem import Problem
+
+_BLOCK = 100_000  # matrix entries that are worked on at once
+
+
+@dataclass
+class Roots:
+    """For each z: the unknowns x, the Stieltjes transform m, and their derivatives in z. NaN marks a failure."""
+
+    z: Any
+    x: Any
+    dx: Any
+    m: Any
+    dm: Any
+
+    def __getitem__(self, chosen: Any) -> "Roots":
+        return Roots(*(part[chosen] for part in vars(self).values()))
+
+    def __setitem__(self, chosen: Any, other: "Roots") -> None:
+        for name, part in vars(other).items():
+            getattr(self, name)[chosen] = part
+
+    def joined(self, other: "Roots") -> "Roots":
+        return Roots(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def found(self) -> np.ndarray:
+        return np.asarray(self.m == self.m, dtype=bool)
+
+
+class Curve:
+    """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one."""
+
+    def __init__(
+        self,
+        limit: Limit,
+        z: sp.Symbol,
+        values: Mapping[Any, Any],
+        effort: Effort,
+        rule: Callable[[Law], Rule] | None = None,
+        rough: "Curve | None" = None,
+    ) -> None:
+        self.z, self.numbers, system = z, effort.numbers, limit.system
+        self.problem = Problem(limit, values, [z], effort, rule=rule)
+        *earlier, (kept, core) = system.relevant(limit.results)[0]
+        if core is None or not core.equations:
+            raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
+        self._kept, self._core, self._twin = kept, core, core.twin
+        self._known: dict[sp.Symbol, Any] = dict.fromkeys(core.twin.shifts.values(), 0)
+        rights = list(core.twin.equations.values())
+        self._linear = rights + [system.diff(right, name) for right in rights for name in [*core.twin.equations, z]]
+        self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*kept, z])]
+        self.size = len(rights)
+
+        # A trace inside the expression, as in S/tr S, has a system of its own, which does not depend on z.
+        self._far: tuple[Any, Any] = rough._far if rough else self._first_solution()
+        solution = self.problem.refine(*self._far) if rough and earlier else self._far[0]
+        self._known |= {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
+
+    def _first_solution(self) -> tuple[Any, Any]:
+        for height in (1.0, 1e4, 1e12, 1e-6, 1e30):
+            z = np.array([1j * height])
+            if np.isfinite(x := self.problem.solve(z)).all():
+                return x, z
+        raise NotComputable(
+            "the expression has no limiting spectrum: a matrix that it inverts is singular in the limit"
+        )
+
+    @property
+    def start(self) -> tuple[Any, Any]:
+        """One z, and x there on the right branch."""
+        return self._far[1], self.problem.compile(list(self._core.equations))(*self._far).astype(complex)
+
+    def point(self, x: Any, z: Any) -> Point:
+        return Point(
+            self.problem.setting, {**self._known, self.z: z, **dict(zip(self._twin.equations, x.T, strict=True))}
+        )
+
+    def linearised(self, x: Any, z: Any) -> tuple[Any, Any]:
+        """F - x, and its derivatives in x and then in z."""
+        k = self.size
+        table = self._table(self.point, self._linear, x, z)
+        return table[:, :k] - x, table[:, k:].reshape(len(x), k, k + 1) - np.eye(k, k + 1, dtype=int)
+
+    def radius(self, x: Any, z: Any) -> np.ndarray:
+        """The spectral radius of the stability matrix. It is at most 1 on the right branch, and on no other."""
+        k = len(self._twin.stability)
+        entries = [entry for row in self._twin.stability for entry in row]
+        return spectral_radius(self._table(self.point, entries, x, z).reshape(len(x), k, k))
+
+    def newton(self, z: Any, guess: Any, steps: int = 9) -> Roots:
+        """The roots next to `guess`, on whichever branch that is."""
+        k, epsilon = self.size, self.numbers.epsilon
+        roots = Roots(z, guess * np.nan, guess * np.nan, z * np.nan, z * np.nan)
+        active = np.flatnonzero(guess[:, 0] == guess[:, 0])
+        x, last = guess[active], np.inf + abs(guess[active])
+        for _ in range(steps + self.numbers.digits.bit_length()):
+            if not len(active):
+                break
+            residual, slopes = self.linearised(x, z[active])
+            solved = solve(-slopes[:, :, :k], np.stack([residual, slopes[:, :, k]], axis=-1))
+            x, step = x + solved[..., 0], abs(solved[..., 0])
+            # A step that has stopped shrinking is rounding noise, which is large next to an edge.
+            stalled = (step >= last / 2) & (step <= epsilon**0.35 * abs(x) + 64 * epsilon * abs(guess[active]))
+            done = (stalled | (step <= epsilon**0.7 * abs(x))).all(axis=1)
+            roots.x[active[done]], roots.dx[active[done]] = x[done], solved[done, :, 1]
+            going = ~done & (step < np.inf).all(axis=1)
+            active, x, last = active[going], x[going], step[going]
+        good = np.asarray(roots.x[:, 0] == roots.x[:, 0], dtype=bool)
+        roots.m[good], roots.dm[good] = self.transform(roots.x[good], z[good], roots.dx[good])
+        return roots
+
+    def transform(self, x: Any, z: Any, dx: Any) -> tuple[Any, Any]:
+        """m and its derivative, given that of x."""
+        columns = [list(self._core.equations).index(unknown) for unknown in self._kept]
+
+        def point(x: Any, z: Any) -> Point:
+            return Point(self.problem.setting, {**self._known, self.z: z, **dict(zip(self._kept, x.T, strict=True))})
+
+        table = self._table(point, self._transform, x[:, columns], z)
+        return table[:, 0], table[:, -1] + (table[:, 1:-1] * dx[:, columns]).sum(axis=1)
+
+    @cached_property
+    def needs(self) -> list[Any]:
+        """The meaning of each symbol in the equations."""
+        system = self.problem.system
+        return [system.algebra.meanings.get(symbol) for symbol in system.needs(self._twin.equations.values())]
+
+    @cached_property
+    def resolvents(self) -> list[Resolvent]:
+        waiting: list[Base] = [letter.base for part in self.needs if isinstance(part, Trace) for letter in part.word]
+        found: dict[Resolvent, None] = {}
+        while waiting:
+            if isinstance(base := waiting.pop(), Resolvent) and base not in found:
+                found[base] = None
+                waiting += [letter.base for word in base.argument for letter in word]
+        return list(found)
+
+    @cached_property
+    def entries(self) -> int:
+        """The size of the largest array that one z needs."""
+        z, x = (self.numbers.array(part.flat) if self.numbers is not DOUBLES else part.ravel() for part in self.start)
+        point = self.point(x[None], z)
+        sizes = [point.matrix(base.argument).array.size for base in self.resolvents]
+        return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
+
+    def _table(self, point: Callable[[Any, Any], Point], exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
+        rows = 1 + _BLOCK // self.entries
+        blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
+        tables = [point(*block).table(exprs, len(block[1])) for block in blocks]
+        return np.concatenate(tables) if tables else np.zeros((0, len(exprs)), x.dtype)
+
+
+def solve(matrices: Any, rights: Any) -> Any:
+    """A stack of small linear systems, with NaN for those that are singular."""
+    if matrices.shape[-1] == 1:
+        return rights / matrices
+    if matrices.dtype == object:
+        return precise.solve(matrices, rights)
+    # Equilibrated, since one unknown can be 1e30 times another.
+    sizes = abs(matrices).max(axis=2, keepdims=True)
+    matrices, rights = matrices / sizes, rights / sizes
+    singular = ~(abs(np.linalg.det(matrices)) > 0)[:, None, None]
+    return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(matrices.shape[-1]), matrices), rights))
+
+
+def spectral_radius(matrices: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(matrices).all(axis=(1, 2))
+    radii = np.full(len(matrices), np.nan)
+    radii[finite] = abs(np.linalg.eigvals(matrices[finite])).max(axis=1, initial=0)
+    return radii

@@ -1,0 +1,63 @@
+"""The spectrum of a symmetric matrix that the user gives, as a measure."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.errors import InputError
+from ...core.laws import Atoms, Law
+from ...core.parse import exact
+from ...core.values import Blocks
+from ..precision import Multiprecision
+from ..symmetric_digits import diagonalise
+from .measure import Measure
+
+_MOST_ROWS_TO_DIGITS = 300
+
+
+def spectral_measure(value: Any) -> tuple[Measure | Callable[[int], Measure], Measure]:
+    """The measure, or a function of the digits that gives it, and the measure in doubles."""
+    if isinstance(value, Law):
+        return Measure.of(value), Measure.of(value)
+    value = np.array(value.tolist(), dtype=object) if isinstance(value, sp.MatrixBase) else value
+    blocks, counts = (value.blocks, list(map(int, value.counts))) if isinstance(value, Blocks) else (value[None], [1])
+    if np.iscomplexobj(blocks):
+        raise InputError("a fixed matrix must be real")
+    blocks, counts = blocks[np.nonzero(counts)], [count for count in counts if count]
+    if blocks.ndim == 3:
+        diagonals = np.diagonal(blocks, axis1=1, axis2=2)
+        if np.count_nonzero(blocks) > np.count_nonzero(diagonals):
+            return _dense(blocks, counts)
+        blocks = diagonals
+    masses: Counter[Any] = Counter()
+    for block, count in zip(blocks.reshape(len(blocks), -1).tolist(), counts, strict=True):
+        for entry in block:
+            masses[entry if isinstance(entry, float) else sp.S(entry)] += count
+    return spectral_measure(Atoms(sorted(masses), [masses[entry] for entry in sorted(masses)], "eigenvalues"))
+
+
+def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measure], Measure]:
+    size = blocks.shape[1]
+    rough = np.linalg.eigvalsh(blocks.astype(float)).ravel()
+    rough[abs(rough) < 8 * size * np.finfo(float).eps * abs(rough).max()] = 0  # the null space, as rounding leaves it
+    order = np.argsort(rough)
+    masses = [counts[index // size] for index in order]
+
+    @cache
+    def precise(digits: int) -> Measure:
+        if size > _MOST_ROWS_TO_DIGITS:
+            raise InputError(
+                f"with digits, a dense matrix has at most {_MOST_ROWS_TO_DIGITS} rows; give its eigenvalues"
+            )
+        numbers = Multiprecision(digits)
+        with numbers.active():
+            matrices = numbers.array(exact(entry, "an entry") for entry in blocks.flat).reshape(blocks.shape)
+            values = np.concatenate([np.sort(diagonalise(m, 0 * m[0], numbers.epsilon)[0]) for m in matrices])
+        fractions = [sp.Rational(*map(int, value.as_integer_ratio())) for value in values * (rough != 0).astype(object)]
+        return Measure.of(Atoms([fractions[index] for index in order], masses, "eigenvalues"))
+
+    return precise, Measure.of(Atoms(rough[order].tolist(), masses, "eigenvalues"))

@@ -1,0 +1,125 @@
+"""rs.spectrum: the limiting law of the eigenvalues of a matrix expression."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import sympy as sp
+
+from ...core.checks import check, nodes
+from ...core.errors import InputError
+from ...core.latex import latex
+from ...core.parse import exact, shorten
+from ...core.scalars import tr
+from ...core.steps import Step, Steps, equation
+from ...core.text import Prose
+from ...core.values import resolve
+from ...symbolic.inverse_form import InverseForm, inverse_form
+from ..dyson.equivalent import equivalent
+from .eigenvalues import spectral_measure
+from .inverse_map import InverseMapSolver
+from .maps import CompoundPoisson, Semicircular
+from .spectrum import Solver, Spectrum
+
+
+class Resolvent:
+    """The derived equations for the Stieltjes transform of `matrix`, before it has any values."""
+
+    def __init__(self, matrix: sp.MatrixExpr) -> None:
+        taken = {getattr(node, "name", None) for node in nodes(matrix)}
+        self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0", "z_1") if name not in taken))
+        self.limit = equivalent(tr((matrix - self.z * sp.Identity(matrix.rows)).inv()) / matrix.rows)
+
+    @cached_property
+    def form(self) -> InverseForm | None:
+        return inverse_form(self.limit, self.z)
+
+    def steps(self) -> list[Step]:
+        text = Prose("The Stieltjes transform of the limiting spectrum is")
+        transform = Step("derived", text, [equation(sp.Symbol("m"), self.limit.value)])
+        return [*self.limit.system_steps(), transform, *([self.form.step()] if self.form else [])]
+
+    def inverse_solver(self, source: Any, scalars: Mapping[sp.Symbol, sp.Expr]) -> InverseMapSolver:
+        """`source` is the law, or the value of the matrix, over which the inverse map takes its means."""
+        form = self.form
+        assert form is not None
+        numbers = (part.xreplace(scalars) for part in (form.parameter, form.scale, form.shift, form.share))
+        measure, rough = spectral_measure(source)
+        return InverseMapSolver(
+            measure, CompoundPoisson if form.kind == "poisson" else Semicircular, *numbers, rough=rough
+        )
+
+
+class MatrixSpectrum(Spectrum):
+    """The limiting spectrum of an expression. Its equations need no values; its numbers do."""
+
+    def __init__(self, resolvent: Resolvent, values: Mapping[Any, Any] | None) -> None:
+        self._resolvent, self._values, self._steps = resolvent, values, resolvent.steps
+        self.matrix, self.z = resolvent.matrix, resolvent.z
+        if values is not None:
+            self._solver  # noqa: B018  (bad values are refused at once)
+
+    @property
+    def equations(self) -> list[sp.Equality]:
+        return self._resolvent.limit.equations
+
+    @property
+    def definitions(self) -> list[sp.Equality]:
+        return self._resolvent.limit.definitions
+
+    @property
+    def value(self) -> sp.Expr:
+        """The Stieltjes transform at `z`, in the unknowns of the equations."""
+        return self._resolvent.limit.value
+
+    def at(self, values: Mapping[Any, Any]) -> "MatrixSpectrum":
+        """The same law with these values added."""
+        return MatrixSpectrum(self._resolvent, {**(self._values or {}), **values})
+
+    def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> "MatrixSpectrum":
+        if digits is not None:
+            raise InputError("give digits to the method that you call, as in law.support(digits=30)")
+        return self.at(values)
+
+    @cached_property
+    def _solver(self) -> Solver:  # type: ignore[override]
+        from .general import GeneralSolver
+
+        values, form = self._values or {}, self._resolvent.form
+        given = resolve(self.matrix, values)
+        if form:
+            parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
+            scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}
+            parameter, scale, *rest = parts.xreplace(scalars)
+            if parameter.is_positive and scale.is_nonzero and all(part.is_finite for part in rest):
+                source = given[form.source] if isinstance(form.source, sp.MatrixSymbol) else form.source
+                return self._resolvent.inverse_solver(source, scalars)
+        return GeneralSolver(self._resolvent.limit, self.z, values)
+
+    @property
+    def steps(self) -> Steps:
+        return Steps(self._steps()) if self._values is None else super().steps
+
+    def latex(self) -> str:
+        rows = [equation(sp.Symbol("m"), self.value), *self.equations, *self.definitions]
+        lines = [f"{latex(row.lhs)} &= {latex(row.rhs)}" for row in rows]
+        lines += [] if self._values is None else [super().latex().replace("=", "&=", 1)]
+        return r"\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}"
+
+    def __repr__(self) -> str:
+        equations = repr(self._resolvent.limit)
+        return equations if self._values is None else f"{super().__repr__()}\n{equations}"
+
+
+def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixSpectrum:
+    """The limiting law of the eigenvalues of a square matrix expression, which must be real.
+
+    `values` are as for `evaluate`: sizes, scalars, and fixed matrices as arrays, diagonals, `Blocks` or spectral laws.
+    """
+    expr = check(matrix)
+    if not expr.is_Matrix or expr.rows != expr.cols:
+        raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
+    return MatrixSpectrum(_derived(expr), values)
+
+
+_derived = lru_cache(maxsize=64)(Resolvent)

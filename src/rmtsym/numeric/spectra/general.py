@@ -1,0 +1,175 @@
+"""The limiting law of any expression with real eigenvalues, from its Dyson equation."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from ...symbolic.dyson.limit import Limit
+from ..digits import Effort
+from .arrays import at_edges, locate, part
+from .certificates import certificate
+from .curve import Curve, Roots
+from .singular import Folds, folds, poles
+from .survey import Survey
+from .tracking import Tracker
+
+
+class GeneralSolver:
+    """`limit` is the equivalent of the Stieltjes transform at `z`. Multiprecision refines what doubles have found."""
+
+    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
+        with DOUBLES.active():
+            self._certificate = certificate(limit, z, values)
+            self._tracker = Tracker(self._certificate.curve, self._certificate.on_branch, self._certificate.start)
+        self._refined: dict[tuple[Effort, float], tuple[Any, Any, Any]] = {}
+
+    @cached_property
+    def _survey(self) -> Survey:
+        with DOUBLES.active():
+            return Survey(self._tracker, self._certificate.inside, self._certificate.is_edge)
+
+    def edges(self, effort: Effort) -> Any:
+        edges = self._survey.edges
+        if effort.numbers is DOUBLES:
+            return edges
+        return np.array([self._mark(place, effort)[0] for place in edges.flat], dtype=object).reshape(-1, 2)
+
+    def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
+        return [self._mark(place, effort)[:2] for place, _ in self._survey.atoms]
+
+    def stieltjes(self, z: Any, effort: Effort) -> Any:
+        m, real = 0 * z, part(z, "imag") == 0
+        regular = np.ones(len(z), bool)
+        if real.any():
+            for place, at in self._hits(z, effort):
+                root = self._mark(place, effort)[2]
+                if self._survey.marks[place].pole:
+                    raise NotComputable(f"the Stieltjes transform is infinite at {place:g}, an atom or a hard edge")
+                if root is not None:
+                    regular[at], m[at] = False, self._curve(effort).transform(root, z[at][:1], 0 * root)[0][0]
+            real &= ~locate(part(z, "real"), self.edges(effort), effort.numbers.epsilon)[1]
+        m[regular] = self._roots(z[regular], effort).m
+        m[real] = part(m[real], "real")
+        return m
+
+    def density(self, x: Any, effort: Effort) -> Any:
+        values, inside = abs(0 * x), locate(x, self.edges(effort), effort.numbers.epsilon)[1]
+        for place, at in self._hits(x, effort):
+            mark = self._survey.marks[place]
+            if mark.mass and inside[at].any():
+                raise NotComputable(f"the density has no value at {place:g}, where an atom lies inside the support")
+            if mark.pole and not mark.mass:
+                values[at], inside[at] = np.inf, False
+        values[inside] = abs(part(self._roots(x[inside] + 0j, effort).m, "imag")) / effort.numbers.convert(sp.pi)
+        return values
+
+    def cdf(self, x: Any, effort: Effort) -> Any:
+        epsilon, atoms, edges = effort.numbers.epsilon, self.atoms(effort), self.edges(effort)
+        reached = [x >= location - 8 * epsilon * abs(location) for location, _ in atoms]
+        jumps = sum((mass * past for (_, mass), past in zip(atoms, reached, strict=True)), 0 * x)
+        passed, inside = locate(x, edges, epsilon)
+        complete = np.all([passed == len(edges), *reached], axis=0)
+        if effort.numbers is DOUBLES:
+            levels = np.clip(self._survey.mass_below(x) + jumps, 0, 1)
+        else:
+            levels = jumps.copy()
+            for index in np.flatnonzero((inside | (passed > 0)) & ~complete):
+                gap = edges.ravel()[2 * passed[index] - 1 :][:2]
+                if inside[index] or len(gap) == 2:
+                    levels[index] += self._mass_below(x[index] if inside[index] else (gap @ [0.625, 0.375]), effort)
+                else:
+                    levels[index] += 1 - sum(mass for _, mass in atoms)
+        return np.where(complete, 1 + 0 * x, levels)
+
+    def _mass_below(self, x: Any, effort: Effort) -> Any:
+        """The mass of the density below x, from F(x) = 1/2 - (1/pi) times the integral of Re m(x + iy) over y > 0."""
+        numbers, atoms = effort.numbers, self.atoms(effort)
+        nats = numbers.digits * math.log(10)
+        step, reach = (
+            4 / (nats * effort.fineness),
+            math.asinh(nats * (2 if np.isinf(self._survey.edges).any() else 1) / 8),
+        )
+        rising = numbers.exp(numbers.array(range(-int(reach / step), int(reach / step) + 1)) * step)
+        y = self._tracker.scale * numbers.exp(4 * (rising - 1 / rising))
+        m = self._roots(x + 1j * y, effort).m - sum(mass / (location - x - 1j * y) for location, mass in atoms)
+        integral = (part(m, "real") * y) @ (rising + 1 / rising) * 4 * step
+        return (1 - sum((mass for _, mass in atoms), 0 * x)) / 2 - integral / numbers.convert(sp.pi)
+
+    def _curve(self, effort: Effort) -> Curve:
+        return self._tracker.curve if effort.numbers is DOUBLES else self._certificate.precise(effort)
+
+    def _hits(self, z: Any, effort: Effort) -> list[tuple[float, np.ndarray]]:
+        """The singular points that are among `z`, and where."""
+        rough, places = z.astype(complex), np.sort([-np.inf, *self._survey.marks, np.inf])
+        near, nearest = at_edges(rough.real, places, 100 * DOUBLES.epsilon)
+        hits = []
+        for place in np.unique(places[nearest[near & (rough.imag == 0)]]):
+            location = self._mark(place, effort)[0]
+            hits.append(
+                (place, np.asarray(abs(z - location) <= 8 * effort.numbers.epsilon * abs(location), dtype=bool))
+            )
+        return [(place, at) for place, at in hits if at.any()]
+
+    def _mark(self, place: float, effort: Effort) -> tuple[Any, Any, Any]:
+        """The location of a singular point, the mass of its atom, and the root there if it is a soft edge."""
+        numbers = effort.numbers
+        if np.isinf(place):
+            return numbers.convert(place), 0, None
+        mark = self._survey.marks.get(place)
+        if mark and numbers is DOUBLES:
+            return place, mark.mass, mark.fold and mark.fold.x
+        if mark and place == 0 and not mark.mass:
+            return numbers.convert(0), 0, None
+        if not mark or not (mark.fold or mark.pole):
+            raise NotComputable(
+                f"the edge at {place:g} is the end of a law, and is known in doubles only; leave out digits"
+            )
+        if (effort, place) not in self._refined:
+            curve = self._curve(effort)
+            if mark.fold:
+                fold = folds(curve, Folds(*(_lifted(array.real, effort) for array in mark.fold)))
+                self._refined[effort, place] = fold.z[0].real, 0, fold.x
+            else:
+                start = self._roots(
+                    _lifted(np.array([place + 1e-9j * (abs(place) or 1e-20 * self._tracker.scale)]), effort), effort
+                )
+                pole = poles(start, lambda roots, z: self._moved(roots, z, curve), numbers, self._tracker.scale)
+                self._refined[effort, place] = pole.location[0] if pole.order[0] else np.nan, pole.mass[0], None
+        return self._refined[effort, place]
+
+    @staticmethod
+    def _moved(roots: Roots, z: Any, curve: Curve) -> Roots:
+        """Roots at heights so different from those of `roots` that only a power law can guess them."""
+        heights = part(roots.z, "imag")[:, None]
+        rates = part((roots.dx * 1j * heights / roots.x).ravel(), "real").reshape(roots.x.shape).astype(float)
+        ratios = np.where(heights > 0, part(z, "imag")[:, None] / heights, 1)
+        return curve.newton(z, roots.x * ratios ** (np.round(rates * 840) / 840))
+
+    def _roots(self, z: Any, effort: Effort) -> Roots:
+        rough, scale = z.astype(complex), self._tracker.scale
+        if effort.numbers is not DOUBLES:
+            rough = rough.real + 1j * np.clip(rough.imag, 1e-12 * abs(rough.real) * (rough.imag > 0), 1e30 * scale)
+        with DOUBLES.active():
+            roots = self._tracker.solve(rough)
+            # At a cusp, or within rounding of an edge, the root is multiple. Just above the axis it is simple.
+            lost = np.flatnonzero(~roots.found)
+            roots[lost] = self._tracker.solve(
+                rough[lost] + 1e-15j * np.where(rough[lost] == 0, 1e-15 * scale, abs(rough[lost]))
+            )
+        if effort.numbers is not DOUBLES and roots.found.all():
+            roots = self._moved(
+                Roots(*(_lifted(array, effort) for array in vars(roots).values())), z, self._curve(effort)
+            )
+        if not roots.found.all():
+            raise NotComputable(f"the Stieltjes transform could not be computed at {rough[~roots.found][0]:g}")
+        return roots
+
+
+def _lifted(array: np.ndarray, effort: Effort) -> Any:
+    return effort.numbers.array(array.flat).reshape(array.shape)

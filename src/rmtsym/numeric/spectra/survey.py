@@ -1,0 +1,201 @@
+"""A survey of the whole real axis, which finds every edge and atom of a law from its Stieltjes transform.
+
+The axis is cut into panels until m is a polynomial on each, up to a mass of about 1e-13. Next to a singular point the
+polynomial is in a root of the distance. A piece of the support or a gap cannot hide in a panel, since m is not analytic
+across it. In the end the masses must add up to 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from .curve import Roots
+from .singular import Folds, Poles, folds, poles
+from .tracking import Tracker
+
+_ORDER = 24
+_NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2
+_FIT = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER - 1))
+_TOLERANCE = 1e-13
+_MOST_ROUNDS, _MOST_PANELS = 200, 20_000
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A singular point, next to which m is analytic in distance**(1/root). `fold` or `pole` is how it was found."""
+
+    root: int = 2
+    mass: float = 0.0
+    fold: Folds | None = None
+    pole: Poles | None = None
+
+
+class Panel(NamedTuple):
+    """The points ``origin + length * s**power`` for 0 < s < 1."""
+
+    origin: float
+    length: float
+    power: int
+
+
+class Patch(NamedTuple):
+    """A finished panel. `mass` is a Chebyshev series for the mass between s = 0 and s."""
+
+    inside: bool
+    mass: np.ndarray
+
+
+class Survey:
+    """`inside` says which real roots lie in the support, and `is_edge` which folds are on the right branch."""
+
+    def __init__(
+        self, tracker: Tracker, inside: Callable[[Roots], np.ndarray], is_edge: Callable[[Folds], np.ndarray]
+    ) -> None:
+        self._tracker, self._inside, self._is_edge = tracker, inside, is_edge
+        self.marks = {0.0: Mark()}
+        self._cuts = {-np.inf, -3.1 * tracker.scale, 0.0, 3.1 * tracker.scale, np.inf}
+        self._patches: dict[Panel, Patch] = {}
+        self._places, self._states = np.empty(0), np.empty(0, bool)
+        for _ in range(_MOST_ROUNDS):
+            self.cuts = self._ordered_cuts()
+            self.panels = [self._panel(lower, upper) for lower, upper in pairwise(self.cuts)]
+            fresh = [index for index, panel in enumerate(self.panels) if panel not in self._patches]
+            if not fresh or len(self.panels) > _MOST_PANELS:
+                break
+            self._examine(fresh)
+        if fresh:
+            raise NotComputable(f"the spectrum could not be resolved near {self.cuts[fresh[0]]:.6g}")
+        self.patches = [self._patches[panel] for panel in self.panels]
+        self.atoms = [(place, mark.mass) for place, mark in sorted(self.marks.items()) if mark.mass]
+        self._before = np.cumsum([0, *(patch.mass.sum() for patch in self.patches)])
+        total = self._before[-1] + sum(mass for _, mass in self.atoms)
+        if not abs(total - 1) < 1e-8:
+            raise NotComputable(f"the eigenvalues are not all real: the mass on the real axis comes to {total:.9g}")
+        states = np.array([False, *(patch.inside for patch in self.patches), False])
+        self.edges = self.cuts[states[1:] != states[:-1]].reshape(-1, 2)
+
+    def mass_below(self, x: np.ndarray) -> np.ndarray:
+        """The mass of the density to the left of each x."""
+        index = np.searchsorted(self.cuts, x, side="right") - 1
+        origin, length, power = np.array(self.panels)[index].T
+        series = np.array([patch.mass for patch in self.patches])[index]
+        partial = chebyshev.chebval(2 * ((x - origin) / length) ** (1 / power) - 1, series.T, tensor=False)
+        return np.where(length * power > 0, self._before[index] + partial, self._before[index + 1] - partial)
+
+    def _ordered_cuts(self) -> np.ndarray:
+        """A panel has a singular point at one end at most."""
+        for lower, upper in pairwise(sorted(self._cuts)):
+            if lower in self.marks and upper in self.marks:
+                self._cuts.add((lower + upper) / 2)
+        return np.array(sorted(self._cuts))
+
+    def _panel(self, lower: float, upper: float) -> Panel:
+        if np.isinf(upper - lower):
+            return Panel(0.0, min(lower, upper, key=abs), -2)
+        if upper in self.marks:
+            return Panel(upper, lower - upper, self.marks[upper].root)
+        return Panel(lower, upper - lower, self.marks[lower].root if lower in self.marks else 1)
+
+    def _examine(self, fresh: list[int]) -> None:
+        origin, length, power = np.array([self.panels[index] for index in fresh]).T[:, :, None]
+        x, speed = origin + length * _NODES**power, abs(length * power) * _NODES ** (power - 1)
+        roots = self._tracker.solve(x.ravel() + 0j)
+        found = roots.found
+        inside = np.zeros(x.size, bool)
+        inside[found] = self._inside(roots[found])
+        self._places, self._states = np.append(self._places, x.ravel()[found]), np.append(self._states, inside[found])
+        m, dm, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, inside))
+
+        atoms = [(place, mark.mass) for place, mark in self.marks.items() if mark.mass]
+        rest = m - sum(mass / (place - x) for place, mass in atoms)
+        rest += (power < 0) * (1 - sum(mass for _, mass in atoms)) / x
+        errors = abs((rest * speed) @ _FIT[-3:].T).max(axis=1)
+        noise = 4 * DOUBLES.epsilon * ((abs(x * dm) + 16 * abs(m)) * speed).mean(axis=1)
+        # No more can be told of a panel that is as narrow as the spacing of doubles.
+        narrow = abs(length[:, 0]) < 2e-14 * abs(origin[:, 0]) + 1e-45 * self._tracker.scale
+        done = narrow | ((errors < _TOLERANCE + noise) & (inside.all(axis=1) == inside.any(axis=1)))
+        if not (found.reshape(x.shape).any(axis=1) | narrow).all():
+            place = x[~found.reshape(x.shape).any(axis=1)][0, 0]
+            raise NotComputable(
+                f"the eigenvalues are not real, or have no limit: there is no stable root near {place:.6g}"
+            )
+        for row in np.flatnonzero(done):
+            heights = np.nan_to_num(m[row].imag * speed[row]) * inside[row] / np.pi
+            mass = chebyshev.chebint(_FIT @ heights, lbnd=-1, scl=0.5)
+            self._patches[self.panels[fresh[row]]] = Patch(bool(inside[row].mean() > 0.5), mass)
+
+        marks = dict(self.marks)
+        stubborn = self._find_folds()
+        sizes = np.nan_to_num(abs(rest))
+        rows = np.flatnonzero(~done & (sizes.max(axis=1) > 2 * np.median(sizes, axis=1)) & (power[:, 0] > 0))
+        peaks = sizes[rows].argmax(axis=1)
+        spacing = abs(np.gradient(x[rows], axis=1))[np.arange(len(rows)), peaks]
+        new = [bool(peak) or not marks.get(origin[row, 0], Mark()).pole for row, peak in zip(rows, peaks, strict=True)]
+        self._find_poles((x[rows, peaks] + 2j * spacing)[np.array(new, bool)])
+        changed = np.array([place for place, mark in self.marks.items() if marks.get(place) is not mark])
+        for row in np.flatnonzero(~done):
+            lower, upper = self.cuts[fresh[row] : fresh[row] + 2]
+            if not ((lower <= changed) & (changed <= upper)).any():
+                self._cuts.add(
+                    origin[row, 0] + length[row, 0] * (0.5 if power[row, 0] == 1 else 0.25 if power[row, 0] > 0 else 16)
+                )
+        for lower, upper in stubborn:
+            if not ((lower <= changed) & (changed <= upper)).any():
+                self._cuts |= {lower, upper}
+
+    def _find_folds(self) -> list[tuple[float, float]]:
+        """Mark the soft edge between any two neighbours of which one is in the support. Returns the pairs without one."""
+        order = np.argsort(self._places)
+        places, states = self._places[order], self._states[order]
+        changes = np.flatnonzero(states[1:] != states[:-1])
+        marked = np.sort(list(self.marks))
+        slack = 1e-13 * abs(places)
+        lower, upper = places[changes] - slack[changes], places[changes + 1] + slack[changes + 1]
+        bare = np.searchsorted(marked, lower) == np.searchsorted(marked, upper, side="right")
+        changes, lower, upper = changes[bare], lower[bare], upper[bare]
+        if not len(changes):
+            return []
+        start = self._tracker.solve(places[changes + states[changes + 1]] + 0j)
+        # The root leaves the real axis along the direction in which the real branch turns.
+        normal = start.x.imag / abs(start.x) ** 2
+        normal /= (normal * start.x.imag).sum(axis=1, keepdims=True)
+        found = folds(self._tracker.curve, Folds(start.z.real + 0j, start.x.real + 0j, normal))
+        good = (lower <= found.z.real) & (found.z.real <= upper) & (abs(found.z.imag) <= 1e-13 * abs(found.z))
+        good[good] = self._is_edge(Folds(*(array[good] for array in found)))
+        stubborn = []
+        for index, change in enumerate(changes):
+            pair = places[change], places[change + 1]
+            if good[index]:
+                self._mark(found.z[index].real, Mark(fold=Folds(*(array[index : index + 1] for array in found))))
+            elif pair[1] - pair[0] < 1e-15 * abs(pair[0]):
+                self._mark(pair[0], Mark())
+            else:
+                stubborn.append(pair)
+        return stubborn
+
+    def _find_poles(self, z: np.ndarray) -> None:
+        if not len(z):
+            return
+        tracker = self._tracker
+        found = poles(tracker.solve(z), tracker.follow, DOUBLES, tracker.scale)
+        for index, place in enumerate(found.location):
+            pole = Poles(*(array[index : index + 1] for array in found))
+            height = pole.last.z[0].imag
+            if pole.order[0]:
+                place = min([*self.marks, place], key=lambda other: abs(other - place) > 1e-11 * abs(place))
+                root = Fraction(float(pole.order[0])).limit_denominator(8).denominator
+                if not self.marks.get(place, Mark()).pole:
+                    self._mark(place, Mark(root if place else max(2, root), float(pole.mass[0]), pole=pole))
+            elif height < z[index].imag / 200:
+                self._cuts |= {place - 100 * height, place + 100 * height}
+
+    def _mark(self, place: float, mark: Mark) -> None:
+        self.marks[float(place)] = mark
+        self._cuts.add(float(place))
