@@ -43,6 +43,8 @@ from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
+from .numeric.dyson.spikes import Spikes as Spikes
+from .numeric.dyson.spikes import spikes as spikes
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
