@@ -1,6 +1,6 @@
 """The user's values, put into a system: each fixed matrix as an array, with multiplicities where it has few eigenvalues."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
 from ...core.values import Blocks, Values, resolve
-from ...symbolic.dyson.letters import Average, Base, Conjugate, Determinant, Fixed, Resolvent, Trace, Word
+from ...symbolic.dyson.letters import Abbreviation, Average, Base, Determinant, Fixed, Resolvent, Trace
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.system import LARGEST_RANK
 from .. import quadrature
@@ -49,7 +49,9 @@ def bind(
     meanings = [algebra.meanings.get(symbol) for symbol in needed]
     words = [meaning.word for meaning in meanings if isinstance(meaning, Trace)]
     words += [word for m in meanings if isinstance(m, Determinant) for poly in m.blocks.values() for word in poly]
-    bases = sorted(set(_bases(words)), key=lambda base: base.index)
+    bases = sorted(
+        {b for word in words for letter in word for b in (letter.base, *letter.base.inner)}, key=lambda base: base.index
+    )
     fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
@@ -57,7 +59,9 @@ def bind(
     parameters = {s: _number(given[s], s, numbers) for s in sp.ordered(symbols - set(free) - set(algebra.laws))}
     _check_sizes(limit, given)
     operands, weights = _laid_out(fixed, given, numbers, rule or usual, algebra.finite)
-    inverted = [base for base in bases if isinstance(base, Resolvent) and base.rows not in algebra.finite]
+    inverted = [
+        base for base in bases if isinstance(base, Resolvent | Abbreviation) and base.rows not in algebra.finite
+    ]
     laws = [*algebra.laws.values(), *(value for value in fixed.values() if isinstance(value, Law))]
     integrands = [meaning.integrand for meaning in meanings if isinstance(meaning, Average)]
     rules = {
@@ -65,13 +69,6 @@ def bind(
         for variable, law in algebra.laws.items()
     }
     return Setting(algebra, numbers, Matrices(operands, weights, inverted), parameters, rules, laws)
-
-
-def _bases(words: Iterable[Word]) -> Iterator[Base]:
-    for letter in (letter for word in words for letter in word):
-        base = letter.base.original if isinstance(letter.base, Conjugate) else letter.base
-        yield base
-        yield from _bases(getattr(base, "argument", ()))
 
 
 def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, numbers: Arithmetic) -> list[Any]:

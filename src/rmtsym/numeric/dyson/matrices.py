@@ -1,6 +1,6 @@
 """The fixed matrices of a system, prepared once: their products are kept, in the eigenbasis of the resolvents if any."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import matmul
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...symbolic.dyson.letters import Base, Fixed, Letter, Resolvent, Word
+from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Letter, Resolvent, Word
 from .operands import Operand, simplest
 
 # After a rotation in doubles, entries this far below the largest are rounding errors.
@@ -19,7 +19,10 @@ class Matrices:
     """`operands` are the fixed letters. `weights` gives, by dimension, the multiplicity of each diagonal entry."""
 
     def __init__(
-        self, operands: Mapping[Base, Operand], weights: Mapping[sp.Expr, Any], inverted: list[Resolvent]
+        self,
+        operands: Mapping[Base, Operand],
+        weights: Mapping[sp.Expr, Any],
+        inverted: Sequence[Resolvent | Abbreviation],
     ) -> None:
         self.weights, self._operands = weights, dict(operands)
         self._products: dict[Word, Operand] = {}
@@ -39,12 +42,12 @@ class Matrices:
         operand = self._operands[letter.base].power(letter.power)
         return operand.T if letter.transposed else operand
 
-    def _rotate(self, resolvents: list[Resolvent]) -> None:
+    def _rotate(self, resolvents: Sequence[Resolvent | Abbreviation]) -> None:
         """Where everything that is inverted commutes, change basis, so that each resolvent is a diagonal."""
         inverted: dict[sp.Expr, dict[Word, None]] = {}
         for resolvent in resolvents:
             for word in resolvent.argument:
-                if word and all(isinstance(letter.base, Fixed) for letter in word):
+                if word and resolvent.rows == resolvent.cols and all(isinstance(letter.base, Fixed) for letter in word):
                     inverted.setdefault(resolvent.rows, {})[word] = None
         bases = {size: basis for size, words in inverted.items() if (basis := self._eigenbasis(words)) is not None}
         for base, operand in self._operands.items():

@@ -12,6 +12,7 @@ from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, Residue
 from ..digits import Effort
+from ..spectra.expression import spectrum
 from .branch import Equations
 from .crossings import crossings, refined
 from .problem import IN_DOUBLES, Problem, polished
@@ -40,8 +41,6 @@ class Outliers:
         results: Sequence[sp.Expr] = (),
         strength: Sequence[sp.Symbol] = (),
     ) -> None:
-        from ..spectra.general import spectrum
-
         self._limit, self._perturbation, self._values = limit, perturbation, values
         self._free, self._results = [perturbation.z, *strength], [perturbation.singular, *results]
         self._problems: dict[Effort, Problem] = {}
@@ -73,8 +72,6 @@ class Outliers:
         return self._between(edge, np.inf)[::-1] if top else self._between(-np.inf, edge)
 
     def location(self, root: Root, effort: Effort) -> Any:
-        if effort == IN_DOUBLES:
-            return root.place
         with effort.numbers.active():
             return refined(
                 lambda z: self._matrices(self._solution(z, effort), effort, z), root.place, root.reach, effort.numbers
@@ -84,7 +81,7 @@ class Outliers:
         """Residues by the trapezoid rule on a circle, small enough that its error is below the precision."""
         numbers = effort.numbers
         with numbers.active():
-            reach = min(root.reach, abs(root.place) or root.reach)
+            reach = root.reach
             turns = np.array([numbers.convert(sp.exp(sp.I * sp.pi * k / _CIRCLE)) for k in range(1, _CIRCLE, 2)])
             offsets = turns * numbers.convert(reach * 10.0 ** (-numbers.digits / _CIRCLE))
             z = self.location(root, effort) + offsets
@@ -121,7 +118,7 @@ class Outliers:
         return self._problems[effort]
 
     def _solution(self, z: Any, effort: Effort, near: Any = None) -> Any:
-        x = self.rough.solution(z.astype(complex) if near is None else near)
+        x = self.rough.solution(z.astype(float) if near is None else near)
         return x if effort == IN_DOUBLES else self._problem(effort).refine(x, z)
 
     @cached_property

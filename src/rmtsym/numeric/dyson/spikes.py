@@ -12,8 +12,9 @@ from ...core.matrices import as_expression, as_matrix
 from ...core.scalars import Dot, Tr
 from ...core.steps import Step, Steps, equation
 from ...symbolic.dyson import closed
+from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.dyson.perturbation import Perturbation, Side
+from ...symbolic.dyson.perturbation import Perturbation, dual
 from .outliers import Outliers, Root
 from .results import over_grid, settled
 
@@ -66,7 +67,7 @@ class SpikeQuantity(Limit):
 
     def subs(self, replacements: Values) -> sp.Expr:
         """The formula with symbols or norms replaced, as by ``{rs.dot(v, v): 1, p: c * n}``, and simplified again."""
-        return closed.resimplified(self.formula.subs(replacements))
+        return simplified(self.formula.subs(replacements))
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         if self.is_closed:
@@ -125,23 +126,24 @@ class Spikes(Limit):
 
     def overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The squared cosine between `vector` and the eigenvector, or the eigenspace if the spike is repeated."""
-        return self._overlap(vector, index, "own")
+        return self._overlap(vector, index, left=False)
 
     def left_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the left eigenvector. For a matrix written as Y Y', that is the left singular vector of Y."""
-        return self._overlap(vector, index, "left")
+        return self._overlap(vector, index, left=True)
 
     def right_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the right singular vector of Y if the matrix is written as Y Y', or as X D X' with Y = X D^(1/2)."""
-        return self._overlap(vector, index, "right")
+        other = dual(self.matrix)
+        return (self if other is None else Spikes(other)).overlap(vector, index)
 
     def threshold(self, strength: object) -> SpikeQuantity:
         """The least positive `strength` at which a spike leaves the upper edge: a symbol, or ``rs.dot(v, v)``."""
         strength = as_expression(strength)
         scaled, level = self._with_symbol(strength)
         determinant = scaled.system.unfolded(scaled.perturbation.determinant, [level])
-        roots = closed.roots(determinant, level, degree=1) if scaled.perturbation.is_scalar else None
-        explicit = [scaled.system.tidy(roots[0])] if roots and len(roots) == 1 else []
+        levels = roots(determinant, level, degree=1) if scaled.perturbation.is_scalar else None
+        explicit = [scaled.system.tidy(levels[0])] if levels and len(levels) == 1 else []
 
         def implicit(name: sp.Expr, first: sp.Expr, fold: sp.Expr) -> list[sp.Equality]:
             head = [equation(name, first)] if explicit else [equation(name, level), equation(first, sp.S.Zero)]
@@ -159,9 +161,9 @@ class Spikes(Limit):
     def _evaluate(self, values: Values, digits: int | None) -> list[Spike]:
         """Every spike, largest first: above the bulk, in its gaps and below it."""
         outliers = Outliers(self, self.perturbation, values)
-        roots = outliers.everywhere()
-        places = settled(lambda effort: [outliers.location(root, effort) for root in roots], digits, outliers.rough)
-        return [Spike(place, root.multiplicity) for place, root in zip(places, roots, strict=True)]
+        found = outliers.everywhere()
+        places = settled(lambda effort: [outliers.location(root, effort) for root in found], digits, outliers.rough)
+        return [Spike(place, root.multiplicity) for place, root in zip(places, found, strict=True)]
 
     @cached_property
     def _closed(self) -> closed.ClosedForms | None:
@@ -172,10 +174,10 @@ class Spikes(Limit):
         assert self._closed
         return self._closed.condition(self._closed.edge or EDGE)
 
-    def _overlap(self, vector: object, index: int, side: Side) -> SpikeQuantity:
+    def _overlap(self, vector: object, index: int, left: bool) -> SpikeQuantity:
         direction = as_matrix(vector, "the argument of an overlap")
         check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
-        residue = self.perturbation.residue(direction, side)
+        residue = self.perturbation.residue(direction, left)
         forms = [form for form in residue if form is not None]
 
         def number(values: Values, digits: int | None) -> Any:
@@ -187,11 +189,6 @@ class Spikes(Limit):
             ]
 
         formula = self.perturbation.overlap(residue)
-        if formula is None:
-            first, *second = (
-                sp.Function("Res")(f, self.z) for f in (forms[0], *(f * (sp.Symbol("w") - self.z) for f in forms[1:]))
-            )
-            formula = first**2 / second[0] if second else -first
         return self._piecewise(sp.Symbol("overlap"), index, formula, sp.S.Zero, number, [direction])
 
     def _piecewise(
@@ -242,6 +239,6 @@ def spikes(matrix: object) -> Spikes:
 
 
 def _chosen(outliers: Outliers, index: int) -> Root | None:
-    roots = [root for root in outliers.beyond(top=index >= 0) for _ in range(root.multiplicity)]
+    found = [root for root in outliers.beyond(top=index >= 0) for _ in range(root.multiplicity)]
     place = index if index >= 0 else -index - 1
-    return roots[place] if place < len(roots) else None
+    return found[place] if place < len(found) else None

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import sympy as sp
@@ -12,6 +13,7 @@ from ...core.laws import Law
 from ...core.matrices import Ones, is_symmetric
 from .letters import (
     ONE,
+    Abbreviation,
     Average,
     Bar,
     Base,
@@ -31,6 +33,10 @@ from .letters import (
     key,
     scale,
 )
+from .tidy import size as leaves
+
+# Beyond these, a polynomial and a coefficient get names; otherwise each elimination would multiply their length.
+MOST_WORDS, MOST_LEAVES = 3, 40
 
 
 class Algebra:
@@ -86,7 +92,7 @@ class Algebra:
         if self._is_entrywise(poly):
             return self._apply(poly, sp.S.NegativeOne)
         (word, coefficient), *rest = poly.items()
-        if not rest and all(letter.rows == letter.cols for letter in word):
+        if not rest and all(x.rows == x.cols and not isinstance(x.base, Abbreviation) for x in word):
             return scale(1 / coefficient, self.multiply(*map(self._reciprocal, word[::-1])))
         if mirror := self._bases.get((Resolvent, key(self.transpose(poly)))):
             return {(Letter(mirror, 1, not mirror.symmetric),): sp.S.One}
@@ -101,6 +107,16 @@ class Algebra:
             return {}, poly
         thin = {word: c for word, c in poly.items() if any(letter.cols in self.finite for letter in word)}
         return {word: c for word, c in poly.items() if word not in thin}, thin
+
+    def abbreviated(self, poly: Poly) -> Poly:
+        """`poly`, with names for its long coefficients and for its part of full rank if that is long."""
+        poly = {word: self.symbol(c) if leaves(c) > MOST_LEAVES else c for word, c in poly.items()}
+        word = max(poly, key=len, default=())
+        bulk, thin = self.split(poly, word[0].rows) if word else ({}, poly)
+        kinds = {type(letter.base) for word in bulk for letter in word}
+        if len(bulk) <= MOST_WORDS or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
+            return poly
+        return {(Letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
 
     def adjoint(self, poly: Poly) -> Poly:
         """The conjugate transpose. Fixed matrices are real."""
@@ -118,13 +134,13 @@ class Algebra:
     def _function(self, kind: type[Base], poly: Poly) -> Base:
         """A function of a polynomial. It commutes with the letters of that polynomial if they all commute."""
         letters = [letter for word in poly for letter in word]
-        size = letters[0].rows
+        longest = max(poly, key=len)
         symmetric = kind is Radicand or poly == self.transpose(poly)
         families = {letter.base.family for letter in letters}
         family = families.pop() if len(families) == 1 else None
         if family is None and symmetric:
             family = (kind, key(poly))
-        return self._base(kind, key(poly), size, size, symmetric, family, poly)
+        return self._base(kind, key(poly), longest[0].rows, longest[-1].cols, symmetric, family, poly)
 
     def _reciprocal(self, letter: Letter) -> Poly:
         if isinstance(letter.base, Entrywise):
@@ -160,8 +176,8 @@ class Algebra:
     def _merged(self, word: Word) -> Poly:
         position = 0
         for run in _runs(word):
-            merged = self._run(run)
-            if merged != {tuple(run): 1}:
+            settled = len(run) == 1 and run[0].power > 0 and not isinstance(run[0].base, Radicand)
+            if not settled and (merged := self._run(run)) != {tuple(run): 1}:
                 before, after = word[:position], word[position + len(run) :]
                 return add(*(scale(c, self._merged(before + middle + after)) for middle, c in merged.items()))
             position += len(run)
@@ -183,7 +199,7 @@ class Algebra:
         return {word: sp.S.One}
 
     def _form(self, poly: Poly) -> sp.Expr:
-        return sp.Add(*(coefficient * self._atom(word, [word]) for word, coefficient in poly.items()))
+        return sp.Add(*(coefficient * self._atom(word) for word, coefficient in poly.items()))
 
     def _trace(self, word: Word, size: sp.Expr) -> sp.Expr:
         if not word:
@@ -195,11 +211,10 @@ class Algebra:
         if len(runs) > 1 and joins(word[-1], word[0]):
             cut = len(runs[0])
             return self.trace(self._merged(word[cut:] + word[:cut]), size)
-        cuts = [sum(map(len, runs[:i])) for i in range(len(runs))]
-        return self._atom(word, [word[cut:] + word[:cut] for cut in cuts])
+        return self._atom(word)
 
-    def _atom(self, word: Word, turns: list[Word]) -> sp.Expr:
-        """The symbol of a trace or a form, given the rotations of its word."""
+    def _atom(self, word: Word) -> sp.Expr:
+        """The symbol of a trace or a form, which is the same for every rotation and for the transpose."""
         diagonals = [i for i, letter in enumerate(word) if isinstance(letter.base, Entrywise)]
         if len(diagonals) > 1 or any(map(_hides_diagonal, word)):
             raise NotComputable(
@@ -213,7 +228,9 @@ class Algebra:
             return self.average(_entry(word[i : i + 1])) * self.trace(rest, word[0].rows)
         if len(word) == 2 and word[0].base is word[1].base and isinstance(getattr(word[1].base, "node", 0), Ones):
             return word[1].rows
-        turns += [next(iter(self._merged(flip(turn)))) for turn in turns]
+        turns = [word, *self._merged(flip(word))]
+        if word[0].rows != 1:
+            turns = [turn[cut:] + turn[:cut] for turn in turns for cut in accumulate(map(len, _runs(turn)))]
         return self.symbol(Trace(min(turns, key=self._rank)))
 
     def _rank(self, word: Word) -> tuple[Any, ...]:
@@ -236,7 +253,7 @@ class Algebra:
         base = letter.base
         if isinstance(base, Entrywise):
             return self.entrywise(self._conjugate(base.entry), base.rows)
-        if isinstance(base, Resolvent):
+        if isinstance(base, Resolvent | Abbreviation):
             base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, base.family, base)
         return {(letter._replace(base=base),): sp.S.One}
 
@@ -254,5 +271,4 @@ def _entry(word: Word) -> sp.Expr:
 
 
 def _hides_diagonal(letter: Letter) -> bool:
-    inner = [part for word in getattr(letter.base, "argument", ()) for part in word]
-    return any(isinstance(part.base, Entrywise) or _hides_diagonal(part) for part in inner)
+    return any(isinstance(base, Entrywise) for base in letter.base.inner)

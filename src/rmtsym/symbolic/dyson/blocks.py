@@ -35,7 +35,7 @@ def part(blocks: Blocks, rows: Collection[int], cols: Collection[int]) -> Blocks
 def schur(algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int]) -> Blocks:
     """The Schur complement on `rest`, given the inverse on `done`."""
     through = product(algebra, product(algebra, part(blocks, rest, done), inverse), part(blocks, done, rest))
-    return total(part(blocks, rest, rest), negative(through))
+    return _named(algebra, total(part(blocks, rest, rest), negative(through)))
 
 
 def bordered(
@@ -46,7 +46,12 @@ def bordered(
     into = negative(product(algebra, inverse, part(blocks, done, rest)))
     out_of = negative(product(algebra, part(blocks, rest, done), inverse))
     upper = product(algebra, into, corner)
-    return total(inverse, product(algebra, upper, out_of), upper, product(algebra, corner, out_of), corner)
+    whole = total(inverse, product(algebra, upper, out_of), upper, product(algebra, corner, out_of), corner)
+    return _named(algebra, whole)
+
+
+def _named(algebra: Algebra, blocks: Blocks) -> Blocks:
+    return {place: algebra.abbreviated(poly) for place, poly in blocks.items()}
 
 
 def invert(algebra: Algebra, blocks: Blocks, nodes: Collection[int], last: Iterable[int]) -> Blocks:

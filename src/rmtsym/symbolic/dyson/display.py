@@ -10,7 +10,7 @@ from ...core.matrices import Symmetric
 from ...core.mean import Mean
 from ...core.scalars import form_of, power, product, trace_of
 from ...core.steps import equation
-from .letters import Average, Base, Determinant, Fixed, Letter, Poly, Radicand, Resolvent, Trace, Word
+from .letters import Abbreviation, Average, Base, Determinant, Fixed, Letter, Poly, Radicand, Resolvent, Trace, Word
 from .system import System
 from .tidy import SHORT, size
 
@@ -20,11 +20,8 @@ class Display:
 
     def __init__(self, system: System, exprs: Sequence[sp.Expr], taken: Iterable[str]) -> None:
         self._system, self._meanings = system, system.algebra.meanings
-        needed = system.needs(exprs)
-        for stage in reversed(system.stages):
-            if needed.intersection(stage.unknowns):
-                needed |= system.needs([*stage.unknowns, *(system.equations[symbol] for symbol in stage.unknowns)])
-        unknowns = [symbol for symbol in system.equations if symbol in needed]
+        stages, needed = system.relevant(exprs)
+        unknowns = [symbol for stage in stages for symbol in stage.unknowns]
         rights = [system.equations[symbol] for symbol in unknowns]
         self._uses = Counter(part for symbol in needed for part in system.parts(symbol))
         self._uses.update(part for expr in [*exprs, *rights] for part in expr.free_symbols)
@@ -117,13 +114,14 @@ class Display:
     def _base(self, base: Base) -> sp.MatrixExpr:
         if isinstance(base, Fixed):
             return base.node
-        assert isinstance(base, Resolvent | Radicand)
+        assert isinstance(base, Resolvent | Radicand | Abbreviation)
         argument = self._matrix(base.argument, base.rows)
         if isinstance(base, Radicand):
             return argument
         kind = Symmetric if base.symmetric else sp.MatrixSymbol
-        name = self._name(kind(f"R#{base.index:04}", base.rows, base.rows), "R")
-        self._definitions.append((name, sp.Inverse(argument)))
+        stem = "R" if isinstance(base, Resolvent) else "B"
+        name = self._name(kind(f"{stem}#{base.index:04}", base.rows, base.cols), stem)
+        self._definitions.append((name, sp.Inverse(argument) if stem == "R" else argument))
         return name
 
     def _matrix(self, poly: Poly, rows: sp.Expr) -> sp.MatrixExpr:

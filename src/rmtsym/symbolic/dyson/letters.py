@@ -6,6 +6,7 @@ Unlike the words of the moment engine, these know that a resolvent commutes with
 from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import sympy as sp
@@ -20,6 +21,19 @@ class Base:
     cols: sp.Expr
     symmetric: bool
     family: Hashable | None
+
+    @cached_property
+    def inner(self) -> frozenset["Base"]:
+        """The bases that it is made of, at any depth."""
+        parts = {letter.base for word in getattr(self, "argument", ()) for letter in word}
+        parts |= {self.original} if isinstance(self, Conjugate) else set()
+        return frozenset(parts).union(*(part.inner for part in parts))
+
+    @cached_property
+    def symbols(self) -> frozenset[sp.Symbol]:
+        """The scalars that it depends on."""
+        coefficients = (c for base in (self, *self.inner) for c in getattr(base, "argument", {}).values())
+        return frozenset().union(*(coefficient.free_symbols for coefficient in coefficients))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,13 @@ class Radicand(Base):
 
 
 @dataclass(frozen=True, eq=False)
+class Abbreviation(Base):
+    """A long polynomial in resolvents, held whole so that its products are not expanded."""
+
+    argument: "Poly"
+
+
+@dataclass(frozen=True, eq=False)
 class Entrywise(Base):
     """A diagonal matrix whose entry is a function of variables drawn from laws."""
 
@@ -52,7 +73,7 @@ class Entrywise(Base):
 
 @dataclass(frozen=True, eq=False)
 class Conjugate(Base):
-    """The complex conjugate of a resolvent."""
+    """The complex conjugate of a resolvent or of an abbreviation."""
 
     original: Base
 

@@ -1,8 +1,13 @@
-"""Everything outside the inverses. The pencil is block triangular there, so its further unknowns obey linear equations."""
+"""What lies outside the inverses. The pencil is block triangular there, so its further unknowns obey linear equations.
+
+A term of finite rank that stands inside an inverse changes a trace by O(1) in O(p), and is left out of it. One that
+stands between the inverses may be all there is, as in tr(Q u u' Q), and then those inside count too.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -11,6 +16,14 @@ from .algebra import Algebra
 from .core import Core, Pair, pair_up, self_energy, surviving
 from .letters import ONE, Poly, add
 from .pencil import Pencil
+
+
+class Edge(NamedTuple):
+    """The part of full rank, the part of finite rank from between the inverses, and that from inside them."""
+
+    bulk: Poly
+    thin: Poly
+    inside: Poly
 
 
 class Paths:
@@ -24,57 +37,72 @@ class Paths:
             for start, core in cores.items()
             for edge in core.pencil.noise
         ]
-        crossing = ((e, f) for (here, e), (there, f) in product(noise, repeat=2) if here is None or here != there)
+        outer, inner = [], []
+        for (here, e), (there, f) in product(noise, repeat=2):
+            if here is None or there is None:
+                outer += pair_up(algebra, [(e, f)])
+            elif here != there:
+                inner += pair_up(algebra, [(e, f)])
         known = [*pencil.fixed, *((start + i, start + j) for start, core in cores.items() for i, j in core.matrix)]
 
         def edges(alive: list[Pair]) -> list[tuple[int, int]]:
             return known + [pair.ends for pair in alive]
 
-        pairs = surviving(list(pair_up(algebra, crossing)), edges, len(self._sizes))
-        self.unknowns, added = self_energy(pairs)
-        self._reach = blocks.reachable(edges(pairs), len(self._sizes))
-        self._edges = {
-            (i, j): algebra.split(poly, self._sizes[i], self._sizes[j])
-            for (i, j), poly in blocks.total(pencil.fixed, added).items()
-        }
-        self.block, self._bulk, self._thin = cache(self._block), cache(self._bulk_block), cache(self._thin_block)
+        self._reach = blocks.reachable(edges(surviving(outer + inner, edges, len(self._sizes))), len(self._sizes))
+        (first, between), (second, inside) = (
+            self_energy([pair for pair in pairs if pair.gap[1] in self._reach[pair.gap[0]]]) for pairs in (outer, inner)
+        )
+        self.unknowns = {unknown.symbol: unknown for unknown in first + second}
+        self._inside = {unknown.symbol for unknown in second}
+        between = blocks.total(pencil.fixed, between)
+        self._edges = {}
+        for i, j in between | inside:
+            a, b = (algebra.split(each.get((i, j), {}), self._sizes[i], self._sizes[j]) for each in (between, inside))
+            self._edges[i, j] = Edge(add(a[0], b[0]), a[1], b[1])
+        self._all, self._bulk, self._thin = cache(self._all_paths), cache(self._bulk_paths), cache(self._thin_paths)
 
-    def trace(self, gap: tuple[int, int], inner: Poly, size: sp.Expr) -> sp.Expr:
-        """tr(G[gap] inner). Terms of finite rank inside an inverse count only on paths that have finite rank anyway."""
+    def value(self) -> sp.Expr:
+        """The trace of the whole expression."""
+        return self._trace((0, 1), ONE, self._sizes[0], inside=False)
+
+    def right_side(self, symbol: sp.Symbol) -> sp.Expr:
+        _, weight, pair = self.unknowns[symbol]
+        return weight * self._trace(pair.gap, pair.inner, pair.size, inside=symbol in self._inside)
+
+    def _trace(self, gap: tuple[int, int], inner: Poly, size: sp.Expr, inside: bool) -> sp.Expr:
+        """tr(G[gap] inner), where `inner` may come from `inside` the inverses."""
         algebra = self._algebra
         bulk, thin = algebra.split(inner, size, *(self._sizes[node] for node in gap))
         terms = [algebra.multiply(add(self._bulk(*gap), self._thin(*gap)), bulk)] if bulk else []
-        terms += [algebra.multiply(self.block(*gap), thin)] if thin else []
+        terms += [algebra.multiply((self._thin if inside else self._all)(*gap), thin)] if thin else []
         return algebra.trace(add(*terms), size)
 
-    def _block(self, source: int, target: int) -> Poly:
-        def onward(bulk: Poly, thin: Poly, node: int) -> Poly:
-            return self._algebra.multiply(add(bulk, thin), self.block(node, target))
+    def _all_paths(self, source: int, target: int) -> Poly:
+        def onward(edge: Edge, node: int) -> Poly:
+            return self._algebra.multiply(add(*edge), self._all(node, target))
 
         return add(self._within(source, target, True), *self._leaving(source, target, True, onward))
 
-    def _bulk_block(self, source: int, target: int) -> Poly:
-        def onward(bulk: Poly, thin: Poly, node: int) -> Poly:
-            return self._algebra.multiply(bulk, self._bulk(node, target))
+    def _bulk_paths(self, source: int, target: int) -> Poly:
+        def onward(edge: Edge, node: int) -> Poly:
+            return self._algebra.multiply(edge.bulk, self._bulk(node, target))
 
         return add(self._within(source, target, False), *self._leaving(source, target, False, onward))
 
-    def _thin_block(self, source: int, target: int) -> Poly:
-        """The paths that take at least one edge of finite rank between the inverses."""
+    def _thin_paths(self, source: int, target: int) -> Poly:
+        """The paths that take at least one edge of finite rank from between the inverses."""
 
-        def onward(bulk: Poly, thin: Poly, node: int) -> Poly:
-            now = self._algebra.multiply(thin, self.block(node, target)) if thin else {}
-            return add(now, self._algebra.multiply(bulk, self._thin(node, target)))
+        def onward(edge: Edge, node: int) -> Poly:
+            now = self._algebra.multiply(edge.thin, self._all(node, target)) if edge.thin else {}
+            return add(now, self._algebra.multiply(add(edge.bulk, edge.inside), self._thin(node, target)))
 
         return add(*self._leaving(source, target, True, onward))
 
-    def _leaving(
-        self, source: int, target: int, full: bool, onward: Callable[[Poly, Poly, int], Poly]
-    ) -> Iterator[Poly]:
+    def _leaving(self, source: int, target: int, full: bool, onward: Callable[[Edge, int], Poly]) -> Iterator[Poly]:
         """The paths that leave the inverse in which they start, by the edge through which they leave it."""
-        for (i, j), (bulk, thin) in self._edges.items():
+        for (i, j), edge in self._edges.items():
             together = i == source or (i in self._home and self._home[i] == self._home.get(source))
-            if together and target in self._reach[j] and (rest := onward(bulk, thin, j)):
+            if together and target in self._reach[j] and (rest := onward(edge, j)):
                 yield self._algebra.multiply(self._within(source, i, full), rest)
 
     def _within(self, source: int, target: int, full: bool) -> Poly:

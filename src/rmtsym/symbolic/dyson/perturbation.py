@@ -1,7 +1,7 @@
 """A matrix with a part of finite rank: its spike equation by the determinant lemma, and its overlaps as residues."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -11,14 +11,14 @@ from ...core.matrices import is_positive, is_symmetric, same_size, sqrt
 from ...core.scalars import Dot, product
 from ..coefficients import Coefficient
 from . import blocks
+from .inequalities import roots
 from .letters import Determinant
 from .system import System, finite_sizes
-
-Side = Literal["left", "right", "own"]
+from .tidy import size
 
 
 class Residue(NamedTuple):
-    """A squared overlap is -Res(form) at the spike; or, if there is a `norm`, Res(form)^2 over its double pole."""
+    """A squared overlap is -Res(form) at the spike; or, if there is a `norm`, the limit of form^2/norm."""
 
     form: sp.Expr
     norm: sp.Expr | None
@@ -61,29 +61,25 @@ class Perturbation:
     def is_scalar(self) -> bool:
         return not isinstance(self.system.algebra.meanings.get(self.determinant), Determinant)
 
-    def residue(self, vector: sp.MatrixExpr, side: Side) -> Residue:
-        """The forms whose poles give the squared cosine between `vector` and an eigenvector or singular vector."""
+    def residue(self, vector: sp.MatrixExpr, left: bool) -> Residue:
+        """The forms whose poles give the squared cosine between `vector` and the eigenvector, or the `left` one."""
+        if not same_size(vector.rows, self.matrix.rows) or vector.cols != 1:
+            raise InputError(
+                f"this overlap needs a column of length {self.matrix.rows}; {vector} has shape {vector.shape}"
+            )
         scalar, resolvent, length = self.system.scalar, self.resolvent, Dot(vector, vector)
-        factor = self._gram_factor() if side == "right" else None
-        if not same_size(vector.rows, self.matrix.rows if factor is None else factor.cols) or vector.cols != 1:
-            rows = self.matrix.rows if factor is None else factor.cols
-            raise InputError(f"this overlap needs a column of length {rows}; {vector} has shape {vector.shape}")
-        if factor is not None:
-            # Y'(YY' - z)^-1 Y = I + z (Y'Y - z)^-1.
-            image = sp.MatMul(factor, vector)
-            return Residue(scalar(Dot(image, sp.MatMul(resolvent, image)) / (self.z * length)), None)
-        image = sp.MatMul(sp.Transpose(resolvent) if side == "left" else resolvent, vector)
+        image = sp.MatMul(sp.Transpose(resolvent) if left else resolvent, vector)
         form = scalar(Dot(vector, sp.MatMul(resolvent, vector)) / length)
         return Residue(form, None if is_symmetric(self.matrix) else scalar(Dot(image, image) / length))
 
-    def overlap(self, residue: Residue) -> sp.Expr | None:
-        """The overlap at a simple spike, through the slope of the determinant; None unless that is a scalar formula."""
-        if not self.is_scalar or len(self.equations) > 3:
-            return None
-        system = self.system
-        if residue.norm is None:
-            return -system.tidy(self._cleared(residue.form, 1)) / self.slope
-        return system.tidy(self._cleared(residue.form, 1)) ** 2 / system.tidy(self._cleared(residue.norm, 2))
+    def overlap(self, residue: Residue) -> sp.Expr:
+        """The overlap at a simple spike. If the determinant is a scalar formula, the residue is a quotient by its slope."""
+        if residue.norm is not None:
+            return residue.form**2 / residue.norm
+        unknowns = self.system.needs([residue.form]).intersection(self.system.equations)
+        if self.is_scalar and len(self.equations) <= 3 and unknowns <= self.equations.keys():
+            return -self.system.tidy(self._cleared(residue.form)) / self.slope
+        return -sp.Function("Res")(residue.form, self.z)
 
     @cached_property
     def slope(self) -> sp.Expr:
@@ -108,19 +104,26 @@ class Perturbation:
         diff = self.system.diff
         return [[int(x == y) - diff(right, y) for y in self.equations] for x, right in self.equations.items()]
 
-    def _cleared(self, form: sp.Expr, order: int) -> sp.Expr:
-        """`form` times a power of the determinant, with its pole cancelled."""
-        unfolded = self.system.unfolded
-        return (Coefficient.of(unfolded(form)) * Coefficient.of(unfolded(self.determinant)) ** order).expr()
+    def _cleared(self, form: sp.Expr) -> sp.Expr:
+        """`form` times the determinant, with its pole cancelled, where the determinant is zero."""
+        determinant = Coefficient.of(self.system.unfolded(self.determinant))
+        forms = [(Coefficient.of(self.system.unfolded(form)) * determinant).expr()]
+        # Solving the spike equation for one of its traces removes the part of the form that has no pole.
+        for symbol in sp.ordered(self.determinant.free_symbols & self.system.algebra.meanings.keys()):
+            zeros = roots(determinant.expr(), symbol, degree=1)
+            if zeros and len(zeros) == 1:
+                forms.append(Coefficient.of(forms[0].xreplace({symbol: zeros[0]})).expr())
+        return min(forms, key=size)
 
-    def _gram_factor(self) -> sp.MatrixExpr | None:
-        """Y, if the matrix is written as Y Y', possibly with a positive matrix in the middle."""
-        if not isinstance(self.matrix, sp.MatMul) or not is_positive(self.matrix):
-            return None
-        scale, factors = self.matrix.as_coeff_matrices()
-        half = len(factors) // 2
-        middle = [sqrt(factors[half])] if len(factors) % 2 else []
-        return product([sp.sqrt(scale), *factors[:half], *middle]) if half else None
+
+def dual(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
+    """Y'Y, if `matrix` is written as Y Y'. A positive matrix in the middle is shared between the two factors."""
+    if not isinstance(matrix, sp.MatMul) or not is_positive(matrix):
+        return None
+    scale, factors = matrix.as_coeff_matrices()
+    half = len(factors) // 2
+    middle = [sqrt(factors[half])] if len(factors) % 2 else []
+    return product([scale, *middle, *factors[-half:], *factors[:half], *middle]) if half else None
 
 
 def _expanded(rows: list[list[sp.Expr]]) -> sp.Expr:
@@ -134,6 +137,6 @@ def _expanded(rows: list[list[sp.Expr]]) -> sp.Expr:
 def _finite(matrix: sp.MatrixExpr) -> frozenset[sp.Expr]:
     """If no dimension is a small number, the ranks are the dimensions that no random matrix has."""
     finite = finite_sizes([matrix])
-    sizes = {sp.expand(size) for node in nodes(matrix) if node.is_Matrix for size in node.shape}
-    random = {sp.expand(size) for node in variables(matrix) if node.is_Matrix for size in node.shape}
+    sizes = {sp.expand(length) for node in nodes(matrix) if node.is_Matrix for length in node.shape}
+    random = {sp.expand(length) for node in variables(matrix) if node.is_Matrix for length in node.shape}
     return finite if sizes & finite else finite | (sizes - random - {sp.expand(matrix.rows)})

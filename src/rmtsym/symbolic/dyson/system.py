@@ -1,6 +1,6 @@
 """The scalar system behind a deterministic equivalent: how it is gathered, reduced and differentiated."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import sympy as sp
@@ -12,7 +12,7 @@ from ...core.scalars import Dot, ScalarNode, Tr
 from ..coefficients import Coefficient
 from .algebra import Algebra
 from .core import Core
-from .letters import ONE, Average, Bar, Base, Conjugate, Determinant, Poly, Resolvent, Trace, Word, add
+from .letters import Abbreviation, Average, Bar, Base, Determinant, Letter, Poly, Resolvent, Trace, add
 from .paths import Paths
 from .pencil import Linearisation, Pencil
 from .tidy import SHORT, size, tidy
@@ -46,6 +46,7 @@ class System:
         self._known: dict[sp.Expr, sp.Expr] = {}
         self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
         self._linear: set[sp.Symbol] = set()
+        self._changes: dict[tuple[Base, sp.Symbol], Poly] = {}
         self._slopes: dict[tuple[sp.Symbol, sp.Symbol], sp.Expr] = {}
 
     def scalar(self, expr: sp.Expr) -> sp.Expr:
@@ -66,16 +67,17 @@ class System:
             kept = self._reduce({symbol: self.tidy(core.equations[symbol]) for symbol, _, _ in order}, ridgeless)
             for symbol in kept:
                 self._recognise(symbol, self.equations[symbol])
-            self.stages.append(Stage(kept, core))
+            self.stages.append(Stage(() if self._repeats(kept, pencil.inverses[0]) else kept, core))
         return self._cores[identity]
 
     def parts(self, symbol: sp.Symbol) -> set[sp.Symbol]:
         """The symbols that the meaning of `symbol` mentions."""
         meaning = self.algebra.meanings.get(symbol, sp.S.Zero)
         if isinstance(meaning, Trace):
-            return {part for letter in meaning.word for part in _mentioned(letter.base)}
+            return {part for letter in meaning.word for part in letter.base.symbols}
         if isinstance(meaning, Determinant):
-            return set().union(*map(_in_polynomial, meaning.blocks.values()))
+            terms = [term for poly in meaning.blocks.values() for term in poly.items()]
+            return {s for word, c in terms for s in c.free_symbols.union(*(letter.base.symbols for letter in word))}
         if isinstance(meaning, Average):
             return set(meaning.integrand.free_symbols) - set(meaning.variables)
         return {meaning.symbol} if isinstance(meaning, Bar) else set(meaning.free_symbols)
@@ -127,9 +129,21 @@ class System:
             for symbol, formula in formulas.items()
             if not formula.atoms(sp.Dummy) or size(formula) <= SHORT
         }
-        expr = expr.xreplace(self._known | closed)
+        expr = expr.xreplace(closed | self._known)
         traces = {symbol for symbol in expr.free_symbols if isinstance(meanings.get(symbol), Trace | Average)}
         return tidy(expr, traces | self._linear)
+
+    def _repeats(self, unknowns: Sequence[sp.Symbol], inverted: sp.MatrixExpr) -> bool:
+        """Whether these are the equations of the transposed inverse again; if so, they take its unknowns."""
+        places = {symbol: sp.Symbol(f"#{i}") for i, symbol in enumerate(unknowns)}
+        signature = (inverted, *(self.unfolded(self.equations[symbol]).xreplace(places) for symbol in unknowns))
+        earlier = self._blocks.setdefault(signature, list(unknowns))
+        if earlier == list(unknowns):
+            return False
+        for symbol, same in zip(unknowns, earlier, strict=True):
+            del self.equations[symbol]
+            self.algebra.meanings[symbol] = same
+        return True
 
     def _recognise(self, symbol: sp.Symbol, right: sp.Expr) -> None:
         """Note that a trace is a multiple of `symbol`, if `right` says so and the multiple cannot be infinite."""
@@ -151,23 +165,23 @@ class System:
     def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
         pencil = self.linearisation.pencil(matrix)
         paths = Paths(self.algebra, pencil, {start: self.core(part) for start, part in pencil.parts.items()})
-        value = paths.trace((0, 1), ONE, pencil.sizes[0])
-        unknowns = {unknown.symbol: unknown for unknown in paths.unknowns}
-        traces: dict[sp.Symbol, sp.Expr] = {}
-        waiting = [symbol for symbol in unknowns if value.has_free(symbol)]
+        value = paths.value()
+        rights: dict[sp.Symbol, sp.Expr] = {}
+        links, mentioned = [], list(value.free_symbols)
+        waiting = [symbol for symbol in paths.unknowns if symbol in mentioned]
         while waiting:
-            if (symbol := waiting.pop()) not in traces:
-                pair = unknowns[symbol].pair
-                traces[symbol] = paths.trace(pair.gap, pair.inner, pair.size)
-                waiting += [other for other in unknowns if other in traces[symbol].free_symbols]
+            if (symbol := waiting.pop()) not in rights:
+                rights[symbol] = paths.right_side(symbol)
+                mentioned = sorted(rights[symbol].free_symbols & paths.unknowns.keys(), key=lambda s: s.dummy_index)
+                links += [(symbol, other) for other in mentioned]
+                waiting += mentioned
 
-        symbols = [symbol for symbol in unknowns if symbol in traces]
+        symbols = [symbol for symbol in paths.unknowns if symbol in rights]
         self._linear.update(symbols)
-        links = [(symbol, other) for symbol in symbols for other in symbols if other in traces[symbol].free_symbols]
         same: dict[sp.Symbol, sp.Expr] = {}
         for component in strongly_connected_components((symbols, links)):
             block = [symbol for symbol in symbols if symbol in component]
-            same |= self._linear_block({s: self.tidy(unknowns[s].weight * traces[s].xreplace(same)) for s in block})
+            same |= self._linear_block({symbol: self.tidy(rights[symbol].xreplace(same)) for symbol in block})
         return self.tidy(value.xreplace(same))
 
     def _linear_block(self, equations: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
@@ -217,7 +231,7 @@ class System:
         if (symbol, variable) not in self._slopes:
             meaning = self.algebra.meanings[symbol]
             if isinstance(meaning, Trace):
-                slope = self._trace_slope(meaning.word, variable)
+                slope = self.algebra.trace(self._change({meaning.word: sp.S.One}, variable), meaning.word[0].rows)
             elif isinstance(meaning, Average):
                 slope = self.algebra.average(self.diff(meaning.integrand, variable))
             else:
@@ -225,33 +239,28 @@ class System:
             self._slopes[symbol, variable] = slope if slope.is_Atom else self.algebra.symbol(slope)
         return self._slopes[symbol, variable]
 
-    def _trace_slope(self, word: Word, variable: sp.Symbol) -> sp.Expr:
-        algebra, terms = self.algebra, []
-        for i, letter in enumerate(word):
-            if variable not in self.needs(_mentioned(letter.base)):
-                continue
-            if not isinstance(letter.base, Resolvent) or letter.power != int(letter.power):
-                raise NotComputable(f"{variable} stands under a matrix square root, which has no rational derivative")
-            change = add({part: -self.diff(c, variable) for part, c in letter.base.argument.items()})
-            change = algebra.transpose(change) if letter.transposed else change
-            for k in range(1, int(letter.power) + 1):
-                before = (*word[:i], letter._replace(power=k))
-                after = (letter._replace(power=letter.power + 1 - k), *word[i + 1 :])
-                terms.append(algebra.multiply({before: sp.S.One}, change, {after: sp.S.One}))
-        return algebra.trace(add(*terms), word[0].rows)
+    def _change(self, poly: Poly, variable: sp.Symbol) -> Poly:
+        """The derivative of a polynomial, by the product rule."""
+        terms = [{word: self.diff(coefficient, variable) for word, coefficient in poly.items()}]
+        for word, coefficient in poly.items():
+            for i, letter in enumerate(word):
+                if variable in self.needs(letter.base.symbols):
+                    change = self._letter_change(letter, variable)
+                    terms.append(self.algebra.multiply({word[:i]: coefficient}, change, {word[i + 1 :]: sp.S.One}))
+        return add(*terms)
 
-
-def _mentioned(base: Base) -> set[sp.Symbol]:
-    if isinstance(base, Conjugate):
-        return _mentioned(base.original)
-    return _in_polynomial(getattr(base, "argument", {}))
-
-
-def _in_polynomial(poly: Poly) -> set[sp.Symbol]:
-    found: set[sp.Symbol] = set()
-    for word, coefficient in poly.items():
-        found = found.union(coefficient.free_symbols, *(_mentioned(letter.base) for letter in word))
-    return found
+    def _letter_change(self, letter: Letter, variable: sp.Symbol) -> Poly:
+        algebra, (base, power, transposed) = self.algebra, letter
+        if not isinstance(base, Resolvent | Abbreviation) or power != int(power):
+            raise NotComputable(f"{variable} stands under a matrix square root, which has no rational derivative")
+        if (base, variable) not in self._changes:
+            change, itself = algebra.abbreviated(self._change(base.argument, variable)), (Letter(base),)
+            if isinstance(base, Resolvent):
+                change = algebra.multiply({itself: sp.S.NegativeOne}, change, {itself: sp.S.One})
+            self._changes[base, variable] = change
+        change = algebra.transpose(self._changes[base, variable]) if transposed else self._changes[base, variable]
+        powers = [{(letter._replace(power=k),) if k else (): sp.S.One} for k in range(int(power))]
+        return add(*(algebra.multiply(left, change, right) for left, right in zip(powers, powers[::-1], strict=True)))
 
 
 def finite_sizes(exprs: Iterable[sp.Basic]) -> frozenset[sp.Expr]:

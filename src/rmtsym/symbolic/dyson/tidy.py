@@ -9,7 +9,7 @@ from ..coefficients import Coefficient
 # A formula with at most this many leaves is written wherever it is used.
 SHORT = 4
 # Past these, a common denominator takes long to find and is never the shorter form.
-MOST_LEAVES, MOST_DENOMINATORS, MOST_TERMS = 600, 6, 400
+MOST_LEAVES, MOST_DENOMINATORS, MOST_SYMBOLS, MOST_TERMS = 200, 4, 12, 400
 
 
 def size(expr: sp.Expr) -> int:
@@ -21,7 +21,7 @@ def size(expr: sp.Expr) -> int:
 
 def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
     """`expr` as it is, factored, or collected in the symbols `leading` with factored coefficients."""
-    if size(expr) > MOST_LEAVES or len(_denominators(expr)) > MOST_DENOMINATORS:
+    if size(expr) > 3 * MOST_LEAVES:
         return expr
     forms = [expr]
     terms = _collected(expr, set(leading))
@@ -31,12 +31,18 @@ def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
             number, rest = _factored(coefficient).as_coeff_Mul()
             groups.setdefault(rest, []).append(number * monomial)
         forms.append(sp.Add(*(rest * sp.Add(*monomials) for rest, monomials in groups.items())))
-        forms.append(Coefficient.of(expr).expr())
-    return min(forms, key=size)
+        forms.append(_factored(expr))
+    return min(reversed(forms), key=size)
 
 
 def _factored(expr: sp.Expr) -> sp.Expr:
-    return min(expr, Coefficient.of(expr).expr(), key=size)
+    if (
+        size(expr) > MOST_LEAVES
+        or len(_denominators(expr)) > MOST_DENOMINATORS
+        or len(expr.free_symbols) > MOST_SYMBOLS
+    ):
+        return expr
+    return min(Coefficient.of(expr).expr(), expr, key=size)
 
 
 def _denominators(expr: sp.Expr) -> set[sp.Expr]:
