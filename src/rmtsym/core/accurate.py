@@ -21,23 +21,27 @@ _MAX_BITS = 1 << 17
 class Accurate:
     """`expr` as a function of `inputs`. The first input is an array, and the others are exact SymPy numbers.
 
-    If `expr` should be `nonzero`, a value of 0 is taken for an overflow on the way.
+    If `expr` should be `nonzero`, a value of 0 is taken for an overflow on the way. With a `scale`, the error need only
+    be small next to that.
     """
 
-    def __init__(self, expr: sp.Expr, inputs: Sequence[sp.Symbol], nonzero: bool = False) -> None:
+    def __init__(
+        self, expr: sp.Expr, inputs: Sequence[sp.Symbol], nonzero: bool = False, scale: sp.Expr = sp.S.Zero
+    ) -> None:
         self._nonzero = nonzero
         self._plain = Program([expr], inputs)
-        self._bounded = Program([expr, _error(expr)], inputs) if _may_cancel(expr) else None
+        self._bounded = Program([expr, _error(expr), scale], inputs) if _may_cancel(expr) else None
 
     def __call__(self, numbers: Arithmetic, points: Any, *constants: sp.Expr) -> Any:
         converted = [numbers.convert(constant) for constant in constants]
-        value, *error = (self._bounded or self._plain)(numbers, points, *converted)
+        value, *bound = (self._bounded or self._plain)(numbers, points, *converted)
         value = np.array(np.broadcast_to(value, points.shape), dtype=points.dtype)
         trusted = numbers.isfinite(value)
         if self._nonzero:
             trusted = trusted & (value != 0)
-        if error:
-            trusted = trusted & (error[0] <= _TOLERATED_GROWTH * abs(value))
+        if bound:
+            error, scale = bound
+            trusted = trusted & (error <= _TOLERATED_GROWTH * (abs(value) + abs(scale)))
         if not trusted.all():
             doubtful = ~trusted & numbers.isfinite(points) & (points != 0)
 

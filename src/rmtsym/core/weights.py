@@ -57,7 +57,7 @@ class Weight:
         return slopes
 
     def evaluate(self, numbers: Arithmetic, points: Any, derivative: int = 0) -> Any:
-        """u or its derivative on an array of positive `numbers`, to full relative accuracy."""
+        """u on an array of positive `numbers`, to full relative accuracy; or its derivative, as accurate as u/t."""
         if self.parameter is not None and self.value is None:
             raise InputError(f"the weight {self} needs a value of {self.parameter}")
         constants = () if self.value is None else (self.value,)
@@ -179,7 +179,9 @@ def as_weight(value: object, parameter: str | None = None, variable: str = "t") 
 @lru_cache(maxsize=256)
 def _compiled(template: sp.Expr, parameter: sp.Symbol | None, derivative: int) -> Accurate:
     inputs = [t] if parameter is None else [t, parameter]
-    return Accurate(template.diff(t), inputs) if derivative else Accurate(template, inputs, nonzero=True)
+    if derivative:
+        return Accurate(template.diff(t), inputs, scale=template / t)
+    return Accurate(template, inputs, nonzero=True)
 
 
 def limit(expr: sp.Expr, end: sp.Expr) -> sp.Expr:

@@ -4,10 +4,11 @@ Whatever its scale, tails or singular ends, its bulk then lies around y = 0 and 
 """
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.laws import Continuous
@@ -38,34 +39,66 @@ class Chart:
         return 1.0
 
     def at(self, y: Any) -> tuple[Any, Any]:
-        """The law's values at y, and the logarithm of the density of y up to a constant."""
-        numbers, a, b = self.numbers, self.a, self.b
-        growth = numbers.exp(y)
+        """The law's values at y, and the density of y up to a constant."""
+        numbers, growth = self.numbers, self.numbers.exp(y)
+        if numbers is not DOUBLES and self._algebraic:
+            rise, factor, degree, fall = self._algebraic
+            if rise.is_Integer and (2 * fall).is_Integer and fall < 100:
+                # Products and a square root cost far less than a logarithm and an exponential.
+                base = 1 + numbers.convert(factor) * growth**degree
+                below = base ** int(fall) if fall.is_Integer else numbers.sqrt(base) ** int(2 * fall)
+                return self._values(growth), growth ** int(rise) / below
+        log_density = self.log_density(y, growth)
+        return self._values(growth), numbers.exp(log_density - log_density.max())
 
-        def log1p(factor: Any, power: int = 1) -> Any:
-            """log(1 + factor exp(power y)), where doubles would overflow."""
-            if numbers is DOUBLES:
-                return np.logaddexp(0, power * y + np.log(factor))
-            return numbers.log1p(factor * growth**power)
+    def values(self, y: Any) -> Any:
+        return self._values(self.numbers.exp(y))
 
+    def log_density(self, y: Any, growth: Any = None) -> Any:
+        numbers = self.numbers
+        if self.law.family == "lognormal":
+            return y * y / (-2 * self.b * self.b)
+        growth = numbers.exp(y) if growth is None else growth
+        if not self._algebraic:
+            return self.a * y - max(self.a, 1) * growth
+        rise, factor, degree, fall = map(numbers.convert, self._algebraic)
+        if numbers is DOUBLES:  # where exp(y) may overflow
+            return rise * y - fall * np.logaddexp(0, degree * y + np.log(factor))
+        return rise * y - fall * numbers.log1p(factor * growth ** int(degree))
+
+    @cached_property
+    def _algebraic(self) -> tuple[sp.Expr, sp.Expr, int, sp.Expr] | None:
+        """(r, k, d, f) if the density is exp(r y)/(1 + k exp(d y))**f."""
+        a, b, one = self.law.parameters[0], self.law.parameters[-1], sp.S.One
         match self.law.family:
             case "student":
-                x, log_density = growth, y - (a + 1) / 2 * log1p(1 / a, 2)
+                return one, 1 / a, 2, (a + 1) / 2
+            case "pareto":
+                return one, 1 / max(a, one), 1, a + 1
+            case "uniform":
+                return one, one, 1, 2 * one
+            case "beta":
+                return a, max(a, one) / max(b, one), 1, a + b
+        return None
+
+    def _values(self, growth: Any) -> Any:
+        a, b = self.a, self.b
+        match self.law.family:
+            case "student":
+                x = growth
             case "gamma":
                 x = max(a, 1) * growth
-                log_density = a * y - x
             case "lognormal":
-                x, log_density = numbers.exp(a) * growth, y * y / (-2 * b * b)
+                x = self.numbers.exp(a) * growth
             case "pareto":
-                x, log_density = 1 + growth / max(a, 1), y - (a + 1) * log1p(1 / max(a, self._one))
+                x = 1 + growth / max(a, 1)
             case "uniform":
-                x, log_density = a + (b - a) / (1 + 1 / growth), y - 2 * log1p(self._one)
+                x = a + (b - a) / (1 + 1 / growth)
             case _:
-                x, log_density = 1 / (1 + 1 / (self._odds * growth)), a * y - (a + b) * log1p(self._odds)
+                x = 1 / (1 + 1 / (self._odds * growth))
         if self.law.power != 1:
             x = x ** (int(self.law.power) if self.law.power.is_Integer else self.power)
-        values = self.scale * x
-        return (np.clip(values, SMALLEST, LARGEST) if numbers is DOUBLES else values), log_density
+        return np.clip(self.scale * x, SMALLEST, LARGEST) if self.numbers is DOUBLES else self.scale * x
 
     def locate(self, value: Any) -> Any:
         """The y at which the law takes `value`, or None outside the support."""
@@ -87,12 +120,9 @@ class Chart:
         return numbers.log(growth) if 0 < growth < math.inf else None
 
     @property
-    def _one(self) -> Any:
-        return self.numbers.convert(1)
-
-    @property
     def _odds(self) -> Any:
-        return max(self.a, self._one) / max(self.b, self._one)
+        one = self.numbers.convert(1)
+        return max(self.a, one) / max(self.b, one)
 
 
 @lru_cache(maxsize=256)
@@ -102,6 +132,6 @@ def reach(law: Continuous, depth: float) -> tuple[float, float]:
         chart = Chart(law, DOUBLES)
         distances = min(chart.spread, 1) * np.geomspace(1, 1e12, 2000)
         # Far out, a heavy tail beyond y holds about |y| times the density at y.
-        floor = chart.at(np.zeros(1))[1] - depth - np.log1p(distances)
-        lower, upper = (distances[np.flatnonzero(chart.at(side * distances)[1] > floor)[-1]] for side in (-1, 1))
+        floor = chart.log_density(np.zeros(1)) - depth - np.log1p(distances)
+        lower, upper = (distances[np.flatnonzero(chart.log_density(side * distances) > floor)[-1]] for side in (-1, 1))
     return -1.02 * float(lower), 1.02 * float(upper)

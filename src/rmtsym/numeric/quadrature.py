@@ -56,11 +56,11 @@ def peak(law: Continuous, log_integrand: Callable[[Any], Any]) -> tuple[float, f
         chart = Chart(law, DOUBLES)
         y = min(chart.spread, 1) * np.sinh(np.linspace(-20, 20, 401))
         for _ in range(5):
-            points, log_density = chart.at(y)
-            heights = log_density + log_integrand(points)
+            points = chart.values(y)
+            heights = chart.log_density(y) + log_integrand(points)
             best = int(np.nanargmax(heights[1:-1])) + 1
             y = np.linspace(y[best - 1], y[best + 1], 41)
-        return float(points[best]), float(heights[best] - chart.at(np.zeros(1))[1][0])
+        return float(points[best]), float(heights[best] - chart.log_density(np.zeros(1))[0])
 
 
 def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], fineness: float, depth: float) -> Rule:
@@ -84,8 +84,8 @@ def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], f
             (cuts[-1] + above[0], above[1]),
         ]
     y, lengths = map(np.concatenate, zip(*pieces, strict=True))
-    points, log_density = chart.at(y)
-    weights = lengths * numbers.exp(log_density - log_density.max())
+    points, density = chart.at(y)
+    weights = lengths * density
     order = slice(None, None, 1 if law.power > 0 else -1)
     return Rule(points[order], (weights / weights.sum())[order])
 

@@ -12,15 +12,20 @@ _MAX_STEPS = 300
 
 
 def increasing_root(
-    function: Callable[[Any], tuple[Any, Any]], start: Any, lower: Any, upper: Any, numbers: Arithmetic
+    function: Callable[[Any], tuple[Any, Any]],
+    start: Any,
+    lower: Any,
+    upper: Any,
+    numbers: Arithmetic,
+    blur: Callable[[Any], Any] | None = None,
 ) -> Any:
     """Where `function`, which returns a value and a slope, crosses zero; or the end nearer to that, if it does not.
 
     `start` is a number or an array of independent problems. Accuracy is absolute, so a root that may be tiny or huge is
-    best sought by its logarithm.
+    best sought by its logarithm. `blur` gives the distance below which rounding hides the root, if that can be large.
     """
     # A Newton step of this size leaves an error of about its square.
-    tolerance = numbers.sqrt(numbers.epsilon) / 16
+    finest = numbers.sqrt(numbers.epsilon) / 16
     point = np.array(start, dtype=float if numbers is DOUBLES else object, ndmin=1)
     lower, upper = point * 0 + lower, point * 0 + upper
     point = np.minimum(np.maximum(point, lower), upper)
@@ -30,11 +35,15 @@ def increasing_root(
     for _ in range(_MAX_STEPS + 4 * numbers.digits):
         value, slope = function(point if np.ndim(start) else point[0])
         value, slope = np.atleast_1d(value, slope)
+        if (value != value).any():
+            raise NotComputable("an equation could not be evaluated on the way to its root")
         below = value < 0
         lower, upper = np.where(below, point, lower), np.where(below, upper, point)
         tried_lower, tried_upper = tried_lower | below, tried_upper | ~below
         step = np.where(value == 0, value, -value / slope)
-        settled = (abs(step) <= tolerance) | (upper - lower <= 4 * numbers.epsilon * (1 + abs(point)))
+        hidden = blur(point) if blur else 0
+        tolerance = finest + hidden
+        settled = (abs(step) <= tolerance) | (upper - lower <= 4 * numbers.epsilon * (1 + abs(point)) + hidden / 16)
         if settled.all():
             result = np.where(abs(step) <= tolerance, np.minimum(np.maximum(point + step, lower), upper), point)
             return result if np.ndim(start) else result[0]

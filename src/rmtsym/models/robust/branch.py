@@ -5,6 +5,7 @@ distance to 0, which is tiny for a strong spike, are both logarithms.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.errors import NotComputable
 from ...core.mean import Named
 from ...core.program import Program, Rule
 from ...numeric.digits import Effort
@@ -109,6 +111,9 @@ class Branch:
         """The least xi: N keeps its sign there in spite of rounding."""
         return numbers.log(64 * numbers.epsilon)
 
+    def at_floor(self, xi: Any, numbers: Arithmetic) -> bool:
+        return bool(xi <= self.floor(numbers) + 1)
+
     def _solve(self, effort: Effort, signal: Signal | None) -> Point:
         if (effort, signal) in self._points:
             return self._points[effort, signal]
@@ -121,7 +126,7 @@ class Branch:
             nearest = np.min(xi)
             if nearest > _NEAR_POLE or abs(nearest - followed) < 2:
                 break
-            hints = () if nearest <= self.floor(numbers) else nodes.nearly_top(numbers.exp(nearest))
+            hints = () if self.at_floor(nearest, numbers) else nodes.nearly_top(numbers.exp(nearest))
             nodes, followed = self.weighting.nodes(effort, True, hints), nearest
             xi = self._root(effort, nodes, signal, xi, lower)
         point = self._point(effort, nodes, xi, signal)
@@ -129,13 +134,13 @@ class Branch:
             self._points.clear()
             self._starts.clear()
         self._points[effort, signal] = point
-        self._starts[signal] = xi - 1e9 if np.ndim(xi) == 0 and xi <= self.floor(numbers) else xi
+        self._starts[signal] = xi - 1e9 if np.ndim(xi) == 0 and self.at_floor(xi, numbers) else xi
         return point
 
     def _start(self, effort: Effort, signal: Signal | None) -> Any:
         numbers = effort.numbers
         if signal not in self._starts and numbers is not DOUBLES:
-            with DOUBLES.active():
+            with DOUBLES.active(), suppress(NotComputable):  # a start, for problems within the range of doubles
                 self._solve(Effort(DOUBLES), signal)
         start = self._starts.get(signal)
         if start is not None and np.ndim(start):
@@ -146,7 +151,7 @@ class Branch:
             return numbers.convert(0)
         # Far from the edge F is proportional to the position.
         edge = self.edge(effort).see(signal)
-        return numbers.log(-edge(self.formulas.F)[0] / (1 - edge.gap) - 1)
+        return numbers.log(np.maximum(-edge(self.formulas.F)[0] / (1 - edge.gap) - 1, edge.gap))
 
     def _root(self, effort: Effort, nodes: Nodes, signal: Signal | None, start: Any, lower: Any) -> Any:
         numbers = effort.numbers
@@ -161,7 +166,10 @@ class Branch:
             # Past the pole of R there is no slope to follow, only the way back.
             return np.where(point.on_branch, height, 0 * value - 1), np.where(point.on_branch, rise, 0 * value)
 
-        return increasing_root(logarithm, start, lower, 600 if numbers is DOUBLES else 1e6, numbers)
+        def blur(xi: Any) -> Any:
+            return 32 * numbers.epsilon * numbers.exp(-xi)
+
+        return increasing_root(logarithm, start, lower, 600 if numbers is DOUBLES else 1e6, numbers, blur)
 
     def _point(self, effort: Effort, nodes: Nodes, xi: Any, signal: Signal | None) -> Point:
         numbers = effort.numbers

@@ -65,6 +65,11 @@ class Evaluator:
             return sp.S.Zero if self.is_bounded else sp.oo
         return self.branch.edge(effort).see(Strength(1, self.direction))(-1 / self.formulas.h)[0]
 
+    def edge_is_at_pole(self) -> bool:
+        """As far as doubles can tell."""
+        with DOUBLES.active():
+            return self.branch.at_floor(self.branch.edge(_SWEEP[0]).xi, DOUBLES)
+
     def pole_distance(self, digits: int) -> Digits:
         if not self.is_bounded:
             return Digits("0")
@@ -73,7 +78,7 @@ class Evaluator:
             effort = next(efforts(digits + lost))
             with effort.numbers.active():
                 point = self.branch.edge(effort)
-                if point.xi > self.branch.floor(effort.numbers):
+                if not self.branch.at_floor(point.xi, effort.numbers):
                     lost = max(0, math.ceil(-float(point.xi) / math.log(10)) - 1)
                     return self.confirm(
                         "distance to the pole", lambda run: self.branch.edge(run).distance, digits, lost

@@ -192,8 +192,11 @@ class RobustKernel:
                 "The weights have no finite mean. Points of tiny texture take the spike to infinity and the alignment "
                 "to 0, perhaps very slowly, but the signs of the eigenvector still tell the classes apart."
             )
-        elif strength is not None and not self.alignment(strength):
-            remarks.append("The strength does not exceed the threshold, so the top eigenvalue stays at the edge.")
+        else:
+            if self._evaluator.edge_is_at_pole():
+                remarks.append("The edge is set by the rarest textures, so a finite sample approaches it very slowly.")
+            if strength is not None and not self.alignment(strength):
+                remarks.append("The strength does not exceed the threshold, so the top eigenvalue stays at the edge.")
         return remarks
 
     def rough(self, name: str, strength: float) -> float:

@@ -9,6 +9,7 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
+from .equivalent import resolvents
 from .leave_one_out import WeightTheory, weight_theory
 from .symbols import E, algebra, b, l, m, one_mean, rho, tau, v, z
 
@@ -48,9 +49,10 @@ class Theory:
                     term.args == (*ends[0], *middle, *ends[1]) for term in terms
                 )
 
-        # U' (Z'Z - z)^-1 U. The cross terms are odd in Z, and Z (Z'Z - z)^-1 Z' = I + z (Z Z' - z)^-1.
+        # U' (Z'Z - z)^-1 U. Here Z (Z'Z - z)^-1 Z' = I + z (Z Z' - z)^-1.
         q, right = sp.Symbol("q"), self.bulk.right
-        forms = sp.diag(E(v * right), l + z * q)
+        cross = resolvents().cross
+        forms = sp.Matrix([[E(v * right), cross], [cross, l + z * q]])
         pencil = sp.eye(2) + coupling * forms
         determinant = algebra(sp.expand, pencil[0, 0] * pencil[1, 1] - pencil[0, 1] * pencil[1, 0])
         self.F = (determinant - 1).xreplace({q: self.bulk.q})
