@@ -9,7 +9,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.steps import Label, Step
-from . import moment_claims
+from . import moment_claims, rate_claims
 from .claims import Claim, Exact, Identity, Limit, Point, Rate
 from .content import Block, Coverage, Erratum, Figure, Heading, Paragraph, RateRow, Table
 from .results import Result
@@ -188,6 +188,8 @@ class Derivation:
         self.rate_rows.append(RateRow(method, derived, printed, note, None if derived is rates else rates))
 
     check_moments = moment_claims.check_moments
+
+    check_rates = rate_claims.check_rates
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> list[Result]:
         """The verdict on each claim."""
