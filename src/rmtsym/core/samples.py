@@ -1,5 +1,6 @@
 """Samples of independent Gaussian vectors, of symbolic size, and their statistics."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
@@ -64,9 +65,11 @@ class Sample(sp.Basic):
         return self._average(function, 2)
 
     def _average(self, function: Callable[..., object], arity: int) -> sp.Expr:
-        if not callable(function):
-            raise InputError(f"an average needs a function of {arity} point(s), such as a lambda; got {function!r}")
         points = [Point(self, sp.Integer(next(_unbound))) for _ in range(arity)]
+        try:
+            inspect.signature(function).bind(*points)
+        except TypeError:
+            raise InputError(f"this average needs a function of {arity} point(s); got {function!r}") from None
         return average_over(as_expression(function(*points)), points)
 
     def _sympystr(self, printer: Any) -> str:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from .errors import InputError
 from .laws import Law, as_law
-from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_symmetric, same_size
+from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_positive, is_symmetric, same_size
 from .mean import _Held
 
 
@@ -195,4 +195,6 @@ def _as_covariance(name: str, covariance: object) -> sp.MatrixExpr:
     matrix = as_matrix(covariance, f"the covariance of {name}")
     if not is_symmetric(matrix):
         raise InputError(f"the covariance of {name} must be symmetric, such as one from rs.covariance; got {matrix}")
+    if is_positive(-matrix) and not is_positive(matrix):
+        raise InputError(f"the covariance of {name} is negative: {matrix}")
     return matrix

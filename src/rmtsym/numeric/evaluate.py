@@ -15,6 +15,8 @@ from .substitution import Substitution
 
 # Scalars are rounded to this many digits on the way to a double: a log det at p = 10**24 still keeps all of its own.
 _WORKING_DIGITS = 80
+# A value that is still rounding noise at this many digits is taken to be zero.
+_ZERO_DIGITS = 1000
 
 
 def evaluate(
@@ -89,13 +91,13 @@ def _to_digits(expr: sp.Expr, given: Values, digits: int) -> Any:
     shape: list[int] = []
 
     def compute(effort: Any) -> dict[Any, sp.Expr]:
-        working = 2 * effort.numbers.digits + _WORKING_DIGITS
+        working = int(effort.depth * (2 * effort.numbers.digits + _WORKING_DIGITS))
         result = _result(expr, Substitution(given, working, in_doubles=False))
         shape[:] = result.shape
         parts = {}
         for place, entry in np.ndenumerate(result):
             for side, value in enumerate(number(entry).as_real_imag()):
-                fading = abs(value) * 10**6 < abs(earlier.get((place, side), 0)) and effort.depth > 1
+                fading = abs(value) * 10**6 < abs(earlier.get((place, side), 0)) and working > _ZERO_DIGITS
                 earlier[place, side], parts[place, side] = value, sp.S.Zero if fading else value
         return parts
 

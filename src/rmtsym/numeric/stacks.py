@@ -152,7 +152,10 @@ class Stack:
         def precise(block: np.ndarray) -> list[list[sp.Expr]]:
             values, vectors = context.eigsy(context.matrix([[x.evalf(digits) for x in row] for row in block]))
             powers = context.diag([max(value, 0) ** context.mpf(exponent.evalf(digits)) for value in values])
-            return [[sp.Rational(str(entry)) for entry in row] for row in (vectors * powers * vectors.T).tolist()]
+            return [
+                [sp.Rational(sp.Float(entry._mpf_, digits)) for entry in row]
+                for row in (vectors * powers * vectors.T).tolist()
+            ]
 
         return self._each(precise)
 

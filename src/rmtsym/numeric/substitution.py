@@ -7,6 +7,7 @@ with `digits`, each irrational one is rounded to a rational as it appears.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, reduce
+from itertools import count
 from operator import add, matmul
 
 import numpy as np
@@ -36,6 +37,7 @@ class Substitution:
     def __init__(self, values: Values, digits: int | None, in_doubles: bool) -> None:
         self.values, self.digits, self.in_doubles = values, digits, in_doubles
         self.is_rounded = False
+        self._roundings = count(1)
         self.scalar = cache(self._scalar)
         self.matrix = cache(self._matrix)
         self._product = cache(self._product_of)
@@ -80,7 +82,9 @@ class Substitution:
         real, imaginary = value.evalf(self.digits).as_real_imag()
         if not (real.is_Number and imaginary.is_Number):
             raise NotComputable(f"{value} has no numerical value")
-        return _rounded(real) + sp.I * _rounded(imaginary)
+        # Each rounding is off by an amount of its own, so that none can hide a cancellation from a finer run.
+        error = sp.Rational(next(self._roundings), 10 ** (self.digits + 3))
+        return _rounded(real) * (1 + error) + sp.I * _rounded(imaginary) * (1 + error)
 
     def _mean(self, mean: Mean) -> sp.Expr:
         if mean.free_symbols:

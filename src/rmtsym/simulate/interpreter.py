@@ -41,6 +41,7 @@ class Simulator:
         self.points = whole.atoms(Point)
         self.axes = 3 + max((point.index for point in self.points), default=-1)
         self.fixed: dict[Any, Any] = {}
+        self.regular: set[LogDet] = set()
         self._batches: dict[int, int] = {}
 
     def batch(self, points: int = 1) -> int:
@@ -132,13 +133,17 @@ class _Run:
         if expr.is_Pow:
             return self.value(expr.base) ** self.value(expr.exp)
         if isinstance(expr, Dot):
-            product = self.value(expr.left).T.trace_with(self.value(expr.right))
-            # A square norm taken from a Gram matrix can fall just below zero.
-            return product.clip(0) if expr.left == expr.right and np.isrealobj(product) else product
+            left, right = self.value(expr.left), self.value(expr.right)
+            return left.square_norm() if left is right else left.T.trace_with(right)
         if isinstance(expr, Tr | sp.Trace):
             return self._trace(expr.arg)
         if isinstance(expr, LogDet | sp.Determinant):
             matrix = self.value(expr.args[0]).evaluated()
+            if isinstance(expr, LogDet) and not matrix.size and expr not in self.simulator.regular:
+                # Rounding gives a singular matrix a finite log det, so look at the first batch of each closely.
+                if np.isinf(_inverse(matrix.array)).any():
+                    raise _singular(expr)
+                self.simulator.regular.add(expr)
             signs, logs = _slogdet(matrix)
             return logs + np.log(signs) if isinstance(expr, LogDet) else signs * np.exp(logs)
         if isinstance(expr, Average):
@@ -156,9 +161,13 @@ class _Run:
             function, arguments = self.values[expr.name], [self.value(argument) for argument in expr.args]
             if isinstance(function, sp.Lambda):
                 return self.value(function(*expr.args))
-            return np.asarray(function(*arguments)) + np.zeros(self.unit)
+            return self._batched(function(*arguments))
         function, leaves = _compiled(expr)
-        return np.asarray(function(*map(self.value, leaves))) + np.zeros(self.unit)
+        return self._batched(function(*map(self.value, leaves)))
+
+    def _batched(self, result: Any) -> np.ndarray:
+        """What a function returned, in doubles and with the batch axes even if it is a constant."""
+        return np.array(result, dtype=np.result_type(result, float), copy=None, ndmin=len(self.unit))
 
     def _trace(self, matrix: sp.MatrixExpr) -> np.ndarray:
         scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
@@ -255,11 +264,15 @@ class _Run:
             values = np.where(values < -1e-10 * values[..., -1:], np.nan, values.clip(0))
             result = vectors * values[..., None, :] ** exponent @ vectors.mT
         if np.isinf(result).any():
-            raise NotComputable(f"{expr.base} is singular at these sizes, so {expr} does not exist")
+            raise _singular(expr)
         return Tensor.of(result, matrix.size)
 
 
 _is_random = lru_cache(maxsize=1 << 12)(is_random)
+
+
+def _singular(expr: sp.Expr) -> NotComputable:
+    return NotComputable(f"{expr.args[0]} is singular at these sizes, so {expr} does not exist")
 
 
 def _whole_power(base: np.ndarray, exponent: int) -> np.ndarray:

@@ -7,6 +7,7 @@ an average. So x_i - x_j stays a sum of two terms, and its square norm comes fro
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import combinations_with_replacement
 from math import prod
 
 import numpy as np
@@ -69,7 +70,7 @@ class Tensor:
 
     @property
     def T(self) -> "Tensor":
-        return Tensor((scale, tuple(factor.T for factor in chain[::-1])) for scale, chain in self.terms)
+        return Tensor((scale, _transposed(chain)) for scale, chain in self.terms)
 
     @property
     def entries(self) -> int:
@@ -85,12 +86,20 @@ class Tensor:
         return reduce(Factor.__add__, map(_evaluated, self.terms))
 
     def trace(self) -> np.ndarray:
-        return reduce(np.add, (times(scale, _trace(chain)) for scale, chain in self.terms))
+        return _total_trace(self.terms)
 
     def trace_with(self, other: "Tensor") -> np.ndarray:
         """tr(self other), without the product."""
-        parts = (times(a * b, _trace(left + right)) for a, left in self.terms for b, right in other.terms)
-        return reduce(np.add, parts)
+        return _total_trace((a * b, left + right) for a, left in self.terms for b, right in other.terms)
+
+    def square_norm(self) -> np.ndarray:
+        """tr(self' self), with each cross term made once."""
+        pairs = combinations_with_replacement(self.terms, 2)
+        total = _total_trace(
+            ((1 if left is right else 2) * left[0] * right[0], _transposed(left[1]) + right[1]) for left, right in pairs
+        )
+        # Taken from a Gram matrix, it can fall just below zero.
+        return total.clip(0, out=total) if np.isrealobj(total) else total
 
     def summed(self, axis: int, length: int) -> "Tensor":
         """The sum along a batch axis."""
@@ -122,6 +131,10 @@ def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def check_size(entries: int) -> None:
     if entries > MOST_ENTRIES:
         raise InputError(f"one draw needs an array of {entries:,} numbers: use smaller sizes or fewer new points")
+
+
+def _transposed(chain: tuple[Factor, ...]) -> tuple[Factor, ...]:
+    return tuple(factor.T for factor in chain[::-1])
 
 
 def _single(factor: Factor) -> Term:
@@ -169,6 +182,21 @@ def _halves(chain: tuple[Factor, ...]) -> tuple[Factor, Factor]:
     """A product of several factors as one of two, cut where it is narrowest."""
     cut = min(range(1, len(chain)), key=lambda k: chain[k].shape[0])
     return reduce(lambda right, left: left @ right, chain[cut - 1 :: -1]), reduce(Factor.__matmul__, chain[cut:])
+
+
+def _total_trace(terms: Iterable[Term]) -> np.ndarray:
+    """The largest array is passed over as few times as can be: scalars go into a smaller factor, and sums in place."""
+    parts = []
+    for scale, chain in terms:
+        if scale.size == 1 and scale.item() != 1:
+            k = min(range(len(chain)), key=lambda k: chain[k].array.size)
+            chain = (*chain[:k], Factor(chain[k].array * scale.item(), chain[k].size), *chain[k + 1 :])
+        parts.append(_trace(chain) if scale.size == 1 else times(scale, _trace(chain)))
+    total, *others = sorted(parts, key=np.size, reverse=True)
+    for part in others:
+        fits = np.broadcast_shapes(total.shape, part.shape) == total.shape and total.dtype == part.dtype
+        total = np.add(total, part, out=total if fits else None)
+    return total
 
 
 def _trace(chain: tuple[Factor, ...]) -> np.ndarray:

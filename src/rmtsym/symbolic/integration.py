@@ -149,6 +149,8 @@ class Integration:
     def _refusal(self, node: sp.Basic) -> Exception:
         if point := next((source for source in self._loose(node) if isinstance(source, NewPoint)), None):
             return InputError(f"the class of {point} is not given: pass given=1 or given=2")
+        if any(source.rows == 1 for source in self._loose(node)):
+            return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
         return NotComputable(
             f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, nor the inverse or "
             "log det of a Wishart matrix. rs.equivalent and rs.rates give limits, and rs.draw gives draws"

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import sympy as sp
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import erf
+
+import rmtsym as rs
+from rmtsym import dot, tr
+from rmtsym.simulate.interpreter import Simulator
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+C, mu, I = rs.covariance("C", p), rs.vector("mu", p), sp.Identity(p)
+s, x, Z = rs.sample("s", n, mu, C), rs.new_point("x", (mu, C), (-mu, 4 * C)), rs.gaussian_matrix("Z", p, n)
+DATA = np.random.default_rng(0).normal(size=(7, 3))
+POINT, LAW = np.array([1.0, -2, 0.5]), {C: [[2.0, 1, 0], [1, 2, 0], [0, 0, 1]], mu: [1, 0, 2], n: 7}
+UNITS = DATA / np.linalg.norm(DATA, axis=1, keepdims=True)
+RIDGE = np.cov(DATA.T) + np.eye(3)
+f = sp.Function("f")
+
+
+def distance(u, v):
+    return sp.sqrt(dot(u - v, u - v))
+
+
+@pytest.mark.parametrize(
+    "expr, expected",
+    [
+        (s.average(lambda u: sp.erf(distance(u, x))), erf(cdist(DATA, POINT[None])).mean()),
+        (s.pair_average(lambda u, v: 1 / distance(u, v)), (1 / pdist(DATA)).mean()),
+        (s.average(lambda u: s.average(lambda v: distance(u, v)) ** 2), (cdist(DATA, DATA).mean(1) ** 2).mean()),
+        (s.average(lambda u: u / sp.sqrt(dot(u, u))), UNITS.mean(0)[:, None]),
+        (s.average(lambda u: u * u.T / dot(u, u)), UNITS.T @ UNITS / 7),
+        (s.average(lambda u: f(dot(u, x))), np.tanh(DATA @ POINT).mean()),
+        (s.average(lambda u: sp.Max(0, dot(u, x))), (DATA @ POINT).clip(0).mean()),
+        (s.average(lambda u: sp.Piecewise((1, dot(u, x) > 0), (0, True))), (DATA @ POINT > 0).mean()),
+        (dot(x, (s.covariance + I) ** -2 * x), np.square(np.linalg.solve(RIDGE, POINT)).sum()),
+        (rs.logdet(s.covariance + I), np.log(np.linalg.det(RIDGE))),
+        (tr(rs.sqrt(s.covariance + I)), np.sqrt(np.linalg.eigvalsh(RIDGE)).sum()),
+    ],
+)
+def test_on_given_data(expr, expected):
+    [found] = rs.draw(expr, {s: DATA, x: POINT}, 1, given=1, functions={"f": np.tanh})
+    assert found == pytest.approx(expected, rel=1e-7)
+
+
+def test_new_points_share_their_training_set_and_have_their_class():
+    point, mean = rs.draw([x, s.mean], LAW, 300, seed=1, given=2, points=200)
+    assert point.shape == mean.shape == (300, 200, 3, 1)
+    assert not np.ptp(mean, axis=1).any()
+    assert point.mean(axis=(0, 1)).ravel() == pytest.approx([-1, 0, -2], abs=0.06)
+    assert np.cov(point.reshape(-1, 3).T) == pytest.approx(4 * np.array(LAW[C]), abs=0.25)
+
+
+@pytest.mark.parametrize("degrees", [2, 7])
+def test_wishart_draws_singular_or_not(degrees):
+    draws = rs.draw(rs.wishart("W", degrees, C), LAW, 40_000, seed=2)
+    c = np.array(LAW[C])
+    assert draws.mean(axis=0) / degrees == pytest.approx(c, abs=0.05)
+    assert draws.var(axis=0) / degrees == pytest.approx(c**2 + np.outer(c.diagonal(), c.diagonal()), rel=0.08)
+    assert np.linalg.matrix_rank(draws[0]) == min(degrees, 3)
+
+
+def test_functions_of_a_diagonal_share_its_entries():
+    D = rs.diagonal("tau", n, "uniform(1, 3)")
+    assert rs.draw(tr(D * D.apply(lambda t: 1 / t)), {n: 50}, 3, seed=0) == pytest.approx(50)
+    weighted = rs.draw(tr(Z * D.apply(lambda t: t**2) * Z.T) / (n * p), {n: 400, p: 200}, 20, seed=0)
+    assert weighted.mean() == pytest.approx(13 / 3, rel=0.03)
+
+
+def test_a_seed_gives_the_same_draws_on_first_and_later_calls():
+    simulator = Simulator([dot(x, s.covariance * x)], LAW, given=1)
+    first, again, other = (simulator(50, seed)[0] for seed in (3, 3, 4))
+    assert (first == again).all() and not (first == other).any()
+
+
+@pytest.mark.parametrize(
+    "expr, values, message",
+    [
+        (dot(x, x), LAW, "given=1"),
+        (tr(s.covariance.inv()), LAW | {n: 3}, "singular"),
+        (rs.logdet(s.covariance), LAW | {n: 3}, "singular"),
+        (sp.log(dot(mu, s.mean - mu)), LAW, "undefined"),
+        (f(tr(s.covariance)), LAW, "f has no value"),
+        (tr(Z * Z.T), {p: 10**6, n: 10**6}, "smaller sizes"),
+    ],
+)
+def test_refusals(expr, values, message):
+    with pytest.raises(rs.RmtsymError, match=message):
+        rs.draw(expr, values, 20, seed=0)
