@@ -193,6 +193,8 @@ class Derivation:
 
     check_equivalent = equivalent_claims.check_equivalent
 
+    check_spikes = equivalent_claims.check_spikes
+
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> list[Result]:
         """The verdict on each claim."""
         from .checker import Checker
