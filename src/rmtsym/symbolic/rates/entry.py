@@ -11,11 +11,11 @@ from ...core.classes import Classes
 from ...core.errors import InputError
 from ...core.matrices import as_expression
 from ...core.parse import exact
+from ...core.samples import Point
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
-from . import problems
 from .lowering import free_point
-from .problems import Problem
+from .problems import Classification, Clustering, Detection
 from .result import Rates
 
 
@@ -27,7 +27,7 @@ def rates(score: object) -> Rates:
     written, expr, classes = _read(score, "score")
     if not expr.has(NewPoint):
         raise InputError(f"{written} does not depend on the new point g.x; for a test statistic use rs.detection_rates")
-    return Rates(Problem(problems.CLASSIFICATION, classes, written, expr, problems.classification(expr)))
+    return Rates(Classification(classes, written, (expr,)))
 
 
 def detection_rates(statistic: object) -> Rates:
@@ -35,7 +35,7 @@ def detection_rates(statistic: object) -> Rates:
     written, expr, classes = _read(statistic, "statistic")
     if expr.has(NewPoint):
         raise InputError("a test statistic does not depend on the new point g.x; for a score use rs.rates")
-    return Rates(Problem(problems.DETECTION, classes, written, expr, problems.detection(expr)))
+    return Rates(Detection(classes, written, (expr,)))
 
 
 def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object]) -> Rates:
@@ -48,12 +48,11 @@ def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExp
     def entry(*labels: int) -> sp.Expr:
         return kernel(*(mixture.observed(free_point(mixture.samples[a - 1], i)) for i, a in enumerate(labels)))
 
-    entries = {pair: _read(entry(*pair), "kernel")[1] for pair in ((1, 1), (1, 2), (2, 2))}
-    whole = sp.Tuple(*entries.values(), *mixture.samples)
-    if whole.has(NewPoint):
+    entries = tuple(_read(entry(*pair), "kernel")[1] for pair in Clustering.pairs)
+    if entries[0].has(NewPoint):
         raise InputError("a kernel for clustering is a function of two training points, not of the new point g.x")
-    moments = problems.clustering(entries, mixture.n)
-    return Rates(Problem(problems.CLUSTERING, mixture.classes, as_expression(entry(1, 2)), whole, moments))
+    points = {free_point(sample, i): Point(sample, sp.Integer(i)) for i, sample in enumerate(mixture.samples)}
+    return Rates(Clustering(mixture.classes, as_expression(entry(1, 2)).xreplace(points), entries, mixture.samples))
 
 
 def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:

@@ -1,68 +1,105 @@
 """What signal and noise mean for a classifier, a test and spectral clustering."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import sympy as sp
 
 from ...core.classes import Classes
+from ...core.samples import Sample
 from ...core.variables import with_class
 from . import graphs
+from .chaos import Chaos
 from .lowering import Lowering
 from .region import HALF
 from .ring import Poly
-from .study import Moments
 from .vertices import FREE, kind
 
-CLASSIFICATION, DETECTION, CLUSTERING = "classification", "detection", "clustering"
+
+@dataclass
+class Moments:
+    """`contrast` and `midpoint` combine the means of the `values` into the signal and the bias.
+
+    The noise is the spread of the `outcomes`. Each value and outcome comes from one of the `lowerings`.
+    """
+
+    lowerings: list[Lowering]
+    values: list[Chaos]
+    contrast: list[Poly]
+    outcomes: list[Chaos]
+    midpoint: list[Poly] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`written` is the user's expression, and `whole` holds everything that `moments` lowers."""
+    """`written` is the user's expression, and `expressions` are those that are lowered."""
 
-    name: str
+    # What the signal and the variances are, with LaTeX between dollar signs.
+    meaning: ClassVar[str]
+
     classes: Classes
     written: sp.Expr
-    whole: sp.Basic
-    moments: Callable[[Lowering], Moments]
+    expressions: tuple[sp.Expr, ...]
+    samples: tuple[Sample, ...] = ()
+
+    @property
+    def whole(self) -> sp.Basic:
+        return sp.Tuple(*self.expressions, *self.samples)
+
+    def changed(self, change: Callable[[sp.Expr], sp.Expr]) -> Self:
+        return replace(self, expressions=tuple(map(change, self.expressions)))
+
+    def moments(self, lowering: Lowering) -> Moments:
+        raise NotImplementedError
 
 
-def classification(score: sp.Expr) -> Callable[[Lowering], Moments]:
-    """The signal is the difference of the class means, the noise a standard deviation, and the bias their midpoint."""
+class Classification(Problem):
+    meaning = (
+        "The signal is the mean of the score for a new point from class 1 less that for class 2, and the bias is their "
+        "midpoint. $V_a$ is the variance in class $a$, over the new point and the training set."
+    )
 
-    def moments(lowering: Lowering) -> Moments:
-        outcomes = [lowering.value(with_class(score, label)) for label in (1, 2)]
+    def moments(self, lowering: Lowering) -> Moments:
+        outcomes = [lowering.value(with_class(self.expressions[0], label)) for label in (1, 2)]
         return Moments([lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2)
 
-    return moments
 
+class Detection(Problem):
+    meaning = (
+        "The signal is the mean of the statistic less that under the null hypothesis, where both samples are "
+        r"$\mathcal{N}(0, C)$. $V_1$ is its variance, and $V_2$ that under the null hypothesis."
+    )
 
-def detection(statistic: sp.Expr) -> Callable[[Lowering], Moments]:
-    """The signal is how far the mean moves from its value when both samples have one law."""
-
-    def moments(lowering: Lowering) -> Moments:
+    def moments(self, lowering: Lowering) -> Moments:
         lowerings = [lowering, lowering.under_null()]
-        outcomes = [each.value(statistic) for each in lowerings]
+        outcomes = [each.value(self.expressions[0]) for each in lowerings]
         return Moments(lowerings, outcomes, [Poly.number(1), Poly.number(-1)], outcomes)
 
-    return moments
 
-
-def clustering(entries: dict[tuple[int, int], sp.Expr], size: sp.Expr) -> Callable[[Lowering], Moments]:
-    """`entries` holds the kernel between two free points of each pair of classes.
+class Clustering(Problem):
+    """The expressions are the kernel between two free points, for each of the `pairs` of classes.
 
     Centring the kernel matrix leaves the block of class-pair means, of norm n times their contrast, and the degenerate
     part of the Hoeffding decomposition: the graphs that hold both points. Its n^2 entries are uncorrelated.
     """
 
-    def moments(lowering: Lowering) -> Moments:
-        values = [lowering.value(entry, pair) for pair, entry in entries.items()]
-        n, root = (lowering.value(size**power).mean for power in (1, sp.S.Half))
+    pairs = ((1, 1), (1, 2), (2, 2))
+    meaning = (
+        "The signal is $n$ times the contrast of the kernel's means over the pairs of classes (1, 1), (1, 2) and "
+        "(2, 2). The $V_a$ are $n$ times the variances of the degenerate part of its Hoeffding decomposition for those "
+        "pairs. They give the orders of the class spike, and of the square of the bulk's edge."
+    )
+
+    @property
+    def size(self) -> sp.Expr:
+        return sp.Add(*(sample.size for sample in self.samples))
+
+    def moments(self, lowering: Lowering) -> Moments:
+        values = list(map(lowering.value, self.expressions, self.pairs))
+        n, root = (lowering.value(self.size**power).mean for power in (1, sp.S.Half))
         outcomes = []
         for value in values:
             both = {g: poly for g, poly in value.terms.items() if sum(kind(v) == FREE for v in graphs.degrees(g)) == 2}
             outcomes.append(value.like(both, value.error).scaled(root))
-        return Moments([lowering] * 3, values, [n.scaled(1 if a == b else -2) for a, b in entries], outcomes)
-
-    return moments
+        return Moments([lowering] * 3, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)

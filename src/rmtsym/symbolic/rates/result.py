@@ -34,7 +34,7 @@ class Rates(Formulas):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._studies: dict[int, Study | None] = {1: Study(problem.classes, problem.whole, problem.moments, 1)}
+        self._studies: dict[int, Study | None] = {1: Study(problem, 1)}
         for study in self._deeper(1):
             self.study, self._onsets = study, [onset(study, axis) for axis in range(3)]
             if not any(found.doubt and found.doubt.is_truncated for found in self._onsets if not found.decided):
@@ -45,9 +45,7 @@ class Rates(Formulas):
         for degree in range(first, HIGHEST_DEGREE + 1):
             if degree not in self._studies:
                 try:
-                    self._studies[degree] = Study(
-                        self.problem.classes, self.problem.whole, self.problem.moments, degree
-                    )
+                    self._studies[degree] = Study(self.problem, degree)
                 except TooLarge:
                     self._studies[degree] = None
             if (study := self._studies[degree]) is None:

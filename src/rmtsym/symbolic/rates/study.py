@@ -1,7 +1,6 @@
 """One expansion of a problem, and the orders of its signal, noise and bias at any point of the region."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from math import floor
@@ -9,14 +8,14 @@ from math import floor
 import sympy as sp
 from gmpy2 import mpq
 
-from ...core.classes import Classes
 from ...core.errors import NotComputable
 from . import letters
 from .atoms import Loop
 from .cell import Cell
-from .chaos import Chaos, most
+from .chaos import most
 from .lowering import Lowering
-from .noise import Part, loudest, parts_of
+from .noise import AMPLITUDE, VARIANCE, Part, loudest, parts_of
+from .problems import Problem
 from .region import HALF, ZERO, Order, Point, vanishes
 from .ring import Poly
 from .scatters import NoWishartMoments
@@ -29,30 +28,16 @@ OUTSIDE = "outside"
 _UNKNOWN = Estimate(ZERO, -ZERO, doubt=OUTSIDE)
 
 
-@dataclass
-class Moments:
-    """What a problem asks for. `contrast` and `midpoint` combine the means of `values` into the signal and the bias.
-
-    The noise is the spread of the `outcomes`. Each value and outcome comes from one of the `lowerings`.
-    """
-
-    lowerings: list[Lowering]
-    values: list[Chaos]
-    contrast: list[Poly]
-    outcomes: list[Chaos]
-    midpoint: list[Poly] = field(default_factory=list)
-
-
 class Study:
-    """`problem` lowers what it needs, with smooth functions expanded to `degree`."""
+    """Smooth functions are expanded to `degree`."""
 
-    def __init__(self, classes: Classes, whole: sp.Basic, problem: Callable[[Lowering], Moments], degree: int) -> None:
+    def __init__(self, problem: Problem, degree: int) -> None:
         grid, exact = FIRST_GRID, True
         while True:
-            self.space = Space(classes, grid)
-            self.lowering = Lowering(self.space, whole, degree, exact)
+            self.space = Space(problem.classes, grid)
+            self.lowering = Lowering(self.space, problem.whole, degree, exact)
             try:
-                self.moments = problem(self.lowering)
+                self.moments = problem.moments(self.lowering)
                 lowerings = self.moments.lowerings
                 self.means = list(map(Lowering.mean, lowerings, self.moments.values))
                 self.parts = list(map(parts_of, self.moments.outcomes, lowerings))
@@ -163,6 +148,16 @@ class Study:
         found = [part for part in self.parts[outcome] if part.series(cell).bound(point) >= spread.low]
         estimates = [(part, part.series(cell).estimate(point)) for part in found] if spread.terms else []
         return [(part, estimate) for part, estimate in estimates if estimate.high >= spread.low]
+
+    @cached_property
+    def variances(self) -> list[Poly]:
+        """Of each outcome at finite p, exact for the terms that were kept. A matrix that stands in is held fixed."""
+        found = []
+        for outcome, parts in zip(self.moments.outcomes, self.parts, strict=True):
+            self.space.work = 0
+            chaos = outcome.like({g: x for part in parts if part.kind == AMPLITUDE for g, x in part.members.items()})
+            found.append(sum((part.members[()] for part in parts if part.kind == VARIANCE), chaos.variance()))
+        return found
 
     def remainder(self, error: Size | None, mu: mpq) -> mpq:
         """A bound on an error between the nodes of the grid, where it is convex."""

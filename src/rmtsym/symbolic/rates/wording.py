@@ -12,7 +12,7 @@ from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
 from .formulas import Leading, OfOrder, order_formula, written_out
 from .invariance import is_translation_invariant
-from .problems import CLASSIFICATION, CLUSTERING, DETECTION
+from .problems import Classification
 from .regime import NAMES, Regime, power, word
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
 from .undecided import Undecided
@@ -23,20 +23,11 @@ if TYPE_CHECKING:
 _LATEX_NAMES = dict(
     zip(QUANTITIES, (r"\|\mu\|", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
 )
-_MEANING = {
-    CLASSIFICATION: "The signal is the mean of the score for a new point from class 1 less that for class 2, and the "
-    "bias is their midpoint. $V_a$ is the variance in class $a$, over the new point and the training set.",
-    DETECTION: "The signal is the mean of the statistic less that under the null hypothesis, where both samples are "
-    r"$\mathcal{N}(0, C)$. $V_1$ is its variance, and $V_2$ that under the null hypothesis.",
-    CLUSTERING: "The signal is $n$ times the contrast of the kernel's means over pairs of classes. $V_1$, $V_2$ and "
-    "$V_3$ are $n$ times the variance of the degenerate part of its Hoeffding decomposition, for the pairs (1, 1), "
-    "(1, 2) and (2, 2). They give the orders of the class spike and of the square of the bulk's edge.",
-}
 _LONGEST_EXACT = 14
 
 
 def warning(rates: "Rates", regimes: list[tuple[str, Regime]]) -> str | None:
-    if rates.problem.name == CLASSIFICATION and all(rate is None for rate in rates.minimal.values()):
+    if isinstance(rates.problem, Classification) and all(rate is None for rate in rates.minimal.values()):
         return "The score is at chance: no difference in means or covariances alone lifts its signal to its noise."
     places: dict[tuple[bool, str], list[str]] = {}
     for name, regime in regimes:
@@ -89,13 +80,13 @@ def steps(rates: "Rates") -> Iterator[Step]:
     )
     yield Step("assumed", Prose(setting), [equation(sp.Symbol("S"), problem.written)])
     yield from _expansion_steps(rates)
-    if study.is_exact and not study.stands_in and problem.name == CLASSIFICATION:
+    if study.is_exact and not study.stands_in and isinstance(problem, Classification):
         means = [written_out(study.space, mean) for mean in study.means]
         if all(len(sp.Add.make_args(mean)) <= _LONGEST_EXACT for mean in means):
             formulas = [equation(sp.Symbol(f"M_{a}"), mean) for a, mean in enumerate(means, 1)]
             yield Step("derived", Prose("Its exact mean for a new point from class $a$ is $M_a$:"), formulas)
     formulas = _equations(rates.leading, rates)
-    text = f"{_MEANING[problem.name]} To leading order near the minimal rates,"
+    text = f"{problem.meaning} To leading order near the minimal rates,"
     yield Step("derived", Prose(text), formulas + _definitions(formulas))
     yield Step("derived", "The signal and the noise are then of these orders:", _orders(rates))
     for name in _quantities(rates):
@@ -111,7 +102,7 @@ def _quantities(rates: "Rates") -> tuple[str, ...]:
 
 
 def _requirements(rates: "Rates", name: str) -> list[sp.Basic]:
-    condition = rates.conditions.get(name, sp.true) if rates.problem.name != DETECTION else sp.true
+    condition = rates.conditions.get(name, sp.true)
     signs = [] if condition in (sp.true, sp.false) else list(sp.And.make_args(condition))
     covered = {factor for sign in signs for factor in sp.Mul.make_args(sign.lhs)}
     return signs + [sp.Ne(x, 0, evaluate=False) for x in rates.provisos.get(name, []) if x not in covered]
@@ -144,7 +135,7 @@ def _rate_step(rates: "Rates", name: str) -> Step:
 
 
 def _equations(leading: Leading, rates: "Rates") -> list[Any]:
-    named = {"signal": leading.signal} | ({"bias": leading.bias} if rates.problem.name == CLASSIFICATION else {})
+    named = {"signal": leading.signal} | ({"bias": leading.bias} if isinstance(rates.problem, Classification) else {})
     variances = leading.variances
     named |= {"V_a": variances[0]} if len(set(variances)) == 1 else {f"V_{a}": v for a, v in enumerate(variances, 1)}
     return [equation(word(name), formula) for name, formula in named.items()]
@@ -203,7 +194,7 @@ def _expansion_steps(rates: "Rates") -> Iterator[Step]:
 
 
 def _error_steps(rates: "Rates") -> Iterator[Step]:
-    if rates.problem.name != CLASSIFICATION or not rates.critical:
+    if not isinstance(rates.problem, Classification) or not rates.critical:
         return
     if not rates.gaussian:
         yield Step("derived", _law_note(rates))
@@ -233,7 +224,7 @@ def _law_note(rates: "Rates") -> str:
 
 
 def _notes(rates: "Rates", law: bool = True) -> Iterator[str]:
-    if law and rates.problem.name == CLASSIFICATION and rates.critical:
+    if law and isinstance(rates.problem, Classification) and rates.critical:
         yield _law_note(rates)
     if law and rates.study.stands_in:
         yield "Assumed: the inverted sample covariances stand in as fixed matrices with bounded spectra."

@@ -1,0 +1,173 @@
+"""Concrete classes at any point of the region and any p, and a statistic's finite-p moments there."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from ..core.abbreviations import unfold
+from ..core.checks import nodes
+from ..core.classes import COVARIANCES, MEANS, SampleSize
+from ..core.classes import p as dimension
+from ..core.kernel import Kernel, kernel_of
+from ..core.matrices import Covariance
+from ..core.samples import Scatter
+from ..core.values import Blocks, resolve
+from ..numeric.substitution import Substitution
+from ..symbolic.rates.atoms import Atom, Sum, Value
+from ..symbolic.rates.region import Point, rational, vanishes
+from ..symbolic.rates.result import Rates
+from ..symbolic.rates.ring import Poly
+from ..symbolic.rates.space import TooLarge
+from ..symbolic.rates.study import Study
+
+R = sp.Rational
+# Every matrix repeats one 2 x 2 block. C is not isotropic, and the traceless part of dC neither commutes with it nor is
+# orthogonal to it, so that a weighted trace tr(C dC) is as large as it can be.
+_C = sp.Matrix([[R(3, 2), R(1, 4)], [R(1, 4), R(3, 4)]])
+_TRACELESS = sp.Matrix([[R(1, 2), R(1, 6)], [R(1, 6), -R(1, 2)]])
+_MEAN = sp.Matrix([1, R(1, 2)])
+_DERIVATIVES = (1, -R(1, 2), 1, R(1, 8), R(1, 16), R(1, 64), R(1, 128), R(1, 256), R(1, 512), R(1, 1024), R(1, 2048))
+# Means that are many orders of p above their difference must not swallow it.
+_DIGITS = 400
+_CONTEXT = mpmath.MPContext()
+_CONTEXT.dps = _DIGITS
+
+
+class Numbers(NamedTuple):
+    """Finite-p moments, as mpmath numbers."""
+
+    means: list[Any]
+    variances: list[Any]
+    signal: Any
+    bias: Any
+
+    @property
+    def noise(self) -> Any:
+        return _CONTEXT.sqrt(max(self.variances))
+
+
+class Family:
+    """`constants` gives values for the statistic's own symbols, and `functions` for its symbolic kernels, by name."""
+
+    def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Callable[..., Any]]) -> None:
+        self.rates, self.constants, self.functions = rates, constants, functions
+        self.numbers = cache(self._numbers)
+
+    def concrete(self, expr: sp.Basic) -> Any:
+        """`expr` with a concrete function for each symbolic kernel."""
+        for kernel, function in self._kernels.items():
+            expr = kernel.substitute(expr, function)
+        return unfold(expr)
+
+    @cached_property
+    def _kernels(self) -> dict[Kernel, Callable[..., Any]]:
+        """By default, a polynomial with the declared orders and every derivative that the leading terms hold."""
+        formulas = (self.rates.signal, *self.rates.variances)
+        shown = [node.differentiated for formula in formulas for node in nodes(formula) if kernel_of(node)]
+        found = {}
+        for kernel, curve in self.rates.study.lowering.kernels.items():
+            orders = (kernel.orders.get(k, 0) for k in range(max([2, *shown]) + 1))
+            values = [
+                0 if order is None else d * dimension**order for d, order in zip(_DERIVATIVES, orders, strict=False)
+            ]
+            found[kernel] = self.functions.get(kernel.name) or kernel.polynomial(values, curve.tau_node)
+        return found
+
+    @cached_property
+    def study(self) -> Study:
+        """The expansion of the concrete statistic: exact for a polynomial, and otherwise one degree longer."""
+        if self.rates.study.is_exact:
+            return self.rates.study
+        problem = self.rates.problem.changed(self.concrete)
+        try:
+            return Study(problem, min(self.rates.study.degree + 1, max(3, self.rates.study.degree)))
+        except TooLarge:
+            return Study(problem, self.rates.study.degree)
+
+    def blocks(self, point: Point, p: int) -> dict[Any, Any]:
+        """A number for each scalar and a block for each matrix."""
+        mu, trace, square = (0 if vanishes(x) else _power(p, rational(x)) for x in point[:3])
+        gap = trace / sp.S(2 * p) * sp.eye(2) + (0 if point.scalar else _power(square / sp.S(p), R(1, 2))) * _TRACELESS
+        mean = mu * _power(p, -R(1, 2)) * _MEAN / 2
+        first, second = COVARIANCES["different"]
+        values = {dimension: p, MEANS[0]: mean, MEANS[1]: -mean, first: _C + gap / 2, second: _C - gap / 2}
+        values[COVARIANCES["equal"][0]] = _C
+        own = [node for node in nodes(self.rates.problem.whole) if isinstance(node, sp.Symbol | Covariance)]
+        given = {getattr(key, "name", key): value for key, value in self.constants.items()}
+        for i, node in enumerate(sorted(set(own) - set(values), key=str)):
+            if isinstance(node, SampleSize):
+                values[node] = self._size(node, p)
+            elif isinstance(node, Covariance):
+                values[node] = sp.Matrix([[1 + R(1, i + 2), -R(1, 5)], [-R(1, 5), 1]])
+            else:
+                values[node] = sp.nsimplify(given.get(node.name, R(3, 5 + i)), rational=True)
+        return values
+
+    def _size(self, size: SampleSize, p: int) -> int:
+        """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted."""
+        multiple = (4 if size.name == "n1" else 6) * (1 if self.rates.study.space.margins else R(1, 4))
+        return int(multiple * 8 * _power(R(p, 8), size.growth))
+
+    def arrays(self, point: Point, p: int) -> dict[Any, Any]:
+        """The same in doubles, for a simulator."""
+        values = self.blocks(point, p)
+        for key, block in values.items():
+            if isinstance(block, sp.Matrix):
+                pattern = np.eye(p // 2) if block.is_square else np.ones((p // 2, 1))
+                values[key] = np.kron(pattern, np.array(block, dtype=float))
+        return values
+
+    def evaluator(self, point: Point, p: int) -> Callable[[sp.Expr], Any]:
+        """A function from formulas to their values. A matrix that stands in as fixed gets one of its values."""
+        values = {
+            key: Blocks([block.tolist() if block.is_square else list(block)], [p // 2])
+            if isinstance(block, sp.Matrix)
+            else block
+            for key, block in self.blocks(point, p).items()
+        }
+        run = Substitution(resolve(sp.Tuple(*values), values), _DIGITS, in_doubles=False)
+        return lambda formula: _number(run.scalar(_with_fixed_scatters(formula)))
+
+    def _numbers(self, point: Point, p: int) -> Numbers:
+        evaluate, study = self.evaluator(point, p), self.study
+
+        @cache
+        def factor(atom: Atom, power: Any) -> Any:
+            if power != 1:
+                return factor(atom, 1) ** _number(power)
+            if isinstance(atom, Sum):
+                return total(atom.terms)
+            if isinstance(atom, Value):
+                argument = sp.Float(total(atom.centres[0]), _DIGITS)
+                return _CONTEXT.mpf(atom.curve.formula(atom.k, argument).evalf(_DIGITS)._to_mpmath(_CONTEXT.prec))
+            return evaluate(atom.node)
+
+        def total(poly: Poly) -> Any:
+            terms = [_number(value) * _CONTEXT.fprod(factor(*part) for part in key) for key, value in poly.items()]
+            result = _CONTEXT.fsum(terms)
+            return result if abs(result) > max(map(abs, terms), default=0) / 10 ** (_DIGITS - 50) else _CONTEXT.zero
+
+        means, variances = (list(map(total, polys)) for polys in (study.means, study.variances))
+        return Numbers(means, variances, total(study.signal_terms), total(study.bias_terms))
+
+
+@cache
+def _with_fixed_scatters(formula: sp.Expr) -> sp.Expr:
+    formula = unfold(formula)
+    scatters = sorted(formula.atoms(Scatter), key=str)
+    # Different multiples, since two sample covariances differ even where the classes do not.
+    multiples = {node: node.sample.size * (1 if node.sample.name == "x1" else R(3, 2)) for node in scatters}
+    return formula.xreplace({node: multiples[node] * node.sample.population_covariance for node in scatters})
+
+
+def _power(base: Any, exponent: sp.Rational) -> sp.Rational:
+    """A fraction close to the power, so that the classes are exact whatever the exponents."""
+    return R(sp.Float(sp.Pow(base, exponent, evaluate=False).evalf(20), 12)) if base else sp.S.Zero
+
+
+def _number(value: Any) -> Any:
+    return _CONTEXT.mpf(int(value.numerator)) / int(value.denominator)

@@ -1,0 +1,130 @@
+"""Draws of the statistic itself, standardised by the finite-p formulas that they are to check."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ..core.checks import is_random
+from ..core.classes import COVARIANCES, MEANS
+from ..core.variables import NewPoint, gaussian
+from ..simulate.interpreter import Simulator
+from ..simulate.mixture import Mixture
+from ..symbolic.rates.lowering import free_point
+from ..symbolic.rates.problems import Classification, Clustering
+from ..symbolic.rates.region import Point
+from .rate_family import Family
+
+Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
+Draw = Callable[[np.random.Generator], np.ndarray]
+
+# One replicate averages this many independent training sets, each with this many new points.
+_GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 32, 128
+
+
+class Probe(NamedTuple):
+    """Standardised draws, one training set in each row, and which of their moments are claimed."""
+
+    draw: Draw
+    has_variance: bool = True
+
+
+class Witness:
+    """If the formulas are right, every standardised draw has mean 0 and variance 1."""
+
+    def __init__(self, family: Family, point: Point, sampler: Sampler | None) -> None:
+        self.family, self.point, self.sampler = family, point, sampler
+        self._probes: dict[int, list[Probe]] = {}
+
+    def __call__(self, rng: np.random.Generator, p: int) -> dict[str, np.ndarray]:
+        if p not in self._probes:
+            self._probes[p] = self._make(p)
+        draws = [probe.draw(rng) for probe in self._probes[p]]
+        groups = min(len(z) for z in draws) // _GROUP
+        draws = [z[: groups * _GROUP].reshape(groups, -1) for z in draws]
+        spread = [z for z, probe in zip(draws, self._probes[p], strict=True) if probe.has_variance]
+        return {
+            "mean": np.stack([z.mean(axis=1) for z in draws], axis=1),
+            "variance": np.stack([(z**2).mean(axis=1) for z in spread], axis=1),
+            "tails": np.mean([(np.abs(z) > 1).mean(axis=1) for z in spread], axis=0),
+        }
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many means and variances are claimed."""
+        return (4, 3) if isinstance(self.family.rates.problem, Clustering) else (2, 2)
+
+    def _make(self, p: int) -> list[Probe]:
+        family, problem = self.family, self.family.rates.problem
+        values, expressions = family.arrays(self.point, p), list(map(family.concrete, problem.expressions))
+        if isinstance(problem, Clustering):
+            return self._pair_probes(problem, expressions, values, p)
+        if isinstance(problem, Classification):
+            cases = [(label, values) for label in (1, 2)]
+        else:
+            first, second = COVARIANCES["different"]
+            centre = (values[first] + values[second]) / 2
+            cases = [(None, values), (None, values | {first: centre, second: centre} | dict.fromkeys(MEANS, 0))]
+        study = family.study
+        if study.stands_in:
+            # The moments are those given the random matrix, so they are drawn along with the statistic.
+            moments = zip(study.means, study.variances, strict=True)
+            pairs = [[study.space.express(mean), study.space.express(variance)] for mean, variance in moments]
+            return [
+                Probe(_drawn(expressions[0], *pair, given, label))
+                for pair, (label, given) in zip(pairs, cases, strict=True)
+            ]
+        numbers = family.numbers(self.point, p)
+        moments = zip(map(float, numbers.means), map(float, numbers.variances), cases, strict=True)
+        if self.sampler:
+            return [Probe(self._sampled(mean, variance, values, label)) for mean, variance, (label, _) in moments]
+        return [
+            Probe(_drawn(expressions[0], mean, variance, given, label)) for mean, variance, (label, given) in moments
+        ]
+
+    def _sampled(self, mean: float, variance: float, values: dict[Any, Any], label: Any) -> Draw:
+        sampler, named = self.sampler, {str(key): value for key, value in values.items()}
+        assert sampler
+        covariances = [values.get(node, 1) for node in COVARIANCES[self.family.rates.problem.classes.covariances]]
+        sizes = named.get("n1", 1), named.get("n2", named.get("n1", 1))
+        mixture = Mixture([values[node] for node in MEANS], covariances, sizes)
+        count = _MOST_GROUPS * _GROUP * _NEW_POINTS
+        return lambda rng: (sampler(mixture, label, count, rng).reshape(-1, _NEW_POINTS) - mean) / np.sqrt(variance)
+
+    def _pair_probes(self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int) -> list[Probe]:
+        """A double difference of a kernel removes everything but its degenerate part."""
+        numbers, n = self.family.numbers(self.point, p), float(problem.size.xreplace(values))
+
+        def entry(pair: int, *names: str) -> sp.Expr:
+            labels = problem.pairs[pair]
+            points = (gaussian(f"{name}{a}", *problem.classes.law(a)) for name, a in zip(names, labels, strict=True))
+            free = (free_point(problem.samples[a - 1], i) for i, a in enumerate(labels))
+            return kernels[pair].xreplace(dict(zip(free, points, strict=True)))
+
+        probes = []
+        for pair, variance in enumerate(numbers.variances):
+            twice = entry(pair, "u", "v") - entry(pair, "u", "y") - entry(pair, "w", "v") + entry(pair, "w", "y")
+            probes.append(Probe(_drawn(twice, 0, 4 * float(variance) / n, values, None)))
+        crossed = entry(1, "u", "v") + entry(1, "v", "u")
+        contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
+        scale = 4 * float(max(numbers.variances)) / n
+        return [*probes, Probe(_drawn(contrast, float(numbers.signal) / n, scale, values, None), has_variance=False)]
+
+
+def _drawn(expr: sp.Expr, mean: Any, variance: Any, values: dict[Any, Any], label: int | None) -> Draw:
+    moments = [sp.S(mean), sp.S(variance)]
+    simulator = Simulator([expr, *moments], values, label)
+    # New points that share a training set are cheap, and there is nothing to share without one.
+    points = _NEW_POINTS if expr.has(NewPoint) and is_random(_without_new_point(expr)) else 1
+    count = _GROUP * min(_MOST_GROUPS, 1 + simulator.batch(points) // _GROUP)
+
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        value, centre, spread = simulator(count, rng, points)
+        return (value - centre) / np.sqrt(spread)
+
+    return draw
+
+
+def _without_new_point(expr: sp.Expr) -> sp.Basic:
+    return expr.xreplace(dict.fromkeys(expr.atoms(NewPoint), MEANS[0]))
