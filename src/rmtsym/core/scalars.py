@@ -51,7 +51,7 @@ class Tr(ScalarNode):
             return scale * arg.rows
         if all(map(_is_plain, factors)):
             return scale * trace_of(factors)
-        return sp.Expr.__new__(cls, _unwrapped(arg))
+        return scale * sp.Expr.__new__(cls, product(factors))
 
     @property
     def arg(self) -> sp.MatrixExpr:

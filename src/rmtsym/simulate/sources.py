@@ -77,7 +77,7 @@ class Sources:
         if isinstance(node, Point):
             return Tensor.of(np.swapaxes(data, 2 + node.index, -1))
         mean = data.mean(axis=-1, keepdims=True)
-        return Tensor.of(mean if isinstance(node, SampleMean) else _gram(data - mean))
+        return Tensor.of(mean) if isinstance(node, SampleMean) else _gram(data - mean)
 
     def _data(self, source: Sample) -> np.ndarray:
         """The points, as columns."""
@@ -103,18 +103,21 @@ class Sources:
     def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr) -> Tensor:
         rows, number = self.values.size(covariance.rows), self.value(degrees).item()
         if number <= rows - 1:
-            return Tensor.of(_gram(self._coloured(covariance, self._normal(rows, self.values.size(degrees)))))
+            return _gram(self._coloured(covariance, self._normal(rows, self.values.size(degrees))))
         # Bartlett's triangular factor.
         check_size(self.replicates * rows * rows)
         factor = np.zeros((self.replicates, rows, rows))
         factor[:, np.tri(rows, k=-1, dtype=bool)] = self._normal(rows * (rows - 1) // 2, 1).reshape(self.replicates, -1)
         places = np.arange(rows)
         factor[:, places, places] = np.sqrt(self.rng.chisquare(number - places, (self.replicates, rows)))
-        return Tensor.of(_gram(self._coloured(covariance, factor.reshape(-1, *self.unit[1:], rows, rows))))
+        return _gram(self._coloured(covariance, factor.reshape(-1, *self.unit[1:], rows, rows)))
 
 
-def _gram(columns: np.ndarray) -> np.ndarray:
-    return columns @ columns.mT
+def _gram(columns: np.ndarray) -> Tensor:
+    """The sum of the outer products, left as a product if there are few of them."""
+    if columns.shape[-2] > 2 * columns.shape[-1]:
+        return Tensor([(np.ones((1,) * (columns.ndim - 2)), (Factor(columns), Factor(columns.mT)))])
+    return Tensor.of(columns @ columns.mT)
 
 
 def _root(matrix: Factor, name: sp.MatrixExpr) -> Tensor:

@@ -34,6 +34,7 @@ class Factor:
         return self if self.size else Factor(self.array.mT)
 
     def full(self) -> np.ndarray:
+        check_size(self.array.size * self.size)
         return self.array * np.eye(self.size) if self.size else self.array
 
     def __matmul__(self, other: "Factor") -> "Factor":

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from ..core.latex import latex
 from ..core.steps import equation
+from ..core.text import Prose
 from .claims import Exact, Point, arguments
 
 if TYPE_CHECKING:
@@ -61,8 +63,8 @@ def check_moments(
         bare, conditions = split_conditions(formula)
         shown = sign(sp.S(expression) if symbol is None else symbol)
         text = f"The exact {kind}" + (f" in class {given}" if given else "")
-        text += "".join(f", for {condition}" for condition in conditions)
-        self.derive(f"{text}:", equation(shown, bare))
+        text += "".join(f", for ${latex(condition)}$" for condition in conditions)
+        self.derive(Prose(f"{text}:"), equation(shown, bare))
 
         def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
             return _floats(evaluate(formula, witness.values(point))).ravel()
@@ -70,7 +72,7 @@ def check_moments(
         claims.append(
             self.exact(
                 f"{name}.{kind}",
-                f"{text}, against draws of the expression itself.",
+                Prose(f"{text}, against simulation."),
                 predict,
                 witness,
                 observe=kind,
