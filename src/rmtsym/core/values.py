@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from .checks import nodes
 from .errors import InputError
@@ -24,7 +25,7 @@ class Blocks:
     The blocks are numbers, or small arrays of one shape. Nothing grows with the counts, so p may be 10**12.
     """
 
-    def __init__(self, blocks: Sequence[Any], counts: Sequence[int]) -> None:
+    def __init__(self, blocks: ArrayLike, counts: Sequence[int]) -> None:
         self.blocks = _array(blocks, "blocks")
         self.counts = [exact(count, "a count of blocks") for count in np.ravel(np.array(counts, dtype=object))]
         if not 1 <= self.blocks.ndim <= 3 or len(self.blocks) != len(self.counts) or not len(self.counts):

@@ -96,7 +96,7 @@ def rejections(rng: Any, p: int, shift: Any, draws: int = 100) -> Any:
     return rs.draw(T, values, draws, rng) > rs.evaluate(z * null, values)
 
 
-SHIFT = {"at": {"shift": 75}, "over": {"shift": rs.strategies.numbers(70, 100)}}
+SHIFT: dict[str, Any] = {"at": {"shift": 75}, "over": {"shift": rs.strategies.numbers(70, 100)}}
 d.limit(
     "power",
     "The share of rejections approaches the power that the exact moments give.",

@@ -297,7 +297,7 @@ def _inverse(matrices: np.ndarray) -> np.ndarray:
 
 def _slogdet(matrix: Factor) -> tuple[np.ndarray, np.ndarray]:
     if not matrix.size:
-        return tuple(np.linalg.slogdet(matrix.array))  # type: ignore[return-value]
+        return tuple(np.linalg.slogdet(matrix.array))
     entries = np.broadcast_to(matrix.array[..., 0], (*matrix.array.shape[:-2], matrix.size))
     return np.sign(entries).prod(axis=-1), np.log(np.abs(entries)).sum(axis=-1)
 

@@ -90,7 +90,7 @@ class _Elimination:
                     for before in reversed(rest):
                         if before.base == marked.base:
                             break
-                        run += abs(before.power)
+                        run += abs(float(before.power))
                     found.append((run, rest))
         return max(found, default=None)
 

@@ -40,7 +40,7 @@ class Integration:
 
     def run(self, polynomial: Polynomial, shape: Shape) -> Polynomial:
         """The expectation. `shape` is that of the matrix which `polynomial` seals."""
-        results = []
+        results: list[Polynomial] = []
         while True:
             polynomial = self._opened(polynomial, shape, results)
             present = {source for atom in polynomial.atoms() for source in self._sources(atom)}

@@ -25,7 +25,7 @@ class CheckedMoments(NamedTuple):
     """The formulas, and their claims. A vector or a matrix has its mean checked, and no variance."""
 
     mean: sp.Expr
-    variance: sp.Expr | None
+    variance: Any
     claims: tuple[Exact, ...]
 
 
