@@ -35,6 +35,7 @@ from .data.files.reader import read_table as read_table
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
+from .models.ridge_lda import RidgeLDA as RidgeLDA
 from .models.robust.families import best_weight as best_weight
 from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
