@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +13,8 @@ from ..verify.results import Result, tally
 from ..verify.runner import Progress, for_each, part
 from ..verify.settings import Settings
 from ..verify.targets import Target
+from . import regions
+from .figures import rendered
 from .folder import publish, require_ours
 from .pdf import compiled
 from .rate_table import QUANTITIES, typeset_power
@@ -33,12 +36,17 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
     results = [result for section in sections for result in section.results]
     files = _joined(sections)
     rates = [line for section in sections for line in section.rates]
+    panels = regions.grouped([entry for section in sections for entry in section.regions])
+    if panels:
+        draw = partial(regions.draw_regions, panels=[planes for _, planes in panels])
+        files["figures/regions.pdf"] = rendered(draw, regions.height(len(panels)))
     files["rmtsym.sty"] = resources.files(__package__).joinpath("templates/rmtsym.sty").read_bytes()
     files["report.tex"] = render(
         "report.tex",
         sections=sections,
         inputs=[Source(path) for path in files if path.startswith("sections/")],
         rates=rates,
+        panels={regions.letter(index): methods for index, (methods, _) in enumerate(panels)},
         notes=list(dict.fromkeys(line.note for line in rates if line.note)),
         quantities=QUANTITIES,
         power=typeset_power,

@@ -21,6 +21,7 @@ from ..verify.settings import Settings
 from ..verify.targets import Target, explained
 from .figures import rendered
 from .rate_table import RateLine, lines_of
+from .regions import Regions, has_regions, regions_of
 from .templating import Source, key, render
 from .typeset import cell, lines, plain_cell, visible_length
 
@@ -48,6 +49,7 @@ class Section:
     errata: Sequence[Finding]
     coverage: Sequence[Finding]
     rates: Sequence[RateLine]
+    regions: Sequence[tuple[str, Regions]]
     record: dict[str, Any]
 
 
@@ -96,7 +98,8 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         "tables": tables,
         "errata": [{"label": e.label, "text": to_plain(e.text), "claims": [r.id for r in e.results]} for e in errata],
     }
-    return Section(d.name, d.title, d.source, d.place, files, results, errata, coverage, lines_of(d), record)
+    regions = [(row.method, regions_of(row.result)) for row in d.rate_rows if has_regions(row.result)]
+    return Section(d.name, d.title, d.source, d.place, files, results, errata, coverage, lines_of(d), regions, record)
 
 
 def _called(function: Callable[..., Any], rng: np.random.Generator, *figure: object) -> Any:

@@ -1,0 +1,86 @@
+"""Where each method works, in the planes of the exponents of the class differences."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from ..core.errors import InputError
+from .figures import COLOURS
+
+# Exponents in sixteenths, on which the corners of the regions fall. A kernel needs |mu|^2 and |tr dC| to be o(p).
+_STEP = 16
+_SHAPE = range(-4, 17)
+_ACROSS = {"norm_mu": (range(-4, 8), r"$\Vert\mu\Vert$"), "trace_dC": (range(16), r"$|\mathrm{tr}\,\Delta C|$")}
+# Stands for -infinity: far enough below every exponent that a contour at 0 stays at the last good point.
+_NO_SIGNAL = -1000.0
+_COLUMNS = 3
+
+# For each plane, the exponent of signal/noise at each grid point; None where it is undecided.
+Regions = tuple[tuple[tuple[float | None, ...], ...], ...]
+
+
+def has_regions(rates: Any) -> bool:
+    """Whether `rates` is an engine's result on classes that may differ in all three quantities."""
+    try:
+        return hasattr(rates, "snr") and rates.snr(norm_mu=0, trace_dC=0, trace_dC2=0) is not None
+    except InputError:
+        return False
+
+
+def regions_of(rates: Any) -> Regions:
+    def snr(quantity: str, across: int, shape: int) -> float | None:
+        if quantity == "trace_dC":
+            # tr dC^2 >= (tr dC)^2/p. The points below that line repeat its values, and are painted over.
+            shape = max(shape, 2 * across - _STEP)
+        value = rates.snr(**{quantity: sp.Rational(across, _STEP), "trace_dC2": sp.Rational(shape, _STEP)})
+        return max(float(value), _NO_SIGNAL) if isinstance(value, sp.Expr) else None
+
+    return tuple(
+        tuple(tuple(snr(quantity, across, shape) for across in steps) for shape in _SHAPE)
+        for quantity, (steps, _) in _ACROSS.items()
+    )
+
+
+def grouped(methods: Sequence[tuple[str, Regions]]) -> list[tuple[list[str], Regions]]:
+    """Methods that work in the same regions share a panel."""
+    groups: dict[bytes, list[tuple[str, Regions]]] = defaultdict(list)
+    for method, regions in methods:
+        groups[b"".join(np.sign(np.array(plane, dtype=float)).tobytes() for plane in regions)].append((method, regions))
+    return [([method for method, _ in group], group[0][1]) for group in groups.values()]
+
+
+def height(panels: int) -> float:
+    return 0.3 + 1.65 * -(-panels // _COLUMNS)
+
+
+def draw_regions(figure: Figure, panels: Sequence[Regions]) -> None:
+    """One pair of planes for each panel, lettered from A."""
+    shades = [COLOURS[5], COLOURS[0]]
+    rows = -(-len(panels) // _COLUMNS)
+    cells = np.ravel(np.array(figure.subfigures(rows + 1, _COLUMNS, height_ratios=[1.65] * rows + [0.3])))
+    for index, regions in enumerate(panels):
+        pair = cells[index].subplots(1, 2, sharey=True, width_ratios=[len(steps) for steps, _ in _ACROSS.values()])
+        for axes, plane, (quantity, (steps, label)) in zip(pair, regions, _ACROSS.items(), strict=True):
+            x, y = np.meshgrid(steps, _SHAPE)
+            values = np.ma.masked_invalid(np.array(plane, dtype=float))
+            axes.contourf(x / _STEP, y / _STEP, values, [-1e-9, 1e-9, 100], colors=shades)
+            axes.contour(x / _STEP, y / _STEP, values, [-1e-9], colors=shades[:1], linestyles="solid")
+            undecided = np.ma.getmaskarray(values)
+            axes.plot(x[undecided] / _STEP, y[undecided] / _STEP, ".", color=COLOURS[1], markersize=1.5)
+            axes.set(xlabel=label, xlim=(steps[0] / _STEP, steps[-1] / _STEP), ylim=(_SHAPE[0] / _STEP, 1))
+            axes.set_xticks(*(([0, 0.25], ["0", "¼"]) if quantity == "norm_mu" else ([0, 0.5], ["0", "½"])))
+        pair[1].fill([3 / 8, 1, 1], [-1 / 4, 1, -1 / 4], color="0.88", linewidth=0, zorder=2.4)
+        pair[0].set_yticks([0, 0.5, 1], ["0", "½", "1"])
+        pair[0].set(ylabel=r"$\mathrm{tr}\,\Delta C^2$")
+        pair[0].set_title(letter(index), loc="left", fontweight="bold")
+    keys = {"non-trivial": shades[0], "perfect": shades[1], "undecided": COLOURS[1], "no such classes": "0.88"}
+    figure.legend(handles=[Patch(color=c, label=text) for text, c in keys.items()], loc="lower center", ncols=4)
+
+
+def letter(index: int) -> str:
+    return chr(ord("A") + index % 26) * (1 + index // 26)
