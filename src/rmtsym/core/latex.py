@@ -5,6 +5,7 @@ import re
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
+from .scalars import Dot, Tr, split_conditions
 from .text import to_latex
 
 # Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.
@@ -16,7 +17,9 @@ class _Printer(LatexPrinter):
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
         if _LETTERS.fullmatch(string):
-            return re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(string, style))
+            text = re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(string, style))
+            # A word is set upright, and apart from its neighbours, or it would read as a product of letters.
+            return re.sub(r"^([a-z]{3,})(?![A-Za-z])", r"\\operatorname{\1}", text)
         return rf"\text{{{to_latex(string)}}}"
 
     def _hprint_Function(self, func: str) -> str:
@@ -26,11 +29,34 @@ class _Printer(LatexPrinter):
         return self._deal_with_super_sub(func).replace("%", "%%")
 
     def _as_ordered_terms(self, expr: sp.Add, order: str | None = None) -> list[sp.Expr]:
-        """As a person would write them: a constant 1 first, and never a minus sign first if that can be helped."""
-        terms = sorted(super()._as_ordered_terms(expr, order), key=lambda term: term != 1)
+        """As a person would write them: 1 + c but n + 1, and never a minus sign first if that can be helped."""
+        terms = super()._as_ordered_terms(expr, order)
+        if not any(term.is_integer for term in terms if not term.is_number):
+            terms.sort(key=lambda term: term != 1)
         first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
         terms.remove(first)
         return [first, *terms]
+
+    def _print_Add(self, expr: sp.Add, order: str | None = None) -> str:
+        # A matrix term hides its sign inside its coefficient.
+        return str(super()._print_Add(expr, order)).replace("+ - ", "- ")
+
+    def _print_MatMul(self, expr: sp.MatMul) -> str:
+        return re.sub(r"^(- )?\\left\((\\frac\{\d+\}\{\d+\})\\right\)", r"\1\2", super()._print_MatMul(expr))
+
+    def _print_Pow(self, expr: sp.Pow) -> str:
+        base, exponent = expr.args
+        if isinstance(base, Dot) and base.left == base.right and exponent.is_Rational and exponent > 0:
+            norm = rf"\left\|{self._print(base.left)}\right\|"
+            return norm if 2 * exponent == 1 else f"{norm}^{{{2 * exponent}}}"
+        if isinstance(base, Tr) and exponent.is_Integer and exponent > 0:
+            # tr(C)^2 could be read as the trace of a square.
+            return rf"\left({self._print(base)}\right)^{{{exponent}}}"
+        return str(super()._print_Pow(expr))
+
+    def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
+        is_norm = isinstance(expr, Dot) and expr.left == expr.right
+        return not is_norm and bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
         above, below = sp.fraction(expr, exact=True) if expr.is_commutative else (expr, 1)
@@ -64,4 +90,7 @@ class _Printer(LatexPrinter):
 def latex(value: object) -> str:
     """The LaTeX form of an expression, or of any result of the engines."""
     own = getattr(value, "latex", None)
-    return str(own() if callable(own) else _Printer().doprint(value))
+    if callable(own):
+        return str(own())
+    bare, conditions = split_conditions(value) if isinstance(value, sp.Basic) else (value, [])
+    return "".join([_Printer().doprint(bare), *(rf"\qquad ({_Printer().doprint(holds)})" for holds in conditions)])
