@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.errors import InputError
 from .embedding import Embedding
-from .found import Found
+from .found import Found, Noise
 from .mixture import Mixture
 from .rows import Units, candidate_units, fingerprints, masses
 from .search import solve
 
+if TYPE_CHECKING:
+    from ..core.steps import Steps
+
+_MODEL = r"x_i = \mu_a + \sqrt{\tau_i} C^{1/2} w_i"
 METHODS = ("mixture", "two-step")
 MAX_CLUSTERS = 200
 MAX_ORDER = 10_000  # Of the one matrix that is diagonalised: min(n, p).
@@ -29,7 +35,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     ----------
     n_clusters : the number of classes.
     method : "mixture" weights each point by its inverse texture, leaves it out of its own projection, and fits a
-        mixture in which it has its own variance. "two-step" is the paper's proposal, for comparison; it needs n > p.
+        mixture in which it has its own variance. "two-step" is the paper's proposal, for comparison; it needs n > p,
+        and leaves structure_found_, evidence_ and expected_accuracy_ as None.
     random_state : seeds the starts of the search.
 
     Attributes
@@ -43,6 +50,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         the covariance of the class means, in the units of the data.
     alpha_, weights_ : the chosen alpha of the weight (1 + alpha)/(alpha + t), and each row's weight, with mean 1.
     embedding_, eigenvalues_ : the rows on the leading eigenvectors, and the spectrum of the weighted scatter.
+    noise_ : what the theory needs to predict that spectrum for pure noise.
     standardized_ : whether each column was given its own unit, because only that showed the classes.
     """
 
@@ -54,7 +62,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         k = self._checked_clusters()
-        data = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
+        data = self._checked_data(X, ensure_min_samples=2)
         if min(data.shape) > MAX_ORDER:
             raise InputError(f"The data have shape {data.shape}: rows or columns must number at most {MAX_ORDER}.")
         keys, first, copy_of, counts = _distinct(data)
@@ -73,10 +81,13 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         self._rule, self._seen = found.rule, (keys, posterior.T)
         self.probabilities_ = posterior.T[copy_of]
         self.labels_ = self.probabilities_.argmax(axis=1)
-        self.evidence_, self.structure_found_ = found.evidence, bool(found.evidence > 1)
+        self.evidence_, self.structure_found_ = (
+            found.evidence,
+            None if found.evidence is None else bool(found.evidence > 1),
+        )
         self.expected_accuracy_, self.alpha_, self.standardized_ = found.accuracy, found.alpha, found.standardized
         self.weights_ = found.weights[copy_of] / found.weights[copy_of].mean()
-        self.embedding_, self.eigenvalues_ = found.embedding[copy_of], found.eigenvalues
+        self.embedding_, self.eigenvalues_, self.noise_ = found.embedding[copy_of], found.eigenvalues, found.noise
         self.cluster_centers_, textures, self.strengths_ = _parameters(data, posterior, found.weights * mass, mass)
         self.textures_ = textures[copy_of]
         return self
@@ -84,7 +95,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each class. A row that was fitted is left out of its own projection, as it was then."""
         check_is_fitted(self)
-        data = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        data = self._checked_data(X, reset=False)
         probabilities = self._rule(data)[self._order].T
         (seen, known), keys = self._seen, fingerprints(data)
         order = np.argsort(seen)
@@ -95,6 +106,49 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         """The most probable class of each row."""
         return self.predict_proba(X).argmax(axis=1)
 
+    @property
+    def steps(self) -> "Steps":
+        """What the fit assumed, and what it found."""
+        from ..core.steps import Step, Steps
+        from ..core.text import Prose
+
+        model = Step("assumed", Prose(f"Each row is ${_MODEL}$, with $w_i$ of isotropic direction."))
+        return Steps([model, *(Step("evaluated", sentence) for sentence in self.findings())])
+
+    def findings(self) -> list[str]:
+        """The result of the fit, in sentences."""
+        check_is_fitted(self)
+        sizes = ", ".join(map(str, np.bincount(self.labels_, minlength=self.n_clusters)))
+        lines = [f"The clusters have {sizes} rows."]
+        if self.standardized_:
+            lines.append("Each column was given its own unit, which showed the classes much better.")
+        if self.structure_found_:
+            lines.append(f"Class structure found: the evidence is {self.evidence_:.1f} times what the test needs.")
+            lines.append(f"Expected accuracy, if the clusters are the classes: {self.expected_accuracy_:.1%}.")
+        elif self.structure_found_ is not None:
+            lines.append("No class structure found: one elliptical law explains the data as well.")
+            if self.expected_accuracy_ is not None and self.expected_accuracy_ > 1 / self.n_clusters:
+                lines.append(
+                    "Eigenvalues do stand out from the noise, as they would for overlapping classes or for a common "
+                    f"factor. If classes are the cause, the expected accuracy is {self.expected_accuracy_:.1%}."
+                )
+        return lines
+
+    def latex(self) -> str:
+        check_is_fitted(self)
+        strengths = ", ".join(f"{value:.3g}" for value in self.strengths_)
+        return rf"{_MODEL}, \quad \alpha = \text{{{self.alpha_:.3g}}}, \quad \hat\ell = (\text{{{strengths}}})"
+
+    def _checked_data(self, X: ArrayLike, **options: Any) -> np.ndarray:
+        try:
+            data = validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=False, **options)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if not np.isfinite(data).all():
+            i, j = np.argwhere(~np.isfinite(data))[0]
+            raise InputError(f"X[{i}, {j}] is {data[i, j]}, but no entry may be NaN or infinite")
+        return data
+
     def _checked_clusters(self) -> int:
         k = self.n_clusters
         if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= MAX_CLUSTERS:
@@ -102,6 +156,12 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         if self.method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
         return int(k)
+
+
+def matched_accuracy(labels: ArrayLike, truth: ArrayLike) -> float:
+    """The share of right labels under the best one-to-one match of clusters with classes."""
+    table = contingency_matrix(truth, labels)
+    return float(table[linear_sum_assignment(-table)].sum() / table.sum())
 
 
 @dataclass(frozen=True)
@@ -122,6 +182,10 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
         rival = solve(other(data), mass, k, rng)
         if rival.evidence > max(1, 1.25 * best.evidence):
             units, best, standardized = other, rival, True
+            # A column's spread includes the classes' own, which standardising shrinks. Use the spread within them.
+            finer = other.within(data, rival.fit.posterior, rival.fit.weights * mass)
+            if (second := solve(finer(data), mass, k, rng)).evidence > rival.evidence:
+                units, best = finer, second
     fit = best.fit
     return Found(
         rule=_MixtureRule(units, best.embedding, fit.mixture),
@@ -129,6 +193,9 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
         weights=fit.weights,
         embedding=fit.points.z,
         eigenvalues=best.embedding.eigenvalues,
+        noise=Noise(
+            best.embedding.weights * fit.points.textures if best.embedding.unit else mass, best.embedding.dimension
+        ),
         alpha=fit.mixture.alpha,
         evidence=best.evidence,
         accuracy=best.accuracy,
@@ -137,7 +204,7 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
 
 
 def _distinct(data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows in their order of appearance: their keys and places, which one each row is, and their counts."""
+    """The distinct rows in their order of appearance: keys, places, which one each row is, and counts."""
     keys, first, inverse, counts = np.unique(
         fingerprints(data), return_index=True, return_inverse=True, return_counts=True
     )
@@ -149,7 +216,7 @@ def _parameters(
     data: np.ndarray, posterior: np.ndarray, weights: np.ndarray, mass: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The class means, the textures and the strengths. Squares past the range of doubles come out infinite."""
-    pulls = posterior * weights
+    pulls = (posterior + 1e-100) * weights
     pulls /= pulls.sum(axis=1, keepdims=True)
     centres, shares = pulls @ data, posterior @ mass / mass.sum()
     with np.errstate(over="ignore", invalid="ignore"):

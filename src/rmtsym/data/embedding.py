@@ -49,7 +49,7 @@ class Embedding:
         return float(level * (1 + np.sqrt(self.dimension / len(self.weights))) ** 2)
 
     def isolated(self, spikes: int) -> int:
-        """How many eigenvalues pass that edge by three Tracy-Widom units. None do if there is no bulk to compare with."""
+        """How many eigenvalues pass that edge by three Tracy-Widom units. None do if there is no bulk."""
         n, p = len(self.weights), self.dimension
         unit = (n**-0.5 + p**-0.5) ** (1 / 3) / (n**0.5 + p**0.5)
         return int((self.eigenvalues > self.edge(spikes) * (1 + 3 * unit)).sum()) if self.unit else 0

@@ -2,8 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Noise(NamedTuple):
+    """Each distinct row's weight times its texture, and the dimension: they fix the spectrum that noise would have."""
+
+    levels: np.ndarray
+    dimension: int
 
 
 @dataclass(frozen=True)
@@ -15,7 +23,8 @@ class Found:
     weights: np.ndarray
     embedding: np.ndarray
     eigenvalues: np.ndarray
+    noise: Noise
     alpha: float
-    evidence: float
-    accuracy: float
+    evidence: float | None = None
+    accuracy: float | None = None
     standardized: bool = False

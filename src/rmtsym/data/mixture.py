@@ -1,12 +1,12 @@
 """A mixture on the embedding in which each point has its own variance, fitted by EM.
 
 Given its class a, the point z_i is Student with centre m_a and scatter s_a (alpha + t_i) S, where t_i is the texture
-measured off the embedding. Its weight in the means is then 1/(alpha + t_i), as in the paper's family, and the likelihood
+measured off the embedding. Its weight in the means is then 1/(alpha + t_i), as in the paper, and the likelihood
 chooses alpha. The Student tail covers what t_i misses, which in low dimension is all of the texture.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -96,20 +96,15 @@ def fit_single(points: Points, shape: Shape) -> Fit:
     return _iterate(_maximise(points, np.ones((1, len(squares))), weights / weights.mean(), shape, 0.1, 8.0), points)
 
 
-def with_radial_law(single: Fit) -> Fit:
-    """`single` with the likelihood that it reaches when the law of the radius is free, and not only Student's.
-
-    Otherwise a mixture could pass for classes by mending that law. Each of a few shells gets its observed share.
-    """
+def radial_gain(single: Fit) -> float:
+    """What the log-likelihood of `single` gains when the law of the radius is free, and not only Student's."""
     mass, degrees, d = single.points.mass, single.mixture.degrees, len(single.mixture.scatter)
-    if degrees > 10:
-        return single
     shells = round(len(mass) ** (1 / 3))
     levels = fdtr(d, degrees, single.distances[0] / d)
-    # The shells are finer near the centre, where the law of a texture can have a pole.
+    # Each shell gets its observed share. They are finer near the centre, where the law of a texture can have a pole.
     counts = np.bincount(np.minimum(np.sqrt(levels) * shells, shells - 1).astype(int), mass, shells)
     expected = mass.sum() * np.diff(np.linspace(0, 1, shells + 1) ** 2)
-    return replace(single, likelihood=single.likelihood + max(xlogy(counts, counts / expected).sum() - shells / 2, 0))
+    return float(max(xlogy(counts, counts / expected).sum() - shells / 2, 0))
 
 
 def fit_mixture(points: Points, posterior: np.ndarray, guide: Fit, shape: Shape, steps: int = 60) -> Fit:

@@ -27,7 +27,8 @@ def best_partition(
     With `left_out` a point does not count in the mean of its own class, which in high dimension would hold it there.
     """
     size = np.sqrt(weights @ np.vecdot(z, z) / weights.sum())
-    z, weights = (z / size).astype(np.float32), (weights / weights.mean()).astype(np.float32)
+    # Single precision is enough to sort points, once the farthest are drawn in so that their squares stay finite.
+    z, weights = np.clip(z / size, -1e12, 1e12).astype(np.float32), (weights / weights.mean()).astype(np.float32)
     squares = np.vecdot(z, z)
     labels, costs, moving = labels.copy(), np.zeros(len(labels)), np.arange(len(labels))
     for _ in range(steps):

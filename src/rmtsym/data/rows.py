@@ -1,6 +1,6 @@
 """Repeated rows, and units in which the arithmetic is safe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import numpy as np
@@ -37,6 +37,13 @@ class Units:
             result = (data if self.columns.all() else np.compress(self.columns, data, axis=1)) - self.origin
             result /= self.scales
         return np.clip(result, -_FARTHEST, _FARTHEST, out=result)
+
+    def within(self, data: np.ndarray, posterior: np.ndarray, weights: np.ndarray) -> "Units":
+        """Units in which every column has the same weighted variance within the classes."""
+        mapped, pulls = self(data), posterior * weights
+        between = ((pulls @ mapped) ** 2 / (pulls.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0)
+        spreads = np.sqrt(np.maximum(weights @ np.square(mapped, out=mapped) - between, 0))
+        return replace(self, scales=self.scales * np.maximum(spreads / (np.median(spreads) + 1e-300), 0.1))
 
 
 def candidate_units(data: np.ndarray) -> list[Units]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from .embedding import Embedding, Points, embed, extend, spatial_median
-from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, with_radial_law
+from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, radial_gain
 from .partitions import best_partition, seeded
 
 _SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
@@ -15,7 +15,7 @@ _SEARCHED = 8000  # Rows on which the candidates are compared. The winner is ref
 
 @dataclass(frozen=True)
 class Solution:
-    """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 there are classes."""
+    """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 it passes."""
 
     embedding: Embedding
     fit: Fit
@@ -36,7 +36,7 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
     starts = _starts(points, round_null.weights, k, rng)
     plain = _best_of(points, starts[:3], k, round_null, SPHERICAL)
     tied = _tied(plain, null, rng)
-    evidence = max(_evidence(tied, with_radial_law(null)), _leading_evidence(plain, k))
+    evidence = _test(plain, tied, null)
     if embedding.spherical and plain.merit >= tied.merit:
         fit = _with_scales(plain)
         # Classes that overlap too much to pass the test still isolate eigenvalues. So would a factor in the noise.
@@ -123,21 +123,32 @@ def _with_scales(fit: Fit) -> Fit:
     return max(fit, fit_mixture(fit.points, fit.posterior, fit, shape, steps=20), key=lambda each: each.merit)
 
 
-def _evidence(fit: Fit, null: Fit) -> float:
+def _test(plain: Fit, tied: Fit, null: Fit) -> float:
+    """The evidence on all the axes, or on the k - 1 leading ones, where weak classes have less to overcome.
+
+    A mixture could pass for classes by mending the law of the radius, so what the null gains that way is allowed for.
+    On one axis two equal classes are themselves such a law, and only heavy tails are.
+    """
+
+    def allowance(single: Fit, wide: bool) -> float:
+        return radial_gain(single) if wide or single.mixture.degrees < 10 else 0.0
+
+    points = plain.points.leading(len(plain.posterior) - 1)
+    leading, leading_null = fit_mixture(points, plain.posterior, plain, TIED, steps=20), fit_single(points, TIED)
+    whole = allowance(null, len(null.mixture.scatter) > 1)
+    return max(
+        _evidence(tied, null, whole), _evidence(leading, leading_null, max(whole, allowance(leading_null, False)))
+    )
+
+
+def _evidence(fit: Fit, null: Fit, allowance: float = 0.0) -> float:
     """Under one elliptical law the eigenvectors are Gaussian given the textures, whatever the scatter.
 
     A mixture's ratio is not chi-square, since the classes' direction is free under the null. Twice the degrees of
     freedom, at level 0.001, leaves room for that and for the other tests of a fit.
     """
     extra = fit.mixture.parameters - null.mixture.parameters
-    return 2 * (fit.likelihood - null.likelihood) / float(chdtri(2 * extra, 0.001))
-
-
-def _leading_evidence(fit: Fit, k: int) -> float:
-    """The same test on the k - 1 leading axes alone, where weak classes have less to overcome."""
-    points = fit.points.leading(k - 1)
-    null = with_radial_law(fit_single(points, TIED))
-    return _evidence(fit_mixture(points, fit.posterior, fit, TIED, steps=20), null)
+    return max(2 * (fit.likelihood - null.likelihood - allowance), 0) / float(chdtri(2 * extra, 0.001))
 
 
 def _indicators(labels: np.ndarray, k: int) -> np.ndarray:

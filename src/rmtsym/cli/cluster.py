@@ -1,0 +1,102 @@
+"""``rmtsym cluster``: robust spectral clustering of a data file."""
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from . import table_options as given
+
+if TYPE_CHECKING:
+    from ..data.clustering import RobustSpectralClustering
+    from ..data.files.reader import Table
+
+
+def cluster(
+    file: given.File,
+    clusters: Annotated[int, typer.Option("-k", "--clusters", help="The number of clusters.", min=2, metavar="K")],
+    out: Annotated[
+        Path | None, typer.Option(help="Write each row's cluster to this CSV or TSV file.", metavar="FILE")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the spectrum and the clusters: PDF, PNG or SVG.", metavar="FILE")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="A column of known classes, only to score the clusters by.", metavar="COLUMN")
+    ] = None,
+    method: Annotated[str, typer.Option(help="mixture, or the paper's two-step.", metavar="NAME")] = "mixture",
+    seed: given.Seed = 0,
+    as_json: given.Json = False,
+    identifier: given.Identifier = None,
+    drop: given.Drop = None,
+    keep: given.Keep = None,
+    header: given.Header = None,
+    delimiter: given.Delimiter = None,
+    decimal: given.Decimal = None,
+    encoding: given.Encoding = "utf-8-sig",
+    part: given.Part = None,
+) -> None:
+    """Cluster the rows of a file whose noise may be heavy-tailed, and say whether the clusters are real."""
+    from ..data.clustering import RobustSpectralClustering, matched_accuracy
+    from ..data.files.reader import read_table
+    from ..data.files.writer import SEPARATORS, check_destination, write_table
+
+    for path, suffixes in ((out, tuple(SEPARATORS)), (plot, (".pdf", ".png", ".svg"))):
+        if path is not None:
+            check_destination(path, suffixes, file)
+    table = read_table(
+        file,
+        label,
+        identifier=identifier,
+        drop=drop or (),
+        keep=keep or (),
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        part=part,
+    )
+    model = RobustSpectralClustering(clusters, method=method, random_state=seed).fit(table.values)
+    accuracy = None if table.labels is None else matched_accuracy(model.labels_, table.labels)
+    if out is not None:
+        write_table(out, _columns(table, model))
+    if plot is not None:
+        from ..report.cluster_plot import cluster_plot
+
+        plot.write_bytes(cluster_plot(model, plot.suffix.lower()[1:]))
+    if as_json:
+        print(json.dumps(_record(table, model, accuracy)))
+        return
+    print(table, *model.findings(), sep="\n")
+    if accuracy is not None:
+        print(f"Accuracy against the given labels: {accuracy:.1%}.")
+    if out is None:
+        more = " ... (all of them with --out or --json)" if len(model.labels_) > 200 else ""
+        print("Labels:", " ".join(map(str, model.labels_[:200])) + more)
+
+
+def _columns(table: "Table", model: "RobustSpectralClustering") -> list[tuple[str, list[Any]]]:
+    """The input's identifiers, then the results. If none tells the rows apart, their numbers in the file do."""
+    results = {"cluster": model.labels_, "probability": model.probabilities_.max(axis=1).round(4)}
+    if all(len(set(column)) < len(column) for column in table.identifiers.values()):
+        results = {"row": table.rows, **results}
+    suffix = " (rmtsym)" if set(results) & set(table.identifiers) else ""
+    return [*table.identifiers.items(), *((name + suffix, column.tolist()) for name, column in results.items())]
+
+
+def _record(table: "Table", model: "RobustSpectralClustering", accuracy: float | None) -> dict[str, Any]:
+    return {
+        "labels": model.labels_.tolist(),
+        "structure_found": model.structure_found_,
+        "evidence": model.evidence_,
+        "expected_accuracy": model.expected_accuracy_,
+        "accuracy": accuracy,
+        "alpha": model.alpha_,
+        "strengths": [value if math.isfinite(value) else "inf" for value in model.strengths_.tolist()],
+        "standardized": model.standardized_,
+        "identifiers": table.identifiers,
+        "features": table.columns,
+        "notes": table.notes,
+    }

@@ -1,0 +1,1 @@
+"""Users' files: one reader for tables of every format, and one writer."""
