@@ -29,6 +29,14 @@ class Equivalent(Limit):
         return tuple(self.display.values) if self.several else self.display.values[0]
 
     @property
+    def unfolded(self) -> Any:
+        """`value` with its named scalars written out."""
+        values = self.display.values
+        for line in reversed(self.definitions):
+            values = values if line.lhs.is_Matrix else [value.xreplace({line.lhs: line.rhs}) for value in values]
+        return tuple(values) if self.several else values[0]
+
+    @property
     def steps(self) -> Steps:
         relations = [sp.Eq(left, right, evaluate=False) for left, _, right in self.headlines()]
         return Steps([*self.system_steps(), Step("derived", "To leading order,", relations)])

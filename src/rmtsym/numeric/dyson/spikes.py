@@ -126,16 +126,16 @@ class Spikes(Limit):
 
     def overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The squared cosine between `vector` and the eigenvector, or the eigenspace if the spike is repeated."""
-        return self._overlap(vector, index, left=False)
+        return self._overlap(vector, index, left=False, name="")
 
     def left_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the left eigenvector. For a matrix written as Y Y', that is the left singular vector of Y."""
-        return self._overlap(vector, index, left=True)
+        return self._overlap(vector, index, left=True, name="left")
 
     def right_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the right singular vector of Y if the matrix is written as Y Y', or as X D X' with Y = X D^(1/2)."""
         other = dual(self.matrix)
-        return (self if other is None else Spikes(other)).overlap(vector, index)
+        return (self if other is None else Spikes(other))._overlap(vector, index, left=False, name="right")
 
     def threshold(self, strength: object) -> SpikeQuantity:
         """The least positive `strength` at which a spike leaves the upper edge: a symbol, or ``rs.dot(v, v)``."""
@@ -156,7 +156,7 @@ class Spikes(Limit):
 
         form = closed.threshold(self._condition, strength) if self._closed else None
         results = [*(explicit or scaled.results), scaled.perturbation.fold]
-        return SpikeQuantity(scaled, sp.Symbol("threshold"), form, (results, implicit), number)
+        return SpikeQuantity(scaled, sp.Symbol(f"{level.name}^*"), form, (results, implicit), number)
 
     def _evaluate(self, values: Values, digits: int | None) -> list[Spike]:
         """Every spike, largest first: above the bulk, in its gaps and below it."""
@@ -174,7 +174,7 @@ class Spikes(Limit):
         assert self._closed
         return self._closed.condition(self._closed.edge or EDGE)
 
-    def _overlap(self, vector: object, index: int, left: bool) -> SpikeQuantity:
+    def _overlap(self, vector: object, index: int, left: bool, name: str) -> SpikeQuantity:
         direction = as_matrix(vector, "the argument of an overlap")
         check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
         residue = self.perturbation.residue(direction, left)
@@ -189,7 +189,9 @@ class Spikes(Limit):
             ]
 
         formula = self.perturbation.overlap(residue)
-        return self._piecewise(sp.Symbol("overlap"), index, formula, sp.S.Zero, number, [direction])
+        return self._piecewise(
+            sp.Symbol(f"zeta_{name}" if name else "zeta"), index, formula, sp.S.Zero, number, [direction]
+        )
 
     def _piecewise(
         self,

@@ -51,8 +51,9 @@ class Limit:
         found = []
         for unknowns, core in self.system.stages:
             if core and core.equations and not unknowns:
+                matrix = sp.Matrix(core.stability)
                 real = {s: bar.symbol for s, bar in self.system.algebra.meanings.items() if isinstance(bar, Bar)}
-                matrix = sp.Matrix(core.stability).xreplace(real).applyfunc(self.system.unfolded)
+                matrix = matrix.xreplace(real).applyfunc(self.system.unfolded)
                 margin = sp.factor((sp.eye(matrix.rows) - matrix).det())
                 if not margin.atoms(sp.Dummy):
                     found.append(sp.Mul(*(f for f in sp.Mul.make_args(margin) if not f.is_positive)) > 0)

@@ -31,7 +31,7 @@ class Perturbation:
         if not same_size(*matrix.shape):
             raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.T")
         names = {str(node.name) for node in nodes(matrix) if hasattr(node, "name")}
-        self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0") if name not in names))
+        self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names))
         self.system = System(_finite(matrix))
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))
         pencil = self.system.linearisation.pencil(self.resolvent)

@@ -45,7 +45,7 @@ class System:
         self._scalars: dict[sp.Expr, sp.Expr] = {}
         self._known: dict[sp.Expr, sp.Expr] = {}
         self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
-        self._linear: set[sp.Symbol] = set()
+        self.linear: set[sp.Symbol] = set()
         self._changes: dict[tuple[Base, sp.Symbol], Poly] = {}
         self._slopes: dict[tuple[sp.Symbol, sp.Symbol], sp.Expr] = {}
 
@@ -123,15 +123,17 @@ class System:
     def tidy(self, expr: sp.Expr) -> sp.Expr:
         """`expr` in a short form, with the traces that are unknowns already written as those."""
         meanings = self.algebra.meanings
-        formulas = {symbol: self.unfolded(symbol) for symbol in expr.free_symbols - self._linear}
-        closed = {
-            symbol: formula
-            for symbol, formula in formulas.items()
-            if not formula.atoms(sp.Dummy) or size(formula) <= SHORT
-        }
+        closed = {}
+        for symbol in expr.free_symbols:
+            if isinstance(meanings.get(symbol), sp.Expr):
+                # A closed form, which needs no unknown, is written out unless it is long.
+                is_closed = all(part in meanings or not part.is_Dummy for part in self.needs([symbol]))
+                formula = self.unfolded(symbol) if is_closed or size(meanings[symbol]) <= SHORT else None
+                if formula is not None and size(formula) <= (2 * WRITTEN_OUT if is_closed else SHORT):
+                    closed[symbol] = formula
         expr = expr.xreplace(closed | self._known)
         traces = {symbol for symbol in expr.free_symbols if isinstance(meanings.get(symbol), Trace | Average)}
-        return tidy(expr, traces | self._linear)
+        return tidy(expr, traces | self.linear)
 
     def _repeats(self, unknowns: Sequence[sp.Symbol], inverted: sp.MatrixExpr) -> bool:
         """Whether these are the equations of the transposed inverse again; if so, they take its unknowns."""
@@ -177,7 +179,7 @@ class System:
                 waiting += mentioned
 
         symbols = [symbol for symbol in paths.unknowns if symbol in rights]
-        self._linear.update(symbols)
+        self.linear.update(symbols)
         same: dict[sp.Symbol, sp.Expr] = {}
         for component in strongly_connected_components((symbols, links)):
             block = [symbol for symbol in symbols if symbol in component]

@@ -1,0 +1,86 @@
+"""LDA with unequal covariances and a ridge: its errors, their bias and its removal, and the best ridge."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from hypothesis import strategies as st
+
+import rmtsym as rs
+
+d = rs.Derivation(
+    "lda-ridge",
+    "LDA with unequal covariances and a ridge",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.1",
+)
+
+
+def classes(p: int, spread: float = 2.0, ratio: float = 2.0) -> tuple[Any, Any, Any]:
+    """Means, covariances and sizes. The covariances do not commute, and the second class has twice the points."""
+    index = np.arange(p)
+    mean = 1.5 * (1 + (-1.0) ** index) / np.sqrt(p)
+    toeplitz = 0.7 ** abs(index[:, None] - index)
+    first = round(p / ratio)
+    return (mean, 0 * mean), (spread * toeplitz, np.where(index % 4 < 2, 0.5, 1.5)), (first, 2 * first)
+
+
+def predicted(p: int, spread: float, ratio: float, ridge: float, debias: bool) -> tuple[float, float]:
+    return rs.RidgeLDA(*classes(p, spread, ratio)).errors(ridge, debias)
+
+
+def simulated(rng: np.random.Generator, p: int, spread: float, ratio: float, ridge: float, debias: bool) -> np.ndarray:
+    mixture = rs.Mixture(*classes(p, spread, ratio))
+    return np.column_stack([rs.lda_errors(mixture, label, 8, rng, ridge, debias) for label in (1, 2)])
+
+
+example = rs.RidgeLDA(*classes(128))
+d.show(example)
+ridges, spreads = st.floats(0.3, 3), st.floats(0.5, 2)
+for name, statement, at, over in [
+    ("errors", "The errors with a ridge", {"ratio": 2.0, "ridge": 1.0, "debias": False}, {"ridge": ridges}),
+    ("debiased", "The errors after debiasing", {"ratio": 2.0, "ridge": 1.0, "debias": True}, {"ridge": ridges}),
+    ("no-ridge", "The errors without a ridge", {"ratio": 1.0, "ridge": 0.0, "debias": False}, {}),
+]:
+    d.limit(
+        name, f"{statement}, on each class, against the algorithm itself.", predicted, simulated,
+        sizes=(16, 32, 64, 128), at={"spread": 2.0, **at}, over={"spread": spreads, **over}, budget=300,
+    )  # fmt: skip
+
+d.heading("The best ridge")
+d.text(
+    "The best ridge minimises the mean of the two errors. It is finite when the covariance says something about the "
+    "direction of the means, and infinite when the nearest mean does best."
+)
+
+
+@d.table(
+    rs.Prose(r"At $p = 128$ and $n = (64, 128)$, with $C_1$ Toeplitz and $C_2$ diagonal."),
+    ["threshold", "best ridge", "error, class 1", "error, class 2"],
+)
+def best() -> Iterator[list[Any]]:
+    for debias in (False, True):
+        ridge = example.best_ridge(debias)
+        yield [
+            "estimated" if debias else "zero",
+            sp.oo if np.isinf(ridge) else ridge,
+            *example.errors(min(ridge, 1e9), debias),
+        ]
+
+
+@d.figure(
+    "ridge",
+    "The error on each class against the ridge, for the same classes. Dots are means of 30 trained classifiers.",
+)
+def curves(figure: Any, rng: np.random.Generator) -> None:
+    grid, points, mixture = np.geomspace(0.01, 100, 25), np.geomspace(0.01, 100, 7), rs.Mixture(*classes(128))
+    for axes, debias in zip(figure.subplots(1, 2, sharey=True), (False, True), strict=True):
+        for label, errors in enumerate(example.errors(grid, debias), 1):
+            (line,) = axes.semilogx(grid, errors, label=f"class {label}")
+            means = [rs.lda_errors(mixture, label, 30, rng, ridge, debias).mean() for ridge in points]
+            axes.plot(points, means, "o", color=line.get_color(), markersize=3)
+        axes.axvline(example.best_ridge(debias), color="grey", linestyle=":", label="best ridge")
+        axes.set(xlabel=r"ridge $\gamma$", title="estimated threshold" if debias else "threshold 0")
+    figure.axes[0].set(ylabel="error")
+    figure.axes[0].legend()

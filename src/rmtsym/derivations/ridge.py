@@ -1,0 +1,107 @@
+"""The risk of ridge regression, the best ridge, and the double descent of least squares."""
+
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from hypothesis import strategies as st
+
+import rmtsym as rs
+
+d = rs.Derivation("ridge", "Ridge risk and double descent")
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+lam, sigma, c, r = sp.symbols("lambda sigma c r", positive=True)
+beta, C, identity = rs.vector("beta", p), rs.covariance("C", p), sp.Identity(p)
+Z, noise = rs.gaussian_matrix("Z", p, n), rs.gaussian("epsilon", 0, sp.Identity(n))
+RISK = sp.Symbol("E")
+
+
+def ridge_error(X: sp.MatrixExpr) -> sp.MatrixExpr:
+    """The estimate Q X y/n less beta. Since Q X X'/n = I - lambda Q, it is a shrinkage and a noise term."""
+    return (X * X.T / n + lam * identity).inv() * (sigma * X * noise / n - lam * beta)
+
+
+def values(p: int, ratio: float, ridge: float = 1.0) -> dict[Any, Any]:
+    weights = np.linspace(2, 0.5, p)
+    signal = 2 * weights / np.linalg.norm(weights)
+    return {beta: signal, C: np.linspace(0.5, 3, p), n: round(p / ratio), lam: ridge, sigma: 1}
+
+
+d.assume(
+    rs.Prose(
+        r"The columns of $X = C^{1/2} Z$ are $n$ Gaussian points, $y = X^\top \beta + \sigma \epsilon$, and "
+        r"$\hat\beta = (X X^\top/n + \lambda I)^{-1} X y/n$. The risk is $E = e^\top C e$, where "
+        r"$e = \hat\beta - \beta = (X X^\top/n + \lambda I)^{-1} (\sigma X \epsilon/n - \lambda \beta)$."
+    )
+)
+error = ridge_error(rs.sqrt(C) * Z)
+d.check_equivalent(
+    rs.dot(error, C * error), values, name="risk", symbol=RISK, tolerance=0.05,
+    at={"ratio": 2.0, "ridge": 0.5}, over={"ratio": st.sampled_from([0.5, 1.0, 2.0]), "ridge": st.floats(0.2, 2)},
+)  # fmt: skip
+
+d.heading("The best ridge")
+error = ridge_error(Z)
+isotropic = rs.equivalent(rs.dot(error, error))
+named = {rs.dot(beta, beta): r**2, p: c * n}
+# The fixed point is linear in lambda, so its unknown parametrises the whole curve of the risk.
+(delta,), (fixed_point,) = isotropic.unknowns, isotropic.equations
+(ridge_at,) = sp.solve(fixed_point.subs(named), lam)
+curve = sp.factor(isotropic.unfolded.subs(named).subs(lam, ridge_at))
+(stationary,) = (f for f, _ in sp.factor_list(sp.numer(sp.together(curve.diff(delta))))[1] if f.has(sigma))
+best = sp.factor(sp.solve(sp.resultant(stationary, sp.numer(sp.together(lam - ridge_at)), delta), lam)[0])
+d.derive(
+    rs.Prose(r"For $C = I$, with $c = p/n$ and $r = \|\beta\|$, the ridge and the risk are functions of $\delta$:"),
+    rs.equation(lam, sp.factor(ridge_at)),
+    rs.equation(RISK, curve),
+)
+d.derive(rs.Prose(r"Eliminating $\delta$ from $dE/d\delta = 0$ leaves"), rs.equation(sp.Symbol("lambda^*"), best))
+
+
+def lowest(ratio: float, signal: float) -> bool:
+    ridge = float(best.subs({c: ratio, r: signal, sigma: 1}))
+    given = {beta: rs.Blocks([signal / 10], [100]), n: round(100 / ratio), sigma: 1}
+    return bool(np.argmin(rs.evaluate(isotropic, given | {lam: ridge * np.array([1, 0.99, 1.01, 0.1, 10])})) == 0)
+
+
+d.identity(
+    "best", "The risk is lower at this ridge than beside it.", lowest,
+    at={"ratio": 2.0, "signal": 2.0}, over={"ratio": st.sampled_from([0.25, 1.0, 4.0]), "signal": st.floats(0.5, 4)},
+)  # fmt: skip
+
+d.heading("Without a ridge")
+y = Z.T * beta + sigma * noise
+estimates = {"tall": ((Z * Z.T).inv() * Z * y, 0.5), "wide": (Z * (Z.T * Z).inv() * y, 2.0)}
+cases = []
+for name, (estimate, ratio) in estimates.items():
+    risk = rs.dot(estimate - beta, estimate - beta)
+    limit = rs.equivalent(risk)
+    cases.append((sp.collect(sp.apart(limit.unfolded.subs(named), c), [r, sigma], sp.factor), limit.conditions[0]))
+    d.check_equivalent(risk, values, name=name, show=False, symbol=RISK, tolerance=0.05, at={"ratio": ratio})
+ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.subs(named))) for risk, bound in cases), (sp.oo, True))
+d.derive(
+    "Least squares, or the least-norm solution when p > n. Each holds where its inverse is bounded:",
+    rs.equation(RISK, ridgeless),
+)
+
+
+@d.figure(
+    "descent", rs.Prose(r"The risk for $C = I$, $r = 2$ and $\sigma = 1$. Dots are means of 20 draws at $n = 100$.")
+)
+def descent(figure: Any, rng: np.random.Generator) -> None:
+    axes = figure.subplots()
+
+    def given(size: int, samples: int) -> dict[Any, Any]:
+        ridge = best.subs({c: sp.Rational(size, samples), r: 2, sigma: 1})
+        return {beta: rs.Blocks([2 / np.sqrt(size)], [size]), n: samples, sigma: 1, lam: float(ridge)}
+
+    grid, sizes = np.arange(25, 4000, 50), np.array([20, 40, 60, 75, 130, 160, 200, 250, 300, 380])
+    axes.plot(grid / 1000, rs.evaluate(ridgeless, {c: grid / 1000, r: 2, sigma: 1}), label="no ridge")
+    axes.plot(grid / 1000, [rs.evaluate(isotropic, given(int(size), 1000)) for size in grid], label="best ridge")
+    least = [estimates["tall" if size < 100 else "wide"][0] - beta for size in sizes]
+    for errors, colour in ((least, "C0"), ([error] * len(sizes), "C1")):
+        means = [rs.draw(rs.dot(e, e), given(int(k), 100), 20, rng).mean() for e, k in zip(errors, sizes, strict=True)]
+        axes.plot(sizes / 100, means, "o", color=colour, markersize=3)
+    axes.set(xlabel="$c = p/n$", ylabel="risk", ylim=(0, 8))
+    axes.legend()
