@@ -90,6 +90,7 @@ class Theory:
         else:
             F_slope = Named("Fprime", self.bulk.along(self.F))
             shown = F_slope.equation()
+        self.F_slope = F_slope
         # (K - z)^-1 has the pole -u u'/(z - x), so the alignment is minus a residue.
         residue = (-numerator / F_slope).xreplace({z: self.x} if self.isotropic else {})
         self.shape = -z * self.bulk.right * sp.sqrt(v)
@@ -168,6 +169,23 @@ class Theory:
         text = r"As $\ell$ grows, $m \to 0$. The alignment tends to a limit, which is 1 only if $v$ is constant."
         limit = Step("derived", Prose(text), [equation(sp.Symbol("zeta_infty"), self.alignment_limit)])
         return Steps([*self._steps, *[limit] * self.isotropic])
+
+    @property
+    def scatter_steps(self) -> Steps:
+        """What a general C changes in those steps."""
+        general = theory(isotropic=False)
+        text = (
+            r"The determinant lemma, the residue and the norm of $u$ then give the spike, the alignment $\zeta$ and the "
+            r"entry law as before. The threshold is $-1/h$ at the edge, and $F'$ is the derivative of $F = \ell h$ in $z$."
+        )
+        formulas = [
+            equation(1 + general.F, sp.S.Zero),
+            general.F_slope.equation(),
+            general.r.equation(),
+            equation(sp.Symbol("zeta"), general.alignment),
+            equation(general.kappa, general.snr),
+        ]
+        return Steps([*general.bulk.steps[len(resolvents().steps) :], Step("derived", Prose(text), formulas)])
 
     @property
     def steps(self) -> Steps:
