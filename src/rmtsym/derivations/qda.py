@@ -1,0 +1,272 @@
+"""Quadratic discriminant analysis: its debiased form, the p^(1/4) rate and Remark 1."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.special import ndtr
+
+import rmtsym as rs
+from rmtsym import strategies as st
+
+d = rs.Derivation(
+    "qda",
+    "Quadratic discriminant analysis",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.1",
+)
+g = rs.GaussianMixture()
+p, Q, HALF, QUARTER = g.p, sp.Function("Q"), sp.S.Half, sp.Rational(1, 4)
+k, o, n = sp.Symbol("k"), sp.Symbol("o"), sp.Symbol("n", positive=True, integer=True)
+
+
+def distance(x: sp.MatrixExpr, sample: Any, factor: sp.Expr, offset: sp.Expr) -> sp.Expr:
+    gap = x - sample.mean
+    return factor * rs.dot(gap, sample.scatter.inv() * gap) + rs.logdet(sample.scatter) - offset
+
+
+def qda(g: rs.GaussianMixture, rule: str) -> sp.Expr:
+    first, second = (distance(g.x, s, *(constant.subs(n, s.size) for constant in RULES[rule])) for s in g.samples)
+    return second - first
+
+
+d.heading("Three rules")
+x, mu, C, dC = rs.vector("x", p), rs.vector("mu", p), rs.covariance("C", p), rs.symmetric("Delta", p)
+D = distance(x, rs.sample("X", n, mu, C), k, o)
+d.assume(
+    rs.Prose(
+        r"QDA chooses class 1 when $D_2 - D_1 > 0$, where $D$ is a class's distance, from its $n$ points. The plug-in "
+        r"rule has $k = n$ and $o = p\log n$. The paper's correction, here called half-corrected, makes $k = n - p$."
+    ),
+    rs.equation(sp.Symbol("D"), D),
+)
+target = -2 * rs.log_density(x, mu, C) - p * sp.log(2 * sp.pi)
+excess = sp.expand(rs.normal_form(rs.expectation(D, conditions=False) - target))
+[debiasing] = sp.solve([excess.coeff(rs.dot(x, C.inv() * x)), excess.as_independent(x, mu)[0]], [k, o], dict=True)
+RULES = {
+    "debiased": (debiasing[k], sp.expand(debiasing[o])),
+    "half-corrected": (n - p, p * sp.log(n)),
+    "plug-in": (n, p * sp.log(n)),
+}
+d.derive(
+    rs.Prose(
+        "The debiased rule asks that the mean of $D$ over training sets be the oracle's distance, for every $x$. "
+        "Matching the two term by term gives"
+    ),
+    *map(rs.equation, (k, o), RULES["debiased"]),
+)
+SMALL = rs.Mixture(([1, 0, -1], [0, 1, 0]), ([[2, 1, 0], [1, 2, 1], [0, 1, 3]], [1, 2, 1]), (14, 20))
+POINTS = np.array([[2.0, 0, -3], [-1, 2, 2]])
+unbiased = d.identity(
+    "unbiased",
+    "With these constants the mean of the distance is the oracle's, symbol for symbol.",
+    lambda: rs.normal_form(excess.subs(debiasing)) == 0,
+)
+
+
+def values(m: rs.Mixture) -> dict[Any, Any]:
+    return dict(zip((g.mu1, g.mu2, g.C1, g.C2, g.n1, g.n2), (*m.means, *m.covariances, *m.sizes), strict=True))
+
+
+def both_forms(rule: str) -> tuple[float, float]:
+    training = SMALL.training(np.random.default_rng(0))
+    pinned = values(SMALL) | dict(zip(g.samples, training, strict=True)) | {g.x: POINTS[0]}
+    return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(*training, POINTS[0], rule)[0]
+
+
+d.identity(
+    "algorithm",
+    "Each rule's score is what the algorithm computes on data.",
+    lambda: tuple(zip(*map(both_forms, RULES), strict=True)),
+)
+
+d.heading("The debiased rule")
+rates = rs.rates(qda(g, "debiased"))
+SAMPLERS = {rule: partial(rs.sample_qda, rule=rule) for rule in RULES}
+debiased = d.check_rates(
+    rates,
+    name="debiased",
+    method="QDA, debiased",
+    printed={"norm_mu": QUARTER, "trace_dC2": 1},
+    errata={
+        "trace_dC2": (
+            "Q1a",
+            rs.Prose(
+                r"$\|\Delta C\| \gtrsim 1$ is not necessary. The rate is $\operatorname{tr}\Delta C^2 \sim \sqrt{p}$, "
+                r"which $\|\Delta C\| \sim p^{-1/4}$ reaches at full rank."
+            ),
+        )
+    },
+    sampler=SAMPLERS["debiased"],
+    law=False,
+)
+
+d2, F, kappa, c1, c2 = sp.symbols("d^2 F kappa c1 c2", positive=True)
+NAMES = {rs.dot(mu, C.inv() * mu): d2, rs.tr(dC * C.inv() * dC * C.inv()): F}
+
+
+def near(formula: sp.Expr) -> sp.Expr:
+    """A leading term as C1 and C2 come together, in terms of d^2, F and c_a = p/n_a."""
+    merged = rs.normal_form(formula.xreplace({g.mu: mu, g.dC: dC, g.C: C, g.C1: C, g.C2: C}))
+    return merged.xreplace(NAMES | {g.n1: p / c1, g.n2: p / c2})
+
+
+def by_class(formula: sp.Expr) -> sp.Expr:
+    """A function of c1 and c2 as a person would set it: each logarithm once, and a fraction for each class."""
+    u1, u2 = sp.symbols("u1 u2", positive=True)  # 1 - c1 and 1 - c2
+
+    def tidy(part: sp.Expr) -> sp.Expr:
+        return sp.factor(part).xreplace({c1 - 1: -u1, c2 - 1: -u2})
+
+    formula = sp.expand_log(formula.replace(sp.log, lambda argument: sp.log(tidy(argument))))
+    zeros = dict.fromkeys(formula.atoms(sp.log), 0)
+    rest = sp.cancel(formula.xreplace(zeros))
+    logs = {log: formula.xreplace(zeros | {log: 1}) - rest for log in zeros}  # the formula is linear in them
+    parts = [rest.subs(c2, 0), rest.subs(c1, 0)]
+    total = sp.Add(*(tidy(weight) * log for log, weight in logs.items()), *map(tidy, [*parts, rest - sum(parts)]))
+    return total.subs({u1: 1 - c1, u2: 1 - c2})
+
+
+noise = by_class(near(rates.variances[0]) / (2 * p))
+margin = near(rates.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
+d.derive(
+    rs.Prose(r"Near these rates $\Delta = C_1 - C_2$ vanishes in norm. With $c_a = p/n_a$, each error tends to"),
+    rs.equation(sp.Symbol("err"), Q(margin)),
+    rs.equation(kappa, noise),
+    *(rs.equation(name, part) for part, name in NAMES.items()),
+)
+
+
+def critical(p: int, means: float, shape: float) -> rs.Mixture:
+    """|mu|^2 = means sqrt(p), and a traceless dC of norm shape p^(-1/4)."""
+    half = np.resize([1, -1], p) * float(shape) / p**0.25 / 2
+    return rs.Mixture((np.full(p, (float(means) / p**0.5) ** 0.5), np.zeros(p)), (1 + half, 1 - half), (2 * p, 3 * p))
+
+
+def limiting_error(means: float, shape: float) -> list[float]:
+    given = {p: 1, d2: means, F: shape**2, c1: HALF, c2: sp.Rational(1, 3)}  # p cancels
+    return [float(ndtr(-float(margin.subs(kappa, noise).subs(given))))] * 2
+
+
+def errors(rng: np.random.Generator, m: rs.Mixture, rule: str, draws: int = 40) -> np.ndarray:
+    return np.column_stack([rs.qda_errors(m, a, draws, rng, rule) for a in (1, 2)])
+
+
+limit = d.limit(
+    "error",
+    "At the minimal rates the errors tend to that limit.",
+    limiting_error,
+    lambda rng, p, means, shape: errors(rng, critical(p, means, shape), "debiased"),
+    sizes=(64, 256, 1024, 4096),
+    at={"means": 0.5, "shape": 1},
+    over={"means": st.numbers(0.25, 0.75), "shape": st.numbers(0, 1)},
+)
+
+
+@cache
+def moments(rule: str, label: int) -> tuple[sp.Expr, sp.Expr]:
+    """The exact mean and deviation of a rule's score, for a new point of one class."""
+    score = qda(g, rule)
+    return rs.expectation(score, label, conditions=False), sp.sqrt(rs.variance(score, label, conditions=False))
+
+
+def at(formula: sp.Expr, p: int, first: Any = 1, sizes: tuple[int, int] = (2, 2)) -> Any:
+    """At mu = 0, C1 = first, C2 = I and n_a = sizes[a] p."""
+    given = {g.p: p, g.mu1: 0, g.mu2: 0, g.C1: first, g.C2: 1, g.n1: sizes[0] * p, g.n2: sizes[1] * p}
+    return rs.evaluate(formula, given, digits=15)
+
+
+mean, deviation = moments("debiased", 1)
+estimation = d.rate(
+    "estimation-noise",
+    rs.Prose(r"For identical classes, the score over $p$ fluctuates at order $p^{-1/2}$."),
+    -HALF,
+    lambda p: at(deviation / g.p, p),
+    rests_on=debiased.moments,
+)
+rank = d.rate(
+    "rank-one",
+    rs.Prose(r"For $C_1 = \mathrm{diag}(4, 1, \dots, 1)$ and $C_2 = I$, signal over noise has the engine's exponent."),
+    rates.snr(trace_dC=0, trace_dC2=0),
+    lambda p: at((mean - moments("debiased", 2)[0]) / deviation, p, rs.Blocks([4, 1], [1, p - 1])),
+    rests_on=debiased.moments,
+)
+d.erratum(
+    "Q1b",
+    rs.Prose(r"Nor is $\|\Delta C\| \gtrsim 1$ sufficient: a $\Delta C$ of rank one leaves QDA at chance."),
+    rank,
+    exponent=0,
+)
+
+d.heading("Remark 1")
+remark_rates = rs.rates(qda(rs.GaussianMixture(equal_covariances=True), "debiased"))
+remark = d.check_rates(remark_rates, name="remark-1", sampler=SAMPLERS["debiased"], show=False, row=False, law=False)
+d.derive(
+    rs.Prose(r"If $C_1 = C_2$ and QDA estimates both all the same, its noise stays, and so does the rate:"),
+    rs.equation(sp.Symbol("V"), 2 * p * by_class(near(remark_rates.variances[0]) / (2 * p))),
+    rs.equation(sp.Symbol("signal"), near(remark_rates.signal)),
+    rs.equation(sp.Symbol("rate"), p ** remark_rates.minimal["norm_mu"]),
+)
+
+d.heading("The paper's argument")
+own = g.samples[1]
+form = rs.dot(g.x - own.mean, (own.scatter / own.size).inv() * (g.x - own.mean)) / p
+mean_form = rs.expectation(form, given=2, conditions=False)
+d.derive(
+    rs.Prose(
+        r"For $x$ in class 2, the form $\frac1p (x - m_2)^\top \hat C_2^{-1} (x - m_2)$ should be near 1. Its mean is"
+    ),
+    mean_form,
+)
+
+
+def forms(rng: np.random.Generator, p: int) -> np.ndarray:
+    return rs.draw(form, {g.mu1: 1, g.mu2: 1, g.C1: 1, g.C2: 2, g.n2: 3 * p, g.p: p}, 20, rng, 2, points=20).mean(
+        axis=1
+    )
+
+
+factor = d.limit(
+    "factor",
+    rs.Prose(r"The form tends to the limit of that mean, $1/(1 - p/n_2)$."),
+    sp.cancel(mean_form.subs(g.n2, 3 * p).subs(p, 1 / k)).subs(k, 0),
+    forms,
+    sizes=(16, 32, 64, 128),
+)
+d.erratum(
+    "Q2",
+    rs.Prose(r"The correction is $1 - p/n_a$, for each class, and not $1 - p/n$. And $x$ must be centred by $m_a$."),
+    factor,
+    predict=(1 / (1 - p / g.n)).subs({g.n1: 3 * p, g.n2: 3 * p}),
+)
+
+w = rs.gaussian("w", sp.ZeroMatrix(p, 1), sp.Identity(p))
+term = rs.dot(w, (rs.sqrt(g.C1) * g.C2.inv() * rs.sqrt(g.C1) - sp.Identity(p)) * w) / p
+d.assume("The paper compares this noise with the oracle's quadratic term,", rs.equation(sp.Symbol("q"), term))
+quadratic = d.check_moments(term, values(SMALL), name="oracle-term", symbol=sp.Symbol("q"))
+sizes = {
+    name: d.rate(
+        f"oracle-term.{name}-order",
+        rs.Prose(rf"At $\Delta C = I/\sqrt{{p}}$, the {name} of $q$ is of order ${rs.latex(p**exponent)}$."),
+        exponent,
+        lambda p, moment=moment: at(moment, p, 1 + 1 / sp.sqrt(p)),
+        rests_on=quadratic.claims,
+    )
+    for name, moment, exponent in (("mean", quadratic.mean, -HALF), ("deviation", sp.sqrt(quadratic.variance), -1))
+}
+d.erratum(
+    "Q5",
+    rs.Prose(
+        r"Only the fluctuation of the oracle's quadratic term is $O(1/p)$. Its mean can be of order $p^{-1/2}$, and "
+        r"the log-determinant cancels that."
+    ),
+    sizes["mean"],
+    exponent=-1,
+)
+
+d.covers("QDA's correction of the quadratic form", factor, unbiased, note="Erratum Q2.")
+d.covers("QDA's estimation noise", estimation, *sizes.values(), note="Erratum Q5.")
+d.covers("QDA rate for the means", debiased.minimal["norm_mu"], limit)
+d.covers("QDA rate for the covariances", debiased.minimal["trace_dC2"], rank, note="Errata Q1a and Q1b.")
+d.covers("Remark 1", remark.minimal["norm_mu"])

@@ -1,0 +1,134 @@
+"""The bias of plug-in and half-corrected QDA."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import brentq
+
+import rmtsym as rs
+from rmtsym.derivations.qda import RULES, SAMPLERS, at, by_class, errors, g, moments, near, qda
+
+d = rs.Derivation(
+    "qda-bias",
+    "The bias of QDA without debiasing",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.1",
+)
+p, QUARTER = g.p, sp.Rational(1, 4)
+
+
+def identical(rng: np.random.Generator, p: int, rule: str) -> np.ndarray:
+    return SAMPLERS[rule](rs.Mixture(np.zeros((2, p)), sizes=(2 * p, 4 * p)), 1, 1000, rng)
+
+
+d.heading("Classes of different sizes")
+d.text(rs.Prose("The rules are those of the section before, and $c_a = p/n_a$."))
+exact = {}
+for rule in ("half-corrected", "plug-in"):
+    rates = rs.rates(qda(g, rule))
+    note = "At its best threshold. As written, its bias keeps it at chance unless the classes have one size."
+    d.check_rates(rates, name=rule, method=f"QDA, {rule}", note=note, sampler=SAMPLERS[rule], show=False, law=False)
+    shift = by_class(near(rates.at().bias) / p)
+    noise = rs.latex(p ** rates.at().exponents["noise"])
+    d.derive(
+        rs.Prose(f"For identical classes the {rule} score has noise of order ${noise}$ and this mean:"),
+        rs.equation(rs.MeanOf(sp.Symbol("S")) / p, shift),
+    )
+    draws = partial(identical, rule=rule)
+    d.limit(
+        f"{rule}.bias-limit",
+        rs.Prose(f"The mean of the {rule} score over $p$ tends to that limit."),
+        shift,
+        draws,
+        observe=lambda draw, p: draw / p,
+        at={"c1": 2 * QUARTER, "c2": QUARTER},
+    )
+    exact[rule] = d.exact(
+        f"{rule}.bias",
+        rs.Prose(f"The exact mean of the {rule} score for identical classes, with $n_1 = 2p$ and $n_2 = 4p$."),
+        lambda p, rule=rule: at(moments(rule, 1)[0], p, sizes=(2, 4)),
+        draws,
+        at={"p": 100},
+    )
+d.erratum(
+    "Q3",
+    rs.Prose(
+        r"The bias of $\log\det\hat C_a$ is left out. Unless $n_1 = n_2$ it shifts the corrected score by order $p$, "
+        r"far more than its noise."
+    ),
+    exact["half-corrected"],
+    predict=0,
+    scale=float(at(moments("half-corrected", 1)[1], 100, sizes=(2, 4))),
+)
+
+d.heading("Classes of one size")
+balanced = rs.rates(qda(rs.GaussianMixture(equal_sizes=True), "plug-in"))
+checked = d.check_rates(
+    balanced,
+    name="one-size",
+    method=rs.Prose("QDA, plug-in, $n_1 = n_2$"),
+    note="At its best threshold. As written, its bias keeps it at chance for classes that differ in trace.",
+    sampler=SAMPLERS["plug-in"],
+    show=False,
+    law=False,
+)
+regime = balanced.critical["trace_dC"]
+d.derive(
+    rs.Prose(
+        rf"At $|\operatorname{{tr}}\Delta C| \sim {rs.latex(p ** balanced.minimal['trace_dC'])}$, its minimal rate, "
+        "the plug-in rule is biased even with $n_1 = n_2$:"
+    ),
+    rs.equation(sp.Symbol("bias"), by_class(near(regime.bias))),
+)
+(first, deviation), (second, _) = moments("plug-in", 1), moments("plug-in", 2)
+excess = regime.exponents["bias"] - regime.exponents["noise"]
+dominates = d.rate(
+    "one-size.bias",
+    rs.Prose(rf"There, bias over noise is of order ${rs.latex(p**excess)}$."),
+    excess,
+    lambda p: at((first + second) / deviation, p, 1 + p ** (balanced.minimal["trace_dC"] - 1)),
+    rests_on=checked.moments,
+)
+d.erratum(
+    "Q4",
+    rs.Prose(r"Even with $n_1 = n_2$ the plug-in rule is biased: by a multiple of $\operatorname{tr} C^{-1}\Delta C$."),
+    dominates,
+    exponent=0,
+)
+
+
+def least_scale(size: int) -> float:
+    """The t > 1 above which the plug-in score of class 2 has a negative mean, for C1 = t C2 and n_a = 2 p."""
+    return float(brentq(lambda t: float(at(second / p, size, t)), 1.5, 20, xtol=1e-6))
+
+
+@d.table(
+    rs.Prose(
+        r"For $C_1 = tC_2$ and $n_a = 2p$, the plug-in score has the wrong mean sign on class 2 from $t = 1$ up to:"
+    ),
+    [rs.Prose("$p$"), rs.Prose("$t$")],
+)
+def scales() -> Iterator[list[Any]]:
+    yield from ([f"{size:,}", least_scale(size)] for size in (100, 10**9))
+
+
+@d.table(
+    "The errors of the three rules on class 1 and on class 2, with standard errors below 0.003.",
+    ["Classes", *RULES],
+    "simulated",
+)
+def error_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
+    cases = {
+        r"$p = 100$, $n = 200 + 400$, $\|\mu\| = 4$, $C_a = I$": rs.Mixture.near_identity(100, (200, 400), 16),
+        r"$p = 1600$, $n_a = 2p$, $\mu = 0$, $C_1 = e^{2p^{-1/4}}C_2$": rs.Mixture(
+            np.zeros((2, 1600)), (np.exp(2 / 1600**0.25), 1), (3200, 3200)
+        ),
+    }
+    for name, m in cases.items():
+        yield [rs.Prose(name), *("{:.3f}, {:.3f}".format(*errors(rng, m, rule, 2000).mean(axis=0)) for rule in RULES)]
+
+
+d.covers("Plug-in QDA", *exact.values(), dominates, note="Errata Q3 and Q4.")
