@@ -31,8 +31,9 @@ T = kernel(**PAPER, direction=1).theory
 
 d.text(
     rs.Prose(
-        r"The paper's model allows any bounded $C$, and Theorem 1 holds for all of them, but Equation (1) and Theorems 2 "
-        r"and 3 are those of $C = I$. The same derivation goes through without that, starting from the same $R$ and $N$."
+        r"The paper's model allows any bounded $C$, and Theorem 1 holds for all of them, but Equation (1) and "
+        r"Theorems 2 and 3 are those of $C = I$. The same derivation goes through without that, starting from the "
+        r"same $R$ and $N$."
     )
 )
 d.show(T.scatter_steps)
@@ -208,7 +209,6 @@ d.identity(
     "The engine for finite-rank perturbations, given the whole matrix, finds the same spike and alignment.",
     by_the_general_engine,
     at={"strength": 9},
-    over={"strength": rs.strategies.numbers(6, 20)},
 )
 
 

@@ -96,9 +96,9 @@ d.derive(
 )
 d.assume(
     rs.Prose(
-        r"For a Maronna weight $\tau v$ increases with $\tau$, and so does $\tau f$, while at the optimum it decreases. "
-        r"The increasing function closest to a decreasing one in weighted least squares is a constant. So the best "
-        r"Maronna weight, for the error and for the threshold, is Tyler's."
+        r"For a Maronna weight $\tau v$ increases with $\tau$, and so does $\tau f$, while at the optimum it "
+        r"decreases. The increasing function closest to a decreasing one in weighted least squares is a constant. So "
+        r"the best Maronna weight, for the error and for the threshold, is Tyler's."
     )
 )
 
@@ -248,9 +248,9 @@ d.heading("A vanishing share of outliers")
 v_1, b_o = sp.symbols("v_1 b_o", positive=True)
 d.assume(
     rs.Prose(
-        r"All textures are 1, but for a fixed number of outliers. These leave every mean over $\tau$, and so $\gamma$, as it "
-        r"is. An ordinary point has the weight $v_1 = v(\gamma)$, and an outlier of texture $\tau_o$ has "
-        r"$b_o = \tau_o v(\tau_o \gamma)$."
+        r"All textures are 1, but for a fixed number of outliers. These leave every mean over $\tau$, and so "
+        r"$\gamma$, as it is. An ordinary point has the weight $v_1 = v(\gamma)$, and an outlier of texture $\tau_o$ "
+        r"has $b_o = \tau_o v(\tau_o \gamma)$."
     )
 )
 
@@ -287,8 +287,8 @@ d.derive(
 )
 d.text(
     rs.Prose(
-        r"Without weights $b_o = \tau_o$, so one large outlier is enough. If $\sup \varphi < 1/c$ then $b_o$ is bounded, "
-        r"and above some strength no outlier of any size comes first."
+        r"Without weights $b_o = \tau_o$, so one large outlier is enough. If $\sup \varphi < 1/c$ then $b_o$ is "
+        r"bounded, and above some strength no outlier of any size comes first."
     )
 )
 
@@ -299,7 +299,7 @@ def with_outlier(formula: sp.Expr, weight: str, size: float, strength: float = 1
 
 
 def contaminated(rng: Any, p: int, weight: str, size: float, strength: float, count: int) -> SimpleNamespace:
-    """The first `count` points are outliers. `plain` holds their entries as the others' eigenvector would give them."""
+    """The first `count` points are outliers. `plain` holds the entries that the others' eigenvector predicts."""
     textures = np.ones(round(p / RATIO))
     textures[:count] = size
     X, signs, _ = draw_classes(rng, p, textures, strength)

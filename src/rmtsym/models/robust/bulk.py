@@ -82,16 +82,17 @@ def general_bulk() -> Bulk:
             "derived",
             Prose(
                 r"Let $\sigma$ be an eigenvalue of $C$ drawn uniformly, and $\rho$ one drawn in proportion to the "
-                r"squared component of the mean $\mu$ along it. With $\ell = |\mu|^2$, the form $q = \mu^\top R \mu$ is "
-                r"a mean over $\rho$. The fixed point defines $z$ as a function of $\delta$."
+                r"squared component of the mean $\mu$ along it. With $\ell = |\mu|^2$, the form $q = \mu^\top R \mu$ "
+                r"is a mean over $\rho$. The fixed point defines $z$ as a function of $\delta$."
             ),
             [a.equation(), equation(delta, fixed_point), q.equation()],
         ),
         Step(
             "derived",
             Prose(
-                r"Differentiating it gives the slope $z'$ of $z(\delta)$. The branch runs from $\delta = 0$ down to the "
-                r"edge $\delta_+$, where the gain $G$ of the fixed-point map reaches 1, or else $N$ or $R$ has a pole."
+                r"Differentiating it gives the slope $z'$ of $z(\delta)$. The branch runs from $\delta = 0$ down to "
+                r"the edge $\delta_+$, where the gain $G$ of the fixed-point map reaches 1, or else $N$ or $R$ has a "
+                r"pole."
             ),
             [gain.equation(), slope.equation()],
         ),

@@ -52,8 +52,8 @@ class Evaluator:
         limit = self.scatter.max_digits if self.scatter else None
         if limit and digits + lost > limit + 2 * (lost > 0):
             raise NotComputable(
-                f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer next to "
-                f"the threshold; for the {name}, give its eigenvalues, and the means in its eigenbasis"
+                f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer "
+                f"next to the threshold; for the {name}, give its eigenvalues, and the means in its eigenbasis"
             )
         return confirmed(lambda effort: {f"the {name}": compute(effort)}, digits, lost)[f"the {name}"]
 

@@ -49,7 +49,8 @@ class PhaseDiagram:
     steps: Steps
 
     def __repr__(self) -> str:
-        return f"Phase diagram of {self.family}: {len(self.values)} values of {self.family.parameter} by {len(self.strengths)} strengths"
+        rows, columns = self.alignments.shape
+        return f"Phase diagram of {self.family}: {rows} values of {self.family.parameter} by {columns} strengths"
 
     def latex(self) -> str:
         return rf"\text{{phase diagram of }} {self.family.latex()}"
@@ -84,7 +85,8 @@ class BestWeight:
         return f"{self.model.weight.parameter} = {self.value}, where the {self.criterion} is {self.score}"
 
     def latex(self) -> str:
-        return rf"{latex(self.model.weight.parameter)} = {self.value.latex()}, \quad \text{{{self.criterion}}} = {self.score.latex()}"
+        name = latex(self.model.weight.parameter)
+        return rf"{name} = {self.value.latex()}, \quad \text{{{self.criterion}}} = {self.score.latex()}"
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"

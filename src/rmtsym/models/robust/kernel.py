@@ -251,8 +251,9 @@ class RobustKernel:
         return RobustKernel, self._arguments
 
     def __repr__(self) -> str:
-        scatter = "" if self.scatter is None else f", scatter={str(self.scatter)!r}"
-        return f"RobustKernel(weight={str(self.weight)!r}, texture={str(self.texture)!r}, ratio={str(self.ratio)!r}{scatter})"
+        parts = {name: getattr(self, name) for name in ("weight", "texture", "ratio", "scatter")}
+        listed = ", ".join(f"{name}={str(value)!r}" for name, value in parts.items() if value is not None)
+        return f"RobustKernel({listed})"
 
     def latex(self) -> str:
         name = "u(t)" if self.weight.variable == "t" else r"v(\tau)"

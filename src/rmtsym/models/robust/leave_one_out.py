@@ -52,10 +52,10 @@ def weight_theory() -> WeightTheory:
         Step(
             "assumed",
             Prose(
-                r"The model. A point of class $a$ is $x_i = \mu_a + \sqrt{\tau_i}\, C^{1/2} w_i$, with $w_i$ uniform on "
-                r"the sphere of radius $\sqrt p$, and $p/n \to c < 1$. $\mathbb{E}$ is the mean over the texture $\tau$. "
-                r"Maronna's estimator gives each point a weight $d_i$, and the kernel is "
-                r"$K = \frac{1}{n} D^{1/2} X^\top X D^{1/2}$ with $D = \mathrm{diag}(d_i)$."
+                r"The model. A point of class $a$ is $x_i = \mu_a + \sqrt{\tau_i}\, C^{1/2} w_i$, with $w_i$ uniform "
+                r"on the sphere of radius $\sqrt p$, and $p/n \to c < 1$. $\mathbb{E}$ is the mean over the texture "
+                r"$\tau$. Maronna's estimator gives each point a weight $d_i$, and the kernel is $K = \frac{1}{n} "
+                r"D^{1/2} X^\top X D^{1/2}$ with $D = \mathrm{diag}(d_i)$."
             ),
             [equation(whole, sp.Sum(own_term, (i, 1, n))), equation(d, u(q)), equation(q, form)],
         ),
@@ -70,8 +70,8 @@ def weight_theory() -> WeightTheory:
         Step(
             "assumed",
             Prose(
-                r"Concentration of quadratic forms: $x_i$ is nearly independent of $\hat C_{-i}$, so $y - \tau_i \gamma "
-                r"\to 0$, where $\gamma$ is the limit of $\frac{1}{p} \mathrm{tr}\, C \hat C^{-1}$."
+                r"Concentration of quadratic forms: $x_i$ is nearly independent of $\hat C_{-i}$, so $y - \tau_i "
+                r"\gamma \to 0$, where $\gamma$ is the limit of $\frac{1}{p} \mathrm{tr}\, C \hat C^{-1}$."
             ),
         ),
         Step(

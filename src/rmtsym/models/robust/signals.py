@@ -136,8 +136,8 @@ class Means:
 
 @dataclass(frozen=True)
 class ClassSignal(Signal):
-    """The spike of rank `index`. The determinant of k classes vanishes when one eigenvalue of a k x k matrix reaches -1,
-    and to first order that eigenvalue is the form q of the single mean M D_n^(1/2) e, with e its eigenvector."""
+    """The spike of rank `index`. The determinant of k classes vanishes when an eigenvalue of a k x k matrix is -1.
+    To first order, that eigenvalue is F for the single mean M D_n^(1/2) e, where e is its eigenvector."""
 
     means: Means
     index: int

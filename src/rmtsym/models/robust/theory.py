@@ -68,16 +68,16 @@ class Theory:
             equation(sp.Symbol("Gamma"), sp.ImmutableMatrix(forms)),
         ]
         self._step(
-            r"Take one eigenvalue $\ell$ of $D_n^{1/2} M^\top M D_n^{1/2}$, where $D_n$ holds the class proportions $n_a/n$, "
-            r"with unit eigenvector $e$ and $\mu = M D_n^{1/2} e$. It adds $\mu a^\top$ to $Z$, where "
-            r"$a_i = j_i \sqrt{v_i/n}$ and $j_i = e_a \sqrt{n/n_a}$ in class $a$. So $K = Z^\top Z + U \Lambda U^\top$ with "
+            r"Take one eigenvalue $\ell$ of $D_n^{1/2} M^\top M D_n^{1/2}$, where $D_n$ holds the class proportions "
+            r"$n_a/n$, with unit eigenvector $e$ and $\mu = M D_n^{1/2} e$. It adds $\mu a^\top$ to $Z$, where $a_i = "
+            r"j_i \sqrt{v_i/n}$ and $j_i = e_a \sqrt{n/n_a}$ in class $a$. So $K = Z^\top Z + U \Lambda U^\top$ with "
             r"$U = (a, Z^\top \mu)$, and $U^\top (Z^\top Z - z)^{-1} U$ tends to $\Gamma$, where $q = \mu^\top R \mu$.",
             *formulas,
         )
         self._step(
-            r"By the determinant lemma, a spike is a root of $\det(I + \Lambda \Gamma)$. The function $h$ is negative and "
-            r"increasing along the branch, so there is one exactly when $\ell$ exceeds the threshold, which is $-1/h$ at "
-            r"the edge. Otherwise the top eigenvalue stays at the edge.",
+            r"By the determinant lemma, a spike is a root of $\det(I + \Lambda \Gamma)$. The function $h$ is negative "
+            r"and increasing along the branch, so there is one exactly when $\ell$ exceeds the threshold, which is "
+            r"$-1/h$ at the edge. Otherwise the top eigenvalue stays at the edge.",
             equation(determinant.xreplace({q: self.bulk.q}), sp.S.Zero),
             self.h.equation(),
         )
@@ -98,9 +98,9 @@ class Theory:
         self.A2 = self.r / E(self.shape**2)
         self.alignment = self.A2 * E(self.shape) ** 2
         self._step(
-            r"By Woodbury's identity, $\frac{1}{n} j^\top (K - z)^{-1} j$ has a simple pole at the spike, with denominator "
-            r"$1 + F$, where $F = \ell h$. Its residue is minus the alignment $\zeta = \frac{1}{n} (j^\top u)^2$ of the "
-            r"eigenvector $u$ with the classes. $F'$ is the derivative in $z$.",
+            r"By Woodbury's identity, $\frac{1}{n} j^\top (K - z)^{-1} j$ has a simple pole at the spike, with "
+            r"denominator $1 + F$, where $F = \ell h$. Its residue is minus the alignment $\zeta = \frac{1}{n} "
+            r"(j^\top u)^2$ of the eigenvector $u$ with the classes. $F'$ is the derivative in $z$.",
             shown,
             self.r.equation(),
             equation(sp.Symbol("zeta"), self.alignment),
@@ -125,9 +125,9 @@ class Theory:
             Step(
                 "assumed",
                 Prose(
-                    r"Central limit. Left out of the resolvent, a point's noise is independent of it, so given $\tau_i$ "
-                    r"the entry $u_i$ is its mean, which the residue gives, plus $\sqrt{\tau_i}$ times a standard normal "
-                    r"$\xi_i$, both scaled by the same factor."
+                    r"Central limit. Left out of the resolvent, a point's noise is independent of it, so given "
+                    r"$\tau_i$ the entry $u_i$ is its mean, which the residue gives, plus $\sqrt{\tau_i}$ times a "
+                    r"standard normal $\xi_i$, both scaled by the same factor."
                 ),
                 [equation(sp.sqrt(sp.Symbol("n")) * sp.Symbol("u_i"), self.entry)],
             )
@@ -175,8 +175,9 @@ class Theory:
         """What a general C changes in those steps."""
         general = theory(isotropic=False)
         text = (
-            r"The determinant lemma, the residue and the norm of $u$ then give the spike, the alignment $\zeta$ and the "
-            r"entry law as before. The threshold is $-1/h$ at the edge, and $F'$ is the derivative of $F = \ell h$ in $z$."
+            r"The determinant lemma, the residue and the norm of $u$ then give the spike, the alignment $\zeta$ and "
+            r"the entry law as before. The threshold is $-1/h$ at the edge, and $F'$ is the derivative of $F = \ell "
+            r"h$ in $z$."
         )
         formulas = [
             equation(1 + general.F, sp.S.Zero),
