@@ -8,16 +8,37 @@ from .matrices import MatrixNode, as_name, is_positive, is_symmetric
 from .scalars import ScalarNode
 
 
+class _Sealed(sp.Atom):
+    """An expression that SymPy's rewriting cannot reach: simplify and factor fail on sums of matrices."""
+
+    __slots__ = ("content",)
+
+    def __new__(cls, content: sp.Expr) -> "_Sealed":
+        sealed = super().__new__(cls)
+        sealed.content = content
+        return sealed
+
+    def __getnewargs__(self) -> tuple[sp.Expr]:
+        return (self.content,)
+
+    def _hashable_content(self) -> tuple[sp.Expr]:
+        return (self.content,)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.content))
+
+
 class Abbreviation(sp.Basic):
-    """Arguments: the name in plain text, the name in LaTeX, the definition."""
+    """Arguments: the name in plain text, the name in LaTeX, the sealed definition."""
 
     precedence = 1000
-    # SymPy's rewriting stops here. It would otherwise reach the definition, and fail on its sums of matrices.
-    is_Atom = True
 
     @property
     def definition(self) -> sp.Expr:
-        return self.args[2]
+        return self.args[2].content
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic:
+        return self.definition.subs(old, new) if unfold(self.definition).has(old) else self
 
     @property
     def free_symbols(self) -> set[sp.Basic]:
@@ -52,7 +73,7 @@ class MatrixAbbreviation(Abbreviation, MatrixNode):
 def abbreviate(name: str, latex: str, definition: sp.Expr) -> sp.Expr:
     """`definition` under a name. `latex` is markup, so it never comes from a user."""
     node = MatrixAbbreviation if isinstance(definition, sp.MatrixExpr) else ScalarAbbreviation
-    return node(as_name(name), as_name(latex), definition)
+    return node(as_name(name), as_name(latex), _Sealed(definition))
 
 
 def unfold(expr: sp.Basic) -> sp.Basic:

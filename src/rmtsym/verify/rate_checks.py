@@ -1,12 +1,14 @@
 """The claims that follow from a result of ``rs.rates``."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from ..core.text import Prose
 from ..symbolic.rates.formulas import OfOrder
-from ..symbolic.rates.regime import NAMES, power
+from ..symbolic.rates.regime import LATEX_NAMES, latex_power
 from ..symbolic.rates.region import HALF, Point, from_sympy, rational
 from ..symbolic.rates.result import Rates
 from .claims import Claim, Rate
@@ -16,7 +18,9 @@ from .rate_witness import Witness
 if TYPE_CHECKING:
     from .derivation import Derivation
 
-_SMALL, _SIZES, _LARGE = 8, (8, 16, 32, 64), 2**96
+_LARGE = 2**96
+# Calls of the simulator, each of which draws thousands of scores.
+_BUDGET = 500
 _SLOPE_TOLERANCE = 1 / 32
 _BEYOND_ONE_DEVIATION = sp.erfc(1 / sp.sqrt(2))
 
@@ -30,26 +34,25 @@ class RateClaims:
 
     def simulate(self, sampler: Callable[..., Any] | None, law: bool) -> None:
         d, rates = self.derivation, self.rates
+        # Inverses cost more, and powers of a statistic have lighter tails in a higher dimension.
+        sizes = (12, 24, 48, 96) if rates.study.lowering.inverts else (16, 32, 64, 128)
         near = Witness(self.family, rates.leading.points[-1], sampler)
+        limit = partial(d.limit, simulate=near, sizes=sizes, budget=_BUDGET)
+        add: Callable[..., Claim] = limit
         if self._is_polynomial():
             # Classes as far apart as they can be give every term of an exact formula its weight.
             gap = (2 * HALF,) * 2 if rates.problem.classes.covariances == "different" else ()
-            witness, add, options = Witness(self.family, Point.of(HALF, *gap), sampler), d.exact, {"at": {"p": _SMALL}}
-        else:
-            witness, add, options = near, d.limit, {"sizes": _SIZES}  # type: ignore[assignment,dict-item]
-        means, variances = witness.counts
-        text = "the finite-p formulas, draws of the statistic itself have"
+            witness = Witness(self.family, Point.of(HALF, *gap), sampler)
+            add = partial(d.exact, simulate=witness, at={"p": sizes[0]}, budget=10 * _BUDGET)
+        means, variances = near.counts
+        text = "Standardised by the finite-$p$ formulas, draws of the statistic itself have"
         self.moments = (
-            add(f"{self.name}.mean", f"Standardised by {text} mean 0.", [0] * means, witness,
-                observe="mean", scale=1, **options),
-            add(f"{self.name}.variance", f"Standardised by {text} variance 1.", [1] * variances, witness,
-                observe="variance", **options),
-        )  # fmt: skip
+            add(f"{self.name}.mean", Prose(f"{text} mean 0."), [0] * means, observe="mean", scale=1),
+            add(f"{self.name}.variance", Prose(f"{text} variance 1."), [1] * variances, observe="variance"),
+        )
         if law and rates.errors is not None:
-            statement = (
-                "Near its minimal rates the score is Gaussian: 31.7% of draws lie beyond one standard deviation."
-            )
-            d.limit(f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, near, observe="tails", sizes=_SIZES)
+            statement = "Near its minimal rates the score is Gaussian: 31.7% of it lies beyond one standard deviation."
+            limit(f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, observe="tails")
 
     def _is_polynomial(self) -> bool:
         """Whether the concrete statistic has exact moments. Only a symbolic kernel can make that differ."""
@@ -58,13 +61,14 @@ class RateClaims:
     def minimal(self) -> Iterator[tuple[str, Rate]]:
         rates = self.rates
         for axis, (quantity, rate) in enumerate(rates.minimal.items()):
-            if isinstance(rate, str) or (axis and rates.problem.classes.covariances != "different"):
+            exists = rates.problem.classes.covariances == "different" and rates.study.is_regular
+            if isinstance(rate, str) or (axis and not exists):
                 continue
             if rate is None:
                 top = [min(rational(rates.study.limit), 1) - sp.Rational(1, 8), sp.Rational(7, 8), 1][axis]
                 yield quantity, self.ratio(f"{quantity}", rates.at(**{quantity: top}))
                 continue
-            statement = f"Signal and noise are of one order at {NAMES[quantity]} ~ {power(rate)}."
+            statement = rf"Signal and noise are of one order at ${LATEX_NAMES[quantity]} \asymp {latex_power(rate)}$."
             yield quantity, self._slope(quantity, statement, 0, self._snr(_on_axis(axis, rate)))
             self.ratio(f"{quantity}.below", rates.at(**{quantity: rate - sp.Rational(1, 8)}))
 
@@ -72,9 +76,9 @@ class RateClaims:
         """The claim about signal over noise at one point: its exponent, or the bound on it."""
         snr, formula = regime.snr, self._snr(regime.point)
         if isinstance(snr, sp.Expr):
-            size = "is zero" if snr == -sp.oo else f"is of order {power(snr)}"
-            return self._slope(label, f"At {regime.where}, signal over noise {size}.", snr, formula)
-        statement = f"At {regime.where}, signal over noise is at most of order {power(snr.high)}."
+            size = "is zero" if snr == -sp.oo else f"is of order ${latex_power(snr)}$"
+            return self._slope(label, f"At {regime.latex_where}, signal over noise {size}.", snr, formula)
+        statement = f"At {regime.latex_where}, signal over noise is at most of order ${latex_power(snr.high)}$."
         return self._slope(label, statement, snr.high, lambda p: formula(p) + sp.Float(p) ** snr.high)
 
     def _snr(self, point: Point) -> Callable[[int], sp.Expr]:
@@ -86,7 +90,7 @@ class RateClaims:
 
     def _slope(self, label: str, statement: str, exponent: Any, formula: Callable[[int], sp.Expr]) -> Rate:
         return self.derivation.rate(
-            f"{self.name}.{label}", statement, exponent, formula,
+            f"{self.name}.{label}", Prose(statement), exponent, formula,
             rests_on=self.moments, sizes=(2**64, 2**80, _LARGE), tolerance=_SLOPE_TOLERANCE,
         )  # fmt: skip
 
@@ -112,19 +116,22 @@ class RateClaims:
                 ratios += [float(1 + (evaluate(family.concrete(x)) - value) / scale) for x, value, scale in gaps]
             return ratios, [1.0] * len(ratios)
 
-        statement = "At p = 2^96, near the minimal rates, the leading terms agree with the finite-p formulas."
+        statement = Prose(
+            "At $p = 2^{96}$, near the minimal rates, the leading terms agree with the finite-$p$ formulas."
+        )
         self.derivation.identity(f"{self.name}.leading", statement, sides, tolerance=0.01)
 
     def erratum(self, quantity: str, exponent: Any, corrected: Rate, given: tuple[str, str] | None) -> None:
         def reads(rate: Any) -> str:
-            return "never" if rate is None else power(sp.nsimplify(rate))
+            return "never" if rate is None else f"${latex_power(sp.nsimplify(rate))}$"
 
-        text = f"The minimal rate for {NAMES[quantity]} is printed as {reads(exponent)}; it is {reads(self.rates.minimal[quantity])}."
+        derived = reads(self.rates.minimal[quantity])
+        text: str = Prose(f"The minimal rate for ${LATEX_NAMES[quantity]}$ is {derived}, not {reads(exponent)}.")
         label, text = given or (f"{self.name}-{quantity}", text)
         if exponent is None:
             self.derivation.erratum(label, text, corrected, exponent=None)
         else:
-            point = _on_axis(list(NAMES).index(quantity), sp.nsimplify(exponent))
+            point = _on_axis(list(LATEX_NAMES).index(quantity), sp.nsimplify(exponent))
             self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point))
 
 

@@ -1,6 +1,7 @@
 """Concrete classes at any point of the region and any p, and a statistic's finite-p moments there."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ _C = sp.Matrix([[R(3, 2), R(1, 4)], [R(1, 4), R(3, 4)]])
 _TRACELESS = sp.Matrix([[R(1, 2), R(1, 6)], [R(1, 6), -R(1, 2)]])
 _MEAN = sp.Matrix([1, R(1, 2)])
 _DERIVATIVES = (1, -R(1, 2), 1, R(1, 8), R(1, 16), R(1, 64), R(1, 128), R(1, 256), R(1, 512), R(1, 1024), R(1, 2048))
+_CHEAP = 40_000
 # Means that are many orders of p above their difference must not swallow it.
 _DIGITS = 400
 _CONTEXT = mpmath.MPContext()
@@ -79,14 +81,15 @@ class Family:
 
     @cached_property
     def study(self) -> Study:
-        """The expansion of the concrete statistic: exact for a polynomial, and otherwise one degree longer."""
+        """The expansion of the concrete statistic: exact for a polynomial, and otherwise as long as is cheap."""
         if self.rates.study.is_exact:
             return self.rates.study
         problem = self.rates.problem.changed(self.concrete)
-        try:
-            return Study(problem, min(self.rates.study.degree + 1, max(3, self.rates.study.degree)))
-        except TooLarge:
-            return Study(problem, self.rates.study.degree)
+        study = Study(problem, self.rates.study.degree)
+        with suppress(TooLarge):
+            while not study.is_exact and study.degree < self.rates.study.degree + 2 and study.space.work < _CHEAP:
+                study = Study(problem, study.degree + 1)
+        return study
 
     def blocks(self, point: Point, p: int) -> dict[Any, Any]:
         """A number for each scalar and a block for each matrix."""
@@ -109,8 +112,8 @@ class Family:
 
     def _size(self, size: SampleSize, p: int) -> int:
         """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted."""
-        multiple = (4 if size.name == "n1" else 6) * (1 if self.rates.study.space.margins else R(1, 4))
-        return int(multiple * 8 * _power(R(p, 8), size.growth))
+        first = 32 if self.rates.study.space.margins else 4
+        return round(first * (1 if size.name == "n1" else R(3, 2)) * _power(R(p, 8), size.growth))
 
     def arrays(self, point: Point, p: int) -> dict[Any, Any]:
         """The same in doubles, for a simulator."""

@@ -20,7 +20,7 @@ Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
 Draw = Callable[[np.random.Generator], np.ndarray]
 
 # One replicate averages this many independent training sets, each with this many new points.
-_GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 32, 128
+_GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 16, 256
 
 
 class Probe(NamedTuple):

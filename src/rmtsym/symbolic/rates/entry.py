@@ -5,7 +5,6 @@ from typing import Any
 
 import sympy as sp
 
-from ...core.abbreviations import unfold
 from ...core.checks import check, variables
 from ...core.classes import Classes
 from ...core.errors import InputError
@@ -61,7 +60,7 @@ def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
         if written.shape != (1, 1):
             raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
         written = Tr(written)
-    expr = unfold(check(written))
+    expr = check(written)
     expr = expr.xreplace({number: exact(str(number)) for number in expr.atoms(sp.Float)})
     sources = variables(expr)
     if not sources:

@@ -9,6 +9,7 @@ from ...core.classes import SampleSize
 from ...core.kernel import kernel_of
 from ...core.latex import latex
 from ...core.steps import Step, Steps, equation
+from ...core.text import Prose
 from .formulas import Leading
 from .laws import NORM, Conditional, Law, given_norm, law_at, tail
 from .region import QUANTITIES, Point, to_sympy, vanishes
@@ -18,6 +19,9 @@ from .sweep import Ratio
 from .undecided import Undecided, exponent_or_reason, ratio_reason
 
 NAMES = dict(zip(QUANTITIES, ("|mu|", "|tr dC|", "tr dC^2"), strict=True))
+LATEX_NAMES = dict(
+    zip(QUANTITIES, (r"\|\mu\|", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
+)
 # A point may have been moved this much inside the region, so smaller gaps between exponents say nothing.
 _SLACK = mpq(1, 10**6)
 
@@ -149,9 +153,17 @@ class Regime(Formulas):
         return f"As written, the score {', and '.join(text for _, text in self.faults)}." if self.faults else None
 
     @property
+    def _given(self) -> list[tuple[str, mpq]]:
+        exponents = self.point[:2] if self.point.scalar else self.point[:3]
+        return [(name, x) for name, x in zip(QUANTITIES, exponents, strict=False) if not vanishes(x)]
+
+    @property
     def where(self) -> str:
-        given = self.point[:2] if self.point.scalar else self.point[:3]
-        parts = [f"{name} ~ {power(x)}" for name, x in zip(NAMES.values(), given, strict=False) if not vanishes(x)]
+        return ", ".join(f"{NAMES[name]} ~ {power(x)}" for name, x in self._given) or "identical classes"
+
+    @property
+    def latex_where(self) -> str:
+        parts = (rf"${LATEX_NAMES[name]} \asymp {latex_power(to_sympy(x))}$" for name, x in self._given)
         return ", ".join(parts) or "identical classes"
 
     def _equations(self) -> list[sp.Basic]:
@@ -161,10 +173,11 @@ class Regime(Formulas):
 
     @property
     def steps(self) -> Steps:
-        snr = self.snr.explain() if isinstance(self.snr, Undecided) else f"of order {power(self.snr)}"
-        return Steps(
-            [Step("derived", f"At {self.where}, signal over noise is {snr}. To leading order,", self._equations())]
-        )
+        if isinstance(self.snr, Undecided):
+            text = f"At {self.where}, signal over noise is {self.snr.explain()}. The leading terms are"
+        else:
+            text = Prose(f"At {self.latex_where}, signal over noise is of order ${latex_power(self.snr)}$, with")
+        return Steps([Step("derived", text, self._equations())])
 
     def latex(self) -> str:
         rows = (latex(formula).replace(" = ", r" &\sim ", 1) for formula in self._equations())
@@ -194,6 +207,10 @@ def word(name: str) -> sp.Symbol:
 def power(exponent: object) -> str:
     value = to_sympy(exponent) if isinstance(exponent, mpq) else exponent
     return "0" if value == -sp.oo else "1" if value == 0 else "p" if value == 1 else f"p^({value})"
+
+
+def latex_power(exponent: sp.Expr) -> str:
+    return "0" if exponent == -sp.oo else "1" if exponent == 0 else "p" if exponent == 1 else f"p^{{{exponent}}}"
 
 
 def _vanishing(factor: sp.Expr) -> str:

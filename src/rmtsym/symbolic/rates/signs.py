@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.abbreviations import unfold
 from ...core.checks import is_random
 from ...core.classes import SampleSize, p
 from ...core.kernel import kernel_of
@@ -91,7 +92,7 @@ def _mask(space: Space, node: sp.Expr) -> sp.Dummy:
 def _turns_on_spectrum(space: Space, nodes: list[sp.Expr]) -> bool:
     """A factor with a free constant in it is generically non-zero, and so is one that only fixes the scale of C."""
     traces = [node for node in nodes if isinstance(node, Tr | Dot)]
-    if any(map(is_random, traces)):
+    if any(is_random(unfold(node)) for node in traces):
         return True
     free = any(node != p and not isinstance(node, Tr | Dot | SampleSize | sp.log) for node in nodes)
     return not free and any(node != Tr(space.classes.C) for node in traces)

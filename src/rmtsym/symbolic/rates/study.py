@@ -175,7 +175,7 @@ class Study:
         # Hammersley-Chapman-Robbins: no statistic has a better signal-to-noise ratio than the likelihood ratio.
         bounds = [here, here + max(point.mu, point.square / 2) + self._information]
         edge = min(self.space.cells(False)[0].high, HALF)
-        if point.mu <= edge and self._is_regular:
+        if point.mu <= edge and self.is_regular:
             # Up to the edge every centre keeps its order, and each |mu|^2 or dC in a term costs its relative size.
             cost = max((point.mu - edge) * (1 if self.lowering.uses_ones else 2), (point.square - 1) / 2)
             bounds.append(self.remainder(self.signal_error, edge) + cost)
@@ -189,7 +189,8 @@ class Study:
         return max([mpq(0), *(self.space.top(size, mpq(0)).p / 2 for size in self.algebra.sizes.values())])
 
     @cached_property
-    def _is_regular(self) -> bool:
+    def is_regular(self) -> bool:
+        """Whether the statistic is defined at mu = 0."""
         probe = self.space.cells(False)[0].probe
         return not any(self.space.top(centre, probe).mu for centre, _ in self._guards.values())
 

@@ -6,23 +6,19 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from ...core.abbreviations import Abbreviation
-from ...core.classes import p
 from ...core.latex import latex
 from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
 from .formulas import Leading, OfOrder, order_formula, written_out
 from .invariance import is_translation_invariant
 from .problems import Classification
-from .regime import NAMES, Regime, power, word
+from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, word
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
 from .undecided import Undecided
 
 if TYPE_CHECKING:
     from .result import Rates
 
-_LATEX_NAMES = dict(
-    zip(QUANTITIES, (r"\|\mu\|", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
-)
 _LONGEST_EXACT = 14
 
 
@@ -54,12 +50,12 @@ def latex_summary(rates: "Rates") -> str:
     for name in _quantities(rates):
         rate, norm = rates.minimal[name], rates.operator_norm.get(name)
         if isinstance(rate, sp.Expr):
-            remarks = [rf"\|\Delta C\| \gtrsim {latex(p**norm)}"] if norm is not None else []
+            remarks = [rf"\|\Delta C\| \gtrsim {latex_power(norm)}"] if norm is not None else []
             remarks += [latex(x) for x in _requirements(rates, name)]
-            text = rf"\gtrsim {latex(p**rate)}" + (rf" \qquad ({', '.join(remarks)})" if remarks else "")
+            text = rf"\gtrsim {latex_power(rate)}" + (rf" \qquad ({', '.join(remarks)})" if remarks else "")
         else:
             text = rf"\text{{: {rate or 'never'}}}"
-        rows.append(f"{_LATEX_NAMES[name]} &{text}")
+        rows.append(f"{LATEX_NAMES[name]} &{text}")
     close = _equations(Leading(rates.study, rates.leading.points, close=True), rates)
     rows += [rf"{latex(formula.lhs)} &\sim {latex(formula.rhs)}" for formula in close]
     return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
@@ -74,7 +70,7 @@ def markdown(rates: "Rates") -> str:
 def steps(rates: "Rates") -> Iterator[Step]:
     study, problem = rates.study, rates.problem
     sizes = sorted({study.space.express(size) for size in study.algebra.sizes.values()}, key=str)
-    growth = "".join(rf", ${latex(n)} \asymp {latex(p**n.growth)}$" for n in sizes)
+    growth = "".join(rf", ${latex(n)} \asymp {latex_power(n.growth)}$" for n in sizes)
     setting = (
         rf"The covariances have spectra bounded above and below, $\mu_1 = -\mu_2 = \mu/2${growth}. The statistic is"
     )
@@ -85,8 +81,10 @@ def steps(rates: "Rates") -> Iterator[Step]:
         if all(len(sp.Add.make_args(mean)) <= _LONGEST_EXACT for mean in means):
             formulas = [equation(sp.Symbol(f"M_{a}"), mean) for a, mean in enumerate(means, 1)]
             yield Step("derived", Prose("Its exact mean for a new point from class $a$ is $M_a$:"), formulas)
-    formulas = _equations(rates.leading, rates)
-    text = f"{problem.meaning} To leading order near the minimal rates,"
+    norms = [x for x in rates.operator_norm.values() if isinstance(x, sp.Expr)]
+    close = bool(norms and max(norms) < 0)
+    formulas = _equations(Leading(study, rates.leading.points, close), rates)
+    text = f"{problem.meaning} To leading order near the minimal rates" + r", as $\|\Delta C\| \to 0$" * close + ","
     yield Step("derived", Prose(text), formulas + _definitions(formulas))
     yield Step("derived", "The signal and the noise are then of these orders:", _orders(rates))
     for name in _quantities(rates):
@@ -122,14 +120,14 @@ def _rate_line(rates: "Rates", name: str) -> str:
 
 
 def _rate_step(rates: "Rates", name: str) -> Step:
-    rate, symbol = rates.minimal[name], _LATEX_NAMES[name]
+    rate, symbol = rates.minimal[name], LATEX_NAMES[name]
     if isinstance(rate, Undecided):
         return Step("derived", f"The rate for {NAMES[name]} alone is {rate.explain()}.")
     if rate is None:
         return Step("derived", Prose(f"${symbol}$ alone never brings the signal up to the noise."))
-    text = rf"The minimal rate for ${symbol}$ alone is ${latex(p**rate)}$"
+    text = rf"The minimal rate for ${symbol}$ alone is ${latex_power(rate)}$"
     if name != "norm_mu":
-        text += rf", which needs $\|\Delta C\| \gtrsim {latex(p ** rates.operator_norm[name])}$"
+        text += rf", which needs $\|\Delta C\| \gtrsim {latex_power(rates.operator_norm[name])}$"
     needs = " and ".join(f"${latex(x)}$" for x in _requirements(rates, name))
     return Step("derived", Prose(text + (f", provided that {needs}." if needs else ".")))
 
@@ -180,7 +178,7 @@ def _expansion_steps(rates: "Rates") -> Iterator[Step]:
         error = max(study.remainder(x.error, rates.leading.points[-1].mu) for x in study.moments.outcomes)
         text = (
             f"Each smooth function is expanded to degree {study.degree} about the mean of its argument. Near the minimal "
-            f"rates that leaves a remainder of order at most ${latex(p ** to_sympy(error))}$."
+            f"rates that leaves a remainder of order at most ${latex_power(to_sympy(error))}$."
         )
         tau = [equation(sp.Symbol("tau"), getattr(rates.tau, "definition", rates.tau))] if rates.tau is not None else []
         yield Step("derived", Prose(text + " The kernel's argument concentrates at" * len(tau)), tau)
