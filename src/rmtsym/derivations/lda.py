@@ -1,7 +1,6 @@
 """Linear discriminant analysis: its rate, its error, and the bias of unequal classes."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ def margin(mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
     return (sp.together(sp.expand(gap)) * power / sp.sqrt(bottom)).subs(rest, 1 - c)
 
 
-margins = [margin(sign * mean, v) for sign, mean, v in zip((1, -1), rates.means, rates.variances, strict=True)]
+margins = [margin(rates.signal / 2 + sign * rates.bias, v) for sign, v in zip((1, -1), rates.variances, strict=True)]
 d.derive(
     rs.Prose(r"With $d^2 = \mu^\top C^{-1}\mu$, $c_a = p/n_a$ and $c = p/(n_1 + n_2) < 1$, the errors tend to"),
     *(rs.equation(sp.Symbol(f"err_{a}"), Q(z)) for a, z in enumerate(margins, 1)),
@@ -70,35 +69,35 @@ d.derive(
 )
 
 
-def mixture(p: int, gap2: float, ratios: tuple[Fraction, Fraction]) -> rs.Mixture:
-    """d^2 = gap2, for a covariance with two eigenvalues."""
+def mixture(p: int, gap2: float, sizes: tuple[float, float]) -> rs.Mixture:
+    """d^2 = gap2 and n_a = sizes[a] p, for a covariance with two eigenvalues."""
     variances = np.resize([0.5, 3], p)
     means = np.sqrt(float(gap2) * variances / p), np.zeros(p)
-    return rs.Mixture(means, (variances, variances), [round(p / ratio) for ratio in ratios])
+    return rs.Mixture(means, (variances, variances), [round(size * p) for size in sizes])
 
 
-def error(z: sp.Expr, gap2: float, ratios: tuple[Fraction, Fraction]) -> float:
-    return float(ndtr(-float(z.subs({d2: gap2, c1: ratios[0], c2: ratios[1], c: 1 / (1 / ratios[0] + 1 / ratios[1])}))))
+def error(z: sp.Expr, gap2: float, sizes: tuple[float, float]) -> float:
+    return float(ndtr(-float(z.subs({d2: gap2, c1: 1 / sizes[0], c2: 1 / sizes[1], c: 1 / sum(sizes)}))))
 
 
-def errors(rng: np.random.Generator, p: int, gap2: float, ratios: tuple[Fraction, Fraction]) -> np.ndarray:
-    return np.column_stack([rs.lda_errors(mixture(p, gap2, ratios), a, 1000, rng) for a in (1, 2)])
+def errors(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
+    return np.column_stack([rs.lda_errors(mixture(p, gap2, sizes), a, 1000, rng) for a in (1, 2)])
 
 
-def shifted_scores(rng: np.random.Generator, p: int, gap2: float, ratios: tuple[Fraction, Fraction]) -> np.ndarray:
+def shifted_scores(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
     """Scores less B, with a column for each class."""
-    m = mixture(p, gap2, ratios)
+    m = mixture(p, gap2, sizes)
     shift = float(rs.evaluate(bias, {g.p: p, g.n1: m.sizes[0], g.n2: m.sizes[1]}))
     return np.column_stack([rs.sample_lda(m, a, 20_000, rng) for a in (1, 2)]) - shift
 
 
-AT = {"gap2": 4, "ratios": (Fraction(1), Fraction(1, 4))}
-OVER = {"gap2": st.numbers(1, 6), "ratios": tuples(st.ratios(0.25, 1), st.ratios(0.25, 1))}
+AT = {"gap2": 4, "sizes": (1, 4)}
+OVER = {"gap2": st.numbers(1, 6), "sizes": tuples(integers(1, 4), integers(1, 4))}
 SIZES = (64, 256, 1024, 4096)
 formula = d.limit(
     "error",
     "The error on each class tends to its formula.",
-    lambda gap2, ratios: [error(z, gap2, ratios) for z in margins],
+    lambda gap2, sizes: [error(z, gap2, sizes) for z in margins],
     errors,
     sizes=SIZES,
     at=AT,
@@ -118,7 +117,7 @@ d.exact(
 d.limit(
     "debiased-error",
     rs.Prose("With $B$ subtracted, both errors tend to one limit."),
-    lambda gap2, ratios: [error(balanced, gap2, ratios)] * 2,
+    lambda gap2, sizes: [error(balanced, gap2, sizes)] * 2,
     shifted_scores,
     observe=lambda draw: draw * [1, -1] < 0,
     sizes=SIZES,
@@ -137,11 +136,11 @@ d.limit(
 )
 def imbalance(figure: Any, rng: np.random.Generator) -> None:
     axes, counts = figure.subplots(), np.geomspace(10, 3000, 45).round().astype(int)
-    grid = [(Fraction(100, int(count)), Fraction(1, 3)) for count in counts]
+    grid = [(count / 100, 3) for count in counts]
     for z, label in zip([*margins, balanced], ["class 1", "class 2", "either, debiased"], strict=True):
-        axes.semilogx(counts / 100, [error(z, 4, ratios) for ratios in grid], label=label)
+        axes.semilogx(counts / 100, [error(z, 4, sizes) for sizes in grid], label=label)
     axes.set_prop_cycle(None)
-    axes.plot(counts[::4] / 100, [errors(rng, 100, 4, ratios).mean(axis=0) for ratios in grid[::4]], ".")
+    axes.plot(counts[::4] / 100, [errors(rng, 100, 4, sizes).mean(axis=0) for sizes in grid[::4]], ".")
     axes.axhline(rs.oracle_error([[2], [0]])[0], color="grey", linestyle=":", label="oracle")
     axes.set(xlabel="$n_1/p$", ylabel="error")
     axes.legend()
@@ -159,14 +158,16 @@ d.text(
 
 @d.table(
     rs.Prose(r"LDA with $\mu = 0$, $C_1 = tI$, $C_2 = I$ and $n_1 = n_2 = p = 100$, from 100 training sets."),
-    [rs.Prose("$t$"), "Error on class 1", "Error on class 2", "Average"],
+    [rs.Prose("$t$"), "Error on class 1", "formula", "Error on class 2", "formula"],
     "simulated",
 )
 def no_means(rng: np.random.Generator) -> Iterator[list[Any]]:
-    for scale in (1, 4, 16):
+    for scale in (2, 4, 16):
         m = rs.Mixture(np.zeros((2, 100)), (scale, 1), (100, 100))
-        found = [rs.lda_errors(m, a, 100, rng).mean() for a in (1, 2)]
-        yield [scale, *(f"{value:.3f}" for value in (*found, np.mean(found)))]
+        found = [rs.lda_errors(m, a, 100, rng) for a in (1, 2)]
+        cells = [f"{draws.mean():.3f} ± {draws.std(ddof=1) / len(draws) ** 0.5:.3f}" for draws in found]
+        first, second = map(float, rs.RidgeLDA(m.means, m.covariances, m.sizes).errors())
+        yield [scale, cells[0], first, cells[1], second]
 
 
 d.heading("The paper's argument")
@@ -209,7 +210,7 @@ d.derive(
 
 def corrected_inverse(rng: np.random.Generator, p: int) -> float:
     """The normalised trace of (1 - p/n) times the inverse of the pooled covariance, for n = 4p."""
-    first, second = mixture(p, 1, (Fraction(1, 2), Fraction(1, 2))).training(rng)
+    first, second = mixture(p, 1, (2, 2)).training(rng)
     return 0.75 * np.trace(np.linalg.inv((np.cov(first.T) + np.cov(second.T)) / 2)) / p
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.linalg import sqrtm
 from scipy.special import ndtr
 
 import rmtsym as rs
@@ -56,17 +58,14 @@ mu, w = rs.vector("mu", p), rs.gaussian("w", sp.ZeroMatrix(p, 1), sp.Identity(p)
 whitened = rs.normal_form(score.xreplace({g.x: g.mu1 + rs.sqrt(C1) * w}).xreplace({g.mu1: g.mu2 + mu}))
 d.derive(
     rs.Prose(r"For $x = \mu_1 + C_1^{1/2} w$ in class 1, with $\mu = \mu_1 - \mu_2$, this is Equation (2):"),
-    rs.equation(p * S, sp.expand(p * whitened)),
+    rs.equation(S, whitened),
 )
 
 
 def both_forms(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     m, point = small(first, second), np.array([0.5, -1, 2])
-    return rs.evaluate(whitened, values(m) | {w: point}), rs.oracle_scores(m, m.means[0] + root(m) @ point)[0] / 3
-
-
-def root(m: rs.Mixture) -> np.ndarray:
-    return m.roots[0] if m.roots[0].ndim == 2 else np.diag(m.roots[0])
+    x = m.means[0] + sqrtm(first) @ point
+    return rs.evaluate(whitened, values(m) | {w: point}), rs.oracle_scores(m, x)[0] / m.p
 
 
 form = d.identity("form", "Equation (2) is the log ratio of the densities.", both_forms, at=SMALL, over=ANY_SMALL)
@@ -116,8 +115,7 @@ taylor = [
             rf"At $\|\Delta\| \sim p^{{-1/2}}$ the series of the {name} has a relative error of order $p^{{-1/2}}$."
         ),
         -sp.S.Half,
-        remainder,
-        at={"moment": i},
+        partial(remainder, moment=i),
         rests_on=moments.claims,
     )
     for i, name in enumerate(("mean", "variance"))
@@ -233,7 +231,7 @@ def error_rows() -> Iterator[list[Any]]:
     height=2.3,
 )
 def convergence(figure: Any, rng: np.random.Generator) -> None:
-    axes, sizes = figure.subplots(), 2 ** np.arange(13)
+    axes, sizes = figure.subplots(), [2**k for k in range(13)]
     mixtures = [scaled(size) for size in sizes]
     axes.semilogx(sizes, [exact_errors(m) for m in mixtures], label=["class 1", "class 2"])
     axes.set_prop_cycle(None)

@@ -36,8 +36,9 @@ x, mu, C, dC = rs.vector("x", p), rs.vector("mu", p), rs.covariance("C", p), rs.
 D = distance(x, rs.sample("X", n, mu, C), k, o)
 d.assume(
     rs.Prose(
-        r"QDA chooses class 1 when $D_2 - D_1 > 0$, where $D$ is a class's distance, from its $n$ points. The plug-in "
-        r"rule has $k = n$ and $o = p\log n$. The paper's correction, here called half-corrected, makes $k = n - p$."
+        r"QDA chooses class 1 when $D_2 - D_1 > 0$, where $D$ is a class's distance, from the mean and the "
+        r"scatter matrix $W$ of its $n$ points. The plug-in rule has $k = n$ and $o = p\log n$. "
+        r"The paper's correction, here called half-corrected, makes $k = n - p$."
     ),
     rs.equation(sp.Symbol("D"), D),
 )
@@ -203,10 +204,12 @@ d.heading("Remark 1")
 remark_rates = rs.rates(qda(rs.GaussianMixture(equal_covariances=True), "debiased"))
 remark = d.check_rates(remark_rates, name="remark-1", sampler=SAMPLERS["debiased"], show=False, row=False, law=False)
 d.derive(
-    rs.Prose(r"If $C_1 = C_2$ and QDA estimates both all the same, its noise stays, and so does the rate:"),
+    rs.Prose(
+        r"If $C_1 = C_2$ and QDA estimates both all the same, its noise stays. So the minimal rate is still "
+        rf"$\|\mu\| \sim p^{{{remark_rates.minimal['norm_mu']}}}$:"
+    ),
     rs.equation(sp.Symbol("V"), 2 * p * by_class(near(remark_rates.variances[0]) / (2 * p))),
-    rs.equation(sp.Symbol("signal"), near(remark_rates.signal)),
-    rs.equation(sp.Symbol("rate"), p ** remark_rates.minimal["norm_mu"]),
+    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), near(remark_rates.signal)),
 )
 
 d.heading("The paper's argument")

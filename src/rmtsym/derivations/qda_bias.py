@@ -75,21 +75,21 @@ checked = d.check_rates(
     show=False,
     law=False,
 )
-regime = balanced.critical["trace_dC"]
+regime, trace_rate = balanced.critical["trace_dC"], sp.Rational(balanced.minimal["trace_dC"])
 d.derive(
     rs.Prose(
-        rf"At $|\operatorname{{tr}}\Delta C| \sim {rs.latex(p ** balanced.minimal['trace_dC'])}$, its minimal rate, "
-        "the plug-in rule is biased even with $n_1 = n_2$:"
+        rf"At $|\operatorname{{tr}}\Delta C| \sim {rs.latex(p**trace_rate)}$, its minimal rate, "
+        "the plug-in rule has a bias $B$ even with $n_1 = n_2$:"
     ),
-    rs.equation(sp.Symbol("bias"), by_class(near(regime.bias))),
+    rs.equation(sp.Symbol("B"), by_class(near(balanced.bias))),
 )
 (first, deviation), (second, _) = moments("plug-in", 1), moments("plug-in", 2)
-excess = regime.exponents["bias"] - regime.exponents["noise"]
+excess = sp.Rational(regime.exponents["bias"]) - sp.Rational(regime.exponents["noise"])
 dominates = d.rate(
     "one-size.bias",
     rs.Prose(rf"There, bias over noise is of order ${rs.latex(p**excess)}$."),
     excess,
-    lambda p: at((first + second) / deviation, p, 1 + p ** (balanced.minimal["trace_dC"] - 1)),
+    lambda p: at((first + second) / deviation, p, 1 + p ** (trace_rate - 1)),
     rests_on=checked.moments,
 )
 d.erratum(

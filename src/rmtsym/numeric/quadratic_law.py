@@ -81,10 +81,11 @@ class QuadraticLaw(GeneralisedChiSquare):
 
     @property
     def steps(self) -> Steps:
-        A, b, k, C = sp.symbols("A b k C")
+        A, b, k, C = sp.symbols("A b k Sigma")
         text = (
-            r"With $y \sim \mathcal{N}(0, C)$ the Gaussian vector less its mean, the statistic is "
-            r"$y^\top A y + 2 b^\top y + k$. Diagonalising $C^{1/2} A C^{1/2}$ makes it a generalised chi-square."
+            r"With $y \sim \mathcal{N}(0, \Sigma)$ the Gaussian vector less its mean, the statistic is "
+            r"$y^\top A y + 2 b^\top y + k$. Diagonalising $\Sigma^{1/2} A \Sigma^{1/2}$ makes it "
+            "a generalised chi-square."
         )
         parts = [equation(name, part) for name, part in zip((A, b, k, C), self.form, strict=True)]
         return Steps([Step("derived", Prose(text), parts), *super().steps])

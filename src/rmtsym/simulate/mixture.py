@@ -27,7 +27,7 @@ class Mixture:
 
     def __init__(
         self,
-        means: Sequence[ArrayLike],
+        means: Sequence[ArrayLike] | Array,
         covariances: Sequence[ArrayLike] = (1, 1),
         sizes: Sequence[int] = (1, 1),
         entries: str = "gaussian",
