@@ -15,7 +15,7 @@ def duration(seconds: float) -> str:
 
 
 def main() -> None:
-    topics = sys.argv[1:] or sorted({path.stem for path in HERE.glob("*.py")} - {"run", "harness"})
+    topics = sys.argv[1:] or sorted({path.stem for path in HERE.glob("*.py")} - {"run", "harness", "calibration"})
     for topic in topics:
         print(f"\n## {topic}\n\n| Job | rmtsym | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
         rows = runpy.run_path(str(HERE / f"{topic}.py"))["rows"]

@@ -28,6 +28,7 @@ class Evidence:
     margin: float | None = None
     measurements: Sequence[Measurement] = ()
     note: str = ""
+    calls: int = 0
 
     def __str__(self) -> str:
         lines = ["at " + ", ".join(f"{name} = {value}" for name, value in self.point.items())] if self.point else []

@@ -55,7 +55,7 @@ def check_mean(claim: Exact, point: Point, draws: Draws, budget: int, points: in
     notes = [f"component {deciding + 1} of {len(found)}"] if len(found) > 1 else []
     if verdict == "inconclusive":
         notes.append(f"undecided after {calls:,} calls of the simulator: raise the effort or the claim's budget")
-    return replace(found[deciding], note="; ".join(notes))
+    return replace(found[deciding], note="; ".join(notes), calls=calls)
 
 
 def locate(interval: Interval, centre: float, margin: float) -> Verdict:
