@@ -32,6 +32,7 @@ from .data.clustering import RobustSpectralClustering as RobustSpectralClusterin
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
 from .data.files.reader import read_table as read_table
+from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
