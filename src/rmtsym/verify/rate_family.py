@@ -87,7 +87,7 @@ class Family:
         problem = self.rates.problem.changed(self.concrete)
         study = Study(problem, self.rates.study.degree)
         with suppress(TooLarge):
-            while not study.is_exact and study.degree < self.rates.study.degree + 2 and study.space.work < _CHEAP:
+            while not study.is_exact and study.degree < self.rates.study.degree + 2 and study.work < _CHEAP:
                 study = Study(problem, study.degree + 1)
         return study
 

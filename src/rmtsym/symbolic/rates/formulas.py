@@ -77,6 +77,7 @@ class Leading:
         return blank.plus(*map(blank.like, self._members(self.loud(outcome, AMPLITUDE))))
 
     def variance_of(self, amplitude: Chaos) -> Poly:
+        self.space.work = 0
         variance, terms = amplitude.variance(), []
         for point in self.points:
             for cell in self.study.cells(point)[:1]:

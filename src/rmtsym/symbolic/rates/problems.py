@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import sympy as sp
+from gmpy2 import mpq
 
-from ...core.classes import Classes
+from ...core.classes import Classes, SampleSize
 from ...core.samples import Sample
 from ...core.variables import with_class
-from . import graphs
+from . import graphs, symmetry
 from .chaos import Chaos
 from .lowering import Lowering
-from .region import HALF
+from .region import HALF, Point, from_sympy
 from .ring import Poly
 from .vertices import FREE, kind
 
@@ -53,6 +55,21 @@ class Problem:
     def moments(self, lowering: Lowering) -> Moments:
         raise NotImplementedError
 
+    def has_no_signal(self, point: Point) -> bool:
+        """Whether symmetry alone makes the signal zero."""
+        return False
+
+    def ceiling(self, point: Point) -> mpq:
+        """The exponent of signal over noise for the likelihood ratio, which nothing beats while it is negative.
+
+        That is the Hammersley-Chapman-Robbins inequality. The test sees every training point.
+        """
+        return max(point.mu, point.square / 2) + self._growth / 2
+
+    @cached_property
+    def _growth(self) -> mpq:
+        return max(from_sympy(size.growth) for size in self.whole.atoms(SampleSize))
+
 
 class Classification(Problem):
     meaning = (
@@ -63,6 +80,12 @@ class Classification(Problem):
     def moments(self, lowering: Lowering) -> Moments:
         outcomes = [lowering.value(with_class(self.expressions[0], label)) for label in (1, 2)]
         return Moments([lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2)
+
+    def has_no_signal(self, point: Point) -> bool:
+        return symmetry.has_no_signal(self.expressions[0], point)
+
+    def ceiling(self, point: Point) -> mpq:
+        return max(point.mu, point.square / 2)
 
 
 class Detection(Problem):
@@ -90,6 +113,10 @@ class Clustering(Problem):
         "(2, 2). The $V_a$ are $n$ times the variances of the degenerate part of its Hoeffding decomposition for those "
         "pairs. They give the orders of the class spike, and of the square of the bulk's edge."
     )
+
+    def ceiling(self, point: Point) -> mpq:
+        """A spike is no statistic with that signal and noise, so only the range of exponents bounds it."""
+        return max(point.mu, point.square / 2) + 16
 
     @property
     def size(self) -> sp.Expr:

@@ -25,6 +25,8 @@ from .sweep import Onset, Ratio, onset
 from .undecided import Undecided, beyond, ratio_reason
 
 HIGHEST_DEGREE = 4
+# Each degree costs some ten times the one before.
+_AFFORDABLE = 150_000
 # On the edge of the range of an expansion its leading terms are those just inside.
 _INSIDE = mpq(1, 10**9)
 
@@ -51,7 +53,7 @@ class Rates(Formulas):
             if (study := self._studies[degree]) is None:
                 return
             yield study
-            if study.is_exact:
+            if study.is_exact or study.work > _AFFORDABLE:
                 return
 
     @cached_property

@@ -1,7 +1,7 @@
 """One expansion of a problem, and the orders of its signal, noise and bias at any point of the region."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import floor
 
@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from ...core.errors import NotComputable
 from . import letters
-from .atoms import Loop
+from .atoms import GAP, Atom, Loop, Sum, Value
 from .cell import Cell
 from .chaos import most
 from .lowering import Lowering
@@ -19,10 +19,11 @@ from .problems import Problem
 from .region import HALF, ZERO, Order, Point, vanishes
 from .ring import Poly
 from .scatters import NoWishartMoments
-from .series import Estimate, Series
+from .series import NOTHING, Estimate, Series
 from .signs import Sign
 from .smooth import Regrid
 from .space import FIRST_GRID, Size, Space, within
+from .vertices import MU
 
 OUTSIDE = "outside"
 _UNKNOWN = Estimate(ZERO, -ZERO, doubt=OUTSIDE)
@@ -46,12 +47,17 @@ class Study:
                 grid = change.grid
             except NoWishartMoments:
                 exact = False
-        self.degree, self.algebra = degree, self.lowering.algebra
+        self.work = self.space.work
+        self.problem, self.degree, self.algebra = problem, degree, self.lowering.algebra
         self.signal_terms, self.signal_error = self._combined(self.moments.contrast)
         self.bias_terms, self.bias_error = self._combined(self.moments.midpoint)
         self._estimates: dict[tuple[object, Point], Estimate] = {}
         self._guards = {centre.key: (centre, node) for centre, node in reversed(self.lowering.guarded)}
         self._check()
+        if self.signal_error and self.is_regular:
+            # A term may have been dropped for one class and kept for the other. What is kept must vanish at the null.
+            offset = _at_null(self.space.cells(False)[0], self.signal_terms)
+            self.signal_terms -= Poly() if self.space.is_zero(offset) else offset
 
     def _combined(self, weights: list[Poly]) -> tuple[Poly, Size | None]:
         total = sum((mean * weight for mean, weight in zip(self.means, weights, strict=False)), Poly())
@@ -116,6 +122,8 @@ class Study:
         def estimate(cell: Cell) -> Estimate:
             return self.series("signal", self.signal_terms, cell).estimate(point, min(self._signal_remainders(point)))
 
+        if not self.is_exact and self.is_regular and self.problem.has_no_signal(point):
+            return NOTHING
         return self._best("signal", point, estimate)
 
     def bias(self, point: Point) -> Estimate:
@@ -171,22 +179,15 @@ class Study:
 
     def _signal_remainders(self, point: Point) -> list[mpq]:
         """Bounds on what the neglected terms add to the signal, which vanishes when the classes coincide."""
-        here = self.remainder(self.signal_error, point.mu)
-        # Hammersley-Chapman-Robbins: no statistic has a better signal-to-noise ratio than the likelihood ratio.
-        bounds = [here, here + max(point.mu, point.square / 2) + self._information]
+        here = max(self.remainder(self.signal_error, mu) for mu in (point.mu, ZERO))
         edge = min(self.space.cells(False)[0].high, HALF)
-        if point.mu <= edge and self.is_regular:
-            # Up to the edge every centre keeps its order, and each |mu|^2 or dC in a term costs its relative size.
-            cost = max((point.mu - edge) * (1 if self.lowering.uses_ones else 2), (point.square - 1) / 2)
-            bounds.append(self.remainder(self.signal_error, edge) + cost)
-        return bounds
-
-    @cached_property
-    def _information(self) -> mpq:
-        """Half the exponent of the number of points whose law changes with the hypothesis."""
-        if self.moments.midpoint:
-            return mpq(0)
-        return max([mpq(0), *(self.space.top(size, mpq(0)).p / 2 for size in self.algebra.sizes.values())])
+        if point.mu > edge or not self.is_regular:
+            return [here]
+        # Up to the edge every centre keeps its order, so each |mu|^2 or dC in a term costs its relative size.
+        degree = 1 if self.lowering.uses_ones else 2
+        drift = here + max(degree * (point.mu - edge), (point.square - 1) / 2)
+        nodes = [node for node in self.space.grid if point.mu <= node <= edge and node != ZERO]
+        return [here, *(max(drift, self.remainder(self.signal_error, x) + degree * (point.mu - x)) for x in nodes)]
 
     @cached_property
     def is_regular(self) -> bool:
@@ -204,6 +205,25 @@ class Study:
             yield lambda at, i=i: self._signal_remainders(at)[i]  # type: ignore[misc]
         for outcome in self.moments.outcomes:
             yield lambda at, error=outcome.error: self.remainder(error, at.mu)  # type: ignore[misc]
+
+
+def _at_null(cell: Cell, poly: Poly) -> Poly:
+    """The value when mu and dC are zero."""
+
+    def replace(atom: Atom, power: mpq) -> Poly:
+        space = cell.space
+        if isinstance(atom, Sum):
+            return space.power(_at_null(cell, atom.terms), power)
+        if isinstance(atom, Value):
+            return space.power(atom.curve.at(atom.k, _at_null(cell, atom.centres[0])), power)
+        if isinstance(atom, Loop) and MU in atom.ends:
+            return Poly()
+        return (cell.split_power(atom, power, GAP) or [Poly.of(atom, power)])[0]
+
+    result = Poly()
+    for monomial, value in poly.items():
+        result.add(Poly.product(cell.space.once(("null", x), partial(replace, *x)) for x in monomial), value)
+    return result
 
 
 def provisos(signs: tuple[Sign, ...]) -> set[sp.Expr]:

@@ -9,7 +9,6 @@ from .region import HALF, LARGEST_MEAN, ZERO, Point, vanishes
 from .series import REMAINDER, Estimate
 from .study import Study
 
-_START = mpq(-24)
 # Breakpoints are fractions with small denominators, so none lies this close to another.
 _STEP = mpq(1, 10**30)
 
@@ -20,10 +19,11 @@ class Ratio(NamedTuple):
     point: Point
     signal: Estimate
     noise: Estimate
+    ceiling: mpq
 
     @staticmethod
     def at(study: Study, point: Point) -> "Ratio":
-        return Ratio(point, study.signal(point), study.noise(point))
+        return Ratio(point, study.signal(point), study.noise(point), study.problem.ceiling(point))
 
     @property
     def low(self) -> mpq:
@@ -31,7 +31,8 @@ class Ratio(NamedTuple):
 
     @property
     def high(self) -> mpq:
-        return ZERO if vanishes(self.signal.high) else -ZERO if vanishes(self.noise.low) else self._less(1, 0)
+        high = ZERO if vanishes(self.signal.high) else -ZERO if vanishes(self.noise.low) else self._less(1, 0)
+        return max(min(high, self.ceiling), ZERO) if self.ceiling < 0 else high
 
     def _less(self, signal: int, noise: int) -> mpq:
         return min(max(self.signal[signal] - self.noise[noise], ZERO), -ZERO)
@@ -63,13 +64,13 @@ def onset(study: Study, axis: int) -> Onset:
         return Onset(None, None)
     for x, stop, first, second in _pieces(study, axis, end):
         exactly = Ratio.at(study, Point.on_axis(axis, x))
-        if exactly.low >= 0 and x > _START:
+        if exactly.low >= 0:
             return Onset(x if possible is None else possible, x, doubt)
         high, low = (_first_zero(x, stop, first[side], second[side]) for side in (1, 0))
         if high is not None and possible is None:
             possible, doubt = high, Ratio.at(study, Point.on_axis(axis, (high + stop) / 2))
         if low is not None:
-            return Onset(possible, low if low > _START else None, doubt)
+            return Onset(possible, low, doubt)
         last = Ratio.at(study, Point.on_axis(axis, stop - _STEP))
     at_end = Ratio.at(study, Point.on_axis(axis, end))
     if at_end.low >= 0:
@@ -80,7 +81,10 @@ def onset(study: Study, axis: int) -> Onset:
 
 def _pieces(study: Study, axis: int, end: mpq) -> Iterator[tuple[mpq, mpq, tuple[mpq, mpq], tuple[mpq, mpq]]]:
     """Intervals on which both bounds on the ratio are linear, with those bounds one and two steps in."""
-    x, nodes = _START, [*study.space.grid, mpq(0), HALF, end]
+    # Below the zero of the ceiling, the ratio is negative whatever the statistic.
+    x = _root(mpq(0), *(study.problem.ceiling(Point.on_axis(axis, k * _STEP)) for k in (1, 2)))
+    assert x is not None
+    nodes = [*study.space.grid, mpq(0), HALF, end]
     while x < end:
         points = [Point.on_axis(axis, x + k * _STEP) for k in (1, 2)]
         first, second = (Ratio.at(study, point) for point in points)

@@ -1,0 +1,54 @@
+"""Signals that vanish by symmetry, which no finite expansion can show."""
+
+from collections.abc import Callable
+from functools import cache
+
+import sympy as sp
+
+from ...core.classes import MEANS
+from ...core.samples import Average, Scatter, Statistic
+from ...core.scalars import Dot, Tr
+from ...core.variables import NewPoint
+from .region import Point, vanishes
+
+# The parity of zero, which is both even (1) and odd (-1). None is neither.
+_ANY = 0
+_ODD = (sp.sin, sp.tan, sp.asin, sp.atan, sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.erf)
+_EVEN = (sp.cos, sp.cosh, sp.sech, sp.Abs)
+
+
+def has_no_signal(score: sp.Expr, point: Point) -> bool:
+    """Whether every term of a score has one mean in both classes, because a change of signs preserves the laws."""
+    terms = [term for term in sp.Add.make_args(score) if term.has(NewPoint)]
+    if vanishes(point.square) and not vanishes(point.mu):
+        # The new point of one class is minus that of the other.
+        return all(_parity(frozenset({"x"}), False)(term) in (1, _ANY) for term in terms)
+    flips = ({"x"}, {"x1"}, {"x2"}, {"x1", "x2"}, {"x", "x1", "x2"})
+    return vanishes(point.mu) and all(
+        any(_parity(frozenset(flip), True)(term) in (-1, _ANY) for flip in flips) for term in terms
+    )
+
+
+@cache
+def _parity(flipped: frozenset[str], centred: bool) -> Callable[[sp.Basic], int | None]:
+    """How an expression responds when the named points change sign. With `centred`, both means are zero."""
+
+    def parity(expr: sp.Basic) -> int | None:
+        if isinstance(expr, NewPoint | Statistic):
+            name = expr.name if isinstance(expr, NewPoint) else expr.sample.name
+            return -1 if name in flipped and not isinstance(expr, Scatter) else 1
+        if expr.is_Atom or isinstance(expr, sp.MatrixSymbol):
+            return _ANY if centred and expr in MEANS else 1
+        parts = [parity(arg) for arg in (expr.args[:1] if isinstance(expr, Average) else expr.args)]
+        if isinstance(expr, sp.Add):
+            kinds = set(parts) - {_ANY}
+            return kinds.pop() if len(kinds) == 1 else None if kinds else _ANY
+        if isinstance(expr, sp.Mul | Dot | Tr | Average | sp.Transpose):
+            return _ANY if _ANY in parts else None if None in parts else (-1) ** parts.count(-1)
+        if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Integer and parts[0] == -1:
+            return -1 if expr.exp.is_odd else 1
+        if parts == [-1]:
+            return -1 if isinstance(expr, _ODD) else 1 if isinstance(expr, _EVEN) else None
+        return 1 if set(parts) <= {1, _ANY} else None
+
+    return parity
