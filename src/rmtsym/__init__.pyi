@@ -31,6 +31,7 @@ from .core.variables import wishart as wishart
 from .data.clustering import RobustSpectralClustering as RobustSpectralClustering
 from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
+from .data.diagnosis.entry import diagnose as diagnose
 from .data.files.reader import read_table as read_table
 from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.mixture import GaussianMixture as GaussianMixture
