@@ -8,6 +8,7 @@ import typer
 from ..core.errors import RmtsymError
 from .cluster import cluster
 from .derivations import list_derivations, new, rates, report, verify
+from .diagnose import diagnose
 from .spectrum import spectrum
 from .threshold import threshold
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (report, verify, rates, threshold, cluster, spectrum):
+for command in (report, verify, rates, threshold, cluster, spectrum, diagnose):
     app.command()(command)
 app.command("list")(list_derivations)
 app.command()(new)
