@@ -11,7 +11,7 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .parse import UNARY, VARIADIC, Source, exact, shorten
+from .parse import MAX_EXPONENT, UNARY, VARIADIC, Source, exact, shorten
 from .text import to_latex
 
 # What users type, and the parameters of each.
@@ -256,6 +256,8 @@ class _Reader(Source):
             values = [scale * self.power(value, power) for value in law.exact_values]
             return self._atoms(values, law.exact_probabilities)
         assert isinstance(law, Continuous)
+        if abs(law.power * power) > MAX_EXPONENT:
+            raise self.refusal(f"the power is too large (an exponent is at most {MAX_EXPONENT:,})")
         scale = exact(scale * self.power(law.scale, power), f"the scale of {self.what}")
         return Continuous(law.family, law.parameters, scale, law.power * power, self._label)
 

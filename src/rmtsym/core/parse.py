@@ -151,6 +151,15 @@ def _digits(number: sp.Rational) -> float:
     return math.log10(max(abs(int(number.p)), int(number.q)))
 
 
+def _degree(value: sp.Expr) -> float:
+    """A bound on the degree of the polynomials that `value` would expand to."""
+    if value.is_Atom:
+        return float(value.is_Symbol)
+    if value.is_Pow and value.exp.is_Rational:
+        return _degree(value.base) * max(1, abs(float(value.exp)))
+    return sum(map(_degree, value.args))
+
+
 def _fault(value: sp.Expr) -> str | None:
     """Why `value` cannot be used, if it cannot."""
     if value.is_Rational:
@@ -164,8 +173,8 @@ def _fault(value: sp.Expr) -> str | None:
             return "is not a real number"
         if approximation and not 10.0**-MAX_MAGNITUDE <= abs(approximation) <= 10.0**MAX_MAGNITUDE:
             return _OUT_OF_RANGE
-    if any(abs(power.exp) > MAX_EXPONENT for power in value.atoms(sp.Pow) if power.exp.is_Rational):
-        return f"has an exponent above {MAX_EXPONENT:,}"
+    if _degree(value) > MAX_EXPONENT:
+        return f"has a degree above {MAX_EXPONENT:,}"
     return _OUT_OF_RANGE if any(_digits(number) > MAX_DIGITS for number in value.atoms(sp.Rational)) else None
 
 

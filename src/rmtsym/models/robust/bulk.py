@@ -59,12 +59,16 @@ def isotropic_bulk() -> Bulk:
         ),
         Step(
             "derived",
-            Prose(
-                r"A real $z$ lies to the right of the spectrum when $m$ lies between the pole $m_0$ and 0, and "
-                r"$x'(m) > 0$. The edge is $x(m_+)$, where $m_+$ is the root of $x'$ in $(m_0, 0)$, or $m_0$ if there "
-                r"is none. If $b$ is unbounded then $m_0 = 0$, and the edge is infinite."
-            ),
+            Prose(r"Its slope, and the pole $m_0$ at which $N$ first vanishes, are"),
             [slope.equation(), equation(sp.Symbol("m_0"), pole)],
+        ),
+        Step(
+            "assumed",
+            Prose(
+                r"The support (Silverstein and Choi). A real $z = x(m)$ lies to the right of the spectrum exactly when "
+                r"$m_0 < m < 0$ and $x'(m) > 0$. So the edge is $x(m_+)$, where $m_+$ is the root of $x'$ in "
+                r"$(m_0, 0)$, or $m_0$ if there is none. If $b$ is unbounded then $m_0 = 0$, and the edge is infinite."
+            ),
         ),
     )
     return Bulk(m, N, fixed_point, x, slope, gain, q, at_identity(limit.right), (*limit.steps, *steps))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core.steps import Steps
 from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.precision import Multiprecision
-from .evaluation import Evaluator, digits_written
+from .evaluation import Evaluator
 from .signals import ClassSignal, Means
 
 __all__ = ["Classes", "Means"]
@@ -35,7 +35,7 @@ class Classes:
     @classmethod
     def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "Classes":
         exact = [entry for entry in means.rows.flat if isinstance(entry, sp.Expr)]
-        written = max(17, digits_written([*exact, *means.proportions, evaluator.weighting.ratio]))
+        written = max(17, evaluator.written([*exact, *means.proportions]))
         # Entries of this length cannot cancel any further without cancelling altogether.
         numbers = Multiprecision(4 * written + 60)
         with numbers.active():

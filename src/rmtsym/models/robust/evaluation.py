@@ -90,6 +90,15 @@ class Evaluator:
             lost = 2 * lost + 30
         raise NotComputable(f"x' has no root further than 1e-{_DEEPEST_ROOT} from the pole, but it may have one nearer")
 
+    def written(self, numbers: list[sp.Expr]) -> int:
+        """How many digits it takes to write the longest of these numbers and of the model's own."""
+        texture = self.weighting.texture
+        own = [texture.scale, *texture.parameters] if isinstance(texture, Continuous) else texture.support
+        inputs = sp.Tuple(*numbers, *own, self.weighting.ratio, self.weighting.weight.formula)
+        return max(
+            int(max(abs(part.p), part.q)).bit_length() * 3 // 10 + 1 for part in inputs.atoms(sp.Rational) | {sp.S.One}
+        )
+
     def regime(self, signal: Signal, digits: int, written: int) -> Regime:
         """Compare the strength with the threshold. They are equal if they agree to well past the `written` digits of
         the input, as 1/2 does with the square root of 1/4."""
@@ -176,9 +185,3 @@ class Evaluator:
         if isinstance(name, str):
             values[below] = self.quantity(name, effort, Strength(0, self.direction), False)
         return values
-
-
-def digits_written(numbers: list[sp.Expr]) -> int:
-    """The length of the longest of these exact numbers."""
-    parts = [part for number in numbers for part in number.atoms(sp.Rational)]
-    return max((int(max(abs(part.p), part.q)).bit_length() * 3 // 10 + 1 for part in parts), default=1)

@@ -18,7 +18,7 @@ from ...core.steps import Steps
 from ...core.weights import Weight, as_weight
 from ...numeric.digits import Digits, Effort, check_digits
 from .direct import DirectWeighting
-from .evaluation import Evaluator, Regime, digits_written
+from .evaluation import Evaluator, Regime
 from .maronna import MaronnaWeighting
 from .scatter import Scatter
 from .signals import Direction, Strength
@@ -236,7 +236,7 @@ class RobustKernel:
         if strength < 0:
             raise InputError(f"the strength cannot be negative, but it is {strength}")
         evaluator, signal = self._evaluator, Strength(strength, self._direction)
-        regime = evaluator.regime(signal, digits, digits_written([strength, self.ratio])) if strength else Regime(False)
+        regime = evaluator.regime(signal, digits, evaluator.written([strength])) if strength else Regime(False)
 
         def compute(effort: Effort) -> Any:
             if isinstance(name, str):
