@@ -54,7 +54,7 @@ best = sp.factor(sp.solve(sp.resultant(stationary, sp.numer(sp.together(lam - ri
 d.derive(
     rs.Prose(r"For $C = I$, with $c = p/n$ and $r = \|\beta\|$, the ridge and the risk are functions of $\delta$:"),
     rs.equation(lam, sp.factor(ridge_at)),
-    rs.equation(RISK, curve),
+    rs.equation(RISK, sp.collect(sp.expand(curve), [r, sigma], sp.factor)),
 )
 d.derive(rs.Prose(r"Eliminating $\delta$ from $dE/d\delta = 0$ leaves"), rs.equation(sp.Symbol("lambda^*"), best))
 
@@ -73,17 +73,28 @@ d.identity(
 d.heading("Without a ridge")
 y = Z.T * beta + sigma * noise
 estimates = {"tall": ((Z * Z.T).inv() * Z * y, 0.5), "wide": (Z * (Z.T * Z).inv() * y, 2.0)}
-cases = []
+cases, limits = [], {}
 for name, (estimate, ratio) in estimates.items():
     risk = rs.dot(estimate - beta, estimate - beta)
-    limit = rs.equivalent(risk)
+    limit = limits[ratio < 1] = rs.equivalent(risk)
     cases.append((sp.collect(sp.apart(limit.unfolded.subs(named), c), [r, sigma], sp.factor), limit.conditions[0]))
     d.check_equivalent(risk, values, name=name, show=False, symbol=RISK, tolerance=0.05, at={"ratio": ratio})
-ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.subs(named))) for risk, bound in cases), (sp.oo, True))
+ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.xreplace({p: c, n: 1}))) for risk, bound in cases), (sp.oo, True))
 d.derive(
     "Least squares, or the least-norm solution when p > n. Each holds where its inverse is bounded:",
     rs.equation(RISK, ridgeless),
 )
+
+
+def both_sides(size: int) -> tuple[float, float]:
+    formula = rs.evaluate(ridgeless, {c: size / 100, r: 2.0, sigma: 1})
+    return formula, rs.evaluate(limits[size < 100], values(size, size / 100))
+
+
+d.identity(
+    "cases", "The piecewise risk is the equivalent that applies.", both_sides,
+    at={"size": 50}, over={"size": st.integers(2, 400).filter(lambda size: size != 100)},
+)  # fmt: skip
 
 
 @d.figure(

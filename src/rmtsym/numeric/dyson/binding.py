@@ -1,6 +1,7 @@
-"""The user's values, put into a system: each fixed matrix as an array, with multiplicities where it has few eigenvalues."""
+"""The user's values in a system: each fixed matrix as an array, with multiplicities if it has few eigenvalues."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,12 +12,23 @@ from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.checks import nodes
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
-from ...core.laws import Law
+from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
 from ...core.values import Blocks, Values, resolve
-from ...symbolic.dyson.letters import Abbreviation, Average, Base, Determinant, Fixed, Resolvent, Trace
+from ...symbolic.dyson.letters import (
+    Abbreviation,
+    Average,
+    Base,
+    Determinant,
+    Fixed,
+    Poly,
+    Resolvent,
+    Trace,
+    entry,
+    is_entrywise,
+)
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.system import LARGEST_RANK
 from .. import quadrature
@@ -43,12 +55,16 @@ def bind(
     usual = partial(quadrature.rule, numbers=numbers, fineness=effort.fineness, depth=effort.depth)
     given = resolve(sp.Tuple(*limit.sources), values)
     stages, needed = system.relevant(results)
-    for twin in (stage.core.twin for stage in stages if stage.core and stage.core.equations):
+    for twin in (stage.core.twin for stage in stages if stage.core and stage.core.noise):
         needed |= system.needs([*twin.equations.values(), *(entry for row in twin.stability for entry in row)])
+
+    pivots = [pivot for stage in stages if stage.core for pivot in stage.core.pivots]
+    needed |= system.needs(part for pivot in pivots for part in _scalars(pivot))
 
     meanings = [algebra.meanings.get(symbol) for symbol in needed]
     words = [meaning.word for meaning in meanings if isinstance(meaning, Trace)]
     words += [word for m in meanings if isinstance(m, Determinant) for poly in m.blocks.values() for word in poly]
+    words += [word for pivot in pivots for word in pivot]
     bases = sorted(
         {b for word in words for letter in word for b in (letter.base, *letter.base.inner)}, key=lambda base: base.index
     )
@@ -68,7 +84,28 @@ def bind(
         variable: rule(law) if rule else usual(law, breaks=_breaks(integrands, variable, given, numbers))
         for variable, law in algebra.laws.items()
     }
-    return Setting(algebra, numbers, Matrices(operands, weights, inverted), parameters, rules, laws)
+    setting = Setting(algebra, numbers, Matrices(operands, weights, inverted), parameters, rules, laws)
+    if numbers is DOUBLES and rule is None and any(isinstance(law, Continuous) for law in laws):
+        spread = frozenset(base.rows for base, value in fixed.items() if isinstance(value, Continuous))
+        matrices = (
+            Matrices(*_laid_out(fixed, given, numbers, _span, algebra.finite), inverted) if spread else setting.matrices
+        )
+        setting.span = replace(setting, matrices=matrices, rules={v: _span(law) for v, law in algebra.laws.items()})
+        setting.continuous = spread | {v for v, law in algebra.laws.items() if isinstance(law, Continuous)}
+    return setting
+
+
+def _span(law: Law) -> Rule:
+    """Points from one end of the support to the other, which the nodes of a quadrature need not reach."""
+    if not isinstance(law, Continuous):
+        return quadrature.rule(law, DOUBLES)
+    points = np.geomspace(*np.clip(np.array(law.support, dtype=float), 1e-60, 1e60), 241)
+    return Rule(points, 0 * points)
+
+
+def _scalars(poly: Poly) -> list[sp.Expr]:
+    inner = [symbol for word in poly for letter in word for symbol in letter.base.symbols]
+    return [entry(poly)] if is_entrywise(poly) else [*poly.values(), *inner]
 
 
 def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, numbers: Arithmetic) -> list[Any]:
@@ -103,7 +140,7 @@ def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
 
 
 def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
-    if np.iscomplexobj(array) or (array.dtype == object and any(entry.has(sp.I) for entry in array.flat)):
+    if np.iscomplexobj(array) or (array.dtype == object and any(number.has(sp.I) for number in array.flat)):
         raise InputError(f"{name} must be real")
     if numbers is DOUBLES:
         return array.astype(float, copy=False)
@@ -111,7 +148,7 @@ def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
         import gmpy2
 
         # A float is the decimal that it prints.
-        return np.array([gmpy2.mpfr(repr(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+        return np.array([gmpy2.mpfr(repr(number)) for number in array.ravel().tolist()]).reshape(array.shape)
     return numbers.array(array.flat).reshape(array.shape)
 
 
@@ -122,7 +159,7 @@ def _laid_out(
     rule: Callable[[Law], Rule],
     finite: frozenset[sp.Expr],
 ) -> tuple[dict[Base, Operand], dict[sp.Expr, Any]]:
-    """A dimension whose matrices are all given by a law or by repeated numbers keeps one entry for each distinct value."""
+    """A dimension whose matrices are given by a law or by repeated numbers keeps one entry for each distinct value."""
     operands: dict[Base, Operand] = {}
     weights: dict[sp.Expr, Any] = {}
     for size in {size for base in fixed for size in (base.rows, base.cols)} - finite:
@@ -136,8 +173,8 @@ def _laid_out(
                     other in repeated and other.rows == other.cols and len(repeated[other].counts) == 1
                 ):
                     raise NotComputable(
-                        f"{base.node} is given as a law, which does not say how its eigenvectors lie against {other.node}; "
-                        "give both as arrays, or as rs.Blocks"
+                        f"{base.node} is given as a law, which does not say how its eigenvectors lie against "
+                        f"{other.node}; give both as arrays, or as rs.Blocks"
                     )
             points = rule(law)
             length = size.xreplace({symbol: exact(given[symbol], str(symbol)) for symbol in size.free_symbols})

@@ -1,8 +1,8 @@
 """The right root of a Dyson equation, for a batch of parameters.
 
-Each inverse is shifted far away, where the root is plain, and the shift is brought back along a ray. A root is accepted,
-on the way and at the end, only if its stability matrix has spectral radius below 1, which no false root has. So the
-path affects how soon the root is found, never which.
+Each inverse is shifted far away, where the root is plain, and the shift is brought back along a ray. A root is
+accepted, on the way and at the end, only if its stability matrix has spectral radius below 1, which no false root has.
+So the path affects how soon the root is found, never which.
 """
 
 from collections.abc import Mapping, Sequence
@@ -62,7 +62,9 @@ class Branch:
 
     def __init__(self, system: System, setting: Setting, core: Core) -> None:
         self._core, self._twin = core, core.twin
-        self._equations = Equations(system, setting, self._twin.equations)
+        # An inverse without unknowns must be bounded too; an idle unknown carries its verdict.
+        equations = self._twin.equations or {sp.Dummy(): sp.S.One}
+        self._equations, self._unknowns = Equations(system, setting, equations), list(core.equations or equations)
         self._stability = [entry for row in self._twin.stability for entry in row]
 
     def solve(self, known: Known, count: int) -> dict[sp.Symbol, Any]:
@@ -82,11 +84,11 @@ class Branch:
                     found[waiting] = self._descend(x[waiting], rows(state, waiting), shift, direction[waiting], real)
                     waiting = waiting[np.isnan(found[waiting]).any(axis=1)]
             x, state[shift] = narrowed(found), np.zeros(count)
-        return dict(zip(self._core.equations, x.T, strict=True))
+        return dict(zip(self._unknowns, x.T, strict=True))
 
     def radius(self, known: Known, count: int) -> Any:
         """The spectral radius of the stability matrix, given the unknowns of the reduced system."""
-        x = Point(self._equations.setting, known).table(list(self._core.equations), count)
+        x = Point(self._equations.setting, known).table(list(self._core.equations) or [sp.S.One], count)
         return self._radius(x, {**known, **dict.fromkeys(self._twin.shifts.values(), np.zeros(count))})
 
     def _radius(self, x: Any, known: Known) -> Any:
@@ -100,20 +102,24 @@ class Branch:
         return radius
 
     def _descend(self, start: Any, known: Known, shift: sp.Symbol, direction: Any, real: Any) -> Any:
-        """Bring one shift from far away to 0. After each success, 0 is tried at once; after a failure, a shorter step."""
+        """Bring one shift from far away to 0. After a success 0 is tried at once, after a failure a shorter step."""
         count = len(start)
         x, roots = start.astype(complex), np.full(start.shape, np.nan, dtype=complex)
         reached, trial, ratio = np.full(count, FAR), np.ones(count), np.full(count, 0.1)
-        active = np.arange(count)
+        active, powers = np.arange(count), np.zeros(start.shape)
         for _ in range(MOST_SHIFTS):
             final = trial[active] == 0
-            guess = np.where((final & real[active])[:, None] & self._is_real(known), x[active].real, x[active])
+            # Close to an atom or a hard edge, the unknowns follow powers of the shift.
+            guess = x[active] * np.where(final, 1, trial[active] / reached[active])[:, None] ** powers[active]
+            guess = np.where((final & real[active])[:, None] & self._is_real(known), guess.real, guess)
             state = {**rows(known, active), shift: narrowed(direction[active] * trial[active])}
             root = self._equations.newton(narrowed(guess), state)
             radius = self._radius(root, state)
             good = radius < np.where(final & real[active], 1 - MARGIN, 1 + 1e-13)
 
             won, lost, missed = active[good], active[~good & ~final], active[~good & final]
+            slopes = np.log(abs(root[good] / x[won])) / np.log(trial[won] / reached[won])[:, None]
+            powers[won] = np.where(np.isfinite(slopes) & (reached[won] < FAR)[:, None], np.clip(slopes, -2, 2), 0)
             x[won], roots[active[good & final]] = root[good], root[good & final]
             ratio[won] = np.where(reached[won] < FAR, np.maximum(ratio[won] ** 1.5, 1e-3), ratio[won])
             ratio[lost] = np.where(reached[lost] < FAR, np.sqrt(ratio[lost]), ratio[lost])
@@ -143,7 +149,7 @@ def narrowed(values: Any) -> Any:
 
 
 def _directions(constants: Any) -> Sequence[Any]:
-    """Rays for the shift, best first. For a real spectrum, the vertical one on the side of the constant always works."""
+    """Rays for the shift, best first. For a real spectrum, the vertical one on the constant's side always works."""
     real = constants.imag == 0
     outward = np.where(constants == 0, 1, constants / abs(constants))
     vertical = np.where(constants.imag < 0, -1j, 1j)

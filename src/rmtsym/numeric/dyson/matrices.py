@@ -1,4 +1,4 @@
-"""The fixed matrices of a system, prepared once: their products are kept, in the eigenbasis of the resolvents if any."""
+"""The fixed matrices of a system and their products, in the eigenbasis of the resolvents if they have one."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce

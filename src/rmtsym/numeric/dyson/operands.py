@@ -1,4 +1,4 @@
-"""Matrices as numbers: dense or diagonal, with any leading axes for a batch of parameters, in doubles or to any digits."""
+"""Matrices as numbers: dense or diagonal, with leading axes for a batch of parameters, in doubles or to any digits."""
 
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -33,6 +33,12 @@ class Operand(NamedTuple):
 
     def dense(self) -> Any:
         return self.array[..., None] * np.eye(self.array.shape[-1], dtype=int) if self.diagonal else self.array
+
+    def eigenvalues(self) -> Any:
+        if self.diagonal:
+            return self.array
+        symmetric = abs(self.array - self.T.array).max() <= 1e-12 * abs(self.array).max()
+        return (np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(self.array)
 
     def power(self, exponent: Fraction | int) -> "Operand":
         if exponent == 1:

@@ -1,7 +1,7 @@
 """The spikes of a perturbed matrix as numbers: where they are, when they appear, and their overlaps."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,159 +9,201 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, Residue
 from ..digits import Effort
 from ..spectra.expression import spectrum
-from .branch import Equations
+from ..spectra.spectrum import Spectrum
+from .axis import NEAR, Axis, Fold
 from .crossings import crossings, refined
-from .problem import IN_DOUBLES, Problem, polished
+from .problem import IN_DOUBLES
 
-# Logarithms of the distance from an edge. Near one, everything is nearly linear in the root of that distance.
-_STEPS = np.r_[-31, -24, -18, -14, -11, -9, np.arange(-7.5, 4, 0.75), 5, 7, 10, 14, 20, 28, 40] + 0.0123
+# Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
+_DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), 5, 7, 10, 14, 20, 28, 40] + 0.0123)
 _CIRCLE = 16
 
 
 class Root(NamedTuple):
-    """A spike in doubles. The nearest edge or other spike is `reach` away."""
+    """A spike in doubles, at z = `place`. Its `coordinate` is z, or that of `fold` if it is very near that edge.
+
+    Within `reach` of that coordinate there is no other singularity.
+    """
 
     place: float
     multiplicity: int
+    coordinate: float
     reach: float
+    fold: Fold | None
+
+
+class End(NamedTuple):
+    """One end of a gap in the bulk."""
+
+    place: float
+    scale: float
+    fold: Fold | None
 
 
 class Outliers:
-    """`results` are the further formulas that will be evaluated, and `strength` is a parameter left without a value."""
+    """A `strength` is a parameter left without a value. A side is 1 above the bulk and -1 below it."""
 
     def __init__(
-        self,
-        limit: Limit,
-        perturbation: Perturbation,
-        values: Mapping[Any, Any],
-        results: Sequence[sp.Expr] = (),
-        strength: Sequence[sp.Symbol] = (),
+        self, limit: Limit, perturbation: Perturbation, values: Mapping[Any, Any], strength: Sequence[sp.Symbol] = ()
     ) -> None:
         self._limit, self._perturbation, self._values = limit, perturbation, values
-        self._free, self._results = [perturbation.z, *strength], [perturbation.singular, *results]
-        self._problems: dict[Effort, Problem] = {}
-        self.rough = self._problem(IN_DOUBLES)
-        self.bulk = spectrum(perturbation.matrix, values)
+        self._axis = Axis(limit, perturbation, values, strength=strength)
+        self.rough, self.end, self._with = self._axis.rough, cache(self._end), cache(self._axis_with)
 
-    @cached_property
-    def blocks(self) -> list[tuple[float, float]]:
-        """The intervals and atoms of the bulk, in increasing order."""
-        atoms = [(float(place), float(place)) for place, _ in self.bulk.atoms()]
-        return sorted([*((float(lower), float(upper)) for lower, upper in self.bulk.support()), *atoms])
-
-    def edge(self, top: bool, digits: int | None) -> Any:
-        """The upper or the lower end of the bulk."""
-        ends = [*(end for pair in self.bulk.support(digits) for end in pair), *(a for a, _ in self.bulk.atoms(digits))]
-        return max(ends) if top else min(ends)
+    def edge(self, side: int, effort: Effort) -> Any:
+        """An outer edge of the bulk."""
+        if fold := self.end(side).fold:
+            return self._axis.edge(fold.edge, effort)[0, -1]
+        digits = None if effort.numbers is IN_DOUBLES.numbers else effort.numbers.digits
+        ends = [
+            *(end for pair in self._bulk.support(digits) for end in pair),
+            *(a for a, _ in self._bulk.atoms(digits)),
+        ]
+        return sp.S(max(ends) if side > 0 else min(ends))
 
     def everywhere(self) -> list[Root]:
         """Every spike, largest first."""
-        gaps = [(left[1], right[0]) for left, right in pairwise(self.blocks) if left[1] < right[0]]
-        inside = [root for lower, upper in gaps for root in self._between(lower, upper)]
-        return sorted([*self.beyond(top=True), *inside, *self.beyond(top=False)], reverse=True)
+        found = [*self.beyond(1), *self.beyond(-1)]
+        for (_, lower), (upper, _) in pairwise(self._blocks):
+            if (width := upper - lower) > 0:
+                ends = (
+                    End(place, width, self._axis.fold_at(place, side, width))
+                    for place, side in ((lower, 1), (upper, -1))
+                )
+                found += self._between(*ends)
+        found = [root for root in found if not root.fold or self._centre(root, IN_DOUBLES)[0] is not None]
+        return sorted(found, key=lambda root: -root.place)
 
-    def beyond(self, top: bool) -> list[Root]:
-        """The spikes above the bulk or below it, farthest first."""
-        edge = max(upper for _, upper in self.blocks) if top else self.blocks[0][0]
-        if np.isinf(edge):
+    def beyond(self, side: int) -> list[Root]:
+        """The spikes on one side of the bulk, farthest first."""
+        end, infinity = self.end(side), End(side * np.inf, 1.0, None)
+        if np.isinf(end.place):
             return []
-        return self._between(edge, np.inf)[::-1] if top else self._between(-np.inf, edge)
+        return self._between(end, infinity)[::-1] if side > 0 else self._between(infinity, end)
 
     def location(self, root: Root, effort: Effort) -> Any:
-        with effort.numbers.active():
-            return refined(
-                lambda z: self._matrices(self._solution(z, effort), effort, z), root.place, root.reach, effort.numbers
-            )
+        return self._centre(root, effort)[1]
 
     def overlap(self, root: Root, residue: Residue, effort: Effort) -> Any:
         """Residues by the trapezoid rule on a circle, small enough that its error is below the precision."""
-        numbers = effort.numbers
+        numbers, forms = effort.numbers, tuple(form for form in residue if form is not None)
+        axis = self._with(forms)
         with numbers.active():
-            reach = root.reach
+            centre, place = self._centre(root, effort)
+            if centre is None:
+                return 0
+            if root.fold and axis.rough.unknowns != self.rough.unknowns:
+                # Further unknowns may be singular at the edge, so the circle keeps clear of it.
+                root, centre = Root(root.place, 1, root.place, abs(root.place - root.fold.place), None), place
+                if root.reach <= 1e-11 * abs(root.place):
+                    raise NotComputable("the spike is too close to the bulk for this overlap to be computed")
             turns = np.array([numbers.convert(sp.exp(sp.I * sp.pi * k / _CIRCLE)) for k in range(1, _CIRCLE, 2)])
-            offsets = turns * numbers.convert(reach * 10.0 ** (-numbers.digits / _CIRCLE))
-            z = self.location(root, effort) + offsets
-            # Doubles cannot tell so small a circle from its centre, so their solution is taken on a larger one.
-            near = root.place + turns.astype(complex) * reach * 10.0 ** max(-numbers.digits / _CIRCLE, -5)
-            forms = [residue.form] if residue.norm is None else list(residue)
-            table = self._problem(effort).compile(forms)(self._solution(z, effort, near), z)
-            first, *second = (
-                sum(v.real for v in offsets ** (k + 1) * column) / len(z) for k, column in enumerate(table.T)
-            )
+            radius = 10.0 ** (-numbers.digits / _CIRCLE)
+            circle = centre + turns * numbers.convert(root.reach * radius)
+            near = root.place + turns.astype(complex) * root.reach * max(radius, 1e-3)
+            rows = axis.around(root.fold, circle, effort) if root.fold else axis.at(circle, effort, near)
+            table, z = axis.problem(effort).compile(forms)(rows[:, :-1], rows[:, -1]), rows[:, -1]
+            # The lower half of the circle mirrors the upper.
+            first, *second = (sum(v.real for v in (z - place) ** k * f) / len(z) for k, f in enumerate(table.T, 1))
             if abs(first) <= numbers.epsilon**0.8:
-                return numbers.convert(0)
+                return 0
             return first**2 / second[0] if second else -first
 
     def threshold(self, effort: Effort) -> Any:
         """The least positive strength at which the spike equation holds at the upper edge."""
-        edge = max(upper for _, upper in self.blocks)
-        if np.isinf(edge):
+        place, _, fold = self.end(1)
+        if np.isinf(place):
             return sp.oo
+        if fold is None:
+            raise NotComputable("the bulk ends at an atom or at the end of a law, and not where two roots meet")
 
         def matrices(chosen: Effort) -> Any:
-            x, z = self._at_edge(edge, chosen)
-            return lambda ls: self._matrices(x.repeat(len(ls), axis=0), chosen, z.repeat(len(ls)), ls)
+            row = self._axis.edge(fold.edge, chosen)
+            return lambda strengths: self._matrices(row.repeat(len(strengths), axis=0), chosen, strengths)
 
         roots = crossings(matrices(IN_DOUBLES), np.exp(np.arange(-60.0, 60) + 0.0123))
-        if not roots:
-            return sp.oo
         with effort.numbers.active():
-            return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers)
+            return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
-    def _problem(self, effort: Effort) -> Problem:
-        if effort not in self._problems:
-            self._problems[effort] = Problem(self._limit, self._values, self._free, effort, self._results)
-        return self._problems[effort]
-
-    def _solution(self, z: Any, effort: Effort, near: Any = None) -> Any:
-        x = self.rough.solution(z.astype(float) if near is None else near)
-        return x if effort == IN_DOUBLES else self._problem(effort).refine(x, z)
+    def _axis_with(self, forms: tuple[sp.Expr, ...]) -> Axis:
+        return Axis(self._limit, self._perturbation, self._values, forms)
 
     @cached_property
-    def _scale(self) -> float:
-        ends = [end for block in self.blocks for end in block if np.isfinite(end)]
-        return max(ends) - min(ends) or abs(ends[0]) or 1.0
+    def _bulk(self) -> Spectrum:
+        """With the ranks as numbers, by which the spectrum knows them for finite."""
+        given = resolve(sp.Tuple(*self._limit.sources), self._values)
+        ranks = {s: given[s] for size in self._perturbation.sizes.values() for s in size.free_symbols}
+        named = {getattr(key, "name", key): value for key, value in self._values.items()}
+        sizes = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol)}
+        return spectrum(self._perturbation.matrix.xreplace(ranks), named | sizes)
 
-    def _between(self, lower: float, upper: float) -> list[Root]:
-        if np.isinf(upper - lower):
-            grid = (
-                lower + self._scale * np.exp(_STEPS) if np.isinf(upper) else upper - self._scale * np.exp(_STEPS[::-1])
-            )
-        else:
-            half = (upper - lower) * np.exp(_STEPS[_STEPS < -0.7])
-            grid = np.r_[lower + half, (lower + upper) / 2, upper - half[::-1]]
-        roots = crossings(lambda z: self._matrices(self.rough.solve(z), IN_DOUBLES, z), np.unique(grid))
-        places = [lower, *(place for place, _ in roots), upper]
-        return [
-            Root(place, count, min(place - places[i], places[i + 2] - place)) for i, (place, count) in enumerate(roots)
-        ]
+    @cached_property
+    def _blocks(self) -> list[tuple[float, float]]:
+        """The intervals and atoms of the bulk, in increasing order."""
+        atoms = [(float(place), float(place)) for place, _ in self._bulk.atoms()]
+        blocks = sorted([*((float(lower), float(upper)) for lower, upper in self._bulk.support()), *atoms])
+        return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
-    def _at_edge(self, edge: float, effort: Effort) -> tuple[Any, Any]:
-        """The unknowns and z at an edge, where the equations fold: Newton's method on them and on the fold."""
-        z, problem = self._perturbation.z, self._problem(effort)
-        outside, idle = np.array([edge + 1e-10 * self._scale]), [np.ones(1)] * (len(self._free) - 1)
-        x = np.column_stack([self.rough.solution(outside, *idle), outside])
-        extended = problem.equations | {z: z + self._perturbation.fold}
-        for chosen in dict.fromkeys([self.rough, problem]):
-            x = polished(Equations(problem.system, chosen.setting, extended), x, {})
-            if not abs(x[0, -1] - edge) <= 1e-8 * self._scale:
-                raise NotComputable(
-                    "the bulk does not end as a square root, so the threshold is not a fold of its equations"
-                )
-        return x[:, :-1], x[:, -1]
+    def _end(self, side: int) -> End:
+        if fold := self._axis.outer_fold(side):
+            return End(fold.place, fold.scale, fold)
+        place = self._blocks[-1][1] if side > 0 else self._blocks[0][0]
+        ends = [end for block in self._blocks for end in block if np.isfinite(end)] or [0.0]
+        scale = max(ends) - min(ends) or abs(ends[0]) or 1.0
+        return End(place, scale, self._axis.fold_at(place, side, scale) if np.isfinite(place) else None)
 
-    def _matrices(self, x: Any, effort: Effort, *free: Any) -> Any:
-        """The small matrix of the determinant lemma at each point."""
-        point, sizes = self._problem(effort).point(x, *free), self._perturbation.sizes
+    def _between(self, lower: End, upper: End) -> list[Root]:
+        """The spikes in one gap, in increasing order."""
+        grid, found = [], []
+        for end, side in ((lower, 1), (upper, -1)):
+            if np.isfinite(end.place):
+                distances = end.scale * (np.r_[NEAR, _DISTANCES[_DISTANCES > NEAR]] if end.fold else _DISTANCES)
+                grid += list(end.place + side * distances[distances < (upper.place - lower.place) / 2])
+                found += self._near(end.fold) if end.fold else []
+        roots = crossings(lambda z: self._matrices(self._axis.at(z, IN_DOUBLES), IN_DOUBLES), np.unique(grid))
+        singular = [lower.place, upper.place, *(root.place for root in found)]
+        found += [Root(z, count, z, _reach(z, [*singular, *dict(roots)]), None) for z, count in roots]
+        return sorted(found, key=lambda root: root.place)
+
+    def _near(self, fold: Fold) -> list[Root]:
+        """The spikes very near an edge, and those that doubles cannot tell from them, just short of emerging."""
+        start, stop = fold.edge[0, fold.coordinate], fold.outside[0, fold.coordinate]
+        grid = np.sort([start - 1e-9 * (stop - start), stop])
+        roots = crossings(lambda s: self._matrices(self._axis.around(fold, s, IN_DOUBLES), IN_DOUBLES), grid)
+        found = []
+        for s, count in roots:
+            place = float(self._axis.around(fold, np.array([s]), IN_DOUBLES)[0, -1])
+            found.append(Root(place, count, s, _reach(s, [s + stop - start, *dict(roots)]), fold))
+        return found
+
+    def _centre(self, root: Root, effort: Effort) -> tuple[Any, Any]:
+        """The coordinate and the z of a spike; or None and the edge, if it turns out not to have emerged."""
+        axis, fold = self._axis, root.fold
+
+        def rows(coordinates: Any) -> Any:
+            return axis.around(fold, coordinates, effort) if fold else axis.at(coordinates, effort)
+
+        with effort.numbers.active():
+            centre = refined(lambda s: self._matrices(rows(s), effort), root.coordinate, root.reach, effort.numbers)
+            if fold is None:
+                return centre, centre
+            edge, k = axis.edge(fold.edge, effort)[0], fold.coordinate
+            emerged = (centre - edge[k]) * (fold.outside - fold.edge)[0, k] > 0
+            return (centre, rows(np.array([centre]))[0, -1]) if emerged else (None, edge[-1])
+
+    def _matrices(self, rows: Any, effort: Effort, *strength: Any) -> Any:
+        """The small matrix of the determinant lemma, at each row (unknowns, z)."""
+        point, sizes = self._axis.problem(effort).point(rows[:, :-1], rows[:, -1], *strength), self._perturbation.sizes
         with effort.numbers.active():
             lengths = dict(zip(sizes, map(int, point(list(sizes.values()))), strict=True))
 
             def block(i: int, j: int) -> Any:
-                shape = (len(x), lengths[i], lengths[j])
+                shape = (len(rows), lengths[i], lengths[j])
                 if (i, j) not in self._perturbation.capacitance:
                     return np.zeros(shape, dtype=int)
                 operand = point.matrix(self._perturbation.capacitance[i, j])
@@ -170,3 +212,7 @@ class Outliers:
                 return np.broadcast_to(operand.dense(), shape)
 
             return np.block([[block(i, j) for j in sizes] for i in sizes])
+
+
+def _reach(place: float, singular: Sequence[float]) -> float:
+    return min(abs(place - other) for other in singular if other != place)

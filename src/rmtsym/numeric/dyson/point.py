@@ -12,7 +12,20 @@ from ...core.arithmetic import Arithmetic
 from ...core.laws import Law
 from ...core.program import Program, Rule
 from ...symbolic.dyson.algebra import Algebra
-from ...symbolic.dyson.letters import Average, Bar, Base, Conjugate, Fixed, Letter, Poly, Resolvent, Trace, Word
+from ...symbolic.dyson.letters import (
+    Average,
+    Bar,
+    Base,
+    Conjugate,
+    Fixed,
+    Letter,
+    Poly,
+    Resolvent,
+    Trace,
+    Word,
+    entry,
+    is_entrywise,
+)
 from .matrices import Matrices
 from .operands import Operand, combination, trace_of_product
 
@@ -27,6 +40,9 @@ class Setting:
     parameters: Mapping[sp.Symbol, Any]
     rules: Mapping[sp.Symbol, Rule]
     laws: Sequence[Law] = ()
+    # The same with points that span each continuous law, and the sizes and variables that follow such a law.
+    span: "Setting | None" = None
+    continuous: frozenset[sp.Expr] = frozenset()
     _programs: dict[tuple[sp.Expr, ...], tuple[Program, list[sp.Symbol]]] = field(default_factory=dict)
 
     def program(self, exprs: tuple[sp.Expr, ...]) -> tuple[Program, list[sp.Symbol]]:
@@ -80,6 +96,25 @@ class Point:
         values = [nodes[symbol] if symbol in nodes else np.asarray(self.scalar(symbol))[further] for symbol in inputs]
         return program(self._setting.numbers, *values)[0]
 
+    def inertia(self, pivots: Sequence[Poly]) -> list[int] | None:
+        """At one real point, the number of negative eigenvalues of each pivot. It changes across every part of a spectrum.
+
+        None if a pivot changes sign within a continuous law, so that the point lies in the spectrum.
+        """
+        setting, counts = self._setting, []
+        spanning = _Spanning(self, setting.span or setting)
+        for pivot in pivots:
+            if is_entrywise(pivot):
+                along = [variable for variable in setting.rules if variable in entry(pivot).free_symbols]
+                values = spanning.on_nodes(entry(pivot), along)
+            else:
+                operand, along = spanning.matrix(pivot), [max(pivot, key=len)[0].rows]
+                values = operand.eigenvalues()
+            if setting.continuous.intersection(along) and np.any(values.real < 0) and np.any(values.real > 0):
+                return None
+            counts.append(int(np.sum(values.real < 0)))
+        return counts
+
     def _average(self, average: Average) -> Any:
         value = self.on_nodes(average.integrand, average.variables)
         for variable in reversed(average.variables):
@@ -123,9 +158,21 @@ class Point:
         return self._bases[base]
 
 
+class _Spanning(Point):
+    """The scalars of `point`, with the matrices and nodes of another setting."""
+
+    def __init__(self, point: Point, setting: Setting) -> None:
+        super().__init__(setting, {})
+        self._point = point
+
+    def scalar(self, symbol: sp.Symbol) -> Any:
+        return self._point.scalar(symbol)
+
+
 def _pieces(word: Word) -> tuple[Word, ...]:
     """The word cut into stretches of fixed letters, and single letters that vary."""
     pieces: list[Word] = []
     for fixed, letters in groupby(word, key=lambda letter: isinstance(letter.base, Fixed)):
-        pieces += [tuple(letters)] if fixed else [(letter,) for letter in letters]
+        stretch = tuple(letters)
+        pieces += [stretch] if fixed else [(letter,) for letter in stretch]
     return tuple(pieces)

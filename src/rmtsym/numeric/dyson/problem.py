@@ -11,6 +11,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.program import Rule
+from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
 from . import precise
@@ -83,13 +84,21 @@ class Problem:
         """As `solve`, but refuses with the reason where there is no solution."""
         x, failures = self._solved(free)
         if (failures >= 0).any():
-            core = self._stages[failures.max()].core
-            inverted = " or of ".join(map(str, core.pencil.inverses.values())) if core else "a sample covariance"
-            raise NotComputable(
-                f"there is no limit at these values: the inverse of {inverted} is unbounded, "
-                "since 0 lies in the limiting spectrum of that matrix, at an edge or an atom of it, or enclosed by it"
-            )
+            raise _unbounded(self._stages[failures.max()].core)
         return x
+
+    def inertia(self, x: Any, *free: Any) -> list[int] | None:
+        """The signs of the pivots at one real solution; None if it lies within the spectrum of a continuous law."""
+        with self.numbers.active():
+            return self.point(x, *free).inertia([pivot for _, core in self._stages if core for pivot in core.pivots])
+
+    def check_laws(self, x: Any) -> None:
+        """Quadrature sees a continuous law as separate points, between and beyond which there seem to be gaps."""
+        if self.setting.span and not any(map(np.iscomplexobj, [x, *self.setting.parameters.values()])):
+            for core in (stage.core for stage in self._stages if stage.core):
+                with self.numbers.active():
+                    if self.point(x).inertia(core.pivots) is None:
+                        raise _unbounded(core)
 
     def refine(self, x: Any, *free: Any) -> Any:
         """A solution in doubles, to the precision of this problem."""
@@ -104,7 +113,7 @@ class Problem:
     @cached_property
     def _branches(self) -> dict[int, Branch]:
         stages = enumerate(self._stages)
-        return {i: Branch(self.system, self.setting, core) for i, (_, core) in stages if core and core.equations}
+        return {i: Branch(self.system, self.setting, core) for i, (_, core) in stages if core and core.noise}
 
     def _solved(self, free: Sequence[Any]) -> tuple[Any, Any]:
         """The unknowns, and for each row the first stage that failed, or -1."""
@@ -123,6 +132,14 @@ class Problem:
                 failures[(failures < 0) & ~np.isfinite(list(found.values())).all(axis=0)] = i
                 known |= {unknown: found[unknown] for unknown in unknowns}
         return np.array([known[unknown] for unknown in self.unknowns]).reshape(-1, count).T, failures
+
+
+def _unbounded(core: Core | None) -> NotComputable:
+    inverted = " or of ".join(map(str, core.pencil.inverses.values())) if core else "a sample covariance"
+    return NotComputable(
+        f"there is no limit at these values: the inverse of {inverted} is unbounded, "
+        "since 0 lies in the limiting spectrum of that matrix, at an edge or an atom of it, or enclosed by it"
+    )
 
 
 def polished(equations: Equations, x: Any, known: Known) -> Any:

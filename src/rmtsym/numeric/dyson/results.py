@@ -37,6 +37,7 @@ def over_grid(limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mappin
 def evaluate_results(limit: Limit, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
     rough = Problem(limit, values)
     x = rough.solution()
+    rough.check_laws(x)
 
     def compute(effort: Effort) -> list[Any]:
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort)

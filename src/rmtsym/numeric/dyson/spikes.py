@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -15,6 +16,7 @@ from ...symbolic.dyson import closed
 from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, dual
+from ..digits import Effort
 from .outliers import Outliers, Root
 from .results import over_grid, settled
 
@@ -28,7 +30,7 @@ class Spike(NamedTuple):
 
 
 class SpikeQuantity(Limit):
-    """One quantity of a spike. `formula` is a closed form if `is_closed`; otherwise it holds at a root of the equations."""
+    """A quantity of a spike. `formula` is a closed form if `is_closed`; else it holds at a root of the equations."""
 
     def __init__(
         self,
@@ -106,7 +108,8 @@ class Spikes(Limit):
             return [equation(name, self.z), equation(fold, sp.S.Zero)]
 
         def number(values: Values, digits: int | None) -> Any:
-            return Outliers(self, self.perturbation, values).edge(True, digits)
+            outliers = Outliers(self, self.perturbation, values)
+            return settled(lambda effort: [outliers.edge(1, effort)], digits, outliers.rough)[0]
 
         form = self._closed.edge if self._closed else None
         return SpikeQuantity(self, EDGE, form, ([self.perturbation.fold], implicit), number)
@@ -114,14 +117,18 @@ class Spikes(Limit):
     def location(self, index: int = 0) -> SpikeQuantity:
         """The limit of an extreme eigenvalue: a spike, or else the edge."""
 
+        side = _side(index)
+
         def number(values: Values, digits: int | None) -> Any:
             outliers = Outliers(self, self.perturbation, values)
             root = _chosen(outliers, index)
-            if root is None:
-                return outliers.edge(index >= 0, digits)
-            return settled(lambda effort: [outliers.location(root, effort)], digits, outliers.rough)[0]
 
-        name = sp.Function("lambda")(index + 1) if index else sp.Symbol("lambda_max")
+            def compute(effort: Effort) -> list[Any]:
+                return [outliers.location(root, effort) if root else outliers.edge(side, effort)]
+
+            return settled(compute, digits, outliers.rough)[0]
+
+        name = sp.Symbol({0: "lambda_max", -1: "lambda_min"}.get(index, "lambda_k"))
         return self._piecewise(name, index, self.z, None, number)
 
     def overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
@@ -133,7 +140,7 @@ class Spikes(Limit):
         return self._overlap(vector, index, left=True, name="left")
 
     def right_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
-        """The same for the right singular vector of Y if the matrix is written as Y Y', or as X D X' with Y = X D^(1/2)."""
+        """The same for the right singular vector of Y, if the matrix is Y Y', or X D X' with Y = X D^(1/2)."""
         other = dual(self.matrix)
         return (self if other is None else Spikes(other))._overlap(vector, index, left=False, name="right")
 
@@ -178,11 +185,10 @@ class Spikes(Limit):
         direction = as_matrix(vector, "the argument of an overlap")
         check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
         residue = self.perturbation.residue(direction, left)
-        forms = [form for form in residue if form is not None]
 
         def number(values: Values, digits: int | None) -> Any:
-            source = Limit(self.system, [self.matrix, direction], forms)
-            outliers = Outliers(source, self.perturbation, values, forms)
+            source = Limit(self.system, [self.matrix, direction], [])
+            outliers = Outliers(source, self.perturbation, values)
             root, lost = _chosen(outliers, index), (digits or 0) // 6
             return settled(lambda e: [outliers.overlap(root, residue, e) if root else 0], digits, outliers.rough, lost)[
                 0
@@ -203,11 +209,7 @@ class Spikes(Limit):
         vectors: Sequence[sp.Expr] = (),
     ) -> SpikeQuantity:
         """`above` where the spike exists; `otherwise`, by default the edge, where it does not."""
-        if isinstance(index, bool) or not isinstance(index, int):
-            raise InputError(
-                f"index must be an integer: 0 for the largest eigenvalue, -1 for the smallest; got {index!r}"
-            )
-        edge = EDGE if index >= 0 else sp.Symbol("z_-", real=True)
+        edge = EDGE if _side(index) > 0 else sp.Symbol("z_-", real=True)
 
         def implicit(name: sp.Expr, value: sp.Expr, determinant: sp.Expr) -> list[sp.Equality]:
             outside = self.z > edge if index >= 0 else self.z < edge
@@ -229,8 +231,8 @@ class Spikes(Limit):
         bulk = self.system.needs(self.perturbation.equations.values())
         if not strength.is_Symbol or strength not in self.system.needs(self.results) or strength in bulk:
             raise InputError(
-                f"a strength is a symbol that scales only the part of finite rank, or rs.dot(v, v) for a vector v of that "
-                f"part; {strength} is neither in {self.matrix}"
+                f"a strength is a symbol that scales only the part of finite rank, or rs.dot(v, v) for a vector v of "
+                f"that part; {strength} is neither in {self.matrix}"
             )
         return self, strength
 
@@ -240,7 +242,15 @@ def spikes(matrix: object) -> Spikes:
     return Spikes(check(as_matrix(matrix, "the argument of spikes")))
 
 
+def _side(index: int) -> int:
+    if isinstance(index, bool) or not isinstance(index, Integral):
+        raise InputError(
+            f"index must be an integer, 0 for the largest eigenvalue and -1 for the smallest; got {index!r}"
+        )
+    return 1 if index >= 0 else -1
+
+
 def _chosen(outliers: Outliers, index: int) -> Root | None:
-    found = [root for root in outliers.beyond(top=index >= 0) for _ in range(root.multiplicity)]
+    found = [root for root in outliers.beyond(_side(index)) for _ in range(root.multiplicity)]
     place = index if index >= 0 else -index - 1
     return found[place] if place < len(found) else None

@@ -28,7 +28,9 @@ from .letters import (
     Trace,
     Word,
     add,
+    entry,
     flip,
+    is_entrywise,
     joins,
     key,
     scale,
@@ -61,8 +63,8 @@ class Algebra:
         base = self._base(Fixed, node, rows, cols, symmetric, node if symmetric else None, node)
         return self._monomial((Letter(base),))
 
-    def entrywise(self, entry: sp.Expr, size: sp.Expr) -> Poly:
-        constant, varying = entry.as_independent(*self.laws, as_Add=False)
+    def entrywise(self, value: sp.Expr, size: sp.Expr) -> Poly:
+        constant, varying = value.as_independent(*self.laws, as_Add=False)
         if varying == 1 or constant == 0:
             return scale(constant, ONE)
         base = self._base(Entrywise, (varying, size), size, size, True, (Entrywise, size), varying)
@@ -79,7 +81,7 @@ class Algebra:
             return self.multiply(ONE, *[poly if exponent > 0 else self.inverse(poly)] * abs(int(exponent)))
         if not poly and exponent > 0:
             return {}
-        if self._is_entrywise(poly):
+        if is_entrywise(poly):
             return self._apply(poly, sp.Rational(exponent))
         (word, coefficient), *rest = poly.items()
         if len(word) == 1 and not rest and word[0].power == 1:
@@ -89,7 +91,7 @@ class Algebra:
     def inverse(self, poly: Poly) -> Poly:
         if not poly:
             raise NotComputable("the expression inverts a matrix that is zero")
-        if self._is_entrywise(poly):
+        if is_entrywise(poly):
             return self._apply(poly, sp.S.NegativeOne)
         (word, coefficient), *rest = poly.items()
         if not rest and all(x.rows == x.cols and not isinstance(x.base, Abbreviation) for x in word):
@@ -147,14 +149,10 @@ class Algebra:
             return self.entrywise(1 / letter.base.entry, letter.rows)
         return self._run([letter._replace(power=-letter.power)])
 
-    def _is_entrywise(self, poly: Poly) -> bool:
-        return all(isinstance(letter.base, Entrywise) for word in poly for letter in word)
-
     def _apply(self, poly: Poly, exponent: sp.Expr) -> Poly:
         """A power of a polynomial in scalars and random diagonals, entry by entry."""
-        entry = sp.Add(*(coefficient * _entry(word) for word, coefficient in poly.items())) ** exponent
-        word = max(poly, key=len)
-        return self.entrywise(entry, word[0].rows) if word else {(): entry}
+        power, word = entry(poly) ** exponent, max(poly, key=len)
+        return self.entrywise(power, word[0].rows) if word else {(): power}
 
     def _multiply(self, left: Poly, right: Poly) -> Poly:
         terms = (
@@ -185,7 +183,7 @@ class Algebra:
 
     def _run(self, run: list[Letter]) -> Poly:
         if isinstance(run[0].base, Entrywise):
-            return self.entrywise(_entry(tuple(run)), run[0].rows)
+            return self.entrywise(entry({tuple(run): sp.S.One}), run[0].rows)
         powers: dict[Base, Fraction | int] = {}
         for letter in sorted(run, key=Letter.order):
             powers[letter.base] = powers.get(letter.base, 0) + letter.power
@@ -225,7 +223,7 @@ class Algebra:
             # The entries are independent of every fixed matrix, so a single diagonal factor is replaced by its mean.
             (i,) = diagonals
             rest = self._monomial(word[:i] + word[i + 1 :])
-            return self.average(_entry(word[i : i + 1])) * self.trace(rest, word[0].rows)
+            return self.average(entry({word[i : i + 1]: sp.S.One})) * self.trace(rest, word[0].rows)
         if len(word) == 2 and word[0].base is word[1].base and isinstance(getattr(word[1].base, "node", 0), Ones):
             return word[1].rows
         turns = [word, *self._merged(flip(word))]
@@ -264,10 +262,6 @@ def _runs(word: Word) -> Iterator[list[Letter]]:
         if end == len(word) or not joins(word[end - 1], word[end]):
             yield list(word[start:end])
             start = end
-
-
-def _entry(word: Word) -> sp.Expr:
-    return sp.Mul(*(letter.base.entry for letter in word if isinstance(letter.base, Entrywise)))
 
 
 def _hides_diagonal(letter: Letter) -> bool:

@@ -38,36 +38,42 @@ def schur(algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[in
     return _named(algebra, total(part(blocks, rest, rest), negative(through)))
 
 
-def bordered(
-    algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int], last: Iterable[int]
-) -> Blocks:
-    """The whole inverse, given the inverse on `done`."""
-    corner = invert(algebra, schur(algebra, blocks, inverse, done, rest), rest, last)
-    into = negative(product(algebra, inverse, part(blocks, done, rest)))
-    out_of = negative(product(algebra, part(blocks, rest, done), inverse))
-    upper = product(algebra, into, corner)
-    whole = total(inverse, product(algebra, upper, out_of), upper, product(algebra, corner, out_of), corner)
-    return _named(algebra, whole)
+class Elimination:
+    """Inverts block matrices. Nodes in `last` go last, in that order, and scalar pivots first. It keeps its `pivots`."""
+
+    def __init__(self, algebra: Algebra, last: Iterable[int]) -> None:
+        self._algebra, self._last = algebra, list(last)
+        self.pivots: list[Poly] = []
+
+    def inverse(self, blocks: Blocks, nodes: Collection[int]) -> Blocks:
+        if not nodes:
+            return {}
+        last, candidates = self._last, [node for node in nodes if (node, node) in blocks]
+        if not candidates:
+            raise NotComputable(
+                "the expression has no limit: it inverts a square Gaussian matrix or a product of deficient rank, "
+                "and the inverse is unbounded"
+            )
+        node = min(
+            candidates, key=lambda node: (last.index(node) if node in last else -1, any(blocks[node, node]), node)
+        )
+        self.pivots.append(blocks[node, node])
+        corner = {(node, node): self._algebra.inverse(blocks[node, node])}
+        return self.bordered(blocks, corner, [node], [other for other in nodes if other != node])
+
+    def bordered(self, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int]) -> Blocks:
+        """The whole inverse, given the inverse on `done`."""
+        algebra = self._algebra
+        corner = self.inverse(schur(algebra, blocks, inverse, done, rest), rest)
+        into = negative(product(algebra, inverse, part(blocks, done, rest)))
+        out_of = negative(product(algebra, part(blocks, rest, done), inverse))
+        upper = product(algebra, into, corner)
+        whole = total(inverse, product(algebra, upper, out_of), upper, product(algebra, corner, out_of), corner)
+        return _named(algebra, whole)
 
 
 def _named(algebra: Algebra, blocks: Blocks) -> Blocks:
     return {place: algebra.abbreviated(poly) for place, poly in blocks.items()}
-
-
-def invert(algebra: Algebra, blocks: Blocks, nodes: Collection[int], last: Iterable[int]) -> Blocks:
-    """The inverse on `nodes`. Those in `last` are eliminated last, in that order, and scalar pivots come first."""
-    if not nodes:
-        return {}
-    last = list(last)
-    pivots = [node for node in nodes if (node, node) in blocks]
-    if not pivots:
-        raise NotComputable(
-            "the expression has no limit: it inverts a square Gaussian matrix or a product of deficient rank, "
-            "and the inverse is unbounded"
-        )
-    pivot = min(pivots, key=lambda node: (last.index(node) if node in last else -1, any(blocks[node, node]), node))
-    inverse = {(pivot, pivot): algebra.inverse(blocks[pivot, pivot])}
-    return bordered(algebra, blocks, inverse, [pivot], [node for node in nodes if node != pivot], last)
 
 
 def reachable(edges: Iterable[tuple[int, int]], count: int) -> list[set[int]]:

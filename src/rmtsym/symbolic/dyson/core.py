@@ -101,7 +101,9 @@ class Core:
         diagonal = {(node, node): ONE for node in range(len(sizes)) if node not in pencil.inverses}
         diagonal |= {(node, node): {(): shift} for node, shift in self.shifts.items()}
         self.matrix = blocks.total(diagonal, blocks.negative(pencil.fixed), blocks.negative(edges))
-        self.bulk = blocks.invert(algebra, self._bulk(self.matrix), self.large, pencil.inverses)
+        elimination = blocks.Elimination(algebra, pencil.inverses)
+        self.bulk, self.pivots = elimination.inverse(self._bulk(self.matrix), self.large), elimination.pivots
+        self.noise = [edge for edge in pencil.noise if not algebra.finite.intersection(edge.shape)]
         self.equations = {
             symbol: weight * algebra.trace(algebra.multiply(self.bulk.get(pair.gap, {}), pair.inner), pair.size)
             for symbol, weight, pair in self.unknowns
@@ -143,7 +145,7 @@ class Core:
     def full(self) -> Blocks:
         """The inverse of the pencil with its terms of finite rank, by Woodbury's identity."""
         matrix, small = self.bordering
-        whole = blocks.bordered(self.algebra, matrix, self.bulk, self.large, small, self.pencil.inverses)
+        whole = blocks.Elimination(self.algebra, self.pencil.inverses).bordered(matrix, self.bulk, self.large, small)
         nodes = range(len(self.pencil.sizes))
         return blocks.part(whole, nodes, nodes)
 
@@ -151,10 +153,9 @@ class Core:
     def stability(self) -> list[list[sp.Expr]]:
         """The matrix of H -> G E[X H X*] G*, with X the noise, which the second moment of the inverse must solve.
 
-        That moment is positive, so the inverse is bounded, and G is its limit, just when the spectral radius is below 1.
+        That moment is positive, so the inverse is bounded, with the limit G, just when the spectral radius is below 1.
         """
-        algebra = self.algebra
-        noise = [edge for edge in self.pencil.noise if not algebra.finite.intersection(edge.shape)]
+        algebra, noise = self.algebra, self.noise
         couples = [(e, f) for e, f in product(noise, repeat=2) if (e.name, e.transposed) == (f.name, f.transposed)]
         adjoint = {place: algebra.adjoint(poly) for place, poly in self.bulk.items()}
 

@@ -34,9 +34,9 @@ class Display:
         signed = {}
         for symbol, right in zip(unknowns, rights, strict=True):
             # The sign of a linear unknown is that of the term that drives it.
-            driving = right.xreplace({part: sp.S.Zero for part in right.free_symbols & system.linear}) or right
+            driving = right.xreplace(dict.fromkeys(right.free_symbols & system.linear, sp.S.Zero)) or right
             name, sign = self._name(sp.Dummy(), "delta" if symbol in self._nonlinear else "u"), _sign(driving)
-            self._shown[symbol], signed[name] = sign * name, (sign * symbol, _signed(sign, right))
+            self._shown[symbol], signed[name] = sign * name, (sign * symbol, sign * right)
         equations = [(name, self._scalar(right)) for name, (_, right) in signed.items()]
         values = [self._scalar(expr) for expr in exprs]
 
@@ -140,15 +140,14 @@ def _sign(expr: sp.Expr) -> int:
 
 
 def _signs_out(expr: sp.Expr) -> sp.Expr:
-    """-1/(a + b) for 1/(-a - b)."""
-    if expr.is_Pow and expr.exp.is_Integer:
-        base = _signs_out(expr.base)
-        sign = -1 if all(_sign(term) < 0 for term in sp.Add.make_args(base)) else 1
-        return sign**expr.exp * (sign * base) ** expr.exp
-    return expr.func(*map(_signs_out, expr.args)) if expr.is_Add or expr.is_Mul else expr
-
-
-def _signed(sign: int, expr: sp.Expr) -> sp.Expr:
-    """``sign * expr``, with a minus taken into a factor that is a sum."""
-    sums = [factor for factor in sp.Mul.make_args(expr) if factor.is_Add]
-    return expr / sums[0] * -sums[0] if sign < 0 and sums and _sign(expr) > 0 else sign * expr
+    """-c/(a + b) for c/(-a - b), and likewise for a factor."""
+    if expr.is_Add:
+        return sp.Add(*map(_signs_out, expr.args))
+    factors = []
+    for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(expr)):
+        if base.is_Add and exponent.is_Integer:
+            base = _signs_out(base)
+            if all(_sign(term) < 0 for term in sp.Add.make_args(base)):
+                factors, base = [*factors, sp.S.NegativeOne**exponent], -base
+        factors.append(base**exponent)
+    return sp.Mul(*factors)

@@ -81,7 +81,7 @@ def _inequality(expr: sp.Expr, back: dict[sp.Expr, sp.Expr]) -> sp.Basic:
 
 
 def _over_roots(exprs: Sequence[sp.Expr]) -> tuple[list[sp.Expr], dict[sp.Expr, sp.Expr]]:
-    """`exprs` with each positive symbol under a root written as a square, and the way back. Squared norms are positive."""
+    """`exprs` with each positive symbol or norm under a root written as a square, and the way back."""
     whole = sp.Tuple(*exprs)
     forward = {
         node: sp.Dummy(positive=True) if isinstance(node, Dot) and node.left == node.right else sp.Dummy(real=True)

@@ -163,3 +163,15 @@ def joins(left: Letter, right: Letter) -> bool:
     if left.base.family is not None:
         return left.base.family == right.base.family
     return left.base is right.base and left.transposed == right.transposed and left.rows == left.cols
+
+
+def is_entrywise(poly: Poly) -> bool:
+    """Whether `poly` is made of scalars and random diagonals alone."""
+    return all(isinstance(letter.base, Entrywise) for word in poly for letter in word)
+
+
+def entry(poly: Poly) -> sp.Expr:
+    """The diagonal entry of such a polynomial."""
+    return sp.Add(
+        *(c * sp.Mul(*(x.base.entry for x in word if isinstance(x.base, Entrywise))) for word, c in poly.items())
+    )

@@ -50,12 +50,12 @@ class Limit:
         """When the inverses are bounded, for those whose equations have a closed solution, such as p < n."""
         found = []
         for unknowns, core in self.system.stages:
-            if core and core.equations and not unknowns:
+            if core and core.noise and not unknowns:
                 matrix = sp.Matrix(core.stability)
                 real = {s: bar.symbol for s, bar in self.system.algebra.meanings.items() if isinstance(bar, Bar)}
                 matrix = matrix.xreplace(real).applyfunc(self.system.unfolded)
                 margin = sp.factor((sp.eye(matrix.rows) - matrix).det())
-                if not margin.atoms(sp.Dummy):
+                if all(symbol.is_real and not symbol.is_Dummy for symbol in margin.free_symbols):
                     found.append(sp.Mul(*(f for f in sp.Mul.make_args(margin) if not f.is_positive)) > 0)
         return [condition for condition in dict.fromkeys(found) if condition != sp.true]
 

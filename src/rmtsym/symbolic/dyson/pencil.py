@@ -39,7 +39,7 @@ class Noise(NamedTuple):
 
 @dataclass
 class Pencil:
-    """Nodes with their sizes, and edges. An outermost inverse is a pencil of its own, entered and left at its node 0."""
+    """Nodes with their sizes, and edges. An outermost inverse is a pencil of its own, entered and left at node 0."""
 
     is_inverse: bool = False
     sizes: list[sp.Expr] = field(default_factory=list)

@@ -73,7 +73,7 @@ class Perturbation:
         return Residue(form, None if is_symmetric(self.matrix) else scalar(Dot(image, image) / length))
 
     def overlap(self, residue: Residue) -> sp.Expr:
-        """The overlap at a simple spike. If the determinant is a scalar formula, the residue is a quotient by its slope."""
+        """The overlap at a simple spike. If the determinant is a scalar, the residue is a quotient by its slope."""
         if residue.norm is not None:
             return residue.form**2 / residue.norm
         unknowns = self.system.needs([residue.form]).intersection(self.system.equations)

@@ -12,6 +12,7 @@ from ...core.scalars import Dot, ScalarNode, Tr
 from ..coefficients import Coefficient
 from .algebra import Algebra
 from .core import Core
+from .inequalities import roots
 from .letters import Abbreviation, Average, Bar, Base, Determinant, Letter, Poly, Resolvent, Trace, add
 from .paths import Paths
 from .pencil import Linearisation, Pencil
@@ -43,6 +44,7 @@ class System:
         self.linearisation = Linearisation(self.algebra, self.scalar)
         self._cores: dict[Hashable, Core] = {}
         self._scalars: dict[sp.Expr, sp.Expr] = {}
+        self._eliminated: dict[sp.Expr, sp.Expr] = {}
         self._known: dict[sp.Expr, sp.Expr] = {}
         self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
         self.linear: set[sp.Symbol] = set()
@@ -133,7 +135,10 @@ class System:
                     closed[symbol] = formula
         expr = expr.xreplace(closed | self._known)
         traces = {symbol for symbol in expr.free_symbols if isinstance(meanings.get(symbol), Trace | Average)}
-        return tidy(expr, traces | self.linear)
+        forms = [tidy(expr, traces | self.linear)]
+        if traces & self._eliminated.keys():
+            forms.append(tidy(expr.xreplace(self._eliminated), traces))
+        return min(forms, key=size)
 
     def _repeats(self, unknowns: Sequence[sp.Symbol], inverted: sp.MatrixExpr) -> bool:
         """Whether these are the equations of the transposed inverse again; if so, they take its unknowns."""
@@ -152,6 +157,17 @@ class System:
         factor, trace = right.as_independent(sp.Dummy, as_Add=False)
         if isinstance(self.algebra.meanings.get(trace), Trace) and sp.numer(factor).is_nonzero:
             self._known.setdefault(trace, symbol / factor)
+
+    def _eliminate(self, symbol: sp.Symbol, solution: sp.Expr) -> None:
+        """If a solved unknown is a function of one trace, later formulas may be shorter with it in place of that trace."""
+        traces = [part for part in solution.free_symbols if isinstance(self.algebra.meanings.get(part), Trace)]
+        if (
+            len(traces) == 1
+            and size(solution) <= WRITTEN_OUT
+            and all(s.is_Dummy or s.is_nonzero for s in solution.free_symbols)
+        ):
+            for root in roots(solution - symbol, traces[0], degree=1) or []:
+                self._eliminated[traces[0]] = root
 
     def _translate(self, expr: sp.Expr) -> sp.Expr:
         if isinstance(expr, Tr | sp.Trace):
@@ -220,9 +236,10 @@ class System:
                 if symbol not in slope.free_symbols:
                     if slope == 1:
                         raise NotComputable("the limit is infinite: a square sample covariance has no bounded inverse")
-                    solution = right.xreplace({symbol: sp.S.Zero}) / (1 - slope)
-                    meanings[symbol] = self.tidy(solution)
+                    solution = self.tidy(right.xreplace({symbol: sp.S.Zero})) / (1 - self.tidy(slope))
+                    meanings[symbol] = solution if slope.atoms(sp.Dummy) and not ridgeless else self.tidy(solution)
                     self.solved.add(symbol)
+                    self._eliminate(symbol, meanings[symbol])
                     return ()
         self.equations |= {symbol: equations[symbol] for symbol in kept}
         return tuple(kept)

@@ -1,4 +1,4 @@
-"""The shortest of a few equal forms of a formula. Cancelling on paper also spares the cancellation in floating point."""
+"""The shortest of a few equal forms of a formula. Cancelling on paper also spares cancelling in floating point."""
 
 from collections.abc import Collection
 
