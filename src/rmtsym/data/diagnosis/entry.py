@@ -1,0 +1,95 @@
+"""``rs.diagnose``."""
+
+from numbers import Integral, Real
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from ...core.errors import InputError, NotComputable
+from ...simulate.arrays import real_array
+from ..files.options import listing
+from .distances import distances
+from .methods import Method, Task, derived_rates, methods
+from .result import Diagnosis, Outlook
+from .unbiased import Estimates
+from .validation import Folds
+
+FEWEST = 10  # Points in a class.
+MAX_ORDER = 5000  # Of the matrices that are multiplied and inverted: min(n, p).
+
+
+def diagnose(data: ArrayLike, labels: ArrayLike, *, ridge: float = 1.0, seed: int = 0) -> Diagnosis:
+    """How far apart the two classes of `labels` are, and the error that each method should make on `data`.
+
+    `data` has one sample in each row. Class 1 is the label that sorts first. `ridge` is that of LDA, in units of the
+    columns' mean variance. `seed` draws the folds of the cross-validation.
+    """
+    if not isinstance(ridge, Real) or not 1e-6 <= float(ridge) <= 1e6:
+        raise InputError(f"ridge must lie between 1e-6 and 1e6, not {ridge!r}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a non-negative integer, not {seed!r}")
+    data = real_array(data, "data")
+    if data.ndim != 2 or not data.size:
+        raise InputError(f"data must be a matrix with one sample in each row, not of shape {data.shape}")
+    if min(data.shape) > MAX_ORDER:
+        raise InputError(f"data has shape {data.shape}: rows or columns must number at most {MAX_ORDER}")
+    names, members = _classes(labels, len(data))
+    scaled, unit = _scaled(data, members)
+    p = scaled.shape[1]
+    if p > len(scaled):  # Every method sees only inner products, which a basis of the points' span keeps.
+        scaled = np.linalg.qr(scaled.T, mode="r").T
+    classes = [scaled[rows] for rows in members]
+    estimates = Estimates(classes, p)
+    found = distances(estimates)
+    outlooks = {
+        key: _outlook(method, Task(estimates, Folds(classes, method.most, seed), ridge, np.random.default_rng(seed)))
+        for key, method in methods(scaled.shape[1] / p).items()
+    }
+    return Diagnosis(names, (len(classes[0]), len(classes[1])), p, data.shape[1] - p, unit**2, ridge, found, outlooks)
+
+
+def _classes(labels: ArrayLike, n: int) -> tuple[tuple[str, str], list[np.ndarray]]:
+    labels = np.asarray(labels)
+    if labels.shape not in ((n,), (n, 1)):
+        raise InputError(f"labels must hold one label for each of the {n} rows, but has shape {labels.shape}")
+    labels = labels.ravel() if labels.dtype.kind in "biuf" else labels.ravel().astype(str)
+    values, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    names = [str(value) for value in values]
+    if {"nan", "<NA>"} & set(names):
+        raise InputError(f"the label at index {int(np.isin(labels.astype(str), ['nan', '<NA>']).argmax())} is missing")
+    if len(names) != 2:
+        raise InputError(f"a diagnosis compares two classes, but the labels have {len(names)}: {listing(names)}")
+    if counts.min() < FEWEST:
+        raise InputError(f"class {listing([names[counts.argmin()]])} has {counts.min()} rows, and needs {FEWEST}")
+    return (names[0], names[1]), [np.flatnonzero(index == a) for a in (0, 1)]
+
+
+def _scaled(data: np.ndarray, members: list[np.ndarray]) -> tuple[np.ndarray, float]:
+    """The columns that vary, centred and divided by one `unit` so that their variance within a class averages 1."""
+    if not 1e-60 < np.abs(data).max() < 1e60:
+        raise InputError("the largest entry must lie between 1e-60 and 1e60, since fourth powers are taken. Rescale.")
+    varying = data[:, data.max(axis=0) > data.min(axis=0)]
+    varying -= varying.mean(axis=0)
+    if not any(np.ptp(varying[rows], axis=0).any() for rows in members):
+        raise InputError("no column varies within a class, so there is no noise to measure")
+    unit = float(np.sqrt(np.mean([varying[rows].var(axis=0, ddof=1) for rows in members])))
+    if unit < 1e-12 * np.abs(varying).max():
+        raise InputError("the variation within the classes is lost in the rounding of the gap between them")
+    varying /= unit
+    return varying, unit
+
+
+def _outlook(method: Method, task: Task) -> Outlook:
+    minimal = derived_rates(method.score()).minimal
+    rates = {
+        name: rate if isinstance(rate, sp.Rational) or rate is None else str(rate) for name, rate in minimal.items()
+    }
+    try:
+        predicted = method.predict(method, task)
+        validated, error = task.folds.errors(lambda training, x: method.run(training, x, task.ridge))
+    except NotComputable as reason:
+        return Outlook(method.title, rates, task.folds.sizes, refusal=str(reason))
+    if predicted.mean() > 0.5:  # Noise in the estimates can reverse a signal that is 0. No method is worse than chance.
+        predicted *= 0.5 / predicted.mean()
+    return Outlook(method.title, rates, task.folds.sizes, tuple(predicted.tolist()), tuple(validated.tolist()), error)

@@ -1,0 +1,154 @@
+"""Each method: its score for the engines, its prediction from the derived moments, and the algorithm itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import sympy as sp
+from scipy.optimize import brentq
+from scipy.special import ndtr
+
+from ...core.errors import NotComputable
+from ...core.scalars import dot, logdet, tr
+from ...models import ridge_lda
+from ...simulate.discriminants import lda_scores, lower_factor, qda_scores
+from ...simulate.kernel_methods import lssvm_scores
+from ...simulate.mixture import Mixture
+from ...simulate.reduced import sample_qda
+from ...symbolic.rates.entry import rates
+from . import ridge, scores
+from .unbiased import Estimates, g, mu
+from .validation import Folds, Pair
+
+_SHAPE_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Predict for the training sets of `folds`. The data are scaled so that tr C = p."""
+
+    estimates: Estimates
+    folds: Folds
+    ridge: float
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
+class Method:
+    """`moments` gives the mean and the variance of `score` in each class. `most` limits the training set."""
+
+    title: str
+    score: Callable[[], sp.Expr]
+    moments: Callable[[], scores.Moments]
+    predict: Callable[["Method", Task], np.ndarray]
+    run: Callable[[Pair, np.ndarray, float], np.ndarray]
+    most: int = 10**9
+
+
+derived_rates: Callable[[sp.Expr], Any] = cache(rates)
+
+
+def _margins(method: Method, task: Task) -> np.ndarray:
+    """How many standard deviations each class's mean score lies on its own side of 0."""
+    means, variances = (
+        [task.estimates(each, task.folds.sizes, clip=True) for each in part] for part in method.moments()
+    )
+    if min(variances) <= 0:
+        raise NotComputable("the estimate of the score's variance is not positive")
+    return np.array([1, -1]) * means / np.sqrt(variances)
+
+
+def _gaussian(method: Method, task: Task) -> np.ndarray:
+    return ndtr(-_margins(method, task))
+
+
+def _ridge(method: Method, task: Task) -> np.ndarray:
+    seen = np.mean([ridge.observe(training, task.ridge) for training in task.folds.trainings()], axis=0)
+    values = dict(zip([*ridge.OBSERVABLES, ridge_lda.n1, ridge_lda.n2], [*seen, *task.folds.sizes], strict=True))
+    means, variances = (np.array([float(each.xreplace(values)) for each in part]) for part in method.moments())
+    if variances.min() <= 0:
+        raise NotComputable("the score does not vary within a class")
+    return ndtr(np.array([-1, 1]) * means / np.sqrt(variances))
+
+
+def _qda(method: Method, task: Task) -> np.ndarray:
+    """The score is skewed. Its mean and variance are the derived ones; the rest of its law is that of a stand-in."""
+    estimates, least = task.estimates, min(task.folds.sizes)
+    if least <= estimates.p + 4:
+        raise NotComputable(f"it needs more than p + 4 = {estimates.p + 4} training points in each class, not {least}")
+    for covariance in estimates.covariances:
+        lower_factor(covariance, "a class's covariance")
+    stand_in, errors = _stand_in(estimates, task.folds.sizes), []
+    for a, (sign, margin) in enumerate(zip((1, -1), _margins(method, task), strict=True), 1):
+        draws = sign * sample_qda(stand_in, a, _SHAPE_DRAWS, task.rng, rule="debiased")
+        errors.append(np.mean(draws - draws.mean() < -margin * draws.std()))
+    return np.array(errors)
+
+
+def _stand_in(estimates: Estimates, sizes: tuple[int, int]) -> Mixture:
+    """Classes like the sample's, with the spread of its eigenvalues and its gap shrunk to their unbiased sizes."""
+    ratios, basis = scipy.linalg.eigh(*estimates.covariances)
+    logs = np.log(np.maximum(ratios, 1e-12 * ratios[-1]))
+    level, spread = estimates(logdet(g.C1) - logdet(g.C2)) / estimates.p, logs - logs.mean()
+    target = estimates(tr(g.C1 * g.C2.inv()) + tr(g.C2 * g.C1.inv()))
+
+    def excess(kept: float) -> float:
+        return float(2 * np.cosh(level + kept * spread).sum() - target)
+
+    kept = 0.0 if excess(0) >= 0 else 1.0 if excess(1) <= 0 else brentq(excess, 0, 1)
+    gap = estimates.gap @ basis
+    gap *= np.sqrt(estimates(dot(mu, g.C2.inv() * mu), clip=True) / max(gap @ gap, 1e-300))
+    return Mixture((gap, 0 * gap), (np.exp(level + kept * spread), np.ones(len(gap))), sizes)
+
+
+@cache
+def _kernel_moments() -> scores.Moments:
+    """The leading terms of the expansion for f(t) = exp(-t/2). The data are scaled so that tau = 2."""
+    found = derived_rates(scores.lssvm())
+
+    def concrete(formula: sp.Expr) -> sp.Expr:
+        return scores.KERNEL.substitute(formula, lambda t: sp.exp(-t / 2)).xreplace({g.tau: sp.S(2)})
+
+    return list(map(concrete, found.means)), list(map(concrete, found.variances))
+
+
+def _nearest_centroid(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
+    first, second = (points.mean(axis=0) for points in training)
+    return (x - (first + second) / 2) @ (first - second)
+
+
+def methods(stretch: float) -> dict[str, Method]:
+    """`stretch` is the number of columns of the data as they are held, over the true dimension."""
+
+    def lssvm(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
+        first, second = training
+        threshold = (len(first) - len(second)) / (len(first) + len(second))
+        return lssvm_scores(first, second, x, lambda t: np.exp(-stretch * t / 2)) - threshold
+
+    return {
+        "centroid": Method(
+            "nearest centroid",
+            scores.centroid,
+            lambda: scores.exact_moments(scores.centroid()),
+            _gaussian,
+            _nearest_centroid,
+        ),
+        "lda": Method(
+            "ridge LDA",
+            scores.ridge_lda,
+            ridge.moments,
+            _ridge,
+            lambda training, x, ridge: lda_scores(training[0], training[1], x, ridge, debias=True),
+        ),
+        "qda": Method(
+            "QDA",
+            scores.qda,
+            lambda: scores.exact_moments(scores.qda()),
+            _qda,
+            lambda training, x, _: qda_scores(training[0], training[1], x, "debiased"),
+        ),
+        "lssvm": Method("LS-SVM", scores.lssvm, _kernel_moments, _gaussian, lssvm, most=2000),
+    }

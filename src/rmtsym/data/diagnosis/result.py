@@ -1,0 +1,194 @@
+"""A diagnosis, and how it reads."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from ...core.steps import Step, Steps, equation
+from ...core.text import Prose, to_latex, to_markdown
+from ..files.options import shown
+from .distances import DISTANCES, Estimate
+from .methods import methods
+from .unbiased import mean_of, observed, terms
+
+_TITLES = {"norm_mu2": "|mu|^2", "trace_dC": "tr dC", "trace_dC2": "tr dC^2"}
+_LATEX = {
+    "norm_mu2": r"\|\mu\|^2",
+    "trace_dC": r"\operatorname{tr}\Delta C",
+    "trace_dC2": r"\operatorname{tr}\Delta C^2",
+}
+# The key of each distance among the rates, the power of that quantity which it is, and its power of a variance.
+_RATES = {"norm_mu2": ("norm_mu", 2, 1), "trace_dC": ("trace_dC", 1, 1), "trace_dC2": ("trace_dC2", 1, 2)}
+Grid = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One method, trained on `sizes` points: its minimal `rates`, and its error on each class, or why it has none."""
+
+    title: str
+    rates: dict[str, Any]
+    sizes: tuple[int, int]
+    predicted_by_class: tuple[float, ...] | None = None
+    cross_validated_by_class: tuple[float, ...] | None = None
+    standard_error: float | None = None
+    refusal: str | None = None
+
+    @property
+    def predicted(self) -> float | None:
+        """The mean of the two classes' errors, from the derived formulas."""
+        return None if self.predicted_by_class is None else sum(self.predicted_by_class) / 2
+
+    @property
+    def cross_validated(self) -> float | None:
+        return None if self.cross_validated_by_class is None else sum(self.cross_validated_by_class) / 2
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """`p` counts the columns that vary. `scaled` has the distances in units of `variance`, the columns' mean variance."""
+
+    classes: tuple[str, str]
+    sizes: tuple[int, int]
+    p: int
+    constant_columns: int
+    variance: float
+    ridge: float
+    scaled: dict[str, Estimate]
+    methods: dict[str, Outlook]
+
+    @property
+    def distances(self) -> dict[str, Estimate]:
+        """|mu1 - mu2|^2, tr(C1 - C2) and tr (C1 - C2)^2, in the units of the data."""
+        return {name: each.times(self.variance ** _RATES[name][2]) for name, each in self.scaled.items()}
+
+    def over_rate(self, method: str, distance: str) -> float | None:
+        """The scaled distance over the power of p that the method needs; None if it has no such rate."""
+        key, power, _ = _RATES[distance]
+        rate, value = self.methods[method].rates[key], self.scaled[distance].value
+        size = abs(value) if distance == "trace_dC" else max(value, 0)
+        return size / self.p ** float(power * rate) if isinstance(rate, sp.Rational) else None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON."""
+        fields = ("predicted", "cross_validated", "standard_error", "predicted_by_class", "cross_validated_by_class")
+        return {
+            "classes": self.classes,
+            "sizes": self.sizes,
+            "p": self.p,
+            "variance": self.variance,
+            "ridge": self.ridge,
+            "distances": {name: {**vars(each), "interval": each.interval} for name, each in self.distances.items()},
+            "methods": {
+                key: {
+                    **{name: getattr(outlook, name) for name in (*fields, "refusal")},
+                    "training_sizes": outlook.sizes,
+                    "rates": {name: None if rate is None else str(rate) for name, rate in outlook.rates.items()},
+                    "over_rate": {name: self.over_rate(key, name) for name in _RATES},
+                }
+                for key, outlook in self.methods.items()
+            },
+        }
+
+    @property
+    def steps(self) -> Steps:
+        products = dict.fromkeys(product for formula in DISTANCES.values() for product in terms(formula))
+        means = [equation(sp.Function("E")(observed(sp.Mul(*each))), mean_of(each)) for each in products]
+        steps = [
+            Step(
+                "assumed", Prose(r"The rows are independent, class $a$ is $N(\mu_a, C_a)$, and $\mu = \mu_1 - \mu_2$.")
+            ),
+            Step("derived", "Each product of traces is estimated without bias by solving means such as these:", means),
+            Step("assumed", Prose(r"In $\operatorname{tr}\Delta C^2$, a U-statistic frees that from the kurtosis.")),
+        ]
+        for method in methods(1).values():
+            mean, variance = (_in_gap(part[0]) for part in method.moments())
+            formulas = [equation(sp.Symbol("M1"), mean), equation(sp.Symbol("V1"), variance)]
+            steps.append(Step("derived", f"The mean and variance of the score of {method.title} in class 1:", formulas))
+        laws = Prose(
+            r"For ridge LDA, with $d$ the gap of the sample means and $Q$ the resolvent, $q = d^T Q d$, $w_a = d^T Q S_a Q d$ "
+            r"and $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$. "
+            "The score of LS-SVM is its leading term, the centred contrast of mean affinities. Scores are Gaussian, "
+            "except that QDA's takes its shape from draws for two classes with the estimated traces."
+        )
+        return Steps(
+            [*steps, Step("assumed", laws), Step("simulated", "The cross-validation runs each method itself.")]
+        )
+
+    def _blocks(self) -> list[str | Grid]:
+        (first, second), (n1, n2) = map(shown, self.classes), self.sizes
+        constant = f", leaving out {self.constant_columns} constant columns" if self.constant_columns else ""
+        return [
+            f"Class 1 is {first} ({n1} rows) and class 2 is {second} ({n2} rows), in p = {self.p}{constant}.",
+            self._distance_grid(),
+            f"Each distance over the least order that a method needs, in units of the mean variance {self.variance:.4g}:",
+            self._rate_grid(),
+            "Error, as the mean of the two classes' errors:",
+            self._error_grid(),
+            *self._remarks(),
+        ]
+
+    def _distance_grid(self) -> Grid:
+        grid = [["distance", "estimate", "standard error", "95% interval", "plug-in"]]
+        for name, each in self.distances.items():
+            interval = "{:.4g} to {:.4g}".format(*each.interval)
+            numbers = f"{each.value:.4g}", f"{each.standard_error:.3g}", interval, f"{each.plug_in:.4g}"
+            grid.append([_TITLES[name], *numbers])
+        return grid
+
+    def _rate_grid(self) -> Grid:
+        def cell(method: str, name: str) -> str:
+            key, power, _ = _RATES[name]
+            rate, ratio = self.methods[method].rates[key], self.over_rate(method, name)
+            if ratio is None:
+                return rate or "blind to it"
+            order = {0: "1", 1: "p"}.get(power * rate, f"p^({power * rate})")
+            return f"{ratio:.3g} x {order}" + " (may be 0)" * (math.prod(self.scaled[name].interval) <= 0)
+
+        rows = ([outlook.title, *(cell(key, name) for name in _RATES)] for key, outlook in self.methods.items())
+        return [["method", *_TITLES.values()], *rows]
+
+    def _error_grid(self) -> Grid:
+        grid = [["method", "predicted", "cross-validated", "training rows"]]
+        for each in self.methods.values():
+            if each.refusal is None:
+                validated = f"{each.cross_validated:.1%} +/- {each.standard_error:.1%}"
+                grid.append([each.title, f"{each.predicted:.1%}", validated, "{} + {}".format(*each.sizes)])
+        return grid
+
+    def _remarks(self) -> list[str]:
+        remarks = []
+        for each in self.methods.values():
+            if each.predicted is None or each.cross_validated is None or each.standard_error is None:
+                remarks.append(f"{each.title} is left out: {each.refusal}.")
+            elif abs(each.predicted - each.cross_validated) > max(3 * each.standard_error, 0.01):
+                remarks.append(f"The Gaussian theory does not fit {each.title} here: trust the cross-validation.")
+        return remarks
+
+    def __repr__(self) -> str:
+        def plain(grid: Grid) -> str:
+            widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+            return "".join("  " + "   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in grid)
+
+        return "\n".join(block if isinstance(block, str) else plain(block) for block in self._blocks()).rstrip()
+
+    def _repr_markdown_(self) -> str:
+        def table(grid: Grid) -> str:
+            header, *rows = ("| " + " | ".join(map(to_markdown, row)) + " |" for row in grid)
+            return "\n".join([header, "|---" * len(grid[0]) + "|", *rows])
+
+        return "\n\n".join(to_markdown(block) if isinstance(block, str) else table(block) for block in self._blocks())
+
+    def latex(self) -> str:
+        rows = [
+            rf"{_LATEX[name]} & \text{{{each.value:.4g}}} \pm \text{{{each.standard_error:.3g}}}"
+            for name, each in self.distances.items()
+        ]
+        rows += [" & ".join(rf"\text{{{to_latex(cell)}}}" for cell in row) for row in self._error_grid()]
+        return r"\begin{array}{llll}" + r" \\ ".join(rows) + r"\end{array}"
+
+
+def _in_gap(formula: sp.Expr) -> sp.Expr:
+    return sp.Add(*(coefficient * sp.Mul(*product) for product, coefficient in terms(formula).items()))
