@@ -72,6 +72,7 @@ from .simulate.reduced import sample_lda as sample_lda
 from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
 from .symbolic.derivative import derivative as derivative
+from .symbolic.expansions import expand as expand
 from .symbolic.lower import normal_form as normal_form
 from .symbolic.moments import cumulant as cumulant
 from .symbolic.moments import expectation as expectation
