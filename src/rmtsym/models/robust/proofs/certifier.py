@@ -1,0 +1,172 @@
+"""``certify=True``: which regime holds, and the enclosure of each quantity in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Decimal
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from ....core.errors import InputError, NotComputable
+from ....core.mean import Mean
+from ....core.parse import exact
+from ....core.steps import Step, Steps
+from ....numeric.digits import Digits, Effort, confirmed
+from ....numeric.enclosure.balls import Balls
+from ....numeric.enclosure.interval import Attempt, Enclosure, proved, rounded
+from ....numeric.enclosure.roots import require
+from ....numeric.enclosure.signs import integrand
+from ....numeric.enclosure.support import enclose_support, t, w
+from ..branch import Branch
+from ..signals import Strength
+from ..symbols import b, c, m
+from ..theory import theory
+from .proof import Estimates, Proof
+from .weights import shape
+
+_UNBOUNDED = "The texture is unbounded and phi does not stay below 1/c, so b and the spectrum are unbounded."
+_NO_MEAN = "v is of the order of 1/tau near 0, and 1/tau has no mean."
+_BELOW = "The strength is proved not to exceed the threshold."
+_AT_ROOT = "m_+ lies inside a proved change of sign of x', which has at most one root."
+_AT_POLE = "x' is proved positive up to a point next to the pole, beyond which x and h have bounded slopes."
+_SPIKE = "The strength is proved to exceed the threshold, and the increasing function 1 + F to change sign."
+_TIE = "The strength cannot be told apart from the threshold, so the interval covers both sides of it."
+
+
+@dataclass(frozen=True)
+class BranchEstimates:
+    """The model's own estimates."""
+
+    branch: Branch
+
+    def gamma(self, digits: int) -> Digits:
+        return confirmed(lambda effort: {"gamma": self.branch.weighting.gamma(effort)}, digits)["gamma"]
+
+    def position(self, strength: sp.Expr | None, digits: int) -> Digits:
+        def compute(effort: Effort) -> dict[str, Any]:
+            point = (
+                self.branch.edge(effort) if strength is None else self.branch.spike(effort, Strength(strength, None))
+            )
+            return {"m": point.position}
+
+        return confirmed(compute, digits)["m"]
+
+
+class Certifier:
+    """Enclosures for the model whose estimates come from `branch`, or from `estimates`."""
+
+    def __init__(self, branch: Branch, estimates: Estimates | None = None) -> None:
+        weighting = branch.weighting
+        self._texture, self._ratio, self._isotropic = weighting.texture, weighting.ratio, branch.scatter is None
+        self._shape, self._estimates = shape(weighting.weight, self._ratio), estimates or BranchEstimates(branch)
+        self._proofs: dict[Attempt, Proof] = {}
+
+    def gamma(self, digits: int) -> Enclosure:
+        how = (
+            "Tyler's estimator is given the scale of C."
+            if self._shape.is_tyler
+            else ("The balance of the weights does not decrease with gamma, and is proved to pass 1.")
+        )
+        return self._prove("gamma", digits, lambda proof: Enclosure.of(proof.gamma, digits, _steps(how)))
+
+    def edge(self, digits: int) -> Enclosure:
+        return self._on_branch("the edge", digits, self._edge)
+
+    def threshold(self, digits: int) -> Enclosure:
+        def prove(proof: Proof) -> Enclosure:
+            if not self._is_bounded:
+                return Enclosure.exactly(np.inf, _steps(_UNBOUNDED))
+            if not self._shape.has_mean(self._texture):
+                return Enclosure.exactly(0, _steps(_NO_MEAN))
+            return Enclosure.of(_threshold(proof), digits, _steps(_edge_reason(proof)))
+
+        return self._on_branch("the threshold", digits, prove)
+
+    def at(self, name: str, strength: Any, digits: int) -> Any:
+        """The "spike" or the "alignment". An array of strengths gives an array of enclosures."""
+        if not isinstance(strength, str) and np.ndim(strength):
+            return np.frompyfunc(lambda one: self.at(name, one, digits), 1, 1)(np.asarray(strength, dtype=object))
+        strength = exact(strength, "strength")
+        if strength < 0:
+            raise InputError(f"the strength cannot be negative, but it is {strength}")
+        return self._on_branch(f"the {name}", digits, lambda proof: self._at(proof, name == "spike", strength))
+
+    def support(self, roots: Callable[[Effort], Any], digits: int) -> list[tuple[Enclosure, Enclosure]]:
+        """With w = -1/m and t = c b, the inverse map is a sample covariance's. `roots` estimates w at each edge."""
+        formulas = theory()
+        in_t = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
+        x = Mean(in_t.xreplace({b: t / c, m: -1 / w}), t).subs(c, self._ratio)
+        return enclose_support(x, self._texture, roots, digits, lambda *run: _Noise(self._proof(*run)))
+
+    @property
+    def _is_bounded(self) -> bool:
+        return bool(self._shape.saturates or self._texture.support[1].is_finite)
+
+    def _edge(self, proof: Proof, *reasons: str) -> Enclosure:
+        if not self._is_bounded:
+            return Enclosure.exactly(np.inf, _steps(_UNBOUNDED))
+        return Enclosure.of(proof.edge.x, proof.attempt.digits, _steps(*reasons, _edge_reason(proof)))
+
+    def _at(self, proof: Proof, spike: bool, strength: sp.Expr) -> Enclosure:
+        if strength and self._is_bounded:
+            if not self._shape.has_mean(self._texture):
+                return Enclosure.exactly(np.inf if spike else 0, _steps(_NO_MEAN))
+            excess = proof.balls.convert(strength) - _threshold(proof)
+            if excess > 0:
+                return Enclosure.of(proof.spike(strength)[not spike], proof.attempt.digits, _steps(_SPIKE))
+            if not excess < 0:
+                return self._tie(proof, spike, strength)
+        return self._edge(proof, _BELOW) if spike else Enclosure.exactly(0, _steps(_BELOW))
+
+    def _tie(self, proof: Proof, spike: bool, strength: sp.Expr) -> Enclosure:
+        """The strength may be the threshold itself, as 1/2 is for Marchenko and Pastur's law at c = 1/4."""
+        attempt, formulas = proof.attempt, proof.formulas
+        if spike:
+            return Enclosure.of(proof.at_threshold(strength, formulas.x), attempt.digits, _steps(_TIE))
+        # An alignment that may be 0 has no significant digit, so first look well past the digits of the input.
+        looked = attempt.accuracy(1) > len(f"{strength}{self._ratio}") + 10
+        require(looked, "the strength could not be told apart from the threshold")
+        most = abs(proof.at_threshold(strength, formulas.alignment))
+        require(most < attempt.width(0), "the interval stays wider than was asked")
+        return Enclosure(Decimal(0), rounded(most.upper(), 2, ROUND_CEILING), Steps(_steps(_TIE)))
+
+    def _on_branch(self, name: str, digits: int, prove: Callable[[Proof], Enclosure]) -> Enclosure:
+        if not self._isotropic:
+            raise NotComputable(f"{name} can be certified only when the scatter is the identity")
+        return self._prove(name, digits, prove)
+
+    def _prove(self, name: str, digits: int, prove: Callable[[Proof], Enclosure]) -> Enclosure:
+        return proved(name, lambda attempt, balls: prove(self._proof(attempt, balls)), digits)
+
+    def _proof(self, attempt: Attempt, balls: Balls) -> Proof:
+        if attempt not in self._proofs:
+            self._proofs[attempt] = Proof(self._shape, self._texture, self._ratio, self._estimates, attempt, balls)
+        return self._proofs[attempt]
+
+
+class _Noise:
+    """c b as a function of the texture."""
+
+    def __init__(self, proof: Proof) -> None:
+        self._weights, self._ratio, self.breaks = proof.weights, proof.ratio, proof.weights.breaks
+
+    def at(self, points: Any) -> list[Any]:
+        return [self._ratio * self._weights.at(points)[1]]
+
+    def around(self, boxes: Any) -> list[Any]:
+        return [self._ratio * self._weights.around(boxes)[1]]
+
+
+def _threshold(proof: Proof) -> arb:
+    assert proof.edge.h is not None
+    return -1 / proof.edge.h
+
+
+def _edge_reason(proof: Proof) -> str:
+    return _AT_POLE if proof.edge.lower is None else _AT_ROOT
+
+
+def _steps(*reasons: str) -> list[Step]:
+    return [Step("evaluated", " ".join(["Enclosed in ball arithmetic, from the model's derived formulas.", *reasons]))]
