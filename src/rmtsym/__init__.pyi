@@ -48,6 +48,7 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.dyson.spikes import Spikes as Spikes
 from .numeric.dyson.spikes import spikes as spikes
+from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
