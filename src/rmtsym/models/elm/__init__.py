@@ -1,0 +1,1 @@
+"""The extreme learning machine: ridge regression on a layer of random features."""

@@ -1,0 +1,148 @@
+"""The kernel of a random feature, E sigma(w'x) sigma(w'z) for standard normal w, in closed form.
+
+By Price's theorem its derivative in the correlation r is a b times the kernel of sigma'. So sigma is differentiated
+until its Gaussian integral is elementary, and the result is integrated back from r = 0, where the kernel is a product.
+"""
+
+from functools import cache
+from itertools import product
+
+import sympy as sp
+
+from ..core.errors import NotComputable
+
+t = sp.Symbol("t", real=True)
+# The norms of the two inputs, and the cosine of their angle.
+a, b = sp.symbols("a b", positive=True)
+r = sp.Symbol("r", real=True)
+_MOST_DERIVATIVES = 3
+
+
+@cache
+def feature_kernel(sigma: sp.Expr) -> sp.Expr:
+    """E sigma(a u) sigma(b v), for standard normal u and v with correlation r. `sigma` is a formula in t."""
+    slopes = _slopes(sigma)
+    kernel = _elementary_kernel(slopes[-1])
+    for k in reversed(range(len(slopes) - 1)):
+        mean = _mean(slopes, k)
+        kernel = mean * mean.subs(a, b) + a * b * _from_zero(kernel, r)
+    return sp.factor_terms(_multiplied_out(kernel))
+
+
+@cache
+def feature_mean(sigma: sp.Expr) -> sp.Expr:
+    """E sigma(a u), for standard normal u."""
+    return _mean(_slopes(sigma), 0)
+
+
+@cache
+def _slopes(sigma: sp.Expr) -> list[sp.Expr]:
+    """sigma and its derivatives, up to the first that is elementary."""
+    # Written with one step function, sigma and each derivative take the midpoint of their jump at 0.
+    side = sp.Dummy(positive=True)
+    left, right = (sigma.subs(t, sign * side).subs(side, sign * t) for sign in (-1, 1))
+    slopes = [left + sp.Heaviside(t) * sp.expand(right - left)]
+    while not _is_elementary(slopes[-1]):
+        if len(slopes) > _MOST_DERIVATIVES:
+            raise NotComputable(
+                f"the kernel of {sigma} has no closed form here: no derivative up to order {_MOST_DERIVATIVES} is a "
+                "spike at 0, or made of polynomials, exponentials, sines and Gaussians"
+            )
+        # t delta(t) = 0, and likewise for any smooth factor.
+        terms = sp.Add.make_args(sp.expand(slopes[-1].diff(t)))
+        slopes.append(sp.Add(*map(_sifted, terms)))
+    return slopes
+
+
+def _sifted(term: sp.Expr) -> sp.Expr:
+    term = term.expand(diracdelta=True, wrt=t)
+    factor = term.coeff(sp.DiracDelta(t))
+    return factor.subs(t, 0) * sp.DiracDelta(t) if factor else term
+
+
+def _is_elementary(function: sp.Expr) -> bool:
+    return not (function / sp.DiracDelta(t)).has(t) or _pieces(function) is not None
+
+
+def _pieces(function: sp.Expr) -> list[tuple[sp.Expr, int, sp.Expr, sp.Expr]] | None:
+    """`function` as a sum of c t^k exp(slope t - curvature t^2/2), or None."""
+    pieces = []
+    for term in sp.Add.make_args(sp.expand(function.rewrite([sp.sin, sp.cos, sp.sinh, sp.cosh], sp.exp))):
+        constant, rest = term.as_independent(t, as_Add=False)
+        exponent = sp.Add(*(factor.exp for factor in sp.Mul.make_args(rest) if isinstance(factor, sp.exp)))
+        monomial = sp.Mul(*(factor for factor in sp.Mul.make_args(rest) if not isinstance(factor, sp.exp)))
+        if not (monomial.is_polynomial(t) and exponent.is_polynomial(t)) or sp.degree(exponent, t) > 2:
+            return None
+        if (curvature := -exponent.diff(t, 2)).is_nonnegative is not True:
+            return None
+        pieces.append((constant, int(sp.degree(monomial, t)), exponent.diff(t).subs(t, 0), curvature))
+    return pieces
+
+
+def _elementary_kernel(first: sp.Expr, second: sp.Expr | None = None) -> sp.Expr:
+    """E first(a u) second(b v), by completing the square. The second function is by default the first."""
+    if first.has(sp.DiracDelta):
+        return (first / sp.DiracDelta(t)) ** 2 / (2 * sp.pi * a * b * sp.sqrt(1 - r**2))
+    covariance, slopes = sp.Matrix([[a**2, a * b * r], [a * b * r, b**2]]), sp.Matrix(sp.symbols("s:2", cls=sp.Dummy))
+    total = sp.S.Zero
+    for left, right in product(_pieces(first) or (), _pieces(first if second is None else second) or ()):
+        damping = sp.eye(2) + covariance * sp.diag(left[3], right[3])
+        determinant = sp.expand(damping.det())
+        exponent = sp.expand((slopes.T * damping.adjugate() * covariance * slopes)[0]) / (2 * determinant)
+        # Each power of t is a derivative in the slope.
+        moment = sp.exp(exponent).diff((slopes[0], left[1]), (slopes[1], right[1]))
+        total += left[0] * right[0] * moment.subs(zip(slopes, (left[2], right[2]), strict=True)) / sp.sqrt(determinant)
+    return _multiplied_out(total).replace(
+        lambda part: isinstance(part, sp.exp) and part.exp.has(r) and part.exp.is_Mul and part.exp.is_polynomial(r),
+        lambda part: sp.cosh(part.exp) + sp.sinh(part.exp),
+    )
+
+
+def _mean(slopes: list[sp.Expr], k: int) -> sp.Expr:
+    """E sigma^(k)(a u). By the heat equation its derivative in a is a times the mean of the second derivative."""
+    if k < len(slopes) - 1:
+        return slopes[k].subs(t, 0) + _from_zero(a * _mean(slopes, k + 2), a)
+    function = slopes[-1].diff(t, k - len(slopes) + 1)
+    if function.has(sp.DiracDelta):
+        # The derivative of a spike is odd.
+        return function.coeff(sp.DiracDelta(t)) / (a * sp.sqrt(2 * sp.pi))
+    return _elementary_kernel(function, sp.S.One)
+
+
+def _multiplied_out(expr: sp.Expr) -> sp.Expr:
+    """A sum of products, in which each root or reciprocal of a sum stays whole."""
+    whole = (part for part in expr.atoms(sp.Pow, sp.asin) if not part.is_polynomial() and part.has(sp.Add))
+    hidden = {part: sp.Dummy() for part in whole}
+    return sp.expand(expr.xreplace(hidden)).xreplace({name: part for part, name in hidden.items()})
+
+
+def _from_zero(integrand: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """The integral from 0 of sums of x^k, x^k (A + B x^2)^e for half-integer e and x^k asin(c x)."""
+    total = sp.S.Zero
+    for term in filter(None, sp.Add.make_args(_multiplied_out(integrand))):
+        constant, rest = term.as_independent(x, as_Add=False)
+        power, shape = sp.sift(sp.Mul.make_args(rest), lambda factor: factor.as_base_exp()[0] == x, binary=True)
+        total += constant * _primitive(int(sp.degree(sp.Mul(*power), x)), sp.Mul(*shape), x)
+    return total
+
+
+def _primitive(k: int, shape: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """The integral of x^k shape from 0, by the usual reductions. SymPy's integrate may never return on these."""
+    if shape == 1:
+        return x ** (k + 1) / (k + 1)
+    if isinstance(shape, sp.asin):
+        return (x ** (k + 1) * shape - _from_zero(x ** (k + 1) * shape.diff(x), x)) / (k + 1)
+    base, e = shape.as_base_exp()
+    if e.is_Rational and e.q == 2 and base.is_polynomial(x) and sp.Poly(base, x).monoms() == [(2,), (0,)]:
+        B, _, A = map(sp.factor, sp.Poly(base, x).all_coeffs())
+        if k > 1:
+            return (_primitive(k - 2, base ** (e + 1), x) - A * _primitive(k - 2, shape, x)) / B
+        if k == 1:
+            return (base ** (e + 1) - A ** (e + 1)) / (2 * B * (e + 1))
+        if e > 0:
+            return (x * shape + 2 * e * A * _primitive(0, base ** (e - 1), x)) / (2 * e + 1)
+        if e < -1:
+            return ((2 * e + 3) * _primitive(0, base ** (e + 1), x) - x * base ** (e + 1)) / (2 * A * (e + 1))
+        if B.is_negative:
+            return sp.asin(x * sp.sqrt(-B) / sp.sqrt(A)) / sp.sqrt(-B)
+    raise NotComputable(f"the kernel needs the integral of {x**k * shape}, which has no closed form here")

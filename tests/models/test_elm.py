@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import sympy as sp
+from scipy.integrate import quad
+from scipy.special import erf
+
+import rmtsym as rs
+
+HALF = sp.Rational(1, 2)
+
+
+def det_data():
+    i, j = np.arange(1, 101)[None, :], np.arange(1, 401)[:, None]
+    y = (-1.0) ** j
+    X = (np.sqrt(2) * np.cos(i * j * (i + j) + j) * (1 + 0.4 * y * (-1.0) ** i) + 1.5 * y * (i == 1)) / 10
+    return X[:200], y[:200, 0], X[200:], y[200:, 0]
+
+
+@pytest.mark.parametrize(
+    "activation, train, test, error",
+    [
+        ("linear", 0.1942, 0.570, 0.184),
+        ("relu", 0.0407, 0.541, 0.162),
+        ("abs", 0.0247, 0.950, 0.299),
+        ("erf", 0.0767, 0.580, 0.181),
+        ("sign", 0.0142, 0.869, 0.252),
+        ("cos", 0.0469, 0.835, 0.283),
+    ],
+)
+def test_check_points(activation, train, test, error):
+    X, y, x, t = det_data()
+    outputs = rs.ExtremeLearningMachine(activation).outputs(X, y, x, 300, 0.05)
+    assert outputs.train_mse == pytest.approx(train, abs=6e-5)
+    assert [outputs.test_mse(t), outputs.test_error(t)] == pytest.approx([test, error], abs=6e-4)
+
+
+def test_each_point_with_an_intercept_and_unbalanced_targets():
+    X, y, x, _ = det_data()
+    X, y, rng = X[:120], 3 + y[:120] + X[:120, 5], np.random.default_rng(0)
+    outputs = rs.ExtremeLearningMachine("relu", intercept=True).outputs(X, y, x[:10], 90, 0.02)
+    draws = np.array([rs.elm_scores(X, y, x[:10], 90, "relu", 0.02, rng, intercept=True)[1] for _ in range(600)])
+    assert (np.abs(draws.mean(axis=0) - outputs.mean) < 4.5 * np.sqrt(outputs.variance / len(draws))).all()
+    assert draws.var(axis=0) == pytest.approx(outputs.variance, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "activation, function",
+    [
+        ("relu", lambda u: np.maximum(u, 0)),
+        ("sign", np.sign),
+        ("erf", erf),
+        ("t*abs(t)", lambda u: u * np.abs(u)),
+        (lambda t: sp.Piecewise((t, t > 0), (t / 3, True)), lambda u: np.maximum(u / 3, u)),
+        ("max(t/10, t)", lambda u: np.maximum(u / 10, u)),
+        ("max(0, t)^2 + 1", lambda u: np.maximum(u, 0) ** 2 + 1),
+        ("t*exp(-t^2)", lambda u: u * np.exp(-u * u)),
+        ("t*(1 + erf(t))", lambda u: u * (1 + erf(u))),
+        (lambda t: sp.sin(2 * t) + sp.cos(t), lambda u: np.sin(2 * u) + np.cos(u)),
+    ],
+)
+def test_kernels_against_quadrature_in_polar_coordinates(activation, function):
+    points = np.array([[1.3, 0], [-0.4, 0.6]])
+    nodes, weights = np.polynomial.legendre.leggauss(120)
+    radii = 5 * (nodes + 1)
+
+    def ray(angle):
+        first, second = function(np.outer(points @ [np.cos(angle), np.sin(angle)], radii))
+        return 5 * weights @ (first * second * radii * np.exp(-(radii**2) / 2)) / (2 * np.pi)
+
+    kinks = np.add.outer(np.arctan2(*points.T[::-1]), [np.pi / 2, 3 * np.pi / 2]).ravel() % (2 * np.pi)
+    expected = quad(ray, 0, 2 * np.pi, points=kinks)[0]
+    assert rs.ExtremeLearningMachine(activation).gram(points)[0, 1] == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_relu_kernel_depends_on_the_norms():
+    relu = rs.ExtremeLearningMachine("relu")
+    assert [relu.gram(norm * np.eye(2))[0, 1] for norm in (1, 2)] == pytest.approx([0.159, 0.637], abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "activation, intercept, minimal",
+    [
+        ("erf", True, [0, None, None]),
+        ("relu", True, [0, HALF, 1]),
+        ("relu", False, [0, 1, 1]),
+        ("cos", True, [None, HALF, 1]),
+    ],
+)
+def test_rates(activation, intercept, minimal):
+    assert list(rs.ExtremeLearningMachine(activation, intercept).discrimination.minimal().values()) == minimal
+
+
+def test_width_and_origin_change_the_rates():
+    even = rs.ExtremeLearningMachine("abs", intercept=True).discrimination
+    assert even.minimal(width=2)["trace_dC2"] == HALF
+    assert even.minimal(origin=even.mixture.mu2)["norm_mu"] == sp.Rational(1, 4)
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: rs.ExtremeLearningMachine("tanh(t)"), "no closed form"),
+        (lambda: rs.ExtremeLearningMachine("max(1, t)"), "no closed form"),
+        (lambda: rs.ExtremeLearningMachine(np.tanh), "SymPy function"),
+        (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1], np.eye(2), 5, 1), "each of the 2 points"),
+        (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1, -1], np.eye(3), 5, 1), "coordinates"),
+        (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1, -1], np.eye(2), 5, 0), "ridge must be positive"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(rs.RmtsymError, match=message):
+        call()
