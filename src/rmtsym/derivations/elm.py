@@ -29,8 +29,8 @@ machine = cache(rs.ExtremeLearningMachine)
 d.heading("The kernel of each activation")
 d.assume(
     rs.Prose(
-        r"The machine is $S(x) = \beta^\top \sigma(W x)$, where $\beta$ is the ridge regression, with ridge $\gamma$, "
-        r"of the labels $y$ on the $m$ features. $W$ has standard normal entries, and each input is divided by $\sqrt p$."
+        r"The machine is $S(x) = \beta^\top \sigma(W x)$, where $\beta$ is the regression, with ridge $\gamma$, of "
+        r"the labels $y$ on the $m$ features. $W$ has standard normal entries, and each input is divided by $\sqrt p$."
     )
 )
 d.derive(
@@ -76,9 +76,9 @@ d.erratum(
 
 d.heading("Training and test error")
 d.show(machine("relu").steps[1:])
-d.derive(
+d.assume(
     rs.Prose(
-        r"$S(x)$ is a sum over $m$ features, so it is Gaussian in the limit. At a point with target $t$ the squared "
+        r"With such features $S(x)$ is taken to be Gaussian in the limit. At a point with target $t$ the squared "
         r"error has mean $(t - f)^2 + v$, and the sign is wrong with probability $Q(t f/\sqrt{v})$."
     )
 )
@@ -111,7 +111,7 @@ def measured(rng: Any, p: int, name: str, intercept: bool = False, width: float 
 errors = [
     d.limit(
         f"errors.{name}",
-        f"With {label} features on fixed data, the training MSE, the test MSE and the test error approach the formulas.",
+        f"With {label} features on fixed data, the training MSE, test MSE and test error approach the formulas.",
         predicted,
         measured,
         sizes=(12, 24, 48, 96),
@@ -126,16 +126,16 @@ errors = [
     "width",
     rs.Prose(
         r"Test MSE against the width, for $p = 50$, $n = 100$ and $\gamma = 0.003$: the formula (lines), and the mean "
-        r"of 20 draws of $W$ (points). The peak is at $m = n$."
+        r"of 12 draws of $W$ (points). The peak is at $m = n$."
     ),
     height=2.3,
 )
 def widths(figure: Any, rng: Any) -> None:
-    axes, grid = figure.subplots(), 2 * 2 ** np.linspace(-3, 4, 29)
+    axes, grid = figure.subplots(), 2 * 2 ** np.linspace(-2.5, 2.5, 21)
     for name in ("relu", "erf", "cos"):
         curve = [predicted(50, name, False, width, 0.003)[1] for width in grid]
-        draws = [np.mean([measured(rng, 50, name, False, width, 0.003)[1] for _ in range(20)]) for width in grid[::2]]
-        (line,) = axes.loglog(grid / 2, curve, label=NAMES[name])
+        draws = [np.mean([measured(rng, 50, name, False, width, 0.003)[1] for _ in range(12)]) for width in grid[::2]]
+        (line,) = axes.semilogx(grid / 2, curve, label=NAMES[name])
         axes.plot(grid[::2] / 2, draws, ".", color=line.get_color())
     axes.set(xlabel="$m/n$", ylabel="test MSE")
     axes.legend()
@@ -147,15 +147,13 @@ g = relu.mixture
 d.assume(
     rs.Prose(
         r"Let $h(x)$ be the mean of a feature. Then $P = h h^\top + \tilde P$, and the centred kernel matrix "
-        r"$\tilde P$ has a norm of order 1. So orders are read off the first term of $G$ in $\tilde P/\lambda$. The "
-        r"classes are balanced, $\mu_1 = -\mu_2$, and $m \asymp n \asymp p$."
+        r"$\tilde P$ has a norm of order 1. So orders are read off the first term of $G$ in $\tilde P/\lambda$, which "
+        r"is $\lambda f(x) = \sum_i y_i \tilde k(x_i, x)$. An intercept adds $\sum_i y_i h(x_i)$ times the centred "
+        r"$h(x)$, which sees the norm of $x$. The classes are balanced, $\mu_1 = -\mu_2$, and $m \asymp n \asymp p$."
     )
 )
 d.derive(
-    rs.Prose(
-        r"To that order $\lambda f(x) = \sum_i y_i \tilde k(x_i, x)$. An intercept adds $\sum_i y_i h(x_i)$ times the "
-        r"centred $h(x)$, which sees the norm of $x$. The noise of the hidden layer has the variance"
-    ),
+    "To that order the noise of the hidden layer has the variance",
     rs.equation(sp.Symbol("lambda") ** 2 * sp.Function("v")(sp.Symbol("x")), relu.layer_noise),
 )
 d.derive(

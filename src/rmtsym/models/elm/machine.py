@@ -33,7 +33,7 @@ ACTIVATIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """Over the draws of the hidden layer: the mean and variance of the output at each new point, and the training MSE."""
+    """Over the hidden layer: the mean and variance of the output at each new point, and the training MSE."""
 
     mean: np.ndarray
     variance: np.ndarray
