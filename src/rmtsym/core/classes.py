@@ -1,4 +1,4 @@
-"""The symbols of a two-class Gaussian mixture, shared by the model that builds scores and the engine that reads them."""
+"""The symbols of a two-class Gaussian mixture, shared by what builds scores and what reads them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,14 +60,16 @@ class Classes:
 
     def _owns(self, source: sp.Basic) -> bool:
         if isinstance(source, Sample):
-            return isinstance(source.size, SampleSize) and source in (self.sample(a, source.size) for a in (1, 2))
+            own = (self.sample(label, source.size, stem) for label in (1, 2) for stem in "xu")
+            return isinstance(source.size, SampleSize) and source in own
         return bool(source == self.point)
 
     def law(self, label: int) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
         return MEANS[label - 1], COVARIANCES[self.covariances][label - 1]
 
-    def sample(self, label: int, size: SampleSize) -> Sample:
-        return sample(f"x{label}", size, *self.law(label))
+    def sample(self, label: int, size: SampleSize, stem: str = "x") -> Sample:
+        """The training sample of a class, or with the stem "u" its unlabelled one."""
+        return sample(f"{stem}{label}", size, *self.law(label))
 
     @cached_property
     def point(self) -> NewPoint:

@@ -1,6 +1,8 @@
 """Two Gaussian classes in dimension p, a training sample from each, and a new point."""
 
 from collections.abc import Callable
+from copy import copy
+from functools import cached_property
 
 import sympy as sp
 
@@ -58,6 +60,15 @@ class GaussianMixture:
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"
+
+    @cached_property
+    def unlabelled(self) -> "GaussianMixture":
+        """The same classes with a second, independent sample from each, of sizes m1 and m2."""
+        other = copy(self)
+        other.n1, other.n2 = SampleSize("m1", self.n1.growth), SampleSize("m2", self.n2.growth)
+        other.n = other.n1 + other.n2
+        other.samples = self.classes.sample(1, other.n1, "u"), self.classes.sample(2, other.n2, "u")
+        return other
 
     def observed(self, point: sp.MatrixExpr) -> sp.MatrixExpr:
         """A Gaussian point as the method sees it."""

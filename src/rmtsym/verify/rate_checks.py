@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from ..core.bounds import OfOrder
 from ..core.text import Prose
-from ..symbolic.rates.formulas import OfOrder
 from ..symbolic.rates.regime import LATEX_NAMES, latex_power
 from ..symbolic.rates.region import HALF, Point, from_sympy, rational
 from ..symbolic.rates.result import Rates

@@ -113,7 +113,7 @@ class Family:
     def _size(self, size: SampleSize, p: int) -> int:
         """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted."""
         first = 32 if self.rates.study.space.margins else 4
-        return round(first * (1 if size.name == "n1" else R(3, 2)) * _power(R(p, 8), size.growth))
+        return round(first * (1 if size.name in ("n1", "m2") else R(3, 2)) * _power(R(p, 8), size.growth))
 
     def arrays(self, point: Point, p: int) -> dict[Any, Any]:
         """The same in doubles, for a simulator."""

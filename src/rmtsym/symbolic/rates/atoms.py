@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .space import Space
 
 NEGLIGIBLE, GAP, SETTLE = LEVELS = range(3)
+# As NEGLIGIBLE, and rational functions of the sizes lose their lower-order parts too.
+LEADING = 3
 Split = tuple[Poly, Poly] | None
 
 # How far an atom may lie from its image, relatively: by tr dC / p, by ||dC||_F / sqrt p, or by ||dC||.
@@ -85,7 +87,7 @@ class Asymptotic(Scalar):
     rest: Poly
 
     def split(self, cell: "Cell", level: int) -> Split:
-        return (self.leading, self.rest) if level == NEGLIGIBLE else None
+        return (self.leading, self.rest) if level in (NEGLIGIBLE, LEADING) else None
 
 
 class Loop(Atom):

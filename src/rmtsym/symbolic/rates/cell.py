@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gmpy2 import mpq
 
 from . import letters
-from .atoms import LEVELS, NEGLIGIBLE, Atom, Loop, Split, Sum
+from .atoms import LEADING, LEVELS, NEGLIGIBLE, Atom, Loop, Split, Sum
 from .letters import Word
 from .region import HALF, ZERO, Order, Point
 from .ring import Monomial, Poly
@@ -128,7 +128,7 @@ class Cell:
         """The same for the argument of a function, whose terms of lower order than `scale` are negligible."""
         simple, difference, moved = Poly(), Poly(), False
         for monomial, value in centre.items():
-            if level == NEGLIGIBLE and self.order(monomial) != scale:
+            if level in (NEGLIGIBLE, LEADING) and self.order(monomial) != scale:
                 parts: Split = Poly(), Poly({monomial: mpq(1)})
             else:
                 parts = self.split(monomial, level)

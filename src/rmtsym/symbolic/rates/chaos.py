@@ -9,6 +9,7 @@ from gmpy2 import mpq
 from . import graphs
 from .graphs import Graph, Graphs
 from .ring import Poly, accumulate, times
+from .sizes import collected
 from .space import Size, largest
 from .vertices import BOUND, LEFT, RIGHT, label, vertex
 
@@ -77,6 +78,9 @@ class Chaos:
             for graph, poly in part.terms.items():
                 terms.setdefault(graph, Poly()).add(poly)
         return self.like(terms, most(*(part.error for part in (self, *others))))
+
+    def collected(self) -> "Chaos":
+        return self.like({graph: collected(self.algebra.space, poly) for graph, poly in self.terms.items()}, self.error)
 
     def scaled(self, factor: Poly) -> "Chaos":
         return self.times(self.like({(): factor}), ())

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import sympy as sp
 
-from ...core.scalars import Dot, Tr
+from ...core.bounds import Norm, OfOrder
+from ...core.scalars import Tr
 from .atoms import LogDetTail, Loop, exponent
 from .chaos import Chaos
 from .noise import AMPLITUDE, STAND_IN, VARIANCE
@@ -96,16 +97,6 @@ class Leading:
         return tuple(found)
 
 
-class OfOrder(sp.Function):
-    """A quantity of which only the order is known."""
-
-    def _sympystr(self, printer: sp.StrPrinter) -> str:
-        return f"O({printer._print(self.args[0])})"
-
-    def _latex(self, printer: sp.StrPrinter, exp: str | None = None) -> str:
-        return rf"O\left({printer._print(self.args[0])}\right)" + ("" if exp is None else f"^{{{exp}}}")
-
-
 def written_out(space: Space, poly: Poly) -> sp.Expr:
     """A polynomial as a person would set it: traces that share a coefficient stand in one bracket."""
     brackets: dict[tuple[Monomial, bool], Poly] = {}
@@ -123,13 +114,5 @@ def written_out(space: Space, poly: Poly) -> sp.Expr:
 def order_formula(space: Space, order: Sequence[object]) -> sp.Expr:
     """An order as a product of powers of p and the distances between the classes."""
     mu, gap = space.classes.mu, space.classes.dC
-    bases = space.p.node, sp.sqrt(Dot(mu, mu)), sp.Abs(Tr(gap), evaluate=False), Tr(gap**2), OPERATOR_NORM
+    bases = space.p.node, Norm(mu), Norm(Tr(gap)), Tr(gap**2), Norm(gap)
     return sp.Mul(*(base ** exponent(power) for base, power in zip(bases, order, strict=True) if power))
-
-
-class _OperatorNorm(sp.Symbol):
-    def _latex(self, printer: sp.StrPrinter) -> str:
-        return r"\|\Delta C\|"
-
-
-OPERATOR_NORM = _OperatorNorm("||dC||", positive=True)

@@ -24,11 +24,11 @@ from .vertices import (
     MU,
     OPEN,
     RIGHT,
-    SCATTER,
     SECOND,
     class_of,
     kind,
     label,
+    sample_of,
     vertex,
 )
 
@@ -105,7 +105,7 @@ class Graphs:
         self._orders: dict[Graph, Order] = {}
 
     def growth(self, v: int) -> mpq:
-        return self.space.top(self.sizes[class_of(v)], mpq(0)).p
+        return self.space.top(self.sizes[sample_of(label(v))], mpq(0)).p
 
     def order(self, graph: Graph) -> Order:
         """The order of the standard deviation. For a vector or a matrix, that of its norm."""
@@ -125,7 +125,7 @@ class Graphs:
 
     def choices(self, group: int, taken: int) -> Poly:
         """How many points are left for an index with this label."""
-        return self.sizes[class_of(vertex(BOUND, group))] - Poly.number(taken + (group > SCATTER))
+        return self.sizes[sample_of(group)] - Poly.number(taken + (group != sample_of(group)))
 
     def multiply(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> dict[Graph, Poly]:
         """The product as a sum of graphs. No index falls on the free points, whose labels are `scope`."""
@@ -198,8 +198,8 @@ class Graphs:
 
     def _contract(self, states: Contractions, v: int, every: bool) -> Contractions:
         """One more pairing at a vertex: of `every` leg of the first graph, or only of the first leg."""
-        covariance = self.covariances[class_of(v) - 1]
-        [scale] = self.space.power(self.sizes[class_of(v)], -1) if kind(v) == MEAN else [()]
+        covariance = self.covariances[class_of(label(v)) - 1]
+        [scale] = self.space.power(self.sizes[sample_of(label(v))], -1) if kind(v) == MEAN else [()]
         result: Contractions = {}
         for (graph, monomial), value in states.items():
             ours, theirs = _legs(graph, v)[: None if every else 1], _legs(graph, v + SECOND)

@@ -49,6 +49,11 @@ def law_at(study: Study, point: Point) -> Law:
     return Law(gaussian, needs_rank)
 
 
+def common(laws: list[Law]) -> Law:
+    verdicts = {law.gaussian for law in laws}
+    return Law(False if False in verdicts else verdicts == {True} or None, any(law.needs_rank for law in laws))
+
+
 def given_norm(leading: Leading, outcome: int) -> Conditional | None:
     """The law of a score that would be Gaussian but for powers of |x|^2, which are Hermite polynomials in z."""
     study, space, amplitude = leading.study, leading.space, leading.amplitude(outcome)

@@ -1,5 +1,6 @@
 """From a SymPy expression to its chaos: one rule for each kind of node. A node without a rule is refused by name."""
 
+from collections.abc import Hashable
 from copy import copy
 from functools import reduce, singledispatchmethod
 from typing import Any
@@ -25,7 +26,7 @@ from .letters import Word
 from .region import HALF, from_sympy
 from .ring import Poly
 from .space import Space, TooLarge
-from .vertices import BOUND, FREE, LEFT, MEAN, MU, NEW, ONES, RIGHT, SCATTER, SHIFT, vertex
+from .vertices import BOUND, FREE, LEFT, MEAN, MU, NEW, ONES, RIGHT, SCATTER, SHIFT, UNLABELLED, class_of, vertex
 
 Scope = tuple[int, ...]
 
@@ -37,7 +38,7 @@ _HIGHEST_POWER = 12
 
 
 def label_of(sample: Sample) -> int:
-    return MEANS.index(sample.population_mean) + 1
+    return MEANS.index(sample.population_mean) + 1 + UNLABELLED * sample.name.startswith("u")
 
 
 def free_point(sample: Sample, position: int) -> Point:
@@ -64,7 +65,7 @@ class Lowering:
         self.wisharts = scatters.Wisharts(space, self.value) if self.inverts and exact else None
         self.means = [{MU: HALF}, {MU: -HALF}]
         # The centres that must stay away from zero, and all at which something was expanded, with their functions.
-        self.guarded: list[tuple[Poly, sp.Expr]] = []
+        self.guarded: dict[Hashable, tuple[Poly, sp.Expr]] = {}
         self.expanded: list[tuple[Curve, Poly]] = []
         self.kernels: dict[Kernel, Symbolic] = {}
         self._values: dict[tuple[sp.Expr, Scope], Chaos] = {}
@@ -105,7 +106,7 @@ class Lowering:
         return Chaos(self.algebra, {((min(v, LEFT), (), max(v, LEFT)),): Poly.number(c) for v, c in parts.items()})
 
     def _around_mean(self, label: int, v: int) -> Chaos:
-        return self._vector(self.means[label - 1] | {v: mpq(1)})
+        return self._vector(self.means[class_of(label) - 1] | {v: mpq(1)})
 
     def _product(self, factors: list[Chaos], scope: Scope) -> Chaos:
         return reduce(lambda right, left: left.times(right, scope), reversed(factors))
@@ -128,7 +129,8 @@ class Lowering:
     @_value.register(sp.MatAdd)
     def _(self, expr: sp.Expr, scope: Scope) -> Chaos:
         first, *rest = (self.value(term, scope) for term in expr.args)
-        return first.plus(*rest)
+        total = first.plus(*rest)
+        return total.collected() if expr.has(Average) else total
 
     @_value.register(sp.Mul)
     @_value.register(sp.MatMul)
@@ -204,13 +206,13 @@ class Lowering:
             covariance = self.value(square - sample.pair_average(lambda a, b: (a - mean) * (b - mean).T), scope)
         else:
             own = vertex(BOUND, label + SCATTER)
-            covariance = self._matrix(self.algebra.covariances[label - 1])
+            covariance = self._matrix(self.algebra.covariances[class_of(label) - 1])
             covariance = covariance.plus(covariance.like({((LEFT, (), own), (RIGHT, (), own)): Poly.number(1)}))
         return covariance.scaled(self.algebra.choices(label, 1))
 
     def _sample_covariance(self, sample: Sample) -> letters.Letter:
-        label = label_of(sample)
-        node = abbreviate(f"S{label}", f"S_{label}", sample.covariance)
+        label, index = label_of(sample), sample.name.removeprefix("x")
+        node = abbreviate(f"S{index}", f"S_{{{index}}}", sample.covariance)
         letter = self.space.letter(node, samples=frozenset({label}), growth=from_sympy(sample.size.growth), sharp=True)
         self.sums.sizes[letter] = sample.size
         return letter
@@ -238,7 +240,7 @@ class Lowering:
         before, self._coincident = self._coincident, True
         total = apart.scaled(self.algebra.choices(label, scope.count(label))).plus(*(at(i, scope) for i in others))
         self._coincident = before
-        return total.scaled(self.space.power(self.algebra.choices(label, len(taken)), -1))
+        return total.scaled(self.space.power(self.algebra.choices(label, len(taken)), -1)).collected()
 
     @_value.register
     def _(self, expr: Dot, scope: Scope) -> Chaos:
@@ -335,7 +337,7 @@ class Lowering:
             spread = most(spread, scatters.spread(self.space, argument.mean))
         centre = smooth.centre_of(curve, self.mean(argument), spread, node)
         if curve.degree is not None and centre and node.has(sp.MatrixExpr):
-            self.guarded.append((centre, node))
+            self.guarded.setdefault(centre.key, (centre, node))
         if spread is None:
             if curve is self.space.log and not centre:
                 raise InputError(f"the argument of {node} is zero")

@@ -11,7 +11,7 @@ from ...core.latex import latex
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from .formulas import Leading
-from .laws import NORM, Conditional, Law, given_norm, law_at, tail
+from .laws import NORM, Conditional, Law, common, given_norm, law_at, tail
 from .region import QUANTITIES, Point, to_sympy, vanishes
 from .signs import Sign
 from .study import Study, provisos
@@ -20,7 +20,7 @@ from .undecided import Undecided, exponent_or_reason, ratio_reason
 
 NAMES = dict(zip(QUANTITIES, ("|mu|", "|tr dC|", "tr dC^2"), strict=True))
 LATEX_NAMES = dict(
-    zip(QUANTITIES, (r"\|\mu\|", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
+    zip(QUANTITIES, (r"\lVert\mu\rVert", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
 )
 # A point may have been moved this much inside the region, so smaller gaps between exponents say nothing.
 _SLACK = mpq(1, 10**6)
@@ -31,6 +31,7 @@ class Formulas:
 
     leading: Leading
     law: Law
+    z = NORM
 
     @property
     def signal(self) -> sp.Expr:
@@ -81,15 +82,28 @@ class Formulas:
             return None
         return tuple(tail(self.leading.separation / (2 * sp.sqrt(variance))) for variance in self.variances)
 
+    @cached_property
+    def given_norm(self) -> tuple[Conditional, ...] | None:
+        """For each class, the shift of the mean and the variance given `z`, where the score is then Gaussian."""
+        if not (self._classifies and all(self.leading.study.noise(x).decided for x in self.leading.points)):
+            return None
+        found = [given_norm(self.leading, outcome) for outcome in (0, 1)]
+        return (found[0], found[1]) if found[0] and found[1] else None
+
     @property
     def _classifies(self) -> bool:
         return bool(self.leading.study.moments.midpoint)
 
 
+class Neighbourhood(Formulas):
+    """The terms that lead at one or more of several points."""
+
+    def __init__(self, study: Study, points: list[Point]) -> None:
+        self.leading, self.law = Leading(study, points), common([law_at(study, point) for point in points])
+
+
 class Regime(Formulas):
     """Exponents and leading terms at one point. An exponent is a fraction, -oo for a zero, or "undecided"."""
-
-    z = NORM
 
     def __init__(self, study: Study, point: Point) -> None:
         self.study, self.point, self.ratio = study, point, Ratio.at(study, point)
@@ -122,14 +136,6 @@ class Regime(Formulas):
     def provisos(self) -> set[sp.Expr]:
         """Constants that are taken to be non-zero."""
         return provisos(self.ratio.signal.signs) | provisos(self.ratio.noise.signs)
-
-    @cached_property
-    def given_norm(self) -> tuple[Conditional, ...] | None:
-        """For each class, the shift of the mean and the variance given `z`, where the score is then Gaussian."""
-        if not (self._classifies and self.ratio.noise.decided):
-            return None
-        found = [given_norm(self.leading, outcome) for outcome in (0, 1)]
-        return (found[0], found[1]) if found[0] and found[1] else None
 
     @cached_property
     def faults(self) -> list[tuple[bool, str]]:

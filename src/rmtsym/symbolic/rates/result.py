@@ -1,6 +1,6 @@
 """The rates of a statistic, with smooth functions expanded as far as each question needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -15,9 +15,9 @@ from ...core.steps import Steps
 from . import wording
 from .curves import Symbolic
 from .formulas import Leading
-from .laws import Law
+from .laws import Law, common
 from .problems import Problem
-from .regime import Formulas, Regime
+from .regime import Formulas, Neighbourhood, Regime
 from .region import HALF, QUANTITIES, ZERO, Point, from_sympy, to_sympy
 from .space import TooLarge
 from .study import Study
@@ -94,6 +94,13 @@ class Rates(Formulas):
                 break
         return Regime(study, point)
 
+    def near(self, *points: Mapping[str, object]) -> Neighbourhood:
+        """The formulas with every term that leads at one of the `points`, each given as in `snr`."""
+        regimes = [self.at(**point) for point in points]
+        if not regimes:
+            raise InputError("near takes at least one point, such as {'norm_mu': 0}")
+        return Neighbourhood(max((x.study for x in regimes), key=lambda x: x.degree), [x.point for x in regimes])
+
     def _point(self, *given: object) -> Point:
         mu, trace, square = (
             ZERO if x is None or x == -sp.oo else from_sympy(as_exponent(x, name))
@@ -153,9 +160,7 @@ class Rates(Formulas):
 
     @cached_property
     def law(self) -> Law:  # type: ignore[override]
-        laws = [regime.law for regime in self.critical.values()]
-        verdicts = {law.gaussian for law in laws}
-        return Law(False if False in verdicts else verdicts == {True} or None, any(law.needs_rank for law in laws))
+        return common([regime.law for regime in self.critical.values()])
 
     @property
     def conditions(self) -> dict[str, sp.Basic]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from .atoms import GAP, NEGLIGIBLE, SETTLE
+from .atoms import GAP, LEADING, NEGLIGIBLE, SETTLE
 from .cell import Cell
 from .graphs import Graph, Graphs
 from .region import ONE, ZERO, Order, Point, vanishes
@@ -42,7 +42,7 @@ REMAINDER, BOUND, TIE, CANCELS = "remainder", "bound", "tie", "cancels"
 class Series:
     """A sum of graphs of one shape, with coefficients. Its exponents are multiplied by `weight`."""
 
-    def __init__(self, cell: Cell, algebra: Graphs, members: Members, weight: mpq = mpq(1)) -> None:
+    def __init__(self, cell: Cell, algebra: Graphs, members: Members, weight: mpq = 1) -> None:
         self.cell, self.algebra, self.weight = cell, algebra, weight
         self.terms: list[Term] = []
         self._work = 0
@@ -151,12 +151,17 @@ class Series:
             kept = {factor for factor in set.union(*factors) if not self._vanishes((factor,))}
         else:
             kept = set.intersection(*factors)
-        possible = [step for level in (NEGLIGIBLE, GAP) if (step := self._split(group, level, kept, not vanishing))]
-        possible = possible or list(filter(None, [self._split(group, SETTLE, kept, False)]))
-        if not possible:
+        steps = []
+        for level in (NEGLIGIBLE, GAP, LEADING, SETTLE):
+            if (level != SETTLE or not steps) and (step := self._split(group, level, kept, not vanishing)):
+                # A level that cancels the group outright spares the series in the differences that others leave.
+                if all(map(cell.space.is_zero, step[0].values())):
+                    steps = [step]
+                    break
+                steps += [step] * (level != LEADING)
+        if not steps:
             return False
-        # A level that cancels the group outright spares the series in the differences that the other levels leave.
-        simple, difference = next((s for s in possible if all(map(cell.space.is_zero, s[0].values()))), possible[0])
+        simple, difference = steps[0]
         for members, level in ((simple, depth), (difference, depth + 1)):
             for graph, poly in members.items():
                 if members is difference or not cell.space.is_zero(poly):

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from ...core.classes import SampleSize, p
 from ..coefficients import Coefficient
-from .atoms import SETTLE, Atom, Scalar, Split, Sum
+from .atoms import LEADING, SETTLE, Atom, Scalar, Split, Sum
 from .region import Order
 from .ring import Monomial, Poly
 
@@ -38,7 +38,7 @@ class Quotient(Scalar):
         return self.space.number(self.top) / self.space.number(self.bottom)
 
     def split(self, cell: "Cell", level: int) -> Split:
-        if level != SETTLE:
+        if level not in (SETTLE, LEADING):
             return None
         space = self.space
         top, bottom = (space.leading(poly, cell.probe) for poly in (self.top, self.bottom))

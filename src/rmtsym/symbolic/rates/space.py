@@ -21,6 +21,7 @@ from .curves import Curve, Logarithm, Power
 from .letters import Letter, Word
 from .region import HALF, LARGEST_MEAN, ONE, ZERO, Order, from_sympy, rational
 from .ring import Monomial, Poly
+from .sizes import collected, separate
 from .vertices import MU, ONES
 
 Made = TypeVar("Made")
@@ -146,6 +147,8 @@ class Space:
         whole = degree == int(degree)
         if whole and degree >= 0:
             return base ** int(degree)
+        if any(separate(self, monomial)[1] for monomial in base):
+            base = collected(self, base)
         if not base:
             if degree > 0:
                 return Poly()

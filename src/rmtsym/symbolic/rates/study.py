@@ -33,31 +33,32 @@ class Study:
     """Smooth functions are expanded to `degree`."""
 
     def __init__(self, problem: Problem, degree: int) -> None:
+        self.problem, self.degree = problem, degree
         grid, exact = FIRST_GRID, True
         while True:
-            self.space = Space(problem.classes, grid)
-            self.lowering = Lowering(self.space, problem.whole, degree, exact)
             try:
-                self.moments = problem.moments(self.lowering)
-                lowerings = self.moments.lowerings
-                self.means = list(map(Lowering.mean, lowerings, self.moments.values))
-                self.parts = list(map(parts_of, self.moments.outcomes, lowerings))
+                self._expand(grid, exact)
                 break
             except Regrid as change:
                 grid = change.grid
             except NoWishartMoments:
                 exact = False
         self.work = self.space.work
-        self.problem, self.degree, self.algebra = problem, degree, self.lowering.algebra
         self.signal_terms, self.signal_error = self._combined(self.moments.contrast)
         self.bias_terms, self.bias_error = self._combined(self.moments.midpoint)
         self._estimates: dict[tuple[object, Point], Estimate] = {}
-        self._guards = {centre.key: (centre, node) for centre, node in reversed(self.lowering.guarded)}
-        self._check()
         if self.signal_error and self.is_regular:
             # A term may have been dropped for one class and kept for the other. What is kept must vanish at the null.
             offset = _at_null(self.space.cells(False)[0], self.signal_terms)
             self.signal_terms -= Poly() if self.space.is_zero(offset) else offset
+
+    def _expand(self, grid: tuple[mpq, ...], exact: bool) -> None:
+        self.space = Space(self.problem.classes, grid)
+        self.lowering = Lowering(self.space, self.problem.whole, self.degree, exact)
+        self.algebra, self.moments = self.lowering.algebra, self.problem.moments(self.lowering)
+        self._check()
+        self.means = list(map(Lowering.mean, self.moments.lowerings, self.moments.values))
+        self.parts = list(map(parts_of, self.moments.outcomes, self.moments.lowerings))
 
     def _combined(self, weights: list[Poly]) -> tuple[Poly, Size | None]:
         total = sum((mean * weight for mean, weight in zip(self.means, weights, strict=False)), Poly())
@@ -69,6 +70,9 @@ class Study:
     def _check(self) -> None:
         if node := self.lost_centre(Point.of()):
             raise NotComputable(f"the argument of {node} is not bounded away from zero when the classes are close")
+        for cell in self.space.cells(False)[1:]:
+            if not self._holds_on(cell):
+                raise Regrid(node for node in self.space.grid if node <= cell.low)
         words = [word for x in self.moments.values for graph in x.terms for _, word, _ in graph]
         atoms = within(poly for x in self.moments.values for poly in x.terms.values())
         for letter, _ in letters.join(*words, *(atom.word for atom in atoms if isinstance(atom, Loop))):
@@ -77,6 +81,17 @@ class Study:
                     f"{letter.node} has an unbounded spectrum with fewer samples than dimensions; "
                     "beside an inverse, rates takes it only inside a ridge"
                 )
+
+    def _holds_on(self, cell: Cell) -> bool:
+        """Whether every function is still smooth at its centre when |mu| is large enough to move that."""
+        try:
+            if self.lost_centre(Point.of(cell.probe)):
+                return False
+            for curve, centre in self.lowering.expanded:
+                cell.image(curve.at(self.degree + 1, centre))
+        except NotComputable:
+            return False
+        return True
 
     @property
     def is_exact(self) -> bool:
@@ -100,7 +115,7 @@ class Study:
 
     def lost_centre(self, point: Point) -> sp.Expr | None:
         """A function whose argument may come close to zero at this point."""
-        for key, (centre, node) in self._guards.items():
+        for key, (centre, node) in self.lowering.guarded.items():
             found = [(self.series(key, centre, cell).estimate(point), cell) for cell in self.cells(point)]
             if not any(e.low == self.space.top(centre, cell.probe).at(point) or vanishes(e.high) for e, cell in found):
                 return node
@@ -193,7 +208,7 @@ class Study:
     def is_regular(self) -> bool:
         """Whether the statistic is defined at mu = 0."""
         probe = self.space.cells(False)[0].probe
-        return not any(self.space.top(centre, probe).mu for centre, _ in self._guards.values())
+        return not any(self.space.top(centre, probe).mu for centre, _ in self.lowering.guarded.values())
 
     def lines(self, point: Point) -> Iterator[Callable[[Point], mpq]]:
         """Every bound known so far that may lead near this point."""

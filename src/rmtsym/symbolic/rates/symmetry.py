@@ -23,7 +23,7 @@ def has_no_signal(score: sp.Expr, point: Point) -> bool:
     if vanishes(point.square) and not vanishes(point.mu):
         # The new point of one class is minus that of the other.
         return all(_parity(frozenset({"x"}), False)(term) in (1, _ANY) for term in terms)
-    flips = ({"x"}, {"x1"}, {"x2"}, {"x1", "x2"}, {"x", "x1", "x2"})
+    flips = ({"x"}, {"x1"}, {"x2"}, {"x1", "x2"}, {"x1", "x2", "u1", "u2"}, {"x", "x1", "x2", "u1", "u2"})
     return vanishes(point.mu) and all(
         any(_parity(frozenset(flip), True)(term) in (-1, _ANY) for flip in flips) for term in terms
     )

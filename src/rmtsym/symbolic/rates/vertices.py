@@ -1,9 +1,10 @@
 """The vectors at the ends of edges. A vertex is the integer with the digits kind, label and index."""
 
-# Fixed vectors, the open ends of a matrix, and centred Gaussian vectors. The label of a Gaussian one is its class.
+# Fixed vectors, the open ends of a matrix, and centred Gaussian vectors. The label of a Gaussian one is its class,
+# plus UNLABELLED for the second sample of that class.
 FIXED, OPEN, NEW, MEAN, FREE, BOUND = range(6)
-# A scatter matrix sums over n - 1 independent points of its own, whose label is the class plus this.
-SCATTER = 2
+# A scatter matrix sums over n - 1 independent points of its own, whose label is the sample's plus SCATTER.
+SCATTER, UNLABELLED = 2, 4
 # Added to the vertices of the second factor while a product is being formed.
 SECOND = 1000
 MOST_INDICES = 6
@@ -21,8 +22,12 @@ def label(v: int) -> int:
     return v % 100 // 10
 
 
-def class_of(v: int) -> int:
-    return 2 - label(v) % 2
+def class_of(group: int) -> int:
+    return 2 - group % 2
+
+
+def sample_of(group: int) -> int:
+    return class_of(group) + UNLABELLED * (group > UNLABELLED)
 
 
 # mu1 - mu2, the vector of ones, and a translation of both classes.

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from ...core.abbreviations import Abbreviation
+from ...core.bounds import OfOrder
 from ...core.latex import latex
 from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
-from .formulas import Leading, OfOrder, order_formula, written_out
+from .formulas import Leading, order_formula, written_out
 from .invariance import is_translation_invariant
 from .problems import Classification
 from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, word
@@ -50,7 +51,7 @@ def latex_summary(rates: "Rates") -> str:
     for name in _quantities(rates):
         rate, norm = rates.minimal[name], rates.operator_norm.get(name)
         if isinstance(rate, sp.Expr):
-            remarks = [rf"\|\Delta C\| \gtrsim {latex_power(norm)}"] if norm is not None else []
+            remarks = [rf"\lVert\Delta C\rVert \gtrsim {latex_power(norm)}"] if norm is not None else []
             remarks += [latex(x) for x in _requirements(rates, name)]
             text = rf"\gtrsim {latex_power(rate)}" + (rf" \qquad ({', '.join(remarks)})" if remarks else "")
         else:
@@ -84,7 +85,11 @@ def steps(rates: "Rates") -> Iterator[Step]:
     norms = [x for x in rates.operator_norm.values() if isinstance(x, sp.Expr)]
     close = bool(norms and max(norms) < 0)
     formulas = _equations(Leading(study, rates.leading.points, close), rates)
-    text = f"{problem.meaning} To leading order near the minimal rates" + r", as $\|\Delta C\| \to 0$" * close + ","
+    text = (
+        f"{problem.meaning} To leading order near the minimal rates"
+        + r", as $\lVert\Delta C\rVert \to 0$" * close
+        + ","
+    )
     yield Step("derived", Prose(text), formulas + _definitions(formulas))
     yield Step("derived", "The signal and the noise are then of these orders:", _orders(rates))
     for name in _quantities(rates):
@@ -127,7 +132,7 @@ def _rate_step(rates: "Rates", name: str) -> Step:
         return Step("derived", Prose(f"${symbol}$ alone never brings the signal up to the noise."))
     text = rf"The minimal rate for ${symbol}$ alone is ${latex_power(rate)}$"
     if name != "norm_mu":
-        text += rf", which needs $\|\Delta C\| \gtrsim {latex_power(rates.operator_norm[name])}$"
+        text += rf", which needs $\lVert\Delta C\rVert \gtrsim {latex_power(rates.operator_norm[name])}$"
     needs = " and ".join(f"${latex(x)}$" for x in _requirements(rates, name))
     return Step("derived", Prose(text + (f", provided that {needs}." if needs else ".")))
 
@@ -204,7 +209,7 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
         equation(sp.Symbol(f"err_{a}"), Q((signal + sign * 2 * threshold) / (2 * sp.sqrt(sp.Symbol(f"V_{a}")))))
         for a, sign in ((1, 1), (2, -1))
     ]
-    rank = r", as long as $\|\Delta C\|^2 = o(\operatorname{tr} \Delta C^2)$" if rates.law.needs_rank else ""
+    rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" if rates.law.needs_rank else ""
     text = (
         f"The leading graphs are connected, so the score is asymptotically Gaussian{rank}. The threshold to subtract "
         "is the bias, to within less than the noise. With $Q$ the normal tail, the errors without subtracting it tend to"
