@@ -35,6 +35,7 @@ from .data.diagnosis.entry import diagnose as diagnose
 from .data.files.reader import read_table as read_table
 from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.kernel_classifiers.lssvm import LeastSquaresSVM as LeastSquaresSVM
+from .models.kernel_classifiers.semi_supervised import SemiSupervised as SemiSupervised
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
