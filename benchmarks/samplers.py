@@ -1,11 +1,14 @@
-"""The reduced samplers against a scikit-learn loop. Each time is that needed for a standard error of 0.001."""
+"""The reduced samplers against a scikit-learn loop. Each time is that needed for a standard error of 0.001.
+
+A sampler is run to that precision, set-up included. The loop's time is scaled up from a shorter run.
+"""
 
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from harness import Row
+from harness import Row, seconds
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 
 import rmtsym as rs
@@ -39,13 +42,15 @@ def rows() -> Iterator[Row]:
         linear = rs.lda_errors, LinearDiscriminantAnalysis(solver="lsqr")  # its fastest solver
         quadratic = rs.qda_errors, QuadraticDiscriminantAnalysis()
         cases = {
-            "LDA, Toeplitz C": (linear, (toeplitz, toeplitz), 1_000_000),
-            "QDA, two eigenvalues": (quadratic, (1 + halves / 2, 1 - halves / 2), 20_000),
-            "QDA, p eigenvalues": (quadratic, (np.eye(p), np.eye(p) + (toeplitz - np.eye(p)) * 2 / p**0.25), 20_000),
+            "LDA, Toeplitz C": (linear, (toeplitz, toeplitz)),
+            "QDA, two eigenvalues": (quadratic, (1 + halves / 2, 1 - halves / 2)),
+            "QDA, p eigenvalues": (quadratic, (np.eye(p), np.eye(p) + (toeplitz - np.eye(p)) * 2 / p**0.25)),
         }
-        for name, ((sampler, model), covariances, draws) in cases.items():
+        for name, ((sampler, model), covariances) in cases.items():
             mixture = rs.Mixture(means, covariances, sizes)
-            ours, estimate = cost(partial(sampler, mixture, 1, draws, rng))
+            pilot = sampler(mixture, 1, 5000, rng)
+            draws = max(100, round(pilot.var() / STANDARD_ERROR**2))
+            ours, estimate = seconds(partial(sampler, mixture, 1, draws, rng)), f"{pilot.mean():.3f}"
             theirs, other = min(cost(partial(loop, model, mixture, fits, points, rng)) for points in (250, 1000))
             peer = "scikit-learn, the better of 250 and 1000 test points a fit"
             yield Row(f"{name}, p = {p}", ours, peer, theirs, "40x", f"error {estimate}; scikit-learn {other}")

@@ -52,7 +52,9 @@ def margin(mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
     return (sp.together(sp.expand(gap)) * power / sp.sqrt(bottom)).subs(rest, 1 - c)
 
 
-margins = [margin(rates.signal / 2 + sign * rates.bias, v) for sign, v in zip((1, -1), rates.variances, strict=True)]
+margins = [
+    margin(rates.signal / 2 + sign * sp.S(rates.bias), v) for sign, v in zip((1, -1), rates.variances, strict=True)
+]
 d.derive(
     rs.Prose(r"With $d^2 = \mu^\top C^{-1}\mu$, $c_a = p/n_a$ and $c = p/(n_1 + n_2) < 1$, the errors tend to"),
     *(rs.equation(sp.Symbol(f"err_{a}"), Q(z)) for a, z in enumerate(margins, 1)),
