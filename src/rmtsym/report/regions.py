@@ -38,7 +38,10 @@ def regions_of(rates: Any) -> Regions:
             # tr dC^2 >= (tr dC)^2/p. The points below that line repeat its values, and are painted over.
             shape = max(shape, 2 * across - _STEP)
         value = rates.snr(**{quantity: sp.Rational(across, _STEP), "trace_dC2": sp.Rational(shape, _STEP)})
-        return max(float(value), _NO_SIGNAL) if isinstance(value, sp.Expr) else None
+        if not isinstance(value, sp.Expr):
+            # Bounds on one side of 0 still decide whether the method works.
+            value = value.high if value.high < 0 else value.low if value.low > 0 else None
+        return None if value is None else max(float(value), _NO_SIGNAL)
 
     return tuple(
         tuple(tuple(snr(quantity, across, shape) for across in steps) for shape in _SHAPE)

@@ -14,7 +14,7 @@ from ..core.text import to_latex, to_plain
 _DECIMAL = re.compile(r"(?P<mantissa>[+-]?\d+(\.\d*)?)([eE](?P<power>[+-]?\d+))?")
 # TeX cannot break a line inside \left...\right or \frac. Past this many visible characters, neither is used.
 _UNBREAKABLE = 70
-_SHARED = 58
+_SHARED = 56
 
 
 def display(formula: Any) -> str:
@@ -67,7 +67,11 @@ def rounded(value: float, error: float) -> str:
 
 def visible_length(source: str) -> int:
     """Roughly how many characters `source` prints."""
-    source = re.sub(r"\\(left|right|frac|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
+    if (start := source.find(r"\frac{")) >= 0:
+        above, middle = _group(source, start + len(r"\frac{"))
+        below, end = _group(source, middle + 1)
+        return visible_length(source[:start]) + max(map(visible_length, (above, below))) + visible_length(source[end:])
+    source = re.sub(r"\\(left|right|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
     return len(re.sub(r"[{}^_$\s]", "", re.sub(r"\\[A-Za-z]+", "x", source))) + 2 * len(re.findall("[-+=]", source))
 
 
