@@ -119,6 +119,7 @@ def test_support_and_moments():
         ("atoms([0, 1])^-1", "atom at 0"),
         ("gamma(1)", r"gamma\(shape, scale\)"),
         ("gamma(0, 1)", "must be positive"),
+        ("gamma(1e300, 1)", "must lie between"),
         ("cauchy(1)", "unknown law"),
         ("1 + exponential(1)", "only be multiplied"),
         ("(exponential(1)^1000)^1000", "power"),

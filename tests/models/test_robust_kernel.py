@@ -94,7 +94,8 @@ def by_scipy(u, law, kinks, c, factor):
     ("weight", "u", "kinks", "texture", "law", "ratio", "factor"),
     [
         ("2*(1-exp(-t))/t", lambda s: -2 * np.expm1(-s) / s, [], "pareto(1.5)", stats.pareto(1.5), 0.3, 2),
-        ("2/(1+t^1.5)^(2/3)", lambda s: 2 / (1 + s**1.5) ** (2 / 3), [], "lognormal(0, 4)", stats.lognorm(4), 1e-6, 1.01),
+        ("2/(1+t^1.5)^(2/3)", lambda s: 2 / (1 + s**1.5) ** (2 / 3), [], "lognormal(0, 4)", stats.lognorm(4),
+         1e-6, 1.01),
         ("min(3, 2/sqrt(t), 2.5/t)", lambda s: np.minimum(3, np.minimum(2 / s**0.5, 2.5 / s)), [4 / 9, 25 / 16],
          "1e-20*exponential(1)", stats.expon(scale=1e-20), 0.25, 1.5),
         ("min(t^-0.25, 1.7/t)", lambda s: np.minimum(s**-0.25, 1.7 / s), [1.7 ** (4 / 3)], "gamma(2, 5)",
@@ -183,6 +184,16 @@ def test_a_change_of_units():
     assert R(str(scaled["spike"])) == R(str(plain["spike"])) * 10**80
 
 
+def test_equations_that_are_flat_to_rounding():
+    # Half of the points give phi = 2 and half give 0, so gamma rests on terms of relative size 1e-30 or 1e-100.
+    near, far = (K("2/(1+t)", f"atoms([1e-{k}, 1e{k}])", "1/4") for k in (30, 100))
+    assert near.edge() == far.edge() and far.spike([0])[0] == pytest.approx(float(near.edge()))
+    assert right(K("1/t", 1, "1-1e-60").gamma(), R(10) ** 60, 15) and right(K(1, 1, "1-1e-60").gamma(), R(10) ** 60, 15)
+    critical = K("4/(3+t)", "atoms([1, 1e60], [0.9, 0.1])", "1/4")
+    assert right(critical.edge(), R(str(critical.edge(100))), 15)
+    assert 1e39 < K("(4-1e-40)/(3+t)", "exponential(1)", "1/4").edge() < 1e42
+
+
 def test_many_strengths_at_once():
     model = K("3/(2+t)", "exponential(1)", "1/4")
     strengths = np.array([[0, 1], [float(model.threshold()) + 1e-9, 5]])
@@ -241,6 +252,7 @@ def test_a_large_dense_scatter_has_ten_digits():
     assert model.edge() == K(*PAPER, scatter=linalg.eigvalsh(scatter)).edge(10)
     with pytest.raises(rs.NotComputable, match="at most 10 digits"):
         model.edge(20)
+    assert model.alignment(10**6) == K(*PAPER, scatter=linalg.eigvalsh(scatter)).alignment(10**6, 10)
 
 
 def test_direct_weights():

@@ -26,6 +26,8 @@ SIGNATURES = {
     "beta": ("a", "b"),
 }
 
+_RANGES = {"degrees": (1e-4, 1e12), "shape": (1e-4, 1e12), "mu": (-600, 600), "sigma": (1e-12, 1e3)}
+
 
 class Law:
     """A probability law on [0, inf)."""
@@ -274,6 +276,9 @@ class _Reader(Source):
         for key, value in zip(names, values, strict=True):
             if name != "uniform" and key != "mu" and not value > 0:
                 raise self.refusal(f"the parameter {key} of {name} must be positive, not {value}")
+            least, greatest = _RANGES.get(key, _RANGES["shape"] if name == "beta" else (-np.inf, np.inf))
+            if not least <= float(value) <= greatest:
+                raise self.refusal(f"the parameter {key} of {name} must lie between {least:g} and {greatest:g}")
         if name == "exponential":
             return Continuous("gamma", (sp.S.One,), 1 / values[0], text=self._label)
         if name in ("gamma", "invgamma"):

@@ -38,6 +38,11 @@ class Chart:
                 return math.sqrt(1 / max(a, 1) + 1 / max(b, 1))
         return 1.0
 
+    @property
+    def strip(self) -> float:
+        """The typical d in the error exp(-2 pi d/h) of a step h. It is less where a tail is doubly exponential in y."""
+        return 0.31 if self.law.family == "gamma" and self.a < 30 else 0.5
+
     def at(self, y: Any) -> tuple[Any, Any]:
         """The law's values at y, and the density of y up to a constant."""
         numbers, growth = self.numbers, self.numbers.exp(y)

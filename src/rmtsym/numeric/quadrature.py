@@ -16,8 +16,6 @@ from .charts import Chart, reach
 
 __all__ = ["Rule", "peak", "rule"]
 
-# The error of a step h is about exp(-2 pi d/h), where d is the distance to the integrand's nearest singularity.
-_TYPICAL_STRIP = 0.5
 _REMOTE = 5
 MAX_NODES = 2_000_000
 
@@ -68,7 +66,7 @@ def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], f
     nats = numbers.digits * math.log(10)
     lowest, highest = reach(law, depth * nats)
     width = min(2.0, 5 * chart.spread)
-    grid = _Grid(numbers, 2 * math.pi * _TYPICAL_STRIP / (nats * fineness), nats)
+    grid = _Grid(numbers, 2 * math.pi * chart.strip / (nats * fineness), nats)
 
     cuts = sorted({y for y in places if lowest < y < highest})
     if not cuts:

@@ -44,11 +44,11 @@ class Classes:
             values = values[values > resolution * values[0]]
             spreads = [int(numbers.log(values[0] / value) / 2.3) for value in values]
 
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for index, spread in enumerate(spreads):
             signal = ClassSignal(means, index)
             regime = evaluator.regime(signal, digits, written)
-            lost = regime.lost * regime.isolated + spread * (spread > 2)
+            lost = regime.lost() + spread * (spread > 2)
             strength = evaluator.confirm("strength", partial(_strength, means, index), digits, lost)
             spike, alignment = (
                 evaluator.confirm(
@@ -56,7 +56,9 @@ class Classes:
                 )
                 for name in ("spike", "alignment")
             )
-            space = _eigenspace(evaluator, signal, next(efforts(digits + lost)), bool(alignment))
+            space = _eigenspace(
+                evaluator, signal, next(efforts(digits + lost + evaluator.weighting.lost)), bool(alignment)
+            )
             rows.append((strength, spike, alignment, space.shape[1], float(alignment) * space @ space.T))
         strengths, spikes, alignments, counts, overlaps = (tuple(row[i] for row in rows) for i in range(5))
         return cls(strengths, spikes, alignments, counts, overlaps, evaluator.formulas.spike_steps)

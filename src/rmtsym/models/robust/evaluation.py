@@ -30,10 +30,17 @@ _DEEPEST_ROOT = 450
 
 @dataclass(frozen=True)
 class Regime:
-    """Whether a signal gives a spike, and how many digits cancel in the formulas there."""
+    """Whether a signal gives a spike, and the decimal exponent of its relative distance from the threshold."""
 
     isolated: bool
-    lost: int = 0
+    scale: int = 0
+
+    def lost(self, strong_cancels: bool = False) -> int:
+        """How many digits cancel next to the threshold; and far above it, in a formula that has 1 - r."""
+        if not self.isolated or abs(self.scale) <= 2:
+            return 0
+        # A small error loses the digits of its exponent, of which there are at most 9.
+        return -self.scale if self.scale < 0 else min(self.scale, 9) + self.scale * strong_cancels
 
 
 @cache
@@ -49,13 +56,17 @@ class Evaluator:
         self.is_bounded = weighting.is_bounded and (scatter is None or math.isfinite(scatter.support[1]))
 
     def confirm(self, name: str, compute: Callable[[Effort], Any], digits: int, lost: int = 0) -> Digits:
+        self._check_supplied(digits)
+        key = f"the {name}"
+        return confirmed(lambda effort: {key: compute(effort)}, digits, lost + self.weighting.lost)[key]
+
+    def _check_supplied(self, digits: int) -> None:
         limit = self.scatter.max_digits if self.scatter else None
-        if limit and digits + lost > limit + 2 * (lost > 0):
+        if limit and digits > limit:
             raise NotComputable(
-                f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer "
-                f"next to the threshold; for the {name}, give its eigenvalues, and the means in its eigenbasis"
+                f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer next "
+                "to the threshold; ask for fewer, or give its eigenvalues and the means in its eigenbasis"
             )
-        return confirmed(lambda effort: {f"the {name}": compute(effort)}, digits, lost)[f"the {name}"]
 
     def edge(self, effort: Effort) -> Any:
         return self.branch.edge(effort)(self.formulas.x)[0] if self.is_bounded else sp.oo
@@ -75,7 +86,7 @@ class Evaluator:
             return Digits("0")
         lost, gain = 0, None
         while lost <= _DEEPEST_ROOT:
-            effort = next(efforts(digits + lost))
+            effort = next(efforts(digits + lost + self.weighting.lost))
             with effort.numbers.active():
                 point = self.branch.edge(effort)
                 if not self.branch.at_floor(point.xi, effort.numbers):
@@ -105,17 +116,18 @@ class Evaluator:
         if not self.is_bounded or not self.weighting.has_mean:
             return Regime(self.is_bounded)
         limit = min(2 * written + 40, MAX_DIGITS)
-        digits = max(digits, 10)
-        while True:
-            ratio = self.confirm(
-                "threshold", lambda effort: -self.branch.edge(effort).see(signal)(self.formulas.F)[0], digits
-            )
-            if ratio != 1:
-                scale = (ratio.decimal - 1).adjusted()
-                return Regime(ratio > 1, -scale if scale < -2 else 2 * scale * (scale > 1))
-            if digits >= limit or (self.scatter and self.scatter.max_digits):
+
+        def ratio(effort: Effort) -> Any:
+            return -self.branch.edge(effort).see(signal)(self.formulas.F)[0]
+
+        tried = max(digits, 10)
+        while (found := self.confirm("threshold", ratio, tried)) == 1:
+            if tried >= limit:
                 return Regime(False)
-            digits = min(2 * digits + 20, limit)
+            tried = min(2 * tried + 20, limit)
+        regime = Regime(found > 1, (found.decimal - 1).adjusted())
+        self._check_supplied(digits - 3 - regime.scale * regime.isolated)
+        return regime
 
     def quantity(self, name: str, effort: Effort, signal: Signal, isolated: bool) -> Any:
         """The spike, alignment, snr or error."""
@@ -130,7 +142,8 @@ class Evaluator:
         if name != "snr":
             return sp.oo if name == "spike" else sp.S.Zero
         strength, direction = signal.seen(effort, None, None)
-        return _compiled(self.formulas.snr_limit, l)(effort.numbers, strength, rules={rho: direction})[0]
+        rules = {rho: direction} if direction else {}
+        return _compiled(self.formulas.snr_limit, l)(effort.numbers, strength, rules=rules)[0]
 
     def _error(self, effort: Effort, snr: Any) -> Any:
         numbers, texture = effort.numbers, self.weighting.texture
@@ -170,7 +183,9 @@ class Evaluator:
     def _sweep(self, name: str | sp.Expr, effort: Effort, strengths: Any) -> Any:
         values = np.full(len(strengths), np.nan)
         solved = self.is_bounded and self.weighting.has_mean
-        if solved and not self.branch.edge(effort).nodes.fit_doubles:
+        if solved and not (self.branch.edge(effort).nodes.fit_doubles and self.weighting.fits_doubles):
+            return values
+        if self.weighting.lost > 2:
             return values
         threshold = float(self.threshold(effort))
         if name == "threshold":

@@ -228,8 +228,8 @@ class RobustKernel:
             return values
         strengths = non_negative(strength, "strengths")
         values = self._evaluator.sweep(name, strengths.ravel())
-        for index in np.flatnonzero(np.isnan(values)):
-            values[index] = self._at(strengths.flat[index], name, None)
+        for doubtful in np.flatnonzero(np.isnan(values)):
+            values[doubtful] = self._at(strengths.flat[doubtful], name, None)
         return values.reshape(strengths.shape)
 
     def _at_one(self, strength: sp.Expr, name: str | sp.Expr, digits: int) -> Digits:
@@ -243,9 +243,8 @@ class RobustKernel:
                 return evaluator.quantity(name, effort, signal, regime.isolated)
             return evaluator.spike_point(effort, signal, regime)(name)[0]
 
-        return evaluator.confirm(
-            name if isinstance(name, str) else "formula", compute, digits, regime.lost * regime.isolated
-        )
+        lost = regime.lost(strong_cancels=self.scatter is not None or not isinstance(name, str))
+        return evaluator.confirm(name if isinstance(name, str) else "formula", compute, digits, lost)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return RobustKernel, self._arguments

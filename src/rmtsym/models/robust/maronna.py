@@ -1,5 +1,7 @@
 """Maronna's weights in the limit: the inverse of g at each texture, and the root gamma of their balance."""
 
+import math
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -8,7 +10,8 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError, NotComputable
-from ...core.laws import Atoms, Law
+from ...core.laws import Atoms, Continuous, Law
+from ...core.parse import shorten
 from ...core.program import Program, Rule
 from ...core.weights import Weight
 from ...numeric.digits import Effort
@@ -20,6 +23,7 @@ from .symbols import c, gamma, psi_of, s, tau, u, y
 from .weighting import Weighting, in_doubles
 
 _MAX_LOG = 1e5
+_MAX_FLATNESS = {Atoms: 400, Continuous: 100}
 
 
 class _Programs:
@@ -51,8 +55,9 @@ class Inverse:
     def solve(self, y: Any) -> None:
         """Set `s`, `u` = u(s), `elasticity` = d log s/d log y, and `change` = s u'(s)."""
         y = in_doubles(y) if self.numbers is DOUBLES else y
-        if self.y is not None and len(y) == len(self.y) and abs((growth := y / self.y - 1)[0]) < 0.3:
-            start = self.s * (1 + growth * self.elasticity)
+        growth = (y / self.y - 1) * self.elasticity if self.y is not None and len(y) == len(self.y) else None
+        if growth is not None and abs(growth).max() < 0.5:
+            start = self.s * (1 + growth)
         elif self.numbers is DOUBLES:
             start = y / (1 + self.c * y * self.weight.evaluate(DOUBLES, y))
         else:
@@ -67,6 +72,7 @@ class Inverse:
         tolerance = self.numbers.sqrt(self.numbers.epsilon) / 16
         for attempt in range(self.numbers.digits.bit_length() + 8):
             value, slope, in_y, u_value, u_slope = self._relation(point, self.y)
+            slope = np.maximum(slope, self.numbers.epsilon)
             step = (1 - value) / slope
             # Where g is all but vertical, a residual at the level of rounding says nothing about the step.
             step[abs(1 - value) <= 2 * self.numbers.epsilon] = 0
@@ -80,7 +86,7 @@ class Inverse:
             if far.any():
                 moved[far] = self._bracketed(point[far], self.y[far])
             point = moved
-        raise NotComputable(f"g could not be inverted for the weight {self.weight}")
+        raise NotComputable(f"g could not be inverted for the weight {shorten(self.weight)}")
 
     def _relation(self, point: Any, y: Any) -> list[Any]:
         values = [self.weight.evaluate(self.numbers, point, derivative) for derivative in (0, 1)]
@@ -118,6 +124,19 @@ class MaronnaWeighting(Weighting):
     def is_bounded(self) -> bool:
         return self._saturates or bool(self.texture.support[1].is_finite)
 
+    @cached_property
+    def lost(self) -> int:
+        """At the largest textures, b has 1 - c phi as its denominator."""
+        if not self.is_bounded:
+            return 0
+        margin = abs(float(1 - self.ratio * self.weight.phi_sup))
+        if margin < 1e-3 and isinstance(self.texture, Atoms):
+            values = self.texture.values
+            margin += values[values > 0][0] / values[-1]
+        elif margin < 1e-3:
+            margin += float(rule(self.texture, DOUBLES, depth=0.1).points[0]) / float(self.texture.support[1])
+        return max(0, -int(math.log10(min(margin, 1) + 1e-300)) - 2)
+
     def gamma(self, effort: Effort) -> Any:
         if self.weight.is_tyler:
             # Every gamma balances Tyler's weight. This one makes b = 1, so that the estimate has the scale of C.
@@ -127,14 +146,30 @@ class MaronnaWeighting(Weighting):
         return self._gammas[effort]
 
     def _solve(self, effort: Effort) -> Any:
+        """Where the balance is nearly flat, it takes as many more digits as its slope has zeros."""
+        numbers, extra = effort.numbers, 0
+        while extra <= _MAX_FLATNESS[type(self.texture)]:
+            run = replace(effort, numbers=Multiprecision(numbers.digits + extra)) if extra else effort
+            with run.numbers.active():
+                value, slope = self._balance(run)
+                if numbers is DOUBLES:
+                    self.fits_doubles = self.fits_doubles and slope > 1e-4
+                    return value
+                flatness = float(-run.numbers.log(slope)) / math.log(10) if slope > 0 else math.inf
+            if flatness < extra + 2:
+                return numbers.convert(value)
+            self._nodes.pop((run, False), None)
+            extra = math.ceil(min(flatness, 2 * extra + numbers.digits))
+        raise NotComputable(f"the weight {shorten(self.weight)} and the texture {self.texture} do not determine gamma")
+
+    def _balance(self, effort: Effort) -> tuple[Any, Any]:
+        """gamma at the precision of one run, and the slope of its equation there."""
         numbers = effort.numbers
         if numbers is not DOUBLES and 2 * self._best[0] < numbers.digits:
             # Newton's method doubles the digits, so all steps but the last are taken at lower precision.
-            rough = Effort(
-                DOUBLES if numbers.digits <= 30 else Multiprecision(numbers.digits // 2 + 2), effort.fineness
-            )
-            with rough.numbers.active():
-                self.gamma(rough)
+            rough = DOUBLES if numbers.digits <= 30 else Multiprecision(numbers.digits // 2 + 2)
+            with rough.active():
+                self._balance(Effort(rough, effort.fineness))
         inverse = Inverse(self.weight, self.ratio, numbers)
         state: dict[str, Any] = {}
 
@@ -157,8 +192,8 @@ class MaronnaWeighting(Weighting):
 
         bound = 300 if numbers is DOUBLES else _MAX_LOG
         logarithm = increasing_root(imbalance, numbers.convert(self._start()), -bound, bound, numbers)
-        if numbers is not DOUBLES and (abs(logarithm) >= bound or state["slope"] == 0):
-            raise NotComputable(f"the weight {self.weight} and the texture {self.texture} do not determine gamma")
+        if numbers is not DOUBLES and abs(logarithm) >= bound:
+            raise NotComputable(f"gamma is out of range for the texture {self.texture}")
         if numbers.digits >= self._best[0]:
             self._best = numbers.digits, logarithm
         value = numbers.exp(logarithm)
@@ -168,7 +203,7 @@ class MaronnaWeighting(Weighting):
             if numbers is DOUBLES:
                 v = v * np.minimum(inverse.y / (state["rule"].points * np.exp(state["at"])), 1)
             self._nodes[effort, False] = self._tabulate(numbers, state["rule"], value, v)
-        return value
+        return value, state["slope"]
 
     def _start(self) -> Any:
         if self._best[0]:

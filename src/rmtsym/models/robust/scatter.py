@@ -1,6 +1,6 @@
 """The scatter matrix C: a law of eigenvalues, a diagonal, or a full matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -120,7 +120,7 @@ class Scatter:
         if rows.shape[-1] != len(self.array):
             raise InputError(f"{what} has {rows.shape[-1]} coordinates, but the scatter has {len(self.array)}")
 
-    def check_eigenvalues(self, values: Sequence[Any], what: str) -> None:
+    def check_eigenvalues(self, values: Iterable[Any], what: str) -> None:
         lower, upper = self.support
         for value in map(float, values):
             listed = self.law.values if isinstance(self.law, Atoms) else None

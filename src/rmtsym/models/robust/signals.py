@@ -84,8 +84,8 @@ class Means:
             raise InputError(
                 f"means has {count} rows, one for each class, but at most {MAX_CLASSES} classes are allowed"
             )
-        shares = [1] * count if proportions is None else real_array(proportions, "proportions", (1,))
-        shares = [positive(share, "a proportion") for share in shares]
+        given = [1] * count if proportions is None else real_array(proportions, "proportions", (1,))
+        shares = [positive(share, "a proportion") for share in given]
         if len(shares) != count:
             raise InputError(f"there are {count} means (one in each row) but {len(shares)} proportions")
         total = sp.Add(*shares)

@@ -46,6 +46,8 @@ class Nodes:
 class Weighting:
     """A weight, a texture and a ratio. Subclasses say how v follows from the weight."""
 
+    fits_doubles = True  # False once gamma has proved too ill-conditioned for them
+
     def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
         self.weight, self.texture, self.ratio = weight, texture, ratio
         self._nodes: dict[tuple[Effort, bool], Nodes] = {}
@@ -54,6 +56,11 @@ class Weighting:
     def is_bounded(self) -> bool:
         """Whether b is bounded, and with it the spectrum."""
         raise NotImplementedError
+
+    @property
+    def lost(self) -> int:
+        """How many digits cancel in every quantity."""
+        return 0
 
     def gamma(self, effort: Effort) -> Any:
         raise NotImplementedError
