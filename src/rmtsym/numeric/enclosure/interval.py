@@ -1,5 +1,6 @@
 """The proved interval that users get, and the loop that raises the precision until it is as tight as they asked."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -15,7 +16,7 @@ from ..digits import Digits, check_digits
 from .balls import Balls, sign
 
 MAX_DIGITS = 200
-_GUARDS = (5, 12, 30, 70)
+_MARGINS = ((0, 5), (6, 8), (32, 10), (70, 25))  # extra digits, and guard digits
 
 Result = TypeVar("Result")
 
@@ -34,7 +35,7 @@ class Enclosure:
 
     @classmethod
     def exactly(cls, value: int | float, steps: Iterable[Step] = ()) -> "Enclosure":
-        """For 0 and infinity."""
+        """For 0, 1/2 and infinity."""
         return cls(Decimal(value), Decimal(value), Steps(steps))
 
     @classmethod
@@ -53,8 +54,10 @@ class Enclosure:
     def __contains__(self, value: Any) -> bool:
         """Exactly. Text and floats stand for the decimals that they show."""
         number = value.decimal if isinstance(value, Digits) else value
-        if number == float("inf") or self.lower.is_infinite():
-            return bool(number == float("inf") and self.upper.is_infinite())
+        if number == math.inf or self.lower.is_infinite():
+            return bool(number == math.inf and self.upper.is_infinite())
+        if isinstance(number, Decimal):
+            return self.lower <= number <= self.upper
         number = exact(number, "the value")
         return sign(number - Fraction(self.lower)) >= 0 >= sign(number - Fraction(self.upper))
 
@@ -82,14 +85,15 @@ def rounded(point: arb, digits: int, rounding: str) -> Decimal:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at a proof. Each stage of it may spend `guard` digits, so it needs that many more from the one before."""
+    """One try at a proof. `extra` digits may cancel in the result. Each stage before it may lose `guard` digits."""
 
     digits: int
+    extra: int
     guard: int
 
     def accuracy(self, stage: int) -> int:
         """The digits to work to, `stage` stages before the result."""
-        return self.digits + stage * self.guard
+        return self.digits + self.extra + stage * self.guard
 
     def width(self, stage: int) -> arb:
         return (arb(10) ** -self.accuracy(stage)).mid()
@@ -103,8 +107,8 @@ def proved(name: str, prove: Callable[[Attempt, Balls], Result], digits: int) ->
     """The result of the first attempt at which `prove` succeeds."""
     if (digits := check_digits(digits)) > MAX_DIGITS:
         raise InputError(f"an enclosure can have at most {MAX_DIGITS} digits, not {digits:,}")
-    for guard in _GUARDS:
-        attempt = Attempt(digits, guard)
+    for extra, guard in _MARGINS:
+        attempt = Attempt(digits, extra, guard)
         balls = attempt.balls()
         try:
             with balls.active():

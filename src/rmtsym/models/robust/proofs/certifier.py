@@ -23,9 +23,14 @@ from ..branch import Branch
 from ..signals import Strength
 from ..symbols import b, c, m
 from ..theory import theory
+from .error import error
 from .proof import Estimates, Proof
 from .weights import shape
 
+_FORMULAS = {"spike": "x", "alignment": "alignment", "snr": "snr", "error": "snr"}
+
+_TYLER = "Tyler's estimator is given the scale of C."
+_BALANCE = "The balance of the weights does not decrease with gamma, and is proved to pass 1."
 _UNBOUNDED = "The texture is unbounded and phi does not stay below 1/c, so b and the spectrum are unbounded."
 _NO_MEAN = "v is of the order of 1/tau near 0, and 1/tau has no mean."
 _BELOW = "The strength is proved not to exceed the threshold."
@@ -64,11 +69,7 @@ class Certifier:
         self._proofs: dict[Attempt, Proof] = {}
 
     def gamma(self, digits: int) -> Enclosure:
-        how = (
-            "Tyler's estimator is given the scale of C."
-            if self._shape.is_tyler
-            else ("The balance of the weights does not decrease with gamma, and is proved to pass 1.")
-        )
+        how = _TYLER if self._shape.is_tyler else _BALANCE
         return self._prove("gamma", digits, lambda proof: Enclosure.of(proof.gamma, digits, _steps(how)))
 
     def edge(self, digits: int) -> Enclosure:
@@ -85,13 +86,13 @@ class Certifier:
         return self._on_branch("the threshold", digits, prove)
 
     def at(self, name: str, strength: Any, digits: int) -> Any:
-        """The "spike" or the "alignment". An array of strengths gives an array of enclosures."""
+        """The "spike", "alignment", "snr" or "error". An array of strengths gives an array of enclosures."""
         if not isinstance(strength, str) and np.ndim(strength):
             return np.frompyfunc(lambda one: self.at(name, one, digits), 1, 1)(np.asarray(strength, dtype=object))
         strength = exact(strength, "strength")
         if strength < 0:
             raise InputError(f"the strength cannot be negative, but it is {strength}")
-        return self._on_branch(f"the {name}", digits, lambda proof: self._at(proof, name == "spike", strength))
+        return self._on_branch(f"the {name}", digits, lambda proof: self._at(proof, name, strength))
 
     def support(self, roots: Callable[[Effort], Any], digits: int) -> list[tuple[Enclosure, Enclosure]]:
         """With w = -1/m and t = c b, the inverse map is a sample covariance's. `roots` estimates w at each edge."""
@@ -109,27 +110,42 @@ class Certifier:
             return Enclosure.exactly(np.inf, _steps(_UNBOUNDED))
         return Enclosure.of(proof.edge.x, proof.attempt.digits, _steps(*reasons, _edge_reason(proof)))
 
-    def _at(self, proof: Proof, spike: bool, strength: sp.Expr) -> Enclosure:
-        if strength and self._is_bounded:
-            if not self._shape.has_mean(self._texture):
-                return Enclosure.exactly(np.inf if spike else 0, _steps(_NO_MEAN))
-            excess = proof.balls.convert(strength) - _threshold(proof)
-            if excess > 0:
-                return Enclosure.of(proof.spike(strength)[not spike], proof.attempt.digits, _steps(_SPIKE))
-            if not excess < 0:
-                return self._tie(proof, spike, strength)
-        return self._edge(proof, _BELOW) if spike else Enclosure.exactly(0, _steps(_BELOW))
+    def _at(self, proof: Proof, name: str, strength: sp.Expr) -> Enclosure:
+        if not strength or not self._is_bounded:
+            return self._without_spike(proof, name)
+        if not self._shape.has_mean(self._texture):
+            if name in ("spike", "alignment"):
+                return Enclosure.exactly(np.inf if name == "spike" else 0, _steps(_NO_MEAN))
+            return self._finish(proof, name, proof.snr_limit(strength), _NO_MEAN)
+        excess = proof.balls.convert(strength) - _threshold(proof)
+        if excess < 0:
+            return self._without_spike(proof, name)
+        if excess > 0:
+            return self._finish(proof, name, proof.spike(strength)[_FORMULAS[name]], _SPIKE)
+        return self._tie(proof, name, strength)
 
-    def _tie(self, proof: Proof, spike: bool, strength: sp.Expr) -> Enclosure:
+    def _without_spike(self, proof: Proof, name: str) -> Enclosure:
+        if name == "spike":
+            return self._edge(proof, _BELOW)
+        return Enclosure.exactly(0.5 if name == "error" else 0, _steps(_BELOW))
+
+    def _finish(self, proof: Proof, name: str, value: arb, reason: str) -> Enclosure:
+        """For the error, `value` is kappa."""
+        if name == "error":
+            value = error(value, self._texture, proof.balls, proof.attempt.accuracy(1))
+        return Enclosure.of(value, proof.attempt.digits, _steps(reason))
+
+    def _tie(self, proof: Proof, name: str, strength: sp.Expr) -> Enclosure:
         """The strength may be the threshold itself, as 1/2 is for Marchenko and Pastur's law at c = 1/4."""
-        attempt, formulas = proof.attempt, proof.formulas
-        if spike:
-            return Enclosure.of(proof.at_threshold(strength, formulas.x), attempt.digits, _steps(_TIE))
-        # An alignment that may be 0 has no significant digit, so first look well past the digits of the input.
+        attempt = proof.attempt
+        if name in ("spike", "error"):
+            value = proof.at_threshold(strength, _FORMULAS[name])
+            return self._finish(proof, name, value if name == "spike" else value.union(arb(0)), _TIE)
+        # A value that may be 0 has no significant digit, so first look well past the digits of the input.
         looked = attempt.accuracy(1) > len(f"{strength}{self._ratio}") + 10
         require(looked, "the strength could not be told apart from the threshold")
-        most = abs(proof.at_threshold(strength, formulas.alignment))
-        require(most < attempt.width(0), "the interval stays wider than was asked")
+        most = abs(proof.at_threshold(strength, _FORMULAS[name]))
+        require(most * 10**attempt.digits < 1, "the interval stays wider than was asked")
         return Enclosure(Decimal(0), rounded(most.upper(), 2, ROUND_CEILING), Steps(_steps(_TIE)))
 
     def _on_branch(self, name: str, digits: int, prove: Callable[[Proof], Enclosure]) -> Enclosure:

@@ -21,6 +21,7 @@ from .lemmas import balance, establish_branch, phi, phi_of_texture
 from .weights import Shape, Weights
 
 _FEATURES = (v, b, phi_of_texture)
+_AT_SPIKE = ("x", "alignment", "snr")
 
 
 class Estimates(Protocol):
@@ -48,7 +49,7 @@ class Proof:
     ) -> None:
         self.shape, self.texture, self.estimates, self.attempt, self.balls = shape, texture, estimates, attempt, balls
         self.ratio, self.formulas = balls.convert(ratio), theory()
-        self._spikes: dict[sp.Expr, list[arb]] = {}
+        self._spikes: dict[sp.Expr, dict[str, arb]] = {}
 
     @cached_property
     def gamma(self) -> arb:
@@ -112,29 +113,32 @@ class Proof:
         require(bool(bounds), "h has no bounded slope next to the pole")
         return min(bounds, key=arb.mid)
 
-    def spike(self, strength: sp.Expr) -> list[arb]:
-        """The eigenvalue and the alignment, for a strength that is proved to exceed the threshold. F rises with m."""
+    def spike(self, strength: sp.Expr) -> dict[str, arb]:
+        """The theory's x, alignment and snr, for a strength that is proved to exceed the threshold. F rises with m."""
         if strength not in self._spikes:
             lower, upper = self._bracket(strength)
             require(lower > self.pole, "the spike could not be told apart from the pole")
             F, position = self.formulas.F, lower.union(upper)
-            left, right, *values = self._on_branch(
-                [(F, lower), (F, upper), (self.formulas.x, position), (self.formulas.alignment, position)], strength
-            )
+            wanted = [(getattr(self.formulas, name), position) for name in _AT_SPIKE]
+            left, right, *values = self._on_branch([(F, lower), (F, upper), *wanted], strength)
             require(left < -1 < right, "the equation for the spike shows no change of sign around its estimate")
-            self._spikes[strength] = values
+            self._spikes[strength] = dict(zip(_AT_SPIKE, values, strict=True))
         return self._spikes[strength]
 
-    def at_threshold(self, strength: sp.Expr, formula: sp.Expr) -> arb:
-        """`formula` at every m between the edge and any spike that `strength` has, when the enclosure of the threshold
-        holds that strength."""
+    def snr_limit(self, strength: sp.Expr) -> arb:
+        return _program(self.formulas.snr_limit, l)(self.balls, self.balls.convert(strength))[0]
+
+    def at_threshold(self, strength: sp.Expr, name: str) -> arb:
+        """The theory's formula `name` at every m between the edge and any spike that `strength` has, when the enclosure
+        of the threshold holds that strength."""
         edge = self.edge
         assert edge.h is not None
         require(edge.lower is not None, "the strength could not be told apart from a threshold at which values jump")
         assert edge.lower is not None
         far = (edge.upper * (1 - 4 * (edge.h.rad() / abs(edge.h) + self.attempt.width(1)))).mid()
         require(edge.upper < far < 0, "the threshold is not known well enough")
-        F, value = self._on_branch([(self.formulas.F, far), (formula, edge.lower.union(far))], strength)
+        requests = [(self.formulas.F, far), (getattr(self.formulas, name), edge.lower.union(far))]
+        F, value = self._on_branch(requests, strength)
         require(F > -1, "the strength could not be told apart from the threshold")
         return value
 
