@@ -132,9 +132,13 @@ class MaronnaWeighting(Weighting):
         margin = abs(float(1 - self.ratio * self.weight.phi_sup))
         if margin < 1e-3 and isinstance(self.texture, Atoms):
             values = self.texture.values
-            margin += values[values > 0][0] / values[-1]
+            margin += float(1 - self.ratio) * values[values > 0][0] / values[-1]
         elif margin < 1e-3:
-            margin += float(rule(self.texture, DOUBLES, depth=0.1).points[0]) / float(self.texture.support[1])
+            margin += (
+                float(1 - self.ratio)
+                * rule(self.texture, DOUBLES, depth=0.1).points[0]
+                / float(self.texture.support[1])
+            )
         return max(0, -int(math.log10(min(margin, 1) + 1e-300)) - 2)
 
     def gamma(self, effort: Effort) -> Any:
