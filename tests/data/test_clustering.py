@@ -109,6 +109,13 @@ def test_other_shapes_and_scatters(options):
     assert matched_accuracy(fit(data).labels_, truth) > 0.88
 
 
+def test_many_classes_and_common_ties():
+    data, truth, _ = draw(9, 7, 100, "1", (40,) * 30)
+    assert matched_accuracy(fit(data, 30).labels_, truth) > 0.99
+    rng, truth = np.random.default_rng(9), np.arange(3000) % 2
+    assert fit((rng.normal(size=(3000, 2)) + 3 * truth[:, None]).round(), 2).structure_found_
+
+
 def test_digits():
     data, truth = load_digits(return_X_y=True)
     plain = matched_accuracy(KMeans(10, n_init=10, random_state=0).fit_predict(data), truth)

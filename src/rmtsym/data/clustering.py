@@ -68,7 +68,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         keys, first, copy_of, counts = _distinct(data)
         if len(keys) < max(k, 2):
             raise InputError(f"n_clusters={k} needs at least {max(k, 2)} distinct rows, but there are {len(keys)}")
-        data, mass = data if len(keys) == len(data) else data[first], masses(counts)
+        data = data if len(keys) == len(data) else data[first]
+        mass = masses(data, counts)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         if self.method == "two-step":
             from .two_step import two_step

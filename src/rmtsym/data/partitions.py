@@ -51,3 +51,25 @@ def best_partition(
         if not len(moving):
             break
     return labels[np.argsort(costs, kind="stable")]
+
+
+def rearranged(z: np.ndarray, weights: np.ndarray, k: int, labels: np.ndarray) -> np.ndarray:
+    """With many classes, every start leaves two of them sharing a cluster and another one split.
+
+    So merge the two closest clusters and halve a wide one, for as long as that lowers the cost.
+    """
+    for _ in range(k // 4):
+        pulls = (labels == np.arange(k)[:, None]) * weights
+        sizes = pulls.sum(axis=1) + 1e-300
+        means = pulls @ z / sizes[:, None]
+        merging = ((means[:, None] - means) ** 2).sum(axis=2) / (1 / sizes[:, None] + 1 / sizes)
+        kept, freed = np.unravel_index((merging + np.diag(np.full(k, np.inf))).argmin(), (k, k))
+        residuals, merged = z - means[labels], np.where(labels == freed, kept, labels)
+        trials = [labels]
+        for wide in np.argsort(-pulls @ np.vecdot(residuals, residuals))[:3]:
+            axis = np.linalg.eigh((residuals.T * pulls[wide]) @ residuals)[1][:, -1]
+            trials.append(np.where((labels == wide) & (residuals @ axis > 0), freed, merged))
+        labels, previous = best_partition(z, weights, k, np.array(trials))[0], labels
+        if np.mean(labels != previous) < 0.2 / k:
+            break
+    return labels

@@ -14,14 +14,20 @@ def fingerprints(data: np.ndarray) -> np.ndarray:
     return np.array([blake2b((row + 0.0).tobytes(), digest_size=16).digest() for row in data], dtype="S16")
 
 
-def masses(counts: np.ndarray) -> np.ndarray:
-    """How much each distinct row counts, with mean 1.
+def masses(data: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """How much each distinct row counts.
 
     Ties that are common, as on a grid of values, count in full. A few rows with many copies (zeros that stand for
     missing records, say) would pass for classes without noise, so they count no more than the common ties.
     """
     capped = np.minimum(counts, np.quantile(counts, 0.9, method="higher"))
-    return capped / capped.mean()
+    # Unless the columns' values allow so few rows that some must tie by chance, copies are no new evidence.
+    room, crowd = 1, int(counts.sum()) ** 2
+    for column in data.T:
+        room *= len(np.unique(column))
+        if room > crowd:
+            return capped / capped.mean()
+    return capped.astype(float)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.special import chdtri
 
 from .embedding import Embedding, Points, embed, extend, spatial_median
 from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, radial_gain
-from .partitions import best_partition, seeded
+from .partitions import best_partition, rearranged, seeded
 
 _SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
 _SEARCHED = 8000  # Rows on which the candidates are compared. The winner is refined on all.
@@ -43,15 +43,13 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
         believed = evidence > 1 or 0 < embedding.isolated(k - 1) < k
     else:
         if not embedding.spherical:
-            # A wide bulk can bury the axes of the classes. k-means on all the columns still finds them.
-            weights = plain.weights * points.mass
-            starts = np.vstack([plain.posterior.argmax(axis=0), tied.posterior.argmax(axis=0), starts[1:]])
-            classes = _indicators(best_partition(data[rows], weights, k, starts, left_out=True)[0], k)
+            starts = np.vstack([plain.posterior.argmax(axis=0), tied.posterior.argmax(axis=0), starts])
+            classes, weights = _on_all_columns(data[rows], starts, plain, round_null)
             pulls = np.zeros((k, n))
             pulls[:, rows] = classes * weights
             embedding, everyone = extend(embedding, everyone, data, pulls)
             points = everyone.take(rows)
-            plain, null = fit_mixture(points, classes, plain, SPHERICAL), fit_single(points, TIED)
+            plain, null = fit_mixture(points, classes, plain, SPHERICAL, steps=2), fit_single(points, TIED)
             tied = fit_mixture(points, tied.posterior, tied, TIED, steps=5)
         believed = evidence > 1
         fit = _for_any_scatter(plain, tied, null) if believed else plain
@@ -79,7 +77,19 @@ def _starts(points: Points, weights: np.ndarray, k: int, rng: np.random.Generato
     weights = weights * points.mass
     kinds = [(points.z, weights, 10), (points.leading(k - 1).z, weights, 3), (points.z, points.mass, 3)]
     found = [best_partition(z, w, k, seeded(z, w, k, count, rng)) for z, w, count in kinds]
+    found[0][0] = rearranged(points.z, weights, k, found[0][0])
     return np.vstack([*(labels[0] for labels in found), found[0][1::2]])
+
+
+def _on_all_columns(data: np.ndarray, starts: np.ndarray, plain: Fit, null: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """A wide bulk can bury the axes of the classes. k-means on all the columns still finds them.
+
+    Weights fitted to a partition favour it, and would split a tight class. They are worth that risk only if the
+    textures span orders of magnitude.
+    """
+    k, (low, high) = len(plain.posterior), np.quantile(plain.points.textures, [0.1, 0.9])
+    weights = (plain if high > 15 * low else null).weights * plain.points.mass
+    return _indicators(best_partition(data, weights, k, starts, left_out=True)[0], k), weights
 
 
 def _best_of(points: Points, starts: np.ndarray, k: int, guide: Fit, shape: Shape) -> Fit:
@@ -115,7 +125,7 @@ def _for_any_scatter(plain: Fit, tied: Fit, null: Fit) -> Fit:
 
 
 def _decisive(rival: Fit, standing: Fit, null: Fit) -> bool:
-    return _evidence(rival, null) > max(1, 2 * _evidence(standing, null))
+    return _evidence(rival, null) > 1 + 2 * _evidence(standing, null)
 
 
 def _with_scales(fit: Fit) -> Fit:

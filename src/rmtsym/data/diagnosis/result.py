@@ -48,7 +48,7 @@ class Outlook:
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """`p` counts the columns that vary. `scaled` has the distances in units of `variance`, the columns' mean variance."""
+    """`p` counts the columns that vary. `scaled` has the distances in units of their mean `variance`."""
 
     classes: tuple[str, str]
     sizes: tuple[int, int]
@@ -108,8 +108,8 @@ class Diagnosis:
             formulas = [equation(sp.Symbol("M1"), mean), equation(sp.Symbol("V1"), variance)]
             steps.append(Step("derived", f"The mean and variance of the score of {method.title} in class 1:", formulas))
         laws = Prose(
-            r"For ridge LDA, with $d$ the gap of the sample means and $Q$ the resolvent, $q = d^T Q d$, $w_a = d^T Q S_a Q d$ "
-            r"and $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$. "
+            r"For ridge LDA, with $d$ the gap of the sample means and $Q$ the resolvent, $q = d^T Q d$, "
+            r"$w_a = d^T Q S_a Q d$ and $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$. "
             "The score of LS-SVM is its leading term, the centred contrast of mean affinities. Scores are Gaussian, "
             "except that QDA's takes its shape from draws for two classes with the estimated traces."
         )
@@ -123,7 +123,7 @@ class Diagnosis:
         return [
             f"Class 1 is {first} ({n1} rows) and class 2 is {second} ({n2} rows), in p = {self.p}{constant}.",
             self._distance_grid(),
-            f"Each distance over the least order that a method needs, in units of the mean variance {self.variance:.4g}:",
+            f"Each distance over the order that a method needs, in units of the mean variance {self.variance:.4g}:",
             self._rate_grid(),
             "Error, as the mean of the two classes' errors:",
             self._error_grid(),

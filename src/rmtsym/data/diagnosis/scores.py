@@ -1,6 +1,7 @@
 """The four methods as scores, from which the engines derive their moments and their rates."""
 
 from functools import cache
+from typing import Any
 
 import sympy as sp
 
@@ -10,7 +11,7 @@ from ...symbolic.moments import expectation, variance
 from .unbiased import g
 
 RIDGE = sp.Symbol("gamma", positive=True)
-KERNEL = kernel("f")
+KERNEL: Any = kernel("f")
 Moments = tuple[list[sp.Expr], list[sp.Expr]]
 
 

@@ -131,7 +131,8 @@ def _is_header_of_numbers(first: Row, below: list[list[str]], numeric: list[int]
             return True
         suspect = len(places) > 3
     else:
-        suspect = len(places) > 7 and (steps(cells) > 0).all() and not any((steps(other) > 0).all() for other in below)
+        rising = [bool((steps(line) > 0).all()) for line in (cells, *below)]
+        suspect = len(places) > 7 and rising[0] and not any(rising[1:])
     if suspect:
         raise InputError(f"row {row} rises steadily, so it could be a header or data. Give --header or --no-header.")
     return False
