@@ -217,3 +217,38 @@ def test_random_expressions_against_simulation(seed):
     # The allowance is for sampling, and for the bias of order 1/p.
     allowance = 4 * draws.std() / 40**0.5 + 3 * abs(draws.mean()) / size + 0.2 / size
     assert abs(rs.evaluate(rs.equivalent(expr), values) - draws.mean()) < allowance
+
+
+def test_the_log_determinant_of_a_wishart_matrix_is_the_leading_order_of_its_mean():
+    expr, values = rs.logdet(rs.wishart("W", n, C) / n) / p, {C: rs.Blocks([1, 3], [10**8] * 2), n: 5 * 10**8}
+    assert rs.evaluate(rs.equivalent(expr), values) == pytest.approx(float(rs.evaluate(rs.expectation(expr), values)))
+
+
+@pytest.mark.parametrize("matrix", [S + lam * I, Q + Z * rs.diagonal("t", n, "gamma(2, 1)") * Z.T / n, S + B * B.T])
+def test_log_determinants_against_simulation(matrix):
+    index, limit = np.arange(12), rs.equivalent(rs.logdet(matrix) / p)
+    small = {C: 0.5 ** abs(index[:, None] - index), B: np.eye(12) + np.eye(12, k=1), n: 20, lam: 2}
+    large = {C: np.kron(np.eye(10), small[C]), B: np.kron(np.eye(10), small[B]), n: 200, lam: 2}
+    value = rs.evaluate(limit, small)
+    assert value == pytest.approx(rs.draw(rs.logdet(matrix) / p, large, 60, 0).mean(), abs=0.03)
+    assert float(rs.evaluate(limit, small, digits=20)) == pytest.approx(value, rel=1e-12)
+
+
+def test_a_narrow_matrix_of_given_size_keeps_its_ratio():
+    data = rs.gaussian_matrix("Z", 5, 100)
+    limit = rs.equivalent(rs.tr((data * data.T / 100 + sp.Identity(5)).inv()) / 5)
+    assert rs.evaluate(limit) == pytest.approx(rs.evaluate(MP, {p: 5, n: 100, z: -1}))
+
+
+def test_the_training_error_of_random_features_is_that_of_an_effective_ridge():
+    from scipy.optimize import brentq
+
+    features = rs.gaussian_matrix("W", m, p) * rs.sqrt(C)
+    residual = lam * (features.T * features / p + lam * I).inv() * mu
+    kernel, y, width, ridge = np.linspace(0.1, 2, 40), np.cos(np.arange(40)), 60, 0.05
+    effective = brentq(lambda t: t * (width - np.sum(kernel / (kernel + t))) - 40 * ridge, 1e-9, 10, xtol=1e-15)
+    g = 1 / (kernel + effective)
+    spread = y @ (g**2 * kernel * y) / (width - np.sum((kernel * g) ** 2))
+    expected = effective**2 * (y @ (g**2 * y) + spread * np.sum(kernel * g**2))
+    values = {C: kernel, mu: y, m: width, lam: ridge}
+    assert rs.evaluate(rs.equivalent(rs.dot(residual, residual)), values) == pytest.approx(expected, rel=1e-10)

@@ -144,3 +144,26 @@ def test_an_unbounded_bulk_has_no_spike():
 def test_refusals_name_the_cause(call, reason):
     with pytest.raises(InputError, match=reason):
         call()
+
+
+@pytest.mark.parametrize("strength", [3.0, 1e3, 3e6, 1e12])
+@pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
+def test_any_scale_and_any_distance_from_the_bulk(strength, scale):
+    spikes = rs.spikes(theta * WIGNER + ell * v * v.T)
+    found = rs.evaluate([spikes.location(), spikes.overlap(v)], {v: [1], theta: scale, ell: scale * strength})
+    assert found == pytest.approx([scale * (strength + 1 / strength), 1 - 1 / strength**2], rel=1e-11, abs=0)
+
+
+def test_the_upper_edge_is_that_of_the_last_component_however_light():
+    matrix, values = (
+        rs.wishart("W", n, C) / n + ell * v * v.T,
+        {C: rs.Blocks([1, 6], [9999, 1]), v: 0.01, n: 20000, ell: 1},
+    )
+    support = rs.spectrum(matrix, values).support()
+    assert len(support) == 2 and rs.evaluate(rs.spikes(matrix).edge(), values) == pytest.approx(support[1][1])
+
+
+def test_gaussian_directions_are_a_perturbation_too():
+    directions = rs.gaussian_matrix("U", p, 3)
+    found = rs.evaluate(rs.spikes(WIGNER + 2 * directions * directions.T / p), {p: 100})
+    assert found == [(pytest.approx(2.5), 3)]

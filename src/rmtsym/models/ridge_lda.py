@@ -61,13 +61,14 @@ class Formulas:
         names = sp.symbols("M1 M2 V1 V2")
         bias, estimate, symbols = self.debiasing
         definition = Prose(
-            r"The score is $(x - (m_1 + m_2)/2)^\top Q (m_1 - m_2)$, with $m_a$ the sample means, $Q = (S + \gamma I)^{-1}$ "
-            r"and $S$ the pooled covariance; $\mu = \mu_1 - \mu_2$. Given the training set it is Gaussian in class $a$, "
-            r"with a mean $M_a$ and a variance $V_a$, so the errors are $\Phi(-M_1/\sqrt{V_1})$ and $\Phi(M_2/\sqrt{V_2})$."
+            r"The score is $(x - (m_1 + m_2)/2)^\top Q (m_1 - m_2)$, with $m_a$ the sample means, "
+            r"$Q = (S + \gamma I)^{-1}$ and $S$ the pooled covariance; $\mu = \mu_1 - \mu_2$. Given the training set "
+            r"it is Gaussian in class $a$, with a mean $M_a$ and a variance $V_a$, so the errors are "
+            r"$\Phi(-M_1/\sqrt{V_1})$ and $\Phi(M_2/\sqrt{V_2})$."
         )
         observed = Prose(
-            r"The bias $b = (M_1 + M_2)/2$, and the mean leverages $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$ of the "
-            r"sample covariances $S_a$, have limits in the same unknowns:"
+            r"The bias $b = (M_1 + M_2)/2$, and the mean leverages $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$ "
+            r"of the sample covariances $S_a$, have limits in the same unknowns:"
         )
         b = sp.Symbol("b")
         return Steps(

@@ -200,7 +200,7 @@ class _Plan:
             name, text, predict, self._witness, observe=observe, tolerance=tolerance, scale=scale, **self._options
         )
 
-    def table(self, labels: Sequence[sp.Basic], numbers: Callable[[], Sequence[Any]]) -> None:
+    def table(self, labels: Sequence[sp.Basic], numbers: Callable[[], Any]) -> None:
         place = ", ".join(f"{key} = {value}" for key, value in self.first.items())
 
         @self._derivation.table(f"The values at {place or 'the given parameters'}.", ["quantity", "value"])

@@ -17,7 +17,7 @@ NEAR = 1e-6
 
 
 class Fold(NamedTuple):
-    """An edge at which two roots meet. Each is a row (unknowns, z): the `edge` itself, and a point `outside` by NEAR."""
+    """An edge at which two roots meet, as rows (unknowns, z): the `edge` itself, and a point `outside` by NEAR."""
 
     edge: Any
     outside: Any

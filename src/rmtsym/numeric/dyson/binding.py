@@ -23,6 +23,7 @@ from ...symbolic.dyson.letters import (
     Base,
     Determinant,
     Fixed,
+    LogModulus,
     Poly,
     Resolvent,
     Trace,
@@ -30,7 +31,7 @@ from ...symbolic.dyson.letters import (
     is_entrywise,
 )
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.dyson.system import LARGEST_RANK
+from ...symbolic.dyson.sizes import LARGEST_RANK
 from .. import quadrature
 from ..digits import Effort
 from .matrices import Matrices
@@ -58,12 +59,14 @@ def bind(
     for twin in (stage.core.twin for stage in stages if stage.core and stage.core.noise):
         needed |= system.needs([*twin.equations.values(), *(entry for row in twin.stability for entry in row)])
 
-    pivots = [pivot for stage in stages if stage.core for pivot in stage.core.pivots]
+    pivots = [pivot for stage in stages if stage.core for pivot in stage.core.pivots.values()]
     needed |= system.needs(part for pivot in pivots for part in _scalars(pivot))
 
     meanings = [algebra.meanings.get(symbol) for symbol in needed]
     words = [meaning.word for meaning in meanings if isinstance(meaning, Trace)]
-    words += [word for m in meanings if isinstance(m, Determinant) for poly in m.blocks.values() for word in poly]
+    words += [
+        word for m in meanings if isinstance(m, Determinant | LogModulus) for poly in m.polynomials for word in poly
+    ]
     words += [word for pivot in pivots for word in pivot]
     bases = sorted(
         {b for word in words for letter in word for b in (letter.base, *letter.base.inner)}, key=lambda base: base.index
@@ -99,7 +102,8 @@ def _span(law: Law) -> Rule:
     """Points from one end of the support to the other, which the nodes of a quadrature need not reach."""
     if not isinstance(law, Continuous):
         return quadrature.rule(law, DOUBLES)
-    points = np.geomspace(*np.clip(np.array(law.support, dtype=float), 1e-60, 1e60), 241)
+    lower, upper = np.clip(np.array(law.support, dtype=float), 1e-60, 1e60)
+    points = np.geomspace(lower, upper, 241)
     return Rule(points, 0 * points)
 
 

@@ -2,7 +2,7 @@
 so the roots are sought as eigenvalues of the matrix interpolated between neighbouring points."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,30 +13,49 @@ from . import precise
 MatrixFunction = Callable[[Any], Any]
 
 
+class Bracket(NamedTuple):
+    """Two neighbouring points, their matrices, and the roots between them as shares of the way.
+
+    It is narrowed until its width is at most `enough`.
+    """
+
+    ends: Any
+    matrices: Any
+    shares: Any
+    enough: float
+
+    @property
+    def width(self) -> float:
+        return float(self.ends[1] - self.ends[0])
+
+
 def crossings(matrices: MatrixFunction, grid: Any) -> list[tuple[float, int]]:
     """The roots within the span of `grid`, in increasing order, with their multiplicities. NaN points are left out."""
-    values = matrices(grid)
-    finite = np.isfinite(values).all(axis=(1, 2))
-    brackets = [(grid[finite], values[finite])]
-    # Each round puts two points close around each root. Six of them leave the interpolation exact to rounding.
-    for _ in range(6):
-        found = [(ends, pair, roots) for bracket in brackets for ends, pair, roots in _intervals(*bracket)]
-        added = [np.unique(np.clip(np.add.outer(roots, [-0.025, 0.025]), 0.01, 0.99).round(3)) for *_, roots in found]
-        if not found:
-            return []
-        points = [ends[0] + (ends[1] - ends[0]) * shares for (ends, _, _), shares in zip(found, added, strict=True)]
+    brackets, narrow = _brackets(grid, matrices(grid)), []
+    while True:
+        narrow += [bracket for bracket in brackets if bracket.width <= bracket.enough]
+        brackets = [bracket for bracket in brackets if bracket.width > bracket.enough]
+        if not brackets:
+            break
+        # Two points close around each root usually trap it, and the midpoint makes sure of progress.
+        shares = (np.r_[0.5, bracket.shares - 0.02, bracket.shares + 0.02].clip(0.01, 0.99) for bracket in brackets)
+        points = [b.ends[0] + b.width * np.unique(each.round(3)) for b, each in zip(brackets, shares, strict=True)]
         inner = np.split(matrices(np.concatenate(points)), np.cumsum([len(each) for each in points])[:-1])
+        if not all(np.isfinite(each).all() for each in inner):
+            raise NotComputable("the spike equation has no value next to one of its roots")
         brackets = [
-            (np.r_[ends[0], places, ends[1]], np.concatenate([pair[:1], middle, pair[1:]]))
-            for (ends, pair, _), places, middle in zip(found, points, inner, strict=True)
+            found
+            for (ends, pair, _, enough), places, middle in zip(brackets, points, inner, strict=True)
+            for found in _brackets(
+                np.r_[ends[0], places, ends[1]], np.concatenate([pair[:1], middle, pair[1:]]), enough
+            )
         ]
     merged: list[tuple[float, int]] = []
-    for ends, _, roots in (interval for bracket in brackets for interval in _intervals(*bracket)):
-        for root in ends[0] + (ends[1] - ends[0]) * roots:
-            if merged and abs(root - merged[-1][0]) <= 1e-12 * abs(root):
-                merged[-1] = (merged[-1][0], merged[-1][1] + 1)
-            else:
-                merged.append((float(root), 1))
+    for root in sorted(bracket.ends[0] + bracket.width * share for bracket in narrow for share in bracket.shares):
+        if merged and abs(root - merged[-1][0]) <= 1e-12 * abs(root):
+            merged[-1] = (merged[-1][0], merged[-1][1] + 1)
+        else:
+            merged.append((float(root), 1))
     return merged
 
 
@@ -60,18 +79,22 @@ def refined(matrices: MatrixFunction, root: float, reach: float, numbers: Arithm
         before, earlier, place = place, value, place + step
         if abs(step) <= max(numbers.epsilon**0.75 * reach, 8 * numbers.epsilon * abs(place)):
             return place
+        if abs(place - root) > reach:
+            break
     raise NotComputable("a root of the spike equation could not be refined: it is too close to another, or to the bulk")
 
 
-def _intervals(points: Any, values: Any) -> list[tuple[Any, Any, Any]]:
-    """The neighbouring points between which there are roots: their places, their matrices, and the roots as shares."""
-    found = []
+def _brackets(points: Any, values: Any, enough: float | None = None) -> list[Bracket]:
+    finite = np.isfinite(values).all(axis=(1, 2))
+    points, values, found = points[finite], values[finite], []
     for k in range(len(points) - 1):
         if np.linalg.det(values[k]):
             rates = np.linalg.eigvals(np.linalg.solve(values[k], values[k] - values[k + 1]))
             # A root exactly at a point belongs to the interval before it.
             least = 1 if np.linalg.det(values[k + 1]) else 1 - 1e-9
-            roots = np.sort(1 / rates[(rates.real >= least) & (abs(rates.imag) <= 0.1 * rates.real)].real)
-            if roots.size:
-                found.append((points[k : k + 2], values[k : k + 2], roots))
+            shares = 1 / rates[(rates.real >= least) & (abs(rates.imag) <= 0.1 * rates.real)].real
+            if shares.size:
+                ends = points[k : k + 2]
+                width = enough or max(1e-7 * (ends[1] - ends[0]), 1e-12 * abs(ends).max())
+                found.append(Bracket(ends, values[k : k + 2], shares, width))
     return found

@@ -8,10 +8,12 @@ import sympy as sp
 
 from ...core.checks import check
 from ...core.errors import InputError
+from ...core.scalars import Tr
 from ...core.steps import Step, Steps
 from ...core.variables import with_class
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.dyson.system import System, finite_sizes
+from ...symbolic.dyson.sizes import finite_sizes
+from ...symbolic.dyson.system import System
 from .results import evaluate_results, over_grid
 
 
@@ -52,7 +54,7 @@ class Equivalent(Limit):
 
 
 def equivalent(expr: object, given: int | None = None) -> Equivalent:
-    """The deterministic equivalent of a function of traces and bilinear forms of rational matrix expressions.
+    """The deterministic equivalent of a function of traces, bilinear forms and logdets of rational expressions.
 
     A list of scalars shares one system. `given` is the class of a new point, if there is one.
     """
@@ -60,6 +62,7 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
     sources = [check(with_class(check(each), given)) for each in (expr if isinstance(expr, list | tuple) else [expr])]
     if not sources:
         raise InputError("equivalent needs at least one scalar; got an empty list")
+    sources = [Tr(source) if source.is_Matrix and source.shape == (1, 1) else source for source in sources]
     for source in sources:
         if source.is_Matrix:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")

@@ -40,6 +40,17 @@ class Operand(NamedTuple):
         symmetric = abs(self.array - self.T.array).max() <= 1e-12 * abs(self.array).max()
         return (np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(self.array)
 
+    def log_modulus(self, log: Any, weights: Any) -> Any:
+        """log |det|. `weights` are as in `trace_of_product`."""
+        if self.diagonal:
+            logarithms = log(abs(self.array))
+            return logarithms.sum(axis=-1) if weights is None else logarithms @ weights
+        if self.array.dtype == object:
+            return log(
+                abs(np.array([precise.determinant(each) for each in self.array.reshape(-1, *self.array.shape[-2:])]))
+            )
+        return np.linalg.slogdet(self.array)[1]
+
     def power(self, exponent: Fraction | int) -> "Operand":
         if exponent == 1:
             return self

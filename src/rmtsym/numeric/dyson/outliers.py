@@ -12,6 +12,7 @@ from ...core.errors import NotComputable
 from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, Residue
+from ...symbolic.dyson.sizes import with_rank_one
 from ..digits import Effort
 from ..spectra.expression import spectrum
 from ..spectra.spectrum import Spectrum
@@ -20,7 +21,7 @@ from .crossings import crossings, refined
 from .problem import IN_DOUBLES
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
-_DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), 5, 7, 10, 14, 20, 28, 40] + 0.0123)
+_DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), np.arange(5, 41, 5)] + 0.0123)
 _CIRCLE = 16
 
 
@@ -135,12 +136,11 @@ class Outliers:
 
     @cached_property
     def _bulk(self) -> Spectrum:
-        """With the ranks as numbers, by which the spectrum knows them for finite."""
         given = resolve(sp.Tuple(*self._limit.sources), self._values)
-        ranks = {s: given[s] for size in self._perturbation.sizes.values() for s in size.free_symbols}
-        named = {getattr(key, "name", key): value for key, value in self._values.items()}
-        sizes = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol)}
-        return spectrum(self._perturbation.matrix.xreplace(ranks), named | sizes)
+        sizes = {symbol.name: value for symbol, value in given.items() if isinstance(symbol, sp.Symbol)}
+        return spectrum(
+            with_rank_one(self._perturbation.matrix, self.rough.system.algebra.finite), {**self._values, **sizes}
+        )
 
     @cached_property
     def _blocks(self) -> list[tuple[float, float]]:

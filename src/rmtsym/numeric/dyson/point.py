@@ -19,6 +19,7 @@ from ...symbolic.dyson.letters import (
     Conjugate,
     Fixed,
     Letter,
+    LogModulus,
     Poly,
     Resolvent,
     Trace,
@@ -75,6 +76,9 @@ class Point:
             meaning = self._setting.algebra.meanings[symbol]
             if isinstance(meaning, Trace):
                 value = self._trace(meaning.word)
+            elif isinstance(meaning, LogModulus):
+                weights = self._setting.matrices.weights.get(meaning.size)
+                value = self.matrix(dict(meaning.terms)).log_modulus(self._setting.numbers.log, weights)
             elif isinstance(meaning, Average):
                 value = self._average(meaning)
             else:
@@ -97,7 +101,7 @@ class Point:
         return program(self._setting.numbers, *values)[0]
 
     def inertia(self, pivots: Sequence[Poly]) -> list[int] | None:
-        """At one real point, the number of negative eigenvalues of each pivot. It changes across every part of a spectrum.
+        """At one real point, how many negative eigenvalues each pivot has. This changes across any part of a spectrum.
 
         None if a pivot changes sign within a continuous law, so that the point lies in the spectrum.
         """

@@ -23,6 +23,10 @@ def solve(matrix: Any, right: Any) -> Any:
     return _in_arb(lambda a, b: a.solve(b, nonstop=True, algorithm="approx"), matrix, right)
 
 
+def determinant(matrix: Any) -> Any:
+    return _in_arb(lambda a, b: b * a.det(), matrix, np.ones((1, 1), dtype=int).astype(object))[0, 0]
+
+
 def power(array: Any, exponent: Fraction, diagonal: bool) -> Any:
     """A fractional power of a positive definite matrix."""
     if diagonal:
@@ -66,8 +70,8 @@ def _in_arb(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
                 flint.acb_mat([[flint.acb(ball(v.real), ball(v.imag)) for v in row] for row in m])
                 for m in (left, right)
             )
-            entries = [gmpy2.mpc(middle(v.real), middle(v.imag)) for v in operation(a, b).entries()]
+            rows = [[gmpy2.mpc(middle(v.real), middle(v.imag)) for v in row] for row in operation(a, b).tolist()]
         else:
             a, b = (flint.arb_mat([[ball(v) for v in row] for row in m]) for m in (left, right))
-            entries = [middle(v) for v in operation(a, b).entries()]
-    return np.array(entries, dtype=object).reshape(left.shape[0], right.shape[1])
+            rows = [[middle(v) for v in row] for row in operation(a, b).tolist()]
+    return np.array(rows, dtype=object)

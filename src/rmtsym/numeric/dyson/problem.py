@@ -90,14 +90,16 @@ class Problem:
     def inertia(self, x: Any, *free: Any) -> list[int] | None:
         """The signs of the pivots at one real solution; None if it lies within the spectrum of a continuous law."""
         with self.numbers.active():
-            return self.point(x, *free).inertia([pivot for _, core in self._stages if core for pivot in core.pivots])
+            return self.point(x, *free).inertia(
+                [pivot for _, core in self._stages if core for pivot in core.pivots.values()]
+            )
 
     def check_laws(self, x: Any) -> None:
         """Quadrature sees a continuous law as separate points, between and beyond which there seem to be gaps."""
         if self.setting.span and not any(map(np.iscomplexobj, [x, *self.setting.parameters.values()])):
             for core in (stage.core for stage in self._stages if stage.core):
                 with self.numbers.active():
-                    if self.point(x).inertia(core.pivots) is None:
+                    if self.point(x).inertia(list(core.pivots.values())) is None:
                         raise _unbounded(core)
 
     def refine(self, x: Any, *free: Any) -> Any:

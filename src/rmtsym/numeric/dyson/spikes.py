@@ -227,7 +227,7 @@ class Spikes(Limit):
         if isinstance(strength, Dot) and strength.left == strength.right and strength.left in nodes(self.matrix):
             level = sp.Symbol(f"ell_{strength.left}", positive=True)
             scaled = sp.MatMul(sp.sqrt(level / strength), strength.left)
-            return Spikes(self.matrix.xreplace({strength.left: scaled})), level
+            return Spikes(self.matrix.xreplace({strength.left: scaled}).doit()), level
         bulk = self.system.needs(self.perturbation.equations.values())
         if not strength.is_Symbol or strength not in self.system.needs(self.results) or strength in bulk:
             raise InputError(

@@ -1,6 +1,6 @@
 """Polynomials in non-commuting letters, with their inverses and traces. Each distinct trace gets one symbol."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import reduce
 from itertools import accumulate
@@ -21,6 +21,7 @@ from .letters import (
     Entrywise,
     Fixed,
     Letter,
+    LogModulus,
     Meaning,
     Poly,
     Radicand,
@@ -48,7 +49,7 @@ class Algebra:
         self.finite = finite
         self.meanings: dict[sp.Symbol, Meaning] = {}
         self.laws: dict[sp.Symbol, Law] = {}
-        self._bases: dict[Hashable, Base] = {}
+        self._bases: dict[object, Base] = {}
         self._symbols: dict[Meaning, sp.Symbol] = {}
 
     def symbol(self, meaning: Meaning) -> sp.Symbol:
@@ -103,6 +104,13 @@ class Algebra:
     def trace(self, poly: Poly, size: sp.Expr) -> sp.Expr:
         return sp.Add(*(coefficient * self._trace(word, size) for word, coefficient in poly.items()))
 
+    def log_modulus(self, poly: Poly, size: sp.Expr) -> sp.Expr:
+        """log |det|."""
+        if is_entrywise(poly):
+            return size * self.average(sp.log(sp.Abs(entry(poly))))
+        _refuse_diagonals([letter for word in poly for letter in word], allowed=0)
+        return self.symbol(LogModulus(tuple(poly.items()), size))
+
     def split(self, poly: Poly, *sizes: sp.Expr) -> tuple[Poly, Poly]:
         """The words of full rank, and those of finite rank, in a polynomial of the given shape."""
         if self.finite.intersection(sizes):
@@ -128,7 +136,7 @@ class Algebra:
         ]
         return add(*terms)
 
-    def _base(self, kind: type[Base], identity: Hashable, *fields: Any) -> Base:
+    def _base(self, kind: type[Base], identity: object, *fields: Any) -> Base:
         if (kind, identity) not in self._bases:
             self._bases[kind, identity] = kind(len(self._bases), *fields)
         return self._bases[kind, identity]
@@ -214,11 +222,7 @@ class Algebra:
     def _atom(self, word: Word) -> sp.Expr:
         """The symbol of a trace or a form, which is the same for every rotation and for the transpose."""
         diagonals = [i for i, letter in enumerate(word) if isinstance(letter.base, Entrywise)]
-        if len(diagonals) > 1 or any(map(_hides_diagonal, word)):
-            raise NotComputable(
-                "a diagonal matrix with entries from a law has no limit that depends on the law alone when it is "
-                "added to a fixed matrix or alternates with one; declare it with rs.symmetric and give its entries"
-            )
+        _refuse_diagonals(word, allowed=1)
         if diagonals:
             # The entries are independent of every fixed matrix, so a single diagonal factor is replaced by its mean.
             (i,) = diagonals
@@ -264,5 +268,10 @@ def _runs(word: Word) -> Iterator[list[Letter]]:
             start = end
 
 
-def _hides_diagonal(letter: Letter) -> bool:
-    return any(isinstance(base, Entrywise) for base in letter.base.inner)
+def _refuse_diagonals(letters: Sequence[Letter], allowed: int) -> None:
+    hidden = any(isinstance(base, Entrywise) for letter in letters for base in letter.base.inner)
+    if hidden or sum(isinstance(letter.base, Entrywise) for letter in letters) > allowed:
+        raise NotComputable(
+            "a diagonal matrix with entries from a law has no limit that depends on the law alone when it is "
+            "added to a fixed matrix or alternates with one; declare it with rs.symmetric and give its entries"
+        )

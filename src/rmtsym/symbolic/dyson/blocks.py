@@ -39,11 +39,11 @@ def schur(algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[in
 
 
 class Elimination:
-    """Inverts block matrices. Nodes in `last` go last, in that order, and scalar pivots first. It keeps its `pivots`."""
+    """Inverts block matrices, and keeps its `pivots`. Scalar pivots go first, and the nodes `last` last, in order."""
 
     def __init__(self, algebra: Algebra, last: Iterable[int]) -> None:
         self._algebra, self._last = algebra, list(last)
-        self.pivots: list[Poly] = []
+        self.pivots: dict[int, Poly] = {}
 
     def inverse(self, blocks: Blocks, nodes: Collection[int]) -> Blocks:
         if not nodes:
@@ -57,7 +57,7 @@ class Elimination:
         node = min(
             candidates, key=lambda node: (last.index(node) if node in last else -1, any(blocks[node, node]), node)
         )
-        self.pivots.append(blocks[node, node])
+        self.pivots[node] = blocks[node, node]
         corner = {(node, node): self._algebra.inverse(blocks[node, node])}
         return self.bordered(blocks, corner, [node], [other for other in nodes if other != node])
 

@@ -4,7 +4,7 @@ To leading order only nested Wick pairings survive. So each pair of edges, Z fro
 by one fixed edge from a to d, weighted by the trace of the block G[b, c] of the inverse of the pencil.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -59,15 +59,15 @@ def surviving(pairs: list[Pair], edges: Callable[[list[Pair]], Iterable[tuple[in
 
 def self_energy(pairs: list[Pair]) -> tuple[list[Unknown], Blocks]:
     """One unknown for each distinct trace, and the edges that the pairs become."""
-    weights: dict[Hashable, sp.Expr] = {}
-    distinct: dict[Hashable, Pair] = {}
+    weights: dict[object, sp.Expr] = {}
+    distinct: dict[object, Pair] = {}
     for pair in pairs:
         identity = pair.ends, pair.gap, key(pair.outer), key(pair.inner)
         distinct[identity], weights[identity] = pair, weights.get(identity, sp.S.Zero) + pair.weight
-    unknowns: dict[Hashable, Unknown] = {}
+    unknowns: dict[object, Unknown] = {}
     edges = []
-    for identity, pair in distinct.items():
-        if (weight := weights[identity]) != 0:
+    for pair, weight in zip(distinct.values(), weights.values(), strict=True):
+        if weight != 0:
             # Pairs share an unknown only if the ratio of their weights cannot be infinite.
             doubtful = [factor for factor in sp.Mul.make_args(sp.numer(weight)) if not factor.is_nonzero]
             fresh = Unknown(sp.Dummy("x"), -weight if weight.as_coeff_Mul()[0] < 0 else weight, pair)
@@ -88,7 +88,7 @@ class Core:
         # A term of finite rank changes no normalised trace, so the unknowns do not see it.
         pairs = [
             pair._replace(inner=inner)
-            for pair in pair_up(algebra, product(pencil.noise, repeat=2))
+            for pair in pair_up(algebra, product(pencil.noise, pencil.noise))
             if (inner := algebra.split(pair.inner, pair.size, *(sizes[node] for node in pair.gap))[0])
         ]
 
@@ -97,10 +97,10 @@ class Core:
                 ends: poly for pair in alive for ends, poly in self._bulk({pair.ends: pair.outer}).items()
             }
 
-        self.unknowns, edges = self_energy(surviving(pairs, bulk_edges, len(sizes)))
+        self.unknowns, self.self_energy = self_energy(surviving(pairs, bulk_edges, len(sizes)))
         diagonal = {(node, node): ONE for node in range(len(sizes)) if node not in pencil.inverses}
         diagonal |= {(node, node): {(): shift} for node, shift in self.shifts.items()}
-        self.matrix = blocks.total(diagonal, blocks.negative(pencil.fixed), blocks.negative(edges))
+        self.matrix = blocks.total(diagonal, blocks.negative(pencil.fixed), blocks.negative(self.self_energy))
         elimination = blocks.Elimination(algebra, pencil.inverses)
         self.bulk, self.pivots = elimination.inverse(self._bulk(self.matrix), self.large), elimination.pivots
         self.noise = [edge for edge in pencil.noise if not algebra.finite.intersection(edge.shape)]

@@ -8,9 +8,22 @@ import sympy as sp
 
 from ...core.matrices import Symmetric
 from ...core.mean import Mean
-from ...core.scalars import form_of, power, product, trace_of
+from ...core.scalars import LogDet, form_of, power, product, trace_of
 from ...core.steps import equation
-from .letters import Abbreviation, Average, Base, Determinant, Fixed, Letter, Poly, Radicand, Resolvent, Trace, Word
+from .letters import (
+    Abbreviation,
+    Average,
+    Base,
+    Determinant,
+    Fixed,
+    Letter,
+    LogModulus,
+    Poly,
+    Radicand,
+    Resolvent,
+    Trace,
+    Word,
+)
 from .system import System
 from .tidy import SHORT, size
 
@@ -73,6 +86,8 @@ class Display:
             if isinstance(meaning, Trace):
                 factors = self._factors(meaning.word)
                 shown = form_of(factors) if meaning.word[0].rows == 1 else trace_of(factors)
+            elif isinstance(meaning, LogModulus):
+                shown = LogDet(self._matrix(dict(meaning.terms), meaning.size))
             elif isinstance(meaning, Determinant):
                 shown = self._determinant(meaning)
             elif isinstance(meaning, Average):
@@ -143,7 +158,7 @@ def _signs_out(expr: sp.Expr) -> sp.Expr:
     """-c/(a + b) for c/(-a - b), and likewise for a factor."""
     if expr.is_Add:
         return sp.Add(*map(_signs_out, expr.args))
-    factors = []
+    factors: list[sp.Expr] = []
     for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(expr)):
         if base.is_Add and exponent.is_Integer:
             base = _signs_out(base)

@@ -28,7 +28,7 @@ def roots(expr: sp.Expr, variable: sp.Symbol, degree: int) -> list[sp.Expr] | No
             polynomial = base.as_poly(variable)
             if polynomial is None or polynomial.degree() > degree:
                 return None
-            *_, a, b, c = 0, *polynomial.all_coeffs()
+            a, b, c = map(polynomial.nth, (2, 1, 0))
             radical = sp.sqrt(factored(b**2 - 4 * a * c))
             found += [(sign * radical - b) / (2 * a) for sign in (1, -1)] if a else [-c / b]
     return found

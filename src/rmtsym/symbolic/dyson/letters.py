@@ -3,7 +3,6 @@
 Unlike the words of the moment engine, these know that a resolvent commutes with the matrix that it is a function of.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -20,7 +19,7 @@ class Base:
     rows: sp.Expr
     cols: sp.Expr
     symmetric: bool
-    family: Hashable | None
+    family: object
 
     @cached_property
     def inner(self) -> frozenset["Base"]:
@@ -133,8 +132,24 @@ class Determinant:
     blocks: dict[tuple[int, int], Poly]
     sizes: dict[int, sp.Expr]
 
+    @property
+    def polynomials(self) -> list[Poly]:
+        return list(self.blocks.values())
 
-Meaning = sp.Expr | Trace | Average | Bar | Determinant
+
+@dataclass(frozen=True)
+class LogModulus:
+    """log |det| of the polynomial with these `terms`."""
+
+    terms: tuple[tuple[Word, sp.Expr], ...]
+    size: sp.Expr
+
+    @property
+    def polynomials(self) -> list[Poly]:
+        return [dict(self.terms)]
+
+
+Meaning = sp.Expr | Trace | Average | Bar | Determinant | LogModulus
 
 
 def key(poly: Poly) -> Key:

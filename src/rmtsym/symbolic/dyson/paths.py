@@ -37,7 +37,8 @@ class Paths:
             for start, core in cores.items()
             for edge in core.pencil.noise
         ]
-        outer, inner = [], []
+        outer: list[Pair] = []
+        inner: list[Pair] = []
         for (here, e), (there, f) in product(noise, repeat=2):
             if here is None or there is None:
                 outer += pair_up(algebra, [(e, f)])

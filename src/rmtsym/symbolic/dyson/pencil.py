@@ -4,7 +4,7 @@ With E the matrix of the edges, the pencil is L = U - E, where U is 1 at an ordi
 inverse. The expression is the block of L^-1 that leads from the first node to the last.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -32,7 +32,7 @@ class Noise(NamedTuple):
     weight: sp.Expr
     left: Poly
     right: Poly
-    name: Hashable
+    name: object
     transposed: bool
     shape: tuple[sp.Expr, sp.Expr]
 
@@ -56,7 +56,7 @@ class Pencil:
     def join(self, source: int, target: int, poly: Poly) -> None:
         self.fixed[source, target] = add(self.fixed.get((source, target), {}), poly)
 
-    def identity(self) -> Hashable:
+    def identity(self) -> object:
         fixed = frozenset((ends, key(poly)) for ends, poly in self.fixed.items())
         noise = tuple(edge._replace(left=key(edge.left), right=key(edge.right)) for edge in self.noise)  # type: ignore[arg-type]
         return tuple(self.sizes), fixed, noise, tuple(self.inverses)
@@ -88,7 +88,7 @@ class Linearisation:
         """Add paths from `source` to `target` that sum to ``weight * left * expr * right``, transposed if `flipped`."""
         algebra = self._algebra
         if not self._needs_nodes(expr):
-            pencil.join(source, target, scale(weight, algebra.multiply(left, self._fixed(expr, flipped), right)))
+            pencil.join(source, target, scale(weight, algebra.multiply(left, self.fixed(expr, flipped), right)))
         elif isinstance(expr, GaussianMatrix):
             rows, cols = map(sp.expand, expr.shape[:: -1 if flipped else 1])
             pencil.noise.append(Noise(source, target, weight, left, right, expr.args[0], flipped, (rows, cols)))
@@ -108,9 +108,9 @@ class Linearisation:
             last = max((i for i, factor in enumerate(factors) if self._needs_nodes(factor)), default=-1)
             for i, factor in enumerate(factors):
                 if not self._needs_nodes(factor):
-                    left = algebra.multiply(left, self._fixed(factor, flipped))
+                    left = algebra.multiply(left, self.fixed(factor, flipped))
                 elif i == last:
-                    right = algebra.multiply(*(self._fixed(later, flipped) for later in factors[i + 1 :]), right)
+                    right = algebra.multiply(*(self.fixed(later, flipped) for later in factors[i + 1 :]), right)
                     self._edge(pencil, factor, flipped, source, target, weight, left, right)
                     return
                 else:
@@ -142,19 +142,19 @@ class Linearisation:
         matrices = (arg for arg in expr.args if isinstance(arg, sp.MatrixExpr))
         return isinstance(expr, GAUSSIAN) or any(map(self._needs_nodes, matrices))
 
-    def _fixed(self, expr: sp.MatrixExpr, flipped: bool = False) -> Poly:
+    def fixed(self, expr: sp.MatrixExpr, flipped: bool = False) -> Poly:
         algebra = self._algebra
         if flipped or isinstance(expr, sp.Transpose):
-            return algebra.transpose(self._fixed(expr if flipped else expr.arg))
+            return algebra.transpose(self.fixed(expr if flipped else expr.arg))
         if isinstance(expr, sp.Identity | sp.ZeroMatrix):
             return ONE if isinstance(expr, sp.Identity) else {}
         if isinstance(expr, sp.MatAdd):
-            return add(*map(self._fixed, expr.args))
+            return add(*map(self.fixed, expr.args))
         if isinstance(expr, sp.MatMul):
             coefficient, factors = expr.as_coeff_matrices()
-            return scale(self._scalar(coefficient), algebra.multiply(*map(self._fixed, factors)))
+            return scale(self._scalar(coefficient), algebra.multiply(*map(self.fixed, factors)))
         if isinstance(expr, sp.MatPow):
-            return algebra.power(self._fixed(expr.base), _exponent(expr))
+            return algebra.power(self.fixed(expr.base), _exponent(expr))
         if isinstance(expr, RandomDiagonal | DiagonalFunction):
             diagonal = expr.diagonal if isinstance(expr, DiagonalFunction) else expr
             variable = sp.Symbol(f"{diagonal.name}_i", positive=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from ...core.checks import nodes, variables
+from ...core.checks import nodes
 from ...core.errors import InputError
 from ...core.matrices import is_positive, is_symmetric, same_size, sqrt
 from ...core.scalars import Dot, product
@@ -13,7 +13,8 @@ from ..coefficients import Coefficient
 from . import blocks
 from .inequalities import roots
 from .letters import Determinant
-from .system import System, finite_sizes
+from .sizes import ranks
+from .system import System
 from .tidy import size
 
 
@@ -32,7 +33,7 @@ class Perturbation:
             raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.T")
         names = {str(node.name) for node in nodes(matrix) if hasattr(node, "name")}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names))
-        self.system = System(_finite(matrix))
+        self.system = System(ranks(matrix))
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))
         pencil = self.system.linearisation.pencil(self.resolvent)
         cores = [self.system.core(part) for part in pencil.parts.values()]
@@ -132,11 +133,3 @@ def _expanded(rows: list[list[sp.Expr]]) -> sp.Expr:
         return sp.S.One
     minors = ([row[:k] + row[k + 1 :] for row in rows[1:]] for k in range(len(rows)))
     return sp.Add(*((-1) ** k * rows[0][k] * _expanded(minor) for k, minor in enumerate(minors)))
-
-
-def _finite(matrix: sp.MatrixExpr) -> frozenset[sp.Expr]:
-    """If no dimension is a small number, the ranks are the dimensions that no random matrix has."""
-    finite = finite_sizes([matrix])
-    sizes = {sp.expand(length) for node in nodes(matrix) if node.is_Matrix for length in node.shape}
-    random = {sp.expand(length) for node in variables(matrix) if node.is_Matrix for length in node.shape}
-    return finite if sizes & finite else finite | (sizes - random - {sp.expand(matrix.rows)})

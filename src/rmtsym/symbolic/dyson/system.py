@@ -1,26 +1,26 @@
-"""The scalar system behind a deterministic equivalent: how it is gathered, reduced and differentiated."""
+"""The scalar system behind a deterministic equivalent: how it is gathered and reduced."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import sympy as sp
 from sympy.utilities.iterables import strongly_connected_components
 
-from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
-from ...core.scalars import Dot, ScalarNode, Tr
+from ...core.matrices import is_positive
+from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ..coefficients import Coefficient
 from .algebra import Algebra
 from .core import Core
 from .inequalities import roots
-from .letters import Abbreviation, Average, Bar, Base, Determinant, Letter, Poly, Resolvent, Trace, add
+from .letters import Average, Trace
 from .paths import Paths
 from .pencil import Linearisation, Pencil
+from .symbols import Symbols
 from .tidy import SHORT, size, tidy
 
 # A linear unknown whose formula has at most this many leaves gets no name.
 WRITTEN_OUT = 30
-LARGEST_RANK = 50
 
 
 class Stage(NamedTuple):
@@ -30,26 +30,24 @@ class Stage(NamedTuple):
     core: Core | None
 
 
-class System:
+class System(Symbols):
     """Equations ``unknown = right-hand side``, in stages of which each needs only the earlier ones.
 
     Every other symbol that the derivation made has a meaning in `algebra`: a trace, a mean or a formula.
     """
 
     def __init__(self, finite: frozenset[sp.Expr]) -> None:
-        self.algebra = Algebra(finite)
+        super().__init__(Algebra(finite))
         self.equations: dict[sp.Symbol, sp.Expr] = {}
         self.stages: list[Stage] = []
         self.solved: set[sp.Symbol] = set()
         self.linearisation = Linearisation(self.algebra, self.scalar)
-        self._cores: dict[Hashable, Core] = {}
+        self._cores: dict[object, Core] = {}
         self._scalars: dict[sp.Expr, sp.Expr] = {}
         self._eliminated: dict[sp.Expr, sp.Expr] = {}
         self._known: dict[sp.Expr, sp.Expr] = {}
         self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
         self.linear: set[sp.Symbol] = set()
-        self._changes: dict[tuple[Base, sp.Symbol], Poly] = {}
-        self._slopes: dict[tuple[sp.Symbol, sp.Symbol], sp.Expr] = {}
 
     def scalar(self, expr: sp.Expr) -> sp.Expr:
         """The equivalent of a scalar. Traces and forms concentrate, so a function of them is taken of their limits."""
@@ -72,28 +70,6 @@ class System:
             self.stages.append(Stage(() if self._repeats(kept, pencil.inverses[0]) else kept, core))
         return self._cores[identity]
 
-    def parts(self, symbol: sp.Symbol) -> set[sp.Symbol]:
-        """The symbols that the meaning of `symbol` mentions."""
-        meaning = self.algebra.meanings.get(symbol, sp.S.Zero)
-        if isinstance(meaning, Trace):
-            return {part for letter in meaning.word for part in letter.base.symbols}
-        if isinstance(meaning, Determinant):
-            terms = [term for poly in meaning.blocks.values() for term in poly.items()]
-            return {s for word, c in terms for s in c.free_symbols.union(*(letter.base.symbols for letter in word))}
-        if isinstance(meaning, Average):
-            return set(meaning.integrand.free_symbols) - set(meaning.variables)
-        return {meaning.symbol} if isinstance(meaning, Bar) else set(meaning.free_symbols)
-
-    def needs(self, exprs: Iterable[sp.Expr]) -> set[sp.Symbol]:
-        """Every symbol on which `exprs` depend, down to unknowns and parameters."""
-        found: set[sp.Symbol] = set()
-        waiting = [symbol for expr in exprs for symbol in expr.free_symbols]
-        while waiting:
-            if (symbol := waiting.pop()) not in found:
-                found.add(symbol)
-                waiting += self.parts(symbol)
-        return found
-
     def relevant(self, exprs: Iterable[sp.Expr]) -> tuple[list[Stage], set[sp.Symbol]]:
         """The stages that `exprs` rest on, and every symbol that those and `exprs` depend on.
 
@@ -105,22 +81,6 @@ class System:
                 stages.append(stage)
                 needed |= self.needs([*stage.unknowns, *(self.equations[symbol] for symbol in stage.unknowns)])
         return stages[::-1], needed
-
-    def diff(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
-        """The derivative through formulas, traces and means, with the other unknowns held fixed."""
-        slopes = {symbol: self._slope(symbol, variable) for symbol in sp.ordered(expr.free_symbols)}
-        return sp.Add(*(expr.diff(symbol) * slope for symbol, slope in slopes.items() if slope != 0))
-
-    def unfolded(self, expr: sp.Expr, variables: Iterable[sp.Symbol] | None = None) -> sp.Expr:
-        """`expr` with its named formulas written out: all of them, or those that depend on `variables`."""
-        variables = None if variables is None else set(variables)
-        formulas = {
-            symbol: self.unfolded(meaning, variables)
-            for symbol in expr.free_symbols
-            if isinstance(meaning := self.algebra.meanings.get(symbol), sp.Expr)
-            and (variables is None or variables & self.needs([symbol]))
-        }
-        return expr.xreplace(formulas)
 
     def tidy(self, expr: sp.Expr) -> sp.Expr:
         """`expr` in a short form, with the traces that are unknowns already written as those."""
@@ -159,7 +119,7 @@ class System:
             self._known.setdefault(trace, symbol / factor)
 
     def _eliminate(self, symbol: sp.Symbol, solution: sp.Expr) -> None:
-        """If a solved unknown is a function of one trace, later formulas may be shorter with it in place of that trace."""
+        """If a solved unknown is a function of one trace, later formulas may be shorter with it for that trace."""
         traces = [part for part in solution.free_symbols if isinstance(self.algebra.meanings.get(part), Trace)]
         if (
             len(traces) == 1
@@ -174,11 +134,28 @@ class System:
             return self._trace(expr.args[0])
         if isinstance(expr, Dot):
             return self._trace(sp.MatMul(sp.Transpose(expr.left), expr.right))
+        if isinstance(expr, LogDet) and is_positive(expr.arg):
+            return self._log_modulus(expr.arg)
         if isinstance(expr, ScalarNode) or any(arg.is_Matrix for arg in expr.args):
-            kind = "a random matrix" if is_random(expr) else "a matrix"
-            raise NotComputable(f"{expr} is a function of {kind} other than its trace or a bilinear form")
+            raise NotComputable(f"{expr} is not a trace, a bilinear form, or the logdet of a positive matrix")
         args = [self.scalar(arg) for arg in expr.args]
         return expr if args == list(expr.args) else expr.func(*args)
+
+    def _log_modulus(self, matrix: sp.MatrixExpr) -> sp.Expr:
+        """log |det|. That of a pencil, the sum over its inverses, is the stationary value of its Dyson equation."""
+        algebra, pencil = self.algebra, self.linearisation.pencil(sp.Inverse(matrix))
+        if not pencil.parts:
+            return algebra.log_modulus(self.linearisation.fixed(matrix), pencil.sizes[0])
+        core = self.core(*pencil.parts.values())
+        if 0 not in core.large:
+            raise NotComputable(f"the logdet of the small matrix {matrix} is not derived; write it with rs.dot")
+        sizes = core.pencil.sizes
+        total = sum(algebra.log_modulus(pivot, sizes[node]) for node, pivot in core.pivots.items())
+        for (i, j), edge in core.self_energy.items():
+            bulk = algebra.split(edge, sizes[i], sizes[j])[0]
+            total += self.tidy(algebra.trace(algebra.multiply(core.bulk.get((j, i), {}), bulk), sizes[j])) / 2
+        inner = [argument for node, argument in core.pencil.inverses.items() if node and node in core.large]
+        return total - sum(map(self._log_modulus, inner))
 
     def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
         pencil = self.linearisation.pencil(matrix)
@@ -243,47 +220,3 @@ class System:
                     return ()
         self.equations |= {symbol: equations[symbol] for symbol in kept}
         return tuple(kept)
-
-    def _slope(self, symbol: sp.Symbol, variable: sp.Symbol) -> sp.Expr:
-        if symbol == variable or variable not in self.needs([symbol]):
-            return sp.S(int(symbol == variable))
-        if (symbol, variable) not in self._slopes:
-            meaning = self.algebra.meanings[symbol]
-            if isinstance(meaning, Trace):
-                slope = self.algebra.trace(self._change({meaning.word: sp.S.One}, variable), meaning.word[0].rows)
-            elif isinstance(meaning, Average):
-                slope = self.algebra.average(self.diff(meaning.integrand, variable))
-            else:
-                slope = self.diff(meaning, variable)
-            self._slopes[symbol, variable] = slope if slope.is_Atom else self.algebra.symbol(slope)
-        return self._slopes[symbol, variable]
-
-    def _change(self, poly: Poly, variable: sp.Symbol) -> Poly:
-        """The derivative of a polynomial, by the product rule."""
-        terms = [{word: self.diff(coefficient, variable) for word, coefficient in poly.items()}]
-        for word, coefficient in poly.items():
-            for i, letter in enumerate(word):
-                if variable in self.needs(letter.base.symbols):
-                    change = self._letter_change(letter, variable)
-                    terms.append(self.algebra.multiply({word[:i]: coefficient}, change, {word[i + 1 :]: sp.S.One}))
-        return add(*terms)
-
-    def _letter_change(self, letter: Letter, variable: sp.Symbol) -> Poly:
-        algebra, (base, power, transposed) = self.algebra, letter
-        if not isinstance(base, Resolvent | Abbreviation) or power != int(power):
-            raise NotComputable(f"{variable} stands under a matrix square root, which has no rational derivative")
-        if (base, variable) not in self._changes:
-            change, itself = algebra.abbreviated(self._change(base.argument, variable)), (Letter(base),)
-            if isinstance(base, Resolvent):
-                change = algebra.multiply({itself: sp.S.NegativeOne}, change, {itself: sp.S.One})
-            self._changes[base, variable] = change
-        change = algebra.transpose(self._changes[base, variable]) if transposed else self._changes[base, variable]
-        powers = [{(letter._replace(power=k),) if k else (): sp.S.One} for k in range(int(power))]
-        return add(*(algebra.multiply(left, change, right) for left, right in zip(powers, powers[::-1], strict=True)))
-
-
-def finite_sizes(exprs: Iterable[sp.Basic]) -> frozenset[sp.Expr]:
-    """The dimensions that do not grow: 1, and any number that is small beside the largest dimension."""
-    sizes = {sp.S(length) for expr in exprs for node in nodes(expr) if node.is_Matrix for length in node.shape}
-    bound = min(LARGEST_RANK, max((length / 10 if length.is_Integer else LARGEST_RANK for length in sizes), default=1))
-    return frozenset({sp.S.One, *(length for length in sizes if length.is_Integer and length <= bound)})
