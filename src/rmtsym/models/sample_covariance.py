@@ -1,6 +1,7 @@
 """The limiting spectrum of a sample covariance matrix."""
 
 from functools import cache
+from typing import Any
 
 import sympy as sp
 
@@ -37,3 +38,14 @@ class SampleCovariance(Spectrum):
             raise InputError(f"ratio must lie between 1e-12 and 1e12, but it is {shorten(self.ratio)}")
         definition = _definition()
         super().__init__(definition.inverse_solver(self.population, {p: self.ratio, n: sp.S.One}), definition.steps)
+
+    def support(self, digits: int | None = None, certify: bool = False) -> list[tuple[Any, Any]]:
+        """The intervals that carry the density. With `certify`, each edge is a proved enclosure."""
+        if not certify:
+            return super().support(digits)
+        from ..numeric.enclosure.support import enclose_support
+
+        form = _definition().form
+        assert form is not None
+        inverse = form.inverse.xreplace({p: self.ratio, n: sp.S.One})
+        return enclose_support(inverse, self.population, self.edge_roots, 15 if digits is None else digits)

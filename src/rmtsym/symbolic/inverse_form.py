@@ -10,7 +10,7 @@ from typing import Literal
 
 import sympy as sp
 
-from ..core.laws import Law
+from ..core.laws import Atoms, Law, as_law
 from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose
@@ -33,19 +33,26 @@ class InverseForm:
     shift: sp.Expr
     share: sp.Expr
 
+    @property
+    def inverse(self) -> sp.Expr:
+        """z as a function of w, with a mean over t."""
+        t, w = sp.symbols("t w")
+        numerator = 1 if self.kind == "semicircular" else self.scale * t * w
+        return self.shift + w + self.parameter * Mean(numerator / (w - self.scale * t), t)
+
     def step(self) -> Step:
         t, w, z, m = sp.symbols("t w z m")
-        if self.kind == "semicircular":
-            kernel, transform = 1 / (w - self.scale * t), Mean(1 / (self.scale * t - w), t)
-        else:
-            kernel = self.scale * t * w / (w - self.scale * t)
+        inverse, transform = self.inverse, Mean(1 / (self.scale * t - w), t)
+        if self.kind == "poisson":
             transform = -self.share / w + _normal(self.share - 1) / (z - self.shift)
+        if isinstance(self.source, Atoms) and len(self.source) == 1:
+            point = self.source.exact_values[0]
+            inverse, transform = (e.replace(Mean, lambda f, *_: f.subs(t, point)) for e in (inverse, transform))
         text = Prose(
-            r"Every trace depends on the unknown through one pole $w$, so the equation can be solved for $z$. The mean "
-            r"is over the eigenvalues $t$, and $m$ is the Stieltjes transform. The edges of the support are the values "
-            r"of $z$ at the ends of the real intervals on which it increases with $w$."
+            r"The equation can be solved for $z$ in a new variable $w$, which also gives the Stieltjes transform $m$. "
+            r"A mean is over the eigenvalues $t$ of the fixed matrix. The edges of the support are the values of $z$ at "
+            r"the ends of the real intervals on which it increases with $w$."
         )
-        inverse = self.shift + w + self.parameter * Mean(kernel, t)
         return Step("derived", text, [equation(z, inverse), equation(m, transform)])
 
 
@@ -61,8 +68,8 @@ def inverse_form(limit: Limit, z: sp.Symbol) -> InverseForm | None:
     lowering = _Lowering(limit)
     try:
         residual, transform = lowering.scalar(right) - unknown, lowering.scalar(limit.results[0])
-        if lowering.pole is None:
-            return None
+        if lowering.source is None or lowering.pole is None:
+            return _without_a_law(residual, transform, z, unknown)
         for first, second in permutations((z, unknown)):
             if (one := _root(lowering.pole - _w, first)) is None:
                 continue
@@ -72,6 +79,24 @@ def inverse_form(limit: Limit, z: sp.Symbol) -> InverseForm | None:
     except (_OtherForm, ZeroDivisionError):
         pass
     return None
+
+
+def _without_a_law(residual: sp.Expr, transform: sp.Expr, z: sp.Symbol, unknown: sp.Symbol) -> InverseForm | None:
+    """The semicircle and Marchenko and Pastur's law, for which z + 1/m is a ratio of linear functions of m."""
+    m, one = _G, sp.S.One
+    if (x := _root(transform - m, z)) is None or (solved := _root(residual.xreplace({z: x}), unknown)) is None:
+        return None
+    rest = _normal(x.xreplace({unknown: solved}) + 1 / m)
+    slope = _normal(rest.diff(m))
+    if not slope.has(m):
+        return InverseForm("semicircular", as_law(0), -slope, one, rest.xreplace({m: sp.S.Zero}), one)
+    if not (pole := _root(1 / rest, m)):
+        return None
+    rate = _normal(-slope * (m - pole) ** 2)
+    shift = _normal(rest - rate / (m - pole))
+    return (
+        None if shift.has(m) or rate.has(m) else InverseForm("poisson", as_law(1), rate, _normal(-1 / pole), shift, one)
+    )
 
 
 def _matched(x: sp.Expr, m: sp.Expr, source: sp.MatrixExpr | Law) -> InverseForm | None:

@@ -15,12 +15,20 @@ from ...core.values import resolve
 from ...symbolic.dyson.letters import Average
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
+from ..precision import Multiprecision
 from ..quadrature import rule
 from .curve import Curve, Roots, spectral_radius
 from .measure import LARGEST, SMALLEST, Measure
 from .singular import Folds
 from .spectrum import IN_DOUBLES
-from .tracking import is_complex, is_herglotz
+
+
+def widened(effort: Effort) -> Effort:
+    """The same quadrature with six times the digits: a formula can lose the fourth power of the distance to a pole."""
+    return Effort(Multiprecision(6 * effort.numbers.digits), effort.fineness / 6, effort.depth / 6)
+
+
+FINER = widened(Effort(Multiprecision(17)))
 
 
 def certificate(limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> "Stability":
@@ -39,22 +47,23 @@ class Stability:
         self._build = partial(Curve, limit, z, values)
         self.curve = self._build(IN_DOUBLES)
         self.start = self.curve.start
+        self._given = resolve(sp.Tuple(*limit.sources), values)
+        arrays = [getattr(value, "blocks", value) for value in self._given.values()]
+        # Whether multiprecision is cheap enough to be used unasked.
+        self.is_light = all(np.size(array) <= (100 if np.ndim(array) > 1 else 2000) for array in arrays)
         self.precise = cache(self._precise)
 
     def _precise(self, effort: Effort) -> Curve:
         return self._build(effort, rough=self.curve)
 
-    def on_branch(self, roots: Roots) -> np.ndarray:
-        return is_herglotz(roots) & (self._radius(roots.x, roots.z) < 1 + 1e-7)
-
     def inside(self, roots: Roots) -> np.ndarray:
         return is_complex(roots)
 
     def is_edge(self, folds: Folds) -> np.ndarray:
-        return np.asarray(abs(self._radius(folds.x, folds.z) - 1) < 1e-6)
+        return np.asarray(abs(self.radius(self.curve, folds.x, folds.z) - 1) < 1e-6)
 
-    def _radius(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return self.curve.radius(x, z)
+    def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return curve.radius(x, z)
 
 
 class OnContour(Stability):
@@ -67,8 +76,7 @@ class OnContour(Stability):
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
         super().__init__(limit, z, values)
         self._real = self._build(IN_DOUBLES, _with_ends, self.curve)
-        given = resolve(sp.Tuple(*limit.sources), values)
-        self._by_size = {sp.expand(node.rows): law for node, law in given.items() if isinstance(law, Continuous)}
+        self._by_size = {sp.expand(node.rows): law for node, law in self._given.items() if isinstance(law, Continuous)}
         self._above: dict[Law, bool] = {}
         for law, denominators in self._denominators(self.start[1], self.start[0]):
             # t - w turns anticlockwise along the real axis if the pole w is above it.
@@ -82,7 +90,7 @@ class OnContour(Stability):
             points = Measure.of(law).rule(effort, real=law not in self._above)
             return points if self._above.get(law, True) else Rule(points.points.conj(), points.weights.conj())
 
-        return self._build(effort, on_contour, self._real)
+        return self._build(effort, on_contour, self._real if effort == IN_DOUBLES else self.curve)
 
     def inside(self, roots: Roots) -> np.ndarray:
         return is_complex(roots) | self._meets_a_law(roots.x, roots.z)
@@ -90,8 +98,8 @@ class OnContour(Stability):
     def is_edge(self, folds: Folds) -> np.ndarray:
         return super().is_edge(folds) & ~self._meets_a_law(folds.x, folds.z)
 
-    def _radius(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return spectral_radius(self.curve.linearised(x, z)[1][:, :, :-1] + np.eye(self.curve.size))
+    def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return spectral_radius(curve.linearised(x, z)[1][:, :, :-1] + np.eye(curve.size, dtype=int))
 
     def _meets_a_law(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         crossings = [(d.min(axis=1) < 0) & (d.max(axis=1) > 0) for _, d in self._denominators(x.real, z.real)]
@@ -120,3 +128,14 @@ def _with_ends(law: Law) -> Rule:
         return points
     lower, upper = np.clip([float(end) for end in law.support], SMALLEST, LARGEST)
     return Rule(np.concatenate([[lower], np.clip(points.points, lower, upper), [upper]]), np.pad(points.weights, 1))
+
+
+def is_complex(roots: Roots) -> np.ndarray:
+    """For a real z, this is the support."""
+    return np.asarray(abs(roots.m.imag) > 1e-11 * abs(roots.m) + 1e-14 * abs(roots.dm * roots.z))
+
+
+def is_herglotz(roots: Roots) -> np.ndarray:
+    """What any Stieltjes transform satisfies: it maps the upper half-plane to itself, and increases off the support."""
+    real = (roots.z.imag == 0) & ~is_complex(roots)
+    return np.where(real, roots.dm.real > 0, roots.m.imag > -1e-14 * abs(roots.m))

@@ -8,29 +8,33 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.program import Rule
 from ...symbolic.dyson.letters import Base, Resolvent, Trace
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
-from ..dyson import precise
 from ..dyson.point import Point
 from ..dyson.problem import Problem
+from .arrays import lifted
 
+_STEPS = 7
 _BLOCK = 100_000  # matrix entries that are worked on at once
 
 
 @dataclass
 class Roots:
-    """For each z: the unknowns x, the Stieltjes transform m, and their derivatives in z. NaN marks a failure."""
+    """For each z: the unknowns x, the Stieltjes transform m, their derivatives in z, and m's rounding error.
+
+    NaN marks a failure.
+    """
 
     z: Any
     x: Any
     dx: Any
     m: Any
     dm: Any
+    error: Any
 
     def __getitem__(self, chosen: Any) -> "Roots":
         return Roots(*(part[chosen] for part in vars(self).values()))
@@ -47,8 +51,22 @@ class Roots:
         return np.asarray(self.m == self.m, dtype=bool)
 
 
+def extrapolated(now: Roots, before: Roots, origin: Any, z: Any) -> Any:
+    """A guess of x at `z`, as a constant plus a power of the distance to `origin`, which fits the last two slopes."""
+    distance, earlier, later = (np.asarray(point - origin)[:, None] for point in (now.z, before.z, z))
+    rises, runs = (np.log(abs(ratio).astype(float)) for ratio in (now.dx / before.dx, distance / earlier))
+    powers = np.where(runs == 0, 1, np.nan_to_num(1 + rises / runs, nan=1, posinf=1, neginf=1))
+    simple = np.round(powers * 12) / 12
+    powers = np.where(abs(powers - simple) < 0.01, simple, powers)
+    powers = np.where(later == 0, np.maximum(powers, 0.5), np.where(powers == 0, 1e-3, powers))
+    return now.x + now.dx * distance * ((later / distance) ** powers - 1) / powers
+
+
 class Curve:
-    """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one."""
+    """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one.
+
+    `typical` holds the usual sizes of the unknowns.
+    """
 
     def __init__(
         self,
@@ -61,7 +79,7 @@ class Curve:
     ) -> None:
         self.z, self.numbers, system = z, effort.numbers, limit.system
         self.problem = Problem(limit, values, [z], effort, rule=rule)
-        *earlier, (kept, core) = system.relevant(limit.results)[0]
+        *earlier, (kept, core) = system.relevant(limit.results)[0] or [((), None)]
         if core is None or not core.equations:
             raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
         self._kept, self._core, self._twin = kept, core, core.twin
@@ -73,6 +91,10 @@ class Curve:
 
         # A trace inside the expression, as in S/tr S, has a system of its own, which does not depend on z.
         self._far: tuple[Any, Any] = rough._far if rough else self._first_solution()
+        self._start: tuple[Any, Any] = (
+            rough.start if rough else (self._far[1], self.problem.compile(list(core.equations))(*self._far) + 0j)
+        )
+        self.typical: np.ndarray = rough.typical if rough else abs(self.start[1][0])
         solution = self.problem.refine(*self._far) if rough and earlier else self._far[0]
         self._known |= {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
 
@@ -87,8 +109,8 @@ class Curve:
 
     @property
     def start(self) -> tuple[Any, Any]:
-        """One z, and x there on the right branch."""
-        return self._far[1], self.problem.compile(list(self._core.equations))(*self._far).astype(complex)
+        """One z, and x there on the right branch, in doubles."""
+        return self._start
 
     def point(self, x: Any, z: Any) -> Point:
         return Point(
@@ -107,37 +129,54 @@ class Curve:
         entries = [entry for row in self._twin.stability for entry in row]
         return spectral_radius(self._table(self.point, entries, x, z).reshape(len(x), k, k))
 
-    def newton(self, z: Any, guess: Any, steps: int = 9) -> Roots:
+    def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
-        k, epsilon = self.size, self.numbers.epsilon
-        roots = Roots(z, guess * np.nan, guess * np.nan, z * np.nan, z * np.nan)
+        epsilon = self.numbers.epsilon
+        roots = Roots(z, guess * np.nan, guess * np.nan, z * np.nan, z * np.nan, z * np.nan)
+        noise = 0 * guess
         active = np.flatnonzero(guess[:, 0] == guess[:, 0])
         x, last = guess[active], np.inf + abs(guess[active])
-        for _ in range(steps + self.numbers.digits.bit_length()):
+        for _ in range(_STEPS + self.numbers.digits.bit_length()):
             if not len(active):
                 break
-            residual, slopes = self.linearised(x, z[active])
-            solved = solve(-slopes[:, :, :k], np.stack([residual, slopes[:, :, k]], axis=-1))
-            x, step = x + solved[..., 0], abs(solved[..., 0])
-            # A step that has stopped shrinking is rounding noise, which is large next to an edge.
-            stalled = (step >= last / 2) & (step <= epsilon**0.35 * abs(x) + 64 * epsilon * abs(guess[active]))
-            done = (stalled | (step <= epsilon**0.7 * abs(x))).all(axis=1)
-            roots.x[active[done]], roots.dx[active[done]] = x[done], solved[done, :, 1]
-            going = ~done & (step < np.inf).all(axis=1)
-            active, x, last = active[going], x[going], step[going]
-        good = np.asarray(roots.x[:, 0] == roots.x[:, 0], dtype=bool)
-        roots.m[good], roots.dm[good] = self.transform(roots.x[good], z[good], roots.dx[good])
+            step, dx = self._step(x, z[active])
+            x, small = x + step, abs(step) <= epsilon**0.7 * abs(x)
+            stalled = (abs(step) >= 0.9 * last) & (abs(step) <= epsilon**0.3 * abs(x) + 1000 * epsilon * self.typical)
+            done = (small | stalled).all(axis=1)
+            roots.x[active[done]], roots.dx[active[done]] = x[done], dx[done]
+            noise[active[done]] = np.where(small, 0, step)[done]
+            going = ~done & (abs(step) < np.inf).all(axis=1)
+            active, x, last = active[going], x[going], abs(step[going])
+        good = np.flatnonzero(roots.x[:, 0] == roots.x[:, 0])
+        roots.m[good], roots.dm[good], roots.error[good] = self.transform(
+            roots.x[good], z[good], roots.dx[good], noise[good]
+        )
         return roots
 
-    def transform(self, x: Any, z: Any, dx: Any) -> tuple[Any, Any]:
-        """m and its derivative, given that of x."""
+    def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""
+        nudge = 1 + 2e-15 * np.exp(1j * np.arange(1, self.size + 1) ** 2)
+        (step, dx), (other, other_dx) = self._step(x, z), self._step(x * nudge, z)
+        noise = abs(step + x - other - x * nudge) / (abs(x) + abs(step) + self.typical)
+        return np.maximum(noise.max(axis=1), 1e-5 * abs(dx - other_dx).max(axis=1) / abs(dx).max(axis=1))
+
+    def _step(self, x: Any, z: Any) -> tuple[Any, Any]:
+        """Newton's step, and the derivative of the root in z."""
+        residual, slopes = self.linearised(x, z)
+        solved = solve(-slopes[:, :, :-1], np.stack([residual, slopes[:, :, -1]], axis=-1))
+        return solved[..., 0], solved[..., 1]
+
+    def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
+        """m, its derivative, and its error, given those of x."""
         columns = [list(self._core.equations).index(unknown) for unknown in self._kept]
 
         def point(x: Any, z: Any) -> Point:
             return Point(self.problem.setting, {**self._known, self.z: z, **dict(zip(self._kept, x.T, strict=True))})
 
         table = self._table(point, self._transform, x[:, columns], z)
-        return table[:, 0], table[:, -1] + (table[:, 1:-1] * dx[:, columns]).sum(axis=1)
+        slope = (table[:, 1:-1] * dx[:, columns]).sum(axis=1)
+        error = (abs(table[:, 1:-1]) * (abs(noise) + self.numbers.epsilon * abs(x))[:, columns]).sum(axis=1)
+        return table[:, 0], table[:, -1] + slope, error
 
     @cached_property
     def needs(self) -> list[Any]:
@@ -158,8 +197,8 @@ class Curve:
     @cached_property
     def entries(self) -> int:
         """The size of the largest array that one z needs."""
-        z, x = (self.numbers.array(part.flat) if self.numbers is not DOUBLES else part.ravel() for part in self.start)
-        point = self.point(x[None], z)
+        z, x = (lifted(array, self.numbers) for array in self.start)
+        point = self.point(x, z)
         sizes = [point.matrix(base.argument).array.size for base in self.resolvents]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
@@ -175,7 +214,7 @@ def solve(matrices: Any, rights: Any) -> Any:
     if matrices.shape[-1] == 1:
         return rights / matrices
     if matrices.dtype == object:
-        return precise.solve(matrices, rights)
+        return _eliminate(np.concatenate([matrices, rights], axis=2))
     # Equilibrated, since one unknown can be 1e30 times another.
     sizes = abs(matrices).max(axis=2, keepdims=True)
     matrices, rights = matrices / sizes, rights / sizes
@@ -183,7 +222,21 @@ def solve(matrices: Any, rights: Any) -> Any:
     return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(matrices.shape[-1]), matrices), rights))
 
 
+def _eliminate(table: Any) -> Any:
+    """Gauss-Jordan elimination with row pivoting, on a stack of augmented matrices."""
+    count, size = table.shape[:2]
+    stack = np.arange(count)
+    for column in range(size):
+        pivots = column + abs(table[:, column:, column]).argmax(axis=1)
+        row = table[stack, pivots, column:] / table[stack, pivots, column, None]
+        table[stack, pivots] = table[:, column]
+        table[:, :, column:] -= table[:, :, column, None] * row[:, None]
+        table[:, column, column:] = row
+    return table[:, :, size:]
+
+
 def spectral_radius(matrices: np.ndarray) -> np.ndarray:
+    matrices = matrices.astype(complex)
     finite = np.isfinite(matrices).all(axis=(1, 2))
     radii = np.full(len(matrices), np.nan)
     radii[finite] = abs(np.linalg.eigvals(matrices[finite])).max(axis=1, initial=0)

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from ...core.checks import check, nodes
-from ...core.errors import InputError
+from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
+from ...core.laws import Continuous
+from ...core.matrices import is_positive, is_symmetric
 from ...core.parse import exact, shorten
 from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
-from ...core.values import resolve
+from ...core.values import Blocks, resolve
 from ...symbolic.inverse_form import InverseForm, inverse_form
 from ..dyson.equivalent import equivalent
 from .eigenvalues import spectral_measure
@@ -32,7 +35,12 @@ class Resolvent:
 
     @cached_property
     def form(self) -> InverseForm | None:
-        return inverse_form(self.limit, self.z)
+        # The equation alone cannot tell a segment from an ellipse around it, which only the general solver notices.
+        return inverse_form(self.limit, self.z) if self.is_real else None
+
+    @cached_property
+    def is_real(self) -> bool:
+        return _has_real_spectrum(self.matrix)
 
     def steps(self) -> list[Step]:
         text = Prose("The Stieltjes transform of the limiting spectrum is")
@@ -86,6 +94,7 @@ class MatrixSpectrum(Spectrum):
         from .general import GeneralSolver
 
         values, form = self._values or {}, self._resolvent.form
+        used = set(nodes(self.matrix))
         given = resolve(self.matrix, values)
         if form:
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
@@ -94,7 +103,13 @@ class MatrixSpectrum(Spectrum):
             if parameter.is_positive and scale.is_nonzero and all(part.is_finite for part in rest):
                 source = given[form.source] if isinstance(form.source, sp.MatrixSymbol) else form.source
                 return self._resolvent.inverse_solver(source, scalars)
-        return GeneralSolver(self._resolvent.limit, self.z, values)
+        compact = {key: _in_runs(value) for key, value in given.items() if key in used}
+        laws = [*compact.values(), *self._resolvent.limit.system.algebra.laws.values()]
+        if not self._resolvent.is_real and any(isinstance(law, Continuous) for law in laws):
+            raise NotComputable(
+                "with a continuous law, the expression must be symmetric, or a positive matrix times a symmetric one"
+            )
+        return GeneralSolver(self._resolvent.limit, self.z, compact)
 
     @property
     def steps(self) -> Steps:
@@ -123,3 +138,30 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
 
 
 _derived = lru_cache(maxsize=64)(Resolvent)
+
+
+def _has_real_spectrum(matrix: sp.MatrixExpr) -> bool:
+    """Whether the structure shows it: the matrix is symmetric, or a positive one times a symmetric one."""
+    if is_symmetric(matrix):
+        return True
+    if isinstance(matrix, sp.MatPow):
+        return _has_real_spectrum(matrix.base)
+    if isinstance(matrix, sp.MatAdd):
+        terms = [term for term in matrix.args if not isinstance(term.as_coeff_mmul()[1].doit(), sp.Identity)]
+        return len(terms) == 1 and _has_real_spectrum(terms[0])
+    if not isinstance(matrix, sp.MatMul):
+        return False
+    factors = matrix.as_coeff_matrices()[1]
+    if len(factors) == 1:
+        return _has_real_spectrum(factors[0])
+    turns = [factors[start:] + factors[:start] for start in range(len(factors))]
+    halves = ((sp.MatMul(*turn[:cut]), sp.MatMul(*turn[cut:])) for turn in turns for cut in range(1, len(turn)))
+    return any(left.is_square and is_positive(left) and is_symmetric(right) for left, right in halves)
+
+
+def _in_runs(value: Any) -> Any:
+    """A diagonal whose entries repeat, as blocks: each is then worked on once."""
+    if not isinstance(value, np.ndarray) or value.ndim != 1:
+        return value
+    starts = np.flatnonzero(np.append(True, value[1:] != value[:-1]))
+    return Blocks(value[starts], np.diff(starts, append=len(value)).tolist()) if 2 * len(starts) < len(value) else value

@@ -12,10 +12,10 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
-from .arrays import at_edges, locate, part
-from .certificates import certificate
+from .arrays import at_edges, lifted, locate, part
+from .certificates import certificate, is_herglotz, widened
 from .curve import Curve, Roots
-from .singular import Folds, folds, poles
+from .singular import Folds, folds, precise_poles
 from .survey import Survey
 from .tracking import Tracker
 
@@ -26,13 +26,13 @@ class GeneralSolver:
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
         with DOUBLES.active():
             self._certificate = certificate(limit, z, values)
-            self._tracker = Tracker(self._certificate.curve, self._certificate.on_branch, self._certificate.start)
+            self._tracker = Tracker(self._certificate)
         self._refined: dict[tuple[Effort, float], tuple[Any, Any, Any]] = {}
 
     @cached_property
     def _survey(self) -> Survey:
         with DOUBLES.active():
-            return Survey(self._tracker, self._certificate.inside, self._certificate.is_edge)
+            return Survey(self._tracker, self._certificate)
 
     def edges(self, effort: Effort) -> Any:
         edges = self._survey.edges
@@ -52,7 +52,7 @@ class GeneralSolver:
                 if self._survey.marks[place].pole:
                     raise NotComputable(f"the Stieltjes transform is infinite at {place:g}, an atom or a hard edge")
                 if root is not None:
-                    regular[at], m[at] = False, self._curve(effort).transform(root, z[at][:1], 0 * root)[0][0]
+                    regular[at], m[at] = False, self._curve(effort).transform(root, z[at][:1], 0 * root, 0 * root)[0][0]
             real &= ~locate(part(z, "real"), self.edges(effort), effort.numbers.epsilon)[1]
         m[regular] = self._roots(z[regular], effort).m
         m[real] = part(m[real], "real")
@@ -133,23 +133,13 @@ class GeneralSolver:
         if (effort, place) not in self._refined:
             curve = self._curve(effort)
             if mark.fold:
-                fold = folds(curve, Folds(*(_lifted(array.real, effort) for array in mark.fold)))
+                fold = folds(curve, Folds(*(lifted(array.real, numbers) for array in mark.fold)))
                 self._refined[effort, place] = fold.z[0].real, 0, fold.x
             else:
-                start = self._roots(
-                    _lifted(np.array([place + 1e-9j * (abs(place) or 1e-20 * self._tracker.scale)]), effort), effort
-                )
-                pole = poles(start, lambda roots, z: self._moved(roots, z, curve), numbers, self._tracker.scale)
+                assert mark.pole is not None
+                pole = precise_poles(self._curve(widened(effort)), mark.pole.last, numbers.epsilon, self._tracker.scale)
                 self._refined[effort, place] = pole.location[0] if pole.order[0] else np.nan, pole.mass[0], None
         return self._refined[effort, place]
-
-    @staticmethod
-    def _moved(roots: Roots, z: Any, curve: Curve) -> Roots:
-        """Roots at heights so different from those of `roots` that only a power law can guess them."""
-        heights = part(roots.z, "imag")[:, None]
-        rates = part((roots.dx * 1j * heights / roots.x).ravel(), "real").reshape(roots.x.shape).astype(float)
-        ratios = np.where(heights > 0, part(z, "imag")[:, None] / heights, 1)
-        return curve.newton(z, roots.x * ratios ** (np.round(rates * 840) / 840))
 
     def _roots(self, z: Any, effort: Effort) -> Roots:
         rough, scale = z.astype(complex), self._tracker.scale
@@ -158,18 +148,16 @@ class GeneralSolver:
         with DOUBLES.active():
             roots = self._tracker.solve(rough)
             # At a cusp, or within rounding of an edge, the root is multiple. Just above the axis it is simple.
-            lost = np.flatnonzero(~roots.found)
-            roots[lost] = self._tracker.solve(
-                rough[lost] + 1e-15j * np.where(rough[lost] == 0, 1e-15 * scale, abs(rough[lost]))
-            )
+            for height in (1e-15 * abs(rough), 1e-15 * scale + abs(0 * rough)):
+                if len(lost := np.flatnonzero(~roots.found)):
+                    roots[lost] = self._tracker.solve((rough + 1j * height)[lost])
         if effort.numbers is not DOUBLES and roots.found.all():
-            roots = self._moved(
-                Roots(*(_lifted(array, effort) for array in vars(roots).values())), z, self._curve(effort)
-            )
+            start = Roots(*(lifted(array, effort.numbers) for array in vars(roots).values()))
+            # Far above the axis each unknown is a power of the height.
+            rates = np.round(np.nan_to_num((roots.dx * rough[:, None] / roots.x).real) * 12) / 12
+            growth = np.where(rough.imag >= 1e30 * scale, z / start.z, 1)[:, None]
+            roots = self._curve(effort).newton(z, start.x * growth**rates)
+            roots.m[~is_herglotz(Roots(*(array.astype(complex) for array in vars(roots).values())))] = np.nan
         if not roots.found.all():
-            raise NotComputable(f"the Stieltjes transform could not be computed at {rough[~roots.found][0]:g}")
+            raise NotComputable(f"the Stieltjes transform is too near a singular point at {rough[~roots.found][0]:g}")
         return roots
-
-
-def _lifted(array: np.ndarray, effort: Effort) -> Any:
-    return effort.numbers.array(array.flat).reshape(array.shape)

@@ -49,6 +49,10 @@ class InverseMapSolver:
     def edges(self, effort: Effort) -> Any:
         return self._edges(effort)[1] + effort.numbers.convert(self.shift)
 
+    def edge_roots(self, effort: Effort) -> Any:
+        """The w at the edges, in the same rows."""
+        return self._edges(effort)[0]
+
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         return [(self.shift, 1 - self._mass)] if self._mass != 1 else []
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arithmetic import DOUBLES, Arithmetic
-from .arrays import part
-from .curve import Curve, Roots, solve
+from ...core.arithmetic import DOUBLES
+from .arrays import lifted, part
+from .curve import Curve, Roots, extrapolated, solve
 
 
 class Folds(NamedTuple):
@@ -46,8 +46,10 @@ def folds(curve: Curve, guess: Folds) -> Folds:
 
 
 class Poles(NamedTuple):
-    """Points next to which m grows like distance**-order. An atom has the order 1 and a `mass`; an order of 0 means that
-    the search met no such point, but only a narrow feature around `last`.z."""
+    """Points next to which m grows like distance**-order. An atom has the order 1 and a `mass`.
+
+    An order of 0 means that the search met no such point, but at most a narrow feature below `last`, its last root.
+    """
 
     location: Any
     order: Any
@@ -55,18 +57,17 @@ class Poles(NamedTuple):
     last: Roots
 
 
-def poles(roots: Roots, move: Callable[[Roots, Any], Roots], numbers: Arithmetic, scale: float) -> Poles:
-    """Close in on a singular point from each of `roots`, which lie above the axis. `move` carries roots to other z.
+def poles(roots: Roots, attempt: Callable[[Any, Any], Roots], depth: Any, scale: float) -> Poles:
+    """Close in on a singular point from each of `roots`, which lie above the axis, to a height of `depth` times its
+    location. `attempt` finds a root from a guess.
 
     If m = C (x0 - z)**-a then m/m' = (x0 - z)/a, whose two parts give both a and x0.
     """
-    epsilon, count = numbers.epsilon, len(roots.z)
-    location, order, mass = (abs(0 * roots.z) for _ in range(3))
-    active, doubts, last = np.flatnonzero(roots.found), np.zeros(count, int), roots[np.arange(count)]
-    deep = numbers is not DOUBLES
-    for _ in range(40 + numbers.digits):
-        if not len(active):
-            break
+    count, in_doubles = len(roots.z), np.bool_(roots.z.dtype != object)
+    location, order, mass = (np.zeros(count, part(roots.z, "real").dtype) for _ in range(3))
+    last, before = roots[np.arange(count)], roots[np.arange(count)]
+    active, doubts, shrink = np.flatnonzero(roots.found), np.zeros(count, int), np.full(count, 0.3)
+    while len(active):
         now = last[active]
         height, ratio = part(now.z, "imag"), now.m / now.dm
         power = -height / part(ratio, "imag")
@@ -74,22 +75,30 @@ def poles(roots: Roots, move: Callable[[Roots, Any], Roots], numbers: Arithmetic
         place = part(now.z, "real") + shift
         place = np.where(abs(place) < height / 30, 0 * place, place)
         plausible = (power > 0.08) & (power < 1.3)
-        doubts[active] = np.where(plausible, 0, doubts[active] + 1)
-        # An atom's mass is right to second order in the height, and in the error of its location.
-        early = (height > epsilon**0.5 * abs(place)) | (mass[active] == 0)
-        mass[active] = np.where(early, -(height**2) * part(now.dm, "real"), mass[active])
+        doubts[active] += ~plausible
         location[active], order[active] = place, np.where(plausible, power, 0 * power)
-        floor = np.where(place == 0, epsilon**2.2 * scale, epsilon**0.75 * abs(place))
-        going = (doubts[active] < 2) & (height > floor)
-        closer = np.where(plausible & (abs(shift) < height / 100), 1e-3 if not deep else 1e-5, 0.1)
-        height = np.maximum(np.maximum(height * closer, abs(shift) / 4), floor / 2)
-        active, moved = active[going], move(now[going], (place + 1j * height)[going])
-        last[active[moved.found]] = moved[moved.found]
-        # Rounding may end the descent early, which is harmless if it has gone far.
-        lost = active[~moved.found]
-        order[lost] *= part(last.z[lost], "imag") < epsilon**0.5 * np.where(
-            location[lost] == 0, scale, abs(location[lost])
+        clear = ~in_doubles | (height > 1e-8 * abs(place)) | (mass[active] == 0)  # of the rounding of the location
+        mass[active] = np.where(clear, part((place - now.z) * now.m, "real"), mass[active])
+
+        floor = depth * np.where(place == 0, depth * scale, abs(place))
+        going = (doubts[active] < 2) & (height > floor) & (shrink[active] < 0.9)
+        shrink[active] = np.where(plausible, shrink[active], np.maximum(shrink[active], 0.2))
+        lower = np.maximum(np.maximum(height * shrink[active], abs(shift) / 4), floor / 2)
+        active, now, place, z = active[going], now[going], place[going], (place + 1j * lower)[going]
+        moved = attempt(z, extrapolated(now, before[active], place, z))
+        good = moved.found
+        before[active[good]], last[active[good]] = now[good], moved[good]
+        shrink[active] = np.where(
+            good, np.maximum(shrink[active] ** 2, 1e-2 if in_doubles else 1e-8), shrink[active] ** 0.4
         )
-        active = active[moved.found]
-    order[active] = 0
-    return Poles(location, order, np.where(abs(order - 1) < 1e-3, mass, 0 * mass), last)
+        doubts[active] += good & (part(z, "imag") > part(now.z, "imag"))
+    return Poles(location, order, np.where(abs(order - 1) < 1e-2, mass, 0 * mass), last)
+
+
+def precise_poles(curve: Curve, roots: Roots, depth: Any, scale: float) -> Poles:
+    """`poles` in the multiprecision numbers of `curve`, from `roots` in doubles."""
+
+    with curve.numbers.active(), DOUBLES.active():
+        return poles(
+            curve.newton(lifted(roots.z, curve.numbers), lifted(roots.x, curve.numbers)), curve.newton, depth, scale
+        )

@@ -58,9 +58,15 @@ class Spectrum:
     def __init__(self, solver: Solver, steps: Callable[[], list[Step]] = list) -> None:
         self._solver, self._steps = solver, steps
 
-    def support(self, digits: int | None = None) -> list[tuple[Any, Any]]:
+    def support(self, digits: int | None = None, certify: bool = False) -> list[tuple[Any, Any]]:
         """The intervals (lower, upper) that carry the density. Atoms are apart."""
+        if certify:
+            raise NotComputable("edges are certified by SampleCovariance.support and RobustKernel.support only")
         return self._pairs(self._solver.edges, digits, "an edge")
+
+    def edge_roots(self, effort: Effort) -> Any:
+        """For a law with an inverse map, its variable at each edge. A proof of the edges starts from there."""
+        return self._solver.edge_roots(effort)  # type: ignore[attr-defined]
 
     def atoms(self, digits: int | None = None) -> list[tuple[Any, Any]]:
         """The pairs (location, mass)."""
@@ -109,6 +115,12 @@ class Spectrum:
 
         found = list(confirmed(compute, digits).values())
         return _shaped(map(ComplexDigits, found[::2], found[1::2]), points.shape)
+
+    def plot(self, axes: Any, eigenvalues: Any = None) -> None:
+        """Draw the law on matplotlib `axes`, over a histogram of `eigenvalues` if they are given."""
+        from .plot import draw
+
+        draw(axes, self, eigenvalues)
 
     @property
     def steps(self) -> Steps:

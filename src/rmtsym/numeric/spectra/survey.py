@@ -5,7 +5,6 @@ polynomial is in a root of the distance. A piece of the support or a gap cannot 
 across it. In the end the masses must add up to 1.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -16,18 +15,18 @@ from numpy.polynomial import chebyshev
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
-from .curve import Roots
-from .singular import Folds, Poles, folds, poles
+from .certificates import FINER, Stability
+from .singular import Folds, Poles, folds, poles, precise_poles
 from .tracking import Tracker
 
 _ORDER = 24
 _NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2
 _FIT = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER - 1))
-_TOLERANCE = 1e-13
+_TOLERANCE, _IN_GAPS = 1e-13, 1e-11
 _MOST_ROUNDS, _MOST_PANELS = 200, 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mark:
     """A singular point, next to which m is analytic in distance**(1/root). `fold` or `pole` is how it was found."""
 
@@ -35,6 +34,9 @@ class Mark:
     mass: float = 0.0
     fold: Folds | None = None
     pole: Poles | None = None
+
+
+_PLAIN = Mark()
 
 
 class Panel(NamedTuple):
@@ -52,14 +54,23 @@ class Patch(NamedTuple):
     mass: np.ndarray
 
 
-class Survey:
-    """`inside` says which real roots lie in the support, and `is_edge` which folds are on the right branch."""
+def _series(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Chebyshev series of each row, and its last coefficients. A few nodes may be too close to a pole to be solved."""
+    series = np.where(missing, 0, values) @ _FIT.T
+    tails = np.where(missing.any(axis=1, keepdims=True), np.inf, series[:, -3:])
+    for row in np.flatnonzero(missing.any(axis=1) & (missing.sum(axis=1) <= _ORDER // 3)):
+        kept = ~missing[row]
+        fit = chebyshev.chebfit(2 * _NODES[kept] - 1, values[row, kept], kept.sum() - 1 - missing[row].sum() // 2)
+        series[row], tails[row] = np.pad(fit, (0, _ORDER - len(fit))), fit[-3:] / 100  # such a fit is held to 1e-11
+    return series, tails
 
-    def __init__(
-        self, tracker: Tracker, inside: Callable[[Roots], np.ndarray], is_edge: Callable[[Folds], np.ndarray]
-    ) -> None:
-        self._tracker, self._inside, self._is_edge = tracker, inside, is_edge
-        self.marks = {0.0: Mark()}
+
+class Survey:
+    """The `edges` of the support as rows, its `atoms`, and the `marks` of all singular points."""
+
+    def __init__(self, tracker: Tracker, certificate: Stability) -> None:
+        self._tracker, self._certificate = tracker, certificate
+        self.marks = {0.0: _PLAIN}
         self._cuts = {-np.inf, -3.1 * tracker.scale, 0.0, 3.1 * tracker.scale, np.inf}
         self._patches: dict[Panel, Patch] = {}
         self._places, self._states = np.empty(0), np.empty(0, bool)
@@ -93,7 +104,7 @@ class Survey:
         """A panel has a singular point at one end at most."""
         for lower, upper in pairwise(sorted(self._cuts)):
             if lower in self.marks and upper in self.marks:
-                self._cuts.add((lower + upper) / 2)
+                self._cuts.add(0.47 * lower + 0.53 * upper)
         return np.array(sorted(self._cuts))
 
     def _panel(self, lower: float, upper: float) -> Panel:
@@ -109,27 +120,36 @@ class Survey:
         roots = self._tracker.solve(x.ravel() + 0j)
         found = roots.found
         inside = np.zeros(x.size, bool)
-        inside[found] = self._inside(roots[found])
+        inside[found] = self._certificate.inside(roots[found])
         self._places, self._states = np.append(self._places, x.ravel()[found]), np.append(self._states, inside[found])
-        m, dm, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, inside))
+        m, dm, error, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error, inside))
 
         atoms = [(place, mark.mass) for place, mark in self.marks.items() if mark.mass]
         rest = m - sum(mass / (place - x) for place, mass in atoms)
         rest += (power < 0) * (1 - sum(mass for _, mass in atoms)) / x
-        errors = abs((rest * speed) @ _FIT[-3:].T).max(axis=1)
-        noise = 4 * DOUBLES.epsilon * ((abs(x * dm) + 16 * abs(m)) * speed).mean(axis=1)
+        missing = np.isnan(m)
+        errors = abs(_series(rest * speed, missing)[1]).max(axis=1)
+        noise = (
+            np.nan_to_num(
+                DOUBLES.epsilon * (abs(x * dm) * (1 if self._certificate.is_light else 64) + 16 * abs(m)) + abs(error)
+            )
+            * speed
+        ).mean(axis=1) * 4
         # No more can be told of a panel that is as narrow as the spacing of doubles.
         narrow = abs(length[:, 0]) < 2e-14 * abs(origin[:, 0]) + 1e-45 * self._tracker.scale
-        done = narrow | ((errors < _TOLERANCE + noise) & (inside.all(axis=1) == inside.any(axis=1)))
+        done = narrow | (
+            (errors < np.where(inside.any(axis=1), _TOLERANCE, _IN_GAPS) + noise)
+            & ((inside | missing).all(axis=1) | ~inside.any(axis=1))
+        )
         if not (found.reshape(x.shape).any(axis=1) | narrow).all():
             place = x[~found.reshape(x.shape).any(axis=1)][0, 0]
             raise NotComputable(
                 f"the eigenvalues are not real, or have no limit: there is no stable root near {place:.6g}"
             )
+        heights = _series(np.where(inside, m.imag, 0) * speed / np.pi, missing)[0]
         for row in np.flatnonzero(done):
-            heights = np.nan_to_num(m[row].imag * speed[row]) * inside[row] / np.pi
-            mass = chebyshev.chebint(_FIT @ heights, lbnd=-1, scl=0.5)
-            self._patches[self.panels[fresh[row]]] = Patch(bool(inside[row].mean() > 0.5), mass)
+            mass = chebyshev.chebint(heights[row], lbnd=-1, scl=0.5)
+            self._patches[self.panels[fresh[row]]] = Patch(bool(inside[row].sum() > (~missing[row]).sum() / 2), mass)
 
         marks = dict(self.marks)
         stubborn = self._find_folds()
@@ -137,8 +157,10 @@ class Survey:
         rows = np.flatnonzero(~done & (sizes.max(axis=1) > 2 * np.median(sizes, axis=1)) & (power[:, 0] > 0))
         peaks = sizes[rows].argmax(axis=1)
         spacing = abs(np.gradient(x[rows], axis=1))[np.arange(len(rows)), peaks]
-        new = [bool(peak) or not marks.get(origin[row, 0], Mark()).pole for row, peak in zip(rows, peaks, strict=True)]
-        self._find_poles((x[rows, peaks] + 2j * spacing)[np.array(new, bool)])
+        # A peak at the end of a panel belongs to its neighbour, unless that end is a mark of unknown kind.
+        bare = [marks.get(origin[row, 0]) is _PLAIN for row in rows]
+        new = ((peaks > 0) | np.array(bare, bool)) & (peaks < _ORDER - 1)
+        self._find_poles((x[rows, peaks] + 2j * spacing)[new])
         changed = np.array([place for place, mark in self.marks.items() if marks.get(place) is not mark])
         for row in np.flatnonzero(~done):
             lower, upper = self.cuts[fresh[row] : fresh[row] + 2]
@@ -168,14 +190,14 @@ class Survey:
         normal /= (normal * start.x.imag).sum(axis=1, keepdims=True)
         found = folds(self._tracker.curve, Folds(start.z.real + 0j, start.x.real + 0j, normal))
         good = (lower <= found.z.real) & (found.z.real <= upper) & (abs(found.z.imag) <= 1e-13 * abs(found.z))
-        good[good] = self._is_edge(Folds(*(array[good] for array in found)))
+        good[good] = self._certificate.is_edge(Folds(*(array[good] for array in found)))
         stubborn = []
         for index, change in enumerate(changes):
             pair = places[change], places[change + 1]
             if good[index]:
                 self._mark(found.z[index].real, Mark(fold=Folds(*(array[index : index + 1] for array in found))))
             elif pair[1] - pair[0] < 1e-15 * abs(pair[0]):
-                self._mark(pair[0], Mark())
+                self._mark(pair[0], _PLAIN)
             else:
                 stubborn.append(pair)
         return stubborn
@@ -184,17 +206,33 @@ class Survey:
         if not len(z):
             return
         tracker = self._tracker
-        found = poles(tracker.solve(z), tracker.follow, DOUBLES, tracker.scale)
+        found = poles(tracker.solve(z), tracker.attempt, 1e-4, tracker.scale)
         for index, place in enumerate(found.location):
             pole = Poles(*(array[index : index + 1] for array in found))
-            height = pole.last.z[0].imag
-            if pole.order[0]:
-                place = min([*self.marks, place], key=lambda other: abs(other - place) > 1e-11 * abs(place))
-                root = Fraction(float(pole.order[0])).limit_denominator(8).denominator
-                if not self.marks.get(place, Mark()).pole:
-                    self._mark(place, Mark(root if place else max(2, root), float(pole.mass[0]), pole=pole))
-            elif height < z[index].imag / 200:
-                self._cuts |= {place - 100 * height, place + 100 * height}
+            if pole.order[0] and not self.marks.get(place, _PLAIN).pole:
+                self._confirm(pole)
+            elif pole.last.z[0].imag < z[index].imag / 200 and not pole.order[0]:
+                self._enclose(pole)
+
+    def _confirm(self, rough: Poles) -> None:
+        """Go on down, to tell a singular point from a narrow piece of the support."""
+        tracker = self._tracker
+        if self._certificate.is_light:
+            pole = precise_poles(self._certificate.precise(FINER), rough.last, 1e-12, tracker.scale)
+        else:
+            pole = poles(rough.last, tracker.attempt, 1e-12, tracker.scale)
+        place, order, mass = (float(array[0]) for array in pole[:3])
+        if not order or pole.last.z[0].imag > 1e-7 * (abs(place) or tracker.scale):
+            self._enclose(pole)
+            return
+        place = min([*self.marks, place], key=lambda other: abs(other - place) > 1e-11 * abs(place))
+        root = Fraction(order).limit_denominator(8).denominator
+        if not self.marks.get(place, _PLAIN).pole:
+            self._mark(place, Mark(root if place else max(2, root), mass, pole=rough))
+
+    def _enclose(self, feature: Poles) -> None:
+        z = complex(feature.last.z[0])
+        self._cuts |= {z.real - 100 * z.imag, z.real + 100 * z.imag}
 
     def _mark(self, place: float, mark: Mark) -> None:
         self.marks[float(place)] = mark

@@ -3,33 +3,66 @@
 A root is guessed from its neighbours, or else followed down from far above. Either way it must pass a certificate.
 """
 
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ...core.errors import NotComputable
-from .curve import Curve, Roots
+from .arrays import lifted
+from .certificates import FINER, Stability, is_complex, is_herglotz
+from .curve import Curve, Roots, extrapolated
 
 _RUNG = 4.0
+_MOST_PRECISE = 3_000
 _COSTLY = 5_000  # matrix entries from which arithmetic, and not the count of calls, sets the cost
 
 
 class Tracker:
-    """`certify` says which roots are on the branch. `known` holds those found on the real axis, in order."""
+    """`known` holds the roots found on the real axis, in order, and `scale` is the size of the spectrum."""
 
-    def __init__(self, curve: Curve, certify: Callable[[Roots], np.ndarray], start: tuple[Any, Any]) -> None:
-        self.curve, self._certify = curve, certify
-        first = self.attempt(*start)
+    def __init__(self, certificate: Stability) -> None:
+        self.curve = curve = certificate.curve
+        self._certificate = certificate
+        self.scale, self._spent = np.inf, 0
+        first = self.attempt(*certificate.start)
         self._origin, self._ladder = float(first.z[0].imag), {0: first}
         self.known = first[:0]
         self._level = self._bulk_level()
         self.scale = self._origin * _RUNG**self._level
+        curve.typical = abs(self._rung(self._level).x[0])
 
     def attempt(self, z: np.ndarray, guess: np.ndarray) -> Roots:
-        roots = self.curve.newton(z, guess)
-        found = np.flatnonzero(roots.found)
-        roots.m[found[~self._certify(roots[found])]] = np.nan
+        """The roots next to `guess`, if they are on the branch. Where doubles are too coarse, more digits step in."""
+        roots = self._certified(self.curve, z, guess)
+        # Next to a singular point the unknowns are large, and their formulas cancel.
+        points = np.where(roots.found[:, None], roots.x, guess)
+        suspect = np.isfinite(points).all(axis=1) & (~roots.found | (abs(points) > 8 * self.curve.typical).any(axis=1))
+        noise = np.zeros(len(z))
+        if suspect.any():
+            noise[suspect] = self.curve.rounding(z[suspect], points[suspect])
+            roots.error = abs(roots.error) + noise * abs(roots.m) + 0j
+        bearable = 3e-13 * (abs(roots.m) + 1 / (abs(z) + self.scale)) + 1e-14 * abs(z * roots.dm)
+        shaky = (noise > 1e-10) | (roots.found & (z.imag == 0) & (abs(roots.error) > bearable))
+        if shaky.any() and self._certificate.is_light and self._spent < _MOST_PRECISE:
+            self._spent += shaky.sum()
+            roots[shaky] = self._certified(self._certificate.precise(FINER), z[shaky], points[shaky])
+        else:
+            roots.m[noise > 1e-4] = np.nan
+        # An imaginary part that was only dying out must not pass for a density.
+        faint = (z.imag == 0) & is_complex(roots) & (abs(roots.m.imag) < 1e-6 * abs(roots.m)) & guess.imag.any(axis=1)
+        if faint.any():
+            real = self.attempt(z[faint], roots.x[faint].real + 0j)
+            roots[np.flatnonzero(faint)[real.found]] = real[real.found]
+        return roots
+
+    def _certified(self, curve: Curve, z: np.ndarray, guess: np.ndarray) -> Roots:
+        with curve.numbers.active():
+            exact = curve.newton(lifted(z, curve.numbers), lifted(guess, curve.numbers))
+            roots, found = (
+                Roots(*(array.astype(complex) for array in vars(exact).values())),
+                np.flatnonzero(exact.found),
+            )
+            stable = self._certificate.radius(curve, exact.x[found], exact.z[found]) < 1 + 1e-5
+        roots.m[found[~(stable & is_herglotz(roots[found]))]] = np.nan
         return roots
 
     def solve(self, z: np.ndarray) -> Roots:
@@ -53,28 +86,25 @@ class Tracker:
 
     def follow(self, start: Roots, goal: np.ndarray) -> Roots:
         """The roots at `goal`, along the segments from `start`. What is left of the way shrinks geometrically."""
-        here, roots = start[np.arange(len(goal))], start[np.arange(len(goal))]
+        here, before, roots = (start[np.arange(len(goal))] for _ in range(3))
         roots.z, roots.m = goal, roots.m * np.nan
         shrink, blocked, active = np.full(len(goal), 0.25), np.zeros(len(goal), int), np.flatnonzero(start.found)
         for _ in range(300):
             if not len(active):
                 break
-            now, way = here[active], here.z[active] - goal[active]
-            rates = np.nan_to_num(now.dx * way[:, None] / now.x)
-            smooth = abs(rates).max(axis=1) < 0.2
-            final = (smooth | (abs(way) < goal[active].imag)) & (blocked[active] <= 0)
-            left = np.where(final, 0, shrink[active])[:, None]
-            # Next to a singular point x is a power of the distance.
-            guess = now.x * np.where((abs(rates) < 0.1) | (left == 0), 1 + rates * (left - 1), left**rates)
-            trial = self.attempt(goal[active] + left[:, 0] * way, guess)
+            now, aim = here[active], goal[active]
+            way = now.z - aim
+            smooth = ~(abs(now.dx * way[:, None]) > 0.2 * abs(now.x) + 1e-6 * self.curve.typical).any(axis=1)
+            final = (smooth | (abs(way) < aim.imag)) & (blocked[active] <= 0)
+            z = aim + np.where(final, 0, shrink[active]) * way
+            trial = self.attempt(z, extrapolated(now, before[active], aim.real, z))
             good = trial.found
-            here[active[good]], roots[active[good & final]] = trial[good], trial[good & final]
+            before[active[good]], here[active[good]] = now[good], trial[good]
+            roots[active[good & final]] = trial[good & final]
             faster, slower = np.maximum(shrink[active] ** 1.5, 1e-3), shrink[active] ** 0.5
             shrink[active] = np.select([final, good], [shrink[active], faster], slower)
             blocked[active] = np.where(final, 1, blocked[active] - good)
-            hopeless = (shrink[active] > 0.99) | (
-                ~final & (abs(way) < 1e-18 * abs(goal[active]) + 1e-80 * self._origin)
-            )
+            hopeless = (shrink[active] > 0.93) | (~final & (abs(way) < 1e-18 * abs(aim) + 1e-80 * self._origin))
             active = active[~(good & final) & ~hopeless]
         return roots
 
@@ -135,15 +165,3 @@ class Tracker:
         if len(self.known.z) < 200_000:
             known = self.known.joined(roots[roots.found & (roots.z.imag == 0)])
             self.known = known[np.unique(known.z.real, return_index=True)[1]]
-
-
-def is_complex(roots: Roots) -> np.ndarray:
-    """For a real z, this is the support."""
-    sizes = abs(roots.x) + 1e-3 * abs(roots.dx * roots.z[:, None])
-    return np.asarray((abs(roots.x.imag) > 1e-11 * sizes).any(axis=1) & (roots.m.imag != 0))
-
-
-def is_herglotz(roots: Roots) -> np.ndarray:
-    """What any Stieltjes transform satisfies: it maps the upper half-plane to itself, and increases off the support."""
-    real = (roots.z.imag == 0) & ~is_complex(roots)
-    return np.where(real, roots.dm.real > 0, roots.m.imag > -1e-14 * abs(roots.m))

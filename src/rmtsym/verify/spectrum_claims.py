@@ -1,0 +1,115 @@
+"""Claims about a limiting spectrum, checked on the eigenvalues of the expression itself."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .claims import Exact, Point
+from .equivalent_claims import Checked, Values, _Plan, _Witness
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+# The distribution function is checked at these quantiles of the density, to a share of the mass.
+_LEVELS = np.array([0.03, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.97])
+_HISTOGRAM = 4000
+_ROWS = 8
+
+
+def check_spectrum(
+    self: "Derivation",
+    matrix: object,
+    values: Values,
+    *,
+    name: str = "spectrum",
+    show: bool = True,
+    sizes: Sequence[int] = (32, 64, 128, 256),
+    at: Point | None = None,
+    over: Point | None = None,
+    tolerance: float = Exact.cap,
+    budget: int = 200,
+) -> Checked:
+    """Derive the limiting spectrum of `matrix`, show it over a simulated histogram, and claim it against draws.
+
+    One claim is about the distribution function, and one about the Stieltjes transform just above the bulk. `values`
+    are as in ``check_equivalent``.
+    """
+    from ..numeric.spectra.expression import spectrum
+
+    result = spectrum(matrix)
+    witness = _Witness([result.matrix], values, lambda arrays: _eigenvalues(arrays[0]))
+    plan = _Plan(self, witness, sizes, at or {}, over or {}, budget)
+
+    @lru_cache(maxsize=16)
+    def law(*items: tuple[str, Any]) -> Any:
+        return result.at(witness.values(dict(items)))
+
+    @lru_cache(maxsize=16)
+    def probes(*items: tuple[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Real points, complex points, and the size of the transform there. They are the same at every p."""
+        limit = law(*sorted({**dict(items), **({"p": max(sizes)} if plan.grows else {})}.items()))
+        x = limit.density_quantile(_LEVELS)
+        z = x[1::2] + 0.5j * (x[1::2] - x[::2])
+        return x, z, abs(limit.stieltjes(z))
+
+    def where(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return probes(*sorted((key, value) for key, value in point.items() if key != "p"))
+
+    def distribution(**point: Any) -> Any:
+        return law(*sorted(point.items())).cdf(where(point)[0])
+
+    def shares(draws: np.ndarray, **point: Any) -> Any:
+        return (draws.real[:, :, None] <= where(point)[0]).mean(axis=1)
+
+    def transform(**point: Any) -> Any:
+        _, z, moduli = where(point)
+        return _parts(law(*sorted(point.items())).stieltjes(z) / moduli)
+
+    def traces(draws: np.ndarray, **point: Any) -> Any:
+        _, z, moduli = where(point)
+        return _parts((1 / (draws[:, :, None] - z)).mean(axis=1) / moduli)
+
+    claims = (
+        plan.claim(f"{name}.cdf", "The distribution function at 8 quantiles", distribution, shares, tolerance, 0.5),
+        plan.claim(f"{name}.stieltjes", "The Stieltjes transform at 4 points", transform, traces, tolerance, 1.0),
+    )
+    if show:
+        self.show(result.steps)
+        _present(
+            self, name, lambda: law(*sorted(plan.first.items())), lambda rng: witness(rng, **plan.first), plan.first
+        )
+    return Checked(result, claims)
+
+
+def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, point: Point) -> None:
+    place = ", ".join(f"{key} = {value}" for key, value in point.items()) or "the given parameters"
+
+    @derivation.table(f"The support of the limiting spectrum at {place}.", ["part", "from", "to", "mass"])
+    def rows() -> Iterator[list[Any]]:
+        limit = law()
+        support, atoms = limit.support(), limit.atoms()
+        for lower, upper in support[:_ROWS]:
+            mass = limit.cdf(upper) - limit.cdf(lower) - sum(m for location, m in atoms if lower < location <= upper)
+            yield ["density", f"{lower:.10g}", f"{upper:.10g}", f"{mass:.8g}"]
+        if len(support) > _ROWS:
+            yield [f"{len(support) - _ROWS} more intervals", f"{support[_ROWS][0]:.10g}", f"{support[-1][1]:.10g}", ""]
+        for location, mass in atoms:
+            yield ["atom", f"{location:.10g}", f"{location:.10g}", f"{mass:.8g}"]
+
+    @derivation.figure(name, f"The limiting spectrum over simulated eigenvalues, at {place}.")
+    def draw(figure: Any, rng: np.random.Generator) -> None:
+        found = [simulate(rng).real.ravel()]
+        while len(found) * found[0].size < _HISTOGRAM:
+            found.append(simulate(rng).real.ravel())
+        law().plot(figure.subplots(), np.concatenate(found))
+
+
+def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
+    symmetric = np.allclose(matrices, matrices.mT, rtol=0, atol=1e-12 * abs(matrices).max())
+    return np.linalg.eigvalsh(matrices) if symmetric else np.linalg.eigvals(matrices)
+
+
+def _parts(numbers: np.ndarray) -> np.ndarray:
+    return np.concatenate([numbers.real, numbers.imag], axis=-1)
