@@ -38,6 +38,7 @@ def threshold(
     ] = None,
     bounds: Annotated[str | None, _option("The range of that parameter.", "LOW,HIGH")] = None,
     digits: Annotated[int | None, _option("Significant digits, all of them right. 15 by default.", "N")] = None,
+    certify: Annotated[bool, typer.Option("--certify", help="Also prove an interval for each value.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """gamma, the edge of the spectrum, and the strength at which a spike leaves it."""
@@ -52,6 +53,8 @@ def threshold(
     ):
         if given is not None and needed is None:
             raise InputError(f"--{name} needs --{other}")
+    if certify and means is not None:
+        raise InputError("--certify does not cover --means: certify each strength of the classes with --strength")
     if digits is not None:
         check_digits(digits)
     if strength is not None and exact(strength, "strength") < 0:
@@ -78,11 +81,8 @@ def threshold(
             along=None if along is None else numbers(along, "along"),
             digits=digits,
         )
-    if model.weight.variable == "t":
-        results["gamma"] = model.gamma(digits)
-    results |= {"edge": model.edge(digits), "threshold": model.threshold(digits)}
-    if strength is not None:
-        results |= {name: getattr(model, name)(strength, digits) for name in ("spike", "alignment", "error")}
+    enclosures = _values(model, strength, digits, certify=True) if certify else {}
+    results |= _values(model, strength, digits)
     remarks = model.remarks(strength)
 
     if as_json:
@@ -90,11 +90,26 @@ def threshold(
             columns = classes.strengths, classes.spikes, classes.alignments, classes.multiplicities
             keys = "strength", "spike", "alignment", "multiplicity"
             results["classes"] = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        if certify:
+            results["enclosures"] = {name: enclosure.ends() for name, enclosure in enclosures.items()}
         print(json.dumps(results, indent=2, default=str))
         return
-    print("\n".join(f"{name:<10} {value}" for name, value in results.items()))
-    for paragraph in filter(None, [classes and str(classes), *remarks]):
+    print(_listed(results))
+    proved = enclosures and f"Proved to lie in:\n{_listed(enclosures)}"
+    for paragraph in filter(None, [proved, classes and str(classes), *remarks]):
         print(f"\n{paragraph}")
+
+
+def _values(model: Any, strength: str | None, digits: int | None, certify: bool = False) -> dict[str, Any]:
+    names = ["gamma"] * (model.weight.variable == "t") + ["edge", "threshold"]
+    values = {name: getattr(model, name)(digits, certify) for name in names}
+    if strength is not None:
+        values |= {name: getattr(model, name)(strength, digits, certify) for name in ("spike", "alignment", "error")}
+    return values
+
+
+def _listed(values: dict[str, Any]) -> str:
+    return "\n".join(f"{name:<10} {value}" for name, value in values.items())
 
 
 def _text_or_file(text: str | None, what: str) -> Any:

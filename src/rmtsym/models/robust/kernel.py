@@ -27,6 +27,7 @@ from .theory import Theory, theory
 
 if TYPE_CHECKING:
     from .classes import Classes
+    from .proofs.certifier import Certifier
 
 
 def read_weight(value: object, parameter: str | None = None) -> Weight:
@@ -43,7 +44,8 @@ class RobustKernel:
     `direction` says where the mean lies: an eigenvalue of C, a law of eigenvalues, or a vector. By default it is spread
     evenly over all the eigenvectors.
 
-    Methods return `digits` correct digits, 15 by default. Given an array of strengths, they return doubles.
+    Methods return `digits` correct digits, 15 by default. Given an array of strengths, they return doubles. With
+    `certify` they return an `Enclosure`, an interval that is proved to hold the value.
     """
 
     def __init__(
@@ -65,6 +67,12 @@ class RobustKernel:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self._weighting, self.scatter, self._direction)
 
+    @cached_property
+    def _certifier(self) -> "Certifier":
+        from .proofs.certifier import Certifier
+
+        return Certifier(self._evaluator.branch)
+
     @property
     def theory(self) -> Theory:
         """The symbols and the derived formulas."""
@@ -74,35 +82,41 @@ class RobustKernel:
     def steps(self) -> Steps:
         return self.theory.steps if self.weight.variable == "t" else self.theory.spike_steps
 
-    def gamma(self, digits: int | None = None) -> Digits:
+    def gamma(self, digits: int | None = None, certify: bool = False) -> Any:
         """The limit of tr(C Chat^-1)/p. Tyler's estimator has no scale of its own, and is given that of C."""
         if self.weight.variable != "t":
             raise NotComputable("gamma belongs to Maronna's estimator, and this weight is given directly, in tau")
+        if certify:
+            return self._certifier.gamma(self._digits(digits))
         return self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(digits))
 
-    def edge(self, digits: int | None = None) -> Digits:
+    def edge(self, digits: int | None = None, certify: bool = False) -> Any:
         """The right end of the limiting spectrum."""
+        if certify:
+            return self._certifier.edge(self._digits(digits))
         return self._evaluator.confirm("edge", self._evaluator.edge, self._digits(digits))
 
-    def threshold(self, digits: int | None = None) -> Digits:
+    def threshold(self, digits: int | None = None, certify: bool = False) -> Any:
         """The strength above which an eigenvalue leaves the spectrum."""
+        if certify:
+            return self._certifier.threshold(self._digits(digits))
         return self._evaluator.confirm("threshold", self._evaluator.threshold, self._digits(digits))
 
-    def spike(self, strength: Any, digits: int | None = None) -> Any:
+    def spike(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The top eigenvalue. At or below the threshold it is the edge."""
-        return self._at(strength, "spike", digits)
+        return self._at(strength, "spike", digits, certify)
 
-    def alignment(self, strength: Any, digits: int | None = None) -> Any:
+    def alignment(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The squared norm of the eigenvector's projection on the class indicators."""
-        return self._at(strength, "alignment", digits)
+        return self._at(strength, "alignment", digits, certify)
 
-    def snr(self, strength: Any, digits: int | None = None) -> Any:
+    def snr(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The squared mean of an entry of the eigenvector over its variance, for a point of texture 1."""
-        return self._at(strength, "snr", digits)
+        return self._at(strength, "snr", digits, certify)
 
-    def error(self, strength: Any, digits: int | None = None) -> Any:
+    def error(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """How often the sign of the eigenvector errs, for two equal classes with means of squared norm `strength`."""
-        return self._at(strength, "error", digits)
+        return self._at(strength, "error", digits, certify)
 
     def at_spike(self, formula: sp.Expr, strength: Any, digits: int | None = None) -> Any:
         """Any `formula` in the symbols and means of `theory`, at the spike."""
@@ -177,7 +191,9 @@ class RobustKernel:
     def stieltjes(self, z: ArrayLike, digits: int | None = None) -> Any:
         return self._spectrum.stieltjes(z, digits)
 
-    def support(self, digits: int | None = None) -> Any:
+    def support(self, digits: int | None = None, certify: bool = False) -> Any:
+        if certify:
+            return self._certifier.support(self._spectrum.edge_roots, self._digits(digits))
         return self._spectrum.support(digits)
 
     def remarks(self, strength: object = None) -> list[str]:
@@ -218,7 +234,9 @@ class RobustKernel:
         default = self.scatter.max_digits if self.scatter and self.scatter.max_digits else 15
         return default if digits is None else check_digits(digits)
 
-    def _at(self, strength: Any, name: str | sp.Expr, digits: int | None) -> Any:
+    def _at(self, strength: Any, name: str | sp.Expr, digits: int | None, certify: bool = False) -> Any:
+        if certify:
+            return self._certifier.at(str(name), strength, self._digits(digits))
         if isinstance(strength, str) or np.ndim(strength) == 0:
             return self._at_one(exact(strength, "strength"), name, self._digits(digits))
         if digits is not None:

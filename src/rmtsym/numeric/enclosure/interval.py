@@ -16,6 +16,7 @@ from ..digits import Digits, check_digits
 from .balls import Balls, sign
 
 MAX_DIGITS = 200
+_MAX_EXPONENT = 300_000  # binary
 _MARGINS = ((0, 5), (6, 8), (32, 10), (70, 25))  # extra digits, and guard digits
 
 Result = TypeVar("Result")
@@ -79,6 +80,8 @@ class Enclosure:
 def rounded(point: arb, digits: int, rounding: str) -> Decimal:
     """An exact binary number as a decimal. Division in `decimal` rounds correctly, in the direction given."""
     mantissa, exponent = map(int, point.man_exp())
+    if abs(exponent) > _MAX_EXPONENT:
+        raise NotComputable(f"a value of about {point.str(3, radius=False)} is too extreme to certify")
     context = Context(digits, rounding, MIN_EMIN, MAX_EMAX)
     return context.divide(mantissa << max(exponent, 0), 1 << max(-exponent, 0))
 

@@ -59,6 +59,7 @@ def means(
     An order other than 0 is for a continuous law that reaches 0 and has that moment.
     """
     if isinstance(law, Atoms):
+        assert not any(orders)
         points, masses = balls.array(law.exact_values), balls.array(law.exact_probabilities)
         return list(_table(integrands(*features.at(points)), len(points)) @ masses)
     assert isinstance(law, Continuous)

@@ -115,11 +115,12 @@ def _positive_roots(polynomial: sp.Poly, balls: Balls) -> list[arb]:
     coefficients = polynomial.all_coeffs()[::-1]
     if len({sign(coefficient) for coefficient in coefficients} - {0}) == 1:
         return []
-    values = [balls.convert(coefficient) for coefficient in coefficients]
-    if len(values) == 2:
-        return [-values[0] / values[1]]
+    if len(coefficients) == 2:
+        return [balls.convert(-coefficients[0] / coefficients[1])]
+    finer = Balls(4 * balls.digits)  # roots in a cluster lose digits
     try:
-        boxes = acb_poly(values).roots(tol=arb((1, -3 * balls.bits // 4)), maxprec=4 * balls.bits)
+        with finer.active():
+            boxes = acb_poly(list(finer.array(coefficients))).roots(tol=balls.epsilon, maxprec=4 * finer.bits)
     except ValueError:
         raise NotComputable(f"the roots of {polynomial.as_expr()} could not be isolated") from None
     roots = []

@@ -47,7 +47,8 @@ class BranchEstimates:
     branch: Branch
 
     def gamma(self, digits: int) -> Digits:
-        return confirmed(lambda effort: {"gamma": self.branch.weighting.gamma(effort)}, digits)["gamma"]
+        weighting = self.branch.weighting
+        return confirmed(lambda effort: {"gamma": weighting.gamma(effort)}, digits, weighting.lost)["gamma"]
 
     def position(self, strength: sp.Expr | None, digits: int) -> Digits:
         def compute(effort: Effort) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class BranchEstimates:
             )
             return {"m": point.position}
 
-        return confirmed(compute, digits)["m"]
+        return confirmed(compute, digits, self.branch.weighting.lost)["m"]
 
 
 class Certifier:

@@ -52,6 +52,7 @@ def establish_branch(formulas: Theory) -> None:
     known = [-m, N, b, v]
     slope_of_h = pointwise(h.diff(m))
     establish("N falls as b grows", -N.xreplace({b: y}).diff(y), known)
+    establish("N rises with m", N.diff(m), known)
     establish("N is at most 1", 1 - N, known)
     establish("the gain is positive", gain, known)
     establish("the gain falls as m grows", -pointwise(formulas.bulk.gain.diff(m)), known)
@@ -59,7 +60,7 @@ def establish_branch(formulas: Theory) -> None:
     establish("F is the strength times h", pointwise(formulas.F - l * h), vanishes=True)
     establish("h is negative", -pointwise(h), known)
     establish("h rises with m", slope_of_h, known)
-    # The two bounds on h' that `slope_of_h` joins.
+    # The two bounds on h' that the proof joins next to the pole.
     establish("h' is at most v (2 + 2 c gain)", v * (2 + 2 * c * gain) - slope_of_h, known)
     establish("h' is the mean of v/N^2", slope_of_h - v / N**2, vanishes=True)
     establish("h/m is at least the mean of v", pointwise(h / m) - v, known)
