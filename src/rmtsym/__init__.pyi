@@ -33,6 +33,7 @@ from .data.datasets import read_bonn as read_bonn
 from .data.datasets import read_mnist as read_mnist
 from .data.diagnosis.entry import diagnose as diagnose
 from .data.files.reader import read_table as read_table
+from .models.clustering.kernel import KernelClustering as KernelClustering
 from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.kernel_classifiers.lssvm import LeastSquaresSVM as LeastSquaresSVM
 from .models.kernel_classifiers.semi_supervised import SemiSupervised as SemiSupervised
