@@ -1,6 +1,7 @@
 """LDA with unequal covariances and a ridge: its errors, their bias and its removal, and the best ridge."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ def simulated(rng: np.random.Generator, p: int, spread: float, ratio: float, rid
 
 
 example = rs.RidgeLDA(*classes(128))
+best_ridge = cache(example.best_ridge)
 d.show(example)
 ridges, spreads = st.floats(0.3, 3), st.floats(0.5, 2)
 for name, statement, at, over in [
@@ -61,7 +63,7 @@ d.text(
 )
 def best() -> Iterator[list[Any]]:
     for debias in (False, True):
-        ridge = example.best_ridge(debias)
+        ridge = best_ridge(debias)
         yield [
             "estimated" if debias else "zero",
             sp.oo if np.isinf(ridge) else ridge,
@@ -74,13 +76,13 @@ def best() -> Iterator[list[Any]]:
     "The error on each class against the ridge, for the same classes. Dots are means of 30 trained classifiers.",
 )
 def curves(figure: Any, rng: np.random.Generator) -> None:
-    grid, points, mixture = np.geomspace(0.01, 100, 25), np.geomspace(0.01, 100, 7), rs.Mixture(*classes(128))
+    grid, points, mixture = np.geomspace(0.01, 100, 17), np.geomspace(0.01, 100, 7), rs.Mixture(*classes(128))
     for axes, debias in zip(figure.subplots(1, 2, sharey=True), (False, True), strict=True):
         for label, errors in enumerate(example.errors(grid, debias), 1):
             (line,) = axes.semilogx(grid, errors, label=f"class {label}")
             means = [rs.lda_errors(mixture, label, 30, rng, ridge, debias).mean() for ridge in points]
             axes.plot(points, means, "o", color=line.get_color(), markersize=3)
-        axes.axvline(example.best_ridge(debias), color="grey", linestyle=":", label="best ridge")
+        axes.axvline(best_ridge(debias), color="grey", linestyle=":", label="best ridge")
         axes.set(xlabel=r"ridge $\gamma$", title="estimated threshold" if debias else "threshold 0")
     figure.axes[0].set(ylabel="error")
     figure.axes[0].legend()

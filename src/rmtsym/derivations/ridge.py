@@ -79,7 +79,8 @@ for name, (estimate, ratio) in estimates.items():
     limit = limits[ratio < 1] = rs.equivalent(risk)
     cases.append((sp.collect(sp.apart(limit.unfolded.subs(named), c), [r, sigma], sp.factor), limit.conditions[0]))
     d.check_equivalent(risk, values, name=name, show=False, symbol=RISK, tolerance=0.05, at={"ratio": ratio})
-ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.xreplace({p: c, n: 1}))) for risk, bound in cases), (sp.oo, True))
+peak = sp.limit(cases[0][0], c, 1, "-")
+ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.xreplace({p: c, n: 1}))) for risk, bound in cases), (peak, True))
 d.derive(
     "Least squares, or the least-norm solution when p > n. Each holds where its inverse is bounded:",
     rs.equation(RISK, ridgeless),

@@ -115,7 +115,7 @@ class RidgeLDA:
             ridges = np.exp(np.atleast_1d(logarithm))
             return errors(problem.solution(ridges), ridges).mean(axis=1)
 
-        grid = np.log(float(evaluate(tr(C1 + C2) / (2 * p), self._values))) + np.arange(-12.0, 13)
+        grid = np.log(float(evaluate(tr(C1 + C2) / (2 * p), self._values))) + np.arange(-12.0, 13, 1.5)
         best = int(np.argmin([error(place)[0] for place in grid]))
         if best in (0, len(grid) - 1):
             return np.inf if best else 0.0

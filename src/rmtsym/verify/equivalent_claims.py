@@ -119,7 +119,10 @@ def check_spikes(
     witness = _Witness(exprs, values, _eigenpairs)
     plan = _Plan(self, witness, sizes, at or {}, over or {}, budget)
     if show:
-        self.show([*result.steps, *(step for quantity in shown for step in quantity.steps)])
+        self.show(result)
+        known = [formula for step in result.steps for formula in step.formulas]
+        for step in (step for quantity in shown for step in quantity.steps):
+            self.derive(step.text, *(formula for formula in step.formulas if formula not in known))
         plan.table([each.name for each in shown], lambda: [witness.evaluate(each, plan.first) for each in shown])
     claims = []
     for k, (kind, quantity) in enumerate(quantities.items()):

@@ -22,6 +22,15 @@ from .results import over_grid, settled
 
 EDGE = sp.Symbol("z_+", real=True)
 Values = Mapping[Any, Any]
+_SUBJECTS = {
+    "z_+": "The upper edge, where two roots of the Dyson equation meet",
+    "lambda_max": "The largest eigenvalue",
+    "lambda_min": "The smallest eigenvalue",
+    "lambda_k": "An extreme eigenvalue",
+    "zeta": "The squared overlap of the eigenvector, a residue at the spike",
+    "zeta_left": "The squared overlap of the left vector, a residue at the spike",
+    "zeta_right": "The squared overlap of the right vector, a residue at the spike. For Y Y' it comes from Y'Y",
+}
 
 
 class Spike(NamedTuple):
@@ -64,7 +73,8 @@ class SpikeQuantity(Limit):
     @property
     def steps(self) -> Steps:
         lines = [equation(left, right) for left, _, right in self.headlines()]
-        text = "Solving the spike equation together with the Dyson equation," if self.is_closed else "In the limit,"
+        subject = _SUBJECTS.get(self.name.name, "The threshold, at which the spike equation holds at the edge")
+        text = f"{subject}, in closed form:" if self.is_closed else f"{subject}:"
         return Steps([Step("derived", text, [*lines, *self.equations, *self.definitions])])
 
     def subs(self, replacements: Values) -> sp.Expr:
