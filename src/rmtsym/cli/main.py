@@ -7,6 +7,7 @@ import typer
 
 from ..core.errors import RmtsymError
 from .cluster import cluster
+from .clustering import clustering
 from .derivations import list_derivations, new, rates, report, verify
 from .diagnose import diagnose
 from .spectrum import spectrum
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (report, verify, rates, threshold, cluster, spectrum, diagnose):
+for command in (report, verify, rates, threshold, cluster, spectrum, diagnose, clustering):
     app.command()(command)
 app.command("list")(list_derivations)
 app.command()(new)
