@@ -50,8 +50,8 @@ class InverseForm:
             inverse, transform = (e.replace(Mean, lambda f, *_: f.subs(t, point)) for e in (inverse, transform))
         text = Prose(
             r"The equation can be solved for $z$ in a new variable $w$, which also gives the Stieltjes transform $m$. "
-            r"A mean is over the eigenvalues $t$ of the fixed matrix. The edges of the support are the values of $z$ at "
-            r"the ends of the real intervals on which it increases with $w$."
+            r"A mean is over the eigenvalues $t$ of the fixed matrix. The edges of the support are the values of "
+            r"$z$ at the ends of the real intervals on which it increases with $w$."
         )
         return Step("derived", text, [equation(z, inverse), equation(m, transform)])
 

@@ -51,7 +51,7 @@ def check_spectrum(
         """Real points, complex points, and the size of the transform there. They are the same at every p."""
         limit = law(*sorted({**dict(items), **({"p": max(sizes)} if plan.grows else {})}.items()))
         x = limit.density_quantile(_LEVELS)
-        z = x[1::2] + 0.5j * (x[1::2] - x[::2])
+        z = x[1::2] + 0.25j * (x[-2] - x[1])
         return x, z, abs(limit.stieltjes(z))
 
     def where(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -78,6 +78,7 @@ class OnContour(Stability):
         self._real = self._build(IN_DOUBLES, _with_ends, self.curve)
         self._by_size = {sp.expand(node.rows): law for node, law in self._given.items() if isinstance(law, Continuous)}
         self._above: dict[Law, bool] = {}
+        self.is_light = False
         for law, denominators in self._denominators(self.start[1], self.start[0]):
             # t - w turns anticlockwise along the real axis if the pole w is above it.
             above = bool(np.angle(denominators[0, 1:] / denominators[0, :-1]).sum() > 0)

@@ -132,7 +132,7 @@ class Curve:
     def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
         epsilon = self.numbers.epsilon
-        roots = Roots(z, guess * np.nan, guess * np.nan, z * np.nan, z * np.nan, z * np.nan)
+        roots = Roots(z, *(np.full_like(array, np.nan) for array in (guess, guess, z, z, z)))
         noise = 0 * guess
         active = np.flatnonzero(guess[:, 0] == guess[:, 0])
         x, last = guess[active], np.inf + abs(guess[active])

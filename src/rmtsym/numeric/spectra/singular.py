@@ -80,7 +80,7 @@ def poles(roots: Roots, attempt: Callable[[Any, Any], Roots], depth: Any, scale:
         clear = ~in_doubles | (height > 1e-8 * abs(place)) | (mass[active] == 0)  # of the rounding of the location
         mass[active] = np.where(clear, part((place - now.z) * now.m, "real"), mass[active])
 
-        floor = depth * np.where(place == 0, depth * scale, abs(place))
+        floor = np.where(place == 0, max(depth**2, 1e-15 * in_doubles) * scale, depth * abs(place))
         going = (doubts[active] < 2) & (height > floor) & (shrink[active] < 0.9)
         shrink[active] = np.where(plausible, shrink[active], np.maximum(shrink[active], 0.2))
         lower = np.maximum(np.maximum(height * shrink[active], abs(shift) / 4), floor / 2)

@@ -22,7 +22,7 @@ from .tracking import Tracker
 _ORDER = 24
 _NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2
 _FIT = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER - 1))
-_TOLERANCE, _IN_GAPS = 1e-13, 1e-11
+_TOLERANCE, _LOOSE = 1e-13, 1e-11
 _MOST_ROUNDS, _MOST_PANELS = 200, 20_000
 
 
@@ -55,7 +55,7 @@ class Patch(NamedTuple):
 
 
 def _series(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The Chebyshev series of each row, and its last coefficients. A few nodes may be too close to a pole to be solved."""
+    """The Chebyshev series of each row, and its last coefficients. Nodes too close to a pole may be missing."""
     series = np.where(missing, 0, values) @ _FIT.T
     tails = np.where(missing.any(axis=1, keepdims=True), np.inf, series[:, -3:])
     for row in np.flatnonzero(missing.any(axis=1) & (missing.sum(axis=1) <= _ORDER // 3)):
@@ -137,8 +137,13 @@ class Survey:
         ).mean(axis=1) * 4
         # No more can be told of a panel that is as narrow as the spacing of doubles.
         narrow = abs(length[:, 0]) < 2e-14 * abs(origin[:, 0]) + 1e-45 * self._tracker.scale
+        at_pole = np.array([bool(self.marks.get(place, _PLAIN).pole) for place in origin[:, 0]])
+        at_pole &= not self._certificate.is_light
+        loose = ~inside.any(axis=1) | at_pole
+        # Without more digits, the approach to a hard edge with a logarithm in it must stop short.
+        narrow |= at_pole & (abs(length[:, 0]) < 1e-8 * self._tracker.scale) & ~missing.any(axis=1)
         done = narrow | (
-            (errors < np.where(inside.any(axis=1), _TOLERANCE, _IN_GAPS) + noise)
+            (errors < np.where(loose, _LOOSE, _TOLERANCE) + noise)
             & ((inside | missing).all(axis=1) | ~inside.any(axis=1))
         )
         if not (found.reshape(x.shape).any(axis=1) | narrow).all():
@@ -173,7 +178,7 @@ class Survey:
                 self._cuts |= {lower, upper}
 
     def _find_folds(self) -> list[tuple[float, float]]:
-        """Mark the soft edge between any two neighbours of which one is in the support. Returns the pairs without one."""
+        """Mark the soft edge between any two neighbours of which one is in the support. Returns the other pairs."""
         order = np.argsort(self._places)
         places, states = self._places[order], self._states[order]
         changes = np.flatnonzero(states[1:] != states[:-1])

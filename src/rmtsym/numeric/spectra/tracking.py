@@ -3,7 +3,6 @@
 A root is guessed from its neighbours, or else followed down from far above. Either way it must pass a certificate.
 """
 
-
 import numpy as np
 
 from ...core.errors import NotComputable
@@ -124,7 +123,7 @@ class Tracker:
                 rung = self.attempt(z, last.x * (z / last.z) ** (last.dx * last.z / last.x))
                 self._ladder[next_level] = rung if rung.found[0] else self.follow(last, z)
         if not self._ladder[level].found[0]:
-            raise NotComputable("the eigenvalues of the expression are not real: they spread over the complex plane")
+            raise NotComputable("the eigenvalues are not real, or the expression inverts a singular matrix")
         return self._ladder[level]
 
     def _bulk_level(self) -> int:
@@ -146,7 +145,7 @@ class Tracker:
         return level
 
     def _guess(self, z: np.ndarray) -> np.ndarray:
-        """Between the known roots on each side, for a z that is about as close to the axis as they are to each other."""
+        """Between the known roots on each side, unless z is much farther from the axis than they are apart."""
         known = self.known
         if len(known.z) < 2:
             return np.full((len(z), self.curve.size), np.nan, dtype=complex)

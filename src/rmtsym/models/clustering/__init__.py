@@ -1,0 +1,1 @@
+"""Kernel spectral clustering of a Gaussian mixture of two classes."""

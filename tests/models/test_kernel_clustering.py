@@ -1,0 +1,76 @@
+import json
+
+import pytest
+import sympy as sp
+from typer.testing import CliRunner
+
+import rmtsym as rs
+from rmtsym.cli.main import app
+
+SIZES = (512, 512)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "p", "options", "expected"),
+    [
+        ("exp(-t/2)", 512, {"mean_gap2": 6}, (1.776, 2.085, 0.467)),
+        ((1, -0.5, 1), 1024, {"mean_gap2": 6, "trace": 64}, (3, 4.335, 0.533)),
+        ((1, 0, 1), 1024, {"square": 368.64, "equal_norms": True}, (5.657, 7.149, 0.759)),
+        ((1, "-1/16", 1), 1024, {"mean_gap2": 4, "square": 256, "equal_norms": True}, (12.984, 13.708, 0.394)),
+    ],
+)
+def test_known_limits(kernel, p, options, expected):
+    model, unit = rs.KernelClustering(kernel, p, SIZES, **options), 32 if "equal_norms" in options else 1
+    assert (unit * model.edge(), unit * model.spike(), model.alignment()) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_plain_matrix_sees_less_of_the_traces():
+    assert rs.KernelClustering((1, -0.5, 1), 1024, SIZES, 6, 64, matrix="plain").spike() == pytest.approx(
+        3.854, abs=1e-3
+    )
+
+
+def test_thresholds():
+    weak = rs.KernelClustering("exp(-t/2)", 512, SIZES, 1.5)
+    assert weak.alignment() == 0 and weak.spike() == pytest.approx(weak.edge())
+    assert str(weak.threshold(digits=30)) == str(sp.sqrt(8).evalf(30))
+    sphere = rs.KernelClustering((1, 0, 1), 1024, SIZES, square=92.16, equal_norms=True)
+    assert sphere.alignment() == 0 and sphere.threshold("square") == pytest.approx(128 * 2**0.5)
+    assert sphere.threshold("mean_gap2") == float("inf")
+
+
+def test_the_norms_have_a_spike_of_their_own():
+    # With A = 1 and n = p, the rank-one term has the size l = 2 f'', and its spike is at l + l/(l - 1).
+    assert rs.KernelClustering((1, -0.5, 2), 1024, SIZES, 6).norm_spike() == pytest.approx(4 + 4 / 3 - 1)
+    assert rs.KernelClustering("exp(-t/2)", 1024, SIZES, 6).norm_spike() is None
+
+
+@pytest.mark.parametrize(
+    ("kernel", "options", "cause"),
+    [
+        ((1, 0, 1), {"square": 400}, "equal_norms"),
+        ("t", {"mean_gap2": 4}, "positive"),
+        ((1, -1), {}, "three numbers"),
+        ("exp(-t)", {"trace": 64, "square": 1}, "at least"),
+    ],
+)
+def test_refusals(kernel, options, cause):
+    with pytest.raises(rs.RmtsymError, match=cause):
+        rs.KernelClustering(kernel, 1024, SIZES, **options)
+
+
+def test_the_command():
+    arguments = [
+        "clustering",
+        "--dimension",
+        "512",
+        "--sizes",
+        "512,512",
+        "--mean-gap2",
+        "6",
+        "--digits",
+        "20",
+        "--json",
+    ]
+    record = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    assert record["alignment"] == "0.46666666666666666667"
