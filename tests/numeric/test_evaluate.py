@@ -84,6 +84,7 @@ def test_a_long_diagonal_is_never_written_out():
 
 def test_grids_vectors_and_results_with_their_own_hook():
     assert rs.evaluate(tr((C + z * I).inv()), {C: [1, 1], z: np.array([1.0, 3.0])}) == pytest.approx([1, 0.5])
+    assert rs.evaluate([p, tr(C)], {"C": [1, 2]}) == [2, 3]
     assert rs.evaluate(C * mu, {C: [1.0, 2], mu: [1, 1]}).shape == (2,)
     assert rs.evaluate(C * mu, {C: [1.0, 2], mu: np.ones((2, 1))}).shape == (2, 1)
 

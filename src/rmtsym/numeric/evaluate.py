@@ -34,7 +34,10 @@ def evaluate(
     if hasattr(expression, "_evaluate") and not isinstance(expression, sp.Basic):
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
-        return [evaluate(each, values, digits, diagonal) for each in expression]
+        # One formula of a list may hold p and no matrix, so sizes are read from all of them together.
+        shared = resolve(sp.Tuple(*(check(each) for each in expression if isinstance(each, sp.Expr))), values)
+        sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer)}
+        return [evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]
     expr = check(expression)
     if diagonal and not (expr.is_Matrix and same_size(*expr.shape)):
         raise InputError(f"diagonal=True needs a square matrix; got {expr}")

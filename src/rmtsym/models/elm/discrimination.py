@@ -90,13 +90,20 @@ class Discrimination:
     @cached_property
     def large_ridge_errors(self) -> tuple[sp.Expr, ...]:
         """The error on each class as the ridge grows, with m neurons, at the minimal rates for m of order p."""
+        return tuple(
+            sp.erfc(self.leading.signal / sp.sqrt(8 * variance)) / 2 for variance in self.large_ridge_variances
+        )
+
+    @cached_property
+    def large_ridge_variances(self) -> tuple[sp.Expr, ...]:
+        """For each class, the variance of `score` and that of the hidden layer together."""
         if not (self.intercept or self._mean == 0):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
         g, signal = self.mixture, self.leading.signal
         own = (self._kernel.subs({b: a, r: 1}) - self._mean**2).subs(a, sp.sqrt(tr(g.C) / g.p))
         # y'Py sums, over the training points, the kernel with itself and its label times the score from the others.
         layer = self.layer_noise.xreplace({names.kappa: own, dot(names.y, names.P * names.y): g.n * (own + signal / 2)})
-        return tuple(sp.erfc(signal / sp.sqrt(8 * (variance + layer))) / 2 for variance in self.leading.variances)
+        return tuple(variance + layer for variance in self.leading.variances)
 
 
 @cache
