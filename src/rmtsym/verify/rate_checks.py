@@ -32,7 +32,7 @@ class RateClaims:
         self.derivation, self.rates, self.family, self.name = derivation, rates, family, name
         self.moments: tuple[Claim, ...] = ()
 
-    def simulate(self, sampler: Callable[..., Any] | None, law: bool) -> None:
+    def simulate(self, sampler: Callable[..., Any] | None, law: bool) -> tuple[Claim, ...]:
         d, rates = self.derivation, self.rates
         # Inverses cost more, and powers of a statistic have lighter tails in a higher dimension.
         sizes = (12, 24, 48, 96) if rates.study.lowering.inverts else (16, 32, 64, 128)
@@ -46,13 +46,14 @@ class RateClaims:
             add = partial(d.exact, simulate=witness, at={"p": sizes[0]}, budget=10 * _BUDGET)
         means, variances = near.counts
         text = "Standardised by the finite-$p$ formulas, draws of the statistic itself have"
-        self.moments = (
+        moments = (
             add(f"{self.name}.mean", Prose(f"{text} mean 0."), [0] * means, observe="mean", scale=1),
             add(f"{self.name}.variance", Prose(f"{text} variance 1."), [1] * variances, observe="variance"),
         )
         if law and rates.errors is not None:
             statement = "Near its minimal rates the score is Gaussian: 31.7% of it lies beyond one standard deviation."
             limit(f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, observe="tails")
+        return moments
 
     def _is_polynomial(self) -> bool:
         """Whether the concrete statistic has exact moments. Only a symbolic kernel can make that differ."""

@@ -1,6 +1,6 @@
 """Claims about rates: simulation checks the finite-p moments, and their slopes at very large p check the exponents."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 
 
 class CheckedRates(NamedTuple):
-    """The claims that tie the formulas to simulation, the one for each minimal rate, and all of them."""
+    """The claims that tie the formulas to simulation, the one for each minimal rate and point, and all of them."""
 
     moments: tuple[Claim, ...]
     minimal: dict[str, Rate]
+    points: tuple[Rate, ...]
     claims: tuple[Claim, ...]
 
 
@@ -33,6 +34,7 @@ def check_rates(
     values: Mapping[Any, Any] | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
     sampler: Callable[..., Any] | None = None,
+    rests_on: Sequence[Claim] = (),
     show: bool = True,
     row: bool = True,
     law: bool = True,
@@ -43,6 +45,7 @@ def check_rates(
     `errata` may supply. `points` are further arguments for ``snr``, whose exponents are claimed too. `values` fixes the
     score's own symbols and `functions` its symbolic kernels. ``sampler(mixture, label, draws, rng)`` may give
     independent scores faster than the interpreter. `law` claims the Gaussian limit, where there is one.
+    `rests_on` takes the place of those simulations, with claims of your own about the leading terms.
     """
     from ..symbolic.rates import entry, result
     from .rate_checks import RateClaims
@@ -57,16 +60,17 @@ def check_rates(
     if row:
         self.rate_row(method or (self.title if name == "rates" else name), rates, printed, note)
     first = len(self.claims)
-    claims = RateClaims(self, rates, Family(rates, values or {}, functions or {}), name)
-    claims.simulate(sampler, law)
+    claims = RateClaims(self, rates, Family(rates, values or {}, functions or {}, 0 if rests_on else 2), name)
+    claims.moments = tuple(rests_on) or claims.simulate(sampler, law)
     minimal = dict(claims.minimal())
+    further = []
     for i, point in enumerate(points or [], 1):
         regime = rates.at(**point)
         if not isinstance(regime.snr, sp.Expr):
             raise InputError(f"there is nothing to claim at {regime.where}: the ratio is {regime.snr.explain()}")
-        claims.ratio(f"snr{i}", regime)
+        further.append(claims.ratio(f"snr{i}", regime))
     claims.leading_terms()
     for quantity, exponent in printed.items():
         if quantity in minimal and exponent != rates.minimal[quantity]:
             claims.erratum(quantity, exponent, minimal[quantity], errata.get(quantity))
-    return CheckedRates(claims.moments, minimal, tuple(self.claims[first:]))
+    return CheckedRates(claims.moments, minimal, tuple(further), tuple(self.claims[first:]))

@@ -53,10 +53,13 @@ class Numbers(NamedTuple):
 
 
 class Family:
-    """`constants` gives values for the statistic's own symbols, and `functions` for its symbolic kernels, by name."""
+    """`constants` gives values for the statistic's own symbols, and `functions` for its symbolic kernels, by name.
 
-    def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Callable[..., Any]]) -> None:
-        self.rates, self.constants, self.functions = rates, constants, functions
+    To be compared with a simulation at small p, smooth functions are expanded by up to `extra` degrees more.
+    """
+
+    def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Any], extra: int) -> None:
+        self.rates, self.constants, self.functions, self.extra = rates, constants, functions, extra
         self.numbers = cache(self._numbers)
 
     def concrete(self, expr: sp.Basic) -> Any:
@@ -87,7 +90,7 @@ class Family:
         problem = self.rates.problem.changed(self.concrete)
         study = Study(problem, self.rates.study.degree)
         with suppress(TooLarge):
-            while not study.is_exact and study.degree < self.rates.study.degree + 2 and study.work < _CHEAP:
+            while not study.is_exact and study.degree < self.rates.study.degree + self.extra and study.work < _CHEAP:
                 study = Study(problem, study.degree + 1)
         return study
 

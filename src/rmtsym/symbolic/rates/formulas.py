@@ -7,12 +7,12 @@ import sympy as sp
 
 from ...core.bounds import Norm, OfOrder
 from ...core.scalars import Tr
-from .atoms import LogDetTail, Loop, exponent
+from .atoms import BY_TRACE, LogDetTail, Loop, exponent
 from .chaos import Chaos
 from .noise import AMPLITUDE, STAND_IN, VARIANCE
 from .region import Point, rational
 from .ring import Monomial, Poly
-from .series import Series
+from .series import TIE, Series
 from .sizes import collected
 from .space import Space
 from .study import Study
@@ -32,6 +32,9 @@ class Leading:
             kept = frozenset().union(*map(term.far, self.points))
             atoms = set().union(*(poly.atoms() for poly in term.members.values()))
             matrices = {atom for atom in atoms if isinstance(atom, Loop | LogDetTail)} | set(term.members)
+            if not self.study.is_exact:
+                # Such an expansion needs tr dC = o(p), so tr C1 and tr C2 can be tr C throughout.
+                matrices -= {atom for atom in atoms - kept if atom.drift(term.cell) == {BY_TRACE}}
             found.append(term.simplified(kept - matrices if self.close else kept | matrices))
         return found
 
@@ -51,7 +54,9 @@ class Leading:
 
     def _is_negligible(self, exponents: Iterable[object]) -> bool:
         """Whether lower-order corrections to something of these orders leave the limiting errors unchanged."""
-        levels = (max(self.study.signal(point).low, self.study.noise(point).low) for point in self.points)
+        estimates = ((self.study.signal(point), self.study.noise(point)) for point in self.points)
+        # Terms that tie cancel only for special constants, and the formulas hold each of them.
+        levels = (max(x.high if x.doubt == TIE else x.low for x in pair) for pair in estimates)
         return all(exponent <= level for exponent, level in zip(exponents, levels, strict=True))
 
     @cached_property
