@@ -121,3 +121,17 @@ D = rs.diagonal("D", p, "uniform(1, 2)")
 def test_refusals_name_the_cause(expr, error, reason):
     with pytest.raises(error, match=reason):
         rs.equivalent(expr)
+
+
+def test_a_pooled_covariance_prints_with_its_condition():
+    g = rs.GaussianMixture(equal_covariances=True)
+    limit = rs.equivalent(rs.tr(g.pooled_covariance.inv()) / g.p)
+    assert limit.conditions == [g.n1 + g.n2 - g.p - 2 > 0] and "provided" in repr(limit)
+
+
+def test_closed_log_determinants_are_collected():
+    m = sp.Symbol("m", positive=True, integer=True)
+    first, second = rs.wishart("W", n, sp.Identity(p)), rs.wishart("V", m, sp.Identity(p))
+    wilks = rs.equivalent(rs.logdet(first) - rs.logdet(first + second)).value
+    known = sum(sign * size * sp.log(size) for sign, size in [(1, n), (-1, n - p), (-1, m + n), (1, m + n - p)])
+    assert sp.expand(wilks - known) == 0 and len(wilks.args) == 4

@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.scalars import Tr
 from ...core.steps import Step, Steps
 from ...core.variables import with_class
-from ...symbolic.dyson.limit import Limit
+from ...symbolic.dyson.limit import Asymptotic, Limit
 from ...symbolic.dyson.sizes import finite_sizes
 from ...symbolic.dyson.system import System
 from .results import evaluate_results, over_grid
@@ -40,7 +40,7 @@ class Equivalent(Limit):
 
     @property
     def steps(self) -> Steps:
-        relations = [sp.Eq(left, right, evaluate=False) for left, _, right in self.headlines()]
+        relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
         return Steps([*self.system_steps(), Step("derived", "To leading order,", relations)])
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
@@ -9,15 +10,24 @@ from ...core.checks import nodes
 from ...core.latex import latex
 from ...core.steps import Step, plain
 from ...core.text import Prose
+from ..coefficients import ONE, Coefficient
 from .display import Display
 from .letters import Bar
 from .system import System
+from .tidy import tidy_logs
 
 REGIME = Prose(
     "The dimensions grow in proportion, the fixed matrices stay bounded in norm, and every inverse stays bounded. "
     "Then traces and bilinear forms concentrate, and only the nested Wick pairings of a Gaussian matrix with its "
     "transpose count."
 )
+
+
+class Asymptotic(sp.Equality):
+    """An equation that holds to leading order."""
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self.lhs)} \simeq {printer._print(self.rhs)}"
 
 
 class Limit:
@@ -29,7 +39,11 @@ class Limit:
     @cached_property
     def display(self) -> Display:
         named = (node for source in self.sources for node in nodes(source))
-        return Display(self.system, self.results, {str(node.name) for node in named if hasattr(node, "name")})
+        display = Display(self.system, self.results, {str(node.name) for node in named if hasattr(node, "name")})
+        if not display.equations and any(value.has(sp.log) for value in display.values):
+            positive = [condition.lhs for condition in self.conditions]
+            display.values = [tidy_logs(value, positive) for value in display.values]
+        return display
 
     @property
     def unknowns(self) -> tuple[sp.Symbol, ...]:
@@ -54,9 +68,9 @@ class Limit:
                 matrix = sp.Matrix(core.stability)
                 real = {s: bar.symbol for s, bar in self.system.algebra.meanings.items() if isinstance(bar, Bar)}
                 matrix = matrix.xreplace(real).applyfunc(self.system.unfolded)
-                margin = sp.factor((sp.eye(matrix.rows) - matrix).det())
+                margin = _determinant(sp.eye(matrix.rows) - matrix)
                 if all(symbol.is_real and not symbol.is_Dummy for symbol in margin.free_symbols):
-                    found.append(sp.Mul(*(f for f in sp.Mul.make_args(margin) if not f.is_positive)) > 0)
+                    found.append(_signed_part(margin) > 0)
         return [condition for condition in dict.fromkeys(found) if condition != sp.true]
 
     def system_steps(self) -> list[Step]:
@@ -93,6 +107,28 @@ class Limit:
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
+
+
+def _determinant(matrix: sp.Matrix) -> sp.Expr:
+    """Factored. Elimination keeps each entry in lowest terms; SymPy's own lets nested fractions swell."""
+    rows, result = [[Coefficient.of(entry) for entry in row] for row in matrix.tolist()], ONE
+    while rows:
+        place = next((i for i, row in enumerate(rows) if row[0]), None)
+        if place is None:
+            return sp.S.Zero
+        pivot, *rest = rows.pop(place)
+        result = result * pivot * (-1) ** place
+        rows = [[entry - row[0] / pivot * above for entry, above in zip(row[1:], rest, strict=True)] for row in rows]
+    return result.expr()
+
+
+def _signed_part(margin: sp.Expr) -> sp.Expr:
+    """The factors that decide the sign of `margin`. A size less one, such as a sample's n - 1, is positive."""
+    return sp.Mul(*(factor for factor in sp.Mul.make_args(margin) if not _large(factor).is_positive))
+
+
+def _large(expr: sp.Expr) -> sp.Expr:
+    return expr.xreplace({size: size + 1 for size in expr.free_symbols if size.is_integer and size.is_positive})
 
 
 def _counted(unknowns: int) -> str:

@@ -35,6 +35,34 @@ def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
     return min(reversed(forms), key=size)
 
 
+def tidy_logs(expr: sp.Expr, positive: Collection[sp.Expr]) -> sp.Expr:
+    """`expr` with each log|x| split over the factors of x, and equal logs collected. `positive` need no modulus."""
+
+    def modulus(factor: sp.Expr) -> sp.Expr:
+        return next((known for known in positive if known in (factor, -factor)), sp.Abs(factor))
+
+    def split(log: sp.log) -> sp.Expr:
+        # A product of moduli is the modulus of the product.
+        parts = (factor.as_base_exp() for factor in sp.Mul.make_args(log.args[0]))
+        inside = sp.Mul(*((base.args[0] if isinstance(base, sp.Abs) else base) ** power for base, power in parts))
+        factors = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(inside)))
+        return sp.Add(*(power * sp.log(modulus(base)) for base, power in factors))
+
+    logs = {log: split(log) for log in expr.atoms(sp.log) if log.has(sp.Abs) and _is_modulus(log.args[0])}
+    if not logs:
+        return expr
+    expr = expr.xreplace(logs)
+    terms = _collected(expr, expr.atoms(sp.log))
+    if terms is None:
+        return expr
+    return sp.Add(*(Coefficient.of(coefficient).expr() * log for log, coefficient in terms.items()))
+
+
+def _is_modulus(expr: sp.Expr) -> bool:
+    parts = [factor.as_base_exp() for factor in sp.Mul.make_args(expr)]
+    return all(power.is_Integer and (isinstance(base, sp.Abs) or base.is_positive) for base, power in parts)
+
+
 def _factored(expr: sp.Expr) -> sp.Expr:
     if (
         size(expr) > MOST_LEAVES
@@ -49,9 +77,9 @@ def _denominators(expr: sp.Expr) -> set[sp.Expr]:
     return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative and part.base.is_Add}
 
 
-def _collected(expr: sp.Expr, leading: set[sp.Symbol]) -> dict[sp.Expr, sp.Expr] | None:
+def _collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] | None:
     """Coefficients by monomial, or None if there are too many."""
-    if not expr.free_symbols & leading:
+    if not expr.has_xfree(leading):
         return {sp.S.One: expr}
     if expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp < 5:
         factors = [expr.base] * int(expr.exp)
