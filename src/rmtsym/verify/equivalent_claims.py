@@ -8,6 +8,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from .claims import Exact, Limit, Point, arguments
+from .setting import describe_values, state_laws
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -48,8 +49,8 @@ def check_equivalent(
     such as ``{n: 2 * p, C: "atoms([1, 3])"}``. If they fix p, the claim is about that size alone. `symbol` stands for
     the expression in the formulas shown.
     """
-    from ..core.steps import equation
     from ..numeric.dyson.equivalent import equivalent
+    from ..symbolic.dyson.limit import Asymptotic
 
     limit = equivalent(expression, given)
     labels = limit.sources if symbol is None else [symbol] if isinstance(symbol, sp.Basic) else list(symbol)
@@ -77,8 +78,10 @@ def check_equivalent(
             )
         )
     if show:
+        state_laws(self, limit.sources)
         self.show(limit.system_steps())
-        self.derive("To leading order,", *map(equation, labels, limit.display.values))
+        pairs = zip(labels, limit.display.values, strict=True)
+        self.derive("To leading order,", *(Asymptotic(*pair, evaluate=False) for pair in pairs))
         plan.table(labels, lambda: np.atleast_1d(witness.evaluate(limit, plan.first)))
     return Checked(limit, tuple(claims))
 
@@ -119,6 +122,7 @@ def check_spikes(
     witness = _Witness(exprs, values, _eigenpairs)
     plan = _Plan(self, witness, sizes, at or {}, over or {}, budget)
     if show:
+        state_laws(self, [result.matrix])
         self.show(result)
         known = [formula for step in result.steps for formula in step.formulas]
         for step in (step for quantity in shown for step in quantity.steps):
@@ -204,7 +208,9 @@ class _Plan:
         )
 
     def table(self, labels: Sequence[sp.Basic], numbers: Callable[[], Any]) -> None:
-        place = ", ".join(f"{key} = {value}" for key, value in self.first.items())
+        place = describe_values(
+            {str(key): value for key, value in (self.first | self._witness.values(self.first)).items()}
+        )
 
         @self._derivation.table(f"The values at {place or 'the given parameters'}.", ["quantity", "value"])
         def rows() -> Iterator[list[Any]]:
