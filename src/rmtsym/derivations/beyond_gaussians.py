@@ -110,6 +110,10 @@ def leading(method: str) -> list[sp.Expr]:
     return [rates.signal, rates.noise**2]
 
 
+def trained(scores: Callable[..., np.ndarray], *options: Any) -> Callable[..., np.ndarray]:
+    return lambda m, x, rng: scores(*m.training(rng), x, *options)
+
+
 def direct(method: str, scores: Callable[..., np.ndarray]) -> Callable[..., Case]:
     return classifier(method, lambda m: at_classes(leading(method), m), scores)
 
@@ -120,7 +124,7 @@ def with_kernel(method: str, model: Any, slopes: tuple[float, ...], scores: Call
         return found.means[0] - found.means[1], float(np.mean(np.square(found.deviations)))
 
     f = rs.quadratic_kernel(2, *slopes)
-    return classifier(method, moments, lambda m, x, rng: scores(*m.training(rng), x, f))
+    return classifier(method, moments, trained(scores, f))
 
 
 def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
@@ -143,8 +147,8 @@ def aligned(m: rs.Mixture, rng: Any) -> float:
 
 
 oracle = direct("Oracle", lambda m, x, rng: rs.oracle_scores(m, x))
-lda = direct("LDA", lambda m, x, rng: rs.lda_scores(*m.training(rng), x))
-qda = direct("QDA", lambda m, x, rng: rs.qda_scores(*m.training(rng), x, "debiased"))
+lda = direct("LDA", trained(rs.lda_scores))
+qda = direct("QDA", trained(rs.qda_scores, "debiased"))
 elm = direct("ELM", elm_scores)
 svm, graph = rs.LeastSquaresSVM(), rs.SemiSupervised()
 lssvm, curved = (with_kernel("LS-SVM", svm, (1, -0.5, f2), rs.lssvm_scores) for f2 in (0.125, 1))
