@@ -12,7 +12,26 @@ from rmtsym.core.parse import exact
 from rmtsym.core.weights import as_weight
 
 LEAVES = ["t", "t", "0", "1", "2", "0.5", "1e-300", "1e300", "999", "pi", "e", "x", "1j", "'a'", "None", "[1, 2]", "[]"]
-NAMES = "exp log sqrt abs min max tanh atan erf student gamma invgamma lognormal pareto uniform beta atoms eval".split()
+NAMES = [
+    "exp",
+    "log",
+    "sqrt",
+    "abs",
+    "min",
+    "max",
+    "tanh",
+    "atan",
+    "erf",
+    "student",
+    "gamma",
+    "invgamma",
+    "lognormal",
+    "pareto",
+    "uniform",
+    "beta",
+    "atoms",
+    "eval",
+]
 formulas = st.recursive(
     st.sampled_from(LEAVES),
     lambda inner: (

@@ -117,7 +117,8 @@ class Weight:
         # Test near 1 first: it is quick, and it finds the example that a reader expects.
         for grid in (GRID[900:1500], GRID[::8], GRID[300:2100]):
             values = self(grid)
-            phi = grid * values
+            with np.errstate(over="ignore"):
+                phi = grid * values
             for wrong, fault in (
                 (~np.isfinite(values), "u must be real and finite, but it is not at"),
                 (values < 0, "u must be positive, but it is not at"),
