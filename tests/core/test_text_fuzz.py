@@ -12,26 +12,8 @@ from rmtsym.core.parse import exact
 from rmtsym.core.weights import as_weight
 
 LEAVES = ["t", "t", "0", "1", "2", "0.5", "1e-300", "1e300", "999", "pi", "e", "x", "1j", "'a'", "None", "[1, 2]", "[]"]
-NAMES = [
-    "exp",
-    "log",
-    "sqrt",
-    "abs",
-    "min",
-    "max",
-    "tanh",
-    "atan",
-    "erf",
-    "student",
-    "gamma",
-    "invgamma",
-    "lognormal",
-    "pareto",
-    "uniform",
-    "beta",
-    "atoms",
-    "eval",
-]
+NAMES = ["exp", "log", "sqrt", "abs", "min", "max", "tanh", "atan", "erf", "eval"]
+NAMES += ["student", "gamma", "invgamma", "lognormal", "pareto", "uniform", "beta", "atoms"]
 formulas = st.recursive(
     st.sampled_from(LEAVES),
     lambda inner: (
