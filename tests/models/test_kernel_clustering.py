@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import sympy as sp
 from typer.testing import CliRunner
@@ -28,6 +29,14 @@ def test_the_plain_matrix_sees_less_of_the_traces():
     assert rs.KernelClustering((1, -0.5, 1), 1024, SIZES, 6, 64, matrix="plain").spike() == pytest.approx(
         3.854, abs=1e-3
     )
+
+
+def test_the_laplacian_follows_the_plain_matrix():
+    classes, f = rs.Mixture.near_identity(300, (150, 150), 0, 4 * 300**0.5), rs.quadratic_kernel(2, 1, -0.5, 0.75)
+    draws = (np.vstack(classes.training(np.random.default_rng(seed))) for seed in range(12))
+    found = np.mean([rs.kernel_eigenpairs(points, f, 2, "laplacian")[0][1] for points in draws]) - f(0) + f(2)
+    model = rs.KernelClustering((1, -0.5, 0.75), 300, (150, 150), trace=4 * 300**0.5, matrix="laplacian")
+    assert found == pytest.approx(model.spike(), rel=0.08)
 
 
 def test_thresholds():

@@ -30,6 +30,7 @@ CASES = {
     "weak": lambda p: ((1, -0.5, 0.25), (1, 0, 0), False),
     "traces": lambda p: ((1, -0.5, 0.75), (0, 4 * p**0.5, 0), False),
     "sphere": lambda p: ((1, 0, 1), (0, 0, 4 * p**-0.25), True),
+    "mixed": lambda p: ((1, -2 * p**-0.5, 1), (4, 0, 4 * p**-0.25), True),
     "raw": lambda p: ((1, 0, 1), (0, 0, 3 * p**-0.25), False),
 }
 CASES["plain"] = CASES["traces"]
@@ -49,26 +50,27 @@ def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:
     """One run of the algorithm."""
     kernel, distances, sphere = CASES[case](p)
     points = np.vstack(rs.Mixture.near_identity(p, (p // 2, p // 2), *distances, equal_norm=sphere).training(rng))
-    f, unit = rs.quadratic_kernel(2, *kernel), p**0.5 if sphere else 1
+    f: Any = rs.quadratic_kernel(2, *kernel)
+    unit = p**0.5 if sphere else 1
     if case == "plain":
         return {"spike": rs.kernel_eigenpairs(points, f, 2, "plain")[0][1] - f(0) + f(2)}
     values, vectors = rs.kernel_eigenpairs(points, f)
-    found = {
+    return {
         "spike": unit * (values[0] - f(0) + f(2)),
         "alignment": np.mean(vectors[:, 0] * np.repeat([1, -1], p // 2)) ** 2 * p,
     }
-    return found
 
 
-def claim(case: str, what: str, statement: str, predict: Any = None, **options: Any) -> Any:
+def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any = SIZES, scale: float = 0) -> Any:
+    predict = (lambda p: predicted(case, p)[what]) if predict is None else predict
     return d.limit(
-        f"{case}.{what}", rs.Prose(statement), (lambda p: predicted(case, p)[what]) if predict is None else predict, clustered,
-        observe=what, at={"case": case}, **{"sizes": SIZES, "budget": 1500, **options},
+        f"{case}.{what}", rs.Prose(statement), predict, clustered,
+        observe=what, at={"case": case}, sizes=sizes, scale=scale, budget=1500,
     )  # fmt: skip
 
 
 def both(case: str, place: str) -> list[Any]:
-    return [claim(case, what, f"The {what} of the top eigenvector of $M$, {place}.") for what in ("spike", "alignment")]
+    return [claim(case, what, f"The {what} of $M$, {place}.") for what in ("spike", "alignment")]
 
 
 d.heading("The equivalent matrix")
@@ -77,7 +79,7 @@ d.show(example.steps)
 d.text(
     rs.Prose(
         r"A difference of covariances adds $n \kappa Q q\, v v^\top/p^2$ to $M$, and one of traces adds "
-        r"$F s s^\top$ with $s = \psi + \sqrt{n \kappa}\, t v/p$. On data of equal norms the Wigner term has variance $w$."
+        r"$F s s^\top$ with $s = \psi + \sqrt{n \kappa}\, t v/p$. The Wigner term has variance $w$."
     )
 )
 
@@ -85,7 +87,8 @@ d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 first = rates({})
 d.show(first.steps)
 means, traces = both("means", "for classes that differ in their means"), both("traces", "for a difference of traces")
-d.rate_row("Clustering, f'(τ) ≠ 0", first, {"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1})
+printed = {"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1}
+d.rate_row("Clustering, f'(τ) ≠ 0", first, printed)
 
 d.show(rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), 6, matrix="plain").steps[1:2])
 plain = claim(
@@ -115,7 +118,8 @@ d.erratum(
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
 second, third = rates({1: None}, True), rates({1: -HALF}, True)
 d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps[2:])
-sphere = both("sphere", r"times $\sqrt p$, for equal norms and $f'(\tau) = 0$")
+sphere = both("sphere", r"for equal norms and $f'(\tau) = 0$; eigenvalues are multiplied by $\sqrt p$")
+mixed = both("mixed", r"for equal norms and $f'(\tau) = -2/\sqrt p$, with both kinds of difference")
 d.rate_row("Clustering, f'(τ) = 0", second, {"trace_dC2": HALF}, "On data of equal norms.")
 d.rate_row("Clustering, f'(τ) ~ 1/√p", third, {"norm_mu": 0, "trace_dC2": HALF}, "On data of equal norms.")
 raw = claim(
@@ -138,7 +142,7 @@ d.text(
 )
 
 d.covers("Spectral clustering, regime 1", *means, *traces, plain, weak, note="Errata 9 and 10.")
-d.covers("Spectral clustering, regimes 2 and 3", *sphere, raw, note="Erratum 11. Regime 3 is derived, not simulated.")
+d.covers("Spectral clustering, regimes 2 and 3", *sphere, *mixed, raw, note="Erratum 11.")
 
 
 @d.table(
@@ -146,17 +150,18 @@ d.covers("Spectral clustering, regimes 2 and 3", *sphere, raw, note="Erratum 11.
     ["kernel", "p", "difference", "edge", "spike", "alignment"],
 )
 def limits() -> Any:
-    for kernel, p, text, options in [
-        ("exp(-t/2)", 512, r"$|\mu|^2 = 6$", {"mean_gap2": 6}),
-        ((1, -0.5, 1), 1024, r"$|\mu|^2 = 6$, $t = 64$", {"mean_gap2": 6, "trace": 64}),
+    cases: list[tuple[Any, int, str, dict[str, Any]]] = [
+        ("exp(-t/2)", 512, r"$\ell = 6$", {"mean_gap2": 6}),
+        ((1, -0.5, 1), 1024, r"$\ell = 6$, $t = 64$", {"mean_gap2": 6, "trace": 64}),
         ((1, 0, 1), 1024, "$q = 368.64$, equal norms", {"square": 368.64, "equal_norms": True}),
         (
             (1, -0.0625, 1),
             1024,
-            r"$|\mu|^2 = 4$, $q = 256$, equal norms",
+            r"$\ell = 4$, $q = 256$, equal norms",
             {"mean_gap2": 4, "square": 256, "equal_norms": True},
         ),
-    ]:
+    ]
+    for kernel, p, text, options in cases:
         model, unit = rs.KernelClustering(kernel, p, (512, 512), **options), 32 if "equal_norms" in options else 1
         yield [str(kernel), p, rs.Prose(text), unit * model.edge(), unit * model.spike(), model.alignment()]
 

@@ -39,7 +39,7 @@ def elliptical_mixture(
     counts = np.atleast_1d(np.asarray(sizes, dtype=object))
     if centres.ndim != 2 or not centres.size or counts.shape != (len(centres),):
         raise InputError(f"means needs one row for each of the {counts.size} sizes, but has shape {centres.shape}")
-    if not all(isinstance(count, Integral) and count >= 0 for count in counts):
+    if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts):
         raise InputError(f"sizes must be non-negative integers, not {counts.tolist()}")
     n, p = int(counts.sum()), centres.shape[1]
     if n * p > _MAX_ENTRIES:

@@ -23,14 +23,14 @@ class KernelClustering:
     """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p), for q = tr dC^2 small beside p.
 
     `kernel` is a formula in t, or (f, f', f'') at tau = 2 tr C/p. The classes have `sizes` points, and differ by
-    `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean covariance C,
-    in equal shares, and mu is spread evenly over them. Eigenvalues are those of the `matrix`, less f(0) - f(tau).
+    `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean C, in
+    equal shares, and mu is spread evenly over them. Eigenvalues are those of the `matrix`, less f(0) - f(tau).
     """
 
     def __init__(
         self,
         kernel: object,
-        p: object,
+        p: Any,
         sizes: object,
         mean_gap2: object = 0,
         trace: object = 0,
@@ -81,7 +81,7 @@ class KernelClustering:
         self._terms = {"gram": found[th.A] != 0, "wigner": found[th.w] != 0, "norms": found[th.F] != 0 and t != 0}
         self._terms |= {"means": found[th.A] != 0 and gap2 != 0, "covariances": found[th.Q] != 0 and q != 0}
         # The noise has no preferred direction among the points, so v and psi may be two coordinate axes.
-        self._values = found | {
+        self._values: dict[Any, Any] = found | {
             th.p: p, th.n: n, th.gap2: gap2, th.t: t, th.q: q, th.balance: counts[0] * counts[1] / n**2,
             th.shift: found[th.A] * trace_C / p, th.C: Blocks(levels, [share] * len(levels)),
             th.direction: Blocks([1 / sp.sqrt(p)], [p]), th.v: Blocks([1, 0], [1, n - 1]),

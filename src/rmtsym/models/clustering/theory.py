@@ -48,7 +48,7 @@ def _in_scalars(regime: int, equal_norms: bool, **point: Any) -> tuple[sp.Expr, 
 
 @dataclass(frozen=True)
 class Coefficients:
-    """`values` gives A, F, Q and w in terms of the derivatives of f. `linear` is the Gram part's share of the variance."""
+    """`values` gives A, F, Q and w from the derivatives of f. `linear` is the Gram part's share of the variance."""
 
     values: dict[sp.Symbol, sp.Expr]
     linear: sp.Expr
@@ -77,7 +77,7 @@ def coefficients(equal_norms: bool, centred: bool = True) -> Coefficients:
             r"Without centring, the constant vector has an eigenvalue of order $n$. Eliminating it from the terms in "
             r"the norms leaves, for the other eigenvalues of $K$ and of the normalised Laplacian,"
         )
-        steps.append(Step("derived", text, [equation(F, values[F])]))
+        steps.append(Step("assumed", text, [equation(F, values[F])]))
     return Coefficients(values, linear, tuple(steps))
 
 
@@ -109,10 +109,10 @@ def model(**terms: bool) -> Spikes:
 
 def assumption(equivalent: sp.MatrixExpr) -> Step:
     text = Prose(
-        r"The matrix $M = PKP - (f(0) - f_0) P$, with $P$ the centring projector, is its second-order expansion up to a "
-        r"smaller norm. The degenerate quadratic term acts as an independent Wigner matrix, and the deviations $\psi$ of "
-        r"the squared norms as a fixed vector orthogonal to $v$, with $|\psi|^2 = 2 n t_2/p^2$. Here $v$ is the centred "
-        r"unit class indicator, $e$ the direction of $\mu$, $\kappa = n_1 n_2/n^2$ and $a = A t_1/p$. "
+        r"The matrix $M = PKP - (f(0) - f_0) P$, with $P$ the centring projector, is its second-order expansion up "
+        r"to a smaller norm. The degenerate quadratic term acts as an independent Wigner matrix, and the deviations "
+        r"$\psi$ of the squared norms as a fixed vector orthogonal to $v$, with $|\psi|^2 = 2 n t_2/p^2$. Here $v$ is "
+        r"the centred unit class indicator, $e$ the direction of $\mu$, $\kappa = n_1 n_2/n^2$ and $a = A t_1/p$. "
         r"On raw data $f_1$ must be of order 1, so that $w$ is negligible."
     )
     return Step("assumed", text, [equation(sp.Symbol("M"), equivalent)])

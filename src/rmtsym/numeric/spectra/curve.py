@@ -79,7 +79,8 @@ class Curve:
     ) -> None:
         self.z, self.numbers, system = z, effort.numbers, limit.system
         self.problem = Problem(limit, values, [z], effort, rule=rule)
-        *earlier, (kept, core) = system.relevant(limit.results)[0] or [((), None)]
+        stages = system.relevant(limit.results)[0]
+        kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
             raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
         self._kept, self._core, self._twin = kept, core, core.twin
@@ -95,7 +96,7 @@ class Curve:
             rough.start if rough else (self._far[1], self.problem.compile(list(core.equations))(*self._far) + 0j)
         )
         self.typical: np.ndarray = rough.typical if rough else abs(self.start[1][0])
-        solution = self.problem.refine(*self._far) if rough and earlier else self._far[0]
+        solution = self.problem.refine(*self._far) if rough and len(stages) > 1 else self._far[0]
         self._known |= {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
 
     def _first_solution(self) -> tuple[Any, Any]:

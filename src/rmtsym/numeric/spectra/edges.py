@@ -94,7 +94,8 @@ def _crossings(curve: InverseMap, poles: Any, directions: np.ndarray, peaks: Any
     nearest = _resolution(curve, poles)
     farthest = np.maximum(np.minimum(abs(peaks - poles), LARGEST), nearest)
     distances = np.minimum(abs(poles) + (poles == 0), farthest / 2) if start is None else abs(start - poles)
-    y = increasing_root(rising, *map(numbers.log, (np.maximum(distances, nearest), nearest, farthest)), numbers)
+    first, least, greatest = map(numbers.log, (np.maximum(distances, nearest), nearest, farthest))
+    y = increasing_root(rising, first, least, greatest, numbers)
     roots = poles + directions * numbers.exp(y)
     if isinstance(curve, CompoundPoisson):
         # x'(0) = 1 - r exactly, so these windows end at w = x = 0.

@@ -27,7 +27,7 @@ def spectral_measure(value: Any) -> tuple[Measure | Callable[[int], Measure], Me
     blocks, counts = (value.blocks, list(map(int, value.counts))) if isinstance(value, Blocks) else (value[None], [1])
     if np.iscomplexobj(blocks):
         raise InputError("a fixed matrix must be real")
-    blocks, counts = blocks[np.nonzero(counts)], [count for count in counts if count]
+    blocks, counts = blocks[np.array(counts) > 0], [count for count in counts if count]
     if blocks.ndim == 3:
         diagonals = np.diagonal(blocks, axis1=1, axis2=2)
         if np.count_nonzero(blocks) > np.count_nonzero(diagonals):

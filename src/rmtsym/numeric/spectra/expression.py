@@ -51,11 +51,10 @@ class Resolvent:
         """`source` is the law, or the value of the matrix, over which the inverse map takes its means."""
         form = self.form
         assert form is not None
-        numbers = (part.xreplace(scalars) for part in (form.parameter, form.scale, form.shift, form.share))
+        parameter, scale, shift, share = sp.Tuple(form.parameter, form.scale, form.shift, form.share).xreplace(scalars)
         measure, rough = spectral_measure(source)
-        return InverseMapSolver(
-            measure, CompoundPoisson if form.kind == "poisson" else Semicircular, *numbers, rough=rough
-        )
+        kind = CompoundPoisson if form.kind == "poisson" else Semicircular
+        return InverseMapSolver(measure, kind, parameter, scale, shift, share, rough)
 
 
 class MatrixSpectrum(Spectrum):

@@ -21,7 +21,8 @@ __all__ = ["Measure", "Piece"]
 
 # In doubles the points of a continuous law stop at these sizes, so that their cubes stay finite.
 SMALLEST, LARGEST = 1e-90, 1e90
-_FOR_DOUBLES = {True: Effort(Multiprecision(17), fineness=2.0), False: Effort(Multiprecision(17))}
+# An edge next to the end of a law feels masses as small as the square of the precision.
+_FOR_DOUBLES = {True: Effort(Multiprecision(17), fineness=2.0, depth=2.2), False: Effort(Multiprecision(17))}
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,7 @@ def draw(axes: "Axes", law: Spectrum, eigenvalues: np.ndarray | None = None) -> 
     axes.plot(np.concatenate([before, grid, after]), outline, color="C0", label="limit")
     for location, mass in atoms:
         axes.plot([location] * 2, [0, 0.9 * top], color="C1", marker="^", markevery=[1], markersize=5)
-        axes.annotate(
-            f"mass {mass:.3g}", (location, 0.9 * top), (0, 5), textcoords="offset points", ha="center", color="C1"
-        )
+        axes.annotate(f"mass {mass:.3g}", (location, 0.9 * top), (-2, 5), textcoords="offset points", color="C1")
     axes.set(xlim=(left - margin, right + margin), ylim=(0, top), xlabel="eigenvalue", ylabel="density")
     if eigenvalues is not None:
         axes.legend()
