@@ -135,3 +135,5 @@ def test_closed_log_determinants_are_collected():
     wilks = rs.equivalent(rs.logdet(first) - rs.logdet(first + second)).value
     known = sum(sign * size * sp.log(size) for sign, size in [(1, n), (-1, n - p), (-1, m + n), (1, m + n - p)])
     assert sp.expand(wilks - known) == 0 and len(wilks.args) == 4
+    general = rs.equivalent(rs.logdet(rs.wishart("W", n, C))).value
+    assert sp.expand(general - rs.logdet(C) - n * sp.log(n) + (n - p) * sp.log(n - p) + p) == 0

@@ -209,7 +209,7 @@ class _Plan:
 
     def table(self, labels: Sequence[sp.Basic], numbers: Callable[[], Any]) -> None:
         place = describe_values(
-            {str(key): value for key, value in (self.first | self._witness.values(self.first)).items()}
+            {str(key): value for key, value in {**self.first, **self._witness.values(self.first)}.items()}
         )
 
         @self._derivation.table(f"The values at {place or 'the given parameters'}.", ["quantity", "value"])

@@ -87,7 +87,7 @@ class Display:
                 factors = self._factors(meaning.word)
                 shown = form_of(factors) if meaning.word[0].rows == 1 else trace_of(factors)
             elif isinstance(meaning, LogModulus):
-                shown = LogDet(self._matrix(dict(meaning.terms), meaning.size))
+                shown = self._log_modulus(meaning)
             elif isinstance(meaning, Determinant):
                 shown = self._determinant(meaning)
             elif isinstance(meaning, Average):
@@ -107,6 +107,13 @@ class Display:
         name = self._name(sp.Dummy(), "g" if symbol in self._nonlinear else "u")
         self._definitions.append((name, _sign(shown) * shown))
         return _sign(shown) * name
+
+    def _log_modulus(self, matrix: LogModulus) -> sp.Expr:
+        (word, coefficient), *others = matrix.terms
+        if others:
+            return LogDet(self._matrix(dict(matrix.terms), matrix.size))
+        scale = matrix.size * sp.log(sp.Abs(self._scalar(coefficient)))
+        return scale + LogDet(self._matrix({word: sp.S.One}, matrix.size))
 
     def _determinant(self, matrix: Determinant) -> sp.Expr:
         rows = [

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import sympy as sp
 
+from ...core.scalars import LogDet
 from ..coefficients import Coefficient
 
 # A formula with at most this many leaves is written wherever it is used.
@@ -52,7 +53,7 @@ def tidy_logs(expr: sp.Expr, positive: Collection[sp.Expr]) -> sp.Expr:
     if not logs:
         return expr
     expr = expr.xreplace(logs)
-    terms = _collected(expr, expr.atoms(sp.log))
+    terms = _collected(expr, expr.atoms(sp.log, LogDet))
     if terms is None:
         return expr
     return sp.Add(*(Coefficient.of(coefficient).expr() * log for log, coefficient in terms.items()))
