@@ -158,6 +158,12 @@ def test_the_edge_at_the_pole(texture):
     assert model.alignment(threshold - R(1, 10**12)) == 0 and model.alignment(threshold + R(1, 10**12)) > 0.05
 
 
+def test_a_narrow_unbounded_law_has_its_edge_at_the_pole():
+    # From a direct mpmath quadrature, with sup b = 2/(gamma (1 - 2c)). A grid that cuts the tail off gives 2.6927.
+    model = K("2/(1+t)", "pareto(50)", "0.39")
+    assert (str(model.edge(20)), str(model.threshold(20))) == ("3.4511650356168899511", "1.8085163906977022646")
+
+
 def test_a_root_next_to_the_pole():
     assert 1e-80 < K("3/(2+t)", "pareto(2)", "1/4").pole_distance(3) < 1e-77
     assert str(K("3/(2+t)", "21*beta(1, 20)", "1/4").edge(5)) == "2.1144"
