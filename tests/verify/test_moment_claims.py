@@ -16,4 +16,4 @@ def test_true_moments_are_confirmed_and_one_off_by_a_tenth_is_refuted():
     d.erratum("E1", "A tenth too large.", form.claims[1], predict=1.1 * rs.evaluate(form.variance, values))
     assert [result.verdict for result in d.verify()] == [claim.expected for claim in d.claims]
     assert len(d.claims) == 6
-    assert rs.latex(n > p + 3) in d.blocks[1].text
+    assert rs.latex(n > p + 3) in d.blocks[2].text

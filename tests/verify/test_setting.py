@@ -30,3 +30,9 @@ def test_an_equivalent_is_shown_with_its_laws_and_values():
 
 def test_long_arrays_are_given_by_their_shape():
     assert describe_values({C: np.eye(3), "v": [1, 1 / 3]}) == "C = an array of 3 × 3 numbers, v = [1, 0.333333]"
+
+
+def test_a_moment_is_shown_with_its_laws_and_values():
+    d = rs.Derivation("mine")
+    mean, _ = d.check_moments(rs.tr(rs.wishart("W", n, C)), {C: [1, 2], n: 5}).claims
+    assert "Let W be" in str(d.blocks[0]) and mean.statement.endswith("at C = [1, 2], n = 5.")

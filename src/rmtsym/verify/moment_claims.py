@@ -10,6 +10,7 @@ from ..core.latex import latex
 from ..core.steps import equation
 from ..core.text import Prose
 from .claims import Exact, Point, arguments
+from .setting import describe_values, state_laws
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -58,6 +59,9 @@ def check_moments(
     moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
     witness, at = _Witness(expr, values, given), at or {}
     scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
+    state_laws(self, [expr])
+    # The report gives the parameters in `at` itself, and they may be drawn anew.
+    place = "" if at or over else describe_values(witness.values(at)).replace("$", r"\$")
     claims = []
     for kind, (sign, formula) in moments.items():
         bare, conditions = split_conditions(formula)
@@ -72,7 +76,7 @@ def check_moments(
         claims.append(
             self.exact(
                 f"{name}.{kind}",
-                Prose(f"{text}, against simulation."),
+                Prose(f"{text}, against simulation{place and ' at ' + place}."),
                 predict,
                 witness,
                 observe=kind,
