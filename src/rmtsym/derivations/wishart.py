@@ -14,8 +14,8 @@ C, B = rs.covariance("C", p), rs.matrix("B", p, p)
 W = rs.wishart("W", n, C)
 d.assume(
     rs.Prose(
-        r"$W = \sum_{i=1}^n x_i x_i^\top$, for independent $x_i \sim \mathcal{N}(0, C)$ in dimension $p$, and $B$ is "
-        r"any matrix. $\psi_p(a)$ stands for $\sum_{i=0}^{p-1} \psi(a - i/2)$, with $\psi$ the digamma function."
+        r"The dimension is $p$, and $B$ is any matrix. "
+        r"$\psi_p(a)$ stands for $\sum_{i=0}^{p-1} \psi(a - i/2)$, with $\psi$ the digamma function."
     )
 )
 
