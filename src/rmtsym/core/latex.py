@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
+from sympy.printing.precedence import PRECEDENCE
 
 from .scalars import Dot, Tr, split_conditions
 from .text import to_latex
@@ -14,6 +16,16 @@ _LETTERS = re.compile(r"[A-Za-z][A-Za-z0-9]*((_|__|\^)[A-Za-z0-9+*-]+)*")
 
 class _Printer(LatexPrinter):
     _in_fraction = False
+
+    def _print(self, expr: object, **options: object) -> str:
+        """Results keep their own form inside a list or a tuple, and arrays are set as matrices."""
+        if not isinstance(expr, sp.Basic) and callable(own := getattr(expr, "latex", None)):
+            return str(own())
+        if isinstance(expr, np.ndarray) and expr.ndim == 2:
+            return str(super()._print(sp.Matrix(expr), **options))
+        if isinstance(expr, np.ndarray | np.generic):
+            return self._print(expr.tolist())
+        return str(super()._print(sp.sympify(expr) if isinstance(expr, complex) else expr, **options))
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
         if _LETTERS.fullmatch(string):
@@ -42,6 +54,13 @@ class _Printer(LatexPrinter):
         return str(super()._print_Add(expr, order)).replace("+ - ", "- ")
 
     def _print_MatMul(self, expr: sp.MatMul) -> str:
+        scale, factors = expr.as_coeff_matrices()
+        above, below = sp.fraction(scale, exact=True)
+        if self._in_fraction and below != 1:
+            # 1/n W would read as 1/(nW).
+            top = factors if above == 1 else [above, *factors]
+            bottom = self.parenthesize(below, PRECEDENCE["Mul"])
+            return f"{self._print(sp.Basic.__new__(sp.MatMul, *top))}/{bottom}"
         return re.sub(r"^(- )?\\left\((\\frac\{\d+\}\{\d+\})\\right\)", r"\1\2", super()._print_MatMul(expr))
 
     def _print_Pow(self, expr: sp.Pow) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 import sympy as sp
 
 from .latex import latex
-from .text import to_markdown, to_plain
+from .text import to_latex, to_markdown, to_plain
 
 Label = Literal["derived", "assumed", "evaluated", "simulated"]
 
@@ -38,6 +38,14 @@ class Steps(tuple[Step, ...]):
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
+
+    def latex(self) -> str:
+        """One row for each sentence and for each formula."""
+        rows = []
+        for step in self:
+            rows.append(rf"\text{{[{step.label}] {to_latex(step.text)}}}")
+            rows += [rf"\quad {latex(formula)}" for formula in step.formulas]
+        return r"\begin{aligned}&" + r" \\ &".join(rows) + r"\end{aligned}"
 
     def _repr_markdown_(self) -> str:
         return "\n\n".join(step._repr_markdown_() for step in self)

@@ -1,5 +1,6 @@
 """Where each method works, in the planes of the exponents of the class differences."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -58,14 +59,16 @@ def grouped(methods: Sequence[tuple[str, Regions]]) -> list[tuple[list[str], Reg
 
 
 def height(panels: int) -> float:
-    return 0.3 + 1.65 * -(-panels // _COLUMNS)
+    return 2.5 if panels < _COLUMNS else 0.3 + 1.65 * math.ceil(panels / _COLUMNS)
 
 
 def draw_regions(figure: Figure, panels: Sequence[Regions]) -> None:
     """One pair of planes for each panel, lettered from A."""
     shades = [COLOURS[5], COLOURS[0]]
-    rows = -(-len(panels) // _COLUMNS)
-    cells = np.ravel(np.array(figure.subfigures(rows + 1, _COLUMNS, height_ratios=[1.65] * rows + [0.3])))
+    rows = math.ceil(len(panels) / _COLUMNS)
+    cells = np.ravel(
+        np.array(figure.subfigures(rows + 1, min(len(panels), _COLUMNS), height_ratios=[1.65] * rows + [0.3]))
+    )
     for index, regions in enumerate(panels):
         pair = cells[index].subplots(1, 2, sharey=True, width_ratios=[len(steps) for steps, _ in _ACROSS.values()])
         for axes, plane, (quantity, (steps, label)) in zip(pair, regions, _ACROSS.items(), strict=True):

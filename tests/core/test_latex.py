@@ -1,0 +1,30 @@
+"""Whatever a user is handed has a LaTeX form, and that form cannot be misread."""
+
+import numpy as np
+import sympy as sp
+
+import rmtsym as rs
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+W = rs.wishart("W", n, sp.Identity(p))
+
+
+def test_a_divisor_inside_a_fraction_follows_its_matrix():
+    assert "W/n" in rs.latex(rs.tr((W / n - sp.Identity(p)) ** 2) / p)
+    assert r"- 2 W/\left(n p\right)" in rs.latex(rs.logdet(sp.Identity(p) - 2 * W / (n * p)) / p)
+
+
+def test_arrays_and_complex_numbers_are_mathematics():
+    assert rs.latex(np.complex128(1 + 2j)) == "1.0 + 2.0 i"
+    assert r"\begin{matrix}1 & 2\\3 & 4\end{matrix}" in rs.latex(np.array([[1, 2], [3, 4]]))
+    assert rs.latex(np.array([0.5, 2])) == rs.latex([0.5, 2.0])
+
+
+def test_results_keep_their_form_inside_a_list():
+    edge = rs.RobustKernel("1/t", "1", "1/4").edge(digits=3)
+    assert rs.latex([edge]) == rf"\left[ {edge.latex()}\right]"
+
+
+def test_steps_are_set_row_by_row():
+    source = rs.latex(rs.equivalent(rs.tr(W.inv())).steps)
+    assert source.startswith(r"\begin{aligned}&\text{[assumed]") and r"\simeq" in source
