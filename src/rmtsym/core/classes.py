@@ -8,7 +8,7 @@ import sympy as sp
 
 from .abbreviations import abbreviate
 from .errors import InputError
-from .matrices import covariance, vector
+from .matrices import Covariance, covariance, vector
 from .samples import Sample, sample
 from .scalars import tr
 from .variables import NewPoint, new_point
@@ -31,10 +31,15 @@ class SampleSize(sp.Symbol):
         return (*super()._hashable_content(), self.growth)
 
 
+class Balanced(Covariance):
+    """One of two covariances whose midpoint is the identity."""
+
+
 p = sp.Symbol("p", positive=True, integer=True)
 MEANS = (vector("mu1", p), vector("mu2", p))
 COVARIANCES = {
     "different": (covariance("C1", p), covariance("C2", p)),
+    "isotropic": (Balanced("C1", p, p), Balanced("C2", p, p)),
     "equal": (covariance("C", p), covariance("C", p)),
     "identity": (sp.Identity(p), sp.Identity(p)),
 }
@@ -64,6 +69,11 @@ class Classes:
             return isinstance(source.size, SampleSize) and source in own
         return bool(source == self.point)
 
+    @property
+    def differ(self) -> bool:
+        """Whether the covariances may differ."""
+        return len(set(COVARIANCES[self.covariances])) == 2
+
     def law(self, label: int) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
         return MEANS[label - 1], COVARIANCES[self.covariances][label - 1]
 
@@ -87,6 +97,8 @@ class Classes:
     @cached_property
     def C(self) -> sp.MatrixExpr:
         first, second = COVARIANCES[self.covariances]
+        if self.covariances == "isotropic":
+            return sp.Identity(p)
         return first if first == second else abbreviate("C", "C", (first + second) / 2)
 
     @cached_property

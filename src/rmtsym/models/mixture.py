@@ -18,7 +18,8 @@ class GaussianMixture:
     """The parts from which a score is written. Class a is N(mu_a, C_a), with n_a training points.
 
     `samples` is the exponent of p in n1 and n2, or a pair with one for each. `identity` makes both covariances the
-    identity. With `equal_norms`, every point is rescaled so that its squared norm is tr C, for C = (C1 + C2)/2.
+    identity, and `isotropic` only their midpoint C = (C1 + C2)/2. With `equal_norms`, every point is rescaled so that
+    its squared norm is tr C.
     """
 
     def __init__(
@@ -27,6 +28,7 @@ class GaussianMixture:
         *,
         equal_covariances: bool = False,
         identity: bool = False,
+        isotropic: bool = False,
         equal_sizes: bool = False,
         equal_norms: bool = False,
     ) -> None:
@@ -35,7 +37,10 @@ class GaussianMixture:
             raise InputError(f"samples is a positive exponent of p, or a pair of them; got {samples!r}")
         if equal_sizes and growths[0] != growths[1]:
             raise InputError(f"equal_sizes contradicts samples={samples!r}")
-        self.classes = Classes("identity" if identity else "equal" if equal_covariances else "different")
+        kind = "isotropic" if isotropic else "different"
+        if identity or equal_covariances:
+            kind = "identity" if identity or isotropic else "equal"
+        self.classes = Classes(kind)
         self.equal_norms = equal_norms
         self.p = p
         self.n1 = SampleSize("n1", growths[0])
@@ -51,6 +56,7 @@ class GaussianMixture:
     def __repr__(self) -> str:
         sizes = ", ".join(dict.fromkeys(f"{n} ~ {p**n.growth}" for n in (self.n1, self.n2)))
         sizes += ", n2 = n1" * (self.n1 == self.n2) + "; equal norms" * self.equal_norms
+        sizes += "; C1 + C2 = 2 I" * (self.classes.covariances == "isotropic")
         return f"GaussianMixture(N(mu1, {self.C1}) and N(mu2, {self.C2}); {sizes})"
 
     def latex(self) -> str:

@@ -41,7 +41,7 @@ class RateClaims:
         add: Callable[..., Claim] = limit
         if self._is_polynomial():
             # Classes as far apart as they can be give every term of an exact formula its weight.
-            gap = (2 * HALF,) * 2 if rates.problem.classes.covariances == "different" else ()
+            gap = (2 * HALF,) * 2 if rates.problem.classes.differ else ()
             witness = Witness(self.family, Point.of(HALF, *gap), sampler)
             add = partial(d.exact, simulate=witness, at={"p": sizes[0]}, budget=10 * _BUDGET)
         means, variances = near.counts
@@ -62,7 +62,7 @@ class RateClaims:
     def minimal(self) -> Iterator[tuple[str, Rate]]:
         rates = self.rates
         for axis, (quantity, rate) in enumerate(rates.minimal.items()):
-            exists = rates.problem.classes.covariances == "different" and rates.study.is_regular
+            exists = rates.problem.classes.differ and rates.study.is_regular
             if isinstance(rate, str) or (axis and not exists):
                 continue
             if rate is None:

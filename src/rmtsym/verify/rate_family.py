@@ -99,9 +99,10 @@ class Family:
         mu, trace, square = (0 if vanishes(x) else _power(p, rational(x)) for x in point[:3])
         gap = trace / sp.S(2 * p) * sp.eye(2) + (0 if point.scalar else _power(square / sp.S(p), R(1, 2))) * _TRACELESS
         mean = mu * _power(p, -R(1, 2)) * _MEAN / 2
-        first, second = COVARIANCES["different"]
-        values = {dimension: p, MEANS[0]: mean, MEANS[1]: -mean, first: _C + gap / 2, second: _C - gap / 2}
-        values[COVARIANCES["equal"][0]] = _C
+        classes = self.rates.problem.classes
+        centre, (first, second) = sp.eye(2) if classes.C.is_Identity else _C, COVARIANCES[classes.covariances]
+        values = {dimension: p, MEANS[0]: mean, MEANS[1]: -mean}
+        values |= {} if first.is_Identity else {first: centre + gap / 2, second: centre - gap / 2}
         own = [node for node in nodes(self.rates.problem.whole) if isinstance(node, sp.Symbol | Covariance)]
         given = {getattr(key, "name", key): value for key, value in self.constants.items()}
         for i, node in enumerate(sorted(set(own) - set(values), key=str)):

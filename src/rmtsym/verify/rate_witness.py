@@ -63,9 +63,7 @@ class Witness:
         if isinstance(problem, Classification):
             cases = [(label, values) for label in (1, 2)]
         else:
-            first, second = COVARIANCES["different"]
-            centre = (values[first] + values[second]) / 2
-            cases = [(None, values), (None, values | {first: centre, second: centre} | dict.fromkeys(MEANS, 0))]
+            cases = [(None, values), (None, family.arrays(Point.of(), p))]
         study = family.study
         if study.stands_in:
             # The moments are those given the random matrix, so they are drawn along with the statistic.

@@ -107,7 +107,9 @@ class Sums:
             return
         first, second = (parts.get(word, Poly()) for word in space.covariances)
         letter.tilt, letter.scale, letter.base = (first - second).scaled(mpq(1, 2)), first + second, space.centre
-        if () in parts:
+        if () in parts and not space.centre:
+            letter.scale += parts[()]
+        elif () in parts:
             node = space.express(parts[()]) * sp.Identity(p) + space.express(first + second) * space.classes.C
             base = self._letter({(): parts[()], space.centre: first + second}, node)
             letter.scale, letter.base = Poly.number(1), ((base, 1),)

@@ -95,7 +95,7 @@ def _wishart_parts(outcome: Chaos, wisharts: scatters.Wisharts) -> list[Part]:
             groups.setdefault(graphs.signature(graph), {})[graph] = poly
     parts = []
     for members in groups.values():
-        random, mean = outcome.like(members), outcome.like(wisharts.means(members))
+        random, mean = outcome.like(members).collected(), outcome.like(wisharts.means(members))
         variance = wisharts.mean(random.variance() + random.mean**2) - mean.variance() - mean.mean**2
         linear = all(
             graphs.is_connected(graph) and scatters.is_random(graph) + _random_degree(key) == 1

@@ -117,7 +117,7 @@ class Regime(Formulas):
     def snr(self) -> sp.Expr | Undecided:
         """The exponent of signal over noise."""
         low, high = to_sympy(self.ratio.low), to_sympy(self.ratio.high)
-        return low if low == high else Undecided(ratio_reason(self.study, self.ratio), low, high)
+        return low if low == high else Undecided(ratio_reason(self.ratio), low, high)
 
     @cached_property
     def exponents(self) -> dict[str, sp.Expr | Undecided]:

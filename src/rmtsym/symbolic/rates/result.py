@@ -37,10 +37,14 @@ class Rates(Formulas):
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._studies: dict[int, Study | None] = {1: Study(problem, 1)}
-        for study in self._deeper(1):
-            self.study, self._onsets = study, [onset(study, axis) for axis in range(3)]
-            if not any(found.doubt and found.doubt.is_truncated for found in self._onsets if not found.decided):
+        found: dict[int, Onset] = {}
+        for self.study in self._deeper(1):
+            found |= {
+                axis: onset(self.study, axis) for axis in range(3) if axis not in found or found[axis].is_truncated
+            }
+            if not any(each.is_truncated for each in found.values()):
                 break
+        self._onsets = list(found.values())
 
     def _deeper(self, first: int) -> Iterator[Study]:
         """Ever longer expansions, while they are affordable."""
@@ -64,7 +68,7 @@ class Rates(Formulas):
     def _answer(self, found: Onset) -> sp.Expr | Undecided | None:
         if found.decided:
             return None if found.certain is None else to_sympy(found.certain)
-        reason = ratio_reason(self.study, found.doubt) if found.doubt else beyond(self.study.limit)
+        reason = ratio_reason(found.doubt) if found.doubt else beyond(self.study.limit)
         low = self.study.limit if found.possible is None else found.possible
         return Undecided(reason, to_sympy(low), sp.oo if found.certain is None else to_sympy(found.certain))
 
@@ -110,7 +114,7 @@ class Rates(Formulas):
             raise InputError("with bounded spectra, the exponents of |tr dC| and tr dC^2 are at most 1")
         if square != ZERO and square < 2 * trace - 1:
             raise InputError(f"tr dC^2 >= (tr dC)^2/p, so trace_dC={trace} needs trace_dC2 >= {2 * trace - 1}")
-        if max(trace, square) > ZERO and self.problem.classes.covariances != "different":
+        if max(trace, square) > ZERO and not self.problem.classes.differ:
             raise InputError("this mixture has equal covariances, so dC is zero: leave out trace_dC and trace_dC2")
         return Point.of(mu, trace, square)
 
@@ -138,7 +142,7 @@ class Rates(Formulas):
             value = self.critical[name].point[axis] if name in self.critical else found.possible
             exponents.append([ZERO] if value is None else [ZERO, value])
         mus, traces, squares = exponents
-        if self.problem.classes.covariances != "different":
+        if not self.problem.classes.differ:
             mus = mus if len(mus) > 1 else [mpq(0)]
         elif max(map(len, exponents)) == 1:
             mus, traces, squares = [ZERO, mpq(0)], [ZERO, HALF], [ZERO, mpq(1)]

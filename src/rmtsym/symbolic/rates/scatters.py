@@ -10,10 +10,11 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ...core.abbreviations import unfold
-from ...core.classes import p
+from ...core.classes import SampleSize, p
 from ...core.errors import NotComputable
 from ...core.matrices import vector
 from ...core.scalars import Dot, product
+from ..coefficients import Coefficient
 from ..lower import lower
 from ..moments import Expectation
 from . import graphs, letters
@@ -23,7 +24,7 @@ from .graphs import Graph
 from .letters import Letter, Word
 from .region import HALF
 from .ring import Monomial, Poly
-from .sizes import collected
+from .sizes import collected, packed
 from .space import Size, Space, within
 from .terms import Members
 from .vertices import FIXED, kind
@@ -48,7 +49,7 @@ class Wisharts:
         result = Members()
         for graph, poly in members.items():
             parts: dict[Monomial, Poly] = {}
-            for monomial, value in poly.items():
+            for monomial, value in collected(self.space, poly).items():
                 random = tuple(factor for factor in monomial if factor[0].samples)
                 parts.setdefault(random, Poly())[tuple(x for x in monomial if not x[0].samples)] = value
             for random, rest in parts.items():
@@ -68,12 +69,12 @@ class Wisharts:
             raise NoWishartMoments from None
         result = Members()
         for (atoms, _), coefficient in moment.terms.items():
-            terms: list[tuple[Graph, Poly]] = [((), self.read(coefficient.expr()).mean)]
+            terms: list[tuple[Graph, Poly]] = [((), self._read_coefficient(coefficient))]
             for atom in atoms:
                 terms = [(a + b, x * y) for a, x in terms for b, y in self._read_atom(atom)]
             for edges, poly in terms:
                 result.setdefault(graphs.canonical(edges), Poly()).add(poly)
-        return result
+        return {image: collected(self.space, poly) for image, poly in result.items()}
 
     def _node(self, atom: Atom) -> sp.Expr:
         return self._form(atom.ends[0], atom.word, atom.ends[1]) if isinstance(atom, Loop) and atom.ends else atom.node
@@ -82,6 +83,11 @@ class Wisharts:
         left, right = (vector(f"z{end}", p) for end in (u, v))
         self._vertices |= {left: u, right: v}
         return Dot(left, product([*self.space.factors(word), right]))
+
+    def _read_coefficient(self, coefficient: Coefficient) -> Poly:
+        if coefficient.ring is None or all(x == p or isinstance(x, SampleSize) for x in coefficient.ring.generators):
+            return packed(self.space, coefficient)
+        return self.read(coefficient.expr()).mean
 
     def _read_atom(self, atom: Any) -> list[tuple[Graph, Poly]]:
         if not atom.word or not atom.is_form:

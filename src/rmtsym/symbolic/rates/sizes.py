@@ -1,6 +1,8 @@
 """Rational functions of p and the sample sizes, kept in lowest terms so that they cancel exactly."""
 
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -52,8 +54,8 @@ def separate(space: "Space", monomial: Monomial) -> tuple[Monomial, Monomial]:
     """The factors that are rational in the sizes, and the others."""
 
     def make() -> tuple[Monomial, Monomial]:
-        sizes = tuple((atom, power) for atom, power in monomial if power == int(power) and _of_atom(atom) is not None)
-        return sizes, tuple(factor for factor in monomial if factor not in sizes)
+        rational = [_of_atom(atom) is not None and power == int(power) for atom, power in monomial]
+        return tuple(compress(monomial, rational)), tuple(compress(monomial, map(not_, rational)))
 
     return space.once(("separate", monomial), make)
 

@@ -52,15 +52,16 @@ class Space:
         self.work = 0
         self._made: dict[Hashable, Any] = {}
         self._orders: dict[tuple[Monomial, mpq], Order] = {}
+        self._values: dict[Monomial, Any] = {}
         self._random = random.Random(0)
         self.p = self.symbol(p)
         self.log = Logarithm(self)
         self.gap = self.letter(sp.Symbol("dC"), gap=True)
         self.gap.node = classes.dC
-        self.centre: Word = () if classes.covariances == "identity" else ((self.letter(classes.C), 1),)
+        self.centre: Word = () if classes.C.is_Identity else ((self.letter(classes.C), 1),)
         self.covariances = [self.centre, self.centre]
-        if classes.covariances == "different":
-            for i, node in enumerate(COVARIANCES["different"]):
+        if classes.differ:
+            for i, node in enumerate(COVARIANCES[classes.covariances]):
                 letter = self.letter(node, base=self.centre, scale=Poly.number(1), tilt=Poly.number(HALF - i))
                 self.covariances[i] = ((letter, 1),)
 
@@ -216,10 +217,19 @@ class Space:
         return self.context.fsum(self._numbers(poly))
 
     def _numbers(self, poly: Poly) -> list[Any]:
-        def factor(atom: Atom, power: Any) -> Any:
-            return self.once(("number", atom, power), lambda: atom.number ** self.real(power))
+        return [
+            self._number(monomial) * int(value.numerator) / int(value.denominator) for monomial, value in poly.items()
+        ]
 
-        return [self.real(value) * self.context.fprod(factor(*part) for part in key) for key, value in poly.items()]
+    def _number(self, monomial: Monomial) -> Any:
+        number = self._values.get(monomial)
+        if number is None:
+            if len(monomial) > 1:
+                number = self._number(monomial[:-1]) * self._number(monomial[-1:])
+            else:
+                number = monomial[0][0].number ** self.real(monomial[0][1]) if monomial else self.context.one
+            self._values[monomial] = number
+        return number
 
     def is_zero(self, poly: Poly) -> bool:
         if len(poly) < 2:

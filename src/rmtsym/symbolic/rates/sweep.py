@@ -16,6 +16,7 @@ _STEP = mpq(1, 10**30)
 class Ratio(NamedTuple):
     """Signal over noise at a point."""
 
+    study: Study
     point: Point
     signal: Estimate
     noise: Estimate
@@ -23,7 +24,7 @@ class Ratio(NamedTuple):
 
     @staticmethod
     def at(study: Study, point: Point) -> "Ratio":
-        return Ratio(point, study.signal(point), study.noise(point), study.problem.ceiling(point))
+        return Ratio(study, point, study.signal(point), study.noise(point), study.problem.ceiling(point))
 
     @property
     def low(self) -> mpq:
@@ -56,11 +57,17 @@ class Onset(NamedTuple):
     def decided(self) -> bool:
         return self.possible == self.certain and not self.cut_short
 
+    @property
+    def is_truncated(self) -> bool:
+        return not self.decided and self.doubt is not None and self.doubt.is_truncated
+
 
 def onset(study: Study, axis: int) -> Onset:
     end = mpq(1) if axis else study.limit
     possible, doubt, last = None, None, None
-    if axis and study.space.classes.covariances != "different":
+    if study.is_regular and study.problem.has_no_signal(Point.on_axis(axis, mpq(0))):
+        return Onset(None, None)
+    if axis and not study.space.classes.differ:
         return Onset(None, None)
     for x, stop, first, second in _pieces(study, axis, end):
         exactly = Ratio.at(study, Point.on_axis(axis, x))
@@ -72,9 +79,6 @@ def onset(study: Study, axis: int) -> Onset:
         if low is not None:
             return Onset(possible, low, doubt)
         last = Ratio.at(study, Point.on_axis(axis, stop - _STEP))
-    at_end = Ratio.at(study, Point.on_axis(axis, end))
-    if at_end.low >= 0:
-        return Onset(end if possible is None else possible, end, doubt)
     gaining = last is not None and not vanishes(last.signal.high) and last.signal.doubt != REMAINDER
     return Onset(possible, None, doubt, not axis and end < LARGEST_MEAN and (gaining or end < HALF))
 

@@ -40,9 +40,9 @@ def exponent_or_reason(study: Study, name: str, estimate: Estimate, point: Point
     return Undecided(reason(study, name, estimate, point), to_sympy(estimate.low), to_sympy(estimate.high))
 
 
-def ratio_reason(study: Study, ratio: Ratio) -> str:
+def ratio_reason(ratio: Ratio) -> str:
     name, estimate = ("noise", ratio.noise) if ratio.signal.decided else ("signal", ratio.signal)
-    return reason(study, name, estimate, ratio.point)
+    return reason(ratio.study, name, estimate, ratio.point)
 
 
 def reason(study: Study, name: str, estimate: Estimate, point: Point) -> str:

@@ -72,6 +72,7 @@ def steps(rates: "Rates") -> Iterator[Step]:
     study, problem = rates.study, rates.problem
     sizes = sorted({study.space.express(size) for size in study.algebra.sizes.values()}, key=str)
     growth = "".join(rf", ${latex(n)} \asymp {latex_power(n.growth)}$" for n in sizes)
+    growth += ", $C_1 + C_2 = 2I$" * (problem.classes.covariances == "isotropic")
     setting = (
         rf"The covariances have spectra bounded above and below, $\mu_1 = -\mu_2 = \mu/2${growth}. The statistic is"
     )
@@ -101,7 +102,7 @@ def steps(rates: "Rates") -> Iterator[Step]:
 
 
 def _quantities(rates: "Rates") -> tuple[str, ...]:
-    return QUANTITIES if rates.problem.classes.covariances == "different" else QUANTITIES[:1]
+    return QUANTITIES if rates.problem.classes.differ else QUANTITIES[:1]
 
 
 def _requirements(rates: "Rates", name: str) -> list[sp.Basic]:
@@ -154,7 +155,7 @@ def _definitions(formulas: list[Any], brief: bool = False) -> list[sp.Basic]:
 def _orders(rates: "Rates") -> list[sp.Basic]:
     """Each order that leads somewhere in the cell of the minimal rates."""
     study, cell = rates.study, rates.study.cells(rates.leading.points[-1])[0]
-    points = [x for x in cell.survey if rates.problem.classes.covariances == "different" or x == Point.of(x.mu)]
+    points = [x for x in cell.survey if rates.problem.classes.differ or x == Point.of(x.mu)]
     formulas = []
     for name, estimate in (("signal", study.signal), ("noise", study.noise)):
         found: dict[Any, bool] = {}

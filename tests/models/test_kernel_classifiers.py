@@ -1,0 +1,72 @@
+from functools import cache
+
+import pytest
+import sympy as sp
+
+import rmtsym as rs
+
+classes, HALVES = rs.Mixture.near_identity, (256, 256)
+
+
+@cache
+def model(kind, regime, equal_norms=False):
+    return kind(regime, equal_norms=equal_norms)
+
+
+def gauss(t):
+    return sp.exp(-t / 2)
+
+
+SVM, GRAPH = rs.LeastSquaresSVM, rs.SemiSupervised
+# The mean and deviation for class 1, in units of 1/p or p^(-3/2), and the error.
+POINTS = [
+    ((SVM, 1), classes(512, (128, 384), 9), gauss, (2.483, 1.393, 0.1567)),
+    ((SVM, 1), classes(1024, HALVES, 0, 128), (1, -0.5, 1), (8.016, 6.680, 0.1024)),
+    ((SVM, 2), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 16.06, 0.1177)),
+    # Simulation gives a deviation of 8.25 +/- 0.04 here.
+    ((SVM, 2, True), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 8.28, 0.0164)),
+    ((SVM, 3, True), classes(1024, HALVES, 4, 0, 0.5), (1, -1 / 16, 1), (16, 16.07, 0.1598)),
+    # Simulation gives an error of 0.220 +/- 0.002 here. The norm of x moves the two classes' scores in opposite ways.
+    ((SVM, 3), classes(1024, HALVES, 4, 0, 0.5), (1, -1 / 16, 1), (16, 22.32, 0.2192)),
+    ((GRAPH, 1), classes(512, (64, 192), 9), gauss, (6.75, 4.435, 0.1850)),
+    ((GRAPH, 2), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 16.06, 0.1177)),
+]
+
+
+@pytest.mark.parametrize(("which", "given", "kernel", "expected"), POINTS)
+def test_check_points(which, given, kernel, expected):
+    found, unit = model(*which).predict(given, kernel), given.p ** (1 if which[1] == 1 else 1.5)
+    assert (found.means[0] * unit, found.deviations[0] * unit, found.error) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("which", "given", "kernel", "error"),
+    [
+        ((SVM, 1), classes(512, HALVES, 9), (1, 0.5, 1), 0.894),
+        ((SVM, 2), classes(1024, HALVES, 0, 16, 0.75), (1, 0, 1), 0.197),
+        ((SVM, 2), classes(2**14, (2**12,) * 2, 0, 32, (18 / 2**7) ** 0.5), (1, 0, 1), 0.315),
+        ((GRAPH, 1), classes(512, (128, 128), 9), gauss, 0.1375),
+        ((GRAPH, 1), classes(1024, (128, 128), 0, 128), (1, -0.5, 1), 0.151),
+        ((GRAPH, 1), classes(1024, (128, 128), 0, 128), (1, -1.5, 1), 0.764),
+    ],
+)
+def test_errors(which, given, kernel, error):
+    assert model(*which).predict(given, kernel).error == pytest.approx(error, abs=6e-4)
+
+
+def test_the_threshold_and_the_scale():
+    machine = model(SVM, 1)
+    values = {"n1": 1, "n2": 3, "gamma": 2}
+    assert rs.evaluate([machine.threshold, machine.scale], values) == [-sp.S.Half, sp.Rational(3, 4)]
+
+
+def test_with_equal_covariances_no_slope_is_best():
+    with pytest.raises(rs.NotComputable, match="covariances are equal"):
+        model(SVM, 1).best_slope(classes(64, (32, 32), 4))
+
+
+def test_bad_input():
+    with pytest.raises(rs.InputError, match="regime"):
+        SVM(4)
+    with pytest.raises(rs.InputError, match=r"rs\.Mixture"):
+        model(SVM, 1).predict(rs.GaussianMixture(), gauss)
