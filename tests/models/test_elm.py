@@ -77,17 +77,36 @@ def test_the_relu_kernel_depends_on_the_norms():
     assert [relu.gram(norm * np.eye(2))[0, 1] for norm in (1, 2)] == pytest.approx([0.159, 0.637], abs=5e-4)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize(
-    "activation, intercept, minimal",
+    "activation, means, sees_covariances",
     [
-        ("erf", True, [0, None, None]),
-        ("relu", True, [0, HALF, 1]),
-        ("relu", False, [0, 1, 1]),
-        ("cos", True, [None, HALF, 1]),
+        ("linear", 0, False),
+        ("erf", 0, False),
+        ("sign", 0, False),
+        ("abs", None, True),
+        ("cos", None, True),
+        ("relu", 0, True),
     ],
 )
-def test_rates(activation, intercept, minimal):
-    assert list(rs.ExtremeLearningMachine(activation, intercept).discrimination.minimal().values()) == minimal
+def test_rates(activation, intercept, means, sees_covariances):
+    minimal = rs.ExtremeLearningMachine(activation, intercept).discrimination.minimal()
+    trace = minimal["trace_dC"]
+    assert minimal["norm_mu"] == means
+    assert minimal["trace_dC2"] == (1 if sees_covariances else None)
+    if not sees_covariances:
+        assert trace is None
+    elif intercept:
+        assert trace == HALF
+    else:
+        # The trace is seen only once it is so large that tr dC^2 is of order p.
+        assert (trace.low if isinstance(trace, rs.Undecided) else trace) == 1
+
+
+def test_the_typed_steps_of_the_rates_are_labelled():
+    steps = rs.ExtremeLearningMachine("relu", intercept=True).discrimination.steps
+    assumed = " ".join(step.text for step in steps if step.label == "assumed")
+    assert all(part in assumed for part in ("first term of $G$", "replaced by a term $N$", "by its diagonal"))
 
 
 def test_width_and_origin_change_the_rates():

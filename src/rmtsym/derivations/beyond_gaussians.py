@@ -14,14 +14,16 @@ import rmtsym as rs
 d = rs.Derivation(
     "beyond-gaussians", "Beyond Gaussians", source="Classification asymptotics in the random matrix regime", section="4"
 )
-DEGREES = 9
+DEGREES, RUNS = 9, 20
 KURTOSIS = {"uniform": -6 / 5, "rademacher": -2.0, "student": 6 / (DEGREES - 4)}
 
 d.assume(
     rs.Prose(
         r"Let $x = \mu_a + C_a^{1/2} z$, with $C_a$ diagonal. The entries of $z$ are independent, of mean 0, variance "
-        r"1 and excess kurtosis $\kappa$: uniform ($\kappa = -6/5$), Rademacher ($\kappa = -2$), or Student with 9 "
-        r"degrees of freedom ($\kappa = 6/5$). A form $u^\top z$ with $u$ spread over all coordinates, or a form "
+        rf"1 and excess kurtosis $\kappa$: uniform ($\kappa = {KURTOSIS['uniform']:g}$), Rademacher "
+        rf"($\kappa = {KURTOSIS['rademacher']:g}$), or Student with {DEGREES} degrees of freedom "
+        rf"($\kappa = {KURTOSIS['student']:g}$). "
+        r"A form $u^\top z$ with $u$ spread over all coordinates, or a form "
         r"between two points, has the Gaussian limit whatever the law. But $\operatorname{Var}[z^\top A z] = "
         r"2\operatorname{tr}A^2 + \kappa\sum_i A_{ii}^2$. So a formula should survive unless the norm of a point is "
         r"among its leading noises. Where the classes differ in scale it is, and that part of the variance is "
@@ -199,20 +201,20 @@ d.erratum(
 
 
 @d.table(
-    "The Gaussian formula, and the mean of 20 runs of the algorithm for each law, at p = 128 (96 for LDA and QDA). "
-    "In brackets is the formula with the kurtosis, where the Gaussian one fails. The figures are errors, with standard "
-    "errors near 0.01; for clustering they are alignments. In the ELM the hidden layer's noise hides most of "
-    "the kurtosis.",
-    ["method", "classes differ in", "formula", "uniform", "Rademacher", "Student", "should survive"],
+    f"The Gaussian formula, and the mean of {RUNS} runs for each law, with the largest standard error. "
+    "Where the Gaussian formula should fail, the one with the kurtosis is in brackets; a claim tests it for the oracle "
+    "only. The figures are errors; for clustering they are alignments.",
+    ["method", "classes differ in", "p", "formula", "uniform", "Rademacher", "Student", "s.e."],
     label="simulated",
 )
 def survival(rng: Any) -> Iterator[list[Any]]:
     for case in CASES:
         p = case.sizes[-1]
-        cells = [f"{mean:.3f}" for mean in np.mean([case.simulate(rng, p) for _ in range(20)], axis=0)]
+        runs = np.array([case.simulate(rng, p) for _ in range(RUNS)])
+        cells, error = [f"{mean:.3f}" for mean in runs.mean(axis=0)], runs.std(axis=0, ddof=1).max() / RUNS**0.5
         if case.sees_norms:
             cells = [f"{cell} ({value:.3f})" for cell, value in zip(cells, case.corrected(p), strict=True)]
-        yield [case.method, case.difference, f"{case.gaussian(p)[0]:.3f}", *cells, "no" if case.sees_norms else "yes"]
+        yield [case.method, case.difference, p, f"{case.gaussian(p)[0]:.3f}", *cells, f"{error:.3f}"]
 
 
-d.covers("Conclusion: the results reach beyond Gaussian data", *claims, kurtosis, note="Erratum G1.")
+d.covers("Footnote 1 and conclusion: the results reach beyond Gaussian data", *claims, kurtosis, note="Erratum G1.")

@@ -126,7 +126,7 @@ errors = [
     "width",
     rs.Prose(
         r"Test MSE against the width, for $p = 50$, $n = 100$ and $\gamma = 0.003$: the formula (lines), and the mean "
-        r"of 12 draws of $W$ (points). The peak is at $m = n$."
+        r"of 12 draws of $W$ (points). The peak is near $m = n$."
     ),
     height=2.3,
 )
@@ -144,18 +144,7 @@ def widths(figure: Any, rng: Any) -> None:
 d.heading("Minimal rates")
 relu, even = machine("relu", True).discrimination, machine("abs", True).discrimination
 g = relu.mixture
-d.assume(
-    rs.Prose(
-        r"Let $h(x)$ be the mean of a feature. Then $P = h h^\top + \tilde P$, and the centred kernel matrix "
-        r"$\tilde P$ has a norm of order 1. So orders are read off the first term of $G$ in $\tilde P/\lambda$, which "
-        r"is $\lambda f(x) = \sum_i y_i \tilde k(x_i, x)$. An intercept adds $\sum_i y_i h(x_i)$ times the centred "
-        r"$h(x)$, which sees the norm of $x$. The classes are balanced, $\mu_1 = -\mu_2$, and $m \asymp n \asymp p$."
-    )
-)
-d.derive(
-    "To that order the noise of the hidden layer has the variance",
-    rs.equation(sp.Symbol("lambda") ** 2 * sp.Function("v")(sp.Symbol("x")), relu.layer_noise),
-)
+d.show(relu)
 d.derive(
     "For ReLU with an intercept, the signal and the variance of that score are, to leading order,",
     rs.equation(sp.Symbol("signal"), relu.leading.signal),
@@ -171,7 +160,8 @@ for (intercept, *items), labels in rows.items():
     minimal = dict(items)
     # The paper gives the rates of LS-SVM. A kernel that cannot see the means is one with f'(tau) = 0.
     printed = {"trace_dC2": sp.S.Half} if minimal["norm_mu"] is None else {"trace_dC": sp.S.Half, "trace_dC2": 1}
-    d.rate_row(f"ELM, {', '.join(labels)}" + " with intercept" * intercept, minimal, {"norm_mu": 0} | printed)
+    note = "At its best threshold: see erratum E2." * (not intercept and minimal["trace_dC"] is not None)
+    d.rate_row(f"ELM, {', '.join(labels)}" + " with intercept" * intercept, minimal, {"norm_mu": 0} | printed, note)
 
 
 QUANTITIES = [r"$\|\mu\|$", r"$|\operatorname{tr}\Delta C|$", r"$\operatorname{tr}\Delta C^2$"]
@@ -183,7 +173,13 @@ def cell(rate: Any) -> Any:
     return "never" if rate is None else g.p**rate
 
 
-@d.table("Minimal rates, each quantity alone.", ["activation", *map(rs.Prose, QUANTITIES)], label="derived")
+@d.table(
+    rs.Prose(
+        r"Minimal rates for $m \asymp p$, each quantity alone, at the best threshold and under the steps assumed above."
+    ),
+    ["activation", *map(rs.Prose, QUANTITIES)],
+    label="derived",
+)
 def rates() -> Iterator[list[Any]]:
     for (intercept, *items), labels in rows.items():
         yield [", ".join(labels) + ", with an intercept" * intercept, *(cell(rate) for _, rate in items)]

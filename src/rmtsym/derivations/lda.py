@@ -63,12 +63,12 @@ bias = rs.normal_form(sum(rs.expectation(lda(g), a, conditions=False) for a in (
 balanced = margin(rates.signal / 2, rates.variances[0])
 d.derive(
     rs.Prose(
-        "The smaller class is penalised. The exact midpoint $B$ of the two means depends on the sizes alone, so it "
-        "can be subtracted from the score, and both errors then tend to the same limit:"
+        "The exact midpoint of the two means is $B$. With it subtracted from the score, both errors tend to one limit:"
     ),
     rs.equation(sp.Symbol("B"), bias),
     rs.equation(sp.Symbol("err"), Q(balanced)),
 )
+d.text(rs.Prose("So the smaller class is penalised. $B$ depends on the sizes alone, and needs no estimate."))
 
 
 def mixture(p: int, gap2: float, sizes: tuple[float, float]) -> rs.Mixture:
@@ -205,7 +205,7 @@ d.erratum(
 
 inverse = rs.expectation(g.pooled_covariance.inv(), conditions=False)
 d.derive(
-    rs.Prose(r"The inverse of the pooled covariance $\hat C$ is too large, by a factor that tends to $1/(1 - p/n)$:"),
+    rs.Prose(r"The inverse of the pooled covariance $\hat C$ has the exact mean"),
     rs.equation(rs.MeanOf(sp.MatrixSymbol("Chat", p, p).inv()), inverse),
 )
 
@@ -222,10 +222,23 @@ def normalised_trace(matrix: sp.MatrixExpr, p: int) -> float:
 
 estimate = d.limit(
     "inverse",
-    rs.Prose(r"$(1 - p/n)\hat C^{-1}$ stands in for $C^{-1}$: their normalised traces agree."),
+    rs.Prose(r"The normalised trace of $(1 - p/n)\hat C^{-1}$ tends to that of its exact mean."),
     lambda p: normalised_trace((1 - g.p / g.n) * inverse, p),
     corrected_inverse,
     sizes=(8, 16, 32, 64),
+)
+ratio = sp.Symbol("r", positive=True)
+stands_in = d.identity(
+    "inverse-limit",
+    rs.Prose(r"For $n_a = rp$, that mean tends to $C^{-1}$."),
+    lambda: (
+        sp.limit(
+            sp.cancel(rs.normal_form(rs.tr((1 - p / g.n) * inverse * C)) / p).subs({g.n1: ratio * p, g.n2: ratio * p}),
+            p,
+            sp.oo,
+        ),
+        1,
+    ),
 )
 d.erratum(
     "L2",
@@ -254,6 +267,6 @@ direction = d.identity(
 )
 
 d.covers("LDA score with known parameters", sign, note="Erratum L1.")
-d.covers("LDA's estimate of the covariance", estimate, direction, note="Erratum L2.")
+d.covers("LDA's estimate of the covariance", estimate, stands_in, direction, note="Erratum L2.")
 d.covers("LDA rate, equal covariances", equal.minimal["norm_mu"], formula)
 d.covers("LDA rate, unequal covariances", unequal.minimal["norm_mu"])

@@ -58,10 +58,10 @@ d.derive(
     *map(rs.equation, (k, o), RULES["debiased"]),
 )
 SMALL = rs.Mixture(([1, 0, -1], [0, 1, 0]), ([[2, 1, 0], [1, 2, 1], [0, 1, 3]], [1, 2, 1]), (14, 20))
-POINTS = np.array([[2.0, 0, -3], [-1, 2, 2]])
+POINT = np.array([2.0, 0, -3])
 unbiased = d.identity(
     "unbiased",
-    "With these constants the mean of the distance is the oracle's, symbol for symbol.",
+    "The constants were fixed by two terms. The terms that hold the class's mean then match the oracle's too.",
     lambda: rs.normal_form(excess.subs(debiasing)) == 0,
 )
 
@@ -72,11 +72,11 @@ def values(m: rs.Mixture) -> dict[Any, Any]:
 
 def both_forms(rule: str) -> tuple[float, float]:
     training = SMALL.training(np.random.default_rng(0))
-    pinned = values(SMALL) | dict(zip(g.samples, training, strict=True)) | {g.x: POINTS[0]}
-    return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(*training, POINTS[0], rule)[0]
+    pinned = values(SMALL) | dict(zip(g.samples, training, strict=True)) | {g.x: POINT}
+    return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(*training, POINT, rule)[0]
 
 
-d.identity(
+algorithm = d.identity(
     "algorithm",
     "Each rule's score is what the algorithm computes on data.",
     lambda: tuple(zip(*map(both_forms, RULES), strict=True)),
@@ -132,7 +132,7 @@ def by_class(formula: sp.Expr) -> sp.Expr:
 noise = by_class(near(rates.variances[0]) / (2 * p))
 margin = near(rates.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
 d.derive(
-    rs.Prose(r"Near these rates $\Delta = C_1 - C_2$ vanishes in norm. With $c_a = p/n_a$, each error tends to"),
+    rs.Prose(r"If $\Delta = C_1 - C_2$ vanishes in norm, then with $c_a = p/n_a$ each error tends to"),
     rs.equation(sp.Symbol("err"), Q(margin)),
     rs.equation(kappa, noise),
     *(rs.equation(name, part) for part, name in NAMES.items()),
@@ -217,9 +217,7 @@ own = g.samples[1]
 form = rs.dot(g.x - own.mean, (own.scatter / own.size).inv() * (g.x - own.mean)) / p
 mean_form = rs.expectation(form, given=2, conditions=False)
 d.derive(
-    rs.Prose(
-        r"For $x$ in class 2, the form $\frac1p (x - m_2)^\top \hat C_2^{-1} (x - m_2)$ should be near 1. Its mean is"
-    ),
+    rs.Prose(r"For $x$ in class 2, the form $\frac1p (x - m_2)^\top \hat C_2^{-1} (x - m_2)$ has the mean"),
     mean_form,
 )
 
@@ -268,6 +266,7 @@ d.erratum(
     exponent=-1,
 )
 
+d.covers("The QDA rule", algorithm)
 d.covers("QDA's correction of the quadratic form", factor, unbiased, note="Erratum Q2.")
 d.covers("QDA's estimation noise", estimation, *sizes.values(), note="Erratum Q5.")
 d.covers("QDA rate for the means", debiased.minimal["norm_mu"], limit)

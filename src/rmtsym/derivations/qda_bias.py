@@ -29,7 +29,7 @@ d.text(rs.Prose("The rules are those of the section before, and $c_a = p/n_a$.")
 exact = {}
 for rule in ("half-corrected", "plug-in"):
     rates = rs.rates(qda(g, rule))
-    note = "At its best threshold. As written, its bias keeps it at chance unless the classes have one size."
+    note = "At its best threshold. As written, its bias keeps it at chance if the classes differ in size."
     d.check_rates(rates, name=rule, method=f"QDA, {rule}", note=note, sampler=SAMPLERS[rule], show=False, law=False)
     shift = by_class(near(rates.at().bias) / p)
     noise = rs.latex(p ** rates.at().exponents["noise"])
@@ -116,8 +116,8 @@ def scales() -> Iterator[list[Any]]:
 
 
 @d.table(
-    "The errors of the three rules on class 1 and on class 2, with standard errors below 0.003.",
-    ["Classes", *RULES],
+    "The errors of the three rules on class 1 and on class 2, and the largest of their standard errors.",
+    ["Classes", *RULES, "s.e."],
     "simulated",
 )
 def error_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
@@ -128,7 +128,9 @@ def error_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
         ),
     }
     for name, m in cases.items():
-        yield [rs.Prose(name), *("{:.3f}, {:.3f}".format(*errors(rng, m, rule, 2000).mean(axis=0)) for rule in RULES)]
+        draws = np.array([errors(rng, m, rule, 2000) for rule in RULES])
+        cells = ("{:.3f}, {:.3f}".format(*means) for means in draws.mean(axis=1))
+        yield [rs.Prose(name), *cells, f"{draws.std(axis=1, ddof=1).max() / draws.shape[1] ** 0.5:.3f}"]
 
 
 d.covers("Plug-in QDA", *exact.values(), dominates, note="Errata Q3 and Q4.")

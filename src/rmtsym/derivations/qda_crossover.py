@@ -20,11 +20,18 @@ d = rs.Derivation(
     section="3.2.1",
 )
 
+d.assume(
+    rs.Prose(
+        r"Both rules are debiased, $d^2$ is of order 1, and $\Delta C$ vanishes in norm. So $d^2$, being below QDA's "
+        r"minimal rate, is left out of its error, and LDA has the error that it has for equal covariances. At finite "
+        r"$p$, QDA's error is taken from the normal law with its exact mean and variance."
+    )
+)
 [boundary] = sp.solve(qda.margin.subs(d2, 0).doit() - lda.balanced, F)
 d.derive(
     rs.Prose(
-        r"Let both rules be debiased, and $d^2$ of order 1, which QDA cannot see. The limiting errors of the sections "
-        r"above are equal at $F = F^*$, and beyond it QDA wins. There $\|\Delta C\|$ may be as small as $p^{-1/4}$."
+        r"The limiting errors of the sections above are equal at $F = F^*$, and beyond it QDA wins. There "
+        rf"$\|\Delta C\|$ may be as small as ${rs.latex(g.p ** qda.rates.operator_norm['trace_dC2'])}$."
     ),
     rs.equation(sp.Symbol("F^*"), boundary),
 )

@@ -71,6 +71,12 @@ d.identity(
 )  # fmt: skip
 
 d.heading("Without a ridge")
+d.assume(
+    rs.Prose(
+        r"Let $C = I$. For $p < n$ the estimate is that of least squares, $(X X^\top)^{-1} X y$, and for $p > n$ the "
+        r"solution of least norm, $X (X^\top X)^{-1} y$. At $c = 1$ the risk is taken to be its limit from below."
+    )
+)
 y = Z.T * beta + sigma * noise
 estimates = {"tall": ((Z * Z.T).inv() * Z * y, 0.5), "wide": (Z * (Z.T * Z).inv() * y, 2.0)}
 cases, limits = [], {}
@@ -82,7 +88,7 @@ for name, (estimate, ratio) in estimates.items():
 peak = sp.limit(cases[0][0], c, 1, "-")
 ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.xreplace({p: c, n: 1}))) for risk, bound in cases), (peak, True))
 d.derive(
-    "Least squares, or the least-norm solution when p > n. Each holds where its inverse is bounded:",
+    "Each formula holds where its inverse is bounded:",
     rs.equation(RISK, ridgeless),
 )
 

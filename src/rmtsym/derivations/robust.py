@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.integrate import quad
 from scipy.linalg import eigh
 from scipy.special import ndtr
 
@@ -29,6 +30,16 @@ d.heading("The weights (Theorem 1)")
 d.show(T.weights)
 d.heading("Spectrum, spikes and eigenvectors (Theorems 2 and 3)")
 d.show(T.spike_steps)
+d.assume(
+    rs.Prose(
+        r"The boundary cases use the same formulas. Tyler's estimator has no scale of its own, and is given that of "
+        r"$C$. Where a mean over $\tau$ diverges, each quantity is the limit of its formula."
+    )
+)
+d.text(
+    "The simulations draw the textures of a class one from each of its cells of equal probability. That leaves every "
+    "limit as it is, and lowers the noise."
+)
 
 
 def simulate(rng: Any, p: int, weight: str, texture: str, ratio: Fraction, means: Any, shares: Any) -> SimpleNamespace:
@@ -333,11 +344,56 @@ bound = d.identity(
     at=RESCALED,
     over=OVER | {"strength": rs.strategies.numbers(0.5, 50)},
 )
+
+STEEP = ("3/(2+t)", "exponential(1)", PAPER["ratio"])
+
+
+def gain_at_pole() -> float:
+    """c m^2 E[b^2/N^2] at the pole, by SciPy's quadrature. x' has a root only if this exceeds 1."""
+
+    def b(tau: float) -> float:
+        return tau * kernel(*STEEP).weights([tau])[0]
+
+    largest = b(1e12)
+    return quad(lambda tau: np.exp(-tau) * (b(tau) / (largest - b(tau))) ** 2, 0, 60)[0] / float(PAPER["ratio"])
+
+
 pole = d.identity(
     "edge-at-pole",
     rs.Prose(r"For $u = 3/(2+t)$ and an exponential texture, $x'$ has no root, and the edge lies at the pole."),
-    lambda: float(kernel("3/(2+t)", "exponential(1)", PAPER["ratio"]).pole_distance()) == 0,
+    lambda: gain_at_pole() < 1 and float(kernel(*STEEP).pole_distance()) == 0,
 )
+
+
+def thresholds_rise(texture: str) -> bool:
+    weights = ["1/t", *(FAMILY.replace("alpha", alpha) for alpha in ("0.1", "1", "2.5"))]
+    return bool(
+        (np.diff([float(kernel(weight, texture, PAPER["ratio"]).threshold(6)) for weight in weights]) > 0).all()
+    )
+
+
+earliest = d.identity(
+    "earliest-transition",
+    rs.Prose(r"The threshold is lowest for Tyler's weight, and rises through $\alpha = 0.1$, 1 and 2.5."),
+    thresholds_rise,
+    at={"texture": "gamma(5, 1/5)"},
+)
+
+
+def estimated_strength(draw: SimpleNamespace) -> float:
+    return float(np.interp(draw.values[0], *spike_curve()))
+
+
+@cache
+def spike_curve() -> tuple[Any, Any]:
+    strengths = np.geomspace(1.01 * float(paper.threshold()), 100, 400)
+    return paper.spike(strengths), strengths
+
+
+inverted = claim(
+    "strength", "Theorem 2, solved for the strength at the top eigenvalue, estimates it.",
+    lambda _, strength: strength, estimated_strength, over={},
+)  # fmt: skip
 
 d.erratum(
     "R1",
@@ -377,7 +433,7 @@ d.erratum(
     "R5",
     rs.Prose(r"$m_+$ must be taken between the pole $m_0$ and 0, and $x'$ need not vanish there."),
     pole,
-    sides=lambda: float(kernel("3/(2+t)", "exponential(1)", PAPER["ratio"]).pole_distance()) > 0,
+    sides=lambda: gain_at_pole() >= 1,
 )
 d.erratum(
     "R6", rs.Prose(r"For large $z$, $m \sim -1/z$ and $m' \sim 1/z^2$. Remark 1 reverses both signs."), tail, predict=1
@@ -399,13 +455,15 @@ d.erratum(
 )
 
 d.covers("Theorem 1", gamma, weights)
-d.covers("Equation (1), and its edge", stieltjes, edge, pole)
-d.covers("Theorem 2", spike, below, spikes)
+d.covers("Equation (1), and its edge", stieltjes, edge, pole, note="Errata R2, R5 and R8.")
+d.covers("Theorem 2", spike, below, spikes, note="Erratum R2b.")
+d.covers("Tyler's weight has the earliest transition", earliest, tyler)
 d.covers("Theorem 3, first display", profile, entries, error)
-d.covers("Theorem 3, second display", alignment, rescaled, eigenspace, tyler)
-d.covers("Remark 1", bound, tail)
+d.covers("Theorem 3, second display", alignment, rescaled, eigenspace, tyler, note="Errata R1 and R2c.")
+d.covers("Remark 1", bound, tail, note="Errata R1b and R6.")
 d.covers("Equation (2)", saturation)
 d.covers("Figure 1", stieltjes, spikes, note="Regenerated.")
-d.covers("Figure 2", entries, eigenspace, note="Regenerated.")
-d.covers("Figure 3", alignment, mild, note="Regenerated.")
-d.covers("Section 4, the estimator of the textures", texture)
+d.covers("Figure 2", entries, eigenspace, note="Regenerated. Errata R3 and R4.")
+d.covers("Figure 3", alignment, mild, note="Regenerated. Errata R3 and R4.")
+d.covers("Section 4, the estimator of the textures", texture, note="Erratum R7.")
+d.covers("Section 4, the two-step choice of the weight", inverted, texture)

@@ -37,7 +37,7 @@ d.text(
     )
 )
 d.show(T.scatter_steps)
-d.text(
+d.assume(
     rs.Prose(
         r"With $k$ classes, a spike lies wherever an eigenvalue of $\mathbb{E}[v/N]\, D_n^{1/2} M^\top R M D_n^{1/2}$ "
         r"equals $-1$, and the formulas above hold with $e$ its eigenvector there. The spikes are then no longer set "

@@ -38,7 +38,7 @@ def written_out(expr: sp.Expr, v: sp.Expr) -> sp.Expr:
 
 
 d.heading("The best weights")
-d.text(
+d.assume(
     rs.Prose(
         r"The paper asks whether its procedure is the best one. The textures can be estimated, so any weight "
         r"$v(\tau)$ can be used, and Theorems 2 and 3 hold for it. The alignment is no fair measure here, since it "
@@ -77,10 +77,11 @@ best_v = sp.factor(v_of_f.subs(f, best_f).subs(eta, best_eta))
 shape = best_v.as_independent(tau)[1]
 d.derive(
     rs.Prose(
-        r"For a given $\kappa$, the numerator less $\kappa$ times the denominator is a concave quadratic in $f$, and "
-        r"the constraint is linear. So the stationary point is the maximum. Its constant $\eta$ follows from the "
-        r"constraint, and the best weight, up to a factor, does not depend on the law of the textures or on $c$."
+        r"For a given $\kappa$, the numerator less $\kappa$ times the denominator is the mean of a quadratic in $f$ "
+        r"with the second derivative $H$, and the constraint is linear. As $H < 0$, the stationary point is best. "
+        r"Its constant $\eta$ follows from the constraint, and gives the best weight up to a factor."
     ),
+    rs.equation(sp.Symbol("H"), sp.factor(surplus.diff(f, 2))),
     rs.equation(f, best_f),
     rs.equation(eta, best_eta),
     rs.equation(sp.Symbol("v_*"), shape),
@@ -266,11 +267,16 @@ edge_m = min(sp.solve(without_outliers(T.slope), m), key=lambda root: root.subs(
 (visible,) = sp.solve(outlier_m - edge_m, b_o)
 (overtaken,) = sp.solve(outlier_m - class_m, l)
 amplification = sp.factor(1 / outlier_N.subs(m, class_m))
+d.assume(
+    rs.Prose(
+        r"The equivalent $\tilde R$ and the entry law hold for an outlier too. Its own entry has a pole where "
+        r"its $N$ vanishes, and that pole is taken to be an eigenvalue of its own."
+    )
+)
 d.derive(
     rs.Prose(
-        r"The outlier's own entry of $\tilde R$ has a pole where its $N$ vanishes. That gives it an eigenvalue "
-        r"$\lambda_o$ of its own, outside the spectrum as soon as $b_o$ exceeds $b_+$. The spike $\lambda$ of the "
-        r"classes does not move."
+        r"That eigenvalue is $\lambda_o$, which lies outside the spectrum as soon as $b_o$ exceeds $b_+$. The spike of "
+        r"the classes is $\lambda$."
     ),
     rs.equation(sp.Symbol("lambda_o"), own_eigenvalue),
     rs.equation(sp.Symbol("b_+"), sp.factor(visible)),

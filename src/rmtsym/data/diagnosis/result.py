@@ -21,6 +21,11 @@ _LATEX = {
 }
 # The key of each distance among the rates, the power of that quantity which it is, and its power of a variance.
 _RATES = {"norm_mu2": ("norm_mu", 2, 1), "trace_dC": ("trace_dC", 1, 1), "trace_dC2": ("trace_dC2", 1, 2)}
+_SCORES = Prose(
+    r"QDA is the debiased rule. The score of LS-SVM is its leading term, the centred contrast of mean affinities, for "
+    r"$f(t) = e^{-t/2}$ on data scaled so that $\operatorname{tr} C = p$. For the rates of ridge LDA, the resolvent "
+    "stands in as a fixed matrix."
+)
 Grid = list[list[str]]
 
 
@@ -102,6 +107,8 @@ class Diagnosis:
             ),
             Step("derived", "Each product of traces is estimated without bias by solving means such as these:", means),
             Step("assumed", Prose(r"In $\operatorname{tr}\Delta C^2$, a U-statistic frees that from the kurtosis.")),
+            Step("assumed", "A standard error is the larger of the derived Gaussian one and the jackknife's."),
+            Step("assumed", _SCORES),
         ]
         for method in methods(1).values():
             mean, variance = (_in_gap(part[0]) for part in method.moments())
@@ -110,8 +117,7 @@ class Diagnosis:
         laws = Prose(
             r"For ridge LDA, with $d$ the gap of the sample means and $Q$ the resolvent, $q = d^T Q d$, "
             r"$w_a = d^T Q S_a Q d$ and $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$. "
-            "The score of LS-SVM is its leading term, the centred contrast of mean affinities. Scores are Gaussian, "
-            "except that QDA's takes its shape from draws for two classes with the estimated traces."
+            "Scores are Gaussian, except that QDA's takes its shape from draws for classes with the estimated traces."
         )
         return Steps(
             [*steps, Step("assumed", laws), Step("simulated", "The cross-validation runs each method itself.")]

@@ -12,7 +12,10 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ...core.exponents import as_exponent
+from ...core.latex import latex
 from ...core.scalars import ScalarNode, dot, tr
+from ...core.steps import Step, Steps, equation
+from ...core.text import Prose
 from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
 from ...symbolic.lower import normal_form
 from ...symbolic.rates.entry import rates
@@ -21,6 +24,7 @@ from ..mixture import GaussianMixture
 from . import theory as names
 
 _HIGHEST_POWER = 6
+_LABEL_FORM = dot(names.y, names.P * names.y)
 
 
 class Discrimination:
@@ -28,7 +32,7 @@ class Discrimination:
 
     def __init__(self, activation: sp.Expr, intercept: bool) -> None:
         self.mixture = GaussianMixture(equal_sizes=True)
-        self.intercept = intercept
+        self.activation, self.intercept = activation, intercept
         self._kernel, self._mean = feature_kernel(activation), feature_mean(activation)
 
     @cached_property
@@ -68,11 +72,12 @@ class Discrimination:
 
     def minimal(self, width: object = 1, origin: sp.MatrixExpr | None = None) -> dict[str, Any]:
         """As ``rs.rates(score).minimal``, with the noise of a hidden layer of ``p**width`` neurons."""
+        return dict(_minimal(self.score(origin) + self._stand_in(as_exponent(width, "width"))))
+
+    def _stand_in(self, width: sp.Expr) -> sp.Expr:
+        """A term that the engine counts as it would the hidden layer's noise: of mean 0, and variance of order n/m."""
         g, (first, second) = self.mixture, self.mixture.sample_means
-        # Near chance, y'Py is of order n, so that noise has a variance of order n/m. This term has the same, and has
-        # mean 0 in both classes: the engine counts it as it would that noise.
-        noise = dot(first + second, g.x) * g.p ** ((1 - as_exponent(width, "width")) / 2)
-        return dict(_minimal(self.score(origin) + noise))
+        return dot(first + second, g.x) * g.p ** ((1 - width) / 2)
 
     @cached_property
     def leading(self) -> Regime:
@@ -99,11 +104,63 @@ class Discrimination:
         """For each class, the variance of `score` and that of the hidden layer together."""
         if not (self.intercept or self._mean == 0):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
-        g, signal = self.mixture, self.leading.signal
-        own = (self._kernel.subs({b: a, r: 1}) - self._mean**2).subs(a, sp.sqrt(tr(g.C) / g.p))
-        # y'Py sums, over the training points, the kernel with itself and its label times the score from the others.
-        layer = self.layer_noise.xreplace({names.kappa: own, dot(names.y, names.P * names.y): g.n * (own + signal / 2)})
-        return tuple(variance + layer for variance in self.leading.variances)
+        layer = self.layer_noise.xreplace({_LABEL_FORM: self._label_form(self.leading.signal)})
+        return tuple(variance + layer.xreplace({names.kappa: self._own}) for variance in self.leading.variances)
+
+    @property
+    def _own(self) -> sp.Expr:
+        """The centred kernel of a point of typical norm with itself."""
+        g = self.mixture
+        return sp.factor(self._kernel.subs({b: a, r: 1}) - self._mean**2).subs(a, sp.sqrt(tr(g.C) / g.p))
+
+    def _label_form(self, signal: sp.Expr) -> sp.Expr:
+        """y'Py sums, over the training points, the kernel with itself and its label times the score from the others."""
+        return self.mixture.n * (names.kappa + signal / 2)
+
+    @property
+    def steps(self) -> Steps:
+        """From the machine's outputs to `minimal` and `large_ridge_errors`."""
+        x, signal = sp.Symbol("x"), sp.Symbol("signal")
+        score = (
+            r"Let $h(x)$ be the mean of a feature. Then $P = h h^\top + \tilde P$, and the centred kernel matrix "
+            r"$\tilde P$ has a norm of order 1. So the first term of $G$ in $\tilde P/\lambda$ is taken to give the "
+            r"orders at every ridge, and the score is $\lambda f(x) = \sum_i y_i \tilde k(x_i, x)$. An intercept adds "
+            r"$\sum_i y_i h(x_i)$ times the centred $h(x)$, which sees the norm of $x$. The classes are balanced, with "
+            r"$n \asymp p$, $\mu_1 = -\mu_2$ and bounded spectra. Between distinct points $r \to 0$, so $\tilde k$ is "
+            r"cut to its first odd and its first even power of $r$."
+        )
+        series = Prose(rf"For $\sigma(t) = {latex(self.activation)}$, these are")
+        stand_in = (
+            r"Near chance $y^\top P y$ is of order $n$, so that variance is of order $n/m$. For the rates, with "
+            r"$m \asymp p^w$, this noise is replaced by a term $N$ in the two sample means. It has a variance of the "
+            "same order, and mean 0 in both classes."
+        )
+        error = (
+            r"For the error at a large ridge, the score is taken to be Gaussian, with the sum of its own variance and "
+            r"the layer's. There $P$ and $\kappa$ are centred, each $\lVert x \rVert^2$ is replaced by its mean, and "
+            r"$y^\top P y$ by its diagonal plus, for each point, the mean score that the others give it:"
+        )
+        return Steps(
+            [
+                Step("assumed", Prose(score)),
+                Step(
+                    "derived",
+                    series,
+                    [equation(sp.Symbol("h"), self._mean), equation(sp.Symbol("ktilde"), self.series)],
+                ),
+                Step(
+                    "derived",
+                    Prose(r"As $\lambda$ grows, the noise of the hidden layer has the variance"),
+                    [equation(names.lam**2 * sp.Function("v")(x), self.layer_noise)],
+                ),
+                Step("assumed", Prose(stand_in), [equation(sp.Symbol("N"), self._stand_in(sp.Symbol("w")))]),
+                Step(
+                    "assumed",
+                    Prose(error),
+                    [equation(_LABEL_FORM, self._label_form(signal)), equation(names.kappa, self._own)],
+                ),
+            ]
+        )
 
 
 @cache

@@ -93,12 +93,15 @@ def general_bulk() -> Bulk:
         ),
         Step(
             "derived",
-            Prose(
-                r"Differentiating it gives the slope $z'$ of $z(\delta)$. The branch runs from $\delta = 0$ down to "
-                r"the edge $\delta_+$, where the gain $G$ of the fixed-point map reaches 1, or else $N$ or $R$ has a "
-                r"pole."
-            ),
+            Prose(r"Differentiating it gives the gain $G$ of the fixed-point map, and the slope $z'$ of $z(\delta)$."),
             [gain.equation(), slope.equation()],
+        ),
+        Step(
+            "assumed",
+            Prose(
+                r"The support. The branch to the right of the spectrum runs from $\delta = 0$ down to the edge "
+                r"$\delta_+$, where $G$ reaches 1, or else $N$ or $R$ has a pole. The threshold is $-1/h$ there."
+            ),
         ),
     )
     return Bulk(delta, limit.N, fixed_point, z, slope, gain, q, limit.right, (*limit.steps, *steps))

@@ -67,6 +67,10 @@ class Theory:
             equation(sp.Symbol("Lambda"), sp.ImmutableMatrix(coupling)),
             equation(sp.Symbol("Gamma"), sp.ImmutableMatrix(forms)),
         ]
+        self._assume(
+            r"The means are independent of the noise, and the classes of the textures. So the forms between different "
+            r"eigenvectors of the means' Gram matrix vanish in the limit, and each eigenvalue can be treated alone."
+        )
         self._step(
             r"Take one eigenvalue $\ell$ of $D_n^{1/2} M^\top M D_n^{1/2}$, where $D_n$ holds the class proportions "
             r"$n_a/n$, with unit eigenvector $e$ and $\mu = M D_n^{1/2} e$. It adds $\mu a^\top$ to $Z$, where $a_i = "
@@ -75,11 +79,14 @@ class Theory:
             *formulas,
         )
         self._step(
-            r"By the determinant lemma, a spike is a root of $\det(I + \Lambda \Gamma)$. The function $h$ is negative "
-            r"and increasing along the branch, so there is one exactly when $\ell$ exceeds the threshold, which is "
-            r"$-1/h$ at the edge. Otherwise the top eigenvalue stays at the edge.",
+            r"By the determinant lemma, a spike is a root of $\det(I + \Lambda \Gamma)$.",
             equation(determinant.xreplace({q: self.bulk.q}), sp.S.Zero),
             self.h.equation(),
+        )
+        self._assume(
+            r"The function $h$ is negative and increasing along the branch. So there is a spike exactly when $\ell$ "
+            r"exceeds the threshold, which is $-1/h$ at the edge. Otherwise the top eigenvalue stays at the edge, and "
+            r"its alignment tends to 0."
         )
         return numerator
 
@@ -121,16 +128,11 @@ class Theory:
         margin = self.entry.subs(self.Z, 0) / self.entry.diff(self.Z)
         margin = margin.subs({self.j: 1, self.A: sp.sqrt(self.kappa) * self.B})
         self.error = E(sp.erfc(margin / sp.sqrt(2)) / 2)
-        self._steps.append(
-            Step(
-                "assumed",
-                Prose(
-                    r"Central limit. Left out of the resolvent, a point's noise is independent of it, so given "
-                    r"$\tau_i$ the entry $u_i$ is its mean, which the residue gives, plus $\sqrt{\tau_i}$ times a "
-                    r"standard normal $\xi_i$, both scaled by the same factor."
-                ),
-                [equation(sp.sqrt(sp.Symbol("n")) * sp.Symbol("u_i"), self.entry)],
-            )
+        self._assume(
+            r"Central limit. Left out of the resolvent, a point's noise is independent of it, so given $\tau_i$ the "
+            r"entry $u_i$ is its mean, which the residue gives, plus $\sqrt{\tau_i}$ times a standard normal $\xi_i$, "
+            r"both scaled by the same factor.",
+            equation(sp.sqrt(sp.Symbol("n")) * sp.Symbol("u_i"), self.entry),
         )
         self._step(
             r"The residue fixes $A$, and $|u| = 1$ fixes $B$.",
@@ -146,6 +148,9 @@ class Theory:
 
     def _step(self, text: str, *formulas: sp.Basic) -> None:
         self._steps.append(Step("derived", Prose(text), formulas))
+
+    def _assume(self, text: str, *formulas: sp.Basic) -> None:
+        self._steps.append(Step("assumed", Prose(text), formulas))
 
     @property
     def weights(self) -> WeightTheory:
@@ -166,7 +171,7 @@ class Theory:
     @cached_property
     def spike_steps(self) -> Steps:
         """The steps that follow Theorem 1."""
-        text = r"As $\ell$ grows, $m \to 0$. The alignment tends to a limit, which is 1 only if $v$ is constant."
+        text = r"As $\ell$ grows, $m \to 0$. The alignment tends to"
         limit = Step("derived", Prose(text), [equation(sp.Symbol("zeta_infty"), self.alignment_limit)])
         return Steps([*self._steps, *[limit] * self.isotropic])
 
@@ -176,8 +181,7 @@ class Theory:
         general = theory(isotropic=False)
         text = (
             r"The determinant lemma, the residue and the norm of $u$ then give the spike, the alignment $\zeta$ and "
-            r"the entry law as before. The threshold is $-1/h$ at the edge, and $F'$ is the derivative of $F = \ell "
-            r"h$ in $z$."
+            r"the entry law, under the same assumed steps as before. $F'$ is the derivative of $F = \ell h$ in $z$."
         )
         formulas = [
             equation(1 + general.F, sp.S.Zero),
