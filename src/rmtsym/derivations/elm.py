@@ -138,6 +138,8 @@ def widths(figure: Any, rng: Any) -> None:
         (line,) = axes.semilogx(grid / 2, curve, label=NAMES[name])
         axes.plot(grid[::2] / 2, draws, ".", color=line.get_color())
     axes.set(xlabel="$m/n$", ylabel="test MSE")
+    axes.set_xticks([0.25, 0.5, 1, 2, 4], labels=["1/4", "1/2", "1", "2", "4"])
+    axes.set_xticks([], minor=True)
     axes.legend()
 
 

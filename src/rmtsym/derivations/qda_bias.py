@@ -25,7 +25,7 @@ def identical(rng: np.random.Generator, p: int, rule: str) -> np.ndarray:
 
 
 d.heading("Classes of different sizes")
-d.text(rs.Prose("The rules are those of the section before, and $c_a = p/n_a$."))
+d.assume(rs.Prose("The rules and the setting are those of the section before, and $c_a = p/n_a$."))
 exact = {}
 for rule in ("half-corrected", "plug-in"):
     rates = rs.rates(qda(g, rule))

@@ -32,8 +32,9 @@ d.heading("Spectrum, spikes and eigenvectors (Theorems 2 and 3)")
 d.show(T.spike_steps)
 d.assume(
     rs.Prose(
-        r"The boundary cases use the same formulas. Tyler's estimator has no scale of its own, and is given that of "
-        r"$C$. Where a mean over $\tau$ diverges, each quantity is the limit of its formula."
+        r"Boundary cases. Tyler's estimator has no scale of its own, and is given that of $C$. If $b$ is unbounded, "
+        r"no strength gives a spike. If $v$ has no finite mean, the threshold and the alignment are 0, the spike is "
+        r"infinite, and $\kappa$ is its limit far from the edge."
     )
 )
 d.text(
@@ -219,7 +220,7 @@ OVER = {
 
 def claim(name: str, statement: str, predict: Any, observe: Any, **options: Any) -> Any:
     """A limit for two classes, where `predict` takes the model and the strength."""
-    options = {"at": AT, "over": OVER} | options
+    options = {"at": AT, "over": OVER, **options}
     return d.limit(name, rs.Prose(statement), with_model(predict), two_classes, observe=observe, **options)
 
 
@@ -345,7 +346,7 @@ bound = d.identity(
     over=OVER | {"strength": rs.strategies.numbers(0.5, 50)},
 )
 
-STEEP = ("3/(2+t)", "exponential(1)", PAPER["ratio"])
+STEEP = ("3/(2+t)", "exponential(1)", Fraction(1, 4))
 
 
 def gain_at_pole() -> float:
@@ -355,7 +356,7 @@ def gain_at_pole() -> float:
         return tau * kernel(*STEEP).weights([tau])[0]
 
     largest = b(1e12)
-    return quad(lambda tau: np.exp(-tau) * (b(tau) / (largest - b(tau))) ** 2, 0, 60)[0] / float(PAPER["ratio"])
+    return quad(lambda tau: np.exp(-tau) * (b(tau) / (largest - b(tau))) ** 2, 0, 60)[0] / float(STEEP[2])
 
 
 pole = d.identity(

@@ -129,7 +129,7 @@ class Discrimination:
             r"$n \asymp p$, $\mu_1 = -\mu_2$ and bounded spectra. Between distinct points $r \to 0$, so $\tilde k$ is "
             r"cut to its first odd and its first even power of $r$."
         )
-        series = Prose(rf"For $\sigma(t) = {latex(self.activation)}$, these are")
+        series = Prose(rf"For $\sigma(t) = {latex(self.activation)}$, the mean and the cut kernel are")
         stand_in = (
             r"Near chance $y^\top P y$ is of order $n$, so that variance is of order $n/m$. For the rates, with "
             r"$m \asymp p^w$, this noise is replaced by a term $N$ in the two sample means. It has a variance of the "

@@ -65,9 +65,11 @@ def theory() -> Theory:
             Prose(
                 r"Given the data, the $m$ features act like independent Gaussian ones with the same kernel. On the $n$ "
                 r"training points they are the columns of $P^{1/2} Z$, with $P = [k(x_i, x_j)]$. For a new point $x$, "
-                r"write $k = [k(x_i, x)]$ and $\kappa = k(x, x)$."
+                r"write $k = [k(x_i, x)]$ and $\kappa = k(x, x)$. Its features are their regression on the training "
+                r"features, plus independent noise that brings their variance to $\kappa$."
             ),
         ),
+        limit.steps[0],
         Step(
             "derived",
             Prose(r"The resolvent of the features has a deterministic equivalent with one unknown:"),
