@@ -68,6 +68,13 @@ KNOWN = {
     "lda": (lambda: lda(g), 0, None, None),
     "lda, equal": (lambda: lda(rs.GaussianMixture(equal_covariances=True)), 0, None, None),
     "ridge lda": (lambda: lda(g, ridge), 0, None, None),
+    "mean mahalanobis distance": (
+        lambda: contrast(g, lambda z: -dot(z - x, g.pooled_covariance.inv() * (z - x))),
+        0,
+        None,
+        None,
+    ),
+    "narrow kernel": (lambda: distance_kernel(rs.kernel("exp(-200*t)")), 0, HALF, 1),
     "qda": (lambda: qda(g), QUARTER, R(3, 4), HALF),
     "qda, remark 1": (lambda: qda(rs.GaussianMixture(identity=True)), QUARTER, None, None),
     "qda, many samples": (lambda: qda(rs.GaussianMixture(R(3, 2))), R(1, 8), R(5, 8), QUARTER),
@@ -255,7 +262,7 @@ def test_the_two_sample_test():
     assert rs.detection_rates(tr(S1 - S2)).minimal["trace_dC"] == 0
 
 
-@pytest.mark.parametrize(("kernel", "expected"), [(f, (0, HALF, 1)), (slow, (0, QUARTER, HALF))])
+@pytest.mark.parametrize(("kernel", "expected"), [(f, (0, HALF, 1)), (slow, (0, HALF, HALF))])
 def test_clustering(kernel, expected):
     rates = rs.clustering_rates(g, lambda a, b: kernel(square(a - b) / p))
     assert tuple(rates.minimal.values()) == expected

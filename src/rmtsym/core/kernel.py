@@ -36,6 +36,9 @@ class Kernel:
 
         return latex(sp.Symbol(self.name))
 
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
     def derivative(self, k: int) -> sp.FunctionClass:
         """The k-th derivative, as a SymPy function."""
         name = self.name + ("'" * k if k < 4 else f"^({k})")

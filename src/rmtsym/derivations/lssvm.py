@@ -68,16 +68,15 @@ def orders(model: rs.LeastSquaresSVM) -> list[sp.Expr]:
     """The exponents of the next term and of the noise of T, where the covariances can just be told apart."""
     point = {"trace_dC2": model.rates.minimal["trace_dC2"]}
     matrix = rs.clustering_rates(g, lambda a, b: model.kernel(rs.dot(a - b, a - b) / g.p))
-    return [x.at(**point).exponents["noise"] + shift for x, shift in ((matrix, -3 * HALF), (model.rates, 0))]
+    return [sp.Add(x.at(**point).exponents["noise"], shift) for x, shift in ((matrix, -3 * HALF), (model.rates, 0))]
 
 
-d.derive(
+d.assume(
     rs.Prose(
-        r"The next term is $R$. The norm of its last vector is that of a row of the kernel's degenerate part, so $R$ is "
-        r"at most of order $p^{{{}}}$ if $f'(\tau) \neq 0$, where the noise of $T$ is $p^{{{}}}$, and of order "
-        r"$p^{{{}}}$ if $f'(\tau) = 0$, where the noise is $p^{{{}}}$. So $T$ decides, and $\gamma$ drops out.".format(
-            *orders(first), *orders(second)
-        )
+        r"The next term is $R$. By that norm of $PKP$, it is at most $n^{{-3/2}}$ times the norm of its last vector, "
+        r"which the engine finds from the kernel's degenerate part. So $R$ is at most of order $p^{{{}}}$ if "
+        r"$f'(\tau) \neq 0$, where the noise of $T$ is $p^{{{}}}$, and of order $p^{{{}}}$ if $f'(\tau) = 0$, where "
+        r"the noise is $p^{{{}}}$. Then $T$ decides, and $\gamma$ drops out.".format(*orders(first), *orders(second))
     ),
     rs.equation(sp.Symbol("R"), following),
 )
@@ -95,8 +94,13 @@ CASES = {
     "alpha+": lambda p: (sphere, (2, 0, 2 * p**-0.25), (2 * p**-0.5, 1)),
     "alpha-": lambda p: (sphere, (2, 0, 2 * p**-0.25), (-2 * p**-0.5, 1)),
 }
-# The next term is gamma/p times about 10, relative to the first. This keeps it small at the sizes simulated.
 GAMMA = 0.1
+d.text(
+    rs.Prose(
+        rf"The machines below are trained with $\gamma = {GAMMA}$. Relative to $T$, the next term is about "
+        r"$10\gamma/p$, so with a larger $\gamma$ the limits show only at larger $p$."
+    )
+)
 
 
 @cache
@@ -197,13 +201,19 @@ d.erratum(
 
 d.heading(rs.Prose(r"Regime 2: $f'(\tau) = 0$"))
 d.show(second.rates)
-law, _ = second.rates.at(trace_dC=0, trace_dC2=HALF).given_norm
+laws: Any = second.rates.at(trace_dC=0, trace_dC2=HALF).given_norm
+law = laws[0]
 shift, variance, z = sp.Function("h_1")(second.rates.z), sp.Function("W_1")(second.rates.z), second.rates.z
+d.assume(
+    rs.Prose(
+        r"The central limit theorem holds for a Wiener chaos whose graphs are connected. Here they are, but for powers "
+        r"of $z$, the standardised $\lVert x \rVert^2$. So the score is Gaussian given $z$."
+    )
+)
 d.derive(
     rs.Prose(
-        r"Given $z$, the standardised $\lVert x \rVert^2$, the score is Gaussian. In class 1 its mean $M_1$ moves by "
-        r"$h_1$ and its variance is $W_1$, so the error is the mean of $Q((M_1 + h_1)/\sqrt{W_1})$ over a standard "
-        r"normal $z$. For $\mu = 0$ and a bounded $\operatorname{tr}\Delta C$,"
+        r"In class 1, $z$ moves the mean $M_1$ by $h_1$ and leaves the variance $W_1$, so the error is the mean of "
+        r"$Q((M_1 + h_1)/\sqrt{W_1})$ over $z$. For $\mu = 0$ and a bounded $\operatorname{tr}\Delta C$,"
     ),
     rs.equation(shift, law.shift),
     rs.equation(variance, law.variance),
@@ -232,9 +242,9 @@ d.heading(rs.Prose(r"Regime 3: $f'(\tau)$ of order $p^{-1/2}$"))
 both = sphere.rates.at(norm_mu=0, trace_dC2=HALF)
 d.derive(
     rs.Prose(
-        rf"Now both best rates hold: $\lVert\mu\rVert \asymp p^{{{third.rates.minimal['norm_mu']}}}$ or "
-        rf"$\operatorname{{tr}}\Delta C^2 \asymp p^{{{third.rates.minimal['trace_dC2']}}}$. On raw data the law is as in "
-        rf"regime 2. When every point is rescaled to one norm, the score is {'' if both.gaussian else 'not '}Gaussian, with"
+        rf"The minimal rates are now $\lVert\mu\rVert \asymp {rs.latex(g.p ** third.rates.minimal['norm_mu'])}$ and "
+        rf"$\operatorname{{tr}}\Delta C^2 \asymp p^{{{third.rates.minimal['trace_dC2']}}}$. When every point is "
+        rf"rescaled to one norm, the leading graphs are {'' if both.gaussian else 'not '}connected, and"
     ),
     rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), both.signal),
     rs.equation(sp.Symbol("V_1"), both.variances[0]),
@@ -262,10 +272,13 @@ d.heading("The best kernel for given classes")
 d.derive(
     rs.Prose(
         r"The signal is linear in $f'(\tau)$ and $f''(\tau)$, and the variance quadratic. In regime 1 their ratio is "
-        r"largest for the $f'(\tau)/f''(\tau)$ below, with $f''(\tau) > 0$. It is 0 for equal traces, which leads to "
-        "regime 3. Either way the kernel curves up at the distances that occur, as Remark 2 says of the best kernels."
+        r"largest for the $f'(\tau)/f''(\tau)$ below, with $f''(\tau) > 0$."
     ),
     rs.equation(first.derivative(1) / first.derivative(2), first.best_ratio),
+)
+d.text(
+    "It is 0 for equal traces, which leads to regime 3. The kernel then has its minimum near the distances that occur, "
+    "so it is not decreasing, as Remark 2 says."
 )
 
 

@@ -27,6 +27,21 @@ def gauss(t: Any) -> Any:
     return sp.exp(-t / 2) if isinstance(t, sp.Expr) else np.exp(-t / 2)
 
 
+def both_forms() -> tuple[float, float]:
+    """G from the kernel matrix, with the uniform walk in place of A, and from the engine's score."""
+    classes, rng = rs.Mixture(([1, 0, -1], [0, 1, 0]), (1, 2), (3, 4)), np.random.default_rng(0)
+    samples, new = (*classes.training(rng), *classes.training(rng)), np.array([0.5, -1, 2])
+    K, l = rs.kernel_matrix(gauss, np.vstack([*samples, new])), sum(classes.sizes)
+    w = (K / K.sum(axis=0))[l:, :l] @ np.repeat([1 / classes.sizes[0], -1 / classes.sizes[1]], classes.sizes)
+    series = len(K) * np.linalg.solve(np.eye(len(w)) - 1 / len(K), w)[-1]
+    names = (*g.samples, *g.unlabelled.samples, g.x, g.mu1, g.mu2, g.C1, g.C2)
+    pinned = dict(zip(names, (*samples, new, 0, 0, 1, 1), strict=True))
+    pinned |= {sample.size: len(points) for sample, points in zip(names, samples, strict=False)}
+    return series, rs.draw(first.score(gauss), pinned, 1, 0, given=1)[0]
+
+
+statistic = d.identity("statistic", rs.Prose("On data, $G$ is the first term of the series."), both_forms)
+
 # Each case has a model, then |mu|^2, tr dC and the entries of dC's traceless part, then f, f' and f'' at tau.
 CASES = {
     "regime-1": lambda p: (first, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
@@ -76,7 +91,9 @@ def claim(case: str, what: str, statement: str = "", sizes: Any = (24, 48, 96, 1
 
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
-d.show(first.rates.steps[1:])
+setting_step, *other_steps = first.rates.steps
+d.assume(rs.Prose(setting_step.text + " $G$."))
+d.show(other_steps)
 usual = [claim("regime-1", what) for what in ("signal", "variance", "error")]
 rates1 = d.check_rates(
     first.rates,
@@ -112,13 +129,12 @@ curvature = first.rates.conditions["trace_dC"].lhs
 blind = rs.rates(first.score(gauss))
 d.derive(
     rs.Prose(
-        r"The trace enters through the factor below. It vanishes for $\exp(-t/2)$: that kernel is a product of a function "
-        r"of each norm and one of the inner product, and dividing by the degrees removes the norms. For it, the minimal "
-        rf"rate of $|\operatorname{{tr}}\Delta C|$ is ${rs.latex(g.p ** blind.minimal['trace_dC'])}$, where "
-        r"$\operatorname{tr}\Delta C^2$ is seen anyway."
+        r"The trace enters through the factor below, which vanishes for $\exp(-t/2)$. For that kernel the minimal rate "
+        rf"of $|\operatorname{{tr}}\Delta C|$ is ${rs.latex(g.p ** blind.minimal['trace_dC'])}$."
     ),
     rs.equation(curvature, first.kernel.substitute(curvature, gauss)),
 )
+d.text("That kernel is a function of each norm times one of the inner product, and the degrees divide the norms out.")
 chance = claim(
     "gauss", "error", r"With $\exp(-t/2)$, traces that differ by $4\sqrt{p}$ leave chance.", (64, 96, 160, 256)
 )
@@ -151,8 +167,9 @@ def like_lssvm(model: rs.SemiSupervised) -> bool:
     return ours.minimal == theirs.minimal and all(sp.cancel(gap) == 0 for gap in gaps)
 
 
+d.text(rs.Prose(r"Here $f'(\tau)^2$ is negligible, and the score is that of LS-SVM divided by $f(\tau)$."))
 d.derive(
-    rs.Prose(r"Here $f'(\tau)^2$ is negligible, and the score is that of LS-SVM divided by $f(\tau)$. In regime 3,"),
+    "In regime 3 the signal is",
     rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), third.rates.signal),
 )
 same = d.identity(
@@ -164,5 +181,13 @@ flat = [claim("regime-2", "error")]
 d.rate_row("Semi-supervised, f'(τ) = 0", second.rates, {"trace_dC2": HALF})
 d.rate_row("Semi-supervised, f'(τ) ~ 1/√p", third.rates, {"norm_mu": 0, "trace_dC2": HALF})
 
-d.covers("The semi-supervised scores", *usual, unlabelled, note="Erratum 7.")
-d.covers("Semi-supervised rates", *rates1.minimal.values(), same, *flat, chance, note="Errata 8a and 8b.")
+d.covers("The semi-supervised scores", statistic, *usual, unlabelled, note="Erratum 7.")
+d.covers(
+    "Semi-supervised rates",
+    *rates1.minimal.values(),
+    *rates_gauss.minimal.values(),
+    same,
+    *flat,
+    chance,
+    note="Errata 8a and 8b.",
+)

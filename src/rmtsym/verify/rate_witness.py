@@ -53,32 +53,29 @@ class Witness:
     @property
     def counts(self) -> tuple[int, int]:
         """How many means and variances are claimed."""
-        return (4, 3) if isinstance(self.family.rates.problem, Clustering) else (2, 2)
+        return (6, 5) if isinstance(self.family.rates.problem, Clustering) else (2, 2)
 
     def _make(self, p: int) -> list[Probe]:
         family, problem = self.family, self.family.rates.problem
         values, expressions = family.arrays(self.point, p), list(map(family.concrete, problem.expressions))
         if isinstance(problem, Clustering):
             return self._pair_probes(problem, expressions, values, p)
-        if isinstance(problem, Classification):
-            cases = [(label, values) for label in (1, 2)]
-        else:
+        cases: list[tuple[int | None, dict[Any, Any]]] = [(1, values), (2, values)]
+        if not isinstance(problem, Classification):
             cases = [(None, values), (None, family.arrays(Point.of(), p))]
         study = family.study
         if study.stands_in:
             # The moments are those given the random matrix, so they are drawn along with the statistic.
-            moments = zip(study.means, study.variances, strict=True)
-            pairs = [[study.space.express(mean), study.space.express(variance)] for mean, variance in moments]
-            return [
-                Probe(_drawn(expressions[0], *pair, given, label))
-                for pair, (label, given) in zip(pairs, cases, strict=True)
-            ]
-        numbers = family.numbers(self.point, p)
-        moments = zip(map(float, numbers.means), map(float, numbers.variances), cases, strict=True)
-        if self.sampler:
-            return [Probe(self._sampled(mean, variance, values, label)) for mean, variance, (label, _) in moments]
+            means, variances = (list(map(study.space.express, polys)) for polys in (study.means, study.variances))
+        else:
+            means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
         return [
-            Probe(_drawn(expressions[0], mean, variance, given, label)) for mean, variance, (label, given) in moments
+            Probe(
+                self._sampled(mean, variance, given, label)
+                if self.sampler and not study.stands_in
+                else _drawn(expressions[0], mean, variance, given, label)
+            )
+            for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
         ]
 
     def _sampled(self, mean: float, variance: float, values: dict[Any, Any], label: Any) -> Draw:
@@ -101,12 +98,18 @@ class Witness:
             return kernels[pair].xreplace(dict(zip(free, points, strict=True)))
 
         probes = []
-        for pair, variance in enumerate(numbers.variances):
+        for pair, variance in enumerate(numbers.variances[:3]):
             twice = entry(pair, "u", "v") - entry(pair, "u", "y") - entry(pair, "w", "v") + entry(pair, "w", "y")
             probes.append(Probe(_drawn(twice, 0, 4 * float(variance) / n, values, None)))
+        # The same with the other point's class changed adds the part that tilts the eigenvector.
+        ends = [("v", "u"), ("y", "u")], [("u", "v"), ("u", "y")]
+        for pair, (one, other) in enumerate(ends):
+            twice = entry(pair, *one) - entry(pair + 1, *one) - entry(pair, *other) + entry(pair + 1, *other)
+            variance = 2 * sum(numbers.variances[pair : pair + 2]) / n + 2 * numbers.variances[3 + pair] / n**2
+            probes.append(Probe(_drawn(twice, 0, float(variance), values, None)))
         crossed = entry(1, "u", "v") + entry(1, "v", "u")
         contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
-        scale = 4 * float(max(numbers.variances)) / n
+        scale = 4 * float(max(numbers.variances[:3])) / n
         return [*probes, Probe(_drawn(contrast, float(numbers.signal) / n, scale, values, None), has_variance=False)]
 
 

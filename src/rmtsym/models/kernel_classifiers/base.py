@@ -79,8 +79,8 @@ class KernelClassifier:
         """The leading terms. Where f'(tau) vanishes, they are those for a bounded |mu| and any covariances."""
         if self.regime == 1:
             return self.rates
-        shape = {"trace_dC2": self.rates.minimal["trace_dC2"]}
-        points = [shape | {"norm_mu": 0}, {"trace_dC2": 1}]
+        shape: dict[str, object] = {"trace_dC2": self.rates.minimal["trace_dC2"]}
+        points: list[dict[str, object]] = [shape | {"norm_mu": 0}, {"trace_dC2": 1}]
         if not self.mixture.equal_norms:
             points += [shape | {"norm_mu": 0, "trace_dC": 0}, shape | {"trace_dC": self.rates.minimal["trace_dC"]}]
         return self.rates.near(*points)

@@ -66,7 +66,7 @@ class LeastSquaresSVM(KernelClassifier):
     def _parts(self) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
         constant, linear = (sp.expand(by_class(term)) for term in series().terms)
         scale = sp.factor(linear.coeff(_NEW[0]))
-        statistic = sum(sp.factor(linear.coeff(mean) / scale) * mean for mean in {*_NEW, *_PAIRS.values()})
+        statistic = sp.Add(*(sp.factor(linear.coeff(mean) / scale) * mean for mean in {*_NEW, *_PAIRS.values()}))
         sizes = dict(zip(_SIZES, (self.mixture.n1, self.mixture.n2), strict=True))
         return sp.factor(constant).xreplace(sizes), scale.xreplace(sizes), statistic.xreplace(sizes)
 
@@ -124,7 +124,7 @@ class LeastSquaresSVM(KernelClassifier):
         higher = {self.derivative(j): 0 for j in range(3, 6)}
         signal, variance = (
             x.xreplace({slope: ratio, curvature: 1} | higher)
-            for x in (self.formulas.signal, sum(self.formulas.variances))
+            for x in (self.formulas.signal, sp.Add(*self.formulas.variances))
         )
         # The signal is u + v r and the variance A + B r + C r^2, so the condition for a maximum is linear in r.
         (u, v), (A, B, C) = (_taylor(x, ratio, degree) for x, degree in ((signal, 1), (variance, 2)))

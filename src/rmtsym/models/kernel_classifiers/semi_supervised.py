@@ -66,8 +66,8 @@ class SemiSupervised(KernelClassifier):
     def reduction(self) -> Steps:
         Y, G, A = sp.MatrixSymbol("Y", m, 1), sp.Symbol("G"), sp.MatrixSymbol("A", m, m)
         definition = (
-            r"Of $n = l + m$ points, $l$ are labelled. With the degrees $D = \operatorname{diag}(K\mathbf{1})$, let $A$ "
-            "be the block of $KD^{-1}$ between unlabelled points, and $w$ the sum of its columns for the labelled "
+            r"Of $n = l + m$ points, $l$ are labelled. With the degrees $D = \operatorname{diag}(K\mathbf{1})$, let "
+            "$A$ be the block of $KD^{-1}$ between unlabelled points, and $w$ the sum of its columns for the labelled "
             "points of a class. The scores of that class are"
         )
         norm = (
@@ -101,7 +101,7 @@ class SemiSupervised(KernelClassifier):
                 ),
                 Step("derived", Prose(limit), [equation(sp.Symbol("Y_ia"), column_limit())]),
                 Step(
-                    "derived",
+                    "assumed",
                     Prose(statistic),
                     [equation(sp.Symbol(f"{G}_j"), (direct - spread() * l * labelled) / degree)],
                 ),

@@ -72,7 +72,8 @@ class Cell:
         if not letters.is_tilted(word):
             return None
         space = self.space
-        gap, slope = ((), self._slope) if self.scalar else (((space.gap, 1),), Poly.number(1))
+        gap: Word = () if self.scalar else ((space.gap, 1),)
+        slope = self._slope if self.scalar else Poly.number(1)
         parts: list[Word] = []
         for letter, power in word:
             moves = letters.is_tilted(((letter, power),))

@@ -51,10 +51,10 @@ class Curve:
     def settle(self, k: int, centre: Poly, cell: "Cell") -> Poly:
         """The same at a centre that no longer depends on the difference between the classes, with its true order."""
         space = self.space
-        number = self.number(k, space.number(centre))
-        if space.are_close(number + 1, 1):
+        number, *following = (self.number(j, space.number(centre)) for j in range(k, k + 3))
+        if abs(number) < 1e-50 * max(map(abs, following)):
             return Poly()
-        return space.constant(self.formula(k, space.express(centre)), number, inner=centre)
+        return space.constant(self.formula(k, space.express(centre)), number or None, inner=centre)
 
 
 class Power(Curve):

@@ -16,6 +16,7 @@ from ...core.variables import NewPoint
 from .lowering import free_point
 from .problems import Classification, Clustering, Detection
 from .result import Rates
+from .rewriting import inverts_scatter, through_moments
 
 
 def rates(score: object) -> Rates:
@@ -62,6 +63,7 @@ def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
         written = Tr(written)
     expr = check(written)
     expr = expr.xreplace({number: exact(str(number)) for number in expr.atoms(sp.Float)})
+    expr = through_moments(expr) if inverts_scatter(expr) else expr
     sources = variables(expr)
     if not sources:
         raise InputError(f"the {what} {written} is not random; build it from the parts of an rs.GaussianMixture")

@@ -1,4 +1,4 @@
-"""Words in symmetric p x p matrices. Every letter but dC is positive definite, with a spectrum bounded on both sides."""
+"""Words in symmetric p x p matrices. Every letter but dC is positive definite, and of bounded condition number."""
 
 from collections.abc import Iterator
 from functools import lru_cache

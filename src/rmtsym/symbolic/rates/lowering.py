@@ -15,7 +15,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.kernel import Kernel, kernel_of
 from ...core.matrices import Covariance, Ones, same_size
 from ...core.samples import Average, Point, Sample, SampleMean, Scatter
-from ...core.scalars import Dot, LogDet, MultiPolygamma, Provided, Tr, product
+from ...core.scalars import Dot, LogDet, MultiPolygamma, Provided, Tr
 from ...core.variables import Gaussian
 from . import letters, scatters, smooth, special
 from .chaos import Chaos, most
@@ -24,6 +24,7 @@ from .graphs import Graphs
 from .inverses import Sums
 from .letters import Word
 from .region import HALF, from_sympy
+from .rewriting import inverts_scatter, scaled_parts
 from .ring import Poly
 from .space import Space, TooLarge
 from .vertices import BOUND, FREE, LEFT, MEAN, MU, NEW, ONES, RIGHT, SCATTER, SHIFT, UNLABELLED, class_of, vertex
@@ -59,7 +60,7 @@ class Lowering:
         sizes = {label_of(sample): Poly.of(space.symbol(sample.size)) for sample in samples}
         self.algebra = Graphs(space, sizes, space.covariances)
         self.indexed = {node.sample for node in found if isinstance(node, Average | Point)}
-        self.inverts = any(_inverts(node) and node.has(Scatter) for node in found)
+        self.inverts = inverts_scatter(whole)
         self.uses_ones = any(isinstance(node, Ones) for node in found)
         self.sums = Sums(space)
         self.wisharts = scatters.Wisharts(space, self.value) if self.inverts and exact else None
@@ -196,8 +197,8 @@ class Lowering:
         if self.inverts:
             if sample in self.indexed:
                 raise NotComputable(
-                    f"rates cannot combine an average over {sample} with an inverse or determinant of a sample "
-                    "covariance; write the average with the sample mean and covariance"
+                    f"beside the inverse or determinant of a sample covariance, an average over {sample} must be of "
+                    "degree at most 2 in its point"
                 )
             covariance = self._matrix(((self._sample_covariance(sample), 1),))
         elif sample in self.indexed:
@@ -244,7 +245,7 @@ class Lowering:
 
     @_value.register
     def _(self, expr: Dot, scope: Scope) -> Chaos:
-        left, right = _scaled_parts(expr.left), _scaled_parts(expr.right)
+        left, right = scaled_parts(expr.left), scaled_parts(expr.right)
         if any(is_random(scale) for scale in (*left.values(), *right.values())) or len(left) * len(right) == 0:
             # Scalars come out first, so that the norm of a normalised vector cancels before anything is expanded.
             pairs = (a * b * Dot(*sp.ordered([u, v])) for u, a in left.items() for v, b in right.items())
@@ -350,12 +351,6 @@ class Lowering:
         return smooth.taylor(curve, centre, deviation, spread, self.degree, scope)
 
 
-def _inverts(node: sp.Basic) -> bool:
-    if isinstance(node, sp.MatPow):
-        return node.rows != 1 and not (node.exp.is_Integer and node.exp >= 0)
-    return isinstance(node, LogDet | sp.Determinant)
-
-
 def _is_square_norm(expr: sp.Expr) -> bool:
     return isinstance(expr, Dot) and expr.left == expr.right
 
@@ -370,15 +365,3 @@ def _exponent(expr: sp.Expr) -> mpq:
     if not expr.exp.is_Rational or abs(expr.exp) > _HIGHEST_POWER * (1 if expr.has(sp.MatrixExpr) else 8):
         raise NotComputable(f"the exponent of {expr} must be a fraction of size at most {_HIGHEST_POWER}")
     return from_sympy(expr.exp)
-
-
-def _scaled_parts(vector: sp.MatrixExpr) -> dict[sp.MatrixExpr, sp.Expr]:
-    """A vector as a sum of scalars times vectors."""
-    parts: dict[sp.MatrixExpr, sp.Expr] = {}
-    scale, rest = vector.as_coeff_matrices() if isinstance(vector, sp.MatMul) else (sp.S.One, [vector])
-    if len(rest) > 1 or not isinstance(rest[0], sp.MatAdd | sp.MatMul):
-        return {product(rest): scale}
-    for term in sp.MatAdd.make_args(rest[0]):
-        for part, factor in _scaled_parts(term).items():
-            parts[part] = parts.get(part, 0) + scale * factor
-    return {part: factor for part, factor in parts.items() if factor != 0}

@@ -54,7 +54,7 @@ def parts_of(outcome: Chaos, lowering: Lowering) -> list[Part]:
 
 
 def loudest(parts: list[Part], cell: Cell, point: Point, remainder: mpq) -> Estimate:
-    """The order of the standard deviation. Parts are looked into from the largest down, until the rest cannot matter."""
+    """The order of the standard deviation. Parts are looked into from the largest down, while they can matter."""
     bounds = {part: part.series(cell).bound(point) for part in parts}
     low, found = ZERO, dict[Part, Estimate]()
     while bounds:

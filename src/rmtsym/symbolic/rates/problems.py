@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import sympy as sp
@@ -105,13 +106,15 @@ class Clustering(Problem):
 
     Centring the kernel matrix leaves the block of class-pair means, of norm n times their contrast, and the degenerate
     part of the Hoeffding decomposition: the graphs that hold both points. Its n^2 entries are uncorrelated.
+    It also leaves what depends on one point and on the class of the other, which mixes the class spike with noise.
     """
 
     pairs = ((1, 1), (1, 2), (2, 2))
     meaning = (
         "The signal is $n$ times the contrast of the kernel's means over the pairs of classes (1, 1), (1, 2) and "
-        "(2, 2). The $V_a$ are $n$ times the variances of the degenerate part of its Hoeffding decomposition for those "
-        "pairs. They give the orders of the class spike, and of the square of the bulk's edge."
+        "(2, 2). $V_1$, $V_2$ and $V_3$ are $n$ times the variances of the degenerate part of its Hoeffding "
+        "decomposition for those pairs, and give the order of the bulk. $V_4$ and $V_5$ are $n^2$ times those of the "
+        "part in a point of class 1 or 2, contrasted over the class of the other point, which tilts the eigenvector."
     )
 
     def ceiling(self, point: Point) -> mpq:
@@ -125,8 +128,14 @@ class Clustering(Problem):
     def moments(self, lowering: Lowering) -> Moments:
         values = list(map(lowering.value, self.expressions, self.pairs))
         n, root = (lowering.value(self.size**power).mean for power in (1, sp.S.Half))
-        outcomes = []
-        for value in values:
-            both = {g: poly for g, poly in value.terms.items() if sum(kind(v) == FREE for v in graphs.degrees(g)) == 2}
-            outcomes.append(value.like(both, value.error).scaled(root))
-        return Moments([lowering] * 3, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)
+        outcomes = [_holding(value, {0, 1}).scaled(root) for value in values]
+        for position, (first, second) in enumerate(pairwise(values)):
+            contrast = _holding(first, {position}).plus(_holding(second, {position}).scaled(Poly.number(-1)))
+            outcomes.append(contrast.scaled(n))
+        return Moments([lowering] * 5, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)
+
+
+def _holding(value: Chaos, positions: set[int]) -> Chaos:
+    """The part of the Hoeffding decomposition that depends on exactly these of the two points."""
+    free = {graph: {v % 10 for v in graphs.degrees(graph) if kind(v) == FREE} for graph in value.terms}
+    return value.like({graph: poly for graph, poly in value.terms.items() if free[graph] == positions}, value.error)

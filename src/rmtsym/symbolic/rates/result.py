@@ -38,10 +38,9 @@ class Rates(Formulas):
         self.problem = problem
         self._studies: dict[int, Study | None] = {1: Study(problem, 1)}
         found: dict[int, Onset] = {}
-        for self.study in self._deeper(1):
-            found |= {
-                axis: onset(self.study, axis) for axis in range(3) if axis not in found or found[axis].is_truncated
-            }
+        for study in self._deeper(1):
+            self.study = study
+            found |= {axis: onset(study, axis) for axis in range(3) if axis not in found or found[axis].is_truncated}
             if not any(each.is_truncated for each in found.values()):
                 break
         self._onsets = list(found.values())

@@ -151,7 +151,7 @@ class Series:
             kept = {factor for factor in set.union(*factors) if not self._vanishes((factor,))}
         else:
             kept = set.intersection(*factors)
-        steps = []
+        steps: list[tuple[Members, Members]] = []
         for level in (NEGLIGIBLE, GAP, LEADING, SETTLE):
             if (level != SETTLE or not steps) and (step := self._split(group, level, kept, not vanishing)):
                 # A level that cancels the group outright spares the series in the differences that others leave.

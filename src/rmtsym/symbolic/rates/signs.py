@@ -61,7 +61,7 @@ def sign_of(space: Space, constant: Poly) -> Sign | None:
 def _sign_of(space: Space, expr: sp.Expr) -> Sign | None:
     masks = {node: _mask(space, node) for node in sorted(_opaque(expr), key=str)}
     back = {mask: node for node, mask in masks.items()}
-    unit, odd, provisos = 1, set(), set()
+    unit, odd, provisos = 1, set[sp.Expr](), set[sp.Expr]()
     for factor in sp.Mul.make_args(sp.factor(expr.xreplace(masks))):
         base, power = factor.as_base_exp() if factor.is_Pow else (factor, sp.S.One)
         known = _known_sign(space, base)

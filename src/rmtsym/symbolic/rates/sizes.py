@@ -67,8 +67,8 @@ def collected(space: "Space", poly: Poly) -> Poly:
         sizes, rest = separate(space, monomial)
         parts.setdefault(rest, Poly())[sizes] = value
     result = Poly()
-    for rest, sizes in parts.items():
-        result.add(sizes if len(sizes) == 1 else packed(space, _coefficient(sizes)), 1, rest)
+    for rest, part in parts.items():
+        result.add(part if len(part) == 1 else packed(space, _coefficient(part)), 1, rest)
     return result
 
 

@@ -59,13 +59,13 @@ class Space:
         self.gap = self.letter(sp.Symbol("dC"), gap=True)
         self.gap.node = classes.dC
         self.centre: Word = () if classes.C.is_Identity else ((self.letter(classes.C), 1),)
-        self.covariances = [self.centre, self.centre]
+        self.covariances: list[Word] = [self.centre, self.centre]
         if classes.differ:
             for i, node in enumerate(COVARIANCES[classes.covariances]):
                 letter = self.letter(node, base=self.centre, scale=Poly.number(1), tilt=Poly.number(HALF - i))
                 self.covariances[i] = ((letter, 1),)
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+    def once(self, key: Any, make: Callable[[], Made]) -> Made:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]

@@ -1,6 +1,6 @@
 """The least exponent at which one quantity alone gives signal the order of noise. Exact, piece by linear piece."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -28,15 +28,12 @@ class Ratio(NamedTuple):
 
     @property
     def low(self) -> mpq:
-        return ZERO if vanishes(self.signal.low) else -ZERO if vanishes(self.noise.high) else self._less(0, 1)
+        return _quotient(self.signal.low, self.noise.high)
 
     @property
     def high(self) -> mpq:
-        high = ZERO if vanishes(self.signal.high) else -ZERO if vanishes(self.noise.low) else self._less(1, 0)
+        high = _quotient(self.signal.high, self.noise.low)
         return max(min(high, self.ceiling), ZERO) if self.ceiling < 0 else high
-
-    def _less(self, signal: int, noise: int) -> mpq:
-        return min(max(self.signal[signal] - self.noise[noise], ZERO), -ZERO)
 
     @property
     def is_truncated(self) -> bool:
@@ -92,8 +89,8 @@ def _pieces(study: Study, axis: int, end: mpq) -> Iterator[tuple[mpq, mpq, tuple
     while x < end:
         points = [Point.on_axis(axis, x + k * _STEP) for k in (1, 2)]
         first, second = (Ratio.at(study, point) for point in points)
-        values: Callable[[Ratio], list[mpq]] = lambda r: [*r.signal[:2], *r.noise[:2]]  # noqa: E731
-        active = {pair for pair in zip(values(first), values(second), strict=True) if abs(pair[0]) < 10**4}
+        bounds = ([*ratio.signal[:2], *ratio.noise[:2]] for ratio in (first, second))
+        active = {pair for pair in zip(*bounds, strict=True) if abs(pair[0]) < 10**4}
         lines = {(line(points[0]), line(points[1])) for line in study.lines(points[0])}
         roots = (_root(x, a[0] - b[0], a[1] - b[1]) for a in active for b in lines)
         stop = min(node for node in (*nodes, *roots) if node is not None and node > x)
@@ -112,3 +109,7 @@ def _first_zero(x: mpq, stop: mpq, first: mpq, second: mpq) -> mpq | None:
         return x
     root = _root(x, first, second)
     return root if root is not None and x < root <= stop else None
+
+
+def _quotient(signal: mpq, noise: mpq) -> mpq:
+    return ZERO if vanishes(signal) else -ZERO if vanishes(noise) else min(max(signal - noise, ZERO), -ZERO)

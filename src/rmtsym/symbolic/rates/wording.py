@@ -8,6 +8,7 @@ import sympy as sp
 from ...core.abbreviations import Abbreviation
 from ...core.bounds import OfOrder
 from ...core.latex import latex
+from ...core.samples import Scatter
 from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
 from .formulas import Leading, order_formula, written_out
@@ -73,6 +74,8 @@ def steps(rates: "Rates") -> Iterator[Step]:
     sizes = sorted({study.space.express(size) for size in study.algebra.sizes.values()}, key=str)
     growth = "".join(rf", ${latex(n)} \asymp {latex_power(n.growth)}$" for n in sizes)
     growth += ", $C_1 + C_2 = 2I$" * (problem.classes.covariances == "isotropic")
+    if problem.whole.has(Scatter):
+        growth += r", and $W_{x_a}$ is the centred sum of outer products of the points of class $a$"
     setting = (
         rf"The covariances have spectra bounded above and below, $\mu_1 = -\mu_2 = \mu/2${growth}. The statistic is"
     )
@@ -183,8 +186,8 @@ def _expansion_steps(rates: "Rates") -> Iterator[Step]:
     if not study.is_exact:
         error = max(study.remainder(x.error, rates.leading.points[-1].mu) for x in study.moments.outcomes)
         text = (
-            f"Each smooth function is expanded to degree {study.degree} about the mean of its argument. Near the minimal "
-            f"rates that leaves a remainder of order at most ${latex_power(to_sympy(error))}$."
+            f"Each smooth function is expanded to degree {study.degree} about the mean of its argument. Near the "
+            f"minimal rates that leaves a remainder of order at most ${latex_power(to_sympy(error))}$."
         )
         tau = [equation(sp.Symbol("tau"), getattr(rates.tau, "definition", rates.tau))] if rates.tau is not None else []
         yield Step("derived", Prose(text + " The kernel's argument concentrates at" * len(tau)), tau)
@@ -213,7 +216,7 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
     rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" if rates.law.needs_rank else ""
     text = (
         f"The leading graphs are connected, so the score is asymptotically Gaussian{rank}. The threshold to subtract "
-        "is the bias, to within less than the noise. With $Q$ the normal tail, the errors without subtracting it tend to"
+        "is the bias, to within less than the noise. With $Q$ the normal tail, the errors at threshold 0 tend to"
     )
     yield Step("derived", Prose(text), errors)
 
