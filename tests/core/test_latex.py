@@ -1,9 +1,11 @@
 """Whatever a user is handed has a LaTeX form, and that form cannot be misread."""
 
 import numpy as np
+import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.core.text import to_plain
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 W = rs.wishart("W", n, sp.Identity(p))
@@ -28,3 +30,17 @@ def test_results_keep_their_form_inside_a_list():
 def test_steps_are_set_row_by_row():
     source = rs.latex(rs.equivalent(rs.tr(W.inv())).steps)
     assert source.startswith(r"\begin{aligned}&\text{[assumed]") and r"\simeq" in source
+
+
+@pytest.mark.parametrize(
+    ("source", "plain"),
+    [
+        (r"\frac{1}{\sqrt[4]{p}}", "(1/(p^(1/4)))"),
+        (r"p^{-1/4}", "p^(-1/4)"),
+        (r"\frac{a + b}{2} c", "((a + b)/2) c"),
+        (r"\left\|\mu\right\|^2", "‖μ‖^2"),
+        (r"\sqrt p", "√p"),
+    ],
+)
+def test_mathematics_keeps_its_meaning_in_a_terminal(source, plain):
+    assert to_plain(rs.Prose(f"${source}$")) == plain

@@ -21,9 +21,7 @@ def to_latex(text: str) -> str:
 
 def to_plain(text: str) -> str:
     """`text` for a terminal, with its mathematics in Unicode."""
-    from pylatexenc.latex2text import LatexNodes2Text
-
-    return "".join(LatexNodes2Text().latex_to_text(f"${part}$") if maths else part for maths, part in _parts(text))
+    return "".join(_plain_maths(part) if maths else part for maths, part in _parts(text))
 
 
 def to_markdown(text: str) -> str:
@@ -37,6 +35,37 @@ def _parts(text: str) -> list[tuple[bool, str]]:
     if not isinstance(text, Prose):
         return [(False, text)]
     return [(bool(i % 2), part if i % 2 else part.replace(r"\$", "$")) for i, part in enumerate(_MATHS.split(text))]
+
+
+def _plain_maths(source: str) -> str:
+    # The library drops braces, and so would print p^{1/4} as p^1/4.
+    source = re.sub(r"([_^])\{((?:[^{}]|\{[^{}]*\}){2,})\}", r"\1(\2)", source)
+    source = re.sub(r"\\[dt]frac", r"\\frac", source)
+    return str(_decoder().latex_to_text(f"${source}$"))
+
+
+@cache
+def _decoder() -> Any:
+    """The library's converter, taught the macros whose meaning it would lose."""
+    from pylatexenc.latex2text import LatexNodes2Text, MacroTextSpec, get_default_latex_context_db
+
+    def operands(node: Any, converter: Any) -> list[str]:
+        parts = [converter.nodelist_to_text(getattr(arg, "nodelist", [arg])).strip() for arg in node.nodeargd.argnlist]
+        return [part if len(part) < 2 or part.isdigit() else f"({part})" for part in parts]
+
+    def root(node: Any, l2tobj: Any) -> str:
+        index, radicand = operands(node, l2tobj)
+        return f"{radicand}^(1/{index})" if index else f"√{radicand}"
+
+    signs = {"|": "‖", "Vert": "‖", "lVert": "‖", "rVert": "‖", "lvert": "|", "rvert": "|", "top": "T", "det": "det"}
+    macros = [MacroTextSpec(name, sign) for name, sign in signs.items()]
+    macros += [
+        MacroTextSpec("sqrt", root),
+        MacroTextSpec("frac", lambda n, l2tobj: "({}/{})".format(*operands(n, l2tobj))),
+    ]
+    context = get_default_latex_context_db()
+    context.add_context_category("rmtsym", macros=macros, prepend=True)
+    return LatexNodes2Text(context)
 
 
 def _escape(text: str) -> str:
