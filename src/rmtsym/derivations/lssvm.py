@@ -25,7 +25,7 @@ n, gamma = sp.Symbol("n", positive=True, integer=True), sp.Symbol("gamma", posit
 K, k, y, one = rs.symmetric("K", n), rs.vector("k", n), rs.vector("y", n), rs.ones(n)
 P = rs.covariance("P", n)
 centred, deviation = P * K * P, P * (k - K * one / n)
-following = -((gamma / n) ** 2) * rs.dot(y, centred * deviation)
+following = -((gamma / n) ** 2) * rs.dot(y, centred * (k - K * one / n))
 PROJECTOR = {P: sp.Identity(n) - one * one.T / n}
 next_term = d.identity(
     "next-term",
@@ -154,12 +154,14 @@ def simulated(case: str, *quantities: str) -> list[Any]:
 
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
-d.show(first.rates)
+setting_step, *other_steps = first.rates.steps
+d.assume(rs.Prose(setting_step.text + " $T$."))
+d.show(other_steps)
 usual = simulated("regime-1", "signal", "variance", "error")
 rates1 = d.check_rates(
     first.rates,
     name="regime-1",
-    method="LS-SVM, f'(τ) ≠ 0",
+    method=rs.Prose(r"LS-SVM, $f'(\tau) \neq 0$"),
     printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
     note="Printed with AND between the first two; either suffices.",
     rests_on=usual,
@@ -200,7 +202,8 @@ d.erratum(
 )
 
 d.heading(rs.Prose(r"Regime 2: $f'(\tau) = 0$"))
-d.show(second.rates)
+d.text("The setting and the statistic are those of regime 1.")
+d.show(second.rates.steps[1:])
 laws: Any = second.rates.at(trace_dC=0, trace_dC2=HALF).given_norm
 law = laws[0]
 shift, variance, z = sp.Function("h_1")(second.rates.z), sp.Function("W_1")(second.rates.z), second.rates.z
@@ -222,7 +225,7 @@ flat = simulated("regime-2", "signal", "error")
 rates2 = d.check_rates(
     second.rates,
     name="regime-2",
-    method="LS-SVM, f'(τ) = 0",
+    method=rs.Prose(r"LS-SVM, $f'(\tau) = 0$"),
     printed={"trace_dC2": HALF},
     points=[{"trace_dC": QUARTER, "trace_dC2": HALF}],
     rests_on=flat,
@@ -253,7 +256,7 @@ tuned = simulated("regime-3", "variance", "error")
 rates3 = d.check_rates(
     third.rates,
     name="regime-3",
-    method="LS-SVM, f'(τ) ~ 1/√p",
+    method=rs.Prose(r"LS-SVM, $f'(\tau) \asymp p^{-1/2}$"),
     printed={"norm_mu": 0, "trace_dC2": HALF},
     rests_on=tuned + flat,
     show=False,
@@ -315,7 +318,7 @@ def draw(figure: Any, rng: np.random.Generator) -> None:
 
 
 d.covers("Equation (5)", algorithm, next_term, *usual, note="Erratum 2.")
-d.covers("LS-SVM rates for f'(τ) ≠ 0", *rates1.minimal.values(), note="Errata 1, 3, 4 and 6.")
-d.covers("LS-SVM rate for f'(τ) = 0", rates2.minimal["trace_dC2"], *flat, note="Erratum 5.")
-d.covers("LS-SVM rates for f'(τ) of order 1/√p", *rates3.minimal.values(), *tuned, note="Erratum 14.")
+d.covers(rs.Prose(r"LS-SVM rates for $f'(\tau) \neq 0$"), *rates1.minimal.values(), note="Errata 1, 3, 4 and 6.")
+d.covers(rs.Prose(r"LS-SVM rate for $f'(\tau) = 0$"), rates2.minimal["trace_dC2"], *flat, note="Erratum 5.")
+d.covers(rs.Prose(r"LS-SVM rates for $f'(\tau) \asymp p^{-1/2}$"), *rates3.minimal.values(), *tuned, note="Erratum 14.")
 d.covers("Remark 2", best, flat[-1], rates2.minimal["trace_dC2"], note="Its kernel has a minimum at τ.")

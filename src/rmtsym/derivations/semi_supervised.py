@@ -98,9 +98,9 @@ usual = [claim("regime-1", what) for what in ("signal", "variance", "error")]
 rates1 = d.check_rates(
     first.rates,
     name="regime-1",
-    method="Semi-supervised, f'(τ) ≠ 0",
+    method=rs.Prose(r"Semi-supervised, $f'(\tau) \neq 0$"),
     printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
-    note="The trace needs f f'' ≠ f'².",
+    note=rs.Prose(r"The trace needs $f f'' \neq f'^2$."),
     rests_on=usual,
     show=False,
 )
@@ -141,7 +141,7 @@ chance = claim(
 rates_gauss = d.check_rates(
     blind,
     name="gauss",
-    method="Semi-supervised, exp(-t/2)",
+    method=rs.Prose(r"Semi-supervised, $\exp(-t/2)$"),
     printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
     errata={"trace_dC": ("8a", rs.Prose(r"The rates are not those of LS-SVM for $\exp(-t/2)$: it loses the trace."))},
     rests_on=[*usual, chance],
@@ -178,8 +178,8 @@ same = d.identity(
     lambda: like_lssvm(second) and like_lssvm(third),
 )
 flat = [claim("regime-2", "error")]
-d.rate_row("Semi-supervised, f'(τ) = 0", second.rates, {"trace_dC2": HALF})
-d.rate_row("Semi-supervised, f'(τ) ~ 1/√p", third.rates, {"norm_mu": 0, "trace_dC2": HALF})
+d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) = 0$"), second.rates, {"trace_dC2": HALF})
+d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) \asymp p^{-1/2}$"), third.rates, {"norm_mu": 0, "trace_dC2": HALF})
 
 d.covers("The semi-supervised scores", statistic, *usual, unlabelled, note="Erratum 7.")
 d.covers(

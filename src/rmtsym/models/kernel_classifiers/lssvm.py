@@ -128,7 +128,7 @@ class LeastSquaresSVM(KernelClassifier):
         )
         # The signal is u + v r and the variance A + B r + C r^2, so the condition for a maximum is linear in r.
         (u, v), (A, B, C) = (_taylor(x, ratio, degree) for x, degree in ((signal, 1), (variance, 2)))
-        return (2 * v * A - u * B) / (2 * u * C - v * B)
+        return sp.factor(2 * v * A - u * B) / (2 * u * C - v * B)
 
     def best_slope(self, classes: Any, curvature: float = 1) -> float:
         """The best f'(tau) for these `classes`, an ``rs.Mixture``, given f''(tau)."""

@@ -203,7 +203,7 @@ class Word(sp.Symbol):
     """A name that is set as text."""
 
     def _latex(self, printer: object) -> str:
-        return rf"\operatorname{{{self.name}}}"
+        return rf"\,\text{{{self.name}}}"
 
 
 def word(name: str) -> sp.Symbol:

@@ -99,9 +99,21 @@ def steps(rates: "Rates") -> Iterator[Step]:
     for name in _quantities(rates):
         yield _rate_step(rates, name)
     if rates.warning:
-        yield Step("derived", rates.warning)
+        yield Step("derived", _typeset(rates.warning))
     yield from _error_steps(rates)
-    yield from (Step("derived", note) for note in _notes(rates, law=False))
+    yield from (Step("derived", _typeset(note)) for note in _notes(rates, law=False))
+
+
+def _typeset(text: str) -> Prose:
+    """A line for the terminal, with the three quantities and the classes' symbols set as mathematics."""
+    text = text.replace("$", r"\$")
+    maths = {NAMES[name]: LATEX_NAMES[name] for name in QUANTITIES} | {
+        "n1 = n2": "n_1 = n_2",
+        "mu1 = -mu2": r"\mu_1 = -\mu_2",
+    }
+    for plain_text, source in maths.items():
+        text = text.replace(plain_text, f"${source}$")
+    return Prose(text)
 
 
 def _quantities(rates: "Rates") -> tuple[str, ...]:
@@ -131,7 +143,7 @@ def _rate_line(rates: "Rates", name: str) -> str:
 def _rate_step(rates: "Rates", name: str) -> Step:
     rate, symbol = rates.minimal[name], LATEX_NAMES[name]
     if isinstance(rate, Undecided):
-        return Step("derived", f"The rate for {NAMES[name]} alone is {rate.explain()}.")
+        return Step("derived", _typeset(f"The rate for {NAMES[name]} alone is {rate.explain()}."))
     if rate is None:
         return Step("derived", Prose(f"${symbol}$ alone never brings the signal up to the noise."))
     text = rf"The minimal rate for ${symbol}$ alone is ${latex_power(rate)}$"
@@ -151,7 +163,7 @@ def _equations(leading: Leading, rates: "Rates") -> list[Any]:
 def _definitions(formulas: list[Any], brief: bool = False) -> list[sp.Basic]:
     """The abbreviations in some formulas, apart from those that every result shares."""
     names = {node for formula in formulas for node in formula.atoms(Abbreviation)}
-    shared = {"mu", "dC", "C"} if brief else {"mu", "dC"}
+    shared = {"mu", "dC", "C" if brief else "tau"}
     return [equation(node, node.definition) for node in sorted(names, key=str) if str(node) not in shared]
 
 
@@ -204,7 +216,7 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
     if not isinstance(rates.problem, Classification) or not rates.critical:
         return
     if not rates.gaussian:
-        yield Step("derived", _law_note(rates))
+        yield Step("derived", _typeset(_law_note(rates)))
         return
     wishart = " and for smooth statistics of Wishart matrices" if rates.study.lowering.inverts else ""
     yield Step("assumed", f"The central limit theorem holds for a Wiener chaos whose graphs are connected{wishart}.")
