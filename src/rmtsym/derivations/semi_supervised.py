@@ -82,7 +82,7 @@ def propagated(rng: np.random.Generator, p: int, case: str) -> dict[str, Any]:
     }
 
 
-def claim(case: str, what: str, statement: str = "", sizes: Any = (24, 48, 96, 192)) -> Any:
+def claim(case: str, what: str, statement: str = "", sizes: Any = (32, 64, 128, 256)) -> Any:
     statement = statement or f"The {what} of the algorithm's $G$ tends to its formula."
     return d.limit(
         f"{case}.{what}", rs.Prose(statement), lambda p: predicted(case, p)[what], propagated,
