@@ -12,7 +12,7 @@ from .chaos import Chaos
 from .noise import AMPLITUDE, STAND_IN, VARIANCE
 from .region import Point, rational
 from .ring import Monomial, Poly
-from .series import TIE, Series
+from .series import REMAINDER, TIE, Series
 from .sizes import collected
 from .space import Space
 from .study import Study
@@ -93,12 +93,15 @@ class Leading:
 
     @cached_property
     def variances(self) -> tuple[sp.Expr, ...]:
-        """Where a matrix stands in as fixed, the variance that it adds is known only by its order."""
+        """What a matrix that stands in as fixed adds, or what the remainder hides, is known only by its order."""
         found = []
         for outcome in range(len(self.study.parts)):
             known = self.variance_of(self.amplitude(outcome)) + self._sum(self.loud(outcome, VARIANCE))
-            unknown = (order_formula(self.space, term.order) ** 2 for term in self.loud(outcome, STAND_IN))
-            found.append(written_out(self.space, known) + sum(map(OfOrder, set(unknown))))
+            unknown = {order_formula(self.space, term.order) ** 2 for term in self.loud(outcome, STAND_IN)}
+            hidden = [x.high for x in (self.study.spread(outcome, at) for at in self.points) if x.doubt == REMAINDER]
+            if hidden and not known:
+                unknown.add(self.space.p.node ** rational(2 * max(hidden)))
+            found.append(written_out(self.space, known) + sum(map(OfOrder, unknown)))
         return tuple(found)
 
 
