@@ -8,6 +8,7 @@ import numpy as np
 
 from .claims import Exact, Point
 from .equivalent_claims import Checked, Values, _Plan, _Witness
+from .setting import describe_values, state_laws
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -76,15 +77,15 @@ def check_spectrum(
         plan.claim(f"{name}.stieltjes", "The Stieltjes transform at 4 points", transform, traces, tolerance, 1.0),
     )
     if show:
+        state_laws(self, [result.matrix])
         self.show(result.steps)
-        _present(
-            self, name, lambda: law(*sorted(plan.first.items())), lambda rng: witness(rng, **plan.first), plan.first
-        )
+        point = {str(key): value for key, value in {**plan.first, **witness.values(plan.first)}.items()}
+        _present(self, name, lambda: law(*sorted(plan.first.items())), lambda rng: witness(rng, **plan.first), point)
     return Checked(result, claims)
 
 
 def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, point: Point) -> None:
-    place = ", ".join(f"{key} = {value}" for key, value in point.items()) or "the given parameters"
+    place = describe_values(point) or "the given parameters"
 
     @derivation.table(f"The support of the limiting spectrum at {place}.", ["part", "from", "to", "mass"])
     def rows() -> Iterator[list[Any]]:

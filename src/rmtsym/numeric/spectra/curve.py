@@ -19,7 +19,24 @@ from ..dyson.problem import Problem
 from .arrays import lifted
 
 _STEPS = 7
+_MOST_UNKNOWNS = 24
 _BLOCK = 100_000  # matrix entries that are worked on at once
+
+
+@dataclass
+class Allowance:
+    """The work that is left. It is counted and not timed, so that every machine refuses the same inputs."""
+
+    left: float = np.inf
+
+    def spend(self, unknowns: int, points: int, precise: bool) -> None:
+        """One evaluation of the equations. Doubles are worked on as arrays, and other numbers one at a time."""
+        self.left -= (400 + unknowns**3) * (1 + points / (1 if precise else 100))
+        if self.left < 0:
+            raise NotComputable(
+                f"the search for the edges passed its bound on work: these {unknowns} equations cancel too badly near "
+                "a singular point. stieltjes still works off the real axis"
+            )
 
 
 @dataclass
@@ -83,6 +100,12 @@ class Curve:
         kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
             raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
+        if len(core.equations) > _MOST_UNKNOWNS:
+            raise NotComputable(
+                f"the Dyson equation has {len(core.equations)} unknowns, and a spectrum is solved for at most "
+                f"{_MOST_UNKNOWNS}"
+            )
+        self.allowance: Allowance = rough.allowance if rough else Allowance()
         self._kept, self._core, self._twin = kept, core, core.twin
         self._known: dict[sp.Symbol, Any] = dict.fromkeys(core.twin.shifts.values(), 0)
         rights = list(core.twin.equations.values())
@@ -204,6 +227,7 @@ class Curve:
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
     def _table(self, point: Callable[[Any, Any], Point], exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
+        self.allowance.spend(self.size, len(z), x.dtype == object)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
         tables = [point(*block).table(exprs, len(block[1])) for block in blocks]

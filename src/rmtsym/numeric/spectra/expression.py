@@ -17,11 +17,13 @@ from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.values import Blocks, resolve
+from ...symbolic import one_matrix
 from ...symbolic.inverse_form import InverseForm, inverse_form
-from ..dyson.equivalent import equivalent
+from ..dyson.equivalent import Equivalent, equivalent
 from .eigenvalues import spectral_measure
 from .inverse_map import InverseMapSolver
 from .maps import CompoundPoisson, Semicircular
+from .push_forward import PushForward
 from .spectrum import Solver, Spectrum
 
 
@@ -31,7 +33,11 @@ class Resolvent:
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         taken = {getattr(node, "name", None) for node in nodes(matrix)}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0", "z_1") if name not in taken))
-        self.limit = equivalent(tr((matrix - self.z * sp.Identity(matrix.rows)).inv()) / matrix.rows)
+        self.function = one_matrix.as_function(matrix, _has_real_spectrum)
+
+    @cached_property
+    def limit(self) -> Equivalent:
+        return equivalent(tr((self.matrix - self.z * sp.Identity(self.matrix.rows)).inv()) / self.matrix.rows)
 
     @cached_property
     def form(self) -> InverseForm | None:
@@ -81,7 +87,7 @@ class MatrixSpectrum(Spectrum):
 
     def at(self, values: Mapping[Any, Any]) -> "MatrixSpectrum":
         """The same law with these values added."""
-        return MatrixSpectrum(self._resolvent, {**(self._values or {}), **values})
+        return type(self)(self._resolvent, {**(self._values or {}), **values})
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> "MatrixSpectrum":
         if digits is not None:
@@ -114,15 +120,60 @@ class MatrixSpectrum(Spectrum):
     def steps(self) -> Steps:
         return Steps(self._steps()) if self._values is None else super().steps
 
+    def _rows(self) -> list[sp.Equality]:
+        return [equation(sp.Symbol("m"), self.value), *self.equations, *self.definitions]
+
+    def _text(self) -> str:
+        return repr(self._resolvent.limit)
+
     def latex(self) -> str:
-        rows = [equation(sp.Symbol("m"), self.value), *self.equations, *self.definitions]
-        lines = [f"{latex(row.lhs)} &= {latex(row.rhs)}" for row in rows]
+        lines = [f"{latex(row.lhs)} &= {latex(row.rhs)}" for row in self._rows()]
         lines += [] if self._values is None else [super().latex().replace("=", "&=", 1)]
         return r"\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}"
 
     def __repr__(self) -> str:
-        equations = repr(self._resolvent.limit)
-        return equations if self._values is None else f"{super().__repr__()}\n{equations}"
+        return self._text() if self._values is None else f"{super().__repr__()}\n{self._text()}"
+
+
+class FunctionSpectrum(MatrixSpectrum):
+    """The limiting spectrum of a rational function of one matrix, which is the image of that matrix's."""
+
+    def __init__(self, resolvent: Resolvent, values: Mapping[Any, Any] | None) -> None:
+        assert resolvent.function
+        self._base, self._formula = _derived(resolvent.function.base), resolvent.function.formula
+        super().__init__(resolvent, values)
+        self._steps = lambda: [*self._base.steps(), self._step()]
+
+    @cached_property
+    def _solver(self) -> Solver:  # type: ignore[override]
+        given = resolve(self.matrix, self._values or {})
+        symbols = sp.ordered(self._formula.free_symbols - {one_matrix.x})
+        formula = self._formula.xreplace({symbol: exact(given[symbol], str(symbol)) for symbol in symbols})
+        if formula.has(sp.I, sp.zoo, sp.nan):
+            raise NotComputable(f"the eigenvalues are not real and finite: they are {formula} for x in a real spectrum")
+        used = set(nodes(self._base.matrix))
+        base = MatrixSpectrum(self._base, {key: value for key, value in given.items() if key in used})
+        return PushForward(base._solver, formula, one_matrix.x)
+
+    def _step(self) -> Step:
+        text = Prose(
+            r"That law is of $A$, and the matrix is $f(A)$. Its density at $y$ is the sum of $\rho(x)/|f'(x)|$ "
+            r"over the real solutions of $f(x) = y$, where $\rho$ is the density for $A$."
+        )
+        return Step("derived", text, self._names())
+
+    def _names(self) -> list[sp.Equality]:
+        x = sp.Symbol("x")
+        formula = self._formula.xreplace({one_matrix.x: x})
+        return [equation(sp.Symbol("A"), self._base.matrix), equation(sp.Function("f")(x), formula)]
+
+    def _rows(self) -> list[sp.Equality]:
+        limit = self._base.limit
+        return [*self._names(), equation(sp.Symbol("m_A"), limit.value), *limit.equations, *limit.definitions]
+
+    def _text(self) -> str:
+        names = " and ".join(f"{row.lhs} = {row.rhs}" for row in self._names())
+        return f"The law of f(A), with {names}. For A:\n{self._base.limit!r}"
 
 
 def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixSpectrum:
@@ -133,7 +184,10 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
     expr = check(matrix)
     if not expr.is_Matrix or expr.rows != expr.cols:
         raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
-    return MatrixSpectrum(_derived(expr), values)
+    resolvent = _derived(expr)
+    # What has no equivalent is refused at once.
+    _derived(resolvent.function.base if resolvent.function else expr).limit  # noqa: B018
+    return (FunctionSpectrum if resolvent.function else MatrixSpectrum)(resolvent, values)
 
 
 _derived = lru_cache(maxsize=64)(Resolvent)

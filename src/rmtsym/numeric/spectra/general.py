@@ -19,6 +19,9 @@ from .singular import Folds, folds, precise_poles
 from .survey import Survey
 from .tracking import Tracker
 
+# About five times what the hardest common law takes, that of a MANOVA matrix with hard edges.
+_SURVEY_WORK = 4e7
+
 
 class GeneralSolver:
     """`limit` is the equivalent of the Stieltjes transform at `z`. Multiprecision refines what doubles have found."""
@@ -31,8 +34,13 @@ class GeneralSolver:
 
     @cached_property
     def _survey(self) -> Survey:
-        with DOUBLES.active():
-            return Survey(self._tracker, self._certificate)
+        allowance = self._tracker.curve.allowance
+        allowance.left = _SURVEY_WORK
+        try:
+            with DOUBLES.active():
+                return Survey(self._tracker, self._certificate)
+        finally:
+            allowance.left = np.inf
 
     def edges(self, effort: Effort) -> Any:
         edges = self._survey.edges

@@ -44,7 +44,9 @@ def places(law: "Spectrum", masses: np.ndarray) -> np.ndarray:
     def excess(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points, speeds = place(y)
         errors = below(points) - masses
-        return np.where((abs(errors) < _ROUNDING) | first | last, 0, errors), law.density(points) * speeds
+        # An infinite density would stop Newton's method where it stands.
+        slopes = np.nan_to_num(law.density(points) * speeds, posinf=0)
+        return np.where((abs(errors) < _ROUNDING) | first | last, 0, errors), slopes
 
     tops = below(support[:, 1])
     index = np.searchsorted(tops[:-1], masses - _ROUNDING)

@@ -21,6 +21,16 @@ from .tidy import SHORT, size, tidy
 
 # A linear unknown whose formula has at most this many leaves gets no name.
 WRITTEN_OUT = 30
+# The formulas of an elimination grow exponentially with the number of blocks and unknowns.
+_LARGEST_SYSTEM = 40
+
+
+def _check_size(count: int, what: str) -> None:
+    if count > _LARGEST_SYSTEM:
+        raise NotComputable(
+            f"too many random matrices occur under one inverse: its Dyson equation has {count} {what}, and at most "
+            f"{_LARGEST_SYSTEM} are taken"
+        )
 
 
 class Stage(NamedTuple):
@@ -60,7 +70,9 @@ class System(Symbols):
     def core(self, pencil: Pencil) -> Core:
         identity = pencil.identity()
         if identity not in self._cores:
+            _check_size(len(pencil.sizes), "blocks")
             core = self._cores[identity] = Core(self.algebra, pencil)
+            _check_size(len(core.unknowns), "unknowns")
             # The traces of the inverses themselves are the unknowns that people keep.
             order = sorted(core.unknowns, key=lambda unknown: unknown.pair.gap[0] in pencil.inverses)
             ridgeless = any(() not in pencil.fixed.get((node, node), {}) for node in pencil.inverses)
