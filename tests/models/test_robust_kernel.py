@@ -279,7 +279,7 @@ def test_direct_weights():
 )
 def test_the_density_agrees_with_the_real_branch(weight, texture):
     model = K(weight, texture, "1/4")
-    assert float(model.support()[-1][1]) == pytest.approx(float(model.edge()), rel=1e-10)
+    assert str(model.support()[-1][1]) == str(model.edge())
     assert model.stieltjes(float(model.spike(5))) == pytest.approx(float(model.at_spike(model.theory.m, 5)), rel=1e-10)
 
 

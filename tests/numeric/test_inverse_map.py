@@ -100,7 +100,7 @@ def test_a_thin_tail_keeps_its_relative_accuracy():
 
 def test_an_edge_that_lies_at_the_pole_to_working_precision():
     model = rs.RobustKernel("3/(2+t)", "pareto(2)", "1/4")
-    assert model.support()[-1][1] == pytest.approx(5.81418712292354326, rel=1e-14, abs=0)
+    assert model.spectrum().support()[-1][1] == pytest.approx(5.81418712292354326, rel=1e-14, abs=0)
 
 
 def test_digits_of_a_continuous_law():

@@ -194,7 +194,7 @@ class RobustKernel:
     def support(self, digits: int | None = None, certify: bool = False) -> Any:
         if certify:
             return self._certifier.support(self._spectrum.edge_roots, self._digits(digits))
-        return self._spectrum.support(digits)
+        return self._spectrum.support(self._digits(digits))
 
     def remarks(self, strength: object = None) -> list[str]:
         """What a reader needs to know about the boundary cases that this model falls into."""
