@@ -46,6 +46,7 @@ def row(p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.nda
 def rows() -> Iterator[Row]:
     yield row(500, 0, "statsmodels", tyler, "3x")
     yield row(32, 0, "statsmodels", tyler)
+    yield row(500, 0.1, "pyriemann", student, "30x")
     yield row(500, 1, "pyriemann", student, "30x")
     yield row(500, 2.5, "pyriemann", student, "30x")
     yield row(32, 1, "pyriemann", student)
