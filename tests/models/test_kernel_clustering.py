@@ -48,6 +48,20 @@ def test_thresholds():
     assert sphere.threshold("mean_gap2") == float("inf")
 
 
+def test_a_threshold_beyond_the_formulas_is_refused():
+    with pytest.raises(rs.NotComputable, match="threshold is beyond"):
+        rs.KernelClustering("exp(-t/2)", 1024, SIZES).threshold("square")
+
+
+def test_a_square_of_order_p():
+    p, kernel = 800, (1, -0.5, 1.5)
+    model = rs.KernelClustering(kernel, p, (400, 400), square=3.6 * p)
+    classes, f = rs.Mixture.near_identity(p, (400, 400), delta=3.6**0.5), rs.quadratic_kernel(2, *kernel)
+    draws = (np.vstack(classes.training(np.random.default_rng(seed))) for seed in range(6))
+    found = np.mean([rs.kernel_eigenpairs(points, f, 2)[0] for points in draws], axis=0) - f(0) + f(2)
+    assert found == pytest.approx([model.norm_spike(), model.spike()], rel=0.05)
+
+
 def test_the_norms_have_a_spike_of_their_own():
     # With A = 1 and n = p, the rank-one term has the size l = 2 f'', and its spike is at l + l/(l - 1).
     assert rs.KernelClustering((1, -0.5, 2), 1024, SIZES, 6).norm_spike() == pytest.approx(4 + 4 / 3 - 1)
@@ -58,6 +72,9 @@ def test_the_norms_have_a_spike_of_their_own():
     ("kernel", "options", "cause"),
     [
         ((1, 0, 1), {"square": 400}, "equal_norms"),
+        ((1, 0, 1), {"square": 600, "equal_norms": True}, "beyond tr dC.2 = 512"),
+        ("exp(-t)", {"square": 5000}, "no two covariances"),
+        ("exp(-t)", {"trace": 512}, "do not gather"),
         ("t", {"mean_gap2": 4}, "positive"),
         ((1, -1), {}, "three numbers"),
         ("exp(-t)", {"trace": 64, "square": 1}, "at least"),

@@ -1,7 +1,8 @@
 """Kernel spectral clustering: its rates, the threshold beyond them, and the alignment of its eigenvector."""
 
-from functools import cache
-from typing import Any
+import math
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -15,7 +16,9 @@ d = rs.Derivation(
     section="3.2.5",
 )
 HALF = sp.S.Half
-SIZES = (32, 64, 128, 192)
+SIZES, WIDE = (48, 96, 192, 384), (256, 448, 832, 1536)
+# An alignment of 0 has no relative error, and is held to 0.02.
+VANISHES: dict[str, Any] = {"scale": 1, "tolerance": 0.02}
 
 
 def rates(orders: dict[int, Any], equal_norms: bool = False) -> Any:
@@ -23,60 +26,78 @@ def rates(orders: dict[int, Any], equal_norms: bool = False) -> Any:
     return rs.clustering_rates(g, lambda x, y: f(rs.dot(x - y, x - y) / g.p))
 
 
-# Each case has f, f' and f'' at tau, then |mu|^2, tr dC and the entries of dC's traceless part, then whether the norms
-# are made equal. Each class has p/2 points.
+class Case(NamedTuple):
+    """f, f' and f'' at tau, |mu|^2, tr dC, and tr dC^2 of the traceless part. A class has p/`per_point` points."""
+
+    kernel: tuple[float, float, float]
+    gap2: float = 0
+    trace: float = 0
+    square: float = 0
+    equal_norms: bool = False
+    per_point: int = 2
+
+
+# With equal norms the bias of an alignment is about 8/tr dC^2, so those cases have a large p and few points.
 CASES = {
-    "means": lambda p: ((1, -0.5, 0.25), (16, 0, 0), False),
-    "weak": lambda p: ((1, -0.5, 0.25), (1, 0, 0), False),
-    "traces": lambda p: ((1, -0.5, 0.75), (0, 4 * p**0.5, 0), False),
-    "sphere": lambda p: ((1, 0, 1), (0, 0, 4 * p**-0.25), True),
-    "mixed": lambda p: ((1, -2 * p**-0.5, 1), (4, 0, 4 * p**-0.25), True),
-    "raw": lambda p: ((1, 0, 1), (0, 0, 3 * p**-0.25), False),
+    "means": lambda p: Case((1, -0.5, 0.03125), gap2=16),
+    "weak": lambda p: Case((1, -0.5, 0.25), gap2=0.5),
+    "traces": lambda p: Case((1, -0.5, 0.75), trace=5 * p**0.5),
+    "plain": lambda p: Case((2, -0.5, 0.75), trace=4 * p**0.5),
+    "sphere": lambda p: Case((1, 0, 1), square=48 * p**0.5, equal_norms=True, per_point=8),
+    "mixed": lambda p: Case((1, -(p**-0.5), 1), 16, square=48 * p**0.5, equal_norms=True, per_point=8),
+    "raw": lambda p: Case((1, 0, 1), square=9 * p**0.5),
 }
-CASES["plain"] = CASES["traces"]
 
 
 @cache
-def predicted(case: str, p: int, matrix: str = "centred", equal_norms: bool | None = None) -> dict[str, float]:
-    kernel, (gap2, trace, delta), sphere = CASES[case](p)
-    square = p * delta**2 or None  # no case has both a trace and a traceless part
-    sphere = sphere if equal_norms is None else equal_norms
-    model = rs.KernelClustering(kernel, p, (p // 2, p // 2), gap2, trace, square, equal_norms=sphere, matrix=matrix)
-    unit = p**0.5 if sphere else 1
-    return {"spike": unit * model.spike(), "alignment": model.alignment()}
+def predicted(case: str, matrix: str = "centred", equal_norms: bool = False) -> dict[str, float]:
+    """The limits, which the formulas have reached at this dimension."""
+    p = 2**24
+    kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
+    sphere |= equal_norms
+    model = rs.KernelClustering(kernel, p, [p // per_point] * 2, gap2, trace, square or None, 1, sphere, matrix)
+    return {"spike": (p**0.5 if sphere else 1) * model.spike(), "alignment": model.alignment()}
 
 
 def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:
     """One run of the algorithm."""
-    kernel, distances, sphere = CASES[case](p)
-    points = np.vstack(rs.Mixture.near_identity(p, (p // 2, p // 2), *distances, equal_norm=sphere).training(rng))
+    kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
+    size = p // per_point
+    classes = rs.Mixture.near_identity(p, (size, size), gap2, trace, (square / p) ** 0.5, equal_norm=sphere)
+    points = np.vstack(classes.training(rng))
     f: Any = rs.quadratic_kernel(2, *kernel)
-    unit = p**0.5 if sphere else 1
+    # The spike moves with the sample's own distances. Their deviations have mean 0, and taking them off cuts the noise.
+    control = 0.0
+    if not sphere and gap2:
+        control = (np.sum((points[:size].mean(axis=0) - points[size:].mean(axis=0)) ** 2) - gap2 - 2 * p / size) / 4
+    if trace:
+        spread = np.mean((np.sum(points**2, axis=1) - p) ** 2) / p - 2 - trace**2 / (2 * p**2) - trace**2 / (4 * p)
+        control = spread * (kernel[2] - (kernel[1] ** 2 / kernel[0] if case == "plain" else 0))
     if case == "plain":
-        return {"spike": rs.kernel_eigenpairs(points, f, 2, "plain")[0][1] - f(0) + f(2)}
+        return {"spike": rs.kernel_eigenpairs(points, f, 2, "plain")[0][1] - f(0) + f(2) - control}
     values, vectors = rs.kernel_eigenpairs(points, f)
     return {
-        "spike": unit * (values[0] - f(0) + f(2)),
-        "alignment": np.mean(vectors[:, 0] * np.repeat([1, -1], p // 2)) ** 2 * p,
+        "spike": (p**0.5 if sphere else 1) * (values[0] - f(0) + f(2) - control),
+        "alignment": (vectors[:, 0] @ np.repeat([1, -1], size)) ** 2 / (2 * size),
     }
 
 
-def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any = SIZES, scale: float = 0) -> Any:
-    predict = (lambda p: predicted(case, p)[what]) if predict is None else predict
+def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any = SIZES, **margin: Any) -> Any:
+    predict = (lambda: predicted(case)[what]) if predict is None else predict
     return d.limit(
         f"{case}.{what}", rs.Prose(statement), predict, clustered,
-        observe=what, at={"case": case}, sizes=sizes, scale=scale, budget=1500,
+        observe=what, at={"case": case}, sizes=sizes, budget=1000, **{"tolerance": 0.025} | margin,
     )  # fmt: skip
 
 
-def both(case: str, place: str) -> list[Any]:
-    return [claim(case, what, f"The {what} of $M$, {place}.") for what in ("spike", "alignment")]
+def both(case: str, place: str, sizes: Any = SIZES) -> list[Any]:
+    return [claim(case, what, f"The {what} of $M$, {place}.", sizes=sizes) for what in ("spike", "alignment")]
 
 
 d.heading("The equivalent matrix")
 example = rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), mean_gap2=6)
 d.show(example.steps)
-d.text(
+d.assume(
     rs.Prose(
         r"A difference of covariances adds $n \kappa Q q\, v v^\top/p^2$ to $M$, and one of traces adds "
         r"$F s s^\top$ with $s = \psi + \sqrt{n \kappa}\, t v/p$. The Wigner term has variance $w$."
@@ -85,16 +106,12 @@ d.text(
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 first = rates({})
-d.show(first.steps)
 means, traces = both("means", "for classes that differ in their means"), both("traces", "for a difference of traces")
 printed = {"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1}
-d.rate_row("Clustering, f'(τ) ≠ 0", first, printed)
+regime1 = d.check_rates(first, name="regime1", method="Clustering, f'(τ) ≠ 0", printed=printed, rests_on=means + traces)
 
 d.show(rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), 6, matrix="plain").steps[1:2])
-plain = claim(
-    "plain", "spike", "The second eigenvalue of $K$ itself.", lambda p: predicted("plain", p, "plain")["spike"],
-    sizes=(64, 96, 160, 256),
-)  # fmt: skip
+plain = claim("plain", "spike", "The second eigenvalue of $K$ itself.", lambda: predicted("plain", "plain")["spike"])
 d.erratum(
     "9",
     rs.Prose(
@@ -102,28 +119,35 @@ d.erratum(
         r"through $f'' - f'^2/f$, not $f''$ as in LS-SVM. That factor is 0 for $\exp(-t/2)$."
     ),
     plain,
-    predict=lambda p: predicted("traces", p)["spike"],
+    predict=lambda: predicted("plain")["spike"],
 )
-weak = claim("weak", "alignment", r"With $|\mu| = 1$ and $n = p$, the alignment tends to 0.", scale=0.25)
+weak = claim("weak", "alignment", r"With $|\mu|^2 = 1/2$ and $n = p$, the alignment tends to 0.", **VANISHES)
+threshold = rs.KernelClustering((1, -0.5, 0.25), 1024, (512, 512)).threshold()
+PRINTED = 0.1
 d.erratum(
     "10",
     rs.Prose(
-        r"Reaching the rate is not enough, since there is a threshold: for $C = I$, $\kappa |\mu|^2 > \sqrt{p/n}$. The "
-        r"printed claim is read as an alignment of 0.1, which is an error of 37%."
+        rf"Reaching the rate is not enough, since there is a threshold: here $|\mu|^2 > {threshold:.4g}$. The printed "
+        rf"claim is read as an alignment of {PRINTED}, which is an error of "
+        rf"{math.erfc((PRINTED / (1 - PRINTED) / 2) ** 0.5) / 2:.0%}."
     ),
     weak,
-    predict=0.1,
+    predict=PRINTED,
 )
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
 second, third = rates({1: None}, True), rates({1: -HALF}, True)
-d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps[2:])
-sphere = both("sphere", r"for equal norms and $f'(\tau) = 0$; eigenvalues are multiplied by $\sqrt p$")
-mixed = both("mixed", r"for equal norms and $f'(\tau) = -2/\sqrt p$, with both kinds of difference")
-d.rate_row("Clustering, f'(τ) = 0", second, {"trace_dC2": HALF}, "On data of equal norms.")
-d.rate_row("Clustering, f'(τ) ~ 1/√p", third, {"norm_mu": 0, "trace_dC2": HALF}, "On data of equal norms.")
+d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps[1:])
+sphere = both("sphere", r"for equal norms and $f'(\tau) = 0$; eigenvalues are multiplied by $\sqrt p$", WIDE)
+mixed = both("mixed", r"for equal norms and $f'(\tau) = -1/\sqrt p$, with both kinds of difference", WIDE)
+on_sphere = partial(d.check_rates, note="On data of equal norms.", show=False)
+regime2 = on_sphere(
+    second, name="regime2", method="Clustering, f'(τ) = 0", printed={"trace_dC2": HALF}, rests_on=sphere
+)
+printed = {"norm_mu": 0, "trace_dC2": HALF}
+regime3 = on_sphere(third, name="regime3", method="Clustering, f'(τ) ~ 1/√p", printed=printed, rests_on=mixed)
 raw = claim(
-    "raw", "alignment", r"On raw data with $f'(\tau) = 0$, the top eigenvector ignores the classes.", 0, scale=0.25
+    "raw", "alignment", r"On raw data with $f'(\tau) = 0$, the top eigenvector ignores the classes.", 0, **VANISHES
 )
 d.erratum(
     "11",
@@ -132,15 +156,17 @@ d.erratum(
         r"order $p^{-1/2}$."
     ),
     raw,
-    predict=lambda p: predicted("raw", p, equal_norms=True)["alignment"],
+    predict=lambda: predicted("raw", equal_norms=True)["alignment"],
 )
 d.text(
     rs.Prose(
-        r"Not covered, and refused or outside the formulas: spikes on raw data in regimes 2 and 3, $f'(\tau) > 0$, and "
-        r"$\mathrm{tr}\,\Delta C^2$ of order $p$. The simulations use quadratic kernels."
+        r"Not covered, and refused: spikes on raw data in regimes 2 and 3, $f'(\tau) > 0$, and "
+        r"$q$ of order $p$ in regimes 2 and 3. The simulations use quadratic kernels. On raw data "
+        r"their spikes are corrected by a control variate of mean 0."
     )
 )
 
+d.covers("Spectral clustering, minimal rates", *(c for r in (regime1, regime2, regime3) for c in r.minimal.values()))
 d.covers("Spectral clustering, regime 1", *means, *traces, plain, weak, note="Errata 9 and 10.")
 d.covers("Spectral clustering, regimes 2 and 3", *sphere, *mixed, raw, note="Erratum 11.")
 

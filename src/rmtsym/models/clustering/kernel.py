@@ -17,14 +17,16 @@ from ...numeric.spectra.expression import MatrixSpectrum, spectrum
 from . import theory as th
 
 MATRICES = ("centred", "plain", "laplacian")
+# The share of the bulk's variance that may be left out. It moves the edge by less than 1%.
+_NEGLECTED = sp.Rational(1, 64)
 
 
 class KernelClustering:
-    """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p), for q = tr dC^2 small beside p.
+    """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p).
 
     `kernel` is a formula in t, or (f, f', f'') at tau = 2 tr C/p. The classes have `sizes` points, and differ by
     `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean C, in
-    equal shares, and mu is spread evenly over them. Eigenvalues are those of the `matrix`, less f(0) - f(tau).
+    equal shares, and mu and dC are spread evenly over them. Eigenvalues are those of `matrix`, less f(0) - f(tau).
     """
 
     def __init__(
@@ -57,6 +59,16 @@ class KernelClustering:
 
         n, share = sum(counts), p // len(levels)
         trace_C, trace_C2 = (share * sum(level**k for level in levels) for k in (1, 2))
+        if abs(t) > trace_C / 4:
+            raise NotComputable(
+                f"the traces differ by more than tr C/4 = {float(trace_C / 4):g}, so the distances do not gather at "
+                "one tau and the expansion fails; the norms alone tell the classes apart"
+            )
+        balance = counts[0] * counts[1] / n**2
+        # tr C1 C2 = tr C^2 - balance q cannot be negative.
+        self._largest_square = trace_C2 / balance
+        if q > self._largest_square:
+            raise InputError(f"no two covariances with this mean have a square above {float(self._largest_square):g}")
         self.derivatives = _derivatives(kernel, 2 * trace_C / p)
         scalars = dict(zip((th.f0, th.f1, th.f2), self.derivatives, strict=True))
         scalars |= {th.p: p, th.n: n, th.trace_C2: trace_C2}
@@ -77,15 +89,21 @@ class KernelClustering:
             raise NotComputable(
                 "f'(tau) and f''(tau) are both 0, so the expansion has no term that carries the classes"
             )
+        if found[th.w]:
+            # In the smaller class, the Wigner term's variance is really w (1 + balance (c q/tr C^2)^2), c = max n_a/n.
+            variance = found[th.w] + self._coefficients.linear.xreplace(scalars)
+            covered = trace_C2 * n / max(counts) * sp.sqrt(_NEGLECTED * variance / (found[th.w] * balance))
+            self._largest_square = min(self._largest_square, covered)
+        self._check_square(q, "square")
 
         self._terms = {"gram": found[th.A] != 0, "wigner": found[th.w] != 0, "norms": found[th.F] != 0 and t != 0}
         self._terms |= {"means": found[th.A] != 0 and gap2 != 0, "covariances": found[th.Q] != 0 and q != 0}
         # The noise has no preferred direction among the points, so v and psi may be two coordinate axes.
         self._values: dict[Any, Any] = found | {
-            th.p: p, th.n: n, th.gap2: gap2, th.t: t, th.q: q, th.balance: counts[0] * counts[1] / n**2,
+            th.p: p, th.n: n, th.gap2: gap2, th.t: t, th.q: q, th.balance: balance,
             th.shift: found[th.A] * trace_C / p, th.C: Blocks(levels, [share] * len(levels)),
             th.direction: Blocks([1 / sp.sqrt(p)], [p]), th.v: Blocks([1, 0], [1, n - 1]),
-            th.psi: Blocks([0, sp.sqrt(2 * n * trace_C2) / p, 0], [1, 1, n - 2]),
+            th.psi: Blocks([0, sp.sqrt(2 * n * (trace_C2 + balance * q)) / p, 0], [1, 1, n - 2]),
         }  # fmt: skip
 
     def spectrum(self) -> MatrixSpectrum:
@@ -125,7 +143,14 @@ class KernelClustering:
                 return 0.0 if digits is None else Digits("0")
         if not self._values[factor] > 0:
             return np.inf if digits is None else Digits("inf")
-        return self._number(self._model(**{term: True}).threshold(symbol), digits)
+        if quantity == "square" and self._terms["norms"]:
+            raise NotComputable(
+                "with a difference of traces, square also changes the noise; compare alignments instead"
+            )
+        found = self._number(self._model(**{term: True}).threshold(symbol), digits)
+        if quantity == "square":
+            self._check_square(found, "the threshold")
+        return found
 
     @property
     def steps(self) -> Steps:
@@ -148,6 +173,13 @@ class KernelClustering:
     @property
     def _has_signal(self) -> bool:
         return self._terms["means"] or self._terms["covariances"] or self._terms["norms"]
+
+    def _check_square(self, square: Any, name: str) -> None:
+        if float(square) > float(self._largest_square):
+            raise NotComputable(
+                f"{name} is beyond tr dC^2 = {float(self._largest_square):g}, the most that the formulas cover here: "
+                "past it the noise differs between the classes, or there are no such covariances"
+            )
 
     def _model(self, **terms: bool) -> Any:
         return th.model(**self._terms | terms)

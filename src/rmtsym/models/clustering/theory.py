@@ -111,7 +111,8 @@ def assumption(equivalent: sp.MatrixExpr) -> Step:
     text = Prose(
         r"The matrix $M = PKP - (f(0) - f_0) P$, with $P$ the centring projector, is its second-order expansion up "
         r"to a smaller norm. The degenerate quadratic term acts as an independent Wigner matrix, and the deviations "
-        r"$\psi$ of the squared norms as a fixed vector orthogonal to $v$, with $|\psi|^2 = 2 n t_2/p^2$. Here $v$ is "
+        r"$\psi$ of the squared norms as a fixed vector orthogonal to $v$, with $|\psi|^2 = 2 n (t_2 + \kappa q)/p^2$. "
+        r"The noise has one law in both classes, as $\Delta C$ is spread evenly over the spectrum of $C$. Here $v$ is "
         r"the centred unit class indicator, $e$ the direction of $\mu$, $\kappa = n_1 n_2/n^2$ and $a = A t_1/p$. "
         r"On raw data $f_1$ must be of order 1, so that $w$ is negligible."
     )
