@@ -53,6 +53,14 @@ def test_a_threshold_beyond_the_formulas_is_refused():
         rs.KernelClustering("exp(-t/2)", 1024, SIZES).threshold("square")
 
 
+def test_means_that_act_through_the_curvature_are_refused():
+    with pytest.raises(rs.NotComputable, match="unequal classes"):
+        rs.KernelClustering((1, 0, 1), 1024, (800, 224), 100, equal_norms=True)
+    with pytest.raises(rs.NotComputable, match="unequal classes"):
+        rs.KernelClustering((1, 0, 1), 1024, (800, 224), equal_norms=True).threshold()
+    assert rs.KernelClustering("exp(-t/2)", 1024, (800, 224), 12, equal_norms=True).alignment() > 0
+
+
 def test_a_square_of_order_p():
     p, kernel = 800, (1, -0.5, 1.5)
     model = rs.KernelClustering(kernel, p, (400, 400), square=3.6 * p)

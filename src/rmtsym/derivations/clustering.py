@@ -84,9 +84,10 @@ def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:
 
 def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any = SIZES, **margin: Any) -> Any:
     predict = (lambda: predicted(case)[what]) if predict is None else predict
+    margin = {"tolerance": 0.025, **margin}
     return d.limit(
         f"{case}.{what}", rs.Prose(statement), predict, clustered,
-        observe=what, at={"case": case}, sizes=sizes, budget=1000, **{"tolerance": 0.025} | margin,
+        observe=what, at={"case": case}, sizes=sizes, budget=1000, **margin,
     )  # fmt: skip
 
 
@@ -137,7 +138,7 @@ d.erratum(
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
 second, third = rates({1: None}, True), rates({1: -HALF}, True)
-d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps[1:])
+d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps)
 sphere = both("sphere", r"for equal norms and $f'(\tau) = 0$; eigenvalues are multiplied by $\sqrt p$", WIDE)
 mixed = both("mixed", r"for equal norms and $f'(\tau) = -1/\sqrt p$, with both kinds of difference", WIDE)
 on_sphere = partial(d.check_rates, note="On data of equal norms.", show=False)

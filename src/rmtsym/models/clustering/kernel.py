@@ -89,12 +89,17 @@ class KernelClustering:
             raise NotComputable(
                 "f'(tau) and f''(tau) are both 0, so the expansion has no term that carries the classes"
             )
+        self._largest_gap2 = np.inf
         if found[th.w]:
             # In the smaller class, the Wigner term's variance is really w (1 + balance (c q/tr C^2)^2), c = max n_a/n.
             variance = found[th.w] + self._coefficients.linear.xreplace(scalars)
             covered = trace_C2 * n / max(counts) * sp.sqrt(_NEGLECTED * variance / (found[th.w] * balance))
             self._largest_square = min(self._largest_square, covered)
+            # Centred classes of unequal sizes have second moments that differ, which adds (c1 - c2)^2 |mu|^4 to q.
+            if quartic := abs(found[th.Q]) * balance * (counts[0] - counts[1]) ** 2 / (n * p**2):
+                self._largest_gap2 = float(sp.sqrt(_NEGLECTED * sp.sqrt(variance) / quartic))
         self._check_square(q, "square")
+        self._check_gap2(gap2, "mean_gap2")
 
         self._terms = {"gram": found[th.A] != 0, "wigner": found[th.w] != 0, "norms": found[th.F] != 0 and t != 0}
         self._terms |= {"means": found[th.A] != 0 and gap2 != 0, "covariances": found[th.Q] != 0 and q != 0}
@@ -141,15 +146,17 @@ class KernelClustering:
             rest = th.model(**others)
             if self._number(rest.overlap(th.v), None):
                 return 0.0 if digits is None else Digits("0")
+        check = self._check_gap2 if quantity == "mean_gap2" else self._check_square
         if not self._values[factor] > 0:
+            if quantity == "mean_gap2":
+                check(np.inf, "the threshold")
             return np.inf if digits is None else Digits("inf")
         if quantity == "square" and self._terms["norms"]:
             raise NotComputable(
                 "with a difference of traces, square also changes the noise; compare alignments instead"
             )
         found = self._number(self._model(**{term: True}).threshold(symbol), digits)
-        if quantity == "square":
-            self._check_square(found, "the threshold")
+        check(found, "the threshold")
         return found
 
     @property
@@ -179,6 +186,13 @@ class KernelClustering:
             raise NotComputable(
                 f"{name} is beyond tr dC^2 = {float(self._largest_square):g}, the most that the formulas cover here: "
                 "past it the noise differs between the classes, or there are no such covariances"
+            )
+
+    def _check_gap2(self, gap2: Any, name: str) -> None:
+        if float(gap2) > self._largest_gap2:
+            raise NotComputable(
+                f"{name} is beyond |mu|^2 = {self._largest_gap2:g}, the most that the formulas cover here: with equal "
+                "norms and unequal classes, the means then act through f''(tau) too"
             )
 
     def _model(self, **terms: bool) -> Any:
