@@ -1,9 +1,11 @@
 from functools import cache
 
+import numpy as np
 import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.models.kernel_classifiers import propagation as pr
 
 classes, HALVES = rs.Mixture.near_identity, (256, 256)
 
@@ -58,6 +60,20 @@ def test_the_threshold_and_the_scale():
     machine = model(SVM, 1)
     values = {"n1": 1, "n2": 3, "gamma": 2}
     assert rs.evaluate([machine.threshold, machine.scale], values) == [-sp.S.Half, sp.Rational(3, 4)]
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [pr.PAGERANK, pr.Propagation(pr.PAGERANK.walk / 2, pr.PAGERANK.source), pr.Propagation(pr.PAGERANK.walk, pr.K_ul)],
+)
+def test_the_statistic_follows_the_definition(definition):
+    # With a nearly constant kernel, the first term of the series is the score.
+    noise, y = np.random.default_rng(0).standard_normal((12, 12)), np.repeat([1 / 3, -1 / 4], (3, 4))
+    K = 2 + 1e-6 * (noise + noise.T)
+    blocks = {"K_uu": K[7:, 7:], "K_ul": K[7:, :7], "D_u": K[7:].sum(axis=1), "D_l": K[:7].sum(axis=1), "y": y}
+    share = sp.lambdify((pr.direct, pr.labelled, pr.degree, pr.l, pr.m), definition.share)
+    found = y @ share(K[-1, :7], K[:7, :7].mean(axis=0), K[:7].mean(axis=1), 7, 5)
+    assert found == pytest.approx(12 * np.ravel(rs.evaluate(definition.scores, blocks))[-1], rel=1e-4)
 
 
 def test_with_equal_covariances_no_slope_is_best():

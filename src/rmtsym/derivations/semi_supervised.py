@@ -42,6 +42,17 @@ def both_forms() -> tuple[float, float]:
 
 statistic = d.identity("statistic", rs.Prose("On data, $G$ is the first term of the series."), both_forms)
 
+
+def definition_and_algorithm() -> tuple[list[float], list[float]]:
+    points = np.random.default_rng(0).standard_normal((12, 3))
+    K, y = rs.kernel_matrix(gauss, points), np.repeat([1, 0], (3, 4))
+    blocks = {"K_uu": K[7:, 7:], "K_ul": K[7:, :7], "D_u": K[7:].sum(axis=1), "D_l": K[:7].sum(axis=1), "y": y}
+    found = rs.semi_supervised_scores(points[:3], points[3:7], points[7:], gauss)[:, 0]
+    return list(np.ravel(rs.evaluate(first.propagation.scores, blocks))), list(found)
+
+
+algorithm = d.identity("algorithm", rs.Prose("On data, $Y$ is what the algorithm computes."), definition_and_algorithm)
+
 # Each case has a model, then |mu|^2, tr dC and the entries of dC's traceless part, then f, f' and f'' at tau.
 CASES = {
     "regime-1": lambda p: (first, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
@@ -181,7 +192,7 @@ flat = [claim("regime-2", "error")]
 d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) = 0$"), second.rates, {"trace_dC2": HALF})
 d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) \asymp p^{-1/2}$"), third.rates, {"norm_mu": 0, "trace_dC2": HALF})
 
-d.covers("The semi-supervised scores", statistic, *usual, unlabelled, note="Erratum 7.")
+d.covers("The semi-supervised scores", algorithm, statistic, *usual, unlabelled, note="Erratum 7.")
 d.covers(
     "Semi-supervised rates",
     *rates1.minimal.values(),
