@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 
 import rmtsym as rs
 from rmtsym.cli.main import app
+from rmtsym.models.clustering import expansion as ex
+from rmtsym.models.clustering import theory as th
 
 SIZES = (512, 512)
 
@@ -37,6 +39,37 @@ def test_the_laplacian_follows_the_plain_matrix():
     found = np.mean([rs.kernel_eigenpairs(points, f, 2, "laplacian")[0][1] for points in draws]) - f(0) + f(2)
     model = rs.KernelClustering((1, -0.5, 0.75), 300, (150, 150), trace=4 * 300**0.5, matrix="laplacian")
     assert found == pytest.approx(model.spike(), rel=0.08)
+
+
+def test_the_terms_follow_the_definition():
+    f0, f1, f2, norms = ex.f0, ex.f1, ex.f2, ex.s_i * ex.s_j
+    found = {name: ex.terms(entry, False).kept[norms] for name, entry in ex.ENTRIES.items()}
+    assert found == {"centred": f2, "plain": f2 - f1**2 / f0, "laplacian": f2 - f1**2 / f0}
+    inner = ex.terms(ex.ENTRIES["plain"], False, lambda x, z: rs.dot(x, z) / ex.p)
+    assert inner.kept == {ex.g: f1, ex.g**2: f2 / 2}
+    assert ex.terms(ex.K / (ex.d_i * ex.d_j), False).kept[ex.g] == -2 * f1 / f0**2
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "tolerance"), [("centred", 0, 1e-9), ("plain", 1, 0.02), ("laplacian", 1, 1e-9)]
+)
+def test_the_entries_have_the_eigenvalues_of_the_algorithm(name, top, tolerance):
+    points, f = np.random.default_rng(0).standard_normal((200, 200)), rs.quadratic_kernel(2, 2, -0.5, 0.75)
+    K = rs.kernel_matrix(f, points)
+    entry = sp.lambdify((ex.K, ex.d_i, ex.d_j, ex.d, ex.f0), ex.ENTRIES[name])
+    found = np.linalg.eigvalsh(entry(K, K.mean(axis=1)[:, None], K.mean(axis=0), K.mean(), 2))[-1]
+    unit = f(2) if name == "laplacian" else 1
+    assert found == pytest.approx(unit * rs.kernel_eigenpairs(points, f, 2, name)[0][top], rel=tolerance)
+
+
+def test_the_parts_add_up_to_the_signal_of_the_whole_kernel():
+    g, f = rs.GaussianMixture(), rs.kernel("f")
+    whole = rs.clustering_rates(g, lambda x, z: f(rs.dot(x - z, x - z) / g.p))
+    values = th.coefficients(False, "centred").values
+    parts = values[th.A] * rs.dot(g.mu, g.mu) / g.p + values[th.Q] * rs.tr(g.dC * g.dC) / g.p**2
+    parts += values[th.F] * th.norm_moments().gap.xreplace({th.t: rs.tr(g.dC), th.p: g.p}) ** 2
+    derivatives = {ex.f1: f.derivative(1)(whole.tau), ex.f2: f.derivative(2)(whole.tau)}
+    assert sp.expand(whole.signal - g.n * parts.xreplace(derivatives)) == 0
 
 
 def test_thresholds():

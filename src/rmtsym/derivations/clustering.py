@@ -98,12 +98,6 @@ def both(case: str, place: str, sizes: Any = SIZES) -> list[Any]:
 d.heading("The equivalent matrix")
 example = rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), mean_gap2=6)
 d.show(example.steps)
-d.assume(
-    rs.Prose(
-        r"A difference of covariances adds $n \kappa Q q\, v v^\top/p^2$ to $M$, and one of traces adds "
-        r"$F s s^\top$ with $s = \psi + \sqrt{n \kappa}\, t v/p$. The Wigner term has variance $w$."
-    )
-)
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 first = rates({})
@@ -111,7 +105,8 @@ means, traces = both("means", "for classes that differ in their means"), both("t
 printed = {"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1}
 regime1 = d.check_rates(first, name="regime1", method="Clustering, f'(τ) ≠ 0", printed=printed, rests_on=means + traces)
 
-d.show(rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), 6, matrix="plain").steps[1:2])
+for matrix in ("plain", "laplacian"):
+    d.show(rs.KernelClustering((1, -0.5, 1), 1024, (512, 512), 6, matrix=matrix).steps[:2])
 plain = claim("plain", "spike", "The second eigenvalue of $K$ itself.", lambda: predicted("plain", "plain")["spike"])
 d.erratum(
     "9",
@@ -138,7 +133,8 @@ d.erratum(
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
 second, third = rates({1: None}, True), rates({1: -HALF}, True)
-d.show(rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True).steps)
+flat = rs.KernelClustering((1, 0, 1), 1024, (512, 512), square=400, equal_norms=True)
+d.show([step for step in flat.steps if step not in example.steps])
 sphere = both("sphere", r"for equal norms and $f'(\tau) = 0$; eigenvalues are multiplied by $\sqrt p$", WIDE)
 mixed = both("mixed", r"for equal norms and $f'(\tau) = -1/\sqrt p$, with both kinds of difference", WIDE)
 on_sphere = partial(d.check_rates, note="On data of equal norms.", show=False)

@@ -15,8 +15,10 @@ from ...numeric.digits import Digits, check_digits
 from ...numeric.evaluate import evaluate
 from ...numeric.spectra.expression import MatrixSpectrum, spectrum
 from . import theory as th
+from .expansion import ENTRIES, f0, f1, f2
+from .reduction import reduction
 
-MATRICES = ("centred", "plain", "laplacian")
+MATRICES = tuple(ENTRIES)
 # The share of the bulk's variance that may be left out. It moves the edge by less than 1%.
 _NEGLECTED = sp.Rational(1, 64)
 
@@ -70,13 +72,14 @@ class KernelClustering:
         if q > self._largest_square:
             raise InputError(f"no two covariances with this mean have a square above {float(self._largest_square):g}")
         self.derivatives = _derivatives(kernel, 2 * trace_C / p)
-        scalars = dict(zip((th.f0, th.f1, th.f2), self.derivatives, strict=True))
-        scalars |= {th.p: p, th.n: n, th.trace_C2: trace_C2}
+        scalars = dict(zip((f0, f1, f2), self.derivatives, strict=True))
+        scalars |= {th.p: p, th.n: n, th.trace_C: trace_C, th.trace_C2: trace_C2, th.q: q, th.balance: balance}
         if self.derivatives[1] > 0:
             raise NotComputable("f'(tau) is positive, so the means make the least eigenvalue; use -f as the kernel")
         if matrix != "centred" and not self.derivatives[0] > 0:
             raise NotComputable(f"the {matrix} matrix needs f(tau) > 0")
-        self._coefficients = th.coefficients(bool(equal_norms), matrix == "centred")
+        self._kind = bool(equal_norms), matrix
+        self._coefficients = th.coefficients(*self._kind)
         found = {symbol: value.xreplace(scalars) for symbol, value in self._coefficients.values.items()}
         if not equal_norms:
             if not found[th.w] < self._coefficients.linear.xreplace(scalars):
@@ -106,9 +109,9 @@ class KernelClustering:
         # The noise has no preferred direction among the points, so v and psi may be two coordinate axes.
         self._values: dict[Any, Any] = found | {
             th.p: p, th.n: n, th.gap2: gap2, th.t: t, th.q: q, th.balance: balance,
-            th.shift: found[th.A] * trace_C / p, th.C: Blocks(levels, [share] * len(levels)),
+            th.C: Blocks(levels, [share] * len(levels)),
             th.direction: Blocks([1 / sp.sqrt(p)], [p]), th.v: Blocks([1, 0], [1, n - 1]),
-            th.psi: Blocks([0, sp.sqrt(2 * n * (trace_C2 + balance * q)) / p, 0], [1, 1, n - 2]),
+            th.psi: Blocks([0, sp.sqrt(n * th.norm_moments().variance.xreplace(scalars)), 0], [1, 1, n - 2]),
         }  # fmt: skip
 
     def spectrum(self) -> MatrixSpectrum:
@@ -162,7 +165,7 @@ class KernelClustering:
     @property
     def steps(self) -> Steps:
         result = self._model() if self._has_signal else self._bulk
-        return Steps([*self._coefficients.steps, th.assumption(result.matrix), *result.steps])
+        return Steps([*reduction(*self._kind, result.matrix), *result.steps])
 
     def latex(self) -> str:
         return rf"z_+ = {self.edge():.6g}, \quad \lambda = {self.spike():.6g}, \quad \zeta = {self.alignment():.6g}"

@@ -1,84 +1,91 @@
-"""The random matrix that stands for the centred kernel matrix, with coefficients taken from the kernel's expansion."""
+"""The random matrix that stands for a kernel matrix, with one part for each term of the kernel's expansion."""
 
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import sympy as sp
 
-from ...core.kernel import kernel
-from ...core.matrices import covariance, sqrt, vector
+from ...core.matrices import covariance, sqrt, symmetric, vector
 from ...core.scalars import dot, tr
-from ...core.steps import Step, equation
-from ...core.text import Prose
-from ...core.variables import gaussian_matrix
+from ...core.variables import gaussian, gaussian_matrix
 from ...numeric.dyson.spikes import Spikes, spikes
+from ...symbolic.lower import normal_form
+from ...symbolic.moments import expectation, variance
 from ...symbolic.rates.entry import clustering_rates
 from ..mixture import GaussianMixture
+from .expansion import ENTRIES, g, p, s_i, s_j, terms
 
-p, n = sp.symbols("p n", positive=True, integer=True)
-f0, f1, f2, t = sp.symbols("f_0 f_1 f_2 t", real=True)
-A, F, Q, shift = sp.symbols("A F Q a", real=True)
+n = sp.Symbol("n", positive=True, integer=True)
+A, B, F, Q, shift, t = sp.symbols("A B F Q a t", real=True)
 gap2, q, w, balance, trace_C, trace_C2 = sp.symbols("ell q w kappa t_1 t_2", positive=True)
 C, direction, v, psi = covariance("C", p), vector("e", p), vector("v", n), vector("psi", n)
+dC = symmetric("Delta_C", p)
+MONOMIALS = {A: g, F: s_i * s_j, B: g**2}
 
-# The order in p of f'(tau) in each regime.
-REGIMES: dict[int, dict[int, Any]] = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
+
+class Norms(NamedTuple):
+    """The mean of |x|^2/p over all points, the difference of its class means, and its mean variance in a class."""
+
+    mean: sp.Expr
+    gap: sp.Expr
+    variance: sp.Expr
 
 
 @cache
-def _study(regime: int, equal_norms: bool) -> tuple[GaussianMixture, Any, Any]:
-    g, f = GaussianMixture(equal_norms=equal_norms), kernel("f", orders=REGIMES[regime])
-    return g, f, clustering_rates(g, lambda x, y: f(dot(x - y, x - y) / g.p))
+def norm_moments() -> Norms:
+    """A bounded mean of the points adds only terms of a lower order, and is left out."""
+    share, own = sp.Dummy("share"), covariance("C_a", p)
+    x = gaussian("x", sp.ZeroMatrix(p, 1), own)
+    names = {tr(C): trace_C, tr(C * C): trace_C2, tr(dC): t, tr(dC * dC): q}
+
+    def by_class(moment: sp.Expr) -> list[sp.Expr]:
+        return [normal_form(moment.xreplace({own: C + part * dC})).xreplace(names) for part in (1 - share, -share)]
+
+    def overall(first: sp.Expr, second: sp.Expr) -> sp.Expr:
+        total = sp.expand(share * first + (1 - share) * second)
+        return sp.factor(sp.rem(total, share * (1 - share) - balance, share))
+
+    means, variances = (by_class(moment(dot(x, x) / p)) for moment in (expectation, variance))
+    return Norms(overall(*means), sp.factor(means[0] - means[1]), overall(*variances))
 
 
-def rates(regime: int, equal_norms: bool) -> Any:
-    return _study(regime, equal_norms)[2]
+class Power(NamedTuple):
+    """For the matrix of g_ij^k: n times the contrast of its class means, n times the variance of its degenerate part,
+    and the exponent of p in the root of that."""
+
+    signal: sp.Expr
+    variance: sp.Expr
+    exponent: sp.Expr
 
 
-def _in_scalars(regime: int, equal_norms: bool, **point: Any) -> tuple[sp.Expr, sp.Expr]:
-    """The signal, and the variance within a class, in the scalars of this module."""
-    g, f, found = _study(regime, equal_norms)
-    terms = found.at(**point)
-    names = {dot(g.mu, g.mu): gap2, tr(g.dC): t, tr(g.dC * g.dC): q, tr(g.C1 * g.C1): trace_C2, g.p: p}
-    names |= {f.derivative(1)(found.tau): f1, f.derivative(2)(found.tau): f2, g.n1: n - g.n2}
-    signal, variance = (sp.expand(part.xreplace(names)) for part in (terms.signal, terms.variances[0]))
-    return signal, variance
+@cache
+def power(k: int, equal_norms: bool) -> Power:
+    data = GaussianMixture(equal_norms=equal_norms)
+    found = clustering_rates(data, lambda x, z: (dot(x, z) / data.p) ** k).at(norm_mu=0, trace_dC2=sp.S.Half)
+    names = {dot(data.mu, data.mu): gap2, tr(data.dC * data.dC): q, tr(data.C1 * data.C1): trace_C2}
+    names |= {data.p: p, data.n1: n - data.n2}
+    signal, noise = (sp.expand(part.xreplace(names)) for part in (found.signal, found.variances[0]))
+    return Power(signal, noise, found.exponents["noise"])
 
 
-@dataclass(frozen=True)
-class Coefficients:
-    """`values` gives A, F, Q and w from the derivatives of f. `linear` is the Gram part's share of the variance."""
+class Coefficients(NamedTuple):
+    """`values` gives A, F, B, Q, w and a in the derivatives of f. `linear` is the Gram part's share of the variance."""
 
     values: dict[sp.Symbol, sp.Expr]
     linear: sp.Expr
-    steps: tuple[Step, ...]
 
 
 @cache
-def coefficients(equal_norms: bool, centred: bool = True) -> Coefficients:
-    signal, variance = _in_scalars(
-        3, equal_norms, norm_mu=0, trace_dC2=sp.S.Half, **{} if equal_norms else {"trace_dC": sp.S.One / 4}
-    )
-    values = {A: signal.coeff(gap2) * p / n, F: signal.coeff(t, 2) * p**2 / n, Q: signal.coeff(q) * p**2 / n}
-    linear = variance.subs(f2, 0)
-    values[w] = variance - linear
-    text = Prose(
-        r"Write $f_k$ for the $k$-th derivative of $f$ at $\tau$, $\ell = |\mu|^2$, $t = \mathrm{tr}\,\Delta C$, "
-        r"$q = \mathrm{tr}\,\Delta C^2$ and $t_k = \mathrm{tr}\,C^k$. The signal of the kernel's expansion is "
-        r"$n (A \ell/p + F t^2/p^2 + Q q/p^2)$, and $w$ is the share of its quadratic term in the variance:"
-    )
-    steps = [Step("derived", text, [equation(symbol, value) for symbol, value in values.items()])]
-    if not centred:
-        # K holds f(tau + s_i + s_j) for the deviations s of the norms, which is a form in the vectors 1 and s.
-        form = sp.Matrix([[f0, f1], [f1, values[F]]])
-        values[F] = sp.expand(form.det() / form[0, 0]) if values[F] else values[F]
-        text = Prose(
-            r"Without centring, the constant vector has an eigenvalue of order $n$. Eliminating it from the terms in "
-            r"the norms leaves, for the other eigenvalues of $K$ and of the normalised Laplacian,"
-        )
-        steps.append(Step("assumed", text, [equation(F, values[F])]))
-    return Coefficients(values, linear, tuple(steps))
+def coefficients(equal_norms: bool, name: str) -> Coefficients:
+    """For the matrix of that `name` in ENTRIES."""
+    kept = terms(ENTRIES[name], equal_norms).kept
+    values = {symbol: kept.get(monomial, sp.S.Zero) for symbol, monomial in MONOMIALS.items()}
+    square = power(2, equal_norms)
+    values[Q] = values[B] * square.signal.coeff(q) * p**2 / n
+    values[w] = values[B] ** 2 * square.variance
+    # The expansion holds off the diagonal only, so the Gram matrix loses its own.
+    values[shift] = values[A] * norm_moments().mean
+    return Coefficients(values, values[A] ** 2 * power(1, equal_norms).variance)
 
 
 def matrix(
@@ -97,7 +104,7 @@ def matrix(
     if covariances:
         terms.append(n * balance * Q * q / p**2 * v * v.T)
     if norms:
-        deviations = psi + sp.sqrt(n * balance) * t / p * v
+        deviations = psi + sp.sqrt(n * balance) * norm_moments().gap * v
         terms.append(F * deviations * deviations.T)
     return sum(terms[1:], terms[0])
 
@@ -105,15 +112,3 @@ def matrix(
 @cache
 def model(**terms: bool) -> Spikes:
     return spikes(matrix(**terms))
-
-
-def assumption(equivalent: sp.MatrixExpr) -> Step:
-    text = Prose(
-        r"The matrix $M = PKP - (f(0) - f_0) P$, with $P$ the centring projector, is its second-order expansion up "
-        r"to a smaller norm. The degenerate quadratic term acts as an independent Wigner matrix, and the deviations "
-        r"$\psi$ of the squared norms as a fixed vector orthogonal to $v$, with $|\psi|^2 = 2 n (t_2 + \kappa q)/p^2$. "
-        r"The noise has one law in both classes, as $\Delta C$ is spread evenly over the spectrum of $C$. Here $v$ is "
-        r"the centred unit class indicator, $e$ the direction of $\mu$, $\kappa = n_1 n_2/n^2$ and $a = A t_1/p$. "
-        r"On raw data $f_1$ must be of order 1, so that $w$ is negligible."
-    )
-    return Step("assumed", text, [equation(sp.Symbol("M"), equivalent)])
