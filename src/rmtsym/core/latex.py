@@ -78,7 +78,7 @@ class _Printer(LatexPrinter):
         return not is_norm and bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
-        above, below = sp.fraction(expr, exact=True) if expr.is_commutative else (expr, 1)
+        above, below = sp.fraction(expr, exact=True) if expr.is_commutative else (expr, sp.S.One)
         if below == 1:
             return str(super()._print_Mul(expr))
         if self._in_fraction:

@@ -24,7 +24,7 @@ def generator(seed: Seed) -> np.random.Generator:
 def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False) -> np.ndarray:
     """Draws from `law`. Stratified draws fall one in each of `size` cells of equal probability, in random order."""
     law, rng = _law(law), generator(seed)
-    if not all(isinstance(length, Integral) and length >= 0 for length in np.ravel(size)):
+    if not all(isinstance(length, Integral) and int(length) >= 0 for length in np.ravel(size)):
         raise InputError(f"size must be a non-negative integer, not {size!r}")
     count = int(np.prod(size))
     if stratified:
