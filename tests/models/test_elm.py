@@ -103,10 +103,45 @@ def test_rates(activation, intercept, means, sees_covariances):
         assert (trace.low if isinstance(trace, rs.Undecided) else trace) == 1
 
 
-def test_the_typed_steps_of_the_rates_are_labelled():
-    steps = rs.ExtremeLearningMachine("relu", intercept=True).discrimination.steps
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_typed_steps_of_the_rates_are_labelled(intercept):
+    steps = rs.ExtremeLearningMachine("relu", intercept).discrimination.steps
     assumed = " ".join(step.text for step in steps if step.label == "assumed")
-    assert all(part in assumed for part in ("first term of $G$", "replaced by a term $N$", "by its diagonal"))
+    assert "a norm of order 1" in assumed and "at every ridge" in assumed
+    assert ("are dropped" in assumed) != intercept
+
+
+@pytest.mark.parametrize("activation, intercept", [("erf", False), ("relu", True), ("relu", False)])
+def test_the_reduction_is_the_output_at_a_large_ridge(activation, intercept):
+    X, y, x, _ = det_data()
+    machine, neurons = rs.ExtremeLearningMachine(activation, intercept), 10**6
+    points = np.vstack([X, x[:1]])
+    h = np.linalg.norm(points, axis=1) / np.sqrt(2 * np.pi) * (activation == "relu")
+    T = machine.gram(points) - np.outer(h, h)
+    # Without an intercept the limit needs (ridge/h'h)^2 << |T| << ridge, so T is made smaller.
+    size, ridge = (1e-8, 1e-4) if h.any() and not intercept else (1, 1e5)
+    T = size * T
+    K = T + np.outer(h, h)
+    P, k, own = K[:-1, :-1], K[:-1, -1], K[-1, -1]
+    if intercept:
+        J = np.eye(200) - 1 / 200
+        P, k, own = J @ P @ J, J @ (k - P.mean(axis=1)), own - 2 * k.mean() + P.mean()
+    G = np.linalg.inv(P + ridge * np.eye(200))
+    amplitude = y @ G @ P @ G @ y / (neurons - np.sum((G @ P) ** 2))
+    exact = [ridge * k @ G @ y, ridge**2 * amplitude, own - k @ G @ k - ridge * k @ G @ G @ k]
+    values = {"T": T[:-1, :-1], "t": T[:-1, -1], "T_x": T[-1, -1], "h": h[:-1], "h_x": h[-1], "y": y}
+    values |= {"m": neurons, "lambda": ridge, "n": 200}
+    output = machine.discrimination.output
+    names = {symbol.name for part in output for symbol in part.free_symbols} | {"n"}
+    found = rs.evaluate(list(output), {name: values[name] for name in names})
+    assert found == pytest.approx(exact, rel=1e-2, abs=0)
+
+
+def test_a_narrow_layer_is_a_random_projection():
+    """It keeps the share m/p of |mu|^2, so m = sqrt(p) needs |mu|^2 of order sqrt(p)."""
+    assert rs.ExtremeLearningMachine("linear").discrimination.minimal(width=HALF)["norm_mu"] == HALF / 2
+    with pytest.raises(rs.RmtsymError, match="need an intercept"):
+        rs.ExtremeLearningMachine("relu").discrimination.minimal(width=HALF)
 
 
 def test_width_and_origin_change_the_rates():

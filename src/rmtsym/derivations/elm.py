@@ -147,10 +147,19 @@ d.heading("Minimal rates")
 relu, even = machine("relu", True).discrimination, machine("abs", True).discrimination
 g = relu.mixture
 d.show(relu)
+d.text("Without an intercept, and for features whose mean is not zero, the first term is another.")
+d.show(machine("relu").discrimination.steps[1:3])
 d.derive(
-    "For ReLU with an intercept, the signal and the variance of that score are, to leading order,",
+    "For ReLU with an intercept, the signal and the variance of the mean output are, to leading order,",
     rs.equation(sp.Symbol("signal"), relu.leading.signal),
     rs.equation(sp.Symbol("V_1"), relu.leading.variances[0]),
+)
+d.derive(
+    rs.Prose(
+        r"The hidden layer adds the mean of $\lambda^2 v$, which the engine takes over the pairs of training points. "
+        "It finds that this variance concentrates and that the mean output is asymptotically Gaussian, which gives "
+        "the error at a large ridge."
+    )
 )
 
 rows: dict[tuple[Any, ...], list[str]] = {}

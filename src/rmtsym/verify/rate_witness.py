@@ -73,7 +73,7 @@ class Witness:
             Probe(
                 self._sampled(mean, variance, given, label)
                 if self.sampler and not study.stands_in
-                else _drawn(expressions[0], mean, variance, given, label)
+                else _drawn(expressions, mean, variance, given, label)
             )
             for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
         ]
@@ -113,15 +113,17 @@ class Witness:
         return [*probes, Probe(_drawn(contrast, float(numbers.signal) / n, scale, values, None), has_variance=False)]
 
 
-def _drawn(expr: sp.Expr, mean: Any, variance: Any, values: dict[Any, Any], label: int | None) -> Draw:
-    moments = [sp.S(mean), sp.S(variance)]
-    simulator = Simulator([expr, *moments], values, label)
+def _drawn(expressions: list[sp.Expr], mean: Any, variance: Any, values: dict[Any, Any], label: int | None) -> Draw:
+    """The expressions are the statistic, and the variance of its own noise if it has any."""
+    expr = expressions[0]
+    simulator = Simulator([sp.S(mean), sp.S(variance), *expressions], values, label)
     # New points that share a training set are cheap, and there is nothing to share without one.
     points = _NEW_POINTS if expr.has(NewPoint) and is_random(_without_new_point(expr)) else 1
     count = _GROUP * min(_MOST_GROUPS, 1 + simulator.batch(points) // _GROUP)
 
     def draw(rng: np.random.Generator) -> np.ndarray:
-        value, centre, spread = simulator(count, rng, points)
+        centre, spread, value, *added = simulator(count, rng, points)
+        value = value + sum(np.sqrt(own) * rng.standard_normal(value.shape) for own in added)
         return (value - centre) / np.sqrt(spread)
 
     return draw

@@ -14,20 +14,27 @@ from ...core.samples import Point
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
 from .lowering import free_point
-from .problems import Classification, Clustering, Detection
+from .problems import Classification, Clustering, Detection, NoisyClassification
 from .result import Rates
 from .rewriting import inverts_scatter, through_moments
 
 
-def rates(score: object) -> Rates:
+def rates(score: object, variance: object = None) -> Rates:
     """How far apart the classes of a Gaussian mixture must be for `score` to classify the new point.
 
-    A positive score means class 1.
+    A positive score means class 1. With a `variance`, the score has Gaussian noise of its own: given the new point and
+    the training set, `score` is its mean and `variance` its variance.
     """
     written, expr, classes = _read(score, "score")
     if not expr.has(NewPoint):
         raise InputError(f"{written} does not depend on the new point g.x; for a test statistic use rs.detection_rates")
-    return Rates(Classification(classes, written, (expr,)))
+    if variance is None:
+        return Rates(Classification(classes, written, (expr,)))
+    added = _scalar(variance, "variance")[1]
+    if added.is_negative:
+        raise InputError(f"a variance cannot be negative; got {added}")
+    classes = Classes.behind({*variables(expr), *variables(added)})
+    return Rates(NoisyClassification(classes, written, (expr, added)))
 
 
 def detection_rates(statistic: object) -> Rates:
@@ -55,7 +62,8 @@ def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExp
     return Rates(Clustering(mixture.classes, as_expression(entry(1, 2)).xreplace(points), entries, mixture.samples))
 
 
-def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
+def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
+    """As written, and as it is lowered."""
     written = as_expression(value)
     if isinstance(written, sp.MatrixExpr):
         if written.shape != (1, 1):
@@ -63,7 +71,11 @@ def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
         written = Tr(written)
     expr = check(written)
     expr = expr.xreplace({number: exact(str(number)) for number in expr.atoms(sp.Float)})
-    expr = through_moments(expr) if inverts_scatter(expr) else expr
+    return written, through_moments(expr) if inverts_scatter(expr) else expr
+
+
+def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
+    written, expr = _scalar(value, what)
     sources = variables(expr)
     if not sources:
         raise InputError(f"the {what} {written} is not random; build it from the parts of an rs.GaussianMixture")

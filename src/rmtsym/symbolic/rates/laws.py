@@ -38,6 +38,9 @@ def law_at(study: Study, point: Point) -> Law:
     for outcome in range(len(study.parts)):
         if not study.spread(outcome, point).decided or not study.loud_parts(outcome, point):
             gaussian = gaussian and None
+        # Gaussian noise whose variance stays random is a mixture of Gaussians.
+        if not study.is_steady(outcome, point):
+            gaussian = None
         for part, estimate in study.loud_parts(outcome, point):
             if part.gaussian is False and estimate.decided:
                 return Law(False)

@@ -13,7 +13,7 @@ from ...core.classes import Classes, SampleSize
 from ...core.samples import Sample
 from ...core.variables import with_class
 from . import graphs, symmetry
-from .chaos import Chaos
+from .chaos import Chaos, most
 from .lowering import Lowering
 from .region import HALF, Point, from_sympy
 from .ring import Poly
@@ -24,7 +24,8 @@ from .vertices import FREE, kind
 class Moments:
     """`contrast` and `midpoint` combine the means of the `values` into the signal and the bias.
 
-    The noise is the spread of the `outcomes`. Each value and outcome comes from one of the `lowerings`.
+    The noise is the spread of the `outcomes`, with the mean of each `added` variance. Each value and outcome comes from
+    one of the `lowerings`.
     """
 
     lowerings: list[Lowering]
@@ -32,6 +33,7 @@ class Moments:
     contrast: list[Poly]
     outcomes: list[Chaos]
     midpoint: list[Poly] = field(default_factory=list)
+    added: list[Chaos] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,20 @@ class Classification(Problem):
 
     def ceiling(self, point: Point) -> mpq:
         return max(point.mu, point.square / 2)
+
+
+class NoisyClassification(Classification):
+    """The expressions are the mean and the variance of a score that is Gaussian given all the points."""
+
+    meaning = Classification.meaning + " It includes the mean of the variance of its own noise."
+
+    def moments(self, lowering: Lowering) -> Moments:
+        plain = super().moments(lowering)
+        added = [lowering.value(with_class(self.expressions[1], label)) for label in (1, 2)]
+        # What a variance leaves out counts with its root beside a standard deviation.
+        roots = [variance.error and tuple(size / 2 for size in variance.error) for variance in added]
+        outcomes = [x.like(dict(x.terms), most(x.error, root)) for x, root in zip(plain.outcomes, roots, strict=True)]
+        return replace(plain, outcomes=outcomes, added=added)
 
 
 class Detection(Problem):

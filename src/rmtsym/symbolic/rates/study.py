@@ -59,6 +59,8 @@ class Study:
         self._check()
         self.means = list(map(Lowering.mean, self.moments.lowerings, self.moments.values))
         self.parts = list(map(parts_of, self.moments.outcomes, self.moments.lowerings))
+        for parts, variance in zip(self.parts, self.moments.added, strict=False):
+            parts.append(Part(self.algebra, {(): self.lowering.mean(variance)}, VARIANCE, True))
 
     def _combined(self, weights: list[Poly]) -> tuple[Poly, Size | None]:
         total = sum((mean * weight for mean, weight in zip(self.means, weights, strict=False)), Poly())
@@ -163,6 +165,16 @@ class Study:
         low = max(spreads, key=lambda e: (e.low, -len(provisos(e.signs))))
         high = max(spreads, key=lambda e: (e.high, e.decided))
         return low if low.low == high.high else high._replace(low=low.low)
+
+    def is_steady(self, outcome: int, point: Point) -> bool:
+        """Whether an added variance, if there is one, fluctuates by less than the order of the whole variance."""
+        if not self.moments.added:
+            return True
+        variance = self.moments.added[outcome]
+        parts = self.space.once(("added", outcome), lambda: parts_of(variance, self.lowering))
+        remainder = self.remainder(variance.error, point.mu)
+        level = 2 * self.spread(outcome, point).low
+        return any(loudest(parts, cell, point, remainder).high < level for cell in self.cells(point))
 
     def loud_parts(self, outcome: int, point: Point) -> list[tuple[Part, Estimate]]:
         """The parts that may be as large as the standard deviation of an outcome."""

@@ -13,7 +13,7 @@ from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
 from .formulas import Leading, order_formula, written_out
 from .invariance import is_translation_invariant
-from .problems import Classification
+from .problems import Classification, NoisyClassification
 from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, word
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
 from .undecided import Undecided
@@ -80,6 +80,9 @@ def steps(rates: "Rates") -> Iterator[Step]:
         rf"The covariances have spectra bounded above and below, $\mu_1 = -\mu_2 = \mu/2${growth}. The statistic is"
     )
     yield Step("assumed", Prose(setting), [equation(sp.Symbol("S"), problem.written)])
+    if isinstance(problem, NoisyClassification):
+        noise = "Given the new point and the training set, Gaussian noise is added to it, of variance"
+        yield Step("assumed", noise, [equation(sp.Symbol("v"), problem.expressions[1])])
     yield from _expansion_steps(rates)
     if study.is_exact and not study.stands_in and isinstance(problem, Classification):
         means = [written_out(study.space, mean) for mean in study.means]
