@@ -326,10 +326,18 @@ saturation = d.limit(
 )
 spikes = d.limit(
     "three-spikes",
-    "The three classes of the figures give a simple spike and a double one, and nothing else leaves the spectrum.",
-    [classes.spikes[0], classes.spikes[1], paper.edge()],
+    "The three classes of the figures give a simple spike and a double one.",
+    [classes.spikes[0], classes.spikes[1]],
     three_classes,
-    observe=lambda draw: [draw.values[0], draw.values[1:3].mean(), draw.values[3]],
+    observe=lambda draw: [draw.values[0], draw.values[1:3].mean()],
+    tolerance=0.025,
+)
+count = d.limit(
+    "no-fourth-spike",
+    "The eigenvalue after those three tends to the edge.",
+    paper.edge(),
+    three_classes,
+    observe=lambda draw: draw.values[3],
 )
 eigenspace = d.limit(
     "double-spike",
@@ -337,6 +345,7 @@ eigenspace = d.limit(
     classes.alignments[1],
     three_classes,
     observe=lambda draw: np.sum(draw.overlaps[:, 1:] ** 2) / 2,
+    tolerance=0.025,
 )
 bound = d.identity(
     "bound",
@@ -418,7 +427,7 @@ d.erratum(
         + "."
     ),
     spikes,
-    predict=lambda: [paper.spike(PRINTED_STRENGTH), classes.spikes[1], paper.edge()],
+    predict=lambda: [paper.spike(PRINTED_STRENGTH), classes.spikes[1]],
 )
 d.erratum(
     "R4",
@@ -457,7 +466,7 @@ d.erratum(
 
 d.covers("Theorem 1", gamma, weights)
 d.covers("Equation (1), and its edge", stieltjes, edge, pole, note="Errata R2, R5 and R8.")
-d.covers("Theorem 2", spike, below, spikes, note="Erratum R2b.")
+d.covers("Theorem 2", spike, below, spikes, count, note="Erratum R2b.")
 d.covers("Tyler's weight has the earliest transition", earliest, tyler)
 d.covers("Theorem 3, first display", profile, entries, error)
 d.covers("Theorem 3, second display", alignment, rescaled, eigenspace, tyler, note="Errata R1 and R2c.")

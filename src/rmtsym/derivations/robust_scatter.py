@@ -167,6 +167,7 @@ mixed = [
         lambda: three().alignments,
         three_classes,
         observe=lambda draw: draw.alignments[:2],
+        tolerance=0.025,
     ),
 ]
 

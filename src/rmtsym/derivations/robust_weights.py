@@ -204,6 +204,7 @@ direct_claims = [
         weighted,
         observe=lambda draw, name=name: getattr(draw, name),
         at=AT,
+        tolerance=0.08 if name == "error" else 0.025,
     )
     for name in ("spike", "alignment", "error")
 ]
@@ -350,6 +351,7 @@ outliers = [
         contaminated,
         observe=lambda draw: draw.values,
         at=OUTLIER,
+        tolerance=0.025,
     ),
     d.limit(
         "outlier-alignments",
@@ -358,6 +360,7 @@ outliers = [
         contaminated,
         observe=lambda draw: draw.alignments,
         at=OUTLIER,
+        tolerance=0.025,
         scale=0.5,
     ),
     d.limit(
