@@ -12,6 +12,7 @@ from .text import to_latex
 
 # Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.
 _LETTERS = re.compile(r"[A-Za-z][A-Za-z0-9]*((_|__|\^)[A-Za-z0-9+*-]+)*")
+_SETTINGS = {"fold_frac_powers": True}
 
 
 class _Printer(LatexPrinter):
@@ -112,4 +113,9 @@ def latex(value: object) -> str:
     if callable(own):
         return str(own())
     bare, conditions = split_conditions(value) if isinstance(value, sp.Basic) else (value, [])
-    return "".join([_Printer().doprint(bare), *(rf"\qquad ({_Printer().doprint(holds)})" for holds in conditions)])
+    return "".join(
+        [
+            _Printer(_SETTINGS).doprint(bare),
+            *(rf"\qquad ({_Printer(_SETTINGS).doprint(holds)})" for holds in conditions),
+        ]
+    )

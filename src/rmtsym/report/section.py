@@ -1,5 +1,6 @@
 """One derivation, checked and typeset. A `Section` is plain data, so a worker can send it back."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -61,6 +62,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     results = check_claims(d, target, settings, part(progress, 0.1, 0.8))
     verdicts = dict(zip(d.claims, results, strict=True))
     errata = [Finding(e.label, e.text, [verdicts[c] for c in (e.printed, e.corrected) if c]) for e in d.errata]
+    errata.sort(key=lambda erratum: re.sub(r"\d+", lambda number: number[0].zfill(9), erratum.label))
     coverage = [Finding(row.item, row.note, [verdicts[claim] for claim in row.claims]) for row in d.coverage]
 
     name = key(d.name).replace(".", "-")

@@ -29,7 +29,11 @@ def failure(claim: Identity, point: Point) -> str | None:
     size = max(
         (abs(x) for pair in pairs for x in pair if isinstance(x, sp.Expr) and x.is_number and x.is_finite), default=0
     )
-    return next((f"{a} is not {b}" for a, b in pairs if not _equal(a, b, claim.tolerance * size)), None)
+    return next((f"{_shown(a)} is not {_shown(b)}" for a, b in pairs if not _equal(a, b, claim.tolerance * size)), None)
+
+
+def _shown(value: Any) -> str:
+    return f"{float(value):.12g}" if isinstance(value, sp.Float) else str(value)
 
 
 def _entry(value: Any) -> Any:
