@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
@@ -148,6 +149,8 @@ def _running(settings: Settings, scheduler: str | None = None) -> Iterator[tuple
 
     with tempfile.TemporaryDirectory() as cache, progress_bar() as progress, redirect_stdout(sys.stderr):
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", cache)
+        # joblib replaces a worker whose memory has grown, between two jobs. Nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         if scheduler is None:
             yield settings, progress
         else:
