@@ -40,7 +40,7 @@ def _parts(text: str) -> list[tuple[bool, str]]:
 def _plain_maths(source: str) -> str:
     # The library drops braces, and so would print p^{1/4} as p^1/4.
     source = re.sub(r"([_^])\{((?:[^{}]|\{[^{}]*\}){2,})\}", r"\1(\2)", source)
-    source = re.sub(r"\\[dt]frac", r"\\frac", source)
+    source = re.sub(r"\\[dt]frac", r"\\frac", source).replace("''", "″")
     return str(_decoder().latex_to_text(f"${source}$"))
 
 

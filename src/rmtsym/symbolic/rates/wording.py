@@ -33,7 +33,7 @@ def warning(rates: "Rates", regimes: list[tuple[str, Regime]]) -> str | None:
             places.setdefault(fault, []).append(NAMES[name])
     faults = sorted(places, key=lambda fault: not fault[0])
     sentences = [f"{fault[1]}, for classes that differ in {' or '.join(places[fault])}" for fault in faults]
-    advice = " The rates below hold once its threshold is subtracted and its sign is right."
+    advice = " The rates hold once its threshold is subtracted and its sign is right."
     return f"As written, the score {'; it '.join(sentences)}.{advice}" if sentences else None
 
 
