@@ -1,0 +1,43 @@
+"""Whole processes, in wall time, so run this on an idle machine."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Row
+
+LONG_CHECK = """
+import numpy as np
+import rmtsym as rs
+
+def top(rng, p):
+    z = rng.standard_normal((p, 2 * p))
+    return np.linalg.eigvalsh(z @ z.T)[-1] / (2 * p)
+
+d = rs.Derivation("edge")
+d.limit("top", "", (1 + 0.5**0.5) ** 2, top, sizes=(128, 256, 512, 1024), tolerance=0.002)
+"""
+
+
+def wall(*arguments: str, repeats: int = 5) -> tuple[float, bytes]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        output = subprocess.run([sys.executable, *arguments], capture_output=True, check=True).stdout
+        times.append(time.perf_counter() - start)
+    return min(times), output
+
+
+def rows() -> Iterator[Row]:
+    yield Row("import rmtsym", wall("-c", "import rmtsym")[0], target="0.4 s")
+    yield Row("rmtsym --help", wall("-m", "rmtsym", "--help")[0], target="0.4 s")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "edge.py")
+        path.write_text(LONG_CHECK)
+        (one, alone), (two, shared) = (
+            wall("-m", "rmtsym", "verify", str(path), "--json", "--jobs", jobs, repeats=1) for jobs in "12"
+        )
+    yield Row("a long check on two workers", two, "one worker", one, "1.7x", "same output" * (alone == shared))
