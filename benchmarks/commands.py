@@ -18,7 +18,8 @@ def top(rng, p):
     return np.linalg.eigvalsh(z @ z.T)[-1] / (2 * p)
 
 d = rs.Derivation("edge")
-d.limit("top", "", (1 + 0.5**0.5) ** 2, top, sizes=(128, 256, 512, 1024), tolerance=0.002)
+# Too tight to decide, so the whole budget is spent.
+d.limit("top", "", (1 + 0.5**0.5) ** 2, top, sizes=(128, 256, 512, 1024), tolerance=0.001, budget=150)
 """
 
 
@@ -26,7 +27,7 @@ def wall(*arguments: str, repeats: int = 5) -> tuple[float, bytes]:
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        output = subprocess.run([sys.executable, *arguments], capture_output=True, check=True).stdout
+        output = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, check=False).stdout
         times.append(time.perf_counter() - start)
     return min(times), output
 
@@ -40,4 +41,11 @@ def rows() -> Iterator[Row]:
         (one, alone), (two, shared) = (
             wall("-m", "rmtsym", "verify", str(path), "--json", "--jobs", jobs, repeats=1) for jobs in "12"
         )
-    yield Row("a long check on two workers", two, "one worker", one, "1.7x", "same output" * (alone == shared))
+    yield Row(
+        "a long check on two workers",
+        two,
+        "one worker",
+        one,
+        "1.7x",
+        "same output" if alone and alone == shared else "OUTPUTS DIFFER",
+    )
