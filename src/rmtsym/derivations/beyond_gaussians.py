@@ -44,6 +44,7 @@ class Case:
     formula: Callable[..., float]
     measure: Callable[[rs.Mixture, Any], float]
     sizes: tuple[int, ...] = (16, 32, 64, 128)
+    tolerance: float = 0.08
 
     @property
     def sees_norms(self) -> bool:
@@ -168,7 +169,7 @@ CASES = [
     flat("shape, equal norms", partial(classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
     semi("means", classes(means=2)),
     semi_curved("scale", classes(scale=2)),
-    Case("Clustering", "means", classes(1, means=12), lambda m: alignment(12), aligned),
+    Case("Clustering", "means", classes(1, means=12), lambda m: alignment(12), aligned, (32, 64, 128, 256), 0.025),
     elm("means", classes(means=3)),
     elm("scale", classes(1, scale=4)),
 ]
@@ -180,6 +181,7 @@ claims = [
         case.gaussian,
         case.simulate,
         sizes=case.sizes,
+        tolerance=case.tolerance,
     )
     for case in CASES
     if not case.sees_norms
