@@ -172,3 +172,18 @@ def test_a_printed_form_cannot_change_the_tolerance():
     d = rs.Derivation("t")
     with pytest.raises(rs.InputError, match="changing one or more of"):
         d.erratum("E1", "", d.exact("mean", "", 3, chi_square), tolerance=1e-9)
+
+
+@pytest.mark.parametrize("excess", [0.9, 1.0, 1.1])
+def test_a_limit_next_to_its_threshold_is_not_refuted(excess):
+    c = 0.5
+    strength = excess * c**0.5
+
+    def overlap(rng, p):
+        x = rng.standard_normal((p, 2 * p))
+        x[0] *= (1 + strength) ** 0.5
+        return np.linalg.eigh(x @ x.T)[1][0, -1] ** 2
+
+    limit = max(0, (1 - c / strength**2) / (1 + c / strength))
+    options = {"sizes": (16, 32, 64, 128), "scale": 0.25, "budget": 300, "seeds": 2}
+    assert "refuted" not in verdicts("limit", limit, overlap, **options)

@@ -23,7 +23,8 @@ _MATRICES = {
     ),
 }
 _THEOREM = Prose(
-    r"Theorem (Cheng and Singer, arXiv:1202.3155; Dubova, Lu, McKenna and Yau, arXiv:2310.18280). Let the $x_i$ be "
+    r"A theorem of Cheng and Singer (arXiv:1202.3155), and of Dubova, Lu, McKenna and Yau (arXiv:2310.18280). "
+    r"Let the $x_i$ be "
     r"independent, and standard Gaussian or uniform on the sphere, with $n/p$ fixed. Let $h$ be a polynomial, with "
     r"the coefficients $h_k$ in the orthonormal Hermite basis and $h_0 = 0$. The matrix with the entries "
     r"$h(x_i^\top x_j/\sqrt p)/\sqrt n$ and a zero diagonal has a limiting spectrum: that of its part of degree 1, "

@@ -79,8 +79,8 @@ class Limit:
         if self.equations or self.definitions:
             blocks = sum(len(core.pencil.sizes) for core in cores)
             text = (
-                f"The inverses are linearised into {blocks} blocks. Eliminating the blocks from their Dyson equation "
-                f"leaves {_counted(len(self.equations))}."
+                f"The inverses are linearised into a pencil of {blocks} × {blocks} blocks. Eliminating the blocks from "
+                f"its Dyson equation leaves {_counted(len(self.equations))}."
             )
             steps.append(Step("derived", text, [*self.equations, *self.definitions]))
         if self.conditions:
