@@ -100,17 +100,17 @@ class Witness:
         probes = []
         for pair, variance in enumerate(numbers.variances[:3]):
             twice = entry(pair, "u", "v") - entry(pair, "u", "y") - entry(pair, "w", "v") + entry(pair, "w", "y")
-            probes.append(Probe(_drawn(twice, 0, 4 * float(variance) / n, values, None)))
+            probes.append(Probe(_drawn([twice], 0, 4 * float(variance) / n, values, None)))
         # The same with the other point's class changed adds the part that tilts the eigenvector.
         ends = [("v", "u"), ("y", "u")], [("u", "v"), ("u", "y")]
         for pair, (one, other) in enumerate(ends):
             twice = entry(pair, *one) - entry(pair + 1, *one) - entry(pair, *other) + entry(pair + 1, *other)
             variance = 2 * sum(numbers.variances[pair : pair + 2]) / n + 2 * numbers.variances[3 + pair] / n**2
-            probes.append(Probe(_drawn(twice, 0, float(variance), values, None)))
+            probes.append(Probe(_drawn([twice], 0, float(variance), values, None)))
         crossed = entry(1, "u", "v") + entry(1, "v", "u")
         contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
         scale = 4 * float(max(numbers.variances[:3])) / n
-        return [*probes, Probe(_drawn(contrast, float(numbers.signal) / n, scale, values, None), has_variance=False)]
+        return [*probes, Probe(_drawn([contrast], float(numbers.signal) / n, scale, values, None), has_variance=False)]
 
 
 def _drawn(expressions: list[sp.Expr], mean: Any, variance: Any, values: dict[Any, Any], label: int | None) -> Draw:
