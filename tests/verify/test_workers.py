@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -67,7 +68,9 @@ def test_any_number_of_workers_gives_the_same_results(rmtsym, slow_file, tmp_pat
 @pytest.mark.parametrize("stop", [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGTERM)])
 def test_an_interrupt_leaves_no_worker(slow_file, tmp_path, stop):
     command = [sys.executable, "-m", "rmtsym", "verify", slow_file(1), "--jobs", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
+    # A job in the background inherits an ignored Ctrl-C, which one in a terminal does not.
+    hears = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=hears) as run:
         try:
             wait_until(lambda: len(busy(tmp_path)) == 3)
             family = [child.pid for child in psutil.Process(run.pid).children(recursive=True)]
