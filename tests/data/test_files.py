@@ -181,6 +181,21 @@ def test_samples_of_a_law(read, contents):
         np.testing.assert_array_equal(read(filled, using=read_numbers), VALUES[:, 1])
 
 
+@pytest.mark.parametrize("contents", ["1.5\nNA\n2.5\n", "1.5\n2.5\n3 kg\n", "tau\n1,500\n2,250\n", b"\xe9\n1\n2\n"])
+def test_a_law_file_is_not_told_of_options_that_it_cannot_take(read, contents):
+    with pytest.raises(InputError, match="--"):
+        read(contents)
+    with pytest.raises(InputError, match=r"row \d|UTF-8") as refusal:
+        read(contents, using=read_numbers)
+    assert "--" not in str(refusal.value)
+
+
+def test_an_empty_column_without_a_name_is_noted(read):
+    table = read(text(header="").replace(",", ",,"))
+    np.testing.assert_array_equal(table.values, VALUES)
+    assert table.notes[1:] == [f"Skipped column {j}, which is empty." for j in (2, 4)]
+
+
 def result_or_refusal(read, *arguments, **options):
     try:
         table = read(*arguments, **options)

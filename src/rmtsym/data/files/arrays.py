@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
-from .options import MAX_BYTES, MAX_CELLS, Options, Sheet, check_size, find_column, listing
+from .options import MAX_BYTES, MAX_CELLS, NeedsOption, Options, Sheet, check_size, find_column, listing
 
 
 def array_sheet(path: Path, options: Options) -> Sheet:
@@ -67,8 +67,10 @@ def _choose(arrays: dict[str, np.ndarray], options: Options) -> str:
     numeric = [name for name in others if arrays[name].dtype.kind in "biuf" and arrays[name].size > 1]
     matrices = [name for name in numeric if arrays[name].size not in arrays[name].shape]
     found = matrices or numeric or others
-    if len(found) != 1:
-        raise InputError(f"it holds the arrays {listing(found)}. Choose one with --part." if found else "it is empty")
+    if not found:
+        raise InputError("it is empty")
+    if len(found) > 1:
+        raise NeedsOption(f"it holds several arrays: {listing(found)}.", "Choose one with --part.")
     return found[0]
 
 

@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from ...core.errors import InputError
-from .options import shown
+from .options import NeedsOption, shown
 
 _PLAIN = r"[+-]?(?:\d+{0}?\d*|{0}\d+)(?:[eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{1} '’]\d{{3}})+(?:{0}\d*)?"
@@ -56,5 +55,5 @@ def decimal_mark(cells: Iterable[tuple[int, str]], point_is_usual: bool) -> str 
         if point != comma and not (point_is_usual and "." in cell):
             doubtful = doubtful or f"{shown(cell)} in row {row} could be {point:g} or {comma:g}"
     if doubtful:
-        raise InputError(f"{doubtful}. Say which mark is decimal, with --decimal . or --decimal ,")
+        raise NeedsOption(f"{doubtful}.", "Say which mark is decimal, with --decimal . or --decimal ,")
     return None

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from .cells import is_number, is_quantity
-from .options import MAX_BYTES, MAX_CELLS, Options, check_size, listing
+from .options import MAX_BYTES, MAX_CELLS, NeedsOption, Options, check_size, listing
 
 Row = tuple[int, list[str]]
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
+_ENCODING = "Or give --encoding."
 
 
 def text_rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
@@ -22,11 +23,9 @@ def text_rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
     try:
         text = path.read_text(encoding=options.encoding)
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"it is not text in this encoding ({error}). Save it as UTF-8, or give --encoding.") from None
+        raise NeedsOption(f"it is not text in this encoding ({error}). Save it as UTF-8.", _ENCODING) from None
     if "\0" in text:
-        raise InputError(
-            "it holds zero bytes, so it is not text in this encoding. Save it as UTF-8, or give --encoding."
-        )
+        raise NeedsOption("it holds zero bytes, so it is not text in this encoding. Save it as UTF-8.", _ENCODING)
     delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _delimiter(text)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"the delimiter must be one character, 'tab' or 'space', not {delimiter!r}")
@@ -90,6 +89,6 @@ def workbook_rows(path: Path, options: Options) -> tuple[Iterator[Row], list[str
             if sum(any(map(is_number, cells)) for cells in rows[:100]) > 1 or options.part or len(names) == 1:
                 sheets[name] = rows
     if len(sheets) != 1:
-        raise InputError(f"{len(sheets)} of the sheets {listing(names)} hold a table. Choose one with --part.")
+        raise NeedsOption(f"{len(sheets)} of the sheets {listing(names)} hold a table.", "Choose one with --part.")
     ((name, rows),) = sheets.items()
     return enumerate(rows, 1), [f"Read the sheet {listing([name])}."] * (len(names) > 1)

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.errors import InputError
 from .cells import decimal_mark, is_missing, is_number, is_quantity, number
 from .grids import Row
-from .options import MAX_CELLS, Options, Sheet, check_size, describe, find_column, shown
+from .options import MAX_CELLS, NeedsOption, Options, Sheet, check_size, describe, find_column, shown
 
 _SIMPLE = {".": re.compile(r"[-+0-9.eE]*"), ",": re.compile(r"[-+0-9,eE]*")}
 _SUMMARY = re.compile(r"(grand |sub-?)?totals?:?|sum:?|mean:?|average:?", re.I)
@@ -30,7 +30,7 @@ def read_sheet(rows: Iterator[Row], options: Options, delimiter: str = "") -> Sh
     width = max(Counter(map(len, usual)).items(), key=lambda item: item[::-1])[0]
     numeric = [j for j in range(width) if _holds_numbers([cells[j] for cells in usual if len(cells) > j])]
     if not numeric:
-        raise InputError("no column holds numbers. If the cells were split wrongly, give --delimiter.")
+        raise NeedsOption("no column holds numbers.", "If the cells were split wrongly, give --delimiter.")
     start, headed = _first_row(head, numeric, width, options)
     body, notes = head[start + headed :], []
     if not body:
@@ -44,6 +44,7 @@ def read_sheet(rows: Iterator[Row], options: Options, delimiter: str = "") -> Sh
     # A named column with nothing in it is a column of missing numbers.
     empty = {j for j in range(len(names)) if all(is_missing(_cell(cells, j)) for _, cells in body)}
     blank = {j for j in empty if not names[j] and not any(_cell(cells, j) for _, cells in body)}
+    notes += [f"Skipped column {j + 1}, which is empty." for j in sorted(blank - aside - kept)]
     numeric = sorted({*numeric, *kept, *(empty - blank)} - aside)
     if options.decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
@@ -134,7 +135,9 @@ def _is_header_of_numbers(first: Row, below: list[list[str]], numeric: list[int]
         rising = [bool((steps(line) > 0).all()) for line in (cells, *below)]
         suspect = len(places) > 7 and rising[0] and not any(rising[1:])
     if suspect:
-        raise InputError(f"row {row} rises steadily, so it could be a header or data. Give --header or --no-header.")
+        raise NeedsOption(
+            f"row {row} rises steadily, so it could be a header or data.", "Give --header or --no-header."
+        )
     return False
 
 
@@ -192,9 +195,11 @@ def _numbers(sheet: Sheet, row: int, cells: list[str], mark: str | None, first: 
     where, cell = f"row {row}, {describe(sheet.names, j)}", cells[j]
     if is_missing(cell):
         found = f"holds {shown(cell)}" if cell else "is empty"
-        raise InputError(f"{where} {found}. Fill in the missing number, delete the row, or give --drop {j + 1}.")
+        raise NeedsOption(
+            f"{where} {found}. Fill in the missing number, or delete the row.", f"Or give --drop {j + 1}."
+        )
     if is_number(cell):
-        raise InputError(f"{where} holds {shown(cell)}, but the decimal mark is {mark or '.'!r}. See --decimal.")
+        raise NeedsOption(f"{where} holds {shown(cell)}, but the decimal mark is {mark or '.'!r}.", "See --decimal.")
     hint = "If that row is the header, give --header." if first and not sheet.headed else ""
     hint = hint or f"Correct it, or leave the column out with --drop {j + 1}."
-    raise InputError(f"{where} holds {shown(cell)}, which is not a number. {hint}")
+    raise NeedsOption(f"{where} holds {shown(cell)}, which is not a number.", hint)

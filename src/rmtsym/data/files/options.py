@@ -10,6 +10,14 @@ MAX_BYTES = 10**9  # Of a file, and of what a compressed one unpacks to.
 MAX_CELLS = 10**8
 
 
+class NeedsOption(InputError):
+    """A fault that an option would settle. `cause` stands alone, for the callers that have no such option."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+
+
 @dataclass(frozen=True)
 class Options:
     """Columns are given by name, or by number counting from 1. None leaves a choice to the reader."""

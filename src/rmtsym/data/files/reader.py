@@ -13,7 +13,7 @@ from .arrays import array_sheet, written
 from .cells import is_missing
 from .grids import text_rows, workbook_rows
 from .layout import read_sheet
-from .options import MAX_BYTES, Options, Sheet, check_size, describe, find_column, shown
+from .options import MAX_BYTES, NeedsOption, Options, Sheet, check_size, describe, find_column, shown
 from .roles import role
 
 _PACKED = (".xlsx", ".xlsm", ".npy", ".npz", ".mat")
@@ -60,18 +60,21 @@ def read_table(
     label_name, identifier_name = (None if name is None else str(name) for name in (label, identifier))
     dropped, kept = (tuple(map(str, [names] if isinstance(names, str | int) else names)) for names in (drop, keep))
     options = Options(label_name, identifier_name, dropped, kept, header, delimiter, decimal, encoding, part)
-    return _read(Path(path), options, by_values=True)
+    return _read(Path(path), options, has_options=True)
 
 
 def read_numbers(path: str | os.PathLike[str]) -> np.ndarray:
     """A matrix, or a vector if the file has one row or one column: the samples of a law, say."""
-    values = _read(Path(path), Options(), by_values=False).values
+    values = _read(Path(path), Options(), has_options=False).values
     return values.ravel() if 1 in values.shape else values
 
 
-def _read(path: Path, options: Options, by_values: bool) -> Table:
+def _read(path: Path, options: Options, has_options: bool) -> Table:
+    """Where no option could overrule it, a column is not set aside for its values."""
     try:
-        return _table(_sheet(path, options), options, by_values)
+        return _table(_sheet(path, options), options, by_values=has_options)
+    except NeedsOption as error:
+        raise InputError(f"{path}: {error if has_options else error.cause}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
