@@ -10,7 +10,7 @@ from ..core.errors import InputError
 from .claims import Claim, Exact, Identity, Point, Rate, Verdict, value_at
 from .draws import Draws
 from .identities import failure
-from .points import counter_example, described, drawn_points, own_points
+from .points import described, drawn_points, own_points, search
 from .results import Evidence, Result, combined
 from .sequential import check_mean, locate
 from .settings import EFFORTS, Settings
@@ -42,15 +42,17 @@ class Checker:
         return self._results[claim]
 
     def _identity(self, claim: Identity) -> list[Evidence]:
-        wrong = next((point for point in own_points(claim) if failure(claim, point)), None)
-        passed = len(own_points(claim))
-        if wrong is None and claim.over:
-            wrong, drawn = counter_example(
-                claim, lambda point: bool(failure(claim, point)), self._effort.examples, self._settings.seed
-            )
-            passed += drawn
-        if wrong is not None:
-            return [Evidence("refuted", described(wrong), note=failure(claim, wrong) or "")]
+        outcomes: list[Evidence | None] = []
+
+        def fails(point: Point) -> bool:
+            note = failure(claim, point)
+            outcomes.append(Evidence("refuted", described(point), note=note) if note else None)
+            return bool(note)
+
+        if any(map(fails, own_points(claim))) or search(claim, fails, self._effort.examples, self._settings.seed):
+            # Hypothesis ends by running the simplest failing example again.
+            return [next(filter(None, reversed(outcomes)))]
+        passed = len(outcomes)
         note = f"holds at {passed} points" if passed != 1 else "holds"
         return [Evidence("confirmed" if passed else "inconclusive", described(claim.at), note=note)]
 

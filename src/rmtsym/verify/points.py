@@ -51,22 +51,18 @@ def drawn_points(claim: Claim, count: int, seed: int) -> list[Point]:
     return points
 
 
-def counter_example(claim: Claim, fails: Callable[[Point], bool], examples: int, seed: int) -> tuple[Point | None, int]:
-    """The simplest drawn point at which `fails` holds, if there is one, and how many points passed."""
-    passed = 0
-
-    def counted(point: Point) -> bool:
-        nonlocal passed
-        failed = fails(point)
-        passed += not failed
-        return failed
-
+def search(claim: Claim, fails: Callable[[Point], bool], examples: int, seed: int) -> bool:
+    """Whether `fails` holds at a drawn point. Hypothesis then shrinks that point."""
+    if not claim.over:
+        return False
     points = strategies.fixed_dictionaries(dict(claim.over)).map(lambda drawn: {**claim.at, **drawn})
-    settings = hypothesis.settings(_SETTINGS, max_examples=examples)
     try:
-        return hypothesis.find(points, counted, settings=settings, random=Random(seed)), passed
+        hypothesis.find(
+            points, fails, settings=hypothesis.settings(_SETTINGS, max_examples=examples), random=Random(seed)
+        )
     except NoSuchExample:
-        return None, passed
+        return False
+    return True
 
 
 def described(point: Point) -> dict[str, str]:
