@@ -1,7 +1,10 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
+
+from rmtsym.verify.targets import built_in
 
 WRONG = 'print("chatter")\nd.limit("mean", "", 4, lambda rng, p: rng.chisquare(p, 50) / p)'
 
@@ -53,3 +56,10 @@ def test_list_names_the_built_ins(rmtsym):
     listed = json.loads(rmtsym("list", "--json").stdout)["derivations"]
     assert all(entry["summary"] for entry in listed)
     assert {"robust", "oracle", "lda", "qda"} <= {entry["name"] for entry in listed}
+
+
+def test_rates_loads_every_built_in_that_has_a_row_in_the_report():
+    report = json.loads((Path(__file__).parents[2] / "reports/results.json").read_text(encoding="utf-8"))
+    assert {target.word for target in built_in() if target.records_rates} == {
+        row["derivation"] for row in report["rates"]
+    }

@@ -101,7 +101,8 @@ def report(
 
 def rates(targets: Targets = None, jobs: Jobs = None, as_json: AsJson = False) -> None:
     """Print the minimal rates of each statistic, derived beside printed."""
-    found, settings = find(targets or []), _settings(0, "quick", jobs, None)
+    found = find(targets) if targets else [target for target in built_in() if target.records_rates]
+    settings = _settings(0, "quick", jobs, None)
     from ..report.rate_table import plain_table, rate_lines
     from ..verify.runner import for_each
 

@@ -38,6 +38,12 @@ class Target:
         """The first line of the file's docstring, read without running it."""
         return (ast.get_docstring(ast.parse(self.path.read_bytes())) or "").partition("\n")[0]
 
+    @property
+    def records_rates(self) -> bool:
+        """Whether the file itself adds a row to the table of rates, read without running it."""
+        nodes = ast.walk(ast.parse(self.path.read_bytes()))
+        return any(isinstance(node, ast.Attribute) and node.attr in ("rate_row", "check_rates") for node in nodes)
+
     def load(self, data: Path | None = None) -> list["Derivation"]:
         """Run the file, and return the derivations that it leaves at its top level."""
         from .derivation import Derivation
