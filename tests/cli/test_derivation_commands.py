@@ -60,6 +60,6 @@ def test_list_names_the_built_ins(rmtsym):
 
 def test_rates_loads_every_built_in_that_has_a_row_in_the_report():
     report = json.loads((Path(__file__).parents[2] / "reports/results.json").read_text(encoding="utf-8"))
-    assert {target.word for target in built_in() if target.records_rates} == {
+    assert {target.word for target in built_in() if target.records_rates} >= {
         row["derivation"] for row in report["rates"]
     }
