@@ -35,3 +35,6 @@ def main() -> None:
     except (RmtsymError, OSError) as error:
         print(f"rmtsym: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError as error:
+        print(f"rmtsym: the job needs more memory than there is. {error}", file=sys.stderr)
+        sys.exit(2)

@@ -12,10 +12,16 @@ from .samples import Sample
 from .scalars import Dot, LogDet, Tr
 from .variables import Variable
 
+MAX_DEPTH = 100
+MAX_PARTS = 10_000_000
+MAX_DEGREE = 100_000
+
 
 def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
-    expr = unfold(as_expression(value))
+    written = as_expression(value)
+    _check_size(written)
+    expr = unfold(written)
     names: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)
@@ -45,6 +51,26 @@ def variables(expr: sp.Basic) -> set[Variable | Sample]:
 
 def is_random(expr: sp.Basic) -> bool:
     return any(isinstance(node, Variable | Sample) for node in nodes(expr))
+
+
+def _check_size(expr: sp.Basic) -> None:
+    """A shared part is visited once, and counted as often as SymPy's own traversals would visit it."""
+    measured: dict[int, tuple[int, int, int]] = {}
+
+    def measure(node: sp.Basic, level: int) -> tuple[int, int, int]:
+        """The depth of `node`, its parts, and the greatest product of nested exponents."""
+        if not node.args or level > MAX_DEPTH:
+            return 1, 1, 1
+        if id(node) not in measured:
+            depths, parts, degrees = zip(*(measure(arg, level + 1) for arg in node.args), strict=True)
+            exponent = abs(node.exp.p) if isinstance(node, sp.Pow | sp.MatPow) and node.exp.is_Integer else 1
+            measured[id(node)] = 1 + max(depths), 1 + sum(parts), exponent * max(degrees)
+        return measured[id(node)]
+
+    limits = {"depth": MAX_DEPTH, "number of parts": MAX_PARTS, "degree": MAX_DEGREE}
+    for found, (what, limit) in zip(measure(expr, 1), limits.items(), strict=True):
+        if found > limit:
+            raise InputError(f"the expression is too large: its {what} is past the limit of {limit:,}")
 
 
 def _check_shape(node: sp.Basic) -> None:

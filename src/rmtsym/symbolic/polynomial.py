@@ -73,8 +73,7 @@ class Polynomial:
 
     def __mul__(self, other: "Polynomial | Coefficient | int") -> "Polynomial":
         other = _promoted(other)
-        if len(self.terms) * len(other.terms) > MOST_PRODUCTS:
-            raise InputError(f"the expression is too large: expanding it takes more than {MOST_PRODUCTS:,} products")
+        _check_products(len(self.terms) * len(other.terms))
         terms: dict[tuple[Monomial, Word], Coefficient] = {}
         for (atoms, word), value in self.terms.items():
             for (more, tail), weight in other.terms.items():
@@ -93,6 +92,15 @@ class Polynomial:
             return self._root(exponent)
         if exponent < 0:
             return self.inverse() ** -exponent
+        # Words that do not merge in the square do not commute, so their number grows geometrically.
+        count = len(self.terms)
+        if (
+            self.shape
+            and exponent > 2
+            and count ** int(exponent) > MOST_PRODUCTS
+            and len((self * self).terms) == count**2
+        ):
+            _check_products(count ** int(exponent))
         return reduce(mul, [self] * int(exponent), Polynomial({((), ()): ONE}, self.shape))
 
     @property
@@ -201,6 +209,11 @@ class Polynomial:
 
     def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
         return _unpickled, (list(self.terms.items()), self.shape)
+
+
+def _check_products(count: int) -> None:
+    if count > MOST_PRODUCTS:
+        raise InputError(f"the expression is too large: expanding it takes more than {MOST_PRODUCTS:,} products")
 
 
 def accumulate(terms: dict[Key, Coefficient], key: Key, value: Coefficient) -> None:
