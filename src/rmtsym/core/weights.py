@@ -177,6 +177,12 @@ def as_weight(value: object, parameter: str | None = None, variable: str = "t") 
     return Weight(formula, names[parameter] if parameter else None, variable=variable)
 
 
+def read_weight(value: object, parameter: str | None = None) -> Weight:
+    """A Maronna weight if the formula is in t, and each point's own weight if it is in tau."""
+    direct = isinstance(value, str | sp.Expr) and re.search(r"\btau\b", str(value))
+    return as_weight(value, parameter, "tau" if direct else "t")
+
+
 @lru_cache(maxsize=256)
 def _compiled(template: sp.Expr, parameter: sp.Symbol | None, derivative: int) -> Accurate:
     inputs = [t] if parameter is None else [t, parameter]

@@ -10,10 +10,10 @@ from ..core.errors import InputError
 from .arrays import real_array
 from .sampling import Seed, generator, sample
 
-_MAX_ENTRIES = 2**31
+MAX_ENTRIES = 2**31
 
 
-class Mixture(NamedTuple):
+class EllipticalSample(NamedTuple):
     """One sample in each row of `data`, its class in `labels` and its tau in `textures`."""
 
     data: np.ndarray
@@ -29,7 +29,7 @@ def elliptical_mixture(
     *,
     seed: Seed = None,
     stratified: bool = False,
-) -> Mixture:
+) -> EllipticalSample:
     """Draw x_i = mu_a + sqrt(tau_i) C^(1/2) w_i, with w_i uniform on the sphere of radius sqrt(p), class by class.
 
     `means` has one class in each row. `texture` is a law, or an array with the tau of each point. `scatter` is C, as a
@@ -42,8 +42,8 @@ def elliptical_mixture(
     if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts):
         raise InputError(f"sizes must be non-negative integers, not {counts.tolist()}")
     n, p = int(counts.sum()), centres.shape[1]
-    if n * p > _MAX_ENTRIES:
-        raise InputError(f"{n} points in dimension {p} are past the limit of {_MAX_ENTRIES} entries")
+    if n * p > MAX_ENTRIES:
+        raise InputError(f"{n} points in dimension {p} are past the limit of {MAX_ENTRIES} entries")
     root = None if scatter is None else _root(real_array(scatter, "scatter"), p)
     rng = generator(seed)
     if isinstance(texture, np.ndarray | list | tuple):
@@ -58,7 +58,7 @@ def elliptical_mixture(
         data = data * root if root.ndim == 1 else data @ root
     for centre, block in zip(centres, np.split(data, np.cumsum(counts)[:-1]), strict=True):
         block += centre
-    return Mixture(data, np.repeat(np.arange(len(counts)), counts.astype(int)), textures)
+    return EllipticalSample(data, np.repeat(np.arange(len(counts)), counts.astype(int)), textures)
 
 
 def _root(scatter: np.ndarray, p: int) -> np.ndarray:

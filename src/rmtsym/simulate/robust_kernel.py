@@ -1,0 +1,193 @@
+"""The top eigenpairs of the robust kernel, of given data or of a drawn mixture, and how they carry the classes."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh, eigvalsh
+
+from ..core.errors import InputError, NotComputable
+from ..core.parse import exact
+from ..core.weights import Weight, read_weight
+from .arrays import real_array
+from .elliptical import MAX_ENTRIES, elliptical_mixture
+from .maronna import maronna
+from .mixture import Array
+from .mixture import count as whole_number
+from .sampling import Seed
+
+# Far below the noise of any one data set.
+_TOLERANCE = 1e-6
+_parsed = lru_cache(maxsize=256)(read_weight)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustEigenpairs:
+    """The eigenvalues of K = D^(1/2) X X' D^(1/2)/n, largest first, and its top unit eigenvectors as columns.
+
+    `weights` is the diagonal of D, and `forms` holds Maronna's x_i' Chat^-1 x_i/p. The `labels` count from 0.
+    """
+
+    values: Array
+    vectors: Array
+    weights: Array
+    forms: Array | None = None
+    labels: np.ndarray | None = None
+    textures: Array | None = None
+
+    @property
+    def overlaps(self) -> Array:
+        """Each eigenvector's product with the unit indicator of each class: a row for each class."""
+        indicators = self._classes == np.unique(self._classes)[:, None]
+        return np.asarray(indicators @ self.vectors / np.sqrt(indicators.sum(axis=1))[:, None])
+
+    @property
+    def alignments(self) -> Array:
+        """The squared norm of each eigenvector's projection on the class indicators."""
+        return np.asarray(np.sum(self.overlaps**2, axis=0))
+
+    @property
+    def signed(self) -> Array:
+        """For two classes, sqrt(n) times the top eigenvector, with its sign changed in one class: the mean is >= 0."""
+        if not np.array_equal(np.unique(self._classes), [0, 1]):
+            raise NotComputable(f"a sign tells two classes apart, but there are {len(np.unique(self._classes))}")
+        entries = np.sqrt(len(self.vectors)) * self.vectors[:, 0] * (1 - 2 * self._classes)
+        return np.asarray(entries if entries.sum() >= 0 else -entries)
+
+    @property
+    def spike(self) -> float:
+        """The top eigenvalue."""
+        return float(self.values[0])
+
+    @property
+    def alignment(self) -> float:
+        """That of the top eigenvector."""
+        return float(self.alignments[0])
+
+    @property
+    def error(self) -> float:
+        """The share of the top eigenvector's entries that have the wrong sign. A zero counts as half."""
+        return float(1 - np.sign(self.signed).mean()) / 2
+
+    @property
+    def _classes(self) -> np.ndarray:
+        if self.labels is None:
+            raise InputError("this needs the class of each point: give labels")
+        return self.labels
+
+    def __repr__(self) -> str:
+        count = self.vectors.shape[1]
+        rows = {"eigenvalues": self.values[:count]} | ({} if self.labels is None else {"alignments": self.alignments})
+        listed = (f"{name} {', '.join(f'{x:.4g}' for x in row)}" for name, row in rows.items())
+        return f"Robust kernel of {len(self.vectors)} points: {'; '.join(listed)}"
+
+
+def robust_eigenpairs(
+    data: ArrayLike,
+    weight: object = "2/(1+t)",
+    labels: ArrayLike | None = None,
+    *,
+    count: int = 1,
+    spectrum: bool = False,
+) -> RobustEigenpairs:
+    """The `count` top eigenpairs for `data`, one point in each row; with `spectrum`, all min(n, p) eigenvalues.
+
+    `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
+    """
+    points = real_array(data, "data")
+    if points.ndim != 2 or not points.size:
+        raise InputError(f"data must be a matrix with one sample in each row, not of shape {points.shape}")
+    n, p = points.shape
+    if whole_number(count, "count") > min(n, p):
+        raise InputError(f"count is {count}, but the kernel of {n} points in dimension {p} has rank {min(n, p)}")
+    if labels is not None and np.shape(labels) != (n,):
+        raise InputError(f"labels must give the class of each of the {n} points, but has shape {np.shape(labels)}")
+    classes = None if labels is None else np.unique(labels, return_inverse=True)[1]
+
+    u = None if isinstance(weight, np.ndarray | list | tuple) else _formula(weight)
+    if u and u.variable == "t":
+        fit = maronna(points, u, _TOLERANCE)
+        weights, forms, gram = fit.weights, fit.forms, fit.scatter
+    else:
+        weights, forms = _checked(u(np.vecdot(points, points) / p) if u else weight, n), None
+        scaled = np.sqrt(weights / n)[:, None] * points
+        gram = scaled.T @ scaled if p <= n else scaled @ scaled.T
+    values, vectors = eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1])
+    if not values[0] > 1e-13 * values[-1]:
+        raise NotComputable(f"the kernel has fewer than {count} eigenvalues that can be told from 0")
+    if p <= n:
+        # K = Y Y' has the eigenvalues of Y' Y, and its eigenvectors are Y times those of Y' Y.
+        vectors = np.sqrt(weights / n)[:, None] * (points @ vectors) / np.sqrt(values)
+    return RobustEigenpairs((eigvalsh(gram) if spectrum else values)[::-1], vectors[:, ::-1], weights, forms, classes)
+
+
+def sample_robust_kernel(
+    weight: object,
+    texture: object,
+    ratio: object,
+    p: int,
+    rng: Seed = None,
+    *,
+    strength: object = None,
+    means: ArrayLike | None = None,
+    proportions: ArrayLike | None = None,
+    scatter: ArrayLike | None = None,
+    spectrum: bool = False,
+) -> RobustEigenpairs:
+    """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenpair than it can have spikes.
+
+    A `strength` gives two classes with opposite means along the first coordinate. Or else `means` has a row for each
+    class, which is padded with zeros. A `scatter` that is a diagonal is repeated to fill the p coordinates. The
+    textures are stratified, which lowers the noise and changes no limit.
+    """
+    c = float(exact(ratio, "ratio"))
+    if not c > 0 or whole_number(p, "p") ** 2 > c * MAX_ENTRIES:
+        raise InputError(f"the ratio p/n must be positive, and n p at most {MAX_ENTRIES}; got p = {p}, ratio = {c:g}")
+    centres = _centres(strength, means, p)
+    shares = np.ones(len(centres)) if proportions is None else real_array(proportions, "proportions")
+    if shares.shape != (len(centres),) or not (shares > 0).all():
+        raise InputError(f"proportions must be {len(centres)} positive numbers, one for each class")
+    sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * p / c).astype(int), prepend=0)
+    if not sizes.all():
+        raise InputError(f"at p = {p} a class is empty: the sizes are {sizes.tolist()}")
+    C = None if scatter is None else _filled(real_array(scatter, "scatter"), p)
+    data, labels, textures = elliptical_mixture(centres, sizes, texture, C, seed=rng, stratified=True)
+
+    u = _formula(weight)
+    trace = p if C is None else C.sum() if C.ndim == 1 else np.trace(C)
+    weights = u if u.variable == "t" else u(np.vecdot(data, data) / trace)
+    count = min((1 if means is None else len(centres)) + 1, *data.shape)
+    return replace(robust_eigenpairs(data, weights, labels, count=count, spectrum=spectrum), textures=textures)
+
+
+def _formula(weight: object) -> Weight:
+    return _parsed(weight) if isinstance(weight, str) else read_weight(weight)
+
+
+def _checked(given: object, n: int) -> Array:
+    weights = real_array(given, "the weights")  # type: ignore[arg-type]
+    if weights.shape != (n,) or (weights < 0).any():
+        raise InputError(f"the weights must be {n} non-negative numbers, one for each point")
+    return weights
+
+
+def _centres(strength: object, means: ArrayLike | None, p: int) -> Array:
+    if (strength is None) == (means is None):
+        raise InputError("give either a strength, for two classes, or the means of the classes")
+    if means is None:
+        if (level := float(exact(strength, "strength"))) < 0:
+            raise InputError(f"the strength cannot be negative, but it is {level:g}")
+        means = np.sqrt(level) * np.array([[1], [-1]])
+    rows = real_array(means, "means")
+    if rows.ndim != 2 or not 0 < rows.shape[1] <= p:
+        raise InputError(f"means needs a row of at most p = {p} numbers for each class, but has shape {rows.shape}")
+    return np.pad(rows, [(0, 0), (0, p - rows.shape[1])])
+
+
+def _filled(scatter: Array, p: int) -> Array:
+    if scatter.ndim > 1:
+        return scatter
+    if not 0 < scatter.size <= p:
+        raise InputError(f"a diagonal scatter has from 1 to p = {p} entries, not {scatter.size}")
+    return np.resize(scatter, p)
