@@ -75,6 +75,8 @@ from .simulate.reduced import qda_errors as qda_errors
 from .simulate.reduced import sample_lda as sample_lda
 from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
+from .simulate.robust_kernel import robust_eigenpairs as robust_eigenpairs
+from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
 from .symbolic.lower import normal_form as normal_form
