@@ -84,14 +84,9 @@ class RobustEigenpairs:
 
 
 def robust_eigenpairs(
-    data: ArrayLike,
-    weight: object = "2/(1+t)",
-    labels: ArrayLike | None = None,
-    *,
-    count: int = 1,
-    spectrum: bool = False,
+    data: ArrayLike, weight: object = "2/(1+t)", labels: ArrayLike | None = None, count: int = 1
 ) -> RobustEigenpairs:
-    """The `count` top eigenpairs for `data`, one point in each row; with `spectrum`, all min(n, p) eigenvalues.
+    """The min(n, p) largest eigenvalues and the `count` top eigenvectors for `data`, one point in each row.
 
     `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
     """
@@ -119,7 +114,7 @@ def robust_eigenpairs(
     if p <= n:
         # K = Y Y' has the eigenvalues of Y' Y, and its eigenvectors are Y times those of Y' Y.
         vectors = np.sqrt(weights / n)[:, None] * (points @ vectors) / np.sqrt(values)
-    return RobustEigenpairs((eigvalsh(gram) if spectrum else values)[::-1], vectors[:, ::-1], weights, forms, classes)
+    return RobustEigenpairs(eigvalsh(gram)[::-1], vectors[:, ::-1], weights, forms, classes)
 
 
 def sample_robust_kernel(
@@ -133,32 +128,35 @@ def sample_robust_kernel(
     means: ArrayLike | None = None,
     proportions: ArrayLike | None = None,
     scatter: ArrayLike | None = None,
-    spectrum: bool = False,
+    direction: ArrayLike | None = None,
 ) -> RobustEigenpairs:
-    """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenpair than it can have spikes.
+    """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenvector than it can have spikes.
 
-    A `strength` gives two classes with opposite means along the first coordinate. Or else `means` has a row for each
-    class, which is padded with zeros. A `scatter` that is a diagonal is repeated to fill the p coordinates. The
-    textures are stratified, which lowers the noise and changes no limit.
+    A `strength` gives two classes with opposite means along `direction`, which is spread evenly over the eigenvectors
+    of `scatter` by default. Or else `means` has a row for each class. Vectors are padded with zeros, and a `scatter`
+    that is a diagonal is repeated, to fill the p coordinates. The textures are stratified, which changes no limit.
     """
     c = float(exact(ratio, "ratio"))
     if not c > 0 or whole_number(p, "p") ** 2 > c * MAX_ENTRIES:
         raise InputError(f"the ratio p/n must be positive, and n p at most {MAX_ENTRIES}; got p = {p}, ratio = {c:g}")
-    centres = _centres(strength, means, p)
+    if (strength is None) == (means is None) or not (means is None or direction is None):
+        raise InputError("give either a strength, and perhaps a direction, or the means of the classes")
+    C = None if scatter is None else real_array(scatter, "scatter")
+    centres = _padded(_opposite(strength, direction, C) if means is None else real_array(means, "means"), p)
     shares = np.ones(len(centres)) if proportions is None else real_array(proportions, "proportions")
     if shares.shape != (len(centres),) or not (shares > 0).all():
         raise InputError(f"proportions must be {len(centres)} positive numbers, one for each class")
     sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * p / c).astype(int), prepend=0)
     if not sizes.all():
         raise InputError(f"at p = {p} a class is empty: the sizes are {sizes.tolist()}")
-    C = None if scatter is None else _filled(real_array(scatter, "scatter"), p)
+    C = None if C is None else _filled(C, p)
     data, labels, textures = elliptical_mixture(centres, sizes, texture, C, seed=rng, stratified=True)
 
     u = _formula(weight)
     trace = p if C is None else C.sum() if C.ndim == 1 else np.trace(C)
     weights = u if u.variable == "t" else u(np.vecdot(data, data) / trace)
     count = min((1 if means is None else len(centres)) + 1, *data.shape)
-    return replace(robust_eigenpairs(data, weights, labels, count=count, spectrum=spectrum), textures=textures)
+    return replace(robust_eigenpairs(data, weights, labels, count), textures=textures)
 
 
 def _formula(weight: object) -> Weight:
@@ -172,14 +170,21 @@ def _checked(given: object, n: int) -> Array:
     return weights
 
 
-def _centres(strength: object, means: ArrayLike | None, p: int) -> Array:
-    if (strength is None) == (means is None):
-        raise InputError("give either a strength, for two classes, or the means of the classes")
-    if means is None:
-        if (level := float(exact(strength, "strength"))) < 0:
-            raise InputError(f"the strength cannot be negative, but it is {level:g}")
-        means = np.sqrt(level) * np.array([[1], [-1]])
-    rows = real_array(means, "means")
+def _opposite(strength: object, direction: ArrayLike | None, scatter: Array | None) -> Array:
+    if (level := float(exact(strength, "strength"))) < 0:
+        raise InputError(f"the strength cannot be negative, but it is {level:g}")
+    if direction is not None:
+        mean = real_array(direction, "direction")
+    elif scatter is not None and scatter.ndim == 2 and scatter.shape[0] == scatter.shape[1]:
+        mean = eigh(scatter)[1].sum(axis=1)
+    else:
+        mean = np.ones(len(np.atleast_1d(1 if scatter is None else scatter)))
+    if mean.ndim != 1 or not mean.any():
+        raise InputError("the direction must be a vector that is not zero")
+    return np.outer([1, -1], mean * np.sqrt(level / (mean @ mean)))
+
+
+def _padded(rows: Array, p: int) -> Array:
     if rows.ndim != 2 or not 0 < rows.shape[1] <= p:
         raise InputError(f"means needs a row of at most p = {p} numbers for each class, but has shape {rows.shape}")
     return np.pad(rows, [(0, 0), (0, p - rows.shape[1])])
