@@ -9,7 +9,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.steps import Label, Step
-from . import equivalent_claims, moment_claims, rate_claims, spectrum_claims
+from . import equivalent_claims, moment_claims, rate_claims, robust_claims, spectrum_claims
 from .claims import Claim, Exact, Identity, Limit, Point, Rate
 from .content import Block, Coverage, Erratum, Figure, Heading, Paragraph, RateRow, Table
 from .results import Result
@@ -196,6 +196,8 @@ class Derivation:
     check_spikes = equivalent_claims.check_spikes
 
     check_spectrum = spectrum_claims.check_spectrum
+
+    check_robust_kernel = robust_claims.check_robust_kernel
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> list[Result]:
         """The verdict on each claim."""
