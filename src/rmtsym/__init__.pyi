@@ -1,4 +1,5 @@
 from . import strategies as strategies
+from .core.abbreviations import define as define
 from .core.errors import InputError as InputError
 from .core.errors import NotComputable as NotComputable
 from .core.errors import RmtsymError as RmtsymError
