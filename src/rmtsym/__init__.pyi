@@ -46,6 +46,7 @@ from .models.robust.families import best_weight as best_weight
 from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
 from .models.sample_covariance import SampleCovariance as SampleCovariance
+from .models.separation import Separation as Separation
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
