@@ -137,3 +137,9 @@ def test_closed_log_determinants_are_collected():
     assert sp.expand(wilks - known) == 0 and len(wilks.args) == 4
     general = rs.equivalent(rs.logdet(rs.wishart("W", n, C))).value
     assert sp.expand(general - rs.logdet(C) - n * sp.log(n) + (n - p) * sp.log(n - p) + p) == 0
+
+
+def test_each_pencil_is_counted_by_itself():
+    other = (S + G * G.T / p + I).inv()
+    assert "into a pencil of 2 × 2 blocks" in repr(rs.equivalent(rs.tr(Q) / p).steps)
+    assert "into 2 pencils of 2 × 2 and 3 × 3 blocks" in repr(rs.equivalent(rs.tr(Q * other) / p).steps)

@@ -77,11 +77,8 @@ class Limit:
         steps = [Step("assumed", REGIME)]
         cores = [stage.core for stage in self.system.stages if stage.core and stage.core.equations]
         if self.equations or self.definitions:
-            blocks = sum(len(core.pencil.sizes) for core in cores)
-            text = (
-                f"The inverses are linearised into a pencil of {blocks} × {blocks} blocks. Eliminating the blocks from "
-                f"its Dyson equation leaves {_counted(len(self.equations))}."
-            )
+            sizes = [len(core.pencil.sizes) for core in cores]
+            text = f"{_linearised(sizes)} leaves {_counted(len(self.equations))}."
             steps.append(Step("derived", text, [*self.equations, *self.definitions]))
         if self.conditions:
             steps.append(Step("derived", "The inverses are bounded provided that", self.conditions))
@@ -129,6 +126,19 @@ def _signed_part(margin: sp.Expr) -> sp.Expr:
 
 def _large(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace({size: size + 1 for size in expr.free_symbols if size.is_integer and size.is_positive})
+
+
+def _linearised(sizes: Sequence[int]) -> str:
+    """The start of a sentence about pencils with these numbers of blocks. Each outermost inverse has its own."""
+    if not sizes:
+        return "Pairing the Gaussian matrices"
+    *others, last = (f"{size} × {size}" for size in sorted(set(sizes)))
+    shapes = f"{', '.join(others)} and {last}" if others else last
+    if len(sizes) == 1:
+        pencils, equations = f"a pencil of {shapes} blocks", "its Dyson equation"
+    else:
+        pencils, equations = f"{len(sizes)} pencils of {shapes} blocks", "their Dyson equations"
+    return f"The inverses are linearised into {pencils}. Eliminating the blocks from {equations}"
 
 
 def _counted(unknowns: int) -> str:
