@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import sympy as sp
@@ -177,7 +177,19 @@ class Algebra:
             if word[end].cols == 1:
                 form = self._form(self._merged(word[starts[0] : end + 1]))
                 return scale(form, self._monomial(word[: starts[0]] + word[end + 1 :]))
-        return self._merged(word)
+        return add(*(scale(c, self._averaged(merged)) for merged, c in self._merged(word).items()))
+
+    def _averaged(self, word: Word) -> Poly:
+        """Between two dimensions of finite size each entry is a form, so a random diagonal there is its mean."""
+        cuts = [i for i, letter in enumerate(word) if letter.rows in self.finite]
+        cuts += [len(word)] * bool(word and word[-1].cols in self.finite)
+        for start, end in pairwise(cuts):
+            for i in range(start + 1, end):
+                if isinstance(word[i].base, Entrywise):
+                    _refuse_diagonals(word[start:end], allowed=1)
+                    mean = self.average(entry({word[i : i + 1]: sp.S.One}))
+                    return scale(mean, self._monomial(word[:i] + word[i + 1 :]))
+        return {word: sp.S.One}
 
     def _merged(self, word: Word) -> Poly:
         position = 0
