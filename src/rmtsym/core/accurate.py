@@ -103,7 +103,7 @@ def _may_cancel(expr: sp.Expr) -> bool:
 
 def _error(expr: sp.Expr) -> sp.Expr:
     """A first-order bound on the rounding error of `expr`, in units of the machine epsilon."""
-    size = sp.Abs(expr, evaluate=False)
+    size = sp.Abs(expr, evaluate=expr.is_Number)
     if expr.is_Atom or expr.is_number:
         return size
     if expr.is_Add or expr.func in (sp.Min, sp.Max, sp.Abs):
@@ -117,4 +117,4 @@ def _error(expr: sp.Expr) -> sp.Expr:
     stand_ins = [part if part.is_number else sp.Dummy() for part in expr.args]
     general, back = expr.func(*stand_ins), dict(zip(stand_ins, expr.args, strict=True))
     slopes = [(general.diff(dummy).xreplace(back), part) for dummy, part in back.items() if dummy.is_Dummy]
-    return size + sp.Add(*(sp.Abs(slope, evaluate=False) * _error(part) for slope, part in slopes))
+    return size + sp.Add(*(sp.Abs(slope, evaluate=slope.is_Number) * _error(part) for slope, part in slopes))
