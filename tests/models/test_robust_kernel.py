@@ -47,7 +47,26 @@ def test_formulas_have_their_known_forms():
     assert T.h.definition == m * E(v / N) and T.r.definition == -m * T.slope / T.x
     assert T.alignment == T.r * E(sp.sqrt(v) / N) ** 2 / E(v / N**2)
     assert T.alignment_limit == E(sp.sqrt(v)) ** 2 / E(v) and T.snr_limit == T.l
-    assert {step.label for step in T.steps} == {"assumed", "derived"}
+    assert T.entry == sp.sqrt(v) / N * (T.A * T.j + T.B * sp.sqrt(T.tau) * T.Z) and T.weights.limit == T.gamma * T.tau
+    assert 1 / T.x == T.B2
+
+
+@pytest.mark.parametrize("scatter", [None, [1, 3]])
+def test_the_steps_hold_the_determinant_of_several_classes(scatter):
+    steps = K(*PAPER, scatter).classes([[3, 0], [0, 3]]).steps
+    assert {step.label for step in steps} == {"assumed", "derived"} and "M.T*R*M*J.T*J" in str(steps)
+
+
+def test_several_classes_agree_with_the_general_engine():
+    p, n, k = sp.symbols("p n k", positive=True, integer=True)
+    C, M, J = rs.covariance("C", p), rs.matrix("M", p, k), rs.matrix("J", n, k)
+    D = rs.diagonal("tau", n, "uniform(0, 1)")
+    X = M * J.T + rs.sqrt(C) * rs.gaussian_matrix("W", p, n) * rs.sqrt(D)
+    means, sizes = np.array([[6.0, 2], [-6, 4], [0, -5]]), [2, 2, 4]
+    values = {C: np.diag([1.0, 3]), M: means.T, J: np.repeat(np.eye(3), sizes, axis=0)}
+    found = rs.evaluate(rs.spikes(X * D.apply(lambda tau: 1 / (1 + tau)) * X.T / n), values)
+    expected = K("1/(1+tau)", "uniform(0, 1)", "1/4", scatter=[1, 3]).classes(means, sizes).spikes
+    assert [spike.location for spike in found] == pytest.approx([float(spike) for spike in expected], rel=1e-10)
 
 
 def by_scipy(u, law, kinks, c, factor):
@@ -204,7 +223,17 @@ def test_many_strengths_at_once():
     model = K("3/(2+t)", "exponential(1)", "1/4")
     strengths = np.array([[0, 1], [float(model.threshold()) + 1e-9, 5]])
     for quantity in (model.spike, model.alignment, model.error):
-        assert quantity(strengths) == pytest.approx(quantity(strengths, 15).astype(float), rel=1e-9)
+        assert quantity(strengths) == pytest.approx(quantity(strengths, 15).astype(float), rel=1e-11)
+    many = np.linspace(2, 9, 2500)
+    assert model.spike(many)[[0, 1024, -1]] == pytest.approx(model.spike(many[[0, 1024, -1]]), rel=1e-13)
+
+
+@pytest.mark.parametrize("scatter", [None, [1, 3]])
+def test_an_array_keeps_its_digits_next_to_the_threshold_and_far_from_it(scatter):
+    model = K("1/t", "gamma(2, 1)", "0.7", scatter)
+    strengths = float(model.threshold()) * (1 + np.array([1e-6, 2e-4, 1e8]))
+    for quantity in (model.alignment, model.snr):
+        assert quantity(strengths) == pytest.approx(quantity(strengths, 15).astype(float), rel=1e-11, abs=0)
 
 
 def test_weights_and_the_entry_law():
@@ -314,6 +343,9 @@ def test_a_used_model_pickles():
         (lambda: K(*PAPER).spike(-1), "negative"),
         (lambda: K(*PAPER).spike([1, np.nan]), "finite"),
         (lambda: K(*PAPER).edge(10**6), "digits"),
+        (lambda: K(*PAPER).spike(np.ones(2 * 10**6)), "at most 1,000,000 strengths"),
+        (lambda: rs.phase_diagram("(1+a)/(a+t)", np.ones(10**5), np.ones(10**5), *PAPER[1:]), "at most 2,000 values"),
+        (lambda: K(*PAPER, scatter=np.broadcast_to(1.0, (20_000, 20_000))), "at most 5000 rows"),
         (lambda: K(*PAPER, direction=1), "needs a scatter"),
         (lambda: K(*PAPER, scatter="atoms([1, 3])", direction=2), "not an eigenvalue"),
         (lambda: K(*PAPER, scatter=[[1, 2], [2, 1]]), "positive definite"),

@@ -28,8 +28,8 @@ _NEAR_POLE = -4.5  # below this xi, N falls under 1/100, and the rule is rebuilt
 
 
 @lru_cache(maxsize=256)
-def _compiled(formulas: Theory, expressions: tuple[sp.Expr, ...]) -> Program:
-    return Program(expressions, [formulas.position, c, gamma, v, b, l, z])
+def compiled(expressions: tuple[sp.Expr, ...], *inputs: sp.Expr) -> Program:
+    return Program(expressions, inputs)
 
 
 @lru_cache(maxsize=16)
@@ -68,7 +68,8 @@ class Point:
 
     def __call__(self, *expressions: sp.Expr) -> list[Any]:
         values = self.position, self.ratio, self.nodes.gamma, self.nodes.v, self.nodes.b, self.strength, self.z
-        return _compiled(self.formulas, expressions)(self.numbers, *values, rules=self.rules)
+        program = compiled(expressions, self.formulas.position, c, gamma, v, b, l, z)
+        return program(self.numbers, *values, rules=self.rules)
 
     @property
     def numbers(self) -> Arithmetic:

@@ -26,8 +26,12 @@ class Bulk:
     slope: sp.Expr  # of x
     gain: sp.Expr  # the slope of the fixed-point map: below 1 on the branch, and 1 where x is stationary
     q: sp.Expr  # mu' (Z Z' - z)^-1 mu
-    right: sp.Expr  # (Z' Z - z)^-1 at a point of texture tau
     steps: tuple[Step, ...]
+
+    def on_branch(self, expr: sp.Expr) -> sp.Expr:
+        """A formula in the N of a general C, named or written out, in terms of this position."""
+        general = resolvents().N
+        return expr.xreplace({general: self.N, general.definition: self.N})
 
     def along(self, expr: sp.Expr) -> sp.Expr:
         """The derivative of `expr` in z, along the branch."""
@@ -59,7 +63,9 @@ def isotropic_bulk() -> Bulk:
         ),
         Step(
             "derived",
-            Prose(r"Its slope, and the pole $m_0$ at which $N$ first vanishes, are"),
+            Prose(
+                r"Its slope, and the pole $m_0$ at which $N$ first vanishes, with $b_{\max}$ the supremum of $b$, are"
+            ),
             [slope.equation(), equation(sp.Symbol("m_0"), pole)],
         ),
         Step(
@@ -71,7 +77,7 @@ def isotropic_bulk() -> Bulk:
             ),
         ),
     )
-    return Bulk(m, N, fixed_point, x, slope, gain, q, at_identity(limit.right), (*limit.steps, *steps))
+    return Bulk(m, N, fixed_point, x, slope, gain, q, steps)
 
 
 def general_bulk() -> Bulk:
@@ -99,9 +105,10 @@ def general_bulk() -> Bulk:
         Step(
             "assumed",
             Prose(
-                r"The support. The branch to the right of the spectrum runs from $\delta = 0$ down to the edge "
-                r"$\delta_+$, where $G$ reaches 1, or else $N$ or $R$ has a pole. The threshold is $-1/h$ there."
+                r"The support, as for $C = I$. The branch to the right of the spectrum runs from $\delta = 0$ down to "
+                r"the edge $\delta_+$, where $G$ reaches 1, or else $1/N$ or $R$ has a pole. The threshold is the "
+                r"strength whose spike lies there."
             ),
         ),
     )
-    return Bulk(delta, limit.N, fixed_point, z, slope, gain, q, limit.right, (*limit.steps, *steps))
+    return Bulk(delta, limit.N, fixed_point, z, slope, gain, q, steps)

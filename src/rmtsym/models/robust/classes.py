@@ -13,8 +13,7 @@ from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.precision import Multiprecision
 from .evaluation import Evaluator
 from .signals import ClassSignal, Means
-
-__all__ = ["Classes", "Means"]
+from .theory import Theory
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +29,7 @@ class Classes:
     alignments: tuple[Digits, ...]
     multiplicities: tuple[int, ...]
     overlaps: tuple[NDArray[np.float64], ...]
-    steps: Steps
+    theory: Theory
 
     @classmethod
     def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "Classes":
@@ -61,7 +60,11 @@ class Classes:
             )
             rows.append((strength, spike, alignment, space.shape[1], float(alignment) * space @ space.T))
         strengths, spikes, alignments, counts, overlaps = (tuple(row[i] for row in rows) for i in range(5))
-        return cls(strengths, spikes, alignments, counts, overlaps, evaluator.formulas.spike_steps)
+        return cls(strengths, spikes, alignments, counts, overlaps, evaluator.formulas)
+
+    @property
+    def steps(self) -> Steps:
+        return self.theory.spike_steps
 
     def _table(self) -> list[tuple[Any, ...]]:
         return list(zip(self.strengths, self.spikes, self.alignments, strict=True))

@@ -1,91 +1,120 @@
-"""Deterministic equivalents of the two resolvents of the weighted noise Z, derived from its definition."""
+"""The weighted data, defined once, and what the engines make of their resolvents, in the letters of the model."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import sympy as sp
 
-from ...core.matrices import covariance, sqrt, vector
+from ...core.errors import NotComputable
+from ...core.matrices import matrix, sqrt, vector
 from ...core.mean import Mean, Named
 from ...core.scalars import Tr, dot
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from ...core.variables import diagonal, gaussian_matrix
 from ...numeric.dyson.equivalent import equivalent
-from .symbols import E, algebra, b, c, delta, sigma, v, z
+from ...symbolic.dyson.limit import Limit
+from .symbols import C, E, b, c, delta, mu, n, p, q, sigma, tau, v, z
+
+labels = vector("j", n)
+_weight = sp.Function("weight", positive=True)
+
+
+def weighted_data(means: sp.MatrixExpr) -> sp.MatrixExpr:
+    """sqrt(n) Y, where Y Y' is the estimate of scatter and Y' Y the kernel. `means` has the mean of each point."""
+    # The engine keeps its means over tau symbolic, so the law that is named here plays no part.
+    textures = diagonal("tau", n, "uniform(0, 1)")
+    return (means + sqrt(C) * gaussian_matrix("W", p, n) * sqrt(textures)) * sqrt(textures.apply(_weight))
 
 
 @dataclass(frozen=True)
 class Resolvents:
-    """Both equivalents are functions of one matrix each, so each is given by its value on one eigenvalue."""
+    """(Y Y' - z)^-1 of the noise alone acts as R. That is a function of C, so it is given by its values."""
 
-    fixed_point: sp.Expr  # delta equals this
-    left: sp.Expr  # (Z Z' - z)^-1 on the eigenvalue sigma of C
-    right: sp.Expr  # (Z' Z - z)^-1 at a point of texture tau
-    cross: sp.Expr  # a' (Z' Z - z)^-1 Z' mu, for fixed vectors a and mu
     N: Named
-    steps: tuple[Step, ...]
+    equations: tuple[sp.Equality, sp.Equality]  # of R and of delta, as matrices
+    fixed_point: sp.Expr  # delta equals this
+    left: sp.Expr  # R on the eigenvalue sigma of C
+
+    @property
+    def R(self) -> sp.MatrixExpr:
+        return self.equations[0].lhs
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        limit = Prose(
+            r"In the limit each weight is replaced by $v$, and the $w_i$ by the columns of a standard Gaussian matrix "
+            r"$W$. The means are fixed, the classes are independent of the textures, and traces and bilinear forms of "
+            r"resolvents concentrate."
+        )
+        dyson = Prose(
+            r"The weighted noise is then $Z = C^{1/2} W \mathrm{diag}(b_i)^{1/2}/\sqrt n$. Its Dyson equation, "
+            r"linearised and reduced, has one unknown $\delta$. In bilinear forms, $(Z Z^\top - z)^{-1}$ acts as $R$."
+        )
+        return (
+            Step("assumed", limit, [v.equation(), b.equation()]),
+            Step("derived", dyson, [self.N.equation(), *self.equations]),
+        )
 
 
 @cache
 def resolvents() -> Resolvents:
-    p, n = sp.symbols("p n", positive=True, integer=True)
-    C, mu, a = covariance("C", p), vector("mu", p), vector("a", n)
-    # The engine keeps its means over b symbolic, so the law that is named here plays no part.
-    noise = sqrt(C) * gaussian_matrix("W", p, n) * sqrt(diagonal("b", n, "uniform(0, 1)"))
-    Q = (noise * noise.T / n - z * sp.Identity(p)).inv()
-    # (Z'Z - z)^-1 = (Z' Q Z - I)/z, and (Z'Z - z)^-1 Z' = Z' Q, so Q is the only inverse needed.
-    limit = equivalent([dot(mu, Q * mu), dot(a, noise.T * Q * noise * a) / n, dot(a, noise.T * Q * mu)])
+    Y = weighted_data(sp.ZeroMatrix(p, n))
+    limit = equivalent(dot(mu, (Y * Y.T / n - z * sp.Identity(p)).inv() * mu))
     (fixed_point,), (definition,) = limit.equations, limit.definitions
-    along_mu, along_a, cross = limit.value
+    R, inverse = definition.lhs, _in_textures(definition.rhs, limit)
+    (denominator,) = {power.base for mean in inverse.atoms(Mean) for power in mean.atoms(sp.Pow)}
+    N = Named("N", denominator)
+    inverse = inverse.xreplace({denominator: N})
 
-    (entry,) = {mean.variable for mean in definition.atoms(Mean)}
-    (denominator,) = {power.base for mean in definition.atoms(Mean) for power in mean.atoms(sp.Pow)}
-    letters = {entry: b, fixed_point.lhs: delta}
-    N = Named("N", denominator.xreplace(letters))
-
-    def in_textures(expr: sp.Basic) -> sp.Basic:
-        means = {mean: E(mean.integrand.xreplace({denominator: N, **letters})) for mean in expr.atoms(Mean)}
-        return expr.xreplace(means | letters)
-
-    def on_eigenvalue(matrix: sp.Expr) -> sp.Expr:
-        if not isinstance(matrix, sp.MatrixExpr):
-            return in_textures(matrix)
-        if matrix in (C, definition.lhs) or matrix.is_Identity:
-            return sigma if matrix == C else sp.S.One if matrix.is_Identity else on_eigenvalue(definition.rhs)
-        operation = sp.Add if matrix.is_MatAdd else sp.Mul if matrix.is_MatMul else sp.Pow
-        return operation(*map(on_eigenvalue, matrix.args))
+    def on_eigenvalue(part: sp.Expr) -> sp.Expr:
+        if not isinstance(part, sp.MatrixExpr):
+            return part
+        if part in (C, R) or part.is_Identity:
+            return sigma if part == C else sp.S.One if part.is_Identity else on_eigenvalue(inverse)
+        operation = sp.Add if part.is_MatAdd else sp.Mul if part.is_MatMul else sp.Pow
+        return operation(*map(on_eigenvalue, part.args))
 
     traces = {trace: p * Mean(on_eigenvalue(trace.args[0]), sigma) for trace in fixed_point.atoms(Tr)}
-    scalar_map = fixed_point.rhs.xreplace(traces).subs(p, c * n)
-    left = on_eigenvalue(definition.lhs) * along_mu / dot(mu, definition.lhs * mu)
-    inner = in_textures(sp.expand(along_a / dot(a, a)).xreplace(dict.fromkeys(traces, n * delta)))
-    pushed = inner.xreplace({mean: mean.integrand for mean in inner.atoms(Mean)}).xreplace({N: N.definition})
-    right = algebra(sp.factor, (pushed - 1) / z).xreplace({N.definition: N})
+    equations = equation(R, inverse), equation(delta, fixed_point.rhs)
+    left = on_eigenvalue(R) * limit.value / dot(mu, R * mu)
+    return Resolvents(N, equations, fixed_point.rhs.xreplace(traces).subs(p, c * n), left)
 
-    R = definition.lhs
-    steps = (
-        Step(
-            "assumed",
-            Prose(
-                r"In the limit each weight is replaced by $v$, and the sphere by a standard Gaussian matrix $W$. The "
-                r"weighted noise is then $Z = C^{1/2} W \mathrm{diag}(b_i)^{1/2}/\sqrt n$, and traces and bilinear "
-                r"forms of its resolvents concentrate."
-            ),
-            [v.equation(), b.equation()],
-        ),
-        Step(
-            "derived",
-            Prose(
-                r"The Dyson equation of $Z$, linearised and reduced, has one unknown $\delta$. In bilinear forms, "
-                r"$(Z Z^\top - z)^{-1}$ acts as $R$, and $(Z^\top Z - z)^{-1}$ as the diagonal matrix $\tilde R$."
-            ),
-            [
-                N.equation(),
-                equation(R, in_textures(definition.rhs)),
-                equation(delta, fixed_point.rhs),
-                equation(sp.Symbol("Rtilde"), right),
-            ],
-        ),
-    )
-    return Resolvents(scalar_map, left, right, cross, N, steps)
+
+@cache
+def kernel_form() -> sp.Expr:
+    """The limit of j' (K - z)^-1 j/n, where point i has the mean j_i mu and |j|^2 = n. Here q is mu' R mu."""
+    Y = weighted_data(mu * labels.T)
+    limit = equivalent(dot(labels, (Y.T * Y / n - z * sp.Identity(n)).inv() * labels) / n)
+    (definition,), noise = limit.definitions, resolvents()
+
+    # The engine's unknowns for Y' Y are -z times those for Y Y'.
+    def rescaled(expr: sp.Basic) -> sp.Basic:
+        expr = _in_textures(expr, limit).xreplace({delta: -z * delta})
+        return expr.xreplace({sp.expand(-z * noise.N.definition): -z * noise.N})
+
+    if sp.expand(-z * rescaled(definition.rhs.arg) - noise.equations[0].rhs.arg).doit() != sp.ZeroMatrix(p, p):
+        raise NotComputable("the Dyson equations of the kernel and of the estimate of scatter do not agree")
+    return rescaled(limit.value).xreplace({dot(mu, definition.lhs * mu): -z * q, dot(labels, labels): n})
+
+
+@cache
+def class_determinant() -> sp.Determinant:
+    """It vanishes at the spikes of k classes. The columns of M are their means, and those of J their indicators."""
+    from ...numeric.dyson.spikes import spikes
+
+    k = sp.Symbol("k", positive=True, integer=True)
+    Y = weighted_data(matrix("M", p, k) * matrix("J", n, k).T)
+    found, N = spikes(Y * Y.T / n), resolvents().N
+    return _in_textures(found.equation.lhs, found).xreplace({N.definition: N})
+
+
+def _in_textures(expr: sp.Basic, limit: Limit) -> sp.Basic:
+    """An engine's formula in tau, v, b and delta."""
+    (unknown,) = limit.unknowns
+
+    def translated(mean: Mean) -> sp.Expr:
+        integrand = mean.integrand.xreplace({_weight(mean.variable): v, mean.variable: tau, unknown: delta})
+        return E(integrand.subs(tau * v, b))
+
+    return expr.xreplace({mean: translated(mean) for mean in expr.atoms(Mean)} | {unknown: delta})

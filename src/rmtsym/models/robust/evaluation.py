@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Continuous
-from ...core.program import Program
 from ...numeric.digits import MAX_DIGITS, Digits, Effort, confirmed, efforts
 from ...numeric.quadrature import peak, rule
-from .branch import Branch, Point
+from .branch import Branch, Point, compiled
 from .scatter import Scatter
 from .signals import Direction, Signal, Strength
 from .symbols import l, rho, tau
@@ -24,7 +22,8 @@ from .theory import Theory
 from .weighting import Weighting
 
 _SWEEP = [Effort(DOUBLES, fineness, fineness) for fineness in (1.0, 1.25, 2.0, 4.0, 8.0)]
-_SWEEP_TOLERANCE = 1e-10
+_SWEEP_TOLERANCE = 1e-12
+_SWEEP_BLOCK = 1024  # strengths that are solved for together, each on every node of the texture
 _DEEPEST_ROOT = 450
 
 
@@ -41,11 +40,6 @@ class Regime:
             return 0
         # A small error loses the digits of its exponent, of which there are at most 9.
         return -self.scale if self.scale < 0 else min(self.scale, 9) + self.scale * strong_cancels
-
-
-@cache
-def _compiled(expr: sp.Expr, *inputs: sp.Symbol) -> Program:
-    return Program([expr], inputs)
 
 
 class Evaluator:
@@ -143,7 +137,7 @@ class Evaluator:
             return sp.oo if name == "spike" else sp.S.Zero
         strength, direction = signal.seen(effort, None, None)
         rules = {rho: direction} if direction else {}
-        return _compiled(self.formulas.snr_limit, l)(effort.numbers, strength, rules=rules)[0]
+        return compiled((self.formulas.snr_limit,), l)(effort.numbers, strength, rules=rules)[0]
 
     def _error(self, effort: Effort, snr: Any) -> Any:
         numbers, texture = effort.numbers, self.weighting.texture
@@ -155,10 +149,14 @@ class Evaluator:
             depth += max(-height, 0) / (numbers.digits * math.log(10))
         # Q falls doubly exponentially in log(tau), which halves the strip in which the integrand is tame.
         points = rule(texture, numbers, breaks, 2.2 * effort.fineness, depth * effort.depth, hints)
-        (value,) = _compiled(self.formulas.error, Theory.kappa)(numbers, snr, rules={tau: points})
+        (value,) = compiled((self.formulas.error,), Theory.kappa)(numbers, snr, rules={tau: points})
         if numbers is not DOUBLES and value == 0:
             raise NotComputable("the error is too small to be written: it is below 10**(-300,000,000)")
         return value
+
+    def strong_cancels(self, name: str | sp.Expr) -> bool:
+        """Whether this quantity, or formula, may hold 1 - r, which cancels far above the threshold."""
+        return not isinstance(name, str) or (self.scatter is not None and name in ("snr", "error"))
 
     def spike_point(self, effort: Effort, signal: Signal, regime: Regime) -> Point:
         if not regime.isolated:
@@ -169,6 +167,9 @@ class Evaluator:
 
     def sweep(self, name: str | sp.Expr, strengths: Any) -> Any:
         """A quantity, or any formula at the spike, in doubles. It is NaN wherever two runs do not agree."""
+        if len(strengths) > _SWEEP_BLOCK:
+            starts = range(0, len(strengths), _SWEEP_BLOCK)
+            return np.concatenate([self.sweep(name, strengths[i : i + _SWEEP_BLOCK]) for i in starts])
         values, previous = np.full((2, len(strengths)), np.nan)
         with DOUBLES.active(), suppress(NotComputable):
             for effort in _SWEEP:
@@ -190,7 +191,11 @@ class Evaluator:
         threshold = float(self.threshold(effort))
         if name == "threshold":
             return np.full(len(strengths), threshold)
-        above, below = strengths > threshold * (1 + 1e-7), strengths <= threshold * (1 - 1e-7)
+        # Digits cancel next to the threshold. A large dense scatter has no more of them in any number type.
+        margin = 1e-7 if self.scatter and self.scatter.max_digits else 1e-4
+        above, below = strengths > threshold * (1 + margin), strengths <= threshold * (1 - 1e-7)
+        if solved and self.strong_cancels(name):
+            above &= strengths < 1e3 * threshold
         if above.any():
             signal = Strength(tuple(strengths[above].tolist()), self.direction)
             if isinstance(name, str):

@@ -15,12 +15,13 @@ from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.laws import as_law
 from ...core.steps import Step, Steps
-from ...core.weights import Weight
+from ...core.weights import Weight, read_weight
 from ...numeric.digits import Digits, Effort, check_digits, confirmed
 from ...numeric.roots import increasing_root
-from .kernel import RobustKernel, non_negative, read_weight
+from .kernel import MAX_STRENGTHS, RobustKernel, non_negative
 
 CRITERIA = ("alignment", "error", "threshold")
+_MAX_VALUES = 2000
 _DEFAULT_RANGE = np.geomspace(1e-4, 1e4, 65)
 
 
@@ -46,7 +47,11 @@ class PhaseDiagram:
     strengths: NDArray[np.float64]
     thresholds: NDArray[np.float64]
     alignments: NDArray[np.float64]
-    steps: Steps
+    _first: RobustKernel
+
+    @property
+    def steps(self) -> Steps:
+        return self._first.steps
 
     def __repr__(self) -> str:
         rows, columns = self.alignments.shape
@@ -62,13 +67,18 @@ def phase_diagram(
     """The threshold and the alignment over a grid, in doubles. `scatter` and `direction` are as in `RobustKernel`."""
     weights, law = read_family(family), as_law(texture, "texture")
     grid = non_negative(strengths, "strengths").ravel()
+    if (rows := np.size(values)) > _MAX_VALUES or rows * grid.size > MAX_STRENGTHS:
+        raise InputError(
+            f"a phase diagram has at most {_MAX_VALUES:,} values of {weights.parameter} and {MAX_STRENGTHS:,} cells, "
+            f"not {rows:,} by {grid.size:,}"
+        )
     models = [RobustKernel(weights.at(value), law, ratio, **scatter) for value in np.ravel(values)]
     if not models:
         raise InputError(f"values must hold at least one value of {weights.parameter}")
     thresholds = np.array([model.rough("threshold", 0.0) for model in models])
     alignments = np.array([model.alignment(grid) for model in models])
     parameters = np.array([float(model.weight.value) for model in models])  # type: ignore[arg-type]
-    return PhaseDiagram(weights, parameters, grid, thresholds, alignments, models[0].steps)
+    return PhaseDiagram(weights, parameters, grid, thresholds, alignments, models[0])
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +89,13 @@ class BestWeight:
     criterion: str
     score: Digits
     model: RobustKernel
-    steps: Steps
+
+    @property
+    def steps(self) -> Steps:
+        found = (
+            f"The {self.criterion} is best at {self.model.weight.parameter} = {self.value}, where it is {self.score}."
+        )
+        return Steps([*self.model.steps, Step("evaluated", found)])
 
     def __repr__(self) -> str:
         return f"{self.model.weight.parameter} = {self.value}, where the {self.criterion} is {self.score}"
@@ -171,8 +187,7 @@ def best_weight(
         else model
     )
     score = at_best.threshold(digits) if criterion == "threshold" else getattr(at_best, criterion)(level, digits)
-    found = Step("evaluated", f"The {criterion} is best at {weights.parameter} = {finer}, where it is {score}.")
-    return BestWeight(finer, criterion, score, model, Steps([*model.steps, found]))
+    return BestWeight(finer, criterion, score, model)
 
 
 def _merit(measure: str, value: Any) -> Any:

@@ -1,6 +1,5 @@
 """The public face of the model."""
 
-import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +14,13 @@ from ...core.laws import as_law
 from ...core.parse import exact, shorten
 from ...core.program import Program
 from ...core.steps import Steps
-from ...core.weights import Weight, as_weight
+from ...core.weights import read_weight
 from ...numeric.digits import Digits, Effort, check_digits
 from .direct import DirectWeighting
 from .evaluation import Evaluator, Regime
 from .maronna import MaronnaWeighting
 from .scatter import Scatter
-from .signals import Direction, Strength
+from .signals import Direction, Means, Strength
 from .symbols import tau, v
 from .theory import Theory, theory
 
@@ -30,10 +29,7 @@ if TYPE_CHECKING:
     from .proofs.certifier import Certifier
 
 
-def read_weight(value: object, parameter: str | None = None) -> Weight:
-    """A Maronna weight if the formula is in t, and a direct one if it is in tau."""
-    direct = isinstance(value, str | sp.Expr) and re.search(r"\btau\b", str(value))
-    return as_weight(value, parameter, "tau" if direct else "t")
+MAX_STRENGTHS = 10**6
 
 
 class RobustKernel:
@@ -168,7 +164,7 @@ class RobustKernel:
 
         If the scatter is a law, `along` lists the eigenvalue of C on each coordinate of the means.
         """
-        from .classes import Classes, Means
+        from .classes import Classes
 
         return Classes.solve(self._evaluator, Means(means, proportions, self.scatter, along), self._digits(digits))
 
@@ -239,6 +235,8 @@ class RobustKernel:
             return self._certifier.at(str(name), strength, self._digits(digits))
         if isinstance(strength, str) or np.ndim(strength) == 0:
             return self._at_one(exact(strength, "strength"), name, self._digits(digits))
+        if np.size(strength) > MAX_STRENGTHS:
+            raise InputError(f"an array holds at most {MAX_STRENGTHS:,} strengths, not {np.size(strength):,}")
         if digits is not None:
             values = np.empty(np.shape(strength), dtype=object)
             for index in np.ndindex(values.shape):
@@ -261,7 +259,7 @@ class RobustKernel:
                 return evaluator.quantity(name, effort, signal, regime.isolated)
             return evaluator.spike_point(effort, signal, regime)(name)[0]
 
-        lost = regime.lost(strong_cancels=self.scatter is not None or not isinstance(name, str))
+        lost = regime.lost(evaluator.strong_cancels(name))
         return evaluator.confirm(name if isinstance(name, str) else "formula", compute, digits, lost)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:

@@ -1,6 +1,6 @@
 """The scatter matrix C: a law of eigenvalues, a diagonal, or a full matrix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,17 +15,22 @@ from ...core.program import Rule
 from ...numeric.digits import Effort
 from ...numeric.eigen import symmetric_eigen
 from ...numeric.quadrature import rule
+from ...numeric.real_arrays import real_array
 
 _EXACT_SIZE = 32  # a larger dense matrix is diagonalised in doubles
 _DENSE_DIGITS = 10
+_MAX_ROWS = 5000
 
 
-def real_array(value: object, what: str, dimensions: Sequence[int]) -> Any:
-    """`value` as an array of floats if it is one, and otherwise of exact numbers."""
+def is_law(value: object) -> bool:
+    """Whether `value` is a law or one number, and not an array."""
+    return not isinstance(value, Sized) or isinstance(value, str | Law) or getattr(value, "ndim", 1) == 0
+
+
+def exact_array(value: object, what: str, dimensions: Sequence[int]) -> Any:
+    """`value` as an array of floats if it is one, and otherwise of SymPy numbers, in which a root stays a root."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu":
-        array = value.astype(float)
-        if not np.isfinite(array).all():
-            raise InputError(f"{what} must be finite")
+        array = real_array(value.astype(float), what)
     else:
         array = np.array(value.tolist() if isinstance(value, sp.MatrixBase) else value, dtype=object)
         if any(np.ndim(entry) for entry in array.flat):
@@ -38,7 +43,7 @@ def real_array(value: object, what: str, dimensions: Sequence[int]) -> Any:
 
 
 def converted(array: Any, numbers: Arithmetic) -> Any:
-    """An array from `real_array` in this number type. A float stands for its shortest decimal."""
+    """An array from `exact_array` in this number type. A float stands for its shortest decimal."""
     if numbers is DOUBLES:
         return array.astype(float)
     entries = array.ravel().tolist()
@@ -54,17 +59,21 @@ def spectral_rule(law: Law, effort: Effort) -> Rule:
 class Scatter:
     """C, given by the law of its eigenvalues, by its diagonal, or in full."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: Any) -> None:
         self.law: Law | None = None
         self.array: Any = None
         self.max_digits: int | None = None
         self._bases: dict[Arithmetic, tuple[Any, Any]] = {}
-        if isinstance(value, str | Law) or np.ndim(np.array(value, dtype=object)) == 0:
+        if is_law(value):
             self.law = as_law(value, "scatter")
             if self.law.zero_mass:
                 raise InputError(f"the scatter {self.law} must be positive definite, but it has the eigenvalue 0")
             return
-        array = real_array(value, "scatter", (1, 2))
+        if len(value) > _MAX_ROWS and np.ndim(next(iter(value))):
+            raise InputError(
+                f"a scatter matrix has at most {_MAX_ROWS} rows, not {len(value)}; give its eigenvalues instead"
+            )
+        array = exact_array(value, "scatter", (1, 2))
         if array.ndim == 2:
             doubles = array.astype(float)
             if array.shape[0] != array.shape[1] or abs(doubles - doubles.T).max() > 1e-12 * abs(doubles).max():
@@ -108,7 +117,7 @@ class Scatter:
         return Rule(values, (0 * values + 1) / len(values)), values.max()
 
     def rotate(self, rows: Any, numbers: Arithmetic) -> Any:
-        """Vectors from `real_array`, in the eigenbasis."""
+        """Vectors from `exact_array`, in the eigenbasis."""
         vectors = self.eigen(numbers)[1]
         if vectors is None:
             return converted(rows, numbers)

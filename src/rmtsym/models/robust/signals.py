@@ -9,14 +9,14 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
-from ...core.laws import Atoms, Law, as_law
+from ...core.laws import Atoms, as_law
 from ...core.mean import Named
 from ...core.parse import positive
 from ...core.program import Program, Rule
 from ...numeric.digits import Effort
 from ...numeric.eigen import symmetric_eigen
 from .equivalent import resolvents
-from .scatter import Scatter, converted, real_array, spectral_rule
+from .scatter import Scatter, converted, exact_array, is_law, spectral_rule
 from .symbols import E, b, sigma, z
 
 MAX_CLASSES = 30
@@ -35,13 +35,13 @@ class Direction:
         self.scatter, self.law, self.vector = scatter, None, None
         if value is None:
             return
-        if isinstance(value, str | Law) or np.ndim(np.array(value, dtype=object)) == 0:
+        if is_law(value):
             self.law = as_law(value, "direction")
             scatter.check_eigenvalues(self.law.values if isinstance(self.law, Atoms) else self.law.support, "direction")
             return
         if scatter.array is None:
             raise InputError("a direction can be a vector only if the scatter is an array; give an eigenvalue or a law")
-        self.vector = real_array(value, "direction", (1,))
+        self.vector = exact_array(value, "direction", (1,))
         scatter.check_size(self.vector, "the direction")
         if not self.vector.any():
             raise InputError("the direction must not be the zero vector")
@@ -78,13 +78,13 @@ class Means:
     """The k class means, one in each row, and the classes' proportions."""
 
     def __init__(self, means: object, proportions: object, scatter: Scatter | None, along: object) -> None:
-        self.rows, self.scatter = real_array(means, "means", (2,)), scatter
+        self.rows, self.scatter = exact_array(means, "means", (2,)), scatter
         count = len(self.rows)
         if count > MAX_CLASSES:
             raise InputError(
                 f"means has {count} rows, one for each class, but at most {MAX_CLASSES} classes are allowed"
             )
-        given = [1] * count if proportions is None else real_array(proportions, "proportions", (1,))
+        given = [1] * count if proportions is None else exact_array(proportions, "proportions", (1,))
         shares = [positive(share, "a proportion") for share in given]
         if len(shares) != count:
             raise InputError(f"there are {count} means (one in each row) but {len(shares)} proportions")
@@ -106,7 +106,7 @@ class Means:
             raise InputError(
                 "with a law as the scatter, along must list the eigenvalue of C on each coordinate of the means"
             )
-        values = real_array(along, "along", (1,))
+        values = exact_array(along, "along", (1,))
         if len(values) != self.rows.shape[1]:
             raise InputError(f"along has {len(values)} eigenvalues, but a mean has {self.rows.shape[1]} coordinates")
         self.scatter.check_eigenvalues(values, "along")

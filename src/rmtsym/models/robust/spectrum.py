@@ -22,6 +22,7 @@ from ...numeric.spectra.inverse_map import compound_poisson
 from ...numeric.spectra.measure import Measure, Piece
 from ...numeric.spectra.spectrum import Spectrum
 from .direct import DirectWeighting
+from .equivalent import resolvents
 from .leave_one_out import weight_theory
 from .maronna import Inverse, MaronnaWeighting
 from .scatter import Scatter
@@ -35,7 +36,9 @@ def limiting_spectrum(weighting: Weighting, scatter: Scatter | None) -> Spectrum
         raise NotComputable(
             "the density is computed for C = I only; with a scatter, edge() gives the end of the support"
         )
-    return compound_poisson(cache(partial(_law_of_b, weighting)), weighting.ratio, lambda: list(theory().bulk.steps))
+    return compound_poisson(
+        cache(partial(_law_of_b, weighting)), weighting.ratio, lambda: [*resolvents().steps, *theory().bulk.steps]
+    )
 
 
 def _law_of_b(weighting: Weighting, digits: int) -> Measure:

@@ -1,23 +1,31 @@
 """The letters of the model.
 
 x_i = mu_a + sqrt(tau_i) C^(1/2) w_i is a point of class a, tau its texture, c = p/n, and u the weight function. The
-point's weight d_i tends to v = v(tau gamma), and b = tau v. A strength l is an eigenvalue of the classes' Gram matrix.
+point's weight d_i tends to v = v(tau gamma), and b = tau v. A strength l is an eigenvalue of the classes' Gram matrix,
+and along its eigenvector the point has the mean j_i mu. q is mu' R mu, where R is the equivalent of the resolvent.
 """
 
 from collections.abc import Callable
 
 import sympy as sp
 
+from ...core.matrices import covariance, vector
 from ...core.mean import Mean, Named
+from ...core.variables import gaussian
 
 c, tau, gamma, l = sp.symbols("c tau gamma ell", positive=True)
 s, y = sp.symbols("s y", positive=True)  # a quadratic form, and the same form with its own point left out
-m, delta, z = sp.symbols("m delta z", real=True)
+p, n = sp.symbols("p n", positive=True, integer=True)
+m, delta, z, q = sp.symbols("m delta z q", real=True)
 sigma, rho = sp.symbols("sigma rho", positive=True)  # an eigenvalue of C: any one, and one seen from the mean
 u, v_of, psi_of = sp.Function("u"), sp.Function("v"), sp.Function("psi")
 
 v = Named("v", v_of(tau * gamma))
 b = Named("b", tau * v)
+
+d, j = sp.Symbol("d_i", positive=True), sp.Symbol("j_i", real=True)
+C, mu = covariance("C", p), vector("mu", p)
+point = gaussian("x_i", j * mu, tau * C)
 
 
 def E(integrand: sp.Expr) -> sp.Expr:

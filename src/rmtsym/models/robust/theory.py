@@ -4,14 +4,16 @@ from functools import cache, cached_property
 
 import sympy as sp
 
+from ...core.matrices import vector
 from ...core.mean import Mean, Named
-from ...core.steps import Step, Steps, equation
-from ...core.text import Prose
+from ...core.scalars import dot
+from ...core.steps import Steps
+from ...symbolic.moments import expectation, variance
 from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
-from .equivalent import resolvents
+from .equivalent import kernel_form
 from .leave_one_out import WeightTheory, weight_theory
-from .symbols import E, algebra, b, l, m, one_mean, rho, tau, v, z
+from .symbols import C, E, algebra, b, c, d, delta, l, m, mu, one_mean, p, point, q, rho, tau, v, y, z
 
 
 class Theory:
@@ -22,135 +24,69 @@ class Theory:
     `error`, a function of `kappa` = `snr`.
     """
 
-    c, tau, gamma, l, m, delta, z = symbols.c, tau, symbols.gamma, l, m, symbols.delta, z
-    v, b = v, b
+    c, tau, gamma, l, m, delta, z = c, tau, symbols.gamma, l, m, delta, z
+    v, b, j = v, b, symbols.j
     A, B, kappa = sp.symbols("A B kappa", positive=True)
-    j, Z = sp.symbols("j_i xi_i", real=True)
+    Z = sp.Symbol("xi_i", real=True)
     E = staticmethod(E)
 
     def __init__(self, bulk: Bulk) -> None:
         self.bulk, self.isotropic = bulk, bulk.position == m
         self.position, self.N, self.x, self.slope = bulk.position, bulk.N, bulk.x, bulk.slope
-        self._steps = list(bulk.steps)
+        self._derive_entry()
         self._derive_alignment(self._derive_spike())
-        self._derive_entries()
+        self._derive_error()
+
+    def _derive_entry(self) -> None:
+        """Add one point to the data. Near a spike of the others, with the unit eigenvector omega, their resolvent is
+        R + omega omega'/(spike - z), and (K - z)^-1 has u_i^2/(spike - z) on its diagonal."""
+        weights, singular = weight_theory(), sp.Symbol("singular")  # (x' omega)^2/(n (spike - z))
+        left_out = weights.limit.subs(symbols.gamma, delta / c) + singular / c
+        self.diagonal = sp.factor((c * d * weights.with_own_term - 1) / z)
+        squared = sp.factor(self.diagonal.subs(y, left_out).diff(singular).subs(singular, 0) * z)
+        above, below = sp.fraction(squared.subs(d, v).subs(tau * v, b))
+        self.shape = sp.sqrt(above) / self.bulk.on_branch(sp.powdenest(sp.sqrt(below), force=True))
+
+        # The point is Gaussian and independent of omega, so two moments give the law of x' omega.
+        omega = vector("omega", p)
+        self.projections = {self.A: dot(mu, omega), self.B: sp.sqrt(dot(omega, C * omega))}
+        letters = {dot(mu, omega): self.A, dot(omega, C * omega): self.B**2}
+        mean, spread = (moment(dot(point, omega)).xreplace(letters) for moment in (expectation, variance))
+        self.entry = self.shape * (mean + sp.sqrt(spread) * self.Z)
 
     def _derive_spike(self) -> sp.Expr:
-        """Set F, and return the numerator of the singular part of w' (K - z)^-1 w, for w = j/sqrt(n)."""
-        # The weighted data are Z + mu a'. Expand their Gram matrix as Z'Z + U Lambda U', with U = (a, Z' mu).
-        size = sp.Symbol("n", positive=True, integer=True)
-        noise, mu, a = (sp.MatrixSymbol(*shape) for shape in (("Z", 2, size), ("mu", 2, 1), ("a", size, 1)))
-        terms = sp.expand((noise.T + a * mu.T) * (noise + mu * a.T)).args
-        columns, coupling = [(a,), (noise.T, mu)], sp.zeros(2)
-        for row, column in ((0, 0), (0, 1), (1, 0), (1, 1)):
-            ends = columns[row], tuple(factor.T for factor in reversed(columns[column]))
-            for middle, size_of_middle in (((), 1), ((mu.T, mu), l)):
-                coupling[row, column] += size_of_middle * sum(
-                    term.args == (*ends[0], *middle, *ends[1]) for term in terms
-                )
-
-        # U' (Z'Z - z)^-1 U. Here Z (Z'Z - z)^-1 Z' = I + z (Z Z' - z)^-1.
-        q, right = sp.Symbol("q"), self.bulk.right
-        cross = resolvents().cross
-        forms = sp.Matrix([[E(v * right), cross], [cross, l + z * q]])
-        pencil = sp.eye(2) + coupling * forms
-        determinant = algebra(sp.expand, pencil[0, 0] * pencil[1, 1] - pencil[0, 1] * pencil[1, 0])
-        self.F = (determinant - 1).xreplace({q: self.bulk.q})
+        """Set F, and return the numerator of the singular part of j' (K - z)^-1 j/n."""
+        form, reciprocal = kernel_form(), sp.Dummy()
+        (denominator,) = {power.base for power in form.atoms(sp.Pow) if power.has(q)}
+        self.F = self.bulk.on_branch(denominator - 1).xreplace({q: self.bulk.q})
         self.h = Named("h", self.F / l)
-
-        # Woodbury's identity, with w' (Z'Z - z)^-1 U = (overlap, 0).
-        overlap = E(sp.sqrt(v) * right)
-        corner = pencil[1, 1] * coupling[0, 0] - pencil[0, 1] * coupling[1, 0]
-        numerator = algebra(sp.cancel, -(overlap**2) * corner).xreplace({q: self.bulk.q})
-
-        formulas = [
-            equation(sp.Symbol("Lambda"), sp.ImmutableMatrix(coupling)),
-            equation(sp.Symbol("Gamma"), sp.ImmutableMatrix(forms)),
-        ]
-        self._assume(
-            r"The means are independent of the noise, and the classes of the textures. So the forms between different "
-            r"eigenvectors of the means' Gram matrix vanish in the limit, and each eigenvalue can be treated alone."
-        )
-        self._step(
-            r"Take one eigenvalue $\ell$ of $D_n^{1/2} M^\top M D_n^{1/2}$, where $D_n$ holds the class proportions "
-            r"$n_a/n$, with unit eigenvector $e$ and $\mu = M D_n^{1/2} e$. It adds $\mu a^\top$ to $Z$, where $a_i = "
-            r"j_i \sqrt{v_i/n}$ and $j_i = e_a \sqrt{n/n_a}$ in class $a$. So $K = Z^\top Z + U \Lambda U^\top$ with "
-            r"$U = (a, Z^\top \mu)$, and $U^\top (Z^\top Z - z)^{-1} U$ tends to $\Gamma$, where $q = \mu^\top R \mu$.",
-            *formulas,
-        )
-        self._step(
-            r"By the determinant lemma, a spike is a root of $\det(I + \Lambda \Gamma)$.",
-            equation(determinant.xreplace({q: self.bulk.q}), sp.S.Zero),
-            self.h.equation(),
-        )
-        self._assume(
-            r"The function $h$ is negative and increasing along the branch. So there is a spike exactly when $\ell$ "
-            r"exceeds the threshold, which is $-1/h$ at the edge. Otherwise the top eigenvalue stays at the edge, and "
-            r"its alignment tends to 0."
-        )
-        return numerator
+        numerator = form.xreplace({denominator: 1 / reciprocal}).diff(reciprocal)
+        return self.bulk.on_branch(numerator).xreplace({q: self.bulk.q})
 
     def _derive_alignment(self, numerator: sp.Expr) -> None:
         if self.isotropic:
-            F_slope = one_mean(self.F.diff(m), self.N) / self.slope
-            shown = equation(sp.Symbol("Fprime"), F_slope)
+            self.F_slope = one_mean(self.F.diff(m), self.N) / self.slope
         else:
-            F_slope = Named("Fprime", self.bulk.along(self.F))
-            shown = F_slope.equation()
-        self.F_slope = F_slope
+            self.F_slope = Named("Fprime", self.bulk.along(self.F))
         # (K - z)^-1 has the pole -u u'/(z - x), so the alignment is minus a residue.
-        residue = (-numerator / F_slope).xreplace({z: self.x} if self.isotropic else {})
-        self.shape = -z * self.bulk.right * sp.sqrt(v)
+        residue = (-numerator / self.F_slope).xreplace({z: self.x})
         self.r = Named("r", residue * E(self.shape**2) / E(self.shape) ** 2)
         self.A2 = self.r / E(self.shape**2)
         self.alignment = self.A2 * E(self.shape) ** 2
-        self._step(
-            r"By Woodbury's identity, $\frac{1}{n} j^\top (K - z)^{-1} j$ has a simple pole at the spike, with "
-            r"denominator $1 + F$, where $F = \ell h$. Its residue is minus the alignment $\zeta = \frac{1}{n} "
-            r"(j^\top u)^2$ of the eigenvector $u$ with the classes. $F'$ is the derivative in $z$.",
-            shown,
-            self.r.equation(),
-            equation(sp.Symbol("zeta"), self.alignment),
-        )
 
-    def _derive_entries(self) -> None:
-        self.entry = self.shape * (self.A * self.j + self.B * sp.sqrt(tau) * self.Z)
+    def _derive_error(self) -> None:
         noise = E((self.entry.diff(self.Z) / self.B) ** 2).xreplace({tau * v / self.N**2: b / self.N**2})
         remainder = 1 - self.r
         if self.isotropic:
             # Written out, 1 - r is a single mean, with no difference of nearly equal numbers when the spike is large.
             written = (self.x * (1 - self.r.definition)).expand(deep=False)
-            remainder = (
-                one_mean(written.xreplace({part: part.definition for part in (self.x, self.slope)}), self.N) / self.x
-            )
+            unnamed = written.xreplace({part: part.definition for part in (self.x, self.slope)})
+            remainder = one_mean(unnamed, self.N) / self.x
         self.B2 = remainder / noise
         self.snr = self.A2 / self.B2
         margin = self.entry.subs(self.Z, 0) / self.entry.diff(self.Z)
-        margin = margin.subs({self.j: 1, self.A: sp.sqrt(self.kappa) * self.B})
-        self.error = E(sp.erfc(margin / sp.sqrt(2)) / 2)
-        self._assume(
-            r"Central limit. Left out of the resolvent, a point's noise is independent of it, so given $\tau_i$ the "
-            r"entry $u_i$ is its mean, which the residue gives, plus $\sqrt{\tau_i}$ times a standard normal $\xi_i$, "
-            r"both scaled by the same factor.",
-            equation(sp.sqrt(sp.Symbol("n")) * sp.Symbol("u_i"), self.entry),
-        )
-        self._step(
-            r"The residue fixes $A$, and $|u| = 1$ fixes $B$.",
-            equation(self.A**2, self.A2),
-            equation(self.B**2, self.B2),
-        )
-        self._step(
-            r"For two equal classes with opposite means, $j_i = \pm 1$, and the sign of $u_i$ errs with probability "
-            r"$\varepsilon$, which depends on the weight only through $\kappa = A^2/B^2$.",
-            equation(self.kappa, self.snr),
-            equation(sp.Symbol("varepsilon"), self.error),
-        )
-
-    def _step(self, text: str, *formulas: sp.Basic) -> None:
-        self._steps.append(Step("derived", Prose(text), formulas))
-
-    def _assume(self, text: str, *formulas: sp.Basic) -> None:
-        self._steps.append(Step("assumed", Prose(text), formulas))
+        self.margin = margin.subs({self.j: 1, self.A: sp.sqrt(self.kappa) * self.B})
+        self.error = E(sp.erfc(self.margin / sp.sqrt(2)) / 2)
 
     @property
     def weights(self) -> WeightTheory:
@@ -171,26 +107,16 @@ class Theory:
     @cached_property
     def spike_steps(self) -> Steps:
         """The steps that follow Theorem 1."""
-        text = r"As $\ell$ grows, $m \to 0$. The alignment tends to"
-        limit = Step("derived", Prose(text), [equation(sp.Symbol("zeta_infty"), self.alignment_limit)])
-        return Steps([*self._steps, *[limit] * self.isotropic])
+        from .exposition import spike_steps
+
+        return Steps(spike_steps(self))
 
     @property
     def scatter_steps(self) -> Steps:
         """What a general C changes in those steps."""
-        general = theory(isotropic=False)
-        text = (
-            r"The determinant lemma, the residue and the norm of $u$ then give the spike, the alignment $\zeta$ and "
-            r"the entry law, under the same assumed steps as before. $F'$ is the derivative of $F = \ell h$ in $z$."
-        )
-        formulas = [
-            equation(1 + general.F, sp.S.Zero),
-            general.F_slope.equation(),
-            general.r.equation(),
-            equation(sp.Symbol("zeta"), general.alignment),
-            equation(general.kappa, general.snr),
-        ]
-        return Steps([*general.bulk.steps[len(resolvents().steps) :], Step("derived", Prose(text), formulas)])
+        from .exposition import scatter_steps
+
+        return Steps(scatter_steps(theory(isotropic=False)))
 
     @property
     def steps(self) -> Steps:
