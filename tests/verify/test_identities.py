@@ -1,0 +1,78 @@
+"""A true identity is never refuted for the way in which it is written, and a false one always is."""
+
+import pytest
+import sympy as sp
+
+import rmtsym as rs
+
+p, n, m = sp.symbols("p n m", positive=True, integer=True)
+lam, sigma = sp.symbols("lambda sigma", positive=True)
+A, C, u, one = rs.covariance("A", p), rs.covariance("C", p), rs.vector("u", p), sp.Identity(p)
+Z, W, small = rs.gaussian_matrix("Z", p, n), rs.wishart("W", n, C), rs.matrix("M", 2, 2)
+R, a, b, f = (C + lam * one).inv(), rs.tr(C), rs.tr(C**2), sp.Function("f")
+
+
+def check(left, right):
+    d = rs.Derivation("mine")
+    d.identity("it", "", lambda: (left, right))
+    return d.verify()[0]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (p * a / (n * p * b + p * a - n * a), a / (n * b + (1 - n / p) * a)),
+        (f(lam) * a / (a + b), f(lam) - f(lam) * b / (a + b)),
+        (C * R, one - lam * R),
+        (rs.dot(u, (C + u * u.T).inv() * u), 1 - 1 / (1 + rs.dot(u, C.inv() * u))),
+        (rs.logdet(C + u * u.T), rs.logdet(C) + sp.log(1 + rs.dot(u, C.inv() * u))),
+        ((Z * Z.T + lam * one).inv() * Z, Z * (Z.T * Z + lam * sp.Identity(n)).inv()),
+        (rs.expectation(rs.tr(W.inv())), rs.tr(C.inv()) / (n - p - 1)),
+        (2 * rs.tr(small**3), 3 * rs.tr(small) * rs.tr(small**2) - rs.tr(small) ** 3),
+        (sp.sqrt(lam**2 + 2 * lam + 1) * a, (lam + 1) * a),
+    ],
+)
+def test_laws_that_the_normal_form_does_not_know(left, right):
+    assert check(left, right).verdict == "confirmed"
+    assert check(left, right * (1 + sp.Rational(1, 10**6))).verdict == "refuted"
+
+
+def test_matrices_do_not_commute():
+    assert check(A * R, R * A).verdict == "refuted"
+    assert check(rs.tr(A * C * A * C), rs.tr(A * A * C * C)).deciding.note.startswith("the left side exceeds")
+
+
+def test_an_equivalent_is_compared_to_leading_order():
+    S = rs.sample("r", n, 0, C).covariance
+    weights = S.inv() * u / rs.dot(u, S.inv() * u)
+    inflation = rs.equivalent(rs.dot(weights, C * weights) * rs.dot(u, C.inv() * u))
+    assert check(inflation, 1 / (1 - p / n)).verdict == "confirmed"
+    assert check(inflation, 1 + p / n).verdict == "refuted"
+
+
+def test_two_equivalents_are_compared_at_their_fixed_points():
+    X = rs.sqrt(C) * Z
+    Q = (X * X.T / n + lam * one).inv()
+    dual = rs.equivalent(lam * rs.tr((X.T * X / n + lam * sp.Identity(n)).inv()) / n)
+    assert check(dual, rs.equivalent(1 / (1 + rs.tr(C * Q) / n))).verdict == "confirmed"
+    assert check(dual, rs.equivalent(1 / (1 + rs.tr(Q) / n))).verdict == "refuted"
+
+
+def test_a_vector_does_not_hide_the_other_terms():
+    limit = rs.equivalent(rs.dot(u, n * W.inv() * u) + sigma * rs.tr(W) / (n * p))
+    form = rs.dot(u, C.inv() * u) / (1 - p / n)
+    assert [check(limit, form + k * sigma * a / p).verdict for k in (1, 2)] == ["confirmed", "refuted"]
+
+
+def test_what_cannot_be_compared_is_refused():
+    B = rs.matrix("B", m, p)
+    with pytest.raises(rs.InputError, match="B must be square or a vector"):
+        check(rs.equivalent(rs.tr(B * W * B.T)), n * rs.tr(B * C * B.T))
+    with pytest.raises(rs.InputError, match="one side is a matrix"):
+        check(C, a)
+
+
+def test_matrices_do_not_commute_in_a_limit():
+    limit = rs.equivalent(rs.tr(A * W * A * C) / (n * p))
+    assert check(limit, rs.tr(A * C * A * C) / p).verdict == "confirmed"
+    assert check(limit, rs.tr(A * A * C * C) / p).verdict == "refuted"
