@@ -4,7 +4,10 @@ from typing import Any
 
 import sympy as sp
 
-from .matrices import MatrixNode, as_name, is_positive, is_symmetric
+from .errors import InputError
+from .latex import latex
+from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmetric
+from .samples import Point
 from .scalars import ScalarNode
 
 
@@ -70,10 +73,24 @@ class MatrixAbbreviation(Abbreviation, MatrixNode):
         return self if is_symmetric(self.definition) else sp.Transpose(self)
 
 
-def abbreviate(name: str, latex: str, definition: sp.Expr) -> sp.Expr:
-    """`definition` under a name. `latex` is markup, so it never comes from a user."""
+def abbreviate(name: str, source: str, definition: sp.Expr) -> sp.Expr:
+    """`definition` under a name. `source` is LaTeX markup, so it never comes from a user."""
     node = MatrixAbbreviation if isinstance(definition, sp.MatrixExpr) else ScalarAbbreviation
-    return node(as_name(name), as_name(latex), _Sealed(definition))
+    return node(as_name(name), as_name(source), _Sealed(definition))
+
+
+def define(name: str, expression: object) -> sp.Expr:
+    """`expression` under a name. The engines see the expression, and a report shows the name and defines it once."""
+    definition = as_expression(expression)
+    if any(point.index < 0 for point in definition.atoms(Point)):
+        raise InputError(f"{name} depends on the point of an average: give a name to the whole average instead")
+    return abbreviate(name, latex(sp.Symbol(as_name(name).name)), definition)
+
+
+def defined(expr: sp.Basic) -> list[Abbreviation]:
+    """The names in `expr`, each after those that its definition uses."""
+    names = sorted(expr.atoms(Abbreviation), key=str)
+    return list(dict.fromkeys(each for name in names for each in [*defined(name.definition), name]))
 
 
 def unfold(expr: sp.Basic) -> sp.Basic:

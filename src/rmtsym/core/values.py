@@ -189,7 +189,8 @@ def _infer_sizes(values: Values, known: dict[str, set[Any]]) -> None:
         for symbol in [symbol for symbol, formula in formulas.items() if filled(formula).is_number]:
             values[symbol] = _scalar(filled(formulas.pop(symbol)), symbol)
     for symbol, formula in formulas.items():
-        raise InputError(f"{symbol} is given as {formula}, in which {min(map(str, formula.free_symbols))} has no value")
+        missing = min(map(str, filled(formula).free_symbols))
+        raise InputError(f"{symbol} is given as {formula}, in which {missing} has no value: add it to the values")
     for size, length, symbol in demands:
         if (actual := filled(size)).is_number and actual - length:
             rivals = [str(other) for equal, number, other in demands if equal == size and not actual - number]

@@ -13,6 +13,7 @@ from . import equivalent_claims, moment_claims, rate_claims, robust_claims, spec
 from .claims import Claim, Exact, Identity, Limit, Point, Rate
 from .content import Block, Coverage, Erratum, Figure, Heading, Paragraph, RateRow, Table
 from .results import Result
+from .setting import state_laws
 from .settings import Settings
 
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
@@ -60,6 +61,7 @@ class Derivation:
 
     def show(self, result: Any) -> None:
         """A step, several steps, or the steps of an engine's result."""
+        state_laws(self, getattr(result, "sources", ()))
         steps = getattr(result, "steps", result)
         steps = list(steps) if isinstance(steps, Iterable) else [steps]
         if not all(isinstance(step, Step) for step in steps):

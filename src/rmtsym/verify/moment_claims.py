@@ -10,7 +10,7 @@ from ..core.latex import latex
 from ..core.steps import equation
 from ..core.text import Prose
 from .claims import Exact, Point, arguments
-from .setting import describe_values, state_laws
+from .setting import claim_name, describe_values, state_laws
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -35,7 +35,7 @@ def check_moments(
     expression: object,
     values: Mapping[Any, Any] | Callable[..., Mapping[Any, Any]],
     *,
-    name: str = "moments",
+    name: str | None = None,
     symbol: sp.Basic | None = None,
     given: int | None = None,
     at: Point | None = None,
@@ -53,15 +53,15 @@ def check_moments(
     from ..numeric.evaluate import evaluate
     from ..symbolic.moments import expectation, variance
 
-    expr = check(expression)
+    expr, name = check(expression), name or claim_name(self, "moments")
     mean = expectation(expr, given)
     spread = expectation(tr(expr * expr.T), given) - tr(mean * mean.T) if expr.is_Matrix else variance(expr, given)
     moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
     witness, at = _Witness(expr, values, given), at or {}
     scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
-    state_laws(self, [expr])
+    state_laws(self, [sp.S(expression)])
     # The report gives the parameters in `at` itself, and they may be drawn anew.
-    place = "" if at or over else describe_values(witness.values(at)).replace("$", r"\$")
+    place = "" if at or over else describe_values(witness.values(at))
     claims = []
     for kind, (sign, formula) in moments.items():
         bare, conditions = split_conditions(formula)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.text import Prose
 from .claims import Exact, Point
-from .equivalent_claims import Checked, Values, _Plan, _Witness
-from .setting import describe_values, state_laws
+from .setting import as_written, claim_name, show_once, state_laws
+from .witness import Checked, Plan, Values, Witness
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -24,7 +25,7 @@ def check_spectrum(
     matrix: object,
     values: Values,
     *,
-    name: str = "spectrum",
+    name: str | None = None,
     show: bool = True,
     sizes: Sequence[int] = (32, 64, 128, 256),
     at: Point | None = None,
@@ -37,11 +38,12 @@ def check_spectrum(
     One claim is about the distribution function, and one about the Stieltjes transform just above the bulk. `values`
     are as in ``check_equivalent``.
     """
-    from ..numeric.spectra.expression import spectrum
+    from ..numeric.spectra.expression import MatrixSpectrum, spectrum
 
-    result = spectrum(matrix)
-    witness = _Witness([result.matrix], values, lambda arrays: _eigenvalues(arrays[0]))
-    plan = _Plan(self, witness, sizes, at or {}, over or {}, budget)
+    result = matrix if isinstance(matrix, MatrixSpectrum) else spectrum(matrix)
+    name = name or claim_name(self, "spectrum")
+    witness = Witness([result.matrix], values, at or {}, lambda arrays: _eigenvalues(arrays[0]))
+    plan = Plan(self, witness, sizes, at or {}, over or {}, budget)
 
     @lru_cache(maxsize=16)
     def law(*items: tuple[str, Any]) -> Any:
@@ -77,17 +79,15 @@ def check_spectrum(
         plan.claim(f"{name}.stieltjes", "The Stieltjes transform at 4 points", transform, traces, tolerance, 1.0),
     )
     if show:
-        state_laws(self, [result.matrix])
-        self.show(result.steps)
-        point = {str(key): value for key, value in {**plan.first, **witness.values(plan.first)}.items()}
-        _present(self, name, lambda: law(*sorted(plan.first.items())), lambda rng: witness(rng, **plan.first), point)
+        state_laws(self, as_written(result.matrix if matrix is result else matrix))
+        show_once(self, result.steps)
+        first = plan.first
+        _present(self, name, lambda: law(*sorted(first.items())), lambda rng: witness(rng, **first), plan.place)
     return Checked(result, claims)
 
 
-def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, point: Point) -> None:
-    place = describe_values(point) or "the given parameters"
-
-    @derivation.table(f"The support of the limiting spectrum at {place}.", ["part", "from", "to", "mass"])
+def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, place: str) -> None:
+    @derivation.table(Prose(f"The support of the limiting spectrum at {place}."), ["part", "from", "to", "mass"])
     def rows() -> Iterator[list[Any]]:
         limit = law()
         support, atoms = limit.support(), limit.atoms()
@@ -99,7 +99,7 @@ def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, point
         for location, mass in atoms:
             yield ["atom", f"{location:.10g}", f"{location:.10g}", f"{mass:.8g}"]
 
-    @derivation.figure(name, f"The limiting spectrum over simulated eigenvalues, at {place}.")
+    @derivation.figure(name, Prose(f"The limiting spectrum over simulated eigenvalues, at {place}."))
     def draw(figure: Any, rng: np.random.Generator) -> None:
         found = [simulate(rng).real.ravel()]
         while len(found) * found[0].size < _HISTOGRAM:

@@ -1,0 +1,119 @@
+"""What the automatic claims about limits share: draws of the user's own expression, at sizes that grow or stay fixed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ..core.checks import nodes
+from ..core.errors import InputError
+from ..core.text import Prose
+from ..core.values import Blocks
+from .claims import Exact, Point, arguments
+from .setting import describe_values
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
+
+_DRAWS = 4
+
+
+class Checked(NamedTuple):
+    """What was derived, and the claims about it."""
+
+    result: Any
+    claims: tuple[Exact, ...]
+
+
+class Witness:
+    """The simulator of several claims, so that they share their draws. `read` turns arrays into what is claimed.
+
+    A claim calls its size p. `size` is the name that the expressions give it, or None if the values fix every size.
+    """
+
+    def __init__(
+        self, exprs: Sequence[Any], values: Values, at: Point, read: Callable[[list[np.ndarray]], Any]
+    ) -> None:
+        self._exprs, self._values, self._read = list(exprs), values, read
+        self._simulators: dict[str, Any] = {}
+        self.size = self._open_size(at)
+
+    def values(self, point: Point) -> Mapping[Any, Any]:
+        if self.size is None:
+            return self._given(point)
+        others = {name: value for name, value in point.items() if name != "p"}
+        values = self._given(others | {self.size: point["p"]})
+        return values if self.size in map(_name, values) else {**values, self.size: point["p"]}
+
+    def evaluate(self, result: Any, point: Point) -> Any:
+        from ..numeric.evaluate import evaluate
+
+        return evaluate(result, self.values(point))
+
+    def __call__(self, rng: np.random.Generator, **point: Any) -> Any:
+        from ..simulate.interpreter import Simulator
+
+        key = repr(point)
+        if key not in self._simulators:
+            self._simulators = dict(list(self._simulators.items())[-8:])
+            self._simulators[key] = Simulator(self._exprs, self.values(point))
+        return self._read(self._simulators[key](_DRAWS, rng))
+
+    def _given(self, point: Point) -> Mapping[Any, Any]:
+        """A mapping takes the parameters of the point as further values, by name."""
+        return self._values(**arguments(self._values, point)) if callable(self._values) else {**self._values, **point}
+
+    def _open_size(self, at: Point) -> str | None:
+        found = list(nodes(sp.Tuple(*self._exprs)))
+        matrices = [node for node in found if node.is_Matrix]
+        names = {size.name for node in matrices for size in sp.Tuple(*node.shape).free_symbols}
+        if callable(self._values) and (taken := arguments(self._values, dict.fromkeys(names | {"p"})).keys() - at):
+            return _only(taken)
+        given = {_name(key): value for key, value in self._given(at).items()}
+        arrays = {name for name, value in given.items() if isinstance(value, Blocks) or np.ndim(value)}
+        implied = sp.Tuple(*(size for node in matrices if getattr(node, "name", "") in arrays for size in node.shape))
+        formulas = sp.Tuple(*(value for value in given.values() if isinstance(value, sp.Expr)))
+        names |= {symbol.name for symbol in formulas.free_symbols}
+        names -= given.keys() | {symbol.name for symbol in implied.free_symbols}
+        return _only(names) if names else None
+
+
+class Plan:
+    """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise."""
+
+    def __init__(
+        self, derivation: "Derivation", witness: Witness, sizes: Sequence[int], at: Point, over: Point, budget: int
+    ) -> None:
+        self._derivation, self._witness, self.grows = derivation, witness, witness.size is not None
+        self._options: dict[str, Any] = {"at": at, "over": over, "budget": budget}
+        self._options |= {"sizes": sizes} if self.grows else {}
+        self.first = {**at, "p": max(sizes)} if self.grows else at
+
+    @property
+    def place(self) -> str:
+        """The values at which results are shown, as the source of `Prose`."""
+        return describe_values(self._witness.values(self.first)) or "the given parameters"
+
+    def claim(self, name: str, subject: str, predict: Any, observe: Any, tolerance: float, scale: float) -> Exact:
+        add = self._derivation.limit if self.grows else self._derivation.exact
+        text = Prose(f"{subject}, against draws" + ("." if self.grows else " at the given size."))
+        return add(
+            name, text, predict, self._witness, observe=observe, tolerance=tolerance, scale=scale, **self._options
+        )
+
+
+def _name(key: Any) -> str:
+    return str(getattr(key, "name", key))
+
+
+def _only(names: set[str]) -> str:
+    if len(names) > 1 and "p" not in names:
+        first, second, *_ = sorted(names)
+        raise InputError(
+            f"only one size may be left open, and the values give neither {first} nor {second}: "
+            f"add one such as {second}: 2 * {first}"
+        )
+    return "p" if "p" in names else min(names)
