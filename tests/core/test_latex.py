@@ -44,3 +44,21 @@ def test_steps_are_set_row_by_row():
 )
 def test_mathematics_keeps_its_meaning_in_a_terminal(source, plain):
     assert to_plain(rs.Prose(f"${source}$")) == plain
+
+
+def test_formulas_are_set_as_a_person_would():
+    c, u = sp.Symbol("c", positive=True), rs.vector("u", p)
+    assert rs.latex(sp.sqrt(2 * n * p)) == r"\sqrt{2 n p}"
+    assert rs.latex(-c / sp.sqrt(2 * n)) == r"- \frac{c}{\sqrt{2 n}}"
+    assert rs.latex(sp.sqrt(n * c / p) / 3) == r"\frac{\sqrt{c n}}{3 \sqrt{p}}"
+    assert r"\displaystyle \frac{c}{1 - c} & \text{for } c < 1" in rs.latex(
+        sp.Piecewise((-c / (c - 1), c < 1), (0, True))
+    )
+    assert rs.latex(rs.sqrt(W)) == "W^{1/2}"
+    assert rs.latex(rs.dot(u, (W / n).inv() * u)) == r"n \left(u^{\top} W^{-1} u\right)"
+
+
+def test_a_kernel_shows_its_formula_or_its_orders():
+    assert rs.kernel("1/(1 + t)")._repr_latex_() == r"$t \mapsto \frac{1}{1 + t}$"
+    assert repr(rs.kernel(lambda t: t**2)) == "kernel('t**2')"
+    assert rs.latex(rs.kernel("f", {1: None})).endswith(r"f'\!\left(\tau\right) = 0")

@@ -7,10 +7,12 @@ import sympy as sp
 
 from .errors import InputError
 from .exponents import as_exponent
+from .latex import latex
 from .matrices import as_expression
 from .parse import formula
 
 _HIGHEST = 8
+_T = sp.Symbol("t", real=True)
 
 
 class Kernel:
@@ -32,9 +34,13 @@ class Kernel:
         return self.derivative(0)(_as_scalar(argument))
 
     def latex(self) -> str:
-        from .latex import latex
-
-        return latex(sp.Symbol(self.name))
+        """The name, and the orders that are not the default."""
+        tau, p = sp.symbols("tau p")
+        sizes = [
+            latex(self.derivative(k)(tau)) + (" = 0" if order is None else rf" \asymp {latex(p**order)}")
+            for k, order in self.orders.items()
+        ]
+        return r",\quad ".join([rf"t \mapsto {latex(self(_T))}", *sizes])
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"
@@ -61,6 +67,29 @@ class Kernel:
         )
 
 
+class ConcreteKernel:
+    """A given function of one scalar."""
+
+    def __init__(self, function: Callable[[sp.Expr], object]) -> None:
+        self._function = function
+
+    def __repr__(self) -> str:
+        return f"kernel({str(self(_T))!r})"
+
+    def __call__(self, argument: object) -> sp.Expr:
+        scalar = _as_scalar(argument)
+        try:
+            return as_expression(self._function(scalar))
+        except TypeError as error:
+            raise InputError(f"a kernel must work on a SymPy expression: use sp.exp, not np.exp ({error})") from None
+
+    def latex(self) -> str:
+        return rf"t \mapsto {latex(self(_T))}"
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
+
 def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -> Callable[[object], sp.Expr]:
     """A kernel, to be applied to a distance or an inner product.
 
@@ -73,7 +102,7 @@ def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -
     if orders:
         raise InputError(f"orders= is for a symbolic kernel; {function!r} is concrete, and has its own derivatives")
     if isinstance(function, str):
-        function = formula(function, {"t": sp.Symbol("t", real=True)}, "the kernel")
+        function = formula(function, {"t": _T}, "the kernel")
     if isinstance(function, sp.Expr) and not isinstance(function, sp.Lambda):
         symbols = [s for s in function.free_symbols if s.name == "t"] or list(function.free_symbols)
         if len(symbols) != 1:
@@ -81,19 +110,12 @@ def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -
         function = sp.Lambda(symbols[0], function)
     if not callable(function):
         raise InputError(f"a kernel is a name, a formula or a function of one argument; got {function!r}")
-    return lambda argument: _call(function, _as_scalar(argument))
+    return ConcreteKernel(function)
 
 
 def kernel_of(node: sp.Basic) -> Kernel | None:
     """The symbolic kernel of which `node` is a value or a derivative."""
     return getattr(node, "kernel", None) if isinstance(node, sp.Function) else None
-
-
-def _call(function: Callable[[sp.Expr], object], argument: sp.Expr) -> sp.Expr:
-    try:
-        return as_expression(function(argument))
-    except TypeError as error:
-        raise InputError(f"a kernel must work on a SymPy expression: use sp.exp, not np.exp ({error})") from None
 
 
 def _as_scalar(argument: object) -> sp.Expr:

@@ -45,8 +45,8 @@ class _Printer(LatexPrinter):
         """As a person would write them: 1 + c but n + 1, and never a minus sign first if that can be helped."""
         terms = super()._as_ordered_terms(expr, order)
         if not any(term.is_integer for term in terms if not term.is_number):
-            terms.sort(key=lambda term: term != 1)
-        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+            terms.sort(key=lambda term: term != 1 and not isinstance(term, sp.Identity))
+        first = next((term for term in terms if not _is_subtracted(term)), terms[0])
         terms.remove(first)
         return [first, *terms]
 
@@ -62,7 +62,9 @@ class _Printer(LatexPrinter):
             top = factors if above == 1 else [above, *factors]
             bottom = self.parenthesize(below, PRECEDENCE["Mul"])
             return f"{self._print(sp.Basic.__new__(sp.MatMul, *top))}/{bottom}"
-        return re.sub(r"^(- )?\\left\((\\frac\{\d+\}\{\d+\})\\right\)", r"\1\2", super()._print_MatMul(expr))
+        text = re.sub(r"^(- )?\\left\((\\frac\{\d+\}\{\d+\})\\right\)", r"\1\2", super()._print_MatMul(expr))
+        # A name of two letters needs a gap before the next factor.
+        return re.sub(r"(\{\\Delta \S+\}) (?=[A-Za-z{]|\\(?!right))", r"\1\\, ", text)
 
     def _print_Pow(self, expr: sp.Pow) -> str:
         base, exponent = expr.args
@@ -79,6 +81,8 @@ class _Printer(LatexPrinter):
         return not is_norm and bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
+        if (joined := _under_one_root(expr)) is not expr:
+            return self._print(joined)
         above, below = sp.fraction(expr, exact=True) if expr.is_commutative else (expr, sp.S.One)
         if below == 1:
             return str(super()._print_Mul(expr))
@@ -96,15 +100,61 @@ class _Printer(LatexPrinter):
         return self._raised(expr.arg, r"\top")
 
     def _print_MatPow(self, expr: sp.MatPow) -> str:
-        return self._raised(expr.base, self._print(expr.exp))
+        return self._raised(expr.base, str(expr.exp) if expr.exp.is_Rational else self._print(expr.exp))
 
     def _raised(self, base: sp.MatrixExpr, exponent: str) -> str:
         text = self._print(base)
         compound = isinstance(base, sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose) or "^" in text
         return (rf"\left({text}\right)" if compound else text) + f"^{{{exponent}}}"
 
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        """Each case at full size, with room between the rows."""
+        rows = [
+            rf"\displaystyle {self._print(_without_minus(value))} & "
+            + (r"\text{otherwise}" if condition == sp.true else rf"\text{{for }} {self._print(condition)}")
+            for value, condition in expr.args
+        ]
+        return r"\begin{cases} " + r" \\[1.5ex] ".join(rows) + r" \end{cases}"
+
     def _print_Identity(self, expr: sp.Identity) -> str:
         return "I"
+
+
+def _is_subtracted(term: sp.Expr) -> bool:
+    scale = term.as_coeff_matrices()[0] if isinstance(term, sp.MatMul) else term
+    return bool(scale.could_extract_minus_sign())
+
+
+def _without_minus(expr: sp.Basic) -> sp.Basic:
+    """c/(1 - c) for -c/(c - 1)."""
+    if expr.is_Mul and expr.is_commutative and expr.as_coeff_Mul()[0].is_negative:
+        for factor in expr.args:
+            base, exponent = factor.as_base_exp()
+            if exponent == -1 and base.is_Add and len(base.args) == 2 and base.args[0] == -1 and not base.is_integer:
+                return -expr / factor / -base
+    return expr
+
+
+def _under_one_root(expr: sp.Mul) -> sp.Expr:
+    """The square roots above the line joined, and those below it. SymPy writes 1/sqrt(2 n) as sqrt(2)/(2 sqrt(n))."""
+    number, factors = expr.as_coeff_mul()
+    # The roots of other quantities may have been split in order to choose a branch.
+    roots = [f for f in factors if f.is_Pow and (f.base.is_nonnegative or isinstance(f.base, Tr | Dot))]
+    above, below = ([root.base for root in roots if root.exp == half] for half in (sp.S.Half, -sp.S.Half))
+    rest = [factor for factor in factors if factor not in roots or abs(factor.exp) != sp.S.Half]
+    if below and above and above[0].is_Integer and number.q % above[0] == 0:
+        number, below, above = number * above[0], [above[0], *below], above[1:]
+    if max(len(above), len(below)) < 2 or not expr.is_commutative:
+        return expr
+    joined = [_Root(sp.Mul(*bases)) ** sign for bases, sign in ((above, 1), (below, -1)) if bases]
+    return sp.Mul(number, *rest, *joined)
+
+
+class _Root(sp.Function):
+    """A square root that SymPy leaves whole."""
+
+    def _latex(self, printer: LatexPrinter, exp: str | None = None) -> str:
+        return rf"\sqrt{{{printer._print(self.args[0])}}}"
 
 
 def latex(value: object) -> str:

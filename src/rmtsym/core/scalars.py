@@ -92,7 +92,9 @@ class Dot(ScalarNode):
             return sp.S.Zero
         if before and after and all(map(_is_plain, before + after)):
             return a * b * form_of(_transposed(before) + after)
-        return sp.Expr.__new__(cls, _unwrapped(left), _unwrapped(right))
+        if a == b == 1 or not (before and after):
+            return sp.Expr.__new__(cls, _unwrapped(left), _unwrapped(right))
+        return a * b * sp.Expr.__new__(cls, product(before), product(after))
 
     @property
     def left(self) -> sp.MatrixExpr:
