@@ -43,6 +43,16 @@ class Existence:
             margin = cost - 1 - constant
             self._margins[size, dimension] = max(margin, self._margins.get((size, dimension), margin))
 
+    def require(self, degrees: sp.Expr, margin: sp.Expr) -> None:
+        """Records that a negative power of a norm needs more than `margin` degrees of freedom."""
+        if (degrees - margin).is_nonpositive:
+            raise NotComputable(
+                f"the moment does not exist: the norm that divides needs more than {margin} degrees of freedom, and "
+                f"it has {degrees}"
+            )
+        if margin > 0:
+            self._margins[degrees, sp.S.Zero] = max(margin, self._margins.get((degrees, sp.S.Zero), margin))
+
     def conditions(self) -> list[sp.Basic]:
         stated = (size > dimension + margin for (size, dimension), margin in self._margins.items())
         return [condition for condition in stated if condition != sp.true]

@@ -16,6 +16,7 @@ from .coefficients import Coefficient
 from .existence import Existence
 from .polynomial import Polynomial, Shape, accumulate
 from .pools import Pool, as_pool, over_pool, with_total
+from .radial import without_radii
 from .stein import gaussian_law, over_gaussian, over_point, over_wishart
 from .words import Atom, Monomial, Word, letter
 
@@ -42,7 +43,7 @@ class Integration:
         """The expectation. `shape` is that of the matrix which `polynomial` seals."""
         results: list[Polynomial] = []
         while True:
-            polynomial = self._opened(polynomial, shape, results)
+            polynomial = without_radii(self._opened(polynomial, shape, results), self._loose, self.existence)
             present = {source for atom in polynomial.atoms() for source in self._sources(atom)}
             if not present:
                 return Polynomial.sum([polynomial, *results])
@@ -152,8 +153,9 @@ class Integration:
         if any(source.rows == 1 for source in self._loose(node)):
             return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
         return NotComputable(
-            f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, nor the inverse or "
-            "log det of a Wishart matrix. rs.equivalent and rs.rates give limits, and rs.draw gives draws"
+            f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, the inverse or "
+            "log det of a Wishart matrix, or a power of the norm of a spherical variable. rs.equivalent and rs.rates "
+            "give limits, and rs.draw gives draws"
         )
 
 

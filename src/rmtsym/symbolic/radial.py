@@ -1,0 +1,122 @@
+"""Quotients by the norm of a spherical Gaussian variable, such as x/|x| or S/tr S.
+
+The squared norm r is a multiple s of a chi-square variable with N degrees of freedom, and is independent of the
+direction. So if F is homogeneous of degree d, then E[r^a F] = (2 s)^a Gamma((N + d)/2 + a)/Gamma((N + d)/2) E[F].
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import sympy as sp
+
+from ..core.checks import nodes
+from ..core.samples import Point, Scatter
+from ..core.variables import Gaussian, GaussianMatrix, Wishart
+from .coefficients import Coefficient
+from .existence import Existence
+from .lower import lower
+from .polynomial import Polynomial
+from .stein import gaussian_law, wishart_law
+from .words import Atom, Monomial
+
+
+class _Radius(NamedTuple):
+    source: sp.MatrixExpr
+    degrees: sp.Expr
+    scale: sp.Expr
+
+
+def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object], existence: Existence) -> Polynomial:
+    """A scalar polynomial with the same mean, and with no negative or fractional power of such a norm."""
+    powers = {atom: found for atom in polynomial.atoms() if (found := _as_powers(atom, is_loose))}
+    if not powers:
+        return polynomial
+    parts = []
+    for (atoms, _), value in polynomial.terms.items():
+        rest = tuple(atom for atom in atoms if atom not in powers)
+        factor, exponents = sp.S.One, Counter[_Radius]()
+        for scale, radii in (powers[atom] for atom in atoms if atom in powers):
+            factor *= scale
+            exponents.update(radii)
+        degrees = {radius: _degree(rest, radius.source) for radius in exponents}
+        if None in degrees.values():
+            parts.append(Polynomial.scalar(value, atoms))
+            continue
+        for radius, exponent in exponents.items():
+            half = (radius.degrees + degrees[radius]) / 2
+            existence.require(radius.degrees, -degrees[radius] - 2 * exponent)
+            factor *= (2 * radius.scale) ** exponent * _gamma_ratio(half, exponent)
+        parts.append(Polynomial.scalar(value * Coefficient.of(factor), rest))
+    return Polynomial.sum(parts)
+
+
+def _gamma_ratio(start: sp.Expr, shift: sp.Rational) -> sp.Expr:
+    """Gamma(start + shift)/Gamma(start), with whole steps taken out, so that equal Gamma functions cancel."""
+    constant, size = sp.expand(start).as_coeff_Add()
+
+    def reduced(offset: sp.Rational) -> sp.Expr:
+        base = size + offset % 1
+        return sp.gamma(base) * sp.rf(base, sp.floor(offset)) if size else sp.gamma(offset)
+
+    return reduced(constant + shift) / reduced(constant)
+
+
+def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.Expr, Counter[_Radius]] | None:
+    """A factor and the exponent of each squared norm, if `atom` is a power of a product of these."""
+    if atom.word or not atom.random or not (atom.node.is_Pow and atom.node.exp.is_Rational):
+        return None
+    base, exponent = atom.node.args
+    terms = list(lower(base).terms.items())
+    if len(terms) != 1:
+        return None
+    [((atoms, _), value)] = terms
+    exponents = Counter[_Radius]()
+    for radius in map(_radius, atoms):
+        if radius is None or not is_loose(radius.source):
+            return None
+        exponents[radius] += exponent
+    return value.expr() ** exponent, exponents
+
+
+def _radius(atom: Atom) -> _Radius | None:
+    if not atom.word or any(part.power != 1 for part in atom.word):
+        return None
+    first, *others = atom.word
+    source = first.base
+    if isinstance(source, Wishart | Scatter) and not others:
+        count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
+    elif isinstance(source, Gaussian | GaussianMatrix) and others == [first.T] and not gaussian_law(source)[0]:
+        count, covariance = source.cols, gaussian_law(source)[1]
+    else:
+        return None
+    if list(covariance.terms) != [((), ())]:
+        return None
+    return _Radius(source, count * source.rows, covariance.terms[(), ()].expr())
+
+
+def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
+    """The degree of a product in the Gaussian entries of `source`, or None if it is not known to be homogeneous."""
+    total = sp.S.Zero
+    for atom in atoms:
+        if not atom.word and _depends(atom.node, source):
+            return None
+        for part in atom.word:
+            degree = _degree_of_matrix(part.base, source)
+            if degree is None:
+                return None
+            total += degree * sp.Rational(part.power)
+    return total
+
+
+def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | None:
+    if matrix == source or matrix == source.T:
+        return 2 if isinstance(source, Wishart | Scatter) else 1
+    if matrix in (source * source.T, source.T * source) and isinstance(source, GaussianMatrix):
+        return 2
+    return None if _depends(matrix, source) else 0
+
+
+def _depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:
+    sample = source.sample if isinstance(source, Scatter) else None
+    return any(node == source or (isinstance(node, Point) and node.sample == sample) for node in nodes(expr))

@@ -1,0 +1,62 @@
+"""Quotients by the norm of a spherical variable, against known laws and against draws."""
+
+import pytest
+import sympy as sp
+
+import rmtsym as rs
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+s = sp.Symbol("s", positive=True)
+one, A, C = sp.Identity(p), rs.symmetric("A", p), rs.covariance("C", p)
+x, y, Z = rs.gaussian("x", 0, s * one), rs.gaussian("y", 0, one), rs.gaussian_matrix("Z", p, n)
+W, sample = rs.wishart("W", n, s * one), rs.sample("r", n + 1, rs.vector("mu", p), s * one)
+norm = sp.sqrt(rs.dot(x, x))
+
+
+@pytest.mark.parametrize("S", [Z * Z.T / n, W, sample.covariance])
+def test_the_mean_of_johns_statistic(S):
+    U = rs.tr((S / (rs.tr(S) / p) - one) ** 2) / p
+    assert sp.cancel(rs.expectation(U) - (p - 1) * (p + 2) / (n * p + 2)) == 0
+
+
+def test_known_laws():
+    assert rs.expectation(x * x.T / rs.dot(x, x)) == one / p
+    assert sp.cancel(rs.variance(rs.dot(x, y) / sp.sqrt(rs.dot(x, x) * rs.dot(y, y))) - 1 / p) == 0
+    assert rs.expectation(norm).subs({p: 3, s: 1}) == 2 * sp.sqrt(2 / sp.pi)
+    assert str(rs.expectation(1 / rs.dot(y, y))) == "provided(p > 2)/(p - 2)"
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        rs.dot(x, A * x) / rs.dot(x, x),
+        rs.dot(x, A * x) / norm + norm,
+        rs.tr((Z * Z.T).inv()) / rs.tr(Z.T * Z),
+        rs.dot(sample.mean, sample.mean) / rs.tr(sample.covariance),
+        rs.sample("u", n, 0, one).average(lambda u: rs.dot(u, x) ** 2) / rs.dot(x, x),
+    ],
+)
+def test_against_draws(statistic):
+    d = rs.Derivation("mine")
+    d.check_moments(statistic, {A: [1, 2, 5], s: 2.0, n: 25, "mu": 1})
+    assert [result.verdict for result in d.verify()] == ["confirmed"] * 2
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        1 / rs.tr(rs.wishart("V", n, C)),
+        1 / rs.dot(sample.mean, sample.mean),
+        rs.logdet(W) / rs.tr(W),
+        sample.average(lambda u: rs.dot(u, u) ** 2) / rs.tr(sample.scatter),
+        rs.dot(rs.gaussian("z", x, one), y) ** 2 / rs.dot(x, x),
+        1 / rs.dot(*[rs.gaussian("w", 0, sp.Identity(2))] * 2),
+    ],
+)
+def test_other_quotients_are_refused(statistic):
+    with pytest.raises(rs.NotComputable):
+        rs.expectation(statistic)
+
+
+def test_a_fixed_norm_stays():
+    assert rs.expectation(rs.dot(x, y) ** 2 / rs.dot(x, x) ** 2, fixed=[x]).has(x)
