@@ -121,3 +121,30 @@ def test_grids_vectors_and_results_with_their_own_hook():
 def test_refusals(expr, values, message):
     with pytest.raises(rs.RmtsymError, match=message):
         rs.evaluate(expr, values)
+
+
+def test_large_matrices_to_digits_agree_with_exact_arithmetic():
+    A, C = rs.symmetric("A", p), rs.covariance("C", p)
+    index = np.arange(20)
+    values = {C: 20 - abs(index[:, None] - index), A: np.add.outer(index, index) % 7}
+    shifted = (C + sp.Identity(p) / 10**200).inv()
+    # The last three cancel to 200 digits, between scalars or between matrices, or altogether.
+    for expr in (
+        rs.tr(A * C.inv() * A) + rs.logdet(C),
+        rs.tr(shifted) - rs.tr(C.inv()),
+        rs.tr(shifted - C.inv()),
+        rs.tr(C.inv() * (C + A)) - rs.tr(C.inv() * A) - p,
+    ):
+        truth = rs.evaluate(expr, values)
+        assert abs(sp.S(rs.evaluate(expr, values, digits=30)) - truth) <= abs(truth) / 10**29
+    assert rs.evaluate(C.inv(), values, digits=20)[2, 9] == 0
+
+
+def test_enormous_exact_numbers_are_refused_and_rounded_ones_are_not():
+    for expr in ((1 - 1 / n) ** n, sp.loggamma(n) / n):
+        with pytest.raises(rs.NotComputable, match="digits="):
+            rs.evaluate(expr, {n: 2**64})
+    assert float(rs.evaluate((1 - 1 / n) ** n, {n: 2**64}, digits=15)) == pytest.approx(np.exp(-1), rel=1e-14)
+    assert float(rs.evaluate(sp.loggamma(n) / n, {n: 2**64}, digits=15)) == pytest.approx(64 * np.log(2) - 1, rel=1e-14)
+    with pytest.raises(rs.NotComputable, match="exact powers"):
+        rs.evaluate(rs.tr(rs.covariance("C", p) ** n), {"C": [1, 2], n: 10**10})

@@ -154,7 +154,9 @@ def test_the_jacobian_passes_through_nested_inverses():
         problem.map(x + step, place) - problem.map(x - step, place),
         problem.map(x, place + step) - problem.map(x, place - step),
     ]
-    assert problem.jacobian(x, place).ravel() == pytest.approx(np.ravel(slopes) / (2 * step), rel=1e-6, abs=1e-9)
+    [(unknown, right)] = problem.equations.items()
+    jacobian = problem.compile([problem.system.diff(right, variable) for variable in (unknown, z)])
+    assert jacobian(x, place).ravel() == pytest.approx(np.ravel(slopes) / (2 * step), rel=1e-6, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -252,3 +254,9 @@ def test_the_training_error_of_random_features_is_that_of_an_effective_ridge():
     expected = effective**2 * (y @ (g**2 * y) + spread * np.sum(kernel * g**2))
     values = {C: kernel, mu: y, m: width, lam: ridge}
     assert rs.evaluate(rs.equivalent(rs.dot(residual, residual)), values) == pytest.approx(expected, rel=1e-10)
+
+
+def test_counts_of_blocks_may_pass_machine_integers():
+    limit = rs.equivalent(rs.tr(Q) / p)
+    huge, small = ({C: rs.Blocks([1, 3], [size] * 2), n: 10 * size, lam: 1} for size in (10**30, 1))
+    assert rs.evaluate(limit, huge) == pytest.approx(rs.evaluate(limit, small), rel=1e-13)

@@ -1,6 +1,7 @@
 """rs.evaluate: arrays, exact numbers or spectral laws put into a result."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from ..core.checks import check
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import same_size
 from ..core.values import Blocks, Values, resolve
-from .stacks import doubles, number
-from .substitution import Substitution
+from .entries import doubles, is_balls, number
+from .substitution import Substitution, to_digits
 
 # Scalars are rounded to this many digits on the way to a double: a log det at p = 10**24 still keeps all of its own.
 _WORKING_DIGITS = 80
@@ -77,6 +78,8 @@ def _at_point(expr: sp.Expr, given: Values, digits: int | None) -> Any:
 
 def _result(expr: sp.Expr, run: Substitution) -> np.ndarray:
     result = run.matrix(expr).dense() if expr.is_Matrix else np.array(run.scalar(expr), dtype=object)
+    if is_balls(result):
+        return np.frompyfunc(number, 1, 1)(result)
     for entry in result.flat if result.dtype == object else ():
         if not isinstance(entry, sp.Expr) or entry.has(sp.zoo, sp.nan):
             raise NotComputable("the expression is undefined at these values: it divides by zero")
@@ -95,7 +98,11 @@ def _to_digits(expr: sp.Expr, given: Values, digits: int) -> Any:
 
     def compute(effort: Any) -> dict[Any, sp.Expr]:
         working = int(effort.depth * (2 * effort.numbers.digits + _WORKING_DIGITS))
-        result = _result(expr, Substitution(given, working, in_doubles=False))
+        # If the first two runs differ, the value may be zero, which exact matrices show at once.
+        if effort.depth == 1:
+            result = to_digits(partial(_result, expr), expr, given, working)
+        else:
+            result = _result(expr, Substitution(given, working, in_doubles=False))
         shape[:] = result.shape
         parts = {}
         for place, entry in np.ndenumerate(result):

@@ -9,6 +9,7 @@ from typing import Any
 import gmpy2
 import numpy as np
 import sympy as sp
+from flint import ctx
 
 from ..core.errors import InputError
 from ..core.steps import Step, Steps, equation
@@ -17,11 +18,13 @@ from ..core.values import resolve
 from ..symbolic.quadratic import quadratic_form
 from .chisquare import GeneralisedChiSquare
 from .digits import MAX_DIGITS, Effort, check_digits, confirmed
+from .eigen import Array, diagonalise
+from .entries import SPARE_BITS, Imprecise, balls, doubles, is_balls
+from .precise import cholesky, middle, product
 from .precision import Multiprecision
 from .real_arrays import real_array
-from .stacks import Stack, doubles
-from .substitution import Substitution
-from .symmetric_digits import Array, cholesky, diagonalise
+from .stacks import Stack
+from .substitution import Substitution, to_digits
 
 _MOST_DENSE = 200  # the largest full matrix that is diagonalised to any digits
 
@@ -45,7 +48,7 @@ class QuadraticLaw(GeneralisedChiSquare):
         """A, b, C, counts and the constant. Diagonal matrices come as runs of equal entries, with their lengths."""
         stacks: list[Stack] = [run.matrix(part) for part in (self.form.matrix, self.form.linear, self.form.covariance)]
         value = run.scalar(self.form.constant)
-        if not value.is_Rational or any(sp.S(stack.blocks.flat[0]).free_symbols for stack in stacks):
+        if not value.is_Rational or any(getattr(stack.blocks.flat[0], "free_symbols", None) for stack in stacks):
             raise InputError("an exact law needs real numbers, arrays or rs.Blocks, and cannot use a spectral law")
         constant = Fraction(value.p, value.q)
         if all(stack.width == 1 for stack in stacks):
@@ -59,8 +62,11 @@ class QuadraticLaw(GeneralisedChiSquare):
         size = self._values.size(self.form.linear.rows)
         if size > _MOST_DENSE and any(np.shape(value) == (size, size) for value in self._values.values()):
             raise InputError(f"digits= takes full matrices up to size {_MOST_DENSE}, and diagonals of any size")
-        parts = self._parts(Substitution(self._values, digits + 40, in_doubles=False))
-        return GeneralisedChiSquare(*_precise_parameters(*parts, digits=digits))
+
+        def parameters(run: Substitution) -> tuple[Any, ...]:
+            return _precise_parameters(*self._parts(run), digits=digits)
+
+        return GeneralisedChiSquare(*to_digits(parameters, sp.Tuple(*self.form), self._values, digits + 40))
 
     def _at(self, x: Any, side: int, digits: int | None) -> Any:
         if digits is None:
@@ -106,12 +112,24 @@ def _precise_parameters(
 ) -> tuple[Any, ...]:
     numbers = Multiprecision(digits + 20)
     with numbers.active():
-        A, b, C = map(np.frompyfunc(numbers.convert, 1, 1), (A, b, C))
+        rounded = any(map(is_balls, (A, b, C)))
+        if rounded:
+            _check_balls(balls(A), balls(b), balls(C))
+        A, b, C = (np.frompyfunc(middle if is_balls(part) else numbers.convert, 1, 1)(part) for part in (A, b, C))
+        negligible = gmpy2.exp10(-digits - 10)
         if A.ndim == 1:
-            return _completed_squares(A * C, b * b * C * counts.astype(object), counts, constant, 0)
+            return _completed_squares(A * C, b * b * C * counts.astype(object), counts, constant, rounded * negligible)
         root = cholesky(C)
-        weights, components = diagonalise(root.T @ A @ root, b @ root, numbers.epsilon)
-        return _completed_squares(weights, components**2, counts, constant, gmpy2.exp10(-digits - 10))
+        weights, components = diagonalise(product(root.T, product(A, root)), b @ root)
+        return _completed_squares(weights, components**2, counts, constant, negligible)
+
+
+def _check_balls(A: Array, b: Array, C: Array) -> None:
+    """A or b may cancel, as when two classes share a covariance, so long as the error is small next to the other."""
+    spread = max(entry.abs_upper() for entry in C.flat)
+    parts = [*(A * spread).flat, *(b * spread.sqrt()).flat]
+    if not max(part.rad() for part in parts) * 2 ** (ctx.prec - SPARE_BITS) < max(part.abs_lower() for part in parts):
+        raise Imprecise
 
 
 def _completed_squares(

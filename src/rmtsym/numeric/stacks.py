@@ -1,18 +1,19 @@
-"""Matrices held as runs of equal blocks, in doubles or in exact numbers.
+"""Matrices held as runs of equal blocks, in doubles, in balls or in exact numbers.
 
 A dense matrix is one block, a diagonal one is p blocks of size 1, and the identity is one block repeated p times.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import mpmath
 import numpy as np
 import sympy as sp
-from flint import fmpq, fmpq_mat
 
 from ..core.errors import NotComputable
+from . import entries
+from .eigen import fractional_power
+from .entries import Imprecise, doubles, is_balls, is_exact, number, one_kind, product
+from .precision import Multiprecision
 
 # The most entries that are ever written out for a matrix that was not given densely.
 MOST_ENTRIES = 30_000_000
@@ -41,7 +42,7 @@ class Stack:
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.blocks.dtype == object)
+        return is_exact(self.blocks)
 
     @property
     def width(self) -> int:
@@ -64,17 +65,18 @@ class Stack:
         blocks = np.repeat(self.blocks, self.counts.astype(int), axis=0)
         if self.layout != "diagonal":
             return np.concatenate(blocks, axis=0 if self.layout == "column" else 1)
-        full = np.full((number, rows, number, cols), sp.S.Zero if self.is_exact else 0, dtype=blocks.dtype)
+        zero = one_kind(np.array([sp.S.Zero]), self.blocks[:1])[0][0]
+        full = np.full((number, rows, number, cols), zero, dtype=blocks.dtype)
         full[np.arange(number), :, np.arange(number), :] = blocks
         return full.reshape(number * rows, number * cols)
 
     def scaled(self, factor: sp.Expr) -> "Stack":
-        return replace(self, blocks=self.blocks * (factor if self.is_exact else doubles(np.array(factor))))
+        return replace(self, blocks=np.multiply(*one_kind(self.blocks, np.array([factor]))))
 
     def __add__(self, other: "Stack") -> "Stack":
         if pair := _aligned(self, other) if self.layout == other.layout else None:
             return replace(pair[0], blocks=pair[0].blocks + pair[1].blocks)
-        return Stack.of_array(np.add(*_one_type(self.dense(), other.dense())))
+        return Stack.of_array(np.add(*one_kind(self.dense(), other.dense())))
 
     def __matmul__(self, other: "Stack") -> "Stack":
         layouts = self.layout, other.layout
@@ -82,12 +84,12 @@ class Stack:
             return Stack.of_array(np.array([[self.T.inner(other)]], dtype=object))
         if layouts[0] != "column" and layouts[1] != "row" and (pair := _aligned(self, other)):
             layout = other.layout if self.layout == "diagonal" else self.layout
-            return Stack(_product(pair[0].blocks, pair[1].blocks), pair[0].counts, layout)
+            return Stack(product(pair[0].blocks, pair[1].blocks), pair[0].counts, layout)
         if self._is_diagonal():
-            return Stack.of_array(np.multiply(*_one_type(replace(self, layout="column").dense(), other.dense())))
+            return Stack.of_array(np.multiply(*one_kind(replace(self, layout="column").dense(), other.dense())))
         if other._is_diagonal():
             return (other @ self.T).T
-        return Stack.of_array(_product(*_one_type(self.dense()[None], other.dense()[None]))[0])
+        return Stack.of_array(product(*one_kind(self.dense()[None], other.dense()[None]))[0])
 
     def _is_diagonal(self) -> bool:
         return self.layout == "diagonal" and self.width == 1 and self.counts.sum() > 1
@@ -96,7 +98,7 @@ class Stack:
         """The sum of the products of corresponding entries."""
         if pair := _aligned(self, other) if self.layout == other.layout else None:
             return pair[0].total((pair[0].blocks * pair[1].blocks).sum(axis=(1, 2)))
-        return number(np.multiply(*_one_type(self.dense(), other.dense())).sum())
+        return number(np.multiply(*one_kind(self.dense(), other.dense())).sum())
 
     def diagonal(self) -> "Stack":
         return Stack(np.linalg.diagonal(self.blocks)[..., None], self.counts, "column")
@@ -106,12 +108,14 @@ class Stack:
 
     def total(self, terms: np.ndarray) -> sp.Expr:
         """The sum over the blocks of one term for each run."""
+        if is_balls(terms):
+            return number(terms @ self.counts.astype(object))
         if terms.dtype == object:
             return sp.Add(*(term * int(count) for term, count in zip(terms, self.counts, strict=True)))
         return number(terms @ self.counts.astype(float))
 
     def inverse(self) -> "Stack":
-        if not self.is_exact:
+        if self.blocks.dtype != object:
             # A pivot is rarely exactly zero in doubles, so the growth of the inverse is what shows a singular matrix.
             inverse = np.linalg.inv(self.blocks)
             if (np.abs(inverse).max(axis=(1, 2)) * np.abs(self.blocks).max(axis=(1, 2)) > 1e14).any():
@@ -121,16 +125,18 @@ class Stack:
             if any(entry == 0 for entry in self.blocks.flat):
                 raise ZeroDivisionError
             return replace(self, blocks=1 / self.blocks)
-        return self._each(lambda block: _sympy(_flint(block).inv()) if _is_rational(block) else sp.Matrix(block).inv())
+        return replace(self, blocks=np.array([entries.inverse(block) for block in self.blocks]))
 
     def logdet(self) -> sp.Expr:
-        if not self.is_exact:
+        if is_balls(self.blocks) and self.width == 1:
+            return self.total(np.array([entry.log() for entry in self.blocks.flat]))
+        if self.blocks.dtype != object:
             signs, logs = np.linalg.slogdet(self.blocks)
             negative = int(self.counts[signs.real < 0].sum()) % 2
             if not signs.all() or (negative and not np.iscomplexobj(signs)):
                 raise ZeroDivisionError
             return self.total(logs + np.log(signs) if np.iscomplexobj(signs) else logs)
-        values = [_number(_flint(b).det()) if _is_rational(b) else sp.Matrix(b).det() for b in self.blocks]
+        values = [entries.determinant(block) for block in self.blocks]
         negative = sum(int(count) for value, count in zip(values, self.counts, strict=True) if value.is_negative)
         if negative % 2 or 0 in values:
             raise ZeroDivisionError
@@ -140,49 +146,19 @@ class Stack:
         """A fractional power of a positive semi-definite matrix. Exact blocks larger than 1 x 1 come to `digits`."""
         if self.is_exact and self.width == 1:
             return replace(self, blocks=self.blocks**exponent)
+        if is_balls(self.blocks):
+            raise Imprecise
         blocks = doubles(self.blocks)
         values, vectors = np.linalg.eigh(blocks)
         if np.abs(blocks - blocks.mT).max() > 1e-10 * values.max() or values.min() < -1e-10 * values.max():
             raise NotComputable(f"the power {exponent} needs a symmetric positive semi-definite matrix")
         if not self.is_exact:
             return replace(self, blocks=vectors * values.clip(0)[:, None, :] ** float(exponent) @ vectors.mT)
-        context = mpmath.MPContext()
-        context.dps = digits
-
-        def precise(block: np.ndarray) -> list[list[sp.Expr]]:
-            values, vectors = context.eigsy(context.matrix([[x.evalf(digits) for x in row] for row in block]))
-            powers = context.diag([max(value, 0) ** context.mpf(exponent.evalf(digits)) for value in values])
-            return [
-                [sp.Rational(sp.Float(entry._mpf_, digits)) for entry in row]
-                for row in (vectors * powers * vectors.T).tolist()
-            ]
-
-        return self._each(precise)
-
-    def _each(self, function: Callable[[np.ndarray], Any]) -> "Stack":
-        return replace(self, blocks=np.array([np.array(function(block), dtype=object) for block in self.blocks]))
-
-
-def number(value: Any) -> sp.Expr:
-    """A double as the exact number that it holds."""
-    if isinstance(value, sp.Expr):
-        return value
-    if not np.isfinite(value):
-        raise NotComputable("a value passes the range of doubles: give exact numbers, or ask for digits=")
-    return sp.Rational(float(value.real)) + sp.I * sp.Rational(float(value.imag))
-
-
-def doubles(array: np.ndarray) -> np.ndarray:
-    if array.dtype != object:
-        return array
-    if any(getattr(entry, "free_symbols", None) for entry in array.flat):
-        raise NotComputable("a law gives no eigenvectors, so it cannot meet another matrix or vector in one product")
-    array = array.astype(complex)
-    return array if array.imag.any() else array.real
-
-
-def _one_type(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (first, second) if first.dtype == second.dtype == object else (doubles(first), doubles(second))
+        numbers = Multiprecision(digits)
+        with numbers.active():
+            powers = fractional_power(numbers.array(self.blocks.flat).reshape(blocks.shape), numbers.convert(exponent))
+        rationals = [sp.Rational(*map(int, entry.as_integer_ratio())) for entry in powers.flat]
+        return replace(self, blocks=np.array(rationals).reshape(blocks.shape))
 
 
 def _aligned(first: Stack, second: Stack) -> tuple[Stack, Stack] | None:
@@ -197,7 +173,7 @@ def _aligned(first: Stack, second: Stack) -> tuple[Stack, Stack] | None:
         pattern = {"column": pattern, "row": pattern.T}.get(narrow.layout, np.eye(wide.width, dtype=int))
         widened = Stack(narrow.blocks * pattern, narrow.counts // wide.width, narrow.layout)
         first, second = (widened, wide) if narrow is first else (wide, widened)
-    (left, right), counts = _one_type(first.blocks, second.blocks), first.counts
+    (left, right), counts = one_kind(first.blocks, second.blocks), first.counts
     if len(left) == 1 or len(right) == 1:
         counts = second.counts if len(left) == 1 else first.counts
         left, right = (np.broadcast_to(side, (len(counts), *side.shape[1:])) for side in (left, right))
@@ -206,27 +182,3 @@ def _aligned(first: Stack, second: Stack) -> tuple[Stack, Stack] | None:
         left, right = left[first.counts.cumsum().searchsorted(ends)], right[second.counts.cumsum().searchsorted(ends)]
         counts = np.diff(ends, prepend=0)
     return Stack(left, counts, first.layout), Stack(right, counts, second.layout)
-
-
-def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    if left.shape[2] == 1:
-        return left * right
-    if left.dtype == object and len(left) == 1 and _is_rational(left) and _is_rational(right):
-        return _sympy(_flint(left[0]) * _flint(right[0]))[None]
-    return left @ right
-
-
-def _is_rational(array: np.ndarray) -> bool:
-    return all(entry.is_Rational for entry in array.flat)
-
-
-def _flint(block: np.ndarray) -> fmpq_mat:
-    return fmpq_mat(*block.shape, [fmpq(entry.p, entry.q) for entry in block.flat])
-
-
-def _number(value: fmpq) -> sp.Rational:
-    return sp.Rational(int(value.p), int(value.q))
-
-
-def _sympy(matrix: fmpq_mat) -> np.ndarray:
-    return np.array([_number(entry) for entry in matrix.entries()], dtype=object).reshape(matrix.nrows(), -1)

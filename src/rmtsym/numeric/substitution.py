@@ -1,19 +1,24 @@
 """One pass over an expression with numbers in it.
 
-Matrices are in doubles or exact. Scalars are always exact SymPy numbers, so no sum cancels away and no power overflows;
-with `digits`, each irrational one is rounded to a rational as it appears.
+Matrices are in doubles, in balls or exact. Scalars are always exact SymPy numbers, so no sum cancels away and no power
+overflows; with `digits`, each irrational one is rounded to a rational as it appears.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import count
 from operator import add, matmul
+from typing import TypeVar
 
 import numpy as np
 import sympy as sp
+from flint import ctx
 from sympy.core.function import AppliedUndef
 
+from ..core.checks import MAX_DEGREE
 from ..core.errors import InputError, NotComputable
 from ..core.laws import Atoms, Law
 from ..core.matrices import Ones
@@ -24,18 +29,28 @@ from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
-from .stacks import Stack, number
+from .entries import SPARE_BITS, Imprecise, balls, number
+from .stacks import Stack
 
 # Blocks with more entries than this are worked in doubles when the values hold a float.
 _FEW_ENTRIES = 2000
 _SPARE_DIGITS = 40
+# Exact numbers grow with the size of a matrix, so that an array with more entries than this is tried in balls first.
+_FEW_EXACT = 256
+_MOST_BITS = 1_000_000  # of an exact power
+_FACTORIALS = sp.gamma, sp.loggamma, sp.polygamma, sp.factorial, sp.binomial, sp.rf, sp.ff, sp.harmonic, sp.beta
+_MOST_FACTORS = 10_000
+# A rounding error could put the argument of one of these on the wrong side of a jump or a kink.
+_JUMPS = sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.arg, sp.Min, sp.Max
+
+Result = TypeVar("Result")
 
 
 class Substitution:
     """`in_doubles` keeps arrays of floats as they are; otherwise a float is the decimal that it prints."""
 
-    def __init__(self, values: Values, digits: int | None, in_doubles: bool) -> None:
-        self.values, self.digits, self.in_doubles = values, digits, in_doubles
+    def __init__(self, values: Values, digits: int | None, in_doubles: bool, in_balls: bool = False) -> None:
+        self.values, self.digits, self.in_doubles, self.in_balls = values, digits, in_doubles, in_balls
         self.is_rounded = False
         self._roundings = count(1)
         self.scalar = cache(self._scalar)
@@ -52,7 +67,8 @@ class Substitution:
             self.is_rounded = True
             return exact(expr)
         if isinstance(expr, Tr | sp.Trace | LogDet | Dot | sp.Determinant | sp.MatrixExpr):
-            return self._settled(self._of_matrices(expr))
+            value = self._of_matrices(expr)
+            return self._settled(value) * self._blur() if self.in_balls else self._settled(value)
         if isinstance(expr, Provided):
             if not self.scalar(expr.condition):
                 sizes = ", ".join(f"{s} = {self.values[s]}" for s in sorted(expr.condition.free_symbols, key=str))
@@ -71,7 +87,15 @@ class Substitution:
         for factor in expr.args:
             if isinstance(factor, Provided):
                 self.scalar(factor)
-        return self._settled(expr.func(*map(self.scalar, expr.args)) if expr.args else expr)
+        if self.digits and isinstance(expr, sp.log) and isinstance(expr.args[0], sp.gamma):
+            # SymPy writes loggamma(n) in this way, but gamma(n) itself may be too large to hold.
+            expr = sp.loggamma(expr.args[0].args[0], evaluate=False) if expr.args[0].is_positive else expr
+        args = [self.scalar(arg) for arg in expr.args]
+        if not _is_long(expr, args):
+            return self._settled(expr.func(*args) if args else expr)
+        if self.digits is None:
+            raise NotComputable(f"the exact value of {expr} is too long to write out here: ask for digits=")
+        return self._settled(expr.func(*args, evaluate=False))
 
     def _settled(self, value: sp.Basic) -> sp.Basic:
         if not isinstance(value, sp.Expr) or value.is_Rational or value.free_symbols:
@@ -82,9 +106,13 @@ class Substitution:
         real, imaginary = value.evalf(self.digits).as_real_imag()
         if not (real.is_Number and imaginary.is_Number):
             raise NotComputable(f"{value} has no numerical value")
-        # Each rounding is off by an amount of its own, so that none can hide a cancellation from a finer run.
-        error = sp.Rational(next(self._roundings), 10 ** (self.digits + 3))
-        return _rounded(real) * (1 + error) + sp.I * _rounded(imaginary) * (1 + error)
+        blur = self._blur()
+        return _rounded(real) * blur + sp.I * _rounded(imaginary) * blur
+
+    def _blur(self) -> sp.Rational:
+        """Each rounding is off by a factor of its own, so that none can hide a cancellation from a finer run."""
+        assert self.digits
+        return 1 + sp.Rational(next(self._roundings), 10 ** (self.digits + 3))
 
     def _mean(self, mean: Mean) -> sp.Expr:
         if mean.free_symbols:
@@ -165,6 +193,8 @@ class Substitution:
             return _guarded(self.matrix(base).inverse, f"{base} is singular, so it has no inverse")
         if exponent < 0:
             return self._power(sp.Inverse(base), -exponent)
+        if exponent > MAX_DEGREE and self.matrix(base).is_exact:
+            raise NotComputable(f"exact powers of {base} go up to {MAX_DEGREE:,}: give floats, and leave out digits")
         if exponent.is_Integer and exponent > 1:
             half = self.matrix(sp.MatPow(base, exponent // 2))
             return reduce(matmul, [half, half, *[self.matrix(base)] * int(exponent % 2)])
@@ -184,12 +214,30 @@ class Substitution:
             blocks = self._entries(value.blocks, not self.in_doubles or value.blocks.size <= _FEW_ENTRIES)
             blocks = blocks if blocks.ndim == 3 else blocks.reshape(number, -1, 1)
             return Stack.of(blocks.mT if layout == "row" else blocks, value.counts, layout)
+        if self.in_balls and value.size > _FEW_EXACT:
+            return Stack.of_array(balls(self._entries(value, True) if value.dtype == object else value))
         return Stack.of_array(self._entries(value, not self.in_doubles))
 
     def _entries(self, array: np.ndarray, exactly: bool) -> np.ndarray:
         if not exactly:
             return array if array.dtype.kind in "fc" else array.astype(float)
         return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+
+
+def to_digits(compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int) -> Result:
+    """What `compute` makes of a pass over `expr`: with large arrays in balls, or exact if that loses digits."""
+    if any(np.size(value) > _FEW_EXACT for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
+        with suppress(Imprecise), ctx.workprec(math.ceil(digits * math.log2(10)) + SPARE_BITS):
+            return compute(Substitution(values, digits, in_doubles=False, in_balls=True))
+    return compute(Substitution(values, digits, in_doubles=False))
+
+
+def _is_long(expr: sp.Basic, args: list[sp.Basic]) -> bool:
+    """Whether SymPy would work out an enormous exact number from these arguments."""
+    if expr.is_Pow and args[0].is_number and args[1].is_Rational:
+        heights = (math.log2(max(abs(part.p), part.q)) for part in args[0].atoms(sp.Rational))
+        return bool(abs(args[1]) * max(heights, default=0) > _MOST_BITS)
+    return isinstance(expr, _FACTORIALS) and any(arg.is_Rational and abs(arg) > _MOST_FACTORS for arg in args)
 
 
 def _exact(value: object) -> sp.Expr:
@@ -203,7 +251,7 @@ def _exact(value: object) -> sp.Expr:
 def _rounded(value: sp.Number) -> sp.Rational:
     """A float as a rational. One far outside the range of doubles would take more memory than there is."""
     if value and abs(value._mpf_[2]) > 10**7:
-        raise NotComputable(f"the value {value.evalf(3)} is too large or too small to work with")
+        raise NotComputable(f"the value {value.evalf(3)!s} is too large or too small to work with")
     return sp.Rational(value)
 
 

@@ -144,7 +144,7 @@ def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
 
 
 def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
-    if np.iscomplexobj(array) or (array.dtype == object and any(number.has(sp.I) for number in array.flat)):
+    if np.iscomplexobj(array) or (array.dtype == object and any(sp.S(number).has(sp.I) for number in array.flat)):
         raise InputError(f"{name} must be real")
     if numbers is DOUBLES:
         return array.astype(float, copy=False)
@@ -185,7 +185,7 @@ def _laid_out(
             operands[base], weights[size] = Operand(points.points, True), points.weights * numbers.convert(length)
             choices = {other: np.zeros(len(points.points), dtype=int) for other in repeated}
         elif len(repeated) == len(members):
-            ends = {base: np.cumsum([int(count) for count in value.counts]) for base, value in repeated.items()}
+            ends = {base: np.cumsum(np.array([*map(int, value.counts)], object)) for base, value in repeated.items()}
             cuts = np.unique(np.concatenate([[0], *ends.values()]))
             weights[size] = _array(np.diff(cuts), size, numbers)
             choices = {base: np.searchsorted(ends[base], cuts[1:]) for base in repeated}

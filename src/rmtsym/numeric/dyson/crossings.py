@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
-from . import precise
+from .. import precise
 
 MatrixFunction = Callable[[Any], Any]
 

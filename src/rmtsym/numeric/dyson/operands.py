@@ -3,10 +3,11 @@
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+import gmpy2
 import numpy as np
 
-from ...core.errors import NotComputable
-from . import precise
+from .. import precise
+from ..eigen import fractional_power, nonnegative
 
 
 class Operand(NamedTuple):
@@ -61,17 +62,10 @@ class Operand(NamedTuple):
         return self @ self.power(exponent - 1)
 
     def _root(self, exponent: Fraction) -> "Operand":
-        if self.array.dtype == object:
-            return Operand(precise.power(self.array, exponent, self.diagonal), self.diagonal)
-        values, vectors = (self.array, None) if self.diagonal else np.linalg.eigh(self.array)
-        if self.diagonal and np.iscomplexobj(values):
-            return Operand(values ** float(exponent), True)
-        if (values < -1e-12 * abs(values).max()).any():
-            raise NotComputable("a matrix under a square root must be positive semi-definite")
-        values = np.maximum(values, 0) ** float(exponent)
-        if vectors is None:
-            return Operand(values, True)
-        return Operand((vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2), False)
+        power = gmpy2.mpfr(exponent) if self.array.dtype == object else float(exponent)
+        if not self.diagonal:
+            return Operand(fractional_power(self.array, power), False)
+        return Operand((nonnegative(self.array) if self.array.dtype == float else self.array) ** power, True)
 
 
 def combination(terms: list[tuple[Any, Operand | None]]) -> Operand:

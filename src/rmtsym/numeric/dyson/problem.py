@@ -13,8 +13,8 @@ from ...core.laws import Law
 from ...core.program import Rule
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
+from .. import precise
 from ..digits import Effort
-from . import precise
 from .binding import bind
 from .branch import Branch, Equations, Known, narrowed
 from .point import Point
@@ -60,10 +60,6 @@ class Problem:
     def map(self, x: Any, *free: Any) -> Any:
         return self.compile(list(self.equations.values()))(x, *free)
 
-    def jacobian(self, x: Any, *free: Any) -> Any:
-        """The derivatives of F in the unknowns and then in the free parameters: shape (points, k, k + free)."""
-        return self.compile(self._slopes)(x, *free).reshape(len(x), x.shape[1], x.shape[1] + len(free))
-
     def value(self, x: Any, *free: Any) -> Any:
         """The first result."""
         return self.compile(self.results[:1])(x, *free)[:, 0]
@@ -106,11 +102,6 @@ class Problem:
         """A solution in doubles, to the precision of this problem."""
         equations = Equations(self.system, self.setting, self.equations)
         return polished(equations, x, dict(zip(self.free, free, strict=True)))
-
-    @cached_property
-    def _slopes(self) -> list[sp.Expr]:
-        rights = self.equations.values()
-        return [self.system.diff(right, variable) for right in rights for variable in [*self.unknowns, *self.free]]
 
     @cached_property
     def _branches(self) -> dict[int, Branch]:

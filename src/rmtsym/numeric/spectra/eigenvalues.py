@@ -12,8 +12,8 @@ from ...core.errors import InputError
 from ...core.laws import Atoms, Law
 from ...core.parse import exact
 from ...core.values import Blocks
+from ..eigen import diagonalise
 from ..precision import Multiprecision
-from ..symmetric_digits import diagonalise
 from .measure import Measure
 
 _MOST_ROWS_TO_DIGITS = 300
@@ -56,7 +56,7 @@ def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measu
         numbers = Multiprecision(digits)
         with numbers.active():
             matrices = numbers.array(exact(entry, "an entry") for entry in blocks.flat).reshape(blocks.shape)
-            values = np.concatenate([np.sort(diagonalise(m, 0 * m[0], numbers.epsilon)[0]) for m in matrices])
+            values = np.concatenate([np.sort(diagonalise(m, 0 * m[0])[0]) for m in matrices])
         fractions = [sp.Rational(*map(int, value.as_integer_ratio())) for value in values * (rough != 0).astype(object)]
         return Measure.of(Atoms([fractions[index] for index in order], masses, "eigenvalues"))
 
