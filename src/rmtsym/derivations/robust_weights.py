@@ -192,13 +192,9 @@ def errors(figure: Any, rng: Any) -> None:
     right.legend()
 
 
-AT = {"weight": best(2), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 2}
-# Estimating the textures biases the spike at order 1/p.
-SIZES = (64, 128, 256, 512)
+AT = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 1}
 direct_claims = [
-    d.check_robust_kernel(
-        name, AT, statement=f"The {name} of the best weight, applied to estimated textures.", sizes=SIZES
-    )
+    d.check_robust_kernel(name, AT, statement=f"The {name} of the best weight, applied to estimated textures.")
     for name in ("spike", "alignment", "error")
 ]
 

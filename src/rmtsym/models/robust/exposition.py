@@ -80,8 +80,9 @@ def _spikes(T: Theory) -> Iterator[Step]:
 
 def _eigenvectors(T: Theory) -> Iterator[Step]:
     yield _derived(
-        r"The residue of $\Gamma_j$ at the spike is minus the alignment $\zeta = \frac{1}{n} (j^\top \boldsymbol{u})^2$ of "
-        r"the unit eigenvector $\boldsymbol{u}$ of $K$ with the classes. $F'$ is the derivative in $z$.",
+        r"The residue of $\Gamma_j$ at the spike is minus the alignment "
+        r"$\zeta = \frac{1}{n} (j^\top \boldsymbol{u})^2$ of the unit eigenvector $\boldsymbol{u}$ of $K$ with the classes. "
+        r"$F'$ is the derivative in $z$.",
         equation(sp.Symbol("Fprime"), T.F_slope) if T.isotropic else T.F_slope.equation(),
         T.r.equation(),
         equation(_ALIGNMENT, T.alignment),
