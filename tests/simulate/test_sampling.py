@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import rmtsym as rs
+from rmtsym.simulate import sampling
 from rmtsym.simulate.sampling import quantile, sample
 
 LAWS = {
@@ -57,3 +58,40 @@ def test_points_lie_on_their_ellipsoids():
 def test_refusals(arguments, cause):
     with pytest.raises(rs.InputError, match=cause):
         rs.elliptical_mixture(*arguments)
+
+
+@pytest.mark.parametrize("shape", [(7,), (301, 667)])
+def test_normal_draws_have_the_law_and_are_independent(shape):
+    draws = sampling.normals(shape, np.random.default_rng(0))
+    assert draws.shape == shape and draws.all()
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
+    if draws.size > 2**16:
+        # These are the two coordinates of each point of the plane.
+        first, second = draws.ravel()[: 2**16].reshape(2, -1)
+        assert stats.kstest(first**2 + second**2, "chi2", (2,)).pvalue > 1e-3
+        assert stats.kstest(first / second, "cauchy").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("degrees", [2.5, 9, 1e6])
+def test_student_draws_have_the_law(degrees):
+    assert stats.kstest(sampling.students(degrees, (100_000,), np.random.default_rng(0)), "t", (degrees,)).pvalue > 1e-3
+
+
+def test_more_numbers_than_memory_holds_are_refused():
+    x, mixture = rs.gaussian("x", 0, rs.covariance("C", 10**5)), rs.Mixture(([0], [1]), entries="uniform")
+    for job in (
+        lambda: rs.draw(x, {"C": 1}, 10**6),
+        lambda: rs.draw(rs.dot(x, x), {"C": 1}, 10**11),
+        lambda: mixture.draw(1, 10**11, np.random.default_rng(0)),
+        lambda: sampling.sample("pareto(2)", (10**10, 10**10)),
+    ):
+        with pytest.raises(rs.InputError, match="the limit is 250,000,000"):
+            job()
+
+
+@pytest.mark.parametrize("entries", ["gaussian", "uniform", "rademacher", "student"])
+def test_a_mixture_knows_its_kurtosis_and_its_values(entries):
+    mixture, g = rs.Mixture(([0], [1]), (1, 2), entries=entries, degrees=20), rs.GaussianMixture()
+    draws = mixture.draw(1, 400_000, np.random.default_rng(0)).ravel()
+    assert stats.kurtosis(draws) == pytest.approx(mixture.kurtosis, abs=0.06)
+    assert rs.evaluate(rs.tr(g.C2) + rs.dot(g.mu2, g.mu2) + g.n1, mixture.values) == 4

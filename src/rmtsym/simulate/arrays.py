@@ -5,6 +5,17 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 
+# The most entries of one array: 2 GB.
+MOST_ENTRIES = 250_000_000
+
+
+def check_size(entries: int) -> None:
+    if entries > MOST_ENTRIES:
+        raise InputError(
+            f"this needs an array of {entries:,} numbers, and the limit is {MOST_ENTRIES:,}: "
+            "use smaller sizes, or fewer draws or points"
+        )
+
 
 def real_array(value: ArrayLike, name: str) -> np.ndarray:
     """`value` in doubles, all finite. It is copied only if it must be."""
@@ -21,3 +32,14 @@ def real_array(value: ArrayLike, name: str) -> np.ndarray:
         fault = "NaN" if np.isnan(array[place]) else "infinite"
         raise InputError(f"{name} must be finite, but the entry {list(place)} is {fault}")
     return array
+
+
+def covariance_root(covariance: np.ndarray, name: str, is_diagonal: bool, definite: bool = False) -> np.ndarray:
+    """The symmetric root of each matrix, or the roots of a diagonal. With non-Gaussian entries, no other root will do."""
+    values, vectors = (covariance, None) if is_diagonal else np.linalg.eigh(covariance)
+    least = values.min()
+    if least <= 0 if definite else least < -1e-10 * np.abs(values).max():
+        kind = "definite" if definite else "semidefinite"
+        raise InputError(f"{name} must be positive {kind}, but it has the eigenvalue {least:.3g}")
+    roots = np.sqrt(values.clip(0))
+    return np.asarray(roots if vectors is None else (vectors * roots[..., None, :]) @ vectors.mT)

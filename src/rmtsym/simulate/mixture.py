@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..core.errors import InputError
-from .arrays import real_array
+from .arrays import check_size, covariance_root, real_array
+from .sampling import normals, students
 
 Array = NDArray[np.float64]
 
@@ -45,7 +46,7 @@ class Mixture:
         if self.p == 0 or len(self.means[1]) != self.p:
             raise InputError(f"the means have {self.p} and {len(self.means[1])} entries")
         self.covariances = tuple(_covariance(given, self.p) for given in covariances)
-        self.roots = tuple(map(_root, self.covariances))
+        self.roots = tuple(covariance_root(C, "a covariance", C.ndim == 1, definite=True) for C in self.covariances)
         self.sizes = tuple(count(size, "a class size") for size in sizes)
         self.entries, self.degrees, self.equal_norm = entries, degrees, equal_norm
 
@@ -56,7 +57,8 @@ class Mixture:
         """C = I +/- dC/2 with dC = diag(trace/p + delta (-1)^k), and a constant mu1 - mu2 of squared norm mean_gap2."""
         if mean_gap2 < 0:
             raise InputError(f"mean_gap2 is a squared norm, so it cannot be {mean_gap2}")
-        half = (trace / count(p, "p") + delta * (-1.0) ** np.arange(1, p + 1)) / 2
+        check_size(count(p, "p"))
+        half = (trace / p + delta * (-1.0) ** np.arange(1, p + 1)) / 2
         mu = np.full(p, np.sqrt(mean_gap2 / p)) / sum(count(size, "a class size") for size in sizes)
         return cls((sizes[1] * mu, -sizes[0] * mu), (1 + half, 1 - half), sizes, **options)
 
@@ -72,6 +74,19 @@ class Mixture:
     def matrices(self) -> tuple[Array, ...]:
         """Both covariances as p x p arrays."""
         return tuple(map(dense, self.covariances))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The values of the symbols of `GaussianMixture`, by name, for `evaluate` and `draw`."""
+        names = "mu1", "mu2", "C1", "C2", "n1", "n2"
+        return dict(zip(names, (*self.means, *self.covariances, *self.sizes), strict=True))
+
+    @property
+    def kurtosis(self) -> float:
+        """The excess kurtosis of the entries of z."""
+        if self.entries == "student":
+            return 6 / (self.degrees - 4) if self.degrees > 4 else np.inf
+        return {"gaussian": 0.0, "uniform": -1.2, "rademacher": -2.0}[self.entries]
 
     def swapped(self) -> "Mixture":
         """The same mixture with the classes renamed."""
@@ -102,13 +117,14 @@ class Mixture:
         return float(np.average([np.sum(root**2) for root in self.roots], weights=self.sizes))
 
     def _noise(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        check_size(shape[0] * shape[1])
         if self.entries == "uniform":
             return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
         if self.entries == "rademacher":
             return 2.0 * rng.integers(0, 2, shape, dtype=bool) - 1
         if self.entries == "student":
-            return rng.standard_t(self.degrees, shape) * np.sqrt(1 - 2 / self.degrees)
-        return rng.standard_normal(shape)
+            return students(self.degrees, shape, rng) * np.sqrt(1 - 2 / self.degrees)
+        return normals(shape, rng)
 
     def __repr__(self) -> str:
         norm = ", equal norms" if self.equal_norm else ""
@@ -151,11 +167,3 @@ def _covariance(given: ArrayLike, p: int) -> Array:
     if np.abs(matrix - matrix.T).max() > 1e-10 * np.abs(matrix).max():
         raise InputError("a covariance must be symmetric")
     return np.diag(matrix) if np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)) else matrix
-
-
-def _root(covariance: Array) -> Array:
-    """The symmetric root: with non-Gaussian entries another root would give another law."""
-    values, vectors = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
-    if values.min() <= 0:
-        raise InputError(f"a covariance must be positive definite, but one has the eigenvalue {values.min():.3g}")
-    return np.sqrt(values) if vectors is None else (vectors * np.sqrt(values)) @ vectors.T

@@ -12,8 +12,10 @@ from ..core.laws import Law
 from ..core.samples import Point, Sample, SampleMean, Statistic
 from ..core.values import Blocks, Values
 from ..core.variables import Gaussian, GaussianMatrix, RandomDiagonal, Variable, Wishart
-from .sampling import quantile, sample
-from .tensors import Factor, Tensor, check_size
+from .arrays import check_size, covariance_root
+from .factors import Factor
+from .sampling import normals, quantile, sample
+from .tensors import Tensor
 
 
 def given_matrix(symbol: sp.MatrixExpr, values: Values, unit: tuple[int, ...]) -> Tensor:
@@ -87,18 +89,24 @@ class Sources:
         return self._columns(source.population_mean, source.population_covariance, self._normal(size, rows).mT)
 
     def _normal(self, rows: int, cols: int, points: int = 1) -> np.ndarray:
-        check_size(self.replicates * points * rows * cols)
-        return self.rng.standard_normal((self.replicates, points, *self.unit[2:], rows, cols))
+        return normals((self.replicates, points, *self.unit[2:], rows, cols), self.rng)
 
     def _columns(self, mean: sp.MatrixExpr, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
         columns = self._coloured(covariance, noise)
         return columns if mean.is_ZeroMatrix else columns + self.value(mean).evaluated().full()
 
     def _coloured(self, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
+        """The noise may be overwritten."""
         if covariance.is_Identity:
             return noise
-        root = self.remembered(covariance, "root", lambda: _root(self.value(covariance).evaluated(), covariance))
-        return (root.evaluated() @ Factor(noise)).array
+        root = self.remembered(covariance, "root", lambda: self._root(covariance)).evaluated()
+        if root.size and root.array.dtype == noise.dtype and root.array.size == root.array.shape[-2]:
+            return np.multiply(noise, root.array, out=noise)
+        return (root @ Factor(noise)).array
+
+    def _root(self, covariance: sp.MatrixExpr) -> Tensor:
+        matrix = self.value(covariance).evaluated()
+        return Tensor.of(covariance_root(matrix.array, f"the covariance {covariance}", matrix.size > 0), matrix.size)
 
     def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr) -> Tensor:
         rows, number = self.values.size(covariance.rows), self.value(degrees).item()
@@ -118,12 +126,3 @@ def _gram(columns: np.ndarray) -> Tensor:
     if columns.shape[-2] > 2 * columns.shape[-1]:
         return Tensor([(np.ones((1,) * (columns.ndim - 2)), (Factor(columns), Factor(columns.mT)))])
     return Tensor.of(columns @ columns.mT)
-
-
-def _root(matrix: Factor, name: sp.MatrixExpr) -> Tensor:
-    """Any R with R R' equal to the covariance, which may be singular."""
-    values, vectors = (matrix.array, None) if matrix.size else np.linalg.eigh(matrix.array)
-    if values.min() < -1e-10 * np.abs(values).max():
-        raise InputError(f"the covariance {name} has a negative eigenvalue")
-    roots = np.sqrt(values.clip(0))
-    return Tensor.of(roots, matrix.size) if vectors is None else Tensor.of(vectors * roots[..., None, :])

@@ -5,48 +5,13 @@ an average. So x_i - x_j stays a sum of two terms, and its square norm comes fro
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations_with_replacement
 from math import prod
 
 import numpy as np
 
-from ..core.errors import InputError
-
-# The most entries of one array: 2 GB.
-MOST_ENTRIES = 250_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """Matrices in the last two axes. A diagonal one is held as a column, of one entry if it is constant."""
-
-    array: np.ndarray
-    size: int = 0
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.size, self.size) if self.size else self.array.shape[-2:]
-
-    @property
-    def T(self) -> "Factor":
-        return self if self.size else Factor(self.array.mT)
-
-    def full(self) -> np.ndarray:
-        check_size(self.array.size * self.size)
-        return self.array * np.eye(self.size) if self.size else self.array
-
-    def __matmul__(self, other: "Factor") -> "Factor":
-        if self.size:
-            return Factor(self.array * other.array, other.size)
-        return Factor(self.array * other.array.mT if other.size else contract(self.array, other.array))
-
-    def __add__(self, other: "Factor") -> "Factor":
-        if self.size and other.size:
-            return Factor(self.array + other.array, self.size)
-        return Factor(self.full() + other.full())
-
+from .factors import Factor, contract, times
 
 # A scalar, with the batch axes alone, times a product.
 Term = tuple[np.ndarray, tuple[Factor, ...]]
@@ -105,33 +70,6 @@ class Tensor:
     def summed(self, axis: int, length: int) -> "Tensor":
         """The sum along a batch axis."""
         return Tensor(_summed(term, axis, length) for term in self.terms)
-
-
-def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    check_size(prod(map(max, left.shape, right.shape)))
-    return left * right
-
-
-def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The broadcast matrix product. Axes that only one side has become its rows or columns, for one large product."""
-    axes = range(left.ndim - 2)
-    mine = [k for k in axes if left.shape[k] > 1 and right.shape[k] == 1]
-    theirs = [k for k in axes if right.shape[k] > 1 and left.shape[k] == 1]
-    shared = [k for k in axes if k not in mine + theirs]
-    row, col, inner = left.ndim - 2, left.ndim - 1, left.shape[-1]
-    sizes = [*map(max, left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]]
-    check_size(prod(sizes))
-    count = prod(sizes[k] for k in shared)
-    a = left.transpose(*shared, *theirs, *mine, row, col).reshape(count, -1, inner)
-    b = right.transpose(*shared, *mine, *theirs, col, row).reshape(count, -1, inner)
-    result = np.vecdot(a.conj(), b)[..., None] if a.shape[1] == b.shape[1] == 1 else a @ b.mT
-    order = [*shared, *mine, row, *theirs, col]
-    return result.reshape([sizes[k] for k in order]).transpose(np.argsort(order))
-
-
-def check_size(entries: int) -> None:
-    if entries > MOST_ENTRIES:
-        raise InputError(f"one draw needs an array of {entries:,} numbers: use smaller sizes or fewer new points")
 
 
 def _transposed(chain: tuple[Factor, ...]) -> tuple[Factor, ...]:

@@ -1,0 +1,86 @@
+"""Batches of dense or diagonal matrices. Every array has the same leading batch axes, which broadcast."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from .arrays import check_size
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Matrices in the last two axes. A diagonal one is held as a column, of one entry if it is constant."""
+
+    array: np.ndarray
+    size: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size, self.size) if self.size else self.array.shape[-2:]
+
+    @property
+    def T(self) -> "Factor":
+        return self if self.size else Factor(self.array.mT)
+
+    def full(self) -> np.ndarray:
+        check_size(self.array.size * self.size)
+        return self.array * np.eye(self.size) if self.size else self.array
+
+    def __matmul__(self, other: "Factor") -> "Factor":
+        if self.size:
+            return Factor(self.array * other.array, other.size)
+        return Factor(self.array * other.array.mT if other.size else contract(self.array, other.array))
+
+    def __add__(self, other: "Factor") -> "Factor":
+        if self.size and other.size:
+            return Factor(self.array + other.array, self.size)
+        return Factor(self.full() + other.full())
+
+    def power(self, exponent: float) -> "Factor":
+        """The inverse, or a fractional power. It is infinite if a matrix is singular, and NaN if it has no root."""
+        if self.size:
+            return Factor(self.array**exponent, self.size)
+        if exponent == -1:
+            return Factor(_inverse(self.array))
+        values, vectors = np.linalg.eigh(self.array)
+        values = np.where(values < -1e-10 * values[..., -1:], np.nan, values.clip(0))
+        return Factor(vectors * values[..., None, :] ** exponent @ vectors.mT)
+
+    def slogdet(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self.size:
+            return tuple(np.linalg.slogdet(self.array))
+        entries = np.broadcast_to(self.array[..., 0], (*self.array.shape[:-2], self.size))
+        return np.sign(entries).prod(axis=-1), np.log(np.abs(entries)).sum(axis=-1)
+
+
+def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    check_size(prod(map(max, left.shape, right.shape)))
+    return left * right
+
+
+def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The broadcast matrix product. Axes that only one side has become its rows or columns, for one large product."""
+    axes = range(left.ndim - 2)
+    mine = [k for k in axes if left.shape[k] > 1 and right.shape[k] == 1]
+    theirs = [k for k in axes if right.shape[k] > 1 and left.shape[k] == 1]
+    shared = [k for k in axes if k not in mine + theirs]
+    row, col, inner = left.ndim - 2, left.ndim - 1, left.shape[-1]
+    sizes = [*map(max, left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]]
+    check_size(prod(sizes))
+    count = prod(sizes[k] for k in shared)
+    a = left.transpose(*shared, *theirs, *mine, row, col).reshape(count, -1, inner)
+    b = right.transpose(*shared, *mine, *theirs, col, row).reshape(count, -1, inner)
+    result = np.vecdot(a.conj(), b)[..., None] if a.shape[1] == b.shape[1] == 1 else a @ b.mT
+    order = [*shared, *mine, row, *theirs, col]
+    return result.reshape([sizes[k] for k in order]).transpose(np.argsort(order))
+
+
+def _inverse(matrices: np.ndarray) -> np.ndarray:
+    """The inverses, or infinities if any matrix is singular to working precision."""
+    try:
+        inverses = np.linalg.inv(matrices)
+    except np.linalg.LinAlgError:
+        return np.full_like(matrices, np.inf)
+    growth = np.abs(inverses).max(axis=(-2, -1)) * np.abs(matrices).max(axis=(-2, -1))
+    return np.full_like(matrices, np.inf) if np.median(growth) > 1e14 else inverses
