@@ -26,7 +26,7 @@ from .tensors import Tensor
 
 @dataclass
 class Plan:
-    """What all batches share. `fixed` keeps whatever is not random, and `regular` each log det that was seen to exist."""
+    """What all batches share. `fixed` keeps whatever is not random, and `regular` each log det seen to exist."""
 
     expressions: list[sp.Expr]
     values: Values
@@ -34,6 +34,12 @@ class Plan:
     points: set[Point]
     fixed: dict[Any, Any] = field(default_factory=dict)
     regular: set[LogDet] = field(default_factory=set)
+    sizes: dict[sp.Expr, int] = field(default_factory=dict)
+
+    def size(self, size: sp.Expr) -> int:
+        if size not in self.sizes:
+            self.sizes[size] = self.values.size(size)
+        return self.sizes[size]
 
 
 class Batch:
@@ -44,7 +50,7 @@ class Batch:
         self.values = plan.values
         self.unit = (1,) * (3 + max((point.index for point in plan.points), default=-1))
         self.memo: dict[Any, Any] = {}
-        self.sources = Sources(self.values, self.unit, replicates, rng, self.value, self.remembered)
+        self.rng = rng
 
     @property
     def entries(self) -> int:
@@ -100,7 +106,9 @@ class Batch:
         if isinstance(expr, Average):
             body, axes = self.value(expr.body), tuple(2 + point.index for point in expr.points)
             if len(axes) == 1:
-                return body.mean(axes, keepdims=True)
+                # Over a short axis, einsum is several times as fast as mean.
+                total = np.einsum("...i->...", np.moveaxis(body, axes[0], -1))
+                return np.expand_dims(total / body.shape[axes[0]], axes)
             # Where two indices meet, the body may be undefined.
             weights = self._weights(expr)
             return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
@@ -131,7 +139,7 @@ class Batch:
 
     def _weights(self, average: Average) -> np.ndarray:
         """The weight of each choice of indices, which is zero unless they are distinct."""
-        size, arity = self.values.size(average.sample.size), len(average.points)
+        size, arity = self.plan.size(average.sample.size), len(average.points)
         if size < arity:
             raise InputError(f"{average} needs {arity} distinct points, and its sample has {size}")
         axes = range(len(self.unit))
@@ -144,7 +152,11 @@ class Batch:
             return given_matrix(expr, self.values, self.unit)
         if isinstance(expr, Variable | Statistic):
             points = self.points if expr in self.plan.new_points else 1
-            return self.sources.draw(expr, points, {point.sample for point in self.plan.points})
+            # Not kept: a cycle of references would hold each batch's arrays until the collector next runs.
+            sources = Sources(
+                self.values, self.plan.size, self.unit, self.replicates, self.rng, self.value, self.remembered
+            )
+            return sources.draw(expr, points, {point.sample for point in self.plan.points})
         if isinstance(expr, sp.MatAdd):
             return Tensor(term for arg in expr.args for term in self.value(arg).terms)
         if isinstance(expr, sp.MatMul):
@@ -157,7 +169,7 @@ class Batch:
         if isinstance(expr, Average):
             weights = self._weights(expr)
             terms = [(np.where(weights > 0, times(s, weights), 0), chain) for s, chain in self.value(expr.body).terms]
-            size = self.values.size(expr.sample.size)
+            size = self.plan.size(expr.sample.size)
             return reduce(lambda total, point: total.summed(2 + point.index, size), expr.points, Tensor(terms))
         if isinstance(expr, DiagonalFunction):
             entries = self.value(expr.diagonal).evaluated()
@@ -168,7 +180,7 @@ class Batch:
         return self._constant(expr)
 
     def _constant(self, expr: sp.MatrixExpr) -> Tensor:
-        rows, cols = map(self.values.size, expr.shape)
+        rows, cols = map(self.plan.size, expr.shape)
         if isinstance(expr, sp.Identity):
             return Tensor.of(np.ones((*self.unit, 1, 1)), rows)
         if isinstance(expr, sp.ZeroMatrix | Ones | sp.OneMatrix):

@@ -17,8 +17,8 @@ from .arrays import check_size
 from .batch import Batch, Plan
 from .sampling import Seed, generator
 
-# Replicates are drawn together until their arrays hold about this many numbers.
-_CHUNK_ENTRIES = 1_500_000
+# A call is worth its overhead at about this many numbers. It is drawn in a few parts, which stay in the cache.
+_CALL_ENTRIES, _PARTS = 1_500_000, 6
 
 
 class Simulator:
@@ -36,11 +36,11 @@ class Simulator:
         self._batches: dict[int, int] = {}
 
     def batch(self, points: int = 1) -> int:
-        """How many replicates are drawn together, from the memory that a trial one takes."""
+        """How many replicates make a call worth its overhead, from the memory that a trial one takes."""
         if points not in self._batches:
             trial = Batch(self._plan, 1, points, generator(0))
             trial.results()
-            self._batches[points] = max(1, _CHUNK_ENTRIES // max(trial.entries, 1))
+            self._batches[points] = max(1, _CALL_ENTRIES // max(trial.entries, 1))
         return self._batches[points]
 
     def __call__(self, draws: int, seed: Seed = None, points: int | None = None) -> list[np.ndarray]:
@@ -51,9 +51,9 @@ class Simulator:
         check_size(int(draws) * int(points or 1) * sum(prod(map(self.values.size, shape)) for shape in shapes))
         rng, chunks, left = generator(seed), [], int(draws)
         while left:
-            run = Batch(self._plan, min(left, self.batch(points or 1)) if left > 1 else 1, points or 1, rng)
-            chunks.append(run.results())
-            left -= run.replicates
+            replicates = min(left, 1 + self.batch(points or 1) // _PARTS) if left > 1 else 1
+            chunks.append(Batch(self._plan, replicates, points or 1, rng).results())
+            left -= replicates
         return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
 
 

@@ -45,6 +45,7 @@ class Sources:
     """Draws for one batch of replicates. `value` evaluates a parameter, and `remembered` keeps a result."""
 
     values: Values
+    size: Callable[[sp.Expr], int]
     unit: tuple[int, ...]
     replicates: int
     rng: np.random.Generator
@@ -55,7 +56,7 @@ class Sources:
         """`points` is the length of the axis of new points, and `averaged` holds the samples whose points are used."""
         if isinstance(node, Statistic):
             return self._statistic(node, node.sample in averaged or node.sample in self.values)
-        rows, cols = map(self.values.size, node.shape)
+        rows, cols = map(self.size, node.shape)
         if isinstance(node, Gaussian):
             return Tensor.of(self._columns(node.mean, node.covariance, self._normal(rows, 1, points)))
         if isinstance(node, GaussianMatrix):
@@ -68,12 +69,12 @@ class Sources:
 
     def _statistic(self, node: Statistic, from_points: bool) -> Tensor:
         source = node.sample
-        size = self.values.size(source.size)
+        size = self.size(source.size)
         if not from_points:
             # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
             if not isinstance(node, SampleMean):
                 return self._wishart(source.size - 1, source.population_covariance)
-            noise = self._normal(self.values.size(node.rows), 1) / size**0.5
+            noise = self._normal(self.size(node.rows), 1) / size**0.5
             return Tensor.of(self._columns(source.population_mean, source.population_covariance, noise))
         data = self.remembered(source, "points", lambda: self._data(source))
         if isinstance(node, Point):
@@ -85,7 +86,7 @@ class Sources:
         """The points, as columns."""
         if source in self.values:
             return self.values[source].astype(float).T.reshape(*self.unit, -1, len(self.values[source]))
-        rows, size = self.values.size(source.population_mean.rows), self.values.size(source.size)
+        rows, size = self.size(source.population_mean.rows), self.size(source.size)
         return self._columns(source.population_mean, source.population_covariance, self._normal(size, rows).mT)
 
     def _normal(self, rows: int, cols: int, points: int = 1) -> np.ndarray:
@@ -109,9 +110,9 @@ class Sources:
         return Tensor.of(covariance_root(matrix.array, f"the covariance {covariance}", matrix.size > 0), matrix.size)
 
     def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr) -> Tensor:
-        rows, number = self.values.size(covariance.rows), self.value(degrees).item()
+        rows, number = self.size(covariance.rows), self.value(degrees).item()
         if number <= rows - 1:
-            return _gram(self._coloured(covariance, self._normal(rows, self.values.size(degrees))))
+            return _gram(self._coloured(covariance, self._normal(rows, self.size(degrees))))
         # Bartlett's triangular factor.
         check_size(self.replicates * rows * rows)
         factor = np.zeros((self.replicates, rows, rows))
