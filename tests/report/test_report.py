@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -9,22 +10,31 @@ import pytest
 import rmtsym as rs
 from rmtsym.report import folder
 from rmtsym.report.pdf import typeset
+from rmtsym.report.tables import typeset_table
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
-AWKWARD = r"50% of A_b & C\input{x} é #1 $5 ~^ τ 中"
+AWKWARD = r"50% of A_b & C\input{x} é #1 $5 ~^ τ 中 n₁≳p⁻¹"
 EVERYTHING = f"""
     text = {AWKWARD!r}
     x, y = sp.symbols("x y")
     long = sp.expand((x + y + 1) ** 9)
     d.heading(text)
     d.assume(text, sp.Symbol(text) + sp.Function(text)(x))
-    d.derive(rs.Prose(r"5% of $\\tau$"), *(rs.equation(y, f) for f in (long, long / (1 + long), sp.log(long), x**long)))
+    tall = sp.expand((x + y + 1) ** 22)
+    wide = long / (1 + long), sp.log(long), x**long, sp.exp(long), tall
+    d.derive(rs.Prose(r"5% of $\\tau$"), *(rs.equation(y, formula) for formula in wide))
     claim = d.exact(text, text, 3, lambda rng: rng.chisquare(3, 5000), at={{"law": text}})
-    d.erratum("E_1%", text, claim, predict=2)
+    d.erratum(text, text, claim, predict=1)
+    d.erratum("A_label_of_forty_characters_without_gaps", text, claim, predict=4)
+    d.erratum("E1%", text, claim, predict=2)
     d.covers(text, claim, note=text)
     d.rate_row(text, dict(norm_mu=0, trace_dC=None, trace_dC2="undecided"), dict(norm_mu=1), note=text)
     d.table(text, [text, "b"])(lambda: [["[1] " + "word " * 50, sp.N(sp.pi, 200)], ["*", 1e-12]])
+    d.table("Long.", ["k", "a header of many words " * 4])(lambda: [[k, f"row {{k}}"] for k in range(90)])
+    for k in range(30):
+        d.identity(f"run-{{k}}", "One of many. " * 5, lambda: (1, 1), at={{"group": k // 2}})
+    d.erratum("E2", "", d.identity("sum", "", lambda: (long, long)), sides=lambda: (long / x, long))
     d.figure(text, text)(lambda figure, rng: figure.subplots().hist(rng.random(10)))
 """
 SMALL = 'd.figure("f", "")(lambda figure: figure.subplots())\nd.identity("one", "", lambda: (1, 1))'
@@ -39,25 +49,47 @@ def without_tex():
     return {"env": os.environ | {"PATH": ""}}
 
 
+def pages(pdf):
+    return subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=pdf).decode().split("\f")
+
+
 @needs_tex
-def test_awkward_text_stays_text_and_long_formulas_stay_inside_the_margin(rmtsym, derivation_file, tmp_path):
+def test_awkward_text_stays_text_and_everything_stays_inside_the_margin(rmtsym, derivation_file, tmp_path):
     assert rmtsym("report", derivation_file(EVERYTHING, AWKWARD, AWKWARD)).returncode == 0
     files = contents(tmp_path / "reports")
-    log = typeset(files, "report.tex")[1]
+    pdf, log = typeset(files, "report.tex")
     assert "Overfull" not in log
     assert "undefined" not in log
-    printed = subprocess.check_output(["pdftotext", tmp_path / "reports/report.pdf", "-"], text=True)
-    assert r"50% of A_b & C\input{x} é #1 $5" in printed
+    assert r"50% of A_b & C\input{x} é #1 $5" in "".join(pages(pdf))
+    continued = [page for page in pages(pdf) if "row " in page or "run-" in page]
+    assert len(continued) > 3 and all("a header of" in page or "Verdict" in page for page in continued)
 
     name = next(Path(path).stem for path in files if path.startswith("sections/"))
-    paper = rf"""
-        \documentclass{{article}} \usepackage{{lmodern,reports/rmtsym}} \renewcommand{{\rmtfolder}}{{reports/}}
-        \begin{{document}}
-        \input{{reports/sections/{name}}} \input{{reports/tables/{name}-1}} \input{{reports/formulas/{name}}}
-        \[ \rmtuse{{{name}}}{{1}} \]
-        \end{{document}}
-    """
-    assert "undefined" not in typeset(contents(tmp_path) | {"paper.tex": paper.encode()}, "paper.tex")[1]
+    for start in ("{article}", "[twocolumn]{amsart}"):
+        paper = rf"""
+            \documentclass{start} \usepackage{{lmodern,array}} \newcolumntype{{P}}{{c}}
+            \usepackage{{reports/rmtsym}} \renewcommand{{\rmtfolder}}{{reports/}} \sloppy
+            \begin{{document}}
+            \input{{reports/sections/{name}}} \input{{reports/formulas/{name}}}
+            \begin{{table*}} \input{{reports/tables/{name}-1}} \end{{table*}}
+            Table \ref{{rmt:table:{name}-1}} and \rmtformula{{\rmtuse{{{name}}}{{2}}}} \begin{{tabular}}{{P}} mine \end{{tabular}}
+            \end{{document}}
+        """
+        log = typeset(contents(tmp_path) | {"paper.tex": paper.encode()}, "paper.tex")[1]
+        assert "undefined" not in log
+        assert "Overfull" not in log
+
+
+@needs_tex
+def test_a_short_table_is_never_split():
+    d = rs.Derivation("mine")
+    d.table("Caption.", ["head"])(lambda: [])
+    table = typeset_table(d.blocks[0], [[f"cell{k}"] for k in range(6)], "t")
+    body = "".join(rf"\newpage\noindent\rule{{1pt}}{{{height}pt}}{table}" for height in range(400, 550, 10))
+    paper = rf"\documentclass{{article}}\usepackage{{lmodern,rmtsym}}\begin{{document}}{body}\end{{document}}"
+    style = resources.files("rmtsym.report").joinpath("templates/rmtsym.sty").read_bytes()
+    found = pages(typeset({"paper.tex": paper.encode(), "rmtsym.sty": style}, "paper.tex")[0])
+    assert {(page.count("Caption"), page.count("cell")) for page in found} == {(0, 0), (1, 6)}
 
 
 def test_without_tex_everything_else_is_written(rmtsym, derivation_file, tmp_path, without_tex):

@@ -6,6 +6,11 @@ from functools import cache
 from typing import Any
 
 _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
+# Signs that statisticians type, and that the library's table lacks or sets with another package.
+_SIGNS = {"′": "'", "″": "''", "≲": r"\lesssim", "≳": r"\gtrsim", "≪": r"\ll", "≫": r"\gg", "ℓ": r"\ell", "⊤": r"\top"}
+_SIGNS |= {"⊗": r"\otimes", "ℝ": r"\mathbb{R}", "ℂ": r"\mathbb{C}", "⟨": r"\langle", "⟩": r"\rangle", "ᵀ": r"{}^\top"}
+_SIGNS |= {sign: f"{{}}^{{{plain}}}" for sign, plain in zip("⁰⁴⁵⁶⁷⁸⁹⁺⁻", "0456789+-", strict=True)}
+_SIGNS |= {sign: f"{{}}_{{{plain}}}" for sign, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋ₐᵢⱼₖₙₚ", "0123456789+-aijknp", strict=True)}
 
 
 class Prose(str):
@@ -83,6 +88,7 @@ def _encoder() -> Any:
     blocks = [(0x20, 0x17F), (0x391, 0x3C9), (0x2010, 0x2026), (0x2190, 0x2193), (0x2200, 0x2265)]
     table = {code: macro for code, macro in builtin().items() if any(low <= code <= high for low, high in blocks)}
     table |= {ord('"'): r"\textquotedbl", ord("`"): r"\textasciigrave", ord("["): "{[}", ord("]"): "{]}"}
+    table |= {ord(sign): rf"\ensuremath{{{source}}}" for sign, source in _SIGNS.items()}
     return UnicodeToLatexEncoder(
         conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, table)],
         replacement_latex_protection="braces-almost-all",

@@ -50,6 +50,7 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
         notes=list(dict.fromkeys(line.note for line in rates if line.note)),
         quantities=QUANTITIES,
         power=typeset_power,
+        letter=regions.letter,
         results=results,
         tally=tally(results),
         settings=settings,

@@ -1,6 +1,7 @@
 """One derivation, checked and typeset. A `Section` is plain data, so a worker can send it back."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..core.errors import InputError
 from ..core.latex import latex
 from ..core.steps import Step
 from ..core.text import to_plain
@@ -23,11 +23,9 @@ from ..verify.targets import Target, explained
 from .figures import rendered
 from .rate_table import RateLine, lines_of
 from .regions import Regions, has_regions, regions_of
+from .tables import typeset_table
 from .templating import Source, key, render
-from .typeset import cell, lines, plain_cell, visible_length
-
-# Characters that fit across the page in a table's font.
-_PAGE = 100
+from .typeset import lines, plain_cell
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,11 @@ class Section:
     regions: Sequence[tuple[str, Regions]]
     record: dict[str, Any]
 
+    @property
+    def labels(self) -> Counter[str]:
+        """How many steps carry each label."""
+        return Counter(step["label"] for step in self.record["steps"])
+
 
 def sections_of(target: Target, settings: Settings, progress: Progress) -> list[Section]:
     return [_section(derivation, target, settings, progress) for derivation in target.load(settings.data)]
@@ -65,7 +68,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     errata.sort(key=lambda erratum: re.sub(r"\d+", lambda number: number[0].zfill(9), erratum.label))
     coverage = [Finding(row.item, row.note, [verdicts[claim] for claim in row.claims]) for row in d.coverage]
 
-    name = key(d.name).replace(".", "-")
+    name = _file_name(d.name)
     files: dict[str, bytes] = {}
     body: list[Source] = []
     tables: list[dict[str, Any]] = []
@@ -75,19 +78,21 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         with explained(target.word), threadpool_limits(1):
             if isinstance(block, Table):
                 rows = [list(row) for row in _called(block.rows, rng)]
-                body.append(_table(block, rows))
-                files[f"tables/{name}-{len(tables) + 1}.tex"] = body[-1].encode()
+                label = f"{name}-{len(tables) + 1}"
+                body.append(typeset_table(block, rows, label))
+                files[f"tables/{label}.tex"] = body[-1].encode()
                 cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
                 tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
             elif isinstance(block, Figure):
-                path = f"figures/{name}--{key(block.name).replace('.', '-')}.pdf"
+                label = f"{name}--{_file_name(block.name)}"
+                path = f"figures/{label}.pdf"
                 files[path] = rendered(partial(_called, block.draw, rng), block.height)
-                body.append(render("figure.tex", path=Source(path), caption=block.caption))
+                body.append(render("figure.tex", path=Source(path), name=Source(label), caption=block.caption))
             elif isinstance(block, Step):
                 body.append(render("step.tex", step=block))
             else:
                 body.append(render("heading.tex" if isinstance(block, Heading) else "paragraph.tex", text=block.text))
-    text = render("section.tex", derivation=d, body=body, results=results, errata=errata)
+    text = render("section.tex", derivation=d, body=body, results=results)
     files[f"sections/{name}.tex"] = text.encode()
 
     steps = [block for block in d.blocks if isinstance(block, Step)]
@@ -104,30 +109,9 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     return Section(d.name, d.title, d.source, d.place, files, results, errata, coverage, lines_of(d), regions, record)
 
 
+def _file_name(name: str) -> str:
+    return key(name).replace(".", "-")
+
+
 def _called(function: Callable[..., Any], rng: np.random.Generator, *figure: object) -> Any:
     return function(*figure, **arguments(function, {"rng": rng}))
-
-
-def _table(table: Table, rows: list[list[Any]]) -> Source:
-    if odd := [row for row in rows if len(row) != len(table.header)]:
-        raise InputError(f"the table {table.caption!r} has {len(table.header)} columns, but a row of {len(odd[0])}")
-    columns = list(zip(table.header, *rows, strict=True))
-    widths = [max(map(_width, column)) + 3 for column in columns]
-    # Only the widest columns of text wrap, and share what the others leave.
-    wraps = [False] * len(columns)
-    for index in sorted(range(len(columns)), key=lambda i: -widths[i]):
-        room = _PAGE - sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
-        if room >= 0 and widths[index] * sum(wraps) <= room:
-            break
-        wraps[index] = True
-    room = _PAGE - sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
-    layout = "".join(f"P{{{room / sum(wraps) / _PAGE:.3f}}}" if wrap else "l" for wrap in wraps)
-    return render("table.tex", table=table, rows=rows, layout=Source(layout))
-
-
-def _width(value: Any) -> int:
-    return (
-        len(value)
-        if type(value) is str
-        else max(visible_length(cell(value)), len(plain_cell(value)) * isinstance(value, str))
-    )

@@ -1,12 +1,15 @@
 """The LaTeX templates. Whatever they insert is escaped as text, unless it is marked as `Source`."""
 
+import re
+import unicodedata
+import zlib
 from functools import cache
 from typing import Any
 
 import jinja2
 
 from ..core.text import to_latex
-from .typeset import cell, lines, rounded
+from .typeset import breakable, cell, lines, rounded
 
 
 class Source(str):
@@ -45,11 +48,14 @@ def _environment() -> jinja2.Environment:
         "rounded": lambda value, error: Source(rounded(value, error)),
         "verdict": lambda r: Source(rf"\rmtverdict{{{'expected' if r.as_expected else 'unexpected'}}}{{{r.verdict}}}"),
         "key": lambda name: Source(key(name)),
-        "breakable": lambda name: Source(to_latex(name).replace(".", r".\allowbreak ").replace("-", r"-\allowbreak ")),
+        "breakable": lambda text: Source(breakable(text)),
+        "cited": lambda source: Source(rf"\emph{{{to_latex(source)}}}" if source else "Other results"),
+        "source": Source,
     }
     return environment
 
 
 def key(name: str) -> str:
-    """`name` in the characters that are safe in a label and a file name. Different names keep different keys."""
-    return "".join(c if c.isascii() and (c.isalnum() or c in "-.") else f"+{ord(c):x}+" for c in name)
+    """`name` as a label or a file name. One that had to change ends in a checksum, which keeps different names apart."""
+    safe = "-".join(re.findall(r"[\w.-]+", unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()))
+    return name if safe == name else f"{safe[:40]}-{zlib.crc32(name.encode()):08x}".lstrip("-")

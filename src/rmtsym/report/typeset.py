@@ -9,12 +9,13 @@ from typing import Any
 import sympy as sp
 
 from ..core.latex import latex
-from ..core.text import to_latex, to_plain
+from ..core.text import Prose, to_latex, to_plain
 
 _DECIMAL = re.compile(r"(?P<mantissa>[+-]?\d+(\.\d*)?)([eE](?P<power>[+-]?\d+))?")
 # TeX cannot break a line inside \left...\right or \frac. Past this many visible characters, neither is used.
 _UNBREAKABLE = 70
 _SHARED = 56
+_LONG_WORD = 25
 
 
 def display(formula: Any) -> str:
@@ -23,14 +24,14 @@ def display(formula: Any) -> str:
 
 
 def lines(formulas: Sequence[Any]) -> list[str]:
-    """The displays for `formulas`. Short equations share a line."""
+    """The displays for `formulas`. Short equations share a line, and long ones break before a sign."""
     found: list[str] = []
     for text in map(display, formulas):
         if found and visible_length(found[-1]) + visible_length(text) + 6 * found[-1].count(r"\qquad") < _SHARED:
             found[-1] += rf",\qquad {text}"
         else:
             found.append(text)
-    return found
+    return [re.sub(r" (?=[-+] )", r" \\allowbreak", line) for line in found]
 
 
 def cell(value: Any) -> str:
@@ -43,7 +44,18 @@ def cell(value: Any) -> str:
     if not isinstance(value, str) and (match := _DECIMAL.fullmatch(text)):
         digits = r"\allowbreak ".join(re.findall(".{1,12}", match["mantissa"]))
         return f"${digits}" + (rf"\times 10^{{{int(match['power'])}}}$" if match["power"] else "$")
-    return to_latex(value if isinstance(value, str) else text)
+    return breakable(value if isinstance(value, str) else text, _LONG_WORD)
+
+
+def breakable(text: str, longest: int = 12) -> str:
+    """`text` as LaTeX in which a word of more than `longest` characters can break, at its punctuation if it has any."""
+    if isinstance(text, Prose):
+        return to_latex(text)
+    parts = [
+        re.findall(rf"[^-._/*(,=]{{1,{longest}}}[-._/*(,=]*|[-._/*(,=]+", word) if len(word) > longest else [word]
+        for word in text.split()
+    ]
+    return " ".join(r"\allowbreak{}".join(map(to_latex, word)) for word in parts)
 
 
 def plain_cell(value: Any) -> str:
@@ -66,12 +78,12 @@ def rounded(value: float, error: float) -> str:
 
 
 def visible_length(source: str) -> int:
-    """Roughly how many characters `source` prints."""
+    """Roughly how many characters `source`, which is mathematics, prints."""
     if (start := source.find(r"\frac{")) >= 0:
         above, middle = _group(source, start + len(r"\frac{"))
         below, end = _group(source, middle + 1)
         return visible_length(source[:start]) + max(map(visible_length, (above, below))) + visible_length(source[end:])
-    source = re.sub(r"\\(left|right|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
+    source = re.sub(r"\\(allowbreak|left|right|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
     return len(re.sub(r"[{}^_$\s]", "", re.sub(r"\\[A-Za-z]+", "x", source))) + 2 * len(re.findall("[-+=]", source))
 
 
@@ -80,16 +92,18 @@ def _loosened(source: str) -> str:
     if visible_length(source) <= _UNBREAKABLE:
         return source
     out, position = [], 0
-    while match := re.compile(r"\\frac\{|\\sqrt\{|\\left(?![a-z])|\\begin\{|\\.|\{").search(source, position):
+    while match := re.compile(r"\be\^\{|\\frac\{|\\sqrt\{|\\left(?![a-z])|\\begin\{|\\.|\{").search(source, position):
         out.append(source[position : match.start()])
         token = match.group()
-        if token in (r"\frac{", r"\sqrt{", "{"):
+        if token in ("e^{", r"\frac{", r"\sqrt{", "{"):
             first, position = _group(source, match.end())
             second, position = _group(source, position + 1) if token == r"\frac{" else ("", position)
             if max(visible_length(first), visible_length(second)) <= _UNBREAKABLE:
                 out.append(source[match.start() : position])
             elif token == r"\frac{":
                 out.append(rf"\Bigl({_loosened(first)}\Bigr)\Big/\allowbreak\Bigl({_loosened(second)}\Bigr)")
+            elif token == "e^{":
+                out.append(rf"\exp\Bigl({_loosened(first)}\Bigr)")
             elif token == r"\sqrt{":
                 out.append(rf"\Bigl({_loosened(first)}\Bigr)^{{1/2}}")
             else:

@@ -119,7 +119,7 @@ def _matrix(
     shape = [int(sp.S(size).xreplace(scalars)) for size in symbol.shape]
     if min(shape) < 1:
         raise NotComputable(f"{symbol} would have the shape {shape}")
-    if diagonal and shape[0] == shape[1] or max(shape) > _LARGE and 1 in shape:
+    if (diagonal and shape[0] == shape[1]) or (max(shape) > _LARGE and 1 in shape):
         ends = [max(shape) * k // 5 for k in range(6)]
         entries = rng.integers(10, 300, 5) * (1 if isinstance(symbol, Covariance) else rng.choice([-1, 1], 5))
         return Blocks(entries.astype(object) * Fraction(1, 100 * (scale if 1 in shape else 1)), np.diff(ends))

@@ -1,4 +1,4 @@
-"""What the automatic claims about limits share: draws of the user's own expression, at sizes that grow or stay fixed."""
+"""What the claims about limits share: draws of the user's own expression, at sizes that grow or stay fixed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
