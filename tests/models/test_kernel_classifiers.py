@@ -25,9 +25,9 @@ POINTS = [
     ((SVM, 1), classes(512, (128, 384), 9), gauss, (2.483, 1.393, 0.1567)),
     ((SVM, 1), classes(1024, HALVES, 0, 128), (1, -0.5, 1), (8.016, 6.680, 0.1024)),
     ((SVM, 2), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 16.06, 0.1177)),
-    # Simulation gives a deviation of 8.25 +/- 0.04 here.
-    ((SVM, 2, True), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 8.28, 0.0164)),
-    ((SVM, 3, True), classes(1024, HALVES, 4, 0, 0.5), (1, -1 / 16, 1), (16, 16.07, 0.1598)),
+    # Simulation gives a deviation of 8.25 +/- 0.04 and an error of 0.0151 +/- 0.0006 here.
+    ((SVM, 2, True), classes(1024, HALVES, 0, 0, 0.75), (1, 0, 1), (18, 8.28, 0.01487)),
+    ((SVM, 3, True), classes(1024, HALVES, 4, 0, 0.5), (1, -1 / 16, 1), (16, 16.07, 0.1596)),
     # Simulation gives an error of 0.220 +/- 0.002 here. The norm of x moves the two classes' scores in opposite ways.
     ((SVM, 3), classes(1024, HALVES, 4, 0, 0.5), (1, -1 / 16, 1), (16, 22.32, 0.2192)),
     ((GRAPH, 1), classes(512, (64, 192), 9), gauss, (6.75, 4.435, 0.1850)),

@@ -1,12 +1,12 @@
 """Graph-based semi-supervised learning: the normalisation that it needs, its errors and its rates."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.derivations._kernel_cases import SIGNS, Case, Cases, Setting, gauss, holds_third_derivative, relative_gap
 
 d = rs.Derivation(
     "semi-supervised",
@@ -23,17 +23,18 @@ d.show(first.reduction)
 d.text(rs.Prose("Below, $n_1$ and $n_2$ count the labelled points of each class, and $m_1$ and $m_2$ the others."))
 
 
-def gauss(t: Any) -> Any:
-    return sp.exp(-t / 2) if isinstance(t, sp.Expr) else np.exp(-t / 2)
+def first_term(K: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
+    """G at each unlabelled point, with the uniform walk in place of A. The labelled points come first."""
+    l = sum(sizes)
+    w = (K / K.sum(axis=0))[l:, :l] @ np.repeat([1 / sizes[0], -1 / sizes[1]], sizes)
+    return len(K) * np.linalg.solve(np.eye(len(w)) - 1 / len(K), w)
 
 
 def both_forms() -> tuple[float, float]:
-    """G from the kernel matrix, with the uniform walk in place of A, and from the engine's score."""
+    """G from the kernel matrix, and from the engine's score."""
     classes, rng = rs.Mixture(([1, 0, -1], [0, 1, 0]), (1, 2), (3, 4)), np.random.default_rng(0)
     samples, new = (*classes.training(rng), *classes.training(rng)), np.array([0.5, -1, 2])
-    K, l = rs.kernel_matrix(gauss, np.vstack([*samples, new])), sum(classes.sizes)
-    w = (K / K.sum(axis=0))[l:, :l] @ np.repeat([1 / classes.sizes[0], -1 / classes.sizes[1]], classes.sizes)
-    series = len(K) * np.linalg.solve(np.eye(len(w)) - 1 / len(K), w)[-1]
+    series = first_term(rs.kernel_matrix(gauss, np.vstack([*samples, new])), classes.sizes)[-1]
     names = (*g.samples, *g.unlabelled.samples, g.x, g.mu1, g.mu2, g.C1, g.C2)
     pinned = dict(zip(names, (*samples, new, 0, 0, 1, 1), strict=True))
     pinned |= {sample.size: len(points) for sample, points in zip(names, samples, strict=False)}
@@ -53,58 +54,76 @@ def definition_and_algorithm() -> tuple[list[float], list[float]]:
 
 algorithm = d.identity("algorithm", rs.Prose("On data, $Y$ is what the algorithm computes."), definition_and_algorithm)
 
-# Each case has a model, then |mu|^2, tr dC and the entries of dC's traceless part, then f, f' and f'' at tau.
-CASES = {
-    "regime-1": lambda p: (first, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
-    "unequal": lambda p: (first, (4, 0, 0), (2, -1, 1)),
-    "regime-2": lambda p: (second, (0, 0, 2 * p**-0.25), (2, 0, 1)),
-    "gauss": lambda p: (first, (0, 4 * p**0.5, 0), gauss),
-}
+SIZES, FEW = (32, 64, 128, 256), (24, 48, 96, 192)
 
 
-@cache
-def setting(case: str, p: int) -> tuple[rs.SemiSupervised, rs.Mixture, Any]:
-    model, distances, kernel = CASES[case](p)
-    sizes = (p // 4, p // 2) if case == "unequal" else (p // 2, p // 2)
-    return model, rs.Mixture.near_identity(p, sizes, *distances), kernel
+def divided(Y: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
+    """G from the algorithm's scores, in one row for each class."""
+    return (len(Y) + sum(sizes)) * (Y[:, 0] / sizes[0] - Y[:, 1] / sizes[1]).reshape(2, -1)
 
 
-@cache
-def predicted(case: str, p: int) -> dict[str, Any]:
-    model, classes, kernel = setting(case, p)
-    found, unit = model.predict(classes, kernel), p if model is first else p**1.5
-    means, variances = np.array(found.means) * unit, (np.array(found.deviations) * unit) ** 2
-    return {"error": found.error, "signal": means[0] - means[1], "variance": variances.mean()}
-
-
-def propagated(rng: np.random.Generator, p: int, case: str) -> dict[str, Any]:
+def propagated(setting: Setting, rng: np.random.Generator) -> dict[str, Any]:
     """One run of the algorithm, with p/2 unlabelled points of each class."""
-    model, classes, kernel = setting(case, p)
-    points = np.vstack([classes.draw(label, p // 2, rng) for label in (1, 2)])
-    f = kernel if callable(kernel) else rs.quadratic_kernel(2, *kernel)
-    Y = rs.semi_supervised_scores(*classes.training(rng), points, f)
-    G = (p + sum(classes.sizes)) * (Y[:, 0] / classes.sizes[0] - Y[:, 1] / classes.sizes[1]).reshape(2, -1)
-    G, signs = G * (p if model is first else p**1.5), np.array([[1], [-1]])
-    return {
-        "error": np.mean(signs * G < 0),
-        "undivided": np.mean(signs * (Y[:, 0] - Y[:, 1]).reshape(2, -1) < 0),
-        "signal": G[0].mean() - G[1].mean(),
-        "variance": G.var(axis=1, ddof=1).mean(),
-    }
+    points = setting.points(setting.p // 2, rng)
+    Y = rs.semi_supervised_scores(*setting.classes.training(rng), points, setting.f)
+    undivided = np.mean(SIGNS * (Y[:, 0] - Y[:, 1]).reshape(2, -1) < 0)
+    return setting.measured(divided(Y, setting.classes.sizes)) | {"undivided": undivided}
 
 
-def claim(case: str, what: str, statement: str = "", sizes: Any = (32, 64, 128, 256)) -> Any:
-    statement = statement or f"The {what} of the algorithm's $G$ tends to its formula."
-    return d.limit(
-        f"{case}.{what}", rs.Prose(statement), lambda p: predicted(case, p)[what], propagated,
-        observe=what, at={"case": case}, sizes=sizes, budget=4000,
-    )  # fmt: skip
+cases = Cases(
+    d,
+    propagated,
+    {
+        "regime-1": lambda p: Case(first, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
+        "unequal": lambda p: Case(first, (4, 0, 0), (2, -1, 1), shares=(0.25, 0.5)),
+        "means": lambda p: Case(first, (2, 0, 0), gauss),
+        "gauss": lambda p: Case(first, (0, 4 * p**0.5, 0), gauss),
+        "regime-2": lambda p: Case(second, (0, 0, 2 * p**-0.25), (2, 0, 1)),
+        "regime-2.bent": lambda p: Case(second, (0, 0, 2 * p**-0.25), (2, 0, 1), bent=True),
+        "regime-3.bent": lambda p: Case(third, (2, 0, 1.5 * p**-0.25), (2, -(p**-0.5), 1), bent=True),
+    },
+)
+
+
+def claim(case: str, what: str, statement: str = "", sizes: Any = SIZES) -> Any:
+    return cases.claim(case, what, statement or f"The {what} of the algorithm's $G$ tends to its formula.", sizes)
+
+
+def remainders(rng: np.random.Generator, p: int) -> list[float]:
+    """In regimes 1 and 2, how far the algorithm's G is from the first term of its series."""
+    found = []
+    for setting in (cases.at(case, p) for case in ("regime-1", "regime-2")):
+        samples, sizes = (*setting.classes.training(rng), setting.points(p // 4, rng)), setting.classes.sizes
+        series = first_term(rs.kernel_matrix(setting.f, np.vstack(samples)), sizes).reshape(2, -1)
+        found.append(relative_gap(series, divided(rs.semi_supervised_scores(*samples, setting.f), sizes)))
+    return found
+
+
+def few_and_many(rng: np.random.Generator, p: int) -> dict[str, Any]:
+    """The same labelled and unlabelled points: the unlabelled in eight separate runs, and all in one."""
+    setting = cases.at("means", p)
+    labelled, points = setting.classes.training(rng), setting.points(p, rng).reshape(2, p, p)
+
+    def run(unlabelled: np.ndarray) -> np.ndarray:
+        return divided(rs.semi_supervised_scores(*labelled, unlabelled.reshape(-1, p), gauss), setting.classes.sizes)
+
+    few, many = np.hstack([run(part) for part in np.split(points, 8, axis=1)]), run(points)
+    return {"errors": [setting.measured(G)["error"] for G in (few, many)], "gap": relative_gap(few, many)}
 
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 setting_step, *other_steps = first.rates.steps
 d.assume(rs.Prose(setting_step.text + " $G$."))
-d.show(other_steps)
+d.show([*other_steps, first.remainder_step])
+remainder = d.limit(
+    "remainder",
+    rs.Prose("In regimes 1 and 2, what the first term leaves out of the algorithm's $G$, over its noise, tends to 0."),
+    [0, 0],
+    remainders,
+    scale=1,
+    tolerance=0.03,
+    sizes=FEW,
+)
 usual = [claim("regime-1", what) for what in ("signal", "variance", "error")]
 rates1 = d.check_rates(
     first.rates,
@@ -124,16 +143,35 @@ d.erratum(
     claim("unequal", "error", "With twice the labels in one class, the error of $G$ tends to its formula."),
     observe="undivided",
 )
-unlabelled = d.identity(
-    "unlabelled",
-    "In every regime the numbers of unlabelled points are absent from the leading terms: those points do not help.",
-    lambda: (
-        not any(
-            sp.Tuple(x.rates.signal, x.rates.bias, *x.rates.variances).has(*g.unlabelled.n.args)
-            for x in (first, second, third)
-        )
-    ),
+
+d.heading("Unlabelled points do not help")
+formulas = [sp.Tuple(x.rates.signal, x.rates.bias, *x.rates.variances) for x in (first, second, third)]
+d.derive(
+    rs.Prose(
+        f"The leading terms of the three regimes {'hold' if sp.Tuple(*formulas).has(*g.unlabelled.n.args) else 'lack'} "
+        "$m_1$ and $m_2$. The claims run the algorithm with $p/8$ and with $p$ unlabelled points of each class."
+    )
 )
+unlabelled = [
+    d.limit(
+        "unlabelled",
+        "With few unlabelled points and with eight times as many, the error tends to one formula.",
+        lambda p: [cases.at("means", p).predicted["error"]] * 2,
+        few_and_many,
+        observe="errors",
+        sizes=(16, 32, 64, 128),
+    ),
+    d.limit(
+        "unlabelled.scores",
+        rs.Prose("What the further points change in the $G$ of a point, over its noise, tends to 0."),
+        0,
+        few_and_many,
+        observe="gap",
+        scale=1,
+        tolerance=0.03,
+        sizes=(16, 32, 64, 128),
+    ),
+]
 
 d.heading(rs.Prose(r"Why $\exp(-t/2)$ cannot see traces"))
 curvature = first.rates.conditions["trace_dC"].lhs
@@ -164,7 +202,7 @@ d.erratum(
         r"On classes that differ in their traces, LS-SVM with $\exp(-t/2)$ beats chance and this method does not."
     ),
     chance,
-    predict=lambda p: rs.LeastSquaresSVM().predict(*setting("gauss", p)[1:]).error,
+    predict=lambda p: rs.LeastSquaresSVM().predict(cases.at("gauss", p).classes, gauss).error,
 )
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
@@ -188,17 +226,45 @@ same = d.identity(
     rs.Prose(r"In regimes 2 and 3 the minimal rates, means and variances are those of LS-SVM for $f/f(\tau)$."),
     lambda: like_lssvm(second) and like_lssvm(third),
 )
-flat = [claim("regime-2", "error")]
-d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) = 0$"), second.rates, {"trace_dC2": HALF})
-d.rate_row(rs.Prose(r"Semi-supervised, $f'(\tau) \asymp p^{-1/2}$"), third.rates, {"norm_mu": 0, "trace_dC2": HALF})
+d.show(third.remainder_step)
+holds = [holds_third_derivative(model, norm_mu=0, trace_dC2=HALF) for model in (second, third)]
+d.derive(
+    rs.Prose(
+        r"At $\operatorname{tr}\Delta C^2 \asymp p^{1/2}$ the leading terms of both regimes "
+        f"{'hold' if any(holds) else 'are free of'} "
+        r"$f'''(\tau)$. Two of the claims run the algorithm with a kernel that is a line plus $\exp(\tau - t)$."
+    )
+)
+BENT = r"With $f'''(\tau) = -f''(\tau)$, the error tends to that of a quadratic kernel."
+flat = [claim("regime-2", "error"), claim("regime-2.bent", "error", BENT, FEW)]
+rates2 = d.check_rates(
+    second.rates,
+    name="regime-2",
+    method=rs.Prose(r"Semi-supervised, $f'(\tau) = 0$"),
+    printed={"trace_dC2": HALF},
+    rests_on=flat,
+    show=False,
+)
+tuned = [claim("regime-3.bent", "error", BENT, FEW)]
+rates3 = d.check_rates(
+    third.rates,
+    name="regime-3",
+    method=rs.Prose(r"Semi-supervised, $f'(\tau) \asymp p^{-1/2}$"),
+    printed={"norm_mu": 0, "trace_dC2": HALF},
+    rests_on=tuned + flat,
+    show=False,
+)
 
-d.covers("The semi-supervised scores", algorithm, statistic, *usual, unlabelled, note="Erratum 7.")
+d.covers("The semi-supervised scores", algorithm, statistic, remainder, *usual, *unlabelled, note="Erratum 7.")
 d.covers(
     "Semi-supervised rates",
     *rates1.minimal.values(),
     *rates_gauss.minimal.values(),
+    *rates2.minimal.values(),
+    *rates3.minimal.values(),
     same,
     *flat,
+    *tuned,
     chance,
     note="Errata 8a and 8b.",
 )

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 import sympy as sp
 
@@ -18,12 +17,12 @@ from ..core.matrices import Covariance
 from ..core.samples import Scatter
 from ..core.values import Blocks, resolve
 from ..numeric.substitution import Substitution
-from ..symbolic.rates.atoms import Atom, Sum, Value
+from ..symbolic.rates.curves import Symbolic
 from ..symbolic.rates.region import Point, rational, vanishes
 from ..symbolic.rates.result import Rates
-from ..symbolic.rates.ring import Poly
 from ..symbolic.rates.space import TooLarge
 from ..symbolic.rates.study import Study
+from .rate_totals import CONTEXT, DIGITS, Totals, real
 
 R = sp.Rational
 # Every matrix repeats one 2 x 2 block. C is not isotropic, and the traceless part of dC neither commutes with it nor is
@@ -33,10 +32,7 @@ _TRACELESS = sp.Matrix([[R(1, 2), R(1, 6)], [R(1, 6), -R(1, 2)]])
 _MEAN = sp.Matrix([1, R(1, 2)])
 _DERIVATIVES = (1, -R(1, 2), 1, R(1, 8), R(1, 16), R(1, 64), R(1, 128), R(1, 256), R(1, 512), R(1, 1024), R(1, 2048))
 _CHEAP = 40_000
-# Means that are many orders of p above their difference must not swallow it.
-_DIGITS = 400
-_CONTEXT = mpmath.MPContext()
-_CONTEXT.dps = _DIGITS
+_ARGUMENT = sp.Dummy("argument", real=True)
 
 
 class Numbers(NamedTuple):
@@ -49,7 +45,7 @@ class Numbers(NamedTuple):
 
     @property
     def noise(self) -> Any:
-        return _CONTEXT.sqrt(max(self.variances))
+        return CONTEXT.sqrt(max(self.variances))
 
 
 class Family:
@@ -61,6 +57,7 @@ class Family:
     def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Any], extra: int) -> None:
         self.rates, self.constants, self.functions, self.extra = rates, constants, functions, extra
         self.numbers = cache(self._numbers)
+        self._curve = cache(lambda curve, k: self.concrete(curve.formula(k, _ARGUMENT)))
 
     def concrete(self, expr: sp.Basic) -> Any:
         """`expr` with a concrete function for each symbolic kernel."""
@@ -85,12 +82,15 @@ class Family:
     @cached_property
     def study(self) -> Study:
         """The expansion of the concrete statistic: exact for a polynomial, and otherwise as long as is cheap."""
-        if self.rates.study.is_exact:
-            return self.rates.study
+        own = self.rates.study
+        # A concrete kernel makes nothing exact beside another smooth function.
+        only_kernels = all(isinstance(curve, Symbolic) for curve, _ in own.lowering.expanded)
+        if own.is_exact or not (self.extra or only_kernels):
+            return own
         problem = self.rates.problem.changed(self.concrete)
-        study = Study(problem, self.rates.study.degree)
+        study = Study(problem, own.degree) if own.lowering.kernels else own
         with suppress(TooLarge):
-            while not study.is_exact and study.degree < self.rates.study.degree + self.extra and study.work < _CHEAP:
+            while not study.is_exact and study.degree < own.degree + self.extra and study.work < _CHEAP:
                 study = Study(problem, study.degree + 1)
         return study
 
@@ -130,36 +130,24 @@ class Family:
 
     def evaluator(self, point: Point, p: int) -> Callable[[sp.Expr], Any]:
         """A function from formulas to their values. A matrix that stands in as fixed gets one of its values."""
+        exactly = self._exactly(point, p)
+        return lambda formula: real(exactly(formula))
+
+    def _exactly(self, point: Point, p: int) -> Callable[[sp.Expr], sp.Rational]:
         values = {
             key: Blocks([block.tolist() if block.is_square else list(block)], [p // 2])
             if isinstance(block, sp.Matrix)
             else block
             for key, block in self.blocks(point, p).items()
         }
-        run = Substitution(resolve(sp.Tuple(*values), values), _DIGITS, in_doubles=False)
-        return lambda formula: _number(run.scalar(_with_fixed_scatters(formula)))
+        run = Substitution(resolve(sp.Tuple(*values), values), DIGITS, in_doubles=False)
+        return lambda formula: run.scalar(_with_fixed_scatters(formula))
 
     def _numbers(self, point: Point, p: int) -> Numbers:
-        evaluate, study = self.evaluator(point, p), self.study
-
-        @cache
-        def factor(atom: Atom, power: Any) -> Any:
-            if power != 1:
-                return factor(atom, 1) ** _number(power)
-            if isinstance(atom, Sum):
-                return total(atom.terms)
-            if isinstance(atom, Value):
-                argument = sp.Float(total(atom.centres[0]), _DIGITS)
-                return _CONTEXT.mpf(atom.curve.formula(atom.k, argument).evalf(_DIGITS)._to_mpmath(_CONTEXT.prec))
-            return evaluate(atom.node)
-
-        def total(poly: Poly) -> Any:
-            terms = [_number(value) * _CONTEXT.fprod(factor(*part) for part in key) for key, value in poly.items()]
-            result = _CONTEXT.fsum(terms)
-            return result if abs(result) > max(map(abs, terms), default=0) / 10 ** (_DIGITS - 50) else _CONTEXT.zero
-
-        means, variances = (list(map(total, polys)) for polys in (study.means, study.variances))
-        return Numbers(means, variances, total(study.signal_terms), total(study.bias_terms))
+        study, evaluate = self.study, self._exactly(point, p)
+        total = Totals(evaluate, lambda atom, x: evaluate(self._curve(atom.curve, atom.k).xreplace({_ARGUMENT: x})))
+        signal, bias, *means = (total([[poly]]) for poly in (study.signal_terms, study.bias_terms, *study.means))
+        return Numbers(means, list(map(total, study.variance_terms)), signal, bias)
 
 
 @cache
@@ -174,7 +162,3 @@ def _with_fixed_scatters(formula: sp.Expr) -> sp.Expr:
 def _power(base: Any, exponent: sp.Rational) -> sp.Rational:
     """A fraction close to the power, so that the classes are exact whatever the exponents."""
     return R(sp.Float(sp.Pow(base, exponent, evaluate=False).evalf(20), 12)) if base else sp.S.Zero
-
-
-def _number(value: Any) -> Any:
-    return _CONTEXT.mpf(int(value.numerator)) / int(value.denominator)

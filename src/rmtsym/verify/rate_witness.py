@@ -14,6 +14,7 @@ from ..simulate.mixture import Mixture
 from ..symbolic.rates.lowering import free_point
 from ..symbolic.rates.problems import Classification, Clustering
 from ..symbolic.rates.region import Point
+from ..symbolic.rates.ring import Poly
 from .rate_family import Family
 
 Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
@@ -66,7 +67,8 @@ class Witness:
         study = family.study
         if study.stands_in:
             # The moments are those given the random matrix, so they are drawn along with the statistic.
-            means, variances = (list(map(study.space.express, polys)) for polys in (study.means, study.variances))
+            totals = [sum(map(Poly.product, terms), Poly()) for terms in study.variance_terms]
+            means, variances = (list(map(study.space.express, polys)) for polys in (study.means, totals))
         else:
             means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
         return [

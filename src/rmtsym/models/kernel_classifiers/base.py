@@ -1,26 +1,37 @@
 """What the two kernel classifiers share: from a leading score to its moments and errors on given classes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from scipy.special import ndtr
 
+from ...core.bounds import Norm
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import Kernel
+from ...core.latex import latex
 from ...core.scalars import Dot, Tr, dot
-from ...core.steps import Steps
+from ...core.steps import Step, Steps
+from ...core.text import Prose
 from ...numeric.evaluate import evaluate
+from ...symbolic.rates.cumulants import KURTOSIS
 from ...symbolic.rates.entry import rates
-from ...symbolic.rates.regime import Formulas
+from ...symbolic.rates.norms import exponent_of
+from ...symbolic.rates.regime import Formulas, Regime, latex_power
+from ...symbolic.rates.region import to_sympy
 from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
 
 # The order of f'(tau) in each regime: 1, zero, and 1/sqrt(p).
 _SLOPES = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
 _NODES = 151
+# Equal models share one derivation.
+_rates = lru_cache(maxsize=16)(rates)
+
+Affinity = Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]
 
 
 class Prediction(NamedTuple):
@@ -35,8 +46,11 @@ class Prediction(NamedTuple):
         return sum(self.errors) / 2
 
 
-class KernelClassifier:
+class KernelClassifier(ABC):
     """A method with the kernel f(|x - z|^2 / p). In `regime` 1, 2 or 3, f'(tau) is of order 1, 0 or 1/sqrt(p)."""
+
+    # The name of the statistic.
+    symbol: sp.Symbol
 
     def __init__(self, regime: int = 1, *, equal_norms: bool = False) -> None:
         if regime not in _SLOPES:
@@ -46,23 +60,61 @@ class KernelClassifier:
 
     def score(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         """The leading term of the method's statistic with the kernel `f`. Positive means class 1."""
-        return self._score(lambda x, z: f(dot(x - z, x - z) / self.mixture.p))
+        return self._score(self._affinity(f))
 
-    def _score(self, affinity: Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]) -> sp.Expr:
-        raise NotImplementedError
+    def _affinity(self, f: Callable[[sp.Expr], sp.Expr]) -> Affinity:
+        return lambda x, z: f(dot(x - z, x - z) / self.mixture.p)
+
+    @abstractmethod
+    def _score(self, affinity: Affinity) -> sp.Expr: ...
 
     @property
+    @abstractmethod
     def reduction(self) -> Steps:
         """How the algorithm comes down to `score`."""
-        raise NotImplementedError
+
+    @property
+    @abstractmethod
+    def remainder(self) -> sp.Expr:
+        """A bound on what `score` leaves out of the statistic, as a product of norms."""
+
+    @abstractmethod
+    def _exponents(self, regime: Regime) -> dict[sp.Expr, sp.Expr]:
+        """The exponent of p in each norm and size of `remainder`."""
 
     @cached_property
     def rates(self) -> Rates:
-        return rates(self.score(self.kernel))
+        return _rates(self.score(self.kernel))
+
+    def remainder_exponent(self, **point: object) -> sp.Expr:
+        """A bound on the exponent of p in what `score` leaves out, at a point given as in ``rates.snr``."""
+        return exponent_of(self.remainder, self._exponents(self.rates.at(**point)))
+
+    @property
+    def remainder_step(self) -> Step:
+        """The remainder against the noise, at each minimal rate."""
+        regimes = list(self.rates.critical.values())
+        exponents = list(map(self._exponents, regimes))
+        fixed = [x for x in exponents[0] if len({each[x] for each in exponents}) == 1]
+        places: dict[str, list[str]] = {}
+        negligible = True
+        for regime, each in zip(regimes, exponents, strict=True):
+            bound, noise = exponent_of(self.remainder, each), to_sympy(regime.ratio.noise.low)
+            negligible = negligible and bool(bound < noise)
+            norms = _norms({x: exponent for x, exponent in each.items() if x not in fixed})
+            orders = f"at most of order ${latex_power(bound)}$, against a noise of order ${latex_power(noise)}$"
+            places.setdefault(f"{norms + ', and ' if norms else ''}it is {orders}", []).append(regime.latex_where)
+        text = [
+            f"What $R$ adds to ${self.symbol}$ is bounded through the entries of its factors.",
+            f"At every minimal rate, {_norms({x: exponents[0][x] for x in fixed})}.",
+            *(f"At {' or '.join(where)}, {orders}." for orders, where in places.items()),
+            f"So ${self.symbol}$ decides." if negligible else "So it is not known to be negligible.",
+        ]
+        return Step("derived", Prose(" ".join(text)))
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.reduction, *self.rates.steps])
+        return Steps([*self.reduction, *self.rates.steps, self.remainder_step])
 
     def latex(self) -> str:
         return self.rates.latex()
@@ -94,27 +146,40 @@ class KernelClassifier:
 
         `kernel` is a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
-        formulas, number = self.formulas, self._numbers(classes, kernel)
-        if formulas.means is None or formulas.given_norm is None:
+        formulas, number = self._formulas_for(classes), self._numbers(classes, kernel)
+        means, variances = ([float(number(x)) for x in part] for part in (formulas.means or (), formulas.variances))
+        laws = [(sp.S.Zero, x) for x in formulas.variances] if formulas.gaussian else formulas.given_norm
+        if laws is None:
             raise NotComputable("the score is not Gaussian, even given the norm of the new point")
-        means = tuple(float(number(mean)) for mean in formulas.means)
         z, weights = np.polynomial.hermite_e.hermegauss(_NODES)
         errors = []
-        for sign, mean, law in zip((1, -1), means, formulas.given_norm, strict=True):
+        for sign, mean, law in zip((1, -1), means, laws, strict=True):
             shift, variance = (np.polyval(_coefficients(number(part), formulas.z), z) for part in law)
             if not (variance > 0).all():
                 raise NotComputable("the score has no noise at leading order: f'(tau) or f''(tau) must not be zero")
             errors.append(float(weights @ ndtr(-sign * (mean + shift) / np.sqrt(variance)) / weights.sum()))
-        return Prediction(means, tuple(float(number(x)) ** 0.5 for x in formulas.variances), tuple(errors))
+        return Prediction(tuple(means), tuple(x**0.5 for x in variances), tuple(errors))
+
+    def _formulas_for(self, classes: Any) -> Formulas:
+        if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes", "entries")):
+            raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
+        if classes.equal_norm and not self.mixture.equal_norms:
+            raise InputError(f"these classes have equal norms; use {type(self).__name__}(..., equal_norms=True)")
+        if classes.entries == "gaussian":
+            return self.formulas
+        if any(np.ndim(covariance) == 2 for covariance in classes.covariances):
+            raise NotComputable(f"with {classes.entries} entries, the formulas need diagonal covariances")
+        if not np.isfinite(classes.kurtosis):
+            raise NotComputable("the formulas need entries with a fourth moment: more than 4 degrees of freedom")
+        return self.formulas.with_kurtosis
 
     def _numbers(self, classes: Any, kernel: Any) -> Callable[[sp.Expr], sp.Expr]:
         """A function that puts the classes and the kernel into a formula."""
         g, tau = self.mixture, self.rates.tau
-        if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes")):
-            raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
         assert tau is not None
         symbols = (g.mu1, g.mu2, g.C1, g.C2, g.n1, g.n2, g.p)
         values = dict(zip(symbols, (*classes.means, *classes.covariances, *classes.sizes, classes.p), strict=True))
+        values |= {} if classes.entries == "gaussian" else {KURTOSIS: classes.kurtosis}
         function = kernel if callable(kernel) else self.kernel.polynomial(kernel, tau)
 
         def number(formula: sp.Expr) -> sp.Expr:
@@ -127,3 +192,7 @@ class KernelClassifier:
 
 def _coefficients(polynomial: sp.Expr, z: sp.Symbol) -> list[float]:
     return [float(coefficient) for coefficient in sp.Poly(polynomial, z).all_coeffs()]
+
+
+def _norms(exponents: dict[sp.Expr, sp.Expr]) -> str:
+    return ", ".join(rf"${latex(x)} \lesssim {latex_power(e)}$" for x, e in exponents.items() if isinstance(x, Norm))

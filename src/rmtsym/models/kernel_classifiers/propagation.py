@@ -23,6 +23,7 @@ K_uu, K_ul, D_u, D_l = symmetric("K_uu", m), matrix("K_ul", m, l), covariance("D
 E, w, e, y, one = matrix("E", m, m), vector("w", m), vector("e", m), vector("y", l), ones(m)
 # For a labelled point j: its kernel with the new point, and its mean kernels with the labelled points and with all.
 direct, labelled, degree = sp.symbols("K_xj Kbar_j dbar_j")
+own_degree, Y_0 = sp.Symbol("dbar_x"), vector("Y_0", m)
 
 _CONSTANT_KERNEL = {
     K_uu: level * one * one.T,
@@ -52,6 +53,20 @@ class Propagation:
     def series(self) -> Expansion:
         """The scores, for the uniform walk plus a small E and with w = W y."""
         return expand((sp.Identity(m) - self.uniform - E).inv() * w, E, 0)
+
+    @cached_property
+    def remainder(self) -> sp.Expr:
+        """A bound on the norm of all that follows the first term Y_0, as a product of norms."""
+        return expand((sp.Identity(m) - self.inverse * E).inv() * Y_0, E, 0).remainder
+
+    @cached_property
+    def deviation(self) -> sp.Expr:
+        """An entry of E, from the kernel of its two points and their mean kernels with all points."""
+
+        def entry(matrix: sp.MatrixExpr) -> sp.Expr:
+            return sp.Add(*(factor.expr() * _walk_entry(word) for (_, word), factor in lower(matrix).terms.items()))
+
+        return entry(self.walk) - entry(self.uniform)
 
     @cached_property
     def inverse(self) -> sp.MatrixExpr:
@@ -90,6 +105,19 @@ def _entry(form: Word) -> sp.Expr:
     if block.base != K_ul or any(part.base != D_l for part in degrees):
         raise NotComputable("the source must be a multiple of K_ul times a power of D_l")
     return _COLUMN[end.base] * (n * degree) ** sp.Rational(sum(part.power for part in degrees))
+
+
+def _walk_entry(word: Word) -> sp.Expr:
+    """Entry (x, j) of D_u^a K_uu D_u^b, or of 1 1'."""
+    bases = [part.base for part in word]
+    if bases == [one, one]:
+        return sp.S.One
+    if [(part.base, part.power) for part in word if part.base != D_u] != [(K_uu, 1)]:
+        raise NotComputable("the walk must be a multiple of K_uu between powers of D_u")
+    left, right = (
+        sum(part.power for part in side) for side in (word[: bases.index(K_uu)], word[bases.index(K_uu) + 1 :])
+    )
+    return (n * own_degree) ** sp.Rational(left) * direct * (n * degree) ** sp.Rational(right)
 
 
 PAGERANK = Propagation(K_uu * D_u.inv(), K_ul * D_l.inv())

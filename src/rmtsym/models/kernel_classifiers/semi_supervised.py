@@ -1,13 +1,16 @@
 """Graph-based semi-supervised learning, in its PageRank form."""
 
-from collections.abc import Callable
+from functools import cached_property, partial
 
 import sympy as sp
 
+from ...core.bounds import Norm
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...symbolic.rates.norms import Entry
+from ...symbolic.rates.regime import Regime
 from . import propagation as names
-from .base import KernelClassifier
+from .base import Affinity, KernelClassifier
 
 
 class SemiSupervised(KernelClassifier):
@@ -17,8 +20,9 @@ class SemiSupervised(KernelClassifier):
     """
 
     propagation = names.PAGERANK
+    symbol = sp.Symbol("G")
 
-    def _score(self, affinity: Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]) -> sp.Expr:
+    def _score(self, affinity: Affinity) -> sp.Expr:
         g, others = self.mixture, self.mixture.unlabelled
 
         def share(point: sp.MatrixExpr) -> sp.Expr:
@@ -31,18 +35,42 @@ class SemiSupervised(KernelClassifier):
         return g.average(1, share) - g.average(2, share)
 
     @property
+    def remainder(self) -> sp.Expr:
+        """The points of a class are exchangeable, so each has its share of the norm."""
+        return names.n * self.propagation.remainder / sp.sqrt(names.m)
+
+    @cached_property
+    def _walk_entries(self) -> tuple[Entry, Entry]:
+        """Of E, on its diagonal and off it."""
+        g, others, affinity = self.mixture, self.mixture.unlabelled, self._affinity(self.kernel)
+
+        def degree(point: sp.MatrixExpr) -> sp.Expr:
+            return sum(part.n * part.average(None, partial(affinity, point)) for part in (g, others)) / (g.n + others.n)
+
+        def entry(row: sp.MatrixExpr, column: sp.MatrixExpr) -> sp.Expr:
+            values = {names.direct: affinity(row, column), names.own_degree: degree(row), names.degree: degree(column)}
+            return self.propagation.deviation.xreplace(values | {names.l: g.n, names.m: others.n})
+
+        return Entry(others, lambda point: entry(point, point)), Entry(others, entry, 2)
+
+    def _exponents(self, regime: Regime) -> dict[sp.Expr, sp.Expr]:
+        growth, (on, off) = self.mixture.n1.growth, (entry.exponent(regime.point) for entry in self._walk_entries)
+        # The Frobenius norm bounds that of E, and the entries of Y_0 are the statistic over n.
+        norms = {names.E: max(growth / 2 + on, growth + off), names.Y_0: regime.magnitude - growth / 2}
+        return {Norm(name): exponent for name, exponent in norms.items()} | {names.l: growth, names.m: growth}
+
+    @property
     def reduction(self) -> Steps:
         found, m = self.propagation, names.m
         Y, A, A0 = sp.MatrixSymbol("Y", m, 1), sp.MatrixSymbol("A", m, m), sp.MatrixSymbol("A_0", m, m)
         definition = (
             r"Of $n = l + m$ points, $l$ are labelled and $m$ are unlabelled, which gives the blocks of the kernel "
             r"matrix $K$ and of the degrees $D = \operatorname{diag}(K\mathbf{1})$. If $y$ marks the labelled points "
-            "of a class, the scores of that class are"
+            r"of a class, and $f(\tau) \neq 0$, the scores of that class are"
         )
-        norm = (
-            r"The centred kernel matrix has a norm of order at most 1, and $f(\tau) \neq 0$. So $K/n$ and $D/n$ are "
-            r"near those of a constant kernel, and $A$ is the walk $A_0$ of that kernel plus an $E$ with "
-            r"$\lVert E \rVert \to 0$."
+        series = (
+            r"Let $A_0$ be the walk of a constant kernel, and $E = A - A_0$. The inverse is a series in $E$, with the "
+            "first term $Y_0$ and the remainder $R$:"
         )
         limit = (
             "So every score in the column of a class with $l_a$ labelled points tends to one constant, and the columns "
@@ -65,15 +93,14 @@ class SemiSupervised(KernelClassifier):
                         equation(names.w, found.source * names.y),
                     ],
                 ),
-                Step("assumed", Prose(norm)),
                 Step(
                     "derived",
-                    Prose("Expanding the inverse around $A_0$ leaves the remainder $R$:"),
+                    Prose(series),
                     [
                         equation(A0, found.uniform),
-                        equation(Y, found.series.series),
+                        equation(names.Y_0, found.series.series),
                         equation((sp.Identity(m) - A0).inv(), found.inverse),
-                        equation(sp.Symbol("R"), found.series.remainder),
+                        equation(Norm(sp.MatrixSymbol("R", m, 1)), found.remainder),
                     ],
                 ),
                 Step("derived", Prose(limit), [equation(sp.Symbol("Y_ia"), found.limit)]),

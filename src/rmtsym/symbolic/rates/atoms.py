@@ -74,7 +74,6 @@ class Scalar(Atom):
     """A size, a constant, or the value of a function at a settled centre."""
 
     fixed_order = ONE
-    logarithmic = False
 
     def order(self, mu: mpq) -> Order:
         return self.fixed_order

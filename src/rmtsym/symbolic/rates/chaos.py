@@ -1,30 +1,32 @@
 """A random scalar, vector or matrix as a sum of graphs, and a bound on what has been left out."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from operator import add, le
+from itertools import product
+from operator import add, gt, sub
 
 from gmpy2 import mpq
 
 from . import graphs
 from .graphs import Graph, Graphs
-from .ring import Poly, accumulate, times
+from .ring import Poly
 from .sizes import collected
-from .space import Size, largest
+from .space import Size
 from .vertices import BOUND, LEFT, RIGHT, label, vertex
 
 
 def most(*sizes: Size | None) -> Size | None:
     """The size of a sum. None is the size of zero."""
     known = [size for size in sizes if size is not None]
-    return tuple(map(max, zip(*known, strict=True))) if known else None
+    return tuple(map(max, *known)) if len(known) > 1 else known[0] if known else None
 
 
 def together(first: Size | None, second: Size | None, power: int = 1) -> Size | None:
     """The size of the first times a power of the second."""
     if first is None or second is None:
         return None
-    return tuple(a + power * b for a, b in zip(first, second, strict=True))
+    return tuple([a + power * b for a, b in zip(first, second, strict=True)])
 
 
 class Chaos:
@@ -39,25 +41,26 @@ class Chaos:
         if error is not None:
             size = algebra.space.size
             for graph, poly in terms.items():
-                room = self._room(graph)
-                terms[graph] = Poly({key: value for key, value in poly.items() if not all(map(le, size(key), room))})
+                room = tuple(map(sub, error, algebra.size(graph)))
+                terms[graph] = Poly({key: value for key, value in poly.items() if any(map(gt, size(key), room))})
         self.terms = {graph: poly for graph, poly in terms.items() if poly}
 
-    def _graph_size(self, graph: Graph) -> Size:
-        space = self.algebra.space
-        return space.once(("size", graph), lambda: tuple(largest(self.algebra.order(graph), mu) for mu in space.grid))
-
-    def _room(self, graph: Graph) -> Size:
-        """The largest coefficient of `graph` that the error would hide."""
-        room = together(self.error, self._graph_size(graph), -1)
-        assert room is not None
-        return room
+    @cached_property
+    def _layers(self) -> dict[Graph, dict[Size, Poly]]:
+        """Each coefficient, split by the size that its terms have together with the graph."""
+        size, found = self.algebra.space.size, {}
+        for graph, poly in self.terms.items():
+            layers: dict[Size, Poly] = defaultdict(Poly)
+            for monomial, value in poly.items():
+                layers[size(monomial)][monomial] = value
+            found[graph] = {tuple(map(add, own, self.algebra.size(graph))): layer for own, layer in layers.items()}
+        return found
 
     @cached_property
     def sizes(self) -> dict[Graph, Size]:
         size = self.algebra.space.size
         return {
-            graph: tuple(map(add, self._graph_size(graph), most(*map(size, poly)) or ()))
+            graph: tuple(map(add, self.algebra.size(graph), most(*map(size, poly)) or ()))
             for graph, poly in self.terms.items()
         }
 
@@ -73,10 +76,10 @@ class Chaos:
         return Chaos(self.algebra, terms, error)
 
     def plus(self, *others: "Chaos") -> "Chaos":
-        terms: dict[Graph, Poly] = {}
+        terms = defaultdict[Graph, Poly](Poly)
         for part in (self, *others):
             for graph, poly in part.terms.items():
-                terms.setdefault(graph, Poly()).add(poly)
+                terms[graph].add(poly)
         return self.like(terms, most(*(part.error for part in (self, *others))))
 
     def collected(self) -> "Chaos":
@@ -90,33 +93,32 @@ class Chaos:
         error = tolerance
         if self.error is not None or other.error is not None:
             error = most(error, together(self.size, other.error), together(other.size, self.error))
-        space, terms = self.algebra.space, {}  # type: ignore[var-annotated]
-        for first, ours in self.terms.items():
-            for second, theirs in other.terms.items():
-                if error is None:
-                    space.spend(len(ours) * len(theirs))
-                    poly = ours * theirs
-                elif all(map(le, map(add, self.sizes[first], other.sizes[second]), error)):
-                    continue
-                else:
-                    room = together(together(error, self._graph_size(first), -1), self._graph_size(second), -1)
-                    poly = self._product_above(ours, theirs, room or ())
-                for graph, weight in self.algebra.multiply(first, second, scope).items() if poly else ():
-                    space.spend(len(poly) * len(weight))
-                    total = terms.setdefault(graph, Poly())
-                    for monomial, value in weight.items():
-                        total.add(poly, value, monomial)
+        space, terms = self.algebra.space, defaultdict[Graph, Poly](Poly)
+        for first, second, poly in self._pairs(other) if error is None else self._pairs_above(other, error):
+            for graph, weight in self.algebra.multiply(first, second, scope).items() if poly else ():
+                space.spend(len(poly) * len(weight))
+                for monomial, value in weight.items():
+                    terms[graph].add(poly, value, monomial)
         return self.like(terms, error)
 
-    def _product_above(self, first: Poly, second: Poly, room: Size) -> Poly:
-        space, result = self.algebra.space, Poly()
-        space.spend(len(first) * len(second))
-        for ours, value in first.items():
-            left = together(room, space.size(ours), -1) or ()
-            for theirs, weight in second.items():
-                if not all(map(le, space.size(theirs), left)):
-                    accumulate(result, times(ours, theirs), value * weight)
-        return result
+    def _pairs(self, other: "Chaos") -> Iterator[tuple[Graph, Graph, Poly]]:
+        """A graph from each, and the product of their coefficients."""
+        for (first, ours), (second, theirs) in product(self.terms.items(), other.terms.items()):
+            self.algebra.space.spend(len(ours) * len(theirs))
+            yield first, second, ours * theirs
+
+    def _pairs_above(self, other: "Chaos", error: Size) -> Iterator[tuple[Graph, Graph, Poly]]:
+        """The same, without the products that the error hides."""
+        for first, size in self.sizes.items():
+            room = tuple(map(sub, error, size))
+            for second in [graph for graph, theirs in other.sizes.items() if any(map(gt, theirs, room))]:
+                self.algebra.space.spend(len(self.terms[first]) * len(other.terms[second]))
+                poly = Poly()
+                for (a, ours), (b, theirs) in product(self._layers[first].items(), other._layers[second].items()):
+                    if any(map(gt, map(add, a, b), error)):
+                        for monomial, value in theirs.items():
+                            poly.add(ours, value, monomial)
+                yield first, second, poly
 
     def transposed(self) -> "Chaos":
         return self._moved((graphs.renamed(graph, {LEFT: RIGHT, RIGHT: LEFT}), ()) for graph in self.terms)
@@ -137,20 +139,22 @@ class Chaos:
 
     def variance(self) -> Poly:
         """The exact variance of the terms that are kept."""
-        return sum(self.variances().values(), Poly())
+        total = Poly()
+        for first, partners in self.partners():
+            partner = Poly()
+            for second, weight in partners:
+                partner.add(self.terms[second] * weight)
+            self.algebra.space.spend(len(partner) * len(self.terms[first]))
+            total.add(partner * self.terms[first])
+        return total
 
-    def variances(self) -> dict[tuple[tuple[int, int], ...], Poly]:
-        """The variance of each orthogonal part, by signature."""
-        parts: dict[tuple[tuple[int, int], ...], list[Graph]] = {}
-        for graph in filter(None, self.terms):
-            parts.setdefault(graphs.signature(graph), []).append(graph)
-        totals = {}
-        for key, members in parts.items():
-            totals[key] = total = Poly()
-            for i, first in enumerate(members):
-                partner = Poly()
-                for second in members[: i + 1]:
-                    partner.add(self.terms[second] * self.algebra.covariance(first, second), 1 + (first != second))
-                self.algebra.space.spend(len(partner) * len(self.terms[first]))
-                total.add(partner * self.terms[first])
-        return totals
+    def partners(self) -> Iterator[tuple[Graph, list[tuple[Graph, Poly]]]]:
+        """For each graph, those up to it that are not orthogonal to it, and the weight of the pair in the variance."""
+        groups = defaultdict[object, list[Graph]](list)
+        for first in filter(None, self.terms):
+            group = groups[graphs.signature(first)]
+            group.append(first)
+            yield (
+                first,
+                [(other, self.algebra.covariance(first, other).scaled(1 + (first != other))) for other in group],
+            )

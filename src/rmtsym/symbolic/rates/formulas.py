@@ -84,7 +84,7 @@ class Leading:
 
     def variance_of(self, amplitude: Chaos) -> Poly:
         self.space.work = 0
-        variance, terms = amplitude.variance(), list[Term]()
+        variance, terms = self.study.variance(amplitude), list[Term]()
         for point in self.points:
             for cell in self.study.cells(point)[:1]:
                 series = self.space.once((variance.key, cell), lambda: Series(cell, amplitude.algebra, {(): variance}))  # noqa: B023

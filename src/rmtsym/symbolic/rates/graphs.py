@@ -14,7 +14,7 @@ from . import letters
 from .letters import Word
 from .region import HALF, ONE, Order
 from .ring import Monomial, Poly, accumulate, times
-from .space import Space, TooLarge
+from .space import Size, Space, TooLarge, largest
 from .vertices import (
     BOUND,
     FIXED,
@@ -86,6 +86,11 @@ def shape(graph: Graph) -> Graph:
     return canonical(tuple((MU if kind(u) == FIXED else u, (), v) for u, _, v in graph))
 
 
+def heavy_points(graph: Graph) -> set[int]:
+    """The indices with four legs or more. With a kurtosis those legs have a mean, which no average removes."""
+    return {v for v, degree in degrees(graph).items() if kind(v) == BOUND and degree >= 4}
+
+
 def is_connected(graph: Graph) -> bool:
     """Whether indices link all the edges. Then the graph is asymptotically Gaussian; otherwise it is a product."""
     waiting = [{end for end in (u, v) if kind(end) == BOUND} for u, _, v in graph]
@@ -103,6 +108,7 @@ class Graphs:
         self.space, self.sizes, self.covariances = space, sizes, covariances
         self._products: dict[tuple[Graph, Graph, tuple[int, ...]], dict[Graph, Poly]] = {}
         self._orders: dict[Graph, Order] = {}
+        self._sizes: dict[Graph, Size] = {}
 
     def growth(self, v: int) -> mpq:
         return self.space.top(self.sizes[sample_of(label(v))], mpq(0)).p
@@ -123,6 +129,16 @@ class Graphs:
             self._orders[graph] = order
         return self._orders[graph]
 
+    def size(self, graph: Graph) -> Size:
+        if graph not in self._sizes:
+            lift = 0 if self.space.gaussian else self.lift(graph)
+            self._sizes[graph] = tuple(largest(self.order(graph), mu) + lift for mu in self.space.grid)
+        return self._sizes[graph]
+
+    def lift(self, graph: Graph) -> mpq:
+        """What a kurtosis can add to the exponent."""
+        return sum((self.growth(v) / 2 for v in heavy_points(graph)), mpq(0))
+
     def choices(self, group: int, taken: int) -> Poly:
         """How many points are left for an index with this label."""
         return self.sizes[sample_of(group)] - Poly.number(taken + (group != sample_of(group)))
@@ -134,7 +150,7 @@ class Graphs:
         key = first, second, scope
         if key not in self._products:
             total: dict[Graph, Poly] = {}
-            for names, weight in self._overlaps(first, second, scope):
+            for names, weight in self.overlaps(first, second, scope):
                 for (graph, monomial), value in self._wick(first, renamed(second, names)).items():
                     total.setdefault(graph, Poly()).add(weight, value, monomial)
             self._products[key] = total
@@ -158,7 +174,7 @@ class Graphs:
         joined, monomial = self._splice(graph, _legs(graph, RIGHT)[0], _legs(graph, LEFT)[0], ())
         return canonical(joined), monomial
 
-    def _overlaps(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> Iterator[tuple[dict[int, int], Poly]]:
+    def overlaps(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> Iterator[tuple[dict[int, int], Poly]]:
         """Each way in which indices of the second graph can fall on those of the first, with its probability."""
         ways = []
         for group, theirs in indices(second).items():

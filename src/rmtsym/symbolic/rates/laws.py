@@ -5,23 +5,17 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from . import graphs, letters
+from . import graphs
+from .contractions import Law, common, joint_law
 from .formulas import Leading, written_out
 from .graphs import Graph
 from .noise import AMPLITUDE
 from .region import HALF, Point
 from .ring import Poly
 from .study import Study
-from .vertices import FIXED, NEW, kind, vertex
+from .vertices import NEW, vertex
 
 NORM = sp.Symbol("z", real=True)
-
-
-class Law(NamedTuple):
-    """`gaussian` is None where that is not known. With `needs_rank`, it holds only if ||dC||^2 = o(tr dC^2)."""
-
-    gaussian: bool | None
-    needs_rank: bool = False
 
 
 class Conditional(NamedTuple):
@@ -32,49 +26,80 @@ class Conditional(NamedTuple):
 
 
 def law_at(study: Study, point: Point) -> Law:
-    """A connected graph is asymptotically Gaussian, and so is a sum of them. A product of two is not."""
-    gaussian: bool | None = True
-    needs_rank = False
+    """A graph that is not connected is a product, and so not Gaussian. For the others the contractions decide."""
+    laws = []
     for outcome in range(len(study.parts)):
-        if not study.spread(outcome, point).decided or not study.loud_parts(outcome, point):
-            gaussian = gaussian and None
+        loud = study.loud_parts(outcome, point)
+        if any(part.gaussian is False and estimate.decided for part, estimate in loud):
+            return Law(False)
         # Gaussian noise whose variance stays random is a mixture of Gaussians.
-        if not study.is_steady(outcome, point):
-            gaussian = None
-        for part, estimate in study.loud_parts(outcome, point):
-            if part.gaussian is False and estimate.decided:
-                return Law(False)
-            gaussian = gaussian and (part.gaussian or None)
-            edges = (edge for term in estimate.terms for graph in term.members for edge in graph)
-            # With tr dC^2 growing, no eigenvalue of dC can carry a fixed share of it.
-            if any(kind(u) != FIXED and letters.gaps(word) for u, word, _ in edges) and point.square <= 0:
-                needs_rank = True
-    return Law(gaussian, needs_rank)
+        known = loud and study.spread(outcome, point).decided and study.is_steady(outcome, point)
+        if known and all(part.gaussian for part, _ in loud):
+            laws.append(joint_law(study.moments.outcomes[outcome].algebra, _loud_graphs(study, outcome, point), point))
+        else:
+            laws.append(Law(None))
+    return common(laws)
 
 
-def common(laws: list[Law]) -> Law:
-    verdicts = {law.gaussian for law in laws}
-    return Law(False if False in verdicts else verdicts == {True} or None, any(law.needs_rank for law in laws))
+def law_given_norm(leading: Leading) -> Law:
+    """The joint law of z and of what multiplies its powers in the leading terms."""
+    study, laws = leading.study, []
+    for point, outcome in ((point, outcome) for point in leading.points for outcome in (0, 1)):
+        norm = _norm(outcome)
+        rests = {_without(norm, graph) for graph in _loud_graphs(study, outcome, point)} - {()}
+        plain = all(part.kind == AMPLITUDE for part, _ in study.loud_parts(outcome, point))
+        if plain and study.noise(point).decided and all(map(graphs.is_connected, rests)):
+            laws.append(joint_law(study.algebra, [(norm,), *rests], point))
+        else:
+            laws.append(Law(None))
+    return common(laws)
 
 
 def given_norm(leading: Leading, outcome: int) -> Conditional | None:
-    """The law of a score that would be Gaussian but for powers of |x|^2, which are Hermite polynomials in z."""
-    study, space, amplitude = leading.study, leading.space, leading.amplitude(outcome)
-    if any(part.kind != AMPLITUDE for point in leading.points for part, _ in study.loud_parts(outcome, point)):
-        return None
-    norm = (vertex(NEW, outcome + 1), (), vertex(NEW, outcome + 1))
-    deviation = space.power(amplitude.algebra.covariance((norm,), (norm,)), HALF)
+    """The moments of a score that is Gaussian but for powers of |x|^2, which are Hermite polynomials in z."""
+    study, space, amplitude, norm = leading.study, leading.space, leading.amplitude(outcome), _norm(outcome)
+    spread, wick = study.covariance((norm,), (norm,)), study.algebra.covariance((norm,), (norm,))
+    unit = study.lowering.value(NORM).mean * space.power(spread, HALF)
     terms: dict[Graph, Poly] = {}
     for graph, poly in amplitude.terms.items():
-        rest, degree = tuple(edge for edge in graph if edge != norm), Counter(graph)[norm]
-        if not graphs.is_connected(rest):
+        rest, degree = _without(norm, graph), Counter(graph)[norm]
+        if degree and rest and study.covariance((norm,), rest):
             return None
-        hermite = study.lowering.value(sp.hermite_prob_poly(degree, NORM)).mean
-        terms.setdefault(rest, Poly()).add(poly * deviation**degree * hermite)
+        terms.setdefault(rest, Poly()).add(poly * _hermite(degree, unit, wick))
     shift = terms.pop((), Poly())
-    return Conditional(written_out(space, shift), written_out(space, leading.variance_of(amplitude.like(terms))))
+    variance = leading.variance_of(amplitude.like(terms))
+    # Another quadratic form in x is correlated with z, and its regression on z belongs to the shift.
+    # That is of no account for a form that leads only at those of the points where the error vanishes.
+    erring = [point for point in leading.points if study.signal(point).low <= study.noise(point).high]
+    shapes = {
+        graphs.shape(g) for point in erring or leading.points for g in _loud_graphs(study, outcome, point) - {(norm,)}
+    }
+    forms = [rest for rest in terms if graphs.shape(rest) in shapes]
+    linked = sum((terms[rest] * study.covariance((norm,), rest) for rest in forms), Poly())
+    slope = linked * space.power(spread, -1)
+    return Conditional(written_out(space, shift + slope * unit), written_out(space, variance - slope * linked))
 
 
 def tail(x: sp.Expr) -> sp.Expr:
     """The probability that a standard normal variable exceeds x."""
     return sp.erfc(x / sp.sqrt(2), evaluate=False) / 2
+
+
+def _loud_graphs(study: Study, outcome: int, point: Point) -> set[Graph]:
+    estimates = (estimate for part, estimate in study.loud_parts(outcome, point) if part.kind == AMPLITUDE)
+    return {graph for estimate in estimates for term in estimate.terms for graph in term.members}
+
+
+def _norm(outcome: int) -> graphs.Edge:
+    return vertex(NEW, outcome + 1), (), vertex(NEW, outcome + 1)
+
+
+def _without(edge: graphs.Edge, graph: Graph) -> Graph:
+    return tuple(other for other in graph if other != edge)
+
+
+def _hermite(degree: int, x: Poly, variance: Poly) -> Poly:
+    lower, current = Poly(), Poly.number(1)
+    for k in range(degree):
+        lower, current = current, x * current - (variance * lower).scaled(k)
+    return current

@@ -12,14 +12,14 @@ from ...core.abbreviations import abbreviate
 from ...core.checks import is_random, nodes
 from ...core.classes import COVARIANCES, MEANS, p
 from ...core.errors import InputError, NotComputable
-from ...core.kernel import Kernel, kernel_of
+from ...core.kernel import Kernel
 from ...core.matrices import Covariance, Ones, same_size
 from ...core.samples import Average, Point, Sample, SampleMean, Scatter
-from ...core.scalars import Dot, LogDet, MultiPolygamma, Provided, Tr
+from ...core.scalars import Dot, Provided, Tr
 from ...core.variables import Gaussian
-from . import letters, scatters, smooth, special
-from .chaos import Chaos, most
-from .curves import Curve, Elementary, Symbolic
+from . import functions, letters, scatters
+from .chaos import Chaos
+from .curves import Curve, Symbolic
 from .graphs import Graphs
 from .inverses import Sums
 from .letters import Word
@@ -27,15 +27,7 @@ from .region import HALF, from_sympy
 from .rewriting import inverts_scatter, scaled_parts
 from .ring import Poly
 from .space import Space, TooLarge
-from .vertices import BOUND, FREE, LEFT, MEAN, MU, NEW, ONES, RIGHT, SCATTER, SHIFT, UNLABELLED, class_of, vertex
-
-Scope = tuple[int, ...]
-
-_ANALYTIC = (
-    *(sp.exp, sp.sin, sp.cos, sp.tan, sp.asin, sp.acos, sp.atan),
-    *(sp.sinh, sp.cosh, sp.tanh, sp.sech, sp.asinh, sp.acosh, sp.atanh, sp.erf, sp.erfc),
-)
-_HIGHEST_POWER = 12
+from .vertices import BOUND, FREE, LEFT, MEAN, MU, NEW, ONES, RIGHT, SCATTER, SHIFT, UNLABELLED, Scope, class_of, vertex
 
 
 def label_of(sample: Sample) -> int:
@@ -61,6 +53,9 @@ class Lowering:
         self.algebra = Graphs(space, sizes, space.covariances)
         self.indexed = {node.sample for node in found if isinstance(node, Average | Point)}
         self.inverts = inverts_scatter(whole)
+        if not space.gaussian:
+            # Only a Gaussian sample has a Gaussian mean, and a scatter matrix independent of it.
+            self.indexed = set(samples)
         self.uses_ones = any(isinstance(node, Ones) for node in found)
         self.sums = Sums(space)
         self.wisharts = scatters.Wisharts(space, self.value) if self.inverts and exact else None
@@ -70,7 +65,8 @@ class Lowering:
         self.expanded: list[tuple[Curve, Poly]] = []
         self.kernels: dict[Kernel, Symbolic] = {}
         self._values: dict[tuple[sp.Expr, Scope], Chaos] = {}
-        self._coincident = False
+        # Whether a point of an average has fallen on another, so that a kernel is off its usual centre.
+        self.coincident = False
 
     def translate(self) -> None:
         """Move both classes by one more vector."""
@@ -100,7 +96,7 @@ class Lowering:
     def scalar(self, poly: Poly) -> Chaos:
         return Chaos(self.algebra, {(): poly})
 
-    def _matrix(self, word: Word) -> Chaos:
+    def matrix(self, word: Word) -> Chaos:
         return Chaos(self.algebra, {((LEFT, word, RIGHT),): Poly.number(1)})
 
     def _vector(self, parts: dict[int, mpq]) -> Chaos:
@@ -109,12 +105,12 @@ class Lowering:
     def _around_mean(self, label: int, v: int) -> Chaos:
         return self._vector(self.means[class_of(label) - 1] | {v: mpq(1)})
 
-    def _product(self, factors: list[Chaos], scope: Scope) -> Chaos:
+    def product(self, factors: list[Chaos], scope: Scope) -> Chaos:
         return reduce(lambda right, left: left.times(right, scope), reversed(factors))
 
     @singledispatchmethod
     def _value(self, expr: sp.Expr, scope: Scope) -> Chaos:
-        raise NotComputable(f"rates has no rule for {expr}, of type {type(expr).__name__}")
+        return functions.rule(expr, self, scope)
 
     @_value.register
     def _(self, expr: sp.Symbol, scope: Scope) -> Chaos:
@@ -138,10 +134,10 @@ class Lowering:
     def _(self, expr: sp.Expr, scope: Scope) -> Chaos:
         factors = list(expr.args)
         if not expr.is_Matrix:
-            return self._product([self.value(factor, scope) for factor in factors], scope)
+            return self.product([self.value(factor, scope) for factor in factors], scope)
         scale = sp.Mul(*(factor for factor in factors if not factor.is_Matrix))
         matrices = [self.value(factor, scope) for factor in factors if factor.is_Matrix]
-        return self._product([self.value(scale, scope), *matrices], scope)
+        return self.product([self.value(scale, scope), *matrices], scope)
 
     @_value.register
     def _(self, expr: sp.Transpose, scope: Scope) -> Chaos:
@@ -153,7 +149,7 @@ class Lowering:
 
     @_value.register
     def _(self, expr: sp.Identity, scope: Scope) -> Chaos:
-        return self.scalar(Poly.number(1)) if expr.rows == 1 else self._matrix(_of_size_p(expr, ()))
+        return self.scalar(Poly.number(1)) if expr.rows == 1 else self.matrix(_of_size_p(expr, ()))
 
     @_value.register
     def _(self, expr: Ones, scope: Scope) -> Chaos:
@@ -164,7 +160,7 @@ class Lowering:
         if expr in MEANS:
             return self._vector(self.means[MEANS.index(expr)])
         if expr in (own := COVARIANCES[self.space.classes.covariances]):
-            return self._matrix(self.algebra.covariances[own.index(expr)])
+            return self.matrix(self.algebra.covariances[own.index(expr)])
         if any(expr in pair for pair in COVARIANCES.values()):
             raise InputError(f"{expr} belongs to a Gaussian mixture with other covariances")
         if not isinstance(expr, Covariance):
@@ -172,7 +168,7 @@ class Lowering:
                 f"the size of {expr}, and how it lies to the classes, are unknown. Beside the mixture's own, rates "
                 "takes matrices from rs.covariance, whose spectra count as bounded, and rs.ones"
             )
-        return self._matrix(_of_size_p(expr, ((self.space.letter(expr), 1),)))
+        return self.matrix(_of_size_p(expr, ((self.space.letter(expr), 1),)))
 
     @_value.register
     def _(self, expr: Gaussian, scope: Scope) -> Chaos:
@@ -200,14 +196,14 @@ class Lowering:
                     f"beside the inverse or determinant of a sample covariance, an average over {sample} must be of "
                     "degree at most 2 in its point"
                 )
-            covariance = self._matrix(((self._sample_covariance(sample), 1),))
+            covariance = self.matrix(((self._sample_covariance(sample), 1),))
         elif sample in self.indexed:
             mean = sample.population_mean
             square = sample.average(lambda a: (a - mean) * (a - mean).T)
             covariance = self.value(square - sample.pair_average(lambda a, b: (a - mean) * (b - mean).T), scope)
         else:
             own = vertex(BOUND, label + SCATTER)
-            covariance = self._matrix(self.algebra.covariances[class_of(label) - 1])
+            covariance = self.matrix(self.algebra.covariances[class_of(label) - 1])
             covariance = covariance.plus(covariance.like({((LEFT, (), own), (RIGHT, (), own)): Poly.number(1)}))
         return covariance.scaled(self.algebra.choices(label, 1))
 
@@ -238,9 +234,9 @@ class Lowering:
         others = [position for position, other in enumerate(scope) if other == label and position not in taken]
         if not others:
             return apart
-        before, self._coincident = self._coincident, True
+        before, self.coincident = self.coincident, True
         total = apart.scaled(self.algebra.choices(label, scope.count(label))).plus(*(at(i, scope) for i in others))
-        self._coincident = before
+        self.coincident = before
         return total.scaled(self.space.power(self.algebra.choices(label, len(taken)), -1)).collected()
 
     @_value.register
@@ -258,110 +254,8 @@ class Lowering:
         matrix = self.value(expr.args[0], scope)
         return matrix if expr.args[0].rows == 1 else matrix.trace()
 
-    @_value.register
-    def _(self, expr: sp.MatPow, scope: Scope) -> Chaos:
-        power, base = _exponent(expr), self.value(expr.base, scope)
-        if power >= 0 and power.denominator == 1:
-            return self._product([self.value(sp.Identity(expr.rows), scope)] + [base] * int(power), scope)
-        if expr.rows == 1:
-            return self.apply(self.space.power_curve(power), base, scope, expr)
-        scale, word = self.sums.as_product(base, expr.base)
-        if power.denominator == 1:
-            word = letters.join(*[letters.invert(word)] * int(-power))
-        elif len({letter.family for letter, _ in word}) < 2:
-            word = tuple((letter, degree * power) for letter, degree in word)
-        else:
-            raise NotComputable(f"rates cannot take the root of the product {expr.base}")
-        factor = self.apply(self.space.power_curve(power), self.scalar(scale), scope, expr)
-        return factor.times(self._matrix(word), scope)
-
-    @_value.register
-    def _(self, expr: LogDet, scope: Scope) -> Chaos:
-        space = self.space
-        scale, word = self.sums.as_product(self.value(expr.arg, scope), expr.arg)
-        letters_ = sum((space.logdet(letter).scaled(power) for letter, power in word), Poly())
-        return (
-            self.apply(space.log, self.scalar(scale), scope, expr).scaled(Poly.of(space.p)).plus(self.scalar(letters_))
-        )
-
-    @_value.register
-    def _(self, expr: sp.Pow, scope: Scope) -> Chaos:
-        base = expr.base
-        if not expr.exp.is_Rational:
-            return self.value(sp.exp(expr.exp * sp.log(base), evaluate=False), scope)
-        power = _exponent(expr)
-        if power > 0 and power.denominator == 1:
-            return self._product([self.value(base, scope)] * int(power), scope)
-        norms = [x for x in sp.Mul.make_args(base) if _is_square_norm(x.as_base_exp()[0])]
-        if norms and base.is_Mul:
-            parts = [sp.Pow(x, expr.exp) for x in (*norms, sp.Mul(*(x for x in base.args if x not in norms)))]
-            return self._product([self.value(part, scope) for part in parts], scope)
-        if base.is_Add and not base.has(sp.MatrixExpr) and not (factored := sp.factor(base)).is_Add:
-            if power.denominator == 1:
-                return self.value(factored**expr.exp, scope)
-            base = factored
-        return self.apply(self.space.power_curve(power), self.value(base, scope), scope, expr)
-
-    @_value.register
-    def _(self, expr: sp.Abs, scope: Scope) -> Chaos:
-        inner = self.value(expr.args[0], scope)
-        return self.apply(self.space.power_curve(HALF), inner.times(inner, scope), scope, expr)
-
-    @_value.register
-    def _(self, expr: sp.log, scope: Scope) -> Chaos:
-        if isinstance(expr.args[0], sp.Determinant):
-            return self.value(LogDet(expr.args[0].arg), scope)
-        return self.apply(self.space.log, self.value(expr.args[0], scope), scope, expr)
-
-    @_value.register
-    def _(self, expr: MultiPolygamma, scope: Scope) -> Chaos:
-        return self.scalar(special.polygamma_sum(self.space, expr, lambda part: self.value(part).mean))
-
-    @_value.register
-    def _(self, expr: sp.Function, scope: Scope) -> Chaos:
-        space, kernel = self.space, kernel_of(expr)
-        if kernel is None and isinstance(expr, sp.core.function.AppliedUndef) and len(expr.args) == 1:
-            raise InputError(f"make {expr.func} with rs.kernel({str(expr.func)!r}), which says that it is smooth")
-        if kernel is not None:
-            if expr.differentiated and is_random(expr):
-                raise NotComputable(f"{expr} is a derivative of a kernel; give that function a name of its own")
-            curve: Curve = self.kernels.setdefault(kernel, self.kernels.get(kernel) or Symbolic(space, kernel))
-        elif expr.func in _ANALYTIC:
-            curve = space.once(("curve", expr.func), lambda: Elementary(space, expr.func))
-        else:
-            raise NotComputable(f"rates cannot expand {expr}: {expr.func} is not one of the smooth functions it knows")
-        return self.apply(curve, self.value(expr.args[0], scope), scope, expr, getattr(expr, "differentiated", 0))
-
-    def apply(self, curve: Curve, argument: Chaos, scope: Scope, node: sp.Expr, k: int = 0) -> Chaos:
-        spread = most(argument.error, *(size for graph, size in argument.sizes.items() if graph))
-        if self.wisharts:
-            spread = most(spread, scatters.spread(self.space, argument.mean))
-        centre = smooth.centre_of(curve, self.mean(argument), spread, node)
-        if curve.degree is not None and centre and node.has(sp.MatrixExpr):
-            self.guarded.setdefault(centre.key, (centre, node))
-        if spread is None:
-            if curve is self.space.log and not centre:
-                raise InputError(f"the argument of {node} is zero")
-            return self.scalar(curve.at(k, centre))
-        if not self._coincident:
-            self.expanded.append((curve, centre))
-            if isinstance(curve, Symbolic):
-                curve.centres.append(centre)
-        deviation = argument.plus(self.scalar(centre.scaled(-1)))
-        return smooth.taylor(curve, centre, deviation, spread, self.degree, scope)
-
-
-def _is_square_norm(expr: sp.Expr) -> bool:
-    return isinstance(expr, Dot) and expr.left == expr.right
-
 
 def _of_size_p(expr: sp.MatrixExpr, value: Any) -> Any:
     if not same_size(expr.rows, p):
         raise NotComputable(f"{expr} has {expr.rows} rows; rates takes only vectors and matrices of dimension p")
     return value
-
-
-def _exponent(expr: sp.Expr) -> mpq:
-    if not expr.exp.is_Rational or abs(expr.exp) > _HIGHEST_POWER * (1 if expr.has(sp.MatrixExpr) else 8):
-        raise NotComputable(f"the exponent of {expr} must be a fraction of size at most {_HIGHEST_POWER}")
-    return from_sympy(expr.exp)

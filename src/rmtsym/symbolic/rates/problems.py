@@ -15,9 +15,9 @@ from ...core.variables import with_class
 from . import graphs, symmetry
 from .chaos import Chaos, most
 from .lowering import Lowering
-from .region import HALF, Point, from_sympy
+from .region import HALF, Point, from_sympy, vanishes
 from .ring import Poly
-from .vertices import FREE, kind
+from .vertices import FREE, Scope, kind
 
 
 @dataclass
@@ -85,7 +85,10 @@ class Classification(Problem):
         return Moments([lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2)
 
     def has_no_signal(self, point: Point) -> bool:
-        return symmetry.has_no_signal(self.expressions[0], point)
+        # Multiples of I differ only in scale.
+        scaled = self.classes.C.is_Identity and point.scalar and vanishes(point.mu)
+        score = self.expressions[0]
+        return bool(scaled and symmetry.ignores_scale(score)) or symmetry.has_no_signal(score, point)
 
     def ceiling(self, point: Point) -> mpq:
         return max(point.mu, point.square / 2)
@@ -144,14 +147,25 @@ class Clustering(Problem):
     def moments(self, lowering: Lowering) -> Moments:
         values = list(map(lowering.value, self.expressions, self.pairs))
         n, root = (lowering.value(self.size**power).mean for power in (1, sp.S.Half))
-        outcomes = [_holding(value, {0, 1}).scaled(root) for value in values]
+        outcomes = [holding(value, {0, 1}).scaled(root) for value in values]
         for position, (first, second) in enumerate(pairwise(values)):
-            contrast = _holding(first, {position}).plus(_holding(second, {position}).scaled(Poly.number(-1)))
+            contrast = holding(first, {position}).plus(holding(second, {position}).scaled(Poly.number(-1)))
             outcomes.append(contrast.scaled(n))
         return Moments([lowering] * 5, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)
 
 
-def _holding(value: Chaos, positions: set[int]) -> Chaos:
+def holding(value: Chaos, positions: set[int]) -> Chaos:
     """The part of the Hoeffding decomposition that depends on exactly these of the two points."""
     free = {graph: {v % 10 for v in graphs.degrees(graph) if kind(v) == FREE} for graph in value.terms}
     return value.like({graph: poly for graph, poly in value.terms.items() if free[graph] == positions}, value.error)
+
+
+@dataclass(frozen=True)
+class Magnitudes(Problem):
+    """Each expression is a function of free points, whose labels are its scope. Only their sizes are wanted."""
+
+    scopes: tuple[Scope, ...] = ()
+
+    def moments(self, lowering: Lowering) -> Moments:
+        values = list(map(lowering.value, self.expressions, self.scopes))
+        return Moments([lowering] * len(values), values, [], values)

@@ -6,12 +6,16 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ...core.classes import SampleSize
+from ...core.errors import NotComputable
 from ...core.kernel import kernel_of
 from ...core.latex import latex
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from .contractions import Law, common
+from .cumulants import KURTOSIS
+from .entries import EntriesLeading, EntriesStudy
 from .formulas import Leading
-from .laws import NORM, Conditional, Law, common, given_norm, law_at, tail
+from .laws import NORM, Conditional, given_norm, law_at, law_given_norm, tail
 from .region import QUANTITIES, Point, to_sympy, vanishes
 from .signs import Sign
 from .study import Study, provisos
@@ -85,10 +89,54 @@ class Formulas:
     @cached_property
     def given_norm(self) -> tuple[Conditional, ...] | None:
         """For each class, the shift of the mean and the variance given `z`, where the score is then Gaussian."""
-        if not (self._classifies and all(self.leading.study.noise(x).decided for x in self.leading.points)):
+        if not (self._classifies and self.law_given_norm.gaussian):
             return None
         found = [given_norm(self.leading, outcome) for outcome in (0, 1)]
         return (found[0], found[1]) if found[0] and found[1] else None
+
+    @cached_property
+    def law_given_norm(self) -> Law:
+        return law_given_norm(self.leading)
+
+    @property
+    def given_norm_steps(self) -> Steps:
+        """Why the score is Gaussian given `z`, and its moments in class 1."""
+        if self.given_norm is None:
+            raise NotComputable("the score is not known to be Gaussian given the norm of the new point")
+        text = (
+            r"The leading terms are powers of $z$, the standardised $\lVert x \rVert^2$, times other factors. "
+            + why_gaussian(self.law_given_norm, "$z$ and those factors")
+            + r" Given $z$, a score of class 1 is then Gaussian, with mean $M_1 + h_1$ and variance $W_1$:"
+        )
+        names = (sp.Function(name)(self.z) for name in ("h_1", "W_1"))
+        return Steps([Step("derived", Prose(text), list(map(equation, names, self.given_norm[0])))])
+
+    @cached_property
+    def with_kurtosis(self) -> "WithKurtosis":
+        """The same formulas for points mu + C^(1/2) z, where z has independent entries of excess kurtosis `kappa`.
+
+        The law of the entries is symmetric, covariances are diagonal, and mu is spread over all coordinates.
+        """
+        return WithKurtosis(self)
+
+    @property
+    def steps(self) -> Steps:
+        return Steps([Step("derived", "The leading terms are", self._equations())])
+
+    def _equations(self) -> list[sp.Basic]:
+        named = {"signal": self.signal, "bias": self.bias}
+        named |= {f"V_{i}": variance for i, variance in enumerate(self.variances, 1)}
+        return [equation(word(name), formula) for name, formula in named.items() if formula is not None]
+
+    def latex(self) -> str:
+        rows = (latex(formula).replace(" = ", r" &\sim ", 1) for formula in self._equations())
+        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+
+    def _repr_markdown_(self) -> str:
+        return self.steps._repr_markdown_()
+
+    def __repr__(self) -> str:
+        return repr(self.steps)
 
     @property
     def _classifies(self) -> bool:
@@ -100,6 +148,32 @@ class Neighbourhood(Formulas):
 
     def __init__(self, study: Study, points: list[Point]) -> None:
         self.leading, self.law = Leading(study, points), common([law_at(study, point) for point in points])
+
+
+class WithKurtosis(Formulas):
+    """The leading terms for entries of excess kurtosis `kappa`. Errors take the limit law to be the Gaussian one's."""
+
+    leading: EntriesLeading
+    kappa = KURTOSIS
+
+    def __init__(self, gaussian: Formulas) -> None:
+        self.leading = EntriesLeading(EntriesStudy.like(gaussian.leading.study), gaussian.leading.points)
+        self.law = gaussian.law if self.leading.keeps_shapes else Law(None)
+
+    @cached_property
+    def law_given_norm(self) -> Law:
+        return law_given_norm(self.leading) if self.leading.keeps_shapes else Law(None)
+
+    @property
+    def universal(self) -> bool:
+        """Whether the signal, the threshold and the variances are those of Gaussian entries."""
+        formulas = (self.signal, self.threshold or 0, *self.variances)
+        return not any(symbol.name.startswith(KURTOSIS.name) for symbol in sp.Tuple(*formulas).atoms(sp.Symbol))
+
+    @property
+    def steps(self) -> Steps:
+        text = Prose(r"For independent entries of excess kurtosis $\kappa$, the leading terms are")
+        return Steps([Step("derived", text, self._equations())])
 
 
 class Regime(Formulas):
@@ -125,6 +199,11 @@ class Regime(Formulas):
         estimates = {"signal": self.ratio.signal, "noise": self.ratio.noise}
         estimates |= {"bias": self.study.bias(self.point)} if self._classifies else {}
         return {name: exponent_or_reason(self.study, name, e, self.point) for name, e in estimates.items()}
+
+    @property
+    def magnitude(self) -> sp.Expr:
+        """A bound on the exponent of the statistic's root mean square."""
+        return to_sympy(max(self.study.magnitude(i, self.point) for i in range(len(self.study.means))))
 
     @cached_property
     def condition(self) -> sp.Basic | None:
@@ -172,11 +251,6 @@ class Regime(Formulas):
         parts = (rf"${LATEX_NAMES[name]} \asymp {latex_power(to_sympy(x))}$" for name, x in self._given)
         return ", ".join(parts) or "identical classes"
 
-    def _equations(self) -> list[sp.Basic]:
-        named = {"signal": self.signal, "bias": self.bias}
-        named |= {f"V_{i}": variance for i, variance in enumerate(self.variances, 1)}
-        return [equation(word(name), formula) for name, formula in named.items() if formula is not None]
-
     @property
     def steps(self) -> Steps:
         if isinstance(self.snr, Undecided):
@@ -184,13 +258,6 @@ class Regime(Formulas):
         else:
             text = Prose(f"At {self.latex_where}, signal over noise is of order ${latex_power(self.snr)}$, with")
         return Steps([Step("derived", text, self._equations())])
-
-    def latex(self) -> str:
-        rows = (latex(formula).replace(" = ", r" &\sim ", 1) for formula in self._equations())
-        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
-
-    def _repr_markdown_(self) -> str:
-        return self.steps._repr_markdown_()
 
     def __repr__(self) -> str:
         orders = (
@@ -217,6 +284,18 @@ def power(exponent: object) -> str:
 
 def latex_power(exponent: sp.Expr) -> str:
     return "0" if exponent == -sp.oo else "1" if exponent == 0 else "p" if exponent == 1 else f"p^{{{exponent}}}"
+
+
+def why_gaussian(law: Law, subject: str) -> str:
+    """The result of `contractions`, with LaTeX between dollar signs."""
+    rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" * law.needs_rank
+    if vanishes(law.defect) and not rank:
+        return f"Being linear in Gaussian vectors, {subject} are Gaussian."
+    size = "negligible" if vanishes(law.defect) or rank else f"of relative order ${latex_power(to_sympy(law.defect))}$"
+    return (
+        f"In products of {subject}, the partial Wick pairings are {size}{rank}. By Stein's lemma only the "
+        "covariances remain, so the limit is Gaussian."
+    )
 
 
 def _vanishing(factor: sp.Expr) -> str:

@@ -13,9 +13,10 @@ from ...core.exponents import as_exponent
 from ...core.kernel import kernel_of
 from ...core.steps import Steps
 from . import wording
+from .contractions import Law, common
 from .curves import Symbolic
 from .formulas import Leading
-from .laws import Law, common
+from .memory import uncollected
 from .problems import Problem
 from .regime import Formulas, Neighbourhood, Regime
 from .region import HALF, QUANTITIES, ZERO, Point, from_sympy, to_sympy
@@ -34,6 +35,7 @@ _INSIDE = mpq(1, 10**9)
 class Rates(Formulas):
     """How far apart the classes must be. Formulas are the leading terms near the minimal rates; see `at` for others."""
 
+    @uncollected()
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._studies: dict[int, Study | None] = {1: Study(problem, 1)}

@@ -1,5 +1,6 @@
 """Polynomials with rational coefficients in atoms, whose exponents may be negative or fractional."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +15,18 @@ Monomial = tuple[tuple["Atom", Any], ...]
 def times(first: Monomial, second: Monomial) -> Monomial:
     if not first or not second:
         return first or second
-    powers = dict(first)
-    for atom, power in second:
-        if total := powers.get(atom, 0) + power:
-            powers[atom] = total
+    # Factors that do not change are shared, which saves most of the memory.
+    factors = list(first)
+    for factor in second:
+        atom = factor[0]
+        i = bisect_left(factors, (atom,))
+        if i == len(factors) or factors[i][0] != atom:
+            factors.insert(i, factor)
+        elif total := factors[i][1] + factor[1]:
+            factors[i] = atom, total
         else:
-            del powers[atom]
-    return tuple(sorted(powers.items()))
+            del factors[i]
+    return tuple(factors)
 
 
 def accumulate(total: dict[Any, mpq], key: Hashable, coefficient: mpq) -> None:
@@ -49,8 +55,16 @@ class Poly(dict[Monomial, mpq]):
         return result
 
     def add(self, other: "Poly", coefficient: Any = 1, factor: Monomial = ()) -> "Poly":
+        if not (self or factor) and coefficient == 1:
+            self.update(other)
+            return self
+        # This is the engine's innermost loop, so `accumulate` is written out.
         for monomial, value in other.items():
-            accumulate(self, times(monomial, factor), coefficient * value)
+            key = times(monomial, factor) if factor else monomial
+            if total := self.get(key, 0) + coefficient * value:
+                self[key] = total
+            else:
+                self.pop(key, None)
         return self
 
     def scaled(self, coefficient: Any, factor: Monomial = ()) -> "Poly":

@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from .atoms import GAP, LEADING, NEGLIGIBLE, SETTLE
 from .cell import Cell
 from .graphs import Graph, Graphs
+from .memory import uncollected
 from .region import ONE, ZERO, Order, Point, vanishes
 from .ring import Monomial, Poly, accumulate
 from .signs import Sign, combine
@@ -112,6 +113,7 @@ class Series:
             self._pending.setdefault(order, {}).setdefault(graph, Poly())[monomial] = value
             self._depths[order] = min(depth, self._depths.get(order, depth))
 
+    @uncollected()
     def _expand(self, order: Order) -> None:
         depth = self._depths[order]
         while members := self._pending.pop(order, None):

@@ -40,10 +40,12 @@ class Quotient(Scalar):
         return self.space.number(self.top) / self.space.number(self.bottom)
 
     def split(self, cell: "Cell", level: int) -> Split:
-        if level not in (SETTLE, LEADING):
-            return None
+        return self._parts if level in (SETTLE, LEADING) else None
+
+    @cached_property
+    def _parts(self) -> Split:
         space = self.space
-        top, bottom = (space.leading(poly, cell.probe) for poly in (self.top, self.bottom))
+        top, bottom = (space.leading(poly, mpq(0)) for poly in (self.top, self.bottom))
         if (top, bottom) == (self.top, self.bottom):
             return None
         leading = _coefficient(top) / _coefficient(bottom)
@@ -68,8 +70,15 @@ def collected(space: "Space", poly: Poly) -> Poly:
         parts.setdefault(rest, Poly())[sizes] = value
     result = Poly()
     for rest, part in parts.items():
-        result.add(part if len(part) == 1 else packed(space, _coefficient(part)), 1, rest)
+        result.add(part if len(part) == 1 else _as_one_term(space, part), 1, rest)
     return result
+
+
+def _as_one_term(space: "Space", sizes: Poly) -> Poly:
+    """Sums that are multiples of each other share the work."""
+    first = sizes[min(sizes)]
+    unit = Poly({monomial: value / first for monomial, value in sizes.items()})
+    return space.once(("packed", unit.key), lambda: packed(space, _coefficient(unit))).scaled(first)
 
 
 def packed(space: "Space", coefficient: Coefficient) -> Poly:
@@ -82,11 +91,15 @@ def packed(space: "Space", coefficient: Coefficient) -> Poly:
         terms = ((sorted(zip(atoms, map(int, powers), strict=True)), value) for powers, value in polynomial.terms())
         return Poly({tuple(factor for factor in factors if factor[1]): _fraction(value) for factors, value in terms})
 
+    # With the constant outside, multiples of one function share its atom.
+    lead = coefficient.numerator.leading_coefficient()
+    coefficient = coefficient * int(lead.denominator) / int(lead.numerator)
     top = read(coefficient.numerator)
     bottom = Poly.number(1) if coefficient.denominator is None else read(coefficient.denominator)
     if len(top) == len(bottom) == 1:
-        return top * space.power(bottom, -1)
-    return Poly.of(space.atom(Quotient, (top.key, bottom.key), coefficient=coefficient, top=top, bottom=bottom))
+        return top.scaled(_fraction(lead)) * space.power(bottom, -1)
+    atom = space.atom(Quotient, (top.key, bottom.key), coefficient=coefficient, top=top, bottom=bottom)
+    return Poly.of(atom).scaled(_fraction(lead))
 
 
 def _coefficient(sizes: Poly) -> Coefficient:

@@ -40,18 +40,22 @@ class TooLarge(NotComputable):
 
 
 class Space:
-    """`grid` holds every exponent of |mu| at which an order may change slope, and ends where the expansion does."""
+    """`grid` holds every exponent of |mu| at which an order may change slope, and ends where the expansion does.
+
+    Unless `gaussian`, sizes are those that hold for any symmetric law of the entries.
+    """
 
     context = _CONTEXT
 
-    def __init__(self, classes: Classes, grid: tuple[mpq, ...] = FIRST_GRID) -> None:
-        self.classes, self.grid = classes, grid
+    def __init__(self, classes: Classes, grid: tuple[mpq, ...] = FIRST_GRID, gaussian: bool = True) -> None:
+        self.classes, self.grid, self.gaussian = classes, grid, gaussian
         self.kinks: set[mpq] = set()
         # Sums of sample sizes that are known to exceed p, since their scatter is inverted.
         self.margins: set[sp.Expr] = set()
         self.work = 0
         self._made: dict[Hashable, Any] = {}
         self._orders: dict[tuple[Monomial, mpq], Order] = {}
+        self._sizes: dict[Monomial, Size] = {}
         self._values: dict[Monomial, Any] = {}
         self._random = random.Random(0)
         self.p = self.symbol(p)
@@ -101,6 +105,8 @@ class Space:
 
     def symbol(self, node: sp.Symbol) -> Atom:
         """p, a sample size, or a constant."""
+        if (Scalar, node) in self._made:
+            return self._made[Scalar, node]
         growth = from_sympy(node.growth) if isinstance(node, SampleSize) else mpq(node == p)
         number = self.generic() * (20 if isinstance(node, SampleSize) else 1)
         sign = int(bool(node.is_positive))
@@ -186,13 +192,13 @@ class Space:
         return Poly({monomial: value for monomial, value in poly.items() if self.order(monomial, mu) == top})
 
     def size(self, monomial: Monomial) -> Size:
-        size = self._made.get(monomial)
+        size = self._sizes.get(monomial)
         if size is None:
             if len(monomial) > 1:
                 size = tuple(map(add, self.size(monomial[:-1]), self.size(monomial[-1:])))
             else:
                 size = tuple(largest(self.order(monomial, mu), mu) for mu in self.grid)
-            self._made[monomial] = size
+            self._sizes[monomial] = size
         return size
 
     def is_positive(self, poly: Poly) -> bool:

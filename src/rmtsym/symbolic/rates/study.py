@@ -12,8 +12,10 @@ from ...core.errors import NotComputable
 from . import letters
 from .atoms import GAP, Atom, Loop, Sum, Value
 from .cell import Cell
-from .chaos import most
+from .chaos import Chaos, most
+from .graphs import Graph, signature
 from .lowering import Lowering
+from .memory import uncollected
 from .noise import AMPLITUDE, VARIANCE, Part, loudest, parts_of
 from .problems import Problem
 from .region import HALF, ZERO, Order, Point, vanishes
@@ -32,6 +34,9 @@ _UNKNOWN = Estimate(ZERO, -ZERO, doubt=OUTSIDE)
 class Study:
     """Smooth functions are expanded to `degree`."""
 
+    gaussian = True
+
+    @uncollected()
     def __init__(self, problem: Problem, degree: int) -> None:
         self.problem, self.degree = problem, degree
         grid, exact = FIRST_GRID, True
@@ -53,14 +58,23 @@ class Study:
             self.signal_terms -= Poly() if self.space.is_zero(offset) else offset
 
     def _expand(self, grid: tuple[mpq, ...], exact: bool) -> None:
-        self.space = Space(self.problem.classes, grid)
+        self.space = Space(self.problem.classes, grid, self.gaussian)
         self.lowering = Lowering(self.space, self.problem.whole, self.degree, exact)
         self.algebra, self.moments = self.lowering.algebra, self.problem.moments(self.lowering)
         self._check()
-        self.means = list(map(Lowering.mean, self.moments.lowerings, self.moments.values))
+        self.means = list(map(self._mean, self.moments.lowerings, self.moments.values))
         self.parts = list(map(parts_of, self.moments.outcomes, self.moments.lowerings))
         for parts, variance in zip(self.parts, self.moments.added, strict=False):
             parts.append(Part(self.algebra, {(): self.lowering.mean(variance)}, VARIANCE, True))
+
+    def _mean(self, lowering: Lowering, value: Chaos) -> Poly:
+        return lowering.mean(value)
+
+    def covariance(self, first: Graph, second: Graph) -> Poly:
+        return self.algebra.covariance(first, second) if signature(first) == signature(second) else Poly()
+
+    def variance(self, chaos: Chaos) -> Poly:
+        return chaos.variance()
 
     def _combined(self, weights: list[Poly]) -> tuple[Poly, Size | None]:
         total = sum((mean * weight for mean, weight in zip(self.means, weights, strict=False)), Poly())
@@ -139,7 +153,8 @@ class Study:
         def estimate(cell: Cell) -> Estimate:
             return self.series("signal", self.signal_terms, cell).estimate(point, min(self._signal_remainders(point)))
 
-        if not self.is_exact and self.is_regular and self.problem.has_no_signal(point):
+        identical = vanishes(point.mu) and vanishes(point.square)
+        if not self.is_exact and self.is_regular and (identical or self.problem.has_no_signal(point)):
             return NOTHING
         return self._best("signal", point, estimate)
 
@@ -148,6 +163,15 @@ class Study:
             return self.series("bias", self.bias_terms, cell).estimate(point, self.remainder(self.bias_error, point.mu))
 
         return self._best("bias", point, estimate)
+
+    def magnitude(self, outcome: int, point: Point) -> mpq:
+        """A bound on the exponent of the root mean square of one outcome."""
+        remainder = self.remainder(self.moments.values[outcome].error, point.mu)
+
+        def mean(cell: Cell) -> Estimate:
+            return self.series(("mean", outcome), self.means[outcome], cell).estimate(point, remainder)
+
+        return max(self._best(("mean", outcome), point, mean).high, self.spread(outcome, point).high)
 
     def spread(self, outcome: int, point: Point) -> Estimate:
         """The standard deviation of one outcome."""
@@ -185,13 +209,16 @@ class Study:
         return [(part, estimate) for part, estimate in estimates if estimate.high >= spread.low]
 
     @cached_property
-    def variances(self) -> list[Poly]:
-        """Of each outcome at finite p, exact for the terms that were kept. A matrix that stands in is held fixed."""
+    def variance_terms(self) -> list[list[tuple[Poly, ...]]]:
+        """Each outcome's variance at finite p, as a sum of products. A matrix that stands in is held fixed."""
         found = []
         for outcome, parts in zip(self.moments.outcomes, self.parts, strict=True):
             self.space.work = 0
             chaos = outcome.like({g: x for part in parts if part.kind == AMPLITUDE for g, x in part.members.items()})
-            found.append(sum((part.members[()] for part in parts if part.kind == VARIANCE), chaos.variance()))
+            terms: list[tuple[Poly, ...]] = [(part.members[()],) for part in parts if part.kind == VARIANCE]
+            for first, partners in chaos.partners():
+                terms += [(chaos.terms[first], chaos.terms[second], weight) for second, weight in partners]
+            found.append(terms)
         return found
 
     def remainder(self, error: Size | None, mu: mpq) -> mpq:

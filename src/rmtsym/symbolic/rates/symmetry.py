@@ -1,7 +1,7 @@
 """Signals that vanish by symmetry, which no finite expansion can show."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 
@@ -19,20 +19,48 @@ _EVEN = (sp.cos, sp.cosh, sp.sech, sp.Abs)
 
 def has_no_signal(score: sp.Expr, point: Point) -> bool:
     """Whether every term of a score has one mean in both classes, because a change of signs preserves the laws."""
-    terms = [term for term in sp.Add.make_args(score) if term.has(NewPoint)]
-    if vanishes(point.square) and not vanishes(point.mu):
+    if not (vanishes(point.square) or vanishes(point.mu)):
+        return False
+    terms = _with_new_point(score)
+    if not vanishes(point.mu):
         # The new point of one class is minus that of the other.
         return all(_parity(frozenset({"x"}), False)(term) in (1, _ANY) for term in terms)
     flips = ({"x"}, {"x1"}, {"x2"}, {"x1", "x2"}, {"x1", "x2", "u1", "u2"}, {"x", "x1", "x2", "u1", "u2"})
-    return vanishes(point.mu) and all(
-        any(_parity(frozenset(flip), True)(term) in (-1, _ANY) for flip in flips) for term in terms
-    )
+    return all(any(_parity(frozenset(flip), True)(term) in (-1, _ANY) for flip in flips) for term in terms)
+
+
+def ignores_scale(score: sp.Expr) -> bool:
+    """Whether the score sees only the direction of the new point."""
+    return _degree(score) == 0
+
+
+@lru_cache(maxsize=1 << 12)
+def _degree(expr: sp.Basic) -> sp.Expr | None:
+    """The degree of homogeneity in the new point, if there is one."""
+    if isinstance(expr, NewPoint) or not expr.has(NewPoint):
+        return sp.Integer(isinstance(expr, NewPoint))
+    parts = list(map(_degree, expr.args[:1] if isinstance(expr, Average) else expr.args))
+    if None in parts:
+        return None
+    if isinstance(expr, sp.Add):
+        return parts[0] if len(set(parts)) == 1 else None
+    if isinstance(expr, sp.Mul | Dot | Tr | Average | sp.Transpose):
+        return sp.Add(*parts)
+    if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Rational:
+        return parts[0] * expr.exp
+    return None if any(parts) else sp.S.Zero
+
+
+@lru_cache(maxsize=16)
+def _with_new_point(score: sp.Expr) -> list[sp.Expr]:
+    return [term for term in sp.Add.make_args(score) if term.has(NewPoint)]
 
 
 @cache
 def _parity(flipped: frozenset[str], centred: bool) -> Callable[[sp.Basic], int | None]:
     """How an expression responds when the named points change sign. With `centred`, both means are zero."""
 
+    @lru_cache(maxsize=1 << 12)
     def parity(expr: sp.Basic) -> int | None:
         if isinstance(expr, NewPoint | Statistic):
             name = expr.name if isinstance(expr, NewPoint) else expr.sample.name

@@ -51,8 +51,7 @@ def reason(study: Study, name: str, estimate: Estimate, point: Point) -> str:
     if estimate.doubt == CANCELS:
         return f"the leading terms of the {name} cancel as far as they were expanded"
     if estimate.doubt in (TIE, BOUND):
-        cause = "may cancel" if estimate.doubt == TIE else "are bounded, but not fixed, by the three exponents"
-        return f"the leading terms of the {name} {cause}{_shown(estimate, point)}"
+        return f"the leading terms of the {name} {_cause(estimate)}{_shown(estimate)}"
     if point.mu > study.limit:
         return beyond(study.limit)
     if node := study.lost_centre(point):
@@ -64,7 +63,17 @@ def beyond(limit: mpq) -> str:
     return f"the expansion holds only for |mu| up to p**({limit})"
 
 
-def _shown(estimate: Estimate, point: Point) -> str:
+def _cause(estimate: Estimate) -> str:
+    if estimate.doubt == TIE:
+        return "may cancel"
+    images = [term.simplified(frozenset()) for term in estimate.terms]
+    atoms = [atom for image in images for poly in image.values() for atom in poly.atoms()]
+    if all(set(image) == {()} for image in images) and all(atom.two_sided for atom in atoms):
+        return "may vanish for some spectra of C"
+    return "are bounded, but not fixed, by the three exponents"
+
+
+def _shown(estimate: Estimate) -> str:
     scalars = [term for term in estimate.terms if set(term.members) == {()}]
     formulas = (written_out(term.cell.space, term.simplified(frozenset())[()]) for term in scalars)
     return f": {_short(sp.Add(*formulas))}" if scalars else ""

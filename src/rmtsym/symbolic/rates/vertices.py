@@ -8,6 +8,8 @@ SCATTER, UNLABELLED = 2, 4
 # Added to the vertices of the second factor while a product is being formed.
 SECOND = 1000
 MOST_INDICES = 6
+# The labels of the free points: those of the enclosing averages.
+Scope = tuple[int, ...]
 
 
 def vertex(kind: int, label: int = 0, index: int = 0) -> int:

@@ -14,7 +14,7 @@ from ...core.text import Prose, to_markdown
 from .formulas import Leading, order_formula, written_out
 from .invariance import is_translation_invariant
 from .problems import Classification, NoisyClassification
-from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, word
+from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, why_gaussian, word
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
 from .undecided import Undecided
 
@@ -221,17 +221,16 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
     if not rates.gaussian:
         yield Step("derived", _typeset(_law_note(rates)))
         return
-    wishart = " and for smooth statistics of Wishart matrices" if rates.study.lowering.inverts else ""
-    yield Step("assumed", f"The central limit theorem holds for a Wiener chaos whose graphs are connected{wishart}.")
+    if rates.study.lowering.wisharts:
+        yield Step("assumed", "The central limit theorem holds for smooth statistics of Wishart matrices.")
     Q, signal, threshold = sp.Function("Q"), word("signal"), word("threshold")
     errors = [
         equation(sp.Symbol(f"err_{a}"), Q((signal + sign * 2 * threshold) / (2 * sp.sqrt(sp.Symbol(f"V_{a}")))))
         for a, sign in ((1, 1), (2, -1))
     ]
-    rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" if rates.law.needs_rank else ""
     text = (
-        f"The leading graphs are connected, so the score is asymptotically Gaussian{rank}. The threshold to subtract "
-        "is the bias, to within less than the noise. With $Q$ the normal tail, the errors at threshold 0 tend to"
+        f"{why_gaussian(rates.law, 'the leading terms of the score')} The threshold to subtract is the bias, to within "
+        "less than the noise. With $Q$ the normal tail, the errors at threshold 0 tend to"
     )
     yield Step("derived", Prose(text), errors)
 
