@@ -55,7 +55,7 @@ def test_several_classes():
         (lambda: rs.robust_eigenpairs(np.eye(3), [1, 1, 1], count=4), "has rank 3"),
         (lambda: rs.robust_eigenpairs(np.eye(3), [1, 1, 1], [0, 1]), "each of the 3 points"),
         (lambda: rs.sample_robust_kernel(*PAPER, 8), "either a strength"),
-        (lambda: rs.sample_robust_kernel(*PAPER, 10**6, strength=1), "at most"),
+        (lambda: rs.sample_robust_kernel(*PAPER, 10**6, strength=1), "the limit is"),
         (lambda: rs.sample_robust_kernel(*PAPER, 2, means=np.eye(3)), "at most p = 2"),
         (lambda: rs.sample_robust_kernel(*PAPER, 8, strength=1, direction=[0, 0]), "not zero"),
         (lambda: rs.sample_robust_kernel(*PAPER, 8, strength=1, proportions=[1, 1000]), "empty"),

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
-from .arrays import real_array
-from .sampling import Seed, generator, sample
-
-MAX_ENTRIES = 2**31
+from .arrays import check_size, covariance_root, real_array
+from .sampling import Seed, generator, normals, sample
 
 
 class EllipticalSample(NamedTuple):
@@ -42,8 +40,7 @@ def elliptical_mixture(
     if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts):
         raise InputError(f"sizes must be non-negative integers, not {counts.tolist()}")
     n, p = int(counts.sum()), centres.shape[1]
-    if n * p > MAX_ENTRIES:
-        raise InputError(f"{n} points in dimension {p} are past the limit of {MAX_ENTRIES} entries")
+    check_size(n * p)
     root = None if scatter is None else _root(real_array(scatter, "scatter"), p)
     rng = generator(seed)
     if isinstance(texture, np.ndarray | list | tuple):
@@ -52,7 +49,7 @@ def elliptical_mixture(
             raise InputError(f"an array of textures must hold {n} non-negative numbers, one for each point")
     else:
         textures = np.concatenate([sample(texture, count, rng, stratified) for count in counts])
-    data = rng.standard_normal((n, p))
+    data = normals((n, p), rng)
     data *= (np.sqrt(textures) * np.sqrt(p / np.vecdot(data, data)))[:, None]
     if root is not None:
         data = data * root if root.ndim == 1 else data @ root
@@ -64,11 +61,6 @@ def elliptical_mixture(
 def _root(scatter: np.ndarray, p: int) -> np.ndarray:
     if scatter.shape not in {(p,), (p, p)}:
         raise InputError(f"scatter must have shape ({p}, {p}) or ({p},), like the means, not {scatter.shape}")
-    rounding = 1e-10 * np.abs(scatter).max()
-    if np.abs(scatter - scatter.T).max() > rounding:
+    if np.abs(scatter - scatter.T).max() > 1e-10 * np.abs(scatter).max():
         raise InputError("scatter must be symmetric")
-    values, vectors = (scatter, None) if scatter.ndim == 1 else np.linalg.eigh(scatter)
-    if values.min() < -rounding:
-        raise InputError(f"scatter must be positive semidefinite, but it has the eigenvalue {values.min():.3g}")
-    roots = np.sqrt(np.maximum(values, 0))
-    return roots if vectors is None else (vectors * roots) @ vectors.T
+    return covariance_root(scatter, "scatter", scatter.ndim == 1)

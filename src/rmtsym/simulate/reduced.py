@@ -4,6 +4,7 @@ Rotation invariance and Bartlett's decomposition reduce each score to a few inde
 draws for a new point of class `label`, and each draw has a training set of its own.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -12,8 +13,10 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from ..core.errors import NotComputable
+from .arrays import check_size
 from .discriminants import fit_lda, lda_scores, qda_constants, qda_scores
 from .mixture import Array, Mixture, count, dense, index
+from .sampling import normals
 
 _BATCH = 2**17  # random numbers drawn at once, so that they stay in the cache
 _POINTS = 8  # new points for each log det, and inverse-Wishart factors for each point, in `qda_errors`
@@ -62,7 +65,7 @@ def lda_errors(
             return ndtr(-margin / deviation)
 
         return _in_batches(batch, draws, 8)
-    errors = np.empty(count(draws, "draws"))
+    errors = np.empty(_checked(draws))
     for i in range(draws):
         direction, threshold = fit_lda(*own.training(rng), ridge, debias)
         spread = own.roots[0] @ direction if own.roots[0].ndim == 2 else own.roots[0] * direction
@@ -113,7 +116,7 @@ class _Distances:
         self.distance2, self.log_ratio = float(gap @ gap), float(np.log(ratios).sum())
 
     def draw(self, shape: tuple[int, ...], rng: Generator) -> tuple[Array, Array]:
-        w = rng.standard_normal((np.prod(shape), len(self.ratios)))
+        w = normals((math.prod(shape), len(self.ratios)), rng)
         squares, repeated = w * w, self.counts > 1
         squares[:, repeated] += rng.chisquare(self.counts[repeated] - 1, (len(w), repeated.sum()))
         far = squares @ self.ratios + w @ (2 * np.sqrt(self.ratios) * self.shifts) + self.distance2
@@ -167,12 +170,17 @@ def _as_first(mixture: Mixture, label: int) -> tuple[Mixture, int]:
     return (mixture.swapped(), -1) if index(label) else (mixture, 1)
 
 
+def _checked(draws: int) -> int:
+    check_size(count(draws, "draws"))
+    return int(draws)
+
+
 def _in_batches(batch: Callable[[int], Array], draws: int, cost: int) -> Array:
     size = max(1, _BATCH // cost)
-    return np.concatenate([batch(min(size, draws - done)) for done in range(0, count(draws, "draws"), size)])
+    return np.concatenate([batch(min(size, draws - done)) for done in range(0, _checked(draws), size)])
 
 
 def _by_counting(scores: Callable[..., Array], mixture: Mixture, label: int, draws: int, rng: Generator) -> Array:
     sign = 1 - 2 * index(label)
-    tests = (mixture.draw(label, _TEST_POINTS, rng) for _ in range(count(draws, "draws")))
+    tests = (mixture.draw(label, _TEST_POINTS, rng) for _ in range(_checked(draws)))
     return np.array([np.mean(sign * scores(*mixture.training(rng), x) < 0) for x in tests])

@@ -10,8 +10,8 @@ from scipy.linalg import eigh, eigvalsh
 from ..core.errors import InputError, NotComputable
 from ..core.parse import exact
 from ..core.weights import Weight, read_weight
-from .arrays import real_array
-from .elliptical import MAX_ENTRIES, elliptical_mixture
+from .arrays import check_size, real_array
+from .elliptical import elliptical_mixture
 from .maronna import maronna
 from .mixture import Array
 from .mixture import count as whole_number
@@ -137,8 +137,9 @@ def sample_robust_kernel(
     that is a diagonal is repeated, to fill the p coordinates. The textures are stratified, which changes no limit.
     """
     c = float(exact(ratio, "ratio"))
-    if not c > 0 or whole_number(p, "p") ** 2 > c * MAX_ENTRIES:
-        raise InputError(f"the ratio p/n must be positive, and n p at most {MAX_ENTRIES}; got p = {p}, ratio = {c:g}")
+    if not c > 0:
+        raise InputError(f"the ratio p/n must be positive, not {c:g}")
+    check_size(round(whole_number(p, "p") ** 2 / c))
     if (strength is None) == (means is None) or not (means is None or direction is None):
         raise InputError("give either a strength, and perhaps a direction, or the means of the classes")
     C = None if scatter is None else real_array(scatter, "scatter")
