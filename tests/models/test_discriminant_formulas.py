@@ -6,10 +6,12 @@ import sympy as sp
 from scipy.special import ndtr
 
 import rmtsym as rs
-from rmtsym.derivations import lda, oracle, qda, qda_bias, qda_crossover
-from rmtsym.derivations.qda import F, c1, c2, d2, kappa
+from rmtsym.derivations import lda, oracle, oracle_exact, qda, qda_bias, qda_crossover
+from rmtsym.derivations.qda import kappa, near
+from rmtsym.simulate import discriminants
 
-R, p, c = sp.Rational, qda.p, lda.c
+R, p = sp.Rational, qda.p
+d2, F, c1, c2, c = near.d2, near.F, near.c1, near.c2, near.c
 
 
 def assert_equal(first, second):
@@ -18,7 +20,7 @@ def assert_equal(first, second):
 
 
 def qda_moments(rule, mixture):
-    mean, deviation = rs.evaluate(qda.moments(rule, 1), qda.values(mixture))
+    mean, deviation = rs.evaluate(qda.moments(rule, 1), mixture.values)
     return mean, deviation**2
 
 
@@ -29,11 +31,31 @@ def test_minimal_rates():
     assert [row.derived["norm_mu"] for row in lda.d.rate_rows] == [0, 0]
 
 
+@pytest.mark.parametrize("kind", [{}, {"equal_covariances": True}, {"identity": True}, {"isotropic": True}])
+def test_the_separation_of_the_oracles_classes(kind):
+    g = rs.GaussianMixture(**kind)
+    rates = rs.rates(rs.log_density(g.x, g.mu1, g.C1) - rs.log_density(g.x, g.mu2, g.C2))
+    assert sp.expand(rs.Separation(g).rewrite(rates.signal)) == d2 + F / 2 * int(g.classes.differ)
+
+
+@pytest.mark.parametrize("slip", [(1, 0), (0, 1)])
+def test_a_wrong_constant_in_qda_is_noticed(slip, monkeypatch):
+    def constants(rule, n, p):
+        factor, offset = right(rule, n, p)
+        return factor + slip[0], offset - slip[1] * p / n
+
+    right = discriminants.qda_constants
+    monkeypatch.setattr(discriminants, "qda_constants", constants)
+    d = rs.Derivation("slip")
+    d.exact("unbiased", "", qda.unbiased.predict, qda.unbiased.simulate, budget=20_000)
+    assert d.verify()[0].verdict == "refuted"
+
+
 def test_the_oracle():
     assert_equal(oracle.margin, sp.sqrt(d2 + F / 2) / 2)
     assert ndtr(-float(oracle.margin.subs({d2: 1, F: 4}))) == pytest.approx(0.1932, abs=5e-5)
-    assert oracle.normal_errors(oracle.scaled(100)) == pytest.approx([0.2196, 0.2030], abs=5e-5)
-    assert oracle.normal_errors(oracle.spiked(7)) == pytest.approx([0.3518, 0.2743], abs=5e-5)
+    assert oracle_exact.normal_errors(oracle_exact.scaled(100)) == pytest.approx([0.2196, 0.2030], abs=5e-5)
+    assert oracle_exact.normal_errors(oracle_exact.spiked(7)) == pytest.approx([0.3518, 0.2743], abs=5e-5)
 
 
 def test_lda():
@@ -89,6 +111,7 @@ def test_the_oracles_quadratic_term():
 
 def test_the_crossover():
     assert_equal(qda_crossover.boundary, sp.sqrt(2 * p * kappa * (1 - c)) * d2 / sp.sqrt(d2 + c1 + c2))
+    assert_equal(qda_crossover.crossing, qda_crossover.boundary - 2 * d2)
     h = qda_crossover.finite_gap(400, 4)
     assert (h, *qda_crossover.formulas(400, 4, h)) == pytest.approx((0.1894, 0.2193, 0.2193), abs=6e-5)
     assert qda_crossover.leading_gap(400, 4) == pytest.approx(0.197, abs=5e-4)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis.strategies import integers, tuples
-from scipy.special import ndtr
 
 import rmtsym as rs
 from rmtsym import strategies as st
@@ -27,7 +26,8 @@ def lda(g: rs.GaussianMixture) -> sp.Expr:
 g = rs.GaussianMixture(equal_covariances=True)
 p, C, Q = g.p, g.C, sp.Function("Q")
 mu = rs.vector("mu", p)
-d2, c, c1, c2 = sp.symbols("d^2 c c1 c2", positive=True)
+near = rs.Separation(g)
+c, c1, c2 = near.c, near.c1, near.c2
 TOEPLITZ = 0.5 ** np.abs(np.subtract.outer(np.arange(3), np.arange(3)))
 
 d.heading("Equal covariances")
@@ -39,9 +39,7 @@ equal = d.check_rates(
 
 def in_ratios(formula: sp.Expr) -> sp.Expr:
     """In terms of d^2, c_a = p/n_a and c = p/(n1 + n2)."""
-    named = rs.normal_form(formula.xreplace({g.mu: mu, g.mu1: mu / 2, g.mu2: -mu / 2}))
-    named = named.xreplace({rs.dot(mu, C.inv() * mu): d2, g.n1: p / c1, g.n2: p / c2})
-    return sp.factor(sp.factor(named).subs(c1 * c2 - c1 - c2, (c - 1) * (c1 + c2)))
+    return sp.factor(sp.factor(near.rewrite(formula)).subs(c1 * c2 - c1 - c2, (c - 1) * (c1 + c2)))
 
 
 def margin(mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
@@ -68,7 +66,9 @@ d.derive(
     rs.equation(sp.Symbol("B"), bias),
     rs.equation(sp.Symbol("err"), Q(balanced)),
 )
-d.text(rs.Prose("So the smaller class is penalised. $B$ depends on the sizes alone, and needs no estimate."))
+d.text(
+    rs.Prose("As written, LDA penalises the smaller class. $B$ depends on the sizes alone, so it needs no estimate.")
+)
 
 
 def mixture(p: int, gap2: float, sizes: tuple[float, float]) -> rs.Mixture:
@@ -79,7 +79,8 @@ def mixture(p: int, gap2: float, sizes: tuple[float, float]) -> rs.Mixture:
 
 
 def error(z: sp.Expr, gap2: float, sizes: tuple[float, float]) -> float:
-    return float(ndtr(-float(z.subs({d2: gap2, c1: 1 / sizes[0], c2: 1 / sizes[1], c: 1 / sum(sizes)}))))
+    m = mixture(100, gap2, sizes)
+    return near.error(z, m.values | {C: m.covariances[0]})
 
 
 def errors(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
@@ -98,7 +99,7 @@ OVER = {"gap2": st.numbers(1, 6), "sizes": tuples(integers(1, 4), integers(1, 4)
 SIZES = (64, 256, 1024, 4096)
 formula = d.limit(
     "error",
-    "The error on each class tends to its formula.",
+    rs.Prose(r"For $d^2 = $ gap2 and $n_a = p \times$ sizes, the error on each class tends to its formula."),
     lambda gap2, sizes: [error(z, gap2, sizes) for z in margins],
     errors,
     sizes=SIZES,
@@ -154,7 +155,7 @@ unequal = d.check_rates(
 )
 d.text(
     "The covariances give LDA no signal, but they do shift its bias and its two variances. So it can beat chance on "
-    "average with equal means. The next section derives these errors."
+    "average with equal means. The section on LDA with a ridge derives these errors."
 )
 
 
@@ -222,7 +223,7 @@ def normalised_trace(matrix: sp.MatrixExpr, p: int) -> float:
 
 estimate = d.limit(
     "inverse",
-    rs.Prose(r"The normalised trace of $(1 - p/n)\hat C^{-1}$ tends to that of its exact mean."),
+    rs.Prose(r"With $n = n_1 + n_2$, the normalised trace of $(1 - p/n)\hat C^{-1}$ tends to that of its exact mean."),
     lambda p: normalised_trace((1 - g.p / g.n) * inverse, p),
     corrected_inverse,
     sizes=(8, 16, 32, 64),

@@ -58,7 +58,10 @@ d.text(
 
 
 @d.table(
-    rs.Prose(r"At $p = 128$ and $n = (64, 128)$, with $C_1$ Toeplitz and $C_2$ diagonal."),
+    rs.Prose(
+        r"The best ridge at $p = 128$, $n_1 = 64$ and $n_2 = 128$, with $C_1$ Toeplitz and $C_2$ diagonal. The "
+        r"threshold is 0, or the estimate of $b$."
+    ),
     ["threshold", "best ridge", "error, class 1", "error, class 2"],
 )
 def best() -> Iterator[list[Any]]:

@@ -1,14 +1,10 @@
-"""The oracle: the likelihood-ratio test, its moments, minimal rates and exact error."""
+"""The oracle: the likelihood-ratio test, its moments, minimal rates and limiting error."""
 
-from collections.abc import Iterator
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import sqrtm
-from scipy.special import ndtr
 
 import rmtsym as rs
 from rmtsym import strategies as st
@@ -23,10 +19,7 @@ score = 2 * (rs.log_density(g.x, g.mu1, C1) - rs.log_density(g.x, g.mu2, C2)) / 
 
 
 def values(m: rs.Mixture) -> dict[Any, Any]:
-    """A concrete mixture, by name."""
-    return {"mu1": m.means[0], "mu2": m.means[1], "mu": m.means[0] - m.means[1]} | dict(
-        zip(("C1", "C2"), m.covariances, strict=True)
-    )
+    return m.values | {"mu": m.means[0] - m.means[1]}
 
 
 def small(first: np.ndarray, second: np.ndarray) -> rs.Mixture:
@@ -57,18 +50,23 @@ d.assume(
 mu, w = rs.vector("mu", p), rs.gaussian("w", sp.ZeroMatrix(p, 1), sp.Identity(p))
 whitened = rs.normal_form(score.xreplace({g.x: g.mu1 + rs.sqrt(C1) * w}).xreplace({g.mu1: g.mu2 + mu}))
 d.derive(
-    rs.Prose(r"For $x = \mu_1 + C_1^{1/2} w$ in class 1, with $\mu = \mu_1 - \mu_2$, this is Equation (2):"),
+    rs.Prose(
+        r"For $x = \mu_1 + C_1^{1/2} w$ in class 1, with $\mu = \mu_1 - \mu_2$, this is the paper's Equation (2):"
+    ),
     rs.equation(S, whitened),
 )
 
 
 def both_forms(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     m, point = small(first, second), np.array([0.5, -1, 2])
-    x = m.means[0] + sqrtm(first) @ point
+    variances, axes = np.linalg.eigh(np.asarray(first, dtype=float))
+    x = m.means[0] + axes @ (np.sqrt(variances) * (point @ axes))
     return rs.evaluate(whitened, values(m) | {w: point}), rs.oracle_scores(m, x)[0] / m.p
 
 
-form = d.identity("form", "Equation (2) is the log ratio of the densities.", both_forms, at=SMALL, over=ANY_SMALL)
+form = d.identity(
+    "form", "The paper's Equation (2) is the log ratio of the densities.", both_forms, at=SMALL, over=ANY_SMALL
+)
 moments = d.check_moments(
     whitened, lambda first, second: values(small(first, second)), symbol=S, at=SMALL, over=ANY_SMALL
 )
@@ -83,19 +81,14 @@ as_printed = d.identity(
 )
 
 d.heading("Nearly equal classes")
-C, dC, small_part = rs.covariance("C", p), rs.symmetric("Delta", p), sp.Symbol("epsilon", positive=True)
-
-
-def second_order(moment: sp.Expr) -> sp.Expr:
-    scaled = moment.xreplace({C1: C, C2: C - small_part * dC, mu: small_part * mu})
-    terms = (rs.derivative(scaled, small_part, k).subs(small_part, 0) / sp.factorial(k) for k in range(3))
-    return rs.normal_form(sp.Add(*terms))
-
-
-series = [second_order(moments.mean), second_order(moments.variance)]
+C, dC = rs.covariance("C", p), rs.symmetric("Delta", p)
+series = [rs.expand(moment.xreplace({C1: C, C2: C - dC}), [dC, mu]).series for moment in moments[:2]]
 d.derive(
-    rs.Prose(r"To second order in $\mu$ and $\Delta = C_1 - C_2$, about $C = C_1$:"),
-    *(rs.equation(sign(S), part) for sign, part in zip((rs.MeanOf, rs.VarianceOf), series, strict=True)),
+    rs.Prose(r"To second order in $\mu$ and $\Delta C = C_1 - C_2$, about $C = C_1$:"),
+    *(
+        rs.equation(sign(S), part.xreplace({dC: g.dC}))
+        for sign, part in zip((rs.MeanOf, rs.VarianceOf), series, strict=True)
+    ),
 )
 
 
@@ -112,7 +105,7 @@ taylor = [
     d.rate(
         f"taylor-{name}",
         rs.Prose(
-            rf"At $\|\Delta\| \sim p^{{-1/2}}$ the series of the {name} has a relative error of order $p^{{-1/2}}$."
+            rf"At $\|\Delta C\| \sim p^{{-1/2}}$ the series of the {name} has a relative error of order $p^{{-1/2}}$."
         ),
         -sp.S.Half,
         partial(remainder, moment=i),
@@ -132,24 +125,13 @@ checked = d.check_rates(
     law=False,
 )
 
-d2, F = sp.symbols("d^2 F", positive=True)
-names = {rs.dot(mu, C.inv() * mu): d2, rs.tr(dC * C.inv() * dC * C.inv()): F}
-signal, variance = (
-    rs.normal_form(part.xreplace({g.mu: mu, g.dC: dC, g.C: C, C1: C, C2: C})).xreplace(names)
-    for part in (rates.signal, rates.variances[0])
-)
-margin = sp.sqrt(sp.cancel(signal**2 / variance)) / 2
+near = rs.Separation(g)
+margin = sp.sqrt(sp.cancel(near.rewrite(rates.signal) ** 2 / near.rewrite(rates.variances[0]))) / 2
 d.derive(
     rs.Prose(r"So, as $\|\Delta C\| \to 0$, the error on each class tends to"),
     rs.equation(sp.Symbol("err"), Q(margin)),
-    *(rs.equation(name, meaning) for meaning, name in names.items()),
+    *near.definitions,
 )
-
-
-def limiting_error(m: rs.Mixture) -> float:
-    first, second = m.covariances
-    given = {mu: m.means[0] - m.means[1], C: first, dC: first - second}
-    return float(ndtr(-rs.evaluate(margin.xreplace({name: part for part, name in names.items()}), given)))
 
 
 def critical(p: int, gap2: float, shape: float) -> rs.Mixture:
@@ -165,7 +147,7 @@ def critical_draws(rng: np.random.Generator, p: int, gap2: float, shape: float) 
 equal = d.exact(
     "accuracy-equal",
     rs.Prose(r"With $C_1 = C_2$, so that $F = 0$, that is the error at every $p$."),
-    lambda first: [limiting_error(small(first, first))] * 2,
+    lambda first: [near.error(margin, small(first, first).values)] * 2,
     lambda rng, first: draws(rng, small(first, first)),
     observe=mistakes,
     at={"first": SMALL["first"]},
@@ -173,75 +155,14 @@ equal = d.exact(
 )
 unequal = d.limit(
     "accuracy",
-    rs.Prose(r"At $\|\mu\| \sim 1$ and $\|\Delta C\| \sim p^{-1/2}$, the errors tend to that limit."),
-    lambda p, gap2, shape: [limiting_error(critical(p, gap2, shape))] * 2,
+    rs.Prose(r"For $\|\mu\|^2 = $ gap2 and $\Delta C = $ shape $\times I/\sqrt p$, the errors tend to that limit."),
+    lambda p, gap2, shape: [near.error(margin, critical(p, gap2, shape).values)] * 2,
     critical_draws,
     observe=mistakes,
     sizes=(256, 1024, 4096, 16384),
     at={"gap2": 1, "shape": 1},
     over={"gap2": st.numbers(0, 2), "shape": st.numbers(0.5, 1.5)},
 )
-
-d.heading("The exact error")
-d.show(rs.QuadraticLaw(score, values(small(**SMALL)), given=1))
-
-
-def exact_errors(m: rs.Mixture, digits: int | None = None) -> list[Any]:
-    first, second = (rs.QuadraticLaw(score, values(m), given=a) for a in (1, 2))
-    return [first.cdf(0, digits), second.sf(0, digits)]
-
-
-def normal_errors(m: rs.Mixture) -> list[float]:
-    """What the central limit theorem makes of the exact mean and variance."""
-    z = moments.mean / sp.sqrt(moments.variance)
-    return [float(ndtr(-rs.evaluate(z, values(side)))) for side in (m, m.swapped())]
-
-
-exact = d.exact(
-    "exact-error",
-    "The generalised chi-square law gives the error on each class.",
-    lambda first, second: exact_errors(small(first, second)),
-    lambda rng, first, second: draws(rng, small(first, second)),
-    observe=mistakes,
-    at=SMALL,
-    over=ANY_SMALL,
-)
-
-
-def scaled(p: int) -> rs.Mixture:
-    return rs.Mixture((np.full(p, p**-0.5), np.zeros(p)), (1 + 2 / p**0.5, 1))
-
-
-@d.table(
-    rs.Prose(r"The error on class 1 for $\|\mu\| = 1$, $C_1 = (1 + 2/\sqrt{p})I$ and $C_2 = I$."),
-    [rs.Prose("$p$"), "Exact", "Normal law"],
-)
-def error_rows() -> Iterator[list[Any]]:
-    for size in (1, 100, 10**4, 10**8):
-        step = Fraction(1, round(size**0.5))
-        given = {"mu1": step, "mu2": 0, "mu": step, "C1": 1 + 2 * step, "C2": 1, "p": size}
-        z = rs.evaluate(moments.mean / sp.sqrt(moments.variance), given, digits=15)
-        yield [f"{size:,}", rs.QuadraticLaw(score, given, given=1).cdf(0, digits=40), float(ndtr(-float(z)))]
-
-
-@d.figure(
-    "errors",
-    "The same classes: the exact errors (solid), those of the normal law (dashed), their limit (dotted), and "
-    "simulations (points).",
-    height=2.3,
-)
-def convergence(figure: Any, rng: np.random.Generator) -> None:
-    axes, sizes = figure.subplots(), [2**k for k in range(13)]
-    mixtures = [scaled(size) for size in sizes]
-    axes.semilogx(sizes, [exact_errors(m) for m in mixtures], label=["class 1", "class 2"])
-    axes.set_prop_cycle(None)
-    axes.plot(sizes, [normal_errors(m) for m in mixtures], "--")
-    axes.set_prop_cycle(None)
-    axes.plot(sizes, [mistakes(draws(rng, m, sampler=True)).mean(axis=0) for m in mixtures], ".")
-    axes.axhline(float(ndtr(-float(margin.subs({d2: 1, F: 4})))), color="grey", linestyle=":")
-    axes.set(xlabel="$p$", ylabel="error")
-    axes.legend()
-
 
 d.erratum(
     "O1",
@@ -277,30 +198,11 @@ d.erratum(
 )
 
 
-def spiked(p: int) -> rs.Mixture:
-    return rs.Mixture(np.zeros((2, p)), (np.r_[4, np.ones(p - 1)], 1))
-
-
-skewed = d.limit(
-    "one-direction",
-    rs.Prose(r"With $\mu = 0$, $C_1 = \mathrm{diag}(4, 1, \dots, 1)$ and $C_2 = I$, the errors are the exact ones."),
-    lambda p: exact_errors(spiked(p)),
-    lambda rng, p: draws(rng, spiked(p), sampler=True),
-    observe=mistakes,
-)
-d.erratum(
-    "O3",
-    rs.Prose(
-        r"The central limit theorem does not follow from Assumption 1. It fails when one direction carries a share "
-        r"of the variance, as for a $\Delta C$ of rank one."
-    ),
-    skewed,
-    predict=lambda p: normal_errors(spiked(p)),
-)
 rank = d.rate(
     "rank-one",
     rs.Prose(
-        r"A $\Delta C$ of rank one and of norm $p^{-1/2}$ has the signal-to-noise exponent that the engine gives."
+        rf"For a $\Delta C$ of rank one and of norm $p^{{-1/2}}$, signal over noise is of order "
+        rf"$p^{{{rates.snr(**ONE_DIRECTION)}}}$."
     ),
     rates.snr(**ONE_DIRECTION),
     lambda p: separation(p, rs.Blocks([1 + 1 / sp.sqrt(p), 1], [1, p - 1]), 1, 0),
@@ -317,9 +219,9 @@ d.erratum(
 )
 
 d.covers("Assumption 1", bounded, note="Erratum O2.")
-d.covers("Equation (1)", equal, exact, note="Erratum O1.")
+d.covers("Equation (1)", equal, note="Erratum O1.")
 d.covers("Equation (2)", form)
-d.covers("Central limit theorem for the oracle", unequal, skewed, note="Erratum O3.")
+d.covers("Central limit theorem for the oracle", unequal, note="Erratum O3.")
 d.covers("Equation (3)", as_printed, moments.claims[0])
 d.covers("Equation (4)", as_printed, moments.claims[1])
 d.covers("Taylor expansion of (3) and (4)", *taylor)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.special import ndtr
 
 import rmtsym as rs
 from rmtsym import strategies as st
@@ -32,12 +31,12 @@ def qda(g: rs.GaussianMixture, rule: str) -> sp.Expr:
 
 
 d.heading("Three rules")
-x, mu, C, dC = rs.vector("x", p), rs.vector("mu", p), rs.covariance("C", p), rs.symmetric("Delta", p)
+x, mu, C = rs.vector("x", p), rs.vector("mu", p), rs.covariance("C", p)
 D = distance(x, rs.sample("X", n, mu, C), k, o)
 d.assume(
     rs.Prose(
-        r"QDA chooses class 1 when $D_2 - D_1 > 0$, where $D$ is a class's distance, from the mean and the "
-        r"scatter matrix $W$ of its $n$ points. The plug-in rule has $k = n$ and $o = p\log n$. "
+        r"QDA chooses class 1 when $D_2 - D_1 > 0$, where $D$ is a class's distance, from the mean $\bar X$ and the "
+        r"scatter matrix $W_X$ of its $n$ points. The plug-in rule has $k = n$ and $o = p\log n$. "
         r"The paper's correction, here called half-corrected, makes $k = n - p$."
     ),
     rs.equation(sp.Symbol("D"), D),
@@ -53,26 +52,26 @@ RULES = {
 d.derive(
     rs.Prose(
         "The debiased rule asks that the mean of $D$ over training sets be the oracle's distance, for every $x$. "
-        "Matching the two term by term gives"
+        r"With $\psi_p(a)$ the sum of the digamma function at $a - i/2$ for $0 \le i < p$, matching terms gives"
     ),
     *map(rs.equation, (k, o), RULES["debiased"]),
 )
 SMALL = rs.Mixture(([1, 0, -1], [0, 1, 0]), ([[2, 1, 0], [1, 2, 1], [0, 1, 3]], [1, 2, 1]), (14, 20))
 POINT = np.array([2.0, 0, -3])
-unbiased = d.identity(
+UNEVEN = rs.Mixture((np.full(10, 0.5), np.zeros(10)), (np.resize([0.25, 4], 10), 1), (30, 100))
+# Near the means the score tests the offsets o. Far along class 1's narrow axes it tests that class's factor k.
+PROBES = np.array([UNEVEN.means[0], UNEVEN.means[1], np.resize([3, 0], 10)])
+unbiased = d.exact(
     "unbiased",
-    "The constants were fixed by two terms. The terms that hold the class's mean then match the oracle's too.",
-    lambda: rs.normal_form(excess.subs(debiasing)) == 0,
+    "At three fixed points, the debiased algorithm's mean score over training sets is the oracle's score.",
+    rs.oracle_scores(UNEVEN, PROBES),
+    lambda rng: rs.qda_scores(*UNEVEN.training(rng), PROBES, "debiased"),
 )
-
-
-def values(m: rs.Mixture) -> dict[Any, Any]:
-    return dict(zip((g.mu1, g.mu2, g.C1, g.C2, g.n1, g.n2), (*m.means, *m.covariances, *m.sizes), strict=True))
 
 
 def both_forms(rule: str) -> tuple[float, float]:
     training = SMALL.training(np.random.default_rng(0))
-    pinned = values(SMALL) | dict(zip(g.samples, training, strict=True)) | {g.x: POINT}
+    pinned = SMALL.values | dict(zip(g.samples, training, strict=True)) | {g.x: POINT}
     return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(*training, POINT, rule)[0]
 
 
@@ -103,14 +102,8 @@ debiased = d.check_rates(
     law=False,
 )
 
-d2, F, kappa, c1, c2 = sp.symbols("d^2 F kappa c1 c2", positive=True)
-NAMES = {rs.dot(mu, C.inv() * mu): d2, rs.tr(dC * C.inv() * dC * C.inv()): F}
-
-
-def near(formula: sp.Expr) -> sp.Expr:
-    """A leading term as C1 and C2 come together, in terms of d^2, F and c_a = p/n_a."""
-    merged = rs.normal_form(formula.xreplace({g.mu: mu, g.dC: dC, g.C: C, g.C1: C, g.C2: C}))
-    return merged.xreplace(NAMES | {g.n1: p / c1, g.n2: p / c2})
+near, kappa = rs.Separation(g), sp.Symbol("kappa", positive=True)
+c1, c2 = near.c1, near.c2
 
 
 def by_class(formula: sp.Expr) -> sp.Expr:
@@ -129,13 +122,13 @@ def by_class(formula: sp.Expr) -> sp.Expr:
     return total.subs({u1: 1 - c1, u2: 1 - c2})
 
 
-noise = by_class(near(rates.variances[0]) / (2 * p))
-margin = near(rates.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
+noise = by_class(near.rewrite(rates.variances[0]) / (2 * p))
+margin = near.rewrite(rates.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
 d.derive(
-    rs.Prose(r"If $\Delta = C_1 - C_2$ vanishes in norm, then with $c_a = p/n_a$ each error tends to"),
+    rs.Prose(r"If $\Delta C$ vanishes in norm, then with $c_a = p/n_a$ each error tends to"),
     rs.equation(sp.Symbol("err"), Q(margin)),
     rs.equation(kappa, noise),
-    *(rs.equation(name, part) for part, name in NAMES.items()),
+    *near.definitions,
 )
 
 
@@ -145,19 +138,16 @@ def critical(p: int, means: float, shape: float) -> rs.Mixture:
     return rs.Mixture((np.full(p, (float(means) / p**0.5) ** 0.5), np.zeros(p)), (1 + half, 1 - half), (2 * p, 3 * p))
 
 
-def limiting_error(means: float, shape: float) -> list[float]:
-    given = {p: 1, d2: means, F: shape**2, c1: HALF, c2: sp.Rational(1, 3)}  # p cancels
-    return [float(ndtr(-float(margin.subs(kappa, noise).subs(given))))] * 2
-
-
 def errors(rng: np.random.Generator, m: rs.Mixture, rule: str, draws: int = 40) -> np.ndarray:
     return np.column_stack([rs.qda_errors(m, a, draws, rng, rule) for a in (1, 2)])
 
 
 limit = d.limit(
     "error",
-    "At the minimal rates the errors tend to that limit.",
-    limiting_error,
+    rs.Prose(
+        r"The errors at $\|\mu\|^2 = $ means $\times \sqrt p$ and $\|\Delta C\| = $ shape $\times p^{-1/4}$ tend to err."
+    ),
+    lambda means, shape: [near.error(margin.subs(kappa, noise), critical(16, means, shape).values)] * 2,  # p cancels
     lambda rng, p, means, shape: errors(rng, critical(p, means, shape), "debiased"),
     sizes=(64, 256, 1024, 4096),
     at={"means": 0.5, "shape": 1},
@@ -178,19 +168,26 @@ def at(formula: sp.Expr, p: int, first: Any = 1, sizes: tuple[int, int] = (2, 2)
     return rs.evaluate(formula, given, digits=15)
 
 
-mean, deviation = moments("debiased", 1)
+def signal_over_noise(p: int, first: Any) -> Any:
+    (mean, deviation), (other, _) = moments("debiased", 1), moments("debiased", 2)
+    return at((mean - other) / deviation, p, first)
+
+
 estimation = d.rate(
     "estimation-noise",
     rs.Prose(r"For identical classes, the score over $p$ fluctuates at order $p^{-1/2}$."),
     -HALF,
-    lambda p: at(deviation / g.p, p),
+    lambda p: at(moments("debiased", 1)[1] / g.p, p),
     rests_on=debiased.moments,
 )
+spiked = rates.snr(trace_dC=0, trace_dC2=0)
 rank = d.rate(
     "rank-one",
-    rs.Prose(r"For $C_1 = \mathrm{diag}(4, 1, \dots, 1)$ and $C_2 = I$, signal over noise has the engine's exponent."),
-    rates.snr(trace_dC=0, trace_dC2=0),
-    lambda p: at((mean - moments("debiased", 2)[0]) / deviation, p, rs.Blocks([4, 1], [1, p - 1])),
+    rs.Prose(
+        rf"For $C_1 = \mathrm{{diag}}(4, 1, \dots, 1)$ and $C_2 = I$, signal over noise is of order $p^{{{spiked}}}$."
+    ),
+    spiked,
+    lambda p: signal_over_noise(p, rs.Blocks([4, 1], [1, p - 1])),
     rests_on=debiased.moments,
 )
 d.erratum(
@@ -201,15 +198,16 @@ d.erratum(
 )
 
 d.heading("Remark 1")
-remark_rates = rs.rates(qda(rs.GaussianMixture(equal_covariances=True), "debiased"))
+alike = rs.Separation(rs.GaussianMixture(equal_covariances=True))
+remark_rates = rs.rates(qda(alike.mixture, "debiased"))
 remark = d.check_rates(remark_rates, name="remark-1", sampler=SAMPLERS["debiased"], show=False, row=False, law=False)
 d.derive(
     rs.Prose(
         r"If $C_1 = C_2$ and QDA estimates both all the same, its noise stays. So the minimal rate is still "
         rf"$\|\mu\| \sim p^{{{remark_rates.minimal['norm_mu']}}}$:"
     ),
-    rs.equation(sp.Symbol("V"), 2 * p * by_class(near(remark_rates.variances[0]) / (2 * p))),
-    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), near(remark_rates.signal)),
+    rs.equation(sp.Symbol("V_a"), 2 * p * by_class(alike.rewrite(remark_rates.variances[0]) / (2 * p))),
+    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), alike.rewrite(remark_rates.signal)),
 )
 
 d.heading("The paper's argument")
@@ -217,39 +215,45 @@ own = g.samples[1]
 form = rs.dot(g.x - own.mean, (own.scatter / own.size).inv() * (g.x - own.mean)) / p
 mean_form = rs.expectation(form, given=2, conditions=False)
 d.derive(
-    rs.Prose(r"For $x$ in class 2, the form $\frac1p (x - m_2)^\top \hat C_2^{-1} (x - m_2)$ has the mean"),
-    mean_form,
+    rs.Prose(r"For $x$ in class 2, and $\hat C_2 = W_{x_2}/n_2$, the quadratic form of the plug-in rule has the mean"),
+    rs.equation(rs.MeanOf(rs.dot(g.x - own.mean, rs.covariance("Chat_2", p).inv() * (g.x - own.mean)) / p), mean_form),
 )
 
 
 def forms(rng: np.random.Generator, p: int) -> np.ndarray:
-    return rs.draw(form, {g.mu1: 1, g.mu2: 1, g.C1: 1, g.C2: 2, g.n2: 3 * p, g.p: p}, 20, rng, 2, points=20).mean(
-        axis=1
-    )
+    given = {g.mu1: 1, g.mu2: 1, g.C1: 1, g.C2: 2, g.n2: 2 * p, g.p: p}
+    return rs.draw(form, given, 20, rng, 2, points=20).mean(axis=1)
 
 
 factor = d.limit(
     "factor",
-    rs.Prose(r"The form tends to the limit of that mean, $1/(1 - p/n_2)$."),
-    sp.cancel(mean_form.subs(g.n2, 3 * p).subs(p, 1 / k)).subs(k, 0),
+    rs.Prose(r"The form tends to the limit of that mean, $1/(1 - p/n_2)$, here for $n_a = 2p$."),
+    sp.cancel(mean_form.subs(g.n2, 2 * p).subs(p, 1 / k)).subs(k, 0),
     forms,
     sizes=(16, 32, 64, 128),
 )
 d.erratum(
     "Q2",
-    rs.Prose(r"The correction is $1 - p/n_a$, for each class, and not $1 - p/n$. And $x$ must be centred by $m_a$."),
+    rs.Prose(
+        r"The correction is $1 - p/n_a$, for each class, and not $1 - p/n$. And $x$ must be centred by $\bar x_a$."
+    ),
     factor,
-    predict=(1 / (1 - p / g.n)).subs({g.n1: 3 * p, g.n2: 3 * p}),
+    predict=(1 / (1 - p / g.n)).subs({g.n1: 2 * p, g.n2: 2 * p}),
 )
 
 w = rs.gaussian("w", sp.ZeroMatrix(p, 1), sp.Identity(p))
 term = rs.dot(w, (rs.sqrt(g.C1) * g.C2.inv() * rs.sqrt(g.C1) - sp.Identity(p)) * w) / p
-d.assume("The paper compares this noise with the oracle's quadratic term,", rs.equation(sp.Symbol("q"), term))
-quadratic = d.check_moments(term, values(SMALL), name="oracle-term", symbol=sp.Symbol("q"))
+d.assume(
+    "The paper compares the fluctuation of that form with the oracle's quadratic term,",
+    rs.equation(sp.Symbol("q"), term),
+)
+quadratic = d.check_moments(
+    term, {g.C1: SMALL.covariances[0], g.C2: SMALL.covariances[1]}, name="oracle-term", symbol=sp.Symbol("q")
+)
 sizes = {
     name: d.rate(
         f"oracle-term.{name}-order",
-        rs.Prose(rf"At $\Delta C = I/\sqrt{{p}}$, the {name} of $q$ is of order ${rs.latex(p**exponent)}$."),
+        rs.Prose(rf"At $\Delta C = I/\sqrt{{p}}$, the {name} of $q$ is of order $p^{{{exponent}}}$."),
         exponent,
         lambda p, moment=moment: at(moment, p, 1 + 1 / sp.sqrt(p)),
         rests_on=quadratic.claims,

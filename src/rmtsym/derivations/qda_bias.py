@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq
 
 import rmtsym as rs
 from rmtsym.derivations.qda import RULES, SAMPLERS, at, by_class, errors, g, moments, near, qda
@@ -25,13 +24,14 @@ def identical(rng: np.random.Generator, p: int, rule: str) -> np.ndarray:
 
 
 d.heading("Classes of different sizes")
-d.assume(rs.Prose("The rules and the setting are those of the section before, and $c_a = p/n_a$."))
-exact = {}
+d.text(rs.Prose("The rules and the setting are those of the section before, $S$ is the score, and $c_a = p/n_a$."))
+exact, deviations = {}, {}
 for rule in ("half-corrected", "plug-in"):
     rates = rs.rates(qda(g, rule))
     note = "At its best threshold. As written, its bias keeps it at chance if the classes differ in size."
     d.check_rates(rates, name=rule, method=f"QDA, {rule}", note=note, sampler=SAMPLERS[rule], show=False, law=False)
-    shift = by_class(near(rates.at().bias) / p)
+    shift = by_class(near.rewrite(rates.at().bias) / p)
+    deviations[rule] = sp.sqrt(rates.at().variances[0])
     noise = rs.latex(p ** rates.at().exponents["noise"])
     d.derive(
         rs.Prose(f"For identical classes the {rule} score has noise of order ${noise}$ and this mean:"),
@@ -61,11 +61,12 @@ d.erratum(
     ),
     exact["half-corrected"],
     predict=0,
-    scale=float(at(moments("half-corrected", 1)[1], 100, sizes=(2, 4))),
+    scale=float(at(deviations["half-corrected"], 100, sizes=(2, 4))),
 )
 
 d.heading("Classes of one size")
-balanced = rs.rates(qda(rs.GaussianMixture(equal_sizes=True), "plug-in"))
+one_size = rs.Separation(rs.GaussianMixture(equal_sizes=True))
+balanced = rs.rates(qda(one_size.mixture, "plug-in"))
 checked = d.check_rates(
     balanced,
     name="one-size",
@@ -78,18 +79,24 @@ checked = d.check_rates(
 regime, trace_rate = balanced.critical["trace_dC"], sp.Rational(balanced.minimal["trace_dC"])
 d.derive(
     rs.Prose(
-        rf"At $|\operatorname{{tr}}\Delta C| \sim {rs.latex(p**trace_rate)}$, its minimal rate, "
+        rf"At $|\operatorname{{tr}}\Delta C| \sim p^{{{trace_rate}}}$, its minimal rate, "
         "the plug-in rule has a bias $B$ even with $n_1 = n_2$:"
     ),
-    rs.equation(sp.Symbol("B"), by_class(near(balanced.bias))),
+    rs.equation(sp.Symbol("B"), by_class(one_size.rewrite(balanced.bias))),
 )
-(first, deviation), (second, _) = moments("plug-in", 1), moments("plug-in", 2)
+
+
+def bias_over_noise(p: int) -> Any:
+    (first, deviation), (second, _) = moments("plug-in", 1), moments("plug-in", 2)
+    return at((first + second) / deviation, p, 1 + p ** (trace_rate - 1))
+
+
 excess = sp.Rational(regime.exponents["bias"]) - sp.Rational(regime.exponents["noise"])
 dominates = d.rate(
     "one-size.bias",
-    rs.Prose(rf"There, bias over noise is of order ${rs.latex(p**excess)}$."),
+    rs.Prose(rf"There, bias over noise is of order $p^{{{excess}}}$."),
     excess,
-    lambda p: at((first + second) / deviation, p, 1 + p ** (trace_rate - 1)),
+    bias_over_noise,
     rests_on=checked.moments,
 )
 d.erratum(
@@ -102,12 +109,15 @@ d.erratum(
 
 def least_scale(size: int) -> float:
     """The t > 1 above which the plug-in score of class 2 has a negative mean, for C1 = t C2 and n_a = 2 p."""
-    return float(brentq(lambda t: float(at(second / p, size, t)), 1.5, 20, xtol=1e-6))
+    from scipy.optimize import brentq
+
+    return float(brentq(lambda t: float(at(moments("plug-in", 2)[0] / p, size, t)), 1.5, 20, xtol=1e-6))
 
 
 @d.table(
     rs.Prose(
-        r"For $C_1 = tC_2$ and $n_a = 2p$, the plug-in score has the wrong mean sign on class 2 from $t = 1$ up to:"
+        r"For $C_1 = tC_2$ and $n_a = 2p$, the mean of the plug-in score on class 2 has the wrong sign for every "
+        r"scale between 1 and this $t$."
     ),
     [rs.Prose("$p$"), rs.Prose("$t$")],
 )

@@ -1,6 +1,7 @@
 """Where QDA overtakes LDA."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import ndtr
 import rmtsym as rs
 from rmtsym import strategies as st
 from rmtsym.derivations import lda, qda
-from rmtsym.derivations.qda import F, c1, c2, d2, g, kappa
+from rmtsym.derivations.qda import g, kappa, near
 
 d = rs.Derivation(
     "qda-crossover",
@@ -20,31 +21,39 @@ d = rs.Derivation(
     section="3.2.1",
 )
 
+p, d2, F = g.p, near.d2, near.F
 d.assume(
     rs.Prose(
-        r"Both rules are debiased, $d^2$ is of order 1, and $\Delta C$ vanishes in norm. So $d^2$, being below QDA's "
-        r"minimal rate, is left out of its error, and LDA has the error that it has for equal covariances. At finite "
-        r"$p$, QDA's error is taken from the normal law with its exact mean and variance."
+        r"Both rules are debiased, $d^2$ is of order 1, and $\Delta C$ vanishes in norm. LDA's limiting error is "
+        r"taken to be continuous in the covariances, so it is the one derived for equal covariances."
     )
 )
-[boundary] = sp.solve(qda.margin.subs(d2, 0).doit() - lda.balanced, F)
+[crossing] = sp.solve(qda.margin.doit() - lda.balanced, F, check=False, simplify=False)
+boundary = sp.factor(sp.expand(crossing).subs(p, 1 / p).as_leading_term(p).subs(p, 1 / p))
 d.derive(
     rs.Prose(
-        r"The limiting errors of the sections above are equal at $F = F^*$, and beyond it QDA wins. There "
-        rf"$\|\Delta C\|$ may be as small as ${rs.latex(g.p ** qda.rates.operator_norm['trace_dC2'])}$."
+        r"With $\kappa$, $c_a$ and $c$ as in the sections on LDA and QDA, their limiting errors are equal at one value "
+        r"of $F$, beyond which QDA wins. Its leading term in $p$ is $F^*$. There $\|\Delta C\|$ may be as small as "
+        rf"$p^{{{qda.rates.operator_norm['trace_dC2']}}}$."
     ),
+    rs.equation(F, sp.Symbol("F^*") + sp.simplify(crossing - boundary)),
     rs.equation(sp.Symbol("F^*"), boundary),
 )
-RATIOS = {c1: sp.S.Half, c2: sp.S.Half, lda.c: sp.Rational(1, 4)}  # n1 = n2 = 2 p
+RATIOS = {near.c1: sp.S.Half, near.c2: sp.S.Half, near.c: sp.Rational(1, 4)}  # n1 = n2 = 2 p
 
 
-def leading_gap(p: int, gap2: float) -> float:
-    """The h at which F = F* for C = I +/- h J, where J = diag(+1, -1, ...) and so F = 4 h^2 p."""
-    return float(sp.sqrt(boundary.subs(kappa, qda.noise).subs(RATIOS | {g.p: p, d2: gap2}) / (4 * p)))
+def leading_gap(p: int, gap2: float, level: sp.Expr = boundary) -> float:
+    """The h at which F is `level` for C = I +/- h J, where J = diag(+1, -1, ...) and so F = 4 h^2 p."""
+    return float(sp.sqrt(level.subs(kappa, qda.noise).subs(RATIOS | {g.p: p, d2: gap2}) / (4 * p)))
 
 
 def mixture(p: int, gap2: float, h: float) -> rs.Mixture:
     return rs.Mixture.near_identity(p, (2 * p, 2 * p), float(gap2), delta=2 * h)
+
+
+@cache
+def at_crossing(p: int, gap2: float) -> rs.Mixture:
+    return mixture(p, gap2, leading_gap(p, gap2, crossing))
 
 
 def formulas(p: int, gap2: float, h: float) -> tuple[float, float]:
@@ -62,28 +71,30 @@ def finite_gap(p: int, gap2: float) -> float:
 
 
 def shared_error(gap2: float) -> float:
-    return float(ndtr(-float(lda.balanced.subs(RATIOS | {d2: gap2}))))
+    return near.error(lda.balanced, mixture(100, gap2, 0).values)
 
 
 claims = [
     d.limit(
         name,
-        rs.Prose(f"At $F = F^*$, the error of {name.upper()} tends to the limit that the two rules share."),
+        rs.Prose(
+            f"At that $F$, with $d^2 = $ gap2, the error of {name.upper()} tends to the limit that the two rules share."
+        ),
         shared_error,
         simulate,
         sizes=sizes,
-        at={"gap2": 1},
-        over={"gap2": st.numbers(0.5, 1.5)},
+        at={"gap2": 4},
+        over={"gap2": st.numbers(1, 4)},
     )
     for name, simulate, sizes in (
         (
             "lda",
-            lambda rng, p, gap2: rs.lda_errors(mixture(p, gap2, leading_gap(p, gap2)), 1, 4, rng, debias=True),
+            lambda rng, p, gap2: rs.lda_errors(at_crossing(p, gap2), 1, 4, rng, debias=True),
             (16, 32, 64, 128),
         ),
         (
             "qda",
-            lambda rng, p, gap2: rs.qda_errors(mixture(p, gap2, leading_gap(p, gap2)), 1, 40, rng, "debiased"),
+            lambda rng, p, gap2: rs.qda_errors(at_crossing(p, gap2), 1, 40, rng, "debiased"),
             (64, 256, 1024, 4096),
         ),
     )
@@ -93,9 +104,10 @@ claims = [
 @d.table(
     rs.Prose(
         r"The crossover for $\|\mu\|^2 = 4$, $n_a = 2p$ and $C_{1,2} = I \pm hJ$, with $J = \mathrm{diag}(\pm 1)$: "
-        r"from the two error formulas at finite $p$, and from $F^*$."
+        r"from the two errors at finite $p$, and from $F^*$. LDA's is its deterministic equivalent, and QDA's is that "
+        r"of a normal law with its exact mean and variance."
     ),
-    [*map(rs.Prose, ("$p$", "$h$", "Error", "$h$ from $F^*$"))],
+    [*map(rs.Prose, ("$p$", "$h$", "Error there", "$h$ from $F^*$"))],
 )
 def gaps() -> Iterator[list[Any]]:
     for size in (100, 400, 10**4):
