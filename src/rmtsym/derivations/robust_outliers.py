@@ -67,10 +67,10 @@ d.derive(
 )
 d.derive(
     rs.Prose(
-        r"The outlier comes first, and the top eigenvector says nothing of the classes, when $\ell < \ell_o$. In the "
-        r"eigenvector of the classes, the outlier's entry is amplified by $1/N_o$, as the entry law says. "
-        r"This is the spurious behaviour that the paper expects: the factor has a pole at $\ell_o$, "
-        r"and is negative below it."
+        r"For a strength between the threshold and $\ell_o$ the outlier comes first, and the top eigenvector says "
+        r"nothing of the classes. In the eigenvector of the classes, the entry law amplifies the outlier's entry by "
+        r"$1/N_o$. This is the spurious behaviour that the paper expects: the factor has a pole at $\ell_o$, and is "
+        r"negative below it."
     ),
     rs.equation(sp.Symbol("ell_o"), sp.factor(overtaken)),
     rs.equation(1 / sp.Symbol("N_o"), amplification),
@@ -134,7 +134,7 @@ OUTLIER = {"weight": "3.8/(2.8+t)", "size": 400, "strength": 2}
 outliers = [
     d.limit(
         "outlier-eigenvalue",
-        "One outlier gives the top eigenvalue, and the spike of the classes comes second.",
+        rs.Prose(r"One outlier with $\tau_o = $ size gives the top eigenvalue, and the classes' spike comes second."),
         lambda weight, size, strength: [with_outlier(x, weight, size, strength) for x in (own_eigenvalue, class_spike)],
         one_outlier,
         observe=lambda draw: draw.values[:2],

@@ -37,7 +37,7 @@ d.show(printed.theory.scatter_steps)
     rs.Prose(
         r"Two classes with means $\pm\mu$ and $|\mu|^2 = 6$, for $u = 2/(1+t)$, $\tau = |t_1|$ and $c = 1/4$. Half of "
         r"the eigenvalues of $C$ are 1 and half are 3. A mean along the noisier directions gives a spike sooner, but "
-        r"a worse eigenvector."
+        r"at this strength a worse eigenvector."
     ),
     ["The mean lies in", "Edge", "Threshold", "Spike", "Alignment", "Error"],
 )

@@ -137,9 +137,9 @@ TEXTURES = ["gamma(5, 1/5)", "lognormal(0, 1)", "atoms([1/4, 4])"]
 
 @d.table(
     rs.Prose(
-        r"How far Maronna's weights are from the best, at $c = 1/4$. Tyler's is the best of them; $\alpha = 1$ is the "
-        r"paper's choice. Errors are at $\ell = 1$. For the paper's texture the mean of $1/\tau$ is infinite, and "
-        r"Tyler's weight already attains the error of one who knows the means, though only very slowly."
+        r"How far Maronna's weights are from the best, at $c = 1/4$: Tyler's, and the paper's choice $\alpha = 1$ in "
+        r"$u = (1+\alpha)/(\alpha+t)$. Errors are at $\ell = 1$. For the paper's texture the mean of $1/\tau$ is "
+        r"infinite, and Tyler's weight attains the error of one who knows the means, though only at very large $p$."
     ),
     [
         "Texture",

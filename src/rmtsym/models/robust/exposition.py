@@ -36,8 +36,8 @@ def scatter_steps(T: Theory) -> Iterator[Step]:
     )
     yield _derived(
         r"The determinant of $k$ classes holds for any $C$. It vanishes where an eigenvalue of $\mathbb{E}[v/N]\, "
-        r"D_n^{1/2} M^\top R M D_n^{1/2}$ is $-1$, and $e$ is the eigenvector there. That matrix turns with $z$, so "
-        r"the strengths alone no longer set the spikes.",
+        r"D_n^{1/2} M^\top R M D_n^{1/2}$ is $-1$, and $e$ is the eigenvector there. The eigenvectors change with "
+        r"$z$, so the strengths alone no longer set the spikes.",
         _determinant(),
     )
 
@@ -80,9 +80,8 @@ def _spikes(T: Theory) -> Iterator[Step]:
 
 def _eigenvectors(T: Theory) -> Iterator[Step]:
     yield _derived(
-        r"The residue of $\Gamma_j$ at the spike is minus the alignment "
-        r"$\zeta = \frac{1}{n} (j^\top \boldsymbol{u})^2$ of the unit eigenvector $\boldsymbol{u}$ of $K$ with the classes. "
-        r"$F'$ is the derivative in $z$.",
+        r"The residue of $\Gamma_j$ at the spike is minus the alignment $\zeta = (j^\top \boldsymbol{u})^2/n$ of the "
+        r"unit eigenvector $\boldsymbol{u}$ of $K$ with the classes. $F'$ is the derivative in $z$.",
         equation(sp.Symbol("Fprime"), T.F_slope) if T.isotropic else T.F_slope.equation(),
         T.r.equation(),
         equation(_ALIGNMENT, T.alignment),

@@ -94,6 +94,7 @@ class Means:
         self.proportions = [share / total for share in shares]
         self.along = self._read_along(along)
         self._loadings: dict[Arithmetic, Any] = {}
+        self._strengths: dict[Arithmetic, tuple[Any, Any]] = {}
 
     def _read_along(self, along: object) -> Any:
         if self.scatter is None or self.scatter.array is not None:
@@ -128,7 +129,9 @@ class Means:
         """The eigenpairs of D_n^(1/2) M'M D_n^(1/2); or, given a and z, of the same with -R between M' and M."""
         rows = self.loadings(numbers)
         if a is None:
-            return symmetric_eigen(rows @ rows.T, numbers)
+            if numbers not in self._strengths:
+                self._strengths[numbers] = symmetric_eigen(rows @ rows.T, numbers)
+            return self._strengths[numbers]
         (resolvent,) = _resolvent()(numbers, a, z, self.eigenvalues_of_scatter(numbers))
         gram = (rows * -resolvent) @ rows.T
         return symmetric_eigen(np.nan_to_num(gram) if numbers is DOUBLES else gram, numbers)
