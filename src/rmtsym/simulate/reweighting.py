@@ -1,16 +1,14 @@
 """The weights d_i = u(q_i) of a Maronna estimator. Everything here only accelerates: the plain residual decides."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from ..core.errors import NotComputable
+from ..core.weights import Weight
 from .whitening import Whitener
-
-Function = Callable[[np.ndarray], np.ndarray]
 
 _MAX_ITERATIONS = 1000
 _MEMORY = 5
@@ -28,13 +26,17 @@ class Solution(NamedTuple):
     residual: float
 
 
-def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
+def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> Solution:
     """Solve for the non-zero `rows` of a sample of size `n`."""
     whitener = Whitener(rows, n, tol)
     c = rows.shape[1] / n
     log_squares = 2 * whitener.log_norms
     left_out = np.exp(log_squares - log_squares.mean())  # a first guess, up to a common factor
-    log_weights = _step(u, _tangent(u, left_out / (1 + c * left_out)), left_out, c, n)
+    # For Tyler's weight 1/t the step has a closed form, whose cost counts when the data are small.
+    is_tyler = u.is_tyler
+    log_weights = (
+        -np.log(left_out) if is_tyler else _step(u, _tangent(u, left_out / (1 + c * left_out)), left_out, c, n)
+    )
     mixer = _Anderson(len(rows))
     best, stalled, residual = np.inf, 0, np.inf
     for iteration in range(1, _MAX_ITERATIONS + 1):
@@ -46,14 +48,14 @@ def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
         directional = whitener.forms(loads)
         weights = np.exp(log_weights)
         forms = directional * loads / weights
-        tangent = _tangent(u, forms)
+        tangent = _Tangent(forms, 1 / forms, 1.0) if is_tyler else _tangent(u, forms)
         residual = float(np.abs(weights / tangent.weights - 1).max())
         if residual + whitener.error <= tol:
             return Solution(log_weights, forms, iteration, residual + whitener.error)
         if iteration == 1:
             first = directional
         spread = directional / first
-        if not np.isfinite(residual) or (residual > tol and spread.max() > _COLLAPSE * spread.min()):
+        if not math.isfinite(residual) or (residual > tol and spread.max() > _COLLAPSE * spread.min()):
             break
         best, stalled = (residual, 0) if residual < best else (best, stalled + 1)
         if whitener.single and (residual < _SINGLE_FLOOR or stalled > 1):
@@ -63,7 +65,8 @@ def reweight(rows: np.ndarray, n: int, u: Function, tol: float) -> Solution:
             log_weights, mixer.count = np.log(tangent.weights), 0
             continue
         left_out = forms / np.maximum(1 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
-        previous, log_weights = log_weights, mixer.next(log_weights, _step(u, tangent, left_out, c, n))
+        image = -np.log((1 - c) * left_out) if is_tyler else _step(u, tangent, left_out, c, n)
+        previous, log_weights = log_weights, mixer.next(log_weights, image)
         if residual < 1e-8 and np.ptp(log_weights - previous) > 0.05:
             break  # the residual vanishes only at infinity
     if tol < best < 1e-12:
@@ -79,15 +82,15 @@ class _Tangent(NamedTuple):
 
     t: np.ndarray
     weights: np.ndarray
-    decay: np.ndarray
+    decay: np.ndarray | float
 
 
-def _tangent(u: Function, t: np.ndarray) -> _Tangent:
+def _tangent(u: Weight, t: np.ndarray) -> _Tangent:
     weights, further = u(_NUDGE * t)
     return _Tangent(t, weights, (1 - further / weights) * (1e6 + 1))
 
 
-def _step(u: Function, start: _Tangent, left_out: np.ndarray, c: float, n: int) -> np.ndarray:
+def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, n: int) -> np.ndarray:
     """The logarithm of the weight that each point would have in equilibrium, with the others held fixed.
 
     By Sherman-Morrison its form solves 1/t = 1/(s r) + c u(t), with r the leave-one-out form. The common factor s makes
@@ -129,7 +132,8 @@ class _Anderson:
 
     def next(self, point: np.ndarray, image: np.ndarray) -> np.ndarray:
         state = np.array([image - point, image])
-        self._changes[:, (self.count - 1) % _MEMORY], self._last = state - self._last, state
+        np.subtract(state, self._last, out=self._changes[:, (self.count - 1) % _MEMORY])
+        self._last = state
         self.count = self.count + 1 if np.abs(state[0]).max() < 1 else 0
         if self.count < 2:
             return image

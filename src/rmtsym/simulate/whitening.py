@@ -1,7 +1,7 @@
 """Quadratic forms x_i' C^-1 x_i / p of a weighted scatter C = (1/n) sum_i d_i x_i x_i', for changing weights d."""
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import blas, lapack
 
 from ..core.errors import InputError
 
@@ -10,6 +10,8 @@ _SINGLE_CONDITION = 1e3
 _DOUBLE_CONDITION = 1e14
 _TRUSTED_CONDITION = 1e2
 _SMALL = 20_000
+_SINGLE = blas.ssyrk, blas.strmm, lapack.spotrf, lapack.strtri
+_DOUBLE = blas.dsyrk, blas.dtrmm, lapack.dpotrf, lapack.dtrtri
 
 
 class Whitener:
@@ -43,7 +45,10 @@ class Whitener:
 
     def forms(self, weights: np.ndarray) -> np.ndarray:
         """The forms of the directions when they carry `weights`."""
-        if self.error < np.inf and self._rows.size > _SMALL:
+        is_small = self._rows.size <= _SMALL
+        if self.single and is_small and self._full_rank:
+            self.use_double()  # which costs no more at this size
+        if self.error < np.inf and not is_small:
             ratios = weights / self._roots**2
             middle = (ratios.max() + ratios.min()) / 2
             change = ratios.max() / middle - 1
@@ -52,7 +57,7 @@ class Whitener:
                 self.error = error
                 return (self._forms * (1 + change) - self._decrease((ratios - ratios.min()) / middle)) / middle
         roots = np.sqrt(weights)
-        self._rows *= (roots / self._roots).astype(self._rows.dtype)[:, None]
+        self._rows *= (roots / self._roots).astype(self._rows.dtype, copy=False)[:, None]
         self._roots = roots
         forms = self._pass()
         if self.single and self._condition > _SINGLE_CONDITION:
@@ -64,19 +69,17 @@ class Whitener:
     def _decrease(self, changes: np.ndarray) -> np.ndarray:
         """How much the forms fall, to first order, when the weights rise by small shares. Single precision will do."""
         columns = self._rows.astype(np.float32).T
-        syrk, trmm = get_blas_funcs(("syrk", "trmm"), (columns,))
         # y'Ey = 2 y'Ly, where L is the lower triangle of E with half its diagonal.
-        lower = syrk(2 / self._count, columns * np.sqrt(changes).astype(np.float32), lower=1)
+        lower = blas.ssyrk(2 / self._count, columns * np.sqrt(changes).astype(np.float32), lower=1)
         lower.flat[:: len(lower) + 1] /= 2
-        return np.vecdot(trmm(1.0, lower, columns, lower=1).T, columns.T) / (len(lower) * self._roots**2)
+        return np.vecdot(blas.strmm(1.0, lower, columns, lower=1).T, columns.T) / (len(lower) * self._roots**2)
 
     def _pass(self) -> np.ndarray:
         columns = self._rows.T
         p = len(columns)
-        syrk, trmm = get_blas_funcs(("syrk", "trmm"), (columns,))
-        potrf, trtri = get_lapack_funcs(("potrf", "trtri"), (columns,))
+        syrk, trmm, potrf, trtri = _SINGLE if self.single else _DOUBLE
         gram = syrk(1 / self._count, columns, lower=1)
-        diagonal = gram.diagonal().astype(float)
+        diagonal = gram.diagonal().astype(float, copy=False)
         factor, failed = potrf(gram, lower=1, clean=0)
         if failed:
             # A shifted factor gives wrong forms but better coordinates, from which the next pass succeeds.
@@ -84,7 +87,7 @@ class Whitener:
             factor, _ = potrf(gram + (shift * np.eye(p)).astype(gram.dtype), lower=1, clean=0)
         inverse, _ = trtri(factor, lower=1, overwrite_c=1)
         # The mean variance inflation factor, which is 1 for orthogonal columns of any length.
-        self._condition = np.inf if failed else float(np.einsum("ij,ij->j", inverse, inverse) @ diagonal) / p
+        self._condition = np.inf if failed else float(np.vecdot(inverse.T, inverse.T) @ diagonal) / p
         self.error = np.inf if self.single or self._condition > _TRUSTED_CONDITION else 0.0
         self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
         self._forms: np.ndarray = np.vecdot(self._rows, self._rows) / (p * self._roots**2)
