@@ -81,6 +81,7 @@ from .simulate.robust_kernel import robust_eigenpairs as robust_eigenpairs
 from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
+from .symbolic.kernel_matrices.equivalent import kernel_equivalent as kernel_equivalent
 from .symbolic.lower import normal_form as normal_form
 from .symbolic.moments import cumulant as cumulant
 from .symbolic.moments import expectation as expectation
