@@ -18,7 +18,13 @@ MODEL = {"weight": "2/(1+t)", "texture": "student(1)**2", "ratio": "1/4"}
 
 def fresh(**changes: object) -> rs.RobustKernel:
     """A model that shares nothing with earlier ones but the formulas, which are derived once in a process."""
-    for cached in (weights._compiled, charts.reach, quadrature._in_doubles):
+    for cached in (
+        weights._compiled,
+        charts.reach,
+        quadrature._in_doubles,
+        quadrature._in_digits,
+        quadrature._discrete,
+    ):
         cached.cache_clear()
     return rs.RobustKernel(**MODEL | changes)
 

@@ -260,3 +260,13 @@ def test_counts_of_blocks_may_pass_machine_integers():
     limit = rs.equivalent(rs.tr(Q) / p)
     huge, small = ({C: rs.Blocks([1, 3], [size] * 2), n: 10 * size, lam: 1} for size in (10**30, 1))
     assert rs.evaluate(limit, huge) == pytest.approx(rs.evaluate(limit, small), rel=1e-13)
+
+
+@pytest.mark.parametrize("grid", [np.geomspace(0.01, 10, 7), np.array([[1], [2]]), np.linspace(-3, 1, 5) + 0.1j])
+def test_a_grid_solved_in_batches_agrees_with_its_points(grid):
+    limit = rs.equivalent([rs.tr((Q + A + z * I).inv()) / p, sp.exp(z) * rs.tr(Q * A) / p])
+    values = {C: [[2, 1], [1, 2]], A: [[1, 1], [1, 3]], n: 3, lam: 1}
+    singly = np.array([rs.evaluate(limit, values | {z: point}) for point in grid.ravel().tolist()])
+    together = rs.evaluate(limit, values | {z: grid})
+    assert together[0].shape == grid.shape
+    assert np.reshape(together, (2, -1)).T == pytest.approx(singly, rel=1e-12)

@@ -91,3 +91,12 @@ def test_digits_behave_as_numbers():
     with mp.workdps(60):
         assert abs(mp.mpf(third) - mp.mpf(1) / 3) < 1e-40
     assert str(Digits("inf")) == "inf" and Digits("1.5e-30").latex() == r"1.5 \cdot 10^{-30}"
+
+
+def test_elementary_functions_at_high_precision():
+    numbers = Multiprecision(420)
+    with numbers.active():
+        points = np.array([numbers.sqrt(numbers.convert(3)), numbers.convert(-7), numbers.convert(10**6)])
+        assert abs(numbers.erf(points) + numbers.erfc(points) - 1).max() < 4 * numbers.epsilon
+        assert abs(numbers.log(numbers.exp(points)) / points - 1).max() < 4 * numbers.epsilon
+        assert list(numbers.exp(points[1:] * 10**20)) == [0, np.inf]

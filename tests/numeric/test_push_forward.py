@@ -69,7 +69,7 @@ def test_against_draws(matrix):
     ("matrix", "cause"),
     [
         ((S - ONE).inv(), "singular"),
-        ((W + ONE) ** 10**6, "degree"),
+        ((W + ONE) ** 10**4, "degree"),
         (W**6 + W2**5 + S**4, "73 unknowns"),
         (W**16 * W2**16 * W**16 + S, "blocks"),
     ],

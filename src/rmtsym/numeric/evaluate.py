@@ -97,7 +97,7 @@ def _to_digits(expr: sp.Expr, given: Values, digits: int) -> Any:
     shape: list[int] = []
 
     def compute(effort: Any) -> dict[Any, sp.Expr]:
-        working = int(effort.depth * (2 * effort.numbers.digits + _WORKING_DIGITS))
+        working = int(effort.depth * (effort.numbers.digits + _WORKING_DIGITS))
         # If the first two runs differ, the value may be zero, which exact matrices show at once.
         if effort.depth == 1:
             result = to_digits(partial(_result, expr), expr, given, working)

@@ -1,5 +1,6 @@
 """The value of a closed expression with means, to any number of digits."""
 
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -12,6 +13,7 @@ from .digits import Digits, Effort, confirmed
 from .quadrature import rule
 
 
+@lru_cache(maxsize=256)
 def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
     """The value of `expr`. Its means are split at the kinks of their integrands; one that diverges is refused."""
     if expr.free_symbols:

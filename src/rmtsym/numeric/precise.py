@@ -1,4 +1,4 @@
-"""Dense linear algebra on gmpy2 numbers, at their current precision. Arb does the cubic work."""
+"""What Arb does faster, done for arrays of gmpy2 numbers at their current precision: mostly dense linear algebra."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,6 +38,15 @@ def cholesky(matrix: Any) -> Any:
     return root
 
 
+def exponentials(values: Any) -> Any:
+    def one(value: Any) -> Any:
+        # Beyond this size MPFR overflows or underflows, as it should.
+        return middle(as_ball(value).exp()) if abs(value) < 1e8 else gmpy2.exp(value)
+
+    with ctx.workprec(gmpy2.get_context().precision + 48):
+        return np.frompyfunc(one, 1, 1)(values)
+
+
 def ball_matrices(*arrays: Any) -> list[Any]:
     """Arrays of balls as Arb's matrices, all complex if any entry is."""
     is_complex = any(isinstance(entry, acb) for array in arrays for entry in array.flat)
@@ -54,9 +63,9 @@ def middle(ball: Any) -> Any:
     return gmpy2.mpfr(mantissa) * gmpy2.exp2(exponent)
 
 
-def _ball(value: Any) -> Any:
+def as_ball(value: Any) -> Any:
     if isinstance(value, gmpy2.mpc):
-        return acb(_ball(value.real), _ball(value.imag))
+        return acb(as_ball(value.real), as_ball(value.imag))
     value = gmpy2.mpfr(value, 1)
     return arb(tuple(map(int, value.as_mantissa_exp()))) if gmpy2.is_finite(value) else arb("nan")
 
@@ -67,5 +76,5 @@ def _in_arb(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
         left, right = (np.broadcast_to(each, batch + each.shape[-2:]) for each in (left, right))
         return np.array([_in_arb(operation, a, b) for a, b in zip(left, right, strict=True)], dtype=object)
     with ctx.workprec(gmpy2.get_context().precision + 16):
-        result = operation(*ball_matrices(*map(np.frompyfunc(_ball, 1, 1), (left, right))))
+        result = operation(*ball_matrices(*map(np.frompyfunc(as_ball, 1, 1), (left, right))))
         return np.array([[middle(entry) for entry in row] for row in result.tolist()], dtype=object)

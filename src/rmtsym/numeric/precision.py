@@ -1,6 +1,7 @@
 """Multiprecision numbers: gmpy2's, singly or in NumPy arrays of objects."""
 
 import math
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,13 +13,15 @@ from ..core.accurate import in_balls
 from ..core.arithmetic import Arithmetic
 from ..core.errors import NotComputable
 
+_ARB_DIGITS = 400  # from here on, Arb's exponential repays the conversions
+_exp = np.frompyfunc(gmpy2.exp, 1, 1)
+
 
 class Multiprecision(Arithmetic):
     """Real or complex numbers of `digits` significant digits. The precision holds in one thread, while `active`."""
 
-    exp, log, log1p, sqrt, tanh, atan, erf, loggamma = (
-        np.frompyfunc(getattr(gmpy2, name), 1, 1)
-        for name in ("exp", "log", "log1p", "sqrt", "tanh", "atan", "erf", "lngamma")
+    log, log1p, sqrt, tanh, atan, loggamma = (
+        np.frompyfunc(getattr(gmpy2, name), 1, 1) for name in ("log", "log1p", "sqrt", "tanh", "atan", "lngamma")
     )
     isfinite = np.vectorize(gmpy2.is_finite, otypes=[bool])
 
@@ -38,6 +41,11 @@ class Multiprecision(Arithmetic):
         context: AbstractContextManager[Any] = gmpy2.context(precision=self.bits)
         return context
 
+    def array(self, values: Iterable[Any]) -> Any:
+        if isinstance(values, np.ndarray) and values.dtype == float:
+            return np.array([gmpy2.mpfr(value, self.bits) for value in values.tolist()], dtype=object)
+        return super().array(values)
+
     def convert(self, value: Any) -> Any:
         if isinstance(value, sp.Expr):
             if value.is_Rational:
@@ -51,11 +59,24 @@ class Multiprecision(Arithmetic):
             return gmpy2.mpc(value, self.bits)
         return gmpy2.mpfr(value.item() if isinstance(value, np.generic) else value, self.bits)
 
+    def erf(self, values: Any) -> Any:
+        return self._error_function("erf", values)
+
     def erfc(self, values: Any) -> Any:
+        return self._error_function("erfc", values)
+
+    def _error_function(self, name: str, values: Any) -> Any:
         def one(value: Any) -> Any:
-            # MPFR's series takes seconds at high precision, until its asymptotic expansion takes over.
+            # At high precision MPFR's series takes seconds, and at the square root of 3 it aborts the process.
             if self.digits < 100 or not 0 < value * value < 4 * self.bits:
-                return gmpy2.erfc(value)
-            return in_balls(lambda _, ball: ball.erfc(), self, value)
+                return getattr(gmpy2, name)(value)
+            return in_balls(lambda _, ball: getattr(ball, name)(), self, value)
 
         return np.frompyfunc(one, 1, 1)(values)
+
+    def exp(self, values: Any) -> Any:
+        if self.digits < _ARB_DIGITS or not np.ndim(values):
+            return _exp(values)
+        from .precise import exponentials
+
+        return exponentials(values)

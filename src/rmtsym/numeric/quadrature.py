@@ -17,6 +17,7 @@ from .charts import Chart, reach
 __all__ = ["Rule", "peak", "rule"]
 
 _REMOTE = 5
+_STEEP = 3
 MAX_NODES = 2_000_000
 
 
@@ -36,16 +37,17 @@ def rule(
     """
     with numbers.active():
         if isinstance(law, Atoms):
-            if numbers is DOUBLES:
-                return Rule(law.values, law.probabilities)
-            return Rule(numbers.array(law.exact_values), numbers.array(law.exact_probabilities))
+            return Rule(law.values, law.probabilities) if numbers is DOUBLES else _discrete(law, numbers)
         assert isinstance(law, Continuous)
         chart = Chart(law, numbers)
         cuts = [y for value in breaks if (y := chart.locate(numbers.convert(value))) is not None]
+        # Under a high power, a factor of e in the value is a narrow step in y, which needs a cut wherever it lies.
+        steep = abs(law.power) > _STEEP
+        unit, bulk = (1 / abs(float(law.power)), []) if steep else (1, [0])
         for y in (chart.locate(numbers.convert(value)) for value in hints):
-            if y is not None and all(abs(y - cut) > _REMOTE for cut in [0, *cuts]):
-                cuts.append(numbers.convert(round(float(y))))
-        return (_in_doubles if numbers is DOUBLES else _continuous)(law, numbers, tuple(cuts), fineness, depth)
+            if y is not None and all(abs(y - cut) > _REMOTE * unit for cut in [*bulk, *cuts]):
+                cuts.append(numbers.convert(round(float(y) / unit) * unit))
+        return (_in_doubles if numbers is DOUBLES else _in_digits)(law, numbers, tuple(cuts), fineness, depth)
 
 
 def peak(law: Continuous, log_integrand: Callable[[Any], Any]) -> tuple[float, float]:
@@ -59,6 +61,12 @@ def peak(law: Continuous, log_integrand: Callable[[Any], Any]) -> tuple[float, f
             best = int(np.nanargmax(heights[1:-1])) + 1
             y = np.linspace(y[best - 1], y[best + 1], 41)
         return float(points[best]), float(heights[best] - chart.log_density(np.zeros(1))[0])
+
+
+@lru_cache(maxsize=4)
+def _discrete(law: Atoms, numbers: Arithmetic) -> Rule:
+    shares = {share: numbers.convert(share) for share in set(law.exact_probabilities)}
+    return Rule(numbers.array(law.exact_values), np.array([shares[share] for share in law.exact_probabilities]))
 
 
 def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], fineness: float, depth: float) -> Rule:
@@ -88,7 +96,7 @@ def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], f
     return Rule(points[order], (weights / weights.sum())[order])
 
 
-_in_doubles = lru_cache(maxsize=64)(_continuous)
+_in_doubles, _in_digits = (lru_cache(maxsize=size)(_continuous) for size in (64, 4))
 
 
 class _Grid:

@@ -47,7 +47,7 @@ class Equivalent(Limit):
         return [(source, "~", value) for source, value in zip(self.sources, self.display.values, strict=True)]
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
-        numbers = over_grid(self, values, lambda point: evaluate_results(self, point, digits))
+        numbers = over_grid(self, values, lambda point: evaluate_results(self, point, digits), together=digits is None)
         if isinstance(numbers, np.ndarray):
             numbers = np.moveaxis(numbers, -1, 0)
         return tuple(numbers) if self.several else numbers[0]

@@ -82,14 +82,19 @@ def combination(terms: list[tuple[Any, Operand | None]]) -> Operand:
         return Operand(diagonal, True)
     total = sum(dense[1:], dense[0])
     if len(dense) < len(terms):
-        total = total + diagonal[..., None] * np.eye(total.shape[-1], dtype=int)
+        # The diagonal may have a batch axis, or be complex, where the rest has not.
+        total = total + 0 * diagonal[..., :1, None]
+        places = np.arange(total.shape[-1])
+        total[..., places, places] += diagonal
     return Operand(total, False)
 
 
 def trace_of_product(left: Operand, right: Operand, weights: Any) -> Any:
     """`weights` are the multiplicities of the diagonal entries, or None if each counts once."""
     if not (left.diagonal or right.diagonal):
-        return (left.array * right.T.array).sum(axis=(-2, -1))
+        if left.array.dtype == object:
+            return (left.array * right.T.array).sum(axis=(-2, -1))
+        return np.einsum("...ij,...ji->...", left.array, right.array)
     fixed, varying = sorted((left.entries(), right.entries()), key=np.ndim)
     fixed = fixed if weights is None else fixed * weights
     return varying @ fixed if fixed.ndim == 1 else (varying * fixed).sum(axis=-1)

@@ -68,8 +68,11 @@ class Point:
 
     def table(self, exprs: Sequence[sp.Expr], count: int) -> Any:
         """The values as an array with one row for each of `count` points."""
-        columns = [np.broadcast_to(value, (count,)) for value in self(exprs)]
-        return np.stack(columns, axis=-1) if columns else np.zeros((count, 0))
+        columns = self(exprs)
+        table = np.empty((count, len(columns)), np.result_type(float, *{getattr(c, "dtype", type(c)) for c in columns}))
+        for index, column in enumerate(columns):
+            table[:, index] = column
+        return table
 
     def scalar(self, symbol: sp.Symbol) -> Any:
         if symbol not in self._scalars:

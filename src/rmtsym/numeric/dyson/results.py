@@ -8,16 +8,24 @@ import numpy as np
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES
+from ...core.checks import nodes
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Continuous
-from ...core.values import resolve
+from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort, confirmed
 from .problem import IN_DOUBLES, Problem
 
+_BATCH = 500_000  # matrix entries that are worked on at once
 
-def over_grid(limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mapping[Any, Any]], Any]) -> Any:
-    """``compute(values)``; or an array of its results, if some scalars are given as arrays."""
+
+def over_grid(
+    limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mapping[Any, Any]], Any], together: bool = False
+) -> Any:
+    """``compute(values)``; or an array of its results, if some scalars are given as arrays.
+
+    `together` says that `compute` gives the results of `limit` in doubles, so that points may be solved in batches.
+    """
     given = resolve(sp.Tuple(*limit.sources), values)
     grids = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol) and np.ndim(value)}
     if not grids:
@@ -27,11 +35,49 @@ def over_grid(limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mappin
     except ValueError:
         raise InputError(f"the arrays given for {sorted(grids)} do not broadcast together") from None
     others = {key: value for key, value in values.items() if getattr(key, "name", key) not in grids}
-    points = zip(*(array.ravel().tolist() for array in arrays), strict=True)
-    found = [compute(others | dict(zip(grids, point, strict=True))) for point in points]
+    columns = dict(zip(grids, (array.ravel() for array in arrays), strict=True))
+    if together and _can_batch(limit, given, columns):
+        found = _in_batches(limit, given, columns)
+    else:
+        points = zip(*(column.tolist() for column in columns.values()), strict=True)
+        found = [compute(others | dict(zip(grids, point, strict=True))) for point in points]
     table = np.array(found, dtype=object)
     plain = all(isinstance(entry, float | complex) for entry in table.flat)
     return (np.array(found) if plain else table).reshape(arrays[0].shape + table.shape[1:])
+
+
+def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
+    """Not if the grid sets a size or a fixed matrix, or mixes real and complex points, or if a law needs a quadrature."""
+    matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
+    fixed = sp.Tuple(
+        *(size for node in matrices for size in node.shape), *sp.Tuple(*limit.sources).atoms(sp.MatrixBase)
+    )
+    return (
+        not any(symbol.name in columns for symbol in fixed.free_symbols)
+        and all(
+            column.dtype.kind in "if" or (column.dtype.kind == "c" and column.imag.all()) for column in columns.values()
+        )
+        and not limit.system.algebra.laws
+        and not any(isinstance(value, Continuous) for value in given.values())
+    )
+
+
+def _in_batches(limit: Limit, given: Values, columns: Mapping[str, Any]) -> list[list[Any]]:
+    """The matrices are prepared once, which is most of the work if they are dense."""
+    free = [symbol for symbol in given if isinstance(symbol, sp.Symbol) and symbol.name in columns]
+    problem = Problem(limit, given, free)
+    symbols = list(sp.Tuple(*limit.results).free_symbols)
+    size, found = 1 + _BATCH // max(np.size(getattr(value, "blocks", value)) for value in given.values()), []
+    for start in range(0, len(columns[free[0].name]), size):
+        points = [columns[symbol.name][start : start + size] + 0.0 for symbol in free]
+        for row in problem.compile(symbols)(problem.solution(*points), *points):
+            scalar = dict(zip(symbols, row, strict=True)).__getitem__
+            found.append([_plain(complex(_value(result, scalar, IN_DOUBLES))) for result in limit.results])
+    return found
+
+
+def _plain(value: complex) -> float | complex:
+    return complex(value) if value.imag else float(value.real)
 
 
 def evaluate_results(limit: Limit, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
@@ -66,7 +112,7 @@ def settled(compute: Callable[[Effort], Sequence[Any]], digits: int | None, roug
                 break
         else:
             raise NotComputable("a mean over a continuous law diverges, or is too close to a pole to be computed")
-    return [complex(value) if value.imag else float(value.real) for value in last]
+    return [_plain(value) for value in last]
 
 
 def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort) -> Any:

@@ -22,6 +22,9 @@ from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
 from ...core.mean import Named
 from ...core.program import Program
+from ..precise import as_ball, middle
+
+as_mpfr = middle
 
 # Arb's precision belongs to the process, so threads take turns.
 _PRECISION = threading.RLock()
@@ -32,7 +35,7 @@ NO_BOX = acb(arb.nan(), arb.nan())
 
 def _elementwise(real: Callable[..., arb], box: Callable[..., acb] = lambda *_: NO_BOX, arity: int = 1) -> Any:
     def one(*values: Any) -> Any:
-        return box(*values) if any(isinstance(value, acb) for value in values) else real(*values)
+        return (box if acb in map(type, values) else real)(*values)
 
     return np.frompyfunc(one, arity, 1)
 
@@ -74,7 +77,7 @@ class Balls(Arithmetic):
                 self._constants[value] = self._constant(value)
             return self._constants[value]
         if isinstance(value, gmpy2.mpfr):
-            return arb(tuple(map(int, value.as_mantissa_exp()))) if gmpy2.is_finite(value) else arb.nan()
+            return as_ball(value)
         return arb(str(value) if isinstance(value, Decimal) else value)
 
     def step(self, value: Any) -> Any:
@@ -135,12 +138,6 @@ _tighter = np.frompyfunc(lambda plain, other: other if plain.is_finite() and oth
 def around(centre: Any, radius: Any) -> Any:
     """Real balls that hold every number within `radius` of `centre`."""
     return centre + radius * arb(0, 1)
-
-
-def as_mpfr(ball: arb) -> Any:
-    """The midpoint, at gmpy2's current precision."""
-    mantissa, exponent = map(int, ball.mid().man_exp())
-    return mantissa * gmpy2.exp2(exponent)
 
 
 def sign(value: sp.Expr) -> int:

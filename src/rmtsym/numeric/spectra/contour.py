@@ -4,7 +4,7 @@ A mean such as E[1/(w - t)] is then as easy for a real w inside the support as f
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,7 @@ class Piece:
     upper: sp.Expr
     density: sp.Expr
     value: sp.Expr
+    _contours: dict[Effort, Rule] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def ends(self) -> tuple[sp.Expr, sp.Expr]:
@@ -55,11 +56,13 @@ class Piece:
 
     def complex_rule(self, effort: Effort) -> Rule:
         """Equally spaced nodes on a line Im y = constant, for any w on or above the real axis."""
-        nats = effort.numbers.digits * math.log(10)
-        angle = self._angle
-        step = 2 * math.pi * abs(angle) / (nats * effort.fineness)
-        with effort.numbers.active():
-            return self._rule(_grid(*self._reach(1.3 * nats * effort.depth), step) + complex(0, angle), step)
+        if effort not in self._contours:
+            nats = effort.numbers.digits * math.log(10)
+            step = 2 * math.pi * abs(self._angle) / (nats * effort.fineness)
+            with effort.numbers.active():
+                y = _grid(*self._reach(1.3 * nats * effort.depth), step) + complex(0, self._angle)
+                self._contours[effort] = self._rule(y, step)
+        return self._contours[effort]
 
     def height(self, places: Any, numbers: Arithmetic) -> tuple[Any, Any]:
         """The density of the value at `places` strictly between the ends, and its logarithmic derivative."""
