@@ -145,7 +145,7 @@ def errors(rng: np.random.Generator, m: rs.Mixture, rule: str, draws: int = 40) 
 limit = d.limit(
     "error",
     rs.Prose(
-        r"The errors at $\|\mu\|^2 = $ means $\times \sqrt p$ and $\|\Delta C\| = $ shape $\times p^{-1/4}$ tend to err."
+        r"At $\|\mu\|^2 = $ means $\times \sqrt p$ and $\|\Delta C\| = $ shape $\times p^{-1/4}$, errors tend to err."
     ),
     lambda means, shape: [near.error(margin.subs(kappa, noise), critical(16, means, shape).values)] * 2,  # p cancels
     lambda rng, p, means, shape: errors(rng, critical(p, means, shape), "debiased"),

@@ -14,7 +14,7 @@ d = rs.Derivation(
     "robust-scatter", "A general scatter matrix", source="High dimensional robust classification", section="3"
 )
 
-PAPER = {"weight": "2/(1+t)", "texture": "abs(student(1))", "ratio": Fraction(1, 4)}
+PAPER: dict[str, Any] = {"weight": "2/(1+t)", "texture": "abs(student(1))", "ratio": Fraction(1, 4)}
 # The diagonal of C repeats these eigenvalues. Directions and means are given on the first two coordinates.
 SCATTER, QUIET, NOISY = (1, 3), (1, 0), (0, 1)
 DIRECTIONS = {QUIET: "eigenspace of 1", (1, 1): "both, equally", NOISY: "eigenspace of 3"}

@@ -94,7 +94,8 @@ d.derive(
 )
 
 # Tyler's weight makes tau f a constant. Any other f differs from it by some e, and E[e] = 0 by the spike equation.
-e, crossing, level = sp.Function("e")(tau), *sp.symbols("tau_0 f_1", positive=True)
+e = sp.Function("e")(tau)
+crossing, level = sp.symbols("tau_0 f_1", positive=True)
 f_of_b = -m * T.b / T.N
 tyler_f = level * written_out(f_of_b / tau, 1 / tau).as_independent(tau)[1]
 gain = sp.expand(surplus.subs(f, tyler_f + e) - surplus.subs(f, tyler_f))
@@ -193,8 +194,11 @@ def errors(figure: Any, rng: Any) -> None:
 
 
 AT = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 1}
+# Estimating the textures gives the spike a bias of two orders, which can take many draws to tell apart.
 direct_claims = [
-    d.check_robust_kernel(name, AT, statement=f"The {name} of the best weight, applied to estimated textures.")
+    d.check_robust_kernel(
+        name, AT, statement=f"The {name} of the best weight, applied to estimated textures.", budget=5000
+    )
     for name in ("spike", "alignment", "error")
 ]
 

@@ -98,6 +98,7 @@ class Scatter:
     def eigen(self, numbers: Arithmetic) -> tuple[Any, Any]:
         """The eigenvalues of the array, and its eigenvectors unless it is diagonal."""
         if numbers not in self._bases:
+            found: tuple[Any, Any]
             if self.array.ndim == 1:
                 found = converted(self.array, numbers), None
             elif self.max_digits and numbers is not DOUBLES:
