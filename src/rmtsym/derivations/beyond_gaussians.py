@@ -1,8 +1,8 @@
-"""Which error formulas survive when the entries of the data are not Gaussian."""
+"""Which error formulas survive when the entries of the data are not Gaussian, and what replaces the others."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,202 +10,191 @@ import sympy as sp
 from scipy.special import ndtr
 
 import rmtsym as rs
+from rmtsym.derivations import _entry_witnesses as real
+from rmtsym.derivations import lda as of_lda
+from rmtsym.derivations import oracle as of_oracle
+from rmtsym.derivations import qda as of_qda
 
 d = rs.Derivation(
     "beyond-gaussians", "Beyond Gaussians", source="Classification asymptotics in the random matrix regime", section="4"
 )
-DEGREES, RUNS = 9, 20
-KURTOSIS = {"uniform": -6 / 5, "rademacher": -2.0, "student": 6 / (DEGREES - 4)}
+HALF, DEGREES, RUNS = sp.S.Half, 9, 12
+LAWS = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]
+KURTOSES = [rs.Mixture(([0], [0]), **law).kurtosis for law in LAWS]
+POINTS = {"means": {"norm_mu": 0}, "scale": {"trace_dC": HALF}, "shape": {"trace_dC2": HALF}}
+g = rs.GaussianMixture()
 
 d.assume(
     rs.Prose(
-        r"Let $x = \mu_a + C_a^{1/2} z$, with $C_a$ diagonal. The entries of $z$ are independent, of mean 0, variance "
-        rf"1 and excess kurtosis $\kappa$: uniform ($\kappa = {KURTOSIS['uniform']:g}$), Rademacher "
-        rf"($\kappa = {KURTOSIS['rademacher']:g}$), or Student with {DEGREES} degrees of freedom "
-        rf"($\kappa = {KURTOSIS['student']:g}$). "
-        r"A form $u^\top z$ with $u$ spread over all coordinates, or a form "
-        r"between two points, has the Gaussian limit whatever the law. But $\operatorname{Var}[z^\top A z] = "
-        r"2\operatorname{tr}A^2 + \kappa\sum_i A_{ii}^2$. So a formula should survive unless the norm of a point is "
-        r"among its leading noises. Where the classes differ in scale it is, and that part of the variance is "
-        r"multiplied by $1 + \kappa/2$. The claims below test both predictions."
+        r"Let $x = \mu_a + C_a^{1/2} z$, with $C_a$ diagonal and $\mu$ spread over all coordinates. The entries of $z$ "
+        r"are independent and symmetric, of variance 1 and excess kurtosis $\kappa$. The claims use uniform, "
+        rf"Rademacher and Student entries with {DEGREES} degrees of freedom, for which $\kappa$ is "
+        rf"${KURTOSES[0]:g}$, ${KURTOSES[1]:g}$ and ${KURTOSES[2]:g}$. Classes differ in their means, in scale "
+        r"($\Delta C \propto I$), or in shape ($\operatorname{tr}\Delta C = 0$)."
     )
 )
-
-Moments = Callable[[rs.Mixture], Any]
+norm = rs.rates(rs.dot(g.x, g.x)).with_kurtosis
+kappa, norm_factor = norm.kappa, sp.cancel(norm.variances[0] / norm.variances[0].subs(norm.kappa, 0))
+d.derive(
+    rs.Prose(
+        "The moment of a product of forms is a sum over the partitions of its vectors, with a cumulant for each block. "
+        r"Gaussian entries leave only the pairs. For $\lVert x \rVert^2$ in class 1, the blocks of four make the variance"
+    ),
+    rs.equation(sp.Symbol("V_1"), sp.factor(norm.variances[0])),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A method on classes that differ in one way: its Gaussian `formula`, and the `measure` of one run."""
+    """A method on classes that differ in one way. `formula` takes the classes, and `measure` runs the method on them.
+
+    `rates` are those of its score, where the engine has their moments for any entries.
+    """
 
     method: str
+    formula: Callable[[rs.Mixture], float]
+    measure: Callable[[rs.Mixture, Any], float]
+    rates: Any
     difference: str
     classes: Callable[..., rs.Mixture]
-    formula: Callable[..., float]
-    measure: Callable[[rs.Mixture, Any], float]
     sizes: tuple[int, ...] = (16, 32, 64, 128)
     tolerance: float = 0.08
 
     @property
-    def sees_norms(self) -> bool:
-        return self.difference == "scale"
+    def name(self) -> str:
+        return f"{self.method}.{self.difference}".lower().replace(", ", ".").replace(" ", "-")
+
+    @cached_property
+    def leading(self) -> Any:
+        return self.rates.at(**POINTS[self.difference.split(",")[0]]).with_kurtosis
+
+    @cached_property
+    def survives(self) -> bool:
+        """Whether the kurtosis is absent from the formula."""
+        p = self.sizes[0]
+        return bool(self.leading.universal if self.rates else np.allclose(self.corrected(p), self.gaussian(p)))
 
     def gaussian(self, p: int) -> list[float]:
-        return [self.formula(self.classes(p))] * len(KURTOSIS)
+        return [self.formula(self.classes(p))] * len(LAWS)
 
     def corrected(self, p: int) -> list[float]:
-        return [self.formula(self.classes(p), kurtosis) for kurtosis in KURTOSIS.values()]
+        return [self.formula(self.classes(p, **law)) for law in LAWS]
 
     def simulate(self, rng: Any, p: int) -> list[float]:
-        return [self.measure(self.classes(p, entries=entries, degrees=DEGREES), rng) for entries in KURTOSIS]
+        return [self.measure(self.classes(p, **law), rng) for law in LAWS]
 
 
-def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: float = 0, **rates: float) -> Any:
-    """n_a = points p, |mu|^2 = means, tr dC = scale sqrt(p), and a traceless dC of norm `shape`.
-
-    `rates` gives powers of p by which the means or the shape are multiplied.
-    """
-
-    def build(p: int, **law: Any) -> rs.Mixture:
-        # The entries of the mean all differ, or a form in Rademacher entries would fall on a lattice.
-        mean = np.sqrt(means * p ** rates.get("of_means", 0) * np.arange(1, p + 1) / (p * (p + 1) / 2))
-        gap = scale / p**0.5 + shape * p ** rates.get("of_shape", 0) * np.resize([1, -1], p)
-        return rs.Mixture((mean / 2, -mean / 2), (1 + gap / 2, 1 - gap / 2), (round(points * p),) * 2, **law)
-
-    return build
+def normal_error(signal: sp.Expr, variance: sp.Expr, m: rs.Mixture) -> float:
+    values = m.values | {"C": m.covariances[0], "m": real.NEURONS * m.p, "kappa": m.kurtosis}
+    numbers = rs.evaluate([signal, variance], values)
+    return float(ndtr(-float(numbers[0]) / 2 / float(numbers[1]) ** 0.5))
 
 
-def normal_error(moments: Moments, m: rs.Mixture, kurtosis: float = 0) -> float:
-    """From the signal, the variance over the data, and any other. What scale adds to the first is the norm's noise."""
-    signal, variance, *others = map(float, moments(m))
-    if kurtosis:
-        variance += kurtosis / 2 * (variance - float(moments(rs.Mixture(m.means, (1, 1), m.sizes))[1]))
-    return float(ndtr(-signal / 2 / (variance + sum(others)) ** 0.5))
+def by_rates(method: str, score: sp.Expr, measure: Any, *, any_entries: bool, added: sp.Expr = sp.S.Zero) -> Any:
+    """For a score with a Gaussian limit. Its own noise has the variance `added`."""
+    rates = rs.rates(score)
+    formulas = rates.with_kurtosis if any_entries else rates
+    formula = partial(normal_error, formulas.signal, formulas.noise**2 + added)
+    return partial(Case, method, formula, measure, rates if any_entries else None)
 
 
-def error_of(scores: Callable[[rs.Mixture, np.ndarray, Any], np.ndarray], m: rs.Mixture, rng: Any) -> float:
-    tests = min(m.p, 128)
-    x = np.vstack([m.draw(label, tests, rng) for label in (1, 2)])
-    return float(np.mean(scores(m, x, rng) * np.repeat([1, -1], tests) < 0))
-
-
-def classifier(method: str, moments: Moments, scores: Callable[..., np.ndarray]) -> Callable[..., Case]:
-    return lambda difference, classes, *sizes: Case(
-        method, difference, classes, partial(normal_error, moments), partial(error_of, scores), *sizes
-    )
-
-
-def at_classes(formulas: list[sp.Expr], m: rs.Mixture) -> Any:
-    values = dict(zip(("mu1", "mu2", "C1", "C2", "n1"), (*m.means, *m.covariances, m.sizes[0]), strict=True))
-    return rs.evaluate(formulas, values | {"C": m.covariances[0], "m": 2 * m.p})
+def by_model(method: str, model: Any, kernel: tuple[float, ...], algorithm: Any) -> Any:
+    measure = real.trained(algorithm, rs.quadratic_kernel(2, *kernel))
+    return partial(Case, method, lambda m: model.predict(m, kernel).error, measure, model.rates)
 
 
 @cache
-def leading(method: str) -> list[sp.Expr]:
-    """The signal and the variance that the Gaussian derivations give."""
-    from rmtsym.derivations import lda, oracle, qda
-
-    if method == "ELM":
-        elm = rs.ExtremeLearningMachine("relu", intercept=True).discrimination
-        return [elm.leading.signal, elm.leading.noise**2, elm.large_ridge_variances[0] - elm.leading.variances[0]]
-    g = rs.GaussianMixture(equal_sizes=True, equal_covariances=True)
-    rates = rs.rates({"Oracle": oracle.score, "LDA": lda.lda(g), "QDA": qda.qda(g, "debiased")}[method])
-    return [rates.signal, rates.noise**2]
+def alignment(kernel: str, means: float, scale: float, kurtosis: float) -> float:
+    """The model sees the entries only through the variance of the norms."""
+    p, factor = 2**24, norm_factor.subs(kappa, sp.nsimplify(kurtosis))
+    return float(rs.KernelClustering(kernel, p, (p, p), means, scale * p**0.5, norm_variance=factor).alignment())
 
 
-def trained(scores: Callable[..., np.ndarray], *options: Any) -> Callable[..., np.ndarray]:
-    return lambda m, x, rng: scores(*m.training(rng), x, *options)
+def clustering(kernel: str, difference: str, means: float, scale: float, sizes: tuple[int, ...]) -> Case:
+    def formula(m: rs.Mixture) -> float:
+        return alignment(kernel, means, scale, m.kurtosis)
+
+    classes = real.classes(1, means, scale)
+    return Case("Clustering", formula, real.aligned(kernel), None, difference, classes, sizes, 0.025)
 
 
-def direct(method: str, scores: Callable[..., np.ndarray]) -> Callable[..., Case]:
-    return classifier(method, lambda m: at_classes(leading(method), m), scores)
-
-
-def with_kernel(method: str, model: Any, slopes: tuple[float, ...], scores: Callable[..., Any]) -> Callable[..., Case]:
-    def moments(m: rs.Mixture) -> tuple[float, float]:
-        found = model.predict(m, slopes)
-        return found.means[0] - found.means[1], float(np.mean(np.square(found.deviations)))
-
-    f = rs.quadratic_kernel(2, *slopes)
-    return classifier(method, moments, trained(scores, f))
-
-
-def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
-    points, labels = np.vstack(m.training(rng)) / m.p**0.5, np.repeat([1, -1], m.sizes)
-    return rs.elm_scores(points, labels, x / m.p**0.5, 2 * m.p, "relu", 1e4, rng, intercept=True)[1]
-
-
-def propagated(*arguments: Any) -> np.ndarray:
-    return rs.semi_supervised_scores(*arguments) @ [1, -1]
-
-
-@cache
-def alignment(means: float) -> float:
-    return float(rs.KernelClustering("exp(-t/2)", 2, (2, 2), means).alignment())
-
-
-def aligned(m: rs.Mixture, rng: Any) -> float:
-    top = rs.kernel_eigenpairs(np.vstack(m.training(rng)), lambda t: np.exp(-t / 2))[1][:, 0]
-    return float(np.mean(top * np.repeat([1, -1], m.sizes)) ** 2 * len(top))
-
-
-oracle = direct("Oracle", lambda m, x, rng: rs.oracle_scores(m, x))
-lda = direct("LDA", trained(rs.lda_scores))
-qda = direct("QDA", trained(rs.qda_scores, "debiased"))
-elm = direct("ELM", elm_scores)
+balanced, alike = (rs.GaussianMixture(equal_sizes=True, equal_covariances=x) for x in (False, True))
+hidden = rs.ExtremeLearningMachine("relu", intercept=True).discrimination
+layer = hidden.large_ridge_variances[0] - hidden.leading.variances[0]
+oracle = by_rates("Oracle", of_oracle.score, real.oracle, any_entries=True)
+lda = by_rates("LDA", of_lda.lda(alike), real.trained(rs.lda_scores), any_entries=False)
+qda = by_rates("QDA", of_qda.qda(balanced, "debiased"), real.trained(rs.qda_scores, "debiased"), any_entries=False)
+elm = by_rates("ELM", hidden.score(), real.elm, any_entries=True, added=layer)
 svm, graph = rs.LeastSquaresSVM(), rs.SemiSupervised()
-lssvm, curved = (with_kernel("LS-SVM", svm, (1, -0.5, f2), rs.lssvm_scores) for f2 in (0.125, 1))
-flat = with_kernel("LS-SVM", rs.LeastSquaresSVM(2, equal_norms=True), (1, 0, 1), rs.lssvm_scores)
-semi, semi_curved = (with_kernel("Semi-supervised", graph, (1, -0.25, f2), propagated) for f2 in (0.0625, 0.5))
+lssvm, curved = (by_model("LS-SVM", svm, (1, -0.5, f2), rs.lssvm_scores) for f2 in (0.125, 1))
+flat, sphere = (
+    by_model("LS-SVM", rs.LeastSquaresSVM(2, equal_norms=x), (1, 0, 1), rs.lssvm_scores) for x in (False, True)
+)
+semi, semi_curved = (by_model("Semi-supervised", graph, (1, -0.25, f2), real.propagated) for f2 in (0.0625, 0.5))
 
 SMALL = (12, 24, 48, 96)
 CASES = [
-    oracle("means", classes(means=1)),
-    oracle("scale", classes(means=0.5, scale=1.5)),
-    lda("means", classes(2, means=2), SMALL),
-    qda("means", classes(3, means=0.5, of_means=0.5), SMALL),
-    lssvm("means", classes(means=2)),
-    curved("scale", classes(scale=2)),
-    flat("shape, equal norms", partial(classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
-    semi("means", classes(means=2)),
-    semi_curved("scale", classes(scale=2)),
-    Case("Clustering", "means", classes(1, means=12), lambda m: alignment(12), aligned, (32, 64, 128, 256), 0.025),
-    elm("means", classes(means=3)),
-    elm("scale", classes(1, scale=4)),
+    oracle("means", real.classes(means=1)),
+    oracle("scale", real.classes(means=0.5, scale=1.5)),
+    lda("means", real.classes(2, means=2), SMALL),
+    qda("means", real.classes(3, means=0.5, of_means=0.5), SMALL),
+    qda("shape", real.classes(3, shape=1, of_shape=-0.25), SMALL),
+    lssvm("means", real.classes(means=2)),
+    curved("scale", real.classes(scale=1.5)),
+    flat("shape", real.classes(shape=2, of_shape=-0.25)),
+    sphere("shape, equal norms", partial(real.classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
+    semi("means", real.classes(means=2)),
+    semi_curved("scale", real.classes(scale=1.5)),
+    clustering("exp(-t/2)", "means", 16, 0, (32, 64, 128, 256)),
+    clustering("(t - 5/2)**2/2", "scale", 0, 7, (32, 64, 128, 256)),
+    elm("means", real.classes(means=3)),
+    elm("scale", real.classes(1, scale=6)),
 ]
 
-claims = [
-    d.limit(
-        f"{case.method}.{case.difference}".lower().replace(", ", ".").replace(" ", "-"),
-        f"{case.method}, for classes that differ in {case.difference}: the Gaussian formula holds for all three laws.",
-        case.gaussian,
-        case.simulate,
-        sizes=case.sizes,
-        tolerance=case.tolerance,
+
+def listed(cases: list[Case]) -> str:
+    return "; ".join(f"{case.method} ({case.difference})" for case in cases)
+
+
+d.heading("Where the kurtosis enters")
+derived = [case for case in CASES if case.rates]
+d.derive(
+    rs.Prose(
+        r"The same sum is taken over the expansion of each score. These have no $\kappa$ in their signal, threshold or "
+        f"variances: {listed([case for case in derived if case.survives])}."
     )
-    for case in CASES
-    if not case.sees_norms
-]
-scale = next(case for case in CASES if case.sees_norms)
-kurtosis = d.limit(
-    "oracle.scale",
-    "Oracle, for classes that differ in scale: the formula with the kurtosis holds for all three laws.",
-    scale.corrected,
-    scale.simulate,
-    sizes=scale.sizes,
 )
-d.erratum(
-    "G1",
-    "The Gaussian error formulas do not carry over to classes that differ in scale: the kurtosis enters.",
-    kurtosis,
-    predict=scale.gaussian,
+for case in (case for case in derived if not case.survives):
+    variance, others = case.leading.simplified.variances[0], sp.Tuple(case.leading.signal, case.leading.threshold)
+    d.derive(
+        rs.Prose(
+            rf"{listed([case])}: the means {'also hold' if others.has(kappa) else 'are free of'} $\kappa$, and the "
+            r"variance gains, as $\lVert\Delta C\rVert \to 0$,"
+        ),
+        rs.equation(sp.Symbol("V_a") - sp.Symbol("V_a^Gauss"), sp.factor(variance - variance.subs(kappa, 0))),
+    )
+d.text(
+    "The engines do not reach an inverted sample covariance or a spectrum of such data, nor the limit law itself. "
+    "There the claims alone decide. They test the Gaussian formulas of LDA and QDA as they stand, and that of "
+    "clustering with the variance of the norms found above."
 )
+
+d.heading("Against the algorithms")
+claims = []
+for case in CASES:
+    which = "Gaussian formula" if case.survives else "formula with the kurtosis"
+    statement = f"{case.method}, for classes that differ in {case.difference}: the {which} holds for all three laws."
+    formula = case.gaussian if case.survives else case.corrected
+    claims.append(d.limit(case.name, statement, formula, case.simulate, sizes=case.sizes, tolerance=case.tolerance))
+    if not case.survives:
+        text = f"{case.method}: the Gaussian formula fails for classes that differ in {case.difference}. The kurtosis enters."
+        d.erratum(f"G{len(d.errata) + 1}", text, claims[-1], predict=case.gaussian)
 
 
 @d.table(
     f"The Gaussian formula, and the mean of {RUNS} runs for each law, with the largest standard error. "
-    "Where the Gaussian formula should fail, the one with the kurtosis is in brackets; a claim tests it for the oracle "
-    "only. The figures are errors; for clustering they are alignments.",
+    "Where the Gaussian formula fails, the one with the kurtosis is in brackets. "
+    "The figures are errors; for clustering they are alignments.",
     ["method", "classes differ in", "p", "formula", "uniform", "Rademacher", "Student", "s.e."],
     label="simulated",
 )
@@ -214,9 +203,10 @@ def survival(rng: Any) -> Iterator[list[Any]]:
         p = case.sizes[-1]
         runs = np.array([case.simulate(rng, p) for _ in range(RUNS)])
         cells, error = [f"{mean:.3f}" for mean in runs.mean(axis=0)], runs.std(axis=0, ddof=1).max() / RUNS**0.5
-        if case.sees_norms:
+        if not case.survives:
             cells = [f"{cell} ({value:.3f})" for cell, value in zip(cells, case.corrected(p), strict=True)]
         yield [case.method, case.difference, p, f"{case.gaussian(p)[0]:.3f}", *cells, f"{error:.3f}"]
 
 
-d.covers("Footnote 1 and conclusion: the results reach beyond Gaussian data", *claims, kurtosis, note="Erratum G1.")
+note = f"Errata G1 to G{len(d.errata)}."
+d.covers("Footnote 1 and conclusion: the results reach beyond Gaussian data", *claims, note=note)

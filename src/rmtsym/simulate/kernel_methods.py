@@ -17,6 +17,7 @@ from .mixture import Array, count, samples
 Kernel = Callable[[Array], Array]
 
 MATRICES = ("centred", "plain", "laplacian")
+_BLOCK = 15_000
 
 
 def quadratic_kernel(tau: float, value: float, slope: float, curvature: float) -> Kernel:
@@ -31,19 +32,24 @@ def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, 
         centre = sets[0].mean(axis=0)  # a common offset would cancel in the squared distances
         sets = [points - centre for points in sets]
     X, Z = sets[0], sets[-1]
-    arguments = X @ Z.T
-    if not inner:
-        arguments *= -2
-        arguments += np.einsum("ij,ij->i", X, X)[:, None]
-        arguments += np.einsum("ij,ij->i", Z, Z)
-        np.maximum(arguments, 0, out=arguments)
-        if columns is None:
-            np.fill_diagonal(arguments, 0)
-    arguments /= X.shape[1]
-    values = real_array(f(arguments), "the kernel matrix")
-    if values.shape != arguments.shape:
-        raise InputError("a kernel must act on each entry of an array")
-    return values
+    K, norms = X @ Z.T, [np.einsum("ij,ij->i", points, points) for points in (X, Z)]
+    # A block of rows stays in the cache from its inner products to its kernel values.
+    step = max(1, _BLOCK // len(Z))
+    for start in range(0, len(X), step):
+        block = K[start : start + step]
+        if not inner:
+            block *= -2
+            block += norms[0][start : start + step, None]
+            block += norms[1]
+            np.maximum(block, 0, out=block)
+            if columns is None:
+                np.fill_diagonal(block[:, start:], 0)
+        block /= X.shape[1]
+        values = real_array(f(block), "the kernel matrix")
+        if values.shape != block.shape:
+            raise InputError("a kernel must act on each entry of an array")
+        block[:] = values
+    return K
 
 
 def lssvm_scores(
@@ -68,9 +74,11 @@ def semi_supervised_scores(
     first, second, unlabelled = samples(first, second, unlabelled)
     u = len(unlabelled)
     K = kernel_matrix(f, np.vstack([unlabelled, first, second]), inner=inner)
-    walk = K[:u] / _degrees(K)
+    walk = K[:u]
+    walk /= _degrees(K)
     sources = np.column_stack([walk[:, u : u + len(first)].sum(axis=1), walk[:, u + len(first) :].sum(axis=1)])
-    return _solve(np.eye(u) - walk[:, :u], sources, "I - K_uu D_u^-1")
+    walk[np.diag_indices(u)] -= 1
+    return _solve(walk[:, :u], -sources, "I - K_uu D_u^-1")
 
 
 def kernel_eigenpairs(
@@ -133,7 +141,7 @@ def _largest(matrix: Array, wanted: int) -> tuple[Array, Array]:
     n = len(matrix)
     if count(wanted, "count") >= n:
         raise InputError(f"count must be below the number of points, {n}, not {wanted}")
-    if n < 100 * wanted + 200 or not matrix.any():
+    if n < 150 * wanted or not matrix.any():
         values, vectors = eigh(matrix, subset_by_index=(n - wanted, n - 1), check_finite=False)
     else:
         values, vectors = eigsh(matrix, wanted, which="LA", v0=np.cos(np.arange(n) ** 2), tol=1e-10)

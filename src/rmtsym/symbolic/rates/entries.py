@@ -3,6 +3,8 @@
 from collections import defaultdict
 from functools import cached_property
 
+from gmpy2 import mpq
+
 from ...core.errors import NotComputable
 from . import cumulants
 from .chaos import Chaos
@@ -15,7 +17,8 @@ from .rewriting import inverts_scatter
 from .ring import Poly
 from .series import Series
 from .study import Study
-from .vertices import FIXED, kind
+from .terms import Members
+from .vertices import FIXED, FREE, kind
 
 
 class EntriesStudy(Study):
@@ -27,6 +30,8 @@ class EntriesStudy(Study):
     def like(study: Study) -> "EntriesStudy":
         if inverts_scatter(study.problem.whole):
             raise NotComputable("the moments of an inverted sample covariance are known only for Gaussian entries")
+        if any(kind(v) == FREE for value in study.moments.values for graph in value.terms for v in degrees(graph)):
+            raise NotComputable("the Hoeffding decomposition of a kernel is known only for Gaussian entries")
         return study.space.once("entries", lambda: EntriesStudy(study.problem, study.degree))
 
     def _mean(self, lowering: Lowering, value: Chaos) -> Poly:
@@ -44,18 +49,16 @@ class EntriesStudy(Study):
                     total.add(chaos.terms[first] * chaos.terms[second] * moment, 1 + (first != second))
         return total
 
-    def lifted(self, outcome: int, point: Point) -> list[Part]:
-        """The parts with heavy points that reach the noise."""
-        cell, level = self.cells(point)[0], self.spread(outcome, point).low
-        found = []
-        for part in self.parts[outcome]:
-            lift = max(map(part.algebra.lift, part.members)) if part.kind == AMPLITUDE else 0
-            if lift and part.series(cell).estimate(point, level - lift - 1).high + lift >= level:
-                self.space.work = 0
-                variance = Series(cell, part.algebra, {(): self.variance(_projected(part))})
-                if variance.estimate(point, 2 * level - 1).high >= 2 * level:
-                    found.append(part)
-        return found
+    def may_reach_noise(self, part: Part, outcome: int, point: Point) -> bool:
+        """Whether a part would, if its heavy points kept all that a kurtosis can give them."""
+        lift = max(map(part.algebra.lift, part.members)) if part.kind == AMPLITUDE else 0
+        level = self.spread(outcome, point).low - lift
+        return bool(lift and part.series(self.cells(point)[0]).estimate(point, level - 1).high >= level)
+
+    def reaches_noise(self, chaos: Chaos, outcome: int, point: Point) -> bool:
+        self.space.work, level = 0, 2 * self.spread(outcome, point).low
+        variance = Series(self.cells(point)[0], chaos.algebra, {(): self.variance(chaos)})
+        return bool(variance.estimate(point, level - mpq(1, 1000)).high >= level)
 
 
 class EntriesLeading(Leading):
@@ -63,13 +66,19 @@ class EntriesLeading(Leading):
 
     @cached_property
     def lifted(self) -> list[list[Chaos]]:
-        """For each outcome, the parts that the kurtosis brings into the noise."""
-        found = []
-        for outcome in range(len(self.study.parts)):
-            parts = dict.fromkeys(part for point in self.points for part in self.study.lifted(outcome, point))
-            loud = [part for point in self.points for part, _ in self.study.loud_parts(outcome, point)]
-            found.append([_projected(part) for part in parts if part not in loud])
-        return found
+        """For each outcome, the terms that the kurtosis brings into the noise, by shape."""
+        return list(map(self._lifted, range(len(self.study.parts))))
+
+    def _lifted(self, outcome: int) -> list[Chaos]:
+        study, shapes = self.study, defaultdict[Graph, Members](dict)
+        loud = [part for point in self.points for part, _ in study.loud_parts(outcome, point)]
+        quiet = (part for part in study.parts[outcome] if part not in loud)
+        heavy = (part for part in quiet if any(study.may_reach_noise(part, outcome, at) for at in self.points))
+        blank = study.moments.outcomes[outcome].like({})
+        for graph, poly in blank.plus(*map(_projected, heavy)).terms.items():
+            shapes[shape(graph)][graph] = poly
+        found = map(blank.like, shapes.values())
+        return [chaos for chaos in found if any(study.reaches_noise(chaos, outcome, at) for at in self.points)]
 
     def amplitude(self, outcome: int) -> Chaos:
         return super().amplitude(outcome).plus(*self.lifted[outcome])
@@ -79,7 +88,7 @@ class EntriesLeading(Leading):
         """Whether the kurtosis only changes the weights of the kinds of term that lead for Gaussian entries."""
         for outcome, lifted in enumerate(self.lifted):
             known = set(map(shape, super().amplitude(outcome).terms))
-            if any(graph and shape(graph) not in known for chaos in lifted for graph in chaos.terms):
+            if any(shape(graph) not in known for chaos in lifted for graph in chaos.terms):
                 return False
         return True
 

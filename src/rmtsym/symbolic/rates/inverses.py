@@ -82,7 +82,7 @@ class Sums:
     def _new_letter(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> Letter:
         space = self.space
         number = len(self.made) + 1
-        name = ("M", "M") if number == 1 else (f"M{number}", f"M_{{{number}}}")
+        name = ("H", "H") if number == 1 else (f"H{number}", f"H_{{{number}}}")
         letter = space.letter(abbreviate(*name, node))
         self.made.append(letter)
         inside = [(part, poly) for word, poly in parts.items() for part, _ in word]

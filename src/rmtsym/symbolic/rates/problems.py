@@ -10,11 +10,11 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ...core.classes import Classes, SampleSize
-from ...core.samples import Sample
+from ...core.samples import Average, Sample, SampleMean, Scatter
 from ...core.variables import with_class
 from . import graphs, symmetry
 from .chaos import Chaos, most
-from .lowering import Lowering
+from .lowering import Lowering, free_point
 from .region import HALF, Point, from_sympy, vanishes
 from .ring import Poly
 from .vertices import FREE, Scope, kind
@@ -62,6 +62,9 @@ class Problem:
         """Whether symmetry alone makes the signal zero."""
         return False
 
+    def _only_scale_differs(self, point: Point) -> bool:
+        return bool(self.classes.C.is_Identity and point.scalar and vanishes(point.mu))
+
     def ceiling(self, point: Point) -> mpq:
         """The exponent of signal over noise for the likelihood ratio, which nothing beats while it is negative.
 
@@ -85,10 +88,9 @@ class Classification(Problem):
         return Moments([lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2)
 
     def has_no_signal(self, point: Point) -> bool:
-        # Multiples of I differ only in scale.
-        scaled = self.classes.C.is_Identity and point.scalar and vanishes(point.mu)
         score = self.expressions[0]
-        return bool(scaled and symmetry.ignores_scale(score)) or symmetry.has_no_signal(score, point)
+        blind = self._only_scale_differs(point) and symmetry.ignores_scale(score, [self.classes.point])
+        return blind or symmetry.has_no_signal(score, point)
 
     def ceiling(self, point: Point) -> mpq:
         return max(point.mu, point.square / 2)
@@ -135,6 +137,13 @@ class Clustering(Problem):
         "decomposition for those pairs, and give the order of the bulk. $V_4$ and $V_5$ are $n^2$ times those of the "
         "part in a point of class 1 or 2, contrasted over the class of the other point, which tilts the eigenvector."
     )
+
+    def has_no_signal(self, point: Point) -> bool:
+        # An average over a sample holds the two points themselves, and so tells their classes.
+        if not self._only_scale_differs(point) or self.whole.has(Average, SampleMean, Scatter):
+            return False
+        free = [free_point(sample, i) for sample in self.samples for i in range(2)]
+        return all(symmetry.ignores_scale(entry, free) for entry in self.expressions)
 
     def ceiling(self, point: Point) -> mpq:
         """A spike is no statistic with that signal and noise, so only the range of exponents bounds it."""

@@ -98,6 +98,13 @@ class Formulas:
     def law_given_norm(self) -> Law:
         return law_given_norm(self.leading)
 
+    @cached_property
+    def simplified(self) -> "Formulas":
+        """The same formulas as ||dC|| -> 0, with C = (C1 + C2)/2 for C1 and C2."""
+        close = Formulas()
+        close.leading, close.law = type(self.leading)(self.leading.study, self.leading.points, close=True), self.law
+        return close
+
     @property
     def given_norm_steps(self) -> Steps:
         """Why the score is Gaussian given `z`, and its moments in class 1."""

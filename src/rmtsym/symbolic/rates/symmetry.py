@@ -1,6 +1,6 @@
 """Signals that vanish by symmetry, which no finite expansion can show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 
 import sympy as sp
@@ -29,17 +29,17 @@ def has_no_signal(score: sp.Expr, point: Point) -> bool:
     return all(any(_parity(frozenset(flip), True)(term) in (-1, _ANY) for flip in flips) for term in terms)
 
 
-def ignores_scale(score: sp.Expr) -> bool:
-    """Whether the score sees only the direction of the new point."""
-    return _degree(score) == 0
+def ignores_scale(expr: sp.Expr, points: Iterable[sp.Basic]) -> bool:
+    """Whether an expression sees only the direction of each of these points."""
+    return all(_degree(expr, point) == 0 for point in points)
 
 
 @lru_cache(maxsize=1 << 12)
-def _degree(expr: sp.Basic) -> sp.Expr | None:
-    """The degree of homogeneity in the new point, if there is one."""
-    if isinstance(expr, NewPoint) or not expr.has(NewPoint):
-        return sp.Integer(isinstance(expr, NewPoint))
-    parts = list(map(_degree, expr.args[:1] if isinstance(expr, Average) else expr.args))
+def _degree(expr: sp.Basic, point: sp.Basic) -> sp.Expr | None:
+    """The degree of homogeneity in a point, if there is one."""
+    if expr == point or not expr.has(point):
+        return sp.Integer(expr == point)
+    parts = [_degree(arg, point) for arg in (expr.args[:1] if isinstance(expr, Average) else expr.args)]
     if None in parts:
         return None
     if isinstance(expr, sp.Add):

@@ -13,6 +13,7 @@ from ...core.steps import Step, equation, plain
 from ...core.text import Prose, to_markdown
 from .formulas import Leading, order_formula, written_out
 from .invariance import is_translation_invariant
+from .noise import AMPLITUDE, VARIANCE
 from .problems import Classification, NoisyClassification
 from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, why_gaussian, word
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
@@ -221,16 +222,18 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
     if not rates.gaussian:
         yield Step("derived", _typeset(_law_note(rates)))
         return
-    if rates.study.lowering.wisharts:
+    kinds = {kind for kind in (AMPLITUDE, VARIANCE) for x in rates.critical.values() if x.leading.loud(0, kind)}
+    wishart = VARIANCE in kinds and rates.study.lowering.wisharts is not None
+    if wishart:
         yield Step("assumed", "The central limit theorem holds for smooth statistics of Wishart matrices.")
-    Q, signal, threshold = sp.Function("Q"), word("signal"), word("threshold")
+    Q, signal, bias = sp.Function("Q"), word("signal"), word("bias")
     errors = [
-        equation(sp.Symbol(f"err_{a}"), Q((signal + sign * 2 * threshold) / (2 * sp.sqrt(sp.Symbol(f"V_{a}")))))
+        equation(sp.Symbol(f"err_{a}"), Q((signal + sign * 2 * bias) / (2 * sp.sqrt(sp.Symbol(f"V_{a}")))))
         for a, sign in ((1, 1), (2, -1))
     ]
-    text = (
-        f"{why_gaussian(rates.law, 'the leading terms of the score')} The threshold to subtract is the bias, to within "
-        "less than the noise. With $Q$ the normal tail, the errors at threshold 0 tend to"
+    subject = "the other leading terms" if wishart else "the leading terms of the score"
+    text = f"{why_gaussian(rates.law, subject)} " * (AMPLITUDE in kinds) + (
+        "With $Q$ the normal tail, and the bias taken to within less than the noise, the errors at threshold 0 tend to"
     )
     yield Step("derived", Prose(text), errors)
 

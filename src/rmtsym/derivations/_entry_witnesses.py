@@ -1,0 +1,65 @@
+"""Classes with any law of the entries, and one run of each algorithm on them."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+import rmtsym as rs
+
+# The width of the hidden layer, over p.
+NEURONS = 2
+
+Measure = Callable[[rs.Mixture, Any], float]
+
+
+def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: float = 0, **rates: float) -> Any:
+    """n_a = points p, |mu|^2 = means, tr dC = scale sqrt(p), and a traceless dC of norm `shape`.
+
+    `rates` gives powers of p by which the means or the shape are multiplied.
+    """
+
+    @cache
+    def build(p: int, **law: Any) -> rs.Mixture:
+        # The entries of the mean all differ, or a form in Rademacher entries would fall on a lattice.
+        mean = np.sqrt(means * p ** rates.get("of_means", 0) * np.arange(1, p + 1) / (p * (p + 1) / 2))
+        gap = scale / p**0.5 + shape * p ** rates.get("of_shape", 0) * np.resize([1, -1], p)
+        return rs.Mixture((mean / 2, -mean / 2), (1 + gap / 2, 1 - gap / 2), (round(points * p),) * 2, **law)
+
+    return build
+
+
+def error_of(scores: Callable[[rs.Mixture, np.ndarray, Any], np.ndarray], m: rs.Mixture, rng: Any) -> float:
+    tests = min(4 * m.p, 160)
+    x = np.vstack([m.draw(label, tests, rng) for label in (1, 2)])
+    return float(np.mean(scores(m, x, rng) * np.repeat([1, -1], tests) < 0))
+
+
+def trained(scores: Callable[..., np.ndarray], *options: Any) -> Measure:
+    return partial(error_of, lambda m, x, rng: scores(*m.training(rng), x, *options))
+
+
+def propagated(first: np.ndarray, second: np.ndarray, x: np.ndarray, f: Any) -> np.ndarray:
+    return rs.semi_supervised_scores(first, second, x, f) @ [1, -1]
+
+
+def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
+    points, labels = np.vstack(m.training(rng)) / m.p**0.5, np.repeat([1, -1], m.sizes)
+    return rs.elm_scores(points, labels, x / m.p**0.5, NEURONS * m.p, "relu", 1e4, rng, intercept=True)[1]
+
+
+def aligned(kernel: str) -> Measure:
+    t = sp.Symbol("t")
+    f = sp.lambdify(t, rs.kernel(kernel)(t))
+
+    def measure(m: rs.Mixture, rng: Any) -> float:
+        top = rs.kernel_eigenpairs(np.vstack(m.training(rng)), f)[1][:, 0]
+        return float(np.mean(top * np.repeat([1, -1], m.sizes)) ** 2 * len(top))
+
+    return measure
+
+
+oracle = partial(error_of, lambda m, x, rng: rs.oracle_scores(m, x))
+elm = partial(error_of, elm_scores)
