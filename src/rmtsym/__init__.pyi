@@ -62,6 +62,7 @@ from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores
 from .simulate.elliptical import elliptical_mixture as elliptical_mixture
 from .simulate.elm import elm_scores as elm_scores
+from .simulate.elm import sample_elm as sample_elm
 from .simulate.interpreter import draw as draw
 from .simulate.kernel_methods import clustering_accuracy as clustering_accuracy
 from .simulate.kernel_methods import kernel_eigenpairs as kernel_eigenpairs
