@@ -82,9 +82,9 @@ as_printed = d.identity(
 
 d.heading("Nearly equal classes")
 C, dC = rs.covariance("C", p), rs.symmetric("Delta", p)
-series = [rs.expand(moment.xreplace({C1: C, C2: C - dC}), [dC, mu]).series for moment in moments[:2]]
+series = [rs.expand(moment.xreplace({C1: C + dC, C2: C}), [dC, mu]).series for moment in moments[:2]]
 d.derive(
-    rs.Prose(r"To second order in $\mu$ and $\Delta C = C_1 - C_2$, about $C = C_1$:"),
+    rs.Prose(r"To second order in $\mu$ and $\Delta C = C_1 - C_2$, about $C = C_2$:"),
     *(
         rs.equation(sign(S), part.xreplace({dC: g.dC}))
         for sign, part in zip((rs.MeanOf, rs.VarianceOf), series, strict=True)
@@ -96,7 +96,7 @@ def remainder(p: int, moment: int) -> Any:
     """Relative to the series, at |mu| ~ 1 and ||dC|| ~ p^(-1/2), for matrices that do not commute."""
     base, step = sp.Matrix([[2, 1], [1, 3]]), 1 / sp.sqrt(p)
     gap = step * sp.diag(2, -1)
-    blocks = {C: base, C1: base, C2: base - gap, dC: gap}
+    blocks = {C: base, C1: base + gap, C2: base, dC: gap}
     given = {key: rs.Blocks([block.tolist()], [p // 2]) for key, block in blocks.items()} | {mu: step, "p": p}
     return rs.evaluate(moments[moment] / series[moment] - 1, given, digits=15)
 

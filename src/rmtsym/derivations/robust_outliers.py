@@ -38,9 +38,11 @@ def in_the_limit(expr: sp.Expr) -> sp.Expr:
     return sp.cancel(expr.subs({rs.dot(mu, mu): l, rs.dot(j, j): n}).subs(p, c * n).subs(n, 1 / n)).subs(n, 0)
 
 
-# For C = I the resolvent is m times the identity, so its unknown is a multiple of m.
-(eigenvalue,) = sp.solve(in_the_limit(fixed_point.rhs - delta).subs(delta, c * v_1 * m), spikes.z)
-determinant = sp.factor(in_the_limit(spikes.equation.lhs).subs({delta: c * v_1 * m, spikes.z: eigenvalue}))
+# For C = I the resolvent is m times the identity, so the unknown is a multiple of m, and m z tends to -1.
+trace = in_the_limit(fixed_point.rhs)
+in_m = {delta: -m * sp.cancel(trace.subs(spikes.z, 1 / spikes.z) / spikes.z).subs(spikes.z, 0)}
+(eigenvalue,) = sp.solve((trace - delta).subs(in_m), spikes.z)
+determinant = sp.factor(in_the_limit(spikes.equation.lhs).subs(in_m | {spikes.z: eigenvalue}))
 d.derive(
     rs.Prose(
         r"Both the means and the outlier are perturbations of rank one. At the point $z = x(m)$ of the branch, their "
