@@ -35,6 +35,7 @@ spikes = rs.spikes(estimate)
 
 
 def in_the_limit(expr: sp.Expr) -> sp.Expr:
+    expr = expr.subs([named.args for named in reversed(spikes.definitions)])
     return sp.cancel(expr.subs({rs.dot(mu, mu): l, rs.dot(j, j): n}).subs(p, c * n).subs(n, 1 / n)).subs(n, 0)
 
 
