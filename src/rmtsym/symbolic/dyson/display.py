@@ -102,7 +102,7 @@ class Display:
     def _formula(self, symbol: sp.Symbol, shown: sp.Expr) -> sp.Expr:
         polynomial = not self._nonlinear
         lone = self._uses[symbol] == 1 and symbol not in self._system.solved and size(shown) <= 6 * SHORT
-        if polynomial or lone or size(shown) <= SHORT:
+        if polynomial or lone or size(shown) <= SHORT * (2 if self._system.is_closed(symbol) else 1):
             return shown
         name = self._name(sp.Dummy(), "g" if symbol in self._nonlinear else "u")
         self._definitions.append((name, _sign(shown) * shown))

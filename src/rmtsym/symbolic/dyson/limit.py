@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice, permutations
 from typing import Any
 
 import sympy as sp
@@ -16,6 +17,7 @@ from .letters import Bar
 from .system import System
 from .tidy import tidy_logs
 
+_MOST_ORDERS = 120
 REGIME = Prose(
     "The dimensions grow in proportion, the fixed matrices stay bounded in norm, and every inverse stays bounded. "
     "Then traces and bilinear forms concentrate, and only the nested Wick pairings of a Gaussian matrix with its "
@@ -68,9 +70,10 @@ class Limit:
                 matrix = sp.Matrix(core.stability)
                 real = {s: bar.symbol for s, bar in self.system.algebra.meanings.items() if isinstance(bar, Bar)}
                 matrix = matrix.xreplace(real).applyfunc(self.system.unfolded)
-                margin = _determinant(sp.eye(matrix.rows) - matrix)
+                gap = sp.eye(matrix.rows) - matrix
+                margin = _determinant(gap)
                 if all(symbol.is_real and not symbol.is_Dummy for symbol in margin.free_symbols):
-                    found.append(_signed_part(margin) > 0)
+                    found += [part > 0 for part in _positive_parts(_signed_part(margin), gap)]
         return [condition for condition in dict.fromkeys(found) if condition != sp.true]
 
     def system_steps(self) -> list[Step]:
@@ -122,6 +125,20 @@ def _determinant(matrix: sp.Matrix) -> sp.Expr:
 def _signed_part(margin: sp.Expr) -> sp.Expr:
     """The factors that decide the sign of `margin`. A size less one, such as a sample's n - 1, is positive."""
     return sp.Mul(*(factor for factor in sp.Mul.make_args(margin) if not _large(factor).is_positive))
+
+
+def _positive_parts(margin: sp.Expr, gap: sp.Matrix) -> list[sp.Expr]:
+    """(m - p)(n - p) is positive in two regions. The inverse is bounded in the one where `gap` has positive minors."""
+    factors = [factor for factor in sp.Mul.make_args(margin) if factor.is_Add]
+    if len(factors) < 2:
+        return [margin]
+    symbols = list(sp.ordered(gap.free_symbols))
+    for powers in islice(permutations(range(len(symbols))), _MOST_ORDERS):
+        point = {symbol: sp.Integer(10 ** (k + 1)) for symbol, k in zip(symbols, powers, strict=True)}
+        numbers = gap.xreplace(point)
+        if all(numbers[:k, :k].det().is_positive for k in range(1, gap.rows + 1)):
+            return [sp.sign(factor.xreplace(point)) * factor for factor in factors]
+    return [margin]
 
 
 def _large(expr: sp.Expr) -> sp.Expr:

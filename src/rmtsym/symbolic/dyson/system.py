@@ -16,6 +16,7 @@ from .inequalities import roots
 from .letters import Average, Trace
 from .paths import Paths
 from .pencil import Linearisation, Pencil
+from .shorten import cancelled, closed_solution, gathered, multiples, parameters_of
 from .symbols import Symbols
 from .tidy import SHORT, size, tidy
 
@@ -101,7 +102,7 @@ class System(Symbols):
         for symbol in expr.free_symbols:
             if isinstance(meanings.get(symbol), sp.Expr):
                 # A closed form, which needs no unknown, is written out unless it is long.
-                is_closed = all(part in meanings or not part.is_Dummy for part in self.needs([symbol]))
+                is_closed = self.is_closed(symbol)
                 formula = self.unfolded(symbol) if is_closed or size(meanings[symbol]) <= SHORT else None
                 if formula is not None and size(formula) <= (2 * WRITTEN_OUT if is_closed else SHORT):
                     closed[symbol] = formula
@@ -151,7 +152,7 @@ class System(Symbols):
         if isinstance(expr, ScalarNode) or any(arg.is_Matrix for arg in expr.args):
             raise NotComputable(f"{expr} is not a trace, a bilinear form, or the logdet of a positive matrix")
         args = [self.scalar(arg) for arg in expr.args]
-        return expr if args == list(expr.args) else expr.func(*args)
+        return expr if args == list(expr.args) else self._shortest(expr.func(*args))
 
     def _log_modulus(self, matrix: sp.MatrixExpr) -> sp.Expr:
         """log |det|. That of a pencil, the sum over its inverses, is the stationary value of its Dyson equation."""
@@ -163,9 +164,12 @@ class System(Symbols):
             raise NotComputable(f"the logdet of the small matrix {matrix} is not derived; write it with rs.dot")
         sizes = core.pencil.sizes
         total = sum(algebra.log_modulus(pivot, sizes[node]) for node, pivot in core.pivots.items())
+        terms = []
         for (i, j), edge in core.self_energy.items():
             bulk = algebra.split(edge, sizes[i], sizes[j])[0]
-            total += self.tidy(algebra.trace(algebra.multiply(core.bulk.get((j, i), {}), bulk), sizes[j])) / 2
+            terms.append(self.tidy(algebra.trace(algebra.multiply(core.bulk.get((j, i), {}), bulk), sizes[j])))
+        # The pairs Z Z' and Z' Z of a single matrix give the same product of two traces.
+        total += min(terms, key=size) if len(terms) == len(core.pencil.noise) == 2 else sp.Add(*terms) / 2
         inner = [argument for node, argument in core.pencil.inverses.items() if node and node in core.large]
         return total - sum(map(self._log_modulus, inner))
 
@@ -189,7 +193,28 @@ class System(Symbols):
         for component in strongly_connected_components((symbols, links)):
             block = [symbol for symbol in symbols if symbol in component]
             same |= self._linear_block({symbol: self.tidy(rights[symbol].xreplace(same)) for symbol in block})
-        return self.tidy(value.xreplace(same))
+        return self._shortest(self.tidy(value.xreplace(same)))
+
+    def _shortest(self, value: sp.Expr) -> sp.Expr:
+        """A long formula, cancelled if that shortens it, as it does for estimators as they are usually defined."""
+        if self._length(value) <= WRITTEN_OUT:
+            return value
+        unfolded = self.unfolded(value)
+        forms = [gathered(self, form) for form in dict.fromkeys([value, unfolded])]
+        unknowns = self.needs([value]).intersection(self.equations)
+        if len(unknowns) == 1 and (rights := self._rational({symbol: self.equations[symbol] for symbol in unknowns})):
+            # Terms that cancel only at the fixed point do so once it stands in for a parameter.
+            forms += [unfolded.xreplace(solved) for solved in parameters_of(*rights.popitem())]
+        return min(value, *(cancelled(self.algebra, form) for form in forms), key=self._length)
+
+    def _length(self, expr: sp.Expr) -> int:
+        """The size of `expr` and of the named formulas that it needs."""
+        formulas = (self.algebra.meanings.get(symbol) for symbol in self.needs([expr]))
+        return size(expr) + sum(size(formula) for formula in formulas if isinstance(formula, sp.Expr))
+
+    def is_closed(self, expr: sp.Expr) -> bool:
+        """Whether `expr` needs no unknown."""
+        return all(part in self.algebra.meanings or not part.is_Dummy for part in self.needs([expr]))
 
     def _linear_block(self, equations: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
         """Add linear equations, unless they repeat earlier ones. Returns what to write for their unknowns."""
@@ -210,6 +235,10 @@ class System(Symbols):
     def _reduce(self, equations: dict[sp.Symbol, sp.Expr], ridgeless: bool) -> tuple[sp.Symbol, ...]:
         """Turn unknowns into formulas wherever that closes no cycle, and solve a lone linear equation."""
         meanings = self.algebra.meanings
+        if repeated := multiples(equations):
+            meanings |= repeated
+            others = {s: self.tidy(right.xreplace(repeated)) for s, right in equations.items() if s not in repeated}
+            return self._reduce(others, ridgeless)
         for symbol, right in equations.items():
             traces = [part for part in right.free_symbols if isinstance(meanings.get(part), Trace)]
             if symbol not in self.needs([right]) and not self.needs(traces).intersection(equations):
@@ -230,5 +259,18 @@ class System(Symbols):
                     self.solved.add(symbol)
                     self._eliminate(symbol, meanings[symbol])
                     return ()
+        elif kept and (rights := self._rational({symbol: equations[symbol] for symbol in kept})):
+            if solutions := closed_solution(rights):
+                meanings |= solutions
+                self.solved.update(solutions)
+                return ()
+            equations = {symbol: self._shortest(equations[symbol]) for symbol in kept}
         self.equations |= {symbol: equations[symbol] for symbol in kept}
         return tuple(kept)
+
+    def _rational(self, equations: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
+        """The right sides written out, if they are rational in their own unknowns and need no others."""
+        rights = {symbol: self.unfolded(right) for symbol, right in equations.items()}
+        others = sp.Tuple(*rights.values()).free_symbols - rights.keys()
+        is_rational = all(right.is_rational_function(*rights) for right in rights.values())
+        return rights if is_rational and all(map(self.is_closed, others)) else None
