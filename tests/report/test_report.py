@@ -72,7 +72,8 @@ def test_awkward_text_stays_text_and_everything_stays_inside_the_margin(rmtsym, 
             \begin{{document}}
             \input{{reports/sections/{name}}} \input{{reports/formulas/{name}}}
             \begin{{table*}} \input{{reports/tables/{name}-1}} \end{{table*}}
-            Table \ref{{rmt:table:{name}-1}} and \rmtformula{{\rmtuse{{{name}}}{{2}}}} \begin{{tabular}}{{P}} mine \end{{tabular}}
+            Table \ref{{rmt:table:{name}-1}} and \rmtformula{{\rmtuse{{{name}}}{{2}}}}
+            \begin{{tabular}}{{P}} mine \end{{tabular}}
             \end{{document}}
         """
         log = typeset(contents(tmp_path) | {"paper.tex": paper.encode()}, "paper.tex")[1]

@@ -40,7 +40,7 @@ def typeset_table(table: Table, rows: Sequence[Sequence[Any]], name: str) -> Sou
     return render(
         "table.tex", table=table, rows=rows, name=Source(name), layout=Source(layout), long=long,
         width=f"{TEXT_WIDTH * sum(widths) / _PAGE if long or wraps else 0:.2f}in",
-        tall=wraps and height > len(rows) or any(isinstance(value, sp.Basic) for row in rows for value in row),
+        tall=height > len(rows) or any(isinstance(value, sp.Basic) for row in rows for value in row),
     )  # fmt: skip
 
 

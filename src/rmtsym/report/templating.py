@@ -48,7 +48,7 @@ def _environment() -> jinja2.Environment:
         "rounded": lambda value, error: Source(rounded(value, error)),
         "verdict": lambda r: Source(rf"\rmtverdict{{{'expected' if r.as_expected else 'unexpected'}}}{{{r.verdict}}}"),
         "key": lambda name: Source(key(name)),
-        "breakable": lambda text: Source(breakable(text)),
+        "breakable": lambda text, *longest: Source(breakable(text, *longest)),
         "cited": lambda source: Source(rf"\emph{{{to_latex(source)}}}" if source else "Other results"),
         "source": Source,
     }
@@ -56,6 +56,6 @@ def _environment() -> jinja2.Environment:
 
 
 def key(name: str) -> str:
-    """`name` as a label or a file name. One that had to change ends in a checksum, which keeps different names apart."""
+    """`name` as a label or a file name. One that had to change ends in a checksum, so that names stay apart."""
     safe = "-".join(re.findall(r"[\w.-]+", unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()))
     return name if safe == name else f"{safe[:40]}-{zlib.crc32(name.encode()):08x}".lstrip("-")

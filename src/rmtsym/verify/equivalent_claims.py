@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from ..core.abbreviations import Abbreviation
 from ..core.errors import InputError
 from ..core.latex import latex
 from ..core.steps import Step
 from ..core.text import Prose
 from .claims import Exact, Limit, Point
-from .setting import as_written, claim_name, show_once, state_laws
+from .setting import as_written, claim_name, mention, show_once, state_laws
 from .witness import Checked, Plan, Values, Witness
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def check_equivalent(
         claims.append(
             plan.claim(
                 f"{name}.{k + 1}" if limit.several else name,
-                f"The deterministic equivalent of {f'${latex(label)}$' if _is_name(label) else 'the expression'}",
+                f"The deterministic equivalent of {mention(label)}",
                 lambda predict=predict, parts=parts, **point: _parts(predict(**point))[parts],
                 lambda draws, k=k, parts=parts: _parts(draws[k])[:, parts],
                 tolerance,
@@ -146,10 +145,6 @@ def check_spikes(
             )
         )
     return Checked(result, tuple(claims))
-
-
-def _is_name(label: sp.Basic) -> bool:
-    return isinstance(label, sp.Symbol | Abbreviation)
 
 
 def _parts(numbers: Any) -> np.ndarray:

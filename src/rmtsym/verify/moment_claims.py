@@ -10,7 +10,7 @@ from ..core.latex import latex
 from ..core.steps import equation
 from ..core.text import Prose
 from .claims import Exact, Point, arguments
-from .setting import claim_name, describe_values, state_laws
+from .setting import claim_name, describe_values, mention, state_laws
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -62,13 +62,12 @@ def check_moments(
     state_laws(self, [sp.S(expression)])
     # The report gives the parameters in `at` itself, and they may be drawn anew.
     place = "" if at or over else describe_values(witness.values(at))
+    label = sp.S(expression) if symbol is None else symbol
     claims = []
     for kind, (sign, formula) in moments.items():
         bare, conditions = split_conditions(formula)
-        shown = sign(sp.S(expression) if symbol is None else symbol)
-        text = f"The exact {kind}" + (f" in class {given}" if given else "")
-        text += "".join(f", for ${latex(condition)}$" for condition in conditions)
-        self.derive(Prose(f"{text}:"), equation(shown, bare))
+        where = (f" in class {given}" if given else "") + "".join(f", for ${latex(each)}$" for each in conditions)
+        self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
 
         def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
             return _floats(evaluate(formula, witness.values(point))).ravel()
@@ -76,7 +75,7 @@ def check_moments(
         claims.append(
             self.exact(
                 f"{name}.{kind}",
-                Prose(f"{text}, against simulation{place and ' at ' + place}."),
+                Prose(f"The exact {kind} of {mention(label)}{where}, against simulation{place and ' at ' + place}."),
                 predict,
                 witness,
                 observe=kind,

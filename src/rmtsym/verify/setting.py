@@ -19,7 +19,8 @@ from ..core.variables import Gaussian, GaussianMatrix, NewPoint, RandomDiagonal,
 if TYPE_CHECKING:
     from .derivation import Derivation
 
-_LISTED = 6
+# The most entries of an array, and the most characters of a formula, that a sentence spells out.
+_LISTED, _MENTIONED = 6, 24
 
 
 def state_laws(derivation: "Derivation", exprs: Iterable[sp.Basic]) -> None:
@@ -54,6 +55,11 @@ def claim_name(derivation: "Derivation", stem: str) -> str:
     """`stem` for the first check of its kind, and then stem-2, stem-3."""
     taken = {claim.id.removeprefix(f"{derivation.name}.").partition(".")[0] for claim in derivation.claims}
     return next(name for k in count(1) if (name := stem if k == 1 else f"{stem}-{k}") not in taken)
+
+
+def mention(expr: sp.Basic) -> str:
+    """How a sentence of `Prose` refers to `expr`."""
+    return f"${latex(expr)}$" if len(str(expr)) <= _MENTIONED else "the expression"
 
 
 def describe_values(values: Mapping[Any, Any]) -> str:
