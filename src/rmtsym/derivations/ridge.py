@@ -18,8 +18,8 @@ RISK = sp.Symbol("E")
 
 
 def ridge_error(X: sp.MatrixExpr) -> sp.MatrixExpr:
-    """The estimate Q X y/n less beta. Since Q X X'/n = I - lambda Q, it is a shrinkage and a noise term."""
-    return (X * X.T / n + lam * identity).inv() * (sigma * X * noise / n - lam * beta)
+    y = rs.define("y", X.T * beta + sigma * noise)
+    return rs.define("betahat", (X * X.T / n + lam * identity).inv() * X * y / n) - beta
 
 
 def values(p: int, ratio: float, ridge: float = 1.0) -> dict[Any, Any]:
@@ -28,16 +28,12 @@ def values(p: int, ratio: float, ridge: float = 1.0) -> dict[Any, Any]:
     return {beta: signal, C: np.linspace(0.5, 3, p), n: round(p / ratio), lam: ridge, sigma: 1}
 
 
-d.assume(
-    rs.Prose(
-        r"The columns of $X = C^{1/2} Z$ are $n$ Gaussian points, $y = X^\top \beta + \sigma \epsilon$, and "
-        r"$\hat\beta = (X X^\top/n + \lambda I)^{-1} X y/n$. The risk is $E = e^\top C e$, where "
-        r"$e = \hat\beta - \beta = (X X^\top/n + \lambda I)^{-1} (\sigma X \epsilon/n - \lambda \beta)$."
-    )
+d.text(
+    rs.Prose(r"The columns of $X$ are $n$ points with covariance $C$, and $E$ is the excess risk of ridge regression.")
 )
-error = ridge_error(rs.sqrt(C) * Z)
+error = ridge_error(rs.define("X", rs.sqrt(C) * Z))
 d.check_equivalent(
-    rs.dot(error, C * error), values, name="risk", symbol=RISK, tolerance=0.05,
+    rs.define("E", rs.dot(error, C * error)), values, name="risk", tolerance=0.05,
     at={"ratio": 2.0, "ridge": 0.5}, over={"ratio": st.sampled_from([0.5, 1.0, 2.0]), "ridge": st.floats(0.2, 2)},
 )  # fmt: skip
 
@@ -74,33 +70,36 @@ d.heading("Without a ridge")
 d.assume(
     rs.Prose(
         r"Let $C = I$. For $p < n$ the estimate is that of least squares, $(X X^\top)^{-1} X y$, and for $p > n$ the "
-        r"solution of least norm, $X (X^\top X)^{-1} y$. At $c = 1$ the risk is taken to be its limit from below."
+        r"solution of least norm, $X (X^\top X)^{-1} y$."
     )
 )
 y = Z.T * beta + sigma * noise
 estimates = {"tall": ((Z * Z.T).inv() * Z * y, 0.5), "wide": (Z * (Z.T * Z).inv() * y, 2.0)}
-cases, limits = [], {}
+cases = []
 for name, (estimate, ratio) in estimates.items():
     risk = rs.dot(estimate - beta, estimate - beta)
-    limit = limits[ratio < 1] = rs.equivalent(risk)
+    limit = rs.equivalent(risk)
     cases.append((sp.collect(sp.apart(limit.unfolded.subs(named), c), [r, sigma], sp.factor), limit.conditions[0]))
-    d.check_equivalent(risk, values, name=name, show=False, symbol=RISK, tolerance=0.05, at={"ratio": ratio})
-peak = sp.limit(cases[0][0], c, 1, "-")
+    d.check_equivalent(limit, values, name=name, show=False, symbol=RISK, tolerance=0.05, at={"ratio": ratio})
+# At c = 1 the ridge vanishes only as delta grows.
+peak = sp.limit(curve.subs(c, 1), delta, sp.oo)
 ridgeless = sp.Piecewise(*((risk, sp.simplify(bound.xreplace({p: c, n: 1}))) for risk, bound in cases), (peak, True))
 d.derive(
-    "Each formula holds where its inverse is bounded:",
+    rs.Prose(r"Each formula holds where its inverse is bounded. At $c = 1$ the value is that of a vanishing ridge:"),
     rs.equation(RISK, ridgeless),
 )
 
 
-def both_sides(size: int) -> tuple[float, float]:
-    formula = rs.evaluate(ridgeless, {c: size / 100, r: 2.0, sigma: 1})
-    return formula, rs.evaluate(limits[size < 100], values(size, size / 100))
+def vanishing_ridge(size: int) -> tuple[float, float]:
+    given = {beta: rs.Blocks([2 / np.sqrt(size)], [size]), n: 100, sigma: 1, lam: 1e-9}
+    return rs.evaluate(ridgeless, {c: size / 100, r: 2.0, sigma: 1}), rs.evaluate(isotropic, given)
 
 
 d.identity(
-    "cases", "The piecewise risk is the equivalent that applies.", both_sides,
-    at={"size": 50}, over={"size": st.integers(2, 400).filter(lambda size: size != 100)},
+    "cases", rs.Prose(r"On either side of $c = 1$, that is the risk of ridge regression at $\lambda = 10^{-9}$."),
+    lambda below, above: tuple(zip(vanishing_ridge(below), vanishing_ridge(above), strict=True)),
+    at={"below": 50, "above": 200}, over={"below": st.sampled_from([10, 90]), "above": st.sampled_from([110, 400])},
+    tolerance=1e-6,
 )  # fmt: skip
 
 

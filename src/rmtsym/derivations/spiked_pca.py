@@ -13,12 +13,13 @@ d = rs.Derivation("spiked-pca", "When does PCA see a spike?")
 p, n = sp.symbols("p n", positive=True, integer=True)
 c, ell = sp.symbols("c ell", positive=True)
 v = rs.vector("v", p)
-population = sp.Identity(p) + ell * v * v.T
-S = rs.wishart("W", n, population) / n
+S = rs.wishart("W", n, sp.Identity(p) + ell * v * v.T) / n
 
-d.assume(
-    rs.Prose(r"The sample covariance $S = W/n$ of $n$ centred Gaussian points, with $c = p/n$, $\|v\| = 1$ and"),
-    rs.equation(sp.Symbol("Sigma"), population),
+d.text(
+    rs.Prose(
+        r"The population has one spike, of strength $\ell$, along a unit vector $v$. The sample covariance is $W/n$, "
+        r"and $c = p/n$."
+    )
 )
 pca = rs.spikes(S)
 d.show(pca)
@@ -37,11 +38,11 @@ def values(p: int, ratio: float, strength: float) -> dict[Any, Any]:
 
 ratios = st.sampled_from([0.25, 0.5, 1.0])
 d.check_spikes(
-    S, values, vector=v, name="above", show=False,
+    pca, values, vector=v, name="above", show=False,
     at={"ratio": 0.5, "strength": 3.0}, over={"ratio": ratios, "strength": st.floats(3, 8)},
 )  # fmt: skip
 d.check_spikes(
-    S, values, vector=v, name="below", show=False, tolerance=0.04,
+    pca, values, vector=v, name="below", show=False, tolerance=0.04,
     at={"ratio": 2.0, "strength": 0.25}, over={"ratio": st.sampled_from([1.0, 2.0]), "strength": st.floats(0.05, 0.3)},
 )  # fmt: skip
 

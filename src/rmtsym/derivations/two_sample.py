@@ -21,17 +21,10 @@ def statistic(x: Any, y: Any) -> sp.Expr:
 
 p, n1, n2 = sp.symbols("p n1 n2", positive=True, integer=True)
 C1, C2, nu, delta = rs.covariance("C1", p), rs.covariance("C2", p), rs.vector("nu", p), rs.vector("delta", p)
-T = statistic(rs.sample("x", n1, nu + delta, C1), rs.sample("y", n2, nu, C2))
+T = rs.define("T", statistic(rs.sample("x", n1, nu + delta, C1), rs.sample("y", n2, nu, C2)))
 
 d.heading("Exact moments")
-d.assume(
-    rs.Prose(
-        r"The samples are $n_1$ points $x_i \sim \mathcal{N}(\nu + \delta, C_1)$ and $n_2$ points "
-        r"$y_i \sim \mathcal{N}(\nu, C_2)$, with scatter matrices $W_x$ and $W_y$. The test rejects $\delta = 0$ for "
-        "large values of"
-    ),
-    rs.equation(sp.Symbol("T"), T),
-)
+d.text(rs.Prose(r"The means of two samples differ by $\delta$. The test rejects $\delta = 0$ for large values of $T$."))
 
 
 def unequal(size: int, shift: float) -> dict[Any, Any]:
@@ -40,18 +33,14 @@ def unequal(size: int, shift: float) -> dict[Any, Any]:
     return {C1: 0.5**lags, C2: np.linspace(0.5, 3, size), nu: 1, delta: float(shift / size) ** 0.5, n1: 12, n2: 20}
 
 
-exact = d.check_moments(
-    T,
-    unequal,
-    symbol=sp.Symbol("T"),
-    at={"size": 30, "shift": 3},
-    over={"shift": rs.strategies.numbers(2, 10)},
-)
+exact = d.check_moments(T, unequal, at={"size": 30, "shift": 3}, over={"shift": rs.strategies.numbers(2, 10)})
 
 d.heading("The smallest shift that it detects")
 g = rs.GaussianMixture()
 rates = rs.detection_rates(statistic(*g.samples))
-d.check_rates(rates, row=False)
+d.assume(rs.Prose(r"Write $\mu = \delta$. The spectra are bounded above and below, and $n_1 \asymp n_2 \asymp p$."))
+d.show(rates.steps[1:])
+d.check_rates(rates, row=False, show=False)
 scarce = rs.detection_rates(statistic(*rs.GaussianMixture(samples=Fraction(1, 2)).samples))
 order = rs.latex(p ** scarce.minimal["norm_mu"])
 d.derive(rs.Prose(rf"With only $n_a \asymp \sqrt p$ points in each sample, it takes $\|\mu\| \asymp {order}$."))
@@ -63,8 +52,27 @@ leading = rs.detection_rates(statistic(*common.samples))
 d.assume(
     rs.Prose(
         r"Let $C_1 = C_2 = C$, and let the test reject above $z_\alpha$ times the standard deviation of $T$ at "
-        r"$\delta = 0$, which is taken as known. $T$ is taken to be asymptotically Gaussian."
+        r"$\delta = 0$, which is taken as known."
     )
+)
+d.assume(
+    "A quadratic in Gaussian variables is a sum of independent squares and linear terms. By Lyapunov's theorem it is "
+    "asymptotically Gaussian if its excess kurtosis, the fourth cumulant over the squared variance, tends to 0."
+)
+n, C = sp.Symbol("n", positive=True, integer=True), rs.covariance("C", p)
+balanced = {n1: n, n2: n, C1: C, C2: C}
+fourth = rs.cumulant(*[T.definition.xreplace(balanced)] * 4)
+kurtosis = fourth / rs.normal_form(exact.variance.xreplace(balanced)) ** 2
+# With bounded spectra a trace is of order p, and a form in delta of order |delta|^2.
+sizes = {rs.tr(C**k): p for k in (2, 4)}
+sizes |= {rs.dot(delta, C**k * delta): p ** (2 * leading.minimal["norm_mu"]) for k in (1, 3)}
+decay = sp.limit(sp.log(sp.factor(kurtosis.xreplace(sizes).subs(n, p))) / sp.log(p), p, sp.oo)
+d.derive(
+    rs.Prose(
+        rf"At the minimal rate the excess kurtosis of $T$ is of order $p^{{{decay}}}$, since for "
+        r"$n_1 = n_2 = n$ its fourth cumulant is"
+    ),
+    rs.equation(sp.Symbol("kappa_4"), fourth),
 )
 null = sp.sqrt(rs.normal_form(exact.variance.subs(delta, sp.ZeroMatrix(p, 1))))
 finite = (exact.mean - z * null) / sp.sqrt(exact.variance)
@@ -72,7 +80,7 @@ limiting = leading.signal / leading.noise - z
 d.derive(
     rs.Prose(
         r"The power $\beta$ follows from the exact moments. At the minimal rate the shift adds nothing to the "
-        r"variance, and with $\mu = \delta$ the power tends to"
+        r"variance, and the power tends to"
     ),
     rs.equation(power, Phi(limiting)),
 )

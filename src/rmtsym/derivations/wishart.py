@@ -12,7 +12,7 @@ d = rs.Derivation("wishart", "Wishart and inverse Wishart moments")
 p, n = sp.symbols("p n", positive=True, integer=True)
 C, B = rs.covariance("C", p), rs.matrix("B", p, p)
 W = rs.wishart("W", n, C)
-d.assume(
+d.text(
     rs.Prose(
         r"The dimension is $p$, and $B$ is any matrix. "
         r"$\psi_p(a)$ stands for $\sum_{i=0}^{p-1} \psi(a - i/2)$, with $\psi$ the digamma function."
@@ -34,9 +34,9 @@ for name, statistic in {
     d.check_moments(statistic, values, name=name, at={"degrees": 30}, over={"degrees": rs.strategies.numbers(25, 60)})
 
 pair = [rs.logdet(W), rs.tr(W.inv())]
-covariance = rs.cumulant(*pair, conditions=False)
+covariance = rs.cumulant(*pair)
 d.derive(
-    "Where the mean of the inverse exists, it moves against the log determinant:",
+    "The trace of the inverse moves against the log determinant:",
     rs.equation(rs.CovarianceOf(*pair), covariance),
 )
 
