@@ -22,7 +22,8 @@ TEXTURES = [
     "21*beta(1, 20)",
     "5*lognormal(1, 1)**(-3/2)",
 ]
-MODELS = [(weight, texture) for texture in TEXTURES for weight in ("3/(2+t)", "min(1, 2/t)")] + [("1/t", "pareto(2)")]
+MODELS = [(weight, texture) for texture in TEXTURES for weight in ("3/(2+t)", "min(1, 2/t)")]
+MODELS += [("1/t", "pareto(2)"), ("3/(2+t)", "exponential(1)**200")]
 POPULATIONS = {
     "atoms([1, 3, 7])": "atoms([1, 3, 7])",
     "uniform(1, 2)": "uniform(1, 2)",
@@ -43,5 +44,8 @@ def rows() -> Iterator[Row]:
     for weight, texture in MODELS:
         time = seconds(partial(threshold, weight, texture), repeats=1)
         yield Row(f"proved threshold, u = {weight}, {texture}", time, target="10 s", accuracy=f"{DIGITS} digits")
+    model = rs.RobustKernel("2/(1+t)", "student(1)**2", "1/4")
+    time = seconds(partial(model.gamma, 50, certify=True), 1)
+    yield Row("proved gamma, u = 2/(t+1), student(1)**2", time, accuracy="50 digits")
     for name, population in POPULATIONS.items():
         yield Row(f"proved support, {name}", seconds(partial(support, population), 1), accuracy=f"{DIGITS} digits")

@@ -78,7 +78,9 @@ def rows() -> Iterator[Row]:
         peer += ", not installed" if pencil and not installed else ""
         value = rs.evaluate(derive(expr), values)
         ours = seconds(lambda expr=expr: derive(expr), repeats=1)
-        yield Row(f"Derive: {title}", ours, peer, theirs, "5x" if pencil else "", f"value {value:.5f}")
+        simulated = rs.draw(expr, values, 4, seed=0)
+        accuracy = f"value {value:.4f}, simulated {simulated.mean():.4f} +/- {simulated.std(ddof=1) / 2:.4f}"
+        yield Row(f"Derive: {title}", ours, peer, theirs, "5x" if pencil else "", accuracy)
 
     bias = derive(JOBS[2][1])
     for size in (300, 100_000):

@@ -1,16 +1,18 @@
 """Exact moments, with cold caches and the SymPy output included, and the interpreter against a plain loop.
 
-PyRTNI2 is not on PyPI: to time it too, put its folder on PYTHONPATH.
+PyRTNI2 is not on PyPI: to time it too, put its folder on PYTHONPATH. wishmom is timed if R has it.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
+from math import prod
 
 import numpy as np
 import sympy as sp
-from harness import Row, seconds
+from harness import Row, in_r, seconds
 
 import rmtsym as rs
 
@@ -48,45 +50,71 @@ def cold(job: Callable[[Model], object]) -> float:
     return seconds(lambda: job(Model()))
 
 
-def pairings_of_the_peer() -> None:
-    """E (w'Aw)^6 as a tensor network. Its 10,395 terms are left uncollected."""
+def pairings(product: str, count: int) -> int:
+    """PyRTNI2 on (w'Aw)^count or tr (ZZ'A)^count, as a tensor network. It returns its terms, left uncollected."""
     import rtni2
 
-    p = sp.Symbol("p")
-    w, A = rtni2.tensor(name="w", dims=[p]), rtni2.matrix(name="A", dims=[[p], [p]])
-    parts = []
-    for _ in range(6):
-        left, middle, right = w.clone(), A.clone(), w.clone()
+    p, n = sp.symbols("p n")
+    A, parts = rtni2.matrix(name="A", dims=[[p], [p]]), []
+    w = rtni2.tensor(name="w", dims=[p] if product == "form" else [p, n])
+    triples = [(w.clone(), A.clone(), w.clone()) for _ in range(count)]
+    for k, (left, middle, right) in enumerate(triples):
         left(0) * middle.out(0)
         middle.inn(0) * right(0)
+        if product == "trace":
+            right(1) * triples[k - 1][0](1)
         parts += [left, middle, right]
+    network = rtni2.tensornetworks(parts)
+    network.integrate("w", "real_gaussian")
+    return len(network)
+
+
+def against_pairings(job: str, moment: Callable[[Model], sp.Expr], product: str, count: int, target: str) -> Row:
+    """In one dimension every pairing counts 1, so the moment is the number of pairings."""
+    g, terms = Model(), []
+    found = moment(g)
+    total = rs.evaluate(found, dict.fromkeys((symbol.name for symbol in found.free_symbols), 1) | {g.p: 1})
+    accuracy = f"{len(found.expand().args)} terms for {total} pairings, of {prod(range(1, 2 * count, 2))}"
+    if not find_spec("rtni2"):
+        return Row(job, cold(moment), "PyRTNI2 is not installed", None, target, accuracy)
     with redirect_stdout(None):
-        network = rtni2.tensornetworks(parts)
-        network.integrate("w", "real_gaussian")
-    assert len(network) == 10_395
+        theirs = seconds(lambda: terms.append(pairings(product, count)), 1)
+    return Row(job, cold(moment), "PyRTNI2", theirs, target, f"{accuracy}; peer {terms[0]} terms")
+
+
+def against_wishmom(power: int, target: str = "") -> Row:
+    """The peer's output is a table of coefficients, as text. Both are evaluated at n = 30 and C = diag(1, 2, 3)."""
+
+    def moment(g: Model) -> sp.Expr:
+        return rs.expectation(rs.tr(g.W**power))
+
+    g, job, name = Model(), f"E tr W^{power}", "wishmom::" + "i" * (power < 0) + "wishmom"
+    exact = rs.evaluate(moment(g), {g.W.covariance: [1, 2, 3], g.W.degrees: 30})
+    powers = f"c(rep(0, {abs(power) - 1}), 1)"
+    if not (found := in_r("wishmom", f"{name}_sym({powers})", f"{name}(30, diag(1:3), {powers})")):
+        return Row(job, cold(moment), "wishmom is not installed", None, target)
+    accuracy = f"exact; the two differ by {abs(found[1][0] / float(exact) - 1):.0e}"
+    return Row(job, cold(moment), "wishmom (R)", found[0], target, accuracy)
 
 
 def rows() -> Iterator[Row]:
     rs.expectation(rs.tr(Model().W))
-    ours = cold(lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6))
-    if find_spec("rtni2"):
-        yield Row("E (w'Aw)^6", ours, "PyRTNI2", seconds(pairings_of_the_peer, 1), "200x, 0.05 s")
-    else:
-        yield Row("E (w'Aw)^6", ours, "PyRTNI2 (not installed)", target="200x, 0.05 s")
+    yield against_pairings("E (w'Aw)^6", lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6), "form", 6, "200x")
+    yield against_pairings("E tr (WA)^5", lambda g: rs.expectation(rs.tr((g.W * g.A) ** 5)), "trace", 5, "2x")
+    yield against_wishmom(12, "1 s")
+    yield against_wishmom(-6)
     jobs = {
         "E (x'Ax)^12, with a mean and a covariance": lambda g: rs.expectation(rs.dot(g.x, g.A * g.x) ** 12),
-        "E tr W^12": lambda g: rs.expectation(rs.tr(g.W**12)),
         "E tr (WB)^8": lambda g: rs.expectation(rs.tr((g.W * g.B) ** 8)),
     }
     yield from (Row(name, cold(job), target="1 s") for name, job in jobs.items())
     jobs = {
-        "E tr W^-6": lambda g: rs.expectation(rs.tr(g.W**-6)),
         "Variance of the QDA score": lambda g: rs.variance(g.qda_score()),
         "Variance of a second-order kernel score": lambda g: rs.variance(g.kernel_score(2)),
         "Variance of a third-order kernel score": lambda g: rs.variance(g.kernel_score(3)),
     }
     yield from (Row(name, cold(job)) for name, job in jobs.items())
-    yield from map(simulation, (8, 256))
+    yield from map(simulation, (8, 32, 256))
 
 
 def simulation(p: int) -> Row:
@@ -98,10 +126,18 @@ def simulation(p: int) -> Row:
     x, sample = rs.new_point("x", (0, C)), rs.sample("a", 2 * p, 0, C)
     score = sample.average(lambda point: sp.exp(-rs.dot(point - x, point - x) / p))
 
-    def loop() -> None:
+    def loop() -> np.ndarray:
+        scores = []
         for _ in range(draws):
             points, new = (rng.standard_normal((size, p)) * np.sqrt(spectrum) for size in (2 * p, 100))
-            np.exp(-cdist(new, points, "sqeuclidean") / p).mean(axis=1)
+            scores.append(np.exp(-cdist(new, points, "sqeuclidean") / p).mean(axis=1))
+        return np.array(scores)
 
-    ours = seconds(lambda: rs.draw(score, {C: spectrum}, draws, rng, given=1, points=100))
-    return Row(f"{draws} draws of a kernel score, p = {p}", ours, "a SciPy loop", seconds(loop))
+    def error(scores: np.ndarray) -> str:
+        truth = np.prod(1 + 4 * spectrum / p) ** -0.5
+        return f"{abs(scores.mean() - truth) / scores.mean(axis=1).std(ddof=1) * draws**0.5:.1f}"
+
+    ours = partial(rs.draw, score, {C: spectrum}, draws, rng, given=1, points=100)
+    accuracy = f"mean off by {error(ours())} standard errors, peer {error(loop())}"
+    job = f"{draws} draws of a kernel score, p = {p}"
+    return Row(job, seconds(ours, 5), "a SciPy loop", seconds(loop, 5), "2x", accuracy)

@@ -269,4 +269,4 @@ def test_a_grid_solved_in_batches_agrees_with_its_points(grid):
     singly = np.array([rs.evaluate(limit, values | {z: point}) for point in grid.ravel().tolist()])
     together = rs.evaluate(limit, values | {z: grid})
     assert together[0].shape == grid.shape
-    assert np.reshape(together, (2, -1)).T == pytest.approx(singly, rel=1e-12)
+    np.testing.assert_allclose(np.reshape(together, (2, -1)).T, singly, rtol=1e-12)

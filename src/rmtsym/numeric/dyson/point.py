@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -176,6 +177,7 @@ class _Spanning(Point):
         return self._point.scalar(symbol)
 
 
+@lru_cache(maxsize=4096)
 def _pieces(word: Word) -> tuple[Word, ...]:
     """The word cut into stretches of fixed letters, and single letters that vary."""
     pieces: list[Word] = []
