@@ -1,6 +1,7 @@
 """The extreme learning machine: a random hidden layer, and ridge regression on its outputs."""
 
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +9,10 @@ from scipy.linalg import cho_solve
 from scipy.special import erf
 
 from ..core.errors import InputError
-from .arrays import real_array
+from .arrays import check_size, real_array
 from .discriminants import lower_factor
-from .mixture import Array, count, samples
+from .mixture import Array, Mixture, count, samples
+from .sampling import normals
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": np.positive,
@@ -26,7 +28,7 @@ def elm_scores(
     points: ArrayLike,
     targets: ArrayLike,
     x: ArrayLike,
-    neurons: int,
+    neurons: int | ArrayLike,
     activation: str | Callable[[Array], Array],
     ridge: float,
     rng: np.random.Generator,
@@ -35,26 +37,55 @@ def elm_scores(
     """The outputs on the training points and on x, for one draw of the standard normal weights W.
 
     With Z = activation(W X), the readout is (Z Z'/n + ridge I)^-1 Z y/n. Inputs are used as given, so scale them to
-    norms of order 1. An intercept centres the features and the targets on the training set.
+    norms of order 1. An intercept centres the features and the targets on the training set. In place of their number,
+    `neurons` may be W itself, with a row for each.
     """
     points, x = samples(points, x)
     y, n = real_array(targets, "targets"), len(points)
     if y.shape != (n,):
         raise InputError(f"targets must be one number for each of the {n} points, not of shape {y.shape}")
-    if not 0 <= ridge < np.inf:
-        raise InputError(f"ridge must be zero or positive, not {ridge}")
-    if not callable(activation) and activation not in ACTIVATIONS:
+    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
+        raise InputError(f"ridge must be zero or positive, not {ridge!r}")
+    if not callable(activation) and not (isinstance(activation, str) and activation in ACTIVATIONS):
         raise InputError(f"activation must be a function or one of {', '.join(ACTIVATIONS)}, not {activation!r}")
     sigma = activation if callable(activation) else ACTIVATIONS[activation]
-    weights = rng.standard_normal((points.shape[1], count(neurons, "neurons")))
-    features = real_array(sigma(np.vstack([points, x]) @ weights), "the hidden layer")
+    weights = _weights(neurons, points.shape[1], rng)
+    check_size((n + len(x)) * len(weights))
+    features = real_array(sigma(np.vstack([points, x]) @ weights.T), "the hidden layer")
     level = y.mean() if intercept else 0.0
     if intercept:
         features -= features[:n].mean(axis=0)
-    Z, wide = features[:n], neurons >= n
+    Z, wide = features[:n], len(weights) >= n
     # Centred features leave the constant vector out of Z Z', and centred targets do not need it: fill that gap.
     gram = Z @ Z.T + intercept * np.mean(Z * Z) if wide else Z.T @ Z
     factor = lower_factor(gram, "the features' Gram matrix, which needs a ridge,", n * ridge), True
     readout = Z.T @ cho_solve(factor, y - level) if wide else cho_solve(factor, Z.T @ (y - level))
     outputs = features @ readout + level
     return outputs[:n], outputs[n:]
+
+
+def sample_elm(
+    classes: Mixture,
+    neurons: int | ArrayLike,
+    activation: str | Callable[[Array], Array],
+    ridge: float,
+    rng: np.random.Generator,
+    intercept: bool = False,
+    tests: int = 100,
+) -> Array:
+    """The outputs of one machine, trained with the labels 1 and -1, on new points: one row for each class.
+
+    The inputs are divided by sqrt(p).
+    """
+    points, new = np.vstack(classes.training(rng)), np.vstack([classes.draw(label, tests, rng) for label in (1, 2)])
+    labels, scale = np.repeat([1, -1], classes.sizes), classes.p**-0.5
+    return elm_scores(scale * points, labels, scale * new, neurons, activation, ridge, rng, intercept)[1].reshape(2, -1)
+
+
+def _weights(neurons: int | ArrayLike, p: int, rng: np.random.Generator) -> Array:
+    if np.isscalar(neurons):
+        return normals((count(neurons, "neurons"), p), rng)
+    weights = real_array(neurons, "the weights")
+    if weights.ndim != 2 or weights.shape[1] != p or not len(weights):
+        raise InputError(f"the weights need a row of {p} numbers for each neuron, not the shape {weights.shape}")
+    return weights

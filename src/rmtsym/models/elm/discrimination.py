@@ -1,181 +1,155 @@
 """What an extreme learning machine can tell apart in a Gaussian mixture, with inputs divided by sqrt(p).
 
-The forms that the reduction leaves are sums over the training points, and the rate engine takes those as they are.
+The bounds tie the rates at every ridge to a distance between the mean features of the classes, whose order the rate
+engine finds from the kernel.
 """
 
-from collections.abc import Callable
 from functools import cache, cached_property, partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from ...core.errors import InputError, NotComputable
 from ...core.exponents import as_exponent
-from ...core.latex import latex
-from ...core.scalars import Dot, dot
+from ...core.parse import positive
+from ...core.scalars import dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
-from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
-from ...symbolic.activations import t as variable
-from ...symbolic.rates.entry import rates
+from ...numeric.real_arrays import real_array
+from ...symbolic.activations import a, b, feature_kernel, r
+from ...symbolic.rates.features import FeatureDistance, NearestMean, Sides
+from ...symbolic.rates.laws import tail
 from ...symbolic.rates.regime import Regime
 from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
-from . import reduction
-from .reduction import T, h, h_x, one, own, t
-from .theory import lam, m, n, y
+from . import limit
+from .bounds import Bounds, bounds
+from .theory import m, n
 
 # The number of neurons over the power of p at which it grows.
 _RATIO = sp.Symbol("c_m", positive=True)
-_LABELS = {1: 1, 2: -1}
-_DROPPED = dot(h, y), dot(h, T * y)
-_rates = cache(rates)
+_sides, _rates = cache(Sides), cache(Rates)
+Origin = sp.MatrixExpr | None
 
 
 class Discrimination:
-    """The classes are balanced. Inputs are measured from an `origin`, by default midway between the class means."""
+    """The rates are for balanced classes. Inputs are measured from an `origin`, by default midway between the means."""
 
     def __init__(self, activation: sp.Expr, intercept: bool) -> None:
         self.mixture = GaussianMixture(equal_sizes=True)
-        self.activation, self.intercept = activation, intercept
-        kernel, self._mean = feature_kernel(activation), feature_mean(activation)
-        # Features at a right angle are independent, so this takes h(x) h(z) from the kernel.
-        self.centred_kernel = sp.factor(kernel - kernel.subs(r, 0))
+        self.kernel, self.intercept = feature_kernel(activation), intercept
 
-    @cached_property
-    def output(self) -> reduction.Output:
-        """In the kernel matrix, to leading order at a large ridge."""
-        if self._is_spiked:
-            return reduction.spiked()
-        return reduction.centred() if self.intercept else reduction.plain()
-
-    @property
-    def _is_spiked(self) -> bool:
-        return not self.intercept and self._mean != 0
-
-    @cached_property
-    def _kept(self) -> tuple[sp.Expr, sp.Expr]:
-        """The mean and the variance that go to the rate engine."""
-        mean, amplitude, spread = self.output
-        dropped = dict.fromkeys(_DROPPED if self._is_spiked else (), 0)
-        return mean.xreplace(dropped), (amplitude * reduction.largest(spread)).xreplace(dropped)
-
-    def score(self, origin: sp.MatrixExpr | None = None) -> sp.Expr:
-        """The mean output over the hidden layer, times the effective ridge."""
-        return self._over_points(self._kept[0], origin)
-
-    def layer_noise(self, origin: sp.MatrixExpr | None = None) -> sp.Expr:
-        """The variance of that output over a hidden layer of m neurons."""
-        return self._over_points(self._kept[1], origin)
-
-    def rates(self, width: object = 1, origin: sp.MatrixExpr | None = None) -> Rates:
-        """Of the score and the noise of a hidden layer of about ``p**width`` neurons."""
+    def rates(self, width: object = 1, origin: Origin = None) -> Rates:
+        """For about ``p**width`` neurons. Up to width 1 the regions hold at every ridge; above it, at a large one."""
         growth = as_exponent(width, "width")
         if growth <= 0:
             raise InputError(f"width is the positive exponent of p in the number of neurons; got {width!r}")
-        if growth < 1 and self._is_spiked:
-            raise NotComputable("below width 1 the effective ridge grows with p, and these rates need an intercept")
-        return _rates(self.score(origin), self.layer_noise(origin).xreplace({m: _RATIO * self.mixture.p**growth}))
+        if growth != 1 and not self._is_centred(origin):
+            raise NotComputable(
+                "where the mean feature is not zero, the rates at a width other than 1 need an intercept"
+            )
+        neurons = _RATIO * self.mixture.p**growth
+        if growth > 1:
+            return self._nearest_mean(neurons, origin)
+        slack = sp.oo if self._is_centred(origin) else bounds().slack.xreplace({n: self.mixture.n})
+        return _sides(FeatureDistance.of(self.mixture, *self._kernels(origin), neurons, slack))
 
-    def minimal(self, width: object = 1, origin: sp.MatrixExpr | None = None) -> dict[str, Any]:
+    def minimal(self, width: object = 1, origin: Origin = None) -> dict[str, Any]:
         return dict(self.rates(width, origin).minimal)
 
-    def _over_points(self, expr: sp.Expr, origin: sp.MatrixExpr | None) -> sp.Expr:
-        """`expr` with each form written as averages over the training points, and over their pairs."""
-        g = self.mixture
+    def errors(self, classes: Any, neurons: int, ridge: ArrayLike) -> tuple[Any, Any]:
+        """The limiting error on each of the `classes`, an ``rs.Mixture``. An array of ridges gives two arrays."""
+        ridges = real_array(ridge, "the ridge", 1).astype(float)
+        if not ridges.size or (ridges <= 0).any():
+            raise InputError(f"ridge must be positive, not {ridge!r}")
+        count = float(positive(neurons, "neurons"))
+        first, second = limit.errors(self.kernel, self.intercept, classes, count, ridges.ravel())
+        return (first, second) if np.ndim(ridge) else (float(first[0]), float(second[0]))
 
-        def inner(first: sp.MatrixExpr, second: sp.MatrixExpr) -> sp.Expr:
-            return (dot(first, second) if origin is None else dot(first - origin, second - origin)) / g.p
+    @property
+    def bounds(self) -> Bounds:
+        """On the signal and the noise, at every ridge."""
+        return bounds()
 
-        def at_norm(function: sp.Expr, point: sp.MatrixExpr) -> sp.Expr:
-            return function.xreplace({a: sp.sqrt(inner(point, point))})
+    @property
+    def error_steps(self) -> Steps:
+        """From the kernel to `errors`."""
+        return limit.steps(self.kernel, self.intercept)
 
-        def between(first: sp.MatrixExpr, second: sp.MatrixExpr) -> sp.Expr:
-            values = {b: sp.sqrt(inner(second, second)), r: inner(first, second)}
-            return at_norm(self.centred_kernel.subs(r, r / (a * b)), first).xreplace(values)
+    @property
+    def steps(self) -> Steps:
+        """From the machine's outputs to `minimal`."""
+        text = Prose(
+            r"So at every ridge the machine is at chance if $nD^2 \to 0$, and perfect if $nD^2 \to \infty$. The rate "
+            r"engine finds $D$ from the means of the kernel over the pairs of classes, with $n \asymp p$, "
+            r"$\mu_1 = -\mu_2$ and bounded spectra. For this machine, near the minimal rates,"
+            + " and but for a positive constant,"
+            * (not self._is_centred(None))
+        )
+        distance = equation(self.mixture.n1 * sp.Symbol("D") ** 2, self.rates().signal)
+        return Steps([*bounds().steps, Step("derived", text, [distance])])
 
-        def entry(vector: sp.MatrixExpr, label: int, point: sp.MatrixExpr) -> sp.Expr:
-            return {y: _LABELS[label], one: 1, h: at_norm(self._mean, point), t: between(point, g.x)}[vector]
-
-        def total(term: Callable[[int, sp.MatrixExpr], sp.Expr]) -> sp.Expr:
-            return g.n1 * sum(g.average(label, partial(term, label)) for label in _LABELS)
-
-        def form(node: Dot) -> sp.Expr:
-            u, v = (part for part in (node.left, *sp.Mul.make_args(node.right)) if part != T)
-            if not node.has(T):
-                return total(lambda i, x: entry(u, i, x) * entry(v, i, x))
-
-            def pairs(i: int, j: int) -> sp.Expr:
-                def term(x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
-                    # Across the classes, each pair counts in both orders.
-                    mirrored = 0 if i == j else entry(v, i, x) * entry(u, j, z)
-                    return (entry(u, i, x) * entry(v, j, z) + mirrored) * between(x, z)
-
-                return g.n1 * (g.n1 - int(i == j)) * g.pair_average(i, j, term)
-
-            apart = pairs(1, 1) + pairs(1, 2) + pairs(2, 2)
-            return apart + total(lambda i, x: entry(u, i, x) * entry(v, i, x) * at_norm(diagonal, x))
-
-        diagonal = sp.factor(self.centred_kernel.subs({b: a, r: 1}))
-        values = {h_x: at_norm(self._mean, g.x), own: at_norm(diagonal, g.x), n: g.n}
-        return expr.xreplace(values | {node: form(node) for node in expr.atoms(Dot)})
+    def score(self) -> sp.Expr:
+        """The mean output over the hidden layer, times the effective ridge, as that ridge grows."""
+        self._require_centred()
+        g, (kernel, diagonal) = self.mixture, self._kernels(None)
+        first, second = (g.average(label, partial(kernel, g.x)) for label in (1, 2))
+        if self.intercept:
+            # The products of each sample's mean feature with that of the other cancel.
+            own = [(g.n1 - 1) * g.pair_average(label, label, kernel) + g.average(label, diagonal) for label in (1, 2)]
+            return g.n1 * (first - second) - (own[0] - own[1]) / 2
+        return g.n1 * (first - second)
 
     @cached_property
     def leading(self) -> Regime:
         """The signal and the variance of `score` alone, where every quantity is at its minimal rate."""
-        return self._at_minimal(_rates(self.score()))
-
-    def _at_minimal(self, found: Rates) -> Regime:
-        return found.at(**{name: x for name, x in self.minimal().items() if isinstance(x, sp.Expr)})
+        return self._at_minimal(sp.oo)
 
     @cached_property
     def large_ridge_variances(self) -> tuple[sp.Expr, ...]:
-        """For each class, the variance of `score` and that of the hidden layer together."""
-        return self._at_large_ridge(self._at_minimal(self.rates()).variances)
+        """For each class, the variance of `score` and that of a hidden layer of m neurons together."""
+        variances = self._at_minimal(_RATIO * self.mixture.p).variances
+        return tuple(variance.xreplace({_RATIO: m / self.mixture.p}) for variance in variances)
 
     @cached_property
     def large_ridge_errors(self) -> tuple[sp.Expr, ...]:
-        """The error on each class as the ridge grows, with m neurons, at the minimal rates for m of order p."""
-        return self._at_large_ridge(self._at_minimal(self.rates()).best_errors)
+        """The limit of `errors` as the ridge grows, in closed form, at the best threshold."""
+        signal = self._at_minimal(_RATIO * self.mixture.p).signal
+        return tuple(tail(signal / (2 * sp.sqrt(variance))) for variance in self.large_ridge_variances)
 
-    def _at_large_ridge(self, formulas: tuple[sp.Expr, ...] | None) -> tuple[sp.Expr, ...]:
-        if self._is_spiked:
+    def _at_minimal(self, neurons: sp.Expr) -> Regime:
+        self._require_centred()
+        rates = {name: rate for name, rate in self.minimal().items() if isinstance(rate, sp.Expr)}
+        return self._nearest_mean(neurons, None).at(**rates)
+
+    def _nearest_mean(self, neurons: sp.Expr, origin: Origin) -> Rates:
+        return _rates(NearestMean.of(self.mixture, *self._kernels(origin), neurons))
+
+    def _is_centred(self, origin: Origin) -> bool:
+        """Features at a right angle are independent, so the kernel there is the product of their means."""
+        return self.intercept or (self.kernel.subs(r, 0) == 0 and origin is None)
+
+    def _require_centred(self) -> None:
+        if not self._is_centred(None):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
-        if formulas is None:
-            raise NotComputable("the output is not known to be asymptotically Gaussian at these rates")
-        return tuple(formula.xreplace({_RATIO: m / self.mixture.p}) for formula in formulas)
 
-    @property
-    def steps(self) -> Steps:
-        """From the machine's outputs to `minimal` and `large_ridge_errors`."""
-        x = sp.Symbol("x")
-        mean, variance = lam * sp.Function("f")(x), lam**2 * sp.Function("v")(x)
-        norm = (
-            r"Let $h$ hold the mean of a feature at each training point, and $h_x$ that at $x$. Write "
-            r"$P = h h^\top + T$, $k = h_x h + t$ and $\kappa = h_x^2 + T_x$. The centred kernel matrix has a norm of "
-            r"order 1. That is $T$, bordered by $t$ and $T_x$; with an intercept it is also the kernel of the centred "
-            "features."
+    def _kernels(self, origin: Origin) -> tuple[Any, Any]:
+        """The kernel between two points of the mixture, and that of one with itself."""
+        apart, diagonal = _factored(self.kernel)
+
+        def inner(x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
+            return (dot(x, z) if origin is None else dot(x - origin, z - origin)) / self.mixture.p
+
+        return (
+            lambda x, z: apart.xreplace({a: sp.sqrt(inner(x, x)), b: sp.sqrt(inner(z, z)), r: inner(x, z)}),
+            lambda x: diagonal.xreplace({a: sp.sqrt(inner(x, x))}),
         )
-        centring = "The intercept centres $P$, $k$ and $\\kappa$ on the training set. " * self.intercept
-        centring += r"The norm of $h h^\top$ is of order $n$, and is taken to its limit. " * self._is_spiked
-        series = centring + r"With balanced classes, and to first order in the centred kernel over $\lambda$,"
-        amplitude, spread = self.output.amplitude, reduction.largest(self.output.spread)
-        dropped = (
-            r"Near chance, $h^\top y$ and $h^\top T y$ are small beside $h^\top h$. The terms that hold them are taken "
-            "to change no rate, and are dropped:"
-        )
-        engine = (
-            r"Each form is a sum over the training points or their pairs, with $n \asymp p$, $\mu_1 = -\mu_2$ and "
-            r"bounded spectra. The rate engine takes $\lambda f$ as the score and $\lambda^2 v$ as the variance of its "
-            rf"own noise, and expands the kernel as far as each rate needs. For $\sigma(u) = "
-            rf"{latex(self.activation.subs(variable, sp.Symbol('u')))}$ the entries of $h$ and $T$ are"
-        )
-        steps = [
-            Step("assumed", Prose(norm)),
-            Step("derived", Prose(series), [equation(mean, self.output.mean), equation(variance, amplitude * spread)]),
-        ]
-        if self._is_spiked:
-            steps.append(Step("assumed", Prose(dropped), list(map(equation, (mean, variance), self._kept))))
-        entries = [equation(sp.Symbol("h_i"), self._mean), equation(sp.Symbol("T_ij"), self.centred_kernel)]
-        every_ridge = "That series is for a large ridge. Its rates are taken to hold at every ridge."
-        return Steps([*steps, Step("derived", Prose(engine), entries), Step("assumed", every_ridge)])
+
+
+@cache
+def _factored(kernel: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """With r for the inner product, and on the diagonal. The part in r is small, so its factors are expanded less."""
+    level = kernel.subs(r, 0)
+    return level + sp.factor(kernel - level).subs(r, r / (a * b)), sp.factor(kernel.subs({b: a, r: 1}))

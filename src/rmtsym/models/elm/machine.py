@@ -20,6 +20,7 @@ from ...numeric.real_arrays import real_array
 from ...symbolic.activations import a, b, feature_kernel, r, t
 from . import theory as names
 from .discrimination import Discrimination
+from .normality import normality
 
 ACTIVATIONS = {
     "linear": t,
@@ -81,11 +82,13 @@ class ExtremeLearningMachine:
         text = Prose(
             r"By Price's theorem, for inputs of norms $a$ and $b$ whose angle has the cosine $r$, the kernel is"
         )
-        return Steps([Step("derived", text, [equation(sp.Symbol("k"), self.kernel)]), *names.theory().steps])
+        return Steps(
+            [Step("derived", text, [equation(sp.Symbol("k"), self.kernel)]), *names.theory().steps, normality().step]
+        )
 
     @cached_property
     def discrimination(self) -> Discrimination:
-        """The minimal rates on a Gaussian mixture, and the error at a large ridge."""
+        """The minimal rates and the limiting error on a Gaussian mixture."""
         return Discrimination(self.activation, self.intercept)
 
     def gram(self, points: ArrayLike, others: ArrayLike | None = None) -> np.ndarray:

@@ -20,9 +20,10 @@ P, G, y, k = covariance("P", n), covariance("G", n), vector("y", n), vector("k",
 
 class Theory(NamedTuple):
     """With G = (P + lambda I)^-1: at a new point the mean is k' `to_mean` y, and the variance is
-    `amplitude` (kappa - k' `to_variance` k)."""
+    `amplitude` (kappa - k' `to_variance` k). `ridge` is gamma as a function of lambda."""
 
     effective_ridge: Equivalent
+    ridge: sp.Expr
     to_mean: sp.MatrixExpr
     to_variance: sp.MatrixExpr
     amplitude: sp.Expr
@@ -52,11 +53,11 @@ def theory() -> Theory:
 
     shrunk, second_moment, norm, train_mse = map(in_ridge, limit.unfolded)
     ridge_equation = sp.solve(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma)[0]
-    spread = (_spectral(second_moment, u) - _spectral(shrunk**2, u)).expand() + (kappa - _e) * norm
+    spread = (_spectral(second_moment, u) - _spectral(shrunk**2, u)).expand() + (kappa - eigenvalue) * norm
     amplitude = sp.factor(spread.diff(kappa))
     # Each function of P between u and u, or u and y, is now written between k and k, or k and y.
-    to_mean = _in_powers((1 - _spectral(shrunk, u) / _mixed) / _e)
-    to_variance = _in_powers((kappa - spread / amplitude) / _e**2)
+    to_mean = in_powers((1 - _spectral(shrunk, u) / _mixed) / eigenvalue, G, lam)
+    to_variance = in_powers((kappa - spread / amplitude) / eigenvalue**2, G, lam)
 
     A = sp.Symbol("A")
     steps = [
@@ -82,37 +83,42 @@ def theory() -> Theory:
                 equation(gamma, sp.factor(ridge_equation)),
                 equation(G, (P + lam * sp.Identity(n)).inv()),
                 equation(A, amplitude),
-                equation(_MEAN, dot(k, to_mean * y)),
-                equation(_VARIANCE, A * (kappa - normal_form(dot(k, to_variance * k)))),
+                equation(MEAN, dot(k, to_mean * y)),
+                equation(VARIANCE, A * (kappa - normal_form(dot(k, to_variance * k)))),
             ],
         ),
         Step("derived", "The mean squared error on the training points is", [_in_amplitude(train_mse, amplitude, A)]),
     ]
     effective = equivalent(gamma / c.subs(delta, fixed_point.rhs.xreplace({R: Q})))
-    return Theory(effective, to_mean, to_variance, amplitude, train_mse, Steps(steps))
+    return Theory(effective, ridge_equation, to_mean, to_variance, amplitude, train_mse, Steps(steps))
 
 
-_MEAN, _VARIANCE = (sp.Function(name)(sp.Symbol("x")) for name in "fv")
+MEAN, VARIANCE = (sp.Function(name)(sp.Symbol("x")) for name in "fv")
 # An eigenvalue of P, and the product of the components of u and y along its eigenvector.
-_e, _mixed = sp.Dummy("e"), sp.Dummy("uy")
+eigenvalue, _mixed = sp.Dummy("e"), sp.Dummy("uy")
+
+
+def of_eigenvalue(expr: sp.Expr) -> sp.Expr:
+    """The function of an eigenvalue of P that stands in a matrix, a trace or a form, all made of P and G."""
+    if isinstance(expr, sp.MatrixSymbol):
+        return {P: eigenvalue, G: 1 / (eigenvalue + lam)}.get(expr, sp.S.One)
+    if not expr.has(sp.MatrixSymbol):
+        return expr
+    combine = sp.Add if isinstance(expr, sp.MatAdd) else sp.Pow if isinstance(expr, sp.MatPow) else sp.Mul
+    return combine(*map(of_eigenvalue, expr.args))
+
+
+def in_powers(function: sp.Expr, resolvent: sp.MatrixExpr, ridge: sp.Expr) -> sp.MatrixExpr:
+    """A function of the eigenvalue as a polynomial in a resolvent. It is one only if no other inverse is left."""
+    g = sp.Dummy()
+    terms = sp.Poly(sp.cancel(function.subs(eigenvalue, 1 / g - ridge)), g).terms()
+    return sp.MatAdd(*(sp.factor(coefficient) * resolvent**power for (power,), coefficient in terms)).doit()
 
 
 def _spectral(expr: sp.Expr, u: sp.MatrixExpr) -> sp.Expr:
-    """`expr` with each form u' f(P) v replaced by f at an eigenvalue."""
-
-    def at_eigenvalue(form: Dot) -> sp.Expr:
-        scalars = {P: _e, G: 1 / (_e + lam), u: sp.S.One, y: _mixed}
-        factors = (form.left, *sp.MatMul.make_args(form.right))
-        return sp.Mul(*(scalars[f.base] ** f.exp if isinstance(f, sp.MatPow) else scalars[f] for f in factors))
-
-    return expr.xreplace({form: at_eigenvalue(form) for form in expr.atoms(Dot) if form.has(u)})
-
-
-def _in_powers(function: sp.Expr) -> sp.MatrixExpr:
-    """A function of the eigenvalue as a polynomial in G. It is one only if no P^-1 is left."""
-    g = sp.Dummy()
-    terms = sp.Poly(sp.cancel(function.subs(_e, 1 / g - lam)), g).terms()
-    return sp.MatAdd(*(coefficient * G**power for (power,), coefficient in terms)).doit()
+    """`expr` with each form u' f(P) u or u' f(P) y replaced by f at an eigenvalue."""
+    forms = (form for form in expr.atoms(Dot) if form.has(u))
+    return expr.xreplace({form: of_eigenvalue(form) * (_mixed if form.has(y) else 1) for form in forms})
 
 
 def _in_amplitude(expr: sp.Expr, amplitude: sp.Expr, name: sp.Symbol) -> sp.Expr:

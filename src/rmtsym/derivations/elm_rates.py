@@ -1,0 +1,180 @@
+"""What an extreme learning machine can tell apart, at every ridge, for each activation."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from hypothesis import strategies as st
+
+import rmtsym as rs
+
+d = rs.Derivation(
+    "elm-rates",
+    "Extreme learning machines: minimal rates",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.3",
+)
+NAMES = {"linear": "linear", "erf": "erf", "sign": "sign", "relu": "ReLU", "cos": "cos", "abs": "abs"}
+machine = cache(rs.ExtremeLearningMachine)
+relu = machine("relu", True).discrimination
+g = relu.mixture
+
+d.heading("Bounds at every ridge")
+d.show(relu)
+d.derive(
+    rs.Prose(
+        r"That is ReLU with an intercept. Without one, $\Pi$ all but removes the direction of the mean feature, and "
+        "the trace goes with it. For abs and cos, but for positive constants,"
+    ),
+    *(
+        rs.equation(g.n1 * sp.Symbol(f"D_{name}") ** 2, machine(name, False).discrimination.rates().signal)
+        for name in ("abs", "cos")
+    ),
+)
+
+
+def within_bounds(seed: int, ridge: float, intercept: bool) -> bool:
+    """The outputs at the two means of further samples give the signal, whose mean features stand for the classes'."""
+    classes, relu = rs.Mixture.near_identity(6, (12, 12), mean_gap2=9, delta=1), machine("relu", intercept)
+    rng = np.random.default_rng(seed)
+    points, others = (np.vstack(classes.training(rng)) / 6**0.5 for _ in range(2))
+    y, bounds = np.repeat([1, -1], 12), relu.discrimination.bounds
+    outputs = relu.outputs(points, y, others, 40, ridge)
+    spectrum, basis = np.linalg.eigh(relu.gram(np.vstack([points, others])))
+    features, new = np.split(basis * np.sqrt(spectrum.clip(0)), 2)
+    e, gap, mean = y @ features / 12, y @ new / 12, features.mean(axis=0)
+    within, centre = features - mean - np.outer(y, e) / 2, mean * (not intercept)
+    values = {"H": within.T @ within, "phibar": centre, "lambda": outputs.effective_ridge, "n": 24, "e": e}
+    M, metric = rs.evaluate([bounds.inverse, bounds.metric], values)
+    values |= {"M": M, "s": np.linalg.norm(within, 2) ** 2}
+    factor, floor = rs.evaluate([bounds.factor, bounds.floor], values)
+    lengths = {"D": gap @ metric @ gap, "E": (e - gap) @ metric @ (e - gap)}
+    lengths["E_0"] = e @ e - (e @ centre) ** 2 / (mean @ mean)
+    ends = rs.evaluate([*bounds.signal, *bounds.length], {"rho": floor} | {k: x**0.5 for k, x in lengths.items()})
+    signal = y @ outputs.mean / 12 / factor
+    return bool(
+        np.isclose(signal, gap @ M @ e) and ends[0] <= signal <= ends[1] and ends[2] <= np.linalg.norm(M @ e) <= ends[3]
+    )
+
+
+bounded = d.identity(
+    "bounds",
+    rs.Prose(r"On samples, the signal of the ReLU machine is $c\,d^\top M e$, and the four bounds hold."),
+    within_bounds,
+    at={"seed": 0, "ridge": 3.0, "intercept": False},
+    over={
+        "seed": st.integers(0, 999),
+        "ridge": st.floats(-3, 3).map(lambda power: 10**power),
+        "intercept": st.booleans(),
+    },
+)
+
+d.heading("The rates of each activation")
+rows: dict[tuple[Any, ...], list[str]] = {}
+for name, intercept in product(NAMES, (False, True)):
+    minimal, plain = (machine(name, flag).discrimination.minimal() for flag in (intercept, False))
+    if not intercept or minimal != plain:
+        rows.setdefault((intercept, *minimal.values()), []).append(name)
+
+
+def label(names: list[str], intercept: bool) -> str:
+    return ", ".join(NAMES[name] for name in names) + " with intercept" * intercept
+
+
+# The paper gives no rates of its own. It says that the kernel's derivatives are not easily set, so f'(tau) is not 0.
+PRINTED = {"norm_mu": 0, "trace_dC": sp.S.Half, "trace_dC2": 1}
+SOURCE = rs.Prose(r"Every ELM row is printed as “the same as for LS-SVM”, and is set beside that for $f'(\tau) \ne 0$.")
+TRACE = "The trace shows only at a shifted threshold, and with a sign that depends on the ridge: see erratum E2."
+for (intercept, _, trace, _), names in rows.items():
+    note = SOURCE if trace is None else "" if intercept else TRACE
+    d.rate_row(f"ELM, {label(names, intercept)}", machine(names[0], intercept).discrimination.rates(), PRINTED, note)
+
+
+@d.table(
+    rs.Prose(r"Minimal rates for $m \asymp p$, each quantity alone, at the best threshold."),
+    ["activation", *map(rs.Prose, [r"$\|\mu\|$", r"$|\operatorname{tr}\Delta C|$", r"$\operatorname{tr}\Delta C^2$"])],
+    label="derived",
+)
+def rates() -> Iterator[list[Any]]:
+    for (intercept, *found), names in rows.items():
+        yield [label(names, intercept), *("never" if rate is None else g.p**rate for rate in found)]
+
+
+d.text(
+    rs.Prose(
+        r"Below these rates the machine is at chance at every ridge. At the rate $p$, bounded spectra keep $nD^2$ "
+        r"bounded too, so the lower bound shows a signal only for a large ridge. For $\operatorname{tr}\Delta C^2$ the "
+        "next section gives the error at every ridge. For the trace without an intercept the ridge does matter: the "
+        "signal is positive for a large ridge and negative for a small one, so one ridge in between loses it."
+    )
+)
+
+
+def turns(rng: Any, p: int) -> float:
+    classes = rs.Mixture(np.zeros((2, p)), (2, 0.5), (p, p))
+    small, large = (rs.sample_elm(classes, 12 * p, "abs", ridge, rng, tests=8 * p).mean(axis=1) for ridge in (0.1, 9))
+    return float(small[0] < small[1] and large[0] > large[1])
+
+
+turning = d.exact(
+    "turns",
+    rs.Prose(
+        r"With abs features, no intercept, $C_1 = 2I$ and $C_2 = I/2$, nearly every machine has a negative signal at "
+        r"$\gamma = 0.1$, and a positive one at $\gamma = 9$."
+    ),
+    1,
+    turns,
+    at={"p": 48},
+)
+
+
+def classes(p: int, kind: str) -> rs.Mixture:
+    """Classes that differ in one way, at the rate that LS-SVM needs."""
+    return rs.Mixture.near_identity(p, (p, p), **{"means": {"mean_gap2": 4}, "scale": {"trace": 2 * p**0.5}}[kind])
+
+
+def wrong(scores: np.ndarray) -> float:
+    return float(np.mean(scores.reshape(2, -1) * [[1], [-1]] < 0))
+
+
+def error(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
+    return wrong(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept))
+
+
+def like_lssvm(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
+    """The machine's error, less that of LS-SVM on the same classes."""
+    m, f = classes(p, kind), rs.quadratic_kernel(2, 1, -0.5, 1)
+    scores = rs.lssvm_scores(*m.training(rng), np.vstack([m.draw(label, 100, rng) for label in (1, 2)]), f)
+    return error(rng, p, name, kind, intercept) - wrong(scores)
+
+
+def blind(label: str, statement: str, **point: Any) -> Any:
+    text = statement + " the error tends to 1/2."
+    return d.limit(f"blind.{label}", text, 0.5, error, sizes=(20, 40, 80, 160), at=point | {"intercept": True})
+
+
+AS_PRINTED: dict[str, Any] = {"predict": 0, "simulate": like_lssvm, "scale": 0.5}
+odd = blind("odd", "With erf features, for classes that differ in scale,", name="erf", kind="scale")
+flat = blind("even", "With cos features, for classes that differ in mean,", name="cos", kind="means")
+d.erratum("E1", "The rates are not those of LS-SVM in general: they depend on the activation.", odd, **AS_PRINTED)
+cone = d.exact(
+    "blind.scale",
+    "With ReLU features and no intercept, classes that differ only in scale give an error of 1/2 at any p.",
+    0.5,
+    error,
+    at={"p": 64, "name": "relu", "kind": "scale", "intercept": False},
+)
+d.erratum(
+    "E2",
+    rs.Prose(
+        r"The printed machine has no intercept, so it loses the rate $\sqrt p$ for the trace. With ReLU or abs "
+        r"features $S(cx) = cS(x)$, so proportional covariances are never told apart."
+    ),
+    cone,
+    **AS_PRINTED,
+)
+
+d.covers("ELM: rates", bounded, turning, odd, flat, cone, note="Errata E1 and E2.")

@@ -1,0 +1,95 @@
+"""The limiting error of an extreme learning machine on a Gaussian mixture, at every ridge."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+import rmtsym as rs
+
+d = rs.Derivation(
+    "elm-ridge",
+    "Extreme learning machines: the error at every ridge",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.3",
+)
+machine = cache(rs.ExtremeLearningMachine)
+
+d.text("The classes are at the minimal rates or closer. The coefficients shown are those of ReLU with an intercept.")
+d.show(machine("relu", True).discrimination.error_steps)
+d.text(
+    rs.Prose(
+        r"The errors are $Q(M_1/\sqrt{V_1})$ and $Q(-M_2/\sqrt{V_2})$; with unequal sizes, an intercept adds the mean "
+        r"label to $M_a$. The features $x$ and $s_x$ are independent in the limit if the covariances are multiples of "
+        r"$I$, and only one of them is present if $\alpha$ or $\eta$ is zero. That leaves ReLU with an intercept on "
+        "other covariances. There the two are only uncorrelated, so the formula is not derived, but it is simulated."
+    )
+)
+
+
+@cache
+def classes(p: int, kind: str) -> rs.Mixture:
+    """Classes at the minimal rates. Those that differ in every way also differ in size, and are not isotropic."""
+    if kind == "every way":
+        mean, spectrum = np.resize([1.2, 0], p) / p**0.5, np.resize([0.6, 0.6, 1.4, 1.4], p)
+        half = 0.7 / p**0.5 + np.resize([0.3, -0.3], p)
+        return rs.Mixture((mean, -mean), (spectrum + half, spectrum - half), (p, 5 * p // 4))
+    gaps = {"mean": {"mean_gap2": 4}, "scale": {"trace": 2 * p**0.5}, "shape": {"delta": 1.2}}
+    return rs.Mixture.near_identity(p, (p, p), **gaps[kind])
+
+
+def predicted(p: int, name: str, intercept: bool, kind: str, ridge: Any) -> Any:
+    return np.mean(machine(name, intercept).discrimination.errors(classes(p, kind), 2 * p, ridge), axis=0)
+
+
+def error(rng: Any, p: int, name: Any, intercept: bool, kind: str, ridge: float) -> float:
+    return float(np.mean(rs.sample_elm(classes(p, kind), 2 * p, name, ridge, rng, intercept) * [[1], [-1]] < 0))
+
+
+CASES = {
+    "mean": ("erf", "erf", False),
+    "scale": ("abs", "abs", True),
+    "shape": ("cos", "cos", False),
+    "every way": ("relu", "ReLU", True),
+}
+seen = {
+    kind: d.limit(
+        kind.replace(" ", "-"),
+        f"With {label} features and {'an' if intercept else 'no'} intercept, for classes that differ in {kind}, the "
+        "mean error approaches the formula.",
+        predicted,
+        error,
+        sizes=(20, 40, 80, 160),
+        at={"name": name, "intercept": intercept, "kind": kind, "ridge": 0.1},
+        over={"ridge": st.floats(-1.3, 2).map(lambda power: 10**power)},
+    )
+    for kind, (name, label, intercept) in CASES.items()
+}
+d.erratum(
+    "E5",
+    rs.Prose(r"No scaling of the inputs is stated. Without the factor $1/\sqrt p$, cos features are at chance."),
+    seen["shape"],
+    simulate=lambda rng, p, intercept, kind, ridge: error(rng, p, lambda t: np.cos(p**0.5 * t), intercept, kind, ridge),
+)
+
+
+@d.figure(
+    "ridge",
+    rs.Prose(
+        r"The mean error against the ridge in the four cases above, for $p = 120$ and $m = 2p$: the limit (lines), and "
+        "the mean of 12 machines (points)."
+    ),
+    height=2.3,
+)
+def curves(figure: Any, rng: Any) -> None:
+    axes, grid = figure.subplots(), np.geomspace(1e-3, 10, 17)
+    for kind, (name, label, intercept) in CASES.items():
+        (line,) = axes.semilogx(grid, predicted(120, name, intercept, kind, grid), label=f"{label}, {kind}")
+        runs = [[error(rng, 120, name, intercept, kind, ridge) for _ in range(12)] for ridge in grid[::4]]
+        axes.plot(grid[::4], np.mean(runs, axis=1), ".", color=line.get_color())
+    axes.set(xlabel=r"ridge $\gamma$", ylabel="error")
+    axes.legend()
+
+
+d.covers("ELM: its asymptotic performance", *seen.values(), note="Erratum E5.")
