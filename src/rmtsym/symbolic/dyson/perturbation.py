@@ -1,6 +1,7 @@
 """A matrix with a part of finite rank: its spike equation by the determinant lemma, and its overlaps as residues."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import sympy as sp
@@ -16,6 +17,9 @@ from .letters import Determinant
 from .sizes import ranks
 from .system import System
 from .tidy import size
+
+# The most rows of a determinant that is multiplied out.
+_WRITTEN_OUT = 3
 
 
 class Residue(NamedTuple):
@@ -53,7 +57,7 @@ class Perturbation:
             if len(sizes) > 1 and matrix.get((node, node)) == {(): 1}:
                 del sizes[node]
                 matrix = blocks.schur(algebra, matrix, {(node, node): matrix[node, node]}, [node], sizes)
-        if set(sizes.values()) != {1} or len(sizes) > 3:
+        if set(sizes.values()) != {1} or len(sizes) > _WRITTEN_OUT:
             return algebra.symbol(Determinant(matrix, sizes))
         entries = [[matrix.get((i, j), {}).get((), 0) for j in sizes] for i in sizes]
         return self.system.tidy(_expanded(entries))
@@ -78,7 +82,7 @@ class Perturbation:
         if residue.norm is not None:
             return residue.form**2 / residue.norm
         unknowns = self.system.needs([residue.form]).intersection(self.system.equations)
-        if self.is_scalar and len(self.equations) <= 3 and unknowns <= self.equations.keys():
+        if self.is_scalar and len(self.equations) <= _WRITTEN_OUT and unknowns <= self.equations.keys():
             return -self.system.tidy(self._cleared(residue.form)) / self.slope
         return -sp.Function("Res")(residue.form, self.z)
 
@@ -98,7 +102,9 @@ class Perturbation:
     @cached_property
     def fold(self) -> sp.Expr:
         """Zero at an edge of the bulk, where two roots of the equations meet."""
-        return self.system.tidy(_expanded(self._linearised))
+        if len(self.equations) <= _WRITTEN_OUT:
+            return self.system.tidy(_expanded(self._linearised))
+        return _by_minors(self._linearised, self.system.algebra.symbol)
 
     @cached_property
     def _linearised(self) -> list[list[sp.Expr]]:
@@ -133,3 +139,19 @@ def _expanded(rows: list[list[sp.Expr]]) -> sp.Expr:
         return sp.S.One
     minors = ([row[:k] + row[k + 1 :] for row in rows[1:]] for k in range(len(rows)))
     return sp.Add(*((-1) ** k * rows[0][k] * _expanded(minor) for k, minor in enumerate(minors)))
+
+
+def _by_minors(rows: list[list[sp.Expr]], name: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """A larger determinant, with a name for each minor. Written out, k rows would have k! terms."""
+    entries = [[entry if entry.is_Atom else name(entry) for entry in row] for row in rows]
+
+    @cache
+    def minor(columns: tuple[int, ...]) -> sp.Expr:
+        if not columns:
+            return sp.S.One
+        row = entries[-len(columns)]
+        places = (k for k, column in enumerate(columns) if row[column] != 0)
+        total = sp.Add(*((-1) ** k * row[columns[k]] * minor(columns[:k] + columns[k + 1 :]) for k in places))
+        return name(total) if total.is_Add else total
+
+    return minor(tuple(range(len(rows))))
