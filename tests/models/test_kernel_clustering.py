@@ -7,8 +7,6 @@ from typer.testing import CliRunner
 
 import rmtsym as rs
 from rmtsym.cli.main import app
-from rmtsym.models.clustering import expansion as ex
-from rmtsym.models.clustering import theory as th
 
 SIZES = (512, 512)
 
@@ -41,35 +39,98 @@ def test_the_laplacian_follows_the_plain_matrix():
     assert found == pytest.approx(model.spike(), rel=0.08)
 
 
-def test_the_terms_follow_the_definition():
-    f0, f1, f2, norms = ex.f0, ex.f1, ex.f2, ex.s_i * ex.s_j
-    found = {name: ex.terms(entry, False).kept[norms] for name, entry in ex.ENTRIES.items()}
-    assert found == {"centred": f2, "plain": f2 - f1**2 / f0, "laplacian": f2 - f1**2 / f0}
-    inner = ex.terms(ex.ENTRIES["plain"], False, lambda x, z: rs.dot(x, z) / ex.p)
-    assert inner.kept == {ex.g: f1, ex.g**2: f2 / 2}
-    assert ex.terms(ex.K / (ex.d_i * ex.d_j), False).kept[ex.g] == -2 * f1 / f0**2
+def simulated(classes, f, runs, index=0, sign=1, **options):
+    """The mean eigenvalue and alignment of the algorithm, at the upper end of `sign` times the matrix."""
+    n1, n2 = classes.sizes
+    v = np.repeat([n2, -n1], classes.sizes) / (n1 * n2 * (n1 + n2)) ** 0.5
+    draws = (np.vstack(classes.training(np.random.default_rng(seed))) for seed in range(runs))
+    pairs = (rs.kernel_eigenpairs(points, lambda t: sign * f(t), index + 1, **options) for points in draws)
+    return np.mean([(sign * values[index], (v @ vectors[:, index]) ** 2) for values, vectors in pairs], axis=0)
 
 
-@pytest.mark.parametrize(
-    ("name", "top", "tolerance"), [("centred", 0, 1e-9), ("plain", 1, 0.02), ("laplacian", 1, 1e-9)]
-)
-def test_the_entries_have_the_eigenvalues_of_the_algorithm(name, top, tolerance):
-    points, f = np.random.default_rng(0).standard_normal((200, 200)), rs.quadratic_kernel(2, 2, -0.5, 0.75)
-    K = rs.kernel_matrix(f, points)
-    entry = sp.lambdify((ex.K, ex.d_i, ex.d_j, ex.d, ex.f0), ex.ENTRIES[name])
-    found = np.linalg.eigvalsh(entry(K, K.mean(axis=1)[:, None], K.mean(axis=0), K.mean(), 2))[-1]
-    unit = f(2) if name == "laplacian" else 1
-    assert found == pytest.approx(unit * rs.kernel_eigenpairs(points, f, 2, name)[0][top], rel=tolerance)
+def test_a_kernel_of_the_inner_product():
+    found = simulated(rs.Mixture.near_identity(400, (150, 250), 12), np.exp, 12, inner=True)
+    model = rs.KernelClustering("exp(t)", 400, (150, 250), 12, argument="inner")
+    assert found == pytest.approx([model.spike() + np.e - 1, model.alignment()], rel=0.04)
 
 
-def test_the_parts_add_up_to_the_signal_of_the_whole_kernel():
-    g, f = rs.GaussianMixture(), rs.kernel("f")
-    whole = rs.clustering_rates(g, lambda x, z: f(rs.dot(x - z, x - z) / g.p))
-    values = th.coefficients(False, "centred").values
-    parts = values[th.A] * rs.dot(g.mu, g.mu) / g.p + values[th.Q] * rs.tr(g.dC * g.dC) / g.p**2
-    parts += values[th.F] * th.norm_moments().gap.xreplace({th.t: rs.tr(g.dC), th.p: g.p}) ** 2
-    derivatives = {ex.f1: f.derivative(1)(whole.tau), ex.f2: f.derivative(2)(whole.tau)}
-    assert sp.expand(whole.signal - g.n * parts.xreplace(derivatives)) == 0
+def test_functions_define_the_argument_and_the_matrix():
+    named = rs.KernelClustering("exp(-t/2)", 512, SIZES, 6)
+    own = rs.KernelClustering(
+        "exp(-t)", 512, SIZES, 6, argument=lambda x, z: rs.dot(x - z, x - z) / (2 * x.rows),
+        matrix=lambda K, d_i, d_j, d: K / (d_i * d_j),
+    )  # fmt: skip
+    assert own.spike() == pytest.approx(np.e**2 * named.spike())
+
+
+def test_a_rising_kernel_has_its_classes_at_the_least_eigenvalue():
+    rising, falling = (rs.KernelClustering(f, 512, SIZES, 6, 40) for f in ("sqrt(t)", "-sqrt(t)"))
+    assert (rising.end, falling.end) == ("least", "largest")
+    assert str(rising.spike(25)) == f"-{falling.spike(25)}" and rising.alignment() == pytest.approx(falling.alignment())
+    assert rising.edge() == pytest.approx(rising.spectrum().support()[0][0])
+    assert rs.KernelClustering("t", 512, SIZES, 6, end="largest").alignment() == 0
+
+
+def test_a_negative_curvature_puts_the_traces_below_the_bulk():
+    f, trace = rs.quadratic_kernel(2, 1, -0.5, -0.75), 4 * 400**0.5
+    found = simulated(rs.Mixture.near_identity(400, (100, 100), 0, trace), f, 12, sign=-1)
+    model = rs.KernelClustering((1, -0.5, -0.75), 400, (100, 100), trace=trace)
+    assert found == pytest.approx([model.spike() + f(0) - f(2), model.alignment()], rel=0.08)
+
+
+def test_a_wigner_term_with_a_covariance_that_is_not_isotropic():
+    p, square = 1200, 800
+    levels, half = np.repeat([0.6, 1.4], p // 2), (square / p) ** 0.5 / 2 * (-1.0) ** np.arange(p)
+    classes = rs.Mixture(np.zeros((2, p)), (levels + half, levels - half), (300, 300), equal_norm=True)
+    f = rs.quadratic_kernel(2, 1, -0.03, 1)
+    model = rs.KernelClustering((1, -0.03, 1), p, (300, 300), 0, 0, square, [0.6, 1.4], equal_norms=True)
+    assert simulated(classes, f, 6) - [f(0) - f(2), 0] == pytest.approx([model.spike(), model.alignment()], rel=0.04)
+
+
+def test_on_raw_data_a_flat_kernel_puts_the_classes_second():
+    p, sizes, f = 600, (600, 600), rs.quadratic_kernel(2, 1, 0, 1)
+    model, classes = (
+        rs.KernelClustering((1, 0, 1), p, sizes, square=540),
+        rs.Mixture.near_identity(p, sizes, 0, 0, 0.9**0.5),
+    )
+    assert model.depends_on_norms and model.regime == 2
+    assert simulated(classes, f, 4) - [2, 0] == pytest.approx([model.norm_spike(), 0], rel=0.05, abs=0.02)
+    spike, alignment = simulated(classes, f, 4, 1) - [2, 0]
+    assert spike == pytest.approx(model.spike(), rel=0.05)
+    # This close to a bulk that follows the largest norm, the alignment varies much between samples.
+    assert alignment == pytest.approx(model.alignment(), abs=0.15)
+    with pytest.raises(rs.NotComputable, match="no limit"):
+        model.spike(20)
+
+
+def test_on_raw_data_a_flat_kernel_sees_the_traces_through_the_norms():
+    model = rs.KernelClustering((1, 0, 1), 2**20, (2**19, 2**19), trace=2**11)
+    assert (model.spike(), model.alignment()) == pytest.approx((3, 1 / 3), rel=0.01)
+
+
+def test_on_raw_data_the_edge_of_a_flat_kernel_grows_without_bound():
+    edges = [p**0.5 * rs.KernelClustering((1, 0, 1), p, (p // 2, p // 2)).edge() for p in (2**10, 2**30)]
+    assert edges[1] > 1.25 * edges[0]
+
+
+def test_the_regime_follows_the_slope():
+    regimes = [rs.KernelClustering((1, slope, 1), 1024, SIZES).regime for slope in (-0.5, -0.0625, 0)]
+    assert regimes == [1, 3, 2]
+    assert rs.KernelClustering((1, -0.0625, 1), 1024, SIZES, regime=1).edge() == pytest.approx(0.375)
+
+
+def test_norms_that_do_not_vary_leave_a_signal_of_rank_one():
+    traces = rs.KernelClustering((1, -0.5, 1), 1024, SIZES, trace=128, norm_variance=0)
+    size = (128**2 + 2 * 16) / 4096
+    assert traces.spike() == pytest.approx(size + size / (size - 1) - 1)
+
+
+def test_a_trace_alone_is_lost_with_equal_norms_unless_it_changes_the_shape():
+    def minimal(**options):
+        g, f = rs.GaussianMixture(equal_norms=True, **options), rs.kernel("f", {1: None})
+        return rs.clustering_rates(g, lambda x, z: f(rs.dot(x - z, x - z) / g.p)).minimal["trace_dC"]
+
+    assert minimal(isotropic=True) is None and minimal().low == sp.Rational(3, 4)
 
 
 def test_thresholds():
@@ -112,11 +173,13 @@ def test_the_norms_have_a_spike_of_their_own():
 @pytest.mark.parametrize(
     ("kernel", "options", "cause"),
     [
-        ((1, 0, 1), {"square": 400}, "equal_norms"),
+        ((1, 0, 0), {"square": 400}, "both 0"),
+        ((1, 0, 1), {"regime": 1}, "regime must be 2"),
+        ((1, 0, 1), {"argument": "inner"}, "as a formula"),
+        ("exp(-t)", {"argument": "angle"}, "one of distance"),
         ((1, 0, 1), {"square": 600, "equal_norms": True}, "beyond tr dC.2 = 512"),
         ("exp(-t)", {"square": 5000}, "no two covariances"),
         ("exp(-t)", {"trace": 512}, "do not gather"),
-        ("t", {"mean_gap2": 4}, "positive"),
         ((1, -1), {}, "three numbers"),
         ("exp(-t)", {"trace": 64, "square": 1}, "at least"),
     ],

@@ -10,7 +10,7 @@ def clustering(
     dimension: Annotated[str, typer.Option(help="p.")],
     sizes: Annotated[str, typer.Option(help="The sizes of the two classes, as 512,512.")],
     kernel: Annotated[
-        str, typer.Option(help="A formula in t = |x - y|^2/p, or f, f' and f'' at tau, as 1,-0.5,1.")
+        str, typer.Option(help="A formula in its argument t, or f, f' and f'' at tau, as 1,-0.5,1.")
     ] = "exp(-t/2)",
     mean_gap2: Annotated[str, typer.Option(help="The squared distance between the means.")] = "0",
     trace: Annotated[str, typer.Option(help="tr(C1 - C2).")] = "0",
@@ -18,25 +18,41 @@ def clustering(
     covariance: Annotated[str, typer.Option(help="The eigenvalues of the mean covariance, in equal shares.")] = "1",
     equal_norms: Annotated[bool, typer.Option("--equal-norms", help="The points are rescaled to one norm.")] = False,
     matrix: Annotated[str, typer.Option(help="centred, plain or laplacian.")] = "centred",
-    digits: Annotated[int, typer.Option(help="Significant digits.")] = 15,
+    argument: Annotated[
+        str, typer.Option(help="What the kernel is applied to: distance, inner or cosine.")
+    ] = "distance",
+    regime: Annotated[
+        int | None, typer.Option(help="1, 2 or 3: f'(tau) is of order 1, zero or small. Default: by its size.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(help="largest or least. Default: where the classes show.")] = None,
+    digits: Annotated[int | None, typer.Option(help="Significant digits. Default: 15.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Edge, thresholds, spike and alignment of kernel spectral clustering."""
+    from ..core.errors import NotComputable
     from ..core.parse import numbers
     from ..models.clustering.kernel import KernelClustering
-    from ..numeric.digits import check_digits
 
-    check_digits(digits)
     f = numbers(kernel, "kernel") if "," in kernel and "t" not in kernel.replace("sqrt", "") else kernel
     counts, levels = numbers(sizes, "sizes"), numbers(covariance, "covariance")
-    model = KernelClustering(f, dimension, counts, mean_gap2, trace, square, levels, equal_norms, matrix)
-    found = {
-        "edge": model.edge(digits),
-        "threshold_mean_gap2": model.threshold("mean_gap2", digits),
-        "threshold_square": model.threshold("square", digits),
-        "spike": model.spike(digits),
-        "alignment": model.alignment(digits),
-        "norm_spike": model.norm_spike(digits),
+    model = KernelClustering(
+        f, dimension, counts, mean_gap2, trace, square, levels, equal_norms, matrix,
+        argument=argument, regime=regime, end=end,
+    )  # fmt: skip
+    # Values at typical norms are no limits, and get a few digits only.
+    precision = 15 if digits is None and not model.depends_on_norms else digits
+    found: dict[str, object] = {
+        "regime": model.regime,
+        "end": model.end,
+        "norms": "typical" if model.depends_on_norms else None,
     }
-    record = {name: str(value) for name, value in found.items() if value is not None}
+    found["edge"] = model.edge(precision)
+    for quantity in ("mean_gap2", "square"):
+        try:
+            found[f"threshold_{quantity}"] = model.threshold(quantity, precision)
+        except NotComputable as reason:
+            found[f"threshold_{quantity}"] = f"refused: {reason}"
+    found |= {name: getattr(model, name)(precision) for name in ("spike", "alignment", "norm_spike")}
+    given = {name: value for name, value in found.items() if value is not None}
+    record = {name: f"{value:.4g}" if isinstance(value, float) else str(value) for name, value in given.items()}
     print(json.dumps(record) if as_json else "\n".join(f"{name:<21}{value}" for name, value in record.items()))

@@ -1,6 +1,5 @@
 """rs.KernelClustering: where the class eigenvalue of a kernel matrix lies, and how much its eigenvector knows."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,27 +7,34 @@ import sympy as sp
 
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
-from ...core.parse import exact, formula, positive
+from ...core.parse import exact
+from ...core.scalars import dot
 from ...core.steps import Steps
-from ...core.values import Blocks
+from ...core.variables import GaussianMatrix
 from ...numeric.digits import Digits, check_digits
+from ...numeric.dyson.spikes import Spikes
 from ...numeric.evaluate import evaluate
 from ...numeric.spectra.expression import MatrixSpectrum, spectrum
-from . import theory as th
-from .expansion import ENTRIES, f0, f1, f2
-from .reduction import reduction
+from ...symbolic.kernel_matrices.blocks import A, B, E, F, S, a, theta, w
+from ...symbolic.kernel_matrices.powers import norms
+from ...symbolic.kernel_matrices.setting import kappa, mu, n, p, q, v
+from . import theory
+from .classes import Classes
 
-MATRICES = tuple(ENTRIES)
+ENDS = {"largest": 1, "least": -1}
 # The share of the bulk's variance that may be left out. It moves the edge by less than 1%.
 _NEGLECTED = sp.Rational(1, 64)
+# On raw data, f'(tau) counts as small once the limit at a fixed f'(tau) leaves out this share of the bulk's variance.
+_SMALL_SLOPE = sp.Rational(1, 8)
 
 
 class KernelClustering:
-    """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p).
+    """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p), or f of another `argument`.
 
-    `kernel` is a formula in t, or (f, f', f'') at tau = 2 tr C/p. The classes have `sizes` points, and differ by
-    `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean C, in
-    equal shares, and mu and dC are spread evenly over them. Eigenvalues are those of `matrix`, less f(0) - f(tau).
+    `kernel` is a formula in t, or (f, f', f'') at tau, where the argument gathers. The classes have `sizes` points, and
+    differ by `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean
+    C, in equal shares, and mu and dC are spread evenly over them. Eigenvalues are those of `matrix`, less what its
+    diagonal adds to all, and are counted from the `end` of the spectrum where the classes show.
     """
 
     def __init__(
@@ -41,148 +47,153 @@ class KernelClustering:
         square: object = None,
         covariance: object = 1,
         equal_norms: bool = False,
-        matrix: str = "centred",
+        matrix: Any = "centred",
+        *,
+        argument: Any = "distance",
+        regime: int | None = None,
+        end: str | None = None,
+        norm_variance: object = 1,
     ) -> None:
-        counts = [positive(size, "a class size") for size in np.ravel(np.array(sizes, dtype=object))]
-        levels = [positive(level, "an eigenvalue of C") for level in np.ravel(np.array(covariance, dtype=object))]
-        p = positive(p, "p")
-        if len(counts) != 2 or not all(size.is_Integer for size in [*counts, p]) or min(p, *counts) < 2:
-            raise InputError(f"p and the two class sizes must be whole numbers above 1; got {p} and {counts}")
-        if not levels or p % len(levels):
-            raise InputError(f"p = {p} must be a multiple of the number of eigenvalues of C, which is {len(levels)}")
-        if matrix not in MATRICES:
-            raise InputError(f"matrix must be one of {', '.join(MATRICES)}, not {matrix!r}")
-        gap2, t = exact(mean_gap2, "mean_gap2"), exact(trace, "trace")
-        q = t**2 / p if square is None else exact(square, "square")
-        if gap2 < 0 or q < t**2 / p:
-            raise InputError(f"mean_gap2 cannot be negative, and square is at least trace^2/p = {t**2 / p}")
-        if equal_norms and t:
+        self._classes = classes = Classes(p, sizes, mean_gap2, trace, square, covariance)
+        if equal_norms and classes.trace:
             raise InputError("data of equal norms have no difference of traces: give trace=0 and the traceless square")
-
-        n, share = sum(counts), p // len(levels)
-        trace_C, trace_C2 = (share * sum(level**k for level in levels) for k in (1, 2))
-        if abs(t) > trace_C / 4:
-            raise NotComputable(
-                f"the traces differ by more than tr C/4 = {float(trace_C / 4):g}, so the distances do not gather at "
-                "one tau and the expansion fails; the norms alone tell the classes apart"
-            )
-        balance = counts[0] * counts[1] / n**2
-        # tr C1 C2 = tr C^2 - balance q cannot be negative.
-        self._largest_square = trace_C2 / balance
-        if q > self._largest_square:
-            raise InputError(f"no two covariances with this mean have a square above {float(self._largest_square):g}")
-        self.derivatives = _derivatives(kernel, 2 * trace_C / p)
-        scalars = dict(zip((f0, f1, f2), self.derivatives, strict=True))
-        scalars |= {th.p: p, th.n: n, th.trace_C: trace_C, th.trace_C2: trace_C2, th.q: q, th.balance: balance}
-        if self.derivatives[1] > 0:
-            raise NotComputable("f'(tau) is positive, so the means make the least eigenvalue; use -f as the kernel")
+        if end not in (None, *ENDS):
+            raise InputError(f"end must be 'largest' or 'least', not {end!r}")
+        if (spread := exact(norm_variance, "norm_variance")) < 0:
+            raise InputError(f"norm_variance is a factor on a variance, so it cannot be {spread}")
+        method = theory.Method(argument, matrix, bool(equal_norms))
+        self._numbers = theory.Numbers(kernel, classes, method.equivalent(1))
+        self.derivatives = self._numbers.derivatives
         if matrix != "centred" and not self.derivatives[0] > 0:
-            raise NotComputable(f"the {matrix} matrix needs f(tau) > 0")
-        self._kind = bool(equal_norms), matrix
-        self._coefficients = th.coefficients(*self._kind)
-        found = {symbol: value.xreplace(scalars) for symbol, value in self._coefficients.values.items()}
-        if not equal_norms:
-            if not found[th.w] < self._coefficients.linear.xreplace(scalars):
-                raise NotComputable(
-                    "on raw data with f'(tau) this small, the spread of the norms decides the spectrum and hides the "
-                    "classes; rescale the points, and set equal_norms"
-                )
-            found[th.w] = sp.S.Zero
-        if not found[th.A] and not found[th.w]:
+            raise NotComputable("a matrix that is not centred needs f(tau) > 0")
+        self.regime = self._regime(method, regime)
+        self.equivalent = method.equivalent(self.regime)
+
+        scalars = {name: self._value(name) for name in self.equivalent.blocks.scalars}
+        self._zeros = {name for name, value in scalars.items() if value == 0} | (set() if classes.gap2 else {mu})
+        if not self._matrix().atoms(GaussianMatrix):
             raise NotComputable(
                 "f'(tau) and f''(tau) are both 0, so the expansion has no term that carries the classes"
             )
-        self._largest_gap2 = np.inf
-        if found[th.w]:
-            # In the smaller class, the Wigner term's variance is really w (1 + balance (c q/tr C^2)^2), c = max n_a/n.
-            variance = found[th.w] + self._coefficients.linear.xreplace(scalars)
-            covered = trace_C2 * n / max(counts) * sp.sqrt(_NEGLECTED * variance / (found[th.w] * balance))
-            self._largest_square = min(self._largest_square, covered)
-            # Centred classes of unequal sizes have second moments that differ, which adds (c1 - c2)^2 |mu|^4 to q.
-            if quartic := abs(found[th.Q]) * balance * (counts[0] - counts[1]) ** 2 / (n * p**2):
-                self._largest_gap2 = float(sp.sqrt(_NEGLECTED * sp.sqrt(variance) / quartic))
-        self._check_square(q, "square")
-        self._check_gap2(gap2, "mean_gap2")
-
-        self._terms = {"gram": found[th.A] != 0, "wigner": found[th.w] != 0, "norms": found[th.F] != 0 and t != 0}
-        self._terms |= {"means": found[th.A] != 0 and gap2 != 0, "covariances": found[th.Q] != 0 and q != 0}
-        # The noise has no preferred direction among the points, so v and psi may be two coordinate axes.
-        self._values: dict[Any, Any] = found | {
-            th.p: p, th.n: n, th.gap2: gap2, th.t: t, th.q: q, th.balance: balance,
-            th.C: Blocks(levels, [share] * len(levels)),
-            th.direction: Blocks([1 / sp.sqrt(p)], [p]), th.v: Blocks([1, 0], [1, n - 1]),
-            th.psi: Blocks([0, sp.sqrt(n * th.norm_moments().variance.xreplace(scalars)), 0], [1, 1, n - 2]),
-        }  # fmt: skip
+        # The norms carry the classes only if the traces differ.
+        self._zeros |= set() if classes.trace else {F}
+        self._has_norms = bool(scalars.get(F))
+        self.depends_on_norms = self._matrix().has(S)
+        self.end = end or self._likely_end(scalars)
+        # The least eigenvalues are the largest of minus the matrix. The Wigner part has a symmetric law.
+        self._outward = {name: value * (1 if name in (a, w) else ENDS[self.end]) for name, value in scalars.items()}
+        self._values = classes.values(spread, self.depends_on_norms) | scalars
+        self._largest_square, self._largest_gap2 = self._range(scalars)
+        self._check_square(classes.square, "square")
+        self._check_gap2(classes.gap2, "mean_gap2")
 
     def spectrum(self) -> MatrixSpectrum:
         """The bulk."""
-        return self._bulk
+        return spectrum(self._matrix(off={mu, theta, F}), self._values)
+
+    def resolvent(self, z: Any) -> Any:
+        """v'(M - z)^-1 v for the centred unit class indicator v. Near the real axis, its imaginary part over pi shows
+        how the alignment is spread over the eigenvalues, those of the bulk too."""
+        return evaluate(theory.class_resolvent(self._matrix()), self._values | {theory.z: z})
 
     def edge(self, digits: int | None = None) -> Any:
-        """The upper end of the bulk."""
-        return self._bulk.support(digits)[-1][1]
+        """Where the bulk ends."""
+        signal = theta if theta in self._outward else mu
+        return self._eigenvalue(self._model(on=set() if self._has_signal() else {signal}).edge(), digits)
 
-    def spike(self, digits: int | None = None) -> Any:
-        """The largest eigenvalue that can carry the classes, which is the edge below the threshold."""
-        return self._number(self._model().location(), digits) if self._has_signal else self.edge(digits)
+    def spike(self, digits: int | None = None, index: int = 0) -> Any:
+        """The outermost eigenvalue that can carry the classes, or a further one. Below the threshold it is the edge."""
+        if not self._has_signal():
+            return self.edge(digits)
+        return self._eigenvalue(self._model().location(_inward(index)), digits)
 
-    def alignment(self, digits: int | None = None) -> Any:
+    def alignment(self, digits: int | None = None, index: int = 0) -> Any:
         """The squared cosine between its eigenvector and the centred class indicator."""
-        if not self._has_signal:
-            return 0.0 if digits is None else Digits("0")
-        return self._number(self._model().overlap(th.v), digits)
+        if not self._has_signal():
+            return _constant(0, digits)
+        return self._number(self._model().overlap(v, _inward(index)), digits)
 
     def norm_spike(self, digits: int | None = None) -> Any:
-        """On raw data with equal traces, an eigenvalue that carries only the norms. It can exceed the class spike."""
-        if self._terms["norms"] or not self._values[th.F]:
+        """On raw data with equal traces, an eigenvalue that carries only the norms. It can pass the class spike."""
+        if self._classes.trace or not self._has_norms:
             return None
-        place = self._number(self._model(means=False, covariances=False, norms=True).location(), digits)
-        return place if float(place) > self.edge() * (1 + 1e-12) else None
+        model = self._model(on={F}, off={mu, theta})
+        place, edge = (self._number(quantity, None) for quantity in (model.location(), model.edge()))
+        return self._eigenvalue(model.location(), digits) if place - edge > 1e-12 * abs(edge) else None
 
     def threshold(self, quantity: str = "mean_gap2", digits: int | None = None) -> Any:
         """The `mean_gap2` or the `square` at which the spike leaves the bulk, with everything else as it is."""
         if quantity not in ("mean_gap2", "square"):
             raise InputError(f"a threshold is that of 'mean_gap2' or of 'square', not of {quantity!r}")
-        term, symbol, factor = ("means", th.gap2, th.A) if quantity == "mean_gap2" else ("covariances", th.q, th.Q)
-        others = self._terms | {term: False}
-        if any(others[name] for name in ("means", "covariances", "norms")):
-            rest = th.model(**others)
-            if self._number(rest.overlap(th.v), None):
-                return 0.0 if digits is None else Digits("0")
+        term, strength, factor = (mu, dot(mu, mu), A) if quantity == "mean_gap2" else (theta, q, B)
+        if self._has_signal(off={term}) and self._number(self._model(off={term}).overlap(v), None):
+            return _constant(0, digits)
         check = self._check_gap2 if quantity == "mean_gap2" else self._check_square
-        if not self._values[factor] > 0:
+        if not (self._outward.get(factor, 0) > 0 or (term == mu and self._outward.get(E))):
             if quantity == "mean_gap2":
                 check(np.inf, "the threshold")
-            return np.inf if digits is None else Digits("inf")
-        if quantity == "square" and self._terms["norms"]:
+            return _constant(np.inf, digits)
+        if quantity == "square" and self._classes.trace and self._has_norms:
             raise NotComputable(
                 "with a difference of traces, square also changes the noise; compare alignments instead"
             )
-        found = self._number(self._model(**{term: True}).threshold(symbol), digits)
+        found = self._number(self._model(on={term}).threshold(strength), digits)
         check(found, "the threshold")
         return found
 
     @property
     def steps(self) -> Steps:
-        result = self._model() if self._has_signal else self._bulk
-        return Steps([*reduction(*self._kind, result.matrix), *result.steps])
+        return Steps([*self.equivalent.steps, *(self._model() if self._has_signal() else self.spectrum()).steps])
 
     def latex(self) -> str:
-        return rf"z_+ = {self.edge():.6g}, \quad \lambda = {self.spike():.6g}, \quad \zeta = {self.alignment():.6g}"
+        sign = "+" if self.end == "largest" else "-"
+        values = {f"z_{sign}": self.edge(), r"\lambda": self.spike(), r"\zeta": self.alignment()}
+        return r", \quad ".join(f"{name} = {value:.6g}" for name, value in values.items())
 
     def _repr_latex_(self) -> str:
         return f"${latex(self)}$"
 
     def __repr__(self) -> str:
-        return f"Kernel clustering: edge {self.edge():.6g}, spike {self.spike():.6g}, alignment {self.alignment():.6g}"
+        where = f"regime {self.regime}" + ", least eigenvalue" * (self.end == "least")
+        where += ", typical norms" * self.depends_on_norms
+        numbers = f"edge {self.edge():.6g}, spike {self.spike():.6g}, alignment {self.alignment():.6g}"
+        return f"Kernel clustering ({where}): {numbers}"
 
-    @cached_property
-    def _bulk(self) -> MatrixSpectrum:
-        return spectrum(th.matrix(self._terms["gram"], self._terms["wigner"]), self._values)
+    def _regime(self, method: theory.Method, asked: int | None) -> int:
+        """Regime 3 keeps every term of regime 1. With equal norms it has a limit too, so nothing is lost by it."""
+        is_flat = self.derivatives[1] == 0
+        if asked is not None:
+            if asked not in theory.KERNELS or is_flat != (asked == 2):
+                raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {asked!r}")
+            return asked
+        if is_flat:
+            return 2
+        first = method.equivalent(1)
+        squares = {term: self._numbers(square, first) for term, square in first.mean_squares().items()}
+        kept = sum(squares.pop(term.expr, 0) for term in first.blocks.noisy)
+        return 3 if sum(squares.values()) > (0 if method.equal_norms else _SMALL_SLOPE * kept) else 1
 
-    @property
-    def _has_signal(self) -> bool:
-        return self._terms["means"] or self._terms["covariances"] or self._terms["norms"]
+    def _likely_end(self, scalars: dict[sp.Symbol, sp.Expr]) -> str:
+        """By the sign of v'Mv; without a signal, by that which the means or else the covariances would give it."""
+        of_means, of_squares, of_norms = (scalars.get(name, 0) for name in (A, B, F))
+        weighted = n * kappa * (of_means * self._classes.gap2 / p + of_norms * norms().gap ** 2)
+        signal = self._classes.number(weighted) + scalars.get(theta, 0)
+        return "least" if (signal or of_means or of_squares) < 0 else "largest"
+
+    def _range(self, scalars: dict[sp.Symbol, sp.Expr]) -> tuple[Any, Any]:
+        """The largest square and mean gap at which what the setting neglects is still small."""
+        classes = self._classes
+        if not scalars.get(w):
+            return classes.largest_square, np.inf
+        squares = self.equivalent.mean_squares()
+        variance = sum(self._value(squares.get(term.expr, sp.S.Zero)) for term in self.equivalent.blocks.noisy)
+        # In the smaller class, the Wigner term's variance is really w (1 + balance (c q/tr C^2)^2), c = max n_a/n.
+        share = sp.sqrt(_NEGLECTED * variance / (scalars[w] * classes.balance))
+        square = min(classes.largest_square, classes.trace_C2 * classes.n / max(classes.sizes) * share)
+        # Centred classes of unequal sizes have second moments that differ, which adds (c1 - c2)^2 |mu|^4 to q.
+        imbalance = (classes.sizes[0] - classes.sizes[1]) ** 2
+        quartic = abs(scalars[B]) * classes.balance * imbalance / (classes.n * classes.p**2)
+        return square, float(sp.sqrt(_NEGLECTED * sp.sqrt(variance) / quartic)) if quartic else np.inf
 
     def _check_square(self, square: Any, name: str) -> None:
         if float(square) > float(self._largest_square):
@@ -194,24 +205,42 @@ class KernelClustering:
     def _check_gap2(self, gap2: Any, name: str) -> None:
         if float(gap2) > self._largest_gap2:
             raise NotComputable(
-                f"{name} is beyond |mu|^2 = {self._largest_gap2:g}, the most that the formulas cover here: with equal "
-                "norms and unequal classes, the means then act through f''(tau) too"
+                f"{name} is beyond |mu|^2 = {self._largest_gap2:g}, the most that the formulas cover here: with "
+                "unequal classes, the means then act through f''(tau) too"
             )
 
-    def _model(self, **terms: bool) -> Any:
-        return th.model(**self._terms | terms)
+    def _value(self, expr: sp.Expr) -> sp.Expr:
+        return self._numbers(expr, self.equivalent)
+
+    def _matrix(self, on: Any = frozenset(), off: Any = frozenset()) -> sp.MatrixExpr:
+        return theory.matrix(self.equivalent, frozenset(self._zeros - on | off))
+
+    def _model(self, on: Any = frozenset(), off: Any = frozenset()) -> Spikes:
+        return theory.model(self._matrix(on, off))
+
+    def _has_signal(self, off: Any = frozenset()) -> bool:
+        return bool(self._matrix(off=off).has(v))
 
     def _number(self, quantity: Any, digits: int | None) -> Any:
-        return evaluate(quantity, self._values, None if digits is None else check_digits(digits))
+        if digits is not None and self.depends_on_norms:
+            raise NotComputable(
+                "on raw data with a small f'(tau), the spectrum depends on the sample's norms and has no limit, so "
+                "it has no digits to confirm; leave out digits for the values at typical norms"
+            )
+        return evaluate(quantity, self._values | self._outward, None if digits is None else check_digits(digits))
+
+    def _eigenvalue(self, quantity: Any, digits: int | None) -> Any:
+        value = self._number(quantity, digits)
+        if self.end == "largest" or not value:
+            return value
+        return -value if digits is None else Digits(value.decimal.copy_negate())
 
 
-def _derivatives(kernel: object, tau: sp.Expr) -> tuple[sp.Expr, ...]:
-    if isinstance(kernel, str):
-        t = sp.Symbol("t", positive=True)
-        f = formula(kernel, {"t": t}, "kernel")
-        kernel = [f.diff(t, order).subs(t, tau) for order in range(3)]
-    if not isinstance(kernel, list | tuple) or len(kernel) != 3:
-        raise InputError(
-            "kernel must be a formula in t, such as 'exp(-t/2)', or the three numbers f, f' and f'' at tau"
-        )
-    return tuple(exact(value, "a derivative of the kernel at tau") for value in kernel)
+def _inward(index: int) -> int:
+    if index not in (0, 1, 2):
+        raise InputError(f"index counts eigenvalues inward from the end, as 0, 1 or 2; got {index!r}")
+    return index
+
+
+def _constant(value: float, digits: int | None) -> Any:
+    return float(value) if digits is None else Digits(str(value))

@@ -1,114 +1,99 @@
-"""The random matrix that stands for a kernel matrix, with one part for each term of the kernel's expansion."""
+"""The definitions of kernel spectral clustering: what the kernel is applied to, and which matrix is used."""
 
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import sympy as sp
 
-from ...core.matrices import covariance, sqrt, symmetric, vector
-from ...core.scalars import dot, tr
-from ...core.variables import gaussian, gaussian_matrix
+from ...core.errors import InputError, NotComputable
+from ...core.kernel import Kernel, kernel_of
+from ...core.parse import exact, formula
+from ...core.scalars import dot
+from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.spikes import Spikes, spikes
-from ...symbolic.lower import normal_form
-from ...symbolic.moments import expectation, variance
-from ...symbolic.rates.entry import clustering_rates
-from ..mixture import GaussianMixture
-from .expansion import ENTRIES, g, p, s_i, s_j, terms
+from ...symbolic.kernel_matrices.blocks import theta
+from ...symbolic.kernel_matrices.entries import POINTS, written
+from ...symbolic.kernel_matrices.equivalent import KernelEquivalent, kernel_equivalent
+from ...symbolic.kernel_matrices.setting import n, p, v
+from .classes import Classes
 
-n = sp.Symbol("n", positive=True, integer=True)
-A, B, F, Q, shift, t = sp.symbols("A B F Q a t", real=True)
-gap2, q, w, balance, trace_C, trace_C2 = sp.symbols("ell q w kappa t_1 t_2", positive=True)
-C, direction, v, psi = covariance("C", p), vector("e", p), vector("v", n), vector("psi", n)
-dC = symmetric("Delta_C", p)
-MONOMIALS = {A: g, F: s_i * s_j, B: g**2}
-
-
-class Norms(NamedTuple):
-    """The mean of |x|^2/p over all points, the difference of its class means, and its mean variance in a class."""
-
-    mean: sp.Expr
-    gap: sp.Expr
-    variance: sp.Expr
+ARGUMENTS = {
+    "distance": lambda x, z: dot(x - z, x - z) / p,
+    "inner": lambda x, z: dot(x, z) / p,
+    "cosine": lambda x, z: dot(x, z) / sp.sqrt(dot(x, x) * dot(z, z)),
+}
+MATRICES = {"centred": None, "plain": None, "laplacian": lambda K, d_i, d_j, d: d * K / sp.sqrt(d_i * d_j)}
+# The order of f'(tau) in each regime.
+KERNELS = {1: Kernel("f", {}), 2: Kernel("f", {1: None}), 3: Kernel("f", {1: -sp.S.Half})}
+z = sp.Symbol("z")
 
 
-@cache
-def norm_moments() -> Norms:
-    """A bounded mean of the points adds only terms of a lower order, and is left out."""
-    share, own = sp.Dummy("share"), covariance("C_a", p)
-    x = gaussian("x", sp.ZeroMatrix(p, 1), own)
-    names = {tr(C): trace_C, tr(C * C): trace_C2, tr(dC): t, tr(dC * dC): q}
+class Method(NamedTuple):
+    """`argument` and `matrix` are names, or functions as for `kernel_equivalent`."""
 
-    def by_class(moment: sp.Expr) -> list[sp.Expr]:
-        return [normal_form(moment.xreplace({own: C + part * dC})).xreplace(names) for part in (1 - share, -share)]
+    argument: Any
+    matrix: Any
+    equal_norms: bool
 
-    def overall(first: sp.Expr, second: sp.Expr) -> sp.Expr:
-        total = sp.expand(share * first + (1 - share) * second)
-        return sp.factor(sp.rem(total, share * (1 - share) - balance, share))
-
-    means, variances = (by_class(moment(dot(x, x) / p)) for moment in (expectation, variance))
-    return Norms(overall(*means), sp.factor(means[0] - means[1]), overall(*variances))
+    def equivalent(self, regime: int) -> KernelEquivalent:
+        argument = written(_chosen(self.argument, ARGUMENTS, "argument"), POINTS, "argument")
+        normalisation = _chosen(self.matrix, MATRICES, "matrix")
+        centred = self.matrix == "centred"
+        return kernel_equivalent(lambda x, z: KERNELS[regime](argument), normalisation, centred, self.equal_norms)
 
 
-class Power(NamedTuple):
-    """For the matrix of g_ij^k: n times the contrast of its class means, n times the variance of its degenerate part,
-    and the exponent of p in the root of that."""
+class Numbers:
+    """The values of formulas in a symbolic f, for a user's `kernel` and classes."""
 
-    signal: sp.Expr
-    variance: sp.Expr
-    exponent: sp.Expr
+    def __init__(self, kernel: object, classes: Classes, first: KernelEquivalent) -> None:
+        self._classes, self._variable = classes, sp.Symbol("t", real=True)
+        value = next(call for call in first.entries.derivatives.values() if call.differentiated == 0)
+        self._centre = classes.number(first.unfold(value.args[0]))
+        self._formula = formula(kernel, {"t": self._variable}, "kernel") if isinstance(kernel, str) else None
+        if self._formula is not None:
+            kernel = [self._derivative(k, self._centre) for k in range(3)]
+        if not isinstance(kernel, list | tuple) or len(kernel) != 3:
+            raise InputError(
+                "kernel must be a formula in t, such as 'exp(-t/2)', or the three numbers f, f' and f'' at tau"
+            )
+        self.derivatives = tuple(exact(value, "a derivative of the kernel at tau") for value in kernel)
 
+    def __call__(self, expr: sp.Expr, derived: KernelEquivalent) -> sp.Expr:
+        number = self._classes.number(derived.unfold(expr))
+        calls = {call: self._call(call) for call in number.atoms(sp.Function) if kernel_of(call)}
+        return exact(number.xreplace(calls), "a coefficient of the kernel's expansion")
 
-@cache
-def power(k: int, equal_norms: bool) -> Power:
-    data = GaussianMixture(equal_norms=equal_norms)
-    found = clustering_rates(data, lambda x, z: (dot(x, z) / data.p) ** k).at(norm_mu=0, trace_dC2=sp.S.Half)
-    names = {dot(data.mu, data.mu): gap2, tr(data.dC * data.dC): q, tr(data.C1 * data.C1): trace_C2}
-    names |= {data.p: p, data.n1: n - data.n2}
-    signal, noise = (sp.expand(part.xreplace(names)) for part in (found.signal, found.variances[0]))
-    return Power(signal, noise, found.exponents["noise"])
+    def _call(self, call: sp.Expr) -> sp.Expr:
+        k, place = call.differentiated, call.args[0]
+        if k < 3 and place == self._centre:
+            return self.derivatives[k]
+        if self._formula is None:
+            raise NotComputable(f"this matrix depends on {call} too, so the kernel must be given as a formula")
+        return self._derivative(k, place)
 
-
-class Coefficients(NamedTuple):
-    """`values` gives A, F, B, Q, w and a in the derivatives of f. `linear` is the Gram part's share of the variance."""
-
-    values: dict[sp.Symbol, sp.Expr]
-    linear: sp.Expr
-
-
-@cache
-def coefficients(equal_norms: bool, name: str) -> Coefficients:
-    """For the matrix of that `name` in ENTRIES."""
-    kept = terms(ENTRIES[name], equal_norms).kept
-    values = {symbol: kept.get(monomial, sp.S.Zero) for symbol, monomial in MONOMIALS.items()}
-    square = power(2, equal_norms)
-    values[Q] = values[B] * square.signal.coeff(q) * p**2 / n
-    values[w] = values[B] ** 2 * square.variance
-    # The expansion holds off the diagonal only, so the Gram matrix loses its own.
-    values[shift] = values[A] * norm_moments().mean
-    return Coefficients(values, values[A] ** 2 * power(1, equal_norms).variance)
+    def _derivative(self, k: int, place: sp.Expr) -> sp.Expr:
+        assert self._formula is not None
+        return self._formula.diff(self._variable, k).subs(self._variable, place)
 
 
-def matrix(
-    gram: bool, wigner: bool, means: bool = False, covariances: bool = False, norms: bool = False
-) -> sp.MatrixExpr:
-    """The equivalent matrix, with only the named terms."""
-    terms = []
-    if gram:
-        data = sqrt(C) * gaussian_matrix("Z", p, n)
-        if means:
-            data += sp.sqrt(n * balance * gap2) * direction * v.T
-        terms += [A / p * data.T * data, -shift * sp.Identity(n)]
-    if wigner:
-        noise = gaussian_matrix("G", n, n)
-        terms.append(sp.sqrt(w / (2 * n)) * (noise + noise.T))
-    if covariances:
-        terms.append(n * balance * Q * q / p**2 * v * v.T)
-    if norms:
-        deviations = psi + sp.sqrt(n * balance) * norm_moments().gap * v
-        terms.append(F * deviations * deviations.T)
-    return sum(terms[1:], terms[0])
+@lru_cache(maxsize=256)
+def matrix(derived: KernelEquivalent, zeros: frozenset[sp.Expr]) -> sp.MatrixExpr:
+    """With the signal written in q, whose threshold may be asked for."""
+    return derived.without(zeros).xreplace({theta: derived.blocks.scalars.get(theta, theta)})
 
 
-@cache
-def model(**terms: bool) -> Spikes:
-    return spikes(matrix(**terms))
+@lru_cache(maxsize=64)
+def class_resolvent(matrix: sp.MatrixExpr) -> Equivalent:
+    return equivalent(dot(v, (matrix - z * sp.Identity(n)).inv() * v))
+
+
+model: Callable[[sp.MatrixExpr], Spikes] = lru_cache(maxsize=64)(spikes)
+
+
+def _chosen(choice: Any, named: dict[str, Any], what: str) -> Any:
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in named:
+        raise InputError(f"{what} must be a function, or one of {', '.join(named)}; got {choice!r}")
+    return named[choice]

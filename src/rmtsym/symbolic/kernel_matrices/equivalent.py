@@ -1,0 +1,110 @@
+"""rs.kernel_equivalent: each term of a kernel matrix's expansion becomes a block, or is shown to be negligible."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property, lru_cache
+
+import sympy as sp
+
+from ...core.errors import InputError
+from ...core.latex import latex
+from ...core.scalars import tr
+from ...core.steps import Steps, equation, plain
+from . import wording
+from .blocks import SCALARS, Blocks
+from .entries import MEANS, POINTS, Entries, K, written
+from .powers import norms, power
+from .setting import C, kappa, n, p, q, t, tau
+from .terms import Terms
+
+
+class KernelEquivalent:
+    """A matrix of Gaussian blocks with the spectrum, the spikes and the class overlaps of a kernel matrix."""
+
+    def __init__(self, entries: Entries) -> None:
+        self.entries, self.terms = entries, Terms(entries)
+        self.blocks = Blocks(self.terms)
+
+    @property
+    def formula(self) -> sp.MatrixExpr:
+        """In the names of `definitions`."""
+        return sum(self.blocks.parts, sp.ZeroMatrix(n, n))
+
+    @property
+    def definitions(self) -> list[sp.Equality]:
+        return [equation(name, value) for name, value in (self.blocks.scalars | self.blocks.matrices).items()]
+
+    @property
+    def matrix(self) -> sp.MatrixExpr:
+        """With every name written out, for `rs.spectrum` and `rs.spikes`."""
+        return self.unfold(self.without(()))
+
+    @property
+    def shift(self) -> sp.Expr:
+        """What the diagonal of the kernel matrix adds to every eigenvalue."""
+        return self.unfold(self.blocks.shift)
+
+    @property
+    def dropped(self) -> dict[sp.Expr, sp.Expr]:
+        """The terms that do not count, each with an exponent of p that bounds its norm."""
+        return {monomial.expr: bound for monomial, bound in (self.terms.dropped | self.terms.absorbed).items()}
+
+    def without(self, zeros: Collection[sp.Expr]) -> sp.MatrixExpr:
+        """The matrix in its named scalars, where these scalars and vectors are zero."""
+        total = self.formula
+        for name, value in reversed(self.blocks.matrices.items()):
+            total = total.xreplace({name: value})
+        return total.xreplace({zero: 0 * zero for zero in zeros}).doit()
+
+    def unfold(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with the named scalars written out, down to the kernel's derivatives and the traces of C."""
+        for name, value in reversed(self.blocks.scalars.items()):
+            expr = expr.xreplace({name: value})
+        return expr.xreplace(self.entries.derivatives).xreplace({tau: 2 * tr(C) / p})
+
+    def mean_squares(self) -> dict[sp.Expr, sp.Expr]:
+        """What each term of degree 1 or 2, kept or not, adds to the mean squared eigenvalue of the bulk."""
+        return {
+            term.expr: n * value**2 * norms().variance ** (term.left + term.right) * power(term.product).trace_of_square
+            for term, value in self.terms.coefficients.items()
+            if term.product and term.degree <= 2
+        }
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(wording.steps(self.blocks, self.formula))
+
+    def latex(self) -> str:
+        rows = [f"{latex(line.lhs)} &= {latex(line.rhs)}" for line in self.definitions]
+        return r"\begin{aligned}" + r" \\ ".join([rf"M &\simeq {latex(self.formula)}", *rows]) + r"\end{aligned}"
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
+    def __repr__(self) -> str:
+        lines = (f"  {'' if i else 'where':<5}  {plain(line)}" for i, line in enumerate(self.definitions))
+        return "\n".join([f"M ~ {self.formula}", *lines])
+
+
+def kernel_equivalent(
+    kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object],
+    normalisation: Callable[..., object] | None = None,
+    centred: bool = True,
+    equal_norms: bool = False,
+) -> KernelEquivalent:
+    """The matrix of Gaussian blocks that stands for the matrix of ``kernel(x_i, x_j)``, for two Gaussian classes.
+
+    ``normalisation(K, d_i, d_j, d)`` makes an entry from that of K and the means of its row, its column and all of K.
+    The matrix is `centred`, or else its nearly constant top eigenvector is passed over.
+    """
+    entry = written(kernel, POINTS, "the kernel")
+    normalised = K if normalisation is None else written(normalisation, MEANS, "the normalisation")
+    own = {symbol.name for symbol in (*SCALARS, tau, kappa, q, t, p, n)}
+    symbols = (entry.atoms(sp.Symbol) | normalised.atoms(sp.Symbol)) - {p, n}
+    if taken := sorted(own.intersection(symbol.name for symbol in symbols)):
+        raise InputError(f"the name {taken[0]} has a meaning of its own here; rename it. The dimension is x.rows")
+    return _derived(entry, normalised, bool(centred), bool(equal_norms))
+
+
+@lru_cache(maxsize=64)
+def _derived(kernel: sp.Expr, normalised: sp.Expr, centred: bool, equal_norms: bool) -> KernelEquivalent:
+    return KernelEquivalent(Entries(kernel, normalised, centred, equal_norms))

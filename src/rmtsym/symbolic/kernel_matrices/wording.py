@@ -1,0 +1,191 @@
+"""The steps from a kernel matrix to its equivalent. A step that holds for every kernel is the same for all."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import sympy as sp
+
+from ...core.latex import latex
+from ...core.scalars import dot, tr
+from ...core.steps import Step, equation
+from ...core.text import Prose
+from ..dyson.limit import Asymptotic
+from . import blocks as named
+from .blocks import Blocks
+from .entries import Entries, K
+from .powers import norms, power
+from .series import Monomial, g, s_j
+from .setting import n, tau
+from .terms import Terms
+from .wigner import SIGMA, self_energy
+
+SETTING = Prose(
+    r"Point $i$ is $\mathcal{N}(y_i \mu, C + y_i \Delta_C)$, where $y = \sqrt{n \kappa}\, v$, $\kappa = n_1 n_2/n^2$, "
+    r"and $v$ is the centred class indicator of unit length. Spectra and $\lVert\mu\rVert$ are bounded, and "
+    r"$n \asymp p$. Write $t = \operatorname{tr} \Delta_C$ and $q = \operatorname{tr} \Delta_C^2$. The difference "
+    r"$\Delta_C$ is spread evenly: its trace against a bounded function of $C$ is at most of order $\sqrt p$."
+)
+
+
+def steps(blocks: Blocks, formula: sp.MatrixExpr) -> Iterator[Step]:
+    yield Step("assumed", SETTING)
+    yield from (_small_quantities(), _bounds())
+    yield _definition(blocks.terms.entries)
+    yield _expansion(blocks)
+    if named.G in blocks.matrices:
+        yield _gram(blocks)
+    if named.s in blocks.matrices:
+        text = r"The term in $s_i s_j$ is of rank one. With $\psi$ the part of $s$ that varies within the classes,"
+        length = equation(dot(named.psi, named.psi), n * norms().variance)
+        yield Step("derived", Prose(text), [equation(named.s, blocks.matrices[named.s]), length])
+    if named.theta in blocks.scalars:
+        yield _class_means(blocks)
+    if named.W in blocks.matrices:
+        yield from _wigner(blocks)
+    yield _sum(blocks, formula)
+    if any(term.left for term in blocks.noisy):
+        yield _rows(blocks)
+
+
+def _power(exponent: sp.Expr) -> str:
+    return "1" if exponent == 0 else "p" if exponent == 1 else f"p^{{{exponent}}}"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _small_quantities() -> Step:
+    text = (
+        rf"The entries are expanded in $g_{{ij}} = x_i^\top x_j/p$, of order ${_power(power(1).second / 2)}$, and in "
+        rf"$s_i = \lVert x_i\rVert^2/p - \tau/2$, of order ${_power(norms().order)}$. Write $f_k$ for the $k$-th "
+        "derivative of a function $f$ where its argument gathers. Here"
+    )
+    return Step("derived", Prose(text), [equation(tau, 2 * norms().mean)])
+
+
+def _bounds() -> Step:
+    powers = [power(k) for k in (1, 2, 3)]
+    bulks, bounds = (_listed([f"${_power(getattr(x, name))}$" for x in powers]) for name in ("bulk", "degenerate_norm"))
+    text = (
+        r"A power of $g_{ij}$ is the sum of its class means, a part in one point, and a degenerate part. That is an "
+        r"inner product of centred features of the two points, with a covariance $\Sigma$. For the first three powers "
+        rf"its eigenvalues are of the orders {bulks} in the mean square, and the trace of its fourth power bounds its "
+        rf"norm by {bounds}. The other two parts have a finite rank, so their norms follow from their moments. A "
+        r"factor $s_i$ scales the rows, and $s_j$ the columns alike. Centring removes the terms in one point. All "
+        "bounds are orders, up to logarithms."
+    )
+    return Step("derived", Prose(text))
+
+
+def _definition(entries: Entries) -> Step:
+    entry = "K" if entries.normalised == K else "N"
+    formulas = [equation(K, entries.kernel)]
+    text = r"The points are rescaled to the squared norm $\operatorname{tr} C$. " if entries.equal_norms else ""
+    if entries.centred:
+        text += f"$M$ is $P{entry}P$, with $P$ the centring projector."
+    else:
+        text += f"$M$ is ${entry}$ without its top eigenvalue, whose eigenvector is nearly constant."
+    if entries.normalised != K:
+        text += r" Here $d_i$ is the mean of row $i$ of $K$, and $\bar d$ that of all its entries."
+        formulas.append(equation(sp.Symbol("N_ij"), entries.normalised))
+    return Step("assumed", Prose(text), formulas)
+
+
+def _expansion(blocks: Blocks) -> Step:
+    terms = blocks.terms
+    schur = "The Schur complement of the constant direction takes off the product of the terms in one point. "
+    removal = "" if terms.entries.centred else schur
+    text = (
+        rf"{removal}The bulk is of order ${_power(terms.bulk)}$, which the signal reaches at "
+        rf"$q \asymp {_power(terms.square)}$. The terms beyond degree {terms.degree} have a Frobenius norm of at most "
+        rf"${_power(terms.remainder)}$. {_negligible(terms)}Off the diagonal this leaves"
+    )
+    kept = sp.Add(*(name * monomial.expr for monomial, name in blocks.names.items()))
+    entry = Asymptotic(sp.Symbol("M_ij"), sp.collect(kept, named.E, sp.factor), evaluate=False)
+    values = [equation(name, blocks.scalars[name]) for name in sp.ordered(set(blocks.names.values()))]
+    return Step("derived", Prose(text), [entry, *values])
+
+
+def _negligible(terms: Terms) -> str:
+    text = f"Other norms are at most {_by_order(terms.dropped)}. " if terms.dropped else ""
+    if any(monomial.has_rest for monomial in terms.dropped):
+        text += r"Here $r_i$ and $\bar r$ are what a mean of entries holds beyond the first degree. "
+    if terms.absorbed:
+        text += f"Completing the square in the larger $s_i s_j$ leaves {_by_order(terms.absorbed)}. "
+    return text
+
+
+def _by_order(bounds: Mapping[Monomial, sp.Expr]) -> str:
+    groups = defaultdict(list)
+    for monomial, bound in bounds.items():
+        if monomial >= monomial.mirrored:
+            groups[bound].append(f"${latex(monomial.expr)}$")
+    return "; ".join(f"${_power(bound)}$ for {_listed(groups[bound])}" for bound in sorted(groups, reverse=True))
+
+
+def _gram(blocks: Blocks) -> Step:
+    text = (
+        r"Leaving one point out, the Dyson equation sees its column $k$ only through a form $k^\top R k$. For "
+        r"$g_{ij}$, "
+        rf"Poincaré's inequality bounds the relative variance of that by ${_power(power(1).fluctuation)}$, so only the "
+        r"mean and the covariance of the features count. These are the points, and the classes' covariances differ "
+        r"in a trace only at a lower order. With a standard Gaussian $Z$, the matrix of $g_{ij}$ is"
+    )
+    definitions = blocks.matrices | blocks.scalars
+    return Step("derived", Prose(text), [equation(name, definitions[name]) for name in (named.G, named.X, named.a)])
+
+
+def _class_means(blocks: Blocks) -> Step:
+    terms, text = blocks.terms, ""
+    for term in (monomial for monomial in terms.kept if monomial.is_power and monomial.product > 1):
+        middle = power(term.product)
+        others = {"part in one point": middle.one_point_norm(terms.square, centred=True)}
+        others |= {} if term in blocks.noisy else {"degenerate part": middle.degenerate_norm}
+        bounds = [f"its {name} has a norm of at most ${_power(terms.size(term) + x)}$" for name, x in others.items()]
+        text += f"In the term in ${latex(term.expr)}$, {_listed(bounds)}. "
+    text += r"The class means make $\theta\, v v^\top$, with"
+    return Step("derived", Prose(text), [equation(named.theta, blocks.scalars[named.theta])])
+
+
+def _wigner(blocks: Blocks) -> Iterator[Step]:
+    (term,) = (monomial for monomial in blocks.noisy if monomial.product > 1)
+    middle, energy = power(term.product), self_energy()
+    text = (
+        rf"For the degenerate part of ${latex(term.expr)}$ the forms concentrate too, with a relative variance of at "
+        rf"most ${_power(middle.fluctuation)}$. Its correlation with $g_{{ij}}$ is of order "
+        rf"${_power(middle.correlation(power(1)))}$, and its variance is the same in both classes to leading order. "
+        r"In the Stieltjes transform $m$, the Dyson equation of its features has the self-energy"
+    )
+    delta = sp.Symbol("delta")
+    yield Step("derived", Prose(text), [equation(delta, energy.exact), Asymptotic(delta, energy.first, evaluate=False)])
+    text = (
+        rf"Since $\operatorname{{tr}} \Sigma^4$ is of order ${_power(middle.fourth)}$, the next term, "
+        rf"${latex(energy.next)}$, is smaller by a factor of at most ${_power((1 - middle.dimension) / 2)}$. So for "
+        r"any $C$ the self-energy is $-w m$, that of a Wigner matrix $\sqrt w\, W$. Let $Y$ be standard Gaussian. Then"
+    )
+    formulas = [equation(tr(SIGMA**2), middle.trace_of_square), equation(named.w, blocks.scalars[named.w])]
+    yield Step("derived", Prose(text), [*formulas, equation(named.W, blocks.matrices[named.W])])
+
+
+def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
+    text = "The blocks add up to"
+    formulas = [Asymptotic(sp.MatrixSymbol("M", n, n), formula, evaluate=False)]
+    if formula.has(named.S):
+        text = "The norms are held fixed, and $S$ is the diagonal matrix of the $s_i$. " + text
+    if named.h in blocks.scalars:
+        text = r"The diagonal of the matrix varies by $h s_i$. " + text
+        formulas.append(equation(named.h, blocks.scalars[named.h]))
+    return Step("derived", Prose(text), formulas)
+
+
+def _rows(blocks: Blocks) -> Step:
+    factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
+    own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * norms().variance
+    text = (
+        r"The extreme eigenvalue of the bulk is at least the length of its longest row. The largest $\sqrt p\, |s_i|$ "
+        r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit. The part in $G$ gives row $i$ the squared "
+        "length"
+    )
+    length = n * power(1).trace_of_square * (own**2 + others)
+    return Step("derived", Prose(text), [equation(sp.Symbol("L_i"), length)])
