@@ -43,7 +43,7 @@ def in_r(package: str, job: str, output: str) -> tuple[float, list[float]] | Non
     """The least CPU time of `job` in R, and the numbers `output` made from its `result`. None without the package."""
     script = f"""
         if (!requireNamespace("{package}", quietly = TRUE)) quit()
-        times <- sapply(1:4, function(run) sum(system.time(result <<- {job})[1:2]))
+        times <- sapply(1:3, function(run) sum(system.time(result <<- {job})[1:2]))
         cat(format(c(min(times), {output}), digits = 17))
     """
     if not shutil.which("Rscript"):

@@ -102,6 +102,7 @@ def rows() -> Iterator[Row]:
     yield against_pairings("E (w'Aw)^6", lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6), "form", 6, "200x")
     yield against_pairings("E tr (WA)^5", lambda g: rs.expectation(rs.tr((g.W * g.A) ** 5)), "trace", 5, "2x")
     yield against_wishmom(12, "1 s")
+    yield against_wishmom(16)
     yield against_wishmom(-6)
     jobs = {
         "E (x'Ax)^12, with a mean and a covariance": lambda g: rs.expectation(rs.dot(g.x, g.A * g.x) ** 12),

@@ -122,6 +122,19 @@ class Coefficient:
         bottom = self.ring.one if bottom is None else bottom
         return _reduced((bottom / lead) ** -exponent, (top / lead) ** -exponent, self.ring)
 
+    def substitute(self, generator: sp.Expr, value: "Coefficient") -> "Coefficient":
+        """With the polynomial `value` in place of `generator`."""
+        if self.ring is None or generator not in self.ring.generators:
+            return self
+        assert value.ring and value.denominator is None
+        ring = _ring(frozenset(self.ring.generators + value.ring.generators) - {generator})
+        images = [_moved(value if g == generator else _generator(g), ring).numerator for g in self.ring.generators]
+        top, bottom = (
+            Coefficient(part.compose(*images, ctx=ring.context), None, ring)
+            for part in (self.numerator, self.ring.one if self.denominator is None else self.denominator)
+        )
+        return top / bottom
+
     def factors(self) -> list[sp.Expr]:
         """Its irreducible factors, those of the denominator with negative exponents."""
         if self.ring is None:

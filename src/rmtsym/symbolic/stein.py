@@ -16,6 +16,7 @@ from .words import Letter, letter, opaque
 
 _UNIT = Polynomial.scalar(1)
 _BOTH = (False, True)
+_EXCESS = sp.Dummy("excess")
 
 
 def gaussian_law(source: Gaussian | SampleMean | GaussianMatrix) -> tuple[Polynomial, Polynomial]:
@@ -66,12 +67,17 @@ def over_wishart(polynomial: Polynomial, source: Wishart | Scatter) -> Polynomia
         table[v] = links(-covariance * inverse, _UNIT, _BOTH)
     polynomial = eliminate(polynomial, Rule(w, covariance * n, table, {w: 2, v: 1}, (logdet, covariance * 2)))
     if inverted:
+        # Every denominator is a polynomial in n - p - 1, and common factors are found far faster in one variable.
+        excess = n - Coefficient.of(source.rows) - 1
+        renamed = excess.ring is not None and excess.denominator is None
         swaps = Feedback(
-            n - Coefficient.of(source.rows) - 1,
+            Coefficient.of(_EXCESS) if renamed else excess,
             {v: [Link((v,), (v,), crossed) for crossed in _BOTH]},
             lambda count: [content - 1 for content in _contents(count, count)],
         )
         polynomial = eliminate(polynomial, Rule(v, covariance.inverse(), {}, {v: 1}, (logdet, inverse * -2), swaps))
+        if renamed:
+            polynomial = Polynomial({key: value.substitute(_EXCESS, excess) for key, value in polynomial.terms.items()})
     highest = max((atoms.count(logdet) for atoms, _ in polynomial.terms), default=0)
     if not highest:
         return polynomial
