@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 from mpmath import libmp
 
-from ..core.arithmetic import Arithmetic
+from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
 from .precision import Multiprecision
 
@@ -37,6 +37,9 @@ class Effort:
     numbers: Arithmetic
     fineness: float = 1.0
     depth: float = 1.0
+
+
+IN_DOUBLES = Effort(DOUBLES)
 
 
 def efforts(digits: int) -> Iterator[Effort]:

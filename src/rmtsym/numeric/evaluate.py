@@ -12,6 +12,7 @@ from ..core.errors import InputError, NotComputable
 from ..core.matrices import same_size
 from ..core.values import Blocks, Values, resolve
 from .entries import doubles, is_balls, number
+from .grids import Grid
 from .substitution import Substitution, to_digits
 
 # Scalars are rounded to this many digits on the way to a double: a log det at p = 10**24 still keeps all of its own.
@@ -45,23 +46,15 @@ def evaluate(
     given = resolve(expr, values)
     expr = sp.DiagonalOf(expr) if diagonal else expr
     grids = {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in expr.atoms(sp.Symbol)}
-    result = _over_grid(expr, given, grids, digits) if grids else _at_point(expr, given, digits)
+    result = _over_grid(expr, given, Grid(grids), digits) if grids else _at_point(expr, given, digits)
     if isinstance(result, np.ndarray) and expr.is_Matrix and expr.cols == 1 and (diagonal or not _has_columns(values)):
         return result[..., 0]
     return result
 
 
-def _over_grid(expr: sp.Expr, given: Values, grids: dict[sp.Symbol, np.ndarray], digits: int | None) -> np.ndarray:
-    try:
-        points = np.broadcast(*grids.values())
-    except ValueError:
-        raise InputError(f"the arrays given for {sorted(map(str, grids))} do not broadcast together") from None
-    results = [
-        _at_point(expr, Values(given | {s: np.asarray(x).item() for s, x in zip(grids, point, strict=True)}), digits)
-        for point in (points if len(grids) > 1 else zip(next(iter(grids.values())).flat))
-    ]
-    stacked = np.array(results, dtype=object if digits else None)
-    return stacked.reshape(points.shape + stacked.shape[1:])
+def _over_grid(expr: sp.Expr, given: Values, grid: Grid, digits: int | None) -> np.ndarray:
+    results = [_at_point(expr, Values(given | point), digits) for point in grid]
+    return grid.shaped(np.array(results, dtype=object if digits else None))
 
 
 def _at_point(expr: sp.Expr, given: Values, digits: int | None) -> Any:

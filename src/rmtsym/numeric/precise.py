@@ -16,11 +16,8 @@ def product(left: Any, right: Any) -> Any:
 
 
 def inverse(matrix: Any) -> Any:
-    return solve(matrix, np.eye(matrix.shape[-1], dtype=int).astype(object))
-
-
-def solve(matrix: Any, right: Any) -> Any:
-    return _in_arb(lambda a, b: a.solve(b, nonstop=True, algorithm="approx"), matrix, right)
+    identity = np.eye(matrix.shape[-1], dtype=int).astype(object)
+    return _in_arb(lambda a, b: a.solve(b, nonstop=True, algorithm="approx"), matrix, identity)
 
 
 def determinant(matrix: Any) -> Any:

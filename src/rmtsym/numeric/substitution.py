@@ -15,7 +15,6 @@ from typing import TypeVar
 
 import numpy as np
 import sympy as sp
-from flint import ctx
 from sympy.core.function import AppliedUndef
 
 from ..core.checks import MAX_DEGREE
@@ -29,6 +28,7 @@ from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
+from .enclosure.balls import Balls
 from .entries import SPARE_BITS, Imprecise, balls, number
 from .stacks import Stack
 
@@ -227,7 +227,7 @@ class Substitution:
 def to_digits(compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int) -> Result:
     """What `compute` makes of a pass over `expr`: with large arrays in balls, or exact if that loses digits."""
     if any(np.size(value) > _FEW_EXACT for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
-        with suppress(Imprecise), ctx.workprec(math.ceil(digits * math.log2(10)) + SPARE_BITS):
+        with suppress(Imprecise), Balls(digits + SPARE_BITS // 3).active():
             return compute(Substitution(values, digits, in_doubles=False, in_balls=True))
     return compute(Substitution(values, digits, in_doubles=False))
 

@@ -8,9 +8,9 @@ import sympy as sp
 
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
-from ..digits import Effort
+from ..digits import IN_DOUBLES, Effort
 from .branch import Equations
-from .problem import IN_DOUBLES, Problem, polished
+from .problem import Problem, polished
 
 # Closer to an edge than this share of the scale, z is a poor coordinate: the solution moves like its square root.
 NEAR = 1e-6

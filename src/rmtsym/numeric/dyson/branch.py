@@ -13,6 +13,7 @@ import sympy as sp
 
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.system import System
+from ..linear import solve, spectral_radius
 from .point import Point, Setting
 
 FAR = 1e40
@@ -45,10 +46,9 @@ class Equations:
         roots, active, x = np.full(start.shape, np.nan, dtype=complex), np.arange(len(start)), start
         for _ in range(MOST_STEPS):
             matrix, residual = self.linearised(x, rows(known, active))
-            determinant = np.linalg.det(matrix)
-            usable = np.isfinite(determinant) & (determinant != 0) & np.isfinite(residual).all(axis=1)
-            step = np.linalg.solve(matrix[usable], residual[usable][..., None])[..., 0]
-            active, x = active[usable], x[usable] + step
+            step = solve(matrix, residual[..., None])[..., 0]
+            usable = np.isfinite(step).all(axis=1)
+            active, x, step = active[usable], (x + step)[usable], step[usable]
             done = (abs(step) <= 1e-9 * abs(x) + 1e-15 * abs(x).max(axis=1, keepdims=True)).all(axis=1)
             roots[active[done]] = x[done]
             active, x = active[~done], x[~done]
@@ -97,8 +97,7 @@ class Branch:
         good = np.flatnonzero(np.isfinite(x).all(axis=1))
         if k and good.size:
             table = self._equations.point(x[good], rows(known, good)).table(self._stability, len(good))
-            finite = np.isfinite(table).all(axis=1)
-            radius[good[finite]] = abs(np.linalg.eigvals(table[finite].reshape(-1, k, k))).max(axis=1)
+            radius[good] = spectral_radius(table.reshape(-1, k, k))
         return radius
 
     def _descend(self, start: Any, known: Known, shift: sp.Symbol, direction: Any, real: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
-from .. import precise
+from ..linear import solve
 
 MatrixFunction = Callable[[Any], Any]
 
@@ -64,11 +64,9 @@ def refined(matrices: MatrixFunction, root: float, reach: float, numbers: Arithm
 
     def residual(place: Any) -> Any:
         # The inverse has a simple pole even at a repeated root.
-        matrix = matrices(np.array([place]))[0]
-        probe = np.cos(np.arange(1, len(matrix) + 1) ** 2.0)[:, None]
-        if numbers is DOUBLES:
-            return 1 / (probe.T @ np.linalg.solve(matrix, probe))[0, 0] if np.linalg.det(matrix) else 0
-        value = 1 / (probe.T @ precise.solve(matrix, probe.astype(object)))[0, 0]
+        matrix = matrices(np.array([place]))
+        probe = np.cos(np.arange(1, matrix.shape[-1] + 1) ** 2.0).astype(matrix.dtype)
+        value = 1 / (probe @ solve(matrix, probe[None, :, None])[0, :, 0])
         return value if numbers.isfinite(value) else 0
 
     before, place = numbers.convert(root + 1e-7 * reach), numbers.convert(root)

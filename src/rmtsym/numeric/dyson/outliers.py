@@ -13,12 +13,11 @@ from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, Residue
 from ...symbolic.dyson.sizes import with_rank_one
-from ..digits import Effort
+from ..digits import IN_DOUBLES, Effort
 from ..spectra.expression import spectrum
 from ..spectra.spectrum import Spectrum
 from .axis import NEAR, Axis, Fold
 from .crossings import crossings, refined
-from .problem import IN_DOUBLES
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
 _DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), np.arange(5, 41, 5)] + 0.0123)

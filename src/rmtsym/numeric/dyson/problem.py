@@ -13,13 +13,11 @@ from ...core.laws import Law
 from ...core.program import Rule
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
-from .. import precise
-from ..digits import Effort
+from ..digits import IN_DOUBLES, Effort
+from ..linear import solve
 from .binding import bind
 from .branch import Branch, Equations, Known, narrowed
 from .point import Point
-
-IN_DOUBLES = Effort(DOUBLES)
 
 
 class Problem:
@@ -148,7 +146,7 @@ def polished(equations: Equations, x: Any, known: Known) -> Any:
         close = numbers.sqrt(numbers.epsilon) / 1000
         for _ in range(16):
             matrix, residual = equations.linearised(x, known)
-            step = precise.solve(matrix, residual[..., None])[..., 0]
+            step = solve(matrix, residual[..., None])[..., 0]
             x = x + step
             if (abs(step) <= close * abs(x) + numbers.epsilon * abs(x).max()).all():
                 return x

@@ -9,12 +9,13 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
-from ...core.errors import InputError, NotComputable
+from ...core.errors import NotComputable
 from ...core.laws import Continuous
 from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
-from ..digits import Effort, confirmed
-from .problem import IN_DOUBLES, Problem
+from ..digits import IN_DOUBLES, Effort, confirmed
+from ..grids import Grid
+from .problem import Problem
 
 _BATCH = 500_000  # matrix entries that are worked on at once
 
@@ -30,20 +31,15 @@ def over_grid(
     grids = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol) and np.ndim(value)}
     if not grids:
         return compute(values)
-    try:
-        arrays = np.broadcast_arrays(*grids.values())
-    except ValueError:
-        raise InputError(f"the arrays given for {sorted(grids)} do not broadcast together") from None
+    grid = Grid(grids)
     others = {key: value for key, value in values.items() if getattr(key, "name", key) not in grids}
-    columns = dict(zip(grids, (array.ravel() for array in arrays), strict=True))
-    if together and _can_batch(limit, given, columns):
-        found = _in_batches(limit, given, columns)
+    if together and _can_batch(limit, given, grid.columns):
+        found = _in_batches(limit, given, grid.columns)
     else:
-        points = zip(*(column.tolist() for column in columns.values()), strict=True)
-        found = [compute(others | dict(zip(grids, point, strict=True))) for point in points]
+        found = [compute(others | point) for point in grid]
     table = np.array(found, dtype=object)
     plain = all(isinstance(entry, float | complex) for entry in table.flat)
-    return (np.array(found) if plain else table).reshape(arrays[0].shape + table.shape[1:])
+    return grid.shaped(np.array(found) if plain else table)
 
 
 def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:

@@ -22,9 +22,7 @@ from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
 from ...core.mean import Named
 from ...core.program import Program
-from ..precise import as_ball, middle
-
-as_mpfr = middle
+from ..precise import as_ball
 
 # Arb's precision belongs to the process, so threads take turns.
 _PRECISION = threading.RLock()

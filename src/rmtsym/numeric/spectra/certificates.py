@@ -14,13 +14,13 @@ from ...core.program import Rule
 from ...core.values import resolve
 from ...symbolic.dyson.letters import Average
 from ...symbolic.dyson.limit import Limit
-from ..digits import Effort
+from ..digits import IN_DOUBLES, Effort
+from ..linear import spectral_radius
 from ..precision import Multiprecision
 from ..quadrature import rule
-from .curve import Curve, Roots, spectral_radius
+from .curve import Curve, Roots
 from .measure import LARGEST, SMALLEST, Measure
 from .singular import Folds
-from .spectrum import IN_DOUBLES
 
 
 def widened(effort: Effort) -> Effort:

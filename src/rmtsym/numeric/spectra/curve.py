@@ -16,6 +16,7 @@ from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
 from ..dyson.point import Point
 from ..dyson.problem import Problem
+from ..linear import solve, spectral_radius
 from .arrays import lifted
 
 _STEPS = 7
@@ -232,37 +233,3 @@ class Curve:
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
         tables = [point(*block).table(exprs, len(block[1])) for block in blocks]
         return np.concatenate(tables) if tables else np.zeros((0, len(exprs)), x.dtype)
-
-
-def solve(matrices: Any, rights: Any) -> Any:
-    """A stack of small linear systems, with NaN for those that are singular."""
-    if matrices.shape[-1] == 1:
-        return rights / matrices
-    if matrices.dtype == object:
-        return _eliminate(np.concatenate([matrices, rights], axis=2))
-    # Equilibrated, since one unknown can be 1e30 times another.
-    sizes = abs(matrices).max(axis=2, keepdims=True)
-    matrices, rights = matrices / sizes, rights / sizes
-    singular = ~(abs(np.linalg.det(matrices)) > 0)[:, None, None]
-    return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(matrices.shape[-1]), matrices), rights))
-
-
-def _eliminate(table: Any) -> Any:
-    """Gauss-Jordan elimination with row pivoting, on a stack of augmented matrices."""
-    count, size = table.shape[:2]
-    stack = np.arange(count)
-    for column in range(size):
-        pivots = column + abs(table[:, column:, column]).argmax(axis=1)
-        row = table[stack, pivots, column:] / table[stack, pivots, column, None]
-        table[stack, pivots] = table[:, column]
-        table[:, :, column:] -= table[:, :, column, None] * row[:, None]
-        table[:, column, column:] = row
-    return table[:, :, size:]
-
-
-def spectral_radius(matrices: np.ndarray) -> np.ndarray:
-    matrices = matrices.astype(complex)
-    finite = np.isfinite(matrices).all(axis=(1, 2))
-    radii = np.full(len(matrices), np.nan)
-    radii[finite] = abs(np.linalg.eigvals(matrices[finite])).max(axis=1, initial=0)
-    return radii

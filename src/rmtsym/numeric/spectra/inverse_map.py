@@ -13,13 +13,13 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.program import Rule
 from ...core.steps import Step
-from ..digits import Effort
+from ..digits import IN_DOUBLES, Effort
 from . import branch
 from .arrays import at_edges, locate, part
 from .edges import Windows, gaps_between, windows
 from .maps import CompoundPoisson, InverseMap
 from .measure import Measure
-from .spectrum import IN_DOUBLES, Spectrum
+from .spectrum import Spectrum
 
 
 def compound_poisson(

@@ -43,15 +43,18 @@ def places(law: "Spectrum", masses: np.ndarray) -> np.ndarray:
 
     def excess(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points, speeds = place(y)
-        errors = below(points) - masses
+        errors, slopes = 0 * y, 1 + 0 * y
+        errors[moving] = below(points[moving]) - masses[moving]
+        moving[abs(errors) < _ROUNDING] = False
         # An infinite density would stop Newton's method where it stands.
-        slopes = np.nan_to_num(law.density(points) * speeds, posinf=0)
-        return np.where((abs(errors) < _ROUNDING) | first | last, 0, errors), slopes
+        slopes[moving] = np.nan_to_num(law.density(points[moving]) * speeds[moving], posinf=0)
+        return np.where(moving, errors, 0), slopes
 
     tops = below(support[:, 1])
     index = np.searchsorted(tops[:-1], masses - _ROUNDING)
     lower, upper = support[index].T
     first, last = masses <= 0, masses >= tops[index] - _ROUNDING
+    moving = ~(first | last)
     with DOUBLES.active():
         points = place(increasing_root(excess, 0 * masses, -150, 150, DOUBLES))[0]
     return np.select([first, last], [lower, upper], points)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arithmetic import DOUBLES
+from ..linear import solve
 from .arrays import lifted, part
-from .curve import Curve, Roots, extrapolated, solve
+from .curve import Curve, Roots, extrapolated
 
 
 class Folds(NamedTuple):

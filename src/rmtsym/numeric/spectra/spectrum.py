@@ -12,10 +12,9 @@ from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
 from ...core.steps import Step, Steps
-from ..digits import Digits, Effort, check_digits, confirmed
+from ..digits import IN_DOUBLES, Digits, Effort, check_digits, confirmed
 from .quantiles import places, quantiles
 
-IN_DOUBLES = Effort(DOUBLES)
 _SHOWN = 8
 
 

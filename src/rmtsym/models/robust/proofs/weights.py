@@ -12,9 +12,10 @@ from ....core.errors import NotComputable
 from ....core.laws import Law
 from ....core.program import Program
 from ....core.weights import Weight, t
-from ....numeric.enclosure.balls import NO_BOX, Balls, Centred, around, as_mpfr, compiled, midpoints, sign
+from ....numeric.enclosure.balls import NO_BOX, Balls, Centred, around, compiled, midpoints, sign
 from ....numeric.enclosure.rational import PiecewiseRational
 from ....numeric.enclosure.roots import analytic_root, require
+from ....numeric.precise import middle
 from ....numeric.precision import Multiprecision
 from ..maronna import Inverse
 from ..symbols import c, s, y
@@ -155,7 +156,7 @@ class Weights:
         numbers = Multiprecision(self.digits)
         with numbers.active():
             inverse = Inverse(self.shape.weight, self.shape.ratio, numbers)
-            inverse.solve(np.array([as_mpfr(point) for point in left_out], dtype=object))
+            inverse.solve(np.array([middle(point) for point in left_out], dtype=object))
         estimates = self.balls.array(inverse.s)
         require(all(estimate > 0 for estimate in estimates), "g could not be inverted")
         return around(
