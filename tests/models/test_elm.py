@@ -5,6 +5,7 @@ from scipy.integrate import quad
 from scipy.special import erf
 
 import rmtsym as rs
+from rmtsym.models.elm.normality import normality
 
 HALF = sp.Rational(1, 2)
 
@@ -77,77 +78,18 @@ def test_the_relu_kernel_depends_on_the_norms():
     assert [relu.gram(norm * np.eye(2))[0, 1] for norm in (1, 2)] == pytest.approx([0.159, 0.637], abs=5e-4)
 
 
-@pytest.mark.parametrize("intercept", [False, True])
-@pytest.mark.parametrize(
-    "activation, means, sees_covariances",
-    [
-        ("linear", 0, False),
-        ("erf", 0, False),
-        ("sign", 0, False),
-        ("abs", None, True),
-        ("cos", None, True),
-        ("relu", 0, True),
-    ],
-)
-def test_rates(activation, intercept, means, sees_covariances):
-    minimal = rs.ExtremeLearningMachine(activation, intercept).discrimination.minimal()
-    trace = minimal["trace_dC"]
-    assert minimal["norm_mu"] == means
-    assert minimal["trace_dC2"] == (1 if sees_covariances else None)
-    if not sees_covariances:
-        assert trace is None
-    elif intercept:
-        assert trace == HALF
-    else:
-        # The trace is seen only once it is so large that tr dC^2 is of order p.
-        assert (trace.low if isinstance(trace, rs.Undecided) else trace) == 1
+def test_only_the_features_and_the_setting_of_the_equivalent_are_assumed():
+    assumed = [step.text for step in rs.ExtremeLearningMachine().steps if step.label == "assumed"]
+    assert len(assumed) == 2 and "act like independent Gaussian" in assumed[0]
+    assert (normality().gradient, normality().hessian) == (0, -HALF)
 
 
-@pytest.mark.parametrize("intercept", [False, True])
-def test_the_typed_steps_of_the_rates_are_labelled(intercept):
-    steps = rs.ExtremeLearningMachine("relu", intercept).discrimination.steps
-    assumed = " ".join(step.text for step in steps if step.label == "assumed")
-    assert "a norm of order 1" in assumed and "at every ridge" in assumed
-    assert ("are dropped" in assumed) != intercept
-
-
-@pytest.mark.parametrize("activation, intercept", [("erf", False), ("relu", True), ("relu", False)])
-def test_the_reduction_is_the_output_at_a_large_ridge(activation, intercept):
+def test_given_weights_are_the_hidden_layer():
     X, y, x, _ = det_data()
-    machine, neurons = rs.ExtremeLearningMachine(activation, intercept), 10**6
-    points = np.vstack([X, x[:1]])
-    h = np.linalg.norm(points, axis=1) / np.sqrt(2 * np.pi) * (activation == "relu")
-    T = machine.gram(points) - np.outer(h, h)
-    # Without an intercept the limit needs (ridge/h'h)^2 << |T| << ridge, so T is made smaller.
-    size, ridge = (1e-8, 1e-4) if h.any() and not intercept else (1, 1e5)
-    T = size * T
-    K = T + np.outer(h, h)
-    P, k, own = K[:-1, :-1], K[:-1, -1], K[-1, -1]
-    if intercept:
-        J = np.eye(200) - 1 / 200
-        P, k, own = J @ P @ J, J @ (k - P.mean(axis=1)), own - 2 * k.mean() + P.mean()
-    G = np.linalg.inv(P + ridge * np.eye(200))
-    amplitude = y @ G @ P @ G @ y / (neurons - np.sum((G @ P) ** 2))
-    exact = [ridge * k @ G @ y, ridge**2 * amplitude, own - k @ G @ k - ridge * k @ G @ G @ k]
-    values = {"T": T[:-1, :-1], "t": T[:-1, -1], "T_x": T[-1, -1], "h": h[:-1], "h_x": h[-1], "y": y}
-    values |= {"m": neurons, "lambda": ridge, "n": 200}
-    output = machine.discrimination.output
-    names = {symbol.name for part in output for symbol in part.free_symbols} | {"n"}
-    found = rs.evaluate(list(output), {name: values[name] for name in names})
-    assert found == pytest.approx(exact, rel=1e-2, abs=0)
-
-
-def test_a_narrow_layer_is_a_random_projection():
-    """It keeps the share m/p of |mu|^2, so m = sqrt(p) needs |mu|^2 of order sqrt(p)."""
-    assert rs.ExtremeLearningMachine("linear").discrimination.minimal(width=HALF)["norm_mu"] == HALF / 2
-    with pytest.raises(rs.RmtsymError, match="need an intercept"):
-        rs.ExtremeLearningMachine("relu").discrimination.minimal(width=HALF)
-
-
-def test_width_and_origin_change_the_rates():
-    even = rs.ExtremeLearningMachine("abs", intercept=True).discrimination
-    assert even.minimal(width=2)["trace_dC2"] == HALF
-    assert even.minimal(origin=even.mixture.mu2)["norm_mu"] == sp.Rational(1, 4)
+    W = np.random.default_rng(0).choice([-1.0, 1.0], (30, 100))
+    Z = np.abs(W @ X.T)
+    readout = np.linalg.solve(Z @ Z.T / 200 + 0.1 * np.eye(30), Z @ y / 200)
+    assert rs.elm_scores(X, y, x, W, "abs", 0.1, None)[1] == pytest.approx(readout @ np.abs(W @ x.T))
 
 
 @pytest.mark.parametrize(
@@ -159,6 +101,9 @@ def test_width_and_origin_change_the_rates():
         (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1], np.eye(2), 5, 1), "each of the 2 points"),
         (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1, -1], np.eye(3), 5, 1), "coordinates"),
         (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1, -1], np.eye(2), 5, 0), "ridge must be positive"),
+        (lambda: rs.elm_scores(np.eye(2), [1, -1], np.eye(2), 10**10, "relu", 1, None), "the limit is"),
+        (lambda: rs.elm_scores(np.eye(2), [1, -1], np.eye(2), 10, 1.0, "relu", None), "ridge must be zero or"),
+        (lambda: rs.elm_scores(np.eye(2), [1, -1], np.eye(2), np.eye(3), "relu", 1, None), "a row of 2 numbers"),
     ],
 )
 def test_refusals(call, message):

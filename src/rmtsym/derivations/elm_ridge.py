@@ -21,7 +21,7 @@ d.show(machine("relu", True).discrimination.error_steps)
 d.text(
     rs.Prose(
         r"The errors are $Q(M_1/\sqrt{V_1})$ and $Q(-M_2/\sqrt{V_2})$; with unequal sizes, an intercept adds the mean "
-        r"label to $M_a$. The features $x$ and $s_x$ are independent in the limit if the covariances are multiples of "
+        r"label to $M_a$. The features $x_i$ and $s_i$ are independent in the limit if the covariances are multiples of "
         r"$I$, and only one of them is present if $\alpha$ or $\eta$ is zero. That leaves ReLU with an intercept on "
         "other covariances. There the two are only uncorrelated, so the formula is not derived, but it is simulated."
     )
