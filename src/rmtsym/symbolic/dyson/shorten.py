@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 import sympy as sp
 
@@ -12,7 +13,7 @@ from .symbols import Symbols
 from .tidy import size, tidy
 
 # Past these, exact elimination is slow and its result is not short.
-_MOST_UNKNOWNS, _MOST_LEAVES, _MOST_SYMBOLS = 6, 20_000, 12
+_MOST_UNKNOWNS, _MOST_LEAVES, _MOST_SYMBOLS = 6, 5_000, 12
 
 
 def multiples(equations: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
@@ -90,6 +91,18 @@ def gathered(system: Symbols, expr: sp.Expr) -> sp.Expr:
             forms = algebra.multiply({(left,): sp.S.One}, total, {(right,): sp.S.One})
             expr = expr.xreplace(dict.fromkeys(middles, sp.S.Zero)) + algebra.trace(forms, sp.S.One)
     return expr
+
+
+def is_within_reach(system: Symbols, expr: sp.Expr) -> bool:
+    """Whether `expr` has few enough leaves once its named formulas are written out. Nothing is written out for it."""
+
+    @cache
+    def leaves(part: sp.Expr) -> int:
+        if isinstance(meaning := system.algebra.meanings.get(part), sp.Expr):
+            return leaves(meaning)
+        return sum(map(leaves, part.args)) if part.args else size(part)
+
+    return leaves(expr) <= _MOST_LEAVES
 
 
 def _denominators(expr: sp.Basic) -> set[sp.Expr]:

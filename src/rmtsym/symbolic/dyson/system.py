@@ -16,7 +16,7 @@ from .inequalities import roots
 from .letters import Average, Trace
 from .paths import Paths
 from .pencil import Linearisation, Pencil
-from .shorten import cancelled, closed_solution, gathered, multiples, parameters_of
+from .shorten import cancelled, closed_solution, gathered, is_within_reach, multiples, parameters_of
 from .symbols import Symbols
 from .tidy import SHORT, size, tidy
 
@@ -197,7 +197,7 @@ class System(Symbols):
 
     def _shortest(self, value: sp.Expr) -> sp.Expr:
         """A long formula, cancelled if that shortens it, as it does for estimators as they are usually defined."""
-        if self._length(value) <= WRITTEN_OUT:
+        if not is_within_reach(self, value) or self._length(value) <= WRITTEN_OUT:
             return value
         unfolded = self.unfolded(value)
         forms = [gathered(self, form) for form in dict.fromkeys([value, unfolded])]
@@ -208,9 +208,10 @@ class System(Symbols):
         return min(value, *(cancelled(self.algebra, form) for form in forms), key=self._length)
 
     def _length(self, expr: sp.Expr) -> int:
-        """The size of `expr` and of the named formulas that it needs."""
+        """The size of `expr`, of the arguments of its functions, and of the named formulas that it needs."""
         formulas = (self.algebra.meanings.get(symbol) for symbol in self.needs([expr]))
-        return size(expr) + sum(size(formula) for formula in formulas if isinstance(formula, sp.Expr))
+        arguments = (argument for call in expr.atoms(sp.Function) for argument in call.args)
+        return sum(size(part) for part in (expr, *arguments, *formulas) if isinstance(part, sp.Expr))
 
     def is_closed(self, expr: sp.Expr) -> bool:
         """Whether `expr` needs no unknown."""
@@ -270,6 +271,8 @@ class System(Symbols):
 
     def _rational(self, equations: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
         """The right sides written out, if they are rational in their own unknowns and need no others."""
+        if not all(is_within_reach(self, right) for right in equations.values()):
+            return None
         rights = {symbol: self.unfolded(right) for symbol, right in equations.items()}
         others = sp.Tuple(*rights.values()).free_symbols - rights.keys()
         is_rational = all(right.is_rational_function(*rights) for right in rights.values())

@@ -1,6 +1,7 @@
 """The shortest of a few equal forms of a formula. Cancelling on paper also spares cancelling in floating point."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import sympy as sp
 
@@ -13,6 +14,8 @@ SHORT = 4
 MOST_LEAVES, MOST_DENOMINATORS, MOST_SYMBOLS, MOST_TERMS = 200, 4, 12, 400
 
 
+# A formula repeats its parts, so that written out it can be exponentially longer than it is in memory.
+@lru_cache(maxsize=1 << 16)
 def size(expr: sp.Expr) -> int:
     """The number of leaves, a trace or a mean counting for three."""
     if expr.is_Atom:
