@@ -3,7 +3,7 @@
 import math
 import numbers as tower
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context, Decimal
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from ..core.errors import InputError, NotComputable
 from .precision import Multiprecision
 
 MAX_DIGITS = 2_000
+MAX_DENSE = 300  # rows of a full matrix that is worked on to any digits
 _AGREEMENT = 4  # further digits on which two runs must agree
 _RUNS = 9
 
@@ -28,6 +29,16 @@ def check_digits(digits: object) -> int:
     if isinstance(digits, bool) or not isinstance(digits, tower.Integral) or not 1 <= int(digits) <= MAX_DIGITS:
         raise InputError(f"digits must be a whole number from 1 to {MAX_DIGITS:,}, not {digits!r}")
     return int(digits)
+
+
+def check_dense(values: Iterable[Any]) -> None:
+    """Refuse digits for a large full matrix, on which the work grows as the cube of the size."""
+    for value in values:
+        array = getattr(value, "blocks", value)
+        if np.ndim(array) > (1 if array is value else 2) and min(array.shape[-2:]) > MAX_DENSE:
+            raise InputError(
+                f"with digits, a full matrix has at most {MAX_DENSE} rows; give a diagonal, or leave out digits"
+            )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..core.errors import InputError
 
+MAX_POINTS = 1_000_000
+
 
 class Grid:
     """The `arrays`, broadcast to one `shape`. `columns` holds them flat, and each point is a dict of plain numbers."""
@@ -17,6 +19,8 @@ class Grid:
         except ValueError:
             raise InputError(f"the arrays given for {sorted(map(str, arrays))} do not broadcast together") from None
         self.shape = spread[0].shape
+        if spread[0].size > MAX_POINTS:
+            raise InputError(f"the arrays span {spread[0].size:,} points, and a grid has at most {MAX_POINTS:,}")
         self.columns = {key: array.ravel() for key, array in zip(arrays, spread, strict=True)}
 
     def __iter__(self) -> Iterator[dict[Any, Any]]:

@@ -26,8 +26,6 @@ from .real_arrays import real_array
 from .stacks import Stack
 from .substitution import Substitution, to_digits
 
-_MOST_DENSE = 200  # the largest full matrix that is diagonalised to any digits
-
 
 class QuadraticLaw(GeneralisedChiSquare):
     """The law of `statistic`, a polynomial of degree 2 in one Gaussian vector, at `values` as for `rs.evaluate`.
@@ -59,10 +57,6 @@ class QuadraticLaw(GeneralisedChiSquare):
         return A, b.ravel(), C, np.ones(len(A), dtype=int), constant
 
     def _precise_law(self, digits: int) -> GeneralisedChiSquare:
-        size = self._values.size(self.form.linear.rows)
-        if size > _MOST_DENSE and any(np.shape(value) == (size, size) for value in self._values.values()):
-            raise InputError(f"digits= takes full matrices up to size {_MOST_DENSE}, and diagonals of any size")
-
         def parameters(run: Substitution) -> tuple[Any, ...]:
             return _precise_parameters(*self._parts(run), digits=digits)
 

@@ -28,6 +28,7 @@ from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
+from .digits import check_dense
 from .enclosure.balls import Balls
 from .entries import SPARE_BITS, Imprecise, balls, number
 from .stacks import Stack
@@ -226,6 +227,7 @@ class Substitution:
 
 def to_digits(compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int) -> Result:
     """What `compute` makes of a pass over `expr`: with large arrays in balls, or exact if that loses digits."""
+    check_dense(values.values())
     if any(np.size(value) > _FEW_EXACT for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
         with suppress(Imprecise), Balls(digits + SPARE_BITS // 3).active():
             return compute(Substitution(values, digits, in_doubles=False, in_balls=True))

@@ -33,7 +33,7 @@ from ...symbolic.dyson.letters import (
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK
 from .. import quadrature
-from ..digits import Effort
+from ..digits import Effort, check_dense
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
@@ -77,6 +77,8 @@ def bind(
     symbols = {symbol for symbol in needed if not symbol.is_Dummy}.union(*(size.free_symbols for size in sizes))
     parameters = {s: _number(given[s], s, numbers) for s in sp.ordered(symbols - set(free) - set(algebra.laws))}
     _check_sizes(limit, given)
+    if numbers is not DOUBLES:
+        check_dense(fixed.values())
     operands, weights = _laid_out(fixed, given, numbers, rule or usual, algebra.finite)
     inverted = [
         base for base in bases if isinstance(base, Resolvent | Abbreviation) and base.rows not in algebra.finite

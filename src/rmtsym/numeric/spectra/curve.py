@@ -14,6 +14,7 @@ from ...core.program import Rule
 from ...symbolic.dyson.letters import Base, Resolvent, Trace
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
+from ..dyson.operands import Operand
 from ..dyson.point import Point
 from ..dyson.problem import Problem
 from ..linear import solve, spectral_radius
@@ -220,11 +221,21 @@ class Curve:
         return list(found)
 
     @cached_property
-    def entries(self) -> int:
-        """The size of the largest array that one z needs."""
+    def _inverted(self) -> list[Operand]:
+        """What is inverted, at one z."""
         z, x = (lifted(array, self.numbers) for array in self.start)
         point = self.point(x, z)
-        sizes = [point.matrix(base.argument).array.size for base in self.resolvents]
+        return [point.matrix(base.argument) for base in self.resolvents]
+
+    @property
+    def dense_rows(self) -> int:
+        """The size of the largest full matrix that is inverted."""
+        return max([0, *(operand.array.shape[-1] for operand in self._inverted if not operand.diagonal)])
+
+    @cached_property
+    def entries(self) -> int:
+        """The size of the largest array that one z needs."""
+        sizes = [operand.array.size for operand in self._inverted]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
     def _table(self, point: Callable[[Any, Any], Point], exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:

@@ -12,11 +12,10 @@ from ...core.errors import InputError
 from ...core.laws import Atoms, Law
 from ...core.parse import exact
 from ...core.values import Blocks
+from ..digits import check_dense
 from ..eigen import diagonalise
 from ..precision import Multiprecision
 from .measure import Measure
-
-_MOST_ROWS_TO_DIGITS = 300
 
 
 def spectral_measure(value: Any) -> tuple[Measure | Callable[[int], Measure], Measure]:
@@ -49,10 +48,7 @@ def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measu
 
     @cache
     def precise(digits: int) -> Measure:
-        if size > _MOST_ROWS_TO_DIGITS:
-            raise InputError(
-                f"with digits, a dense matrix has at most {_MOST_ROWS_TO_DIGITS} rows; give its eigenvalues"
-            )
+        check_dense(blocks)
         numbers = Multiprecision(digits)
         with numbers.active():
             matrices = numbers.array(exact(entry, "an entry") for entry in blocks.flat).reshape(blocks.shape)

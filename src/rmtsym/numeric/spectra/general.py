@@ -21,6 +21,7 @@ from .tracking import Tracker
 
 # About five times what the hardest common law takes, that of a MANOVA matrix with hard edges.
 _SURVEY_WORK = 4e7
+_MOST_DENSE = 500  # rows of a full resolvent, of which a survey takes some ten thousand
 
 
 class GeneralSolver:
@@ -34,6 +35,11 @@ class GeneralSolver:
 
     @cached_property
     def _survey(self) -> Survey:
+        if self._tracker.curve.dense_rows > _MOST_DENSE:
+            raise NotComputable(
+                f"edges are sought for matrices that do not commute up to size {_MOST_DENSE}. stieltjes still works "
+                "off the real axis"
+            )
         allowance = self._tracker.curve.allowance
         allowance.left = _SURVEY_WORK
         try:

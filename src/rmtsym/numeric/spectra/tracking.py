@@ -40,7 +40,10 @@ class Tracker:
             noise[suspect] = self.curve.rounding(z[suspect], points[suspect])
             roots.error = abs(roots.error) + noise * abs(roots.m) + 0j
         bearable = 3e-13 * (abs(roots.m) + 1 / (abs(z) + self.scale)) + 1e-14 * abs(z * roots.dm)
-        shaky = (noise > 1e-10) | (roots.found & (z.imag == 0) & (abs(roots.error) > bearable))
+        # Slight noise does not stop Newton's method, so a root that was missed in spite of it had a poor guess.
+        shaky = (noise > np.where(roots.found, 1e-10, 1e-6)) | (
+            roots.found & (z.imag == 0) & (abs(roots.error) > bearable)
+        )
         if shaky.any() and self._certificate.is_light and self._spent < _MOST_PRECISE:
             self._spent += shaky.sum()
             roots[shaky] = self._certified(self._certificate.precise(FINER), z[shaky], points[shaky])
