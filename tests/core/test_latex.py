@@ -18,6 +18,7 @@ def test_a_divisor_inside_a_fraction_follows_its_matrix():
 
 def test_arrays_and_complex_numbers_are_mathematics():
     assert rs.latex(np.complex128(1 + 2j)) == "1.0 + 2.0 i"
+    assert rs.latex(-1 + 2j) == "-1.0 + 2.0 i"
     assert r"\begin{matrix}1 & 2\\3 & 4\end{matrix}" in rs.latex(np.array([[1, 2], [3, 4]]))
     assert rs.latex(np.array([0.5, 2])) == rs.latex([0.5, 2.0])
 

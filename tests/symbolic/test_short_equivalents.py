@@ -52,3 +52,9 @@ def test_the_mutual_information_has_three_terms():
     limit = rs.equivalent(rs.logdet(I + lam * Z.T * Z / n))
     assert len(limit.value.args) == 3
     assert rs.evaluate(limit, {p: 1, n: 1, lam: 2}) == pytest.approx(2 * np.log(2) - 1 / 2)
+
+
+def test_sympys_log_of_a_determinant_is_a_logdet():
+    W = rs.wishart("W", n, C)
+    assert rs.expectation(sp.log(sp.det(W / n))) == rs.expectation(rs.logdet(W / n))
+    assert rs.equivalent(sp.log(sp.det(I + W / n))).value == rs.equivalent(rs.logdet(I + W / n)).value

@@ -74,3 +74,21 @@ def test_names_are_defined_once_and_in_order():
     assert r"L \simeq" in rs.latex([formula for step in d.blocks for formula in step.formulas])
     with pytest.raises(rs.InputError, match="depends on the point of an average"):
         rs.sample("s", n, 0, C).average(lambda x: rs.define("r", rs.dot(x, x)))
+
+
+@pytest.mark.parametrize(
+    ("values", "least"),
+    [({C: 1, n: 2 * p}, 32), ({C: 1, n: 4 * p / 3}, 33), ({C: "atoms([1, 3], [0.2, 0.8])", n: p}, 30)],
+)
+def test_default_sizes_need_no_rounding(values, least):
+    (claim,) = rs.Derivation("mine").check_equivalent(rs.tr(rs.wishart("W", n, C)), values).claims
+    assert claim.sizes == [least, 2 * least, 4 * least, 8 * least]
+
+
+def test_a_derived_formula_and_a_spectrum_say_what_they_are_about():
+    d, W = rs.Derivation("mine"), rs.wishart("W", n, C)
+    U = rs.define("U", rs.tr(W))
+    d.derive("Its mean:", rs.equation(rs.MeanOf(U), rs.expectation(U)))
+    d.check_spectrum(W / n, {C: 2, n: 2 * p})
+    assert [block.text[:6] for block in d.blocks[:4]] == ["Let $W", "Define", "Its me", "Consid"]
+    assert r"$C = 2\,I$" in d.blocks[-1].caption

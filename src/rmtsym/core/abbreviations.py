@@ -31,6 +31,12 @@ class _Sealed(sp.Atom):
         return str(printer._print(self.content))
 
 
+class _Defined(_Sealed):
+    """The content of a name from `define`, which a report must explain."""
+
+    __slots__ = ()
+
+
 class Abbreviation(sp.Basic):
     """Arguments: the name in plain text, the name in LaTeX, the sealed definition."""
 
@@ -73,10 +79,10 @@ class MatrixAbbreviation(Abbreviation, MatrixNode):
         return self if is_symmetric(self.definition) else sp.Transpose(self)
 
 
-def abbreviate(name: str, source: str, definition: sp.Expr) -> sp.Expr:
+def abbreviate(name: str, source: str, definition: sp.Expr, seal: type[_Sealed] = _Sealed) -> sp.Expr:
     """`definition` under a name. `source` is LaTeX markup, so it never comes from a user."""
     node = MatrixAbbreviation if isinstance(definition, sp.MatrixExpr) else ScalarAbbreviation
-    return node(as_name(name), as_name(source), _Sealed(definition))
+    return node(as_name(name), as_name(source), seal(definition))
 
 
 def define(name: str, expression: object) -> sp.Expr:
@@ -84,12 +90,12 @@ def define(name: str, expression: object) -> sp.Expr:
     definition = as_expression(expression)
     if any(point.index < 0 for point in definition.atoms(Point)):
         raise InputError(f"{name} depends on the point of an average: give a name to the whole average instead")
-    return abbreviate(name, latex(sp.Symbol(as_name(name).name)), definition)
+    return abbreviate(name, latex(sp.Symbol(as_name(name).name)), definition, _Defined)
 
 
 def defined(expr: sp.Basic) -> list[Abbreviation]:
-    """The names in `expr`, each after those that its definition uses."""
-    names = sorted(expr.atoms(Abbreviation), key=str)
+    """The names from `define` in `expr`, each after those that its definition uses."""
+    names = sorted((name for name in expr.atoms(Abbreviation) if isinstance(name.args[2], _Defined)), key=str)
     return list(dict.fromkeys(each for name in names for each in [*defined(name.definition), name]))
 
 

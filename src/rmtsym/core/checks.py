@@ -7,7 +7,7 @@ import sympy as sp
 
 from .abbreviations import unfold
 from .errors import InputError
-from .matrices import as_expression, same_size
+from .matrices import as_expression, is_positive, same_size
 from .samples import Sample
 from .scalars import Dot, LogDet, Tr
 from .variables import Variable
@@ -21,7 +21,7 @@ def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
     _check_size(written)
-    expr = unfold(written)
+    expr = _with_logdets(unfold(written))
     names: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)
@@ -71,6 +71,18 @@ def _check_size(expr: sp.Basic) -> None:
     for found, (what, limit) in zip(measure(expr, 1), limits.items(), strict=True):
         if found > limit:
             raise InputError(f"the expression is too large: its {what} is past the limit of {limit:,}")
+
+
+def _with_logdets(expr: sp.Expr) -> sp.Expr:
+    """SymPy's log(det M) as the node that the engines know. Its det has already taken the scalar factors out of M."""
+    logs = {}
+    for log in (node for node in nodes(expr) if isinstance(node, sp.log)):
+        powers = [factor.as_base_exp() for factor in sp.Mul.make_args(log.args[0])]
+        dets = [(base, k) for base, k in powers if isinstance(base, sp.Determinant) and is_positive(base.arg)]
+        if dets:
+            rest = sp.Mul(*(base**k for base, k in powers if (base, k) not in dets))
+            logs[log] = sp.Add(sp.expand_log(sp.log(rest)), *(k * LogDet(base.arg) for base, k in dets))
+    return expr.xreplace(logs) if logs else expr
 
 
 def _check_shape(node: sp.Basic) -> None:

@@ -44,6 +44,8 @@ class _Printer(LatexPrinter):
     def _as_ordered_terms(self, expr: sp.Add, order: str | None = None) -> list[sp.Expr]:
         """As a person would write them: 1 + c but n + 1, and never a minus sign first if that can be helped."""
         terms = super()._as_ordered_terms(expr, order)
+        if expr.is_number and expr.has(sp.I):
+            return list(terms)
         if not any(term.is_integer for term in terms if not term.is_number):
             terms.sort(key=lambda term: term != 1 and not isinstance(term, sp.Identity))
         first = next((term for term in terms if not _is_subtracted(term)), terms[0])

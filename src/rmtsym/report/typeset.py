@@ -31,7 +31,7 @@ def lines(formulas: Sequence[Any]) -> list[str]:
             found[-1] += rf",\qquad {text}"
         else:
             found.append(text)
-    return [re.sub(r" (?=[-+] )", r" \\allowbreak", line) for line in found]
+    return [re.sub(r" (?=(?:[-+=]|\\simeq) )", r" \\allowbreak", line) for line in found]
 
 
 def cell(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import sympy as sp
 
+from ..core.abbreviations import defined
 from ..core.errors import InputError
 from ..core.steps import Label, Step
 from . import equivalent_claims, moment_claims, rate_claims, robust_claims, spectrum_claims
@@ -57,6 +58,7 @@ class Derivation:
 
     def derive(self, text: str, *formulas: sp.Basic) -> None:
         """Formulas that were computed from earlier ones."""
+        state_laws(self, defined(sp.Tuple(*(formula for formula in formulas if isinstance(formula, sp.Basic)))))
         self.show(Step("derived", text, formulas))
 
     def show(self, result: Any) -> None:

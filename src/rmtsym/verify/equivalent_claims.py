@@ -11,7 +11,7 @@ from ..core.latex import latex
 from ..core.steps import Step
 from ..core.text import Prose
 from .claims import Exact, Limit, Point
-from .setting import as_written, claim_name, mention, show_once, state_laws
+from .setting import as_written, claim_name, mention, show_once, state_laws, state_matrix
 from .witness import Checked, Plan, Values, Witness
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def check_equivalent(
     symbol: sp.Basic | Sequence[sp.Basic] | None = None,
     given: int | None = None,
     show: bool = True,
-    sizes: Sequence[int] = (32, 64, 128, 256),
+    sizes: Sequence[int] | None = None,
     at: Point | None = None,
     over: Point | None = None,
     tolerance: float = Exact.cap,
@@ -42,7 +42,7 @@ def check_equivalent(
     `values` is a function of the size ``p`` and of the parameters in `at` and `over`, or a mapping that leaves p open,
     such as ``{n: 2 * p, C: "atoms([1, 3])"}``. The open size may have any name. If none is open, the claim is about
     the given sizes alone. `symbol` stands for the expression in the formulas shown. `expression` may also be a result
-    of ``rs.equivalent``.
+    of ``rs.equivalent``. The default `sizes` double from about 32, and are such that nothing needs rounding.
     """
     from ..numeric.dyson.equivalent import Equivalent, equivalent
     from ..symbolic.dyson.limit import Asymptotic
@@ -94,7 +94,7 @@ def check_spikes(
     strength: object = None,
     name: str | None = None,
     show: bool = True,
-    sizes: Sequence[int] = (32, 64, 128, 256),
+    sizes: Sequence[int] | None = None,
     at: Point | None = None,
     over: Point | None = None,
     tolerance: float = Exact.cap,
@@ -121,7 +121,7 @@ def check_spikes(
     witness = Witness(exprs, values, at or {}, _eigenpairs)
     plan = Plan(self, witness, sizes, at or {}, over or {}, budget)
     if show:
-        state_laws(self, as_written(matrix))
+        state_matrix(self, result.matrix if matrix is result else sp.S(matrix))
         show_once(self, result.steps)
         known = [formula for step in result.steps for formula in step.formulas]
         for step in (step for quantity in shown for step in quantity.steps):

@@ -66,7 +66,8 @@ def check_moments(
     claims = []
     for kind, (sign, formula) in moments.items():
         bare, conditions = split_conditions(formula)
-        where = (f" in class {given}" if given else "") + "".join(f", for ${latex(each)}$" for each in conditions)
+        needs = " and ".join(f"${latex(condition)}$" for condition in conditions)
+        where = (f" in class {given}" if given else "") + (needs and f", for {needs}")
         self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
 
         def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:

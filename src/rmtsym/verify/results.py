@@ -81,6 +81,9 @@ def tally(results: Sequence[Result]) -> str:
     confirmed = sum(result.as_expected and result.verdict == "confirmed" for result in results)
     errata = sum(result.as_expected and result.verdict == "refuted" for result in results)
     unexpected = len(results) - confirmed - errata
-    counts = [f"{confirmed} confirmed", *([f"{errata} refuted as errata"] if errata else [])]
+    counts = [
+        f"{confirmed} confirmed",
+        *([f"{errata} refuted as {'errata' if errata > 1 else 'an erratum'}"] if errata else []),
+    ]
     closing = f"{unexpected} NOT as expected" if unexpected else "all as expected"
     return f"{len(results)} claim{'s' * (len(results) != 1)}: {', '.join(counts)}; {closing}."

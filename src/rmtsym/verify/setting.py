@@ -38,6 +38,12 @@ def state_laws(derivation: "Derivation", exprs: Iterable[sp.Basic]) -> None:
         derivation.assume("Define", *definitions)
 
 
+def state_matrix(derivation: "Derivation", matrix: sp.Basic) -> None:
+    """Says whose eigenvalues the next steps are about."""
+    state_laws(derivation, [matrix])
+    derivation.text(Prose(f"Consider the eigenvalues of ${latex(matrix)}$."))
+
+
 def as_written(subject: Any) -> list[sp.Basic]:
     """The expression, list of expressions or result that a check was given, as expressions with their names kept."""
     subject = getattr(subject, "sources", subject)
@@ -64,7 +70,7 @@ def mention(expr: sp.Basic) -> str:
 
 def describe_values(values: Mapping[Any, Any]) -> str:
     """`values` as the source of `Prose`. A long array is given by its shape."""
-    return ", ".join(_given(latex(sp.Symbol(key) if isinstance(key, str) else key), v) for key, v in values.items())
+    return ", ".join(_given(sp.Symbol(key) if isinstance(key, str) else key, v) for key, v in values.items())
 
 
 def _law(variable: Any, statistics: set[sp.Basic]) -> str:
@@ -94,13 +100,17 @@ def _normal(mean: object, covariance: object) -> str:
     return rf"$\mathcal{{N}}({latex(mean)}, {latex(covariance)})$"
 
 
-def _given(name: str, value: Any) -> str:
+def _given(symbol: Any, value: Any) -> str:
+    name = latex(symbol)
     if isinstance(value, list | tuple | np.ndarray | sp.MatrixBase):
         array = np.array(value, dtype=object)
         if array.size > _LISTED:
             return f"${name}$ an array of {' × '.join(str(size) for size in array.shape if size > 1)} numbers"
         return f"${name} = {_number(array)}$"
     if isinstance(value, Number | sp.Basic):
+        if symbol.is_Matrix and value != 0:
+            unit = "I" if symbol.rows == symbol.cols else r"\mathbf{1}"
+            return f"${name} = {unit}$" if value == 1 else rf"${name} = {_number(value)}\,{unit}$"
         return f"${name} = {_number(value)}$"
     return f"${name}$ = " + str(value).replace("$", r"\$")
 

@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 
 from ..core.text import Prose
 from .claims import Exact, Point
-from .setting import as_written, claim_name, show_once, state_laws
+from .setting import claim_name, show_once, state_matrix
 from .witness import Checked, Plan, Values, Witness
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def check_spectrum(
     *,
     name: str | None = None,
     show: bool = True,
-    sizes: Sequence[int] = (32, 64, 128, 256),
+    sizes: Sequence[int] | None = None,
     at: Point | None = None,
     over: Point | None = None,
     tolerance: float = Exact.cap,
@@ -52,7 +53,7 @@ def check_spectrum(
     @lru_cache(maxsize=16)
     def probes(*items: tuple[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Real points, complex points, and the size of the transform there. They are the same at every p."""
-        limit = law(*sorted({**dict(items), **({"p": max(sizes)} if plan.grows else {})}.items()))
+        limit = law(*sorted({**dict(items), **({"p": plan.first["p"]} if plan.grows else {})}.items()))
         x = limit.density_quantile(_LEVELS)
         z = x[1::2] + 0.25j * (x[-2] - x[1])
         return x, z, abs(limit.stieltjes(z))
@@ -79,7 +80,7 @@ def check_spectrum(
         plan.claim(f"{name}.stieltjes", "The Stieltjes transform at 4 points", transform, traces, tolerance, 1.0),
     )
     if show:
-        state_laws(self, as_written(result.matrix if matrix is result else matrix))
+        state_matrix(self, result.matrix if matrix is result else sp.S(matrix))
         show_once(self, result.steps)
         first = plan.first
         _present(self, name, lambda: law(*sorted(first.items())), lambda rng: witness(rng, **first), plan.place)

@@ -8,8 +8,9 @@ import sympy as sp
 
 from ..core.checks import nodes
 from ..core.errors import InputError
+from ..core.laws import Atoms
 from ..core.text import Prose
-from ..core.values import Blocks
+from ..core.values import Blocks, resolve
 from .claims import Exact, Point, arguments
 from .setting import describe_values
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
 
 _DRAWS = 4
+# The smallest size is the first of these that suits the values. Rounding would add a bias that jumps from size to size.
+_FIRST_SIZES = sorted(range(20, 51), key=lambda size: abs(size - 32))
 
 
 class Checked(NamedTuple):
@@ -53,6 +56,18 @@ class Witness:
 
         return evaluate(result, self.values(point))
 
+    def suits(self, point: Point) -> bool:
+        """Whether every size is whole at `point`, and every atom of a spectrum gets a whole number of eigenvalues."""
+        whole = sp.Tuple(*self._exprs)
+        try:
+            given = resolve(whole, self.values(point))
+            for size in {key for key in given if isinstance(key, sp.Symbol) and key.is_integer} | _sizes(whole):
+                given.size(size)
+            counts = [given.size(key.rows) * law.probabilities for key, law in given.items() if isinstance(law, Atoms)]
+        except InputError:
+            return False
+        return all(np.allclose(count, np.round(count)) for count in counts)
+
     def __call__(self, rng: np.random.Generator, **point: Any) -> Any:
         from ..simulate.interpreter import Simulator
 
@@ -67,9 +82,9 @@ class Witness:
         return self._values(**arguments(self._values, point)) if callable(self._values) else {**self._values, **point}
 
     def _open_size(self, at: Point) -> str | None:
-        found = list(nodes(sp.Tuple(*self._exprs)))
-        matrices = [node for node in found if node.is_Matrix]
-        names = {size.name for node in matrices for size in sp.Tuple(*node.shape).free_symbols}
+        whole = sp.Tuple(*self._exprs)
+        matrices = [node for node in nodes(whole) if node.is_Matrix]
+        names = {symbol.name for size in _sizes(whole) for symbol in size.free_symbols}
         if callable(self._values) and (taken := arguments(self._values, dict.fromkeys(names | {"p"})).keys() - at):
             return _only(taken)
         given = {_name(key): value for key, value in self._given(at).items()}
@@ -85,12 +100,16 @@ class Plan:
     """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise."""
 
     def __init__(
-        self, derivation: "Derivation", witness: Witness, sizes: Sequence[int], at: Point, over: Point, budget: int
+        self, d: "Derivation", witness: Witness, sizes: Sequence[int] | None, at: Point, over: Point, budget: int
     ) -> None:
-        self._derivation, self._witness, self.grows = derivation, witness, witness.size is not None
+        self._derivation, self._witness, self.grows = d, witness, witness.size is not None
         self._options: dict[str, Any] = {"at": at, "over": over, "budget": budget}
-        self._options |= {"sizes": sizes} if self.grows else {}
-        self.first = {**at, "p": max(sizes)} if self.grows else at
+        self.first = at
+        if self.grows:
+            if sizes is None:
+                least = next((size for size in _FIRST_SIZES if witness.suits({**at, "p": size})), _FIRST_SIZES[0])
+                sizes = [least * 2**k for k in range(4)]
+            self._options["sizes"], self.first = sizes, {**at, "p": max(sizes)}
 
     @property
     def place(self) -> str:
@@ -103,6 +122,10 @@ class Plan:
         return add(
             name, text, predict, self._witness, observe=observe, tolerance=tolerance, scale=scale, **self._options
         )
+
+
+def _sizes(expr: sp.Basic) -> set[sp.Expr]:
+    return {sp.S(size) for node in nodes(expr) if node.is_Matrix for size in node.shape}
 
 
 def _name(key: Any) -> str:
