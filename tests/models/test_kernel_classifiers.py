@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.models.kernel_classifiers import lssvm, series
 from rmtsym.models.kernel_classifiers import propagation as pr
 
 classes, HALVES = rs.Mixture.near_identity, (256, 256)
@@ -86,3 +87,37 @@ def test_bad_input():
         SVM(4)
     with pytest.raises(rs.InputError, match=r"rs\.Mixture"):
         model(SVM, 1).predict(rs.GaussianMixture(), gauss)
+    with pytest.raises(rs.InputError, match="equal_norms=True"):
+        model(SVM, 1).predict(classes(8, (4, 4), 1, equal_norm=True), gauss)
+    with pytest.raises(rs.NotComputable, match="fourth moment"):
+        model(SVM, 1).predict(classes(8, (4, 4), 1, entries="student", degrees=3), gauss)
+    with pytest.raises(rs.NotComputable, match="diagonal"):
+        model(SVM, 1).predict(rs.Mixture(([1, 0], [0, 1]), ([[2, 1], [1, 2]], 1), entries="uniform"), gauss)
+
+
+@pytest.mark.parametrize(("entries", "kurtosis"), [("rademacher", -2), ("uniform", -1.2)])
+def test_the_kurtosis_scales_the_noise_of_the_norm(entries, kurtosis):
+    p, t = 1024, 128
+    gaussian, other = (
+        model(SVM, 1).predict(classes(p, HALVES, 0, t, entries=x), (1, -0.5, 1)) for x in ("gaussian", entries)
+    )
+    gain = kurtosis * p * (1 + t / (2 * p)) ** 2 * t**2 / p**4
+    assert other.means == gaussian.means
+    assert other.deviations[0] ** 2 - gaussian.deviations[0] ** 2 == pytest.approx(gain)
+
+
+@pytest.mark.parametrize("kind", [SVM, GRAPH])
+def test_the_remainder_is_below_the_noise(kind):
+    assert model(kind, 1).remainder_exponent(norm_mu=0) == -sp.Rational(3, 2)
+    assert model(kind, 2).remainder_exponent(trace_dC2=sp.S.Half) == -2
+    assert model(kind, 1).remainder_step.text.endswith("decides.")
+
+
+def test_the_remainder_follows_the_definition(monkeypatch):
+    class Unbiased(SVM):
+        machine = series.Machine(series.LSSVM.written, sp.S.Zero)
+
+    with pytest.raises(rs.NotComputable, match="changes when the kernel is centred"):
+        _ = Unbiased().remainder
+    monkeypatch.setattr(lssvm, "CENTRED_NORM", sp.S.Half)
+    assert model(SVM, 1).remainder_step.text.endswith("not known to be negligible.")

@@ -31,8 +31,7 @@ def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: floa
     return build
 
 
-def error_of(scores: Callable[[rs.Mixture, np.ndarray, Any], np.ndarray], m: rs.Mixture, rng: Any) -> float:
-    tests = min(4 * m.p, 160)
+def error_of(scores: Callable[..., np.ndarray], m: rs.Mixture, rng: Any, tests: int = 128) -> float:
     x = np.vstack([m.draw(label, tests, rng) for label in (1, 2)])
     return float(np.mean(scores(m, x, rng) * np.repeat([1, -1], tests) < 0))
 
@@ -41,8 +40,13 @@ def trained(scores: Callable[..., np.ndarray], *options: Any) -> Measure:
     return partial(error_of, lambda m, x, rng: scores(*m.training(rng), x, *options))
 
 
-def propagated(first: np.ndarray, second: np.ndarray, x: np.ndarray, f: Any) -> np.ndarray:
-    return rs.semi_supervised_scores(first, second, x, f) @ [1, -1]
+def propagated(f: Any) -> Measure:
+    """With 3p/4 unlabelled points of each class."""
+
+    def scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
+        return rs.semi_supervised_scores(*m.training(rng), x, f) @ [1, -1]
+
+    return lambda m, rng: error_of(scores, m, rng, 3 * m.p // 4)
 
 
 def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
@@ -62,4 +66,5 @@ def aligned(kernel: str) -> Measure:
 
 
 oracle = partial(error_of, lambda m, x, rng: rs.oracle_scores(m, x))
+lssvm = partial(trained, rs.lssvm_scores)
 elm = partial(error_of, elm_scores)

@@ -38,7 +38,7 @@ kappa, norm_factor = norm.kappa, sp.cancel(norm.variances[0] / norm.variances[0]
 d.derive(
     rs.Prose(
         "The moment of a product of forms is a sum over the partitions of its vectors, with a cumulant for each block. "
-        r"Gaussian entries leave only the pairs. For $\lVert x \rVert^2$ in class 1, the blocks of four make the variance"
+        r"Gaussian entries leave only the pairs. With the blocks of four, $\lVert x \rVert^2$ has the variance"
     ),
     rs.equation(sp.Symbol("V_1"), sp.factor(norm.variances[0])),
 )
@@ -48,7 +48,8 @@ d.derive(
 class Case:
     """A method on classes that differ in one way. `formula` takes the classes, and `measure` runs the method on them.
 
-    `rates` are those of its score, where the engine has their moments for any entries.
+    `rates` are those of its score, where the engine has their moments for any entries. If the Gaussian formula fails,
+    it is refuted where it is `far_off`.
     """
 
     method: str
@@ -59,6 +60,7 @@ class Case:
     classes: Callable[..., rs.Mixture]
     sizes: tuple[int, ...] = (16, 32, 64, 128)
     tolerance: float = 0.08
+    far_off: bool = True
 
     @property
     def name(self) -> str:
@@ -90,16 +92,15 @@ def normal_error(signal: sp.Expr, variance: sp.Expr, m: rs.Mixture) -> float:
     return float(ndtr(-float(numbers[0]) / 2 / float(numbers[1]) ** 0.5))
 
 
-def by_rates(method: str, score: sp.Expr, measure: Any, *, any_entries: bool, added: sp.Expr = sp.S.Zero) -> Any:
+def by_rates(method: str, rates: Any, measure: Any, *, any_entries: bool, added: sp.Expr = sp.S.Zero) -> Any:
     """For a score with a Gaussian limit. Its own noise has the variance `added`."""
-    rates = rs.rates(score)
     formulas = rates.with_kurtosis if any_entries else rates
     formula = partial(normal_error, formulas.signal, formulas.noise**2 + added)
     return partial(Case, method, formula, measure, rates if any_entries else None)
 
 
 def by_model(method: str, model: Any, kernel: tuple[float, ...], algorithm: Any) -> Any:
-    measure = real.trained(algorithm, rs.quadratic_kernel(2, *kernel))
+    measure = algorithm(rs.quadratic_kernel(2, *kernel))
     return partial(Case, method, lambda m: model.predict(m, kernel).error, measure, model.rates)
 
 
@@ -121,16 +122,16 @@ def clustering(kernel: str, difference: str, means: float, scale: float, sizes: 
 balanced, alike = (rs.GaussianMixture(equal_sizes=True, equal_covariances=x) for x in (False, True))
 hidden = rs.ExtremeLearningMachine("relu", intercept=True).discrimination
 layer = hidden.large_ridge_variances[0] - hidden.leading.variances[0]
-oracle = by_rates("Oracle", of_oracle.score, real.oracle, any_entries=True)
-lda = by_rates("LDA", of_lda.lda(alike), real.trained(rs.lda_scores), any_entries=False)
-qda = by_rates("QDA", of_qda.qda(balanced, "debiased"), real.trained(rs.qda_scores, "debiased"), any_entries=False)
-elm = by_rates("ELM", hidden.score(), real.elm, any_entries=True, added=layer)
-svm, graph = rs.LeastSquaresSVM(), rs.SemiSupervised()
-lssvm, curved = (by_model("LS-SVM", svm, (1, -0.5, f2), rs.lssvm_scores) for f2 in (0.125, 1))
-flat, sphere = (
-    by_model("LS-SVM", rs.LeastSquaresSVM(2, equal_norms=x), (1, 0, 1), rs.lssvm_scores) for x in (False, True)
+oracle = by_rates("Oracle", rs.rates(of_oracle.score), real.oracle, any_entries=True)
+lda = by_rates("LDA", rs.rates(of_lda.lda(alike)), real.trained(rs.lda_scores), any_entries=False)
+qda = by_rates(
+    "QDA", rs.rates(of_qda.qda(balanced, "debiased")), real.trained(rs.qda_scores, "debiased"), any_entries=False
 )
-semi, semi_curved = (by_model("Semi-supervised", graph, (1, -0.25, f2), real.propagated) for f2 in (0.0625, 0.5))
+elm = by_rates("ELM", rs.rates(hidden.score()), real.elm, any_entries=True, added=layer)
+svm, graph = rs.LeastSquaresSVM(), rs.SemiSupervised()
+lssvm, curved = (by_model("LS-SVM", svm, (1, -0.5, f2), real.lssvm) for f2 in (0.125, 0.5))
+flat, sphere = (by_model("LS-SVM", rs.LeastSquaresSVM(2, equal_norms=x), (1, 0, 1), real.lssvm) for x in (False, True))
+semi, semi_curved = (by_model("Semi-supervised", graph, (1, -0.25, f2), real.propagated) for f2 in (0.0625, 0.25))
 
 SMALL = (12, 24, 48, 96)
 CASES = [
@@ -140,15 +141,15 @@ CASES = [
     qda("means", real.classes(3, means=0.5, of_means=0.5), SMALL),
     qda("shape", real.classes(3, shape=1, of_shape=-0.25), SMALL),
     lssvm("means", real.classes(means=2)),
-    curved("scale", real.classes(scale=1.5)),
+    curved("scale", real.classes(scale=2.5)),
     flat("shape", real.classes(shape=2, of_shape=-0.25)),
     sphere("shape, equal norms", partial(real.classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
     semi("means", real.classes(means=2)),
-    semi_curved("scale", real.classes(scale=1.5)),
+    semi_curved("scale", real.classes(scale=3.25)),
     clustering("exp(-t/2)", "means", 16, 0, (32, 64, 128, 256)),
     clustering("(t - 5/2)**2/2", "scale", 0, 7, (32, 64, 128, 256)),
     elm("means", real.classes(means=3)),
-    elm("scale", real.classes(1, scale=6)),
+    elm("scale", real.classes(1, scale=6), far_off=False),
 ]
 
 
@@ -180,14 +181,18 @@ d.text(
 )
 
 d.heading("Against the algorithms")
+d.text(
+    "Each Gaussian formula that lacks a term is refuted, except that of ELM. The noise of its hidden layer keeps the "
+    "change too near the tolerance, so there only the formula with the kurtosis is claimed."
+)
 claims = []
 for case in CASES:
     which = "Gaussian formula" if case.survives else "formula with the kurtosis"
     statement = f"{case.method}, for classes that differ in {case.difference}: the {which} holds for all three laws."
     formula = case.gaussian if case.survives else case.corrected
     claims.append(d.limit(case.name, statement, formula, case.simulate, sizes=case.sizes, tolerance=case.tolerance))
-    if not case.survives:
-        text = f"{case.method}: the Gaussian formula fails for classes that differ in {case.difference}. The kurtosis enters."
+    if not case.survives and case.far_off:
+        text = f"{case.method}: for classes that differ in {case.difference}, the kurtosis enters the formula."
         d.erratum(f"G{len(d.errata) + 1}", text, claims[-1], predict=case.gaussian)
 
 

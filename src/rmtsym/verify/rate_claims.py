@@ -7,6 +7,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from .claims import Claim, Rate
+from .setting import claim_name
 
 if TYPE_CHECKING:
     from .derivation import Derivation
@@ -25,7 +26,7 @@ def check_rates(
     self: "Derivation",
     rates: Any,
     *,
-    name: str = "rates",
+    name: str | None = None,
     method: str | None = None,
     printed: Mapping[str, Any] | None = None,
     errata: Mapping[str, tuple[str, str]] | None = None,
@@ -55,6 +56,7 @@ def check_rates(
     printed, errata = printed or {}, errata or {}
     if unknown := sorted((printed.keys() | errata.keys()) - rates.minimal.keys()):
         raise InputError(f"printed= and errata= take the keys {', '.join(rates.minimal)}; got {unknown}")
+    name = name or claim_name(self, "rates")
     if show:
         self.show(rates)
     if row:
