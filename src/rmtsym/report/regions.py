@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.tri import Triangulation
 
 from ..core.errors import InputError
 from .figures import COLOURS
@@ -20,9 +22,11 @@ _ACROSS = {"norm_mu": (range(-4, 8), r"$\Vert\mu\Vert$"), "trace_dC": (range(16)
 # Stands for -infinity: far enough below every exponent that a contour at 0 stays at the last good point.
 _NO_SIGNAL = -1000.0
 _COLUMNS = 3
+_UNDECIDED = "#F0B98D"
 
-# For each plane, the exponent of signal/noise at each grid point; None where it is undecided.
-Regions = tuple[tuple[tuple[float | None, ...], ...], ...]
+# For each plane, the exponent of signal/noise at the points of the grid, and then at the centres of its cells.
+# It is NaN where it is undecided.
+Regions = tuple[np.ndarray, ...]
 
 
 def has_regions(rates: Any) -> bool:
@@ -34,27 +38,47 @@ def has_regions(rates: Any) -> bool:
 
 
 def regions_of(rates: Any) -> Regions:
-    def snr(quantity: str, across: int, shape: int) -> float | None:
-        if quantity == "trace_dC":
-            # tr dC^2 >= (tr dC)^2/p. The points below that line repeat its values, and are painted over.
-            shape = max(shape, 2 * across - _STEP)
-        value = rates.snr(**{quantity: sp.Rational(across, _STEP), "trace_dC2": sp.Rational(shape, _STEP)})
-        if not isinstance(value, sp.Expr):
-            # Bounds on one side of 0 still decide whether the method works.
-            value = value.high if value.high < 0 else value.low if value.low > 0 else None
-        return None if value is None else max(float(value), _NO_SIGNAL)
+    return tuple(_plane(partial(_snr, rates, quantity), steps) for quantity, (steps, _) in _ACROSS.items())
 
-    return tuple(
-        tuple(tuple(snr(quantity, across, shape) for across in steps) for shape in _SHAPE)
-        for quantity, (steps, _) in _ACROSS.items()
-    )
+
+def _snr(rates: Any, quantity: str, across: sp.Rational, shape: sp.Rational) -> float:
+    if quantity == "trace_dC":
+        # tr dC^2 >= (tr dC)^2/p. The points below that line repeat its values, and are painted over.
+        shape = max(shape, 2 * across - _STEP)
+    value = rates.snr(**{quantity: across / _STEP, "trace_dC2": shape / _STEP})
+    if not isinstance(value, sp.Expr):
+        # Bounds on one side of 0 still decide whether the method works.
+        value = value.high if value.high < 0 else value.low if value.low > 0 else np.nan
+    return float(np.maximum(float(value), _NO_SIGNAL))
+
+
+def _plane(snr: Callable[[sp.Rational, sp.Rational], float], steps: range) -> np.ndarray:
+    """The centre of a cell tells a corner of a region from a slanted edge. Elsewhere the four corners tell enough."""
+    grid = np.array([[snr(sp.S(across), sp.S(shape)) for across in steps] for shape in _SHAPE])
+    centres = []
+    for row, column in np.ndindex(len(_SHAPE) - 1, len(steps) - 1):
+        corners = grid[row : row + 2, column : column + 2]
+        signs = np.sign(corners)
+        is_plain = np.isnan(corners).any() or (signs[0] == signs[1]).all() or (signs.T[0] == signs.T[1]).all()
+        centres.append(corners.mean() if is_plain else snr(steps[column] + sp.S.Half, _SHAPE[row] + sp.S.Half))
+    return np.append(grid, centres)
+
+
+def _triangles(steps: range) -> Triangulation:
+    """Four triangles about the centre of each cell, on the points of `_plane`."""
+    x, y = np.meshgrid(steps, _SHAPE)
+    index = np.arange(x.size).reshape(x.shape)
+    ring = [part.ravel() for part in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])]
+    centres = x.size + np.arange(ring[0].size)
+    triangles = np.concatenate([np.column_stack([centres, ring[k - 1], ring[k]]) for k in range(4)])
+    return Triangulation(np.append(x, x[:-1, :-1] + 0.5) / _STEP, np.append(y, y[:-1, :-1] + 0.5) / _STEP, triangles)
 
 
 def grouped(methods: Sequence[tuple[str, Regions]]) -> list[tuple[list[str], Regions]]:
     """Methods that work in the same regions share a panel."""
     groups: dict[bytes, list[tuple[str, Regions]]] = defaultdict(list)
     for method, regions in methods:
-        groups[b"".join(np.sign(np.array(plane, dtype=float)).tobytes() for plane in regions)].append((method, regions))
+        groups[np.nan_to_num(np.sign(np.concatenate(regions)), nan=2).astype(int).tobytes()].append((method, regions))
     return [([method for method, _ in group], group[0][1]) for group in groups.values()]
 
 
@@ -72,19 +96,20 @@ def draw_regions(figure: Figure, panels: Sequence[Regions]) -> None:
     for index, regions in enumerate(panels):
         pair = cells[index].subplots(1, 2, sharey=True, width_ratios=[len(steps) for steps, _ in _ACROSS.values()])
         for axes, plane, (quantity, (steps, label)) in zip(pair, regions, _ACROSS.items(), strict=True):
-            x, y = np.meshgrid(steps, _SHAPE)
-            values = np.ma.masked_invalid(np.array(plane, dtype=float))
-            axes.contourf(x / _STEP, y / _STEP, values, [-1e-9, 1e-9, 100], colors=shades)
-            axes.contour(x / _STEP, y / _STEP, values, [-1e-9], colors=shades[:1], linestyles="solid")
-            undecided = np.ma.getmaskarray(values)
-            axes.plot(x[undecided] / _STEP, y[undecided] / _STEP, ".", color=COLOURS[1], markersize=1.5)
+            mesh = _triangles(steps)
+            # A cell with an undecided corner is left out, and shows the ground.
+            axes.set_facecolor(_UNDECIDED)
+            mesh.set_mask(np.isnan(plane)[mesh.triangles].any(axis=1))
+            if not mesh.mask.all():
+                axes.tricontourf(mesh, plane, [2 * _NO_SIGNAL, -1e-9, 1e-9, 100], colors=["white", *shades])
+                axes.tricontour(mesh, plane, [-1e-9], colors=shades[:1], linestyles="solid", linewidths=2)
             axes.set(xlabel=label, xlim=(steps[0] / _STEP, steps[-1] / _STEP), ylim=(_SHAPE[0] / _STEP, 1))
             axes.set_xticks(*(([0, 0.25], ["0", "¼"]) if quantity == "norm_mu" else ([0, 0.5], ["0", "½"])))
         pair[1].fill([3 / 8, 1, 1], [-1 / 4, 1, -1 / 4], color="0.88", linewidth=0, zorder=2.4)
         pair[0].set_yticks([0, 0.5, 1], ["0", "½", "1"])
         pair[0].set(ylabel=r"$\mathrm{tr}\,\Delta C^2$")
         pair[0].set_title(letter(index), loc="left", fontweight="bold")
-    keys = {"non-trivial": shades[0], "perfect": shades[1], "undecided": COLOURS[1], "no such classes": "0.88"}
+    keys = {"non-trivial": shades[0], "perfect": shades[1], "undecided": _UNDECIDED, "no such classes": "0.88"}
     figure.legend(handles=[Patch(color=c, label=text) for text, c in keys.items()], loc="lower center", ncols=4)
 
 
