@@ -121,3 +121,21 @@ def test_the_remainder_follows_the_definition(monkeypatch):
         _ = Unbiased().remainder
     monkeypatch.setattr(lssvm, "CENTRED_NORM", sp.S.Half)
     assert model(SVM, 1).remainder_step.text.endswith("not known to be negligible.")
+
+
+@pytest.mark.parametrize(
+    ("which", "kernel", "cause"),
+    [
+        ((SVM, 2), "exp(-t/2)", "use regime 1 or 3"),
+        ((GRAPH, 1), (0, -1, 1), r"f\(tau\) > 0"),
+        ((SVM, 1), (1, 0, 0), "no noise"),
+        ((SVM, 1), (1, np.nan, 1), "real numbers"),
+        ((SVM, 1), "sqrt(t - 3)", "real numbers"),
+        ((SVM, 1), "f", "real numbers"),
+        ((SVM, 1), np.exp, "sp.exp, not np.exp"),
+        ((SVM, 1), 3, "a kernel is"),
+    ],
+)
+def test_kernels_that_are_refused(which, kernel, cause):
+    with pytest.raises((rs.InputError, rs.NotComputable), match=cause):
+        model(*which).predict(classes(16, (8, 8), 4), kernel)

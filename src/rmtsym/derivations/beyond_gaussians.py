@@ -19,7 +19,7 @@ d = rs.Derivation(
     "beyond-gaussians", "Beyond Gaussians", source="Classification asymptotics in the random matrix regime", section="4"
 )
 HALF, DEGREES, RUNS = sp.S.Half, 9, 12
-LAWS = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]
+LAWS: list[Any] = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]
 KURTOSES = [rs.Mixture(([0], [0]), **law).kurtosis for law in LAWS]
 POINTS = {"means": {"norm_mu": 0}, "scale": {"trace_dC": HALF}, "shape": {"trace_dC2": HALF}}
 g = rs.GaussianMixture()

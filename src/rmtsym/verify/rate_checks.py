@@ -8,7 +8,7 @@ import sympy as sp
 
 from ..core.bounds import OfOrder
 from ..core.text import Prose
-from ..symbolic.rates.regime import LATEX_NAMES, latex_power
+from ..symbolic.rates.notation import LATEX_NAMES, latex_power
 from ..symbolic.rates.region import HALF, Point, from_sympy, rational
 from ..symbolic.rates.result import Rates
 from .claims import Claim, Rate

@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from ...core.bounds import Norm
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import Kernel
+from ...core.kernel import kernel as as_kernel
 from ...core.latex import latex
 from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps
@@ -20,7 +21,8 @@ from ...numeric.evaluate import evaluate
 from ...symbolic.rates.cumulants import KURTOSIS
 from ...symbolic.rates.entry import rates
 from ...symbolic.rates.norms import exponent_of
-from ...symbolic.rates.regime import Formulas, Regime, latex_power
+from ...symbolic.rates.notation import latex_power
+from ...symbolic.rates.regime import Formulas, Regime
 from ...symbolic.rates.region import to_sympy
 from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
@@ -28,6 +30,7 @@ from ..mixture import GaussianMixture
 # The order of f'(tau) in each regime: 1, zero, and 1/sqrt(p).
 _SLOPES = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
 _NODES = 151
+_ROUNDING = 1e-9
 # Equal models share one derivation.
 _rates = lru_cache(maxsize=16)(rates)
 
@@ -141,10 +144,10 @@ class KernelClassifier(ABC):
         """The k-th derivative of the kernel at tau, as it stands in the formulas."""
         return self.kernel.derivative(k)(self.rates.tau)
 
-    def predict(self, classes: Any, kernel: Sequence[Any] | Callable[[sp.Expr], Any]) -> Prediction:
+    def predict(self, classes: Any, kernel: Sequence[Any] | Callable[[sp.Expr], Any] | str) -> Prediction:
         """The limiting moments and errors on `classes`, an ``rs.Mixture``.
 
-        `kernel` is a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
+        `kernel` is a formula in t, a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
         formulas, number = self._formulas_for(classes), self._numbers(classes, kernel)
         means, variances = ([float(number(x)) for x in part] for part in (formulas.means or (), formulas.variances))
@@ -175,19 +178,26 @@ class KernelClassifier(ABC):
 
     def _numbers(self, classes: Any, kernel: Any) -> Callable[[sp.Expr], sp.Expr]:
         """A function that puts the classes and the kernel into a formula."""
-        g, tau = self.mixture, self.rates.tau
+        tau = self.rates.tau
         assert tau is not None
-        symbols = (g.mu1, g.mu2, g.C1, g.C2, g.n1, g.n2, g.p)
-        values = dict(zip(symbols, (*classes.means, *classes.covariances, *classes.sizes, classes.p), strict=True))
-        values |= {} if classes.entries == "gaussian" else {KURTOSIS: classes.kurtosis}
-        function = kernel if callable(kernel) else self.kernel.polynomial(kernel, tau)
+        values = classes.values | {"p": classes.p, KURTOSIS.name: classes.kurtosis}
+        listed = isinstance(kernel, tuple | list | np.ndarray)
+        function = self.kernel.polynomial(list(kernel), tau) if listed else as_kernel(kernel)
 
         def number(formula: sp.Expr) -> sp.Expr:
             formula = self.kernel.substitute(formula, function)
-            known = sorted(formula.atoms(Tr, Dot, type(tau)) | (formula.atoms(sp.Symbol) & values.keys()), key=str)
+            symbols = {symbol for symbol in formula.atoms(sp.Symbol) if symbol.name in values}
+            known = sorted(formula.atoms(Tr, Dot, type(tau)) | symbols, key=str)
             return formula.xreplace(dict(zip(known, map(sp.Float, evaluate(known, values)), strict=True)))
 
+        self._check_kernel(*map(number, map(self.derivative, range(3))))
         return number
+
+    def _check_kernel(self, value: sp.Expr, slope: sp.Expr, curvature: sp.Expr) -> None:
+        if not all(x.is_number and x.is_real for x in (value, slope, curvature)):
+            raise InputError(f"f, f' and f'' at tau must be real numbers; got {value}, {slope} and {curvature}")
+        if self.regime == 2 and abs(slope) > _ROUNDING * abs(curvature):
+            raise InputError(f"regime 2 is for f'(tau) = 0, and this kernel has {float(slope):.3g}; use regime 1 or 3")
 
 
 def _coefficients(polynomial: sp.Expr, z: sp.Symbol) -> list[float]:

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 
 from ...core.bounds import Norm
-from ...core.errors import NotComputable
+from ...core.errors import InputError, NotComputable
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...symbolic.rates.norms import Entry
@@ -68,7 +68,7 @@ class LeastSquaresSVM(KernelClassifier):
 
     @property
     def reduction(self) -> Steps:
-        found, (S, R, T) = self.machine, (*sp.symbols("S R"), self.symbol)
+        found, S, R, T = self.machine, sp.Symbol("S"), sp.Symbol("R"), self.symbol
         definition = (
             "The score of a new point is $S$, where $K$ is the kernel matrix of the $n$ training points, $k$ holds "
             r"their kernels with the new point, and $y$ their labels, $\pm 1$."
@@ -115,6 +115,8 @@ class LeastSquaresSVM(KernelClassifier):
 
     def best_slope(self, classes: Any, curvature: float = 1) -> float:
         """The best f'(tau) for these `classes`, an ``rs.Mixture``, given f''(tau)."""
+        if not curvature > 0:
+            raise InputError(f"the best kernel has f''(tau) > 0; got curvature={curvature!r}")
         formulas = self._formulas_for(classes)
         best = self.best_ratio if formulas is self.formulas else self._best_ratio(formulas)
         ratio = self._numbers(classes, (1, 0, curvature))(best)

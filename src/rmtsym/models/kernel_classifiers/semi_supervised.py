@@ -5,6 +5,7 @@ from functools import cached_property, partial
 import sympy as sp
 
 from ...core.bounds import Norm
+from ...core.errors import NotComputable
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...symbolic.rates.norms import Entry
@@ -33,6 +34,11 @@ class SemiSupervised(KernelClassifier):
             return self.propagation.share.xreplace(means | {names.l: g.n, names.m: others.n + 1})
 
         return g.average(1, share) - g.average(2, share)
+
+    def _check_kernel(self, value: sp.Expr, slope: sp.Expr, curvature: sp.Expr) -> None:
+        super()._check_kernel(value, slope, curvature)
+        if not value > 0:
+            raise NotComputable(f"the degrees need f(tau) > 0, not {float(value):.3g}; add a constant to the kernel")
 
     @property
     def remainder(self) -> sp.Expr:
@@ -66,7 +72,7 @@ class SemiSupervised(KernelClassifier):
         definition = (
             r"Of $n = l + m$ points, $l$ are labelled and $m$ are unlabelled, which gives the blocks of the kernel "
             r"matrix $K$ and of the degrees $D = \operatorname{diag}(K\mathbf{1})$. If $y$ marks the labelled points "
-            r"of a class, and $f(\tau) \neq 0$, the scores of that class are"
+            r"of a class, and $f(\tau) > 0$, the scores of that class are"
         )
         series = (
             r"Let $A_0$ be the walk of a constant kernel, and $E = A - A_0$. The inverse is a series in $E$, with the "

@@ -2,5 +2,6 @@
 
 `lowering` writes the statistic as a Wiener chaos, whose parts are orthogonal. `series` groups each part by its order
 in p, and expands it only where its leading terms cancel. `study` reads off signal, noise and bias at a point of the
-region, `sweep` finds the minimal rates, and `result` reports them.
+region, `sweep` finds the minimal rates, and `result` reports them. `contractions` decides whether the limit is
+Gaussian, `entries` redoes the moments for entries with a kurtosis, and `norms` bounds the factors of a remainder.
 """

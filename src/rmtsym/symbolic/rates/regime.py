@@ -16,16 +16,13 @@ from .cumulants import KURTOSIS
 from .entries import EntriesLeading, EntriesStudy
 from .formulas import Leading
 from .laws import NORM, Conditional, given_norm, law_at, law_given_norm, tail
+from .notation import LATEX_NAMES, NAMES, latex_power, power, why_gaussian, word
 from .region import QUANTITIES, Point, to_sympy, vanishes
 from .signs import Sign
 from .study import Study, provisos
 from .sweep import Ratio
 from .undecided import Undecided, exponent_or_reason, ratio_reason
 
-NAMES = dict(zip(QUANTITIES, ("|mu|", "|tr dC|", "tr dC^2"), strict=True))
-LATEX_NAMES = dict(
-    zip(QUANTITIES, (r"\lVert\mu\rVert", r"|\operatorname{tr} \Delta C|", r"\operatorname{tr} \Delta C^2"), strict=True)
-)
 # A point may have been moved this much inside the region, so smaller gaps between exponents say nothing.
 _SLACK = mpq(1, 10**6)
 
@@ -271,38 +268,6 @@ class Regime(Formulas):
             f"{name}: {x.explain() if isinstance(x, Undecided) else power(x)}" for name, x in self.exponents.items()
         )
         return "\n".join(filter(None, [self.warning, repr(self.steps), "Orders: " + "; ".join(orders)]))
-
-
-class Word(sp.Symbol):
-    """A name that is set as text."""
-
-    def _latex(self, printer: object) -> str:
-        return rf"\,\text{{{self.name}}}"
-
-
-def word(name: str) -> sp.Symbol:
-    return sp.Symbol(name) if "_" in name else Word(name)
-
-
-def power(exponent: object) -> str:
-    value = to_sympy(exponent) if isinstance(exponent, mpq) else exponent
-    return "0" if value == -sp.oo else "1" if value == 0 else "p" if value == 1 else f"p^({value})"
-
-
-def latex_power(exponent: sp.Expr) -> str:
-    return "0" if exponent == -sp.oo else "1" if exponent == 0 else "p" if exponent == 1 else f"p^{{{exponent}}}"
-
-
-def why_gaussian(law: Law, subject: str) -> str:
-    """The result of `contractions`, with LaTeX between dollar signs."""
-    rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" * law.needs_rank
-    if vanishes(law.defect) and not rank:
-        return f"Being linear in Gaussian vectors, {subject} are Gaussian."
-    size = "negligible" if vanishes(law.defect) or rank else f"of relative order ${latex_power(to_sympy(law.defect))}$"
-    return (
-        f"In products of {subject}, the partial Wick pairings are {size}{rank}. By Stein's lemma only the "
-        "covariances remain, so the limit is Gaussian."
-    )
 
 
 def _vanishing(factor: sp.Expr) -> str:

@@ -11,6 +11,7 @@ from ...core.checks import is_random
 from ...core.classes import SampleSize, p
 from ...core.kernel import kernel_of
 from ...core.scalars import Dot, Tr
+from ..coefficients import Coefficient
 from .ring import Poly
 from .sizes import collected
 from .space import Space
@@ -62,20 +63,27 @@ def _sign_of(space: Space, expr: sp.Expr) -> Sign | None:
     masks = {node: _mask(space, node) for node in sorted(_opaque(expr), key=str)}
     back = {mask: node for node, mask in masks.items()}
     unit, odd, provisos = 1, set[sp.Expr](), set[sp.Expr]()
-    for factor in sp.Mul.make_args(sp.factor(expr.xreplace(masks))):
+    for factor in sp.Mul.make_args(_factored(expr.xreplace(masks))):
         base, power = factor.as_base_exp() if factor.is_Pow else (factor, sp.S.One)
         known = _known_sign(space, base)
         if known is None:
             nodes = [back.get(symbol, symbol) for symbol in base.free_symbols]
             if _turns_on_spectrum(space, nodes):
                 return None
-            # sp.factor chooses the sign of a factor by an order that changes from one constant to the next.
+            # Factoring chooses the sign of a factor by an order that changes from one constant to the next.
             base = base.xreplace(back)
             known, base = (-1, -base) if base.could_extract_minus_sign() else (1, base)
             provisos.add(base)
             odd ^= {base} if power.is_odd else set()
         unit *= known if power.is_odd else 1
     return Sign(unit, frozenset(odd), provisos=frozenset(provisos))
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    """As ``sp.factor``, and many times as fast."""
+    factors = Coefficient.of(expr).factors()
+    constant, rest = sp.Mul(*(x for x in factors if x.is_Rational)), sp.Mul(*(x for x in factors if not x.is_Rational))
+    return sp.Mul(constant, rest, evaluate=not rest.is_Add)
 
 
 def _opaque(expr: sp.Basic) -> set[sp.Expr]:
@@ -100,9 +108,9 @@ def _turns_on_spectrum(space: Space, nodes: list[sp.Expr]) -> bool:
 
 def _known_sign(space: Space, base: sp.Expr) -> int | None:
     if isinstance(base, sp.log):
-        return _known_sign(space, sp.factor(base.args[0] - 1))
+        return _known_sign(space, _factored(base.args[0] - 1))
     for sizes in _parametrisations(space):
-        value = sp.factor(base.xreplace(sizes)) if sizes else base
+        value = _factored(base.xreplace(sizes)) if sizes else base
         if value.is_positive or value.is_negative:
             return 1 if value.is_positive else -1
     return None

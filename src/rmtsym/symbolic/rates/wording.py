@@ -14,8 +14,9 @@ from ...core.text import Prose, to_markdown
 from .formulas import Leading, order_formula, written_out
 from .invariance import is_translation_invariant
 from .noise import AMPLITUDE, VARIANCE
+from .notation import LATEX_NAMES, NAMES, latex_power, power, why_gaussian, word
 from .problems import Classification, NoisyClassification
-from .regime import LATEX_NAMES, NAMES, Regime, latex_power, power, why_gaussian, word
+from .regime import Regime
 from .region import LARGEST_MEAN, QUANTITIES, Point, to_sympy
 from .undecided import Undecided
 
