@@ -68,7 +68,7 @@ def test_awkward_text_stays_text_and_everything_stays_inside_the_margin(rmtsym, 
     for start in ("{article}", "[twocolumn]{amsart}"):
         paper = rf"""
             \documentclass{start} \usepackage{{lmodern,array}} \newcolumntype{{P}}{{c}}
-            \usepackage{{reports/rmtsym}} \renewcommand{{\rmtfolder}}{{reports/}} \sloppy
+            \usepackage{{reports/rmtsym}} \renewcommand{{\rmtfolder}}{{reports/}}
             \begin{{document}}
             \input{{reports/sections/{name}}} \input{{reports/formulas/{name}}}
             \begin{{table*}} \input{{reports/tables/{name}-1}} \end{{table*}}

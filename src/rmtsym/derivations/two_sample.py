@@ -65,7 +65,7 @@ fourth = rs.cumulant(*[T.definition.xreplace(balanced)] * 4)
 kurtosis = fourth / rs.normal_form(exact.variance.xreplace(balanced)) ** 2
 # With bounded spectra a trace is of order p, and a form in delta of order |delta|^2.
 sizes = {rs.tr(C**k): p for k in (2, 4)}
-sizes |= {rs.dot(delta, C**k * delta): p ** (2 * leading.minimal["norm_mu"]) for k in (1, 3)}
+sizes |= {rs.dot(delta, C**k * delta): p ** (2 * sp.S(leading.minimal["norm_mu"])) for k in (1, 3)}
 decay = sp.limit(sp.log(sp.factor(kurtosis.xreplace(sizes).subs(n, p))) / sp.log(p), p, sp.oo)
 d.derive(
     rs.Prose(

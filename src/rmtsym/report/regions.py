@@ -99,8 +99,8 @@ def draw_regions(figure: Figure, panels: Sequence[Regions]) -> None:
             mesh = _triangles(steps)
             # A cell with an undecided corner is left out, and shows the ground.
             axes.set_facecolor(_UNDECIDED)
-            mesh.set_mask(np.isnan(plane)[mesh.triangles].any(axis=1))
-            if not mesh.mask.all():
+            mesh.set_mask(undecided := np.isnan(plane)[mesh.triangles].any(axis=1))
+            if not undecided.all():
                 axes.tricontourf(mesh, plane, [2 * _NO_SIGNAL, -1e-9, 1e-9, 100], colors=["white", *shades])
                 axes.tricontour(mesh, plane, [-1e-9], colors=shades[:1], linestyles="solid", linewidths=2)
             axes.set(xlabel=label, xlim=(steps[0] / _STEP, steps[-1] / _STEP), ylim=(_SHAPE[0] / _STEP, 1))

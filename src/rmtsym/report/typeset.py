@@ -28,7 +28,7 @@ def lines(formulas: Sequence[Any]) -> list[str]:
     found: list[str] = []
     for text in map(display, formulas):
         if found and visible_length(found[-1]) + visible_length(text) + 6 * found[-1].count(r"\qquad") < _SHARED:
-            found[-1] += rf",\qquad {text}"
+            found[-1] += rf",\penalty0\qquad {text}"
         else:
             found.append(text)
     return [re.sub(r" (?=(?:[-+=]|\\simeq) )", r" \\allowbreak", line) for line in found]
@@ -83,7 +83,9 @@ def visible_length(source: str) -> int:
         above, middle = _group(source, start + len(r"\frac{"))
         below, end = _group(source, middle + 1)
         return visible_length(source[:start]) + max(map(visible_length, (above, below))) + visible_length(source[end:])
-    source = re.sub(r"\\(allowbreak|left|right|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source)
+    source = re.sub(
+        r"\\(allowbreak|penalty0|left|right|math[a-z]+|operatorname|text|bigl|bigr|ensuremath)\b", "", source
+    )
     return len(re.sub(r"[{}^_$\s]", "", re.sub(r"\\[A-Za-z]+", "x", source))) + 2 * len(re.findall("[-+=]", source))
 
 

@@ -39,8 +39,8 @@ def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object]
         for scale, radii in (powers[atom] for atom in atoms if atom in powers):
             factor *= scale
             exponents.update(radii)
-        degrees = {radius: _degree(rest, radius.source) for radius in exponents}
-        if None in degrees.values():
+        degrees = {radius: degree for radius in exponents if (degree := _degree(rest, radius.source)) is not None}
+        if len(degrees) < len(exponents):
             parts.append(Polynomial.scalar(value, atoms))
             continue
         for radius, exponent in exponents.items():

@@ -122,7 +122,7 @@ def _matrix(
     if (diagonal and shape[0] == shape[1]) or (max(shape) > _LARGE and 1 in shape):
         ends = [max(shape) * k // 5 for k in range(6)]
         entries = rng.integers(10, 300, 5) * (1 if isinstance(symbol, Covariance) else rng.choice([-1, 1], 5))
-        return Blocks(entries.astype(object) * Fraction(1, 100 * (scale if 1 in shape else 1)), np.diff(ends))
+        return Blocks(entries.astype(object) * Fraction(1, 100 * (scale if 1 in shape else 1)), np.diff(ends).tolist())
     if max(shape) > _LARGE:
         raise NotComputable(f"in a limit, the fixed matrix {symbol} must be square or a vector")
     entries = rng.integers(-99, 100, shape)
