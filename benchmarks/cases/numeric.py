@@ -43,7 +43,8 @@ def covariance_digits(digits: int) -> Job:
 
 @case("SampleCovariance: proved support", "eigenvalues", 100)
 def proved_support(size: int) -> Job:
-    return lambda: rs.SampleCovariance(np.linspace(1, 10, size), "1/2").support(30, certify=True)
+    law = rs.SampleCovariance(np.linspace(1, 10, size), "1/2")
+    return lambda: [edge.latex() for edge in law.support(30, certify=True)[0]]
 
 
 @case("SampleCovariance: density_quantile, plot, steps, latex", "eigenvalues", 100)
@@ -143,7 +144,13 @@ def robust_classes(count: int) -> Job:
 @case("RobustKernel: support, density, cdf, stieltjes", "points", 1000)
 def robust_spectrum(count: int) -> Job:
     model, grid = robust(), np.linspace(0.01, 5, count)
-    return lambda: (model.support(), model.density(grid), model.cdf(grid), model.stieltjes(grid + 0.1j))
+    return lambda: (
+        model.spectrum(),
+        model.support(),
+        model.density(grid),
+        model.cdf(grid),
+        model.stieltjes(grid + 0.1j),
+    )
 
 
 case("best_weight", "digits", 6)(lambda digits: partial(rs.best_weight, FAMILY, CAUCHY, "1/4", 8, digits=digits))
@@ -194,7 +201,7 @@ def quadratic_law(size: int) -> Job:
 def ridge_lda(size: int, dense: bool, digits: int | None = None) -> Job:
     def job() -> object:
         model = rs.RidgeLDA(*classes(size, dense), (size, 2 * size))
-        return model.errors(0.5, digits=digits), model.best_ridge(), model.latex()
+        return model.errors(0.5, digits=digits), model.best_ridge(), model.steps, model.latex()
 
     return job
 
@@ -204,35 +211,41 @@ case("the same, dense", "p", 40)(partial(ridge_lda, dense=True))
 case("the same, diagonal, 30 digits", "p", 100)(partial(ridge_lda, dense=False, digits=30))
 
 
-@case("LeastSquaresSVM: predict, best_slope, threshold, latex", "p", 500)
+@case("LeastSquaresSVM: predict, best_slope, threshold, steps", "p", 500)
 def lssvm(size: int) -> Job:
     def job() -> object:
         model, data = rs.LeastSquaresSVM(), rs.Mixture.near_identity(size, (size, 2 * size), 9, size**0.5)
-        return model.predict(data, (1, -0.5, 1)).errors, model.best_slope(data), model.threshold, model.latex()
+        return (
+            model.predict(data, (1, -0.5, 1)).errors,
+            model.best_slope(data),
+            model.threshold,
+            model.steps,
+            model.latex(),
+        )
 
     return job
 
 
-@case("SemiSupervised: predict and latex", "p", 500)
+@case("SemiSupervised: predict and steps", "p", 500)
 def semi_supervised(size: int) -> Job:
     def job() -> object:
         model, data = rs.SemiSupervised(), rs.Mixture.near_identity(size, (size, 2 * size), 9, size**0.5)
-        return model.predict(data, (1, -0.5, 1)), model.latex()
+        return model.predict(data, (1, -0.5, 1)), model.steps, model.latex()
 
     return job
 
 
 def clustering(size: int, digits: int | None) -> object:
-    model = rs.KernelClustering("exp(-t/2)", size, (size, size), 6, covariance=np.linspace(1, 2, size))
+    model = rs.KernelClustering("exp(-t/2)", size, (size, size), 6, covariance=np.linspace(1, 2, size), regime=1)
     found = [quantity(digits) for quantity in (model.edge, model.spike, model.alignment, model.norm_spike)]
-    return found, model.threshold(digits=digits), model.spectrum().support(), model.latex()
+    return found, model.threshold(digits=digits), model.spectrum().support(), model.steps, model.latex()
 
 
 case("KernelClustering: every method", "p", 100)(lambda size: partial(clustering, size, None))
 case("the same, p = 10", "digits", 20)(lambda digits: partial(clustering, 10, digits))
 
 
-@case("ExtremeLearningMachine: gram, outputs, discrimination, latex", "points", 200)
+@case("ExtremeLearningMachine: gram, outputs, discrimination, steps", "points", 200)
 def machine(count: int) -> Job:
     targets = np.resize([1.0, -1.0], 2 * count)
     points = (np.random.default_rng(0).standard_normal((2 * count, 50)) + 0.2 * targets[:, None]) / 50**0.5
@@ -240,6 +253,12 @@ def machine(count: int) -> Job:
     def job() -> object:
         model = rs.ExtremeLearningMachine("relu", intercept=True)
         outputs = model.outputs(points[:count], targets[:count], points[count:], count, 0.1)
-        return model.gram(points[:count]), outputs.test_error(targets[count:]), model.discrimination, model.latex()
+        return (
+            model.gram(points[:count]),
+            outputs.test_error(targets[count:]),
+            model.discrimination,
+            model.steps,
+            model.latex(),
+        )
 
     return job

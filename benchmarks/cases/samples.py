@@ -62,7 +62,7 @@ case("maronna, p = 20", "n", 10_000)(lambda n: partial(rs.maronna, elliptical(20
 def training(p: int) -> Job:
     def job() -> object:
         data = mixture(p)
-        return data.training(rng), data.swapped().draw(1, p, rng)
+        return data.training(rng), data.swapped().draw(1, p, rng), data.matrices, data.values, data.kurtosis
 
     return job
 
@@ -91,9 +91,8 @@ def discriminants(p: int) -> Job:
 @case("kernel_matrix, lssvm_scores, semi_supervised_scores, p = 100", "n", 300)
 def kernel_methods(n: int) -> Job:
     sets, f = np.split(rng.standard_normal((3 * n // 2, 100)), 3), gaussian_kernel
-    parabola = rs.quadratic_kernel(2, 1, -0.5, 1)
     return lambda: (
-        rs.kernel_matrix(parabola, *sets[:2]),
+        rs.kernel_matrix(rs.quadratic_kernel(2, 1, -0.5, 1), *sets[:2]),
         rs.lssvm_scores(*sets, f),
         rs.semi_supervised_scores(*sets, f),
     )
@@ -109,6 +108,18 @@ def spectral(n: int) -> Job:
 def elm(n: int) -> Job:
     points = rng.standard_normal((n, 100)) / 10
     return partial(rs.elm_scores, points, np.sign(points[:, 0]), points, n, "relu", 0.1, rng)
+
+
+@case("sample_elm, as many neurons as points", "p", 50)
+def sample_elm(p: int) -> Job:
+    return partial(rs.sample_elm, mixture(p), 4 * p, "relu", 1, rng)
+
+
+@case("sample_robust_kernel and robust_eigenpairs", "p", 100)
+def robust_kernel(p: int) -> Job:
+    data, labels, _ = elliptical(p, 4 * p)
+    draw = partial(rs.sample_robust_kernel, "2/(1+t)", "abs(student(1))", "1/4", p, 0, strength=8)
+    return lambda: (draw().alignment, rs.robust_eigenpairs(data, "2/(1+t)", labels).alignments)
 
 
 def clusters(p: int, n: int) -> Job:

@@ -34,7 +34,17 @@ def constructors(count: int) -> Job:
         points = rs.sample(name, n, v, D), rs.new_point(name, (v, D), (-v, D)), rs.log_density(y, v, D)
         shown = rs.MeanOf(score), rs.VarianceOf(score), rs.CovarianceOf(score, t), rs.Named(name, score).equation()
         step = rs.Step("assumed", rs.Prose(name), [rs.equation(t, rs.Mean(t, t, "pareto(2)"))])
-        return fixed, random, points, shown, step, rs.kernel(name), rs.Undecided(name).explain(), rs.data_folder()
+        return (
+            fixed,
+            random,
+            points,
+            shown,
+            step,
+            rs.define(name, D * v),
+            rs.kernel(name),
+            rs.Undecided(name).explain(),
+            rs.data_folder(),
+        )
 
     return lambda: [build(f"a{k}") for k in range(count)]
 
@@ -104,7 +114,7 @@ def evaluate_grid(count: int) -> Job:
 
 @case("evaluate a Mean with a kink", "digits", 30)
 def mean(digits: int) -> Job:
-    return partial(rs.evaluate, rs.Mean(sp.Min(t, 2) / (1 + t), t, "abs(student(3))"), {}, digits)
+    return lambda: rs.latex(rs.evaluate(rs.Mean(sp.Min(t, 2) / (1 + t), t, "abs(student(3))"), {}, digits))
 
 
 @case("rates of a sum of scores", "scores", 1)
@@ -129,12 +139,33 @@ def other_rates(count: int) -> Job:
     return lambda: [both(k + 1) for k in range(count)]
 
 
+@case("kernel_equivalent, derived and printed", "kernels", 1)
+def kernel_equivalent(count: int) -> Job:
+    def derive(k: int) -> str:
+        return rs.kernel_equivalent(lambda a, b: sp.exp(-k * rs.dot(a - b, a - b) / a.rows)).latex()
+
+    return lambda: [derive(k + 1) for k in range(count)]
+
+
+@case("Separation: rewrite and error", "p", 100)
+def separation(size: int) -> Job:
+    g, classes = rs.GaussianMixture(), rs.Mixture.near_identity(size, (size, size), 4, size**0.5)
+    found = rs.rates(rs.log_density(g.x, g.mu1, g.C1) - rs.log_density(g.x, g.mu2, g.C2))
+
+    def job() -> object:
+        near = rs.Separation(g)
+        margin = near.rewrite(found.signal) / (2 * sp.sqrt(near.rewrite(found.variances[0])))
+        return near.error(margin, classes.values), near.definitions
+
+    return job
+
+
 @case("GaussianMixture and its statistics", "mixtures", 2)
 def mixtures(count: int) -> Job:
     def build() -> object:
         g = rs.GaussianMixture(equal_norms=True)
         averages = g.average(1, lambda a: rs.dot(a, g.observed(g.x))), g.pair_average(1, 2, rs.dot)
-        return averages, g.unlabelled, g.pooled_covariance, g.scatters, g.latex()
+        return averages, g.unlabelled, g.pooled_covariance, g.sample_covariances, g.scatters, g.latex()
 
     return lambda: [build() for _ in range(count)]
 
@@ -170,7 +201,8 @@ def spikes(size: int, dense: bool) -> Job:
     def job() -> object:
         found = rs.spikes(Y * Y.T / n)
         overlaps = found.overlap(mu), found.left_overlap(mu), found.right_overlap(j)
-        return rs.evaluate([found.edge(), found.threshold(rs.dot(mu, mu)), found.location(), *overlaps], values)
+        quantities = [found.edge(), found.threshold(rs.dot(mu, mu)), found.location(), *overlaps]
+        return rs.evaluate(quantities, values), found.latex()
 
     return job
 
@@ -191,7 +223,7 @@ def claims(count: int) -> Job:
             d.limit(f"norm{k}", "", 1, lambda rng, p: rng.chisquare(p, 100) / p)
             d.rate(f"slope{k}", "", 1, lambda p: 2 * p + 1, rests_on=[exact])
             d.erratum(f"E{k}", "Doubled.", exact, predict=2), d.covers(f"Item {k}", exact)
-        return d.verify()
+        return d.verify(), d.place
 
     return job
 
@@ -219,6 +251,20 @@ def check_equivalent(count: int) -> Job:
 @case("Derivation.check_spectrum, verified", "eigenvalues", 3)
 def check_spectrum(count: int) -> Job:
     return checked("check_spectrum", W / n, {C: f"atoms({list(range(1, count + 1))})", n: 2 * p})
+
+
+@case("Derivation.check_rates, verified", "scores", 1)
+def check_rates(count: int) -> Job:
+    g = rs.GaussianMixture()
+    m1, m2 = g.sample_means
+    jobs = [checked("check_rates", (k + 1) * rs.dot(g.x - (m1 + m2) / 2, m1 - m2)) for k in range(count)]
+    return lambda: [job() for job in jobs]
+
+
+@case("Derivation.check_robust_kernel, verified", "strength", 4)
+def check_robust_kernel(strength: int) -> Job:
+    model = {"weight": "2/(1+t)", "texture": "gamma(5, 1/5)", "ratio": "1/4", "strength": strength}
+    return checked("check_robust_kernel", "spike", model)
 
 
 @case("Derivation.check_spikes, verified", "strength", 4)

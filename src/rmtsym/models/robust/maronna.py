@@ -61,10 +61,13 @@ class Inverse:
         elif self.numbers is DOUBLES:
             start = y / (1 + self.c * y * self.weight.evaluate(DOUBLES, y))
         else:
-            rough = Inverse(self.weight, self.ratio, DOUBLES)
-            with DOUBLES.active():
-                rough.solve(y)
-            start = y * self.numbers.array(rough.s / rough.y)
+            # Newton's method doubles the digits, so at high precision all steps but the last are taken at a lower one.
+            digits = self.numbers.digits
+            rough = Inverse(self.weight, self.ratio, DOUBLES if digits < 200 else Multiprecision(digits // 2 + 10))
+            with rough.numbers.active():
+                rough.solve(+y)
+                shrinkage = rough.s / rough.y
+            start = y * self.numbers.array(shrinkage)
         self.y = y
         self._polish(start)
 
