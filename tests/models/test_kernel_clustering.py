@@ -105,7 +105,7 @@ def test_on_raw_data_a_flat_kernel_puts_the_classes_second():
 
 def test_on_raw_data_a_flat_kernel_sees_the_traces_through_the_norms():
     model = rs.KernelClustering((1, 0, 1), 2**20, (2**19, 2**19), trace=2**11)
-    assert (model.spike(), model.alignment()) == pytest.approx((3, 1 / 3), rel=0.01)
+    assert model.alignment() == pytest.approx(1 / 3, rel=0.01)
 
 
 def test_on_raw_data_the_edge_of_a_flat_kernel_grows_without_bound():

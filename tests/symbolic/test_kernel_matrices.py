@@ -35,6 +35,7 @@ def test_the_coefficients_follow_the_definition():
     assert coefficients(distance(f), lambda K, a, b, d: d * K / sp.sqrt(a * b), False)[1] == f2 - f1**2 / f0
     assert coefficients(distance(f), lambda K, a, b, d: K / (a * b), False)[0] == -2 * f1 / f0**2
     assert coefficients(inner(f)) == (f1, 0, f2 / 2)
+    assert coefficients(lambda x, z: 0.1 * x.T * z / p) == (sp.Rational(1, 10), 0, 0)
     assert coefficients(lambda x, z: sp.acos(rs.dot(x, z) / sp.sqrt(rs.dot(x, x) * rs.dot(z, z)))) == (-2 / tau, 0, 0)
     assert coefficients(distance(rs.kernel("exp(-t/2)")), centred=False)[1] == 0
 
@@ -127,6 +128,7 @@ def test_it_prints_and_assumes_only_its_setting_and_definition():
         ((lambda x, z: f(rs.dot(x, z) / sp.sqrt(p)),), "grows with p"),
         ((lambda x, z: f(rs.dot(x, C * z) / p),), "only through their norms"),
         ((inner(sp.Abs),), "not smooth"),
+        ((inner(lambda x: sp.Piecewise((x, x > 0), (0, True))),), "must be smooth"),
         ((inner(np.exp),), "SymPy symbols"),
         ((distance(f), lambda K, d_i, d_j, d: K / d_i), "symmetric"),
         ((distance(rs.kernel("f", {1: None, 2: None})),), "as large as the bulk"),

@@ -163,7 +163,7 @@ class KernelClustering:
         """Regime 3 keeps every term of regime 1. With equal norms it has a limit too, so nothing is lost by it."""
         is_flat = self.derivatives[1] == 0
         if asked is not None:
-            if asked not in theory.KERNELS or is_flat != (asked == 2):
+            if asked not in tuple(theory.KERNELS) or is_flat != (asked == 2):
                 raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {asked!r}")
             return asked
         if is_flat:

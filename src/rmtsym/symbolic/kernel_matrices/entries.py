@@ -8,7 +8,8 @@ from ...core.checks import check
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import kernel_of
 from ...core.matrices import as_expression, vector
-from ...core.scalars import Dot, dot, tr
+from ...core.parse import exact
+from ...core.scalars import Dot, Tr, dot, tr
 from ..lower import normal_form
 from .series import CONSTANT, Monomial, Series, g, r, r_i, r_j, s_i, s_j, taylor
 from .setting import C, order, p, tau
@@ -98,9 +99,12 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
         expr = as_expression(function(*arguments))
     except TypeError as error:
         raise InputError(f"{what} must be a function that works on the SymPy symbols {names} ({error})") from None
-    if expr.is_Matrix:
+    if expr.is_Matrix and expr.shape != (1, 1):
         raise InputError(f"{what} must be a scalar; got {expr}. Use rs.dot")
-    return check(expr)
+    scalar = check(tr(expr) if expr.is_Matrix else expr)
+    if scalar.has(sp.Piecewise):
+        raise NotComputable(f"{what} must be smooth; give the piece that holds where its argument gathers")
+    return scalar.xreplace({number: exact(number) for number in scalar.atoms(sp.Float)})
 
 
 def _in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:
@@ -112,7 +116,7 @@ def _in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:
         cosine = g / sp.sqrt(first) / sp.sqrt(second)
         products = {dot(x, x): tau / 2, dot(z, z): tau / 2, dot(x, z): tau / 2 * cosine}
     values = {normal_form(node): p * value for node, value in products.items()} | {tr(C): p * tau / 2}
-    scalar = sp.factor_terms(kernel.replace(lambda node: isinstance(node, Dot), normal_form).xreplace(values))
+    scalar = sp.factor_terms(kernel.replace(lambda node: isinstance(node, Dot | Tr), normal_form).xreplace(values))
     if scalar.atoms(sp.MatrixSymbol):
         raise NotComputable(
             f"the kernel must depend on the points only through their norms and their inner product; {kernel} does not"

@@ -102,7 +102,9 @@ def _expansion(blocks: Blocks) -> Step:
         rf"${_power(terms.remainder)}$. {_negligible(terms)}Off the diagonal this leaves"
     )
     kept = sp.Add(*(name * monomial.expr for monomial, name in blocks.names.items()))
-    entry = Asymptotic(sp.Symbol("M_ij"), sp.collect(kept, named.E, sp.factor), evaluate=False)
+    entry = Asymptotic(
+        sp.Symbol("M_ij"), sp.factor(named.E * kept.coeff(named.E)) + kept.xreplace({named.E: 0}), evaluate=False
+    )
     values = [equation(name, blocks.scalars[name]) for name in sp.ordered(set(blocks.names.values()))]
     return Step("derived", Prose(text), [entry, *values])
 
@@ -181,7 +183,7 @@ def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
 
 def _rows(blocks: Blocks) -> Step:
     factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
-    own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * norms().variance
+    own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
     text = (
         r"The extreme eigenvalue of the bulk is at least the length of its longest row. The largest $\sqrt p\, |s_i|$ "
         r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit. The part in $G$ gives row $i$ the squared "
