@@ -152,8 +152,11 @@ mixed = both("mixed", r"for equal norms, $f'(\tau) = -1/\sqrt p$, a cubic $f$ an
 
 
 def on_sphere(found: Any, name: str, slope: str, witnesses: list[Any], **printed: Any) -> Any:
-    d.text(rs.Prose(rf"With $f'(\tau) {slope}$, the same steps give:"))
-    d.show([step for step in found.steps if " alone " in step.text and step not in d.blocks])
+    minimal = [step for step in found.steps if " alone " in step.text]
+    new = [step for step in minimal if step not in d.blocks]
+    change = "the same steps give" if new == minimal else "the rates are the same, but for this"
+    d.text(rs.Prose(rf"With $f'(\tau) {slope}$, {change}:"))
+    d.show(new)
     return d.check_rates(
         found, name=name, method=rs.Prose(rf"Clustering, $f'(\tau) {slope}$"), printed=printed,
         note="On data of equal norms.", rests_on=witnesses, show=False,
