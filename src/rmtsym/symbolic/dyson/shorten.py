@@ -22,7 +22,7 @@ def multiples(equations: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr
     for symbol, right in equations.items():
         factor, rest = right.as_independent(sp.Dummy, as_Add=False)
         groups[rest][symbol] = factor
-    found = {}
+    found: dict[sp.Symbol, sp.Expr] = {}
     for factors in groups.values():
         if kept := next((s for s in reversed(factors) if sp.numer(factors[s]).is_nonzero), None):
             found |= {symbol: factor / factors[kept] * kept for symbol, factor in factors.items() if symbol != kept}
