@@ -18,10 +18,10 @@ from rmtsym.derivations import qda as of_qda
 d = rs.Derivation(
     "beyond-gaussians", "Beyond Gaussians", source="Classification asymptotics in the random matrix regime", section="4"
 )
-HALF, DEGREES, RUNS = sp.S.Half, 9, 12
+DEGREES, RUNS = 9, 12
 LAWS: list[Any] = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]
 KURTOSES = [rs.Mixture(([0], [0]), **law).kurtosis for law in LAWS]
-POINTS = {"means": {"norm_mu": 0}, "scale": {"trace_dC": HALF}, "shape": {"trace_dC2": HALF}}
+QUANTITIES = {"means": "norm_mu", "scale": "trace_dC", "shape": "trace_dC2"}
 g = rs.GaussianMixture()
 
 d.assume(
@@ -34,7 +34,7 @@ d.assume(
     )
 )
 norm = rs.rates(rs.dot(g.x, g.x)).with_kurtosis
-kappa, norm_factor = norm.kappa, sp.cancel(norm.variances[0] / norm.variances[0].subs(norm.kappa, 0))
+kappa = norm.kappa
 d.derive(
     rs.Prose(
         "The moment of a product of forms is a sum over the partitions of its vectors, with a cumulant for each block. "
@@ -64,11 +64,12 @@ class Case:
 
     @property
     def name(self) -> str:
-        return f"{self.method}.{self.difference}".lower().replace(", ", ".").replace(" ", "-")
+        return f"{self.method}.{self.difference}".lower().replace(" at ", ".").replace(" ", "-")
 
     @cached_property
     def leading(self) -> Any:
-        return self.rates.at(**POINTS[self.difference.split(",")[0]]).with_kurtosis
+        """The formulas at the minimal rate for this difference."""
+        return self.rates.critical[QUANTITIES[self.difference.split()[0]]].with_kurtosis
 
     @cached_property
     def survives(self) -> bool:
@@ -105,15 +106,18 @@ def by_model(method: str, model: Any, kernel: tuple[float, ...], algorithm: Any)
 
 
 @cache
-def alignment(kernel: str, means: float, scale: float, kurtosis: float) -> float:
-    """The model sees the entries only through the variance of the norms."""
-    p, factor = 2**24, norm_factor.subs(kappa, sp.nsimplify(kurtosis))
+def alignment(kernel: str, means: float, scale: float, factor: float) -> float:
+    """The model sees the entries only through the variance of the norms, as a `factor` on that of N(0, I)."""
+    p = 2**24
     return float(rs.KernelClustering(kernel, p, (p, p), means, scale * p**0.5, norm_variance=factor).alignment())
 
 
 def clustering(kernel: str, difference: str, means: float, scale: float, sizes: tuple[int, ...]) -> Case:
     def formula(m: rs.Mixture) -> float:
-        return alignment(kernel, means, scale, m.kurtosis)
+        spread = norm.noise**2
+        found = rs.evaluate(spread, m.values | {"kappa": m.kurtosis})
+        standard = rs.evaluate(spread, {"p": m.p, "C1": 1, "C2": 1, "kappa": 0})
+        return alignment(kernel, means, scale, round(float(found / standard), 9))
 
     classes = real.classes(1, means, scale)
     return Case("Clustering", formula, real.aligned(kernel), None, difference, classes, sizes, 0.025)
@@ -137,13 +141,14 @@ SMALL = (12, 24, 48, 96)
 CASES = [
     oracle("means", real.classes(means=1)),
     oracle("scale", real.classes(means=0.5, scale=1.5)),
+    oracle("shape", real.classes(means=0.5, shape=1, of_shape=-0.5)),
     lda("means", real.classes(2, means=2), SMALL),
     qda("means", real.classes(3, means=0.5, of_means=0.5), SMALL),
     qda("shape", real.classes(3, shape=1, of_shape=-0.25), SMALL),
     lssvm("means", real.classes(means=2)),
     curved("scale", real.classes(scale=2.5)),
     flat("shape", real.classes(shape=2, of_shape=-0.25)),
-    sphere("shape, equal norms", partial(real.classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
+    sphere("shape at equal norms", partial(real.classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
     semi("means", real.classes(means=2)),
     semi_curved("scale", real.classes(scale=3.25)),
     clustering("exp(-t/2)", "means", 16, 0, (32, 64, 128, 256)),
@@ -172,7 +177,7 @@ for case in (case for case in derived if not case.survives):
             rf"{listed([case])}: the means {'also hold' if others.has(kappa) else 'are free of'} $\kappa$, and the "
             r"variance gains, as $\lVert\Delta C\rVert \to 0$,"
         ),
-        rs.equation(sp.Symbol("V_a") - sp.Symbol("V_a^Gauss"), sp.factor(variance - variance.subs(kappa, 0))),
+        rs.equation(sp.Symbol("V_kappa") - sp.Symbol("V_0"), sp.factor(variance - variance.subs(kappa, 0))),
     )
 d.text(
     "The engines do not reach an inverted sample covariance or a spectrum of such data, nor the limit law itself. "

@@ -12,13 +12,14 @@ from .formulas import Leading
 from .graphs import Graph, canonical, degrees, heavy_points, shape
 from .lowering import Lowering
 from .noise import AMPLITUDE, Part
+from .problems import Classification, Detection
 from .region import Point
 from .rewriting import inverts_scatter
 from .ring import Poly
 from .series import Series
 from .study import Study
 from .terms import Members
-from .vertices import FIXED, FREE, kind
+from .vertices import FIXED, kind
 
 
 class EntriesStudy(Study):
@@ -30,7 +31,7 @@ class EntriesStudy(Study):
     def like(study: Study) -> "EntriesStudy":
         if inverts_scatter(study.problem.whole):
             raise NotComputable("the moments of an inverted sample covariance are known only for Gaussian entries")
-        if any(kind(v) == FREE for value in study.moments.values for graph in value.terms for v in degrees(graph)):
+        if not isinstance(study.problem, Classification | Detection):
             raise NotComputable("the Hoeffding decomposition of a kernel is known only for Gaussian entries")
         return study.space.once("entries", lambda: EntriesStudy(study.problem, study.degree))
 

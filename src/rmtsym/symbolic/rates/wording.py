@@ -221,7 +221,7 @@ def _error_steps(rates: "Rates") -> Iterator[Step]:
     if not isinstance(rates.problem, Classification) or not rates.critical:
         return
     if not rates.gaussian:
-        yield Step("derived", _typeset(_law_note(rates)))
+        yield Step("derived", _typeset(f"{_why_no_error(rates)}."))
         return
     kinds = {kind for kind in (AMPLITUDE, VARIANCE) for x in rates.critical.values() if x.leading.loud(0, kind)}
     wishart = VARIANCE in kinds and rates.study.lowering.wisharts is not None
@@ -243,9 +243,13 @@ def _law_note(rates: "Rates") -> str:
     if rates.gaussian:
         rank = ", as long as ||dC||^2 = o(tr dC^2)" if rates.law.needs_rank else ""
         return f"The score is asymptotically Gaussian{rank}: see .errors, and .best_errors at .threshold."
+    return f"{_why_no_error(rates)}, so no error is given."
+
+
+def _why_no_error(rates: "Rates") -> str:
     names = " or ".join(NAMES[name] for name, regime in rates.critical.items() if regime.gaussian is rates.gaussian)
     verdict = "is not" if rates.gaussian is False else "is not known to be"
-    return f"At the minimal rate for {names} the score {verdict} asymptotically Gaussian, so no error is given."
+    return f"At the minimal rate for {names} the score {verdict} asymptotically Gaussian"
 
 
 def _notes(rates: "Rates", law: bool = True) -> Iterator[str]:
