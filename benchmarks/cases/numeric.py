@@ -44,7 +44,9 @@ def covariance_digits(digits: int) -> Job:
 @case("SampleCovariance: proved support", "eigenvalues", 100)
 def proved_support(size: int) -> Job:
     law = rs.SampleCovariance(np.linspace(1, 10, size), "1/2")
-    return lambda: [edge.latex() for edge in law.support(30, certify=True)[0]]
+    return lambda: [
+        (edge.latex(), edge.ends()) for edge in (*law.support(30, certify=True)[0], rs.Enclosure.exactly(0))
+    ]
 
 
 @case("SampleCovariance: density_quantile, plot, steps, latex", "eigenvalues", 100)
@@ -218,6 +220,7 @@ def lssvm(size: int) -> Job:
         return (
             model.predict(data, (1, -0.5, 1)).errors,
             model.best_slope(data),
+            model.remainder_exponent(norm_mu=0),
             model.threshold,
             model.steps,
             model.latex(),
@@ -238,7 +241,14 @@ def semi_supervised(size: int) -> Job:
 def clustering(size: int, digits: int | None) -> object:
     model = rs.KernelClustering("exp(-t/2)", size, (size, size), 6, covariance=np.linspace(1, 2, size), regime=1)
     found = [quantity(digits) for quantity in (model.edge, model.spike, model.alignment, model.norm_spike)]
-    return found, model.threshold(digits=digits), model.spectrum().support(), model.steps, model.latex()
+    return (
+        found,
+        model.threshold(digits=digits),
+        model.spectrum().support(),
+        model.resolvent(2 + 1j),
+        model.steps,
+        model.latex(),
+    )
 
 
 case("KernelClustering: every method", "p", 100)(lambda size: partial(clustering, size, None))

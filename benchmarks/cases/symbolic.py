@@ -114,7 +114,11 @@ def evaluate_grid(count: int) -> Job:
 
 @case("evaluate a Mean with a kink", "digits", 30)
 def mean(digits: int) -> Job:
-    return lambda: rs.latex(rs.evaluate(rs.Mean(sp.Min(t, 2) / (1 + t), t, "abs(student(3))"), {}, digits))
+    def job() -> object:
+        value = rs.evaluate(rs.Mean(sp.Min(t, 2) / (1 + t), t, "abs(student(3))"), {}, digits)
+        return value.latex(), value.digits
+
+    return job
 
 
 @case("rates of a sum of scores", "scores", 1)

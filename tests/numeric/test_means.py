@@ -100,3 +100,10 @@ def test_elementary_functions_at_high_precision():
         assert abs(numbers.erf(points) + numbers.erfc(points) - 1).max() < 4 * numbers.epsilon
         assert abs(numbers.log(numbers.exp(points)) / points - 1).max() < 4 * numbers.epsilon
         assert list(numbers.exp(points[1:] * 10**20)) == [0, np.inf]
+
+
+def test_a_hint_resolves_the_narrow_step_of_a_steep_law():
+    points = rule(as_law("exponential(1)**200"), DOUBLES, hints=[1])
+    truth = mp.quad(lambda x: mp.exp(-x) / (1 + x**200), [0, 0.9, 0.98, 1, 1.02, 1.1, 2])
+    assert points.weights @ (1 / (1 + points.points)) == pytest.approx(float(truth), rel=1e-12)
+    assert len(points.points) < 1000
