@@ -80,6 +80,8 @@ def test_width_and_origin_change_the_rates():
     assert of("cos", True).minimal(width="3/2")["trace_dC2"] == sp.Rational(3, 4)
     assert of("abs", True).minimal(origin=g.mu2)["norm_mu"] == HALF / 2
     assert of("cos", True).minimal(origin=rs.ones(g.p))["norm_mu"] == 0
+    # The mean feature is small here, and must not count as of order 1.
+    assert of("linear").minimal(origin=g.mu2)["norm_mu"] == of("sign").minimal(origin=g.mu2)["norm_mu"].low == 0
     # A narrow layer is a random projection. It keeps the share m/p of |mu|^2.
     assert of("linear").minimal(width=HALF)["norm_mu"] == HALF / 2
 
@@ -109,10 +111,15 @@ def test_the_limit_meets_known_simulations_at_800_dimensions(kind, intercept, er
         (100, "shape", lambda t: np.cos(10 * t), True, 0.503),
         (100, "one mean", "abs", True, 0.39),
         (100, "one far mean", "abs", True, 0.07),
+        (200, "scale", "cos", False, 0.47),
+        (200, "slight", "abs", False, 0.44),
+        (400, "one mean", "abs", True, 0.46),
+        (400, "one far mean", "abs", True, 0.04),
     ],
 )
-def test_known_simulations_in_few_dimensions(p, kind, activation, intercept, error):
-    assert simulated(classes(p, kind), 2 * p, activation, 0.5, intercept, 60).mean() == pytest.approx(error, abs=0.02)
+def test_known_simulations_before_the_limit(p, kind, activation, intercept, error):
+    found = simulated(classes(p, kind), 2 * p, activation, 0.5, intercept, 24 if p > 100 else 60)
+    assert found.mean() == pytest.approx(error, abs=0.02)
 
 
 def test_an_infinite_layer_sees_a_slight_shape():

@@ -79,7 +79,7 @@ def test_two_means_finds_oblique_clusters():
 def test_elm_is_ridge_regression_on_random_features(neurons, intercept):
     first, second, x = data()
     X, y = np.vstack([first, second]), np.repeat([1, -1], [9, 14])
-    W = np.random.default_rng(1).standard_normal((6, neurons))
+    W = np.random.default_rng(1).standard_normal((neurons, 6)).T
     fitted = Ridge(alpha=23 * 0.3, fit_intercept=intercept).fit(np.maximum(X @ W, 0), y)
     outputs = rs.elm_scores(X, y, x, neurons, "relu", 0.3, np.random.default_rng(1), intercept)
     assert np.concatenate(outputs) == pytest.approx(fitted.predict(np.maximum(np.vstack([X, x]) @ W, 0)))

@@ -24,15 +24,13 @@ g = relu.mixture
 
 d.heading("Bounds at every ridge")
 d.show(relu)
+plain = machine("relu", False).discrimination.rates().at(**relu.minimal())
 d.derive(
     rs.Prose(
         r"That is ReLU with an intercept. Without one, $\Pi$ all but removes the direction of the mean feature, and "
-        "the trace goes with it. For abs and cos, but for positive constants,"
+        "the trace goes with it. At the same rates, and but for a positive constant,"
     ),
-    *(
-        rs.equation(g.n1 * sp.Symbol(f"D_{name}") ** 2, machine(name, False).discrimination.rates().signal)
-        for name in ("abs", "cos")
-    ),
+    rs.equation(g.n1 * sp.Symbol("D") ** 2, plain.signal),
 )
 
 
@@ -75,8 +73,8 @@ bounded = d.identity(
 d.heading("The rates of each activation")
 rows: dict[tuple[Any, ...], list[str]] = {}
 for name, intercept in product(NAMES, (False, True)):
-    minimal, plain = (machine(name, flag).discrimination.minimal() for flag in (intercept, False))
-    if not intercept or minimal != plain:
+    minimal, without = (machine(name, flag).discrimination.minimal() for flag in (intercept, False))
+    if not intercept or minimal != without:
         rows.setdefault((intercept, *minimal.values()), []).append(name)
 
 
@@ -86,8 +84,8 @@ def label(names: list[str], intercept: bool) -> str:
 
 # The paper gives no rates of its own. It says that the kernel's derivatives are not easily set, so f'(tau) is not 0.
 PRINTED = {"norm_mu": 0, "trace_dC": sp.S.Half, "trace_dC2": 1}
-SOURCE = rs.Prose(r"Every ELM row is printed as “the same as for LS-SVM”, and is set beside that for $f'(\tau) \ne 0$.")
-TRACE = "The trace shows only at a shifted threshold, and with a sign that depends on the ridge: see erratum E2."
+SOURCE = rs.Prose(r"The source gives every ELM the rates of LS-SVM. Those printed for $f'(\tau) \neq 0$ are shown.")
+TRACE = "The trace needs a shifted threshold (erratum E2), and the sign of its signal depends on the ridge."
 for (intercept, _, trace, _), names in rows.items():
     note = SOURCE if trace is None else "" if intercept else TRACE
     d.rate_row(f"ELM, {label(names, intercept)}", machine(names[0], intercept).discrimination.rates(), PRINTED, note)
@@ -106,9 +104,10 @@ def rates() -> Iterator[list[Any]]:
 d.text(
     rs.Prose(
         r"Below these rates the machine is at chance at every ridge. At the rate $p$, bounded spectra keep $nD^2$ "
-        r"bounded too, so the lower bound shows a signal only for a large ridge. For $\operatorname{tr}\Delta C^2$ the "
-        "next section gives the error at every ridge. For the trace without an intercept the ridge does matter: the "
-        "signal is positive for a large ridge and negative for a small one, so one ridge in between loses it."
+        r"bounded too, so the lower bound may say nothing. For $\operatorname{tr}\Delta C^2$ the next section gives "
+        r"the error at every ridge. For the trace without an intercept the ridge does matter. There $nD^2$ grows with "
+        r"$\lambda$, so a large ridge gives a positive signal. A small one can give a negative signal, as a claim "
+        "below shows, and then a ridge in between gives none."
     )
 )
 
@@ -162,7 +161,7 @@ flat = blind("even", "With cos features, for classes that differ in mean,", name
 d.erratum("E1", "The rates are not those of LS-SVM in general: they depend on the activation.", odd, **AS_PRINTED)
 cone = d.exact(
     "blind.scale",
-    "With ReLU features and no intercept, classes that differ only in scale give an error of 1/2 at any p.",
+    "With ReLU features and no intercept, classes that differ only in scale give an error of exactly 1/2.",
     0.5,
     error,
     at={"p": 64, "name": "relu", "kind": "scale", "intercept": False},

@@ -21,9 +21,10 @@ d.show(machine("relu", True).discrimination.error_steps)
 d.text(
     rs.Prose(
         r"The errors are $Q(M_1/\sqrt{V_1})$ and $Q(-M_2/\sqrt{V_2})$; with unequal sizes, an intercept adds the mean "
-        r"label to $M_a$. The features $x_i$ and $s_i$ are independent in the limit if the covariances are multiples of "
-        r"$I$, and only one of them is present if $\alpha$ or $\eta$ is zero. That leaves ReLU with an intercept on "
-        "other covariances. There the two are only uncorrelated, so the formula is not derived, but it is simulated."
+        r"label to $M_a$. The features $x_i$ and $s_i$ are independent in the limit if the covariances are multiples "
+        r"of $I$, and only one of them is present if $\alpha$ or $\eta$ is zero. That leaves ReLU with an intercept on "
+        "other covariances. There the two are only uncorrelated, so the formula is not derived; the last claim "
+        "simulates it."
     )
 )
 
@@ -77,8 +78,8 @@ d.erratum(
 @d.figure(
     "ridge",
     rs.Prose(
-        r"The mean error against the ridge in the four cases above, for $p = 120$ and $m = 2p$: the limit (lines), and "
-        "the mean of 12 machines (points)."
+        r"The mean error against the ridge in the four cases below, for $p = 120$ and $m = 2p$: the limit (lines), and "
+        "the mean of 12 machines (points). The ReLU case has unequal sizes, so a large ridge favours the larger class."
     ),
     height=2.3,
 )
@@ -89,7 +90,7 @@ def curves(figure: Any, rng: Any) -> None:
         runs = [[error(rng, 120, name, intercept, kind, ridge) for _ in range(12)] for ridge in grid[::4]]
         axes.plot(grid[::4], np.mean(runs, axis=1), ".", color=line.get_color())
     axes.set(xlabel=r"ridge $\gamma$", ylabel="error")
-    axes.legend()
+    figure.legend(loc="outside right upper")
 
 
 d.covers("ELM: its asymptotic performance", *seen.values(), note="Erratum E5.")

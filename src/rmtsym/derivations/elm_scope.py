@@ -104,8 +104,8 @@ d.text(
     rs.Prose(
         r"The bounds hold wherever the origin is, so only $D$ changes. An even activation is blind to the means only "
         r"if they are opposite. With $\mu_2 = 0$ it sees them through the norm. A common mean of norm $\sqrt p$ gives "
-        "its kernel a slope. Unconfirmed: the rates under such a mean without an intercept, and those of odd "
-        "activations."
+        "its kernel a slope. Unconfirmed: the rate of "
+        r"$\|\mu\|$ for odd activations away from the midpoint, which the engine leaves undecided in some cases."
     )
 )
 

@@ -4,6 +4,7 @@ By Price's theorem its derivative in the correlation r is a b times the kernel o
 until its Gaussian integral is elementary, and the result is integrated back from r = 0, where the kernel is a product.
 """
 
+from collections import defaultdict
 from functools import cache
 from itertools import product
 
@@ -16,6 +17,8 @@ t = sp.Symbol("t", real=True)
 a, b = sp.symbols("a b", positive=True)
 r = sp.Symbol("r", real=True)
 _MOST_DERIVATIVES = 3
+# A kernel of this many operations is worth simplifying.
+_LONG = 100
 
 
 @cache
@@ -26,7 +29,20 @@ def feature_kernel(sigma: sp.Expr) -> sp.Expr:
     for k in reversed(range(len(slopes) - 1)):
         mean = _mean(slopes, k)
         kernel = mean * mean.subs(a, b) + a * b * _from_zero(kernel, r)
-    return sp.factor_terms(_multiplied_out(kernel))
+    kernel = sp.factor_terms(_multiplied_out(kernel))
+    return kernel if sp.count_ops(kernel) < _LONG else min(kernel, _gathered(kernel), key=sp.count_ops)
+
+
+def _gathered(kernel: sp.Expr) -> sp.Expr:
+    """The terms that share their roots and arcsines over one denominator, where most of them cancel."""
+    roots = (part for part in kernel.atoms(sp.Pow) if part.base.is_Add and not part.exp.is_Integer)
+    terms = _multiplied_out(kernel.xreplace({root: sp.factor(root.base) ** root.exp for root in roots}))
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(int)
+    for term in sp.Add.make_args(terms):
+        odd = (x.base ** (x.exp % 1) if x.is_Pow else x for x in sp.Mul.make_args(term) if not x.is_rational_function())
+        shared = sp.Mul(*odd)
+        groups[shared] += term / shared
+    return sp.Add(*(shared * sp.factor(rest) for shared, rest in groups.items()))
 
 
 @cache

@@ -16,6 +16,7 @@ from ...core.samples import sample
 from ...core.scalars import Tr, dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...symbolic.dyson.limit import Asymptotic
 from ...symbolic.lower import normal_form
 from ...symbolic.moments import expectation
 from .primal import Gamma, phi, primal, q, u
@@ -71,7 +72,7 @@ class Bounds(NamedTuple):
                 Between(self.length[0], Norm(M * e), self.length[1]),
             ],
             [
-                equation(sp.Symbol(r"\mathbb{E}\|e - d\|^2"), _sampling_error()),
+                Asymptotic(Norm(e - d) ** 2, _sampling_error(), evaluate=False),
                 Between(self.ratio[0], R, self.ratio[1]),
             ],
         ]

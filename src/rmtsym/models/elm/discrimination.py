@@ -5,7 +5,7 @@ engine finds from the kernel.
 """
 
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -18,8 +18,8 @@ from ...core.scalars import dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...numeric.real_arrays import real_array
-from ...symbolic.activations import a, b, feature_kernel, r
-from ...symbolic.rates.features import FeatureDistance, NearestMean, Sides
+from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
+from ...symbolic.rates.features import FeatureDistance, NearestMean, Sides, Split
 from ...symbolic.rates.laws import tail
 from ...symbolic.rates.regime import Regime
 from ...symbolic.rates.result import Rates
@@ -31,7 +31,7 @@ from .theory import m, n
 # The number of neurons over the power of p at which it grows.
 _RATIO = sp.Symbol("c_m", positive=True)
 _sides, _rates = cache(Sides), cache(Rates)
-Origin = sp.MatrixExpr | None
+Origin: TypeAlias = sp.MatrixExpr | None
 
 
 class Discrimination:
@@ -40,6 +40,7 @@ class Discrimination:
     def __init__(self, activation: sp.Expr, intercept: bool) -> None:
         self.mixture = GaussianMixture(equal_sizes=True)
         self.kernel, self.intercept = feature_kernel(activation), intercept
+        self._mean = feature_mean(activation)
 
     def rates(self, width: object = 1, origin: Origin = None) -> Rates:
         """For about ``p**width`` neurons. Up to width 1 the regions hold at every ridge; above it, at a large one."""
@@ -54,7 +55,7 @@ class Discrimination:
         if growth > 1:
             return self._nearest_mean(neurons, origin)
         slack = sp.oo if self._is_centred(origin) else bounds().slack.xreplace({n: self.mixture.n})
-        return _sides(FeatureDistance.of(self.mixture, *self._kernels(origin), neurons, slack))
+        return _sides(FeatureDistance.of(self.mixture, self._split(origin), neurons, slack))
 
     def minimal(self, width: object = 1, origin: Origin = None) -> dict[str, Any]:
         return dict(self.rates(width, origin).minimal)
@@ -94,13 +95,17 @@ class Discrimination:
     def score(self) -> sp.Expr:
         """The mean output over the hidden layer, times the effective ridge, as that ridge grows."""
         self._require_centred()
-        g, (kernel, diagonal) = self.mixture, self._kernels(None)
-        first, second = (g.average(label, partial(kernel, g.x)) for label in (1, 2))
-        if self.intercept:
-            # The products of each sample's mean feature with that of the other cancel.
-            own = [(g.n1 - 1) * g.pair_average(label, label, kernel) + g.average(label, diagonal) for label in (1, 2)]
-            return g.n1 * (first - second) - (own[0] - own[1]) / 2
-        return g.n1 * (first - second)
+        g, kernel = self.mixture, self._split(None)
+        levels = [g.average(label, kernel.level) for label in (1, 2)]
+        first, second = (g.average(label, partial(kernel.rest, g.x)) for label in (1, 2))
+        if not self.intercept:
+            return g.n1 * (first - second)
+        # Centring takes off the product of the two means' sum with their difference.
+        own = [
+            (g.n1 - 1) * g.pair_average(label, label, kernel.rest) + g.average(label, kernel.own) for label in (1, 2)
+        ]
+        level = (kernel.level(g.x) - sum(levels) / 2) * (levels[0] - levels[1])
+        return g.n1 * (level + first - second) - (own[0] - own[1]) / 2
 
     @cached_property
     def leading(self) -> Regime:
@@ -125,31 +130,25 @@ class Discrimination:
         return self._nearest_mean(neurons, None).at(**rates)
 
     def _nearest_mean(self, neurons: sp.Expr, origin: Origin) -> Rates:
-        return _rates(NearestMean.of(self.mixture, *self._kernels(origin), neurons))
+        return _rates(NearestMean.of(self.mixture, self._split(origin), neurons))
 
     def _is_centred(self, origin: Origin) -> bool:
-        """Features at a right angle are independent, so the kernel there is the product of their means."""
-        return self.intercept or (self.kernel.subs(r, 0) == 0 and origin is None)
+        return self.intercept or (self._mean == 0 and origin is None)
 
     def _require_centred(self) -> None:
         if not self._is_centred(None):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
 
-    def _kernels(self, origin: Origin) -> tuple[Any, Any]:
-        """The kernel between two points of the mixture, and that of one with itself."""
-        apart, diagonal = _factored(self.kernel)
+    def _split(self, origin: Origin) -> Split:
+        """The kernel between points of the mixture."""
 
         def inner(x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
             return (dot(x, z) if origin is None else dot(x - origin, z - origin)) / self.mixture.p
 
-        return (
-            lambda x, z: apart.xreplace({a: sp.sqrt(inner(x, x)), b: sp.sqrt(inner(z, z)), r: inner(x, z)}),
-            lambda x: diagonal.xreplace({a: sp.sqrt(inner(x, x))}),
-        )
+        def at(formula: sp.Expr, x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
+            return formula.xreplace({a: sp.sqrt(inner(x, x)), b: sp.sqrt(inner(z, z)), r: inner(x, z)})
 
-
-@cache
-def _factored(kernel: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """With r for the inner product, and on the diagonal. The part in r is small, so its factors are expanded less."""
-    level = kernel.subs(r, 0)
-    return level + sp.factor(kernel - level).subs(r, r / (a * b)), sp.factor(kernel.subs({b: a, r: 1}))
+        # Features at a right angle are independent, so this takes the product of their means from the kernel.
+        difference = self.kernel - self.kernel.subs(r, 0)
+        rest, own = (min(sp.factor(x), x, key=sp.count_ops) for x in (difference, difference.subs({b: a, r: 1})))
+        return Split(lambda x: at(self._mean, x, x), partial(at, rest.subs(r, r / (a * b))), lambda x: at(own, x, x))

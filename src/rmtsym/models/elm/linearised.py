@@ -31,11 +31,11 @@ class Linearised(NamedTuple):
     @property
     def step(self) -> Step:
         text = (
-            r"Let $g_{ij} = x_i^\top x_j/p$ and $s_i = \|x_i\|^2/p - \tau/2$. An intercept centres the kernel matrix. "
-            r"Without one, a mean feature that is not zero gives it an eigenvalue of order $n$, which acts in the same "
-            r"way, but leaves a Schur complement. The terms in both points that count are $\alpha g_{ij}$, the class "
-            r"means of $\beta g_{ij}^2$, and $\eta s_i s_j$, and the diagonal has $\omega$ more. By their moments, all "
-            rf"the others have a norm of order at most $p^{{{self.rest}}}$. Here"
+            r"Let $g_{ij} = x_i^\top x_j/p$, and let $s_i$ be $\|x_i\|^2/p$ less its mean, $\tau/2$. An intercept "
+            "centres the kernel matrix. Without one, a mean feature that is not zero gives it an eigenvalue of order "
+            r"$n$, which acts in the same way, but leaves a Schur complement. The terms in both points that count are "
+            r"$\alpha g_{ij}$, the class means of $\beta g_{ij}^2$, and $\eta s_i s_j$, and the diagonal has $\omega$ "
+            rf"more. By their moments, all the others have a norm of order at most $p^{{{self.rest}}}$. Here"
         )
         return Step("derived", Prose(text), list(map(equation, _NAMES, self.coefficients)))
 

@@ -5,9 +5,10 @@ decomposition of the kernel between two points, so nothing is averaged over a sa
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from operator import eq
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import sympy as sp
 from gmpy2 import mpq
@@ -25,25 +26,43 @@ _CLASSES = (1, 2)
 _PAIRS = tuple(product(_CLASSES, repeat=2))
 
 
+class Split(NamedTuple):
+    """A kernel as `level`(x) `level`(z) + `rest`(x, z), where the rest is small. `own`(x) is `rest`(x, x)."""
+
+    level: Callable[[sp.MatrixExpr], sp.Expr]
+    rest: Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]
+    own: Callable[[sp.MatrixExpr], sp.Expr]
+
+    def whole(self, x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
+        return self.level(x) * self.level(z) + self.rest(x, z)
+
+
+class _Parts(NamedTuple):
+    """Of a split kernel, for each class or pair of classes. `share` is a class's size over the number of features."""
+
+    rests: sp.Tuple
+    levels: sp.Tuple
+    owns: sp.Tuple
+    wholes: sp.Tuple
+    size: sp.Expr
+    share: sp.Expr
+    slack: sp.Expr
+
+
 class _InFeatures(Problem):
-    """The expressions are the kernel for each pair of classes, that of a point with itself in each class, the size of
-    a class, that size over the number of random features, and the `slack`."""
+    """The expressions are the `_Parts`."""
 
     @classmethod
-    def of(
-        cls,
-        mixture: Any,
-        kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr],
-        diagonal: Callable[[sp.MatrixExpr], sp.Expr],
-        features: sp.Expr,
-        slack: sp.Expr = sp.oo,
-    ) -> Self:
-        """For classes of one size. `diagonal` is the kernel of a point with itself, and `features` may be infinite."""
+    def of(cls, mixture: Any, kernel: Split, features: sp.Expr, slack: sp.Expr = sp.oo) -> Self:
+        """For classes of one size. The number of random `features` may be infinite."""
         points = {(a, i): free_point(mixture.samples[a - 1], i) for a in _CLASSES for i in (0, 1)}
-        entries = [kernel(points[a, 0], points[b, 1]) for a, b in _PAIRS] + [diagonal(points[a, 0]) for a in _CLASSES]
-        first, second = (mixture.average(a, lambda point: kernel(mixture.x, point)) for a in _CLASSES)
-        expressions = (*entries, mixture.n1, mixture.n1 / features, slack)
-        return cls(mixture.classes, mixture.n1 * (first - second), expressions, mixture.samples)
+        rests, wholes = (
+            sp.Tuple(*(f(points[a, 0], points[b, 1]) for a, b in _PAIRS)) for f in (kernel.rest, kernel.whole)
+        )
+        levels, owns = (sp.Tuple(*(f(points[a, 0]) for a in _CLASSES)) for f in (kernel.level, kernel.own))
+        first, second = (mixture.average(a, partial(kernel.whole, mixture.x)) for a in _CLASSES)
+        parts = _Parts(rests, levels, owns, wholes, mixture.n1, mixture.n1 / features, slack)
+        return cls(mixture.classes, mixture.n1 * (first - second), parts, mixture.samples)
 
     def has_no_signal(self, point: Point) -> bool:
         return symmetry.has_no_signal(self.written, point)
@@ -51,17 +70,19 @@ class _InFeatures(Problem):
     def ceiling(self, point: Point) -> mpq:
         return max(point.mu, point.square / 2)
 
-    def _entry(self, lowering: Lowering, a: int, b: int) -> Chaos:
-        return lowering.value(self.expressions[_PAIRS.index((a, b))], (a, b))
+    @property
+    def parts(self) -> _Parts:
+        return _Parts(*self.expressions)
 
-    def _products(self, lowering: Lowering) -> list[Chaos]:
-        """Of the mean features of the classes: 1 with 1, 1 with 2, and 2 with 2."""
-        return [holding(self._entry(lowering, *pair), set()) for pair in ((1, 1), (1, 2), (2, 2))]
+    def _rests(self, lowering: Lowering) -> list[Chaos]:
+        """The mean of the rest for the pairs (1, 1), (1, 2) and (2, 2)."""
+        entries = zip(self.parts.rests, _PAIRS, strict=True)
+        return [_mean(lowering.value(entry, (a, b))) for entry, (a, b) in entries if a <= b]
 
     def _spreads(self, lowering: Lowering) -> list[Chaos]:
-        """The total variance of the features in each class."""
-        own = (lowering.value(self.expressions[len(_PAIRS) + a - 1], (a,)) for a in _CLASSES)
-        return [_leading(_less(holding(x, set()), k)) for x, k in zip(own, self._products(lowering)[::2], strict=True)]
+        """The total variance of the features in each class. The level concentrates, and adds nothing to it."""
+        owns = _class_means(lowering, self.parts.owns)
+        return [_leading(_less(own, rest)) for own, rest in zip(owns, self._rests(lowering)[::2], strict=True)]
 
 
 class FeatureDistance(_InFeatures):
@@ -73,18 +94,27 @@ class FeatureDistance(_InFeatures):
     )
 
     def moments(self, lowering: Lowering) -> Moments:
-        size, share, slack = self.expressions[-3:]
-        first, across, second = self._products(lowering)
-        spread = _order(_halfway(*self._spreads(lowering)))
-        square = _less(first.plus(second), across.plus(across))
-        if slack.is_finite:
-            # By Sherman and Morrison's formula, the metric is a multiple of (|m|^2 + slack) I - m m'.
-            scale = _halfway(_halfway(first, second), across).plus(lowering.value(slack))
-            gram = _less(first.times(second, ()), across.times(across, ()))
-            square = gram.plus(square.times(lowering.value(slack), ()))
-            spread = spread.times(_order(_leading(scale)), ())
-        signal = square.scaled(lowering.value(size).mean)
-        added = [x.times(spread.scaled(lowering.value(share).mean), ()) for x in (spread, signal)]
+        parts, one = self.parts, lowering.value(sp.S.One)
+        (first, across, second), levels = self._rests(lowering), _class_means(lowering, parts.levels)
+
+        def square_of(u: Chaos, v: Chaos) -> Chaos:
+            """The squared length of u times the rest of class 1, less v times that of class 2."""
+            return _times(u, _less(_times(u, first), _times(v.plus(v), across))).plus(_times(v, _times(v, second)))
+
+        gap, spread = _less(*levels), _order(_halfway(*self._spreads(lowering)))
+        square = square_of(one, one).plus(_times(gap, gap))
+        if parts.slack.is_finite:
+            # By Sherman and Morrison's formula, D^2 (|m|^2 + slack) is slack |d|^2 plus the Gram determinant of the two
+            # mean features. With a level, |m| is of order 1, and the determinant's terms in the level have its order.
+            slack = lowering.value(parts.slack)
+            if any(parts.levels):
+                determinant = square_of(*levels[::-1])
+            else:
+                determinant = _less(_times(first, second), _times(across, across))
+                spread = _times(spread, _halfway(_halfway(first, second), across).plus(slack))
+            square = determinant.plus(_times(square, slack))
+        signal = square.scaled(lowering.value(parts.size).mean)
+        added = [_times(x, spread.scaled(lowering.value(parts.share).mean)) for x in (spread, signal)]
         return Moments([lowering] * 2, [signal], [Poly.number(1)], [_beside(x.like({}), x) for x in added], added=added)
 
 
@@ -97,13 +127,13 @@ class NearestMean(_InFeatures):
     )
 
     def moments(self, lowering: Lowering) -> Moments:
-        size, share, _ = self.expressions[-3:]
-        count, root, per_feature = (lowering.value(x).mean for x in (size, sp.sqrt(size), share))
-        spreads = self._spreads(lowering)
-        gaps = [_less(self._entry(lowering, a, 1), self._entry(lowering, a, 2)) for a in _CLASSES]
-        values = [holding(gap, set()).scaled(count) for gap in gaps]
+        parts, spreads = self.parts, self._spreads(lowering)
+        count, root, share = (lowering.value(x).mean for x in (parts.size, sp.sqrt(parts.size), parts.share))
+        entries = list(map(lowering.value, parts.wholes, _PAIRS))
+        gaps = [_less(*entries[:2]), _less(*entries[2:])]
+        values = [_mean(gap).scaled(count) for gap in gaps]
         # The random features add |e|^2 |phi(x) - m|^2 over their number.
-        added = [_less(*values).plus(*spreads).times(x, ()).scaled(per_feature) for x in spreads]
+        added = [_times(_less(*values).plus(*spreads), spread).scaled(share) for spread in spreads]
         # The part in x alone is d' phi(x). That in a training point too is summed over independent points.
         noises = [holding(gap, {0}).scaled(count).plus(holding(gap, {0, 1}).scaled(root)) for gap in gaps]
         contrast = [Poly.number(1), Poly.number(-1)]
@@ -120,22 +150,33 @@ class Sides(Rates):
 
 def _beside(outcome: Chaos, variance: Chaos) -> Chaos:
     """What a variance leaves out counts with its root beside a standard deviation."""
-    return outcome.like(
-        dict(outcome.terms), most(outcome.error, variance.error and tuple(x / 2 for x in variance.error))
-    )
+    root = variance.error and tuple(size / 2 for size in variance.error)
+    return outcome.like(dict(outcome.terms), most(outcome.error, root))
 
 
 def _leading(factor: Chaos) -> Chaos:
-    """A positive factor without its terms of lower order."""
+    """A factor that is bounded away from zero, without its terms of lower order."""
     size = factor.algebra.space.size
     kept = {key: value for key, value in factor.mean.items() if any(map(eq, size(key), factor.size or ()))}
     return factor.like({(): Poly(kept)})
 
 
 def _order(factor: Chaos) -> Chaos:
-    """A positive factor as a power of p, where its order does not change with |mu|."""
+    """Such a factor as a power of p, where its order does not change with |mu|."""
     space, orders = factor.algebra.space, set(factor.size or ())
     return factor.like({(): space.power(Poly.of(space.p), orders.pop())}) if len(orders) == 1 else factor
+
+
+def _class_means(lowering: Lowering, entries: sp.Tuple) -> list[Chaos]:
+    return [_mean(lowering.value(entry, (a,))) for entry, a in zip(entries, _CLASSES, strict=True)]
+
+
+def _mean(value: Chaos) -> Chaos:
+    return holding(value, set())
+
+
+def _times(first: Chaos, second: Chaos) -> Chaos:
+    return first.times(second, ())
 
 
 def _less(first: Chaos, second: Chaos) -> Chaos:
