@@ -12,6 +12,7 @@ from ...core.errors import InputError
 from ...core.matrices import as_expression, as_matrix
 from ...core.scalars import Dot, Tr
 from ...core.steps import Step, Steps, equation
+from ...core.text import Prose
 from ...symbolic.dyson import closed
 from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
@@ -105,7 +106,7 @@ class Spikes(Limit):
 
     @property
     def steps(self) -> Steps:
-        text = "By the determinant lemma, the eigenvalues outside the bulk are the roots z of"
+        text = Prose("By the determinant lemma, the eigenvalues outside the bulk are the roots $z$ of")
         return Steps([*self.system_steps(), Step("derived", text, [self.equation])])
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
