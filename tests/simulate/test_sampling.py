@@ -60,23 +60,6 @@ def test_refusals(arguments, cause):
         rs.elliptical_mixture(*arguments)
 
 
-@pytest.mark.parametrize("shape", [(7,), (301, 667)])
-def test_normal_draws_have_the_law_and_are_independent(shape):
-    draws = sampling.normals(shape, np.random.default_rng(0))
-    assert draws.shape == shape and draws.all()
-    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
-    if draws.size > 2**16:
-        # These are the two coordinates of each point of the plane.
-        first, second = draws.ravel()[: 2**16].reshape(2, -1)
-        assert stats.kstest(first**2 + second**2, "chi2", (2,)).pvalue > 1e-3
-        assert stats.kstest(first / second, "cauchy").pvalue > 1e-3
-
-
-@pytest.mark.parametrize("degrees", [2.5, 9, 1e6])
-def test_student_draws_have_the_law(degrees):
-    assert stats.kstest(sampling.students(degrees, (100_000,), np.random.default_rng(0)), "t", (degrees,)).pvalue > 1e-3
-
-
 def test_more_numbers_than_memory_holds_are_refused():
     x, mixture = rs.gaussian("x", 0, rs.covariance("C", 10**5)), rs.Mixture(([0], [1]), entries="uniform")
     for job in (

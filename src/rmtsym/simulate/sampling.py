@@ -13,8 +13,6 @@ from .arrays import check_size
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-_FEW, _BLOCK = 2_000, 1 << 16
-
 _parsed = lru_cache(maxsize=256)(as_law)
 
 
@@ -26,37 +24,13 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Standard normal draws, by Box and Muller's transform: on whole arrays it is 2 to 3 times as fast as NumPy's own.
-
-    The radius is in doubles, so the tails are kept. The angle is in single precision, which moves a draw by about 1e-7.
-    """
-    count = math.prod(shape)
-    check_size(count)
-    if count < _FEW:
-        return rng.standard_normal(shape)
-    draws = np.empty(count + count % 2)
-    for start in range(0, count, _BLOCK):
-        radii, others = draws[start : start + _BLOCK].reshape(2, -1)
-        np.subtract(1, rng.random(out=radii), out=radii)
-        np.log(radii, out=radii)
-        radii *= -2
-        np.sqrt(radii, out=radii)
-        angles = _angles(len(radii), rng)
-        np.multiply(radii, np.sin(angles), out=others)
-        radii *= np.cos(angles)
-    return draws[:count].reshape(shape)
+    check_size(math.prod(shape))
+    return rng.standard_normal(shape)
 
 
 def students(degrees: float, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Student's t, by Bailey's transform: one coordinate of a planar t vector, whose radius has a closed form."""
     check_size(math.prod(shape))
-    squares = degrees * np.expm1(np.log(1 - rng.random(shape)) * (-2 / degrees))
-    return np.asarray(np.sqrt(squares) * np.cos(_angles(shape, rng)))
-
-
-def _angles(shape: int | tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Uniform on the circle, but never 0, so that no draw is exactly 0."""
-    return np.asarray((1 - rng.random(shape, np.float32)) * np.float32(2 * np.pi))
+    return rng.standard_t(degrees, shape)
 
 
 def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False) -> np.ndarray:
