@@ -66,6 +66,8 @@ def test_a_kurtosis_can_lift_a_term_into_the_noise():
 def test_what_needs_gaussian_entries_is_refused():
     with pytest.raises(rs.NotComputable, match="inverted sample covariance"):
         _ = rs.rates(dot(x, S1.inv() * x)).with_kurtosis
+    with pytest.raises(rs.NotComputable, match="degree at most 10"):
+        _ = rs.rates(dot(x, x) ** 6).with_kurtosis
     with pytest.raises(rs.NotComputable, match="Hoeffding"):
         _ = rs.clustering_rates(g, lambda a, b: dot(a, b) / p).with_kurtosis
 

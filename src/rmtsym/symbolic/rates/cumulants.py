@@ -18,9 +18,11 @@ from .graphs import Graph, Graphs, degrees, renamed
 from .letters import Letter
 from .region import HALF
 from .ring import Poly
+from .space import TooLarge
 from .vertices import BOUND, FIXED, class_of, kind, label
 
 KURTOSIS = sp.Symbol("kappa", real=True)
+_MOST_LEGS = 10
 
 Partition = tuple[tuple[int, ...], ...]
 
@@ -54,6 +56,8 @@ def _moment(algebra: Graphs, first: Graph, second: Graph) -> Poly:
     for i, (u, _, v) in enumerate(edges):
         for end in (end for end in (u, v) if kind(end) != FIXED):
             legs.setdefault(end, []).append(i)
+    if any(len(at) > _MOST_LEGS for at in legs.values()):
+        raise TooLarge(f"with a kurtosis, a moment may be of degree at most {_MOST_LEGS} in one point")
     for partitions in product(*(_partitions(tuple(at), len(first)) for at in legs.values())):
         blocks = [(v, block) for v, partition in zip(legs, partitions, strict=True) for block in partition]
         if not second or any(block[0] < len(first) <= block[-1] for _, block in blocks):

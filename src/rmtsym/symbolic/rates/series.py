@@ -18,8 +18,9 @@ from .signs import Sign, combine
 from .sizes import collected, separate
 from .terms import Members, Term, image_of_graph, split_graph, structure
 
-# A sum that still cancels after this many expansions, or terms, is left as a bound.
-_DEEPEST, _MOST_TERMS = 8, 30_000
+# A sum that still cancels after this many expansions is left as a bound, and so is one that they have made too long:
+# some thousands of terms, and a multiple of its own length.
+_DEEPEST, _MOST_TERMS, _MOST_GROWTH = 8, 4000, 10
 
 
 class Estimate(NamedTuple):
@@ -46,7 +47,7 @@ class Series:
     def __init__(self, cell: Cell, algebra: Graphs, members: Members, weight: mpq = 1) -> None:
         self.cell, self.algebra, self.weight = cell, algebra, weight
         self.terms: list[Term] = []
-        self._work = 0
+        self._room = _MOST_TERMS + _MOST_GROWTH * sum(map(len, members.values()))
         self._pending: dict[Order, Members] = {}
         self._depths: dict[Order, int] = {}
         # Where each product of other atoms is pending, with its rational function of the sizes.
@@ -100,7 +101,7 @@ class Series:
 
     def _enter(self, graph: Graph, poly: Poly, depth: int) -> None:
         space, poly = self.cell.space, Poly(poly)
-        self._work += len(poly)
+        self._room -= len(poly)
         for rest in {separate(space, monomial)[1] for monomial in poly}:
             order, monomial = self._places.pop((graph, rest), (None, ()))
             if order in self._pending and monomial in self._pending[order].get(graph, ()):
@@ -123,9 +124,7 @@ class Series:
                     self.terms.append(Term(self.cell, order, group))
                 elif all(map(is_zero, group.values())):
                     continue
-                elif (
-                    depth >= _DEEPEST or self._work > _MOST_TERMS or not self._step(group, depth, vanishing=key is None)
-                ):
+                elif depth >= _DEEPEST or self._room < 0 or not self._step(group, depth, vanishing=key is None):
                     self.terms.append(Term(self.cell, order, group, exhausted=True))
 
     def _groups(self, members: Members) -> dict[Hashable, tuple[Members, Poly]]:
