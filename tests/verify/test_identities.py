@@ -76,3 +76,51 @@ def test_matrices_do_not_commute_in_a_limit():
     limit = rs.equivalent(rs.tr(A * W * A * C) / (n * p))
     assert check(limit, rs.tr(A * C * A * C) / p).verdict == "confirmed"
     assert check(limit, rs.tr(A * A * C * C) / p).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (sp.Abs(20 - p), 20 - p),
+        (sp.Abs(a - 1), a - 1),
+        (sp.Min(lam, 30), lam),
+        (sp.Max(a / p, sp.Rational(1, 10)), a / p),
+        (sp.Min(p, 100) * rs.dot(u, u), p * rs.dot(u, u)),
+        (sp.sqrt(lam**2 - 200 * lam + 10_000), 100 - lam),
+        (sp.Min(rs.tr(W), 10_000), rs.tr(W)),
+        (sp.Abs(sp.Symbol("k", integer=True)), sp.Symbol("k", integer=True)),
+    ],
+)
+def test_one_branch_is_not_enough(left, right):
+    assert check(left, right).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (sp.Min(lam, a) + sp.Max(lam, a), lam + a),
+        (sp.Abs(rs.dot(u, W * u)), rs.dot(u, W * u)),
+        (0.1 * lam + 0.2 * lam, 0.3 * lam),
+        (0.1 * a + 0.2 * a, 0.3 * a),
+        (rs.tr((W + lam * one).inv() * W) + lam * rs.tr((W + lam * one).inv()), p),
+        ((W + lam * one).inv() * W + lam * (W + lam * one).inv(), one),
+    ],
+)
+def test_rounding_refutes_nothing(left, right):
+    assert check(left, right).verdict == "confirmed"
+    assert check(left, right * 1.00001).verdict == "refuted"
+    if not left.has(sp.Float):
+        assert [check(left - k * right, 0).verdict for k in (1, sp.Rational(1001, 1000))] == ["confirmed", "refuted"]
+
+
+def test_a_limit_against_an_exact_moment():
+    B = rs.symmetric("B", p)
+    form = rs.tr(W * A * W * B) / n**2
+    assert check(rs.equivalent(form), rs.expectation(form)).verdict == "confirmed"
+    assert check(rs.equivalent(form), rs.expectation(rs.tr(W * W * A * B) / n**2)).verdict == "refuted"
+
+
+def test_each_of_several_limits_has_its_own_order():
+    limits = rs.equivalent([rs.tr(W), rs.dot(u, W * u) / n])
+    verdicts = [check(limits, (n * a, k * rs.dot(u, C * u))).verdict for k in (1, 2)]
+    assert verdicts == ["confirmed", "refuted"]

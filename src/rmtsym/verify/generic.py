@@ -1,7 +1,6 @@
 """Compares two formulas at generic values. Two analytic functions that differ do so almost everywhere."""
 
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,19 @@ from sympy.core.function import AppliedUndef
 
 from ..core.checks import check, is_random, nodes
 from ..core.errors import InputError, NotComputable
-from ..core.matrices import Covariance, Symmetric
-from ..core.values import Blocks
+from ..core.matrices import Symmetric
+from .generic_values import Region, fixed, repeated
 
-_TRIES, _POINTS, _LEAST_POINTS = 60, 6, 2
+_TRIES, _POINTS, _LEAST_POINTS, _WIDE_POINTS = 30, 6, 2, 24
 _DIGITS = 20
 # Sizes are multiplied by the square of this to compare limits, so that what is below the leading order does not show.
 _LARGE = 10**8
+_COPIES = np.array([4, 6, 8, 12, 16, 24])
+_EXTRAPOLATED = 1e-4
+_ENTIRE = (sp.exp, sp.erf, sp.erfc, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh)
 
 Pair = tuple[np.ndarray, np.ndarray]
+Compute = Callable[[Any, Any, dict[Any, Any]], Pair]
 
 
 def is_limit(side: object) -> bool:
@@ -26,49 +29,84 @@ def is_limit(side: object) -> bool:
     return hasattr(side, "sources") and hasattr(side, "_evaluate")
 
 
-def difference(left: Any, right: Any) -> str | None:
-    """Where the two sides differ, or None if they agree at several points. A side may be a limit."""
-    if not (is_limit(left) or is_limit(right)):
-        return _difference(*_without_functions(check(left), check(right)))
-    if found := _difference(left, right, scale=_LARGE, diagonal=True):
+def has_branches(whole: sp.Basic) -> bool:
+    """Whether it may be one analytic function here and another there, as |x|, min(x, 1) and sqrt(x^2 - 2x + 1) are."""
+
+    def branches(node: sp.Basic) -> bool:
+        if node.is_Matrix or node.is_number:
+            return False
+        if isinstance(node, sp.log | sp.gamma) or (isinstance(node, sp.Pow) and not node.exp.is_integer):
+            return not node.args[0].is_positive
+        return isinstance(node, sp.Min | sp.Max | sp.Function) and not isinstance(node, (*_ENTIRE, AppliedUndef))
+
+    return any(map(branches, nodes(whole)))
+
+
+def difference(left: Any, right: Any, tolerance: float) -> str | None:
+    """Where the two sides differ, or None if they agree at several points. A side may be a limit.
+
+    `tolerance` is the relative margin for sides that hold floats.
+    """
+    margin = max(tolerance if _whole(left, right).has(sp.Float) else 0, 10.0 ** (4 - _DIGITS))
+    if is_limit(left) or is_limit(right):
+        return _limits(left, right, max(margin, 1e-8))
+    left, right = _without_functions(check(left), check(right))
+    regions = [Region(), Region((2, 15), wide=True)]
+    if is_random(left) or is_random(right):
+        return _search(left, right, _drawn, regions, max(margin, 1e-8), max(margin, 1e-5))
+    # An outer product is a dense matrix, which has to stay small.
+    products = (node for node in nodes(_whole(left, right)) if isinstance(node, sp.MatMul))
+    if not any(factor.is_Matrix and factor.cols == 1 for product in products for factor in product.args[:-1]):
+        regions.append(Region((2, 10**5), diagonal=True, wide=True))
+    return _search(left, right, _evaluated, regions, margin, margin)
+
+
+def _limits(left: Any, right: Any, margin: float) -> str | None:
+    if any(not is_limit(side) and is_random(_whole(side)) for side in (left, right)):
+        raise InputError("a limit is compared with a formula or another limit, and this other side is random")
+    regions = [Region(sizes, _LARGE, diagonal=True) for sizes in ((5, 15), (1, 1000))]
+    if found := _search(left, right, _evaluated, regions, margin, margin):
         return found
     # Only diagonal matrices can be that large, and they commute. Dense ones are tried at small sizes.
-    squares = [symbol for symbol in _fixed(_whole(left, right)) if 1 not in symbol.shape]
+    squares = [symbol for symbol in fixed(_whole(left, right)) if 1 not in symbol.shape]
     if len(squares) < 2 and all(isinstance(symbol, Symmetric) for symbol in squares):
         return None
-    if (found := _difference(left, right)) and _difference(left, right, diagonal=True):
-        raise InputError(
-            "the two limits agree for matrices that commute. To try the others, both sides must have the same terms "
-            "of lower order, such as the n - 1 of a sample covariance"
-        )
-    return found
+    return _search(left, right, _extrapolated, [Region((3, 12)), Region((2, 15))], _EXTRAPOLATED, _EXTRAPOLATED)
 
 
-def _difference(left: Any, right: Any, scale: int = 1, diagonal: bool = False) -> str | None:
-    whole = _whole(left, right)
-    is_drawn = any(not is_limit(side) and is_random(check(side)) for side in (left, right))
-    if is_drawn and (is_limit(left) or is_limit(right)):
-        raise InputError("a limit is compared with a formula or another limit, and this other side is random")
-    compute, margin = _drawn if is_drawn else _evaluated, 1e-8 if is_drawn or scale > 1 else 10.0 ** (4 - _DIGITS)
-    rng, agreed, obstacle = np.random.default_rng(0), 0, ""
-    for _ in range(_TRIES):
-        scalars = dict(_scalars(whole, rng, scale))
-        try:
-            matrices = {symbol: _matrix(symbol, scalars, rng, scale, diagonal) for symbol in _fixed(whole)}
-            a, b = compute(left, right, scalars | matrices)
-        except (InputError, NotComputable) as error:
-            obstacle = str(error)
-            continue
-        gaps = abs(a - b)
-        if gaps.max() > margin * max(abs(a).max(), abs(b).max()):
-            place = ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in scalars.items())
-            first, second = (_shown(np.broadcast_to(side, gaps.shape).flat[gaps.argmax()]) for side in (a, b))
-            return f"{first} is not {second}, at generic values" + (place and f" with {place}")
-        if (agreed := agreed + 1) == _POINTS:
+def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *margins: float) -> str | None:
+    """The regions after the first have the second margin. They are tried if the sides have branches, or are seldom
+    defined in the first."""
+    whole, rng = _whole(left, right), np.random.default_rng(0)
+    is_piecewise = has_branches(whole)
+    agreed, obstacle = 0, ""
+    for index, region in enumerate(regions):
+        if agreed >= _POINTS and not is_piecewise:
             break
+        enough = agreed + _WIDE_POINTS if index and is_piecewise else _POINTS
+        for _ in range(_TRIES):
+            try:
+                values = region.values(whole, rng)
+                a, b = compute(left, right, values)
+            except (InputError, NotComputable) as error:
+                obstacle = obstacle or str(error)
+                continue
+            if found := _gap(a, b, margins[index > 0], values):
+                return found
+            if (agreed := agreed + 1) >= enough:
+                break
     if agreed < _LEAST_POINTS:
         raise InputError(f"the two sides cannot be compared at generic values: {obstacle}")
     return None
+
+
+def _gap(a: np.ndarray, b: np.ndarray, margin: float, values: dict[Any, Any]) -> str | None:
+    gaps = abs(a - b)
+    if not gaps.max() > margin * max(abs(a).max(), abs(b).max()):
+        return None
+    place = ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in values.items() if not symbol.is_Matrix)
+    first, second = (_shown(np.broadcast_to(side, gaps.shape).flat[gaps.argmax()]) for side in (a, b))
+    return f"{first} is not {second}, at generic values" + (place and f" with {place}")
 
 
 def _evaluated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
@@ -76,6 +114,22 @@ def _evaluated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
 
     a, b = (np.ravel(np.array(evaluate(side, values, _DIGITS), dtype=object)) for side in (left, right))
     return np.array([sp.S(entry) for entry in a]), np.array([sp.S(entry) for entry in b])
+
+
+def _extrapolated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
+    """The right side is replaced by the left one times the limit of their ratio, as every matrix is repeated."""
+    from ..numeric.evaluate import evaluate
+
+    ratios = []
+    for copies in _COPIES:
+        a, b = (np.asarray(evaluate(side, repeated(values, int(copies)))).item() for side in (left, right))
+        if not a and b:
+            return np.array([a]), np.array([b])
+        ratios.append(b / a if a else 1)
+    rough, limit = (np.polyfit(1 / _COPIES[-k:], ratios[-k:], k - 1)[-1] for k in (len(ratios) - 1, len(ratios)))
+    if not abs(limit - rough) < _EXTRAPOLATED / 10:
+        raise NotComputable("they agree for matrices that commute, but for the others their ratio does not settle")
+    return np.array([a]), np.array([a * limit])
 
 
 def _drawn(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
@@ -92,45 +146,10 @@ def _whole(*sides: Any) -> sp.Tuple:
     return sp.Tuple(*(part for side in sides for part in (side.sources if is_limit(side) else [check(side)])))
 
 
-def _fixed(whole: sp.Basic) -> list[sp.MatrixSymbol]:
-    return list(sp.ordered(node for node in nodes(whole) if isinstance(node, sp.MatrixSymbol)))
-
-
 def _without_functions(*sides: sp.Expr) -> list[sp.Expr]:
     """The value of an unspecified function is one more parameter."""
     names = {call: sp.Symbol(str(call), real=True) for call in sp.Tuple(*sides).atoms(AppliedUndef)}
     return [side.xreplace(names) for side in sides]
-
-
-def _scalars(whole: sp.Basic, rng: np.random.Generator, scale: int) -> Iterator[tuple[sp.Symbol, Any]]:
-    sizes = sp.Tuple(*(size for node in nodes(whole) if node.is_Matrix for size in node.shape)).free_symbols
-    for symbol in sp.ordered(sizes | {node for node in whole.free_symbols if isinstance(node, sp.Symbol)}):
-        if symbol.is_integer or symbol in sizes:
-            yield symbol, int(rng.integers(5, 16)) * scale**2
-        else:
-            sign = 1 if symbol.is_nonnegative else -1 if symbol.is_nonpositive else int(rng.choice([-1, 1]))
-            yield symbol, Fraction(sign * round(1 + 1000 * np.exp(rng.normal())), 1000)
-
-
-def _matrix(
-    symbol: sp.MatrixSymbol, scalars: dict[sp.Symbol, Any], rng: np.random.Generator, scale: int, diagonal: bool
-) -> Any:
-    """Its norm is of order 1 at any size, so that no term hides another."""
-    shape = [int(sp.S(size).xreplace(scalars)) for size in symbol.shape]
-    if min(shape) < 1:
-        raise NotComputable(f"{symbol} would have the shape {shape}")
-    if (diagonal and shape[0] == shape[1]) or (max(shape) > _LARGE and 1 in shape):
-        ends = [max(shape) * k // 5 for k in range(6)]
-        entries = rng.integers(10, 300, 5) * (1 if isinstance(symbol, Covariance) else rng.choice([-1, 1], 5))
-        return Blocks(entries.astype(object) * Fraction(1, 100 * (scale if 1 in shape else 1)), np.diff(ends).tolist())
-    if max(shape) > _LARGE:
-        raise NotComputable(f"in a limit, the fixed matrix {symbol} must be square or a vector")
-    entries = rng.integers(-99, 100, shape)
-    if isinstance(symbol, Covariance):
-        entries = entries @ entries.T // (30 * shape[0]) + 30 * np.eye(shape[0], dtype=int)
-    elif isinstance(symbol, Symmetric):
-        entries = entries + entries.T
-    return entries.astype(object) * Fraction(1, 100)
 
 
 def _shown(number: Any) -> str:

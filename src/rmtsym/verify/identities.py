@@ -11,7 +11,7 @@ from ..core.scalars import split_conditions
 from ..symbolic.lower import lower
 from ..symbolic.polynomial import Polynomial
 from .claims import Identity, Point, arguments
-from .generic import difference, is_limit
+from .generic import difference, has_branches, is_limit
 
 
 def failure(claim: Identity, point: Point) -> str | None:
@@ -21,10 +21,10 @@ def failure(claim: Identity, point: Point) -> str | None:
         return None if sides else "the statement is false"
     if not isinstance(sides, tuple) or len(sides) != 2:
         raise InputError(f"an identity returns a pair (left, right), True or False, not {type(sides).__name__}")
-    if any(map(is_limit, sides)):
-        return difference(*sides)
+    if any(is_limit(part) for side in sides for part in (side if isinstance(side, list | tuple) else [side])):
+        return _limit_failure(*sides, claim.tolerance)
     if any(isinstance(side, sp.MatrixExpr) and not isinstance(side, sp.MatrixBase) for side in sides):
-        return _matrix_failure(*sides)
+        return _matrix_failure(*sides, claim.tolerance)
     left, right = (np.asarray(side, dtype=object) for side in sides)
     if left.shape != right.shape and left.ndim and right.ndim:
         raise InputError(f"the two sides have the shapes {left.shape} and {right.shape}")
@@ -35,7 +35,7 @@ def failure(claim: Identity, point: Point) -> str | None:
     size = max(
         (abs(x) for pair in pairs for x in pair if isinstance(x, sp.Expr) and x.is_number and x.is_finite), default=0
     )
-    return next(filter(None, (_entry_failure(a, b, claim.tolerance * size) for a, b in pairs)), None)
+    return next(filter(None, (_entry_failure(a, b, claim.tolerance, size) for a, b in pairs)), None)
 
 
 def _shown(value: Any) -> str:
@@ -51,21 +51,46 @@ def _entry(value: Any) -> Any:
     return entry
 
 
-def _entry_failure(a: Any, b: Any, margin: Any) -> str | None:
-    if isinstance(a, sp.Expr) and isinstance(b, sp.Expr) and (a.has(sp.MatrixExpr) or b.has(sp.MatrixExpr)):
-        return _matrix_failure(a, b)
-    return None if _equal(a, b, margin) else f"{_shown(a)} is not {_shown(b)}"
+def _entry_failure(a: Any, b: Any, tolerance: float, size: Any) -> str | None:
+    if isinstance(a, sp.Expr) and isinstance(b, sp.Expr):
+        both = sp.Tuple(a, b)
+        if both.has(sp.MatrixExpr):
+            return _matrix_failure(a, b, tolerance)
+        if a != b and both.free_symbols and (both.has(sp.Float) or has_branches(both)) and sp.expand(a - b) != 0:
+            return difference(split_conditions(a)[0], split_conditions(b)[0], tolerance)
+    return None if _equal(a, b, tolerance, size) else f"{_shown(a)} is not {_shown(b)}"
 
 
-def _matrix_failure(*sides: Any) -> str | None:
+def _limit_failure(left: Any, right: Any, tolerance: float) -> str | None:
+    """Each of several limits has a leading order of its own."""
+    from ..numeric.dyson.equivalent import equivalent
+
+    def parts(side: Any) -> list[Any]:
+        if getattr(side, "several", False):
+            return [equivalent(source) for source in side.sources]
+        return list(side) if isinstance(side, list | tuple) else [side]
+
+    lefts, rights = parts(left), parts(right)
+    if len(lefts) != len(rights):
+        raise InputError(f"the two sides have {len(lefts)} and {len(rights)} entries")
+    return next(filter(None, (difference(a, b, tolerance) for a, b in zip(lefts, rights, strict=True))), None)
+
+
+def _matrix_failure(first: Any, second: Any, tolerance: float) -> str | None:
     """Normal forms decide between polynomials in free letters. Quotients and inverses of sums obey further laws."""
-    left, right = (split_conditions(check(side))[0] for side in sides)
+    left, right = (split_conditions(check(side))[0] for side in (first, second))
     if left.is_Matrix != right.is_Matrix and 0 not in (left, right):
         raise InputError(f"one side is a matrix and the other a scalar: {left} and {right}")
     gap = lower(left) - lower(right) if 0 in (left, right) else lower(check(left - right))
     if not gap:
         return None
-    return f"the left side exceeds the right by {gap}" if _is_free(gap) else difference(left, right)
+    if _is_free(gap) and not sp.Tuple(first, second).has(sp.Float):
+        return f"the left side exceeds the right by {gap}"
+    if len(gap.terms) > 1 and any(not lower(side) for side in (left, right)):
+        # Rounding errors are measured against the sides, so one term is set against the others.
+        term = Polynomial(dict([next(iter(gap.terms.items()))]), gap.shape)
+        left, right = term.expr(), (term - gap).expr()
+    return difference(left, right, tolerance)
 
 
 def _is_free(gap: Polynomial) -> bool:
@@ -79,16 +104,16 @@ def _is_free(gap: Polynomial) -> bool:
     )
 
 
-def _equal(a: Any, b: Any, margin: Any) -> bool:
-    """Exact values must agree exactly; `margin` applies only where a side is a floating-point number."""
+def _equal(a: Any, b: Any, tolerance: float, size: Any) -> bool:
+    """Exact values must agree exactly; `tolerance` applies only where a side is a floating-point number."""
     if a == b or not (isinstance(a, sp.Expr) and isinstance(b, sp.Expr)):
         return bool(a == b)
     gap = split_conditions(a)[0] - split_conditions(b)[0]
     if gap.is_number and (a.has(sp.Float) or b.has(sp.Float)):
-        return bool(abs(gap) <= margin)
+        return bool(abs(gap) <= tolerance * size)
     if sp.expand(gap) == 0:
         return True
     equal = gap.equals(0)
     if equal is None and gap.is_number:
         raise InputError(f"cannot decide whether {a} equals {b}: compare them as floats")
-    return not difference(a, b) if equal is None else bool(equal)
+    return not difference(a, b, tolerance) if equal is None else bool(equal)
