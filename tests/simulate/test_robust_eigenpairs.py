@@ -28,16 +28,32 @@ def test_against_the_kernel_written_out(weight, p):
         {"weight": "2/(1+t)"},
         {"weight": "1/(1+tau)", "scatter": [2, 6]},
         {"weight": "2/(1+t)", "scatter": [1, 3], "direction": [0, 1]},
+        {"weight": "1/t", "texture": "uniform(1, 2)", "scatter": [[3, 1], [1, 3]], "direction": [1, -1]},
+        {"weight": "2/(1+t)", "scatter": [[2, 1], [1, 2]], "direction": 3},
+        {"weight": "2/(1+t)", "scatter": "uniform(1, 3)"},
+        {"weight": "2/(1+t)", "scatter": "atoms([1, 4])", "direction": "atoms([1, 4], [0.9, 0.1])"},
     ],
 )
 def test_a_draw_takes_the_arguments_of_the_model(options):
-    options = options | {"texture": "uniform(0, 2)", "ratio": "1/4"}
+    options = {"texture": "uniform(0, 2)", "ratio": "1/4"} | options
     model, rng = rs.RobustKernel(**options), np.random.default_rng(0)
     draws = [rs.sample_robust_kernel(**options, p=128, rng=rng, strength=12) for _ in range(12)]
     for name in ("spike", "alignment"):
         assert np.mean([getattr(draw, name) for draw in draws]) == pytest.approx(
             float(getattr(model, name)(12)), rel=0.06
         )
+
+
+def test_tylers_estimator_has_the_scale_of_the_scatter():
+    draw = rs.sample_robust_kernel("1/t", "uniform(1, 2)", "1/4", 20, 0, strength=2, scatter=[2, 6])
+    assert draw.values.sum() == pytest.approx(80) and draw.weights * draw.forms == pytest.approx(1, rel=1e-5)
+
+
+def test_means_along_the_eigenvalues_of_a_law():
+    means, along, law = [[4, 0], [-4, 1]], [3, 1], "atoms([1, 3])"
+    draws = [rs.sample_robust_kernel(*PAPER, 128, seed, means=means, scatter=law, along=along) for seed in range(8)]
+    limit = rs.RobustKernel(*PAPER, scatter=law).classes(means, along=along).spikes[0]
+    assert np.mean([draw.spike for draw in draws]) == pytest.approx(float(limit), rel=0.06)
 
 
 def test_several_classes():
@@ -58,6 +74,8 @@ def test_several_classes():
         (lambda: rs.sample_robust_kernel(*PAPER, 10**6, strength=1), "the limit is"),
         (lambda: rs.sample_robust_kernel(*PAPER, 2, means=np.eye(3)), "at most p = 2"),
         (lambda: rs.sample_robust_kernel(*PAPER, 8, strength=1, direction=[0, 0]), "not zero"),
+        (lambda: rs.sample_robust_kernel(*PAPER, 8, strength=1, scatter=[1, 3], direction=2), "not an eigenvalue"),
+        (lambda: rs.sample_robust_kernel(*PAPER, 8, means=np.eye(2), scatter="uniform(1, 2)"), "along must"),
         (lambda: rs.sample_robust_kernel(*PAPER, 8, strength=1, proportions=[1, 1000]), "empty"),
         (lambda: rs.Derivation("d").check_robust_kernel("gap", {}), "one of edge"),
         (lambda: rs.Derivation("d").check_robust_kernel("edge", {"weight": "1"}), "at needs"),

@@ -1,7 +1,7 @@
 """Descriptions of laws on [0, inf): textures and population spectra. They are integrated and sampled elsewhere."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -160,6 +160,11 @@ class Atoms(Law):
 
     def __hash__(self) -> int:
         return self._hash
+
+
+def is_law(value: object) -> bool:
+    """Whether `value` is a law or one number, and not an array."""
+    return not isinstance(value, Sized) or isinstance(value, str | Law) or getattr(value, "ndim", 1) == 0
 
 
 def as_law(value: object, what: str = "law") -> Law:

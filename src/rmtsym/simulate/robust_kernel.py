@@ -16,6 +16,7 @@ from .maronna import maronna
 from .mixture import Array
 from .mixture import count as whole_number
 from .sampling import Seed
+from .scatter import Scatter
 
 # Far below the noise of any one data set.
 _TOLERANCE = 1e-6
@@ -127,14 +128,16 @@ def sample_robust_kernel(
     strength: object = None,
     means: ArrayLike | None = None,
     proportions: ArrayLike | None = None,
-    scatter: ArrayLike | None = None,
-    direction: ArrayLike | None = None,
+    scatter: object = None,
+    direction: object = None,
+    along: ArrayLike | None = None,
 ) -> RobustEigenpairs:
     """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenvector than it can have spikes.
 
     A `strength` gives two classes with opposite means along `direction`, which is spread evenly over the eigenvectors
-    of `scatter` by default. Or else `means` has a row for each class. Vectors are padded with zeros, and a `scatter`
-    that is a diagonal is repeated, to fill the p coordinates. The textures are stratified, which changes no limit.
+    of `scatter` by default. Or else `means` has a row for each class. To fill the p coordinates, vectors are padded with
+    zeros, an array `scatter` is repeated, and a law gives its quantiles, after the eigenvalues `along` the means.
+    The textures are stratified, which changes no limit.
     """
     c = float(exact(ratio, "ratio"))
     if not c > 0:
@@ -142,22 +145,26 @@ def sample_robust_kernel(
     check_size(round(whole_number(p, "p") ** 2 / c))
     if (strength is None) == (means is None) or not (means is None or direction is None):
         raise InputError("give either a strength, and perhaps a direction, or the means of the classes")
-    C = None if scatter is None else real_array(scatter, "scatter")
-    centres = _padded(_opposite(strength, direction, C) if means is None else real_array(means, "means"), p)
+    C = Scatter(scatter, p, along)
+    rows = _opposite(strength, C.direction(direction)) if means is None else C.checked(real_array(means, "means"))
+    centres = _padded(rows, p)
     shares = np.ones(len(centres)) if proportions is None else real_array(proportions, "proportions")
     if shares.shape != (len(centres),) or not (shares > 0).all():
         raise InputError(f"proportions must be {len(centres)} positive numbers, one for each class")
     sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * p / c).astype(int), prepend=0)
     if not sizes.all():
         raise InputError(f"at p = {p} a class is empty: the sizes are {sizes.tolist()}")
-    C = None if C is None else _filled(C, p)
-    data, labels, textures = elliptical_mixture(centres, sizes, texture, C, seed=rng, stratified=True)
+    data, labels, textures = elliptical_mixture(centres, sizes, texture, C.filled, seed=rng, stratified=True)
 
     u = _formula(weight)
-    trace = p if C is None else C.sum() if C.ndim == 1 else np.trace(C)
-    weights = u if u.variable == "t" else u(np.vecdot(data, data) / trace)
+    weights = u if u.variable == "t" else u(np.vecdot(data, data) / C.trace)
     count = min((1 if means is None else len(centres)) + 1, *data.shape)
-    return replace(robust_eigenpairs(data, weights, labels, count), textures=textures)
+    found = replace(robust_eigenpairs(data, weights, labels, count), textures=textures)
+    if found.forms is None or not u.is_tyler:
+        return found
+    # Tyler's estimator has no scale. The model gives it that of C, and `maronna` the trace p.
+    scale = C.trace / p
+    return replace(found, values=found.values * scale, weights=found.weights * scale, forms=found.forms / scale)
 
 
 def _formula(weight: object) -> Weight:
@@ -171,17 +178,9 @@ def _checked(given: object, n: int) -> Array:
     return weights
 
 
-def _opposite(strength: object, direction: ArrayLike | None, scatter: Array | None) -> Array:
+def _opposite(strength: object, mean: Array) -> Array:
     if (level := float(exact(strength, "strength"))) < 0:
         raise InputError(f"the strength cannot be negative, but it is {level:g}")
-    if direction is not None:
-        mean = real_array(direction, "direction")
-    elif scatter is not None and scatter.ndim == 2 and scatter.shape[0] == scatter.shape[1]:
-        mean = eigh(scatter)[1].sum(axis=1)
-    else:
-        mean = np.ones(len(np.atleast_1d(1 if scatter is None else scatter)))
-    if mean.ndim != 1 or not mean.any():
-        raise InputError("the direction must be a vector that is not zero")
     return np.outer([1, -1], mean * np.sqrt(level / (mean @ mean)))
 
 
@@ -189,11 +188,3 @@ def _padded(rows: Array, p: int) -> Array:
     if rows.ndim != 2 or not 0 < rows.shape[1] <= p:
         raise InputError(f"means needs a row of at most p = {p} numbers for each class, but has shape {rows.shape}")
     return np.pad(rows, [(0, 0), (0, p - rows.shape[1])])
-
-
-def _filled(scatter: Array, p: int) -> Array:
-    if scatter.ndim > 1:
-        return scatter
-    if not 0 < scatter.size <= p:
-        raise InputError(f"a diagonal scatter has from 1 to p = {p} entries, not {scatter.size}")
-    return np.resize(scatter, p)

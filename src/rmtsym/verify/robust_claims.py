@@ -21,7 +21,7 @@ def check_robust_kernel(
 ) -> Limit:
     """Claim the edge, spike, alignment or error for two equal classes with opposite means.
 
-    `at` holds the weight, texture, ratio and strength, and perhaps a diagonal scatter and a vector as the direction.
+    `at` holds the weight, texture, ratio and strength, and perhaps a scatter and a direction, as for `RobustKernel`.
     `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a tolerance is given.
     """
     from ..models.robust.kernel import RobustKernel

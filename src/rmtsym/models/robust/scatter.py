@@ -1,6 +1,6 @@
 """The scatter matrix C: a law of eigenvalues, a diagonal, or a full matrix."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
-from ...core.laws import Atoms, Law, as_law
+from ...core.laws import Atoms, Law, as_law, is_law
 from ...core.parse import exact, shorten
 from ...core.program import Rule
 from ...numeric.digits import Effort
@@ -20,11 +20,6 @@ from ...numeric.real_arrays import real_array
 _EXACT_SIZE = 32  # a larger dense matrix is diagonalised in doubles
 _DENSE_DIGITS = 10
 _MAX_ROWS = 5000
-
-
-def is_law(value: object) -> bool:
-    """Whether `value` is a law or one number, and not an array."""
-    return not isinstance(value, Sized) or isinstance(value, str | Law) or getattr(value, "ndim", 1) == 0
 
 
 def exact_array(value: object, what: str, dimensions: Sequence[int]) -> Any:

@@ -9,14 +9,14 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
-from ...core.laws import Atoms, as_law
+from ...core.laws import Atoms, as_law, is_law
 from ...core.mean import Named
 from ...core.parse import positive
 from ...core.program import Program, Rule
 from ...numeric.digits import Effort
 from ...numeric.eigen import symmetric_eigen
 from .equivalent import resolvents
-from .scatter import Scatter, converted, exact_array, is_law, spectral_rule
+from .scatter import Scatter, converted, exact_array, spectral_rule
 from .symbols import E, b, sigma, z
 
 MAX_CLASSES = 30
