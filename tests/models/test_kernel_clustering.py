@@ -204,3 +204,16 @@ def test_the_command():
     ]
     record = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
     assert record["alignment"] == "0.46666666666666666667"
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "(sqrt(1 - t^2) + (pi - acos(t))*t)/pi",
+        lambda t: (sp.sqrt(1 - t**2) + (sp.pi - sp.acos(t)) * t) / sp.pi,
+        0.5 * sp.sin(sp.Symbol("x")),
+    ],
+)
+def test_a_kernel_with_trigonometric_functions(kernel):
+    """f'(0) = 1/2, times the spike (1 + l)(1 + c/l) - 1 = 5 of the Gram matrix, where c = 3/2 and l = 3."""
+    assert rs.KernelClustering(kernel, 400, (300, 300), 8, argument="cosine").spike() == pytest.approx(2.5)

@@ -9,7 +9,7 @@ from .errors import InputError
 from .exponents import as_exponent
 from .latex import latex
 from .matrices import as_expression
-from .parse import formula
+from .parse import KERNEL_FUNCTIONS, formula
 
 _HIGHEST = 8
 _T = sp.Symbol("t", real=True)
@@ -102,7 +102,7 @@ def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -
     if orders:
         raise InputError(f"orders= is for a symbolic kernel; {function!r} is concrete, and has its own derivatives")
     if isinstance(function, str):
-        function = formula(function, {"t": _T}, "the kernel")
+        function = formula(function, {"t": _T}, "the kernel", KERNEL_FUNCTIONS)
     if isinstance(function, sp.Expr) and not isinstance(function, sp.Lambda):
         symbols = [s for s in function.free_symbols if s.name == "t"] or list(function.free_symbols)
         if len(symbols) != 1:

@@ -6,6 +6,7 @@ import numbers as tower
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 import sympy as sp
 
@@ -27,6 +28,8 @@ UNARY = {
     "atan": sp.atan,
     "erf": sp.erf,
 }
+# A kernel is only differentiated, and is never compiled, so it may hold more functions.
+KERNEL_FUNCTIONS = UNARY | {f.__name__: f for f in (sp.sin, sp.cos, sp.asin, sp.acos, sp.sinh, sp.cosh)}
 VARIADIC = {"min": sp.Min, "max": sp.Max}
 
 
@@ -39,8 +42,8 @@ def shorten(value: object) -> str:
 class Source:
     """A piece of text and its syntax tree. `what` names it in messages."""
 
-    def __init__(self, text: str, what: str) -> None:
-        self.text, self.what = text, what
+    def __init__(self, text: str, what: str, unary: Mapping[str, Any] = UNARY) -> None:
+        self.text, self.what, self._unary = text, what, unary
         if len(text) > MAX_CHARACTERS:
             raise self.refusal(f"it is longer than {MAX_CHARACTERS:,} characters")
         self._code = " ".join(text.replace("^", "**").split())
@@ -128,20 +131,21 @@ class Source:
                 raise self.refusal(f"{name} takes from 2 to 10 arguments, not {count}")
             # Evaluation would try to order the arguments symbolically, which is slow and seldom succeeds.
             return lambda *parts: VARIADIC[name](*parts, evaluate=all(part.is_number for part in parts))
-        if name not in UNARY:
-            raise self.refusal(f"unknown function {shorten(name)}; the functions are {', '.join([*UNARY, *VARIADIC])}")
+        if name not in self._unary:
+            known = ", ".join([*self._unary, *VARIADIC])
+            raise self.refusal(f"unknown function {shorten(name)}; the functions are {known}")
         if count != 1:
             raise self.refusal(f"{name} takes one argument, not {count}")
-        if name == "exp":
-            return self._exp
-        return (lambda base: self.power(base, sp.S.Half)) if name == "sqrt" else UNARY[name]
+        if name in ("exp", "sinh", "cosh"):
+            return lambda argument: self._unary[name](self._moderate(argument, name))
+        return (lambda base: self.power(base, sp.S.Half)) if name == "sqrt" else self._unary[name]
 
-    def _exp(self, argument: sp.Expr) -> sp.Expr:
+    def _moderate(self, argument: sp.Expr, name: str) -> sp.Expr:
         # SymPy turns exp(k log x) into x**k.
         for term in sp.Add.make_args(argument):
             if (term.is_number or term.has(sp.log)) and abs(float(term.as_coeff_Mul()[0])) > MAX_EXPONENT:
-                raise self.refusal(f"the argument of exp is too large (at most {MAX_EXPONENT:,})")
-        return sp.exp(argument)
+                raise self.refusal(f"the argument of {name} is too large (at most {MAX_EXPONENT:,})")
+        return argument
 
 
 _OUT_OF_RANGE = f"is out of range (from 1e-{MAX_MAGNITUDE} to 1e{MAX_MAGNITUDE}, with at most {MAX_DIGITS:,} digits)"
@@ -178,9 +182,11 @@ def _fault(value: sp.Expr) -> str | None:
     return _OUT_OF_RANGE if any(_digits(number) > MAX_DIGITS for number in value.atoms(sp.Rational)) else None
 
 
-def formula(text: str, names: Mapping[str, sp.Symbol], what: str = "formula") -> sp.Expr:
+def formula(
+    text: str, names: Mapping[str, sp.Symbol], what: str = "formula", unary: Mapping[str, Any] = UNARY
+) -> sp.Expr:
     """The formula in `text`, whose only variables are `names`."""
-    source = Source(text, what)
+    source = Source(text, what, unary)
     return source.expression(source.tree, names)
 
 

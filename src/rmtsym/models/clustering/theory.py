@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from ...core.errors import InputError, NotComputable
-from ...core.kernel import Kernel, kernel_of
-from ...core.parse import exact, formula
+from ...core.kernel import Kernel, kernel, kernel_of
+from ...core.parse import KERNEL_FUNCTIONS, exact, formula
 from ...core.scalars import dot
 from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.spikes import Spikes, spikes
@@ -50,7 +51,7 @@ class Numbers:
         self._classes, self._variable = classes, sp.Symbol("t", real=True)
         value = next(call for call in first.entries.derivatives.values() if call.differentiated == 0)
         self._centre = classes.number(first.unfold(value.args[0]))
-        self._formula = formula(kernel, {"t": self._variable}, "kernel") if isinstance(kernel, str) else None
+        self._formula = _formula(kernel, self._variable)
         if self._formula is not None:
             kernel = [self._derivative(k, self._centre) for k in range(3)]
         if not isinstance(kernel, list | tuple) or len(kernel) != 3:
@@ -89,6 +90,17 @@ def class_resolvent(matrix: sp.MatrixExpr) -> Equivalent:
 
 
 model: Callable[[sp.MatrixExpr], Spikes] = lru_cache(maxsize=64)(spikes)
+
+
+def _formula(given: object, variable: sp.Symbol) -> sp.Expr | None:
+    if isinstance(given, str):
+        return formula(given, {"t": variable}, "kernel", KERNEL_FUNCTIONS)
+    if not (callable(given) or isinstance(given, sp.Expr)):
+        return None
+    found = kernel(given)(variable)
+    if found.free_symbols - {variable} or found.atoms(AppliedUndef):
+        raise InputError(f"the kernel {found} must be a given function of t, with numbers for its parameters")
+    return found.xreplace({number: exact(number) for number in found.atoms(sp.Float)})
 
 
 def _chosen(choice: Any, named: dict[str, Any], what: str) -> Any:
