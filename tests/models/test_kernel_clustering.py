@@ -217,3 +217,35 @@ def test_the_command():
 def test_a_kernel_with_trigonometric_functions(kernel):
     """f'(0) = 1/2, times the spike (1 + l)(1 + c/l) - 1 = 5 of the Gram matrix, where c = 3/2 and l = 3."""
     assert rs.KernelClustering(kernel, 400, (300, 300), 8, argument="cosine").spike() == pytest.approx(2.5)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "options", "cause"),
+    [
+        ("max(0, 2.05 - t)", {}, "far from its quadratic"),
+        ("tanh(30*t)", {"argument": "inner"}, "far from its quadratic"),
+        ("exp(5*t)", {"argument": "inner"}, "the diagonal"),
+        ("exp(-2*t)", {"matrix": "laplacian"}, "the diagonal"),
+    ],
+)
+def test_a_kernel_that_is_too_steep_for_its_dimension(kernel, options, cause):
+    with pytest.raises(rs.NotComputable, match=cause):
+        rs.KernelClustering(kernel, 400, (300, 300), 8, **options)
+    limit = rs.KernelClustering(kernel, 400, (300, 300), 8, regime=1, **options)
+    large = rs.KernelClustering(kernel, 4 * 10**6, (3 * 10**6,) * 2, 8, **options)
+    assert (limit.alignment(), large.alignment()) == pytest.approx((5 / 9, 5 / 9))
+
+
+def test_the_diagonal_counts_in_the_choice_of_regime():
+    model, rng = rs.KernelClustering("exp(2*t)", 400, (300, 300), argument="inner"), np.random.default_rng(0)
+    points = rng.standard_normal((600, 400))
+    centring = np.eye(600) - 1 / 600
+    values = np.linalg.eigvalsh(centring @ np.exp(2 * points @ points.T / 400) @ centring)[1:] - np.exp(2) + 1
+    first = rs.KernelClustering("exp(2*t)", 400, (300, 300), argument="inner", regime=1)
+    chosen, without = (abs(each.spectrum().quantile(0.05) - np.quantile(values, 0.05)) for each in (model, first))
+    assert model.regime == 3 and chosen < without / 2
+
+
+def test_a_corner_at_tau_is_named():
+    with pytest.raises(rs.NotComputable, match="corner at t = 0"):
+        rs.KernelClustering("max(t, 0)", 400, (300, 300), 8, argument="inner")

@@ -135,8 +135,8 @@ def sample_robust_kernel(
     """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenvector than it can have spikes.
 
     A `strength` gives two classes with opposite means along `direction`, which is spread evenly over the eigenvectors
-    of `scatter` by default. Or else `means` has a row for each class. To fill the p coordinates, vectors are padded with
-    zeros, an array `scatter` is repeated, and a law gives its quantiles, after the eigenvalues `along` the means.
+    of `scatter` by default. Or else `means` has a row for each class. To fill the p coordinates, vectors are padded
+    with zeros, an array `scatter` is repeated, and a law gives its quantiles, after the eigenvalues `along` the means.
     The textures are stratified, which changes no limit.
     """
     c = float(exact(ratio, "ratio"))

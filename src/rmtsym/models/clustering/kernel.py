@@ -20,6 +20,7 @@ from ...symbolic.kernel_matrices.powers import norms
 from ...symbolic.kernel_matrices.setting import kappa, mu, n, p, q, v
 from . import theory
 from .classes import Classes
+from .expansion import check_expansion
 
 ENDS = {"largest": 1, "least": -1}
 # The share of the bulk's variance that may be left out. It moves the edge by less than 1%.
@@ -75,6 +76,8 @@ class KernelClustering:
             raise NotComputable(
                 "f'(tau) and f''(tau) are both 0, so the expansion has no term that carries the classes"
             )
+        if regime is None:
+            check_expansion(method, self._numbers, self.regime)
         # The norms carry the classes only if the traces differ.
         self._zeros |= set() if classes.trace else {F}
         self._has_norms = bool(scalars.get(F))
@@ -171,7 +174,8 @@ class KernelClustering:
         first = method.equivalent(1)
         squares = {term: self._numbers(square, first) for term, square in first.mean_squares().items()}
         kept = sum(squares.pop(term.expr, 0) for term in first.blocks.noisy)
-        return 3 if sum(squares.values()) > (0 if method.equal_norms else _SMALL_SLOPE * kept) else 1
+        left_out = sum(squares.values()) + self._numbers.diagonal_variance(first)
+        return 3 if left_out > (0 if method.equal_norms else _SMALL_SLOPE * kept) else 1
 
     def _likely_end(self, scalars: dict[sp.Symbol, sp.Expr]) -> str:
         """By the sign of v'Mv; without a signal, by that which the means or else the covariances would give it."""

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
+import mpmath
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from ...core.errors import InputError, NotComputable
+from ...core.errors import InputError, NotComputable, RmtsymError
 from ...core.kernel import Kernel, kernel, kernel_of
 from ...core.parse import KERNEL_FUNCTIONS, exact, formula
-from ...core.scalars import dot
+from ...core.scalars import dot, tr
 from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.spikes import Spikes, spikes
 from ...symbolic.kernel_matrices.blocks import theta
-from ...symbolic.kernel_matrices.entries import POINTS, written
+from ...symbolic.kernel_matrices.entries import POINTS, first_order, written
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent, kernel_equivalent
-from ...symbolic.kernel_matrices.setting import n, p, v
+from ...symbolic.kernel_matrices.powers import norms, power
+from ...symbolic.kernel_matrices.series import CONSTANT, Monomial
+from ...symbolic.kernel_matrices.setting import C, n, p, v
 from .classes import Classes
 
 ARGUMENTS = {
@@ -28,6 +33,7 @@ MATRICES = {"centred": None, "plain": None, "laplacian": lambda K, d_i, d_j, d: 
 # The order of f'(tau) in each regime.
 KERNELS = {1: Kernel("f", {}), 2: Kernel("f", {1: None}), 3: Kernel("f", {1: -sp.S.Half})}
 z = sp.Symbol("z")
+_NODES = 64
 
 
 class Method(NamedTuple):
@@ -38,10 +44,19 @@ class Method(NamedTuple):
     equal_norms: bool
 
     def equivalent(self, regime: int) -> KernelEquivalent:
-        argument = written(_chosen(self.argument, ARGUMENTS, "argument"), POINTS, "argument")
+        argument = self._argument()
         normalisation = _chosen(self.matrix, MATRICES, "matrix")
         centred = self.matrix == "centred"
         return kernel_equivalent(lambda x, z: KERNELS[regime](argument), normalisation, centred, self.equal_norms)
+
+    def variance(self) -> sp.Expr:
+        """That of the argument, at two points of one class."""
+        variances = {Monomial(product=1): power(1).trace_of_square, CONSTANT: 0}
+        terms = first_order(self._argument(), self.equal_norms)
+        return sp.Add(*(value**2 * variances.get(term, norms().variance) for term, value in terms.items()))
+
+    def _argument(self) -> sp.Expr:
+        return written(_chosen(self.argument, ARGUMENTS, "argument"), POINTS, "argument")
 
 
 class Numbers:
@@ -65,6 +80,34 @@ class Numbers:
         calls = {call: self._call(call) for call in number.atoms(sp.Function) if kernel_of(call)}
         return exact(number.xreplace(calls), "a coefficient of the kernel's expansion")
 
+    def distortion(self, deviation: float) -> float:
+        """The standard deviation of f over that of its quadratic at tau, where the argument has this `deviation`."""
+        if self._formula is None:
+            return 1.0
+        steps = deviation * np.array([NormalDist().inv_cdf((k + 0.5) / _NODES) for k in range(_NODES)])
+        function = sp.lambdify(self._variable, self._formula, "mpmath", dummify=True)
+        values = np.array([complex(function(mpmath.mpf(float(self._centre) + step))) for step in steps])
+        steps, values = steps[values.imag == 0], values.real[values.imag == 0]
+        _, slope, curvature = map(float, self.derivatives)
+        quadratic = np.std(slope * steps + curvature * steps**2 / 2)
+        # Doubles do not resolve a smaller change of f, and over so short a range f is its quadratic.
+        return float(np.std(values) / quadratic) if quadratic > 1e-12 * abs(values).max() else 1.0
+
+    def diagonal_variance(self, derived: KernelEquivalent, deviations: int = 0) -> sp.Expr:
+        """That of the matrix's diagonal, from its slope where |x|^2 is so many `deviations` above its mean.
+
+        Three derivatives at tau say nothing about it.
+        """
+        if self._formula is None:
+            return sp.S.Zero
+        variance = self._classes.number(norms().variance)
+        moved = {tr(C): tr(C) + deviations * p * exact(float(variance) ** 0.5)}
+        try:
+            return self(derived.unfold(derived.entries.diagonal()[1]).xreplace(moved), derived) ** 2 * variance
+        except RmtsymError:
+            # f is singular on the diagonal, as log t is for a distance, so the diagonal is set apart.
+            return sp.S.Zero
+
     def _call(self, call: sp.Expr) -> sp.Expr:
         k, place = call.differentiated, call.args[0]
         if k < 3 and place == self._centre:
@@ -75,7 +118,10 @@ class Numbers:
 
     def _derivative(self, k: int, place: sp.Expr) -> sp.Expr:
         assert self._formula is not None
-        return self._formula.diff(self._variable, k).subs(self._variable, place)
+        value = self._formula.diff(self._variable, k).subs(self._variable, place)
+        if value.has(sp.DiracDelta):
+            raise NotComputable(f"the kernel has a corner at t = {place}, where its argument gathers")
+        return value
 
 
 @lru_cache(maxsize=256)

@@ -107,6 +107,11 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
     return scalar.xreplace({number: exact(number) for number in scalar.atoms(sp.Float)})
 
 
+def first_order(function: sp.Expr, equal_norms: bool) -> Series:
+    """A function of the POINTS, to first order in their norms and their inner product."""
+    return taylor(_in_products(function, equal_norms), 1)
+
+
 def _in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:
     """K_ij in s_i, s_j and g_ij."""
     x, z = POINTS
