@@ -40,7 +40,8 @@ class Scatter:
     def checked(self, means: Array) -> Array:
         """A law does not say which eigenvalue each coordinate of the means has."""
         is_constant = np.ptp(self._unit) == 0
-        if self._law is not None and not is_constant and np.shape(self._along) != means.shape[-1:]:
+        is_placed = self._along is not None and self._along.shape == means.shape[-1:]
+        if self._law is not None and not (is_constant or is_placed):
             raise InputError(
                 "with a law as the scatter, along must list the eigenvalue of C on each coordinate of the means"
             )
@@ -68,10 +69,11 @@ class Scatter:
         elif isinstance(self._law, Atoms):
             allowed = self._law.values[abs(points[:, None] - self._law.values).argmin(axis=1)]
         else:
-            allowed = np.clip(points, *map(float, self._law.support))
+            allowed = np.clip(points, float(self._law.support[0]), float(self._law.support[1]))
         if len(strangers := points[abs(points - allowed) > 1e-9 * points]):
             raise InputError(f"direction: {strangers[0]:g} is not an eigenvalue of the scatter")
-        return np.bincount(nearest, law.probabilities if isinstance(law, Atoms) else None, len(values))
+        masses = law.probabilities if isinstance(law, Atoms) else None
+        return np.bincount(nearest, masses, len(values)).astype(float)
 
 
 def _quantiles(law: Law, count: int) -> Array:
