@@ -82,6 +82,19 @@ def test_awkward_text_stays_text_and_everything_stays_inside_the_margin(rmtsym, 
 
 
 @needs_tex
+def test_the_closing_rule_of_a_long_table_never_gets_a_page_of_its_own():
+    rows = r"\rmtrows[\rmtrule]{row\newline more}" * 30
+    tables = "".join(
+        rf"\vspace*{{{gap}pt}}\begin{{rmtlong}}{{0pt}}{{P{{1}}}}{{head}}{rows}\end{{rmtlong}}\clearpage"
+        for gap in range(30)
+    )
+    paper = rf"\documentclass{{article}}\usepackage{{lmodern,rmtsym}}\begin{{document}}{tables}\end{{document}}"
+    style = resources.files("rmtsym.report").joinpath("templates/rmtsym.sty").read_bytes()
+    pdf, _ = typeset({"paper.tex": paper.encode(), "rmtsym.sty": style}, "paper.tex")
+    assert all("row" in page for page in pages(pdf) if page)
+
+
+@needs_tex
 def test_a_short_table_is_never_split():
     d = rs.Derivation("mine")
     d.table("Caption.", ["head"])(lambda: [])
