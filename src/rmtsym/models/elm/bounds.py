@@ -12,13 +12,15 @@ import sympy as sp
 from ...core.bounds import Norm
 from ...core.errors import NotComputable
 from ...core.matrices import covariance, symmetric, vector
+from ...core.operators import VarianceOf
 from ...core.samples import sample
-from ...core.scalars import Tr, dot, tr
+from ...core.scalars import Dot, Tr, dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.variables import gaussian
 from ...symbolic.dyson.limit import Asymptotic
 from ...symbolic.lower import normal_form
-from ...symbolic.moments import expectation
+from ...symbolic.moments import expectation, variance
 from .primal import Gamma, phi, primal, q, u
 from .theory import MEAN, VARIANCE, G, P, eigenvalue, gamma, lam, m, n, of_eigenvalue, theory
 
@@ -58,12 +60,9 @@ class Bounds(NamedTuple):
 
     @property
     def steps(self) -> Steps:
-        found, width = primal(), m - tr(G**2 * P**2)
-        variance = sp.fraction(found.amplitude)[0] * normal_form(dot(phi, found.to_spread * phi)) / width
-        (trace,) = theory().ridge.atoms(Tr)
-        (least,) = sp.solve(theory().ridge.xreplace({trace: m - x}) - gamma, x)
+        noise = _noise()
         formulas = [
-            [equation(MEAN, dot(phi, found.to_mean * u)), equation(VARIANCE, variance), Between(least, width, m)],
+            [equation(MEAN, dot(phi, primal().to_mean * u)), equation(VARIANCE, noise.layer), noise.width],
             [equation(Gamma * u, c * M * e), equation(M, self.inverse), equation(c, self.factor)],
             [
                 equation(Pi, self.metric),
@@ -72,6 +71,8 @@ class Bounds(NamedTuple):
                 Between(self.length[0], Norm(M * e), self.length[1]),
             ],
             [
+                equation(VarianceOf(MEAN), c**2 * noise.data),
+                equation(sp.Symbol("N"), c * Norm(M * e) * noise.order),
                 Asymptotic(Norm(e - d) ** 2, _sampling_error(), evaluate=False),
                 Between(self.ratio[0], R, self.ratio[1]),
             ],
@@ -97,10 +98,42 @@ def bounds() -> Bounds:
 
     error = n ** (sp.factor(_sampling_error()).as_coeff_exponent(n)[1] / 2)
     sizes = {D: x * error, E: error, across: error}
-    low, high = (sp.factor((a * sp.sqrt(n) / b).xreplace(sizes)) for a, b in zip(signal, length[::-1], strict=True))
+    low, high = (
+        sp.factor((a / (b * _noise().order)).xreplace(sizes)) for a, b in zip(signal, length[::-1], strict=True)
+    )
     if high.subs(x, 0) != 0 or sp.limit(low, x, sp.oo) != sp.oo:
         raise NotComputable("the bounds do not tie the rates to the distance between the mean features")
     return Bounds(inverse, metric, sp.factor(factor), floor, signal, length, (low, high))
+
+
+class _Noise(NamedTuple):
+    """The output's variance over the hidden layer, and the bounds on its denominator; that of phi' M e over new points;
+    and the order of the whole deviation, over the length of the readout."""
+
+    layer: sp.Expr
+    width: Between
+    data: sp.Expr
+    order: sp.Expr
+
+
+@cache
+def _noise() -> _Noise:
+    found, width = primal(), m - tr(G**2 * P**2)
+    top = sp.fraction(found.amplitude)[0] * normal_form(dot(phi, found.to_spread * phi))
+    (trace,) = theory().ridge.atoms(Tr)
+    (least,) = sp.solve(theory().ridge.xreplace({trace: m - x}) - gamma, x)
+    spread = covariance("Sigma_a", q)
+    data = variance(dot(gaussian("phi", 0, spread), M * e))
+
+    def exponent(expr: sp.Expr) -> sp.Expr:
+        """Of n, for a readout of length 1. The features have a length of order 1, and Sigma a norm of order s/n."""
+        sizes = {form: s / n if form.has(spread) else sp.S.One for form in expr.atoms(Dot)}
+        return sp.factor(expr.xreplace(sizes | {m: n})).as_coeff_exponent(n)[1]
+
+    low, high = exponent(top / m), max(exponent(top / least), exponent(data))
+    if low != high:
+        raise NotComputable("the bounds on the noise are of different orders")
+    return _Noise(top / width, Between(least, width, m), data, n ** (high / 2))
 
 
 @cache
@@ -122,7 +155,12 @@ def _interval(forms: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return low, high
 
 
-_NORM = Prose(r"The kernel matrix, centred within each class, has a norm of order 1. That norm is $s$.")
+_NORM = Prose(
+    r"The kernel matrix, centred within each class, has a norm of order 1. That norm is $s$. Said of the features, whose "
+    r"length is of order 1: their covariance $\Sigma_a$ has a norm of order $s/n$, so no direction holds a share of "
+    r"$\phi$ or of $e - d$. Hence $\Gamma\phi$ has a length of order 1, and $E$ and $E_0$ are of the order of "
+    r"$\|e - d\|$."
+)
 _TEXTS = (
     r"Write the kernel as a product of features, $P = \Phi\Phi^\top$ and $k = \Phi\phi$, which an intercept centres. "
     r"With $\Gamma = (\Phi^\top\Phi + \lambda I)^{-1}$ and $u = \Phi^\top y$, the mean and the variance of the "
@@ -133,8 +171,6 @@ _TEXTS = (
     r"With $s = \|H\|$, $M$ lies between $\rho\Pi$ and $\Pi$. The signal is $c\,d^\top M e$, where $d$ is the mean of "
     r"$e$. Let $D$ and $E$ be the lengths of $d$ and $e - d$ in the metric $\Pi$, and $E_0$ that of the part of $e$ "
     r"orthogonal to $\bar\phi$. For every $\lambda$,",
-    r"So $\rho$ is of order 1, and the covariance $\Sigma_a$ of the features has a norm of order at most $1/n$, beside "
-    r"a trace of order 1. No direction holds a share of $e - d$, so $E$ and $E_0$ have the order of its length. For "
-    r"$m \asymp n$ the noise is of order $c\|Me\|/\sqrt n$: the hidden layer gives that much, and the data no more. "
-    r"With $x = \sqrt n D$, signal over noise has the order of $R$, where",
+    r"So $\rho$ is of order 1. For $m \asymp n$, the variance $v$ and that of $f$ over new points add up to a deviation "
+    r"of the order of $N$. With $x = \sqrt n D$, signal over noise has the order of $R$, where",
 )
