@@ -6,6 +6,7 @@ from itertools import count
 
 import sympy as sp
 
+from ..core.abbreviations import unfold
 from ..core.checks import variables
 from ..core.errors import InputError, NotComputable
 from ..core.samples import Point, Sample, SampleMean, Scatter, Statistic
@@ -167,6 +168,7 @@ def _whole(scatter: Scatter) -> Pool:
 
 def _as_source(item: sp.Basic) -> sp.Basic:
     """A variable to condition on. A fixed multiple of one, such as a sample covariance, stands for it."""
+    item = unfold(item) if isinstance(item, sp.Basic) else item
     if isinstance(item, sp.MatMul):
         scale, factors = item.as_coeff_matrices()
         if len(factors) == 1 and not variables(scale):

@@ -1,4 +1,4 @@
-"""Quotients by the norm of a spherical Gaussian variable, such as x/|x| or S/tr S.
+"""Quotients by the norm of a spherical Gaussian variable, such as x/|x|, x/|C^(-1/2) x| or S/tr S.
 
 The squared norm r is a multiple s of a chi-square variable with N degrees of freedom, and is independent of the
 direction. So if F is homogeneous of degree d, then E[r^a F] = (2 s)^a Gamma((N + d)/2 + a)/Gamma((N + d)/2) E[F].
@@ -6,12 +6,13 @@ direction. So if F is homogeneous of degree d, then E[r^a F] = (2 s)^a Gamma((N 
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import permutations
+from typing import Any, NamedTuple
 
 import sympy as sp
 
 from ..core.checks import nodes
-from ..core.samples import Point, Scatter
+from ..core.samples import Average, Point, SampleMean, Scatter
 from ..core.variables import Gaussian, GaussianMatrix, Wishart
 from .coefficients import Coefficient
 from .existence import Existence
@@ -19,6 +20,9 @@ from .lower import lower
 from .polynomial import Polynomial
 from .stein import gaussian_law, wishart_law
 from .words import Atom, Monomial
+
+# The other statistics of its sample that are not independent of each.
+_TIED: dict[type, tuple[type[Any], ...]] = {Scatter: (Point,), Point: (SampleMean, Scatter, Average)}
 
 
 class _Radius(NamedTuple):
@@ -40,7 +44,8 @@ def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object]
             factor *= scale
             exponents.update(radii)
         degrees = {radius: degree for radius in exponents if (degree := _degree(rest, radius.source)) is not None}
-        if len(degrees) < len(exponents):
+        are_tied = any(_depends(first.source, second.source) for first, second in permutations(exponents, 2))
+        if are_tied or len(degrees) < len(exponents):
             parts.append(Polynomial.scalar(value, atoms))
             continue
         for radius, exponent in exponents.items():
@@ -73,26 +78,43 @@ def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.E
     [((atoms, _), value)] = terms
     exponents = Counter[_Radius]()
     for radius in map(_radius, atoms):
-        if radius is None or not is_loose(radius.source):
+        if radius is None or not _is_free(radius.source, is_loose):
             return None
         exponents[radius] += exponent
     return value.expr() ** exponent, exponents
 
 
 def _radius(atom: Atom) -> _Radius | None:
-    if not atom.word or any(part.power != 1 for part in atom.word):
-        return None
-    first, *others = atom.word
-    source = first.base
-    if isinstance(source, Wishart | Scatter) and not others:
-        count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
-    elif isinstance(source, Gaussian | GaussianMatrix) and others == [first.T] and not gaussian_law(source)[0]:
-        count, covariance = source.cols, gaussian_law(source)[1]
-    else:
-        return None
-    if list(covariance.terms) != [((), ())]:
-        return None
-    return _Radius(source, count * source.rows, covariance.terms[(), ()].expr())
+    """x'Mx or tr(MW), where M times the covariance is a multiple of the identity."""
+    for start in range(len(atom.word)):
+        first, *others = atom.word[start:] + atom.word[:start]
+        source = first.base
+        if first.power != 1 or first.transposed:
+            continue
+        if isinstance(source, Wishart | Scatter):
+            count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
+        elif isinstance(source, Gaussian | GaussianMatrix | Point) and others[:1] == [first.T]:
+            (mean, covariance), count, others = _law(source), source.cols, others[1:]
+            if mean:
+                continue
+        else:
+            continue
+        whitened = Polynomial.of_word(tuple(others)) * covariance if others else covariance
+        if list(whitened.terms) == [((), ())]:
+            return _Radius(source, count * source.rows, whitened.terms[(), ()].expr())
+    return None
+
+
+def _law(source: Gaussian | GaussianMatrix | Point) -> tuple[Polynomial, Polynomial]:
+    if isinstance(source, Point):
+        return lower(source.sample.population_mean), lower(source.sample.population_covariance)
+    return gaussian_law(source)
+
+
+def _is_free(source: sp.MatrixExpr, is_loose: Callable[[sp.Basic], object]) -> bool:
+    """Whether nothing that is held fixed changes its law."""
+    related = [SampleMean(source.sample), Scatter(source.sample)] if isinstance(source, Point) else []
+    return all(map(is_loose, [source, *related]))
 
 
 def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
@@ -118,5 +140,5 @@ def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | Non
 
 
 def _depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:
-    sample = source.sample if isinstance(source, Scatter) else None
-    return any(node == source or (isinstance(node, Point) and node.sample == sample) for node in nodes(expr))
+    kinds = _TIED.get(type(source), ())
+    return any(node == source or (isinstance(node, kinds) and node.sample == source.sample) for node in nodes(expr))
