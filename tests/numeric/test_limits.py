@@ -35,3 +35,9 @@ def test_edges_are_refused_for_large_matrices_that_do_not_commute():
     law = rs.spectrum(S + B, {C: np.eye(501) + 0.01, B: np.linspace(0, 3, 501), n: 1000})
     with pytest.raises(rs.NotComputable, match="up to size 500"):
         law.support()
+
+
+def test_a_vast_outer_product_is_refused():
+    u = rs.vector("u", p)
+    with pytest.raises(rs.NotComputable, match="outer product of size 2,000,000"):
+        rs.evaluate(rs.logdet(sp.Identity(p) + u * u.T), {u: 1, p: 2 * 10**6}, 15)

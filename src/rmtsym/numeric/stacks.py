@@ -82,6 +82,11 @@ class Stack:
         layouts = self.layout, other.layout
         if layouts == ("row", "column"):
             return Stack.of_array(np.array([[self.T.inner(other)]], dtype=object))
+        if layouts == ("column", "row") and self.dense().size * other.dense().size > MOST_ENTRIES:
+            raise NotComputable(
+                f"this would write out an outer product of size {self.dense().size:,}: take it out of the inverse or "
+                "the log det first, by Sherman and Morrison's formula"
+            )
         if layouts[0] != "column" and layouts[1] != "row" and (pair := _aligned(self, other)):
             layout = other.layout if self.layout == "diagonal" else self.layout
             return Stack(product(pair[0].blocks, pair[1].blocks), pair[0].counts, layout)
