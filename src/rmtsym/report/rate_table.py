@@ -91,6 +91,8 @@ def plain_table(lines: Sequence[RateLine], details: bool) -> str:
     table.append("\nThe least order at which each quantity alone gives a non-trivial error.")
     if any(line.printed for line in lines):
         table.append("[ ] as printed in the source; * where the two differ.")
-    table += [f"{to_plain(line.method)}: {to_plain(line.note)}" for line in lines if line.note]
+    for note in dict.fromkeys(line.note for line in lines if line.note):
+        methods = "; ".join(to_plain(line.method) for line in lines if line.note == note)
+        table.append(f"{methods}: {to_plain(note)}")
     sections = [f"{to_plain(line.method)}\n{textwrap.indent(line.details, '  ')}\n" for line in lines if line.details]
     return "\n".join([*(sections if details else []), *table])
