@@ -156,10 +156,10 @@ def _interval(forms: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 _NORM = Prose(
-    r"The kernel matrix, centred within each class, has a norm of order 1. That norm is $s$. Said of the features, whose "
-    r"length is of order 1: their covariance $\Sigma_a$ has a norm of order $s/n$, so no direction holds a share of "
-    r"$\phi$ or of $e - d$. Hence $\Gamma\phi$ has a length of order 1, and $E$ and $E_0$ are of the order of "
-    r"$\|e - d\|$."
+    r"The kernel matrix, centred within each class, has a norm of order 1. That norm is $s$. Said of the "
+    r"features, whose length is of order 1: their covariance $\Sigma_a$ has a norm of order $s/n$, so no direction "
+    r"holds a share of $\phi$ or of $e - d$. Hence $\Gamma\phi$ has a length of order 1, and $E$ and $E_0$ are of the "
+    r"order of $\|e - d\|$."
 )
 _TEXTS = (
     r"Write the kernel as a product of features, $P = \Phi\Phi^\top$ and $k = \Phi\phi$, which an intercept centres. "
@@ -171,6 +171,6 @@ _TEXTS = (
     r"With $s = \|H\|$, $M$ lies between $\rho\Pi$ and $\Pi$. The signal is $c\,d^\top M e$, where $d$ is the mean of "
     r"$e$. Let $D$ and $E$ be the lengths of $d$ and $e - d$ in the metric $\Pi$, and $E_0$ that of the part of $e$ "
     r"orthogonal to $\bar\phi$. For every $\lambda$,",
-    r"So $\rho$ is of order 1. For $m \asymp n$, the variance $v$ and that of $f$ over new points add up to a deviation "
-    r"of the order of $N$. With $x = \sqrt n D$, signal over noise has the order of $R$, where",
+    r"So $\rho$ is of order 1. For $m \asymp n$, the variance $v$ and that of $f$ over new points add up to a "
+    r"deviation of the order of $N$. With $x = \sqrt n D$, signal over noise has the order of $R$, where",
 )
