@@ -41,3 +41,9 @@ def test_a_vast_outer_product_is_refused():
     u = rs.vector("u", p)
     with pytest.raises(rs.NotComputable, match="outer product of size 2,000,000"):
         rs.evaluate(rs.logdet(sp.Identity(p) + u * u.T), {u: 1, p: 2 * 10**6}, 15)
+
+
+def test_a_sum_through_a_pole_is_refused():
+    k = sp.Symbol("k", positive=True, integer=True)
+    with pytest.raises(rs.NotComputable, match="no numerical value"):
+        rs.evaluate(sp.Sum(sp.polygamma(0, (n - k + 1) / 2), (k, 1, p)), {n: 5, p: 9}, 20)

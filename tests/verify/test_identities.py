@@ -100,6 +100,8 @@ def test_one_branch_is_not_enough(left, right):
     [
         (sp.Min(lam, a) + sp.Max(lam, a), lam + a),
         (sp.Abs(rs.dot(u, W * u)), rs.dot(u, W * u)),
+        (1 / sp.sqrt(1 - p / n), sp.sqrt(n / (n - p))),
+        (sp.log(1 + sp.exp(rs.tr(W) / n)) - rs.tr(W) / n, sp.log(1 + sp.exp(-rs.tr(W) / n))),
         (0.1 * lam + 0.2 * lam, 0.3 * lam),
         (0.1 * a + 0.2 * a, 0.3 * a),
         (rs.tr((W + lam * one).inv() * W) + lam * rs.tr((W + lam * one).inv()), p),

@@ -105,7 +105,7 @@ class Substitution:
         if self.digits is None or not value.is_number or value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
             return value
         real, imaginary = value.evalf(self.digits).as_real_imag()
-        if not (real.is_Number and imaginary.is_Number):
+        if not all(part.is_Number and part.is_finite for part in (real, imaginary)):
             raise NotComputable(f"{value} has no numerical value")
         blur = self._blur()
         return _rounded(real) * blur + sp.I * _rounded(imaginary) * blur

@@ -10,14 +10,14 @@ from sympy.core.function import AppliedUndef
 from ..core.checks import check, is_random, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Symmetric
-from .generic_values import Region, fixed, repeated
+from .generic_values import Region, fixed, nudge, repeated
 
 _TRIES, _POINTS, _LEAST_POINTS, _WIDE_POINTS = 30, 6, 2, 24
 _DIGITS = 20
 # Sizes are multiplied by the square of this to compare limits, so that what is below the leading order does not show.
 _LARGE = 10**8
 _COPIES = np.array([4, 6, 8, 12, 16, 24])
-_EXTRAPOLATED = 1e-4
+_DRAWN, _EXTRAPOLATED = 1e-8, 1e-4
 _ENTIRE = (sp.exp, sp.erf, sp.erfc, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh)
 
 Pair = tuple[np.ndarray, np.ndarray]
@@ -53,12 +53,17 @@ def difference(left: Any, right: Any, tolerance: float) -> str | None:
     left, right = _without_functions(check(left), check(right))
     regions = [Region(), Region((2, 15), wide=True)]
     if is_random(left) or is_random(right):
-        return _search(left, right, _drawn, regions, max(margin, 1e-8), max(margin, 1e-5))
-    # An outer product is a dense matrix, which has to stay small.
-    products = (node for node in nodes(_whole(left, right)) if isinstance(node, sp.MatMul))
-    if not any(factor.is_Matrix and factor.cols == 1 for product in products for factor in product.args[:-1]):
+        return _search(left, right, _drawn, regions, max(margin, _DRAWN), max(margin, 1e-5))
+    if not any(map(_is_written_out, nodes(_whole(left, right)))):
         regions.append(Region((2, 10**5), diagonal=True, wide=True))
     return _search(left, right, _evaluated, regions, margin, margin)
+
+
+def _is_written_out(node: sp.Basic) -> bool:
+    """Whether its cost grows with the sizes, as that of a sum or of an outer product does."""
+    if isinstance(node, sp.MatMul):
+        return any(factor.is_Matrix and factor.cols == 1 for factor in node.args[:-1])
+    return isinstance(node, sp.Sum | sp.Product)
 
 
 def _limits(left: Any, right: Any, margin: float) -> str | None:
@@ -113,7 +118,10 @@ def _evaluated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
     from ..numeric.evaluate import evaluate
 
     a, b = (np.ravel(np.array(evaluate(side, values, _DIGITS), dtype=object)) for side in (left, right))
-    return np.array([sp.S(entry) for entry in a]), np.array([sp.S(entry) for entry in b])
+    a, b = (np.array([sp.S(entry) for entry in side]) for side in (a, b))
+    if all(sp.Tuple(*side).has(sp.I) for side in (a, b)) and not _whole(left, right).has(sp.I):
+        raise NotComputable("neither side is real")
+    return a, b
 
 
 def _extrapolated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
@@ -139,6 +147,13 @@ def _drawn(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
     a, b = Simulator([left, right], values)(1, 0)
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise NotComputable("a side is not finite")
+    gap = abs(a - b).max()
+    if gap > _DRAWN * max(abs(a).max(), abs(b).max()):
+        # A true gap hardly moves with the values. One that is left by cancellation does, unless all digits are lost.
+        nudged = (Simulator([left, right], nudge(values, step))(1, 0) for step in (1e-7, 3e-7, 7e-7))
+        is_lost = gap < 1e-13 and not (a.any() and b.any())
+        if is_lost or any(abs(c - d - (a - b)).max() > gap / 1000 for c, d in nudged):
+            raise NotComputable("their difference is lost in rounding errors")
     return a, b
 
 

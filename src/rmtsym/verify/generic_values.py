@@ -74,3 +74,8 @@ def repeated(values: dict[Any, Any], copies: int) -> dict[Any, Any]:
         return np.kron(np.eye(copies), value.astype(float))
 
     return {symbol: grown(symbol, value) for symbol, value in values.items()}
+
+
+def nudge(values: dict[Any, Any], step: float) -> dict[Any, Any]:
+    """The same sizes, with every other value larger by this share."""
+    return {symbol: value if isinstance(value, int) else value * (1 + step) for symbol, value in values.items()}

@@ -57,7 +57,7 @@ def _entry_failure(a: Any, b: Any, tolerance: float, size: Any) -> str | None:
         if both.has(sp.MatrixExpr):
             return _matrix_failure(a, b, tolerance)
         if a != b and both.free_symbols and (both.has(sp.Float) or has_branches(both)) and sp.expand(a - b) != 0:
-            return difference(split_conditions(a)[0], split_conditions(b)[0], tolerance)
+            return difference(*_balanced(split_conditions(a)[0], split_conditions(b)[0]), tolerance)
     return None if _equal(a, b, tolerance, size) else f"{_shown(a)} is not {_shown(b)}"
 
 
@@ -86,11 +86,18 @@ def _matrix_failure(first: Any, second: Any, tolerance: float) -> str | None:
         return None
     if _is_free(gap) and not sp.Tuple(first, second).has(sp.Float):
         return f"the left side exceeds the right by {gap}"
-    if len(gap.terms) > 1 and any(not lower(side) for side in (left, right)):
-        # Rounding errors are measured against the sides, so one term is set against the others.
-        term = Polynomial(dict([next(iter(gap.terms.items()))]), gap.shape)
-        left, right = term.expr(), (term - gap).expr()
+    if any(not lower(side) for side in (left, right)):
+        left, right = _balanced(gap.expr(), sp.S.Zero)
     return difference(left, right, tolerance)
+
+
+def _balanced(left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Gaps are measured against the sides, so a sum that should vanish has one term set against the others."""
+    total = left if right == 0 else right if left == 0 else None
+    if not isinstance(total, sp.Add):
+        return left, right
+    first, *others = total.args
+    return first, -total.func(*others)
 
 
 def _is_free(gap: Polynomial) -> bool:
