@@ -90,7 +90,7 @@ def test_a_wigner_term_with_a_covariance_that_is_not_isotropic():
 def test_on_raw_data_a_flat_kernel_puts_the_classes_second():
     p, sizes, f = 600, (600, 600), rs.quadratic_kernel(2, 1, 0, 1)
     model, classes = (
-        rs.KernelClustering((1, 0, 1), p, sizes, square=540),
+        rs.KernelClustering((1, 0, 1), p, sizes, square=540, approximate=True),
         rs.Mixture.near_identity(p, sizes, 0, 0, 0.9**0.5),
     )
     assert model.depends_on_norms and model.regime == 2
@@ -103,13 +103,24 @@ def test_on_raw_data_a_flat_kernel_puts_the_classes_second():
         model.spike(20)
 
 
+def test_values_without_a_limit_are_refused_by_default():
+    model = rs.KernelClustering((1, 0, 1), 600, (600, 600), square=540)
+    for method in (model.edge, model.spike, model.alignment, model.threshold):
+        with pytest.raises(rs.NotComputable, match="no limit"):
+            method()
+    assert "no limit" in repr(model) and model.latex()
+    assert model.norm_spike() == pytest.approx(2 * 1200 * (600 + 540 / 4) / 600**2, rel=0.01)
+
+
 def test_on_raw_data_a_flat_kernel_sees_the_traces_through_the_norms():
     model = rs.KernelClustering((1, 0, 1), 2**20, (2**19, 2**19), trace=2**11)
     assert model.alignment() == pytest.approx(1 / 3, rel=0.01)
 
 
 def test_on_raw_data_the_edge_of_a_flat_kernel_grows_without_bound():
-    edges = [p**0.5 * rs.KernelClustering((1, 0, 1), p, (p // 2, p // 2)).edge() for p in (2**10, 2**30)]
+    edges = [
+        p**0.5 * rs.KernelClustering((1, 0, 1), p, (p // 2, p // 2), approximate=True).edge() for p in (2**10, 2**30)
+    ]
     assert edges[1] > 1.25 * edges[0]
 
 

@@ -25,6 +25,9 @@ def clustering(
         int | None, typer.Option(help="1, 2 or 3: f'(tau) is of order 1, zero or small. Default: by its size.")
     ] = None,
     end: Annotated[str | None, typer.Option(help="largest or least. Default: where the classes show.")] = None,
+    approximate: Annotated[
+        bool, typer.Option("--approximate", help="Where there is no limit, give rough values at typical norms.")
+    ] = False,
     digits: Annotated[int | None, typer.Option(help="Significant digits. Default: 15.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
@@ -37,7 +40,7 @@ def clustering(
     counts, levels = numbers(sizes, "sizes"), numbers(covariance, "covariance")
     model = KernelClustering(
         f, dimension, counts, mean_gap2, trace, square, levels, equal_norms, matrix,
-        argument=argument, regime=regime, end=end,
+        argument=argument, regime=regime, end=end, approximate=approximate,
     )  # fmt: skip
     # Values at typical norms are no limits, and get a few digits only.
     precision = 15 if digits is None and not model.depends_on_norms else digits

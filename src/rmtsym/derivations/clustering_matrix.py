@@ -149,7 +149,8 @@ d.heading("Values")
 @d.table(
     rs.Prose(
         r"Values for 512 points in each class. A kernel is a formula, or $f_0$, $f_1$ and $f_2$. The threshold is that "
-        r"of the first difference alone. In regimes 2 and 3, eigenvalues are multiplied by $\sqrt p$."
+        r"of the first difference alone. In regimes 2 and 3, eigenvalues are multiplied by $\sqrt p$. The last row "
+        "is an approximation, and no limit."
     ),
     ["kernel", rs.Prose("$p$"), "difference", "norms", "edge", "threshold", "spike", "alignment"],
 )
@@ -164,8 +165,9 @@ def limits() -> Any:
     ]
     names = {"mean_gap2": r"\lVert\mu\rVert^2", "trace": r"\operatorname{tr} \Delta_C", "square": "q"}
     for kernel, p, difference, equal_norms in cases:
-        model = rs.KernelClustering(kernel, p, SIZES, equal_norms=equal_norms, **difference)
-        alone = rs.KernelClustering(kernel, p, SIZES, equal_norms=equal_norms).threshold(next(iter(difference)))
+        model = rs.KernelClustering(kernel, p, SIZES, equal_norms=equal_norms, approximate=True, **difference)
+        same = rs.KernelClustering(kernel, p, SIZES, equal_norms=equal_norms, approximate=True)
+        alone = same.threshold(next(iter(difference)))
         text = rs.Prose(", ".join(f"${names[name]} = {value}$" for name, value in difference.items()))
         unit, norms = 1 if model.regime == 1 else p**0.5, "equal" if equal_norms else "raw"
         yield [str(kernel), p, text, norms, unit * model.edge(), alone, unit * model.spike(), model.alignment()]

@@ -27,6 +27,7 @@ ENDS = {"largest": 1, "least": -1}
 _NEGLECTED = sp.Rational(1, 64)
 # On raw data, f'(tau) counts as small once the limit at a fixed f'(tau) leaves out this share of the bulk's variance.
 _SMALL_SLOPE = sp.Rational(1, 8)
+_NO_LIMIT = "on raw data with a small f'(tau), the edge of the bulk depends on the sample's norms and has no limit"
 
 
 class KernelClustering:
@@ -35,7 +36,8 @@ class KernelClustering:
     `kernel` is a formula in t, or (f, f', f'') at tau, where the argument gathers. The classes have `sizes` points, and
     differ by `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean
     C, in equal shares, and mu and dC are spread evenly over them. Eigenvalues are those of `matrix`, less what its
-    diagonal adds to all, and are counted from the `end` of the spectrum where the classes show.
+    diagonal adds to all, and are counted from the `end` of the spectrum where the classes show. Where they have no
+    limit they are refused, unless `approximate` asks for their values at typical norms.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class KernelClustering:
         regime: int | None = None,
         end: str | None = None,
         norm_variance: object = 1,
+        approximate: bool = False,
     ) -> None:
         self._classes = classes = Classes(p, sizes, mean_gap2, trace, square, covariance)
         if equal_norms and classes.trace:
@@ -82,6 +85,7 @@ class KernelClustering:
         self._zeros |= set() if classes.trace else {F}
         self._has_norms = bool(scalars.get(F))
         self.depends_on_norms = self._matrix().has(S)
+        self._is_refused = self.depends_on_norms and not approximate
         self.end = end or self._likely_end(scalars)
         # The least eigenvalues are the largest of minus the matrix. The Wigner part has a symmetric law.
         self._outward = {name: value * (1 if name in (a, w) else ENDS[self.end]) for name, value in scalars.items()}
@@ -101,17 +105,20 @@ class KernelClustering:
 
     def edge(self, digits: int | None = None) -> Any:
         """Where the bulk ends."""
+        self._require_limit()
         signal = theta if theta in self._outward else mu
         return self._eigenvalue(self._model(on=set() if self._has_signal() else {signal}).edge(), digits)
 
     def spike(self, digits: int | None = None, index: int = 0) -> Any:
         """The outermost eigenvalue that can carry the classes, or a further one. Below the threshold it is the edge."""
+        self._require_limit(index)
         if not self._has_signal():
             return self.edge(digits)
         return self._eigenvalue(self._model().location(_inward(index)), digits)
 
     def alignment(self, digits: int | None = None, index: int = 0) -> Any:
         """The squared cosine between its eigenvector and the centred class indicator."""
+        self._require_limit(index)
         if not self._has_signal():
             return _constant(0, digits)
         return self._number(self._model().overlap(v, _inward(index)), digits)
@@ -128,6 +135,7 @@ class KernelClustering:
         """The `mean_gap2` or the `square` at which the spike leaves the bulk, with everything else as it is."""
         if quantity not in ("mean_gap2", "square"):
             raise InputError(f"a threshold is that of 'mean_gap2' or of 'square', not of {quantity!r}")
+        self._require_limit()
         term, strength, factor = (mu, dot(mu, mu), A) if quantity == "mean_gap2" else (theta, q, B)
         if self._has_signal(off={term}) and self._number(self._model(off={term}).overlap(v), None):
             return _constant(0, digits)
@@ -149,6 +157,8 @@ class KernelClustering:
         return Steps([*self.equivalent.steps, *(self._model() if self._has_signal() else self.spectrum()).steps])
 
     def latex(self) -> str:
+        if self._is_refused:
+            return latex(self.equivalent)
         sign = "+" if self.end == "largest" else "-"
         values = {f"z_{sign}": self.edge(), r"\lambda": self.spike(), r"\zeta": self.alignment()}
         return r", \quad ".join(f"{name} = {value:.6g}" for name, value in values.items())
@@ -158,6 +168,8 @@ class KernelClustering:
 
     def __repr__(self) -> str:
         where = f"regime {self.regime}" + ", least eigenvalue" * (self.end == "least")
+        if self._is_refused:
+            return f"Kernel clustering ({where}): {_NO_LIMIT}"
         where += ", typical norms" * self.depends_on_norms
         numbers = f"edge {self.edge():.6g}, spike {self.spike():.6g}, alignment {self.alignment():.6g}"
         return f"Kernel clustering ({where}): {numbers}"
@@ -225,12 +237,16 @@ class KernelClustering:
     def _has_signal(self, off: Any = frozenset()) -> bool:
         return bool(self._matrix(off=off).has(v))
 
+    def _require_limit(self, index: int | None = None) -> None:
+        """The norms' own eigenvalue is far outside the bulk, and has a limit. With two traces it is the first spike."""
+        if self._is_refused and not (index == 0 and self._classes.trace and self._has_norms):
+            raise NotComputable(
+                f"{_NO_LIMIT}. Rescale the points and set equal_norms, or set approximate for values at typical norms"
+            )
+
     def _number(self, quantity: Any, digits: int | None) -> Any:
         if digits is not None and self.depends_on_norms:
-            raise NotComputable(
-                "on raw data with a small f'(tau), the spectrum depends on the sample's norms and has no limit, so "
-                "it has no digits to confirm; leave out digits for the values at typical norms"
-            )
+            raise NotComputable(f"{_NO_LIMIT}, so there are no digits to confirm; leave out digits")
         return evaluate(quantity, self._values | self._outward, None if digits is None else check_digits(digits))
 
     def _eigenvalue(self, quantity: Any, digits: int | None) -> Any:
