@@ -8,7 +8,8 @@ import pytest
 import sympy as sp
 
 from rmtsym import InputError, Mean, Named, latex
-from rmtsym.core.laws import Continuous, as_law
+from rmtsym.core.law_input import as_law
+from rmtsym.core.laws import Continuous
 from rmtsym.core.parse import exact, formula
 from rmtsym.core.weights import as_weight, t
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rmtsym as rs
-from rmtsym.core.laws import as_law
+from rmtsym.core.law_input import as_law
 from rmtsym.core.parse import exact
 from rmtsym.core.weights import as_weight
 

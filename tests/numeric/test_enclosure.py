@@ -14,7 +14,7 @@ from flint import acb, arb, ctx
 
 import rmtsym as rs
 from rmtsym.core.errors import InputError, NotComputable
-from rmtsym.core.laws import as_law
+from rmtsym.core.law_input import as_law
 from rmtsym.core.parse import formula
 from rmtsym.numeric.enclosure.balls import Balls, compiled, sign
 from rmtsym.numeric.enclosure.interval import Unproved, proved

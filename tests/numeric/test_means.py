@@ -8,7 +8,7 @@ import sympy as sp
 
 from rmtsym import Digits, InputError, Mean, NotComputable
 from rmtsym.core.arithmetic import DOUBLES
-from rmtsym.core.laws import as_law
+from rmtsym.core.law_input import as_law
 from rmtsym.core.program import Program
 from rmtsym.numeric.digits import confirmed
 from rmtsym.numeric.means import evaluate_means

@@ -25,6 +25,6 @@ def read_array(path: str, what: str) -> Any:
 
 def law_argument(text: str, what: str) -> "Law":
     """A law from its text, or from the file of samples that `text` names."""
-    from ..core.laws import as_law
+    from ..core.law_input import as_law
 
     return as_law(read_array(text, what) if names_file(text) else text, what)

@@ -5,7 +5,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.symbol import Str
 
-from .laws import Law, as_law
+from .law_input import as_law
+from .laws import Law
 
 
 class _Held(sp.Atom):

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from .checks import nodes
 from .errors import InputError
-from .laws import Law, as_law
+from .law_input import as_law
+from .laws import Law
 from .matrices import Covariance, Symmetric
 from .parse import exact
 from .samples import Sample

@@ -6,7 +6,8 @@ from typing import Any
 import sympy as sp
 
 from .errors import InputError
-from .laws import Law, as_law
+from .law_input import as_law
+from .laws import Law
 from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_positive, is_symmetric, same_size
 from .mean import _Held
 

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 
 from ..core.errors import InputError
-from ..core.laws import as_law
+from ..core.law_input import as_law
 from ..core.matrices import covariance, sqrt
 from ..core.parse import positive, shorten
 from ..core.variables import gaussian_matrix

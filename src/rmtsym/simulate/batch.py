@@ -15,8 +15,9 @@ from ..core.checks import is_random
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.mean import Mean, Named
+from ..core.polygamma import MultiPolygamma
 from ..core.samples import Average, Point, Statistic
-from ..core.scalars import Dot, LogDet, MultiPolygamma, Provided, ScalarNode, Tr
+from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.values import Values
 from ..core.variables import DiagonalFunction, Variable
 from .factors import times

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from ..core.errors import InputError
-from ..core.laws import Atoms, Continuous, Law, as_law
+from ..core.law_input import as_law
+from ..core.laws import Atoms, Continuous, Law
 from .arrays import check_size
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from ..core.errors import InputError
-from ..core.laws import Atoms, Law, as_law, is_law
+from ..core.law_input import as_law
+from ..core.laws import Atoms, Law, is_law
 from .arrays import real_array
 from .mixture import Array
 from .sampling import quantile

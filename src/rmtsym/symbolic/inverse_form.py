@@ -10,7 +10,8 @@ from typing import Literal
 
 import sympy as sp
 
-from ..core.laws import Atoms, Law, as_law
+from ..core.law_input import as_law
+from ..core.laws import Atoms, Law
 from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from ..core.errors import InputError, NotComputable
-from ..core.scalars import MultiPolygamma, product
+from ..core.polygamma import MultiPolygamma
+from ..core.scalars import product
 from .coefficients import ONE, Coefficient
 from .words import Atom, Exponent, Letter, Monomial, Word, close, join, letter, opaque, raised, times, transpose
 

@@ -4,8 +4,9 @@ from math import comb
 
 import sympy as sp
 
+from ..core.polygamma import MultiPolygamma
 from ..core.samples import Point, SampleMean, Scatter
-from ..core.scalars import LogDet, MultiPolygamma
+from ..core.scalars import LogDet
 from ..core.variables import Gaussian, GaussianMatrix, Wishart
 from .coefficients import ONE, Coefficient
 from .elimination import eliminate

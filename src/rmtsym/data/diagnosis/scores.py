@@ -6,7 +6,8 @@ from typing import Any
 import sympy as sp
 
 from ...core.kernel import kernel
-from ...core.scalars import MultiPolygamma, dot, logdet
+from ...core.polygamma import MultiPolygamma
+from ...core.scalars import dot, logdet
 from ...symbolic.moments import expectation, variance
 from .unbiased import g
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...core import parse
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
-from ...core.laws import as_law
+from ...core.law_input import as_law
 from ...core.steps import Step, Steps
 from ...core.weights import Weight, read_weight
 from ...numeric.digits import Digits, Effort, check_digits, confirmed

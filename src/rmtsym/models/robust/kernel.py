@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
-from ...core.laws import as_law
+from ...core.law_input import as_law
 from ...core.parse import exact, shorten
 from ...core.program import Program
 from ...core.steps import Steps

@@ -9,7 +9,8 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
-from ...core.laws import Atoms, Law, as_law, is_law
+from ...core.law_input import as_law
+from ...core.laws import Atoms, Law, is_law
 from ...core.parse import exact, shorten
 from ...core.program import Rule
 from ...numeric.digits import Effort

@@ -9,7 +9,8 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
-from ...core.laws import Atoms, as_law, is_law
+from ...core.law_input import as_law
+from ...core.laws import Atoms, is_law
 from ...core.mean import Named
 from ...core.parse import positive
 from ...core.program import Program, Rule

@@ -9,7 +9,8 @@ from gmpy2 import mpq
 from ...core.checks import is_random
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import kernel_of
-from ...core.scalars import Dot, LogDet, MultiPolygamma
+from ...core.polygamma import MultiPolygamma
+from ...core.scalars import Dot, LogDet
 from . import letters, scatters, smooth, special
 from .chaos import Chaos, most
 from .curves import Curve, Elementary, Symbolic

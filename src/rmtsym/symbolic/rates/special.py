@@ -7,7 +7,7 @@ from gmpy2 import mpq
 
 from ...core.classes import p
 from ...core.errors import NotComputable
-from ...core.scalars import MultiPolygamma
+from ...core.polygamma import MultiPolygamma
 from .atoms import Asymptotic
 from .region import Order
 from .ring import Poly
