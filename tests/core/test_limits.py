@@ -1,5 +1,6 @@
 import functools
 
+import numpy as np
 import pytest
 import sympy as sp
 
@@ -42,3 +43,9 @@ def test_a_power_of_a_sum_is_refused_only_if_its_terms_do_not_commute():
     assert rs.evaluate(rs.normal_form(rs.tr((A + sp.Identity(p)) ** 60)), {A: [1, 2]}) == 2**60 + 3**60
     with pytest.raises(rs.InputError, match="too large"):
         rs.normal_form(rs.tr((A + C) ** 60))
+
+
+@pytest.mark.parametrize("gram", [lambda x: rs.kernel_matrix(np.exp, x), lambda x: rs.ExtremeLearningMachine().gram(x)])
+def test_a_kernel_matrix_past_the_limit_is_refused(gram):
+    with pytest.raises(rs.InputError, match="the limit is 250,000,000"):
+        gram(np.ones((200_000, 2)))

@@ -5,17 +5,6 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 
-# The most entries of one array: 2 GB.
-MOST_ENTRIES = 250_000_000
-
-
-def check_size(entries: int) -> None:
-    if entries > MOST_ENTRIES:
-        raise InputError(
-            f"this needs an array of {entries:,} numbers, and the limit is {MOST_ENTRIES:,}: "
-            "use smaller sizes, or fewer draws or points"
-        )
-
 
 def real_array(value: ArrayLike, name: str) -> np.ndarray:
     """`value` in doubles, all finite. It is copied only if it must be."""

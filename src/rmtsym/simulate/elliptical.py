@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
-from .arrays import check_size, covariance_root, real_array
+from ..core.memory import check_size
+from .arrays import covariance_root, real_array
 from .sampling import Seed, generator, normals, sample
 
 

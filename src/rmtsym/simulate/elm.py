@@ -9,7 +9,8 @@ from scipy.linalg import cho_solve
 from scipy.special import erf
 
 from ..core.errors import InputError
-from .arrays import check_size, real_array
+from ..core.memory import check_size
+from .arrays import real_array
 from .discriminants import lower_factor
 from .mixture import Array, Mixture, count, samples
 from .sampling import normals

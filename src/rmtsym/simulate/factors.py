@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from .arrays import check_size
+from ..core.memory import check_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ import sympy as sp
 
 from ..core.checks import check
 from ..core.errors import InputError
+from ..core.memory import check_size
 from ..core.samples import Point
 from ..core.values import resolve
 from ..core.variables import NewPoint, with_class
-from .arrays import check_size
 from .batch import Batch, Plan
 from .sampling import Seed, generator
 

@@ -11,6 +11,7 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from ..core.errors import InputError, NotComputable
+from ..core.memory import check_size
 from .arrays import real_array
 from .mixture import Array, count, samples
 
@@ -32,6 +33,7 @@ def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, 
         centre = sets[0].mean(axis=0)  # a common offset would cancel in the squared distances
         sets = [points - centre for points in sets]
     X, Z = sets[0], sets[-1]
+    check_size(len(X) * len(Z))
     K, norms = X @ Z.T, [np.einsum("ij,ij->i", points, points) for points in (X, Z)]
     # A block of rows stays in the cache from its inner products to its kernel values.
     step = max(1, _BLOCK // len(Z))

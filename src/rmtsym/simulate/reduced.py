@@ -13,7 +13,7 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from ..core.errors import NotComputable
-from .arrays import check_size
+from ..core.memory import check_size
 from .discriminants import fit_lda, lda_scores, qda_constants, qda_scores
 from .mixture import Array, Mixture, count, dense, index
 from .sampling import normals

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh, eigvalsh
 
 from ..core.errors import InputError, NotComputable
+from ..core.memory import check_size
 from ..core.parse import exact
 from ..core.weights import Weight, read_weight
-from .arrays import check_size, real_array
+from .arrays import real_array
 from .elliptical import elliptical_mixture
 from .maronna import maronna
 from .mixture import Array

@@ -10,7 +10,7 @@ from scipy import special
 from ..core.errors import InputError
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Continuous, Law
-from .arrays import check_size
+from ..core.memory import check_size
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 

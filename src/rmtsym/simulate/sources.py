@@ -9,10 +9,11 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.laws import Law
+from ..core.memory import check_size
 from ..core.samples import Point, Sample, SampleMean, Statistic
 from ..core.values import Blocks, Values
 from ..core.variables import Gaussian, GaussianMatrix, RandomDiagonal, Variable, Wishart
-from .arrays import check_size, covariance_root
+from .arrays import covariance_root
 from .factors import Factor
 from .sampling import normals, quantile, sample
 from .tensors import Tensor

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError
 from ...core.latex import latex
+from ...core.memory import check_size
 from ...core.parse import formula, positive
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
@@ -97,6 +98,7 @@ class ExtremeLearningMachine:
         right = left if others is None else _points(others)
         if left.shape[1] != right.shape[1]:
             raise InputError(f"the points have {left.shape[1]} and {right.shape[1]} coordinates")
+        check_size(len(left) * len(right))
         first, second = np.linalg.norm(left, axis=1)[:, None], np.linalg.norm(right, axis=1)
         cosines = (left @ right.T / (first * second).clip(1e-300)).clip(-1, 1)
         if others is None:
