@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.errors import InputError
+from ..core.threads import threads_by_size
 from .embedding import Embedding
 from .found import Found, Noise
 from .mixture import Mixture
@@ -59,6 +60,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         self.method = method
         self.random_state = random_state
 
+    @threads_by_size
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         k = self._checked_clusters()

@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..core.latex import latex
 from ..core.steps import Step
 from ..core.text import to_plain
+from ..core.threads import one_thread
 from ..verify.claims import arguments
 from ..verify.content import Figure, Heading, Table
 from ..verify.derivation import Derivation
@@ -75,7 +75,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     for index, block in enumerate(d.blocks):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(d.blocks))
         rng = np.random.default_rng(settings.seed)
-        with explained(target.word), threadpool_limits(1):
+        with explained(target.word), one_thread():
             if isinstance(block, Table):
                 rows = [list(row) for row in _called(block.rows, rng)]
                 label = f"{name}-{len(tables) + 1}"

@@ -6,11 +6,13 @@ from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
 from scipy.special import digamma
 
 from ..core.errors import InputError, NotComputable
+from ..core.threads import threads_by_size
 from .mixture import Array, Mixture, samples
 
 RULES = ("plug-in", "half-corrected", "debiased")
 
 
+@threads_by_size
 def oracle_scores(mixture: Mixture, x: ArrayLike) -> Array:
     """Twice the log ratio of the two Gaussian densities, at each row of x."""
     x, _ = samples(x, mixture.means[0])
@@ -51,6 +53,7 @@ def fit_lda(first: Array, second: Array, ridge: float, debias: bool) -> tuple[Ar
     return direction, float(threshold)
 
 
+@threads_by_size
 def lda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, ridge: float = 0, debias: bool = False) -> Array:
     """(x - (m1 + m2)/2)' (S + ridge I)^-1 (m1 - m2), with S pooled. `debias` subtracts an estimate of its bias."""
     first, second, x = samples(first, second, x)
@@ -70,6 +73,7 @@ def qda_constants(rule: str, n: int, p: int) -> tuple[float, float]:
     return n if rule == "plug-in" else n - p, p * np.log(n)
 
 
+@threads_by_size
 def qda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, rule: str = "plug-in") -> Array:
     """The distance to class 2 less the distance to class 1, under one of `RULES`."""
     first, second, x = samples(first, second, x)

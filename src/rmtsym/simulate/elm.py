@@ -10,6 +10,7 @@ from scipy.special import erf
 
 from ..core.errors import InputError
 from ..core.memory import check_size
+from ..core.threads import threads_for
 from .arrays import real_array
 from .discriminants import lower_factor
 from .mixture import Array, Mixture, count, samples
@@ -57,11 +58,12 @@ def elm_scores(
     if intercept:
         features -= features[:n].mean(axis=0)
     Z, wide = features[:n], len(weights) >= n
-    # Centred features leave the constant vector out of Z Z', and centred targets do not need it: fill that gap.
-    gram = Z @ Z.T + intercept * np.mean(Z * Z) if wide else Z.T @ Z
-    factor = lower_factor(gram, "the features' Gram matrix, which needs a ridge,", n * ridge), True
-    readout = Z.T @ cho_solve(factor, y - level) if wide else cho_solve(factor, Z.T @ (y - level))
-    outputs = features @ readout + level
+    with threads_for(min(Z.shape)):
+        # Centred features leave the constant vector out of Z Z', and centred targets do not need it: fill that gap.
+        gram = Z @ Z.T + intercept * np.mean(Z * Z) if wide else Z.T @ Z
+        factor = lower_factor(gram, "the features' Gram matrix, which needs a ridge,", n * ridge), True
+        readout = Z.T @ cho_solve(factor, y - level) if wide else cho_solve(factor, Z.T @ (y - level))
+        outputs = features @ readout + level
     return outputs[:n], outputs[n:]
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..core.errors import InputError, NotComputable
 from ..core.steps import Step, Steps
 from ..core.text import Prose
+from ..core.threads import threads_by_size
 from ..core.weights import Weight, as_weight
 from .arrays import real_array
 from .reweighting import reweight
@@ -57,6 +58,7 @@ class MaronnaFit:
         )
 
 
+@threads_by_size
 def maronna(data: ArrayLike, weight: object = "2/(1+t)", tol: float = 1e-10) -> MaronnaFit:
     """The scatter of `data` (one sample in each row) about the origin. Tyler's, for "1/t", has trace p."""
     u = _parsed(weight) if isinstance(weight, str) else as_weight(weight)

@@ -14,6 +14,7 @@ from scipy.special import ndtr
 
 from ..core.errors import NotComputable
 from ..core.memory import check_size
+from ..core.threads import threads_by_size
 from .discriminants import fit_lda, lda_scores, qda_constants, qda_scores
 from .mixture import Array, Mixture, count, dense, index
 from .sampling import normals
@@ -50,6 +51,7 @@ def sample_lda(mixture: Mixture, label: int, draws: int, rng: Generator) -> Arra
     return _in_batches(batch, draws, 8)
 
 
+@threads_by_size
 def lda_errors(
     mixture: Mixture, label: int, draws: int, rng: Generator, ridge: float = 0, debias: bool = False
 ) -> Array:

@@ -10,6 +10,7 @@ from scipy.linalg import eigh, eigvalsh
 from ..core.errors import InputError, NotComputable
 from ..core.memory import check_size
 from ..core.parse import exact
+from ..core.threads import threads_by_size
 from ..core.weights import Weight, read_weight
 from .arrays import real_array
 from .elliptical import elliptical_mixture
@@ -85,6 +86,7 @@ class RobustEigenpairs:
         return f"Robust kernel of {len(self.vectors)} points: {'; '.join(listed)}"
 
 
+@threads_by_size
 def robust_eigenpairs(
     data: ArrayLike, weight: object = "2/(1+t)", labels: ArrayLike | None = None, count: int = 1
 ) -> RobustEigenpairs:

@@ -12,10 +12,9 @@ from typing import Any
 import cloudpickle
 import joblib
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the thread limit reaches it)
-from threadpoolctl import ThreadpoolController
 
 from ..core.errors import InputError
+from ..core.threads import one_thread
 from .claims import Point, arguments
 from .settings import Settings
 from .targets import DERIVATION_MODULE
@@ -100,7 +99,7 @@ def _same(first: Point, second: Point) -> bool:
 
 def _run(simulate: Callable[..., Any], point: Point, seed: int, size: int, indices: range) -> list[Any]:
     # One BLAS thread everywhere, since the order of its sums would otherwise depend on the number of workers.
-    with _blas().limit(limits=1):
+    with one_thread():
         keys = (np.random.SeedSequence(seed, spawn_key=(size, index)) for index in indices)
         return [simulate(rng=np.random.default_rng(key), **point) for key in keys]
 
@@ -113,9 +112,6 @@ def _run_parcels(seed: int, parcels: Sequence[tuple[bytes, int, range]]) -> list
 def _opened(parcel: bytes) -> tuple[Callable[..., Any], Point]:
     """Kept between looks, so that a simulator's own caches stay warm in a worker."""
     return pickle.loads(parcel)
-
-
-_blas = functools.cache(ThreadpoolController)
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -7,6 +7,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError, NotComputable
+from ...core.threads import threads_by_size
 from ...simulate.arrays import real_array
 from ..files.options import listing
 from .distances import distances
@@ -19,6 +20,7 @@ FEWEST = 10  # Points in a class.
 MAX_ORDER = 5000  # Of the matrices that are multiplied and inverted: min(n, p).
 
 
+@threads_by_size
 def diagnose(data: ArrayLike, labels: ArrayLike, *, ridge: float = 1.0, seed: int = 0) -> Diagnosis:
     """How far apart the two classes of `labels` are, and the error that each method should make on `data`.
 
