@@ -112,14 +112,19 @@ d.derive(
 d.derive(
     rs.Prose(
         rf"Tyler's weight has $f_T = {rs.latex(tyler_f)}$, with a constant $f_1$. So at the same strength "
-        r"$e = f - f_T$ has mean 0, and changes sign once, from negative to positive, at some $\tau_0$. Then neither "
-        r"mean on the right is negative: among Maronna's weights, Tyler's has the greatest $\kappa$, the least error "
-        r"and the least threshold."
+        r"$e = f - f_T$ has mean 0, and for any $\tau_0$,"
     ),
     rs.equation(
         rs.MeanOf(sp.Function("S")(sp.Symbol("f")) - sp.Function("S")(sp.Symbol("f_T"))),
         E(linear * e + quadratic * e**2),
     ),
+)
+d.assume(
+    rs.Prose(
+        r"As $\tau e$ increases, $e$ changes sign once, from negative to positive. With $\tau_0$ there, neither mean "
+        r"on the right is negative: among Maronna's weights, Tyler's has the greatest $\kappa$, the least error and "
+        r"the least threshold."
+    )
 )
 
 

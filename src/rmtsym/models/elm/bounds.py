@@ -93,8 +93,15 @@ def bounds() -> Bounds:
     # H adds between 0 and s times I to lambda Pi^-1, which is at least lambda I.
     floor = sp.factor(lam * of_eigenvalue(theory().to_mean).subs(eigenvalue, s))
     signal = _interval(normal_form(dot(d, M * (d + epsilon))))
-    # M^2 <= M, and M e is at least rho times as long as e less some multiple of phibar.
-    length = rho * across, sp.sqrt(sp.factor(_interval(normal_form(dot(d + epsilon, M * (d + epsilon))))[1]))
+    # Across phibar, e is the other terms of M^-1 times M e, so their norms bound M e from below. And M^2 <= M.
+    others = (
+        sp.MatMul(1, *sp.MatMul.make_args(term)).as_coeff_matrices()
+        for term in inverse.arg.args
+        if not term.has(centre)
+    )
+    gain = sum(weight * s ** factors.count(H) for weight, factors in others)
+    least = across * rho / sp.cancel(gain * floor)
+    length = least, sp.sqrt(sp.factor(_interval(normal_form(dot(d + epsilon, M * (d + epsilon))))[1]))
 
     error = n ** (sp.factor(_sampling_error()).as_coeff_exponent(n)[1] / 2)
     sizes = {D: x * error, E: error, across: error}

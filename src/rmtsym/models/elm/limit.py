@@ -13,6 +13,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
+from ...core.latex import latex
 from ...core.matrices import covariance, vector
 from ...core.samples import sample
 from ...core.scalars import Dot, Tr, dot, tr
@@ -21,8 +22,10 @@ from ...core.text import Prose
 from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.problem import Problem
 from ...symbolic.activations import r
+from ...symbolic.kernel_matrices import powers, setting
 from ...symbolic.kernel_matrices.setting import tau
 from ...symbolic.lower import normal_form
+from ..mixture import GaussianMixture
 from .linearised import Linearised, linearised, own
 from .primal import Gamma, primal, q, u
 from .theory import gamma, lam, m, n, y
@@ -112,23 +115,38 @@ def _features(found: Linearised, classes: Any) -> tuple[dict[Any, Any], float]:
     squares = (traces + lengths) / p
     centre = np.average(squares, weights=classes.sizes)
     linear, square, norms, rest = (max(float(x.subs(tau, 2 * centre)), 0.0) for x in found.coefficients)
-    shape = np.sqrt(square * np.sum((matrices[0] - matrices[1]) ** 2)) / p
+    shape = np.sqrt(
+        square * float(_contrast().subs({setting.q: np.sum((matrices[0] - matrices[1]) ** 2), setting.p: p}))
+    )
     places = np.array([classes.sizes[1], -classes.sizes[0]]) / size
     values, length = dict(zip(_SIZES, classes.sizes, strict=True)) | {own: rest}, rest
     for i, C in enumerate(matrices):
         mean = np.r_[np.sqrt(linear / p) * classes.means[i], np.sqrt(norms) * (squares[i] - centre), shape * places[i]]
-        gram, others = linear / p * C, np.array([2 * norms * np.sum(C**2) / p**2, 0])
+        gram, others = linear / p * C, np.array([norms * _norm_variance(np.sum(C**2), p), 0])
         values[_MEANS[i]] = np.sqrt(size) * mean
         values[_COVARIANCES[i]] = size * (np.r_[gram, others] if diagonal else block_diag(gram, np.diag(others)))
         length += mean @ mean + linear * traces[i] / p + others[0]
     return values, length
 
 
+@cache
+def _contrast() -> sp.Expr:
+    """What centring leaves of the class means of g_ij^2, in q = tr dC^2."""
+    return setting.leading(powers.power(2).means[1, 1])
+
+
+def _norm_variance(trace_of_square: float, p: int) -> float:
+    """That of s_i in a single class."""
+    values = {tr(setting.C**2): trace_of_square, setting.kappa: 0, setting.p: p}
+    return float(powers.norms().variance.xreplace(values))
+
+
 def steps(kernel: sp.Expr, intercept: bool) -> Steps:
     """From the kernel to the mean and the variance in each class."""
+    gap = sp.sqrt(sp.Symbol("beta") * _contrast().subs(setting.q, tr(GaussianMixture().dC ** 2)))
     text = Prose(
         r"So $P = \Phi\Phi^\top + \omega I$, with $q = p + 2$ features: $\sqrt{\alpha/p}\,x_i$, $\sqrt\eta\,s_i$, and "
-        r"a constant that differs by $\sqrt{\beta\operatorname{tr}\Delta C^2}/p$ between the classes. In class $a$ "
+        rf"a constant that differs by ${latex(gap)}$ between the classes. In class $a$ "
         r"they have the covariance $\Sigma_a$, and their mean is $d_a$ from the centre. With $\nu = \lambda + \omega$, "
         r"$\Gamma = (\Phi^\top\Phi + \nu I)^{-1}$ and $u = \Phi^\top y$, the output has the mean $M_a$ and the "
         r"variance $V_a$. Each form and trace has a deterministic equivalent, as in LDA with a ridge:"

@@ -12,11 +12,14 @@ import sympy as sp
 
 from ...core.bounds import Norm, OfOrder
 from ...core.errors import NotComputable
+from ...core.latex import latex
 from ...core.matrices import covariance, matrix, symmetric
-from ...core.scalars import dot
+from ...core.scalars import dot, tr
 from ...core.steps import Step, equation
 from ...core.text import Prose
+from ...core.variables import gaussian_matrix
 from ...symbolic.expansions import expand
+from ...symbolic.moments import expectation
 from .primal import phi, q
 from .theory import gamma, n, y
 
@@ -34,8 +37,11 @@ def normality() -> Normality:
     # With X the standard normal weights over sqrt(n), the output depends on them through B = X X' alone.
     Phi, B, change = matrix("Phi", n, q), covariance("B", q), symmetric("Delta", q)
     output = dot(phi, B * Phi.T * (Phi * B * Phi.T + gamma * sp.Identity(n)).inv() * y)
-    # X has a bounded norm, so a unit step in the weights moves B, and its gradient, by about 1/sqrt(n).
-    moved = output.xreplace({B: B + change / sp.sqrt(n)})
+    # A unit step in Z moves B = Z Z'/n by the norm of Z over n. Each further power of Z Z' gains that norm squared.
+    Z = gaussian_matrix("Z", n, n)
+    low, high = (sp.degree(expectation(tr((Z * Z.T) ** k)), n) for k in (3, 4))
+    step = n ** ((high - low) / 2) / n
+    moved = output.xreplace({B: B + change * step})
     bounds = [expand(moved, change, degree).remainder for degree in (0, 1)]
     sizes = {Norm(change): 1, Norm(phi): 1, Norm(y): sp.sqrt(n)}
     gradient, hessian = (bound.args[0].xreplace(sizes).as_coeff_exponent(n)[1] for bound in bounds)
@@ -44,7 +50,8 @@ def normality() -> Normality:
     text = Prose(
         r"Write the kernel as a product of features, $P = \Phi\Phi^\top$ and $k = \Phi\phi$. The Gaussian features are "
         r"then $\Phi$ and $\phi$ times one standard normal matrix $Z$, and the output depends on it through "
-        r"$B = ZZ^\top/n$. A unit step in $Z$ moves $B$ by $\Delta/\sqrt n$ for a bounded $\Delta$, and $S$ by the "
+        r"$B = ZZ^\top/n$. By the moments of $Z$, a unit step in it moves $B$ by "
+        rf"${latex(step)}\,\Delta$ for a bounded $\Delta$, and $S$ by the "
         r"terms $S_1$ and $S_2$ of first and second order. Gaussian integration by parts gives Stein's equation for "
         r"$S$, with a coefficient $T$ of mean $v$ whose deviation Poincaré's inequality bounds by their product. So "
         r"$S(x)$ is Gaussian in the limit:"

@@ -44,7 +44,7 @@ def steps(blocks: Blocks, formula: sp.MatrixExpr) -> Iterator[Step]:
         yield from _wigner(blocks)
     yield _sum(blocks, formula)
     if any(term.left for term in blocks.noisy):
-        yield _rows(blocks)
+        yield from _rows(blocks)
 
 
 def _power(exponent: sp.Expr) -> str:
@@ -181,13 +181,15 @@ def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
     return Step("derived", Prose(text), formulas)
 
 
-def _rows(blocks: Blocks) -> Step:
+def _rows(blocks: Blocks) -> Iterator[Step]:
     factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
     own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
     text = (
         r"The extreme eigenvalue of the bulk is at least the length of its longest row. The largest $\sqrt p\, |s_i|$ "
-        r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit. The part in $G$ gives row $i$ the squared "
-        "length"
+        r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit."
     )
     length = n * power(1).trace_of_square * (own**2 + others)
-    return Step("derived", Prose(text), [equation(sp.Symbol("L_i"), length)])
+    yield Step(
+        "derived", Prose("The part in $G$ gives row $i$ the squared length"), [equation(sp.Symbol("L_i"), length)]
+    )
+    yield Step("assumed", Prose(text))
