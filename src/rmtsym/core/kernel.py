@@ -14,6 +14,9 @@ from .parse import KERNEL_FUNCTIONS, formula
 _HIGHEST = 8
 _T = sp.Symbol("t", real=True)
 
+# The order of f'(tau) in each regime: 1, zero, and 1/sqrt(p).
+REGIMES: dict[int, dict[int, Any]] = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
+
 
 class Kernel:
     """A symbolic smooth function. Its k-th derivative at tau is of order ``p**orders.get(k, 0)``, or zero for None."""

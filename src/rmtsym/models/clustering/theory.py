@@ -11,7 +11,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from ...core.errors import InputError, NotComputable, RmtsymError
-from ...core.kernel import Kernel, kernel, kernel_of
+from ...core.kernel import REGIMES, Kernel, kernel, kernel_of
 from ...core.parse import KERNEL_FUNCTIONS, exact, formula
 from ...core.scalars import dot, tr
 from ...numeric.dyson.equivalent import Equivalent, equivalent
@@ -30,8 +30,7 @@ ARGUMENTS = {
     "cosine": lambda x, z: dot(x, z) / sp.sqrt(dot(x, x) * dot(z, z)),
 }
 MATRICES = {"centred": None, "plain": None, "laplacian": lambda K, d_i, d_j, d: d * K / sp.sqrt(d_i * d_j)}
-# The order of f'(tau) in each regime.
-KERNELS = {1: Kernel("f", {}), 2: Kernel("f", {1: None}), 3: Kernel("f", {1: -sp.S.Half})}
+KERNELS = {regime: Kernel("f", orders) for regime, orders in REGIMES.items()}
 z = sp.Symbol("z")
 _NODES = 64
 

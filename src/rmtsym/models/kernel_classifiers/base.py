@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from ...core.bounds import Norm
 from ...core.errors import InputError, NotComputable
-from ...core.kernel import Kernel
+from ...core.kernel import REGIMES, Kernel
 from ...core.kernel import kernel as as_kernel
 from ...core.latex import latex
 from ...core.scalars import Dot, Tr, dot
@@ -27,8 +27,6 @@ from ...symbolic.rates.region import to_sympy
 from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
 
-# The order of f'(tau) in each regime: 1, zero, and 1/sqrt(p).
-_SLOPES = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
 _NODES = 151
 _ROUNDING = 1e-9
 # Equal models share one derivation.
@@ -56,10 +54,10 @@ class KernelClassifier(ABC):
     symbol: sp.Symbol
 
     def __init__(self, regime: int = 1, *, equal_norms: bool = False) -> None:
-        if regime not in _SLOPES:
+        if regime not in REGIMES:
             raise InputError(f"regime is 1 (f'(tau) of order 1), 2 (zero) or 3 (of order 1/sqrt p); got {regime!r}")
         self.regime, self.mixture = regime, GaussianMixture(equal_norms=equal_norms)
-        self.kernel = Kernel("f", _SLOPES[regime])
+        self.kernel = Kernel("f", REGIMES[regime])
 
     def score(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         """The leading term of the method's statistic with the kernel `f`. Positive means class 1."""

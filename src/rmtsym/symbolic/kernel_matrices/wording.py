@@ -10,6 +10,7 @@ from ...core.scalars import dot, tr
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from ..dyson.limit import Asymptotic
+from ..rates.notation import latex_power
 from . import blocks as named
 from .blocks import Blocks
 from .entries import Entries, K
@@ -47,18 +48,15 @@ def steps(blocks: Blocks, formula: sp.MatrixExpr) -> Iterator[Step]:
         yield from _rows(blocks)
 
 
-def _power(exponent: sp.Expr) -> str:
-    return "1" if exponent == 0 else "p" if exponent == 1 else f"p^{{{exponent}}}"
-
-
 def _listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _small_quantities() -> Step:
     text = (
-        rf"The entries are expanded in $g_{{ij}} = x_i^\top x_j/p$, of order ${_power(power(1).second / 2)}$, and in "
-        rf"$s_i = \lVert x_i\rVert^2/p - \tau/2$, of order ${_power(norms().order)}$. Write $f_k$ for the $k$-th "
+        rf"The entries are expanded in $g_{{ij}} = x_i^\top x_j/p$, of order ${latex_power(power(1).second / 2)}$, "
+        "and in "
+        rf"$s_i = \lVert x_i\rVert^2/p - \tau/2$, of order ${latex_power(norms().order)}$. Write $f_k$ for the $k$-th "
         "derivative of a function $f$ where its argument gathers. Here"
     )
     return Step("derived", Prose(text), [equation(tau, 2 * norms().mean)])
@@ -66,7 +64,9 @@ def _small_quantities() -> Step:
 
 def _bounds() -> Step:
     powers = [power(k) for k in (1, 2, 3)]
-    bulks, bounds = (_listed([f"${_power(getattr(x, name))}$" for x in powers]) for name in ("bulk", "degenerate_norm"))
+    bulks, bounds = (
+        _listed([f"${latex_power(getattr(x, name))}$" for x in powers]) for name in ("bulk", "degenerate_norm")
+    )
     text = (
         r"A power of $g_{ij}$ is the sum of its class means, a part in one point, and a degenerate part. That is an "
         r"inner product of centred features of the two points, with a covariance $\Sigma$. For the first three powers "
@@ -97,9 +97,10 @@ def _expansion(blocks: Blocks) -> Step:
     schur = "The Schur complement of the constant direction takes off the product of the terms in one point. "
     removal = "" if terms.entries.centred else schur
     text = (
-        rf"{removal}The bulk is of order ${_power(terms.bulk)}$, which the signal reaches at "
-        rf"$q \asymp {_power(terms.square)}$. The terms beyond degree {terms.degree} have a Frobenius norm of at most "
-        rf"${_power(terms.remainder)}$. {_negligible(terms)}Off the diagonal this leaves"
+        rf"{removal}The bulk is of order ${latex_power(terms.bulk)}$, which the signal reaches at "
+        rf"$q \asymp {latex_power(terms.square)}$. "
+        f"The terms beyond degree {terms.degree} have a Frobenius norm of at most "
+        rf"${latex_power(terms.remainder)}$. {_negligible(terms)}Off the diagonal this leaves"
     )
     kept = sp.Add(*(name * monomial.expr for monomial, name in blocks.names.items()))
     entry = Asymptotic(
@@ -123,14 +124,15 @@ def _by_order(bounds: Mapping[Monomial, sp.Expr]) -> str:
     for monomial, bound in bounds.items():
         if monomial >= monomial.mirrored:
             groups[bound].append(f"${latex(monomial.expr)}$")
-    return "; ".join(f"${_power(bound)}$ for {_listed(groups[bound])}" for bound in sorted(groups, reverse=True))
+    return "; ".join(f"${latex_power(bound)}$ for {_listed(groups[bound])}" for bound in sorted(groups, reverse=True))
 
 
 def _gram(blocks: Blocks) -> Step:
     text = (
         r"Leaving one point out, the Dyson equation sees its column $k$ only through a form $k^\top R k$. For "
         r"$g_{ij}$, "
-        rf"Poincaré's inequality bounds the relative variance of that by ${_power(power(1).fluctuation)}$, so only the "
+        rf"Poincaré's inequality bounds the relative variance of that by ${latex_power(power(1).fluctuation)}$, "
+        "so only the "
         r"mean and the covariance of the features count. These are the points, and the classes' covariances differ "
         r"in a trace only at a lower order. With a standard Gaussian $Z$, the matrix of $g_{ij}$ is"
     )
@@ -144,7 +146,9 @@ def _class_means(blocks: Blocks) -> Step:
         middle = power(term.product)
         others = {"part in one point": middle.one_point_norm(terms.square, centred=True)}
         others |= {} if term in blocks.noisy else {"degenerate part": middle.degenerate_norm}
-        bounds = [f"its {name} has a norm of at most ${_power(terms.size(term) + x)}$" for name, x in others.items()]
+        bounds = [
+            f"its {name} has a norm of at most ${latex_power(terms.size(term) + x)}$" for name, x in others.items()
+        ]
         text += f"In the term in ${latex(term.expr)}$, {_listed(bounds)}. "
     text += r"The class means make $\theta\, v v^\top$, with"
     return Step("derived", Prose(text), [equation(named.theta, blocks.scalars[named.theta])])
@@ -155,15 +159,17 @@ def _wigner(blocks: Blocks) -> Iterator[Step]:
     middle, energy = power(term.product), self_energy()
     text = (
         rf"For the degenerate part of ${latex(term.expr)}$ the forms concentrate too, with a relative variance of at "
-        rf"most ${_power(middle.fluctuation)}$. Its correlation with $g_{{ij}}$ is of order "
-        rf"${_power(middle.correlation(power(1)))}$, and its variance is the same in both classes to leading order. "
+        rf"most ${latex_power(middle.fluctuation)}$. Its correlation with $g_{{ij}}$ is of order "
+        rf"${latex_power(middle.correlation(power(1)))}$, "
+        "and its variance is the same in both classes to leading order. "
         r"In the Stieltjes transform $m$, the Dyson equation of its features has the self-energy"
     )
     delta = sp.Symbol("delta")
     yield Step("derived", Prose(text), [equation(delta, energy.exact), Asymptotic(delta, energy.first, evaluate=False)])
     text = (
-        rf"Since $\operatorname{{tr}} \Sigma^4$ is of order ${_power(middle.fourth)}$, the next term, "
-        rf"${latex(energy.next)}$, is smaller by a factor of at most ${_power((1 - middle.dimension) / 2)}$. So for "
+        rf"Since $\operatorname{{tr}} \Sigma^4$ is of order ${latex_power(middle.fourth)}$, the next term, "
+        rf"${latex(energy.next)}$, is smaller by a factor of at most ${latex_power((1 - middle.dimension) / 2)}$. "
+        "So for "
         r"any $C$ the self-energy is $-w m$, that of a Wigner matrix $\sqrt w\, W$. Let $Y$ be standard Gaussian. Then"
     )
     formulas = [equation(tr(SIGMA**2), middle.trace_of_square), equation(named.w, blocks.scalars[named.w])]
