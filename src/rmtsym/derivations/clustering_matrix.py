@@ -95,6 +95,12 @@ show(rs.KernelClustering((1, -0.0625, 1), 1024, SIZES, 4, square=256, equal_norm
 d.heading("Regimes 2 and 3 on raw data")
 raw = rs.KernelClustering((1, -0.0625, 1), 1024, SIZES, 4, square=256).equivalent
 show(raw.steps)
+d.assume(
+    rs.Prose(
+        r"The extreme eigenvalue of the bulk is at least the length of its longest row. The largest $\sqrt p\, |s_i|$ "
+        r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit."
+    )
+)
 d.text(
     rs.Prose(
         r"So the norms act twice. Their term of rank one is $\sqrt p$ times the bulk, and takes the top eigenvector. "

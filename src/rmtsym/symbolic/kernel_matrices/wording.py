@@ -45,7 +45,7 @@ def steps(blocks: Blocks, formula: sp.MatrixExpr) -> Iterator[Step]:
         yield from _wigner(blocks)
     yield _sum(blocks, formula)
     if any(term.left for term in blocks.noisy):
-        yield from _rows(blocks)
+        yield _rows(blocks)
 
 
 def _listed(items: list[str]) -> str:
@@ -187,15 +187,10 @@ def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
     return Step("derived", Prose(text), formulas)
 
 
-def _rows(blocks: Blocks) -> Iterator[Step]:
+def _rows(blocks: Blocks) -> Step:
     factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
     own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
-    text = (
-        r"The extreme eigenvalue of the bulk is at least the length of its longest row. The largest $\sqrt p\, |s_i|$ "
-        r"grows like $\sqrt{\log n}$, so the bulk has no edge in the limit."
-    )
     length = n * power(1).trace_of_square * (own**2 + others)
-    yield Step(
+    return Step(
         "derived", Prose("The part in $G$ gives row $i$ the squared length"), [equation(sp.Symbol("L_i"), length)]
     )
-    yield Step("assumed", Prose(text))
