@@ -1,0 +1,43 @@
+"""The derivations that a piece of code makes, whatever names it binds them to."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+
+@dataclass(frozen=True)
+class Made:
+    """A derivation, and the files whose top levels were running when it was made, innermost first."""
+
+    derivation: "Derivation"
+    files: tuple[str, ...]
+
+
+# Not a context variable, which a thread of the recorded code would not see.
+_records: list[list[Made]] = []
+
+
+@contextmanager
+def recording() -> Iterator[list[Made]]:
+    _records.append([])
+    try:
+        yield _records[-1]
+    finally:
+        _records.pop()
+
+
+def record(derivation: "Derivation") -> None:
+    """Called by each new derivation."""
+    if not _records:
+        return
+    files, frame = [], inspect.currentframe()
+    while frame:
+        if frame.f_code.co_name == "<module>":
+            files.append(frame.f_code.co_filename)
+        frame = frame.f_back
+    _records[-1].append(Made(derivation, tuple(files)))
