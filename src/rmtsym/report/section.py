@@ -30,11 +30,17 @@ from .typeset import lines, plain_cell
 
 @dataclass(frozen=True)
 class Finding:
-    """An erratum or a row of the coverage table, with the verdicts that it rests on."""
+    """An erratum, a remark or a row of the coverage table, with the verdicts that it rests on."""
 
     label: str
     text: str
     results: Sequence[Result]
+    place: str = ""
+    kind: str = ""
+
+    def record(self) -> dict[str, Any]:
+        texts = {"label": self.label, "text": to_plain(self.text), "place": to_plain(self.place), "kind": self.kind}
+        return texts | {"claims": [result.id for result in self.results]}
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Section:
     files: dict[str, bytes]
     results: Sequence[Result]
     errata: Sequence[Finding]
+    remarks: Sequence[Finding]
     coverage: Sequence[Finding]
     rates: Sequence[RateLine]
     regions: Sequence[tuple[str, Regions]]
@@ -64,8 +71,13 @@ def sections_of(target: Target, settings: Settings, progress: Progress) -> list[
 def _section(d: Derivation, target: Target, settings: Settings, progress: Progress) -> Section:
     results = check_claims(d, target, settings, part(progress, 0.1, 0.8))
     verdicts = dict(zip(d.claims, results, strict=True))
-    errata = [Finding(e.label, e.text, [verdicts[c] for c in (e.printed, e.corrected) if c]) for e in d.errata]
-    errata.sort(key=lambda erratum: re.sub(r"\d+", lambda number: number[0].zfill(9), erratum.label))
+    errata = [
+        Finding(e.label, e.text, [verdicts[c] for c in (e.printed, e.corrected) if c], e.place, e.kind)
+        for e in d.errata
+    ]
+    remarks = [Finding(r.label, r.text, [verdicts[c] for c in r.claims], r.place, "remark") for r in d.remarks]
+    for findings in errata, remarks:
+        findings.sort(key=lambda finding: re.sub(r"\d+", lambda number: number[0].zfill(9), finding.label))
     coverage = [Finding(row.item, row.note, [verdicts[claim] for claim in row.claims]) for row in d.coverage]
 
     name = _file_name(d.name)
@@ -103,10 +115,13 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         "title": to_plain(d.title),
         "steps": [{"label": s.label, "text": to_plain(s.text), "latex": list(map(latex, s.formulas))} for s in steps],
         "tables": tables,
-        "errata": [{"label": e.label, "text": to_plain(e.text), "claims": [r.id for r in e.results]} for e in errata],
+        "errata": [erratum.record() for erratum in errata],
+        "remarks": [remark.record() for remark in remarks],
     }
     regions = [(row.method, regions_of(row.result)) for row in d.rate_rows if has_regions(row.result)]
-    return Section(d.name, d.title, d.source, d.place, files, results, errata, coverage, lines_of(d), regions, record)
+    return Section(
+        d.name, d.title, d.source, d.place, files, results, errata, remarks, coverage, lines_of(d), regions, record
+    )
 
 
 def _file_name(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ..core.steps import Label, Step
 from .claims import Claim
@@ -39,6 +39,8 @@ class Figure:
 
 
 Block = Heading | Paragraph | Step | Table | Figure
+# An error as printed, or a missing condition.
+Fault = Literal["error", "condition"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ class Erratum:
     text: str
     printed: Claim | None
     corrected: Claim | None
+    place: str = ""
+    kind: Fault = "error"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A finding that the source does not contradict, and the claims that support it."""
+
+    label: str
+    text: str
+    claims: Sequence[Claim]
+    place: str
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import sympy as sp
 
@@ -12,7 +12,8 @@ from ..core.errors import InputError
 from ..core.steps import Label, Step
 from . import equivalent_claims, moment_claims, rate_claims, robust_claims, spectrum_claims
 from .claims import Claim, Exact, Identity, Limit, Point, Rate
-from .content import Block, Coverage, Erratum, Figure, Heading, Paragraph, RateRow, Table
+from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
+from .made import record
 from .results import Result
 from .setting import state_laws
 from .settings import Settings
@@ -36,6 +37,8 @@ class Derivation:
         self.errata: list[Erratum] = []
         self.coverage: list[Coverage] = []
         self.rate_rows: list[RateRow] = []
+        self.remarks: list[Remark] = []
+        record(self)
 
     def __repr__(self) -> str:
         return f"Derivation({self.name!r}, {len(self.blocks)} blocks, {len(self.claims)} claims)"
@@ -166,8 +169,22 @@ class Derivation:
             at=at, over=over, tolerance=tolerance,
         )  # fmt: skip
 
-    def erratum(self, label: str, text: str, corrected: Claim | None = None, **printed: Any) -> Claim | None:
-        """Record a correction. `printed` says how the printed form differs from `corrected`, and must be refuted."""
+    def erratum(
+        self,
+        label: str,
+        text: str,
+        corrected: Claim | None = None,
+        *,
+        place: str = "",
+        kind: Fault = "error",
+        **printed: Any,
+    ) -> Claim | None:
+        """Record a correction at `place` in the source: an "error" as printed, or a missing "condition".
+
+        `printed` says how the printed form differs from `corrected`, and must be refuted.
+        """
+        if kind not in get_args(Fault):
+            raise InputError(f'erratum {label}: kind is "error" or "condition", not {kind!r}')
         claim = None
         if corrected is not None:
             if not printed or not printed.keys() <= corrected.printed_fields:
@@ -179,8 +196,12 @@ class Derivation:
             self.claims.insert(self.claims.index(corrected) + 1, self.claims.pop())
         elif printed:
             raise InputError(f"erratum {label}: a printed form needs the corrected claim beside it")
-        self.errata.append(Erratum(label, text, claim, corrected))
+        self.errata.append(Erratum(label, text, claim, corrected, place, kind))
         return claim
+
+    def remark(self, label: str, text: str, *claims: Claim, place: str = "") -> None:
+        """Record a finding that adds to the source at `place`, and corrects nothing in it."""
+        self.remarks.append(Remark(label, text, claims, place))
 
     def covers(self, item: str, *claims: Claim, note: str = "") -> None:
         """A row of the coverage table: an equation, theorem, remark, figure or table of the source."""
