@@ -1,6 +1,7 @@
 """A statistic at one point of the region."""
 
 from functools import cached_property
+from typing import Self
 
 import sympy as sp
 from gmpy2 import mpq
@@ -94,6 +95,11 @@ class Formulas:
     @cached_property
     def law_given_norm(self) -> Law:
         return law_given_norm(self.leading)
+
+    @property
+    def asymptotic(self) -> Self:
+        """The same formulas as plain SymPy expressions: the leading terms, and nothing else."""
+        return self
 
     @cached_property
     def simplified(self) -> "Formulas":

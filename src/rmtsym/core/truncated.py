@@ -1,0 +1,64 @@
+"""A formula that shows its leading terms, and is evaluated with the others too."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
+
+
+class Truncated(sp.Expr):
+    """``shown + ...``. Algebra works on the terms shown and drops the dots; `rs.evaluate` takes every term.
+
+    Arguments: the terms shown, the parameters on which the whole depends, and an atom that says what the whole is.
+    A substitution reaches the first two, so it carries over to the terms that are not shown.
+    """
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+    precedence = PRECEDENCE["Add"]
+
+    @property
+    def shown(self) -> sp.Expr:
+        return self.args[0]
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return self.shown.doit(**hints)
+
+    def _eval_expand_basic(self, **hints: Any) -> sp.Expr:
+        return self.shown
+
+    def _eval_factor(self, **hints: Any) -> sp.Expr:
+        return sp.factor(self.shown)
+
+    def _eval_simplify(self, **hints: Any) -> sp.Expr:
+        return sp.simplify(self.shown, **hints)
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.shown.diff(symbol)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.shown)} + ..."
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\left({printer._print(self.shown)} + \cdots\right)"
+
+
+class Whole(sp.Expr):
+    """A truncated formula on its way to a number: its parameters, and what it is."""
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+
+def shown(expr: sp.Expr) -> sp.Expr:
+    """`expr` with each truncated formula replaced by the terms that it shows."""
+    found = expr.atoms(Truncated)
+    return expr.xreplace({node: node.shown for node in found}) if found else expr
+
+
+def whole(value: Any) -> Any:
+    """`value` with each truncated formula standing for all its terms."""
+    found = value.atoms(Truncated) if isinstance(value, sp.Basic) else ()
+    return value.xreplace({node: Whole(*node.args[1:]) for node in found}) if found else value
