@@ -7,6 +7,7 @@ import sympy as sp
 from .errors import InputError
 from .latex import latex
 from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmetric
+from .reality import is_real
 from .samples import Point
 from .scalars import ScalarNode
 
@@ -46,6 +47,12 @@ class Abbreviation(sp.Basic):
     def definition(self) -> sp.Expr:
         return self.args[2].content
 
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.definition,)
+
+    nonnegative_parts = real_parts
+
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic:
         return self.definition.subs(old, new) if unfold(self.definition).has(old) else self
 
@@ -62,6 +69,9 @@ class Abbreviation(sp.Basic):
 
 class ScalarAbbreviation(Abbreviation, ScalarNode):
     """A named scalar."""
+
+    def _is_real(self) -> bool:
+        return is_real(self.definition)
 
 
 class MatrixAbbreviation(Abbreviation, MatrixNode):

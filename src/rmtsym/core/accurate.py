@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from .arithmetic import Arithmetic
+from .exclusive import arb_precision
 from .program import Program
 
 _TOLERATED_GROWTH = 64
@@ -53,7 +54,7 @@ class Accurate:
 
 
 def in_balls(function: Callable[[Arithmetic, Any], Any], numbers: Arithmetic, point: Any) -> Any:
-    """``function(balls, point)`` to the accuracy of `numbers`. The radius decides, not Arb's shared precision."""
+    """``function(balls, point)`` to the accuracy of `numbers`."""
     import flint
     import gmpy2
 
@@ -61,7 +62,7 @@ def in_balls(function: Callable[[Arithmetic, Any], Any], numbers: Arithmetic, po
     mantissa, exponent = map(int, gmpy2.mpfr(point, 1).as_mantissa_exp())
     bits = wanted + 64
     while bits <= _MAX_BITS:
-        with flint.ctx.workprec(bits):
+        with arb_precision(bits):
             ball = function(_Balls(bits), flint.arb((mantissa, exponent)))
         if ball.rel_accuracy_bits() >= wanted:
             top, shift = map(int, ball.mid().man_exp())

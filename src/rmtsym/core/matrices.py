@@ -33,6 +33,11 @@ class MatrixNode(sp.MatrixExpr):
 
     positive = False
 
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        """It is real if these are."""
+        return ()
+
     def doit(self, **hints: Any) -> "MatrixNode":
         return self
 
@@ -64,12 +69,12 @@ class Ones(MatrixNode):
 
 
 def matrix(name: str, rows: object, cols: object) -> sp.MatrixSymbol:
-    """A fixed matrix, about which nothing is assumed."""
+    """A fixed real matrix, about which nothing else is assumed."""
     return sp.MatrixSymbol(as_name(name), as_size(rows), as_size(cols))
 
 
 def vector(name: str, size: object) -> sp.MatrixSymbol:
-    """A fixed column vector."""
+    """A fixed real column vector."""
     return matrix(name, size, 1)
 
 
@@ -111,28 +116,30 @@ def is_symmetric(expr: sp.MatrixExpr) -> bool:
     if isinstance(expr, sp.MatAdd) and all(map(is_symmetric, expr.args)):
         return True
     if isinstance(expr, sp.MatMul):
-        return _is_palindrome(expr.as_coeff_matrices()[1], is_symmetric)
+        return is_palindrome(expr.as_coeff_matrices()[1], is_symmetric)
     return bool(expr.rows == expr.cols and (expr.rows == 1 or expr.doit() == expr.T.doit()))
 
 
 def is_positive(expr: sp.MatrixExpr) -> bool:
     """Whether the structure of `expr` shows it to be positive semi-definite.
 
-    A scalar factor counts unless it is known to be negative, so that 1/(n - 1) does.
+    A scalar factor counts unless it is known to be negative or complex. `reality.is_nonnegative` asks for proof.
     """
+    if expr.has(sp.I):
+        return False
     if isinstance(expr, sp.MatPow):
         return is_positive(expr.base) or bool(expr.exp.is_even and is_symmetric(expr.base))
     if isinstance(expr, sp.MatAdd | sp.Transpose):
         return all(map(is_positive, expr.args))
     if isinstance(expr, sp.MatMul):
         scale, factors = expr.as_coeff_matrices()
-        return not (scale.is_negative or scale.as_coeff_Mul()[0] < 0) and _is_palindrome(factors, is_positive)
+        return not (scale.is_negative or scale.as_coeff_Mul()[0] < 0) and is_palindrome(factors, is_positive)
     if isinstance(expr, sp.MatrixBase):
         return bool(expr.is_symmetric() and expr.is_positive_semidefinite)
     return isinstance(expr, sp.Identity | sp.ZeroMatrix) or getattr(expr, "positive", False)
 
 
-def _is_palindrome(factors: list[sp.MatrixExpr], middle: Any) -> bool:
+def is_palindrome(factors: list[sp.MatrixExpr], middle: Any) -> bool:
     """Whether the product reads B M B', with M absent or passing the test `middle`."""
     half = len(factors) // 2
     pairs = zip(factors[:half], reversed(factors), strict=False)

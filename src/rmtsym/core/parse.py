@@ -11,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from .errors import InputError
+from .floats import without_floats
 
 MAX_CHARACTERS = 500_000
 MAX_FORMULA_NODES = 300
@@ -204,7 +205,7 @@ def exact(value: object, what: str = "number") -> sp.Expr:
     if isinstance(value, bool):
         raise InputError(f"{what} must be a real number, not {value}")
     if isinstance(value, sp.Expr) and value.is_number:
-        result = value.xreplace({part: exact(str(part), what) for part in value.atoms(sp.Float)})
+        result = without_floats(value)
     elif isinstance(value, tower.Rational):
         result = sp.Rational(Fraction(int(value.numerator), int(value.denominator)))
     elif isinstance(value, str):

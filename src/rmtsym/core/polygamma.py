@@ -12,7 +12,9 @@ class MultiPolygamma(sp.Function):
     """``MultiPolygamma(r, a, p)``: the sum of polygamma(r, a - i/2) over i = 0, ..., p - 1."""
 
     nargs = 3
-    is_real = True
+
+    def _eval_is_real(self) -> bool | None:
+        return self.args[1].is_real or None
 
     def fdiff(self, argindex: int = 2) -> sp.Expr:
         if argindex != 2:

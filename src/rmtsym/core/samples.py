@@ -90,6 +90,10 @@ class Statistic(MatrixNode):
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.sample.population_covariance.rows, sp.S.One
 
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return () if self.positive else (self.sample.population_mean,)
+
 
 class SampleMean(Statistic):
     """The mean of a sample's points."""
@@ -154,6 +158,12 @@ class Average(sp.Basic):
     @property
     def sample(self) -> Sample:
         return self.points[0].sample
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.body,)
+
+    nonnegative_parts = real_parts
 
     def _sympystr(self, printer: Any) -> str:
         return f"average({printer._print(self.body)}, {' != '.join(point.index_name for point in self.points)})"

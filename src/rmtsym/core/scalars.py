@@ -10,14 +10,21 @@ from sympy.printing.pretty.stringpict import prettyForm
 
 from .errors import InputError, NotComputable
 from .matrices import Ones, as_matrix, is_symmetric, same_size
+from .reality import is_nonnegative, is_real
 
 
 class ScalarNode(sp.Expr):
     """Base of the scalars whose arguments are matrices."""
 
     is_commutative = True
-    is_real = True
+    is_complex = True
     is_number = False
+
+    def _eval_is_real(self) -> bool | None:
+        return self._is_real() or None
+
+    def _is_real(self) -> bool:
+        return all(map(is_real, self.args))
 
     def doit(self, **hints: Any) -> sp.Expr:
         return self
@@ -56,6 +63,10 @@ class Tr(ScalarNode):
     def arg(self) -> sp.MatrixExpr:
         return self.args[0]
 
+    @property
+    def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
+        return self.args
+
     def _sympystr(self, printer: Any) -> str:
         return f"tr({printer._print(self.arg)})"
 
@@ -64,7 +75,7 @@ class Tr(ScalarNode):
 
 
 class LogDet(ScalarNode):
-    """The logarithm of the determinant."""
+    """The logarithm of the determinant: the principal one, if that is complex."""
 
     def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
         return sp.S.Zero if isinstance(arg, sp.Identity) else sp.Expr.__new__(cls, arg)
@@ -72,6 +83,9 @@ class LogDet(ScalarNode):
     @property
     def arg(self) -> sp.MatrixExpr:
         return self.args[0]
+
+    def _is_real(self) -> bool:
+        return is_nonnegative(self.arg)
 
     def _sympystr(self, printer: Any) -> str:
         return f"logdet({printer._print(self.arg)})"
@@ -81,7 +95,7 @@ class LogDet(ScalarNode):
 
 
 class Dot(ScalarNode):
-    """The inner product of two column vectors."""
+    """The product u'v of two column vectors. Neither is conjugated."""
 
     def __new__(cls, left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
         if isinstance(left, sp.MatrixBase) and isinstance(right, sp.MatrixBase):
@@ -102,6 +116,10 @@ class Dot(ScalarNode):
     @property
     def right(self) -> sp.MatrixExpr:
         return self.args[1]
+
+    @property
+    def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
+        return (product([*_transposed(_factors(self.left)), *_factors(self.right)]),)
 
     def _sympystr(self, printer: Any) -> str:
         return f"dot({printer._print(self.left)}, {printer._print(self.right)})"
@@ -233,6 +251,11 @@ def _split(matrix: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
     if isinstance(matrix, sp.MatPow | sp.Transpose) and isinstance(matrix.args[0], sp.Identity):
         return sp.S.One, []
     return sp.S.One, [] if isinstance(matrix, sp.Identity) else [matrix]
+
+
+def _factors(matrix: sp.MatrixExpr) -> list[sp.MatrixExpr]:
+    scale, factors = _split(matrix)
+    return factors if scale == 1 and factors else [matrix]
 
 
 def _unwrapped(matrix: sp.MatrixExpr) -> sp.MatrixExpr:

@@ -94,7 +94,11 @@ def _scalar(value: Any, symbol: sp.Symbol) -> Any:
     if isinstance(value, sp.Expr) and value.free_symbols:
         return value
     array = _array(exact(value, str(symbol)) if isinstance(value, str) else value, str(symbol))
-    if array.dtype.kind != "c" and symbol.is_nonnegative and np.any(_real(array) < 0):
+    if symbol.is_real and _is_complex(array):
+        raise InputError(
+            f"{symbol} is declared real, but its value is complex: declare it as sp.Symbol({symbol.name!r})"
+        )
+    if symbol.is_nonnegative and np.any(_real(array) < 0):
         raise InputError(f"{symbol} is declared positive, but its value is {value}")
     if array.ndim:
         return array
@@ -118,6 +122,10 @@ def _matrix(value: Any, symbol: sp.MatrixExpr | Sample) -> Any:
         raise InputError(f"{symbol} has shape {symbol.shape}, but its value has shape {array.shape[1:]}")
     if isinstance(given, Blocks) and array.ndim > 1 and array.shape[2:] != (array.shape[1:2] if is_square else ()):
         raise InputError(f"the blocks of {symbol} must be {'square' if is_square else 'flat'}; got {array.shape[1:]}")
+    if _is_complex(array):
+        raise InputError(
+            f"{symbol} is real, but its value is complex: write it as P + sp.I*Q, and give the two parts their values"
+        )
     if isinstance(symbol, Symmetric):
         _check_symmetric(array, symbol)
     if is_vector and isinstance(given, np.ndarray) and given.ndim == 1:
@@ -148,6 +156,12 @@ def _entry(entry: Any, name: str) -> Any:
     if is_complex or (isinstance(entry, sp.Expr) and entry.is_number and entry.has(sp.I)):
         return entry
     return exact(entry, f"the value of {name}")
+
+
+def _is_complex(array: np.ndarray) -> bool:
+    if array.dtype == object:
+        return any(entry.has(sp.I) and sp.im(entry) != 0 for entry in map(sp.S, array.flat))
+    return array.dtype.kind == "c" and bool(array.imag.any())
 
 
 def _real(array: np.ndarray) -> np.ndarray:

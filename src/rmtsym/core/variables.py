@@ -41,6 +41,10 @@ class Gaussian(Variable):
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.covariance.rows, sp.S.One
 
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.mean,)
+
 
 class GaussianMatrix(Variable):
     """A matrix of independent standard normal entries. Arguments: name, rows, columns."""
@@ -78,6 +82,10 @@ class NewPoint(Variable):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.laws[0][1].rows, sp.S.One
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return tuple(mean for mean, _ in self.laws)
 
     def given(self, label: int) -> Gaussian:
         """The point, drawn from class `label`. Classes count from 1."""
@@ -130,6 +138,10 @@ class DiagonalFunction(MatrixNode):
     @property
     def positive(self) -> bool:  # type: ignore[override]
         return bool(self.function.expr.is_nonnegative)
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.function.expr,)
 
     def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
@@ -196,6 +208,8 @@ def _as_covariance(name: str, covariance: object) -> sp.MatrixExpr:
     matrix = as_matrix(covariance, f"the covariance of {name}")
     if not is_symmetric(matrix):
         raise InputError(f"the covariance of {name} must be symmetric, such as one from rs.covariance; got {matrix}")
+    if matrix.has(sp.I):
+        raise InputError(f"the covariance of {name} must be real; got {matrix}")
     if is_positive(-matrix) and not is_positive(matrix):
         raise InputError(f"the covariance of {name} is negative: {matrix}")
     return matrix

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, fmpq
 
 from ..core.errors import NotComputable
+from ..core.exclusive import arb_precision
 from .chisquare_contour import Integrand, Path
 
 _MOST_NODES = 400_000
@@ -33,7 +34,7 @@ def upper_tail(law: ExactTerms, x: Fraction, guide: Integrand, unit: Fraction, d
     while lost < 1000:
         depth = (digits + lost + 4) * math.log(10)
         path = _path(guide, depth)
-        with ctx.workprec(int(depth / math.log(2)) + math.ceil(size).bit_length() + 96):
+        with arb_precision(int(depth / math.log(2)) + math.ceil(size).bit_length() + 96):
             value, peak = _integral(law, x, c, path, guide.density, depth)
             if value * 10 ** (lost + 3) > peak and value.rel_accuracy_bits() > digits * math.log2(10):
                 return value

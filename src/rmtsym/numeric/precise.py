@@ -5,9 +5,10 @@ from typing import Any
 
 import gmpy2
 import numpy as np
-from flint import acb, acb_mat, arb, arb_mat, ctx
+from flint import acb, acb_mat, arb, arb_mat
 
 from ..core.errors import NotComputable
+from ..core.exclusive import arb_precision
 
 
 def product(left: Any, right: Any) -> Any:
@@ -40,7 +41,7 @@ def exponentials(values: Any) -> Any:
         # Beyond this size MPFR overflows or underflows, as it should.
         return middle(as_ball(value).exp()) if abs(value) < 1e8 else gmpy2.exp(value)
 
-    with ctx.workprec(gmpy2.get_context().precision + 48):
+    with arb_precision(gmpy2.get_context().precision + 48):
         return np.frompyfunc(one, 1, 1)(values)
 
 
@@ -72,6 +73,6 @@ def _in_arb(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
         batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
         left, right = (np.broadcast_to(each, batch + each.shape[-2:]) for each in (left, right))
         return np.array([_in_arb(operation, a, b) for a, b in zip(left, right, strict=True)], dtype=object)
-    with ctx.workprec(gmpy2.get_context().precision + 16):
+    with arb_precision(gmpy2.get_context().precision + 16):
         result = operation(*ball_matrices(*map(np.frompyfunc(as_ball, 1, 1), (left, right))))
         return np.array([[middle(entry) for entry in row] for row in result.tolist()], dtype=object)

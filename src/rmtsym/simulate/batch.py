@@ -250,7 +250,7 @@ def _compiled(expr: sp.Expr) -> tuple[Callable[..., Any], list[sp.Expr]]:
         if isinstance(node, Mean | sp.MatrixExpr | sp.Sum | sp.Integral | sp.Derivative):
             raise NotComputable(f"cannot simulate {expr}: there is no rule for {type(node).__name__} there")
         if isinstance(node, sp.Symbol | ScalarNode | AppliedUndef | Named | sp.Trace | sp.Determinant | MultiPolygamma):
-            return leaves.setdefault(node, sp.Dummy(real=True))
+            return leaves.setdefault(node, sp.Dummy())
         return node.func(*map(stripped, node.args)) if node.args else node
 
     body = stripped(expr)
