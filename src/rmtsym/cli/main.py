@@ -1,7 +1,12 @@
 """The ``rmtsym`` command."""
 
+import codecs
+import io
+import re
 import signal
 import sys
+import unicodedata
+from typing import Annotated
 
 import typer
 
@@ -12,6 +17,9 @@ from .derivations import list_derivations, new, rates, report, verify
 from .diagnose import diagnose
 from .spectrum import spectrum
 from .threshold import threshold
+
+_PLAIN = {"−": "-", "‖": "||", "√": "sqrt ", "≤": "<=", "≥": ">=", "≈": "~", "≃": "~", "∞": "inf", "→": "->", "′": "'"}
+_PLAIN |= {"±": "+-", "²": "^2", "×": "x", "·": "*", "″": "''", "₁": "1", "₂": "2", "≠": "!=", "≍": "~"}
 
 app = typer.Typer(
     help="Derive, evaluate, verify and typeset results in high-dimensional statistics.",
@@ -26,10 +34,40 @@ app.command("list")(list_derivations)
 app.command()(new)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rmtsym {version('rmtsym')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def _spelled(error: UnicodeError) -> tuple[str, int]:
+    """A sign that the terminal's encoding lacks is printed by name: tau, Delta, sqrt."""
+    assert isinstance(error, UnicodeEncodeError)
+    sign = error.object[error.start]
+    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(sign, "").replace("LAMDA", "LAMBDA"))
+    name = greek and (greek[2].lower() if greek[1] == "SMALL" else greek[2].title())
+    return _PLAIN.get(sign) or name or ascii(sign)[1:-1], error.start + 1
+
+
 def main() -> None:
     """Exit status: 0 done, 1 a verdict was not the expected one, 2 bad input."""
     # Unwinding, unlike the default action, stops the workers and removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    codecs.register_error("rmtsym.spell", _spelled)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="rmtsym.spell")
     try:
         app()
     except (RmtsymError, OSError) as error:
