@@ -12,6 +12,7 @@ from .derivation import Derivation
 from .results import Result
 from .settings import Settings
 from .targets import Target
+from .workers import workers
 
 Outcome = TypeVar("Outcome")
 # Told what is being done, and which share of the whole is finished.
@@ -31,7 +32,7 @@ def for_each(targets: Sequence[Target], job: Job[Outcome], settings: Settings, p
     """
     outcomes: list[Outcome] = []
     if settings.jobs > 1 and not settings.remote and len(targets) >= 2 * settings.jobs:
-        parallel = joblib.Parallel(n_jobs=settings.jobs, return_as="generator", batch_size=1, pre_dispatch="all")
+        parallel = workers(settings.jobs, return_as="generator", pre_dispatch="all")
         found = parallel(joblib.delayed(job)(target, replace(settings, jobs=1), silent) for target in targets)
         for done, target in enumerate(targets):
             progress(target.word, done / len(targets))
