@@ -21,7 +21,7 @@ _UNBROKEN = 30
 _LONG = 32
 
 
-def typeset_table(table: Table, rows: Sequence[Sequence[Any]], name: str) -> Source:
+def typeset_table(table: Table, rows: Sequence[Sequence[Any]], *labels: str) -> Source:
     if odd := [row for row in rows if len(row) != len(table.header)]:
         raise InputError(f"the table {table.caption!r} has {len(table.header)} columns, but a row of {len(odd[0])}")
     columns = list(zip(table.header, *rows, strict=True))
@@ -38,7 +38,7 @@ def typeset_table(table: Table, rows: Sequence[Sequence[Any]], name: str) -> Sou
         for width, wanted in zip(widths, natural, strict=True)
     )
     return render(
-        "table.tex", table=table, rows=rows, name=Source(name), layout=Source(layout), long=long,
+        "table.tex", table=table, rows=rows, labels=list(map(Source, labels)), layout=Source(layout), long=long,
         width=f"{TEXT_WIDTH * sum(widths) / _PAGE if long or wraps else 0:.2f}in",
         tall=height > len(rows) or any(isinstance(value, sp.Basic) for row in rows for value in row),
     )  # fmt: skip
