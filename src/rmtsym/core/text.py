@@ -5,12 +5,9 @@ import unicodedata
 from functools import cache
 from typing import Any
 
+from .signs import ACCENTS, macros
+
 _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
-# Signs that statisticians type, and that the library's table lacks or sets with another package.
-_SIGNS = {"′": "'", "″": "''", "≲": r"\lesssim", "≳": r"\gtrsim", "≪": r"\ll", "≫": r"\gg", "ℓ": r"\ell", "⊤": r"\top"}
-_SIGNS |= {"⊗": r"\otimes", "ℝ": r"\mathbb{R}", "ℂ": r"\mathbb{C}", "⟨": r"\langle", "⟩": r"\rangle", "ᵀ": r"{}^\top"}
-_SIGNS |= {sign: f"{{}}^{{{plain}}}" for sign, plain in zip("⁰⁴⁵⁶⁷⁸⁹⁺⁻", "0456789+-", strict=True)}
-_SIGNS |= {sign: f"{{}}_{{{plain}}}" for sign, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋ₐᵢⱼₖₙₚ", "0123456789+-aijknp", strict=True)}
 
 
 class Prose(str):
@@ -21,7 +18,7 @@ class Prose(str):
 
 def to_latex(text: str) -> str:
     """LaTeX source that prints `text`."""
-    return "".join(f"${part}$" if maths else _escape(part) for maths, part in _parts(text))
+    return "".join(f"${_escape_maths(part)}$" if maths else _escape(part) for maths, part in _parts(text))
 
 
 def to_plain(text: str) -> str:
@@ -79,18 +76,30 @@ def _escape(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", source)
 
 
+def _escape_maths(source: str) -> str:
+    """Mathematics is LaTeX already, but for the signs that were typed as they look."""
+
+    def sign(match: re.Match[str]) -> str:
+        text = _escape(match[0])
+        # Outside a group, a relation keeps its spacing.
+        return text[1:-1] if text.startswith(r"{\ensuremath") else rf"\text{{{text}}}"
+
+    return re.sub(rf"[^\W\d_][{''.join(ACCENTS)}]|[^\x00-\x7f]", sign, source)
+
+
 @cache
 def _encoder() -> Any:
-    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
-    from pylatexenc.latexencode import get_builtin_uni2latex_dict as builtin
+    from pylatexenc.latexencode import RULE_CALLABLE, RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-    # The library's table also names macros of packages that a report does not load (Cyrillic, IPA): leave those out.
-    blocks = [(0x20, 0x17F), (0x391, 0x3C9), (0x2010, 0x2026), (0x2190, 0x2193), (0x2200, 0x2265)]
-    table = {code: macro for code, macro in builtin().items() if any(low <= code <= high for low, high in blocks)}
-    table |= {ord('"'): r"\textquotedbl", ord("`"): r"\textasciigrave", ord("["): "{[}", ord("]"): "{]}"}
-    table |= {ord(sign): rf"\ensuremath{{{source}}}" for sign, source in _SIGNS.items()}
+    def accented(text: str, place: int) -> tuple[int, str] | None:
+        mark = ACCENTS.get(text[place + 1 : place + 2])
+        if mark is None or not text[place].isalpha():
+            return None
+        return 2, rf"\ensuremath{{\{mark}{{{_escape_maths(text[place])}}}}}"
+
+    rules = UnicodeToLatexConversionRule(RULE_CALLABLE, accented), UnicodeToLatexConversionRule(RULE_DICT, macros())
     return UnicodeToLatexEncoder(
-        conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, table)],
+        conversion_rules=rules,
         replacement_latex_protection="braces-almost-all",
         unknown_char_policy=lambda char: f"{{[}}U+{ord(char):04X}{{]}}",
         unknown_char_warning=False,

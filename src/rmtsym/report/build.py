@@ -8,14 +8,14 @@ from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 
-from ..core.errors import InputError
+from ..core.errors import InputError, NotComputable
 from ..verify.results import Result, tally
 from ..verify.runner import Progress, for_each, part
 from ..verify.settings import Settings
 from ..verify.targets import Target
 from . import regions
 from .figures import rendered
-from .folder import publish, require_ours
+from .folder import keep_failed, publish, remove_failed, require_ours
 from .pdf import compiled
 from .rate_table import QUANTITIES, typeset_power
 from .record import claims_record
@@ -30,7 +30,7 @@ class Written:
 
 
 def build_report(targets: Sequence[Target], out: Path, settings: Settings, progress: Progress) -> Written:
-    """Nothing in `out` changes until every file of the new report exists."""
+    """The report in `out` does not change until every file of the new one exists."""
     require_ours(out, ["report.tex", "report.pdf", "results.json", "rmtsym.sty"])
     sections = sorted(for_each(targets, sections_of, settings, part(progress, 0, 0.95)), key=lambda s: s.place)
     results = [result for section in sections for result in section.results]
@@ -63,9 +63,13 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
     files["results.json"] = (json.dumps(record, indent=1) + "\n").encode()
 
     progress("typesetting", 0.95)
-    if pdf := compiled(files, "report.tex"):
-        files["report.pdf"] = pdf
-    publish(out, files)
+    try:
+        pdf = compiled(files, "report.tex")
+    except NotComputable as failure:
+        kept = keep_failed(out, files)
+        raise NotComputable(f"{failure}\nThe new sources and results.json are kept in {kept}.") from None
+    publish(out, files | ({"report.pdf": pdf} if pdf else {}))
+    remove_failed(out)
     return Written(results, pdf is not None)
 
 

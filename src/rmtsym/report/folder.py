@@ -5,16 +5,19 @@ A manifest there lists what rmtsym wrote, with checksums. Only a file that still
 
 import hashlib
 import json
+import re
+import shutil
 import signal
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from ..core.errors import InputError
-from .record import FORMAT_VERSION
 
 MANIFEST = ".rmtsym-manifest.json"
+FORMAT_VERSION = 1
 
 
 def require_ours(folder: Path, paths: Iterable[str]) -> set[str]:
@@ -50,6 +53,28 @@ def publish(folder: Path, files: Mapping[str, bytes]) -> None:
     for emptied in {(folder / path).parent for path in ours} - {folder}:
         with suppress(OSError):
             emptied.rmdir()
+
+
+def keep_failed(folder: Path, files: Mapping[str, bytes]) -> Path:
+    """Put a run that did not compile beside the report, in the first folder where it replaces nothing of the user's."""
+    for number in count(1):
+        place = folder / ("failed" if number == 1 else f"failed-{number}")
+        if not place.exists():
+            break
+        with suppress(InputError):
+            require_ours(place, files)
+            break
+    publish(place, files)
+    return place
+
+
+def remove_failed(folder: Path) -> None:
+    """Remove what `keep_failed` wrote, unless the user has worked on it since."""
+    for place in (path for path in folder.iterdir() if re.fullmatch(r"failed(-\d+)?", path.name)):
+        with suppress(InputError):
+            present = {path.relative_to(place).as_posix() for path in place.rglob("*") if not path.is_dir()}
+            if not place.is_symlink() and present == {MANIFEST, *_ours(place)} and "report.pdf" not in present:
+                shutil.rmtree(place)
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
