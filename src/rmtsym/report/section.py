@@ -65,7 +65,8 @@ class Section:
 
 
 def sections_of(target: Target, settings: Settings, progress: Progress) -> list[Section]:
-    return [_section(derivation, target, settings, progress) for derivation in target.load(settings.data)]
+    with target.loaded(settings.data) as derivations:
+        return [_section(derivation, target, settings, progress) for derivation in derivations]
 
 
 def _section(d: Derivation, target: Target, settings: Settings, progress: Progress) -> Section:

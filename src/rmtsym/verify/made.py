@@ -12,10 +12,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Made:
-    """A derivation, and the files whose top levels were running when it was made, innermost first."""
+    """A derivation, and the files whose top levels were running when it was made or gained a claim, innermost first."""
 
     derivation: "Derivation"
     files: tuple[str, ...]
+
+    def belongs_to(self, path: str) -> bool:
+        """Whether the file at `path` did this, itself or in a thread, and not a module while being imported."""
+        return self.files[:1] in ((), (path,))
 
 
 # Not a context variable, which a thread of the recorded code would not see.
@@ -32,12 +36,12 @@ def recording() -> Iterator[list[Made]]:
 
 
 def record(derivation: "Derivation") -> None:
-    """Called by each new derivation."""
+    """Called when a derivation is made, and when it gains a claim."""
     if not _records:
         return
     files, frame = [], inspect.currentframe()
     while frame:
-        if frame.f_code.co_name == "<module>":
+        if frame.f_code.co_name == "<module>" and not frame.f_code.co_filename.startswith("<"):
             files.append(frame.f_code.co_filename)
         frame = frame.f_back
     _records[-1].append(Made(derivation, tuple(files)))
