@@ -1,15 +1,56 @@
-"""The pytest plugin: each claim of a derivation file is one test. Until such a file is met, it imports nothing."""
+"""The pytest plugin: each claim of a derivation file is one test. It imports nothing heavy until it meets one."""
 
 import ast
-from collections.abc import Generator, Iterator
+import re
+import sys
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .made import recording
+from .scanning import Project, Source, main_blocks
+
 if TYPE_CHECKING:
     from .checker import Checker
     from .claims import Claim
+    from .derivation import Derivation
+    from .scope import Scope
+
+
+class Survey:
+    """Which files of a run make derivations, and why any that might were not checked."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        root = config.rootpath
+        self.project = Project([root, *(Path(entry) for entry in sys.path if _is_project_folder(Path(entry), root))])
+        # A file can reach rmtsym through a module beside it.
+        self.is_near_rmtsym = cache(lambda folder: any(b"rmtsym" in _text(path) for path in folder.glob("*.py")))
+        self.collected: set[Path] = set()
+        self.unchecked: dict[Path, str] = {}
+        # Files that make a derivation only in a function, and the modules that derivation files imported.
+        self.libraries: set[Path] = set()
+        self.imported: set[str | None] = set()
+
+    def derivation_source(self, path: Path) -> Source | None:
+        if path.suffix != ".py" or not self.is_near_rmtsym(path.parent):
+            return None
+        with warnings.catch_warnings(action="ignore"), suppress(RecursionError):
+            source = self.project.source(path)
+            if source.makes(source.tree.body):
+                return source
+            if source.fault and re.search(rb"(?ms)^\s*(import|from) [^#\n]*\brmtsym\b", _text(path)):
+                self.unchecked[path] = f"it cannot be read ({source.fault})"
+            elif source.could_make() and not _has_tests(source.tree) and path.name != "conftest.py":
+                self.libraries.add(path)
+        return None
+
+
+_SURVEY = pytest.StashKey[Survey]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,56 +60,160 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--rmtsym-jobs", type=int, default=1, help="worker processes for the replicates")
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_SURVEY] = Survey(config)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collect_file(
     file_path: Path, parent: pytest.Collector
 ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
-    """A derivation file is one that mentions rmtsym, and assigns a ``Derivation(...)`` at its top level."""
     collectors = yield
-    statements = _statements(file_path)
-    calls = [s.value for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) and isinstance(s.value, ast.Call)]
-    if not any(isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == "Derivation" for call in calls):
+    survey = parent.config.stash[_SURVEY]
+    if (source := survey.derivation_source(file_path)) is None:
         return collectors
+    survey.collected.add(file_path)
+    has_tests = _has_tests(source.tree)
     # pytest would also import a file named on its command line, and so derive everything twice.
-    has_tests = any(getattr(statement, "name", "").lower().startswith("test") for statement in statements)
     others = [collector for collector in collectors if has_tests or type(collector) is not pytest.Module]
-    return [*others, DerivationFile.from_parent(parent, path=file_path)]
+    # The main block of a test module starts its tests, unless it is where the derivation is made.
+    as_main = not has_tests or source.makes(main_blocks(source.tree))
+    return [*others, DerivationFile.from_parent(parent, path=file_path, as_main=as_main)]
 
 
-def _statements(path: Path) -> list[ast.stmt]:
-    source = path.read_bytes() if path.suffix == ".py" else b""
-    return ast.parse(source, str(path)).body if b"rmtsym" in source and b"Derivation(" in source else []
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    """A test module is run in any case, so a derivation that could not be seen in its text is checked too."""
+    if not isinstance(collector, pytest.Module) or collector.path in collector.config.stash[_SURVEY].collected:
+        return (yield)
+    with recording() as made:
+        report = yield
+    own = dict.fromkeys(entry.derivation for entry in made if entry.belongs_to(str(collector.path)))
+    if own and report.passed:
+        report.result += _claim_items(collector, own, None)
+    return report
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    survey = config.stash[_SURVEY]
+    used = survey.imported | _files(sys.modules.values()) if survey.libraries else set()
+    unused = [path for path in survey.libraries if str(path) not in used and str(path.resolve()) not in used]
+    reasons = survey.unchecked | dict.fromkeys(unused, "it makes a derivation only in a function that nothing calls")
+    for path, reason in sorted(reasons.items()):
+        terminalreporter.write_line(f"rmtsym: {path} was not checked: {reason}", yellow=True)
 
 
 class DerivationFile(pytest.File):
+    def __init__(self, *, as_main: bool, **node: Any) -> None:
+        super().__init__(**node)
+        self._as_main = as_main
+
     def collect(self) -> Iterator[pytest.Item]:
         from ..core.errors import RmtsymError
-        from .checker import Checker
-        from .settings import Settings
-        from .targets import target_at
+        from .targets import Script, target_at
 
-        option = self.config.option
-        target = target_at(self.path)
+        survey = self.config.stash[_SURVEY]
+        script, derivations, failure = None, [], None
         try:
-            settings = Settings(option.rmtsym_seed, option.rmtsym_effort, option.rmtsym_jobs)
-            derivations = target.load()
+            script = Script(target_at(self.path), self._as_main)
+            with script.scope.entered():
+                derivations = script.run()
         except RmtsymError as error:
-            raise self.CollectError(str(error)) from error
-        for derivation in derivations:
-            checker = Checker(settings, target.word)
-            for claim in derivation.claims:
-                yield ClaimItem.from_parent(self, name=claim.id, claim=claim, checker=checker)
+            failure = error
+        if script:
+            survey.imported |= _files(script.scope.modules.values())
+            marks = getattr(script.module, "pytestmark", [])
+            for mark in marks if isinstance(marks, list | tuple) else [marks]:
+                self.add_marker(mark)
+        if failure and _is_usage_error(failure):
+            survey.unchecked[self.path] = "it needs arguments on its command line"
+        elif failure:
+            # A failing test, since an error in collection would stop every other test too.
+            yield FailedLoad.from_parent(self, name="load", message=str(failure))
+        elif script and any(derivation.claims for derivation in derivations):
+            yield from _claim_items(self, derivations, script.scope)
+        else:
+            survey.unchecked[self.path] = "it made no claim"
 
 
-class ClaimItem(pytest.Item):
-    def __init__(self, *, claim: "Claim", checker: "Checker", **node: Any) -> None:
+class _Item(pytest.Item):
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+class ClaimItem(_Item):
+    def __init__(self, *, claim: "Claim", checker: "Checker", scope: "Scope | None", **node: Any) -> None:
         super().__init__(**node)
-        self._claim, self._checker = claim, checker
+        self._claim, self._checker, self._scope = claim, checker, scope
 
     def runtest(self) -> None:
-        result = self._checker.check(self._claim)
+        with self._scope.entered() if self._scope else nullcontext():
+            result = self._checker.check(self._claim)
         if not result.as_expected:
             pytest.fail(str(result), pytrace=False)
 
-    def reportinfo(self) -> tuple[Path, None, str]:
-        return self.path, None, self.name
+
+class FailedLoad(_Item):
+    def __init__(self, *, message: str, **node: Any) -> None:
+        super().__init__(**node)
+        self._message = message
+
+    def runtest(self) -> None:
+        pytest.fail(self._message, pytrace=False)
+
+
+def _claim_items(
+    parent: pytest.Collector, derivations: Iterable["Derivation"], scope: "Scope | None"
+) -> list[ClaimItem]:
+    from ..core.errors import RmtsymError
+    from .checker import Checker
+    from .settings import Settings
+    from .targets import target_at
+
+    option, items = parent.config.option, []
+    try:
+        settings = Settings(option.rmtsym_seed, option.rmtsym_effort, option.rmtsym_jobs)
+    except RmtsymError as error:
+        raise parent.CollectError(str(error)) from error
+    for derivation in derivations:
+        checker = Checker(settings, target_at(parent.path).word)
+        items += [
+            ClaimItem.from_parent(parent, name=claim.id, claim=claim, checker=checker, scope=scope)
+            for claim in derivation.claims
+        ]
+    return items
+
+
+def _has_tests(tree: ast.Module) -> bool:
+    """Whether the file defines or imports something that pytest would take for a test."""
+    nodes = [node for statement in tree.body for node in [statement, *getattr(statement, "names", ())]]
+    bases = [ast.unparse(base) for node in tree.body for base in getattr(node, "bases", ())]
+    named = any(getattr(node, "name", "").lower().startswith("test") for node in nodes)
+    return named or any("Test" in base for base in bases)
+
+
+def _is_usage_error(error: Exception) -> bool:
+    """Whether argparse or click stopped the file, for want of its arguments."""
+    stop = error.__cause__
+    if not isinstance(stop, SystemExit) or (frames := stop.__traceback__) is None:
+        return False
+    while frames.tb_next:
+        frames = frames.tb_next
+    package = frames.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+    return stop.code == 2 and package in ("argparse", "optparse", "click", "typer")
+
+
+def _is_project_folder(folder: Path, root: Path) -> bool:
+    """A virtual environment may lie in the project, and is no part of it."""
+    return folder.is_relative_to(root) and not {"site-packages", "dist-packages"} & set(folder.parts)
+
+
+def _files(modules: Iterable[object]) -> set[str | None]:
+    return {getattr(module, "__dict__", {}).get("__file__") for module in list(modules)}
+
+
+def _text(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
