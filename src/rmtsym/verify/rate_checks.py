@@ -122,18 +122,19 @@ class RateClaims:
         )
         self.derivation.identity(f"{self.name}.leading", statement, sides, tolerance=0.01)
 
-    def erratum(self, quantity: str, exponent: Any, corrected: Rate, given: tuple[str, str] | None) -> None:
+    def erratum(self, quantity: str, exponent: Any, corrected: Rate, given: tuple[str, ...] | None) -> None:
         def reads(rate: Any) -> str:
             return "never" if rate is None else f"${latex_power(sp.nsimplify(rate))}$"
 
         derived = reads(self.rates.minimal[quantity])
         text: str = Prose(f"The minimal rate for ${LATEX_NAMES[quantity]}$ is {derived}, not {reads(exponent)}.")
-        label, text = given or (f"{self.name}-{quantity}", text)
+        label, text, *rest = given or (f"{self.name}-{quantity}", text)
+        where: dict[str, Any] = dict(zip(("place", "kind"), rest, strict=False))
         if exponent is None:
-            self.derivation.erratum(label, text, corrected, exponent=None)
+            self.derivation.erratum(label, text, corrected, exponent=None, **where)
         else:
             point = _on_axis(list(LATEX_NAMES).index(quantity), sp.nsimplify(exponent))
-            self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point))
+            self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point), **where)
 
 
 def _on_axis(axis: int, exponent: sp.Rational) -> Point:

@@ -29,7 +29,7 @@ def check_rates(
     name: str | None = None,
     method: str | None = None,
     printed: Mapping[str, Any] | None = None,
-    errata: Mapping[str, tuple[str, str]] | None = None,
+    errata: Mapping[str, tuple[str, ...]] | None = None,
     points: list[Mapping[str, Any]] | None = None,
     note: str = "",
     values: Mapping[Any, Any] | None = None,
@@ -42,10 +42,11 @@ def check_rates(
 ) -> CheckedRates:
     """Show the rates of a score (or a result of ``rs.rates``), claim them, and add their row to the table of methods.
 
-    `printed` holds the exponents that a source gives. Each that differs becomes an erratum, whose label and text
-    `errata` may supply. `points` are further arguments for ``snr``, whose exponents are claimed too. `values` fixes the
-    score's own symbols and `functions` its symbolic kernels. ``sampler(mixture, label, draws, rng)`` may give
-    independent scores faster than the interpreter. `law` claims the Gaussian limit, where there is one.
+    `printed` holds the exponents that a source gives. Each that differs becomes an erratum, for which `errata` may
+    supply a label and a text, and then a place and a kind. `points` are further arguments for ``snr``, whose exponents
+    are claimed too. `values` fixes the score's own symbols and `functions` its symbolic kernels.
+    ``sampler(mixture, label, draws, rng)`` may give independent scores faster than the interpreter. `law` claims the
+    Gaussian limit, where there is one.
     `rests_on` takes the place of those simulations, with claims of your own about the leading terms.
     """
     from ..symbolic.rates import entry, result
