@@ -99,5 +99,5 @@ class Cases:
 
 def holds_third_derivative(model: Any, **point: object) -> bool:
     """Whether f''' is in the signal, the threshold or a variance at this point."""
-    regime = model.rates.at(**point)
+    regime = model.rates.at(**point).asymptotic
     return bool(sp.Tuple(regime.signal, regime.threshold, *regime.variances).has(model.kernel.derivative(3)))

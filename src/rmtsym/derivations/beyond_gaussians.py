@@ -33,7 +33,7 @@ d.assume(
         r"($\Delta C \propto I$), or in shape ($\operatorname{tr}\Delta C = 0$)."
     )
 )
-norm = rs.rates(rs.dot(g.x, g.x)).with_kurtosis
+norm = rs.rates(rs.dot(g.x, g.x)).asymptotic.with_kurtosis
 kappa = norm.kappa
 d.derive(
     rs.Prose(
@@ -48,8 +48,7 @@ d.derive(
 class Case:
     """A method on classes that differ in one way. `formula` takes the classes, and `measure` runs the method on them.
 
-    `rates` are those of its score, where the engine has their moments for any entries. If the Gaussian formula fails,
-    it is refuted where it is `far_off`.
+    `rates` are those of its score, where the engine has their moments for any entries.
     """
 
     method: str
@@ -60,7 +59,6 @@ class Case:
     classes: Callable[..., rs.Mixture]
     sizes: tuple[int, ...] = (16, 32, 64, 128)
     tolerance: float = 0.08
-    far_off: bool = True
 
     @property
     def name(self) -> str:
@@ -69,7 +67,7 @@ class Case:
     @cached_property
     def leading(self) -> Any:
         """The formulas at the minimal rate for this difference."""
-        return self.rates.critical[QUANTITIES[self.difference.split()[0]]].with_kurtosis
+        return self.rates.critical[QUANTITIES[self.difference.split()[0]]].asymptotic.with_kurtosis
 
     @cached_property
     def survives(self) -> bool:
@@ -95,7 +93,7 @@ def normal_error(signal: sp.Expr, variance: sp.Expr, m: rs.Mixture) -> float:
 
 def by_rates(method: str, rates: Any, measure: Any, *, any_entries: bool, added: sp.Expr = sp.S.Zero) -> Any:
     """For a score with a Gaussian limit. Its own noise has the variance `added`."""
-    formulas = rates.with_kurtosis if any_entries else rates
+    formulas = rates.asymptotic.with_kurtosis if any_entries else rates.asymptotic
     formula = partial(normal_error, formulas.signal, formulas.noise**2 + added)
     return partial(Case, method, formula, measure, rates if any_entries else None)
 
@@ -154,7 +152,7 @@ CASES = [
     clustering("exp(-t/2)", "means", 16, 0, (32, 64, 128, 256)),
     clustering("(t - 5/2)**2/2", "scale", 0, 7, (32, 64, 128, 256)),
     elm("means", real.classes(means=3)),
-    elm("scale", real.classes(1, scale=6), far_off=False),
+    elm("scale", real.classes(1, scale=6)),
 ]
 
 
@@ -186,19 +184,20 @@ d.text(
 )
 
 d.heading("Against the algorithms")
-d.text(
-    "Each Gaussian formula that lacks a term is refuted, except that of ELM. The noise of its hidden layer keeps the "
-    "change too near the tolerance, so there only the formula with the kurtosis is claimed."
-)
 claims = []
 for case in CASES:
     which = "Gaussian formula" if case.survives else "formula with the kurtosis"
     statement = f"{case.method}, for classes that differ in {case.difference}: the {which} holds for all three laws."
     formula = case.gaussian if case.survives else case.corrected
     claims.append(d.limit(case.name, statement, formula, case.simulate, sizes=case.sizes, tolerance=case.tolerance))
-    if not case.survives and case.far_off:
-        text = f"{case.method}: for classes that differ in {case.difference}, the kurtosis enters the formula."
-        d.erratum(f"G{len(d.errata) + 1}", text, claims[-1], predict=case.gaussian)
+changed = [case for case in CASES if not case.survives]
+d.remark(
+    "A33",
+    "The paper says that many results hold for other laws, and gives no formula for them. Where classes differ in "
+    f"their means, the Gaussian formulas stand. The kurtosis of the entries enters these: {listed(changed)}.",
+    *claims,
+    place="Footnote 1 and Section 4",
+)
 
 
 @d.table(
@@ -218,5 +217,4 @@ def survival(rng: Any) -> Iterator[list[Any]]:
         yield [case.method, case.difference, p, f"{case.gaussian(p)[0]:.3f}", *cells, f"{error:.3f}"]
 
 
-note = f"Errata G1 to G{len(d.errata)}."
-d.covers("Footnote 1 and conclusion: the results reach beyond Gaussian data", *claims, note=note)
+d.covers("Footnote 1 and conclusion: the results reach beyond Gaussian data", *claims, note="Remark A33.")

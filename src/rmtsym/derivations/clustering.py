@@ -15,7 +15,7 @@ d = rs.Derivation(
     source="Classification asymptotics in the random matrix regime",
     section="3.2.5",
 )
-HALF = sp.S.Half
+HALF, PLACE = sp.S.Half, "Section 3.2.5, first paragraph"
 SIZES, WIDE = (48, 96, 192, 384), (256, 448, 832, 1536)
 # An alignment of 0 has no relative error, and is held to 0.02.
 VANISHES: dict[str, Any] = {"scale": 1, "tolerance": 0.02}
@@ -50,11 +50,10 @@ CASES = {
 
 
 @cache
-def predicted(case: str, matrix: str = "centred", equal_norms: bool = False) -> dict[str, float]:
+def predicted(case: str, matrix: str = "centred") -> dict[str, float]:
     """The limits, which the formulas have reached at this dimension."""
     p = 2**24
     kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
-    sphere |= equal_norms
     model = rs.KernelClustering(kernel[:3], p, [p // per_point] * 2, gap2, trace, square or None, 1, sphere, matrix)
     return {"spike": (p**0.5 if sphere else 1) * model.spike(), "alignment": model.alignment()}
 
@@ -116,26 +115,21 @@ method = rs.Prose(r"Clustering, $f'(\tau) \neq 0$")
 regime1 = d.check_rates(first, name="regime1", method=method, printed=printed, rests_on=means + traces)
 
 plain = claim("plain", "spike", "The second eigenvalue of $K$ itself.", lambda: predicted("plain", "plain")["spike"])
-d.erratum(
-    "9",
+d.remark(
+    "A26",
     rs.Prose(
         r"The choice of matrix matters. The top eigenvector of $K$ is nearly constant, and its other spikes see traces "
         r"through $f'' - f'^2/f$, not $f''$ as in LS-SVM. That factor is 0 for $\exp(-t/2)$."
     ),
     plain,
-    predict=lambda: predicted("plain")["spike"],
+    place=PLACE,
 )
 weak = claim("weak", "alignment", r"With $|\mu|^2 = 1/2$ and $n = p$, the alignment tends to 0.", **VANISHES)
-PRINTED = 0.1
-d.erratum(
-    "10",
-    rs.Prose(
-        r"Reaching the rate is not enough, since there is a threshold, below which the alignment is 0. The printed "
-        rf"claim is read as an alignment of {PRINTED}, which is an error of "
-        rf"{math.erfc((PRINTED / (1 - PRINTED) / 2) ** 0.5) / 2:.0%}."
-    ),
+d.remark(
+    "A27",
+    "The paper speaks of orders only. At the minimal rate there is also a threshold, below which the alignment is 0.",
     weak,
-    predict=PRINTED,
+    place=PLACE,
 )
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
@@ -168,14 +162,15 @@ regime3 = on_sphere(third, "regime3", r"\asymp p^{-1/2}", mixed, norm_mu=0, trac
 raw = claim(
     "raw", "alignment", r"On raw data with $f'(\tau) = 0$, the top eigenvector ignores the classes.", 0, **VANISHES
 )
-d.erratum(
-    "11",
+d.remark(
+    "A28",
     rs.Prose(
-        r"Regime 2 needs data of equal norms. On raw data the norms make a spike of order 1, and the class spike is of "
-        r"order $p^{-1/2}$."
+        r"The rate for $f'(\tau) = 0$ is reached on data of equal norms. On raw data the norms make a spike of order "
+        r"1, and the class spike is of order $p^{-1/2}$."
     ),
     raw,
-    predict=lambda: predicted("raw", equal_norms=True)["alignment"],
+    *sphere,
+    place=PLACE,
 )
 d.text(
     rs.Prose(
@@ -185,5 +180,5 @@ d.text(
 )
 
 d.covers("Spectral clustering, minimal rates", *(c for r in (regime1, regime2, regime3) for c in r.minimal.values()))
-d.covers("Spectral clustering, regime 1", *means, *traces, plain, weak, note="Errata 9 and 10.")
-d.covers("Spectral clustering, regimes 2 and 3", *sphere, *mixed, raw, note="Erratum 11.")
+d.covers("Spectral clustering, regime 1", *means, *traces, plain, weak, note="Remarks A26 and A27.")
+d.covers("Spectral clustering, regimes 2 and 3", *sphere, *mixed, raw, note="Remark A28.")

@@ -63,12 +63,14 @@ kernel = d.exact(
     over={"first": st.floats(0.5, 1.5), "second": st.floats(0.5, 1.5), "cosine": st.floats(0.4, 0.95)},
 )
 d.erratum(
-    "E4",
+    "A20",
     rs.Prose(
-        r"The kernel is not a function of $x^\top z$ alone: it depends on both norms, unless $\sigma$ is linear. It is "
-        r"set by $\sigma$ and the law of $W$, and $m/n$ enters only through $\lambda$ and the noise."
+        r"The kernel is a function of $x^\top y$ alone only on data of equal norms, or for a linear $\sigma$. "
+        "Otherwise it depends on both norms."
     ),
     kernel,
+    place="Section 3.2.3, second paragraph",
+    kind="condition",
     predict=lambda first, second, cosine: kernels(1, 1, first * second * cosine),
 )
 
@@ -160,4 +162,4 @@ def widths(figure: Any, rng: Any) -> None:
 
 
 d.covers("ELM: output and readout", *errors, law)
-d.covers("ELM: its kernel", kernel, note="Erratum E4.")
+d.covers("ELM: its kernel", kernel, note="Erratum A20.")

@@ -85,7 +85,7 @@ def label(names: list[str], intercept: bool) -> str:
 # The paper gives no rates of its own. It says that the kernel's derivatives are not easily set, so f'(tau) is not 0.
 PRINTED = {"norm_mu": 0, "trace_dC": sp.S.Half, "trace_dC2": 1}
 SOURCE = rs.Prose(r"The source gives every ELM the rates of LS-SVM. Those printed for $f'(\tau) \neq 0$ are shown.")
-TRACE = "The trace needs a shifted threshold (erratum E2), and the sign of its signal depends on the ridge."
+TRACE = "The trace needs a shifted threshold (erratum A22), and the sign of its signal depends on the ridge."
 for (intercept, _, trace, _), names in rows.items():
     note = SOURCE if trace is None else "" if intercept else TRACE
     d.rate_row(f"ELM, {label(names, intercept)}", machine(names[0], intercept).discrimination.rates(), PRINTED, note)
@@ -143,22 +143,29 @@ def error(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
     return wrong(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept))
 
 
-def like_lssvm(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
-    """The machine's error, less that of LS-SVM on the same classes."""
-    m, f = classes(p, kind), rs.quadratic_kernel(2, 1, -0.5, 1)
-    scores = rs.lssvm_scores(*m.training(rng), np.vstack([m.draw(label, 100, rng) for label in (1, 2)]), f)
-    return error(rng, p, name, kind, intercept) - wrong(scores)
-
-
 def blind(label: str, statement: str, **point: Any) -> Any:
     text = statement + " the error tends to 1/2."
     return d.limit(f"blind.{label}", text, 0.5, error, sizes=(20, 40, 80, 160), at=point | {"intercept": True})
 
 
-AS_PRINTED: dict[str, Any] = {"predict": 0, "simulate": like_lssvm, "scale": 0.5}
+def trace_rate(label: str, text: str, name: str, intercept: bool, derived: Any, statement: str) -> None:
+    """The machine's minimal rate for the trace is `derived`, and not the one that is printed for LS-SVM."""
+    found = machine(name, intercept).discrimination.minimal()["trace_dC"]
+    claim = d.identity(f"trace-rate.{name}", rs.Prose(statement), lambda: found == derived)
+    d.erratum(
+        label, rs.Prose(text), claim, place="Section 3.2.3, last sentence", kind="condition",
+        sides=lambda: found == PRINTED["trace_dC"],
+    )  # fmt: skip
+
+
 odd = blind("odd", "With erf features, for classes that differ in scale,", name="erf", kind="scale")
 flat = blind("even", "With cos features, for classes that differ in mean,", name="cos", kind="means")
-d.erratum("E1", "The rates are not those of LS-SVM in general: they depend on the activation.", odd, **AS_PRINTED)
+trace_rate(
+    "A21",
+    "The rates are those of LS-SVM only for some activations. An odd one, such as erf, never sees a difference of "
+    "covariances, and an even one never sees opposite means.",
+    "erf", True, None, "With erf features, no rate of the trace is enough.",
+)  # fmt: skip
 cone = d.exact(
     "blind.scale",
     "With ReLU features and no intercept, classes that differ only in scale give an error of exactly 1/2.",
@@ -166,14 +173,11 @@ cone = d.exact(
     error,
     at={"p": 64, "name": "relu", "kind": "scale", "intercept": False},
 )
-d.erratum(
-    "E2",
-    rs.Prose(
-        r"The printed machine has no intercept, so it loses the rate $\sqrt p$ for the trace. With ReLU or abs "
-        r"features $S(cx) = cS(x)$, so proportional covariances are never told apart."
-    ),
-    cone,
-    **AS_PRINTED,
-)
+trace_rate(
+    "A22",
+    r"The rate $\sqrt p$ for the trace needs an intercept, which the printed machine lacks. With ReLU or abs features "
+    r"$S(cx) = cS(x)$, so its sign never tells proportional covariances apart.",
+    "relu", False, 1, r"With ReLU features and no intercept, the minimal rate of the trace is $p$.",
+)  # fmt: skip
 
-d.covers("ELM: rates", bounded, turning, odd, flat, cone, note="Errata E1 and E2.")
+d.covers("ELM: rates", bounded, turning, odd, flat, cone, note="Errata A21 and A22.")

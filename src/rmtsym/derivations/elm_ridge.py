@@ -67,11 +67,21 @@ seen = {
     )
     for kind, (name, label, intercept) in CASES.items()
 }
-d.erratum(
-    "E5",
-    rs.Prose(r"No scaling of the inputs is stated. Without the factor $1/\sqrt p$, cos features are at chance."),
+d.remark(
+    "A19",
+    rs.Prose(
+        r"The scale of $W$ is left open. We take standard normal entries and divide the inputs by $\sqrt p$. Without "
+        "that factor, cos features are at chance."
+    ),
+    d.limit(
+        "unscaled",
+        rs.Prose(r"Without the factor $1/\sqrt p$, the error of cos features on classes of two shapes tends to 1/2."),
+        0.5,
+        lambda rng, p: error(rng, p, lambda t: np.cos(p**0.5 * t), False, "shape", 0.1),
+        sizes=(20, 40, 80, 160),
+    ),
     seen["shape"],
-    simulate=lambda rng, p, intercept, kind, ridge: error(rng, p, lambda t: np.cos(p**0.5 * t), intercept, kind, ridge),
+    place="Section 3.2.3, first paragraph",
 )
 
 
@@ -93,4 +103,4 @@ def curves(figure: Any, rng: Any) -> None:
     figure.legend(loc="outside right upper")
 
 
-d.covers("ELM: its asymptotic performance", *seen.values(), note="Erratum E5.")
+d.covers("ELM: its asymptotic performance", *seen.values(), note="Remark A19.")

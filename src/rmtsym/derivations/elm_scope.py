@@ -47,13 +47,6 @@ def slight(p: int) -> rs.Mixture:
     return rs.Mixture.near_identity(p, (p, p), delta=3 * p**-0.25)
 
 
-def like_lssvm(rng: Any, p: int) -> float:
-    """The machine's error, less that of LS-SVM on the same classes."""
-    m, f = slight(p), rs.quadratic_kernel(2, 1, 0, 1)
-    scores = rs.lssvm_scores(*m.training(rng), np.vstack([m.draw(label, 100, rng) for label in (1, 2)]), f)
-    return error(rng, m, 2 * p, "abs") - wrong(scores)
-
-
 def gain(p: int) -> Any:
     half = 3 / (2 * sp.root(p, 4))
     first, second = (rs.Blocks([1 + sign * half, 1 - sign * half], [p // 2] * 2) for sign in (1, -1))
@@ -72,16 +65,16 @@ follows = d.limit(
     sizes=SIZES,
 )
 fading = d.rate("fading", rs.Prose("That error tends to $1/2$, like $p^{-1/2}$."), -sp.S.Half, gain, rests_on=[follows])
-d.erratum(
-    "E3",
+d.remark(
+    "A23",
     rs.Prose(
-        r"The rate $\operatorname{tr}\Delta C^2 \asymp \sqrt p$ is lost for $m \asymp n$: the noise of the hidden "
-        r"layer is of order 1, and the signal of order $\operatorname{tr}\Delta C^2/p$."
+        r"An even activation has a kernel without slope, yet for $m \asymp n$ it does not reach LS-SVM's rate "
+        r"$\operatorname{tr}\Delta C^2 \asymp \sqrt p$: the noise of the hidden layer is of order 1, and the signal of "
+        r"order $\operatorname{tr}\Delta C^2/p$."
     ),
     follows,
-    predict=0,
-    simulate=like_lssvm,
-    scale=0.5,
+    fading,
+    place="Section 3.2.3, last sentence",
 )
 
 
@@ -172,4 +165,4 @@ signs = [
     ),
 ]
 
-d.covers("ELM: its width and its weights", follows, fading, *signs, note="Erratum E3.")
+d.covers("ELM: its width and its weights", follows, fading, *signs, note="Remark A23.")

@@ -32,6 +32,7 @@ TOEPLITZ = 0.5 ** np.abs(np.subtract.outer(np.arange(3), np.arange(3)))
 
 d.heading("Equal covariances")
 rates = rs.rates(lda(g))
+leading = rates.asymptotic
 equal = d.check_rates(
     rates, name="equal", method="LDA, equal covariances", printed={"norm_mu": 0}, sampler=rs.sample_lda, law=False
 )
@@ -51,14 +52,15 @@ def margin(mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
 
 
 margins = [
-    margin(rates.signal / 2 + sign * sp.S(rates.bias), v) for sign, v in zip((1, -1), rates.variances, strict=True)
+    margin(leading.signal / 2 + sign * sp.S(leading.bias), v)
+    for sign, v in zip((1, -1), leading.variances, strict=True)
 ]
 d.derive(
     rs.Prose(r"With $d^2 = \mu^\top C^{-1}\mu$, $c_a = p/n_a$ and $c = p/(n_1 + n_2) < 1$, the errors tend to"),
     *(rs.equation(sp.Symbol(f"err_{a}"), Q(z)) for a, z in enumerate(margins, 1)),
 )
 bias = rs.normal_form(sum(rs.expectation(lda(g), a, conditions=False) for a in (1, 2)) / 2)
-balanced = margin(rates.signal / 2, rates.variances[0])
+balanced = margin(leading.signal / 2, leading.variances[0])
 d.derive(
     rs.Prose(
         "The exact midpoint of the two means is $B$. With it subtracted from the score, both errors tend to one limit:"
@@ -195,12 +197,13 @@ sign = d.exact(
     lambda rng: rs.oracle_scores(PLAIN, PLAIN.draw(1, 10_000, rng)) > 0,
 )
 d.erratum(
-    "L1",
+    "A11",
     rs.Prose(
-        r"The score is $(C^{1/2}w + \mu/2)^\top C^{-1}\mu$. The printed $(w - \mu/2)^\top C^{-1}\mu$ has the "
-        r"wrong sign, and no $C^{1/2}$."
+        r"For $x$ in class 1 the score is $(C^{1/2}w + \mu/2)^\top C^{-1}\mu$. The printed "
+        r"$(w - \mu/2)^\top C^{-1}\mu$ has the sign of class 2, and no $C^{1/2}$. Its order is not affected."
     ),
     sign,
+    place="Section 3.2.1, on LDA",
     predict=lambda: accuracy(rs.dot(w - mu / 2, C.inv() * mu)),
 )
 
@@ -242,12 +245,10 @@ stands_in = d.identity(
     ),
 )
 d.erratum(
-    "L2",
-    rs.Prose(
-        r"$(1 - p/n)\hat C^{-1}$ stands in for $C^{-1}$, not for $C$. The factor is positive, so it changes no "
-        r"decision, and nor does using the covariance of all $n$ points in place of the pooled one."
-    ),
+    "A12",
+    rs.Prose(r"$(1 - p/n)\hat C^{-1}$ is substituted for $C^{-1}$, not for $C$."),
     estimate,
+    place="Section 3.2.1, on LDA",
     predict=lambda p: normalised_trace(C, p),
 )
 
@@ -267,7 +268,7 @@ direction = d.identity(
     over={"seed": integers(0, 10**6)},
 )
 
-d.covers("LDA score with known parameters", sign, note="Erratum L1.")
-d.covers("LDA's estimate of the covariance", estimate, stands_in, direction, note="Erratum L2.")
+d.covers("LDA score with known parameters", sign, note="Erratum A11.")
+d.covers("LDA's estimate of the covariance", estimate, stands_in, direction, note="Erratum A12.")
 d.covers("LDA rate, equal covariances", equal.minimal["norm_mu"], formula)
 d.covers("LDA rate, unequal covariances", unequal.minimal["norm_mu"])

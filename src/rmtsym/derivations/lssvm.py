@@ -92,11 +92,8 @@ cases = Cases(
         "bent": lambda p: Case(second, (0, 0, 2 * p**-0.25), (1, 0, 1), bent=True),
         "regime-3": lambda p: Case(sphere, (2, 0, 1.5 * p**-0.25), (1, -(p**-0.5), 1)),
         "linear": lambda p: Case(first, (0, 4 * p**0.5, 0), (1, -0.5, 0)),
-        "trace": lambda p: Case(first, (0, 4 * p**0.5, 0), (1, -0.5, 1)),
         "increasing": lambda p: Case(first, (4, 0, 0), (1, 0.5, 1)),
-        "decreasing": lambda p: Case(first, (4, 0, 0), (1, -0.5, 1)),
         "alpha+": lambda p: Case(sphere, (2, 0, 2 * p**-0.25), (1, 2 * p**-0.5, 1)),
-        "alpha-": lambda p: Case(sphere, (2, 0, 2 * p**-0.25), (1, -2 * p**-0.5, 1)),
     },
 )
 
@@ -152,38 +149,54 @@ rates1 = d.check_rates(
     rests_on=usual,
     show=False,
 )
+FIRST_RULE = "Section 3.2.2, first rule"
 d.erratum(
-    "1",
-    rs.Prose(r"The rates for $\mu$ and $\operatorname{tr}\Delta C$ are joined by OR, not AND: either is enough alone."),
+    "A14",
+    rs.Prose(
+        r"In (i), the rates for $\mu$ and $\operatorname{tr}\Delta C$ are joined by OR, not AND: either is enough."
+    ),
     rates1.minimal["norm_mu"],
+    place=FIRST_RULE,
     exponent=None,
 )
 d.erratum(
-    "2",
-    rs.Prose(r"The threshold in Equation (5) must be $(n_1 - n_2)/n$. At 0, every point goes to the larger class."),
+    "A13",
+    rs.Prose(
+        r"The threshold 0 needs $n_1 = n_2$. In general it is $(n_1 - n_2)/n$: at 0, and at the minimal rates, every "
+        "point goes to the larger class."
+    ),
     cases.claim("unequal", "error", "With unequal classes, the error at that threshold tends to its formula.", FEW),
+    place="Section 3.2.2, Equation (5)",
+    kind="condition",
     observe="at-zero",
 )
-d.erratum(
-    "3",
-    rs.Prose(r"Each covariance rate needs $f''(\tau) \neq 0$."),
-    cases.claim("linear", "error", r"With $f''(\tau) = 0$, traces that differ by $4\sqrt{p}$ leave chance.", FEW, 0.5),
-    predict=cases.formula("trace", "error"),
+CURVED = rs.Prose(r"The rates for the covariances need $f''(\tau) \neq 0$. The kernel $f(t) = -t$ never sees a trace.")
+chance = cases.claim(
+    "linear", "error", r"With $f''(\tau) = 0$, traces that differ by $4\sqrt{p}$ leave chance.", FEW, 0.5
 )
-d.erratum(
-    "4",
-    rs.Prose(r"The sign conditions are missing. With $f'(\tau) > 0$, the machine is worse than chance on the means."),
+d.check_rates(
+    first.score(lambda t: -t),
+    name="linear",
+    printed={"trace_dC": HALF},
+    errata={"trace_dC": ("A15", CURVED, FIRST_RULE, "condition")},
+    rests_on=[*usual, chance],
+    show=False,
+    row=False,
+)
+d.remark(
+    "A16",
+    rs.Prose(r"Signs matter too: with $f'(\tau) > 0$, the machine is worse than chance on the means."),
     cases.claim("increasing", "error", r"With $f'(\tau) > 0$ the error tends to its formula, above 1/2.", FEW),
-    predict=cases.formula("decreasing", "error"),
+    place=FIRST_RULE,
 )
-d.erratum(
-    "6",
+d.remark(
+    "A18",
     rs.Prose(
         r"The oracle's covariance rate is reached in one case: $\Delta C = I/\sqrt{p}$ has "
         r"$\operatorname{tr}\Delta C^2 = 1$ and is seen through its trace."
     ),
     rates1.minimal["trace_dC"],
-    exponent=first.rates.snr(trace_dC2=0),
+    place="Section 3.2.2, after the rules",
 )
 
 d.heading(rs.Prose(r"Regime 2: $f'(\tau) = 0$"))
@@ -217,12 +230,14 @@ rates2 = d.check_rates(
     show=False,
 )
 d.erratum(
-    "5",
+    "A17",
     rs.Prose(
         r"With $f'(\tau) = 0$, $\operatorname{tr}\Delta C = o(\sqrt{p})$ is too weak on raw data. A growing trace adds "
         r"the noise $h_1$ before it adds signal, so it must stay bounded, or the norms must be equalised."
     ),
     rates2.points[0],
+    place="Section 3.2.2, second rule",
+    kind="condition",
     exponent=0,
 )
 
@@ -234,8 +249,8 @@ d.derive(
         rf"$\operatorname{{tr}}\Delta C^2 \asymp p^{{{third.rates.minimal['trace_dC2']}}}$. When every point is "
         rf"rescaled to one norm, the score is {'' if both.gaussian else 'not known to be '}asymptotically Gaussian, and"
     ),
-    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), both.signal),
-    rs.equation(sp.Symbol("V_1"), both.variances[0]),
+    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), both.asymptotic.signal),
+    rs.equation(sp.Symbol("V_1"), both.asymptotic.variances[0]),
 )
 d.show(sphere.remainder_step)
 tuned = simulated("regime-3", "variance", "error")
@@ -247,20 +262,24 @@ rates3 = d.check_rates(
     rests_on=tuned + flat,
     show=False,
 )
-d.erratum(
-    "14",
+d.remark(
+    "A32",
     rs.Prose(
-        r"In $(t - \tau + \alpha/\sqrt{p})^2$, $\alpha$ must be negative for a distance kernel. A positive one sets "
+        r"The sign of $\alpha$ in Quad is not given. With a distance kernel it must be negative: a positive one sets "
         "the signal of the means against that of the covariances."
     ),
     cases.claim("alpha+", "error", r"With $\alpha > 0$ the two signals cancel here, and leave chance.", FEW),
-    predict=cases.formula("alpha-", "error"),
+    place="Table 1, caption",
 )
 
-d.covers("Equation (5)", algorithm, next_term, remainder, *usual, note="Erratum 2.")
-d.covers(rs.Prose(r"LS-SVM rates for $f'(\tau) \neq 0$"), *rates1.minimal.values(), note="Errata 1, 3, 4 and 6.")
-d.covers(rs.Prose(r"LS-SVM rate for $f'(\tau) = 0$"), rates2.minimal["trace_dC2"], *flat, bent, note="Erratum 5.")
-d.covers(rs.Prose(r"LS-SVM rates for $f'(\tau) \asymp p^{-1/2}$"), *rates3.minimal.values(), *tuned, note="Erratum 14.")
+d.covers("Equation (5)", algorithm, next_term, remainder, *usual, note="Erratum A13.")
+d.covers(
+    rs.Prose(r"LS-SVM rates for $f'(\tau) \neq 0$"),
+    *rates1.minimal.values(),
+    note="Errata A14 and A15; remarks A16 and A18.",
+)
+d.covers(rs.Prose(r"LS-SVM rate for $f'(\tau) = 0$"), rates2.minimal["trace_dC2"], *flat, bent, note="Erratum A17.")
+d.covers(rs.Prose(r"LS-SVM rates for $f'(\tau) \asymp p^{-1/2}$"), *rates3.minimal.values(), *tuned, note="Remark A32.")
 d.covers(
     "Remark 2", flat[-1], rates2.minimal["trace_dC2"], note="A kernel with a minimum at τ sees smaller differences."
 )

@@ -125,8 +125,8 @@ checked = d.check_rates(
     law=False,
 )
 
-near = rs.Separation(g)
-margin = sp.sqrt(sp.cancel(near.rewrite(rates.signal) ** 2 / near.rewrite(rates.variances[0]))) / 2
+near, leading = rs.Separation(g), rates.asymptotic
+margin = sp.sqrt(sp.cancel(near.rewrite(leading.signal) ** 2 / near.rewrite(leading.variances[0]))) / 2
 d.derive(
     rs.Prose(r"So, as $\|\Delta C\| \to 0$, the error on each class tends to"),
     rs.equation(sp.Symbol("err"), Q(margin)),
@@ -165,9 +165,13 @@ unequal = d.limit(
 )
 
 d.erratum(
-    "O1",
-    rs.Prose(r"Equation (1) must choose class 1 on $\geq$, as Equation (2) does, and not on $\leq$."),
+    "A2",
+    rs.Prose(
+        r"The test must choose class 1 on $\geq$, as Equation (2) does, and not on $\leq$. A two-way sign may have "
+        "been lost in transcription."
+    ),
     equal,
+    place="Section 3.1, Equation (1)",
     observe=lambda draw: mistakes(-draw),
 )
 
@@ -188,12 +192,13 @@ bounded = d.rate(
     rests_on=moments.claims,
 )
 d.erratum(
-    "O2",
+    "A1",
     rs.Prose(
-        r"Assumption 1 needs $\limsup$. Its $\liminf$ allows $C = I$ for even $p$ and $C = I/p$ for odd $p$, where "
+        r"It needs $\limsup$. The printed $\liminf$ allows $C = I$ for even $p$ and $C = I/p$ for odd $p$, where "
         r"$\|\mu\| = 1$ already separates the classes perfectly."
     ),
     bounded,
+    place="Section 3, Assumption 1",
     formula=lambda p: separation(p, sp.Rational(1, p), sp.Rational(1, p), 1 / sp.sqrt(p)),
 )
 
@@ -209,22 +214,24 @@ rank = d.rate(
     rests_on=moments.claims,
 )
 d.erratum(
-    "O4",
+    "A4",
     rs.Prose(
-        r"$\|\Delta C\| \gtrsim p^{-1/2}$ is necessary but not sufficient: at rank one it leaves the test at chance. "
-        r"The condition is $\operatorname{tr}\Delta C^2 \gtrsim 1$."
+        r"That $\|\Delta C\| \geq O(p^{-1/2})$ achieves non-trivial classification needs a $\Delta C$ of rank of order "
+        r"$p$. At rank one the test stays at chance. In general it takes $\operatorname{tr}\Delta C^2 \gtrsim 1$."
     ),
     rank,
+    place="Section 3.1, last display",
+    kind="condition",
     exponent=0,
 )
 
-d.covers("Assumption 1", bounded, note="Erratum O2.")
-d.covers("Equation (1)", equal, note="Erratum O1.")
+d.covers("Assumption 1", bounded, note="Erratum A1.")
+d.covers("Equation (1)", equal, note="Erratum A2.")
 d.covers("Equation (2)", form)
-d.covers("Central limit theorem for the oracle", unequal, note="Erratum O3.")
+d.covers("Central limit theorem for the oracle", unequal, note="Erratum A3.")
 d.covers("Equation (3)", as_printed, moments.claims[0])
 d.covers("Equation (4)", as_printed, moments.claims[1])
 d.covers("Taylor expansion of (3) and (4)", *taylor)
 d.covers("Oracle accuracy, equal covariances", equal)
 d.covers("Oracle accuracy, unequal covariances", unequal)
-d.covers("Oracle rates", *checked.minimal.values(), rank, note="Erratum O4.")
+d.covers("Oracle rates", *checked.minimal.values(), rank, note="Erratum A4.")

@@ -97,14 +97,16 @@ skewed = d.limit(
     observe=mistakes,
 )
 d.erratum(
-    "O3",
+    "A3",
     rs.Prose(
         r"The central limit theorem does not follow from Assumption 1. It fails when one direction carries a share "
         r"of the variance, as for a $\Delta C$ of rank one."
     ),
     skewed,
+    place="Section 3.1, before Equation (3)",
+    kind="condition",
     predict=lambda p: normal_errors(spiked(p)),
 )
 
 d.covers("The error of Equation (1), at any dimension", exact, note="Extended.")
-d.covers("Central limit theorem for the oracle, where it fails", skewed, note="Erratum O3.")
+d.covers("Central limit theorem for the oracle, where it fails", skewed, note="Erratum A3.")

@@ -91,11 +91,13 @@ debiased = d.check_rates(
     printed={"norm_mu": QUARTER, "trace_dC2": 1},
     errata={
         "trace_dC2": (
-            "Q1a",
+            "A7",
             rs.Prose(
-                r"$\|\Delta C\| \gtrsim 1$ is not necessary. The rate is $\operatorname{tr}\Delta C^2 \sim \sqrt{p}$, "
-                r"which $\|\Delta C\| \sim p^{-1/4}$ reaches at full rank."
+                r"$\|\Delta C\| \geq O(1)$ is not minimal. The rate is $\operatorname{tr}\Delta C^2 \sim \sqrt{p}$, "
+                r"which $\|\Delta C\| \sim p^{-1/4}$ reaches at full rank. With $n_1 = n_2$, the paper's correction "
+                r"gives the debiased rule, but for a factor $1 + O(1/p)$ on its quadratic forms."
             ),
+            "Section 3.2.1, the rates of QDA",
         )
     },
     sampler=SAMPLERS["debiased"],
@@ -122,8 +124,8 @@ def by_class(formula: sp.Expr) -> sp.Expr:
     return total.subs({u1: 1 - c1, u2: 1 - c2})
 
 
-noise = by_class(near.rewrite(rates.variances[0]) / (2 * p))
-margin = near.rewrite(rates.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
+noise = by_class(near.rewrite(rates.asymptotic.variances[0]) / (2 * p))
+margin = near.rewrite(rates.asymptotic.signal) / (2 * sp.sqrt(2 * p * kappa, evaluate=False))
 d.derive(
     rs.Prose(r"If $\Delta C$ vanishes in norm, then with $c_a = p/n_a$ each error tends to"),
     rs.equation(sp.Symbol("err"), Q(margin)),
@@ -190,11 +192,11 @@ rank = d.rate(
     lambda p: signal_over_noise(p, rs.Blocks([4, 1], [1, p - 1])),
     rests_on=debiased.moments,
 )
-d.erratum(
-    "Q1b",
-    rs.Prose(r"Nor is $\|\Delta C\| \gtrsim 1$ sufficient: a $\Delta C$ of rank one leaves QDA at chance."),
+d.remark(
+    "A8",
+    rs.Prose(r"The rates are necessary, not sufficient: a $\Delta C$ of norm 3 and rank one leaves QDA at chance."),
     rank,
-    exponent=0,
+    place="Section 3.2.1, the rates of QDA",
 )
 
 d.heading("Remark 1")
@@ -206,8 +208,8 @@ d.derive(
         r"If $C_1 = C_2$ and QDA estimates both all the same, its noise stays. So the minimal rate is still "
         rf"$\|\mu\| \sim p^{{{remark_rates.minimal['norm_mu']}}}$:"
     ),
-    rs.equation(sp.Symbol("V_a"), 2 * p * by_class(alike.rewrite(remark_rates.variances[0]) / (2 * p))),
-    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), alike.rewrite(remark_rates.signal)),
+    rs.equation(sp.Symbol("V_a"), 2 * p * by_class(alike.rewrite(remark_rates.asymptotic.variances[0]) / (2 * p))),
+    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), alike.rewrite(remark_rates.asymptotic.signal)),
 )
 
 d.heading("The paper's argument")
@@ -233,11 +235,10 @@ factor = d.limit(
     sizes=(16, 32, 64, 128),
 )
 d.erratum(
-    "Q2",
-    rs.Prose(
-        r"The correction is $1 - p/n_a$, for each class, and not $1 - p/n$. And $x$ must be centred by $\bar x_a$."
-    ),
+    "A5",
+    rs.Prose(r"The correction of $\hat C_a^{-1}$ is $1 - p/n_a$, and not $1 - p/n$, as Section 2 has $n = n_1 + n_2$."),
     factor,
+    place="Section 3.2.1, the corrected quadratic form",
     predict=(1 / (1 - p / g.n)).subs({g.n1: 2 * p, g.n2: 2 * p}),
 )
 
@@ -261,18 +262,19 @@ sizes = {
     for name, moment, exponent in (("mean", quadratic.mean, -HALF), ("deviation", sp.sqrt(quadratic.variance), -1))
 }
 d.erratum(
-    "Q5",
+    "A6",
     rs.Prose(
-        r"Only the fluctuation of the oracle's quadratic term is $O(1/p)$. Its mean can be of order $p^{-1/2}$, and "
-        r"the log-determinant cancels that."
+        r"Only the fluctuation of the oracle's quadratic term is $O(p^{-1})$. Its mean can be of order $p^{-1/2}$. The "
+        r"log-determinant cancels that, so the argument stands."
     ),
     sizes["mean"],
+    place="Section 3.2.1, the noise of QDA",
     exponent=-1,
 )
 
 d.covers("The QDA rule", algorithm)
-d.covers("QDA's correction of the quadratic form", factor, unbiased, note="Erratum Q2.")
-d.covers("QDA's estimation noise", estimation, *sizes.values(), note="Erratum Q5.")
+d.covers("QDA's correction of the quadratic form", factor, unbiased, note="Erratum A5.")
+d.covers("QDA's estimation noise", estimation, *sizes.values(), note="Erratum A6.")
 d.covers("QDA rate for the means", debiased.minimal["norm_mu"], limit)
-d.covers("QDA rate for the covariances", debiased.minimal["trace_dC2"], rank, note="Errata Q1a and Q1b.")
+d.covers("QDA rate for the covariances", debiased.minimal["trace_dC2"], rank, note="Erratum A7 and remark A8.")
 d.covers("Remark 1", remark.minimal["norm_mu"])

@@ -25,13 +25,12 @@ def identical(rng: np.random.Generator, p: int, rule: str) -> np.ndarray:
 
 d.heading("Classes of different sizes")
 d.text(rs.Prose("The rules and the setting are those of the section before, $S$ is the score, and $c_a = p/n_a$."))
-exact, deviations = {}, {}
+exact = {}
 for rule in ("half-corrected", "plug-in"):
     rates = rs.rates(qda(g, rule))
     note = "At its best threshold. As written, its bias keeps it at chance if the classes differ in size."
     d.check_rates(rates, name=rule, method=f"QDA, {rule}", note=note, sampler=SAMPLERS[rule], show=False, law=False)
-    shift = by_class(near.rewrite(rates.at().bias) / p)
-    deviations[rule] = sp.sqrt(rates.at().variances[0])
+    shift = by_class(near.rewrite(rates.at().asymptotic.bias) / p)
     noise = rs.latex(p ** rates.at().exponents["noise"])
     d.derive(
         rs.Prose(f"For identical classes the {rule} score has noise of order ${noise}$ and this mean:"),
@@ -53,15 +52,14 @@ for rule in ("half-corrected", "plug-in"):
         draws,
         at={"p": 100},
     )
-d.erratum(
-    "Q3",
+d.remark(
+    "A9",
     rs.Prose(
-        r"The bias of $\log\det\hat C_a$ is left out. Unless $n_1 = n_2$ it shifts the corrected score by order $p$, "
-        r"far more than its noise."
+        r"The paper corrects the quadratic forms only. $\log\det\hat C_a$ is biased too: unless $n_1 = n_2$, it shifts "
+        r"the corrected score by order $p$, far more than its noise."
     ),
     exact["half-corrected"],
-    predict=0,
-    scale=float(at(deviations["half-corrected"], 100, sizes=(2, 4))),
+    place="Section 3.2.1, the corrected quadratic form",
 )
 
 d.heading("Classes of one size")
@@ -82,7 +80,7 @@ d.derive(
         rf"At $|\operatorname{{tr}}\Delta C| \sim p^{{{trace_rate}}}$, its minimal rate, "
         "the plug-in rule has a bias $B$ even with $n_1 = n_2$:"
     ),
-    rs.equation(sp.Symbol("B"), by_class(one_size.rewrite(balanced.bias))),
+    rs.equation(sp.Symbol("B"), by_class(one_size.rewrite(balanced.asymptotic.bias))),
 )
 
 
@@ -99,11 +97,11 @@ dominates = d.rate(
     bias_over_noise,
     rests_on=checked.moments,
 )
-d.erratum(
-    "Q4",
-    rs.Prose(r"Even with $n_1 = n_2$ the plug-in rule is biased: by a multiple of $\operatorname{tr} C^{-1}\Delta C$."),
+d.remark(
+    "A10",
+    rs.Prose(r"Equal sizes leave the plug-in rule a bias: a multiple of $\operatorname{tr} C^{-1}\Delta C$."),
     dominates,
-    exponent=0,
+    place="Section 3.2.1, the plug-in rule",
 )
 
 
@@ -143,4 +141,4 @@ def error_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
         yield [rs.Prose(name), *cells, f"{draws.std(axis=1, ddof=1).max() / draws.shape[1] ** 0.5:.3f}"]
 
 
-d.covers("Plug-in QDA", *exact.values(), dominates, note="Errata Q3 and Q4.")
+d.covers("Plug-in QDA", *exact.values(), dominates, note="Remarks A9 and A10.")

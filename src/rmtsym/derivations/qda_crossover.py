@@ -143,5 +143,5 @@ def crossover(figure: Any, rng: np.random.Generator) -> None:
 d.covers(
     "LDA against QDA",
     *claims,
-    note=rs.Prose(r"The paper compares $\|\Delta C\|$ with $\|\mu\|$; the boundary is $F = F^*$ (erratum Q1a)."),
+    note=rs.Prose(r"The paper compares $\|\Delta C\|$ with $\|\mu\|$; the boundary is $F = F^*$ (erratum A7)."),
 )

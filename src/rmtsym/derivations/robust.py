@@ -92,10 +92,39 @@ texture = claim(
     lambda model, _: 1, lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
 )  # fmt: skip
 d.erratum(
-    "R7",
+    "B12",
     rs.Prose(r"$\frac1p x_i^\top \hat C_{-i}^{-1} x_i$ estimates $\gamma \tau_i$, not $\tau_i$."),
     texture,
+    place="Section 4",
     observe=lambda draw: estimated_texture(draw, 1),
+)
+
+
+def trace_identity(bound: float) -> tuple[float, float]:
+    """Iterate the system for u = bound/(1+t). At any solution tr(C^-1 C) = p, which says that phi has the mean 1."""
+    points = np.random.default_rng(0).standard_normal((40, 10))
+    d_i = np.ones(40)
+    for _ in range(200):
+        forms = np.sum(points @ np.linalg.inv(points.T * d_i @ points / 40) * points, axis=1) / 10
+        d_i = bound / (1 + forms)
+    return float(np.mean(d_i * forms)), 1.0
+
+
+exists = d.identity(
+    "existence",
+    rs.Prose(r"With $u = 2/(1+t)$ and $c = 1/4$, iteration solves the system, so that $\varphi$ has the mean 1."),
+    lambda: trace_identity(2),
+)
+d.erratum(
+    "B1",
+    rs.Prose(
+        r"The $d_i$ exist only if also $\sup\varphi > 1$, since at any solution $\varphi$ has the mean 1. The weight "
+        r"$u = 1/(2 + 2t)$ meets the printed conditions, and has none."
+    ),
+    exists,
+    place="Section 2, the conditions on u",
+    kind="condition",
+    sides=lambda: trace_identity(0.5),
 )
 
 # The spectrum.
@@ -111,24 +140,42 @@ stieltjes = claim(
     lambda model, _: parts(complex(model.stieltjes(Z))), lambda draw: parts(np.mean(1 / (draw.values - Z))),
     tolerance=0.025, scale=0.5,
 )  # fmt: skip
-d.erratum(
-    "R8",
-    rs.Prose(
-        r"Equation (1) is the transform of $\hat C$; the kernel $K$ has $n - p$ more eigenvalues, all zero. The "
-        r"estimator exists only if $\varphi(0^+) < 1 < \mathrm{P}(\tau > 0) \sup \varphi$, Tyler's apart."
-    ),
-    stieltjes,
-    observe=lambda draw: parts(np.mean(1 / (np.pad(draw.values, (0, len(draw.weights) - len(draw.values))) - Z))),
-)
 tail = claim(
     "tail", rf"Far from the spectrum, at $z = {FAR}$, $z\,m(z)$ is close to $-1$.",
     lambda model, _: FAR * complex(model.stieltjes(FAR)).real, lambda draw: np.mean(FAR / (draw.values - FAR)),
     tolerance=0.025,
 )  # fmt: skip
 d.erratum(
-    "R6", rs.Prose(r"For large $z$, $m \sim -1/z$ and $m' \sim 1/z^2$. Remark 1 reverses both signs."), tail, predict=1
+    "B9",
+    rs.Prose(
+        r"For large $z$, $m \sim -1/z$ and $m' \sim 1/z^2$. Both signs are reversed, which Equation (2) survives."
+    ),
+    tail,
+    place="Remark 1",
+    predict=1,
 )
 edge = d.check_robust_kernel("edge", AT)
+
+
+def printed_edge() -> float:
+    """x(m) at the largest m of a grid where x'(m) <= 0, with means over the quantiles of |t_1|. That m is positive."""
+    textures = np.tan(np.pi / 2 * (np.arange(2000) + 0.5) / 2000)
+    b, c, m = textures * paper.weights(textures), float(AT["ratio"]), np.geomspace(1e-3, 1e9, 200)
+    shares = b / (1 + c * m[:, None] * b)
+    falling = 1 / m**2 - c * np.mean(shares**2, axis=1) <= 0
+    return float((shares.mean(axis=1) - 1 / m)[falling][-1])
+
+
+d.erratum(
+    "B3",
+    rs.Prose(
+        r"$m_+$ must be sought among negative $m$. As printed, $\sup\{m \mid x'(m) \leq 0\}$ is infinite, since "
+        r"$x' < 0$ for all large $m$ when $c < 1$, and $x$ tends to 0 there."
+    ),
+    edge,
+    place="Section 2, after Equation (1)",
+    predict=printed_edge,
+)
 
 
 # Theorem 2.
@@ -176,11 +223,13 @@ rescaled = d.check_robust_kernel(
     statement=rs.Prose(r"The alignment for $4 u(4 t)$, which is the same estimator in other units."),
 )  # fmt: skip
 d.erratum(
-    "R1",
+    "B8",
     rs.Prose(
-        r"The second display of Theorem 3 lacks the divisor $\mathbb{E}[v/N^2]$, so it changes with the units of $u$."
+        r"It lacks the divisor $\mathbb{E}[v/N^2]$, which the first display and Equation (2) have. Without it the "
+        r"alignment changes with the units of $u$, and can exceed 1."
     ),
     rescaled,
+    place="Theorem 3, second display",
     predict=with_model(lambda model, strength: model.at_spike(AS_PRINTED, strength)),
 )
 bound = d.identity(
@@ -190,18 +239,12 @@ bound = d.identity(
     at=RESCALED,
     over=OVER | {"strength": rs.strategies.numbers(0.5, 50)},
 )
-d.erratum(
-    "R1b",
-    "Without that divisor the alignment can exceed 1, against the bound of Remark 1.",
-    bound,
-    sides=with_model(lambda model, strength: float(model.at_spike(AS_PRINTED, strength)) <= 1),
-)
 
-d.covers("Theorem 1", gamma, weights)
-d.covers("Equation (1), and its edge", stieltjes, edge, note="Errata R2, R5 and R8.")
-d.covers("Theorem 2", spike, below, note="Erratum R2b.")
+d.covers("Theorem 1", exists, gamma, weights, note="Erratum B1.")
+d.covers("Equation (1), and its edge", stieltjes, edge, note="Errata B2 and B3.")
+d.covers("Theorem 2", spike, below, note="Erratum B6.")
 d.covers("Theorem 3, first display", profile, entries, error)
-d.covers("Theorem 3, second display", alignment, rescaled, note="Errata R1 and R2c.")
-d.covers("Remark 1", bound, tail, note="Errata R1b and R6.")
-d.covers("Section 4, the estimator of the textures", texture, note="Erratum R7.")
+d.covers("Theorem 3, second display", alignment, rescaled, note="Errata B7 and B8.")
+d.covers("Remark 1", bound, tail, note="Erratum B9.")
+d.covers("Section 4, the estimator of the textures", texture, note="Erratum B12.")
 d.covers("Section 4, the two-step choice of the weight", inverted, texture)

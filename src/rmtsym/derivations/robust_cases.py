@@ -95,13 +95,13 @@ pole = d.identity(
     rs.Prose(r"For $u = 3/(2+t)$ and an exponential texture, $x'$ has no root, and the edge lies at the pole."),
     lambda: gain_at_pole() < 1 and float(steep.pole_distance()) == 0,
 )
-d.erratum(
-    "R5",
-    rs.Prose(r"$m_+$ must be taken between the pole $m_0$ and 0, and $x'$ need not vanish there."),
+d.remark(
+    "B4",
+    rs.Prose(r"For some textures $x'$ has no root between the pole $m_0$ and 0. The edge is then $x(m_0)$."),
     pole,
-    sides=lambda: gain_at_pole() >= 1,
+    place="Section 2, after Equation (1)",
 )
 
-d.covers("The edge of Equation (1), where it lies at the pole", pole, note="Erratum R5.")
+d.covers("The edge of Equation (1), where it lies at the pole", pole, note="Remark B4.")
 d.covers("Tyler's weight has the earliest transition", earliest, tyler)
 d.covers("Equation (2)", saturation)

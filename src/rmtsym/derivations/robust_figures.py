@@ -172,27 +172,32 @@ mild = d.check_robust_kernel(
 )
 
 d.erratum(
-    "R3",
+    "B10",
     rs.Prose(
-        f"Figures 2 and 3 give the top strength as {PRINTED_STRENGTH}. Their means and class sizes give the strengths "
+        f"The top strength of Figure 2 is given as {PRINTED_STRENGTH}. Its means and class sizes give the strengths "
         + ", ".join(f"{float(strength):g}" for strength in classes.strengths)
         + "."
     ),
     spikes,
+    place="Section 3, last paragraph",
     predict=lambda: [paper.spike(PRINTED_STRENGTH), classes.spikes[1]],
 )
-d.erratum(
-    "R4",
+d.remark(
+    "B5",
+    rs.Prose(r"A Student variable can be negative, and $\tau_i$ cannot. We read it as $|t_1|$; $t_1^2$ is as natural."),
+    place="Figures 1 and 2, captions",
+)
+d.remark(
+    "B11",
     rs.Prose(
-        r"A Student variable can be negative, so it is no texture: we read it as $|t_1|$. At the true strength, the "
-        r"eigenvector still carries the classes at $\alpha = 2.5$, where the paper says that it does not."
+        rf"That the eigenvector carries no class information for $\alpha \geq 2.5$ holds at the strength "
+        rf"{PRINTED_STRENGTH}. At the strength {STRENGTH:g}, and with $\tau = |t_1|$, it still does at $\alpha = 2.5$."
     ),
     mild,
-    predict=0,
-    scale=1,
+    place="Section 3, last paragraph",
 )
 
 d.covers("Theorems 2 and 3, for three classes", spikes, count, top, eigenspace)
 d.covers("Figure 1", bulk, spikes, note="Regenerated.")
-d.covers("Figure 2", top, eigenspace, note="Regenerated. Errata R3 and R4.")
-d.covers("Figure 3", top, mild, note="Regenerated. Errata R3 and R4.")
+d.covers("Figure 2", top, eigenspace, note="Regenerated. Erratum B10 and remark B5.")
+d.covers("Figure 3", top, mild, note="Regenerated. Erratum B10 and remark B11.")

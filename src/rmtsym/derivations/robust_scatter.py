@@ -80,13 +80,29 @@ OVER = {"weight": rs.strategies.weights(2), "strength": rs.strategies.numbers(10
 
 edge, spike, alignment, error = (d.check_robust_kernel(name, AT) for name in ("edge", "spike", "alignment", "error"))
 d.erratum(
-    "R2",
-    rs.Prose(r"Equation (1) needs $C = I$, although the model allows any bounded $C$."),
+    "B2",
+    rs.Prose(r"The equation and its edge need $C = I$, although the model allows any bounded $C$."),
     edge,
+    place="Section 2, Equation (1)",
+    kind="condition",
     predict=printed.edge,
 )
-d.erratum("R2b", "So does Theorem 2.", spike, predict=lambda strength: printed.spike(strength))
-d.erratum("R2c", "So does Theorem 3.", alignment, predict=lambda strength: printed.alignment(strength))
+d.erratum(
+    "B6",
+    rs.Prose("The threshold and the isolated eigenvalues need $C = I$."),
+    spike,
+    place="Theorem 2",
+    kind="condition",
+    predict=lambda strength: printed.spike(strength),
+)
+d.erratum(
+    "B7",
+    rs.Prose("The alignments need $C = I$."),
+    alignment,
+    place="Theorem 3",
+    kind="condition",
+    predict=lambda strength: printed.alignment(strength),
+)
 quiet = [
     d.check_robust_kernel(name, AT | {"direction": QUIET, "strength": 12}, name=f"{name}-quiet", over=OVER)
     for name in ("spike", "alignment")

@@ -134,18 +134,20 @@ rates1 = d.check_rates(
     rests_on=usual,
     show=False,
 )
-d.erratum(
-    "7",
+d.remark(
+    "A24",
     rs.Prose(
-        "No decision rule is printed, and comparing the two scores as they stand sends every point to the class with "
-        "more labels. Each must be divided by its class's number of labelled points."
+        "No decision rule is printed. Each score must be divided by its class's number of labelled points: compared as "
+        "they stand, they send every point to the class with more labels."
     ),
     claim("unequal", "error", "With twice the labels in one class, the error of $G$ tends to its formula."),
-    observe="undivided",
+    cases.claim("unequal", "undivided", "There the undivided scores have an error that tends to 1/2.", SIZES, 0.5),
+    place="Section 3.2.4, the scores",
 )
 
 d.heading("Unlabelled points do not help")
-formulas = [sp.Tuple(x.rates.signal, x.rates.bias, *x.rates.variances) for x in (first, second, third)]
+leading = [model.rates.asymptotic for model in (first, second, third)]
+formulas = [sp.Tuple(terms.signal, terms.bias, *terms.variances) for terms in leading]
 d.derive(
     rs.Prose(
         f"The leading terms of the three regimes {'hold' if sp.Tuple(*formulas).has(*g.unlabelled.n.args) else 'lack'} "
@@ -187,22 +189,18 @@ d.text("That kernel is a function of each norm times one of the inner product, a
 chance = claim(
     "gauss", "error", r"With $\exp(-t/2)$, traces that differ by $4\sqrt{p}$ leave chance.", (64, 96, 160, 256)
 )
+BLIND = rs.Prose(
+    r"The trace has the rate of LS-SVM only if $f f'' \neq f'^2$ at $\tau$. That excludes $\exp(-t/2)$, with which "
+    "LS-SVM does reach it."
+)
 rates_gauss = d.check_rates(
     blind,
     name="gauss",
     method=rs.Prose(r"Semi-supervised, $\exp(-t/2)$"),
     printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
-    errata={"trace_dC": ("8a", rs.Prose(r"The rates are not those of LS-SVM for $\exp(-t/2)$: it loses the trace."))},
+    errata={"trace_dC": ("A25", BLIND, "Section 3.2.4, last sentence", "condition")},
     rests_on=[*usual, chance],
     show=False,
-)
-d.erratum(
-    "8b",
-    rs.Prose(
-        r"On classes that differ in their traces, LS-SVM with $\exp(-t/2)$ beats chance and this method does not."
-    ),
-    chance,
-    predict=lambda p: rs.LeastSquaresSVM().predict(cases.at("gauss", p).classes, gauss).error,
 )
 
 d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
@@ -210,7 +208,7 @@ d.heading(rs.Prose(r"Regimes 2 and 3: $f'(\tau)$ zero, or of order $p^{-1/2}$"))
 
 def like_lssvm(model: rs.SemiSupervised) -> bool:
     """Whether the rates, means and variances are those of LS-SVM on the labelled points, with the kernel f/f(tau)."""
-    ours, theirs, value = model.rates, rs.LeastSquaresSVM(model.regime).rates, model.derivative(0)
+    ours, theirs, value = model.rates.asymptotic, rs.LeastSquaresSVM(model.regime).rates.asymptotic, model.derivative(0)
     gaps = [x * value - y for x, y in ((ours.signal, theirs.signal), (ours.bias, theirs.bias))]
     gaps += [x * value**2 - y for x, y in zip(ours.variances, theirs.variances, strict=True)]
     return ours.minimal == theirs.minimal and all(sp.cancel(gap) == 0 for gap in gaps)
@@ -219,7 +217,7 @@ def like_lssvm(model: rs.SemiSupervised) -> bool:
 d.text(rs.Prose(r"Here $f'(\tau)^2$ is negligible, and the score is that of LS-SVM divided by $f(\tau)$."))
 d.derive(
     "In regime 3 the signal is",
-    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), third.rates.signal),
+    rs.equation(sp.Symbol("M_1") - sp.Symbol("M_2"), third.rates.asymptotic.signal),
 )
 same = d.identity(
     "like-lssvm",
@@ -255,7 +253,7 @@ rates3 = d.check_rates(
     show=False,
 )
 
-d.covers("The semi-supervised scores", algorithm, statistic, remainder, *usual, *unlabelled, note="Erratum 7.")
+d.covers("The semi-supervised scores", algorithm, statistic, remainder, *usual, *unlabelled, note="Remark A24.")
 d.covers(
     "Semi-supervised rates",
     *rates1.minimal.values(),
@@ -266,5 +264,5 @@ d.covers(
     *flat,
     *tuned,
     chance,
-    note="Errata 8a and 8b.",
+    note="Erratum A25.",
 )

@@ -1,7 +1,7 @@
 """Table 1: the distances between real classes, and the accuracy of spectral clustering with two kernels."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ d = rs.Derivation(
     "table1", "Table 1: real data", source="Classification asymptotics in the random matrix regime", section="3.2.5"
 )
 
-DRAWS = 12
+DRAWS, ALPHAS = 12, (0, -10, -50)
 DIGITS = {"1, 7": (1, 7), "3, 6": (3, 6), "3, 8": (3, 8)}
 # |mu|^2, tr(dC^2)/sqrt(p), and the accuracies of the Gauss and Quad kernels in per cent
 PRINTED: dict[str, tuple[float, ...]] = dict.fromkeys(["A, E", "B, E"], (2.4, 109, 69, 94))
@@ -65,27 +65,22 @@ def gauss_as_printed(t: np.ndarray) -> np.ndarray:
     return np.exp(-(t**2) / 2)
 
 
-def quad(X: np.ndarray, alpha: float) -> np.ndarray:
-    tau = 2 * X.var(axis=0, ddof=1).mean()  # the mean of |x_i - x_j|^2/p over distinct pairs
-    return rs.kernel_eigenpairs(X, lambda t: (t - tau + alpha / np.sqrt(X.shape[1])) ** 2)[1]
+def quad(t: np.ndarray, p: int, alpha: float) -> np.ndarray:
+    """For centred data of norm sqrt(p), tau is 2."""
+    return (t - 2 + alpha / np.sqrt(p)) ** 2
 
 
-# Each method gives the coordinates that 2-means splits.
-METHODS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "Gauss": lambda X: rs.kernel_eigenpairs(X, gauss, 2, "plain")[1],
-    "Gauss as printed": lambda X: rs.kernel_eigenpairs(X, gauss_as_printed, 2, "plain")[1],
-    "Gauss, centred": lambda X: rs.kernel_eigenpairs(X, gauss)[1],
-    "Quad -2": lambda X: quad(X, -2),
-    "Quad -50": lambda X: quad(X, -50),
-    "Norm": lambda X: np.linalg.norm(X - X.mean(axis=0), axis=1),
-}
+KERNELS: dict[str, Callable[..., np.ndarray]] = {f"Quad {alpha}": partial(quad, alpha=alpha) for alpha in ALPHAS}
+KERNELS |= {"Gauss": lambda t, p: gauss(t), "Gauss as printed": lambda t, p: gauss_as_printed(t)}
 
 
-def accuracies(rng: np.random.Generator, pair: str, methods: tuple[str, ...]) -> np.ndarray:
-    """The per cent of one draw of points that each method clusters correctly."""
+def accuracies(rng: np.random.Generator, pair: str, kernels: tuple[str, ...]) -> np.ndarray:
+    """The per cent of one draw of points that each kernel clusters correctly."""
     X = np.vstack([rng.choice(points, POINTS, replace=False) for points in classes(pair)])
-    truth = np.repeat([1, 2], POINTS)
-    return np.array([100 * rs.clustering_accuracy(rs.two_means(METHODS[name](X)), truth) for name in methods])
+    p, truth = X.shape[1], np.repeat([1, 2], POINTS)
+    X *= np.sqrt(p) / np.linalg.norm(X, axis=1, keepdims=True)
+    embeddings = (rs.kernel_eigenpairs(X, partial(KERNELS[name], p=p), 2, "plain")[1] for name in kernels)
+    return np.array([100 * rs.clustering_accuracy(rs.two_means(rows), truth) for rows in embeddings])
 
 
 def measure(rng: np.random.Generator, pair: str, methods: tuple[str, ...]) -> list[tuple[float, float]]:
@@ -123,55 +118,49 @@ else:
     )
 d.assume(
     rs.Prose(
-        "The paper gives no recipe; this one is ours. All points of the two classes are centred together and scaled so "
-        r"that the mean of $\|x\|^2$ is $p$. An EEG point is one time index across the 100 recordings of a set. "
-        f"For accuracy, 2-means splits {POINTS} random points of each class, {DRAWS} times. It is given the two top "
-        r"eigenvectors of $K$ for Gauss, $f(t) = e^{-t/2}$. For Quad, $f(t) = (t - \tau + \alpha/\sqrt{p})^2$, it is "
-        r"given the top eigenvector of $PKP$, with $P = I - 11^\top/n$. The paper does not give $\alpha$."
+        "The paper gives no recipe. All points of the two classes are centred together, and for the distances they are "
+        r"scaled so that the mean of $\|x\|^2$ is $p$. An EEG point is one time index across the 100 recordings of a "
+        r"set. For accuracy, each point is rescaled to the norm $\sqrt p$, as the authors' public code prepares the "
+        f"EEG data. Then 2-means splits {POINTS} random points of each class, {DRAWS} times, by the two top "
+        r"eigenvectors of $K$. Gauss is $f(t) = e^{-t/2}$, and Quad is $f(t) = (t - \tau + \alpha/\sqrt{p})^2$. "
+        r"The paper does not give $\alpha$, so three values are shown."
     )
 )
 MEANS, SHAPES, TRACES = map(
     rs.Prose, [r"$\|\mu\|^2$", r"$\mathrm{tr}\,\Delta C^2/\sqrt{p}$", r"$\mathrm{tr}\,\Delta C/\sqrt{p}$"]
 )
-ALPHAS = [rs.Prose(r"$\alpha = -2$"), rs.Prose(r"$\alpha = -50$")]
 
 
 @d.table("The distances between the classes.", ["Data", MEANS, "printed", SHAPES, "printed", TRACES])
-def distance_rows() -> Iterator[list[Any]]:
+def class_distances() -> Iterator[list[Any]]:
     for pair in PAIRS:
         means, shapes, traces = distances(pair)
         yield [title(pair), means, str(PRINTED[pair][0]), f"{shapes:.1f}", str(PRINTED[pair][1]), traces]
 
 
 @d.table(
-    "Accuracy in per cent, with standard errors. NO marks a printed accuracy that this recipe does not reproduce: it "
-    "is off by more than its rounding and three standard errors.",
-    ["Data", "Gauss", "printed", "same?", *(rs.Prose(f"Quad, {alpha}") for alpha in ALPHAS), "printed", "same?"],
+    "The accuracy of Gauss in per cent, with standard errors. NO marks a printed accuracy that this recipe does not "
+    "reproduce: it is off by more than its rounding and three standard errors.",
+    ["Data", rs.Prose("$e^{-t/2}$"), rs.Prose("$e^{-t^2/2}$"), "printed", "same?"],
     "simulated",
 )
-def accuracy_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
-    for pair in PAIRS:
-        plain, *quads = measure(rng, pair, ("Gauss", "Quad -2", "Quad -50"))
-        first, second = PRINTED[pair][2:]
-        yield [
-            title(pair),
-            cell(plain),
-            first,
-            verdict(first, plain),
-            *map(cell, quads),
-            second,
-            verdict(second, *quads),
-        ]
+def gauss_accuracies(rng: np.random.Generator) -> Iterator[list[Any]]:
+    yield from accuracy_rows(rng, ("Gauss", "Gauss as printed"), 2)
 
 
 @d.table(
-    "Accuracy in per cent of three other recipes.",
-    ["Data", *map(rs.Prose, ["$e^{-t^2/2}$, with $K$", "$e^{-t/2}$, with $PKP$", r"2-means on $\|x\|$ alone"])],
+    "The same for Quad.",
+    ["Data", *(rs.Prose(rf"$\alpha = {alpha}$") for alpha in ALPHAS), "printed", "same?"],
     "simulated",
 )
-def other_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
-    for pair in PAIRS[-2:] if folder else PAIRS:
-        yield [title(pair), *map(cell, measure(rng, pair, ("Gauss as printed", "Gauss, centred", "Norm")))]
+def quad_accuracies(rng: np.random.Generator) -> Iterator[list[Any]]:
+    yield from accuracy_rows(rng, tuple(f"Quad {alpha}" for alpha in ALPHAS), 3)
+
+
+def accuracy_rows(rng: np.random.Generator, kernels: tuple[str, ...], column: int) -> Iterator[list[Any]]:
+    for pair in PAIRS:
+        found, printed = measure(rng, pair, kernels), PRINTED[pair][column]
+        yield [title(pair), *map(cell, found), printed, verdict(printed, *found)]
 
 
 def is_positive(f: Callable[[np.ndarray], np.ndarray], spacing: float) -> bool:
@@ -185,19 +174,24 @@ positive = d.identity(
     at={"spacing": 0.55},
     over={"spacing": st.floats(0.1, 0.7)},
 )
-d.erratum(
-    "13",
-    rs.Prose("Since $t$ is already a squared distance, Gauss is $e^{-t/2}$. The printed $e^{-t^2/2}$ is indefinite."),
+indefinite = d.identity(
+    "indefinite-kernel",
+    rs.Prose("That of $e^{-t^2/2}$ is not, at the spacing 0.55."),
+    lambda: not is_positive(gauss_as_printed, 0.55),
+)
+d.remark(
+    "A31",
+    rs.Prose(
+        "Since $t$ is already a squared distance, we read Gauss as the usual $e^{-t/2}$. The caption's "
+        "$e^{-t^2/2}$ is not positive definite."
+    ),
     positive,
-    sides=lambda spacing: is_positive(gauss_as_printed, spacing),
+    indefinite,
+    place="Table 1, caption",
 )
 
-SETS = "The EEG row is that of sets B and E, not of A and E."
-MISPRINT = rs.Prose(f"For MNIST 3, 8, {SHAPES} is 652, not 658.")
-POWER = (
-    "The EEG row does not show that Quad is the better kernel. The classes differ greatly in power: once its matrix "
-    "is centred as Quad's is, Gauss does as well, and so does the norm alone."
-)
+SETS = "The distances of the EEG row are those of sets B and E, which the authors' code takes, and not of A and E."
+MISPRINT = rs.Prose(f"For MNIST 3, 8, {SHAPES} is 652, not 658, by the recipe that gives the seven other distances.")
 if folder:
 
     def matches(pair: str, expected: tuple[float, ...]) -> Callable[[], Any]:
@@ -214,21 +208,25 @@ if folder:
         for pair, expected in (PRINTED | {"3, 8": (212, 652)}).items()
         if pair != "A, E"
     }
-    d.erratum("12a", SETS, found["B, E"], sides=matches("A, E", PRINTED["A, E"]))
-    d.erratum("12b", MISPRINT, found["3, 8"], sides=matches("3, 8", PRINTED["3, 8"]))
+    d.erratum("A29", SETS, found["B, E"], place="Table 1", sides=matches("A, E", PRINTED["A, E"]))
+    d.erratum("A30", MISPRINT, found["3, 8"], place="Table 1", sides=matches("3, 8", PRINTED["3, 8"]))
 
-    def against_quad(rng: np.random.Generator) -> np.ndarray:
-        reference, *others = accuracies(rng, "B, E", ("Quad -2", "Gauss, centred", "Norm"))
-        return np.array([others]) / reference
+    def quad_wins() -> bool:
+        (best, best_error), (usual, usual_error) = measure(np.random.default_rng(0), "B, E", ("Quad 0", "Gauss"))
+        return bool(best - usual > 5 * np.hypot(best_error, usual_error))
 
-    level = d.exact(
-        "power-suffices", "On EEG B, E, centred Gauss and the norm are as accurate as Quad.", (1, 1), against_quad
+    d.text(
+        "The paper's conclusion holds on the EEG sets B and E, where Quad is far better than Gauss. The rescaling "
+        "matters: these classes differ greatly in power, and without it the norm alone would tell them apart."
     )
-    d.erratum("15", POWER, level, predict=(PRINTED["B, E"][2] / PRINTED["B, E"][3],) * 2)
-    d.covers(
-        "Table 1", *found.values(), level, positive, note="The table of accuracies marks those that do not reproduce."
+    better = d.identity(
+        "quad-wins",
+        f"On EEG B, E, Quad is more accurate than Gauss, by over five standard errors of {DRAWS} draws.",
+        quad_wins,
     )
+    note = "Errata A29 and A30. The tables of accuracies mark those that do not reproduce."
+    d.covers("Table 1", *found.values(), better, positive, note=note)
 else:
-    for label, text in (("12a", SETS), ("12b", MISPRINT), ("15", POWER)):
-        d.erratum(label, rs.Prose(f"{text} The check needs --data."))
+    d.erratum("A29", f"{SETS} The check needs --data.", place="Table 1")
+    d.erratum("A30", rs.Prose(f"{MISPRINT} The check needs --data."), place="Table 1")
     d.covers("Table 1", positive, note="On scikit-learn's digits. The paper's data need --data.")

@@ -76,7 +76,7 @@ d.derive(
 )
 null = sp.sqrt(rs.normal_form(exact.variance.subs(delta, sp.ZeroMatrix(p, 1))))
 finite = (exact.mean - z * null) / sp.sqrt(exact.variance)
-limiting = leading.signal / leading.noise - z
+limiting = leading.asymptotic.signal / leading.asymptotic.noise - z
 d.derive(
     rs.Prose(
         r"The power $\beta$ follows from the exact moments. At the minimal rate the shift adds nothing to the "

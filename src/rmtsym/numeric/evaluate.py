@@ -10,7 +10,6 @@ import sympy as sp
 from ..core.checks import check
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import same_size
-from ..core.truncated import whole
 from ..core.values import Blocks, Values, resolve
 from .entries import doubles, is_balls, number
 from .grids import Grid
@@ -38,10 +37,10 @@ def evaluate(
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
         # One formula of a list may hold p and no matrix, so sizes are read from all of them together.
-        shared = resolve(sp.Tuple(*(check(whole(each)) for each in expression if isinstance(each, sp.Expr))), values)
+        shared = resolve(sp.Tuple(*(check(each) for each in expression if isinstance(each, sp.Expr))), values)
         sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer)}
         return [evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]
-    expr = check(whole(expression))
+    expr = check(expression)
     if diagonal and not (expr.is_Matrix and same_size(*expr.shape)):
         raise InputError(f"diagonal=True needs a square matrix; got {expr}")
     given = resolve(expr, values)

@@ -25,7 +25,6 @@ from ..core.mean import Mean, Named
 from ..core.parse import exact
 from ..core.samples import Average, Statistic
 from ..core.scalars import Dot, LogDet, Provided, Tr
-from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
@@ -76,10 +75,6 @@ class Substitution:
                 sizes = ", ".join(f"{s} = {self.values[s]}" for s in sorted(expr.condition.free_symbols, key=str))
                 raise NotComputable(f"the moment exists only for {expr.condition}, and here {sizes}")
             return sp.S.One
-        if isinstance(expr, Whole):
-            from .rates.values import value_of
-
-            return self._settled(value_of(expr, self))
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
         if isinstance(expr, Average):
