@@ -23,8 +23,8 @@ Meaning = Role | Path
 _MAKERS = {Role.CLASS, Role.BUILDER}
 _CLAIMING = ("identity", "exact", "limit", "rate", "erratum", "check_")
 _IMPORTERS = ("import_module", "importorskip", "__import__")
-# These take a function without calling it.
-_WRAPPERS = ("partial", "cache", "lru_cache", "fixture", "parametrize", "param", "isinstance", "issubclass", "print")
+# These call their first argument.
+_CALLERS = ("map", "starmap", "submit", "run", "Fire")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -100,12 +100,10 @@ class Source:
 
     def _is_making(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Call):
-            return any(Role.BUILDER in self._meanings(each) for each in getattr(node, "decorator_list", ()))
-        if self._meanings(node.func) & _MAKERS:
-            return True
-        # A builder that is handed over, as to map or typer.run, is there to be called.
-        handed = _MAKERS if _called_name(node) == "map" else {Role.BUILDER}
-        return _called_name(node) not in _WRAPPERS and any(self._meanings(argument) & handed for argument in node.args)
+            decorators = [each for each in getattr(node, "decorator_list", ()) if not isinstance(each, ast.Call)]
+            return any(Role.BUILDER in self._meanings(decorator) for decorator in decorators)
+        called = [node.func, *node.args[:1]] if _called_name(node) in _CALLERS else [node.func]
+        return any(self._meanings(function) & _MAKERS for function in called)
 
     def _meanings(self, node: ast.AST, name: str = "") -> set[Meaning]:
         """Those of an expression, or those that a statement gives to `name`."""
