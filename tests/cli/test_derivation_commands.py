@@ -32,7 +32,7 @@ def test_json_holds_nothing_else(rmtsym, derivation_file):
         ("", ["verify", "mine.py", "--jobs", "0"], "number of jobs"),
         ("", ["report", "mine.py", "--out", "mine.py"], "mine.py is a file"),
         ("", ["new", "mine"], "exists already"),
-        ("del d", ["verify", "mine.py"], "defines no derivation"),
+        ("del d", ["verify", "mine.py"], "make no claim"),
         ("x = (", ["verify", "mine.py"], "SyntaxError"),
         ("undefined", ["verify", "mine.py"], "mine.py, line 4: NameError"),
         (WRONG[17:], ["verify", "mine.py", "--claim", "other"], "no claim is named 'other'"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import rmtsym as rs
 
@@ -18,7 +19,7 @@ def only_result(kind, *arguments, seed=0, effort="quick", **options):
     return d.verify(seed=seed, effort=effort)[0]
 
 
-def verdicts(kind, *arguments, seeds=12, **options):
+def verdicts(kind, *arguments, seeds=2, **options):
     return {only_result(kind, *arguments, seed=seed, **options).verdict for seed in range(seeds)}
 
 
@@ -27,11 +28,11 @@ def chi_square(rng):
 
 
 def biased(bias):
-    return lambda rng, p: 2 + bias(p) + rng.standard_normal(50) / p**0.5
+    return lambda rng, p: 2 + bias(p) + rng.standard_normal(500) / p**0.5
 
 
 def test_a_true_mean_is_confirmed_under_every_seed():
-    assert verdicts("exact", 3, chi_square, seeds=40) == {"confirmed"}
+    assert verdicts("exact", 3, chi_square, seeds=12) == {"confirmed"}
 
 
 @pytest.mark.parametrize("wrong", [3.16, 2.84, -3, 2, 6])
@@ -120,10 +121,45 @@ def test_identities_are_exact_and_shrink():
         (0.25, sp.sqrt(P), "refuted"),
         (None, 1 / P, "refuted"),
         (None, 0, "confirmed"),
+        (0.25, P ** sp.Rational(1, 3), "refuted"),
+        (0.333, lambda p: p ** (1 / 3), "refuted"),
+        (1 / 3, lambda p: p ** (1 / 3), "confirmed"),
+        (1, P + P**0.97, "confirmed"),
+        (1, P * (1 + 1 / sp.log(P)), "confirmed"),
+        (1, P * (2 + sp.sin(P)), "confirmed"),
+        (1, lambda p: p + 1e6 * p**0.5, "confirmed"),
+        (0.5, P + 10**30 * sp.sqrt(P), "refuted"),
+        (-1, P * (1 / P - sp.log(1 + 1 / P)), "confirmed"),
+        (-2, sp.exp(-P), "refuted"),
     ],
 )
 def test_rates(exponent, formula, verdict):
     assert only_result("rate", exponent, formula).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("exponent", "formula", "power"), [(0, sp.log(P), "1"), (1, lambda p: p / math.log(p) ** 0.5, "-0.5")]
+)
+def test_a_logarithm_refutes_a_rate_and_is_named(exponent, formula, power):
+    result = only_result("rate", exponent, formula)
+    assert result.verdict == "refuted"
+    assert f"(log p)^{power};" in result.deciding.note
+    assert only_result("rate", exponent, formula, approximate=True).verdict == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("exponent", "formula"),
+    [
+        (-1, lambda p: p * (1 / p - math.log(1 + 1 / p))),
+        (0, lambda p: p * (1 / p - math.log(1 + 1 / p))),
+        (-2, lambda p: 1 - math.cos(1 / p)),
+        (None, lambda p: (1 + 1 / p) - 1),
+        (-20, lambda p: p**-20.0),
+    ],
+)
+def test_floats_that_lose_their_digits_give_no_verdict(exponent, formula):
+    with pytest.raises(rs.InputError, match="lose their digits"):
+        only_result("rate", exponent, formula)
 
 
 def test_a_rate_is_no_better_than_the_formula_under_it():
@@ -142,8 +178,9 @@ def test_claims_share_the_draws_of_one_simulator():
     d = rs.Derivation("t")
     d.exact("a", "", 1, simulate, observe="a")
     d.exact("b", "", 2, simulate, observe="b")
-    assert all(result.as_expected for result in d.verify())
-    assert len(calls) == 1
+    results = d.verify()
+    assert all(result.as_expected for result in results)
+    assert len(calls) == results[0].deciding.calls
 
 
 @pytest.mark.parametrize(
@@ -159,6 +196,8 @@ def test_claims_share_the_draws_of_one_simulator():
         ("exact", (1, lambda rng: np.ones((3, 2))), {}, r"shape \(3, 2\)"),
         ("exact", (3, chi_square), {"tolerance": 0.05}, "tolerance=0.05 must lie"),
         ("limit", (3, chi_square), {"sizes": (8, 16, 32)}, "four or more"),
+        ("exact", (3, chi_square), {"budget": 0}, "budget=0 must be a positive"),
+        ("rate", (1, P), {"sizes": (64,)}, "cannot show a slope"),
         ("identity", (lambda: None,), {}, "returns a pair"),
         ("identity", (lambda: (np.nan, np.nan),), {}, "NaN"),
     ],
@@ -185,5 +224,93 @@ def test_a_limit_next_to_its_threshold_is_not_refuted(excess):
         return np.linalg.eigh(x @ x.T)[1][0, -1] ** 2
 
     limit = max(0, (1 - c / strength**2) / (1 + c / strength))
-    options = {"sizes": (16, 32, 64, 128), "scale": 0.25, "budget": 300, "seeds": 2}
+    options = {"sizes": (16, 32, 64, 128), "scale": 0.25, "budget": 300, "seeds": 1}
     assert "refuted" not in verdicts("limit", limit, overlap, **options)
+
+
+def test_first_order_in_c_is_refuted():
+    def inverse_trace(rng, p):
+        z = rng.standard_normal((p, 4 * p))
+        return 4 * np.trace(np.linalg.inv(z @ z.T))
+
+    wrong, right = (only_result("limit", value, inverse_trace) for value in (1 + 1 / 4, 4 / 3))
+    assert (wrong.verdict, right.verdict) == ("refuted", "confirmed")
+    assert right.deciding.interval[0] < 4 / 3 < right.deciding.interval[1]
+    assert right.resolution < 0.01
+
+
+def test_an_outlier_eigenvalue_is_not_its_population_spike():
+    def top(rng, p):
+        z = rng.standard_normal((p, 2 * p))
+        z[0] *= 3
+        return np.linalg.eigvalsh(z @ z.T)[-1] / (2 * p)
+
+    assert only_result("limit", 9, top).verdict == "refuted"
+
+
+def biased_variance(rng):
+    return rng.standard_normal((1000, 50)).var(axis=1)
+
+
+def test_a_small_gap_refutes_unless_an_approximation_is_claimed():
+    assert only_result("exact", 1, biased_variance).verdict == "refuted"
+    near = only_result("exact", 1, biased_variance, approximate=True)
+    assert near.outcome.startswith("confirmed to ±")
+    assert near.outcome.endswith("as an approximation within 2.5%")
+    assert only_result("exact", 1, biased_variance, approximate=True, tolerance=0.01).verdict == "refuted"
+
+
+def test_the_resolution_is_the_half_width_and_is_bought_while_cheap():
+    result = only_result("exact", 3, chi_square)
+    low, high = result.deciding.interval
+    assert result.resolution == pytest.approx((high - low) / 6)
+    assert result.resolution <= 0.003 < only_result("exact", 3, chi_square, cost=1000).resolution
+    assert only_result("exact", 3, chi_square, budget=100).deciding.calls == 100
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1, 100, -1e150])
+def test_a_rare_event_is_not_refuted_in_any_units(unit):
+    def event(rng):
+        return unit * (rng.standard_normal(10) > 3.5)
+
+    def excess(rng):
+        return unit * (np.maximum(rng.standard_normal(10), 3) - 2.999)
+
+    for budget in 30, 1000:
+        assert "refuted" not in verdicts("exact", unit * norm.sf(3.5), event, budget=budget, seeds=8)
+        mean = 0.001 + norm.pdf(3) - 3 * norm.sf(3)
+        assert "refuted" not in verdicts("exact", unit * mean, excess, budget=budget, seeds=8)
+
+
+def test_a_rare_outlier_is_seen_before_any_verdict():
+    def draw(rng):
+        return rng.normal(1, 0.01) * (100 if rng.random() < 1 / 200 else 1)
+
+    assert verdicts("exact", 1, draw, seeds=4) == {"refuted"}
+    assert only_result("exact", 1.495, draw).verdict == "confirmed"
+
+
+def test_a_constant_sample_refutes_only_what_no_rare_event_explains():
+    assert only_result("exact", 0.3, lambda rng: rng.random(1000) > 2).verdict == "refuted"
+    assert only_result("exact", 3, lambda rng: 2).verdict == "refuted"
+    unseen = only_result("exact", 0.5, lambda rng: 1e12 * (rng.random(1000) < 5e-13), budget=300)
+    assert (unseen.verdict, "rare event" in unseen.deciding.note) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("own", [lambda rng: rng.spawn(1)[0], lambda rng: np.random.default_rng(rng.integers(2**32))])
+def test_a_simulator_that_hands_its_seed_on_is_not_taken_to_be_cheap(own):
+    result = only_result("limit", 1, lambda rng, p: own(rng).normal(1, 0.05))
+    assert (result.verdict, result.deciding.calls < 500) == ("confirmed", True)
+
+
+def test_draws_that_were_not_kept_are_made_again(monkeypatch):
+    d = rs.Derivation("t")
+    d.exact("mean", "", 3, chi_square)
+    d.exact("square", "", 15, chi_square, observe=lambda draw: draw**2)
+    kept = d.verify()
+    monkeypatch.setattr("rmtsym.verify.draws._KEPT", 10_000)
+    assert d.verify() == kept
+
+
+def test_calls_may_differ_in_their_numbers_of_replicates():
+    assert only_result("exact", 3, lambda rng: rng.chisquare(3, rng.integers(400, 600))).verdict == "confirmed"

@@ -28,7 +28,7 @@ SLOW = """
             pass
         return rng.chisquare(degrees(), REPLICATES)
 
-    d.exact("mean", "", 3, simulate)
+    d.exact("mean", "", 3, simulate, cost=1000)
 """
 
 

@@ -62,7 +62,7 @@ def verify(
         width = max(len(result.id) for result in results)
         for result in results:
             remark = " (as expected: an erratum)" if result.as_expected and result.expected == "refuted" else ""
-            print(f"{result.id:<{width}}  {result.verdict}{remark}")
+            print(f"{result.id:<{width}}  {result.outcome}{remark}")
             if claim and result.as_expected:
                 print(textwrap.indent(str(result.deciding), "    "))
         print(_summary(results))

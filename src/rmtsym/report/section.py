@@ -22,10 +22,11 @@ from ..verify.settings import Settings
 from ..verify.targets import Target, explained
 from .figures import rendered
 from .rate_table import RateLine, lines_of
+from .references import formula_file, table_labels
 from .regions import Regions, has_regions, regions_of
 from .tables import typeset_table
 from .templating import Source, key, render
-from .typeset import lines, plain_cell
+from .typeset import plain_cell
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         with explained(target.word), one_thread():
             if isinstance(block, Table):
                 rows = [list(row) for row in _called(block.rows, rng)]
-                label = f"{name}-{len(tables) + 1}"
-                body.append(typeset_table(block, rows, label))
-                files[f"tables/{label}.tex"] = body[-1].encode()
+                labels = table_labels(d, block, name)
+                body.append(typeset_table(block, rows, *labels))
+                files |= {f"tables/{label}.tex": body[-1].encode() for label in labels}
                 cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
                 tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
             elif isinstance(block, Figure):
@@ -109,8 +110,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     files[f"sections/{name}.tex"] = text.encode()
 
     steps = [block for block in d.blocks if isinstance(block, Step)]
-    if formulas := [Source(line) for step in steps for line in lines(step.formulas)]:
-        files[f"formulas/{name}.tex"] = render("formulas.tex", name=Source(name), formulas=formulas).encode()
+    files |= formula_file(d, name)
     record = {
         "name": d.name,
         "title": to_plain(d.title),

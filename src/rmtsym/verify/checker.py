@@ -1,19 +1,16 @@
 """Verdicts on claims."""
 
-import itertools
 import shlex
 from dataclasses import replace
 
-import sympy as sp
-
-from ..core.errors import InputError
-from .claims import Claim, Exact, Identity, Point, Rate, Verdict, value_at
+from .claims import Claim, Exact, Identity, Point, Rate
 from .draws import Draws
 from .identities import failure
 from .points import described, drawn_points, own_points, search
 from .results import Evidence, Result, combined
-from .sequential import check_mean, locate
+from .sequential import check_mean
 from .settings import EFFORTS, Settings
+from .slopes import check_slope
 from .targets import explained
 
 
@@ -37,7 +34,7 @@ class Checker:
             verdict = combined(found.verdict for found in evidence)
             self._results[claim] = Result(
                 claim.id, claim.kind, claim.statement, verdict, claim.expected, claim.tolerance, evidence,
-                self._command(claim),
+                self._command(claim), claim.approximate,
             )  # fmt: skip
         return self._results[claim]
 
@@ -64,10 +61,10 @@ class Checker:
         evidence: list[Evidence] = []
         for point in points:
             if isinstance(claim, Exact):
-                found = check_mean(claim, point, self._draws, claim.budget * self._effort.budget, len(points))
+                found = check_mean(claim, point, self._draws, self._effort, len(points))
             else:
                 assert isinstance(claim, Rate)
-                found = _check_slope(claim, point)
+                found = check_slope(claim, point)
             evidence.append(replace(found, point=described(point)))
             if found.verdict == "refuted":
                 break
@@ -80,21 +77,3 @@ class Checker:
         options = ["--claim", claim.id, "--seed", str(settings.seed), "--effort", settings.effort]
         data = ["--data", str(settings.data)] if settings.data else []
         return shlex.join(["rmtsym", "verify", self._target, *options, *data])
-
-
-def _check_slope(claim: Rate, point: Point) -> Evidence:
-    """The slopes of log |formula| in log p between successive sizes, against the exponent."""
-    values = [abs(sp.N(sp.sympify(value_at(claim.formula, {**point, "p": p}), strict=True), 20)) for p in claim.sizes]
-    if not all(value.is_finite for value in values):
-        raise InputError(f"the formula gave {values} at p = {list(claim.sizes)}")
-    exponent = value_at(claim.exponent, point)
-    vanishes = [bool(value.is_zero) for value in values]
-    if exponent is None or exponent == -sp.oo:
-        verdict: Verdict = "confirmed" if all(vanishes) else "refuted"
-        return Evidence(verdict, {}, note="the formula vanishes" if all(vanishes) else "the formula does not vanish")
-    if any(vanishes):
-        return Evidence("refuted" if all(vanishes) else "inconclusive", {}, note="the formula vanishes")
-    pairs = itertools.pairwise(zip(claim.sizes, values, strict=True))
-    slopes = [float(sp.log(b / a) / sp.log(sp.S(q) / p)) for (p, a), (q, b) in pairs]
-    interval = min(slopes), max(slopes)
-    return Evidence(locate(interval, float(exponent), claim.tolerance), {}, float(exponent), interval, claim.tolerance)

@@ -5,6 +5,7 @@ beside a simulator that takes ``rng``, ``p``, ``ratio`` and ``strength``.
 """
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -13,11 +14,17 @@ from ..core.errors import InputError
 
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
 Point = Mapping[str, Any]
+# The largest margin of an approximation.
+_ROUGHEST = 0.25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Claim:
-    """`at` is the point that every run tries; `over` has Hypothesis strategies for further points."""
+    """`at` is the point that every run tries; `over` has Hypothesis strategies for further points.
+
+    A claim states an equality, and `tolerance` is the coarsest resolution that confirms it. If it is `approximate`,
+    it states only that the formula is within `tolerance` of the truth.
+    """
 
     kind: ClassVar[str]
     cap: ClassVar[float]
@@ -30,11 +37,13 @@ class Claim:
     at: Point = field(default_factory=dict)
     over: Mapping[str, Any] = field(default_factory=dict)
     expected: Verdict = "confirmed"
+    approximate: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 < self.tolerance <= self.cap:
+        cap = _ROUGHEST if self.approximate else self.cap
+        if not 0 < self.tolerance <= cap:
             raise InputError(
-                f"claim {self.id}: tolerance={self.tolerance} must lie in (0, {self.cap}] for the kind {self.kind}"
+                f"claim {self.id}: tolerance={self.tolerance} must lie in (0, {cap}] for the kind {self.kind}"
             )
 
 
@@ -51,17 +60,27 @@ class Identity(Claim):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Exact(Claim):
-    """The mean of what `simulate` returns is `predict`, within `tolerance` times the larger of its size and `scale`."""
+    """The mean of what `simulate` returns is `predict`. Gaps are relative to the larger of its size and `scale`."""
 
     kind = "exact"
     cap = 0.025
+    # The resolution at which it aims while that is cheap, and the most calls that noise alone may ask for.
+    aim: ClassVar[float] = 0.003
+    usual_calls: ClassVar[int] = 100_000
     printed_fields = frozenset({"predict", "simulate", "observe", "scale"})
 
     predict: Any
     simulate: Callable[..., Any]
     observe: str | Callable[..., Any] | None
     scale: float
-    budget: int
+    budget: int | None
+    cost: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in (("budget", self.budget), ("cost", self.cost)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"claim {self.id}: {name}={value} must be a positive number")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,6 +89,8 @@ class Limit(Exact):
 
     kind = "limit"
     cap = 0.08
+    aim = 0.01
+    usual_calls = 2_000
 
     sizes: Sequence[int]
 
@@ -95,6 +116,14 @@ class Rate(Claim):
     formula: Callable[..., Any]
     rests_on: Sequence[Claim]
     sizes: Sequence[int]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(set(self.sizes)) < 2 or min(self.sizes) < 2 or max(self.sizes) < 2 * min(self.sizes):
+            raise InputError(
+                f"claim {self.id}: sizes={self.sizes} cannot show a slope; give two or more sizes, "
+                "the least at least 2 and the largest at least twice that"
+            )
 
 
 def arguments(function: Callable[..., Any], point: Point) -> dict[str, Any]:

@@ -26,13 +26,20 @@ _NOWHERE: Point = {}
 
 
 class Derivation:
-    """One result, from its definition to its checks. `source` and `section` say which paper it treats, and where."""
+    """One result, from its definition to its checks. `source` and `section` say which paper it treats, and where.
 
-    def __init__(self, name: str, title: str | None = None, *, source: str = "", section: str = "") -> None:
+    The work of a simulator is counted from the random numbers that it draws. If those of this derivation take `cost`
+    times as long as plain linear algebra on these numbers would, its claims spend that much less on resolution.
+    """
+
+    def __init__(
+        self, name: str, title: str | None = None, *, source: str = "", section: str = "", cost: float = 1
+    ) -> None:
         self.name = _checked_name(name, "a derivation")
         self.title = title or name
-        self.source, self.section = source, section
+        self.source, self.section, self.cost = source, section, cost
         self.blocks: list[Block] = []
+        self.names: dict[str, Block] = {}
         self.claims: list[Claim] = []
         self.errata: list[Erratum] = []
         self.coverage: list[Coverage] = []
@@ -55,17 +62,17 @@ class Derivation:
         """A paragraph of commentary."""
         self.blocks.append(Paragraph(text))
 
-    def assume(self, text: str, *formulas: sp.Basic) -> None:
+    def assume(self, text: str, *formulas: sp.Basic, name: str | None = None) -> None:
         """A definition, a modelling step or a cited theorem: anything that is typed in."""
-        self.show(Step("assumed", text, formulas))
+        self.show(Step("assumed", text, formulas), name=name)
 
-    def derive(self, text: str, *formulas: sp.Basic) -> None:
+    def derive(self, text: str, *formulas: sp.Basic, name: str | None = None) -> None:
         """Formulas that were computed from earlier ones."""
         state_laws(self, defined(sp.Tuple(*(formula for formula in formulas if isinstance(formula, sp.Basic)))))
-        self.show(Step("derived", text, formulas))
+        self.show(Step("derived", text, formulas), name=name)
 
-    def show(self, result: Any) -> None:
-        """A step, several steps, or the steps of an engine's result."""
+    def show(self, result: Any, *, name: str | None = None) -> None:
+        """A step, several steps, or the steps of an engine's result. A paper can cite the last formulas by `name`."""
         state_laws(self, getattr(result, "sources", ()))
         steps = getattr(result, "steps", result)
         steps = list(steps) if isinstance(steps, Iterable) else [steps]
@@ -75,12 +82,16 @@ class Derivation:
             if isinstance(formula, str):
                 raise InputError(f"a formula is a SymPy expression, not the text {formula!r}")
         self.blocks += steps
+        self._name(name, [step for step in steps if step.formulas])
 
-    def table(self, caption: str, header: Sequence[Any], label: Label = "evaluated") -> Callable[[Function], Function]:
+    def table(
+        self, caption: str, header: Sequence[Any], label: Label = "evaluated", *, name: str | None = None
+    ) -> Callable[[Function], Function]:
         """Decorates a function that yields rows. A cell is text, `Prose`, a number or a SymPy expression."""
 
         def add(rows: Function) -> Function:
             self.blocks.append(Table(caption, header, rows, label))
+            self._name(name, self.blocks)
             return rows
 
         return add
@@ -121,12 +132,18 @@ class Derivation:
         over: Point = _NOWHERE,
         tolerance: float = Exact.cap,
         scale: float = 0.0,
-        budget: int = 100_000,
+        approximate: bool = False,
+        budget: int | None = None,
+        cost: float = 1,
     ) -> Exact:
-        """Claim that the mean of ``simulate(rng, ...)`` is `predict`. `budget` caps the calls of `simulate`."""
+        """Claim that the mean of ``simulate(rng, ...)`` is `predict`, or within `tolerance` of it if `approximate`.
+
+        The calls of `simulate` follow from its noise and its `cost`, unless `budget` caps them.
+        """
         return self._add(
             Exact, name, statement, predict=predict, simulate=simulate, observe=observe,
-            at=at, over=over, tolerance=tolerance, scale=scale, budget=budget,
+            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            cost=cost * self.cost,
         )  # fmt: skip
 
     def limit(
@@ -142,12 +159,15 @@ class Derivation:
         over: Point = _NOWHERE,
         tolerance: float = Limit.cap,
         scale: float = 0.0,
-        budget: int = 2_000,
+        approximate: bool = False,
+        budget: int | None = None,
+        cost: float = 1,
     ) -> Limit:
         """Claim that the mean of ``simulate(rng, p, ...)`` tends to `predict`, which may itself depend on ``p``."""
         return self._add(
             Limit, name, statement, predict=predict, simulate=simulate, observe=observe, sizes=sizes,
-            at=at, over=over, tolerance=tolerance, scale=scale, budget=budget,
+            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            cost=cost * self.cost,
         )  # fmt: skip
 
     def rate(
@@ -162,11 +182,15 @@ class Derivation:
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
         tolerance: float = Rate.cap,
+        approximate: bool = False,
     ) -> Rate:
-        """Claim that the finite-p `formula` grows like ``p**exponent``, or vanishes if `exponent` is None."""
+        """Claim that the finite-p `formula` grows like ``p**exponent``, or vanishes if `exponent` is None.
+
+        If `approximate`, its slope need only be within `tolerance` of the exponent, which admits a logarithm.
+        """
         return self._add(
             Rate, name, statement, exponent=exponent, formula=formula, rests_on=rests_on, sizes=sizes,
-            at=at, over=over, tolerance=tolerance,
+            at=at, over=over, tolerance=tolerance, approximate=approximate,
         )  # fmt: skip
 
     def erratum(
@@ -231,6 +255,15 @@ class Derivation:
         checker = Checker(Settings(seed, effort, jobs))
         return [checker.check(claim) for claim in self.claims]
 
+    def _name(self, name: str | None, blocks: Sequence[Block]) -> None:
+        if name is None:
+            return
+        if name in self.names:
+            raise InputError(f"{self.name} has two steps or tables named {name!r}")
+        if not blocks:
+            raise InputError(f"the step named {name!r} has no formula")
+        self.names[name] = blocks[-1]
+
     def _add(self, kind: type[AnyClaim], name: str, statement: str, **fields: Any) -> AnyClaim:
         return self._keep(kind(id=f"{self.name}.{_checked_name(name, 'a claim')}", statement=statement, **fields))
 
@@ -238,6 +271,7 @@ class Derivation:
         if any(other.id == claim.id for other in self.claims):
             raise InputError(f"there are two claims named {claim.id}")
         self.claims.append(claim)
+        record(self)
         return claim
 
 

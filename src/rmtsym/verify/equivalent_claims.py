@@ -35,13 +35,14 @@ def check_equivalent(
     over: Point | None = None,
     tolerance: float = Exact.cap,
     scale: float = 0.0,
-    budget: int = 500,
+    budget: int | None = None,
 ) -> Checked:
     """Derive and show the equivalent of `expression`, or of each in a list, and claim it against draws.
 
     `values` is a function of the size ``p`` and of the parameters in `at` and `over`, or a mapping that leaves p open,
     such as ``{n: 2 * p, C: "atoms([1, 3])"}``. The open size may have any name. If none is open, the claim is about
-    the given sizes alone. `symbol` stands for the expression in the formulas shown. `expression` may also be a result
+    the given sizes alone, and says that the limit is within `tolerance` there.
+    `symbol` stands for the expression in the formulas shown. `expression` may also be a result
     of ``rs.equivalent``. The default `sizes` double from about 32, and are such that nothing needs rounding.
     """
     from ..numeric.dyson.equivalent import Equivalent, equivalent
@@ -98,7 +99,7 @@ def check_spikes(
     at: Point | None = None,
     over: Point | None = None,
     tolerance: float = Exact.cap,
-    budget: int = 500,
+    budget: int | None = None,
 ) -> Checked:
     """Derive the largest eigenvalue of `matrix` and the overlaps of its eigenvector, and claim them against draws.
 

@@ -20,6 +20,8 @@ _GROUP = 32
 _MOST_GROUPS = 128
 # A mean near zero is checked against this share of the standard deviation, since a relative error would mean nothing.
 _SCALE = 0.25
+# The interpreter does more with its random numbers than a hand-written simulator.
+_COST = 2
 
 
 class CheckedMoments(NamedTuple):
@@ -40,7 +42,7 @@ def check_moments(
     given: int | None = None,
     at: Point | None = None,
     over: Point | None = None,
-    budget: int = 2_000,
+    budget: int | None = None,
 ) -> CheckedMoments:
     """Derive and show the mean and the variance of `expression`, and claim them at `values`.
 
@@ -84,6 +86,7 @@ def check_moments(
                 over=over or {},
                 scale=float(scales[kind]),
                 budget=budget,
+                cost=_COST,
             )
         )
     return CheckedMoments(mean, None if expr.is_Matrix else spread, tuple(claims))

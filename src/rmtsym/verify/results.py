@@ -1,7 +1,7 @@
 """Verdicts and the evidence behind them, as plain data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .claims import Verdict
 
@@ -19,7 +19,10 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What was found at one point. For a formula with several components, this is the one that decided."""
+    """What was found at one point. For a formula with several components, this is the one that decided.
+
+    `resolution` is the half-width of the interval, relative to the formula. For a rate it is that of the exponent.
+    """
 
     verdict: Verdict
     point: dict[str, str]
@@ -29,12 +32,19 @@ class Evidence:
     measurements: Sequence[Measurement] = ()
     note: str = ""
     calls: int = 0
+    resolution: float | None = None
+
+    @property
+    def reach(self) -> float:
+        """How far the interval reaches from the formula, in margins."""
+        assert self.interval and self.margin and self.predicted is not None
+        return max(abs(end - self.predicted) for end in self.interval) / self.margin
 
     def __str__(self) -> str:
         lines = ["at " + ", ".join(f"{name} = {value}" for name, value in self.point.items())] if self.point else []
         if self.predicted is not None and self.interval:
             low, high = self.interval
-            lines.append(f"formula {self.predicted:.6g} within {self.margin:.3g}; found [{low:.6g}, {high:.6g}]")
+            lines.append(f"formula {self.predicted:.6g}; found [{low:.6g}, {high:.6g}]")
         lines += [
             (f"  p = {m.size}: " if m.size else "  ")
             + f"predicted {m.predicted:.6g}, simulated {m.simulated:.6g} ± {m.standard_error:.2g}"
@@ -46,7 +56,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Result:
-    """The verdict on a claim. `repeat` is the command that reaches it again."""
+    """The verdict on a claim. `repeat` is the command that reaches it again.
+
+    `resolution` is that of the evidence that decided: the coarsest, if every point had to pass.
+    """
 
     id: str
     kind: str
@@ -56,6 +69,11 @@ class Result:
     tolerance: float
     evidence: Sequence[Evidence]
     repeat: str
+    approximate: bool = False
+    resolution: float | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "resolution", self.deciding.resolution)
 
     @property
     def as_expected(self) -> bool:
@@ -63,11 +81,35 @@ class Result:
 
     @property
     def deciding(self) -> Evidence:
-        return next(evidence for evidence in self.evidence if evidence.verdict == self.verdict)
+        alike = (evidence for evidence in self.evidence if evidence.verdict == self.verdict)
+        return max(alike, key=lambda evidence: evidence.resolution or 0)
+
+    @property
+    def sharpness(self) -> str:
+        """The resolution in words, to follow the verdict."""
+        if not self.resolution:
+            return "" if self.resolution is None else "exactly"
+        return f"{'to' if self.verdict == 'confirmed' else 'at'} ±{self._written(self.resolution)}"
+
+    @property
+    def outcome(self) -> str:
+        """Such as "confirmed to ±0.6%"."""
+        words = f"{self.verdict} {self.sharpness}".strip()
+        if self.kind == "rate" and self.resolution:
+            words += " in the exponent"
+        return words + f", as an approximation within {self._written(self.tolerance)}" * self.approximate
+
+    def _written(self, width: float) -> str:
+        return f"{width:.2g}".replace("e-0", "e-") if self.kind == "rate" else percent(width)
 
     def __str__(self) -> str:
-        head = f"{self.id}: {self.verdict}" + ("" if self.as_expected else f", but expected {self.expected}")
+        head = f"{self.id}: {self.outcome}" + ("" if self.as_expected else f", but expected {self.expected}")
         return "\n".join(filter(None, [head, str(self.deciding), self.repeat and f"repeat with: {self.repeat}"]))
+
+
+def percent(share: float) -> str:
+    """To two digits. A share too small to read as a percentage is given as it is."""
+    return f"{float(f'{100 * share:.2g}'):g}%" if share >= 1e-5 else f"{share:.0e}".replace("e-0", "e-")
 
 
 def combined(verdicts: Iterable[Verdict]) -> Verdict:

@@ -8,6 +8,8 @@ from .claims import Limit, Point
 if TYPE_CHECKING:
     from .derivation import Derivation
 
+# Maronna's iteration factorises the data many times.
+_COST = 4
 _STATEMENTS = {
     "edge": "The largest eigenvalue after the spike tends to the edge.",
     "spike": "The top eigenvalue tends to the spike.",
@@ -45,6 +47,6 @@ def check_robust_kernel(
     def observe(draw: Any) -> float:
         return float(draw.values[1] if quantity == "edge" else getattr(draw, quantity))
 
-    options = {"tolerance": 0.025 if quantity in ("spike", "alignment") else Limit.cap} | options
+    options = {"tolerance": 0.025 if quantity in ("spike", "alignment") else Limit.cap, "cost": _COST} | options
     statement = statement or _STATEMENTS[quantity]
     return self.limit(name or quantity, statement, predict, sample_robust_kernel, observe=observe, at=at, **options)

@@ -1,100 +1,143 @@
 """The check of an exact or limit claim at one point: sample more and more, until an interval decides."""
 
 import inspect
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
+from .budget import Budget
 from .claims import Exact, Limit, Point, Verdict, arguments, value_at
-from .draws import Draws, Stream
-from .intervals import Array, Interval, Sample, limit_interval
-from .results import Evidence, Measurement, combined
+from .draws import Draws
+from .extrapolation import limit_interval
+from .replicates import Replicates, numbers
+from .results import Evidence, Measurement, combined, percent
+from .samples import Array, Interval
+from .settings import Effort
 
 # The chance of refuting a true claim, shared by its points, components and looks: 1 in 1,000 for a run of 1,000 claims.
 FALSE_ALARM = 1e-6
 # Confirming needs every point and component to pass, so this risk of each interval is not shared out.
 FALSE_CONFIRMATION = 1e-3
-_FIRST_REPLICATES = 24
 # Fewer replicates than this, over all sizes, can hide a heavy tail altogether.
 _LEAST_TO_REFUTE = 200
-_GROWTH = 1.4
+_GROWTH, _LEAST_GROWTH = 1.4, 1.1
+# The relative error that doubles may leave in a formula or in a simulator.
+_ROUNDING = 1e-9
 
 
-def check_mean(claim: Exact, point: Point, draws: Draws, budget: int, points: int) -> Evidence:
-    """`budget` caps the calls of the simulator at the largest size; `points` is how many share the false alarms."""
+def check_mean(claim: Exact, point: Point, draws: Draws, effort: Effort, points: int) -> Evidence:
+    """`points` is how many share the false alarms."""
     sizes = list(claim.sizes) if isinstance(claim, Limit) else [0]
     places = [{**point, "p": size} if size else point for size in sizes]
     predictions = _predictions(claim, places)
-    margins = claim.tolerance * np.maximum(np.abs(predictions[-1]), claim.scale)
-    if not margins.all():
+    units = np.maximum(np.abs(predictions[-1]), claim.scale).tolist()
+    if not all(units):
         raise InputError("the formula is 0, so a relative tolerance means nothing: give scale=, the size that counts")
     streams = [draws.stream(claim.simulate, place, size) for place, size in zip(places, sizes, strict=True)]
-    readers = [_Reader(claim, stream, place, len(margins)) for stream, place in zip(streams, places, strict=True)]
+    readers = [Replicates(claim, stream, place, len(units)) for stream, place in zip(streams, places, strict=True)]
+    # Fluctuations mostly shrink like p**-1/2, so calls in proportion to 1/p give every size the same error.
+    shares = [sizes[-1] / size if size else 1 for size in sizes]
+    budget = Budget(claim, readers, shares, effort)
 
-    first = math.ceil(_FIRST_REPLICATES / len(readers[-1].values(1)))
-    looks = 1 + max(0, math.ceil(math.log(budget / first, _GROWTH)))
-    risk = FALSE_ALARM / (points * len(margins) * looks)
-    for look in range(looks):
-        calls = max(first, min(budget, math.ceil(first * _GROWTH**look)))
-        # Fluctuations mostly shrink like p**-1/2, so calls in proportion to 1/p give every size the same error.
-        wanted = [calls * sizes[-1] // size if size else calls for size in sizes]
-        draws.extend(dict(zip(streams, wanted, strict=True)))
-        values = [reader.values(count) for reader, count in zip(readers, wanted, strict=True)]
-        found = [
-            _judge(sizes, [Sample.of(v[:, k]) for v in values], predictions[:, k], float(margins[k]), risk)
-            for k in range(len(margins))
-        ]
+    calls = budget.first
+    for look in itertools.count():
+        blocks = [b for reader, share in zip(readers, shares, strict=True) for b in reader.missing(int(calls * share))]
+        for stream, drawn in draws.read(blocks):
+            readers[streams.index(stream)].add(drawn)
+        # These shares of the risk sum to 1 over any number of looks.
+        risk = FALSE_ALARM / (points * len(units)) * 10 / ((look + 10) * (look + 11))
+        found = [_Component(claim, readers, k, predictions[:, k], unit).judged(risk) for k, unit in enumerate(units)]
         verdict = combined(evidence.verdict for evidence in found)
-        if verdict != "inconclusive":
+        deciding = [k for k, evidence in enumerate(found) if evidence.verdict == verdict]
+        # One component is enough to refute.
+        wanted = (min if verdict == "refuted" else max)(budget.wanted(found[k], calls, risk) for k in deciding)
+        if wanted < _LEAST_GROWTH * calls:
             break
-    deciding = max((k for k in range(len(found)) if found[k].verdict == verdict), key=lambda k: _strain(found[k]))
-    notes = [f"component {deciding + 1} of {len(found)}"] if len(found) > 1 else []
-    if verdict == "inconclusive":
-        notes.append(f"undecided after {calls:,} calls of the simulator: raise the effort or the claim's budget")
-    return replace(found[deciding], note="; ".join(notes), calls=calls)
+        calls = math.ceil(min(wanted, _GROWTH * calls))
+
+    k = max(deciding, key=lambda k: (found[k].resolution or 0) if verdict == "confirmed" else found[k].reach)
+    notes = [f"component {k + 1} of {len(found)}" if len(found) > 1 else "", found[k].note]
+    return replace(found[k], note="; ".join(filter(None, notes)), calls=readers[-1].calls)
 
 
-def locate(interval: Interval, centre: float, margin: float) -> Verdict:
-    """Whether `interval` lies wholly within `margin` of `centre`, wholly outside, or across the boundary."""
-    low, high = interval[0] - centre, interval[1] - centre
-    if low > margin or high < -margin:
-        return "refuted"
-    return "confirmed" if -margin <= low and high <= margin else "inconclusive"
+class _Component:
+    """One number of a formula beside its samples. Gaps are measured in `unit`: its size, or the claim's scale."""
+
+    def __init__(self, claim: Exact, readers: Sequence[Replicates], k: int, predictions: Array, unit: float) -> None:
+        self._claim, self._predictions, self._unit = claim, predictions.tolist(), unit
+        self._sizes = [reader.stream.size for reader in readers]
+        self._formula = self._predictions[-1]
+        self._events = all(reader.events for reader in readers)
+        self._samples = [reader.sample(k, 0) for reader in readers]
+        if any(reader.stream.is_random for reader in readers):
+            seen = max(max(abs(sample.mean), sample.extreme) for sample in self._samples)
+            self._samples = [reader.sample(k, 1 if self._events else max(unit, seen)) for reader in readers]
+
+    def judged(self, risk: float) -> Evidence:
+        claim, margin = self._claim, self._claim.tolerance * self._unit
+        # An approximation may be off by its margin, and an equality by nothing.
+        slack = margin if claim.approximate else 0
+        interval = self._interval(FALSE_CONFIRMATION, cautious=False)
+        radius = (interval[1] - interval[0]) / 2
+        fits = (max(abs(end - self._formula) for end in interval) if claim.approximate else radius) <= margin
+        verdict: Verdict = "inconclusive"
+        if _distance(interval, self._formula) <= slack:
+            verdict = "confirmed" if fits else "inconclusive"
+            note = "" if fits else self._too_wide()
+        elif self._may_miss_an_event():
+            note = (
+                "the simulator almost always gave one value, so a rare event may make up the gap: return True or False "
+                "for an event, draw it more often, or use identity() for what is constant"
+            )
+        else:
+            cautious = self._interval(risk, cautious=True)
+            note = self._contested(cautious)
+            if _distance(cautious, self._formula) > slack and self._has_replicates_enough():
+                verdict, interval, note = "refuted", cautious, ""
+        measurements = [
+            Measurement(size or None, predicted, sample.mean, sample.error, sample.count)
+            for size, predicted, sample in zip(self._sizes, self._predictions, self._samples, strict=True)
+        ]
+        resolution = (interval[1] - interval[0]) / 2 / self._unit
+        return Evidence(verdict, {}, self._formula, interval, margin, measurements, note, resolution=resolution)
+
+    def _interval(self, risk: float, cautious: bool) -> Interval:
+        if len(self._samples) == 1:
+            low, high = self._samples[0].interval(risk, cautious)
+        else:
+            # The formula may depend on p, so it is the gap to the formula that is extrapolated.
+            pairs = zip(self._samples, self._predictions, strict=True)
+            moved = [replace(sample, mean=sample.mean - at_p + self._formula) for sample, at_p in pairs]
+            low, high = limit_interval(self._sizes, moved, risk, cautious)
+        return low - _ROUNDING * self._unit, high + _ROUNDING * self._unit
+
+    def _may_miss_an_event(self) -> bool:
+        """A nearly constant sample sets no bound on how far from 0 an unseen event may take the mean."""
+        mean = self._samples[-1].mean
+        is_farther = mean * self._formula >= 0 and abs(self._formula) > abs(mean)
+        return is_farther and not self._events and all(sample.jump for sample in self._samples)
+
+    def _has_replicates_enough(self) -> bool:
+        return sum(sample.count for sample in self._samples) >= _LEAST_TO_REFUTE
+
+    def _too_wide(self) -> str:
+        remedy = "a higher effort or budget" + (", or larger sizes," if len(self._sizes) > 1 else "")
+        return f"the interval is too wide for the tolerance of {percent(self._claim.tolerance)}: {remedy} narrows it"
+
+    def _contested(self, cautious: Interval) -> str:
+        doubt, remedy = ("a slow bias", "larger sizes") if len(self._sizes) > 1 else ("chance", "a faster simulator")
+        return (
+            f"the interval excludes the formula, but {doubt} or a heavy tail could explain that, within "
+            f"[{cautious[0]:.6g}, {cautious[1]:.6g}]: try a higher effort or budget, or {remedy}"
+        )
 
 
-def _judge(sizes: Sequence[int], samples: Sequence[Sample], predictions: Array, margin: float, risk: float) -> Evidence:
-    centre = float(predictions[-1])
-    if len(sizes) == 1:
-        narrow, wide = samples[0].interval(FALSE_CONFIRMATION), samples[0].interval(risk, guarded=True)
-    else:
-        # The formula may depend on p, so it is the gap to the formula that is extrapolated.
-        moved = [replace(s, mean=s.mean - float(at_p) + centre) for s, at_p in zip(samples, predictions, strict=True)]
-        # The smallest size has the most replicates, so it shows the tail best.
-        moved = [replace(sample, heaviness=min(sample.heaviness, samples[0].heaviness)) for sample in moved]
-        narrow = limit_interval(sizes, moved, FALSE_CONFIRMATION)
-        # Extrapolation alone never refutes a formula that the largest size agrees with.
-        ends = (*limit_interval(sizes, moved, risk, guarded=True), *moved[-1].interval(risk, guarded=True))
-        wide = min(ends), max(ends)
-    verdict: Verdict = "inconclusive"
-    if locate(wide, centre, margin) == "refuted" and sum(sample.count for sample in samples) >= _LEAST_TO_REFUTE:
-        verdict = "refuted"
-    elif locate(narrow, centre, margin) == "confirmed":
-        verdict = "confirmed"
-    measurements = [
-        Measurement(size or None, float(predicted), sample.mean, sample.error, sample.count)
-        for size, predicted, sample in zip(sizes, predictions, samples, strict=True)
-    ]
-    return Evidence(verdict, {}, centre, wide if verdict == "refuted" else narrow, margin, measurements)
-
-
-def _strain(evidence: Evidence) -> float:
-    """How much of the margin the interval takes up."""
-    assert evidence.interval and evidence.margin and evidence.predicted is not None
-    return max(abs(end - evidence.predicted) for end in evidence.interval) / evidence.margin
+def _distance(interval: Interval, value: float) -> float:
+    return max(interval[0] - value, value - interval[1], 0)
 
 
 def _predictions(claim: Exact, places: Sequence[Point]) -> Array:
@@ -103,44 +146,5 @@ def _predictions(claim: Exact, places: Sequence[Point]) -> Array:
         distinct = places[:1]
     else:
         distinct = places
-    rows = [_numbers(value_at(claim.predict, place), "the formula").ravel() for place in distinct]
+    rows = [numbers(value_at(claim.predict, place), "the formula").ravel() for place in distinct]
     return np.broadcast_to(rows, (len(places), len(rows[0])))
-
-
-def _numbers(value: Any, origin: str) -> Array:
-    array = np.asarray(value)
-    if array.dtype.kind == "c":
-        raise InputError(f"{origin} gave a complex number: return its real and imaginary parts as two components")
-    array = array.astype(float)
-    if not array.size or not np.isfinite(array).all():
-        raise InputError(f"{origin} gave {array[~np.isfinite(array)][0] if array.size else 'no value'}")
-    return array
-
-
-class _Reader:
-    """The replicates that one claim reads from a stream, one in each row."""
-
-    def __init__(self, claim: Exact, stream: Stream, point: Point, components: int) -> None:
-        self._observe, self._stream, self._components = claim.observe, stream, components
-        self._given = arguments(claim.observe, point) if callable(claim.observe) else {}
-        self._rows: list[Array] = []
-
-    def values(self, calls: int) -> Array:
-        self._rows += [self._read(draw) for draw in self._stream.calls[len(self._rows) : calls]]
-        return np.concatenate(self._rows[:calls])
-
-    def _read(self, draw: Any) -> Array:
-        if callable(self._observe):
-            draw = self._observe(draw, **self._given)
-        elif self._observe is not None or isinstance(draw, Mapping):
-            keys = list(draw) if isinstance(draw, Mapping) else []
-            if self._observe not in keys:
-                raise InputError(f"observe={self._observe!r} must name one of the simulator's results {keys}")
-            draw = draw[self._observe]
-        values = _numbers(draw, "the simulator")
-        if values.size % self._components or (self._components == 1 and values.squeeze().ndim > 1):
-            raise InputError(
-                f"the simulator gave shape {values.shape}, but the formula has {self._components} component(s): "
-                "return one replicate, or one replicate in each row"
-            )
-        return values.reshape(-1, self._components)

@@ -8,14 +8,16 @@ from ..core.errors import InputError
 
 @dataclass(frozen=True)
 class Effort:
-    """Points drawn besides a claim's own, examples for an identity, and the factor on each claim's budget."""
+    """Points drawn besides a claim's own, examples for an identity, and the factors on the calls that an undecided
+    claim may have, and on those that only sharpen a confirmed one."""
 
     points: int
     examples: int
     budget: int
+    polish: int
 
 
-EFFORTS = {"quick": Effort(0, 25, 1), "default": Effort(2, 100, 2), "thorough": Effort(10, 1000, 8)}
+EFFORTS = {"quick": Effort(0, 25, 1, 1), "default": Effort(2, 100, 2, 1), "thorough": Effort(10, 1000, 8, 8)}
 MAX_JOBS = 4096
 
 

@@ -32,7 +32,7 @@ def check_spectrum(
     at: Point | None = None,
     over: Point | None = None,
     tolerance: float = Exact.cap,
-    budget: int = 200,
+    budget: int | None = None,
 ) -> Checked:
     """Derive the limiting spectrum of `matrix`, show it over a simulated histogram, and claim it against draws.
 

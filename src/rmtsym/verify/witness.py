@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
 
 _DRAWS = 4
+# The interpreter does more with its random numbers than one product and one factorisation.
+_COST = 3
 # The smallest size is the first of these that suits the values. Rounding would add a bias that jumps from size to size.
 _FIRST_SIZES = sorted(range(20, 51), key=lambda size: abs(size - 32))
 
@@ -97,14 +99,17 @@ class Witness:
 
 
 class Plan:
-    """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise."""
+    """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise.
+
+    At a given size a limit is an approximation, and is claimed as one.
+    """
 
     def __init__(
-        self, d: "Derivation", witness: Witness, sizes: Sequence[int] | None, at: Point, over: Point, budget: int
+        self, d: "Derivation", witness: Witness, sizes: Sequence[int] | None, at: Point, over: Point, budget: int | None
     ) -> None:
         self._derivation, self._witness, self.grows = d, witness, witness.size is not None
-        self._options: dict[str, Any] = {"at": at, "over": over, "budget": budget}
-        self.first = at
+        self._options: dict[str, Any] = {"at": at, "over": over, "budget": budget, "cost": _COST}
+        self._options["approximate"], self.first = not self.grows, at
         if self.grows:
             if sizes is None:
                 least = next((size for size in _FIRST_SIZES if witness.suits({**at, "p": size})), _FIRST_SIZES[0])
