@@ -188,3 +188,12 @@ def test_a_mean_is_linear_and_binds_its_variable():
     assert mean.free_symbols == {m} and mean.subs(x, 3) == mean and mean.subs(m, x).free_symbols == {x}
     assert mean != Mean(x / N, x, "gamma(3, 1)") and pickle.loads(pickle.dumps(mean)) == mean
     assert str(mean) == "E[x/N]" and latex(mean).startswith(r"\mathbb{E}")
+
+
+def test_a_parameter_may_be_called_lambda():
+    weight = as_weight("(1 + lambda)/(lambda+t)", "lambda")
+    assert weight.formula == as_weight("(1 + a)/(a+t)", "a").formula.replace(
+        lambda node: node.is_Symbol and node.name == "a", lambda _: sp.Symbol("lambda", real=True)
+    )
+    with pytest.raises(InputError, match="unknown name 'lambda'"):
+        as_weight("2/(lambda + t)")

@@ -47,8 +47,6 @@ def test_the_cases_that_sympy_gets_wrong():
 def test_refusals():
     with pytest.raises(rs.NotComputable, match="no closed form"):
         rs.derivative(tr(B * rs.sqrt(C + z**2 * C * C)), z)
-    with pytest.raises(rs.NotComputable, match=r"rs\.derivative"):
-        tr(Q).diff(z)
     with pytest.raises(rs.InputError, match="different assumptions"):
         rs.derivative(tr(Q), sp.Symbol("z", positive=True))
     with pytest.raises(rs.InputError, match="direction"):

@@ -146,7 +146,8 @@ def test_only_the_strictest_condition_is_shown():
         (1 / dot(x, x), r"1/dot\(x, x\)"),
         (tr(rs.sqrt(W)), r"W\*\*\(1/2\)"),
         (tr((W + rs.wishart("V", m, D)).inv()), "V"),
-        (tr(pooled.inv() * s.covariance.inv()), "mixes"),
+        (tr(pooled.inv() * (s.scatter + W).inv()), "overlap"),
+        (s.average(lambda u: dot(u, pooled.inv() * s.covariance.inv() * u)), "the points of a sample"),
         (tr(Z * rs.diagonal("tau", n, "uniform(0, 1)") * Z.T), "tau"),
     ],
 )

@@ -7,7 +7,7 @@ import sympy as sp
 
 from .abbreviations import unfold
 from .errors import InputError
-from .matrices import as_expression, is_positive, same_size
+from .matrices import as_expression, is_positive, refuse_matrix_function, same_size
 from .samples import Sample
 from .scalars import Dot, LogDet, Tr
 from .variables import Variable
@@ -99,6 +99,8 @@ def _check_shape(node: sp.Basic) -> None:
         matrix = node.args[0]
         if not same_size(*matrix.shape):
             raise InputError(f"{node} needs a square matrix, but {matrix} has shape {matrix.shape}")
+    elif node.is_Function:
+        refuse_matrix_function(node)
     elif isinstance(node, sp.Add | sp.Pow) and any(arg.is_Matrix for arg in node.args):
         raise InputError(f"{node} mixes scalars and matrices; rs.dot and rs.tr turn matrices into scalars")
 

@@ -50,6 +50,10 @@ def _samples(value: Any, what: str) -> Atoms:
         raise InputError(f"{what}: samples must form one non-empty list, not an array of shape {samples.shape}")
     if not np.isfinite(samples).all():
         raise InputError(f"{what}: samples must be finite, but one is {samples[~np.isfinite(samples)][0]}")
+    # A singular matrix's zero eigenvalues come out as rounding errors of either sign.
+    rounding = 8 * samples.size * np.finfo(float).eps * samples.max()
+    if -rounding <= samples.min() < 0:
+        samples = np.where(np.abs(samples) <= rounding, 0.0, samples)
     if samples.min() < 0:
         raise InputError(f"{what} cannot be negative, but one sample is {samples.min()}")
     values, counts = np.unique(samples, return_counts=True)

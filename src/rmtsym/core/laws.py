@@ -76,6 +76,24 @@ class Continuous(Law):
         least, greatest = self.moment_range
         return bool(least < order < greatest)
 
+    def moment(self, order: sp.Expr) -> sp.Expr:
+        """The mean of a power, exactly. It must exist."""
+        a, b, k = self.parameters[0], self.parameters[-1], order * self.power
+        match self.family:
+            case "student":
+                moment = a ** (k / 2) * sp.gamma((k + 1) / 2) * sp.gamma((a - k) / 2) / sp.gamma(a / 2) / sp.sqrt(sp.pi)
+            case "gamma":
+                moment = sp.rf(a, k)
+            case "lognormal":
+                moment = sp.exp(k * a + (k * b) ** 2 / 2)
+            case "pareto":
+                moment = a / (a - k)
+            case "uniform":
+                moment = (sp.log(b / a) if k == -1 else (b ** (k + 1) - a ** (k + 1)) / (k + 1)) / (b - a)
+            case _:
+                moment = sp.rf(a, k) / sp.rf(a + b, k)
+        return self.scale**order * moment
+
     def pdf(self, point: sp.Expr) -> sp.Expr:
         """The density at a `point` inside the support. Large shapes stay in logarithms."""
         x = (point / self.scale) ** (1 / self.power)

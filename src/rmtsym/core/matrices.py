@@ -3,9 +3,10 @@
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 from sympy.printing.pretty.stringpict import prettyForm
 
-from .errors import InputError
+from .errors import InputError, NotComputable
 
 
 class Symmetric(sp.MatrixSymbol):
@@ -168,8 +169,18 @@ def as_expression(value: object) -> sp.Expr:
 def as_matrix(value: object, role: str) -> sp.MatrixExpr:
     expr = as_expression(value)
     if not isinstance(expr, sp.MatrixExpr):
+        refuse_matrix_function(expr)
         raise InputError(f"{role} must be a matrix or a vector; got the scalar {expr}")
     return expr
+
+
+def refuse_matrix_function(expr: sp.Basic) -> None:
+    """SymPy lets exp(M) be written, and takes it for a scalar."""
+    if isinstance(expr, sp.Function) and not isinstance(expr, AppliedUndef) and any(a.is_Matrix for a in expr.args):
+        raise NotComputable(
+            f"{expr} is a function of a matrix, of which only powers are supported. For its trace, take the mean over "
+            "rs.spectrum of the matrix"
+        )
 
 
 def as_size(value: object) -> sp.Expr:

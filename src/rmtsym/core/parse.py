@@ -213,7 +213,7 @@ def exact(value: object, what: str = "number") -> sp.Expr:
     elif isinstance(value, tower.Real | Decimal) or hasattr(value, "_mpf_"):
         if not math.isfinite(value):  # type: ignore[arg-type]
             raise InputError(f"{what} must be finite, not {value}")
-        return formula(str(value), {}, what)
+        return formula(str(getattr(value, "decimal", value)), {}, what)
     else:
         raise InputError(f"{what} must be a real number, not {shorten(value)}")
     fault = _fault(result)

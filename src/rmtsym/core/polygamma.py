@@ -37,6 +37,11 @@ class MultiPolygamma(sp.Function):
         doubled = 2**r * (antidifference(2 * a + 1) - antidifference(2 * low + 1)) - (0 if r else p * sp.log(2))
         return doubled - (polygamma(r, a + sp.S.Half) - polygamma(r, low + sp.S.Half)) / 2
 
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.rewrite(sp.polygamma))})"
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
+
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         r, a, p = map(printer._print, self.args)
         order = {"0": "", "1": "'"}.get(r, f"^{{({r})}}")

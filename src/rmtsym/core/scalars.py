@@ -8,9 +8,12 @@ from typing import Any
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
+import rmtsym
+
 from .errors import InputError, NotComputable
 from .matrices import Ones, as_matrix, is_symmetric, same_size
 from .reality import is_nonnegative, is_real
+from .types import Expression
 
 
 class ScalarNode(sp.Expr):
@@ -33,7 +36,15 @@ class ScalarNode(sp.Expr):
         return self
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        raise NotComputable(f"SymPy's diff is not safe on {self}; use rs.derivative")
+        return rmtsym.derivative(self, symbol)
+
+    def _pythoncode(self, printer: Any) -> str:
+        raise NotComputable(
+            f"lambdify has no code for {self}. Make it an argument, with dummify=True, or use rs.evaluate, which "
+            "takes arrays for the scalars too"
+        )
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
 
     def _pretty(self, printer: Any) -> prettyForm:
         return prettyForm(str(self))
@@ -147,7 +158,7 @@ class Provided(ScalarNode):
 
     def __new__(cls, condition: sp.Basic) -> sp.Expr:
         if condition == sp.false:
-            raise NotComputable("the moment does not exist at these sizes: too few degrees of freedom for its inverses")
+            raise NotComputable("the moment does not exist at these values: one of its conditions fails")
         return sp.S.One if condition == sp.true else sp.Expr.__new__(cls, condition)
 
     @property
@@ -164,6 +175,13 @@ class Provided(ScalarNode):
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return sp.S.Zero
 
+    def _pythoncode(self, printer: Any) -> str:
+        if self.condition.has(sp.MatrixExpr):
+            return super()._pythoncode(printer)
+        return str(printer._print(sp.Piecewise((1, self.condition), (sp.nan, True))))
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
+
     def _sympystr(self, printer: Any) -> str:
         return f"provided({printer._print(self.condition)})"
 
@@ -171,17 +189,17 @@ class Provided(ScalarNode):
         return rf"\left[\text{{for }} {printer._print(self.condition)}\right]"
 
 
-def tr(matrix: object) -> sp.Expr:
+def tr(matrix: object) -> Expression:
     """The trace of a square matrix, as a scalar."""
     return Tr(_square(matrix, "tr"))
 
 
-def logdet(matrix: object) -> sp.Expr:
+def logdet(matrix: object) -> Expression:
     """The logarithm of the determinant of a square matrix, as a scalar."""
     return LogDet(_square(matrix, "logdet"))
 
 
-def dot(left: object, right: object) -> sp.Expr:
+def dot(left: object, right: object) -> Expression:
     """The inner product of two column vectors, as a scalar."""
     u, v = as_matrix(left, "each argument of dot"), as_matrix(right, "each argument of dot")
     if u.cols != 1 or v.cols != 1 or not same_size(u.rows, v.rows):

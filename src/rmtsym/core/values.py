@@ -50,6 +50,8 @@ class Values(dict[Any, Any]):
     sample is an array with one point in each row. A function, under its name, is a callable.
     """
 
+    has_floats = False  # even if each became a whole number
+
     def __missing__(self, symbol: Any) -> Any:
         raise InputError(f"{symbol} has no value: add it to the values")
 
@@ -83,6 +85,7 @@ def resolve(expr: sp.Basic, values: Mapping[Any, Any]) -> Values:
             resolved[name] = value
         for symbol in known.get(name, set()) | ({key} if isinstance(key, sp.Symbol) else set()):
             resolved[symbol] = _scalar(value, symbol) if isinstance(symbol, sp.Symbol) else _matrix(value, symbol)
+            resolved.has_floats |= _has_floats(value) or _has_floats(resolved[symbol])
     _infer_sizes(resolved, known)
     for symbol, value in resolved.items():
         if isinstance(symbol, sp.MatrixExpr) and isinstance(value, np.ndarray) and value.ndim == 0:
@@ -100,11 +103,13 @@ def _scalar(value: Any, symbol: sp.Symbol) -> Any:
         )
     if symbol.is_nonnegative and np.any(_real(array) < 0):
         raise InputError(f"{symbol} is declared positive, but its value is {value}")
+    if symbol.is_positive and symbol.is_integer and np.any(_real(array) == 0):
+        raise InputError(f"{symbol} is declared a positive integer, but its value is {value}")
     if array.ndim:
         return array
     number = array.item()
     if isinstance(number, float) and symbol.is_integer and number.is_integer():
-        return sp.Integer(int(number))
+        return exact(number, str(symbol))
     return sp.Integer(number) if isinstance(number, int) else number
 
 
@@ -156,6 +161,12 @@ def _entry(entry: Any, name: str) -> Any:
     if is_complex or (isinstance(entry, sp.Expr) and entry.is_number and entry.has(sp.I)):
         return entry
     return exact(entry, f"the value of {name}")
+
+
+def _has_floats(value: object) -> bool:
+    array = value.blocks if isinstance(value, Blocks) else value
+    is_array = isinstance(array, np.ndarray | np.generic)
+    return isinstance(array, float | complex | sp.Float) or (is_array and np.asarray(array).dtype.kind in "fc")
 
 
 def _is_complex(array: np.ndarray) -> bool:

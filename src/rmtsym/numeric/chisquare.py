@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from ..core.errors import InputError, NotComputable
+from ..core.exclusive import exclusive
 from ..core.latex import latex
 from ..core.steps import Step, Steps
 from ..core.text import Prose
@@ -126,6 +127,7 @@ class GeneralisedChiSquare:
             values[i] = float(self._digits(points[i], side, 17, decimal=False))
         return values
 
+    @exclusive()
     def _digits(self, point: Any, side: int, digits: int, decimal: bool) -> Digits:
         x = point if abs(point) == math.inf else fraction(point, decimal)
         offset = fraction(self.offset, decimal)
@@ -207,7 +209,8 @@ class GeneralisedChiSquare:
 
     def latex(self) -> str:
         def number(value: Any) -> str:
-            return latex(sp.Integer(int(value)) if value == int(value) and abs(value) < 1e6 else sp.Float(value, 6))
+            exact = sp.Rational(fraction(value, False))
+            return latex(exact if exact.is_Integer and abs(exact) < 1e6 else sp.Float(exact, 6))
 
         return self._summands(r"{}\,\chi^2_{{{}}}({})", number).replace(" more)", r"\text{ more})")
 

@@ -15,6 +15,7 @@ from mpmath import libmp
 
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
+from ..core.exclusive import exclusive
 from .precision import Multiprecision
 
 MAX_DIGITS = 2_000
@@ -62,6 +63,7 @@ def efforts(digits: int) -> Iterator[Effort]:
         yield Effort(Multiprecision(working + 10 + 5 * run**2), 1.1 * 1.4**run, 2.0**run)
 
 
+@exclusive()
 def confirmed(compute: Callable[[Effort], Mapping[Key, Any]], digits: int, lost: int = 0) -> dict[Key, "Digits"]:
     """The values of `compute`, rounded to `digits`, once two successive runs agree beyond those digits.
 

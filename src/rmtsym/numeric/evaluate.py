@@ -1,26 +1,36 @@
 """rs.evaluate: arrays, exact numbers or spectral laws put into a result."""
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, overload
 
 import numpy as np
 import sympy as sp
 
 from ..core.checks import check
-from ..core.errors import InputError, NotComputable
+from ..core.conditions import law_conditions
+from ..core.errors import InputError
+from ..core.exclusive import exclusive
+from ..core.floats import without_floats
 from ..core.matrices import same_size
-from ..core.values import Blocks, Values, resolve
-from .entries import doubles, is_balls, number
+from ..core.truncated import whole
+from ..core.types import Value
+from ..core.values import Values, resolve
+from .digits import Digits, check_digits
+from .entries import doubles
 from .grids import Grid
-from .substitution import Substitution, to_digits
-
-# Scalars are rounded to this many digits on the way to a double: a log det at p = 10**24 still keeps all of its own.
-_WORKING_DIGITS = 80
-# A value that is still rounding noise at this many digits is taken to be zero.
-_ZERO_DIGITS = 1000
+from .passes import one_pass, settled
+from .precision import Multiprecision
+from .substitution import Substitution
 
 
+@overload
+def evaluate(  # type: ignore[overload-overlap]
+    expression: list[Any], values: Mapping[Any, Any] | None = None, digits: int | None = None, diagonal: bool = False
+) -> list[Value]: ...
+@overload
+def evaluate(
+    expression: object, values: Mapping[Any, Any] | None = None, digits: int | None = None, diagonal: bool = False
+) -> Value: ...
 def evaluate(
     expression: Any, values: Mapping[Any, Any] | None = None, digits: int | None = None, diagonal: bool = False
 ) -> Any:
@@ -32,93 +42,82 @@ def evaluate(
     `digits`, a float is the decimal that it prints, and every digit of the result is right. With `diagonal`, only the
     diagonal of a square matrix is returned.
     """
-    values = {} if values is None else values
+    with exclusive():
+        return _evaluate(expression, {} if values is None else values, digits, diagonal)
+
+
+def check_laws(sources: Iterable[sp.Basic], values: Mapping[Any, Any]) -> None:
+    """Refuses values at which a covariance in `sources` is not positive, or a sample is too small."""
+    together = sp.Tuple(*sources)
+    if conditions := law_conditions(together):
+        given = resolve(together, values)
+        grids = _grids(sp.Tuple(*conditions), given)
+        for point in Grid(grids) if grids else [{}]:
+            run = Substitution(Values(given | point), 30, in_doubles=False)
+            for condition in conditions:
+                run.require(condition, "the expression is defined only for")
+
+
+def _evaluate(expression: Any, values: Mapping[Any, Any], digits: int | None, diagonal: bool) -> Any:
     if hasattr(expression, "_evaluate") and not isinstance(expression, sp.Basic):
+        check_laws(getattr(expression, "sources", ()), values)
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
         # One formula of a list may hold p and no matrix, so sizes are read from all of them together.
-        shared = resolve(sp.Tuple(*(check(each) for each in expression if isinstance(each, sp.Expr))), values)
-        sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer)}
-        return [evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]
-    expr = check(expression)
+        shared = resolve(sp.Tuple(*(check(whole(each)) for each in expression if isinstance(each, sp.Expr))), values)
+        named = {key if isinstance(key, str) else key.name for key, value in values.items() if np.isscalar(value)}
+        sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer) and key.name not in named}
+        return [_evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]
+    written = check(whole(expression))
+    expr = without_floats(written)
     if diagonal and not (expr.is_Matrix and same_size(*expr.shape)):
         raise InputError(f"diagonal=True needs a square matrix; got {expr}")
-    given = resolve(expr, values)
+    given = resolve(written, values)
     expr = sp.DiagonalOf(expr) if diagonal else expr
-    grids = {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in expr.atoms(sp.Symbol)}
-    result = _over_grid(expr, given, Grid(grids), digits) if grids else _at_point(expr, given, digits)
+
+    def at(point: Values) -> Any:
+        if digits is not None:
+            return _to_digits(expr, point, check_digits(digits))
+        return _without_digits(expr, point, given.has_floats, may_be_exact=not written.has(sp.Float))
+
+    if grids := _grids(expr, given):
+        grid = Grid(grids)
+        result = grid.shaped(np.array([at(Values(given | point)) for point in grid], dtype=object if digits else None))
+    else:
+        result = at(given)
     if isinstance(result, np.ndarray) and expr.is_Matrix and expr.cols == 1 and (diagonal or not _has_columns(values)):
         return result[..., 0]
     return result
 
 
-def _over_grid(expr: sp.Expr, given: Values, grid: Grid, digits: int | None) -> np.ndarray:
-    results = [_at_point(expr, Values(given | point), digits) for point in grid]
-    return grid.shaped(np.array(results, dtype=object if digits else None))
+def _grids(expr: sp.Basic, given: Values) -> dict[sp.Symbol, np.ndarray]:
+    return {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in expr.atoms(sp.Symbol)}
 
 
-def _at_point(expr: sp.Expr, given: Values, digits: int | None) -> Any:
-    if digits is not None:
-        return _to_digits(expr, given, digits)
-    in_doubles = any(map(_is_float, given.values()))
-    run = Substitution(given, _WORKING_DIGITS if in_doubles else None, in_doubles)
-    result = _result(expr, run)
-    if in_doubles or run.is_rounded:
-        return doubles(result) if expr.is_Matrix else doubles(result).item()
-    result = sp.Matrix(result) if expr.is_Matrix else result.item()
-    return result.expand(log=False, func=False) if result.has(sp.Pow, sp.I) else result
-
-
-def _result(expr: sp.Expr, run: Substitution) -> np.ndarray:
-    result = run.matrix(expr).dense() if expr.is_Matrix else np.array(run.scalar(expr), dtype=object)
-    if is_balls(result):
-        return np.frompyfunc(number, 1, 1)(result)
-    for entry in result.flat if result.dtype == object else ():
-        if not isinstance(entry, sp.Expr) or entry.has(sp.zoo, sp.nan):
-            raise NotComputable("the expression is undefined at these values: it divides by zero")
-        if entry.free_symbols:
-            name = min(symbol.name for symbol in entry.free_symbols)
-            raise NotComputable(f"{name} is given as a law, which fixes its traces but not its entries")
-    return result
+def _without_digits(expr: sp.Expr, given: Values, in_doubles: bool, may_be_exact: bool) -> Any:
+    if may_be_exact and not in_doubles:
+        run = Substitution(given, None, in_doubles=False)
+        exact = one_pass(expr, run)
+        if not run.is_rounded:
+            result = sp.Matrix(exact) if expr.is_Matrix else exact.item()
+            return result.expand(log=False, func=False) if result.has(sp.Pow, sp.I) else result
+    rounded = doubles(settled(expr, given, None, in_doubles))
+    return rounded if expr.is_Matrix else rounded.item()
 
 
 def _to_digits(expr: sp.Expr, given: Values, digits: int) -> Any:
-    """Two runs at different precisions must agree. A value that shrinks as fast as the precision grows is zero."""
-    from .digits import Digits, check_digits, confirmed
+    numbers = Multiprecision(digits + 30)
 
-    earlier: dict[Any, sp.Expr] = {}
-    shape: list[int] = []
-
-    def compute(effort: Any) -> dict[Any, sp.Expr]:
-        working = int(effort.depth * (effort.numbers.digits + _WORKING_DIGITS))
-        # If the first two runs differ, the value may be zero, which exact matrices show at once.
-        if effort.depth == 1:
-            result = to_digits(partial(_result, expr), expr, given, working)
-        else:
-            result = _result(expr, Substitution(given, working, in_doubles=False))
-        shape[:] = result.shape
-        parts = {}
-        for place, entry in np.ndenumerate(result):
-            for side, value in enumerate(number(entry).as_real_imag()):
-                fading = abs(value) * 10**6 < abs(earlier.get((place, side), 0)) and working > _ZERO_DIGITS
-                earlier[place, side], parts[place, side] = value, sp.S.Zero if fading else value
-        return parts
-
-    parts = confirmed(compute, check_digits(digits))
-
-    def entry(place: tuple[int, ...]) -> Digits | sp.Expr:
-        real, imaginary = parts[place, 0], parts[place, 1]
+    def entry(value: sp.Expr) -> Digits | sp.Expr:
+        with numbers.active():
+            real, imaginary = (Digits.rounded(numbers.convert(part), digits) for part in value.as_real_imag())
         return sp.S(real) + sp.I * sp.S(imaginary) if imaginary else real
 
-    result = np.empty(shape, dtype=object)
-    for place in np.ndindex(*shape):
-        result[place] = entry(place)
-    return result if shape else result[()]
-
-
-def _is_float(value: object) -> bool:
-    array = value.blocks if isinstance(value, Blocks) else value
-    return isinstance(array, float | complex) or (isinstance(array, np.ndarray) and array.dtype.kind in "fc")
+    exact = settled(expr, given, digits)
+    result = np.empty(exact.shape, dtype=object)
+    for place, value in np.ndenumerate(exact):
+        result[place] = entry(value)
+    return result[()]
 
 
 def _has_columns(values: Mapping[Any, Any]) -> bool:

@@ -25,7 +25,10 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
         integrand = unfold(mean.integrand)
         inner = {part: sp.Rational(str(evaluate_means(part, digits + 10))) for part in integrand.atoms(Mean)}
         corners.setdefault(mean.law, []).extend(kinks(integrand.xreplace(inner), mean.variable))
-    program = Program([expr], [])
+    # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
+    nudge = sp.Dummy("nudge")
+    moved = unfold(expr).replace(lambda part: part.is_Add, lambda part: part + nudge * abs(part.as_coeff_Add()[0]))
+    program = Program([moved], [nudge])
     history: list[Any] = []
 
     def compute(effort: Effort) -> dict[sp.Expr, Any]:
@@ -34,7 +37,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
             law: rule(law, numbers, [kink.locate(numbers) for kink in found], effort.fineness, effort.depth)
             for law, found in corners.items()
         }
-        (value,) = program(numbers, rules=rules)
+        (value,) = program(numbers, 4 * numbers.epsilon, rules=rules)
         history.append(abs(value))
         # Each later run reaches twice as far into the tails, which doubles even a logarithmic divergence.
         if not numbers.isfinite(value) or (len(history) >= 6 and history[-1] > 1.9 * history[-2] > 3.6 * history[-3]):

@@ -12,6 +12,7 @@ import sympy as sp
 from ..core.accurate import in_balls
 from ..core.arithmetic import Arithmetic
 from ..core.errors import NotComputable
+from ..core.exclusive import exclusive
 
 _ARB_DIGITS = 400  # from here on, Arb's exponential repays the conversions
 _exp = np.frompyfunc(gmpy2.exp, 1, 1)
@@ -50,7 +51,8 @@ class Multiprecision(Arithmetic):
         if isinstance(value, sp.Expr):
             if value.is_Rational:
                 return gmpy2.mpfr(gmpy2.mpq(int(value.p), int(value.q)), self.bits)
-            parts = value.evalf(self.digits + 8).as_real_imag()
+            with exclusive():
+                parts = value.evalf(self.digits + 8).as_real_imag()
             if not all(part.is_Number for part in parts):
                 raise NotComputable(f"{value} has no numerical value")
             real, imaginary = (gmpy2.mpfr(str(part).replace("oo", "inf"), self.bits) for part in parts)

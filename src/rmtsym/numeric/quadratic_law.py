@@ -11,15 +11,18 @@ import numpy as np
 import sympy as sp
 from flint import ctx
 
+from ..core.checks import check
 from ..core.errors import InputError
 from ..core.steps import Step, Steps, equation
 from ..core.text import Prose
 from ..core.values import resolve
+from ..core.variables import with_class
 from ..symbolic.quadratic import quadratic_form
 from .chisquare import GeneralisedChiSquare
 from .digits import MAX_DIGITS, Effort, check_digits, confirmed
 from .eigen import Array, diagonalise
 from .entries import SPARE_BITS, Imprecise, balls, doubles, is_balls
+from .evaluate import check_laws
 from .precise import cholesky, middle, product
 from .precision import Multiprecision
 from .real_arrays import real_array
@@ -36,6 +39,7 @@ class QuadraticLaw(GeneralisedChiSquare):
     def __init__(self, statistic: sp.Expr, values: Mapping[Any, Any], given: int | None = None) -> None:
         self.form = quadratic_form(statistic, given)
         self._values = resolve(sp.Tuple(statistic, *self.form), values)
+        check_laws([with_class(check(statistic), given)], values)
         self._laws: dict[int, GeneralisedChiSquare] = {}
         parts = self._parts(Substitution(self._values, 60, in_doubles=True))
         # Runs of equal entries come exact, and may be so long that rounding one weight would move the mean.

@@ -142,21 +142,25 @@ class Stack:
                 raise ZeroDivisionError
             return self.total(logs + np.log(signs) if np.iscomplexobj(signs) else logs)
         values = [entries.determinant(block) for block in self.blocks]
+        if any(value.has(sp.I) for value in values) and 0 not in values:
+            return self.total(np.array([sp.log(value, evaluate=False) for value in values], dtype=object))
         negative = sum(int(count) for value, count in zip(values, self.counts, strict=True) if value.is_negative)
         if negative % 2 or 0 in values:
             raise ZeroDivisionError
         return self.total(np.array([sp.log(-value if value.is_negative else value) for value in values], dtype=object))
 
     def root(self, exponent: sp.Expr, digits: int) -> "Stack":
-        """A fractional power of a positive semi-definite matrix. Exact blocks larger than 1 x 1 come to `digits`."""
-        if self.is_exact and self.width == 1:
-            return replace(self, blocks=self.blocks**exponent)
+        """A fractional power of a positive semi-definite matrix. Exact blocks come to `digits`."""
         if is_balls(self.blocks):
             raise Imprecise
         blocks = doubles(self.blocks)
         values, vectors = np.linalg.eigh(blocks)
-        if np.abs(blocks - blocks.mT).max() > 1e-10 * values.max() or values.min() < -1e-10 * values.max():
-            raise NotComputable(f"the power {exponent} needs a symmetric positive semi-definite matrix")
+        if (
+            np.iscomplexobj(blocks)
+            or np.abs(blocks - blocks.mT).max() > 1e-10 * values.max()
+            or values.min() < -1e-10 * values.max()
+        ):
+            raise NotComputable(f"the power {exponent} needs a real symmetric positive semi-definite matrix")
         if not self.is_exact:
             return replace(self, blocks=vectors * values.clip(0)[:, None, :] ** float(exponent) @ vectors.mT)
         numbers = Multiprecision(digits)

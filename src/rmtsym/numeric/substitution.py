@@ -4,12 +4,11 @@ Matrices are in doubles, in balls or exact. Scalars are always exact SymPy numbe
 overflows; with `digits`, each irrational one is rounded to a rational as it appears.
 """
 
-import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import count
 from operator import add, matmul
 from typing import TypeVar
 
@@ -17,20 +16,26 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from ..core.checks import MAX_DEGREE
-from ..core.errors import InputError, NotComputable
-from ..core.laws import Atoms, Law
+from ..core.checks import MAX_DEGREE, nodes
+from ..core.conditions import Semidefinite
+from ..core.errors import InputError, NotComputable, RmtsymError
+from ..core.floats import without_floats
+from ..core.laws import Atoms, Continuous, Law
 from ..core.matrices import Ones
 from ..core.mean import Mean, Named
 from ..core.parse import exact
+from ..core.reality import is_real
 from ..core.samples import Average, Statistic
 from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
+from ..symbolic.zeros import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
 from .entries import SPARE_BITS, Imprecise, balls, number
+from .rounding import Rounding, is_long
+from .semidefinite import is_semidefinite
 from .stacks import Stack
 
 # Blocks with more entries than this are worked in doubles when the values hold a float.
@@ -38,9 +43,6 @@ _FEW_ENTRIES = 2000
 _SPARE_DIGITS = 40
 # Exact numbers grow with the size of a matrix, so that an array with more entries than this is tried in balls first.
 _FEW_EXACT = 256
-_MOST_BITS = 1_000_000  # of an exact power
-_FACTORIALS = sp.gamma, sp.loggamma, sp.polygamma, sp.factorial, sp.binomial, sp.rf, sp.ff, sp.harmonic, sp.beta
-_MOST_FACTORS = 10_000
 # A rounding error could put the argument of one of these on the wrong side of a jump or a kink.
 _JUMPS = sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.arg, sp.Min, sp.Max
 
@@ -48,17 +50,31 @@ Result = TypeVar("Result")
 
 
 class Substitution:
-    """`in_doubles` keeps arrays of floats as they are; otherwise a float is the decimal that it prints."""
+    """`in_doubles` keeps arrays of floats as they are; otherwise a float is the decimal that it prints.
 
-    def __init__(self, values: Values, digits: int | None, in_doubles: bool, in_balls: bool = False) -> None:
+    `sway` is that of the `Rounding`. Passes may keep in `shared` what doubles give them all alike. An exact pass
+    that `is_proof` works out the mean of a power, and takes no jump on the strength of SymPy's floating point.
+    """
+
+    def __init__(
+        self,
+        values: Values,
+        digits: int | None,
+        in_doubles: bool,
+        in_balls: bool = False,
+        *,
+        sway: int = 1,
+        shared: dict[sp.Expr, sp.Expr] | None = None,
+        is_proof: bool = False,
+    ) -> None:
         self.values, self.digits, self.in_doubles, self.in_balls = values, digits, in_doubles, in_balls
-        self.is_rounded = False
-        self._roundings = count(1)
+        self.rounding, self.is_rounded = Rounding(digits or _SPARE_DIGITS, sway), False
+        self._shared, self._is_proof = {} if shared is None else shared, is_proof
         self.scalar = cache(self._scalar)
         self.matrix = cache(self._matrix)
         self._product = cache(self._product_of)
         # The eigenvalue that stands for each matrix given as a law, and the variables of sums and means.
-        self._spectra: dict[sp.Dummy, Law] = {}
+        self.spectra: dict[sp.Dummy, Law] = {}
         self._bound: set[sp.Basic] = set()
 
     def _scalar(self, expr: sp.Basic) -> sp.Basic:
@@ -66,14 +82,14 @@ class Substitution:
             return expr if expr in self._bound else self._settled(_exact(self.values[expr]))
         if isinstance(expr, sp.Float):
             self.is_rounded = True
-            return exact(expr)
+            return without_floats(expr)
         if isinstance(expr, Tr | sp.Trace | LogDet | Dot | sp.Determinant | sp.MatrixExpr):
-            value = self._of_matrices(expr)
-            return self._settled(value) * self._blur() if self.in_balls else self._settled(value)
+            value = self._shared[expr] if expr in self._shared else self._of_matrices(expr)
+            if self._is_in_doubles(expr) and not value.free_symbols:
+                self._shared[expr] = value
+            return self.rounding.moved(self._settled(value)) if self.in_balls else self._settled(value)
         if isinstance(expr, Provided):
-            if not self.scalar(expr.condition):
-                sizes = ", ".join(f"{s} = {self.values[s]}" for s in sorted(expr.condition.free_symbols, key=str))
-                raise NotComputable(f"the moment exists only for {expr.condition}, and here {sizes}")
+            self.require(expr.condition, "the moment exists only for")
             return sp.S.One
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
@@ -82,7 +98,7 @@ class Substitution:
         if isinstance(expr, AppliedUndef):
             return self._settled(_exact(self.values[expr.name](*map(self.scalar, expr.args))))
         if isinstance(expr, sp.Piecewise):
-            return next((self.scalar(value) for value, test in expr.args if self.scalar(test) != sp.false), sp.nan)
+            return self._first_case(expr.args)
         self._bound |= {expr.variable} if isinstance(expr, Mean) else set(getattr(expr, "bound_symbols", ()))
         # The conditions come first: where one fails, the formula may divide by zero.
         for factor in expr.args:
@@ -92,39 +108,78 @@ class Substitution:
             # SymPy writes loggamma(n) in this way, but gamma(n) itself may be too large to hold.
             expr = sp.loggamma(expr.args[0].args[0], evaluate=False) if expr.args[0].is_positive else expr
         args = [self.scalar(arg) for arg in expr.args]
-        if not _is_long(expr, args):
-            return self._settled(expr.func(*args) if args else expr)
-        if self.digits is None:
+        is_formula = isinstance(expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Min | sp.Max)
+        if self.digits and is_formula and all(arg.is_number for arg in args):
+            return self._applied(expr, args)
+        if self._is_proof and isinstance(expr, (sp.Rel, *_JUMPS)) and all(arg.is_number for arg in args):
+            args = [simplest(arg, 0) for arg in ([args[0] - args[1], sp.S.Zero] if expr.is_Relational else args)]
+            self.is_rounded |= isinstance(expr, sp.arg) or not all(arg.is_Rational for arg in args)
+        if is_long(expr.func, args):
             raise NotComputable(f"the exact value of {expr} is too long to write out here: ask for digits=")
-        return self._settled(expr.func(*args, evaluate=False))
+        with _on_real_numbers(expr):
+            return self._settled(expr.func(*args) if args else expr)
+
+    def _applied(self, expr: sp.Expr, args: list[sp.Expr]) -> sp.Expr:
+        with _on_real_numbers(expr):
+            return self.rounding.applied(expr.func, args)
+
+    def _first_case(self, cases: Sequence[sp.Tuple]) -> sp.Expr:
+        """A case is evaluated only if it is reached. Inside a mean, a test may wait for its variable."""
+        for k, (value, test) in enumerate(cases):
+            if (holds := self.scalar(test)) == sp.true:
+                return self.scalar(value)
+            if holds != sp.false:
+                return sp.Piecewise((self.scalar(value), holds), (self._first_case(cases[k + 1 :]), True))
+        return sp.nan
+
+    def require(self, condition: sp.Basic, complaint: str) -> None:
+        """Refuses values at which `condition` fails. One on a symbol that has no value says nothing against them."""
+        symbols = sorted(condition.free_symbols, key=str)
+        if not all(symbol in self.values for symbol in symbols):
+            return
+        if isinstance(condition, Semidefinite):
+            if not is_semidefinite(condition.matrix, Substitution(self.values, _SPARE_DIGITS, in_doubles=True)):
+                raise InputError(f"the covariance {condition.matrix} has a negative eigenvalue at these values")
+        elif not self.scalar(condition):
+            given = ", ".join(f"{symbol} = {self.values[symbol]}" for symbol in symbols if symbol.is_Symbol)
+            raise NotComputable(f"{complaint} {condition}" + (f", and here {given}" if given else ""))
+
+    def _is_in_doubles(self, expr: sp.Expr) -> bool:
+        """Whether an array of doubles bounds the accuracy of `expr`, and no scalar inside it can cancel."""
+        if not self.in_doubles or not any(_is_array(self.values.get(symbol)) for symbol in expr.free_symbols):
+            return False
+        return not any(node.is_Function or (type(node) is sp.Add and not node.is_integer) for node in nodes(expr))
 
     def _settled(self, value: sp.Basic) -> sp.Basic:
         if not isinstance(value, sp.Expr) or value.is_Rational or value.free_symbols:
             return value
         value = value.replace(lambda part: isinstance(part, Mean), self._mean)
-        if self.digits is None or not value.is_number or value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
-            return value
-        real, imaginary = value.evalf(self.digits).as_real_imag()
-        if not all(part.is_Number and part.is_finite for part in (real, imaginary)):
-            raise NotComputable(f"{value} has no numerical value")
-        blur = self._blur()
-        return _rounded(real) * blur + sp.I * _rounded(imaginary) * blur
-
-    def _blur(self) -> sp.Rational:
-        """Each rounding is off by a factor of its own, so that none can hide a cancellation from a finer run."""
-        assert self.digits
-        return 1 + sp.Rational(next(self._roundings), 10 ** (self.digits + 3))
+        return self.rounding.number(value) if self.digits and value.is_number else value
 
     def _mean(self, mean: Mean) -> sp.Expr:
         if mean.free_symbols:
             return mean
         if isinstance(mean.law, Atoms) and len(mean.law) <= 100:
             pairs = zip(mean.law.exact_values, mean.law.exact_probabilities, strict=True)
-            return sp.Add(*(share * mean.integrand.xreplace({mean.variable: value}) for value, share in pairs))
+            return sp.Add(*(share * self._at(mean, value) for value, share in pairs))
+        if self._is_proof and isinstance(mean.law, Continuous):
+            terms = [term.as_coeff_exponent(mean.variable) for term in sp.Add.make_args(sp.expand(mean.integrand))]
+            if all(not scale.free_symbols and k.is_Rational and mean.law.has_moment(k) for scale, k in terms):
+                return sp.Add(*(scale * mean.law.moment(k) for scale, k in terms))
         from .means import evaluate_means
 
-        self.is_rounded = True
-        return exact(evaluate_means(mean, self.digits or _SPARE_DIGITS).decimal)
+        self.is_rounded = self.rounding.is_slow = True
+        self.rounding.is_algebraic = False
+        return self.rounding.moved(sp.Rational(str(evaluate_means(mean, self.rounding.digits))))
+
+    def _at(self, mean: Mean, point: sp.Expr) -> sp.Expr:
+        """The integrand at an atom of the law."""
+        inner = copy(self)
+        inner.values, inner._bound = Values(self.values | {mean.variable: point}), self._bound - {mean.variable}
+        inner.scalar = cache(inner._scalar)
+        value = inner.scalar(mean.integrand)
+        self.is_rounded |= inner.is_rounded
+        return value
 
     def _of_matrices(self, expr: sp.Expr) -> sp.Expr:
         if isinstance(expr, sp.MatrixExpr):
@@ -137,7 +192,8 @@ class Substitution:
             return sp.Matrix(self.matrix(matrix).dense()).applyfunc(number).det()
         if isinstance(expr, LogDet):
             value = _guarded(self.matrix(matrix).logdet, f"{expr} is not real: the determinant is not positive")
-            return self._over_spectra(value, [self.matrix(matrix)])
+            value = self._over_spectra(value, [self.matrix(matrix)])
+            return value if is_real(matrix) or value.free_symbols else self._principal(self._settled(value))
         if _has_outer_product(matrix):
             return self.scalar(lower(expr).expr())
         if not isinstance(matrix, sp.MatMul) or len(factors := tuple(matrix.as_coeff_matrices()[1])) < 2:
@@ -146,15 +202,20 @@ class Substitution:
         left, right = self._product(factors[: len(factors) // 2]), self._product(factors[len(factors) // 2 :])
         return self.scalar(matrix.as_coeff_matrices()[0]) * self._over_spectra(left.inner(right.T), [left, right])
 
+    def _principal(self, logarithm: sp.Expr) -> sp.Expr:
+        """The angles of the blocks add up, and that of the determinant lies between -pi and pi."""
+        turns = sp.ceiling((sp.im(logarithm) / (2 * sp.pi) - sp.S.Half).evalf(self.rounding.digits))
+        return logarithm - 2 * sp.pi * sp.I * turns
+
     def _over_spectra(self, value: sp.Expr, operands: list[Stack]) -> sp.Expr:
         """The mean over the eigenvalue of a matrix given as a law, which may meet only multiples of the identity."""
-        found = [eigenvalue for eigenvalue in self._spectra if value.has(eigenvalue)]
+        found = [eigenvalue for eigenvalue in self.spectra if value.has(eigenvalue)]
         if len(found) > 1 or (found and any(stack.blocks.size > 1 for stack in operands)):
             raise NotComputable(
                 f"{found[0].name} is given as a law, which says nothing of its eigenvectors, and it meets another "
                 "matrix or vector in one product: give arrays or rs.Blocks"
             )
-        return Mean(value, found[0], self._spectra[found[0]]) if found else value
+        return Mean(value, found[0], self.spectra[found[0]]) if found else value
 
     def _matrix(self, expr: sp.MatrixExpr) -> Stack:
         if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
@@ -201,14 +262,31 @@ class Substitution:
             return reduce(matmul, [half, half, *[self.matrix(base)] * int(exponent % 2)])
         if exponent.is_Integer:
             return self.matrix(base if exponent else sp.Identity(base.rows))
-        stack = self.matrix(base).root(exponent, self.digits or _SPARE_DIGITS)
-        self.is_rounded |= stack.width > 1
-        return replace(stack, blocks=self._entries(stack.blocks, stack.is_exact))
+        stack = self.matrix(base)
+        if stack.is_exact and stack.width == 1:
+            if any(entry.is_negative for entry in stack.blocks.flat):
+                raise NotComputable(f"the power {exponent} of {base} needs a positive semi-definite matrix")
+            powers = [self.scalar(sp.Pow(entry, exponent, evaluate=False)) for entry in stack.blocks.flat]
+            return replace(stack, blocks=np.array(powers).reshape(stack.blocks.shape))
+        root = stack.root(exponent, self.rounding.digits + 5)
+        self.is_rounded = True
+        if not stack.is_exact:
+            return root
+        self.rounding.is_slow |= stack.width > 4
+        return replace(root, blocks=np.array([*map(self._moved_root, stack.blocks, root.blocks)]))
+
+    def _moved_root(self, matrix: np.ndarray, root: np.ndarray) -> np.ndarray:
+        """Each entry of a root is right next to the largest, or is 0 because no chain of entries links its indices."""
+        linked = (matrix != 0) | np.eye(len(matrix), dtype=bool)
+        for _ in range(len(matrix).bit_length()):
+            linked = linked @ linked
+        size = max(map(abs, root.flat))
+        return np.where(linked, np.frompyfunc(lambda entry: self.rounding.moved(entry, size), 1, 1)(root), sp.S.Zero)
 
     def _given(self, symbol: sp.MatrixExpr, value: np.ndarray | Blocks | Law) -> Stack:
         if isinstance(value, Law):
             eigenvalue = sp.Dummy(symbol.name, positive=True)
-            self._spectra[eigenvalue] = value
+            self.spectra[eigenvalue] = value
             return Stack.of(np.full((1, 1, 1), eigenvalue), [self.values.size(symbol.rows)])
         if isinstance(value, Blocks):
             layout, number = _layout(*symbol.shape), len(value.counts)
@@ -225,21 +303,29 @@ class Substitution:
         return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
 
 
-def to_digits(compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int) -> Result:
+def to_digits(
+    compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int, sway: int = 1
+) -> Result:
     """What `compute` makes of a pass over `expr`: with large arrays in balls, or exact if that loses digits."""
     check_dense(values.values())
     if any(np.size(value) > _FEW_EXACT for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
         with suppress(Imprecise), Balls(digits + SPARE_BITS // 3).active():
-            return compute(Substitution(values, digits, in_doubles=False, in_balls=True))
-    return compute(Substitution(values, digits, in_doubles=False))
+            return compute(Substitution(values, digits, in_doubles=False, in_balls=True, sway=sway))
+    return compute(Substitution(values, digits, in_doubles=False, sway=sway))
 
 
-def _is_long(expr: sp.Basic, args: list[sp.Basic]) -> bool:
-    """Whether SymPy would work out an enormous exact number from these arguments."""
-    if expr.is_Pow and args[0].is_number and args[1].is_Rational:
-        heights = (math.log2(max(abs(part.p), part.q)) for part in args[0].atoms(sp.Rational))
-        return bool(abs(args[1]) * max(heights, default=0) > _MOST_BITS)
-    return isinstance(expr, _FACTORIALS) and any(arg.is_Rational and abs(arg) > _MOST_FACTORS for arg in args)
+@contextmanager
+def _on_real_numbers(expr: sp.Basic) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if isinstance(error, RmtsymError) or not isinstance(expr, sp.Rel | sp.Min | sp.Max | sp.Heaviside):
+            raise
+        raise NotComputable(f"{expr} compares numbers that are complex or undefined at these values") from None
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype != object
 
 
 def _exact(value: object) -> sp.Expr:
@@ -248,13 +334,6 @@ def _exact(value: object) -> sp.Expr:
     if isinstance(value, float | int):
         return sp.Rational(repr(float(value))) if isinstance(value, float) else sp.Integer(value)
     return value if isinstance(value, sp.Expr) and not value.has(sp.Float) else exact(value)
-
-
-def _rounded(value: sp.Number) -> sp.Rational:
-    """A float as a rational. One far outside the range of doubles would take more memory than there is."""
-    if value and abs(value._mpf_[2]) > 10**7:
-        raise NotComputable(f"the value {value.evalf(3)!s} is too large or too small to work with")
-    return sp.Rational(value)
 
 
 def _layout(rows: object, cols: object) -> str:

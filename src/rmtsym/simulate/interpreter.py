@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from math import prod
 from numbers import Integral
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from ..core.checks import check
 from ..core.errors import InputError
@@ -57,6 +58,26 @@ class Simulator:
         return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
 
 
+@overload
+def draw(  # type: ignore[overload-overlap]
+    expression: list[Any] | tuple[Any, ...],
+    values: Mapping[Any, Any],
+    draws: int = 1000,
+    seed: Seed = None,
+    given: int | None = None,
+    points: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> list[NDArray[Any]]: ...
+@overload
+def draw(
+    expression: object,
+    values: Mapping[Any, Any],
+    draws: int = 1000,
+    seed: Seed = None,
+    given: int | None = None,
+    points: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> NDArray[Any]: ...
 def draw(
     expression: object,
     values: Mapping[Any, Any],

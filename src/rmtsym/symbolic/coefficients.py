@@ -7,6 +7,8 @@ from typing import Any
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from ..core.floats import without_floats
+
 
 class _Ring:
     """Polynomials in a few generators. Each coefficient lives in the smallest ring that its history needs."""
@@ -49,7 +51,7 @@ class Coefficient:
 
     @staticmethod
     def of(value: "Coefficient | sp.Expr | int") -> "Coefficient":
-        """`value` as a coefficient. A float is read as the decimal that it prints."""
+        """`value` as a coefficient."""
         if isinstance(value, Coefficient):
             return value
         return Coefficient(fmpq(value)) if isinstance(value, int) else _convert(sp.sympify(value, strict=True))
@@ -185,7 +187,7 @@ def _moved(value: Coefficient, ring: _Ring) -> Coefficient:
 @lru_cache(maxsize=4096)
 def _convert(expr: sp.Expr) -> Coefficient:
     if expr.is_Float:
-        expr = sp.Rational(str(expr))
+        expr = without_floats(expr)
     if expr.is_Rational:
         return Coefficient(fmpq(int(expr.p), int(expr.q)))
     if expr.is_Add or expr.is_Mul:

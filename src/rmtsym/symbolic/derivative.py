@@ -7,21 +7,25 @@ import sympy as sp
 
 from ..core.checks import check
 from ..core.errors import InputError, NotComputable
+from ..core.floats import without_floats
 from ..core.matrices import Symmetric, as_matrix, is_symmetric, same_size
+from ..core.reality import is_real
 from ..core.samples import Average, Statistic, average_over
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.types import Expression
 from ..core.variables import DiagonalFunction, Variable
 from .lower import lower
 from .pairing import hole, unsealed
 
 
-def derivative(expression: object, variable: sp.Basic, order: int = 1, direction: object = None) -> sp.Expr:
+def derivative(expression: object, variable: sp.Basic, order: int = 1, direction: object = None) -> Expression:
     """The derivative of a scalar or a matrix with respect to a symbol. Random variables keep their values.
 
     For a matrix or vector `variable`, it is the derivative in the given `direction`; with none, the gradient of a
     scalar, which is symmetric if the variable is.
     """
-    expr = check(expression)
+    expr = without_floats(check(expression))
+    variable = without_floats(variable) if isinstance(variable, Variable) else variable
     if not isinstance(order, Integral) or not 0 <= int(order) <= 32:
         raise InputError(f"order must be a whole number from 0 to 32; got {order!r}")
     if isinstance(variable, sp.Symbol):
@@ -120,8 +124,14 @@ class _Differential:
             if isinstance(matrix, sp.MatPow) and not matrix.exp.has(self.variable):
                 return matrix.exp * _trace(matrix.base ** (matrix.exp - 1) * self.of(matrix.base))
             return _trace(self.of(matrix))
+        if _is_angular(expr):
+            # No complex derivative exists: this is the one along the real axis.
+            value, change = expr.args[0], self.of(expr.args[0])
+            if isinstance(expr, sp.Abs | sp.arg):
+                return expr * sp.re(change / value) if isinstance(expr, sp.Abs) else sp.im(change / value)
+            return sp.I * expr * sp.im(change / value) if isinstance(expr, sp.sign) else expr.func(change)
         # The chain rule, with each trace or form standing as a plain symbol while SymPy differentiates.
-        inner = {part: sp.Dummy(real=True) for part in _outermost(expr)}
+        inner = {part: sp.Dummy(real=is_real(part) or None) for part in _outermost(expr)}
         outer = expr.xreplace(inner)
         slopes = [outer.diff(dummy) * self.of(part) for part, dummy in inner.items()]
         own = outer.diff(self.variable) if isinstance(self.variable, sp.Symbol) else sp.S.Zero
@@ -136,6 +146,11 @@ def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
 
 
 def _outermost(expr: sp.Basic) -> set[sp.Expr]:
-    if isinstance(expr, ScalarNode | sp.Trace | sp.Determinant):
+    if isinstance(expr, ScalarNode | sp.Trace | sp.Determinant) or _is_angular(expr):
         return {expr}
     return set().union(*map(_outermost, expr.args))
+
+
+def _is_angular(expr: sp.Basic) -> bool:
+    """Whether `expr` takes apart a number that may be complex."""
+    return isinstance(expr, sp.re | sp.im | sp.conjugate | sp.Abs | sp.arg | sp.sign) and not is_real(expr.args[0])

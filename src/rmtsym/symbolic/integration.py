@@ -19,6 +19,7 @@ from .polynomial import Polynomial, Shape, accumulate
 from .pools import Pool, as_pool, over_pool, with_total
 from .radial import without_radii
 from .stein import gaussian_law, over_gaussian, over_point, over_wishart
+from .sufficiency import given_total
 from .words import Atom, Monomial, Word, letter
 
 # Vectors go first: they leave fewer letters between the matrices.
@@ -27,10 +28,10 @@ Terms = dict[tuple[Monomial, Word], Coefficient]
 
 
 class Integration:
-    """The expectation of scalar polynomials over everything that is not `fixed`."""
+    """The expectation of scalar polynomials over everything that is not `fixed`, or over `only` some sources."""
 
-    def __init__(self, fixed: Iterable[sp.Basic]) -> None:
-        self.fixed = {_as_source(item) for item in fixed}
+    def __init__(self, fixed: Iterable[sp.Basic], only: set[sp.MatrixExpr] | None = None) -> None:
+        self.fixed, self._only = {_as_source(item) for item in fixed}, only
         self.existence = Existence(self._loose)
         self._sources = cache(self._sources_of)
         self._pools = cache(self._pools_of)
@@ -91,21 +92,46 @@ class Integration:
     def _over(self, polynomial: Polynomial, source: sp.MatrixExpr) -> Polynomial:
         """The expectation over `source`, or over the pool of which it is a part."""
         related = {Scatter(source.sample), SampleMean(source.sample)} if isinstance(source, Point) else {source}
-        groups: dict[Pool | None, Terms] = {}
+        groups: dict[frozenset[Pool], Terms] = {}
         for key, value in polynomial.terms.items():
-            pools = {pool for atom in key[0] for pool in self._pools(atom) if pool.sources & related}
+            pools = _tied({pool for atom in key[0] for pool in self._pools(atom)}, related)
             if isinstance(source, Point) and not any(source in self._sources(atom) for atom in key[0]):
                 pools = set()
             elif isinstance(source, Point) and not pools and self.fixed & related:
                 pools = {_whole(Scatter(source.sample))}
-            if len(pools) > 1:
-                totals = " and ".join(sorted(str(pool.total) for pool in pools))
-                raise NotComputable(f"no exact moment mixes inverses or log determinants of {totals}")
-            groups.setdefault(pools.pop() if pools else None, {})[key] = value
-        return Polynomial.sum(self._over_group(Polynomial(terms), source, pool) for pool, terms in groups.items())
+            groups.setdefault(frozenset(pools), {})[key] = value
+        return Polynomial.sum(self._over_group(Polynomial(terms), source, pools) for pools, terms in groups.items())
 
-    def _over_group(self, polynomial: Polynomial, source: sp.MatrixExpr, pool: Pool | None) -> Polynomial:
-        if pool:
+    def _over_nested(self, polynomial: Polynomial, pools: frozenset[Pool]) -> Polynomial:
+        """The expectation, given the largest of these sums, over its parts."""
+        largest = max(pools, key=lambda pool: len(pool.sources))
+        totals = " and ".join(sorted(str(pool.total) for pool in pools))
+        if not all(pool.sources < largest.sources for pool in pools - {largest}):
+            raise NotComputable(
+                f"no exact moment mixes inverses or log determinants of {totals}, which overlap while none holds the "
+                "others. rs.draw gives draws"
+            )
+        owners = set(map(_owner, largest.sources))
+        if any(isinstance(part.base, Point) and part.base.sample in owners for part in polynomial.letters()):
+            raise NotComputable(
+                f"no exact moment mixes the points of a sample with inverses or log determinants of {totals}. rs.draw "
+                "gives draws"
+            )
+
+        def mean_over(terms: Polynomial, sources: set[sp.MatrixExpr]) -> Polynomial:
+            return Integration((), sources).run(terms, None)
+
+        result = given_total(with_total(polynomial, largest), largest, mean_over)
+        # The inverse of a part has become one of the sum, which then needs more degrees of freedom.
+        self.existence.note(result)
+        return result
+
+    def _over_group(self, polynomial: Polynomial, source: sp.MatrixExpr, pools: frozenset[Pool]) -> Polynomial:
+        if self._only is not None:
+            self._only.update(pool.total for pool in pools)
+        if len(pools) > 1:
+            return self._over_nested(polynomial, pools)
+        for pool in pools:
             polynomial = with_total(polynomial, pool)
             if pool.total != source:
                 return over_pool(polynomial, pool)
@@ -116,6 +142,8 @@ class Integration:
         return over_gaussian(polynomial, letter(source), *gaussian_law(source))
 
     def _is_fixed(self, source: sp.Basic) -> bool:
+        if self._only is not None:
+            return source not in self._only
         return source in self.fixed or (isinstance(source, Statistic) and source.sample in self.fixed)
 
     def _loose(self, node: sp.Basic) -> set[sp.MatrixExpr]:
@@ -158,6 +186,12 @@ class Integration:
             "log det of a Wishart matrix, or a power of the norm of a spherical variable. rs.equivalent and rs.rates "
             "give limits, and rs.draw gives draws"
         )
+
+
+def _tied(pools: set[Pool], sources: set[sp.MatrixExpr]) -> set[Pool]:
+    """The pools that are not independent of `sources`, or of each other: those that a chain of shared parts reaches."""
+    found = {pool for pool in pools if pool.sources & sources}
+    return found | _tied(pools - found, set().union(*(pool.sources for pool in found))) if found else found
 
 
 def _whole(scatter: Scatter) -> Pool:

@@ -8,18 +8,21 @@ import sympy as sp
 
 from ..core.checks import check
 from ..core.errors import InputError
+from ..core.floats import without_floats
 from ..core.matrices import Ones
+from ..core.reality import is_nonnegative, is_real
 from ..core.scalars import Dot, LogDet, Tr, product
+from ..core.types import Expression
 from .coefficients import Coefficient
 from .polynomial import ATOMIC, Polynomial, peel
-from .words import Letter, letter, opaque
+from .words import Letter, join, letter, opaque
 
 HIGHEST_POWER = 64
 
 
-def normal_form(expression: object) -> sp.Expr:
+def normal_form(expression: object) -> Expression:
     """`expression` multiplied out, with equal traces and bilinear forms collected."""
-    return lower(check(expression)).expr()
+    return lower(without_floats(check(expression))).expr()
 
 
 @lru_cache(maxsize=1 << 12)
@@ -50,7 +53,7 @@ def _(expr: sp.Expr) -> Polynomial:
 @_lower.register(sp.MatPow)
 @_lower.register(sp.Pow)
 def _(expr: sp.Expr) -> Polynomial:
-    exponent = sp.Rational(str(expr.exp)) if expr.exp.is_Float else expr.exp
+    exponent = without_floats(expr.exp)
     if not exponent.is_Rational or (not expr.is_Matrix and not (exponent.is_Integer and exponent > 0)):
         return _lower.dispatch(object)(expr)
     if abs(exponent) > HIGHEST_POWER:
@@ -100,24 +103,31 @@ def _(expr: sp.log) -> Polynomial:
 
 @_lower.register(LogDet)
 def _(expr: LogDet) -> Polynomial:
-    """Positive factors come out of the determinant; others may not, since their signs could cancel."""
-    matrix = lower(expr.arg)
+    """Factors with a positive determinant come out. Others may not, since their signs or their angles could cancel."""
+    matrix, size = lower(expr.arg), expr.arg.rows
     if len(matrix.terms) != 1:
         return _logdet(matrix.expr())
-    scale, word = matrix.monomial_parts()
-    if scale.expr().is_negative:
-        return _logdet(matrix.expr())
-    before, middle, after = peel(word, _is_positive)
-    total = lower(expr.arg.rows * sp.expand_log(sp.log(scale.expr()), force=_is_one_sided(scale.expr())))
-    for part in before + after:
+    factor, word = matrix.monomial_parts()
+    scale, total = factor.expr(), Polynomial({})
+    before, middle, after = peel(word, lambda part: part.rows == part.cols)
+    for part in filter(_is_positive, before + after):
         total += _logdet(part.base) * Coefficient.of(sp.Rational(part.power.numerator, part.power.denominator))
+    rest = join(*((part,) for part in before if not _is_positive(part)), middle)
+    rest = join(rest, *((part,) for part in after if not _is_positive(part)))
     # B M B' with a square B, as when a covariance is given by any factor of it.
-    while len(middle) > 2 and middle[0] is middle[-1].T and middle[0].rows == middle[0].cols:
-        total += _logdet(product([middle[0].node, middle[-1].node]))
-        middle = middle[1:-1]
-    if len(middle) == len(word) > 0:
-        return total + _logdet(product([part.node for part in middle]))
-    return total + lower(LogDet(product([part.node for part in middle]))) if middle else total
+    while len(rest) > 2 and rest[0] is rest[-1].T and rest[0].rows == rest[0].cols and is_real(rest[0].base):
+        total += _logdet(product([rest[0].node, rest[-1].node]))
+        rest = rest[1:-1]
+    left = product([part.node for part in rest] or [sp.Identity(size)])
+    if is_nonnegative(scale):
+        total += lower(size * sp.expand_log(sp.log(scale), force=_is_one_sided(scale)))
+    elif is_nonnegative(left):
+        total += _logdet(scale * sp.Identity(size))
+    else:
+        left = sp.MatMul(scale, left).doit(deep=False)
+    if not rest:
+        return total
+    return total + (_logdet(left) if len(rest) == len(word) else lower(LogDet(left)))
 
 
 def _logdet(matrix: sp.MatrixExpr) -> Polynomial:
@@ -125,7 +135,7 @@ def _logdet(matrix: sp.MatrixExpr) -> Polynomial:
 
 
 def _is_positive(part: Letter) -> bool:
-    return bool(getattr(part.base, "positive", False))
+    return bool(getattr(part.base, "positive", False) and is_nonnegative(part.base))
 
 
 def _is_one_sided(scale: sp.Expr) -> bool:

@@ -9,9 +9,13 @@ from operator import mul
 import sympy as sp
 
 from ..core.checks import check, is_random
+from ..core.conditions import law_conditions
 from ..core.errors import InputError
+from ..core.floats import without_floats
+from ..core.reality import is_nonnegative
 from ..core.samples import Average
 from ..core.scalars import Dot, Provided, Tr, split_conditions
+from ..core.types import Expression
 from ..core.variables import with_class
 from .integration import Integration
 from .lower import lower
@@ -65,21 +69,24 @@ class Expectation:
         return joint(tuple(list(polynomials).count(polynomial) for polynomial in distinct))
 
 
-def expectation(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+def expectation(
+    expression: object, given: int | None = None, fixed: object = (), conditions: bool = True
+) -> Expression:
     """The exact expectation of a scalar, vector or matrix.
 
     `given` is the class of the new point, and `fixed` lists the variables or samples to condition on. A moment that
-    exists only for some sizes carries a factor such as ``provided(n > p + 3)``, unless `conditions` is False.
+    exists only for some sizes, or only if a formula for a covariance is positive, carries a factor such as
+    ``provided(n > p + 3)``, unless `conditions` is False.
     """
     return cumulant(expression, given=given, fixed=fixed, conditions=conditions)
 
 
-def variance(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+def variance(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> Expression:
     """The exact variance of a scalar, or the covariance matrix of a vector. The options are those of `expectation`."""
     return cumulant(expression, expression, given=given, fixed=fixed, conditions=conditions)
 
 
-def cumulant(*expressions: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> sp.Expr:
+def cumulant(*expressions: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> Expression:
     """The exact joint cumulant: of one expression its mean, of two their covariance, and so on.
 
     All are scalars but at most one. Two vectors u and v give the matrix Cov(u, v). The options are those of
@@ -87,13 +94,14 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     """
     if not expressions:
         raise InputError("cumulant needs at least one expression")
-    held = [with_class(variable, given) for variable in _as_list(fixed)]
-    exprs = [with_class(check(expression), given) for expression in expressions]
+    held = [without_floats(with_class(variable, given)) for variable in _as_list(fixed)]
+    exprs = [without_floats(with_class(check(expression), given)) for expression in expressions]
     check(sp.Expr(*exprs, *held))
     degree = sum(map(_degree, exprs))
     if degree > HIGHEST_DEGREE:
         raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
     bare, inherited = zip(*map(split_conditions, exprs), strict=True)
+    lawful = law_conditions(sp.Tuple(*bare))
     polynomials = [lower(expr) for expr in bare]
     shapes = [polynomial.shape for polynomial in polynomials if polynomial.shape not in (None, (1, 1))]
     engine = Expectation(held)
@@ -109,11 +117,28 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
         result = engine.cumulant([Polynomial(part.terms) if part.shape == (1, 1) else part for part in polynomials])
     else:
         result = engine.cumulant([Polynomial(part.terms) for part in polynomials])
-    needed = engine.conditions + [condition for group in inherited for condition in group]
-    proviso = sp.Mul(*map(Provided, set(needed))) if conditions else sp.S.One
+    moment = result.expr()
+    needed = {*engine.conditions, *(condition for group in inherited for condition in group)}
+    needed.update(condition for condition in lawful if not _is_a_pole(condition, moment))
+    proviso = sp.Mul(*map(Provided, _strictest(needed))) if conditions else sp.S.One
     if proviso == 1:
-        return result.expr()
-    return sp.MatMul(proviso, result.expr()).doit(deep=False) if result.shape else proviso * result.expr()
+        return moment
+    return sp.MatMul(proviso, moment).doit(deep=False) if result.shape else proviso * moment
+
+
+def _is_a_pole(condition: sp.Basic, moment: sp.Expr) -> bool:
+    """Whether `moment` divides by zero anyway where a condition on the size of a sample fails."""
+    return isinstance(condition, sp.StrictGreaterThan) and any(
+        power.exp.is_negative and power.base == condition.gts - condition.lts and is_nonnegative(power.base)
+        for power in moment.atoms(sp.Pow)
+    )
+
+
+def _strictest(conditions: set[sp.Basic]) -> set[sp.Basic]:
+    gaps = {each.gts - each.lts: each for each in sp.ordered(conditions) if isinstance(each, sp.StrictGreaterThan)}
+    return conditions - {
+        gaps[gap] for gap in gaps if any((gap - other).is_nonnegative for other in gaps if other != gap)
+    }
 
 
 def _as_list(fixed: object) -> list[sp.Basic]:

@@ -6,6 +6,7 @@ import sympy as sp
 
 from ..core.checks import check, variables
 from ..core.errors import NotComputable
+from ..core.floats import without_floats
 from ..core.matrices import vector
 from ..core.variables import Gaussian, with_class
 from .lower import lower
@@ -24,7 +25,7 @@ class QuadraticForm(NamedTuple):
 
 def quadratic_form(statistic: sp.Expr, given: int | None = None) -> QuadraticForm:
     """`statistic` in terms of its Gaussian vector less that vector's mean. `given` is the class of a new point."""
-    statistic = check(statistic if given is None else with_class(statistic, given))
+    statistic = without_floats(with_class(check(statistic), given))
     random = list(variables(statistic))
     if len(random) != 1 or not isinstance(random[0], Gaussian) or isinstance(statistic, sp.MatrixExpr):
         names = ", ".join(sorted(str(variable.name) for variable in random)) or "nothing"

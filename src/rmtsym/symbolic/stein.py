@@ -15,8 +15,8 @@ from .pairing import Feedback, Link, Rule, links
 from .polynomial import Polynomial
 from .words import Letter, letter, opaque
 
-_UNIT = Polynomial.scalar(1)
-_BOTH = (False, True)
+UNIT = Polynomial.scalar(1)
+BOTH = (False, True)
 _EXCESS = sp.Dummy("excess")
 
 
@@ -39,7 +39,7 @@ def wishart_law(source: Wishart | Scatter) -> tuple[sp.Expr, sp.MatrixExpr]:
 
 def over_gaussian(polynomial: Polynomial, x: Letter, mean: Polynomial, covariance: Polynomial) -> Polynomial:
     """Stein's lemma for independent Gaussian columns: Cov(X[a, b], X[e, f]) = C[a, e] I[b, f]."""
-    return eliminate(polynomial, Rule(x, mean, {x: links(covariance, _UNIT)}, {x: 1}))
+    return eliminate(polynomial, Rule(x, mean, {x: links(covariance, UNIT)}, {x: 1}))
 
 
 def over_point(polynomial: Polynomial, point: Point) -> Polynomial:
@@ -48,10 +48,10 @@ def over_point(polynomial: Polynomial, point: Point) -> Polynomial:
     x, mean, scatter = letter(point), letter(SampleMean(sample)), letter(Scatter(sample))
     covariance = lower(sample.population_covariance)
     table = {
-        x: links(covariance, _UNIT),
+        x: links(covariance, UNIT),
         mean: links(covariance, lower(1 / sample.size)),
         # The derivative of the scatter in the direction d is d r' + r d', with r the centred point.
-        scatter: links(covariance, (lower(point) - lower(mean.base)).T, _BOTH),
+        scatter: links(covariance, (lower(point) - lower(mean.base)).T, BOTH),
     }
     return eliminate(polynomial, Rule(x, lower(sample.population_mean), table, {x: 1, mean: 1, scatter: 2}))
 
@@ -62,10 +62,10 @@ def over_wishart(polynomial: Polynomial, source: Wishart | Scatter) -> Polynomia
     n, covariance = Coefficient.of(degrees), lower(spread)
     w, v, logdet = letter(source), letter(source, -1), opaque(LogDet(source))
     inverse = Polynomial.of_word((v,))
-    table = {w: links(covariance, lower(source), _BOTH)}
+    table = {w: links(covariance, lower(source), BOTH)}
     inverted = v in polynomial.letters()
     if inverted:
-        table[v] = links(-covariance * inverse, _UNIT, _BOTH)
+        table[v] = links(-covariance * inverse, UNIT, BOTH)
     polynomial = eliminate(polynomial, Rule(w, covariance * n, table, {w: 2, v: 1}, (logdet, covariance * 2)))
     if inverted:
         # Every denominator is a polynomial in n - p - 1, and common factors are found far faster in one variable.
@@ -73,7 +73,7 @@ def over_wishart(polynomial: Polynomial, source: Wishart | Scatter) -> Polynomia
         renamed = excess.ring is not None and excess.denominator is None
         swaps = Feedback(
             Coefficient.of(_EXCESS) if renamed else excess,
-            {v: [Link((v,), (v,), crossed) for crossed in _BOTH]},
+            {v: [Link((v,), (v,), crossed) for crossed in BOTH]},
             lambda count: [content - 1 for content in _contents(count, count)],
         )
         polynomial = eliminate(polynomial, Rule(v, covariance.inverse(), {}, {v: 1}, (logdet, inverse * -2), swaps))
@@ -122,7 +122,12 @@ def _logdet_moments(degrees: sp.Expr, covariance: sp.MatrixExpr, highest: int) -
     p = covariance.rows
     cumulants = [lower(MultiPolygamma(order, degrees / 2, p)) for order in range(highest)]
     cumulants[0] += lower(p * sp.log(2) + LogDet(covariance))
-    moments = [_UNIT]
-    for k in range(highest):
+    return moments_from_cumulants(cumulants)
+
+
+def moments_from_cumulants(cumulants: list[Polynomial]) -> list[Polynomial]:
+    """The moments from order 0, given the cumulants from order 1."""
+    moments = [UNIT]
+    for k in range(len(cumulants)):
         moments.append(Polynomial.sum(cumulants[j] * moments[k - j] * comb(k, j) for j in range(k + 1)))
     return moments

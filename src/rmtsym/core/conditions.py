@@ -1,0 +1,87 @@
+"""What the values must meet for the laws in an expression to exist. A result keeps these, though it drops the laws."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from .checks import is_random, nodes
+from .errors import InputError, NotComputable
+from .reality import is_nonnegative
+from .samples import Average, Sample
+from .variables import Gaussian, NewPoint, Variable, Wishart
+
+
+class Semidefinite(Boolean):
+    """That a symmetric matrix has no negative eigenvalue."""
+
+    def __new__(cls, matrix: sp.MatrixExpr) -> Boolean:
+        if is_nonnegative(matrix):
+            return sp.true
+        if isinstance(matrix, sp.MatrixBase) and not matrix.free_symbols:
+            return sp.false
+        scale, rest = matrix.as_coeff_mmul() if isinstance(matrix, sp.MatMul) else (1, matrix)
+        if scale != 1 and not is_random(scale) and is_nonnegative(rest):
+            return scale >= 0 if scale.is_extended_real is not False else sp.false
+        return sp.Basic.__new__(cls, matrix)
+
+    @property
+    def matrix(self) -> sp.MatrixExpr:
+        return self.args[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.matrix)} >= 0"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self.matrix)} \succeq 0"
+
+
+def law_conditions(expr: sp.Basic) -> list[Boolean]:
+    """The conditions on the covariances and sizes in `expr` that do not follow from how its symbols are declared."""
+    found: set[Boolean] = set()
+    sizes: set[sp.Expr] = set()
+    for node in nodes(expr):
+        found.update(condition for covariance in _covariances(node) for condition in _of_covariance(covariance))
+        if isinstance(node, Variable | Sample):
+            own = (
+                [node.size] if isinstance(node, Sample) else [node.degrees] if isinstance(node, Wishart) else node.shape
+            )
+            found.update(_exceeds(size, -1) for size in own if size.is_Add and not is_nonnegative(size))
+            sizes.update(*(size.free_symbols for size in own if isinstance(node, Sample)))
+        elif isinstance(node, Average) and len(node.points) > 1:
+            found.add(_exceeds(node.sample.size, len(node.points) - 1))
+    for node in nodes(expr):
+        # The divisor of a sample covariance, pooled or not, which a moment may cancel.
+        is_divisor = node.is_Pow and node.exp.is_negative and node.base.is_Add and node.base.free_symbols <= sizes
+        if is_divisor and is_nonnegative(node.base.xreplace({s: sp.Dummy(positive=True, integer=True) for s in sizes})):
+            found.add(_exceeds(node.base, 0))
+    if sp.false in found:
+        raise InputError("a covariance has a negative eigenvalue, or a size is not positive")
+    return sorted(found - {sp.true}, key=str)
+
+
+def _covariances(node: sp.Basic) -> list[sp.MatrixExpr]:
+    if isinstance(node, NewPoint):
+        return [covariance for _, covariance in node.laws]
+    if isinstance(node, Sample):
+        return [node.population_covariance]
+    return [node.covariance] if isinstance(node, Gaussian | Wishart) else []
+
+
+def _of_covariance(covariance: sp.MatrixExpr) -> list[Boolean]:
+    """A random covariance must be positive on every draw, which is asked of each of its terms."""
+    if not is_random(condition := Semidefinite(covariance)):
+        return [condition]
+    conditions = [*map(Semidefinite, covariance.args if isinstance(covariance, sp.MatAdd) else [covariance])]
+    if any(condition == sp.false or is_random(condition) for condition in conditions):
+        raise NotComputable(
+            f"the covariance {covariance} is random, and may have a negative eigenvalue: write it as a sum of "
+            "products B*C*B.T"
+        )
+    return conditions
+
+
+def _exceeds(size: sp.Expr, least: int) -> Boolean:
+    """``size > least``, with the negative terms on the right."""
+    right, left = sp.sift(sp.Add.make_args(size - least), lambda term: term.as_coeff_Mul()[0].is_negative, binary=True)
+    return sp.Add(*left) > -sp.Add(*right)

@@ -1,0 +1,133 @@
+"""SymPy's diff, limit and series, made right or refused on traces, log dets and moments.
+
+SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
+come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
+wraps those entry points, and the one at which a product meets a function of a matrix.
+An expression without a node of ours goes through them untouched.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import sympy as sp
+from sympy.tensor.array.array_derivatives import ArrayDerivative
+
+import rmtsym
+
+from .errors import NotComputable
+from .matrices import MatrixNode, Symmetric, refuse_matrix_function
+from .polygamma import MultiPolygamma
+from .scalars import Provided, ScalarNode
+
+
+def _wrap(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts the decorated function in place of a method, which it gets as its first argument."""
+
+    def decorate(function: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+        is_of_class = hasattr(original, "__self__")
+        method = wraps(original)(lambda *args, **options: function(original, *args, **options))
+        setattr(owner, name, staticmethod(method) if is_of_class else method)
+
+    return decorate
+
+
+@_wrap(ArrayDerivative, "_dispatch_eval_derivative_n_times")
+def _(original: Any, expr: sp.Basic, variable: sp.Basic, order: sp.Expr) -> Any:
+    is_ours = isinstance(expr, sp.Expr) and (
+        expr.has(ScalarNode, MatrixNode) or (expr.is_scalar and expr.has(Symmetric))
+    )
+    if is_ours and isinstance(variable, sp.Symbol | sp.MatrixSymbol) and not isinstance(expr, sp.MatrixBase):
+        return rmtsym.derivative(expr, variable, order)
+    return original(expr, variable, order)
+
+
+@_wrap(sp.Limit, "doit")
+def _(original: Any, limit: sp.Limit, **hints: Any) -> Any:
+    expr, *place = limit.args
+    if not _is_ours(expr):
+        return original(limit, **hints)
+    return _on_stand_ins("limit", expr, *place, compute=lambda plain: original(sp.Limit(plain, *place), **hints))
+
+
+@_wrap(sp.Expr, "series")
+def _(
+    original: Any, expr: sp.Expr, x: Any = None, x0: Any = 0, n: Any = 6, dir: str = "+", *more: Any, **rest: Any
+) -> Any:
+    if not _is_ours(expr):
+        return original(expr, x, x0, n, dir, *more, **rest)
+    if x is None or n is None:
+        raise NotComputable("the series of a moment or a trace needs its variable and its order")
+    return _on_stand_ins(
+        "series", expr, x, x0, dir, compute=lambda plain: original(plain, x, x0, n, dir, *more, **rest)
+    )
+
+
+@_wrap(sp.MatMul, "as_coeff_matrices")
+def _(original: Any, product: sp.MatMul) -> Any:
+    try:
+        return original(product)
+    except NotImplementedError:
+        for factor in product.args:
+            refuse_matrix_function(factor)
+        raise
+
+
+def _is_ours(expr: sp.Expr) -> bool:
+    return bool(expr.has(ScalarNode, MatrixNode, Symmetric, MultiPolygamma))
+
+
+def _on_stand_ins(
+    what: str, expr: sp.Expr, variable: sp.Symbol, point: Any, side: Any, compute: Callable[[sp.Expr], sp.Expr]
+) -> sp.Expr:
+    """`compute` of a scalar in which a symbol stands for each node, times the conditions as they stand near `point`."""
+    if expr.is_Matrix:
+        raise NotComputable(f"SymPy has no {what} of a matrix: take that of rs.tr(A * M), or of its scalar factors")
+    stand_ins, proviso = dict[sp.Expr, sp.Expr](), sp.S.One
+    traversal = sp.preorder_traversal(expr)
+    for node in traversal:
+        if isinstance(node, ScalarNode | sp.Trace | sp.Determinant):
+            traversal.skip()
+            if isinstance(node, Provided):
+                stand_ins[node] = sp.S.One
+                proviso *= _near(node, variable, point, side)
+            elif _depends(node, variable):
+                raise NotComputable(
+                    f"{node} depends on {variable}, so SymPy cannot take its {what}. For a size, write the trace as p "
+                    "times a symbol with subs, or take rs.equivalent; for a parameter, use subs or rs.derivative"
+                )
+            elif node not in stand_ins:
+                stand_ins[node] = sp.Dummy(real=node.is_real)
+    plain = expr.xreplace(stand_ins).replace(
+        lambda node: isinstance(node, MultiPolygamma), lambda node: node.rewrite(sp.polygamma)
+    )
+    try:
+        result = compute(plain)
+    except (NotImplementedError, sp.PoleError) as error:
+        raise NotComputable(f"SymPy cannot find this {what}: {' '.join(str(error).split())}") from None
+    result = result.xreplace({symbol: node for node, symbol in stand_ins.items() if symbol.is_Dummy})
+    return sp.Add(proviso * result.removeO(), result.getO() or 0) if what == "series" else proviso * result
+
+
+def _depends(node: sp.Basic, variable: sp.Symbol) -> bool:
+    hidden = (part.definition for part in sp.preorder_traversal(node) if hasattr(part, "definition"))
+    return bool(node.has(variable) or any(_depends(part, variable) for part in hidden))
+
+
+def _near(proviso: Provided, variable: sp.Symbol, point: Any, side: Any) -> sp.Expr:
+    """What a condition asks of the other symbols, if it is to hold wherever `variable` is near enough to `point`."""
+    condition = proviso.condition
+    if not condition.has(variable):
+        return proviso
+    if not hasattr(condition, "gts"):
+        raise NotComputable(f"the moment needs {condition}, which depends on {variable}: pass conditions=False")
+    gap = condition.gts - condition.lts
+    end = sp.limit(gap, variable, point, side)
+    if end.has(sp.oo, -sp.oo):
+        end = end.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One}).replace(sp.sign, lambda size: size)
+    elif end == 0:
+        end = gap.subs(variable, point + sp.Dummy(positive=True) * (-1 if str(side) == "-" else 1))
+    if end.is_nonpositive:
+        raise NotComputable(f"the moment exists only for {condition}, which fails as {variable} tends to {point}")
+    return Provided(end > 0)
