@@ -10,6 +10,7 @@ from .errors import InputError
 from .matrices import as_expression, is_positive, refuse_matrix_function, same_size
 from .samples import Sample
 from .scalars import Dot, LogDet, Tr
+from .truncated import shown
 from .variables import Variable
 
 MAX_DEPTH = 100
@@ -21,7 +22,7 @@ def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
     _check_size(written)
-    expr = _with_logdets(unfold(written))
+    expr = _with_logdets(unfold(shown(written)))
     names: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)

@@ -5,6 +5,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.symbol import Str
 
+from .errors import InputError
 from .law_input import as_law
 from .laws import Law
 
@@ -44,6 +45,8 @@ class Mean(sp.Expr):
     is_commutative = True
 
     def __new__(cls, integrand: Any, variable: sp.Symbol, law: Any = None) -> sp.Expr:
+        if not isinstance(variable, sp.Symbol):
+            raise InputError(f"the variable of a mean over a law must be a scalar symbol; got {variable!r}")
         held = law if isinstance(law, _Held) else _Held(None if law is None else as_law(law))
         terms = []
         for term in sp.Add.make_args(sp.sympify(integrand, strict=True)):

@@ -1,8 +1,10 @@
 """Text to exact SymPy expressions, through an allow-list over Python's ``ast``. Nothing is ever evaluated as code."""
 
 import ast
+import keyword
 import math
 import numbers as tower
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -33,6 +35,14 @@ UNARY = {
 KERNEL_FUNCTIONS = UNARY | {f.__name__: f for f in (sp.sin, sp.cos, sp.asin, sp.acos, sp.sinh, sp.cosh)}
 VARIADIC = {"min": sp.Min, "max": sp.Max}
 
+# A Python keyword where a name can stand, as in 2/(lambda + t): between two operators or brackets.
+_KEYWORD = re.compile(rf"(^|[-+*/(\[,] ?)({'|'.join(filter(str.islower, keyword.kwlist))})(?= ?($|[-+*/)\],]))")
+
+
+def _disguised(match: re.Match[str]) -> str:
+    """A name of the same length, so that the text at its place still gives the keyword."""
+    return match[1] + "_" * len(match[2])
+
 
 def shorten(value: object) -> str:
     """`value` as it is echoed in a message."""
@@ -52,7 +62,7 @@ class Source:
             odd = next(char for char in self._code if char == "#" or not char.isascii())
             raise self.refusal(f"the character {odd!r} is not allowed")
         try:
-            self.tree = ast.parse(self._code, mode="eval").body
+            self.tree = ast.parse(_KEYWORD.sub(_disguised, self._code), mode="eval").body
         except (RecursionError, MemoryError):
             raise self.refusal("it is nested too deeply") from None
         except (SyntaxError, ValueError) as error:
@@ -77,8 +87,8 @@ class Source:
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
                 result = sp.Integer(value) if isinstance(value, int) else self._decimal(node)
-            case ast.Name(id=name):
-                if name not in names:
+            case ast.Name():
+                if (name := self.segment(node)) not in names:
                     raise self.refusal(f"unknown name {shorten(name)}; the names allowed are {', '.join(names)}")
                 return names[name]
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):

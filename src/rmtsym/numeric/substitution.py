@@ -27,6 +27,7 @@ from ..core.parse import exact
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic
 from ..core.scalars import Dot, LogDet, Provided, Tr
+from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
@@ -91,6 +92,10 @@ class Substitution:
         if isinstance(expr, Provided):
             self.require(expr.condition, "the moment exists only for")
             return sp.S.One
+        if isinstance(expr, Whole):
+            from .rates.values import value_of
+
+            return self._settled(value_of(expr, self))
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
         if isinstance(expr, Average):

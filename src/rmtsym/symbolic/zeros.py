@@ -13,8 +13,8 @@ _MOST_TERMS = 1000  # of a polygamma function that is written out
 def simplest(value: sp.Expr, side: int) -> sp.Expr:
     """The real (side 0) or imaginary (side 1) part of an exact number, as a rational if it is found to be one."""
     value = value.rewrite(MultiPolygamma, sp.polygamma).replace(
-        lambda node: isinstance(node, sp.polygamma) and abs(node.args[1]) < _MOST_TERMS,
-        lambda node: sp.expand_func(sp.polygamma(*node.args)),
+        lambda node: isinstance(node, sp.polygamma) and node.args[1].is_Rational and 0 < node.args[1] < _MOST_TERMS,
+        lambda node: _from_below_one(*node.args),
     )
     value = _in_coprime_logs(sp.expand_log(value.as_real_imag()[side] if not value.is_real or side else value))
     # Symbols stand for the logarithms, since simplify would turn 10**12 log 2 into the logarithm of a power.
@@ -23,6 +23,13 @@ def simplest(value: sp.Expr, side: int) -> sp.Expr:
         return value
     value = sp.simplify(value.rewrite(sp.erfc, sp.erf))
     return value if value.is_Rational else sp.cancel(value.rewrite(sp.exp))
+
+
+def _from_below_one(order: sp.Integer, x: sp.Rational) -> sp.Expr:
+    """polygamma(order, x), by its recurrence from an argument in (0, 1]."""
+    start = x - sp.ceiling(x) + 1
+    steps = sp.Add(*((start + k) ** (-order - 1) for k in range(x - start)))
+    return sp.polygamma(order, start) + (-1) ** order * sp.factorial(order) * steps
 
 
 def _in_coprime_logs(value: sp.Expr) -> sp.Expr:
