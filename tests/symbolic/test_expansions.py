@@ -49,3 +49,21 @@ def test_a_singular_point_is_refused(arguments):
 def test_bad_input(arguments):
     with pytest.raises(rs.InputError):
         rs.expand(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("expression", "bound"),
+    [
+        (e**3 + p**2 * e**4, "O(p**2*|e|**4 + |e|**3)"),
+        (p * e**9, "O(p*|e|**9)"),
+        (sp.exp(p * e), "O(p**3*|e|**3*|exp(e*p*theta)|)"),
+        (1 / (2 + e), "O(|e|**3)"),
+    ],
+)
+def test_the_remainder_bounds_all_later_terms(expression, bound):
+    assert str(rs.expand(expression, e).remainder) == bound
+
+
+def test_the_remainder_holds_a_quantity_that_the_next_term_lacks():
+    other = sp.Symbol("h")
+    assert str(rs.expand(sp.exp(e) + sp.cos(other), [e, other]).remainder) == "O(|e|**3 + |h|**3)"

@@ -56,7 +56,7 @@ def test_the_blocks_follow_the_orders():
 
 def test_the_series_is_taylors():
     entry, size = sp.exp(g / sp.sqrt(2 + s_i)) * sp.log(3 + s_j - g), sp.Symbol("size")
-    found = sum(value * monomial.expr for monomial, value in taylor(entry, 3).items())
+    found = sum(value * monomial.expr for monomial, value in taylor(entry, 3).terms.items())
     graded = entry.xreplace({x: size * x for x in (g, s_i, s_j)})
     assert sp.expand(found - sum(graded.diff(size, k).subs(size, 0) / sp.factorial(k) for k in range(4))) == 0
 
@@ -140,4 +140,62 @@ def test_it_prints_and_assumes_only_its_setting_and_definition():
 )
 def test_refusals(arguments, cause):
     with pytest.raises(rs.RmtsymError, match=cause):
+        rs.kernel_equivalent(*arguments)
+
+
+def scaled(function):
+    return lambda x, z: function(rs.dot(x, z) / sp.sqrt(p)) / sp.sqrt(p)
+
+
+def bulk_moments(found, levels, size):
+    """The second and third moments of the limiting law."""
+    values = {C: levels, n: size, kappa: 0.25, t: 0, q: 0, mu: 0 * levels, v: np.eye(size)[0]}
+    return rs.evaluate(rs.equivalent([rs.tr(found.matrix**k) / n for k in (2, 3)]), values)
+
+
+@pytest.mark.parametrize(("degree", "variance"), [(3, 6), (4, 24)])
+def test_a_hermite_kernel_has_the_variance_of_its_polynomial(degree, variance):
+    found = rs.kernel_equivalent(scaled(lambda x: sp.hermite_prob(degree, x)), equal_norms=True)
+    assert bulk_moments(found, np.ones(400), 400) == pytest.approx([variance, 0], abs=1e-6)
+    assert "Hermite" in repr(found.steps)
+
+
+def test_a_high_power_holds_a_gram_matrix():
+    size, levels = 700, np.tile([0.5, 1.5], 350)
+    points = np.random.default_rng(0).standard_normal((size, size)) * levels**0.5
+    points *= size**0.5 / np.linalg.norm(points, axis=1, keepdims=True)
+    K = (points @ points.T / size**0.5) ** 3 / size**0.5
+    np.fill_diagonal(K, 0)
+    found = bulk_moments(rs.kernel_equivalent(scaled(lambda x: x**3), equal_norms=True), levels, size)
+    assert found == pytest.approx([np.sum(K * K) / size, np.sum(K @ K * K) / size], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("entry", "rest"),
+    [
+        (g + p**2 * g**5, -HALF),
+        (p * sp.sin(g), -HALF),
+        (sp.exp(p ** (HALF / 2) * g), -3 * HALF / 2),
+        (sp.log(p + p * g), -3 * HALF),
+        (rs.kernel("f", {6: 3})(g), 0),
+        (g**2, -sp.oo),
+    ],
+)
+def test_the_remainder_comes_from_the_function(entry, rest):
+    assert taylor(entry, 2).rest == rest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((scaled(lambda x: 1 / (1 + x**2)),), "does not gather"),
+        ((scaled(lambda x: sp.sqrt(1 + x**2)),), "does not gather"),
+        ((inner(lambda x: abs(x + 1 / p)),), "not smooth"),
+        ((scaled(lambda x: x**3),), "diagonal"),
+        ((scaled(lambda x: x**2 - 1), None, False, True), "nearly constant"),
+        ((inner(lambda x: x + p**3 * x**7), None, True, True), "exceeds the remainder"),
+    ],
+)
+def test_entries_whose_derivatives_grow_too_fast(arguments, cause):
+    with pytest.raises(rs.NotComputable, match=cause):
         rs.kernel_equivalent(*arguments)

@@ -12,6 +12,7 @@ from ..core.abbreviations import abbreviate
 from ..core.bounds import Norm, OfOrder
 from ..core.checks import check
 from ..core.errors import InputError, NotComputable
+from ..core.floats import without_floats
 from ..core.latex import latex
 from ..core.matrices import Ones, Symmetric, as_expression, is_symmetric, same_size
 from ..core.scalars import Dot, LogDet, Tr
@@ -23,13 +24,15 @@ from .words import Word
 HIGHEST_DEGREE = 8
 # The remainder starts with the first term that does not vanish, looked for this far beyond the series.
 _LOOK_AHEAD = 3
+_THETA = sp.Symbol("theta", positive=True)
 
 
 @dataclass(frozen=True, repr=False)
 class Expansion:
     """``terms[k]`` is of degree k in the small quantities. The remainder starts with `next_term`, of degree `order`.
 
-    `remainder` bounds it, for matrices of bounded norm with bounded inverses. It is 0 if the series is exact.
+    `remainder` bounds all of it, for matrices of bounded norm with bounded inverses. It is 0 if the series is exact.
+    Where it holds theta, that is some number between 0 and 1, as in Lagrange's form.
     """
 
     expression: sp.Expr
@@ -48,6 +51,7 @@ class Expansion:
         if self.order is None:
             return Steps([Step("derived", "The Taylor series ends, and is exact:", formulas)])
         text = f"To degree {len(self.terms) - 1}, with a remainder R of degree {self.order},"
+        text += " and some theta between 0 and 1," * self.remainder.has(_THETA)
         return Steps([Step("derived", text, [*formulas, equation(sp.Symbol("R"), self.remainder)])])
 
     def latex(self) -> str:
@@ -66,7 +70,7 @@ def expand(expression: object, small: object, degree: int = 2) -> Expansion:
     `small` is a scalar, vector or matrix symbol that is near zero, or a list of them. Or it maps symbols to the values
     that they are near, such as ``{C1: C2}``, and the series is in the differences.
     """
-    written, expr = as_expression(expression), check(expression)
+    written, expr = as_expression(expression), without_floats(check(expression))
     if not isinstance(degree, Integral) or not 0 <= degree <= HIGHEST_DEGREE:
         raise InputError(f"degree must be a whole number from 0 to {HIGHEST_DEGREE}; got {degree!r}")
     t, moved, names = sp.Dummy("t", real=True), {}, {}
@@ -77,15 +81,16 @@ def expand(expression: object, small: object, degree: int = 2) -> Expansion:
     slope, terms = expr.xreplace(moved), []
     for k in count():
         terms.append(_at_zero(slope, t, written) / sp.factorial(k))
-        slope = _normal(derivative(slope, t))
+        shown = tuple(term.xreplace(names) for term in terms[: degree + 1])
+        # All earlier terms beyond the series vanish, so the remainder is this derivative at some t between 0 and 1.
         if k > degree and not _is_zero(terms[-1]):
-            shown = [term.xreplace(names) for term in terms]
-            return Expansion(written, tuple(shown[: degree + 1]), k, shown[-1], _bound(terms[-1], names))
+            return Expansion(written, shown, k, terms[-1].xreplace(names), _bound(slope, t, names))
+        slope = _normal(derivative(slope, t))
         if k >= degree and _is_zero(slope):
-            return Expansion(written, tuple(x.xreplace(names) for x in terms[: degree + 1]), None, None, sp.S.Zero)
+            return Expansion(written, shown, None, None, sp.S.Zero)
         if k == degree + _LOOK_AHEAD:
-            size = sp.Add(*map(Norm, names.values())) ** (k + 1)
-            return Expansion(written, tuple(x.xreplace(names) for x in terms[: degree + 1]), k + 1, None, OfOrder(size))
+            _at_zero(slope, t, written)
+            return Expansion(written, shown, k + 1, None, _bound(slope, t, names))
     raise AssertionError
 
 
@@ -94,7 +99,9 @@ def _centres(small: object, expr: sp.Expr) -> dict[Any, Any]:
     for symbol in listed or [small]:
         if not isinstance(symbol, sp.Symbol | sp.MatrixSymbol) or not expr.has(symbol):
             raise InputError(f"small= names scalar, vector or matrix symbols of the expression; got {symbol!r}")
-    centres = {symbol: check(small[symbol]) if isinstance(small, Mapping) else None for symbol in listed}
+    centres = {
+        symbol: without_floats(check(small[symbol])) if isinstance(small, Mapping) else None for symbol in listed
+    }
     for symbol, centre in centres.items():
         if centre is not None and centre != 0:
             shapes = [getattr(x, "shape", ()) for x in (symbol, centre)]
@@ -137,8 +144,9 @@ def _is_zero(expr: sp.Expr) -> bool:
     return not lower(expr)
 
 
-def _bound(term: sp.Expr, names: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
-    """A bound on a term: each small factor gives its norm, and each trace the dimension or a Frobenius norm."""
+def _bound(slope: sp.Expr, t: sp.Dummy, names: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
+    """A bound on a derivative for t between 0 and 1: each small factor gives its norm, and each trace the dimension or
+    a Frobenius norm."""
 
     def norms(word: Word) -> list[sp.Expr]:
         kept = [part for part in word if part.base in names or 1 in (part.rows, part.cols)]
@@ -151,10 +159,31 @@ def _bound(term: sp.Expr, names: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
         frobenius = [sp.sqrt(Tr(x.args[0] * x.args[0].T)) for x in factors[:2]] + [sp.sqrt(word[0].rows)] * 2
         return sp.Mul(*frobenius[:2], *factors[2:])
 
-    bounds, scalars = set(), {symbol: Norm(name) for symbol, name in names.items() if not symbol.is_Matrix}
-    for (atoms, word), coefficient in lower(term).terms.items():
-        parts = (abs(x.node) if not x.word else sp.Mul(*norms(x.word)) if x.is_form else trace(x.word) for x in atoms)
+    scalars = {symbol: Norm(name) for symbol, name in names.items() if not symbol.is_Matrix}
+
+    def size(factor: sp.Expr) -> sp.Expr:
+        """A function keeps its order, unless a trace or a parameter can carry its argument far in a small step."""
+        if not factor.has(t):
+            return factor.xreplace(scalars)
+        if factor.free_symbols <= {t, *scalars}:
+            return sp.S.One
+        return Norm(factor.xreplace({t: _THETA}).xreplace(names))
+
+    bounds = set()
+    for (atoms, word), coefficient in lower(slope).terms.items():
+        parts = (
+            (sp.Mul(*norms(x.word)) if x.is_form else trace(x.word)) if x.word else abs(size(x.node)) for x in atoms
+        )
         factor = sp.Mul(*parts, *norms(word))
-        for summand in sp.Add.make_args(sp.expand(coefficient.expr(), deep=False)):
-            bounds.add(summand.as_coeff_Mul()[1].xreplace(scalars) * factor)
-    return OfOrder(sp.Add(*bounds))
+        above, below = sp.fraction(sp.together(coefficient.expr()))
+        factor /= sp.Mul(*map(size, sp.Mul.make_args(sp.factor(below).as_coeff_Mul()[1])))
+        for summand in sp.Add.make_args(sp.expand(above, deep=False)):
+            bounds.add(sp.Mul(*map(size, sp.Mul.make_args(summand.as_coeff_Mul()[1]))) * factor)
+    small = {Norm(name) for name in names.values()}
+
+    def is_below(first: sp.Expr, second: sp.Expr) -> bool:
+        """Whether their ratio is a product of small quantities, over sizes."""
+        powers = (first / second).as_powers_dict().items()
+        return first != second and all(base in small if k.is_positive else base.is_integer for base, k in powers)
+
+    return OfOrder(sp.Add(*(x for x in bounds if not any(is_below(x, other) for other in bounds))))

@@ -107,7 +107,7 @@ def _stand_in(estimates: Estimates, sizes: tuple[int, int]) -> Mixture:
 @cache
 def _kernel_moments() -> scores.Moments:
     """The leading terms of the expansion for f(t) = exp(-t/2). The data are scaled so that tau = 2."""
-    found = derived_rates(scores.lssvm())
+    found = derived_rates(scores.lssvm()).asymptotic
 
     def concrete(formula: sp.Expr) -> sp.Expr:
         return scores.KERNEL.substitute(formula, lambda t: sp.exp(-t / 2)).xreplace({g.tau: sp.S(2)})

@@ -131,12 +131,12 @@ class KernelClassifier(ABC):
     def formulas(self) -> Formulas:
         """The leading terms. Where f'(tau) vanishes, they are those for a bounded |mu| and any covariances."""
         if self.regime == 1:
-            return self.rates
+            return self.rates.asymptotic
         shape: dict[str, object] = {"trace_dC2": self.rates.minimal["trace_dC2"]}
         points: list[dict[str, object]] = [shape | {"norm_mu": 0}, {"trace_dC2": 1}]
         if not self.mixture.equal_norms:
             points += [shape | {"norm_mu": 0, "trace_dC": 0}, shape | {"trace_dC": self.rates.minimal["trace_dC"]}]
-        return self.rates.near(*points)
+        return self.rates.asymptotic.near(*points)
 
     def derivative(self, k: int) -> sp.Expr:
         """The k-th derivative of the kernel at tau, as it stands in the formulas."""
@@ -147,6 +147,10 @@ class KernelClassifier(ABC):
 
         `kernel` is a formula in t, a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
+        return self.limit(classes, kernel)
+
+    def limit(self, classes: Any, kernel: Sequence[Any] | Callable[[sp.Expr], Any] | str) -> Prediction:
+        """The leading terms of the moments and errors, however far the classes are from the limit."""
         formulas, number = self._formulas_for(classes), self._numbers(classes, kernel)
         means, variances = ([float(number(x)) for x in part] for part in (formulas.means or (), formulas.variances))
         laws = [(sp.S.Zero, x) for x in formulas.variances] if formulas.gaussian else formulas.given_norm

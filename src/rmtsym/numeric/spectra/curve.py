@@ -102,27 +102,26 @@ class Curve:
         kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
             raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
-        if len(core.equations) > _MOST_UNKNOWNS:
+        if len(kept) > _MOST_UNKNOWNS:
             raise NotComputable(
-                f"the Dyson equation has {len(core.equations)} unknowns, and a spectrum is solved for at most "
-                f"{_MOST_UNKNOWNS}"
+                f"the Dyson equation has {len(kept)} unknowns, and a spectrum is solved for at most {_MOST_UNKNOWNS}"
             )
         self.allowance: Allowance = rough.allowance if rough else Allowance()
-        self._kept, self._core, self._twin = kept, core, core.twin
-        self._known: dict[sp.Symbol, Any] = dict.fromkeys(core.twin.shifts.values(), 0)
-        rights = list(core.twin.equations.values())
-        self._linear = rights + [system.diff(right, name) for right in rights for name in [*core.twin.equations, z]]
-        self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*kept, z])]
+        # If every unknown has a closed form, as for a projection, m itself serves as one.
+        equations = {unknown: system.equations[unknown] for unknown in kept} or {sp.Dummy("m"): limit.results[0]}
+        self._core, self._unknowns, rights = core, list(equations), list(equations.values())
+        self._linear = rights + [system.diff(right, name) for right in rights for name in [*equations, z]]
+        self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*equations, z])]
         self.size = len(rights)
 
         # A trace inside the expression, as in S/tr S, has a system of its own, which does not depend on z.
         self._far: tuple[Any, Any] = rough._far if rough else self._first_solution()
         self._start: tuple[Any, Any] = (
-            rough.start if rough else (self._far[1], self.problem.compile(list(core.equations))(*self._far) + 0j)
+            rough.start if rough else (self._far[1], self.problem.compile(kept or rights)(*self._far) + 0j)
         )
         self.typical: np.ndarray = rough.typical if rough else abs(self.start[1][0])
         solution = self.problem.refine(*self._far) if rough and len(stages) > 1 else self._far[0]
-        self._known |= {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
+        self._known = {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
 
     def _first_solution(self) -> tuple[Any, Any]:
         for height in (1.0, 1e4, 1e12, 1e-6, 1e30):
@@ -139,21 +138,19 @@ class Curve:
         return self._start
 
     def point(self, x: Any, z: Any) -> Point:
-        return Point(
-            self.problem.setting, {**self._known, self.z: z, **dict(zip(self._twin.equations, x.T, strict=True))}
-        )
+        return Point(self.problem.setting, {**self._known, self.z: z, **dict(zip(self._unknowns, x.T, strict=True))})
 
     def linearised(self, x: Any, z: Any) -> tuple[Any, Any]:
         """F - x, and its derivatives in x and then in z."""
         k = self.size
-        table = self._table(self.point, self._linear, x, z)
+        table = self._table(self._linear, x, z)
         return table[:, :k] - x, table[:, k:].reshape(len(x), k, k + 1) - np.eye(k, k + 1, dtype=int)
 
     def radius(self, x: Any, z: Any) -> np.ndarray:
         """The spectral radius of the stability matrix. It is at most 1 on the right branch, and on no other."""
-        k = len(self._twin.stability)
-        entries = [entry for row in self._twin.stability for entry in row]
-        return spectral_radius(self._table(self.point, entries, x, z).reshape(len(x), k, k))
+        k = len(self._core.stability)
+        entries = [entry for row in self._core.stability for entry in row]
+        return spectral_radius(self._table(entries, x, z).reshape(len(x), k, k))
 
     def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
@@ -194,21 +191,16 @@ class Curve:
 
     def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
         """m, its derivative, and its error, given those of x."""
-        columns = [list(self._core.equations).index(unknown) for unknown in self._kept]
-
-        def point(x: Any, z: Any) -> Point:
-            return Point(self.problem.setting, {**self._known, self.z: z, **dict(zip(self._kept, x.T, strict=True))})
-
-        table = self._table(point, self._transform, x[:, columns], z)
-        slope = (table[:, 1:-1] * dx[:, columns]).sum(axis=1)
-        error = (abs(table[:, 1:-1]) * (abs(noise) + self.numbers.epsilon * abs(x))[:, columns]).sum(axis=1)
+        table = self._table(self._transform, x, z)
+        slope = (table[:, 1:-1] * dx).sum(axis=1)
+        error = (abs(table[:, 1:-1]) * (abs(noise) + self.numbers.epsilon * abs(x))).sum(axis=1)
         return table[:, 0], table[:, -1] + slope, error
 
     @cached_property
     def needs(self) -> list[Any]:
         """The meaning of each symbol in the equations."""
         system = self.problem.system
-        return [system.algebra.meanings.get(symbol) for symbol in system.needs(self._twin.equations.values())]
+        return [system.algebra.meanings.get(symbol) for symbol in system.needs(self._core.equations.values())]
 
     @cached_property
     def resolvents(self) -> list[Resolvent]:
@@ -238,9 +230,9 @@ class Curve:
         sizes = [operand.array.size for operand in self._inverted]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
-    def _table(self, point: Callable[[Any, Any], Point], exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
+    def _table(self, exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
         self.allowance.spend(self.size, len(z), x.dtype == object)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
-        tables = [point(*block).table(exprs, len(block[1])) for block in blocks]
+        tables = [self.point(*block).table(exprs, len(block[1])) for block in blocks]
         return np.concatenate(tables) if tables else np.zeros((0, len(exprs)), x.dtype)

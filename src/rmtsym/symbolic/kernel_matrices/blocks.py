@@ -6,9 +6,9 @@ from ...core.errors import NotComputable
 from ...core.matrices import matrix, sqrt, symmetric, vector
 from ...core.variables import gaussian_matrix
 from ..moments import expectation, variance
-from .powers import norms, power
+from .powers import norms
 from .series import Monomial
-from .setting import kappa, leading, mean_covariance, n, order, p, v, x_i, y_i
+from .setting import kappa, leading, mean_covariance, n, p, v, x_i, y_i
 from .terms import NORMS, Terms
 from .wigner import self_energy
 
@@ -45,10 +45,11 @@ class Blocks:
                 self._power(monomial, self.names[monomial])
             else:
                 raise _no_block(monomial)
+        self.parts += [sp.sqrt(w) * W] if w in self.scalars else []
         self.parts += [theta * v * v.T] if theta in self.scalars else []
-        self.shift, slope = terms.entries.diagonal()
+        self.shift, slope, rest = terms.entries.diagonal(terms.degree)
         diagonal = terms.entries.order(slope) + norms().order
-        if diagonal > terms.bulk:
+        if diagonal > terms.bulk or rest >= terms.bulk:
             raise NotComputable("the diagonal of the matrix varies by more than the width of the rest of its bulk")
         if diagonal == terms.bulk:
             self.scalars[h] = slope
@@ -56,7 +57,7 @@ class Blocks:
 
     def _concentrates(self, monomial: Monomial) -> None:
         """Only then do the features of a term count through their mean and covariance alone."""
-        if power(monomial.product).fluctuation >= 0:
+        if self.terms.power(monomial).fluctuation >= 0:
             raise _no_block(monomial)
         self.noisy.append(monomial)
 
@@ -78,21 +79,22 @@ class Blocks:
 
     def _power(self, monomial: Monomial, name: sp.Symbol) -> None:
         """A higher power of g_ij, by the three parts of its Hoeffding decomposition."""
-        terms, middle = self.terms, power(monomial.product)
+        terms, middle = self.terms, self.terms.power(monomial)
         size, square = terms.size(monomial), terms.square
         if size + middle.one_point_norm(square, centred=True) >= terms.bulk:
             raise _no_block(monomial)
         if terms.signal(monomial, square) >= terms.bulk:
-            self.scalars[theta] = self.scalars.get(theta, 0) + n * kappa * name * leading(middle.means[1, 1], square)
+            self.scalars[theta] = self.scalars.pop(theta, 0) + n * kappa * name * leading(middle.means[1, 1], square)
         if size + middle.degenerate_norm >= terms.bulk:
-            by_class = max(order(moment, square) for place, moment in middle.variance.items() if any(place))
-            if middle.dimension <= 1 or by_class >= middle.second or w in self.scalars:
+            # The classes' variances differ by traces of dC, which are of a lower order than tr C^2 unless q is not.
+            is_correlated = any(middle.correlation(terms.power(other)) >= 0 for other in self.noisy)
+            if middle.dimension <= 1 or square >= 1 or is_correlated:
                 raise _no_block(monomial)
             self._concentrates(monomial)
             noise = gaussian_matrix("Y", n, n)
-            self.scalars[w] = self_energy().wigner_variance(name**2 * middle.trace_of_square)
+            added = self_energy().wigner_variance(name**2 * middle.trace_of_square)
+            self.scalars[w] = self.scalars.pop(w, 0) + added
             self.matrices[W] = (noise + noise.T) / sp.sqrt(2 * n)
-            self.parts.append(sp.sqrt(w) * W)
 
 
 def _is_linear(monomial: Monomial) -> bool:

@@ -6,13 +6,13 @@ import sympy as sp
 
 from ...core.checks import check
 from ...core.errors import InputError, NotComputable
+from ...core.floats import without_floats
 from ...core.kernel import kernel_of
 from ...core.matrices import as_expression, vector
-from ...core.parse import exact
 from ...core.scalars import Dot, Tr, dot, tr
 from ..lower import normal_form
-from .series import CONSTANT, Monomial, Series, g, r, r_i, r_j, s_i, s_j, taylor
-from .setting import C, order, p, tau
+from .series import CONSTANT, Monomial, Series, Truncated, g, r, r_i, r_j, s_i, s_j, taylor
+from .setting import C, n, order, p, tau
 
 # An entry of K, the means of its row and of its column, and the mean of all entries.
 K, d_i, d_j, d = MEANS = sp.symbols("K_ij d_i d_j dbar", positive=True)
@@ -21,56 +21,85 @@ _NORM = Monomial(left=1)
 
 
 class Entries:
-    """`kernel` is K_ij, in the POINTS, and `normalised` is the entry of the matrix, in the MEANS."""
+    """`kernel` is K_ij, in the POINTS, and `normalised` is the entry of the matrix, in the MEANS.
+
+    `scalar` is K_ij in s_i, s_j and g_ij.
+    """
 
     def __init__(self, kernel: sp.Expr, normalised: sp.Expr, centred: bool, equal_norms: bool) -> None:
         self.kernel, self.normalised, self.centred, self.equal_norms = kernel, normalised, centred, equal_norms
-        self._scalar = _in_products(kernel, equal_norms)
+        self.scalar = _in_products(kernel, equal_norms)
         # The values and derivatives of symbolic kernels under short names, and the orders of those.
         self.derivatives: dict[sp.Symbol, sp.Expr] = {}
         self._orders: dict[sp.Expr, sp.Expr] = {}
-        # Refuses a function of something that grows.
-        self.order(self._scalar)
 
     def order(self, coefficient: sp.Expr) -> sp.Expr:
-        return order(coefficient, known=self._orders)
+        if coefficient not in self._orders:
+            self._orders[coefficient] = order(_leading_in_p(coefficient), known=self._orders)
+        return self._orders[coefficient]
 
     def series(self, degree: int) -> tuple[Series, sp.Expr]:
-        """The terms in both points, and an exponent of p that bounds the coefficients of the remainder."""
+        """The terms in both points, and the least exponent that, times p^(-(degree + 1)/2), bounds the remainder."""
         kernel = self._kernel(degree)
-        whole = taylor(self.normalised, degree, self._means(kernel) | {K: kernel})
-        if any(sp.cancel(value - whole.get(monomial.mirrored, 0)) for monomial, value in whole.items()):
+        whole = self._taylor(self.normalised, degree, self._means(kernel) | {K: kernel})
+        if any(sp.cancel(value - whole.terms.get(term.mirrored, 0)) for term, value in whole.terms.items()):
             raise InputError(f"the matrix must be symmetric; {self.normalised} with K_ij = {self.kernel} is not")
-        found = {monomial: value for monomial, value in whole.items() if monomial.holds_both_points}
+        found, rest = {term: value for term, value in whole.terms.items() if term.holds_both_points}, whole.rest
         if not self.centred:
-            self._take_out_top(found, whole, degree)
-        scale = max([0, *map(self.order, whole.values())])
-        return {monomial: value for monomial, value in found.items() if value != 0}, scale
+            top = self._top(whole, degree)
+            for term, value in top.terms.items():
+                own = found.get(term, sp.S.Zero)
+                # These rests are not those of K, so they cancel nothing, and the larger term stands for both.
+                found[term] = max(own, value, key=self.order) if term.has_rest else sp.expand_mul(own - value)
+            rest = max(rest, top.rest)
+        return {term: value for term, value in found.items() if value != 0}, rest + sp.S(degree + 1) / 2
 
-    def diagonal(self) -> tuple[sp.Expr, sp.Expr]:
-        """By how much a diagonal entry exceeds the constant term of the others, and its slope in s_i."""
-        kernel = self._kernel(1)
+    def diagonal(self, degree: int = 1) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+        """By how much a diagonal entry exceeds the constant term of the others, its slope in s_i, and an exponent of p
+        that bounds the rest of its variation."""
+        kernel = self._kernel(degree)
         means = self._means(kernel)
-        own = taylor(self._scalar.xreplace({s_j: s_i, g: tau / 2 + s_i}), 1)
-        entry, other = (taylor(self.normalised, 1, means | {d_j: means[d_i], K: x}) for x in (own, kernel))
-        return sp.S(entry.get(CONSTANT, 0) - other.get(CONSTANT, 0)), entry.get(_NORM, sp.S.Zero)
+        means[d_j] = means[d_i]
+        entry, other = (self._taylor(self.normalised, degree, means | {K: x}) for x in (self._own(degree), kernel))
+        shift = sp.S(entry.terms.get(CONSTANT, 0) - other.terms.get(CONSTANT, 0))
+        return shift, entry.terms.get(_NORM, sp.S.Zero), entry.without(CONSTANT, _NORM).size(self.order)
 
-    def _take_out_top(self, found: Series, whole: Series, degree: int) -> None:
-        """The Schur complement of the constant direction, which takes off the product of the parts in one point."""
-        if CONSTANT not in whole:
-            raise NotComputable("the entries gather at 0, so no eigenvector is nearly constant; centre the matrix")
-        slope = whole.get(_NORM, sp.S.Zero)
-        for monomial, value in taylor((slope * s_i + r_i) * (slope * s_j + r_j) / whole[CONSTANT], degree).items():
-            own = found.get(monomial, sp.S.Zero)
-            # These rests are not those of K, so they cancel nothing, and the larger term stands for both.
-            found[monomial] = max(own, value, key=self.order) if monomial.has_rest else sp.expand_mul(own - value)
+    def _taylor(self, expr: sp.Expr, degree: int, given: dict[sp.Symbol, Truncated] | None = None) -> Truncated:
+        return taylor(expr, degree, given, self.order)
 
-    def _kernel(self, degree: int) -> Series:
-        found = taylor(self._scalar, degree)
-        calls = {call for value in found.values() for call in value.atoms(sp.Function) if kernel_of(call)}
-        names = {call: self._named(call) for call in sp.ordered(calls)}
-        named = {monomial: value.xreplace(names) for monomial, value in found.items()}
-        return {monomial: value for monomial, value in named.items() if value != 0}
+    @property
+    def own(self) -> sp.Expr:
+        """K_ii in s_i. The norm is positive, so it cancels from a cosine."""
+        norm = sp.Dummy("norm", positive=True)
+        written = self.scalar.xreplace({s_i: norm - tau / 2, s_j: norm - tau / 2, g: norm})
+        return written.xreplace({norm: tau / 2 + s_i})
+
+    def _own(self, degree: int) -> Truncated:
+        """The orders that a symbolic kernel is given hold off the diagonal only."""
+        return taylor(self.own, degree, order=lambda value: order(_leading_in_p(value)))
+
+    def _top(self, whole: Truncated, degree: int) -> Truncated:
+        """What the Schur complement of the constant direction takes off: the product of the parts in one point."""
+        constant, slope = (whole.terms.get(term, sp.S.Zero) for term in (CONSTANT, _NORM))
+        scale = self._rest_scale(whole, self.diagonal()[0])
+        if self.order(constant * p) <= self.order(scale):
+            raise NotComputable(
+                "the entries gather at 0, or vary by as much as their mean, so no eigenvector is nearly constant; "
+                "centre the matrix"
+            )
+        return self._taylor((slope * s_i + scale * r_i) * (slope * s_j + scale * r_j) / constant, degree)
+
+    def _kernel(self, degree: int) -> Truncated:
+        def size(value: sp.Expr) -> sp.Expr:
+            return self.order(self._with_names(value))
+
+        found = taylor(self.scalar, degree, order=size)
+        named = {term: self._with_names(value) for term, value in found.terms.items()}
+        return Truncated({term: value for term, value in named.items() if value != 0}, found.rest)
+
+    def _with_names(self, value: sp.Expr) -> sp.Expr:
+        calls = (call for call in value.atoms(sp.Function) if kernel_of(call))
+        return value.xreplace({call: self._named(call) for call in sp.ordered(calls)})
 
     def _named(self, call: sp.Expr) -> sp.Expr:
         kernel, k = call.kernel, call.differentiated
@@ -83,11 +112,35 @@ class Entries:
         self._orders[symbol] = exponent
         return symbol
 
-    @staticmethod
-    def _means(kernel: Series) -> dict[sp.Symbol, Series]:
-        constant, slope = (kernel.get(monomial, sp.S.Zero) for monomial in (CONSTANT, _NORM))
-        rows = {d_i: slope * s_i + r_i, d_j: slope * s_j + r_j, d: r}
-        return {mean: taylor(constant + deviation, 2) for mean, deviation in rows.items()}
+    def _means(self, kernel: Truncated) -> dict[sp.Symbol, Truncated]:
+        constant, slope = (kernel.terms.get(term, sp.S.Zero) for term in (CONSTANT, _NORM))
+        scale = self._rest_scale(kernel, self._own(0).terms.get(CONSTANT, sp.S.Zero))
+        rows = {d_i: slope * s_i + scale * r_i, d_j: slope * s_j + scale * r_j, d: scale * r}
+        return {mean: self._taylor(constant + deviation, 2) for mean, deviation in rows.items()}
+
+    def _rest_scale(self, entry: Truncated, diagonal: sp.Expr) -> sp.Expr:
+        """The power of p on the rest of a row's mean. A term of degree 1 averages out, and the diagonal counts once."""
+        linear = [term for term in entry.terms if term.degree == 1]
+        higher = 1 + entry.without(CONSTANT, *linear).size(self.order)
+        exponent = max(higher, self.order(diagonal), *(self.order(entry.terms[term]) for term in linear))
+        return p**exponent if exponent > -sp.oo else sp.S.Zero
+
+
+def _leading_in_p(coefficient: sp.Expr) -> sp.Expr:
+    """Where p stands inside a function, as in log(1 + 1/p), the orders of the parts do not give that of the whole."""
+    inside = (x for x in coefficient.atoms(sp.Function, sp.Pow) if not (x.is_Pow and x.base in (p, n)))
+    if not any(x.has(p, n) and not x.atoms(Tr) for x in inside):
+        return coefficient
+    small, ratio = sp.Dummy("x", positive=True), sp.Dummy("c", positive=True)
+    traces = {trace: sp.Dummy(positive=True) / small for trace in coefficient.atoms(Tr)}
+    try:
+        factor, exponent = coefficient.xreplace(traces | {p: 1 / small, n: ratio / small}).leadterm(small)
+    except (ValueError, NotImplementedError, sp.PoleError):
+        raise NotComputable(
+            f"{coefficient} is no power of p in the limit: an argument grows with p. Divide squared distances and "
+            "inner products by p"
+        ) from None
+    return p**-exponent * factor.xreplace({sp.log(small): sp.S.One})
 
 
 def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], what: str) -> sp.Expr:
@@ -104,12 +157,12 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
     scalar = check(tr(expr) if expr.is_Matrix else expr)
     if scalar.has(sp.Piecewise):
         raise NotComputable(f"{what} must be smooth; give the piece that holds where its argument gathers")
-    return scalar.xreplace({number: exact(number) for number in scalar.atoms(sp.Float)})
+    return without_floats(scalar)
 
 
 def first_order(function: sp.Expr, equal_norms: bool) -> Series:
     """A function of the POINTS, to first order in their norms and their inner product."""
-    return taylor(_in_products(function, equal_norms), 1)
+    return taylor(_in_products(function, equal_norms), 1).terms
 
 
 def _in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:

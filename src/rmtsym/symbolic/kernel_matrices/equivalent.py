@@ -12,7 +12,7 @@ from ...core.steps import Steps, equation, plain
 from . import wording
 from .blocks import SCALARS, Blocks
 from .entries import MEANS, POINTS, Entries, K, written
-from .powers import norms, power
+from .powers import norms
 from .setting import C, kappa, n, p, q, t, tau
 from .terms import Terms
 
@@ -46,7 +46,7 @@ class KernelEquivalent:
     @property
     def dropped(self) -> dict[sp.Expr, sp.Expr]:
         """The terms that do not count, each with an exponent of p that bounds its norm."""
-        return {monomial.expr: bound for monomial, bound in (self.terms.dropped | self.terms.absorbed).items()}
+        return {self.terms.expr(term): bound for term, bound in (self.terms.dropped | self.terms.absorbed).items()}
 
     def without(self, zeros: Collection[sp.Expr]) -> sp.MatrixExpr:
         """The matrix in its named scalars, where these scalars and vectors are zero."""
@@ -62,11 +62,12 @@ class KernelEquivalent:
         return expr.xreplace(self.entries.derivatives).xreplace({tau: 2 * tr(C) / p})
 
     def mean_squares(self) -> dict[sp.Expr, sp.Expr]:
-        """What each term of degree 1 or 2, kept or not, adds to the mean squared eigenvalue of the bulk."""
+        """What each term that is kept, or of degree 1 or 2, adds to the mean squared eigenvalue of the bulk."""
+        terms, spread = self.terms, norms().variance
         return {
-            term.expr: n * value**2 * norms().variance ** (term.left + term.right) * power(term.product).trace_of_square
-            for term, value in self.terms.coefficients.items()
-            if term.product and term.degree <= 2
+            terms.expr(term): n * value**2 * spread ** (term.left + term.right) * terms.power(term).trace_of_square
+            for term, value in terms.coefficients.items()
+            if term.product and (term.degree <= 2 or term in terms.kept)
         }
 
     @cached_property

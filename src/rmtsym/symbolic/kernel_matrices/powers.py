@@ -10,7 +10,7 @@ from ...core.scalars import dot
 from ...core.variables import gaussian
 from ..derivative import derivative
 from ..moments import expectation, variance
-from .setting import by_class, leading, mu, n, order, p, x_i, x_j
+from .setting import C, by_class, leading, mu, n, order, p, x_i, x_j
 
 # The moments of a degenerate part are sums of products of traces, with no signs. So C = I gives their orders.
 _X, _Y, _Z = (gaussian(name, mu, sp.Identity(p)) for name in "xyz")
@@ -38,13 +38,20 @@ class Power:
 
     The degenerate part is an inner product of centred features of the two points. Their covariance Sigma has the traces
     tr Sigma^2 = E k(x, z)^2 and tr Sigma^4 = E (E_y k(x, y) k(y, z))^2.
+
+    With `orthogonal` it is the Hermite polynomial of g_ij instead, which holds no multiple of a lower power.
     """
 
-    def __init__(self, k: int) -> None:
-        self.k = k
+    def __init__(self, k: int, orthogonal: bool = False) -> None:
+        self.k, self.orthogonal = k, orthogonal
 
     def entry(self, x: sp.Expr, z: sp.Expr) -> sp.Expr:
-        return (dot(x, z) / p) ** self.k
+        product = dot(x, z) / p
+        if not self.orthogonal:
+            return product**self.k
+        spread = power(1).trace_of_square
+        spread = spread.xreplace({C: sp.Identity(p)}).doit() if z in (_X, _Y, _Z) else spread
+        return sp.Add(*(factor * product**j for j, factor in hermite(self.k, spread).items()))
 
     def degenerate(self, x: sp.Expr, z: sp.Expr) -> sp.Expr:
         entry = self.entry(x, z)
@@ -55,15 +62,10 @@ class Power:
         return by_class(expectation(self.entry(x_i, x_j)))
 
     @cached_property
-    def variance(self) -> dict[tuple[int, int], sp.Expr]:
-        """tr Sigma^2, for each pair of classes. Their means add only terms of a lower order, and are left out."""
-        points = (x.xreplace({mu: sp.ZeroMatrix(p, 1)}) for x in (x_i, x_j))
-        return by_class(expectation(self.degenerate(*points) ** 2))
-
-    @property
     def trace_of_square(self) -> sp.Expr:
         """tr Sigma^2 to leading order, where the classes are close."""
-        return leading(self.variance[0, 0], square=sp.S.Zero)
+        x, z = (gaussian(name, sp.ZeroMatrix(p, 1), C) for name in ("x_i", "x_j"))
+        return leading(expectation(self.degenerate(x, z) ** 2))
 
     @cached_property
     def second(self) -> sp.Expr:
@@ -105,8 +107,11 @@ class Power:
 
     @cached_property
     def _one_point_variances(self) -> list[sp.Expr]:
-        """Of the mean over the other point, and of its contrast: each is bounded by the variances of its terms."""
+        """Of the mean over the other point, and of its contrast: each is bounded by the variances of its terms.
+        Those of a Hermite polynomial cancel, and stay together."""
         parts = by_class(expectation(self.entry(_FIXED, x_j)))
+        if self.orthogonal:
+            return [sp.expand_mul(variance(parts[0, k].xreplace({_FIXED: gaussian("x", mu, C)}))) for k in (0, 1)]
         terms = (sp.Add.make_args(parts[0, k].xreplace({_FIXED: _X})) for k in (0, 1))
         return [sp.Add(*map(variance, part)) for part in terms]
 
@@ -127,6 +132,11 @@ class Power:
         return order(expectation(self.degenerate(_X, _Z) * other.degenerate(_X, _Z))) - (self.second + other.second) / 2
 
 
+def hermite(k: int, spread: sp.Expr) -> dict[int, sp.Expr]:
+    """The coefficients of the monic Hermite polynomial for the variance `spread`."""
+    return {j: value * spread ** ((k - j) // 2) for (j,), value in sp.hermite_prob_poly(k, polys=True).terms()}
+
+
 @cache
-def power(k: int) -> Power:
-    return Power(k)
+def power(k: int, orthogonal: bool = False) -> Power:
+    return Power(k, orthogonal)

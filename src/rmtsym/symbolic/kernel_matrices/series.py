@@ -1,11 +1,11 @@
-"""Taylor series in the small quantities of a kernel matrix, cut at a total degree.
+"""Taylor series in the small quantities of a kernel matrix, cut at a total degree, with a bound on the rest.
 
 s_i is |x_i|^2/p less its mean, and g_ij is x_i'x_j/p. Both are of order p^(-1/2). The mean of row i is a constant, a
 multiple of s_i, and a rest r_i of order 1/p, since a mean over the other, centred, points gains a factor n^(-1/2).
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.kernel import kernel_of
+from .setting import order
 
 s_i, s_j, g, r_i, r_j, r = SMALL = sp.symbols("s_i s_j g_ij r_i r_j rbar", real=True)
 _DEGREES = (1, 1, 1, 2, 2, 2)
@@ -56,54 +58,115 @@ class Monomial(NamedTuple):
 
 
 Series = dict[Monomial, sp.Expr]
+Order = Callable[[sp.Expr], sp.Expr]
 CONSTANT = Monomial()
-_THEMSELVES = {x: {Monomial(*(int(x == other) for other in SMALL)): sp.S.One} for x in SMALL}
+_SINGULAR = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.DiracDelta, sp.Derivative)
 
 
-def taylor(expr: sp.Expr, degree: int, given: Mapping[sp.Symbol, Series] | None = None) -> Series:
-    """The series of `expr`, in which the symbols of `given` stand for their series."""
-    leaves = {**_THEMSELVES, **(given or {})}
+class Truncated(NamedTuple):
+    """The `terms` up to some degree, and an exponent of p that bounds the function less those terms."""
 
-    def walk(node: sp.Expr) -> Series:
+    terms: Series
+    rest: sp.Expr = -sp.oo
+
+    def size(self, order: Order) -> sp.Expr:
+        """An exponent of p that bounds the whole."""
+        return max([self.rest, *(order(value) - sp.S(term.degree) / 2 for term, value in self.terms.items())])
+
+    def without(self, *monomials: Monomial) -> "Truncated":
+        return Truncated({term: value for term, value in self.terms.items() if term not in monomials}, self.rest)
+
+
+_THEMSELVES = {x: Truncated({Monomial(*(int(x == other) for other in SMALL)): sp.S.One}) for x in SMALL}
+
+
+def taylor(
+    expr: sp.Expr, degree: int, given: Mapping[sp.Symbol, Truncated] | None = None, order: Order = order
+) -> Truncated:
+    """The series of `expr`, in which the symbols of `given` stand for their series.
+
+    The rest is carried through every sum, product and function of `expr`. The terms that are kept say nothing about it,
+    since a derivative may grow with p where the earlier ones do not.
+    """
+    leaves, arithmetic = {**_THEMSELVES, **(given or {})}, _Arithmetic(degree, order)
+
+    def walk(node: sp.Expr) -> Truncated:
         if node in leaves:
             return leaves[node]
         moving = [arg for arg in node.args if arg.free_symbols & leaves.keys()]
         if not moving:
-            return _total({CONSTANT: node})
+            return _total(Truncated({CONSTANT: node}))
         if node.is_Add:
             return _total(*map(walk, node.args))
         if node.is_Mul:
-            return reduce(lambda first, second: _product(first, second, degree), map(walk, node.args))
+            return reduce(arithmetic.product, map(walk, node.args))
         if len(moving) > 1:
             raise NotComputable(f"{node} is a function of several quantities that vary; write it with exp and log")
-        return _composed(node, moving[0], walk(moving[0]), degree)
+        return arithmetic.composed(node, moving[0], walk(moving[0]))
 
     return walk(expr)
 
 
-def _composed(node: sp.Expr, argument: sp.Expr, inner: Series, degree: int) -> Series:
-    """The series of a function of one `argument`, whose own series is `inner`."""
-    centre, x = inner.get(CONSTANT, sp.S.Zero), sp.Dummy("x", real=True)
-    step = {monomial: value for monomial, value in inner.items() if monomial != CONSTANT}
-    slope, power, terms = node.func(*(x if arg == argument else arg for arg in node.args)), {CONSTANT: sp.S.One}, []
-    for k in range(degree + 1 if step else 1):
-        value = slope.xreplace({x: centre}) / sp.factorial(k)
-        if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.DiracDelta, sp.Derivative):
-            raise NotComputable(f"{node.func.__name__} is not smooth and real at {centre}, where its argument gathers")
-        terms.append({monomial: value * coefficient for monomial, coefficient in power.items()})
-        slope, power = slope.diff(x), _product(power, step, degree)
-    return _total(*terms)
+class _Arithmetic(NamedTuple):
+    degree: int
+    order: Order
+
+    def product(self, first: Truncated, second: Truncated) -> Truncated:
+        sizes = [{x: Truncated({x: value}).size(self.order) for x, value in f.terms.items()} for f in (first, second)]
+        wholes = [max([factor.rest, *size.values()]) for factor, size in zip((first, second), sizes, strict=True)]
+        parts = [Truncated({}, max(first.rest + wholes[1], second.rest + wholes[0]))]
+        for a, b in ((a, b) for a in first.terms for b in second.terms):
+            if a.degree + b.degree <= self.degree:
+                parts.append(Truncated({Monomial(*map(add, a, b)): first.terms[a] * second.terms[b]}))
+            else:
+                parts.append(Truncated({}, sizes[0][a] + sizes[1][b]))
+        return _total(*parts)
+
+    def composed(self, node: sp.Expr, argument: sp.Expr, inner: Truncated) -> Truncated:
+        """The series of a function of one `argument`, whose own series is `inner`."""
+        centre, step, x = inner.terms.get(CONSTANT, sp.S.Zero), inner.without(CONSTANT), sp.Dummy("x", real=True)
+        slope, size = node.func(*(x if arg == argument else arg for arg in node.args)), step.size(self.order)
+        power, terms = Truncated({CONSTANT: sp.S.One}), []
+        for k in range(self.degree + 1 if size > -sp.oo else 1):
+            value = _value(node, slope, x, centre) / sp.factorial(k)
+            terms.append(self.product(Truncated({CONSTANT: value} if value != 0 else {}), power))
+            slope, power = slope.diff(x), self.product(power, step)
+        if size == -sp.oo or slope == 0:
+            return _total(*terms)
+        return _total(*terms, Truncated({}, self._lagrange(node, slope, x, centre, size)))
+
+    def _lagrange(self, node: sp.Expr, slope: sp.Expr, x: sp.Dummy, centre: sp.Expr, size: sp.Expr) -> sp.Expr:
+        """The order of the next derivative, `slope`, within a step of this `size` from the centre, times its power."""
+        k, level = self.degree + 1, self.order(centre)
+        is_power = node.is_Pow and node.exp.is_number
+        if is_power and node.exp.is_Integer and node.exp > 0:
+            return (node.exp - k) * max(level, size) + k * size
+        # A power and a logarithm have no scale of their own. Any other function has the scale 1.
+        is_scale_free = is_power or isinstance(node, sp.log)
+        if size >= (level if is_scale_free else 0) or (level > 0 and not is_scale_free):
+            raise NotComputable(
+                f"the argument of {node.func.__name__} grows with p or does not gather at one value, and the entry is "
+                "no polynomial in it; divide squared distances and inner products by p"
+            )
+        if is_scale_free:
+            return ((node.exp if is_power else 0) - k) * level + k * size
+        # The centre may tend to a corner without being one.
+        _value(node, slope, x, sp.Add(*(term for term in sp.Add.make_args(centre) if self.order(term) == 0)))
+        orders = kernel.orders if (kernel := kernel_of(node)) else {}
+        return max([k * size, *(own + j * size for j, own in orders.items() if j >= k and own is not None)])
 
 
-def _product(first: Series, second: Series, degree: int) -> Series:
-    pairs = ((a, b) for a in first for b in second if a.degree + b.degree <= degree)
-    return _total(*({Monomial(*map(add, a, b)): first[a] * second[b]} for a, b in pairs))
+def _value(node: sp.Expr, derivative: sp.Expr, x: sp.Dummy, centre: sp.Expr) -> sp.Expr:
+    value = derivative.xreplace({x: centre})
+    if value.has(*_SINGULAR):
+        raise NotComputable(f"{node.func.__name__} is not smooth and real at {centre}, where its argument gathers")
+    return value
 
 
-def _total(*parts: Series) -> Series:
+def _total(*parts: Truncated) -> Truncated:
     gathered = defaultdict(list)
     for part in parts:
-        for monomial, value in part.items():
+        for monomial, value in part.terms.items():
             gathered[monomial].append(value)
     sums = {monomial: sp.expand_mul(sp.Add(*values)) for monomial, values in gathered.items()}
-    return {monomial: value for monomial, value in sums.items() if value != 0}
+    return Truncated({x: value for x, value in sums.items() if value != 0}, max(part.rest for part in parts))

@@ -56,12 +56,14 @@ def _reduced(power: int) -> tuple[sp.Expr, sp.Expr]:
 
 
 def order(expr: sp.Expr, square: sp.Expr = sp.S.One, known: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
-    """The exponent of p, where tr dC^2 has the exponent `square`, and `known` holds those of other symbols."""
+    """The exponent of p, up to logarithms, where tr dC^2 has the exponent `square` and `known` holds others."""
     if expr in (p, n):
         return sp.S.One
+    if known and expr in known:
+        return known[expr]
     if expr.is_Atom:
-        return -sp.oo if expr == 0 else (known or {}).get(expr, sp.S.Zero)
-    if isinstance(expr, Dot):
+        return -sp.oo if expr == 0 else sp.S.Zero
+    if isinstance(expr, Dot | sp.log):
         return sp.S.Zero
     if isinstance(expr, Tr):
         return _trace_order(expr, square)

@@ -96,13 +96,19 @@ def _expansion(blocks: Blocks) -> Step:
     terms = blocks.terms
     schur = "The Schur complement of the constant direction takes off the product of the terms in one point. "
     removal = "" if terms.entries.centred else schur
-    text = (
-        rf"{removal}The bulk is of order ${latex_power(terms.bulk)}$, which the signal reaches at "
-        rf"$q \asymp {latex_power(terms.square)}$. "
-        f"The terms beyond degree {terms.degree} have a Frobenius norm of at most "
-        rf"${latex_power(terms.remainder)}$. {_negligible(terms)}Off the diagonal this leaves"
-    )
-    kept = sp.Add(*(name * monomial.expr for monomial, name in blocks.names.items()))
+    text = rf"{removal}The bulk is of order ${latex_power(terms.bulk)}$, "
+    text += "and this holds up to " if terms.orthogonal else "which the signal reaches at "
+    text += rf"$q \asymp {latex_power(terms.square)}$. "
+    if terms.remainder.is_finite:
+        text += rf"The terms beyond degree {terms.degree} have a Frobenius norm of at most "
+        text += rf"${latex_power(terms.remainder)}$. "
+    if terms.orthogonal:
+        text += (
+            r"A power beyond the square counts, and holds multiples of the lower ones. So it is written in the monic "
+            rf"Hermite polynomials $H_k$ for the variance ${latex(power(1).trace_of_square)}$. "
+        )
+    text += f"{_negligible(terms)}Off the diagonal this leaves"
+    kept = sp.Add(*(name * terms.expr(monomial) for monomial, name in blocks.names.items()))
     entry = Asymptotic(
         sp.Symbol("M_ij"), sp.factor(named.E * kept.coeff(named.E)) + kept.xreplace({named.E: 0}), evaluate=False
     )
@@ -111,19 +117,19 @@ def _expansion(blocks: Blocks) -> Step:
 
 
 def _negligible(terms: Terms) -> str:
-    text = f"Other norms are at most {_by_order(terms.dropped)}. " if terms.dropped else ""
+    text = f"Other norms are at most {_by_order(terms, terms.dropped)}. " if terms.dropped else ""
     if any(monomial.has_rest for monomial in terms.dropped):
         text += r"Here $r_i$ and $\bar r$ are what a mean of entries holds beyond the first degree. "
     if terms.absorbed:
-        text += f"Completing the square in the larger $s_i s_j$ leaves {_by_order(terms.absorbed)}. "
+        text += f"Completing the square in the larger $s_i s_j$ leaves {_by_order(terms, terms.absorbed)}. "
     return text
 
 
-def _by_order(bounds: Mapping[Monomial, sp.Expr]) -> str:
+def _by_order(terms: Terms, bounds: Mapping[Monomial, sp.Expr]) -> str:
     groups = defaultdict(list)
     for monomial, bound in bounds.items():
         if monomial >= monomial.mirrored:
-            groups[bound].append(f"${latex(monomial.expr)}$")
+            groups[bound].append(f"${latex(terms.expr(monomial))}$")
     return "; ".join(f"${latex_power(bound)}$ for {_listed(groups[bound])}" for bound in sorted(groups, reverse=True))
 
 
@@ -143,37 +149,42 @@ def _gram(blocks: Blocks) -> Step:
 def _class_means(blocks: Blocks) -> Step:
     terms, text = blocks.terms, ""
     for term in (monomial for monomial in terms.kept if monomial.is_power and monomial.product > 1):
-        middle = power(term.product)
+        middle = terms.power(term)
         others = {"part in one point": middle.one_point_norm(terms.square, centred=True)}
         others |= {} if term in blocks.noisy else {"degenerate part": middle.degenerate_norm}
         bounds = [
             f"its {name} has a norm of at most ${latex_power(terms.size(term) + x)}$" for name, x in others.items()
         ]
-        text += f"In the term in ${latex(term.expr)}$, {_listed(bounds)}. "
+        text += f"In the term in ${latex(terms.expr(term))}$, {_listed(bounds)}. "
     text += r"The class means make $\theta\, v v^\top$, with"
     return Step("derived", Prose(text), [equation(named.theta, blocks.scalars[named.theta])])
 
 
 def _wigner(blocks: Blocks) -> Iterator[Step]:
-    (term,) = (monomial for monomial in blocks.noisy if monomial.product > 1)
-    middle, energy = power(term.product), self_energy()
-    text = (
-        rf"For the degenerate part of ${latex(term.expr)}$ the forms concentrate too, with a relative variance of at "
-        rf"most ${latex_power(middle.fluctuation)}$. Its correlation with $g_{{ij}}$ is of order "
-        rf"${latex_power(middle.correlation(power(1)))}$, "
-        "and its variance is the same in both classes to leading order. "
-        r"In the Stieltjes transform $m$, the Dyson equation of its features has the self-energy"
-    )
-    delta = sp.Symbol("delta")
-    yield Step("derived", Prose(text), [equation(delta, energy.exact), Asymptotic(delta, energy.first, evaluate=False)])
-    text = (
-        rf"Since $\operatorname{{tr}} \Sigma^4$ is of order ${latex_power(middle.fourth)}$, the next term, "
-        rf"${latex(energy.next)}$, is smaller by a factor of at most ${latex_power((1 - middle.dimension) / 2)}$. "
-        "So for "
-        r"any $C$ the self-energy is $-w m$, that of a Wigner matrix $\sqrt w\, W$. Let $Y$ be standard Gaussian. Then"
-    )
-    formulas = [equation(tr(SIGMA**2), middle.trace_of_square), equation(named.w, blocks.scalars[named.w])]
-    yield Step("derived", Prose(text), [*formulas, equation(named.W, blocks.matrices[named.W])])
+    terms, energy, delta = blocks.terms, self_energy(), sp.Symbol("delta")
+    higher = [monomial for monomial in blocks.noisy if monomial.product > 1]
+    for term in higher:
+        middle = terms.power(term)
+        others = [power(1), *(terms.power(other) for other in higher if other != term)]
+        text = (
+            rf"For the degenerate part of ${latex(terms.expr(term))}$ the forms concentrate too, with a relative "
+            rf"variance of at most ${latex_power(middle.fluctuation)}$. Its correlation with $g_{{ij}}$ "
+            rf"{'and with the other powers ' * (len(higher) > 1)}is of order "
+            rf"${latex_power(max(map(middle.correlation, others)))}$, "
+            "and its variance is the same in both classes to leading order. "
+            r"In the Stieltjes transform $m$, the Dyson equation of its features has the self-energy"
+        )
+        formulas = [equation(delta, energy.exact), Asymptotic(delta, energy.first, evaluate=False)]
+        yield Step("derived", Prose(text), formulas)
+        text = (
+            rf"Since $\operatorname{{tr}} \Sigma^4$ is of order ${latex_power(middle.fourth)}$, the next term, "
+            rf"${latex(energy.next)}$, is smaller by a factor of at most ${latex_power((1 - middle.dimension) / 2)}$. "
+            r"So for any $C$ the self-energy is that of a Wigner matrix, and"
+        )
+        yield Step("derived", Prose(text), [equation(tr(SIGMA**2), middle.trace_of_square)])
+    text = r"In all it is $-w m$, that of $\sqrt w\, W$. Let $Y$ be standard Gaussian. Then"
+    formulas = [equation(named.w, blocks.scalars[named.w]), equation(named.W, blocks.matrices[named.W])]
+    yield Step("derived", Prose(text), formulas)
 
 
 def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
