@@ -60,7 +60,7 @@ class Setting:
 
     @cached_property
     def predicted(self) -> dict[str, float]:
-        found = self.case.model.predict(self.classes, self.case.kernel)
+        found = self.case.model.limit(self.classes, self.case.kernel)
         means, variances = np.array(found.means) * self.unit, (np.array(found.deviations) * self.unit) ** 2
         return {"error": found.error, "signal": means[0] - means[1], "variance": variances.mean()}
 

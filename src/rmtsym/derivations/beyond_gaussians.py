@@ -100,7 +100,7 @@ def by_rates(method: str, rates: Any, measure: Any, *, any_entries: bool, added:
 
 def by_model(method: str, model: Any, kernel: tuple[float, ...], algorithm: Any) -> Any:
     measure = algorithm(rs.quadratic_kernel(2, *kernel))
-    return partial(Case, method, lambda m: model.predict(m, kernel).error, measure, model.rates)
+    return partial(Case, method, lambda m: model.limit(m, kernel).error, measure, model.rates)
 
 
 @cache

@@ -34,7 +34,7 @@ RESCALED = rs.Mixture.near_identity(P, (P // 2, P // 2), 2, 0, 1.5 * P**-0.25, e
 
 def is_best(model: rs.LeastSquaresSVM, classes: rs.Mixture) -> bool:
     best = model.best_slope(classes)
-    found = [model.predict(classes, (1, best * factor, 1)) for factor in (0.99, 1, 1.01)]
+    found = [model.limit(classes, (1, best * factor, 1)) for factor in (0.99, 1, 1.01)]
     ratios = [-np.diff(x.means)[0] / np.linalg.norm(x.deviations) for x in found]
     return bool(best < 0 and ratios[1] > max(ratios[0], ratios[2]))
 
@@ -50,7 +50,7 @@ best = d.identity(
 def draw(figure: Any, rng: np.random.Generator) -> None:
     classes = RESCALED
     axes, slopes = figure.subplots(), np.linspace(-0.3, 0.12, 22)
-    axes.plot(slopes, [sphere.predict(classes, (1, slope, 1)).error for slope in slopes], label="formula")
+    axes.plot(slopes, [sphere.limit(classes, (1, slope, 1)).error for slope in slopes], label="formula")
 
     def error(slope: float) -> float:
         points = np.vstack([classes.draw(label, 200, rng) for label in (1, 2)])
