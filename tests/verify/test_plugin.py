@@ -15,13 +15,15 @@ def test_each_claim_is_a_test(pytester):
     run = pytester.runpytest_subprocess("--rmtsym-seed=5")
     run.assert_outcomes(passed=2, failed=1)
     run.stdout.fnmatch_lines(["*predicted 4, simulated *", "*rmtsym verify *mine.py --claim mine.wrong --seed 5*"])
+    run.stdout.fnmatch_lines(["mine.right  confirmed to ±*%"])
 
 
 def test_a_file_named_on_the_command_line_or_like_a_test_is_run_once(pytester):
     pytester.makepyfile(mine=DERIVATION + "print('loaded')", test_mine=DERIVATION + "def test_plain(): pass")
-    run = pytester.runpytest_subprocess("mine.py", "-s")
+    run = pytester.runpytest_subprocess("mine.py", "-s", "-v")
     run.assert_outcomes(passed=2, failed=1)
-    assert run.stdout.str().count("\nloaded") == 1
+    run.stdout.fnmatch_lines(["*PASSED (confirmed to ±*%)*"])
+    assert run.stdout.str().count("loaded\n") == 1
     pytester.runpytest_subprocess("test_mine.py").assert_outcomes(passed=3, failed=1)
 
 

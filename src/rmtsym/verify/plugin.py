@@ -51,6 +51,7 @@ class Survey:
 
 
 _SURVEY = pytest.StashKey[Survey]()
+_VERDICT = "rmtsym_verdict"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -94,7 +95,21 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_report_teststatus(report: pytest.TestReport) -> Generator[None, Any, Any]:
+    status = yield
+    if status and isinstance(status[2], str) and (verdict := _verdict(report)):
+        return status[0], status[1], f"{status[2]} ({verdict})"
+    return status
+
+
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    passed = [report for report in terminalreporter.stats.get("passed", ()) if _verdict(report)]
+    # -v has shown them already, and -q asks for silence.
+    if passed and terminalreporter.verbosity == 0:
+        terminalreporter.section("rmtsym verdicts")
+        for report in passed:
+            terminalreporter.write_line(f"{report.nodeid.rpartition('::')[2]}  {_verdict(report)}")
     survey = config.stash[_SURVEY]
     used = survey.imported | _files(sys.modules.values()) if survey.libraries else set()
     unused = [path for path in survey.libraries if str(path) not in used and str(path.resolve()) not in used]
@@ -149,6 +164,7 @@ class ClaimItem(_Item):
     def runtest(self) -> None:
         with self._scope.entered() if self._scope else nullcontext():
             result = self._checker.check(self._claim)
+        self.user_properties += [(_VERDICT, result.outcome), ("rmtsym_resolution", result.resolution)]
         if not result.as_expected:
             pytest.fail(str(result), pytrace=False)
 
@@ -182,6 +198,12 @@ def _claim_items(
             for claim in derivation.claims
         ]
     return items
+
+
+def _verdict(report: pytest.TestReport) -> object:
+    """That of a claim which came out as expected, with its resolution."""
+    is_pass = getattr(report, "when", None) == "call" and report.passed
+    return dict(report.user_properties).get(_VERDICT) if is_pass else None
 
 
 def _has_tests(tree: ast.Module) -> bool:
