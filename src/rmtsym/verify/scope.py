@@ -37,6 +37,8 @@ class Scope:
     def __init__(self, changes: Changes, modules: Mapping[str, ModuleType] | None = None) -> None:
         self.changes, self.modules = changes, dict(modules or {})
         self._neighbours = {module.name for module in pkgutil.iter_modules(changes.homes)} - {"rmtsym", "__main__"}
+        # A neighbour takes the place of a standard module only once the file's own code asks for it.
+        self._unasked = self._neighbours & sys.stdlib_module_names
         self._undo = ExitStack()
 
     @contextmanager
@@ -72,7 +74,8 @@ class Scope:
     @contextmanager
     def _imports(self) -> Iterator[None]:
         changes, path = self.changes, list(sys.path)
-        taken = {name for name in self._neighbours if name in sys.modules and self._yields(sys.modules[name])}
+        wanted = self._neighbours - self._unasked
+        taken = {name for name in wanted if name in sys.modules and self._yields(sys.modules[name])}
         taken |= set(map(_top, self.modules))
         hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if _top(name) in taken}
         shared = set(sys.modules)
@@ -104,9 +107,13 @@ class Scope:
         masked, plain = self._neighbours & sys.stdlib_module_names, builtins.__import__
 
         def guarded(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-            if not level and _top(name) in masked and not self._is_own(globals or {}):
-                with set_aside():
-                    return plain(name, globals, locals, fromlist, level)
+            if not level and _top(name) in masked:
+                if not self._is_own(globals or {}):
+                    with set_aside():
+                        return plain(name, globals, locals, fromlist, level)
+                if _top(name) in self._unasked:
+                    with set_aside():
+                        self._unasked.remove(_top(name))
             return plain(name, globals, locals, fromlist, level)
 
         builtins.__import__ = guarded if masked else plain
