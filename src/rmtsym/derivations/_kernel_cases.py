@@ -93,7 +93,7 @@ class Cases:
     def claim(self, case: str, what: str, statement: str, sizes: Sequence[int], predict: Any = None) -> Any:
         return self.d.limit(
             f"{case}.{what}", rs.Prose(statement), self.formula(case, what) if predict is None else predict,
-            self._simulate, observe=what, at={"case": case}, sizes=sizes, budget=4000,
+            self._simulate, observe=what, at={"case": case}, sizes=sizes,
         )  # fmt: skip
 
 

@@ -16,7 +16,11 @@ from rmtsym.derivations import oracle as of_oracle
 from rmtsym.derivations import qda as of_qda
 
 d = rs.Derivation(
-    "beyond-gaussians", "Beyond Gaussians", source="Classification asymptotics in the random matrix regime", section="4"
+    "beyond-gaussians",
+    "Beyond Gaussians",
+    source="Classification asymptotics in the random matrix regime",
+    section="4",
+    cost=5,
 )
 DEGREES, RUNS = 9, 12
 LAWS: list[Any] = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]

@@ -14,6 +14,7 @@ d = rs.Derivation(
     "Kernel spectral clustering",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.5",
+    cost=5,
 )
 HALF, PLACE = sp.S.Half, "Section 3.2.5, first paragraph"
 SIZES, WIDE = (48, 96, 192, 384), (256, 448, 832, 1536)
@@ -90,7 +91,7 @@ def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any 
     margin = {"tolerance": 0.025, **margin}
     return d.limit(
         f"{case}.{what}", rs.Prose(statement), predict, clustered,
-        observe=what, at={"case": case}, sizes=sizes, budget=1000, **margin,
+        observe=what, at={"case": case}, sizes=sizes, **margin,
     )  # fmt: skip
 
 

@@ -13,6 +13,7 @@ d = rs.Derivation(
     "The spectrum of a kernel matrix",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.5",
+    cost=5,
 )
 SIZES, SMALL, GAP = (512, 512), (48, 96, 192, 384), 16
 # The limits depend on p only through ratios, and have been reached at this dimension.

@@ -11,7 +11,11 @@ from scipy.special import erf, ndtr
 import rmtsym as rs
 
 d = rs.Derivation(
-    "elm", "Extreme learning machines", source="Classification asymptotics in the random matrix regime", section="3.2.3"
+    "elm",
+    "Extreme learning machines",
+    source="Classification asymptotics in the random matrix regime",
+    section="3.2.3",
+    cost=5,
 )
 NAMES = {"linear": "linear", "relu": "ReLU", "abs": "abs", "erf": "erf", "sign": "sign", "cos": "cos"}
 FEATURES = {

@@ -16,6 +16,7 @@ d = rs.Derivation(
     "Extreme learning machines: minimal rates",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.3",
+    cost=5,
 )
 NAMES = {"linear": "linear", "erf": "erf", "sign": "sign", "relu": "ReLU", "cos": "cos", "abs": "abs"}
 machine = cache(rs.ExtremeLearningMachine)
@@ -112,10 +113,10 @@ d.text(
 )
 
 
-def turns(rng: Any, p: int) -> float:
+def turns(rng: Any, p: int) -> bool:
     classes = rs.Mixture(np.zeros((2, p)), (2, 0.5), (p, p))
     small, large = (rs.sample_elm(classes, 12 * p, "abs", ridge, rng, tests=8 * p).mean(axis=1) for ridge in (0.1, 9))
-    return float(small[0] < small[1] and large[0] > large[1])
+    return bool(small[0] < small[1] and large[0] > large[1])
 
 
 turning = d.exact(
@@ -127,6 +128,8 @@ turning = d.exact(
     1,
     turns,
     at={"p": 48},
+    approximate=True,
+    budget=1000,
 )
 
 

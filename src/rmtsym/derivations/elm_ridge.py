@@ -13,6 +13,7 @@ d = rs.Derivation(
     "Extreme learning machines: the error at every ridge",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.3",
+    cost=5,
 )
 machine = cache(rs.ExtremeLearningMachine)
 

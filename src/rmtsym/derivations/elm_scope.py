@@ -13,6 +13,7 @@ d = rs.Derivation(
     "Extreme learning machines: width, origin and weights",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.3",
+    cost=5,
 )
 even, cosine = (rs.ExtremeLearningMachine(name, intercept=True).discrimination for name in ("abs", "cos"))
 g = even.mixture

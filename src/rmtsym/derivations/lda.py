@@ -15,6 +15,7 @@ d = rs.Derivation(
     "Linear discriminant analysis",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.1",
+    cost=5,
 )
 
 

@@ -15,6 +15,7 @@ d = rs.Derivation(
     "LDA with unequal covariances and a ridge",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.1",
+    cost=5,
 )
 
 
@@ -47,7 +48,7 @@ for name, statement, at, over in [
 ]:
     d.limit(
         name, f"{statement}, on each class, against the algorithm itself.", predicted, simulated,
-        sizes=(16, 32, 64, 128), at={"spread": 2.0, **at}, over={"spread": spreads, **over}, budget=300,
+        sizes=(16, 32, 64, 128), at={"spread": 2.0, **at}, over={"spread": spreads, **over},
     )  # fmt: skip
 
 d.heading("The best ridge")

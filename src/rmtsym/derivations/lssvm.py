@@ -15,6 +15,7 @@ d = rs.Derivation(
     "The least-squares support vector machine",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.2",
+    cost=5,
 )
 HALF, QUARTER = sp.S.Half, sp.Rational(1, 4)
 first, second, third = map(rs.LeastSquaresSVM, (1, 2, 3))

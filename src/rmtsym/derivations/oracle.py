@@ -10,7 +10,7 @@ import rmtsym as rs
 from rmtsym import strategies as st
 
 d = rs.Derivation(
-    "oracle", "The oracle", source="Classification asymptotics in the random matrix regime", section="3.1"
+    "oracle", "The oracle", source="Classification asymptotics in the random matrix regime", section="3.1", cost=5
 )
 g = rs.GaussianMixture()
 p, C1, C2, Q, S = g.p, g.C1, g.C2, sp.Function("Q"), sp.Symbol("S")

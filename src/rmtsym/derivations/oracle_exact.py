@@ -17,6 +17,7 @@ d = rs.Derivation(
     "The oracle's exact error",
     source="Classification asymptotics in the random matrix regime",
     section="3.1",
+    cost=5,
 )
 
 d.text(rs.Prose("The score $S$ is quadratic in the new point $x$, which is taken here from class 1."))

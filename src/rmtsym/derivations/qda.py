@@ -14,6 +14,7 @@ d = rs.Derivation(
     "Quadratic discriminant analysis",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.1",
+    cost=5,
 )
 g = rs.GaussianMixture()
 p, Q, HALF, QUARTER = g.p, sp.Function("Q"), sp.S.Half, sp.Rational(1, 4)

@@ -15,6 +15,7 @@ d = rs.Derivation(
     "The bias of QDA without debiasing",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.1",
+    cost=5,
 )
 p, QUARTER = g.p, sp.Rational(1, 4)
 

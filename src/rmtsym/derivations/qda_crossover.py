@@ -19,6 +19,7 @@ d = rs.Derivation(
     "Where QDA overtakes LDA",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.1",
+    cost=5,
 )
 
 p, d2, F = g.p, near.d2, near.F

@@ -61,7 +61,7 @@ def with_model(predict: Any) -> Any:
 
 
 def claim(name: str, statement: str, predict: Any, observe: Any, **options: Any) -> Any:
-    options = {"observe": observe, "at": AT, "over": OVER, **options}
+    options = {"observe": observe, "at": AT, "over": OVER, "cost": 4, **options}
     return d.limit(name, rs.Prose(statement), with_model(predict), rs.sample_robust_kernel, **options)
 
 

@@ -74,6 +74,7 @@ saturation = d.limit(
     lambda weight, texture: kernel(weight, texture, RATIO).alignment_limit(),
     lambda rng, p, weight, texture: rs.sample_robust_kernel(weight, texture, RATIO, p, rng, strength=p**0.5).alignment,
     at={"weight": "2/(1+t)", "texture": "student(1)^2"},
+    cost=4,
 )
 
 steep = kernel("3/(2+t)", "exponential(1)", RATIO)

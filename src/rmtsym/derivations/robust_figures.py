@@ -142,7 +142,7 @@ def best_weights() -> Iterator[list[Any]]:
 
 
 def claim(name: str, statement: str, predict: Any, observe: Any, tolerance: float = 0.025) -> Any:
-    return d.limit(name, statement, predict, three_classes, observe=observe, tolerance=tolerance)
+    return d.limit(name, statement, predict, three_classes, observe=observe, tolerance=tolerance, cost=4)
 
 
 PLACES = np.array([0.5, 1, 2])

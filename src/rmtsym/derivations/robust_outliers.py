@@ -9,7 +9,9 @@ import sympy as sp
 
 import rmtsym as rs
 
-d = rs.Derivation("robust-outliers", "Rare outliers", source="High dimensional robust classification", section="4")
+d = rs.Derivation(
+    "robust-outliers", "Rare outliers", source="High dimensional robust classification", section="4", cost=4
+)
 
 RATIO = Fraction(1, 4)
 kernel = cache(rs.RobustKernel)

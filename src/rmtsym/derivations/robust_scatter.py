@@ -125,6 +125,7 @@ mixed = [
         lambda: three().spikes,
         three_classes,
         observe=lambda draw: draw.values[:2],
+        cost=4,
         tolerance=0.025,
     ),
     d.limit(
@@ -133,6 +134,7 @@ mixed = [
         lambda: three().alignments,
         three_classes,
         observe=lambda draw: draw.alignments[:2],
+        cost=4,
         tolerance=0.025,
     ),
 ]

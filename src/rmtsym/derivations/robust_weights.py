@@ -199,11 +199,8 @@ def errors(figure: Any, rng: Any) -> None:
 
 
 AT = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 1}
-# Estimating the textures gives the spike a bias of two orders, which can take many draws to tell apart.
 direct_claims = [
-    d.check_robust_kernel(
-        name, AT, statement=f"The {name} of the best weight, applied to estimated textures.", budget=5000
-    )
+    d.check_robust_kernel(name, AT, statement=f"The {name} of the best weight, applied to estimated textures.")
     for name in ("spike", "alignment", "error")
 ]
 

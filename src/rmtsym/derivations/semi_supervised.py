@@ -13,6 +13,7 @@ d = rs.Derivation(
     "Semi-supervised learning",
     source="Classification asymptotics in the random matrix regime",
     section="3.2.4",
+    cost=5,
 )
 HALF = sp.S.Half
 first, second, third = map(rs.SemiSupervised, (1, 2, 3))

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 import rmtsym as rs
 
-d = rs.Derivation("two-sample", "A two-sample test in high dimension")
+d = rs.Derivation("two-sample", "A two-sample test in high dimension", cost=5)
 
 
 def statistic(x: Any, y: Any) -> sp.Expr:

@@ -53,7 +53,6 @@ d.exact(
     lambda degrees: rs.evaluate(covariance, values(degrees)),
     products,
     at={"degrees": 30},
-    budget=200,
 )
 
 
