@@ -16,6 +16,7 @@ from .core.mean import Named as Named
 from .core.operators import CovarianceOf as CovarianceOf
 from .core.operators import MeanOf as MeanOf
 from .core.operators import VarianceOf as VarianceOf
+from .core.point_mean import mean_over as mean_over
 from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet

@@ -16,7 +16,7 @@ from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
-from ...core.values import Blocks, Values, resolve
+from ...core.values import Blocks, Values
 from ...symbolic.dyson.letters import (
     Abbreviation,
     Average,
@@ -27,11 +27,12 @@ from ...symbolic.dyson.letters import (
     Poly,
     Resolvent,
     Trace,
+    Word,
     entry,
     is_entrywise,
 )
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.dyson.sizes import LARGEST_RANK
+from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
 from .matrices import Matrices
@@ -45,7 +46,7 @@ MOST_ENTRIES = 25_000_000
 def bind(
     limit: Limit,
     results: Sequence[sp.Expr],
-    values: Mapping[Any, Any],
+    given: Values,
     free: Sequence[sp.Symbol],
     effort: Effort,
     rule: Callable[[Law], Rule] | None = None,
@@ -54,7 +55,6 @@ def bind(
     system, numbers = limit.system, effort.numbers
     algebra = system.algebra
     usual = partial(quadrature.rule, numbers=numbers, fineness=effort.fineness, depth=effort.depth)
-    given = resolve(sp.Tuple(*limit.sources), values)
     stages, needed = system.relevant(results)
     for twin in (stage.core.twin for stage in stages if stage.core and stage.core.noise):
         needed |= system.needs([*twin.equations.values(), *(entry for row in twin.stability for entry in row)])
@@ -80,6 +80,9 @@ def bind(
     if numbers is not DOUBLES:
         check_dense(fixed.values())
     operands, weights = _laid_out(fixed, given, numbers, rule or usual, algebra.finite)
+    for word in algebra.spread:
+        if word and all(letter.base in operands for letter in word):
+            _check_spread(word, operands, weights.get(word[0].rows))
     inverted = [
         base for base in bases if isinstance(base, Resolvent | Abbreviation) and base.rows not in algebra.finite
     ]
@@ -98,6 +101,21 @@ def bind(
         setting.span = replace(setting, matrices=matrices, rules={v: _span(law) for v, law in algebra.laws.items()})
         setting.continuous = spread | {v for v, law in algebra.laws.items() if isinstance(law, Continuous)}
     return setting
+
+
+def _check_spread(word: Word, operands: Mapping[Base, Operand], counts: Any) -> None:
+    """u' D v is a sum of independent terms. It concentrates only if many entries of u and v count."""
+    squares = np.array(abs(Matrices(operands, {}, []).product(word).dense()) ** 2, dtype=float)
+    counts = np.ones(len(squares)) if counts is None else np.array(counts, dtype=float)
+    length, used = counts.sum(), counts > 0
+    for column in squares[used].T:
+        effective = column.sum() ** 2 / np.sum(column**2 / counts[used]) if column.any() else length
+        if length > SMALL and effective < length**0.5:
+            raise NotComputable(
+                f"{word[-1].base.node} meets a random diagonal, but rests on about {effective:.0f} of its "  # type: ignore[attr-defined]
+                f"{length:.0f} entries, so the form between them does not concentrate; declare the diagonal with "
+                "rs.symmetric and give its entries"
+            )
 
 
 def _span(law: Law) -> Rule:

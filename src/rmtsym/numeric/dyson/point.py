@@ -79,7 +79,7 @@ class Point:
         if symbol not in self._scalars:
             meaning = self._setting.algebra.meanings[symbol]
             if isinstance(meaning, Trace):
-                value = self._trace(meaning.word)
+                value = self.trace(meaning.word)
             elif isinstance(meaning, LogModulus):
                 weights = self._setting.matrices.weights.get(meaning.size)
                 value = self.matrix(dict(meaning.terms)).log_modulus(self._setting.numbers.log, weights)
@@ -129,12 +129,17 @@ class Point:
             value = value @ self._setting.rules[variable].weights
         return value
 
-    def _trace(self, word: Word) -> Any:
+    def trace(self, word: Word, moduli: bool = False) -> Any:
+        """With `moduli`, the terms of the last sum are added by their moduli, so that nothing cancels in it."""
         pieces, weights = _pieces(word), self._setting.matrices.weights.get(word[0].rows)
-        if len(pieces) > 1:
-            half = len(pieces) // 2
-            return trace_of_product(self._product(pieces[:half]), self._product(pieces[half:]), weights)
-        entries = self._product(pieces).entries()
+        if moduli and len(pieces) == 1 < len(word):
+            pieces = word[:1], word[1:]
+        half = len(pieces) // 2
+        operands = [self._product(part) for part in (pieces[:half], pieces[half:]) if part]
+        operands = [each._replace(array=abs(each.array)) for each in operands] if moduli else operands
+        if half:
+            return trace_of_product(operands[0], operands[1], weights)
+        entries = operands[0].entries()
         return entries.sum(axis=-1) if weights is None else entries @ weights
 
     def _product(self, pieces: tuple[Word, ...]) -> Operand:

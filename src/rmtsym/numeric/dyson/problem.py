@@ -11,6 +11,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.program import Rule
+from ...core.values import resolve
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
@@ -40,8 +41,9 @@ class Problem:
         self._stages = self.system.relevant(self.results)[0]
         self.unknowns = [unknown for stage in self._stages for unknown in stage.unknowns]
         self.equations = {unknown: self.system.equations[unknown] for unknown in self.unknowns}
+        self.given = resolve(sp.Tuple(*limit.sources), values)
         with self.numbers.active():
-            self.setting = bind(limit, self.results, values, self.free, effort, rule)
+            self.setting = bind(limit, self.results, self.given, self.free, effort, rule)
 
     def point(self, x: Any, *free: Any) -> Point:
         return Point(self.setting, dict(zip([*self.unknowns, *self.free], [*x.T, *free], strict=True)))

@@ -13,19 +13,22 @@ from ...core.errors import NotComputable
 from ...core.laws import Continuous
 from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
+from ...symbolic.normal_mean import NormalMean
 from ..digits import IN_DOUBLES, Effort, confirmed
 from ..grids import Grid
+from ..normal_means import normal_mean
+from .guard import Guard
 from .problem import Problem
 
 _BATCH = 500_000  # matrix entries that are worked on at once
 
 
 def over_grid(
-    limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mapping[Any, Any]], Any], together: bool = False
+    limit: Limit, values: Mapping[Any, Any], compute: Callable[[Mapping[Any, Any]], Any], together: Guard | None = None
 ) -> Any:
     """``compute(values)``; or an array of its results, if some scalars are given as arrays.
 
-    `together` says that `compute` gives the results of `limit` in doubles, so that points may be solved in batches.
+    If `compute` gives the results of `limit` in doubles, points may be solved in batches, `together` with their guard.
     """
     given = resolve(sp.Tuple(*limit.sources), values)
     grids = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol) and np.ndim(value)}
@@ -34,7 +37,7 @@ def over_grid(
     grid = Grid(grids)
     others = {key: value for key, value in values.items() if getattr(key, "name", key) not in grids}
     if together and _can_batch(limit, given, grid.columns):
-        found = _in_batches(limit, given, grid.columns)
+        found = _in_batches(limit, together, given, grid.columns)
     else:
         found = [compute(others | point) for point in grid]
     table = np.array(found, dtype=object)
@@ -58,7 +61,7 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     )
 
 
-def _in_batches(limit: Limit, given: Values, columns: Mapping[str, Any]) -> list[list[Any]]:
+def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str, Any]) -> list[list[Any]]:
     """The matrices are prepared once, which is most of the work if they are dense."""
     free = [symbol for symbol in given if isinstance(symbol, sp.Symbol) and symbol.name in columns]
     problem = Problem(limit, given, free)
@@ -66,7 +69,12 @@ def _in_batches(limit: Limit, given: Values, columns: Mapping[str, Any]) -> list
     size, found = 1 + _BATCH // max(np.size(getattr(value, "blocks", value)) for value in given.values()), []
     for start in range(0, len(columns[free[0].name]), size):
         points = [columns[symbol.name][start : start + size] + 0.0 for symbol in free]
-        for row in problem.compile(symbols)(problem.solution(*points), *points):
+        x = problem.solution(*points)
+        point = problem.point(x, *points)
+        with DOUBLES.active():
+            guard.check(given, point, dict(zip(free, points, strict=True)))
+            table = point.table(symbols, len(x))
+        for row in table:
             scalar = dict(zip(symbols, row, strict=True)).__getitem__
             found.append([_plain(complex(_value(result, scalar, IN_DOUBLES))) for result in limit.results])
     return found
@@ -76,14 +84,17 @@ def _plain(value: complex) -> float | complex:
     return complex(value) if value.imag else float(value.real)
 
 
-def evaluate_results(limit: Limit, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
+def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
     rough = Problem(limit, values)
     x = rough.solution()
     rough.check_laws(x)
+    first = rough.point(x)
+    with DOUBLES.active():
+        guard.check(rough.given, first, {})
 
     def compute(effort: Effort) -> list[Any]:
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort)
-        point = problem.point(x if problem is rough else problem.refine(x))
+        point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
             return [_value(result, point.scalar, effort) for result in limit.results]
 
@@ -115,7 +126,9 @@ def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort) 
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
     numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
-    value = result.xreplace(numbers).evalf(digits)
+    value = result.xreplace(numbers)
+    means = {mean: _to_sympy(normal_mean(mean, effort.numbers), digits) for mean in value.atoms(NormalMean)}
+    value = value.xreplace(means).evalf(digits)
     if not value.is_number:
         raise NotComputable(f"{value} has no numerical value")
     if not value.is_finite:

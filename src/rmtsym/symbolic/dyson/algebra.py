@@ -40,6 +40,7 @@ from .tidy import size as leaves
 
 # Beyond these, a polynomial and a coefficient get names; otherwise each elimination would multiply their length.
 MOST_WORDS, MOST_LEAVES = 3, 40
+MOST_WORK = 2_000_000
 
 
 class Algebra:
@@ -49,8 +50,20 @@ class Algebra:
         self.finite = finite
         self.meanings: dict[sp.Symbol, Meaning] = {}
         self.laws: dict[sp.Symbol, Law] = {}
+        # The vectors that meet a random diagonal, which is replaced by its mean only if their entries are spread out.
+        self.spread: set[Word] = set()
+        self.work = 0
         self._bases: dict[object, Base] = {}
         self._symbols: dict[Meaning, sp.Symbol] = {}
+
+    def spend(self, work: int) -> None:
+        """Counts the products of words, and the leaves of formulas that are shortened."""
+        self.work += work
+        if self.work > MOST_WORK:
+            raise NotComputable(
+                f"the derivation is past the limit of {MOST_WORK:,} terms: too many inverses, or too many terms of "
+                "finite rank, are multiplied or nested. rs.draw simulates the expression as it is"
+            )
 
     def symbol(self, meaning: Meaning) -> sp.Symbol:
         if meaning not in self._symbols:
@@ -163,6 +176,7 @@ class Algebra:
         return self.entrywise(power, word[0].rows) if word else {(): power}
 
     def _multiply(self, left: Poly, right: Poly) -> Poly:
+        self.spend(len(left) * len(right))
         terms = (
             scale(a * b, self._monomial(u + v)) if u and v else {u + v: a * b}
             for u, a in left.items()
@@ -187,6 +201,7 @@ class Algebra:
             for i in range(start + 1, end):
                 if isinstance(word[i].base, Entrywise):
                     _refuse_diagonals(word[start:end], allowed=1)
+                    self.spread |= {flip(word[start:i]), word[i + 1 : end]}
                     mean = self.average(entry({word[i : i + 1]: sp.S.One}))
                     return scale(mean, self._monomial(word[:i] + word[i + 1 :]))
         return {word: sp.S.One}
@@ -238,6 +253,7 @@ class Algebra:
         if diagonals:
             # The entries are independent of every fixed matrix, so a single diagonal factor is replaced by its mean.
             (i,) = diagonals
+            self.spread |= {flip(word[:i]), word[i + 1 :]} if word[0].rows in self.finite else set()
             rest = self._monomial(word[:i] + word[i + 1 :])
             return self.average(entry({word[i : i + 1]: sp.S.One})) * self.trace(rest, word[0].rows)
         if len(word) == 2 and word[0].base is word[1].base and isinstance(getattr(word[1].base, "node", 0), Ones):

@@ -46,6 +46,15 @@ def pair_up(algebra: Algebra, candidates: Iterable[tuple[Noise, Noise]]) -> Iter
             yield Pair(ends, gap, first.weight * second.weight, outer, inner, first.shape[1])
 
 
+def in_bulk(algebra: Algebra, pairs: Iterable[Pair], sizes: list[sp.Expr]) -> list[Pair]:
+    """The pairs, without the terms of finite rank in their traces."""
+    return [
+        pair._replace(inner=inner)
+        for pair in pairs
+        if (inner := algebra.split(pair.inner, pair.size, *(sizes[node] for node in pair.gap))[0])
+    ]
+
+
 def surviving(pairs: list[Pair], edges: Callable[[list[Pair]], Iterable[tuple[int, int]]], count: int) -> list[Pair]:
     """The pairs whose block of G does not vanish: a least fixed point, since each adds an edge."""
     alive: list[Pair] = []
@@ -86,11 +95,7 @@ class Core:
         self.shifts = {node: sp.Dummy("w") for node in pencil.inverses if shifted and node in self.large}
 
         # A term of finite rank changes no normalised trace, so the unknowns do not see it.
-        pairs = [
-            pair._replace(inner=inner)
-            for pair in pair_up(algebra, product(pencil.noise, pencil.noise))
-            if (inner := algebra.split(pair.inner, pair.size, *(sizes[node] for node in pair.gap))[0])
-        ]
+        pairs = in_bulk(algebra, pair_up(algebra, product(pencil.noise, pencil.noise)), sizes)
 
         def bulk_edges(alive: list[Pair]) -> Blocks:
             return self._bulk(pencil.fixed) | {

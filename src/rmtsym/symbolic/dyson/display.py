@@ -6,6 +6,7 @@ from itertools import count
 
 import sympy as sp
 
+from ...core.implicit import ImplicitMatrix, ImplicitScalar, ImplicitSymmetric
 from ...core.matrices import Symmetric
 from ...core.mean import Mean
 from ...core.scalars import LogDet, form_of, power, product, trace_of
@@ -25,7 +26,7 @@ from .letters import (
     Word,
 )
 from .system import System
-from .tidy import SHORT, size
+from .tidy import MOST_LEAVES, SHORT, size
 
 
 class Display:
@@ -70,9 +71,8 @@ class Display:
             alone = totals[stem] == 1 and stem not in taken
             name = stem if alone else next(f"{stem}_{i}" for i in count(1) if f"{stem}_{i}" not in taken)
             taken.add(name)
-            names[placeholder] = (
-                type(placeholder)(name, *placeholder.shape) if placeholder.is_Matrix else sp.Symbol(name)
-            )
+            kind = ImplicitSymmetric if isinstance(placeholder, Symmetric) else ImplicitMatrix
+            names[placeholder] = kind(name, *placeholder.shape) if placeholder.is_Matrix else ImplicitScalar(name)
         return names
 
     def _scalar(self, expr: sp.Expr) -> sp.Expr:
@@ -100,7 +100,7 @@ class Display:
         return self._shown[symbol]
 
     def _formula(self, symbol: sp.Symbol, shown: sp.Expr) -> sp.Expr:
-        polynomial = not self._nonlinear
+        polynomial = not self._nonlinear and size(shown) <= MOST_LEAVES
         lone = self._uses[symbol] == 1 and symbol not in self._system.solved and size(shown) <= 6 * SHORT
         if polynomial or lone or size(shown) <= SHORT * (2 if self._system.is_closed(symbol) else 1):
             return shown

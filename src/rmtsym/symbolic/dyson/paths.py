@@ -1,7 +1,7 @@
 """What lies outside the inverses. The pencil is block triangular there, so its further unknowns obey linear equations.
 
 A term of finite rank that stands inside an inverse changes a trace by O(1) in O(p), and is left out of it. One that
-stands between the inverses may be all there is, as in tr(Q u u' Q), and then those inside count too.
+stands between the inverses, as that of a spiked covariance does, may be large, and then those inside count too.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,9 +13,12 @@ import sympy as sp
 
 from . import blocks
 from .algebra import Algebra
-from .core import Core, Pair, pair_up, self_energy, surviving
+from .core import Core, Pair, Unknown, in_bulk, pair_up, self_energy, surviving
 from .letters import ONE, Poly, add
 from .pencil import Pencil
+from .tidy import size as leaves
+
+_LONG = 150
 
 
 class Edge(NamedTuple):
@@ -31,6 +34,7 @@ class Paths:
 
     def __init__(self, algebra: Algebra, pencil: Pencil, cores: dict[int, Core]) -> None:
         self._algebra, self._sizes = algebra, pencil.sizes
+        self._is_form = pencil.sizes[0] in algebra.finite
         self._home = {start + i: (start, core) for start, core in cores.items() for i in range(len(core.pencil.sizes))}
         noise = [(None, edge) for edge in pencil.noise] + [
             (start, edge._replace(source=start + edge.source, target=start + edge.target))
@@ -44,6 +48,9 @@ class Paths:
                 outer += pair_up(algebra, [(e, f)])
             elif here != there:
                 inner += pair_up(algebra, [(e, f)])
+        if self._is_form:
+            # A pair around a term of finite rank is the covariance of two forms, which is of lower order.
+            outer, inner = (in_bulk(algebra, pairs, self._sizes) for pairs in (outer, inner))
         known = [*pencil.fixed, *((start + i, start + j) for start, core in cores.items() for i, j in core.matrix)]
 
         def edges(alive: list[Pair]) -> list[tuple[int, int]]:
@@ -53,7 +60,7 @@ class Paths:
         (first, between), (second, inside) = (
             self_energy([pair for pair in pairs if pair.gap[1] in self._reach[pair.gap[0]]]) for pairs in (outer, inner)
         )
-        self.unknowns = {unknown.symbol: unknown for unknown in first + second}
+        self.unknowns: dict[sp.Symbol, Unknown | sp.Expr] = {unknown.symbol: unknown for unknown in first + second}
         self._inside = {unknown.symbol for unknown in second}
         between = blocks.total(pencil.fixed, between)
         self._edges = {}
@@ -67,7 +74,11 @@ class Paths:
         return self._trace((0, 1), ONE, self._sizes[0], inside=False)
 
     def right_side(self, symbol: sp.Symbol) -> sp.Expr:
-        _, weight, pair = self.unknowns[symbol]
+        if not isinstance(unknown := self.unknowns[symbol], Unknown):
+            return unknown
+        _, weight, pair = unknown
+        if self._is_form:
+            return weight * self._algebra.trace(self._algebra.multiply(self._bulk(*pair.gap), pair.inner), pair.size)
         return weight * self._trace(pair.gap, pair.inner, pair.size, inside=symbol in self._inside)
 
     def _trace(self, gap: tuple[int, int], inner: Poly, size: sp.Expr, inside: bool) -> sp.Expr:
@@ -76,19 +87,19 @@ class Paths:
         bulk, thin = algebra.split(inner, size, *(self._sizes[node] for node in gap))
         terms = [algebra.multiply(add(self._bulk(*gap), self._thin(*gap)), bulk)] if bulk else []
         terms += [algebra.multiply((self._thin if inside else self._all)(*gap), thin)] if thin else []
-        return algebra.trace(add(*terms), size)
+        return algebra.trace(add(*terms), self._sizes[gap[0]])
 
     def _all_paths(self, source: int, target: int) -> Poly:
         def onward(edge: Edge, node: int) -> Poly:
             return self._algebra.multiply(add(*edge), self._all(node, target))
 
-        return add(self._within(source, target, True), *self._leaving(source, target, True, onward))
+        return self._sum(self._within(source, target, True), *self._leaving(source, target, True, onward))
 
     def _bulk_paths(self, source: int, target: int) -> Poly:
         def onward(edge: Edge, node: int) -> Poly:
             return self._algebra.multiply(edge.bulk, self._bulk(node, target))
 
-        return add(self._within(source, target, False), *self._leaving(source, target, False, onward))
+        return self._sum(self._within(source, target, False), *self._leaving(source, target, False, onward))
 
     def _thin_paths(self, source: int, target: int) -> Poly:
         """The paths that take at least one edge of finite rank from between the inverses."""
@@ -97,7 +108,16 @@ class Paths:
             now = self._algebra.multiply(edge.thin, self._all(node, target)) if edge.thin else {}
             return add(now, self._algebra.multiply(add(edge.bulk, edge.inside), self._thin(node, target)))
 
-        return add(*self._leaving(source, target, True, onward))
+        return self._sum(*self._leaving(source, target, True, onward))
+
+    def _sum(self, *paths: Poly) -> Poly:
+        """A long coefficient becomes a further unknown. Written out, each factor would double their length."""
+        total = add(*paths)
+        for word, coefficient in total.items():
+            if leaves(coefficient) > _LONG:
+                total[word] = symbol = sp.Dummy("x")
+                self.unknowns[symbol] = coefficient
+        return total
 
     def _leaving(self, source: int, target: int, full: bool, onward: Callable[[Edge, int], Poly]) -> Iterator[Poly]:
         """The paths that leave the inverse in which they start, by the edge through which they leave it."""

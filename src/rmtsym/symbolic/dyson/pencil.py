@@ -102,7 +102,7 @@ class Linearisation:
             pencil.join(source, node, scale(weight, left))
             pencil.join(node, target, right)
         else:
-            coefficient, factors = _factors(expr)
+            coefficient, factors = as_factors(expr)
             weight *= self._scalar(coefficient)
             factors = factors[:: -1 if flipped else 1]
             last = max((i for i, factor in enumerate(factors) if self._needs_nodes(factor)), default=-1)
@@ -171,7 +171,7 @@ class Linearisation:
         raise _not_rational(expr)
 
 
-def _factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
+def as_factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
     """`expr` as a product, with each Gaussian object written through a standard Gaussian matrix."""
     if isinstance(expr, sp.MatMul):
         coefficient, factors = expr.as_coeff_matrices()

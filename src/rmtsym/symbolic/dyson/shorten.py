@@ -93,7 +93,7 @@ def gathered(system: Symbols, expr: sp.Expr) -> sp.Expr:
     return expr
 
 
-def is_within_reach(system: Symbols, expr: sp.Expr) -> bool:
+def is_within_reach(system: Symbols, expr: sp.Expr, most: int = _MOST_LEAVES) -> bool:
     """Whether `expr` has few enough leaves once its named formulas are written out. Nothing is written out for it."""
 
     @cache
@@ -102,7 +102,7 @@ def is_within_reach(system: Symbols, expr: sp.Expr) -> bool:
             return leaves(meaning)
         return sum(map(leaves, part.args)) if part.args else size(part)
 
-    return leaves(expr) <= _MOST_LEAVES
+    return leaves(expr) <= most
 
 
 def _denominators(expr: sp.Basic) -> set[sp.Expr]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.samples import Sample
 from ...core.variables import GaussianMatrix, Variable, Wishart
 
 SMALL, LARGEST_RANK = 10, 50
@@ -14,6 +15,12 @@ def finite_sizes(exprs: Iterable[sp.Basic]) -> frozenset[sp.Expr]:
     """1, and the small numbers among the dimensions that no random matrix has. To count one as large is always safe."""
     sizes, random = _sizes(sp.Tuple(*exprs))
     return frozenset({sp.S.One} | _small(sizes) - random)
+
+
+def all_sizes(exprs: Iterable[sp.Basic]) -> frozenset[sp.Expr]:
+    """Every dimension, and every number of points."""
+    whole = sp.Tuple(*exprs)
+    return frozenset().union(*_sizes(whole), (sp.expand(sample.size) for sample in whole.atoms(Sample)))
 
 
 def ranks(matrix: sp.MatrixExpr) -> frozenset[sp.Expr]:

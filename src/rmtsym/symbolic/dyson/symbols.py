@@ -1,12 +1,32 @@
 """The scalar symbols of a derivation as a graph: what each depends on, and its derivatives."""
 
 from collections.abc import Iterable
+from functools import cache, lru_cache
 
 import sympy as sp
 
 from ...core.errors import NotComputable
 from .algebra import Algebra
-from .letters import Abbreviation, Average, Bar, Base, Determinant, Letter, LogModulus, Poly, Resolvent, Trace, add
+from .letters import (
+    Abbreviation,
+    Average,
+    Bar,
+    Base,
+    Determinant,
+    Letter,
+    LogModulus,
+    Meaning,
+    Poly,
+    Resolvent,
+    Trace,
+    add,
+)
+from .tidy import slope_of
+
+
+@lru_cache(maxsize=1 << 12)
+def _free_symbols(expr: sp.Expr) -> frozenset[sp.Symbol]:
+    return frozenset(expr.free_symbols)
 
 
 class Symbols:
@@ -14,12 +34,19 @@ class Symbols:
 
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
+        self._parts: dict[Meaning, set[sp.Symbol]] = {}
         self._changes: dict[tuple[Base, sp.Symbol], Poly] = {}
         self._slopes: dict[tuple[sp.Symbol, sp.Symbol], sp.Expr] = {}
 
     def parts(self, symbol: sp.Symbol) -> set[sp.Symbol]:
         """The symbols that the meaning of `symbol` mentions."""
-        meaning = self.algebra.meanings.get(symbol, sp.S.Zero)
+        if (meaning := self.algebra.meanings.get(symbol)) is None:
+            return set()
+        if meaning not in self._parts:
+            self._parts[meaning] = self._mentioned(meaning)
+        return self._parts[meaning]
+
+    def _mentioned(self, meaning: Meaning) -> set[sp.Symbol]:
         if isinstance(meaning, Trace):
             return {part for letter in meaning.word for part in letter.base.symbols}
         if isinstance(meaning, Determinant | LogModulus):
@@ -32,7 +59,7 @@ class Symbols:
     def needs(self, exprs: Iterable[sp.Expr]) -> set[sp.Symbol]:
         """Every symbol on which `exprs` depend, down to unknowns and parameters."""
         found: set[sp.Symbol] = set()
-        waiting = [symbol for expr in exprs for symbol in expr.free_symbols]
+        waiting = [symbol for expr in exprs for symbol in _free_symbols(expr)]
         while waiting:
             if (symbol := waiting.pop()) not in found:
                 found.add(symbol)
@@ -42,18 +69,23 @@ class Symbols:
     def unfolded(self, expr: sp.Expr, variables: Iterable[sp.Symbol] | None = None) -> sp.Expr:
         """`expr` with its named formulas written out: all of them, or those that depend on `variables`."""
         variables = None if variables is None else set(variables)
-        formulas = {
-            symbol: self.unfolded(meaning, variables)
-            for symbol in expr.free_symbols
-            if isinstance(meaning := self.algebra.meanings.get(symbol), sp.Expr)
-            and (variables is None or variables & self.needs([symbol]))
-        }
-        return expr.xreplace(formulas)
+
+        @cache
+        def written(part: sp.Expr) -> sp.Expr:
+            formulas = {
+                symbol: written(meaning)
+                for symbol in part.free_symbols
+                if isinstance(meaning := self.algebra.meanings.get(symbol), sp.Expr)
+                and (variables is None or variables & self.needs([symbol]))
+            }
+            return part.xreplace(formulas)
+
+        return written(expr)
 
     def diff(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
         """The derivative through formulas, traces and means, with the other unknowns held fixed."""
         slopes = {symbol: self._slope(symbol, variable) for symbol in sp.ordered(expr.free_symbols)}
-        return sp.Add(*(expr.diff(symbol) * slope for symbol, slope in slopes.items() if slope != 0))
+        return sp.Add(*(slope_of(expr, symbol) * slope for symbol, slope in slopes.items() if slope != 0))
 
     def _slope(self, symbol: sp.Symbol, variable: sp.Symbol) -> sp.Expr:
         if symbol == variable or variable not in self.needs([symbol]):

@@ -12,16 +12,19 @@ from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ..coefficients import Coefficient
 from .algebra import Algebra
 from .core import Core
+from .finite_rank import bulk_of, with_cuts
 from .inequalities import roots
 from .letters import Average, Trace
 from .paths import Paths
 from .pencil import Linearisation, Pencil
 from .shorten import cancelled, closed_solution, gathered, is_within_reach, multiples, parameters_of
 from .symbols import Symbols
-from .tidy import SHORT, size, tidy
+from .tidy import MOST_LEAVES, SHORT, size, slope_of, tidy
 
 # A linear unknown whose formula has at most this many leaves gets no name.
 WRITTEN_OUT = 30
+# A long formula in this few symbols is far shorter in lowest terms.
+_FEW_SYMBOLS = 2
 # The formulas of an elimination grow exponentially with the number of blocks and unknowns.
 _LARGEST_SYSTEM = 40
 
@@ -54,19 +57,20 @@ class System(Symbols):
         self.solved: set[sp.Symbol] = set()
         self.linearisation = Linearisation(self.algebra, self.scalar)
         self._cores: dict[object, Core] = {}
-        self._scalars: dict[sp.Expr, sp.Expr] = {}
+        self.limits: dict[sp.Expr, sp.Expr] = {}
         self._eliminated: dict[sp.Expr, sp.Expr] = {}
         self._known: dict[sp.Expr, sp.Expr] = {}
         self._blocks: dict[tuple[sp.Expr, ...], list[sp.Expr]] = {}
         self.linear: set[sp.Symbol] = set()
+        self.shortens = True  # off for formulas that are only evaluated
 
     def scalar(self, expr: sp.Expr) -> sp.Expr:
         """The equivalent of a scalar. Traces and forms concentrate, so a function of them is taken of their limits."""
         if expr.is_Atom:
             return expr
-        if expr not in self._scalars:
-            self._scalars[expr] = self._translate(expr)
-        return self._scalars[expr]
+        if expr not in self.limits:
+            self.limits[expr] = self._translate(expr)
+        return self.limits[expr]
 
     def core(self, pencil: Pencil) -> Core:
         identity = pencil.identity()
@@ -98,15 +102,20 @@ class System(Symbols):
     def tidy(self, expr: sp.Expr) -> sp.Expr:
         """`expr` in a short form, with the traces that are unknowns already written as those."""
         meanings = self.algebra.meanings
+        self.algebra.spend(size(expr))
         closed = {}
         for symbol in expr.free_symbols:
             if isinstance(meanings.get(symbol), sp.Expr):
                 # A closed form, which needs no unknown, is written out unless it is long.
                 is_closed = self.is_closed(symbol)
-                formula = self.unfolded(symbol) if is_closed or size(meanings[symbol]) <= SHORT else None
+                is_short = (is_closed or size(meanings[symbol]) <= SHORT) and is_within_reach(self, symbol, MOST_LEAVES)
+                formula = self.unfolded(symbol) if is_short else None
                 if formula is not None and size(formula) <= (2 * WRITTEN_OUT if is_closed else SHORT):
                     closed[symbol] = formula
-        expr = expr.xreplace(closed | self._known)
+        written = expr.xreplace(closed | self._known)
+        if size(written) > MOST_LEAVES and len(written.free_symbols - self.linear) <= _FEW_SYMBOLS:
+            written = min(written, Coefficient.of(written).expr(), key=size)
+        expr = written if size(written) <= max(3 * MOST_LEAVES, size(expr)) else expr.xreplace(self._known)
         traces = {symbol for symbol in expr.free_symbols if isinstance(meanings.get(symbol), Trace | Average)}
         forms = [tidy(expr, traces | self.linear)]
         if traces & self._eliminated.keys():
@@ -114,7 +123,8 @@ class System(Symbols):
         return min(forms, key=size)
 
     def _repeats(self, unknowns: Sequence[sp.Symbol], inverted: sp.MatrixExpr) -> bool:
-        """Whether these are the equations of the transposed inverse again; if so, they take its unknowns."""
+        """Whether these are the equations of an earlier inverse with the same bulk; if so, they take its unknowns."""
+        inverted = bulk_of(inverted, self.algebra.finite)
         places = {symbol: sp.Symbol(f"#{i}") for i, symbol in enumerate(unknowns)}
         signature = (inverted, *(self.unfolded(self.equations[symbol]).xreplace(places) for symbol in unknowns))
         earlier = self._blocks.setdefault(signature, list(unknowns))
@@ -144,7 +154,9 @@ class System(Symbols):
 
     def _translate(self, expr: sp.Expr) -> sp.Expr:
         if isinstance(expr, Tr | sp.Trace):
-            return self._trace(expr.args[0])
+            # The pairing rule takes the terms of finite rank in a trace as forms.
+            cut = expr if sp.expand(expr.arg.rows) in self.algebra.finite else with_cuts(expr, self.algebra.finite)
+            return self._trace(expr.arg) if cut == expr else self.scalar(cut)
         if isinstance(expr, Dot):
             return self._trace(sp.MatMul(sp.Transpose(expr.left), expr.right))
         if isinstance(expr, LogDet) and is_positive(expr.arg):
@@ -197,7 +209,7 @@ class System(Symbols):
 
     def _shortest(self, value: sp.Expr) -> sp.Expr:
         """A long formula, cancelled if that shortens it, as it does for estimators as they are usually defined."""
-        if not is_within_reach(self, value) or self._length(value) <= WRITTEN_OUT:
+        if not self.shortens or not is_within_reach(self, value) or self._length(value) <= WRITTEN_OUT:
             return value
         unfolded = self.unfolded(value)
         forms = [gathered(self, form) for form in dict.fromkeys([value, unfolded])]
@@ -250,7 +262,7 @@ class System(Symbols):
             right = self.unfolded(equations[symbol], kept)
             if symbol not in self.needs(right.free_symbols - {symbol}):
                 right = Coefficient.of(right).expr() if ridgeless else right
-                slope = right.diff(symbol)
+                slope = slope_of(right, symbol)
                 slope = Coefficient.of(slope).expr() if ridgeless else slope
                 if symbol not in slope.free_symbols:
                     if slope == 1:

@@ -1,7 +1,7 @@
 """The shortest of a few equal forms of a formula. Cancelling on paper also spares cancelling in floating point."""
 
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sympy as sp
 
@@ -37,6 +37,26 @@ def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
         forms.append(sp.Add(*(rest * sp.Add(*monomials) for rest, monomials in groups.items())))
         forms.append(_factored(expr))
     return min(reversed(forms), key=size)
+
+
+def slope_of(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """The derivative. SymPy's own walks a repeated part each time, and every factor of a product."""
+
+    @cache
+    def slope(part: sp.Expr) -> sp.Expr:
+        if part.is_Atom:
+            return sp.S(int(part == symbol))
+        slopes = [slope(arg) for arg in part.args]
+        if part.is_Add:
+            return sp.Add(*slopes)
+        if part.is_Mul:
+            args = part.args
+            return sp.Add(*(sp.Mul(*args[:k], each, *args[k + 1 :]) for k, each in enumerate(slopes) if each != 0))
+        if part.is_Pow and slopes[1] == 0:
+            return part.exp * part.base ** (part.exp - 1) * slopes[0]
+        return part.diff(symbol)
+
+    return slope(expr)
 
 
 def tidy_logs(expr: sp.Expr, positive: Collection[sp.Expr]) -> sp.Expr:

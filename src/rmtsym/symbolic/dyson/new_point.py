@@ -1,0 +1,180 @@
+"""A mean over a new point x, as a mean over one or two normal numbers.
+
+Given the training data, the forms w'x are jointly Gaussian. Their means and covariances are forms in the training data
+alone, and these concentrate. A quadratic form in x stays as it is: it must concentrate by itself.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import count
+from operator import add
+
+import sympy as sp
+
+from ...core.checks import nodes
+from ...core.errors import InputError, NotComputable
+from ...core.point_mean import PointMean
+from ...core.samples import ScalarAverage, Statistic
+from ...core.scalars import Dot, ScalarNode, Tr, product
+from ...core.variables import Gaussian, NewPoint
+from ..normal_mean import NormalMean, normal_mean
+from .finite_rank import as_row_times_column, with_cuts
+from .sizes import SMALL
+
+MOST_VARIABLES = 2
+
+
+def without_new_points(expr: sp.Expr) -> sp.Expr:
+    taken = {str(node.name) for node in nodes(expr) if hasattr(node, "name")}
+
+    def reduced(mean: PointMean | ScalarAverage) -> sp.Expr:
+        names = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
+        if isinstance(mean, PointMean):
+            return _reduced(mean.body, mean.points, names)
+        sample, point = mean.sample, mean.points[0]
+        others = [node for node in nodes(mean.body) if isinstance(node, Statistic) and node.sample == sample]
+        if others != [point] or (sample.size.is_number and sample.size <= SMALL):
+            return mean
+        # An average over a test sample tends to the mean over a new point.
+        new = Gaussian(sp.core.symbol.Str(str(point)), sample.population_mean, sample.population_covariance)
+        return _reduced(mean.body.xreplace({point: new}), [new], names)
+
+    kinds = PointMean, ScalarAverage
+    return expr.replace(lambda node: isinstance(node, kinds), reduced) if expr.has(*kinds) else expr
+
+
+def _reduced(body: sp.Expr, points: Sequence[Gaussian], names: Iterator[str]) -> sp.Expr:
+    for point in points:
+        if isinstance(point, NewPoint):
+            raise InputError(f"{point} belongs to no class yet; say which with given=1 or given=2")
+    if body.has(NormalMean):
+        raise NotComputable("one mean over a new point stands inside another; give all the points to one rs.mean_over")
+    body = with_cuts(body.replace(lambda node: isinstance(node, sp.Piecewise), _in_steps), frozenset({sp.S.One}))
+    linear = {form: found for form in sp.ordered(_forms(body)) if (found := _weights(form, points))}
+    noises = {form: sp.Dummy(real=True) for form in linear}
+    means = {form: _at_means(form, points) + noise for form, noise in noises.items()}
+    body, symbols = body.xreplace(means), list(noises.values())
+
+    # Only the combinations that occur are needed, such as x'w - x'beta.
+    rows = [[part.diff(s) for s in symbols] for part in _affine_parts(body, symbols)]
+    basis, pivots = sp.Matrix(rows).rref() if rows else (sp.zeros(0), ())
+    directions = [
+        {x: _combination(basis.row(k), [weights.get(x) for weights in linear.values()]) for x in points}
+        for k in range(len(pivots))
+    ]
+    variables = [sp.Symbol(next(names), real=True) for _ in pivots]
+    correlated, meanings = _correlated(directions, variables)
+    chosen = dict.fromkeys(symbols, sp.S.Zero) | {symbols[k]: s for k, s in zip(pivots, correlated, strict=True)}
+    body = body.xreplace(chosen).replace(lambda node: isinstance(node, sp.Heaviside | sp.sign), _by_factors)
+    result = normal_mean(body, variables)
+    if any(len(mean.bound_symbols) > MOST_VARIABLES for mean in result.atoms(NormalMean)):
+        raise NotComputable(
+            f"a mean over a new point may depend on at most {MOST_VARIABLES} linear forms in it, other than through "
+            f"a polynomial; this one depends on {len(variables)}"
+        )
+    for symbol, meaning in reversed(meanings.items()):
+        result = result.xreplace({symbol: meaning})
+    return result
+
+
+def _correlated(
+    directions: Sequence[dict[Gaussian, sp.MatrixExpr | None]], variables: Sequence[sp.Symbol]
+) -> tuple[list[sp.Expr], dict[sp.Dummy, sp.Expr]]:
+    """The centred forms in independent `variables`, by Cholesky's factor; and what the symbols in them stand for."""
+    meanings: dict[sp.Dummy, sp.Expr] = {}
+    factor: list[list[sp.Expr]] = []
+    for i, first in enumerate(directions):
+        factor.append([])
+        for j, second in enumerate(directions[: i + 1]):
+            pairs = ((x, first[x], second[x]) for x in first if first[x] is not None and second[x] is not None)
+            rest = sp.Add(*(Dot(u, x.covariance * v) for x, u, v in pairs))
+            rest -= sp.Add(*(a * b for a, b in zip(factor[i][:j], factor[j], strict=False)))
+            symbol = sp.Dummy(positive=True) if i == j else sp.Dummy(real=True)
+            # A conditional variance that is 0 must not be rounded below it.
+            meanings[symbol] = sp.Abs(rest, evaluate=False) if i == j and j else rest
+            factor[i].append(sp.S.Zero if rest == 0 else sp.sqrt(symbol) if i == j else symbol / factor[j][j])
+    return [sp.Add(*(entry * g for entry, g in zip(row, variables, strict=False))) for row in factor], meanings
+
+
+def _in_steps(expr: sp.Piecewise) -> sp.Expr:
+    def indicator(condition: sp.Basic) -> sp.Expr:
+        if isinstance(condition, sp.And | sp.Or):
+            parts = [indicator(part) for part in condition.args]
+            return sp.Mul(*parts) if isinstance(condition, sp.And) else 1 - sp.Mul(*(1 - part for part in parts))
+        if isinstance(condition, sp.Eq | sp.Ne) and all(isinstance(side, sp.sign) for side in condition.args):
+            return sp.Heaviside(sp.Mul(1 if isinstance(condition, sp.Eq) else -1, *(s.args[0] for s in condition.args)))
+        if not hasattr(condition, "gts"):
+            raise NotComputable(f"a condition on a new point must be an inequality; got {condition}")
+        return sp.Heaviside(condition.gts - condition.lts)
+
+    total, left = sp.S.Zero, sp.S.One
+    for value, condition in expr.args:
+        holds = sp.S.One if condition == sp.true else indicator(condition)
+        total, left = total + left * holds * value, left * (1 - holds)
+    return total
+
+
+def _by_factors(step: sp.Expr) -> sp.Expr:
+    """The sign of a product is the product of the signs."""
+    signs = sp.Mul(*map(sp.sign, sp.Mul.make_args(step.args[0])))
+    return signs if isinstance(step, sp.sign) else (1 + signs) / 2 if step.args[0].is_Mul else step
+
+
+def _forms(expr: sp.Basic) -> set[sp.Expr]:
+    if isinstance(expr, ScalarNode):
+        return {expr} if isinstance(expr, Dot) or (isinstance(expr, Tr) and expr.arg.rows == 1) else set()
+    return set().union(*map(_forms, expr.args))
+
+
+def _weights(form: sp.Expr, points: Sequence[Gaussian]) -> dict[Gaussian, sp.MatrixExpr] | None:
+    """The w of each point x, if `form` is a constant plus the sum of the w'x."""
+    scalar = as_row_times_column(form)
+    if _degree(scalar, points) != 1:
+        return None
+    return {x: reduce(add, _gradient(scalar, x, sp.Identity(1), sp.Identity(1))) for x in points if scalar.has(x)}
+
+
+def _degree(expr: sp.Basic, points: Sequence[Gaussian]) -> int:
+    """In the points; 2 for whatever is not linear."""
+    if expr in points or not expr.has(*points):
+        return int(expr in points)
+    degrees = [_degree(arg, points) for arg in expr.args]
+    return sum(degrees) if expr.is_MatMul else max(degrees) if isinstance(expr, sp.MatAdd | sp.Transpose) else 2
+
+
+def _gradient(expr: sp.MatrixExpr, x: Gaussian, left: sp.MatrixExpr, right: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
+    """The terms of the gradient of left' expr right, which is linear in x."""
+    if expr == x:
+        yield left * right
+    elif isinstance(expr, sp.Transpose):
+        yield from _gradient(expr.arg, x, right, left)
+    elif isinstance(expr, sp.MatAdd):
+        yield from (each for term in expr.args if term.has(x) for each in _gradient(term, x, left, right))
+    else:
+        scale, factors = expr.as_coeff_matrices()
+        k = next(k for k, factor in enumerate(factors) if factor.has(x))
+        before = [factor.T for factor in factors[:k][::-1]]
+        yield from _gradient(factors[k], x, scale * product([*before, left]), product([*factors[k + 1 :], right]))
+
+
+def _at_means(form: sp.Expr, points: Sequence[Gaussian]) -> sp.Expr:
+    return form.func(*(arg.xreplace({x: x.mean for x in points}).doit() for arg in form.args))
+
+
+def _affine_parts(expr: sp.Expr, symbols: Sequence[sp.Dummy]) -> Iterator[sp.Expr]:
+    """The largest parts of `expr` that are affine in `symbols`."""
+
+    def is_affine(part: sp.Expr) -> bool:
+        if part.is_Add or (part.is_Mul and sum(arg.has(*symbols) for arg in part.args) == 1):
+            return all(map(is_affine, part.args))
+        return part in symbols or not part.has(*symbols)
+
+    if expr.has(*symbols):
+        affine, others = sp.sift(sp.Add.make_args(expr), is_affine, binary=True)
+        yield sp.Add(*affine)
+        yield from (part for term in others for arg in term.args for part in _affine_parts(arg, symbols))
+
+
+def _combination(scales: Sequence[sp.Expr], vectors: Sequence[sp.MatrixExpr | None]) -> sp.MatrixExpr | None:
+    terms = [scale * vector for scale, vector in zip(scales, vectors, strict=True) if scale != 0 and vector is not None]
+    return reduce(add, terms).doit() if terms else None
