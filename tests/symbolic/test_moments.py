@@ -170,3 +170,10 @@ def test_what_has_no_exact_moment_is_named(statistic, part):
 def test_bad_input(call, message):
     with pytest.raises(rs.InputError, match=message):
         call()
+
+
+def test_a_mean_over_a_new_point_is_exact_where_its_body_is():
+    risk = rs.mean_over(dot(x - s.mean, x - s.mean), x)
+    assert rs.normal_form(rs.expectation(risk) - tr(C) * (1 + 1 / n)) == 0
+    assert rs.variance(risk) == 2 * tr(C * C) / n**2
+    assert rs.draw(risk, {C: [1, 2], mu: 1, n: 3}, 400, seed=0).mean() == pytest.approx(4, abs=0.3)

@@ -20,7 +20,7 @@ class Semidefinite(Boolean):
             return sp.true
         if isinstance(matrix, sp.MatrixBase) and not matrix.free_symbols:
             return sp.false
-        scale, rest = matrix.as_coeff_mmul() if isinstance(matrix, sp.MatMul) else (1, matrix)
+        scale, rest = matrix.as_coeff_mmul() if isinstance(matrix, sp.MatMul) else (sp.S.One, matrix)
         if scale != 1 and not is_random(scale) and is_nonnegative(rest):
             return scale >= 0 if scale.is_extended_real is not False else sp.false
         return sp.Basic.__new__(cls, matrix)

@@ -45,10 +45,12 @@ def _(original: Any, expr: sp.Basic, variable: sp.Basic, order: sp.Expr) -> Any:
 
 @_wrap(sp.Limit, "doit")
 def _(original: Any, limit: sp.Limit, **hints: Any) -> Any:
-    expr, *place = limit.args
+    expr, x, point, side = limit.args
     if not _is_ours(expr):
         return original(limit, **hints)
-    return _on_stand_ins("limit", expr, *place, compute=lambda plain: original(sp.Limit(plain, *place), **hints))
+    return _on_stand_ins(
+        "limit", expr, x, point, side, lambda plain: original(sp.Limit(plain, x, point, side), **hints)
+    )
 
 
 @_wrap(sp.Expr, "series")

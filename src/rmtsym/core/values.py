@@ -87,6 +87,10 @@ def resolve(expr: sp.Basic, values: Mapping[Any, Any]) -> Values:
             resolved[symbol] = _scalar(value, symbol) if isinstance(symbol, sp.Symbol) else _matrix(value, symbol)
             resolved.has_floats |= _has_floats(value) or _has_floats(resolved[symbol])
     _infer_sizes(resolved, known)
+    # A symbol may find its own value from the others, or refuse them.
+    for symbol in (node for named in known.values() for node in named if hasattr(node, "value_at")):
+        sizes = {size: value for size, value in resolved.items() if isinstance(value, sp.Integer)}
+        resolved[symbol] = symbol.value_at({**values, **sizes})
     for symbol, value in resolved.items():
         if isinstance(symbol, sp.MatrixExpr) and isinstance(value, np.ndarray) and value.ndim == 0:
             resolved[symbol] = Blocks(value[None], [resolved.size(symbol.cols if symbol.rows == 1 else symbol.rows)])

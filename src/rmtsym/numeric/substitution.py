@@ -24,6 +24,7 @@ from ..core.laws import Atoms, Continuous, Law
 from ..core.matrices import Ones
 from ..core.mean import Mean, Named
 from ..core.parse import exact
+from ..core.point_mean import PointMean
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic
 from ..core.scalars import Dot, LogDet, Provided, Tr
@@ -31,6 +32,7 @@ from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.lower import lower
+from ..symbolic.normal_mean import NormalMean
 from ..symbolic.zeros import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
@@ -98,6 +100,10 @@ class Substitution:
             return self._settled(value_of(expr, self))
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
+        if isinstance(expr, PointMean | NormalMean):
+            raise NotComputable(
+                f"{expr} is a mean over a new point: evaluate rs.expectation of it, or the result of rs.equivalent"
+            )
         if isinstance(expr, Average):
             raise _still_random(expr)
         if isinstance(expr, AppliedUndef):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.checks import check
 from ..core.errors import InputError
 from ..core.memory import check_size
+from ..core.point_mean import with_test_samples
 from ..core.samples import Point
 from ..core.values import resolve
 from ..core.variables import NewPoint, with_class
@@ -29,8 +30,8 @@ class Simulator:
         exprs = [check(expression) for expression in expressions]
         whole = check(sp.Expr(*exprs))
         unlabelled = whole.atoms(NewPoint)
-        self.expressions = [with_class(expr, given) for expr in exprs]
-        whole = with_class(whole, given)
+        self.expressions = [with_test_samples(with_class(expr, given)) for expr in exprs]
+        whole = sp.Expr(*self.expressions)
         self.values = resolve(whole, values)
         new_points = {with_class(point, given) for point in unlabelled}
         self._plan = Plan(self.expressions, self.values, new_points, whole.atoms(Point))

@@ -1,30 +1,56 @@
 """Derivatives that keep the order of factors. SymPy's are wrong for traces, resolvents and log det."""
 
+from collections.abc import Callable
 from functools import cache
 from numbers import Integral
+from typing import Any, Protocol, TypeVar, overload
 
 import sympy as sp
 
-from ..core.checks import check
+from ..core.checks import check, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.floats import without_floats
+from ..core.implicit import Implicit
 from ..core.matrices import Symmetric, as_matrix, is_symmetric, same_size
+from ..core.mean import Mean
+from ..core.point_mean import PointMean, mean_over
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic, average_over
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.types import Expression
 from ..core.variables import DiagonalFunction, Variable
 from .lower import lower
+from .normal_mean import NormalMean
 from .pairing import hole, unsealed
 
+_JUMPS = sp.Heaviside, sp.sign, sp.Piecewise, sp.floor, sp.ceiling
 
-def derivative(expression: object, variable: sp.Basic, order: int = 1, direction: object = None) -> Expression:
+
+class _Limit(Protocol):
+    def _derivative(self, variable: sp.Basic, differentiate: Callable[[sp.Expr], sp.Expr]) -> Any: ...
+
+
+Limit = TypeVar("Limit", bound=_Limit)
+
+
+@overload
+def derivative(expression: Limit, variable: sp.Basic, order: int = 1, direction: object = None) -> Limit: ...
+@overload
+def derivative(expression: object, variable: sp.Basic, order: int = 1, direction: object = None) -> Expression: ...
+def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: object = None) -> Any:
     """The derivative of a scalar or a matrix with respect to a symbol. Random variables keep their values.
 
     For a matrix or vector `variable`, it is the derivative in the given `direction`; with none, the gradient of a
-    scalar, which is symmetric if the variable is.
+    scalar, which is symmetric if the variable is. A result of `equivalent` is differentiated through its fixed point.
     """
+    if hasattr(expression, "_derivative"):
+        return expression._derivative(variable, lambda expr: derivative(expr, variable, order, direction))
     expr = without_floats(check(expression))
+    if implicit := sorted(str(node) for node in nodes(expr) if isinstance(node, Implicit) and node != variable):
+        raise NotComputable(
+            f"a fixed point defines {', '.join(implicit)}, which may move with {variable}. Pass the result of "
+            f"rs.equivalent itself, not its value: rs.derivative(result, {variable})"
+        )
     variable = without_floats(variable) if isinstance(variable, Variable) else variable
     if not isinstance(order, Integral) or not 0 <= int(order) <= 32:
         raise InputError(f"order must be a whole number from 0 to 32; got {order!r}")
@@ -79,6 +105,19 @@ class _Differential:
             return sp.ZeroMatrix(*expr.shape) if expr.is_Matrix else sp.S.Zero
         if isinstance(expr, Average):
             return average_over(self.of(expr.body), expr.points)
+        if isinstance(expr, PointMean):
+            if expr.body.has(*_JUMPS) or sp.Tuple(*expr.points).has(self.variable):
+                raise NotComputable(
+                    f"{expr} has a jump, or a point whose law holds {self.variable}, so its slope is not the mean of a "
+                    "slope. Write the point with standard noise, and differentiate the result of rs.equivalent"
+                )
+            return mean_over(self.of(expr.body), *expr.points)
+        if isinstance(expr, Mean | NormalMean):
+            if expr.integrand.has(*_JUMPS):
+                raise NotComputable(f"{expr} has a jump, so its slope is not the mean of a slope")
+            return (
+                expr.func(self.of(expr.integrand), *expr.args[1:]) if self.variable not in expr.args[1:] else sp.S.Zero
+            )
         return self._of_matrix(expr) if expr.is_Matrix else self._of_scalar(expr)
 
     def _of_matrix(self, expr: sp.MatrixExpr) -> sp.MatrixExpr:
@@ -146,7 +185,7 @@ def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
 
 
 def _outermost(expr: sp.Basic) -> set[sp.Expr]:
-    if isinstance(expr, ScalarNode | sp.Trace | sp.Determinant) or _is_angular(expr):
+    if isinstance(expr, ScalarNode | Mean | NormalMean | sp.Trace | sp.Determinant) or _is_angular(expr):
         return {expr}
     return set().union(*map(_outermost, expr.args))
 

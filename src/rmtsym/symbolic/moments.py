@@ -8,10 +8,11 @@ from operator import mul
 
 import sympy as sp
 
-from ..core.checks import check, is_random
+from ..core.checks import check, is_random, variables
 from ..core.conditions import law_conditions
 from ..core.errors import InputError
 from ..core.floats import without_floats
+from ..core.point_mean import PointMean
 from ..core.reality import is_nonnegative
 from ..core.samples import Average
 from ..core.scalars import Dot, Provided, Tr, split_conditions
@@ -97,6 +98,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     held = [without_floats(with_class(variable, given)) for variable in _as_list(fixed)]
     exprs = [without_floats(with_class(check(expression), given)) for expression in expressions]
     check(sp.Expr(*exprs, *held))
+    exprs = [expr.replace(_is_point_mean, _over_points) if expr.has(PointMean) else expr for expr in exprs]
     degree = sum(map(_degree, exprs))
     if degree > HIGHEST_DEGREE:
         raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
@@ -124,6 +126,14 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     if proviso == 1:
         return moment
     return sp.MatMul(proviso, moment).doit(deep=False) if result.shape else proviso * moment
+
+
+def _is_point_mean(node: sp.Basic) -> bool:
+    return isinstance(node, PointMean)
+
+
+def _over_points(mean: PointMean) -> sp.Expr:
+    return expectation(mean.body, fixed=variables(mean.body) - set(mean.points))
 
 
 def _is_a_pole(condition: sp.Basic, moment: sp.Expr) -> bool:

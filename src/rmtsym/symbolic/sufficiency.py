@@ -83,7 +83,7 @@ def _without_logdet(mean: Polynomial, unknown: Covariance, total: Wishart) -> Po
     # The moments of an inverse Wishart matrix, at N - p - 1 = -N, undo those of a Wishart matrix.
     formal = Wishart(as_name(f"dual of {unknown}"), p + 1 - _DEGREES, -v.node)
     images = {
-        part: Polynomial.of_word((letter(formal, -1) if part.power > 0 else k,) * int(abs(part.power)))
+        part: Polynomial.of_word((letter(formal, -1) if part.power > 0 else k,) * abs(part.power.numerator))
         for part in mean.letters()
         if part.base == unknown
     }
