@@ -23,7 +23,7 @@ from .lower import lower
 from .normal_mean import NormalMean
 from .pairing import hole, unsealed
 
-_JUMPS = sp.Heaviside, sp.sign, sp.Piecewise, sp.floor, sp.ceiling
+_JUMPS = sp.Heaviside, sp.sign, sp.floor, sp.ceiling
 
 
 class _Limit(Protocol):
@@ -87,7 +87,7 @@ def _gradient(expr: sp.Expr, variable: sp.MatrixExpr) -> sp.MatrixExpr:
     if any(not atom.word and atom.node.has(marker) for atom in slope.atoms()) or any(
         part.base != marker and part.base.has(marker) for part in slope.letters()
     ):
-        raise NotComputable("the gradient through an average is not available; give direction=")
+        raise NotComputable("no gradient passes through a mean, or a part of a complex number; give direction=")
     return unsealed(slope, variable.shape).expr()
 
 
@@ -106,19 +106,24 @@ class _Differential:
         if isinstance(expr, Average):
             return average_over(self.of(expr.body), expr.points)
         if isinstance(expr, PointMean):
-            if expr.body.has(*_JUMPS) or sp.Tuple(*expr.points).has(self.variable):
+            if self._jumps(expr.body) or sp.Tuple(*expr.points).has(self.variable):
                 raise NotComputable(
                     f"{expr} has a jump, or a point whose law holds {self.variable}, so its slope is not the mean of a "
                     "slope. Write the point with standard noise, and differentiate the result of rs.equivalent"
                 )
             return mean_over(self.of(expr.body), *expr.points)
         if isinstance(expr, Mean | NormalMean):
-            if expr.integrand.has(*_JUMPS):
+            if self._jumps(expr.integrand):
                 raise NotComputable(f"{expr} has a jump, so its slope is not the mean of a slope")
             return (
                 expr.func(self.of(expr.integrand), *expr.args[1:]) if self.variable not in expr.args[1:] else sp.S.Zero
             )
         return self._of_matrix(expr) if expr.is_Matrix else self._of_scalar(expr)
+
+    def _jumps(self, expr: sp.Expr) -> bool:
+        """Whether `expr` may jump at a place that moves with the variable."""
+        tests = (case.cond for cases in expr.atoms(sp.Piecewise) for case in cases.args)
+        return any(place.has(self.variable) for place in (*expr.atoms(*_JUMPS), *tests))
 
     def _of_matrix(self, expr: sp.MatrixExpr) -> sp.MatrixExpr:
         if isinstance(expr, sp.MatAdd):
