@@ -14,7 +14,7 @@ import sympy as sp
 
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
-from ...core.scalars import LogDet
+from ...core.scalars import Dot, LogDet, Tr
 from ...core.values import Blocks, Values
 from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.letters import Trace
@@ -33,9 +33,19 @@ class Guard:
 
     def __init__(self, system: System, exprs: Sequence[sp.Expr], results: Sequence[sp.Expr]) -> None:
         self._system, self._exprs, self._scale = system, tuple(exprs), Scale(exprs)
-        self._known = system.relevant(results)[1]
+        self._results = list(results)
+        self._known = cache(lambda formulas: system.relevant(formulas)[1])
+        self._elementary = list(sp.Tuple(*exprs).atoms(Tr, Dot, LogDet))
+        self._leaves = sp.Tuple(*exprs).free_symbols | self._scale.growing
         self._in_logdets = set().union(*(node.free_symbols for node in sp.Tuple(*exprs).atoms(LogDet)))
         self._is_safe = lru_cache(maxsize=256)(self._is_safe_whatever_cancels)
+
+    def formulas(self, given: Values) -> list[sp.Expr]:
+        """The results, and the traces and forms that cancel from them but may be 0, if the values allow for those."""
+        if not all(leaf in given and not isinstance(given[leaf], Law) for leaf in self._leaves):
+            return self._results
+        limits = self._system.limits
+        return [*self._results, *(limits[node] for node in self._elementary if node in limits)]
 
     def check(self, given: Values, point: Point, columns: Mapping[sp.Symbol, Any]) -> None:
         """`point` holds the solution at each row of `columns`, the values of the parameters that vary."""
@@ -51,7 +61,7 @@ class Guard:
 
         leaves = (leaf for leaf in self._scale.leaves if leaf in given and leaf not in columns)
         fixed = {leaf: order(_norm(given[leaf], leaf)) for leaf in leaves}
-        shares = _Shares(self._system, self._known, point)
+        shares = _Shares(self._system, self._known(tuple(self.formulas(given))), point)
         for row in range(max(map(len, columns.values()), default=1)):
             readings = fixed | {symbol: order(abs(column[row])) for symbol, column in columns.items()}
             if not self._is_safe(base, frozenset(readings.items())):
@@ -59,7 +69,9 @@ class Guard:
                 def drop(formula: sp.Expr, terms: tuple[sp.Expr, ...], row: int = row) -> float:
                     share = np.ravel(shares.of(formula, terms))
                     share = share[row % len(share)]
-                    return math.inf if share < _ROUNDING else -math.log(share, base) if share < 1 else 0.0
+                    if np.isnan(share) or (terms == (1,) and least < base):
+                        return -math.inf
+                    return math.inf if share <= _ROUNDING * (not terms) else -math.log(share, base)
 
                 self._analyse(base, readings, drop)
 
@@ -88,15 +100,15 @@ class _Shares:
         self.of, self._own = cache(self._of), cache(self._own_share)
 
     def _of(self, formula: sp.Expr, terms: tuple[sp.Expr, ...]) -> Any:
-        """Against the largest of `terms`, or else against its own terms at any depth; 1 where that is not known."""
+        """Against the largest of `terms`, or else against its own terms at any depth; NaN where that is not known."""
         if not self._system.needs([formula, *terms]) <= self._known:
-            return 1.0
+            return np.nan
         try:
             if not terms:
                 return self._own(formula)
             value, *parts = self._point([formula, *terms])
         except NotComputable:
-            return 1.0  # it holds a function that only SymPy evaluates
+            return np.nan  # it holds a function that only SymPy evaluates
         return _ratio(value, parts)
 
     def _own_share(self, formula: sp.Expr) -> Any:

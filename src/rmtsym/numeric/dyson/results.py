@@ -64,7 +64,7 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
 def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str, Any]) -> list[list[Any]]:
     """The matrices are prepared once, which is most of the work if they are dense."""
     free = [symbol for symbol in given if isinstance(symbol, sp.Symbol) and symbol.name in columns]
-    problem = Problem(limit, given, free)
+    problem = Problem(limit, given, free, results=guard.formulas(given))
     symbols = list(sp.Tuple(*limit.results).free_symbols)
     size, found = 1 + _BATCH // max(np.size(getattr(value, "blocks", value)) for value in given.values()), []
     for start in range(0, len(columns[free[0].name]), size):
@@ -85,7 +85,8 @@ def _plain(value: complex) -> float | complex:
 
 
 def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
-    rough = Problem(limit, values)
+    formulas = guard.formulas(resolve(sp.Tuple(*limit.sources), values))
+    rough = Problem(limit, values, results=formulas)
     x = rough.solution()
     rough.check_laws(x)
     first = rough.point(x)
@@ -93,7 +94,7 @@ def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digi
         guard.check(rough.given, first, {})
 
     def compute(effort: Effort) -> list[Any]:
-        problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort)
+        problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort, results=formulas)
         point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
             return [_value(result, point.scalar, effort) for result in limit.results]

@@ -10,11 +10,12 @@ from functools import cache, reduce
 
 import sympy as sp
 
+from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.scalars import Dot, LogDet, Tr
 from ..coefficients import Coefficient
 from ..normal_mean import NormalMean
-from .finite_rank import as_row_times_column
+from .finite_rank import as_row_times_column, has_hidden_rank
 from .letters import Fixed, Trace
 from .norms import Norm, Norms
 from .orders import NEVER, RESOLUTION, Estimate, Scale, as_order, largest
@@ -36,8 +37,9 @@ _LOST = 0.75
 class Analysis:
     """The orders of expressions whose limits come from `system`.
 
-    At given values, ``drop(formula, terms)`` is the number of orders by which a formula lies below its terms: infinite
-    if it vanishes there. Without it, only what cancels on paper is seen.
+    At given values, ``drop(formula, terms)`` is the number of orders by which a formula lies below those terms, or
+    below its own: infinite if it vanishes there, and minus infinity if that is not known. Without `drop`, only what
+    cancels on paper is seen.
     """
 
     def __init__(
@@ -122,7 +124,9 @@ class Analysis:
         bound = norm.whole if self._norms.is_small(expr.arg.rows) else norm.bulk
         if bound.value == NEVER or not (bound.concentrates and norm.whole.concentrates):
             raise NotComputable(f"{expr} has no deterministic equivalent: its matrix is singular, or stays random")
-        own = Estimate(NEVER, 0.0, norm.diagonal / 2) if norm.gaussian or norm.diagonal else Estimate(NEVER)
+        own = Estimate(NEVER, 0.0, norm.diagonal / 2)
+        if not (norm.gaussian or norm.diagonal):
+            own = Estimate(NEVER, 0.0 if has_hidden_rank(expr, self._system.algebra.finite) else NEVER)
         return largest([bound.shifted(rows - bound.value), own])
 
     def _settled(self, expr: sp.Expr, norm: Norm, bound: Estimate) -> Estimate:
@@ -147,8 +151,11 @@ class Analysis:
         if sum(term.value >= found.value - RESOLUTION for term in terms) < 2 or found.value == NEVER:
             return found
         value = min(found.value, self._formula_order(expr))
-        if self._drop and found.gap > NEVER and expr in (limits := self._system.limits):
+        if self._drop and found.gap > NEVER and expr in (limits := self._system.limits) and not _is_increment(expr):
             drop = self._drop(limits[expr], tuple(limits.get(term, term) for term in expr.args))
+            # The log det of a Wishart matrix is p log n, but its error is that of a term of order p.
+            if expr.has(LogDet) and (absolute := self._drop(limits[expr], (sp.S.One,))) > NEVER:
+                drop = min(drop, found.value + absolute)
             if drop > _LOST * (found.value - found.gap):
                 self._lost.add(expr)
         return found._replace(value=value)
@@ -160,9 +167,11 @@ class Analysis:
             return -NEVER
         if self._drop and self._drop(limit, ()) == -NEVER:
             return NEVER
-        limit = (
-            system.unfolded(limit) if system.is_closed(limit) and is_within_reach(system, limit, MOST_LEAVES) else limit
-        )
+        if self._drop and any(isinstance(node, sp.Inverse) and is_random(node) for node in nodes(expr)):
+            # A residual is small where the noise is, and so is its error, which the norms do not show.
+            return -NEVER
+        if system.is_closed(limit) and is_within_reach(system, limit, MOST_LEAVES):
+            limit = system.unfolded(limit)
         if size(limit) > MOST_LEAVES:
             return -NEVER
         return self._closed_order(_in_lowest_terms(limit))
@@ -173,7 +182,8 @@ class Analysis:
             return self._scale.of_leaf(formula)
         if isinstance(meaning, Trace) and all(isinstance(letter.base, Fixed) for letter in meaning.word):
             orders = [self.matrix(x.base.node).whole.value * float(x.power) for x in meaning.word]  # type: ignore[attr-defined]
-            return NEVER if NEVER in orders else sum(orders) + self._scale.of_size(meaning.word[0].rows)
+            bound = NEVER if NEVER in orders else sum(orders) + self._scale.of_size(meaning.word[0].rows)
+            return min(bound, -self._drop(formula, (sp.S.One,))) if self._drop else bound
         if not (formula.is_Add or formula.is_Mul or (formula.is_Pow and formula.exp.is_Rational)):
             return -NEVER
         orders = [self._closed_order(arg) for arg in formula.args[: 1 if formula.is_Pow else None]]
@@ -275,6 +285,27 @@ class Analysis:
             "For a mean over a new point x, such as a test error, write rs.mean_over(expression, x). A fixed vector "
             f"counts as one of norm O(1), so write sqrt(p)*v for one whose entries are O(1). {exact}"
         )
+
+
+def _is_increment(expr: sp.Add) -> bool:
+    """Whether `expr` is one statistic at two values of a parameter, or a log det with and without a term.
+
+    The errors of the two cancel along with their values.
+    """
+
+    def outline(part: sp.Basic) -> object:
+        if part.is_MatMul or (part.is_Mul and is_random(part)):
+            factors = tuple(outline(arg) for arg in part.args if arg.is_Matrix or is_random(arg))
+            return factors[0] if len(factors) == 1 else factors
+        if isinstance(part, LogDet):
+            return frozenset(map(outline, part.arg.args if part.arg.is_MatAdd else [part.arg]))
+        if part.is_MatAdd:
+            return "sum", frozenset(map(outline, part.args))
+        return (type(part).__name__, *map(outline, part.args)) if is_random(part) else str(part)
+
+    first, second, *others = map(outline, expr.args)
+    is_nested = isinstance(first, frozenset) and isinstance(second, frozenset) and (first < second or second < first)
+    return not others and (first == second or is_nested)
 
 
 def _brief(expr: sp.Expr) -> str:

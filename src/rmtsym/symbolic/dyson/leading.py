@@ -11,7 +11,7 @@ from ..coefficients import Coefficient
 from .analysis import Analysis
 from .finite_rank import has_hidden_rank, with_corrections, with_cuts
 from .new_point import without_new_points
-from .orders import RESOLUTION, Estimate, Scale
+from .orders import NEVER, RESOLUTION, Estimate, Scale
 from .sizes import finite_sizes
 from .system import System
 
@@ -19,7 +19,7 @@ from .system import System
 def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], list[Estimate]]:
     """The system of `sources`, the same scalars as they enter it, and their orders."""
     finite = finite_sizes(sources)
-    exprs = [_with_visible_ranks(with_cuts(without_new_points(source), finite), finite) for source in sources]
+    exprs = [_with_visible_ranks(without_new_points(source), finite) for source in sources]
     system = System(finite)
     for expr in exprs:
         system.scalar(expr)
@@ -29,11 +29,12 @@ def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], li
 
 def _with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
     """A term of finite rank inside a trace or a log det is kept, unless it vanishes in the limit beside the bulk."""
-    hidden = {node for node in nodes(expr) if has_hidden_rank(node, finite)}
-    if not hidden:
+    cut = with_cuts(expr, finite)
+    hidden = {node for node in nodes(cut) if has_hidden_rank(node, finite)}
+    if cut == expr and not hidden:
         return expr
-    plain = with_corrections(expr, finite, lambda node: node in hidden and not is_random(node))
-    corrected = with_corrections(expr, finite, lambda _: True)
+    plain = with_corrections(cut, finite, lambda node: node in hidden and not is_random(node))
+    corrected = with_corrections(cut, finite, lambda _: True) if hidden else cut
     # Where the same bulk stands twice, it cancels draw by draw, and its error with it.
     corrected = min(corrected, Coefficient.of(corrected).expr(), key=_gap)
     return plain if _gap(plain) < -RESOLUTION and _gap(plain) <= _gap(corrected) else corrected
@@ -43,6 +44,6 @@ def _gap(expr: sp.Expr) -> float:
     """The order of the error, from the norms alone."""
     scale = Scale([expr])
     try:
-        return Analysis(System(scale.finite), scale, drop=lambda *_: 0.0).scalar(expr).gap
+        return Analysis(System(scale.finite), scale, drop=lambda *_: NEVER).scalar(expr).gap
     except NotComputable:
         return math.inf

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.errors import NotComputable
-from ...core.matrices import Ones
+from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
 from ...core.variables import DiagonalFunction, GaussianMatrix, RandomDiagonal
 from .orders import NEVER, RESOLUTION, Estimate, Scale, largest
@@ -122,6 +122,10 @@ class Norms:
         if exponent < 0:
             whole = largest([bound.power(exponent), base.whole.shifted(exponent * bound.value - base.whole.value)])
             terms = expr.base.args if isinstance(expr.base, sp.MatAdd) else ()
+            # A large term of finite rank lowers the inverse if it is semi-definite. If not, it magnifies the noise.
+            signed = (self.of(term).whole.value for term in terms if not (is_positive(term) or is_positive(-term)))
+            if base.gaussian and (excess := max(signed, default=NEVER) - bound.value) > RESOLUTION:
+                whole = largest([whole, Estimate(NEVER, excess - 1 / 2, excess - 1 / 2).shifted(whole.value)])
             least = min((order for term in terms if (order := self.of(term).bulk.value) > NEVER), default=bound.value)
             slack += 0.0 if self._scale.readings else (least - bound.value) * exponent
         bulk = ZERO if self.is_small(expr.rows) else base.bulk.power(exponent)
