@@ -72,6 +72,7 @@ def leaves(style=PLAIN):
         "D": D,
         "fD": D.apply(lambda t: 2 / (1 + t)),
         "x": rs.gaussian(name("x"), b, C),
+        "new": rs.gaussian(name("new"), b, C),
         "y": rs.gaussian(name("y"), 0, identity),
         "e": rs.gaussian(name("e"), 0, sp.Identity(n)) / sp.sqrt(n),
         "mean": sample.mean,
@@ -90,6 +91,8 @@ def symbolic(tree, style=PLAIN):
     if operation == "pow":
         return symbolic(trees[0], style) ** trees[1]
     parts = [symbolic(each, style) for each in trees]
+    if operation == "mean":
+        return rs.mean_over(parts[0], leaves(style)["new"])
     if operation == "add":
         return reduce(add, parts[:: -1 if style.reordered else 1])
     if operation in ("mul", "scale"):
@@ -122,6 +125,8 @@ def numeric(tree, arrays):
         base = numeric(trees[0], arrays)
         return np.linalg.matrix_power(base, trees[1]) if base.shape[-1] > 1 else base ** float(trees[1])
     parts = [numeric(each, arrays) for each in trees]
+    if operation == "mean":
+        return parts[0].mean(axis=-1, keepdims=True)
     if operation in ("add", "mul", "scale"):
         return reduce({"add": add, "mul": matmul, "scale": mul}[operation], parts)
     rules = {
@@ -186,6 +191,7 @@ class Draws(dict):
             "D": lambda: self["entries"] * np.eye(cols),
             "fD": lambda: 2 / (1 + self["entries"]) * np.eye(cols),
             "x": lambda: self["b"] + self["root"] @ self.normal(rows, 1),
+            "new": lambda: self["b"] + self["root"] @ self.normal(rows, 4 * cols),
             "y": lambda: self.normal(rows, 1),
             "e": lambda: self.normal(cols, 1) / cols**0.5,
             "points": lambda: self["b"] + self["root"] @ self.normal(rows, cols),
@@ -317,6 +323,18 @@ class Grammar:
             ("scale", self.pick("p", "1", ("sqrt", "p")), minus(term, _replaced(term, {"Z": "Y", "W": "cov"}))),
             minus(("tr", ("pow", outer("Z", "Z"), 2)), ("scale", self.pick("1.5", ("add", "1", over("p", "n"))), "p")),
         )
+
+    def loss(self):
+        """A mean over a new point. In NumPy its draws lie along the last axis."""
+        first, second = (("dot", self.vector(depth), "new") for depth in (1, 0))
+        function = self.pick("tanh", "erfc", "sign", "abs")
+        return ("mean", self.pick(
+            (function, first),
+            (function, minus(first, second)),
+            ("log", ("add", "1", ("exp", first))),
+            ("scale", ("sign", first), self.pick(second, (function, second))),
+            ("scale", first, ("add", first, second, self.elementary(0))),
+        ))  # fmt: skip
 
     def scalar(self):
         function = self.pick("exp", "tanh", "erfc", "sign", "abs")

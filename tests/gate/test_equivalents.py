@@ -43,6 +43,10 @@ def test_equivalents():
     run_gate(st.tuples(trees(Grammar.scalar), styles), check_equivalent, count=40, least_right=0.6)
 
 
+def test_means_over_a_new_point():
+    run_gate(st.tuples(trees(Grammar.loss), styles), check_equivalent, count=8, least_right=0.6)
+
+
 def check_against_moments(tree):
     """The limit of a polynomial is the leading order of its exact mean."""
     expr = symbolic(tree)

@@ -83,5 +83,5 @@ def test_refusals():
         rs.evaluate(rs.equivalent(rs.mean_over(sp.exp(dot(white, b) ** 2), white)), {b: [1, 0]})
     with pytest.raises(rs.NotComputable, match="at most 2"):
         rs.equivalent(rs.mean_over(sp.Max(dot(x, b), dot(x, mu), dot(x, C * b)), x))
-    with pytest.raises(rs.InputError, match="rs.gaussian"):
+    with pytest.raises(rs.InputError, match="one or more vectors"):
         rs.mean_over(dot(x, b), b)

@@ -80,6 +80,12 @@ class Equivalent(Limit):
     def _guard(self) -> Guard:
         return Guard(self.system, self._exprs, self.results)
 
+    def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[sp.Symbol, Any]:
+        """The value of each of `unknowns`."""
+        results = [self.display.symbols[unknown] for unknown in self.unknowns]
+        numbers = evaluate_results(Limit(self.system, self.sources, results), self._guard, values, digits)
+        return dict(zip(self.unknowns, numbers, strict=True))
+
     def _derivative(self, variable: sp.Basic, differentiate: Callable[[sp.Expr], sp.Expr]) -> "Equivalent":
         """The scalars are analytic in a parameter, so the derivative of the limit is the limit of the derivative."""
         pairs = zip(self.sources, self._exprs, strict=True)

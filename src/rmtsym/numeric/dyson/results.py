@@ -85,7 +85,7 @@ def _plain(value: complex) -> float | complex:
 
 
 def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
-    formulas = guard.formulas(resolve(sp.Tuple(*limit.sources), values))
+    formulas = [*limit.results, *guard.formulas(resolve(sp.Tuple(*limit.sources), values))]
     rough = Problem(limit, values, results=formulas)
     x = rough.solution()
     rough.check_laws(x)

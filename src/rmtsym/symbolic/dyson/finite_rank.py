@@ -159,6 +159,9 @@ def _transposed(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
 def _product_of_forms(matrix: sp.MatrixExpr) -> sp.Expr | None:
     """The trace of u' A v w' B z as two forms; None if the product has no such cut."""
     scale, factors = _flattened(matrix)
+    if matrix.rows == 1 and len(factors) == 1 and isinstance(number := factors[0], sp.MatPow | sp.MatAdd):
+        parts = [_form((sp.Identity(1), part)) for part in number.args if part.is_Matrix]
+        return scale * (sp.Add(*parts) if number.is_MatAdd else parts[0] ** number.exp)
     cuts = [k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1]
     if not cuts:
         return None
@@ -166,7 +169,7 @@ def _product_of_forms(matrix: sp.MatrixExpr) -> sp.Expr | None:
     if matrix.rows != 1:
         return scale * _form((sp.Identity(1), product(factors[cuts[0] :] + factors[: cuts[0]])))
     pieces = zip([0, *cuts], [*cuts, len(factors)], strict=True)
-    return scale * sp.Mul(*(_as_scalar(factors[start:end]) for start, end in pieces))
+    return scale * sp.Mul(*(_form((sp.Identity(1), product(factors[start:end]))) for start, end in pieces))
 
 
 def _flattened(matrix: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
