@@ -50,6 +50,9 @@ class Budget:
         # What a normal interval needs to fit the margin. An extrapolation has about twice the error of its last mean.
         last = found.measurements[-1]
         needed = calls * (3.3 * (2 if last.size else 1) * last.standard_error / found.margin) ** 2
+        if not last.standard_error:
+            # The interval of a constant sample allows for an unseen event, and so shrinks like 1/calls.
+            needed = calls * (found.interval[1] - found.interval[0]) / 2 / found.margin
         usual, contested = self._claim.usual_calls, self._paid(_CONTESTED)
         if needed <= usual:
             return max(contested, _RESERVE * max(needed, self._least / 2))

@@ -3,11 +3,12 @@
 import shlex
 from dataclasses import replace
 
-from .claims import Claim, Exact, Identity, Point, Rate
+from .claims import Claim, Exact, Identity, Point, Rate, combined
+from .comparison import Comparison, joined
 from .draws import Draws
-from .identities import failure
+from .identities import compare
 from .points import described, drawn_points, own_points, search
-from .results import Evidence, Result, combined
+from .results import Evidence, Result
 from .sequential import check_mean
 from .settings import EFFORTS, Settings
 from .slopes import check_slope
@@ -39,19 +40,25 @@ class Checker:
         return self._results[claim]
 
     def _identity(self, claim: Identity) -> list[Evidence]:
-        outcomes: list[Evidence | None] = []
+        found: list[tuple[Comparison, Point]] = []
 
         def fails(point: Point) -> bool:
-            note = failure(claim, point)
-            outcomes.append(Evidence("refuted", described(point), note=note) if note else None)
-            return bool(note)
+            found.append((compare(claim, point), point))
+            return found[-1][0].verdict == "refuted"
 
-        if any(map(fails, own_points(claim))) or search(claim, fails, self._effort.examples, self._settings.seed):
-            # Hypothesis ends by running the simplest failing example again.
-            return [next(filter(None, reversed(outcomes)))]
-        passed = len(outcomes)
-        note = f"holds at {passed} points" if passed != 1 else "holds"
-        return [Evidence("confirmed" if passed else "inconclusive", described(claim.at), note=note)]
+        if not any(map(fails, own_points(claim))):
+            search(claim, fails, self._effort.examples, self._settings.seed)
+        if not found:
+            return [Evidence("inconclusive", described(claim.at), note="the strategies in over= gave no point")]
+        verdict = combined(comparison.verdict for comparison, _ in found)
+        alike = [pair for pair in found if pair[0].verdict == verdict]
+        # Hypothesis ends by running the simplest failing example again.
+        (_, note, resolution), point = alike[-1]
+        if verdict == "confirmed":
+            _, remark, resolution = joined(comparison for comparison, _ in alike)
+            note = ", ".join(filter(None, [f"holds at {len(found)} points" if len(found) > 1 else "holds", remark]))
+            point = claim.at
+        return [Evidence(verdict, described(point), note=note, resolution=resolution)]
 
     def _pointwise(self, claim: Claim) -> list[Evidence]:
         points = own_points(claim)

@@ -6,7 +6,7 @@ beside a simulator that takes ``rng``, ``p``, ``ratio`` and ``strength``.
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -56,6 +56,9 @@ class Identity(Claim):
     printed_fields = frozenset({"sides"})
 
     sides: Callable[..., Any]
+    # Whether `tolerance` was given, and so holds whatever the digits of the sides.
+    fixed_tolerance: bool
+    scale: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -124,6 +127,12 @@ class Rate(Claim):
                 f"claim {self.id}: sizes={self.sizes} cannot show a slope; give two or more sizes, "
                 "the least at least 2 and the largest at least twice that"
             )
+
+
+def combined(verdicts: Iterable[Verdict]) -> Verdict:
+    """One counter-example refutes, and only a full house confirms."""
+    seen = set(verdicts)
+    return "refuted" if "refuted" in seen else "confirmed" if seen == {"confirmed"} else "inconclusive"
 
 
 def arguments(function: Callable[..., Any], point: Point) -> dict[str, Any]:

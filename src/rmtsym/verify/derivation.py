@@ -115,10 +115,18 @@ class Derivation:
         *,
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
-        tolerance: float = 1e-9,
+        tolerance: float | None = None,
+        scale: float = 0.0,
     ) -> Identity:
-        """Claim that the pair from `sides` is equal, or that it returns True. `tolerance` is for floats only."""
-        return self._add(Identity, name, statement, sides=sides, at=at, over=over, tolerance=tolerance)
+        """Claim that the pair from `sides` is equal, or that it returns True.
+
+        `tolerance` is for floats only, and is relative to the larger of each entry and `scale`. By default it is 1e-9
+        for doubles, and takes in all but the last three digits of longer numbers.
+        """
+        return self._add(
+            Identity, name, statement, sides=sides, at=at, over=over, scale=scale,
+            tolerance=1e-9 if tolerance is None else tolerance, fixed_tolerance=tolerance is not None,
+        )  # fmt: skip
 
     def exact(
         self,

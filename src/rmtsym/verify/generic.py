@@ -1,6 +1,8 @@
 """Compares two formulas at generic values. Two analytic functions that differ do so almost everywhere."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from sympy.core.function import AppliedUndef
 from ..core.checks import check, is_random, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Symmetric
-from .generic_values import Region, fixed, nudge, repeated
+from .comparison import Comparison, as_array
+from .generic_values import Points, Region, fixed, nudge, repeated, special_regions
 
 _TRIES, _POINTS, _LEAST_POINTS, _WIDE_POINTS = 30, 6, 2, 24
 _DIGITS = 20
@@ -42,21 +45,22 @@ def has_branches(whole: sp.Basic) -> bool:
     return any(map(branches, nodes(whole)))
 
 
-def difference(left: Any, right: Any, tolerance: float) -> str | None:
-    """Where the two sides differ, or None if they agree at several points. A side may be a limit.
-
-    `tolerance` is the relative margin for sides that hold floats.
-    """
-    margin = max(tolerance if _whole(left, right).has(sp.Float) else 0, 10.0 ** (4 - _DIGITS))
+def at_generic_values(left: Any, right: Any, tolerance: float) -> Comparison:
+    """A side may be a limit. `tolerance` is the relative margin for sides that hold floats, and 0 for exact ones."""
     if is_limit(left) or is_limit(right):
-        return _limits(left, right, max(margin, 1e-8))
+        return _limits(left, right, max(tolerance, 1e-8))
+    margin = tolerance or 10.0 ** (4 - _DIGITS)
     left, right = _without_functions(check(left), check(right))
+    whole = _whole(left, right)
     regions = [Region(), Region((2, 15), wide=True)]
-    if is_random(left) or is_random(right):
+    if is_random(whole):
+        regions += special_regions(whole, Region((2, 15)))
         return _search(left, right, _drawn, regions, max(margin, _DRAWN), max(margin, 1e-5))
-    if not any(map(_is_written_out, nodes(_whole(left, right)))):
+    if not any(map(_is_written_out, nodes(whole))):
         regions.append(Region((2, 10**5), diagonal=True, wide=True))
-    return _search(left, right, _evaluated, regions, margin, margin)
+    regions += special_regions(whole, regions[-1]._replace(wide=False))
+    compute = partial(_evaluated, digits=max(_DIGITS, 4 - math.floor(math.log10(margin))))
+    return _search(left, right, compute, regions, margin, margin)
 
 
 def _is_written_out(node: sp.Basic) -> bool:
@@ -66,60 +70,72 @@ def _is_written_out(node: sp.Basic) -> bool:
     return isinstance(node, sp.Sum | sp.Product)
 
 
-def _limits(left: Any, right: Any, margin: float) -> str | None:
+def _limits(left: Any, right: Any, margin: float) -> Comparison:
     if any(not is_limit(side) and is_random(_whole(side)) for side in (left, right)):
         raise InputError("a limit is compared with a formula or another limit, and this other side is random")
+    whole = _whole(left, right)
     regions = [Region(sizes, _LARGE, diagonal=True) for sizes in ((5, 15), (1, 1000))]
-    if found := _search(left, right, _evaluated, regions, margin, margin):
-        return found
+    found = _search(left, right, _evaluated, regions + special_regions(whole, regions[0]), margin, margin)
     # Only diagonal matrices can be that large, and they commute. Dense ones are tried at small sizes.
-    squares = [symbol for symbol in fixed(_whole(left, right)) if 1 not in symbol.shape]
-    if len(squares) < 2 and all(isinstance(symbol, Symmetric) for symbol in squares):
-        return None
+    squares = [symbol for symbol in fixed(whole) if 1 not in symbol.shape]
+    if found.verdict == "refuted" or (len(squares) < 2 and all(isinstance(symbol, Symmetric) for symbol in squares)):
+        return found
     return _search(left, right, _extrapolated, [Region((3, 12)), Region((2, 15))], _EXTRAPOLATED, _EXTRAPOLATED)
 
 
-def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *margins: float) -> str | None:
+def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *margins: float) -> Comparison:
     """The regions after the first have the second margin. They are tried if the sides have branches, or are seldom
     defined in the first."""
-    whole, rng = _whole(left, right), np.random.default_rng(0)
-    is_piecewise = has_branches(whole)
-    agreed, obstacle = 0, ""
+    whole = _whole(left, right)
+    conditions = [condition for side in (left, right) for condition in getattr(side, "conditions", ())]
+    points, is_piecewise = Points(whole, conditions), has_branches(whole)
+    agreed, obstacle, resolution = 0, "", 0.0
     for index, region in enumerate(regions):
         if agreed >= _POINTS and not is_piecewise:
             break
-        enough = agreed + _WIDE_POINTS if index and is_piecewise else _POINTS
+        enough, margin = agreed + _WIDE_POINTS if index and is_piecewise else _POINTS, margins[index > 0]
         for _ in range(_TRIES):
             try:
-                values = region.values(whole, rng)
+                values = points.draw(region)
                 a, b = compute(left, right, values)
             except (InputError, NotComputable) as error:
                 obstacle = obstacle or str(error)
                 continue
-            if found := _gap(a, b, margins[index > 0], values):
-                return found
-            if (agreed := agreed + 1) >= enough:
+            points.keep_order()
+            if note := _gap(a, b, margin, values):
+                return Comparison("refuted", note, margin)
+            agreed, resolution = agreed + 1, max(resolution, margin)
+            if agreed >= enough:
                 break
     if agreed < _LEAST_POINTS:
         raise InputError(f"the two sides cannot be compared at generic values: {obstacle}")
-    return None
+    return Comparison("confirmed", "at generic values", resolution)
 
 
 def _gap(a: np.ndarray, b: np.ndarray, margin: float, values: dict[Any, Any]) -> str | None:
-    gaps = abs(a - b)
-    if not gaps.max() > margin * max(abs(a).max(), abs(b).max()):
+    """Each entry is measured on its own scale. Only floats leave a rounding error on that of the largest."""
+    a, b = np.broadcast_arrays(a, b)
+    sizes = np.maximum(abs(a), abs(b))
+    floor = 1e-4 * sizes.max() if margin > 1e-15 else 0
+    if not (differ := np.flatnonzero(abs(a - b) > margin * (sizes + floor))).size:
         return None
-    place = ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in values.items() if not symbol.is_Matrix)
-    first, second = (_shown(np.broadcast_to(side, gaps.shape).flat[gaps.argmax()]) for side in (a, b))
-    return f"{first} is not {second}, at generic values" + (place and f" with {place}")
+    scalars = {symbol: value for symbol, value in values.items() if not symbol.is_Matrix}
+    place = ", ".join(f"{symbol} = {_shown(value, 4)}" for symbol, value in scalars.items())
+    digits = max(12, 1 - math.floor(math.log10(margin)))
+    first, second = (_shown(side.flat[differ[0]], digits) for side in (a, b))
+    note = f"{first} is not {second}, at generic values" + (place and f" with {place}")
+    if names := [str(symbol) for symbol, value in scalars.items() if sp.S(value).has(sp.I) and not symbol.is_imaginary]:
+        note += f" (if {' and '.join(names)} cannot be complex, declare real=True or positive=True)"
+    return note
 
 
-def _evaluated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
+def _evaluated(left: Any, right: Any, values: dict[Any, Any], digits: int = _DIGITS) -> Pair:
     from ..numeric.evaluate import evaluate
 
-    a, b = (np.ravel(np.array(evaluate(side, values, _DIGITS), dtype=object)) for side in (left, right))
+    a, b = (np.ravel(as_array(evaluate(side, values, digits))) for side in (left, right))
     a, b = (np.array([sp.S(entry) for entry in side]) for side in (a, b))
-    if all(sp.Tuple(*side).has(sp.I) for side in (a, b)) and not _whole(left, right).has(sp.I):
+    given = _whole(left, right, *(value for value in values.values() if isinstance(value, sp.Expr)))
+    if all(sp.Tuple(*side).has(sp.I) for side in (a, b)) and not given.has(sp.I):
         raise NotComputable("neither side is real")
     return a, b
 
@@ -167,6 +183,5 @@ def _without_functions(*sides: sp.Expr) -> list[sp.Expr]:
     return [side.xreplace(names) for side in sides]
 
 
-def _shown(number: Any) -> str:
-    value = complex(number)
-    return f"{value if value.imag else value.real:.12g}"
+def _shown(number: Any, digits: int) -> str:
+    return sp.sstr(sp.N(number, digits), full_prec=False)

@@ -5,90 +5,139 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..core.checks import check
+from ..core.checks import check, nodes
 from ..core.errors import InputError
 from ..core.scalars import split_conditions
 from ..symbolic.lower import lower
 from ..symbolic.polynomial import Polynomial
 from .claims import Identity, Point, arguments
-from .generic import difference, has_branches, is_limit
+from .comparison import Comparison, as_array, as_sympy, compare_numbers, joined, shown, tolerance_of
+from .fixed_point import bound
+from .generic import at_generic_values, has_branches, is_limit
+
+_EXACTLY = Comparison("confirmed")
 
 
-def failure(claim: Identity, point: Point) -> str | None:
-    """What is wrong at `point`, or None if the identity holds there."""
+def compare(claim: Identity, point: Point) -> Comparison:
     sides = claim.sides(**arguments(claim.sides, point))
     if isinstance(sides, bool | np.bool_) or sides is sp.true or sides is sp.false:
-        return None if sides else "the statement is false"
+        return Comparison("confirmed", "", None) if sides else Comparison("refuted", "the statement is false", None)
     if not isinstance(sides, tuple) or len(sides) != 2:
         raise InputError(f"an identity returns a pair (left, right), True or False, not {type(sides).__name__}")
-    if any(is_limit(part) for side in sides for part in (side if isinstance(side, list | tuple) else [side])):
-        return _limit_failure(*sides, claim.tolerance)
+    if all(side is None for side in sides):
+        raise InputError("both sides are None: is a return missing? To claim that x is None, return `x is None`")
+    if any(is_limit(part) for side in sides for part in _listed(side)):
+        return _compare_limits(claim, *sides)
     if any(isinstance(side, sp.MatrixExpr) and not isinstance(side, sp.MatrixBase) for side in sides):
-        return _matrix_failure(*sides, claim.tolerance)
-    left, right = (np.asarray(side, dtype=object) for side in sides)
+        return _compare_matrices(claim, *sides)
+    left, right = map(as_array, sides)
     if left.shape != right.shape and left.ndim and right.ndim:
         raise InputError(f"the two sides have the shapes {left.shape} and {right.shape}")
     pairs = [(_entry(a), _entry(b)) for a, b in np.broadcast(left, right)]
     if not pairs:
         raise InputError("the two sides are empty")
-    # Rounding errors in a matrix scale with its largest entry.
-    size = max(
-        (abs(x) for pair in pairs for x in pair if isinstance(x, sp.Expr) and x.is_number and x.is_finite), default=0
-    )
-    return next(filter(None, (_entry_failure(a, b, claim.tolerance, size) for a, b in pairs)), None)
+    numbers = [pair for pair in pairs if all(isinstance(x, sp.Expr) and x.is_number and x.is_finite for x in pair)]
+    # What is compared with a zero may be all rounding error, so it sets no scale.
+    largest = max((min(abs(a.n()), abs(b.n())) for a, b in numbers), default=0)
+    in_matrix = max(left.ndim, right.ndim) > 1
+    return joined(_compare_entries(claim, a, b, largest, in_matrix) for a, b in pairs)
 
 
-def _shown(value: Any) -> str:
-    return f"{float(value):.12g}" if isinstance(value, sp.Float) else str(value)
+def _listed(side: Any) -> list[Any]:
+    return list(side) if isinstance(side, list | tuple) else [side]
 
 
 def _entry(value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value
-    entry = sp.sympify(value, strict=True)
+    entry = as_sympy(value)
     if entry.has(sp.nan):
         raise InputError("one side of the identity is NaN")
     return entry
 
 
-def _entry_failure(a: Any, b: Any, tolerance: float, size: Any) -> str | None:
-    if isinstance(a, sp.Expr) and isinstance(b, sp.Expr):
-        both = sp.Tuple(a, b)
-        if both.has(sp.MatrixExpr):
-            return _matrix_failure(a, b, tolerance)
-        if a != b and both.free_symbols and (both.has(sp.Float) or has_branches(both)) and sp.expand(a - b) != 0:
-            return difference(*_balanced(split_conditions(a)[0], split_conditions(b)[0]), tolerance)
-    return None if _equal(a, b, tolerance, size) else f"{_shown(a)} is not {_shown(b)}"
+def _require_distinct_names(*sides: Any) -> None:
+    """Two symbols of one name print alike, so a refutation would read "x is not x"."""
+    whole = sp.Tuple(*sides)
+    sizes = sp.Tuple(*(size for node in nodes(whole) if node.is_Matrix for size in node.shape))
+    named: dict[str, sp.Basic] = {}
+    for symbol in sp.ordered(whole.free_symbols | sizes.free_symbols):
+        if isinstance(symbol, sp.Symbol) and not symbol.is_Dummy and named.setdefault(symbol.name, symbol) != symbol:
+            raise InputError(
+                f"two different symbols are named {symbol.name}: {sp.srepr(named[symbol.name])} and "
+                f"{sp.srepr(symbol)}. Use one of them on both sides; those of an equivalent are in its .unknowns"
+            )
 
 
-def _limit_failure(left: Any, right: Any, tolerance: float) -> str | None:
+def _compare_entries(claim: Identity, a: Any, b: Any, largest: Any, in_matrix: bool) -> Comparison:
+    """Exact values must agree exactly; a tolerance applies only where a side holds a floating-point number."""
+    if not (isinstance(a, sp.Expr) and isinstance(b, sp.Expr)):
+        return _EXACTLY if a == b else Comparison("refuted", f"{shown(a)} is not {shown(b)}")
+    both, tolerance = sp.Tuple(a, b), tolerance_of(claim, a, b)
+    if both.has(sp.MatrixExpr):
+        return _compare_matrices(claim, a, b)
+    if a == b:
+        return Comparison("confirmed", resolution=tolerance)
+    _require_distinct_names(a, b)
+    left, right = split_conditions(a)[0], split_conditions(b)[0]
+    if tolerance and left.is_number and right.is_number:
+        return compare_numbers(claim, left, right, largest, in_matrix)
+    gap = left - right
+    if sp.expand(gap) == 0:
+        return Comparison("confirmed", resolution=tolerance)
+    equal = None if both.free_symbols and (tolerance or has_branches(both)) else gap.equals(0)
+    if equal is not None:
+        return _EXACTLY if equal else Comparison("refuted", f"{a} is not {b}")
+    if gap.is_number and not both.free_symbols:
+        raise InputError(f"cannot decide whether {a} equals {b}: compare them as floats")
+    return at_generic_values(*_balanced(left, right), tolerance)
+
+
+def _compare_limits(claim: Identity, left: Any, right: Any) -> Comparison:
     """Each of several limits has a leading order of its own."""
     from ..numeric.dyson.equivalent import equivalent
 
-    def parts(side: Any) -> list[Any]:
+    def entries(side: Any) -> list[tuple[Any, Any, Any]]:
+        """Each entry; the result whose names the other side may use; and that result's own formula for the entry."""
         if getattr(side, "several", False):
-            return [equivalent(source) for source in side.sources]
-        return list(side) if isinstance(side, list | tuple) else [side]
+            return [(equivalent(source), side, value) for source, value in zip(side.sources, side.value, strict=True)]
+        return [
+            (part, part, part.value) if hasattr(part, "fixed_point") else (part, None, None) for part in _listed(side)
+        ]
 
-    lefts, rights = parts(left), parts(right)
+    def compared(first: tuple[Any, Any, Any], second: tuple[Any, Any, Any]) -> Comparison:
+        (a, a_system, a_value), (b, b_system, b_value) = first, second
+        written = [x if is_limit(x) else check(x) for x in (a, b)]
+        parts = [part for x in written for part in (x.sources if is_limit(x) else [x])]
+        if not (is_limit(a) and is_limit(b)):
+            if (a_value is not None and a_value == b) or (b_value is not None and b_value == a):
+                return _EXACTLY
+            parts += [unknown for system in (a_system, b_system) if system for unknown in system.unknowns]
+        _require_distinct_names(*parts)
+        a, b = (bound(x, system) if system else x for x, system in zip(written, (b_system, a_system), strict=True))
+        return at_generic_values(a, b, tolerance_of(claim, *parts))
+
+    lefts, rights = entries(left), entries(right)
     if len(lefts) != len(rights):
         raise InputError(f"the two sides have {len(lefts)} and {len(rights)} entries")
-    return next(filter(None, (difference(a, b, tolerance) for a, b in zip(lefts, rights, strict=True))), None)
+    return joined(map(compared, lefts, rights))
 
 
-def _matrix_failure(first: Any, second: Any, tolerance: float) -> str | None:
+def _compare_matrices(claim: Identity, first: Any, second: Any) -> Comparison:
     """Normal forms decide between polynomials in free letters. Quotients and inverses of sums obey further laws."""
     left, right = (split_conditions(check(side))[0] for side in (first, second))
+    _require_distinct_names(left, right)
     if left.is_Matrix != right.is_Matrix and 0 not in (left, right):
         raise InputError(f"one side is a matrix and the other a scalar: {left} and {right}")
+    tolerance = tolerance_of(claim, first, second)
     gap = lower(left) - lower(right) if 0 in (left, right) else lower(check(left - right))
     if not gap:
-        return None
-    if _is_free(gap) and not sp.Tuple(first, second).has(sp.Float):
-        return f"the left side exceeds the right by {gap}"
+        return Comparison("confirmed", resolution=tolerance)
+    if _is_free(gap) and not tolerance:
+        return Comparison("refuted", f"the left side exceeds the right by {gap}")
     if any(not lower(side) for side in (left, right)):
         left, right = _balanced(gap.expr(), sp.S.Zero)
-    return difference(left, right, tolerance)
+    return at_generic_values(left, right, tolerance)
 
 
 def _balanced(left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -109,18 +158,3 @@ def _is_free(gap: Polynomial) -> bool:
         )
         and any(bool(value.expr().is_rational_function()) for value in gap.terms.values())
     )
-
-
-def _equal(a: Any, b: Any, tolerance: float, size: Any) -> bool:
-    """Exact values must agree exactly; `tolerance` applies only where a side is a floating-point number."""
-    if a == b or not (isinstance(a, sp.Expr) and isinstance(b, sp.Expr)):
-        return bool(a == b)
-    gap = split_conditions(a)[0] - split_conditions(b)[0]
-    if gap.is_number and (a.has(sp.Float) or b.has(sp.Float)):
-        return bool(abs(gap) <= tolerance * size)
-    if sp.expand(gap) == 0:
-        return True
-    equal = gap.equals(0)
-    if equal is None and gap.is_number:
-        raise InputError(f"cannot decide whether {a} equals {b}: compare them as floats")
-    return not difference(a, b, tolerance) if equal is None else bool(equal)

@@ -1,12 +1,15 @@
 """Parameter points from a claim's Hypothesis strategies."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from random import Random
+from unittest import mock
 
 import hypothesis
 import numpy as np
 from hypothesis import HealthCheck, Phase, strategies
 from hypothesis.errors import NoSuchExample
+from hypothesis.internal.conjecture.providers import HypothesisProvider
 
 from ..core.errors import InputError
 from .claims import Claim, Point
@@ -29,8 +32,8 @@ def own_points(claim: Claim) -> list[Point]:
 def drawn_points(claim: Claim, count: int, seed: int) -> list[Point]:
     """Points decoded from seeded bytes.
 
-    Hypothesis's own generator starts at the simplest example and mixes in constants from whichever modules are
-    loaded, so its points could not be repeated from the seed. Nothing is shrunk: no limit holds at p = 2.
+    Hypothesis's own generator starts at the simplest example, so every run would try the same first point.
+    Nothing is shrunk: no limit holds at p = 2.
     """
     points: list[Point] = []
     if not claim.over or not count:
@@ -51,18 +54,16 @@ def drawn_points(claim: Claim, count: int, seed: int) -> list[Point]:
     return points
 
 
-def search(claim: Claim, fails: Callable[[Point], bool], examples: int, seed: int) -> bool:
-    """Whether `fails` holds at a drawn point. Hypothesis then shrinks that point."""
+def search(claim: Claim, fails: Callable[[Point], bool], examples: int, seed: int) -> None:
+    """Tries drawn points until `fails` holds at one, and then shrinks that. The points follow from the seed alone."""
     if not claim.over:
-        return False
+        return
     points = strategies.fixed_dictionaries(dict(claim.over)).map(lambda drawn: {**claim.at, **drawn})
-    try:
-        hypothesis.find(
-            points, fails, settings=hypothesis.settings(_SETTINGS, max_examples=examples), random=Random(seed)
-        )
-    except NoSuchExample:
-        return False
-    return True
+    settings = hypothesis.settings(_SETTINGS, max_examples=examples)
+    # Hypothesis mixes in constants from whichever modules are loaded, and has no setting against that.
+    without_constants = mock.patch.object(HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True)
+    with without_constants, suppress(NoSuchExample):
+        hypothesis.find(points, fails, settings=settings, random=Random(seed))
 
 
 def described(point: Point) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Verdicts and the evidence behind them, as plain data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .claims import Verdict
@@ -110,12 +110,6 @@ class Result:
 def percent(share: float) -> str:
     """To two digits. A share too small to read as a percentage is given as it is."""
     return f"{float(f'{100 * share:.2g}'):g}%" if share >= 1e-5 else f"{share:.0e}".replace("e-0", "e-")
-
-
-def combined(verdicts: Iterable[Verdict]) -> Verdict:
-    """One counter-example refutes, and only a full house confirms."""
-    seen = set(verdicts)
-    return "refuted" if "refuted" in seen else "confirmed" if seen == {"confirmed"} else "inconclusive"
 
 
 def tally(results: Sequence[Result]) -> str:

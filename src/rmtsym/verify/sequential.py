@@ -10,11 +10,11 @@ import numpy as np
 
 from ..core.errors import InputError
 from .budget import Budget
-from .claims import Exact, Limit, Point, Verdict, arguments, value_at
+from .claims import Exact, Limit, Point, Verdict, arguments, combined, value_at
 from .draws import Draws
 from .extrapolation import limit_interval
 from .replicates import Replicates, numbers
-from .results import Evidence, Measurement, combined, percent
+from .results import Evidence, Measurement, percent
 from .samples import Array, Interval
 from .settings import Effort
 
