@@ -58,6 +58,7 @@ from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
+from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores
 from .simulate.discriminants import qda_scores as qda_scores

@@ -73,7 +73,7 @@ def test_a_vector_does_not_hide_the_other_terms():
 def test_what_cannot_be_compared_is_refused():
     B = rs.matrix("B", m, p)
     with pytest.raises(rs.InputError, match="B must be square or a vector"):
-        check(rs.equivalent(rs.tr(B * W * B.T)), n * rs.tr(B * C * B.T))
+        check(rs.equivalent(rs.tr(B * W * B.T)), (n - 1) * rs.tr(B * C * B.T))
     with pytest.raises(rs.InputError, match="one side is a matrix"):
         check(C, a)
 

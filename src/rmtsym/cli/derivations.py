@@ -61,8 +61,7 @@ def verify(
     else:
         width = max(len(result.id) for result in results)
         for result in results:
-            remark = " (as expected: an erratum)" if result.as_expected and result.expected == "refuted" else ""
-            print(f"{result.id:<{width}}  {result.outcome}{remark}")
+            print(result.line(width))
             if claim and result.as_expected:
                 print(textwrap.indent(str(result.deciding), "    "))
         print(_summary(results))

@@ -1,11 +1,14 @@
 """The results as JSON. docs/report.md describes the format."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from ..core.errors import InputError
 from ..core.text import to_plain
-from ..verify.results import Result
+from ..verify.results import Evidence, Measurement, Result, Results
 from ..verify.settings import Settings
 
 FORMAT_VERSION = 1
@@ -14,3 +17,32 @@ FORMAT_VERSION = 1
 def claims_record(results: Sequence[Result], settings: Settings) -> dict[str, Any]:
     claims = [asdict(result) | {"statement": to_plain(result.statement)} for result in results]
     return {"format_version": FORMAT_VERSION, "seed": settings.seed, "effort": settings.effort, "claims": claims}
+
+
+def read_results(path: str | Path) -> Results:
+    """The verdicts in a results.json, or in the saved output of ``rmtsym verify --json``."""
+    try:
+        record = json.loads(Path(path).read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {record['format_version']}: a later rmtsym wrote it")
+        return Results(map(_result, record["claims"]))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} does not hold the results of rmtsym: {error!r}") from None
+
+
+def _result(claim: dict[str, Any]) -> Result:
+    evidence = [
+        Evidence(
+            **found
+            | {"interval": found["interval"] and tuple(found["interval"])}
+            | {"measurements": tuple(Measurement(**each) for each in found["measurements"])}
+        )
+        for found in claim["evidence"]
+    ]
+    # A file without `approximate` is from a release in which every simulated claim and rate had its margin.
+    fields = {"approximate": claim["kind"] != "identity"} | claim | {"evidence": evidence}
+    return Result(**{name: value for name, value in fields.items() if name != "resolution"})

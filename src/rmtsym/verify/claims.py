@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from ..core.errors import InputError
+from ..core.text import to_plain
+from . import notebook
 
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
 Point = Mapping[str, Any]
@@ -18,7 +20,7 @@ Point = Mapping[str, Any]
 _ROUGHEST = 0.25
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Claim:
     """`at` is the point that every run tries; `over` has Hypothesis strategies for further points.
 
@@ -46,8 +48,14 @@ class Claim:
                 f"claim {self.id}: tolerance={self.tolerance} must lie in (0, {cap}] for the kind {self.kind}"
             )
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r}, {to_plain(self.statement)!r})"
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+    def _repr_html_(self) -> str:
+        return claims_table([self])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Identity(Claim):
     """`sides` returns the two sides of an equation, or whether a statement holds."""
 
@@ -61,7 +69,7 @@ class Identity(Claim):
     scale: float
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exact(Claim):
     """The mean of what `simulate` returns is `predict`. Gaps are relative to the larger of its size and `scale`."""
 
@@ -86,7 +94,7 @@ class Exact(Claim):
                 raise InputError(f"claim {self.id}: {name}={value} must be a positive number")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Limit(Exact):
     """As `Exact`, in the limit of large p."""
 
@@ -107,7 +115,7 @@ class Limit(Exact):
             )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rate(Claim):
     """`formula` grows like p**exponent (None: it vanishes). The claims in `rests_on` tie it to simulation."""
 
@@ -127,6 +135,12 @@ class Rate(Claim):
                 f"claim {self.id}: sizes={self.sizes} cannot show a slope; give two or more sizes, "
                 "the least at least 2 and the largest at least twice that"
             )
+
+
+def claims_table(claims: Iterable[Claim]) -> str:
+    """For a notebook. Nothing is checked."""
+    rows = ([claim.id, "approximate " * claim.approximate + claim.kind, claim.statement] for claim in claims)
+    return notebook.table(["Claim", "Kind", "Statement"], rows)
 
 
 def combined(verdicts: Iterable[Verdict]) -> Verdict:

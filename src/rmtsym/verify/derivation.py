@@ -10,11 +10,11 @@ import sympy as sp
 from ..core.abbreviations import defined
 from ..core.errors import InputError
 from ..core.steps import Label, Step
-from . import equivalent_claims, moment_claims, rate_claims, robust_claims, spectrum_claims
-from .claims import Claim, Exact, Identity, Limit, Point, Rate
+from . import equivalent_claims, moment_claims, notebook, rate_claims, robust_claims, spectrum_claims
+from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
 from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
 from .made import record
-from .results import Result
+from .results import Results
 from .setting import state_laws
 from .settings import Settings
 
@@ -49,6 +49,21 @@ class Derivation:
 
     def __repr__(self) -> str:
         return f"Derivation({self.name!r}, {len(self.blocks)} blocks, {len(self.claims)} claims)"
+
+    def _repr_html_(self) -> str:
+        """The steps and the claims. Tables and figures are named, and are computed only for a report."""
+        parts = [notebook.text(self.title, "h3")]
+        for block in self.blocks:
+            if isinstance(block, Step):
+                parts += [
+                    f"<p><b>{block.label}</b> {notebook.text(block.text)}</p>",
+                    *map(notebook.formula, block.formulas),
+                ]
+            elif isinstance(block, Table | Figure):
+                parts.append(f"<p><b>{type(block).__name__.lower()}</b> {notebook.text(block.caption)}</p>")
+            else:
+                parts.append(notebook.text(block.text, "h4" if isinstance(block, Heading) else "p"))
+        return "".join(parts) + (claims_table(self.claims) if self.claims else "")
 
     @property
     def place(self) -> tuple[Any, ...]:
@@ -256,12 +271,12 @@ class Derivation:
 
     check_robust_kernel = robust_claims.check_robust_kernel
 
-    def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> list[Result]:
+    def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> Results:
         """The verdict on each claim."""
         from .checker import Checker
 
         checker = Checker(Settings(seed, effort, jobs))
-        return [checker.check(claim) for claim in self.claims]
+        return Results(map(checker.check, self.claims))
 
     def _name(self, name: str | None, blocks: Sequence[Block]) -> None:
         if name is None:

@@ -9,7 +9,8 @@ import sympy as sp
 from ..core.latex import latex
 from ..core.steps import equation
 from ..core.text import Prose
-from .claims import Exact, Point, arguments
+from . import notebook
+from .claims import Exact, Point, arguments, claims_table
 from .setting import claim_name, describe_values, mention, state_laws
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class CheckedMoments(NamedTuple):
     mean: sp.Expr
     variance: Any
     claims: tuple[Exact, ...]
+
+    def _repr_html_(self) -> str:
+        formulas = (notebook.formula(moment) for moment in (self.mean, self.variance) if moment is not None)
+        return "".join(formulas) + claims_table(self.claims)
 
 
 def check_moments(

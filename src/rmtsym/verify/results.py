@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from . import notebook
 from .claims import Verdict
 
 
@@ -43,8 +44,7 @@ class Evidence:
     def __str__(self) -> str:
         lines = ["at " + ", ".join(f"{name} = {value}" for name, value in self.point.items())] if self.point else []
         if self.predicted is not None and self.interval:
-            low, high = self.interval
-            lines.append(f"formula {self.predicted:.6g}; found [{low:.6g}, {high:.6g}]")
+            lines.append(f"formula {self.predicted:.6g}; found {written(self.interval)}")
         lines += [
             (f"  p = {m.size}: " if m.size else "  ")
             + f"predicted {m.predicted:.6g}, simulated {m.simulated:.6g} ± {m.standard_error:.2g}"
@@ -54,7 +54,7 @@ class Evidence:
         return "\n".join([*lines, self.note] if self.note else lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """The verdict on a claim. `repeat` is the command that reaches it again.
 
@@ -102,9 +102,49 @@ class Result:
     def _written(self, width: float) -> str:
         return f"{width:.2g}".replace("e-0", "e-") if self.kind == "rate" else percent(width)
 
+    @property
+    def _beside_expected(self) -> str:
+        if self.as_expected:
+            return self.outcome + " (as expected: an erratum)" * (self.expected == "refuted")
+        return f"{self.outcome}, but expected {self.expected}"
+
+    def line(self, width: int = 0) -> str:
+        """One line of a list of verdicts, whose longest id has this `width`."""
+        return f"{self.id:<{width}}  {self._beside_expected}"
+
+    def __repr__(self) -> str:
+        return f"{self.id}: {self._beside_expected}"
+
     def __str__(self) -> str:
-        head = f"{self.id}: {self.outcome}" + ("" if self.as_expected else f", but expected {self.expected}")
-        return "\n".join(filter(None, [head, str(self.deciding), self.repeat and f"repeat with: {self.repeat}"]))
+        return "\n".join(filter(None, [repr(self), str(self.deciding), self.repeat and f"repeat with: {self.repeat}"]))
+
+    def _repr_html_(self) -> str:
+        return _table([self]) + notebook.text(str(self.deciding), "pre")
+
+
+class Results(list[Result]):
+    """The verdicts of a run."""
+
+    def __repr__(self) -> str:
+        width = max((len(result.id) for result in self), default=0)
+        return "\n".join([*(result.line(width) for result in self), tally(self)])
+
+    def _repr_html_(self) -> str:
+        surprises = (notebook.text(str(result), "pre") for result in self if not result.as_expected)
+        return _table(self) + "".join(surprises) + notebook.text(tally(self), "p")
+
+
+def _table(results: Sequence[Result]) -> str:
+    def row(result: Result) -> list[str]:
+        found = result.deciding
+        numbers = [f"{found.predicted:.6g}", written(found.interval)] if found.interval else ["", found.note]
+        return [result.id, result.statement, *numbers, result._beside_expected]
+
+    return notebook.table(["Claim", "Statement", "Formula", "Found", "Verdict"], map(row, results))
+
+
+def written(interval: tuple[float, float]) -> str:
+    return f"[{interval[0]:.6g}, {interval[1]:.6g}]"
 
 
 def percent(share: float) -> str:

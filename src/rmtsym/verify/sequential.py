@@ -14,7 +14,7 @@ from .claims import Exact, Limit, Point, Verdict, arguments, combined, value_at
 from .draws import Draws
 from .extrapolation import limit_interval
 from .replicates import Replicates, numbers
-from .results import Evidence, Measurement, percent
+from .results import Evidence, Measurement, percent, written
 from .samples import Array, Interval
 from .settings import Effort
 
@@ -103,7 +103,7 @@ class _Component:
             for size, predicted, sample in zip(self._sizes, self._predictions, self._samples, strict=True)
         ]
         resolution = (interval[1] - interval[0]) / 2 / self._unit
-        return Evidence(verdict, {}, self._formula, interval, margin, measurements, note, resolution=resolution)
+        return Evidence(verdict, {}, self._formula, interval, margin, tuple(measurements), note, resolution=resolution)
 
     def _interval(self, risk: float, cautious: bool) -> Interval:
         if len(self._samples) == 1:
@@ -132,7 +132,7 @@ class _Component:
         doubt, remedy = ("a slow bias", "larger sizes") if len(self._sizes) > 1 else ("chance", "a faster simulator")
         return (
             f"the interval excludes the formula, but {doubt} or a heavy tail could explain that, within "
-            f"[{cautious[0]:.6g}, {cautious[1]:.6g}]: try a higher effort or budget, or {remedy}"
+            f"{written(cautious)}: try a higher effort or budget, or {remedy}"
         )
 
 

@@ -11,7 +11,8 @@ from ..core.errors import InputError
 from ..core.laws import Atoms
 from ..core.text import Prose
 from ..core.values import Blocks, resolve
-from .claims import Exact, Point, arguments
+from . import notebook
+from .claims import Exact, Point, arguments, claims_table
 from .setting import describe_values
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ class Checked(NamedTuple):
 
     result: Any
     claims: tuple[Exact, ...]
+
+    def _repr_html_(self) -> str:
+        return notebook.formula(self.result) + claims_table(self.claims)
 
 
 class Witness:
