@@ -54,7 +54,7 @@ SAME = {
     "typeset minus": text().replace("-", "\u2212"),
     "mark and CRLF": "\ufeff" + text(end="\r\n"),
     "mark and no header": "\ufeff" + text(header=""),
-    "blank rows": "\n" + text(end="\n,,\n\n"),
+    "blank rows": "\n" + text(end="\n \n\n") + ",,\n,,\n",
     "trailing delimiters": text(end=",\n"),
     "title": "Survey of 2024,,\nSamples:,12\n\n" + text(),
     "title and no header": "Survey of 2024\n" + text(header=""),
@@ -82,13 +82,13 @@ REFUSED = {
     "row 3, column 2 ('v') holds '1e999'": text().replace(str(VALUES[1, 1]), "1e999"),
     "row 1, column 1 holds 'NA'": "NA,NA,NA\n" + text(header=""),
     "row 1, column 2 holds 'x'": "1.5,x,y\n" + text(header=""),
-    "row 2, column 1 ('u') holds 'mm'": text().replace("w\n", "w\nmm,kg,s\n"),
-    "column 1 ('u') holds '0.1257 kg'": text(cell=lambda value: f"{value} kg"),
+    "2 rows from row 1 on hold names or units": text().replace("w\n", "w\nmm,kg,s\n"),
+    "no real numbers: row 13, column 1 holds '": text(cell=lambda value: f"{value} kg"),
     "row 14 has 4 cells": text() + "1,2,3,4\n",
     "row 14 is marked 'Total'": text(header="name,u,v,w", before=lambda i: f"s{i}") + "Total,1,2,3\n",
     "has 2 names": text(header="u,v"),
     "could be 1234 or 1.234": "u;v\n1,234;5,678\n2,345;7\n",
-    "the decimal mark is '.'": "u;v\n1.5;2.5\n1,5;7\n",
+    "another decimal mark": "u;v\n1.5;2.5\n1,5;7\n",
     "--id 1 if it is one": text(header="who,u,v,w", before=lambda i: 7919 * i % 101),
     "--header or --no-header": "2001,2002,2003,2004\n" + "5,3,9,4\n" * 6,
     "quotation marks": text() + '"1,2,3\n',
@@ -145,7 +145,7 @@ def test_arrays(tmp_path):
     np.savez(tmp_path / "two.npz", train=VALUES, test=np.where(VALUES[4, 1] == VALUES, np.nan, VALUES))
     with pytest.raises(InputError, match="Choose one with --part"):
         rs.read_table(tmp_path / "two.npz")
-    with pytest.raises(InputError, match="row 5, column 2 holds nan"):
+    with pytest.raises(InputError, match="row 5, column 2 holds 'nan'"):
         rs.read_table(tmp_path / "two.npz", part="test")
 
 
@@ -169,16 +169,16 @@ def test_size_limits(read, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "contents", ["tau\n{}", "{}", "0\n{}", "# textures\n{}", "tau\n{comma}", "{comma}", "{row}", "id,tau\n{numbered}"]
+    "contents",
+    ["tau\n{}", "{}", "[{list}]", "# textures\n{}", "tau\n{comma}", "{comma}", "{row}", "id,tau\n{numbered}"],
 )
 def test_samples_of_a_law(read, contents):
     cells = list(map(str, VALUES[:, 1]))
     numbered = "\n".join(f"{i},{cell}" for i, cell in enumerate(cells))
-    filled = contents.format("\n".join(cells), comma=comma("\n".join(cells)), row=" ".join(cells), numbered=numbered)
-    if contents == "{comma}":  # Without a name above them, these are two columns as well as one.
-        assert read(filled, using=read_numbers).shape == (12, 2)
-    else:
-        np.testing.assert_array_equal(read(filled, using=read_numbers), VALUES[:, 1])
+    filled = contents.format(
+        "\n".join(cells), comma=comma("\n".join(cells)), row=" ".join(cells), numbered=numbered, list=", ".join(cells)
+    )
+    np.testing.assert_array_equal(read(filled, using=read_numbers), VALUES[:, 1])
 
 
 @pytest.mark.parametrize("contents", ["1.5\nNA\n2.5\n", "1.5\n2.5\n3 kg\n", "tau\n1,500\n2,250\n", b"\xe9\n1\n2\n"])
@@ -193,7 +193,7 @@ def test_a_law_file_is_not_told_of_options_that_it_cannot_take(read, contents):
 def test_an_empty_column_without_a_name_is_noted(read):
     table = read(text(header="").replace(",", ",,"))
     np.testing.assert_array_equal(table.values, VALUES)
-    assert table.notes[1:] == [f"Skipped column {j}, which is empty." for j in (2, 4)]
+    assert table.notes[1:] == [f"Set aside column {j}: it is empty." for j in (2, 4)]
 
 
 def result_or_refusal(read, *arguments, **options):

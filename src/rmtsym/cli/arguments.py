@@ -1,6 +1,7 @@
 """Arguments that several commands share. Files are read here, and passed down as arrays."""
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
@@ -14,13 +15,16 @@ def names_file(text: str) -> bool:
 
 
 def read_array(path: str, what: str) -> Any:
-    """The matrix in a file, or the vector if it has one row or one column."""
+    """The matrix in a file, or the vector if it has one row or one column. The reader's notes go to standard error."""
     from ..data.files.reader import read_numbers
 
+    notes: list[str] = []
     try:
-        return read_numbers(path)
+        values = read_numbers(path, matrix=what == "means", tell=notes.extend)
     except InputError as error:
         raise InputError(f"{what}: cannot read numbers from {error}") from None
+    print(f"{what}: read {' by '.join(map(str, values.shape))} numbers from {path}.", *notes, file=sys.stderr)
+    return values
 
 
 def law_argument(text: str, what: str) -> "Law":

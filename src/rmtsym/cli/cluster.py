@@ -37,6 +37,7 @@ def cluster(
     decimal: given.Decimal = None,
     encoding: given.Encoding = "utf-8-sig",
     part: given.Part = None,
+    transpose: given.Transpose = None,
 ) -> None:
     """Cluster the rows of a file whose noise may be heavy-tailed, and say whether the clusters are real."""
     from ..data.clustering import RobustSpectralClustering, matched_accuracy
@@ -57,6 +58,7 @@ def cluster(
         decimal=decimal,
         encoding=encoding,
         part=part,
+        transpose=transpose,
     )
     model = RobustSpectralClustering(clusters, method=method, random_state=seed).fit(table.values)
     accuracy = None if table.labels is None else matched_accuracy(model.labels_, table.labels)

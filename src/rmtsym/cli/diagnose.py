@@ -28,6 +28,7 @@ def diagnose(
     decimal: given.Decimal = None,
     encoding: given.Encoding = "utf-8-sig",
     part: given.Part = None,
+    transpose: given.Transpose = None,
 ) -> None:
     """How far apart two classes are, and what error each method should get."""
     import numpy as np
@@ -47,6 +48,7 @@ def diagnose(
         decimal=decimal,
         encoding=encoding,
         part=part,
+        transpose=transpose,
     )
     values, labels = table.values, np.asarray(table.labels)
     present = sorted(set(labels))

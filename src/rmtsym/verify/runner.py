@@ -67,5 +67,5 @@ def matches(identifier: str, pattern: str) -> bool:
 
 
 def verify_target(target: Target, settings: Settings, progress: Progress, only: Sequence[str] = ()) -> list[Result]:
-    derivations = target.load(settings.data)
-    return [result for d in derivations for result in check_claims(d, target, settings, progress, only)]
+    with target.loaded(settings.data) as derivations:
+        return [result for d in derivations for result in check_claims(d, target, settings, progress, only)]

@@ -1,97 +1,92 @@
-"""NumPy and MATLAB files. Nothing is unpickled."""
+"""NumPy, MATLAB and idx files. Nothing is unpickled."""
 
+import gzip
 import io
 import math
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import numpy as np
 
 from ...core.errors import InputError
-from .options import MAX_BYTES, MAX_CELLS, NeedsOption, Options, Sheet, check_size, find_column, listing
+from .options import MAX_BYTES, MAX_CELLS, NUMBER, NeedsOption, Options, Sheet, check_size, listing, shown
+
+IDX = re.compile(r"[-.]idx\d-ubyte(\.gz)?$")
 
 
-def array_sheet(path: Path, options: Options) -> Sheet:
+def array_sheet(path: Path, suffix: str, options: Options) -> Sheet:
     """The file's one matrix, or the one named. A label or an identifier may name another array of the file."""
-    arrays = {".npy": _npy, ".npz": _npz, ".mat": _mat}[path.suffix.lower()](path)
+    with path.open("rb") as file:
+        several = _npz if suffix == ".npz" else _mat if suffix == ".mat" else _idx
+        arrays = {path.stem: _read_npy(file)} if suffix == ".npy" else several(path)
     name = _choose(arrays, options)
-    array, notes = arrays[name], [f"Read the array {listing([name])}."] * (len(arrays) > 1)
+    array = arrays.pop(name)
+    beside = {extra: arrays.pop(extra) for extra in options.aside if extra in arrays}
+    if any(chosen.dtype.hasobject for chosen in (array, *beside.values())):
+        raise InputError("it holds pickled Python objects, which are never loaded. Save an array of numbers or of str.")
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
-        raise InputError(
-            f"it holds an array of type {array.dtype} and shape {array.shape}, not a table of real numbers"
-        )
+        raise InputError(f"it holds an array of type {array.dtype} and shape {array.shape}, not real numbers")
+    if arrays and (absent := [extra for extra in options.aside if extra not in beside and not extra.isdecimal()]):
+        raise InputError(f"there is no array {absent[0]!r} beside {name!r}, only {listing([*beside, *arrays])}")
     check_size(array.size, MAX_CELLS, "cells")
-    if array.ndim > 2:
-        notes.append(f"Each sample of shape {array.shape[1:]} was flattened to a row.")
-    values = np.array(array, dtype=float, order="C").reshape(len(array), -1)
-    names, texts = [""] * values.shape[1], {}
-    for extra in dict.fromkeys(options.aside):
-        if extra in arrays and extra != name:
-            column = arrays[extra]
-            if column.size != len(values) or column.size not in column.shape:
-                raise InputError(f"{extra!r} has shape {column.shape}, but {name!r} has {len(values)} rows (samples)")
-            texts[len(names)] = written(column.ravel())
-            names.append(extra)
-        elif len(arrays) > 1 and not extra.isdecimal():
-            raise InputError(f"there is no array {extra!r} beside {name!r}. The arrays are {listing(list(arrays))}.")
-    aside = {find_column(names, wanted) for wanted in options.aside} - set(texts)
-    texts |= {j: written(values[:, j]) for j in aside}
-    numeric = [j for j in range(values.shape[1]) if j not in aside]
-    values = values[:, numeric] if aside else values
-    if not np.isfinite(values).all():
-        i, j = np.argwhere(~np.isfinite(values))[0]
-        raise InputError(f"row {i + 1}, column {numeric[j] + 1} holds {values[i, j]}. Fill it in, or delete the row.")
-    return Sheet(names, np.arange(1, len(values) + 1), numeric, values, texts, notes=notes)
+    notes = [f"Read the array {shown(name)}, and set aside {listing(list(arrays))}."] * bool(arrays)
+    transposed = _in_columns(name, array, beside, arrays) if options.transpose is None else options.transpose
+    notes += [f"Each sample of the array of shape {array.shape} was flattened."] * (array.ndim > 2)
+    values = np.array(array, float).reshape((-1, array.shape[-1]) if transposed else (len(array), -1))
+    cells = np.broadcast_to(np.array(NUMBER, object), values.shape)
+    sheet = Sheet(cells, values, np.arange(len(values)) + 1, np.arange(values.shape[1]) + 1, notes)
+    if transposed:
+        sheet.transpose()
+    n = len(sheet.rows)
+    for extra, column in beside.items():
+        if column.size != n or n not in column.shape:
+            raise InputError(f"{extra!r} has shape {column.shape}, but {name!r} has {n} {sheet.axes[0]}s (samples)")
+        texts = (item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in column.flat)
+        sheet.beside[extra] = [text.removesuffix(".0" * (column.dtype.kind == "f")).strip() for text in texts]
+    return sheet
 
 
-def written(column: np.ndarray) -> list[str]:
-    """A column as text, with whole numbers free of a decimal point."""
-    return [
-        item.decode("ascii", "backslashreplace") if isinstance(item, bytes) else _bare(item).strip() for item in column
-    ]
-
-
-def _bare(item: Any) -> str:
-    return str(item).removesuffix(".0") if isinstance(item, np.floating) else str(item)
+def _in_columns(name: str, array: np.ndarray, beside: dict[str, np.ndarray], others: dict[str, np.ndarray]) -> bool:
+    """Labels that fit only one axis settle where the samples are. Ask if another array fits the columns."""
+    rows, columns = array.shape[0], array.shape[-1]
+    if array.ndim > 1 and beside and rows != columns:
+        return all(column.size == columns for column in beside.values())
+    for other, column in (beside or others).items():
+        if array.ndim > 1 and column.size == columns > 1 and columns in column.shape:
+            cause = f"{name!r} has shape {array.shape}, and {other!r} has an entry for each of its columns."
+            raise NeedsOption(cause, "Give --transpose if each column is a sample, or --no-transpose if each row is.")
+    return False
 
 
 def _choose(arrays: dict[str, np.ndarray], options: Options) -> str:
-    if options.part is not None:
-        if options.part not in arrays:
-            raise InputError(f"there is no array {options.part!r}. The arrays are {listing(list(arrays))}.")
-        return options.part
+    if options.part not in (None, *arrays):
+        raise InputError(f"there is no array {options.part!r}. The arrays are {listing(list(arrays))}.")
     others = [name for name in arrays if name not in options.aside or len(arrays) == 1]
-    numeric = [name for name in others if arrays[name].dtype.kind in "biuf" and arrays[name].size > 1]
+    numeric = [name for name in others if arrays[name].dtype.kind in "biufc" and arrays[name].size > 1]
     matrices = [name for name in numeric if arrays[name].size not in arrays[name].shape]
-    found = matrices or numeric or others
-    if not found:
-        raise InputError("it is empty")
-    if len(found) > 1:
-        raise NeedsOption(f"it holds several arrays: {listing(found)}.", "Choose one with --part.")
+    found = [options.part] if options.part else matrices or numeric or others
+    if len(found) != 1:
+        raise NeedsOption(f"it holds {len(found)} arrays: {listing(found)}.", "Choose one with --part.")
     return found[0]
-
-
-def _npy(path: Path) -> dict[str, np.ndarray]:
-    with path.open("rb") as file:
-        return {path.stem: _read_npy(file)}
 
 
 def _npz(path: Path | io.BytesIO) -> dict[str, np.ndarray]:
     with zipfile.ZipFile(path) as archive:
         check_size(sum(item.file_size for item in archive.infolist()), MAX_BYTES, "bytes, unpacked")
-        return {name.removesuffix(".npy"): _read_npy(archive.open(name)) for name in archive.namelist()}
+        return {name.removesuffix(".npy").strip(): _read_npy(archive.open(name)) for name in archive.namelist()}
 
 
-def _read_npy(file: Any) -> np.ndarray:
-    """Look at the header first: a few bytes can declare an array of any size."""
+def _read_npy(file: IO[bytes]) -> np.ndarray:
+    """Look at the header first: a few bytes can declare an array of any size. Of objects, only the shape is read."""
     first_version = np.lib.format.read_magic(file) == (1, 0)
     header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
     shape, _, dtype = header(file)
     if dtype.hasobject:
-        raise InputError("it holds pickled Python objects, which are never loaded. Save an array of numbers instead.")
+        return np.broadcast_to(np.array(None), shape)
     check_size(math.prod(shape) * max(dtype.itemsize, 1), MAX_BYTES, "bytes")
     file.seek(0)
     return np.lib.format.read_array(file, allow_pickle=False)
@@ -104,3 +99,19 @@ def _mat(path: Path) -> dict[str, np.ndarray]:
         said = done.stderr.decode("ascii", "replace").strip()
         raise InputError(said if said.startswith("it ") else "it is damaged, or is not a .mat file")
     return _npz(io.BytesIO(done.stdout))
+
+
+def _idx(path: Path) -> dict[str, np.ndarray]:
+    """MNIST keeps the labels of NAME-images-idx3-ubyte in NAME-labels-idx1-ubyte."""
+    labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
+    return {"images": read_idx(path)} | ({"labels": read_idx(labels)} if labels != path and labels.is_file() else {})
+
+
+def read_idx(path: Path) -> np.ndarray:
+    """MNIST's format: 0, 0, 8 for bytes, the number of axes, their big-endian lengths, and the entries."""
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        if file.read(3) != b"\0\0\x08":
+            raise InputError(f"{path.name} does not start as an idx file of bytes does")
+        shape = np.frombuffer(file.read(4 * int.from_bytes(file.read(1))), ">u4").tolist()
+        check_size(math.prod(shape), MAX_CELLS, "cells")
+        return np.frombuffer(file.read(math.prod(shape) + 1), np.uint8).reshape(shape)

@@ -1,94 +1,163 @@
-"""Text files and workbooks, as numbered rows of cells."""
+"""Text files and workbooks, as sheets of cells. pandas splits the lines, and says which cells are numbers."""
 
-import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from ...core.errors import InputError
-from .cells import is_number, is_quantity
-from .options import MAX_BYTES, MAX_CELLS, NeedsOption, Options, check_size, listing
+from .options import MAX_BYTES, MAX_CELLS, NUMBER, NeedsOption, Options, Sheet, check_size, listing, shown, skipped
 
-Row = tuple[int, list[str]]
-_DELIMITERS = ("\t", ";", ",", "|", " ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
-_ENCODING = "Or give --encoding."
+_ONE_COLUMN = "\x1f"  # A delimiter that no line holds.
+_WITH_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
+_AS_WRITTEN = re.compile(r"(0\d+|\d{4,})$|.*[^-+\d.,eE]", re.DOTALL)
+_TYPESET = str.maketrans("\u2212\u2013\u00a0\u202f\u2009", "--   ")
+_BLOCK = 10**6  # Cells that pandas holds at one time.
 
 
-def text_rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
-    """The rows of a delimited file, and its delimiter."""
+def text_sheet(path: Path, options: Options) -> Sheet:
     try:
         text = path.read_text(encoding=options.encoding)
+        if "\0" in text:
+            raise UnicodeError("it holds zero bytes")
     except (UnicodeError, LookupError) as error:
-        raise NeedsOption(f"it is not text in this encoding ({error}). Save it as UTF-8.", _ENCODING) from None
-    if "\0" in text:
-        raise NeedsOption("it holds zero bytes, so it is not text in this encoding. Save it as UTF-8.", _ENCODING)
-    delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _delimiter(text)
+        raise NeedsOption(f"it is not text as expected ({error}). Save it as UTF-8.", "Or give --encoding.") from None
+    if options.wanted == "list" and (listed := re.fullmatch(r"\s*\[([^\[\]]*)\]\s*", text)):
+        text = listed[1].replace("\n", " ").replace(",", ", ")
+    everything, text = text.split("\n"), ""
+    comments = [row for row, line in enumerate(everything, 1) if line.strip()[:2] in ("#", "# ")]
+    rows = sorted({row for row, line in enumerate(everything, 1) if line.strip()}.difference(comments))
+    if not rows:
+        raise InputError("it is empty")
+    lines = [everything[row - 1] for row in rows]
+    delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _delimiter(lines[:100], options)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"the delimiter must be one character, 'tab' or 'space', not {delimiter!r}")
-    return _split(_lines(text), delimiter), delimiter
+    separator, names = delimiter.strip(" ") or None, everything[rows[0] - 2].strip()[2:]
+    fits = len(names.split(separator)) == len(lines[0].split(separator)) > 1 and re.search(r"\b\d", lines[0])
+    if rows[0] - 1 in comments and fits and options.header is not False:  # NumPy writes a header as a comment.
+        comments.remove(rows[0] - 1)
+        rows, lines = [rows[0] - 1, *rows], ["#" + names, *lines]
+    width = max(len(line.split(separator)) for line in lines)
+    check_size(width * len(lines), MAX_CELLS, "cells")
+    notes = skipped("the comment", comments)
+    return _split("\n".join(lines).encode(), np.array(rows), delimiter, width, options.decimal, notes)
 
 
-def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r".*\n|.+", text))
+def _delimiter(lines: list[str], options: Options) -> str:
+    """The first of tab, semicolon, comma, bar and space that most lines with digits hold, outside quotation marks."""
+    lines = [re.sub(r'"[^"]*"', "x0", line[:10_000]).strip(" ") for line in lines]
+    usual = [line for line in lines if re.search(r"\d", line)]
+    found = [mark for mark in "\t;,| " if 2 * sum(mark in line for line in usual) > len(usual)]
+    words = [word for line in lines for word in re.split(r"[\s|]", line) if "," in word]
+    # If each comma could be a decimal mark, it is one where another delimiter, a single name or the caller says so.
+    if found[:1] == [","] and options.decimal != "." and all(map(_WITH_COMMA.fullmatch, words)):
+        if found[1:] or options.decimal or len(words) < len(lines) or (options.wanted == "list" and len(lines) > 2):
+            found = found[1:]
+        elif options.wanted == "table":
+            raise NeedsOption(f"{shown(lines[0])} could be one number or two.", "Give --decimal , or --delimiter ,")
+    return found[0] if found else _ONE_COLUMN
 
 
-def _split(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[Row]:
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+def _split(data: bytes, rows: np.ndarray, delimiter: str, width: int, mark: str | None, notes: list[str]) -> Sheet:
+    """The first rows are kept as text, and show the decimal mark. In the rest, so is any column but plain numbers."""
+    read = partial(
+        pd.read_csv, sep=r"\s+" if delimiter == " " else delimiter, engine="c", header=None, index_col=False,
+        names=range(width + 1), na_filter=False, skipinitialspace=True, skip_blank_lines=False, low_memory=False,
+    )  # fmt: skip
+    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    done, size = 0, max(200, _BLOCK // width)
+
+    def add(frame: pd.DataFrame) -> None:
+        nonlocal mark, done
+        typed = np.array([kind.kind in "iuf" for kind in frame.dtypes])
+        cells, values = np.full(frame.shape, NUMBER, object), np.empty(frame.shape)
+        texts = frame.loc[:, ~typed].to_numpy(object)
+        ends = done + np.cumsum([1 + "".join(map(str, row)).count("\n") for row in texts.tolist()])
+        places, done = rows[[done, *ends[:-1]]], ends[-1]
+        cells[:, ~typed] = texts = np.frompyfunc(lambda cell: str(cell).strip(), 1, 1)(texts)
+        mark = mark or _decimal_mark(texts, places, point_is_usual=delimiter != ";")
+        values[:, typed], values[:, ~typed] = frame.loc[:, typed].to_numpy(float), _numbers(texts, mark or ".")
+        blocks.append((cells, values, places))
+
     try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"row {start} cannot be split into cells ({str(error).expandtabs(1)}). Check its quotation marks."
-        ) from None
+        add(read(io.BytesIO(data), dtype=object, nrows=max(5, 5000 // width)))
+        if done < len(rows):
+            # What may be an identifier is passed on as it was written.
+            text = {j: object for j, cell in enumerate(blocks[0][0][-1]) if _AS_WRITTEN.match(cell) or not j}
+            typing = {"dtype": text, "decimal": mark or "\x1e", "float_precision": "round_trip"}
+            for frame in read(io.BytesIO(data), skiprows=len(blocks[0][0]), chunksize=size, **typing):
+                add(frame)
+    except pd.errors.ParserError:
+        odd = next((row for row, line in zip(rows, data.split(b"\n"), strict=True) if line.count(b'"') % 2), 1)
+        raise InputError(f"the rows from {odd} on cannot be split into cells. Check their quotation marks.") from None
+    cells, values, rows = map(np.concatenate, zip(*blocks, strict=True))
+    return Sheet(
+        cells, values, rows, np.arange(1, width + 2), notes + ["Read commas as decimal marks."] * (mark == ",")
+    )
 
 
-def _delimiter(text: str) -> str:
-    """The delimiter that leaves the most of the first lines' text in cells meant as numbers."""
-    lines = [line[:2000] for line in islice(filter(str.strip, _lines(text)), 60)]
-
-    def merit(delimiter: str) -> int:
-        rows = [[cell.strip() for cell in cells] for _, cells in _split(lines, delimiter, strict=False)]
-        if 2 * sum(len(cells) > 1 for cells in rows) <= len(rows):
-            return -1
-        return sum(sum(map(str.isdigit, cell)) for cells in rows for cell in cells if is_quantity(cell))
-
-    # A space that splits an identifier or a date finds a few more digits, and is still not the delimiter.
-    merits = {delimiter: merit(delimiter) * (0.6 if delimiter == " " else 1) for delimiter in _DELIMITERS}
-    best = max(merits, key=lambda delimiter: merits[delimiter])
-    for delimiter in "\t;":
-        if merits[delimiter] >= 0 and best == ",":
-            return delimiter
-    if best == "," and len(lines) > 1 and "," not in lines[0] and all(is_number(line.strip()) for line in lines[1:]):
-        return ";"  # One name above cells like 1,5: a single column with decimal commas.
-    return best if merits[best] >= 0 else ","
-
-
-def workbook_rows(path: Path, options: Options) -> tuple[Iterator[Row], list[str]]:
-    """The rows of the one sheet that is not empty, or of the sheet named, and a note if there was a choice."""
-    import pandas as pd
+def workbook_sheet(path: Path, options: Options) -> Sheet:
+    """The one sheet that holds a table, or the one named."""
+    from openpyxl import load_workbook
 
     with zipfile.ZipFile(path) as archive:
         check_size(sum(item.file_size for item in archive.infolist()), MAX_BYTES // 4, "bytes of a workbook, unpacked")
-    with pd.ExcelFile(io.BytesIO(path.read_bytes()), engine="openpyxl") as book:
-        names = [str(name) for name in book.sheet_names]
-        if options.part is not None and options.part not in names:
-            raise InputError(f"there is no sheet {options.part!r}. The sheets are {listing(names)}.")
-        sheets = {}
-        for name in names if options.part is None else [options.part]:
-            check_size((book.book[name].max_row or 0) * (book.book[name].max_column or 0), MAX_CELLS // 10, "cells")
-            frame = book.parse(name, header=None, dtype=object, na_filter=False)
-            rows = [[str(cell) for cell in cells] for cells in frame.to_numpy()]
-            if sum(any(map(is_number, cells)) for cells in rows[:100]) > 1 or options.part or len(names) == 1:
-                sheets[name] = rows
-    if len(sheets) != 1:
-        raise NeedsOption(f"{len(sheets)} of the sheets {listing(names)} hold a table.", "Choose one with --part.")
-    ((name, rows),) = sheets.items()
-    return enumerate(rows, 1), [f"Read the sheet {listing([name])}."] * (len(names) > 1)
+    book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    names, pages = [page.title for page in book.worksheets], {}
+    if options.part not in (None, *names):
+        raise InputError(f"there is no sheet {options.part!r}. The sheets are {listing(names)}.")
+    for name in names if options.part is None else [options.part]:
+        book[name].reset_dimensions()  # The stated size counts cells that are only formatted.
+        filled, width = {}, 0
+        for place, row in enumerate(book[name].values, 1):
+            if used := [j for j, cell in enumerate(row, 1) if cell is not None and str(cell).strip()]:
+                filled[place], width = row[: used[-1]], max(width, used[-1])
+                check_size(len(filled) * width, MAX_CELLS // 10, "cells")
+        raw = np.array([[*row, *[None] * (width - len(row))] for row in filled.values()], object)
+        rows_of_numbers = sum(any(re.fullmatch(r"[-+\d.,e]+", str(cell)) for cell in row) for row in raw[:100])
+        if raw.size and (options.part or len(names) == 1 or rows_of_numbers > 1):
+            pages[name] = raw, np.array(list(filled))
+    if len(pages) != 1:
+        raise NeedsOption(f"{len(pages)} of the sheets {listing(names)} hold a table.", "Choose one with --part.")
+    name, (raw, rows) = pages.popitem()
+    cells = np.frompyfunc(lambda x: "" if x is None else NUMBER if isinstance(x, float) else str(x).strip(), 1, 1)(raw)
+    values = _numbers(cells, options.decimal or _decimal_mark(cells, rows, point_is_usual=True) or ".")
+    values[cells == NUMBER] = raw[cells == NUMBER]
+    notes = [f"Read only the sheet {shown(name)} of {listing(names)}."] * (len(names) > 1)
+    return Sheet(cells, values, rows, np.arange(raw.shape[1]) + 1, notes)
+
+
+def _numbers(cells: np.ndarray, mark: str = ".") -> np.ndarray:
+    """The finite value of each cell with this decimal mark, and NaN for any other cell."""
+    texts = cells.flatten()
+    if mark == ",":
+        texts[:] = [text.replace(".", "\0").replace(",", ".").replace("\0", ",") for text in texts]
+    known = np.isfinite(pd.to_numeric(texts, errors="coerce").astype(float))
+    plain = (text.translate(_TYPESET) for text in texts[~known])
+    texts[~known] = [re.sub("[, '’]", "", text) if _GROUPED.fullmatch(text) else text for text in plain]
+    known[~known] = np.isfinite(pd.to_numeric(texts[~known], errors="coerce").astype(float))
+    values = np.full(texts.shape, np.nan)
+    values[known] = [float(text.replace(" ", "")) for text in texts[known]]  # pandas can miss the last digit.
+    return values.reshape(cells.shape)
+
+
+def _decimal_mark(cells: np.ndarray, rows: np.ndarray, point_is_usual: bool) -> str | None:
+    """The mark shown by the cells that have only one reading, or None if no cell has a mark."""
+    if point_is_usual and "," not in (joined := "".join(cells.flat)):
+        return "." if "." in joined else None
+    point, comma = _numbers(cells, "."), _numbers(cells, ",")
+    only_point, only_comma = (np.isnan(comma) > np.isnan(point)).sum(), (np.isnan(point) > np.isnan(comma)).sum()
+    if only_point or only_comma:
+        return "." if only_point >= only_comma else ","
+    for i, j in np.argwhere(abs(point - comma) > 0):
+        if "," in cells[i, j] or not point_is_usual:
+            cause = f"{shown(cells[i, j])} in row {rows[i]} could be {point[i, j]:g} or {comma[i, j]:g}."
+            raise NeedsOption(cause, "Give --decimal . or --decimal ,", "Write decimal points, and no other marks.")
+    return None

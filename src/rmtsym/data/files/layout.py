@@ -1,205 +1,109 @@
-"""From rows of cells to columns: find the title, the header and the numbers, and name any cell that does not fit."""
+"""Where in a sheet the table lies, which way round it is, and whether its first row is a header."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
 from ...core.errors import InputError
-from .cells import decimal_mark, is_missing, is_number, is_quantity, number
-from .grids import Row
-from .options import MAX_CELLS, NeedsOption, Options, Sheet, check_size, describe, find_column, shown
+from .options import NeedsOption, Options, Sheet, listing, shown, skipped
+from .roles import IDENTIFIER, LABEL, MISSING, bad_cell
 
-_SIMPLE = {".": re.compile(r"[-+0-9.eE]*"), ",": re.compile(r"[-+0-9,eE]*")}
-_SUMMARY = re.compile(r"(grand |sub-?)?totals?:?|sum:?|mean:?|average:?", re.I)
+_REMEDIES = "Give --header or --no-header.", "Put '# ' before a name; put a row of names above numbers."
 
 
-def read_sheet(rows: Iterator[Row], options: Options, delimiter: str = "") -> Sheet:
-    """The layout is decided on the first rows. Every later row must fit it."""
-    rows, head, cells = _filled(rows, spaced=delimiter == " "), [], 0
-    for row in rows:
-        head.append(row)
-        cells += len(row[1])
-        if len(head) >= 40 and (cells > 20_000 or len(head) >= 400):
-            break
-    usual = [cells for _, cells in head if any(map(is_quantity, cells))]
-    if not usual:
-        raise InputError("it holds no numbers" if head else "it is empty")
-    width = max(Counter(map(len, usual)).items(), key=lambda item: item[::-1])[0]
-    numeric = [j for j in range(width) if _holds_numbers([cells[j] for cells in usual if len(cells) > j])]
-    if not numeric:
-        raise NeedsOption("no column holds numbers.", "If the cells were split wrongly, give --delimiter.")
-    start, headed = _first_row(head, numeric, width, options)
-    body, notes = head[start + headed :], []
-    if not body:
-        raise InputError("it has a header and no rows")
-    names = _names(head[start], body, width, delimiter) if headed else [""] * width
-    if start:
-        notes.append(f"Skipped the title above row {head[start][0]}.")
-    notes.append(f"Row {head[start][0]} is the header." if headed else "There is no header.")
-    aside = {find_column(names, name) for name in options.aside}
-    kept = {find_column(names, name) for name in options.keep}
-    # A named column with nothing in it is a column of missing numbers.
-    empty = {j for j in range(len(names)) if all(is_missing(_cell(cells, j)) for _, cells in body)}
-    blank = {j for j in empty if not names[j] and not any(_cell(cells, j) for _, cells in body)}
-    notes += [f"Skipped column {j + 1}, which is empty." for j in sorted(blank - aside - kept)]
-    numeric = sorted({*numeric, *kept, *(empty - blank)} - aside)
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
-    sample = ((row, _cell(cells, j)) for row, cells in body for j in numeric)
-    mark = options.decimal or decimal_mark(sample, point_is_usual=delimiter != ";")
-    # Whole numbers may turn out to be identifiers, which are passed on as they were written.
-    whole = [j for j in numeric[:3] + numeric[-3:] if all(_cell(cells, j).isdecimal() for _, cells in body)]
-    texts: dict[int, list[str]] = {j: [] for j in sorted({*range(len(names))} - {*numeric} | {*whole})}
-    sheet = Sheet(names, np.empty(0), numeric, np.empty(0), texts, headed, notes)
-    _fill(sheet, chain(body, rows), mark)
-    return sheet
-
-
-def _filled(rows: Iterator[Row], spaced: bool) -> Iterator[Row]:
-    """The rows that are neither blank nor comments, without their empty last cells."""
-    for row, raw in rows:
-        cells = [cell.strip() for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells and not _is_comment(cells, spaced):
-            yield row, cells
-
-
-def _is_comment(cells: list[str], spaced: bool) -> bool:
-    """A line after "# ". Names split by commas after it, as NumPy writes them, are a header."""
-    return cells[0][:2] in ("#", "# ") and (len(cells) == 1 or (cells[0] == "#" and spaced))
-
-
-def _cell(cells: list[str], j: int) -> str:
-    return cells[j] if j < len(cells) else ""
-
-
-def _holds_numbers(column: list[str]) -> bool:
-    """Numbers outnumber words, or some are fractions, which no identifier or label would be."""
-    present = [cell for cell in column if not is_missing(cell)]
-    numbers = [cell for cell in present if is_quantity(cell)]
-    fractions = sum(not cell.isdecimal() for cell in numbers)
-    return bool(numbers) and (2 * len(numbers) >= len(present) or 5 * fractions > len(present))
-
-
-def _first_row(head: list[Row], numeric: list[int], width: int, options: Options) -> tuple[int, bool]:
-    """Where the table starts, and whether that row is its header. A title is a row that does not span the table."""
-    start = 0
-    for place, (row, cells) in enumerate(head):
-        numbers = sum(is_quantity(_cell(cells, j)) for j in numeric)
-        words = sum(not is_missing(cell) and not is_quantity(cell) for cell in cells)
-        below = head[place + 1] if place + 1 < len(head) else (row + 1, cells)
-        header_below = sum(not is_missing(cell) and not is_quantity(cell) for cell in below[1]) >= max(width - 1, 1)
-        header_below &= not any(is_quantity(_cell(below[1], j)) for j in numeric)
-        spans = len(cells) >= max(width - 1, min(width, 2)) and 2 * sum(map(bool, cells)) >= width
-        narrower = header_below and len(cells) < len(below[1])
-        is_title = words and (not (spans or 2 * numbers > len(numeric)) or narrower)
-        if not (is_title or (not numbers and header_below and below[0] > row + 1)):
-            start = place
-            break
-    row, cells = head[start]
+def lay_out(sheet: Sheet, options: Options) -> None:
+    """Leave the samples in the rows of `sheet`, and the header in its `names`."""
+    if sheet.cells[0, 0] == "#1.2" and options.transpose is None:
+        raise InputError("it is a GCT table, with a sample in each column. Give --transpose, or else --no-transpose.")
+    if not np.isfinite(sheet.values).any():
+        sheet.crop(-1)
+        raise NeedsOption(f"it holds no real numbers: {bad_cell(sheet, 0).cause}", "Or check --delimiter.")
+    _trim(sheet)
+    labelled = options.label in sheet.cells[:, 0][np.isnan(sheet.values[:, 0])] and options.label not in sheet.cells[0]
+    one_row = options.wanted == "list" and len(sheet.rows) == 1
+    if one_row or (labelled if options.transpose is None else options.transpose):
+        sheet.transpose()
+    numeric, words = sheet.numeric, sheet.cells[:, sheet.numeric.argmax()]
+    count = next((i for i in range(len(sheet.rows)) if not _holds_names(sheet, i, numeric)), len(sheet.rows))
+    if count > 1 and (sheet.axes[0] == "row" or options.wanted == "list"):
+        cause = f"{count} {sheet.axes[0]}s from {sheet.row(0)} on hold names or units: {listing(words[:count])}."
+        raise NeedsOption(f"{cause} Keep one header.", "If each column is a sample, give --transpose.")
     if options.header is not None:
-        return start, options.header
-    if not any(is_quantity(_cell(cells, j)) for j in numeric):
-        return start, not all(is_missing(_cell(cells, j)) for j in numeric)
-    return start, _is_header_of_numbers(head[start], [cells for _, cells in head[start + 1 :]], numeric, options)
-
-
-def _is_header_of_numbers(first: Row, below: list[list[str]], numeric: list[int], options: Options) -> bool:
-    """Names can be numbers: 0, 1, 2 from a data frame, years, wavelengths."""
-    row, cells = first
-    named = [j for j, cell in enumerate(cells) if cell in options.aside and not is_number(cell)]
-    if any(all(_cell(other, j) != cells[j] for other in below) for j in named):
-        return True
-    if len(below) < 5:
-        return False
-
-    def steps(line: list[str]) -> np.ndarray:
-        values = [number(_cell(line, j), ".") or number(_cell(line, j), ",") or 0 for j in places]
-        return np.diff(np.array(values) / 2) * 2 if max(map(abs, values)) < 1e300 else np.zeros(1)
-
-    places = [j for j in numeric if is_number(_cell(cells, j))]
-    if len(places) < 2:
-        return cells in (["0"], ["", "0"]) and not any(
-            number(other[-1], ".") == 0 or other[-1].isdecimal() for other in below
-        )
-    counting = (steps(cells) == 1).all() and all(cells[j].isdecimal() for j in places)
-    if counting and 4 * sum((steps(other) == 1).all() for other in below) < len(below):
-        if 2 * sum(_cell(other, places[-1]).isdecimal() for other in below) < len(below):
-            return True
-        suspect = len(places) > 3
-    else:
-        rising = [bool((steps(line) > 0).all()) for line in (cells, *below)]
-        suspect = len(places) > 7 and rising[0] and not any(rising[1:])
-    if suspect:
-        raise NeedsOption(
-            f"row {row} rises steadily, so it could be a header or data.", "Give --header or --no-header."
-        )
-    return False
-
-
-def _names(header: Row, body: list[Row], width: int, delimiter: str) -> list[str]:
-    row, cells = header
-    names = [" ".join(cells[0].removeprefix("# ").split()), *(" ".join(cell.split()) for cell in cells[1:])]
-    if len(names) != width - 1:
-        return names + [""] * (width - len(names))
-    # R leaves its row names without a name.
-    first = [cells[0] for _, cells in body]
-    if delimiter and len(set(first)) == len(first) and all(cell.isdecimal() or not is_number(cell) for cell in first):
-        return ["", *names]
-    raise InputError(f"the header in row {row} has {len(names)} names, but the rows have {width} cells")
-
-
-def _fill(sheet: Sheet, rows: Iterator[Row], mark: str | None) -> None:
-    width, places, values, footer = len(sheet.names), [], [], None
-    for row, cells in rows:
-        if width > 2 and len(cells) == 1 and " " in cells[0] and not any(map(is_number, re.split("[,;\t]", cells[0]))):
-            footer = footer or (row, cells)
-            continue
-        if footer:
-            raise InputError(f"row {footer[0]} holds only {shown(footer[1][0])}, in the middle of the table")
-        if len(cells) > width:
-            raise InputError(f"row {row} has {len(cells)} cells, but the table has {width} columns")
-        cells += [""] * (width - len(cells))
-        places.append(row)
-        check_size(len(places) * width, MAX_CELLS, "cells")
-        values.append(_numbers(sheet, row, cells, mark, first=len(places) == 1))
-        for j, column in sheet.texts.items():
-            column.append(cells[j])
-    if not places:
+        count = max(count, 1) * options.header
+    elif not count:
+        count = _is_header_of_numbers(sheet, numeric, options)
+    elif numeric.sum() == 1 and re.search(r"(?<![\w.])\d", words[0]):
+        raise NeedsOption(f"{sheet.row(0)} holds {shown(words[0])}, which could be a name or a value.", *_REMEDIES)
+    if count == len(sheet.rows):
         raise InputError("it has a header and no rows")
-    if footer:
-        sheet.notes.append(f"Skipped the note from row {footer[0]} on.")
-    for column in sheet.texts.values():
-        if _SUMMARY.fullmatch(column[-1]) and column.count(column[-1]) == 1:
-            raise InputError(f"row {places[-1]} is marked {shown(column[-1])}, so it is no sample. Delete it.")
-    sheet.rows, sheet.values = np.array(places), np.array(values)
+    if count:
+        sheet.names = {j: re.sub("^#(?=.)", "", " ".join(name.split())) for j, name in enumerate(sheet.text(0, ...))}
+    sheet.notes.append(f"{sheet.row(0).capitalize()} is the header." if count else "There is no header.")
+    sheet.notes += [f"Set aside {sheet.row(i)}: it is text." for i in range(1, count)]
+    sheet.crop(count)
 
 
-def _numbers(sheet: Sheet, row: int, cells: list[str], mark: str | None, first: bool) -> np.ndarray:
-    wanted = [cells[j] for j in sheet.numeric]
-    if _SIMPLE[mark or "."].fullmatch("".join(wanted)):
-        try:
-            values = np.array([cell.replace(",", ".") for cell in wanted] if mark == "," else wanted, dtype=float)
-        except ValueError:
-            values = np.array([np.nan])
-        if np.isfinite(values).all():
-            return values
-    parsed = [number(cell, mark or ".", grouped=mark is not None or "," not in cell) for cell in wanted]
-    if None not in parsed:
-        return np.array(parsed, dtype=float)
-    j = sheet.numeric[parsed.index(None)]
-    where, cell = f"row {row}, {describe(sheet.names, j)}", cells[j]
-    if is_missing(cell):
-        found = f"holds {shown(cell)}" if cell else "is empty"
-        raise NeedsOption(
-            f"{where} {found}. Fill in the missing number, or delete the row.", f"Or give --drop {j + 1}."
-        )
-    if is_number(cell):
-        raise NeedsOption(f"{where} holds {shown(cell)}, but the decimal mark is {mark or '.'!r}.", "See --decimal.")
-    hint = "If that row is the header, give --header." if first and not sheet.headed else ""
-    hint = hint or f"Correct it, or leave the column out with --drop {j + 1}."
-    raise NeedsOption(f"{where} holds {shown(cell)}, which is not a number.", hint)
+def _holds_names(sheet: Sheet, i: int, numeric: np.ndarray) -> bool:
+    """Whether row `i` has words over the columns of numbers. Numbers are words too in a row that starts with #."""
+    marked = sheet.cells[i, 0][:1] == "#" != sheet.cells[-1, 0][:1] and not MISSING.fullmatch(sheet.cells[i, 0])
+    words = sum(not MISSING.fullmatch(cell) for cell in sheet.cells[i, numeric])
+    return bool(2 * words > numeric.sum() and ((marked and not i) or np.isnan(sheet.values[i, numeric]).all()))
+
+
+def _trim(sheet: Sheet) -> None:
+    """Take off the title above the table, the note below it, and the empty columns on its right."""
+    numeric, known, filled = sheet.numeric, np.isfinite(sheet.values), sheet.cells != ""
+    first = int(np.argmax(2 * known[:, numeric].sum(axis=1) > numeric.sum()))
+    end, width = np.flatnonzero(known.any(axis=1))[-1] + 1, filled[first].sum()
+    gap = np.append(np.diff(sheet.rows) > 1, False) | ~filled.any(axis=1)  # At a row, or just after it.
+
+    def is_prose(i: int, apart: bool) -> bool:
+        """Unlike a sample that lacks its numbers, it stands apart, or is wordier than the cells of its column."""
+        text, j = " ".join(sheet.text(i, ...)).strip(), filled[i].argmax()
+        if all(map(MISSING.fullmatch, sheet.cells[i, ~known[i]])) or re.search(r"\d[.,]\d", text):
+            return not text and width > 1  # Bare delimiters pad a spreadsheet's export.
+        words = 0 if numeric[j] else max(len(cell.split()) for cell in sheet.cells[first:end, j])
+        return apart or (filled[i].sum() == 1 < width and (":" in text or len(text.split()) > words))
+
+    names = [i for i in range(first) if _holds_names(sheet, i, numeric)]
+    starts = [i for i in names if not gap[i : names[-1]].any() and filled[i].sum() <= width] or names[-1:]
+    top = starts[0] if starts else next((i for i in range(first) if not is_prose(i, gap[i:first].any())), first)
+    end = next((i for i in range(end, len(gap)) if is_prose(i, gap[i - 1])), len(gap))
+    sheet.notes += skipped("the title", sheet.rows[:top]) + skipped("the note or empty cells", sheet.rows[end:])
+    width = np.flatnonzero(filled[top:end].any(axis=0))[-1] + 1
+    sheet.crop(top, end, width)
+    last, keys = filled[top:end, width - 1], sheet.cells[1:, 0]
+    if not last[0] and 2 * last.sum() < len(keys):
+        raise InputError(f"{sheet.row(last.argmax())} has {width} cells, but the table has {width - 1} columns")
+    if names and not last[0] and filled[top, : width - 1].all():  # R leaves its row names without a name.
+        if len(set(keys)) < len(keys) or (sheet.values[1:, 0] % 1 > 0).any() or IDENTIFIER.fullmatch(sheet.cells[0, 0]):
+            raise InputError(f"the header in {sheet.row(0)} has {width - 1} names, but the rows have {width} cells")
+        sheet.cells[0] = np.roll(sheet.cells[0], 1)
+
+
+def _is_header_of_numbers(sheet: Sheet, numeric: np.ndarray, options: Options) -> bool:
+    """Names can be numbers: 0, 1, 2 from a data frame, years, wavelengths. Ask about a row unlike the rest."""
+    top = sheet.values[:200, numeric & np.isfinite(sheet.values[0])] / 4  # so that differences cannot overflow
+    first, below = 4 * top[0], 4 * top[1:]
+    whole = len(set(first)) == len(first) and not (first % 1).any()
+    counts, unlike = np.array_equal(first, np.arange(len(first))), whole and (below % 1 > 0).mean() > 0.8
+    if not below.size or np.array_equal(sheet.values, sheet.values.T) or len(numeric) < 2:
+        return False
+    if (counts and unlike and len(below) > 4) or (not sheet.cells[0, 0] and (counts or unlike)):
+        return True
+    for j in np.flatnonzero(np.isnan(sheet.values[0])):
+        name, others = sheet.cells[0, j], sheet.text(slice(1, 200), j)
+        if name and name not in others:
+            if name in options.aside or IDENTIFIER.fullmatch(name) or LABEL.fullmatch(name):
+                return True
+            numbered = all(re.search(r"\d", cell) for cell in others) and not re.search(r"\d", name)
+            unlike |= not numeric[j] and (numbered or 4 * len(set(others)) < len(others))
+    steps = np.diff(top)
+    steady = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    even = steady & np.isclose(steps, steps[:, :1], rtol=1e-3, atol=0).all(axis=1)
+    apart = len(first) > 1 and first.min() > 99 and np.mean((first.min() <= below) & (below <= first.max())) < 0.05
+    unlike |= whole and steady[0] and apart
+    unlike |= (len(first) > 2 and even[0] > 2 * even.mean()) or (len(first) > 7 and steady[0] > 2 * steady.mean())
+    if unlike and (len(below) > 4 or not numeric.all()):
+        raise NeedsOption(f"{sheet.row(0)} is unlike the others, so it could be a header or a sample.", *_REMEDIES)
+    return False

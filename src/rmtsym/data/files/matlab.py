@@ -7,7 +7,6 @@ import io
 import math
 import sys
 import warnings
-import zipfile
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,6 @@ def convert(file: io.BytesIO, most_cells: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    found, packed = convert(io.BytesIO(sys.stdin.buffer.read()), int(sys.argv[1])), io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, array in found.items():
-            with archive.open(name, "w") as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-    sys.stdout.buffer.write(packed.getvalue())
+    found = convert(io.BytesIO(sys.stdin.buffer.read()), int(sys.argv[1]))
+    # The space keeps a name such as "file" apart from the function's own arguments.
+    np.savez(sys.stdout.buffer, **{f"{name} ": array for name, array in found.items()})

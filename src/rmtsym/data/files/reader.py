@@ -1,23 +1,27 @@
-"""The one reader of tables: CSV and its kin, xlsx, .npy, .npz and .mat."""
+"""The one reader of tables. Every cell is used, or is set aside with a note, or stops the read."""
 
 import os
+import re
+import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from html import escape
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from ...core.errors import InputError
-from .arrays import array_sheet, written
-from .cells import is_missing
-from .grids import text_rows, workbook_rows
-from .layout import read_sheet
-from .options import MAX_BYTES, NeedsOption, Options, Sheet, check_size, describe, find_column, shown
-from .roles import role
+from .arrays import IDX, array_sheet
+from .grids import text_sheet, workbook_sheet
+from .layout import lay_out
+from .options import MAX_BYTES, NeedsOption, Options, Sheet, check_size, shown
+from .roles import MISSING, number_role, text_role
 
-_PACKED = (".xlsx", ".xlsm", ".npy", ".npz", ".mat")
 _UNREAD = (".xls", ".ods", ".pkl", ".pickle", ".json", ".parquet", ".h5", ".hdf5", ".zip", ".gz", ".rds")
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average):?", re.I)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +42,9 @@ class Table:
     def __repr__(self) -> str:
         return " ".join([f"{len(self.values)} rows of {len(self.columns)} features.", *self.notes])
 
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(repr(self))}</p>"
+
 
 def read_table(
     path: str | os.PathLike[str],
@@ -51,97 +58,98 @@ def read_table(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     part: str | None = None,
+    transpose: bool | None = None,
 ) -> Table:
-    """Read one sample from each row. Columns are given by name, or by number counting from 1.
+    """Read one sample from each row, or with `transpose` from each column. Columns are given by name or number.
 
     `identifier` and `drop` are no features, and `keep` are features whatever they look like. `part` is a workbook's
     sheet, or an array of a .npz or .mat file. What is left as None is found from the file, or asked for.
     """
-    label_name, identifier_name = (None if name is None else str(name) for name in (label, identifier))
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    label_name, id_name = (None if name is None else str(name) for name in (label, identifier))
     dropped, kept = (tuple(map(str, [names] if isinstance(names, str | int) else names)) for names in (drop, keep))
-    options = Options(label_name, identifier_name, dropped, kept, header, delimiter, decimal, encoding, part)
-    return _read(Path(path), options, has_options=True)
+    options = Options(label_name, id_name, dropped, kept, header, delimiter, decimal, encoding, part, transpose)
+    return _read(Path(path), options)
 
 
-def read_numbers(path: str | os.PathLike[str]) -> np.ndarray:
-    """A matrix, or a vector if the file has one row or one column: the samples of a law, say."""
-    values = _read(Path(path), Options(), has_options=False).values
-    return values.ravel() if 1 in values.shape else values
+def read_numbers(path: str | Path, matrix: bool = False, tell: Callable[[list[str]], object] = list) -> np.ndarray:
+    """A vector if the file has one row or one column, or else a matrix. `tell` is given the notes."""
+    table = _read(Path(path), Options(transpose=False, wanted="matrix" if matrix else "list"))
+    tell(table.notes)
+    return table.values.ravel() if 1 in table.values.shape else table.values
 
 
-def _read(path: Path, options: Options, has_options: bool) -> Table:
-    """Where no option could overrule it, a column is not set aside for its values."""
+def _read(path: Path, options: Options) -> Table:
     try:
-        return _table(_sheet(path, options), options, by_values=has_options)
-    except NeedsOption as error:
-        raise InputError(f"{path}: {error if has_options else error.cause}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
+        with warnings.catch_warnings(action="ignore"):  # about styles, and other things that are not data
+            return _table(_sheet(path, options), options)
+    except (InputError, OSError) as error:
+        edited = isinstance(error, NeedsOption) and options.wanted != "table" and f"{error.cause} {error.edit}".strip()
+        raise InputError(f"{path}: {edited or getattr(error, 'strerror', None) or error}") from None
 
 
 def _sheet(path: Path, options: Options) -> Sheet:
-    suffix = path.suffix.lower()
+    suffix = "idx" if IDX.search(path.name) else path.suffix.lower()
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
     if not path.is_file():
         raise InputError("it is not an ordinary file")
     if suffix in _UNREAD:
         raise InputError(f"{suffix} files are not read. Save the table as CSV, TSV, xlsx, .npy, .npz or .mat.")
-    if suffix not in _PACKED:
-        rows, delimiter = text_rows(path, options)
-        return read_sheet(rows, options, delimiter)
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, and other things that are not data
-            if not suffix.startswith(".xls"):
-                return array_sheet(path, options)
-            rows, notes = workbook_rows(path, options)
-    except InputError:
+        if suffix in (".npy", ".npz", ".mat", "idx"):
+            return array_sheet(path, suffix, options)
+        sheet = (workbook_sheet if suffix in (".xlsx", ".xlsm") else text_sheet)(path, options)
+    except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # The libraries raise every kind on a damaged file.
         raise InputError(f"it is damaged, or is not a {suffix} file: {shown(str(error))}") from None
-    sheet = read_sheet(rows, options)
-    sheet.notes[:0] = notes
+    lay_out(sheet, options)
     return sheet
 
 
-def _table(sheet: Sheet, options: Options, by_values: bool) -> Table:
-    names, numeric = sheet.names, set(sheet.numeric)
-    told = {find_column(names, name) for name in (*options.aside, *options.keep)}
-    texts = {j: column for j, column in sheet.texts.items() if j not in numeric and any(column)}
-    roles = {j: "text" for j in texts if j not in told}
-    for place in np.flatnonzero((sheet.values == np.rint(sheet.values)).all(axis=0)):
-        j = sheet.numeric[place]
-        if j not in told and len(numeric) > 1 and (found := role(sheet, int(place), by_values)):
-            roles[j], texts[j] = found, sheet.texts.get(j) or written(sheet.values[:, place])
-    features = [place for place, j in enumerate(sheet.numeric) if j not in roles]
+def _table(sheet: Sheet, options: Options) -> Table:
+    aside = {sheet.find(name) for name in options.aside if name not in sheet.beside}
+    kept = {sheet.find(name) for name in options.keep} - aside
+    numeric = np.isfinite(sheet.values).all(axis=0)
+    whole = numeric & (sheet.values == np.rint(sheet.values)).all(axis=0)
+    # Where no option could overrule it, a column is not set aside for its values, unless it numbers a list.
+    counted = options.wanted == "list" and len(numeric) == 2 < len(sheet.rows) and {*np.diff(sheet.values[:, 0])} == {1}
+    roles: dict[int, str] = {0: "an identifier"} if counted else {}
+    for j in sorted({*np.flatnonzero(~numeric | whole).tolist(), *sheet.names} - aside - {*roles}):
+        if not numeric[j]:
+            roles[j] = text_role(sheet, j, j in kept)
+        elif j not in kept and len(numeric) > 1 and (role := number_role(sheet, j, whole, options.wanted == "table")):
+            roles[j] = role
+    features = [j for j in range(len(numeric)) if j not in roles and j not in aside]
     if not features:
-        raise InputError("no column is left to use as a feature")
-    notes = [f"Set aside {describe(names, j)}: it is {found}." for j, found in sorted(roles.items())]
-    titles = _distinct_titles(names)
+        raise InputError(f"no {sheet.axes[1]} is left to use as a feature")
+    texts = {j: sheet.text(..., j) for j in sorted({*aside, *roles}) if roles.get(j) != "empty"}
+    for column, i in product(texts.values(), range(len(sheet.rows))[-3:]):
+        if _SUMMARY.fullmatch(column[i]) and column.count(column[i]) == 1:
+            raise InputError(f"{sheet.row(i)} is marked {shown(column[i])}, so it is no sample. Delete it.")
+    sheet.notes += [f"Set aside {sheet.column(j)}: it is {role}." for j, role in sorted(roles.items())]
+    titles = [sheet.names.get(j) or f"{sheet.axes[1]} {number}" for j, number in enumerate(sheet.columns.tolist())]
+    first = {title: j for j, title in reversed(list(enumerate(titles)))}
+    titles = [title if first[title] == j else f"{title} ({sheet.columns[j]})" for j, title in enumerate(titles)]
     return Table(
-        values=sheet.values if len(features) == len(numeric) else np.take(sheet.values, features, axis=1),
-        columns=[titles[sheet.numeric[place]] for place in features],
+        values=np.ascontiguousarray(np.take(sheet.values, features, axis=1) if texts or roles else sheet.values),
+        columns=[titles[j] for j in features],
         rows=sheet.rows,
-        identifiers={titles[j]: texts[j] for j in sorted(texts)},
-        labels=None if options.label is None else _labels(sheet, find_column(names, options.label)),
-        notes=sheet.notes + notes,
+        identifiers={titles[j]: column for j, column in texts.items()} | sheet.beside,
+        labels=None if options.label is None else _labels(sheet, options.label),
+        notes=sheet.notes,
     )
 
 
-def _distinct_titles(names: list[str]) -> list[str]:
-    titles: dict[str, None] = {}
-    for j, name in enumerate(names):
-        title = name or f"column {j + 1}"
-        while title in titles:
-            title += f" ({j + 1})"
-        titles[title] = None
-    return list(titles)
-
-
-def _labels(sheet: Sheet, j: int) -> np.ndarray:
-    for row, cell in zip(sheet.rows, sheet.texts[j], strict=True):
-        # "none" and "-" are names that people give to classes.
-        if is_missing(cell) and cell.lower() not in ("none", "-"):
-            raise InputError(f"row {row}, {describe(sheet.names, j)} has no label. Fill it in, or delete the row.")
-    return np.array(sheet.texts[j], dtype=object)
+def _labels(sheet: Sheet, name: str) -> np.ndarray:
+    cells = sheet.beside.get(name) or sheet.text(..., sheet.find(name))
+    labels = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]
+    plain = [unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels]
+    counts, plain_counts = Counter(labels), Counter(plain)
+    for i, label in enumerate(labels):
+        if MISSING.fullmatch(label) and label.lower() not in ("none", "-"):  # These two do name classes.
+            raise InputError(f"{sheet.row(i)} has no label in {name!r}. Fill it in, or delete it.")
+        if counts[label] == 1 < plain_counts[plain[i]] - 1:
+            raise InputError(f"only {sheet.row(i)} spells its label {shown(label)}. Spell it as the others do.")
+    return np.array(labels, dtype=object)

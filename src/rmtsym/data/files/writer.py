@@ -1,12 +1,13 @@
 """Results as a table that a spreadsheet opens as text and numbers, never as formulas."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...core.errors import InputError
-from .cells import number
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ","}
+_FORMULA = re.compile(r"(?![-+][0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?\Z)\s*[-+=@]")
 
 
 def check_destination(path: Path, suffixes: Iterable[str], source: Path) -> None:
@@ -29,6 +30,4 @@ def write_table(path: Path, columns: Sequence[tuple[str, Sequence[object]]]) -> 
 
 def _inert(cell: object) -> object:
     """An apostrophe makes a spreadsheet show what follows as text."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and number(cell, ".") is None:
-        return "'" + cell
-    return cell
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
