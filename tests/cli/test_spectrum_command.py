@@ -26,3 +26,10 @@ def test_the_robust_spectrum_and_its_plot(tmp_path):
 def test_a_weight_needs_a_texture():
     with pytest.raises(rs.InputError, match="go together"):
         run("--ratio", "1/4", "--weight", "1/t")
+
+
+def test_a_file_of_a_singular_covariance_and_its_notes(rmtsym, tmp_path):
+    (tmp_path / "e.txt").write_text("eigenvalue\n2\n2\n3e-16\n-1e-15\n")
+    done = rmtsym("spectrum", "--ratio", "1/4", "--population", "e.txt", "--json")
+    assert [(float(atom["location"]), float(atom["mass"])) for atom in json.loads(done.stdout)["atoms"]] == [(0, 0.5)]
+    assert "read 4 numbers from e.txt. Row 1 is the header." in done.stderr

@@ -83,6 +83,16 @@ def test_an_interrupt_leaves_no_worker(slow_file, tmp_path, stop):
     wait_until(lambda: not any(map(alive, family)), seconds=10)
 
 
+def test_workers_end_with_a_parent_that_is_killed(slow_file, tmp_path):
+    with subprocess.Popen([sys.executable, "-m", "rmtsym", "verify", slow_file(1), "--jobs", "2"]) as run:
+        try:
+            wait_until(lambda: len(busy(tmp_path)) == 3)
+            family = [child.pid for child in psutil.Process(run.pid).children(recursive=True)]
+        finally:
+            run.kill()
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
+
+
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(rmtsym, slow_file, tmp_path):
     path = slow_file(100)
     with ExitStack() as stack:
