@@ -39,6 +39,7 @@ from .models.clustering.kernel import KernelClustering as KernelClustering
 from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.kernel_classifiers.lssvm import LeastSquaresSVM as LeastSquaresSVM
 from .models.kernel_classifiers.semi_supervised import SemiSupervised as SemiSupervised
+from .models.kernel_matrix import kernel_equivalent as kernel_equivalent
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
@@ -84,7 +85,6 @@ from .simulate.robust_kernel import robust_eigenpairs as robust_eigenpairs
 from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
-from .symbolic.kernel_matrices.equivalent import kernel_equivalent as kernel_equivalent
 from .symbolic.lower import normal_form as normal_form
 from .symbolic.moments import cumulant as cumulant
 from .symbolic.moments import expectation as expectation

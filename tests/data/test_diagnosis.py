@@ -89,7 +89,7 @@ def test_units_rates_and_forms():
 def test_a_singular_class_refuses_only_qda():
     data, labels = labelled(mixture(5))
     methods = rs.diagnose(np.hstack([data, data[:, :1]]), labels).methods
-    assert [key for key, outlook in methods.items() if outlook.refusal] == ["qda"]
+    assert [key for key, outlook in methods.items() if outlook.cross_validated is None] == ["qda"]
 
 
 @pytest.mark.parametrize(

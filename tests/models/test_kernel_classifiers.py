@@ -53,8 +53,8 @@ def test_check_points(which, given, kernel, expected):
         ((GRAPH, 1), classes(1024, (128, 128), 0, 128), (1, -1.5, 1), 0.764),
     ],
 )
-def test_errors(which, given, kernel, error):
-    assert model(*which).predict(given, kernel).error == pytest.approx(error, abs=6e-4)
+def test_limiting_errors(which, given, kernel, error):
+    assert model(*which).limit(given, kernel).error == pytest.approx(error, abs=6e-4)
 
 
 def test_the_threshold_and_the_scale():
@@ -99,7 +99,7 @@ def test_bad_input():
 def test_the_kurtosis_scales_the_noise_of_the_norm(entries, kurtosis):
     p, t = 1024, 128
     gaussian, other = (
-        model(SVM, 1).predict(classes(p, HALVES, 0, t, entries=x), (1, -0.5, 1)) for x in ("gaussian", entries)
+        model(SVM, 1).limit(classes(p, HALVES, 0, t, entries=x), (1, -0.5, 1)) for x in ("gaussian", entries)
     )
     gain = kurtosis * p * (1 + t / (2 * p)) ** 2 * t**2 / p**4
     assert other.means == gaussian.means

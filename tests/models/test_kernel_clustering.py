@@ -159,9 +159,9 @@ def test_a_threshold_beyond_the_formulas_is_refused():
 
 
 def test_means_that_act_through_the_curvature_are_refused():
-    with pytest.raises(rs.NotComputable, match="unequal classes"):
-        rs.KernelClustering((1, 0, 1), 1024, (800, 224), 100, equal_norms=True)
-    with pytest.raises(rs.NotComputable, match="unequal classes"):
+    with pytest.raises(rs.NotComputable, match="next terms"):
+        rs.KernelClustering((1, 0, 1), 1024, (800, 224), 100, equal_norms=True).alignment()
+    with pytest.raises(rs.NotComputable, match="next terms"):
         rs.KernelClustering((1, 0, 1), 1024, (800, 224), equal_norms=True).threshold()
     assert rs.KernelClustering("exp(-t/2)", 1024, (800, 224), 12, equal_norms=True).alignment() > 0
 
@@ -188,9 +188,8 @@ def test_the_norms_have_a_spike_of_their_own():
         ((1, 0, 1), {"regime": 1}, "regime must be 2"),
         ((1, 0, 1), {"argument": "inner"}, "as a formula"),
         ("exp(-t)", {"argument": "angle"}, "one of distance"),
-        ((1, 0, 1), {"square": 600, "equal_norms": True}, "beyond tr dC.2 = 512"),
         ("exp(-t)", {"square": 5000}, "no two covariances"),
-        ("exp(-t)", {"trace": 512}, "do not gather"),
+        ("exp(-t)", {"trace": 2048}, "no two covariances"),
         ((1, -1), {}, "three numbers"),
         ("exp(-t)", {"trace": 64, "square": 1}, "at least"),
     ],
@@ -231,30 +230,30 @@ def test_a_kernel_with_trigonometric_functions(kernel):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "options", "cause"),
+    ("kernel", "options"),
     [
-        ("max(0, 2.05 - t)", {}, "far from its quadratic"),
-        ("tanh(30*t)", {"argument": "inner"}, "far from its quadratic"),
-        ("exp(5*t)", {"argument": "inner"}, "the diagonal"),
-        ("exp(-2*t)", {"matrix": "laplacian"}, "the diagonal"),
+        ("max(0, 2.05 - t)", {}),
+        ("tanh(30*t)", {"argument": "inner"}),
+        ("exp(5*t)", {"argument": "inner"}),
+        ("exp(-2*t)", {"matrix": "laplacian"}),
     ],
 )
-def test_a_kernel_that_is_too_steep_for_its_dimension(kernel, options, cause):
-    with pytest.raises(rs.NotComputable, match=cause):
-        rs.KernelClustering(kernel, 400, (300, 300), 8, **options)
+def test_a_kernel_that_is_too_steep_for_its_dimension(kernel, options):
+    with pytest.raises(rs.NotComputable, match=r"next terms|no limit"):
+        rs.KernelClustering(kernel, 400, (300, 300), 8, **options).spike()
     limit = rs.KernelClustering(kernel, 400, (300, 300), 8, regime=1, **options)
     large = rs.KernelClustering(kernel, 4 * 10**6, (3 * 10**6,) * 2, 8, **options)
     assert (limit.alignment(), large.alignment()) == pytest.approx((5 / 9, 5 / 9))
 
 
-def test_the_diagonal_counts_in_the_choice_of_regime():
+def test_the_diagonal_counts_in_the_law_of_the_bulk():
     model, rng = rs.KernelClustering("exp(2*t)", 400, (300, 300), argument="inner"), np.random.default_rng(0)
     points = rng.standard_normal((600, 400))
     centring = np.eye(600) - 1 / 600
     values = np.linalg.eigvalsh(centring @ np.exp(2 * points @ points.T / 400) @ centring)[1:] - np.exp(2) + 1
     first = rs.KernelClustering("exp(2*t)", 400, (300, 300), argument="inner", regime=1)
     chosen, without = (abs(each.spectrum().quantile(0.05) - np.quantile(values, 0.05)) for each in (model, first))
-    assert model.regime == 3 and chosen < without / 2
+    assert chosen < without / 2
 
 
 def test_a_corner_at_tau_is_named():

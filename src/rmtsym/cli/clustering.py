@@ -1,6 +1,9 @@
 """``rmtsym clustering``: what kernel spectral clustering can see of two Gaussian classes."""
 
 import json
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,7 +25,8 @@ def clustering(
         str, typer.Option(help="What the kernel is applied to: distance, inner or cosine.")
     ] = "distance",
     regime: Annotated[
-        int | None, typer.Option(help="1, 2 or 3: f'(tau) is of order 1, zero or small. Default: by its size.")
+        int | None,
+        typer.Option(help="1, 2 or 3: the bare limit for an f'(tau) of order 1, zero or small. Default: by its size."),
     ] = None,
     end: Annotated[str | None, typer.Option(help="largest or least. Default: where the classes show.")] = None,
     approximate: Annotated[
@@ -44,18 +48,27 @@ def clustering(
     )  # fmt: skip
     # Values at typical norms are no limits, and get a few digits only.
     precision = 15 if digits is None and not model.depends_on_norms else digits
-    found: dict[str, object] = {
-        "regime": model.regime,
-        "end": model.end,
-        "norms": "typical" if model.depends_on_norms else None,
+    quantities: dict[str, Callable[[int | None], object]] = {
+        "edge": model.edge,
+        "threshold_mean_gap2": partial(model.threshold, "mean_gap2"),
+        "threshold_square": partial(model.threshold, "square"),
+        "spike": model.spike,
+        "alignment": model.alignment,
+        "norm_spike": model.norm_spike,
     }
-    found["edge"] = model.edge(precision)
-    for quantity in ("mean_gap2", "square"):
+    record = {"regime": str(model.regime), "end": model.end}
+    record |= {"norms": "typical"} if model.depends_on_norms and approximate else {}
+    refused = {}
+    for name, compute in quantities.items():
         try:
-            found[f"threshold_{quantity}"] = model.threshold(quantity, precision)
+            value = compute(precision)
         except NotComputable as reason:
-            found[f"threshold_{quantity}"] = f"refused: {reason}"
-    found |= {name: getattr(model, name)(precision) for name in ("spike", "alignment", "norm_spike")}
-    given = {name: value for name, value in found.items() if value is not None}
-    record = {name: f"{value:.4g}" if isinstance(value, float) else str(value) for name, value in given.items()}
+            refused[name] = re.sub(r"regime=(\d)", r"--regime \1", str(reason)).replace(
+                "approximate=True", "--approximate"
+            )
+            record[name] = f"refused: {refused[name]}"
+        else:
+            record |= {} if value is None else {name: f"{value:.4g}" if isinstance(value, float) else str(value)}
+    if {"edge", "spike", "alignment"} <= refused.keys():
+        raise NotComputable(refused["edge"])
     print(json.dumps(record) if as_json else "\n".join(f"{name:<21}{value}" for name, value in record.items()))

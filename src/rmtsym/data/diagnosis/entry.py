@@ -1,5 +1,6 @@
 """``rs.diagnose``."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from ...core.errors import InputError, NotComputable
 from ...core.threads import threads_by_size
+from ...models.kernel_classifiers.base import derived_rates
+from ...models.next_term.rule import ERROR
 from ...simulate.arrays import real_array
 from ..files.options import listing
 from .distances import distances
-from .methods import Method, Task, derived_rates, methods
+from .methods import Method, Task, methods
 from .result import Diagnosis, Outlook
 from .unbiased import Estimates
 from .validation import Folds
@@ -88,10 +91,17 @@ def _outlook(method: Method, task: Task) -> Outlook:
         name: rate if isinstance(rate, sp.Rational) or rate is None else str(rate) for name, rate in minimal.items()
     }
     try:
-        predicted = method.predict(method, task)
+        method.check(task)
         validated, error = task.folds.errors(lambda training, x: method.run(training, x, task.ridge))
     except NotComputable as reason:
         return Outlook(method.title, rates, task.folds.sizes, refusal=str(reason))
+    measured = Outlook(method.title, rates, task.folds.sizes, None, tuple(validated.tolist()), error)
+    try:
+        predicted = method.predict(method, task)
+    except NotComputable as reason:
+        return replace(measured, refusal=str(reason))
     if predicted.mean() > 0.5:  # Noise in the estimates can reverse a signal that is 0. No method is worse than chance.
         predicted *= 0.5 / predicted.mean()
-    return Outlook(method.title, rates, task.folds.sizes, tuple(predicted.tolist()), tuple(validated.tolist()), error)
+    if abs(predicted.mean() - validated.mean()) > max(3 * error, ERROR):
+        return replace(measured, refusal="the cross-validation contradicts the Gaussian theory")
+    return replace(measured, predicted_by_class=tuple(predicted.tolist()))

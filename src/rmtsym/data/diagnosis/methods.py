@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -12,18 +11,21 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from ...core.errors import NotComputable
+from ...core.kernel import kernel
 from ...core.scalars import dot, logdet, tr
 from ...models import ridge_lda
+from ...models.next_term.rule import ERROR
 from ...simulate.discriminants import lda_scores, lower_factor, qda_scores
 from ...simulate.kernel_methods import lssvm_scores
 from ...simulate.mixture import Mixture
 from ...simulate.reduced import sample_qda
-from ...symbolic.rates.entry import rates
 from . import ridge, scores
+from .similar import similar_classes
 from .unbiased import Estimates, g, mu
 from .validation import Folds, Pair
 
 _SHAPE_DRAWS = 20_000
+_GAUSS = kernel("exp(-t/2)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Task:
 
 @dataclass(frozen=True)
 class Method:
-    """`moments` gives the mean and the variance of `score` in each class. `most` limits the training set."""
+    """`moments` gives the mean and the variance of `score` in each class. `most` limits the training set, and
+    `check` refuses data that the method cannot be run on.
+    """
 
     title: str
     score: Callable[[], sp.Expr]
@@ -46,9 +50,7 @@ class Method:
     predict: Callable[["Method", Task], np.ndarray]
     run: Callable[[Pair, np.ndarray, float], np.ndarray]
     most: int = 10**9
-
-
-derived_rates: Callable[[sp.Expr], Any] = cache(rates)
+    check: Callable[[Task], None] = lambda _: None
 
 
 def _margins(method: Method, task: Task) -> np.ndarray:
@@ -74,14 +76,17 @@ def _ridge(method: Method, task: Task) -> np.ndarray:
     return ndtr(np.array([-1, 1]) * means / np.sqrt(variances))
 
 
-def _qda(method: Method, task: Task) -> np.ndarray:
-    """The score is skewed. Its mean and variance are the derived ones; the rest of its law is that of a stand-in."""
+def _check_qda(task: Task) -> None:
     estimates, least = task.estimates, min(task.folds.sizes)
     if least <= estimates.p + 4:
         raise NotComputable(f"it needs more than p + 4 = {estimates.p + 4} training points in each class, not {least}")
     for covariance in estimates.covariances:
         lower_factor(covariance, "a class's covariance")
-    stand_in, errors = _stand_in(estimates, task.folds.sizes), []
+
+
+def _qda(method: Method, task: Task) -> np.ndarray:
+    """The score is skewed. Its mean and variance are the derived ones; the rest of its law is that of a stand-in."""
+    stand_in, errors = _stand_in(task.estimates, task.folds.sizes), []
     for a, (sign, margin) in enumerate(zip((1, -1), _margins(method, task), strict=True), 1):
         draws = sign * sample_qda(stand_in, a, _SHAPE_DRAWS, task.rng, rule="debiased")
         errors.append(np.mean(draws - draws.mean() < -margin * draws.std()))
@@ -106,13 +111,38 @@ def _stand_in(estimates: Estimates, sizes: tuple[int, int]) -> Mixture:
 
 @cache
 def _kernel_moments() -> scores.Moments:
-    """The leading terms of the expansion for f(t) = exp(-t/2). The data are scaled so that tau = 2."""
-    found = derived_rates(scores.lssvm()).asymptotic
+    """The leading terms of the expansion. The data are scaled so that tau = 2."""
+    found = scores.MACHINE.formulas
 
     def concrete(formula: sp.Expr) -> sp.Expr:
-        return scores.KERNEL.substitute(formula, lambda t: sp.exp(-t / 2)).xreplace({g.tau: sp.S(2)})
+        return scores.MACHINE.kernel.substitute(formula, _GAUSS).xreplace({g.tau: sp.S(2)})
 
-    return list(map(concrete, found.means)), list(map(concrete, found.variances))
+    return list(map(concrete, found.means or ())), list(map(concrete, found.variances))
+
+
+def _lssvm(method: Method, task: Task) -> np.ndarray:
+    """The leading terms, from unbiased estimates, and what the next ones add for classes like the sample's."""
+    classes = similar_classes(task.estimates, task.folds.sizes)
+    try:
+        kept = scores.MACHINE.predict(classes, _GAUSS).errors
+    except NotComputable as reason:
+        raise NotComputable(str(reason).split(". ")[0]) from None
+    limit = scores.MACHINE.limit(classes, _GAUSS).errors
+    return np.asarray(np.clip(_gaussian(method, task) + kept - limit, 0, 1))
+
+
+def _centroid(method: Method, task: Task) -> np.ndarray:
+    """Its moments are exact, but a product of two Gaussian vectors is Gaussian only if many directions share it."""
+    margins, classes = _margins(method, task), similar_classes(task.estimates, task.folds.sizes)
+    noise = sum(C / size for C, size in zip(classes.covariances, classes.sizes, strict=True))
+    for margin, C in zip(margins, classes.covariances, strict=True):
+        parts, along = C * noise, C * np.subtract(*classes.means) ** 2
+        kurtosis = 6 * parts @ (parts + 2 * along) / (parts.sum() + along.sum()) ** 2
+        # The first term of Edgeworth's series.
+        move = np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi) * (margin**3 - 3 * margin) * kurtosis / 24
+        if abs(move) > ERROR:
+            raise NotComputable("a few directions hold so much of the variance that its score is not Gaussian")
+    return np.asarray(ndtr(-margins))
 
 
 def _nearest_centroid(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
@@ -133,7 +163,7 @@ def methods(stretch: float) -> dict[str, Method]:
             "nearest centroid",
             scores.centroid,
             lambda: scores.exact_moments(scores.centroid()),
-            _gaussian,
+            _centroid,
             _nearest_centroid,
         ),
         "lda": Method(
@@ -149,6 +179,7 @@ def methods(stretch: float) -> dict[str, Method]:
             lambda: scores.exact_moments(scores.qda()),
             _qda,
             lambda training, x, _: qda_scores(training[0], training[1], x, "debiased"),
+            check=_check_qda,
         ),
-        "lssvm": Method("LS-SVM", scores.lssvm, _kernel_moments, _gaussian, lssvm, most=2000),
+        "lssvm": Method("LS-SVM", scores.lssvm, _kernel_moments, _lssvm, lssvm, most=2000),
     }

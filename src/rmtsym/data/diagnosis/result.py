@@ -31,7 +31,10 @@ Grid = list[list[str]]
 
 @dataclass(frozen=True)
 class Outlook:
-    """One method, trained on `sizes` points: its minimal `rates`, and its error on each class, or why it has none."""
+    """One method, trained on `sizes` points: its minimal `rates`, and its error on each class.
+
+    `refusal` says why it has no prediction, or was not run at all.
+    """
 
     title: str
     rates: dict[str, Any]
@@ -117,7 +120,8 @@ class Diagnosis:
         laws = Prose(
             r"For ridge LDA, with $d$ the gap of the sample means and $Q$ the resolvent, $q = d^T Q d$, "
             r"$w_a = d^T Q S_a Q d$ and $h_a = \operatorname{tr}(S_a Q)/(n_1 + n_2 - 2)$. "
-            "Scores are Gaussian, except that QDA's takes its shape from draws for classes with the estimated traces."
+            "Scores are Gaussian, except that QDA's takes its shape from draws for classes with the estimated traces. "
+            "LS-SVM's next terms, and the kurtosis of the nearest centroid's score, are those of such classes too."
         )
         return Steps(
             [*steps, Step("assumed", laws), Step("simulated", "The cross-validation runs each method itself.")]
@@ -159,19 +163,18 @@ class Diagnosis:
     def _error_grid(self) -> Grid:
         grid = [["method", "predicted", "cross-validated", "training rows"]]
         for each in self.methods.values():
-            if each.refusal is None:
+            if each.cross_validated is not None:
+                predicted = "none" if each.predicted is None else f"{each.predicted:.1%}"
                 validated = f"{each.cross_validated:.1%} +/- {each.standard_error:.1%}"
-                grid.append([each.title, f"{each.predicted:.1%}", validated, "{} + {}".format(*each.sizes)])
+                grid.append([each.title, predicted, validated, "{} + {}".format(*each.sizes)])
         return grid
 
     def _remarks(self) -> list[str]:
-        remarks = []
-        for each in self.methods.values():
-            if each.predicted is None or each.cross_validated is None or each.standard_error is None:
-                remarks.append(f"{each.title} is left out: {each.refusal}.")
-            elif abs(each.predicted - each.cross_validated) > max(3 * each.standard_error, 0.01):
-                remarks.append(f"The Gaussian theory does not fit {each.title} here: trust the cross-validation.")
-        return remarks
+        return [
+            f"{each.title} {'is left out' if each.cross_validated is None else 'has no prediction'}: {each.refusal}."
+            for each in self.methods.values()
+            if each.refusal
+        ]
 
     def __repr__(self) -> str:
         def plain(grid: Grid) -> str:

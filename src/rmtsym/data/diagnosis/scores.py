@@ -1,18 +1,17 @@
 """The four methods as scores, from which the engines derive their moments and their rates."""
 
 from functools import cache
-from typing import Any
 
 import sympy as sp
 
-from ...core.kernel import kernel
 from ...core.polygamma import MultiPolygamma
 from ...core.scalars import dot, logdet
+from ...models.kernel_classifiers.lssvm import LeastSquaresSVM
 from ...symbolic.moments import expectation, variance
 from .unbiased import g
 
 RIDGE = sp.Symbol("gamma", positive=True)
-KERNEL: Any = kernel("f")
+MACHINE = LeastSquaresSVM()
 Moments = tuple[list[sp.Expr], list[sp.Expr]]
 
 
@@ -44,14 +43,7 @@ def qda() -> sp.Expr:
 @cache
 def lssvm() -> sp.Expr:
     """To leading order: the contrast of the classes' mean affinities to x, less its mean over the training set."""
-
-    def affinity(first: sp.MatrixExpr, second: sp.MatrixExpr = g.x) -> sp.Expr:
-        return KERNEL(dot(first - second, first - second) / g.p)
-
-    def contrast(a: int) -> sp.Expr:
-        return g.pair_average(1, a, affinity) - g.pair_average(2, a, affinity)
-
-    return g.average(1, affinity) - g.average(2, affinity) - (g.n1 * contrast(1) + g.n2 * contrast(2)) / g.n
+    return MACHINE.score(MACHINE.kernel)
 
 
 @cache

@@ -1,18 +1,19 @@
 """Two Gaussian classes as numbers, and the values that they give to the parts of an equivalent matrix."""
 
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from ...core.errors import InputError, NotComputable
+from ...core.errors import InputError
 from ...core.parse import exact, positive
 from ...core.scalars import tr
 from ...core.values import Blocks
 from ...symbolic.kernel_matrices.blocks import S, psi
 from ...symbolic.kernel_matrices.powers import norms
 from ...symbolic.kernel_matrices.setting import C, kappa, mu, n, p, q, t, v
+from ..next_term.population import Population
+from ..next_term.spectrum import typical_scores
 
 
 class Classes:
@@ -38,13 +39,13 @@ class Classes:
 
         self.n, share = sum(self.sizes), self.p // len(levels)
         self.balance = self.sizes[0] * self.sizes[1] / self.n**2
+        distinct, counts = np.unique(np.array(levels, float), return_counts=True)
+        self.spectrum = distinct[::-1], counts[::-1] * float(share)
         self.covariance = Blocks(levels, [share] * len(levels))
         trace_C, self.trace_C2 = (share * sum(level**k for level in levels) for k in (1, 2))
-        if abs(self.trace) > trace_C / 4:
-            raise NotComputable(
-                f"the traces differ by more than tr C/4 = {float(trace_C / 4):g}, so the distances do not gather at "
-                "one tau and the expansion fails; the norms alone tell the classes apart"
-            )
+        # Each class's trace is tr C + y_a tr dC.
+        if self.n * trace_C <= max(self.sizes[0] * self.trace, -self.sizes[1] * self.trace):
+            raise InputError(f"no two covariances with this mean have traces that differ by {self.trace}")
         # tr C1 C2 = tr C^2 - balance q cannot be negative.
         self.largest_square = self.trace_C2 / self.balance
         if self.square > self.largest_square:
@@ -54,6 +55,16 @@ class Classes:
 
     def number(self, expr: sp.Expr) -> sp.Expr:
         return expr.xreplace(self._traces).xreplace(self.scalars)
+
+    def population(self, spread: float, mean_gap2: float | None = None, square: float | None = None) -> Population:
+        """Diagonal covariances with these traces, or with another `mean_gap2` or `square`."""
+        dimension, trace, sizes = float(self.p), float(self.trace), list(map(int, self.sizes))
+        traceless = (float(self.square) if square is None else square) - trace**2 / dimension
+        levels, counts = (np.repeat(x, 2) for x in self.spectrum)
+        difference = trace / dimension + np.sqrt(max(traceless, 0) / dimension) * (-1) ** np.arange(len(levels))
+        covariances = [levels + size / sum(sizes) * difference for size in (sizes[1], -sizes[0])]
+        gap = np.full(len(levels), np.sqrt((float(self.gap2) if mean_gap2 is None else mean_gap2) / dimension))
+        return Population(gap, covariances, sizes, spread, counts / 2)
 
     def values(self, norm_variance: sp.Expr, each_norm: bool) -> dict[Any, Any]:
         """For `rs.evaluate`. With `each_norm` they hold S too. Without a mean gap, mu is only a direction."""
@@ -67,7 +78,7 @@ class Classes:
 
     def _typical_norms(self, deviation: float) -> dict[Any, Blocks]:
         """In each class, the squared norms lie at the quantiles of their limiting normal law."""
-        (first, first_counts), (second, second_counts) = (_normal_scores(int(size)) for size in self.sizes)
+        (first, first_counts), (second, second_counts) = (typical_scores(int(size)) for size in self.sizes)
         within, counts = deviation * np.concatenate([first, second]), first_counts + second_counts
         shares = [float(size / self.n) for size in self.sizes]
         coordinates = np.repeat([shares[1], -shares[0]], [len(first), len(second)])
@@ -76,15 +87,3 @@ class Classes:
             psi: Blocks(within, counts),
             S: Blocks(within + float(self.number(norms().gap)) * coordinates, counts),
         }
-
-
-def _normal_scores(size: int) -> tuple[Any, list[int]]:
-    """A typical normal sample of unit variance, in groups of neighbours that grow from the extremes inward."""
-    cuts = [0]
-    while (cut := cuts[-1] + max(1, min(cuts[-1], size // 16))) < size / 2:
-        cuts.append(cut)
-    cuts += [size - cut for cut in reversed(cuts)]
-    law, counts = NormalDist(), np.diff(cuts)
-    densities = [0.0, *(law.pdf(law.inv_cdf(min(cut, size - cut) / size)) for cut in cuts[1:-1]), 0.0]
-    means = -np.diff(densities) * size / counts
-    return means / np.sqrt(np.average(means**2, weights=counts) or 1), counts.tolist()

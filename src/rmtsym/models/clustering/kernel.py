@@ -1,33 +1,29 @@
 """rs.KernelClustering: where the class eigenvalue of a kernel matrix lies, and how much its eigenvector knows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
 from ...core.scalars import dot
-from ...core.steps import Steps
-from ...core.variables import GaussianMatrix
-from ...numeric.digits import Digits, check_digits
-from ...numeric.dyson.spikes import Spikes
+from ...core.steps import Step, Steps
+from ...numeric.digits import Digits
 from ...numeric.evaluate import evaluate
 from ...numeric.spectra.expression import MatrixSpectrum, spectrum
-from ...symbolic.kernel_matrices.blocks import A, B, E, F, S, a, theta, w
-from ...symbolic.kernel_matrices.powers import norms
-from ...symbolic.kernel_matrices.setting import kappa, mu, n, p, q, v
+from ...symbolic.kernel_matrices.blocks import A, B, E, F, theta
+from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
+from ...symbolic.kernel_matrices.setting import mu, q, v
+from ..next_term.rule import EIGENVALUE, Change, is_small, require_small
 from . import theory
 from .classes import Classes
-from .expansion import check_expansion
+from .judge import Judge
+from .limit import ENDS, Limit
 
-ENDS = {"largest": 1, "least": -1}
-# The share of the bulk's variance that may be left out. It moves the edge by less than 1%.
-_NEGLECTED = sp.Rational(1, 64)
-# On raw data, f'(tau) counts as small once the limit at a fixed f'(tau) leaves out this share of the bulk's variance.
-_SMALL_SLOPE = sp.Rational(1, 8)
 _NO_LIMIT = "on raw data with a small f'(tau), the edge of the bulk depends on the sample's norms and has no limit"
+_RUN = "rs.kernel_eigenpairs runs the algorithm on a sample"
 
 
 class KernelClustering:
@@ -36,8 +32,10 @@ class KernelClustering:
     `kernel` is a formula in t, or (f, f', f'') at tau, where the argument gathers. The classes have `sizes` points, and
     differ by `mean_gap2` = |mu|^2, `trace` = tr dC and `square` = q. `covariance` holds the eigenvalues of their mean
     C, in equal shares, and mu and dC are spread evenly over them. Eigenvalues are those of `matrix`, less what its
-    diagonal adds to all, and are counted from the `end` of the spectrum where the classes show. Where they have no
-    limit they are refused, unless `approximate` asks for their values at typical norms.
+    diagonal adds to all, and are counted from the `end` of the spectrum where the classes show.
+
+    A value is refused where the next terms at this p would move it too far, unless `regime` asks for one limit as it
+    stands. Where there is no limit it is refused too, unless `approximate` asks for the value at typical norms.
     """
 
     def __init__(
@@ -65,195 +63,194 @@ class KernelClustering:
             raise InputError(f"end must be 'largest' or 'least', not {end!r}")
         if (spread := exact(norm_variance, "norm_variance")) < 0:
             raise InputError(f"norm_variance is a factor on a variance, so it cannot be {spread}")
-        method = theory.Method(argument, matrix, bool(equal_norms))
+        self._method = method = theory.Method(argument, matrix, bool(equal_norms))
         self._numbers = theory.Numbers(kernel, classes, method.equivalent(1))
         self.derivatives = self._numbers.derivatives
         if matrix != "centred" and not self.derivatives[0] > 0:
             raise NotComputable("a matrix that is not centred needs f(tau) > 0")
-        self.regime = self._regime(method, regime)
-        self.equivalent = method.equivalent(self.regime)
-
-        scalars = {name: self._value(name) for name in self.equivalent.blocks.scalars}
-        self._zeros = {name for name, value in scalars.items() if value == 0} | (set() if classes.gap2 else {mu})
-        if not self._matrix().atoms(GaussianMatrix):
-            raise NotComputable(
-                "f'(tau) and f''(tau) are both 0, so the expansion has no term that carries the classes"
-            )
-        if regime is None:
-            check_expansion(method, self._numbers, self.regime)
-        # The norms carry the classes only if the traces differ.
-        self._zeros |= set() if classes.trace else {F}
-        self._has_norms = bool(scalars.get(F))
-        self.depends_on_norms = self._matrix().has(S)
-        self._is_refused = self.depends_on_norms and not approximate
-        self.end = end or self._likely_end(scalars)
-        # The least eigenvalues are the largest of minus the matrix. The Wigner part has a symmetric law.
-        self._outward = {name: value * (1 if name in (a, w) else ENDS[self.end]) for name, value in scalars.items()}
-        self._values = classes.values(spread, self.depends_on_norms) | scalars
-        self._largest_square, self._largest_gap2 = self._range(scalars)
-        self._check_square(classes.square, "square")
-        self._check_gap2(classes.gap2, "mean_gap2")
+        is_flat = self.derivatives[1] == 0
+        if regime is not None and (regime not in tuple(theory.KERNELS) or is_flat != (regime == 2)):
+            raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {regime!r}")
+        self._spread, self._is_judged, self._approximate = spread, regime is None, bool(approximate)
+        self._judges: dict[int, Judge] = {}
+        self.regime = regime or (2 if is_flat else 3 if equal_norms else 1)
+        self._limit = self._limit_of(self.regime, end)
+        self.end = self._limit.end
+        if self._is_judged and self.regime == 1 and self._has_small_slope():
+            self.regime, self._limit = 3, self._limit_of(3, self.end)
+        self.equivalent: KernelEquivalent = self._limit.equivalent
+        self.depends_on_norms = self._limit.depends_on_norms
 
     def spectrum(self) -> MatrixSpectrum:
         """The bulk."""
-        return spectrum(self._matrix(off={mu, theta, F}), self._values)
+        limit = self._whole_bulk()
+        self._require(lambda judge: judge.bulk(limit.deviation))
+        return spectrum(limit.matrix(off={mu, theta, F}), limit.values)
 
     def resolvent(self, z: Any) -> Any:
         """v'(M - z)^-1 v for the centred unit class indicator v. Near the real axis, its imaginary part over pi shows
         how the alignment is spread over the eigenvalues, those of the bulk too."""
-        return evaluate(theory.class_resolvent(self._matrix()), self._values | {theory.z: z})
+        limit = self._whole_bulk()
+        self._require(lambda judge: judge.resolvent(limit.deviation, float(limit.signal)))
+        return evaluate(theory.class_resolvent(limit.matrix()), limit.values | {theory.z: z})
 
-    def edge(self, digits: int | None = None) -> Any:
+    def edge(self, digits: int | None = None) -> float | Digits:
         """Where the bulk ends."""
-        self._require_limit()
-        signal = theta if theta in self._outward else mu
-        return self._eigenvalue(self._model(on=set() if self._has_signal() else {signal}).edge(), digits)
+        return self._judged(lambda: self._limit.edge(digits), Judge.edge)
 
-    def spike(self, digits: int | None = None, index: int = 0) -> Any:
+    def spike(self, digits: int | None = None, index: int = 0) -> float | Digits:
         """The outermost eigenvalue that can carry the classes, or a further one. Below the threshold it is the edge."""
-        self._require_limit(index)
-        if not self._has_signal():
-            return self.edge(digits)
-        return self._eigenvalue(self._model().location(_inward(index)), digits)
+        limit, index = self._limit, _inward(index)
 
-    def alignment(self, digits: int | None = None, index: int = 0) -> Any:
+        def value() -> Any:
+            return limit.eigenvalue(limit.model().location(index), digits) if limit.has_signal() else limit.edge(digits)
+
+        return self._judged(value, lambda judge, x: judge.spike(x, index), self._is_of_norms(index))
+
+    def alignment(self, digits: int | None = None, index: int = 0) -> float | Digits:
         """The squared cosine between its eigenvector and the centred class indicator."""
-        self._require_limit(index)
-        if not self._has_signal():
-            return _constant(0, digits)
-        return self._number(self._model().overlap(v, _inward(index)), digits)
+        limit, index = self._limit, _inward(index)
 
-    def norm_spike(self, digits: int | None = None) -> Any:
+        def value() -> Any:
+            return limit.number(limit.model().overlap(v, index), digits) if limit.has_signal() else _constant(0, digits)
+
+        return self._judged(value, lambda judge, x: judge.alignment(x, index), self._is_of_norms(index))
+
+    def norm_spike(self, digits: int | None = None) -> float | Digits | None:
         """On raw data with equal traces, an eigenvalue that carries only the norms. It can pass the class spike."""
-        if self._classes.trace or not self._has_norms:
+        limit = self._limit
+        if self._classes.trace or not limit.has_norms:
             return None
-        model = self._model(on={F}, off={mu, theta})
-        place, edge = (self._number(quantity, None) for quantity in (model.location(), model.edge()))
-        return self._eigenvalue(model.location(), digits) if place - edge > 1e-12 * abs(edge) else None
+        model = limit.model(on={F}, off={mu, theta})
+        place, edge = map(limit.number, (model.location(), model.edge()))
+        if place - edge <= 1e-12 * abs(edge):
+            return None
+        return self._judged(lambda: limit.eigenvalue(model.location(), digits), Judge.norm_spike, has_limit=True)
 
-    def threshold(self, quantity: str = "mean_gap2", digits: int | None = None) -> Any:
+    def threshold(self, quantity: str = "mean_gap2", digits: int | None = None) -> float | Digits:
         """The `mean_gap2` or the `square` at which the spike leaves the bulk, with everything else as it is."""
         if quantity not in ("mean_gap2", "square"):
             raise InputError(f"a threshold is that of 'mean_gap2' or of 'square', not of {quantity!r}")
-        self._require_limit()
-        term, strength, factor = (mu, dot(mu, mu), A) if quantity == "mean_gap2" else (theta, q, B)
-        if self._has_signal(off={term}) and self._number(self._model(off={term}).overlap(v), None):
-            return _constant(0, digits)
-        check = self._check_gap2 if quantity == "mean_gap2" else self._check_square
-        if not (self._outward.get(factor, 0) > 0 or (term == mu and self._outward.get(E))):
-            if quantity == "mean_gap2":
-                check(np.inf, "the threshold")
-            return _constant(np.inf, digits)
-        if quantity == "square" and self._classes.trace and self._has_norms:
-            raise NotComputable(
-                "with a difference of traces, square also changes the noise; compare alignments instead"
-            )
-        found = self._number(self._model(on={term}).threshold(strength), digits)
-        check(found, "the threshold")
-        return found
+        return self._judged(lambda: self._threshold(quantity, digits), lambda judge, x: judge.threshold(x, quantity))
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.equivalent.steps, *(self._model() if self._has_signal() else self.spectrum()).steps])
+        limit = self._limit
+        own = limit.model() if limit.has_signal() else spectrum(limit.matrix(off={mu, theta, F}), limit.values)
+        text = (
+            "At the given p, a value is judged by a Dyson equation that keeps the next terms. It takes the inner "
+            "product of two points to be Gaussian given their norms, and the variance of an entry to be a product of "
+            "factors for its row and its column."
+        )
+        return Steps([*self.equivalent.steps, *own.steps, *[Step("assumed", text)] * self._is_judged])
 
     def latex(self) -> str:
-        if self._is_refused:
-            return latex(self.equivalent)
-        sign = "+" if self.end == "largest" else "-"
-        values = {f"z_{sign}": self.edge(), r"\lambda": self.spike(), r"\zeta": self.alignment()}
-        return r", \quad ".join(f"{name} = {value:.6g}" for name, value in values.items())
+        names = {"edge": "z_+" if self.end == "largest" else "z_-", "spike": r"\lambda", "alignment": r"\zeta"}
+        values, _ = self._summary()
+        return r", \quad ".join(f"{names[name]} = {x:.6g}" for name, x in values.items()) or latex(self.equivalent)
 
     def _repr_latex_(self) -> str:
         return f"${latex(self)}$"
 
     def __repr__(self) -> str:
         where = f"regime {self.regime}" + ", least eigenvalue" * (self.end == "least")
-        if self._is_refused:
-            return f"Kernel clustering ({where}): {_NO_LIMIT}"
-        where += ", typical norms" * self.depends_on_norms
-        numbers = f"edge {self.edge():.6g}, spike {self.spike():.6g}, alignment {self.alignment():.6g}"
-        return f"Kernel clustering ({where}): {numbers}"
+        where += ", typical norms" * (self.depends_on_norms and self._approximate)
+        values, refused = self._summary()
+        parts = [", ".join(f"{name} {value:.6g}" for name, value in values.items())]
+        parts += [f"no {' or '.join(refused)}: {next(iter(refused.values()))}"] if refused else []
+        return f"Kernel clustering ({where}): " + "; ".join(filter(None, parts))
 
-    def _regime(self, method: theory.Method, asked: int | None) -> int:
-        """Regime 3 keeps every term of regime 1. With equal norms it has a limit too, so nothing is lost by it."""
-        is_flat = self.derivatives[1] == 0
-        if asked is not None:
-            if asked not in tuple(theory.KERNELS) or is_flat != (asked == 2):
-                raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {asked!r}")
-            return asked
-        if is_flat:
-            return 2
-        first = method.equivalent(1)
-        squares = {term: self._numbers(square, first) for term, square in first.mean_squares().items()}
-        kept = sum(squares.pop(term.expr, 0) for term in first.blocks.noisy)
-        left_out = sum(squares.values()) + self._numbers.diagonal_variance(first)
-        return 3 if left_out > (0 if method.equal_norms else _SMALL_SLOPE * kept) else 1
+    def _summary(self) -> tuple[dict[str, float], dict[str, NotComputable]]:
+        values, refused = {}, {}
+        for name in ("edge", "spike", "alignment"):
+            try:
+                values[name] = getattr(self, name)()
+            except NotComputable as reason:
+                refused[name] = reason
+        return values, refused
 
-    def _likely_end(self, scalars: dict[sp.Symbol, sp.Expr]) -> str:
-        """By the sign of v'Mv; without a signal, by that which the means or else the covariances would give it."""
-        of_means, of_squares, of_norms = (scalars.get(name, 0) for name in (A, B, F))
-        weighted = n * kappa * (of_means * self._classes.gap2 / p + of_norms * norms().gap ** 2)
-        signal = self._classes.number(weighted) + scalars.get(theta, 0)
-        return "least" if (signal or of_means or of_squares) < 0 else "largest"
+    def _limit_of(self, regime: int, end: str | None) -> Limit:
+        return Limit(self._method.equivalent(regime), self._numbers, self._classes, self._spread, end)
 
-    def _range(self, scalars: dict[sp.Symbol, sp.Expr]) -> tuple[Any, Any]:
-        """The largest square and mean gap at which what the setting neglects is still small."""
-        classes = self._classes
-        if not scalars.get(w):
-            return classes.largest_square, np.inf
-        squares = self.equivalent.mean_squares()
-        variance = sum(self._value(squares.get(term.expr, sp.S.Zero)) for term in self.equivalent.blocks.noisy)
-        # In the smaller class, the Wigner term's variance is really w (1 + balance (c q/tr C^2)^2), c = max n_a/n.
-        share = sp.sqrt(_NEGLECTED * variance / (scalars[w] * classes.balance))
-        square = min(classes.largest_square, classes.trace_C2 * classes.n / max(classes.sizes) * share)
-        # Centred classes of unequal sizes have second moments that differ, which adds (c1 - c2)^2 |mu|^4 to q.
-        imbalance = (classes.sizes[0] - classes.sizes[1]) ** 2
-        quartic = abs(scalars[B]) * classes.balance * imbalance / (classes.n * classes.p**2)
-        return square, float(sp.sqrt(_NEGLECTED * sp.sqrt(variance) / quartic)) if quartic else np.inf
+    def _has_small_slope(self) -> bool:
+        """Regime 3 keeps every term of regime 1, but on raw data it has no edge. So it is taken where its further terms
+        hold most of the bulk's variance; with `approximate`, as soon as they count."""
+        first = self._method.equivalent(1)
+        whole = sum(self._numbers(square, first) for square in first.mean_squares().values())
+        ratio = (whole + self._numbers.diagonal_variance(first)) / self._numbers(first.variance(), first)
+        return bool(ratio > ((1 + EIGENVALUE) ** 2 if self._approximate else 2))
 
-    def _check_square(self, square: Any, name: str) -> None:
-        if float(square) > float(self._largest_square):
+    def _whole_bulk(self) -> Limit:
+        """The law of the bulk has a limit in regime 3 too, which is taken where that of regime 1 is too far off."""
+        if self.regime == 1 and not self._passes(lambda judge: judge.bulk(self._limit.deviation)):
+            return self._limit_of(3, self.end)
+        return self._limit
+
+    def _threshold(self, quantity: str, digits: int | None) -> Any:
+        limit, classes = self._limit, self._classes
+        term, strength, factor = (mu, dot(mu, mu), A) if quantity == "mean_gap2" else (theta, q, B)
+        if limit.has_signal(off={term}) and limit.number(limit.model(off={term}).overlap(v)):
+            return _constant(0, digits)
+        if not (limit.outward.get(factor, 0) > 0 or (term == mu and limit.outward.get(E))):
+            return _constant(np.inf, digits)
+        if quantity == "square" and classes.trace and limit.has_norms:
+            raise NotComputable("with a difference of traces, square also changes the noise, and has no one threshold")
+        found = limit.number(limit.model(on={term}).threshold(strength), digits)
+        if quantity == "square" and float(found) > float(classes.largest_square):
             raise NotComputable(
-                f"{name} is beyond tr dC^2 = {float(self._largest_square):g}, the most that the formulas cover here: "
-                "past it the noise differs between the classes, or there are no such covariances"
+                f"the threshold is beyond tr dC^2 = {float(classes.largest_square):g}, the most that two covariances "
+                "with this mean can have"
             )
+        return found
 
-    def _check_gap2(self, gap2: Any, name: str) -> None:
-        if float(gap2) > self._largest_gap2:
-            raise NotComputable(
-                f"{name} is beyond |mu|^2 = {self._largest_gap2:g}, the most that the formulas cover here: with "
-                "unequal classes, the means then act through f''(tau) too"
-            )
-
-    def _value(self, expr: sp.Expr) -> sp.Expr:
-        return self._numbers(expr, self.equivalent)
-
-    def _matrix(self, on: Any = frozenset(), off: Any = frozenset()) -> sp.MatrixExpr:
-        return theory.matrix(self.equivalent, frozenset(self._zeros - on | off))
-
-    def _model(self, on: Any = frozenset(), off: Any = frozenset()) -> Spikes:
-        return theory.model(self._matrix(on, off))
-
-    def _has_signal(self, off: Any = frozenset()) -> bool:
-        return bool(self._matrix(off=off).has(v))
-
-    def _require_limit(self, index: int | None = None) -> None:
+    def _is_of_norms(self, index: int) -> bool:
         """The norms' own eigenvalue is far outside the bulk, and has a limit. With two traces it is the first spike."""
-        if self._is_refused and not (index == 0 and self._classes.trace and self._has_norms):
-            raise NotComputable(
-                f"{_NO_LIMIT}. Rescale the points and set equal_norms, or set approximate for values at typical norms"
-            )
+        return bool(index == 0 and self._classes.trace and self._limit.has_norms)
 
-    def _number(self, quantity: Any, digits: int | None) -> Any:
-        if digits is not None and self.depends_on_norms:
-            raise NotComputable(f"{_NO_LIMIT}, so there are no digits to confirm; leave out digits")
-        return evaluate(quantity, self._values | self._outward, None if digits is None else check_digits(digits))
-
-    def _eigenvalue(self, quantity: Any, digits: int | None) -> Any:
-        value = self._number(quantity, digits)
-        if self.end == "largest" or not value:
+    def _judged(
+        self,
+        compute: Callable[[], float | Digits],
+        changes: Callable[[Judge, float], list[Change]],
+        has_limit: bool = False,
+    ) -> float | Digits:
+        if has_limit or not self.depends_on_norms:
+            value = compute()
+            self._require(lambda judge: changes(judge, float(value)))
             return value
-        return -value if digits is None else Digits(value.decimal.copy_negate())
+
+        def bulk(judge: Judge) -> list[Change]:
+            return judge.resolvent(self._limit.deviation, float(self._limit.signal))
+
+        if not self._approximate:
+            rough = ", and approximate=True gives rough values at typical norms" * self._passes(bulk)
+            raise NotComputable(f"{_NO_LIMIT}. {_RUN}{rough}")
+        self._require(bulk)
+        return compute()
+
+    @property
+    def _remedy(self) -> str:
+        rough = " with approximate=True" * self._limit.depends_on_norms
+        return f"{_RUN}, and regime={self.regime}{rough} gives the leading terms all the same"
+
+    def _judge(self) -> Judge:
+        if self.regime not in self._judges:
+            entry = self._method.entry(self._numbers.function)
+            self._judges[self.regime] = Judge(
+                self._classes, float(self._spread), entry, self._limit.equivalent, ENDS[self.end], self._remedy
+            )
+        return self._judges[self.regime]
+
+    def _changes(self, changes: Callable[[Judge], list[Change]]) -> list[Change]:
+        return changes(self._judge()) if self._is_judged and self._judge().finite.is_resolved else []
+
+    def _require(self, changes: Callable[[Judge], list[Change]]) -> None:
+        require_small(self._changes(changes), self._remedy)
+
+    def _passes(self, changes: Callable[[Judge], list[Change]]) -> bool:
+        try:
+            return is_small(self._changes(changes))
+        except NotComputable:
+            return False
 
 
 def _inward(index: int) -> int:
@@ -262,5 +259,5 @@ def _inward(index: int) -> int:
     return index
 
 
-def _constant(value: float, digits: int | None) -> Any:
+def _constant(value: float, digits: int | None) -> float | Digits:
     return float(value) if digits is None else Digits(str(value))

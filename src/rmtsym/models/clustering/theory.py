@@ -2,26 +2,24 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
-import mpmath
-import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from ...core.errors import InputError, NotComputable, RmtsymError
+from ...core.floats import without_floats
 from ...core.kernel import REGIMES, Kernel, kernel, kernel_of
 from ...core.parse import KERNEL_FUNCTIONS, exact, formula
-from ...core.scalars import dot, tr
+from ...core.scalars import dot
 from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.spikes import Spikes, spikes
 from ...symbolic.kernel_matrices.blocks import theta
-from ...symbolic.kernel_matrices.entries import POINTS, first_order, written
-from ...symbolic.kernel_matrices.equivalent import KernelEquivalent, kernel_equivalent
-from ...symbolic.kernel_matrices.powers import norms, power
-from ...symbolic.kernel_matrices.series import CONSTANT, Monomial
-from ...symbolic.kernel_matrices.setting import C, n, p, v
+from ...symbolic.kernel_matrices.entries import POINTS, in_products, written
+from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
+from ...symbolic.kernel_matrices.powers import norms
+from ...symbolic.kernel_matrices.setting import n, p, v
+from ..kernel_matrix import kernel_equivalent
 from .classes import Classes
 
 ARGUMENTS = {
@@ -32,7 +30,6 @@ ARGUMENTS = {
 MATRICES = {"centred": None, "plain": None, "laplacian": lambda K, d_i, d_j, d: d * K / sp.sqrt(d_i * d_j)}
 KERNELS = {regime: Kernel("f", orders) for regime, orders in REGIMES.items()}
 z = sp.Symbol("z")
-_NODES = 64
 
 
 class Method(NamedTuple):
@@ -48,11 +45,9 @@ class Method(NamedTuple):
         centred = self.matrix == "centred"
         return kernel_equivalent(lambda x, z: KERNELS[regime](argument), normalisation, centred, self.equal_norms)
 
-    def variance(self) -> sp.Expr:
-        """That of the argument, at two points of one class."""
-        variances = {Monomial(product=1): power(1).trace_of_square, CONSTANT: 0}
-        terms = first_order(self._argument(), self.equal_norms)
-        return sp.Add(*(value**2 * variances.get(term, norms().variance) for term, value in terms.items()))
+    def entry(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+        """K_ij in s_i, s_j and g_ij, for a given function."""
+        return in_products(f(self._argument()), self.equal_norms)
 
     def _argument(self) -> sp.Expr:
         return written(_chosen(self.argument, ARGUMENTS, "argument"), POINTS, "argument")
@@ -79,30 +74,19 @@ class Numbers:
         calls = {call: self._call(call) for call in number.atoms(sp.Function) if kernel_of(call)}
         return exact(number.xreplace(calls), "a coefficient of the kernel's expansion")
 
-    def distortion(self, deviation: float) -> float:
-        """The standard deviation of f over that of its quadratic at tau, where the argument has this `deviation`."""
+    @property
+    def function(self) -> Callable[[sp.Expr], sp.Expr]:
+        """The kernel. Three derivatives stand for their parabola."""
         if self._formula is None:
-            return 1.0
-        steps = deviation * np.array([NormalDist().inv_cdf((k + 0.5) / _NODES) for k in range(_NODES)])
-        function = sp.lambdify(self._variable, self._formula, "mpmath", dummify=True)
-        values = np.array([complex(function(mpmath.mpf(float(self._centre) + step))) for step in steps])
-        steps, values = steps[values.imag == 0], values.real[values.imag == 0]
-        _, slope, curvature = map(float, self.derivatives)
-        quadratic = np.std(slope * steps + curvature * steps**2 / 2)
-        # Doubles do not resolve a smaller change of f, and over so short a range f is its quadratic.
-        return float(np.std(values) / quadratic) if quadratic > 1e-12 * abs(values).max() else 1.0
+            return Kernel.polynomial(self.derivatives, self._centre)
+        return sp.Lambda(self._variable, self._formula)
 
-    def diagonal_variance(self, derived: KernelEquivalent, deviations: int = 0) -> sp.Expr:
-        """That of the matrix's diagonal, from its slope where |x|^2 is so many `deviations` above its mean.
-
-        Three derivatives at tau say nothing about it.
-        """
+    def diagonal_variance(self, derived: KernelEquivalent) -> sp.Expr:
+        """That of the matrix's diagonal, to first order. Three derivatives at tau say nothing about it."""
         if self._formula is None:
             return sp.S.Zero
-        variance = self._classes.number(norms().variance)
-        moved = {tr(C): tr(C) + deviations * p * exact(float(variance) ** 0.5)}
         try:
-            return self(derived.unfold(derived.entries.diagonal()[1]).xreplace(moved), derived) ** 2 * variance
+            return self(derived.entries.diagonal()[1], derived) ** 2 * self._classes.number(norms().variance)
         except RmtsymError:
             # f is singular on the diagonal, as log t is for a distance, so the diagonal is set apart.
             return sp.S.Zero
@@ -145,7 +129,7 @@ def _formula(given: object, variable: sp.Symbol) -> sp.Expr | None:
     found = kernel(given)(variable)
     if found.free_symbols - {variable} or found.atoms(AppliedUndef):
         raise InputError(f"the kernel {found} must be a given function of t, with numbers for its parameters")
-    return found.xreplace({number: exact(number) for number in found.atoms(sp.Float)})
+    return without_floats(found)
 
 
 def _chosen(choice: Any, named: dict[str, Any], what: str) -> Any:

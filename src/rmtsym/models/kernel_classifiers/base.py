@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -18,6 +18,7 @@ from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps
 from ...core.text import Prose
 from ...numeric.evaluate import evaluate
+from ...symbolic.kernel_matrices.entries import POINTS, in_products
 from ...symbolic.rates.cumulants import KURTOSIS
 from ...symbolic.rates.entry import rates
 from ...symbolic.rates.norms import exponent_of
@@ -26,25 +27,24 @@ from ...symbolic.rates.regime import Formulas, Regime
 from ...symbolic.rates.region import to_sympy
 from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
+from ..next_term.population import Array, Population
+from ..next_term.rule import is_small, require_small
+from ..next_term.table import Table, resolves
+from .finite import Linear, Prediction, refined, table_of
 
 _NODES = 151
 _ROUNDING = 1e-9
 # Equal models share one derivation.
-_rates = lru_cache(maxsize=16)(rates)
+derived_rates = lru_cache(maxsize=16)(rates)
 
+_FINITE = Step(
+    "assumed",
+    "For the values at a given p, the inner product of two points is Gaussian given their norms, and the statistic is "
+    "Gaussian given the new point. The next cumulants of both decide whether that is close enough.",
+)
+
+GivenKernel = Sequence[Any] | Callable[[sp.Expr], Any] | str
 Affinity = Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]
-
-
-class Prediction(NamedTuple):
-    """For a new point of each class: the mean and the deviation of its score, and the error at threshold 0."""
-
-    means: tuple[float, ...]
-    deviations: tuple[float, ...]
-    errors: tuple[float, ...]
-
-    @property
-    def error(self) -> float:
-        return sum(self.errors) / 2
 
 
 class KernelClassifier(ABC):
@@ -52,6 +52,8 @@ class KernelClassifier(ABC):
 
     # The name of the statistic.
     symbol: sp.Symbol
+    # The function that runs the algorithm.
+    algorithm: str
 
     def __init__(self, regime: int = 1, *, equal_norms: bool = False) -> None:
         if regime not in REGIMES:
@@ -83,9 +85,14 @@ class KernelClassifier(ABC):
     def _exponents(self, regime: Regime) -> dict[sp.Expr, sp.Expr]:
         """The exponent of p in each norm and size of `remainder`."""
 
+    @abstractmethod
+    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+        """The statistic, where the kernel has these `means` between the nodes of the `table`. Further entries are for
+        what the classes leave open, each under its name."""
+
     @cached_property
     def rates(self) -> Rates:
-        return _rates(self.score(self.kernel))
+        return derived_rates(self.score(self.kernel))
 
     def remainder_exponent(self, **point: object) -> sp.Expr:
         """A bound on the exponent of p in what `score` leaves out, at a point given as in ``rates.snr``."""
@@ -115,7 +122,7 @@ class KernelClassifier(ABC):
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.reduction, *self.rates.steps, self.remainder_step])
+        return Steps([*self.reduction, *self.rates.steps, self.remainder_step, _FINITE])
 
     def latex(self) -> str:
         return self.rates.latex()
@@ -142,14 +149,32 @@ class KernelClassifier(ABC):
         """The k-th derivative of the kernel at tau, as it stands in the formulas."""
         return self.kernel.derivative(k)(self.rates.tau)
 
-    def predict(self, classes: Any, kernel: Sequence[Any] | Callable[[sp.Expr], Any] | str) -> Prediction:
-        """The limiting moments and errors on `classes`, an ``rs.Mixture``.
+    def predict(self, classes: Any, kernel: GivenKernel) -> Prediction:
+        """The moments and errors on `classes`, an ``rs.Mixture``.
+
+        They are those of `limit` where its next terms are small. Elsewhere those terms are kept, and where the ones
+        after them are not small either, the values are refused.
 
         `kernel` is a formula in t, a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
-        return self.limit(classes, kernel)
+        limit = self.limit(classes, kernel)
+        remedy = f"rs.{self.algorithm} runs the algorithm on samples, and limit() gives the leading terms all the same"
+        gap = np.subtract(*classes.means)
+        population = Population(gap, classes.covariances, classes.sizes, 1 + classes.kurtosis / 2)
+        # The formulas are expanded about the tau of the midpoint of the two covariances.
+        function = self._function(kernel, sp.Float(population.traces.sum() / population.p))
+        scalar = in_products(self._affinity(function)(*POINTS), self.mixture.equal_norms)
+        table = table_of(population, scalar, remedy)
+        with np.errstate(all="ignore"):
+            means = table.values @ table.chances
+            variants = self._linear(table, means)
+            found, changes = refined(table, variants)
+        if not resolves(max(found.deviations), table.centre * np.abs(variants[""].slope).min()):
+            return limit
+        require_small(changes, remedy)
+        return limit if is_small([*changes, *found.changes(limit, "")]) else found
 
-    def limit(self, classes: Any, kernel: Sequence[Any] | Callable[[sp.Expr], Any] | str) -> Prediction:
+    def limit(self, classes: Any, kernel: GivenKernel) -> Prediction:
         """The leading terms of the moments and errors, however far the classes are from the limit."""
         formulas, number = self._formulas_for(classes), self._numbers(classes, kernel)
         means, variances = ([float(number(x)) for x in part] for part in (formulas.means or (), formulas.variances))
@@ -183,8 +208,7 @@ class KernelClassifier(ABC):
         tau = self.rates.tau
         assert tau is not None
         values = classes.values | {"p": classes.p, KURTOSIS.name: classes.kurtosis}
-        listed = isinstance(kernel, tuple | list | np.ndarray)
-        function = self.kernel.polynomial(list(kernel), tau) if listed else as_kernel(kernel)
+        function = self._function(kernel, tau)
 
         def number(formula: sp.Expr) -> sp.Expr:
             formula = self.kernel.substitute(formula, function)
@@ -194,6 +218,10 @@ class KernelClassifier(ABC):
 
         self._check_kernel(*map(number, map(self.derivative, range(3))))
         return number
+
+    def _function(self, kernel: Any, centre: sp.Expr) -> Callable[[sp.Expr], sp.Expr]:
+        listed = isinstance(kernel, tuple | list | np.ndarray)
+        return self.kernel.polynomial(list(kernel), centre) if listed else as_kernel(kernel)
 
     def _check_kernel(self, value: sp.Expr, slope: sp.Expr, curvature: sp.Expr) -> None:
         if not all(x.is_number and x.is_real for x in (value, slope, curvature)):

@@ -3,26 +3,39 @@
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from ...core.bounds import Norm
 from ...core.errors import InputError, NotComputable
+from ...core.parse import positive
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...symbolic.rates.norms import Entry
 from ...symbolic.rates.regime import Formulas, Regime
+from ..next_term.population import Array
+from ..next_term.table import Table
 from . import series as names
 from .base import Affinity, KernelClassifier
+from .finite import Linear
 
 # The exponent of p in the norm of the centred kernel matrix. It is the one fact that is assumed.
 CENTRED_NORM = sp.S.Zero
 
 
 class LeastSquaresSVM(KernelClassifier):
-    """LS-SVM with labels +1 and -1. Its score is `threshold` plus `scale` times the statistic of ``score``."""
+    """LS-SVM with labels +1 and -1. Its score is `threshold` plus `scale` times the statistic of ``score``.
+
+    The ridge is n/`gamma`. It drops out of the limit, and counts in the next terms.
+    """
 
     machine = names.LSSVM
     symbol = sp.Symbol("T")
+    algorithm = "lssvm_scores"
+
+    def __init__(self, regime: int = 1, *, equal_norms: bool = False, gamma: object = 1) -> None:
+        super().__init__(regime, equal_norms=equal_norms)
+        self.gamma = positive(gamma, "gamma")
 
     @cached_property
     def _parts(self) -> list[sp.Expr]:
@@ -47,6 +60,20 @@ class LeastSquaresSVM(KernelClassifier):
         means = {symbol: mean(a, g.x) for a, symbol in enumerate(names.NEW)}
         means |= {names.PAIRS[i, j]: g.average(i + 1, partial(mean, j)) for i, j in names.PAIRS if i <= j}
         return self._parts[2].xreplace(means)
+
+    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+        """The statistic is k_c' a, and the series in K_c sums to an inverse between the nodes."""
+        classes, weights = table.classes, table.weights
+        values = dict(zip(names.SIZES, map(sp.S, classes.sizes), strict=True))
+        values |= {names.n: sp.S(classes.n), names.gamma: self.gamma}
+        feedback = float(self.machine.feedback.xreplace(values))
+        labels = np.array([float(self.machine.parts[2].coeff(mean).xreplace(values)) for mean in names.NEW])
+        centring = np.eye(len(weights)) - weights
+        kernel = (means - table.centre) * weights + np.diag(table.diagonal - np.diag(means)) / classes.n
+        system = np.eye(len(weights)) - feedback * centring @ kernel @ centring
+        slope = np.linalg.solve(system, (labels / classes.shares)[table.labels])
+        rows = table.row_means(means, weights, classes.n)
+        return {"": Linear(slope, -slope * rows, np.ones(len(slope)), np.zeros(len(slope)), feedback)}
 
     @property
     def remainder(self) -> sp.Expr:

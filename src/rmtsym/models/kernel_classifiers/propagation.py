@@ -69,15 +69,19 @@ class Propagation:
         return entry(self.walk) - entry(self.uniform)
 
     @cached_property
-    def inverse(self) -> sp.MatrixExpr:
-        """The inverse in the series, as I + c 1 1'."""
+    def constant(self) -> sp.Expr:
+        """The c for which the inverse in the series is I + c 1 1'."""
         c = sp.Dummy("c")
         guess = sp.Identity(m) + c * one * one.T
         residual = lower((sp.Identity(m) - self.uniform) * guess - sp.Identity(m))
         solution = sp.solve([coefficient.expr() for coefficient in residual.terms.values()], c, dict=True)
         if not solution:
             raise NotComputable(f"I minus the walk {self.uniform} of a constant kernel has no inverse I + c 1 1'")
-        return normal_form(guess.xreplace(solution[0]))
+        return solution[0][c]
+
+    @cached_property
+    def inverse(self) -> sp.MatrixExpr:
+        return normal_form(sp.Identity(m) + self.constant * one * one.T)
 
     @cached_property
     def leading(self) -> sp.Expr:

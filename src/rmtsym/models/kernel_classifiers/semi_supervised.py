@@ -2,6 +2,7 @@
 
 from functools import cached_property, partial
 
+import numpy as np
 import sympy as sp
 
 from ...core.bounds import Norm
@@ -10,8 +11,11 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...symbolic.rates.norms import Entry
 from ...symbolic.rates.regime import Regime
+from ..next_term.population import Array
+from ..next_term.table import Table, numpy_function
 from . import propagation as names
 from .base import Affinity, KernelClassifier
+from .finite import Linear
 
 
 class SemiSupervised(KernelClassifier):
@@ -22,6 +26,7 @@ class SemiSupervised(KernelClassifier):
 
     propagation = names.PAGERANK
     symbol = sp.Symbol("G")
+    algorithm = "semi_supervised_scores"
 
     def _score(self, affinity: Affinity) -> sp.Expr:
         g, others = self.mixture, self.mixture.unlabelled
@@ -34,6 +39,38 @@ class SemiSupervised(KernelClassifier):
             return self.propagation.share.xreplace(means | {names.l: g.n, names.m: others.n + 1})
 
         return g.average(1, share) - g.average(2, share)
+
+    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+        """The unlabelled points drop out of the limit, so the answer must hold for few of them and for many."""
+        count, even = table.classes.n, table.within / 2
+        return {
+            "": self._walk(table, means, count, even),
+            "having few unlabelled points": self._walk(table, means, count / 4, even),
+            "having many unlabelled points": self._walk(table, means, 8 * count, even),
+            "unlabelled classes of unequal sizes": self._walk(table, means, count, table.weights),
+        }
+
+    def _walk(self, table: Table, means: Array, m: float, weights: Array) -> Linear:
+        """With `m` unlabelled points of these `weights`. The series in E sums to an inverse between the nodes."""
+        found, l = self.propagation, table.classes.n
+        share = numpy_function(found.share, (names.direct, names.labelled, names.degree, names.l, names.m))
+        entry = numpy_function(found.deviation, (names.direct, names.own_degree, names.degree, names.l, names.m))
+        labelled = table.row_means(means, table.weights, l)
+        degrees = table.row_means(means, (l * table.weights + m * weights) / (l + m), l + m)
+        # A degree that is not positive is a fault only if a sample would hold such a point.
+        degrees = np.where((degrees > 0) | (table.weights * (l + m) > 1), degrees, table.centre)
+        labels = (np.array([1, -1]) / table.classes.shares)[table.labels]
+        offset = labels * share(0, labelled, degrees, l, m)
+        slope = (labels * share(table.centre, labelled, degrees, l, m) - offset) / table.centre
+        first = (means * slope + offset) @ table.weights
+
+        between = entry(means, degrees[:, None], degrees, l, m)
+        loops = entry(table.diagonal, degrees, degrees, l, m) - np.diag(between)
+        identity, factor = np.eye(len(first)), float(found.constant.subs({names.l: l, names.m: m}))
+        series = (identity + factor * m * weights) @ (between * m * weights + np.diag(loops))
+        gain = 1 / (1 - loops)
+        feedback = m * np.diff(entry([0, table.centre], table.centre, table.centre, l, m))[0] / table.centre
+        return Linear(slope, offset, gain, np.linalg.solve(identity - series, first) - gain * first, feedback)
 
     def _check_kernel(self, value: sp.Expr, slope: sp.Expr, curvature: sp.Expr) -> None:
         super()._check_kernel(value, slope, curvature)

@@ -62,6 +62,12 @@ class Machine:
         return normal_form(term.xreplace(zeros).xreplace({K: K_c, k: k_c}))
 
     @cached_property
+    def feedback(self) -> sp.Expr:
+        """The series is geometric, in this factor times K_c/n."""
+        first = self.series.terms[1].coeff(normal_form(dot(k, y)))
+        return sp.factor(n * self.following.coeff(normal_form(dot(k_c, K_c * y))) / first)
+
+    @cached_property
     def remainder(self) -> sp.Expr:
         """A bound on all that follows the linear term, as a product of norms."""
         return expand(self.following, [K_c, k_c], 1).remainder

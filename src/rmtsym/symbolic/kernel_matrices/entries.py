@@ -28,7 +28,7 @@ class Entries:
 
     def __init__(self, kernel: sp.Expr, normalised: sp.Expr, centred: bool, equal_norms: bool) -> None:
         self.kernel, self.normalised, self.centred, self.equal_norms = kernel, normalised, centred, equal_norms
-        self.scalar = _in_products(kernel, equal_norms)
+        self.scalar = in_products(kernel, equal_norms)
         # The values and derivatives of symbolic kernels under short names, and the orders of those.
         self.derivatives: dict[sp.Symbol, sp.Expr] = {}
         self._orders: dict[sp.Expr, sp.Expr] = {}
@@ -160,12 +160,7 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
     return without_floats(scalar)
 
 
-def first_order(function: sp.Expr, equal_norms: bool) -> Series:
-    """A function of the POINTS, to first order in their norms and their inner product."""
-    return taylor(_in_products(function, equal_norms), 1).terms
-
-
-def _in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:
+def in_products(kernel: sp.Expr, equal_norms: bool) -> sp.Expr:
     """K_ij in s_i, s_j and g_ij."""
     x, z = POINTS
     first, second = tau / 2 + s_i, tau / 2 + s_j

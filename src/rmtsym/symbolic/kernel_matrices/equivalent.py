@@ -1,7 +1,7 @@
-"""rs.kernel_equivalent: each term of a kernel matrix's expansion becomes a block, or is shown to be negligible."""
+"""Each term of a kernel matrix's expansion becomes a block, or is shown to be negligible."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import sympy as sp
 
@@ -10,7 +10,7 @@ from ...core.latex import latex
 from ...core.scalars import tr
 from ...core.steps import Steps, equation, plain
 from . import wording
-from .blocks import SCALARS, Blocks
+from .blocks import SCALARS, Blocks, h
 from .entries import MEANS, POINTS, Entries, K, written
 from .powers import norms
 from .setting import C, kappa, n, p, q, t, tau
@@ -70,6 +70,12 @@ class KernelEquivalent:
             if term.product and (term.degree <= 2 or term in terms.kept)
         }
 
+    def variance(self, spread: sp.Expr = sp.S.One) -> sp.Expr:
+        """That of the eigenvalues in the bulk. `spread` is a factor on the variance of the norms."""
+        squares = self.mean_squares()
+        parts = (spread ** (term.left + term.right) * squares[self.terms.expr(term)] for term in self.blocks.noisy)
+        return sp.Add(spread * self.blocks.scalars.get(h, 0) ** 2 * norms().variance, *parts)
+
     @cached_property
     def steps(self) -> Steps:
         return Steps(wording.steps(self.blocks, self.formula))
@@ -86,26 +92,12 @@ class KernelEquivalent:
         return "\n".join([f"M ~ {self.formula}", *lines])
 
 
-def kernel_equivalent(
-    kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object],
-    normalisation: Callable[..., object] | None = None,
-    centred: bool = True,
-    equal_norms: bool = False,
-) -> KernelEquivalent:
-    """The matrix of Gaussian blocks that stands for the matrix of ``kernel(x_i, x_j)``, for two Gaussian classes.
-
-    ``normalisation(K, d_i, d_j, d)`` makes an entry from that of K and the means of its row, its column and all of K.
-    The matrix is `centred`, or else its nearly constant top eigenvector is passed over.
-    """
+def entries_of(kernel: Callable[..., object], normalisation: Callable[..., object] | None) -> tuple[sp.Expr, sp.Expr]:
+    """K_ij in the POINTS, and the entry of the matrix in the MEANS."""
     entry = written(kernel, POINTS, "the kernel")
     normalised = K if normalisation is None else written(normalisation, MEANS, "the normalisation")
     own = {symbol.name for symbol in (*SCALARS, tau, kappa, q, t, p, n)}
     symbols = (entry.atoms(sp.Symbol) | normalised.atoms(sp.Symbol)) - {p, n}
     if taken := sorted(own.intersection(symbol.name for symbol in symbols)):
         raise InputError(f"the name {taken[0]} has a meaning of its own here; rename it. The dimension is x.rows")
-    return _derived(entry, normalised, bool(centred), bool(equal_norms))
-
-
-@lru_cache(maxsize=64)
-def _derived(kernel: sp.Expr, normalised: sp.Expr, centred: bool, equal_norms: bool) -> KernelEquivalent:
-    return KernelEquivalent(Entries(kernel, normalised, centred, equal_norms))
+    return entry, normalised

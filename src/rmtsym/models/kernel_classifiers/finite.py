@@ -1,0 +1,135 @@
+"""A classifier's statistic at the given p, and the terms that are still left out of that.
+
+Given the new point, the statistic is a sum over independent training points, and so nearly Gaussian whatever the
+covariances. Its mean and variance come from a table of the kernel, and are averaged over the new point.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from scipy.interpolate import PchipInterpolator
+from scipy.special import ndtr
+
+from ..next_term.population import Array, Population
+from ..next_term.rule import ERROR, STRENGTH, Change
+from ..next_term.table import Table, gamma_quantiles, gauss_rule
+
+_RADII, _LEVELS = 13, (np.arange(1000) + 0.5) / 1000
+
+
+class Prediction(NamedTuple):
+    """For a new point of each class: the mean and the deviation of its score, and the error at threshold 0."""
+
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    errors: tuple[float, ...]
+
+    @property
+    def error(self) -> float:
+        return sum(self.errors) / 2
+
+    def changes(self, other: "Prediction", cause: str) -> Iterator[Change]:
+        for a, (mean, deviation, error) in enumerate(zip(*self, strict=True)):
+            name, size = f"class {a + 1}", max(abs(mean), deviation)
+            yield Change(cause, f"the error on {name}", error, other.errors[a], ERROR)
+            yield Change(cause, f"the mean score of {name}", mean, other.means[a], STRENGTH * size)
+            yield Change(cause, f"the deviation in {name}", deviation, other.deviations[a], STRENGTH * deviation)
+
+    def _repr_html_(self) -> str:
+        cells = ("".join(f"<td>{x:.4g}</td>" for x in row) for row in zip(*self, strict=True))
+        rows = "".join(f"<tr><th>class {a}</th>{row}</tr>" for a, row in enumerate(cells, 1))
+        return f"<table><tr><th></th><th>mean</th><th>deviation</th><th>error</th></tr>{rows}</table>"
+
+
+class Linear(NamedTuple):
+    """The statistic of x is `gain` times the mean of `slope` k(x, z) + `offset` over the training points z, plus
+    `shift`. Each has a value at each node. The inverse in the algorithm is a series in `feedback` times K/n.
+    """
+
+    slope: Array
+    offset: Array
+    gain: Array
+    shift: Array
+    feedback: float
+
+
+def table_of(classes: Population, entry: sp.Expr, remedy: str) -> Table:
+    return Table(classes, entry, [gauss_rule(_RADII, skewness) for skewness in classes.radius_skewness], remedy)
+
+
+def refined(table: Table, variants: Mapping[str, Linear]) -> tuple[Prediction, list[Change]]:
+    """The prediction for the first of the `variants`, and how its next terms and the other variants would change it."""
+    (_, first), *others = variants.items()
+    law = _Law(table, first)
+    found = law.prediction()
+    moved = [
+        ("the few directions that hold much of the variance", _Law(table, first, with_kurtosis=True).prediction()),
+        ("the skewness and the kurtosis of the score", law.prediction(with_shape=True)),
+        ("the inverse in the algorithm, along the largest variances,", law.prediction(1 + law.damping())),
+        *((cause, _Law(table, variant).prediction()) for cause, variant in others),
+    ]
+    return found, [change for cause, other in moved for change in found.changes(other, cause)]
+
+
+class _Law:
+    """The mean and the next three cumulants of the statistic, given each radius of the new point."""
+
+    def __init__(self, table: Table, linear: Linear, with_kurtosis: bool = False) -> None:
+        self.table, self.linear = table, linear
+        classes, a, w = table.classes, table.labels, table.nodes
+        # The first term of Edgeworth's series for the inner product.
+        tilt = classes.product_kurtosis[np.ix_(a, a)][..., None] / 24 * (w**4 - 6 * w**2 + 3)
+        chances = table.chances * (1 + with_kurtosis * tilt)
+        shares = linear.gain[:, None, None] * (table.values * linear.slope[:, None] + linear.offset[:, None])
+        mean, cumulants, unsteady = linear.shift, np.zeros((3, len(a))), np.zeros(len(a))
+        for b in (0, 1):
+            weights, own = chances[:, a == b] * table.within[a == b, None], shares[:, a == b]
+            centre = np.sum(weights * own, axis=(1, 2))
+            own = own - centre[:, None, None]
+            squares = weights * own * own
+            second, third, fourth = (np.sum(x, axis=(1, 2)) for x in (squares, squares * own, squares * own * own))
+            mean = mean + classes.shares[b] * centre
+            part = np.array([second, third, fourth - 3 * second**2]) * classes.shares[b]
+            cumulants += part / classes.n ** np.arange(1, 4)[:, None]
+            unsteady += part[0] / classes.n * np.sqrt(classes.unexplained[a, b])
+
+        def by_radius(values: Array) -> Array:
+            return np.asarray(values.reshape(2, -1, 4).mean(axis=2))
+
+        along, residual = by_radius(mean * table.gap_signs), by_radius(mean * table.residual_signs)
+        second, third, fourth = map(by_radius, cumulants)
+        gap_kurtosis = 3 / (1 + classes.gap_explained[:, None] ** 2) - 3
+        skewness = classes.residual_skewness[:, None]
+        self.mean, self.variance = by_radius(mean), second + along**2 + residual**2
+        self.third = third + skewness * residual**3
+        # A variance that fluctuates makes a scale mixture. The residual has the kurtosis of a Gamma law.
+        self.fourth = fourth + 3 * by_radius(unsteady) ** 2 + gap_kurtosis * along**4 + 1.5 * skewness**2 * residual**4
+
+    def damping(self) -> float:
+        """The relative size of the second term of the inverse, in the directions that carry the score."""
+        table, classes = self.table, self.table.classes
+        slope = table.values @ (table.chances * table.nodes) / table.deviations
+        first, second = classes.gap_forms
+        levels = [*np.diag(classes.along) / classes.squares, *second / np.where(first > 0, first, np.inf)]
+        return float(abs(self.linear.feedback * (table.weights @ slope @ table.weights)) * max(levels) / classes.p)
+
+    def prediction(self, widening: float = 1, with_shape: bool = False) -> Prediction:
+        scores, weights = (x.reshape(2, -1, 4)[..., 0] for x in (self.table.scores, 4 * self.table.within))
+        found = []
+        for a, sign in enumerate((1, -1)):
+            mean, variance = self.mean[a], np.maximum(self.variance[a], 1e-300)
+            centre = weights[a] @ mean
+            deviation = widening * np.sqrt(weights[a] @ (variance + (mean - centre) ** 2))
+            parts = [sign * mean, np.sqrt(variance), sign * self.third[a] / variance, self.fourth[a] / variance]
+            if not np.isfinite(parts).all():
+                return Prediction(*[(np.nan, np.nan)] * 3)
+            # The error given the radius can be nearly a step, which a Gauss rule would not resolve.
+            radii = np.clip(gamma_quantiles(_LEVELS, self.table.classes.radius_skewness[a]), *scores[a][[0, -1]])
+            margin, spread, third, fourth = PchipInterpolator(scores[a], parts, axis=1)(radii)
+            u = np.clip(-(margin + sign * centre * (1 / widening - 1)) / spread, -40, 40)
+            shape = third / spread * (u**2 - 1) / 6 + fourth / spread / spread * (u**3 - 3 * u) / 24
+            error = ndtr(u) - (np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi) * shape if with_shape else 0)
+            found.append((float(centre), float(deviation), float(error.mean())))
+        return Prediction(*zip(*found, strict=True))
