@@ -5,6 +5,7 @@ after a fault, and lists them all. ``pytest -s`` shows the counts.
 """
 
 import os
+import re
 import signal
 import traceback
 from collections import Counter
@@ -61,8 +62,10 @@ def run_gate(cases, check, count, least_right):
     )
     @given(cases)
     def run(case):
-        assume(repr(case) not in seen)
-        seen.add(repr(case))
+        # One expression in another style is not a new case.
+        key = re.sub(r"Style\(.*?\)", "", repr(case))
+        assume(key not in seen)
+        seen.add(key)
         try:
             with no_stall():
                 check(case)
