@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -86,8 +88,104 @@ def test_the_inverse_map_is_derived():
         (G / sp.sqrt(p), {p: 100}, "real"),
         ((2 * G + G.T) / sp.sqrt(p), {p: 100}, "not real"),
         (S * S2.inv(), {p: 100, n: 200, k: 50}, "singular"),
+        (rs.wishart("W", n, C - sp.Identity(p)) / n, {C: [0.5, 3], n: 4}, "negative eigenvalue"),
     ],
 )
 def test_refusals(matrix, values, cause):
     with pytest.raises(rs.RmtsymError, match=cause):
         rs.spectrum(matrix, values).support()
+
+
+@pytest.mark.parametrize(
+    ("rare", "weight", "samples"),
+    [
+        ("100", "1e-12", 200),
+        ("100", "1e-16", 200),
+        ("1e-9", "1e-14", 200),
+        ("1.5001", "1e-14", 200),  # 3e-8 from the edge
+        ("0", "1e-12", 200),
+        ("50", "1e-15", 25),
+    ],
+)
+def test_a_piece_of_any_weight_is_found(rare, weight, samples):
+    # Two Wishart matrices add up to one, whose support the inverse map gives.
+    population = f"atoms([1, {rare}], [1 - {weight}, {weight}])"
+    both = (rs.wishart("W", n, C) + rs.wishart("V", k, C)) / (n + k)
+    law = rs.spectrum(both, {p: 100, n: samples, k: samples, C: population})
+    known = rs.SampleCovariance(population, sp.Rational(50, samples))
+    assert len(known.support()) + len(known.atoms()) >= 2
+    np.testing.assert_allclose(law.support(), known.support(), rtol=1e-12)
+    np.testing.assert_allclose(law.atoms(), known.atoms(), rtol=1e-6)
+
+
+def test_light_pieces_of_other_origins():
+    # One eigenvalue t of T gives a spike at t (1 + c E[s/(t - s)]) of the n x n matrix, scaled as that is.
+    light = {p: 100, n: 200, T: "atoms([1, 100], [1 - 1e-14, 1e-14])"}
+    assert rs.spectrum(SEPARABLE, light | {C: 1}).support()[1] == pytest.approx([50 + 100 / 99] * 2, rel=1e-6)
+    assert len(rs.spectrum(SEPARABLE, light | {C: "uniform(1, 2)"}).support()) == 2
+    # A few columns among many: a spike of strength 20 over the free sum, which has R(g) = g + 1/(1 - g).
+    few = rs.spectrum(S + W + 20 * Y * Y.T / p, {p: 10**14, n: 10**14, k: 1})
+    assert few.support()[1] == pytest.approx([20 + 1 / 20 + 20 / 19] * 2, rel=1e-6)
+    twins = "atoms([1, 50, 50.00000224], [1 - 2e-15, 1e-15, 1e-15])"
+    found = rs.spectrum(SEPARABLE, {p: 1, n: 4, C: twins, T: 1}).support()
+    np.testing.assert_allclose(found, rs.SampleCovariance(twins, "1/4").support(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("weight", ["1e-24", "1e-60"])
+def test_a_piece_too_light_to_resolve_is_refused(weight):
+    with pytest.raises(rs.NotComputable, match=r"near 100\.505.* too light"):
+        rs.spectrum(SEPARABLE, {p: 1, n: 2, C: f"atoms([1, 100], [1 - {weight}, {weight}])", T: 1}).support()
+
+
+@pytest.mark.parametrize(("first", "second", "atoms"), [(50, 70, [(1, 0.4)]), (70, 50, [(0, 2 / 7), (1, 2 / 7)])])
+def test_canonical_correlations_of_more_variables_than_samples(first, second, atoms):
+    other = rs.gaussian_matrix("U", k, n)
+    matrix = (Z * Z.T).inv() * Z * other.T * (other * other.T).inv() * other * Z.T
+    law = rs.spectrum(matrix, {p: first, k: second, n: 100})
+    # Wachter's edges.
+    assert law.support() == [pytest.approx([(0.35**0.5 + sign * 0.15**0.5) ** 2 for sign in (-1, 1)], rel=1e-12)]
+    np.testing.assert_allclose(law.atoms(), atoms, rtol=1e-11)
+
+
+def test_a_stability_matrix_on_which_the_qr_iteration_stalls():
+    # W^2 is a Wishart matrix of ratio 1, so the sum is one with weighted samples.
+    known = rs.spectrum(Z * T * Z.T / p, {p: 1, T: [1, 0.5, 0.5]}).support()
+    for size in (10, 60):
+        np.testing.assert_allclose(rs.spectrum(W * W + S, {p: size, n: 2 * size}).support(), known, rtol=1e-12)
+
+
+def test_a_projection_has_only_atoms():
+    law = rs.spectrum(Z.T * (Z * Z.T).inv() * Z, {p: 30, n: 100})
+    assert law.support() == [] and law.atoms() == [pytest.approx((0, 0.7)), pytest.approx((1, 0.3))]
+
+
+def test_complex_hermitian_matrices():
+    assert rs.spectrum(sp.I * (G - G.T) / sp.sqrt(2 * p), {p: 9}).support() == [(-2, 2)]
+    assert rs.spectrum(W + sp.I * (H - H.T) / sp.sqrt(2 * p), {p: 9}).support() == [pytest.approx((-(8**0.5), 8**0.5))]
+    data = rs.sqrt(C) * (Z + sp.I * rs.gaussian_matrix("V", p, n))
+    law = rs.spectrum(data * data.T.subs(sp.I, -sp.I) / (2 * n), {p: 1, n: 4, C: "uniform(1, 3)"})
+    np.testing.assert_allclose(law.support(), rs.SampleCovariance("uniform(1, 3)", "1/4").support(), rtol=1e-12)
+
+
+theta = sp.Symbol("theta")
+
+
+@pytest.mark.parametrize(
+    ("matrix", "values"),
+    [
+        (W + sp.I * W2 / 2, {p: 9}),  # symmetric, and its eigenvalues fill an ellipse
+        (W + theta * W2, {p: 9, theta: 0.5j}),
+        (W + sp.sqrt(theta) * W2, {p: 9, theta: -0.25}),
+        ((W + sp.I * W2 / 2) ** 2, {p: 9}),
+        (S + sp.I * S2 / 9 + C, {p: 1, n: 2, k: 2, C: "uniform(1, 2)"}),
+        ((C + theta * sp.Identity(p)) * W, {C: [1, 3], theta: -1.5}),
+    ],
+)
+def test_eigenvalues_that_are_not_real_are_refused(matrix, values):
+    with pytest.raises(rs.RmtsymError, match=r"real|Hermitian"):
+        rs.spectrum(matrix, values).support()
+
+
+def test_laws_pickle():
+    for law in (rs.spectrum(S * S, {p: 1, n: 2}), rs.spectrum(S + W, {p: 1, n: 2}), rs.SampleCovariance([1, 2], 2)):
+        assert law.support() == pickle.loads(pickle.dumps(law)).support()

@@ -39,6 +39,9 @@ class SampleCovariance(Spectrum):
         definition = _definition()
         super().__init__(definition.inverse_solver(self.population, {p: self.ratio, n: sp.S.One}), definition.steps)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SampleCovariance, (self.population, self.ratio)
+
     def support(self, digits: int | None = None, certify: bool = False) -> list[tuple[Any, Any]]:
         """The intervals that carry the density. With `certify`, each edge is a proved enclosure."""
         if not certify:

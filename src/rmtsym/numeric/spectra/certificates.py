@@ -43,6 +43,8 @@ def certificate(limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> "Stabi
 class Stability:
     """For arrays and discrete laws: the stability matrix has a radius of at most 1 on the right branch alone."""
 
+    has_tails = False
+
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
         self._build = partial(Curve, limit, z, values)
         self.curve = self._build(IN_DOUBLES)
@@ -65,6 +67,9 @@ class Stability:
     def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         return curve.radius(x, z)
 
+    def pivots(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return self.curve.pivots(x, z)
+
 
 class OnContour(Stability):
     """For continuous laws, whose means are taken on a contour that passes their pole on its far side.
@@ -72,6 +77,8 @@ class OnContour(Stability):
     The Jacobian, which the stability matrix bounds, stands in for it. In a law's thin tail the root is real to working
     precision, so the support is also wherever the pole lies within the law's range.
     """
+
+    has_tails = True
 
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
         super().__init__(limit, z, values)
@@ -101,6 +108,9 @@ class OnContour(Stability):
 
     def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         return spectral_radius(curve.linearised(x, z)[1][:, :, :-1] + np.eye(curve.size, dtype=int))
+
+    def pivots(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return self._real.pivots(x, z)
 
     def _meets_a_law(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         crossings = [(d.min(axis=1) < 0) & (d.max(axis=1) > 0) for _, d in self._denominators(x.real, z.real)]

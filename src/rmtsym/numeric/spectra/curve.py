@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.program import Rule
-from ...symbolic.dyson.letters import Base, Resolvent, Trace
+from ...symbolic.dyson.letters import Base, Resolvent, Trace, entry, is_entrywise
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
 from ..dyson.operands import Operand
@@ -31,9 +32,9 @@ class Allowance:
 
     left: float = np.inf
 
-    def spend(self, unknowns: int, points: int, precise: bool) -> None:
+    def spend(self, unknowns: int, operations: int, points: int, precise: bool) -> None:
         """One evaluation of the equations. Doubles are worked on as arrays, and other numbers one at a time."""
-        self.left -= (400 + unknowns**3) * (1 + points / (1 if precise else 100))
+        self.left -= (100 + operations + unknowns**3 / 4) * (1 + points / (2 if precise else 300))
         if self.left < 0:
             raise NotComputable(
                 f"the search for the edges passed its bound on work: these {unknowns} equations cancel too badly near "
@@ -102,9 +103,10 @@ class Curve:
         kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
             raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
-        if len(kept) > _MOST_UNKNOWNS:
+        if len(core.equations) > _MOST_UNKNOWNS:
             raise NotComputable(
-                f"the Dyson equation has {len(kept)} unknowns, and a spectrum is solved for at most {_MOST_UNKNOWNS}"
+                f"the Dyson equation has {len(core.equations)} unknowns, and a spectrum is solved for at most "
+                f"{_MOST_UNKNOWNS}"
             )
         self.allowance: Allowance = rough.allowance if rough else Allowance()
         # If every unknown has a closed form, as for a projection, m itself serves as one.
@@ -129,7 +131,8 @@ class Curve:
             if np.isfinite(x := self.problem.solve(z)).all():
                 return x, z
         raise NotComputable(
-            "the expression has no limiting spectrum: a matrix that it inverts is singular in the limit"
+            "the expression has no limiting spectrum: a matrix that it inverts is singular in the limit, or its "
+            "eigenvalues are not real"
         )
 
     @property
@@ -152,6 +155,28 @@ class Curve:
         entries = [entry for row in self._core.stability for entry in row]
         return spectral_radius(self._table(entries, x, z).reshape(len(x), k, k))
 
+    def pivots(self, x: Any, z: Any) -> np.ndarray:
+        """At real points, the logarithm of each distinct eigenvalue of each pivot of the pencil, whatever its weight.
+
+        A full matrix gives that of its determinant.
+        """
+        rows = 1 + _BLOCK // self.entries
+        return np.concatenate([self._pivots(x[k : k + rows], z[k : k + rows]) for k in range(0, len(z), rows)])
+
+    def _pivots(self, x: Any, z: Any) -> np.ndarray:
+        point, columns = self.point(x, z), []
+        for pivot in self._core.pivots.values():
+            if is_entrywise(pivot):
+                along = [variable for variable in self.problem.setting.rules if variable in entry(pivot).free_symbols]
+                values = np.log(point.on_nodes(entry(pivot), along) + np.zeros((len(z), *[1] * len(along)), complex))
+            elif (operand := point.matrix(pivot)).diagonal:
+                values = np.log(operand.array + np.zeros((len(z), 1), complex))
+            else:
+                sign, modulus = np.linalg.slogdet(operand.array)
+                values = modulus + np.log(sign + np.zeros(len(z), complex))
+            columns.append(values.reshape(len(z), -1))
+        return np.concatenate(columns, axis=1)
+
     def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
         epsilon = self.numbers.epsilon
@@ -166,6 +191,9 @@ class Curve:
             x, small = x + step, abs(step) <= epsilon**0.7 * abs(x)
             stalled = (abs(step) >= 0.9 * last) & (abs(step) <= epsilon**0.3 * abs(x) + 1000 * epsilon * self.typical)
             done = (small | stalled).all(axis=1)
+            # From a real guess inside a narrow piece of the support the steps stall too, though at no root.
+            if x.dtype != object and (doubted := done & ~small.all(axis=1)).any():
+                done[doubted] = self._is_root(z[active[doubted]], x[doubted])
             roots.x[active[done]], roots.dx[active[done]] = x[done], dx[done]
             noise[active[done]] = np.where(small, 0, step)[done]
             going = ~done & (abs(step) < np.inf).all(axis=1)
@@ -178,10 +206,23 @@ class Curve:
 
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""
-        nudge = 1 + 2e-15 * np.exp(1j * np.arange(1, self.size + 1) ** 2)
+        nudge = self._nudge
         (step, dx), (other, other_dx) = self._step(x, z), self._step(x * nudge, z)
         noise = abs(step + x - other - x * nudge) / (abs(x) + abs(step) + self.typical)
         return np.maximum(noise.max(axis=1), 1e-5 * abs(dx - other_dx).max(axis=1) / abs(dx).max(axis=1))
+
+    def _is_root(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Whether the residual in doubles is about as small as its own noise."""
+        (residual, slopes), (other, _) = (self.linearised(start, z) for start in (x, x * self._nudge))
+        sizes = abs(x) + self.typical
+        noise = abs(residual - other) + self.numbers.epsilon * (
+            sizes + (abs(slopes[..., :-1]) @ sizes[..., None])[..., 0]
+        )
+        return np.asarray((abs(residual) / sizes).max(axis=1) <= 100 * (noise / sizes).max(axis=1))
+
+    @cached_property
+    def _nudge(self) -> np.ndarray:
+        return np.asarray(1 + 2e-15 * np.exp(1j * np.arange(1, self.size + 1) ** 2))
 
     def _step(self, x: Any, z: Any) -> tuple[Any, Any]:
         """Newton's step, and the derivative of the root in z."""
@@ -225,13 +266,21 @@ class Curve:
         return max([0, *(operand.array.shape[-1] for operand in self._inverted if not operand.diagonal)])
 
     @cached_property
+    def _operations(self) -> int:
+        """About how many operations on arrays the equations and their derivatives take."""
+        system = self.problem.system
+        meanings = [system.algebra.meanings.get(symbol) for symbol in system.needs(self._linear)]
+        formulas = sp.Tuple(*self._linear, *(meaning for meaning in meanings if isinstance(meaning, sp.Expr)))
+        return sum(len(node.args) for node in nodes(formulas)) + 20 * len(meanings)
+
+    @cached_property
     def entries(self) -> int:
         """The size of the largest array that one z needs."""
         sizes = [operand.array.size for operand in self._inverted]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
     def _table(self, exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
-        self.allowance.spend(self.size, len(z), x.dtype == object)
+        self.allowance.spend(self.size, self._operations, len(z), x.dtype == object)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
         tables = [self.point(*block).table(exprs, len(block[1])) for block in blocks]

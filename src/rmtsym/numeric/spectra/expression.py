@@ -9,17 +9,19 @@ import sympy as sp
 
 from ...core.checks import check, nodes
 from ...core.errors import InputError, NotComputable
+from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.laws import Continuous
-from ...core.matrices import is_positive, is_symmetric
 from ...core.parse import exact, shorten
 from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.values import Blocks, resolve
 from ...symbolic import one_matrix
+from ...symbolic.dyson.structure import Structure
 from ...symbolic.inverse_form import InverseForm, inverse_form
 from ..dyson.equivalent import Equivalent, equivalent
+from ..evaluate import check_laws
 from .eigenvalues import spectral_measure
 from .inverse_map import InverseMapSolver
 from .maps import CompoundPoisson, Semicircular
@@ -33,7 +35,7 @@ class Resolvent:
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         taken = {getattr(node, "name", None) for node in nodes(matrix)}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0", "z_1") if name not in taken))
-        self.function = one_matrix.as_function(matrix, _has_real_spectrum)
+        self.function = one_matrix.as_function(matrix, Structure().has_real_spectrum)
 
     @cached_property
     def limit(self) -> Equivalent:
@@ -42,11 +44,7 @@ class Resolvent:
     @cached_property
     def form(self) -> InverseForm | None:
         # The equation alone cannot tell a segment from an ellipse around it, which only the general solver notices.
-        return inverse_form(self.limit, self.z) if self.is_real else None
-
-    @cached_property
-    def is_real(self) -> bool:
-        return _has_real_spectrum(self.matrix)
+        return inverse_form(self.limit, self.z) if Structure().has_real_spectrum(self.matrix) else None
 
     def steps(self) -> list[Step]:
         text = Prose("The Stieltjes transform of the limiting spectrum is")
@@ -71,6 +69,9 @@ class MatrixSpectrum(Spectrum):
         self.matrix, self.z = resolvent.matrix, resolvent.z
         if values is not None:
             self._solver  # noqa: B018  (bad values are refused at once)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return spectrum, (self.matrix, self._values)
 
     @property
     def equations(self) -> list[sp.Equality]:
@@ -101,7 +102,9 @@ class MatrixSpectrum(Spectrum):
         values, form = self._values or {}, self._resolvent.form
         used = set(nodes(self.matrix))
         given = resolve(self.matrix, values)
-        if form:
+        check_laws([self.matrix], values)
+        is_real = Structure(given).has_real_spectrum(self.matrix)
+        if form and is_real:
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
             scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}
             parameter, scale, *rest = parts.xreplace(scalars)
@@ -110,9 +113,9 @@ class MatrixSpectrum(Spectrum):
                 return self._resolvent.inverse_solver(source, scalars)
         compact = {key: _in_runs(value) for key, value in given.items() if key in used}
         laws = [*compact.values(), *self._resolvent.limit.system.algebra.laws.values()]
-        if not self._resolvent.is_real and any(isinstance(law, Continuous) for law in laws):
+        if not is_real and any(isinstance(law, Continuous) for law in laws):
             raise NotComputable(
-                "with a continuous law, the expression must be symmetric, or a positive matrix times a symmetric one"
+                "with a continuous law, the expression must be Hermitian, or a positive matrix times a Hermitian one"
             )
         return GeneralSolver(self._resolvent.limit, self.z, compact)
 
@@ -181,7 +184,7 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
 
     `values` are as for `evaluate`: sizes, scalars, and fixed matrices as arrays, diagonals, `Blocks` or spectral laws.
     """
-    expr = check(matrix)
+    expr = without_floats(check(matrix))
     if not expr.is_Matrix or expr.rows != expr.cols:
         raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
     resolvent = _derived(expr)
@@ -191,25 +194,6 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
 
 
 _derived = lru_cache(maxsize=64)(Resolvent)
-
-
-def _has_real_spectrum(matrix: sp.MatrixExpr) -> bool:
-    """Whether the structure shows it: the matrix is symmetric, or a positive one times a symmetric one."""
-    if is_symmetric(matrix):
-        return True
-    if isinstance(matrix, sp.MatPow):
-        return _has_real_spectrum(matrix.base)
-    if isinstance(matrix, sp.MatAdd):
-        terms = [term for term in matrix.args if not isinstance(term.as_coeff_mmul()[1].doit(), sp.Identity)]
-        return len(terms) == 1 and _has_real_spectrum(terms[0])
-    if not isinstance(matrix, sp.MatMul):
-        return False
-    factors = matrix.as_coeff_matrices()[1]
-    if len(factors) == 1:
-        return _has_real_spectrum(factors[0])
-    turns = [factors[start:] + factors[:start] for start in range(len(factors))]
-    halves = ((sp.MatMul(*turn[:cut]), sp.MatMul(*turn[cut:])) for turn in turns for cut in range(1, len(turn)))
-    return any(left.is_square and is_positive(left) and is_symmetric(right) for left, right in halves)
 
 
 def _in_runs(value: Any) -> Any:

@@ -19,8 +19,8 @@ from .singular import Folds, folds, precise_poles
 from .survey import Survey
 from .tracking import Tracker
 
-# About five times what the hardest common law takes, that of a MANOVA matrix with hard edges.
-_SURVEY_WORK = 4e7
+# About thirty times what the hardest common law takes, that of a MANOVA matrix with hard edges.
+_SURVEY_WORK = 3e7
 _MOST_DENSE = 500  # rows of a full resolvent, of which a survey takes some ten thousand
 
 
@@ -173,5 +173,8 @@ class GeneralSolver:
             roots = self._curve(effort).newton(z, start.x * growth**rates)
             roots.m[~is_herglotz(Roots(*(array.astype(complex) for array in vars(roots).values())))] = np.nan
         if not roots.found.all():
-            raise NotComputable(f"the Stieltjes transform is too near a singular point at {rough[~roots.found][0]:g}")
+            raise NotComputable(
+                f"the Stieltjes transform has no stable root at {rough[~roots.found][0]:g}: that is too near a "
+                "singular point, or among eigenvalues that are not real"
+            )
         return roots

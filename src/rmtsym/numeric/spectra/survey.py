@@ -1,8 +1,8 @@
 """A survey of the whole real axis, which finds every edge and atom of a law from its Stieltjes transform.
 
 The axis is cut into panels until m is a polynomial on each, up to a mass of about 1e-13. Next to a singular point the
-polynomial is in a root of the distance. A piece of the support or a gap cannot hide in a panel, since m is not analytic
-across it. In the end the masses must add up to 1.
+polynomial is in a root of the distance. A piece of the support or a gap of more mass cannot hide in a panel, since m is
+not analytic across it. A lighter piece shows in the signs of the pivots. In the end the masses must add up to 1.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,19 @@ from numpy.polynomial import chebyshev
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from .arrays import locate
 from .certificates import FINER, Stability
+from .curve import Roots
+from .gaps import hidden, too_light, unexplained
 from .singular import Folds, Poles, folds, poles, precise_poles
 from .tracking import Tracker
 
 _ORDER = 24
 _NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2
 _FIT = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER - 1))
-_TOLERANCE, _LOOSE = 1e-13, 1e-11
-_MOST_ROUNDS, _MOST_PANELS = 200, 20_000
+_TOLERANCE, _LOOSE, _SHARE = 1e-13, 1e-11, 1e-7
+_MOST_ROUNDS, _MOST_PANELS, _MOST_FINDS = 200, 20_000, 6
+_FAR = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +77,18 @@ class Survey:
         self.marks = {0.0: _PLAIN}
         self._cuts = {-np.inf, -3.1 * tracker.scale, 0.0, 3.1 * tracker.scale, np.inf}
         self._patches: dict[Panel, Patch] = {}
+        self._light: list[np.ndarray] = []
         self._places, self._states = np.empty(0), np.empty(0, bool)
         for _ in range(_MOST_ROUNDS):
             self.cuts = self._ordered_cuts()
             self.panels = [self._panel(lower, upper) for lower, upper in pairwise(self.cuts)]
             fresh = [index for index, panel in enumerate(self.panels) if panel not in self._patches]
-            if not fresh or len(self.panels) > _MOST_PANELS:
+            if fresh and len(self.panels) <= _MOST_PANELS:
+                self._examine(fresh)
+            elif fresh or not self._find_light_pieces():
                 break
-            self._examine(fresh)
+        else:
+            fresh = fresh or [len(self.panels) // 2]
         if fresh:
             raise NotComputable(f"the spectrum could not be resolved near {self.cuts[fresh[0]]:.6g}")
         self.patches = [self._patches[panel] for panel in self.panels]
@@ -89,8 +97,7 @@ class Survey:
         total = self._before[-1] + sum(mass for _, mass in self.atoms)
         if not abs(total - 1) < 1e-8:
             raise NotComputable(f"the eigenvalues are not all real: the mass on the real axis comes to {total:.9g}")
-        states = np.array([False, *(patch.inside for patch in self.patches), False])
-        self.edges = self.cuts[states[1:] != states[:-1]].reshape(-1, 2)
+        self.edges = self._edges()
 
     def mass_below(self, x: np.ndarray) -> np.ndarray:
         """The mass of the density to the left of each x."""
@@ -99,6 +106,10 @@ class Survey:
         series = np.array([patch.mass for patch in self.patches])[index]
         partial = chebyshev.chebval(2 * ((x - origin) / length) ** (1 / power) - 1, series.T, tensor=False)
         return np.where(length * power > 0, self._before[index] + partial, self._before[index + 1] - partial)
+
+    def _edges(self) -> np.ndarray:
+        states = np.array([False, *(self._patches[panel].inside for panel in self.panels), False])
+        return np.asarray(self.cuts[states[1:] != states[:-1]].reshape(-1, 2))
 
     def _ordered_cuts(self) -> np.ndarray:
         """A panel has a singular point at one end at most."""
@@ -118,10 +129,7 @@ class Survey:
         origin, length, power = np.array([self.panels[index] for index in fresh]).T[:, :, None]
         x, speed = origin + length * _NODES**power, abs(length * power) * _NODES ** (power - 1)
         roots = self._tracker.solve(x.ravel() + 0j)
-        found = roots.found
-        inside = np.zeros(x.size, bool)
-        inside[found] = self._certificate.inside(roots[found])
-        self._places, self._states = np.append(self._places, x.ravel()[found]), np.append(self._states, inside[found])
+        found, inside = roots.found, self._note(roots)
         m, dm, error, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error, inside))
 
         atoms = [(place, mark.mass) for place, mark in self.marks.items() if mark.mass]
@@ -142,12 +150,16 @@ class Survey:
         loose = ~inside.any(axis=1) | at_pole
         # Without more digits, the approach to a hard edge with a logarithm in it must stop short.
         narrow |= at_pole & (abs(length[:, 0]) < 1e-8 * self._tracker.scale) & ~missing.any(axis=1)
+        # A light piece is resolved to a share of its own mass, so that a gap cannot hide in it either.
+        own = np.inf if self._certificate.has_tails else _SHARE * np.nan_to_num(m.imag * speed).max(axis=1)
         done = narrow | (
-            (errors < np.where(loose, _LOOSE, _TOLERANCE) + noise)
+            (errors < np.where(loose, _LOOSE, np.minimum(_TOLERANCE, own)) + noise)
             & ((inside | missing).all(axis=1) | ~inside.any(axis=1))
         )
         if not (found.reshape(x.shape).any(axis=1) | narrow).all():
             place = x[~found.reshape(x.shape).any(axis=1)][0, 0]
+            if any(places[0] <= place <= places[-1] for places in self._light):
+                raise too_light(place)
             raise NotComputable(
                 f"the eigenvalues are not real, or have no limit: there is no stable root near {place:.6g}"
             )
@@ -176,6 +188,41 @@ class Survey:
         for lower, upper in stubborn:
             if not ((lower <= changed) & (changed <= upper)).any():
                 self._cuts |= {lower, upper}
+
+    def _find_light_pieces(self) -> bool:
+        """Check every gap from end to end. Returns whether one of them turned out to hold a part of the support."""
+        tracker, certificate = self._tracker, self._certificate
+        soft = {place: mark.fold.x for place, mark in self.marks.items() if mark.fold}
+        # At a soft edge the root is known. Next to any other singular point it is taken as close as can be.
+        steps = {place: 1e-9 * abs(place) or 1e-15 * tracker.scale for place in self.marks.keys() - soft.keys()}
+        beside = [place + side * step for place, step in steps.items() for side in (-1, 1)]
+        tracker.solve(np.array([*beside, -_FAR * tracker.scale, _FAR * tracker.scale]) + 0j)
+        # Only what the patches hold may explain a change of sign, so a piece cannot be found and then lost.
+        edges = self._edges()
+        held = locate(tracker.known.z.real, edges, DOUBLES.epsilon)[1]
+        gaps = tracker.known[~held & ~certificate.inside(tracker.known)]
+        middles = np.clip(edges, -_FAR * tracker.scale, _FAR * tracker.scale).mean(axis=1)
+        spectrum = [*middles, *(place for place, mark in self.marks.items() if mark.pole)]
+        stretches = unexplained(certificate, np.r_[gaps.z.real, [*soft]], np.vstack([gaps.x, *soft.values()]), spectrum)
+        found = hidden(tracker, certificate, stretches)
+        for places in found:
+            if sum(places[0] <= earlier[-1] and earlier[0] <= places[-1] for earlier in self._light) >= _MOST_FINDS:
+                raise too_light(places.mean())
+        self._light += found
+        for places in found:
+            self._cuts |= {places[0], places[-1], *places[self._note(tracker.solve(places + 0j))][:1]}
+        self._find_folds()
+        return bool(found)
+
+    def _note(self, roots: Roots) -> np.ndarray:
+        """Remember which of these points lie in the support, and return that."""
+        found, inside = roots.found, np.zeros(len(roots.z), bool)
+        inside[found] = self._certificate.inside(roots[found])
+        self._places, self._states = (
+            np.append(self._places, roots.z.real[found]),
+            np.append(self._states, inside[found]),
+        )
+        return inside
 
     def _find_folds(self) -> list[tuple[float, float]]:
         """Mark the soft edge between any two neighbours of which one is in the support. Returns the other pairs."""
