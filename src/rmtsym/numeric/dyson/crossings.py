@@ -11,6 +11,7 @@ from ...core.errors import NotComputable
 from ..linear import solve
 
 MatrixFunction = Callable[[Any], Any]
+_MOST_POINTS = 5000
 
 
 class Bracket(NamedTuple):
@@ -74,12 +75,31 @@ def refined(matrices: MatrixFunction, root: float, reach: float, numbers: Arithm
     for _ in range(30):
         value = residual(place)
         step = value * (place - before) / (earlier - value) if value != earlier else 0
+        step = step.real  # the matrix may be complex
         before, earlier, place = place, value, place + step
         if abs(step) <= max(numbers.epsilon**0.75 * reach, 8 * numbers.epsilon * abs(place)):
             return place
         if abs(place - root) > reach:
             break
     raise NotComputable("a root of the spike equation could not be refined: it is too close to another, or to the bulk")
+
+
+def winding(matrices: MatrixFunction, corners: Any) -> int:
+    """How often the determinant turns round 0 along a closed polygon, which is halved until the matrix moves little."""
+    points, values = np.r_[corners, corners[0]], matrices(np.r_[corners, corners[0]])
+    for _ in range(60):
+        if not np.isfinite(values).all() or not np.linalg.det(values).all() or len(points) > _MOST_POINTS:
+            break
+        ratios = np.linalg.eigvals(np.linalg.solve(values[:-1], values[1:])) + 0j
+        coarse = np.flatnonzero(abs(np.log(ratios)).max(axis=1) > 0.5)
+        if not coarse.size:
+            return round(np.angle(ratios).sum() / (2 * np.pi))
+        middles = (points[coarse] + points[coarse + 1]) / 2
+        points, values = (
+            np.insert(points, coarse + 1, middles),
+            np.insert(values, coarse + 1, matrices(middles), axis=0),
+        )
+    raise NotComputable("the outliers of this matrix, which is not Hermitian, could not be counted")
 
 
 def _brackets(points: Any, values: Any, enough: float | None = None) -> list[Bracket]:

@@ -1,6 +1,7 @@
 """The spikes of a perturbed matrix as numbers: where they are, when they appear, and their overlaps."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,20 +12,23 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.dyson.perturbation import Perturbation, Residue
+from ...symbolic.dyson.perturbation import Perturbation
 from ...symbolic.dyson.sizes import with_rank_one
+from ...symbolic.dyson.structure import Structure
+from ...symbolic.dyson.thin import bulk
 from ..digits import IN_DOUBLES, Effort
 from ..spectra.expression import spectrum
 from ..spectra.spectrum import Spectrum
 from .axis import NEAR, Axis, Fold
-from .crossings import crossings, refined
+from .crossings import crossings, refined, winding
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
 _DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), np.arange(5, 41, 5)] + 0.0123)
 _CIRCLE = 16
 
 
-class Root(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Root:
     """A spike in doubles, at z = `place`. Its `coordinate` is z, or that of `fold` if it is very near that edge.
 
     Within `reach` of that coordinate there is no other singularity.
@@ -53,7 +57,9 @@ class Outliers:
     ) -> None:
         self._limit, self._perturbation, self._values = limit, perturbation, values
         self._axis = Axis(limit, perturbation, values, strength=strength)
-        self.rough, self.end, self._with = self._axis.rough, cache(self._end), cache(self._axis_with)
+        self._structure = Structure(resolve(sp.Tuple(*limit.sources), values))
+        self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
+        self.centre, self._everywhere = cache(self._centre), cache(self._every)
 
     def edge(self, side: int, effort: Effort) -> Any:
         """An outer edge of the bulk."""
@@ -68,6 +74,10 @@ class Outliers:
 
     def everywhere(self) -> list[Root]:
         """Every spike, largest first."""
+        self.check_real(None)
+        return self._everywhere()
+
+    def _every(self) -> list[Root]:
         found = [*self.beyond(1), *self.beyond(-1)]
         for (_, lower), (upper, _) in pairwise(self._blocks):
             if (width := upper - lower) > 0:
@@ -76,10 +86,10 @@ class Outliers:
                     for place, side in ((lower, 1), (upper, -1))
                 )
                 found += self._between(*ends)
-        found = [root for root in found if not root.fold or self._centre(root, IN_DOUBLES)[0] is not None]
+        found = [root for root in found if not root.fold or self.centre(root, IN_DOUBLES)[0] is not None]
         return sorted(found, key=lambda root: -root.place)
 
-    def beyond(self, side: int) -> list[Root]:
+    def _beyond(self, side: int) -> list[Root]:
         """The spikes on one side of the bulk, farthest first."""
         end, infinity = self.end(side), End(side * np.inf, 1.0, None)
         if np.isinf(end.place):
@@ -87,32 +97,47 @@ class Outliers:
         return self._between(end, infinity)[::-1] if side > 0 else self._between(infinity, end)
 
     def location(self, root: Root, effort: Effort) -> Any:
-        return self._centre(root, effort)[1]
+        return self.centre(root, effort)[1]
 
-    def overlap(self, root: Root, residue: Residue, effort: Effort) -> Any:
-        """Residues by the trapezoid rule on a circle, small enough that its error is below the precision."""
-        numbers, forms = effort.numbers, tuple(form for form in residue if form is not None)
-        axis = self._with(forms)
-        with numbers.active():
-            centre, place = self._centre(root, effort)
-            if centre is None:
-                return 0
-            if root.fold and axis.rough.unknowns != self.rough.unknowns:
-                # Further unknowns may be singular at the edge, so the circle keeps clear of it.
-                root, centre = Root(root.place, 1, root.place, abs(root.place - root.fold.place), None), place
-                if root.reach <= 1e-11 * abs(root.place):
-                    raise NotComputable("the spike is too close to the bulk for this overlap to be computed")
-            turns = np.array([numbers.convert(sp.exp(sp.I * sp.pi * k / _CIRCLE)) for k in range(1, _CIRCLE, 2)])
-            radius = 10.0 ** (-numbers.digits / _CIRCLE)
-            circle = centre + turns * numbers.convert(root.reach * radius)
-            near = root.place + turns.astype(complex) * root.reach * max(radius, 1e-3)
-            rows = axis.around(root.fold, circle, effort) if root.fold else axis.at(circle, effort, near)
-            table, z = axis.problem(effort).compile(forms)(rows[:, :-1], rows[:, -1]), rows[:, -1]
-            # The lower half of the circle mirrors the upper.
-            first, *second = (sum(v.real for v in (z - place) ** k * f) / len(z) for k, f in enumerate(table.T, 1))
-            if abs(first) <= numbers.epsilon**0.8:
-                return 0
-            return first**2 / second[0] if second else -first
+    def circle(self, root: Root, axis: Axis, effort: Effort, upper_half: bool) -> tuple[Any, Any]:
+        """Rows of `axis` on a circle round a spike, and the spike. The trapezoid rule on it has the full precision."""
+        numbers = effort.numbers
+        centre, place = self.centre(root, effort)
+        if root.fold and axis.rough.unknowns != self.rough.unknowns:
+            # Further unknowns may be singular at the edge, so the circle keeps clear of it.
+            root, centre = Root(root.place, 1, root.place, abs(root.place - root.fold.place), None), place
+            if root.reach <= 1e-11 * abs(root.place):
+                raise NotComputable("the spike is too close to the bulk for this overlap to be computed")
+        angles = range(1, _CIRCLE * (1 if upper_half else 2), 2)
+        turns = np.array([numbers.convert(sp.exp(sp.I * sp.pi * k / _CIRCLE)) for k in angles])
+        radius = 10.0 ** (-numbers.digits / _CIRCLE)
+        points = centre + turns * numbers.convert(root.reach * radius)
+        near = root.place + turns.astype(complex) * root.reach * max(radius, 1e-3)
+        return axis.around(root.fold, points, effort) if root.fold else axis.at(points, effort, near), place
+
+    def check_real(self, root: Root | None, side: int = 1) -> None:
+        """Refuse if an outlier is not real: any at all, or one that lies farther out on this `side` than `root`.
+
+        The determinant is analytic off the bulk, so the argument principle counts its zeros.
+        """
+        if self._structure.has_real_spectrum(self._perturbation.matrix):
+            return
+        scale = self.end(side).scale
+        if root and abs(root.place - self.end(side).place) > NEAR * scale:
+            line = root.place - side * min(root.reach, abs(root.place - self.end(side).place)) / 2
+            heights = scale * _DISTANCES[_DISTANCES > NEAR]
+            loops = [line + side * 1j * np.r_[heights[::-1], -heights]]
+            count = sum(each.multiplicity for each in self.beyond(side) if side * (each.place - line) > 0)
+        else:
+            boxes = _boxes(self._blocks, scale)
+            loops = [_clockwise(*box) for box in boxes]
+            outside = (each for each in self._everywhere() if not any(a < each.place < b for a, b, _ in boxes))
+            count = sum(each.multiplicity for each in outside)
+        if sum(winding(self._at, loop) for loop in loops) != count:
+            raise NotComputable(
+                "this matrix has outliers that are not real, or not apart, and spikes finds the real ones only; "
+                "for the singular values of M, pass M * M.T"
+            )
 
     def threshold(self, effort: Effort) -> Any:
         """The least positive strength at which the spike equation holds at the upper edge."""
@@ -130,8 +155,8 @@ class Outliers:
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
-    def _axis_with(self, forms: tuple[sp.Expr, ...]) -> Axis:
-        return Axis(self._limit, self._perturbation, self._values, forms)
+    def _at(self, z: Any) -> Any:
+        return self._matrices(self._axis.at(z, IN_DOUBLES, z), IN_DOUBLES)
 
     @cached_property
     def _bulk(self) -> Spectrum:
@@ -149,6 +174,8 @@ class Outliers:
         return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
     def _end(self, side: int) -> End:
+        if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self.rough.system.algebra.finite)):
+            self._blocks  # noqa: B018  (the survey refuses a bulk with a part off the real axis)
         if fold := self._axis.outer_fold(side):
             return End(fold.place, fold.scale, fold)
         place = self._blocks[-1][1] if side > 0 else self._blocks[0][0]
@@ -164,7 +191,7 @@ class Outliers:
                 distances = end.scale * (np.r_[NEAR, _DISTANCES[_DISTANCES > NEAR]] if end.fold else _DISTANCES)
                 grid += list(end.place + side * distances[distances < (upper.place - lower.place) / 2])
                 found += self._near(end.fold) if end.fold else []
-        roots = crossings(lambda z: self._matrices(self._axis.at(z, IN_DOUBLES), IN_DOUBLES), np.unique(grid))
+        roots = crossings(self._at, np.unique(grid))
         singular = [lower.place, upper.place, *(root.place for root in found)]
         found += [Root(z, count, z, _reach(z, [*singular, *dict(roots)]), None) for z, count in roots]
         return sorted(found, key=lambda root: root.place)
@@ -215,3 +242,17 @@ class Outliers:
 
 def _reach(place: float, singular: Sequence[float]) -> float:
     return min(abs(place - other) for other in singular if other != place)
+
+
+def _boxes(blocks: Sequence[tuple[float, float]], scale: float) -> list[tuple[float, float, float]]:
+    """Thin rectangles that hold the bulk and do not meet, each as its two ends and half its height."""
+    margin, boxes = 1.23 * NEAR * scale, list[tuple[float, float, float]]()
+    for lower, upper in np.clip(blocks, -1e12 * scale, 1e12 * scale):
+        start = boxes.pop()[0] if boxes and lower - margin <= boxes[-1][1] else lower - margin
+        boxes.append((start, upper + margin, margin))
+    return boxes
+
+
+def _clockwise(lower: float, upper: float, height: float) -> Any:
+    along = lower + (upper - lower) * (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
+    return np.r_[along + 1j * height, along[::-1] - 1j * height]

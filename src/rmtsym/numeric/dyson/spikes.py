@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from ...core.checks import check, nodes
-from ...core.errors import InputError
-from ...core.matrices import as_expression, as_matrix
+from ...core.errors import InputError, NotComputable
+from ...core.floats import without_floats
+from ...core.matrices import as_expression, as_matrix, same_size
 from ...core.scalars import Dot, Tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
@@ -19,6 +21,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, dual
 from ..digits import Effort
 from .outliers import Outliers, Root
+from .overlaps import Overlap
 from .results import over_grid, settled
 
 EDGE = sp.Symbol("z_+", real=True)
@@ -54,6 +57,14 @@ class SpikeQuantity(Limit):
         results, self._implicit = implicit
         super().__init__(spikes.system, [*spikes.sources, *vectors], results)
         self.name, self._closed_form, self._number = name, closed_form, number
+
+    def made_by(self, spikes: "Spikes", method: str, *arguments: object) -> "SpikeQuantity":
+        """Note the call that gives this quantity. A pickle holds that call."""
+        self._call = methodcaller(method, *arguments), (spikes,)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
 
     @property
     def is_closed(self) -> bool:
@@ -99,6 +110,9 @@ class Spikes(Limit):
         self.z = self.perturbation.z
         super().__init__(self.perturbation.system, [matrix], [self.perturbation.determinant])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spikes, (self.matrix,)
+
     @property
     def equation(self) -> sp.Equality:
         """Its real roots z outside the bulk are the spikes."""
@@ -123,7 +137,7 @@ class Spikes(Limit):
             return settled(lambda effort: [outliers.edge(1, effort)], digits, outliers.rough)[0]
 
         form = self._closed.edge if self._closed else None
-        return SpikeQuantity(self, EDGE, form, ([self.perturbation.fold], implicit), number)
+        return SpikeQuantity(self, EDGE, form, ([self.perturbation.fold], implicit), number).made_by(self, "edge")
 
     def location(self, index: int = 0) -> SpikeQuantity:
         """The limit of an extreme eigenvalue: a spike, or else the edge."""
@@ -140,20 +154,19 @@ class Spikes(Limit):
             return settled(compute, digits, outliers.rough)[0]
 
         name = sp.Symbol({0: "lambda_max", -1: "lambda_min"}.get(index, "lambda_k"))
-        return self._piecewise(name, index, self.z, None, number)
+        return self._piecewise(name, index, self.z, None, number).made_by(self, "location", index)
 
     def overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The squared cosine between `vector` and the eigenvector, or the eigenspace if the spike is repeated."""
-        return self._overlap(vector, index, left=False, name="")
+        return self._overlap(vector, index, "")
 
     def left_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the left eigenvector. For a matrix written as Y Y', that is the left singular vector of Y."""
-        return self._overlap(vector, index, left=True, name="left")
+        return self._overlap(vector, index, "left")
 
     def right_overlap(self, vector: object, index: int = 0) -> SpikeQuantity:
         """The same for the right singular vector of Y, if the matrix is Y Y', or X D X' with Y = X D^(1/2)."""
-        other = dual(self.matrix)
-        return (self if other is None else Spikes(other))._overlap(vector, index, left=False, name="right")
+        return self._overlap(vector, index, "right", dual(self.matrix))
 
     def threshold(self, strength: object) -> SpikeQuantity:
         """The least positive `strength` at which a spike leaves the upper edge: a symbol, or ``rs.dot(v, v)``."""
@@ -174,7 +187,8 @@ class Spikes(Limit):
 
         form = closed.threshold(self._condition, strength) if self._closed else None
         results = [*(explicit or scaled.results), scaled.perturbation.fold]
-        return SpikeQuantity(scaled, sp.Symbol(f"{level.name}^*"), form, (results, implicit), number)
+        quantity = SpikeQuantity(scaled, sp.Symbol(f"{level.name}^*"), form, (results, implicit), number)
+        return quantity.made_by(self, "threshold", strength)
 
     def _evaluate(self, values: Values, digits: int | None) -> list[Spike]:
         """Every spike, largest first: above the bulk, in its gaps and below it."""
@@ -192,23 +206,38 @@ class Spikes(Limit):
         assert self._closed
         return self._closed.condition(self._closed.edge or EDGE)
 
-    def _overlap(self, vector: object, index: int, left: bool, name: str) -> SpikeQuantity:
-        direction = as_matrix(vector, "the argument of an overlap")
+    def _overlap(self, vector: object, index: int, name: str, other: sp.MatrixExpr | None = None) -> SpikeQuantity:
+        """With `other`, a matrix with the same spikes, the eigenvectors are those of that one."""
+        direction, left = without_floats(check(as_matrix(vector, "the argument of an overlap"))), name == "left"
+        spikes = self if other is None else Spikes(other)
+        if not same_size(direction.rows, spikes.matrix.rows) or direction.cols != 1:
+            raise InputError(
+                f"this overlap needs a column of length {spikes.matrix.rows}; {direction} has shape {direction.shape}"
+            )
         check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
-        residue = self.perturbation.residue(direction, left)
+        # The adjoint brings in unknowns that are singular at the edge, so they go into a system of their own.
+        forms = spikes if spikes.perturbation.is_hermitian else Spikes(spikes.matrix)
 
         def number(values: Values, digits: int | None) -> Any:
-            source = Limit(self.system, [self.matrix, direction], [])
-            outliers = Outliers(source, self.perturbation, values)
-            root, lost = _chosen(outliers, index), (digits or 0) // 6
-            return settled(lambda e: [outliers.overlap(root, residue, e) if root else 0], digits, outliers.rough, lost)[
-                0
-            ]
+            outliers = Outliers(Limit(spikes.system, [spikes.matrix, direction], []), spikes.perturbation, values)
+            if other is None or index >= 0:
+                root = _chosen(outliers, index)
+            else:
+                # Only one of the two has an atom at 0, which lies below a spike that is the other's least eigenvalue.
+                root = _matching(outliers, _chosen(Outliers(self, self.perturbation, values), index))
+            overlap, lost = Overlap(outliers, forms.perturbation, direction, left, values), (digits or 0) // 6
+            return settled(lambda effort: [overlap.value(root, effort) if root else 0], digits, outliers.rough, lost)[0]
 
-        formula = self.perturbation.overlap(residue)
-        return self._piecewise(
-            sp.Symbol(f"zeta_{name}" if name else "zeta"), index, formula, sp.S.Zero, number, [direction]
+        symbol, formula = sp.Symbol(f"zeta_{name}" if name else "zeta"), forms.perturbation.overlap(direction, left)
+        is_limit = forms.perturbation.is_hermitian or forms._has_pole(
+            forms.perturbation.gram(direction, direction, left)
         )
+        quantity = forms._piecewise(symbol, index, formula, sp.S.Zero, number, [direction], is_limit)
+        return quantity.made_by(self, f"{name}_overlap" if name else "overlap", direction, index)
+
+    def _has_pole(self, form: sp.Expr) -> bool:
+        """Whether the closed form of the spike shows `form` to be infinite there."""
+        return bool(self._closed and form != 0 and self._closed.at_spike(1 / form) == 0)
 
     def _piecewise(
         self,
@@ -218,6 +247,7 @@ class Spikes(Limit):
         otherwise: sp.Expr | None,
         number: Callable[[Values, int | None], Any],
         vectors: Sequence[sp.Expr] = (),
+        may_close: bool = True,
     ) -> SpikeQuantity:
         """`above` where the spike exists; `otherwise`, by default the edge, where it does not."""
         edge = EDGE if _side(index) > 0 else sp.Symbol("z_-", real=True)
@@ -228,7 +258,7 @@ class Spikes(Limit):
             return [equation(name, cases), equation(determinant, sp.S.Zero)]
 
         form = None
-        if index == 0 and self._closed and (value := self._closed.at_spike(above)) is not None:
+        if index == 0 and may_close and self._closed and (value := self._closed.at_spike(above)) is not None:
             below = (self._closed.edge or EDGE) if otherwise is None else otherwise
             form = sp.Piecewise((value, self._condition), (below, True))
         return SpikeQuantity(self, name, form, ([above, *self.results], implicit), number, vectors)
@@ -250,7 +280,7 @@ class Spikes(Limit):
 
 def spikes(matrix: object) -> Spikes:
     """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
-    return Spikes(check(as_matrix(matrix, "the argument of spikes")))
+    return Spikes(without_floats(check(as_matrix(matrix, "the argument of spikes"))))
 
 
 def _side(index: int) -> int:
@@ -264,4 +294,16 @@ def _side(index: int) -> int:
 def _chosen(outliers: Outliers, index: int) -> Root | None:
     found = [root for root in outliers.beyond(_side(index)) for _ in range(root.multiplicity)]
     place = index if index >= 0 else -index - 1
-    return found[place] if place < len(found) else None
+    root = found[place] if place < len(found) else None
+    outliers.check_real(root, _side(index))
+    return root
+
+
+def _matching(outliers: Outliers, root: Root | None) -> Root | None:
+    """The same spike among those of another matrix."""
+    if root is None:
+        return None
+    for other in outliers.everywhere():
+        if abs(other.place - root.place) <= 1e-9 * outliers.end(-1).scale:
+            return other
+    raise NotComputable("this singular value is 0, so its right singular vector is not determined")

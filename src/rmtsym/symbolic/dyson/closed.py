@@ -35,10 +35,12 @@ class ClosedForms:
         return cls(perturbation, x, inverse_maps[0], finite[0]) if len(finite) == 1 else None
 
     def at_spike(self, expr: sp.Expr) -> sp.Expr | None:
-        """A formula of the system at the spike, in the user's own symbols."""
+        """A formula of the system at the spike, in the user's own symbols; None if it has a pole there."""
         if expr.atoms(AppliedUndef) or not _is_rational(self._perturbation, expr, self._x):
             return None
         along = factored(self._perturbation.system.unfolded(expr).xreplace({self._perturbation.z: self._z}))
+        if not Coefficient.of(sp.denom(along).xreplace({self._x: self._root})):
+            return None
         return factored(self._shown(along.xreplace({self._x: self._root})))
 
     @cached_property

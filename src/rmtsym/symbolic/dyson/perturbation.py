@@ -2,31 +2,24 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import sympy as sp
 
 from ...core.checks import nodes
 from ...core.errors import InputError
-from ...core.matrices import is_positive, is_symmetric, same_size, sqrt
+from ...core.matrices import same_size, sqrt
 from ...core.scalars import Dot, product
 from ..coefficients import Coefficient
-from . import blocks
+from . import blocks, thin
 from .inequalities import roots
 from .letters import Determinant
 from .sizes import ranks
+from .structure import Structure, adjoint, conjugate
 from .system import System
 from .tidy import size
 
 # The most rows of a determinant that is multiplied out.
 _WRITTEN_OUT = 3
-
-
-class Residue(NamedTuple):
-    """A squared overlap is -Res(form) at the spike; or, if there is a `norm`, the limit of form^2/norm."""
-
-    form: sp.Expr
-    norm: sp.Expr | None
 
 
 class Perturbation:
@@ -66,25 +59,40 @@ class Perturbation:
     def is_scalar(self) -> bool:
         return not isinstance(self.system.algebra.meanings.get(self.determinant), Determinant)
 
-    def residue(self, vector: sp.MatrixExpr, left: bool) -> Residue:
-        """The forms whose poles give the squared cosine between `vector` and the eigenvector, or the `left` one."""
-        if not same_size(vector.rows, self.matrix.rows) or vector.cols != 1:
-            raise InputError(
-                f"this overlap needs a column of length {self.matrix.rows}; {vector} has shape {vector.shape}"
-            )
-        scalar, resolvent, length = self.system.scalar, self.resolvent, Dot(vector, vector)
-        image = sp.MatMul(sp.Transpose(resolvent) if left else resolvent, vector)
-        form = scalar(Dot(vector, sp.MatMul(resolvent, vector)) / length)
-        return Residue(form, None if is_symmetric(self.matrix) else scalar(Dot(image, image) / length))
+    @cached_property
+    def is_hermitian(self) -> bool:
+        return Structure().is_hermitian(self.matrix)
 
-    def overlap(self, residue: Residue) -> sp.Expr:
-        """The overlap at a simple spike. If the determinant is a scalar, the residue is a quotient by its slope."""
-        if residue.norm is not None:
-            return residue.form**2 / residue.norm
-        unknowns = self.system.needs([residue.form]).intersection(self.system.equations)
+    def length(self, vector: sp.MatrixExpr) -> sp.Expr:
+        """The squared norm of a vector, which may be complex."""
+        return self.system.scalar(Dot(conjugate(vector), vector))
+
+    def form(self, first: sp.MatrixExpr, second: sp.MatrixExpr, left: bool) -> sp.Expr:
+        """a* Q b. For the `left` eigenvectors, Q is the resolvent of the adjoint."""
+        return self.system.scalar(Dot(conjugate(first), self._image(second, left)))
+
+    def gram(self, first: sp.MatrixExpr, second: sp.MatrixExpr, left: bool) -> sp.Expr:
+        """(Q a)* Q b at a real z, continued analytically."""
+        return self.system.scalar(Dot(conjugate(self._image(first, left)), self._image(second, left)))
+
+    def directions(self, left: bool) -> list[sp.MatrixExpr]:
+        """Vectors whose images under Q have the eigenvectors of a spike as their residues."""
+        return thin.directions(adjoint(self.matrix) if left else self.matrix, self.system.algebra.finite)
+
+    def overlap(self, vector: sp.MatrixExpr, left: bool) -> sp.Expr:
+        """The overlap at a simple spike. If the determinant is a scalar, a residue is a quotient by its slope."""
+        form, length = self.form(vector, vector, left), self.length(vector)
+        if not self.is_hermitian:
+            mirrored = self.form(vector, vector, not left) if self.matrix.has(sp.I) or vector.has(sp.I) else form
+            return form * mirrored / (length * self.gram(vector, vector, left))
+        unknowns = self.system.needs([form]).intersection(self.system.equations)
         if self.is_scalar and len(self.equations) <= _WRITTEN_OUT and unknowns <= self.equations.keys():
-            return -self.system.tidy(self._cleared(residue.form)) / self.slope
-        return -sp.Function("Res")(residue.form, self.z)
+            return -self.system.tidy(self._cleared(form / length)) / self.slope
+        return -sp.Function("Res")(form / length, self.z)
+
+    def _image(self, vector: sp.MatrixExpr, left: bool) -> sp.MatrixExpr:
+        flipped = left and not self.is_hermitian
+        return sp.MatMul(sp.Transpose(conjugate(self.resolvent)) if flipped else self.resolvent, vector)
 
     @cached_property
     def slope(self) -> sp.Expr:
@@ -118,14 +126,15 @@ class Perturbation:
         # Solving the spike equation for one of its traces removes the part of the form that has no pole.
         for symbol in sp.ordered(self.determinant.free_symbols & self.system.algebra.meanings.keys()):
             zeros = roots(determinant.expr(), symbol, degree=1)
-            if zeros and len(zeros) == 1:
+            # The traces are not independent, so the root in one of them may be a pole of the form.
+            if zeros and len(zeros) == 1 and Coefficient.of(sp.denom(forms[0]).xreplace({symbol: zeros[0]})):
                 forms.append(Coefficient.of(forms[0].xreplace({symbol: zeros[0]})).expr())
         return min(forms, key=size)
 
 
 def dual(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
-    """Y'Y, if `matrix` is written as Y Y'. A positive matrix in the middle is shared between the two factors."""
-    if not isinstance(matrix, sp.MatMul) or not is_positive(matrix):
+    """Y*Y, if `matrix` is written as Y Y*. A positive matrix in the middle is shared between the two factors."""
+    if not isinstance(matrix, sp.MatMul) or not Structure().is_positive(matrix):
         return None
     scale, factors = matrix.as_coeff_matrices()
     half = len(factors) // 2

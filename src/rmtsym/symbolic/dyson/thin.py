@@ -1,0 +1,53 @@
+"""The terms of finite rank in a matrix expression. `finite` holds the dimensions that do not grow."""
+
+import sympy as sp
+
+from ...core.samples import Scatter
+from ...core.scalars import product
+from ...core.variables import Wishart
+
+
+def bulk(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
+    """`matrix` without the products that pass through a finite dimension."""
+    if isinstance(matrix, sp.MatAdd):
+        terms = [term for arg in matrix.args if not isinstance(term := bulk(arg, finite), sp.ZeroMatrix)]
+        return sp.MatAdd(*terms) if len(terms) > 1 else terms[0] if terms else sp.ZeroMatrix(*matrix.shape)
+    if isinstance(matrix, sp.MatMul):
+        scale, factors = matrix.as_coeff_matrices()
+        parts = [bulk(factor, finite) for factor in factors]
+        if any(isinstance(part, sp.ZeroMatrix) or part.cols in finite for part in parts):
+            return sp.ZeroMatrix(*matrix.shape)
+        return sp.MatMul(scale, *(part for part in parts if not isinstance(part, sp.Identity) or len(parts) == 1))
+    if isinstance(matrix, sp.MatPow | sp.Transpose):
+        inner = bulk(matrix.args[0], finite)
+        if isinstance(inner, sp.ZeroMatrix):
+            return sp.ZeroMatrix(*matrix.shape)
+        return matrix.func(inner, *matrix.args[1:])
+    return matrix
+
+
+def directions(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> list[sp.MatrixExpr]:
+    """Vectors, and matrices of a few columns, that stand on the left of those terms once `matrix` is multiplied out."""
+    if matrix.cols in finite:
+        return [matrix]
+    found: list[sp.MatrixExpr] = []
+    if isinstance(matrix, sp.MatAdd):
+        found = [each for term in matrix.args for each in directions(term, finite)]
+    elif isinstance(matrix, sp.MatMul):
+        factors = matrix.as_coeff_matrices()[1]
+        for place, factor in enumerate(factors):
+            found += [product([*factors[:place], each]) for each in directions(factor, finite)]
+            if factor.cols in finite:
+                break
+    elif isinstance(matrix, sp.MatPow | Wishart | Scatter):
+        inner = directions(_inner(matrix), finite)
+        found = [*inner, *(product([matrix, each]) for each in inner)]
+    elif isinstance(matrix, sp.Transpose) and matrix != matrix.arg.T:
+        found = directions(matrix.arg.T, finite)
+    return list(dict.fromkeys(found))
+
+
+def _inner(matrix: sp.MatPow | Wishart | Scatter) -> sp.MatrixExpr:
+    if isinstance(matrix, Scatter):
+        return matrix.sample.population_covariance
+    return matrix.covariance if isinstance(matrix, Wishart) else matrix.base
