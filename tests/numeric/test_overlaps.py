@@ -1,4 +1,4 @@
-"""Spikes of matrices that are complex, or not Hermitian."""
+"""Spikes of matrices that are complex or not Hermitian, or whose perturbation is random."""
 
 import pickle
 
@@ -107,3 +107,38 @@ def test_quantities_pickle():
     spikes = rs.spikes(R * S * R)
     for result in (spikes, spikes.edge(), spikes.location(-1), spikes.left_overlap(u), spikes.threshold(rs.dot(v, v))):
         assert rs.evaluate(pickle.loads(pickle.dumps(result)), VALUES) == rs.evaluate(result, VALUES)
+
+
+x, PAIR = rs.gaussian("x", 0, I), v * v.T + u * u.T
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        H + v * v.T * x * x.T * v * v.T,
+        H + PAIR * x * x.T * PAIR,
+        H + rs.dot(x, v) * v * v.T,
+        H + 3 * v * v.T + x * v.T,
+        (I + x * v.T) * S,
+        H + sp.sqrt(p) * v * v.T * H * v * v.T,
+    ],
+)
+def test_a_strength_that_stays_random_is_refused(matrix):
+    with pytest.raises(rs.NotComputable, match="stays random"):
+        rs.spikes(matrix)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "vector", "expected"),
+    [
+        (H + 3 * v * v.T + rs.dot(x, v) * u * u.T / sp.sqrt(p), v, 8 / 9),
+        (H + 3 * x * x.T / rs.dot(x, x), x, 8 / 9),
+        (H + 3 * v * v.T * S * v * v.T, v, 8 / 9),
+        (H + 3 * v * v.T + x * v.T / sp.sqrt(p), v, 8 / 9 * 9 / 10),
+        (H + x * x.T, x, 1 - 1 / 40**2),
+        # Sv is a fixed direction to H, of squared length 1 + c.
+        (H + 3 * S * v * v.T * S, S * v, 1 - 1 / 3.75**2),
+    ],
+)
+def test_random_directions_whose_strength_settles(matrix, vector, expected):
+    assert overlap(matrix, vector) == pytest.approx(expected, rel=1e-9)

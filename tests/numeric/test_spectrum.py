@@ -189,3 +189,10 @@ def test_eigenvalues_that_are_not_real_are_refused(matrix, values):
 def test_laws_pickle():
     for law in (rs.spectrum(S * S, {p: 1, n: 2}), rs.spectrum(S + W, {p: 1, n: 2}), rs.SampleCovariance([1, 2], 2)):
         assert law.support() == pickle.loads(pickle.dumps(law)).support()
+
+
+def test_a_continuous_law_in_a_term_of_finite_rank_changes_nothing():
+    vector = Z * rs.diagonal("D", n, "uniform(1, 2)") * rs.ones(n) / n
+    values = {B: [-0.3, 0.15, -0.2], n: 6}
+    expected = rs.spectrum(S + B, values).support()
+    np.testing.assert_allclose(rs.spectrum(S + B + vector * vector.T, values).support(), expected, rtol=1e-11)

@@ -15,7 +15,6 @@ from ...core.values import resolve
 from ...symbolic.dyson.letters import Average
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
-from ..linear import spectral_radius
 from ..precision import Multiprecision
 from ..quadrature import rule
 from .curve import Curve, Roots
@@ -107,7 +106,7 @@ class OnContour(Stability):
         return super().is_edge(folds) & ~self._meets_a_law(folds.x, folds.z)
 
     def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return spectral_radius(curve.linearised(x, z)[1][:, :, :-1] + np.eye(curve.size, dtype=int))
+        return curve.contraction(x, z)
 
     def pivots(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         return self._real.pivots(x, z)

@@ -155,6 +155,22 @@ class Curve:
         entries = [entry for row in self._core.stability for entry in row]
         return spectral_radius(self._table(entries, x, z).reshape(len(x), k, k))
 
+    def contraction(self, x: Any, z: Any) -> np.ndarray:
+        """The spectral radius of the Jacobian of the pencil's own equations, which the stability matrix bounds."""
+        twin, k = self._core.twin, len(self._core.equations)
+        known = {**self._known, **dict.fromkeys(twin.shifts.values(), 0)}
+
+        def point(x: Any, z: Any) -> Point:
+            return Point(self.problem.setting, {**known, self.z: z, **dict(zip(twin.equations, x.T, strict=True))})
+
+        table = self._table(self._jacobian, self._table(list(self._core.equations), x, z), z, point)
+        return spectral_radius(table.reshape(len(x), k, k))
+
+    @cached_property
+    def _jacobian(self) -> list[sp.Expr]:
+        equations = self._core.twin.equations
+        return [self.problem.system.diff(right, unknown) for right in equations.values() for unknown in equations]
+
     def pivots(self, x: Any, z: Any) -> np.ndarray:
         """At real points, the logarithm of each distinct eigenvalue of each pivot of the pencil, whatever its weight.
 
@@ -279,9 +295,9 @@ class Curve:
         sizes = [operand.array.size for operand in self._inverted]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
-    def _table(self, exprs: Sequence[sp.Expr], x: Any, z: Any) -> Any:
+    def _table(self, exprs: Sequence[sp.Expr], x: Any, z: Any, point: Callable[[Any, Any], Point] | None = None) -> Any:
         self.allowance.spend(self.size, self._operations, len(z), x.dtype == object)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
-        tables = [self.point(*block).table(exprs, len(block[1])) for block in blocks]
+        tables = [(point or self.point)(*block).table(exprs, len(block[1])) for block in blocks]
         return np.concatenate(tables) if tables else np.zeros((0, len(exprs)), x.dtype)

@@ -11,6 +11,7 @@ from ...core.matrices import same_size, sqrt
 from ...core.scalars import Dot, product
 from ..coefficients import Coefficient
 from . import blocks, thin
+from .concentration import Concentration
 from .inequalities import roots
 from .letters import Determinant
 from .sizes import ranks
@@ -31,12 +32,14 @@ class Perturbation:
         names = {str(node.name) for node in nodes(matrix) if hasattr(node, "name")}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names))
         self.system = System(ranks(matrix))
+        Concentration([matrix], self.system.algebra.finite).check_matrix(matrix)
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))
         pencil = self.system.linearisation.pencil(self.resolvent)
         cores = [self.system.core(part) for part in pencil.parts.values()]
         if not cores or not cores[0].bordering[1]:
             raise InputError(
-                f"{matrix} has no term of finite rank; write one with vectors, or with matrices of a few columns"
+                f"{matrix} has no term of finite rank that can move an eigenvalue; write one with vectors, or with "
+                "matrices of a few columns"
             )
         self.core, self.equations = cores[0], dict(self.system.equations)
         self.capacitance, self.sizes = self.core.capacitance, self.core.bordering[1]
@@ -81,6 +84,7 @@ class Perturbation:
 
     def overlap(self, vector: sp.MatrixExpr, left: bool) -> sp.Expr:
         """The overlap at a simple spike. If the determinant is a scalar, a residue is a quotient by its slope."""
+        Concentration([self.matrix, vector], self.system.algebra.finite).check_vector(vector)
         form, length = self.form(vector, vector, left), self.length(vector)
         if not self.is_hermitian:
             mirrored = self.form(vector, vector, not left) if self.matrix.has(sp.I) or vector.has(sp.I) else form
