@@ -1,12 +1,11 @@
-"""Random square matrices for the gate of spectra and spikes, in the trees of `grammar`. Here the leaf z stands for i."""
+"""Random square matrices for spectra and spikes, in the trees of `grammar`. Here the leaf z stands for i."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
-from hypothesis import strategies as st
-
 from gate.grammar import Draws, Grammar, Style, fixed, leaves, minus, numeric, outer, over, symbolic, values
+from hypothesis import strategies as st
 
 SIZE = 160
 WIGNER = ("scale", "0.7", ("add", "G", ("T", "G")))

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import sympy as sp
-
-import rmtsym as rs
 from gate.grammar import Style
 from gate.matrices import SIZE, Matrices, cases
 from gate.outcomes import answer, run_gate
+
+import rmtsym as rs
 
 w = sp.Symbol("w")
 # The terms of finite rank move at most this many eigenvalues.

@@ -196,3 +196,10 @@ def test_a_continuous_law_in_a_term_of_finite_rank_changes_nothing():
     values = {B: [-0.3, 0.15, -0.2], n: 6}
     expected = rs.spectrum(S + B, values).support()
     np.testing.assert_allclose(rs.spectrum(S + B + vector * vector.T, values).support(), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("factor", [0, 4e-16])
+def test_a_random_term_whose_factor_vanishes(factor):
+    law = rs.spectrum(theta * (X * X.T / n - C) + 3 * W, {theta: factor, C: [1, 2], n: 2})
+    assert law.support() == [pytest.approx((-6, 6))]
+    assert float(law.density(0, 20)) == pytest.approx(1 / (3 * np.pi))

@@ -23,6 +23,7 @@ from .arrays import lifted
 
 _STEPS = 7
 _MOST_UNKNOWNS = 24
+_NOTHING = 1e-100  # an unknown below this share of the largest counts as 0, since its square would underflow
 _BLOCK = 100_000  # matrix entries that are worked on at once
 
 
@@ -109,6 +110,9 @@ class Curve:
                 f"{_MOST_UNKNOWNS}"
             )
         self.allowance: Allowance = rough.allowance if rough else Allowance()
+        self._far: tuple[Any, Any] = rough._far if rough else self._first_solution()
+        self._idle: set[sp.Symbol] = rough._idle if rough else self._vanishing()
+        kept = tuple(unknown for unknown in kept if unknown not in self._idle)
         # If every unknown has a closed form, as for a projection, m itself serves as one.
         equations = {unknown: system.equations[unknown] for unknown in kept} or {sp.Dummy("m"): limit.results[0]}
         self._core, self._unknowns, rights = core, list(equations), list(equations.values())
@@ -116,14 +120,14 @@ class Curve:
         self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*equations, z])]
         self.size = len(rights)
 
-        # A trace inside the expression, as in S/tr S, has a system of its own, which does not depend on z.
-        self._far: tuple[Any, Any] = rough._far if rough else self._first_solution()
         self._start: tuple[Any, Any] = (
             rough.start if rough else (self._far[1], self.problem.compile(kept or rights)(*self._far) + 0j)
         )
         self.typical: np.ndarray = rough.typical if rough else abs(self.start[1][0])
+        # A trace inside the expression, as in S/tr S, has a system of its own, which does not depend on z.
         solution = self.problem.refine(*self._far) if rough and len(stages) > 1 else self._far[0]
         self._known = {u: solution[0, i] for i, u in enumerate(self.problem.unknowns) if u not in kept}
+        self._known |= dict.fromkeys(self._idle, self.numbers.convert(0))
 
     def _first_solution(self) -> tuple[Any, Any]:
         for height in (1.0, 1e4, 1e12, 1e-6, 1e30):
@@ -134,6 +138,14 @@ class Curve:
             "the expression has no limiting spectrum: a matrix that it inverts is singular in the limit, or its "
             "eigenvalues are not real"
         )
+
+    def _vanishing(self) -> set[sp.Symbol]:
+        """The unknowns that are 0 at every z, as those of a term whose factor is 0. They have no relative accuracy."""
+        x, z = self._far
+        zero = abs(x[0]) <= _NOTHING * abs(x).max(initial=0)
+        if zero.any():
+            zero &= abs(self.problem.solve(z * (1.1 - 0.3j))[0]) <= _NOTHING * abs(x).max()
+        return {unknown for unknown, chosen in zip(self.problem.unknowns, zero, strict=True) if chosen}
 
     @property
     def start(self) -> tuple[Any, Any]:

@@ -32,7 +32,8 @@ class ClosedForms:
         places = roots(system.unfolded(perturbation.determinant).xreplace({z: inverse_maps[0]}), x, degree=1) or []
         denominator = sp.denom(factored(inverse_maps[0]))
         finite = [root for root in places if Coefficient.of(denominator.xreplace({x: root}))]
-        return cls(perturbation, x, inverse_maps[0], finite[0]) if len(finite) == 1 else None
+        is_one = len(finite) == 1 and not any(factored(part).has(sp.I) for part in (inverse_maps[0], finite[0]))
+        return cls(perturbation, x, inverse_maps[0], finite[0]) if is_one else None
 
     def at_spike(self, expr: sp.Expr) -> sp.Expr | None:
         """A formula of the system at the spike, in the user's own symbols; None if it has a pole there."""
