@@ -128,6 +128,14 @@ def test_a_strength_that_stays_random_is_refused(matrix):
         rs.spikes(matrix)
 
 
+def test_the_values_can_make_a_strength_random():
+    j = rs.vector("j", n)
+    spikes = rs.spikes(H + (3 + rs.dot(v, A * j) / sp.sqrt(n)) * v * v.T)
+    assert rs.evaluate(spikes.location(), VALUES | {j: 160**-0.5}) == pytest.approx(10 / 3)
+    with pytest.raises(rs.NotComputable, match="stays random"):
+        rs.evaluate(spikes.location(), VALUES | {j: np.ones(160)})
+
+
 @pytest.mark.parametrize(
     ("matrix", "vector", "expected"),
     [

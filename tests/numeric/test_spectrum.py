@@ -88,6 +88,7 @@ def test_the_inverse_map_is_derived():
         (G / sp.sqrt(p), {p: 100}, "real"),
         ((2 * G + G.T) / sp.sqrt(p), {p: 100}, "not real"),
         (S * S2.inv(), {p: 100, n: 200, k: 50}, "singular"),
+        (S + rs.tr(G) / sp.sqrt(p) * sp.Identity(p), {p: 100, n: 200}, "stays random"),
         (rs.wishart("W", n, C - sp.Identity(p)) / n, {C: [0.5, 3], n: 4}, "negative eigenvalue"),
     ],
 )
@@ -191,11 +192,16 @@ def test_laws_pickle():
         assert law.support() == pickle.loads(pickle.dumps(law)).support()
 
 
-def test_a_continuous_law_in_a_term_of_finite_rank_changes_nothing():
+def test_a_term_of_finite_rank_changes_nothing():
     vector = Z * rs.diagonal("D", n, "uniform(1, 2)") * rs.ones(n) / n
     values = {B: [-0.3, 0.15, -0.2], n: 6}
     expected = rs.spectrum(S + B, values).support()
-    np.testing.assert_allclose(rs.spectrum(S + B + vector * vector.T, values).support(), expected, rtol=1e-11)
+    for size in (1, p**2):
+        np.testing.assert_allclose(
+            rs.spectrum(S + B + size * vector * vector.T, values).support(), expected, rtol=1e-11
+        )
+    spiked = rs.wishart("W", n, sp.Identity(p) + p**2 * rs.ones(p) * rs.ones(p).T) / n
+    np.testing.assert_allclose(rs.spectrum(spiked + B, values).support(), expected, rtol=1e-11)
 
 
 @pytest.mark.parametrize("factor", [0, 4e-16])

@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
-from ...core.values import resolve
+from ...core.values import Blocks, resolve
+from ...symbolic.dyson.concentration import Concentration
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
 from ...symbolic.dyson.sizes import with_rank_one
@@ -24,7 +25,7 @@ from .crossings import crossings, refined, winding
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
 _DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), np.arange(5, 41, 5)] + 0.0123)
-_CIRCLE = 16
+_CIRCLE, _LEAST_LONG = 16, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,11 @@ class Outliers:
     ) -> None:
         self._limit, self._perturbation, self._values = limit, perturbation, values
         self._axis = Axis(limit, perturbation, values, strength=strength)
-        self._structure = Structure(resolve(sp.Tuple(*limit.sources), values))
+        given = resolve(sp.Tuple(*limit.sources), values)
+        self._structure = Structure(given)
+        if long := [vector for vector, value in given.items() if _is_long(vector, value)]:
+            matrix = perturbation.matrix
+            Concentration([matrix], limit.system.algebra.finite, long).check_matrix(matrix)
         self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
         self.centre, self._everywhere = cache(self._centre), cache(self._every)
 
@@ -242,6 +247,15 @@ class Outliers:
 
 def _reach(place: float, singular: Sequence[float]) -> float:
     return min(abs(place - other) for other in singular if other != place)
+
+
+def _is_long(leaf: Any, value: Any) -> bool:
+    """Whether this is a vector with entries of order 1. A short array stands for any size, and does not tell."""
+    if not isinstance(leaf, sp.MatrixSymbol) or leaf.cols != 1:
+        return False
+    entries, counts = (value.blocks, value.counts) if isinstance(value, Blocks) else (value, np.ones(len(value)))
+    squares = (entries.astype(float).reshape(len(entries), -1) ** 2).mean(axis=1)
+    return bool(sum(counts) >= _LEAST_LONG and np.average(squares, weights=np.array(counts, float)) > 1 / 4)
 
 
 def _boxes(blocks: Sequence[tuple[float, float]], scale: float) -> list[tuple[float, float, float]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.checks import check, nodes
+from ...core.checks import check, is_random, nodes
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
@@ -18,9 +18,13 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.values import Blocks, resolve
 from ...symbolic import one_matrix
+from ...symbolic.dyson.concentration import Concentration
+from ...symbolic.dyson.limit import Limit
+from ...symbolic.dyson.sizes import finite_sizes
 from ...symbolic.dyson.structure import Structure
+from ...symbolic.dyson.system import System
+from ...symbolic.dyson.thin import bulk
 from ...symbolic.inverse_form import InverseForm, inverse_form
-from ..dyson.equivalent import Equivalent, equivalent
 from ..evaluate import check_laws
 from .eigenvalues import spectral_measure
 from .inverse_map import InverseMapSolver
@@ -29,22 +33,41 @@ from .push_forward import PushForward
 from .spectrum import Solver, Spectrum
 
 
+class Transform(Limit):
+    """The limit of the normalised trace of a resolvent. Terms of finite rank are left out, however large they are."""
+
+    def __init__(self, matrix: sp.MatrixExpr, z: sp.Symbol) -> None:
+        system, resolvent = System(finite_sizes([matrix])), (matrix - z * sp.Identity(matrix.rows)).inv()
+        source = tr(resolvent) / matrix.rows
+        super().__init__(system, [source], [system.scalar(source)])
+        Concentration([matrix], system.algebra.finite).check_bulk(matrix)
+
+    @property
+    def value(self) -> sp.Expr:
+        return self.display.values[0]
+
+    def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
+        return [(self.sources[0], "~", self.value)]
+
+
 class Resolvent:
     """The derived equations for the Stieltjes transform of `matrix`, before it has any values."""
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         taken = {getattr(node, "name", None) for node in nodes(matrix)}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0", "z_1") if name not in taken))
-        self.function = one_matrix.as_function(matrix, Structure().has_real_spectrum)
+        rest = bulk(matrix, finite_sizes([matrix]) - {matrix.rows})
+        self.bulk = rest if is_random(rest) else matrix
+        self.function = one_matrix.as_function(self.bulk, Structure().has_real_spectrum)
 
     @cached_property
-    def limit(self) -> Equivalent:
-        return equivalent(tr((self.matrix - self.z * sp.Identity(self.matrix.rows)).inv()) / self.matrix.rows)
+    def limit(self) -> Transform:
+        return Transform(self.bulk, self.z)
 
     @cached_property
     def form(self) -> InverseForm | None:
         # The equation alone cannot tell a segment from an ellipse around it, which only the general solver notices.
-        return inverse_form(self.limit, self.z) if Structure().has_real_spectrum(self.matrix) else None
+        return inverse_form(self.limit, self.z) if Structure().has_real_spectrum(self.bulk) else None
 
     def steps(self) -> list[Step]:
         text = Prose("The Stieltjes transform of the limiting spectrum is")
@@ -103,7 +126,7 @@ class MatrixSpectrum(Spectrum):
         used = set(nodes(self.matrix))
         given = resolve(self.matrix, values)
         check_laws([self.matrix], values)
-        is_real = Structure(given).has_real_spectrum(self.matrix)
+        is_real = Structure(given).has_real_spectrum(self._resolvent.bulk)
         if form and is_real:
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
             scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}

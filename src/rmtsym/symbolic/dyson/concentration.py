@@ -1,5 +1,6 @@
-"""Whether the spikes of a matrix have a limit. They have none if the strength of a term stays random."""
+"""Whether the eigenvalues of a matrix have a limit. They have none if the strength of a term stays random."""
 
+from collections.abc import Iterable
 from itertools import product
 
 import sympy as sp
@@ -15,11 +16,16 @@ from .system import System
 
 
 class Concentration:
-    """The orders in p of the parts of `sources`. `finite` holds the dimensions that do not grow."""
+    """The orders in p of the parts of `sources`. `finite` holds the dimensions that do not grow.
 
-    def __init__(self, sources: list[sp.MatrixExpr], finite: frozenset[sp.Expr]) -> None:
+    A fixed vector has a norm of order 1, unless it is among the `long` ones, whose entries are of order 1.
+    """
+
+    def __init__(
+        self, sources: list[sp.MatrixExpr], finite: frozenset[sp.Expr], long: Iterable[sp.MatrixExpr] = ()
+    ) -> None:
         scale = Scale(sources)
-        scale.finite |= finite
+        scale.finite, scale.readings = scale.finite | finite, dict.fromkeys(long, 1 / 2)
         self._analysis, self._finite = Analysis(System(finite), scale), finite
 
     def check_matrix(self, matrix: sp.MatrixExpr) -> None:
@@ -34,6 +40,13 @@ class Concentration:
                 # The eigenvalue of a b' is b'a, which can be mere noise however large the two vectors are.
                 if not is_real and term.is_square and norm.bulk.value == NEVER and norm.whole.value > bulk + RESOLUTION:
                     _require(self._analysis.scalar(Tr(term)), bulk, term)
+
+    def check_bulk(self, matrix: sp.MatrixExpr) -> None:
+        if not self._analysis.matrix(matrix).bulk.concentrates:
+            raise NotComputable(
+                f"{shorten(matrix)} has a coefficient that stays random, so its spectrum has no limit. Give that "
+                "coefficient a symbol, or simulate the matrix with rs.draw"
+            )
 
     def check_vector(self, vector: sp.MatrixExpr) -> None:
         if not self._analysis.matrix(vector).whole.concentrates:

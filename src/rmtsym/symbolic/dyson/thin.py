@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from ...core.checks import nodes
 from ...core.samples import Scatter
 from ...core.scalars import product
 from ...core.variables import Wishart
@@ -9,6 +10,8 @@ from ...core.variables import Wishart
 
 def bulk(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
     """`matrix` without the products that pass through a finite dimension."""
+    if not any(node.is_Matrix and finite.intersection(node.shape) for node in nodes(matrix)):
+        return matrix
     if isinstance(matrix, sp.MatAdd):
         terms = [term for arg in matrix.args if not isinstance(term := bulk(arg, finite), sp.ZeroMatrix)]
         return sp.MatAdd(*terms) if len(terms) > 1 else terms[0] if terms else sp.ZeroMatrix(*matrix.shape)
@@ -17,12 +20,12 @@ def bulk(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
         parts = [bulk(factor, finite) for factor in factors]
         if any(isinstance(part, sp.ZeroMatrix) or part.cols in finite for part in parts):
             return sp.ZeroMatrix(*matrix.shape)
-        return sp.MatMul(scale, *(part for part in parts if not isinstance(part, sp.Identity) or len(parts) == 1))
+        return sp.MatMul(scale, *parts).doit(deep=False)
     if isinstance(matrix, sp.MatPow | sp.Transpose):
         inner = bulk(matrix.args[0], finite)
         if isinstance(inner, sp.ZeroMatrix):
-            return sp.ZeroMatrix(*matrix.shape)
-        return matrix.func(inner, *matrix.args[1:])
+            return matrix if isinstance(matrix, sp.MatPow) and matrix.exp.is_negative else sp.ZeroMatrix(*matrix.shape)
+        return matrix if inner == matrix.args[0] else matrix.func(inner, *matrix.args[1:]).doit()
     return matrix
 
 
