@@ -1,7 +1,7 @@
 """The verifier's error rates, on the claims in near_misses.py with default settings.
 
 python benchmarks/calibration.py power [--runs 1]     the wrong formulas
-python benchmarks/calibration.py alarms [--runs 43]   their true twins; a slow bias is costly, and runs a fifth as often
+python benchmarks/calibration.py alarms [--runs 82]   their true twins
 """
 
 import argparse
@@ -13,6 +13,15 @@ import time
 from near_misses import CASES, SLOW
 
 VERDICTS = "confirmed", "inconclusive", "refuted"
+# A true twin that takes about a second or more runs in every eighth round, and a slow bias in every sixteenth.
+COSTLY = {
+    "variance_with_divisor_n", "squared_correlation", "hotelling", "goe_fourth_moment", "size_of_a_z_test",
+    "variance_of_a_form", "three_sigma", "rare_event_in_percent", "excess_over_a_threshold",
+}  # fmt: skip
+
+
+def period(case):
+    return 16 if case.group == SLOW else 8 if case.sizes or case.name in COSTLY else 1
 
 
 def main():
@@ -23,13 +32,13 @@ def main():
     parser.add_argument("--runs", type=int, help="for each case")
     options = parser.parse_args()
     is_true = options.study == "alarms"
-    runs = options.runs or (43 if is_true else 1)
+    runs = options.runs or (82 if is_true else 1)
     cases = [CASES[name] for name in options.cases or CASES]
 
     found = collections.defaultdict(list)
     for run in range(runs):
         for index, case in enumerate(cases):
-            if is_true and case.group == SLOW and run % 5:
+            if is_true and run % period(case):
                 continue
             seed, start = options.seed + run * len(cases) + index, time.process_time()
             result = case.verdict(case.true if is_true else case.wrong, seed)

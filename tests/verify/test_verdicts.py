@@ -255,8 +255,7 @@ def biased_variance(rng):
 def test_a_small_gap_refutes_unless_an_approximation_is_claimed():
     assert only_result("exact", 1, biased_variance).verdict == "refuted"
     near = only_result("exact", 1, biased_variance, approximate=True)
-    assert near.outcome.startswith("confirmed to ±")
-    assert near.outcome.endswith("as an approximation within 2.5%")
+    assert near.outcome.startswith("confirmed as an approximation within 2.5%, at ±0.")
     assert only_result("exact", 1, biased_variance, approximate=True, tolerance=0.01).verdict == "refuted"
 
 

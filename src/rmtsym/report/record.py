@@ -44,5 +44,5 @@ def _result(claim: dict[str, Any]) -> Result:
         for found in claim["evidence"]
     ]
     # A file without `approximate` is from a release in which every simulated claim and rate had its margin.
-    fields = {"approximate": claim["kind"] != "identity"} | claim | {"evidence": evidence}
+    fields: dict[str, Any] = {"approximate": claim["kind"] != "identity"} | claim | {"evidence": evidence}
     return Result(**{name: value for name, value in fields.items() if name != "resolution"})

@@ -89,15 +89,15 @@ class Result:
         """The resolution in words, to follow the verdict."""
         if not self.resolution:
             return "" if self.resolution is None else "exactly"
+        if self.approximate:
+            return f"within {self._written(self.tolerance)}, at ±{self._written(self.resolution)}"
         return f"{'to' if self.verdict == 'confirmed' else 'at'} ±{self._written(self.resolution)}"
 
     @property
     def outcome(self) -> str:
         """Such as "confirmed to ±0.6%"."""
-        words = f"{self.verdict} {self.sharpness}".strip()
-        if self.kind == "rate" and self.resolution:
-            words += " in the exponent"
-        return words + f", as an approximation within {self._written(self.tolerance)}" * self.approximate
+        words = f"{self.verdict}{' as an approximation' * self.approximate} {self.sharpness}".strip()
+        return words + " in the exponent" * bool(self.kind == "rate" and self.resolution)
 
     def _written(self, width: float) -> str:
         return f"{width:.2g}".replace("e-0", "e-") if self.kind == "rate" else percent(width)

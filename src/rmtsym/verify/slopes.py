@@ -6,6 +6,7 @@ that of a factor (log p)**k falls like k/log p, and that of a lower-order term f
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -121,7 +122,8 @@ class _Formula:
         value = value_at(self._formula, {**self._point, "p": p})
         if callable(self._formula) and isinstance(value, float | complex | np.inexact):
             self.is_float = True
-            value = value if abs(value) >= np.finfo(float).tiny or np.isnan(value) else 0
+            # A number that is about to underflow has lost its digits.
+            value = 0 if abs(complex(value)) < sys.float_info.min else value
         # SymPy rounds the argument of log(1 + 1/p) before it sees the cancellation, so the digits grow with p.
         size = abs(sp.N(sp.sympify(value, strict=True), 30 + 2 * int(p).bit_length())).evalf(20)
         return math.nan if not size.is_finite else -math.inf if size.is_zero else float(sp.log(size))
