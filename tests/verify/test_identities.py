@@ -254,6 +254,9 @@ def test_an_equivalent_against_the_textbook_formula():
     assert check(limit, rs.tr((C / (1 + 2 * delta) + lam * one).inv()) / p).verdict == "refuted"
     with pytest.raises(rs.InputError, match="two different symbols are named delta"):
         check(limit, 1 / (1 + sp.Symbol("delta", positive=True)))
+    with pytest.raises(rs.InputError, match="may agree at its fixed point"):
+        check(limit.value, (1 - delta * n / (p * (1 + delta))) / lam)
+    assert check(limit, (1 - delta * n / (p * (1 + delta))) / lam).verdict == "confirmed"
 
 
 def test_a_limit_that_exists_in_one_order_of_three_sizes():

@@ -41,9 +41,9 @@ def check_equivalent(
 
     `values` is a function of the size ``p`` and of the parameters in `at` and `over`, or a mapping that leaves p open,
     such as ``{n: 2 * p, C: "atoms([1, 3])"}``. The open size may have any name. If none is open, the claim is about
-    the given sizes alone, and says that the limit is within `tolerance` there.
-    `symbol` stands for the expression in the formulas shown. `expression` may also be a result
-    of ``rs.equivalent``. The default `sizes` double from about 32, and are such that nothing needs rounding.
+    the given sizes alone, and says that the limit is within `tolerance` there. `symbol` stands for the expression in
+    the formulas shown. `expression` may also be a result of ``rs.equivalent``. The default `sizes` double from about
+    32, and are such that nothing needs rounding.
     """
     from ..numeric.dyson.equivalent import Equivalent, equivalent
     from ..symbolic.dyson.limit import Asymptotic

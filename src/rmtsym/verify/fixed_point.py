@@ -12,10 +12,8 @@ from ..numeric.evaluate import evaluate
 _SPARE_DIGITS = 20
 
 
-def bound(formula: Any, limit: Any) -> Any:
+def bound(formula: sp.Expr, limit: Any) -> Any:
     """`formula`, tied to `limit` if it holds one of its names."""
-    if not isinstance(formula, sp.Expr):
-        return formula
     for line in reversed(limit.definitions):
         formula = formula.xreplace({line.lhs: line.rhs})
     return _AtFixedPoint(check(formula), limit) if formula.free_symbols & set(limit.unknowns) else formula

@@ -1,12 +1,13 @@
 """Whether an identity holds at one point."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from ..core.checks import check, nodes
 from ..core.errors import InputError
+from ..core.implicit import Implicit
 from ..core.scalars import split_conditions
 from ..symbolic.lower import lower
 from ..symbolic.polynomial import Polynomial
@@ -28,6 +29,17 @@ def compare(claim: Identity, point: Point) -> Comparison:
         raise InputError("both sides are None: is a return missing? To claim that x is None, return `x is None`")
     if any(is_limit(part) for side in sides for part in _listed(side)):
         return _compare_limits(claim, *sides)
+    found = _compare_plain(claim, sides)
+    formulas = sp.Tuple(*(part for side in sides for part in _listed(side) if isinstance(part, sp.Basic)))
+    if found.verdict == "refuted" and any(isinstance(node, Implicit) for node in nodes(formulas)):
+        raise InputError(
+            "the sides differ for free values of an equivalent's unknowns, but may agree at its fixed point: "
+            "give the result of rs.equivalent itself as one side, and not its .value"
+        )
+    return found
+
+
+def _compare_plain(claim: Identity, sides: tuple[Any, Any]) -> Comparison:
     if any(isinstance(side, sp.MatrixExpr) and not isinstance(side, sp.MatrixBase) for side in sides):
         return _compare_matrices(claim, *sides)
     left, right = map(as_array, sides)
@@ -93,34 +105,43 @@ def _compare_entries(claim: Identity, a: Any, b: Any, largest: Any, in_matrix: b
     return at_generic_values(*_balanced(left, right), tolerance)
 
 
+class _Entry(NamedTuple):
+    """One entry of a side. If it is of an equivalent, the other side may use the names of that `result`."""
+
+    value: Any
+    result: Any = None
+    formula: Any = None
+
+
 def _compare_limits(claim: Identity, left: Any, right: Any) -> Comparison:
     """Each of several limits has a leading order of its own."""
-    from ..numeric.dyson.equivalent import equivalent
+    from ..numeric.dyson.equivalent import Equivalent, equivalent
 
-    def entries(side: Any) -> list[tuple[Any, Any, Any]]:
-        """Each entry; the result whose names the other side may use; and that result's own formula for the entry."""
+    def entries(side: Any) -> list[_Entry]:
         if getattr(side, "several", False):
-            return [(equivalent(source), side, value) for source, value in zip(side.sources, side.value, strict=True)]
-        return [
-            (part, part, part.value) if hasattr(part, "fixed_point") else (part, None, None) for part in _listed(side)
-        ]
-
-    def compared(first: tuple[Any, Any, Any], second: tuple[Any, Any, Any]) -> Comparison:
-        (a, a_system, a_value), (b, b_system, b_value) = first, second
-        written = [x if is_limit(x) else check(x) for x in (a, b)]
-        parts = [part for x in written for part in (x.sources if is_limit(x) else [x])]
-        if not (is_limit(a) and is_limit(b)):
-            if (a_value is not None and a_value == b) or (b_value is not None and b_value == a):
-                return _EXACTLY
-            parts += [unknown for system in (a_system, b_system) if system for unknown in system.unknowns]
-        _require_distinct_names(*parts)
-        a, b = (bound(x, system) if system else x for x, system in zip(written, (b_system, a_system), strict=True))
-        return at_generic_values(a, b, tolerance_of(claim, *parts))
+            return [_Entry(equivalent(x), side, formula) for x, formula in zip(side.sources, side.value, strict=True)]
+        parts = (part if is_limit(part) else check(part) for part in _listed(side))
+        return [_Entry(part, part, part.value) if isinstance(part, Equivalent) else _Entry(part) for part in parts]
 
     lefts, rights = entries(left), entries(right)
     if len(lefts) != len(rights):
         raise InputError(f"the two sides have {len(lefts)} and {len(rights)} entries")
-    return joined(map(compared, lefts, rights))
+    return joined(_compare_limit(claim, a, b) for a, b in zip(lefts, rights, strict=True))
+
+
+def _compare_limit(claim: Identity, first: _Entry, second: _Entry) -> Comparison:
+    parts = [part for x in (first.value, second.value) for part in (x.sources if is_limit(x) else [x])]
+    sides = []
+    for entry, other in (first, second), (second, first):
+        if other.result is None or is_limit(entry.value):
+            sides.append(entry.value)
+        elif entry.value == other.formula:
+            return _EXACTLY
+        else:
+            parts += other.result.unknowns
+            sides.append(bound(entry.value, other.result))
+    _require_distinct_names(*parts)
+    return at_generic_values(sides[0], sides[1], tolerance_of(claim, *parts))
 
 
 def _compare_matrices(claim: Identity, first: Any, second: Any) -> Comparison:

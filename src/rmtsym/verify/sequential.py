@@ -87,7 +87,7 @@ class _Component:
         verdict: Verdict = "inconclusive"
         if _distance(interval, self._formula) <= slack:
             verdict = "confirmed" if fits else "inconclusive"
-            note = "" if fits else self._too_wide()
+            note = "" if fits else self._too_wide(radius, margin)
         elif self._may_miss_an_event():
             note = (
                 "the simulator almost always gave one value, so a rare event may make up the gap: return True or False "
@@ -124,9 +124,16 @@ class _Component:
     def _has_replicates_enough(self) -> bool:
         return sum(sample.count for sample in self._samples) >= _LEAST_TO_REFUTE
 
-    def _too_wide(self) -> str:
-        remedy = "a higher effort or budget" + (", or larger sizes," if len(self._sizes) > 1 else "")
-        return f"the interval is too wide for the tolerance of {percent(self._claim.tolerance)}: {remedy} narrows it"
+    def _too_wide(self, radius: float, margin: float) -> str:
+        if self._claim.approximate and radius < margin:
+            return "the interval lies across the end of the margin: raise the tolerance, or the effort"
+        remedy = "allow them with budget=, and draw many in each call" + "; larger sizes help too" * (
+            len(self._sizes) > 1
+        )
+        return (
+            f"the interval is too wide for the tolerance of {percent(self._claim.tolerance)}, which takes about "
+            f"{math.ceil(min(radius / margin, 1e9) ** 2):,} times the replicates: {remedy}"
+        )
 
     def _contested(self, cautious: Interval) -> str:
         doubt, remedy = ("a slow bias", "larger sizes") if len(self._sizes) > 1 else ("chance", "a faster simulator")
