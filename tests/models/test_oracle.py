@@ -1,5 +1,7 @@
 """The exact law of a quadratic statistic, and the oracle's error."""
 
+import pickle
+
 import mpmath
 import numpy as np
 import pytest
@@ -72,3 +74,19 @@ def test_identical_classes_and_bad_input():
     for means, covariances in (([[1, 2], [1]], (1, 1)), ([[1], [2]], (1, -1)), ([[1], [2]], (1, 0)), ([[1]], (1, 1))):
         with pytest.raises(rs.RmtsymError):
             rs.oracle_error(means, covariances)
+
+
+def test_the_errors_follow_the_definition(monkeypatch):
+    """With squared distances for log densities the rule is the nearest mean, whose score is normal."""
+    arguments = ([2, 0], [0, 0]), (4, 1)
+    truth = pytest.approx([stats.norm.sf(1 / 2), stats.norm.sf(1)], rel=1e-12)
+    assert rs.oracle_error(*arguments) != truth
+    monkeypatch.setattr("rmtsym.models.oracle.log_density", lambda x, mean, _: -rs.dot(x - mean, x - mean))
+    assert rs.oracle_error(*arguments) == truth
+    assert [float(error) for error in rs.oracle_error(*arguments, digits=20)] == truth
+
+
+def test_a_law_prints_and_pickles():
+    law = rs.QuadraticLaw(rs.dot(x - u, x - u) / 3 - rs.dot(x, x) / 3, {mu: np.full(100, 0.1), u: 0.1, C: 1.2})
+    assert rs.latex(law) == "0.730297 Z - 0.333333"
+    assert pickle.loads(pickle.dumps(law)).cdf(0) == law.cdf(0)

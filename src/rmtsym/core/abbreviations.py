@@ -10,6 +10,7 @@ from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmet
 from .reality import is_real
 from .samples import Point
 from .scalars import ScalarNode
+from .types import Expression
 
 
 class _Sealed(sp.Atom):
@@ -95,7 +96,7 @@ def abbreviate(name: str, source: str, definition: sp.Expr, seal: type[_Sealed] 
     return node(as_name(name), as_name(source), seal(definition))
 
 
-def define(name: str, expression: object) -> sp.Expr:
+def define(name: str, expression: object) -> Expression:
     """`expression` under a name. The engines see the expression, and a report shows the name and defines it once."""
     definition = as_expression(expression)
     if any(point.index < 0 for point in definition.atoms(Point)):

@@ -7,6 +7,7 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.pretty.stringpict import prettyForm
 
 from .errors import InputError, NotComputable
+from .types import Expression
 
 
 class Symmetric(sp.MatrixSymbol):
@@ -69,12 +70,12 @@ class Ones(MatrixNode):
         return rf"\mathbf{{1}}_{{{printer._print(self.rows)}}}"
 
 
-def matrix(name: str, rows: object, cols: object) -> sp.MatrixSymbol:
+def matrix(name: str, rows: object, cols: object) -> Expression:
     """A fixed real matrix, about which nothing else is assumed."""
     return sp.MatrixSymbol(as_name(name), as_size(rows), as_size(cols))
 
 
-def vector(name: str, size: object) -> sp.MatrixSymbol:
+def vector(name: str, size: object) -> Expression:
     """A fixed real column vector."""
     return matrix(name, size, 1)
 
@@ -94,7 +95,7 @@ def ones(size: object) -> Ones:
     return Ones(as_size(size))
 
 
-def sqrt(value: object) -> sp.Expr:
+def sqrt(value: object) -> Expression:
     """The symmetric square root of a positive semi-definite matrix, or the square root of a scalar."""
     value = as_expression(value)
     if not isinstance(value, sp.MatrixExpr):

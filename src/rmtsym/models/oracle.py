@@ -8,19 +8,20 @@ import sympy as sp
 from ..core.errors import InputError
 from ..core.matrices import covariance, vector
 from ..core.scalars import dot, logdet
+from ..core.types import Expression, Value
 from ..core.variables import new_point
 from ..numeric.chisquare import GeneralisedChiSquare
 from ..numeric.quadratic_law import QuadraticLaw
 
 
-def log_density(x: sp.MatrixExpr, mean: sp.MatrixExpr, cov: sp.MatrixExpr) -> sp.Expr:
+def log_density(x: sp.MatrixExpr, mean: sp.MatrixExpr, cov: sp.MatrixExpr) -> Expression:
     """The logarithm of the Gaussian density at x."""
     return -(dot(x - mean, cov.inv() * (x - mean)) + logdet(cov) + x.rows * sp.log(2 * sp.pi)) / 2
 
 
 def oracle_error(
     means: Sequence[Any], covariances: Sequence[Any] = (1, 1), digits: int | None = None
-) -> tuple[Any, Any]:
+) -> tuple[Value, Value]:
     """The error on each class of the best test between two Gaussians with equal priors, exact at any dimension.
 
     A covariance is a number, a diagonal, a matrix or `rs.Blocks`. If the classes are the same, a fair coin decides.

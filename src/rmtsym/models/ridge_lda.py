@@ -9,10 +9,11 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.matrices import covariance, vector
-from ..core.samples import sample
+from ..core.samples import Sample, sample
 from ..core.scalars import dot, tr
 from ..core.steps import Step, Steps, equation
 from ..core.text import Prose
+from ..core.types import Value
 from ..core.values import resolve
 from ..numeric.dyson.equivalent import Equivalent, equivalent
 from ..numeric.dyson.problem import Problem
@@ -23,15 +24,20 @@ ridge = sp.Symbol("gamma", nonnegative=True)
 mu, C1, C2 = vector("mu", p), covariance("C1", p), covariance("C2", p)
 
 
+def rule(first: Sample, second: Sample) -> tuple[sp.MatrixExpr, sp.MatrixExpr, sp.MatrixExpr]:
+    """The definition: Q, d and m of the score (x - m)' Q d."""
+    resolvent = ((first.scatter + second.scatter) / (n1 + n2 - 2) + ridge * sp.Identity(p)).inv()
+    return resolvent, first.mean - second.mean, (first.mean + second.mean) / 2
+
+
 class Formulas:
     """Given the training set, the score of a new point is Gaussian. These are the limits of its mean and variance."""
 
     def __init__(self) -> None:
         # The rule commutes with translations, so only mu = mu1 - mu2 counts.
         samples = sample("X1", n1, mu / 2, C1), sample("X2", n2, -mu / 2, C2)
-        first, second = samples
-        resolvent = ((first.scatter + second.scatter) / (n1 + n2 - 2) + ridge * sp.Identity(p)).inv()
-        direction, centre = resolvent * (first.mean - second.mean), (first.mean + second.mean) / 2
+        resolvent, gap, centre = rule(*samples)
+        direction = resolvent * gap
         self.means = [dot(each.population_mean - centre, direction) for each in samples]
         self.variances = [dot(direction, each.population_covariance * direction) for each in samples]
         self.leverages = [tr(each.covariance * resolvent) / (n1 + n2 - 2) for each in samples]
@@ -99,7 +105,7 @@ class RidgeLDA:
         if min(self._shape[1:]) < 2:
             raise InputError(f"LDA needs two points in each class, not {sizes[0]} and {sizes[1]}")
 
-    def errors(self, ridge: Any = 0, debias: bool = False, digits: int | None = None) -> tuple[Any, Any]:
+    def errors(self, ridge: Any = 0, debias: bool = False, digits: int | None = None) -> tuple[Value, Value]:
         """The error on each class. With `debias`, the threshold is the one estimated from the training set."""
         first, second = evaluate(_formulas().errors[bool(debias)], {**self._values, "gamma": ridge}, digits)
         return first, second
@@ -130,6 +136,9 @@ class RidgeLDA:
 
     def latex(self) -> str:
         return equivalent([*_formulas().means, *_formulas().variances]).latex()
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
 
     def _repr_markdown_(self) -> str:
         return self.steps._repr_markdown_()

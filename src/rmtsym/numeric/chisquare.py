@@ -14,6 +14,7 @@ from ..core.exclusive import exclusive
 from ..core.latex import latex
 from ..core.steps import Step, Steps
 from ..core.text import Prose
+from ..core.types import Value
 from .chisquare_contour import CENTRED, Array, Integrand, Terms, upper_tails
 from .chisquare_digits import ExactTerms, upper_tail
 from .digits import Digits, check_digits
@@ -75,15 +76,15 @@ class GeneralisedChiSquare:
         below, above = self._bounded
         return float(self.offset) if below else -math.inf, float(self.offset) if above else math.inf
 
-    def sf(self, x: Any, digits: int | None = None) -> Any:
+    def sf(self, x: Any, digits: int | None = None) -> Value:
         """P(X > x), at a number or an array."""
         return self._at(x, 1, digits)
 
-    def cdf(self, x: Any, digits: int | None = None) -> Any:
+    def cdf(self, x: Any, digits: int | None = None) -> Value:
         """P(X <= x), at a number or an array."""
         return self._at(x, -1, digits)
 
-    def pdf(self, x: Any, digits: int | None = None) -> Any:
+    def pdf(self, x: Any, digits: int | None = None) -> Value:
         """The density, at a number or an array."""
         if all(self._bounded):
             raise NotComputable("this law is a constant, so it has no density")
