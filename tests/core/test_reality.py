@@ -67,3 +67,24 @@ def test_a_complex_value_for_what_is_real_is_refused_and_the_remedy_works():
         with pytest.raises(rs.InputError, match="real, but its value is complex"):
             rs.evaluate(expr, values)
     assert rs.evaluate(sp.im(tr(A + sp.I * B)), {A: [[0]], B: [[1]]}) == 1
+
+
+def test_the_exact_mean_of_a_squared_modulus():
+    trace, values = tr((A + z * I) * W), {A: [1, 2], C: [1, 1], n: 5, z: 1 + 2 * sp.I}
+    # The trace is (2 + 2i) U + (3 + 2i) V, with U and V chi-squares of 5 degrees.
+    assert rs.evaluate(rs.cumulant(trace, sp.conjugate(trace)), values) == 10 * (8 + 13)
+    assert rs.evaluate(rs.expectation(sp.Abs(trace) ** 2), values) == 210 + 25**2 + 20**2
+    assert rs.evaluate(rs.variance(sp.im(trace)), values) == 80
+
+
+def test_the_modulus_of_a_trace_with_a_negative_sum():
+    for scalar in (tr(C * (-W - I)), dot(mu, (-W - I).inv() * mu), dot(mu, C * (B * mu - mu))):
+        values = {C: [1, 2], W: [3, 1], B: [-1, 0], mu: 1}
+        assert rs.evaluate([sp.Abs(scalar), sp.simplify(-scalar)], values) == [-rs.evaluate(scalar, values)] * 2
+
+
+def test_a_draw_refuses_what_is_not_real_and_symmetric():
+    with pytest.raises(rs.NotComputable, match="real symmetric"):
+        rs.draw(tr(B ** sp.Rational(1, 2)), {B: [[2, 1], [0, 2]]})
+    with pytest.raises(rs.InputError, match="must be real"):
+        rs.draw(rs.gaussian("y", 0, z * C), {C: [1, 2], z: 1j})

@@ -56,3 +56,10 @@ def test_lambdify_of_a_moment():
 def test_refusals(call, message):
     with pytest.raises(rs.NotComputable, match=message):
         call()
+
+
+@pytest.mark.parametrize("rewrite", [sp.simplify, sp.factor, sp.cancel, sp.together, sp.expand])
+def test_rewriting_leaves_the_condition_on_a_covariance_whole(rewrite):
+    x, values = rs.gaussian("x", 0, I - v * v.T / n), {C: [1, 2], v: [1, 1], n: 5}
+    moment = rs.variance(dot(x, C * x) / p)
+    assert float(rs.evaluate(rewrite(moment), values)) == pytest.approx(float(rs.evaluate(moment, values)))

@@ -170,9 +170,14 @@ class Exact(Grammar):
 
     def statistic(self):
         sums = self.sums()
+
+        def shifted():
+            return ("tr", ("mul", minus(self.between(), ("scale", "z", "A")), self.between()))
+
         return self.pick(
             *[lambda: self.term(sums)] * 2,
             lambda: self.elementary(1),
+            lambda: self.pick(("im", shifted()), ("re", shifted()), ("pow", ("abs", shifted()), 2)),
             lambda: minus(self.term(sums), ("scale", self.number(), self.term(sums))),
             lambda: minus(self.of_sum(sums[0]), self.of_sum(sums[1])),
             lambda: ("scale", self.term(sums), self.term(sums)),

@@ -1,6 +1,7 @@
 """Exact moments and draws of random statistics, against plain NumPy and under equal rewritings."""
 
 from functools import cache
+from random import Random
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from gate.grammar import Style
 from gate.outcomes import answer, run_gate
 
 import rmtsym as rs
+from rmtsym.core.checks import variables
 
 DEGREES = dict.fromkeys(["Z", "Y", "G", "X", "x", "y", "e", "g", "i", "j", "mean", "mean2"], 1)
 DEGREES |= dict.fromkeys(["W", "E", "H", "cov", "scatter", "scatter2", "child"], 2)
@@ -47,6 +49,11 @@ def cumulants_are_right(case):
         assert (found is None) == (rewritten is None), "one way to write it is refused, and another is not"
     found = found or cumulants(Style())
     assert rewritten is None or rewritten == pytest.approx(found, rel=1e-8, abs=1e-9)
+    # The mean of a conditional mean, whichever variable is held.
+    expr = symbolic(tree)
+    held = Random(repr(tree)).choice(sorted(variables(expr), key=str) or [()])
+    twice = answer(lambda: rs.evaluate(rs.expectation(rs.expectation(expr, fixed=held)), values()))
+    assert twice is None or twice == pytest.approx(found[0], rel=1e-8, abs=1e-9)
     for order, truth in enumerate(found, 1):
         assert agrees(truth, tree, lambda x, k=order: x if k == 1 else (x - found[0]) ** k), (order, truth)
 

@@ -27,13 +27,14 @@ A, C, mu, v, I = rs.symmetric("A", p), rs.covariance("C", p), rs.vector("mu", p)
 def test_a_covariance_with_a_negative_eigenvalue(covariance, good, bad):
     x = rs.gaussian("x", 0, covariance)
     square = dot(x, x)
-    mean, limit = rs.expectation(square), rs.equivalent(square)
+    mean, limit = rs.expectation(square), rs.equivalent(tr(rs.wishart("W", 2 * p, covariance) + I) / p)
     assert float(rs.evaluate(mean, good)) == pytest.approx(float(rs.evaluate(tr(covariance), good)))
     for call in (
         lambda: rs.evaluate(mean, bad),
         lambda: rs.evaluate(rs.expectation(mean), bad, digits=20),
         lambda: rs.evaluate(limit, bad),
         lambda: rs.draw(square, bad),
+        lambda: rs.draw(mean, bad),
         lambda: rs.QuadraticLaw(square, bad),
     ):
         with pytest.raises(rs.RmtsymError, match=r"eigenvalue|a >= 0"):
@@ -65,3 +66,24 @@ def test_a_sample_of_one_point():
 def test_negative_degrees_of_freedom():
     with pytest.raises(rs.NotComputable, match="exists only for"):
         rs.evaluate(rs.expectation(tr(rs.wishart("W", n - p, C))), {C: [1, 2, 3], n: 2})
+
+
+def test_a_projector_needs_no_condition():
+    one, x, Z = rs.ones(p), rs.gaussian("x", 0, I), rs.gaussian_matrix("Z", p, n)
+    for projector, rank in (
+        (I - one * one.T / p, p - 1),
+        (I - x * x.T / dot(x, x), p - 1),
+        (I - Z * (Z.T * Z).inv() * Z.T, p - n),
+    ):
+        y = rs.gaussian("y", 0, projector)
+        assert rs.expectation(dot(y, y)).subs({p: 9, n: 3}) == rank.subs({p: 9, n: 3})
+        assert not rs.expectation(dot(y, y)).has(sp.MatrixExpr)
+
+
+def test_a_scale_leaves_a_log_det_only_if_it_is_positive():
+    W = rs.wishart("W", n, C)
+    shift = rs.expectation(rs.logdet(W / (n - p - 2)) - rs.logdet(W))
+    assert shift.subs({n: 9, p: 2}) == -2 * sp.log(5)
+    with pytest.raises(rs.NotComputable, match="exists only for"):
+        rs.evaluate(shift, {n: 3, p: 2})
+    assert rs.evaluate(rs.expectation(rs.logdet(-W) - rs.logdet(W)), {n: 3, p: 2}) == 0

@@ -37,6 +37,7 @@ def test_a_float_is_the_number_that_was_typed():
         (1 - sp.erf(n / 30), {}, mp.erfc(100)),
         (sp.Max(0, 1 - sp.tanh(n)), {}, 2 * TINY**2),
         (sp.floor(sp.tanh(n)) + 1, {}, 1),
+        (sp.acosh(1 + sp.exp(-n)), {}, mp.sqrt(2 * TINY)),
         (sp.im(sp.exp(sp.I * sp.exp(-n))), {}, TINY),
         (logdet(I + sp.exp(-n) * C), {C: DENSE}, 4 * TINY),
         (logdet(I + sp.exp(-n) * C), {C: "atoms([1, 2])", p: 2}, 3 * TINY),

@@ -35,6 +35,12 @@ class ScalarNode(sp.Expr):
     def _eval_simplify(self, **hints: Any) -> sp.Expr:
         return self
 
+    def _xreplace(self, rule: Any) -> tuple[sp.Expr, bool]:
+        # SymPy's signsimp, which Abs and simplify call, would put a scalar product in place of a sum of matrices.
+        if isinstance(rule, dict) and any(isinstance(old, sp.MatAdd) for old in rule):
+            rule = {old: new for old, new in rule.items() if not isinstance(old, sp.MatAdd) or new.is_Matrix}
+        return super()._xreplace(rule)
+
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return rmtsym.derivative(self, symbol)
 

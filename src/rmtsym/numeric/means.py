@@ -27,7 +27,9 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
         corners.setdefault(mean.law, []).extend(kinks(integrand.xreplace(inner), mean.variable))
     # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
     nudge = sp.Dummy("nudge")
-    moved = unfold(expr).replace(lambda part: part.is_Add, lambda part: part + nudge * abs(part.as_coeff_Add()[0]))
+    moved = unfold(expr).replace(
+        lambda part: part.is_Add and not part.is_number, lambda part: part + nudge * abs(part.as_coeff_Add()[0])
+    )
     program = Program([moved], [nudge])
     history: list[Any] = []
 

@@ -9,11 +9,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import gmpy2
 import sympy as sp
 from flint import acb, arb, fmpq
 
 from ..core.errors import NotComputable
 from ..core.exclusive import arb_precision
+from ..core.parse import shorten
 from ..core.polygamma import MultiPolygamma
 
 _ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "erf", "erfc")
@@ -28,7 +30,7 @@ _FACTORIALS = sp.gamma, sp.loggamma, sp.polygamma, sp.factorial, sp.binomial, sp
 _MOST_FACTORS = 10_000
 _MOST_BITS = 1_000_000  # of an exact power
 _MOST_EXPONENT = 10**7  # of 2, in a rounded number
-_SHORT = 1000  # bits of a number that SymPy simplifies at once: to take a root, it looks for factors
+_MOST_EVALF_BITS = 100_000
 
 
 class Rounding:
@@ -59,22 +61,22 @@ class Rounding:
         if not all(arg.is_finite for arg in args) or function is MultiPolygamma:
             return self.number(function(*args))
         in_arb, longest = _QUICK.get(function) or _SLOW.get(function), max(map(height, args))
-        is_exact = not in_arb or (function is sp.Pow and args[1].is_Integer)
         if is_long(function, args):
-            value, self.is_algebraic = function(*args, evaluate=False), False
-        elif is_exact or (longest < _SHORT and function not in (sp.loggamma, sp.polygamma)):
-            if function is sp.Abs and not args[0].is_Rational:
-                return self.applied(sp.Pow, [sp.expand(args[0] * args[0].conjugate()), sp.S.Half])
+            self.is_algebraic = False
+            if not in_arb:
+                return self._by_sympy(function(*args, evaluate=False))
+        elif function is sp.Abs and not args[0].is_Rational:
+            return self.applied(sp.Pow, [sp.expand(args[0] * args[0].conjugate()), sp.S.Half])
+        elif function is sp.Pow and not args[1].is_Integer and (root := _rational_root(*args)) is not None:
+            return root ** args[1].p
+        elif not in_arb or (function is sp.Pow and args[1].is_Integer):
             value = function(*args)
             if value.is_Rational or not isinstance(value, sp.Expr) or value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
                 return value
             if _is_gaussian(value):
                 real, imaginary = value.as_real_imag()
                 return real + sp.I * imaginary
-            if not in_arb and value.func != function:
-                return self.number(value)
-        if not in_arb:
-            return self._by_sympy(value)
+            return self._by_sympy(value) if value.func == function else self.number(value)
         self.is_algebraic &= function is sp.Pow and bool(args[1].is_Rational)
         self.is_slow |= function in _SLOW
         self.spread = max(self.spread, longest if longest < self.bits else 0)
@@ -93,15 +95,18 @@ class Rounding:
                     return sp.nan
                 if ball.is_finite() and (is_last or all(part.rel_accuracy_bits() > self.bits for part in parts)):
                     real, imaginary = (_rational(part.mid() + self.sway * part.rad()) for part in parts)
-                    return self.moved(real) + sp.I * self.moved(imaginary)
+                    return real + sp.I * imaginary if ball.is_exact() else self.moved(real + sp.I * imaginary)
             bits *= 2
 
     def _by_sympy(self, value: sp.Expr) -> sp.Expr:
         self.is_algebraic = False
         self.is_slow |= not value.is_NumberSymbol
-        parts = value.evalf(self.digits + 5).as_real_imag()
+        # SymPy rounds the arguments first, so the precision must hold them whole: acosh(1 + 1e-300) is not 0.
+        if (longest := height(value)) > _MOST_EVALF_BITS:
+            raise NotComputable(f"the argument of {value.func.__name__} needs too many digits")
+        parts = value.evalf(self.digits + 5 + longest // 3).as_real_imag()
         if not all(part.is_Number and part.is_finite for part in parts):
-            raise NotComputable(f"{value} has no numerical value")
+            raise NotComputable(f"{shorten(value)} has no numerical value")
         _check_exponent(max((abs(part._mpf_[2]) for part in parts if part.is_Float), default=0))
         return self.moved(sp.Rational(parts[0])) + sp.I * self.moved(sp.Rational(parts[1]))
 
@@ -131,6 +136,14 @@ def is_long(function: Any, args: Sequence[sp.Basic]) -> bool:
 def height(value: sp.Basic) -> int:
     """The bits of the longest numerator or denominator in `value`, of which 1 has none."""
     return int(max((max(abs(part.p), part.q).bit_length() - 1 for part in value.atoms(sp.Rational)), default=0))
+
+
+def _rational_root(base: sp.Expr, exponent: sp.Expr) -> sp.Rational | None:
+    """The root that `exponent` takes, if it is rational. SymPy would look for the factors of the base."""
+    if not (base.is_Rational and base >= 0 and exponent.is_Rational and exponent.q < _MOST_FACTORS):
+        return None
+    (top, is_whole), (bottom, is_also) = (gmpy2.iroot(int(part), int(exponent.q)) for part in (base.p, base.q))
+    return sp.Rational(int(top), int(bottom)) if is_whole and is_also else None
 
 
 def _is_gaussian(value: sp.Expr) -> bool:

@@ -76,7 +76,8 @@ class Stack:
     def __add__(self, other: "Stack") -> "Stack":
         if pair := _aligned(self, other) if self.layout == other.layout else None:
             return replace(pair[0], blocks=pair[0].blocks + pair[1].blocks)
-        return Stack.of_array(np.add(*one_kind(self.dense(), other.dense())))
+        left, right = one_kind(self.blocks, other.blocks)
+        return Stack.of_array(replace(self, blocks=left).dense() + replace(other, blocks=right).dense())
 
     def __matmul__(self, other: "Stack") -> "Stack":
         layouts = self.layout, other.layout

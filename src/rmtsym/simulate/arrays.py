@@ -25,6 +25,8 @@ def real_array(value: ArrayLike, name: str) -> np.ndarray:
 
 def covariance_root(covariance: np.ndarray, name: str, is_diagonal: bool, definite: bool = False) -> np.ndarray:
     """The symmetric root of each matrix, or the roots of a diagonal. Non-Gaussian entries need this root."""
+    if np.iscomplexobj(covariance):
+        raise InputError(f"{name} must be real")
     values, vectors = (covariance, None) if is_diagonal else np.linalg.eigh(covariance)
     least = values.min()
     if least <= 0 if definite else least < -1e-10 * np.abs(values).max():

@@ -12,6 +12,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from ..core.checks import is_random
+from ..core.conditions import Semidefinite
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.mean import Mean, Named
@@ -20,6 +21,7 @@ from ..core.samples import Average, Point, Statistic
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.values import Values
 from ..core.variables import DiagonalFunction, Variable
+from .arrays import covariance_root
 from .factors import times
 from .sources import Sources, given_matrix
 from .tensors import Tensor
@@ -64,7 +66,9 @@ class Batch:
     def _result(self, expr: sp.Expr) -> np.ndarray:
         array = self.value(expr).evaluated().full() if expr.is_Matrix else self.value(expr)
         if np.isnan(array).any():
-            raise NotComputable(f"{expr} is undefined on some draws: a root or a logarithm meets a negative number")
+            raise NotComputable(
+                f"{expr} is undefined on some draws: 0 is divided by 0, or a root or a log meets a negative number"
+            )
         shape = array.shape[len(self.unit) :]
         return np.broadcast_to(array.reshape(*array.shape[:2], *shape), (self.replicates, self.points, *shape))
 
@@ -115,7 +119,10 @@ class Batch:
             return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
         if isinstance(expr, Named):
             return self.value(expr.definition)
-        if isinstance(expr, Provided | MultiPolygamma):
+        if isinstance(expr, Provided):
+            self._require(expr.condition)
+            return np.ones(self.unit)
+        if isinstance(expr, MultiPolygamma):
             return self._scalar(expr.subs({symbol: self.values[symbol] for symbol in expr.free_symbols}).evalf(20))
         if isinstance(expr, AppliedUndef):
             function, arguments = self.values[expr.name], [self.value(argument) for argument in expr.args]
@@ -124,6 +131,18 @@ class Batch:
             return self._batched(function(*arguments))
         function, leaves = _compiled(expr)
         return self._batched(function(*map(self.value, leaves)))
+
+    def _require(self, condition: sp.Basic) -> None:
+        """A condition on a symbol that has no value says nothing against the others."""
+        if not all(symbol in self.values for symbol in condition.free_symbols):
+            return
+        if isinstance(condition, Semidefinite):
+            matrix = self.value(condition.matrix).evaluated()
+            covariance_root(matrix.array, f"the covariance {condition.matrix}", matrix.size > 0)
+            return
+        left, right = (self.value(side).item() for side in condition.args)
+        if left.imag or right.imag or not condition.func(left.real, right.real):
+            raise NotComputable(f"the moment exists only for {condition}")
 
     def _batched(self, result: Any) -> np.ndarray:
         """What a function returned, in doubles and with the batch axes even if it is a constant."""
@@ -209,6 +228,8 @@ class Batch:
 
     def _power(self, expr: sp.MatPow) -> Tensor:
         exponent = self.value(expr.exp).item()
+        if isinstance(exponent, complex):
+            raise NotComputable(f"cannot simulate {expr}: its exponent is complex")
         if exponent in (0, 1):
             return self.value(expr.base if exponent else sp.Identity(expr.rows))
         if exponent.is_integer() and exponent != -1:

@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from ..core.errors import NotComputable
 from ..core.memory import check_size
 
 
@@ -43,6 +44,8 @@ class Factor:
             return Factor(self.array**exponent, self.size)
         if exponent == -1:
             return Factor(_inverse(self.array))
+        if np.iscomplexobj(self.array) or np.abs(self.array - self.array.mT).max() > 1e-10 * np.abs(self.array).max():
+            raise NotComputable(f"the power {exponent:g} needs a real symmetric positive semi-definite matrix")
         values, vectors = np.linalg.eigh(self.array)
         values = np.where(values < -1e-10 * values[..., -1:], np.nan, values.clip(0))
         return Factor(vectors * values[..., None, :] ** exponent @ vectors.mT)

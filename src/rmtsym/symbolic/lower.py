@@ -54,6 +54,10 @@ def _(expr: sp.Expr) -> Polynomial:
 @_lower.register(sp.Pow)
 def _(expr: sp.Expr) -> Polynomial:
     exponent = without_floats(expr.exp)
+    if isinstance(expr.base, sp.Abs) and exponent.is_even and exponent > 0:
+        inner = lower(expr.base.args[0])
+        if (mirror := _conjugate(inner)) is not None:
+            return (inner * mirror) ** Fraction(int(exponent) // 2)
     if not exponent.is_Rational or (not expr.is_Matrix and not (exponent.is_Integer and exponent > 0)):
         return _lower.dispatch(object)(expr)
     if abs(exponent) > HIGHEST_POWER:
@@ -92,6 +96,23 @@ def _(expr: Tr) -> Polynomial:
 @_lower.register(Dot)
 def _(expr: Dot) -> Polynomial:
     return (lower(expr.left).T * lower(expr.right)).trace()
+
+
+@_lower.register(sp.re)
+@_lower.register(sp.im)
+@_lower.register(sp.conjugate)
+def _(expr: sp.Function) -> Polynomial:
+    inner = lower(expr.args[0])
+    if _conjugate(inner) is None:
+        return _lower.dispatch(object)(expr)
+    return Polynomial({key: Coefficient.of(expr.func(value.expr())) for key, value in inner.terms.items()})
+
+
+def _conjugate(scalar: Polynomial) -> Polynomial | None:
+    """None unless all that may be complex is in the coefficients."""
+    if not all(is_real(atom.node) for atom in scalar.atoms()):
+        return None
+    return Polynomial({key: Coefficient.of(sp.conjugate(value.expr())) for key, value in scalar.terms.items()})
 
 
 @_lower.register(sp.log)

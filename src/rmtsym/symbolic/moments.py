@@ -9,13 +9,13 @@ from operator import mul
 import sympy as sp
 
 from ..core.checks import check, is_random, variables
-from ..core.conditions import law_conditions
+from ..core.conditions import exceeds, law_conditions
 from ..core.errors import InputError
 from ..core.floats import without_floats
 from ..core.point_mean import PointMean
 from ..core.reality import is_nonnegative
 from ..core.samples import Average
-from ..core.scalars import Dot, Provided, Tr, split_conditions
+from ..core.scalars import Dot, LogDet, Provided, Tr, split_conditions
 from ..core.types import Expression
 from ..core.variables import with_class
 from .integration import Integration
@@ -104,7 +104,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
         raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
     bare, inherited = zip(*map(split_conditions, exprs), strict=True)
     lawful = law_conditions(sp.Tuple(*bare))
-    polynomials = [lower(expr) for expr in bare]
+    polynomials = [_with_positive_scales(lower(expr), lawful) for expr in bare]
     shapes = [polynomial.shape for polynomial in polynomials if polynomial.shape not in (None, (1, 1))]
     engine = Expectation(held)
     if len(shapes) == len(polynomials) == 2 and all(shape and shape[1] == 1 for shape in shapes):
@@ -126,6 +126,19 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     if proviso == 1:
         return moment
     return sp.MatMul(proviso, moment).doit(deep=False) if result.shape else proviso * moment
+
+
+def _with_positive_scales(polynomial: Polynomial, conditions: list[sp.Basic]) -> Polynomial:
+    """log det(s I) as p log s. That s is positive is added to the `conditions`."""
+    logs = {}
+    for atom in polynomial.atoms():
+        if not atom.word and not atom.random and isinstance(atom.node, LogDet):
+            scale, rest = atom.node.arg.as_coeff_mmul()
+            if rest.doit().is_Identity and scale.is_positive is not False:
+                base, exponent = scale.as_base_exp() if scale.is_Pow and scale.exp.is_odd else (scale, 1)
+                conditions.append(exceeds(base, 0))
+                logs[atom] = lower(rest.rows * exponent * sp.expand_log(sp.log(base)))
+    return polynomial.replace({}, logs) if logs else polynomial
 
 
 def _is_point_mean(node: sp.Basic) -> bool:
