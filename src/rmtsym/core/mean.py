@@ -8,6 +8,7 @@ from sympy.core.symbol import Str
 from .errors import InputError
 from .law_input import as_law
 from .laws import Law
+from .types import Expression
 
 
 class _Held(sp.Atom):
@@ -60,7 +61,7 @@ class Mean(sp.Expr):
         return sp.Add(*terms)
 
     @property
-    def integrand(self) -> sp.Expr:
+    def integrand(self) -> Expression:
         return self.args[0]
 
     @property
@@ -112,14 +113,14 @@ class Named(sp.Expr):
         return sp.Symbol(self.args[0].name)
 
     @property
-    def definition(self) -> sp.Expr:
+    def definition(self) -> Expression:
         return self.args[1]
 
     @property
     def is_number(self) -> bool:
         return False
 
-    def equation(self) -> sp.Equality:
+    def equation(self) -> Expression:
         """``name = definition``, for display."""
         return sp.Eq(self, self.definition, evaluate=False)
 

@@ -11,6 +11,7 @@ from sympy.printing.precedence import PRECEDENCE
 from .errors import InputError
 from .matrices import MatrixNode, as_expression, as_name, as_size, is_positive, is_symmetric
 from .scalars import ScalarNode
+from .types import Expression
 from .variables import gaussian_law
 
 _INDICES = "ijklrs"
@@ -26,15 +27,15 @@ class Sample(sp.Basic):
         return str(self.args[0].name)
 
     @property
-    def size(self) -> sp.Expr:
+    def size(self) -> Expression:
         return self.args[1]
 
     @property
-    def population_mean(self) -> sp.MatrixExpr:
+    def population_mean(self) -> Expression:
         return self.args[2]
 
     @property
-    def population_covariance(self) -> sp.MatrixExpr:
+    def population_covariance(self) -> Expression:
         return self.args[3]
 
     @property
@@ -50,15 +51,15 @@ class Sample(sp.Basic):
         return Scatter(self)
 
     @property
-    def covariance(self) -> sp.MatrixExpr:
+    def covariance(self) -> Expression:
         """The sample covariance, with divisor n - 1."""
         return self.scatter / (self.size - 1)
 
-    def average(self, function: Callable[[sp.MatrixExpr], object]) -> sp.Expr:
+    def average(self, function: Callable[[Expression], object]) -> Expression:
         """The average of ``function(x_i)``, a scalar, vector or matrix, over the points."""
         return self._average(function, 1)
 
-    def pair_average(self, function: Callable[[sp.MatrixExpr, sp.MatrixExpr], object]) -> sp.Expr:
+    def pair_average(self, function: Callable[[Expression, Expression], object]) -> Expression:
         """The average of ``function(x_i, x_j)`` over the ordered pairs with i != j."""
         if self.size == 1:
             raise InputError(f"the sample {self.name} has one point, so it has no pairs")
@@ -148,7 +149,7 @@ class Average(sp.Basic):
     precedence = PRECEDENCE["Func"]
 
     @property
-    def body(self) -> sp.Expr:
+    def body(self) -> Expression:
         return self.args[0]
 
     @property

@@ -8,6 +8,7 @@ import sympy as sp
 
 from .latex import latex
 from .text import to_latex, to_markdown, to_plain
+from .types import Expression
 
 Label = Literal["derived", "assumed", "evaluated", "simulated"]
 
@@ -51,7 +52,7 @@ class Steps(tuple[Step, ...]):
         return "\n\n".join(step._repr_markdown_() for step in self)
 
 
-def equation(left: sp.Basic, right: sp.Basic) -> sp.Equality:
+def equation(left: sp.Basic, right: sp.Basic) -> Expression:
     """``left = right`` for display, kept as written."""
     return sp.Eq(left, right, evaluate=False)
 

@@ -10,6 +10,7 @@ from .law_input import as_law
 from .laws import Law
 from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_positive, is_symmetric, same_size
 from .mean import _Held
+from .types import Expression
 
 
 class Variable(MatrixNode):
@@ -30,11 +31,11 @@ class Gaussian(Variable):
     """A Gaussian vector. Arguments: name, mean, covariance."""
 
     @property
-    def mean(self) -> sp.MatrixExpr:
+    def mean(self) -> Expression:
         return self.args[1]
 
     @property
-    def covariance(self) -> sp.MatrixExpr:
+    def covariance(self) -> Expression:
         return self.args[2]
 
     @property
@@ -60,11 +61,11 @@ class Wishart(Variable):
     positive = True
 
     @property
-    def degrees(self) -> sp.Expr:
+    def degrees(self) -> Expression:
         return self.args[1]
 
     @property
-    def covariance(self) -> sp.MatrixExpr:
+    def covariance(self) -> Expression:
         return self.args[2]
 
     @property

@@ -131,6 +131,9 @@ class Mixture:
         norm = ", equal norms" if self.equal_norm else ""
         return f"Mixture(p={self.p}, sizes={self.sizes}, {self.entries} entries{norm})"
 
+    def _repr_html_(self) -> str:
+        return f"<code>{self!r}</code>"
+
 
 def index(label: int) -> int:
     """The position of class 1 or 2 in a pair."""
