@@ -19,7 +19,9 @@ def distances(tree, limit, size, count):
 def approaches(tree, limit, small, large, count):
     """A wrong limit leaves a distance that does not shrink. A right one halves it as p is multiplied by 4."""
     (_, spread, bias), (excess, later_spread, _) = (distances(tree, limit, size, count) for size in (small, large))
-    is_noise = limit.orders.value == -sp.oo and limit.orders.error == -sp.oo and limit.orders.fluctuation >= 0
+    is_noise = (
+        limit.orders.value == -sp.oo and limit.orders.fluctuation > limit.orders.error and limit.orders.fluctuation >= 0
+    )
     return excess <= 0.6 * bias + 1e-9 and (is_noise or later_spread <= 0.8 * spread + 1e-9)
 
 

@@ -9,6 +9,7 @@ from .errors import InputError
 from .matrices import as_expression
 from .samples import Sample
 from .scalars import ScalarNode, Tr
+from .types import Expression
 from .variables import Gaussian, NewPoint
 
 # The new points over which a draw averages: of the first vector, and for each of those, of every further one.
@@ -41,7 +42,7 @@ class PointMean(ScalarNode):
         )
 
 
-def mean_over(expression: object, *points: sp.MatrixExpr) -> sp.Expr:
+def mean_over(expression: object, *points: Expression) -> Expression:
     """The mean of a scalar over new `points`, each from ``rs.gaussian`` or ``rs.new_point``, given all else.
 
     It is still random through the training data. ``rs.equivalent`` gives its limit.

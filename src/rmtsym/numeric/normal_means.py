@@ -60,8 +60,8 @@ def _grid(
     for k in range(dimension):
         # A line a + b g1 + c g2 = 0 cuts the range of its last variable.
         own = [[numbers.convert(c) for c in line[: k + 2]] for line in lines if line[k + 1] and not any(line[k + 2 :])]
-        cuts = [-(line[0] + sum(c * g for c, g in zip(line[1:], points, strict=False))) / line[-1] for line in own]
-        cuts = np.sort(np.stack([np.clip(cut + 0 * weights, -end, end) for cut in [-end, end, *cuts]], axis=-1))
+        places = [-(line[0] + sum(c * g for c, g in zip(line[1:], points, strict=False))) / line[-1] for line in own]
+        cuts = np.sort(np.stack([np.clip(cut + 0 * weights, -end, end) for cut in [-end, end, *places]], axis=-1))
         widths = np.diff(cuts)[..., None]
         if widths.size * len(share) > _MOST_NODES[numbers is DOUBLES]:
             raise NotComputable(

@@ -10,10 +10,12 @@ import sympy as sp
 from ...core.checks import check, is_random, variables
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
+from ...core.latex import latex
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage
 from ...core.scalars import Tr
 from ...core.steps import Step, Steps
+from ...core.types import Expression, Value
 from ...core.variables import with_class
 from ...symbolic.dyson.leading import leading_order
 from ...symbolic.dyson.limit import Asymptotic, Limit
@@ -26,9 +28,12 @@ from .results import evaluate_results, over_grid
 class Orders(NamedTuple):
     """Exponents of p: of a limit, of the mean less that limit, and of the spread about the mean. -oo stands for 0."""
 
-    value: sp.Expr
-    error: sp.Expr
-    fluctuation: sp.Expr
+    value: Expression
+    error: Expression
+    fluctuation: Expression
+
+    def _repr_markdown_(self) -> str:
+        return ", ".join(f"{name} ${latex(as_order(float(order)))}$" for name, order in self._asdict().items())
 
 
 class Equivalent(Limit):
@@ -40,23 +45,22 @@ class Equivalent(Limit):
         self.several = several
 
     @property
-    def orders(self) -> Any:
+    def orders(self) -> Orders | tuple[Orders, ...]:
         """The exponents of p in the value, in its error and in its fluctuation; a tuple if several were asked for."""
-        found = tuple(Orders(*map(as_fraction, estimate)) for estimate in self._estimates)
-        return found if self.several else found[0]
+        return self._as_asked([Orders(*map(as_fraction, estimate)) for estimate in self._estimates])
 
     @property
-    def value(self) -> Any:
+    def value(self) -> Expression:
         """The equivalent, in the unknowns and the named matrices; a tuple if several were asked for."""
-        return tuple(self.display.values) if self.several else self.display.values[0]
+        return self._as_asked(self.display.values)
 
     @property
-    def unfolded(self) -> Any:
+    def unfolded(self) -> Expression:
         """`value` with its named scalars written out."""
         values = self.display.values
         for line in reversed(self.definitions):
             values = values if line.lhs.is_Matrix else [value.xreplace({line.lhs: line.rhs}) for value in values]
-        return tuple(values) if self.several else values[0]
+        return self._as_asked(values)
 
     @property
     def steps(self) -> Steps:
@@ -80,11 +84,14 @@ class Equivalent(Limit):
     def _guard(self) -> Guard:
         return Guard(self.system, self._exprs, self.results)
 
-    def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[sp.Symbol, Any]:
+    def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[Expression, Value]:
         """The value of each of `unknowns`."""
         results = [self.display.symbols[unknown] for unknown in self.unknowns]
         numbers = evaluate_results(Limit(self.system, self.sources, results), self._guard, values, digits)
         return dict(zip(self.unknowns, numbers, strict=True))
+
+    def _as_asked(self, results: Any) -> Any:
+        return tuple(results) if self.several else results[0]
 
     def _derivative(self, variable: sp.Basic, differentiate: Callable[[sp.Expr], sp.Expr]) -> "Equivalent":
         """The scalars are analytic in a parameter, so the derivative of the limit is the limit of the derivative."""
@@ -103,7 +110,7 @@ class Equivalent(Limit):
         numbers = over_grid(self, values, compute, together=self._guard if digits is None else None)
         if isinstance(numbers, np.ndarray):
             numbers = np.moveaxis(numbers, -1, 0)
-        return tuple(numbers) if self.several else numbers[0]
+        return self._as_asked(numbers)
 
 
 def equivalent(expr: object, given: int | None = None) -> Equivalent:
