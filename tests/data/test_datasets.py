@@ -1,5 +1,6 @@
 """The readers of Table 1's data, on small files made here, and on the real ones where they are present."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -28,6 +29,19 @@ def test_layouts(tmp_path):
     images, digits = rs.read_mnist(tmp_path / "mnist.npz")
     assert images[1, 30] == 814 and digits.tolist() == [3, 8]
     assert rs.read_bonn(bonn(tmp_path / "Z.zip"))[4096, [0, 98, 99]].tolist() == [-1, -99, 1]
+
+
+def test_mnists_own_files(tmp_path):
+    images = tmp_path / "train-images-idx3-ubyte.gz"
+    images.write_bytes(gzip.compress(b"\0\0\x08\x03" + np.array([2, 28, 28], ">u4").tobytes() + bytes(1567) + b"\x07"))
+    with pytest.raises(rs.InputError, match="labels beside it"):
+        rs.read_mnist(images)
+    (tmp_path / "train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(b"\0\0\x08\x01\0\0\0\x02\x03\x08"))
+    pixels, digits = rs.read_mnist(images)
+    assert pixels[1, 783] == 7 and digits.tolist() == [3, 8]
+    images.write_bytes(images.read_bytes()[:20])
+    with pytest.raises(rs.InputError, match="cannot read"):
+        rs.read_mnist(images)
 
 
 @pytest.mark.parametrize(

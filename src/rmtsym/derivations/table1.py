@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,11 @@ PRINTED = {"1, 7": (613, 1990, 98, 98), "3, 6": (441, 1120, 98, 100), "3, 8": (2
 
 folder = rs.data_folder()
 if folder:
-    images, digits = rs.read_mnist(folder / "mnist.npz")
+    mnist = next(chain(folder.glob("mnist.npz"), sorted(folder.glob("train-images?idx3-ubyte*"))), folder / "mnist.npz")
+    images, digits = rs.read_mnist(mnist)
     for digit in (1, 3, 6, 7, 8):
         if len(np.unique(images[digits == digit][:1000], axis=0)) < 512:
-            raise rs.InputError(f"{folder / 'mnist.npz'} has fewer than 512 different images of the digit {digit}")
+            raise rs.InputError(f"{mnist} has fewer than 512 different images of the digit {digit}")
     eeg = {name: rs.read_bonn(folder / f"{file}.zip") for name, file in zip("ABE", "ZOS", strict=True)}
 PAIRS = list(PRINTED if folder else DIGITS)
 POINTS = 512 if folder else 128  # of each class, in one draw
@@ -113,8 +115,9 @@ else:
         "No data folder was given, so this section uses the 8 x 8 digits that come with scikit-learn (Alpaydin and "
         "Kaynak, UCI repository). The printed figures are for MNIST, in 784 dimensions, and are not expected to match. "
         "To use the paper's data, pass --data DIR, where DIR holds four files: mnist.npz, which "
-        "keras.datasets.mnist.load_data() saves under ~/.keras/datasets, and Z.zip, O.zip and S.zip, the sets A, B "
-        "and E published with Andrzejak et al., Phys. Rev. E 64, 061907 (2001), for research and education only."
+        "keras.datasets.mnist.load_data() saves under ~/.keras/datasets (or MNIST's own two idx files of training "
+        "data), and Z.zip, O.zip and S.zip, the sets A, B and E "
+        "published with Andrzejak et al., Phys. Rev. E 64, 061907 (2001), for research and education only."
     )
 d.assume(
     rs.Prose(
