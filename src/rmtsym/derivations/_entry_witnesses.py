@@ -9,8 +9,8 @@ import sympy as sp
 
 import rmtsym as rs
 
-# The width of the hidden layer, over p.
-NEURONS = 2
+# The width of the hidden layer, and the number of new points in each class, over p.
+NEURONS, TESTS = 2, 3
 
 Measure = Callable[[rs.Mixture, Any], float]
 
@@ -31,9 +31,17 @@ def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: floa
     return build
 
 
-def error_of(scores: Callable[..., np.ndarray], m: rs.Mixture, rng: Any, tests: int = 128) -> float:
-    x = np.vstack([m.draw(label, tests, rng) for label in (1, 2)])
-    return float(np.mean(scores(m, x, rng) * np.repeat([1, -1], tests) < 0))
+def error_of(scores: Callable[..., np.ndarray], m: rs.Mixture, rng: Any, x: np.ndarray | None = None) -> float:
+    x = twins(m, rng) if x is None else x
+    return float(np.mean(scores(m, x, rng).reshape(2, -1) * [[1], [-1]] < 0))
+
+
+def twins(m: rs.Mixture, rng: Any) -> np.ndarray:
+    """New points of both classes from the same entries, which halves the draws. Twins seldom both err."""
+    first = m.draw(1, TESTS * m.p, rng)
+    if m.equal_norm:
+        return np.vstack([first, m.draw(2, len(first), rng)])
+    return np.vstack([first, m.means[1] + (first - m.means[0]) * (m.roots[1] / m.roots[0])])
 
 
 def trained(scores: Callable[..., np.ndarray], *options: Any) -> Measure:
@@ -46,7 +54,7 @@ def propagated(f: Any) -> Measure:
     def scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
         return rs.semi_supervised_scores(*m.training(rng), x, f) @ [1, -1]
 
-    return lambda m, rng: error_of(scores, m, rng, 3 * m.p // 4)
+    return lambda m, rng: error_of(scores, m, rng, np.vstack([m.draw(label, 3 * m.p // 4, rng) for label in (1, 2)]))
 
 
 def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:

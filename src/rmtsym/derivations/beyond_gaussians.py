@@ -139,7 +139,7 @@ lssvm, curved = (by_model("LS-SVM", svm, (1, -0.5, f2), real.lssvm) for f2 in (0
 flat, sphere = (by_model("LS-SVM", rs.LeastSquaresSVM(2, equal_norms=x), (1, 0, 1), real.lssvm) for x in (False, True))
 semi, semi_curved = (by_model("Semi-supervised", graph, (1, -0.25, f2), real.propagated) for f2 in (0.0625, 0.25))
 
-SMALL = (12, 24, 48, 96)
+SMALL, LARGE = (12, 24, 48, 96), (32, 64, 128, 256)
 CASES = [
     oracle("means", real.classes(means=1)),
     oracle("scale", real.classes(means=0.5, scale=1.5)),
@@ -152,9 +152,10 @@ CASES = [
     flat("shape", real.classes(shape=2, of_shape=-0.25)),
     sphere("shape at equal norms", partial(real.classes(shape=1.3, of_shape=-0.25), equal_norm=True)),
     semi("means", real.classes(means=2)),
-    semi_curved("scale", real.classes(scale=3.25)),
-    clustering("exp(-t/2)", "means", 16, 0, (32, 64, 128, 256)),
-    clustering("(t - 5/2)**2/2", "scale", 0, 7, (32, 64, 128, 256)),
+    # At p = 16 these classes differ by 80% in scale, and a bias of order 1/p hides a slower one of the other sign.
+    semi_curved("scale", real.classes(scale=3.25), LARGE),
+    clustering("exp(-t/2)", "means", 16, 0, LARGE),
+    clustering("(t - 5/2)**2/2", "scale", 0, 7, LARGE),
     elm("means", real.classes(means=3)),
     elm("scale", real.classes(1, scale=6)),
 ]

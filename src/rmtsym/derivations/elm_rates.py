@@ -129,7 +129,6 @@ turning = d.exact(
     turns,
     at={"p": 48},
     approximate=True,
-    budget=1000,
 )
 
 

@@ -63,6 +63,8 @@ algorithm = d.identity(
 
 GAMMA = 0.1
 SIZES, FEW = (24, 48, 96, 192), (32, 48, 80, 128)
+# In regime 1 the variance has a bias near 200/p, and a second order that is half as large at p = 24.
+LARGER = (48, 96, 192, 384)
 
 
 @cache
@@ -99,10 +101,10 @@ cases = Cases(
 )
 
 
-def simulated(case: str, *quantities: str) -> list[Any]:
+def simulated(case: str, *quantities: str, sizes: tuple[int, ...] = SIZES) -> list[Any]:
     names = {"signal": "signal of $T$", "variance": "variance of $T$ over new points", "error": "error"}
     statement = f"The {{}} of the machine trained with $\\gamma = {GAMMA}$ tends to its formula."
-    return [cases.claim(case, what, statement.format(names[what]), SIZES) for what in quantities]
+    return [cases.claim(case, what, statement.format(names[what]), sizes) for what in quantities]
 
 
 def remainders(rng: np.random.Generator, p: int, ridge: float = 1) -> list[float]:
@@ -140,7 +142,7 @@ d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 setting_step, *other_steps = first.rates.steps
 d.assume(rs.Prose(setting_step.text + " $T$."))
 d.show([*other_steps, first.remainder_step])
-usual = simulated("regime-1", "signal", "variance", "error")
+usual = simulated("regime-1", "signal", "variance", "error", sizes=LARGER)
 rates1 = d.check_rates(
     first.rates,
     name="regime-1",
@@ -166,7 +168,7 @@ d.erratum(
         r"The threshold 0 needs $n_1 = n_2$. In general it is $(n_1 - n_2)/n$: at 0, and at the minimal rates, every "
         "point goes to the larger class."
     ),
-    cases.claim("unequal", "error", "With unequal classes, the error at that threshold tends to its formula.", FEW),
+    cases.claim("unequal", "error", "With unequal classes, the error at that threshold tends to its formula.", SIZES),
     place="Section 3.2.2, Equation (5)",
     kind="condition",
     observe="at-zero",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rmtsym as rs
 
-d = rs.Derivation("ridge", "Ridge risk and double descent")
+d = rs.Derivation("ridge", "Ridge risk and double descent", cost=2)
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 lam, sigma, c, r = sp.symbols("lambda sigma c r", positive=True)

@@ -102,6 +102,18 @@ def one_outlier(rng: Any, p: int, weight: str, size: float, strength: float) -> 
     return rs.sample_robust_kernel(weight, textures(p, size, 1), RATIO, p, rng, strength=strength)
 
 
+def top_two(rng: Any, p: int, weight: str, size: float, strength: float) -> dict[str, Any]:
+    """The eigenvalues are divided by a factor that tends to 1 and carries most of their noise.
+
+    It is the second moment of the ordinary points along the outlier, or along the means, over its expectation.
+    """
+    taus, mean = textures(p, size, 1), float(strength) ** 0.5 * np.eye(1, p)[0]
+    X, labels, _ = rs.elliptical_mixture([mean, -mean], [len(taus) // 2] * 2, taus, seed=rng)
+    found, axes = rs.robust_eigenpairs(X, weight, labels, count=2), np.array([X[0], mean])
+    factors = np.mean((X[1:] @ axes.T) ** 2, axis=0) / (np.sum(axes**2, axis=1) + (axes @ mean) ** 2)
+    return {"values": found.values[:2] / factors, "alignments": found.alignments}
+
+
 def amplified(rng: Any, p: int, weight: str, size: float, strength: float, count: int) -> float:
     """The outliers' entries, regressed on those that the top axis of the other points would give them."""
     taus, mean = textures(p, size, count), float(strength) ** 0.5 * np.eye(1, p)[0]
@@ -141,8 +153,8 @@ outliers = [
         "outlier-eigenvalue",
         rs.Prose(r"One outlier with $\tau_o = $ size gives the top eigenvalue, and the classes' spike comes second."),
         lambda weight, size, strength: [with_outlier(x, weight, size, strength) for x in (own_eigenvalue, class_spike)],
-        one_outlier,
-        observe=lambda draw: draw.values[:2],
+        top_two,
+        observe="values",
         at=OUTLIER,
         tolerance=0.025,
     ),
@@ -150,8 +162,8 @@ outliers = [
         "outlier-alignments",
         "The top eigenvector then has no alignment, and the second has that of clean data.",
         lambda weight, strength: [0, kernel(weight, "1", RATIO).alignment(strength)],
-        one_outlier,
-        observe=lambda draw: draw.alignments,
+        top_two,
+        observe="alignments",
         at=OUTLIER,
         tolerance=0.025,
         scale=0.5,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rmtsym as rs
 
-d = rs.Derivation("spiked-pca", "When does PCA see a spike?")
+d = rs.Derivation("spiked-pca", "When does PCA see a spike?", cost=2)
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 c, ell = sp.symbols("c ell", positive=True)

@@ -7,7 +7,7 @@ import sympy as sp
 
 import rmtsym as rs
 
-d = rs.Derivation("wishart", "Wishart and inverse Wishart moments")
+d = rs.Derivation("wishart", "Wishart and inverse Wishart moments", cost=3)
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 C, B = rs.covariance("C", p), rs.matrix("B", p, p)
