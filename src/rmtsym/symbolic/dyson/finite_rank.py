@@ -29,7 +29,7 @@ def with_cuts(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
     def cut(node: sp.Expr) -> sp.Expr:
         if isinstance(node, LogDet) or not _has_thin(node, finite):
             return node
-        if isinstance(node, Tr) and sp.expand(node.arg.rows) not in finite:
+        if is_large(node, finite):
             bulk, thin = _Splitter(finite, inside=False)(node.arg)
             return Tr(bulk) + sp.Add(*map(_form, thin)) if thin else node
         forms = _product_of_forms(as_row_times_column(node))
@@ -43,7 +43,7 @@ def with_corrections(expr: sp.Expr, finite: frozenset[sp.Expr], wanted: Callable
     split = _Splitter(finite, inside=True)
 
     def corrected(node: sp.Expr) -> sp.Expr:
-        if isinstance(node, Dot) or sp.expand(node.arg.rows) in finite or not wanted(node):
+        if not (is_large(node, finite) and wanted(node)):
             return node
         bulk, thin = split(node.arg)
         if isinstance(node, Tr):
@@ -65,14 +65,18 @@ def with_corrections(expr: sp.Expr, finite: frozenset[sp.Expr], wanted: Callable
 
 def has_hidden_rank(node: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
     """Whether `node` is a trace or a log det, with a term of finite rank that its leading order leaves out."""
-    is_large = isinstance(node, Tr | LogDet) and sp.expand(node.arg.rows) not in finite
-    return is_large and _has_thin(node, finite) and bool(_Splitter(finite, inside=True)(node.arg)[1])
+    return is_large(node, finite) and _has_thin(node, finite) and bool(_Splitter(finite, inside=True)(node.arg)[1])
+
+
+def is_large(node: sp.Basic, finite: frozenset[sp.Expr]) -> bool:
+    """Whether `node` is the trace or the log det of a matrix that grows."""
+    return isinstance(node, Tr | LogDet) and sp.expand(node.arg.rows) not in finite
 
 
 def bulk_of(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
     """`matrix` without its terms of finite rank."""
-    is_large = sp.expand(matrix.rows) not in finite
-    return _Splitter(finite, inside=True)(matrix)[0] if is_large and _has_thin(matrix, finite) else matrix
+    is_plain = sp.expand(matrix.rows) in finite or not _has_thin(matrix, finite)
+    return matrix if is_plain else _Splitter(finite, inside=True)(matrix)[0]
 
 
 def as_row_times_column(form: sp.Expr) -> sp.MatrixExpr:

@@ -7,9 +7,10 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
+from ...core.scalars import ScalarNode
 from ..coefficients import Coefficient
 from .analysis import Analysis
-from .finite_rank import has_hidden_rank, with_corrections, with_cuts
+from .finite_rank import bulk_of, has_hidden_rank, is_large, with_corrections, with_cuts
 from .new_point import without_new_points
 from .orders import NEVER, RESOLUTION, Estimate, Scale
 from .sizes import finite_sizes
@@ -34,10 +35,18 @@ def _with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
     if cut == expr and not hidden:
         return expr
     plain = with_corrections(cut, finite, lambda node: node in hidden and not is_random(node))
+    converges, large = _gap(plain) < -RESOLUTION, [node for node in nodes(cut) if is_large(node, finite)]
+    if converges and len(large) == 1 and not bulk_of(large[0].arg, finite).is_ZeroMatrix:
+        return plain
     corrected = with_corrections(cut, finite, lambda _: True) if hidden else cut
     # Where the same bulk stands twice, it cancels draw by draw, and its error with it.
-    corrected = min(corrected, Coefficient.of(corrected).expr(), key=_gap)
-    return plain if _gap(plain) < -RESOLUTION and _gap(plain) <= _gap(corrected) else corrected
+    corrected = min(corrected, _in_lowest_terms(corrected), key=_gap)
+    return plain if converges and _gap(plain) <= _gap(corrected) else corrected
+
+
+def _in_lowest_terms(expr: sp.Expr) -> sp.Expr:
+    names = {node: sp.Dummy() for node in nodes(expr) if isinstance(node, ScalarNode)}
+    return Coefficient.of(expr.xreplace(names)).expr().xreplace({name: node for node, name in names.items()})
 
 
 def _gap(expr: sp.Expr) -> float:
