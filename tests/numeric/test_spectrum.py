@@ -176,6 +176,7 @@ theta = sp.Symbol("theta")
     [
         (W + sp.I * W2 / 2, {p: 9}),  # symmetric, and its eigenvalues fill an ellipse
         (W + theta * W2, {p: 9, theta: 0.5j}),
+        (W + H / sp.sqrt(p) / 10**4, {p: 9}),
         (W + sp.sqrt(theta) * W2, {p: 9, theta: -0.25}),
         ((W + sp.I * W2 / 2) ** 2, {p: 9}),
         (S + sp.I * S2 / 9 + C, {p: 1, n: 2, k: 2, C: "uniform(1, 2)"}),

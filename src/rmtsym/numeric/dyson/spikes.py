@@ -15,6 +15,7 @@ from ...core.matrices import as_expression, as_matrix, same_size
 from ...core.scalars import Dot, Tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression
 from ...symbolic.dyson import closed
 from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
@@ -45,6 +46,8 @@ class Spike(NamedTuple):
 class SpikeQuantity(Limit):
     """A quantity of a spike. `formula` is a closed form if `is_closed`; else it holds at a root of the equations."""
 
+    proviso = ""
+
     def __init__(
         self,
         spikes: "Spikes",
@@ -71,7 +74,7 @@ class SpikeQuantity(Limit):
         return self._closed_form is not None
 
     @property
-    def formula(self) -> sp.Expr:
+    def formula(self) -> Expression:
         return self.headlines()[0][2]
 
     @property
@@ -86,10 +89,10 @@ class SpikeQuantity(Limit):
     def steps(self) -> Steps:
         lines = [equation(left, right) for left, _, right in self.headlines()]
         subject = _SUBJECTS.get(self.name.name, "The threshold, at which the spike equation holds at the edge")
-        text = f"{subject}, in closed form:" if self.is_closed else f"{subject}:"
+        text = f"{subject}, in closed form:" if self.is_closed else f"{subject}{self.proviso}:"
         return Steps([Step("derived", text, [*lines, *self.equations, *self.definitions])])
 
-    def subs(self, replacements: Values) -> sp.Expr:
+    def subs(self, replacements: Values) -> Expression:
         """The formula with symbols or norms replaced, as by ``{rs.dot(v, v): 1, p: c * n}``, and simplified again."""
         return simplified(self.formula.subs(replacements))
 
@@ -114,7 +117,7 @@ class Spikes(Limit):
         return Spikes, (self.matrix,)
 
     @property
-    def equation(self) -> sp.Equality:
+    def equation(self) -> Expression:
         """Its real roots z outside the bulk are the spikes."""
         return equation(self.display.values[0], sp.S.Zero)
 
@@ -233,6 +236,8 @@ class Spikes(Limit):
             forms.perturbation.gram(direction, direction, left)
         )
         quantity = forms._piecewise(symbol, index, formula, sp.S.Zero, number, [direction], is_limit)
+        if not forms.perturbation.is_hermitian:
+            quantity.proviso = ". The formula is that of a simple spike, at which its denominator has a pole"
         return quantity.made_by(self, f"{name}_overlap" if name else "overlap", direction, index)
 
     def _has_pole(self, form: sp.Expr) -> bool:

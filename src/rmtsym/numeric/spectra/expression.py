@@ -16,6 +16,7 @@ from ...core.parse import exact, shorten
 from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression
 from ...core.values import Blocks, resolve
 from ...symbolic import one_matrix
 from ...symbolic.dyson.concentration import Concentration
@@ -105,7 +106,7 @@ class MatrixSpectrum(Spectrum):
         return self._resolvent.limit.definitions
 
     @property
-    def value(self) -> sp.Expr:
+    def value(self) -> Expression:
         """The Stieltjes transform at `z`, in the unknowns of the equations."""
         return self._resolvent.limit.value
 
@@ -140,7 +141,7 @@ class MatrixSpectrum(Spectrum):
             raise NotComputable(
                 "with a continuous law, the expression must be Hermitian, or a positive matrix times a Hermitian one"
             )
-        return GeneralSolver(self._resolvent.limit, self.z, compact)
+        return GeneralSolver(self._resolvent.limit, self.z, compact, is_real)
 
     @property
     def steps(self) -> Steps:

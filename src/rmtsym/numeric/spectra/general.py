@@ -25,9 +25,13 @@ _MOST_DENSE = 500  # rows of a full resolvent, of which a survey takes some ten 
 
 
 class GeneralSolver:
-    """`limit` is the equivalent of the Stieltjes transform at `z`. Multiprecision refines what doubles have found."""
+    """`limit` is the equivalent of the Stieltjes transform at `z`. Multiprecision refines what doubles have found.
 
-    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
+    `is_real` says that the structure of the matrix shows its eigenvalues to be real.
+    """
+
+    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any], is_real: bool) -> None:
+        self._is_real = is_real
         with DOUBLES.active():
             self._certificate = certificate(limit, z, values)
             self._tracker = Tracker(self._certificate)
@@ -44,9 +48,19 @@ class GeneralSolver:
         allowance.left = _SURVEY_WORK
         try:
             with DOUBLES.active():
-                return Survey(self._tracker, self._certificate)
+                survey = Survey(self._tracker, self._certificate)
+                if not self._is_real:
+                    self._check_real()
+                return survey
         finally:
             allowance.left = np.inf
+
+    def _check_real(self) -> None:
+        """On a real support the stability radius is 1. In a thin ellipse it exceeds that by less than a root may."""
+        roots = self._tracker.known[self._certificate.inside(self._tracker.known)]
+        roots = roots[:: 1 + len(roots.z) // 40]
+        if len(roots.z) and np.nanmedian(self._certificate.radius(self._tracker.curve, roots.x, roots.z)) > 1 + 1e-11:
+            raise NotComputable("the eigenvalues are not real: they fill a thin region round the real axis")
 
     def edges(self, effort: Effort) -> Any:
         edges = self._survey.edges

@@ -12,6 +12,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
 from ...core.steps import Step, Steps
+from ...core.types import Value
 from ..digits import IN_DOUBLES, Digits, Effort, check_digits, confirmed
 from .quantiles import places, quantiles
 
@@ -71,27 +72,27 @@ class Spectrum:
         """The pairs (location, mass)."""
         return self._pairs(self._solver.atoms, digits, "an atom")
 
-    def density(self, x: Any, digits: int | None = None) -> Any:
+    def density(self, x: Any, digits: int | None = None) -> Value:
         """The density of the part without atoms."""
         return self._on_line(self._solver.density, x, digits, "the density", (0, 0))
 
-    def cdf(self, x: Any, digits: int | None = None) -> Any:
+    def cdf(self, x: Any, digits: int | None = None) -> Value:
         """The share of the eigenvalues that are at most x."""
         return self._on_line(self._solver.cdf, x, digits, "the distribution function", (0, 1))
 
-    def quantile(self, levels: Any) -> Any:
+    def quantile(self, levels: Any) -> Value:
         """The least x at which the distribution function reaches each level, in doubles."""
         levels = _levels(levels)
         return quantiles(self, levels.ravel()).reshape(levels.shape)[()]
 
-    def density_quantile(self, levels: Any) -> Any:
+    def density_quantile(self, levels: Any) -> Value:
         """The quantiles of the part without atoms, rescaled to mass 1."""
         levels, mass = _levels(levels), 1 - sum(mass for _, mass in self.atoms())
         if not self.support():
             raise NotComputable("this law has no density, only atoms")
         return places(self, mass * levels.ravel()).reshape(levels.shape)[()]
 
-    def stieltjes(self, z: Any, digits: int | None = None) -> Any:
+    def stieltjes(self, z: Any, digits: int | None = None) -> Value:
         """m(z), the integral of dF(t)/(t - z). On the real axis it is the limit from above."""
         points = _points(z, "z")
         if np.isinf(points).any():
