@@ -210,3 +210,9 @@ def test_a_random_term_whose_factor_vanishes(factor):
     law = rs.spectrum(theta * (X * X.T / n - C) + 3 * W, {theta: factor, C: [1, 2], n: 2})
     assert law.support() == [pytest.approx((-6, 6))]
     assert float(law.density(0, 20)) == pytest.approx(1 / (3 * np.pi))
+
+
+def test_a_support_without_any_gap():
+    first, second = rs.diagonal("s", n, "exponential(1)"), rs.diagonal("t", k, "gamma(2, 1)")
+    law = rs.spectrum(Z * first * Z.T / n - Y * second * Y.T / k, {p: 1, n: 1, k: 1})
+    assert law.support() == [(-np.inf, np.inf)]

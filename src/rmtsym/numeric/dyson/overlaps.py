@@ -109,8 +109,8 @@ class Overlap:
 
     def _gram(self, root: Root, effort: Effort, first: Probe, second: Probe, order: int) -> tuple[Any, Any]:
         """At the order 2, the inner product of the two images."""
-        columns, choices = self._columns([first, second])
-        return self._laurent(root, effort, self._perturbation.gram(*columns, self._left), order, choices)
+        (one, other), choices = self._columns([first, second])
+        return self._laurent(root, effort, self._perturbation.gram(one, other, self._left), order, choices)
 
     def _columns(self, probes: Sequence[Probe]) -> tuple[list[sp.MatrixExpr], dict[sp.MatrixSymbol, np.ndarray]]:
         """Each probe as a vector. The value of a small vector chooses the column, so one formula serves them all."""

@@ -36,6 +36,8 @@ def unexplained(certificate: Stability, places: np.ndarray, x: np.ndarray, known
     `x` holds the roots at those places.
     """
     places, order = np.unique(places, return_index=True)
+    if len(places) < 2:
+        return []
     parts = np.searchsorted(np.sort(known), places)
     stretches = zip(_stretches(places, certificate.pivots(x[order], places)), np.diff(parts), strict=True)
     return [stretch for stretch, passed in stretches if not passed and stretch.changed.any()]

@@ -32,7 +32,7 @@ def places(law: "Spectrum", masses: np.ndarray) -> np.ndarray:
     atoms, support = law.atoms(), np.array(law.support())
 
     def below(x: np.ndarray) -> np.ndarray:
-        return law.cdf(x) - sum(mass * (x >= location) for location, mass in atoms)
+        return np.asarray(law.cdf(x)) - sum(mass * (x >= location) for location, mass in atoms)
 
     def place(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A map of the whole line onto the interval, and its slope."""

@@ -1,7 +1,7 @@
 """What users see of a limiting spectral law, whichever solver stands behind it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import gmpy2
 import numpy as np
@@ -83,14 +83,14 @@ class Spectrum:
     def quantile(self, levels: Any) -> Value:
         """The least x at which the distribution function reaches each level, in doubles."""
         levels = _levels(levels)
-        return quantiles(self, levels.ravel()).reshape(levels.shape)[()]
+        return cast(Value, quantiles(self, levels.ravel()).reshape(levels.shape)[()])
 
     def density_quantile(self, levels: Any) -> Value:
         """The quantiles of the part without atoms, rescaled to mass 1."""
         levels, mass = _levels(levels), 1 - sum(mass for _, mass in self.atoms())
         if not self.support():
             raise NotComputable("this law has no density, only atoms")
-        return places(self, mass * levels.ravel()).reshape(levels.shape)[()]
+        return cast(Value, places(self, mass * levels.ravel()).reshape(levels.shape)[()])
 
     def stieltjes(self, z: Any, digits: int | None = None) -> Value:
         """m(z), the integral of dF(t)/(t - z). On the real axis it is the limit from above."""

@@ -79,18 +79,7 @@ class Survey:
         self._patches: dict[Panel, Patch] = {}
         self._light: list[np.ndarray] = []
         self._places, self._states = np.empty(0), np.empty(0, bool)
-        for _ in range(_MOST_ROUNDS):
-            self.cuts = self._ordered_cuts()
-            self.panels = [self._panel(lower, upper) for lower, upper in pairwise(self.cuts)]
-            fresh = [index for index, panel in enumerate(self.panels) if panel not in self._patches]
-            if fresh and len(self.panels) <= _MOST_PANELS:
-                self._examine(fresh)
-            elif fresh or not self._find_light_pieces():
-                break
-        else:
-            fresh = fresh or [len(self.panels) // 2]
-        if fresh:
-            raise NotComputable(f"the spectrum could not be resolved near {self.cuts[fresh[0]]:.6g}")
+        self._resolve()
         self.patches = [self._patches[panel] for panel in self.panels]
         self.atoms = [(place, mark.mass) for place, mark in sorted(self.marks.items()) if mark.mass]
         self._before = np.cumsum([0, *(patch.mass.sum() for patch in self.patches)])
@@ -106,6 +95,21 @@ class Survey:
         series = np.array([patch.mass for patch in self.patches])[index]
         partial = chebyshev.chebval(2 * ((x - origin) / length) ** (1 / power) - 1, series.T, tensor=False)
         return np.where(length * power > 0, self._before[index] + partial, self._before[index + 1] - partial)
+
+    def _resolve(self) -> None:
+        """Cut the axis until every panel is done and every gap is shown to be empty."""
+        for _ in range(_MOST_ROUNDS):
+            self.cuts = self._ordered_cuts()
+            self.panels = [self._panel(lower, upper) for lower, upper in pairwise(self.cuts)]
+            fresh = [index for index, panel in enumerate(self.panels) if panel not in self._patches]
+            if fresh and len(self.panels) > _MOST_PANELS:
+                break
+            if fresh:
+                self._examine(fresh)
+            elif not self._find_light_pieces():
+                return
+        place = self.cuts[fresh[0]] if fresh else self._light[-1].mean()
+        raise NotComputable(f"the spectrum could not be resolved near {place:.6g}")
 
     def _edges(self) -> np.ndarray:
         states = np.array([False, *(self._patches[panel].inside for panel in self.panels), False])
