@@ -72,6 +72,10 @@ def test_log_det_moments_term_by_term_and_at_huge_sizes():
 def test_laws():
     assert rs.evaluate(tr(C**2) / tr(C.inv()), {C: "atoms([1, 2, 3])", p: 10**12}) == sp.Rational(84, 11)
     assert rs.evaluate(tr((C + A).inv()) / p, {C: "uniform(1, 2)", A: 1, p: 8}) == pytest.approx(np.log(1.5), rel=1e-15)
+    uniform = {C: "uniform(1, 2)", p: 1, z: 1j}
+    assert rs.evaluate(tr(rs.sqrt(C)), uniform) == pytest.approx((8**0.5 - 1) / 1.5, rel=1e-15)
+    assert rs.evaluate(tr((C - z * I).inv()), uniform) == pytest.approx(np.log((2 - 1j) / (1 - 1j)), rel=1e-15)
+    assert rs.evaluate(tr(rs.sqrt(C)), {C: "atoms([1, 4])", p: 2}) == 3
     with pytest.raises(rs.NotComputable, match="diverges"):
         rs.evaluate(tr(C.inv()), {C: "exponential(1)", p: 8})
 

@@ -65,8 +65,10 @@ class Classes:
 
     def _owns(self, source: sp.Basic) -> bool:
         if isinstance(source, Sample):
-            own = (self.sample(label, source.size, stem) for label in (1, 2) for stem in "xu")
-            return isinstance(source.size, SampleSize) and source in own
+            size = source.size
+            return isinstance(size, SampleSize) and any(
+                source == self.sample(label, size, stem) for label in (1, 2) for stem in "xu"
+            )
         return bool(source == self.point)
 
     @property

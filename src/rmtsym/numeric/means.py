@@ -13,8 +13,14 @@ from .digits import Digits, Effort, confirmed
 from .quadrature import rule
 
 
+def rounded_means(expr: sp.Expr, digits: int) -> sp.Expr:
+    """The value of `expr`, as a + b i with decimals a and b."""
+    value = evaluate_means(expr, digits)
+    return sp.Rational(str(value)) if isinstance(value, Digits) else value
+
+
 @lru_cache(maxsize=256)
-def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
+def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits | sp.Expr:
     """The value of `expr`. Its means are split at the kinks of their integrands; one that diverges is refused."""
     if expr.free_symbols:
         raise InputError(f"{min(map(str, expr.free_symbols))} has no value in {expr}")
@@ -23,7 +29,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
         if mean.law is None:
             raise InputError(f"the mean {mean} has no law")
         integrand = unfold(mean.integrand)
-        inner = {part: sp.Rational(str(evaluate_means(part, digits + 10))) for part in integrand.atoms(Mean)}
+        inner = {part: rounded_means(part, digits + 10) for part in integrand.atoms(Mean)}
         corners.setdefault(mean.law, []).extend(kinks(integrand.xreplace(inner), mean.variable))
     # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
     nudge = sp.Dummy("nudge")
@@ -33,7 +39,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
     program = Program([moved], [nudge])
     history: list[Any] = []
 
-    def compute(effort: Effort) -> dict[sp.Expr, Any]:
+    def compute(effort: Effort) -> dict[str, Any]:
         numbers = effort.numbers
         rules = {
             law: rule(law, numbers, [kink.locate(numbers) for kink in found], effort.fineness, effort.depth)
@@ -44,6 +50,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits:
         # Each later run reaches twice as far into the tails, which doubles even a logarithmic divergence.
         if not numbers.isfinite(value) or (len(history) >= 6 and history[-1] > 1.9 * history[-2] > 3.6 * history[-3]):
             raise NotComputable(f"{expr} diverges, or depends on tails too remote to reach")
-        return {expr: value}
+        return {str(expr): value.real, f"im({expr})": value.imag}
 
-    return confirmed(compute, digits)[expr]
+    real, imaginary = confirmed(compute, digits).values()
+    return sp.Rational(str(real)) + sp.I * sp.Rational(str(imaginary)) if imaginary else real

@@ -177,11 +177,11 @@ class Substitution:
             terms = [term.as_coeff_exponent(mean.variable) for term in sp.Add.make_args(sp.expand(mean.integrand))]
             if all(not scale.free_symbols and k.is_Rational and mean.law.has_moment(k) for scale, k in terms):
                 return sp.Add(*(scale * mean.law.moment(k) for scale, k in terms))
-        from .means import evaluate_means
+        from .means import rounded_means
 
         self.is_rounded = self.rounding.is_slow = True
         self.rounding.is_algebraic = False
-        return self.rounding.moved(sp.Rational(str(evaluate_means(mean, self.rounding.digits))))
+        return self.rounding.moved(rounded_means(mean, self.rounding.digits))
 
     def _at(self, mean: Mean, point: sp.Expr) -> sp.Expr:
         """The integrand at an atom of the law."""
@@ -262,6 +262,8 @@ class Substitution:
         return self._product(factors[:cut]) @ self._product(factors[cut:])
 
     def _power(self, base: sp.MatrixExpr, exponent: sp.Expr) -> Stack:
+        if not exponent.is_real:
+            raise NotComputable(f"the exponent of {base} must be real; it is {exponent}")
         if exponent == -1:
             return _guarded(self.matrix(base).inverse, f"{base} is singular, so it has no inverse")
         if exponent < 0:
@@ -298,6 +300,7 @@ class Substitution:
         if isinstance(value, Law):
             eigenvalue = sp.Dummy(symbol.name, positive=True)
             self.spectra[eigenvalue] = value
+            self._bound.add(eigenvalue)
             return Stack.of(np.full((1, 1, 1), eigenvalue), [self.values.size(symbol.rows)])
         if isinstance(value, Blocks):
             layout, number = _layout(*symbol.shape), len(value.counts)
