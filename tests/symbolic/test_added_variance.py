@@ -10,7 +10,7 @@ SCORE = rs.dot(g.mu, g.x)
 def test_noise_of_variance_p_needs_a_signal_of_its_root():
     found = rs.rates(SCORE, variance=rs.dot(g.x, g.x))
     assert found.minimal["norm_mu"] == sp.Rational(1, 4)
-    assert found.variances == (g.p, g.p)
+    assert found.asymptotic.variances == (g.p, g.p)
     assert found.gaussian
 
 

@@ -235,10 +235,10 @@ def test_errors_exist_only_for_a_gaussian_limit():
     assert "as long as ||dC||^2 = o(tr dC^2)" in repr(known("oracle"))
 
 
-def test_error_formulas():
+def test_limiting_error_formulas():
     def errors(name, size, square_norm, **values):
         half = np.full(size, (square_norm / size) ** 0.5 / 2)
-        return rs.evaluate(known(name).errors, {"mu1": half, "mu2": -half} | values)
+        return rs.evaluate(known(name).asymptotic.errors, {"mu1": half, "mu2": -half} | values)
 
     assert errors("lda, equal", 100, 4, C=1, n1=150, n2=300) == pytest.approx([0.2350, 0.1966], abs=6e-4)
     assert errors("qda", 1600, 80, C1=1, C2=1, n1=3200, n2=3200) == pytest.approx([0.15866] * 2, abs=1e-5)
@@ -247,7 +247,7 @@ def test_error_formulas():
 
 def test_the_plug_in_bias():
     values = {p: 1000, "mu1": 0, "mu2": 0, "C1": 1, "C2": 1, "n1": 2000, "n2": 4000}
-    assert rs.evaluate(known("plug-in").bias, values, digits=6) / 1000 == pytest.approx(-0.4968, abs=1e-4)
+    assert rs.evaluate(known("plug-in").asymptotic.bias, values, digits=6) / 1000 == pytest.approx(-0.4968, abs=1e-4)
 
 
 def test_formulas_survive_sympy():

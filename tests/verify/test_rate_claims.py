@@ -2,6 +2,8 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.symbolic.rates.result import Rates
+from rmtsym.verify.checker import Checker, Settings
 
 g = rs.GaussianMixture()
 (m1, m2), (S1, S2) = g.sample_means, g.sample_covariances
@@ -42,3 +44,41 @@ def test_the_simulation_can_refute():
     found = verdicts(CENTROID, sampler=rs.sample_oracle, law=False)
     assert found["variance"] == "refuted"
     assert found["norm_mu"] == "inconclusive"
+
+
+def some_verdicts(rates, names, **options):
+    d, checker = rs.Derivation("mine"), Checker(Settings(0, "quick", 1))
+    d.check_rates(rates, **options)
+    claims = {claim.id.removeprefix("mine.rates."): claim for claim in d.claims}
+    return {checker.check(claims[name]).verdict for name in names}
+
+
+DISTANCE = g.average(2, lambda z: rs.dot(z - g.x, z - g.x)) - g.average(1, lambda z: rs.dot(z - g.x, z - g.x))
+HALF_SIGNAL = rs.dot(g.mu, g.mu)
+
+
+@pytest.mark.parametrize(
+    "wrong, names",
+    [
+        ({"errors": (7, 7), "best_errors": (7, 7)}, ["errors", "leading"]),
+        ({"means": (HALF_SIGNAL, -HALF_SIGNAL)}, ["means", "leading"]),
+        ({"bias": 0, "threshold": 0}, ["threshold", "leading"]),
+    ],
+)
+def test_wrong_errors_means_and_thresholds_are_refuted(monkeypatch, wrong, names):
+    assert some_verdicts(DISTANCE, names) == {"confirmed"}
+    for name, value in wrong.items():
+        monkeypatch.setattr(Rates, name, value)
+    assert some_verdicts(DISTANCE, names) == {"refuted"}
+
+
+def test_the_moments_are_simulated_on_each_axis():
+    def sampler(classes, label, draws, rng):
+        """Right unless the means coincide."""
+        return rs.sample_oracle(classes, label, draws, rng) + 5 * (not classes.means[0].any())
+
+    first, second = (rs.dot(g.x - m, C.inv() * (g.x - m)) + rs.logdet(C) for m, C in ((g.mu1, g.C1), (g.mu2, g.C2)))
+    oracle = rs.rates(second - first)
+    assert some_verdicts(oracle, ["mean", "norm_mu.moments", "norm_mu"], sampler=sampler) == {"confirmed"}
+    assert some_verdicts(oracle, ["trace_dC.moments", "trace_dC2.moments"], sampler=sampler) == {"refuted"}
+    assert some_verdicts(oracle, ["trace_dC"], sampler=sampler) == {"inconclusive"}

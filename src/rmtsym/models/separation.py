@@ -7,9 +7,12 @@ from typing import Any
 import sympy as sp
 
 from ..core.errors import InputError
+from ..core.latex import latex
 from ..core.matrices import covariance, symmetric, vector
 from ..core.scalars import dot, tr
 from ..core.steps import equation
+from ..core.truncated import shown
+from ..core.types import Expression
 from ..numeric.evaluate import evaluate
 from ..symbolic.lower import normal_form
 from .mixture import GaussianMixture
@@ -32,7 +35,7 @@ class Separation:
         g = self.mixture
         return [equation(name, meaning) for name, meaning in self._distances(g.mu, g.C, g.dC).items()]
 
-    def rewrite(self, formula: sp.Expr) -> sp.Expr:
+    def rewrite(self, formula: sp.Expr) -> Expression:
         """A leading term of `rs.rates` in d2, F, c1 and c2. C1 and C2 both become C, so they must come together."""
         g = self.mixture
         mu, C, dC = vector("mu", g.p), covariance("C", g.p), symmetric("Delta", g.p)
@@ -40,7 +43,9 @@ class Separation:
         C = g.C if g.C.is_Identity else C
         letters |= {own: C for own in (g.C, g.C1, g.C2) if not own.is_Identity}
         names = {normal_form(meaning): name for name, meaning in self._distances(mu, C, dC).items()}
-        named = normal_form(formula.xreplace(letters)).xreplace(names | {g.n2: g.p / self.c2, g.n1: g.p / self.c1})
+        named = normal_form(shown(formula).xreplace(letters)).xreplace(
+            names | {g.n2: g.p / self.c2, g.n1: g.p / self.c1}
+        )
         return named.xreplace({mu: g.mu, C: g.C, dC: g.dC})
 
     def error(self, margin: sp.Expr, values: Mapping[Any, Any]) -> float:
@@ -51,6 +56,9 @@ class Separation:
 
     def _distances(self, mu: sp.MatrixExpr, C: sp.MatrixExpr, dC: sp.MatrixExpr) -> dict[sp.Symbol, sp.Expr]:
         return {self.d2: dot(mu, C.inv() * mu), self.F: tr(C.inv() * dC * C.inv() * dC)}
+
+    def _repr_latex_(self) -> str:
+        return "$" + r",\quad ".join(map(latex, self.definitions)) + "$"
 
     def __repr__(self) -> str:
         return f"Separation of {self.mixture}"

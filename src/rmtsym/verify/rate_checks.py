@@ -1,6 +1,7 @@
 """The claims that follow from a result of ``rs.rates``."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,51 +10,98 @@ import sympy as sp
 from ..core.bounds import OfOrder
 from ..core.text import Prose
 from ..symbolic.rates.notation import LATEX_NAMES, latex_power
+from ..symbolic.rates.regime import Formulas, Regime
 from ..symbolic.rates.region import HALF, Point, from_sympy, rational
-from ..symbolic.rates.result import Rates
 from .claims import Claim, Rate
-from .rate_family import Family
-from .rate_witness import Witness
+from .rate_family import CONTEXT, Family, Numbers
+from .rate_witness import Evaluated, Sampler, Witness
 
 if TYPE_CHECKING:
     from .derivation import Derivation
 
 _LARGE = 2**96
-# Calls of the simulator, each of which draws thousands of scores.
-_BUDGET = 500
+# The cost of a simulator, as a claim counts it. One that supports the main claims is sharpened ten times less.
+_COST, _SUPPORT = 2, 20
+# For an expansion in a given dimension: twice what its last term is allowed, and a little more for an error.
+_MARGIN, _ERROR_MARGIN = 0.1, 0.025
+_STANDARDISED = "Standardised by the finite-$p$ formulas, draws of the statistic itself have"
 _SLOPE_TOLERANCE = 1 / 32
 _BEYOND_ONE_DEVIATION = sp.erfc(1 / sp.sqrt(2))
 
 
 class RateClaims:
-    """Adds the claims of one result to a derivation, under `name`."""
+    """Adds the claims of one result to a derivation, under `name`. Given `rests_on`, it simulates nothing."""
 
-    def __init__(self, derivation: "Derivation", rates: Rates, family: Family, name: str) -> None:
-        self.derivation, self.rates, self.family, self.name = derivation, rates, family, name
-        self.moments: tuple[Claim, ...] = ()
-
-    def simulate(self, sampler: Callable[..., Any] | None, law: bool) -> tuple[Claim, ...]:
-        d, rates = self.derivation, self.rates
+    def __init__(
+        self, derivation: "Derivation", family: Family, name: str, sampler: Sampler | None, rests_on: Sequence[Claim]
+    ) -> None:
+        self.derivation, self.rates, self.family, self.name = derivation, family.rates, family, name
+        self.sampler, self.moments, self._simulates = sampler, tuple(rests_on), not rests_on
         # Inverses cost more, and powers of a statistic have lighter tails in a higher dimension.
-        sizes = (12, 24, 48, 96) if rates.study.lowering.inverts else (16, 32, 64, 128)
-        near = Witness(self.family, rates.leading.points[-1], sampler)
-        limit = partial(d.limit, simulate=near, sizes=sizes, budget=_BUDGET)
-        add: Callable[..., Claim] = limit
+        self._sizes = (12, 24, 48, 96) if self.rates.study.lowering.inverts else (16, 32, 64, 128)
+
+    def simulate(self, law: bool) -> None:
+        """The moments for classes that differ in every way, and what follows from them for a classifier."""
+        rates, point = self.rates, self.rates.leading.points[-1]
+        witness = near = Witness(self.family, point, self.sampler)
         if self._is_polynomial():
             # Classes as far apart as they can be give every term of an exact formula its weight.
             gap = (2 * HALF,) * 2 if rates.problem.classes.differ else ()
-            witness = Witness(self.family, Point.of(HALF, *gap), sampler)
-            add = partial(d.exact, simulate=witness, at={"p": sizes[0]}, budget=10 * _BUDGET)
+            witness = Witness(self.family, Point.of(HALF, *gap), self.sampler)
         means, variances = near.counts
-        text = "Standardised by the finite-$p$ formulas, draws of the statistic itself have"
-        moments = (
-            add(f"{self.name}.mean", Prose(f"{text} mean 0."), [0] * means, observe="mean", scale=1),
-            add(f"{self.name}.variance", Prose(f"{text} variance 1."), [1] * variances, observe="variance"),
-        )
-        if law and rates.errors is not None:
+        add: Callable[..., Claim] = partial(self.derivation.limit, sizes=self._sizes)
+        if self._is_polynomial():
+            add = partial(self.derivation.exact, at={"p": self._sizes[0]})
+        self.moments = tuple(
+            add(f"{self.name}.{name}", Prose(f"{_STANDARDISED} {name} {value}."), [value] * count, witness,
+                observe=name, scale=1, cost=_COST)
+            for name, value, count in (("mean", 0, means), ("variance", 1, variances))
+        )  # fmt: skip
+        law = law and rates.errors is not None
+        if law:
             statement = "Near its minimal rates the score is Gaussian: 31.7% of it lies beyond one standard deviation."
-            limit(f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, observe="tails")
-        return moments
+            self.derivation.limit(
+                f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, near,
+                observe="tails", sizes=self._sizes, cost=_COST,
+            )  # fmt: skip
+        if rates.means is not None and not rates.study.stands_in:
+            self._evaluated(point, law)
+
+    def _evaluated(self, point: Point, law: bool) -> None:
+        """The numbers that a user gets from `rs.evaluate`, to the accuracy that it promises."""
+        names = ("means", "threshold", "bias", "variances", *("errors", "best_errors") * law)
+        witness = Evaluated(self.family, point, self.sampler, names)
+        text = "In a moderate dimension, near the minimal rates, draws of the score have the evaluated"
+        claims = {
+            "means": (f"{text} means, in standard deviations.", [0, 0], _MARGIN),
+            "threshold": (
+                f"{text} threshold and bias as their midpoint, in standard deviations.",
+                [0, 0],
+                _MARGIN,
+            ),
+            "errors": (f"{text} errors, at 0 and at the threshold.", witness.errors, _ERROR_MARGIN),
+        }
+        for label, (statement, predicted, margin) in list(claims.items())[: 2 + law]:
+            self.derivation.exact(
+                f"{self.name}.{label}", statement, predicted, witness,
+                observe=label, scale=1, approximate=True, tolerance=margin, cost=_SUPPORT,
+            )  # fmt: skip
+
+    def _support(self, quantity: str, regime: Regime) -> tuple[Claim, ...]:
+        """What a slope on one axis rests on: the moments in general, and those with that quantity alone."""
+        if not self._simulates:
+            return self.moments
+        witness = Witness(self.family, regime.point, self.sampler)
+        means, variances = witness.counts
+        statement = Prose(f"{_STANDARDISED} mean 0 and variance 1 at {regime.latex_where} alone.")
+        claim = f"{self.name}.{quantity}.moments", statement, [0] * means + [1] * variances, witness
+        options: dict[str, Any] = {"observe": "moments", "scale": 1, "cost": _SUPPORT}
+        # One dimension costs far less than a limit, and will do where the expansion has converged.
+        for p in self._sizes:
+            if self.family.has_converged(regime.point, p):
+                options |= {"at": {"p": p}, "approximate": True, "tolerance": _MARGIN}
+                return *self.moments, self.derivation.exact(*claim, **options)
+        return *self.moments, self.derivation.limit(*claim, sizes=self._sizes, **options)
 
     def _is_polynomial(self) -> bool:
         """Whether the concrete statistic has exact moments. Only a symbolic kernel can make that differ."""
@@ -67,20 +115,22 @@ class RateClaims:
                 continue
             if rate is None:
                 top = [min(rational(rates.study.limit), 1) - sp.Rational(1, 8), sp.Rational(7, 8), 1][axis]
-                yield quantity, self.ratio(f"{quantity}", rates.at(**{quantity: top}))
+                regime = rates.at(**{quantity: top})
+                yield quantity, self.ratio(quantity, regime, self._support(quantity, regime))
                 continue
             statement = rf"Signal and noise are of one order at ${LATEX_NAMES[quantity]} \asymp {latex_power(rate)}$."
-            yield quantity, self._slope(quantity, statement, 0, self._snr(_on_axis(axis, rate)))
-            self.ratio(f"{quantity}.below", rates.at(**{quantity: rate - sp.Rational(1, 8)}))
+            rests_on = self._support(quantity, Regime(rates.study, _on_axis(axis, rate)))
+            yield quantity, self._slope(quantity, statement, 0, self._snr(_on_axis(axis, rate)), rests_on)
+            self.ratio(f"{quantity}.below", rates.at(**{quantity: rate - sp.Rational(1, 8)}), rests_on)
 
-    def ratio(self, label: str, regime: Any) -> Rate:
+    def ratio(self, label: str, regime: Regime, rests_on: Sequence[Claim]) -> Rate:
         """The claim about signal over noise at one point: its exponent, or the bound on it."""
         snr, formula = regime.snr, self._snr(regime.point)
         if isinstance(snr, sp.Expr):
             size = "is zero" if snr == -sp.oo else f"is of order ${latex_power(snr)}$"
-            return self._slope(label, f"At {regime.latex_where}, signal over noise {size}.", snr, formula)
+            return self._slope(label, f"At {regime.latex_where}, signal over noise {size}.", snr, formula, rests_on)
         statement = f"At {regime.latex_where}, signal over noise is at most of order ${latex_power(snr.high)}$."
-        return self._slope(label, statement, snr.high, lambda p: formula(p) + sp.Float(p) ** snr.high)
+        return self._slope(label, statement, snr.high, lambda p: formula(p) + sp.Float(p) ** snr.high, rests_on)
 
     def _snr(self, point: Point) -> Callable[[int], sp.Expr]:
         def formula(p: int) -> sp.Expr:
@@ -89,15 +139,17 @@ class RateClaims:
 
         return formula
 
-    def _slope(self, label: str, statement: str, exponent: Any, formula: Callable[[int], sp.Expr]) -> Rate:
+    def _slope(
+        self, label: str, statement: str, exponent: Any, formula: Callable[[int], sp.Expr], rests_on: Sequence[Claim]
+    ) -> Rate:
         return self.derivation.rate(
             f"{self.name}.{label}", Prose(statement), exponent, formula,
-            rests_on=self.moments, sizes=(2**64, 2**80, _LARGE), tolerance=_SLOPE_TOLERANCE,
+            rests_on=rests_on, sizes=(2**64, 2**80, _LARGE), tolerance=_SLOPE_TOLERANCE,
         )  # fmt: skip
 
     def leading_terms(self) -> None:
         """The printed formulas against the finite-p ones, where each quantity is at its minimal rate."""
-        rates, family = self.rates, self.family
+        rates, family = self.rates.asymptotic, self.family
         if not rates.critical or any(variance.atoms(OfOrder) for variance in rates.variances):
             return
 
@@ -105,16 +157,8 @@ class RateClaims:
             ratios = []
             for point in rates.leading.points:
                 numbers, evaluate = family.numbers(point, _LARGE), family.evaluator(point, _LARGE)
-                level = max(abs(numbers.signal), numbers.noise)
-                formulas = [
-                    rates.signal,
-                    *rates.variances,
-                    *([] if rates.bias is None else [rates.bias, rates.threshold]),
-                ]
-                finite = [numbers.signal, *numbers.variances, numbers.bias, numbers.bias]
-                scales = [level, *[numbers.noise**2] * len(numbers.variances), max(level, abs(numbers.bias)), level]
-                gaps = zip(formulas, finite, scales, strict=False)
-                ratios += [float(1 + (evaluate(family.concrete(x)) - value) / scale) for x, value, scale in gaps]
+                for formula, value, scale in _compared(rates, numbers):
+                    ratios.append(float(1 + (_number(family.concrete(sp.S(formula)), evaluate) - value) / scale))
             return ratios, [1.0] * len(ratios)
 
         statement = Prose(
@@ -135,6 +179,29 @@ class RateClaims:
         else:
             point = _on_axis(list(LATEX_NAMES).index(quantity), sp.nsimplify(exponent))
             self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point), **where)
+
+
+def _compared(formulas: Formulas, numbers: Numbers) -> Iterator[tuple[sp.Expr, Any, Any]]:
+    """Each leading term, the finite-p value that it stands for, and the scale on which they must agree."""
+    level = max(abs(numbers.signal), numbers.noise)
+    yield formulas.signal, numbers.signal, level
+    yield from ((*pair, numbers.noise**2) for pair in zip(formulas.variances, numbers.variances, strict=True))
+    if formulas.means is None:
+        return
+    yield formulas.bias, numbers.bias, max(level, abs(numbers.bias))
+    yield formulas.threshold, numbers.bias, level
+    for a, sign in enumerate((1, -1)):
+        yield formulas.means[a], numbers.bias + sign * numbers.signal / 2, level
+        for errors, shift in ((formulas.errors, sign * numbers.bias), (formulas.best_errors, 0)):
+            if errors is not None:
+                margin = (numbers.signal / 2 + shift) / CONTEXT.sqrt(numbers.variances[a])
+                yield errors[a], math.erfc(margin / 2**0.5) / 2, 1
+
+
+def _number(formula: sp.Expr, evaluate: Callable[[sp.Expr], Any]) -> Any:
+    """A normal tail is taken in doubles, since one whose margin grows with p would be too small to hold exactly."""
+    scale, rest = formula.as_coeff_Mul()
+    return float(scale) * math.erfc(evaluate(rest.args[0])) if isinstance(rest, sp.erfc) else evaluate(formula)
 
 
 def _on_axis(axis: int, exponent: sp.Rational) -> Point:

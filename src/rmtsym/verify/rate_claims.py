@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sympy as sp
 
 from ..core.errors import InputError
+from ..core.text import to_markdown
 from .claims import Claim, Rate
 from .setting import claim_name
 
@@ -20,6 +21,12 @@ class CheckedRates(NamedTuple):
     minimal: dict[str, Rate]
     points: tuple[Rate, ...]
     claims: tuple[Claim, ...]
+
+    def __repr__(self) -> str:
+        return f"CheckedRates({', '.join(claim.id for claim in self.claims)})"
+
+    def _repr_markdown_(self) -> str:
+        return "\n".join(f"- {to_markdown(claim.id)}: {to_markdown(claim.statement)}" for claim in self.claims)
 
 
 def check_rates(
@@ -46,7 +53,7 @@ def check_rates(
     supply a label and a text, and then a place and a kind. `points` are further arguments for ``snr``, whose exponents
     are claimed too. `values` fixes the score's own symbols and `functions` its symbolic kernels.
     ``sampler(mixture, label, draws, rng)`` may give independent scores faster than the interpreter. `law` claims the
-    Gaussian limit, where there is one.
+    Gaussian limit and the errors, where there are any.
     `rests_on` takes the place of those simulations, with claims of your own about the leading terms.
     """
     from ..symbolic.rates import entry, result
@@ -63,15 +70,18 @@ def check_rates(
     if row:
         self.rate_row(method or (self.title if name == "rates" else name), rates, printed, note)
     first = len(self.claims)
-    claims = RateClaims(self, rates, Family(rates, values or {}, functions or {}, 0 if rests_on else 2), name)
-    claims.moments = tuple(rests_on) or claims.simulate(sampler, law)
+    claims = RateClaims(
+        self, Family(rates, values or {}, functions or {}, 0 if rests_on else 2), name, sampler, rests_on
+    )
+    if not rests_on:
+        claims.simulate(law)
     minimal = dict(claims.minimal())
     further = []
     for i, point in enumerate(points or [], 1):
         regime = rates.at(**point)
         if not isinstance(regime.snr, sp.Expr):
             raise InputError(f"there is nothing to claim at {regime.where}: the ratio is {regime.snr.explain()}")
-        further.append(claims.ratio(f"snr{i}", regime))
+        further.append(claims.ratio(f"snr{i}", regime, claims.moments))
     claims.leading_terms()
     for quantity, exponent in printed.items():
         if quantity in minimal and exponent != rates.minimal[quantity]:

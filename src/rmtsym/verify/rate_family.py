@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 import sympy as sp
 
@@ -16,13 +17,14 @@ from ..core.kernel import Kernel, kernel_of
 from ..core.matrices import Covariance
 from ..core.samples import Scatter
 from ..core.values import Blocks, resolve
+from ..numeric.rates.moments import Moments
+from ..numeric.rates.totals import DIGITS, Totals
 from ..numeric.substitution import Substitution
 from ..symbolic.rates.curves import Symbolic
 from ..symbolic.rates.region import Point, rational, vanishes
 from ..symbolic.rates.result import Rates
 from ..symbolic.rates.space import TooLarge
 from ..symbolic.rates.study import Study
-from .rate_totals import CONTEXT, DIGITS, Totals, real
 
 R = sp.Rational
 # Every matrix repeats one 2 x 2 block. C is not isotropic, and the traceless part of dC neither commutes with it nor is
@@ -32,7 +34,8 @@ _TRACELESS = sp.Matrix([[R(1, 2), R(1, 6)], [R(1, 6), -R(1, 2)]])
 _MEAN = sp.Matrix([1, R(1, 2)])
 _DERIVATIVES = (1, -R(1, 2), 1, R(1, 8), R(1, 16), R(1, 64), R(1, 128), R(1, 256), R(1, 512), R(1, 1024), R(1, 2048))
 _CHEAP = 40_000
-_ARGUMENT = sp.Dummy("argument", real=True)
+CONTEXT = mpmath.MPContext()
+CONTEXT.dps = DIGITS
 
 
 class Numbers(NamedTuple):
@@ -57,7 +60,6 @@ class Family:
     def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Any], extra: int) -> None:
         self.rates, self.constants, self.functions, self.extra = rates, constants, functions, extra
         self.numbers = cache(self._numbers)
-        self._curve = cache(lambda curve, k: self.concrete(curve.formula(k, _ARGUMENT)))
 
     def concrete(self, expr: sp.Basic) -> Any:
         """`expr` with a concrete function for each symbolic kernel."""
@@ -68,7 +70,7 @@ class Family:
     @cached_property
     def _kernels(self) -> dict[Kernel, Callable[..., Any]]:
         """By default, a polynomial with the declared orders and every derivative that the leading terms hold."""
-        formulas = (self.rates.signal, *self.rates.variances)
+        formulas = (self.rates.leading.signal, *self.rates.leading.variances)
         shown = [node.differentiated for formula in formulas for node in nodes(formula) if kernel_of(node)]
         found = {}
         for kernel, curve in self.rates.study.lowering.kernels.items():
@@ -79,20 +81,31 @@ class Family:
             found[kernel] = self.functions.get(kernel.name) or kernel.polynomial(values, curve.tau_node)
         return found
 
-    @cached_property
+    @property
     def study(self) -> Study:
         """The expansion of the concrete statistic: exact for a polynomial, and otherwise as long as is cheap."""
+        return self._studies[-1]
+
+    @cached_property
+    def _studies(self) -> list[Study]:
         own = self.rates.study
         # A concrete kernel makes nothing exact beside another smooth function.
         only_kernels = all(isinstance(curve, Symbolic) for curve, _ in own.lowering.expanded)
         if own.is_exact or not (self.extra or only_kernels):
-            return own
+            return [own]
         problem = self.rates.problem.changed(self.concrete)
-        study = Study(problem, own.degree) if own.lowering.kernels else own
+        found = [Study(problem, own.degree) if own.lowering.kernels else own]
         with suppress(TooLarge):
-            while not study.is_exact and study.degree < own.degree + self.extra and study.work < _CHEAP:
-                study = Study(problem, study.degree + 1)
-        return study
+            while not found[-1].is_exact and len(found) <= self.extra and found[-1].work < _CHEAP:
+                found.append(Study(problem, found[-1].degree + 1))
+        return found
+
+    def has_converged(self, point: Point, p: int) -> bool:
+        """Whether the last degree of the expansion changes the moments little, in this dimension."""
+        if self.study.is_exact or len(self._studies) < 2:
+            return self.study.is_exact
+        totals = self._totals(point, p)
+        return Moments(self.study, totals).change(Moments(self._studies[-2], totals)) <= 1
 
     def blocks(self, point: Point, p: int) -> dict[Any, Any]:
         """A number for each scalar and a block for each matrix."""
@@ -140,14 +153,26 @@ class Family:
             else block
             for key, block in self.blocks(point, p).items()
         }
-        run = Substitution(resolve(sp.Tuple(*values), values), DIGITS, in_doubles=False)
+        run = Substitution(resolve(sp.Tuple(*values), values), _digits(p), in_doubles=False)
         return lambda formula: run.scalar(_with_fixed_scatters(formula))
 
+    def _totals(self, point: Point, p: int) -> Totals:
+        evaluate = self._exactly(point, p)
+        return Totals(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
+
     def _numbers(self, point: Point, p: int) -> Numbers:
-        study, evaluate = self.study, self._exactly(point, p)
-        total = Totals(evaluate, lambda atom, x: evaluate(self._curve(atom.curve, atom.k).xreplace({_ARGUMENT: x})))
-        signal, bias, *means = (total([[poly]]) for poly in (study.signal_terms, study.bias_terms, *study.means))
-        return Numbers(means, list(map(total, study.variance_terms)), signal, bias)
+        found = Moments(self.study, self._totals(point, p))
+        means, variances = (list(map(real, numbers)) for numbers in (found.means, found.variances))
+        return Numbers(means, variances, real(found.signal), real(found.bias))
+
+
+def _digits(p: int) -> int:
+    """Terms may cancel to a power of p, so the digits grow with those of p."""
+    return DIGITS * max(1, p.bit_length() // 96)
+
+
+def real(fraction: Any) -> Any:
+    return CONTEXT.mpf(int(fraction.numerator)) / int(fraction.denominator)
 
 
 @cache

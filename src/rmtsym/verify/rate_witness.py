@@ -1,6 +1,8 @@
 """Draws of the statistic itself, standardised by the finite-p formulas that they are to check."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +10,13 @@ import sympy as sp
 
 from ..core.checks import is_random
 from ..core.classes import COVARIANCES, MEANS
+from ..core.errors import NotComputable
 from ..core.variables import NewPoint, gaussian
+from ..numeric.evaluate import evaluate
 from ..simulate.interpreter import Simulator
 from ..simulate.mixture import Mixture
 from ..symbolic.rates.lowering import free_point
-from ..symbolic.rates.problems import Classification, Clustering
+from ..symbolic.rates.problems import Classification, Clustering, Problem
 from ..symbolic.rates.region import Point
 from ..symbolic.rates.ring import Poly
 from .rate_family import Family
@@ -41,13 +45,13 @@ class Witness:
     def __call__(self, rng: np.random.Generator, p: int) -> dict[str, np.ndarray]:
         if p not in self._probes:
             self._probes[p] = self._make(p)
-        draws = [probe.draw(rng) for probe in self._probes[p]]
-        groups = min(len(z) for z in draws) // _GROUP
-        draws = [z[: groups * _GROUP].reshape(groups, -1) for z in draws]
+        draws = _grouped([probe.draw(rng) for probe in self._probes[p]])
         spread = [z for z, probe in zip(draws, self._probes[p], strict=True) if probe.has_variance]
+        means, variances = [z.mean(axis=1) for z in draws], [(z**2).mean(axis=1) for z in spread]
         return {
-            "mean": np.stack([z.mean(axis=1) for z in draws], axis=1),
-            "variance": np.stack([(z**2).mean(axis=1) for z in spread], axis=1),
+            "mean": np.stack(means, axis=1),
+            "variance": np.stack(variances, axis=1),
+            "moments": np.stack(means + variances, axis=1),
             "tails": np.mean([(np.abs(z) > 1).mean(axis=1) for z in spread], axis=0),
         }
 
@@ -73,21 +77,12 @@ class Witness:
             means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
         return [
             Probe(
-                self._sampled(mean, variance, given, label)
+                _sampled(self.sampler, problem, mean, variance, given, label)
                 if self.sampler and not study.stands_in
                 else _drawn(expressions, mean, variance, given, label)
             )
             for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
         ]
-
-    def _sampled(self, mean: float, variance: float, values: dict[Any, Any], label: Any) -> Draw:
-        sampler, named = self.sampler, {str(key): value for key, value in values.items()}
-        assert sampler
-        covariances = [values.get(node, 1) for node in COVARIANCES[self.family.rates.problem.classes.covariances]]
-        sizes = named.get("n1", 1), named.get("n2", named.get("n1", 1))
-        mixture = Mixture([values[node] for node in MEANS], covariances, sizes)
-        count = _MOST_GROUPS * _GROUP * _NEW_POINTS
-        return lambda rng: (sampler(mixture, label, count, rng).reshape(-1, _NEW_POINTS) - mean) / np.sqrt(variance)
 
     def _pair_probes(self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int) -> list[Probe]:
         """A double difference of a kernel removes everything but its degenerate part."""
@@ -113,6 +108,69 @@ class Witness:
         contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
         scale = 4 * float(max(numbers.variances[:3])) / n
         return [*probes, Probe(_drawn([contrast], float(numbers.signal) / n, scale, values, None), has_variance=False)]
+
+
+class Evaluated:
+    """Draws of a score beside the numbers that `rs.evaluate` gives for the `names` of its result's formulas.
+
+    They are taken in the least of the `DIMENSIONS` in which none is refused.
+    """
+
+    DIMENSIONS = (16, 32, 64, 128, 256)
+
+    def __init__(self, family: Family, point: Point, sampler: Sampler | None, names: tuple[str, ...]) -> None:
+        self.family, self.point, self.sampler, self.names = family, point, sampler, names
+
+    @cached_property
+    def _setting(self) -> tuple[dict[str, np.ndarray], list[Draw]]:
+        # In a small dimension, many terms of a series count towards its kurtosis, which is then slow to find.
+        for p in self.DIMENSIONS[0 if self.family.rates.study.is_exact else 2 : -1]:
+            with suppress(NotComputable):
+                return self._in_dimension(p)
+        return self._in_dimension(self.DIMENSIONS[-1])
+
+    def _in_dimension(self, p: int) -> tuple[dict[str, np.ndarray], list[Draw]]:
+        family, problem, values = self.family, self.family.rates.problem, self.family.arrays(self.point, p)
+        numbers = {}
+        for name in self.names:
+            formulas = sp.flatten([getattr(family.rates, name)])
+            numbers[name] = np.array(evaluate([family.concrete(sp.S(x)) for x in formulas], values), dtype=float)
+        if self.sampler:
+            return numbers, [_sampled(self.sampler, problem, 0, 1, values, label) for label in (1, 2)]
+        return numbers, [_drawn(list(map(family.concrete, problem.expressions)), 0, 1, values, a) for a in (1, 2)]
+
+    def errors(self) -> np.ndarray:
+        return np.r_[self._setting[0]["errors"], self._setting[0]["best_errors"]]
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        numbers, draws = self._setting
+        first, second = _grouped([draw(rng) for draw in draws])
+        means, deviations = np.c_[first.mean(axis=1), second.mean(axis=1)], np.sqrt(numbers["variances"])
+        levels = (0, *numbers["threshold"])
+        wrong = [side for level in levels for side in (first < level, second > level)]
+        return {
+            "means": (means - numbers["means"]) / deviations,
+            "threshold": (means.mean(axis=1)[:, None] - np.r_[numbers["threshold"], numbers["bias"]])
+            / deviations.max(),
+            "errors": np.mean(wrong, axis=2).T,
+        }
+
+
+def _grouped(draws: list[np.ndarray]) -> list[np.ndarray]:
+    """One replicate in each row."""
+    groups = min(map(len, draws)) // _GROUP
+    return [z[: groups * _GROUP].reshape(groups, -1) for z in draws]
+
+
+def _sampled(
+    sampler: Sampler, problem: Problem, mean: float, variance: float, values: dict[Any, Any], label: Any
+) -> Draw:
+    named = {str(key): value for key, value in values.items()}
+    covariances = [values.get(node, 1) for node in COVARIANCES[problem.classes.covariances]]
+    sizes = named.get("n1", 1), named.get("n2", named.get("n1", 1))
+    mixture = Mixture([values[node] for node in MEANS], covariances, sizes)
+    count = _MOST_GROUPS * _GROUP * _NEW_POINTS
+    return lambda rng: (sampler(mixture, label, count, rng).reshape(-1, _NEW_POINTS) - mean) / np.sqrt(variance)
 
 
 def _drawn(expressions: list[sp.Expr], mean: Any, variance: Any, values: dict[Any, Any], label: int | None) -> Draw:

@@ -8,8 +8,8 @@ import sympy as sp
 from ...core.checks import check, variables
 from ...core.classes import Classes
 from ...core.errors import InputError
+from ...core.floats import without_floats
 from ...core.matrices import as_expression
-from ...core.parse import exact
 from ...core.samples import Point
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
@@ -69,8 +69,7 @@ def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
         if written.shape != (1, 1):
             raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
         written = Tr(written)
-    expr = check(written)
-    expr = expr.xreplace({number: exact(str(number)) for number in expr.atoms(sp.Float)})
+    expr = without_floats(check(written))
     return written, through_moments(expr) if inverts_scatter(expr) else expr
 
 

@@ -52,6 +52,8 @@ class _Parts(NamedTuple):
 class _InFeatures(Problem):
     """The expressions are the `_Parts`."""
 
+    has_moments = False
+
     @classmethod
     def of(cls, mixture: Any, kernel: Split, features: sp.Expr, slack: sp.Expr = sp.oo) -> Self:
         """For classes of one size. The number of random `features` may be infinite."""
@@ -92,6 +94,11 @@ class FeatureDistance(_InFeatures):
         "Up to positive constants, the signal is $n_1 D^2$, with $D$ the distance between the classes in the space of "
         "features, and $V_1 + V_2$ is the variance that the random features add."
     )
+    assumption = (
+        "The squared distance between the classes' mean features is the contrast of the kernel's means over the pairs "
+        "of classes. Without an intercept, Sherman and Morrison's formula discounts its part along the overall mean "
+        "feature. Each random feature adds noise in proportion to the variance of the features within a class."
+    )
 
     def moments(self, lowering: Lowering) -> Moments:
         parts, one = self.parts, lowering.value(sp.S.One)
@@ -124,6 +131,11 @@ class NearestMean(_InFeatures):
     meaning = (
         "The signal is $n_1 D^2$, with $D$ the distance between the classes in the space of features. $V_a$ is the "
         "variance of the nearest-mean score in class $a$, over the data and the random features."
+    )
+    assumption = (
+        "At a large ridge the score is that of the nearest mean feature. Its noise is the sum of two parts of the "
+        "kernel's Hoeffding decomposition, in the new point and in a pair of points, and of the random features' own: "
+        "the squared lengths of the readout and of the new point's features, over the number of features."
     )
 
     def moments(self, lowering: Lowering) -> Moments:

@@ -6,7 +6,9 @@ from functools import cached_property
 import sympy as sp
 
 from ...core.bounds import Norm, OfOrder
+from ...core.latex import latex
 from ...core.scalars import Tr
+from ...core.types import Expression
 from .atoms import BY_TRACE, LogDetTail, Loop, exponent
 from .chaos import Chaos
 from .noise import AMPLITUDE, STAND_IN, VARIANCE
@@ -24,6 +26,15 @@ class Leading:
 
     def __init__(self, study: Study, points: Sequence[Point], close: bool = False) -> None:
         self.study, self.space, self.points, self.close = study, study.space, points, close
+
+    def __repr__(self) -> str:
+        return f"Leading(signal={self.signal}, variances={self.variances})"
+
+    def _repr_latex_(self) -> str:
+        return rf"$\text{{signal}} \sim {latex(self.signal)},\quad V \sim {latex(sp.Tuple(*self.variances))}$"
+
+    def __reduce__(self) -> tuple[type["Leading"], tuple[Study, Sequence[Point], bool]]:
+        return type(self), (self.study, self.points, self.close)
 
     def _members(self, terms: Iterable[Term]) -> list[Members]:
         """Each term once. Traces stay as they are; a function is replaced by its limit where it has one."""
@@ -45,11 +56,11 @@ class Leading:
         return written_out(self.space, self._sum(terms))
 
     @cached_property
-    def signal(self) -> sp.Expr:
+    def signal(self) -> Expression:
         return self._formula(term for point in self.points for term in self.study.signal(point).terms)
 
     @cached_property
-    def bias(self) -> sp.Expr:
+    def bias(self) -> Expression:
         return self._formula(term for point in self.points for term in self.study.bias(point).terms)
 
     def _is_negligible(self, exponents: Iterable[object]) -> bool:
@@ -60,18 +71,22 @@ class Leading:
         return all(exponent <= level for exponent, level in zip(exponents, levels, strict=True))
 
     @cached_property
-    def threshold(self) -> sp.Expr:
+    def threshold(self) -> Expression:
         """The midpoint of the class means, to within less than the noise."""
         if self._is_negligible(self.study.bias(point).high for point in self.points):
             return self.bias
         return written_out(self.space, self.study.bias_terms)
 
     @cached_property
-    def separation(self) -> sp.Expr:
+    def separation(self) -> Expression:
         """The signal, likewise."""
         if self._is_negligible(self.study.signal(point).high for point in self.points):
             return self.signal
         return written_out(self.space, self.study.signal_terms)
+
+    @property
+    def means(self) -> tuple[Expression, Expression]:
+        return self.threshold + self.separation / 2, self.threshold - self.separation / 2
 
     def loud(self, outcome: int, kind: int) -> list[Term]:
         parts = (pair for point in self.points for pair in self.study.loud_parts(outcome, point))
@@ -92,7 +107,7 @@ class Leading:
         return self._sum(terms)
 
     @cached_property
-    def variances(self) -> tuple[sp.Expr, ...]:
+    def variances(self) -> tuple[Expression, ...]:
         """What a matrix that stands in as fixed adds, or what the remainder hides, is known only by its order."""
         found = []
         for outcome in range(len(self.study.parts)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.latex import latex
 from . import graphs
 from .contractions import Law, common, joint_law
 from .formulas import Leading, written_out
@@ -23,6 +24,9 @@ class Conditional(NamedTuple):
 
     shift: sp.Expr
     variance: sp.Expr
+
+    def _repr_latex_(self) -> str:
+        return rf"$\text{{shift}} = {latex(self.shift)},\quad \text{{variance}} = {latex(self.variance)}$"
 
 
 def law_at(study: Study, point: Point) -> Law:

@@ -42,6 +42,10 @@ class Problem:
 
     # What the signal and the variances are, with LaTeX between dollar signs.
     meaning: ClassVar[str]
+    # Whether they are moments of a statistic at finite p. If not, only their leading terms mean anything.
+    has_moments: ClassVar[bool] = True
+    # What is typed into `moments`, and not derived from the statistic as written.
+    assumption: ClassVar[str] = ""
 
     classes: Classes
     written: sp.Expr

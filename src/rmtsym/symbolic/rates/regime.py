@@ -1,7 +1,8 @@
 """A statistic at one point of the region."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import sympy as sp
 from gmpy2 import mpq
@@ -12,12 +13,15 @@ from ...core.kernel import kernel_of
 from ...core.latex import latex
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.truncated import Truncated
+from ...core.types import Expression
 from .contractions import Law, common
 from .cumulants import KURTOSIS
 from .entries import EntriesLeading, EntriesStudy
 from .formulas import Leading
 from .laws import NORM, Conditional, given_norm, law_at, law_given_norm, tail
 from .notation import LATEX_NAMES, NAMES, latex_power, power, why_gaussian, word
+from .quantity import Quantity
 from .region import QUANTITIES, Point, to_sympy, vanishes
 from .signs import Sign
 from .study import Study, provisos
@@ -29,42 +33,47 @@ _SLACK = mpq(1, 10**6)
 
 
 class Formulas:
-    """The leading terms, and the errors that follow from them where the score is asymptotically Gaussian."""
+    """The moments, and the errors that follow from them where the score is asymptotically Gaussian.
+
+    A formula shows its leading terms, and `rs.evaluate` takes every term that matters at the values given.
+    """
 
     leading: Leading
     law: Law
     z = NORM
+    # What it was made from.
+    _arguments: tuple[Any, ...]
+    _is_asymptotic = False
 
     @property
-    def signal(self) -> sp.Expr:
+    def signal(self) -> Expression:
         """The mean for class 1 less that for class 2."""
-        return self.leading.signal
+        return self._formula("signal", self.leading.signal)
 
     @property
-    def variances(self) -> tuple[sp.Expr, ...]:
+    def variances(self) -> tuple[Expression, ...]:
         """For each class, over the new point and the training set."""
-        return self.leading.variances
+        return self._formulas("variances", self.leading.variances)
 
     @property
-    def noise(self) -> sp.Expr:
+    def noise(self) -> Expression:
         """The root of the average variance."""
         return sp.sqrt(sp.Add(*self.variances) / len(self.variances))
 
     @property
-    def bias(self) -> sp.Expr | None:
+    def bias(self) -> Expression | None:
         """The midpoint of the two means."""
-        return self.leading.bias if self._classifies else None
+        return self._formula("bias", self.leading.bias) if self._classifies else None
 
     @property
-    def threshold(self) -> sp.Expr | None:
-        """The bias, with as many terms as it takes to place it within the noise."""
-        return self.leading.threshold if self._classifies else None
+    def threshold(self) -> Expression | None:
+        """The bias, shown with as many terms as it takes to place it within the noise."""
+        return self._formula("threshold", self.leading.threshold) if self._classifies else None
 
     @property
-    def means(self) -> tuple[sp.Expr, ...] | None:
-        """For each class, to within less than the noise."""
-        half = self.leading.separation / 2
-        return (self.leading.threshold + half, self.leading.threshold - half) if self._classifies else None
+    def means(self) -> tuple[Expression, ...] | None:
+        """For each class, shown to within less than the noise."""
+        return self._formulas("means", self.leading.means) if self._classifies else None
 
     @property
     def gaussian(self) -> bool | None:
@@ -72,17 +81,23 @@ class Formulas:
         return self.law.gaussian
 
     @property
-    def errors(self) -> tuple[sp.Expr, ...] | None:
-        """The limiting error on each class of the score as written, at threshold 0. None unless it is Gaussian."""
-        means = self.means if self.gaussian else None
-        return means and tuple(tail(x / sp.sqrt(v)) for x, v in zip((means[0], -means[1]), self.variances, strict=True))
+    def errors(self) -> tuple[Expression, ...] | None:
+        """The error on each class of the score as written, at threshold 0. None unless its limit is Gaussian."""
+        if not (self.gaussian and self._classifies):
+            return None
+        first, second = self.leading.means
+        return self._errors("errors", (first, -second))
 
     @property
-    def best_errors(self) -> tuple[sp.Expr, ...] | None:
+    def best_errors(self) -> tuple[Expression, ...] | None:
         """The same at `threshold`."""
         if not (self.gaussian and self._classifies):
             return None
-        return tuple(tail(self.leading.separation / (2 * sp.sqrt(variance))) for variance in self.variances)
+        return self._errors("best_errors", (self.leading.separation / 2,) * 2)
+
+    def _errors(self, name: str, margins: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
+        pairs = zip(margins, self.leading.variances, strict=True)
+        return self._formulas(name, [tail(margin / sp.sqrt(variance)) for margin, variance in pairs])
 
     @cached_property
     def given_norm(self) -> tuple[Conditional, ...] | None:
@@ -90,28 +105,45 @@ class Formulas:
         if not (self._classifies and self.law_given_norm.gaussian):
             return None
         found = [given_norm(self.leading, outcome) for outcome in (0, 1)]
-        return (found[0], found[1]) if found[0] and found[1] else None
+        laws = [Conditional(*self._formulas("given_norm", law)) for law in found if law]
+        return tuple(laws) if all(found) else None
+
+    def _formulas(self, name: str, terms: Iterable[sp.Expr]) -> tuple[sp.Expr, ...]:
+        return tuple(self._formula(name, each, index) for index, each in enumerate(terms))
+
+    def _formula(self, name: str, terms: sp.Expr, index: int = 0) -> sp.Expr:
+        """The leading `terms`, with what it takes to evaluate the others."""
+        leading, study = self.leading, self.leading.study
+        if self._is_asymptotic or not study.problem.has_moments:
+            return terms
+        needed = []
+        if name == "given_norm" or not study.gaussian:
+            needed = [leading.separation, leading.threshold, *leading.variances, *[terms] * (name == "given_norm")]
+        quantity = Quantity(study.problem, study.degree, name, index, sp.Tuple(*needed))
+        return Truncated(terms, quantity.parameters, quantity)
 
     @cached_property
     def law_given_norm(self) -> Law:
         return law_given_norm(self.leading)
 
-    @property
+    @cached_property
     def asymptotic(self) -> Self:
         """The same formulas as plain SymPy expressions: the leading terms, and nothing else."""
-        return self
+        plain = object.__new__(type(self))
+        vars(plain).update(vars(self), leading=self.leading, _is_asymptotic=True)
+        for name in ("given_norm", "simplified", "with_kurtosis", "critical"):
+            vars(plain).pop(name, None)
+        return plain
 
     @cached_property
     def simplified(self) -> "Formulas":
         """The same formulas as ||dC|| -> 0, with C = (C1 + C2)/2 for C1 and C2."""
-        close = Formulas()
-        close.leading, close.law = type(self.leading)(self.leading.study, self.leading.points, close=True), self.law
-        return close
+        return Simplified(self)
 
     @property
     def given_norm_steps(self) -> Steps:
         """Why the score is Gaussian given `z`, and its moments in class 1."""
-        if self.given_norm is None:
+        if (laws := self.asymptotic.given_norm) is None:
             raise NotComputable("the score is not known to be Gaussian given the norm of the new point")
         text = (
             r"The leading terms are powers of $z$, the standardised $\lVert x \rVert^2$, times other factors. "
@@ -119,7 +151,7 @@ class Formulas:
             + r" Given $z$, a score of class 1 is then Gaussian, with mean $M_1 + h_1$ and variance $W_1$:"
         )
         names = (sp.Function(name)(self.z) for name in ("h_1", "W_1"))
-        return Steps([Step("derived", Prose(text), list(map(equation, names, self.given_norm[0])))])
+        return Steps([Step("derived", Prose(text), list(map(equation, names, laws[0])))])
 
     @cached_property
     def with_kurtosis(self) -> "WithKurtosis":
@@ -130,12 +162,18 @@ class Formulas:
         return WithKurtosis(self)
 
     @property
+    def assumed(self) -> list[Step]:
+        """What is typed in beside the statistic."""
+        text = self.leading.study.problem.assumption
+        return [Step("assumed", text)] if text else []
+
+    @property
     def steps(self) -> Steps:
-        return Steps([Step("derived", "The leading terms are", self._equations())])
+        return Steps([*self.assumed, Step("derived", "The leading terms are", self._equations())])
 
     def _equations(self) -> list[sp.Basic]:
-        named = {"signal": self.signal, "bias": self.bias}
-        named |= {f"V_{i}": variance for i, variance in enumerate(self.variances, 1)}
+        named = {"signal": self.leading.signal, "bias": self.leading.bias if self._classifies else None}
+        named |= {f"V_{i}": variance for i, variance in enumerate(self.leading.variances, 1)}
         return [equation(word(name), formula) for name, formula in named.items() if formula is not None]
 
     def latex(self) -> str:
@@ -152,11 +190,30 @@ class Formulas:
     def _classifies(self) -> bool:
         return bool(self.leading.study.moments.midpoint)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An expansion is full of caches, so a copy is derived again from its statistic."""
+        return _derived_again, (type(self), self._arguments, self._is_asymptotic)
+
+
+def _derived_again(kind: Callable[..., Formulas], arguments: tuple[Any, ...], is_asymptotic: bool) -> Formulas:
+    formulas = kind(*arguments)
+    return formulas.asymptotic if is_asymptotic else formulas
+
+
+class Simplified(Formulas):
+    """The terms that lead as ||dC|| -> 0."""
+
+    def __init__(self, general: Formulas) -> None:
+        self._arguments, self._is_asymptotic = (general,), general._is_asymptotic
+        leading = general.leading
+        self.leading, self.law = type(leading)(leading.study, leading.points, close=True), general.law
+
 
 class Neighbourhood(Formulas):
     """The terms that lead at one or more of several points."""
 
     def __init__(self, study: Study, points: list[Point]) -> None:
+        self._arguments = study, points
         self.leading, self.law = Leading(study, points), common([law_at(study, point) for point in points])
 
 
@@ -167,6 +224,7 @@ class WithKurtosis(Formulas):
     kappa = KURTOSIS
 
     def __init__(self, gaussian: Formulas) -> None:
+        self._arguments, self._is_asymptotic = (gaussian,), gaussian._is_asymptotic
         self.leading = EntriesLeading(EntriesStudy.like(gaussian.leading.study), gaussian.leading.points)
         self.law = gaussian.law if self.leading.keeps_shapes else Law(None)
 
@@ -177,7 +235,7 @@ class WithKurtosis(Formulas):
     @property
     def universal(self) -> bool:
         """Whether the signal, the threshold and the variances are those of Gaussian entries."""
-        formulas = (self.signal, self.threshold or 0, *self.variances)
+        formulas = (self.leading.signal, self.leading.threshold, *self.leading.variances)
         return not any(symbol.name.startswith(KURTOSIS.name) for symbol in sp.Tuple(*formulas).atoms(sp.Symbol))
 
     @property
@@ -190,6 +248,7 @@ class Regime(Formulas):
     """Exponents and leading terms at one point. An exponent is a fraction, -oo for a zero, or "undecided"."""
 
     def __init__(self, study: Study, point: Point) -> None:
+        self._arguments = study, point
         self.study, self.point, self.ratio = study, point, Ratio.at(study, point)
         self.leading = Leading(study, [point])
 
@@ -267,7 +326,7 @@ class Regime(Formulas):
             text = f"At {self.where}, signal over noise is {self.snr.explain()}. The leading terms are"
         else:
             text = Prose(f"At {self.latex_where}, signal over noise is of order ${latex_power(self.snr)}$, with")
-        return Steps([Step("derived", text, self._equations())])
+        return Steps([*self.assumed, Step("derived", text, self._equations())])
 
     def __repr__(self) -> str:
         orders = (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 from gmpy2 import mpq
@@ -30,6 +30,7 @@ HIGHEST_DEGREE = 4
 _AFFORDABLE = 150_000
 # On the edge of the range of an expansion its leading terms are those just inside.
 _INSIDE = mpq(1, 10**9)
+Some = TypeVar("Some", bound=Formulas)
 
 
 class Rates(Formulas):
@@ -37,7 +38,7 @@ class Rates(Formulas):
 
     @uncollected()
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem, self._arguments = problem, (problem,)
         self._studies: dict[int, Study | None] = {1: Study(problem, 1)}
         found: dict[int, Onset] = {}
         for study in self._deeper(1):
@@ -97,14 +98,18 @@ class Rates(Formulas):
         for study in self._deeper(self.study.degree):
             if not Ratio.at(study, point).is_truncated:
                 break
-        return Regime(study, point)
+        return self._like(Regime(study, point))
+
+    def _like(self, formulas: Some) -> Some:
+        return formulas.asymptotic if self._is_asymptotic else formulas
 
     def near(self, *points: Mapping[str, object]) -> Neighbourhood:
         """The formulas with every term that leads at one of the `points`, each given as in `snr`."""
         regimes = [self.at(**point) for point in points]
         if not regimes:
             raise InputError("near takes at least one point, such as {'norm_mu': 0}")
-        return Neighbourhood(max((x.study for x in regimes), key=lambda x: x.degree), [x.point for x in regimes])
+        study = max((regime.study for regime in regimes), key=lambda study: study.degree)
+        return self._like(Neighbourhood(study, [regime.point for regime in regimes]))
 
     def _point(self, *given: object) -> Point:
         mu, trace, square = (
@@ -129,7 +134,7 @@ class Rates(Formulas):
                 for shift in (_INSIDE, -_INSIDE):
                     if isinstance(regime.snr, Undecided) and (shift < 0 or from_sympy(rate) < self._end(axis)):
                         regime = Regime(self.study, Point.on_axis(axis, from_sympy(rate) + shift))
-                found[name] = regime
+                found[name] = self._like(regime)
         return found
 
     def _end(self, axis: int) -> mpq:
@@ -147,8 +152,10 @@ class Rates(Formulas):
             mus = mus if len(mus) > 1 else [mpq(0)]
         elif max(map(len, exponents)) == 1:
             mus, traces, squares = [ZERO, mpq(0)], [ZERO, HALF], [ZERO, mpq(1)]
-        elif len(squares) == 1 and len(mus) > 1:
-            squares = [ZERO, mpq(1)]
+        else:
+            # A quantity that never gives a signal may still shift the means, or add to the noise.
+            traces = traces if len(traces) > 1 else [ZERO, HALF]
+            squares = squares if len(squares) > 1 else [ZERO, mpq(1)]
         # A function's limit is the same on all of the first cell, but not beyond it.
         mus = mus if mus[-1] <= self.study.space.cells(False)[0].high else mus[-1:]
         traces = [trace for trace in traces if trace < 1 - _INSIDE] if len(mus) > 1 else traces

@@ -10,7 +10,7 @@ import mpmath
 import sympy as sp
 from gmpy2 import mpq
 
-from ...core.classes import COVARIANCES, Classes, SampleSize, p
+from ...core.classes import COVARIANCES, MEANS, Classes, SampleSize, p
 from ...core.errors import NotComputable
 from ...core.matrices import Ones, vector
 from ...core.scalars import power
@@ -22,7 +22,7 @@ from .letters import Letter, Word
 from .region import HALF, LARGEST_MEAN, ONE, ZERO, Order, from_sympy, rational
 from .ring import Monomial, Poly
 from .sizes import collected, separate
-from .vertices import MU, ONES
+from .vertices import MU, ONES, SHIFT
 
 Made = TypeVar("Made")
 # Upper bounds on an order, at each exponent of |mu| in the grid and for the largest dC.
@@ -249,8 +249,8 @@ class Space:
     # Back to SymPy
 
     def vector(self, vertex: int) -> sp.MatrixExpr:
-        if vertex in (MU, ONES):
-            return self.classes.mu if vertex == MU else Ones(p)
+        if vertex in (MU, ONES, SHIFT):
+            return {MU: self.classes.mu, ONES: Ones(p), SHIFT: (MEANS[0] + MEANS[1]) / 2}[vertex]
         return vector(f"z{vertex}", p)
 
     def factors(self, word: Word) -> list[sp.MatrixExpr]:

@@ -32,13 +32,13 @@ _UNKNOWN = Estimate(ZERO, -ZERO, doubt=OUTSIDE)
 
 
 class Study:
-    """Smooth functions are expanded to `degree`."""
+    """Smooth functions are expanded to `degree`. Unless `shifted`, the origin is midway between the two means."""
 
     gaussian = True
 
     @uncollected()
-    def __init__(self, problem: Problem, degree: int) -> None:
-        self.problem, self.degree = problem, degree
+    def __init__(self, problem: Problem, degree: int, shifted: bool = False) -> None:
+        self.problem, self.degree, self.shifted = problem, degree, shifted
         grid, exact = FIRST_GRID, True
         while True:
             try:
@@ -57,9 +57,14 @@ class Study:
             offset = _at_null(self.space.cells(False)[0], self.signal_terms)
             self.signal_terms -= Poly() if self.space.is_zero(offset) else offset
 
+    def __reduce__(self) -> tuple[type["Study"], tuple[Problem, int, bool]]:
+        return type(self), (self.problem, self.degree, self.shifted)
+
     def _expand(self, grid: tuple[mpq, ...], exact: bool) -> None:
         self.space = Space(self.problem.classes, grid, self.gaussian)
         self.lowering = Lowering(self.space, self.problem.whole, self.degree, exact)
+        if self.shifted:
+            self.lowering.translate()
         self.algebra, self.moments = self.lowering.algebra, self.problem.moments(self.lowering)
         self._check()
         self.means = list(map(self._mean, self.moments.lowerings, self.moments.values))

@@ -5,6 +5,7 @@ from typing import Any
 import sympy as sp
 from gmpy2 import mpq
 
+from ...core.text import to_markdown
 from .formulas import written_out
 from .region import Point, to_sympy
 from .series import BOUND, CANCELS, REMAINDER, TIE, Estimate
@@ -28,6 +29,9 @@ class Undecided(str):
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.reason, self.low, self.high
+
+    def _repr_markdown_(self) -> str:
+        return to_markdown(self.explain())
 
     def explain(self) -> str:
         ends = [f"{word} {end}" for word, end in (("at least", self.low), ("at most", self.high)) if abs(end) != sp.oo]

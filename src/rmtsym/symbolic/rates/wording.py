@@ -85,6 +85,7 @@ def steps(rates: "Rates") -> Iterator[Step]:
     if isinstance(problem, NoisyClassification):
         noise = "Given the new point and the training set, Gaussian noise is added to it, of variance"
         yield Step("assumed", noise, [equation(sp.Symbol("v"), problem.expressions[1])])
+    yield from rates.assumed
     yield from _expansion_steps(rates)
     if study.is_exact and not study.stands_in and isinstance(problem, Classification):
         means = [written_out(study.space, mean) for mean in study.means]
@@ -255,6 +256,8 @@ def _why_no_error(rates: "Rates") -> str:
 def _notes(rates: "Rates", law: bool = True) -> Iterator[str]:
     if law and isinstance(rates.problem, Classification) and rates.critical:
         yield _law_note(rates)
+    if law:
+        yield from (f"Assumed: {step.text}" for step in rates.assumed)
     if law and rates.study.stands_in:
         yield "Assumed: the inverted sample covariances stand in as fixed matrices with bounded spectra."
     if not is_translation_invariant(rates.problem, rates.study):
