@@ -5,6 +5,7 @@ from scipy.integrate import quad
 from scipy.special import erf
 
 import rmtsym as rs
+from rmtsym.models.elm import limit, primal, theory
 from rmtsym.models.elm.normality import normality
 
 HALF = sp.Rational(1, 2)
@@ -78,10 +79,68 @@ def test_the_relu_kernel_depends_on_the_norms():
     assert [relu.gram(norm * np.eye(2))[0, 1] for norm in (1, 2)] == pytest.approx([0.159, 0.637], abs=5e-4)
 
 
-def test_only_the_features_and_the_setting_of_the_equivalent_are_assumed():
-    assumed = [step.text for step in rs.ExtremeLearningMachine().steps if step.label == "assumed"]
-    assert len(assumed) == 2 and "act like independent Gaussian" in assumed[0]
+def test_what_is_typed_is_labelled_assumed():
+    def assumed(steps):
+        return [step.text for step in steps if step.label == "assumed"]
+
+    machine = rs.ExtremeLearningMachine("erf")
+    found, own = machine.discrimination, assumed(machine.steps)
+    assert len(own) == 3 and "act like independent Gaussian" in own[0] and "The norm of $Z$" in own[2]
+    assert "Gaussian features" in assumed(found.error_steps)[0]
+    for shown in (found.steps, found.rates().steps, found.rates().at(norm_mu=0).steps):
+        assert any("contrast of the kernel's means" in text for text in assumed(shown))
+    assert "Assumed: The squared distance" in repr(found.rates())
+    assert "[assumed] At a large ridge" in repr(found.leading)
     assert (normality().gradient, normality().hessian) == (0, -HALF)
+
+
+@pytest.mark.parametrize("name, function", [("tanh", np.tanh), ("sigmoid", lambda u: 1 / (1 + np.exp(-u)))])
+def test_an_activation_without_a_closed_form_names_a_stand_in_that_works(name, function):
+    with pytest.raises(rs.NotComputable, match="no closed form") as refusal:
+        rs.ExtremeLearningMachine(name)
+    machine, grid = rs.ExtremeLearningMachine(str(refusal.value).split('"')[1]), np.linspace(-9, 9, 999)
+    assert sp.lambdify(*machine.activation.free_symbols, machine.activation, "scipy")(grid) == pytest.approx(
+        function(grid), abs=0.02
+    )
+    (X, y, x, t), rng = det_data(), np.random.default_rng(0)
+    errors = [np.mean((rs.elm_scores(X, y, x, 300, name, 0.05, rng)[1] - t) ** 2) for _ in range(20)]
+    assert machine.outputs(X, y, x, 300, 0.05).test_mse(t) == pytest.approx(np.mean(errors), rel=0.04)
+
+
+def every_output(activation, ridge):
+    (X, y, x, _), machine = det_data(), rs.ExtremeLearningMachine(activation, intercept=True)
+    found, classes = (
+        machine.outputs(X, y, x[:3], 150, ridge),
+        rs.Mixture.near_identity(100, (100, 120), mean_gap2=4, trace=6),
+    )
+    errors = [
+        each(classes, 150, ridge) for each in (machine.discrimination.errors, machine.discrimination.limiting_errors)
+    ]
+    return np.r_[found.mean, found.variance, found.train_mse, np.ravel(errors)]
+
+
+def test_every_output_follows_the_activation():
+    """Features that are twice as large act as a quarter of the ridge."""
+    assert every_output("2*max(0, t)", 2) == pytest.approx(every_output("relu", 0.5), rel=1e-6)
+    assert not np.isclose(every_output("2*max(0, t)", 2), every_output("relu", 2), rtol=1e-3).any()
+    single, double = (rs.ExtremeLearningMachine(sigma).discrimination for sigma in ("erf", "2*erf(t)"))
+    assert sp.simplify(double.rates().signal / single.rates().signal) == 4
+    assert sp.simplify(double.large_ridge_variances[0] / single.large_ridge_variances[0]) == 16
+
+
+def test_every_output_follows_the_penalty(monkeypatch):
+    expected, steps = every_output("relu", 2), rs.ExtremeLearningMachine().steps
+    monkeypatch.setattr(theory, "penalty", lambda: 4 * theory.gamma)
+    derived = theory.theory, primal.primal, limit._equivalent, normality
+    try:
+        for each in derived:
+            each.cache_clear()
+        assert every_output("relu", 0.5) == pytest.approx(expected, rel=1e-6)
+        changed = [step for step in rs.ExtremeLearningMachine().steps if str(step) not in map(str, steps)]
+        assert sum("4*gamma" in str(step) for step in changed) >= 2
+    finally:
+        for each in derived:
+            each.cache_clear()
 
 
 def test_given_weights_are_the_hidden_layer():
@@ -97,6 +156,9 @@ def test_given_weights_are_the_hidden_layer():
     [
         (lambda: rs.ExtremeLearningMachine("tanh(t)"), "no closed form"),
         (lambda: rs.ExtremeLearningMachine("max(1, t)"), "no closed form"),
+        (lambda: rs.ExtremeLearningMachine("rellu"), "one of linear, relu"),
+        (lambda: rs.ExtremeLearningMachine("3"), "depends on its argument"),
+        (lambda: rs.ExtremeLearningMachine().outputs(*det_data()[:3], 201, 1e-9), "more neurons to spare"),
         (lambda: rs.ExtremeLearningMachine(np.tanh), "SymPy function"),
         (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1], np.eye(2), 5, 1), "each of the 2 points"),
         (lambda: rs.ExtremeLearningMachine().outputs(np.eye(2), [1, -1], np.eye(3), 5, 1), "coordinates"),

@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.models.elm.next_order import Law, stretch
 from rmtsym.report.regions import regions_of
 
 HALF = sp.Rational(1, 2)
@@ -98,7 +99,7 @@ def test_width_and_origin_change_the_rates():
 )
 def test_the_limit_meets_known_simulations_at_800_dimensions(kind, intercept, errors):
     """Those have a sampling error of 0.01."""
-    found = {name: np.mean(of(name, intercept).errors(classes(800, kind), 1600, 0.5)) for name in errors}
+    found = {name: np.mean(of(name, intercept).limiting_errors(classes(800, kind), 1600, 0.5)) for name in errors}
     assert found == pytest.approx(errors, abs=0.02)
 
 
@@ -139,10 +140,59 @@ def test_each_class_with_unequal_sizes_and_dense_covariances(activation, interce
     assert found == pytest.approx(simulated(mixture, 150, activation, 0.05, intercept, 80), abs=0.025)
 
 
+def spiked(p):
+    return np.r_[p / 2, np.ones(p - 1)]
+
+
+@pytest.mark.parametrize(
+    "activation, intercept, p, covariances, ridge",
+    [
+        ("relu", True, 60, (25, 27), 1),
+        ("erf", False, 60, (spiked(60), spiked(60)), 0.1),
+        ("relu", False, 12, (1, 1), 0.1),
+        ("t + 1/50", False, 60, (1, 1), 10),
+        ("sin", True, 60, (1, 1.1), 0.1),
+    ],
+)
+def test_awkward_classes_whose_next_term_is_small(activation, intercept, p, covariances, ridge):
+    mean = np.full(p, 1.5 * (np.min(covariances[0]) / p) ** 0.5)
+    mixture, function = (
+        rs.Mixture((mean, -mean), covariances, (80, 80)),
+        {"t + 1/50": lambda t: t + 0.02, "sin": np.sin},
+    )
+    expected = simulated(mixture, 120, function.get(activation, activation), ridge, intercept, 80)
+    assert of(activation, intercept).errors(mixture, 120, ridge) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "activation, intercept, p, covariances, ridge",
+    [
+        ("abs", True, 100, (spiked(100), spiked(100)[::-1]), 1),
+        ("abs", False, 60, (1, 1.8), 30),
+        ("cos", False, 100, (1, 1.5), 0.01),
+        ("relu", False, 4, ([0.3, 1.7, 0.3, 1.7], 2), 1),
+    ],
+)
+def test_classes_on_which_the_limit_is_wrong_are_refused(activation, intercept, p, covariances, ridge):
+    mixture, theory = rs.Mixture(np.zeros((2, p)), covariances, (80, 80)), of(activation, intercept)
+    with pytest.raises(rs.NotComputable, match=r"the limit does not hold.*rs\.sample_elm"):
+        theory.errors(mixture, 120, ridge)
+    gaps = theory.limiting_errors(mixture, 120, ridge) - simulated(mixture, 120, activation, ridge, intercept, 40)
+    assert np.abs(gaps).max() > 0.04
+
+
+def test_a_gain_that_depends_on_the_norm_shrinks_the_noise_along_the_mean():
+    law = Law(np.full(40, 0.1), np.full(40, 1 / 40))
+    x = law.mean + np.random.default_rng(0).standard_normal((20_000, 40)) / 40**0.5
+    gain = 1 / np.linalg.norm(x, axis=1)
+    expected = np.var(gain * x.sum(axis=1)) / np.mean(gain) ** 2 - 1
+    assert stretch(of("sign").kernel, law, np.ones(40)) == pytest.approx(expected, abs=0.03)
+
+
 def test_a_large_ridge_gives_the_closed_form():
     mixture = rs.Mixture.near_identity(4000, (4000, 4000), mean_gap2=2, trace=80, delta=0.8)
     closed = rs.evaluate(of("relu", True).large_ridge_errors, mixture.values | {"m": 6000})
-    small, large = np.mean(of("relu", True).errors(mixture, 6000, [1e-3, 1e6]), axis=0)
+    small, large = np.mean(of("relu", True).limiting_errors(mixture, 6000, [1e-3, 1e6]), axis=0)
     assert large == pytest.approx(np.mean(closed), abs=1e-3) and small > large + 0.02
 
 
@@ -154,7 +204,6 @@ def test_a_large_ridge_gives_the_closed_form():
         (lambda: of("relu").score(), "without an intercept"),
         (lambda: of("relu").errors("classes", 10, 1), "an rs.Mixture"),
         (lambda: of("relu").errors(classes(8, "shape"), 10, 0), "ridge must be positive"),
-        (lambda: of("relu").errors(rs.Mixture(np.ones((2, 8))), 10, 1), "close classes"),
         (lambda: of("relu").errors(rs.Mixture(np.zeros((2, 8)), entries="uniform"), 10, 1), "Gaussian classes"),
     ],
 )

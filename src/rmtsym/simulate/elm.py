@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
-from scipy.special import erf
+from scipy.special import erf, expit
 
 from ..core.errors import InputError
 from ..core.memory import check_size
@@ -23,6 +23,8 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "erf": erf,
     "sign": np.sign,
     "cos": np.cos,
+    "tanh": np.tanh,
+    "sigmoid": expit,
 }
 
 

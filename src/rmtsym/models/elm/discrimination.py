@@ -4,6 +4,7 @@ The bounds tie the rates at every ridge to a distance between the mean features 
 engine finds from the kernel.
 """
 
+from collections.abc import Callable
 from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
@@ -13,18 +14,21 @@ from numpy.typing import ArrayLike
 
 from ...core.errors import InputError, NotComputable
 from ...core.exponents import as_exponent
+from ...core.latex import latex
 from ...core.parse import positive
 from ...core.scalars import dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression, Value
 from ...numeric.real_arrays import real_array
 from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
 from ...symbolic.rates.features import FeatureDistance, NearestMean, Sides, Split
 from ...symbolic.rates.laws import tail
 from ...symbolic.rates.regime import Regime
 from ...symbolic.rates.result import Rates
+from ...symbolic.rates.undecided import Undecided
 from ..mixture import GaussianMixture
-from . import limit
+from . import errors, limit, next_order
 from .bounds import Bounds, bounds
 from .theory import m, n
 
@@ -42,6 +46,12 @@ class Discrimination:
         self.kernel, self.intercept = feature_kernel(activation), intercept
         self._mean = feature_mean(activation)
 
+    def __repr__(self) -> str:
+        return f"Discrimination(kernel {self.kernel}, intercept={self.intercept})"
+
+    def _repr_latex_(self) -> str:
+        return rf"$k = {latex(self.kernel)},\quad {self.mixture.latex()}$"
+
     def rates(self, width: object = 1, origin: Origin = None) -> Rates:
         """For about ``p**width`` neurons. Up to width 1 the regions hold at every ridge; above it, at a large one."""
         growth = as_exponent(width, "width")
@@ -57,16 +67,26 @@ class Discrimination:
         slack = sp.oo if self._is_centred(origin) else bounds().slack.xreplace({n: self.mixture.n})
         return _sides(FeatureDistance.of(self.mixture, self._split(origin), neurons, slack))
 
-    def minimal(self, width: object = 1, origin: Origin = None) -> dict[str, Any]:
+    def minimal(self, width: object = 1, origin: Origin = None) -> dict[str, Expression | Undecided | None]:
         return dict(self.rates(width, origin).minimal)
 
-    def errors(self, classes: Any, neurons: int, ridge: ArrayLike) -> tuple[Any, Any]:
-        """The limiting error on each of the `classes`, an ``rs.Mixture``. An array of ridges gives two arrays."""
+    def errors(self, classes: Any, neurons: int, ridge: ArrayLike) -> tuple[Value, Value]:
+        """The error on each of the `classes`, an ``rs.Mixture``: its limit and the next term, if that is small.
+
+        An array of ridges gives two arrays.
+        """
+        return self._errors(errors.corrected, classes, neurons, ridge)
+
+    def limiting_errors(self, classes: Any, neurons: int, ridge: ArrayLike) -> tuple[Value, Value]:
+        """What `errors` tends to as p, the sizes and the width grow together, for classes at the minimal rates."""
+        return self._errors(errors.limiting, classes, neurons, ridge)
+
+    def _errors(self, find: Callable[..., np.ndarray], classes: Any, neurons: int, ridge: ArrayLike) -> tuple[Any, Any]:
         ridges = real_array(ridge, "the ridge", 1).astype(float)
         if not ridges.size or (ridges <= 0).any():
             raise InputError(f"ridge must be positive, not {ridge!r}")
         count = float(positive(neurons, "neurons"))
-        first, second = limit.errors(self.kernel, self.intercept, classes, count, ridges.ravel())
+        first, second = find(self.kernel, self.intercept, classes, count, ridges.ravel())
         return (first, second) if np.ndim(ridge) else (float(first[0]), float(second[0]))
 
     @property
@@ -77,7 +97,7 @@ class Discrimination:
     @property
     def error_steps(self) -> Steps:
         """From the kernel to `errors`."""
-        return limit.steps(self.kernel, self.intercept)
+        return Steps([*limit.steps(self.kernel, self.intercept), next_order.STEP])
 
     @property
     def steps(self) -> Steps:
@@ -90,9 +110,9 @@ class Discrimination:
             * (not self._is_centred(None))
         )
         distance = equation(self.mixture.n1 * sp.Symbol("D") ** 2, self.rates().signal)
-        return Steps([*bounds().steps, Step("derived", text, [distance])])
+        return Steps([*bounds().steps, *self.rates().assumed, Step("derived", text, [distance])])
 
-    def score(self) -> sp.Expr:
+    def score(self) -> Expression:
         """The mean output over the hidden layer, times the effective ridge, as that ridge grows."""
         self._require_centred()
         g, kernel = self.mixture, self._split(None)
@@ -113,13 +133,13 @@ class Discrimination:
         return self._at_minimal(sp.oo)
 
     @cached_property
-    def large_ridge_variances(self) -> tuple[sp.Expr, ...]:
+    def large_ridge_variances(self) -> tuple[Expression, ...]:
         """For each class, the variance of `score` and that of a hidden layer of m neurons together."""
         variances = self._at_minimal(_RATIO * self.mixture.p).variances
         return tuple(variance.xreplace({_RATIO: m / self.mixture.p}) for variance in variances)
 
     @cached_property
-    def large_ridge_errors(self) -> tuple[sp.Expr, ...]:
+    def large_ridge_errors(self) -> tuple[Expression, ...]:
         """The limit of `errors` as the ridge grows, in closed form, at the best threshold."""
         signal = self._at_minimal(_RATIO * self.mixture.p).signal
         return tuple(tail(signal / (2 * sp.sqrt(variance))) for variance in self.large_ridge_variances)

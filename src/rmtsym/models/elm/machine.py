@@ -10,10 +10,11 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ...core.arithmetic import DOUBLES
-from ...core.errors import InputError
+from ...core.errors import InputError, NotComputable
+from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.memory import check_size
-from ...core.parse import formula, positive
+from ...core.parse import KERNEL_FUNCTIONS, formula, positive
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...numeric.evaluate import evaluate
@@ -31,6 +32,10 @@ ACTIVATIONS = {
     "sign": sp.sign(t),
     "cos": sp.cos(t),
 }
+# These have no kernel in closed form. Each comes with one that has, and is within 0.02 of it.
+_STAND_INS = {"tanh": (sp.tanh(t), "erf(5*t/6)"), "sigmoid": (1 / (1 + sp.exp(-t)), "(1 + erf(5*t/12))/2")}
+# The share of the outputs' variance by which the next term in the width may move it.
+_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,13 @@ class Outputs:
     variance: np.ndarray
     train_mse: float
     effective_ridge: float
+
+    def __repr__(self) -> str:
+        fit = f"training MSE {self.train_mse:.4g}, effective ridge {self.effective_ridge:.4g}"
+        return f"Outputs at {len(self.mean)} points: {fit}"
+
+    def _repr_markdown_(self) -> str:
+        return repr(self)
 
     def test_mse(self, targets: ArrayLike) -> float:
         return float(np.mean((self._targets(targets) - self.mean) ** 2 + self.variance))
@@ -67,7 +79,7 @@ class ExtremeLearningMachine:
     def __init__(self, activation: str | Callable[[sp.Expr], Any] = "relu", intercept: bool = False) -> None:
         self.activation, self.intercept = _read(activation), intercept
         # In the norms a and b of two inputs, and the cosine r of their angle.
-        self.kernel = feature_kernel(self.activation)
+        self.kernel = _kernel(self.activation)
 
     def __repr__(self) -> str:
         return f"ExtremeLearningMachine({self.activation}, intercept={self.intercept}): kernel {self.kernel}"
@@ -84,7 +96,7 @@ class ExtremeLearningMachine:
             r"By Price's theorem, for inputs of norms $a$ and $b$ whose angle has the cosine $r$, the kernel is"
         )
         return Steps(
-            [Step("derived", text, [equation(sp.Symbol("k"), self.kernel)]), *names.theory().steps, normality().step]
+            [Step("derived", text, [equation(sp.Symbol("k"), self.kernel)]), *names.theory().steps, *normality().steps]
         )
 
     @cached_property
@@ -110,7 +122,23 @@ class ExtremeLearningMachine:
         return sp.lambdify((a, b, r), self.kernel, "numpy")
 
     def outputs(self, points: ArrayLike, targets: ArrayLike, x: ArrayLike, neurons: int, ridge: float) -> Outputs:
-        """The deterministic equivalent of ``rs.elm_scores`` with the same arguments. Inputs are used as given."""
+        """The deterministic equivalent of ``rs.elm_scores`` with the same arguments. Inputs are used as given.
+
+        It is refused where its next term in the number of neurons is not small.
+        """
+        found, shares = self._outputs(points, targets, x, neurons, ridge)
+        _check_width(shares, float(positive(neurons, "neurons")))
+        return found
+
+    def limiting_outputs(
+        self, points: ArrayLike, targets: ArrayLike, x: ArrayLike, neurons: int, ridge: float
+    ) -> Outputs:
+        """The formulas of `outputs` at any width, for a study of how they are approached."""
+        return self._outputs(points, targets, x, neurons, ridge)[0]
+
+    def _outputs(
+        self, points: ArrayLike, targets: ArrayLike, x: ArrayLike, neurons: int, ridge: float
+    ) -> tuple[Outputs, np.ndarray]:
         inner, across = self.gram(points), self.gram(points, x)
         norms = np.linalg.norm(_points(x), axis=1)
         own, y = self._function(norms, norms, np.sign(norms)), _targets(targets, len(inner))
@@ -129,22 +157,51 @@ class ExtremeLearningMachine:
         to_mean, to_variance = evaluate([theory.to_mean, theory.to_variance], values, diagonal=True)
         amplitude, train_mse = evaluate([theory.amplitude, theory.train_mse], values)
         variance = amplitude * (own - to_variance @ across**2).clip(0)
-        return Outputs((to_mean * y) @ across + level, variance, train_mse, effective)
+        return Outputs((to_mean * y) @ across + level, variance, train_mse, effective), spectrum / (
+            spectrum + effective
+        )
+
+
+def _check_width(shares: np.ndarray, neurons: float) -> None:
+    """`shares` are the eigenvalues of P G. The variance divides by m less the sum of their squares, where the mean of
+    an inverse Wishart matrix has one less again."""
+    used = float(shares @ shares)
+    if min(used, 1) > _TOLERANCE * (neurons - used - 1):
+        raise NotComputable(
+            f"the limit needs more neurons to spare: the fit uses {used:.1f} degrees of freedom of {neurons:g}, so the "
+            f"next term may move the variance by over {_TOLERANCE:.0%}. Take more neurons or a larger ridge, or run "
+            "the machine itself with rs.elm_scores"
+        )
+
+
+def _kernel(sigma: sp.Expr) -> sp.Expr:
+    try:
+        return feature_kernel(sigma)
+    except NotComputable as error:
+        close = "".join(f'"{text}" is within 0.02 of it. ' for known, text in _STAND_INS.values() if known == sigma)
+        raise NotComputable(
+            f"{error}. {close}rs.elm_scores and rs.sample_elm run the machine itself, with any NumPy function"
+        ) from None
 
 
 def _read(activation: object) -> sp.Expr:
+    kinds = f"an activation is one of {', '.join(ACTIVATIONS)}, a formula in t, or a SymPy function; got {activation!r}"
     if isinstance(activation, str):
-        known = ACTIVATIONS.get(activation.lower())
-        return formula(activation, {"t": t}, "activation") if known is None else known
-    try:
-        sigma = sp.sympify(activation(t), strict=True)  # type: ignore[operator]
-    except (TypeError, sp.SympifyError):
-        raise InputError(
-            f"an activation is one of {', '.join(ACTIVATIONS)}, a formula in t, or a SymPy function; got {activation!r}"
-        ) from None
+        named = {name: sigma for name, (sigma, _) in _STAND_INS.items()} | ACTIVATIONS
+        name = activation.strip().lower()
+        if name in named or name in KERNEL_FUNCTIONS:
+            return named[name] if name in named else KERNEL_FUNCTIONS[name](t)
+        if name.isidentifier() and name != "t":
+            raise InputError(kinds)
+        sigma = formula(activation, {"t": t}, "activation", KERNEL_FUNCTIONS)
+    else:
+        try:
+            sigma = without_floats(sp.sympify(activation(t), strict=True))  # type: ignore[operator]
+        except (TypeError, sp.SympifyError):
+            raise InputError(kinds) from None
     if sigma.free_symbols != {t}:
         raise InputError(f"an activation depends on its argument and on nothing else; got {sigma}")
-    return sp.nsimplify(sigma, rational=True)
+    return sigma
 
 
 def _points(points: ArrayLike) -> np.ndarray:

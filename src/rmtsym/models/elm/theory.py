@@ -31,24 +31,29 @@ class Theory(NamedTuple):
     steps: Steps
 
 
+def penalty() -> sp.Expr:
+    """The readout minimises the mean squared error on the training points, plus this times its squared length."""
+    return gamma
+
+
 @cache
 def theory() -> Theory:
-    features = sqrt(P) * gaussian_matrix("Z", n, m)
-    Q = (features * features.T / n + gamma * sp.Identity(n)).inv()
+    features, weight = sqrt(P) * gaussian_matrix("Z", n, m), penalty()
+    Q = (features * features.T / n + weight * sp.Identity(n)).inv()
     # The features of a new point are features' u, with k = P u, and independent noise that brings their variance to
-    # kappa. Its output is then u'(y - gamma Q y) and that noise times the readout.
+    # kappa. Its output is then u'(y - residual) and that noise times the readout.
     u, M = vector("u", n), symmetric("M", n)
-    residual, readout = gamma * Q * y, features.T * Q * y / n
+    residual, readout = weight * Q * y, features.T * Q * y / n
     limit = equivalent(
         [dot(u, residual), dot(residual, M * residual), dot(readout, readout), dot(residual, residual) / n]
     )
     (delta,), (fixed_point,), (R, inverse) = limit.unknowns, limit.equations, limit.definitions[0].args
-    # R = (gamma I + c P)^-1 is G/c, if lambda = gamma/c.
+    # R = (weight I + c P)^-1 is G/c, if lambda = weight/c.
     c = sp.Add(*(term.as_coeff_matrices()[0] for term in inverse.arg.args if term.has(P)))
-    (delta_at,) = sp.solve(c - gamma / lam, delta)
+    (delta_at,) = sp.solve(c - weight / lam, delta)
 
     def in_ridge(expr: sp.Expr) -> sp.Expr:
-        named = {node: normal_form(node.xreplace({R: lam / gamma * G, M: u * u.T})) for node in expr.atoms(Tr, Dot)}
+        named = {node: normal_form(node.xreplace({R: lam / weight * G, M: u * u.T})) for node in expr.atoms(Tr, Dot)}
         return sp.factor(expr.xreplace(named).subs(delta, delta_at))
 
     shrunk, second_moment, norm, train_mse = map(in_ridge, limit.unfolded)
@@ -89,7 +94,7 @@ def theory() -> Theory:
         ),
         Step("derived", "The mean squared error on the training points is", [_in_amplitude(train_mse, amplitude, A)]),
     ]
-    effective = equivalent(gamma / c.subs(delta, fixed_point.rhs.xreplace({R: Q})))
+    effective = equivalent(weight / c.subs(delta, fixed_point.rhs.xreplace({R: Q})))
     return Theory(effective, ridge_equation, to_mean, to_variance, amplitude, train_mse, Steps(steps))
 
 
