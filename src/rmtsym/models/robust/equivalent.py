@@ -14,6 +14,7 @@ from ...core.text import Prose
 from ...core.variables import diagonal, gaussian_matrix
 from ...numeric.dyson.equivalent import equivalent
 from ...symbolic.dyson.limit import Limit
+from .point import PointLaw
 from .symbols import C, E, b, c, delta, mu, n, p, q, sigma, tau, v, z
 
 labels = vector("j", n)
@@ -25,6 +26,12 @@ def weighted_data(means: sp.MatrixExpr) -> sp.MatrixExpr:
     # The engine keeps its means over tau symbolic, so the law that is named here plays no part.
     textures = diagonal("tau", n, "uniform(0, 1)")
     return (means + sqrt(C) * gaussian_matrix("W", p, n) * sqrt(textures)) * sqrt(textures.apply(_weight))
+
+
+@cache
+def point_law() -> PointLaw:
+    means = matrix("M", p, n)
+    return PointLaw.of(weighted_data(means), means, _weight)
 
 
 @dataclass(frozen=True)
@@ -75,10 +82,10 @@ def resolvents() -> Resolvents:
         operation = sp.Add if part.is_MatAdd else sp.Mul if part.is_MatMul else sp.Pow
         return operation(*map(on_eigenvalue, part.args))
 
-    traces = {trace: p * Mean(on_eigenvalue(trace.args[0]), sigma) for trace in fixed_point.atoms(Tr)}
-    equations = equation(R, inverse), equation(delta, fixed_point.rhs)
+    image = fixed_point.rhs / _unit(limit)
+    traces = {trace: p * Mean(on_eigenvalue(trace.args[0]), sigma) for trace in image.atoms(Tr)}
     left = on_eigenvalue(R) * limit.value / dot(mu, R * mu)
-    return Resolvents(N, equations, fixed_point.rhs.xreplace(traces).subs(p, c * n), left)
+    return Resolvents(N, (equation(R, inverse), equation(delta, image)), image.xreplace(traces).subs(p, c * n), left)
 
 
 @cache
@@ -112,9 +119,17 @@ def class_determinant() -> sp.Determinant:
 def _in_textures(expr: sp.Basic, limit: Limit) -> sp.Basic:
     """An engine's formula in tau, v, b and delta."""
     (unknown,) = limit.unknowns
+    scaled, drawn = {unknown: _unit(limit) * delta}, point_law().drawn(tau)
 
     def translated(mean: Mean) -> sp.Expr:
-        integrand = mean.integrand.xreplace({_weight(mean.variable): v, mean.variable: tau, unknown: delta})
-        return E(integrand.subs(tau * v, b))
+        integrand = mean.integrand.xreplace({_weight(mean.variable): v, mean.variable: drawn, **scaled})
+        content, primitive = integrand.subs(tau * v, b).as_content_primitive()
+        return content * E(primitive)
 
-    return expr.xreplace({mean: translated(mean) for mean in expr.atoms(Mean)} | {unknown: delta})
+    return expr.xreplace({mean: translated(mean) for mean in expr.atoms(Mean)} | scaled)
+
+
+def _unit(limit: Limit) -> sp.Expr:
+    """The engine's unknown takes in any constant factor of the noise, which here belongs to tau."""
+    (fixed_point,) = limit.equations
+    return abs(sp.Mul(*(factor for factor in sp.Mul.make_args(fixed_point.rhs) if factor.is_number)))

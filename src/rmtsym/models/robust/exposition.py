@@ -87,12 +87,20 @@ def _eigenvectors(T: Theory) -> Iterator[Step]:
         equation(_ALIGNMENT, T.alignment),
     )
     yield _derived(
-        r"Leave one point out of $\hat C - z$, as for Theorem 1, with $y = \frac1p x_i^\top (\hat C_{-i} - z)^{-1} "
-        r"x_i$. That gives $\Gamma_i$, the $i$th diagonal entry of $(K - z)^{-1}$, whose residue is "
-        r"$-\boldsymbol{u}_i^2$. Near a spike $\lambda$ of $\hat C_{-i}$, with unit eigenvector $\omega$, $p y$ is "
-        r"$n \tau_i \delta + (x_i^\top \omega)^2/(\lambda - z)$. As $x_i^\top \omega$ is normal, an entry has this "
-        r"law, with $\xi_i$ standard normal:",
+        r"Write $(K - z)^{-1}$ through $(\hat C - z)^{-1}$, and leave one point out of that, as for Theorem 1, with "
+        r"$y = \frac1p x_i^\top (\hat C_{-i} - z)^{-1} x_i$. This gives $\Gamma_i$, the $i$th diagonal entry of "
+        r"$(K - z)^{-1}$, whose residue is $-\boldsymbol{u}_i^2$.",
         equation(sp.Symbol("Gamma_i"), T.diagonal),
+    )
+    yield Step(
+        "assumed",
+        Prose(
+            r"Near a spike $\lambda$ of $\hat C_{-i}$, with unit eigenvector $\omega$, the resolvent is its pole plus "
+            r"a part whose forms concentrate: $p y$ is $n \tau_i \delta + (x_i^\top \omega)^2/(\lambda - z)$."
+        ),
+    )
+    yield _derived(
+        r"As $x_i^\top \omega$ is normal, an entry then has this law, with $\xi_i$ standard normal:",
         equation(_ENTRY, T.entry),
         *(equation(letter, value / sp.sqrt(sp.Symbol("lambda"))) for letter, value in T.projections.items()),
     )

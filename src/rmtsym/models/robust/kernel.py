@@ -11,18 +11,21 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.law_input import as_law
+from ...core.laws import Law
 from ...core.parse import exact, shorten
 from ...core.program import Program
 from ...core.steps import Steps
 from ...core.weights import read_weight
 from ...numeric.digits import Digits, Effort, check_digits
 from .direct import DirectWeighting
+from .equivalent import point_law
 from .evaluation import Evaluator, Regime
 from .maronna import MaronnaWeighting
 from .scatter import Scatter
 from .signals import Direction, Means, Strength
 from .symbols import tau, v
 from .theory import Theory, theory
+from .weighting import Weighting
 
 if TYPE_CHECKING:
     from .classes import Classes
@@ -51,13 +54,17 @@ class RobustKernel:
         if not 0 < self.ratio < 1:
             raise InputError(f"the ratio c = p/n must lie strictly between 0 and 1, but it is {shorten(self.ratio)}")
         self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
-        kind = MaronnaWeighting if self.weight.variable == "t" else DirectWeighting
-        self._weighting = kind(self.weight, self.texture, self.ratio)
+        self._weighting = self._weighted(point_law().law(self.texture))
         if scatter is None and direction is not None:
             raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
         self.scatter = None if scatter is None else Scatter(scatter)
         self._direction = None if self.scatter is None else Direction(self.scatter, direction)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
+
+    def _weighted(self, law: Law) -> Weighting:
+        if self.weight.variable == "t":
+            return MaronnaWeighting(self.weight, law, self.ratio)
+        return DirectWeighting(point_law().direct(self.weight), law, self.ratio)
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -140,7 +147,7 @@ class RobustKernel:
 
     def weights(self, textures: ArrayLike) -> NDArray[np.float64]:
         """The limits v(tau gamma) of the weights of points with these textures."""
-        points = non_negative(textures, "textures")
+        points = point_law().textures(non_negative(textures, "textures"))
         gamma = float(self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(None)))
         with DOUBLES.active():
             values: NDArray[np.float64] = self._weighting.v(DOUBLES, gamma, points.ravel()).reshape(points.shape)
@@ -154,7 +161,7 @@ class RobustKernel:
         values = [float(self.at_spike(constant, exact(strength, "strength"))) for constant in constants]
         parts = [formulas.entry.diff(formulas.j), formulas.entry.diff(formulas.Z)]
         program = Program(parts, [formulas.A, formulas.B, formulas.position, formulas.c, v, tau])
-        mean, deviation = program(DOUBLES, *values, float(self.ratio), self.weights(points), points)
+        mean, deviation = program(DOUBLES, *values, float(self.ratio), self.weights(points), point_law().textures(points))
         return mean, deviation
 
     def classes(

@@ -16,6 +16,7 @@ from ...core.kinks import piece
 from ...core.laws import Atoms, Continuous
 from ...core.weights import t
 from ...numeric.digits import Digits, Effort, confirmed
+from ...numeric.enclosure.signs import establish, integrand
 from ...numeric.precision import Multiprecision
 from ...numeric.roots import increasing_root
 from ...numeric.spectra.inverse_map import compound_poisson
@@ -26,7 +27,7 @@ from .equivalent import resolvents
 from .leave_one_out import weight_theory
 from .maronna import Inverse, MaronnaWeighting
 from .scatter import Scatter
-from .symbols import c, s, u
+from .symbols import b, c, m, s, u
 from .theory import theory
 from .weighting import Weighting
 
@@ -36,8 +37,11 @@ def limiting_spectrum(weighting: Weighting, scatter: Scatter | None) -> Spectrum
         raise NotComputable(
             "the density is computed for C = I only; with a scatter, edge() gives the end of the support"
         )
+    formulas = theory()
+    x = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
+    establish("x(m) is the map of a compound Poisson law", x + 1 / m - b / (1 + c * m * b), vanishes=True)
     return compound_poisson(
-        cache(partial(_law_of_b, weighting)), weighting.ratio, lambda: [*resolvents().steps, *theory().bulk.steps]
+        cache(partial(_law_of_b, weighting)), weighting.ratio, lambda: [*resolvents().steps, *formulas.bulk.steps]
     )
 
 

@@ -11,7 +11,7 @@ from ...core.steps import Steps
 from ...symbolic.moments import expectation, variance
 from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
-from .equivalent import kernel_form
+from .equivalent import kernel_form, point_law
 from .leave_one_out import WeightTheory, weight_theory
 from .symbols import C, E, algebra, b, c, d, delta, l, m, mu, one_mean, p, point, q, rho, tau, v, y, z
 
@@ -42,14 +42,16 @@ class Theory:
         R + omega omega'/(spike - z), and (K - z)^-1 has u_i^2/(spike - z) on its diagonal."""
         weights, singular = weight_theory(), sp.Symbol("singular")  # (x' omega)^2/(n (spike - z))
         left_out = weights.limit.subs(symbols.gamma, delta / c) + singular / c
-        self.diagonal = sp.factor((c * d * weights.with_own_term - 1) / z)
+        through, plain = _push_through()
+        # Column i of Y is sqrt(d_i/n) x_i, so entry i of Y' Q Y is c d_i times the point's quadratic form.
+        self.diagonal = sp.factor(through * c * d * weights.with_own_term + plain)
         squared = sp.factor(self.diagonal.subs(y, left_out).diff(singular).subs(singular, 0) * z)
         above, below = sp.fraction(squared.subs(d, v).subs(tau * v, b))
         self.shape = sp.sqrt(above) / self.bulk.on_branch(sp.powdenest(sp.sqrt(below), force=True))
 
         # The point is Gaussian and independent of omega, so two moments give the law of x' omega.
         omega = vector("omega", p)
-        self.projections = {self.A: dot(mu, omega), self.B: sp.sqrt(dot(omega, C * omega))}
+        self.projections = {self.A: point_law().mean * dot(mu, omega), self.B: sp.sqrt(dot(omega, C * omega))}
         letters = {dot(mu, omega): self.A, dot(omega, C * omega): self.B**2}
         mean, spread = (moment(dot(point, omega)).xreplace(letters) for moment in (expectation, variance))
         self.entry = self.shape * (mean + sp.sqrt(spread) * self.Z)
@@ -129,6 +131,16 @@ class Theory:
 @cache
 def theory(isotropic: bool = True) -> Theory:
     return Theory(isotropic_bulk() if isotropic else general_bulk())
+
+
+def _push_through() -> tuple[sp.Expr, sp.Expr]:
+    """The numbers for which (Y' Y - z)^-1 = through Y' Q Y + plain, where Q = (Y Y' - z)^-1."""
+    through, plain = sp.Dummy(), sp.Dummy()
+    Y, Yt, Q = sp.symbols("Y Yt Q", commutative=False)
+    product = sp.expand((Yt * Y - z) * (through * Yt * Q * Y + plain))
+    excess = sp.expand(product.subs(Y * Yt * Q, 1 + z * Q) - 1)
+    solution = sp.solve([excess.coeff(Yt * Y), excess.subs(Yt * Y, 0)], [through, plain])
+    return solution[through], solution[plain]
 
 
 def _far_from_the_edge(expr: sp.Expr) -> sp.Expr:

@@ -7,6 +7,7 @@ import sympy as sp
 
 from ....core.mean import Mean, Named
 from ....numeric.enclosure.signs import establish, integrand
+from ..equivalent import point_law
 from ..leave_one_out import weight_theory
 from ..symbols import b, c, gamma, l, m, psi_of, s, tau, u, v, y
 from ..theory import Theory
@@ -60,7 +61,8 @@ def establish_branch(formulas: Theory) -> None:
     establish("F is the strength times h", pointwise(formulas.F - l * h), vanishes=True)
     establish("h is negative", -pointwise(h), known)
     establish("h rises with m", slope_of_h, known)
-    # The two bounds on h' that the proof joins next to the pole.
+    # The two bounds on h' that the proof joins next to the pole, for a mean of unit size.
+    h, slope_of_h = h / point_law().mean ** 2, slope_of_h / point_law().mean ** 2
     establish("h' is at most v (2 + 2 c gain)", v * (2 + 2 * c * gain) - slope_of_h, known)
     establish("h' is the mean of v/N^2", slope_of_h - v / N**2, vanishes=True)
     establish("h/m is at least the mean of v", pointwise(h / m) - v, known)

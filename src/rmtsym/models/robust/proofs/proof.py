@@ -15,6 +15,7 @@ from ....numeric.enclosure.balls import Balls, compiled
 from ....numeric.enclosure.formulas import enclose
 from ....numeric.enclosure.interval import Attempt
 from ....numeric.enclosure.roots import bracket, require
+from ..equivalent import point_law
 from ..symbols import b, c, l, m, solve_linear, tau, v
 from ..theory import theory
 from .lemmas import balance, establish_branch, phi, phi_of_texture
@@ -107,9 +108,8 @@ class Proof:
         splits = np.array([arb((1, -(2**k))) / self.gamma.mid() for k in range(12)], dtype=object)
         weights, sizes, _ = self.weights.at(splits)
         (least,) = _program(self.formulas.N, b, m, c)(self.balls, sizes, self.pole, self.ratio)
-        bounds = [
-            w * (2 + 2 * self.ratio) + above_mean_v / (N * N) for w, N in zip(weights, least, strict=True) if N > 0
-        ]
+        factor = self.balls.convert(point_law().mean ** 2) * (2 + 2 * self.ratio)
+        bounds = [w * factor + above_mean_v / (N * N) for w, N in zip(weights, least, strict=True) if N > 0]
         require(bool(bounds), "h has no bounded slope next to the pole")
         return min(bounds, key=arb.mid)
 
