@@ -37,6 +37,7 @@ def threshold(
         str | None, _option("Choose the weight's parameter for the best alignment, error or threshold.", "WHAT")
     ] = None,
     bounds: Annotated[str | None, _option("The range of that parameter.", "LOW,HIGH")] = None,
+    samples: Annotated[str | None, _option("Predict for this many points, not for the limit.", "N")] = None,
     digits: Annotated[int | None, _option("Significant digits, all of them right. 15 by default.", "N")] = None,
     certify: Annotated[bool, typer.Option("--certify", help="Also prove an interval for each value.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -44,7 +45,8 @@ def threshold(
     """gamma, the edge of the spectrum, and the strength at which a spike leaves it."""
     from ..core.parse import exact, numbers
     from ..models.robust.kernel import RobustKernel
-    from ..numeric.digits import check_digits
+    from ..models.robust.remote import REMARK
+    from ..numeric.digits import Digits, check_digits
 
     for given, name, needed, other in (
         (proportions, "proportions", means, "means"),
@@ -55,6 +57,8 @@ def threshold(
             raise InputError(f"--{name} needs --{other}")
     if certify and means is not None:
         raise InputError("--certify does not cover --means: certify each strength of the classes with --strength")
+    if samples is not None and (certify or best is not None):
+        raise InputError(f"--{'certify' if certify else 'best'} is for the limit, so it does not go with --samples")
     if digits is not None:
         check_digits(digits)
     if strength is not None and exact(strength, "strength") < 0:
@@ -64,7 +68,7 @@ def threshold(
 
     results: dict[str, Any] = {}
     if best is None:
-        model = RobustKernel(weight, law, ratio, **geometry)
+        model = RobustKernel(weight, law, ratio, samples=samples, **geometry)
     else:
         from ..models.robust.families import best_weight
 
@@ -82,21 +86,25 @@ def threshold(
             digits=digits,
         )
     enclosures = _values(model, strength, digits, certify=True) if certify else {}
-    results |= _values(model, strength, digits)
-    remarks = model.remarks(strength)
+    values = {name: Digits(value.decimal) for name, value in _values(model, strength, digits).items()}
+    results |= values
+    remarks, sampled = model.remarks(strength), model.in_samples(strength)
 
     if as_json:
         if classes is not None:
             columns = classes.strengths, classes.spikes, classes.alignments, classes.multiplicities
             keys = "strength", "spike", "alignment", "multiplicity"
             results["classes"] = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        if sampled:
+            results["samples"] = sampled
         if certify:
             results["enclosures"] = {name: enclosure.ends() for name, enclosure in enclosures.items()}
         print(json.dumps(results, indent=2, default=str))
         return
     print(_listed(results))
     proved = enclosures and f"Proved to lie in:\n{_listed(enclosures)}"
-    for paragraph in filter(None, [proved, classes and str(classes), *remarks]):
+    beside = sampled and f"{REMARK}\n{_beside(values, sampled)}"
+    for paragraph in filter(None, [beside, proved, classes and str(classes), *remarks]):
         print(f"\n{paragraph}")
 
 
@@ -110,6 +118,13 @@ def _values(model: Any, strength: str | None, digits: int | None, certify: bool 
 
 def _listed(values: dict[str, Any]) -> str:
     return "\n".join(f"{name:<10} {value}" for name, value in values.items())
+
+
+def _beside(limits: dict[str, Any], sampled: dict[int, dict[str, Any]]) -> str:
+    names = list(next(iter(sampled.values())))
+    rows = {"limit": limits} | {f"n = {size:,}": values for size, values in sampled.items()}
+    table = [["", *names], *([label, *(f"{float(row[name]):.4g}" for name in names)] for label, row in rows.items())]
+    return "\n".join(f"{label:<15}{''.join(f'{cell:<11}' for cell in cells)}".rstrip() for label, *cells in table)
 
 
 def _text_or_file(text: str | None, what: str) -> Any:

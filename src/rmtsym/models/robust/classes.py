@@ -1,6 +1,7 @@
 """The spikes and eigenspaces of k classes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from ...core.steps import Steps
 from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.precision import Multiprecision
+from . import remote
 from .evaluation import Evaluator
 from .signals import ClassSignal, Means
 from .theory import Theory
@@ -22,6 +24,7 @@ class Classes:
 
     `overlaps[j]` is the limit of D^(-1/2) J' P J D^(-1/2), where D holds the class sizes, J their indicators, and P
     projects on the whole eigenspace of spike j: when a strength is repeated, no single eigenvector is determined.
+    `beside` gives the same for finite samples, if those are to be printed too.
     """
 
     strengths: tuple[Digits, ...]
@@ -30,6 +33,7 @@ class Classes:
     multiplicities: tuple[int, ...]
     overlaps: tuple[NDArray[np.float64], ...]
     theory: Theory
+    beside: Callable[[], dict[int, "Classes"]] = field(default=dict, compare=False)
 
     @classmethod
     def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "Classes":
@@ -72,7 +76,9 @@ class Classes:
     def __repr__(self) -> str:
         rows = [("strength", "spike", "alignment"), *(tuple(map(str, row)) for row in self._table())]
         width = max(len(cell) for row in rows for cell in row)
-        return "\n".join("  ".join(cell.ljust(width) for cell in row).rstrip() for row in rows)
+        table = "\n".join("  ".join(cell.ljust(width) for cell in row).rstrip() for row in rows)
+        sampled = [f"At n = {size:,}:\n{classes}" for size, classes in self.beside().items()]
+        return "\n\n".join([table, remote.REMARK, *sampled]) if sampled else table
 
     def latex(self) -> str:
         body = r" \\ ".join(" & ".join(value.latex() for value in row) for row in self._table())
@@ -81,7 +87,8 @@ class Classes:
         )
 
     def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
+        sampled = (rf" \qquad \text{{at }} n = {size:,}: {classes.latex()}" for size, classes in self.beside().items())
+        return f"${self.latex()}{''.join(sampled)}$"
 
 
 def _strength(means: Means, index: int, effort: Effort) -> Any:

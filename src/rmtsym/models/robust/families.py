@@ -60,11 +60,15 @@ class PhaseDiagram:
     def latex(self) -> str:
         return rf"\text{{phase diagram of }} {self.family.latex()}"
 
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
 
 def phase_diagram(
     family: object, values: ArrayLike, strengths: ArrayLike, texture: object, ratio: object, **scatter: Any
 ) -> PhaseDiagram:
-    """The threshold and the alignment over a grid, in doubles. `scatter` and `direction` are as in `RobustKernel`."""
+    """The threshold and the alignment over a grid, in doubles. `scatter`, `direction` and `samples` are as in
+    `RobustKernel`."""
     weights, law = read_family(family), as_law(texture, "texture")
     grid = non_negative(strengths, "strengths").ravel()
     if (rows := np.size(values)) > _MAX_VALUES or rows * grid.size > MAX_STRENGTHS:
@@ -126,6 +130,8 @@ def best_weight(
     """
     if criterion not in CRITERIA:
         raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {parse.shorten(criterion)}")
+    if scatter.get("samples") is not None:
+        raise InputError("the best weight is found for the limit; for samples, compare the rows of a phase_diagram")
     if strength is None and criterion != "threshold":
         raise InputError(f"the best {criterion} depends on the strength, which is missing")
     weights, law, digits = read_family(family), as_law(texture, "texture"), check_digits(digits)

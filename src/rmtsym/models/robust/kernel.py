@@ -1,7 +1,8 @@
 """The public face of the model."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import sympy as sp
@@ -15,24 +16,32 @@ from ...core.laws import Law
 from ...core.parse import exact, shorten
 from ...core.program import Program
 from ...core.steps import Steps
+from ...core.text import to_latex
 from ...core.weights import read_weight
 from ...numeric.digits import Digits, Effort, check_digits
+from . import remote, signatures
 from .direct import DirectWeighting
 from .equivalent import point_law
 from .evaluation import Evaluator, Regime
 from .maronna import MaronnaWeighting
+from .sample import as_atoms, sample_size, typical
 from .scatter import Scatter
 from .signals import Direction, Means, Strength
+from .signatures import Floats, Number, Objects
 from .symbols import tau, v
 from .theory import Theory, theory
 from .weighting import Weighting
 
 if TYPE_CHECKING:
+    from ...numeric.spectra.spectrum import ComplexDigits, Spectrum
     from .classes import Classes
+    from .finite import SampleMeans
     from .proofs.certifier import Certifier
 
 
 MAX_STRENGTHS = 10**6
+SAMPLE_DIGITS = 4
+_MEANS = ("spike", "alignment", "error")  # which `samples` averages
 
 
 class RobustKernel:
@@ -45,21 +54,36 @@ class RobustKernel:
 
     Methods return `digits` correct digits, 15 by default. Given an array of strengths, they return doubles. With
     `certify` they return an `Enclosure`, an interval that is proved to hold the value.
+
+    With `samples`, the model is for that many points, and gives at most 4 digits. The alignment and the error are then
+    means over such samples, and the spike is the median. The rest is for the sample whose textures are the quantiles of
+    their law.
     """
 
     def __init__(
-        self, weight: object, texture: object, ratio: object, scatter: object = None, direction: object = None
+        self,
+        weight: object,
+        texture: object,
+        ratio: object,
+        scatter: object = None,
+        direction: object = None,
+        samples: object = None,
     ) -> None:
         self.ratio = exact(ratio, "ratio")
         if not 0 < self.ratio < 1:
             raise InputError(f"the ratio c = p/n must lie strictly between 0 and 1, but it is {shorten(self.ratio)}")
         self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
-        self._weighting = self._weighted(point_law().law(self.texture))
+        self.samples = None if samples is None else sample_size(samples, self.ratio)
+        self._law = point_law().law(self.texture)
+        self._weighting = self._weighted(self._law)
+        if self.samples:
+            self._weighting = self._weighted(as_atoms(*typical(self._law, self.samples), self._law))
         if scatter is None and direction is not None:
             raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
         self.scatter = None if scatter is None else Scatter(scatter)
         self._direction = None if self.scatter is None else Direction(self.scatter, direction)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
+        self._sizes = remote.Sizes(partial(RobustKernel, *self._arguments))
 
     def _weighted(self, law: Law) -> Weighting:
         if self.weight.variable == "t":
@@ -68,12 +92,27 @@ class RobustKernel:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self._weighting, self.scatter, self._direction)
+        return self._evaluator_seeing(0.0)
+
+    def _evaluator_seeing(self, eigenvalue: float) -> Evaluator:
+        direction = self._direction
+        if direction and self.samples:
+            direction = direction.in_dimension(round(self.samples * self.ratio), eigenvalue)
+        return Evaluator(self._weighting, direction.scatter if direction else None, direction)
+
+    @cached_property
+    def _means(self) -> "SampleMeans":
+        from .finite import SampleMeans
+
+        assert self.samples
+        return SampleMeans(self._evaluator, self._law, self.samples)
 
     @cached_property
     def _certifier(self) -> "Certifier":
         from .proofs.certifier import Certifier
 
+        if self.samples:
+            raise NotComputable("only a limit can be certified: leave out samples, or certify")
         return Certifier(self._evaluator.branch)
 
     @property
@@ -83,8 +122,10 @@ class RobustKernel:
 
     @property
     def steps(self) -> Steps:
-        return self.theory.steps if self.weight.variable == "t" else self.theory.spike_steps
+        steps = self.theory.steps if self.weight.variable == "t" else self.theory.spike_steps
+        return Steps([*steps, self._means.step]) if self.samples else steps
 
+    @signatures.value
     def gamma(self, digits: int | None = None, certify: bool = False) -> Any:
         """The limit of tr(C Chat^-1)/p. Tyler's estimator has no scale of its own, and is given that of C."""
         if self.weight.variable != "t":
@@ -93,34 +134,47 @@ class RobustKernel:
             return self._certifier.gamma(self._digits(digits))
         return self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(digits))
 
+    @signatures.value
     def edge(self, digits: int | None = None, certify: bool = False) -> Any:
         """The right end of the limiting spectrum."""
         if certify:
             return self._certifier.edge(self._digits(digits))
-        return self._evaluator.confirm("edge", self._evaluator.edge, self._digits(digits))
+        return self._result(self._evaluator.confirm("edge", self._evaluator.edge, self._digits(digits)), "edge", digits)
 
+    @signatures.value
     def threshold(self, digits: int | None = None, certify: bool = False) -> Any:
         """The strength above which an eigenvalue leaves the spectrum."""
         if certify:
             return self._certifier.threshold(self._digits(digits))
-        return self._evaluator.confirm("threshold", self._evaluator.threshold, self._digits(digits))
+        found = self._evaluator.confirm("threshold", self._evaluator.threshold, self._digits(digits))
+        return self._result(found, "threshold", digits)
 
+    @signatures.at_strength
     def spike(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The top eigenvalue. At or below the threshold it is the edge."""
         return self._at(strength, "spike", digits, certify)
 
+    @signatures.at_strength
     def alignment(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The squared norm of the eigenvector's projection on the class indicators."""
         return self._at(strength, "alignment", digits, certify)
 
+    @signatures.at_strength
     def snr(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """The squared mean of an entry of the eigenvector over its variance, for a point of texture 1."""
         return self._at(strength, "snr", digits, certify)
 
+    @signatures.at_strength
     def error(self, strength: Any, digits: int | None = None, certify: bool = False) -> Any:
         """How often the sign of the eigenvector errs, for two equal classes with means of squared norm `strength`."""
         return self._at(strength, "error", digits, certify)
 
+    @overload
+    def at_spike(self, formula: sp.Expr, strength: Number, digits: int | None = None) -> Digits: ...
+    @overload
+    def at_spike(self, formula: sp.Expr, strength: ArrayLike, digits: None = None) -> Floats: ...
+    @overload
+    def at_spike(self, formula: sp.Expr, strength: ArrayLike, digits: int) -> Objects: ...
     def at_spike(self, formula: sp.Expr, strength: Any, digits: int | None = None) -> Any:
         """Any `formula` in the symbols and means of `theory`, at the spike."""
         if not isinstance(formula, sp.Expr):
@@ -138,7 +192,8 @@ class RobustKernel:
             nodes = self._weighting.nodes(effort)
             return Program([self.theory.alignment_limit], [v])(effort.numbers, nodes.v, rules={tau: nodes.rule})[0]
 
-        return self._evaluator.confirm("limit of the alignment", compute, self._digits(digits))
+        found = self._evaluator.confirm("limit of the alignment", compute, self._digits(digits))
+        return self._result(found, "alignment_limit", digits)
 
     def pole_distance(self, digits: int | None = None) -> Digits:
         """How far the edge lies from the pole of 1/N, as m_+ - m_0. It is 0 if x' has no root, and the alignment then
@@ -148,7 +203,7 @@ class RobustKernel:
     def weights(self, textures: ArrayLike) -> NDArray[np.float64]:
         """The limits v(tau gamma) of the weights of points with these textures."""
         points = point_law().textures(non_negative(textures, "textures"))
-        gamma = float(self._evaluator.confirm("value of gamma", self._weighting.gamma, self._digits(None)))
+        gamma = float(self._evaluator.confirm("value of gamma", self._weighting.gamma, self._supplied))
         with DOUBLES.active():
             values: NDArray[np.float64] = self._weighting.v(DOUBLES, gamma, points.ravel()).reshape(points.shape)
         return values
@@ -158,10 +213,12 @@ class RobustKernel:
         by e_a sqrt(n/n_a) in class a, which is 1 or -1 for two equal classes with opposite means."""
         formulas, points = self.theory, non_negative(textures, "textures")
         constants = [sp.sqrt(formulas.A2), sp.sqrt(formulas.B2), formulas.position]
-        values = [float(self.at_spike(constant, exact(strength, "strength"))) for constant in constants]
+        values = [float(self._at_one(exact(strength, "strength"), constant, self._supplied)) for constant in constants]
         parts = [formulas.entry.diff(formulas.j), formulas.entry.diff(formulas.Z)]
         program = Program(parts, [formulas.A, formulas.B, formulas.position, formulas.c, v, tau])
-        mean, deviation = program(DOUBLES, *values, float(self.ratio), self.weights(points), point_law().textures(points))
+        mean, deviation = program(
+            DOUBLES, *values, float(self.ratio), self.weights(points), point_law().textures(points)
+        )
         return mean, deviation
 
     def classes(
@@ -173,38 +230,74 @@ class RobustKernel:
         """
         from .classes import Classes
 
-        return Classes.solve(self._evaluator, Means(means, proportions, self.scatter, along), self._digits(digits))
+        given, evaluator = Means(means, proportions, self.scatter, along), self._evaluator
+        if self.samples:
+            evaluator = evaluator if given.along is None else self._evaluator_seeing(float(max(given.along)))
+            return Classes.solve(evaluator, given, self._digits(digits))
+        found = Classes.solve(evaluator, given, self._digits(digits))
+        return replace(found, beside=partial(self._sizes.classes, found, means, proportions, along))
 
-    def spectrum(self) -> Any:
+    def spectrum(self) -> "Spectrum":
         """The limiting law of the eigenvalues of the estimate of scatter. The kernel has those, and n - p zeros."""
         return self._spectrum
 
     @cached_property
-    def _spectrum(self) -> Any:
+    def _spectrum(self) -> "Spectrum":
         from .spectrum import limiting_spectrum
 
         return limiting_spectrum(self._weighting, self.scatter)
 
+    @signatures.on_grid
     def density(self, grid: ArrayLike, digits: int | None = None) -> Any:
         return self._spectrum.density(grid, digits)
 
+    @signatures.on_grid
     def cdf(self, grid: ArrayLike, digits: int | None = None) -> Any:
         return self._spectrum.cdf(grid, digits)
 
+    @overload
+    def stieltjes(self, z: complex, digits: None = None) -> complex: ...
+    @overload
+    def stieltjes(self, z: complex, digits: int) -> "ComplexDigits": ...
+    @overload
+    def stieltjes(self, z: ArrayLike, digits: None = None) -> NDArray[np.complex128]: ...
+    @overload
+    def stieltjes(self, z: ArrayLike, digits: int) -> Objects: ...
     def stieltjes(self, z: ArrayLike, digits: int | None = None) -> Any:
         return self._spectrum.stieltjes(z, digits)
 
+    @signatures.intervals
     def support(self, digits: int | None = None, certify: bool = False) -> Any:
         if certify:
             return self._certifier.support(self._spectrum.edge_roots, self._digits(digits))
-        return self._spectrum.support(self._digits(digits))
+        *inner, (lower, upper) = self._spectrum.support(self._digits(digits))
+        return [*inner, (lower, self._result(upper, "edge", digits))]
+
+    def in_samples(self, strength: object = None) -> dict[int, dict[str, Digits]]:
+        """The edge and the threshold for 1,000 and 1,000,000 points, and the spike, the alignment and the error at this
+        strength. It is empty unless one of the limits is set by textures that the larger sample would not hold."""
+        asked = {"edge": (), "threshold": ()} | dict.fromkeys(() if strength is None else _MEANS, (strength,))
+        limits = {} if self.samples else {name: getattr(self, name)(*at) for name, at in asked.items()}
+        if not any(self._sizes.differ(name, limit, *asked[name]) for name, limit in limits.items()):
+            return {}
+        return self._sizes.each(lambda model: {name: getattr(model, name)(*at) for name, at in asked.items()})
+
+    def _result(self, found: Digits, name: str, digits: int | None, *strength: object) -> Digits:
+        if self.samples:
+            return found
+        return remote.Limit(found, partial(self._sizes.beside, name, found, *strength), bare=digits is not None)
 
     def remarks(self, strength: object = None) -> list[str]:
         """What a reader needs to know about the boundary cases that this model falls into."""
         remarks = []
         if self.weight.variable == "t" and self.weight.is_tyler:
             remarks.append("Tyler's estimator has no scale of its own. It is given that of C, so that tau v = 1.")
-        if not self._evaluator.is_bounded:
+        if self.samples:
+            remarks.append(
+                f"Over samples of {self.samples:,} points, the spike is about the median, and the alignment and the "
+                "error are about the means. The rest is for the sample whose textures are the quantiles of their law."
+            )
+        elif not self._evaluator.is_bounded:
             remarks.append("The weighted noise is unbounded, and so is the spectrum: no strength gives a spike.")
         elif not self._weighting.has_mean:
             remarks.append(
@@ -234,14 +327,23 @@ class RobustKernel:
         return self._evaluator.quantity(name, effort, Strength(strength, self._direction), isolated)
 
     def _digits(self, digits: int | None) -> int:
-        default = self.scatter.max_digits if self.scatter and self.scatter.max_digits else 15
-        return default if digits is None else check_digits(digits)
+        asked = self._supplied if digits is None else check_digits(digits)
+        return min(asked, SAMPLE_DIGITS) if self.samples else asked
+
+    @property
+    def _supplied(self) -> int:
+        return self.scatter.max_digits if self.scatter and self.scatter.max_digits else 15
 
     def _at(self, strength: Any, name: str | sp.Expr, digits: int | None, certify: bool = False) -> Any:
         if certify:
             return self._certifier.at(str(name), strength, self._digits(digits))
         if isinstance(strength, str) or np.ndim(strength) == 0:
-            return self._at_one(exact(strength, "strength"), name, self._digits(digits))
+            level = exact(strength, "strength")
+            if self.samples and name in _MEANS and level >= 0:
+                (mean,) = self._means(name, np.array([float(level)]))
+                return Digits(f"{mean:.{self._digits(digits) - 1}e}")
+            found = self._at_one(level, name, self._digits(digits))
+            return self._result(found, name, digits, level) if isinstance(name, str) else found
         if np.size(strength) > MAX_STRENGTHS:
             raise InputError(f"an array holds at most {MAX_STRENGTHS:,} strengths, not {np.size(strength):,}")
         if digits is not None:
@@ -250,6 +352,8 @@ class RobustKernel:
                 values[index] = self._at(np.asarray(strength, dtype=object)[index], name, digits)
             return values
         strengths = non_negative(strength, "strengths")
+        if self.samples and name in _MEANS:
+            return self._means(name, strengths.ravel()).reshape(strengths.shape)
         values = self._evaluator.sweep(name, strengths.ravel())
         for doubtful in np.flatnonzero(np.isnan(values)):
             values[doubtful] = self._at(strengths.flat[doubtful], name, None)
@@ -270,16 +374,19 @@ class RobustKernel:
         return evaluator.confirm(name if isinstance(name, str) else "formula", compute, digits, lost)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return RobustKernel, self._arguments
+        return RobustKernel, (*self._arguments, self.samples)
 
     def __repr__(self) -> str:
         parts = {name: getattr(self, name) for name in ("weight", "texture", "ratio", "scatter")}
         listed = ", ".join(f"{name}={str(value)!r}" for name, value in parts.items() if value is not None)
-        return f"RobustKernel({listed})"
+        return f"RobustKernel({listed}, samples={self.samples})" if self.samples else f"RobustKernel({listed})"
 
     def latex(self) -> str:
         name = "u(t)" if self.weight.variable == "t" else r"v(\tau)"
-        return rf"{name} = {self.weight.latex()}, \quad \tau \sim {self.texture.latex()}, \quad c = {latex(self.ratio)}"
+        parts = [f"{name} = {self.weight.latex()}", rf"\tau \sim {self.texture.latex()}", f"c = {latex(self.ratio)}"]
+        if self.scatter:
+            parts.append(rf"C: \text{{{to_latex(str(self.scatter))}}}")
+        return r", \quad ".join([*parts, f"n = {self.samples}"] if self.samples else parts)
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"

@@ -17,6 +17,7 @@ from ...core.program import Program, Rule
 from ...numeric.digits import Effort
 from ...numeric.eigen import symmetric_eigen
 from .equivalent import resolvents
+from .sample import as_atoms, typical
 from .scatter import Scatter, converted, exact_array, spectral_rule
 from .symbols import E, b, sigma, z
 
@@ -46,6 +47,18 @@ class Direction:
         scatter.check_size(self.vector, "the direction")
         if not self.vector.any():
             raise InputError("the direction must not be the zero vector")
+
+    def in_dimension(self, p: int, seen: float = 0.0) -> "Direction":
+        """If C is a law, the same with its p quantiles. The largest is at least the eigenvalue `seen` by a mean."""
+        if self.scatter.law is None:
+            return self
+        own = as_atoms(*typical(self.law, p), self.law) if self.law is not None else None
+        values, counts = typical(self.scatter.law, p)
+        if (largest := max(seen, own.values[-1] if own else 0)) > values[-1]:
+            values, counts = np.append(values, largest), np.append(counts[:-1], [counts[-1] - 1, 1])
+        finite = Direction(Scatter(as_atoms(values[counts > 0], counts[counts > 0], self.scatter.law)), None)
+        finite.law = own
+        return finite
 
     def __call__(self, effort: Effort) -> Rule:
         if self.law is not None:

@@ -127,6 +127,9 @@ class Theory:
     def __repr__(self) -> str:
         return repr(self.steps)
 
+    def _repr_markdown_(self) -> str:
+        return self.steps._repr_markdown_()
+
 
 @cache
 def theory(isotropic: bool = True) -> Theory:

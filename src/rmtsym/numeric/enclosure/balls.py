@@ -6,7 +6,6 @@ are false for NaN; `contains` and `overlaps` are true for NaN, and are never use
 """
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -16,16 +15,15 @@ from typing import Any
 import gmpy2
 import numpy as np
 import sympy as sp
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, fmpq
 
 from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
+from ...core.exclusive import arb_precision
 from ...core.mean import Named
 from ...core.program import Program
 from ..precise import as_ball
 
-# Arb's precision belongs to the process, so threads take turns.
-_PRECISION = threading.RLock()
 _SIGN_DIGITS = (30, 300, 10_000)
 
 NO_BOX = acb(arb.nan(), arb.nan())
@@ -66,7 +64,7 @@ class Balls(Arithmetic):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with _PRECISION, ctx.workprec(self.bits):
+        with arb_precision(self.bits):
             yield
 
     def convert(self, value: Any) -> arb:

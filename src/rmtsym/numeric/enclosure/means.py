@@ -18,10 +18,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import sympy as sp
-from flint import acb, arb, ctx
+from flint import acb, arb
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from ...core.exclusive import arb_precision
 from ...core.laws import Atoms, Continuous, Law
 from ...core.program import Program
 from ..quadrature import rule
@@ -233,6 +234,6 @@ def _densities(law: Continuous, orders: tuple[sp.Expr, ...]) -> tuple[Program, P
 
 @lru_cache(maxsize=512)
 def _legendre(count: int, bits: int) -> tuple[Any, Any]:
-    with ctx.workprec(bits):
+    with arb_precision(bits):
         nodes, weights = np.array([arb.legendre_p_root(count, k, weight=True) for k in range(count)], dtype=object).T
     return nodes, weights
