@@ -53,6 +53,27 @@ def nested() -> mp.mpf:
     return -1 / (m * mean(lambda t: 1 / (c * m * t + 1 / v(t * gamma))))
 
 
+def in_samples() -> Iterator[Row]:
+    """`samples=n` against the mean of 100 data sets with independent textures."""
+    rng = np.random.default_rng(0)
+    for weight, texture, p, n, strengths in (
+        ("3/(2+t)", "lognormal(0, 1/4)", 100, 400, (0.6, 2)),
+        ("1", "lognormal(0, 1)", 100, 400, (4, 7)),
+        ("1/t", "student(1)**2", 100, 400, (0.2, 2)),
+        ("1", "gamma(4, 1/4)", 240, 400, (1.5, 5)),
+    ):
+        model, gaps = rs.RobustKernel(weight, texture, f"{p}/{n}", samples=n), []
+        time = seconds(lambda model=model: model.error(1), 1)
+        for strength in strengths:
+            means = np.outer([1, -1], np.eye(1, p)) * strength**0.5
+            draws = (rs.elliptical_mixture(means, [n // 2] * 2, texture, seed=rng) for _ in range(100))
+            found = [rs.robust_eigenpairs(data, weight, labels) for data, labels, _ in draws]
+            simulated = np.mean([[draw.alignment, draw.error] for draw in found], axis=0)
+            gaps.append(abs(simulated - [float(model.alignment(strength)), float(model.error(strength))]))
+        accuracy = "alignment within {:.3f}, error within {:.3f}".format(*np.max(gaps, axis=0))
+        yield Row(f"samples={n}, u = {weight}, texture {texture}", time, target="0.05 and 0.03", accuracy=accuracy)
+
+
 def process_seconds(*arguments: str) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([sys.executable, "-m", "rmtsym", "threshold", *arguments], capture_output=True, check=False)
@@ -84,6 +105,7 @@ def rows() -> Iterator[Row]:
     grid = np.linspace(0.02, 2.98, 100), np.linspace(0.1, 12, 100)
     diagram = seconds(lambda: rs.phase_diagram("(1+alpha)/(alpha+t)", *grid, "abs(student(1))", "1/4"))
     yield Row("100 x 100 phase diagram", diagram, target="1 s")
+    yield from in_samples()
     options = [f"--{name}={value}" for name, value in MODEL.items()]
     whole = min(process_seconds(*options, "--strength=8", "--digits=50") for _ in range(3))
     yield Row("rmtsym threshold at 50 digits, whole process", whole, target="1.5 s")

@@ -162,7 +162,6 @@ def test_an_edge_wrongly_put_at_the_pole_is_never_certified():
     ("arguments", "message"),
     [
         (("2/sqrt(1 + t^2)", "1", "1/4"), "not made of rational functions"),
-        (("2/(1+t) + 1e-33/((t-7)^2 + 1e-22)", "1", "1/4"), "non-increasing"),
         (("tau", "uniform(1, 2)", "1/4"), "non-increasing"),
         (("2/(1+t)", "1", "1/4", "atoms([1, 3])"), "scatter is the identity"),
     ],

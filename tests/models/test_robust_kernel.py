@@ -152,7 +152,7 @@ def test_tyler_to_two_hundred_digits():
 
 def test_tyler_with_no_mean():
     found = quantities(K("1/t", *PAPER[1:]), 8)
-    assert [str(found[name]) for name in ("threshold", "spike", "alignment")] == ["0", "inf", "0"]
+    assert [found[name] for name in ("threshold", "spike", "alignment")] == [0, np.inf, 0]
     error = mp.quad(lambda t: mp.erfc(2 / mp.sqrt(t)) / (mp.pi * (1 + t**2)), [0, 1, 10, mp.inf])
     assert float(found["error"]) == pytest.approx(float(error), rel=1e-8)
 

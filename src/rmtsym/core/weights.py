@@ -1,9 +1,11 @@
 """Weights u(t) of Maronna's estimator of scatter, with phi(t) = t u(t)."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
@@ -13,23 +15,27 @@ from . import parse
 from .accurate import Accurate
 from .arithmetic import DOUBLES, Arithmetic
 from .errors import InputError, NotComputable
-from .kinks import GRID, Kink, kinks, piece
+from .kinks import GRID, Kink
 from .latex import latex
+
+if TYPE_CHECKING:
+    from .zeros import Piece, Search, Zero
 
 t = sp.Symbol("t", positive=True)
 
-_ROUNDING = 1e-12
+HALF_LINE = (1e-300, 1e300)
 
 
 @dataclass(frozen=True, repr=False)
 class Weight:
     """A formula in t, which the user wrote as `variable`. A family has one more symbol, `parameter`, and its members
-    also have its `value`."""
+    also have its `value`. What is shown of it is shown on `domain`."""
 
     template: sp.Expr
     parameter: sp.Symbol | None = None
     value: sp.Expr | None = None
     variable: str = "t"
+    domain: tuple[float, float] = HALF_LINE
 
     def at(self, value: object) -> "Weight":
         """The member of the family at this value of its parameter."""
@@ -39,7 +45,7 @@ class Weight:
 
     @cached_property
     def formula(self) -> sp.Expr:
-        return self.template if self.value is None else self.template.xreplace({self.parameter: self.value})
+        return self.template.xreplace(self._constants)
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
         points = np.asarray(points, dtype=float)
@@ -65,7 +71,51 @@ class Weight:
 
     @cached_property
     def kinks(self) -> tuple[Kink, ...]:
-        return kinks(self.formula, t)
+        return tuple(self._kink(piece.kink) for piece in self._pieces if piece.kink)
+
+    @cached_property
+    def turning_points(self) -> tuple[Kink, ...]:
+        """Where the slope of phi is 0."""
+        with self._searching() as search:
+            found = [search.zeros(_slopes(piece.formula)[1], piece.lower, piece.upper) for piece in self._pieces]
+        return tuple(self._kink(zero) for zeros in found for zero in zeros)
+
+    def signs(self) -> dict[float, int]:
+        """The sign of u at one place between each two of its zeros."""
+        with self._searching() as search:
+            found = [search.signs(piece.formula, piece.lower, piece.upper) for piece in self._pieces]
+        return {place: sign for signs in found for sign, place in signs}
+
+    @cached_property
+    def _pieces(self) -> "list[Piece]":
+        # The members of a family share the algebra that is done on their template, unless exponents vary.
+        varies = self.parameter and any(power.exp.has(self.parameter) for power in self.template.atoms(sp.Pow))
+        with self._searching() as search:
+            return search.pieces(self.formula if varies else self.template, *self.domain)
+
+    @contextmanager
+    def _searching(self) -> "Iterator[Search]":
+        from .zeros import Search, Undecided, Undefined
+
+        try:
+            yield Search(t, self._constants)
+        except Undefined as fault:
+            raise InputError(
+                f"the weight {parse.shorten(self)} must be real and finite, but it is not near "
+                f"{self.variable} = {fault.place:.6g}"
+            ) from None
+        except Undecided as fault:
+            raise NotComputable(
+                f"the shape of the weight {parse.shorten(self)} could not be shown near {self.variable} = "
+                f"{fault.place:.6g}: it has too narrow a feature there, or its terms cancel"
+            ) from None
+
+    @property
+    def _constants(self) -> dict[sp.Symbol, sp.Expr]:
+        return {} if self.value is None else {self.parameter: self.value}
+
+    def _kink(self, zero: "Zero") -> Kink:
+        return Kink((zero.lower + zero.upper) / 2, zero.factor.xreplace(self._constants), t)
 
     @cached_property
     def at_zero(self) -> sp.Expr:
@@ -79,7 +129,7 @@ class Weight:
     @cached_property
     def phi_sup(self) -> sp.Expr:
         """The limit of phi at infinity."""
-        return limit(t * piece(self.formula, t, 2 * self.kinks[-1].place if self.kinks else 1.0), sp.oo)
+        return limit(t * self._pieces[-1].formula.xreplace(self._constants), sp.oo)
 
     @cached_property
     def order_at_zero(self) -> sp.Expr:
@@ -104,7 +154,7 @@ class Weight:
 
     @cached_property
     def _first_piece(self) -> sp.Expr:
-        return piece(self.formula, t, self.kinks[0].place / 2 if self.kinks else 1.0)
+        return self._pieces[0].formula.xreplace(self._constants)
 
     def validate(self, zero_mass: sp.Expr | float = 0) -> None:
         """Refuse a weight that defines no estimator when a share `zero_mass` of the points is 0."""
@@ -114,24 +164,16 @@ class Weight:
 
     @cached_property
     def _shape_fault(self) -> str | None:
-        # Test near 1 first: it is quick, and it finds the example that a reader expects.
-        for grid in (GRID[900:1500], GRID[::8], GRID[300:2100]):
-            values = self(grid)
-            with np.errstate(over="ignore"):
-                phi = grid * values
-            for wrong, fault in (
-                (~np.isfinite(values), "u must be real and finite, but it is not at"),
-                (values < 0, "u must be positive, but it is not at"),
-                (values[1:] > values[:-1] * (1 + _ROUNDING), "u must be non-increasing, but it is increasing near"),
-                (
-                    phi[1:] < phi[:-1] * (1 - _ROUNDING),
-                    "phi(t) = t u(t) must be non-decreasing, but it is decreasing near",
-                ),
-                (values == 0, "u must be positive, but it is 0 at"),
-            ):
-                if wrong.any():
-                    places = grid[np.flatnonzero(wrong)]
-                    return f"{fault} t = {places[np.argmin(abs(np.log(places)))]:.3g}"
+        with self._searching() as search:
+            for lower, upper, formula, _ in self._pieces:
+                of_u, of_phi = _slopes(formula)
+                for expr, wrong, fault in (
+                    (formula, (-1, 0), "u must be positive, but it is not at"),
+                    (of_u, (1,), "u must be non-increasing, but it is increasing near"),
+                    (of_phi, (-1,), "phi(t) = t u(t) must be non-decreasing, but it is decreasing near"),
+                ):
+                    if places := [place for sign, place in search.signs(expr, lower, upper) if sign in wrong]:
+                        return f"{fault} t = {places[0]:.6g}"
         return None
 
     def _range_fault(self, zero_mass: sp.Expr | float) -> str | None:
@@ -181,6 +223,12 @@ def read_weight(value: object, parameter: str | None = None) -> Weight:
     """A Maronna weight if the formula is in t, and each point's own weight if it is in tau."""
     direct = isinstance(value, str | sp.Expr) and re.search(r"\btau\b", str(value))
     return as_weight(value, parameter, "tau" if direct else "t")
+
+
+@lru_cache(maxsize=256)
+def _slopes(formula: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Of u and of phi."""
+    return formula.diff(t), (t * formula).diff(t)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Weights given directly as a function of the texture, as they can be once the textures have been estimated."""
 
+from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import sympy as sp
 
 from ...core.arithmetic import Arithmetic
 from ...core.errors import InputError
-from ...core.kinks import GRID, Kink, piece, sign_changes
+from ...core.kinks import Kink
 from ...core.laws import Atoms, Law
-from ...core.weights import Weight, t
+from ...core.weights import HALF_LINE, Weight
 from ...numeric.digits import Effort
 from .weighting import Weighting
 
@@ -20,32 +20,26 @@ class DirectWeighting(Weighting):
     """v(tau) is the weight itself, so that gamma is 1. Here b need not increase with the texture."""
 
     def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
-        super().__init__(weight, texture, ratio)
-        self._lower, self._upper = map(float, texture.support)
+        lower, upper = self._lower, self._upper = float(texture.support[0]), float(texture.support[1])
         if isinstance(texture, Atoms):
-            points = texture.values
+            points, signs = texture.values, {}
         else:
-            inside = GRID[::4][(self._lower < GRID[::4]) & (GRID[::4] < self._upper)]
-            points = np.concatenate([inside, [end for end in (self._lower, self._upper) if 0 < end < np.inf]])
+            inside = max(lower * (1 + 1e-15), HALF_LINE[0]), min(upper * (1 - 1e-15), HALF_LINE[1])
+            weight = replace(weight, domain=inside)
+            points, signs = np.array([end for end in (lower, upper) if 0 < end < np.inf]), weight.signs()
+        super().__init__(weight, texture, ratio)
         values = weight(points)
-        wrong = points[~(np.isfinite(values) & (values >= 0))]
-        if wrong.size:
+        if wrong := [*points[~(np.isfinite(values) & (values >= 0))], *(at for at in signs if signs[at] < 0)]:
             raise InputError(
                 f"the weight {weight} must be finite and not negative, but it is not at tau = {wrong[0]:.3g}"
             )
-        if not (points * values).any():
+        if not (points * values).any() and 1 not in signs.values():
             raise InputError(f"the weight {weight} is 0 wherever the texture {texture} is positive")
 
     @cached_property
     def corners(self) -> list[Kink]:
         """The kinks of b and its turning points, between which it is smooth and monotone."""
-        found = list(self.weight.kinks)
-        for lower, upper in pairwise([0, *(kink.place for kink in self.weight.kinks), np.inf]):
-            slope = (t * piece(self.weight.formula, t, min((lower + upper) / 2, 2 * lower + 1))).diff(t)
-            slope = sp.cancel(slope) if slope.is_rational_function(t) else slope
-            if slope.has(t):
-                found += [Kink(place, slope, t) for place in sign_changes(slope, t) if lower < place < upper]
-        return sorted((kink for kink in found if self._lower < kink.place < self._upper), key=lambda kink: kink.place)
+        return sorted([*self.weight.kinks, *self.weight.turning_points], key=lambda kink: kink.place)
 
     @cached_property
     def _limits(self) -> list[sp.Expr]:

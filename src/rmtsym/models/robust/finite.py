@@ -256,12 +256,15 @@ class _Secular:
         levels = _lattice(_SAMPLES * _DRAWS, len(counts)).reshape(_SAMPLES, _DRAWS, -1)
         weights = means * gammaincinv(counts / 2, levels) / (counts / 2)
 
-        # The top eigenvalue fluctuates. Alone, it has a semicircle of radius edge - lambda_1 as its equivalent, and half
+        # The top eigenvalue fluctuates. Alone, its equivalent is a semicircle of radius edge - lambda_1, with half
         # the square of that as its variance. At a soft edge, Tracy and Widom's variance is the same to 3%.
         normal, moved = ndtri(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, -1]), poles.copy()
         moved[:, 0] += normal * (edge[:, 0] - poles[:, 0]) / np.sqrt(2)
         places = moved.max(axis=1, keepdims=True) * (1 + _DISTANCES)
-        (steady, inverse), along = (1 / (each[:, :, None] - places[:, None]) for each in (poles, moved)), noise.at(places)
+        (steady, inverse), along = (
+            (1 / (each[:, :, None] - places[:, None]) for each in (poles, moved)),
+            noise.at(places),
+        )
         # Next to the edge a few poles differ from their equivalent. What is smooth is taken from clear of there.
         first = (places < edge + 2 * (edge - poles[:, :1])).sum(axis=1, keepdims=True)
         nearest = np.arange(_SAMPLES)[:, None], np.maximum(np.arange(len(_DISTANCES)), first)

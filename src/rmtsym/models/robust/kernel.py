@@ -315,7 +315,7 @@ class RobustKernel:
         """The threshold, or another quantity at this strength, in doubles."""
         (value,) = self._evaluator.sweep(name, np.array([strength]))
         if np.isnan(value):
-            value = self.threshold() if name == "threshold" else self._at(strength, name, None)
+            value = self.threshold() if name == "threshold" else self._at_one(exact(strength), name, self._digits(None))
         return float(value)
 
     def once(self, name: str, strength: sp.Expr, effort: Effort) -> Any:
