@@ -15,7 +15,7 @@ from rmtsym.core.weights import as_weight
         ("1e-33/((t - 7)^2 + 1e-22)", "increasing near t = 7"),
         ("1e3*max(0, 1e-9 - abs(t - 1.2345))", r"increasing near t = 1\.2345"),
         ("-1e-6*tanh(1e9*(t - 3))/(1 + t)", "decreasing near t = 3"),
-        ("exp(-(t/1e150 - 1)^2*1e8)/1e140", r"increasing near t = 9\.99...e\+149"),
+        ("exp(-(t/1e150 - 1)^2*1e8)/1e140", r"increasing near t = 9\.99\d*e\+149"),
         ("1e-40/(t - 1.2345)^2", r"real and finite, but it is not near t = 1\.2345"),
         ("1e-30*sqrt((t - 1.2345)^2 - 1e-20)", "real and finite"),
         ("exp(-1e40*(t - 1.2345)**2)", r"near t = 1\.2345: it has too narrow a feature"),

@@ -97,7 +97,7 @@ class RobustKernel:
     def _evaluator_seeing(self, eigenvalue: float) -> Evaluator:
         direction = self._direction
         if direction and self.samples:
-            direction = direction.in_dimension(round(self.samples * self.ratio), eigenvalue)
+            direction = direction.in_dimension(round(self.samples * float(self.ratio)), eigenvalue)
         return Evaluator(self._weighting, direction.scatter if direction else None, direction)
 
     @cached_property
