@@ -91,10 +91,12 @@ def paper_settings(rng: np.random.Generator) -> Iterator[Row]:
                 reference = (np.log(SIZES) + (data @ means.T - s**2 / 2) / tau[:, None]).argmax(axis=1)
                 model, moved = fitted(data, 3, times), fitted(data + 1000 * rng.normal(size=500), 3, times)
                 found = [model.labels_, moved.labels_, reference, fitted(data, 3, [], method="two-step").labels_]
-                results.append([*(score(labels, truth) for labels in found), 100 * model.expected_accuracy_])
+                results.append(
+                    [*(score(labels, truth) for labels in found), 100 * (model.expected_accuracy_ or np.nan)]
+                )
                 paper.append([paper_method(data, truth, alpha) for alpha in ("1/8", "1/4", "1/2", "1", "2")])
-            ours, offset, best, two_step, expected = np.mean(results, axis=0)
-            worst = max(abs(result[0] - result[-1]) for result in results)
+            ours, offset, best, two_step, expected = np.nanmean(results, axis=0)
+            worst = np.nanmax([abs(result[0] - result[-1]) for result in results])
             yield Row(
                 f"texture {texture}, s = {s}, 20 draws",
                 float(np.mean(times)),
@@ -189,6 +191,14 @@ def gaussian_mixtures(rng: np.random.Generator) -> Iterator[Row]:
 
 def images(rng: np.random.Generator) -> Iterator[Row]:
     yield from against_k_means("bundled digits", lambda _: load_digits(return_X_y=True), rng, "55")
+    data, truth = load_digits(return_X_y=True)
+    times, gaps = [], []
+    for classes in combinations(range(10), 2):
+        chosen = np.isin(truth, classes)
+        if (expected := (model := fitted(data[chosen], 2, times)).expected_accuracy_) is not None:
+            gaps.append(abs(100 * expected - score(model.labels_, truth[chosen])))
+    accuracy = f"given for {len(gaps)}" + (f", at worst {max(gaps):.1f} off" if gaps else "")
+    yield Row("expected accuracy on 45 pairs of digits", float(np.mean(times)), target="within 5", accuracy=accuracy)
     if "RMTSYM_DATA" not in os.environ:
         return
     pixels, digits = read_mnist(Path(os.environ["RMTSYM_DATA"]) / "mnist.npz")

@@ -35,6 +35,13 @@ def test_files_classes_and_scatter(rmtsym, tmp_path):
     assert [row["alignment"] for row in found] == list(map(str, expected.alignments))
 
 
+def test_means_in_columns(rmtsym, tmp_path):
+    np.savetxt(tmp_path / "means.txt", [[6.5, 0.5], [0.5, -5.5], [1.5, 2.5]])
+    found = json.loads(rmtsym("threshold", *MODEL, "--means", "means.txt", "--transpose", "--json").stdout)["classes"]
+    expected = rs.RobustKernel(*MODEL[1::2]).classes([[6.5, 0.5, 1.5], [0.5, -5.5, 2.5]])
+    assert [row["strength"] for row in found] == list(map(str, expected.strengths))
+
+
 def test_the_best_parameter(rmtsym):
     options = ["--weight", "(1+a)/(a+t)", "--strength", 8, "--best", "alignment", "--digits", 6, "--json"]
     assert json.loads(rmtsym("threshold", *MODEL, *options).stdout)["parameter"] == "1.12829"

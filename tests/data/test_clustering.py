@@ -125,6 +125,31 @@ def test_digits():
     assert matched_accuracy(fit(data + size * rng.standard_normal(data.shape), 10).labels_, truth) > 0.55
 
 
+@pytest.mark.parametrize("digits", [(1, 8), (3, 9), (1, 2), (8, 9), (1, 7, 9)])
+def test_no_accuracy_is_expected_of_clusters_that_the_model_does_not_fit(digits):
+    data, truth = load_digits(return_X_y=True)
+    model = fit(data[np.isin(truth, digits)], len(digits))
+    assert model.structure_found_ and model.expected_accuracy_ is None
+    assert model.findings()[-1].startswith("No expected accuracy is given: the clusters differ in the shape")
+
+
+def test_other_reasons_to_expect_no_accuracy():
+    rng, truth = np.random.default_rng(0), np.arange(600) % 2
+    assert "skewed" in fit(rng.exponential(size=(600, 6)) + 4 * truth[:, None], 2).accuracy_withheld_
+    assert "2 clusters explain" in fit(draw(0, sizes=(300, 300)).data, 3).accuracy_withheld_
+    # These classes are too few and too close for the test, yet nine labels in ten are right.
+    close = fit(rng.normal(size=(100, 5)) + 2.5 * np.outer(truth[:100], np.eye(5)[0]), 2)
+    assert close.expected_accuracy_ is None and "neither show" in close.accuracy_withheld_
+
+
+@pytest.mark.parametrize("texture", ["1", CAUCHY, "student(1)**2"])
+@pytest.mark.parametrize(("p", "rho"), [(5, 0), (60, 0.5), (400, 0)])
+def test_the_expected_accuracy_is_given_on_data_from_the_model(texture, p, rho):
+    data, truth, _ = draw(10, 3, p, texture, (200, 400), toeplitz(rho ** np.arange(p)))
+    model = fit(data, 2)
+    assert model.expected_accuracy_ == pytest.approx(matched_accuracy(model.labels_, truth), abs=0.05)
+
+
 @pytest.mark.parametrize("method", ["mixture", "two-step"])
 def test_predict(method):
     (data, _, _), (new, truth, _) = draw(5), draw(6)

@@ -23,6 +23,7 @@ def threshold(
     means: Annotated[
         str | None, _option("k class means, as '4,0,0; 0,4,0; 0,0,4' or a file with one in each row.", "ROWS")
     ] = None,
+    transpose: Annotated[bool, typer.Option("--transpose", help="The file of means has one in each column.")] = False,
     proportions: Annotated[str | None, _option("The classes' proportions or sizes. Equal by default.", "LIST")] = None,
     scatter: Annotated[
         str | None, _option("C: a law of eigenvalues, or a file with its diagonal or the whole matrix.", "C")
@@ -55,6 +56,8 @@ def threshold(
     ):
         if given is not None and needed is None:
             raise InputError(f"--{name} needs --{other}")
+    if transpose and not (means is not None and names_file(means)):
+        raise InputError("--transpose needs a file of --means")
     if certify and means is not None:
         raise InputError("--certify does not cover --means: certify each strength of the classes with --strength")
     if samples is not None and (certify or best is not None):
@@ -80,7 +83,11 @@ def threshold(
     if means is not None:
         rows = _text_or_file(means, "means")
         classes = model.classes(
-            [numbers(row, "means") for row in rows.split(";")] if isinstance(rows, str) else rows,
+            [numbers(row, "means") for row in rows.split(";")]
+            if isinstance(rows, str)
+            else rows.T
+            if transpose
+            else rows,
             None if proportions is None else numbers(proportions, "proportions"),
             along=None if along is None else numbers(along, "along"),
             digits=digits,

@@ -16,6 +16,7 @@ from ..core.errors import InputError
 from ..core.threads import threads_by_size
 from .embedding import Embedding
 from .found import Found, Noise
+from .misfit import misfit
 from .mixture import Mixture
 from .rows import Units, candidate_units, fingerprints, masses
 from .search import solve
@@ -46,7 +47,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     probabilities_ : (n, n_clusters), the posterior probability of each class.
     structure_found_ : whether the classes explain the data significantly better than one elliptical law.
     evidence_ : that test's statistic over its critical value.
-    expected_accuracy_ : the share of right labels that the model expects; 1/n_clusters if it sees only noise.
+    expected_accuracy_ : the share of right labels that the model expects; 1/n_clusters if it sees only noise. It is
+        None unless the fitted model passes a test of fit, and accuracy_withheld_ then says why.
     cluster_centers_, textures_, strengths_ : the estimates of mu_a, of tau_i (with tr C = p), and of the eigenvalues of
         the covariance of the class means, in the units of the data.
     alpha_, weights_ : the chosen alpha of the weight (1 + alpha)/(alpha + t), and each row's weight, with mean 1.
@@ -89,6 +91,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
             None if found.evidence is None else bool(found.evidence > 1),
         )
         self.expected_accuracy_, self.alpha_, self.standardized_ = found.accuracy, found.alpha, found.standardized
+        self.accuracy_withheld_ = found.withheld
         self.weights_ = found.weights[copy_of] / found.weights[copy_of].mean()
         self.embedding_, self.eigenvalues_, self.noise_ = found.embedding[copy_of], found.eigenvalues, found.noise
         self.cluster_centers_, textures, self.strengths_ = _parameters(data, posterior, found.weights * mass, mass)
@@ -127,7 +130,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
             lines.append("Each column was given its own unit, which showed the classes much better.")
         if self.structure_found_:
             lines.append(f"Class structure found: the evidence is {self.evidence_:.1f} times what the test needs.")
-            lines.append(f"Expected accuracy, if the clusters are the classes: {self.expected_accuracy_:.1%}.")
+            if self.expected_accuracy_ is not None:
+                lines.append(f"Expected accuracy, if the clusters are the classes: {self.expected_accuracy_:.1%}.")
         elif self.structure_found_ is not None:
             lines.append("No class structure found: one elliptical law explains the data as well.")
             if self.expected_accuracy_ is not None and self.expected_accuracy_ > 1 / self.n_clusters:
@@ -135,6 +139,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
                     "Eigenvalues do stand out from the noise, as they would for overlapping classes or for a common "
                     f"factor. If classes are the cause, the expected accuracy is {self.expected_accuracy_:.1%}."
                 )
+        if self.accuracy_withheld_:
+            lines.append(f"No expected accuracy is given: {self.accuracy_withheld_}.")
         return lines
 
     def latex(self) -> str:
@@ -190,6 +196,7 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
             if (second := solve(finer(data), mass, k, rng)).evidence > rival.evidence:
                 units, best = finer, second
     fit = best.fit
+    withheld = best.doubt or (misfit(data, units, fit.posterior, fit.weights, rng) if k > 1 else None)
     return Found(
         rule=_MixtureRule(units, best.embedding, fit.mixture),
         posterior=fit.posterior,
@@ -201,7 +208,8 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
         ),
         alpha=fit.mixture.alpha,
         evidence=best.evidence,
-        accuracy=best.accuracy,
+        accuracy=None if withheld else best.accuracy,
+        withheld=withheld,
         standardized=standardized,
     )
 

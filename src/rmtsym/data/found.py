@@ -27,4 +27,5 @@ class Found:
     alpha: float
     evidence: float | None = None
     accuracy: float | None = None
+    withheld: str | None = None  # why there is no accuracy
     standardized: bool = False

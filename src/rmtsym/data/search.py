@@ -15,12 +15,16 @@ _SEARCHED = 8000  # Rows on which the candidates are compared. The winner is ref
 
 @dataclass(frozen=True)
 class Solution:
-    """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 it passes."""
+    """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 it passes.
+
+    `accuracy` is what the model expects if it fits. `doubt` says why the search itself cannot vouch for that.
+    """
 
     embedding: Embedding
     fit: Fit
     evidence: float
     accuracy: float
+    doubt: str | None = None
 
 
 def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) -> Solution:
@@ -40,7 +44,7 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
     if embedding.spherical and plain.merit >= tied.merit:
         fit = _with_scales(plain)
         # Classes that overlap too much to pass the test still isolate eigenvalues. So would a factor in the noise.
-        believed = evidence > 1 or 0 < embedding.isolated(k - 1) < k
+        believed = evidence > 1 or embedding.isolated(k - 1) == k - 1
     else:
         if not embedding.spherical:
             starts = np.vstack([plain.posterior.argmax(axis=0), tied.posterior.argmax(axis=0), starts])
@@ -53,12 +57,17 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
             tied = fit_mixture(points, tied.posterior, tied, TIED, steps=5)
         believed = evidence > 1
         fit = _for_any_scatter(plain, tied, null) if believed else plain
-    accuracy = 1 - fit.error if believed else 1 / k
+    accuracy, doubt = 1 - fit.error if believed else 1 / k, None
+    # Classes that fail the test can still be labelled well, unless the spectrum ends at the edge.
+    if not believed and not (embedding.unit and embedding.eigenvalues[0] <= embedding.edge(0)):
+        doubt = "the data neither show the classes nor rule them out"
+    elif believed and k > 2 and _merged(fit).merit >= fit.merit:
+        doubt = f"{k - 1} clusters explain the data as well as {k}"
     if n > size:
         fit = fit.mixture.explain(everyone)
         if fit.mixture.shape.spherical:
             fit = fit_mixture(everyone, fit.posterior, fit, fit.mixture.shape, steps=3)
-    return Solution(embedding, fit, evidence, accuracy)
+    return Solution(embedding, fit, evidence, accuracy, doubt)
 
 
 def _inverse_textures(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -122,6 +131,16 @@ def _for_any_scatter(plain: Fit, tied: Fit, null: Fit) -> Fit:
     if not fit.points.textures.any():
         fit = _with_scales(fit)
     return fit
+
+
+def _merged(fit: Fit) -> Fit:
+    """With one cluster for the two that share the most points."""
+    shared = fit.posterior @ fit.posterior.T
+    shared /= np.sqrt(np.outer(np.diag(shared), np.diag(shared))) + 1e-300
+    kept, freed = np.unravel_index((shared - 2 * np.eye(len(shared))).argmax(), shared.shape)
+    posterior = fit.posterior.copy()
+    posterior[kept] += posterior[freed]
+    return fit_mixture(fit.points, np.delete(posterior, freed, axis=0), fit, fit.mixture.shape, steps=20)
 
 
 def _decisive(rival: Fit, standing: Fit, null: Fit) -> bool:

@@ -52,7 +52,7 @@ def two_step(data: np.ndarray, k: int, rng: np.random.Generator) -> Found:
     classes = best_partition(z, equal, k, seeded(z, equal, k, 10, rng))[0] == np.arange(k)[:, None]
     rule = _NearestCentre(units, origin, whiten, alpha, classes @ z / np.maximum(classes.sum(axis=1), 1)[:, None])
     noise = Noise(fit.weights * fit.leave_one_out, len(values))
-    return Found(rule, rule(data), fit.weights, z, values[::-1], noise, alpha)
+    return Found(rule, rule(data), fit.weights, z, values[::-1], noise, alpha, withheld="this method has no model")
 
 
 def _kernel(centred: np.ndarray, alpha: float) -> MaronnaFit:
