@@ -75,6 +75,12 @@ def test_pure_noise_has_no_structure(rho, p):
     assert sum(model.structure_found_ for model in models) <= 1
 
 
+def test_a_pole_in_the_law_of_the_radius_is_no_class():
+    assert not any(
+        fit(draw(seed, 0, 5, "student(1)**2", (400,)).data, 2 + seed % 2).structure_found_ for seed in range(8)
+    )
+
+
 CHANGES = {
     "tiny units": lambda x: x * 1e-200,
     "huge units": lambda x: x * 1e200,
@@ -143,7 +149,7 @@ def test_other_reasons_to_expect_no_accuracy():
 
 
 @pytest.mark.parametrize("texture", ["1", CAUCHY, "student(1)**2"])
-@pytest.mark.parametrize(("p", "rho"), [(5, 0), (60, 0.5), (400, 0)])
+@pytest.mark.parametrize(("p", "rho"), [(20, 0), (60, 0.5), (400, 0)])
 def test_the_expected_accuracy_is_given_on_data_from_the_model(texture, p, rho):
     data, truth, _ = draw(10, 3, p, texture, (200, 400), toeplitz(rho ** np.arange(p)))
     model = fit(data, 2)

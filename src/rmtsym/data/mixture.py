@@ -102,9 +102,9 @@ def radial_gain(single: Fit) -> float:
     shells = round(len(mass) ** (1 / 3))
     levels = fdtr(d, degrees, single.distances[0] / d)
     # Each shell gets its observed share. They are finer near the centre, where the law of a texture can have a pole.
-    counts = np.bincount(np.minimum(np.sqrt(levels) * shells, shells - 1).astype(int), mass, shells)
-    expected = mass.sum() * np.diff(np.linspace(0, 1, shells + 1) ** 2)
-    return float(max(xlogy(counts, counts / expected).sum() - shells / 2, 0))
+    bounds = np.concatenate([[0], np.logspace(-20, -1, 20), np.arange(1, shells + 1) ** 2]) / shells**2
+    counts, expected = np.histogram(levels, bounds, weights=mass)[0], mass.sum() * np.diff(bounds)
+    return float(max(xlogy(counts, counts / expected).sum() - np.count_nonzero(counts) / 2, 0))
 
 
 def fit_mixture(points: Points, posterior: np.ndarray, guide: Fit, shape: Shape, steps: int = 60) -> Fit:
