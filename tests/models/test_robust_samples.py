@@ -90,6 +90,13 @@ def test_results_pickle_and_render():
     assert (
         rs.phase_diagram("a/(1+t)", [2], [3], 1, "1/4")._repr_latex_() and "derived" in model.theory._repr_markdown_()
     )
+    law = K("2/(1+t)", "atoms([1, 3])", "1/4").spectrum()
+    assert law.support() == pickle.loads(pickle.dumps(law)).support()
+
+
+def test_a_phase_diagram_for_samples():
+    diagram = rs.phase_diagram("a/(1+t)", [2], [2], "atoms([1, 3])", "1/4", samples=400)
+    assert diagram.alignments[0, 0] == K("2/(1+t)", "atoms([1, 3])", "1/4", samples=400).alignment([2])[0]
 
 
 @pytest.mark.parametrize(

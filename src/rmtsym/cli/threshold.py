@@ -59,7 +59,8 @@ def threshold(
     if transpose and not (means is not None and names_file(means)):
         raise InputError("--transpose needs a file of --means")
     if certify and means is not None:
-        raise InputError("--certify does not cover --means: certify each strength of the classes with --strength")
+        remedy = "leave out --certify" if scatter else "give each strength of the classes with --strength"
+        raise InputError(f"--certify does not cover --means: {remedy}")
     if samples is not None and (certify or best is not None):
         raise InputError(f"--{'certify' if certify else 'best'} is for the limit, so it does not go with --samples")
     if digits is not None:

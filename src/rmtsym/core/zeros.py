@@ -103,10 +103,12 @@ class Search:
         return self._zeros(expr, lower, upper)
 
     def sign_at(self, expr: sp.Expr, place: float) -> int:
-        signs = [(self._at(base, place), power) for base, power in _factors(_prepared(expr))]
-        if any(sign is None for sign, _ in signs):
-            raise Undecided(place)
-        return math.prod(sign**power for sign, power in signs)
+        product = 1
+        for base, power in _factors(_prepared(expr)):
+            if (sign := self._at(base, place)) is None:
+                raise Undecided(place)
+            product *= sign**power
+        return product
 
     def _zeros(self, expr: sp.Expr, lower: float, upper: float) -> list[Zero]:
         if self._over(expr, lower, upper) is not None:

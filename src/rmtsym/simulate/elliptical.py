@@ -19,6 +19,10 @@ class EllipticalSample(NamedTuple):
     labels: np.ndarray
     textures: np.ndarray
 
+    def _repr_markdown_(self) -> str:
+        sizes = ", ".join(map(str, np.bincount(self.labels)))
+        return f"Elliptical sample in dimension {self.data.shape[1]}, with classes of {sizes} points"
+
 
 def elliptical_mixture(
     means: ArrayLike,

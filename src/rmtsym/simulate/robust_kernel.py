@@ -85,6 +85,9 @@ class RobustEigenpairs:
         listed = (f"{name} {', '.join(f'{x:.4g}' for x in row)}" for name, row in rows.items())
         return f"Robust kernel of {len(self.vectors)} points: {'; '.join(listed)}"
 
+    def _repr_markdown_(self) -> str:
+        return repr(self)
+
 
 @threads_by_size
 def robust_eigenpairs(

@@ -12,7 +12,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.law_input import as_law
-from ...core.laws import Law
+from ...core.laws import Atoms, Law
 from ...core.parse import exact, shorten
 from ...core.program import Program
 from ...core.steps import Steps
@@ -80,10 +80,20 @@ class RobustKernel:
             self._weighting = self._weighted(as_atoms(*typical(self._law, self.samples), self._law))
         if scatter is None and direction is not None:
             raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
-        self.scatter = None if scatter is None else Scatter(scatter)
+        self.scatter = scatter if scatter is None or isinstance(scatter, Scatter) else Scatter(scatter)
         self._direction = None if self.scatter is None else Direction(self.scatter, direction)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
-        self._sizes = remote.Sizes(partial(RobustKernel, *self._arguments))
+        self._sizes = remote.Sizes(self._at_size)
+
+    def _at_size(self, samples: int) -> "RobustKernel":
+        return RobustKernel(self.weight, self.texture, self.ratio, self.scatter, self._arguments[-1], samples)
+
+    @cached_property
+    def _may_be_remote(self) -> bool:
+        """Whether this is a limit, and a law in it has values that the largest sample would not hold."""
+        laws = [self.texture, *([self.scatter.law] if self.scatter and self.scatter.law is not None else [])]
+        held = (isinstance(law, Atoms) and law.probabilities.min() * remote.SIZES[-1] >= 1 for law in laws)
+        return not self.samples and not all(held)
 
     def _weighted(self, law: Law) -> Weighting:
         if self.weight.variable == "t":
@@ -112,7 +122,7 @@ class RobustKernel:
         from .proofs.certifier import Certifier
 
         if self.samples:
-            raise NotComputable("only a limit can be certified: leave out samples, or certify")
+            raise NotComputable("only a limit can be certified: leave out either samples or certify")
         return Certifier(self._evaluator.branch)
 
     @property
@@ -231,10 +241,11 @@ class RobustKernel:
         from .classes import Classes
 
         given, evaluator = Means(means, proportions, self.scatter, along), self._evaluator
-        if self.samples:
-            evaluator = evaluator if given.along is None else self._evaluator_seeing(float(max(given.along)))
-            return Classes.solve(evaluator, given, self._digits(digits))
+        if self.samples and given.along is not None:
+            evaluator = self._evaluator_seeing(float(max(given.along)))
         found = Classes.solve(evaluator, given, self._digits(digits))
+        if not self._may_be_remote:
+            return found
         return replace(found, beside=partial(self._sizes.classes, found, means, proportions, along))
 
     def spectrum(self) -> "Spectrum":
@@ -256,9 +267,9 @@ class RobustKernel:
         return self._spectrum.cdf(grid, digits)
 
     @overload
-    def stieltjes(self, z: complex, digits: None = None) -> complex: ...
+    def stieltjes(self, z: complex, digits: None = None) -> complex: ...  # type: ignore[overload-overlap]
     @overload
-    def stieltjes(self, z: complex, digits: int) -> "ComplexDigits": ...
+    def stieltjes(self, z: complex, digits: int) -> "ComplexDigits": ...  # type: ignore[overload-overlap]
     @overload
     def stieltjes(self, z: ArrayLike, digits: None = None) -> NDArray[np.complex128]: ...
     @overload
@@ -277,13 +288,13 @@ class RobustKernel:
         """The edge and the threshold for 1,000 and 1,000,000 points, and the spike, the alignment and the error at this
         strength. It is empty unless one of the limits is set by textures that the larger sample would not hold."""
         asked = {"edge": (), "threshold": ()} | dict.fromkeys(() if strength is None else _MEANS, (strength,))
-        limits = {} if self.samples else {name: getattr(self, name)(*at) for name, at in asked.items()}
+        limits = {name: getattr(self, name)(*at) for name, at in asked.items() if self._may_be_remote}
         if not any(self._sizes.differ(name, limit, *asked[name]) for name, limit in limits.items()):
             return {}
         return self._sizes.each(lambda model: {name: getattr(model, name)(*at) for name, at in asked.items()})
 
     def _result(self, found: Digits, name: str, digits: int | None, *strength: object) -> Digits:
-        if self.samples:
+        if not self._may_be_remote:
             return found
         return remote.Limit(found, partial(self._sizes.beside, name, found, *strength), bare=digits is not None)
 
@@ -307,7 +318,7 @@ class RobustKernel:
         else:
             if self._evaluator.edge_is_at_pole():
                 remarks.append("The edge is set by the rarest textures, so a finite sample approaches it very slowly.")
-            if strength is not None and not self.alignment(strength):
+            if strength is not None and not self._at(strength, "alignment", None):
                 remarks.append("The strength does not exceed the threshold, so the top eigenvalue stays at the edge.")
         return remarks
 

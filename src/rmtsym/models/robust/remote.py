@@ -39,7 +39,8 @@ class Sizes:
     def differ(self, name: str, limit: Digits, *strength: object) -> bool:
         """Whether the limit's own formula gives another value on the quantiles of the largest sample."""
         found = self.each(
-            lambda model: model.rough(name, float(exact(*strength))) if strength else getattr(model, name)(), SIZES[-1:]
+            lambda model: model.rough(name, float(exact(strength[0]))) if strength else getattr(model, name)(),
+            SIZES[-1:],
         )
         return any(_differ(name, limit, value) for value in found.values())
 

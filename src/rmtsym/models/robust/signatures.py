@@ -1,5 +1,8 @@
 """What each kind of method of `RobustKernel` returns, for a type checker. The decorators change nothing."""
 
+# A number is also an ArrayLike, and the first signature that fits is the one meant.
+# mypy: disable-error-code="overload-overlap"
+
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction

@@ -4,7 +4,7 @@ Substituting tau = g(s)/gamma makes both b and its density explicit in the quadr
 """
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.kinks import piece
 from ...core.laws import Atoms, Continuous
+from ...core.steps import Step
 from ...core.weights import t
 from ...numeric.digits import Digits, Effort, confirmed
 from ...numeric.enclosure.signs import establish, integrand
@@ -40,11 +41,14 @@ def limiting_spectrum(weighting: Weighting, scatter: Scatter | None) -> Spectrum
     formulas = theory()
     x = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
     establish("x(m) is the map of a compound Poisson law", x + 1 / m - b / (1 + c * m * b), vanishes=True)
-    return compound_poisson(
-        cache(partial(_law_of_b, weighting)), weighting.ratio, lambda: [*resolvents().steps, *formulas.bulk.steps]
-    )
+    return compound_poisson(partial(_law_of_b, weighting), weighting.ratio, _steps)
 
 
+def _steps() -> list[Step]:
+    return [*resolvents().steps, *theory().bulk.steps]
+
+
+@lru_cache(maxsize=32)
 def _law_of_b(weighting: Weighting, digits: int) -> Measure:
     numbers = Multiprecision(digits + 5)
     rounded = confirmed(lambda effort: {"gamma": weighting.gamma(effort)}, digits)["gamma"]

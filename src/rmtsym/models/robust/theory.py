@@ -8,6 +8,7 @@ from ...core.matrices import vector
 from ...core.mean import Mean, Named
 from ...core.scalars import dot
 from ...core.steps import Steps
+from ...core.types import Expression
 from ...symbolic.moments import expectation, variance
 from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
@@ -96,12 +97,12 @@ class Theory:
         return weight_theory()
 
     @cached_property
-    def alignment_limit(self) -> sp.Expr:
+    def alignment_limit(self) -> Expression:
         """The alignment of an infinitely strong spike, which does not depend on C."""
         return _far_from_the_edge(theory().alignment)
 
     @cached_property
-    def snr_limit(self) -> sp.Expr:
+    def snr_limit(self) -> Expression:
         """kappa for a spike far from the edge, where the only noise that counts is that along the mean."""
         at_spike = -theory().F * theory().snr  # -F is 1 there
         return _far_from_the_edge(at_spike) / (1 if self.isotropic else Mean(rho, rho))

@@ -52,6 +52,9 @@ class Weighting:
         self.weight, self.texture, self.ratio = weight, texture, ratio
         self._nodes: dict[tuple[Effort, bool], Nodes] = {}
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self.weight, self.texture, self.ratio)
+
     @property
     def is_bounded(self) -> bool:
         """Whether b is bounded, and with it the spectrum."""
