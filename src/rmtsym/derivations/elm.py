@@ -99,7 +99,7 @@ def fixed_data(p: int) -> tuple[np.ndarray, ...]:
 @cache
 def outputs(p: int, name: str, intercept: bool, width: float, ridge: float) -> Any:
     X, y, x, _ = fixed_data(p)
-    return machine(name, intercept).outputs(X, y, x, round(width * p), ridge)
+    return machine(name, intercept).limiting_outputs(X, y, x, round(width * p), ridge)
 
 
 def predicted(p: int, name: str, intercept: bool, ridge: float, width: float = 3) -> list[float]:

@@ -41,7 +41,7 @@ def within_bounds(seed: int, ridge: float, intercept: bool) -> bool:
     rng = np.random.default_rng(seed)
     points, others = (np.vstack(classes.training(rng)) / 6**0.5 for _ in range(2))
     y, bounds = np.repeat([1, -1], 12), relu.discrimination.bounds
-    outputs = relu.outputs(points, y, others, 40, ridge)
+    outputs = relu.limiting_outputs(points, y, others, 40, ridge)
     spectrum, basis = np.linalg.eigh(relu.gram(np.vstack([points, others])))
     features, new = np.split(basis * np.sqrt(spectrum.clip(0)), 2)
     e, gap, mean = y @ features / 12, y @ new / 12, features.mean(axis=0)

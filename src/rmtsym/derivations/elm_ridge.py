@@ -42,7 +42,7 @@ def classes(p: int, kind: str) -> rs.Mixture:
 
 
 def predicted(p: int, name: str, intercept: bool, kind: str, ridge: Any) -> Any:
-    return np.mean(machine(name, intercept).discrimination.errors(classes(p, kind), 2 * p, ridge), axis=0)
+    return np.mean(machine(name, intercept).discrimination.limiting_errors(classes(p, kind), 2 * p, ridge), axis=0)
 
 
 def error(rng: Any, p: int, name: Any, intercept: bool, kind: str, ridge: float) -> float:

@@ -159,7 +159,7 @@ signs = [
     d.limit(
         "signs.rotated",
         rs.Prose(r"With that $\Delta C$ rotated off the diagonal, the error approaches the one for Gaussian weights."),
-        lambda p: np.mean(even.errors(shapes(p, True), 2 * p, 0.5)),
+        lambda p: np.mean(even.limiting_errors(shapes(p, True), 2 * p, 0.5)),
         with_signs,
         sizes=SIZES,
         at={"diagonal": False},

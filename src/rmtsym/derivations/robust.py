@@ -45,7 +45,7 @@ d.text(
 )
 
 # Claims at the same point share their draws.
-AT = PAPER | {"strength": 8}
+AT: dict[str, Any] = PAPER | {"strength": 8}
 RESCALED = AT | {"weight": "2/(1/4+t)"}
 OVER = {
     "weight": rs.strategies.weights(2),
