@@ -118,6 +118,7 @@ def test_a_table_comes_back_or_is_asked_about(file, seed, n, p, numbers, names, 
         str(EIGENVALUES),
         str(EIGENVALUES).replace(" ", ""),
         np.array2string(np.array(EIGENVALUES), max_line_width=20),
+        "[1] 9.50 4.50 2.50 1.50 1.25\n[6] 0.75 0.50 0.25\n",
         "#eigvals: " + " ".join(map(str, EIGENVALUES)),
         '"x"\n' + lines(([f'"{i}"', x] for i, x in enumerate(EIGENVALUES, 1)), " "),
         '"x"\n' + lines(([f'"{i}"', str(x).replace(".", ",")] for i, x in enumerate(EIGENVALUES, 1)), " "),
@@ -180,6 +181,17 @@ def test_refusals_name_the_place(file, cause):
 @pytest.mark.parametrize("header", ["sample,4000,3996,3992,3988", "#eigvals:,5.1,2.3,1.2,0.4", ",1990,2000,2005,2020"])
 def test_a_header_of_numbers(file, header):
     np.testing.assert_array_equal(rs.read_table(file(header + "\n" + lines(MICE))).values, VALUES)
+
+
+@pytest.mark.parametrize("header", ["drug,1,10,100,1000", "band,400.5,401.7,402.3,404.2"])
+def test_numbers_beyond_the_data_are_asked_about(file, header):
+    with pytest.raises(rs.InputError, match="--header or --no-header"):
+        rs.read_table(file(header + "\n" + lines(["x" * (i + 1), *row] for i, row in enumerate(VALUES))))
+
+
+@pytest.mark.parametrize("pattern", ["{} {}\t{} {}", "\t{},{},{},{}", "{},\t{},\t{},\t{}"])
+def test_tabs_as_padding(file, pattern):
+    np.testing.assert_array_equal(rs.read_table(file(lines([pattern.format(*row)] for row in VALUES))).values, VALUES)
 
 
 def test_years_above_counts_are_asked_about(file):

@@ -62,8 +62,8 @@ def _failure(log: str, sources: Mapping[str, str], main: str) -> str:
     error = re.search(r"^(?:!|\./(?P<path>\S+):(?P<line>\d+):) (?P<cause>.*)", log, re.MULTILINE)
     if error is None:
         return f"pdflatex failed: {' '.join(log[-300:].split())}"
-    path = _last_opened(log, sources) if "File ended" in error["cause"] else error["path"]
-    path = path if path in sources else _last_opened(log, sources) or main
+    named = error["path"] in sources and "File ended" not in error["cause"]
+    path = error["path"] if named else _last_opened(log, sources) or main
     lines = list(enumerate(sources[path].splitlines(), 1))[: int(error["line"]) if error["path"] == path else None]
     read = re.findall(r"^(?:<argument>|l\.\d+) (.*)", log[error.end() :], re.MULTILINE)
     # The end of what was read may follow a line break, so a shorter end is tried too.

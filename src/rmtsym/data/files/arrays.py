@@ -23,8 +23,7 @@ def array_sheet(path: Path, suffix: str, options: Options) -> Sheet:
     with path.open("rb") as file:
         several = _npz if suffix == ".npz" else _mat if suffix == ".mat" else _idx
         arrays = {path.stem: _read_npy(file)} if suffix == ".npy" else several(path)
-    name = _choose(arrays, options)
-    array = arrays.pop(name)
+    array = arrays.pop(name := _choose(arrays, options))
     beside = {extra: arrays.pop(extra) for extra in options.aside if extra in arrays}
     if any(chosen.dtype.hasobject for chosen in (array, *beside.values())):
         raise InputError("it holds pickled Python objects, which are never loaded. Save an array of numbers or of str.")
@@ -41,9 +40,8 @@ def array_sheet(path: Path, suffix: str, options: Options) -> Sheet:
     sheet = Sheet(cells, values, np.arange(len(values)) + 1, np.arange(values.shape[1]) + 1, notes)
     if transposed:
         sheet.transpose()
-    n = len(sheet.rows)
     for extra, column in beside.items():
-        if column.size != n or n not in column.shape:
+        if column.size != (n := len(sheet.rows)) or n not in column.shape:
             raise InputError(f"{extra!r} has shape {column.shape}, but {name!r} has {n} {sheet.axes[0]}s (samples)")
         texts = (item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in column.flat)
         sheet.beside[extra] = [text.removesuffix(".0" * (column.dtype.kind == "f")).strip() for text in texts]
@@ -52,8 +50,8 @@ def array_sheet(path: Path, suffix: str, options: Options) -> Sheet:
 
 def _in_columns(name: str, array: np.ndarray, beside: dict[str, np.ndarray], others: dict[str, np.ndarray]) -> bool:
     """Labels that fit only one axis settle where the samples are. Ask if another array fits the columns."""
-    rows, columns = array.shape[0], array.shape[-1]
-    if array.ndim > 1 and beside and rows != columns:
+    columns = array.shape[-1]
+    if beside and len(array) != columns:
         return all(column.size == columns for column in beside.values())
     for other, column in (beside or others).items():
         if array.ndim > 1 and column.size == columns > 1 and columns in column.shape:

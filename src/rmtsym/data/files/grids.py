@@ -13,7 +13,6 @@ from ...core.errors import InputError
 from .options import MAX_BYTES, MAX_CELLS, NUMBER, NeedsOption, Options, Sheet, check_size, listing, shown, skipped
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
-_ONE_COLUMN = "\x1f"  # A delimiter that no line holds.
 _WITH_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
 _AS_WRITTEN = re.compile(r"(0\d+|\d{4,})$|.*[^-+\d.,eE]", re.DOTALL)
@@ -28,12 +27,11 @@ def text_sheet(path: Path, options: Options) -> Sheet:
             raise UnicodeError("it holds zero bytes")
     except (UnicodeError, LookupError) as error:
         raise NeedsOption(f"it is not text as expected ({error}). Save it as UTF-8.", "Or give --encoding.") from None
-    if options.wanted == "list" and (listed := re.fullmatch(r"\s*\[([^\[\]]*)\]\s*", text)):
-        text = listed[1].replace("\n", " ").replace(",", ", ")
+    if options.wanted == "list" and (listed := re.fullmatch(r"\s*\[([^\[\]]*)\]\s*|\s*\[1\] (?s:(.*))", text)):
+        text = re.sub(r"\n( *\[\d+\] )?", " ", listed[2] or listed[1] or "").replace(",", ", ")  # Python's or R's.
     everything, text = text.split("\n"), ""
     comments = [row for row, line in enumerate(everything, 1) if line.strip()[:2] in ("#", "# ")]
-    rows = sorted({row for row, line in enumerate(everything, 1) if line.strip()}.difference(comments))
-    if not rows:
+    if not (rows := sorted({row for row, line in enumerate(everything, 1) if line.strip()}.difference(comments))):
         raise InputError("it is empty")
     lines = [everything[row - 1] for row in rows]
     delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _delimiter(lines[:100], options)
@@ -46,13 +44,13 @@ def text_sheet(path: Path, options: Options) -> Sheet:
         rows, lines = [rows[0] - 1, *rows], ["#" + names, *lines]
     width = max(len(line.split(separator)) for line in lines)
     check_size(width * len(lines), MAX_CELLS, "cells")
-    notes = skipped("the comment", comments)
-    return _split("\n".join(lines).encode(), np.array(rows), delimiter, width, options.decimal, notes)
+    return _split("\n".join(lines).encode(), np.array(rows), delimiter, width, options, skipped("comments", comments))
 
 
 def _delimiter(lines: list[str], options: Options) -> str:
     """The first of tab, semicolon, comma, bar and space that most lines with digits hold, outside quotation marks."""
-    lines = [re.sub(r'"[^"]*"', "x0", line[:10_000]).strip(" ") for line in lines]
+    lines = [re.sub(r'"[^"]*"', "x0", line[:10_000]).strip() for line in lines]
+    lines = [line.expandtabs() if re.search(r"\.\d+ +-?\d+\.\d|, *\t", line) else line for line in lines]  # Padding.
     usual = [line for line in lines if re.search(r"\d", line)]
     found = [mark for mark in "\t;,| " if 2 * sum(mark in line for line in usual) > len(usual)]
     words = [word for line in lines for word in re.split(r"[\s|]", line) if "," in word]
@@ -62,17 +60,17 @@ def _delimiter(lines: list[str], options: Options) -> str:
             found = found[1:]
         elif options.wanted == "table":
             raise NeedsOption(f"{shown(lines[0])} could be one number or two.", "Give --decimal , or --delimiter ,")
-    return found[0] if found else _ONE_COLUMN
+    return found[0] if found else "\x1f"  # No line holds that one, so there is one column.
 
 
-def _split(data: bytes, rows: np.ndarray, delimiter: str, width: int, mark: str | None, notes: list[str]) -> Sheet:
+def _split(data: bytes, rows: np.ndarray, delimiter: str, width: int, options: Options, notes: list[str]) -> Sheet:
     """The first rows are kept as text, and show the decimal mark. In the rest, so is any column but plain numbers."""
     read = partial(
         pd.read_csv, sep=r"\s+" if delimiter == " " else delimiter, engine="c", header=None, index_col=False,
         names=range(width + 1), na_filter=False, skipinitialspace=True, skip_blank_lines=False, low_memory=False,
     )  # fmt: skip
-    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    done, size = 0, max(200, _BLOCK // width)
+    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # Cells, values and rows.
+    mark, done, size = options.decimal, 0, max(200, _BLOCK // width)
 
     def add(frame: pd.DataFrame) -> None:
         nonlocal mark, done
@@ -94,13 +92,14 @@ def _split(data: bytes, rows: np.ndarray, delimiter: str, width: int, mark: str 
             typing = {"dtype": text, "decimal": mark or "\x1e", "float_precision": "round_trip"}
             for frame in read(io.BytesIO(data), skiprows=len(blocks[0][0]), chunksize=size, **typing):
                 add(frame)
+        if done != len(rows):
+            raise pd.errors.ParserError
     except pd.errors.ParserError:
         odd = next((row for row, line in zip(rows, data.split(b"\n"), strict=True) if line.count(b'"') % 2), 1)
         raise InputError(f"the rows from {odd} on cannot be split into cells. Check their quotation marks.") from None
     cells, values, rows = map(np.concatenate, zip(*blocks, strict=True))
-    return Sheet(
-        cells, values, rows, np.arange(1, width + 2), notes + ["Read commas as decimal marks."] * (mark == ",")
-    )
+    notes += ["Read commas as decimal marks."] * (mark == ",")
+    return Sheet(cells, values, rows, np.arange(1, width + 2), notes)
 
 
 def workbook_sheet(path: Path, options: Options) -> Sheet:

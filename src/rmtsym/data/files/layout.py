@@ -8,7 +8,7 @@ from ...core.errors import InputError
 from .options import NeedsOption, Options, Sheet, listing, shown, skipped
 from .roles import IDENTIFIER, LABEL, MISSING, bad_cell
 
-_REMEDIES = "Give --header or --no-header.", "Put '# ' before a name; put a row of names above numbers."
+_REMEDIES = "Give --header or --no-header.", "If it is names, delete it. If not, correct it and put names above it."
 
 
 def lay_out(sheet: Sheet, options: Options) -> None:
@@ -23,7 +23,7 @@ def lay_out(sheet: Sheet, options: Options) -> None:
     one_row = options.wanted == "list" and len(sheet.rows) == 1
     if one_row or (labelled if options.transpose is None else options.transpose):
         sheet.transpose()
-    numeric, words = sheet.numeric, sheet.cells[:, sheet.numeric.argmax()]
+    numeric, words = sheet.numeric, sheet.cells[:, np.flatnonzero(sheet.numeric)[-1]]
     count = next((i for i in range(len(sheet.rows)) if not _holds_names(sheet, i, numeric)), len(sheet.rows))
     if count > 1 and (sheet.axes[0] == "row" or options.wanted == "list"):
         cause = f"{count} {sheet.axes[0]}s from {sheet.row(0)} on hold names or units: {listing(words[:count])}."
@@ -32,7 +32,7 @@ def lay_out(sheet: Sheet, options: Options) -> None:
         count = max(count, 1) * options.header
     elif not count:
         count = _is_header_of_numbers(sheet, numeric, options)
-    elif numeric.sum() == 1 and re.search(r"(?<![\w.])\d", words[0]):
+    elif numeric.sum() == 1 and re.search(r"(?<![\w.])\d|\d\.\d", words[0]):
         raise NeedsOption(f"{sheet.row(0)} holds {shown(words[0])}, which could be a name or a value.", *_REMEDIES)
     if count == len(sheet.rows):
         raise InputError("it has a header and no rows")
@@ -102,7 +102,7 @@ def _is_header_of_numbers(sheet: Sheet, numeric: np.ndarray, options: Options) -
     steady = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
     even = steady & np.isclose(steps, steps[:, :1], rtol=1e-3, atol=0).all(axis=1)
     apart = len(first) > 1 and first.min() > 99 and np.mean((first.min() <= below) & (below <= first.max())) < 0.05
-    unlike |= whole and steady[0] and apart
+    unlike |= steady[0] and ((whole and apart) or (len(first) > 2 and np.mean(first > below.max()) >= 0.5))
     unlike |= (len(first) > 2 and even[0] > 2 * even.mean()) or (len(first) > 7 and steady[0] > 2 * steady.mean())
     if unlike and (len(below) > 4 or not numeric.all()):
         raise NeedsOption(f"{sheet.row(0)} is unlike the others, so it could be a header or a sample.", *_REMEDIES)

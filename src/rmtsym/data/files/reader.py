@@ -67,23 +67,22 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    label_name, id_name = (None if name is None else str(name) for name in (label, identifier))
+    classes, key = (None if name is None else str(name) for name in (label, identifier))
     dropped, kept = (tuple(map(str, [names] if isinstance(names, str | int) else names)) for names in (drop, keep))
-    options = Options(label_name, id_name, dropped, kept, header, delimiter, decimal, encoding, part, transpose)
-    return _read(Path(path), options)
+    return _read(path, Options(classes, key, dropped, kept, header, delimiter, decimal, encoding, part, transpose))
 
 
 def read_numbers(path: str | Path, matrix: bool = False, tell: Callable[[list[str]], object] = list) -> np.ndarray:
     """A vector if the file has one row or one column, or else a matrix. `tell` is given the notes."""
-    table = _read(Path(path), Options(transpose=False, wanted="matrix" if matrix else "list"))
+    table = _read(path, Options(transpose=False, wanted="matrix" if matrix else "list"))
     tell(table.notes)
     return table.values.ravel() if 1 in table.values.shape else table.values
 
 
-def _read(path: Path, options: Options) -> Table:
+def _read(path: str | os.PathLike[str], options: Options) -> Table:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, and other things that are not data
-            return _table(_sheet(path, options), options)
+            return _table(_sheet(Path(path), options), options)
     except (InputError, OSError) as error:
         edited = isinstance(error, NeedsOption) and options.wanted != "table" and f"{error.cause} {error.edit}".strip()
         raise InputError(f"{path}: {edited or getattr(error, 'strerror', None) or error}") from None

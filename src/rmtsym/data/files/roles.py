@@ -58,17 +58,18 @@ def number_role(sheet: Sheet, j: int, whole: np.ndarray, by_values: bool) -> str
         return "an identifier"
     if LABEL.fullmatch(name) or (name == "y" and distinct <= 10 and (sheet.values % 1 > 0).any()):
         return "a label"
-    if not by_values or n < _FEWEST_ROWS or distinct == 1:
+    if not by_values or distinct < 3:
         return None
-    if distinct == n and high == low + n - 1:
+    if distinct == n >= _FEWEST_ROWS and high == low + n - 1:
         return "an identifier"
     # Codes have one length, and dates lie close together, whether they count days or read as 20240102.
     coded = (low >= 1e5 and len(str(int(low))) == len(str(int(high)))) or (low >= 1e4 and high / 1.2 < low)
-    keyed = np.isnan(sheet.values[0, :j]).all() and (distinct == n or (low >= 1000 and 3 * distinct > n))
+    leads = n >= _FEWEST_ROWS and (np.isnan(sheet.values[0, :j]).all() or (j == 1 and whole[0] and low >= 1000))
+    keyed = leads and (10 * distinct > 9 * n or (3 * distinct > n and (low >= 1000 or (np.diff(values) >= 0).all())))
     if (coded or keyed) and 2 * whole.sum() > len(whole) + 1:  # In a table of counts, only an outsize edge is suspect.
         outsize = np.mean(abs(sheet.values[:50, whole]) >= values.mean() / 10) <= 0.5
         coded = keyed = outsize and not 2 < j < len(whole) - 2
-    if coded or keyed or (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all():
+    if coded or keyed or (n >= _FEWEST_ROWS and abs(np.sign(np.diff(values)).sum()) == n - 1):
         remedy = f"Give --id {sheet.number(j)} if it is one, or --keep {sheet.number(j)} if it is a measurement."
         raise NeedsOption(f"{sheet.column(j)} holds whole numbers, as an identifier or a date would.", remedy)
     sheet.notes += [f"Used {sheet.column(j)}, which may be an identifier."] * int(distinct == n and whole.mean() < 0.5)
