@@ -63,3 +63,7 @@ def test_a_kernel_shows_its_formula_or_its_orders():
     assert rs.kernel("1/(1 + t)")._repr_latex_() == r"$t \mapsto \frac{1}{1 + t}$"
     assert repr(rs.kernel(lambda t: t**2)) == "kernel('t**2')"
     assert rs.latex(rs.kernel("f", {1: None})).endswith(r"f'\!\left(\tau\right) = 0")
+
+
+def test_a_greek_letter_may_be_typed_as_it_looks():
+    assert [rs.latex(sp.Symbol(name)) for name in ("λ_1", "Σ", "x_τ")] == [r"\lambda_{1}", r"\Sigma", r"x_{\tau}"]

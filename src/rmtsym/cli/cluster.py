@@ -94,6 +94,7 @@ def _record(table: "Table", model: "RobustSpectralClustering", accuracy: float |
         "structure_found": model.structure_found_,
         "evidence": model.evidence_,
         "expected_accuracy": model.expected_accuracy_,
+        "accuracy_withheld": model.accuracy_withheld_,
         "accuracy": accuracy,
         "alpha": model.alpha_,
         "strengths": [value if math.isfinite(value) else "inf" for value in model.strengths_.tolist()],

@@ -2,15 +2,14 @@
 
 import codecs
 import io
-import re
 import signal
 import sys
-import unicodedata
 from typing import Annotated
 
 import typer
 
 from ..core.errors import RmtsymError
+from ..core.signs import GREEK
 from .cluster import cluster
 from .clustering import clustering
 from .derivations import list_derivations, new, rates, report, verify
@@ -55,9 +54,7 @@ def _spelled(error: UnicodeError) -> tuple[str, int]:
     """A sign that the terminal's encoding lacks is printed by name: tau, Delta, sqrt."""
     assert isinstance(error, UnicodeEncodeError)
     sign = error.object[error.start]
-    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(sign, "").replace("LAMDA", "LAMBDA"))
-    name = greek and (greek[2].lower() if greek[1] == "SMALL" else greek[2].title())
-    return _PLAIN.get(sign) or name or ascii(sign)[1:-1], error.start + 1
+    return _PLAIN.get(sign) or GREEK.get(sign) or ascii(sign)[1:-1], error.start + 1
 
 
 def main() -> None:

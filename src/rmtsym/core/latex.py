@@ -8,6 +8,7 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 
 from .scalars import Dot, Tr, split_conditions
+from .signs import GREEK
 from .text import to_latex
 
 # Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.
@@ -29,8 +30,10 @@ class _Printer(LatexPrinter):
         return str(super()._print(sp.sympify(expr) if isinstance(expr, complex) else expr, **options))
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
-        if _LETTERS.fullmatch(string):
-            text = re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(string, style))
+        # SymPy knows a Greek letter by its name.
+        spelled = re.sub(r"[^\W\d_]+", lambda word: GREEK.get(word[0], word[0]), string)
+        if _LETTERS.fullmatch(spelled):
+            text = re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(spelled, style))
             # A word is set upright, and apart from its neighbours, or it would read as a product of letters.
             return re.sub(r"^([a-z]{3,})(?![A-Za-z])", r"\\operatorname{\1}", text)
         return rf"\text{{{to_latex(string)}}}"

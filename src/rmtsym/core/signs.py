@@ -26,6 +26,10 @@ _TEXT |= {"‰": r"\textperthousand", "ș": r"\c{s}", "ț": r"\c{t}", "Ș": r"\c
 # Combining marks, as in an estimate or a mean.
 ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0305": "bar", "\u0307": "dot", "\u20d7": "vec"}
 
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma tau upsilon"
+GREEK = dict(zip("αβγδεζηθικλμνξοπρστυφχψω", [*_GREEK.split(), "phi", "chi", "psi", "omega"], strict=True))
+GREEK |= {letter.upper(): name.title() for letter, name in GREEK.items()}
+
 
 def macros() -> dict[int, str]:
     """For each code point, the LaTeX that sets it in text."""
