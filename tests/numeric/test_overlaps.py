@@ -35,6 +35,15 @@ def test_hermitian_matrices_and_complex_vectors(noise):
     assert str(rs.evaluate(spikes.overlap(v), VALUES, digits=25)) == str(sp.Rational(35, 39).evalf(25))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("strength", [1 + 1e-4, 3.0])
+def test_a_spike_next_to_the_edge_of_a_complex_bulk(strength):
+    skew = sp.I * (G - G.T) / sp.sqrt(2 * p)
+    spikes, values = rs.spikes(skew + theta * v * v.T), VALUES | {theta: strength}
+    found = rs.evaluate([spikes.location(), spikes.overlap(v), spikes.threshold(theta)], values)
+    assert found == pytest.approx([strength + 1 / strength, 1 - 1 / strength**2, 1], rel=1e-7)
+
+
 def test_the_right_singular_vector_of_complex_data():
     j = rs.vector("j", n)
     data = sp.sqrt(3) * v * j.T + (A + sp.I * B) / sp.sqrt(2)

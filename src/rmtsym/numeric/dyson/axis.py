@@ -25,13 +25,14 @@ class Fold(NamedTuple):
 
     @property
     def place(self) -> float:
-        return float(self.edge[0, -1])
+        return float(self.edge[0, -1].real)
 
     @property
     def coordinate(self) -> int:
-        """The unknown that moves most. In it, the solution is analytic through the edge."""
+        """The real unknown that moves most. In it, the solution is analytic through the edge."""
         sizes = np.maximum(abs(self.edge), abs(self.outside))[0, :-1]
-        return int(np.argmax(abs(self.outside - self.edge)[0, :-1] / np.where(sizes > 0, sizes, 1)))
+        is_real = abs(self.outside.imag)[0, :-1] <= 1e-9 * sizes
+        return int(np.argmax(is_real * abs(self.outside - self.edge)[0, :-1] / np.where(sizes > 0, sizes, 1)))
 
 
 class Axis:

@@ -69,7 +69,7 @@ class Outliers:
     def edge(self, side: int, effort: Effort) -> Any:
         """An outer edge of the bulk."""
         if fold := self.end(side).fold:
-            return self._axis.edge(fold.edge, effort)[0, -1]
+            return self._axis.edge(fold.edge, effort)[0, -1].real
         digits = None if effort.numbers is IN_DOUBLES.numbers else effort.numbers.digits
         ends = [
             *(end for pair in self._bulk.support(digits) for end in pair),
@@ -203,12 +203,12 @@ class Outliers:
 
     def _near(self, fold: Fold) -> list[Root]:
         """The spikes very near an edge, and those that doubles cannot tell from them, just short of emerging."""
-        start, stop = fold.edge[0, fold.coordinate], fold.outside[0, fold.coordinate]
+        start, stop = fold.edge[0, fold.coordinate].real, fold.outside[0, fold.coordinate].real
         grid = np.sort([start - 1e-9 * (stop - start), stop])
         roots = crossings(lambda s: self._matrices(self._axis.around(fold, s, IN_DOUBLES), IN_DOUBLES), grid)
         found = []
         for s, count in roots:
-            place = float(self._axis.around(fold, np.array([s]), IN_DOUBLES)[0, -1])
+            place = float(self._axis.around(fold, np.array([s]), IN_DOUBLES)[0, -1].real)
             found.append(Root(place, count, s, _reach(s, [s + stop - start, *dict(roots)]), fold))
         return found
 
@@ -224,8 +224,8 @@ class Outliers:
             if fold is None:
                 return centre, centre
             edge, k = axis.edge(fold.edge, effort)[0], fold.coordinate
-            emerged = (centre - edge[k]) * (fold.outside - fold.edge)[0, k] > 0
-            return (centre, rows(np.array([centre]))[0, -1]) if emerged else (None, edge[-1])
+            emerged = (centre - edge[k].real) * (fold.outside - fold.edge)[0, k].real > 0
+            return (centre, rows(np.array([centre]))[0, -1].real) if emerged else (None, edge[-1].real)
 
     def _matrices(self, rows: Any, effort: Effort, *strength: Any) -> Any:
         """The small matrix of the determinant lemma, at each row (unknowns, z)."""
