@@ -16,7 +16,7 @@ from ...core.variables import NewPoint
 from .lowering import free_point
 from .problems import Classification, Clustering, Detection, NoisyClassification
 from .result import Rates
-from .rewriting import inverts_scatter, through_moments
+from .rewriting import as_forms, inverts_scatter, through_moments
 
 
 def rates(score: object, variance: object = None) -> Rates:
@@ -69,7 +69,7 @@ def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
         if written.shape != (1, 1):
             raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
         written = Tr(written)
-    expr = without_floats(check(written))
+    expr = as_forms(without_floats(check(written)))
     return written, through_moments(expr) if inverts_scatter(expr) else expr
 
 
