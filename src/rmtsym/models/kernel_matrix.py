@@ -10,6 +10,7 @@ import sympy as sp
 from ..core.errors import InputError
 from ..core.kernel import kernel_of
 from ..core.scalars import tr
+from ..core.types import Expression
 from ..numeric.evaluate import evaluate
 from ..symbolic.kernel_matrices.entries import MEANS, Entries
 from ..symbolic.kernel_matrices.equivalent import KernelEquivalent, entries_of
@@ -26,7 +27,7 @@ class JudgedEquivalent(KernelEquivalent):
     """With a given kernel, `matrix` ends in o(1) I. That is 0 where the next terms are small, and refused elsewhere."""
 
     @property
-    def matrix(self) -> sp.MatrixExpr:
+    def matrix(self) -> Expression:
         entries = self.entries
         written = sp.Tuple(entries.scalar, entries.normalised)
         if any(map(kernel_of, written.atoms(sp.Function))):

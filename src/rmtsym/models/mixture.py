@@ -12,6 +12,7 @@ from ..core.exponents import as_exponent
 from ..core.latex import latex
 from ..core.samples import Sample
 from ..core.scalars import dot, tr
+from ..core.types import Expression
 
 
 class GaussianMixture:
@@ -92,7 +93,7 @@ class GaussianMixture:
         return tuple(scatter / (sample.size - 1) for scatter, sample in zip(self.scatters, self.samples, strict=True))
 
     @property
-    def pooled_covariance(self) -> sp.MatrixExpr:
+    def pooled_covariance(self) -> Expression:
         """With divisor n1 + n2 - 2."""
         first, second = self.scatters
         return (first + second) / (self.n - 2)
@@ -107,14 +108,14 @@ class GaussianMixture:
             for label, sample, mean in zip((1, 2), self.samples, self.sample_means, strict=True)
         )
 
-    def average(self, label: int | None, function: Callable[[sp.MatrixExpr], object]) -> sp.Expr:
+    def average(self, label: int | None, function: Callable[[sp.MatrixExpr], object]) -> Expression:
         """The average of ``function(x_i)`` over the training points of class `label`, or over all of them for None."""
         if label is None:
             first, second = (self.average(a, function) for a in (1, 2))
             return self.n1 / self.n * first + self.n2 / self.n * second
         return self._sample(label).average(lambda point: _callable(function)(self.observed(point)))
 
-    def pair_average(self, first: int, second: int, function: Callable[..., object]) -> sp.Expr:
+    def pair_average(self, first: int, second: int, function: Callable[..., object]) -> Expression:
         """The average of ``function(x_i, x_j)`` over the pairs of distinct points from two classes, or from one."""
         if self._sample(first) != self._sample(second):
             return self.average(first, lambda a: self.average(second, lambda b: _callable(function)(a, b)))

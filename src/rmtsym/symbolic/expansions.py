@@ -17,6 +17,7 @@ from ..core.latex import latex
 from ..core.matrices import Ones, Symmetric, as_expression, is_symmetric, same_size
 from ..core.scalars import Dot, LogDet, Tr
 from ..core.steps import Step, Steps, equation
+from ..core.types import Expression
 from .derivative import derivative
 from .lower import lower
 from .words import Word
@@ -42,7 +43,7 @@ class Expansion:
     remainder: sp.Expr
 
     @property
-    def series(self) -> sp.Expr:
+    def series(self) -> Expression:
         return sum(self.terms[1:], self.terms[0])
 
     @property

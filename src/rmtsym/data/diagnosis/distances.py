@@ -26,6 +26,9 @@ class Estimate:
         half = float(ndtri(0.975)) * self.standard_error
         return self.value - half, self.value + half
 
+    def _repr_latex_(self) -> str:
+        return rf"$\text{{{self.value:.4g}}} \pm \text{{{self.standard_error:.3g}}}$"
+
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.value * factor, self.standard_error * factor, self.plug_in * factor)
 

@@ -39,6 +39,10 @@ class Judge:
     def finite(self) -> FiniteSpectrum:
         return self._spectrum()
 
+    @cached_property
+    def _detached(self) -> FiniteSpectrum:
+        return self.finite.detached()
+
     def bulk(self, deviation: float) -> list[Change]:
         return self.finite.bulk_changes(deviation)
 
@@ -50,10 +54,10 @@ class Judge:
         return self._eigenvalue("the edge", value, self.finite.edge)
 
     def spike(self, value: float, index: int) -> list[Change]:
-        return self._eigenvalue("the spike", value, self._class_spike(self.finite, index).place)
+        return self._eigenvalue("the spike", value, self._class_spike(self._detached, index).place)
 
     def alignment(self, value: float, index: int) -> list[Change]:
-        return [Change(_CAUSE, "the alignment", value, self._class_spike(self.finite, index).alignment, ALIGNMENT)]
+        return [Change(_CAUSE, "the alignment", value, self._class_spike(self._detached, index).alignment, ALIGNMENT)]
 
     def norm_spike(self, value: float) -> list[Change]:
         own = [x.place for x in self.finite.outliers if x.norms > x.alignment]
@@ -91,7 +95,7 @@ class Judge:
     def _class_spike(self, finite: FiniteSpectrum, index: int) -> Outlier:
         """With equal traces, the eigenvalues of the norms do not count, as in the limit."""
         found = finite.outliers if self._classes.trace else [x for x in finite.outliers if x.is_of_classes]
-        return found[index] if index < len(found) else Outlier(finite.edge, 0, 0, False)
+        return found[index] if index < len(found) else Outlier(self.finite.edge, 0, 0, False)
 
     def _eigenvalue(self, what: str, value: float, outward: float) -> list[Change]:
         return [Change(_CAUSE, what, value, self._sign * outward, EIGENVALUE * max(abs(value), self.finite.deviation))]

@@ -10,6 +10,7 @@ from ...core.latex import latex
 from ...core.parse import exact
 from ...core.scalars import dot
 from ...core.steps import Step, Steps
+from ...core.types import Value
 from ...numeric.digits import Digits
 from ...numeric.evaluate import evaluate
 from ...numeric.spectra.expression import MatrixSpectrum, spectrum
@@ -87,7 +88,7 @@ class KernelClustering:
         self._require(lambda judge: judge.bulk(limit.deviation))
         return spectrum(limit.matrix(off={mu, theta, F}), limit.values)
 
-    def resolvent(self, z: Any) -> Any:
+    def resolvent(self, z: Any) -> Value:
         """v'(M - z)^-1 v for the centred unit class indicator v. Near the real axis, its imaginary part over pi shows
         how the alignment is spread over the eigenvalues, those of the bulk too."""
         limit = self._whole_bulk()

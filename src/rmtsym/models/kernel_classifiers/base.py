@@ -17,6 +17,7 @@ from ...core.latex import latex
 from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps
 from ...core.text import Prose
+from ...core.types import Expression
 from ...numeric.evaluate import evaluate
 from ...symbolic.kernel_matrices.entries import POINTS, in_products
 from ...symbolic.rates.cumulants import KURTOSIS
@@ -61,7 +62,7 @@ class KernelClassifier(ABC):
         self.regime, self.mixture = regime, GaussianMixture(equal_norms=equal_norms)
         self.kernel = Kernel("f", REGIMES[regime])
 
-    def score(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    def score(self, f: Callable[[sp.Expr], sp.Expr]) -> Expression:
         """The leading term of the method's statistic with the kernel `f`. Positive means class 1."""
         return self._score(self._affinity(f))
 
@@ -78,7 +79,7 @@ class KernelClassifier(ABC):
 
     @property
     @abstractmethod
-    def remainder(self) -> sp.Expr:
+    def remainder(self) -> Expression:
         """A bound on what `score` leaves out of the statistic, as a product of norms."""
 
     @abstractmethod
@@ -94,7 +95,7 @@ class KernelClassifier(ABC):
     def rates(self) -> Rates:
         return derived_rates(self.score(self.kernel))
 
-    def remainder_exponent(self, **point: object) -> sp.Expr:
+    def remainder_exponent(self, **point: object) -> Expression:
         """A bound on the exponent of p in what `score` leaves out, at a point given as in ``rates.snr``."""
         return exponent_of(self.remainder, self._exponents(self.rates.at(**point)))
 
@@ -145,7 +146,7 @@ class KernelClassifier(ABC):
             points += [shape | {"norm_mu": 0, "trace_dC": 0}, shape | {"trace_dC": self.rates.minimal["trace_dC"]}]
         return self.rates.asymptotic.near(*points)
 
-    def derivative(self, k: int) -> sp.Expr:
+    def derivative(self, k: int) -> Expression:
         """The k-th derivative of the kernel at tau, as it stands in the formulas."""
         return self.kernel.derivative(k)(self.rates.tau)
 

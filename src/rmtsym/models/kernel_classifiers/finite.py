@@ -67,10 +67,14 @@ def refined(table: Table, variants: Mapping[str, Linear]) -> tuple[Prediction, l
     moved = [
         ("the few directions that hold much of the variance", _Law(table, first, with_kurtosis=True).prediction()),
         ("the skewness and the kurtosis of the score", law.prediction(with_shape=True)),
-        ("the inverse in the algorithm, along the largest variances,", law.prediction(1 + law.damping())),
-        *((cause, _Law(table, variant).prediction()) for cause, variant in others),
+        ("the inverse in the algorithm, along the largest variances,", law.prediction(with_feedback=True)),
     ]
-    return found, [change for cause, other in moved for change in found.changes(other, cause)]
+    changes = [change for cause, other in moved for change in found.changes(other, cause)]
+    wrong = found._replace(errors=tuple(error + table.impossible for error in found.errors))
+    changes += found.changes(wrong, "the few directions that hold much of the variance")
+    # The variants exclude each other, so only the largest change to each quantity counts.
+    rivals = zip(*(found.changes(_Law(table, other).prediction(), cause) for cause, other in others), strict=True)
+    return found, changes + [max(each, key=lambda change: change.share) for each in rivals]
 
 
 class _Law:
@@ -102,34 +106,37 @@ class _Law:
         second, third, fourth = map(by_radius, cumulants)
         gap_kurtosis = 3 / (1 + classes.gap_explained[:, None] ** 2) - 3
         skewness = classes.residual_skewness[:, None]
-        self.mean, self.variance = by_radius(mean), second + along**2 + residual**2
+        self.mean, self.variances = by_radius(mean), np.array([second, along**2, residual**2])
         self.third = third + skewness * residual**3
         # A variance that fluctuates makes a scale mixture. The residual has the kurtosis of a Gamma law.
         self.fourth = fourth + 3 * by_radius(unsteady) ** 2 + gap_kurtosis * along**4 + 1.5 * skewness**2 * residual**4
 
-    def damping(self) -> float:
-        """The relative size of the second term of the inverse, in the directions that carry the score."""
+    def _feedback(self) -> tuple[float, Array]:
+        """The factors that the second term of the inverse puts on the mean, and on the parts of the variance."""
         table, classes = self.table, self.table.classes
-        slope = table.values @ (table.chances * table.nodes) / table.deviations
-        first, second = classes.gap_forms
-        levels = [*np.diag(classes.along) / classes.squares, *second / np.where(first > 0, first, np.inf)]
-        return float(abs(self.linear.feedback * (table.weights @ slope @ table.weights)) * max(levels) / classes.p)
+        slope = table.weights @ (table.values @ (table.chances * table.nodes) / table.deviations) @ table.weights
+        # The variance of the points along mu, and along the directions that make each part of the noise.
+        above = np.array([classes.gap_forms[0], np.diag(classes.along), classes.gap_forms[1], [0, 0]]) @ classes.shares
+        below = classes.gap2, classes.shares @ classes.squares, classes.shares @ classes.gap_forms[0], 0
+        factors = 1 + self.linear.feedback * slope / classes.p * above / np.where(below, below, np.inf)
+        return factors[0], factors[1:] * np.abs(factors[1:])
 
-    def prediction(self, widening: float = 1, with_shape: bool = False) -> Prediction:
+    def prediction(self, with_feedback: bool = False, with_shape: bool = False) -> Prediction:
         scores, weights = (x.reshape(2, -1, 4)[..., 0] for x in (self.table.scores, 4 * self.table.within))
+        gain, gains = self._feedback() if with_feedback else (1, np.ones(3))
         found = []
         for a, sign in enumerate((1, -1)):
-            mean, variance = self.mean[a], np.maximum(self.variance[a], 1e-300)
-            centre = weights[a] @ mean
-            deviation = widening * np.sqrt(weights[a] @ (variance + (mean - centre) ** 2))
+            centre = weights[a] @ self.mean[a]
+            mean, variance = self.mean[a] + (gain - 1) * centre, np.maximum(gains @ self.variances[:, a], 1e-300)
+            deviation = np.sqrt(weights[a] @ (variance + (self.mean[a] - centre) ** 2))
             parts = [sign * mean, np.sqrt(variance), sign * self.third[a] / variance, self.fourth[a] / variance]
             if not np.isfinite(parts).all():
                 return Prediction(*[(np.nan, np.nan)] * 3)
             # The error given the radius can be nearly a step, which a Gauss rule would not resolve.
             radii = np.clip(gamma_quantiles(_LEVELS, self.table.classes.radius_skewness[a]), *scores[a][[0, -1]])
             margin, spread, third, fourth = PchipInterpolator(scores[a], parts, axis=1)(radii)
-            u = np.clip(-(margin + sign * centre * (1 / widening - 1)) / spread, -40, 40)
+            u = np.clip(-margin / spread, -40, 40)
             shape = third / spread * (u**2 - 1) / 6 + fourth / spread / spread * (u**3 - 3 * u) / 24
             error = ndtr(u) - (np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi) * shape if with_shape else 0)
-            found.append((float(centre), float(deviation), float(error.mean())))
+            found.append((float(gain * centre), float(deviation), float(error.mean())))
         return Prediction(*zip(*found, strict=True))

@@ -11,6 +11,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.parse import positive
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression
 from ...symbolic.rates.norms import Entry
 from ...symbolic.rates.regime import Formulas, Regime
 from ..next_term.population import Array
@@ -43,12 +44,12 @@ class LeastSquaresSVM(KernelClassifier):
         return [part.xreplace(sizes) for part in self.machine.parts]
 
     @property
-    def threshold(self) -> sp.Expr:
+    def threshold(self) -> Expression:
         """The limit of the score for every new point, to which it must be compared."""
         return self._parts[0]
 
     @property
-    def scale(self) -> sp.Expr:
+    def scale(self) -> Expression:
         return self._parts[1]
 
     def _score(self, affinity: Affinity) -> sp.Expr:
@@ -76,7 +77,7 @@ class LeastSquaresSVM(KernelClassifier):
         return {"": Linear(slope, -slope * rows, np.ones(len(slope)), np.zeros(len(slope)), feedback)}
 
     @property
-    def remainder(self) -> sp.Expr:
+    def remainder(self) -> Expression:
         return self.machine.remainder / self.scale
 
     @cached_property
@@ -124,7 +125,7 @@ class LeastSquaresSVM(KernelClassifier):
         )
 
     @cached_property
-    def best_ratio(self) -> sp.Expr:
+    def best_ratio(self) -> Expression:
         """The f'(tau)/f''(tau) that maximises the signal over the root of the average variance."""
         return self._best_ratio(self.formulas)
 

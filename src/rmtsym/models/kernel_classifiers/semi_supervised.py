@@ -9,6 +9,7 @@ from ...core.bounds import Norm
 from ...core.errors import NotComputable
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression
 from ...symbolic.rates.norms import Entry
 from ...symbolic.rates.regime import Regime
 from ..next_term.population import Array
@@ -78,7 +79,7 @@ class SemiSupervised(KernelClassifier):
             raise NotComputable(f"the degrees need f(tau) > 0, not {float(value):.3g}; add a constant to the kernel")
 
     @property
-    def remainder(self) -> sp.Expr:
+    def remainder(self) -> Expression:
         """The points of a class are exchangeable, so each has its share of the norm."""
         return names.n * self.propagation.remainder / sp.sqrt(names.m)
 

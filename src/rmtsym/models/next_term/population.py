@@ -43,6 +43,8 @@ class Population:
         pushed = [times(each, gap) for each in C]
         # mu' C_a mu and mu' C_a^2 mu.
         self.gap_forms = np.array([[weights @ (gap * x), weights @ x**2] for x in pushed]).T
+        # mu' C_a C_b mu.
+        self._gap_cross = np.array([[weights @ (x * z) for z in pushed] for x in pushed])
         self.traces = np.array([np.trace(each) if is_dense else weights @ each for each in C])
         mixed = times(C[0], C[1])
         products = [[times(C[0], C[0]), mixed], [mixed.T, times(C[1], C[1])]]
@@ -80,6 +82,12 @@ class Population:
         """The same for (mu' xi)^2."""
         first, second = self.gap_forms
         return np.asarray(np.sqrt(2 * self.spread / self.squares) * second / np.where(first > 0, first, np.inf))
+
+    @property
+    def gap_correlation(self) -> Array:
+        """That of the inner product of two points with the product of their coordinates along mu."""
+        first = self.gap_forms[0]
+        return np.asarray(self._gap_cross / np.sqrt(np.outer(first, first) * self.cross if first.all() else np.inf))
 
     @property
     def unexplained(self) -> Array:

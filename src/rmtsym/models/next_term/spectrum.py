@@ -10,6 +10,7 @@ where a feature with the eigenvalue x_k/n adds W_k to the variance of the bulk. 
 the derived ones.
 """
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ class Outlier(NamedTuple):
     place: float
     alignment: float
     norms: float
-    # Whether the classes make most of the part of it that is not noise.
+    # Whether the classes, or a principal direction, make most of the part of it that is not noise.
     is_of_classes: bool
 
 
@@ -77,24 +78,26 @@ class FiniteSpectrum:
         self.profile = rows / variance if variance > 0 else np.ones(len(a))
 
         radii = table.scores[::2] * classes.radius_deviation[a]
-        self.slope, tilt = _gram_factor(slope, radii, weights)
+        factor, tilt = _gram_factor(slope, radii, weights)
         levels, shares = _grouped(*spectrum)
         self._top_count = max(p * shares[0], 1)
         # A direction with much variance moves the radii of the points that it joins, and with them the slope.
-        self._gram = n * self.slope * levels / p * np.exp(np.clip(4 * tilt * levels / p, -1, 1))
-        self._gap = self.slope * classes.gap2 / p * shares
+        gram = n * factor * levels / p * np.exp(np.clip(4 * tilt * levels / p, -1, 1))
+        # A point's coordinate along mu, times the other's class, ties the classes to the Gram matrix.
+        ties = table.weights * table.along, table.weights * table.coordinates
+        tie = ties[0] @ mean @ ties[1] / (ties[0] @ table.along * (ties[1] @ table.coordinates) or 1)
+        self._ties = n * tie**2 * classes.gap2 * shares * levels / p**2
         squares = 2 * n * (weights @ curvature @ weights) * np.outer(levels, levels).ravel() / p**2
-        self._scales = np.concatenate([self._gram, squares, [0]])
-        plain = np.concatenate([n * self.slope * levels / p, squares]) ** 2
+        self._scales = np.concatenate([gram, squares, [0]])
+        plain = np.concatenate([n * factor * levels / p, squares]) ** 2
         counts = np.concatenate([p * shares, np.outer(shares, shares).ravel() * p**2 / 2]) / n
         self._parts = np.append(self._scales[:-1] ** 2 * counts, max(variance - plain @ counts, 0))
         # A Gram matrix has a diagonal of its own, unless the norms are divided out.
-        self.diagonal = min(diagonal, diagonal - self.slope * radii, key=lambda x: _variance(x, weights))
+        self.diagonal = min(diagonal, diagonal - factor * radii, key=lambda x: _variance(x, weights))
 
         roots = np.sqrt(weights)
         self._means = np.sqrt(n * self.profile) * roots * y
-        low = n * np.outer(roots, roots) * merged(mean)
-        self._low = _without_top(low - self._gap.sum() * np.outer(self._means, self._means), roots, centred)
+        self._low = _without_top(n * np.outer(roots, roots) * merged(mean), roots, centred)
         self._directions = [x / (np.linalg.norm(x) or 1) for x in (roots * y, roots * radii)]
 
     @property
@@ -119,16 +122,36 @@ class FiniteSpectrum:
     def signal(self) -> float:
         """v'Mv, less what the bulk adds."""
         v = self._directions[0]
-        return float(v @ self._low @ v + self._gap.sum() * (v @ self._means) ** 2)
+        return float(v @ self._low @ v)
 
     @property
     def edge(self) -> float:
         """The limit spreads the r largest eigenvalues of C over a semicircle, and the mean of the largest eigenvalue
         of an r x r Wigner matrix lies inside its edge. That counts as far as those directions make the edge."""
-        m, top, r = self._turn, max(self._gram[0], 0), self._top_count
+        m, top, r = self._turn, max(self._scales[0], 0), self._top_count
         inside = 2 * r**0.5 - 2 * (r - 0.5) ** 0.5 + _TRACY_WIDOM * (r - 0.5) ** (-1 / 6)
         share = min(self._parts[0] * (m / (1 + top * m)) ** 2, 1)
         return float(self._place(m) - share * top * inside / self.table.classes.n**0.5)
+
+    def detached(self) -> "FiniteSpectrum":
+        """The same with the first principal direction as a term of rank one, on a node of its own. Where it stands out,
+        one eigenvector takes all of its tie to the classes, which the limit spreads over many."""
+        other, rest = copy(self), 1 - 1 / self._top_count
+        for name in ("outliers", "_turn"):
+            vars(other).pop(name, None)
+        other._parts, other._ties = (np.append(rest * x[0], x[1:]) for x in (self._parts, self._ties))
+        other._scales = np.append(self._scales[0] * (rest > 0), self._scales[1:])
+        other.diagonal, other.profile = (
+            np.append(self.diagonal, self.weights @ self.diagonal),
+            np.append(self.profile, 1),
+        )
+        other.weights, other._means = np.append(self.weights, 0), np.append(self._means, 0)
+        other._directions = [np.append(x, 0) for x in self._directions]
+        other._low = np.pad(self._low, (0, 1))
+        other._low[-1] = other._low[:, -1] = np.append(
+            self._means * (self._ties[0] * (1 - rest)) ** 0.5, self._scales[0]
+        )
+        return other
 
     @cached_property
     def outliers(self) -> list[Outlier]:
@@ -150,14 +173,15 @@ class FiniteSpectrum:
             own, place = np.diff([(vector @ self._equivalent(x) @ vector, self._place(x)) for x in ends], axis=0)[0]
             share = float(np.clip(place / (place - own), 0, 1))
             classes, norms = (float(vector @ x) ** 2 for x in self._directions)
-            found.append(Outlier(self._place(m), share * classes, share * norms, classes > 1 / 2))
+            principal = float(vector**2 @ (self.weights == 0))
+            found.append(Outlier(self._place(m), share * classes, share * norms, classes + principal > 1 / 2))
         return found
 
     def _levels(self, m: float) -> Array:
         return np.asarray(self.diagonal - self.profile * m * np.sum(self._parts / (1 + self._scales * m)))
 
     def _equivalent(self, m: float) -> Array:
-        gap = np.sum(self._gap / (1 + self._gram * m))
+        gap = -m * np.sum(self._ties / (1 + self._scales[: len(self._ties)] * m))
         return np.asarray(np.diag(self._levels(m)) + self._low + gap * np.outer(self._means, self._means))
 
     def _place(self, m: float) -> float:

@@ -76,18 +76,22 @@ class Table:
 
         self.radii = np.maximum(classes.traces[a] / p + classes.radius_deviation[a] * self.scores, 0)
         stretch = np.maximum(1 + classes.gap_explained[a] * self.scores, 0)
-        along = self.gap_signs * np.sqrt(classes.gap_forms[0, a] * stretch) / p
+        self.along = along = self.gap_signs * np.sqrt(classes.gap_forms[0, a] * stretch) / p
         # xi' C_b xi over its mean, for each node and each class b.
         residuals = np.outer(self.residual_signs * classes.residual_deviation[a], classes.coordinates)
         self.stretch = np.maximum(1 + classes.explained[a] * self.scores[:, None] + residuals / classes.cross[a], 1e-6)
-        self.deviations = np.sqrt(classes.cross[np.ix_(a, a)] * self.stretch[:, a] * self.stretch[:, a].T) / p
+        whole = np.sqrt(classes.cross[np.ix_(a, a)] * self.stretch[:, a] * self.stretch[:, a].T) / p
+        linked = classes.gap_correlation[np.ix_(a, a)] * np.outer(self.gap_signs, self.gap_signs)
+        self.deviations = whole * np.sqrt(np.maximum(1 - linked**2, 1e-6))
 
         norms = np.maximum(self.radii + y**2 * classes.gap2 / p + 2 * y * along, 1e-12 * classes.tau)
         self.nodes, self.chances = gauss_rule(_PRODUCT_NODES)
-        middle = np.outer(y, y) * classes.gap2 / p + np.outer(y, along) + np.outer(along, y)
+        middle = np.outer(y, y) * classes.gap2 / p + np.outer(y, along) + np.outer(along, y) + whole * linked
         most = (1 - 1e-12) * np.sqrt(np.outer(norms, norms))[..., None]
-        products = np.clip(middle[..., None] + self.deviations[..., None] * self.nodes, -most, most)
-        self.values = entry(norms[:, None, None], norms[:, None], products)
+        products = middle[..., None] + self.deviations[..., None] * self.nodes
+        self.values = entry(norms[:, None, None], norms[:, None], np.clip(products, -most, most))
+        # The share of the pairs for which the Gaussian law breaks the Cauchy-Schwarz inequality.
+        self.impossible = float(self.weights @ ((np.abs(products) > most) @ self.chances) @ self.weights)
 
         # Where the limit has them: the entries off the diagonal, and those on it.
         self.centre, self.own_centre = (float(entry(*[classes.tau / 2] * 2, x)) for x in (0, classes.tau / 2))

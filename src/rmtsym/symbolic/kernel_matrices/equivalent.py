@@ -9,6 +9,7 @@ from ...core.errors import InputError
 from ...core.latex import latex
 from ...core.scalars import tr
 from ...core.steps import Steps, equation, plain
+from ...core.types import Expression
 from . import wording
 from .blocks import SCALARS, Blocks, h
 from .entries import MEANS, POINTS, Entries, K, written
@@ -25,7 +26,7 @@ class KernelEquivalent:
         self.blocks = Blocks(self.terms)
 
     @property
-    def formula(self) -> sp.MatrixExpr:
+    def formula(self) -> Expression:
         """In the names of `definitions`."""
         return sum(self.blocks.parts, sp.ZeroMatrix(n, n))
 
@@ -34,12 +35,12 @@ class KernelEquivalent:
         return [equation(name, value) for name, value in (self.blocks.scalars | self.blocks.matrices).items()]
 
     @property
-    def matrix(self) -> sp.MatrixExpr:
+    def matrix(self) -> Expression:
         """With every name written out, for `rs.spectrum` and `rs.spikes`."""
         return self.unfold(self.without(()))
 
     @property
-    def shift(self) -> sp.Expr:
+    def shift(self) -> Expression:
         """What the diagonal of the kernel matrix adds to every eigenvalue."""
         return self.unfold(self.blocks.shift)
 
