@@ -40,7 +40,7 @@ def moments() -> tuple[list[sp.Expr], list[sp.Expr]]:
 
 def _in_leverages(limit: Equivalent, expression: sp.Expr) -> sp.Expr:
     """`expression` with every unknown of `limit` eliminated. Its last two values are the leverages."""
-    leverages = limit.unfolded[-2:]
+    leverages = [limit.unfolded[-2], limit.unfolded[-1]]
     first = [unknown for unknown in limit.unknowns if any(each.has(unknown) for each in leverages)]
     others = [unknown for unknown in limit.unknowns if unknown not in first]
     equations = sp.Tuple(expression, *(each.lhs - each.rhs for each in limit.equations if each.lhs not in first))

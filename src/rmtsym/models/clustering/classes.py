@@ -40,7 +40,7 @@ class Classes:
         self.n, share = sum(self.sizes), self.p // len(levels)
         self.balance = self.sizes[0] * self.sizes[1] / self.n**2
         distinct, counts = np.unique(np.array(levels, float), return_counts=True)
-        self.spectrum = distinct[::-1], counts[::-1] * float(share)
+        self.spectrum = distinct[::-1], np.asarray(counts[::-1] * float(share), np.float64)
         self.covariance = Blocks(levels, [share] * len(levels))
         trace_C, self.trace_C2 = (share * sum(level**k for level in levels) for k in (1, 2))
         # Each class's trace is tr C + y_a tr dC.

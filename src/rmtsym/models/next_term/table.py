@@ -94,7 +94,7 @@ class Table:
         self.impossible = float(self.weights @ ((np.abs(products) > most) @ self.chances) @ self.weights)
 
         # Where the limit has them: the entries off the diagonal, and those on it.
-        self.centre, self.own_centre = (float(entry(*[classes.tau / 2] * 2, x)) for x in (0, classes.tau / 2))
+        self.centre, self.own_centre = (float(entry(classes.tau / 2, classes.tau / 2, x)) for x in (0, classes.tau / 2))
         outside = ~np.isfinite(self.values)
         if self.weights @ (outside @ self.chances) @ self.weights * classes.n**2 > 1 or not np.isfinite(self.centre):
             raise refusal("the kernel is not real and finite over the range that its argument covers", remedy)

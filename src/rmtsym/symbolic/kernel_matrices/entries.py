@@ -1,6 +1,7 @@
 """The entries of a kernel matrix as a series, once its top direction is taken out."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import sympy as sp
 
@@ -59,7 +60,7 @@ class Entries:
         that bounds the rest of its variation."""
         kernel = self._kernel(degree)
         means = self._means(kernel)
-        means[d_j] = means[d_i]
+        means |= {d_j: means[d_i]} if means else {}
         entry, other = (self._taylor(self.normalised, degree, means | {K: x}) for x in (self._own(degree), kernel))
         shift = sp.S(entry.terms.get(CONSTANT, 0) - other.terms.get(CONSTANT, 0))
         return shift, entry.terms.get(_NORM, sp.S.Zero), entry.without(CONSTANT, _NORM).size(self.order)
@@ -113,6 +114,8 @@ class Entries:
         return symbol
 
     def _means(self, kernel: Truncated) -> dict[sp.Symbol, Truncated]:
+        if not self.normalised.has(d_i, d_j, d):
+            return {}
         constant, slope = (kernel.terms.get(term, sp.S.Zero) for term in (CONSTANT, _NORM))
         scale = self._rest_scale(kernel, self._own(0).terms.get(CONSTANT, sp.S.Zero))
         rows = {d_i: slope * s_i + scale * r_i, d_j: slope * s_j + scale * r_j, d: scale * r}
@@ -127,20 +130,22 @@ class Entries:
 
 
 def _leading_in_p(coefficient: sp.Expr) -> sp.Expr:
-    """Where p stands inside a function, as in log(1 + 1/p), the orders of the parts do not give that of the whole."""
-    inside = (x for x in coefficient.atoms(sp.Function, sp.Pow) if not (x.is_Pow and x.base in (p, n)))
-    if not any(x.has(p, n) and not x.atoms(Tr) for x in inside):
-        return coefficient
+    """Where p stands inside a function, as in log(1 + 1/p), the argument's order does not give that of the value."""
+    calls = (x for x in coefficient.atoms(sp.Function) if x.has(p, n) and not x.atoms(Tr))
+    return coefficient.xreplace({call: _leading_term(call) for call in calls})
+
+
+@lru_cache(maxsize=256)
+def _leading_term(call: sp.Expr) -> sp.Expr:
     small, ratio = sp.Dummy("x", positive=True), sp.Dummy("c", positive=True)
-    traces = {trace: sp.Dummy(positive=True) / small for trace in coefficient.atoms(Tr)}
     try:
-        factor, exponent = coefficient.xreplace(traces | {p: 1 / small, n: ratio / small}).leadterm(small)
+        factor, exponent = call.xreplace({p: 1 / small, n: ratio / small}).leadterm(small)
     except (ValueError, NotImplementedError, sp.PoleError):
         raise NotComputable(
-            f"{coefficient} is no power of p in the limit: an argument grows with p. Divide squared distances and "
+            f"{call} is no power of p in the limit, since its argument grows with p; divide squared distances and "
             "inner products by p"
         ) from None
-    return p**-exponent * factor.xreplace({sp.log(small): sp.S.One})
+    return p**-exponent * sp.Dummy() if factor != 0 else factor
 
 
 def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], what: str) -> sp.Expr:

@@ -189,7 +189,7 @@ def _wigner(blocks: Blocks) -> Iterator[Step]:
 
 def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
     text = "The blocks add up to"
-    formulas = [Asymptotic(sp.MatrixSymbol("M", n, n), formula, evaluate=False)]
+    formulas: list[sp.Basic] = [Asymptotic(sp.MatrixSymbol("M", n, n), formula, evaluate=False)]
     if formula.has(named.S):
         text = "The norms are held fixed, and $S$ is the diagonal matrix of the $s_i$. " + text
     if named.h in blocks.scalars:
