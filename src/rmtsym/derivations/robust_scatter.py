@@ -142,7 +142,7 @@ mixed = [
 
 def rescaled(weight: str, texture: str, ratio: Fraction, scale: Fraction) -> tuple[list[float], list[float]]:
     general, plain = rs.RobustKernel(weight, texture, ratio, scatter=scale), rs.RobustKernel(weight, texture, ratio)
-    strength = 2 * sp.Rational(str(plain.threshold()))
+    strength = 2 * sp.Rational(str(float(plain.threshold())))
     return (
         [float(general.spike(scale * strength)), float(general.alignment(scale * strength))],
         [float(scale) * float(plain.spike(strength)), float(plain.alignment(strength))],
