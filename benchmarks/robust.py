@@ -54,7 +54,7 @@ def nested() -> mp.mpf:
 
 
 def in_samples() -> Iterator[Row]:
-    """`samples=n` against the mean of 100 data sets with independent textures."""
+    """`samples=n` against the mean over 100 data sets, or 1,000 where outliers make them vary."""
     rng = np.random.default_rng(0)
     for weight, texture, p, n, strengths in (
         ("3/(2+t)", "lognormal(0, 1/4)", 100, 400, (0.6, 2)),
@@ -66,7 +66,10 @@ def in_samples() -> Iterator[Row]:
         time = seconds(lambda model=model: model.error(1), 1)
         for strength in strengths:
             means = np.outer([1, -1], np.eye(1, p)) * strength**0.5
-            draws = (rs.elliptical_mixture(means, [n // 2] * 2, texture, seed=rng) for _ in range(100))
+            draws = (
+                rs.elliptical_mixture(means, [n // 2] * 2, texture, seed=rng)
+                for _ in range(1000 if weight == "1" else 100)
+            )
             found = [rs.robust_eigenpairs(data, weight, labels) for data, labels, _ in draws]
             simulated = np.mean([[draw.alignment, draw.error] for draw in found], axis=0)
             gaps.append(abs(simulated - [float(model.alignment(strength)), float(model.error(strength))]))

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 from scipy.special import erfc, gammaincinv, ndtri
+from scipy.stats.qmc import Sobol
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
@@ -34,7 +35,7 @@ from .sample import Array, quantiles
 from .symbols import E, b, c, delta, l, rho, sigma, tau, v, z
 from .theory import theory
 
-# The sizes of the quadratures. Doubling them all moves an alignment or an error by less than 0.005.
+# The sizes of the quadratures. Doubling the first four moves an alignment by about 0.01 where outliers compete.
 _EXTREMES = 4  # textures at each end of the sample that vary from one sample to another
 _SAMPLES = 64  # nodes for those
 _DRAWS = 32  # nodes for the chi-squares, for each of those
@@ -192,7 +193,7 @@ class SampleMeans:
     def _noise(self) -> _Noise:
         size, weighting = self._size, self._evaluator.weighting
         # The k-th texture from either end has the level of a sum of k exponential variables, over n.
-        gaps = -np.log(_lattice(_SAMPLES, 2 * _EXTREMES)).reshape(_SAMPLES, _EXTREMES, 2)
+        gaps = -np.log(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, 1:]).reshape(_SAMPLES, _EXTREMES, 2)
         extremes = quantiles(self._law, np.log(np.expm1(gaps.cumsum(axis=1) / size)) * [-1, 1]).reshape(_SAMPLES, -1)
         sample, cut = rule(weighting.texture, DOUBLES), _EXTREMES / size
         kept = np.diff(np.clip(np.cumsum(sample.weights), cut, 1 - cut), prepend=cut)
@@ -258,7 +259,7 @@ class _Secular:
 
         # The top eigenvalue fluctuates. Alone, its equivalent is a semicircle of radius edge - lambda_1, with half
         # the square of that as its variance. At a soft edge, Tracy and Widom's variance is the same to 3%.
-        normal, moved = ndtri(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, -1]), poles.copy()
+        normal, moved = ndtri(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, 0]), poles.copy()
         moved[:, 0] += normal * (edge[:, 0] - poles[:, 0]) / np.sqrt(2)
         places = moved.max(axis=1, keepdims=True) * (1 + _DISTANCES)
         (steady, inverse), along = (
@@ -298,6 +299,7 @@ def _grouped(masses: Array, values: Array, cells: int = _CELLS) -> tuple[Array, 
 
 
 def _lattice(count: int, dimension: int) -> Array:
-    """Points that fill the unit cube evenly: Kronecker's sequence, with each coordinate moved to `count` midpoints."""
-    steps = np.sqrt([sp.prime(k + 1) for k in range(dimension)])
-    return (np.argsort(np.argsort(np.outer(np.arange(1, count + 1), steps) % 1, axis=0), axis=0) + 0.5) / count
+    """Sobol's points, which fill the unit cube evenly, and most so in the first coordinates. Scrambling breaks the
+    pattern by which the first few lie on its diagonal. Each coordinate is then moved to `count` midpoints."""
+    points = Sobol(dimension, seed=0).random(count)
+    return np.asarray((np.floor(points * count) + 0.5) / count)
