@@ -38,6 +38,9 @@ class Law:
     def latex(self) -> str:
         return rf"\texttt{{{to_latex(self.text)}}}"
 
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
 
 @dataclass(frozen=True, repr=False)
 class Continuous(Law):
