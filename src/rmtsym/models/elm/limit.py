@@ -128,7 +128,7 @@ def moments(features: Features, centred: bool, sizes: tuple[int, ...], neurons: 
     from scipy.optimize.elementwise import find_root
 
     limit, size, counts = _equivalent(centred), sum(sizes), features.counts
-    values = dict(zip(_SIZES, sizes, strict=True)) | {own: features.own}
+    values: dict[Any, Any] = dict(zip(_SIZES, sizes, strict=True)) | {own: features.own}
     for symbols, arrays, scale in ((_MEANS, features.means, size**0.5), (_COVARIANCES, features.covariances, size)):
         values |= {s: Blocks(scale * x, counts) if counts else scale * x for s, x in zip(symbols, arrays, strict=True)}
     problem = Problem(limit.forms, values, [lam])

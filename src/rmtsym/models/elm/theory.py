@@ -56,7 +56,7 @@ def theory() -> Theory:
         named = {node: normal_form(node.xreplace({R: lam / weight * G, M: u * u.T})) for node in expr.atoms(Tr, Dot)}
         return sp.factor(expr.xreplace(named).subs(delta, delta_at))
 
-    shrunk, second_moment, norm, train_mse = map(in_ridge, limit.unfolded)
+    shrunk, second_moment, norm, train_mse = map(in_ridge, sp.flatten(limit.unfolded))
     ridge_equation = sp.solve(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma)[0]
     spread = (_spectral(second_moment, u) - _spectral(shrunk**2, u)).expand() + (kappa - eigenvalue) * norm
     amplitude = sp.factor(spread.diff(kappa))

@@ -33,7 +33,7 @@ class Totals:
         return self.of_products([[poly]])
 
     def precision(self) -> AbstractContextManager[Any]:
-        return gmpy2.context(precision=int(3.33 * self._digits), trap_divzero=True, trap_invalid=True)  # type: ignore[no-any-return]
+        return gmpy2.context(precision=int(3.33 * self._digits), trap_divzero=True, trap_invalid=True)
 
     def number(self, formula: sp.Expr) -> mpq:
         with self.precision():
