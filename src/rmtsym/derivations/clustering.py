@@ -56,7 +56,7 @@ def predicted(case: str, matrix: str = "centred") -> dict[str, float]:
     p = 2**24
     kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
     model = rs.KernelClustering(kernel[:3], p, [p // per_point] * 2, gap2, trace, square or None, 1, sphere, matrix)
-    return {"spike": (p**0.5 if sphere else 1) * model.spike(), "alignment": model.alignment()}
+    return {"spike": (p**0.5 if sphere else 1) * float(model.spike()), "alignment": float(model.alignment())}
 
 
 def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:

@@ -39,7 +39,7 @@ show(rs.KernelClustering((1, -0.5, 1), 1024, SIZES, mean_gap2=6).steps)
 @cache
 def least() -> dict[str, float]:
     model = rs.KernelClustering("sqrt(t)", LARGE, (LARGE // 2, LARGE // 2), mean_gap2=GAP)
-    return {"spike": model.spike(), "alignment": model.alignment()}
+    return {"spike": float(model.spike()), "alignment": float(model.alignment())}
 
 
 def scaling(rng: np.random.Generator, p: int) -> dict[str, float]:
