@@ -1,4 +1,4 @@
-"""Classical slips, each beside the true formula, with a plain NumPy simulator. The verdict rules were fixed first."""
+"""Classical slips, each beside the true formula, with a plain NumPy simulator."""
 
 from collections.abc import Callable
 from math import e, exp, factorial, gamma, log, pi, sqrt

@@ -28,6 +28,8 @@ _PENALTIES = {
     "root of a logarithm": (15, 22),
     "corrected slow power": (15, 27),
 }
+# Between these drifts, in standard errors, the cautious interval drops its penalty on logarithms.
+_CLEAR_DRIFT = 4, 10
 
 
 def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, cautious: bool = False) -> Interval:
@@ -36,11 +38,14 @@ def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float,
     errors = np.hypot([sample.radius(risk) / z for sample in samples], _MODEL_ERROR * np.ptp(means))
     # A witness without noise is still fitted, as if it had a little.
     errors = np.maximum(errors, max(1e-2 * errors.max(), 1e-12 * abs(last.mean), 1e-300))
-    models, penalties = _models(tuple(sizes))
+    models, penalties, is_logarithmic = _models(tuple(sizes))
     steps, deviations, misfits = _fit(models, means, errors)
     # A misfit that the best model still has is counted as noise.
     excess = max(1.0, misfits.min() / chdtri(len(sizes) - 2, 0.05))
-    scores = misfits / excess + penalties[:, int(cautious)]
+    # Means that clearly drift are evidence of a bias, and then a logarithmic one is as likely as any.
+    drift = abs(means[0]) / np.hypot(errors[0], errors[-1])
+    charged = np.where(is_logarithmic & cautious, np.interp(drift, _CLEAR_DRIFT, (1, 0)), 1)
+    scores = misfits / excess + charged * penalties[:, int(cautious)]
     room = scores.min() + z**2 - scores
     steps, deviations, room = steps[room > 0], deviations[room > 0], room[room > 0]
     reaches = deviations * np.sqrt(excess * room) + _OVERSHOOT * np.abs(steps)
@@ -54,8 +59,11 @@ def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float,
 
 
 @lru_cache(maxsize=64)
-def _models(sizes: tuple[int, ...]) -> tuple[Array, Array]:
-    """The functions, with the axes (model, function, size), and the penalties. A missing second function is 0."""
+def _models(sizes: tuple[int, ...]) -> tuple[Array, Array, np.ndarray]:
+    """The functions, with the axes (model, function, size); the penalties; and which models are logarithms.
+
+    A missing second function is 0.
+    """
     p = np.array(sizes, dtype=float)
     x, log = p[0] / p, np.log(p)
 
@@ -74,8 +82,9 @@ def _models(sizes: tuple[int, ...]) -> tuple[Array, Array]:
         "root of a logarithm": [[log**-b] for b in (1 / 2, 5 / 8)],
         "corrected slow power": corrected((1 / 4, 1 / 2), (1 / 3, 2 / 3), (1 / 3, 1)),
     }
-    rows = [([*terms, 0 * p][:2], _PENALTIES[name]) for name, family in families.items() for terms in family]
-    return np.array([terms for terms, _ in rows]), np.array([penalty for _, penalty in rows])
+    names = [name for name, family in families.items() for _ in family]
+    functions = np.array([[*terms, 0 * p][:2] for family in families.values() for terms in family])
+    return functions, np.array([_PENALTIES[name] for name in names]), np.array(["logarithm" in name for name in names])
 
 
 def _fit(models: Array, means: Array, errors: Array) -> tuple[Array, Array, Array]:
