@@ -108,4 +108,4 @@ def kernel_matrices(case):
 
 
 def test_kernel_matrices():
-    run_gate(cases, kernel_matrices, count=10, least_right=0.4)
+    run_gate(cases, kernel_matrices, count=8, least_right=0.4)

@@ -209,3 +209,11 @@ def test_a_diagnosis_withholds_what_a_large_variance_makes_wrong():
     for key in ("lssvm", "centroid"):
         assert result.methods[key].predicted is None and result.methods[key].cross_validated > 0
     assert result.methods["lda"].predicted is not None and "LS-SVM has no prediction" in repr(result)
+
+
+def test_the_diagonal_of_a_kernel_with_a_root_counts():
+    """It pulls both classes' scores down by about a fifth of their deviation. Rounding must not make it complex."""
+    change, gap = 3 / 80**0.5 + 0.6 * (-1) ** np.arange(80), np.full(80, 0.7)
+    classes = rs.Mixture((gap, 0 * gap), (3 + 1.5 * change, 3 - 1.5 * change), (78, 146))
+    found = GRAPH().predict(classes, "(1 + sqrt(3*t))*exp(-sqrt(3*t))")
+    assert np.average(found.means, weights=classes.sizes) < -0.15 * found.deviations[1]

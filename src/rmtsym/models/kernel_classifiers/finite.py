@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 from scipy.interpolate import PchipInterpolator
-from scipy.special import ndtr
+from scipy.special import betaincinv, ndtr
 
 from ..next_term.population import Array, Population
 from ..next_term.rule import ERROR, STRENGTH, Change
 from ..next_term.table import Table, gamma_quantiles, gauss_rule
 
-_RADII, _LEVELS = 13, (np.arange(1000) + 0.5) / 1000
+_RADII, _LEVELS = 11, (np.arange(250) + 0.5) / 250
+# Nodes for each radius.
+_EACH = 6
 
 
 class Prediction(NamedTuple):
@@ -56,7 +58,9 @@ class Linear(NamedTuple):
 
 
 def table_of(classes: Population, entry: sp.Expr, remedy: str) -> Table:
-    return Table(classes, entry, [gauss_rule(_RADII, skewness) for skewness in classes.radius_skewness], remedy)
+    return Table(
+        classes, entry, [gauss_rule(_RADII, skewness) for skewness in classes.radius_skewness], remedy, bends=True
+    )
 
 
 def refined(table: Table, variants: Mapping[str, Linear]) -> tuple[Prediction, list[Change]]:
@@ -100,16 +104,20 @@ class _Law:
             unsteady += part[0] / classes.n * np.sqrt(classes.unexplained[a, b])
 
         def by_radius(values: Array) -> Array:
-            return np.asarray(values.reshape(2, -1, 4).mean(axis=2))
+            return np.asarray((values * table.given).reshape(2, -1, _EACH).sum(axis=2))
 
-        along, residual = by_radius(mean * table.gap_signs), by_radius(mean * table.residual_signs)
+        along, residual = by_radius(mean * table.places), by_radius(mean * table.residual_signs)
         second, third, fourth = map(by_radius, cumulants)
-        gap_kurtosis = 3 / (1 + classes.gap_explained[:, None] ** 2) - 3
+        # Along mu the mean is a parabola, and the noise of the training points has a slope.
+        square = table.places**2 - 1
+        self.bend = by_radius(mean * square) / np.maximum(by_radius(square**2), 1e-9)
+        self.noise_slope = by_radius(np.log(np.maximum(cumulants[0], 1e-300)) * table.places)
+        self.along, self.bend_variance = along, self.bend**2 * by_radius(square**2)
         skewness = classes.residual_skewness[:, None]
         self.mean, self.variances = by_radius(mean), np.array([second, along**2, residual**2])
         self.third = third + skewness * residual**3
         # A variance that fluctuates makes a scale mixture. The residual has the kurtosis of a Gamma law.
-        self.fourth = fourth + 3 * by_radius(unsteady) ** 2 + gap_kurtosis * along**4 + 1.5 * skewness**2 * residual**4
+        self.fourth = fourth + 3 * by_radius(unsteady) ** 2 + 1.5 * skewness**2 * residual**4
 
     def _feedback(self) -> tuple[float, Array]:
         """The factors that the second term of the inverse puts on the mean, and on the parts of the variance."""
@@ -122,21 +130,38 @@ class _Law:
         return factors[0], factors[1:] * np.abs(factors[1:])
 
     def prediction(self, with_feedback: bool = False, with_shape: bool = False) -> Prediction:
-        scores, weights = (x.reshape(2, -1, 4)[..., 0] for x in (self.table.scores, 4 * self.table.within))
+        scores, weights = (
+            self.table.scores.reshape(2, -1, _EACH)[..., 0],
+            self.table.within.reshape(2, -1, _EACH).sum(axis=2),
+        )
         gain, gains = self._feedback() if with_feedback else (1, np.ones(3))
         found = []
         for a, sign in enumerate((1, -1)):
             centre = weights[a] @ self.mean[a]
             mean, variance = self.mean[a] + (gain - 1) * centre, np.maximum(gains @ self.variances[:, a], 1e-300)
-            deviation = np.sqrt(weights[a] @ (variance + (self.mean[a] - centre) ** 2))
+            deviation = np.sqrt(weights[a] @ (variance + self.bend_variance[a] + (self.mean[a] - centre) ** 2))
             parts = [sign * mean, np.sqrt(variance), sign * self.third[a] / variance, self.fourth[a] / variance]
+            parts += [sign * self.along[a] * abs(gains[1]) ** 0.5, sign * self.bend[a], self.noise_slope[a]]
+            parts += [*np.sqrt(np.abs(gains[::2, None] * self.variances[::2, a]))]
             if not np.isfinite(parts).all():
                 return Prediction(*[(np.nan, np.nan)] * 3)
             # The error given the radius can be nearly a step, which a Gauss rule would not resolve.
             radii = np.clip(gamma_quantiles(_LEVELS, self.table.classes.radius_skewness[a]), *scores[a][[0, -1]])
-            margin, spread, third, fourth = PchipInterpolator(scores[a], parts, axis=1)(radii)
+            margin, spread, third, fourth, along, bend, slope, noise, residual = PchipInterpolator(
+                scores[a], parts, axis=1
+            )(radii)
             u = np.clip(-margin / spread, -40, 40)
             shape = third / spread * (u**2 - 1) / 6 + fourth / spread / spread * (u**3 - 3 * u) / 24
-            error = ndtr(u) - (np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi) * shape if with_shape else 0)
+            z = _symmetric_quantiles(self.table.classes.gap_kurtosis[a])[:, None]
+            stretch = np.exp(slope * z)
+            others = np.sqrt(noise**2 * stretch / stretch.mean(axis=0) + residual**2 + 1e-300)
+            error = ndtr(-(margin + along * z + bend * (z**2 - 1)) / others).mean(axis=0)
+            error -= np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi) * shape if with_shape else 0
             found.append((float(gain * centre), float(deviation), float(error.mean())))
         return Prediction(*zip(*found, strict=True))
+
+
+def _symmetric_quantiles(kurtosis: float) -> Array:
+    """Of the standardised symmetric Beta law with this kurtosis, from two points at 1 to the normal law at 3."""
+    shape = 3 / max(3 - kurtosis, 1e-3) - 3 / 2
+    return np.asarray((2 * betaincinv(shape, shape, _LEVELS) - 1) * np.sqrt(2 * shape + 1))

@@ -84,6 +84,11 @@ class Population:
         return np.asarray(np.sqrt(2 * self.spread / self.squares) * second / np.where(first > 0, first, np.inf))
 
     @property
+    def gap_kurtosis(self) -> Array:
+        """That of mu' xi given the radius. It is 1 where the radius leaves only the sign open."""
+        return np.asarray(np.maximum(3 / (1 + self.gap_explained**2), 1 + 1e-6))
+
+    @property
     def gap_correlation(self) -> Array:
         """That of the inner product of two points with the product of their coordinates along mu."""
         first = self.gap_forms[0]

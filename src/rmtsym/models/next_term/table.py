@@ -14,6 +14,7 @@ import sympy as sp
 from scipy.linalg import eigh_tridiagonal
 from scipy.special import gammaincinv, ndtri
 
+from ...symbolic.kernel_matrices.entries import on_diagonal
 from ...symbolic.kernel_matrices.series import g, s_i, s_j
 from ...symbolic.kernel_matrices.setting import tau
 from .population import Array, Population
@@ -43,7 +44,7 @@ def gamma_quantiles(levels: Array, skewness: float) -> Array:
 @lru_cache(maxsize=64)
 def numpy_function(expr: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..., Array]:
     """It gives NaN where `expr` is not real."""
-    function = sp.lambdify(symbols, expr.evalf(17), ["scipy", "numpy"], dummify=True)
+    function = sp.lambdify(symbols, expr.xreplace({sp.zoo: sp.nan}).evalf(17), ["scipy", "numpy"], dummify=True)
 
     def real(*arguments: Any) -> Array:
         arrays = [np.asarray(each, float) for each in arguments]
@@ -57,31 +58,40 @@ def numpy_function(expr: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..
 class Table:
     """Of the `kernel` K_ij, in s_i, s_j, g_ij and tau. `values` has the axes: node, node, inner product.
 
-    Each radius of `rules`, one rule for each class, makes four nodes: two signs of the residual, and within each, two
-    along mu.
+    Each radius of `rules`, one rule for each class, makes nodes for two signs of the residual, and within each, for
+    two places along mu. With `bends` there are three, which show the curvature in that direction.
     """
 
-    def __init__(self, classes: Population, kernel: sp.Expr, rules: Sequence[Rule], remedy: str) -> None:
+    def __init__(
+        self, classes: Population, kernel: sp.Expr, rules: Sequence[Rule], remedy: str, bends: bool = False
+    ) -> None:
         def entry(first: Any, second: Any, product: Any) -> Array:
             function = numpy_function(kernel, (s_i, s_j, g, tau))
             return function(first - classes.tau / 2, second - classes.tau / 2, product, classes.tau)
 
         self.classes, p = classes, classes.p
-        self.labels = a = np.repeat([0, 1], [4 * len(nodes) for nodes, _ in rules])
-        self.scores, self.within = (np.repeat(np.concatenate(part), 4) for part in zip(*rules, strict=True))
-        self.within /= 4
+        signs = np.array([1.0, 0, -1]) if bends else _SIGNS
+        each = 2 * len(signs)
+        self.labels = a = np.repeat([0, 1], [each * len(nodes) for nodes, _ in rules])
+        self.scores, chances = (np.repeat(np.concatenate(part), each) for part in zip(*rules, strict=True))
+        # Three places match the kurtosis that the coordinate has, given the radius.
+        kurtosis = classes.gap_kurtosis[a] if bends else np.ones(len(a))
+        self.places = np.resize(signs, len(a)) * np.sqrt(kurtosis)
+        self.residual_signs = np.resize(np.repeat(_SIGNS, len(signs)), len(a))
+        # The chance of a node given its radius, and given its class.
+        self.given = np.where(self.places, 1 / (2 * kurtosis), 1 - 1 / kurtosis) / 2
+        self.within = chances * self.given
         self.weights = self.within * classes.shares[a]
         self.coordinates = y = classes.coordinates[a]
-        self.gap_signs, self.residual_signs = np.resize(_SIGNS, len(a)), np.resize(np.repeat(_SIGNS, 2), len(a))
 
         self.radii = np.maximum(classes.traces[a] / p + classes.radius_deviation[a] * self.scores, 0)
         stretch = np.maximum(1 + classes.gap_explained[a] * self.scores, 0)
-        self.along = along = self.gap_signs * np.sqrt(classes.gap_forms[0, a] * stretch) / p
+        self.along = along = self.places * np.sqrt(classes.gap_forms[0, a] * stretch) / p
         # xi' C_b xi over its mean, for each node and each class b.
         residuals = np.outer(self.residual_signs * classes.residual_deviation[a], classes.coordinates)
         self.stretch = np.maximum(1 + classes.explained[a] * self.scores[:, None] + residuals / classes.cross[a], 1e-6)
         whole = np.sqrt(classes.cross[np.ix_(a, a)] * self.stretch[:, a] * self.stretch[:, a].T) / p
-        linked = classes.gap_correlation[np.ix_(a, a)] * np.outer(self.gap_signs, self.gap_signs)
+        linked = classes.gap_correlation[np.ix_(a, a)] * np.outer(self.places, self.places)
         self.deviations = whole * np.sqrt(np.maximum(1 - linked**2, 1e-6))
 
         norms = np.maximum(self.radii + y**2 * classes.gap2 / p + 2 * y * along, 1e-12 * classes.tau)
@@ -94,12 +104,13 @@ class Table:
         self.impossible = float(self.weights @ ((np.abs(products) > most) @ self.chances) @ self.weights)
 
         # Where the limit has them: the entries off the diagonal, and those on it.
-        self.centre, self.own_centre = (float(entry(classes.tau / 2, classes.tau / 2, x)) for x in (0, classes.tau / 2))
+        own = numpy_function(on_diagonal(kernel), (s_i, tau))
+        self.centre, self.own_centre = float(entry(classes.tau / 2, classes.tau / 2, 0)), float(own(0, classes.tau))
         outside = ~np.isfinite(self.values)
         if self.weights @ (outside @ self.chances) @ self.weights * classes.n**2 > 1 or not np.isfinite(self.centre):
             raise refusal("the kernel is not real and finite over the range that its argument covers", remedy)
         self.values[outside] = self.centre
-        self.diagonal = entry(norms, norms, norms)
+        self.diagonal = own(norms - classes.tau / 2, classes.tau)
         if not np.isfinite(self.diagonal).all():
             # The kernel is singular on the diagonal, as log t is for a distance, so the diagonal is set apart.
             self.diagonal, self.own_centre = np.full(len(a), self.centre), self.centre

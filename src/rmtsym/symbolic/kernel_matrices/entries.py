@@ -68,16 +68,9 @@ class Entries:
     def _taylor(self, expr: sp.Expr, degree: int, given: dict[sp.Symbol, Truncated] | None = None) -> Truncated:
         return taylor(expr, degree, given, self.order)
 
-    @property
-    def own(self) -> sp.Expr:
-        """K_ii in s_i. The norm is positive, so it cancels from a cosine."""
-        norm = sp.Dummy("norm", positive=True)
-        written = self.scalar.xreplace({s_i: norm - tau / 2, s_j: norm - tau / 2, g: norm})
-        return written.xreplace({norm: tau / 2 + s_i})
-
     def _own(self, degree: int) -> Truncated:
         """The orders that a symbolic kernel is given hold off the diagonal only."""
-        return taylor(self.own, degree, order=lambda value: order(_leading_in_p(value)))
+        return taylor(on_diagonal(self.scalar), degree, order=lambda value: order(_leading_in_p(value)))
 
     def _top(self, whole: Truncated, degree: int) -> Truncated:
         """What the Schur complement of the constant direction takes off: the product of the parts in one point."""
@@ -127,6 +120,12 @@ class Entries:
         higher = 1 + entry.without(CONSTANT, *linear).size(self.order)
         exponent = max(higher, self.order(diagonal), *(self.order(entry.terms[term]) for term in linear))
         return p**exponent if exponent > -sp.oo else sp.S.Zero
+
+
+def on_diagonal(scalar: sp.Expr) -> sp.Expr:
+    """K_ii in s_i. The norm is positive, so it cancels from a cosine, as it does from a distance."""
+    norm = sp.Dummy("norm", positive=True)
+    return scalar.xreplace({s_i: norm - tau / 2, s_j: norm - tau / 2, g: norm}).xreplace({norm: tau / 2 + s_i})
 
 
 def _leading_in_p(coefficient: sp.Expr) -> sp.Expr:
