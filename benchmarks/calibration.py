@@ -30,7 +30,7 @@ def main():
     parser.add_argument("cases", nargs="*", help="names from near_misses.py; all by default")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="the first seed; fresh by default")
     parser.add_argument("--runs", type=int, help="for each case")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     is_true = options.study == "alarms"
     runs = options.runs or (82 if is_true else 1)
     cases = [CASES[name] for name in options.cases or CASES]
