@@ -146,6 +146,7 @@ def test_other_reasons_to_expect_no_accuracy():
     # These classes are too few and too close for the test, yet nine labels in ten are right.
     close = fit(rng.normal(size=(100, 5)) + 2.5 * np.outer(truth[:100], np.eye(5)[0]), 2)
     assert close.expected_accuracy_ is None and "neither show" in close.accuracy_withheld_
+    assert "chance alone" in fit(rng.normal(size=(100, 200)), 2).accuracy_withheld_
 
 
 @pytest.mark.parametrize("texture", ["1", CAUCHY, "student(1)**2"])

@@ -10,6 +10,7 @@ from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, radia
 from .partitions import best_partition, rearranged, seeded
 
 _SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
+_PROMISED = 0.05  # how close an expected accuracy must be to the share of right labels
 _SEARCHED = 8000  # Rows on which the candidates are compared. The winner is refined on all.
 
 
@@ -63,6 +64,8 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
         doubt = "the data neither show the classes nor rule them out"
     elif believed and k > 2 and _merged(fit).merit >= fit.merit:
         doubt = f"{k - 1} clusters explain the data as well as {k}"
+    elif (spread := 1.96 * np.sqrt(accuracy * (1 - accuracy) / n)) > _PROMISED:
+        doubt = f"on {n} rows, chance alone moves the accuracy by {100 * spread:.1f} points"
     if n > size:
         fit = fit.mixture.explain(everyone)
         if fit.mixture.shape.spherical:
