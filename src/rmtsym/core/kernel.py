@@ -10,6 +10,7 @@ from .exponents import as_exponent
 from .latex import latex
 from .matrices import as_expression
 from .parse import KERNEL_FUNCTIONS, formula
+from .types import Expression
 
 _HIGHEST = 8
 _T = sp.Symbol("t", real=True)
@@ -93,7 +94,7 @@ class ConcreteKernel:
         return f"${self.latex()}$"
 
 
-def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -> Callable[[object], sp.Expr]:
+def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -> Callable[[object], Expression]:
     """A kernel, to be applied to a distance or an inner product.
 
     `function` is a name, for any smooth function, or a concrete one: a callable, a SymPy expression in one symbol,

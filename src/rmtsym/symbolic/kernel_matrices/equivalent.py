@@ -71,7 +71,7 @@ class KernelEquivalent:
             if term.product and (term.degree <= 2 or term in terms.kept)
         }
 
-    def variance(self, spread: sp.Expr = sp.S.One) -> sp.Expr:
+    def variance(self, spread: sp.Expr = sp.S.One) -> Expression:
         """That of the eigenvalues in the bulk. `spread` is a factor on the variance of the norms."""
         squares = self.mean_squares()
         parts = (spread ** (term.left + term.right) * squares[self.terms.expr(term)] for term in self.blocks.noisy)
