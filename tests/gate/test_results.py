@@ -1,0 +1,147 @@
+"""Whatever a public function returns has a real type, renders in a notebook, and pickles."""
+
+import inspect
+import pickle
+import re
+import subprocess
+import sys
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import rmtsym as rs
+from rmtsym.symbolic.rates import contractions
+
+RENDERERS = ("_repr_latex_", "_repr_html_", "_repr_markdown_")
+ROOT = Path(__file__).parents[2]
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+DOCUMENTED = set(re.findall(r"[.`]([a-z]\w*)", MANUAL))
+PUBLIC = {name: getattr(rs, name) for name in rs.__all__}
+
+
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith("rmtsym.")
+
+
+def members(kind):
+    """The methods and properties of a class that the manual names, as functions."""
+    for name in dir(kind):
+        member = inspect.getattr_static(kind, name)
+        function = member.fget if isinstance(member, property) else member
+        function = member.func if isinstance(member, cached_property) else function
+        if name in DOCUMENTED and inspect.isfunction(function) and is_ours(function):
+            yield name, function
+
+
+def returned_by(function):
+    function = inspect.unwrap(function)
+    annotation = function.__annotations__.get("return", "")
+    found = [annotation, *map(function.__globals__.get, re.findall(r"\w+", str(annotation)))]
+    return {kind for kind in found if inspect.isclass(kind) and is_ours(kind)}
+
+
+@cache
+def result_classes():
+    """The public classes, what public functions return, and what the methods of either return."""
+    kinds = {thing for thing in PUBLIC.values() if inspect.isclass(thing) and not issubclass(thing, Exception)}
+    kinds = kinds.union(*(returned_by(thing) for thing in PUBLIC.values() if inspect.isfunction(thing)))
+    kinds = kinds.union(*(returned_by(function) for kind in kinds for _, function in members(kind)))
+    return sorted(filter(is_ours, kinds), key=lambda kind: (kind.__module__, kind.__name__))
+
+
+def test_mypy_sees_no_any(tmp_path):
+    program = ["import rmtsym as rs"]
+    program += [f"reveal_type(rs.{name})" for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
+    for k, kind in enumerate(result_classes()):
+        program += [f"import {kind.__module__}", f"{kind.__name__}{k}: {kind.__module__}.{kind.__name__}"]
+        program += [f"reveal_type({kind.__name__}{k}.{name})" for name, _ in members(kind)]
+    (tmp_path / "user.py").write_text("\n".join(program))
+    command = [sys.executable, "-m", "mypy", "--no-pretty", "src", tmp_path / "user.py"]
+    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    revealed = {int(line): kind for line, kind in re.findall(r'user\.py:(\d+): note: Revealed type is "(.*)"', output)}
+    assert len(revealed) == sum(line.startswith("reveal_type") for line in program), output[-2000:]
+    untyped = [program[line - 1] for line, kind in revealed.items() if re.search(r"(^|-> )Any\)?$", kind)]
+    assert not untyped, "\n".join(untyped)
+
+
+def test_every_class_of_result_renders():
+    # Two are input. The rate engine's record is reached only because the manual uses the word law for other things.
+    results = set(result_classes()) - {rs.Prose, rs.Blocks, contractions.Law}
+    plain = [kind for kind in results if not any(hasattr(kind, renderer) for renderer in RENDERERS)]
+    assert not plain, "\n".join(f"{kind.__module__}.{kind.__name__}" for kind in plain)
+
+
+p, n = sp.symbols("p n", positive=True, integer=True)
+C, I, v = rs.covariance("C", p), sp.Identity(p), rs.vector("v", p)
+S, g = rs.wishart("W", n, C) / n, rs.GaussianMixture()
+DATA = np.random.default_rng(0).normal(size=(60, 5)) + np.repeat([[0], [3]], 30, axis=0)
+
+
+def classes():
+    return rs.Mixture((np.full(100, 0.1), np.full(100, -0.1)), covariances=(1, 1), sizes=(200, 200))
+
+
+def kernel():
+    return rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4")
+
+
+def centroid():
+    m1, m2 = g.sample_means
+    return rs.rates(rs.dot(g.x - (m1 + m2) / 2, m1 - m2))
+
+
+def verdict():
+    d = rs.Derivation("mine")
+    d.identity("one", "", lambda: (1, 1))
+    return d.verify()[0]
+
+
+RESULTS = {
+    "moment": lambda: rs.expectation(rs.tr(S.inv())),
+    "digits": lambda: rs.evaluate(sp.sqrt(p), {p: 2}, digits=20),
+    "equivalent": lambda: rs.equivalent(rs.tr((S + I).inv()) / p),
+    "steps": lambda: rs.equivalent(rs.tr((S + I).inv()) / p).steps,
+    "spikes": lambda: rs.spikes(rs.wishart("W", n, I + 4 * v * v.T) / n),
+    "spectrum": lambda: rs.spectrum(S),
+    "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
+    "mixture": rs.GaussianMixture,
+    "classes": classes,
+    "rates": centroid,
+    "detection": lambda: rs.detection_rates(rs.dot(g.sample_means[0] - g.sample_means[1], g.mu)),
+    "expansion": lambda: rs.expand(rs.logdet(g.C1) - rs.logdet(g.C2), {g.C1: g.C2}),
+    "chi-square": lambda: rs.GeneralisedChiSquare([2, -0.5], degrees=[2, 1]),
+    "quadratic law": lambda: rs.QuadraticLaw(
+        rs.dot(g.x, g.x), {g.mu1: [1, 0], g.mu2: [0, 0], g.C1: 1, g.C2: 1}, given=1
+    ),
+    "robust kernel": kernel,
+    "enclosure": lambda: kernel().gamma(8, certify=True),
+    "robust spectrum": lambda: kernel().spectrum(),
+    "robust classes": lambda: kernel().classes(4 * np.eye(3)),
+    "robust draw": lambda: rs.sample_robust_kernel("2/(1+t)", "1", "1/4", p=10, rng=0, strength=8),
+    "scatter": lambda: rs.maronna(DATA, "2/(1+t)"),
+    "ridge LDA": lambda: rs.RidgeLDA(classes().means, (1, 1), (200, 200)),
+    "LS-SVM": lambda: rs.LeastSquaresSVM().predict(classes(), "exp(-t/2)"),
+    "ELM": lambda: rs.ExtremeLearningMachine("relu"),
+    "kernel clustering": lambda: rs.KernelClustering("exp(-t/2)", p=512, sizes=(512, 512), mean_gap2=6),
+    "kernel equivalent": lambda: rs.kernel_equivalent(lambda x, z: sp.exp(-rs.dot(x - z, x - z) / x.rows)),
+    "clusters": lambda: rs.RobustSpectralClustering(2).fit(DATA),
+    "diagnosis": lambda: rs.diagnose(DATA, [0] * 30 + [1] * 30),
+    "verdict": verdict,
+}
+
+
+def rendered(result):
+    return [getattr(result, renderer)() for renderer in RENDERERS if hasattr(result, renderer)]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_renders_and_pickles(name):
+    result = RESULTS[name]()
+    shown = rendered(result)
+    assert any(isinstance(text, str) and text.strip() for text in shown)
+    assert " object at 0x" not in repr(result)
+    copy = pickle.loads(pickle.dumps(result))
+    assert type(copy) is type(result) and repr(copy) == repr(result) and all(rendered(copy)) == all(shown)
