@@ -70,6 +70,7 @@ def test_a_fixed_matrix_keeps_its_term_of_finite_rank():
         dot(x, b) + dot(b, b),
         dot(x, (Z * Z.T + I).inv() * b) ** 2,
         dot(b, (I + x * b.T).inv() * b),
+        dot(v, (S + (x + b) * (x + b).T / p + I).inv() * (x + b)),
         dot(b, rs.wishart("W", 3, I) * b),
         tr((S + dot(x, b) ** 2 * I).inv()) / p,
     ],

@@ -105,7 +105,7 @@ class Analysis:
             return Estimate(NEVER, NEVER, found.gap + norm.slack)
         if matrix.shape == (1, 1):
             return self._settled(self._forms.get(matrix) or Tr(matrix), norm, found)
-        return found
+        return found._replace(value=bound + norm.parities[frozenset()])
 
     def _logdet(self, expr: LogDet) -> Estimate:
         norm, rows = self.matrix(expr.arg), self._scale.of_size(expr.arg.rows)
@@ -119,7 +119,7 @@ class Analysis:
 
     def _settled(self, expr: sp.Expr, norm: Norm, bound: Estimate) -> Estimate:
         """A trace or a form has the order of its bound, unless its limit, or that of its leading terms, falls short."""
-        value = min(bound.value, self._formulas.order(expr))
+        value = min(bound.value + norm.parities.get(frozenset(), NEVER), self._formulas.order(expr))
         if min(value, norm.rest) > NEVER and self._formulas.order(Tr(norm.leading)) == NEVER:
             value = min(value, bound.value + norm.rest - norm.whole.value)
         found = bound._replace(value=value)

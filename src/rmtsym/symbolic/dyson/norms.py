@@ -1,6 +1,6 @@
 """The order of the norm of a matrix expression, and the structure that decides whether its forms concentrate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ from ...core.variables import DiagonalFunction, GaussianMatrix, RandomDiagonal
 from .orders import NEVER, RESOLUTION, Estimate, Scale, largest
 from .pencil import as_factors
 
-# For each term of an expression, the Gaussian matrices whose sign it follows. A term that follows one has the mean 0.
-Parities = frozenset[frozenset[object]]
-EVEN: Parities = frozenset({frozenset()})
+# The terms of an expression, by the Gaussian matrices whose sign they follow, with their order against the whole.
+# A term that follows a sign has the mean 0.
+Parities = Mapping[frozenset[object], float]
+EVEN: Parities = {frozenset(): 0.0}
 ZERO = Estimate(NEVER)
 
 
@@ -57,7 +58,7 @@ class Norms:
             plain = self._plain(expr, Estimate(max(map(scale.of_size, expr.shape)) / 2))
             if all(map(self.is_small, expr.shape)):
                 plain = plain._replace(whole=Estimate(NEVER, NEVER, 0.0))
-            return plain._replace(parities=frozenset({frozenset({expr.args[0]})}), gaussian=True)
+            return plain._replace(parities={frozenset({expr.args[0]}): 0.0}, gaussian=True)
         if isinstance(expr, RandomDiagonal | DiagonalFunction):
             entry = self._scalar(expr.function.expr) if isinstance(expr, DiagonalFunction) else Estimate(0.0)
             entry = entry._replace(fluctuation=entry.value) if self.is_small(expr.rows) else entry
@@ -65,7 +66,7 @@ class Norms:
         if isinstance(expr, sp.MatrixBase):
             return self._plain(expr, largest(map(self._scalar, expr)))
         if isinstance(expr, sp.ZeroMatrix):
-            return Norm(ZERO, ZERO, expr, parities=frozenset())
+            return Norm(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
         return self._product(expr)
@@ -83,7 +84,11 @@ class Norms:
             largest(term.bulk for term in terms),
             expr if rest == NEVER else sp.MatAdd(*(term.leading for term in kept)),
             rest,
-            frozenset().union(*(term.parities for term in terms)),
+            _greatest(
+                (parity, order + (term.whole.value - whole.value if term.whole.value > NEVER else 0))
+                for term in terms
+                for parity, order in term.parities.items()
+            ),
             any(term.gaussian for term in terms),
             any(term.diagonal for term in terms),
             max([0.0, *(term.slack + term.whole.value - whole.value for term in terms if term.slack)]),
@@ -98,7 +103,7 @@ class Norms:
                 stretch = _multiplied([self.of(each) for each in factors[start:end]])
                 if end - start > 1 and self.is_small(factors[start].rows) and self.is_small(factor.cols):
                     small = product(factors[start:end])
-                    stretch = Norm(self._form(small, stretch), ZERO, small, NEVER, stretch.parities)
+                    stretch = Norm(self._form(small, stretch), ZERO, small, NEVER, dict.fromkeys(stretch.parities, 0.0))
                 parts.append(stretch)
                 start = end
         total, size = _multiplied(parts), self._scalar(coefficient)
@@ -139,7 +144,7 @@ def _multiplied(factors: Sequence[Norm]) -> Norm:
             left.bulk.times(right.bulk),
             product([left.leading, right.leading]),
             max(left.rest + right.whole.value, left.whole.value + right.rest),
-            frozenset(a ^ b for a in left.parities for b in right.parities),
+            _combined(left.parities, right.parities),
             left.gaussian or right.gaussian,
             left.diagonal or right.diagonal,
             left.slack + right.slack,
@@ -150,4 +155,12 @@ def _multiplied(factors: Sequence[Norm]) -> Norm:
 
 def _span(parities: Parities) -> Parities:
     """A function of a sum holds every product of its terms."""
-    return reduce(lambda span, parity: span | {parity ^ other for other in span}, parities, EVEN)
+    return reduce(_combined, ({parity: order, frozenset(): 0.0} for parity, order in parities.items()), EVEN)
+
+
+def _combined(left: Parities, right: Parities) -> Parities:
+    return _greatest((a ^ b, left[a] + right[b]) for a in left for b in right)
+
+
+def _greatest(terms: Iterable[tuple[frozenset[object], float]]) -> Parities:
+    return dict(sorted(terms, key=lambda term: term[1]))
