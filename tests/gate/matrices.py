@@ -68,7 +68,7 @@ class Matrices(Grammar):
                 ("add", one, self.pick("G", "B", ("scale", "z", "A"), ("scale", "z", self.number(), "W"))),
                 ("mul", one, self.pick("A", "B", WIGNER)),
                 ("add", ("pow", WIGNER, 2), ("scale", self.number(), simple)),
-                ("add", one, ("scale", self.noise(), "C")),
+                ("add", one, ("scale", ("dot", self.pick("x", "y"), self.pick("b", "v")), "C")),
             ),
         )
 
