@@ -78,6 +78,7 @@ class Algebra:
         return self._monomial((Letter(base),))
 
     def entrywise(self, value: sp.Expr, size: sp.Expr) -> Poly:
+        self.spend(leaves(value))
         constant, varying = value.as_independent(*self.laws, as_Add=False)
         if varying == 1 or constant == 0:
             return scale(constant, ONE)
@@ -268,6 +269,7 @@ class Algebra:
         return word[0].rows not in self.finite, transposes, [letter.order() for letter in word]
 
     def average(self, integrand: sp.Expr) -> sp.Expr:
+        self.spend(leaves(integrand))
         terms = []
         for term in sp.Add.make_args(integrand):
             constant, varying = term.as_independent(*self.laws, as_Add=False)
