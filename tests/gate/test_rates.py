@@ -110,7 +110,7 @@ def check_kernel(case):
 
 
 def test_scores():
-    run_gate(cases(scores.scores), check_score, 14, 0.4)
+    run_gate(cases(scores.scores), check_score, 9, 0.4)
 
 
 def test_scores_with_noise_of_their_own():

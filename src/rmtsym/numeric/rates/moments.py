@@ -8,6 +8,7 @@ from gmpy2 import mpq
 
 from ...core.errors import NotComputable
 from ...core.scalars import Provided
+from ...symbolic.rates.noise import AMPLITUDE
 from ...symbolic.rates.problems import Problem
 from ...symbolic.rates.space import TooLarge
 from ...symbolic.rates.study import Study
@@ -58,9 +59,24 @@ class Moments:
             self.variances if self.study.moments.midpoint and all(self.variances) else [noise] * len(self.variances)
         )
         spreads = (abs(a - b) / scale for a, b, scale in zip(self.variances, other.variances, scales, strict=True))
+        # In a series that diverges, what a degree adds to the variance may happen to cancel what it takes away.
+        newest = (self._of_newest(other, outcome) / scale for outcome, scale in enumerate(scales))
         half, middle = (self.signal - other.signal) / 2, self.bias - other.bias
         shifts = (shift**2 / scale for shift, scale in zip((middle + half, middle - half), scales, strict=False))
-        return max(float(max(shifts)) ** 0.5 / MEAN_TOLERANCE, float(max(spreads) / VARIANCE_TOLERANCE))
+        return max(float(max(shifts)) ** 0.5 / MEAN_TOLERANCE, float(max(*spreads, *newest) / VARIANCE_TOLERANCE))
+
+    def _of_newest(self, other: "Moments", outcome: int) -> mpq:
+        """The variance of the products of more forms than any that the other has."""
+        most = max(map(len, other.study.moments.outcomes[outcome].terms), default=0)
+        parts = (part for part in self.study.parts[outcome] if part.kind == AMPLITUDE)
+        terms = {graph: poly for part in parts for graph, poly in part.members.items() if len(graph) > most}
+        algebra = self.study.moments.outcomes[outcome].algebra
+        self.study.space.work = 0
+        squares = self.study.space.once(
+            ("newest", outcome, most),
+            lambda: [(poly, poly, algebra.covariance(graph, graph)) for graph, poly in terms.items()],
+        )
+        return self.totals.of_products(squares)
 
 
 def moments_at(
@@ -81,7 +97,7 @@ def moments_at(
         while not last.study.is_exact and last.study.degree < _HIGHEST_DEGREE and last.study.work < _AFFORDABLE:
             last, before = expanded(last.study.degree + 1), last
             was_hopeless, change = change is not None and change > _HOPELESS, last.change(before)
-            if change <= 1:
+            if change <= 1 and not was_hopeless:
                 return last
             if was_hopeless and change > _HOPELESS:
                 break
@@ -95,7 +111,7 @@ def moments_at(
         )
     raise NotComputable(
         f"the arguments of the statistic's smooth functions do not concentrate at these values: the terms of degree "
-        f"{last.study.degree} still move its moments by {change:.2g} times what is allowed. {SIMULATE}"
+        f"{last.study.degree} or the one before still move its moments by more than is allowed. {SIMULATE}"
     )
 
 
