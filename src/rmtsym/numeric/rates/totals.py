@@ -46,8 +46,8 @@ class Totals:
                 total = self._sum([prod(map(self._total, factors)) for factors in products])
             except (ZeroDivisionError, gmpy2.InvalidOperationError):
                 raise NotComputable(
-                    "the statistic has no moments at these values: it divides by zero, or takes the root of a "
-                    "negative number"
+                    "the moments are undefined at these values: they divide by zero, as when a term averages over more "
+                    "distinct points than a sample has, or take the root of a negative number"
                 ) from None
         return self._fraction(total)
 
