@@ -5,7 +5,7 @@ Every law is a `Rule`, an integration by parts that removes one marked letter X 
     E[X F] = E[mean F] + sum over the other letters Y of E[F with the indices of X and Y rejoined by the links of Y].
 
 That is Stein's lemma for a Gaussian matrix and the Stein-Haff identity for a Wishart matrix. The entries are real, so
-transposing a word changes nothing but the order of its indices; complex entries would change `pairings` alone.
+transposing a word changes nothing but the order of its indices.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
