@@ -198,10 +198,32 @@ def errors(figure: Any, rng: Any) -> None:
     right.legend()
 
 
-AT = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 1}
+AT: dict[str, Any] = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": RATIO, "strength": 1}
+
+best_weight = sp.lambdify(tau, shape.subs(l, AT["strength"]))
+
+
+def spike_at_known_textures(rng: Any, p: int) -> float:
+    """An estimated texture holds the point's own signal, which would lower the spike by about 7/p: 2% at p = 256."""
+    mean = np.eye(1, p)[0] * AT["strength"] ** 0.5
+    sizes = [round(p / RATIO / 2)] * 2
+    X, _, textures = rs.elliptical_mixture([mean, -mean], sizes, AT["texture"], seed=rng, stratified=True)
+    return rs.robust_eigenpairs(X, best_weight(textures)).spike
+
+
 direct_claims = [
-    d.check_robust_kernel(name, AT, statement=f"The {name} of the best weight, applied to estimated textures.")
-    for name in ("spike", "alignment", "error")
+    d.limit(
+        "spike",
+        "The spike of the best weight, applied to the true textures.",
+        lambda: kernel(AT["weight"], AT["texture"], RATIO).spike(AT["strength"]),
+        spike_at_known_textures,
+        tolerance=0.025,
+        cost=4,
+    ),
+    *(
+        d.check_robust_kernel(name, AT, statement=f"The {name} of the best weight, applied to estimated textures.")
+        for name in ("alignment", "error")
+    ),
 ]
 
 
