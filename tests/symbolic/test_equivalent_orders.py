@@ -86,6 +86,7 @@ def test_what_does_not_concentrate_is_refused(expr):
     [
         (sp.log(1 + sp.exp(-dot(x, b) / sp.sqrt(p))), WIDE),
         (dot(x, b) ** 2 / p, WIDE),
+        (dot(x, b) ** 2 / (p + n), WIDE),
         (dot(b, Q * v) / dot(b, S * v), {"b": np.eye(100)[1]}),
         (sp.log(dot(x, A * x)), {A: np.eye(100)[0]}),
         (dot(v, rs.diagonal("D", p, "uniform(1, 2)") * v), {}),

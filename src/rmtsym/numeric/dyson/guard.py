@@ -17,6 +17,7 @@ from ...core.laws import Law
 from ...core.scalars import Dot, LogDet, Tr
 from ...core.values import Blocks, Values
 from ...symbolic.dyson.analysis import Analysis
+from ...symbolic.dyson.cancellation import all_cancels
 from ...symbolic.dyson.letters import Trace
 from ...symbolic.dyson.orders import Scale
 from ...symbolic.dyson.system import System
@@ -80,7 +81,7 @@ class Guard:
 
     def _is_safe_whatever_cancels(self, base: float, readings: frozenset[tuple[sp.Basic, float]]) -> bool:
         try:
-            self._analyse(base, dict(readings), lambda *_: math.inf, strictly=True)
+            self._analyse(base, dict(readings), all_cancels, strictly=True)
         except NotComputable:
             return False
         return True

@@ -21,6 +21,11 @@ Drop = Callable[[sp.Expr, tuple[sp.Expr, ...]], float]
 _LOST = 0.75
 
 
+def all_cancels(formula: sp.Expr, terms: tuple[sp.Expr, ...]) -> float:
+    """The worst that values can do: every random part has the limit 0."""
+    return -NEVER
+
+
 class Formulas:
     """The limits in `system`. Without `drop`, only what cancels on paper is seen. `norm` orders a fixed matrix."""
 
@@ -41,6 +46,8 @@ class Formulas:
     def order(self, expr: sp.Expr) -> float:
         """The order of the limit of `expr`, where that vanishes or has a closed form; otherwise infinite."""
         system = self._system
+        if self._drop is all_cancels and not is_random(expr):
+            return -NEVER  # a fixed factor of 0 would hide the noise beside it
         if (limit := self._limits(expr).get(expr, expr if expr.is_Atom else None)) is None:
             return -NEVER
         if self._drop and self._drop(limit, ()) == -NEVER:

@@ -118,6 +118,8 @@ class Norms:
         base, exponent = self.of(expr.base), float(expr.exp)
         # An inverse is bounded by its bulk, whatever terms of finite rank are added to it.
         bound = base.whole if self.is_small(expr.rows) else base.bulk
+        if exponent < 0 and bound == ZERO:
+            raise NotComputable(f"{expr.base} is singular in the limit, so its inverse is unbounded")
         if not bound.concentrates and (exponent < 0 or bound.value > NEVER):
             raise NotComputable(
                 f"{expr.base} stays random in the limit, as a coefficient or a small block of it does not concentrate, "
