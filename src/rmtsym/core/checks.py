@@ -21,7 +21,7 @@ MAX_DEGREE = 100_000
 def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
-    _check_size(written)
+    check_extent(written)
     expr = _with_logdets(unfold(shown(written)))
     names: dict[str, sp.Basic] = {}
     for node in nodes(expr):
@@ -54,7 +54,7 @@ def is_random(expr: sp.Basic) -> bool:
     return any(isinstance(node, Variable | Sample) for node in nodes(expr))
 
 
-def _check_size(expr: sp.Basic) -> None:
+def check_extent(expr: sp.Basic) -> None:
     """A shared part is visited once, and counted as often as SymPy's own traversals would visit it."""
     measured: dict[int, tuple[int, int, int]] = {}
 

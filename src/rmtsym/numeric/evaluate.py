@@ -6,12 +6,12 @@ from typing import Any, overload
 import numpy as np
 import sympy as sp
 
-from ..core.checks import check
+from ..core.checks import check, check_extent
 from ..core.conditions import law_conditions
 from ..core.errors import InputError
 from ..core.exclusive import exclusive
 from ..core.floats import without_floats
-from ..core.matrices import same_size
+from ..core.matrices import as_expression, same_size
 from ..core.truncated import whole
 from ..core.types import Value
 from ..core.values import Values, resolve
@@ -58,17 +58,23 @@ def check_laws(sources: Iterable[sp.Basic], values: Mapping[Any, Any]) -> None:
                 run.require(condition, "the expression is defined only for")
 
 
+def _checked(expression: Any) -> sp.Expr:
+    """The limits come first: the search for truncated formulas visits a shared part each time."""
+    check_extent(as_expression(expression))
+    return check(whole(expression))
+
+
 def _evaluate(expression: Any, values: Mapping[Any, Any], digits: int | None, diagonal: bool) -> Any:
     if hasattr(expression, "_evaluate") and not isinstance(expression, sp.Basic):
         check_laws(getattr(expression, "sources", ()), values)
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
         # One formula of a list may hold p and no matrix, so sizes are read from all of them together.
-        shared = resolve(sp.Tuple(*(check(whole(each)) for each in expression if isinstance(each, sp.Expr))), values)
+        shared = resolve(sp.Tuple(*(_checked(each) for each in expression if isinstance(each, sp.Expr))), values)
         named = {key if isinstance(key, str) else key.name for key, value in values.items() if np.isscalar(value)}
         sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer) and key.name not in named}
         return [_evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]
-    written = check(whole(expression))
+    written = _checked(expression)
     expr = without_floats(written)
     if diagonal and not (expr.is_Matrix and same_size(*expr.shape)):
         raise InputError(f"diagonal=True needs a square matrix; got {expr}")
