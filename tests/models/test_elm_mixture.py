@@ -52,10 +52,11 @@ def test_activations_that_share_a_row_share_its_regions(first, second, intercept
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-def test_the_rates_assume_only_the_norm(intercept):
+def test_each_typed_step_of_the_rates_is_labelled(intercept):
     steps = [*of("relu", intercept).steps, *of("relu", intercept).error_steps]
-    (assumed,) = (step.text for step in steps if step.label == "assumed")
-    assert "has a norm of order 1" in assumed
+    assumed = [step.text for step in steps if step.label == "assumed"]
+    typed = ["has a norm of order 1", "mean features", "Those terms are read as", "write the kernel as"]
+    assert all(words in text for words, text in zip(typed, assumed, strict=True))
 
 
 def test_the_distance_without_an_intercept_is_that_of_the_mean_features():
@@ -71,7 +72,7 @@ def test_the_distance_without_an_intercept_is_that_of_the_mean_features():
 def test_the_nearest_mean_rule_is_the_score_at_a_large_ridge():
     found, whole = of("cos", True).leading, rs.rates(of("cos", True).score()).at(trace_dC=HALF, trace_dC2=1)
     values = {"C1": np.linspace(1, 2, 8), "C2": np.linspace(2, 0.5, 8), "n1": 5}
-    ours, theirs = (rs.evaluate([each.signal, *each.variances], values) for each in (found, whole))
+    ours, theirs = (rs.evaluate([sp.expand(f) for f in (r.signal, *r.variances)], values) for r in (found, whole))
     assert ours == pytest.approx(theirs)
 
 

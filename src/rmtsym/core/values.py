@@ -108,7 +108,7 @@ def _scalar(value: Any, symbol: sp.Symbol) -> Any:
     if symbol.is_nonnegative and np.any(_real(array) < 0):
         raise InputError(f"{symbol} is declared positive, but its value is {value}")
     if symbol.is_positive and symbol.is_integer and np.any(_real(array) == 0):
-        raise InputError(f"{symbol} is declared a positive integer, but its value is {value}")
+        raise InputError(f"{symbol} must be positive, as it is declared, but its value is {value}")
     if array.ndim:
         return array
     number = array.item()

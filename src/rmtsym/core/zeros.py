@@ -8,7 +8,7 @@ ends agree. The last rule settles (1 + t) log(1 + t) - t near 0, where any range
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -217,7 +217,8 @@ def _factors(expr: sp.Expr) -> list[tuple[sp.Expr, int]]:
         base, power = _as_power(part)
         # The roots of t, or exp(t) and exp(2 t), are whole powers of one unknown.
         alike = [power, *(other for same, other in powers if same == base)]
-        unit = abs(sp.gcd_list(alike)) * (-1 if isinstance(part, sp.exp) and max(alike) < 0 else 1)
+        # gcd_list stops at the first 1, which is wrong for fractions.
+        unit = abs(reduce(sp.gcd, alike)) * (-1 if isinstance(part, sp.exp) and max(alike) < 0 else 1)
         if not base.is_Add and abs(power / unit) < _MAX_POWER:
             return masks.setdefault(base**unit, sp.Dummy()) ** (power / unit)
         if base.is_Add and abs(power) < _MAX_POWER and (whole := power.p // power.q):
