@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from importlib import resources
@@ -61,7 +62,7 @@ def test_awkward_text_stays_text_and_everything_stays_inside_the_margin(rmtsym, 
     assert "Overfull" not in log
     assert "undefined" not in log
     assert r"50% of A_b & C\input{x} é #1 $5" in "".join(pages(pdf))
-    continued = [page for page in pages(pdf) if "row " in page or "run-" in page]
+    continued = [page for page in pages(pdf) if re.search(r"\brow \d", page) or "run-" in page]
     assert len(continued) > 3 and all("a header of" in page or "Verdict" in page for page in continued)
 
     name = next(Path(path).stem for path in files if path.startswith("sections/"))
