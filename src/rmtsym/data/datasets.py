@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from .files.arrays import IDX, read_idx
+from .files.arrays import IDX, labels_beside, read_idx
 
 _MOST_BYTES = 500_000_000  # unpacked; all of MNIST in doubles is 440 MB
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError, MemoryError, TokenError)
@@ -34,8 +34,7 @@ def read_mnist(path: str | Path) -> tuple[NDArray[np.number], NDArray[np.number]
 
 
 def _from_idx(path: Path) -> Iterator[np.ndarray]:
-    labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    if labels == path or not labels.is_file():
+    if not (labels := labels_beside(path)):
         raise ValueError("give the file of images, with that of the labels beside it, as train-labels-idx1-ubyte")
     return map(read_idx, (path, labels))
 

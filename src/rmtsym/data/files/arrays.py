@@ -100,9 +100,14 @@ def _mat(path: Path) -> dict[str, np.ndarray]:
 
 
 def _idx(path: Path) -> dict[str, np.ndarray]:
+    labels = labels_beside(path)
+    return {"images": read_idx(path)} | ({"labels": read_idx(labels)} if labels else {})
+
+
+def labels_beside(path: Path) -> Path | None:
     """MNIST keeps the labels of NAME-images-idx3-ubyte in NAME-labels-idx1-ubyte."""
     labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    return {"images": read_idx(path)} | ({"labels": read_idx(labels)} if labels != path and labels.is_file() else {})
+    return labels if labels != path and labels.is_file() else None
 
 
 def read_idx(path: Path) -> np.ndarray:
