@@ -16,6 +16,10 @@ x, white = rs.gaussian("x", mu, C), rs.gaussian("x", 0, I)
 VALUES = {C: np.linspace(0.5, 2, 200), b: np.full(200, 0.1), mu: np.cos(np.arange(200) / 150) / 20, n: 300}
 
 
+def indicator(condition):
+    return sp.Piecewise((1, condition), (0, True))
+
+
 @pytest.fixture(scope="module")
 def scores():
     """x'w and x'b in plain NumPy: many new points for each of many training sets."""
@@ -39,6 +43,14 @@ def scores():
         (lambda s, t: sp.Heaviside(-s * t), lambda s, t: s * t < 0),
         (lambda s, t: sp.Max(0, 1 - sp.sign(t) * s), lambda s, t: np.maximum(0, 1 - np.sign(t) * s)),
         (lambda s, t: sp.Max(0, abs(s - t) - 1), lambda s, t: np.maximum(0, abs(s - t) - 1)),
+        # Ties that have a positive probability.
+        (lambda s, t: indicator(sp.sign(s) >= sp.sign(t)), lambda s, t: np.sign(s) >= np.sign(t)),
+        (lambda s, t: indicator(sp.sign(s) > sp.sign(t)), lambda s, t: np.sign(s) > np.sign(t)),
+        (lambda s, t: indicator(sp.Eq(sp.sign(s), sp.sign(t))), lambda s, t: s * t > 0),
+        (lambda s, t: indicator(sp.Eq(sp.sign(sp.Max(s, 0)), sp.sign(t))), lambda s, t: (s > 0) & (t > 0)),
+        (lambda s, t: indicator(t * sp.Max(s, 0) > 0), lambda s, t: (s > 0) & (t > 0)),
+        (lambda s, t: sp.Heaviside(sp.Max(s, 0)), lambda s, t: (1 + (s > 0)) / 2),
+        (lambda s, t: sp.sign(sp.Max(s, 0)), lambda s, t: s > 0),
         (lambda s, t: (sp.tanh(s) - sp.Max(t, 0)) ** 2, lambda s, t: (np.tanh(s) - np.maximum(t, 0)) ** 2),
     ],
 )
@@ -59,6 +71,15 @@ def test_the_ways_to_write_a_test_error_agree():
     ]
     first, *others = (rs.evaluate(rs.equivalent(way), VALUES) for way in ways)
     assert others == pytest.approx([first] * 3, rel=1e-12)
+
+
+def test_a_test_sample_brings_its_own_noise():
+    test = rs.sample("T", n, 0, C)
+    mean, square = test.average(lambda point: dot(point, b)), test.average(lambda point: dot(point, b) ** 2)
+    assert rs.equivalent(square).orders.fluctuation == -sp.S.Half
+    assert rs.equivalent(sp.sqrt(n) * (square - dot(b, C * b))).orders.fluctuation == 0
+    with pytest.raises(rs.NotComputable, match="does not concentrate"):
+        rs.equivalent(n * mean**2)
 
 
 def test_digits_and_a_steep_loss():

@@ -40,7 +40,7 @@ class Arithmetic:
         return np.array([self.convert(value) for value in values], dtype=object)
 
     def step(self, value: Any) -> Any:
-        """Heaviside's function."""
+        """Heaviside's function, with the value 0 at 0."""
         return np.where(value > 0, self.convert(1), self.convert(0))[()]
 
 

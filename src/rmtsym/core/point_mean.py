@@ -67,7 +67,7 @@ def with_test_samples(expr: sp.Basic) -> sp.Basic:
         body = mean.body
         for index, point in enumerate(mean.points):
             if isinstance(point, NewPoint):
-                raise InputError(f"{point} belongs to no class yet; say which with given=1 or given=2")
+                raise point.without_class()
             size = sp.Integer(_FURTHER if index else _FIRST)
             test = Sample(sp.core.symbol.Str(f"new {point.name}"), size, point.mean, point.covariance)
             body = test.average(lambda each, body=body, point=point: body.xreplace({point: each}))  # type: ignore[misc]

@@ -107,9 +107,12 @@ class Program:
         if isinstance(expr, sp.Abs):
             return self._emit("operator", abs, self._compile(expr.args[0], scope))
         if isinstance(expr, sp.Heaviside):
-            return self._emit("function", "step", self._compile(expr.args[0], scope))
+            argument, tie = expr.args
+            if tie == 0:
+                return self._emit("function", "step", self._compile(argument, scope))
+            return self._compile((1 - tie) * sp.Heaviside(argument, 0) + tie * (1 - sp.Heaviside(-argument, 0)), scope)
         if isinstance(expr, sp.sign):
-            return self._compile(2 * sp.Heaviside(expr.args[0]) - 1, scope)
+            return self._compile(sp.Heaviside(expr.args[0], 0) - sp.Heaviside(-expr.args[0], 0), scope)
         if expr.func in _FUNCTIONS:
             name, (first, *rest) = _FUNCTIONS[expr.func], [self._compile(part, scope) for part in expr.args]
             if not rest:

@@ -94,6 +94,10 @@ class NewPoint(Variable):
             raise InputError(f"given must be a class of {self}, from 1 to {len(self.laws)}; got {label!r}")
         return Gaussian(self.args[0], *self.laws[int(label) - 1])
 
+    def without_class(self) -> InputError:
+        """The refusal wherever its law is needed."""
+        return InputError(f"{self} belongs to no class yet; say which with given=1 or given=2")
+
 
 class RandomDiagonal(Variable):
     """A diagonal matrix of independent non-negative entries. Arguments: name, size, their law."""

@@ -55,12 +55,20 @@ def normal_mean(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
     return sp.Add(*terms)
 
 
+def may_tie(expr: sp.Expr) -> bool:
+    """Whether `expr` may be 0 with a positive probability, as Max(g, 0) is. A smooth function of normals is not."""
+    factors = (factor.args[0] if isinstance(factor, sp.sign) else factor for factor in sp.Mul.make_args(expr))
+    return any(factor.has(sp.Max, sp.Min, sp.Abs, sp.sign, sp.Heaviside) for factor in factors)
+
+
 def _integrated(expr: sp.Expr, g: sp.Symbol) -> sp.Expr | None:
     constant, varying = expr.as_independent(g, as_Add=False)
     if varying.is_polynomial(g):
         terms = sp.Poly(varying, g).terms()
         return constant * sp.Add(*(c * sp.factorial2(k - 1) for (k,), c in terms if k % 2 == 0))
     if isinstance(varying, sp.Heaviside | sp.sign) and not (slope := varying.args[0].diff(g)).has(g):
+        if may_tie(slope):
+            return None
         level = varying.args[0].xreplace({g: sp.S.Zero}) / sp.sqrt(2 * slope**2)
         step = sp.erfc(-level) / 2
         return constant * (step if isinstance(varying, sp.Heaviside) else sp.erf(level))

@@ -12,12 +12,13 @@ from operator import add
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.errors import InputError, NotComputable
+from ...core.errors import NotComputable
+from ...core.matrices import Ones
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage, Statistic
 from ...core.scalars import Dot, ScalarNode, Tr, product
 from ...core.variables import Gaussian, NewPoint
-from ..normal_mean import NormalMean, normal_mean
+from ..normal_mean import NormalMean, may_tie, normal_mean
 from .finite_rank import as_row_times_column, with_cuts
 from .sizes import SMALL
 
@@ -28,25 +29,29 @@ def without_new_points(expr: sp.Expr) -> sp.Expr:
     taken = {str(node.name) for node in nodes(expr) if hasattr(node, "name")}
 
     def reduced(mean: PointMean | ScalarAverage) -> sp.Expr:
-        names = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
         if isinstance(mean, PointMean):
-            return _reduced(mean.body, mean.points, names)
+            return _reduced(mean.body, mean.points, taken)
         sample, point = mean.sample, mean.points[0]
         others = [node for node in nodes(mean.body) if isinstance(node, Statistic) and node.sample == sample]
         if others != [point] or (sample.size.is_number and sample.size <= SMALL):
             return mean
-        # An average over a test sample tends to the mean over a new point.
         new = Gaussian(sp.core.symbol.Str(str(point)), sample.population_mean, sample.population_covariance)
-        return _reduced(mean.body.xreplace({point: new}), [new], names)
+        body = mean.body.xreplace({point: new})
+        # An average over a test sample is the mean over a new point, plus noise of which only the order counts.
+        noise = Gaussian(
+            sp.core.symbol.Str(f"noise of {mean}"), sp.ZeroMatrix(sample.size, 1), sp.Identity(sample.size)
+        )
+        spread = sp.sqrt(_reduced(body**2, [new], taken))
+        return _reduced(body, [new], taken) + spread * Dot(noise, Ones(sample.size)) / sample.size
 
     kinds = PointMean, ScalarAverage
     return expr.replace(lambda node: isinstance(node, kinds), reduced) if expr.has(*kinds) else expr
 
 
-def _reduced(body: sp.Expr, points: Sequence[Gaussian], names: Iterator[str]) -> sp.Expr:
+def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.Expr:
     for point in points:
         if isinstance(point, NewPoint):
-            raise InputError(f"{point} belongs to no class yet; say which with given=1 or given=2")
+            raise point.without_class()
     if body.has(NormalMean):
         raise NotComputable("one mean over a new point stands inside another; give all the points to one rs.mean_over")
     body = with_cuts(body.replace(lambda node: isinstance(node, sp.Piecewise), _in_steps), frozenset({sp.S.One}))
@@ -62,6 +67,7 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], names: Iterator[str]) ->
         {x: _combination(basis.row(k), [weights.get(x) for weights in linear.values()]) for x in points}
         for k in range(len(pivots))
     ]
+    names = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
     variables = [sp.Symbol(next(names), real=True) for _ in pivots]
     correlated, meanings = _correlated(directions, variables)
     chosen = dict.fromkeys(symbols, sp.S.Zero) | {symbols[k]: s for k, s in zip(pivots, correlated, strict=True)}
@@ -102,10 +108,12 @@ def _in_steps(expr: sp.Piecewise) -> sp.Expr:
             parts = [indicator(part) for part in condition.args]
             return sp.Mul(*parts) if isinstance(condition, sp.And) else 1 - sp.Mul(*(1 - part for part in parts))
         if isinstance(condition, sp.Eq | sp.Ne) and all(isinstance(side, sp.sign) for side in condition.args):
-            return sp.Heaviside(sp.Mul(1 if isinstance(condition, sp.Eq) else -1, *(s.args[0] for s in condition.args)))
+            both = condition.lhs.args[0] * condition.rhs.args[0]
+            differ = sp.Heaviside(abs(condition.lhs - condition.rhs), 0) if may_tie(both) else sp.Heaviside(-both)
+            return differ if isinstance(condition, sp.Ne) else 1 - differ
         if not hasattr(condition, "gts"):
             raise NotComputable(f"a condition on a new point must be an inequality; got {condition}")
-        return sp.Heaviside(condition.gts - condition.lts)
+        return sp.Heaviside(condition.gts - condition.lts, int(isinstance(condition, sp.Ge | sp.Le)))
 
     total, left = sp.S.Zero, sp.S.One
     for value, condition in expr.args:
@@ -117,7 +125,9 @@ def _in_steps(expr: sp.Piecewise) -> sp.Expr:
 def _by_factors(step: sp.Expr) -> sp.Expr:
     """The sign of a product is the product of the signs."""
     signs = sp.Mul(*map(sp.sign, sp.Mul.make_args(step.args[0])))
-    return signs if isinstance(step, sp.sign) else (1 + signs) / 2 if step.args[0].is_Mul else step
+    if isinstance(step, sp.sign):
+        return signs
+    return (1 + signs) / 2 if step.args[0].is_Mul and not may_tie(step.args[0]) else step
 
 
 def _forms(expr: sp.Basic) -> set[sp.Expr]:

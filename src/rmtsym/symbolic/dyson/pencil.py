@@ -192,7 +192,7 @@ def as_factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
         error = _coloured(str(expr), sample.population_covariance, sp.S.One)
         return sp.S.One, [sp.MatAdd(sample.population_mean, sp.MatMul(1 / sp.sqrt(sample.size), error))]
     if isinstance(expr, NewPoint):
-        raise InputError(f"{expr} belongs to no class yet; say which with given=1 or given=2")
+        raise expr.without_class()
     raise _not_rational(expr)
 
 
