@@ -7,7 +7,7 @@ from harness import Row, seconds
 
 import rmtsym as rs
 from rmtsym import dot
-from rmtsym.symbolic.lower import lower
+from rmtsym.symbolic.algebra.lowering import lower
 
 HALF = sp.S.Half
 

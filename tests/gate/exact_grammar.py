@@ -16,7 +16,7 @@ from gate.grammar import FUNCTIONS, PLAIN, Grammar, Style, minus, outer, over, p
 from hypothesis import strategies as st
 
 import rmtsym as rs
-from rmtsym.core.samples import Point
+from rmtsym.core.samples import SamplePoint
 
 P, N, M, FEW = 4, 8, 32, 3  # M degrees leave an inverse enough moments for a simulation to test a variance
 m = sp.Symbol("m", positive=True, integer=True)
@@ -39,8 +39,8 @@ def leaves(style=PLAIN):
         "mean2": second.mean,
         "child": rs.gaussian(name("k"), known["x"], known["W"]),
         "m": m,
-        "i": Point(first, sp.Integer(-(10**6))),
-        "j": Point(first, sp.Integer(-(10**6) - 1)),
+        "i": SamplePoint(first, sp.Integer(-(10**6))),
+        "j": SamplePoint(first, sp.Integer(-(10**6) - 1)),
     }
     if style == PLAIN:
         grammar.leaves().update(known)
@@ -49,7 +49,7 @@ def leaves(style=PLAIN):
 
 def _average(body):
     """Over the points i and j, whichever the body holds."""
-    points = [point for point in sp.ordered(body.atoms(Point)) if point.index < 0]
+    points = [point for point in sp.ordered(body.atoms(SamplePoint)) if point.index < 0]
     if not points:
         return body
     average = points[0].sample.average if len(points) == 1 else points[0].sample.pair_average

@@ -59,7 +59,7 @@ def test_mypy_sees_no_any(tmp_path):
         program += [f"import {kind.__module__}", f"{kind.__name__}{k}: {kind.__module__}.{kind.__name__}"]
         program += [f"reveal_type({kind.__name__}{k}.{name})" for name, _ in members(kind)]
     (tmp_path / "user.py").write_text("\n".join(program))
-    command = [sys.executable, "-m", "mypy", "--no-pretty", "src", tmp_path / "user.py"]
+    command = [sys.executable, "-m", "mypy", "--no-pretty", "rmtsym", tmp_path / "user.py"]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     revealed = {int(line): kind for line, kind in re.findall(r'user\.py:(\d+): note: Revealed type is "(.*)"', output)}
     assert len(revealed) == sum(line.startswith("reveal_type") for line in program), output[-2000:]

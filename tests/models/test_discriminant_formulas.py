@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import sympy as sp
+from rmtsym.derivations.qda import kappa, near
 from scipy.special import ndtr
 
 import rmtsym as rs
 from rmtsym.derivations import lda, oracle, oracle_exact, qda, qda_bias, qda_crossover
-from rmtsym.derivations.qda import kappa, near
 from rmtsym.simulate import discriminants
 
 R, p = sp.Rational, qda.p

@@ -9,8 +9,8 @@ import sympy as sp
 import rmtsym as rs
 from rmtsym import dot, tr
 from rmtsym.core.bounds import Norm
-from rmtsym.symbolic.rates.entries import EntriesStudy
-from rmtsym.symbolic.rates.norms import Entry, exponent_of
+from rmtsym.symbolic.entry_bounds import Entry, exponent_of
+from rmtsym.symbolic.rates.non_gaussian import EntriesStudy
 from rmtsym.symbolic.rates.region import Point
 
 HALF = sp.S.Half

@@ -1,0 +1,98 @@
+"""The mean over a law."""
+
+from typing import Any
+
+import sympy as sp
+
+from .errors import InputError
+from .law_input import as_law
+from .laws import Law
+from .types import Expression
+
+
+class _Held(sp.Atom):
+    """A law as a leaf of an expression, so that it survives products, ``subs`` and pickling."""
+
+    __slots__ = ("law",)
+    law: Law | None
+
+    def __new__(cls, law: Law | None) -> "_Held":
+        held = super().__new__(cls)
+        held.law = law
+        return held
+
+    def __getnewargs__(self) -> tuple[Law | None]:
+        return (self.law,)
+
+    def _hashable_content(self) -> tuple[int, ...]:
+        return (0 if self.law is None else hash(self.law),)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Held) and self.law == other.law
+
+    __hash__ = sp.Atom.__hash__
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.law)
+
+
+class Mean(sp.Expr):
+    """The mean of `integrand` over `variable`, drawn from `law`. Sums and constant factors come out at once.
+
+    Without a law it is the mean over whichever law is supplied when it is evaluated.
+    """
+
+    is_commutative = True
+
+    def __new__(cls, integrand: Any, variable: sp.Symbol, law: Any = None) -> sp.Expr:
+        if not isinstance(variable, sp.Symbol):
+            raise InputError(f"the variable of a mean over a law must be a scalar symbol; got {variable!r}")
+        held = law if isinstance(law, _Held) else _Held(None if law is None else as_law(law))
+        terms = []
+        for term in sp.Add.make_args(sp.sympify(integrand, strict=True)):
+            random, fixed = sp.sift(sp.Mul.make_args(term), lambda f: variable in f.free_symbols, binary=True)
+            inner = sp.Mul(*random)
+            if inner.is_Add:
+                inner = cls(inner, variable, held)
+            elif random:
+                inner = sp.Expr.__new__(cls, inner, variable, held)
+            terms.append(sp.Mul(*fixed, inner))
+        return sp.Add(*terms)
+
+    @property
+    def integrand(self) -> Expression:
+        return self.args[0]
+
+    @property
+    def variable(self) -> sp.Symbol:
+        return self.args[1]
+
+    @property
+    def law(self) -> Law | None:
+        law: Law | None = self.args[2].law
+        return law
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(self.integrand.free_symbols) - {self.variable}
+
+    @property
+    def is_number(self) -> bool:
+        return False
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Expr | None:
+        if old == self.variable:
+            return self
+        if self.variable in new.free_symbols - old.free_symbols and self.integrand.has(old):
+            fresh = sp.Dummy(self.variable.name, **self.variable.assumptions0)
+            return self.xreplace({self.variable: fresh}).subs(old, new)
+        return None
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return sp.S.Zero if symbol == self.variable else self.func(self.integrand.diff(symbol), *self.args[1:])
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"E[{printer._print(self.integrand)}]"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\mathbb{{E}}\!\left[{printer._print(self.integrand)}\right]" + (f"^{{{exp}}}" if exp else "")

@@ -1,0 +1,145 @@
+"""Named sub-expressions. Each prints as its name and means its definition."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from .errors import InputError
+from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmetric
+from .reality import is_real
+from .samples import SamplePoint
+from .scalars import ScalarNode
+from .types import Expression
+
+
+class _Sealed(sp.Atom):
+    """An expression that SymPy's rewriting cannot reach: simplify and factor fail on sums of matrices."""
+
+    __slots__ = ("content",)
+
+    def __new__(cls, content: sp.Expr) -> "_Sealed":
+        sealed = super().__new__(cls)
+        sealed.content = content
+        return sealed
+
+    def __getnewargs__(self) -> tuple[sp.Expr]:
+        return (self.content,)
+
+    def _hashable_content(self) -> tuple[sp.Expr]:
+        return (self.content,)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.content))
+
+
+class _Defined(_Sealed):
+    """The content of a name from `define`, which a report must explain."""
+
+    __slots__ = ()
+
+
+class Named(sp.Expr):
+    """A sub-expression that prints as `name`, and is differentiated and evaluated as its `definition`.
+
+    `markup` replaces the name in LaTeX. It is inserted as it stands, so it never comes from a user.
+    """
+
+    precedence = 1000
+
+    def __new__(cls, name: str | Str, definition: sp.Expr, markup: str | Str = "") -> "Named":
+        held = sp.sympify(definition, strict=True)
+        if not isinstance(held, _Sealed) and held.has(sp.MatrixExpr):
+            held = _Sealed(held)
+        kind = NamedMatrix if isinstance(getattr(held, "content", held), sp.MatrixExpr) else NamedScalar
+        named: Named = sp.Expr.__new__(kind, Str(str(name)), held, Str(str(markup)))
+        return named
+
+    @property
+    def symbol(self) -> sp.Symbol:
+        return sp.Symbol(self.args[0].name)
+
+    @property
+    def definition(self) -> Expression:
+        return self.args[1].content if isinstance(self.args[1], _Sealed) else self.args[1]
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.definition,)
+
+    nonnegative_parts = real_parts
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        return set(self.definition.free_symbols)
+
+    def equation(self) -> Expression:
+        """``name = definition``, for display."""
+        return sp.Eq(self, self.definition, evaluate=False)
+
+    def sort_key(self, order: str | None = None) -> Any:
+        return self.symbol.sort_key(order)
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        if not isinstance(self.args[1], _Sealed):
+            return None
+        return self.definition.subs(old, new) if unfold(self.definition).has(old) else self
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.args[0].name)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return str(self.args[2].name or printer._print(self.symbol)) + (f"^{{{exp}}}" if exp else "")
+
+
+class NamedScalar(Named, ScalarNode):
+    """A named scalar."""
+
+    def _is_real(self) -> bool:
+        return is_real(self.definition)
+
+    def _eval_is_positive(self) -> bool | None:
+        positive: bool | None = self.definition.is_positive
+        return positive
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.definition.diff(symbol)
+
+
+class NamedMatrix(Named, MatrixNode):
+    """A named vector or matrix."""
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.definition.shape
+
+    @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return is_positive(self.definition)
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if is_symmetric(self.definition) else sp.Transpose(self)
+
+
+def abbreviate(name: str, markup: str, definition: sp.Expr) -> sp.Expr:
+    """`definition` under a name that an engine chooses, and that no rewriting enters."""
+    return Named(name, _Sealed(definition), markup)
+
+
+def define(name: str, expression: object) -> Expression:
+    """`expression` under a name. The engines see the expression, and a report shows the name and defines it once."""
+    definition = as_expression(expression)
+    if any(point.index < 0 for point in definition.atoms(SamplePoint)):
+        raise InputError(f"{name} depends on the point of an average: give a name to the whole average instead")
+    return Named(as_name(name), _Defined(definition))
+
+
+def defined(expr: sp.Basic) -> list[Named]:
+    """The names from `define` in `expr`, each after those that its definition uses."""
+    names = sorted((name for name in expr.atoms(Named) if isinstance(name.args[1], _Defined)), key=str)
+    return list(dict.fromkeys(each for name in names for each in [*defined(name.definition), name]))
+
+
+def unfold(expr: sp.Basic) -> sp.Basic:
+    """`expr` with every name replaced by its definition."""
+    return expr.xreplace({node: unfold(node.definition) for node in expr.atoms(Named)})

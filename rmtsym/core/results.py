@@ -1,0 +1,73 @@
+"""The base of every result. A result lists what it shows once; the terminal, LaTeX and notebook forms follow."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import sympy as sp
+
+from .latex import latex
+from .text import to_latex, to_markdown, to_plain
+
+
+class Grid(NamedTuple):
+    """A table of text. A cell that holds mathematics is `Prose`."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Part: TypeAlias = str | sp.Basic | Grid
+
+
+class Result:
+    """A subclass gives `parts`. One that is a single number or formula may give ``__repr__`` and `latex` instead.
+
+    A dataclass needs ``repr=False``, or it writes its own ``__repr__``.
+    """
+
+    __slots__ = ()
+
+    def parts(self) -> Iterable[Part]:
+        """The sentences, formulas and tables to show, each on a line of its own."""
+        return ()
+
+    def __repr__(self) -> str:
+        return "\n".join(map(plain, self.parts()))
+
+    def latex(self) -> str:
+        """LaTeX for mathematics mode."""
+        rows = [_latex(part) for part in self.parts()]
+        return rows[0] if len(rows) == 1 else r"\begin{aligned}&" + r" \\ &".join(rows) + r"\end{aligned}"
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
+    def _repr_markdown_(self) -> str | None:
+        # On None a notebook takes the LaTeX form.
+        return "\n\n".join(map(_markdown, self.parts())) or None
+
+
+def plain(part: Part) -> str:
+    """A part for a terminal."""
+    if isinstance(part, Grid):
+        rows = [list(map(to_plain, row)) for row in (part.header, *part.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    if isinstance(part, str):
+        return to_plain(part)
+    return f"{part.lhs} = {part.rhs}" if isinstance(part, sp.Equality) else str(part)
+
+
+def _latex(part: Part) -> str:
+    if isinstance(part, Grid):
+        header, *rows = (" & ".join(map(_latex, row)) for row in (part.header, *part.rows))
+        body = r" \\ ".join(rows)
+        return rf"\begin{{array}}{{{'l' * len(part.header)}}}{header} \\ \hline {body}\end{{array}}"
+    return rf"\text{{{to_latex(part)}}}" if isinstance(part, str) else latex(part)
+
+
+def _markdown(part: Part) -> str:
+    if isinstance(part, Grid):
+        header, *rows = ("| " + " | ".join(map(to_markdown, row)) + " |" for row in (part.header, *part.rows))
+        return "\n".join([header, "|" + "---|" * len(part.header), *rows])
+    return to_markdown(part) if isinstance(part, str) else f"$${latex(part)}$$"

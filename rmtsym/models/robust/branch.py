@@ -1,0 +1,198 @@
+"""The edge and the spikes as points on the real branch, and the value of any of the theory's formulas there.
+
+A point is sought by xi, where position = pole/(1 + exp(xi)). So its distance to the pole, which may be 1e-78, and its
+distance to 0, which is tiny for a strong spike, are both logarithms.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.errors import NotComputable
+from ...core.named import Named
+from ...core.program import Program, Rule
+from ...numeric.digits import Effort
+from ...numeric.roots import increasing_root
+from .signals import Signal
+from .symbols import E, b, c, gamma, l, rho, sigma, solve_linear, tau, v, z
+from .theory import Theory, theory
+from .weighting import Nodes, Weighting
+
+_NEAR_POLE = -4.5  # below this xi, N falls under 1/100, and the rule is rebuilt to follow it
+
+
+@lru_cache(maxsize=256)
+def compiled(expressions: tuple[sp.Expr, ...], *inputs: sp.Expr) -> Program:
+    return Program(expressions, inputs)
+
+
+@lru_cache(maxsize=16)
+def _with_slope(formulas: Theory, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    return expr, expr.diff(formulas.position) + expr.diff(z) * formulas.slope
+
+
+@lru_cache(maxsize=2)
+def _pole(formulas: Theory) -> Program:
+    top = sp.Symbol("top")
+    return Program([solve_linear(formulas.N.definition.xreplace({b: top}), formulas.position)], [top, c])
+
+
+@lru_cache(maxsize=1)
+def _eigenvalue_equation() -> Program:
+    formulas = theory(isotropic=False)
+    a = Named("a", E(b / formulas.N))
+    return Program([formulas.bulk.fixed_point, formulas.bulk.fixed_point.diff(z)], [a, z, c])
+
+
+@dataclass
+class Point:
+    """One point of the branch, or an array of them."""
+
+    formulas: Theory
+    effort: Effort
+    nodes: Nodes
+    ratio: Any
+    xi: Any
+    position: Any
+    rules: dict[Any, Any]
+    z: Any = None
+    a: Any = None
+    strength: Any = None
+    on_branch: Any = True
+
+    def __call__(self, *expressions: sp.Expr) -> list[Any]:
+        values = self.position, self.ratio, self.nodes.gamma, self.nodes.v, self.nodes.b, self.strength, self.z
+        program = compiled(expressions, self.formulas.position, c, gamma, v, b, l, z)
+        return program(self.numbers, *values, rules=self.rules)
+
+    @property
+    def numbers(self) -> Arithmetic:
+        return self.effort.numbers
+
+    @property
+    def gap(self) -> Any:
+        """The distance to the pole, relative to the pole's distance to 0."""
+        return 1 / (1 + self.numbers.exp(-self.xi))
+
+    @property
+    def distance(self) -> Any:
+        """The distance to the pole."""
+        return -self.position * self.numbers.exp(self.xi)
+
+    def see(self, signal: Signal) -> "Point":
+        """The same point, with this `signal` in the formulas."""
+        strength, direction = signal.seen(self.effort, self.a, self.z)
+        return replace(self, strength=strength, rules={**self.rules, rho: direction})
+
+
+class Branch:
+    """`scatter` is the law of the eigenvalues of C, in a given number type, or None if C = I."""
+
+    def __init__(self, weighting: Weighting, scatter: Callable[[Effort], tuple[Rule, Any]] | None) -> None:
+        self.weighting, self.scatter, self.formulas = weighting, scatter, theory(scatter is None)
+        self._points: dict[tuple[Effort, Signal | None], Point] = {}
+        self._starts: dict[Signal | None, Any] = {}
+
+    def edge(self, effort: Effort) -> Point:
+        """Where the gain reaches 1. If it stays below, the search stops at a distance from the pole that is too small
+        to change the edge or the threshold, since x and h have bounded slopes there."""
+        return self._solve(effort, None)
+
+    def spike(self, effort: Effort, signal: Signal) -> Point:
+        """Where F = -1, for a `signal` above the threshold."""
+        return self._solve(effort, signal)
+
+    def floor(self, numbers: Arithmetic) -> Any:
+        """The least xi: N keeps its sign there in spite of rounding."""
+        return numbers.log(64 * numbers.epsilon)
+
+    def at_floor(self, xi: Any, numbers: Arithmetic) -> bool:
+        return bool(xi <= self.floor(numbers) + 1)
+
+    def _solve(self, effort: Effort, signal: Signal | None) -> Point:
+        if (effort, signal) in self._points:
+            return self._points[effort, signal]
+        numbers = effort.numbers
+        nodes = self.weighting.nodes(effort)
+        lower = self.floor(numbers) if signal is None else self.edge(effort).xi
+        xi = self._root(effort, nodes, signal, self._start(effort, signal), lower)
+        followed = np.inf
+        for _ in range(5):
+            nearest = np.min(xi)
+            if nearest > _NEAR_POLE or abs(nearest - followed) < 2:
+                break
+            hints = () if self.at_floor(nearest, numbers) else nodes.nearly_top(numbers.exp(nearest))
+            nodes, followed = self.weighting.nodes(effort, True, hints), nearest
+            xi = self._root(effort, nodes, signal, xi, lower)
+        point = self._point(effort, nodes, xi, signal)
+        if len(self._points) > 200:
+            self._points.clear()
+            self._starts.clear()
+        self._points[effort, signal] = point
+        self._starts[signal] = xi - 1e9 if np.ndim(xi) == 0 and self.at_floor(xi, numbers) else xi
+        return point
+
+    def _start(self, effort: Effort, signal: Signal | None) -> Any:
+        numbers = effort.numbers
+        if signal not in self._starts and numbers is not DOUBLES:
+            with DOUBLES.active(), suppress(NotComputable):  # a start, for problems within the range of doubles
+                self._solve(Effort(DOUBLES), signal)
+        start = self._starts.get(signal)
+        if start is not None and np.ndim(start):
+            return start
+        if start is not None and numbers.isfinite(numbers.convert(start)):
+            return numbers.convert(start)
+        if signal is None:
+            return numbers.convert(0)
+        # Far from the edge F is proportional to the position.
+        edge = self.edge(effort).see(signal)
+        return numbers.log(np.maximum(-edge(self.formulas.F)[0] / (1 - edge.gap) - 1, edge.gap))
+
+    def _root(self, effort: Effort, nodes: Nodes, signal: Signal | None, start: Any, lower: Any) -> Any:
+        numbers = effort.numbers
+        expressions = _with_slope(self.formulas, self.formulas.bulk.gain if signal is None else -self.formulas.F)
+
+        def logarithm(xi: Any) -> tuple[Any, Any]:
+            point = self._point(effort, nodes, xi, signal)
+            value, slope = point(*expressions)
+            height, rise = -numbers.log(value), slope / value * point.position * point.gap
+            if np.all(point.on_branch):
+                return height, rise
+            # Past the pole of R there is no slope to follow, only the way back.
+            return np.where(point.on_branch, height, 0 * value - 1), np.where(point.on_branch, rise, 0 * value)
+
+        def blur(xi: Any) -> Any:
+            return 32 * numbers.epsilon * numbers.exp(-xi)
+
+        return increasing_root(logarithm, start, lower, 600 if numbers is DOUBLES else 1e6, numbers, blur)
+
+    def _point(self, effort: Effort, nodes: Nodes, xi: Any, signal: Signal | None) -> Point:
+        numbers = effort.numbers
+        ratio = numbers.convert(self.weighting.ratio)
+        position = _pole(self.formulas)(numbers, nodes.top, ratio)[0] / (1 + numbers.exp(xi))
+        point = Point(self.formulas, effort, nodes, ratio, xi, position, {tau: nodes.rule})
+        if self.scatter is not None:
+            point.rules[sigma], largest = self.scatter(effort)
+            self._find_eigenvalue(point, largest)
+        return point if signal is None else point.see(signal)
+
+    def _find_eigenvalue(self, point: Point, largest: Any) -> None:
+        """Solve the fixed point for z, to the right of the pole of R, by the logarithm of its distance to that pole."""
+        numbers = point.numbers
+        (point.a,) = point(E(b / self.formulas.N))
+        pole = point.a * largest
+
+        def logarithm(eta: Any) -> tuple[Any, Any]:
+            distance = pole * numbers.exp(eta)
+            value, slope = _eigenvalue_equation()(numbers, point.a, pole + distance, point.ratio, rules=point.rules)
+            return numbers.log(point.position / value), -slope / value * distance
+
+        start = numbers.log(-point.ratio * largest / point.position / pole)
+        eta = increasing_root(logarithm, start, self.floor(numbers), 650 if numbers is DOUBLES else 1e7, numbers)
+        point.z, point.on_branch = pole * (1 + numbers.exp(eta)), eta > self.floor(numbers)

@@ -1,0 +1,167 @@
+"""What the class means put into the formulas: a strength l and, for a general C, the law of rho."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.errors import InputError
+from ...core.law_input import as_law
+from ...core.laws import Atoms, is_law
+from ...core.named import Named
+from ...core.parse import positive
+from ...core.program import Program, Rule
+from ...numeric.digits import Effort
+from ...numeric.eigen import symmetric_eigen
+from .equivalent import resolvents
+from .sample import as_atoms, typical
+from .scatter import Scatter, converted, exact_array, spectral_rule
+from .symbols import E, b, sigma, z
+
+MAX_CLASSES = 30
+
+
+class Signal:
+    def seen(self, effort: Effort, a: Any, z: Any) -> tuple[Any, Rule | None]:
+        """The strength and the rule for rho, at the point of the branch where R = (a C - z)^-1."""
+        raise NotImplementedError
+
+
+class Direction:
+    """Where the mean lies among the eigenspaces of C: a vector, or the law of the eigenvalue that it sees."""
+
+    def __init__(self, scatter: Scatter, value: object) -> None:
+        self.scatter, self.law, self.vector = scatter, None, None
+        if value is None:
+            return
+        if is_law(value):
+            self.law = as_law(value, "direction")
+            scatter.check_eigenvalues(self.law.values if isinstance(self.law, Atoms) else self.law.support, "direction")
+            return
+        if scatter.array is None:
+            raise InputError("a direction can be a vector only if the scatter is an array; give an eigenvalue or a law")
+        self.vector = exact_array(value, "direction", (1,))
+        scatter.check_size(self.vector, "the direction")
+        if not self.vector.any():
+            raise InputError("the direction must not be the zero vector")
+
+    def in_dimension(self, p: int, seen: float = 0.0) -> "Direction":
+        """If C is a law, the same with its p quantiles. The largest is at least the eigenvalue `seen` by a mean."""
+        if self.scatter.law is None:
+            return self
+        own = as_atoms(*typical(self.law, p), self.law) if self.law is not None else None
+        values, counts = typical(self.scatter.law, p)
+        if (largest := max(seen, own.values[-1] if own else 0)) > values[-1]:
+            values, counts = np.append(values, largest), np.append(counts[:-1], [counts[-1] - 1, 1])
+        finite = Direction(Scatter(as_atoms(values[counts > 0], counts[counts > 0], self.scatter.law)), None)
+        finite.law = own
+        return finite
+
+    def __call__(self, effort: Effort) -> Rule:
+        if self.law is not None:
+            return spectral_rule(self.law, effort)
+        if self.vector is None:
+            return self.scatter(effort)[0]
+        masses = self.scatter.rotate(self.vector, effort.numbers) ** 2
+        return Rule(self.scatter.eigen(effort.numbers)[0], masses / masses.sum())
+
+
+@dataclass(frozen=True)
+class Strength(Signal):
+    """One exact strength, or a tuple of floats that are solved for together."""
+
+    value: Any
+    direction: Direction | None
+
+    def seen(self, effort: Effort, a: Any, z: Any) -> tuple[Any, Rule | None]:
+        strength = np.array(self.value) if isinstance(self.value, tuple) else effort.numbers.convert(self.value)
+        return strength, self.direction(effort) if self.direction else None
+
+
+@cache
+def _resolvent() -> Program:
+    limit = resolvents()
+    a = E(b / limit.N)
+    return Program([limit.left.xreplace({a: Named("a", a)})], [Named("a", a), z, sigma])
+
+
+class Means:
+    """The k class means, one in each row, and the classes' proportions."""
+
+    def __init__(self, means: object, proportions: object, scatter: Scatter | None, along: object) -> None:
+        self.rows, self.scatter = exact_array(means, "means", (2,)), scatter
+        count = len(self.rows)
+        if count > MAX_CLASSES:
+            raise InputError(
+                f"means has {count} rows, one for each class, but at most {MAX_CLASSES} classes are allowed"
+            )
+        given = [1] * count if proportions is None else exact_array(proportions, "proportions", (1,))
+        shares = [positive(share, "a proportion") for share in given]
+        if len(shares) != count:
+            raise InputError(f"there are {count} means (one in each row) but {len(shares)} proportions")
+        total = sp.Add(*shares)
+        if abs(total - 1) > 1e-12 and not all(share.is_Integer for share in shares):
+            raise InputError(f"the proportions must sum to 1, or be class sizes, but they sum to {total}")
+        self.proportions = [share / total for share in shares]
+        self.along = self._read_along(along)
+        self._loadings: dict[Arithmetic, Any] = {}
+        self._strengths: dict[Arithmetic, tuple[Any, Any]] = {}
+
+    def _read_along(self, along: object) -> Any:
+        if self.scatter is None or self.scatter.array is not None:
+            if along is not None:
+                raise InputError("along is needed only when the scatter is given as a law of eigenvalues")
+            if self.scatter is not None:
+                self.scatter.check_size(self.rows, "a mean")
+            return None
+        if along is None:
+            raise InputError(
+                "with a law as the scatter, along must list the eigenvalue of C on each coordinate of the means"
+            )
+        values = exact_array(along, "along", (1,))
+        if len(values) != self.rows.shape[1]:
+            raise InputError(f"along has {len(values)} eigenvalues, but a mean has {self.rows.shape[1]} coordinates")
+        self.scatter.check_eigenvalues(values, "along")
+        return values
+
+    def loadings(self, numbers: Arithmetic) -> Any:
+        """D_n^(1/2) M', in the eigenbasis of C."""
+        if numbers not in self._loadings:
+            rotated = self.scatter is not None and self.along is None
+            rows = self.scatter.rotate(self.rows, numbers) if rotated else converted(self.rows, numbers)  # type: ignore[union-attr]
+            self._loadings[numbers] = numbers.sqrt(numbers.array(self.proportions))[:, None] * rows
+        return self._loadings[numbers]
+
+    def eigenvalues_of_scatter(self, numbers: Arithmetic) -> Any:
+        assert self.scatter is not None
+        return self.scatter.eigen(numbers)[0] if self.along is None else converted(self.along, numbers)
+
+    def eigen(self, numbers: Arithmetic, a: Any = None, z: Any = None) -> tuple[Any, Any]:
+        """The eigenpairs of D_n^(1/2) M'M D_n^(1/2); or, given a and z, of the same with -R between M' and M."""
+        rows = self.loadings(numbers)
+        if a is None:
+            if numbers not in self._strengths:
+                self._strengths[numbers] = symmetric_eigen(rows @ rows.T, numbers)
+            return self._strengths[numbers]
+        (resolvent,) = _resolvent()(numbers, a, z, self.eigenvalues_of_scatter(numbers))
+        gram = (rows * -resolvent) @ rows.T
+        return symmetric_eigen(np.nan_to_num(gram) if numbers is DOUBLES else gram, numbers)
+
+
+@dataclass(frozen=True)
+class ClassSignal(Signal):
+    """The spike of rank `index`. The determinant of k classes vanishes when an eigenvalue of a k x k matrix is -1.
+    To first order, that eigenvalue is F for the single mean M D_n^(1/2) e, where e is its eigenvector."""
+
+    means: Means
+    index: int
+
+    def seen(self, effort: Effort, a: Any, z: Any) -> tuple[Any, Rule | None]:
+        values, vectors = self.means.eigen(effort.numbers, a, z)
+        if self.means.scatter is None:
+            return values[self.index], None
+        masses = (vectors[:, self.index] @ self.means.loadings(effort.numbers)) ** 2
+        return masses.sum(), Rule(self.means.eigenvalues_of_scatter(effort.numbers), masses / masses.sum())

@@ -1,0 +1,53 @@
+"""The letters of the model.
+
+x_i = mu_a + sqrt(tau_i) C^(1/2) w_i is a point of class a, tau its texture, c = p/n, and u the weight function. The
+point's weight d_i tends to v = v(tau gamma), and b = tau v. A strength l is an eigenvalue of the classes' Gram matrix,
+and along its eigenvector the point has the mean j_i mu. q is mu' R mu, where R is the equivalent of the resolvent.
+"""
+
+from collections.abc import Callable
+
+import sympy as sp
+
+from ...core.matrices import covariance, vector
+from ...core.mean import Mean
+from ...core.named import Named
+from ...core.variables import gaussian
+
+c, tau, gamma, l = sp.symbols("c tau gamma ell", positive=True)
+s, y = sp.symbols("s y", positive=True)  # a quadratic form, and the same form with its own point left out
+p, n = sp.symbols("p n", positive=True, integer=True)
+m, delta, z, q = sp.symbols("m delta z q", real=True)
+sigma, rho = sp.symbols("sigma rho", positive=True)  # an eigenvalue of C: any one, and one seen from the mean
+u, v_of, psi_of = sp.Function("u"), sp.Function("v"), sp.Function("psi")
+
+v = Named("v", v_of(tau * gamma))
+b = Named("b", tau * v)
+
+d, j = sp.Symbol("d_i", positive=True), sp.Symbol("j_i", real=True)
+C, mu = covariance("C", p), vector("mu", p)
+point = gaussian("x_i", j * mu, tau * C)
+
+
+def E(integrand: sp.Expr) -> sp.Expr:
+    """The mean over the texture."""
+    return Mean(integrand, tau)
+
+
+def algebra(operation: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:
+    """`operation` on `expr`, with its means and names held as if they were symbols."""
+    masks = {part: sp.Dummy() for part in sorted(expr.atoms(Mean, Named), key=sp.default_sort_key)}
+    return operation(expr.xreplace(masks)).xreplace({mask: part for part, mask in masks.items()})
+
+
+def one_mean(expr: sp.Expr, N: Named) -> sp.Expr:
+    """A linear combination of means as a single mean, with `N` cancelled from its numerator."""
+    integrand = algebra(sp.together, expr.xreplace({mean: mean.integrand for mean in expr.atoms(Mean)}))
+    above, below = sp.fraction(integrand)
+    return E(algebra(sp.cancel, algebra(sp.expand, above.xreplace({N: N.definition})) / below))
+
+
+def solve_linear(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    """The root of `expr`, which has degree 1 in `unknown`."""
+    slope, constant = expr.diff(unknown), expr.subs(unknown, 0)
+    return constant / -slope if slope.subs(c, 0) == -1 else -constant / slope

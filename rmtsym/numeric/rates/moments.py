@@ -1,0 +1,123 @@
+"""The means and variances of a statistic at given values: exact, or expanded until the next term is small."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import sympy as sp
+from gmpy2 import mpq
+
+from ...core.errors import NotComputable
+from ...core.scalars import Provided
+from ...symbolic.rates.noise import AMPLITUDE
+from ...symbolic.rates.problems import Problem
+from ...symbolic.rates.signal_and_noise import Study
+from ...symbolic.rates.space import TooLarge
+from .totals import Totals
+
+# The last degree may move a mean by this share of the noise, and a variance by this share of itself. Either moves an
+# error by 0.01 at most.
+MEAN_TOLERANCE, VARIANCE_TOLERANCE = mpq(1, 40), mpq(1, 20)
+# A function may be flat to second order at its centre, so agreement counts from the third degree on.
+_LEAST_DEGREE, _HIGHEST_DEGREE = 3, 6
+# The next degree costs some five times this many products.
+_AFFORDABLE = 50_000
+# After two degrees in a row that change the moments by this many tolerances, no affordable one settles them.
+_HOPELESS = 5
+SIMULATE = "Draw the statistic at these values with rs.draw"
+
+
+class Moments:
+    """Those of one expansion."""
+
+    def __init__(self, study: Study, totals: Totals) -> None:
+        self.study, self.totals = study, totals
+
+    @cached_property
+    def signal(self) -> mpq:
+        return self.totals(self.study.signal_terms)
+
+    @cached_property
+    def bias(self) -> mpq:
+        return self.totals(self.study.bias_terms)
+
+    @cached_property
+    def means(self) -> list[mpq]:
+        return list(map(self.totals, self.study.means))
+
+    @cached_property
+    def variances(self) -> list[mpq]:
+        return list(map(self.totals.of_products, self.study.variance_terms))
+
+    def change(self, other: "Moments") -> float:
+        """How far the other's moments are from these, in units of the tolerances."""
+        noise = max(self.variances)
+        if noise <= 0 or min(self.variances) < 0:
+            same = (self.signal, self.bias, self.variances) == (other.signal, other.bias, other.variances)
+            return 0 if same else float("inf")
+        # Only a classifier's variances are used apart. Otherwise the largest sets the scale.
+        scales = (
+            self.variances if self.study.moments.midpoint and all(self.variances) else [noise] * len(self.variances)
+        )
+        spreads = (abs(a - b) / scale for a, b, scale in zip(self.variances, other.variances, scales, strict=True))
+        # In a series that diverges, what a degree adds to the variance may happen to cancel what it takes away.
+        newest = (self._of_newest(other, outcome) / scale for outcome, scale in enumerate(scales))
+        half, middle = (self.signal - other.signal) / 2, self.bias - other.bias
+        shifts = (shift**2 / scale for shift, scale in zip((middle + half, middle - half), scales, strict=False))
+        return max(float(max(shifts)) ** 0.5 / MEAN_TOLERANCE, float(max(*spreads, *newest) / VARIANCE_TOLERANCE))
+
+    def _of_newest(self, other: "Moments", outcome: int) -> mpq:
+        """The variance of the products of more forms than any that the other has."""
+        most = max(map(len, other.study.moments.outcomes[outcome].terms), default=0)
+        parts = (part for part in self.study.parts[outcome] if part.kind == AMPLITUDE)
+        terms = {graph: poly for part in parts for graph, poly in part.members.items() if len(graph) > most}
+        algebra = self.study.moments.outcomes[outcome].algebra
+        self.study.space.work = 0
+        squares = self.study.space.once(
+            ("newest", outcome, most),
+            lambda: [(poly, poly, algebra.covariance(graph, graph)) for graph, poly in terms.items()],
+        )
+        return self.totals.of_products(squares)
+
+
+def moments_at(
+    problem: Problem, degree: int, shifted: bool, totals: Totals, evaluate: Callable[[sp.Expr], sp.Expr]
+) -> Moments:
+    """With `shifted`, the midpoint of the two means is not the origin."""
+
+    def expanded(degree: int) -> Moments:
+        study, conditions = _study(problem, degree, shifted)
+        evaluate(conditions)
+        return Moments(study, totals)
+
+    last = expanded(max(degree, _LEAST_DEGREE - 1))
+    if last.study.stands_in:
+        return last
+    change = None
+    try:
+        while not last.study.is_exact and last.study.degree < _HIGHEST_DEGREE and last.study.work < _AFFORDABLE:
+            last, before = expanded(last.study.degree + 1), last
+            was_hopeless, change = change is not None and change > _HOPELESS, last.change(before)
+            if change <= 1 and not was_hopeless:
+                return last
+            if was_hopeless and change > _HOPELESS:
+                break
+    except TooLarge:
+        pass
+    if last.study.is_exact:
+        return last
+    if change is None:
+        raise NotComputable(
+            f"the next term of the expansion is too long to compute, so its size is unknown. {SIMULATE}"
+        )
+    raise NotComputable(
+        f"the arguments of the statistic's smooth functions do not concentrate at these values: the terms of degree "
+        f"{last.study.degree} or the one before still move its moments by more than is allowed. {SIMULATE}"
+    )
+
+
+@lru_cache(maxsize=16)
+def _study(problem: Problem, degree: int, shifted: bool) -> tuple[Study, sp.Expr]:
+    """The expansion, and the condition under which its Wishart moments exist."""
+    study = Study(problem, degree, shifted)
+    wisharts = [lowering.wisharts for lowering in study.moments.lowerings if lowering.wisharts]
+    return study, sp.Mul(*(Provided(x) for each in wisharts for x in each.expectation.conditions))

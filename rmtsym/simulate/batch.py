@@ -1,0 +1,279 @@
+"""The value of an expression, as it is written, on one batch of replicates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
+from itertools import combinations
+from math import perm
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from ..core.checks import is_random
+from ..core.conditions import Semidefinite
+from ..core.errors import InputError, NotComputable
+from ..core.matrices import Ones
+from ..core.mean import Mean
+from ..core.named import Named
+from ..core.polygamma import MultiPolygamma
+from ..core.samples import Average, SamplePoint, Statistic
+from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.values import Values
+from ..core.variables import DiagonalFunction, Variable
+from .arrays import covariance_root
+from .factors import times
+from .sources import Sources, given_matrix
+from .tensors import Tensor
+
+
+@dataclass
+class Plan:
+    """What all batches share. `fixed` keeps whatever is not random, and `regular` each log det seen to exist."""
+
+    expressions: list[sp.Expr]
+    values: Values
+    new_points: set[Variable]
+    points: set[SamplePoint]
+    fixed: dict[Any, Any] = field(default_factory=dict)
+    regular: set[LogDet] = field(default_factory=set)
+    sizes: dict[sp.Expr, int] = field(default_factory=dict)
+
+    def size(self, size: sp.Expr) -> int:
+        if size not in self.sizes:
+            self.sizes[size] = self.values.size(size)
+        return self.sizes[size]
+
+
+class Batch:
+    """The axes of every array are the replicate, the new point, and one for each index of an average."""
+
+    def __init__(self, plan: Plan, replicates: int, points: int, rng: np.random.Generator) -> None:
+        self.plan, self.replicates, self.points = plan, replicates, points
+        self.values = plan.values
+        self.unit = (1,) * (3 + max((point.index for point in plan.points), default=-1))
+        self.memo: dict[Any, Any] = {}
+        self.rng = rng
+
+    @property
+    def entries(self) -> int:
+        return sum(value.entries if isinstance(value, Tensor) else value.size for value in self.memo.values())
+
+    def results(self) -> list[np.ndarray]:
+        with np.errstate(all="ignore"):
+            return [self._result(expr) for expr in self.plan.expressions]
+
+    def _result(self, expr: sp.Expr) -> np.ndarray:
+        array = self.value(expr).evaluated().full() if expr.is_Matrix else self.value(expr)
+        if np.isnan(array).any():
+            raise NotComputable(
+                f"{expr} is undefined on some draws: 0 is divided by 0, or a root or a log meets a negative number"
+            )
+        shape = array.shape[len(self.unit) :]
+        return np.broadcast_to(array.reshape(*array.shape[:2], *shape), (self.replicates, self.points, *shape))
+
+    def remembered(self, expr: sp.Basic, role: str, compute: Callable[[], Any]) -> Any:
+        memo = self.memo if _is_random(expr) else self.plan.fixed
+        if (expr, role) not in memo:
+            memo[expr, role] = compute()
+        return memo[expr, role]
+
+    def value(self, expr: sp.Expr) -> Any:
+        """A `Tensor` for a matrix, and an array with the batch axes for a scalar."""
+        return self.remembered(expr, "value", lambda: self._matrix(expr) if expr.is_Matrix else self._scalar(expr))
+
+    def _scalar(self, expr: sp.Expr) -> np.ndarray:
+        if expr.is_Symbol or expr.is_number:
+            number = self.values[expr] if expr.is_Symbol else expr
+            if np.ndim(number):
+                raise InputError(f"{expr} must have one value in a simulation; got an array")
+            return np.full(self.unit, complex(number) if complex(number).imag else complex(number).real)
+        if expr.is_Add or expr.is_Mul:
+            return reduce(np.add if expr.is_Add else times, sorted(map(self.value, expr.args), key=np.size))
+        if expr.is_Pow and expr.exp.is_Integer:
+            return _whole_power(self.value(expr.base), int(expr.exp))
+        if expr.is_Pow:
+            return self.value(expr.base) ** self.value(expr.exp)
+        if isinstance(expr, Dot):
+            left, right = self.value(expr.left), self.value(expr.right)
+            return left.square_norm() if left is right else left.T.trace_with(right)
+        if isinstance(expr, Tr | sp.Trace):
+            return self._trace(expr.arg)
+        if isinstance(expr, LogDet | sp.Determinant):
+            matrix = self.value(expr.args[0]).evaluated()
+            if isinstance(expr, LogDet) and not matrix.size and expr not in self.plan.regular:
+                # Rounding gives a singular matrix a finite log det, so look at the first batch of each closely.
+                if np.isinf(matrix.power(-1).array).any():
+                    raise _singular(expr)
+                self.plan.regular.add(expr)
+            signs, logs = matrix.slogdet()
+            return logs + np.log(signs) if isinstance(expr, LogDet) else signs * np.exp(logs)
+        if isinstance(expr, Average):
+            body, axes = self.value(expr.body), tuple(2 + point.index for point in expr.points)
+            if len(axes) == 1:
+                # Over a short axis, einsum is several times as fast as mean.
+                total = np.einsum("...i->...", np.moveaxis(body, axes[0], -1))
+                return np.expand_dims(total / body.shape[axes[0]], axes)
+            # Where two indices meet, the body may be undefined.
+            weights = self._weights(expr)
+            return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
+        if isinstance(expr, Named):
+            return self.value(expr.definition)
+        if isinstance(expr, Provided):
+            self._require(expr.condition)
+            return np.ones(self.unit)
+        if isinstance(expr, MultiPolygamma):
+            return self._scalar(expr.subs({symbol: self.values[symbol] for symbol in expr.free_symbols}).evalf(20))
+        if isinstance(expr, AppliedUndef):
+            function, arguments = self.values[expr.name], [self.value(argument) for argument in expr.args]
+            if isinstance(function, sp.Lambda):
+                return self.value(function(*expr.args))
+            return self._batched(function(*arguments))
+        function, leaves = _compiled(expr)
+        return self._batched(function(*map(self.value, leaves)))
+
+    def _require(self, condition: sp.Basic) -> None:
+        """A condition on a symbol that has no value says nothing against the others."""
+        if not all(symbol in self.values for symbol in condition.free_symbols):
+            return
+        if isinstance(condition, Semidefinite):
+            matrix = self.value(condition.matrix).evaluated()
+            covariance_root(matrix.array, f"the covariance {condition.matrix}", matrix.size > 0)
+            return
+        left, right = (self.value(side).item() for side in condition.args)
+        if left.imag or right.imag or not condition.func(left.real, right.real):
+            raise NotComputable(f"the moment exists only for {condition}")
+
+    def _batched(self, result: Any) -> np.ndarray:
+        """What a function returned, in doubles and with the batch axes even if it is a constant."""
+        return np.array(result, dtype=np.result_type(result, float), copy=None, ndmin=len(self.unit))
+
+    def _trace(self, matrix: sp.MatrixExpr) -> np.ndarray:
+        scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
+        if isinstance(matrix, sp.MatPow) and matrix.exp.is_Integer and abs(matrix.exp) > 1:
+            factors = [sp.MatPow(matrix.base, k) for k in (matrix.exp // 2, matrix.exp - matrix.exp // 2)]
+        if len(factors) < 2:
+            return self.value(matrix).trace()
+        half = len(factors) // 2
+        return times(self.value(scale), self._product(factors[:half]).trace_with(self._product(factors[half:])))
+
+    def _weights(self, average: Average) -> np.ndarray:
+        """The weight of each choice of indices, which is zero unless they are distinct."""
+        size, arity = self.plan.size(average.sample.size), len(average.points)
+        if size < arity:
+            raise InputError(f"{average} needs {arity} distinct points, and its sample has {size}")
+        axes = range(len(self.unit))
+        indices = [np.arange(size).reshape([-1 if k == 2 + x.index else 1 for k in axes]) for x in average.points]
+        distinct = reduce(np.logical_and, (i != j for i, j in combinations(indices, 2)), np.ones(self.unit, bool))
+        return distinct / perm(size, arity)
+
+    def _matrix(self, expr: sp.MatrixExpr) -> Tensor:
+        if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
+            return given_matrix(expr, self.values, self.unit)
+        if isinstance(expr, Variable | Statistic):
+            points = self.points if expr in self.plan.new_points else 1
+            # Not kept: a cycle of references would hold each batch's arrays until the collector next runs.
+            sources = Sources(
+                self.values, self.plan.size, self.unit, self.replicates, self.rng, self.value, self.remembered
+            )
+            return sources.draw(expr, points, {point.sample for point in self.plan.points})
+        if isinstance(expr, sp.MatAdd):
+            return Tensor(term for arg in expr.args for term in self.value(arg).terms)
+        if isinstance(expr, sp.MatMul):
+            scale, factors = expr.as_coeff_matrices()
+            return self._product(factors).scaled(self.value(scale))
+        if isinstance(expr, sp.Transpose):
+            return self.value(expr.arg).T
+        if isinstance(expr, sp.MatPow):
+            return self._power(expr)
+        if isinstance(expr, Average):
+            weights = self._weights(expr)
+            terms = [(np.where(weights > 0, times(s, weights), 0), chain) for s, chain in self.value(expr.body).terms]
+            size = self.plan.size(expr.sample.size)
+            return reduce(lambda total, point: total.summed(2 + point.index, size), expr.points, Tensor(terms))
+        if isinstance(expr, DiagonalFunction):
+            entries = self.value(expr.diagonal).evaluated()
+            function, leaves = _compiled(expr.function.expr)
+            bound = expr.function.variables[0]
+            arguments = [entries.array if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
+            return Tensor.of(function(*arguments) + np.zeros_like(entries.array), entries.size)
+        return self._constant(expr)
+
+    def _constant(self, expr: sp.MatrixExpr) -> Tensor:
+        rows, cols = map(self.plan.size, expr.shape)
+        if isinstance(expr, sp.Identity):
+            return Tensor.of(np.ones((*self.unit, 1, 1)), rows)
+        if isinstance(expr, sp.ZeroMatrix | Ones | sp.OneMatrix):
+            return Tensor.of(np.full((*self.unit, rows, cols), float(not expr.is_ZeroMatrix)))
+        if isinstance(expr, sp.MatrixBase):
+            entries = np.stack(np.broadcast_arrays(*map(self.value, expr)), axis=-1)
+            return Tensor.of(entries.reshape(*entries.shape[:-1], rows, cols))
+        raise NotComputable(f"cannot simulate {expr}: there is no rule for {type(expr).__name__}")
+
+    def _product(self, factors: list[sp.MatrixExpr]) -> Tensor:
+        """From the vector, if there is one. A product B M B' is made from its left half, once."""
+        if len(factors) == 1:
+            return self.value(factors[0])
+
+        def compute() -> Tensor:
+            half = len(factors) // 2
+            if half and all(right == left.T for left, right in zip(factors[:half], factors[::-1], strict=False)):
+                side = self._product(factors[:half])
+                return (side @ self.value(factors[half]) if len(factors) % 2 else side) @ side.T
+            cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), None)
+            cut = cut or (len(factors) - 1 if factors[0].rows == 1 else 1)
+            return self._product(factors[:cut]) @ self._product(factors[cut:])
+
+        return self.remembered(sp.Tuple(*factors), "product", compute)
+
+    def _power(self, expr: sp.MatPow) -> Tensor:
+        exponent = self.value(expr.exp).item()
+        if isinstance(exponent, complex):
+            raise NotComputable(f"cannot simulate {expr}: its exponent is complex")
+        if exponent in (0, 1):
+            return self.value(expr.base if exponent else sp.Identity(expr.rows))
+        if exponent.is_integer() and exponent != -1:
+            half = int(exponent / 2)
+            root = self.value(sp.MatPow(expr.base, half))
+            rest = int(exponent) - 2 * half
+            return root @ root @ self.value(sp.MatPow(expr.base, rest)) if rest else root @ root
+        if exponent == -1 and not isinstance(expr, sp.Inverse):
+            return self.value(sp.Inverse(expr.base))
+        power = self.value(expr.base).evaluated().power(exponent)
+        if np.isinf(power.array).any():
+            raise _singular(expr)
+        return Tensor.of(power.array, power.size)
+
+
+_is_random = lru_cache(maxsize=1 << 12)(is_random)
+
+
+def _singular(expr: sp.Expr) -> NotComputable:
+    return NotComputable(f"{expr.args[0]} is singular at these sizes, so {expr} does not exist")
+
+
+def _whole_power(base: np.ndarray, exponent: int) -> np.ndarray:
+    """By multiplication, which is many times as fast as NumPy's general power."""
+    if exponent < 0:
+        return 1 / _whole_power(base, -exponent)
+    if exponent < 2:
+        return base**exponent
+    square = np.square(_whole_power(base, exponent // 2)) if exponent > 3 else np.square(base)
+    return square * base if exponent % 2 else square
+
+
+@lru_cache(maxsize=256)
+def _compiled(expr: sp.Expr) -> tuple[Callable[..., Any], list[sp.Expr]]:
+    """A scalar function in NumPy, and its arguments. They become dummies, so no user's name reaches generated code."""
+    leaves: dict[sp.Expr, sp.Dummy] = {}
+
+    def stripped(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Mean | sp.MatrixExpr | sp.Sum | sp.Integral | sp.Derivative):
+            raise NotComputable(f"cannot simulate {expr}: there is no rule for {type(node).__name__} there")
+        if isinstance(node, sp.Symbol | ScalarNode | AppliedUndef | Named | sp.Trace | sp.Determinant | MultiPolygamma):
+            return leaves.setdefault(node, sp.Dummy())
+        return node.func(*map(stripped, node.args)) if node.args else node
+
+    body = stripped(expr)
+    return sp.lambdify(list(leaves.values()), body, ["scipy", "numpy"], docstring_limit=0), list(leaves)

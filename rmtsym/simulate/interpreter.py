@@ -1,0 +1,100 @@
+"""Evaluates an expression, as it is written, on sampled arrays. It shares no code with the symbolic engines."""
+
+from collections.abc import Callable, Mapping
+from math import prod
+from numbers import Integral
+from typing import Any, overload
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from ..core.checks import check
+from ..core.errors import InputError
+from ..core.memory import check_size
+from ..core.point_mean import with_test_samples
+from ..core.samples import SamplePoint
+from ..core.values import resolve
+from ..core.variables import NewPoint, with_class
+from .batch import Batch, Plan
+from .sampling import Seed, generator
+
+# A call is worth its overhead at about this many numbers. It is drawn in a few parts, which stay in the cache.
+_CALL_ENTRIES, _PARTS = 1_500_000, 6
+
+
+class Simulator:
+    """Draws of several expressions on the same data. Whatever is fixed is computed once, for every call."""
+
+    def __init__(self, expressions: list[object], values: Mapping[Any, Any], given: int | None = None) -> None:
+        exprs = [check(expression) for expression in expressions]
+        whole = check(sp.Expr(*exprs))
+        unlabelled = whole.atoms(NewPoint)
+        self.expressions = [with_test_samples(with_class(expr, given)) for expr in exprs]
+        whole = sp.Expr(*self.expressions)
+        self.values = resolve(whole, values)
+        new_points = {with_class(point, given) for point in unlabelled}
+        self._plan = Plan(self.expressions, self.values, new_points, whole.atoms(SamplePoint))
+        self._batches: dict[int, int] = {}
+
+    def batch(self, points: int = 1) -> int:
+        """How many replicates make a call worth its overhead, from the memory that a trial one takes."""
+        if points not in self._batches:
+            trial = Batch(self._plan, 1, points, generator(0))
+            trial.results()
+            self._batches[points] = max(1, _CALL_ENTRIES // max(trial.entries, 1))
+        return self._batches[points]
+
+    def __call__(self, draws: int, seed: Seed = None, points: int | None = None) -> list[np.ndarray]:
+        for name, number in (("draws", draws), ("points", 1 if points is None else points)):
+            if not isinstance(number, Integral) or number < 1:
+                raise InputError(f"{name} must be a positive whole number; got {number!r}")
+        shapes = (expr.shape if expr.is_Matrix else () for expr in self.expressions)
+        check_size(int(draws) * int(points or 1) * sum(prod(map(self.values.size, shape)) for shape in shapes))
+        rng, chunks, left = generator(seed), [], int(draws)
+        while left:
+            replicates = min(left, 1 + self.batch(points or 1) // _PARTS) if left > 1 else 1
+            chunks.append(Batch(self._plan, replicates, points or 1, rng).results())
+            left -= replicates
+        return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
+
+
+@overload
+def draw(  # type: ignore[overload-overlap]
+    expression: list[Any] | tuple[Any, ...],
+    values: Mapping[Any, Any],
+    draws: int = 1000,
+    seed: Seed = None,
+    given: int | None = None,
+    points: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> list[NDArray[Any]]: ...
+@overload
+def draw(
+    expression: object,
+    values: Mapping[Any, Any],
+    draws: int = 1000,
+    seed: Seed = None,
+    given: int | None = None,
+    points: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> NDArray[Any]: ...
+def draw(
+    expression: object,
+    values: Mapping[Any, Any],
+    draws: int = 1000,
+    seed: Seed = None,
+    given: int | None = None,
+    points: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> Any:
+    """Independent draws of an expression, along the first axis; for a list, joint draws of each.
+
+    `values` are as in `evaluate`, and may also pin a random variable or a sample to an array. `given` is the class of
+    the new point. With `points`, a second axis runs over that many new points for each draw of everything else.
+    `functions` gives a NumPy function for each symbolic one, by name.
+    """
+    several = isinstance(expression, list | tuple)
+    expressions = list(expression) if isinstance(expression, list | tuple) else [expression]
+    results = Simulator(expressions, {**values, **functions} if functions else values, given)(draws, seed, points)
+    return results if several else results[0]

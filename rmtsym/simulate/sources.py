@@ -1,0 +1,130 @@
+"""The arrays that the interpreter starts from: the user's values, and draws of each random variable."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ..core.errors import InputError
+from ..core.laws import Law
+from ..core.memory import check_size
+from ..core.samples import Sample, SampleMean, SamplePoint, Statistic
+from ..core.values import Blocks, Values
+from ..core.variables import Gaussian, GaussianMatrix, RandomDiagonal, Variable, Wishart
+from .arrays import covariance_root
+from .factors import Factor
+from .sampling import normals, quantile, sample
+from .tensors import Tensor
+
+
+def given_matrix(symbol: sp.MatrixExpr, values: Values, unit: tuple[int, ...]) -> Tensor:
+    """A matrix from the values. A law becomes the diagonal matrix of its evenly spaced quantiles."""
+    value = values[symbol]
+    rows, cols = map(values.size, symbol.shape)
+    check_size(max(rows, cols))
+    if isinstance(value, Law):
+        value = quantile(value, (np.arange(rows) + 0.5) / rows)
+    elif isinstance(value, Blocks):
+        blocks = np.repeat(value.blocks.astype(float), [int(count) for count in value.counts], axis=0)
+        if blocks.ndim == 3:
+            check_size(rows * cols)
+            value = np.einsum("ab,aij->aibj", np.eye(len(blocks)), blocks).reshape(rows, cols)
+        else:
+            value = blocks.ravel() if rows == cols else blocks.reshape(rows, cols)
+    array = value if value.dtype.kind == "c" else value.astype(float, copy=False)
+    if array.ndim == 2 and rows == cols and np.count_nonzero(array) == np.count_nonzero(array.diagonal()):
+        array = array.diagonal()
+    if array.ndim == 1:
+        return Tensor.of(array.reshape(*unit, rows, 1), rows)
+    return Tensor.of(array.reshape(*unit, rows, cols))
+
+
+@dataclass
+class Sources:
+    """Draws for one batch of replicates. `value` evaluates a parameter, and `remembered` keeps a result."""
+
+    values: Values
+    size: Callable[[sp.Expr], int]
+    unit: tuple[int, ...]
+    replicates: int
+    rng: np.random.Generator
+    value: Callable[[sp.Expr], Any]
+    remembered: Callable[[sp.Basic, str, Callable[[], Any]], Any]
+
+    def draw(self, node: Variable | Statistic, points: int, averaged: set[Sample]) -> Tensor:
+        """`points` is the length of the axis of new points, and `averaged` holds the samples whose points are used."""
+        if isinstance(node, Statistic):
+            return self._statistic(node, node.sample in averaged or node.sample in self.values)
+        rows, cols = map(self.size, node.shape)
+        if isinstance(node, Gaussian):
+            return Tensor.of(self._columns(node.mean, node.covariance, self._normal(rows, 1, points)))
+        if isinstance(node, GaussianMatrix):
+            return Tensor.of(self._normal(rows, cols))
+        if isinstance(node, Wishart):
+            return self._wishart(node.degrees, node.covariance)
+        if isinstance(node, RandomDiagonal):
+            return Tensor.of(sample(node.law, (self.replicates, *self.unit[1:], rows, 1), self.rng), rows)
+        raise InputError(f"the class of {node} is not given: pass given=1 or given=2")
+
+    def _statistic(self, node: Statistic, from_points: bool) -> Tensor:
+        source = node.sample
+        size = self.size(source.size)
+        if not from_points:
+            # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
+            if not isinstance(node, SampleMean):
+                return self._wishart(source.size - 1, source.population_covariance)
+            noise = self._normal(self.size(node.rows), 1) / size**0.5
+            return Tensor.of(self._columns(source.population_mean, source.population_covariance, noise))
+        data = self.remembered(source, "points", lambda: self._data(source))
+        if isinstance(node, SamplePoint):
+            return Tensor.of(np.swapaxes(data, 2 + node.index, -1))
+        mean = data.mean(axis=-1, keepdims=True)
+        return Tensor.of(mean) if isinstance(node, SampleMean) else _gram(data - mean)
+
+    def _data(self, source: Sample) -> np.ndarray:
+        """The points, as columns."""
+        if source in self.values:
+            return self.values[source].astype(float).T.reshape(*self.unit, -1, len(self.values[source]))
+        rows, size = self.size(source.population_mean.rows), self.size(source.size)
+        return self._columns(source.population_mean, source.population_covariance, self._normal(size, rows).mT)
+
+    def _normal(self, rows: int, cols: int, points: int = 1) -> np.ndarray:
+        return normals((self.replicates, points, *self.unit[2:], rows, cols), self.rng)
+
+    def _columns(self, mean: sp.MatrixExpr, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
+        columns = self._coloured(covariance, noise)
+        return columns if mean.is_ZeroMatrix else columns + self.value(mean).evaluated().full()
+
+    def _coloured(self, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
+        """The noise may be overwritten."""
+        if covariance.is_Identity:
+            return noise
+        root = self.remembered(covariance, "root", lambda: self._root(covariance)).evaluated()
+        if root.size and root.array.dtype == noise.dtype and root.array.size == root.array.shape[-2]:
+            return np.multiply(noise, root.array, out=noise)
+        return (root @ Factor(noise)).array
+
+    def _root(self, covariance: sp.MatrixExpr) -> Tensor:
+        matrix = self.value(covariance).evaluated()
+        return Tensor.of(covariance_root(matrix.array, f"the covariance {covariance}", matrix.size > 0), matrix.size)
+
+    def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr) -> Tensor:
+        rows, number = self.size(covariance.rows), self.value(degrees).item()
+        if number <= rows - 1:
+            return _gram(self._coloured(covariance, self._normal(rows, self.size(degrees))))
+        # Bartlett's triangular factor.
+        check_size(self.replicates * rows * rows)
+        factor = np.zeros((self.replicates, rows, rows))
+        factor[:, np.tri(rows, k=-1, dtype=bool)] = self._normal(rows * (rows - 1) // 2, 1).reshape(self.replicates, -1)
+        places = np.arange(rows)
+        factor[:, places, places] = np.sqrt(self.rng.chisquare(number - places, (self.replicates, rows)))
+        return _gram(self._coloured(covariance, factor.reshape(-1, *self.unit[1:], rows, rows)))
+
+
+def _gram(columns: np.ndarray) -> Tensor:
+    """The sum of the outer products, left as a product if there are few of them."""
+    if columns.shape[-2] > 2 * columns.shape[-1]:
+        return Tensor([(np.ones((1,) * (columns.ndim - 2)), (Factor(columns), Factor(columns.mT)))])
+    return Tensor.of(columns @ columns.mT)

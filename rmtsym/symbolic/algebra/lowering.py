@@ -1,0 +1,164 @@
+"""From a SymPy expression to the normal form, one rule for each kind of node."""
+
+from fractions import Fraction
+from functools import lru_cache, reduce, singledispatch
+from operator import mul
+
+import sympy as sp
+
+from ...core.checks import check
+from ...core.errors import InputError
+from ...core.floats import without_floats
+from ...core.matrices import Ones
+from ...core.reality import is_nonnegative, is_real
+from ...core.scalars import Dot, LogDet, Tr, product
+from ...core.types import Expression
+from .coefficients import Coefficient
+from .polynomial import ATOMIC, Polynomial, peel
+from .words import Letter, join, letter, opaque
+
+HIGHEST_POWER = 64
+
+
+def normal_form(expression: object) -> Expression:
+    """`expression` multiplied out, with equal traces and bilinear forms collected."""
+    return lower(without_floats(check(expression))).expr()
+
+
+@lru_cache(maxsize=1 << 12)
+def lower(expr: sp.Expr) -> Polynomial:
+    """The normal form of a checked expression. Do not change the result in place: it is shared."""
+    return _lower(expr) if expr.has(*ATOMIC) else Polynomial.scalar(Coefficient.of(expr))
+
+
+@singledispatch
+def _lower(expr: sp.Expr) -> Polynomial:
+    if isinstance(expr, sp.MatrixExpr):
+        return Polynomial.of_word((letter(expr),))
+    return Polynomial.scalar(1, (opaque(expr),))
+
+
+@_lower.register(sp.MatAdd)
+@_lower.register(sp.Add)
+def _(expr: sp.Expr) -> Polynomial:
+    return Polynomial.sum(map(lower, expr.args))
+
+
+@_lower.register(sp.MatMul)
+@_lower.register(sp.Mul)
+def _(expr: sp.Expr) -> Polynomial:
+    return reduce(mul, map(lower, expr.args))
+
+
+@_lower.register(sp.MatPow)
+@_lower.register(sp.Pow)
+def _(expr: sp.Expr) -> Polynomial:
+    exponent = without_floats(expr.exp)
+    if isinstance(expr.base, sp.Abs) and exponent.is_even and exponent > 0:
+        inner = lower(expr.base.args[0])
+        if (mirror := _conjugate(inner)) is not None:
+            return (inner * mirror) ** Fraction(int(exponent) // 2)
+    if not exponent.is_Rational or (not expr.is_Matrix and not (exponent.is_Integer and exponent > 0)):
+        return _lower.dispatch(object)(expr)
+    if abs(exponent) > HIGHEST_POWER:
+        raise InputError(f"the exponent {exponent} of {expr.base} is past the limit of {HIGHEST_POWER}")
+    return lower(expr.base) ** Fraction(int(exponent.p), int(exponent.q))
+
+
+@_lower.register(sp.Transpose)
+def _(expr: sp.Transpose) -> Polynomial:
+    return lower(expr.arg).T
+
+
+@_lower.register(sp.Identity)
+def _(expr: sp.Identity) -> Polynomial:
+    return Polynomial.of_word((), expr.shape)
+
+
+@_lower.register(sp.ZeroMatrix)
+def _(expr: sp.ZeroMatrix) -> Polynomial:
+    return Polynomial({}, expr.shape)
+
+
+@_lower.register(sp.OneMatrix)
+def _(expr: sp.OneMatrix) -> Polynomial:
+    column = () if expr.rows == 1 else (letter(Ones(expr.rows)),)
+    row = () if expr.cols == 1 else (letter(Ones(expr.cols)).T,)
+    return Polynomial.of_word(column + row, expr.shape)
+
+
+@_lower.register(sp.Trace)
+@_lower.register(Tr)
+def _(expr: Tr) -> Polynomial:
+    return lower(expr.arg).trace()
+
+
+@_lower.register(Dot)
+def _(expr: Dot) -> Polynomial:
+    return (lower(expr.left).T * lower(expr.right)).trace()
+
+
+@_lower.register(sp.re)
+@_lower.register(sp.im)
+@_lower.register(sp.conjugate)
+def _(expr: sp.Function) -> Polynomial:
+    inner = lower(expr.args[0])
+    if _conjugate(inner) is None:
+        return _lower.dispatch(object)(expr)
+    return Polynomial({key: Coefficient.of(expr.func(value.expr())) for key, value in inner.terms.items()})
+
+
+def _conjugate(scalar: Polynomial) -> Polynomial | None:
+    """None unless all that may be complex is in the coefficients."""
+    if not all(is_real(atom.node) for atom in scalar.atoms()):
+        return None
+    return Polynomial({key: Coefficient.of(sp.conjugate(value.expr())) for key, value in scalar.terms.items()})
+
+
+@_lower.register(sp.log)
+def _(expr: sp.log) -> Polynomial:
+    if isinstance(expr.args[0], sp.Determinant):
+        return lower(LogDet(expr.args[0].arg))
+    return _lower.dispatch(object)(expr)
+
+
+@_lower.register(LogDet)
+def _(expr: LogDet) -> Polynomial:
+    """Factors with a positive determinant come out. Others may not, since their signs or their angles could cancel."""
+    matrix, size = lower(expr.arg), expr.arg.rows
+    if len(matrix.terms) != 1:
+        return _logdet(matrix.expr())
+    factor, word = matrix.monomial_parts()
+    scale, total = factor.expr(), Polynomial({})
+    before, middle, after = peel(word, lambda part: part.rows == part.cols)
+    for part in filter(_is_positive, before + after):
+        total += _logdet(part.base) * Coefficient.of(sp.Rational(part.power.numerator, part.power.denominator))
+    rest = join(*((part,) for part in before if not _is_positive(part)), middle)
+    rest = join(rest, *((part,) for part in after if not _is_positive(part)))
+    # B M B' with a square B, as when a covariance is given by any factor of it.
+    while len(rest) > 2 and rest[0] is rest[-1].T and rest[0].rows == rest[0].cols and is_real(rest[0].base):
+        total += _logdet(product([rest[0].node, rest[-1].node]))
+        rest = rest[1:-1]
+    left = product([part.node for part in rest] or [sp.Identity(size)])
+    if is_nonnegative(scale):
+        total += lower(size * sp.expand_log(sp.log(scale), force=_is_one_sided(scale)))
+    elif is_nonnegative(left):
+        total += _logdet(scale * sp.Identity(size))
+    else:
+        left = sp.MatMul(scale, left).doit(deep=False)
+    if not rest:
+        return total
+    return total + (_logdet(left) if len(rest) == len(word) else lower(LogDet(left)))
+
+
+def _logdet(matrix: sp.MatrixExpr) -> Polynomial:
+    return Polynomial.scalar(1, (opaque(LogDet(matrix)),))
+
+
+def _is_positive(part: Letter) -> bool:
+    return bool(getattr(part.base, "positive", False) and is_nonnegative(part.base))
+
+
+def _is_one_sided(scale: sp.Expr) -> bool:
+    """Whether a positive scale is a single power, such as 1/(n - 1), whose base must then be positive too."""
+    return bool(scale.is_Pow and scale.exp.is_odd)

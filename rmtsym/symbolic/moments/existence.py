@@ -1,0 +1,101 @@
+"""The sizes for which a moment with inverses exists.
+
+The least eigenvalue of a Wishart matrix with N degrees of freedom has a density like t^((N - p - 1)/2) near 0, so a
+pole t^(-c/2) is integrable when N > p + c - 1. The cost c of an inverse is 2, less 1 for each neighbour that is a
+part of the same matrix: Z'(Z Z')^-1 Z is bounded.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ...core.samples import Average, SampleMean, SamplePoint, Scatter
+from ...core.scalars import LogDet
+from ..algebra.lowering import lower
+from ..algebra.polynomial import Polynomial
+from ..algebra.words import Atom, Letter
+from .pairing import sealed
+from .stein import wishart_law
+from .wishart_sums import Pool, as_pool
+
+
+class Existence:
+    """Collects conditions ``size > dimension + margin``, keeping the strictest of each kind."""
+
+    def __init__(self, is_integrated: Callable[[sp.Basic], object]) -> None:
+        self._is_integrated = is_integrated
+        self._margins: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
+        self._atom_costs = cache(self._costs_of_atom)
+
+    def note(self, polynomial: Polynomial) -> None:
+        """Records what the terms of a scalar polynomial need, and refuses sizes that are known to fall short."""
+        for pool, cost in self._costs(polynomial).items():
+            degrees, dimension = wishart_law(pool.total)[0], pool.total.rows
+            if (degrees - dimension - cost + 1).is_nonpositive:
+                raise NotComputable(
+                    f"the moment does not exist: it needs {pool.total} to have more than {dimension + cost - 1} "
+                    f"degrees of freedom in dimension {dimension}, and it has {degrees}"
+                )
+            constant, size = degrees.as_coeff_Add()
+            margin = cost - 1 - constant
+            self._margins[size, dimension] = max(margin, self._margins.get((size, dimension), margin))
+
+    def require(self, degrees: sp.Expr, margin: sp.Expr) -> None:
+        """Records that a negative power of a norm needs more than `margin` degrees of freedom."""
+        if (degrees - margin).is_nonpositive:
+            raise NotComputable(
+                f"the moment does not exist: the norm that divides needs more than {margin} degrees of freedom, and "
+                f"it has {degrees}"
+            )
+        if margin > 0:
+            self._margins[degrees, sp.S.Zero] = max(margin, self._margins.get((degrees, sp.S.Zero), margin))
+
+    def conditions(self) -> list[sp.Basic]:
+        stated = (size > dimension + margin for (size, dimension), margin in self._margins.items())
+        return [condition for condition in stated if condition != sp.true]
+
+    def _costs(self, polynomial: Polynomial) -> dict[Pool, int]:
+        worst: dict[Pool, int] = {}
+        if any(map(self._atom_costs, polynomial.atoms())):
+            for atoms, _ in polynomial.terms:
+                total: Counter[Pool] = Counter()
+                for atom in atoms:
+                    total.update(self._atom_costs(atom))
+                worst |= {pool: max(cost, worst.get(pool, 0)) for pool, cost in total.items()}
+        return worst
+
+    def _costs_of_atom(self, atom: Atom) -> Counter[Pool]:
+        costs: Counter[Pool] = Counter()
+        word = atom.word
+        if not atom.random:
+            return costs
+        if not word and isinstance(atom.node, Average):
+            costs.update(self._costs_of_body(atom.node))
+        elif not word and isinstance(atom.node, LogDet) and (pool := self._pool(atom.node.arg)):
+            costs[pool] += 0
+        for i, part in enumerate(word):
+            if part.power == 1 and isinstance(part.base, Average):
+                costs.update(self._costs_of_body(part.base))
+            elif part.power == -1 and (pool := self._pool(part.base)):
+                costs[pool] += 2 - _is_part(word[i - 1].T, pool) - _is_part(word[(i + 1) % len(word)], pool)
+        return costs
+
+    def _costs_of_body(self, average: Average) -> dict[Pool, int]:
+        if not average.has(sp.MatPow, LogDet):
+            return {}
+        # Once each point is written as the sample mean plus a residual, a SamplePoint letter stands for that residual.
+        shifts = {point: lower(point) + lower(SampleMean(point.sample)) for point in average.atoms(SamplePoint)}
+        return self._costs(sealed(lower(average.body)).substitute(shifts))
+
+    def _pool(self, matrix: sp.MatrixExpr) -> Pool | None:
+        found = as_pool(matrix) if self._is_integrated(matrix) else None
+        return found[1] if found else None
+
+
+def _is_part(neighbour: Letter, pool: Pool) -> bool:
+    if isinstance(neighbour.base, SamplePoint):
+        return Scatter(neighbour.base.sample) in pool.sources
+    return neighbour in pool.parts

@@ -1,0 +1,236 @@
+"""Takes an expectation one source of randomness at a time, and decides which rule applies to each."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from itertools import count
+
+import sympy as sp
+
+from ...core.checks import variables
+from ...core.errors import InputError, NotComputable
+from ...core.named import unfold
+from ...core.samples import Sample, SampleMean, SamplePoint, Scatter, Statistic
+from ...core.scalars import LogDet
+from ...core.variables import Gaussian, GaussianMatrix, NewPoint, Variable, Wishart
+from ..algebra.coefficients import Coefficient
+from ..algebra.polynomial import Polynomial, Shape, accumulate
+from ..algebra.words import Atom, Monomial, Word, letter
+from .averages import Occurrence, at_points, averaged, coincidences, first_average, named_points
+from .existence import Existence
+from .radial import without_radii
+from .stein import gaussian_law, over_gaussian, over_point, over_wishart
+from .sufficiency import given_total
+from .wishart_sums import Pool, as_pool, over_pool, with_total
+
+# Vectors go first: they leave fewer letters between the matrices.
+_ORDER = (SamplePoint, Gaussian, SampleMean, GaussianMatrix, Wishart, Scatter)
+Terms = dict[tuple[Monomial, Word], Coefficient]
+
+
+class Integration:
+    """The expectation of scalar polynomials over everything that is not `fixed`, or over `only` some sources."""
+
+    def __init__(self, fixed: Iterable[sp.Basic], only: set[sp.MatrixExpr] | None = None) -> None:
+        self.fixed, self._only = {_as_source(item) for item in fixed}, only
+        self.existence = Existence(self._loose)
+        self._sources = cache(self._sources_of)
+        self._pools = cache(self._pools_of)
+        # Points of the fixed samples, numbered apart from those that `coincidences` names.
+        self._labels = count(-1000, -1)
+        for source in self.fixed:
+            if loose := [parent for parent in _parents(source) if not self._is_fixed(parent)]:
+                raise NotComputable(f"the law of {source} depends on {loose[0]}, so fix {loose[0]} as well")
+
+    def run(self, polynomial: Polynomial, shape: Shape) -> Polynomial:
+        """The expectation. `shape` is that of the matrix which `polynomial` seals."""
+        results: list[Polynomial] = []
+        while True:
+            polynomial = without_radii(self._opened(polynomial, shape, results), self._loose, self.existence)
+            present = {source for atom in polynomial.atoms() for source in self._sources(atom)}
+            if not present:
+                return Polynomial.sum([polynomial, *results])
+            source = min(self._ready(polynomial, present), key=_priority)
+            polynomial = self._over(polynomial, source)
+            if _parents(source):
+                self.existence.note(polynomial)
+
+    def _ready(self, polynomial: Polynomial, present: set[sp.MatrixExpr]) -> set[sp.MatrixExpr]:
+        """A parameter of another variable's law waits for that variable, and so do its sample and its pools."""
+        waiting = {_owner(parent) for source in present for parent in _parents(source)}
+        for pool in {pool for atom in polynomial.atoms() for pool in self._pools(atom)} if waiting else ():
+            if waiting & (owners := set(map(_owner, pool.sources))):
+                waiting |= owners
+        ready = {source for source in present if _owner(source) not in waiting}
+        if not ready:
+            raise NotComputable(f"the laws of {sorted(map(str, present))} are tied to each other through an inverse")
+        return ready
+
+    def _opened(self, polynomial: Polynomial, shape: Shape, results: list[Polynomial]) -> Polynomial:
+        """`polynomial` without averages. The terms that average over a fixed sample are finished, into `results`."""
+        plain: Terms = {}
+        while polynomial:
+            groups: dict[tuple[Occurrence, frozenset[SamplePoint]], Terms] = {}
+            for (atoms, _), value in polynomial.terms.items():
+                found = first_average(atoms, lambda average: bool(self._loose(average)))
+                if found:
+                    named = frozenset().union(*map(named_points, atoms))
+                    groups.setdefault((found[0], named), {})[found[1], ()] = value
+                else:
+                    accumulate(plain, (atoms, ()), value)
+            parts = []
+            for (occurrence, named), terms in groups.items():
+                average = occurrence[0]
+                if average.sample in self.fixed:
+                    points = tuple(SamplePoint(average.sample, sp.Integer(next(self._labels))) for _ in average.points)
+                    inner = self.run(Polynomial(terms) * at_points(occurrence, points), shape)
+                    results.append(averaged(inner, points, shape))
+                else:
+                    parts.append(Polynomial(terms) * coincidences(occurrence, named))
+            polynomial = Polynomial.sum(parts)
+        return Polynomial(plain)
+
+    def _over(self, polynomial: Polynomial, source: sp.MatrixExpr) -> Polynomial:
+        """The expectation over `source`, or over the pool of which it is a part."""
+        related = {Scatter(source.sample), SampleMean(source.sample)} if isinstance(source, SamplePoint) else {source}
+        groups: dict[frozenset[Pool], Terms] = {}
+        for key, value in polynomial.terms.items():
+            pools = _tied({pool for atom in key[0] for pool in self._pools(atom)}, related)
+            if isinstance(source, SamplePoint) and not any(source in self._sources(atom) for atom in key[0]):
+                pools = set()
+            elif isinstance(source, SamplePoint) and not pools and self.fixed & related:
+                pools = {_whole(Scatter(source.sample))}
+            groups.setdefault(frozenset(pools), {})[key] = value
+        return Polynomial.sum(self._over_group(Polynomial(terms), source, pools) for pools, terms in groups.items())
+
+    def _over_nested(self, polynomial: Polynomial, pools: frozenset[Pool]) -> Polynomial:
+        """The expectation, given the largest of these sums, over its parts."""
+        largest = max(pools, key=lambda pool: len(pool.sources))
+        totals = " and ".join(sorted(str(pool.total) for pool in pools))
+        if not all(pool.sources < largest.sources for pool in pools - {largest}):
+            raise NotComputable(
+                f"no exact moment mixes inverses or log determinants of {totals}, which overlap while none holds the "
+                "others. rs.draw gives draws"
+            )
+        owners = set(map(_owner, largest.sources))
+        if any(isinstance(part.base, SamplePoint) and part.base.sample in owners for part in polynomial.letters()):
+            raise NotComputable(
+                f"no exact moment mixes the points of a sample with inverses or log determinants of {totals}. rs.draw "
+                "gives draws"
+            )
+
+        def mean_over(terms: Polynomial, sources: set[sp.MatrixExpr]) -> Polynomial:
+            return Integration((), sources).run(terms, None)
+
+        result = given_total(with_total(polynomial, largest), largest, mean_over)
+        # The inverse of a part has become one of the sum, which then needs more degrees of freedom.
+        self.existence.note(result)
+        return result
+
+    def _over_group(self, polynomial: Polynomial, source: sp.MatrixExpr, pools: frozenset[Pool]) -> Polynomial:
+        if self._only is not None:
+            self._only.update(pool.total for pool in pools)
+        if len(pools) > 1:
+            return self._over_nested(polynomial, pools)
+        for pool in pools:
+            polynomial = with_total(polynomial, pool)
+            if pool.total != source:
+                return over_pool(polynomial, pool)
+        if isinstance(source, SamplePoint):
+            return over_point(polynomial, source)
+        if isinstance(source, Wishart | Scatter):
+            return over_wishart(polynomial, source)
+        return over_gaussian(polynomial, letter(source), *gaussian_law(source))
+
+    def _is_fixed(self, source: sp.Basic) -> bool:
+        if self._only is not None:
+            return source not in self._only
+        return source in self.fixed or (isinstance(source, Statistic) and source.sample in self.fixed)
+
+    def _loose(self, node: sp.Basic) -> set[sp.MatrixExpr]:
+        return {source for source in _leaves(node) if not self._is_fixed(source)}
+
+    def _sources_of(self, atom: Atom) -> frozenset[sp.MatrixExpr]:
+        """What is still to be integrated in an atom. Whatever no rule covers is refused here."""
+        found = {source for pool in self._pools(atom) for source in pool.sources}
+        for part in atom.word if atom.random else ():
+            if part.power == 1 and self._loose(part.base):
+                if not isinstance(part.base, _ORDER):
+                    raise self._refusal(part.base)
+                found.add(part.base)
+        return frozenset(found)
+
+    def _pools_of(self, atom: Atom) -> set[Pool]:
+        """The Wishart matrices whose inverse or log determinant is in an atom."""
+        if not atom.random:
+            return set()
+        if atom.word:
+            parts = [(part.node, part.base if part.power == -1 else None) for part in atom.word if part.power != 1]
+        else:
+            parts = [(atom.node, atom.node.arg if isinstance(atom.node, LogDet) else None)]
+        found = set()
+        for node, matrix in parts:
+            if self._loose(node):
+                pooled = None if matrix is None else as_pool(matrix)
+                if pooled is None or any(map(self._is_fixed, pooled[1].sources)):
+                    raise self._refusal(node)
+                found.add(pooled[1])
+        return found
+
+    def _refusal(self, node: sp.Basic) -> Exception:
+        if point := next((source for source in self._loose(node) if isinstance(source, NewPoint)), None):
+            return InputError(f"the class of {point} is not given: pass given=1 or given=2")
+        if any(source.rows == 1 for source in self._loose(node)):
+            return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
+        return NotComputable(
+            f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, the inverse or "
+            "log det of a Wishart matrix, or a power of the norm of a spherical variable. rs.equivalent and rs.rates "
+            "give limits, and rs.draw gives draws"
+        )
+
+
+def _tied(pools: set[Pool], sources: set[sp.MatrixExpr]) -> set[Pool]:
+    """The pools that are not independent of `sources`, or of each other: those that a chain of shared parts reaches."""
+    found = {pool for pool in pools if pool.sources & sources}
+    return found | _tied(pools - found, set().union(*(pool.sources for pool in found))) if found else found
+
+
+def _whole(scatter: Scatter) -> Pool:
+    found = as_pool(scatter)
+    assert found
+    return found[1]
+
+
+def _as_source(item: sp.Basic) -> sp.Basic:
+    """A variable to condition on. A fixed multiple of one, such as a sample covariance, stands for it."""
+    item = unfold(item) if isinstance(item, sp.Basic) else item
+    if isinstance(item, sp.MatMul):
+        scale, factors = item.as_coeff_matrices()
+        if len(factors) == 1 and not variables(scale):
+            item = factors[0]
+    if not isinstance(item, Variable | Sample | SampleMean | Scatter):
+        raise InputError(f"fixed must list random variables, samples, or their means and covariances; got {item}")
+    return item
+
+
+@lru_cache(maxsize=1 << 12)
+def _leaves(node: sp.Basic) -> frozenset[sp.MatrixExpr]:
+    """The variables and sample statistics in `node`, without looking into their laws."""
+    if isinstance(node, Variable | Statistic):
+        return frozenset([node])
+    return frozenset().union(*map(_leaves, node.args))
+
+
+@lru_cache(maxsize=1 << 12)
+def _parents(source: sp.Basic) -> frozenset[sp.MatrixExpr]:
+    """The random parameters of a law, and theirs."""
+    direct = frozenset().union(*map(_leaves, _owner(source).args))
+    return direct.union(*map(_parents, direct))
+
+
+def _owner(source: sp.Basic) -> Variable | Sample:
+    return source.sample if isinstance(source, Statistic) else source
+
+
+def _priority(source: sp.MatrixExpr) -> tuple[int, str, int]:
+    kind = next(k for k, kind in enumerate(_ORDER) if isinstance(source, kind))
+    return kind, _owner(source).name, source.index if isinstance(source, SamplePoint) else 0

@@ -1,0 +1,144 @@
+"""Quotients by the norm of a spherical Gaussian variable, such as x/|x|, x/|C^(-1/2) x| or S/tr S.
+
+The squared norm r is a multiple s of a chi-square variable with N degrees of freedom, and is independent of the
+direction. So if F is homogeneous of degree d, then E[r^a F] = (2 s)^a Gamma((N + d)/2 + a)/Gamma((N + d)/2) E[F].
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from ...core.checks import nodes
+from ...core.samples import Average, SampleMean, SamplePoint, Scatter
+from ...core.variables import Gaussian, GaussianMatrix, Wishart
+from ..algebra.coefficients import Coefficient
+from ..algebra.lowering import lower
+from ..algebra.polynomial import Polynomial
+from ..algebra.words import Atom, Monomial
+from .existence import Existence
+from .stein import gaussian_law, wishart_law
+
+# The other statistics of its sample that are not independent of each.
+_TIED: dict[type, tuple[type[Any], ...]] = {Scatter: (SamplePoint,), SamplePoint: (SampleMean, Scatter, Average)}
+
+
+class _Radius(NamedTuple):
+    source: sp.MatrixExpr
+    degrees: sp.Expr
+    scale: sp.Expr
+
+
+def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object], existence: Existence) -> Polynomial:
+    """A scalar polynomial with the same mean, and with no negative or fractional power of such a norm."""
+    powers = {atom: found for atom in polynomial.atoms() if (found := _as_powers(atom, is_loose))}
+    if not powers:
+        return polynomial
+    parts = []
+    for (atoms, _), value in polynomial.terms.items():
+        rest = tuple(atom for atom in atoms if atom not in powers)
+        factor, exponents = sp.S.One, Counter[_Radius]()
+        for scale, radii in (powers[atom] for atom in atoms if atom in powers):
+            factor *= scale
+            exponents.update(radii)
+        degrees = {radius: degree for radius in exponents if (degree := _degree(rest, radius.source)) is not None}
+        are_tied = any(_depends(first.source, second.source) for first, second in permutations(exponents, 2))
+        if are_tied or len(degrees) < len(exponents):
+            parts.append(Polynomial.scalar(value, atoms))
+            continue
+        for radius, exponent in exponents.items():
+            half = (radius.degrees + degrees[radius]) / 2
+            existence.require(radius.degrees, -degrees[radius] - 2 * exponent)
+            factor *= (2 * radius.scale) ** exponent * _gamma_ratio(half, exponent)
+        parts.append(Polynomial.scalar(value * Coefficient.of(factor), rest))
+    return Polynomial.sum(parts)
+
+
+def _gamma_ratio(start: sp.Expr, shift: sp.Rational) -> sp.Expr:
+    """Gamma(start + shift)/Gamma(start), with whole steps taken out, so that equal Gamma functions cancel."""
+    constant, size = sp.expand(start).as_coeff_Add()
+
+    def reduced(offset: sp.Rational) -> sp.Expr:
+        base = size + offset % 1
+        return sp.gamma(base) * sp.rf(base, sp.floor(offset)) if size else sp.gamma(offset)
+
+    return reduced(constant + shift) / reduced(constant)
+
+
+def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.Expr, Counter[_Radius]] | None:
+    """A factor and the exponent of each squared norm, if `atom` is a power of a product of these."""
+    if atom.word or not atom.random or not (atom.node.is_Pow and atom.node.exp.is_Rational):
+        return None
+    base, exponent = atom.node.args
+    terms = list(lower(base).terms.items())
+    if len(terms) != 1:
+        return None
+    [((atoms, _), value)] = terms
+    exponents = Counter[_Radius]()
+    for radius in map(_radius, atoms):
+        if radius is None or not _is_free(radius.source, is_loose):
+            return None
+        exponents[radius] += exponent
+    return value.expr() ** exponent, exponents
+
+
+def _radius(atom: Atom) -> _Radius | None:
+    """x'Mx or tr(MW), where M times the covariance is a multiple of the identity."""
+    for start in range(len(atom.word)):
+        first, *others = atom.word[start:] + atom.word[:start]
+        source = first.base
+        if first.power != 1 or first.transposed:
+            continue
+        if isinstance(source, Wishart | Scatter):
+            count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
+        elif isinstance(source, Gaussian | GaussianMatrix | SamplePoint) and others[:1] == [first.T]:
+            (mean, covariance), count, others = _law(source), source.cols, others[1:]
+            if mean:
+                continue
+        else:
+            continue
+        whitened = Polynomial.of_word(tuple(others)) * covariance if others else covariance
+        if list(whitened.terms) == [((), ())]:
+            return _Radius(source, count * source.rows, whitened.terms[(), ()].expr())
+    return None
+
+
+def _law(source: Gaussian | GaussianMatrix | SamplePoint) -> tuple[Polynomial, Polynomial]:
+    if isinstance(source, SamplePoint):
+        return lower(source.sample.population_mean), lower(source.sample.population_covariance)
+    return gaussian_law(source)
+
+
+def _is_free(source: sp.MatrixExpr, is_loose: Callable[[sp.Basic], object]) -> bool:
+    """Whether nothing that is held fixed changes its law."""
+    related = [SampleMean(source.sample), Scatter(source.sample)] if isinstance(source, SamplePoint) else []
+    return all(map(is_loose, [source, *related]))
+
+
+def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
+    """The degree of a product in the Gaussian entries of `source`, or None if it is not known to be homogeneous."""
+    total = sp.S.Zero
+    for atom in atoms:
+        if not atom.word and _depends(atom.node, source):
+            return None
+        for part in atom.word:
+            degree = _degree_of_matrix(part.base, source)
+            if degree is None:
+                return None
+            total += degree * sp.Rational(part.power)
+    return total
+
+
+def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | None:
+    if matrix == source or matrix == source.T:
+        return 2 if isinstance(source, Wishart | Scatter) else 1
+    if matrix in (source * source.T, source.T * source) and isinstance(source, GaussianMatrix):
+        return 2
+    return None if _depends(matrix, source) else 0
+
+
+def _depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:
+    kinds = _TIED.get(type(source), ())
+    return any(node == source or (isinstance(node, kinds) and node.sample == source.sample) for node in nodes(expr))

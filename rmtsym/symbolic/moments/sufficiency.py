@@ -1,0 +1,102 @@
+"""The expectation given a Wishart sum T, of a term that also inverts a part of T or takes the log det of one.
+
+If the parts share an unknown covariance S, then T is sufficient and complete for it. So E[F | T] is the one function of
+T whose mean is E[F] at every S: take the mean at a symbolic S, and then its unbiased estimator.
+"""
+
+from collections.abc import Callable
+from itertools import count
+from math import comb
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ...core.matrices import Covariance, as_name
+from ...core.polygamma import MultiPolygamma
+from ...core.samples import Scatter
+from ...core.scalars import LogDet
+from ...core.variables import Gaussian, GaussianMatrix, Wishart
+from ..algebra.coefficients import Coefficient
+from ..algebra.lowering import lower
+from ..algebra.polynomial import Polynomial
+from ..algebra.words import letter, opaque
+from .elimination import eliminate
+from .pairing import Rule, links
+from .stein import BOTH, UNIT, moments_from_cumulants, over_wishart, wishart_law
+from .wishart_sums import Pool
+
+_DEGREES = sp.Dummy("N")
+
+
+def given_total(
+    polynomial: Polynomial, pool: Pool, mean_over: Callable[[Polynomial, set[sp.MatrixExpr]], Polynomial]
+) -> Polynomial:
+    """`polynomial` holds the sum as `pool.total`. `mean_over` integrates the given sources and no others."""
+    p = pool.total.rows
+    taken = {symbol.name for atom in polynomial.atoms() for symbol in atom.node.atoms(Covariance)}
+    unknown = Covariance(next(name for k in count() if (name := f"covariance of a sum {k}") not in taken), p, p)
+    root, images, sources = unknown**sp.S.Half, {}, set()
+    for part, weight in pool.parts.items():
+        name, spread = as_name(f"{part.base} "), sp.Identity(p) / weight.expr()
+        if isinstance(part.base, Wishart | Scatter):
+            source = Wishart(name, wishart_law(part.base)[0], spread)
+            images[part.base] = root * source * root
+        elif isinstance(part.base, GaussianMatrix):
+            source = GaussianMatrix(name, p, part.cols)
+            columns = root * source / sp.sqrt(weight.expr())
+            images[part.base] = columns.T if part.transposed else columns
+        else:
+            source = Gaussian(name, sp.ZeroMatrix(p, 1), spread)
+            images[part.base] = root * source
+        sources.add(source)
+    scalars = {atom: lower(moved) for atom in polynomial.atoms() if (moved := atom.node.xreplace(images)) != atom.node}
+    return _estimator(mean_over(polynomial.replace({}, scalars), sources), unknown, pool.total)
+
+
+def _estimator(mean: Polynomial, unknown: Covariance, total: Wishart) -> Polynomial:
+    """Of a polynomial in S, its inverse and its log det.
+
+    A factor det(T)^s adds 2s degrees of freedom, and multiplies every mean by M(s) det(S)^s. So if G(N) estimates H
+    with N degrees, det(T)^s G(N + 2s)/M(s) estimates det(S)^s H, and derivatives in s give the powers of log det S.
+    """
+    logdet, p = opaque(LogDet(unknown)), total.rows
+    by_power: dict[int, list[Polynomial]] = {}
+    for (atoms, _), value in mean.terms.items():
+        term = Polynomial.scalar(value, tuple(atom for atom in atoms if atom is not logdet))
+        by_power.setdefault(atoms.count(logdet), []).append(term)
+    cumulants = [-lower(MultiPolygamma(order, total.degrees / 2, p)) for order in range(max(by_power, default=0) + 1)]
+    cumulants[0] += lower(LogDet(total) - p * sp.log(2))
+    factors, parts = moments_from_cumulants(cumulants[:-1]), []
+    for power, terms in by_power.items():
+        estimate = _without_logdet(Polynomial.sum(terms), unknown, total)
+        for k in range(power + 1):
+            slopes = {key: _slope(value, k, total) for key, value in estimate.terms.items()}
+            parts.append(Polynomial(slopes) * factors[power - k] * (comb(power, k) * 2**k))
+    return Polynomial.sum(parts)
+
+
+def _without_logdet(mean: Polynomial, unknown: Covariance, total: Wishart) -> Polynomial:
+    """The estimator, for a symbolic number N of degrees. A copy of T keeps it apart from the T that is held fixed."""
+    p = total.rows
+    copy, precision = (Wishart(as_name(f"{role} of {unknown}"), _DEGREES, sp.Identity(p)) for role in ("T", "inverse"))
+    t, v, k = letter(copy), letter(copy, -1), letter(precision)
+    # The moments of an inverse Wishart matrix, at N - p - 1 = -N, undo those of a Wishart matrix.
+    formal = Wishart(as_name(f"dual of {unknown}"), p + 1 - _DEGREES, -v.node)
+    images = {
+        part: Polynomial.of_word((letter(formal, -1) if part.power > 0 else k,) * abs(part.power.numerator))
+        for part in mean.letters()
+        if part.base == unknown
+    }
+    estimate = over_wishart(mean.replace(images), formal)
+    # Stein and Haff: S^-1 g(T) has the mean of (N - p - 1) T^-1 g + 2 dg/dT.
+    inverse = Polynomial.of_word((v,))
+    table = {t: links(UNIT, UNIT, BOTH), v: links(-inverse, inverse, BOTH)}
+    estimate = eliminate(estimate, Rule(k, inverse * Coefficient.of(_DEGREES - p - 1), table, {k: 3, t: 1, v: 1}))
+    return estimate.replace({t: lower(total), v: lower(total).inverse()})
+
+
+def _slope(value: Coefficient, order: int, total: Wishart) -> Coefficient:
+    found = value.expr().diff(_DEGREES, order).xreplace({_DEGREES: total.degrees})
+    if found.has(sp.zoo, sp.nan):
+        raise NotComputable(f"{total} has too few degrees of freedom for a moment of this order in its parts")
+    return Coefficient.of(found)

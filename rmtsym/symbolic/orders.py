@@ -1,0 +1,126 @@
+"""Orders of magnitude, as exponents of the dimension p, and how sums and products carry them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import NamedTuple
+
+import sympy as sp
+
+from ..core.checks import nodes
+from ..core.matrices import Ones
+from .dyson.sizes import SMALL, all_sizes, finite_sizes
+
+NEVER = -math.inf
+# Orders come in halves, or in quarters under a root. One that is read from a number is counted as the nearest of these.
+RESOLUTION = 0.2
+
+
+class Estimate(NamedTuple):
+    """The orders of a limit, of the mean less that limit, and of the spread about that mean."""
+
+    value: float
+    error: float = NEVER
+    fluctuation: float = NEVER
+
+    @property
+    def gap(self) -> float:
+        """The order of the distance between a draw and the limit."""
+        return max(self.error, self.fluctuation)
+
+    @property
+    def concentrates(self) -> bool:
+        """Whether the gap is small against the value."""
+        return self.gap == NEVER or self.gap < self.value - RESOLUTION
+
+    @property
+    def converges(self) -> bool:
+        """Whether the gap tends to 0."""
+        return self.gap < -RESOLUTION
+
+    def times(self, other: "Estimate") -> "Estimate":
+        # The product of two fluctuations has a mean: their covariance.
+        both = self.gap + other.gap
+        return Estimate(
+            self.value + other.value,
+            max(self.value + other.error, self.error + other.value, both),
+            max(self.value + other.fluctuation, self.fluctuation + other.value, both),
+        )
+
+    def shifted(self, order: float) -> "Estimate":
+        return Estimate(*(each + order for each in self))
+
+    def through(self, value: float, slope: float, reach: float) -> "Estimate":
+        """Of a smooth function, with these orders of its value, of its slope, and of the range where that holds."""
+        return Estimate(value, slope + max(self.error, 2 * self.gap - reach), slope + self.fluctuation)
+
+    def power(self, exponent: float) -> "Estimate":
+        if self.value == NEVER or not self.concentrates:
+            return Estimate(*(exponent * each if each > NEVER else NEVER for each in (self.value, self.gap, self.gap)))
+        return self.through(exponent * self.value, (exponent - 1) * self.value, self.value)
+
+
+def largest(estimates: Iterable[Estimate]) -> Estimate:
+    """Of a sum in which nothing cancels."""
+    return Estimate(*map(max, zip(Estimate(NEVER), *estimates, strict=True)))
+
+
+def as_fraction(order: float) -> sp.Expr:
+    return -sp.oo if order == NEVER else sp.Rational(round(4 * order), 4)
+
+
+def as_order(order: float) -> sp.Expr:
+    """O(p^order), to be shown."""
+    return sp.S.Zero if order == NEVER else sp.Function("O")(sp.Symbol("p", positive=True) ** as_fraction(order))
+
+
+class Scale:
+    """The orders of sizes, numbers, parameters and fixed matrices in `sources`.
+
+    Symbols and fixed matrices are of order 1, unless `readings` has their orders at some values. Where the dimension
+    p is a number, the `base`, any other number counts as a power of it.
+    """
+
+    def __init__(self, sources: Sequence[sp.Basic]) -> None:
+        sizes = all_sizes(sources)
+        self.finite = finite_sizes(sources)
+        if not all(size.is_number for size in sizes):
+            # Beside a size that grows, a few Gaussian columns do not average out.
+            self.finite |= {size for size in sizes if size.is_number and size <= SMALL}
+        self.sizes = sizes - self.finite
+        self.growing = frozenset().union(*map(_growing, self.sizes))
+        self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
+        self.readings: Mapping[sp.Basic, float] = {}
+        self.leaves = {
+            node
+            for source in sources
+            for node in nodes(source)
+            if isinstance(node, sp.Symbol | sp.MatrixSymbol) and node not in self.growing
+        }
+
+    def at(self, base: float, readings: Mapping[sp.Basic, float]) -> "Scale":
+        other = copy(self)
+        other.base, other.readings = self.base or base, readings
+        return other
+
+    def of_number(self, number: complex) -> float:
+        return NEVER if number == 0 else math.log(abs(number), self.base) if self.base else 0.0
+
+    def of_size(self, size: sp.Expr) -> float:
+        size = sp.expand(size)
+        if size in self.finite:
+            return 0.0
+        return self.of_number(size) if size.is_number else max(1, sp.total_degree(sp.numer(size), *self.growing))
+
+    def of_leaf(self, leaf: sp.Basic) -> float:
+        """Of a scalar, or of the norm of a fixed matrix."""
+        if isinstance(leaf, Ones):
+            return self.of_size(leaf.rows) / 2
+        if isinstance(leaf, sp.Expr) and not leaf.is_Matrix and leaf.is_number:
+            return self.of_number(leaf) if leaf.is_finite else 0.0
+        return 1.0 if leaf in self.growing else self.readings.get(leaf, 0.0)
+
+
+def _growing(size: sp.Expr) -> set[sp.Symbol]:
+    """In a size such as c p, the whole number grows and the ratio does not."""
+    return {symbol for symbol in size.free_symbols if symbol.is_integer} or set(size.free_symbols)

@@ -1,0 +1,81 @@
+"""The public functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from ...core.checks import check, variables
+from ...core.classes import Classes
+from ...core.errors import InputError
+from ...core.floats import without_floats
+from ...core.matrices import as_expression
+from ...core.samples import SamplePoint
+from ...core.scalars import Tr
+from ...core.variables import NewPoint
+from .lowering import free_point
+from .problems import Classification, Clustering, Detection, NoisyClassification
+from .result import Rates
+from .rewriting import as_forms, inverts_scatter, through_moments
+
+
+def rates(score: object, variance: object = None) -> Rates:
+    """How far apart the classes of a Gaussian mixture must be for `score` to classify the new point.
+
+    A positive score means class 1. With a `variance`, the score has Gaussian noise of its own: given the new point and
+    the training set, `score` is its mean and `variance` its variance.
+    """
+    written, expr, classes = _read(score, "score")
+    if not expr.has(NewPoint):
+        raise InputError(f"{written} does not depend on the new point g.x; for a test statistic use rs.detection_rates")
+    if variance is None:
+        return Rates(Classification(classes, written, (expr,)))
+    added = _scalar(variance, "variance")[1]
+    if added.is_negative:
+        raise InputError(f"a variance cannot be negative; got {added}")
+    classes = Classes.behind({*variables(expr), *variables(added)})
+    return Rates(NoisyClassification(classes, written, (expr, added)))
+
+
+def detection_rates(statistic: object) -> Rates:
+    """How far apart the classes must be for a statistic of the two samples to tell that they differ."""
+    written, expr, classes = _read(statistic, "statistic")
+    if expr.has(NewPoint):
+        raise InputError("a test statistic does not depend on the new point g.x; for a score use rs.rates")
+    return Rates(Detection(classes, written, (expr,)))
+
+
+def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object]) -> Rates:
+    """How far apart the classes must be for a spike of the centred matrix of ``kernel(x_i, x_j)`` to carry them."""
+    if not hasattr(mixture, "observed") or not callable(kernel):
+        raise InputError("clustering_rates takes an rs.GaussianMixture and a function of two points")
+    if mixture.n1.growth != mixture.n2.growth:
+        raise InputError("clustering_rates needs classes whose sizes grow at one rate")
+
+    def entry(*labels: int) -> sp.Expr:
+        return kernel(*(mixture.observed(free_point(mixture.samples[a - 1], i)) for i, a in enumerate(labels)))
+
+    entries = tuple(_read(entry(*pair), "kernel")[1] for pair in Clustering.pairs)
+    if entries[0].has(NewPoint):
+        raise InputError("a kernel for clustering is a function of two training points, not of the new point g.x")
+    points = {free_point(sample, i): SamplePoint(sample, sp.Integer(i)) for i, sample in enumerate(mixture.samples)}
+    return Rates(Clustering(mixture.classes, as_expression(entry(1, 2)).xreplace(points), entries, mixture.samples))
+
+
+def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
+    """As written, and as it is lowered."""
+    written = as_expression(value)
+    if isinstance(written, sp.MatrixExpr):
+        if written.shape != (1, 1):
+            raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
+        written = Tr(written)
+    expr = as_forms(without_floats(check(written)))
+    return written, through_moments(expr) if inverts_scatter(expr) else expr
+
+
+def _read(value: object, what: str) -> tuple[sp.Expr, sp.Expr, Classes]:
+    written, expr = _scalar(value, what)
+    sources = variables(expr)
+    if not sources:
+        raise InputError(f"the {what} {written} is not random; build it from the parts of an rs.GaussianMixture")
+    return written, expr, Classes.behind(set(sources))

@@ -1,0 +1,131 @@
+"""Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ..core.latex import latex
+from ..core.steps import equation
+from ..core.text import Prose
+from . import notebook
+from .claims import Exact, Point, arguments, claims_table
+from .setting import claim_name, describe_values, mention, state_laws
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+# One replicate is the mean and the variance of this many draws, which tames the tails of a high power.
+_GROUP = 32
+_MOST_GROUPS = 128
+# A mean near zero is checked against this share of the standard deviation, since a relative error would mean nothing.
+_SCALE = 0.25
+# The interpreter does more with its random numbers than a hand-written simulator.
+_COST = 2
+
+
+class CheckedMoments(NamedTuple):
+    """The formulas, and their claims. A vector or a matrix has its mean checked, and no variance."""
+
+    mean: sp.Expr
+    variance: Any
+    claims: tuple[Exact, ...]
+
+    def _repr_html_(self) -> str:
+        formulas = (notebook.formula(moment) for moment in (self.mean, self.variance) if moment is not None)
+        return "".join(formulas) + claims_table(self.claims)
+
+
+def check_moments(
+    self: "Derivation",
+    expression: object,
+    values: Mapping[Any, Any] | Callable[..., Mapping[Any, Any]],
+    *,
+    name: str | None = None,
+    symbol: sp.Basic | None = None,
+    given: int | None = None,
+    at: Point | None = None,
+    over: Point | None = None,
+    budget: int | None = None,
+) -> CheckedMoments:
+    """Derive and show the mean and the variance of `expression`, and claim them at `values`.
+
+    `values` are as in ``rs.evaluate``, or a function that makes them from the parameters in `at` and `over`.
+    `symbol` stands for the expression in the formulas shown, and `given` is the class of its new point.
+    """
+    from ..core.checks import check
+    from ..core.operators import MeanOf, VarianceOf
+    from ..core.scalars import split_conditions, tr
+    from ..numeric.evaluate import evaluate
+    from ..symbolic.moments.expectations import expectation, variance
+
+    expr, name = check(expression), name or claim_name(self, "moments")
+    mean = expectation(expr, given)
+    spread = expectation(tr(expr * expr.T), given) - tr(mean * mean.T) if expr.is_Matrix else variance(expr, given)
+    moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
+    witness, at = _Witness(expr, values, given), at or {}
+    scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
+    state_laws(self, [sp.S(expression)])
+    # The report gives the parameters in `at` itself, and they may be drawn anew.
+    place = "" if at or over else describe_values(witness.values(at))
+    label = sp.S(expression) if symbol is None else symbol
+    claims = []
+    for kind, (sign, formula) in moments.items():
+        bare, conditions = split_conditions(formula)
+        needs = " and ".join(f"${latex(condition)}$" for condition in conditions)
+        where = (f" in class {given}" if given else "") + (needs and f", for {needs}")
+        self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
+
+        def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
+            return _floats(evaluate(formula, witness.values(point))).ravel()
+
+        claims.append(
+            self.exact(
+                f"{name}.{kind}",
+                Prose(f"The exact {kind} of {mention(label)}{where}, against simulation{place and ' at ' + place}."),
+                predict,
+                witness,
+                observe=kind,
+                at=at,
+                over=over or {},
+                scale=float(scales[kind]),
+                budget=budget,
+                cost=_COST,
+            )
+        )
+    return CheckedMoments(mean, None if expr.is_Matrix else spread, tuple(claims))
+
+
+class _Witness:
+    """The simulator of both claims, so that they share their draws."""
+
+    def __init__(self, expr: sp.Expr, values: Any, given: int | None) -> None:
+        self._expr, self._values, self._given = expr, values, given
+        self._last: tuple[Point, Any] | None = None
+
+    def values(self, point: Point) -> Mapping[Any, Any]:
+        return self._values(**arguments(self._values, point)) if callable(self._values) else self._values
+
+    def size(self, point: Point) -> int:
+        """The number of entries of the expression."""
+        return int(self._simulator(point).values.size(sp.Mul(*getattr(self._expr, "shape", ()))))
+
+    def _simulator(self, point: Point) -> Any:
+        from ..simulate.interpreter import Simulator
+
+        known = self._last[0] if self._last else None
+        if known is None or known.keys() != point.keys() or any(known[key] is not point[key] for key in point):
+            self._last = dict(point), Simulator([self._expr], self.values(point), self._given)
+        assert self._last
+        return self._last[1]
+
+    def __call__(self, rng: np.random.Generator, **point: Any) -> dict[str, np.ndarray]:
+        simulator = self._simulator(point)
+        groups = min(_MOST_GROUPS, 1 + simulator.batch() // _GROUP)
+        draws = simulator(groups * _GROUP, rng)[0].reshape(groups, _GROUP, -1)
+        return {"mean": draws.mean(axis=1), "variance": draws.var(axis=1, ddof=1)}
+
+
+def _floats(value: Any) -> np.ndarray:
+    return np.array(value, dtype=float)

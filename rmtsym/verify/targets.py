@@ -1,0 +1,171 @@
+"""Finding and loading derivation files: the built-in ones by name, and a user's by path."""
+
+import ast
+import os
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ..core.errors import InputError, RmtsymError
+from .made import Made, recording
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+DERIVATION_MODULE = "__main__"
+# The name under which a file skips its block for `__name__ == "__main__"`.
+_IMPORTED = "__rmtsym_derivation__"
+# The files now running, so that one which ends by starting rmtsym or pytest on itself does that only once.
+_RUNNING = "RMTSYM_RUNNING"
+_BUILT_IN = Path(import_module("rmtsym.derivations").__path__[0]).resolve()
+_data: ContextVar[Path | None] = ContextVar("data", default=None)
+
+
+def data_folder() -> Path | None:
+    """The folder given as ``--data``. Read it at the top level of a derivation file."""
+    return _data.get()
+
+
+@dataclass(frozen=True)
+class Target:
+    """A derivation file, and the word that names it on the command line."""
+
+    word: str
+    path: Path
+
+    @property
+    def summary(self) -> str:
+        """The first line of the file's docstring, read without running it."""
+        return (ast.get_docstring(ast.parse(self.path.read_bytes())) or "").partition("\n")[0]
+
+    @property
+    def records_rates(self) -> bool:
+        """Whether the file itself adds a row to the table of rates, read without running it."""
+        nodes = ast.walk(ast.parse(self.path.read_bytes()))
+        return any(isinstance(node, ast.Attribute) and node.attr in ("rate_row", "check_rates") for node in nodes)
+
+    @contextmanager
+    def loaded(self, data: Path | None = None) -> Iterator[list["Derivation"]]:
+        """The derivations that the file makes. Within the block its own imports and settings hold."""
+        script = Script(self)
+        with script.scope.entered():
+            if not (derivations := script.run(data)):
+                raise InputError(f"{self.word} defines no derivation: it must call rs.Derivation(name, title)")
+            yield derivations
+
+    def load(self, data: Path | None = None) -> list["Derivation"]:
+        """The derivations, to be read. To run their functions, use `loaded`."""
+        with self.loaded(data) as derivations:
+            return derivations
+
+
+class Script:
+    """One run of a file, as under ``python FILE``. If it lies in a package, its relative imports work too."""
+
+    def __init__(self, target: Target, as_main: bool = True) -> None:
+        from .scope import Changes, Scope
+
+        self._target, path = target, target.path
+        with explained(target.word):
+            tree = ast.parse(path.read_bytes(), str(path))
+            self._code = compile(tree, str(path), "exec", dont_inherit=True)
+        self._running = os.environ.get(_RUNNING, "")
+        as_main &= str(path) not in self._running.split(os.pathsep)
+        self.module = ModuleType(DERIVATION_MODULE if as_main else _IMPORTED)
+        self.module.__file__ = str(path)
+        changes = Changes(argv=[target.word])
+        if path.parent != _BUILT_IN:
+            changes.front, changes.homes = [str(path.parent)], [str(path.parent)]
+            if (root := _package_root(path, tree)) != path.parent:
+                self.module.__package__ = ".".join(path.parent.relative_to(root).parts)
+                changes.front.append(str(root))
+                changes.homes.append(str(root))
+        self.scope = Scope(changes, {self.module.__name__: self.module})
+
+    def run(self, data: Path | None = None) -> list["Derivation"]:
+        """Call this within the scope. A file that exits with success has simply ended."""
+        token = _data.set(data)
+        os.environ[_RUNNING] = os.pathsep.join([self._running, str(self._target.path)])
+        try:
+            with explained(self._target.word), recording() as made:
+                try:
+                    exec(self._code, vars(self.module))
+                except SystemExit as stop:
+                    if stop.code not in (None, 0):
+                        raise
+        finally:
+            _data.reset(token)
+            os.environ.pop(_RUNNING, None)
+            os.environ.update({_RUNNING: self._running} if self._running else {})
+        return self._own(made)
+
+    def _own(self, made: Sequence[Made]) -> list["Derivation"]:
+        """What the file made, added to or named. What its imports made is theirs, unless it has nothing else."""
+        from .derivation import Derivation
+
+        path = str(self._target.path)
+        # A neighbour or a package that imports the file runs it a second time.
+        again = [entry for entry in made if entry.files.count(path) > self._running.split(os.pathsep).count(path) + 1]
+        made = [entry for entry in made if entry not in again]
+        own = [entry.derivation for entry in made if entry.belongs_to(path)]
+        named = [value for value in vars(self.module).values() if isinstance(value, Derivation)]
+        return list(dict.fromkeys([*own, *named] or [entry.derivation for entry in made]))
+
+
+def _package_root(path: Path, tree: ast.Module) -> Path:
+    """The folder above the outermost package that holds the file, or that its relative imports reach."""
+    depth = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
+    outside = (folder for folder in path.parents[depth:] if not (folder / "__init__.py").is_file())
+    return next(outside, path.parent)
+
+
+def built_in() -> list[Target]:
+    return [target_at(path) for path in sorted(_BUILT_IN.glob("[!_]*.py"))]
+
+
+def target_at(path: Path | str) -> Target:
+    """A built-in file goes by its name, and any other by its path as it was typed."""
+    whole = Path(path).resolve()
+    return Target(whole.stem.replace("_", "-") if whole.parent == _BUILT_IN else str(path), whole)
+
+
+def find(words: Sequence[str]) -> list[Target]:
+    """The targets for these words, or every built-in one for none. A name also takes in its parts, NAME-*."""
+    known = built_in()
+    targets: dict[Path, Target] = {}
+    for word in words:
+        if word.endswith(".py"):
+            if not Path(word).is_file():
+                raise InputError(f"there is no file {word}")
+            matches = [target_at(word)]
+        else:
+            matches = [target for target in known if f"{target.word}-".startswith(f"{word}-")]
+        if not matches:
+            names = ", ".join(target.word for target in known)
+            raise InputError(f"unknown target {word!r}: give a .py file, or one of {names}")
+        targets |= {target.path: target for target in matches}
+    return list(targets.values()) or known
+
+
+@contextmanager
+def explained(where: str) -> Iterator[None]:
+    """Turn whatever a derivation's own code raises into one message, with its line in that file."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        # A status above 128 is a signal to the whole run.
+        if isinstance(error, SystemExit) and isinstance(error.code, int) and error.code > 128:
+            raise
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if frame.f_globals.get("__name__") in (DERIVATION_MODULE, _IMPORTED)]
+        place = f"{where}, line {lines[-1]}" if lines else where
+        cause = str(error) if isinstance(error, RmtsymError) else f"{type(error).__name__}: {error}"
+        if isinstance(error, SystemExit):
+            cause = f"it stopped with sys.exit({error.code!r}), so its claims cannot all be checked"
+        raise InputError(f"{place}: {cause}") from error
