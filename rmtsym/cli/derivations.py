@@ -20,7 +20,7 @@ from ..verify.settings import Settings
 from ..verify.targets import built_in, find
 
 if TYPE_CHECKING:
-    from ..verify.results import Result
+    from ..verify.results import ClaimResult
     from ..verify.runner import Progress
 
 Targets = Annotated[
@@ -158,12 +158,12 @@ def _running(settings: Settings, scheduler: str | None = None) -> Iterator[tuple
                 yield replace(settings, jobs=threads, remote=True), progress
 
 
-def _summary(results: Sequence["Result"]) -> str:
+def _summary(results: Sequence["ClaimResult"]) -> str:
     from ..verify.results import tally
 
     return "\n\n".join([*(f"\n{result}" for result in results if not result.as_expected), tally(results)])
 
 
-def _finish(results: Sequence["Result"]) -> None:
+def _finish(results: Sequence["ClaimResult"]) -> None:
     if not all(result.as_expected for result in results):
         raise typer.Exit(1)

@@ -10,6 +10,7 @@ from .exponents import as_exponent
 from .latex import latex
 from .matrices import as_expression
 from .parse import KERNEL_FUNCTIONS, formula
+from .results import Result
 from .types import Expression
 
 _HIGHEST = 8
@@ -19,7 +20,7 @@ _T = sp.Symbol("t", real=True)
 REGIMES: dict[int, dict[int, Any]] = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
 
 
-class Kernel:
+class Kernel(Result):
     """A symbolic smooth function. Its k-th derivative at tau is of order ``p**orders.get(k, 0)``, or zero for None."""
 
     def __init__(self, name: str, orders: Mapping[int, sp.Rational | None]) -> None:
@@ -46,9 +47,6 @@ class Kernel:
         ]
         return r",\quad ".join([rf"t \mapsto {latex(self(_T))}", *sizes])
 
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
-
     def derivative(self, k: int) -> sp.FunctionClass:
         """The k-th derivative, as a SymPy function."""
         name = self.name + ("'" * k if k < 4 else f"^({k})")
@@ -71,7 +69,7 @@ class Kernel:
         )
 
 
-class ConcreteKernel:
+class ConcreteKernel(Result):
     """A given function of one scalar."""
 
     def __init__(self, function: Callable[[sp.Expr], object]) -> None:
@@ -89,9 +87,6 @@ class ConcreteKernel:
 
     def latex(self) -> str:
         return rf"t \mapsto {latex(self(_T))}"
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
 
 def kernel(function: object = "f", orders: Mapping[int, object] | None = None) -> Callable[[object], Expression]:

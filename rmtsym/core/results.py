@@ -1,5 +1,6 @@
 """The base of every result. A result lists what it shows once; the terminal, LaTeX and notebook forms follow."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -10,13 +11,18 @@ from .text import to_latex, to_markdown, to_plain
 
 
 class Grid(NamedTuple):
-    """A table of text. A cell that holds mathematics is `Prose`."""
+    """A table. A cell is text, `Prose`, a formula or a number with its digits."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: "Sequence[Sequence[Part]]"
+
+    def latex(self) -> str:
+        header, *rows = (" & ".join(map(_latex, row)) for row in (self.header, *self.rows))
+        body = r" \\ ".join(rows)
+        return rf"\begin{{array}}{{{'l' * len(self.header)}}}{header} \\ \hline {body}\end{{array}}"
 
 
-Part: TypeAlias = str | sp.Basic | Grid
+Part: TypeAlias = "str | sp.Basic | Grid | Result"
 
 
 class Result:
@@ -28,7 +34,7 @@ class Result:
     __slots__ = ()
 
     def parts(self) -> Iterable[Part]:
-        """The sentences, formulas and tables to show, each on a line of its own."""
+        """The sentences, formulas, tables and other results to show, each on a line of its own."""
         return ()
 
     def __repr__(self) -> str:
@@ -36,8 +42,7 @@ class Result:
 
     def latex(self) -> str:
         """LaTeX for mathematics mode."""
-        rows = [_latex(part) for part in self.parts()]
-        return rows[0] if len(rows) == 1 else r"\begin{aligned}&" + r" \\ &".join(rows) + r"\end{aligned}"
+        return stacked([_latex(part) for part in self.parts()])
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"
@@ -50,7 +55,7 @@ class Result:
 def plain(part: Part) -> str:
     """A part for a terminal."""
     if isinstance(part, Grid):
-        rows = [list(map(to_plain, row)) for row in (part.header, *part.rows)]
+        rows = [list(map(plain, row)) for row in (part.header, *part.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     if isinstance(part, str):
@@ -58,16 +63,25 @@ def plain(part: Part) -> str:
     return f"{part.lhs} = {part.rhs}" if isinstance(part, sp.Equality) else str(part)
 
 
+def stacked(rows: Sequence[str]) -> str:
+    """Rows of LaTeX, one below the other."""
+    return rows[0] if len(rows) == 1 else r"\begin{aligned}&" + r" \\ &".join(rows) + r"\end{aligned}"
+
+
 def _latex(part: Part) -> str:
-    if isinstance(part, Grid):
-        header, *rows = (" & ".join(map(_latex, row)) for row in (part.header, *part.rows))
-        body = r" \\ ".join(rows)
-        return rf"\begin{{array}}{{{'l' * len(part.header)}}}{header} \\ \hline {body}\end{{array}}"
     return rf"\text{{{to_latex(part)}}}" if isinstance(part, str) else latex(part)
 
 
 def _markdown(part: Part) -> str:
     if isinstance(part, Grid):
-        header, *rows = ("| " + " | ".join(map(to_markdown, row)) + " |" for row in (part.header, *part.rows))
+        header, *rows = ("| " + " | ".join(map(_cell, row)) + " |" for row in (part.header, *part.rows))
         return "\n".join([header, "|" + "---|" * len(part.header), *rows])
-    return to_markdown(part) if isinstance(part, str) else f"$${latex(part)}$$"
+    if isinstance(part, str):
+        return to_markdown(part)
+    return (isinstance(part, Result) and part._repr_markdown_()) or f"$${latex(part)}$$"
+
+
+def _cell(cell: Part) -> str:
+    """A line break would end the row, and a bar in mathematics the cell."""
+    text = to_markdown(cell) if isinstance(cell, str) else f"${latex(cell)}$"
+    return re.sub(r"(?<!\\)\|", r"\\vert ", " ".join(text.split()))

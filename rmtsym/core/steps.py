@@ -6,16 +6,14 @@ from typing import Literal
 
 import sympy as sp
 
-from .latex import latex
-from .results import Result, plain
-from .text import to_latex, to_markdown, to_plain
+from .results import Part, Result, plain
 from .types import Expression
 
 Label = Literal["derived", "assumed", "evaluated", "simulated"]
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Result):
     """A sentence and the formulas that it introduces. Whatever is typed in, not computed, is labelled "assumed"."""
 
     label: Label
@@ -23,11 +21,10 @@ class Step:
     formulas: Sequence[sp.Basic] = ()
 
     def __str__(self) -> str:
-        return "\n    ".join([f"[{self.label}] {to_plain(self.text)}", *map(plain, self.formulas)])
+        return "\n    ".join(map(plain, self.parts()))
 
-    def _repr_markdown_(self) -> str:
-        displays = [f"$${latex(formula)}$$" for formula in self.formulas]
-        return "\n\n".join([f"**{self.label}** {to_markdown(self.text)}", *displays])
+    def parts(self) -> Iterable[Part]:
+        return [type(self.text)(f"[{self.label}] {self.text}"), *self.formulas]
 
 
 class Steps(Result, tuple[Step, ...]):
@@ -41,16 +38,8 @@ class Steps(Result, tuple[Step, ...]):
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
 
-    def latex(self) -> str:
-        """One row for each sentence and for each formula."""
-        rows = []
-        for step in self:
-            rows.append(rf"\text{{[{step.label}] {to_latex(step.text)}}}")
-            rows += [rf"\quad {latex(formula)}" for formula in step.formulas]
-        return r"\begin{aligned}&" + r" \\ &".join(rows) + r"\end{aligned}"
-
-    def _repr_markdown_(self) -> str:
-        return "\n\n".join(step._repr_markdown_() for step in self)
+    def parts(self) -> Iterable[Part]:
+        return (part for step in self for part in step.parts())
 
 
 def equation(left: sp.Basic, right: sp.Basic) -> Expression:

@@ -10,12 +10,13 @@ from ..core.classes import COVARIANCES, MEANS, Classes, SampleSize, p
 from ..core.errors import InputError
 from ..core.exponents import as_exponent
 from ..core.latex import latex
+from ..core.results import Result
 from ..core.samples import Sample
 from ..core.scalars import dot, tr
 from ..core.types import Expression
 
 
-class GaussianMixture:
+class GaussianMixture(Result):
     """The parts from which a score is written. Class a is N(mu_a, C_a), with n_a training points.
 
     `samples` is the exponent of p in n1 and n2, or a pair with one for each. `identity` makes both covariances the
@@ -64,9 +65,6 @@ class GaussianMixture:
         laws = (rf"\mathcal{{N}}({latex(mean)}, {latex(C)})" for mean, C in map(self.classes.law, (1, 2)))
         sizes = dict.fromkeys(rf"{latex(n)} \asymp {latex(p**n.growth)}" for n in (self.n1, self.n2))
         return r",\quad ".join([*laws, *sizes])
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
     @cached_property
     def unlabelled(self) -> "GaussianMixture":

@@ -1,6 +1,6 @@
 """Linear discriminant analysis with a ridge, between two Gaussian classes whose covariances may differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.matrices import covariance, vector
+from ..core.results import Part, Result
 from ..core.samples import Sample, sample
 from ..core.scalars import dot, tr
 from ..core.steps import Step, Steps, equation
@@ -91,7 +92,7 @@ class Formulas:
 _formulas = cache(Formulas)
 
 
-class RidgeLDA:
+class RidgeLDA(Result):
     """The limiting errors of LDA trained on `sizes` points. A covariance is a number, a diagonal or a matrix."""
 
     def __init__(self, means: Sequence[Any], covariances: Sequence[Any], sizes: Sequence[int]) -> None:
@@ -137,11 +138,8 @@ class RidgeLDA:
     def latex(self) -> str:
         return equivalent([*_formulas().means, *_formulas().variances]).latex()
 
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
-
-    def _repr_markdown_(self) -> str:
-        return self.steps._repr_markdown_()
+    def parts(self) -> Iterable[Part]:
+        return self.steps
 
     def __repr__(self) -> str:
         return "RidgeLDA(p={}, sizes=({}, {}))".format(*self._shape)

@@ -1,14 +1,14 @@
 """The few numbers through which two Gaussian classes enter a limit, once their covariances are close."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
 
 from ..core.errors import InputError
-from ..core.latex import latex
 from ..core.matrices import covariance, symmetric, vector
+from ..core.results import Part, Result
 from ..core.scalars import dot, tr
 from ..core.steps import equation
 from ..core.truncated import shown
@@ -18,7 +18,7 @@ from ..symbolic.algebra.lowering import normal_form
 from .mixture import GaussianMixture
 
 
-class Separation:
+class Separation(Result):
     """d2 = mu' C^-1 mu, F = tr (C^-1 dC)^2, and the ratios c1 = p/n1, c2 = p/n2 and c = p/(n1 + n2) of a mixture."""
 
     d2, F, c1, c2, c = sp.symbols("d^2 F c1 c2 c", positive=True)
@@ -57,8 +57,8 @@ class Separation:
     def _distances(self, mu: sp.MatrixExpr, C: sp.MatrixExpr, dC: sp.MatrixExpr) -> dict[sp.Symbol, sp.Expr]:
         return {self.d2: dot(mu, C.inv() * mu), self.F: tr(C.inv() * dC * C.inv() * dC)}
 
-    def _repr_latex_(self) -> str:
-        return "$" + r",\quad ".join(map(latex, self.definitions)) + "$"
+    def parts(self) -> Iterable[Part]:
+        return self.definitions
 
     def __repr__(self) -> str:
         return f"Separation of {self.mixture}"

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ..core.errors import InputError, NotComputable
-from ..verify.results import Result, tally
+from ..verify.results import ClaimResult, tally
 from ..verify.runner import Progress, for_each, part
 from ..verify.settings import Settings
 from ..verify.targets import Target
@@ -25,7 +25,7 @@ from .templating import Source, render
 
 @dataclass(frozen=True)
 class Written:
-    results: Sequence[Result]
+    results: Sequence[ClaimResult]
     compiled: bool
 
 

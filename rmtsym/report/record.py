@@ -8,13 +8,13 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.text import to_plain
-from ..verify.results import Evidence, Measurement, Result, Results
+from ..verify.results import ClaimResult, Evidence, Measurement, Results
 from ..verify.settings import Settings
 
 FORMAT_VERSION = 1
 
 
-def claims_record(results: Sequence[Result], settings: Settings) -> dict[str, Any]:
+def claims_record(results: Sequence[ClaimResult], settings: Settings) -> dict[str, Any]:
     claims = [asdict(result) | {"statement": to_plain(result.statement)} for result in results]
     return {"format_version": FORMAT_VERSION, "seed": settings.seed, "effort": settings.effort, "claims": claims}
 
@@ -34,7 +34,7 @@ def read_results(path: str | Path) -> Results:
         raise InputError(f"{path} does not hold the results of rmtsym: {error!r}") from None
 
 
-def _result(claim: dict[str, Any]) -> Result:
+def _result(claim: dict[str, Any]) -> ClaimResult:
     evidence = [
         Evidence(
             **found
@@ -45,4 +45,4 @@ def _result(claim: dict[str, Any]) -> Result:
     ]
     # A file without `approximate` is from a release in which every simulated claim and rate had its margin.
     fields: dict[str, Any] = {"approximate": claim["kind"] != "identity"} | claim | {"evidence": evidence}
-    return Result(**{name: value for name, value in fields.items() if name != "resolution"})
+    return ClaimResult(**{name: value for name, value in fields.items() if name != "resolution"})

@@ -16,10 +16,11 @@ from ..core.threads import one_thread
 from ..verify.claims import arguments
 from ..verify.content import Figure, Heading, Table
 from ..verify.derivation import Derivation
-from ..verify.results import Result
+from ..verify.results import ClaimResult
 from ..verify.runner import Progress, check_claims, part
 from ..verify.settings import Settings
-from ..verify.targets import Target, explained
+from ..verify.targets import Target
+from ..verify.user_code import explained
 from .figures import rendered
 from .rate_table import RateLine, lines_of
 from .references import formula_file, table_labels
@@ -35,7 +36,7 @@ class Finding:
 
     label: str
     text: str
-    results: Sequence[Result]
+    results: Sequence[ClaimResult]
     place: str = ""
     kind: str = ""
 
@@ -51,7 +52,7 @@ class Section:
     source: str
     place: tuple[Any, ...]
     files: dict[str, bytes]
-    results: Sequence[Result]
+    results: Sequence[ClaimResult]
     errata: Sequence[Finding]
     remarks: Sequence[Finding]
     coverage: Sequence[Finding]

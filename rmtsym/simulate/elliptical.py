@@ -1,5 +1,6 @@
 """Mixtures of elliptical classes with a common texture and scatter."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import NamedTuple
 
@@ -8,20 +9,23 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 from ..core.memory import check_size
+from ..core.results import Part, Result
 from .arrays import covariance_root, real_array
 from .sampling import Seed, generator, normals, sample
 
 
-class EllipticalSample(NamedTuple):
-    """One sample in each row of `data`, its class in `labels` and its tau in `textures`."""
-
+class _Arrays(NamedTuple):
     data: np.ndarray
     labels: np.ndarray
     textures: np.ndarray
 
-    def _repr_markdown_(self) -> str:
+
+class EllipticalSample(Result, _Arrays):
+    """One sample in each row of `data`, its class in `labels` and its tau in `textures`."""
+
+    def parts(self) -> Iterable[Part]:
         sizes = ", ".join(map(str, np.bincount(self.labels)))
-        return f"Elliptical sample in dimension {self.data.shape[1]}, with classes of {sizes} points"
+        return [f"Elliptical sample in dimension {self.data.shape[1]}, with classes of {sizes} points"]
 
 
 def elliptical_mixture(

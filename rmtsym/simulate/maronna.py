@@ -9,6 +9,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError, NotComputable
+from ..core.results import Result
 from ..core.steps import Step, Steps
 from ..core.text import Prose
 from ..core.threads import threads_by_size
@@ -20,7 +21,7 @@ _parsed = lru_cache(maxsize=256)(as_weight)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MaronnaFit:
+class MaronnaFit(Result):
     """The solution of C = (1/n) sum_i d_i x_i x_i', with d_i = u(q_i) and q_i = x_i' C^-1 x_i / p.
 
     `weights` holds the d_i, `forms` the q_i, and `residual` the greatest |d_i / u(q_i) - 1|.
@@ -47,9 +48,6 @@ class MaronnaFit:
     def latex(self) -> str:
         equation = r"\hat C = \frac1n \sum_{i=1}^n u\left(\tfrac1p x_i^\top \hat C^{-1} x_i\right) x_i x_i^\top"
         return rf"{equation}, \quad u(t) = {self.weight.latex()}"
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
 
     def __repr__(self) -> str:
         return (

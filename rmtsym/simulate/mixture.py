@@ -1,7 +1,7 @@
 """A two-class mixture with concrete parameters, and samples from it. Each row of a sample is one point."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core.errors import InputError
 from ..core.memory import check_size
+from ..core.results import Part, Result
 from .arrays import covariance_root, real_array
 from .sampling import normals, students
 
@@ -19,7 +20,7 @@ Array = NDArray[np.float64]
 ENTRIES = ("gaussian", "uniform", "rademacher", "student")
 
 
-class Mixture:
+class Mixture(Result):
     """Class a is ``means[a] + covariances[a]**(1/2) z``, where z has independent entries of mean 0 and variance 1.
 
     A covariance is a number, a diagonal or a matrix, and `sizes` counts the training points. Student entries have
@@ -127,12 +128,9 @@ class Mixture:
             return students(self.degrees, shape, rng) * np.sqrt(1 - 2 / self.degrees)
         return normals(shape, rng)
 
-    def __repr__(self) -> str:
+    def parts(self) -> Iterable[Part]:
         norm = ", equal norms" if self.equal_norm else ""
-        return f"Mixture(p={self.p}, sizes={self.sizes}, {self.entries} entries{norm})"
-
-    def _repr_html_(self) -> str:
-        return f"<code>{self!r}</code>"
+        return [f"Mixture(p={self.p}, sizes={self.sizes}, {self.entries} entries{norm})"]
 
 
 def index(label: int) -> int:

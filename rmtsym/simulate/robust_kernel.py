@@ -1,5 +1,6 @@
 """The top eigenpairs of the robust kernel, of given data or of a drawn mixture, and how they carry the classes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from scipy.linalg import eigh, eigvalsh
 from ..core.errors import InputError, NotComputable
 from ..core.memory import check_size
 from ..core.parse import exact
+from ..core.results import Part, Result
 from ..core.threads import threads_by_size
 from ..core.weights import Weight, read_weight
 from .arrays import real_array
@@ -26,7 +28,7 @@ _parsed = lru_cache(maxsize=256)(read_weight)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RobustEigenpairs:
+class RobustEigenpairs(Result):
     """The eigenvalues of K = D^(1/2) X X' D^(1/2)/n, largest first, and its top unit eigenvectors as columns.
 
     `weights` is the diagonal of D, and `forms` holds Maronna's x_i' Chat^-1 x_i/p. The `labels` count from 0.
@@ -79,14 +81,11 @@ class RobustEigenpairs:
             raise InputError("this needs the class of each point: give labels")
         return self.labels
 
-    def __repr__(self) -> str:
+    def parts(self) -> Iterable[Part]:
         count = self.vectors.shape[1]
         rows = {"eigenvalues": self.values[:count]} | ({} if self.labels is None else {"alignments": self.alignments})
         listed = (f"{name} {', '.join(f'{x:.4g}' for x in row)}" for name, row in rows.items())
-        return f"Robust kernel of {len(self.vectors)} points: {'; '.join(listed)}"
-
-    def _repr_markdown_(self) -> str:
-        return repr(self)
+        return [f"Robust kernel of {len(self.vectors)} points: {'; '.join(listed)}"]
 
 
 @threads_by_size

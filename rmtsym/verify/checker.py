@@ -8,11 +8,11 @@ from .comparison import Comparison, joined
 from .draws import Draws
 from .identities import compare
 from .points import described, drawn_points, own_points, search
-from .results import Evidence, Result
+from .results import ClaimResult, Evidence
 from .sequential import check_mean
 from .settings import EFFORTS, Settings
 from .slopes import check_slope
-from .targets import explained
+from .user_code import explained
 
 
 class Checker:
@@ -22,9 +22,9 @@ class Checker:
         self._settings, self._target = settings, target
         self._effort = EFFORTS[settings.effort]
         self._draws = Draws(settings)
-        self._results: dict[Claim, Result] = {}
+        self._results: dict[Claim, ClaimResult] = {}
 
-    def check(self, claim: Claim) -> Result:
+    def check(self, claim: Claim) -> ClaimResult:
         if claim not in self._results:
             support = [self.check(other) for other in claim.rests_on] if isinstance(claim, Rate) else []
             with explained(f"claim {claim.id}"):
@@ -33,7 +33,7 @@ class Checker:
                 note = f"the finite-p formula rests on {', '.join(doubts)}, which simulation did not confirm"
                 evidence = [replace(found, verdict="inconclusive", note=note) for found in evidence]
             verdict = combined(found.verdict for found in evidence)
-            self._results[claim] = Result(
+            self._results[claim] = ClaimResult(
                 claim.id, claim.kind, claim.statement, verdict, claim.expected, claim.tolerance, evidence,
                 self._command(claim), claim.approximate,
             )  # fmt: skip

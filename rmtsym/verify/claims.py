@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from ..core.errors import InputError
+from ..core.results import Grid, Part, Result
 from ..core.text import to_plain
-from . import notebook
 
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
 Point = Mapping[str, Any]
@@ -21,7 +21,7 @@ _ROUGHEST = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Claim:
+class Claim(Result):
     """`at` is the point that every run tries; `over` has Hypothesis strategies for further points.
 
     A claim states an equality, and `tolerance` is the coarsest resolution that confirms it. If it is `approximate`,
@@ -51,8 +51,8 @@ class Claim:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r}, {to_plain(self.statement)!r})"
 
-    def _repr_html_(self) -> str:
-        return claims_table([self])
+    def parts(self) -> Iterable[Part]:
+        return [claims_table([self])]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -137,10 +137,9 @@ class Rate(Claim):
             )
 
 
-def claims_table(claims: Iterable[Claim]) -> str:
-    """For a notebook. Nothing is checked."""
-    rows = ([claim.id, "approximate " * claim.approximate + claim.kind, claim.statement] for claim in claims)
-    return notebook.table(["Claim", "Kind", "Statement"], rows)
+def claims_table(claims: Iterable[Claim]) -> Grid:
+    rows = [[claim.id, "approximate " * claim.approximate + claim.kind, claim.statement] for claim in claims]
+    return Grid(["Claim", "Kind", "Statement"], rows)
 
 
 def combined(verdicts: Iterable[Verdict]) -> Verdict:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .made import recording
+from .recording import recording
 from .scanning import Project, Source, main_blocks
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
 """Verdicts and the evidence behind them, as plain data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from . import notebook
+from ..core.results import Grid, Part, Result
 from .claims import Verdict
 
 
@@ -55,7 +55,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class ClaimResult(Result):
     """The verdict on a claim. `repeat` is the command that reaches it again.
 
     `resolution` is that of the evidence that decided: the coarsest, if every point had to pass.
@@ -118,29 +118,29 @@ class Result:
     def __str__(self) -> str:
         return "\n".join(filter(None, [repr(self), str(self.deciding), self.repeat and f"repeat with: {self.repeat}"]))
 
-    def _repr_html_(self) -> str:
-        return _table([self]) + notebook.text(str(self.deciding), "pre")
+    def parts(self) -> Iterable[Part]:
+        return [_table([self]), *str(self.deciding).splitlines()]
 
 
-class Results(list[Result]):
+class Results(Result, list[ClaimResult]):
     """The verdicts of a run."""
 
     def __repr__(self) -> str:
         width = max((len(result.id) for result in self), default=0)
         return "\n".join([*(result.line(width) for result in self), tally(self)])
 
-    def _repr_html_(self) -> str:
-        surprises = (notebook.text(str(result), "pre") for result in self if not result.as_expected)
-        return _table(self) + "".join(surprises) + notebook.text(tally(self), "p")
+    def parts(self) -> Iterable[Part]:
+        surprises = [line for result in self if not result.as_expected for line in str(result).splitlines()]
+        return [_table(self), *surprises, tally(self)]
 
 
-def _table(results: Sequence[Result]) -> str:
-    def row(result: Result) -> list[str]:
+def _table(results: Sequence[ClaimResult]) -> Grid:
+    def row(result: ClaimResult) -> list[str]:
         found = result.deciding
         numbers = [f"{found.predicted:.6g}", written(found.interval)] if found.interval else ["", found.note]
         return [result.id, result.statement, *numbers, result._beside_expected]
 
-    return notebook.table(["Claim", "Statement", "Formula", "Found", "Verdict"], map(row, results))
+    return Grid(["Claim", "Statement", "Formula", "Found", "Verdict"], list(map(row, results)))
 
 
 def written(interval: tuple[float, float]) -> str:
@@ -152,7 +152,7 @@ def percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):g}%" if share >= 1e-5 else f"{share:.0e}".replace("e-0", "e-")
 
 
-def tally(results: Sequence[Result]) -> str:
+def tally(results: Sequence[ClaimResult]) -> str:
     """The verdict counts, as a sentence."""
     confirmed = sum(result.as_expected and result.verdict == "confirmed" for result in results)
     errata = sum(result.as_expected and result.verdict == "refuted" for result in results)

@@ -9,7 +9,7 @@ import joblib
 
 from .checker import Checker
 from .derivation import Derivation
-from .results import Result
+from .results import ClaimResult
 from .settings import Settings
 from .targets import Target
 from .workers import workers
@@ -51,7 +51,7 @@ def part(progress: Progress, start: float, end: float) -> Progress:
 
 def check_claims(
     derivation: Derivation, target: Target, settings: Settings, progress: Progress, only: Sequence[str] = ()
-) -> list[Result]:
+) -> list[ClaimResult]:
     """The verdicts on all claims, or on those that match a name or a shell pattern in `only`."""
     checker = Checker(settings, target.word)
     claims = [c for c in derivation.claims if not only or any(matches(c.id, pattern) for pattern in only)]
@@ -66,6 +66,8 @@ def matches(identifier: str, pattern: str) -> bool:
     return identifier == pattern or fnmatchcase(identifier, pattern)
 
 
-def verify_target(target: Target, settings: Settings, progress: Progress, only: Sequence[str] = ()) -> list[Result]:
+def verify_target(
+    target: Target, settings: Settings, progress: Progress, only: Sequence[str] = ()
+) -> list[ClaimResult]:
     with target.loaded(settings.data) as derivations:
         return [result for d in derivations for result in check_claims(d, target, settings, progress, only)]

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,15 +11,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ..core.errors import InputError, RmtsymError
-from .made import Made, recording
+from ..core.errors import InputError
+from .recording import Made, recording
+from .user_code import DERIVATION_MODULE, IMPORTED, explained
 
 if TYPE_CHECKING:
     from .derivation import Derivation
 
-DERIVATION_MODULE = "__main__"
-# The name under which a file skips its block for `__name__ == "__main__"`.
-_IMPORTED = "__rmtsym_derivation__"
 # The files now running, so that one which ends by starting rmtsym or pytest on itself does that only once.
 _RUNNING = "RMTSYM_RUNNING"
 _BUILT_IN = Path(import_module("rmtsym.derivations").__path__[0]).resolve()
@@ -77,7 +74,7 @@ class Script:
             self._code = compile(tree, str(path), "exec", dont_inherit=True)
         self._running = os.environ.get(_RUNNING, "")
         as_main &= str(path) not in self._running.split(os.pathsep)
-        self.module = ModuleType(DERIVATION_MODULE if as_main else _IMPORTED)
+        self.module = ModuleType(DERIVATION_MODULE if as_main else IMPORTED)
         self.module.__file__ = str(path)
         changes = Changes(argv=[target.word])
         if path.parent != _BUILT_IN:
@@ -151,21 +148,3 @@ def find(words: Sequence[str]) -> list[Target]:
             raise InputError(f"unknown target {word!r}: give a .py file, or one of {names}")
         targets |= {target.path: target for target in matches}
     return list(targets.values()) or known
-
-
-@contextmanager
-def explained(where: str) -> Iterator[None]:
-    """Turn whatever a derivation's own code raises into one message, with its line in that file."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        # A status above 128 is a signal to the whole run.
-        if isinstance(error, SystemExit) and isinstance(error.code, int) and error.code > 128:
-            raise
-        frames = traceback.walk_tb(error.__traceback__)
-        lines = [line for frame, line in frames if frame.f_globals.get("__name__") in (DERIVATION_MODULE, _IMPORTED)]
-        place = f"{where}, line {lines[-1]}" if lines else where
-        cause = str(error) if isinstance(error, RmtsymError) else f"{type(error).__name__}: {error}"
-        if isinstance(error, SystemExit):
-            cause = f"it stopped with sys.exit({error.code!r}), so its claims cannot all be checked"
-        raise InputError(f"{place}: {cause}") from error

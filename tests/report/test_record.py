@@ -63,10 +63,10 @@ def test_another_file_is_refused(tmp_path, text, message):
 
 
 def test_a_notebook_shows_steps_claims_and_verdicts(derivation, results):
-    page = derivation._repr_html_()
-    assert "Costs &lt; $5 &amp; &lt;b&gt;" in page
+    page = derivation._repr_markdown_()
+    assert r"Costs \< \$5 \& \<b\>" in page
     assert r"$$a = \sqrt{p}$$" in page
-    assert all("t.mean" in each._repr_html_() for each in (derivation, derivation.claims[0], results, results[0]))
-    assert "<i>" not in page + results._repr_html_()
-    assert results[0].outcome in results._repr_html_()
+    assert all("t.mean" in each._repr_markdown_() for each in (derivation, derivation.claims[0], results, results[0]))
+    assert "<i>" not in page + results._repr_markdown_()
+    assert results[0].outcome in results._repr_markdown_()
     assert repr(results[2]) == "t.sum: confirmed exactly"

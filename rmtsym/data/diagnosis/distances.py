@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from ...core.results import Result
 from ...core.scalars import dot, tr
 from ...symbolic.moments.expectations import variance
 from .unbiased import Estimates, g, mu
@@ -13,7 +14,7 @@ DISTANCES = {"norm_mu2": dot(mu, mu), "trace_dC": tr(g.C1 - g.C2), "trace_dC2": 
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Result):
     """An unbiased `value`, which may be negative where the truth is near 0, and the biased `plug_in` beside it."""
 
     value: float
@@ -26,8 +27,8 @@ class Estimate:
         half = float(ndtri(0.975)) * self.standard_error
         return self.value - half, self.value + half
 
-    def _repr_latex_(self) -> str:
-        return rf"$\text{{{self.value:.4g}}} \pm \text{{{self.standard_error:.3g}}}$"
+    def latex(self) -> str:
+        return rf"\text{{{self.value:.4g}}} \pm \text{{{self.standard_error:.3g}}}"
 
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.value * factor, self.standard_error * factor, self.plug_in * factor)

@@ -1,24 +1,22 @@
 """A diagnosis, and how it reads."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
 
+from ...core.results import Grid, Part, Result, stacked
 from ...core.steps import Step, Steps, equation
-from ...core.text import Prose, to_latex, to_markdown
+from ...core.text import Prose
 from ..files.options import shown
 from .distances import DISTANCES, Estimate
 from .methods import methods
 from .unbiased import mean_of, observed, terms
 
 _TITLES = {"norm_mu2": "|mu|^2", "trace_dC": "tr dC", "trace_dC2": "tr dC^2"}
-_LATEX = {
-    "norm_mu2": r"\|\mu\|^2",
-    "trace_dC": r"\operatorname{tr}\Delta C",
-    "trace_dC2": r"\operatorname{tr}\Delta C^2",
-}
+_TYPESET = {"norm_mu2": r"\|\mu\|^2", "trace_dC": r"\mathrm{tr}\,\Delta C", "trace_dC2": r"\mathrm{tr}\,\Delta C^2"}
 # The key of each distance among the rates, the power of that quantity which it is, and its power of a variance.
 _RATES = {"norm_mu2": ("norm_mu", 2, 1), "trace_dC": ("trace_dC", 1, 1), "trace_dC2": ("trace_dC2", 1, 2)}
 _SCORES = Prose(
@@ -26,7 +24,6 @@ _SCORES = Prose(
     r"$f(t) = e^{-t/2}$ on data scaled so that $\operatorname{tr} C = p$. For the rates of ridge LDA, the resolvent "
     "stands in as a fixed matrix."
 )
-Grid = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Outlook:
 
 
 @dataclass(frozen=True, repr=False)
-class Diagnosis:
+class Diagnosis(Result):
     """`p` counts the columns that vary. `scaled` has the distances in units of their mean `variance`."""
 
     classes: tuple[str, str]
@@ -127,7 +124,7 @@ class Diagnosis:
             [*steps, Step("assumed", laws), Step("simulated", "The cross-validation runs each method itself.")]
         )
 
-    def _blocks(self) -> list[str | Grid]:
+    def parts(self) -> Iterable[Part]:
         (first, second), (n1, n2) = map(shown, self.classes), self.sizes
         constant = f", leaving out {self.constant_columns} constant columns" if self.constant_columns else ""
         return [
@@ -140,13 +137,17 @@ class Diagnosis:
             *self._remarks(),
         ]
 
+    def latex(self) -> str:
+        distances = [rf"{_TYPESET[name]} = {each.latex()}" for name, each in self.distances.items()]
+        return stacked([*distances, self._error_grid().latex()])
+
     def _distance_grid(self) -> Grid:
-        grid = [["distance", "estimate", "standard error", "95% interval", "plug-in"]]
+        rows = []
         for name, each in self.distances.items():
             interval = "{:.4g} to {:.4g}".format(*each.interval)
             numbers = f"{each.value:.4g}", f"{each.standard_error:.3g}", interval, f"{each.plug_in:.4g}"
-            grid.append([_TITLES[name], *numbers])
-        return grid
+            rows.append([_TITLES[name], *numbers])
+        return Grid(["distance", "estimate", "standard error", "95% interval", "plug-in"], rows)
 
     def _rate_grid(self) -> Grid:
         def cell(method: str, name: str) -> str:
@@ -158,16 +159,16 @@ class Diagnosis:
             return f"{ratio:.3g} x {order}" + " (may be 0)" * (math.prod(self.scaled[name].interval) <= 0)
 
         rows = ([outlook.title, *(cell(key, name) for name in _RATES)] for key, outlook in self.methods.items())
-        return [["method", *_TITLES.values()], *rows]
+        return Grid(["method", *_TITLES.values()], list(rows))
 
     def _error_grid(self) -> Grid:
-        grid = [["method", "predicted", "cross-validated", "training rows"]]
+        rows = []
         for each in self.methods.values():
             if each.cross_validated is not None:
                 predicted = "none" if each.predicted is None else f"{each.predicted:.1%}"
                 validated = f"{each.cross_validated:.1%} +/- {each.standard_error:.1%}"
-                grid.append([each.title, predicted, validated, "{} + {}".format(*each.sizes)])
-        return grid
+                rows.append([each.title, predicted, validated, "{} + {}".format(*each.sizes)])
+        return Grid(["method", "predicted", "cross-validated", "training rows"], rows)
 
     def _remarks(self) -> list[str]:
         return [
@@ -175,28 +176,6 @@ class Diagnosis:
             for each in self.methods.values()
             if each.refusal
         ]
-
-    def __repr__(self) -> str:
-        def plain(grid: Grid) -> str:
-            widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-            return "".join("  " + "   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in grid)
-
-        return "\n".join(block if isinstance(block, str) else plain(block) for block in self._blocks()).rstrip()
-
-    def _repr_markdown_(self) -> str:
-        def table(grid: Grid) -> str:
-            header, *rows = ("| " + " | ".join(map(to_markdown, row)) + " |" for row in grid)
-            return "\n".join([header, "|---" * len(grid[0]) + "|", *rows])
-
-        return "\n\n".join(to_markdown(block) if isinstance(block, str) else table(block) for block in self._blocks())
-
-    def latex(self) -> str:
-        rows = [
-            rf"{_LATEX[name]} & \text{{{each.value:.4g}}} \pm \text{{{each.standard_error:.3g}}}"
-            for name, each in self.distances.items()
-        ]
-        rows += [" & ".join(rf"\text{{{to_latex(cell)}}}" for cell in row) for row in self._error_grid()]
-        return r"\begin{array}{llll}" + r" \\ ".join(rows) + r"\end{array}"
 
 
 def _in_gap(formula: sp.Expr) -> sp.Expr:

@@ -5,15 +5,15 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.results import Part, Result
 from .arrays import IDX, array_sheet
 from .grids import text_sheet, workbook_sheet
 from .layout import lay_out
@@ -25,7 +25,7 @@ _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average):?", re.I)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Result):
     """`values` has one sample in each row and one of `columns` in each column.
 
     `rows` are the samples' places in the file, counting from 1. `identifiers` holds the columns that were set aside,
@@ -39,11 +39,8 @@ class Table:
     labels: np.ndarray | None
     notes: list[str]
 
-    def __repr__(self) -> str:
-        return " ".join([f"{len(self.values)} rows of {len(self.columns)} features.", *self.notes])
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(repr(self))}</p>"
+    def parts(self) -> Iterable[Part]:
+        return [" ".join([f"{len(self.values)} rows of {len(self.columns)} features.", *self.notes])]
 
 
 def read_table(

@@ -1,6 +1,6 @@
 """The spikes and eigenspaces of k classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,17 +9,18 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from ...core.results import Grid, Part, Result
 from ...core.steps import Steps
 from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.precision import Multiprecision
 from . import remote
 from .evaluation import Evaluator
+from .exposition import ExplainedTheory, explained_theory
 from .signals import ClassSignal, Means
-from .theory import Theory
 
 
 @dataclass(frozen=True, repr=False)
-class Classes:
+class ClassSpikes(Result):
     """One entry for each non-zero strength, the largest first, and repeated as often as it occurs.
 
     `overlaps[j]` is the limit of D^(-1/2) J' P J D^(-1/2), where D holds the class sizes, J their indicators, and P
@@ -32,11 +33,11 @@ class Classes:
     alignments: tuple[Digits, ...]
     multiplicities: tuple[int, ...]
     overlaps: tuple[NDArray[np.float64], ...]
-    theory: Theory
-    beside: Callable[[], dict[int, "Classes"]] = field(default=dict, compare=False)
+    theory: ExplainedTheory
+    beside: Callable[[], dict[int, "ClassSpikes"]] = field(default=dict, compare=False)
 
     @classmethod
-    def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "Classes":
+    def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "ClassSpikes":
         exact = [entry for entry in means.rows.flat if isinstance(entry, sp.Expr)]
         written = max(17, evaluator.written([*exact, *means.proportions]))
         # Entries of this length cannot cancel any further without cancelling altogether.
@@ -64,31 +65,29 @@ class Classes:
             )
             rows.append((strength, spike, alignment, space.shape[1], float(alignment) * space @ space.T))
         strengths, spikes, alignments, counts, overlaps = (tuple(row[i] for row in rows) for i in range(5))
-        return cls(strengths, spikes, alignments, counts, overlaps, evaluator.formulas)
+        return cls(strengths, spikes, alignments, counts, overlaps, explained_theory(evaluator.formulas.isotropic))
 
     @property
     def steps(self) -> Steps:
         return self.theory.spike_steps
 
-    def _table(self) -> list[tuple[Any, ...]]:
-        return list(zip(self.strengths, self.spikes, self.alignments, strict=True))
+    def in_samples(
+        self, sizes: remote.AtSampleSizes, means: object, proportions: object, along: object
+    ) -> dict[int, "ClassSpikes"]:
+        """The same for each size of sample, or nothing if the largest is close to this limit."""
+        found = sizes.each(lambda model: model.classes(means, proportions, along=along))
+        largest = found.get(remote.SIZES[-1], self)
+        spikes = map(partial(remote.differ_visibly, "spike"), self.spikes, largest.spikes)
+        alignments = map(partial(remote.differ_visibly, "alignment"), self.alignments, largest.alignments)
+        return found if any(spikes) or any(alignments) else {}
 
-    def __repr__(self) -> str:
-        rows = [("strength", "spike", "alignment"), *(tuple(map(str, row)) for row in self._table())]
-        width = max(len(cell) for row in rows for cell in row)
-        table = "\n".join("  ".join(cell.ljust(width) for cell in row).rstrip() for row in rows)
-        sampled = [f"At n = {size:,}:\n{classes}" for size, classes in self.beside().items()]
-        return "\n\n".join([table, remote.REMARK, *sampled]) if sampled else table
-
-    def latex(self) -> str:
-        body = r" \\ ".join(" & ".join(value.latex() for value in row) for row in self._table())
-        return (
-            rf"\begin{{array}}{{lll}} \text{{strength}} & \text{{spike}} & \text{{alignment}} \\ {body} \end{{array}}"
-        )
-
-    def _repr_latex_(self) -> str:
-        sampled = (rf" \qquad \text{{at }} n = {size:,}: {classes.latex()}" for size, classes in self.beside().items())
-        return f"${self.latex()}{''.join(sampled)}$"
+    def parts(self) -> Iterable[Part]:
+        rows = zip(self.strengths, self.spikes, self.alignments, strict=True)
+        yield Grid(("strength", "spike", "alignment"), list(rows))
+        if sampled := self.beside():
+            yield remote.REMARK
+        for size, classes in sampled.items():
+            yield from (f"At n = {size:,}:", classes)
 
 
 def _strength(means: Means, index: int, effort: Effort) -> Any:

@@ -1,29 +1,53 @@
 """Theorems 2 and 3 as steps to be read. Where a sentence states a fact about a formula, that fact is established."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
 import sympy as sp
 
+from ...core.results import Part, Result
 from ...core.scalars import dot, tr
-from ...core.steps import Step, equation
+from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...numeric.enclosure.signs import establish
 from .equivalent import class_determinant, kernel_form, labels, resolvents
 from .proofs.lemmas import establish_branch
 from .symbols import E, mu, n, q
-from .theory import Theory
+from .theory import Theory, theory
 
 _ENTRY, _ALIGNMENT = sp.sqrt(n) * sp.Symbol("ubm_i"), sp.Symbol("zeta")
 
 
-def spike_steps(T: Theory) -> Iterator[Step]:
-    yield from resolvents().steps
-    yield from T.bulk.steps
-    yield from _spikes(T)
-    yield from _eigenvectors(T)
+class ExplainedTheory(Theory, Result):
+    """The formulas of a `Theory`, with the steps that lead to them."""
+
+    def __init__(self, formulas: Theory) -> None:
+        vars(self).update(vars(formulas))
+
+    @cached_property
+    def spike_steps(self) -> Steps:
+        """The steps that follow Theorem 1."""
+        return Steps([*resolvents().steps, *self.bulk.steps, *_spikes(self), *_eigenvectors(self)])
+
+    @property
+    def scatter_steps(self) -> Steps:
+        """What a general C changes in those steps."""
+        return Steps(_general_scatter(theory(isotropic=False)))
+
+    @property
+    def steps(self) -> Steps:
+        return Steps([*self.weights.steps, *self.spike_steps])
+
+    def parts(self) -> Iterable[Part]:
+        return self.steps
 
 
-def scatter_steps(T: Theory) -> Iterator[Step]:
+@cache
+def explained_theory(isotropic: bool) -> ExplainedTheory:
+    return ExplainedTheory(theory(isotropic))
+
+
+def _general_scatter(T: Theory) -> Iterator[Step]:
     yield from T.bulk.steps
     yield _derived(
         r"The same pole and residue give the spike, the alignment $\zeta$ and the entry law. $F'$ is the derivative "

@@ -14,6 +14,7 @@ from ...core import parse
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.law_input import as_law
+from ...core.results import Result
 from ...core.steps import Step, Steps
 from ...core.weights import Weight, read_weight
 from ...numeric.digits import Digits, Effort, check_digits, confirmed
@@ -39,7 +40,7 @@ def read_family(value: object) -> Weight:
 
 
 @dataclass(frozen=True, repr=False)
-class PhaseDiagram:
+class PhaseDiagram(Result):
     """`thresholds[i]` and `alignments[i, j]` belong to `values[i]` of the parameter and to `strengths[j]`."""
 
     family: Weight
@@ -59,9 +60,6 @@ class PhaseDiagram:
 
     def latex(self) -> str:
         return rf"\text{{phase diagram of }} {self.family.latex()}"
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
 
 def phase_diagram(
@@ -86,7 +84,7 @@ def phase_diagram(
 
 
 @dataclass(frozen=True, repr=False)
-class BestWeight:
+class BestWeight(Result):
     """The `value` of the parameter at which the `criterion` is best, its `score` there, and that member's `model`."""
 
     value: Digits
@@ -107,9 +105,6 @@ class BestWeight:
     def latex(self) -> str:
         name = latex(self.model.weight.parameter)
         return rf"{name} = {self.value.latex()}, \quad \text{{{self.criterion}}} = {self.score.latex()}"
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
 
 def best_weight(

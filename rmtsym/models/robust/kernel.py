@@ -15,6 +15,7 @@ from ...core.law_input import as_law
 from ...core.laws import Atoms, Law
 from ...core.parse import exact, shorten
 from ...core.program import Program
+from ...core.results import Result
 from ...core.steps import Steps
 from ...core.text import to_latex
 from ...core.weights import read_weight
@@ -29,12 +30,12 @@ from .scatter import Scatter
 from .signals import Direction, Means, Strength
 from .signatures import Floats, Number, Objects
 from .symbols import tau, v
-from .theory import Theory, theory
 from .weighting import Weighting
 
 if TYPE_CHECKING:
     from ...numeric.spectra.spectrum import ComplexDigits, Spectrum
-    from .classes import Classes
+    from .classes import ClassSpikes
+    from .exposition import ExplainedTheory
     from .finite import SampleMeans
     from .proofs.certifier import Certifier
 
@@ -44,7 +45,7 @@ SAMPLE_DIGITS = 4
 _MEANS = ("spike", "alignment", "error")  # which `samples` averages
 
 
-class RobustKernel:
+class RobustKernel(Result):
     """The limiting spectrum, spikes and eigenvectors of the robust kernel of an elliptical mixture.
 
     `weight` is Maronna's u as a formula in t, or each point's own weight as a formula in tau. `texture` is the law of
@@ -83,7 +84,7 @@ class RobustKernel:
         self.scatter = scatter if scatter is None or isinstance(scatter, Scatter) else Scatter(scatter)
         self._direction = None if self.scatter is None else Direction(self.scatter, direction)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
-        self._sizes = remote.Sizes(self._at_size)
+        self._sizes = remote.AtSampleSizes(self._at_size)
 
     def _at_size(self, samples: int) -> "RobustKernel":
         return RobustKernel(self.weight, self.texture, self.ratio, self.scatter, self._arguments[-1], samples)
@@ -126,9 +127,11 @@ class RobustKernel:
         return Certifier(self._evaluator.branch)
 
     @property
-    def theory(self) -> Theory:
+    def theory(self) -> "ExplainedTheory":
         """The symbols and the derived formulas."""
-        return theory(self.scatter is None)
+        from .exposition import explained_theory
+
+        return explained_theory(self.scatter is None)
 
     @property
     def steps(self) -> Steps:
@@ -233,20 +236,20 @@ class RobustKernel:
 
     def classes(
         self, means: object, proportions: object = None, *, along: object = None, digits: int | None = None
-    ) -> "Classes":
+    ) -> "ClassSpikes":
         """The spikes of k classes. `means` has one row for each, and `proportions` (or sizes) are equal by default.
 
         If the scatter is a law, `along` lists the eigenvalue of C on each coordinate of the means.
         """
-        from .classes import Classes
+        from .classes import ClassSpikes
 
         given, evaluator = Means(means, proportions, self.scatter, along), self._evaluator
         if self.samples and given.along is not None:
             evaluator = self._evaluator_seeing(float(max(given.along)))
-        found = Classes.solve(evaluator, given, self._digits(digits))
+        found = ClassSpikes.solve(evaluator, given, self._digits(digits))
         if not self._may_be_remote:
             return found
-        return replace(found, beside=partial(self._sizes.classes, found, means, proportions, along))
+        return replace(found, beside=partial(found.in_samples, self._sizes, means, proportions, along))
 
     def spectrum(self) -> "Spectrum":
         """The limiting law of the eigenvalues of the estimate of scatter. The kernel has those, and n - p zeros."""
@@ -296,7 +299,7 @@ class RobustKernel:
     def _result(self, found: Digits, name: str, digits: int | None, *strength: object) -> Digits:
         if not self._may_be_remote:
             return found
-        return remote.Limit(found, partial(self._sizes.beside, name, found, *strength), bare=digits is not None)
+        return remote.RemoteLimit(found, partial(self._sizes.beside, name, found, *strength), bare=digits is not None)
 
     def remarks(self, strength: object = None) -> list[str]:
         """What a reader needs to know about the boundary cases that this model falls into."""
@@ -398,9 +401,6 @@ class RobustKernel:
         if self.scatter:
             parts.append(rf"C: \text{{{to_latex(str(self.scatter))}}}")
         return r", \quad ".join([*parts, f"n = {self.samples}"] if self.samples else parts)
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
 
 def non_negative(values: Any, what: str) -> NDArray[np.float64]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
+from functools import cache
+from typing import Any, SupportsFloat, TypeVar
 
 import sympy as sp
 
@@ -11,24 +11,20 @@ from ...core.errors import InputError, NotComputable
 from ...core.parse import exact
 from ...numeric.digits import Digits
 
-if TYPE_CHECKING:
-    from .classes import Classes
-    from .kernel import RobustKernel
-
 SIZES = (10**3, 10**6)
 REMARK = "The limit is set by values so rare that a sample of a million would not hold them."
 
 
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 
 
-class Sizes:
-    """A model at each of the `SIZES`. `build` makes it from a number of samples, once it is needed."""
+class AtSampleSizes:
+    """A `RobustKernel` at each of the `SIZES`. `build` makes it from a number of samples, once it is needed."""
 
-    def __init__(self, build: "Callable[[int], RobustKernel]") -> None:
+    def __init__(self, build: Callable[[int], Any]) -> None:
         self._build, self._model = build, cache(build)
 
-    def each(self, compute: "Callable[[RobustKernel], Result]", sizes: Sequence[int] = SIZES) -> dict[int, Result]:
+    def each(self, compute: Callable[[Any], Found], sizes: Sequence[int] = SIZES) -> dict[int, Found]:
         """A size is left out if it has no prediction, as when the ratio leaves 1,000 points too few dimensions."""
         found = {}
         for size in sizes:
@@ -42,28 +38,21 @@ class Sizes:
             lambda model: model.rough(name, float(exact(strength[0]))) if strength else getattr(model, name)(),
             SIZES[-1:],
         )
-        return any(_differ(name, limit, value) for value in found.values())
+        return any(differ_visibly(name, limit, value) for value in found.values())
 
     def beside(self, name: str, limit: Digits, *strength: object) -> dict[int, Digits]:
         return self.each(lambda model: getattr(model, name)(*strength)) if self.differ(name, limit, *strength) else {}
 
-    def classes(self, limit: "Classes", means: object, proportions: object, along: object) -> "dict[int, Classes]":
-        found = self.each(lambda model: model.classes(means, proportions, along=along))
-        largest = found.get(SIZES[-1], limit)
-        spikes = map(partial(_differ, "spike"), limit.spikes, largest.spikes)
-        alignments = map(partial(_differ, "alignment"), limit.alignments, largest.alignments)
-        return found if any(spikes) or any(alignments) else {}
-
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Sizes, (self._build,)
+        return AtSampleSizes, (self._build,)
 
 
-def _differ(name: str, limit: SupportsFloat, sampled: SupportsFloat) -> bool:
+def differ_visibly(name: str, limit: SupportsFloat, sampled: SupportsFloat) -> bool:
     """By enough for a reader to see: half a point in a share, and 1% in anything else."""
     return abs(float(limit) - float(sampled)) > (0.005 if name in ("alignment", "error") else 0.01 * float(sampled))
 
 
-class Limit(Digits):
+class RemoteLimit(Digits):
     """A limit, and a function that gives the values at `SIZES` if they are to be printed beside it.
 
     It is called only for printing. Where digits were asked for, `str` is `bare`, so that a program can read them.
@@ -101,4 +90,4 @@ class Limit(Digits):
         return self._plain._sympy_()
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Limit, (self._plain, self._beside, self._bare)
+        return RemoteLimit, (self._plain, self._beside, self._bare)

@@ -8,7 +8,6 @@ from ...core.matrices import vector
 from ...core.mean import Mean
 from ...core.named import Named
 from ...core.scalars import dot
-from ...core.steps import Steps
 from ...core.types import Expression
 from ...symbolic.moments.expectations import expectation, variance
 from . import symbols
@@ -107,30 +106,6 @@ class Theory:
         """kappa for a spike far from the edge, where the only noise that counts is that along the mean."""
         at_spike = -theory().F * theory().snr  # -F is 1 there
         return _far_from_the_edge(at_spike) / (1 if self.isotropic else Mean(rho, rho))
-
-    @cached_property
-    def spike_steps(self) -> Steps:
-        """The steps that follow Theorem 1."""
-        from .exposition import spike_steps
-
-        return Steps(spike_steps(self))
-
-    @property
-    def scatter_steps(self) -> Steps:
-        """What a general C changes in those steps."""
-        from .exposition import scatter_steps
-
-        return Steps(scatter_steps(theory(isotropic=False)))
-
-    @property
-    def steps(self) -> Steps:
-        return Steps([*self.weights.steps, *self.spike_steps])
-
-    def __repr__(self) -> str:
-        return repr(self.steps)
-
-    def _repr_markdown_(self) -> str:
-        return self.steps._repr_markdown_()
 
 
 @cache

@@ -1,28 +1,26 @@
 """Claims about deterministic equivalents and spikes, checked by simulating the expression itself."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from ..core.errors import InputError
-from ..core.latex import latex
-from ..core.steps import Step
-from ..core.text import Prose
-from .claims import Exact, Limit, Point
-from .setting import as_written, claim_name, mention, show_once, state_laws, state_matrix
+from ...core.errors import InputError
+from ...core.latex import latex
+from ...core.steps import Step
+from ...core.text import Prose
+from ..claims import Exact, Limit, Point
+from ..document import Document
+from .sentences import as_written, claim_name, mention, show_once, state_matrix
 from .witness import Checked, Plan, Values, Witness
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
 
 # An overlap of 0 is checked against this, since a relative error would mean nothing.
 _OVERLAP_SCALE = 0.25
 
 
 def check_equivalent(
-    self: "Derivation",
+    self: Document,
     expression: object,
     values: Values,
     *,
@@ -45,8 +43,8 @@ def check_equivalent(
     the formulas shown. `expression` may also be a result of ``rs.equivalent``. The default `sizes` double from about
     32, and are such that nothing needs rounding.
     """
-    from ..numeric.dyson.equivalent import Equivalent, equivalent
-    from ..symbolic.dyson.limit import Asymptotic
+    from ...numeric.dyson.equivalent import Equivalent, equivalent
+    from ...symbolic.dyson.limit import Asymptotic
 
     limit = expression if isinstance(expression, Equivalent) else equivalent(expression, given)
     name, written = name or claim_name(self, "equivalent"), as_written(expression)
@@ -76,7 +74,7 @@ def check_equivalent(
             )
         )
     if show:
-        state_laws(self, written)
+        self.state_laws(written)
         pairs = zip(labels, limit.display.values, strict=True)
         result = Step("derived", "To leading order,", [Asymptotic(*pair, evaluate=False) for pair in pairs])
         show_once(self, [*limit.system_steps(), result])
@@ -86,7 +84,7 @@ def check_equivalent(
 
 
 def check_spikes(
-    self: "Derivation",
+    self: Document,
     matrix: object,
     values: Values,
     *,
@@ -106,8 +104,8 @@ def check_spikes(
     `vector` is compared with the eigenvector, and `right` with the right singular vector. The threshold of `strength`
     is shown too. `values` are as in ``check_equivalent``. Close to a threshold, raise `tolerance` and `sizes`.
     """
-    from ..numeric.dyson.spikes import Spikes, spikes
-    from ..symbolic.dyson.perturbation import dual
+    from ...numeric.dyson.spikes import Spikes, spikes
+    from ...symbolic.dyson.perturbation import dual
 
     result = matrix if isinstance(matrix, Spikes) else spikes(matrix)
     name = name or claim_name(self, "spike")

@@ -9,22 +9,22 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from ..core.checks import nodes
-from ..core.classes import COVARIANCES, MEANS, SampleSize
-from ..core.classes import p as dimension
-from ..core.kernel import Kernel, kernel_of
-from ..core.matrices import Covariance
-from ..core.named import unfold
-from ..core.samples import Scatter
-from ..core.values import Blocks, resolve
-from ..numeric.rates.moments import Moments
-from ..numeric.rates.totals import DIGITS, Totals
-from ..numeric.substitution import Substitution
-from ..symbolic.rates.curves import Symbolic
-from ..symbolic.rates.region import Point, rational, vanishes
-from ..symbolic.rates.result import Rates
-from ..symbolic.rates.signal_and_noise import Study
-from ..symbolic.rates.space import TooLarge
+from ...core.checks import nodes
+from ...core.classes import COVARIANCES, MEANS, SampleSize
+from ...core.classes import p as dimension
+from ...core.kernel import Kernel, kernel_of
+from ...core.matrices import Covariance
+from ...core.named import unfold
+from ...core.samples import Scatter
+from ...core.values import Blocks, resolve
+from ...numeric.rates.moments import Moments
+from ...numeric.rates.totals import DIGITS, Totals
+from ...numeric.substitution import Substitution
+from ...symbolic.rates.curves import Symbolic
+from ...symbolic.rates.region import Point, rational, vanishes
+from ...symbolic.rates.result import Rates
+from ...symbolic.rates.signal_and_noise import Study
+from ...symbolic.rates.space import TooLarge
 
 R = sp.Rational
 # Every matrix repeats one 2 x 2 block. C is not isotropic, and the traceless part of dC neither commutes with it nor is

@@ -1,20 +1,20 @@
 """Claims about rates: simulation checks the finite-p moments, and their slopes at very large p check the exponents."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
-from ..core.errors import InputError
-from ..core.text import to_markdown
-from .claims import Claim, Rate
-from .setting import claim_name
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
+from ...core.errors import InputError
+from ...core.results import Part, Result
+from ..claims import Claim, Rate, claims_table
+from ..document import Document
+from .sentences import claim_name
 
 
-class CheckedRates(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class CheckedRates(Result):
     """The claims that tie the formulas to simulation, the one for each minimal rate and point, and all of them."""
 
     moments: tuple[Claim, ...]
@@ -22,15 +22,12 @@ class CheckedRates(NamedTuple):
     points: tuple[Rate, ...]
     claims: tuple[Claim, ...]
 
-    def __repr__(self) -> str:
-        return f"CheckedRates({', '.join(claim.id for claim in self.claims)})"
-
-    def _repr_markdown_(self) -> str:
-        return "\n".join(f"- {to_markdown(claim.id)}: {to_markdown(claim.statement)}" for claim in self.claims)
+    def parts(self) -> Iterable[Part]:
+        return [claims_table(self.claims)]
 
 
 def check_rates(
-    self: "Derivation",
+    self: Document,
     rates: Any,
     *,
     name: str | None = None,
@@ -56,8 +53,8 @@ def check_rates(
     Gaussian limit and the errors, where there are any.
     `rests_on` takes the place of those simulations, with claims of your own about the leading terms.
     """
-    from ..symbolic.rates import interface, result
-    from .rate_checks import RateClaims
+    from ...symbolic.rates import interface, result
+    from .rate_claims import RateClaims
     from .rate_family import Family
 
     rates = rates if isinstance(rates, result.Rates) else interface.rates(rates)

@@ -1,20 +1,18 @@
 """Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from ..core.latex import latex
-from ..core.steps import equation
-from ..core.text import Prose
-from . import notebook
-from .claims import Exact, Point, arguments, claims_table
-from .setting import claim_name, describe_values, mention, state_laws
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
+from ...core.latex import latex
+from ...core.results import Part, Result
+from ...core.steps import equation
+from ...core.text import Prose
+from ..claims import Exact, Point, arguments, claims_table
+from ..document import Document
+from .sentences import claim_name, describe_values, mention
 
 # One replicate is the mean and the variance of this many draws, which tames the tails of a high power.
 _GROUP = 32
@@ -25,20 +23,21 @@ _SCALE = 0.25
 _COST = 2
 
 
-class CheckedMoments(NamedTuple):
-    """The formulas, and their claims. A vector or a matrix has its mean checked, and no variance."""
-
+class _Triple(NamedTuple):
     mean: sp.Expr
     variance: Any
     claims: tuple[Exact, ...]
 
-    def _repr_html_(self) -> str:
-        formulas = (notebook.formula(moment) for moment in (self.mean, self.variance) if moment is not None)
-        return "".join(formulas) + claims_table(self.claims)
+
+class CheckedMoments(Result, _Triple):
+    """The formulas, and their claims. A vector or a matrix has its mean checked, and no variance."""
+
+    def parts(self) -> Iterable[Part]:
+        return [self.mean, *([] if self.variance is None else [self.variance]), claims_table(self.claims)]
 
 
 def check_moments(
-    self: "Derivation",
+    self: Document,
     expression: object,
     values: Mapping[Any, Any] | Callable[..., Mapping[Any, Any]],
     *,
@@ -54,11 +53,11 @@ def check_moments(
     `values` are as in ``rs.evaluate``, or a function that makes them from the parameters in `at` and `over`.
     `symbol` stands for the expression in the formulas shown, and `given` is the class of its new point.
     """
-    from ..core.checks import check
-    from ..core.operators import MeanOf, VarianceOf
-    from ..core.scalars import split_conditions, tr
-    from ..numeric.evaluate import evaluate
-    from ..symbolic.moments.expectations import expectation, variance
+    from ...core.checks import check
+    from ...core.operators import MeanOf, VarianceOf
+    from ...core.scalars import split_conditions, tr
+    from ...numeric.evaluate import evaluate
+    from ...symbolic.moments.expectations import expectation, variance
 
     expr, name = check(expression), name or claim_name(self, "moments")
     mean = expectation(expr, given)
@@ -66,7 +65,7 @@ def check_moments(
     moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
     witness, at = _Witness(expr, values, given), at or {}
     scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
-    state_laws(self, [sp.S(expression)])
+    self.state_laws([sp.S(expression)])
     # The report gives the parameters in `at` itself, and they may be drawn anew.
     place = "" if at or over else describe_values(witness.values(at))
     label = sp.S(expression) if symbol is None else symbol
@@ -112,7 +111,7 @@ class _Witness:
         return int(self._simulator(point).values.size(sp.Mul(*getattr(self._expr, "shape", ()))))
 
     def _simulator(self, point: Point) -> Any:
-        from ..simulate.interpreter import Simulator
+        from ...simulate.interpreter import Simulator
 
         known = self._last[0] if self._last else None
         if known is None or known.keys() != point.keys() or any(known[key] is not point[key] for key in point):

@@ -1,22 +1,20 @@
 """What the claims about limits share: draws of the user's own expression, at sizes that grow or stay fixed."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from ..core.checks import nodes
-from ..core.errors import InputError
-from ..core.laws import Atoms
-from ..core.text import Prose
-from ..core.values import Blocks, resolve
-from . import notebook
-from .claims import Exact, Point, arguments, claims_table
-from .setting import describe_values
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
+from ...core.checks import nodes
+from ...core.errors import InputError
+from ...core.laws import Atoms
+from ...core.results import Part, Result
+from ...core.text import Prose
+from ...core.values import Blocks, resolve
+from ..claims import Exact, Point, arguments, claims_table
+from ..document import Document
+from .sentences import describe_values
 
 Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
 
@@ -27,14 +25,16 @@ _COST = 3
 _FIRST_SIZES = sorted(range(20, 51), key=lambda size: abs(size - 32))
 
 
-class Checked(NamedTuple):
-    """What was derived, and the claims about it."""
-
+class _Pair(NamedTuple):
     result: Any
     claims: tuple[Exact, ...]
 
-    def _repr_html_(self) -> str:
-        return notebook.formula(self.result) + claims_table(self.claims)
+
+class Checked(Result, _Pair):
+    """What was derived, and the claims about it."""
+
+    def parts(self) -> Iterable[Part]:
+        return [self.result, claims_table(self.claims)]
 
 
 class Witness:
@@ -58,7 +58,7 @@ class Witness:
         return values if self.size in map(_name, values) else {**values, self.size: point["p"]}
 
     def evaluate(self, result: Any, point: Point) -> Any:
-        from ..numeric.evaluate import evaluate
+        from ...numeric.evaluate import evaluate
 
         return evaluate(result, self.values(point))
 
@@ -75,7 +75,7 @@ class Witness:
         return all(np.allclose(count, np.round(count)) for count in counts)
 
     def __call__(self, rng: np.random.Generator, **point: Any) -> Any:
-        from ..simulate.interpreter import Simulator
+        from ...simulate.interpreter import Simulator
 
         key = repr(point)
         if key not in self._simulators:
@@ -109,7 +109,7 @@ class Plan:
     """
 
     def __init__(
-        self, d: "Derivation", witness: Witness, sizes: Sequence[int] | None, at: Point, over: Point, budget: int | None
+        self, d: Document, witness: Witness, sizes: Sequence[int] | None, at: Point, over: Point, budget: int | None
     ) -> None:
         self._derivation, self._witness, self.grows = d, witness, witness.size is not None
         self._options: dict[str, Any] = {"at": at, "over": over, "budget": budget, "cost": _COST}

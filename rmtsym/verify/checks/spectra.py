@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from ..core.text import Prose
-from .claims import Exact, Point
-from .setting import claim_name, show_once, state_matrix
+from ...core.text import Prose
+from ..claims import Exact, Point
+from ..document import Document
+from .sentences import claim_name, show_once, state_matrix
 from .witness import Checked, Plan, Values, Witness
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
 
 # The distribution function is checked at these quantiles of the density, to a share of the mass.
 _LEVELS = np.array([0.03, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.97])
@@ -22,7 +20,7 @@ _ROWS = 8
 
 
 def check_spectrum(
-    self: "Derivation",
+    self: Document,
     matrix: object,
     values: Values,
     *,
@@ -39,7 +37,7 @@ def check_spectrum(
     One claim is about the distribution function, and one about the Stieltjes transform just above the bulk. `values`
     are as in ``check_equivalent``.
     """
-    from ..numeric.spectra.expression import MatrixSpectrum, spectrum
+    from ...numeric.spectra.expression import MatrixSpectrum, spectrum
 
     result = matrix if isinstance(matrix, MatrixSpectrum) else spectrum(matrix)
     name = name or claim_name(self, "spectrum")
@@ -87,7 +85,7 @@ def check_spectrum(
     return Checked(result, claims)
 
 
-def _present(derivation: "Derivation", name: str, law: Any, simulate: Any, place: str) -> None:
+def _present(derivation: Document, name: str, law: Any, simulate: Any, place: str) -> None:
     @derivation.table(Prose(f"The support of the limiting spectrum at {place}."), ["part", "from", "to", "mass"])
     def rows() -> Iterator[list[Any]]:
         limit = law()

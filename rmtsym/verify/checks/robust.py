@@ -1,12 +1,10 @@
 """Claims about the robust kernel: a limit of `RobustKernel`, against the estimator run on drawn data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..core.errors import InputError
-from .claims import Limit, Point
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
+from ...core.errors import InputError
+from ..claims import Limit, Point
+from ..document import Document
 
 # Maronna's iteration factorises the data many times.
 _COST = 4
@@ -19,15 +17,15 @@ _STATEMENTS = {
 
 
 def check_robust_kernel(
-    self: "Derivation", quantity: str, at: Point, *, name: str = "", statement: str = "", **options: Any
+    self: Document, quantity: str, at: Point, *, name: str = "", statement: str = "", **options: Any
 ) -> Limit:
     """Claim the edge, spike, alignment or error for two equal classes with opposite means.
 
     `at` holds the weight, texture, ratio and strength, and perhaps a scatter and a direction, as for `RobustKernel`.
     `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a tolerance is given.
     """
-    from ..models.robust.kernel import RobustKernel
-    from ..simulate.robust_kernel import sample_robust_kernel
+    from ...models.robust.kernel import RobustKernel
+    from ...simulate.robust_kernel import sample_robust_kernel
 
     if quantity not in _STATEMENTS:
         raise InputError(f"quantity must be one of {', '.join(_STATEMENTS)}, not {quantity!r}")

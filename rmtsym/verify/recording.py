@@ -4,17 +4,14 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Made:
     """A derivation, and the files whose top levels were running when it was made or gained a claim, innermost first."""
 
-    derivation: "Derivation"
+    derivation: Any
     files: tuple[str, ...]
 
     def belongs_to(self, path: str) -> bool:
@@ -35,7 +32,7 @@ def recording() -> Iterator[list[Made]]:
         _records.pop()
 
 
-def record(derivation: "Derivation") -> None:
+def record(derivation: Any) -> None:
     """Called when a derivation is made, and when it gains a claim."""
     if not _records:
         return

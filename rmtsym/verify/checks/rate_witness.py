@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ..core.checks import is_random
-from ..core.classes import COVARIANCES, MEANS
-from ..core.errors import NotComputable
-from ..core.variables import NewPoint, gaussian
-from ..numeric.evaluate import evaluate
-from ..simulate.interpreter import Simulator
-from ..simulate.mixture import Mixture
-from ..symbolic.rates.lowering import free_point
-from ..symbolic.rates.problems import Classification, Clustering, Problem
-from ..symbolic.rates.region import Point
-from ..symbolic.rates.ring import Poly
+from ...core.checks import is_random
+from ...core.classes import COVARIANCES, MEANS
+from ...core.errors import NotComputable
+from ...core.variables import NewPoint, gaussian
+from ...numeric.evaluate import evaluate
+from ...simulate.interpreter import Simulator
+from ...simulate.mixture import Mixture
+from ...symbolic.rates.lowering import free_point
+from ...symbolic.rates.problems import Classification, Clustering, Problem
+from ...symbolic.rates.region import Point
+from ...symbolic.rates.ring import Poly
 from .rate_family import Family
 
 Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]

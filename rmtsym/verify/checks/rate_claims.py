@@ -3,21 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 
-from ..core.bounds import OfOrder
-from ..core.text import Prose
-from ..symbolic.rates.notation import LATEX_NAMES, latex_power
-from ..symbolic.rates.regime import Formulas, Regime
-from ..symbolic.rates.region import HALF, Point, from_sympy, rational
-from .claims import Claim, Rate
+from ...core.bounds import OfOrder
+from ...core.text import Prose
+from ...symbolic.rates.notation import LATEX_NAMES, latex_power
+from ...symbolic.rates.regime import Formulas, Regime
+from ...symbolic.rates.region import HALF, Point, from_sympy, rational
+from ..claims import Claim, Rate
+from ..document import Document
 from .rate_family import CONTEXT, Family, Numbers
 from .rate_witness import Evaluated, Sampler, Witness
-
-if TYPE_CHECKING:
-    from .derivation import Derivation
 
 _LARGE = 2**96
 # The cost of a simulator, as a claim counts it. One that supports the main claims is sharpened ten times less.
@@ -33,7 +31,7 @@ class RateClaims:
     """Adds the claims of one result to a derivation, under `name`. Given `rests_on`, it simulates nothing."""
 
     def __init__(
-        self, derivation: "Derivation", family: Family, name: str, sampler: Sampler | None, rests_on: Sequence[Claim]
+        self, derivation: Document, family: Family, name: str, sampler: Sampler | None, rests_on: Sequence[Claim]
     ) -> None:
         self.derivation, self.rates, self.family, self.name = derivation, family.rates, family, name
         self.sampler, self.moments, self._simulates = sampler, tuple(rests_on), not rests_on
