@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.verify.setting import describe_values, state_laws
+from rmtsym.verify.checks.sentences import describe_values
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 C = rs.covariance("C", p)
@@ -14,9 +14,9 @@ C = rs.covariance("C", p)
 def test_each_law_is_stated_once():
     d, W = rs.Derivation("mine"), rs.wishart("W", n, C)
     Z, D, s = rs.gaussian_matrix("Z", p, n), rs.diagonal("D", n, "gamma(2, 1)"), rs.sample("s", n, 0, C)
-    state_laws(d, [rs.tr(W)])
-    state_laws(d, [rs.tr(W**2)])
-    state_laws(d, [rs.tr(W * Z * D * Z.T * s.covariance)])
+    d.state_laws([rs.tr(W)])
+    d.state_laws([rs.tr(W**2)])
+    d.state_laws([rs.tr(W * Z * D * Z.T * s.covariance)])
     first, second = map(str, d.blocks)
     assert "W be the sum of the outer products of n independent" in first and "W be" not in second
     assert all(words in second for words in ("from gamma(2, 1)", "Z have p × n", "outer products W_s"))
