@@ -19,8 +19,8 @@ from ...core.values import Blocks, Values
 from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.cancellation import all_cancels
 from ...symbolic.dyson.letters import Trace
+from ...symbolic.dyson.scale import Scale
 from ...symbolic.dyson.system import System
-from ...symbolic.orders import Scale
 from .point import Point
 
 # A smaller dimension stands for its ratio to the others: the orders are then read as if it were this large.

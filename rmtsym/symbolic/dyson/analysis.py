@@ -12,11 +12,12 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.scalars import Dot, LogDet, Tr
 from ..normal_mean import NormalMean
-from ..orders import NEVER, RESOLUTION, Estimate, Scale, largest
+from ..orders import NEVER, RESOLUTION, Estimate, largest
 from . import refusals
 from .cancellation import Drop, Formulas
 from .finite_rank import as_row_times_column, has_hidden_rank
 from .norms import Norm, Norms
+from .scale import Scale
 from .system import System
 
 # f(s a) = s f(a) for s > 0.

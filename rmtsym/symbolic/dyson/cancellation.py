@@ -8,8 +8,9 @@ import sympy as sp
 from ...core.checks import is_random, nodes
 from ...core.scalars import LogDet
 from ..algebra.coefficients import Coefficient
-from ..orders import NEVER, Estimate, Scale
+from ..orders import NEVER, Estimate
 from .letters import Fixed, Trace
+from .scale import Scale
 from .shorten import is_within_reach
 from .system import System
 from .tidy import MOST_LEAVES, size

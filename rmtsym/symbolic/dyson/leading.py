@@ -9,10 +9,11 @@ from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.scalars import ScalarNode
 from ..algebra.coefficients import Coefficient
-from ..orders import NEVER, RESOLUTION, Estimate, Scale
+from ..orders import NEVER, RESOLUTION, Estimate
 from .analysis import Analysis
 from .finite_rank import bulk_of, has_hidden_rank, is_large, with_corrections, with_cuts
 from .new_point import without_new_points
+from .scale import Scale
 from .sizes import finite_sizes
 from .system import System
 

@@ -10,8 +10,9 @@ from ...core.errors import NotComputable
 from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
 from ...core.variables import DiagonalFunction, GaussianMatrix, RandomDiagonal
-from ..orders import NEVER, RESOLUTION, Estimate, Scale, largest
+from ..orders import NEVER, RESOLUTION, Estimate, largest
 from .pencil import as_factors
+from .scale import Scale
 
 # The terms of an expression, by the Gaussian matrices whose sign they follow, with their order against the whole.
 # A term that follows a sign has the mean 0.
