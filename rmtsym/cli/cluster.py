@@ -11,7 +11,7 @@ from . import table_options as given
 
 if TYPE_CHECKING:
     from ..data.clustering import RobustSpectralClustering
-    from ..data.files.reader import Table
+    from ..data.files.reader import DataTable
 
 
 def cluster(
@@ -79,7 +79,7 @@ def cluster(
         print("Labels:", " ".join(map(str, model.labels_[:200])) + more)
 
 
-def _columns(table: "Table", model: "RobustSpectralClustering") -> list[tuple[str, list[Any]]]:
+def _columns(table: "DataTable", model: "RobustSpectralClustering") -> list[tuple[str, list[Any]]]:
     """The input's identifiers, then the results. If none tells the rows apart, their numbers in the file do."""
     results = {"cluster": model.labels_, "probability": model.probabilities_.max(axis=1).round(4)}
     if all(len(set(column)) < len(column) for column in table.identifiers.values()):
@@ -88,7 +88,7 @@ def _columns(table: "Table", model: "RobustSpectralClustering") -> list[tuple[st
     return [*table.identifiers.items(), *((name + suffix, column.tolist()) for name, column in results.items())]
 
 
-def _record(table: "Table", model: "RobustSpectralClustering", accuracy: float | None) -> dict[str, Any]:
+def _record(table: "DataTable", model: "RobustSpectralClustering", accuracy: float | None) -> dict[str, Any]:
     return {
         "labels": model.labels_.tolist(),
         "structure_found": model.structure_found_,

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..core.errors import InputError
 from ..core.threads import threads_by_size
 from .embedding import Embedding
-from .found import Found, Noise
+from .found import Found, NoiseModel
 from .misfit import misfit
-from .mixture import Mixture
+from .mixture import FittedMixture
 from .rows import Units, candidate_units, fingerprints, masses
 from .search import solve
 
@@ -177,7 +177,7 @@ def matched_accuracy(labels: ArrayLike, truth: ArrayLike) -> float:
 class _MixtureRule:
     units: Units
     embedding: Embedding
-    mixture: Mixture
+    mixture: FittedMixture
 
     def __call__(self, data: np.ndarray) -> np.ndarray:
         return self.mixture.explain(self.embedding.project(self.units(data))).posterior
@@ -203,7 +203,7 @@ def _by_mixture(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Gener
         weights=fit.weights,
         embedding=fit.points.z,
         eigenvalues=best.embedding.eigenvalues,
-        noise=Noise(
+        noise=NoiseModel(
             best.embedding.weights * fit.points.textures if best.embedding.unit else mass, best.embedding.dimension
         ),
         alpha=fit.mixture.alpha,

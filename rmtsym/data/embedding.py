@@ -9,17 +9,17 @@ import scipy.linalg
 _NEGLIGIBLE = 1e-13  # An eigenvalue below this share of the largest is rounding.
 
 
-class Points(NamedTuple):
+class EmbeddedPoints(NamedTuple):
     """Coordinates `z` (n, d), the texture that each point shows off those axes (median 1), and how much it counts."""
 
     z: np.ndarray
     textures: np.ndarray
     mass: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> "Points":
-        return Points(self.z[rows], self.textures[rows], self.mass[rows])
+    def take(self, rows: np.ndarray | slice) -> "EmbeddedPoints":
+        return EmbeddedPoints(self.z[rows], self.textures[rows], self.mass[rows])
 
-    def leading(self, count: int) -> "Points":
+    def leading(self, count: int) -> "EmbeddedPoints":
         return self._replace(z=np.ascontiguousarray(self.z[:, :count]))
 
 
@@ -54,12 +54,12 @@ class Embedding:
         unit = (n**-0.5 + p**-0.5) ** (1 / 3) / (n**0.5 + p**0.5)
         return int((self.eigenvalues > self.edge(spikes) * (1 + 3 * unit)).sum()) if self.unit else 0
 
-    def project(self, data: np.ndarray) -> Points:
+    def project(self, data: np.ndarray) -> EmbeddedPoints:
         """The coordinates of points that had no part in the fit."""
         centred = data - self.centre
         z = centred @ self.axes
         textures = _rest(centred, z) / self.unit if self.unit else np.zeros(len(z))
-        return Points(z, textures, np.ones(len(z)))
+        return EmbeddedPoints(z, textures, np.ones(len(z)))
 
 
 def spatial_median(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ def spatial_median(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
     return centre
 
 
-def embed(data: np.ndarray, mass: np.ndarray, weights: np.ndarray, count: int) -> tuple[Embedding, Points]:
+def embed(data: np.ndarray, mass: np.ndarray, weights: np.ndarray, count: int) -> tuple[Embedding, EmbeddedPoints]:
     """Up to `count` leading axes of the scatter with these weights, and the points on them."""
     n, p = data.shape
     weights = weights * mass
@@ -95,10 +95,12 @@ def embed(data: np.ndarray, mass: np.ndarray, weights: np.ndarray, count: int) -
         textures = rest / unit
     # With fewer points than columns the rank says nothing about the dimension.
     dimension = len(values) if len(values) < n - 1 else p
-    return Embedding(centre, axes, unit, values, dimension, weights), Points(z, textures, mass)
+    return Embedding(centre, axes, unit, values, dimension, weights), EmbeddedPoints(z, textures, mass)
 
 
-def extend(embedding: Embedding, points: Points, data: np.ndarray, pulls: np.ndarray) -> tuple[Embedding, Points]:
+def extend(
+    embedding: Embedding, points: EmbeddedPoints, data: np.ndarray, pulls: np.ndarray
+) -> tuple[Embedding, EmbeddedPoints]:
     """Add the axes that join the class means, whose weights are the rows of `pulls`."""
     centred = data - embedding.centre
     inside = centred @ embedding.axes
@@ -115,7 +117,7 @@ def extend(embedding: Embedding, points: Points, data: np.ndarray, pulls: np.nda
     own = (contrasts.T @ left[:, kept] / sizes[kept]) * _rest(centred, inside)[:, None]
     z = np.hstack([points.z, centred @ axes[kept].T - own])
     extended = replace(embedding, axes=np.hstack([embedding.axes, axes[kept].T]))
-    return extended, Points(z, _rest(centred, z) / embedding.unit, points.mass)
+    return extended, EmbeddedPoints(z, _rest(centred, z) / embedding.unit, points.mass)
 
 
 def _pull(values: np.ndarray, count: int, n: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Noise(NamedTuple):
+class NoiseModel(NamedTuple):
     """Each distinct row's weight times its texture, and the dimension: they fix the spectrum that noise would have."""
 
     levels: np.ndarray
@@ -23,7 +23,7 @@ class Found:
     weights: np.ndarray
     embedding: np.ndarray
     eigenvalues: np.ndarray
-    noise: Noise
+    noise: NoiseModel
     alpha: float
     evidence: float | None = None
     accuracy: float | None = None

@@ -12,24 +12,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtr, gammaln, xlogy
 
-from .embedding import Points
+from .embedding import EmbeddedPoints
 
 _PRIOR_COUNT = 10  # Added to each class, so that sizes and scales which the data leave open stay near equal.
 
 
-class Shape(NamedTuple):
+class ClassShape(NamedTuple):
     """Whether S is a multiple of the identity, and whether each class has a factor s_a of its own."""
 
     spherical: bool
     scaled: bool = False
 
 
-SPHERICAL, TIED = Shape(True), Shape(False)
+SPHERICAL, TIED = ClassShape(True), ClassShape(False)
 
 
 @dataclass(frozen=True)
-class Mixture:
-    shape: Shape
+class FittedMixture:
+    shape: ClassShape
     means: np.ndarray
     proportions: np.ndarray
     scales: np.ndarray
@@ -42,7 +42,7 @@ class Mixture:
         k, d = self.means.shape
         return k * d + (k - 1) * (1 + self.shape.scaled) + (1 if self.shape.spherical else d * (d + 1) // 2)
 
-    def explain(self, points: Points) -> "Fit":
+    def explain(self, points: EmbeddedPoints) -> "Fit":
         """The E step."""
         d = len(self.scatter)
         whiten = np.linalg.inv(np.linalg.cholesky(self.scatter))
@@ -63,8 +63,8 @@ class Mixture:
 class Fit:
     """For each class (row) and point (column), its posterior probability and its squared distance."""
 
-    mixture: Mixture
-    points: Points
+    mixture: FittedMixture
+    points: EmbeddedPoints
     posterior: np.ndarray
     distances: np.ndarray
     likelihood: float
@@ -89,7 +89,7 @@ class Fit:
         return self.likelihood - self.mixture.parameters / 2 * np.log(len(self.points.z))
 
 
-def fit_single(points: Points, shape: Shape) -> Fit:
+def fit_single(points: EmbeddedPoints, shape: ClassShape) -> Fit:
     """One elliptical law: the model without classes."""
     squares = np.vecdot(points.z, points.z)
     weights = 1 / (squares + np.median(squares) + np.finfo(float).tiny ** 0.5)
@@ -107,14 +107,14 @@ def radial_gain(single: Fit) -> float:
     return float(max(xlogy(counts, counts / expected).sum() - np.count_nonzero(counts) / 2, 0))
 
 
-def fit_mixture(points: Points, posterior: np.ndarray, guide: Fit, shape: Shape, steps: int = 60) -> Fit:
+def fit_mixture(points: EmbeddedPoints, posterior: np.ndarray, guide: Fit, shape: ClassShape, steps: int = 60) -> Fit:
     """EM from a first `posterior`, with the weights of `guide`, an earlier fit to the same rows."""
     alpha, degrees = guide.mixture.alpha, guide.mixture.degrees
     tails = guide.weights * (alpha + points.textures)
     return _iterate(_maximise(points, posterior, tails, shape, alpha, degrees), points, steps)
 
 
-def _iterate(mixture: Mixture, points: Points, steps: int = 60) -> Fit:
+def _iterate(mixture: FittedMixture, points: EmbeddedPoints, steps: int = 60) -> Fit:
     fit = mixture.explain(points)
     for _ in range(steps):
         mixture = _maximise(points, fit.posterior, fit.tails, mixture.shape, *_better_weights(fit))
@@ -125,8 +125,8 @@ def _iterate(mixture: Mixture, points: Points, steps: int = 60) -> Fit:
 
 
 def _maximise(
-    points: Points, posterior: np.ndarray, tails: np.ndarray, shape: Shape, alpha: float, degrees: float
-) -> Mixture:
+    points: EmbeddedPoints, posterior: np.ndarray, tails: np.ndarray, shape: ClassShape, alpha: float, degrees: float
+) -> FittedMixture:
     z, textures, mass = points
     d = z.shape[1]
     # Dividing by the sum of the tails, not by the count, has the same fixed point and reaches it much sooner.
@@ -146,7 +146,7 @@ def _maximise(
         spreads = pulls @ np.vecdot(z @ inverse, z) - totals * np.vecdot(means @ inverse, means)
         scales = (np.maximum(spreads, 0) + _PRIOR_COUNT) / (d * sizes + _PRIOR_COUNT)
     counts = posterior @ mass + _PRIOR_COUNT
-    return Mixture(shape, means, counts / counts.sum(), scales, scatter, alpha, degrees)
+    return FittedMixture(shape, means, counts / counts.sum(), scales, scatter, alpha, degrees)
 
 
 def _better_weights(fit: Fit) -> tuple[float, float]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from .embedding import Embedding, Points, embed, extend, spatial_median
-from .mixture import SPHERICAL, TIED, Fit, Shape, fit_mixture, fit_single, radial_gain
+from .embedding import EmbeddedPoints, Embedding, embed, extend, spatial_median
+from .mixture import SPHERICAL, TIED, ClassShape, Fit, fit_mixture, fit_single, radial_gain
 from .partitions import best_partition, rearranged, seeded
 
 _SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
@@ -15,7 +15,7 @@ _SEARCHED = 8000  # Rows on which the candidates are compared. The winner is ref
 
 
 @dataclass(frozen=True)
-class Solution:
+class Candidate:
     """`evidence` is a likelihood ratio against one elliptical law, over its critical value: past 1 it passes.
 
     `accuracy` is what the model expects if it fits. `doubt` says why the search itself cannot vouch for that.
@@ -28,12 +28,12 @@ class Solution:
     doubt: str | None = None
 
 
-def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) -> Solution:
+def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) -> Candidate:
     """Cluster distinct rows that are roughly centred."""
     n = len(data)
     embedding, everyone = embed(data, mass, _inverse_textures(data, mass), k - 1 + min(_SPARE_AXES, max(n // 20, 1)))
     if k == 1:
-        return Solution(embedding, fit_single(everyone, TIED), 0.0, 1.0)
+        return Candidate(embedding, fit_single(everyone, TIED), 0.0, 1.0)
     size = max(_SEARCHED, 50 * k)
     rows = np.sort(rng.choice(n, size, replace=False)) if n > size else slice(None)
     points = everyone.take(rows)
@@ -70,7 +70,7 @@ def solve(data: np.ndarray, mass: np.ndarray, k: int, rng: np.random.Generator) 
         fit = fit.mixture.explain(everyone)
         if fit.mixture.shape.spherical:
             fit = fit_mixture(everyone, fit.posterior, fit, fit.mixture.shape, steps=3)
-    return Solution(embedding, fit, evidence, accuracy, doubt)
+    return Candidate(embedding, fit, evidence, accuracy, doubt)
 
 
 def _inverse_textures(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ def _inverse_textures(data: np.ndarray, mass: np.ndarray) -> np.ndarray:
     return data.shape[1] / (squares + np.median(squares) / data.shape[1])
 
 
-def _starts(points: Points, weights: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+def _starts(points: EmbeddedPoints, weights: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
     """Partitions by k-means, the best of each kind first. Without weights it finds small classes that lie far out."""
     weights = weights * points.mass
     kinds = [(points.z, weights, 10), (points.leading(k - 1).z, weights, 3), (points.z, points.mass, 3)]
@@ -104,7 +104,7 @@ def _on_all_columns(data: np.ndarray, starts: np.ndarray, plain: Fit, null: Fit)
     return _indicators(best_partition(data, weights, k, starts, left_out=True)[0], k), weights
 
 
-def _best_of(points: Points, starts: np.ndarray, k: int, guide: Fit, shape: Shape) -> Fit:
+def _best_of(points: EmbeddedPoints, starts: np.ndarray, k: int, guide: Fit, shape: ClassShape) -> Fit:
     trials = (fit_mixture(points, _indicators(labels, k), guide, shape, steps=3) for labels in starts)
     best = max(trials, key=lambda fit: fit.likelihood)
     return fit_mixture(points, best.posterior, best, shape)

@@ -8,7 +8,7 @@ from ..models.robust.families import phase_diagram
 from ..models.robust.kernel import RobustKernel
 from ..simulate.maronna import MaronnaFit, maronna
 from .embedding import spatial_median
-from .found import Found, Noise
+from .found import Found, NoiseModel
 from .partitions import best_partition, seeded
 from .rows import Units, candidate_units
 
@@ -51,7 +51,7 @@ def two_step(data: np.ndarray, k: int, rng: np.random.Generator) -> Found:
     z = centred @ whiten[:, : max(k - 1, 1)] * np.sqrt(fit.weights)[:, None]
     classes = best_partition(z, equal, k, seeded(z, equal, k, 10, rng))[0] == np.arange(k)[:, None]
     rule = _NearestCentre(units, origin, whiten, alpha, classes @ z / np.maximum(classes.sum(axis=1), 1)[:, None])
-    noise = Noise(fit.weights * fit.leave_one_out, len(values))
+    noise = NoiseModel(fit.weights * fit.leave_one_out, len(values))
     return Found(rule, rule(data), fit.weights, z, values[::-1], noise, alpha, withheld="this method has no model")
 
 

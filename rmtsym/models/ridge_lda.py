@@ -31,7 +31,7 @@ def rule(first: Sample, second: Sample) -> tuple[sp.MatrixExpr, sp.MatrixExpr, s
     return resolvent, first.mean - second.mean, (first.mean + second.mean) / 2
 
 
-class Formulas:
+class ScoreLimits:
     """Given the training set, the score of a new point is Gaussian. These are the limits of its mean and variance."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Formulas:
         )
 
 
-_formulas = cache(Formulas)
+_formulas = cache(ScoreLimits)
 
 
 class RidgeLDA(Result):

@@ -20,7 +20,7 @@ from .pdf import compiled
 from .rate_table import QUANTITIES, typeset_power
 from .record import claims_record
 from .section import Section, sections_of
-from .templating import Source, render
+from .templating import Markup, render
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
     files["report.tex"] = render(
         "report.tex",
         sections=sections,
-        inputs=[Source(path) for path in files if path.startswith("sections/")],
+        inputs=[Markup(path) for path in files if path.startswith("sections/")],
         rates=rates,
         panels={regions.letter(index): methods for index, (methods, _) in enumerate(panels)},
         notes=list(dict.fromkeys(line.note for line in rates if line.note)),

@@ -26,7 +26,7 @@ from .rate_table import RateLine, lines_of
 from .references import formula_file, table_labels
 from .regions import Regions, has_regions, regions_of
 from .tables import typeset_table
-from .templating import Source, key, render
+from .templating import Markup, key, render
 from .typeset import plain_cell
 
 
@@ -85,7 +85,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
 
     name = _file_name(d.name)
     files: dict[str, bytes] = {}
-    body: list[Source] = []
+    body: list[Markup] = []
     tables: list[dict[str, Any]] = []
     for index, block in enumerate(d.blocks):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(d.blocks))
@@ -102,7 +102,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
                 label = f"{name}--{_file_name(block.name)}"
                 path = f"figures/{label}.pdf"
                 files[path] = rendered(partial(_called, block.draw, rng), block.height)
-                body.append(render("figure.tex", path=Source(path), name=Source(label), caption=block.caption))
+                body.append(render("figure.tex", path=Markup(path), name=Markup(label), caption=block.caption))
             elif isinstance(block, Step):
                 body.append(render("step.tex", step=block))
             else:

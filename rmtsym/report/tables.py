@@ -10,7 +10,7 @@ from ..core.errors import InputError
 from ..core.text import Prose
 from ..verify.content import Table
 from .figures import TEXT_WIDTH
-from .templating import Source, render
+from .templating import Markup, render
 from .typeset import cell, visible_length
 
 # Characters that fit across the page in a table's font, and those that the gap between two columns takes.
@@ -21,7 +21,7 @@ _UNBROKEN = 30
 _LONG = 32
 
 
-def typeset_table(table: Table, rows: Sequence[Sequence[Any]], *labels: str) -> Source:
+def typeset_table(table: Table, rows: Sequence[Sequence[Any]], *labels: str) -> Markup:
     if odd := [row for row in rows if len(row) != len(table.header)]:
         raise InputError(f"the table {table.caption!r} has {len(table.header)} columns, but a row of {len(odd[0])}")
     columns = list(zip(table.header, *rows, strict=True))
@@ -38,7 +38,7 @@ def typeset_table(table: Table, rows: Sequence[Sequence[Any]], *labels: str) -> 
         for width, wanted in zip(widths, natural, strict=True)
     )
     return render(
-        "table.tex", table=table, rows=rows, labels=list(map(Source, labels)), layout=Source(layout), long=long,
+        "table.tex", table=table, rows=rows, labels=list(map(Markup, labels)), layout=Markup(layout), long=long,
         width=f"{TEXT_WIDTH * sum(widths) / _PAGE if long or wraps else 0:.2f}in",
         tall=height > len(rows) or any(isinstance(value, sp.Basic) for row in rows for value in row),
     )  # fmt: skip

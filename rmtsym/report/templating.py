@@ -1,4 +1,4 @@
-"""The LaTeX templates. Whatever they insert is escaped as text, unless it is marked as `Source`."""
+"""The LaTeX templates. Whatever they insert is escaped as text, unless it is marked as `Markup`."""
 
 import re
 import unicodedata
@@ -12,18 +12,18 @@ from ..core.text import to_latex
 from .typeset import breakable, cell, lines, rounded
 
 
-class Source(str):
+class Markup(str):
     """LaTeX that is ready to insert."""
 
     __slots__ = ()
 
 
-def render(template: str, **values: Any) -> Source:
-    return Source(_environment().get_template(template).render(**values))
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_environment().get_template(template).render(**values))
 
 
 def _inserted(value: Any) -> str:
-    return value if isinstance(value, Source) else to_latex(value if isinstance(value, str) else str(value))
+    return value if isinstance(value, Markup) else to_latex(value if isinstance(value, str) else str(value))
 
 
 @cache
@@ -43,14 +43,14 @@ def _environment() -> jinja2.Environment:
         finalize=_inserted,
     )
     environment.filters |= {
-        "lines": lambda formulas: list(map(Source, lines(formulas))),
-        "cell": lambda value: Source(cell(value)),
-        "rounded": lambda value, error: Source(rounded(value, error)),
-        "verdict": lambda r: Source(rf"\rmtverdict{{{'expected' if r.as_expected else 'unexpected'}}}{{{r.verdict}}}"),
-        "key": lambda name: Source(key(name)),
-        "breakable": lambda text, *longest: Source(breakable(text, *longest)),
-        "cited": lambda source: Source(rf"\emph{{{to_latex(source)}}}" if source else "Other results"),
-        "source": Source,
+        "lines": lambda formulas: list(map(Markup, lines(formulas))),
+        "cell": lambda value: Markup(cell(value)),
+        "rounded": lambda value, error: Markup(rounded(value, error)),
+        "verdict": lambda r: Markup(rf"\rmtverdict{{{'expected' if r.as_expected else 'unexpected'}}}{{{r.verdict}}}"),
+        "key": lambda name: Markup(key(name)),
+        "breakable": lambda text, *longest: Markup(breakable(text, *longest)),
+        "cited": lambda source: Markup(rf"\emph{{{to_latex(source)}}}" if source else "Other results"),
+        "source": Markup,
     }
     return environment
 

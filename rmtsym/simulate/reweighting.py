@@ -19,14 +19,14 @@ _SINGLE_FLOOR = 5e-5
 _COLLAPSE = 1e22
 
 
-class Solution(NamedTuple):
+class SolvedWeights(NamedTuple):
     log_weights: np.ndarray
     forms: np.ndarray
     iterations: int
     residual: float
 
 
-def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> Solution:
+def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
     """Solve for the non-zero `rows` of a sample of size `n`."""
     whitener = Whitener(rows, n, tol)
     c = rows.shape[1] / n
@@ -51,7 +51,7 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> Solution:
         tangent = _Tangent(forms, 1 / forms, 1.0) if is_tyler else _tangent(u, forms)
         residual = float(np.abs(weights / tangent.weights - 1).max())
         if residual + whitener.error <= tol:
-            return Solution(log_weights, forms, iteration, residual + whitener.error)
+            return SolvedWeights(log_weights, forms, iteration, residual + whitener.error)
         if iteration == 1:
             first = directional
         spread = directional / first

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from .claims import Exact
 from .replicates import Replicates
 from .results import Evidence
-from .settings import Effort
+from .settings import RunEffort
 
 # The work that is spent, where it is needed: before any verdict; on the resolution at which a claim aims; on keeping
 # out a near miss; and on a formula that the interval does not hold.
@@ -28,7 +28,7 @@ _RESERVE = 16
 class Budget:
     """Counts calls at the largest size. A call there comes with `shares` calls at each size."""
 
-    def __init__(self, claim: Exact, readers: Sequence[Replicates], shares: Sequence[float], effort: Effort) -> None:
+    def __init__(self, claim: Exact, readers: Sequence[Replicates], shares: Sequence[float], effort: RunEffort) -> None:
         self._claim, self._effort, self._per_call = claim, effort, readers[-1].per_call
         self._work = claim.cost * sum(share * _work(reader) for share, reader in zip(shares, readers, strict=True))
         self._least = math.ceil(_LEAST_REPLICATES / self._per_call)

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from .samples import Array, Interval, Sample
+from .samples import Array, Interval, RunningMean
 
 # No model is exact. A fit trusts it only to this share of the drift between the sizes, and an extrapolation to this
 # share of its length.
@@ -32,7 +32,9 @@ _PENALTIES = {
 _CLEAR_DRIFT = 4, 10
 
 
-def limit_interval(sizes: Sequence[int], samples: Sequence[Sample], risk: float, cautious: bool = False) -> Interval:
+def limit_interval(
+    sizes: Sequence[int], samples: Sequence[RunningMean], risk: float, cautious: bool = False
+) -> Interval:
     z, last = float(-ndtri(risk / 2)), samples[-1]
     means = np.array([sample.mean - last.mean for sample in samples])
     errors = np.hypot([sample.radius(risk) / z for sample in samples], _MODEL_ERROR * np.ptp(means))

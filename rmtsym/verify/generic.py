@@ -13,7 +13,7 @@ from ..core.checks import check, is_random, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Symmetric
 from .comparison import Comparison, as_array
-from .generic_values import Points, Region, fixed, nudge, repeated, special_regions
+from .generic_values import GenericPoints, Region, fixed, nudge, repeated, special_regions
 
 _TRIES, _POINTS, _LEAST_POINTS, _WIDE_POINTS = 30, 6, 2, 24
 _DIGITS = 20
@@ -88,7 +88,7 @@ def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *mar
     defined in the first."""
     whole = _whole(left, right)
     conditions = [condition for side in (left, right) for condition in getattr(side, "conditions", ())]
-    points, is_piecewise = Points(whole, conditions), has_branches(whole)
+    points, is_piecewise = GenericPoints(whole, conditions), has_branches(whole)
     agreed, obstacle, resolution = 0, "", 0.0
     for index, region in enumerate(regions):
         if agreed >= _POINTS and not is_piecewise:

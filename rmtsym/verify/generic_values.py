@@ -80,7 +80,7 @@ class Region(NamedTuple):
         return entries.astype(object) * unit
 
 
-class Points:
+class GenericPoints:
     """Draws values, and learns in which orders of the sizes, such as p < m < n, the formulas are defined.
 
     To learn that a limit does not exist takes far longer than to compute one that does.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .recording import recording
-from .scanning import Project, Source, main_blocks
+from .scanning import Project, SourceFile, main_blocks
 
 if TYPE_CHECKING:
     from .checker import Checker
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .scope import Scope
 
 
-class Survey:
+class FoundFiles:
     """Which files of a run make derivations, and why any that might were not checked."""
 
     def __init__(self, config: pytest.Config) -> None:
@@ -36,7 +36,7 @@ class Survey:
         self.libraries: set[Path] = set()
         self.imported: set[str | None] = set()
 
-    def derivation_source(self, path: Path) -> Source | None:
+    def derivation_source(self, path: Path) -> SourceFile | None:
         if path.suffix != ".py" or not self.is_near_rmtsym(path.parent):
             return None
         with warnings.catch_warnings(action="ignore"), suppress(RecursionError):
@@ -50,7 +50,7 @@ class Survey:
         return None
 
 
-_SURVEY = pytest.StashKey[Survey]()
+_SURVEY = pytest.StashKey[FoundFiles]()
 _VERDICT = "rmtsym_verdict"
 
 
@@ -62,7 +62,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[_SURVEY] = Survey(config)
+    config.stash[_SURVEY] = FoundFiles(config)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.errors import InputError
 from .claims import Exact, Point, arguments
 from .draws import Block, Stream
-from .samples import Array, Sample, Tally
+from .samples import Array, RunningMean, Tally
 
 # Replicates are summarised in lots of about this many numbers.
 _LOT = 2**15
@@ -52,7 +52,7 @@ class Replicates:
         if self._waiting_numbers >= _LOT:
             self._summarise()
 
-    def sample(self, k: int, jump: float) -> Sample:
+    def sample(self, k: int, jump: float) -> RunningMean:
         self._summarise()
         return self._tally.sample(k, jump)
 

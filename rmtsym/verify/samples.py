@@ -21,7 +21,7 @@ _DEPARTURES = 10
 
 
 @dataclass(frozen=True)
-class Sample:
+class RunningMean:
     """What the intervals need of the replicates of one component.
 
     `lean` is their third central moment over their second. Beyond the `extreme` one, their tail is taken to be no
@@ -83,13 +83,13 @@ class Tally:
             candidates = new[new > kept[0]] if len(kept) > _TAIL else new
             self._largest[k] = np.sort(np.concatenate([kept, candidates]))[-_TAIL - 1 :]
 
-    def sample(self, k: int, jump: float) -> Sample:
+    def sample(self, k: int, jump: float) -> RunningMean:
         """Component `k`. It is given the `jump` if it is nearly constant."""
         first, second, third = self._sums[:, k] / self.count
         variance = max(second - first**2, 0.0)
         lean = abs(third - 3 * first * second + 2 * first**3) / variance if variance else 0.0
         unit, largest = float(self._unit[k]), self._largest[k]
-        return Sample(
+        return RunningMean(
             self.count,
             float(self._centre[k] + unit * first),
             unit * math.sqrt(variance / (self.count - 1)),

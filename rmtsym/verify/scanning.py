@@ -33,11 +33,11 @@ class Project:
 
     def __init__(self, roots: Sequence[Path]) -> None:
         self.roots = roots
-        self._sources: dict[Path, Source] = {}
+        self._sources: dict[Path, SourceFile] = {}
 
-    def source(self, path: Path) -> "Source":
+    def source(self, path: Path) -> "SourceFile":
         if path not in self._sources:
-            self._sources[path] = Source(path, self)
+            self._sources[path] = SourceFile(path, self)
         return self._sources[path]
 
     def member(self, owner: Meaning, name: str) -> set[Meaning]:
@@ -51,7 +51,7 @@ class Project:
         return {meaning for path in files for meaning in self.source(path).lookup(name)} | _module(owner / name)
 
 
-class Source:
+class SourceFile:
     """One file. If it cannot be read or parsed it is taken as empty, and `fault` says why."""
 
     def __init__(self, path: Path, project: Project) -> None:

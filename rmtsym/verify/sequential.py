@@ -16,7 +16,7 @@ from .extrapolation import limit_interval
 from .replicates import Replicates, numbers
 from .results import Evidence, Measurement, percent, written
 from .samples import Array, Interval
-from .settings import Effort
+from .settings import RunEffort
 
 # The chance of refuting a true claim, shared by its points, components and looks: 1 in 1,000 for a run of 1,000 claims.
 FALSE_ALARM = 1e-6
@@ -29,7 +29,7 @@ _GROWTH, _LEAST_GROWTH = 1.4, 1.1
 _ROUNDING = 1e-9
 
 
-def check_mean(claim: Exact, point: Point, draws: Draws, effort: Effort, points: int) -> Evidence:
+def check_mean(claim: Exact, point: Point, draws: Draws, effort: RunEffort, points: int) -> Evidence:
     """`points` is how many share the false alarms."""
     sizes = list(claim.sizes) if isinstance(claim, Limit) else [0]
     places = [{**point, "p": size} if size else point for size in sizes]

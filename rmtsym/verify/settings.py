@@ -7,7 +7,7 @@ from ..core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Effort:
+class RunEffort:
     """Points drawn besides a claim's own, examples for an identity, and the factors on the calls that an undecided
     claim may have, and on those that only sharpen a confirmed one."""
 
@@ -17,7 +17,7 @@ class Effort:
     polish: int
 
 
-EFFORTS = {"quick": Effort(0, 25, 1, 1), "default": Effort(2, 100, 2, 1), "thorough": Effort(10, 1000, 8, 8)}
+EFFORTS = {"quick": RunEffort(0, 25, 1, 1), "default": RunEffort(2, 100, 2, 1), "thorough": RunEffort(10, 1000, 8, 8)}
 MAX_JOBS = 4096
 
 

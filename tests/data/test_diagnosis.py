@@ -13,7 +13,7 @@ from rmtsym.cli.main import app
 from rmtsym.core.errors import InputError
 from rmtsym.data.diagnosis import ridge
 from rmtsym.data.diagnosis.distances import distances
-from rmtsym.data.diagnosis.unbiased import Estimates, g, mu
+from rmtsym.data.diagnosis.unbiased import UnbiasedEstimates, g, mu
 from rmtsym.models.ridge_lda import n1, n2
 
 
@@ -29,7 +29,7 @@ def labelled(model, seed=0):
 def test_any_polynomial_is_estimated_without_bias():
     model, rng = mixture(3, (14, 20)), np.random.default_rng(0)
     formulas = [rs.dot(mu, g.C1 * mu), rs.tr(g.C1**2) * rs.tr(g.C2), rs.tr(g.C1 * g.C2.inv()) - rs.logdet(g.C1)]
-    draws = np.array([list(map(Estimates(model.training(rng), 3), formulas)) for _ in range(300)])
+    draws = np.array([list(map(UnbiasedEstimates(model.training(rng), 3), formulas)) for _ in range(300)])
     values = {mu: model.means[0], g.C1: model.matrices[0], g.C2: model.matrices[1]}
     truths = [float(rs.evaluate(formula, values)) for formula in formulas]
     assert (np.abs(draws.mean(axis=0) - truths) < 4 * draws.std(axis=0) / np.sqrt(300)).all()
@@ -42,7 +42,7 @@ def test_distances_equal_their_u_statistics():
         return np.mean([((a - b) @ (c - d)) ** 2 / 4 for a, b, c, d in permutations(Z, 4)])
 
     inner = [np.mean([a @ b for a, b in permutations(Z, 2)]) for Z in (X, Y)]
-    found = distances(Estimates([X, Y], 4))
+    found = distances(UnbiasedEstimates([X, Y], 4))
     assert found["norm_mu2"].value == pytest.approx(sum(inner) - 2 * X.mean(axis=0) @ Y.mean(axis=0))
     assert found["trace_dC2"].value == pytest.approx(square(X) + square(Y) - 2 * (np.cov(X.T) * np.cov(Y.T)).sum())
 
@@ -50,7 +50,7 @@ def test_distances_equal_their_u_statistics():
 @pytest.mark.parametrize("entries", ["gaussian", "student"])
 def test_standard_errors_are_the_spread(entries):
     model, rng = mixture(60, (40, 50), entries=entries), np.random.default_rng(2)
-    found = [distances(Estimates(model.training(rng), 60)) for _ in range(60)]
+    found = [distances(UnbiasedEstimates(model.training(rng), 60)) for _ in range(60)]
     for name in found[0]:
         spread = np.std([each[name].value for each in found])
         assert np.mean([each[name].standard_error for each in found]) == pytest.approx(spread, rel=0.3)

@@ -45,7 +45,7 @@ def test_too_few_points_need_a_ridge():
 def redefine(monkeypatch, change):
     rule = ridge_lda.rule
     monkeypatch.setattr(ridge_lda, "rule", lambda *samples: change(*rule(*samples), *samples))
-    monkeypatch.setattr(ridge_lda, "_formulas", cache(ridge_lda.Formulas))
+    monkeypatch.setattr(ridge_lda, "_formulas", cache(ridge_lda.ScoreLimits))
 
 
 def test_every_output_follows_a_doubled_ridge(monkeypatch):

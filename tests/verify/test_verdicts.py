@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 import rmtsym as rs
 from rmtsym.verify.extrapolation import limit_interval
-from rmtsym.verify.samples import Sample
+from rmtsym.verify.samples import RunningMean
 
 P = sp.Symbol("p")
 
@@ -322,5 +322,5 @@ def test_the_largest_gaussian_is_never_refuted(error):
     # The means of the largest of p Gaussians over the root of 2 log p, which tend to 1 like log log p/log p.
     sizes, means = (32, 64, 128, 256), [0.7861187, 0.8126525, 0.8329007, 0.8488522]
     for noisy in np.random.default_rng(0).normal(means, error, (200, 4)):
-        samples = [Sample(10_000, mean, error, 0, 0, 0, 0) for mean in noisy]
+        samples = [RunningMean(10_000, mean, error, 0, 0, 0, 0) for mean in noisy]
         assert limit_interval(sizes, samples, 2.5e-8, cautious=True)[1] > 1

@@ -14,10 +14,10 @@ from ...models.next_term.rule import ERROR
 from ...simulate.arrays import real_array
 from ..files.options import listing
 from .distances import distances
-from .methods import Method, Task, methods
+from .methods import Classifier, Task, methods
 from .result import Diagnosis, Outlook
-from .unbiased import Estimates
-from .validation import Folds
+from .unbiased import UnbiasedEstimates
+from .validation import Splits
 
 FEWEST = 10  # Points in a class.
 MAX_ORDER = 5000  # Of the matrices that are multiplied and inverted: min(n, p).
@@ -45,10 +45,10 @@ def diagnose(data: ArrayLike, labels: ArrayLike, *, ridge: float = 1.0, seed: in
     if p > len(scaled):  # Every method sees only inner products, which a basis of the points' span keeps.
         scaled = np.linalg.qr(scaled.T, mode="r").T
     classes = [scaled[rows] for rows in members]
-    estimates = Estimates(classes, p)
+    estimates = UnbiasedEstimates(classes, p)
     found = distances(estimates)
     outlooks = {
-        key: _outlook(method, Task(estimates, Folds(classes, method.most, seed), ridge, np.random.default_rng(seed)))
+        key: _outlook(method, Task(estimates, Splits(classes, method.most, seed), ridge, np.random.default_rng(seed)))
         for key, method in methods(scaled.shape[1] / p).items()
     }
     return Diagnosis(names, (len(classes[0]), len(classes[1])), p, data.shape[1] - p, unit**2, ridge, found, outlooks)
@@ -85,7 +85,7 @@ def _scaled(data: np.ndarray, members: list[np.ndarray]) -> tuple[np.ndarray, fl
     return varying, unit
 
 
-def _outlook(method: Method, task: Task) -> Outlook:
+def _outlook(method: Classifier, task: Task) -> Outlook:
     minimal = derived_rates(method.score()).minimal
     rates = {
         name: rate if isinstance(rate, sp.Rational) or rate is None else str(rate) for name, rate in minimal.items()

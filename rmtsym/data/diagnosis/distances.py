@@ -8,13 +8,13 @@ from scipy.special import ndtri
 from ...core.results import Result
 from ...core.scalars import dot, tr
 from ...symbolic.moments.expectations import variance
-from .unbiased import Estimates, g, mu
+from .unbiased import UnbiasedEstimates, g, mu
 
 DISTANCES = {"norm_mu2": dot(mu, mu), "trace_dC": tr(g.C1 - g.C2), "trace_dC2": tr((g.C1 - g.C2) ** 2)}
 
 
 @dataclass(frozen=True)
-class Estimate(Result):
+class Distance(Result):
     """An unbiased `value`, which may be negative where the truth is near 0, and the biased `plug_in` beside it."""
 
     value: float
@@ -30,11 +30,11 @@ class Estimate(Result):
     def latex(self) -> str:
         return rf"\text{{{self.value:.4g}}} \pm \text{{{self.standard_error:.3g}}}"
 
-    def times(self, factor: float) -> "Estimate":
-        return Estimate(self.value * factor, self.standard_error * factor, self.plug_in * factor)
+    def times(self, factor: float) -> "Distance":
+        return Distance(self.value * factor, self.standard_error * factor, self.plug_in * factor)
 
 
-def distances(estimates: Estimates) -> dict[str, Estimate]:
+def distances(estimates: UnbiasedEstimates) -> dict[str, Distance]:
     gap, difference = estimates.gap, estimates.covariances[0] - estimates.covariances[1]
     plug_ins = gap @ gap, np.trace(difference), (difference**2).sum()
     corrections = 0.0, 0.0, -sum(_kurtosis_bias(estimates, a) for a in (0, 1))
@@ -50,11 +50,11 @@ def distances(estimates: Estimates) -> dict[str, Estimate]:
         # statistic it counts the variance of identical classes twice.
         heavy = sampled - (least if name != "trace_dC" else 0)
         error = np.sqrt(max(estimates(spread, clip=True), least, heavy))
-        found[name] = Estimate(estimates(formula) + correction, float(error), float(plug_in))
+        found[name] = Distance(estimates(formula) + correction, float(error), float(plug_in))
     return found
 
 
-def _kurtosis_bias(estimates: Estimates, a: int) -> float:
+def _kurtosis_bias(estimates: UnbiasedEstimates, a: int) -> float:
     """The Gaussian estimate of tr C_a^2 less the one that is unbiased under any law: the mean over distinct i, j, k, l
     of ((x_i - x_j)'(x_k - x_l))^2 / 4, summed here in closed form."""
     points, S = estimates.centred[a], estimates.covariances[a]
@@ -63,7 +63,7 @@ def _kurtosis_bias(estimates: Estimates, a: int) -> float:
     return estimates(tr((g.C1, g.C2)[a] ** 2)) - float(general)
 
 
-def _jackknife(estimates: Estimates) -> np.ndarray:
+def _jackknife(estimates: UnbiasedEstimates) -> np.ndarray:
     """The variances of the three estimates, from what each point contributes to them with the others held."""
     difference, total = estimates.covariances[0] - estimates.covariances[1], np.zeros(3)
     for sign, points in zip((1, -1), estimates.centred, strict=True):

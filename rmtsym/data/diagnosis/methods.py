@@ -21,8 +21,8 @@ from ...simulate.mixture import Mixture
 from ...simulate.reduced import sample_qda
 from . import ridge, scores
 from .similar import similar_classes
-from .unbiased import Estimates, g, mu
-from .validation import Folds, Pair
+from .unbiased import UnbiasedEstimates, g, mu
+from .validation import Pair, Splits
 
 _SHAPE_DRAWS = 20_000
 _GAUSS = kernel("exp(-t/2)")
@@ -32,14 +32,14 @@ _GAUSS = kernel("exp(-t/2)")
 class Task:
     """Predict for the training sets of `folds`. The data are scaled so that tr C = p."""
 
-    estimates: Estimates
-    folds: Folds
+    estimates: UnbiasedEstimates
+    folds: Splits
     ridge: float
     rng: np.random.Generator
 
 
 @dataclass(frozen=True)
-class Method:
+class Classifier:
     """`moments` gives the mean and the variance of `score` in each class. `most` limits the training set, and
     `check` refuses data that the method cannot be run on.
     """
@@ -47,13 +47,13 @@ class Method:
     title: str
     score: Callable[[], sp.Expr]
     moments: Callable[[], scores.Moments]
-    predict: Callable[["Method", Task], np.ndarray]
+    predict: Callable[["Classifier", Task], np.ndarray]
     run: Callable[[Pair, np.ndarray, float], np.ndarray]
     most: int = 10**9
     check: Callable[[Task], None] = lambda _: None
 
 
-def _margins(method: Method, task: Task) -> np.ndarray:
+def _margins(method: Classifier, task: Task) -> np.ndarray:
     """How many standard deviations each class's mean score lies on its own side of 0."""
     means, variances = (
         [task.estimates(each, task.folds.sizes, clip=True) for each in part] for part in method.moments()
@@ -63,11 +63,11 @@ def _margins(method: Method, task: Task) -> np.ndarray:
     return np.array([1, -1]) * means / np.sqrt(variances)
 
 
-def _gaussian(method: Method, task: Task) -> np.ndarray:
+def _gaussian(method: Classifier, task: Task) -> np.ndarray:
     return ndtr(-_margins(method, task))
 
 
-def _ridge(method: Method, task: Task) -> np.ndarray:
+def _ridge(method: Classifier, task: Task) -> np.ndarray:
     seen = np.mean([ridge.observe(training, task.ridge) for training in task.folds.trainings()], axis=0)
     values = dict(zip([*ridge.OBSERVABLES, ridge_lda.n1, ridge_lda.n2], [*seen, *task.folds.sizes], strict=True))
     means, variances = (np.array([float(each.xreplace(values)) for each in part]) for part in method.moments())
@@ -84,7 +84,7 @@ def _check_qda(task: Task) -> None:
         lower_factor(covariance, "a class's covariance")
 
 
-def _qda(method: Method, task: Task) -> np.ndarray:
+def _qda(method: Classifier, task: Task) -> np.ndarray:
     """The score is skewed. Its mean and variance are the derived ones; the rest of its law is that of a stand-in."""
     stand_in, errors = _stand_in(task.estimates, task.folds.sizes), []
     for a, (sign, margin) in enumerate(zip((1, -1), _margins(method, task), strict=True), 1):
@@ -93,7 +93,7 @@ def _qda(method: Method, task: Task) -> np.ndarray:
     return np.array(errors)
 
 
-def _stand_in(estimates: Estimates, sizes: tuple[int, int]) -> Mixture:
+def _stand_in(estimates: UnbiasedEstimates, sizes: tuple[int, int]) -> Mixture:
     """Classes like the sample's, with the spread of its eigenvalues and its gap shrunk to their unbiased sizes."""
     ratios, basis = scipy.linalg.eigh(*estimates.covariances)
     logs = np.log(np.maximum(ratios, 1e-12 * ratios[-1]))
@@ -120,7 +120,7 @@ def _kernel_moments() -> scores.Moments:
     return list(map(concrete, found.means or ())), list(map(concrete, found.variances))
 
 
-def _lssvm(method: Method, task: Task) -> np.ndarray:
+def _lssvm(method: Classifier, task: Task) -> np.ndarray:
     """The leading terms, from unbiased estimates, and what the next ones add for classes like the sample's."""
     classes = similar_classes(task.estimates, task.folds.sizes)
     try:
@@ -131,7 +131,7 @@ def _lssvm(method: Method, task: Task) -> np.ndarray:
     return np.asarray(np.clip(_gaussian(method, task) + kept - limit, 0, 1))
 
 
-def _centroid(method: Method, task: Task) -> np.ndarray:
+def _centroid(method: Classifier, task: Task) -> np.ndarray:
     """Its moments are exact, but a product of two Gaussian vectors is Gaussian only if many directions share it."""
     margins, classes = _margins(method, task), similar_classes(task.estimates, task.folds.sizes)
     noise = sum(C / size for C, size in zip(classes.covariances, classes.sizes, strict=True))
@@ -150,7 +150,7 @@ def _nearest_centroid(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
     return (x - (first + second) / 2) @ (first - second)
 
 
-def methods(stretch: float) -> dict[str, Method]:
+def methods(stretch: float) -> dict[str, Classifier]:
     """`stretch` is the number of columns of the data as they are held, over the true dimension."""
 
     def lssvm(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
@@ -159,21 +159,21 @@ def methods(stretch: float) -> dict[str, Method]:
         return lssvm_scores(first, second, x, lambda t: np.exp(-stretch * t / 2)) - threshold
 
     return {
-        "centroid": Method(
+        "centroid": Classifier(
             "nearest centroid",
             scores.centroid,
             lambda: scores.exact_moments(scores.centroid()),
             _centroid,
             _nearest_centroid,
         ),
-        "lda": Method(
+        "lda": Classifier(
             "ridge LDA",
             scores.ridge_lda,
             ridge.moments,
             _ridge,
             lambda training, x, ridge: lda_scores(training[0], training[1], x, ridge, debias=True),
         ),
-        "qda": Method(
+        "qda": Classifier(
             "QDA",
             scores.qda,
             lambda: scores.exact_moments(scores.qda()),
@@ -181,5 +181,5 @@ def methods(stretch: float) -> dict[str, Method]:
             lambda training, x, _: qda_scores(training[0], training[1], x, "debiased"),
             check=_check_qda,
         ),
-        "lssvm": Method("LS-SVM", scores.lssvm, _kernel_moments, _lssvm, lssvm, most=2000),
+        "lssvm": Classifier("LS-SVM", scores.lssvm, _kernel_moments, _lssvm, lssvm, most=2000),
     }

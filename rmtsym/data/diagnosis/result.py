@@ -11,7 +11,7 @@ from ...core.results import Grid, Part, Result, stacked
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ..files.options import shown
-from .distances import DISTANCES, Estimate
+from .distances import DISTANCES, Distance
 from .methods import methods
 from .unbiased import mean_of, observed, terms
 
@@ -61,11 +61,11 @@ class Diagnosis(Result):
     constant_columns: int
     variance: float
     ridge: float
-    scaled: dict[str, Estimate]
+    scaled: dict[str, Distance]
     methods: dict[str, Outlook]
 
     @property
-    def distances(self) -> dict[str, Estimate]:
+    def distances(self) -> dict[str, Distance]:
         """|mu1 - mu2|^2, tr(C1 - C2) and tr (C1 - C2)^2, in the units of the data."""
         return {name: each.times(self.variance ** _RATES[name][2]) for name, each in self.scaled.items()}
 

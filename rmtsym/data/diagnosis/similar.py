@@ -4,12 +4,12 @@ import numpy as np
 
 from ...core.scalars import dot, tr
 from ...simulate.mixture import Mixture
-from .unbiased import Estimates, g, mu
+from .unbiased import UnbiasedEstimates, g, mu
 
 _LEAST_VARIANCE = 1e-6
 
 
-def similar_classes(estimates: Estimates, sizes: tuple[int, int]) -> Mixture:
+def similar_classes(estimates: UnbiasedEstimates, sizes: tuple[int, int]) -> Mixture:
     """Diagonal classes in the principal axes of the sample, with the unbiased |mu|^2, tr C^2 and tr dC^2.
 
     Sampling spreads the eigenvalues. So only the largest are kept, as many as tr C^2 asks for, and the others share

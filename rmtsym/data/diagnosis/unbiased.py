@@ -49,7 +49,7 @@ def mean_of(product: Product) -> sp.Expr:
     return expectation(observed(sp.Mul(*product)), conditions=False)
 
 
-class Estimates:
+class UnbiasedEstimates:
     """From the samples of two classes, given in any orthonormal basis that holds them. `p` is the true dimension."""
 
     def __init__(self, classes: Sequence[np.ndarray], p: int) -> None:

@@ -9,7 +9,7 @@ _MOST_TESTS = 1000  # From one class in one fold.
 Pair = Sequence[np.ndarray]
 
 
-class Folds:
+class Splits:
     """Training sets of `sizes` points, at most `most` in all. Small samples are split more often."""
 
     def __init__(self, classes: Pair, most: int, seed: int) -> None:

@@ -25,7 +25,7 @@ _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average):?", re.I)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table(Result):
+class DataTable(Result):
     """`values` has one sample in each row and one of `columns` in each column.
 
     `rows` are the samples' places in the file, counting from 1. `identifiers` holds the columns that were set aside,
@@ -56,7 +56,7 @@ def read_table(
     encoding: str = "utf-8-sig",
     part: str | None = None,
     transpose: bool | None = None,
-) -> Table:
+) -> DataTable:
     """Read one sample from each row, or with `transpose` from each column. Columns are given by name or number.
 
     `identifier` and `drop` are no features, and `keep` are features whatever they look like. `part` is a workbook's
@@ -76,7 +76,7 @@ def read_numbers(path: str | Path, matrix: bool = False, tell: Callable[[list[st
     return table.values.ravel() if 1 in table.values.shape else table.values
 
 
-def _read(path: str | os.PathLike[str], options: Options) -> Table:
+def _read(path: str | os.PathLike[str], options: Options) -> DataTable:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, and other things that are not data
             return _table(_sheet(Path(path), options), options)
@@ -104,7 +104,7 @@ def _sheet(path: Path, options: Options) -> Sheet:
     return sheet
 
 
-def _table(sheet: Sheet, options: Options) -> Table:
+def _table(sheet: Sheet, options: Options) -> DataTable:
     aside = {sheet.find(name) for name in options.aside if name not in sheet.beside}
     kept = {sheet.find(name) for name in options.keep} - aside
     numeric = np.isfinite(sheet.values).all(axis=0)
@@ -128,7 +128,7 @@ def _table(sheet: Sheet, options: Options) -> Table:
     titles = [sheet.names.get(j) or f"{sheet.axes[1]} {number}" for j, number in enumerate(sheet.columns.tolist())]
     first = {title: j for j, title in reversed(list(enumerate(titles)))}
     titles = [title if first[title] == j else f"{title} ({sheet.columns[j]})" for j, title in enumerate(titles)]
-    return Table(
+    return DataTable(
         values=np.ascontiguousarray(np.take(sheet.values, features, axis=1) if texts or roles else sheet.values),
         columns=[titles[j] for j in features],
         rows=sheet.rows,

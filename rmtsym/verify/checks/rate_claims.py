@@ -14,8 +14,8 @@ from ...symbolic.rates.regime import Formulas, Regime
 from ...symbolic.rates.region import HALF, Point, from_sympy, rational
 from ..claims import Claim, Rate
 from ..document import Document
-from .rate_family import CONTEXT, Family, Numbers
-from .rate_witness import Evaluated, Sampler, Witness
+from .rate_family import CONTEXT, Family, MomentsAtSize
+from .rate_witness import Evaluated, Sampler, ScoreWitness
 
 _LARGE = 2**96
 # The cost of a simulator, as a claim counts it. One that supports the main claims is sharpened ten times less.
@@ -41,11 +41,11 @@ class RateClaims:
     def simulate(self, law: bool) -> None:
         """The moments for classes that differ in every way, and what follows from them for a classifier."""
         rates, point = self.rates, self.rates.leading.points[-1]
-        witness = near = Witness(self.family, point, self.sampler)
+        witness = near = ScoreWitness(self.family, point, self.sampler)
         if self._is_polynomial():
             # Classes as far apart as they can be give every term of an exact formula its weight.
             gap = (2 * HALF,) * 2 if rates.problem.classes.differ else ()
-            witness = Witness(self.family, Point.of(HALF, *gap), self.sampler)
+            witness = ScoreWitness(self.family, Point.of(HALF, *gap), self.sampler)
         means, variances = near.counts
         add: Callable[..., Claim] = partial(self.derivation.limit, sizes=self._sizes)
         if self._is_polynomial():
@@ -89,7 +89,7 @@ class RateClaims:
         """What a slope on one axis rests on: the moments in general, and those with that quantity alone."""
         if not self._simulates:
             return self.moments
-        witness = Witness(self.family, regime.point, self.sampler)
+        witness = ScoreWitness(self.family, regime.point, self.sampler)
         means, variances = witness.counts
         statement = Prose(f"{_STANDARDISED} mean 0 and variance 1 at {regime.latex_where} alone.")
         claim = f"{self.name}.{quantity}.moments", statement, [0] * means + [1] * variances, witness
@@ -179,7 +179,7 @@ class RateClaims:
             self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point), **where)
 
 
-def _compared(formulas: Formulas, numbers: Numbers) -> Iterator[tuple[sp.Expr, Any, Any]]:
+def _compared(formulas: Formulas, numbers: MomentsAtSize) -> Iterator[tuple[sp.Expr, Any, Any]]:
     """Each leading term, the finite-p value that it stands for, and the scale on which they must agree."""
     level = max(abs(numbers.signal), numbers.noise)
     yield formulas.signal, numbers.signal, level

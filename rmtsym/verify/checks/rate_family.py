@@ -38,7 +38,7 @@ CONTEXT = mpmath.MPContext()
 CONTEXT.dps = DIGITS
 
 
-class Numbers(NamedTuple):
+class MomentsAtSize(NamedTuple):
     """Finite-p moments, as mpmath numbers."""
 
     means: list[Any]
@@ -160,10 +160,10 @@ class Family:
         evaluate = self._exactly(point, p)
         return Totals(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
 
-    def _numbers(self, point: Point, p: int) -> Numbers:
+    def _numbers(self, point: Point, p: int) -> MomentsAtSize:
         found = Moments(self.study, self._totals(point, p))
         means, variances = (list(map(real, numbers)) for numbers in (found.means, found.variances))
-        return Numbers(means, variances, real(found.signal), real(found.bias))
+        return MomentsAtSize(means, variances, real(found.signal), real(found.bias))
 
 
 def _digits(p: int) -> int:

@@ -28,19 +28,19 @@ Draw = Callable[[np.random.Generator], np.ndarray]
 _GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 16, 256
 
 
-class Probe(NamedTuple):
+class StandardisedDraws(NamedTuple):
     """Standardised draws, one training set in each row, and which of their moments are claimed."""
 
     draw: Draw
     has_variance: bool = True
 
 
-class Witness:
+class ScoreWitness:
     """If the formulas are right, every standardised draw has mean 0 and variance 1."""
 
     def __init__(self, family: Family, point: Point, sampler: Sampler | None) -> None:
         self.family, self.point, self.sampler = family, point, sampler
-        self._probes: dict[int, list[Probe]] = {}
+        self._probes: dict[int, list[StandardisedDraws]] = {}
 
     def __call__(self, rng: np.random.Generator, p: int) -> dict[str, np.ndarray]:
         if p not in self._probes:
@@ -60,7 +60,7 @@ class Witness:
         """How many means and variances are claimed."""
         return (6, 5) if isinstance(self.family.rates.problem, Clustering) else (2, 2)
 
-    def _make(self, p: int) -> list[Probe]:
+    def _make(self, p: int) -> list[StandardisedDraws]:
         family, problem = self.family, self.family.rates.problem
         values, expressions = family.arrays(self.point, p), list(map(family.concrete, problem.expressions))
         if isinstance(problem, Clustering):
@@ -76,7 +76,7 @@ class Witness:
         else:
             means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
         return [
-            Probe(
+            StandardisedDraws(
                 _sampled(self.sampler, problem, mean, variance, given, label)
                 if self.sampler and not study.stands_in
                 else _drawn(expressions, mean, variance, given, label)
@@ -84,7 +84,9 @@ class Witness:
             for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
         ]
 
-    def _pair_probes(self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int) -> list[Probe]:
+    def _pair_probes(
+        self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int
+    ) -> list[StandardisedDraws]:
         """A double difference of a kernel removes everything but its degenerate part."""
         numbers, n = self.family.numbers(self.point, p), float(problem.size.xreplace(values))
 
@@ -97,17 +99,20 @@ class Witness:
         probes = []
         for pair, variance in enumerate(numbers.variances[:3]):
             twice = entry(pair, "u", "v") - entry(pair, "u", "y") - entry(pair, "w", "v") + entry(pair, "w", "y")
-            probes.append(Probe(_drawn([twice], 0, 4 * float(variance) / n, values, None)))
+            probes.append(StandardisedDraws(_drawn([twice], 0, 4 * float(variance) / n, values, None)))
         # The same with the other point's class changed adds the part that tilts the eigenvector.
         ends = [("v", "u"), ("y", "u")], [("u", "v"), ("u", "y")]
         for pair, (one, other) in enumerate(ends):
             twice = entry(pair, *one) - entry(pair + 1, *one) - entry(pair, *other) + entry(pair + 1, *other)
             variance = 2 * sum(numbers.variances[pair : pair + 2]) / n + 2 * numbers.variances[3 + pair] / n**2
-            probes.append(Probe(_drawn([twice], 0, float(variance), values, None)))
+            probes.append(StandardisedDraws(_drawn([twice], 0, float(variance), values, None)))
         crossed = entry(1, "u", "v") + entry(1, "v", "u")
         contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
         scale = 4 * float(max(numbers.variances[:3])) / n
-        return [*probes, Probe(_drawn([contrast], float(numbers.signal) / n, scale, values, None), has_variance=False)]
+        return [
+            *probes,
+            StandardisedDraws(_drawn([contrast], float(numbers.signal) / n, scale, values, None), has_variance=False),
+        ]
 
 
 class Evaluated:

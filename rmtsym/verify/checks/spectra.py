@@ -11,7 +11,7 @@ from ...core.text import Prose
 from ..claims import Exact, Point
 from ..document import Document
 from .sentences import claim_name, show_once, state_matrix
-from .witness import Checked, Plan, Values, Witness
+from .witness import Checked, ClaimMaker, Values, Witness
 
 # The distribution function is checked at these quantiles of the density, to a share of the mass.
 _LEVELS = np.array([0.03, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.97])
@@ -42,7 +42,7 @@ def check_spectrum(
     result = matrix if isinstance(matrix, MatrixSpectrum) else spectrum(matrix)
     name = name or claim_name(self, "spectrum")
     witness = Witness([result.matrix], values, at or {}, lambda arrays: _eigenvalues(arrays[0]))
-    plan = Plan(self, witness, sizes, at or {}, over or {}, budget)
+    plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
 
     @lru_cache(maxsize=16)
     def law(*items: tuple[str, Any]) -> Any:

@@ -102,7 +102,7 @@ class Witness:
         return _only(names) if names else None
 
 
-class Plan:
+class ClaimMaker:
     """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise.
 
     At a given size a limit is an approximation, and is claimed as one.

@@ -24,7 +24,7 @@ from ..signals import Strength
 from ..symbols import b, c, m
 from ..theory import theory
 from .error import error
-from .proof import Estimates, Proof
+from .proof import Guesses, Proof
 from .weights import shape
 
 _FORMULAS = {"spike": "x", "alignment": "alignment", "snr": "snr", "error": "snr"}
@@ -63,7 +63,7 @@ class BranchEstimates:
 class Certifier:
     """Enclosures for the model whose estimates come from `branch`, or from `estimates`."""
 
-    def __init__(self, branch: Branch, estimates: Estimates | None = None) -> None:
+    def __init__(self, branch: Branch, estimates: Guesses | None = None) -> None:
         weighting = branch.weighting
         self._texture, self._ratio, self._isotropic = weighting.texture, weighting.ratio, branch.scatter is None
         self._shape, self._estimates = shape(weighting.weight, self._ratio), estimates or BranchEstimates(branch)
@@ -100,7 +100,7 @@ class Certifier:
         formulas = theory()
         in_t = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
         x = Mean(in_t.xreplace({b: t / c, m: -1 / w}), t).subs(c, self._ratio)
-        return enclose_support(x, self._texture, roots, digits, lambda *run: _Noise(self._proof(*run)))
+        return enclose_support(x, self._texture, roots, digits, lambda *run: _WeightedNoise(self._proof(*run)))
 
     @property
     def _is_bounded(self) -> bool:
@@ -163,7 +163,7 @@ class Certifier:
         return self._proofs[attempt]
 
 
-class _Noise:
+class _WeightedNoise:
     """c b as a function of the texture."""
 
     def __init__(self, proof: Proof) -> None:

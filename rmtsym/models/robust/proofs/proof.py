@@ -19,13 +19,13 @@ from ..equivalent import point_law
 from ..symbols import b, c, l, m, solve_linear, tau, v
 from ..theory import theory
 from .lemmas import balance, establish_branch, phi, phi_of_texture
-from .weights import Shape, Weights
+from .weights import Weights, WeightShape
 
 _FEATURES = (v, b, phi_of_texture)
 _AT_SPIKE = ("x", "alignment", "snr")
 
 
-class Estimates(Protocol):
+class Guesses(Protocol):
     """Where to look for each root. Nothing rests on their being right."""
 
     def gamma(self, digits: int) -> Digits: ...
@@ -35,7 +35,7 @@ class Estimates(Protocol):
 
 
 @dataclass(frozen=True)
-class Edge:
+class ProvedEdge:
     """m_+ lies between `lower` and `upper`, or between the pole and `upper` if `lower` is None."""
 
     lower: arb | None
@@ -46,7 +46,7 @@ class Edge:
 
 class Proof:
     def __init__(
-        self, shape: Shape, texture: Law, ratio: sp.Expr, estimates: Estimates, attempt: Attempt, balls: Balls
+        self, shape: WeightShape, texture: Law, ratio: sp.Expr, estimates: Guesses, attempt: Attempt, balls: Balls
     ) -> None:
         self.shape, self.texture, self.estimates, self.attempt, self.balls = shape, texture, estimates, attempt, balls
         self.ratio, self.formulas = balls.convert(ratio), theory()
@@ -83,7 +83,7 @@ class Proof:
         )[0]
 
     @cached_property
-    def edge(self) -> Edge:
+    def edge(self) -> ProvedEdge:
         """The gain falls as m grows, and the branch ends where it reaches 1, or else at the pole."""
         lower, upper = self._bracket(None)
         gain, values = (
@@ -97,10 +97,10 @@ class Proof:
         require(gains[0] < 1, "x' is not shown to be positive to the right of the estimate of its root")
         if clear:
             require(gains[1] > 1, "x' is not shown to be negative to the left of the estimate of its root")
-            return Edge(lower, upper, x, h[0] if h else None)
+            return ProvedEdge(lower, upper, x, h[0] if h else None)
         # The root, if there is one, is too near the pole to matter: on the branch, x and h have bounded slopes.
         step = (upper - self.pole).union(arb(0))
-        return Edge(None, upper, x - step / upper**2, h[0] - step * self._slope_of_h(h[0] / upper) if h else None)
+        return ProvedEdge(None, upper, x - step / upper**2, h[0] - step * self._slope_of_h(h[0] / upper) if h else None)
 
     def _slope_of_h(self, above_mean_v: arb) -> arb:
         """A bound on E[v/N**2] wherever the gain is at most 1. Split at any texture: above it v is at most its value

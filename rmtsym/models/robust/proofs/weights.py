@@ -32,7 +32,7 @@ class _Piece(NamedTuple):
     psi: Centred
 
 
-class Shape:
+class WeightShape:
     """A weight u of which it is proved that it is positive and does not increase, and that t u does not decrease.
 
     A `direct` weight is a function of the texture itself: it is the case c = 0 of Maronna's, with gamma = 1.
@@ -88,13 +88,13 @@ class Shape:
         return _Piece(residual, rise, centred(formula), centred(own_phi), centred(self.psi.subs(phi, own_phi)))
 
 
-shape = lru_cache(maxsize=32)(Shape)
+shape = lru_cache(maxsize=32)(WeightShape)
 
 
 class Weights:
     """v, b = tau v and phi(s) as functions of the texture, to `digits`, for every gamma in a ball. Each is monotone."""
 
-    def __init__(self, shape: Shape, gamma: arb, balls: Balls, digits: int) -> None:
+    def __init__(self, shape: WeightShape, gamma: arb, balls: Balls, digits: int) -> None:
         self.shape, self.gamma, self.balls, self.digits = shape, gamma, balls, digits
         forms = [shape.g(balls, kink.enclose(balls))[0] for kink in shape.kinks]
         self.breaks = [form / gamma for form in forms if self._reached(form)]
