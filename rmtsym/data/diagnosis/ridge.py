@@ -23,7 +23,7 @@ OBSERVABLES = sp.symbols("q w1 w2 h1 h2")
 @cache
 def moments() -> tuple[list[sp.Expr], list[sp.Expr]]:
     """The means M_a, less the debiasing threshold, and the variances V_a, as functions of `OBSERVABLES`."""
-    formulas = model.Formulas()
+    formulas = model.ScoreLimits()
     q, *forms = OBSERVABLES[:3]
     direction = formulas.means[0].right
     samples = sorted((scatter.sample for scatter in direction.atoms(Scatter)), key=str)
