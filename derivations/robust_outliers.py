@@ -38,12 +38,12 @@ spikes = rs.spikes(estimate)
 
 def in_the_limit(expr: sp.Expr) -> sp.Expr:
     expr = expr.subs([named.args for named in reversed(spikes.definitions)])
-    return sp.cancel(expr.subs({rs.dot(mu, mu): l, rs.dot(j, j): n}).subs(p, c * n).subs(n, 1 / n)).subs(n, 0)
+    return sp.limit(sp.cancel(expr.subs({rs.dot(mu, mu): l, rs.dot(j, j): n}).subs(p, c * n)), n, sp.oo)
 
 
 # For C = I the resolvent is m times the identity, so the unknown is a multiple of m, and m z tends to -1.
 trace = in_the_limit(fixed_point.rhs)
-in_m = {delta: -m * sp.cancel(trace.subs(spikes.z, 1 / spikes.z) / spikes.z).subs(spikes.z, 0)}
+in_m = {delta: -m * sp.limit(trace * spikes.z, spikes.z, sp.oo)}
 (eigenvalue,) = sp.solve((trace - delta).subs(in_m), spikes.z)
 determinant = sp.factor(in_the_limit(spikes.equation.lhs).subs(in_m | {spikes.z: eigenvalue}))
 d.derive(

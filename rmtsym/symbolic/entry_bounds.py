@@ -1,15 +1,12 @@
-"""Bounds on vectors and matrices that have an entry for each sample point or pair, and on products of them."""
+"""Bounds on vectors and matrices that have an entry for each sample point or pair."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 import sympy as sp
 
-from ..core.bounds import OfOrder
 from ..core.checks import check
-from ..core.classes import SampleSize, p
-from ..core.errors import NotComputable
 from ..core.variables import NewPoint, with_class
 from .rates.lowering import free_point, label_of
 from .rates.problems import Magnitudes
@@ -33,21 +30,3 @@ class Entry:
     def exponent(self, point: Point) -> sp.Expr:
         """A bound on the root mean square, over the classes of all the points."""
         return to_sympy(max(self._study.magnitude(i, point) for i in range(len(self._study.means))))
-
-
-def exponent_of(bound: sp.Expr, exponents: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
-    """The exponent of p in a sum of products of norms and sizes, given that of each norm. Symbols are constants."""
-    if bound in exponents:
-        return exponents[bound]
-    if isinstance(bound, SampleSize):
-        return bound.growth
-    if bound.is_Symbol or bound.is_number:
-        return sp.Integer(bound == p) if bound else -sp.oo
-    if isinstance(bound, OfOrder | sp.Abs | sp.Add):
-        return max(exponent_of(part, exponents) for part in bound.args)
-    if bound.is_Mul:
-        return sp.Add(*(exponent_of(factor, exponents) for factor in bound.args))
-    # A sum in a denominator has the order of its largest term only if it cannot cancel.
-    if bound.is_Pow and bound.exp.is_Rational and (bound.exp > 0 or bound.base.is_positive):
-        return bound.exp * exponent_of(bound.base, exponents)
-    raise NotComputable(f"the order of {bound} is not known")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
 from numbers import Integral
 from typing import Any
 
@@ -15,12 +14,13 @@ from ..core.floats import without_floats
 from ..core.latex import latex
 from ..core.matrices import Ones, Symmetric, as_expression, is_symmetric, same_size
 from ..core.named import abbreviate
-from ..core.scalars import Dot, LogDet, Tr
+from ..core.results import Result
+from ..core.scalars import Tr
 from ..core.steps import Step, Steps, equation
 from ..core.types import Expression
 from .algebra.lowering import lower
 from .algebra.words import Word
-from .derivative import derivative
+from .taylor import MatrixTaylor, NotSmooth
 
 HIGHEST_DEGREE = 8
 # The remainder starts with the first term that does not vanish, looked for this far beyond the series.
@@ -29,7 +29,7 @@ _THETA = sp.Symbol("theta", positive=True)
 
 
 @dataclass(frozen=True, repr=False)
-class Expansion:
+class Expansion(Result):
     """``terms[k]`` is of degree k in the small quantities. The remainder starts with `next_term`, of degree `order`.
 
     `remainder` bounds all of it, for matrices of bounded norm with bounded inverses. It is 0 if the series is exact.
@@ -58,9 +58,6 @@ class Expansion:
     def latex(self) -> str:
         return " + ".join(latex(part) for part in (self.series, self.remainder)[: 1 + bool(self.order)])
 
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
-
     def __repr__(self) -> str:
         return " + ".join(str(part) for part in (self.series, self.remainder)[: 1 + bool(self.order)])
 
@@ -79,20 +76,19 @@ def expand(expression: object, small: object, degree: int = 2) -> Expansion:
         step = symbol if centre is None else _difference(symbol, centre)
         names[step] = step if centre is None else _named_difference(symbol, centre)
         moved[symbol] = t * step if centre is None else centre + t * step
-    slope, terms = expr.xreplace(moved), []
-    for k in count():
-        terms.append(_at_zero(slope, t, written) / sp.factorial(k))
-        shown = tuple(term.xreplace(names) for term in terms[: degree + 1])
-        # All earlier terms beyond the series vanish, so the remainder is this derivative at some t between 0 and 1.
-        if k > degree and not _is_zero(terms[-1]):
-            return Expansion(written, shown, k, terms[-1].xreplace(names), _bound(slope, t, names))
-        slope = _normal(derivative(slope, t))
-        if k >= degree and _is_zero(slope):
-            return Expansion(written, shown, None, None, sp.S.Zero)
-        if k == degree + _LOOK_AHEAD:
-            _at_zero(slope, t, written)
-            return Expansion(written, shown, k + 1, None, _bound(slope, t, names))
-    raise AssertionError
+    series = MatrixTaylor(expr.xreplace(moved), t)
+    try:
+        terms = tuple(term.xreplace(names) for term in series.coefficients(degree))
+        for k in range(degree + 1, degree + _LOOK_AHEAD + 2):
+            if not lower(series.derivative(k)):
+                return Expansion(written, terms, None, None, sp.S.Zero)
+            if lower(following := series.coefficient(k)):
+                break
+    except NotSmooth:
+        raise NotComputable(f"{written} is not smooth at the point of the expansion") from None
+    # All earlier terms beyond the series vanish, so the remainder is this derivative at some t between 0 and 1.
+    next_term = following.xreplace(names) if lower(following) else None
+    return Expansion(written, terms, k, next_term, _bound(series.derivative(k), t, names))
 
 
 def _centres(small: object, expr: sp.Expr) -> dict[Any, Any]:
@@ -121,28 +117,6 @@ def _difference(symbol: Any, centre: sp.Expr) -> sp.Expr:
 
 def _named_difference(symbol: Any, centre: sp.Expr) -> sp.Expr:
     return abbreviate(f"d{symbol.name}", rf"{{\Delta {latex(symbol)}}}", symbol - centre)
-
-
-def _normal(expr: sp.Expr) -> sp.Expr:
-    """The normal form, inside the arguments of functions too."""
-    if not expr.is_Matrix:
-        inner = {node: lower(node).expr() for node in expr.atoms(Tr, Dot, LogDet)}
-        expr = expr.xreplace(inner)
-    return lower(expr).expr()
-
-
-def _at_zero(expr: sp.Expr, t: sp.Dummy, written: sp.Expr) -> sp.Expr:
-    try:
-        value = _normal(expr.xreplace({t: sp.S.Zero}))
-    except (NotComputable, ZeroDivisionError, sp.matrices.exceptions.NonInvertibleMatrixError):
-        value = sp.nan
-    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) or any(x.arg.is_ZeroMatrix for x in value.atoms(LogDet)):
-        raise NotComputable(f"{written} is not smooth at the point of the expansion")
-    return value
-
-
-def _is_zero(expr: sp.Expr) -> bool:
-    return not lower(expr)
 
 
 def _bound(slope: sp.Expr, t: sp.Dummy, names: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:

@@ -1,19 +1,77 @@
-"""Orders of magnitude, as exponents of the dimension p, and how sums and products carry them."""
+"""Orders of magnitude, as exponents of the dimension p and up to logarithms.
+
+`order` gives that of a scalar. An `Estimate` adds those of its error and its fluctuation, where it is random.
+"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple
 
 import sympy as sp
 
+from ..core.bounds import OfOrder
 from ..core.checks import nodes
+from ..core.classes import SampleSize, p
+from ..core.errors import NotComputable
 from ..core.matrices import Ones
+from ..core.scalars import Dot, Tr
 from .dyson.sizes import SMALL, all_sizes, finite_sizes
 
 NEVER = -math.inf
 # Orders come in halves, or in quarters under a root. One that is read from a number is counted as the nearest of these.
 RESOLUTION = 0.2
+# The number of points, which grows like p.
+n = sp.Symbol("n", positive=True, integer=True)
+
+
+def order(
+    expr: sp.Expr,
+    known: Mapping[sp.Expr, sp.Expr] | None = None,
+    rule: Callable[[sp.Expr], sp.Expr | float | None] | None = None,
+    generic: bool = False,
+) -> sp.Expr:
+    """An exponent of p that bounds a scalar. It is -oo for 0.
+
+    A part has the order in `known`, or else the one that `rule` gives it, if any. Otherwise p and n are of order p, and
+    other symbols, vectors and matrices of order 1. If the symbols are `generic`, no sum cancels, so any sum may divide.
+    """
+
+    def of(node: sp.Expr) -> sp.Expr:
+        if known and node in known:
+            return sp.S(known[node])
+        if rule and (found := rule(node)) is not None:
+            return sp.S(found)
+        if isinstance(node, SampleSize):
+            return node.growth
+        if node.is_Atom:
+            return -sp.oo if node == 0 else sp.Integer(node in (p, n))
+        if isinstance(node, Tr):
+            return of(node.arg.rows)
+        if isinstance(node, Dot | sp.log):
+            return sp.S.Zero
+        if isinstance(node, sp.Add | sp.Abs | OfOrder):
+            return max(map(of, node.args))
+        if node.is_Mul:
+            return sp.Add(*map(of, node.args))
+        if node.is_Pow and node.exp.is_Number:
+            base = of(node.base)
+            if node.exp > 0 or (base.is_finite and (generic or node.base.is_Atom or node.base.is_positive)):
+                return node.exp * base
+        elif isinstance(node, sp.Pow | sp.Function | sp.Max | sp.Min):
+            if max(map(of, node.args)) <= 0:
+                return sp.S.Zero
+            raise NotComputable(f"the argument of {node.func.__name__} grows with p, in {node}; divide it by p")
+        raise NotComputable(f"the order of {node} is not known")
+
+    return of(expr)
+
+
+def leading_terms(expr: sp.Expr, order: Callable[[sp.Expr], sp.Expr] = order) -> sp.Expr:
+    """The terms of the highest order."""
+    terms = {term: order(term) for term in sp.Add.make_args(sp.expand_mul(expr))}
+    top = max(terms.values())
+    return sp.Add(*(term for term, exponent in terms.items() if exponent == top))
 
 
 class Estimate(NamedTuple):
@@ -71,7 +129,7 @@ def as_fraction(order: float) -> sp.Expr:
 
 def as_order(order: float) -> sp.Expr:
     """O(p^order), to be shown."""
-    return sp.S.Zero if order == NEVER else sp.Function("O")(sp.Symbol("p", positive=True) ** as_fraction(order))
+    return sp.S.Zero if order == NEVER else sp.Function("O")(p ** as_fraction(order))
 
 
 class Scale:

@@ -8,8 +8,7 @@ import sympy as sp
 
 import rmtsym as rs
 from rmtsym import dot, tr
-from rmtsym.core.bounds import Norm
-from rmtsym.symbolic.entry_bounds import Entry, exponent_of
+from rmtsym.symbolic.entry_bounds import Entry
 from rmtsym.symbolic.rates.non_gaussian import EntriesStudy
 from rmtsym.symbolic.rates.region import Point
 
@@ -101,13 +100,6 @@ def test_a_form_that_is_correlated_with_the_norm_moves_the_mean():
 )
 def test_the_order_of_an_entry(entry, count, point, expected):
     assert Entry(g, entry, count).exponent(point) == expected
-
-
-def test_the_order_of_a_product():
-    v, c = Norm(rs.vector("v", p)), sp.Symbol("c")
-    assert exponent_of(c * v**2 / (g.n1 + p**2) + 1 / sp.sqrt(p), {v: 1}) == 0
-    with pytest.raises(rs.NotComputable, match="not known"):
-        exponent_of(1 / (g.n1 - p), {})
 
 
 def test_equal_norms_remove_the_trace_only_for_an_isotropic_covariance():

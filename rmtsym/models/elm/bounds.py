@@ -21,6 +21,7 @@ from ...core.variables import gaussian
 from ...symbolic.algebra.lowering import normal_form
 from ...symbolic.dyson.limit import Asymptotic
 from ...symbolic.moments.expectations import expectation, variance
+from ...symbolic.orders import order
 from .primal import Gamma, phi, primal, q, u
 from .theory import MEAN, VARIANCE, G, P, eigenvalue, gamma, lam, m, n, of_eigenvalue, theory
 
@@ -103,7 +104,7 @@ def bounds() -> Bounds:
     least = across * rho / sp.cancel(gain * floor)
     length = least, sp.sqrt(sp.factor(_interval(normal_form(dot(d + epsilon, M * (d + epsilon))))[1]))
 
-    error = n ** (sp.factor(_sampling_error()).as_coeff_exponent(n)[1] / 2)
+    error = n ** (order(_sampling_error()) / 2)
     sizes = {D: x * error, E: error, across: error}
     low, high = (
         sp.factor((a / (b * _noise().order)).xreplace(sizes)) for a, b in zip(signal, length[::-1], strict=True)
@@ -131,13 +132,9 @@ def _noise() -> _Noise:
     (least,) = sp.solve(theory().ridge.xreplace({trace: m - x}) - gamma, x)
     spread = covariance("Sigma_a", q)
     data = variance(dot(gaussian("phi", 0, spread), M * e))
-
-    def exponent(expr: sp.Expr) -> sp.Expr:
-        """Of n, for a readout of length 1. The features have a length of order 1, and Sigma a norm of order s/n."""
-        sizes = {form: s / n if form.has(spread) else sp.S.One for form in expr.atoms(Dot)}
-        return sp.factor(expr.xreplace(sizes | {m: n})).as_coeff_exponent(n)[1]
-
-    low, high = exponent(top / m), max(exponent(top / least), exponent(data))
+    # For a readout of length 1. The features have a length of order 1, and Sigma a norm of order s/n.
+    sizes = {m: 1} | dict.fromkeys(data.atoms(Dot), -1)
+    low, high = order(top / m, sizes), order(top / least + data, sizes)
     if low != high:
         raise NotComputable("the bounds on the noise are of different orders")
     return _Noise(top / width, Between(least, width, m), data, n ** (high / 2))

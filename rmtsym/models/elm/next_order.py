@@ -18,6 +18,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from ...core.steps import Step
 from ...core.text import Prose
 from ...symbolic.activations import a, b, r
+from ...symbolic.taylor import Taylor
 from .limit import Features
 
 _NODES, _WEIGHTS = hermegauss(11)
@@ -136,7 +137,7 @@ def _form_covariances(law: Law, laws: list[Law]) -> np.ndarray:
 @cache
 def _terms(kernel: sp.Expr) -> list[Callable[..., np.ndarray]]:
     """h_k(a) h_k(b) for each degree, and the whole kernel at r = 1."""
-    terms = [kernel.diff(r, k).subs(r, 0) / factorial(k) for k in range(_DEGREES)]
+    terms = Taylor(kernel, r).coefficients(_DEGREES - 1)
     return [np.vectorize(sp.lambdify((a, b), term, "mpmath"), [float]) for term in (*terms, kernel.subs(r, 1))]
 
 

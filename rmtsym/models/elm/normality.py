@@ -20,6 +20,7 @@ from ...core.text import Prose
 from ...core.variables import gaussian_matrix
 from ...symbolic.expansions import expand
 from ...symbolic.moments.expectations import expectation
+from ...symbolic.orders import order
 from . import theory
 from .primal import phi, q
 from .theory import n, y
@@ -40,12 +41,12 @@ def normality() -> Normality:
     output = dot(phi, B * Phi.T * (Phi * B * Phi.T + theory.penalty() * sp.Identity(n)).inv() * y)
     # A unit step in Z moves B = Z Z'/n by the norm of Z over n. Each further power of Z Z' gains that norm squared.
     Z = gaussian_matrix("Z", n, n)
-    low, high = (sp.degree(expectation(tr((Z * Z.T) ** k)), n) for k in (3, 4))
+    low, high = (order(expectation(tr((Z * Z.T) ** k))) for k in (3, 4))
     step = n ** ((high - low) / 2) / n
     moved = output.xreplace({B: B + change * step})
     bounds = [expand(moved, change, degree).remainder for degree in (0, 1)]
-    sizes = {Norm(change): 1, Norm(phi): 1, Norm(y): sp.sqrt(n)}
-    gradient, hessian = (bound.args[0].xreplace(sizes).as_coeff_exponent(n)[1] for bound in bounds)
+    sizes = {Norm(change): 0, Norm(phi): 0, Norm(y): sp.S.Half}
+    gradient, hessian = (order(bound, sizes) for bound in bounds)
     if gradient + hessian >= 0:
         raise NotComputable("the derivatives of the output are too large to show that it is Gaussian")
     norms = Prose(

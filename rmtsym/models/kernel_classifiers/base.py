@@ -19,8 +19,8 @@ from ...core.steps import Step, Steps
 from ...core.text import Prose
 from ...core.types import Expression
 from ...numeric.evaluate import evaluate
-from ...symbolic.entry_bounds import exponent_of
 from ...symbolic.kernel_matrices.entries import POINTS, in_products
+from ...symbolic.orders import order
 from ...symbolic.rates.cumulants import KURTOSIS
 from ...symbolic.rates.interface import rates
 from ...symbolic.rates.notation import latex_power
@@ -97,7 +97,7 @@ class KernelClassifier(ABC):
 
     def remainder_exponent(self, **point: object) -> Expression:
         """A bound on the exponent of p in what `score` leaves out, at a point given as in ``rates.snr``."""
-        return exponent_of(self.remainder, self._exponents(self.rates.at(**point)))
+        return order(self.remainder, self._exponents(self.rates.at(**point)))
 
     @property
     def remainder_step(self) -> Step:
@@ -108,7 +108,7 @@ class KernelClassifier(ABC):
         places: dict[str, list[str]] = {}
         negligible = True
         for regime, each in zip(regimes, exponents, strict=True):
-            bound, noise = exponent_of(self.remainder, each), to_sympy(regime.ratio.noise.low)
+            bound, noise = order(self.remainder, each), to_sympy(regime.ratio.noise.low)
             negligible = negligible and bool(bound < noise)
             norms = _norms({x: exponent for x, exponent in each.items() if x not in fixed})
             orders = f"at most of order ${latex_power(bound)}$, against a noise of order ${latex_power(noise)}$"

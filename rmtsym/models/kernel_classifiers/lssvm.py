@@ -14,6 +14,7 @@ from ...core.text import Prose
 from ...core.types import Expression
 from ...symbolic.entry_bounds import Entry
 from ...symbolic.rates.regime import Formulas, Regime
+from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
 from ..next_term.table import Table
 from . import series as names
@@ -138,8 +139,8 @@ class LeastSquaresSVM(KernelClassifier):
             x.xreplace({slope: ratio, curvature: 1} | higher) for x in (formulas.signal, sp.Add(*formulas.variances))
         )
         # The signal is u + v r and the variance A + B r + C r^2, so the condition for a maximum is linear in r.
-        (u, v), (A, B, C) = (_taylor(x, ratio, degree) for x, degree in ((signal, 1), (variance, 2)))
-        return sp.factor(2 * v * A - u * B) / (2 * u * C - v * B)
+        (u, v), (A, B, C) = (Taylor(x, ratio).coefficients(degree) for x, degree in ((signal, 1), (variance, 2)))
+        return sp.factor(2 * v * A - u * B) / (2 * u * sp.factor_terms(C) - v * B)
 
     def best_slope(self, classes: Any, curvature: float = 1) -> float:
         """The best f'(tau) for these `classes`, an ``rs.Mixture``, given f''(tau)."""
@@ -151,7 +152,3 @@ class LeastSquaresSVM(KernelClassifier):
         if not ratio.is_finite:
             raise NotComputable("the covariances are equal, so the best kernel has f''(tau) = 0 and any f'(tau) < 0")
         return curvature * float(ratio)
-
-
-def _taylor(polynomial: sp.Expr, variable: sp.Symbol, degree: int) -> list[sp.Expr]:
-    return [polynomial.diff(variable, j).xreplace({variable: 0}) / sp.factorial(j) for j in range(degree + 1)]

@@ -9,10 +9,11 @@ from ...core.errors import NotComputable
 from ...core.latex import latex
 from ...core.matrices import symmetric
 from ...core.operators import MeanOf, VarianceOf
-from ...core.scalars import Dot, Tr, dot, tr
+from ...core.scalars import dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...symbolic.moments.expectations import expectation, variance
+from ...symbolic.orders import leading_terms, order
 from .symbols import C, E, c, d, gamma, j, n, p, point, psi_of, s, solve_linear, tau, u, v_of, y
 
 
@@ -123,9 +124,6 @@ def _concentration() -> tuple[list[sp.Expr], sp.Expr]:
     """The mean and the variance of the form that leaves the point out, and its limit."""
     P = symmetric("P", p)
     moments = [moment(dot(point, P * point) / p).subs(j, 1) for moment in (expectation, variance)]
-    orders = {part: sp.Dummy() * (p if isinstance(part, Tr) else 1) for part in sp.Tuple(*moments).atoms(Tr, Dot)}
-    orders[tr(C * P)] = p * gamma
-    limit, spread = (sp.expand(moment.xreplace(orders)).subs(1 / p, 0) for moment in moments)
-    if spread != 0:
-        raise NotComputable(f"the quadratic forms do not concentrate: their variance tends to {spread}")
-    return moments, limit
+    if order(moments[1]) >= 0:
+        raise NotComputable(f"the quadratic forms do not concentrate: their variance is {moments[1]}")
+    return moments, leading_terms(moments[0]).xreplace({tr(C * P): p * gamma})

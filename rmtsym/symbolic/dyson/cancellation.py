@@ -6,9 +6,10 @@ from functools import lru_cache
 import sympy as sp
 
 from ...core.checks import is_random, nodes
+from ...core.errors import NotComputable
 from ...core.scalars import LogDet
 from ..algebra.coefficients import Coefficient
-from ..orders import NEVER, Estimate
+from ..orders import NEVER, Estimate, order
 from .letters import Fixed, Trace
 from .scale import Scale
 from .shorten import is_within_reach
@@ -60,9 +61,13 @@ class Formulas:
             limit = system.unfolded(limit)
         if size(limit) > MOST_LEAVES:
             return -NEVER
-        return self._closed_order(_in_lowest_terms(limit))
+        try:
+            return float(order(_in_lowest_terms(limit), rule=self._leaf_order, generic=True))
+        except NotComputable:
+            return -NEVER
 
-    def _closed_order(self, formula: sp.Expr) -> float:
+    def _leaf_order(self, formula: sp.Expr) -> float | None:
+        """Of a number, a parameter or a trace of fixed matrices. An unknown or a function has none."""
         meaning = self._system.algebra.meanings.get(formula)
         if formula.is_number or (formula.is_Symbol and not formula.is_Dummy):
             return self._scale.of_leaf(formula)
@@ -71,11 +76,8 @@ class Formulas:
             bound = NEVER if NEVER in orders else sum(orders) + self._scale.of_size(meaning.word[0].rows)
             return min(bound, -self._drop(formula, (sp.S.One,))) if self._drop else bound
         if not (formula.is_Add or formula.is_Mul or (formula.is_Pow and formula.exp.is_Rational)):
-            return -NEVER
-        orders = [self._closed_order(arg) for arg in formula.args[: 1 if formula.is_Pow else None]]
-        if -NEVER in orders or (formula.is_Pow and orders[0] == NEVER and formula.exp < 0):
-            return -NEVER
-        return max(orders) if formula.is_Add else sum(orders) if formula.is_Mul else orders[0] * float(formula.exp)
+            raise NotComputable(f"{formula} is no closed form")
+        return None
 
     def _limits(self, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
         """The limits that are known. That of `expr` is derived, unless the values are being looked at."""

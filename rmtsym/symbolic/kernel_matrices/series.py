@@ -6,6 +6,7 @@ multiple of s_i, and a rest r_i of order 1/p, since a mean over the other, centr
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ...core.kernel import kernel_of
+from ..taylor import NotSmooth, Taylor
 from .setting import order
 
 s_i, s_j, g, r_i, r_j, r = SMALL = sp.symbols("s_i s_j g_ij r_i r_j rbar", real=True)
@@ -60,7 +62,6 @@ class Monomial(NamedTuple):
 Series = dict[Monomial, sp.Expr]
 Order = Callable[[sp.Expr], sp.Expr]
 CONSTANT = Monomial()
-_SINGULAR = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.DiracDelta, sp.Derivative)
 
 
 class Truncated(NamedTuple):
@@ -125,19 +126,19 @@ class _Arithmetic(NamedTuple):
     def composed(self, node: sp.Expr, argument: sp.Expr, inner: Truncated) -> Truncated:
         """The series of a function of one `argument`, whose own series is `inner`."""
         centre, step, x = inner.terms.get(CONSTANT, sp.S.Zero), inner.without(CONSTANT), sp.Dummy("x", real=True)
-        slope, size = node.func(*(x if arg == argument else arg for arg in node.args)), step.size(self.order)
-        power, terms = Truncated({CONSTANT: sp.S.One}), []
+        series = Taylor(node.func(*(x if arg == argument else arg for arg in node.args)), x, centre)
+        size, power, terms = step.size(self.order), Truncated({CONSTANT: sp.S.One}), []
         for k in range(self.degree + 1 if size > -sp.oo else 1):
-            value = _value(node, slope, x, centre) / sp.factorial(k)
+            value = _coefficient(series, k, node)
             terms.append(self.product(Truncated({CONSTANT: value} if value != 0 else {}), power))
-            slope, power = slope.diff(x), self.product(power, step)
-        if size == -sp.oo or slope == 0:
+            power = self.product(power, step)
+        if size == -sp.oo or series.derivative(self.degree + 1) == 0:
             return _total(*terms)
-        return _total(*terms, Truncated({}, self._lagrange(node, slope, x, centre, size)))
+        return _total(*terms, Truncated({}, self._lagrange(node, series, size)))
 
-    def _lagrange(self, node: sp.Expr, slope: sp.Expr, x: sp.Dummy, centre: sp.Expr, size: sp.Expr) -> sp.Expr:
-        """The order of the next derivative, `slope`, within a step of this `size` from the centre, times its power."""
-        k, level = self.degree + 1, self.order(centre)
+    def _lagrange(self, node: sp.Expr, series: Taylor, size: sp.Expr) -> sp.Expr:
+        """The order of the next derivative within a step of this `size` from the centre, times its power."""
+        k, level = self.degree + 1, self.order(series.centre)
         is_power = node.is_Pow and node.exp.is_number
         if is_power and node.exp.is_Integer and node.exp > 0:
             return (node.exp - k) * max(level, size) + k * size
@@ -151,16 +152,17 @@ class _Arithmetic(NamedTuple):
         if is_scale_free:
             return ((node.exp if is_power else 0) - k) * level + k * size
         # The centre may tend to a corner without being one.
-        _value(node, slope, x, sp.Add(*(term for term in sp.Add.make_args(centre) if self.order(term) == 0)))
+        limit = sp.Add(*(term for term in sp.Add.make_args(series.centre) if self.order(term) == 0))
+        _coefficient(Taylor(series.derivative(k), series.variable, limit), 0, node)
         orders = kernel.orders if (kernel := kernel_of(node)) else {}
         return max([k * size, *(own + j * size for j, own in orders.items() if j >= k and own is not None)])
 
 
-def _value(node: sp.Expr, derivative: sp.Expr, x: sp.Dummy, centre: sp.Expr) -> sp.Expr:
-    value = derivative.xreplace({x: centre})
-    if value.has(*_SINGULAR):
-        raise NotComputable(f"{node.func.__name__} is not smooth and real at {centre}, where its argument gathers")
-    return value
+def _coefficient(series: Taylor, k: int, node: sp.Expr) -> sp.Expr:
+    with suppress(NotSmooth):
+        if not (value := series.coefficient(k)).has(sp.I, sp.DiracDelta, sp.Derivative):
+            return value
+    raise NotComputable(f"{node.func.__name__} is not smooth and real at {series.centre}, where its argument gathers")
 
 
 def _total(*parts: Truncated) -> Truncated:

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from ...core.errors import NotComputable
 from ...core.matrices import covariance, symmetric, vector
-from ...core.scalars import Dot, Tr, tr
+from ...core.scalars import Tr, tr
 from ...core.variables import gaussian
+from .. import orders
 from ..algebra.lowering import lower, normal_form
 
 p, n = sp.symbols("p n", positive=True, integer=True)
@@ -56,42 +56,19 @@ def _reduced(power: int) -> tuple[sp.Expr, sp.Expr]:
 
 
 def order(expr: sp.Expr, square: sp.Expr = sp.S.One, known: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
-    """The exponent of p, up to logarithms, where tr dC^2 has the exponent `square` and `known` holds others."""
-    if expr in (p, n):
-        return sp.S.One
-    if known and expr in known:
-        return known[expr]
-    if expr.is_Atom:
-        return -sp.oo if expr == 0 else sp.S.Zero
-    if isinstance(expr, Dot | sp.log):
-        return sp.S.Zero
-    if isinstance(expr, Tr):
-        return _trace_order(expr, square)
-    orders = [order(arg, square, known) for arg in expr.args]
-    if expr.is_Add:
-        return max(orders)
-    if expr.is_Mul:
-        return sp.Add(*orders)
-    if expr.is_Pow and expr.exp.is_Number:
-        return orders[0] * expr.exp
-    if max(orders) > 0:
-        raise NotComputable(
-            f"the argument of {expr.func.__name__} grows with p, so the entries do not gather at one value; divide "
-            "squared distances and inner products by p"
-        )
-    return sp.S.Zero
+    """The exponent of p, where tr dC^2 has the exponent `square` and `known` holds others."""
 
+    def of_trace(node: sp.Expr) -> sp.Expr | None:
+        """One factor dC is spread evenly over the spectrum of C, and its trace is at most of order sqrt(p)."""
+        if not (isinstance(node, Tr) and node.has(dC)):
+            return None
+        words = [atom.word for atoms, _ in lower(node).terms for atom in atoms]
+        return HALF if sum(letter.power for word in words for letter in word if letter.base == dC) == 1 else square
 
-def _trace_order(trace: Tr, square: sp.Expr) -> sp.Expr:
-    """One factor dC is spread evenly over the spectrum of C, and its trace is at most of order sqrt(p)."""
-    words = [atom.word for atoms, _ in lower(trace).terms for atom in atoms]
-    count = sum(letter.power for word in words for letter in word if letter.base == dC)
-    return sp.S.One if count == 0 else HALF if count == 1 else square
+    return orders.order(expr, known, of_trace, generic=True)
 
 
 def leading(expr: sp.Expr, square: sp.Expr = sp.S.One) -> sp.Expr:
     """The terms of the highest order, with the traces of dC under their names."""
-    terms = {term: order(term, square) for term in sp.Add.make_args(sp.expand_mul(expr))}
-    top = max(terms.values())
-    kept = sp.Add(*(term for term, exponent in terms.items() if exponent == top))
+    kept = orders.leading_terms(expr, lambda term: order(term, square))
     return sp.factor_terms(kept.xreplace({tr(dC): t, normal_form(tr(dC * dC)): q}))
