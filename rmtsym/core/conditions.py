@@ -7,10 +7,11 @@ from sympy.logic.boolalg import Boolean
 
 from .checks import is_random, nodes
 from .errors import InputError, NotComputable
+from .matrices import Argument
 from .reality import is_nonnegative, is_real
 from .samples import Average, Sample
 from .scalars import Dot
-from .variables import Gaussian, NewPoint, Variable, Wishart
+from .variables import Variable
 
 
 class Semidefinite(Boolean):
@@ -29,9 +30,7 @@ class Semidefinite(Boolean):
             return scale >= 0 if scale.is_extended_real is not False else sp.false
         return sp.Basic.__new__(cls, matrix)
 
-    @property
-    def matrix(self) -> sp.MatrixExpr:
-        return self.args[0]
+    matrix = Argument[sp.MatrixExpr](0)
 
     def _sympystr(self, printer: Any) -> str:
         return f"{printer._print(self.matrix)} >= 0"
@@ -45,11 +44,9 @@ def law_conditions(expr: sp.Basic) -> list[Boolean]:
     found: set[Boolean] = set()
     sizes: set[sp.Expr] = set()
     for node in nodes(expr):
-        found.update(condition for covariance in _covariances(node) for condition in _of_covariance(covariance))
         if isinstance(node, Variable | Sample):
-            own = (
-                [node.size] if isinstance(node, Sample) else [node.degrees] if isinstance(node, Wishart) else node.shape
-            )
+            found.update(condition for law in node.ensemble.gaussians for condition in _of_covariance(law.covariance))
+            own = [node.size] if isinstance(node, Sample) else node.ensemble.sizes
             found.update(exceeds(size, -1) for size in own if size.is_Add and not is_nonnegative(size))
             sizes.update(*(size.free_symbols for size in own if isinstance(node, Sample)))
         elif isinstance(node, Average) and len(node.points) > 1:
@@ -77,14 +74,6 @@ def _is_projector(matrix: sp.MatrixExpr) -> bool:
     if side.cols == 1 and len(factors) % 2 == 0:
         return bool(others[0] == -side * side.T / Dot(side, side))
     return bool(scale == -1 and others[0] == -side * sp.Inverse(side.T * side) * side.T)
-
-
-def _covariances(node: sp.Basic) -> list[sp.MatrixExpr]:
-    if isinstance(node, NewPoint):
-        return [covariance for _, covariance in node.laws]
-    if isinstance(node, Sample):
-        return [node.population_covariance]
-    return [node.covariance] if isinstance(node, Gaussian | Wishart) else []
 
 
 def _of_covariance(covariance: sp.MatrixExpr) -> list[Boolean]:

@@ -1,6 +1,6 @@
 """Fixed matrices and vectors, and what can be told about a matrix expression from its structure."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -8,6 +8,18 @@ from sympy.printing.pretty.stringpict import prettyForm
 
 from .errors import InputError, NotComputable
 from .types import Expression
+
+Kind = TypeVar("Kind")
+
+
+class Argument(Generic[Kind]):
+    """A name for one of a node's ``args``."""
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __get__(self, node: Any, owner: type | None = None) -> Kind:
+        return self if node is None else node.args[self._index]  # type: ignore[return-value]
 
 
 class Symmetric(sp.MatrixSymbol):

@@ -2,14 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
+from .ensembles import Columns, Gram, RandomMatrix
 from .errors import InputError
-from .matrices import MatrixNode, as_expression, as_name, as_size, is_positive, is_symmetric
+from .matrices import Argument, MatrixNode, as_expression, as_name, as_size, is_positive, is_symmetric
 from .scalars import ScalarNode
 from .types import Expression
 from .variables import gaussian_law
@@ -26,17 +28,14 @@ class Sample(sp.Basic):
     def name(self) -> str:
         return str(self.args[0].name)
 
-    @property
-    def size(self) -> Expression:
-        return self.args[1]
+    size = Argument[Expression](1)
+    population_mean = Argument[Expression](2)
+    population_covariance = Argument[Expression](3)
 
     @property
-    def population_mean(self) -> Expression:
-        return self.args[2]
-
-    @property
-    def population_covariance(self) -> Expression:
-        return self.args[3]
+    def ensemble(self) -> Columns:
+        """The law of each point."""
+        return Columns(self.population_mean, self.population_covariance)
 
     @property
     def mean(self) -> "SampleMean":
@@ -80,24 +79,18 @@ class Sample(sp.Basic):
         return str(printer._print(sp.Symbol(self.name)))
 
 
-class Statistic(MatrixNode):
+class Statistic(RandomMatrix):
     """A vector or matrix that belongs to one sample."""
 
-    @property
-    def sample(self) -> Sample:
-        return self.args[0]
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.sample.population_covariance.rows, sp.S.One
-
-    @property
-    def real_parts(self) -> tuple[sp.Expr, ...]:
-        return () if self.positive else (self.sample.population_mean,)
+    sample = Argument[Sample](0)
 
 
 class SampleMean(Statistic):
     """The mean of a sample's points."""
+
+    @cached_property
+    def ensemble(self) -> Columns:
+        return Columns(self.sample.population_mean, self.sample.population_covariance, self.sample.size)
 
     def _sympystr(self, printer: Any) -> str:
         return f"mean({self.sample.name})"
@@ -110,11 +103,10 @@ class SampleMean(Statistic):
 class Scatter(Statistic):
     """The sum of the outer products of a sample's centred points."""
 
-    positive = True
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.sample.population_covariance.shape
+    @cached_property
+    def ensemble(self) -> Gram:
+        # Centring takes one degree of freedom, and leaves the scatter independent of the mean.
+        return Gram(self.sample.size - 1, self.sample.population_covariance)
 
     def _sympystr(self, printer: Any) -> str:
         return f"scatter({self.sample.name})"
@@ -125,6 +117,11 @@ class Scatter(Statistic):
 
 class SamplePoint(Statistic):
     """The point over which an average runs. Arguments: the sample, a number that tells nested averages apart."""
+
+    @cached_property
+    def ensemble(self) -> Columns:
+        """Its law alone: the mean and the scatter of its sample depend on it."""
+        return self.sample.ensemble
 
     @property
     def index(self) -> int:
@@ -148,9 +145,7 @@ class Average(sp.Basic):
 
     precedence = PRECEDENCE["Func"]
 
-    @property
-    def body(self) -> Expression:
-        return self.args[0]
+    body = Argument[Expression](0)
 
     @property
     def points(self) -> tuple[SamplePoint, ...]:

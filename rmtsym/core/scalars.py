@@ -11,7 +11,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 import rmtsym
 
 from .errors import InputError, NotComputable
-from .matrices import Ones, as_matrix, is_symmetric, same_size
+from .matrices import Argument, Ones, as_matrix, is_symmetric, same_size
 from .reality import is_nonnegative, is_real
 from .types import Expression
 
@@ -76,9 +76,7 @@ class Tr(ScalarNode):
             return scale * trace_of(factors)
         return scale * sp.Expr.__new__(cls, product(factors))
 
-    @property
-    def arg(self) -> sp.MatrixExpr:
-        return self.args[0]
+    arg = Argument[sp.MatrixExpr](0)
 
     @property
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
@@ -97,9 +95,7 @@ class LogDet(ScalarNode):
     def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
         return sp.S.Zero if isinstance(arg, sp.Identity) else sp.Expr.__new__(cls, arg)
 
-    @property
-    def arg(self) -> sp.MatrixExpr:
-        return self.args[0]
+    arg = Argument[sp.MatrixExpr](0)
 
     def _is_real(self) -> bool:
         return is_nonnegative(self.arg)
@@ -126,13 +122,8 @@ class Dot(ScalarNode):
             return sp.Expr.__new__(cls, _unwrapped(left), _unwrapped(right))
         return a * b * sp.Expr.__new__(cls, product(before), product(after))
 
-    @property
-    def left(self) -> sp.MatrixExpr:
-        return self.args[0]
-
-    @property
-    def right(self) -> sp.MatrixExpr:
-        return self.args[1]
+    left = Argument[sp.MatrixExpr](0)
+    right = Argument[sp.MatrixExpr](1)
 
     @property
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
@@ -167,9 +158,7 @@ class Provided(ScalarNode):
             raise NotComputable("the moment does not exist at these values: one of its conditions fails")
         return sp.S.One if condition == sp.true else sp.Expr.__new__(cls, condition)
 
-    @property
-    def condition(self) -> sp.Basic:
-        return self.args[0]
+    condition = Argument[sp.Basic](0)
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> None:
         if self.condition.subs(old, new) == sp.false:

@@ -1,19 +1,30 @@
 """Random vectors and matrices. Each keeps its law in its ``args``, where products, ``subs`` and pickling leave it."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
+from .ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, Unlabelled
 from .errors import InputError
 from .law_input import as_law
-from .laws import Law
-from .matrices import MatrixNode, as_expression, as_matrix, as_name, as_size, is_positive, is_symmetric, same_size
+from .matrices import (
+    Argument,
+    MatrixNode,
+    as_expression,
+    as_matrix,
+    as_name,
+    as_size,
+    is_positive,
+    is_symmetric,
+    same_size,
+)
 from .mean import _Held
 from .types import Expression
 
 
-class Variable(MatrixNode):
+class Variable(RandomMatrix):
     """A named source of randomness. Variables with different names are independent, given their parameters."""
 
     @property
@@ -30,88 +41,61 @@ class Variable(MatrixNode):
 class Gaussian(Variable):
     """A Gaussian vector. Arguments: name, mean, covariance."""
 
-    @property
-    def mean(self) -> Expression:
-        return self.args[1]
+    mean = Argument[Expression](1)
+    covariance = Argument[Expression](2)
 
-    @property
-    def covariance(self) -> Expression:
-        return self.args[2]
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.covariance.rows, sp.S.One
-
-    @property
-    def real_parts(self) -> tuple[sp.Expr, ...]:
-        return (self.mean,)
+    @cached_property
+    def ensemble(self) -> Columns:
+        return Columns(self.mean, self.covariance)
 
 
 class GaussianMatrix(Variable):
     """A matrix of independent standard normal entries. Arguments: name, rows, columns."""
 
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.args[1], self.args[2]
+    @cached_property
+    def ensemble(self) -> Standard:
+        return Standard(*self.args[1:])
 
 
 class Wishart(Variable):
     """A sum of outer products of independent centred Gaussian vectors. Arguments: name, their number, covariance."""
 
-    positive = True
+    degrees = Argument[Expression](1)
+    covariance = Argument[Expression](2)
 
-    @property
-    def degrees(self) -> Expression:
-        return self.args[1]
-
-    @property
-    def covariance(self) -> Expression:
-        return self.args[2]
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.covariance.shape
+    @cached_property
+    def ensemble(self) -> Gram:
+        return Gram(self.degrees, self.covariance)
 
 
 class NewPoint(Variable):
     """A Gaussian vector whose class is given later. Arguments: name, then (mean, covariance) of each class."""
 
-    @property
-    def laws(self) -> tuple[sp.Tuple, ...]:
-        return self.args[1:]
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.laws[0][1].rows, sp.S.One
-
-    @property
-    def real_parts(self) -> tuple[sp.Expr, ...]:
-        return tuple(mean for mean, _ in self.laws)
+    @cached_property
+    def ensemble(self) -> Unlabelled:
+        return Unlabelled(tuple(Columns(*law) for law in self.args[1:]))
 
     def given(self, label: int) -> Gaussian:
         """The point, drawn from class `label`. Classes count from 1."""
-        if label not in range(1, len(self.laws) + 1):
-            raise InputError(f"given must be a class of {self}, from 1 to {len(self.laws)}; got {label!r}")
-        return Gaussian(self.args[0], *self.laws[int(label) - 1])
+        laws = self.args[1:]
+        if label not in range(1, len(laws) + 1):
+            raise InputError(f"given must be a class of {self}, from 1 to {len(laws)}; got {label!r}")
+        return Gaussian(self.args[0], *laws[int(label) - 1])
 
     def without_class(self) -> InputError:
         """The refusal wherever its law is needed."""
-        return InputError(f"{self} belongs to no class yet; say which with given=1 or given=2")
+        return InputError(f"the class of {self} is not given: pass given=1 or given=2")
+
+    def refusal(self, result: str, remedy: str = "") -> Exception:
+        return self.without_class()
 
 
 class RandomDiagonal(Variable):
     """A diagonal matrix of independent non-negative entries. Arguments: name, size, their law."""
 
-    positive = True
-
-    @property
-    def law(self) -> Law:
-        law: Law = self.args[2].law
-        return law
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.args[1], self.args[1]
+    @cached_property
+    def ensemble(self) -> Diagonal:
+        return Diagonal(self.args[1], self.args[2].law)
 
     def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
@@ -128,13 +112,8 @@ ENTRY = sp.Dummy("t", positive=True, dummy_index=1)
 class DiagonalFunction(MatrixNode):
     """A function of each entry of a random diagonal matrix. Arguments: a Lambda, the matrix."""
 
-    @property
-    def function(self) -> sp.Lambda:
-        return self.args[0]
-
-    @property
-    def diagonal(self) -> RandomDiagonal:
-        return self.args[1]
+    function = Argument[sp.Lambda](0)
+    diagonal = Argument[RandomDiagonal](1)
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:

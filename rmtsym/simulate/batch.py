@@ -13,12 +13,13 @@ from sympy.core.function import AppliedUndef
 
 from ..core.checks import is_random
 from ..core.conditions import Semidefinite
+from ..core.ensembles import RandomMatrix
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
-from ..core.samples import Average, SamplePoint, Statistic
+from ..core.samples import Average, SamplePoint
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.values import Values
 from ..core.variables import DiagonalFunction, Variable
@@ -171,7 +172,7 @@ class Batch:
     def _matrix(self, expr: sp.MatrixExpr) -> Tensor:
         if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
             return given_matrix(expr, self.values, self.unit)
-        if isinstance(expr, Variable | Statistic):
+        if isinstance(expr, RandomMatrix):
             points = self.points if expr in self.plan.new_points else 1
             # Not kept: a cycle of references would hold each batch's arrays until the collector next runs.
             sources = Sources(

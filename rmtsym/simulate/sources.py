@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..core.errors import InputError
+from ..core.ensembles import Columns, Diagonal, Gram, RandomMatrix
 from ..core.laws import Law
 from ..core.memory import check_size
 from ..core.samples import Sample, SampleMean, SamplePoint, Statistic
 from ..core.values import Blocks, Values
-from ..core.variables import Gaussian, GaussianMatrix, RandomDiagonal, Variable, Wishart
 from .arrays import covariance_root
 from .factors import Factor
 from .sampling import normals, quantile, sample
@@ -53,30 +52,23 @@ class Sources:
     value: Callable[[sp.Expr], Any]
     remembered: Callable[[sp.Basic, str, Callable[[], Any]], Any]
 
-    def draw(self, node: Variable | Statistic, points: int, averaged: set[Sample]) -> Tensor:
+    def draw(self, node: RandomMatrix, points: int, averaged: set[Sample]) -> Tensor:
         """`points` is the length of the axis of new points, and `averaged` holds the samples whose points are used."""
-        if isinstance(node, Statistic):
-            return self._statistic(node, node.sample in averaged or node.sample in self.values)
+        # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
+        if isinstance(node, Statistic) and (node.sample in averaged or node.sample in self.values):
+            return self._from_points(node)
         rows, cols = map(self.size, node.shape)
-        if isinstance(node, Gaussian):
-            return Tensor.of(self._columns(node.mean, node.covariance, self._normal(rows, 1, points)))
-        if isinstance(node, GaussianMatrix):
-            return Tensor.of(self._normal(rows, cols))
-        if isinstance(node, Wishart):
-            return self._wishart(node.degrees, node.covariance)
-        if isinstance(node, RandomDiagonal):
-            return Tensor.of(sample(node.law, (self.replicates, *self.unit[1:], rows, 1), self.rng), rows)
-        raise InputError(f"the class of {node} is not given: pass given=1 or given=2")
+        match node.ensemble:
+            case Columns() as law:
+                return Tensor.of(self._columns(law, self._normal(rows, cols, points)))
+            case Gram(degrees, covariance):
+                return self._wishart(degrees, covariance)
+            case Diagonal(law=entries):
+                return Tensor.of(sample(entries, (self.replicates, *self.unit[1:], rows, 1), self.rng), rows)
+        raise node.refusal("sampler", "Give it an array among the values")
 
-    def _statistic(self, node: Statistic, from_points: bool) -> Tensor:
+    def _from_points(self, node: Statistic) -> Tensor:
         source = node.sample
-        size = self.size(source.size)
-        if not from_points:
-            # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
-            if not isinstance(node, SampleMean):
-                return self._wishart(source.size - 1, source.population_covariance)
-            noise = self._normal(self.size(node.rows), 1) / size**0.5
-            return Tensor.of(self._columns(source.population_mean, source.population_covariance, noise))
         data = self.remembered(source, "points", lambda: self._data(source))
         if isinstance(node, SamplePoint):
             return Tensor.of(np.swapaxes(data, 2 + node.index, -1))
@@ -88,14 +80,14 @@ class Sources:
         if source in self.values:
             return self.values[source].astype(float).T.reshape(*self.unit, -1, len(self.values[source]))
         rows, size = self.size(source.population_mean.rows), self.size(source.size)
-        return self._columns(source.population_mean, source.population_covariance, self._normal(size, rows).mT)
+        return self._columns(source.ensemble, self._normal(size, rows).mT)
 
     def _normal(self, rows: int, cols: int, points: int = 1) -> np.ndarray:
         return normals((self.replicates, points, *self.unit[2:], rows, cols), self.rng)
 
-    def _columns(self, mean: sp.MatrixExpr, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
-        columns = self._coloured(covariance, noise)
-        return columns if mean.is_ZeroMatrix else columns + self.value(mean).evaluated().full()
+    def _columns(self, law: Columns, noise: np.ndarray) -> np.ndarray:
+        columns = self._coloured(law.covariance, noise if law.averaged == 1 else noise / self.size(law.averaged) ** 0.5)
+        return columns if law.mean.is_ZeroMatrix else columns + self.value(law.mean).evaluated().full()
 
     def _coloured(self, covariance: sp.MatrixExpr, noise: np.ndarray) -> np.ndarray:
         """The noise may be overwritten."""

@@ -13,8 +13,8 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.matrices import is_positive
 from ...core.scalars import Dot, LogDet, Tr, product
-from ...core.variables import Wishart
 from .pencil import LARGEST_POWER, as_factors
+from .thin import is_thin_gram
 
 # The most rows of the determinant lemma's small matrix, which is multiplied out.
 _LARGEST_LEMMA = 4
@@ -107,7 +107,7 @@ class _Splitter:
                 return matrix, []
             # The resolvent identity: M^-1 = B^-1 - B^-1 (M - B) M^-1.
             return bulk.inv(), [(-bulk.inv() * column, row * matrix) for column, row in thin]
-        if not (is_power or matrix.is_MatMul or (isinstance(matrix, Wishart) and matrix.degrees in self._finite)):
+        if not (is_power or matrix.is_MatMul or is_thin_gram(matrix, self._finite)):
             return matrix, []
         scale, factors = as_factors(matrix)
         for k, factor in enumerate(factors[:-1], 1):
@@ -137,8 +137,8 @@ def _rewritten(expr: sp.Expr, rule: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
 
 
 def _has_thin(node: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
-    sizes = (part.degrees if isinstance(part, Wishart) else part.cols for part in nodes(node) if part.is_Matrix)
-    return any(sp.expand(size) in finite for size in sizes)
+    matrices = (part for part in nodes(node) if part.is_Matrix)
+    return any(sp.expand(part.cols) in finite or is_thin_gram(part, finite) for part in matrices)
 
 
 def _form(term: Thin) -> sp.Expr:

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, ensemble_of
 from ...core.errors import InputError, NotComputable
 from ...core.matrices import Ones
-from ...core.samples import SampleMean, Scatter
-from ...core.variables import DiagonalFunction, Gaussian, GaussianMatrix, NewPoint, RandomDiagonal, Wishart
+from ...core.samples import SamplePoint
+from ...core.variables import DiagonalFunction, GaussianMatrix
 from .algebra import Algebra
 from .letters import ONE, Poly, add, key, scale
 
-GAUSSIAN = (GaussianMatrix, Gaussian, Wishart, SampleMean, Scatter, NewPoint)
 LARGEST_POWER = 16
 
 
@@ -89,7 +89,7 @@ class Linearisation:
         algebra = self._algebra
         if not self._needs_nodes(expr):
             pencil.join(source, target, scale(weight, algebra.multiply(left, self.fixed(expr, flipped), right)))
-        elif isinstance(expr, GaussianMatrix):
+        elif isinstance(ensemble_of(expr), Standard):
             rows, cols = map(sp.expand, expr.shape[:: -1 if flipped else 1])
             pencil.noise.append(Noise(source, target, weight, left, right, expr.args[0], flipped, (rows, cols)))
         elif isinstance(expr, sp.Transpose):
@@ -137,10 +137,9 @@ class Linearisation:
             shapes = [node.shape for node in nodes(expr) if isinstance(node, sp.MatrixExpr)]
             if any(self._algebra.finite.intersection(shape) for shape in shapes):
                 return True
-        if isinstance(expr, DiagonalFunction | RandomDiagonal):
-            return False
-        matrices = (arg for arg in expr.args if isinstance(arg, sp.MatrixExpr))
-        return isinstance(expr, GAUSSIAN) or any(map(self._needs_nodes, matrices))
+        if isinstance(expr, RandomMatrix):
+            return not isinstance(expr.ensemble, Diagonal)
+        return any(self._needs_nodes(arg) for arg in expr.args if isinstance(arg, sp.MatrixExpr))
 
     def fixed(self, expr: sp.MatrixExpr, flipped: bool = False) -> Poly:
         algebra = self._algebra
@@ -155,10 +154,10 @@ class Linearisation:
             return scale(self._scalar(coefficient), algebra.multiply(*map(self.fixed, factors)))
         if isinstance(expr, sp.MatPow):
             return algebra.power(self.fixed(expr.base), _exponent(expr))
-        if isinstance(expr, RandomDiagonal | DiagonalFunction):
-            diagonal = expr.diagonal if isinstance(expr, DiagonalFunction) else expr
+        diagonal = expr.diagonal if isinstance(expr, DiagonalFunction) else expr
+        if isinstance(ensemble := ensemble_of(diagonal), Diagonal):
             variable = sp.Symbol(f"{diagonal.name}_i", positive=True)
-            algebra.laws[variable] = diagonal.law
+            algebra.laws[variable] = ensemble.law
             entry = variable if expr is diagonal else self._scalar(expr.function(variable))
             return algebra.entrywise(entry, sp.expand(expr.rows))
         if isinstance(expr, sp.MatrixBase):
@@ -178,22 +177,16 @@ def as_factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
         return coefficient, list(factors)
     if isinstance(expr, sp.MatPow) and _exponent(expr).denominator == 1:
         return sp.S.One, [expr.base if expr.exp > 0 else sp.Inverse(expr.base)] * abs(int(expr.exp))
-    if isinstance(expr, Wishart):
-        root = _coloured(expr.name, expr.covariance, expr.degrees)
-        return sp.S.One, [root, sp.Transpose(root)]
-    if isinstance(expr, Scatter):
-        # Centring takes one degree of freedom, and leaves the scatter independent of the mean.
-        root = _coloured(str(expr), expr.sample.population_covariance, expr.sample.size - 1)
-        return sp.S.One, [root, sp.Transpose(root)]
-    if isinstance(expr, Gaussian):
-        return sp.S.One, [sp.MatAdd(expr.mean, _coloured(expr.name, expr.covariance, sp.S.One))]
-    if isinstance(expr, SampleMean):
-        sample = expr.sample
-        error = _coloured(str(expr), sample.population_covariance, sp.S.One)
-        return sp.S.One, [sp.MatAdd(sample.population_mean, sp.MatMul(1 / sp.sqrt(sample.size), error))]
-    if isinstance(expr, NewPoint):
-        raise expr.without_class()
-    raise _not_rational(expr)
+    if not isinstance(expr, RandomMatrix) or isinstance(expr, SamplePoint):
+        raise _not_rational(expr)
+    match expr.ensemble:
+        case Gram(degrees, covariance):
+            root = _coloured(str(expr), covariance, degrees)
+            return sp.S.One, [root, sp.Transpose(root)]
+        case Columns(mean, covariance, averaged):
+            error = _coloured(str(expr), covariance, expr.cols)
+            return sp.S.One, [sp.MatAdd(mean, error if averaged == 1 else sp.MatMul(1 / sp.sqrt(averaged), error))]
+    raise expr.refusal("deterministic equivalent")
 
 
 def _multiple(part: sp.Expr, entry: sp.Expr) -> sp.Expr:

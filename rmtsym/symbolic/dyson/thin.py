@@ -3,9 +3,8 @@
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.samples import Scatter
+from ...core.ensembles import Gram, ensemble_of
 from ...core.scalars import product
-from ...core.variables import Wishart
 
 
 def bulk(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
@@ -42,15 +41,14 @@ def directions(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> list[sp.Mat
             found += [product([*factors[:place], each]) for each in directions(factor, finite)]
             if factor.cols in finite:
                 break
-    elif isinstance(matrix, sp.MatPow | Wishart | Scatter):
-        inner = directions(_inner(matrix), finite)
+    elif isinstance(law := ensemble_of(matrix), Gram) or isinstance(matrix, sp.MatPow):
+        inner = directions(law.covariance if isinstance(law, Gram) else matrix.base, finite)
         found = [*inner, *(product([matrix, each]) for each in inner)]
     elif isinstance(matrix, sp.Transpose) and matrix != matrix.arg.T:
         found = directions(matrix.arg.T, finite)
     return list(dict.fromkeys(found))
 
 
-def _inner(matrix: sp.MatPow | Wishart | Scatter) -> sp.MatrixExpr:
-    if isinstance(matrix, Scatter):
-        return matrix.sample.population_covariance
-    return matrix.covariance if isinstance(matrix, Wishart) else matrix.base
+def is_thin_gram(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
+    """Whether `matrix` is a Wishart matrix with a finite number of terms."""
+    return isinstance(law := ensemble_of(matrix), Gram) and sp.expand(law.degrees) in finite

@@ -18,7 +18,6 @@ from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Atom, Letter
 from .pairing import sealed
-from .stein import wishart_law
 from .wishart_sums import Pool, as_pool
 
 
@@ -33,7 +32,7 @@ class Existence:
     def note(self, polynomial: Polynomial) -> None:
         """Records what the terms of a scalar polynomial need, and refuses sizes that are known to fall short."""
         for pool, cost in self._costs(polynomial).items():
-            degrees, dimension = wishart_law(pool.total)[0], pool.total.rows
+            degrees, dimension = pool.total.ensemble.degrees, pool.total.rows
             if (degrees - dimension - cost + 1).is_nonpositive:
                 raise NotComputable(
                     f"the moment does not exist: it needs {pool.total} to have more than {dimension + cost - 1} "

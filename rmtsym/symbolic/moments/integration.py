@@ -7,23 +7,23 @@ from itertools import count
 import sympy as sp
 
 from ...core.checks import variables
+from ...core.ensembles import Gram, RandomMatrix, ensemble_of
 from ...core.errors import InputError, NotComputable
 from ...core.named import unfold
 from ...core.samples import Sample, SampleMean, SamplePoint, Scatter, Statistic
 from ...core.scalars import LogDet
-from ...core.variables import Gaussian, GaussianMatrix, NewPoint, Variable, Wishart
+from ...core.variables import Variable
 from ..algebra.coefficients import Coefficient
 from ..algebra.polynomial import Polynomial, Shape, accumulate
-from ..algebra.words import Atom, Monomial, Word, letter
+from ..algebra.words import Atom, Monomial, Word
 from .averages import Occurrence, at_points, averaged, coincidences, first_average, named_points
 from .existence import Existence
 from .radial import without_radii
-from .stein import gaussian_law, over_gaussian, over_point, over_wishart
+from .stein import ENSEMBLES, over_source
 from .sufficiency import given_total
 from .wishart_sums import Pool, as_pool, over_pool, with_total
 
-# Vectors go first: they leave fewer letters between the matrices.
-_ORDER = (SamplePoint, Gaussian, SampleMean, GaussianMatrix, Wishart, Scatter)
+_OTHERWISE = "rs.equivalent and rs.rates give limits, and rs.draw gives draws"
 Terms = dict[tuple[Monomial, Word], Coefficient]
 
 
@@ -135,11 +135,7 @@ class Integration:
             polynomial = with_total(polynomial, pool)
             if pool.total != source:
                 return over_pool(polynomial, pool)
-        if isinstance(source, SamplePoint):
-            return over_point(polynomial, source)
-        if isinstance(source, Wishart | Scatter):
-            return over_wishart(polynomial, source)
-        return over_gaussian(polynomial, letter(source), *gaussian_law(source))
+        return over_source(polynomial, source)
 
     def _is_fixed(self, source: sp.Basic) -> bool:
         if self._only is not None:
@@ -154,7 +150,7 @@ class Integration:
         found = {source for pool in self._pools(atom) for source in pool.sources}
         for part in atom.word if atom.random else ():
             if part.power == 1 and self._loose(part.base):
-                if not isinstance(part.base, _ORDER):
+                if not isinstance(ensemble_of(part.base), ENSEMBLES):
                     raise self._refusal(part.base)
                 found.add(part.base)
         return frozenset(found)
@@ -177,14 +173,14 @@ class Integration:
         return found
 
     def _refusal(self, node: sp.Basic) -> Exception:
-        if point := next((source for source in self._loose(node) if isinstance(source, NewPoint)), None):
-            return InputError(f"the class of {point} is not given: pass given=1 or given=2")
+        for source in sorted(self._loose(node), key=str):
+            if not isinstance(source.ensemble, ENSEMBLES):
+                return source.refusal("exact moment", _OTHERWISE)
         if any(source.rows == 1 for source in self._loose(node)):
             return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
         return NotComputable(
             f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, the inverse or "
-            "log det of a Wishart matrix, or a power of the norm of a spherical variable. rs.equivalent and rs.rates "
-            "give limits, and rs.draw gives draws"
+            f"log det of a Wishart matrix, or a power of the norm of a spherical variable. {_OTHERWISE}"
         )
 
 
@@ -215,7 +211,7 @@ def _as_source(item: sp.Basic) -> sp.Basic:
 @lru_cache(maxsize=1 << 12)
 def _leaves(node: sp.Basic) -> frozenset[sp.MatrixExpr]:
     """The variables and sample statistics in `node`, without looking into their laws."""
-    if isinstance(node, Variable | Statistic):
+    if isinstance(node, RandomMatrix):
         return frozenset([node])
     return frozenset().union(*map(_leaves, node.args))
 
@@ -231,6 +227,8 @@ def _owner(source: sp.Basic) -> Variable | Sample:
     return source.sample if isinstance(source, Statistic) else source
 
 
-def _priority(source: sp.MatrixExpr) -> tuple[int, str, int]:
-    kind = next(k for k, kind in enumerate(_ORDER) if isinstance(source, kind))
-    return kind, _owner(source).name, source.index if isinstance(source, SamplePoint) else 0
+def _priority(source: RandomMatrix) -> tuple[object, ...]:
+    """Points of samples go first, then the other vectors: they leave fewer letters between the matrices."""
+    if isinstance(source, SamplePoint):
+        return 0, source.sample.name, source.index
+    return 1, isinstance(source.ensemble, Gram), source.cols != 1, isinstance(source, Statistic), _owner(source).name

@@ -12,17 +12,21 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.ensembles import Columns, Gram, ensemble_of
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
-from ...core.variables import Gaussian, GaussianMatrix, Wishart
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Atom, Monomial
 from .existence import Existence
-from .stein import gaussian_law, wishart_law
+from .stein import column_covariance
 
 # The other statistics of its sample that are not independent of each.
-_TIED: dict[type, tuple[type[Any], ...]] = {Scatter: (SamplePoint,), SamplePoint: (SampleMean, Scatter, Average)}
+_TIED: dict[type, tuple[type[Any], ...]] = {
+    SampleMean: (SamplePoint,),
+    Scatter: (SamplePoint,),
+    SamplePoint: (SampleMean, Scatter, Average),
+}
 
 
 class _Radius(NamedTuple):
@@ -88,27 +92,19 @@ def _radius(atom: Atom) -> _Radius | None:
     """x'Mx or tr(MW), where M times the covariance is a multiple of the identity."""
     for start in range(len(atom.word)):
         first, *others = atom.word[start:] + atom.word[:start]
-        source = first.base
+        source, law = first.base, ensemble_of(first.base)
         if first.power != 1 or first.transposed:
             continue
-        if isinstance(source, Wishart | Scatter):
-            count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
-        elif isinstance(source, Gaussian | GaussianMatrix | SamplePoint) and others[:1] == [first.T]:
-            (mean, covariance), count, others = _law(source), source.cols, others[1:]
-            if mean:
-                continue
+        if isinstance(law, Gram):
+            count, covariance = law.degrees, lower(law.covariance)
+        elif isinstance(law, Columns) and others[:1] == [first.T] and not lower(law.mean):
+            count, covariance, others = source.cols, column_covariance(law), others[1:]
         else:
             continue
         whitened = Polynomial.of_word(tuple(others)) * covariance if others else covariance
         if list(whitened.terms) == [((), ())]:
             return _Radius(source, count * source.rows, whitened.terms[(), ()].expr())
     return None
-
-
-def _law(source: Gaussian | GaussianMatrix | SamplePoint) -> tuple[Polynomial, Polynomial]:
-    if isinstance(source, SamplePoint):
-        return lower(source.sample.population_mean), lower(source.sample.population_covariance)
-    return gaussian_law(source)
 
 
 def _is_free(source: sp.MatrixExpr, is_loose: Callable[[sp.Basic], object]) -> bool:
@@ -133,8 +129,8 @@ def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
 
 def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | None:
     if matrix == source or matrix == source.T:
-        return 2 if isinstance(source, Wishart | Scatter) else 1
-    if matrix in (source * source.T, source.T * source) and isinstance(source, GaussianMatrix):
+        return 2 if isinstance(source.ensemble, Gram) else 1
+    if matrix in (source * source.T, source.T * source) and isinstance(source.ensemble, Columns):
         return 2
     return None if _depends(matrix, source) else 0
 

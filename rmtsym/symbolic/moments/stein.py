@@ -4,10 +4,10 @@ from math import comb
 
 import sympy as sp
 
+from ...core.ensembles import Columns, Gram, RandomMatrix
 from ...core.polygamma import MultiPolygamma
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
-from ...core.variables import Gaussian, GaussianMatrix, Wishart
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
@@ -15,26 +15,24 @@ from ..algebra.words import Letter, letter, opaque
 from .elimination import eliminate
 from .pairing import Feedback, Link, Rule, links
 
+# The ensembles that `over_source` has a rule for.
+ENSEMBLES = Columns, Gram
 UNIT = Polynomial.scalar(1)
 BOTH = (False, True)
 _EXCESS = sp.Dummy("excess")
 
 
-def gaussian_law(source: Gaussian | SampleMean | GaussianMatrix) -> tuple[Polynomial, Polynomial]:
-    """The mean, and the covariance of each column."""
-    if isinstance(source, GaussianMatrix):
-        return Polynomial({}, source.shape), lower(sp.Identity(source.rows))
-    if isinstance(source, SampleMean):
-        sample = source.sample
-        return lower(sample.population_mean), lower(sample.population_covariance) * Coefficient.of(1 / sample.size)
-    return lower(source.mean), lower(source.covariance)
+def column_covariance(law: Columns) -> Polynomial:
+    return lower(law.covariance) * Coefficient.of(1 / law.averaged)
 
 
-def wishart_law(source: Wishart | Scatter) -> tuple[sp.Expr, sp.MatrixExpr]:
-    """The degrees of freedom and the covariance."""
-    if isinstance(source, Scatter):
-        return source.sample.size - 1, source.sample.population_covariance
-    return source.degrees, source.covariance
+def over_source(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
+    """The expectation over one vector or matrix, by the rule of its ensemble."""
+    if isinstance(source, SamplePoint):
+        return over_point(polynomial, source)
+    if isinstance(law := source.ensemble, Columns):
+        return over_gaussian(polynomial, letter(source), lower(law.mean), column_covariance(law))
+    return over_wishart(polynomial, source)
 
 
 def over_gaussian(polynomial: Polynomial, x: Letter, mean: Polynomial, covariance: Polynomial) -> Polynomial:
@@ -56,9 +54,10 @@ def over_point(polynomial: Polynomial, point: SamplePoint) -> Polynomial:
     return eliminate(polynomial, Rule(x, lower(sample.population_mean), table, {x: 1, mean: 1, scatter: 2}))
 
 
-def over_wishart(polynomial: Polynomial, source: Wishart | Scatter) -> Polynomial:
+def over_wishart(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
     """The Stein-Haff identity, first for each W, then for each inverse. Powers of log det W are left at the end."""
-    degrees, spread = wishart_law(source)
+    assert isinstance(source.ensemble, Gram)
+    degrees, spread = source.ensemble.degrees, source.ensemble.covariance
     n, covariance = Coefficient.of(degrees), lower(spread)
     w, v, logdet = letter(source), letter(source, -1), opaque(LogDet(source))
     inverse = Polynomial.of_word((v,))

@@ -10,10 +10,10 @@ from math import comb
 
 import sympy as sp
 
+from ...core.ensembles import Gram
 from ...core.errors import NotComputable
 from ...core.matrices import Covariance, as_name
 from ...core.polygamma import MultiPolygamma
-from ...core.samples import Scatter
 from ...core.scalars import LogDet
 from ...core.variables import Gaussian, GaussianMatrix, Wishart
 from ..algebra.coefficients import Coefficient
@@ -22,7 +22,7 @@ from ..algebra.polynomial import Polynomial
 from ..algebra.words import letter, opaque
 from .elimination import eliminate
 from .pairing import Rule, links
-from .stein import BOTH, UNIT, moments_from_cumulants, over_wishart, wishart_law
+from .stein import BOTH, UNIT, moments_from_cumulants, over_wishart
 from .wishart_sums import Pool
 
 _DEGREES = sp.Dummy("N")
@@ -38,16 +38,16 @@ def given_total(
     root, images, sources = unknown**sp.S.Half, {}, set()
     for part, weight in pool.parts.items():
         name, spread = as_name(f"{part.base} "), sp.Identity(p) / weight.expr()
-        if isinstance(part.base, Wishart | Scatter):
-            source = Wishart(name, wishart_law(part.base)[0], spread)
+        if isinstance(part.base.ensemble, Gram):
+            source = Wishart(name, part.base.ensemble.degrees, spread)
             images[part.base] = root * source * root
-        elif isinstance(part.base, GaussianMatrix):
+        elif part.is_column and not part.transposed:
+            source = Gaussian(name, sp.ZeroMatrix(p, 1), spread)
+            images[part.base] = root * source
+        else:
             source = GaussianMatrix(name, p, part.cols)
             columns = root * source / sp.sqrt(weight.expr())
             images[part.base] = columns.T if part.transposed else columns
-        else:
-            source = Gaussian(name, sp.ZeroMatrix(p, 1), spread)
-            images[part.base] = root * source
         sources.add(source)
     scalars = {atom: lower(moved) for atom in polynomial.atoms() if (moved := atom.node.xreplace(images)) != atom.node}
     return _estimator(mean_over(polynomial.replace({}, scalars), sources), unknown, pool.total)

@@ -9,17 +9,18 @@ from functools import lru_cache
 
 import sympy as sp
 
+from ...core.ensembles import Columns, Gram, Standard, ensemble_of
 from ...core.errors import NotComputable
 from ...core.matrices import Symmetric, as_name
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
-from ...core.variables import Gaussian, GaussianMatrix, Wishart
+from ...core.variables import GaussianMatrix, Wishart
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Atom, Letter, Word, letter
 from .averages import through_statistics
-from .stein import gaussian_law, over_frame, wishart_law
+from .stein import column_covariance, over_frame
 
 
 class _Columns(sp.MatrixSymbol):
@@ -72,12 +73,14 @@ def _pool(terms: frozenset[tuple[Word, sp.Expr]]) -> Pool | None:
     parts, degrees, covariances = {}, sp.S.Zero, []
     for word, weight in sorted(terms, key=str):
         part, source = word[0], word[0].base
-        if len(word) == 1 and isinstance(source, Wishart | Scatter) and part.power == 1:
-            count, covariance = wishart_law(source)[0], lower(wishart_law(source)[1])
-        elif word == (part, part.T) and isinstance(source, GaussianMatrix) and part.power == 1:
+        law = ensemble_of(source) if part.power == 1 and not isinstance(source, SamplePoint) else None
+        if len(word) == 1 and isinstance(law, Gram):
+            count, covariance = law.degrees, lower(law.covariance)
+        elif word == (part, part.T) and isinstance(law, Standard):
+            # Only a standard matrix has independent rows too.
             count, covariance = part.cols, lower(sp.Identity(part.rows))
-        elif word == (part, part.T) and isinstance(source, Gaussian | SampleMean) and not gaussian_law(source)[0]:
-            count, covariance = part.cols, gaussian_law(source)[1]
+        elif word == (part, part.T) and isinstance(law, Columns) and not (part.transposed or lower(law.mean)):
+            count, covariance = part.cols, column_covariance(law)
         else:
             return None
         parts[part] = Coefficient.of(weight)
@@ -93,10 +96,10 @@ def _pool(terms: frozenset[tuple[Word, sp.Expr]]) -> Pool | None:
 
 def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
     """The expectation, given the total of `pool`, over its parts and over the centred points of their samples."""
-    degrees = wishart_law(pool.total)[0]
+    degrees = pool.total.ensemble.degrees
     total, parts = lower(pool.total), dict(pool.parts)
     first = next(iter(parts))
-    if len(parts) == 1 and not isinstance(first.base, Wishart | Scatter):
+    if len(parts) == 1 and not isinstance(first.base.ensemble, Gram):
         return over_frame(_paired(polynomial, first, letter(pool.total)), first, letter(pool.total))
 
     frame = GaussianMatrix(as_name(f"root of {pool.total}"), pool.total.rows, degrees)
@@ -117,7 +120,7 @@ def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
 
     images: dict[sp.MatrixExpr, Polynomial] = {}
     for part in parts:
-        if not isinstance(part.base, Wishart | Scatter):
+        if not isinstance(part.base.ensemble, Gram):
             images[part.base] = columns(part).T if part.transposed else columns(part)
     for point in {part.base for part in polynomial.letters() if isinstance(part.base, SamplePoint)}:
         scatter, mean = letter(Scatter(point.sample)), SampleMean(point.sample)
@@ -125,7 +128,7 @@ def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
             images[point] = images.get(mean, lower(mean)) + columns(scatter, point)
         elif mean in images:
             raise NotComputable(f"no exact moment mixes the points of {point.sample} with the inverse of {pool.total}")
-    wisharts = [part for part in parts if isinstance(part.base, Wishart | Scatter)]
+    wisharts = [part for part in parts if isinstance(part.base.ensemble, Gram)]
     if wisharts and len(parts) > 1:
         # One part is the total less the others, so the sum itself costs nothing wherever it appears.
         spared = wisharts.pop()
@@ -184,7 +187,7 @@ def _contracted(
         mine = [part for part in word if part.base in owners]
         if len(mine) == len(word) and all(isinstance(part.base, _Projector) for part in word):
             parts = {owners[part.base][0] for part in word}
-            return lower(wishart_law(parts.pop().base)[0]) if len(parts) == 1 else Polynomial({})
+            return lower(parts.pop().base.ensemble.degrees) if len(parts) == 1 else Polynomial({})
         # Each stretch H' P ... P H is a multiple of the identity.
         start = next(i for i, part in enumerate(word) if isinstance(part.base, _Columns) and part.transposed)
         word = word[start:] + word[:start]

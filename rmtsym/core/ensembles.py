@@ -1,0 +1,175 @@
+"""The law of each random vector or matrix, stated once. Engines and the simulator read it, and not the node's class.
+
+An engine has one rule for each kind of ensemble, and raises the node's `refusal` for any other. A subclass is given the
+rules of its parent, so it must be a special case of it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import sympy as sp
+
+from .errors import NotComputable
+from .latex import latex
+from .laws import Law
+from .matrices import MatrixNode
+
+
+class Ensemble:
+    """A law on real matrices. `name` is what a refusal calls one of them."""
+
+    name: ClassVar[str]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        raise NotImplementedError
+
+    @property
+    def sizes(self) -> tuple[sp.Expr, ...]:
+        """The numbers of independent parts, which may not be negative."""
+        return self.shape
+
+    @property
+    def gaussians(self) -> tuple["Columns", ...]:
+        """The Gaussian laws that it is made of."""
+        return ()
+
+    @property
+    def positive(self) -> bool:
+        """Whether every draw is positive semi-definite."""
+        return False
+
+    def wording(self) -> str:
+        """The end of the sentence "Let X ...", as the source of `Prose`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Columns(Ensemble):
+    """Independent Gaussian columns about the matrix `mean`, each with the covariance `covariance` / `averaged`."""
+
+    name = "Gaussian"
+    mean: sp.MatrixExpr
+    covariance: sp.MatrixExpr
+    averaged: sp.Expr = sp.S.One
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.covariance.rows, self.mean.cols
+
+    @property
+    def gaussians(self) -> tuple["Columns", ...]:
+        return (self,)
+
+    @property
+    def formula(self) -> str:
+        return rf"$\mathcal{{N}}({latex(self.mean)}, {latex(self.covariance)})$"
+
+    def wording(self) -> str:
+        return f"have the law {self.formula}"
+
+
+class Standard(Columns):
+    """Independent standard normal entries. The Dyson engine writes every Gaussian ensemble through these."""
+
+    def __init__(self, rows: sp.Expr, cols: sp.Expr) -> None:
+        super().__init__(sp.ZeroMatrix(rows, cols), sp.Identity(rows))
+
+    def wording(self) -> str:
+        rows, cols = map(latex, self.shape)
+        return rf"have ${rows} \times {cols}$ independent $\mathcal{{N}}(0, 1)$ entries"
+
+
+@dataclass(frozen=True)
+class Gram(Ensemble):
+    """The sum of the outer products of `degrees` independent centred Gaussian vectors."""
+
+    name = "a Wishart matrix"
+    positive = True
+    degrees: sp.Expr
+    covariance: sp.MatrixExpr
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.covariance.rows, self.covariance.cols
+
+    @property
+    def sizes(self) -> tuple[sp.Expr, ...]:
+        return (self.degrees,)
+
+    @property
+    def gaussians(self) -> tuple[Columns, ...]:
+        return (Columns(sp.ZeroMatrix(self.covariance.rows, 1), self.covariance),)
+
+    def wording(self) -> str:
+        vectors = f"${latex(self.degrees)}$ independent {self.gaussians[0].formula} vectors"
+        return f"be the sum of the outer products of {vectors}"
+
+
+@dataclass(frozen=True)
+class Diagonal(Ensemble):
+    """A diagonal matrix of independent entries."""
+
+    name = "a diagonal matrix with entries from a law"
+    size: sp.Expr
+    law: Law
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.size, self.size
+
+    @property
+    def positive(self) -> bool:
+        return bool(self.law.support[0] >= 0)
+
+    def wording(self) -> str:
+        text = self.law.text.replace("$", r"\$")
+        return f"be diagonal, with ${latex(self.size)}$ independent entries from {text}"
+
+
+@dataclass(frozen=True)
+class Unlabelled(Ensemble):
+    """A vector from one of several Gaussian `classes`. It has no law until its class is given."""
+
+    classes: tuple[Columns, ...]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.classes[0].shape
+
+    @property
+    def gaussians(self) -> tuple[Columns, ...]:
+        return self.classes
+
+    def wording(self) -> str:
+        return f"have the law {' or '.join(law.formula for law in self.classes)}, by its class"
+
+
+class RandomMatrix(MatrixNode):
+    """A vector or matrix that is drawn from its `ensemble`, which each subclass reads off its arguments."""
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.ensemble.shape
+
+    @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return self.ensemble.positive
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return tuple(law.mean for law in self.ensemble.gaussians)
+
+    def refusal(self, result: str, remedy: str = "rs.draw gives draws") -> Exception:
+        """What an engine raises if it has no rule for this ensemble."""
+        return NotComputable(f"no {result} is known for {self}, which is {self.ensemble.name}. {remedy}")
+
+
+def ensemble_of(node: sp.Basic) -> Ensemble | None:
+    """None unless `node` itself is drawn, as a sum or a function of random matrices is not."""
+    return node.ensemble if isinstance(node, RandomMatrix) else None
