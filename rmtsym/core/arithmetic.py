@@ -1,4 +1,4 @@
-"""Number types. A compiled `Program` runs unchanged on any of them."""
+"""Number types. A compiled `Program` runs unchanged on any of them, and each does its own linear algebra."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-Elementwise = Callable[..., Any]
+from .errors import NotComputable
+
+Elementwise = OnMatrices = Callable[..., Any]
 
 
 class Arithmetic:
@@ -15,6 +17,8 @@ class Arithmetic:
 
     digits: int
     epsilon: Any
+    dtype: type = object
+    log_range = math.inf  # the logarithm of a number that is close to overflow
     exp: Elementwise
     log: Elementwise
     log1p: Elementwise
@@ -27,6 +31,13 @@ class Arithmetic:
     isfinite: Elementwise
     minimum: Elementwise = np.minimum
     maximum: Elementwise = np.maximum
+    # Matrices lie in the last two axes. What a singular one gives is not finite. See `Doubles` for each.
+    product: OnMatrices = np.matmul
+    inverse: OnMatrices
+    solve: OnMatrices
+    log_modulus: OnMatrices
+    eigh: OnMatrices
+    power: OnMatrices
 
     def active(self) -> AbstractContextManager[Any]:
         """The context in which operators on these numbers have this precision."""
@@ -39,6 +50,15 @@ class Arithmetic:
     def array(self, values: Iterable[Any]) -> Any:
         return np.array([self.convert(value) for value in values], dtype=object)
 
+    def lift(self, array: np.ndarray) -> Any:
+        """`array` in these numbers. A double is the binary fraction that it holds."""
+        return self.array(array.flat).reshape(array.shape)
+
+    def read(self, array: np.ndarray) -> Any:
+        """A user's real `array` in these numbers. A float is the decimal that it prints."""
+        entries = array.ravel().tolist()
+        return self.array(map(repr, entries) if array.dtype.kind == "f" else entries).reshape(array.shape)
+
     def step(self, value: Any) -> Any:
         """Heaviside's function, with the value 0 at 0."""
         return np.where(value > 0, self.convert(1), self.convert(0))[()]
@@ -49,6 +69,8 @@ class Doubles(Arithmetic):
 
     digits = 16
     epsilon = 2.0**-52
+    dtype = float
+    log_range = 700
     exp, log, log1p, sqrt, tanh, atan, isfinite = np.exp, np.log, np.log1p, np.sqrt, np.tanh, np.arctan, np.isfinite
     erf = np.vectorize(math.erf, otypes=[float])
     erfc = np.vectorize(math.erfc, otypes=[float])
@@ -69,5 +91,49 @@ class Doubles(Arithmetic):
     def array(self, values: Iterable[Any]) -> Any:
         return np.asarray(values if isinstance(values, np.ndarray) else list(values), dtype=float)
 
+    def lift(self, array: np.ndarray) -> Any:
+        return array
+
+    def read(self, array: np.ndarray) -> Any:
+        return array.astype(float, copy=False)
+
+    def inverse(self, matrices: Any) -> Any:
+        try:
+            return np.linalg.inv(matrices)
+        except np.linalg.LinAlgError:
+            return np.array([*map(self.inverse, matrices)]) if matrices.ndim > 2 else np.full_like(matrices, np.nan)
+
+    def solve(self, matrices: Any, rights: Any) -> Any:
+        """A stack of small linear systems, each with one or more columns on its right."""
+        if matrices.shape[-1] == 1:
+            return rights / matrices
+        # Equilibrated, since one unknown can be 1e30 times another.
+        sizes = abs(matrices).max(axis=2, keepdims=True)
+        matrices, rights = matrices / sizes, rights / sizes
+        singular = ~(abs(np.linalg.det(matrices)) > 0)[:, None, None]
+        regular = np.where(singular, np.eye(matrices.shape[-1]), matrices)
+        return np.where(singular, np.nan, np.linalg.solve(regular, rights))
+
+    def log_modulus(self, matrices: Any) -> Any:
+        """log |det|."""
+        return np.linalg.slogdet(matrices)[1]
+
+    def eigh(self, matrix: Any) -> tuple[Any, Any]:
+        """The eigenvalues of one symmetric matrix in decreasing order, and the eigenvectors as columns."""
+        values, vectors = np.linalg.eigh(matrix)
+        return values[::-1], vectors[:, ::-1]
+
+    def power(self, matrices: Any, exponent: Any) -> Any:
+        """Of positive semi-definite matrices. `exponent` is a number of this type."""
+        values, vectors = np.linalg.eigh(matrices)
+        return (vectors * nonnegative(values)[..., None, :] ** exponent) @ vectors.mT
+
 
 DOUBLES = Doubles()
+
+
+def nonnegative(eigenvalues: np.ndarray) -> np.ndarray:
+    """The eigenvalues of a matrix under a root, with those that rounding has made negative set to 0."""
+    if (eigenvalues < -1e-10 * abs(eigenvalues).max()).any():
+        raise NotComputable("a matrix under a square root must be positive semi-definite")
+    return np.asarray(np.maximum(eigenvalues, 0))

@@ -10,7 +10,7 @@ from ..core.law_input import as_law
 from ..core.matrices import covariance, sqrt
 from ..core.parse import positive, shorten
 from ..core.variables import gaussian_matrix
-from ..numeric.spectra.expression import Resolvent
+from ..numeric.spectra.expression import StieltjesEquations
 from ..numeric.spectra.spectrum import Spectrum
 
 p, n = sp.symbols("p n", positive=True, integer=True)
@@ -19,9 +19,9 @@ _EXTREME = 10**12
 
 
 @cache
-def _definition() -> Resolvent:
+def _definition() -> StieltjesEquations:
     data = sqrt(C) * gaussian_matrix("Z", p, n)
-    return Resolvent(data * data.T / n)
+    return StieltjesEquations(data * data.T / n)
 
 
 class SampleCovariance(Spectrum):

@@ -12,16 +12,17 @@ import sympy as sp
 from ..core.errors import InputError, NotComputable
 from ..core.exclusive import exclusive
 from ..core.latex import latex
+from ..core.results import Result
 from ..core.steps import Step, Steps
 from ..core.text import Prose
 from ..core.types import Value
-from .chisquare_contour import CENTRED, Array, Integrand, Terms, upper_tails
+from .chisquare_contour import CENTRED, Array, ChiSquareTerms, Integrand, upper_tails
 from .chisquare_digits import ExactTerms, upper_tail
 from .digits import Digits, check_digits
 from .real_arrays import extended, fraction, real_array
 
 
-class GeneralisedChiSquare:
+class GeneralisedChiSquare(Result):
     """The law of ``offset + normal*Z + sum(weights[j] * chi2(degrees[j], noncentralities[j]))``, all independent.
 
     Weights may have either sign. Without `digits`, results are doubles with relative error below 1e-12 in both tails.
@@ -50,9 +51,9 @@ class GeneralisedChiSquare:
         return math.ldexp(1, math.frexp(max(np.abs(self.weights).max(initial=0), self.normal))[1] - 1)
 
     @cached_property
-    def _terms(self) -> Terms:
+    def _terms(self) -> ChiSquareTerms:
         w, k, lam = map(extended, (self.weights, self.degrees, self.noncentralities))
-        return Terms(w / self._unit, k, lam, float(self.normal) / self._unit, lam > CENTRED)
+        return ChiSquareTerms(w / self._unit, k, lam, float(self.normal) / self._unit, lam > CENTRED)
 
     def _origin(self, decimal: bool) -> Fraction:
         """The offset, with the means of the centred terms."""
@@ -214,6 +215,3 @@ class GeneralisedChiSquare:
             return latex(exact if exact.is_Integer and abs(exact) < 1e6 else sp.Float(exact, 6))
 
         return self._summands(r"{}\,\chi^2_{{{}}}({})", number).replace(" more)", r"\text{ more})")
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"

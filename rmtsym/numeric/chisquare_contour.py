@@ -25,7 +25,7 @@ _BLOCK = 4  # length of contour, in its parameter, that is evaluated at once
 
 
 @dataclass(frozen=True)
-class Terms:
+class ChiSquareTerms:
     """The sum of w chi2(k, lam) and s Z, less lam w for each centred term. Arrays are in extended precision."""
 
     w: Array
@@ -34,7 +34,7 @@ class Terms:
     s: float
     centred: NDArray[np.bool_]
 
-    def __neg__(self) -> "Terms":
+    def __neg__(self) -> "ChiSquareTerms":
         return replace(self, w=-self.w)
 
     def mean(self) -> float:
@@ -44,7 +44,7 @@ class Terms:
         return float(2 * (self.w * self.w) @ (self.k + 2 * self.lam)) + self.s**2
 
 
-def saddle(terms: Terms, x: float) -> float:
+def saddle(terms: ChiSquareTerms, x: float) -> float:
     """A point near the minimum of K(t) - t x - log t, by guarded Newton steps in a variable v that is unbounded."""
     w, k, lam = (np.asarray(values, float) for values in (terms.w, terms.k, terms.lam))
     any_centred = terms.centred.any()
@@ -100,7 +100,7 @@ class Path:
 class Integrand:
     """exp(K(t) - t x) around the saddle point of the upper tail at x, times dt/t for a tail and dt for a density."""
 
-    def __init__(self, terms: Terms, x: np.floating, density: bool) -> None:
+    def __init__(self, terms: ChiSquareTerms, x: np.floating, density: bool) -> None:
         self.c = saddle(terms, float(x))
         self.density = density
         c = np.longdouble(self.c)
@@ -173,7 +173,7 @@ class Integrand:
         return None
 
 
-def upper_tails(terms: Terms, x: Array, density: bool) -> Array:
+def upper_tails(terms: ChiSquareTerms, x: Array, density: bool) -> Array:
     """P(X > x), or the density, at points inside the support. NaN where doubles cannot give twelve digits."""
     values = np.full(len(x), np.nan)
     left = np.argsort(x)
@@ -187,7 +187,7 @@ def upper_tails(terms: Terms, x: Array, density: bool) -> Array:
     return values
 
 
-def _around(terms: Terms, x: Array, anchor: int, density: bool) -> tuple[Array, NDArray[np.bool_]]:
+def _around(terms: ChiSquareTerms, x: Array, anchor: int, density: bool) -> tuple[Array, NDArray[np.bool_]]:
     """The value at x[anchor], and at every neighbour for which the same contour is accurate."""
     values = np.full(len(x), np.nan)
     if _underflows(terms, x[anchor]):
@@ -204,7 +204,7 @@ def _around(terms: Terms, x: Array, anchor: int, density: bool) -> tuple[Array, 
     return values, ~np.isnan(values)
 
 
-def _underflows(terms: Terms, x: np.floating) -> bool:
+def _underflows(terms: ChiSquareTerms, x: np.floating) -> bool:
     """Whether the tail is below the least double, by the sub-gamma bound exp(-y^2/(2 v + 4 w y))."""
     excess = float(x) - terms.mean()
     return excess > 0 and excess > 3000 * (terms.variance() / excess + 2 * float(terms.w.max(initial=0.0)))

@@ -16,6 +16,7 @@ from mpmath import libmp
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
 from ..core.exclusive import exclusive
+from ..core.results import Result
 from .precision import Multiprecision
 
 MAX_DIGITS = 2_000
@@ -117,7 +118,7 @@ def _comparison(operation: Callable[[Any, Any], Any]) -> Callable[["Digits", Any
     return method
 
 
-class Digits:
+class Digits(Result):
     """A real number that prints its correct digits and no others. Arithmetic with it keeps its precision, unless the
     other number is a float."""
 
@@ -151,9 +152,6 @@ class Digits:
     def latex(self) -> str:
         mantissa, _, exponent = str(self).replace("inf", r"\infty").partition("e")
         return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
     def __float__(self) -> float:
         return float(self.decimal)

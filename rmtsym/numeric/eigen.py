@@ -1,4 +1,4 @@
-"""The spectral decomposition of a symmetric matrix, in doubles or in gmpy2 numbers at their current precision."""
+"""The spectral decomposition of a symmetric matrix, in gmpy2 numbers at their current precision."""
 
 from typing import Any
 
@@ -6,42 +6,7 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arithmetic import DOUBLES, Arithmetic
-from ..core.errors import NotComputable
-from . import precise
-
 Array = NDArray[Any]
-
-
-def symmetric_eigen(matrix: Array, numbers: Arithmetic) -> tuple[Array, Array]:
-    """The eigenvalues in decreasing order, and the eigenvectors as columns."""
-    if numbers is DOUBLES:
-        values, vectors = np.linalg.eigh(matrix)
-        return values[::-1], vectors[:, ::-1]
-    # The guard bits cover the rounding of all the rotations, so that equal eigenvalues come out equal.
-    with numbers.active(), gmpy2.context(precision=gmpy2.get_context().precision + 16):
-        values, rows = diagonalise(matrix, np.eye(len(matrix), dtype=int) * gmpy2.mpfr(1))
-    order = np.argsort(values)[::-1]
-    return values[order], rows[order].T
-
-
-def fractional_power(matrices: Array, exponent: Any) -> Array:
-    """A power of each positive semi-definite matrix in the last two axes. `exponent` is a number of their type."""
-    if matrices.dtype != object:
-        values, vectors = np.linalg.eigh(matrices)
-        return (vectors * nonnegative(values)[..., None, :] ** exponent) @ vectors.mT
-    if matrices.ndim > 2:
-        return np.array([fractional_power(matrix, exponent) for matrix in matrices], dtype=object)
-    values, rows = diagonalise(matrices, np.eye(len(matrices), dtype=int) * gmpy2.mpfr(1))
-    powers: Array = precise.product(rows.T * nonnegative(values) ** exponent, rows)
-    return powers
-
-
-def nonnegative(eigenvalues: Array) -> Array:
-    """The eigenvalues of a matrix under a root, with those that rounding has made negative set to 0."""
-    if (eigenvalues < -1e-10 * abs(eigenvalues).max()).any():
-        raise NotComputable("a matrix under a square root must be positive semi-definite")
-    return np.asarray(np.maximum(eigenvalues, 0))
 
 
 def diagonalise(matrix: Array, vector: Array) -> tuple[Array, Array]:

@@ -16,8 +16,8 @@ from ..core.truncated import whole
 from ..core.types import Value
 from ..core.values import Values, resolve
 from .digits import Digits, check_digits
-from .entries import doubles
-from .grids import Grid
+from .exact_arrays import doubles
+from .grids import ParameterGrid
 from .passes import one_pass, settled
 from .precision import Multiprecision
 from .substitution import Substitution
@@ -52,7 +52,7 @@ def check_laws(sources: Iterable[sp.Basic], values: Mapping[Any, Any]) -> None:
     if conditions := law_conditions(together):
         given = resolve(together, values)
         grids = _grids(sp.Tuple(*conditions), given)
-        for point in Grid(grids) if grids else [{}]:
+        for point in ParameterGrid(grids) if grids else [{}]:
             run = Substitution(Values(given | point), 30, in_doubles=False)
             for condition in conditions:
                 run.require(condition, "the expression is defined only for")
@@ -87,7 +87,7 @@ def _evaluate(expression: Any, values: Mapping[Any, Any], digits: int | None, di
         return _without_digits(expr, point, given.has_floats, may_be_exact=not written.has(sp.Float))
 
     if grids := _grids(expr, given):
-        grid = Grid(grids)
+        grid = ParameterGrid(grids)
         result = grid.shaped(np.array([at(Values(given | point)) for point in grid], dtype=object if digits else None))
     else:
         result = at(given)

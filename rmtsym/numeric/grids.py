@@ -10,7 +10,7 @@ from ..core.errors import InputError
 MAX_POINTS = 1_000_000
 
 
-class Grid:
+class ParameterGrid:
     """The `arrays`, broadcast to one `shape`. `columns` holds them flat, and each point is a dict of plain numbers."""
 
     def __init__(self, arrays: Mapping[Any, np.ndarray]) -> None:

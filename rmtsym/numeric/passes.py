@@ -13,7 +13,7 @@ from ..core.errors import NotComputable, RmtsymError
 from ..core.values import Values
 from ..symbolic.algebra.lowering import lower
 from ..symbolic.zeros import simplest
-from .entries import is_balls, number
+from .exact_arrays import is_balls, number
 from .rounding import Rounding, height
 from .substitution import Substitution, to_digits
 

@@ -21,10 +21,9 @@ from ..symbolic.quadratic import quadratic_form
 from .chisquare import GeneralisedChiSquare
 from .digits import MAX_DIGITS, Effort, check_digits, confirmed
 from .eigen import Array, diagonalise
-from .entries import SPARE_BITS, Imprecise, balls, doubles, is_balls
 from .evaluate import check_laws
-from .precise import cholesky, middle, product
-from .precision import Multiprecision
+from .exact_arrays import SPARE_BITS, Imprecise, balls, doubles, is_balls
+from .precision import Multiprecision, middle
 from .real_arrays import real_array
 from .stacks import Stack
 from .substitution import Substitution, to_digits
@@ -117,8 +116,8 @@ def _precise_parameters(
         negligible = gmpy2.exp10(-digits - 10)
         if A.ndim == 1:
             return _completed_squares(A * C, b * b * C * counts.astype(object), counts, constant, rounded * negligible)
-        root = cholesky(C)
-        weights, components = diagonalise(product(root.T, product(A, root)), b @ root)
+        root = numbers.cholesky(C)
+        weights, components = diagonalise(numbers.product(root.T, numbers.product(A, root)), b @ root)
         return _completed_squares(weights, components**2, counts, constant, negligible)
 
 

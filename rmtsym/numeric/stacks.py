@@ -10,10 +10,8 @@ import numpy as np
 import sympy as sp
 
 from ..core.errors import NotComputable
-from . import entries
-from .eigen import fractional_power
-from .entries import Imprecise, doubles, is_balls, is_exact, number, one_kind, product
-from .precision import Multiprecision
+from .exact_arrays import EXACT, Imprecise, doubles, is_balls, kind_of, number, one_kind
+from .precision import Multiprecision, as_rational
 
 # The most entries that are ever written out for a matrix that was not given densely.
 MOST_ENTRIES = 30_000_000
@@ -42,7 +40,7 @@ class Stack:
 
     @property
     def is_exact(self) -> bool:
-        return is_exact(self.blocks)
+        return kind_of(self.blocks) is EXACT
 
     @property
     def width(self) -> int:
@@ -90,12 +88,12 @@ class Stack:
             )
         if layouts[0] != "column" and layouts[1] != "row" and (pair := _aligned(self, other)):
             layout = other.layout if self.layout == "diagonal" else self.layout
-            return Stack(product(pair[0].blocks, pair[1].blocks), pair[0].counts, layout)
+            return Stack(_product(pair[0].blocks, pair[1].blocks), pair[0].counts, layout)
         if self._is_diagonal():
             return Stack.of_array(np.multiply(*one_kind(replace(self, layout="column").dense(), other.dense())))
         if other._is_diagonal():
             return (other @ self.T).T
-        return Stack.of_array(product(*one_kind(self.dense()[None], other.dense()[None]))[0])
+        return Stack.of_array(_product(*one_kind(self.dense()[None], other.dense()[None]))[0])
 
     def _is_diagonal(self) -> bool:
         return self.layout == "diagonal" and self.width == 1 and self.counts.sum() > 1
@@ -114,41 +112,16 @@ class Stack:
 
     def total(self, terms: np.ndarray) -> sp.Expr:
         """The sum over the blocks of one term for each run."""
-        if is_balls(terms):
-            return number(terms @ self.counts.astype(object))
-        if terms.dtype == object:
-            return sp.Add(*(term * int(count) for term, count in zip(terms, self.counts, strict=True)))
-        return number(terms @ self.counts.astype(float))
+        return kind_of(terms).total(terms, self.counts)
 
     def inverse(self) -> "Stack":
-        if self.blocks.dtype != object:
-            # A pivot is rarely exactly zero in doubles, so the growth of the inverse is what shows a singular matrix.
-            inverse = np.linalg.inv(self.blocks)
-            if (np.abs(inverse).max(axis=(1, 2)) * np.abs(self.blocks).max(axis=(1, 2)) > 1e14).any():
-                raise ZeroDivisionError
-            return replace(self, blocks=inverse)
-        if self.width == 1:
-            if any(entry == 0 for entry in self.blocks.flat):
-                raise ZeroDivisionError
-            return replace(self, blocks=1 / self.blocks)
-        return replace(self, blocks=np.array([entries.inverse(block) for block in self.blocks]))
+        return replace(self, blocks=kind_of(self.blocks).inverse(self.blocks))
 
     def logdet(self) -> sp.Expr:
-        if is_balls(self.blocks) and self.width == 1:
-            return self.total(np.array([entry.log() for entry in self.blocks.flat]))
-        if self.blocks.dtype != object:
-            signs, logs = np.linalg.slogdet(self.blocks)
-            negative = int(self.counts[signs.real < 0].sum()) % 2
-            if not signs.all() or (negative and not np.iscomplexobj(signs)):
-                raise ZeroDivisionError
-            return self.total(logs + np.log(signs) if np.iscomplexobj(signs) else logs)
-        values = [entries.determinant(block) for block in self.blocks]
-        if any(value.has(sp.I) for value in values) and 0 not in values:
-            return self.total(np.array([sp.log(value, evaluate=False) for value in values], dtype=object))
-        negative = sum(int(count) for value, count in zip(values, self.counts, strict=True) if value.is_negative)
-        if negative % 2 or 0 in values:
+        logs, negative = kind_of(self.blocks).log_determinants(self.blocks)
+        if self.counts[negative].sum() % 2:
             raise ZeroDivisionError
-        return self.total(np.array([sp.log(-value if value.is_negative else value) for value in values], dtype=object))
+        return self.total(logs)
 
     def root(self, exponent: sp.Expr, digits: int) -> "Stack":
         """A fractional power of a positive semi-definite matrix. Exact blocks come to `digits`."""
@@ -166,9 +139,13 @@ class Stack:
             return replace(self, blocks=vectors * values.clip(0)[:, None, :] ** float(exponent) @ vectors.mT)
         numbers = Multiprecision(digits)
         with numbers.active():
-            powers = fractional_power(numbers.array(self.blocks.flat).reshape(blocks.shape), numbers.convert(exponent))
-        rationals = [sp.Rational(*map(int, entry.as_integer_ratio())) for entry in powers.flat]
-        return replace(self, blocks=np.array(rationals).reshape(blocks.shape))
+            powers = numbers.power(numbers.lift(self.blocks), numbers.convert(exponent))
+        return replace(self, blocks=np.frompyfunc(as_rational, 1, 1)(powers))
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of two stacks of blocks of one kind."""
+    return left * right if left.shape[2] == 1 else kind_of(left).product(left, right)
 
 
 def _aligned(first: Stack, second: Stack) -> tuple[Stack, Stack] | None:

@@ -37,7 +37,7 @@ from ..symbolic.normal_mean import NormalMean
 from ..symbolic.zeros import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
-from .entries import SPARE_BITS, Imprecise, balls, number
+from .exact_arrays import SPARE_BITS, Imprecise, balls, number
 from .rounding import Rounding, is_long
 from .semidefinite import is_semidefinite
 from .stacks import Stack

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import rmtsym as rs
-from rmtsym.numeric.eigen import fractional_power, symmetric_eigen
 from rmtsym.numeric.precision import Multiprecision
 
 NUMBERS = Multiprecision(40)
@@ -13,11 +12,11 @@ ROWS = np.random.default_rng(0).integers(-9, 10, (9, 9))
 def test_eigenpairs_and_roots_to_many_digits(matrix):
     with NUMBERS.active():
         matrix = NUMBERS.array(np.ravel(matrix)).reshape(np.shape(matrix))
-        values, vectors = symmetric_eigen(matrix, NUMBERS)
+        values, vectors = NUMBERS.eigh(matrix)
         assert (np.diff(values) <= 0).all()
         assert abs(vectors.T @ vectors - np.eye(len(matrix), dtype=int)).max() < 1e-39
         assert abs(matrix @ vectors - vectors * values).max() < 1e-38 * values[0]
-        root = fractional_power(matrix, NUMBERS.convert(0.5))
+        root = NUMBERS.power(matrix, NUMBERS.convert(0.5))
         assert abs(root @ root - matrix).max() < 1e-38 * values[0]
 
 

@@ -51,7 +51,7 @@ def _eigenvalue_equation() -> Program:
 
 
 @dataclass
-class Point:
+class BranchPoint:
     """One point of the branch, or an array of them."""
 
     formulas: Theory
@@ -85,7 +85,7 @@ class Point:
         """The distance to the pole."""
         return -self.position * self.numbers.exp(self.xi)
 
-    def see(self, signal: Signal) -> "Point":
+    def see(self, signal: Signal) -> "BranchPoint":
         """The same point, with this `signal` in the formulas."""
         strength, direction = signal.seen(self.effort, self.a, self.z)
         return replace(self, strength=strength, rules={**self.rules, rho: direction})
@@ -96,15 +96,15 @@ class Branch:
 
     def __init__(self, weighting: Weighting, scatter: Callable[[Effort], tuple[Rule, Any]] | None) -> None:
         self.weighting, self.scatter, self.formulas = weighting, scatter, theory(scatter is None)
-        self._points: dict[tuple[Effort, Signal | None], Point] = {}
+        self._points: dict[tuple[Effort, Signal | None], BranchPoint] = {}
         self._starts: dict[Signal | None, Any] = {}
 
-    def edge(self, effort: Effort) -> Point:
+    def edge(self, effort: Effort) -> BranchPoint:
         """Where the gain reaches 1. If it stays below, the search stops at a distance from the pole that is too small
         to change the edge or the threshold, since x and h have bounded slopes there."""
         return self._solve(effort, None)
 
-    def spike(self, effort: Effort, signal: Signal) -> Point:
+    def spike(self, effort: Effort, signal: Signal) -> BranchPoint:
         """Where F = -1, for a `signal` above the threshold."""
         return self._solve(effort, signal)
 
@@ -115,7 +115,7 @@ class Branch:
     def at_floor(self, xi: Any, numbers: Arithmetic) -> bool:
         return bool(xi <= self.floor(numbers) + 1)
 
-    def _solve(self, effort: Effort, signal: Signal | None) -> Point:
+    def _solve(self, effort: Effort, signal: Signal | None) -> BranchPoint:
         if (effort, signal) in self._points:
             return self._points[effort, signal]
         numbers = effort.numbers
@@ -170,19 +170,19 @@ class Branch:
         def blur(xi: Any) -> Any:
             return 32 * numbers.epsilon * numbers.exp(-xi)
 
-        return increasing_root(logarithm, start, lower, 600 if numbers is DOUBLES else 1e6, numbers, blur)
+        return increasing_root(logarithm, start, lower, min(1e6, numbers.log_range - 100), numbers, blur)
 
-    def _point(self, effort: Effort, nodes: Nodes, xi: Any, signal: Signal | None) -> Point:
+    def _point(self, effort: Effort, nodes: Nodes, xi: Any, signal: Signal | None) -> BranchPoint:
         numbers = effort.numbers
         ratio = numbers.convert(self.weighting.ratio)
         position = _pole(self.formulas)(numbers, nodes.top, ratio)[0] / (1 + numbers.exp(xi))
-        point = Point(self.formulas, effort, nodes, ratio, xi, position, {tau: nodes.rule})
+        point = BranchPoint(self.formulas, effort, nodes, ratio, xi, position, {tau: nodes.rule})
         if self.scatter is not None:
             point.rules[sigma], largest = self.scatter(effort)
             self._find_eigenvalue(point, largest)
         return point if signal is None else point.see(signal)
 
-    def _find_eigenvalue(self, point: Point, largest: Any) -> None:
+    def _find_eigenvalue(self, point: BranchPoint, largest: Any) -> None:
         """Solve the fixed point for z, to the right of the pole of R, by the logarithm of its distance to that pole."""
         numbers = point.numbers
         (point.a,) = point(E(b / self.formulas.N))
@@ -194,5 +194,8 @@ class Branch:
             return numbers.log(point.position / value), -slope / value * distance
 
         start = numbers.log(-point.ratio * largest / point.position / pole)
-        eta = increasing_root(logarithm, start, self.floor(numbers), 650 if numbers is DOUBLES else 1e7, numbers)
+        eta = increasing_root(logarithm, start, self.floor(numbers), min(1e7, numbers.log_range - 50), numbers)
         point.z, point.on_branch = pole * (1 + numbers.exp(eta)), eta > self.floor(numbers)
+
+
+Point = BranchPoint

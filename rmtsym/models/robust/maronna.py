@@ -102,7 +102,7 @@ class Inverse:
             value, slope, *_ = self._relation(y * numbers.exp(shrinkage), y)
             return np.where(abs(1 - value) <= 2 * numbers.epsilon, 0 * value, numbers.log(value)), slope / value
 
-        lowest = -360 if numbers is DOUBLES else -1e9
+        lowest = -min(1e9, numbers.log_range / 2 + 10)
         return y * numbers.exp(increasing_root(residual, numbers.log(start / y), lowest, 0, numbers))
 
 
@@ -197,7 +197,7 @@ class MaronnaWeighting(Weighting):
             state["at"] = logarithm
             return residual, state["slope"]
 
-        bound = 300 if numbers is DOUBLES else _MAX_LOG
+        bound = min(_MAX_LOG, numbers.log_range / 2 - 50)
         logarithm = increasing_root(imbalance, numbers.convert(self._start()), -bound, bound, numbers)
         if numbers is not DOUBLES and abs(logarithm) >= bound:
             raise NotComputable(f"gamma is out of range for the texture {self.texture}")

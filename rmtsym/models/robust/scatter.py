@@ -14,7 +14,6 @@ from ...core.laws import Atoms, Law, is_law
 from ...core.parse import exact, shorten
 from ...core.program import Rule
 from ...numeric.digits import Effort
-from ...numeric.eigen import symmetric_eigen
 from ...numeric.quadrature import rule
 from ...numeric.real_arrays import real_array
 
@@ -38,21 +37,13 @@ def exact_array(value: object, what: str, dimensions: Sequence[int]) -> Any:
     return array
 
 
-def converted(array: Any, numbers: Arithmetic) -> Any:
-    """An array from `exact_array` in this number type. A float stands for its shortest decimal."""
-    if numbers is DOUBLES:
-        return array.astype(float)
-    entries = array.ravel().tolist()
-    return numbers.array(map(repr, entries) if array.dtype == float else entries).reshape(array.shape)
-
-
 @lru_cache(maxsize=16)
 def spectral_rule(law: Law, effort: Effort) -> Rule:
     """The tails are deep, since the pole of R may come close to the largest eigenvalue."""
     return rule(law, effort.numbers, fineness=effort.fineness, depth=3 * effort.depth)
 
 
-class Scatter:
+class ScatterMatrix:
     """C, given by the law of its eigenvalues, by its diagonal, or in full."""
 
     def __init__(self, value: Any) -> None:
@@ -96,13 +87,13 @@ class Scatter:
         if numbers not in self._bases:
             found: tuple[Any, Any]
             if self.array.ndim == 1:
-                found = converted(self.array, numbers), None
+                found = numbers.read(self.array), None
             elif self.max_digits and numbers is not DOUBLES:
                 values, vectors = self.eigen(DOUBLES)
                 found = numbers.array(values), vectors
             else:
-                matrix = converted(self.array, numbers)
-                found = symmetric_eigen((matrix + matrix.T) / 2, numbers)
+                matrix = numbers.read(self.array)
+                found = numbers.eigh((matrix + matrix.T) / 2)
             self._bases[numbers] = found
         return self._bases[numbers]
 
@@ -117,10 +108,10 @@ class Scatter:
         """Vectors from `exact_array`, in the eigenbasis."""
         vectors = self.eigen(numbers)[1]
         if vectors is None:
-            return converted(rows, numbers)
+            return numbers.read(rows)
         if vectors.dtype == float:
-            return converted(rows.astype(float) @ vectors, numbers)
-        return converted(rows, numbers) @ vectors
+            return numbers.read(rows.astype(float) @ vectors)
+        return numbers.read(rows) @ vectors
 
     def check_size(self, rows: Any, what: str) -> None:
         if rows.shape[-1] != len(self.array):
@@ -132,3 +123,6 @@ class Scatter:
             listed = self.law.values if isinstance(self.law, Atoms) else None
             if not lower <= value <= upper or (listed is not None and value not in listed):
                 raise InputError(f"{what}: {value:g} is not an eigenvalue of the scatter {shorten(self)}")
+
+
+Scatter = ScatterMatrix

@@ -15,10 +15,9 @@ from ...core.named import Named
 from ...core.parse import positive
 from ...core.program import Program, Rule
 from ...numeric.digits import Effort
-from ...numeric.eigen import symmetric_eigen
 from .equivalent import resolvents
 from .sample import as_atoms, typical
-from .scatter import Scatter, converted, exact_array, spectral_rule
+from .scatter import ScatterMatrix, exact_array, spectral_rule
 from .symbols import E, b, sigma, z
 
 MAX_CLASSES = 30
@@ -33,7 +32,7 @@ class Signal:
 class Direction:
     """Where the mean lies among the eigenspaces of C: a vector, or the law of the eigenvalue that it sees."""
 
-    def __init__(self, scatter: Scatter, value: object) -> None:
+    def __init__(self, scatter: ScatterMatrix, value: object) -> None:
         self.scatter, self.law, self.vector = scatter, None, None
         if value is None:
             return
@@ -56,7 +55,7 @@ class Direction:
         values, counts = typical(self.scatter.law, p)
         if (largest := max(seen, own.values[-1] if own else 0)) > values[-1]:
             values, counts = np.append(values, largest), np.append(counts[:-1], [counts[-1] - 1, 1])
-        finite = Direction(Scatter(as_atoms(values[counts > 0], counts[counts > 0], self.scatter.law)), None)
+        finite = Direction(ScatterMatrix(as_atoms(values[counts > 0], counts[counts > 0], self.scatter.law)), None)
         finite.law = own
         return finite
 
@@ -91,7 +90,7 @@ def _resolvent() -> Program:
 class Means:
     """The k class means, one in each row, and the classes' proportions."""
 
-    def __init__(self, means: object, proportions: object, scatter: Scatter | None, along: object) -> None:
+    def __init__(self, means: object, proportions: object, scatter: ScatterMatrix | None, along: object) -> None:
         self.rows, self.scatter = exact_array(means, "means", (2,)), scatter
         count = len(self.rows)
         if count > MAX_CLASSES:
@@ -131,24 +130,24 @@ class Means:
         """D_n^(1/2) M', in the eigenbasis of C."""
         if numbers not in self._loadings:
             rotated = self.scatter is not None and self.along is None
-            rows = self.scatter.rotate(self.rows, numbers) if rotated else converted(self.rows, numbers)  # type: ignore[union-attr]
+            rows = self.scatter.rotate(self.rows, numbers) if rotated else numbers.read(self.rows)  # type: ignore[union-attr]
             self._loadings[numbers] = numbers.sqrt(numbers.array(self.proportions))[:, None] * rows
         return self._loadings[numbers]
 
     def eigenvalues_of_scatter(self, numbers: Arithmetic) -> Any:
         assert self.scatter is not None
-        return self.scatter.eigen(numbers)[0] if self.along is None else converted(self.along, numbers)
+        return self.scatter.eigen(numbers)[0] if self.along is None else numbers.read(self.along)
 
     def eigen(self, numbers: Arithmetic, a: Any = None, z: Any = None) -> tuple[Any, Any]:
         """The eigenpairs of D_n^(1/2) M'M D_n^(1/2); or, given a and z, of the same with -R between M' and M."""
         rows = self.loadings(numbers)
         if a is None:
             if numbers not in self._strengths:
-                self._strengths[numbers] = symmetric_eigen(rows @ rows.T, numbers)
+                self._strengths[numbers] = numbers.eigh(rows @ rows.T)
             return self._strengths[numbers]
         (resolvent,) = _resolvent()(numbers, a, z, self.eigenvalues_of_scatter(numbers))
         gram = (rows * -resolvent) @ rows.T
-        return symmetric_eigen(np.nan_to_num(gram) if numbers is DOUBLES else gram, numbers)
+        return numbers.eigh(np.nan_to_num(gram) if numbers is DOUBLES else gram)
 
 
 @dataclass(frozen=True)

@@ -21,19 +21,19 @@ from ...numeric.enclosure.signs import establish, integrand
 from ...numeric.precision import Multiprecision
 from ...numeric.roots import increasing_root
 from ...numeric.spectra.inverse_map import compound_poisson
-from ...numeric.spectra.measure import Measure, Piece
+from ...numeric.spectra.measure import DensityPiece, Measure
 from ...numeric.spectra.spectrum import Spectrum
 from .direct import DirectWeighting
 from .equivalent import resolvents
 from .leave_one_out import weight_theory
 from .maronna import Inverse, MaronnaWeighting
-from .scatter import Scatter
+from .scatter import ScatterMatrix
 from .symbols import b, c, m, s, u
 from .theory import theory
 from .weighting import Weighting
 
 
-def limiting_spectrum(weighting: Weighting, scatter: Scatter | None) -> Spectrum:
+def limiting_spectrum(weighting: Weighting, scatter: ScatterMatrix | None) -> Spectrum:
     if scatter is not None:
         raise NotComputable(
             "the density is computed for C = I only; with a scatter, edge() gives the end of the support"
@@ -85,14 +85,14 @@ def _direct(weighting: DirectWeighting, numbers: Multiprecision) -> Measure:
     for lower, upper in pairwise([texture.support[0], *corners, texture.support[1]]):
         value = t * piece(weighting.weight.formula, t, _between(lower, upper))
         if value != 0:
-            pieces.append(Piece(t, lower, upper, texture.pdf(t), value))
+            pieces.append(DensityPiece(t, lower, upper, texture.pdf(t), value))
         elif not trimmed:
             nodes = weighting.nodes(Effort(numbers, 2.0))
             trimmed = _exact(nodes.rule.weights[nodes.v == 0].sum(), numbers.digits)
     return Measure(pieces, [(sp.S.Zero, trimmed)] if trimmed else [])
 
 
-def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -> Iterator[Piece]:
+def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -> Iterator[DensityPiece]:
     weight, texture, ratio, formulas = weighting.weight, weighting.texture, weighting.ratio, weight_theory()
     assert isinstance(texture, Continuous)
     digits = numbers.digits - 3
@@ -122,7 +122,7 @@ def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -
     kinks = [_exact(kink.locate(numbers), digits) for kink in weight.kinks]
     for lower, upper in pairwise([first, *(kink for kink in kinks if first < kink < last), last]):
         g, psi = (on(formula, _between(lower, upper)) for formula in (formulas.g, formulas.psi))
-        yield Piece(s, lower, upper, texture.pdf(g / scale) * g.diff(s) / scale, psi / scale)
+        yield DensityPiece(s, lower, upper, texture.pdf(g / scale) * g.diff(s) / scale, psi / scale)
 
 
 def _pole_of_g(weighting: MaronnaWeighting, numbers: Multiprecision) -> Any:

@@ -166,14 +166,7 @@ def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
 def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
     if np.iscomplexobj(array) or (array.dtype == object and any(sp.S(number).has(sp.I) for number in array.flat)):
         raise InputError(f"{name} must be real")
-    if numbers is DOUBLES:
-        return array.astype(float, copy=False)
-    if array.dtype.kind == "f":
-        import gmpy2
-
-        # A float is the decimal that it prints.
-        return np.array([gmpy2.mpfr(repr(number)) for number in array.ravel().tolist()]).reshape(array.shape)
-    return numbers.array(array.flat).reshape(array.shape)
+    return numbers.read(array)
 
 
 def _laid_out(

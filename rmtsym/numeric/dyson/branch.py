@@ -13,8 +13,8 @@ import sympy as sp
 
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.system import System
-from ..linear import solve, spectral_radius
-from .point import Point, Setting
+from ..fixed_point.stability import spectral_radius
+from .point import Setting, SystemPoint
 
 FAR = 1e40
 # On the support, and at its edges, the radius is 1. Newton's method gets within about 1e-8 of such a double root.
@@ -32,8 +32,8 @@ class Equations:
         rights = list(equations.values())
         self._exprs = rights + [system.diff(right, unknown) for right in rights for unknown in self.unknowns]
 
-    def point(self, x: Any, known: Known) -> Point:
-        return Point(self.setting, {**known, **dict(zip(self.unknowns, x.T, strict=True))})
+    def point(self, x: Any, known: Known) -> SystemPoint:
+        return SystemPoint(self.setting, {**known, **dict(zip(self.unknowns, x.T, strict=True))})
 
     def linearised(self, x: Any, known: Known) -> tuple[Any, Any]:
         """The matrix and the right-hand side of a Newton step."""
@@ -46,7 +46,7 @@ class Equations:
         roots, active, x = np.full(start.shape, np.nan, dtype=complex), np.arange(len(start)), start
         for _ in range(MOST_STEPS):
             matrix, residual = self.linearised(x, rows(known, active))
-            step = solve(matrix, residual[..., None])[..., 0]
+            step = self.setting.numbers.solve(matrix, residual[..., None])[..., 0]
             usable = np.isfinite(step).all(axis=1)
             active, x, step = active[usable], (x + step)[usable], step[usable]
             done = (abs(step) <= 1e-9 * abs(x) + 1e-15 * abs(x).max(axis=1, keepdims=True)).all(axis=1)
@@ -57,7 +57,7 @@ class Equations:
         return narrowed(roots)
 
 
-class Branch:
+class StableBranch:
     """The solver of one `core`."""
 
     def __init__(self, system: System, setting: Setting, core: Core) -> None:
@@ -75,7 +75,7 @@ class Branch:
         for node, shift in shifts.items():
             # The pencil holds minus the argument of the inverse.
             constant = -self._core.pencil.fixed.get((node, node), {}).get((), sp.S.Zero)
-            constants = Point(self._equations.setting, known).table([constant], count)[:, 0]
+            constants = SystemPoint(self._equations.setting, known).table([constant], count)[:, 0]
             found = np.full(x.shape, np.nan, dtype=complex)
             waiting = np.flatnonzero(np.isfinite(x).all(axis=1))
             for direction in _directions(constants):
@@ -88,7 +88,7 @@ class Branch:
 
     def radius(self, known: Known, count: int) -> Any:
         """The spectral radius of the stability matrix, given the unknowns of the reduced system."""
-        x = Point(self._equations.setting, known).table(list(self._core.equations) or [sp.S.One], count)
+        x = SystemPoint(self._equations.setting, known).table(list(self._core.equations) or [sp.S.One], count)
         return self._radius(x, {**known, **dict.fromkeys(self._twin.shifts.values(), np.zeros(count))})
 
     def _radius(self, x: Any, known: Known) -> Any:

@@ -3,11 +3,10 @@
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import gmpy2
 import numpy as np
 
-from .. import precise
-from ..eigen import fractional_power, nonnegative
+from ...core.arithmetic import Arithmetic, nonnegative
+from ..precision import arithmetic_of
 
 
 class Operand(NamedTuple):
@@ -15,6 +14,10 @@ class Operand(NamedTuple):
 
     array: Any
     diagonal: bool
+
+    @property
+    def numbers(self) -> Arithmetic:
+        return arithmetic_of(self.array)
 
     @property
     def T(self) -> "Operand":
@@ -26,7 +29,7 @@ class Operand(NamedTuple):
             return Operand(a * b if other.diagonal else a[..., :, None] * b, other.diagonal)
         if other.diagonal:
             return Operand(a * b[..., None, :], False)
-        return Operand(precise.product(a, b) if a.dtype == object else a @ b, False)
+        return Operand(self.numbers.product(a, b), False)
 
     def entries(self) -> Any:
         """Its diagonal."""
@@ -46,11 +49,7 @@ class Operand(NamedTuple):
         if self.diagonal:
             logarithms = log(abs(self.array))
             return logarithms.sum(axis=-1) if weights is None else logarithms @ weights
-        if self.array.dtype == object:
-            return log(
-                abs(np.array([precise.determinant(each) for each in self.array.reshape(-1, *self.array.shape[-2:])]))
-            )
-        return np.linalg.slogdet(self.array)[1]
+        return self.numbers.log_modulus(self.array)
 
     def power(self, exponent: Fraction | int) -> "Operand":
         if exponent == 1:
@@ -58,13 +57,15 @@ class Operand(NamedTuple):
         if exponent != int(exponent):
             return self._root(Fraction(exponent))
         if exponent < 0:
-            return Operand(1 / self.array if self.diagonal else _inverse(self.array), self.diagonal).power(-exponent)
+            return Operand(1 / self.array if self.diagonal else self.numbers.inverse(self.array), self.diagonal).power(
+                -exponent
+            )
         return self @ self.power(exponent - 1)
 
     def _root(self, exponent: Fraction) -> "Operand":
-        power = gmpy2.mpfr(exponent) if self.array.dtype == object else float(exponent)
+        power = self.numbers.convert(exponent)
         if not self.diagonal:
-            return Operand(fractional_power(self.array, power), False)
+            return Operand(self.numbers.power(self.array, power), False)
         return Operand((nonnegative(self.array) if self.array.dtype == float else self.array) ** power, True)
 
 
@@ -92,8 +93,6 @@ def combination(terms: list[tuple[Any, Operand | None]]) -> Operand:
 def trace_of_product(left: Operand, right: Operand, weights: Any) -> Any:
     """`weights` are the multiplicities of the diagonal entries, or None if each counts once."""
     if not (left.diagonal or right.diagonal):
-        if left.array.dtype == object:
-            return (left.array * right.T.array).sum(axis=(-2, -1))
         return np.einsum("...ij,...ji->...", left.array, right.array)
     fixed, varying = sorted((left.entries(), right.entries()), key=np.ndim)
     fixed = fixed if weights is None else fixed * weights
@@ -109,12 +108,3 @@ def simplest(array: Any, tolerance: float = 0.0) -> Operand:
         if sizes.max() <= bound:
             return Operand(np.diagonal(array).copy(), True)
     return Operand(array, array.ndim == 1)
-
-
-def _inverse(array: Any) -> Any:
-    if array.dtype == object:
-        return precise.inverse(array)
-    try:
-        return np.linalg.inv(array)
-    except np.linalg.LinAlgError:
-        return np.array([_inverse(each) for each in array]) if array.ndim > 2 else np.full_like(array, np.nan)

@@ -54,7 +54,7 @@ class Setting:
         return self._programs[exprs]
 
 
-class Point:
+class SystemPoint:
     """`given` holds the unknowns and the free parameters: numbers, or arrays along one batch axis."""
 
     def __init__(self, setting: Setting, given: Mapping[sp.Symbol, Any]) -> None:
@@ -171,10 +171,10 @@ class Point:
         return self._bases[base]
 
 
-class _Spanning(Point):
+class _Spanning(SystemPoint):
     """The scalars of `point`, with the matrices and nodes of another setting."""
 
-    def __init__(self, point: Point, setting: Setting) -> None:
+    def __init__(self, point: SystemPoint, setting: Setting) -> None:
         super().__init__(setting, {})
         self._point = point
 
@@ -190,3 +190,6 @@ def _pieces(word: Word) -> tuple[Word, ...]:
         stretch = tuple(letters)
         pieces += [stretch] if fixed else [(letter,) for letter in stretch]
     return tuple(pieces)
+
+
+Point = SystemPoint

@@ -15,10 +15,9 @@ from ...core.values import resolve
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
-from ..linear import solve
 from .binding import bind
-from .branch import Branch, Equations, Known, narrowed
-from .point import Point
+from .branch import Equations, Known, StableBranch, narrowed
+from .point import SystemPoint
 
 
 class Problem:
@@ -45,8 +44,8 @@ class Problem:
         with self.numbers.active():
             self.setting = bind(limit, self.results, self.given, self.free, effort, rule)
 
-    def point(self, x: Any, *free: Any) -> Point:
-        return Point(self.setting, dict(zip([*self.unknowns, *self.free], [*x.T, *free], strict=True)))
+    def point(self, x: Any, *free: Any) -> SystemPoint:
+        return SystemPoint(self.setting, dict(zip([*self.unknowns, *self.free], [*x.T, *free], strict=True)))
 
     def compile(self, exprs: Sequence[sp.Expr]) -> Callable[..., Any]:
         """Formulas of the system as a function of (x, *free), with one column for each."""
@@ -104,9 +103,9 @@ class Problem:
         return polished(equations, x, dict(zip(self.free, free, strict=True)))
 
     @cached_property
-    def _branches(self) -> dict[int, Branch]:
+    def _branches(self) -> dict[int, StableBranch]:
         stages = enumerate(self._stages)
-        return {i: Branch(self.system, self.setting, core) for i, (_, core) in stages if core and core.noise}
+        return {i: StableBranch(self.system, self.setting, core) for i, (_, core) in stages if core and core.noise}
 
     def _solved(self, free: Sequence[Any]) -> tuple[Any, Any]:
         """The unknowns, and for each row the first stage that failed, or -1."""
@@ -148,7 +147,7 @@ def polished(equations: Equations, x: Any, known: Known) -> Any:
         close = numbers.sqrt(numbers.epsilon) / 1000
         for _ in range(16):
             matrix, residual = equations.linearised(x, known)
-            step = solve(matrix, residual[..., None])[..., 0]
+            step = numbers.solve(matrix, residual[..., None])[..., 0]
             x = x + step
             if (abs(step) <= close * abs(x) + numbers.epsilon * abs(x).max()).all():
                 return x

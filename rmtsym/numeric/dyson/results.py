@@ -15,8 +15,9 @@ from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.normal_mean import NormalMean
 from ..digits import IN_DOUBLES, Effort, confirmed
-from ..grids import Grid
+from ..grids import ParameterGrid
 from ..normal_means import normal_mean
+from ..precision import as_rational
 from .guard import Guard
 from .problem import Problem
 
@@ -34,7 +35,7 @@ def over_grid(
     grids = {s.name: value for s, value in given.items() if isinstance(s, sp.Symbol) and np.ndim(value)}
     if not grids:
         return compute(values)
-    grid = Grid(grids)
+    grid = ParameterGrid(grids)
     others = {key: value for key, value in values.items() if getattr(key, "name", key) not in grids}
     if together and _can_batch(limit, given, grid.columns):
         found = _in_batches(limit, together, given, grid.columns)
@@ -141,4 +142,4 @@ def _to_sympy(value: Any, digits: int) -> sp.Expr:
     if value.imag:
         return _to_sympy(value.real, digits) + sp.I * _to_sympy(value.imag, digits)
     real = gmpy2.mpfr(value.real, 1)
-    return sp.Float(sp.Rational(*map(int, real.as_integer_ratio())), digits) if gmpy2.is_finite(real) else sp.nan
+    return sp.Float(as_rational(real), digits) if gmpy2.is_finite(real) else sp.nan

@@ -17,7 +17,7 @@ from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
 from ..precision import Multiprecision
 from ..quadrature import rule
-from .curve import Curve, Roots
+from .curve import DysonCurve, Roots
 from .measure import LARGEST, SMALLEST, Measure
 from .singular import Folds
 
@@ -45,7 +45,7 @@ class Stability:
     has_tails = False
 
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
-        self._build = partial(Curve, limit, z, values)
+        self._build = partial(DysonCurve, limit, z, values)
         self.curve = self._build(IN_DOUBLES)
         self.start = self.curve.start
         self._given = resolve(sp.Tuple(*limit.sources), values)
@@ -54,7 +54,7 @@ class Stability:
         self.is_light = all(np.size(array) <= (100 if np.ndim(array) > 1 else 2000) for array in arrays)
         self.precise = cache(self._precise)
 
-    def _precise(self, effort: Effort) -> Curve:
+    def _precise(self, effort: Effort) -> DysonCurve:
         return self._build(effort, rough=self.curve)
 
     def inside(self, roots: Roots) -> np.ndarray:
@@ -63,7 +63,7 @@ class Stability:
     def is_edge(self, folds: Folds) -> np.ndarray:
         return np.asarray(abs(self.radius(self.curve, folds.x, folds.z) - 1) < 1e-6)
 
-    def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def radius(self, curve: DysonCurve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         return curve.radius(x, z)
 
     def pivots(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ class OnContour(Stability):
                 raise NotComputable(f"the law {law} enters with poles on both sides of the axis; give it as an array")
         self.curve = self._precise(IN_DOUBLES)
 
-    def _precise(self, effort: Effort) -> Curve:
+    def _precise(self, effort: Effort) -> DysonCurve:
         def on_contour(law: Law) -> Rule:
             points = Measure.of(law).rule(effort, real=law not in self._above)
             return points if self._above.get(law, True) else Rule(points.points.conj(), points.weights.conj())
@@ -105,7 +105,7 @@ class OnContour(Stability):
     def is_edge(self, folds: Folds) -> np.ndarray:
         return super().is_edge(folds) & ~self._meets_a_law(folds.x, folds.z)
 
-    def radius(self, curve: Curve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def radius(self, curve: DysonCurve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         return curve.contraction(x, z)
 
     def pivots(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:

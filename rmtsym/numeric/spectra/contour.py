@@ -25,7 +25,7 @@ _ROUGH = Multiprecision(20)
 
 
 @dataclass(frozen=True)
-class Piece:
+class DensityPiece:
     """The mass ``density d(variable)`` between `lower` and `upper`, placed at `value`.
 
     Both expressions are analytic there, and `value` is positive and monotone. The variable y fills the whole line:

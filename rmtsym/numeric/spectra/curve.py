@@ -16,10 +16,9 @@ from ...symbolic.dyson.letters import Base, Resolvent, Trace, entry, is_entrywis
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
 from ..dyson.operands import Operand
-from ..dyson.point import Point
+from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
-from ..linear import solve, spectral_radius
-from .arrays import lifted
+from ..fixed_point.stability import spectral_radius
 
 _STEPS = 7
 _MOST_UNKNOWNS = 24
@@ -83,7 +82,7 @@ def extrapolated(now: Roots, before: Roots, origin: Any, z: Any) -> Any:
     return now.x + now.dx * distance * ((later / distance) ** powers - 1) / powers
 
 
-class Curve:
+class DysonCurve:
     """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one.
 
     `typical` holds the usual sizes of the unknowns.
@@ -96,7 +95,7 @@ class Curve:
         values: Mapping[Any, Any],
         effort: Effort,
         rule: Callable[[Law], Rule] | None = None,
-        rough: "Curve | None" = None,
+        rough: "DysonCurve | None" = None,
     ) -> None:
         self.z, self.numbers, system = z, effort.numbers, limit.system
         self.problem = Problem(limit, values, [z], effort, rule=rule)
@@ -152,8 +151,10 @@ class Curve:
         """One z, and x there on the right branch, in doubles."""
         return self._start
 
-    def point(self, x: Any, z: Any) -> Point:
-        return Point(self.problem.setting, {**self._known, self.z: z, **dict(zip(self._unknowns, x.T, strict=True))})
+    def point(self, x: Any, z: Any) -> SystemPoint:
+        return SystemPoint(
+            self.problem.setting, {**self._known, self.z: z, **dict(zip(self._unknowns, x.T, strict=True))}
+        )
 
     def linearised(self, x: Any, z: Any) -> tuple[Any, Any]:
         """F - x, and its derivatives in x and then in z."""
@@ -172,8 +173,10 @@ class Curve:
         twin, k = self._core.twin, len(self._core.equations)
         known = {**self._known, **dict.fromkeys(twin.shifts.values(), 0)}
 
-        def point(x: Any, z: Any) -> Point:
-            return Point(self.problem.setting, {**known, self.z: z, **dict(zip(twin.equations, x.T, strict=True))})
+        def point(x: Any, z: Any) -> SystemPoint:
+            return SystemPoint(
+                self.problem.setting, {**known, self.z: z, **dict(zip(twin.equations, x.T, strict=True))}
+            )
 
         table = self._table(self._jacobian, self._table(list(self._core.equations), x, z), z, point)
         return spectral_radius(table.reshape(len(x), k, k))
@@ -255,7 +258,7 @@ class Curve:
     def _step(self, x: Any, z: Any) -> tuple[Any, Any]:
         """Newton's step, and the derivative of the root in z."""
         residual, slopes = self.linearised(x, z)
-        solved = solve(-slopes[:, :, :-1], np.stack([residual, slopes[:, :, -1]], axis=-1))
+        solved = self.numbers.solve(-slopes[:, :, :-1], np.stack([residual, slopes[:, :, -1]], axis=-1))
         return solved[..., 0], solved[..., 1]
 
     def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
@@ -284,7 +287,7 @@ class Curve:
     @cached_property
     def _inverted(self) -> list[Operand]:
         """What is inverted, at one z."""
-        z, x = (lifted(array, self.numbers) for array in self.start)
+        z, x = (self.numbers.lift(array) for array in self.start)
         point = self.point(x, z)
         return [point.matrix(base.argument) for base in self.resolvents]
 
@@ -307,7 +310,9 @@ class Curve:
         sizes = [operand.array.size for operand in self._inverted]
         return max([1, *sizes, int(np.prod([len(rule.points) for rule in self.problem.setting.rules.values()]))])
 
-    def _table(self, exprs: Sequence[sp.Expr], x: Any, z: Any, point: Callable[[Any, Any], Point] | None = None) -> Any:
+    def _table(
+        self, exprs: Sequence[sp.Expr], x: Any, z: Any, point: Callable[[Any, Any], SystemPoint] | None = None
+    ) -> Any:
         self.allowance.spend(self.size, self._operations, len(z), x.dtype == object)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]

@@ -10,11 +10,10 @@ import sympy as sp
 
 from ...core.errors import InputError
 from ...core.laws import Atoms, Law
-from ...core.parse import exact
 from ...core.values import Blocks
 from ..digits import check_dense
 from ..eigen import diagonalise
-from ..precision import Multiprecision
+from ..precision import Multiprecision, as_rational
 from .measure import Measure
 
 
@@ -51,9 +50,9 @@ def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measu
         check_dense(blocks)
         numbers = Multiprecision(digits)
         with numbers.active():
-            matrices = numbers.array(exact(entry, "an entry") for entry in blocks.flat).reshape(blocks.shape)
+            matrices = numbers.read(blocks)
             values = np.concatenate([np.sort(diagonalise(m, 0 * m[0])[0]) for m in matrices])
-        fractions = [sp.Rational(*map(int, value.as_integer_ratio())) for value in values * (rough != 0).astype(object)]
+        fractions = [as_rational(value) for value in values * (rough != 0).astype(object)]
         return Measure.of(Atoms([fractions[index] for index in order], masses, "eigenvalues"))
 
     return precise, Measure.of(Atoms(rough[order].tolist(), masses, "eigenvalues"))

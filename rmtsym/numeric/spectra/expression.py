@@ -51,7 +51,7 @@ class Transform(Limit):
         return [(self.sources[0], "~", self.value)]
 
 
-class Resolvent:
+class StieltjesEquations:
     """The derived equations for the Stieltjes transform of `matrix`, before it has any values."""
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
@@ -88,7 +88,7 @@ class Resolvent:
 class MatrixSpectrum(Spectrum):
     """The limiting spectrum of an expression. Its equations need no values; its numbers do."""
 
-    def __init__(self, resolvent: Resolvent, values: Mapping[Any, Any] | None) -> None:
+    def __init__(self, resolvent: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
         self._resolvent, self._values, self._steps = resolvent, values, resolvent.steps
         self.matrix, self.z = resolvent.matrix, resolvent.z
         if values is not None:
@@ -165,7 +165,7 @@ class MatrixSpectrum(Spectrum):
 class FunctionSpectrum(MatrixSpectrum):
     """The limiting spectrum of a rational function of one matrix, which is the image of that matrix's."""
 
-    def __init__(self, resolvent: Resolvent, values: Mapping[Any, Any] | None) -> None:
+    def __init__(self, resolvent: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
         assert resolvent.function
         self._base, self._formula = _derived(resolvent.function.base), resolvent.function.formula
         super().__init__(resolvent, values)
@@ -217,7 +217,7 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
     return (FunctionSpectrum if resolvent.function else MatrixSpectrum)(resolvent, values)
 
 
-_derived = lru_cache(maxsize=64)(Resolvent)
+_derived = lru_cache(maxsize=64)(StieltjesEquations)
 
 
 def _in_runs(value: Any) -> Any:

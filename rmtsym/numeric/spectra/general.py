@@ -12,11 +12,12 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
-from .arrays import at_edges, lifted, locate, part
+from ..precision import part
 from .certificates import certificate, is_herglotz, widened
-from .curve import Curve, Roots
+from .curve import DysonCurve, Roots
+from .positions import at_edges, locate
 from .singular import Folds, folds, precise_poles
-from .survey import Survey
+from .survey import AxisSurvey
 from .tracking import Tracker
 
 # About thirty times what the hardest common law takes, that of a MANOVA matrix with hard edges.
@@ -38,7 +39,7 @@ class GeneralSolver:
         self._refined: dict[tuple[Effort, float], tuple[Any, Any, Any]] = {}
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _survey(self) -> AxisSurvey:
         if self._tracker.curve.dense_rows > _MOST_DENSE:
             raise NotComputable(
                 f"edges are sought for matrices that do not commute up to size {_MOST_DENSE}. stieltjes still works "
@@ -48,7 +49,7 @@ class GeneralSolver:
         allowance.left = _SURVEY_WORK
         try:
             with DOUBLES.active():
-                survey = Survey(self._tracker, self._certificate)
+                survey = AxisSurvey(self._tracker, self._certificate)
                 if not self._is_real:
                     self._check_real()
                 return survey
@@ -129,7 +130,7 @@ class GeneralSolver:
         integral = (part(m, "real") * y) @ (rising + 1 / rising) * 4 * step
         return (1 - sum((mass for _, mass in atoms), 0 * x)) / 2 - integral / numbers.convert(sp.pi)
 
-    def _curve(self, effort: Effort) -> Curve:
+    def _curve(self, effort: Effort) -> DysonCurve:
         return self._tracker.curve if effort.numbers is DOUBLES else self._certificate.precise(effort)
 
     def _hits(self, z: Any, effort: Effort) -> list[tuple[float, np.ndarray]]:
@@ -161,7 +162,7 @@ class GeneralSolver:
         if (effort, place) not in self._refined:
             curve = self._curve(effort)
             if mark.fold:
-                fold = folds(curve, Folds(*(lifted(array.real, numbers) for array in mark.fold)))
+                fold = folds(curve, Folds(*(numbers.lift(array.real) for array in mark.fold)))
                 self._refined[effort, place] = fold.z[0].real, 0, fold.x
             else:
                 assert mark.pole is not None
@@ -180,7 +181,7 @@ class GeneralSolver:
                 if len(lost := np.flatnonzero(~roots.found)):
                     roots[lost] = self._tracker.solve((rough + 1j * height)[lost])
         if effort.numbers is not DOUBLES and roots.found.all():
-            start = Roots(*(lifted(array, effort.numbers) for array in vars(roots).values()))
+            start = Roots(*(effort.numbers.lift(array) for array in vars(roots).values()))
             # Far above the axis each unknown is a power of the height.
             rates = np.round(np.nan_to_num((roots.dx * rough[:, None] / roots.x).real) * 12) / 12
             growth = np.where(rough.imag >= 1e30 * scale, z / start.z, 1)[:, None]

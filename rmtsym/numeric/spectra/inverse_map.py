@@ -14,11 +14,12 @@ from ...core.errors import NotComputable
 from ...core.program import Rule
 from ...core.steps import Step
 from ..digits import IN_DOUBLES, Effort
+from ..precision import part
 from . import branch
-from .arrays import at_edges, locate, part
 from .edges import Windows, gaps_between, windows
 from .maps import CompoundPoisson, InverseMap
 from .measure import Measure
+from .positions import at_edges, locate
 from .spectrum import Spectrum
 
 

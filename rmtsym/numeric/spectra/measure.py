@@ -15,9 +15,9 @@ from ...core.program import Rule
 from ..digits import Effort
 from ..precision import Multiprecision
 from ..quadrature import rule
-from .contour import Piece
+from .contour import DensityPiece
 
-__all__ = ["Measure", "Piece"]
+__all__ = ["DensityPiece", "Measure"]
 
 # In doubles the points of a continuous law stop at these sizes, so that their cubes stay finite.
 SMALLEST, LARGEST = 1e-90, 1e90
@@ -29,7 +29,7 @@ _FOR_DOUBLES = {True: Effort(Multiprecision(17), fineness=2.0, depth=2.2), False
 class Measure:
     """A probability measure on the line. `atoms` are pairs of a value and a mass, or a discrete law."""
 
-    pieces: Sequence[Piece] = ()
+    pieces: Sequence[DensityPiece] = ()
     atoms: Sequence[tuple[sp.Expr, sp.Expr]] | Atoms = ()
 
     @classmethod
@@ -38,7 +38,7 @@ class Measure:
             return cls(atoms=law)
         assert isinstance(law, Continuous)
         x, base = sp.Dummy("x"), Continuous(law.family, law.parameters)
-        return cls([Piece(x, *base.support, base.pdf(x), law.scale * x**law.power)])
+        return cls([DensityPiece(x, *base.support, base.pdf(x), law.scale * x**law.power)])
 
     @cached_property
     def zero_mass(self) -> sp.Expr:

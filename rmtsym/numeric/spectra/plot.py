@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .spectrum import Spectrum
+from .quantiles import Distribution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def window(law: Spectrum) -> tuple[float, float]:
+def window(law: Distribution) -> tuple[float, float]:
     """The range worth showing: the support, without a tail that is long and thin."""
     support, places = law.support(), [location for location, _ in law.atoms()]
     if support:
@@ -24,7 +24,7 @@ def window(law: Spectrum) -> tuple[float, float]:
     return (min(places), max(places)) if min(places) < max(places) else (places[0] - 1, places[0] + 1)
 
 
-def profile(law: Spectrum, count: int) -> tuple[np.ndarray, np.ndarray]:
+def profile(law: Distribution, count: int) -> tuple[np.ndarray, np.ndarray]:
     """About `count` points of the window, closer at the edges, and the density there, with 0 at a hard edge."""
     left, right = window(law)
     parts = [(max(lower, left), min(upper, right)) for lower, upper in law.support() if lower < right and upper > left]
@@ -37,7 +37,7 @@ def profile(law: Spectrum, count: int) -> tuple[np.ndarray, np.ndarray]:
     return grid, np.where(np.isfinite(density), density, 0)
 
 
-def landmarks(law: Spectrum) -> np.ndarray:
+def landmarks(law: Distribution) -> np.ndarray:
     """A few round points that spread over the mass of the density."""
     if not law.support():
         return np.empty(0)
@@ -46,7 +46,7 @@ def landmarks(law: Spectrum) -> np.ndarray:
     return np.unique([float(f"{point:.14g}") for point in np.round(points / steps) * steps])
 
 
-def draw(axes: "Axes", law: Spectrum, eigenvalues: np.ndarray | None = None) -> None:
+def draw(axes: "Axes", law: Distribution, eigenvalues: np.ndarray | None = None) -> None:
     """The density as a curve and each atom as a stem, over the histogram of the `eigenvalues` that are in no atom."""
     left, right = window(law)
     margin = 0.03 * (right - left)

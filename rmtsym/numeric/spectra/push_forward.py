@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ..digits import Effort
-from .arrays import at_edges, locate, part
+from ..precision import part
+from .positions import at_edges, locate
 from .rational import Rational
 from .spectrum import Solver
 
@@ -47,7 +47,7 @@ class PushForward:
                 merged[-1][1] = max(merged[-1][1], high.y)
             else:
                 merged.append([low.y, high.y])
-        return np.array(merged, dtype=float if effort.numbers is DOUBLES else object).reshape(-1, 2)
+        return np.array(merged, dtype=effort.numbers.dtype).reshape(-1, 2)
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         f = self._shape(effort).f

@@ -1,19 +1,30 @@
 """The quantiles of a limiting law, in doubles."""
 
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...core.arithmetic import DOUBLES
 from ..roots import increasing_root
 
-if TYPE_CHECKING:
-    from .spectrum import Spectrum
-
 _ROUNDING = 1e-13
 
 
-def quantiles(law: "Spectrum", levels: np.ndarray) -> np.ndarray:
+class Distribution(Protocol):
+    """What quantiles and plots read of a `Spectrum`."""
+
+    def support(self) -> list[tuple[Any, Any]]: ...
+
+    def atoms(self) -> list[tuple[Any, Any]]: ...
+
+    def density(self, x: Any) -> Any: ...
+
+    def cdf(self, x: Any) -> Any: ...
+
+    def density_quantile(self, levels: Any) -> Any: ...
+
+
+def quantiles(law: Distribution, levels: np.ndarray) -> np.ndarray:
     """The least x at which the distribution function reaches each level."""
     atoms = law.atoms()
     found, skipped = np.full(levels.shape, np.nan), np.zeros(levels.shape)
@@ -27,7 +38,7 @@ def quantiles(law: "Spectrum", levels: np.ndarray) -> np.ndarray:
     return found
 
 
-def places(law: "Spectrum", masses: np.ndarray) -> np.ndarray:
+def places(law: Distribution, masses: np.ndarray) -> np.ndarray:
     """The points below which the density has these `masses`."""
     atoms, support = law.atoms(), np.array(law.support())
 

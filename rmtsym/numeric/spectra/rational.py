@@ -8,7 +8,7 @@ from numpy.polynomial.polynomial import polyder, polyval
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
-from .arrays import lifted, part
+from ..precision import part
 
 
 class Rational:
@@ -45,7 +45,7 @@ class Rational:
         for index in np.unique(nearest):
             centre, value, top, bottom = expansions[index]
             series = top[:, None] - (z[nearest == index] - value) * bottom[:, None]
-            steps = lifted(_rough_roots(series.astype(complex)), self._numbers)
+            steps = self._numbers.lift(_rough_roots(series.astype(complex)))
             for _ in range(self._numbers.digits.bit_length() - 1):
                 slope = polyval(steps, polyder(series), tensor=False)
                 steps = steps - polyval(steps, series, tensor=False) / np.where(slope == 0, 1, slope)

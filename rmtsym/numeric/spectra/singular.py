@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arithmetic import DOUBLES
-from ..linear import solve
-from .arrays import lifted, part
-from .curve import Curve, Roots, extrapolated
+from ..precision import part
+from .curve import DysonCurve, Roots, extrapolated
 
 
 class Folds(NamedTuple):
@@ -19,7 +18,7 @@ class Folds(NamedTuple):
     normal: Any
 
 
-def folds(curve: Curve, guess: Folds) -> Folds:
+def folds(curve: DysonCurve, guess: Folds) -> Folds:
     """The soft edges next to `guess`, by the secant method on the slope of z; NaN where it does not settle."""
     k, epsilon = curve.size, curve.numbers.epsilon
     z, x = guess.z.copy(), guess.x.copy()
@@ -31,7 +30,7 @@ def folds(curve: Curve, guess: Folds) -> Folds:
             residual, slopes = curve.linearised(x, z)
             rights = np.zeros((len(z), k + 1, 2), dtype=residual.dtype)
             rights[:, :k, 0], rights[:, k, 0], rights[:, k, 1] = -residual, correction, 1
-            solved = solve(np.concatenate([slopes, border], axis=1), rights)
+            solved = curve.numbers.solve(np.concatenate([slopes, border], axis=1), rights)
             x, z, slope = x + solved[:, :k, 0], z + solved[:, k, 0], solved[:, k, 1]
         if (settled | (z != z)).all():
             break
@@ -96,10 +95,8 @@ def poles(roots: Roots, attempt: Callable[[Any, Any], Roots], depth: Any, scale:
     return Poles(location, order, np.where(abs(order - 1) < 1e-2, mass, 0 * mass), last)
 
 
-def precise_poles(curve: Curve, roots: Roots, depth: Any, scale: float) -> Poles:
+def precise_poles(curve: DysonCurve, roots: Roots, depth: Any, scale: float) -> Poles:
     """`poles` in the multiprecision numbers of `curve`, from `roots` in doubles."""
 
     with curve.numbers.active(), DOUBLES.active():
-        return poles(
-            curve.newton(lifted(roots.z, curve.numbers), lifted(roots.x, curve.numbers)), curve.newton, depth, scale
-        )
+        return poles(curve.newton(curve.numbers.lift(roots.z), curve.numbers.lift(roots.x)), curve.newton, depth, scale)

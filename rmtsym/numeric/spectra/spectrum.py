@@ -11,9 +11,11 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
+from ...core.results import Result
 from ...core.steps import Step, Steps
 from ...core.types import Value
 from ..digits import IN_DOUBLES, Digits, Effort, check_digits, confirmed
+from .plot import draw
 from .quantiles import places, quantiles
 
 _SHOWN = 8
@@ -48,7 +50,7 @@ class ComplexDigits(NamedTuple):
         return f"({self.real} {'-' if self.imag < 0 else '+'} {abs(self.imag)}j)"
 
 
-class Spectrum:
+class Spectrum(Result):
     """A limiting law of eigenvalues: a density on some intervals, and atoms.
 
     Each method works in doubles, or to `digits` significant digits. Points are numbers or arrays; with `digits` they
@@ -118,8 +120,6 @@ class Spectrum:
 
     def plot(self, axes: Any, eigenvalues: Any = None) -> None:
         """Draw the law on matplotlib `axes`, over a histogram of `eigenvalues` if they are given."""
-        from .plot import draw
-
         draw(axes, self, eigenvalues)
 
     @property
@@ -133,9 +133,6 @@ class Spectrum:
         parts = [rf"[{number(lower)}, {number(upper)}]" for lower, upper in self.support()]
         parts += [rf"\{{{number(location)}\}}" for location, _ in self.atoms()]
         return r"\operatorname{supp} F = " + r" \cup ".join(_abridged(parts, r"\dots"))
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
     def __repr__(self) -> str:
         return f"Limiting spectrum with {self._summary()}"

@@ -15,10 +15,10 @@ from numpy.polynomial import chebyshev
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
-from .arrays import locate
 from .certificates import FINER, Stability
 from .curve import Roots
 from .gaps import hidden, too_light, unexplained
+from .positions import locate
 from .singular import Folds, Poles, folds, poles, precise_poles
 from .tracking import Tracker
 
@@ -69,7 +69,7 @@ def _series(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.nda
     return series, tails
 
 
-class Survey:
+class AxisSurvey:
     """The `edges` of the support as rows, its `atoms`, and the `marks` of all singular points."""
 
     def __init__(self, tracker: Tracker, certificate: Stability) -> None:

@@ -6,9 +6,8 @@ A root is guessed from its neighbours, or else followed down from far above. Eit
 import numpy as np
 
 from ...core.errors import NotComputable
-from .arrays import lifted
 from .certificates import FINER, Stability, is_complex, is_herglotz
-from .curve import Curve, Roots, extrapolated
+from .curve import DysonCurve, Roots, extrapolated
 
 _RUNG = 4.0
 _MOST_PRECISE = 3_000
@@ -56,9 +55,9 @@ class Tracker:
             roots[np.flatnonzero(faint)[real.found]] = real[real.found]
         return roots
 
-    def _certified(self, curve: Curve, z: np.ndarray, guess: np.ndarray) -> Roots:
+    def _certified(self, curve: DysonCurve, z: np.ndarray, guess: np.ndarray) -> Roots:
         with curve.numbers.active():
-            exact = curve.newton(lifted(z, curve.numbers), lifted(guess, curve.numbers))
+            exact = curve.newton(curve.numbers.lift(z), curve.numbers.lift(guess))
             roots, found = (
                 Roots(*(array.astype(complex) for array in vars(exact).values())),
                 np.flatnonzero(exact.found),

@@ -9,14 +9,14 @@ import sympy as sp
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
 from ..digits import IN_DOUBLES, Effort
-from .branch import Equations
-from .problem import Problem, polished
+from ..dyson.branch import Equations
+from ..dyson.problem import Problem, polished
 
 # Closer to an edge than this share of the scale, z is a poor coordinate: the solution moves like its square root.
 NEAR = 1e-6
 
 
-class Fold(NamedTuple):
+class SoftEdge(NamedTuple):
     """An edge at which two roots meet, as rows (unknowns, z): the `edge` itself, and a point `outside` by NEAR."""
 
     edge: Any
@@ -62,7 +62,7 @@ class Axis:
         x = self.rough.solve(z.astype(float) if near is None else near)
         return np.column_stack([x if effort == IN_DOUBLES else self.problem(effort).refine(x, z), z])
 
-    def around(self, fold: Fold, s: Any, effort: Effort) -> Any:
+    def around(self, fold: SoftEdge, s: Any, effort: Effort) -> Any:
         """The rows (unknowns, z) at which the coordinate of `fold` is `s`."""
         k, z = fold.coordinate, self._perturbation.z
         equations = dict(self.rough.equations)
@@ -78,14 +78,14 @@ class Axis:
         z = self._perturbation.z
         return polished(self._equations(self.rough.equations | {z: z + self._perturbation.fold}, effort), start, {})
 
-    def fold_at(self, place: float, side: int, scale: float) -> Fold | None:
+    def fold_at(self, place: float, side: int, scale: float) -> SoftEdge | None:
         """The fold at the edge `place`, which has a gap on its `side`; None if the edge is of another kind."""
         z = np.array([place + side * NEAR * scale])
         outside = np.column_stack([self.rough.solve(z, *self._idle), z])
         edge = self.edge(outside, IN_DOUBLES)
-        return Fold(edge, outside, scale) if abs(edge[0, -1] - place) <= 1e-3 * NEAR * scale else None
+        return SoftEdge(edge, outside, scale) if abs(edge[0, -1] - place) <= 1e-3 * NEAR * scale else None
 
-    def outer_fold(self, side: int) -> Fold | None:
+    def outer_fold(self, side: int) -> SoftEdge | None:
         """The upper edge if `side` is 1, or the lower, by bisection from far outside; None if it is not a fold.
 
         A point is beyond the whole bulk if its root is stable, and its pivots have the signs that they have far away.

@@ -20,7 +20,7 @@ from ...symbolic.dyson.thin import bulk
 from ..digits import IN_DOUBLES, Effort
 from ..spectra.expression import spectrum
 from ..spectra.spectrum import Spectrum
-from .axis import NEAR, Axis, Fold
+from .axis import NEAR, Axis, SoftEdge
 from .crossings import crossings, refined, winding
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
@@ -29,7 +29,7 @@ _CIRCLE, _LEAST_LONG = 16, 100
 
 
 @dataclass(frozen=True, eq=False)
-class Root:
+class Outlier:
     """A spike in doubles, at z = `place`. Its `coordinate` is z, or that of `fold` if it is very near that edge.
 
     Within `reach` of that coordinate there is no other singularity.
@@ -39,15 +39,15 @@ class Root:
     multiplicity: int
     coordinate: float
     reach: float
-    fold: Fold | None
+    fold: SoftEdge | None
 
 
-class End(NamedTuple):
+class GapEnd(NamedTuple):
     """One end of a gap in the bulk."""
 
     place: float
     scale: float
-    fold: Fold | None
+    fold: SoftEdge | None
 
 
 class Outliers:
@@ -77,40 +77,40 @@ class Outliers:
         ]
         return sp.S(max(ends) if side > 0 else min(ends))
 
-    def everywhere(self) -> list[Root]:
+    def everywhere(self) -> list[Outlier]:
         """Every spike, largest first."""
         self.check_real(None)
         return self._everywhere()
 
-    def _every(self) -> list[Root]:
+    def _every(self) -> list[Outlier]:
         found = [*self.beyond(1), *self.beyond(-1)]
         for (_, lower), (upper, _) in pairwise(self._blocks):
             if (width := upper - lower) > 0:
                 ends = (
-                    End(place, width, self._axis.fold_at(place, side, width))
+                    GapEnd(place, width, self._axis.fold_at(place, side, width))
                     for place, side in ((lower, 1), (upper, -1))
                 )
                 found += self._between(*ends)
         found = [root for root in found if not root.fold or self.centre(root, IN_DOUBLES)[0] is not None]
         return sorted(found, key=lambda root: -root.place)
 
-    def _beyond(self, side: int) -> list[Root]:
+    def _beyond(self, side: int) -> list[Outlier]:
         """The spikes on one side of the bulk, farthest first."""
-        end, infinity = self.end(side), End(side * np.inf, 1.0, None)
+        end, infinity = self.end(side), GapEnd(side * np.inf, 1.0, None)
         if np.isinf(end.place):
             return []
         return self._between(end, infinity)[::-1] if side > 0 else self._between(infinity, end)
 
-    def location(self, root: Root, effort: Effort) -> Any:
+    def location(self, root: Outlier, effort: Effort) -> Any:
         return self.centre(root, effort)[1]
 
-    def circle(self, root: Root, axis: Axis, effort: Effort, upper_half: bool) -> tuple[Any, Any]:
+    def circle(self, root: Outlier, axis: Axis, effort: Effort, upper_half: bool) -> tuple[Any, Any]:
         """Rows of `axis` on a circle round a spike, and the spike. The trapezoid rule on it has the full precision."""
         numbers = effort.numbers
         centre, place = self.centre(root, effort)
         if root.fold and axis.rough.unknowns != self.rough.unknowns:
             # Further unknowns may be singular at the edge, so the circle keeps clear of it.
-            root, centre = Root(root.place, 1, root.place, abs(root.place - root.fold.place), None), place
+            root, centre = Outlier(root.place, 1, root.place, abs(root.place - root.fold.place), None), place
             if root.reach <= 1e-11 * abs(root.place):
                 raise NotComputable("the spike is too close to the bulk for this overlap to be computed")
         angles = range(1, _CIRCLE * (1 if upper_half else 2), 2)
@@ -120,7 +120,7 @@ class Outliers:
         near = root.place + turns.astype(complex) * root.reach * max(radius, 1e-3)
         return axis.around(root.fold, points, effort) if root.fold else axis.at(points, effort, near), place
 
-    def check_real(self, root: Root | None, side: int = 1) -> None:
+    def check_real(self, root: Outlier | None, side: int = 1) -> None:
         """Refuse if an outlier is not real: any at all, or one that lies farther out on this `side` than `root`.
 
         The determinant is analytic off the bulk, so the argument principle counts its zeros.
@@ -178,17 +178,17 @@ class Outliers:
         blocks = sorted([*((float(lower), float(upper)) for lower, upper in self._bulk.support()), *atoms])
         return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
-    def _end(self, side: int) -> End:
+    def _end(self, side: int) -> GapEnd:
         if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self.rough.system.algebra.finite)):
             self._blocks  # noqa: B018  (the survey refuses a bulk with a part off the real axis)
         if fold := self._axis.outer_fold(side):
-            return End(fold.place, fold.scale, fold)
+            return GapEnd(fold.place, fold.scale, fold)
         place = self._blocks[-1][1] if side > 0 else self._blocks[0][0]
         ends = [end for block in self._blocks for end in block if np.isfinite(end)] or [0.0]
         scale = max(ends) - min(ends) or abs(ends[0]) or 1.0
-        return End(place, scale, self._axis.fold_at(place, side, scale) if np.isfinite(place) else None)
+        return GapEnd(place, scale, self._axis.fold_at(place, side, scale) if np.isfinite(place) else None)
 
-    def _between(self, lower: End, upper: End) -> list[Root]:
+    def _between(self, lower: GapEnd, upper: GapEnd) -> list[Outlier]:
         """The spikes in one gap, in increasing order."""
         grid, found = [], []
         for end, side in ((lower, 1), (upper, -1)):
@@ -198,10 +198,10 @@ class Outliers:
                 found += self._near(end.fold) if end.fold else []
         roots = crossings(self._at, np.unique(grid))
         singular = [lower.place, upper.place, *(root.place for root in found)]
-        found += [Root(z, count, z, _reach(z, [*singular, *dict(roots)]), None) for z, count in roots]
+        found += [Outlier(z, count, z, _reach(z, [*singular, *dict(roots)]), None) for z, count in roots]
         return sorted(found, key=lambda root: root.place)
 
-    def _near(self, fold: Fold) -> list[Root]:
+    def _near(self, fold: SoftEdge) -> list[Outlier]:
         """The spikes very near an edge, and those that doubles cannot tell from them, just short of emerging."""
         start, stop = fold.edge[0, fold.coordinate].real, fold.outside[0, fold.coordinate].real
         grid = np.sort([start - 1e-9 * (stop - start), stop])
@@ -209,10 +209,10 @@ class Outliers:
         found = []
         for s, count in roots:
             place = float(self._axis.around(fold, np.array([s]), IN_DOUBLES)[0, -1].real)
-            found.append(Root(place, count, s, _reach(s, [s + stop - start, *dict(roots)]), fold))
+            found.append(Outlier(place, count, s, _reach(s, [s + stop - start, *dict(roots)]), fold))
         return found
 
-    def _centre(self, root: Root, effort: Effort) -> tuple[Any, Any]:
+    def _centre(self, root: Outlier, effort: Effort) -> tuple[Any, Any]:
         """The coordinate and the z of a spike; or None and the edge, if it turns out not to have emerged."""
         axis, fold = self._axis, root.fold
 

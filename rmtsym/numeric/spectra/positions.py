@@ -1,22 +1,8 @@
-"""Arrays of doubles or of multiprecision numbers, and where their entries lie against the edges of a support."""
+"""Where points lie against the edges of a support, in any number type."""
 
 from typing import Any
 
 import numpy as np
-
-from ...core.arithmetic import DOUBLES, Arithmetic
-
-
-def part(values: Any, name: str) -> Any:
-    """The real or the imaginary part, which NumPy does not take of an array of objects."""
-    if values.dtype != object:
-        return getattr(values, name)
-    return np.array([getattr(value, name) for value in values], dtype=object)
-
-
-def lifted(array: np.ndarray, numbers: Arithmetic) -> Any:
-    """Doubles as `numbers`."""
-    return array if numbers is DOUBLES else numbers.array(array.flat).reshape(array.shape)
 
 
 def at_edges(x: Any, edges: Any, epsilon: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -15,10 +15,9 @@ from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
 from ...symbolic.dyson.structure import Structure
-from ..digits import IN_DOUBLES, Effort
-from ..linear import solve
+from ..digits import Effort
 from .axis import Axis
-from .outliers import Outliers, Root
+from .outliers import Outlier, Outliers
 
 _MOST_REPEATED = 10
 # A coefficient of a Laurent series below this share of the function on the circle counts as absent.
@@ -54,7 +53,7 @@ class Overlap:
                 "with real values for a and b"
             )
 
-    def value(self, root: Root, effort: Effort) -> Any:
+    def value(self, root: Outlier, effort: Effort) -> Any:
         perturbation, vector = self._perturbation, self._vector
         with effort.numbers.active():
             if self._outliers.centre(root, effort)[0] is None:
@@ -69,10 +68,10 @@ class Overlap:
             else:
                 basis, gram = self._eigenspace(root, effort)
                 products = np.array([self._product(root, effort, probe) for probe in basis])
-                overlap = (products @ _solved(gram, np.conj(products))).real / length
+                overlap = (products @ _solved(gram, np.conj(products), effort)).real / length
             return overlap if abs(overlap) > effort.numbers.epsilon**0.8 else 0
 
-    def _eigenspace(self, root: Root, effort: Effort) -> tuple[list[Probe], Any]:
+    def _eigenspace(self, root: Outlier, effort: Effort) -> tuple[list[Probe], Any]:
         """Probes whose images are independent and as many as the multiplicity, and the Gram matrix of the images."""
         if root.multiplicity > _MOST_REPEATED:
             raise NotComputable(
@@ -80,7 +79,7 @@ class Overlap:
                 f"computed up to {_MOST_REPEATED}"
             )
         basis: list[Probe] = []
-        gram = np.zeros((root.multiplicity,) * 2, complex if effort == IN_DOUBLES else object)
+        gram = np.zeros((root.multiplicity,) * 2, np.result_type(complex, effort.numbers.dtype))
         for probe in self._probes():
             k = len(basis)
             gram[k, k], size = self._gram(root, effort, probe, probe, 2)
@@ -92,7 +91,7 @@ class Overlap:
                     raise NotComputable("this spike is repeated with too few eigenvectors, so it has no overlap")
             gram[:k, k] = [self._gram(root, effort, earlier, probe, 2)[0] for earlier in basis]
             gram[k, :k] = np.conj(gram[:k, k])
-            if not k or abs(gram[k, k] - gram[k, :k] @ _solved(gram[:k, :k], gram[:k, k])) > _FAINT * size:
+            if not k or abs(gram[k, k] - gram[k, :k] @ _solved(gram[:k, :k], gram[:k, k], effort)) > _FAINT * size:
                 basis.append(probe)
             if len(basis) == root.multiplicity:
                 return basis, gram
@@ -102,12 +101,12 @@ class Overlap:
         for matrix in dict.fromkeys([self._vector, *self._perturbation.directions(self._left)]):
             yield from (Probe(matrix, column) for column in range(self._given.size(matrix.cols)))
 
-    def _product(self, root: Root, effort: Effort, probe: Probe) -> Any:
+    def _product(self, root: Outlier, effort: Effort, probe: Probe) -> Any:
         """a*Pb, up to its sign."""
         (column,), choices = self._columns([probe])
         return self._laurent(root, effort, self._perturbation.form(self._vector, column, self._left), 1, choices)[0]
 
-    def _gram(self, root: Root, effort: Effort, first: Probe, second: Probe, order: int) -> tuple[Any, Any]:
+    def _gram(self, root: Outlier, effort: Effort, first: Probe, second: Probe, order: int) -> tuple[Any, Any]:
         """At the order 2, the inner product of the two images."""
         (one, other), choices = self._columns([first, second])
         return self._laurent(root, effort, self._perturbation.gram(one, other, self._left), order, choices)
@@ -123,7 +122,7 @@ class Overlap:
         return columns, choices
 
     def _laurent(
-        self, root: Root, effort: Effort, form: sp.Expr, order: int, choices: Mapping[Any, Any] | None = None
+        self, root: Outlier, effort: Effort, form: sp.Expr, order: int, choices: Mapping[Any, Any] | None = None
     ) -> tuple[Any, Any]:
         """The coefficient of (z - spike)^-order in `form`, and the size of the terms whose mean it is."""
         perturbation, choices = self._perturbation, choices or {}
@@ -136,5 +135,5 @@ class Overlap:
         return mean.real if is_real else mean, abs(terms).max()
 
 
-def _solved(matrix: Any, right: Any) -> Any:
-    return solve(matrix[None], right[None, :, None])[0, :, 0]
+def _solved(matrix: Any, right: Any, effort: Effort) -> Any:
+    return effort.numbers.solve(matrix[None], right[None, :, None])[0, :, 0]

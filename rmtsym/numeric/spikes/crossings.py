@@ -8,7 +8,6 @@ import numpy as np
 
 from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
-from ..linear import solve
 
 MatrixFunction = Callable[[Any], Any]
 _MOST_POINTS = 5000
@@ -67,7 +66,7 @@ def refined(matrices: MatrixFunction, root: float, reach: float, numbers: Arithm
         # The inverse has a simple pole even at a repeated root.
         matrix = matrices(np.array([place]))
         probe = np.cos(np.arange(1, matrix.shape[-1] + 1) ** 2.0).astype(matrix.dtype)
-        value = 1 / (probe @ solve(matrix, probe[None, :, None])[0, :, 0])
+        value = 1 / (probe @ numbers.solve(matrix, probe[None, :, None])[0, :, 0])
         return value if numbers.isfinite(value) else 0
 
     before, place = numbers.convert(root + 1e-7 * reach), numbers.convert(root)

@@ -1,0 +1,1 @@
+"""The eigenvalues that a perturbation of finite rank pulls out of the bulk, as formulas and as numbers."""
