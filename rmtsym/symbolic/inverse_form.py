@@ -16,7 +16,8 @@ from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose
 from .algebra.coefficients import Coefficient
-from .dyson.letters import Average, Fixed, Poly, Resolvent, Trace, Word
+from .algebra.words import Word
+from .dyson.letters import Average, Fixed, Poly, Resolvent, Trace
 from .dyson.limit import Limit
 
 _t, _w, _G = sp.Dummy("t"), sp.Dummy("w"), sp.Dummy("G")
@@ -149,7 +150,8 @@ class _Lowering:
 
     def _word(self, word: Word) -> sp.Expr:
         factors = []
-        for base, power, _ in word:
+        for part in word:
+            base, power = part.base, part.power
             if isinstance(base, Fixed) and base.symmetric:
                 self._note(base.node)
                 factors.append(_t ** sp.Rational(power))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Letter, Resolvent, Word
+from ...symbolic.algebra.words import Letter, Word
+from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Resolvent
 from .operands import Operand, simplest
 
 # After a rotation in doubles, entries this far below the largest are rounding errors.

@@ -13,9 +13,10 @@ from ...core.matrices import Ones
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import Dot, LogDet, Tr, product
 from ...core.types import Expression
+from .atoms import opaque
 from .coefficients import Coefficient
 from .polynomial import ATOMIC, Polynomial, peel
-from .words import Letter, join, letter, opaque
+from .words import Letter, join, letter
 
 HIGHEST_POWER = 64
 

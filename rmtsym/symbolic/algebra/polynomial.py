@@ -11,8 +11,9 @@ import sympy as sp
 from ...core.errors import InputError, NotComputable
 from ...core.polygamma import MultiPolygamma
 from ...core.scalars import product
+from .atoms import Atom, Monomial, close, opaque, times
 from .coefficients import ONE, Coefficient
-from .words import Atom, Exponent, Letter, Monomial, Word, close, join, letter, opaque, raised, times, transpose
+from .words import Exponent, Letter, Word, invert, join, letter, raised, transpose
 
 Shape = tuple[sp.Expr, sp.Expr] | None
 Key = TypeVar("Key")
@@ -129,10 +130,7 @@ class Polynomial:
         scale, word = self.monomial_parts()
         before, middle, after = peel(word, lambda part: part.rows == part.cols)
         inner = (letter(product([part.node for part in middle]), -1),) if middle else ()
-        inverted = join(
-            *(raised(part, -1) for part in after[::-1]), inner, *(raised(part, -1) for part in before[::-1])
-        )
-        return scale.inverse() * Polynomial.of_word(inverted)
+        return scale.inverse() * Polynomial.of_word(join(invert(after), inner, invert(before)))
 
     def monomial_parts(self) -> tuple["Polynomial", Word]:
         """The scalar factor and the word of a single term."""

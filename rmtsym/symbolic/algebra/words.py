@@ -1,42 +1,70 @@
-"""Letters, words and their traces: the normal form of products of matrices.
+"""Letters and words: the normal form of a product of matrices, and of its trace, for every engine.
 
-Letters and atoms are interned integers, so words and monomials hash and compare at the speed of tuples of integers.
+A letter is a power of an indivisible matrix, transposed or not. In a word, neighbours that commute are sorted, and the
+powers of one matrix are merged. Letters are interned integers, so words hash and compare as fast as tuples of integers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import count
 from typing import Any
 
 import sympy as sp
 
 from ...core.checks import is_random
-from ...core.matrices import Ones, is_symmetric
-from ...core.scalars import Tr, form_of, power, trace_of
-from .coefficients import ONE, Coefficient
+from ...core.matrices import is_symmetric
+from ...core.scalars import power
 
 Exponent = Fraction | int
 _serial = count()
 
 
-class Letter(int):
-    """A power of an indivisible matrix, transposed or not."""
+@dataclass(eq=False)
+class Generator:
+    """An indivisible matrix. Those of one `family` are symmetric and commute; with None it commutes with no other."""
 
-    base: sp.MatrixExpr
+    index: int
+    rows: sp.Expr
+    cols: sp.Expr
+    symmetric: bool
+    family: Hashable
+
+    # Whole powers of a random matrix are spelt out, since each factor pairs alone.
+    random = False
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Its place in its family."""
+        return (self.index,)
+
+    @cached_property
+    def letters(self) -> dict[Exponent, "Letter"]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Each process numbers its own letters.
+        return {name: value for name, value in vars(self).items() if name != "letters"}
+
+
+class Letter(int):
+    """A power of `base`, which is a `Generator`, or a SymPy matrix that stands for one."""
+
+    base: Any
     power: Exponent
     transposed: bool
-    symmetric: bool
     random: bool
     rows: sp.Expr
     cols: sp.Expr
     is_column: bool
     T: "Letter"
-    # Letters with one family are powers of one square matrix, and merge. Any other letter has a family of its own.
-    family: int
+    # Neighbours commute just if they have one family.
+    family: Hashable
 
     @cached_property
     def node(self) -> sp.MatrixExpr:
+        """The letter of a SymPy matrix, in SymPy."""
         base = sp.Transpose(self.base) if self.transposed else self.base
         return power(base, sp.Rational(self.power.numerator, self.power.denominator))
 
@@ -44,7 +72,7 @@ class Letter(int):
         return True
 
     def __repr__(self) -> str:
-        return str(self.node)
+        return str((self.base, self.power, self.transposed) if isinstance(self.base, Generator) else self.node)
 
     def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
         return letter, (self.base, self.power, self.transposed)
@@ -53,130 +81,94 @@ class Letter(int):
 Word = tuple[Letter, ...]
 
 
-class Atom(int):
-    """A scalar: the trace of a word, a bilinear form, or (with an empty word) anything else that holds a matrix."""
-
-    word: Word
-    random: bool
-    is_form: bool
-
-    @cached_property
-    def node(self) -> sp.Expr:
-        factors = [part.node for part in self.word]
-        if all(isinstance(part.base, sp.MatrixBase) for part in self.word):
-            return Tr(sp.MatMul(*factors).doit())
-        return form_of(factors) if self.is_form else trace_of(factors)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __repr__(self) -> str:
-        return str(self.node)
-
-    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
-        return (_loop, (self.word,)) if self.word else (opaque, (self.node,))
-
-
-Monomial = tuple[Atom, ...]
-
-_letters: dict[tuple[sp.MatrixExpr, Exponent], Letter] = {}
-_atoms: dict[Word | sp.Expr, Atom] = {}
-
-
-def letter(base: sp.MatrixExpr, power: Exponent = 1, transposed: bool = False) -> Letter:
+def letter(base: Generator | sp.MatrixExpr, power: Exponent = 1, transposed: bool = False) -> Letter:
     """The letter for `base` to the given power."""
-    found = _letters.get((base, power))
+    matrix = base if isinstance(base, Generator) else _generator(base)
+    found = matrix.letters.get(power)
     if found is None:
-        first = None if power == 1 else letter(base)
-        symmetric = first.symmetric if first else is_symmetric(base)
         found = Letter(next(_serial))
-        found.T = found if symmetric else Letter(next(_serial))
+        found.T = found if matrix.symmetric else Letter(next(_serial))
         found.T.T = found
-        for side, flipped in ((found.T, not symmetric), (found, False)):
-            side.base, side.power, side.transposed, side.symmetric = base, power, flipped, symmetric
-            side.random = first.random if first else is_random(base)
-            side.rows, side.cols = base.shape[::-1] if flipped else base.shape
+        for side, flipped in ((found.T, not matrix.symmetric), (found, False)):
+            side.base, side.transposed, side.random = base, flipped, matrix.random
+            side.power = int(power) if power.denominator == 1 else power
+            side.rows, side.cols = (matrix.cols, matrix.rows) if flipped else (matrix.rows, matrix.cols)
             side.is_column = side.cols == 1
-            side.family = int((first.T if flipped else first) if first else side)
-        _letters[base, power] = found
+            side.family = 2 * id(matrix) + flipped if matrix.family is None else (matrix.family,)
+        found = matrix.letters.setdefault(power, found)
     return found.T if transposed else found
 
 
-def opaque(node: sp.Expr) -> Atom:
-    """The atom for a scalar that the normal form does not look into."""
-    if node not in _atoms:
-        atom = _atoms[node] = Atom(next(_serial))
-        atom.word, atom.node, atom.random, atom.is_form = (), node, is_random(node), False
-    return _atoms[node]
+@cache
+def _generator(node: sp.MatrixExpr) -> Generator:
+    matrix = Generator(0, node.rows, node.cols, is_symmetric(node), None)
+    matrix.random = is_random(node)
+    return matrix
 
 
 def raised(part: Letter, exponent: Exponent) -> Word:
-    """The word for a letter's power. Whole powers of a random matrix are spelt out, since each factor pairs alone."""
+    """The word for a letter's power."""
     total = part.power * exponent
-    if total.denominator == 1:
-        total = int(total)
-        if part.random or not total:
-            return (letter(part.base, 1 if total > 0 else -1, part.transposed),) * abs(total) if total else ()
+    if total.denominator == 1 and (part.random or not total):
+        return (letter(part.base, 1 if total > 0 else -1, part.transposed),) * abs(int(total)) if total else ()
     return (letter(part.base, total, part.transposed),)
 
 
 def transpose(word: Word) -> Word:
+    """Where different matrices commute, the result is still to be `ordered`."""
     return tuple([part.T for part in word[::-1]])
 
 
+def invert(word: Word) -> Word:
+    """The inverse of a product of square matrices."""
+    return join(*(raised(part, -1) for part in word[::-1]))
+
+
 def join(*words: Word) -> Word:
-    """The product of words, with neighbouring powers of one matrix merged."""
+    """The product of words that are each in normal form."""
     result: Word = ()
     for word in words:
         while result and word and result[-1].family == word[0].family:
             merged = _merged(result[-1], word[0])
             if merged is None:
                 break
-            result, word = result[:-1], merged + word[1:]
+            result, word = result[:-1], join(merged, word[1:])
         result += word
     return result
 
 
+def ordered(letters: Word) -> Word:
+    """The normal form of any product of letters."""
+    return join(*zip(letters))
+
+
 @lru_cache(maxsize=1 << 12)
 def _merged(left: Letter, right: Letter) -> Word | None:
+    """The normal form of two letters of one family; None if they are in it."""
+    if left.base != right.base:
+        return (right, left) if left.base.rank > right.base.rank else None
     if left.random and left.power == right.power and left.power in (1, -1):
         return None
     return raised(letter(left.base, 1, left.transposed), left.power + right.power)
 
 
-@lru_cache(maxsize=1 << 18)
-def close(word: Word, size: sp.Expr = sp.S.One) -> tuple[Coefficient, Monomial]:
-    """The trace of a word, as a factor and atoms. The trace of the empty word is `size`."""
-    cuts = [i + 1 for i, part in enumerate(word) if part.is_column]
-    if cuts:
-        # A product that passes through dimension 1 falls apart into bilinear forms.
-        forms = [join(word[cuts[-1] :], word[: cuts[0]])] + [word[cuts[i] : cuts[i + 1]] for i in range(len(cuts) - 1)]
-        factor, atoms = ONE, []
-        for form in forms:
-            if len(form) == 2 and isinstance(form[1].base, Ones) and form[0] is form[1].T:
-                factor *= Coefficient.of(form[1].rows)
-            elif form:
-                atoms.append(_loop(form))
-        return factor, tuple(sorted(atoms))
-    while len(word) > 1 and word[-1].family == word[0].family and _merged(word[-1], word[0]) is not None:
-        word, size = join(word[-1:], word[:-1]), word[0].rows
-    return (ONE, (_loop(word),)) if word else (Coefficient.of(size), ())
+def wrapped(word: Word) -> Word:
+    """A word with the same trace, whose two ends do not commute unless all its letters do."""
+    while word and word[0].family == word[-1].family:
+        cut = next((i for i, part in enumerate(word) if part.family != word[0].family), None)
+        if cut is None:
+            break
+        word = join(word[cut:], word[:cut])
+    return word
 
 
-def _loop(word: Word) -> Atom:
-    is_form = word[-1].is_column
-    mirror = transpose(word)
-    if is_form:
-        word = min(word, mirror)
-    else:
-        least = min(min(word), min(mirror))
-        word = min(side[i:] + side[:i] for side in (word, mirror) for i, part in enumerate(side) if part is least)
-    atom = _atoms.get(word)
-    if atom is None:
-        atom = _atoms[word] = Atom(next(_serial))
-        atom.word, atom.random, atom.is_form = word, any(part.random for part in word), is_form
-    return atom
+def least_turn(word: Word, mirror: Word, key: Callable[[Word], Any] | None = None) -> Word:
+    """The canonical trace: the least rotation of a `wrapped` word and of its transpose, `mirror`.
 
-
-def times(*monomials: Iterable[Atom]) -> Monomial:
-    return tuple(sorted([atom for monomial in monomials for atom in monomial]))
+    Letters that commute stay together, and a bilinear form is not rotated.
+    """
+    sides = word, mirror
+    if word[-1].is_column:
+        return min(sides, key=key)  # type: ignore[arg-type]
+    turns = [side[i:] + side[:i] for side in sides for i, part in enumerate(side) if part.family != side[i - 1].family]
+    return min(turns or sides, key=key)  # type: ignore[arg-type]

@@ -1,9 +1,9 @@
 """Polynomials in non-commuting letters, with their inverses and traces. Each distinct trace gets one symbol."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import sympy as sp
@@ -11,6 +11,7 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.matrices import Ones, is_symmetric
+from ..algebra.words import Letter, Word, least_turn, letter, ordered, raised, transpose, wrapped
 from .letters import (
     ONE,
     Abbreviation,
@@ -20,19 +21,15 @@ from .letters import (
     Conjugate,
     Entrywise,
     Fixed,
-    Letter,
     LogModulus,
     Meaning,
     Poly,
     Radicand,
     Resolvent,
     Trace,
-    Word,
     add,
     entry,
-    flip,
     is_entrywise,
-    joins,
     key,
     scale,
 )
@@ -75,7 +72,7 @@ class Algebra:
         symmetric = is_symmetric(node)
         rows, cols = map(sp.expand, node.shape)
         base = self._base(Fixed, node, rows, cols, symmetric, node if symmetric else None, node)
-        return self._monomial((Letter(base),))
+        return self._monomial((letter(base),))
 
     def entrywise(self, value: sp.Expr, size: sp.Expr) -> Poly:
         self.spend(leaves(value))
@@ -83,13 +80,13 @@ class Algebra:
         if varying == 1 or constant == 0:
             return scale(constant, ONE)
         base = self._base(Entrywise, (varying, size), size, size, True, (Entrywise, size), varying)
-        return {(Letter(base),): constant}
+        return {(letter(base),): constant}
 
     def multiply(self, *polys: Poly) -> Poly:
         return reduce(self._multiply, polys)
 
     def transpose(self, poly: Poly) -> Poly:
-        return add(*(scale(coefficient, self._monomial(flip(word))) for word, coefficient in poly.items()))
+        return add(*(scale(coefficient, self._monomial(transpose(word))) for word, coefficient in poly.items()))
 
     def power(self, poly: Poly, exponent: Fraction) -> Poly:
         if exponent.denominator == 1:
@@ -100,8 +97,8 @@ class Algebra:
             return self._apply(poly, sp.Rational(exponent))
         (word, coefficient), *rest = poly.items()
         if len(word) == 1 and not rest and word[0].power == 1:
-            return {(word[0]._replace(power=exponent),): coefficient ** sp.Rational(exponent)}
-        return {(Letter(self._function(Radicand, poly), exponent),): sp.S.One}
+            return {raised(word[0], exponent): coefficient ** sp.Rational(exponent)}
+        return {(letter(self._function(Radicand, poly), exponent),): sp.S.One}
 
     def inverse(self, poly: Poly) -> Poly:
         if not poly:
@@ -110,10 +107,10 @@ class Algebra:
             return self._apply(poly, sp.S.NegativeOne)
         (word, coefficient), *rest = poly.items()
         if not rest and all(x.rows == x.cols and not isinstance(x.base, Abbreviation) for x in word):
-            return scale(1 / coefficient, self.multiply(*map(self._reciprocal, word[::-1])))
+            return scale(1 / coefficient, self.multiply(*(self._merged(raised(x, -1)) for x in word[::-1])))
         if mirror := self._bases.get((Resolvent, key(self.transpose(poly)))):
-            return {(Letter(mirror, 1, not mirror.symmetric),): sp.S.One}
-        return {(Letter(self._function(Resolvent, poly)),): sp.S.One}
+            return {(letter(mirror).T,): sp.S.One}
+        return {(letter(self._function(Resolvent, poly)),): sp.S.One}
 
     def trace(self, poly: Poly, size: sp.Expr) -> sp.Expr:
         return sp.Add(*(coefficient * self._trace(word, size) for word, coefficient in poly.items()))
@@ -122,14 +119,14 @@ class Algebra:
         """log |det|."""
         if is_entrywise(poly):
             return size * self.average(sp.log(sp.Abs(entry(poly))))
-        _refuse_diagonals([letter for word in poly for letter in word], allowed=0)
+        _refuse_diagonals([part for word in poly for part in word], allowed=0)
         return self.symbol(LogModulus(tuple(poly.items()), size))
 
     def split(self, poly: Poly, *sizes: sp.Expr) -> tuple[Poly, Poly]:
         """The words of full rank, and those of finite rank, in a polynomial of the given shape."""
         if self.finite.intersection(sizes):
             return {}, poly
-        thin = {word: c for word, c in poly.items() if any(letter.cols in self.finite for letter in word)}
+        thin = {word: c for word, c in poly.items() if any(part.cols in self.finite for part in word)}
         return {word: c for word, c in poly.items() if word not in thin}, thin
 
     def abbreviated(self, poly: Poly) -> Poly:
@@ -137,15 +134,15 @@ class Algebra:
         poly = {word: self.symbol(c) if leaves(c) > MOST_LEAVES else c for word, c in poly.items()}
         word = max(poly, key=len, default=())
         bulk, thin = self.split(poly, word[0].rows) if word else ({}, poly)
-        kinds = {type(letter.base) for word in bulk for letter in word}
+        kinds = {type(part.base) for word in bulk for part in word}
         if len(bulk) <= MOST_WORDS or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
             return poly
-        return {(Letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
+        return {(letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
 
     def adjoint(self, poly: Poly) -> Poly:
         """The conjugate transpose. Fixed matrices are real."""
         terms = [
-            scale(self._conjugate(coefficient), self.multiply(ONE, *map(self._conjugate_letter, flip(word))))
+            scale(self._conjugate(coefficient), self.multiply(ONE, *map(self._conjugate_letter, transpose(word))))
             for word, coefficient in poly.items()
         ]
         return add(*terms)
@@ -157,19 +154,14 @@ class Algebra:
 
     def _function(self, kind: type[Base], poly: Poly) -> Base:
         """A function of a polynomial. It commutes with the letters of that polynomial if they all commute."""
-        letters = [letter for word in poly for letter in word]
+        letters = [part for word in poly for part in word]
         longest = max(poly, key=len)
         symmetric = kind is Radicand or poly == self.transpose(poly)
-        families = {letter.base.family for letter in letters}
+        families = {part.base.family for part in letters}
         family = families.pop() if len(families) == 1 else None
         if family is None and symmetric:
             family = (kind, key(poly))
         return self._base(kind, key(poly), longest[0].rows, longest[-1].cols, symmetric, family, poly)
-
-    def _reciprocal(self, letter: Letter) -> Poly:
-        if isinstance(letter.base, Entrywise):
-            return self.entrywise(1 / letter.base.entry, letter.rows)
-        return self._run([letter._replace(power=-letter.power)])
 
     def _apply(self, poly: Poly, exponent: sp.Expr) -> Poly:
         """A power of a polynomial in scalars and random diagonals, entry by entry."""
@@ -187,7 +179,7 @@ class Algebra:
 
     def _monomial(self, word: Word) -> Poly:
         """The normal form of a word: its 1 x 1 stretches are scalars, and its commuting runs are merged."""
-        starts = [i for i, letter in enumerate(word) if letter.rows == 1]
+        starts = [i for i, part in enumerate(word) if part.rows == 1]
         for end in range(starts[0] if starts else len(word), len(word)):
             if word[end].cols == 1:
                 form = self._form(self._merged(word[starts[0] : end + 1]))
@@ -196,40 +188,33 @@ class Algebra:
 
     def _averaged(self, word: Word) -> Poly:
         """Between two dimensions of finite size each entry is a form, so a random diagonal there is its mean."""
-        cuts = [i for i, letter in enumerate(word) if letter.rows in self.finite]
+        cuts = [i for i, part in enumerate(word) if part.rows in self.finite]
         cuts += [len(word)] * bool(word and word[-1].cols in self.finite)
         for start, end in pairwise(cuts):
             for i in range(start + 1, end):
                 if isinstance(word[i].base, Entrywise):
                     _refuse_diagonals(word[start:end], allowed=1)
-                    self.spread |= {flip(word[start:i]), word[i + 1 : end]}
+                    self.spread |= {transpose(word[start:i]), word[i + 1 : end]}
                     mean = self.average(entry({word[i : i + 1]: sp.S.One}))
                     return scale(mean, self._monomial(word[:i] + word[i + 1 :]))
         return {word: sp.S.One}
 
-    def _merged(self, word: Word) -> Poly:
-        position = 0
-        for run in _runs(word):
-            settled = len(run) == 1 and run[0].power > 0 and not isinstance(run[0].base, Radicand)
-            if not settled and (merged := self._run(run)) != {tuple(run): 1}:
-                before, after = word[:position], word[position + len(run) :]
-                return add(*(scale(c, self._merged(before + middle + after)) for middle, c in merged.items()))
-            position += len(run)
-        return {word: sp.S.One}
-
-    def _run(self, run: list[Letter]) -> Poly:
-        if isinstance(run[0].base, Entrywise):
-            return self.entrywise(entry({tuple(run): sp.S.One}), run[0].rows)
-        powers: dict[Base, Fraction | int] = {}
-        for letter in sorted(run, key=Letter.order):
-            powers[letter.base] = powers.get(letter.base, 0) + letter.power
-        word = tuple(Letter(base, power, run[0].transposed) for base, power in powers.items() if power)
-        for i, (base, power, transposed) in enumerate(word):
-            # Written out again: the square of a root, and the inverse of an inverse.
-            if (isinstance(base, Radicand) and power == int(power)) or (isinstance(base, Resolvent) and power < 0):
-                argument = self.transpose(base.argument) if transposed else base.argument
+    def _merged(self, letters: Word) -> Poly:
+        """The product, with neighbouring random diagonals as one, and with no root squared or inverse inverted."""
+        word = ordered(letters)
+        for i, part in enumerate(word):
+            base, power, run = part.base, part.power, word[i : i + 1]
+            if isinstance(base, Entrywise):
+                run = tuple(takewhile(lambda other: isinstance(other.base, Entrywise), word[i:]))
+                if run == (letter(base),):
+                    continue
+                middle = self.entrywise(entry({run: sp.S.One}), base.rows)
+            elif (isinstance(base, Radicand) and power == int(power)) or (isinstance(base, Resolvent) and power < 0):
+                argument = self.transpose(base.argument) if part.transposed else base.argument
                 middle = self.power(argument, Fraction(power if isinstance(base, Radicand) else -power))
-                return self.multiply({word[:i]: sp.S.One}, middle, {word[i + 1 :]: sp.S.One})
+            else:
+                continue
+            return add(*(scale(c, self._merged(word[:i] + new + word[i + len(run) :])) for new, c in middle.items()))
         return {word: sp.S.One}
 
     def _form(self, poly: Poly) -> sp.Expr:
@@ -238,35 +223,30 @@ class Algebra:
     def _trace(self, word: Word, size: sp.Expr) -> sp.Expr:
         if not word:
             return size
-        for i, letter in enumerate(word):
-            if letter.rows == 1:
+        for i, part in enumerate(word):
+            if part.rows == 1:
                 return self.trace(self._monomial(word[i:] + word[:i]), sp.S.One)
-        runs = list(_runs(word))
-        if len(runs) > 1 and joins(word[-1], word[0]):
-            cut = len(runs[0])
-            return self.trace(self._merged(word[cut:] + word[:cut]), size)
-        return self._atom(word)
+        turned = wrapped(word)
+        return self._atom(word) if turned == word else self.trace(self._merged(turned), size)
 
     def _atom(self, word: Word) -> sp.Expr:
         """The symbol of a trace or a form, which is the same for every rotation and for the transpose."""
-        diagonals = [i for i, letter in enumerate(word) if isinstance(letter.base, Entrywise)]
+        diagonals = [i for i, part in enumerate(word) if isinstance(part.base, Entrywise)]
         _refuse_diagonals(word, allowed=1)
         if diagonals:
             # The entries are independent of every fixed matrix, so a single diagonal factor is replaced by its mean.
             (i,) = diagonals
-            self.spread |= {flip(word[:i]), word[i + 1 :]} if word[0].rows in self.finite else set()
+            self.spread |= {transpose(word[:i]), word[i + 1 :]} if word[0].rows in self.finite else set()
             rest = self._monomial(word[:i] + word[i + 1 :])
             return self.average(entry({word[i : i + 1]: sp.S.One})) * self.trace(rest, word[0].rows)
         if len(word) == 2 and word[0].base is word[1].base and isinstance(getattr(word[1].base, "node", 0), Ones):
             return word[1].rows
-        turns = [word, *self._merged(flip(word))]
-        if word[0].rows != 1:
-            turns = [turn[cut:] + turn[:cut] for turn in turns for cut in accumulate(map(len, _runs(turn)))]
-        return self.symbol(Trace(min(turns, key=self._rank)))
+        return self.symbol(Trace(least_turn(word, ordered(transpose(word)), self._rank)))
 
     def _rank(self, word: Word) -> tuple[Any, ...]:
-        transposes = sum(letter.transposed for letter in word)
-        return word[0].rows not in self.finite, transposes, [letter.order() for letter in word]
+        """A finite dimension first, then the fewest transposes, then fixed matrices before resolvents."""
+        letters = [(not isinstance(x.base, Fixed), x.transposed, x.base.index, x.power) for x in word]
+        return word[0].rows not in self.finite, sum(x.transposed for x in word), letters
 
     def average(self, integrand: sp.Expr) -> sp.Expr:
         self.spend(leaves(integrand))
@@ -281,26 +261,18 @@ class Algebra:
         bars = {symbol: self.symbol(Bar(symbol)) for symbol in expr.free_symbols if not symbol.is_real}
         return expr.xreplace({sp.I: -sp.I, **bars})
 
-    def _conjugate_letter(self, letter: Letter) -> Poly:
-        base = letter.base
+    def _conjugate_letter(self, part: Letter) -> Poly:
+        base = part.base
         if isinstance(base, Entrywise):
             return self.entrywise(self._conjugate(base.entry), base.rows)
         if isinstance(base, Resolvent | Abbreviation):
             base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, base.family, base)
-        return {(letter._replace(base=base),): sp.S.One}
-
-
-def _runs(word: Word) -> Iterator[list[Letter]]:
-    start = 0
-    for end in range(1, len(word) + 1):
-        if end == len(word) or not joins(word[end - 1], word[end]):
-            yield list(word[start:end])
-            start = end
+        return {(letter(base, part.power, part.transposed),): sp.S.One}
 
 
 def _refuse_diagonals(letters: Sequence[Letter], allowed: int) -> None:
-    hidden = any(isinstance(base, Entrywise) for letter in letters for base in letter.base.inner)
-    if hidden or sum(isinstance(letter.base, Entrywise) for letter in letters) > allowed:
+    hidden = any(isinstance(base, Entrywise) for part in letters for base in part.base.inner)
+    if hidden or sum(isinstance(part.base, Entrywise) for part in letters) > allowed:
         raise NotComputable(
             "a diagonal matrix with entries from a law has no limit that depends on the law alone when it is "
             "added to a fixed matrix or alternates with one; declare it with rs.symmetric and give its entries"

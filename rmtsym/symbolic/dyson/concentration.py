@@ -9,8 +9,9 @@ from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.parse import shorten
 from ...core.scalars import Tr
-from ..orders import NEVER, RESOLUTION, Estimate, Scale
+from ..orders import NEVER, RESOLUTION, Estimate
 from .analysis import Analysis
+from .scale import Scale
 from .structure import Structure
 from .system import System
 

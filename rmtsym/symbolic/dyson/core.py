@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ..algebra.words import Word
 from . import blocks
 from .algebra import Algebra
 from .blocks import Blocks
-from .letters import ONE, Poly, Word, key, scale
+from .letters import ONE, Poly, key, scale
 from .pencil import Noise, Pencil
 
 

@@ -11,20 +11,8 @@ from ...core.matrices import Symmetric
 from ...core.mean import Mean
 from ...core.scalars import LogDet, form_of, power, product, trace_of
 from ...core.steps import equation
-from .letters import (
-    Abbreviation,
-    Average,
-    Base,
-    Determinant,
-    Fixed,
-    Letter,
-    LogModulus,
-    Poly,
-    Radicand,
-    Resolvent,
-    Trace,
-    Word,
-)
+from ..algebra.words import Letter, Word
+from .letters import Abbreviation, Average, Base, Determinant, Fixed, LogModulus, Poly, Radicand, Resolvent, Trace
 from .system import System
 from .tidy import MOST_LEAVES, SHORT, size
 

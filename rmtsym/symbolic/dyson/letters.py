@@ -1,25 +1,24 @@
-"""The alphabet of a deterministic equivalent: fixed matrices, the resolvents built from them, and diagonals.
+"""The generators of a deterministic equivalent, its polynomials, and what its scalar symbols stand for.
 
-Unlike the words of the moment engine, these know that a resolvent commutes with the matrix that it is a function of.
+A resolvent is in one family with the matrix that it is a function of. Coefficients stay as SymPy has them: cancelling
+each would multiply out the nested fractions of an elimination.
 """
 
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
 
 import sympy as sp
 
+from ..algebra.words import Generator, Letter, Word  # noqa: F401
 
-@dataclass(frozen=True, eq=False)
-class Base:
-    """A matrix that words are made of. Bases of one `family` are symmetric and commute."""
 
-    index: int
-    rows: sp.Expr
-    cols: sp.Expr
-    symmetric: bool
-    family: object
+class Base(Generator):
+    """A matrix that the words of a Dyson equation are made of."""
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Fixed matrices before resolvents, as in tr(C R)."""
+        return not isinstance(self, Fixed), self.index
 
     @cached_property
     def inner(self) -> frozenset["Base"]:
@@ -35,67 +34,48 @@ class Base:
         return frozenset().union(*(coefficient.free_symbols for coefficient in coefficients))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fixed(Base):
     """A matrix that the user supplies."""
 
     node: sp.MatrixExpr
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Resolvent(Base):
     """The inverse of a polynomial."""
 
     argument: "Poly"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Radicand(Base):
     """A polynomial held whole under a fractional power."""
 
     argument: "Poly"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Abbreviation(Base):
     """A long polynomial in resolvents, held whole so that its products are not expanded."""
 
     argument: "Poly"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Entrywise(Base):
     """A diagonal matrix whose entry is a function of variables drawn from laws."""
 
     entry: sp.Expr
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Conjugate(Base):
     """The complex conjugate of a resolvent or of an abbreviation."""
 
     original: Base
 
 
-class Letter(NamedTuple):
-    base: Base
-    power: Fraction | int = 1
-    transposed: bool = False
-
-    @property
-    def rows(self) -> sp.Expr:
-        return self.base.cols if self.transposed else self.base.rows
-
-    @property
-    def cols(self) -> sp.Expr:
-        return self.base.rows if self.transposed else self.base.cols
-
-    def order(self) -> tuple[bool, bool, int, Fraction | int]:
-        """Fixed matrices before resolvents, as in tr(C R)."""
-        return not isinstance(self.base, Fixed), self.transposed, self.base.index, self.power
-
-
-Word = tuple[Letter, ...]
 # A matrix polynomial: scalar coefficients by word. The empty word is the identity.
 Poly = dict[Word, sp.Expr]
 Key = frozenset[tuple[Word, sp.Expr]]
@@ -168,18 +148,6 @@ def scale(factor: sp.Expr, poly: Poly) -> Poly:
     return {word: factor * coefficient for word, coefficient in poly.items()} if factor != 0 else {}
 
 
-def flip(word: Word) -> Word:
-    """The transpose of a word, before its commuting letters are put back in order."""
-    return tuple(letter._replace(transposed=not (letter.transposed or letter.base.symmetric)) for letter in word[::-1])
-
-
-def joins(left: Letter, right: Letter) -> bool:
-    """Whether two neighbours commute."""
-    if left.base.family is not None:
-        return left.base.family == right.base.family
-    return left.base is right.base and left.transposed == right.transposed and left.rows == left.cols
-
-
 def is_entrywise(poly: Poly) -> bool:
     """Whether `poly` is made of scalars and random diagonals alone."""
     return all(isinstance(letter.base, Entrywise) for word in poly for letter in word)
@@ -187,6 +155,4 @@ def is_entrywise(poly: Poly) -> bool:
 
 def entry(poly: Poly) -> sp.Expr:
     """The diagonal entry of such a polynomial."""
-    return sp.Add(
-        *(c * sp.Mul(*(x.base.entry for x in word if isinstance(x.base, Entrywise))) for word, c in poly.items())
-    )
+    return sp.Add(*(c * sp.Mul(*(x.base.entry**x.power for x in word)) for word, c in poly.items()))

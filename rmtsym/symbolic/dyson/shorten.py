@@ -7,8 +7,9 @@ from functools import cache
 import sympy as sp
 
 from ..algebra.coefficients import Coefficient
+from ..algebra.words import Letter, Word, letter
 from .algebra import Algebra
-from .letters import Fixed, Letter, Poly, Resolvent, Trace, Word
+from .letters import Fixed, Poly, Resolvent, Trace
 from .symbols import Symbols
 from .tidy import size, tidy
 
@@ -140,13 +141,13 @@ def _forms(algebra: Algebra, expr: sp.Expr) -> dict[tuple[Letter, Letter], dict[
 
 def _sum_of_forms(system: Symbols, expr: sp.Expr, middles: Mapping[sp.Symbol, Word]) -> Poly | None:
     """The matrix between the vectors, if `expr` is linear in the forms and they hold one matrix and one resolvent."""
-    letters = {letter for word in middles.values() for letter in word}
-    resolvents = [base for base in {letter.base for letter in letters} if isinstance(base, Resolvent)]
+    letters = {part for word in middles.values() for part in word}
+    resolvents = [base for base in {part.base for part in letters} if isinstance(base, Resolvent)]
     if len(resolvents) != 1:
         return None
     (resolvent,) = resolvents
-    letters |= {letter for word in resolvent.argument for letter in word}
-    matrix, *others = {letter.base for letter in letters} - {resolvent}
+    letters |= {part for word in resolvent.argument for part in word}
+    matrix, *others = {part.base for part in letters} - {resolvent}
     slopes = {symbol: expr.diff(symbol) for symbol in middles}
     is_plain = isinstance(matrix, Fixed) and matrix.symmetric and all(x.power == int(x.power) > 0 for x in letters)
     if others or not is_plain or any(slope.has(*middles) for slope in slopes.values()):
@@ -154,12 +155,12 @@ def _sum_of_forms(system: Symbols, expr: sp.Expr, middles: Mapping[sp.Symbol, Wo
 
     t = sp.Dummy()
     inverted = sp.Add(*(system.unfolded(c) * t ** sum(x.power for x in word) for word, c in resolvent.argument.items()))
-    depth = max(letter.power for letter in letters if letter.base is resolvent)
+    depth = max(part.power for part in letters if part.base is resolvent)
     values = {matrix: t, resolvent: 1 / inverted}
     total = sp.Add(*(slopes[s] * sp.Mul(*(values[x.base] ** x.power for x in word)) for s, word in middles.items()))
     constant, varying = Coefficient.of(total * inverted**depth).expr().as_independent(t, as_Add=False)
     return {
-        (Letter(matrix, power),) * bool(power) + (Letter(resolvent, depth),): constant * coefficient
+        (letter(matrix, power),) * bool(power) + (letter(resolvent, depth),): constant * coefficient
         for (power,), coefficient in sp.Poly(varying, t).terms()
     }
 

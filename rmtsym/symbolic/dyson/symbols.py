@@ -6,21 +6,9 @@ from functools import cache, lru_cache
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ..algebra.words import Letter, letter
 from .algebra import Algebra
-from .letters import (
-    Abbreviation,
-    Average,
-    Bar,
-    Base,
-    Determinant,
-    Letter,
-    LogModulus,
-    Meaning,
-    Poly,
-    Resolvent,
-    Trace,
-    add,
-)
+from .letters import Abbreviation, Average, Bar, Base, Determinant, LogModulus, Meaning, Poly, Resolvent, Trace, add
 from .tidy import slope_of
 
 
@@ -48,10 +36,10 @@ class Symbols:
 
     def _mentioned(self, meaning: Meaning) -> set[sp.Symbol]:
         if isinstance(meaning, Trace):
-            return {part for letter in meaning.word for part in letter.base.symbols}
+            return {symbol for part in meaning.word for symbol in part.base.symbols}
         if isinstance(meaning, Determinant | LogModulus):
             terms = [term for poly in meaning.polynomials for term in poly.items()]
-            return {s for word, c in terms for s in c.free_symbols.union(*(letter.base.symbols for letter in word))}
+            return {s for word, c in terms for s in c.free_symbols.union(*(part.base.symbols for part in word))}
         if isinstance(meaning, Average):
             return set(meaning.integrand.free_symbols) - set(meaning.variables)
         return {meaning.symbol} if isinstance(meaning, Bar) else set(meaning.free_symbols)
@@ -109,21 +97,21 @@ class Symbols:
         """The derivative of a polynomial, by the product rule."""
         terms = [{word: self.diff(coefficient, variable) for word, coefficient in poly.items()}]
         for word, coefficient in poly.items():
-            for i, letter in enumerate(word):
-                if variable in self.needs(letter.base.symbols):
-                    change = self._letter_change(letter, variable)
+            for i, part in enumerate(word):
+                if variable in self.needs(part.base.symbols):
+                    change = self._letter_change(part, variable)
                     terms.append(self.algebra.multiply({word[:i]: coefficient}, change, {word[i + 1 :]: sp.S.One}))
         return add(*terms)
 
-    def _letter_change(self, letter: Letter, variable: sp.Symbol) -> Poly:
-        algebra, (base, power, transposed) = self.algebra, letter
+    def _letter_change(self, part: Letter, variable: sp.Symbol) -> Poly:
+        algebra, base, power = self.algebra, part.base, part.power
         if not isinstance(base, Resolvent | Abbreviation) or power != int(power):
             raise NotComputable(f"{variable} stands under a matrix square root, which has no rational derivative")
         if (base, variable) not in self._changes:
-            change, itself = algebra.abbreviated(self._change(base.argument, variable)), (Letter(base),)
+            change, itself = algebra.abbreviated(self._change(base.argument, variable)), (letter(base),)
             if isinstance(base, Resolvent):
                 change = algebra.multiply({itself: sp.S.NegativeOne}, change, {itself: sp.S.One})
             self._changes[base, variable] = change
-        change = algebra.transpose(self._changes[base, variable]) if transposed else self._changes[base, variable]
-        powers: list[Poly] = [{(letter._replace(power=k),) if k else (): sp.S.One} for k in range(int(power))]
+        change = algebra.transpose(self._changes[base, variable]) if part.transposed else self._changes[base, variable]
+        powers: list[Poly] = [{(letter(base, k, part.transposed),) if k else (): sp.S.One} for k in range(int(power))]
         return add(*(algebra.multiply(left, change, right) for left, right in zip(powers, powers[::-1], strict=True)))

@@ -7,10 +7,11 @@ from itertools import count, islice, product
 import sympy as sp
 
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter, average_over
+from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial, Shape
-from ..algebra.words import Atom, Monomial, Word, join, letter, transpose
+from ..algebra.words import Word, join, letter, transpose
 from .pairing import sealed, unsealed
 from .stein import over_gaussian
 

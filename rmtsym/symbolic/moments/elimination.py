@@ -9,9 +9,10 @@ from functools import cache
 from flint import fmpz_poly
 
 from ...core.errors import InputError
+from ..algebra.atoms import Atom, Monomial, close, times
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.polynomial import Polynomial, accumulate
-from ..algebra.words import Atom, Monomial, Word, close, join, times, transpose
+from ..algebra.words import Word, join, transpose
 from .pairing import Feedback, Rule, cut, hole, inserted, pairings
 
 # The most terms that may be made while one matrix is integrated out: about ten seconds' work.

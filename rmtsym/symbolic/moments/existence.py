@@ -14,9 +14,10 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
+from ..algebra.atoms import Atom
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Atom, Letter
+from ..algebra.words import Letter
 from .pairing import sealed
 from .wishart_sums import Pool, as_pool
 

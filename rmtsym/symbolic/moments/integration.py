@@ -13,9 +13,10 @@ from ...core.named import unfold
 from ...core.samples import Sample, SampleMean, SamplePoint, Scatter, Statistic
 from ...core.scalars import LogDet
 from ...core.variables import Variable
+from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.polynomial import Polynomial, Shape, accumulate
-from ..algebra.words import Atom, Monomial, Word
+from ..algebra.words import Word
 from .averages import Occurrence, at_points, averaged, coincidences, first_average, named_points
 from .existence import Existence
 from .radial import without_radii

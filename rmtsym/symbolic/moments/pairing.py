@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ..algebra.atoms import Atom, Monomial, close, times
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.polynomial import Polynomial, Shape, accumulate
-from ..algebra.words import Atom, Letter, Monomial, Word, close, join, letter, times, transpose
+from ..algebra.words import Letter, Word, join, letter, transpose
 
 
 class Link(NamedTuple):

@@ -14,10 +14,10 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Gram, ensemble_of
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
+from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Atom, Monomial
 from .existence import Existence
 from .stein import column_covariance
 

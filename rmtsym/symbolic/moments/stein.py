@@ -8,10 +8,11 @@ from ...core.ensembles import Columns, Gram, RandomMatrix
 from ...core.polygamma import MultiPolygamma
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
+from ..algebra.atoms import opaque
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Letter, letter, opaque
+from ..algebra.words import Letter, letter
 from .elimination import eliminate
 from .pairing import Feedback, Link, Rule, links
 

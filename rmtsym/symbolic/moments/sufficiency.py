@@ -16,10 +16,11 @@ from ...core.matrices import Covariance, as_name
 from ...core.polygamma import MultiPolygamma
 from ...core.scalars import LogDet
 from ...core.variables import Gaussian, GaussianMatrix, Wishart
+from ..algebra.atoms import opaque
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import letter, opaque
+from ..algebra.words import letter
 from .elimination import eliminate
 from .pairing import Rule, links
 from .stein import BOTH, UNIT, moments_from_cumulants, over_wishart

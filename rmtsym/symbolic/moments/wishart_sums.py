@@ -15,10 +15,11 @@ from ...core.matrices import Symmetric, as_name
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
 from ...core.variables import GaussianMatrix, Wishart
+from ..algebra.atoms import Atom
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Atom, Letter, Word, letter
+from ..algebra.words import Letter, Word, letter
 from .averages import through_statistics
 from .stein import column_covariance, over_frame
 
