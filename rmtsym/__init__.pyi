@@ -53,12 +53,12 @@ from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
-from .numeric.dyson.spikes import Spikes as Spikes
-from .numeric.dyson.spikes import spikes as spikes
 from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
+from .numeric.spikes.quantities import Spikes as Spikes
+from .numeric.spikes.quantities import spikes as spikes
 from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores

@@ -20,7 +20,7 @@ from .maronna import maronna
 from .mixture import Array
 from .mixture import count as whole_number
 from .sampling import Seed
-from .scatter import ScatterMatrix
+from .scatter import FilledScatter
 
 # Far below the noise of any one data set.
 _TOLERANCE = 1e-6
@@ -150,7 +150,7 @@ def sample_robust_kernel(
     check_size(round(whole_number(p, "p") ** 2 / c))
     if (strength is None) == (means is None) or not (means is None or direction is None):
         raise InputError("give either a strength, and perhaps a direction, or the means of the classes")
-    C = ScatterMatrix(scatter, p, along)
+    C = FilledScatter(scatter, p, along)
     rows = _opposite(strength, C.direction(direction)) if means is None else C.checked(real_array(means, "means"))
     centres = _padded(rows, p)
     shares = np.ones(len(centres)) if proportions is None else real_array(proportions, "proportions")

@@ -14,7 +14,7 @@ from .mixture import Array
 from .sampling import quantile
 
 
-class ScatterMatrix:
+class FilledScatter:
     """`filled` is C in dimension p, as a matrix or its diagonal, or None for the identity."""
 
     def __init__(self, given: Any, p: int, along: ArrayLike | None) -> None:

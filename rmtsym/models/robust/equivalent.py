@@ -109,7 +109,7 @@ def kernel_form() -> sp.Expr:
 @cache
 def class_determinant() -> sp.Determinant:
     """It vanishes at the spikes of k classes. The columns of M are their means, and those of J their indicators."""
-    from ...numeric.dyson.spikes import spikes
+    from ...numeric.spikes.quantities import spikes
 
     k = sp.Symbol("k", positive=True, integer=True)
     Y = weighted_data(matrix("M", p, k) * matrix("J", n, k).T)

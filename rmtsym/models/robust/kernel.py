@@ -26,7 +26,7 @@ from .equivalent import point_law
 from .evaluation import Evaluator, Regime
 from .maronna import MaronnaWeighting
 from .sample import as_atoms, sample_size, typical
-from .scatter import Scatter
+from .scatter import ScatterMatrix
 from .signals import Direction, Means, Strength
 from .signatures import Floats, Number, Objects
 from .symbols import tau, v
@@ -81,7 +81,7 @@ class RobustKernel(Result):
             self._weighting = self._weighted(as_atoms(*typical(self._law, self.samples), self._law))
         if scatter is None and direction is not None:
             raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
-        self.scatter = scatter if scatter is None or isinstance(scatter, Scatter) else Scatter(scatter)
+        self.scatter = scatter if scatter is None or isinstance(scatter, ScatterMatrix) else ScatterMatrix(scatter)
         self._direction = None if self.scatter is None else Direction(self.scatter, direction)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
         self._sizes = remote.AtSampleSizes(self._at_size)

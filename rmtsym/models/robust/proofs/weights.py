@@ -15,8 +15,7 @@ from ....core.weights import Weight, t
 from ....numeric.enclosure.balls import NO_BOX, Balls, Centred, around, compiled, midpoints, sign
 from ....numeric.enclosure.rational import PiecewiseRational
 from ....numeric.enclosure.roots import analytic_root, require
-from ....numeric.precise import middle
-from ....numeric.precision import Multiprecision
+from ....numeric.precision import Multiprecision, middle
 from ..maronna import Inverse
 from ..symbols import c, s, y
 from .lemmas import in_phi, phi
