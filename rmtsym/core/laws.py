@@ -1,4 +1,4 @@
-"""Descriptions of laws on [0, inf): textures and population spectra. They are integrated and sampled elsewhere."""
+"""Descriptions of probability laws. They are integrated and sampled elsewhere."""
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
@@ -10,11 +10,12 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from .parse import exact
+from .results import Result
 from .text import to_latex
 
 
-class Law:
-    """A probability law on [0, inf)."""
+class Law(Result):
+    """A probability law on the real line."""
 
     text: str
 
@@ -32,20 +33,22 @@ class Law:
         """Whether the mean of ``X**order`` is finite."""
         raise NotImplementedError
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether it takes negative values."""
+        return bool(self.support[0] < 0)
+
     def __repr__(self) -> str:
         return self.text
 
     def latex(self) -> str:
         return rf"\texttt{{{to_latex(self.text)}}}"
 
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
-
 
 @dataclass(frozen=True, repr=False)
 class Continuous(Law):
-    """The law of ``scale * X**power``. X is "student" (in absolute value), "gamma" (of unit scale), "lognormal",
-    "pareto", "uniform" or "beta"."""
+    """The law of ``scale * X**power``, on [0, inf). X is "student" (in absolute value), "gamma" (of unit scale),
+    "lognormal", "pareto", "uniform" or "beta"."""
 
     family: str
     parameters: tuple[sp.Expr, ...]
@@ -120,6 +123,49 @@ class Continuous(Law):
         return density * x / (abs(self.power) * point)
 
 
+@dataclass(frozen=True, repr=False)
+class Signed(Law):
+    """The law of ``location + scale * X``. X has the law `size`, times a fair sign if it is `symmetric`.
+
+    The symmetric X are the standard normal and Student's. Only the others may have a negative scale.
+    """
+
+    size: Continuous
+    symmetric: bool = False
+    location: sp.Expr = sp.S.Zero
+    scale: sp.Expr = sp.S.One
+    text: str = field(default="", compare=False)
+
+    @property
+    def standard(self) -> "Continuous | Signed":
+        """The law of X."""
+        return Signed(self.size, True) if self.symmetric else self.size
+
+    @property
+    def is_normal(self) -> bool:
+        return self.symmetric and self.size == NORMAL.size
+
+    @property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        ends = (-sp.oo, sp.oo) if self.symmetric else self.size.support
+        lower, upper = sorted(self.location + self.scale * end for end in ends)
+        return lower, upper
+
+    def has_moment(self, order: sp.Expr | float) -> bool:
+        """Only whole orders count: other powers of a negative number are not real, or have a pole at 0."""
+        return bool(order >= 0 and order == int(order)) and self.size.has_moment(order)
+
+    def moment(self, order: sp.Expr) -> sp.Expr:
+        """The mean of a power, exactly. It must exist."""
+        powers = map(sp.Integer, range(0, int(order) + 1, 2 if self.symmetric else 1))
+        terms = ((k, sp.binomial(order, k) * self.location ** (order - k) * self.scale**k) for k in powers)
+        return sp.Add(*(factor * self.size.moment(k) for k, factor in terms if factor != 0))
+
+
+# Half the square of a standard normal number has the law gamma(1/2).
+NORMAL = Signed(Continuous("gamma", (sp.S.Half,), sp.sqrt(2), sp.S.Half), True, text="normal(0, 1)")
+
+
 class Atoms(Law):
     """Finitely many values, sorted and distinct. Samples stay floats until their exact values are asked for."""
 
@@ -152,10 +198,10 @@ class Atoms(Law):
 
     @property
     def zero_mass(self) -> sp.Expr:
-        return self.exact_probabilities[0] if self.values[0] == 0 else sp.S.Zero
+        return sp.Add(*(self.exact_probabilities[k] for k in np.flatnonzero(self.values == 0)))
 
     def has_moment(self, order: sp.Expr | float) -> bool:
-        return bool(order >= 0 or self.values[0] > 0)
+        return bool(order >= 0 or self.values.all())
 
     def __len__(self) -> int:
         return len(self._values)

@@ -6,7 +6,7 @@ import sympy as sp
 
 from .errors import InputError
 from .law_input import as_law
-from .laws import Law
+from .laws import NORMAL, Law
 from .types import Expression
 
 
@@ -47,7 +47,9 @@ class Mean(sp.Expr):
     def __new__(cls, integrand: Any, variable: sp.Symbol, law: Any = None) -> sp.Expr:
         if not isinstance(variable, sp.Symbol):
             raise InputError(f"the variable of a mean over a law must be a scalar symbol; got {variable!r}")
-        held = law if isinstance(law, _Held) else _Held(None if law is None else as_law(law))
+        held = law if isinstance(law, _Held) else _Held(None if law is None else as_law(law, signed=True))
+        if held.law is not None:
+            _check_sign(variable, held.law)
         terms = []
         for term in sp.Add.make_args(sp.sympify(integrand, strict=True)):
             random, fixed = sp.sift(sp.Mul.make_args(term), lambda f: variable in f.free_symbols, binary=True)
@@ -88,11 +90,26 @@ class Mean(sp.Expr):
             return self.xreplace({self.variable: fresh}).subs(old, new)
         return None
 
-    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return sp.S.Zero if symbol == self.variable else self.func(self.integrand.diff(symbol), *self.args[1:])
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr | None:
+        if symbol == self.variable:
+            return sp.S.Zero
+        # SymPy differentiates a Piecewise case by case, which loses the slope of a jump that moves.
+        moves = any(test.has(symbol) for test in self.integrand.atoms(sp.Rel))
+        return None if moves else self.func(self.integrand.diff(symbol), *self.args[1:])
 
     def _sympystr(self, printer: Any) -> str:
-        return f"E[{printer._print(self.integrand)}]"
+        law = f"; {printer._print(self.variable)} ~ N(0, 1)" * (self.law == NORMAL)
+        return f"E[{printer._print(self.integrand)}{law}]"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return rf"\mathbb{{E}}\!\left[{printer._print(self.integrand)}\right]" + (f"^{{{exp}}}" if exp else "")
+        law = rf"_{{{printer._print(self.variable)} \sim \mathcal{{N}}(0, 1)}}" if self.law == NORMAL else ""
+        return rf"\mathbb{{E}}{law}\!\left[{printer._print(self.integrand)}\right]" + (f"^{{{exp}}}" if exp else "")
+
+
+def _check_sign(variable: sp.Symbol, law: Law) -> None:
+    """SymPy has used the declared sign before the mean is made: for a positive x, abs(x) arrives as x."""
+    if (variable.is_nonnegative and law.is_signed) or (variable.is_nonpositive and law.support[1] > 0):
+        raise InputError(
+            f"{variable} is declared to have one sign, but {law} takes the other too: "
+            f"declare it as sp.Symbol({variable.name!r}, real=True)"
+        )

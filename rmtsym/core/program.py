@@ -38,6 +38,10 @@ class Rule:
     weights: Any
 
 
+class Where(sp.Function):
+    """Arguments: a test, the value where it is not 0, and the value elsewhere. The unused one may be undefined."""
+
+
 class Program:
     """`expressions` as functions of `inputs`, with each common sub-expression computed once.
 
@@ -114,6 +118,8 @@ class Program:
             return self._compile((1 - tie) * sp.Heaviside(argument, 0) + tie * (1 - sp.Heaviside(-argument, 0)), scope)
         if isinstance(expr, sp.sign):
             return self._compile(sp.Heaviside(expr.args[0], 0) - sp.Heaviside(-expr.args[0], 0), scope)
+        if isinstance(expr, Where):
+            return self._emit("operator", np.where, *(self._compile(part, scope) for part in expr.args))
         if expr.func in _FUNCTIONS:
             name, (first, *rest) = _FUNCTIONS[expr.func], [self._compile(part, scope) for part in expr.args]
             if not rest:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,15 +15,14 @@ from . import parse
 from .accurate import Accurate
 from .arithmetic import DOUBLES, Arithmetic
 from .errors import InputError, NotComputable
-from .kinks import GRID, Kink
+from .kinks import HALF_LINE, Kink, SmoothPiece, pieces
 from .latex import latex
-
-if TYPE_CHECKING:
-    from .zeros import Piece, Search, Zero
+from .zeros import Search, Undecided, Undefined, Zero
 
 t = sp.Symbol("t", positive=True)
 
-HALF_LINE = (1e-300, 1e300)
+# Steps of 8% around 1, growing out to 1e-100 and 1e100.
+_GRID = np.exp(2.3 * np.sinh(np.linspace(-5.3, 5.3, 2400)[::8]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,16 +86,14 @@ class Weight:
         return {place: sign for signs in found for sign, place in signs}
 
     @cached_property
-    def _pieces(self) -> "list[Piece]":
+    def _pieces(self) -> list[SmoothPiece]:
         # The members of a family share the algebra that is done on their template, unless exponents vary.
         varies = self.parameter and any(power.exp.has(self.parameter) for power in self.template.atoms(sp.Pow))
         with self._searching() as search:
-            return search.pieces(self.formula if varies else self.template, *self.domain)
+            return pieces(self.formula if varies else self.template, search, *self.domain)
 
     @contextmanager
-    def _searching(self) -> "Iterator[Search]":
-        from .zeros import Search, Undecided, Undefined
-
+    def _searching(self) -> Iterator[Search]:
         try:
             yield Search(t, self._constants)
         except Undefined as fault:
@@ -114,7 +111,7 @@ class Weight:
     def _constants(self) -> dict[sp.Symbol, sp.Expr]:
         return {} if self.value is None else {self.parameter: self.value}
 
-    def _kink(self, zero: "Zero") -> Kink:
+    def _kink(self, zero: Zero) -> Kink:
         return Kink((zero.lower + zero.upper) / 2, zero.factor.xreplace(self._constants), t)
 
     @cached_property
@@ -145,8 +142,8 @@ class Weight:
     @cached_property
     def turning_point(self) -> float:
         """Roughly where phi makes its rise."""
-        grid, start = GRID[::8], float(self.phi_at_zero)
-        return float(grid[np.argmin(abs(grid * self(grid) - (start + min(float(self.phi_sup), 3)) / 2))])
+        middle = (float(self.phi_at_zero) + min(float(self.phi_sup), 3)) / 2
+        return float(_GRID[np.argmin(abs(_GRID * self(_GRID) - middle))])
 
     @property
     def is_tyler(self) -> bool:

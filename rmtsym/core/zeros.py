@@ -1,5 +1,4 @@
-"""Every zero and every kink of a formula in one variable, found in interval arithmetic, so that none hides between the
-points of a grid.
+"""Every zero of a smooth formula in one variable, found in interval arithmetic, so that none hides in a grid.
 
 A formula keeps its sign on an interval if its range does, or each of its factors does, or its slope does and its two
 ends agree. The last rule settles (1 + t) log(1 + t) - t near 0, where any range cancels. Elsewhere the interval is cut.
@@ -9,14 +8,13 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy as sp
 
 from .intervals import sign_over
 
-_CORNERS = (sp.Min, sp.Max, sp.Abs)
 _ORDER = 4  # of the highest derivative that is tried, beyond those of a polynomial
 _MAX_PARTS = 400  # of a formula that is factored or differentiated
 _MAX_POWER = 30  # that is multiplied out
@@ -43,61 +41,32 @@ class Zero(NamedTuple):
     factor: sp.Expr
 
 
-class Piece(NamedTuple):
-    """A smooth `formula` that holds from `lower` to `upper`, and the `kink` at which it takes over."""
-
-    lower: float
-    upper: float
-    formula: sp.Expr
-    kink: Zero | None
-
-
 @dataclass
 class Search:
-    """For formulas in a positive `variable`. Their other symbols have the values `constants`."""
+    """For formulas in a positive `variable`. Their other symbols have the values `constants`.
+
+    A search that is not `strict` counts poles as zeros, and also any place that doubles cannot narrow down further.
+    """
 
     variable: sp.Symbol
     constants: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    strict: bool = True
     _cuts: int = 0
-
-    def pieces(self, expr: sp.Expr, lower: float, upper: float) -> list[Piece]:
-        """The smooth formulas that one with min, max and abs follows, in order."""
-        found: list[Piece] = []
-        for piece in self._pieces(Piece(lower, upper, expr, None)):
-            if found and found[-1].formula == piece.formula:
-                found[-1] = found[-1]._replace(upper=piece.upper)
-            else:
-                found.append(piece)
-        return found
-
-    def _pieces(self, whole: Piece) -> Iterator[Piece]:
-        corner = next((part for part in sp.postorder_traversal(whole.formula) if isinstance(part, _CORNERS)), None)
-        if corner is None:
-            yield whole
-            return
-        options = (corner.args[0], -corner.args[0]) if isinstance(corner, sp.Abs) else corner.args
-        ties = [zero for a, b in combinations(options, 2) for zero in self.zeros(a - b, whole.lower, whole.upper)]
-        for lower, upper, kink in _between(ties, whole.lower, whole.upper):
-            best = options[0]
-            for option in options[1:]:
-                if self.sign_at(option - best, _cut(lower, upper)) == (-1 if isinstance(corner, sp.Min) else 1):
-                    best = option
-            yield from self._pieces(Piece(lower, upper, whole.formula.xreplace({corner: best}), kink or whole.kink))
 
     def signs(self, expr: sp.Expr, lower: float, upper: float) -> list[tuple[int, float]]:
         """The sign of a smooth formula between each two of its zeros, with a place at which it has it."""
-        parts = _between(self.zeros(expr, lower, upper), lower, upper)
+        parts = between(self.zeros(expr, lower, upper), lower, upper)
         # Of a wide interval, the part next to 1 is the one that a reader would look at.
-        places = (_cut(max(a, min(b, 1) / 2), min(b, max(a, 1) * 2)) for a, b, _ in parts)
+        places = (inside(max(a, min(b, 1) / 2), min(b, max(a, 1) * 2)) for a, b, _ in parts)
         return [(self.sign_at(expr, place), place) for place in places]
 
     def zeros(self, expr: sp.Expr, lower: float, upper: float) -> list[Zero]:
         """Those of a smooth formula, which is first shown to be real and finite. One that is 0 throughout has none."""
         expr = _prepared(expr)
-        for part in dict.fromkeys(sp.postorder_traversal(expr)):
+        for part in dict.fromkeys(sp.postorder_traversal(expr)) if self.strict else ():
             whole = part.is_Pow and part.exp.is_Integer
             if part.has(self.variable) and (isinstance(part, sp.log) or (part.is_Pow and not (whole and part.exp > 0))):
-                zeros, place = self._zeros(part.args[0], lower, upper), _cut(lower, upper)
+                zeros, place = self._zeros(part.args[0], lower, upper), inside(lower, upper)
                 if zeros or self.sign_at(part.args[0], place) not in ((-1, 1) if whole else (1,)):
                     raise Undefined(zeros[0].lower if zeros else place)
         return self._zeros(expr, lower, upper)
@@ -130,14 +99,17 @@ class Search:
             if {1, -1} == set(ends):
                 yield self._bisect(factor, lower, upper, ends[0])
             return
-        middle, self._cuts = _cut(lower, upper), self._cuts + 1
+        middle, self._cuts = inside(lower, upper), self._cuts + 1
+        if not self.strict and upper - lower < 8 * math.ulp(upper):
+            yield Zero(lower, upper, factor)
+            return
         if self._cuts > _MAX_CUTS or not lower < middle < upper or not self._at(factor, middle):
             raise Undecided(middle)
         yield from self._isolate(expr, factor, lower, middle)
         yield from self._isolate(expr, factor, middle, upper)
 
     def _bisect(self, factor: sp.Expr, lower: float, upper: float, first: int | None) -> Zero:
-        while lower < (middle := _cut(lower, upper)) < upper:
+        while lower < (middle := inside(lower, upper)) < upper:
             sign = self._at(factor, middle)
             if not sign:
                 return Zero(math.nextafter(middle, 0), math.nextafter(middle, math.inf), factor)
@@ -168,7 +140,7 @@ class Search:
         return next((sign for bits in _BITS if (sign := self._over(expr, place, place, bits)) is not None), None)
 
 
-def _between(zeros: list[Zero], lower: float, upper: float) -> Iterator[tuple[float, float, Zero | None]]:
+def between(zeros: list[Zero], lower: float, upper: float) -> Iterator[tuple[float, float, Zero | None]]:
     """The intervals that `zeros` leave, each with the zero at which it starts."""
     for before, after in pairwise([None, *sorted(zeros, key=lambda zero: zero[:2]), None]):
         start, end = before.upper if before else lower, after.lower if after else upper
@@ -176,7 +148,7 @@ def _between(zeros: list[Zero], lower: float, upper: float) -> Iterator[tuple[fl
             yield start, end, before
 
 
-def _cut(lower: float, upper: float) -> float:
+def inside(lower: float, upper: float) -> float:
     """Off the centre, so that it does not land on a round number."""
     return lower**0.5137 * upper**0.4863 if upper > 2 * lower else lower + (upper - lower) * 0.4863
 

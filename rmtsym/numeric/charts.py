@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from ..core.arithmetic import DOUBLES, Arithmetic
-from ..core.laws import Continuous
+from ..core.laws import Continuous, Signed
 
 # Doubles stop at these values, so that their squares stay finite. The mass beyond them is kept.
 SMALLEST, LARGEST = 1e-140, 1e140
@@ -130,11 +130,51 @@ class Chart:
         return max(self.a, one) / max(self.b, one)
 
 
+class SymmetricChart:
+    """The standard normal law in its own variable y, and Student's as that of sinh(y)."""
+
+    spread, strip = 1.0, 0.5
+
+    def __init__(self, law: Signed, numbers: Arithmetic) -> None:
+        self.numbers = numbers
+        self.degrees = None if law.is_normal else numbers.convert(law.size.parameters[0])
+
+    def at(self, y: Any) -> tuple[Any, Any]:
+        return self.values(y), self.numbers.exp(self.log_density(y))
+
+    def values(self, y: Any) -> Any:
+        if self.degrees is None:
+            return y
+        half = self.numbers.tanh(y / 2)  # which keeps the digits of a small y
+        x = half * (1 + (self.numbers.exp(y) + self.numbers.exp(-y)) / 2)
+        return np.clip(x, -LARGEST, LARGEST) if self.numbers is DOUBLES else x
+
+    def log_density(self, y: Any) -> Any:
+        if self.degrees is None:
+            return y * y / -2
+        # The density of y is cosh(y) (1 + sinh(y)**2/degrees)**(-(degrees + 1)/2), here without overflow.
+        numbers, size = self.numbers, abs(y)
+        near = np.minimum(size, numbers.convert(4 * numbers.digits))
+        logarithm = numbers.log1p(self.values(near) ** 2 / self.degrees) + 2 * (size - near)
+        return size + numbers.log1p(numbers.exp(-2 * size)) - (self.degrees + 1) / 2 * logarithm
+
+    def locate(self, value: Any) -> Any:
+        if self.degrees is None:
+            return value
+        size = self.numbers.log1p(abs(value) + value * value / (1 + self.numbers.sqrt(1 + value * value)))
+        return size if value > 0 else -size
+
+
+def chart_of(law: Continuous | Signed, numbers: Arithmetic) -> Chart | SymmetricChart:
+    """A signed law must be a standard one."""
+    return SymmetricChart(law, numbers) if isinstance(law, Signed) else Chart(law, numbers)
+
+
 @lru_cache(maxsize=256)
-def reach(law: Continuous, depth: float) -> tuple[float, float]:
+def reach(law: Continuous | Signed, depth: float) -> tuple[float, float]:
     """The interval of y outside which the law has a mass below about exp(-depth)."""
     with DOUBLES.active():
-        chart = Chart(law, DOUBLES)
+        chart = chart_of(law, DOUBLES)
         distances = min(chart.spread, 1) * np.geomspace(1, 1e12, 2000)
         # Far out, a heavy tail beyond y holds about |y| times the density at y.
         floor = chart.log_density(np.zeros(1)) - depth - np.log1p(distances)

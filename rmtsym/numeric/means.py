@@ -1,17 +1,27 @@
-"""The value of a closed expression with means, to any number of digits."""
+"""The value of a mean over a law, or of one mean inside another: in one number type, or to confirmed digits."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
+from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
-from ..core.kinks import kinks
+from ..core.kinks import indicator
+from ..core.laws import Atoms, Law, Signed
 from ..core.mean import Mean
 from ..core.named import unfold
-from ..core.program import Program
+from ..core.program import Program, Where
 from .digits import Digits, Effort, confirmed
-from .quadrature import rule
+from .integrands import FARTHEST, Profile, curved_kinks, lines
+from .precision import Multiprecision
+from .quadrature import rule, rules
+
+_MOST_NODES = {True: 30_000_000, False: 3_000_000}  # in doubles, and with digits
+_LEAST_DOUBLE = -745  # its logarithm
+_MOST_DEGREE = 200  # of a polynomial whose mean is worked out from the moments
 
 
 def rounded_means(expr: sp.Expr, digits: int) -> sp.Expr:
@@ -25,33 +35,167 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits | sp.Expr:
     """The value of `expr`. Its means are split at the kinks of their integrands; one that diverges is refused."""
     if expr.free_symbols:
         raise InputError(f"{min(map(str, expr.free_symbols))} has no value in {expr}")
-    corners: dict[Any, list[Any]] = {}
-    for mean in expr.atoms(Mean):
-        if mean.law is None:
-            raise InputError(f"the mean {mean} has no law")
-        integrand = unfold(mean.integrand)
-        inner = {part: rounded_means(part, digits + 10) for part in integrand.atoms(Mean)}
-        corners.setdefault(mean.law, []).extend(kinks(integrand.xreplace(inner), mean.variable))
-    # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
-    nudge = sp.Dummy("nudge")
-    moved = unfold(expr).replace(
-        lambda part: part.is_Add and not part.is_number, lambda part: part + nudge * abs(part.as_coeff_Add()[0])
-    )
-    program = Program([moved], [nudge])
+    means = {mean: _Integral(mean, digits) for mean in expr.atoms(Mean) if not mean.free_symbols}
+    program = Program([expr], list(means))
     history: list[Any] = []
 
     def compute(effort: Effort) -> dict[str, Any]:
-        numbers = effort.numbers
-        rules = {
-            law: rule(law, numbers, [kink.locate(numbers) for kink in found], effort.fineness, effort.depth)
-            for law, found in corners.items()
-        }
-        (value,) = program(numbers, 4 * numbers.epsilon, rules=rules)
+        (value,) = program(effort.numbers, *(mean.at(effort)[0] for mean in means.values()))
         history.append(abs(value))
         # Each later run reaches twice as far into the tails, which doubles even a logarithmic divergence.
-        if not numbers.isfinite(value) or (len(history) >= 6 and history[-1] > 1.9 * history[-2] > 3.6 * history[-3]):
-            raise NotComputable(f"{expr} diverges, or depends on tails too remote to reach")
+        if not effort.numbers.isfinite(value) or (
+            len(history) >= 6 and history[-1] > 1.9 * history[-2] > 3.6 * history[-3]
+        ):
+            raise _divergent(expr)
         return {str(expr): value.real, f"im({expr})": value.imag}
 
-    real, imaginary = confirmed(compute, digits).values()
+    real, imaginary = confirmed(compute, digits, max((mean.lost for mean in means.values()), default=0)).values()
     return sp.Rational(str(real)) + sp.I * sp.Rational(str(imaginary)) if imaginary else real
+
+
+def mean_value(mean: Mean, numbers: Arithmetic) -> Any:
+    """The value of a mean that has no free symbol, about as accurate as `numbers` are next to the mean of its size."""
+    integral, last = _Integral(mean, numbers.digits), None
+    for run in range(9):
+        total, size = integral.at(Effort(numbers, 0.7 * 2**run, 1.5**run))
+        if not numbers.isfinite(size):
+            if numbers is not DOUBLES:
+                break
+            return complex(mean_value(mean, Multiprecision(numbers.digits)))  # whose exponents have more room
+        # Halving the step squares the error, at the least to the power 3/2.
+        if last is not None and abs(total - last) <= (1000 * numbers.epsilon) ** (2 / 3) * size:
+            return total
+        last = total
+    raise _divergent(mean)
+
+
+def _divergent(expr: sp.Expr) -> NotComputable:
+    return NotComputable(f"{expr} diverges, is not real on the whole law, or depends on tails too remote to reach")
+
+
+class _Integral:
+    """A mean in the standard variables of its laws, so that a far location or a tiny scale cancels exactly."""
+
+    def __init__(self, mean: Mean, digits: int) -> None:
+        self._mean, self.lost = mean, 0
+        self._laws: dict[sp.Symbol, Any] = {}
+        integrand = self._standardised(mean)
+        inner = [part for part in integrand.atoms(Mean) if not part.free_symbols]
+        integrand = integrand.xreplace({part: rounded_means(part, digits + 20) for part in inner})
+        integrand = self._flattened(integrand)
+        (variable, law), *others = self._laws.items()
+        self._exact = None if others else self._from_moments(integrand, variable, law)
+        self._profile, self._lines, self._kinks = None, [], []
+        if self._exact is not None:
+            return
+        nudge = sp.Dummy("nudge")
+        self._program = Program([_computable(integrand, nudge)], [nudge, *self._laws])
+        if isinstance(law, Atoms):
+            return
+        self._lines = lines(integrand, list(self._laws))
+        if others:
+            return
+        self._kinks = curved_kinks(integrand, variable, law)
+        self._profile = Profile(law, lambda numbers, x: self._program(numbers, 0, x)[0], self._cuts, self.lost)
+        if self._profile.diverges:
+            raise _divergent(mean)
+        if isinstance(law, Signed) and integrand.xreplace({variable: -variable}) == -integrand:
+            self._exact = sp.S.Zero
+
+    def _standardised(self, mean: Mean) -> sp.Expr:
+        law, integrand = mean.law, unfold(mean.integrand)
+        if law is None:
+            raise InputError(f"the mean {mean} has no law")
+        location, scale, law = (law.location, law.scale, law.standard) if isinstance(law, Signed) else (0, 1, law)
+        self.lost += int(sp.log(1 + abs(location / scale), 10).evalf()) if location else 0
+        is_positive = not isinstance(law, Signed | Atoms)
+        variable = sp.Dummy(mean.variable.name, **{"positive" if is_positive else "real": True})
+        self._laws[variable] = law
+        return integrand.subs(mean.variable, location + scale * variable)
+
+    def _flattened(self, integrand: sp.Expr) -> sp.Expr:
+        """An `integrand` that is linear in means over one further law, as a function of both variables."""
+        masks = {mean: sp.Dummy() for mean in integrand.atoms(Mean)}
+        if not masks:
+            return integrand
+        first, polynomial = next(iter(masks)), integrand.xreplace(masks).as_poly(*masks.values())
+        is_simple = all(mean.args[1:] == first.args[1:] and not mean.integrand.has(Mean) for mean in masks)
+        has_atoms = any(isinstance(law, Atoms) for law in (first.law, *self._laws.values()))
+        if has_atoms or not is_simple or polynomial is None or polynomial.total_degree() > 1:
+            raise NotComputable(
+                f"the mean {first} depends on the variable of another mean: that needs two continuous laws, and an "
+                "outer integrand that is linear in the inner mean"
+            )
+        joint = integrand.xreplace({mean: mean.integrand for mean in masks})
+        return self._standardised(sp.Expr.__new__(Mean, joint, *first.args[1:]))
+
+    def _from_moments(self, integrand: sp.Expr, variable: sp.Symbol, law: Law) -> sp.Expr | None:
+        """Under a signed law a polynomial often has the mean 0, which no quadrature can confirm."""
+        if not isinstance(self._mean.law, Signed) or not integrand.is_polynomial(variable):
+            return None
+        if sum(abs(power.exp) for power in integrand.atoms(sp.Pow) if power.has(variable)) > _MOST_DEGREE:
+            return None
+        terms = sp.Poly(integrand, variable).terms()
+        if not law.has_moment(terms[0][0][0]):
+            raise _divergent(self._mean)
+        return sp.expand(sp.Add(*(c * law.moment(sp.Integer(k)) for (k,), c in terms)))
+
+    def _cuts(self, numbers: Arithmetic) -> list[Any]:
+        """Of the outer variable."""
+        straight = [-numbers.convert(line[0]) for line in self._lines if not any(line[2:])]
+        return [*straight, *(kink.locate(numbers) for kink in self._kinks)]
+
+    def at(self, effort: Effort) -> tuple[Any, Any]:
+        """The mean, and that of the absolute value."""
+        numbers, profile = effort.numbers, self._profile
+        if self._exact is not None:
+            return numbers.convert(self._exact), abs(numbers.convert(self._exact))
+        if profile and -math.inf < profile.height < (_LEAST_DOUBLE - 50 if numbers is DOUBLES else -FARTHEST):
+            if numbers is DOUBLES:
+                return 0.0, 0.0
+            raise NotComputable(f"{self._mean} is too small to be written: it is below exp(-{FARTHEST:g})")
+        with numbers.active():
+            total, size = self._sum(effort, effort.depth + (profile.depth(numbers.digits) if profile else 0))
+            if not size and len(self._laws) > 1:
+                return self._sum(effort, effort.depth - _LEAST_DOUBLE / (numbers.digits * math.log(10)))
+        return total, size
+
+    def _sum(self, effort: Effort, depth: float) -> tuple[Any, Any]:
+        numbers, (law, *inner) = effort.numbers, self._laws.values()
+        cuts = [*self._cuts(numbers), *(self._profile.peaks if self._profile else ())]
+        outer = rule(law, numbers, cuts, effort.fineness, depth)
+        points, weights = [outer.points], outer.weights
+        if inner:
+            own = [numbers.array(map(numbers.convert, line)) for line in self._lines if line[2]]
+            breaks = np.array([-(a + b * outer.points) for a, b, _ in own if a or b]).reshape(-1, len(weights)).T
+            if len(weights) ** 2 * (2 + breaks.shape[1]) / (2 + len(cuts)) > _MOST_NODES[numbers is DOUBLES]:
+                raise NotComputable(
+                    "a mean over two variables does not settle within the limit on its nodes: ask for fewer digits, "
+                    "and write each kink with Max, Min, Abs or Heaviside of a linear form"
+                )
+            found = rules(inner[0], numbers, breaks, effort.fineness, depth)
+            points, weights = [outer.points[:, None], found.points], weights[:, None] * found.weights
+        terms = self._program(numbers, 0 if numbers is DOUBLES else 4 * numbers.epsilon, *points)[0] * weights
+        if not numbers.isfinite(terms.sum()) and not (numbers is DOUBLES and depth > 2):
+            # The last nodes next to a singularity that can be integrated are rounded onto it.
+            terms = np.where(numbers.isfinite(terms) | (weights > 1e4 * numbers.epsilon), terms, 0)
+        return terms.sum(), abs(terms).sum()
+
+
+def _computable(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
+    def cases(*pairs: sp.Tuple) -> sp.Expr:
+        (value, test), *rest = pairs
+        return value if test == sp.true else Where(indicator(test), value, cases(*rest) if rest else sp.nan)
+
+    def without_overflow(argument: sp.Expr) -> sp.Expr:
+        """log(1 + exp(u)) is max(u, 0) + log(1 + exp(-|u|))."""
+        if not isinstance(power := argument - 1, sp.exp) or power.has(sp.I):
+            return sp.log(argument)
+        size = sp.Abs(power.exp, evaluate=False)
+        return Where(sp.Heaviside(power.exp, 0), power.exp, 0) + sp.log(1 + sp.exp(-size))
+
+    integrand = integrand.replace(sp.Piecewise, cases).replace(sp.log, without_overflow)
+    # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
+    return integrand.replace(
+        lambda part: part.is_Add and not part.is_number, lambda part: part + nudge * abs(part.as_coeff_Add()[0])
+    )

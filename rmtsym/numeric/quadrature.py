@@ -10,11 +10,11 @@ import numpy as np
 
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import NotComputable
-from ..core.laws import Atoms, Continuous, Law
+from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.program import Rule
-from .charts import Chart, reach
+from .charts import Chart, chart_of, reach
 
-__all__ = ["Rule", "peak", "rule"]
+__all__ = ["Rule", "peak", "rule", "rules"]
 
 _REMOTE = 5
 _STEEP = 3
@@ -38,16 +38,30 @@ def rule(
     with numbers.active():
         if isinstance(law, Atoms):
             return Rule(law.values, law.probabilities) if numbers is DOUBLES else _discrete(law, numbers)
-        assert isinstance(law, Continuous)
-        chart = Chart(law, numbers)
+        assert isinstance(law, Continuous | Signed)
+        if isinstance(law, Signed) and law != law.standard:
+            shift, scale = numbers.convert(law.location), numbers.convert(law.scale)
+            breaks, hints = ([(numbers.convert(value) - shift) / scale for value in part] for part in (breaks, hints))
+            found = rule(law.standard, numbers, breaks, fineness, depth, hints)
+            order = slice(None, None, 1 if scale > 0 else -1)
+            return Rule(shift + scale * found.points[order], found.weights[order])
+        chart = chart_of(law, numbers)
         cuts = [y for value in breaks if (y := chart.locate(numbers.convert(value))) is not None]
         # Under a high power, a factor of e in the value is a narrow step in y, which needs a cut wherever it lies.
-        steep = abs(law.power) > _STEEP
-        unit, bulk = (1 / abs(float(law.power)), []) if steep else (1, [0])
+        power = abs(float(law.power)) if isinstance(law, Continuous) else 1
+        unit, bulk = (1 / power, []) if power > _STEEP else (1, [0])
         for y in (chart.locate(numbers.convert(value)) for value in hints):
             if y is not None and all(abs(y - cut) > _REMOTE * unit for cut in [*bulk, *cuts]):
                 cuts.append(numbers.convert(round(float(y) / unit) * unit))
         return (_in_doubles if numbers is DOUBLES else _in_digits)(law, numbers, tuple(cuts), fineness, depth)
+
+
+def rules(law: Continuous | Signed, numbers: Arithmetic, breaks: Any, fineness: float, depth: float) -> Rule:
+    """A row of points and of weights for each row of `breaks`. A signed law must be a standard one."""
+    chart, grid = chart_of(law, numbers), _Grid(law, numbers, fineness, depth)
+    cuts = [[0, *(chart.locate(value) or 0 for value in row)] for row in breaks]
+    cuts = np.clip(numbers.array(np.ravel(cuts)), *map(numbers.convert, grid.ends)).reshape(len(breaks), -1)
+    return grid.rule(grid.split(np.sort(cuts).T[..., None]))
 
 
 def peak(law: Continuous, log_integrand: Callable[[Any], Any]) -> tuple[float, float]:
@@ -69,41 +83,43 @@ def _discrete(law: Atoms, numbers: Arithmetic) -> Rule:
     return Rule(numbers.array(law.exact_values), np.array([shares[share] for share in law.exact_probabilities]))
 
 
-def _continuous(law: Continuous, numbers: Arithmetic, places: tuple[Any, ...], fineness: float, depth: float) -> Rule:
-    chart = Chart(law, numbers)
-    nats = numbers.digits * math.log(10)
-    lowest, highest = reach(law, depth * nats)
-    width = min(2.0, 5 * chart.spread)
-    grid = _Grid(numbers, 2 * math.pi * chart.strip / (nats * fineness), nats)
-
-    cuts = sorted({y for y in places if lowest < y < highest})
-    if not cuts:
-        pieces = [grid.line(width, lowest, highest)]
-    else:
-        # Nodes crowd at the cuts, so the law's own bulk becomes one when it is far from all the others.
-        if min(map(abs, cuts)) > 1.5 * min(2.0, chart.spread):
-            cuts = sorted([*cuts, numbers.convert(0)])
-        below, above = grid.ray(width, float(cuts[0]) - lowest), grid.ray(width, highest - float(cuts[-1]))
-        pieces = [
-            (cuts[0] - below[0][::-1], below[1][::-1]),
-            *(grid.segment(lower, upper) for lower, upper in pairwise(cuts)),
-            (cuts[-1] + above[0], above[1]),
-        ]
-    y, lengths = map(np.concatenate, zip(*pieces, strict=True))
-    points, density = chart.at(y)
-    weights = lengths * density
-    order = slice(None, None, 1 if law.power > 0 else -1)
-    return Rule(points[order], (weights / weights.sum())[order])
+def _continuous(
+    law: Continuous | Signed, numbers: Arithmetic, places: tuple[Any, ...], fineness: float, depth: float
+) -> Rule:
+    grid = _Grid(law, numbers, fineness, depth)
+    cuts = sorted({y for y in places if grid.ends[0] < y < grid.ends[1]})
+    # Nodes crowd at the cuts, so the law's own bulk becomes one when it is far from all the others.
+    if cuts and min(map(abs, cuts)) > 1.5 * min(2.0, grid.chart.spread):
+        cuts = sorted([*cuts, numbers.convert(0)])
+    return grid.rule(grid.split(cuts) if cuts else [grid.line()])
 
 
 _in_doubles, _in_digits = (lru_cache(maxsize=size)(_continuous) for size in (64, 4))
 
 
 class _Grid:
-    """Equally spaced u, mapped to y. Each map returns the nodes and dy/du."""
+    """Equally spaced u, mapped to the variable y of the law's chart. Each map returns the nodes and dy/du."""
 
-    def __init__(self, numbers: Arithmetic, step: float, nats: float) -> None:
-        self.numbers, self.step, self.nats = numbers, step, nats + 5
+    def __init__(self, law: Continuous | Signed, numbers: Arithmetic, fineness: float, depth: float) -> None:
+        self.numbers, self.chart, nats = numbers, chart_of(law, numbers), numbers.digits * math.log(10)
+        self.step, self.nats = 2 * math.pi * self.chart.strip / (nats * fineness), nats + 5
+        self.ends, self.width = reach(law, depth * nats), min(2.0, 5 * self.chart.spread)
+        self._order = slice(None, None, -1 if isinstance(law, Continuous) and law.power < 0 else 1)
+
+    def rule(self, pieces: list[tuple[Any, Any]]) -> Rule:
+        y, lengths = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
+        points, density = self.chart.at(y)
+        weights = lengths * density
+        return Rule(points[..., self._order], (weights / weights.sum(axis=-1, keepdims=True))[..., self._order])
+
+    def split(self, cuts: Any) -> list[tuple[Any, Any]]:
+        """The line in pieces. A cut is a number, or a column of them."""
+        below, above = self.ray(float(np.max(cuts[0])) - self.ends[0]), self.ray(self.ends[1] - float(np.min(cuts[-1])))
+        return [
+            np.broadcast_arrays(cuts[0] - below[0][::-1], below[1][::-1]),
+            *(self.segment(lower, upper) for lower, upper in pairwise(cuts)),
+            np.broadcast_arrays(cuts[-1] + above[0], above[1]),
+        ]
 
     def _exponentials(self, lower: float, upper: float) -> Any:
         """exp(u) for u in [lower, upper]."""
@@ -115,23 +131,23 @@ class _Grid:
         ratio = self.numbers.exp(self.numbers.convert(self.step))
         return np.cumprod(np.array([ratio**first, *[ratio] * (last - first)], dtype=object))
 
-    def line(self, width: float, lower: float, upper: float) -> tuple[Any, Any]:
+    def line(self) -> tuple[Any, Any]:
         """y = width sinh(u)."""
-        rising = self._exponentials(math.asinh(lower / width), math.asinh(upper / width))
-        falling, half = 1 / rising, self.numbers.convert(width / 2)
+        rising = self._exponentials(*(math.asinh(end / self.width) for end in self.ends))
+        falling, half = 1 / rising, self.numbers.convert(self.width / 2)
         return half * (rising - falling), half * (rising + falling)
 
-    def ray(self, width: float, length: float) -> tuple[Any, Any]:
+    def ray(self, length: float) -> tuple[Any, Any]:
         """y = width exp(u - exp(-u)), which starts at 0."""
-        rising = self._exponentials(-math.log(self.nats), math.log(length / width + 2))
+        rising = self._exponentials(-math.log(self.nats), math.log(length / self.width + 2))
         falling = 1 / rising
-        y = self.numbers.convert(width) * rising * self.numbers.exp(-falling)
+        y = self.numbers.convert(self.width) * rising * self.numbers.exp(-falling)
         return y, y * (1 + falling)
 
     def segment(self, lower: Any, upper: Any) -> tuple[Any, Any]:
         """y = lower + (upper - lower)/(1 + exp(-2 sinh(u)))."""
         length = upper - lower
-        end = math.log(self.nats + math.log1p(float(length)))
+        end = math.log(self.nats + math.log1p(float(np.max(length))))
         rising = self._exponentials(-end, end)
         falling = 1 / rising
         odds = self.numbers.exp(falling - rising)

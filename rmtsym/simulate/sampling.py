@@ -9,7 +9,7 @@ from scipy import special
 
 from ..core.errors import InputError
 from ..core.law_input import as_law
-from ..core.laws import Atoms, Continuous, Law
+from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.memory import check_size
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
@@ -46,6 +46,9 @@ def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratifi
         return quantile(law, np.clip(levels, 2.0**-60, 1 - 2.0**-53)).reshape(size)
     if isinstance(law, Atoms):
         return rng.choice(law.values, size, p=law.probabilities)
+    if isinstance(law, Signed):
+        signs = rng.choice([-1.0, 1.0], size) if law.symmetric else 1.0
+        return float(law.location) + float(law.scale) * signs * sample(law.size, size, rng)
     assert isinstance(law, Continuous)
     a, b = _parameters(law)
     draws = {
@@ -64,10 +67,21 @@ def quantile(law: object, levels: np.ndarray) -> np.ndarray:
     law, levels = _law(law), np.asarray(levels, dtype=float)
     if isinstance(law, Atoms):
         return law.values[np.searchsorted(np.cumsum(law.probabilities)[:-1], levels)]
-    assert isinstance(law, Continuous)
+    if isinstance(law, Continuous):
+        return _between_masses(law, levels, 1 - levels)
+    assert isinstance(law, Signed)
+    if law.symmetric:
+        points = np.sign(levels - 0.5) * _between_masses(law.size, abs(2 * levels - 1), 2 * np.fmin(levels, 1 - levels))
+    else:
+        points = _between_masses(law.size, *((levels, 1 - levels) if law.scale > 0 else (1 - levels, levels)))
+    return float(law.location) + float(law.scale) * points
+
+
+def _between_masses(law: Continuous, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """The point with these masses on its two sides. Both are given, since 1 minus a small one is rounded."""
     a, b = _parameters(law)
-    # The masses of the base variable below and above its quantile. A negative power swaps them.
-    below, above = (levels, 1 - levels) if law.power > 0 else (1 - levels, levels)
+    # A negative power swaps the masses of the base variable.
+    below, above = (below, above) if law.power > 0 else (above, below)
     points = {
         "student": lambda: np.abs(special.stdtrit(a, above / 2)),
         "gamma": lambda: np.where(below < 0.5, special.gammaincinv(a, below), special.gammainccinv(a, above)),
@@ -80,7 +94,7 @@ def quantile(law: object, levels: np.ndarray) -> np.ndarray:
 
 
 def _law(law: object) -> Law:
-    return _parsed(law) if isinstance(law, str) else as_law(law)
+    return _parsed(law, signed=True) if isinstance(law, str) else as_law(law, signed=True)
 
 
 def _parameters(law: Continuous) -> tuple[float, float]:

@@ -107,7 +107,7 @@ def test_support_and_moments():
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
-        ("student(1)", "can be negative"),
+        ("student(1)", "cannot be negative"),
         ("student(1)^3", "can be negative"),
         ("-exponential(1)", "negative"),
         ("uniform(-1, 1)", "negative"),
