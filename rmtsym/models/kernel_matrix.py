@@ -19,6 +19,7 @@ from ..symbolic.kernel_matrices.setting import C, n, p, tau
 from .next_term.population import Population
 from .next_term.rule import require_small
 from .next_term.spectrum import FiniteSpectrum
+from .next_term.table import gauss_rule
 
 _REMEDY = "A wider kernel is closer to its limit, and so are larger p and n in the same ratio"
 
@@ -28,19 +29,21 @@ class JudgedEquivalent(KernelEquivalent):
 
     @property
     def matrix(self) -> Expression:
-        entries = self.entries
+        entries, limit = self.entries, super().matrix
         written = sp.Tuple(entries.scalar, entries.normalised)
         if any(map(kernel_of, written.atoms(sp.Function))):
-            return super().matrix
+            return limit
         parameters = tuple(sp.ordered(written.free_symbols - {*SMALL, *MEANS, tau, p, n}))
+        hidden = tuple(parameter for parameter in parameters if not limit.has(parameter))
         needed = self.unfold(self.variance()), p, n, *(tr(C**k) / p for k in (1, 2, 3)), *parameters
-        rest = NextTerms(entries.scalar, entries.normalised, entries.centred, parameters, needed)
-        return super().matrix + rest * sp.Identity(n)
+        rest = NextTerms(entries.scalar, entries.normalised, entries.centred, parameters, hidden, needed)
+        return limit + rest * sp.Identity(n)
 
 
 class NextTerms(sp.Symbol):
-    """A symbol that finds its own value. Its `parts` are K_ij, the normalisation, the centring and the parameters, and
-    what must be known: the limit's variance, p, n, three moments of the spectrum of C, and those parameters."""
+    """A symbol that finds its own value. Its `parts` are K_ij, the normalisation, the centring, the parameters, those
+    of them that the limit lacks, and what must be known: the limit's variance, p, n, three moments of the spectrum of
+    C, and the parameters."""
 
     __slots__ = ("parts",)
 
@@ -56,10 +59,15 @@ class NextTerms(sp.Symbol):
         return (*super()._hashable_content(), self.parts)
 
     def value_at(self, values: Mapping[Any, Any]) -> sp.Expr:
+        *_, hidden, needed = self.parts
+        given = {getattr(key, "name", key) for key in values}
+        # Values that hold this symbol were judged when it was added, and have lost the hidden parameters since.
+        if self.name not in given and (missing := [x for x in hidden if x.name not in given]):
+            raise InputError(f"{missing[0]} has no value. The limit lacks it, but the next terms need it: add it")
         try:
-            numbers = np.broadcast_arrays(*(np.asarray(x, float) for x in evaluate(list(self.parts[-1]), values)))
+            numbers = np.broadcast_arrays(*(np.asarray(x, float) for x in evaluate(list(needed), values)))
         except (InputError, TypeError):
-            # A parameter is left open, as one that the limit lacks may be. So the kernel is not given yet.
+            # A symbol of the limit is open, so no number comes of these values yet.
             return sp.S.Zero
         for point in zip(*map(np.ravel, numbers), strict=True):
             _judge(self, tuple(map(float, point)))
@@ -68,7 +76,7 @@ class NextTerms(sp.Symbol):
 
 @lru_cache(maxsize=64)
 def _judge(rest: NextTerms, values: tuple[float, ...]) -> None:
-    (kernel, normalised, centred, parameters, _), (variance, dimension, size, *others) = rest.parts, values
+    (kernel, normalised, centred, parameters, *_), (variance, dimension, size, *others) = rest.parts, values
     given = dict(zip((p, n, *parameters), map(sp.Float, (dimension, size, *others[3:])), strict=True))
     levels, shares = _two_levels(*others[:3])
     classes = Population(0 * levels, (levels, levels), [max(round(size / 2), 1)] * 2, counts=dimension * shares)
@@ -83,9 +91,8 @@ def _two_levels(first: float, second: float, third: float) -> tuple[Any, Any]:
     variance = second - first**2
     if variance <= 1e-9 * second:
         return np.array([first]), np.ones(1)
-    jacobi = [[first, variance**0.5], [variance**0.5, (third - 2 * first * second + first**3) / variance]]
-    levels, vectors = np.linalg.eigh(jacobi)
-    return np.maximum(levels[::-1], 0), vectors[0, ::-1] ** 2
+    scores, shares = gauss_rule(2, (third - 3 * first * variance - first**3) / variance**1.5)
+    return np.maximum(first + variance**0.5 * scores[::-1], 0), shares[::-1]
 
 
 def kernel_equivalent(

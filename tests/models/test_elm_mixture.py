@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.models.elm.next_order import Law, stretch
+from rmtsym.models.elm.next_order import InputLaw, stretch
 from rmtsym.report.regions import regions_of
 
 HALF = sp.Rational(1, 2)
@@ -183,7 +183,7 @@ def test_classes_on_which_the_limit_is_wrong_are_refused(activation, intercept, 
 
 
 def test_a_gain_that_depends_on_the_norm_shrinks_the_noise_along_the_mean():
-    law = Law(np.full(40, 0.1), np.full(40, 1 / 40))
+    law = InputLaw(np.full(40, 0.1), np.full(40, 1 / 40))
     x = law.mean + np.random.default_rng(0).standard_normal((20_000, 40)) / 40**0.5
     gain = 1 / np.linalg.norm(x, axis=1)
     expected = np.var(gain * x.sum(axis=1)) / np.mean(gain) ** 2 - 1

@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.models.kernel_classifiers import lssvm, series
+from rmtsym.models.kernel_classifiers import lssvm
+from rmtsym.models.kernel_classifiers import lssvm_series as series
 from rmtsym.models.kernel_classifiers import propagation as pr
 
 classes, HALVES = rs.Mixture.near_identity, (256, 256)

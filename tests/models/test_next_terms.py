@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import rmtsym as rs
 from rmtsym.cli.main import app
+from rmtsym.models.kernel_classifiers import lssvm_series as series
 from rmtsym.models.kernel_classifiers import propagation as pr
-from rmtsym.models.kernel_classifiers import series
 
 SVM, GRAPH, GAUSS = rs.LeastSquaresSVM, rs.SemiSupervised, "exp(-t/2)"
 # Orthogonal to the first axis.
@@ -217,3 +217,23 @@ def test_the_diagonal_of_a_kernel_with_a_root_counts():
     classes = rs.Mixture((gap, 0 * gap), (3 + 1.5 * change, 3 - 1.5 * change), (78, 146))
     found = GRAPH().predict(classes, "(1 + sqrt(3*t))*exp(-sqrt(3*t))")
     assert np.average(found.means, weights=classes.sizes) < -0.15 * found.deviations[1]
+
+
+def test_a_constant_that_hides_the_next_terms_does_not_excuse_them():
+    """Neither LS-SVM nor a centred matrix sees the constant, and without it each limit is refused."""
+    with pytest.raises(rs.NotComputable, match="Take a constant off"):
+        SVM().predict(spiked(100), f"10**15 + {GAUSS}")
+    with pytest.raises(rs.NotComputable, match="Take a constant off"):
+        rs.KernelClustering("10**15 + tanh(30*t)", 400, (300, 300), mean_gap2=8, argument="inner").edge()
+    huge = rs.KernelClustering((1, -1, 1), 10**14, (10**14, 10**14), mean_gap2=8)
+    assert huge.edge() == rs.KernelClustering((1, -1, 1), 400, (400, 400), mean_gap2=8, regime=1).edge()
+
+
+def test_the_next_terms_need_a_parameter_that_the_limit_lacks():
+    matrix = rs.kernel_equivalent(lambda x, z: (g := rs.dot(x, z) / x.rows) + sp.Symbol("b") * g**3).matrix
+    values = {"C": 1, "p": 400, "n": 400, "kappa": 0.25, "q": 0, "mu": 0, "v": 0}
+    assert rs.spectrum(matrix, values | {"b": 0.1}).support()[0] == pytest.approx((-1, 3))
+    with pytest.raises(rs.NotComputable, match="larger p and n"):
+        rs.spectrum(matrix, values | {"b": 100}).support()
+    with pytest.raises(rs.InputError, match="b has no value"):
+        rs.spectrum(matrix, values).support()

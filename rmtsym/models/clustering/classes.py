@@ -16,7 +16,7 @@ from ..next_term.population import Population
 from ..next_term.spectrum import typical_scores
 
 
-class Classes:
+class TwoClasses:
     """The arguments are those of `KernelClustering`."""
 
     def __init__(

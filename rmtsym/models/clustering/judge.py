@@ -9,7 +9,7 @@ import sympy as sp
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ..next_term.rule import ALIGNMENT, EIGENVALUE, STRENGTH, Change, refusal
 from ..next_term.spectrum import FiniteSpectrum, Outlier
-from .classes import Classes
+from .classes import TwoClasses
 
 _CAUSE = "the next terms"
 
@@ -18,7 +18,7 @@ class Judge:
     """For the end of the spectrum with this `sign`. A method takes a value of the limit, and gives its changes."""
 
     def __init__(
-        self, classes: Classes, spread: float, entry: sp.Expr, equivalent: KernelEquivalent, sign: int, remedy: str
+        self, classes: TwoClasses, spread: float, entry: sp.Expr, equivalent: KernelEquivalent, sign: int, remedy: str
     ) -> None:
         self._classes, self._spread, self._entry, self._entries = classes, spread, entry, equivalent.entries
         self._sign, self._remedy = sign, remedy

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
 from ...core.parse import exact
+from ...core.results import Result
 from ...core.scalars import dot
 from ...core.steps import Step, Steps
 from ...core.types import Value
@@ -18,16 +19,16 @@ from ...symbolic.kernel_matrices.blocks import A, B, E, F, theta
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ...symbolic.kernel_matrices.setting import mu, q, v
 from ..next_term.rule import EIGENVALUE, Change, is_small, require_small
-from . import theory
-from .classes import Classes
+from . import definitions
+from .classes import TwoClasses
 from .judge import Judge
-from .limit import ENDS, Limit
+from .limit import ENDS, LimitMatrix
 
 _NO_LIMIT = "on raw data with a small f'(tau), the edge of the bulk depends on the sample's norms and has no limit"
 _RUN = "rs.kernel_eigenpairs runs the algorithm on a sample"
 
 
-class KernelClustering:
+class KernelClustering(Result):
     """Spectral clustering of two Gaussian classes with K_ij = f(|x_i - x_j|^2/p), or f of another `argument`.
 
     `kernel` is a formula in t, or (f, f', f'') at tau, where the argument gathers. The classes have `sizes` points, and
@@ -57,20 +58,20 @@ class KernelClustering:
         norm_variance: object = 1,
         approximate: bool = False,
     ) -> None:
-        self._classes = classes = Classes(p, sizes, mean_gap2, trace, square, covariance)
+        self._classes = classes = TwoClasses(p, sizes, mean_gap2, trace, square, covariance)
         if equal_norms and classes.trace:
             raise InputError("data of equal norms have no difference of traces: give trace=0 and the traceless square")
         if end not in (None, *ENDS):
             raise InputError(f"end must be 'largest' or 'least', not {end!r}")
         if (spread := exact(norm_variance, "norm_variance")) < 0:
             raise InputError(f"norm_variance is a factor on a variance, so it cannot be {spread}")
-        self._method = method = theory.Method(argument, matrix, bool(equal_norms))
-        self._numbers = theory.Numbers(kernel, classes, method.equivalent(1))
+        self._method = method = definitions.Method(argument, matrix, bool(equal_norms))
+        self._numbers = definitions.KernelValues(kernel, classes, method.equivalent(1))
         self.derivatives = self._numbers.derivatives
         if matrix != "centred" and not self.derivatives[0] > 0:
             raise NotComputable("a matrix that is not centred needs f(tau) > 0")
         is_flat = self.derivatives[1] == 0
-        if regime is not None and (regime not in tuple(theory.KERNELS) or is_flat != (regime == 2)):
+        if regime is not None and (regime not in tuple(definitions.KERNELS) or is_flat != (regime == 2)):
             raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {regime!r}")
         self._spread, self._is_judged, self._approximate = spread, regime is None, bool(approximate)
         self._judges: dict[int, Judge] = {}
@@ -93,7 +94,7 @@ class KernelClustering:
         how the alignment is spread over the eigenvalues, those of the bulk too."""
         limit = self._whole_bulk()
         self._require(lambda judge: judge.resolvent(limit.deviation, float(limit.signal)))
-        return evaluate(theory.class_resolvent(limit.matrix()), limit.values | {theory.z: z})
+        return evaluate(definitions.class_resolvent(limit.matrix()), limit.values | {definitions.z: z})
 
     def edge(self, digits: int | None = None) -> float | Digits:
         """Where the bulk ends."""
@@ -150,9 +151,6 @@ class KernelClustering:
         values, _ = self._summary()
         return r", \quad ".join(f"{names[name]} = {x:.6g}" for name, x in values.items()) or latex(self.equivalent)
 
-    def _repr_latex_(self) -> str:
-        return f"${latex(self)}$"
-
     def __repr__(self) -> str:
         where = f"regime {self.regime}" + ", least eigenvalue" * (self.end == "least")
         where += ", typical norms" * (self.depends_on_norms and self._approximate)
@@ -170,8 +168,8 @@ class KernelClustering:
                 refused[name] = reason
         return values, refused
 
-    def _limit_of(self, regime: int, end: str | None) -> Limit:
-        return Limit(self._method.equivalent(regime), self._numbers, self._classes, self._spread, end)
+    def _limit_of(self, regime: int, end: str | None) -> LimitMatrix:
+        return LimitMatrix(self._method.equivalent(regime), self._numbers, self._classes, self._spread, end)
 
     def _has_small_slope(self) -> bool:
         """Regime 3 keeps every term of regime 1, but on raw data it has no edge. So it is taken where its further terms
@@ -181,7 +179,7 @@ class KernelClustering:
         ratio = (whole + self._numbers.diagonal_variance(first)) / self._numbers(first.variance(), first)
         return bool(ratio > ((1 + EIGENVALUE) ** 2 if self._approximate else 2))
 
-    def _whole_bulk(self) -> Limit:
+    def _whole_bulk(self) -> LimitMatrix:
         """The law of the bulk has a limit in regime 3 too, which is taken where that of regime 1 is too far off."""
         if self.regime == 1 and not self._passes(lambda judge: judge.bulk(self._limit.deviation)):
             return self._limit_of(3, self.end)

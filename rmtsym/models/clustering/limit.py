@@ -14,18 +14,23 @@ from ...symbolic.kernel_matrices.blocks import A, B, F, S, a, theta, w
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ...symbolic.kernel_matrices.powers import norms
 from ...symbolic.kernel_matrices.setting import kappa, mu, n, p, v
-from . import theory
-from .classes import Classes
+from . import definitions
+from .classes import TwoClasses
 
 ENDS = {"largest": 1, "least": -1}
 Parts = Set[sp.Expr]
 
 
-class Limit:
+class LimitMatrix:
     """`on` and `off` put back or take out parts of the matrix. `spread` is a factor on the variance of the norms."""
 
     def __init__(
-        self, equivalent: KernelEquivalent, numbers: theory.Numbers, classes: Classes, spread: sp.Expr, end: str | None
+        self,
+        equivalent: KernelEquivalent,
+        numbers: definitions.KernelValues,
+        classes: TwoClasses,
+        spread: sp.Expr,
+        end: str | None,
     ) -> None:
         self.equivalent = equivalent
         scalars = {name: numbers(name, equivalent) for name in equivalent.blocks.scalars}
@@ -49,10 +54,10 @@ class Limit:
         self.deviation = float(numbers(equivalent.variance(spread), equivalent)) ** 0.5
 
     def matrix(self, on: Parts = frozenset(), off: Parts = frozenset()) -> sp.MatrixExpr:
-        return theory.matrix(self.equivalent, frozenset(self._zeros - on | off))
+        return definitions.matrix(self.equivalent, frozenset(self._zeros - on | off))
 
     def model(self, on: Parts = frozenset(), off: Parts = frozenset()) -> Spikes:
-        return theory.model(self.matrix(on, off))
+        return definitions.model(self.matrix(on, off))
 
     def has_signal(self, off: Parts = frozenset()) -> bool:
         return bool(self.matrix(off=off).has(v))

@@ -114,7 +114,7 @@ def bounds() -> Bounds:
     return Bounds(inverse, metric, sp.factor(factor), floor, signal, length, (low, high))
 
 
-class _Noise(NamedTuple):
+class _OutputNoise(NamedTuple):
     """The output's variance over the hidden layer, and the bounds on its denominator; that of phi' M e over new points;
     and the order of the whole deviation, over the length of the readout."""
 
@@ -125,7 +125,7 @@ class _Noise(NamedTuple):
 
 
 @cache
-def _noise() -> _Noise:
+def _noise() -> _OutputNoise:
     found, width = primal(), m - tr(G**2 * P**2)
     top = sp.fraction(found.amplitude)[0] * normal_form(dot(phi, found.to_spread * phi))
     (trace,) = theory().ridge.atoms(Tr)
@@ -137,7 +137,7 @@ def _noise() -> _Noise:
     low, high = order(top / m, sizes), order(top / least + data, sizes)
     if low != high:
         raise NotComputable("the bounds on the noise are of different orders")
-    return _Noise(top / width, Between(least, width, m), data, n ** (high / 2))
+    return _OutputNoise(top / width, Between(least, width, m), data, n ** (high / 2))
 
 
 @cache

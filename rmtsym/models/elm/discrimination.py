@@ -16,6 +16,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.exponents import as_exponent
 from ...core.latex import latex
 from ...core.parse import positive
+from ...core.results import Result
 from ...core.scalars import dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
@@ -38,7 +39,7 @@ _sides, _rates = cache(Sides), cache(Rates)
 Origin: TypeAlias = sp.MatrixExpr | None
 
 
-class Discrimination:
+class Discrimination(Result):
     """The rates are for balanced classes. Inputs are measured from an `origin`, by default midway between the means."""
 
     def __init__(self, activation: sp.Expr, intercept: bool) -> None:
@@ -49,8 +50,8 @@ class Discrimination:
     def __repr__(self) -> str:
         return f"Discrimination(kernel {self.kernel}, intercept={self.intercept})"
 
-    def _repr_latex_(self) -> str:
-        return rf"$k = {latex(self.kernel)},\quad {self.mixture.latex()}$"
+    def latex(self) -> str:
+        return rf"k = {latex(self.kernel)},\quad {self.mixture.latex()}"
 
     def rates(self, width: object = 1, origin: Origin = None) -> Rates:
         """For about ``p**width`` neurons. Up to width 1 the regions hold at every ridge; above it, at a large one."""

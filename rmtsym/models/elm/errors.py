@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from ...core.errors import InputError, NotComputable
 from ...symbolic.activations import r
 from . import limit, next_order
-from .limit import Features, Inputs, Moments
-from .next_order import FORMS, Law
+from .limit import FeatureLaws, Inputs, OutputMoments
+from .next_order import FORMS, InputLaw
 
 # The most by which an error may be moved: by the next term, which is added, and by those after it, which are not.
 _NEXT, _LEFT_OUT = 0.05, 0.025
@@ -34,7 +34,7 @@ def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ri
         pairs = [(mean @ basis, np.sum(basis * (C @ basis), axis=0)) for mean, C in pairs]
         inputs = inputs._replace(means=[mean for mean, _ in pairs], covariances=[C for _, C in pairs])
         start = _margins(kernel, intercept, inputs, neurons, ridges)
-    laws = [Law(mean / classes.p**0.5, C / classes.p) for mean, C in pairs]
+    laws = [InputLaw(mean / classes.p**0.5, C / classes.p) for mean, C in pairs]
     features = next_order.features(kernel, laws, overlaps / classes.p**2)
     found = limit.moments(features, intercept, classes.sizes, neurons, ridges)
     margins = first + found.margins - start
@@ -73,7 +73,9 @@ def _overlap(u: np.ndarray, A: np.ndarray, v: np.ndarray, B: np.ndarray) -> floa
     return float(np.sum(A * B) + sum(forms) + (u @ v) ** 2)
 
 
-def _left_out(kernel: sp.Expr, features: Features, found: Moments, laws: list[Law], size: int) -> np.ndarray:
+def _left_out(
+    kernel: sp.Expr, features: FeatureLaws, found: OutputMoments, laws: list[InputLaw], size: int
+) -> np.ndarray:
     """How far the errors would move with two things that those features lack: the skewness of the quadratic forms,
     and the stretch of the linear features along the means. Each counts with its share of the variance."""
     gap, spectra, p = np.subtract(*features.means), np.array(features.covariances), len(laws[0].mean)

@@ -43,7 +43,7 @@ def _moments(offset: sp.MatrixExpr, Sigma: sp.MatrixExpr, amplitude: sp.Expr) ->
     return dot(offset, readout), dot(readout, Sigma * readout) + amplitude * spread
 
 
-class _Limit(NamedTuple):
+class _FormLimits(NamedTuple):
     """The limits of some forms and traces. gamma is a function of the `first` few, and `outputs` one of them all: it
     gives each class's mean and variance."""
 
@@ -54,7 +54,7 @@ class _Limit(NamedTuple):
 
 
 @cache
-def _equivalent(centred: bool) -> _Limit:
+def _equivalent(centred: bool) -> _FormLimits:
     # The engine needs covariances of order 1, so these samples are the features times sqrt(n).
     size, found = sum(_SIZES), primal(own)
     samples = [sample(f"X{i + 1}", *law) for i, law in enumerate(zip(_SIZES, _MEANS, _COVARIANCES, strict=True))]
@@ -84,7 +84,7 @@ def _equivalent(centred: bool) -> _Limit:
         sp.lambdify([*parameters, *names[: len(few)]], whole[0]),
         sp.lambdify([*parameters, *names], whole[1:]),
     )
-    return _Limit(limit, len(few), ridge, outputs)
+    return _FormLimits(limit, len(few), ridge, outputs)
 
 
 class Inputs(NamedTuple):
@@ -96,7 +96,7 @@ class Inputs(NamedTuple):
     square_gap: float
 
 
-class Features(NamedTuple):
+class FeatureLaws(NamedTuple):
     """The mean and the covariance of the features in each class, and the variance of the part that a point has to
     itself. A covariance is a matrix, or a diagonal whose entries are repeated `counts` times."""
 
@@ -112,7 +112,7 @@ class Features(NamedTuple):
         return float(self.own + np.sum((np.square(self.means) + list(diagonals)) * (self.counts or 1)))
 
 
-class Moments(NamedTuple):
+class OutputMoments(NamedTuple):
     """Of the output, with a row for each class and a column for each ridge. `effective` holds each lambda."""
 
     means: np.ndarray
@@ -124,7 +124,9 @@ class Moments(NamedTuple):
         return np.c_[list(_LABELS)] * self.means / np.sqrt(self.variances)
 
 
-def moments(features: Features, centred: bool, sizes: tuple[int, ...], neurons: float, ridges: np.ndarray) -> Moments:
+def moments(
+    features: FeatureLaws, centred: bool, sizes: tuple[int, ...], neurons: float, ridges: np.ndarray
+) -> OutputMoments:
     from scipy.optimize.elementwise import find_root
 
     limit, size, counts = _equivalent(centred), sum(sizes), features.counts
@@ -149,10 +151,10 @@ def moments(features: Features, centred: bool, sizes: tuple[int, ...], neurons: 
         raise NotComputable(
             f"the limit cannot be computed in doubles at ridges from {ridges.min():g} to {ridges.max():g}"
         )
-    return Moments(found[::2], found[1::2], np.exp(root.x))
+    return OutputMoments(found[::2], found[1::2], np.exp(root.x))
 
 
-def features(kernel: sp.Expr, intercept: bool, inputs: Inputs) -> Features:
+def features(kernel: sp.Expr, intercept: bool, inputs: Inputs) -> FeatureLaws:
     """Those of the limit."""
     from scipy.linalg import block_diag
 
@@ -169,7 +171,7 @@ def features(kernel: sp.Expr, intercept: bool, inputs: Inputs) -> Features:
         gram, others = linear / p * C, np.array([norms * _norm_variance(np.sum(C**2), p), 0])
         centres.append(np.r_[np.sqrt(linear / p) * means[i], np.sqrt(norms) * (squares[i] - centre), shape * places[i]])
         covariances.append(np.r_[gram, others] if diagonal else block_diag(gram, np.diag(others)))
-    return Features(centres, covariances, rest)
+    return FeatureLaws(centres, covariances, rest)
 
 
 @cache

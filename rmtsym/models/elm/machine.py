@@ -15,6 +15,7 @@ from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.memory import check_size
 from ...core.parse import KERNEL_FUNCTIONS, formula, positive
+from ...core.results import Result
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...numeric.evaluate import evaluate
@@ -38,8 +39,8 @@ _STAND_INS = {"tanh": (sp.tanh(t), "erf(5*t/6)"), "sigmoid": (1 / (1 + sp.exp(-t
 _TOLERANCE = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Outputs:
+@dataclass(frozen=True, eq=False, repr=False)
+class Outputs(Result):
     """Over the hidden layer: the mean and variance of the output at each new point, and the training MSE."""
 
     mean: np.ndarray
@@ -47,29 +48,23 @@ class Outputs:
     train_mse: float
     effective_ridge: float
 
-    def __repr__(self) -> str:
+    def parts(self) -> list[str]:
         fit = f"training MSE {self.train_mse:.4g}, effective ridge {self.effective_ridge:.4g}"
-        return f"Outputs at {len(self.mean)} points: {fit}"
-
-    def _repr_markdown_(self) -> str:
-        return repr(self)
+        return [f"Outputs at {len(self.mean)} points: {fit}"]
 
     def test_mse(self, targets: ArrayLike) -> float:
-        return float(np.mean((self._targets(targets) - self.mean) ** 2 + self.variance))
+        return float(np.mean((_targets(targets, len(self.mean)) - self.mean) ** 2 + self.variance))
 
     def test_error(self, labels: ArrayLike) -> float:
         """The share of the labels, each 1 or -1, that the sign of the output gets wrong."""
-        signs = self._targets(labels)
+        signs = _targets(labels, len(self.mean))
         if (np.abs(signs) != 1).any():
             raise InputError("labels must be 1 or -1")
         deviations = np.sqrt(2 * self.variance.clip(1e-300))
         return float(DOUBLES.erfc(signs * self.mean / deviations).mean() / 2)
 
-    def _targets(self, targets: ArrayLike) -> np.ndarray:
-        return _targets(targets, len(self.mean))
 
-
-class ExtremeLearningMachine:
+class ExtremeLearningMachine(Result):
     """Ridge regression on the features ``activation(W x)``, where W has independent standard normal entries.
 
     `activation` is one of linear, relu, abs, erf, sign and cos, a formula in t such as ``"max(t/10, t)"``, or a SymPy
@@ -86,9 +81,6 @@ class ExtremeLearningMachine:
 
     def latex(self) -> str:
         return rf"\sigma(t) = {latex(self.activation)},\quad k = {latex(self.kernel)}"
-
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
 
     @property
     def steps(self) -> Steps:
@@ -157,9 +149,8 @@ class ExtremeLearningMachine:
         to_mean, to_variance = evaluate([theory.to_mean, theory.to_variance], values, diagonal=True)
         amplitude, train_mse = evaluate([theory.amplitude, theory.train_mse], values)
         variance = amplitude * (own - to_variance @ across**2).clip(0)
-        return Outputs((to_mean * y) @ across + level, variance, train_mse, effective), spectrum / (
-            spectrum + effective
-        )
+        shares = spectrum / (spectrum + effective)
+        return Outputs((to_mean * y) @ across + level, variance, train_mse, effective), shares
 
 
 def _check_width(shares: np.ndarray, neurons: float) -> None:

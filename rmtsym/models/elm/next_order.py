@@ -19,7 +19,7 @@ from ...core.steps import Step
 from ...core.text import Prose
 from ...symbolic.activations import a, b, r
 from ...symbolic.taylor import Taylor
-from .limit import Features
+from .limit import FeatureLaws
 
 _NODES, _WEIGHTS = hermegauss(11)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
@@ -39,7 +39,7 @@ STEP = Step(
 )
 
 
-class Law(NamedTuple):
+class InputLaw(NamedTuple):
     """That of an input: its mean, and the diagonal of its covariance."""
 
     mean: np.ndarray
@@ -76,7 +76,7 @@ class _Class(NamedTuple):
     rests: np.ndarray
 
 
-def features(kernel: sp.Expr, laws: list[Law], overlaps: np.ndarray) -> Features:
+def features(kernel: sp.Expr, laws: list[InputLaw], overlaps: np.ndarray) -> FeatureLaws:
     """`overlaps` holds tr(M_a M_b), for the second moments M_a of the inputs."""
     h = _coefficients(kernel, np.array([law.squares for law in laws]))
     # Of the features of degree 2, two in the span of M_1 and M_2 carry the class means.
@@ -94,10 +94,10 @@ def features(kernel: sp.Expr, laws: list[Law], overlaps: np.ndarray) -> Features
         means.append(np.r_[each.mean, each.form_mean @ axes, 0, 0, 0])
         forms = np.diag(axes.T @ each.form_covariance @ axes).clip(0)
         spectra.append(np.r_[each.spectrum, forms, (each.rests - [0, 0, own]) / counts])
-    return Features(means, spectra, own, [1] * (len(pooled) + 3) + counts)
+    return FeatureLaws(means, spectra, own, [1] * (len(pooled) + 3) + counts)
 
 
-def stretch(kernel: sp.Expr, law: Law, direction: np.ndarray) -> float:
+def stretch(kernel: sp.Expr, law: InputLaw, direction: np.ndarray) -> float:
     """What the linear features' variance along a direction has, relatively, beyond that which `features` gives them.
 
     They are g(|x|^2) x, so the noise of the norm enters along the mean.
@@ -109,7 +109,7 @@ def stretch(kernel: sp.Expr, law: Law, direction: np.ndarray) -> float:
     return float((2 * (_WEIGHTS @ gain) * lever * coupling + lever**2 * law.cumulant(2)) / variance)
 
 
-def _of_class(law: Law, laws: list[Law], h: np.ndarray, basis: np.ndarray, along: np.ndarray) -> _Class:
+def _of_class(law: InputLaw, laws: list[InputLaw], h: np.ndarray, basis: np.ndarray, along: np.ndarray) -> _Class:
     """`h` is at the nodes of this class, and `along` is its second moment in the `basis`."""
     s, slope, (level, linear, square, cubic, whole) = law.squares, law.slope, h
     gain, curvature = linear / np.sqrt(s), _WEIGHTS @ square / law.square
@@ -125,7 +125,7 @@ def _of_class(law: Law, laws: list[Law], h: np.ndarray, basis: np.ndarray, along
     return _Class(mean, spectrum, np.r_[_WEIGHTS @ level, curvature * along], covariance, rests.clip(0))
 
 
-def _form_covariances(law: Law, laws: list[Law]) -> np.ndarray:
+def _form_covariances(law: InputLaw, laws: list[InputLaw]) -> np.ndarray:
     """Those of x'x, x'M_1 x and x'M_2 x, by Isserlis's theorem. Each matrix is a diagonal D plus u u'."""
     D = np.array([np.ones_like(law.mean), *(each.spectrum for each in laws)])
     U = np.array([0 * law.mean, *(each.mean for each in laws)])

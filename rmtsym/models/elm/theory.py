@@ -18,7 +18,7 @@ gamma, lam, kappa = sp.symbols("gamma lambda kappa", positive=True)
 P, G, y, k = covariance("P", n), covariance("G", n), vector("y", n), vector("k", n)
 
 
-class Theory(NamedTuple):
+class OutputTheory(NamedTuple):
     """With G = (P + lambda I)^-1: at a new point the mean is k' `to_mean` y, and the variance is
     `amplitude` (kappa - k' `to_variance` k). `ridge` is gamma as a function of lambda."""
 
@@ -37,7 +37,7 @@ def penalty() -> sp.Expr:
 
 
 @cache
-def theory() -> Theory:
+def theory() -> OutputTheory:
     features, weight = sqrt(P) * gaussian_matrix("Z", n, m), penalty()
     Q = (features * features.T / n + weight * sp.Identity(n)).inv()
     # The features of a new point are features' u, with k = P u, and independent noise that brings their variance to
@@ -95,7 +95,7 @@ def theory() -> Theory:
         Step("derived", "The mean squared error on the training points is", [_in_amplitude(train_mse, amplitude, A)]),
     ]
     effective = equivalent(weight / c.subs(delta, fixed_point.rhs.xreplace({R: Q})))
-    return Theory(effective, ridge_equation, to_mean, to_variance, amplitude, train_mse, Steps(steps))
+    return OutputTheory(effective, ridge_equation, to_mean, to_variance, amplitude, train_mse, Steps(steps))
 
 
 MEAN, VARIANCE = (sp.Function(name)(sp.Symbol("x")) for name in "fv")

@@ -14,6 +14,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.kernel import REGIMES, Kernel
 from ...core.kernel import kernel as as_kernel
 from ...core.latex import latex
+from ...core.results import Part, Result
 from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps
 from ...core.text import Prose
@@ -30,8 +31,8 @@ from ...symbolic.rates.result import Rates
 from ..mixture import GaussianMixture
 from ..next_term.population import Array, Population
 from ..next_term.rule import is_small, require_small
-from ..next_term.table import Table, resolves
-from .finite import Linear, Prediction, refined, table_of
+from ..next_term.table import KernelTable
+from .prediction import Linear, Prediction, refined, table_of
 
 _NODES = 151
 _ROUNDING = 1e-9
@@ -48,7 +49,7 @@ GivenKernel = Sequence[Any] | Callable[[sp.Expr], Any] | str
 Affinity = Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]
 
 
-class KernelClassifier(ABC):
+class KernelClassifier(Result, ABC):
     """A method with the kernel f(|x - z|^2 / p). In `regime` 1, 2 or 3, f'(tau) is of order 1, 0 or 1/sqrt(p)."""
 
     # The name of the statistic.
@@ -87,7 +88,7 @@ class KernelClassifier(ABC):
         """The exponent of p in each norm and size of `remainder`."""
 
     @abstractmethod
-    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
         """The statistic, where the kernel has these `means` between the nodes of the `table`. Further entries are for
         what the classes leave open, each under its name."""
 
@@ -125,15 +126,12 @@ class KernelClassifier(ABC):
     def steps(self) -> Steps:
         return Steps([*self.reduction, *self.rates.steps, self.remainder_step, _FINITE])
 
+    def parts(self) -> list[Part]:
+        data = "equal-norm" if self.mixture.equal_norms else "raw"
+        return [f"{type(self).__name__}, regime {self.regime}, {data} data", self.rates]
+
     def latex(self) -> str:
         return self.rates.latex()
-
-    def _repr_markdown_(self) -> str:
-        return self.rates._repr_markdown_()
-
-    def __repr__(self) -> str:
-        data = "equal-norm" if self.mixture.equal_norms else "raw"
-        return f"{type(self).__name__}, regime {self.regime}, {data} data\n{self.rates}"
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -170,7 +168,7 @@ class KernelClassifier(ABC):
             means = table.values @ table.chances
             variants = self._linear(table, means)
             found, changes = refined(table, variants)
-        if not resolves(max(found.deviations), table.centre * np.abs(variants[""].slope).min()):
+        if not table.resolves(max(found.deviations), table.centre * np.abs(variants[""].slope).min()):
             return limit
         require_small(changes, remedy)
         return limit if is_small([*changes, *found.changes(limit, "")]) else found

@@ -16,10 +16,10 @@ from ...symbolic.entry_bounds import Entry
 from ...symbolic.rates.regime import Formulas, Regime
 from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
-from ..next_term.table import Table
-from . import series as names
+from ..next_term.table import KernelTable
+from . import lssvm_series as names
 from .base import Affinity, KernelClassifier
-from .finite import Linear
+from .prediction import Linear
 
 # The exponent of p in the norm of the centred kernel matrix. It is the one fact that is assumed.
 CENTRED_NORM = sp.S.Zero
@@ -63,7 +63,7 @@ class LeastSquaresSVM(KernelClassifier):
         means |= {names.PAIRS[i, j]: g.average(i + 1, partial(mean, j)) for i, j in names.PAIRS if i <= j}
         return self._parts[2].xreplace(means)
 
-    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
         """The statistic is k_c' a, and the series in K_c sums to an inverse between the nodes."""
         classes, weights = table.classes, table.weights
         values = dict(zip(names.SIZES, map(sp.S, classes.sizes), strict=True))

@@ -13,10 +13,10 @@ from ...core.types import Expression
 from ...symbolic.entry_bounds import Entry
 from ...symbolic.rates.regime import Regime
 from ..next_term.population import Array
-from ..next_term.table import Table, numpy_function
+from ..next_term.table import KernelTable, numpy_function
 from . import propagation as names
 from .base import Affinity, KernelClassifier
-from .finite import Linear
+from .prediction import Linear
 
 
 class SemiSupervised(KernelClassifier):
@@ -41,7 +41,7 @@ class SemiSupervised(KernelClassifier):
 
         return g.average(1, share) - g.average(2, share)
 
-    def _linear(self, table: Table, means: Array) -> dict[str, Linear]:
+    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
         """The unlabelled points drop out of the limit, so the answer must hold for few of them and for many."""
         count, even = table.classes.n, table.within / 2
         return {
@@ -51,7 +51,7 @@ class SemiSupervised(KernelClassifier):
             "unlabelled classes of unequal sizes": self._walk(table, means, count, table.weights),
         }
 
-    def _walk(self, table: Table, means: Array, m: float, weights: Array) -> Linear:
+    def _walk(self, table: KernelTable, means: Array, m: float, weights: Array) -> Linear:
         """With `m` unlabelled points of these `weights`. The series in E sums to an inverse between the nodes."""
         found, l = self.propagation, table.classes.n
         share = numpy_function(found.share, (names.direct, names.labelled, names.degree, names.l, names.m))

@@ -22,7 +22,7 @@ from scipy.special import gammainc
 from ...symbolic.kernel_matrices.entries import MEANS
 from .population import Array, Population
 from .rule import EIGENVALUE, Change, refusal
-from .table import NEARLY_NORMAL, Rule, Table, gamma_quantiles, numpy_function, resolves
+from .table import NEARLY_NORMAL, KernelTable, Rule, gamma_quantiles, numpy_function
 
 # The largest eigenvalues of C stand alone, and the others in this many groups.
 _LEVELS = 24
@@ -56,7 +56,7 @@ class FiniteSpectrum:
         remedy: str,
     ) -> None:
         rules = [_typical(int(size), skew) for size, skew in zip(classes.sizes, classes.radius_skewness, strict=True)]
-        self.table = table = Table(classes, entry, rules, remedy)
+        self.table = table = KernelTable(classes, entry, rules, remedy)
         values, diagonal = (sign * x for x in _normalised(table, normalised))
         if not (np.isfinite(values).all() and np.isfinite(diagonal).all()):
             raise refusal("the normalisation is not real and finite on the rows that a sample holds", remedy)
@@ -108,7 +108,7 @@ class FiniteSpectrum:
     @property
     def is_resolved(self) -> bool:
         """Whether the rounding of n entries is far below the bulk."""
-        return resolves(self.deviation / self.table.classes.n, self._centre)
+        return self.table.resolves(self.deviation / self.table.classes.n, self._centre)
 
     def bulk_changes(self, deviation: float) -> list[Change]:
         """To a bulk about 0 with this `deviation`. Its edge lies two deviations out, or further."""
@@ -199,7 +199,7 @@ class FiniteSpectrum:
         return float(-np.exp(found.x))
 
 
-def _normalised(table: Table, normalised: sp.Expr) -> tuple[Array, Array]:
+def _normalised(table: KernelTable, normalised: sp.Expr) -> tuple[Array, Array]:
     """The entries, and the diagonal ones, each less its value in the limit."""
     function, centre = numpy_function(normalised, MEANS), table.centre
     rows = table.row_means(table.values @ table.chances, table.weights, table.classes.n)

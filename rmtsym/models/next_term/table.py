@@ -14,6 +14,7 @@ import sympy as sp
 from scipy.linalg import eigh_tridiagonal
 from scipy.special import gammaincinv, ndtri
 
+from ...core.errors import NotComputable
 from ...symbolic.kernel_matrices.entries import on_diagonal
 from ...symbolic.kernel_matrices.series import g, s_i, s_j
 from ...symbolic.kernel_matrices.setting import tau
@@ -25,6 +26,8 @@ _PRODUCT_NODES = 32
 # Below this skewness, the Gamma law's shape is too large for its own functions.
 NEARLY_NORMAL = 1e-2
 _SIGNS = np.array([1.0, -1.0])
+# Over this share of its argument, a kernel is its quadratic.
+_SHORT = 1e-3
 
 
 def gauss_rule(count: int, skewness: float = 0) -> Rule:
@@ -55,7 +58,7 @@ def numpy_function(expr: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..
     return real
 
 
-class Table:
+class KernelTable:
     """Of the `kernel` K_ij, in s_i, s_j, g_ij and tau. `values` has the axes: node, node, inner product.
 
     Each radius of `rules`, one rule for each class, makes nodes for two signs of the residual, and within each, for
@@ -69,7 +72,7 @@ class Table:
             function = numpy_function(kernel, (s_i, s_j, g, tau))
             return function(first - classes.tau / 2, second - classes.tau / 2, product, classes.tau)
 
-        self.classes, p = classes, classes.p
+        self.classes, self._remedy, p = classes, remedy, classes.p
         signs = np.array([1.0, 0, -1]) if bends else _SIGNS
         each = 2 * len(signs)
         self.labels = a = np.repeat([0, 1], [each * len(nodes) for nodes, _ in rules])
@@ -119,7 +122,14 @@ class Table:
         """Over `count` points with these `weights`, of which the row's own is one."""
         return np.asarray(means @ weights + (self.diagonal - np.diag(means)) / count)
 
-
-def resolves(change: float, entry: float) -> bool:
-    """Whether doubles show this change of an entry to three digits. Over a shorter range, a kernel is its quadratic."""
-    return not abs(change) < 1e3 * np.finfo(float).eps * abs(entry)
+    def resolves(self, change: float, entry: float) -> bool:
+        """Whether doubles show this change of an entry to three digits. If they do not, the limit stands only where the
+        argument hardly varies, as at a very large p."""
+        if not abs(change) < 1e3 * np.finfo(float).eps * abs(entry):
+            return True
+        if self.deviations.max() > _SHORT * self.classes.tau:
+            raise NotComputable(
+                "the kernel varies too little against its value for doubles to show its next terms. Take a constant "
+                f"off it, or make it narrower. {self._remedy}"
+            )
+        return False

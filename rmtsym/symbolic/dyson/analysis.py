@@ -14,9 +14,9 @@ from ...core.scalars import Dot, LogDet, Tr
 from ..normal_mean import NormalMean
 from ..orders import NEVER, RESOLUTION, Estimate, largest
 from . import refusals
-from .cancellation import Drop, Formulas
+from .cancellation import Cancellations, Drop
 from .finite_rank import as_row_times_column, has_hidden_rank
-from .norms import Norm, Norms
+from .norms import NormOrder, NormOrders
 from .scale import Scale
 from .system import System
 
@@ -34,8 +34,8 @@ class Analysis:
 
     def __init__(self, system: System, scale: Scale, drop: Drop | None = None) -> None:
         self._system, self._scale, self._drop = system, scale, drop
-        self._norms = Norms(scale, lambda expr: self.scalar(expr), self._small_matrix)
-        self._formulas = Formulas(system, scale, drop, lambda node: self.matrix(node).whole.value)
+        self._norms = NormOrders(scale, lambda expr: self.scalar(expr), self._small_matrix)
+        self._formulas = Cancellations(system, scale, drop, lambda node: self.matrix(node).whole.value)
         self.scalar, self.matrix = cache(self._scalar), self._norms.of
         # Forms whose mean is 0, or far below their spread; and sums that fall to the order of their error.
         self._centred: set[sp.Expr] = set()
@@ -97,7 +97,7 @@ class Analysis:
             self._centred.add(expr)
         return norm.whole
 
-    def _small_matrix(self, matrix: sp.MatrixExpr, norm: Norm) -> Estimate:
+    def _small_matrix(self, matrix: sp.MatrixExpr, norm: NormOrder) -> Estimate:
         """The entries of U' M V, where no dimension in between is small."""
         found, bound = norm.whole, norm.whole.value
         if norm.gaussian or norm.diagonal:
@@ -118,7 +118,7 @@ class Analysis:
             own = Estimate(NEVER, 0.0 if has_hidden_rank(expr, self._system.algebra.finite) else NEVER)
         return largest([bound.shifted(rows - bound.value), own])
 
-    def _settled(self, expr: sp.Expr, norm: Norm, bound: Estimate) -> Estimate:
+    def _settled(self, expr: sp.Expr, norm: NormOrder, bound: Estimate) -> Estimate:
         """A trace or a form has the order of its bound, unless its limit, or that of its leading terms, falls short."""
         value = min(bound.value + norm.parities.get(frozenset(), NEVER), self._formulas.order(expr))
         if min(value, norm.rest) > NEVER and self._formulas.order(Tr(norm.leading)) == NEVER:

@@ -28,7 +28,7 @@ def all_cancels(formula: sp.Expr, terms: tuple[sp.Expr, ...]) -> float:
     return -NEVER
 
 
-class Formulas:
+class Cancellations:
     """The limits in `system`. Without `drop`, only what cancels on paper is seen. `norm` orders a fixed matrix."""
 
     def __init__(self, system: System, scale: Scale, drop: Drop | None, norm: Callable[[sp.MatrixExpr], float]) -> None:

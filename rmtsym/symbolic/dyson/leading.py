@@ -11,11 +11,12 @@ from ...core.scalars import ScalarNode
 from ..algebra.coefficients import Coefficient
 from ..orders import NEVER, RESOLUTION, Estimate
 from .analysis import Analysis
-from .finite_rank import bulk_of, has_hidden_rank, is_large, with_corrections, with_cuts
+from .finite_rank import has_hidden_rank, is_large, with_corrections, with_cuts
 from .new_point import without_new_points
 from .scale import Scale
 from .sizes import finite_sizes
 from .system import System
+from .thin import bulk
 
 
 def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], list[Estimate]]:
@@ -37,7 +38,7 @@ def _with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
         return expr
     plain = with_corrections(cut, finite, lambda node: node in hidden and not is_random(node))
     converges, large = _gap(plain) < -RESOLUTION, [node for node in nodes(cut) if is_large(node, finite)]
-    if converges and len(large) == 1 and not bulk_of(large[0].arg, finite).is_ZeroMatrix:
+    if converges and len(large) == 1 and not bulk(large[0].arg, finite).is_ZeroMatrix:
         return plain
     corrected = with_corrections(cut, finite, lambda _: True) if hidden else cut
     # Where the same bulk stands twice, it cancels draw by draw, and its error with it.

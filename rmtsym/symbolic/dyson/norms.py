@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.ensembles import Diagonal, Standard, ensemble_of
 from ...core.errors import NotComputable
 from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
-from ...core.variables import DiagonalFunction, GaussianMatrix, RandomDiagonal
+from ...core.variables import DiagonalFunction
 from ..orders import NEVER, RESOLUTION, Estimate, largest
 from .pencil import as_factors
 from .scale import Scale
@@ -21,7 +22,7 @@ EVEN: Parities = {frozenset(): 0.0}
 ZERO = Estimate(NEVER)
 
 
-class Norm(NamedTuple):
+class NormOrder(NamedTuple):
     """The error and the fluctuation in `whole` and `bulk` are those that random coefficients bring."""
 
     whole: Estimate
@@ -34,11 +35,11 @@ class Norm(NamedTuple):
     slack: float = 0.0  # what an inverse gains if the larger terms of its argument are singular
 
 
-class Norms:
+class NormOrders:
     """`scalar` gives the orders of a coefficient, and `form` those of a small matrix made of large ones."""
 
     def __init__(
-        self, scale: Scale, scalar: Callable[[sp.Expr], Estimate], form: Callable[[sp.MatrixExpr, Norm], Estimate]
+        self, scale: Scale, scalar: Callable[[sp.Expr], Estimate], form: Callable[[sp.MatrixExpr, NormOrder], Estimate]
     ) -> None:
         self._scale, self._scalar, self._form = scale, scalar, form
         self.of = cache(self._of)
@@ -46,7 +47,7 @@ class Norms:
     def is_small(self, size: sp.Expr) -> bool:
         return sp.expand(size) in self._scale.finite
 
-    def _of(self, expr: sp.MatrixExpr) -> Norm:
+    def _of(self, expr: sp.MatrixExpr) -> NormOrder:
         scale = self._scale
         if isinstance(expr, sp.MatAdd):
             return self._sum(expr)
@@ -55,32 +56,32 @@ class Norms:
             return inner._replace(leading=expr if inner.leading == expr.arg else sp.Transpose(inner.leading))
         if isinstance(expr, sp.MatPow) and not (expr.exp.is_Integer and expr.exp != -1):
             return self._power(expr)
-        if isinstance(expr, GaussianMatrix):
+        if isinstance(ensemble_of(expr), Standard):
             plain = self._plain(expr, Estimate(max(map(scale.of_size, expr.shape)) / 2))
             if all(map(self.is_small, expr.shape)):
                 plain = plain._replace(whole=Estimate(NEVER, NEVER, 0.0))
             return plain._replace(parities={frozenset({expr.args[0]}): 0.0}, gaussian=True)
-        if isinstance(expr, RandomDiagonal | DiagonalFunction):
+        if isinstance(expr, DiagonalFunction) or isinstance(ensemble_of(expr), Diagonal):
             entry = self._scalar(expr.function.expr) if isinstance(expr, DiagonalFunction) else Estimate(0.0)
             entry = entry._replace(fluctuation=entry.value) if self.is_small(expr.rows) else entry
             return self._plain(expr, entry)._replace(diagonal=True)
         if isinstance(expr, sp.MatrixBase):
             return self._plain(expr, largest(map(self._scalar, expr)))
         if isinstance(expr, sp.ZeroMatrix):
-            return Norm(ZERO, ZERO, expr, parities={})
+            return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
         return self._product(expr)
 
-    def _plain(self, expr: sp.MatrixExpr, size: Estimate) -> Norm:
-        return Norm(size, ZERO if any(map(self.is_small, expr.shape)) else size, expr)
+    def _plain(self, expr: sp.MatrixExpr, size: Estimate) -> NormOrder:
+        return NormOrder(size, ZERO if any(map(self.is_small, expr.shape)) else size, expr)
 
-    def _sum(self, expr: sp.MatAdd) -> Norm:
+    def _sum(self, expr: sp.MatAdd) -> NormOrder:
         terms = [self.of(term) for term in expr.args]
         whole = largest(term.whole for term in terms)
         kept, dropped = sp.sift(terms, lambda term: term.whole.value >= whole.value - RESOLUTION, binary=True)
         rest = max([*(term.rest for term in kept), *(term.whole.value for term in dropped)])
-        return Norm(
+        return NormOrder(
             whole,
             largest(term.bulk for term in terms),
             expr if rest == NEVER else sp.MatAdd(*(term.leading for term in kept)),
@@ -95,7 +96,7 @@ class Norms:
             max([0.0, *(term.slack + term.whole.value - whole.value for term in terms if term.slack)]),
         )
 
-    def _product(self, expr: sp.MatrixExpr) -> Norm:
+    def _product(self, expr: sp.MatrixExpr) -> NormOrder:
         coefficient, factors = as_factors(expr)
         parts, start = [], 0
         # A stretch between two small dimensions is a matrix of forms, which is far below the product of the norms.
@@ -104,7 +105,9 @@ class Norms:
                 stretch = _multiplied([self.of(each) for each in factors[start:end]])
                 if end - start > 1 and self.is_small(factors[start].rows) and self.is_small(factor.cols):
                     small = product(factors[start:end])
-                    stretch = Norm(self._form(small, stretch), ZERO, small, NEVER, dict.fromkeys(stretch.parities, 0.0))
+                    stretch = NormOrder(
+                        self._form(small, stretch), ZERO, small, NEVER, dict.fromkeys(stretch.parities, 0.0)
+                    )
                 parts.append(stretch)
                 start = end
         total, size = _multiplied(parts), self._scalar(coefficient)
@@ -115,7 +118,7 @@ class Norms:
             rest=total.rest + size.value,
         )
 
-    def _power(self, expr: sp.MatPow) -> Norm:
+    def _power(self, expr: sp.MatPow) -> NormOrder:
         base, exponent = self.of(expr.base), float(expr.exp)
         # An inverse is bounded by its bulk, whatever terms of finite rank are added to it.
         bound = base.whole if self.is_small(expr.rows) else base.bulk
@@ -137,12 +140,12 @@ class Norms:
             least = min((order for term in terms if (order := self.of(term).bulk.value) > NEVER), default=bound.value)
             slack += 0.0 if self._scale.readings else (least - bound.value) * exponent
         bulk = ZERO if self.is_small(expr.rows) else base.bulk.power(exponent)
-        return Norm(whole, bulk, expr, NEVER, _span(base.parities), base.gaussian, base.diagonal, slack)
+        return NormOrder(whole, bulk, expr, NEVER, _span(base.parities), base.gaussian, base.diagonal, slack)
 
 
-def _multiplied(factors: Sequence[Norm]) -> Norm:
-    def times(left: Norm, right: Norm) -> Norm:
-        return Norm(
+def _multiplied(factors: Sequence[NormOrder]) -> NormOrder:
+    def times(left: NormOrder, right: NormOrder) -> NormOrder:
+        return NormOrder(
             left.whole.times(right.whole),
             left.bulk.times(right.bulk),
             product([left.leading, right.leading]),

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.ensembles import Standard, ensemble_of
 from ...core.samples import Sample
-from ...core.variables import GaussianMatrix, Variable, Wishart
+from ...core.variables import Variable
 
 SMALL, LARGEST_RANK = 10, 50
 
@@ -35,7 +36,7 @@ def with_rank_one(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.Matri
     """A matrix with the same bulk, in which every finite dimension is 1."""
     thin = {}
     for node in nodes(matrix):
-        if isinstance(node, sp.MatrixSymbol | sp.MatrixBase | sp.Identity | GaussianMatrix):
+        if isinstance(node, sp.MatrixSymbol | sp.MatrixBase | sp.Identity) or isinstance(ensemble_of(node), Standard):
             shape = tuple(1 if size in finite else size for size in node.shape)
             if shape != node.shape:
                 thin[node] = sp.Identity(1) if shape == (1, 1) else sp.MatrixSymbol(f"thin{node.name}", *shape)
@@ -45,8 +46,7 @@ def with_rank_one(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.Matri
 def _sizes(expr: sp.Basic) -> tuple[set[sp.Expr], set[sp.Expr]]:
     """Every dimension, and those of the random matrices."""
     matrices = [node for node in nodes(expr) if node.is_Matrix]
-    random = {sp.expand(size) for node in matrices if isinstance(node, Variable) for size in node.shape}
-    random |= {sp.expand(node.degrees) for node in matrices if isinstance(node, Wishart)}
+    random = {sp.expand(size) for x in matrices if isinstance(x, Variable) for size in (*x.shape, *x.ensemble.sizes)}
     return {sp.expand(size) for node in matrices for size in node.shape}, random
 
 

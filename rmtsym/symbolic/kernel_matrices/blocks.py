@@ -9,7 +9,7 @@ from ..moments.expectations import expectation, variance
 from .powers import norms
 from .series import Monomial
 from .setting import kappa, leading, mean_covariance, n, p, v, x_i, y_i
-from .terms import NORMS, Terms
+from .terms import NORMS, KeptTerms
 from .wigner import self_energy
 
 A, B, E, F, h, theta = sp.symbols("A B E F h theta", real=True)
@@ -21,13 +21,13 @@ _NAMES = {Monomial(product=1): A, Monomial(product=2): B, NORMS: F, Monomial(lef
 SCALARS = (*_NAMES.values(), h, theta, a, w)
 
 
-class Blocks:
+class TermBlocks:
     """`parts` are the summands of the matrix, in the names that `scalars` and `matrices` define.
 
     `noisy` lists the terms whose degenerate parts make the bulk.
     """
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: KeptTerms) -> None:
         self.terms = terms
         self.names = {monomial: _name(monomial) for monomial in terms.kept}
         self.scalars = {name: terms.coefficients[monomial] for monomial, name in self.names.items()}

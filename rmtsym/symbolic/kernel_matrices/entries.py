@@ -12,7 +12,7 @@ from ...core.kernel import kernel_of
 from ...core.matrices import as_expression, vector
 from ...core.scalars import Dot, Tr, dot, tr
 from ..algebra.lowering import normal_form
-from .series import CONSTANT, Monomial, Series, Truncated, g, r, r_i, r_j, s_i, s_j, taylor
+from .series import CONSTANT, CutSeries, Monomial, Series, g, r, r_i, r_j, s_i, s_j, taylor
 from .setting import C, n, order, p, tau
 
 # An entry of K, the means of its row and of its column, and the mean of all entries.
@@ -65,14 +65,14 @@ class Entries:
         shift = sp.S(entry.terms.get(CONSTANT, 0) - other.terms.get(CONSTANT, 0))
         return shift, entry.terms.get(_NORM, sp.S.Zero), entry.without(CONSTANT, _NORM).size(self.order)
 
-    def _taylor(self, expr: sp.Expr, degree: int, given: dict[sp.Symbol, Truncated] | None = None) -> Truncated:
+    def _taylor(self, expr: sp.Expr, degree: int, given: dict[sp.Symbol, CutSeries] | None = None) -> CutSeries:
         return taylor(expr, degree, given, self.order)
 
-    def _own(self, degree: int) -> Truncated:
+    def _own(self, degree: int) -> CutSeries:
         """The orders that a symbolic kernel is given hold off the diagonal only."""
         return taylor(on_diagonal(self.scalar), degree, order=lambda value: order(_leading_in_p(value)))
 
-    def _top(self, whole: Truncated, degree: int) -> Truncated:
+    def _top(self, whole: CutSeries, degree: int) -> CutSeries:
         """What the Schur complement of the constant direction takes off: the product of the parts in one point."""
         constant, slope = (whole.terms.get(term, sp.S.Zero) for term in (CONSTANT, _NORM))
         scale = self._rest_scale(whole, self.diagonal()[0])
@@ -83,13 +83,13 @@ class Entries:
             )
         return self._taylor((slope * s_i + scale * r_i) * (slope * s_j + scale * r_j) / constant, degree)
 
-    def _kernel(self, degree: int) -> Truncated:
+    def _kernel(self, degree: int) -> CutSeries:
         def size(value: sp.Expr) -> sp.Expr:
             return self.order(self._with_names(value))
 
         found = taylor(self.scalar, degree, order=size)
         named = {term: self._with_names(value) for term, value in found.terms.items()}
-        return Truncated({term: value for term, value in named.items() if value != 0}, found.rest)
+        return CutSeries({term: value for term, value in named.items() if value != 0}, found.rest)
 
     def _with_names(self, value: sp.Expr) -> sp.Expr:
         calls = (call for call in value.atoms(sp.Function) if kernel_of(call))
@@ -106,7 +106,7 @@ class Entries:
         self._orders[symbol] = exponent
         return symbol
 
-    def _means(self, kernel: Truncated) -> dict[sp.Symbol, Truncated]:
+    def _means(self, kernel: CutSeries) -> dict[sp.Symbol, CutSeries]:
         if not self.normalised.has(d_i, d_j, d):
             return {}
         constant, slope = (kernel.terms.get(term, sp.S.Zero) for term in (CONSTANT, _NORM))
@@ -114,7 +114,7 @@ class Entries:
         rows = {d_i: slope * s_i + scale * r_i, d_j: slope * s_j + scale * r_j, d: scale * r}
         return {mean: self._taylor(constant + deviation, 2) for mean, deviation in rows.items()}
 
-    def _rest_scale(self, entry: Truncated, diagonal: sp.Expr) -> sp.Expr:
+    def _rest_scale(self, entry: CutSeries, diagonal: sp.Expr) -> sp.Expr:
         """The power of p on the rest of a row's mean. A term of degree 1 averages out, and the diagonal counts once."""
         linear = [term for term in entry.terms if term.degree == 1]
         higher = 1 + entry.without(CONSTANT, *linear).size(self.order)

@@ -7,24 +7,24 @@ import sympy as sp
 
 from ...core.errors import InputError
 from ...core.latex import latex
-from ...core.results import plain
+from ...core.results import Result, plain
 from ...core.scalars import tr
 from ...core.steps import Steps, equation
 from ...core.types import Expression
 from . import wording
-from .blocks import SCALARS, Blocks, h
+from .blocks import SCALARS, TermBlocks, h
 from .entries import MEANS, POINTS, Entries, K, written
 from .powers import norms
 from .setting import C, kappa, n, p, q, t, tau
-from .terms import Terms
+from .terms import KeptTerms
 
 
-class KernelEquivalent:
+class KernelEquivalent(Result):
     """A matrix of Gaussian blocks with the spectrum, the spikes and the class overlaps of a kernel matrix."""
 
     def __init__(self, entries: Entries) -> None:
-        self.entries, self.terms = entries, Terms(entries)
-        self.blocks = Blocks(self.terms)
+        self.entries, self.terms = entries, KeptTerms(entries)
+        self.blocks = TermBlocks(self.terms)
 
     @property
     def formula(self) -> Expression:
@@ -85,9 +85,6 @@ class KernelEquivalent:
     def latex(self) -> str:
         rows = [f"{latex(line.lhs)} &= {latex(line.rhs)}" for line in self.definitions]
         return r"\begin{aligned}" + r" \\ ".join([rf"M &\simeq {latex(self.formula)}", *rows]) + r"\end{aligned}"
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
 
     def __repr__(self) -> str:
         lines = (f"  {'' if i else 'where':<5}  {plain(line)}" for i, line in enumerate(self.definitions))

@@ -17,7 +17,7 @@ _X, _Y, _Z = (gaussian(name, mu, sp.Identity(p)) for name in "xyz")
 _FIXED = vector("u", p)
 
 
-class Norms(NamedTuple):
+class NormMoments(NamedTuple):
     """The mean of |x|^2/p, the difference of its class means, its variance within classes, and the order of s_i."""
 
     mean: sp.Expr
@@ -27,13 +27,13 @@ class Norms(NamedTuple):
 
 
 @cache
-def norms() -> Norms:
+def norms() -> NormMoments:
     means, spread = (by_class(moment(dot(x_i, x_i) / p)) for moment in (expectation, variance))
     size = max(order(means[1, 0]), order(spread[0, 0]) / 2)
-    return Norms(leading(means[0, 0]), leading(means[1, 0]), leading(spread[0, 0]), size)
+    return NormMoments(leading(means[0, 0]), leading(means[1, 0]), leading(spread[0, 0]), size)
 
 
-class Power:
+class PowerMatrix:
     """The matrix of g_ij^k, by the parts of its Hoeffding decomposition. Orders are exponents of p.
 
     The degenerate part is an inner product of centred features of the two points. Their covariance Sigma has the traces
@@ -127,7 +127,7 @@ class Power:
         frobenius = n * expectation(dot(first, first) ** 2) + n**2 * expectation(dot(first, second) ** 2)
         return order(frobenius) / 2 - 1 - self.second
 
-    def correlation(self, other: "Power") -> sp.Expr:
+    def correlation(self, other: "PowerMatrix") -> sp.Expr:
         """The order of the correlation between the entries of two degenerate parts."""
         return order(expectation(self.degenerate(_X, _Z) * other.degenerate(_X, _Z))) - (self.second + other.second) / 2
 
@@ -138,5 +138,5 @@ def hermite(k: int, spread: sp.Expr) -> dict[int, sp.Expr]:
 
 
 @cache
-def power(k: int, orthogonal: bool = False) -> Power:
-    return Power(k, orthogonal)
+def power(k: int, orthogonal: bool = False) -> PowerMatrix:
+    return PowerMatrix(k, orthogonal)

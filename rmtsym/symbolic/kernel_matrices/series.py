@@ -64,7 +64,7 @@ Order = Callable[[sp.Expr], sp.Expr]
 CONSTANT = Monomial()
 
 
-class Truncated(NamedTuple):
+class CutSeries(NamedTuple):
     """The `terms` up to some degree, and an exponent of p that bounds the function less those terms."""
 
     terms: Series
@@ -74,29 +74,29 @@ class Truncated(NamedTuple):
         """An exponent of p that bounds the whole."""
         return max([self.rest, *(order(value) - sp.S(term.degree) / 2 for term, value in self.terms.items())])
 
-    def without(self, *monomials: Monomial) -> "Truncated":
-        return Truncated({term: value for term, value in self.terms.items() if term not in monomials}, self.rest)
+    def without(self, *monomials: Monomial) -> "CutSeries":
+        return CutSeries({term: value for term, value in self.terms.items() if term not in monomials}, self.rest)
 
 
-_THEMSELVES = {x: Truncated({Monomial(*(int(x == other) for other in SMALL)): sp.S.One}) for x in SMALL}
+_THEMSELVES = {x: CutSeries({Monomial(*(int(x == other) for other in SMALL)): sp.S.One}) for x in SMALL}
 
 
 def taylor(
-    expr: sp.Expr, degree: int, given: Mapping[sp.Symbol, Truncated] | None = None, order: Order = order
-) -> Truncated:
+    expr: sp.Expr, degree: int, given: Mapping[sp.Symbol, CutSeries] | None = None, order: Order = order
+) -> CutSeries:
     """The series of `expr`, in which the symbols of `given` stand for their series.
 
     The rest is carried through every sum, product and function of `expr`. The terms that are kept say nothing about it,
     since a derivative may grow with p where the earlier ones do not.
     """
-    leaves, arithmetic = {**_THEMSELVES, **(given or {})}, _Arithmetic(degree, order)
+    leaves, arithmetic = {**_THEMSELVES, **(given or {})}, _SeriesArithmetic(degree, order)
 
-    def walk(node: sp.Expr) -> Truncated:
+    def walk(node: sp.Expr) -> CutSeries:
         if node in leaves:
             return leaves[node]
         moving = [arg for arg in node.args if arg.free_symbols & leaves.keys()]
         if not moving:
-            return _total(Truncated({CONSTANT: node}))
+            return _total(CutSeries({CONSTANT: node}))
         if node.is_Add:
             return _total(*map(walk, node.args))
         if node.is_Mul:
@@ -108,33 +108,33 @@ def taylor(
     return walk(expr)
 
 
-class _Arithmetic(NamedTuple):
+class _SeriesArithmetic(NamedTuple):
     degree: int
     order: Order
 
-    def product(self, first: Truncated, second: Truncated) -> Truncated:
-        sizes = [{x: Truncated({x: value}).size(self.order) for x, value in f.terms.items()} for f in (first, second)]
+    def product(self, first: CutSeries, second: CutSeries) -> CutSeries:
+        sizes = [{x: CutSeries({x: value}).size(self.order) for x, value in f.terms.items()} for f in (first, second)]
         wholes = [max([factor.rest, *size.values()]) for factor, size in zip((first, second), sizes, strict=True)]
-        parts = [Truncated({}, max(first.rest + wholes[1], second.rest + wholes[0]))]
+        parts = [CutSeries({}, max(first.rest + wholes[1], second.rest + wholes[0]))]
         for a, b in ((a, b) for a in first.terms for b in second.terms):
             if a.degree + b.degree <= self.degree:
-                parts.append(Truncated({Monomial(*map(add, a, b)): first.terms[a] * second.terms[b]}))
+                parts.append(CutSeries({Monomial(*map(add, a, b)): first.terms[a] * second.terms[b]}))
             else:
-                parts.append(Truncated({}, sizes[0][a] + sizes[1][b]))
+                parts.append(CutSeries({}, sizes[0][a] + sizes[1][b]))
         return _total(*parts)
 
-    def composed(self, node: sp.Expr, argument: sp.Expr, inner: Truncated) -> Truncated:
+    def composed(self, node: sp.Expr, argument: sp.Expr, inner: CutSeries) -> CutSeries:
         """The series of a function of one `argument`, whose own series is `inner`."""
         centre, step, x = inner.terms.get(CONSTANT, sp.S.Zero), inner.without(CONSTANT), sp.Dummy("x", real=True)
         series = Taylor(node.func(*(x if arg == argument else arg for arg in node.args)), x, centre)
-        size, power, terms = step.size(self.order), Truncated({CONSTANT: sp.S.One}), []
+        size, power, terms = step.size(self.order), CutSeries({CONSTANT: sp.S.One}), []
         for k in range(self.degree + 1 if size > -sp.oo else 1):
             value = _coefficient(series, k, node)
-            terms.append(self.product(Truncated({CONSTANT: value} if value != 0 else {}), power))
+            terms.append(self.product(CutSeries({CONSTANT: value} if value != 0 else {}), power))
             power = self.product(power, step)
         if size == -sp.oo or series.derivative(self.degree + 1) == 0:
             return _total(*terms)
-        return _total(*terms, Truncated({}, self._lagrange(node, series, size)))
+        return _total(*terms, CutSeries({}, self._lagrange(node, series, size)))
 
     def _lagrange(self, node: sp.Expr, series: Taylor, size: sp.Expr) -> sp.Expr:
         """The order of the next derivative within a step of this `size` from the centre, times its power."""
@@ -165,10 +165,10 @@ def _coefficient(series: Taylor, k: int, node: sp.Expr) -> sp.Expr:
     raise NotComputable(f"{node.func.__name__} is not smooth and real at {series.centre}, where its argument gathers")
 
 
-def _total(*parts: Truncated) -> Truncated:
+def _total(*parts: CutSeries) -> CutSeries:
     gathered = defaultdict(list)
     for part in parts:
         for monomial, value in part.terms.items():
             gathered[monomial].append(value)
     sums = {monomial: sp.expand_mul(sp.Add(*values)) for monomial, values in gathered.items()}
-    return Truncated({x: value for x, value in sums.items() if value != 0}, max(part.rest for part in parts))
+    return CutSeries({x: value for x, value in sums.items() if value != 0}, max(part.rest for part in parts))

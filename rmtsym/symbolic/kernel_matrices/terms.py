@@ -6,7 +6,7 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from .entries import Entries
-from .powers import Power, hermite, norms, power
+from .powers import PowerMatrix, hermite, norms, power
 from .series import Monomial, Series, g
 from .setting import HALF, order
 
@@ -14,7 +14,7 @@ HIGHEST_DEGREE = 6
 NORMS = Monomial(left=1, right=1)
 
 
-class Terms:
+class KeptTerms:
     """The shortest expansion whose `remainder` has a smaller Frobenius norm than the `bulk`.
 
     `square` is the order of the largest tr dC^2 that it covers, whose signal is no larger than the bulk. `dropped` and
@@ -50,7 +50,7 @@ class Terms:
         self.absorbed = _absorbed(orders, self.bulk)
         self.kept = [monomial for monomial in orders if monomial not in self.dropped | self.absorbed]
 
-    def power(self, monomial: Monomial) -> Power:
+    def power(self, monomial: Monomial) -> PowerMatrix:
         """The moments of a term's factor in g_ij."""
         return power(monomial.product, True) if self.orthogonal and monomial.product > 2 else power(monomial.product)
 

@@ -12,12 +12,12 @@ from ...core.text import Prose
 from ..dyson.limit import Asymptotic
 from ..rates.notation import latex_power
 from . import blocks as named
-from .blocks import Blocks
+from .blocks import TermBlocks
 from .entries import Entries, K
 from .powers import norms, power
 from .series import Monomial, g, s_j
 from .setting import n, tau
-from .terms import Terms
+from .terms import KeptTerms
 from .wigner import SIGMA, self_energy
 
 SETTING = Prose(
@@ -28,7 +28,7 @@ SETTING = Prose(
 )
 
 
-def steps(blocks: Blocks, formula: sp.MatrixExpr) -> Iterator[Step]:
+def steps(blocks: TermBlocks, formula: sp.MatrixExpr) -> Iterator[Step]:
     yield Step("assumed", SETTING)
     yield from (_small_quantities(), _bounds())
     yield _definition(blocks.terms.entries)
@@ -92,7 +92,7 @@ def _definition(entries: Entries) -> Step:
     return Step("assumed", Prose(text), formulas)
 
 
-def _expansion(blocks: Blocks) -> Step:
+def _expansion(blocks: TermBlocks) -> Step:
     terms = blocks.terms
     schur = "The Schur complement of the constant direction takes off the product of the terms in one point. "
     removal = "" if terms.entries.centred else schur
@@ -116,7 +116,7 @@ def _expansion(blocks: Blocks) -> Step:
     return Step("derived", Prose(text), [entry, *values])
 
 
-def _negligible(terms: Terms) -> str:
+def _negligible(terms: KeptTerms) -> str:
     text = f"Other norms are at most {_by_order(terms, terms.dropped)}. " if terms.dropped else ""
     if any(monomial.has_rest for monomial in terms.dropped):
         text += r"Here $r_i$ and $\bar r$ are what a mean of entries holds beyond the first degree. "
@@ -125,7 +125,7 @@ def _negligible(terms: Terms) -> str:
     return text
 
 
-def _by_order(terms: Terms, bounds: Mapping[Monomial, sp.Expr]) -> str:
+def _by_order(terms: KeptTerms, bounds: Mapping[Monomial, sp.Expr]) -> str:
     groups = defaultdict(list)
     for monomial, bound in bounds.items():
         if monomial >= monomial.mirrored:
@@ -133,7 +133,7 @@ def _by_order(terms: Terms, bounds: Mapping[Monomial, sp.Expr]) -> str:
     return "; ".join(f"${latex_power(bound)}$ for {_listed(groups[bound])}" for bound in sorted(groups, reverse=True))
 
 
-def _gram(blocks: Blocks) -> Step:
+def _gram(blocks: TermBlocks) -> Step:
     text = (
         r"Leaving one point out, the Dyson equation sees its column $k$ only through a form $k^\top R k$. For "
         r"$g_{ij}$, "
@@ -146,7 +146,7 @@ def _gram(blocks: Blocks) -> Step:
     return Step("derived", Prose(text), [equation(name, definitions[name]) for name in (named.G, named.X, named.a)])
 
 
-def _class_means(blocks: Blocks) -> Step:
+def _class_means(blocks: TermBlocks) -> Step:
     terms, text = blocks.terms, ""
     for term in (monomial for monomial in terms.kept if monomial.is_power and monomial.product > 1):
         middle = terms.power(term)
@@ -160,7 +160,7 @@ def _class_means(blocks: Blocks) -> Step:
     return Step("derived", Prose(text), [equation(named.theta, blocks.scalars[named.theta])])
 
 
-def _wigner(blocks: Blocks) -> Iterator[Step]:
+def _wigner(blocks: TermBlocks) -> Iterator[Step]:
     terms, energy, delta = blocks.terms, self_energy(), sp.Symbol("delta")
     higher = [monomial for monomial in blocks.noisy if monomial.product > 1]
     for term in higher:
@@ -187,7 +187,7 @@ def _wigner(blocks: Blocks) -> Iterator[Step]:
     yield Step("derived", Prose(text), formulas)
 
 
-def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
+def _sum(blocks: TermBlocks, formula: sp.MatrixExpr) -> Step:
     text = "The blocks add up to"
     formulas: list[sp.Basic] = [Asymptotic(sp.MatrixSymbol("M", n, n), formula, evaluate=False)]
     if formula.has(named.S):
@@ -198,7 +198,7 @@ def _sum(blocks: Blocks, formula: sp.MatrixExpr) -> Step:
     return Step("derived", Prose(text), formulas)
 
 
-def _rows(blocks: Blocks) -> Step:
+def _rows(blocks: TermBlocks) -> Step:
     factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
     own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
     length = n * power(1).trace_of_square * (own**2 + others)

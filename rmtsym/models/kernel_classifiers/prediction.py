@@ -12,21 +12,24 @@ import sympy as sp
 from scipy.interpolate import PchipInterpolator
 from scipy.special import betaincinv, ndtr
 
+from ...core.results import Grid, Result
 from ..next_term.population import Array, Population
 from ..next_term.rule import ERROR, STRENGTH, Change
-from ..next_term.table import Table, gamma_quantiles, gauss_rule
+from ..next_term.table import KernelTable, gamma_quantiles, gauss_rule
 
 _RADII, _LEVELS = 11, (np.arange(250) + 0.5) / 250
 # Nodes for each radius.
 _EACH = 6
 
 
-class Prediction(NamedTuple):
-    """For a new point of each class: the mean and the deviation of its score, and the error at threshold 0."""
-
+class _ByClass(NamedTuple):
     means: tuple[float, ...]
     deviations: tuple[float, ...]
     errors: tuple[float, ...]
+
+
+class Prediction(_ByClass, Result):
+    """For a new point of each class: the mean and the deviation of its score, and the error at threshold 0."""
 
     @property
     def error(self) -> float:
@@ -39,10 +42,9 @@ class Prediction(NamedTuple):
             yield Change(cause, f"the mean score of {name}", mean, other.means[a], STRENGTH * size)
             yield Change(cause, f"the deviation in {name}", deviation, other.deviations[a], STRENGTH * deviation)
 
-    def _repr_html_(self) -> str:
-        cells = ("".join(f"<td>{x:.4g}</td>" for x in row) for row in zip(*self, strict=True))
-        rows = "".join(f"<tr><th>class {a}</th>{row}</tr>" for a, row in enumerate(cells, 1))
-        return f"<table><tr><th></th><th>mean</th><th>deviation</th><th>error</th></tr>{rows}</table>"
+    def parts(self) -> list[Grid]:
+        rows = [[f"class {a}", *(f"{x:.4g}" for x in row)] for a, row in enumerate(zip(*self, strict=True), 1)]
+        return [Grid(["", "mean", "deviation", "error"], rows)]
 
 
 class Linear(NamedTuple):
@@ -57,13 +59,13 @@ class Linear(NamedTuple):
     feedback: float
 
 
-def table_of(classes: Population, entry: sp.Expr, remedy: str) -> Table:
-    return Table(
+def table_of(classes: Population, entry: sp.Expr, remedy: str) -> KernelTable:
+    return KernelTable(
         classes, entry, [gauss_rule(_RADII, skewness) for skewness in classes.radius_skewness], remedy, bends=True
     )
 
 
-def refined(table: Table, variants: Mapping[str, Linear]) -> tuple[Prediction, list[Change]]:
+def refined(table: KernelTable, variants: Mapping[str, Linear]) -> tuple[Prediction, list[Change]]:
     """The prediction for the first of the `variants`, and how its next terms and the other variants would change it."""
     (_, first), *others = variants.items()
     law = _Law(table, first)
@@ -84,7 +86,7 @@ def refined(table: Table, variants: Mapping[str, Linear]) -> tuple[Prediction, l
 class _Law:
     """The mean and the next three cumulants of the statistic, given each radius of the new point."""
 
-    def __init__(self, table: Table, linear: Linear, with_kurtosis: bool = False) -> None:
+    def __init__(self, table: KernelTable, linear: Linear, with_kurtosis: bool = False) -> None:
         self.table, self.linear = table, linear
         classes, a, w = table.classes, table.labels, table.nodes
         # The first term of Edgeworth's series for the inner product.

@@ -20,7 +20,7 @@ from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ...symbolic.kernel_matrices.powers import norms
 from ...symbolic.kernel_matrices.setting import n, p, v
 from ..kernel_matrix import kernel_equivalent
-from .classes import Classes
+from .classes import TwoClasses
 
 ARGUMENTS = {
     "distance": lambda x, z: dot(x - z, x - z) / p,
@@ -53,10 +53,10 @@ class Method(NamedTuple):
         return written(_chosen(self.argument, ARGUMENTS, "argument"), POINTS, "argument")
 
 
-class Numbers:
+class KernelValues:
     """The values of formulas in a symbolic f, for a user's `kernel` and classes."""
 
-    def __init__(self, kernel: object, classes: Classes, first: KernelEquivalent) -> None:
+    def __init__(self, kernel: object, classes: TwoClasses, first: KernelEquivalent) -> None:
         self._classes, self._variable = classes, sp.Symbol("t", real=True)
         value = next(call for call in first.entries.derivatives.values() if call.differentiated == 0)
         self._centre = classes.number(first.unfold(value.args[0]))
