@@ -75,7 +75,7 @@ def check_score(case):
         assert_variance(variances[a], draws, variances[a])
         for error, level in zip(errors[a::2], (0, threshold), strict=True) if errors is not None else ():
             assert_mean(error, sign * (draws - level) < 0, ERROR)
-    if result.study.is_exact and len(case.trees) == 1:
+    if result.expansion.is_exact and len(case.trees) == 1:
         score = result.problem.written
         exact = answer(lambda: case.evaluate([rs.expectation(score, given=1), rs.variance(score, given=2)]))
         assert exact is None or exact == pytest.approx([means[0], variances[1]], rel=1e-7, abs=1e-9)

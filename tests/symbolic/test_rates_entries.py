@@ -9,8 +9,9 @@ import sympy as sp
 import rmtsym as rs
 from rmtsym import dot, tr
 from rmtsym.symbolic.entry_bounds import Entry
-from rmtsym.symbolic.rates.non_gaussian import EntriesStudy
-from rmtsym.symbolic.rates.region import Point
+from rmtsym.symbolic.rates.region import RegionPoint
+from rmtsym.symbolic.rates.results.non_gaussian import NonGaussianExpansion
+from rmtsym.symbolic.rates.scalars.polynomial import express
 
 HALF = sp.S.Half
 g = rs.GaussianMixture()
@@ -37,8 +38,8 @@ def inner(u, v):
 def test_moments_against_every_rademacher_sample(score, directly):
     signs = np.array(list(product((1, -1), repeat=12))).reshape(-1, 6, 2).transpose(1, 0, 2)
     values = directly(signs[0] * SCALES[0], signs[1:4] * SCALES[0], signs[4:] * SCALES[1])
-    study = EntriesStudy.like(rs.rates(score).study)
-    formulas = map(study.space.express, (study.means[0], study.variance(study.moments.outcomes[0])))
+    expansion = NonGaussianExpansion.like(rs.rates(score).expansion)
+    formulas = map(express, (expansion.means[0], expansion.variance(expansion.lowered.outcomes[0])))
     # Terms with four factors of mu are known only by their order, and mu is zero.
     found = [rs.evaluate(formula.replace(rs.core.bounds.OfOrder, lambda _: 0), VALUES) for formula in formulas]
     assert found == pytest.approx([values.mean(), values.var()], abs=1e-9)
@@ -91,11 +92,11 @@ def test_a_form_that_is_correlated_with_the_norm_moves_the_mean():
 @pytest.mark.parametrize(
     ("entry", "count", "point", "expected"),
     [
-        (lambda z: dot(z, x) / p, 1, Point.of(), -HALF),
-        (lambda z: dot(z, x) / p, 1, Point.of(1), 1),
-        (lambda a, b: sp.exp(dot(a, b) / p) - 1, 2, Point.of(), -HALF),
-        (lambda a, b: sp.cos(dot(a, b) / p) - 1, 2, Point.of(), -1),
-        (lambda z: dot(z, z) - g.average(None, lambda w: dot(w, w)), 1, Point.of(trace=1), 1),
+        (lambda z: dot(z, x) / p, 1, RegionPoint.of(), -HALF),
+        (lambda z: dot(z, x) / p, 1, RegionPoint.of(1), 1),
+        (lambda a, b: sp.exp(dot(a, b) / p) - 1, 2, RegionPoint.of(), -HALF),
+        (lambda a, b: sp.cos(dot(a, b) / p) - 1, 2, RegionPoint.of(), -1),
+        (lambda z: dot(z, z) - g.average(None, lambda w: dot(w, w)), 1, RegionPoint.of(trace=1), 1),
     ],
 )
 def test_the_order_of_an_entry(entry, count, point, expected):

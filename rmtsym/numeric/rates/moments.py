@@ -8,11 +8,11 @@ from gmpy2 import mpq
 
 from ...core.errors import NotComputable
 from ...core.scalars import Provided
-from ...symbolic.rates.noise import AMPLITUDE
-from ...symbolic.rates.problems import Problem
-from ...symbolic.rates.signal_and_noise import Study
-from ...symbolic.rates.space import TooLarge
-from .totals import Totals
+from ...symbolic.rates.orders.noise import CHAOS
+from ...symbolic.rates.orders.signal_and_noise import ProblemExpansion
+from ...symbolic.rates.problems import RateProblem
+from ...symbolic.rates.scalars.ring import TooLarge
+from .polynomials import PolyEvaluator
 
 # The last degree may move a mean by this share of the noise, and a variance by this share of itself. Either moves an
 # error by 0.01 at most.
@@ -26,29 +26,29 @@ _HOPELESS = 5
 SIMULATE = "Draw the statistic at these values with rs.draw"
 
 
-class Moments:
+class ExpansionMoments:
     """Those of one expansion."""
 
-    def __init__(self, study: Study, totals: Totals) -> None:
-        self.study, self.totals = study, totals
+    def __init__(self, expansion: ProblemExpansion, evaluator: PolyEvaluator) -> None:
+        self.expansion, self.evaluator = expansion, evaluator
 
     @cached_property
     def signal(self) -> mpq:
-        return self.totals(self.study.signal_terms)
+        return self.evaluator(self.expansion.signal_terms)
 
     @cached_property
     def bias(self) -> mpq:
-        return self.totals(self.study.bias_terms)
+        return self.evaluator(self.expansion.bias_terms)
 
     @cached_property
     def means(self) -> list[mpq]:
-        return list(map(self.totals, self.study.means))
+        return list(map(self.evaluator, self.expansion.means))
 
     @cached_property
     def variances(self) -> list[mpq]:
-        return list(map(self.totals.of_products, self.study.variance_terms))
+        return list(map(self.evaluator.of_products, self.expansion.variance_terms))
 
-    def change(self, other: "Moments") -> float:
+    def change(self, other: "ExpansionMoments") -> float:
         """How far the other's moments are from these, in units of the tolerances."""
         noise = max(self.variances)
         if noise <= 0 or min(self.variances) < 0:
@@ -56,7 +56,7 @@ class Moments:
             return 0 if same else float("inf")
         # Only a classifier's variances are used apart. Otherwise the largest sets the scale.
         scales = (
-            self.variances if self.study.moments.midpoint and all(self.variances) else [noise] * len(self.variances)
+            self.variances if self.expansion.lowered.midpoint and all(self.variances) else [noise] * len(self.variances)
         )
         spreads = (abs(a - b) / scale for a, b, scale in zip(self.variances, other.variances, scales, strict=True))
         # In a series that diverges, what a degree adds to the variance may happen to cancel what it takes away.
@@ -65,37 +65,41 @@ class Moments:
         shifts = (shift**2 / scale for shift, scale in zip((middle + half, middle - half), scales, strict=False))
         return max(float(max(shifts)) ** 0.5 / MEAN_TOLERANCE, float(max(*spreads, *newest) / VARIANCE_TOLERANCE))
 
-    def _of_newest(self, other: "Moments", outcome: int) -> mpq:
+    def _of_newest(self, other: "ExpansionMoments", outcome: int) -> mpq:
         """The variance of the products of more forms than any that the other has."""
-        most = max(map(len, other.study.moments.outcomes[outcome].terms), default=0)
-        parts = (part for part in self.study.parts[outcome] if part.kind == AMPLITUDE)
-        terms = {graph: poly for part in parts for graph, poly in part.members.items() if len(graph) > most}
-        algebra = self.study.moments.outcomes[outcome].algebra
-        self.study.space.work = 0
-        squares = self.study.space.once(
+        most = max(map(len, other.expansion.lowered.outcomes[outcome].terms), default=0)
+        parts = (part for part in self.expansion.parts[outcome] if part.kind == CHAOS)
+        terms = {graph: poly for part in parts for graph, poly in part.summands.items() if len(graph) > most}
+        algebra = self.expansion.lowered.outcomes[outcome].algebra
+        self.expansion.ring.work = 0
+        squares = self.expansion.ring.cached(
             ("newest", outcome, most),
             lambda: [(poly, poly, algebra.covariance(graph, graph)) for graph, poly in terms.items()],
         )
-        return self.totals.of_products(squares)
+        return self.evaluator.of_products(squares)
 
 
 def moments_at(
-    problem: Problem, degree: int, shifted: bool, totals: Totals, evaluate: Callable[[sp.Expr], sp.Expr]
-) -> Moments:
+    problem: RateProblem, degree: int, shifted: bool, evaluator: PolyEvaluator, evaluate: Callable[[sp.Expr], sp.Expr]
+) -> ExpansionMoments:
     """With `shifted`, the midpoint of the two means is not the origin."""
 
-    def expanded(degree: int) -> Moments:
-        study, conditions = _study(problem, degree, shifted)
+    def expanded(degree: int) -> ExpansionMoments:
+        expansion, conditions = _expansion(problem, degree, shifted)
         evaluate(conditions)
-        return Moments(study, totals)
+        return ExpansionMoments(expansion, evaluator)
 
     last = expanded(max(degree, _LEAST_DEGREE - 1))
-    if last.study.stands_in:
+    if last.expansion.stands_in:
         return last
     change = None
     try:
-        while not last.study.is_exact and last.study.degree < _HIGHEST_DEGREE and last.study.work < _AFFORDABLE:
-            last, before = expanded(last.study.degree + 1), last
+        while (
+            not last.expansion.is_exact
+            and last.expansion.degree < _HIGHEST_DEGREE
+            and last.expansion.work < _AFFORDABLE
+        ):
+            last, before = expanded(last.expansion.degree + 1), last
             was_hopeless, change = change is not None and change > _HOPELESS, last.change(before)
             if change <= 1 and not was_hopeless:
                 return last
@@ -103,7 +107,7 @@ def moments_at(
                 break
     except TooLarge:
         pass
-    if last.study.is_exact:
+    if last.expansion.is_exact:
         return last
     if change is None:
         raise NotComputable(
@@ -111,13 +115,13 @@ def moments_at(
         )
     raise NotComputable(
         f"the arguments of the statistic's smooth functions do not concentrate at these values: the terms of degree "
-        f"{last.study.degree} or the one before still move its moments by more than is allowed. {SIMULATE}"
+        f"{last.expansion.degree} or the one before still move its moments by more than is allowed. {SIMULATE}"
     )
 
 
 @lru_cache(maxsize=16)
-def _study(problem: Problem, degree: int, shifted: bool) -> tuple[Study, sp.Expr]:
+def _expansion(problem: RateProblem, degree: int, shifted: bool) -> tuple[ProblemExpansion, sp.Expr]:
     """The expansion, and the condition under which its Wishart moments exist."""
-    study = Study(problem, degree, shifted)
-    wisharts = [lowering.wisharts for lowering in study.moments.lowerings if lowering.wisharts]
-    return study, sp.Mul(*(Provided(x) for each in wisharts for x in each.expectation.conditions))
+    expansion = ProblemExpansion(problem, degree, shifted)
+    wisharts = [lowering.wisharts for lowering in expansion.lowered.lowerings if lowering.wisharts]
+    return expansion, sp.Mul(*(Provided(x) for each in wisharts for x in each.expectation.conditions))

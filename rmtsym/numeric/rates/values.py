@@ -17,14 +17,14 @@ from ...core.kernel import kernel_of
 from ...core.named import unfold
 from ...core.scalars import Dot, Tr
 from ...core.truncated import Whole
-from ...symbolic.rates.cumulants import KURTOSIS
-from ...symbolic.rates.laws import tail
-from ...symbolic.rates.quantity import ARGUMENT, Quantity
 from ...symbolic.rates.region import rational
+from ...symbolic.rates.results.limit_laws import tail
+from ...symbolic.rates.results.quantity import ARGUMENT, Quantity
+from ...symbolic.rates.wick.cumulants import KURTOSIS
 from ..entries import doubles
-from .moments import SIMULATE, Moments, moments_at
-from .shape import shape_of
-from .totals import DIGITS, Totals
+from .edgeworth import edgeworth_terms
+from .moments import SIMULATE, ExpansionMoments, moments_at
+from .polynomials import DIGITS, PolyEvaluator
 
 if TYPE_CHECKING:
     from ..substitution import Substitution
@@ -44,7 +44,7 @@ def value_of(node: Whole, run: "Substitution") -> sp.Expr:
     given, quantity = node.args
     values = _Values(quantity, given, run)
     value = values.value()
-    run.is_rounded |= values.totals.is_rounded
+    run.is_rounded |= values.evaluator.is_rounded
     return value
 
 
@@ -56,7 +56,7 @@ class _Values:
         pairs = list(zip(quantity.parameters, given, strict=True))
         self._symbols = {old: new for old, new in pairs if old != new and not isinstance(old, sp.Lambda)}
         self._kernels = {kernel_of(old.expr): new.expr for old, new in pairs if isinstance(old, sp.Lambda)}
-        self.totals = Totals(self.evaluate, run.digits is None, DIGITS + (run.digits or 0))
+        self.evaluator = PolyEvaluator(self.evaluate, run.digits is None, DIGITS + (run.digits or 0))
 
     def evaluate(self, formula: sp.Expr) -> sp.Expr:
         formula = self._substituted(formula)
@@ -71,7 +71,7 @@ class _Values:
         return formula
 
     @cached_property
-    def moments(self) -> Moments:
+    def moments(self) -> ExpansionMoments:
         problem, shifted = self.quantity.problem, False
         for condition in law_conditions(problem.whole):
             self.run.require(self._substituted(condition), "the statistic is defined only for")
@@ -83,7 +83,7 @@ class _Values:
             excess = sp.MatAdd(*COVARIANCES["isotropic"], -2 * sp.Identity(p))
             if self.evaluate(Tr(excess**2) / p) > _ROUNDING:
                 raise InputError("this mixture is isotropic, but C1 + C2 is not 2 I: use one without isotropic=True")
-        return moments_at(problem, self.quantity.degree, shifted, self.totals, self.evaluate)
+        return moments_at(problem, self.quantity.degree, shifted, self.evaluator, self.evaluate)
 
     def value(self) -> sp.Expr:
         name, index = self.quantity.name, self.quantity.index
@@ -110,7 +110,7 @@ class _Values:
         return self.bias + (-1) ** index * self.signal / 2
 
     def _variance(self, index: int) -> mpq:
-        if self.moments.study.stands_in:
+        if self.moments.expansion.stands_in:
             raise NotComputable(_STANDS_IN)
         return self.moments.variances[index] + self._of_kurtosis(2 + index)
 
@@ -118,10 +118,10 @@ class _Values:
         variance, gap = self._variance(index), threshold - self._mean(index)
         if variance <= 0:
             raise NotComputable("the score has no noise at these values, so it has no Gaussian error")
-        shape = shape_of(self.moments, index, self.evaluate)
+        shape = edgeworth_terms(self.moments, index, self.evaluate)
         if self.quantity.formulas:
             shape = shape._replace(excess=abs(shape.excess) + self._kurtosis * self._concentration())
-        with self.totals.precision():
+        with self.evaluator.precision():
             z = max(-_CERTAIN, min(mpq(gap / gmpy2.sqrt(variance)), _CERTAIN))
             shape.check(float(z))
             margin = rational((-1) ** (index + 1) * shape.quantile(z))
@@ -148,7 +148,7 @@ class _Values:
         for C in COVARIANCES[self.quantity.problem.classes.covariances]:
             if self.evaluate(1 - Dot(sp.DiagonalOf(C), sp.DiagonalOf(C)) / Tr(C**2)) > _ROUNDING:
                 raise NotComputable("the formulas with a kurtosis need diagonal covariances")
-        return self.totals.number(formula - formula.xreplace({KURTOSIS: 0}))
+        return self.evaluator.number(formula - formula.xreplace({KURTOSIS: 0}))
 
     def _concentration(self) -> float:
         """The kurtosis of mu'x over that of one entry."""
@@ -159,7 +159,7 @@ class _Values:
     def _check_leading(self, weight: float) -> None:
         """The terms of the variances that are not among the leading ones must be small, times `weight`."""
         for variance, leading in zip(self.moments.variances, self.quantity.formulas[2:], strict=False):
-            rest = abs(variance - self.totals.number(leading.xreplace({KURTOSIS: 0})))
+            rest = abs(variance - self.evaluator.number(leading.xreplace({KURTOSIS: 0})))
             if weight * rest > _LEFT_OUT * variance:
                 raise NotComputable(
                     f"only the leading terms of this formula are known, and at these values the others hold "

@@ -14,19 +14,20 @@ import sympy as sp
 from gmpy2 import mpq
 
 from . import symmetry
-from .chaos import Chaos, most
-from .lowering import Lowering, free_point
-from .problems import Moments, Problem, holding
-from .regime import Regime
-from .region import HALF, Point
-from .result import Rates
-from .ring import Poly
+from .lowering.rules import Lowering
+from .problems import LoweredProblem, RateProblem, hoeffding_part
+from .region import HALF, RegionPoint
+from .results.rates import Rates
+from .results.regime import Regime
+from .scalars.polynomial import Poly
+from .vertices import free_point
+from .wick.chaos import Chaos
 
 _CLASSES = (1, 2)
 _PAIRS = tuple(product(_CLASSES, repeat=2))
 
 
-class Split(NamedTuple):
+class SplitKernel(NamedTuple):
     """A kernel as `level`(x) `level`(z) + `rest`(x, z), where the rest is small. `own`(x) is `rest`(x, x)."""
 
     level: Callable[[sp.MatrixExpr], sp.Expr]
@@ -49,13 +50,13 @@ class _Parts(NamedTuple):
     slack: sp.Expr
 
 
-class _InFeatures(Problem):
+class _InFeatures(RateProblem):
     """The expressions are the `_Parts`."""
 
     has_moments = False
 
     @classmethod
-    def of(cls, mixture: Any, kernel: Split, features: sp.Expr, slack: sp.Expr = sp.oo) -> Self:
+    def of(cls, mixture: Any, kernel: SplitKernel, features: sp.Expr, slack: sp.Expr = sp.oo) -> Self:
         """For classes of one size. The number of random `features` may be infinite."""
         points = {(a, i): free_point(mixture.samples[a - 1], i) for a in _CLASSES for i in (0, 1)}
         rests, wholes = (
@@ -66,10 +67,10 @@ class _InFeatures(Problem):
         parts = _Parts(rests, levels, owns, wholes, mixture.n1, mixture.n1 / features, slack)
         return cls(mixture.classes, mixture.n1 * (first - second), parts, mixture.samples)
 
-    def has_no_signal(self, point: Point) -> bool:
+    def has_no_signal(self, point: RegionPoint) -> bool:
         return symmetry.has_no_signal(self.written, point)
 
-    def ceiling(self, point: Point) -> mpq:
+    def best_possible(self, point: RegionPoint) -> mpq:
         return max(point.mu, point.square / 2)
 
     @property
@@ -84,7 +85,7 @@ class _InFeatures(Problem):
     def _spreads(self, lowering: Lowering) -> list[Chaos]:
         """The total variance of the features in each class. The level concentrates, and adds nothing to it."""
         owns = _class_means(lowering, self.parts.owns)
-        return [_leading(_less(own, rest)) for own, rest in zip(owns, self._rests(lowering)[::2], strict=True)]
+        return [_leading(own - rest) for own, rest in zip(owns, self._rests(lowering)[::2], strict=True)]
 
 
 class FeatureDistance(_InFeatures):
@@ -100,16 +101,16 @@ class FeatureDistance(_InFeatures):
         "feature. Each random feature adds noise in proportion to the variance of the features within a class."
     )
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         parts, one = self.parts, lowering.value(sp.S.One)
         (first, across, second), levels = self._rests(lowering), _class_means(lowering, parts.levels)
 
         def square_of(u: Chaos, v: Chaos) -> Chaos:
             """The squared length of u times the rest of class 1, less v times that of class 2."""
-            return _times(u, _less(_times(u, first), _times(v.plus(v), across))).plus(_times(v, _times(v, second)))
+            return (u * (u * first - v.plus(v) * across)).plus(v * (v * second))
 
-        gap, spread = _less(*levels), _order(_halfway(*self._spreads(lowering)))
-        square = square_of(one, one).plus(_times(gap, gap))
+        gap, spread = levels[0] - levels[1], _order(_halfway(*self._spreads(lowering)))
+        square = square_of(one, one).plus(gap * gap)
         if parts.slack.is_finite:
             # By Sherman and Morrison's formula, D^2 (|m|^2 + slack) is slack |d|^2 plus the Gram determinant of the two
             # mean features. With a level, |m| is of order 1, and the determinant's terms in the level have its order.
@@ -117,12 +118,14 @@ class FeatureDistance(_InFeatures):
             if any(parts.levels):
                 determinant = square_of(*levels[::-1])
             else:
-                determinant = _less(_times(first, second), _times(across, across))
-                spread = _times(spread, _halfway(_halfway(first, second), across).plus(slack))
-            square = determinant.plus(_times(square, slack))
+                determinant = first * second - across * across
+                spread *= _halfway(_halfway(first, second), across).plus(slack)
+            square = determinant.plus(square * slack)
         signal = square.scaled(lowering.value(parts.size).mean)
-        added = [_times(x, spread.scaled(lowering.value(parts.share).mean)) for x in (spread, signal)]
-        return Moments([lowering] * 2, [signal], [Poly.number(1)], [_beside(x.like({}), x) for x in added], added=added)
+        added = [x * spread.scaled(lowering.value(parts.share).mean) for x in (spread, signal)]
+        return LoweredProblem(
+            [lowering] * 2, [signal], [Poly.number(1)], [x.like({}).with_error_of(x) for x in added], added=added
+        )
 
 
 class NearestMean(_InFeatures):
@@ -138,45 +141,41 @@ class NearestMean(_InFeatures):
         "the squared lengths of the readout and of the new point's features, over the number of features."
     )
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         parts, spreads = self.parts, self._spreads(lowering)
         count, root, share = (lowering.value(x).mean for x in (parts.size, sp.sqrt(parts.size), parts.share))
         entries = list(map(lowering.value, parts.wholes, _PAIRS))
-        gaps = [_less(*entries[:2]), _less(*entries[2:])]
+        gaps = [entries[0] - entries[1], entries[2] - entries[3]]
         values = [_mean(gap).scaled(count) for gap in gaps]
         # The random features add |e|^2 |phi(x) - m|^2 over their number.
-        added = [_times(_less(*values).plus(*spreads), spread).scaled(share) for spread in spreads]
+        added = [((values[0] - values[1]).plus(*spreads) * spread).scaled(share) for spread in spreads]
         # The part in x alone is d' phi(x). That in a training point too is summed over independent points.
-        noises = [holding(gap, {0}).scaled(count).plus(holding(gap, {0, 1}).scaled(root)) for gap in gaps]
+        noises = [hoeffding_part(gap, {0}).scaled(count).plus(hoeffding_part(gap, {0, 1}).scaled(root)) for gap in gaps]
         contrast = [Poly.number(1), Poly.number(-1)]
-        return Moments([lowering] * 2, values, contrast, list(map(_beside, noises, added)), added=added)
+        return LoweredProblem(
+            [lowering] * 2, values, contrast, list(map(Chaos.with_error_of, noises, added)), added=added
+        )
 
 
-class Sides(Rates):
+class RatesUntilDecided(Rates):
     """Rates that are expanded at each point only until the signal is known to reach the noise, or to miss it."""
 
     def at(self, norm_mu: object = None, trace_dC: object = None, trace_dC2: object = None) -> Regime:
-        regime = Regime(self.study, self._point(norm_mu, trace_dC, trace_dC2))
+        regime = Regime(self.expansion, self._point(norm_mu, trace_dC, trace_dC2))
         return super().at(norm_mu, trace_dC, trace_dC2) if regime.ratio.low < 0 <= regime.ratio.high else regime
-
-
-def _beside(outcome: Chaos, variance: Chaos) -> Chaos:
-    """What a variance leaves out counts with its root beside a standard deviation."""
-    root = variance.error and tuple(size / 2 for size in variance.error)
-    return outcome.like(dict(outcome.terms), most(outcome.error, root))
 
 
 def _leading(factor: Chaos) -> Chaos:
     """A factor that is bounded away from zero, without its terms of lower order."""
-    size = factor.algebra.space.size
-    kept = {key: value for key, value in factor.mean.items() if any(map(eq, size(key), factor.size or ()))}
+    bound = factor.algebra.ring.bound
+    kept = {key: value for key, value in factor.mean.items() if any(map(eq, bound(key), factor.bound or ()))}
     return factor.like({(): Poly(kept)})
 
 
 def _order(factor: Chaos) -> Chaos:
     """Such a factor as a power of p, where its order does not change with |mu|."""
-    space, orders = factor.algebra.space, set(factor.size or ())
-    return factor.like({(): space.power(Poly.of(space.p), orders.pop())}) if len(orders) == 1 else factor
+    ring, orders = factor.algebra.ring, set(factor.bound or ())
+    return factor.like({(): ring.power(Poly.of(ring.p), orders.pop())}) if len(orders) == 1 else factor
 
 
 def _class_means(lowering: Lowering, entries: sp.Tuple) -> list[Chaos]:
@@ -184,15 +183,7 @@ def _class_means(lowering: Lowering, entries: sp.Tuple) -> list[Chaos]:
 
 
 def _mean(value: Chaos) -> Chaos:
-    return holding(value, set())
-
-
-def _times(first: Chaos, second: Chaos) -> Chaos:
-    return first.times(second, ())
-
-
-def _less(first: Chaos, second: Chaos) -> Chaos:
-    return first.plus(second.scaled(Poly.number(-1)))
+    return hoeffding_part(value, set())
 
 
 def _halfway(first: Chaos, second: Chaos) -> Chaos:

@@ -13,10 +13,10 @@ from ...core.matrices import as_expression
 from ...core.samples import SamplePoint
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
-from .lowering import free_point
+from .lowering.rewriting import as_forms, inverts_scatter, through_moments
 from .problems import Classification, Clustering, Detection, NoisyClassification
-from .result import Rates
-from .rewriting import as_forms, inverts_scatter, through_moments
+from .results.rates import Rates
+from .vertices import free_point
 
 
 def rates(score: object, variance: object = None) -> Rates:

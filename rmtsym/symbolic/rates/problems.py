@@ -12,16 +12,17 @@ from gmpy2 import mpq
 from ...core.classes import Classes, SampleSize
 from ...core.samples import Average, Sample, SampleMean, Scatter
 from ...core.variables import with_class
-from . import graphs, symmetry
-from .chaos import Chaos, most
-from .lowering import Lowering, free_point
-from .region import HALF, Point, from_sympy, vanishes
-from .ring import Poly
-from .vertices import FREE, Scope, kind
+from . import symmetry
+from .lowering.rules import Lowering
+from .region import HALF, RegionPoint, to_mpq, vanishes
+from .scalars.polynomial import Poly
+from .vertices import FREE, Scope, free_point, kind
+from .wick import graphs
+from .wick.chaos import Chaos
 
 
 @dataclass
-class Moments:
+class LoweredProblem:
     """`contrast` and `midpoint` combine the means of the `values` into the signal and the bias.
 
     The noise is the spread of the `outcomes`, with the mean of each `added` variance. Each value and outcome comes from
@@ -37,14 +38,14 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Problem:
+class RateProblem:
     """`written` is the user's expression, and `expressions` are those that are lowered."""
 
     # What the signal and the variances are, with LaTeX between dollar signs.
     meaning: ClassVar[str]
     # Whether they are moments of a statistic at finite p. If not, only their leading terms mean anything.
     has_moments: ClassVar[bool] = True
-    # What is typed into `moments`, and not derived from the statistic as written.
+    # What is typed into `lowered`, and not derived from the statistic as written.
     assumption: ClassVar[str] = ""
 
     classes: Classes
@@ -59,17 +60,17 @@ class Problem:
     def changed(self, change: Callable[[sp.Expr], sp.Expr]) -> Self:
         return replace(self, expressions=tuple(map(change, self.expressions)))
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         raise NotImplementedError
 
-    def has_no_signal(self, point: Point) -> bool:
+    def has_no_signal(self, point: RegionPoint) -> bool:
         """Whether symmetry alone makes the signal zero."""
         return False
 
-    def _only_scale_differs(self, point: Point) -> bool:
+    def _only_scale_differs(self, point: RegionPoint) -> bool:
         return bool(self.classes.C.is_Identity and point.scalar and vanishes(point.mu))
 
-    def ceiling(self, point: Point) -> mpq:
+    def best_possible(self, point: RegionPoint) -> mpq:
         """The exponent of signal over noise for the likelihood ratio, which nothing beats while it is negative.
 
         That is the Hammersley-Chapman-Robbins inequality. The test sees every training point.
@@ -78,25 +79,27 @@ class Problem:
 
     @cached_property
     def _growth(self) -> mpq:
-        return max(from_sympy(size.growth) for size in self.whole.atoms(SampleSize))
+        return max(to_mpq(size.growth) for size in self.whole.atoms(SampleSize))
 
 
-class Classification(Problem):
+class Classification(RateProblem):
     meaning = (
         "The signal is the mean of the score for a new point from class 1 less that for class 2, and the bias is their "
         "midpoint. $V_a$ is the variance in class $a$, over the new point and the training set."
     )
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         outcomes = [lowering.value(with_class(self.expressions[0], label)) for label in (1, 2)]
-        return Moments([lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2)
+        return LoweredProblem(
+            [lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2
+        )
 
-    def has_no_signal(self, point: Point) -> bool:
+    def has_no_signal(self, point: RegionPoint) -> bool:
         score = self.expressions[0]
         blind = self._only_scale_differs(point) and symmetry.ignores_scale(score, [self.classes.point])
         return blind or symmetry.has_no_signal(score, point)
 
-    def ceiling(self, point: Point) -> mpq:
+    def best_possible(self, point: RegionPoint) -> mpq:
         return max(point.mu, point.square / 2)
 
 
@@ -105,28 +108,26 @@ class NoisyClassification(Classification):
 
     meaning = Classification.meaning + " It includes the mean of the variance of its own noise."
 
-    def moments(self, lowering: Lowering) -> Moments:
-        plain = super().moments(lowering)
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
+        plain = super().lowered(lowering)
         added = [lowering.value(with_class(self.expressions[1], label)) for label in (1, 2)]
-        # What a variance leaves out counts with its root beside a standard deviation.
-        roots = [variance.error and tuple(size / 2 for size in variance.error) for variance in added]
-        outcomes = [x.like(dict(x.terms), most(x.error, root)) for x, root in zip(plain.outcomes, roots, strict=True)]
+        outcomes = list(map(Chaos.with_error_of, plain.outcomes, added))
         return replace(plain, outcomes=outcomes, added=added)
 
 
-class Detection(Problem):
+class Detection(RateProblem):
     meaning = (
         "The signal is the mean of the statistic less that under the null hypothesis, where both samples are "
         r"$\mathcal{N}(0, C)$. $V_1$ is its variance, and $V_2$ that under the null hypothesis."
     )
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         lowerings = [lowering, lowering.under_null()]
         outcomes = [each.value(self.expressions[0]) for each in lowerings]
-        return Moments(lowerings, outcomes, [Poly.number(1), Poly.number(-1)], outcomes)
+        return LoweredProblem(lowerings, outcomes, [Poly.number(1), Poly.number(-1)], outcomes)
 
 
-class Clustering(Problem):
+class Clustering(RateProblem):
     """The expressions are the kernel between two free points, for each of the `pairs` of classes.
 
     Centring the kernel matrix leaves the block of class-pair means, of norm n times their contrast, and the degenerate
@@ -142,14 +143,14 @@ class Clustering(Problem):
         "part in a point of class 1 or 2, contrasted over the class of the other point, which tilts the eigenvector."
     )
 
-    def has_no_signal(self, point: Point) -> bool:
+    def has_no_signal(self, point: RegionPoint) -> bool:
         # An average over a sample holds the two points themselves, and so tells their classes.
         if not self._only_scale_differs(point) or self.whole.has(Average, SampleMean, Scatter):
             return False
         free = [free_point(sample, i) for sample in self.samples for i in range(2)]
         return all(symmetry.ignores_scale(entry, free) for entry in self.expressions)
 
-    def ceiling(self, point: Point) -> mpq:
+    def best_possible(self, point: RegionPoint) -> mpq:
         """A spike is no statistic with that signal and noise, so only the range of exponents bounds it."""
         return max(point.mu, point.square / 2) + 16
 
@@ -157,28 +158,28 @@ class Clustering(Problem):
     def size(self) -> sp.Expr:
         return sp.Add(*(sample.size for sample in self.samples))
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         values = list(map(lowering.value, self.expressions, self.pairs))
         n, root = (lowering.value(self.size**power).mean for power in (1, sp.S.Half))
-        outcomes = [holding(value, {0, 1}).scaled(root) for value in values]
+        outcomes = [hoeffding_part(value, {0, 1}).scaled(root) for value in values]
         for position, (first, second) in enumerate(pairwise(values)):
-            contrast = holding(first, {position}).plus(holding(second, {position}).scaled(Poly.number(-1)))
+            contrast = hoeffding_part(first, {position}) - hoeffding_part(second, {position})
             outcomes.append(contrast.scaled(n))
-        return Moments([lowering] * 5, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)
+        return LoweredProblem([lowering] * 5, values, [n.scaled(1 if a == b else -2) for a, b in self.pairs], outcomes)
 
 
-def holding(value: Chaos, positions: set[int]) -> Chaos:
+def hoeffding_part(value: Chaos, positions: set[int]) -> Chaos:
     """The part of the Hoeffding decomposition that depends on exactly these of the two points."""
     free = {graph: {v % 10 for v in graphs.degrees(graph) if kind(v) == FREE} for graph in value.terms}
     return value.like({graph: poly for graph, poly in value.terms.items() if free[graph] == positions}, value.error)
 
 
 @dataclass(frozen=True)
-class Magnitudes(Problem):
+class Magnitudes(RateProblem):
     """Each expression is a function of free points, whose labels are its scope. Only their sizes are wanted."""
 
     scopes: tuple[Scope, ...] = ()
 
-    def moments(self, lowering: Lowering) -> Moments:
+    def lowered(self, lowering: Lowering) -> LoweredProblem:
         values = list(map(lowering.value, self.expressions, self.scopes))
-        return Moments([lowering] * len(values), values, [], values)
+        return LoweredProblem([lowering] * len(values), values, [], values)

@@ -1,4 +1,4 @@
-"""The region of exponents, and orders of magnitude that are linear on it."""
+"""The region: all the ways in which two classes can move apart as p grows, each given by exponents of p."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,14 @@ import sympy as sp
 from gmpy2 import mpq
 
 HALF = mpq(1, 2)
-# A quantity that is zero gets this exponent. It is so far below any that can be asked for that the two never mix.
-ZERO = mpq(-(10**6))
+# A quantity that is zero has the exponent -INF. It is so far below any that can be asked for that the two never mix.
+INF = mpq(10**6)
 LARGEST_MEAN = mpq(8)
 QUANTITIES = ("norm_mu", "trace_dC", "trace_dC2")
 
 
 def vanishes(exponent: mpq) -> bool:
+    """Whether this is the exponent of a quantity that is zero."""
     return bool(exponent < -(10**4))
 
 
@@ -26,11 +27,11 @@ def rational(number: mpq) -> sp.Rational:
     return sp.Rational(int(number.numerator), int(number.denominator))
 
 
-def from_sympy(number: sp.Rational) -> mpq:
-    return mpq(int(number.p), int(number.q))
+def to_mpq(number: sp.Rational) -> mpq:
+    return mpq(int(number.numerator), int(number.denominator))
 
 
-class Point(NamedTuple):
+class RegionPoint(NamedTuple):
     """Exponents of p in |mu|, |tr dC| and tr dC^2, and in a bound on ||dC||. `scalar`: dC is a multiple of I."""
 
     mu: mpq
@@ -40,19 +41,20 @@ class Point(NamedTuple):
     scalar: bool
 
     @staticmethod
-    def of(mu: mpq = ZERO, trace: mpq = ZERO, square: mpq = ZERO) -> "Point":
+    def of(mu: mpq = -INF, trace: mpq = -INF, square: mpq = -INF) -> "RegionPoint":
         """The point at which each quantity left out is as small as it can be."""
         if vanishes(square) and not vanishes(trace):
-            return Point(mu, trace, 2 * trace - 1, trace - 1, True)
-        return Point(mu, trace, square, min(mpq(0), square / 2), False)
+            return RegionPoint(mu, trace, 2 * trace - 1, trace - 1, True)
+        return RegionPoint(mu, trace, square, min(mpq(0), square / 2), False)
 
     @staticmethod
-    def on_axis(axis: int, exponent: mpq) -> "Point":
-        return Point.of(*(exponent if i == axis else ZERO for i in range(3)))
+    def on_axis(axis: int, exponent: mpq) -> "RegionPoint":
+        """The point at which the classes differ in only one of the `QUANTITIES`."""
+        return RegionPoint.of(*(exponent if i == axis else -INF for i in range(3)))
 
 
 class Order(NamedTuple):
-    """The powers of p, |mu|, |tr dC|, tr dC^2 and ||dC|| in a bound."""
+    """An order of magnitude, as the powers of p, |mu|, |tr dC|, tr dC^2 and ||dC|| in a product."""
 
     p: mpq = mpq(0)
     mu: mpq = mpq(0)
@@ -61,19 +63,19 @@ class Order(NamedTuple):
     norm: mpq = mpq(0)
 
     def plus(self, other: "Order", times: mpq = 1) -> "Order":
-        """The order of this bound multiplied by a power of the other."""
+        """This order multiplied by a power of the other."""
         a, b, c, d, e = self
         v, w, x, y, z = other
         return Order(a + times * v, b + times * w, c + times * x, d + times * y, e + times * z)
 
-    def at(self, point: Point) -> mpq:
+    def at(self, point: RegionPoint) -> mpq:
+        """Its exponent of p at a point of the region."""
         a, b, c, d, e = self
         return a + b * point[0] + c * point[1] + d * point[2] + e * point[3]
 
-    @property
-    def gaps(self) -> mpq:
-        """The degree in dC."""
-        return self.trace + 2 * self.square + self.norm
+    def at_largest_dC(self, mu: mpq) -> mpq:
+        """With bounded spectra, |tr dC| and tr dC^2 are at most of order p."""
+        return self.p + self.mu * mu + self.trace + self.square
 
 
-ONE = Order()
+ORDER_ONE = Order()

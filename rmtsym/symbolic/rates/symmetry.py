@@ -9,7 +9,7 @@ from ...core.classes import MEANS
 from ...core.samples import Average, Scatter, Statistic
 from ...core.scalars import Dot, Tr
 from ...core.variables import NewPoint
-from .region import Point, vanishes
+from .region import RegionPoint, vanishes
 
 # The parity of zero, which is both even (1) and odd (-1). None is neither.
 _ANY = 0
@@ -17,7 +17,7 @@ _ODD = (sp.sin, sp.tan, sp.asin, sp.atan, sp.sinh, sp.tanh, sp.asinh, sp.atanh, 
 _EVEN = (sp.cos, sp.cosh, sp.sech, sp.Abs)
 
 
-def has_no_signal(score: sp.Expr, point: Point) -> bool:
+def has_no_signal(score: sp.Expr, point: RegionPoint) -> bool:
     """Whether every term of a score has one mean in both classes, because a change of signs preserves the laws."""
     if not (vanishes(point.square) or vanishes(point.mu)):
         return False

@@ -1,8 +1,14 @@
-"""The vectors at the ends of edges. A vertex is the integer with the digits kind, label and index."""
+"""The vectors at the ends of the edges of a graph. A vertex is the integer whose digits are kind, label and index."""
 
-# Fixed vectors, the open ends of a matrix, and centred Gaussian vectors. The label of a Gaussian one is its class,
-# plus UNLABELLED for the second sample of that class.
-FIXED, OPEN, NEW, MEAN, FREE, BOUND = range(6)
+import sympy as sp
+
+from ...core.classes import MEANS
+from ...core.samples import Sample, SamplePoint
+
+# The kinds: a FIXED vector; an OPEN end of a matrix or a vector; and four centred Gaussian vectors, which are the NEW
+# point, a sample MEAN, a FREE point of an enclosing average, and a point that is AVERAGED over, also called an index.
+# The label of a Gaussian vector is its class, plus UNLABELLED for the second sample of that class.
+FIXED, OPEN, NEW, MEAN, FREE, AVERAGED = range(6)
 # A scatter matrix sums over n - 1 independent points of its own, whose label is the sample's plus SCATTER.
 SCATTER, UNLABELLED = 2, 4
 # Added to the vertices of the second factor while a product is being formed.
@@ -35,3 +41,12 @@ def sample_of(group: int) -> int:
 # mu1 - mu2, the vector of ones, and a translation of both classes.
 MU, ONES, SHIFT = (vertex(FIXED, 0, i) for i in range(3))
 LEFT, RIGHT = (vertex(OPEN, 0, i) for i in range(2))
+
+
+def label_of(sample: Sample) -> int:
+    return MEANS.index(sample.population_mean) + 1 + UNLABELLED * sample.name.startswith("u")
+
+
+def free_point(sample: Sample, position: int) -> SamplePoint:
+    """The point of an enclosing average. Points in scope are distinct."""
+    return SamplePoint(sample, sp.Integer(-1 - position))

@@ -1,0 +1,128 @@
+"""How far a score is from Gaussian at given values, and its tails with the skewness taken in."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from math import pi
+from typing import NamedTuple
+
+import gmpy2
+import numpy as np
+import sympy as sp
+from gmpy2 import mpq
+from numpy.polynomial import HermiteE
+
+from ...core.errors import NotComputable
+from ...core.scalars import Provided
+from ...symbolic.rates.lowering.wisharts import NoWishartMoments, WishartMeans
+from ...symbolic.rates.scalars.polynomial import Poly
+from ...symbolic.rates.scalars.ring import TooLarge
+from ...symbolic.rates.wick import graphs
+from ...symbolic.rates.wick.chaos import Chaos
+from ...symbolic.rates.wick.graphs import GraphSum
+from .moments import SIMULATE, ExpansionMoments
+
+# The most by which the next term may move an error.
+TOLERANCE = 0.01
+# Kinds of term that together hold less than this share of the variance count only to first order.
+_MINOR = mpq(1, 20)
+
+
+class EdgeworthTerms(NamedTuple):
+    """The third and fourth cumulants of a standardised score."""
+
+    skewness: mpq
+    excess: float
+
+    def check(self, z: float) -> None:
+        """Refuses if the terms of Edgeworth's series that a gamma law may miss are not small at the point z."""
+        # Each term has zeros of its own, so it is taken where it is largest nearby.
+        near, skewness = np.clip(z + np.linspace(-1, 1, 9), -40, 40), float(self.skewness)
+        fourth = abs(self.excess - 1.5 * skewness**2) / 24 * np.abs(HermiteE.basis(3)(near))
+        third = abs(skewness) ** 3 / 1296 * np.abs(HermiteE.basis(8)(near))
+        if (following := ((fourth + third) * np.exp(-(near**2) / 2)).max() / (2 * pi) ** 0.5) > TOLERANCE:
+            raise NotComputable(
+                f"the score is not nearly Gaussian at these values: with the skewness {skewness:.2g} and the "
+                f"excess kurtosis {self.excess:.2g}, the next term of its error is {following:.2g}. {SIMULATE}"
+            )
+
+    def quantile(self, z: mpq) -> mpq:
+        """The Gaussian quantile of the point z, under the gamma law with this skewness (Wilson and Hilferty)."""
+        root = gmpy2.cbrt(1 + self.skewness * z / 2)
+        return mpq(3 * z / (1 + root + root**2) + self.skewness / 6)
+
+
+def edgeworth_terms(moments: ExpansionMoments, outcome: int, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
+    """The cumulants of the terms that carry the variance here, and what the others add to the third."""
+    try:
+        return _Cumulants(moments, outcome).shape(evaluate)
+    except (TooLarge, NoWishartMoments):
+        raise NotComputable(
+            f"the score is not known to be nearly Gaussian: its fourth moment is too long to compute. {SIMULATE}"
+        ) from None
+
+
+class _Cumulants:
+    def __init__(self, moments: ExpansionMoments, outcome: int) -> None:
+        self.expansion, self.evaluator, self.outcome = moments.expansion, moments.evaluator, outcome
+        self.variance, lowering, ring = moments.variances[outcome], moments.expansion.lowering, moments.expansion.ring
+        # Higher moments exist for fewer sizes, so their conditions are gathered apart.
+        self.wisharts = lowering.wisharts and ring.cached("higher", lambda: WishartMeans(ring, lowering.value))
+        ring.work = 0
+
+    def shape(self, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
+        moments = self.expansion.lowered
+        dominant, minor = self._dominant_and_minor(self._centred(moments.outcomes[self.outcome]))
+        square = self._centred(dominant.times(dominant, ()))
+        third = self._covariance(square, dominant.plus(minor.scaled(Poly.number(3))))
+        fourth = self._covariance(square, square) - 2 * self._covariance(dominant, dominant) ** 2
+        if moments.added:
+            # Noise whose variance is itself random.
+            own = self._centred(moments.added[self.outcome])
+            third += 3 * self._covariance(dominant.plus(minor), own)
+            fourth += self._covariance(own, own.plus(square, square)) * 3
+        if self.wisharts:
+            evaluate(sp.Mul(*map(Provided, self.wisharts.expectation.conditions)))
+        with self.evaluator.precision():
+            return EdgeworthTerms(mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2))
+
+    def _dominant_and_minor(self, score: Chaos) -> tuple[Chaos, Chaos]:
+        """Terms of one shape may cancel each other, so they stay together."""
+        shapes = defaultdict[graphs.Graph, GraphSum](dict)
+        for graph, poly in score.terms.items():
+            shapes[graphs.shape(graph)][graph] = poly
+        parts = [score.like(summands) for summands in shapes.values()]
+        variances = [self._covariance(part, part) for part in parts]
+        dominant, minor, total = score.like({}), score.like({}), mpq(0)
+        for variance, part in sorted(zip(variances, parts, strict=True), key=lambda pair: pair[0]):
+            total += variance
+            dominant, minor = (
+                (dominant.plus(part), minor) if total > _MINOR * self.variance else (dominant, minor.plus(part))
+            )
+        return dominant, minor
+
+    def _centred(self, chaos: Chaos) -> Chaos:
+        """With a number for each factor that is not random, and without its mean."""
+        terms = {graph: self._numeric(poly) for graph, poly in chaos.terms.items()}
+        terms[()] = terms.get((), Poly()) - Poly.number(self._mean(chaos.mean))
+        return chaos.like(terms)
+
+    def _numeric(self, poly: Poly) -> Poly:
+        parts = poly.coefficients(lambda atom: atom.samples)
+        return Poly({random: number for random, rest in parts.items() if (number := self.evaluator(rest))})
+
+    def _mean(self, poly: Poly) -> mpq:
+        return self.evaluator(self.wisharts.mean(self._numeric(poly)) if self.wisharts else poly)
+
+    def _covariance(self, first: Chaos, second: Chaos) -> mpq:
+        """Of two centred sums. Graphs with different signatures are orthogonal."""
+        groups, total = defaultdict[object, list[graphs.Graph]](list), first.mean * second.mean
+        for graph in filter(None, second.terms):
+            groups[graphs.signature(graph)].append(graph)
+        for graph, poly in first.terms.items():
+            for other in groups[graphs.signature(graph)]:
+                total.add(self._moment(graph, other) * poly * second.terms[other])
+        return self._mean(total)
+
+    def _moment(self, first: graphs.Graph, second: graphs.Graph) -> Poly:
+        pair = sorted((first, second))
+        return self.expansion.ring.cached(("covariance", *pair), lambda: self.expansion.algebra.covariance(*pair))

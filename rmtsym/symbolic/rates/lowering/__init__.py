@@ -1,0 +1,1 @@
+"""From a SymPy expression to its Wiener chaos. Start at `rules.Lowering`."""

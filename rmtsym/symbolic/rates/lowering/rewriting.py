@@ -1,0 +1,68 @@
+"""Exact rewritings of a SymPy expression, which make its chaos shorter or possible at all."""
+
+import sympy as sp
+
+from ....core.checks import nodes, variables
+from ....core.matrices import vector
+from ....core.samples import Average, SamplePoint, Scatter
+from ....core.scalars import Dot, LogDet, Tr, product
+from ....core.variables import gaussian
+from ...algebra.lowering import lower
+from ...moments.expectations import Expectation
+
+
+def inverts_scatter(expr: sp.Basic) -> bool:
+    """Whether a scatter matrix stands inside an inverse, a root or a determinant."""
+
+    def inverts(node: sp.Basic) -> bool:
+        if isinstance(node, sp.MatPow):
+            return node.rows != 1 and not (node.exp.is_Integer and node.exp >= 0)
+        return isinstance(node, LogDet | sp.Determinant)
+
+    return any(inverts(node) and node.has(Scatter) for node in nodes(expr))
+
+
+def as_forms(expr: sp.Expr) -> sp.Expr:
+    """`expr` with each trace of an outer product as a bilinear form, in which the norm of a vector can cancel."""
+
+    def form(matrix: sp.MatrixExpr) -> sp.Expr:
+        scale, factors = matrix.as_coeff_matrices()
+        cut = next(i for i, factor in enumerate(factors, 1) if factor.cols == 1)
+        return scale * Dot(product(factors[cut:]).T, product(factors[:cut]))
+
+    def is_outer(node: sp.Basic) -> bool:
+        is_product = isinstance(node, Tr) and isinstance(node.arg, sp.MatMul) and node.arg.rows != 1
+        return is_product and any(factor.cols == 1 for factor in node.arg.as_coeff_matrices()[1])
+
+    return expr.replace(is_outer, lambda node: form(node.arg))
+
+
+def through_moments(expr: sp.Expr) -> sp.Expr:
+    """`expr` with each average of degree at most 2 in its point written with the sample's mean and scatter."""
+    return expr.replace(lambda node: isinstance(node, Average) and len(node.points) == 1, _quadratic_average)
+
+
+def _quadratic_average(average: Average) -> sp.Expr:
+    sample, [point] = average.sample, average.points
+    body = lower(average.body)
+    hidden = [atom.node for atom in body.atoms() if not atom.word] + [x.base for x in body.letters() if x.base != point]
+    words = (word + sum((atom.word for atom in atoms), ()) for atoms, word in body.terms)
+    if any(node.has(point) for node in hidden) or any(sum(x.base == point for x in word) > 2 for word in words):
+        return average
+    # Up to degree 2, the sample has the moments of a Gaussian with its mean and covariance.
+    others = {other: vector(f"point {other}", other.rows) for other in average.body.atoms(SamplePoint) - {point}}
+    twin = gaussian(f"twin {point}", sample.mean, sample.scatter / sample.size)
+    mean = Expectation(fixed=variables(average))(lower(average.body.xreplace({point: twin} | others)))
+    return mean.expr().xreplace({symbol: other for other, symbol in others.items()})
+
+
+def scaled_parts(column: sp.MatrixExpr) -> dict[sp.MatrixExpr, sp.Expr]:
+    """A vector as a sum of scalars times vectors."""
+    parts: dict[sp.MatrixExpr, sp.Expr] = {}
+    scale, rest = column.as_coeff_matrices() if isinstance(column, sp.MatMul) else (sp.S.One, [column])
+    if len(rest) > 1 or not isinstance(rest[0], sp.MatAdd | sp.MatMul):
+        return {product(rest): scale}
+    for term in sp.MatAdd.make_args(rest[0]):
+        for part, factor in scaled_parts(term).items():
+            parts[part] = parts.get(part, 0) + scale * factor
+    return {part: factor for part, factor in parts.items() if factor != 0}

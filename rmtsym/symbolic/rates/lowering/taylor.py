@@ -1,0 +1,110 @@
+"""A smooth function of a statistic that concentrates: its Taylor polynomial about the mean, and the remainder."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from math import factorial
+from operator import le
+
+import sympy as sp
+from gmpy2 import mpq
+
+from ....core.errors import NotComputable
+from ..scalars.atoms import DividedDifference
+from ..scalars.functions import LOG, SmoothFunction
+from ..scalars.mixture_ring import MixtureRing
+from ..scalars.polynomial import Poly, nested_atoms
+from ..scalars.ring import Bound, bound_of_product, bound_of_sum
+from ..wick.chaos import Chaos
+
+
+class NewGrid(Exception):
+    """Orders change slope between two nodes of the grid, or the expansion ends before it does. Start again."""
+
+    def __init__(self, grid: Iterable[mpq]) -> None:
+        self.grid = tuple(sorted(set(grid)))
+
+
+def centre_of(
+    ring: MixtureRing, function: SmoothFunction, mean: Poly, fluctuation: Bound | None, node: sp.Expr
+) -> Poly:
+    """Where to expand: the mean, less what is smaller than the `fluctuation` about it."""
+    centre = Poly(
+        {key: value for key, value in mean.items() if not fluctuation or not all(map(le, ring.bound(key), fluctuation))}
+    )
+    if function.degree is None:
+        scale = (mpq(0),) * len(ring.grid)
+        if any(map(_is_logarithmic, nested_atoms([centre]))) or any(ring.bound(key)[0] > 0 for key in centre):
+            raise NotComputable(f"the argument of {node} grows with p, so there is no point at which to expand it")
+        _stop_above(ring, map(ring.bound, centre))
+    elif centre:
+        scale = _scale(ring, centre)
+    elif fluctuation is None:
+        return centre
+    else:
+        raise NotComputable(f"the argument of {node} fluctuates as much as its mean, so it cannot be expanded")
+    if relative := bound_of_product(fluctuation, scale, -1):
+        if relative[0] >= 0:
+            raise NotComputable(
+                f"the argument of {node} does not concentrate, so it cannot be expanded. An increasing function of "
+                "a whole score changes no decision, and can be left out"
+            )
+        _stop_above(ring, [relative])
+    return centre
+
+
+def taylor(
+    function: SmoothFunction, centre: Poly, deviation: Chaos, fluctuation: Bound, degree: int, scope: tuple[int, ...]
+) -> Chaos:
+    """The curve at `centre` + `deviation`, where `fluctuation` is the size of the deviation."""
+    ring = deviation.algebra.ring
+    slopes = [
+        deviation.like({(): ring.derivative(function, k, centre).scaled(mpq(1, factorial(k)))})
+        for k in range(degree + 2)
+    ]
+    error = bound_of_product(slopes[-1].bound, fluctuation, degree + 1)
+    parts, power = [deviation.like({}, error)], deviation.like({(): Poly.number(1)})
+    for k in range(1, degree + 1):
+        reach = bound_of_sum(*(bound_of_product(slopes[j].bound, fluctuation, j - k) for j in range(k, degree + 1)))
+        power = power.times(deviation, scope, bound_of_product(error, reach, -1))
+        parts.append(power.times(slopes[k], scope, error))
+    return slopes[0].plus(*parts)
+
+
+def _is_logarithmic(atom: object) -> bool:
+    """Whether an atom of order p^0 grows like log p."""
+    if not isinstance(atom, DividedDifference) or atom.function is not LOG or atom.depth:
+        return False
+    return any(atom.ring.top(atom.centres[0], atom.ring.grid[0]))
+
+
+def _scale(ring: MixtureRing, centre: Poly) -> Bound:
+    """The size of a centre. Every exponent of |mu| at which another term takes the lead must be a node of the grid."""
+    bounds = set(map(ring.bound, centre))
+    top = bound_of_sum(*bounds) or ()
+    slopes = []
+    for i, (low, high) in enumerate(pairwise(ring.grid)):
+        left = max(bound[i : i + 2] for bound in bounds)
+        if left[1] < top[i + 1]:
+            right = max((bound[i : i + 2] for bound in bounds), key=lambda ends: ends[::-1])
+            raise NewGrid([*ring.grid, _root(low, high, left[0] - right[0], left[1] - right[1])])
+        slopes.append((left[1] - left[0]) / (high - low))
+    ring.kinks |= {node for node, (a, b) in zip(ring.grid[1:], pairwise(slopes), strict=False) if a != b}
+    return top
+
+
+def _stop_above(ring: MixtureRing, bounds: Iterable[Bound]) -> None:
+    """End the grid where the first of these sizes passes order 1."""
+    ends = []
+    for bound in bounds:
+        if i := next((i for i, value in enumerate(bound) if value > 0), 0):
+            ends.append(_root(ring.grid[i - 1], ring.grid[i], bound[i - 1], bound[i]))
+    if ends:
+        # Between the first two nodes a convex size is far below its chord.
+        end = min(ends)
+        if end < ring.grid[1] - 8:
+            raise NewGrid([*ring.grid, ring.grid[1] - 8])
+        raise NewGrid([*(node for node in ring.grid if node < end), end])
+
+
+def _root(low: mpq, high: mpq, first: mpq, last: mpq) -> mpq:
+    return low + (high - low) * first / (first - last)

@@ -1,0 +1,121 @@
+"""A group of products with one order and one image, and whether it attains that order."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from ..region import Order, RegionPoint
+from ..scalars import letters
+from ..scalars.linear_piece import BY_NORM, BY_SQUARE, LinearPiece
+from ..scalars.polynomial import Indeterminate, Monomial, Poly
+from ..scalars.signs import NOT_ATTAINED, Attainment, combine, sign_of
+from ..vertices import AVERAGED, FIXED, ONES, kind, label
+from ..wick import graphs
+from ..wick.graphs import Graph, GraphSum
+
+
+@dataclass(eq=False)
+class OrderTerm:
+    """The sum of the `summands`. An `unresolved` term cancels, but was not expanded further."""
+
+    piece: LinearPiece
+    order: Order
+    summands: GraphSum
+    unresolved: bool = False
+    _statuses: dict[Hashable, Attainment] = field(default_factory=dict)
+    _errors: dict[Indeterminate | Graph, set[Order]] | None = None
+
+    def far_from_limit(self, point: RegionPoint) -> frozenset[Indeterminate | Graph]:
+        """The atoms and graphs for which their images cannot stand at this point."""
+        if self._errors is None:
+            atoms = set().union(*(poly.atoms() for poly in self.summands.values()))
+            self._errors = {atom: self.piece.relative_errors(atom) for atom in atoms}
+            self._errors |= {graph: _relative_errors(graph) for graph in self.summands}
+        return frozenset(part for part, errors in self._errors.items() if any(d.at(point) >= 0 for d in errors))
+
+    def status(self, point: RegionPoint) -> Attainment:
+        if self.unresolved:
+            return NOT_ATTAINED
+        far_from_limit = self.far_from_limit(point)
+        if far_from_limit not in self._statuses:
+            self._statuses[far_from_limit] = combine(
+                [self._status(*key, constant) for key, constant in self._parts(far_from_limit).items()]
+            )
+        return self._statuses[far_from_limit]
+
+    def simplified(self, kept: frozenset[Indeterminate | Graph]) -> GraphSum:
+        """The term with every atom and graph but the `kept` ones replaced by its image."""
+        piece, result = self.piece, GraphSum()
+        for graph, poly in self.summands.items():
+            limit, scale = (graph, Poly.number(1)) if graph in kept else limit_of_graph(piece, graph)
+            total = Poly()
+            for monomial, value in poly.items():
+                near = tuple(factor for factor in monomial if factor[0] not in kept)
+                total.add(piece.limit_of(near), value, tuple(factor for factor in monomial if factor[0] in kept))
+            result.setdefault(limit, Poly()).add(total * scale)
+        return result
+
+    def _parts(self, far_from_limit: frozenset[Indeterminate | Graph]) -> dict[tuple[Graph, Monomial], Poly]:
+        """The constant that multiplies each product of factors which have to be judged one by one."""
+        parts: dict[tuple[Graph, Monomial], Poly] = {}
+        for graph, poly in self.simplified(far_from_limit).items():
+            found = poly.coefficients(lambda atom: atom.kept_apart or atom in far_from_limit)
+            parts |= {(graph, monomial): constant for monomial, constant in found.items()}
+        return {key: constant for key, constant in parts.items() if not self.piece.ring.is_zero(constant)}
+
+    def _status(self, graph: Graph, monomial: Monomial, constant: Poly) -> Attainment:
+        sign = sign_of(self.piece.ring, constant)
+        if sign is None or not all(map(_is_tight, graph)):
+            return NOT_ATTAINED
+        unit, free = sign.unit, set[Hashable]()
+        for atom, power in monomial:
+            if atom.sign or power % 2 == 0:
+                unit *= atom.sign if power % 2 == 1 else 1
+            elif atom.tight:
+                free.add(atom.node)
+            else:
+                return NOT_ATTAINED
+        if not all(letters.is_sandwich(word) for _, word, _ in graph):
+            free.add(graph)
+        elif any(letters.dC_degree(word) or u == ONES for u, word, _ in graph):
+            free.add(graphs.dC_only(graph))
+        tight = all(atom.tight for atom, _ in monomial)
+        return Attainment(tight, (sign._replace(unit=unit, free=frozenset(free)),))
+
+
+def split_graph(piece: LinearPiece, graph: Graph) -> tuple[tuple[Graph, Poly], list[tuple[Graph, Poly]]] | None:
+    """The graph with C1 and C2 moved to their midpoint, and the differences."""
+    edges, scale, differences = list(graph), Poly.number(1), []
+    for i, (u, word, v) in enumerate(graph):
+        if parts := piece.split_word(word):
+            for changed, factor in parts[1:]:
+                differences.append((graphs.canonical((*edges[:i], (u, changed, v), *edges[i + 1 :])), scale * factor))
+            simple, factor = parts[0]
+            edges[i], scale = (u, simple, v), scale * factor
+    return ((graphs.canonical(tuple(edges)), scale), differences) if differences else None
+
+
+def limit_of_graph(piece: LinearPiece, graph: Graph) -> tuple[Graph, Poly]:
+    def make() -> tuple[Graph, Poly]:
+        parts = split_graph(piece, graph)
+        return (parts[0][0], piece.limit(parts[0][1])) if parts else (graph, Poly.number(1))
+
+    return piece.ring.cached(("limit", piece, graph), make)
+
+
+def structure(monomial: Monomial) -> Monomial:
+    return tuple(factor for factor in monomial if factor[0].kept_apart)
+
+
+def _relative_errors(graph: Graph) -> set[Order]:
+    varying = [(u, word) for u, word, _ in graph if letters.varies_with_dC(word)]
+    return {BY_NORM if kind(u) == FIXED or letters.dC_degree(word) else BY_SQUARE for u, word in varying}
+
+
+def _is_tight(edge: graphs.Edge) -> bool:
+    """An invertible factor keeps a norm. Between like vectors only the symmetric part counts, which must not vanish."""
+    u, word, v = edge
+    if letters.dC_degree(word) > (kind(u) != FIXED):
+        return False
+    if u == v or (kind(u) == kind(v) == AVERAGED and label(u) == label(v)):
+        return letters.is_sandwich(word) or (not letters.dC_degree(word) and letters.has_positive_trace(word))
+    return True

@@ -1,0 +1,148 @@
+"""The terms that lead at some points of the region, as SymPy formulas."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+
+import sympy as sp
+
+from ....core.bounds import Norm, OfOrder
+from ....core.latex import latex
+from ....core.results import Result
+from ....core.scalars import Tr
+from ....core.types import Expression
+from ..orders.noise import CHAOS, STAND_IN, VARIANCE
+from ..orders.series import REMAINDER, TIE, LazySeries
+from ..orders.signal_and_noise import ProblemExpansion
+from ..orders.terms import OrderTerm
+from ..region import RegionPoint, rational
+from ..scalars.atoms import LogDetTail, TraceOrForm
+from ..scalars.linear_piece import BY_TRACE
+from ..scalars.mixture_ring import MixtureRing
+from ..scalars.polynomial import Monomial, Poly, express, express_monomial
+from ..scalars.sizes import collected
+from ..wick.chaos import Chaos
+from ..wick.graphs import GraphSum
+
+
+class LeadingTerms(Result):
+    """Formulas that hold to leading order at each of the `points`. With `small_dC`, only where ||dC|| vanishes too."""
+
+    def __init__(self, expansion: ProblemExpansion, points: Sequence[RegionPoint], small_dC: bool = False) -> None:
+        self.expansion, self.ring, self.points, self.small_dC = expansion, expansion.ring, points, small_dC
+
+    def __repr__(self) -> str:
+        return f"Leading(signal={self.signal}, variances={self.variances})"
+
+    def latex(self) -> str:
+        return rf"\text{{signal}} \sim {latex(self.signal)},\quad V \sim {latex(sp.Tuple(*self.variances))}"
+
+    def __reduce__(self) -> tuple[type["LeadingTerms"], tuple[ProblemExpansion, Sequence[RegionPoint], bool]]:
+        return type(self), (self.expansion, self.points, self.small_dC)
+
+    def _summands(self, terms: Iterable[OrderTerm]) -> list[GraphSum]:
+        """Each term once. Traces stay as they are; a function is replaced by its limit where it has one."""
+        found = []
+        for term in dict.fromkeys(terms):
+            kept = frozenset().union(*map(term.far_from_limit, self.points))
+            atoms = set().union(*(poly.atoms() for poly in term.summands.values()))
+            matrices = {atom for atom in atoms if isinstance(atom, TraceOrForm | LogDetTail)} | set(term.summands)
+            if not self.expansion.is_exact:
+                # Such an expansion needs tr dC = o(p), so tr C1 and tr C2 can be tr C throughout.
+                matrices -= {atom for atom in atoms - kept if term.piece.relative_errors(atom) == {BY_TRACE}}
+            found.append(term.simplified(kept - matrices if self.small_dC else kept | matrices))
+        return found
+
+    def _sum(self, terms: Iterable[OrderTerm]) -> Poly:
+        return sum((summands[()] for summands in self._summands(terms)), Poly())
+
+    def _formula(self, terms: Iterable[OrderTerm]) -> sp.Expr:
+        return written_out(self.ring, self._sum(terms))
+
+    @cached_property
+    def signal(self) -> Expression:
+        return self._formula(term for point in self.points for term in self.expansion.signal(point).terms)
+
+    @cached_property
+    def bias(self) -> Expression:
+        return self._formula(term for point in self.points for term in self.expansion.bias(point).terms)
+
+    def _is_negligible(self, exponents: Iterable[object]) -> bool:
+        """Whether lower-order corrections to something of these orders leave the limiting errors unchanged."""
+        estimates = ((self.expansion.signal(point), self.expansion.noise(point)) for point in self.points)
+        # Terms that tie cancel only for special constants, and the formulas hold each of them.
+        levels = (max(x.high if x.doubt == TIE else x.low for x in pair) for pair in estimates)
+        return all(exponent <= level for exponent, level in zip(exponents, levels, strict=True))
+
+    @cached_property
+    def threshold(self) -> Expression:
+        """The midpoint of the class means, to within less than the noise."""
+        if self._is_negligible(self.expansion.bias(point).high for point in self.points):
+            return self.bias
+        return written_out(self.ring, self.expansion.bias_terms)
+
+    @cached_property
+    def separation(self) -> Expression:
+        """The signal, likewise."""
+        if self._is_negligible(self.expansion.signal(point).high for point in self.points):
+            return self.signal
+        return written_out(self.ring, self.expansion.signal_terms)
+
+    @property
+    def means(self) -> tuple[Expression, Expression]:
+        return self.threshold + self.separation / 2, self.threshold - self.separation / 2
+
+    def dominant(self, outcome: int, kind: int) -> list[OrderTerm]:
+        parts = (pair for point in self.points for pair in self.expansion.leading_parts(outcome, point))
+        return [term for part, estimate in parts if part.kind == kind for term in estimate.terms]
+
+    def chaos(self, outcome: int) -> Chaos:
+        """The leading part of an outcome's chaos."""
+        blank = self.expansion.lowered.outcomes[outcome].like({})
+        return blank.plus(*map(blank.like, self._summands(self.dominant(outcome, CHAOS))))
+
+    def variance_of(self, chaos: Chaos) -> Poly:
+        self.ring.work = 0
+        variance, terms = self.expansion.variance(chaos), list[OrderTerm]()
+        for point in self.points:
+            for piece in self.expansion.pieces(point)[:1]:
+                series = self.ring.cached(
+                    (variance.key, piece), partial(LazySeries, piece, chaos.algebra, {(): variance})
+                )
+                terms += series.estimate(point).terms
+        return self._sum(terms)
+
+    @cached_property
+    def variances(self) -> tuple[Expression, ...]:
+        """What a matrix that stands in as fixed adds, or what the remainder hides, is known only by its order."""
+        found = []
+        for outcome in range(len(self.expansion.parts)):
+            known = self.variance_of(self.chaos(outcome)) + self._sum(self.dominant(outcome, VARIANCE))
+            unknown = {order_formula(self.ring, term.order) ** 2 for term in self.dominant(outcome, STAND_IN)}
+            hidden = [
+                x.high for x in (self.expansion.deviation(outcome, at) for at in self.points) if x.doubt == REMAINDER
+            ]
+            if hidden and not known:
+                unknown.add(self.ring.p.node ** rational(2 * max(hidden)))
+            found.append(written_out(self.ring, known) + sum(map(OfOrder, unknown)))
+        return tuple(found)
+
+
+def written_out(ring: MixtureRing, poly: Poly) -> sp.Expr:
+    """A polynomial as a person would set it: traces that share a coefficient stand in one bracket."""
+    brackets: dict[tuple[Monomial, bool], Poly] = {}
+    for monomial, value in collected(ring, poly).items():
+        traces = tuple(factor for factor in monomial if isinstance(factor[0], TraceOrForm | LogDetTail))
+        rest = tuple(factor for factor in monomial if factor not in traces)
+        brackets.setdefault((rest, bool(traces)), Poly())[traces] = value
+    terms = []
+    for (rest, _), bracket in brackets.items():
+        common = min(map(abs, bracket.values())) * (1 if max(bracket.values()) > 0 else -1)
+        terms.append(sp.Mul(rational(common), express_monomial(rest), express(bracket.scaled(1 / common))))
+    return sp.Add(*terms)
+
+
+def order_formula(ring: MixtureRing, order: Sequence[object]) -> sp.Expr:
+    """An order as a product of powers of p and the distances between the classes."""
+    mu, gap = ring.classes.mu, ring.classes.dC
+    bases = ring.p.node, Norm(mu), Norm(Tr(gap)), Tr(gap**2), Norm(gap)
+    return sp.Mul(*(base ** rational(power) for base, power in zip(bases, order, strict=True) if power))

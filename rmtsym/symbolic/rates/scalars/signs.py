@@ -1,0 +1,128 @@
+"""Signs of constants, and whether terms of one order can cancel."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import sympy as sp
+
+from ....core.checks import is_random
+from ....core.classes import SampleSize, p
+from ....core.kernel import kernel_of
+from ....core.named import unfold
+from ....core.scalars import Dot, Tr
+from ...algebra.coefficients import Coefficient
+from .mixture_ring import MixtureRing
+from .polynomial import Poly, express
+from .sizes import collected
+
+
+class Sign(NamedTuple):
+    """`unit` times the signs of `factors`, which the user's choices fix, and of `free` things, which they do not.
+
+    The constant is taken to be non-zero, which holds unless one of the `provisos` vanishes.
+    """
+
+    unit: int
+    factors: frozenset[sp.Expr] = frozenset()
+    free: frozenset[Hashable] = frozenset()
+    provisos: frozenset[sp.Expr] = frozenset()
+
+    def opposes(self, other: "Sign") -> bool:
+        return self.free != other.free or (self.factors == other.factors and self.unit != other.unit)
+
+
+class Attainment(NamedTuple):
+    """Whether a sum attains its order, and the signs of its parts. Without `signs`, it is only bounded."""
+
+    tight: bool
+    signs: tuple[Sign, ...] = ()
+
+
+NOT_ATTAINED = Attainment(False)
+
+
+def combine(statuses: Sequence[Attainment]) -> Attainment:
+    """The status of a sum of terms of one order."""
+    signs = tuple(dict.fromkeys(sign for status in statuses for sign in status.signs))
+    if not all(status.signs for status in statuses) or any(a.opposes(b) for a, b in combinations(signs, 2)):
+        return NOT_ATTAINED
+    return Attainment(any(status.tight for status in statuses), signs)
+
+
+def sign_of(ring: MixtureRing, constant: Poly) -> Sign | None:
+    """The sign of a polynomial in sizes, constants and positive traces. None if it turns on the spectrum."""
+    constant = collected(ring, constant)
+    for unit in (1, -1):
+        if all(unit * value > 0 and all(atom.sign == 1 for atom, _ in key) for key, value in constant.items()):
+            return Sign(unit)
+    return ring.cached(("sign", constant.key), lambda: _sign_of(ring, express(constant)))
+
+
+def _sign_of(ring: MixtureRing, expr: sp.Expr) -> Sign | None:
+    masks = {node: _mask(ring, node) for node in sorted(_opaque(expr), key=str)}
+    back = {mask: node for node, mask in masks.items()}
+    unit, odd, provisos = 1, set[sp.Expr](), set[sp.Expr]()
+    for factor in sp.Mul.make_args(_factored(expr.xreplace(masks))):
+        base, power = factor.as_base_exp() if factor.is_Pow else (factor, sp.S.One)
+        known = _known_sign(ring, base)
+        if known is None:
+            nodes = [back.get(symbol, symbol) for symbol in base.free_symbols]
+            if _turns_on_spectrum(ring, nodes):
+                return None
+            # Factoring chooses the sign of a factor by an order that changes from one constant to the next.
+            base = base.xreplace(back)
+            known, base = (-1, -base) if base.could_extract_minus_sign() else (1, base)
+            provisos.add(base)
+            odd ^= {base} if power.is_odd else set()
+        unit *= known if power.is_odd else 1
+    return Sign(unit, frozenset(odd), provisos=frozenset(provisos))
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    """As ``sp.factor``, and many times as fast."""
+    factors = Coefficient.of(expr).factors()
+    constant, rest = sp.Mul(*(x for x in factors if x.is_Rational)), sp.Mul(*(x for x in factors if not x.is_Rational))
+    return sp.Mul(constant, rest, evaluate=not rest.is_Add)
+
+
+def _opaque(expr: sp.Basic) -> set[sp.Expr]:
+    if isinstance(expr, Tr | Dot) or kernel_of(expr) or (isinstance(expr, sp.log) and not expr.has(Tr, Dot)):
+        return {expr}
+    return set().union(*map(_opaque, expr.args))
+
+
+def _mask(ring: MixtureRing, node: sp.Expr) -> sp.Dummy:
+    positive = _known_sign(ring, node) == 1 if isinstance(node, sp.log) else not kernel_of(node)
+    return ring.cached(("mask", node), lambda: sp.Dummy(positive=True) if positive else sp.Dummy(real=True))
+
+
+def _turns_on_spectrum(ring: MixtureRing, nodes: list[sp.Expr]) -> bool:
+    """A factor with a free constant in it is generically non-zero, and so is one that only fixes the scale of C."""
+    traces = [node for node in nodes if isinstance(node, Tr | Dot)]
+    if any(is_random(unfold(node)) for node in traces):
+        return True
+    free = any(node != p and not isinstance(node, Tr | Dot | SampleSize | sp.log) for node in nodes)
+    return not free and any(node != Tr(ring.classes.C) for node in traces)
+
+
+def _known_sign(ring: MixtureRing, base: sp.Expr) -> int | None:
+    if isinstance(base, sp.log):
+        return _known_sign(ring, _factored(base.args[0] - 1))
+    for sizes in _parametrisations(ring):
+        value = _factored(base.xreplace(sizes)) if sizes else base
+        if value.is_positive or value.is_negative:
+            return 1 if value.is_positive else -1
+    return None
+
+
+def _parametrisations(ring: MixtureRing) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Ways to write sample sizes so that their excess over p is visibly positive."""
+    yield {}
+    solved = []
+    for margin in sorted(ring.sizes_above_p, key=str):
+        size = max(margin.free_symbols, key=str)
+        solved.append({size: sp.expand(size + (p + sp.Dummy(positive=True) - margin) / margin.coeff(size))})
+    yield from solved
+    if len(solved) > 1:
+        yield {size: value for one in solved for size, value in one.items() if not value.atoms(SampleSize)}
