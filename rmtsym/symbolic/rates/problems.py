@@ -183,3 +183,6 @@ class Magnitudes(RateProblem):
     def lowered(self, lowering: Lowering) -> LoweredProblem:
         values = list(map(lowering.value, self.expressions, self.scopes))
         return LoweredProblem([lowering] * len(values), values, [], values)
+
+
+Problem = RateProblem  # old name

@@ -79,3 +79,7 @@ class Order(NamedTuple):
 
 
 ORDER_ONE = Order()
+
+
+Point = RegionPoint  # old name
+from_sympy = to_mpq  # old name

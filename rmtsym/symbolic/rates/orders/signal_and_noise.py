@@ -35,6 +35,8 @@ _UNKNOWN = ExponentRange(-INF, INF, doubt=OUTSIDE)
 class ProblemExpansion:
     """Smooth functions are expanded to `degree`. Unless `shifted`, the origin is midway between the two means."""
 
+    space: sp.Basic = property(lambda self: self.ring)  # old name
+    limit: sp.Basic = property(lambda self: self.largest_mu)  # old name
     gaussian = True
 
     @without_gc()

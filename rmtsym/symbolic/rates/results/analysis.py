@@ -35,6 +35,8 @@ Some = TypeVar("Some", bound=RateFormulas)
 class RateAnalysis(RateFormulas):
     """How far apart the classes must be. Formulas are the leading terms near the minimal rates; see `at` for others."""
 
+    study: Any = property(lambda self: self.expansion)  # old name
+
     @without_gc()
     def __init__(self, problem: RateProblem) -> None:
         self.problem, self._arguments = problem, (problem,)

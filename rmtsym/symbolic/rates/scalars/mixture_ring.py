@@ -14,7 +14,7 @@ from . import letters
 from .atoms import DividedDifference, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, RECIPROCAL, PowerFunction, SmoothFunction
 from .letters import Letter, Word
-from .polynomial import Monomial, Poly
+from .polynomial import Monomial, Poly, express
 from .ring import Ring
 from .sizes import collected, split_off_sizes
 
@@ -23,6 +23,9 @@ _serial = count(1)
 
 class MixtureRing(Ring):
     """Unless `gaussian`, bounds are those that hold for any symmetric law of the entries of the data."""
+
+    margins = property(lambda self: self.sizes_above_p)  # old name
+    express = staticmethod(express)  # old name
 
     def __init__(self, classes: Classes, grid: tuple[mpq, ...], gaussian: bool = True) -> None:
         super().__init__(classes, grid)

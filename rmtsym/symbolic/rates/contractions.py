@@ -1,0 +1,4 @@
+"""Moved."""
+
+# ruff: noqa
+from .wick.contractions import LimitLaw as Law

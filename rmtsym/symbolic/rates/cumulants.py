@@ -1,0 +1,4 @@
+"""Moved."""
+
+# ruff: noqa
+from .wick.cumulants import KURTOSIS

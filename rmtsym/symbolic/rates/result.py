@@ -1,0 +1,4 @@
+"""Moved."""
+
+# ruff: noqa
+from .results.rates import Rates

@@ -1,0 +1,4 @@
+"""Moved."""
+
+# ruff: noqa
+from .scalars.polynomial import Poly

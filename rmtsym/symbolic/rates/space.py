@@ -1,0 +1,4 @@
+"""Moved."""
+
+# ruff: noqa
+from .scalars.ring import TooLarge
