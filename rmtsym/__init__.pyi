@@ -92,6 +92,6 @@ from .symbolic.moments.expectations import variance as variance
 from .symbolic.rates.interface import clustering_rates as clustering_rates
 from .symbolic.rates.interface import detection_rates as detection_rates
 from .symbolic.rates.interface import rates as rates
-from .symbolic.rates.undecided import Undecided as Undecided
+from .symbolic.rates.results.undecided import Undecided as Undecided
 from .verify.derivation import Derivation as Derivation
 from .verify.targets import data_folder as data_folder

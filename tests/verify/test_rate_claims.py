@@ -2,7 +2,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.symbolic.rates.result import Rates
+from rmtsym.symbolic.rates.results.rates import Rates
 from rmtsym.verify.checker import Checker, Settings
 
 g = rs.GaussianMixture()

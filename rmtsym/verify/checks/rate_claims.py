@@ -9,9 +9,9 @@ import sympy as sp
 
 from ...core.bounds import OfOrder
 from ...core.text import Prose
-from ...symbolic.rates.notation import LATEX_NAMES, latex_power
-from ...symbolic.rates.regime import Formulas, Regime
-from ...symbolic.rates.region import HALF, Point, from_sympy, rational
+from ...symbolic.rates.region import HALF, RegionPoint, rational, to_mpq
+from ...symbolic.rates.results.notation import LATEX_NAMES, latex_power
+from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ..claims import Claim, Rate
 from ..document import Document
 from .rate_family import CONTEXT, Family, MomentsAtSize
@@ -36,7 +36,7 @@ class RateClaims:
         self.derivation, self.rates, self.family, self.name = derivation, family.rates, family, name
         self.sampler, self.moments, self._simulates = sampler, tuple(rests_on), not rests_on
         # Inverses cost more, and powers of a statistic have lighter tails in a higher dimension.
-        self._sizes = (12, 24, 48, 96) if self.rates.study.lowering.inverts else (16, 32, 64, 128)
+        self._sizes = (12, 24, 48, 96) if self.rates.expansion.lowering.inverts else (16, 32, 64, 128)
 
     def simulate(self, law: bool) -> None:
         """The moments for classes that differ in every way, and what follows from them for a classifier."""
@@ -45,7 +45,7 @@ class RateClaims:
         if self._is_polynomial():
             # Classes as far apart as they can be give every term of an exact formula its weight.
             gap = (2 * HALF,) * 2 if rates.problem.classes.differ else ()
-            witness = ScoreWitness(self.family, Point.of(HALF, *gap), self.sampler)
+            witness = ScoreWitness(self.family, RegionPoint.of(HALF, *gap), self.sampler)
         means, variances = near.counts
         add: Callable[..., Claim] = partial(self.derivation.limit, sizes=self._sizes)
         if self._is_polynomial():
@@ -62,10 +62,10 @@ class RateClaims:
                 f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, near,
                 observe="tails", sizes=self._sizes, cost=_COST,
             )  # fmt: skip
-        if rates.means is not None and not rates.study.stands_in:
+        if rates.means is not None and not rates.expansion.stands_in:
             self._evaluated(point, law)
 
-    def _evaluated(self, point: Point, law: bool) -> None:
+    def _evaluated(self, point: RegionPoint, law: bool) -> None:
         """The numbers that a user gets from `rs.evaluate`, to the accuracy that it promises."""
         names = ("means", "threshold", "bias", "variances", *("errors", "best_errors") * law)
         witness = Evaluated(self.family, point, self.sampler, names)
@@ -103,21 +103,23 @@ class RateClaims:
 
     def _is_polynomial(self) -> bool:
         """Whether the concrete statistic has exact moments. Only a symbolic kernel can make that differ."""
-        return self.rates.study.is_exact or (bool(self.rates.study.lowering.kernels) and self.family.study.is_exact)
+        return self.rates.expansion.is_exact or (
+            bool(self.rates.expansion.lowering.kernels) and self.family.expansion.is_exact
+        )
 
     def minimal(self) -> Iterator[tuple[str, Rate]]:
         rates = self.rates
         for axis, (quantity, rate) in enumerate(rates.minimal.items()):
-            exists = rates.problem.classes.differ and rates.study.is_regular
+            exists = rates.problem.classes.differ and rates.expansion.is_regular
             if isinstance(rate, str) or (axis and not exists):
                 continue
             if rate is None:
-                top = [min(rational(rates.study.limit), 1) - sp.Rational(1, 8), sp.Rational(7, 8), 1][axis]
+                top = [min(rational(rates.expansion.largest_mu), 1) - sp.Rational(1, 8), sp.Rational(7, 8), 1][axis]
                 regime = rates.at(**{quantity: top})
                 yield quantity, self.ratio(quantity, regime, self._support(quantity, regime))
                 continue
             statement = rf"Signal and noise are of one order at ${LATEX_NAMES[quantity]} \asymp {latex_power(rate)}$."
-            rests_on = self._support(quantity, Regime(rates.study, _on_axis(axis, rate)))
+            rests_on = self._support(quantity, Regime(rates.expansion, _on_axis(axis, rate)))
             yield quantity, self._slope(quantity, statement, 0, self._snr(_on_axis(axis, rate)), rests_on)
             self.ratio(f"{quantity}.below", rates.at(**{quantity: rate - sp.Rational(1, 8)}), rests_on)
 
@@ -130,7 +132,7 @@ class RateClaims:
         statement = f"At {regime.latex_where}, signal over noise is at most of order ${latex_power(snr.high)}$."
         return self._slope(label, statement, snr.high, lambda p: formula(p) + sp.Float(p) ** snr.high, rests_on)
 
-    def _snr(self, point: Point) -> Callable[[int], sp.Expr]:
+    def _snr(self, point: RegionPoint) -> Callable[[int], sp.Expr]:
         def formula(p: int) -> sp.Expr:
             numbers = self.family.numbers(point, p)
             return sp.Float(abs(numbers.signal) / numbers.noise, 30) if numbers.signal else sp.S.Zero
@@ -179,7 +181,7 @@ class RateClaims:
             self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point), **where)
 
 
-def _compared(formulas: Formulas, numbers: MomentsAtSize) -> Iterator[tuple[sp.Expr, Any, Any]]:
+def _compared(formulas: RateFormulas, numbers: MomentsAtSize) -> Iterator[tuple[sp.Expr, Any, Any]]:
     """Each leading term, the finite-p value that it stands for, and the scale on which they must agree."""
     level = max(abs(numbers.signal), numbers.noise)
     yield formulas.signal, numbers.signal, level
@@ -202,5 +204,5 @@ def _number(formula: sp.Expr, evaluate: Callable[[sp.Expr], Any]) -> Any:
     return float(scale) * math.erfc(evaluate(rest.args[0])) if isinstance(rest, sp.erfc) else evaluate(formula)
 
 
-def _on_axis(axis: int, exponent: sp.Rational) -> Point:
-    return Point.on_axis(axis, from_sympy(exponent))
+def _on_axis(axis: int, exponent: sp.Rational) -> RegionPoint:
+    return RegionPoint.on_axis(axis, to_mpq(exponent))

@@ -17,14 +17,14 @@ from ...core.matrices import Covariance
 from ...core.named import unfold
 from ...core.samples import Scatter
 from ...core.values import Blocks, resolve
-from ...numeric.rates.moments import Moments
-from ...numeric.rates.totals import DIGITS, Totals
+from ...numeric.rates.moments import ExpansionMoments
+from ...numeric.rates.polynomials import DIGITS, PolyEvaluator
 from ...numeric.substitution import Substitution
-from ...symbolic.rates.curves import Symbolic
-from ...symbolic.rates.region import Point, rational, vanishes
-from ...symbolic.rates.result import Rates
-from ...symbolic.rates.signal_and_noise import Study
-from ...symbolic.rates.space import TooLarge
+from ...symbolic.rates.orders.signal_and_noise import ProblemExpansion
+from ...symbolic.rates.region import RegionPoint, rational, vanishes
+from ...symbolic.rates.results.rates import Rates
+from ...symbolic.rates.scalars.kernels import KernelFunction
+from ...symbolic.rates.scalars.ring import TooLarge
 
 R = sp.Rational
 # Every matrix repeats one 2 x 2 block. C is not isotropic, and the traceless part of dC neither commutes with it nor is
@@ -73,7 +73,7 @@ class Family:
         formulas = (self.rates.leading.signal, *self.rates.leading.variances)
         shown = [node.differentiated for formula in formulas for node in nodes(formula) if kernel_of(node)]
         found = {}
-        for kernel, curve in self.rates.study.lowering.kernels.items():
+        for kernel, curve in self.rates.expansion.lowering.kernels.items():
             orders = (kernel.orders.get(k, 0) for k in range(max([2, *shown]) + 1))
             values = [
                 0 if order is None else d * dimension**order for d, order in zip(_DERIVATIVES, orders, strict=False)
@@ -82,32 +82,32 @@ class Family:
         return found
 
     @property
-    def study(self) -> Study:
+    def expansion(self) -> ProblemExpansion:
         """The expansion of the concrete statistic: exact for a polynomial, and otherwise as long as is cheap."""
-        return self._studies[-1]
+        return self._expansions[-1]
 
     @cached_property
-    def _studies(self) -> list[Study]:
-        own = self.rates.study
+    def _expansions(self) -> list[ProblemExpansion]:
+        own = self.rates.expansion
         # A concrete kernel makes nothing exact beside another smooth function.
-        only_kernels = all(isinstance(curve, Symbolic) for curve, _ in own.lowering.expanded)
+        only_kernels = all(isinstance(curve, KernelFunction) for curve, _ in own.lowering.expanded)
         if own.is_exact or not (self.extra or only_kernels):
             return [own]
         problem = self.rates.problem.changed(self.concrete)
-        found = [Study(problem, own.degree) if own.lowering.kernels else own]
+        found = [ProblemExpansion(problem, own.degree) if own.lowering.kernels else own]
         with suppress(TooLarge):
             while not found[-1].is_exact and len(found) <= self.extra and found[-1].work < _CHEAP:
-                found.append(Study(problem, found[-1].degree + 1))
+                found.append(ProblemExpansion(problem, found[-1].degree + 1))
         return found
 
-    def has_converged(self, point: Point, p: int) -> bool:
+    def has_converged(self, point: RegionPoint, p: int) -> bool:
         """Whether the last degree of the expansion changes the moments little, in this dimension."""
-        if self.study.is_exact or len(self._studies) < 2:
-            return self.study.is_exact
+        if self.expansion.is_exact or len(self._expansions) < 2:
+            return self.expansion.is_exact
         totals = self._totals(point, p)
-        return Moments(self.study, totals).change(Moments(self._studies[-2], totals)) <= 1
+        return ExpansionMoments(self.expansion, totals).change(ExpansionMoments(self._expansions[-2], totals)) <= 1
 
-    def blocks(self, point: Point, p: int) -> dict[Any, Any]:
+    def blocks(self, point: RegionPoint, p: int) -> dict[Any, Any]:
         """A number for each scalar and a block for each matrix."""
         mu, trace, square = (0 if vanishes(x) else _power(p, rational(x)) for x in point[:3])
         gap = trace / sp.S(2 * p) * sp.eye(2) + (0 if point.scalar else _power(square / sp.S(p), R(1, 2))) * _TRACELESS
@@ -129,10 +129,10 @@ class Family:
 
     def _size(self, size: SampleSize, p: int) -> int:
         """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted."""
-        first = 32 if self.rates.study.space.margins else 4
+        first = 32 if self.rates.expansion.ring.sizes_above_p else 4
         return round(first * (1 if size.name in ("n1", "m2") else R(3, 2)) * _power(R(p, 8), size.growth))
 
-    def arrays(self, point: Point, p: int) -> dict[Any, Any]:
+    def arrays(self, point: RegionPoint, p: int) -> dict[Any, Any]:
         """The same in doubles, for a simulator."""
         values = self.blocks(point, p)
         for key, block in values.items():
@@ -141,12 +141,12 @@ class Family:
                 values[key] = np.kron(pattern, np.array(block, dtype=float))
         return values
 
-    def evaluator(self, point: Point, p: int) -> Callable[[sp.Expr], Any]:
+    def evaluator(self, point: RegionPoint, p: int) -> Callable[[sp.Expr], Any]:
         """A function from formulas to their values. A matrix that stands in as fixed gets one of its values."""
         exactly = self._exactly(point, p)
         return lambda formula: real(exactly(formula))
 
-    def _exactly(self, point: Point, p: int) -> Callable[[sp.Expr], sp.Rational]:
+    def _exactly(self, point: RegionPoint, p: int) -> Callable[[sp.Expr], sp.Rational]:
         values = {
             key: Blocks([block.tolist() if block.is_square else list(block)], [p // 2])
             if isinstance(block, sp.Matrix)
@@ -156,12 +156,12 @@ class Family:
         run = Substitution(resolve(sp.Tuple(*values), values), _digits(p), in_doubles=False)
         return lambda formula: run.scalar(_with_fixed_scatters(formula))
 
-    def _totals(self, point: Point, p: int) -> Totals:
+    def _totals(self, point: RegionPoint, p: int) -> PolyEvaluator:
         evaluate = self._exactly(point, p)
-        return Totals(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
+        return PolyEvaluator(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
 
-    def _numbers(self, point: Point, p: int) -> MomentsAtSize:
-        found = Moments(self.study, self._totals(point, p))
+    def _numbers(self, point: RegionPoint, p: int) -> MomentsAtSize:
+        found = ExpansionMoments(self.expansion, self._totals(point, p))
         means, variances = (list(map(real, numbers)) for numbers in (found.means, found.variances))
         return MomentsAtSize(means, variances, real(found.signal), real(found.bias))
 

@@ -15,10 +15,10 @@ from ...core.variables import NewPoint, gaussian
 from ...numeric.evaluate import evaluate
 from ...simulate.interpreter import Simulator
 from ...simulate.mixture import Mixture
-from ...symbolic.rates.lowering import free_point
-from ...symbolic.rates.problems import Classification, Clustering, Problem
-from ...symbolic.rates.region import Point
-from ...symbolic.rates.ring import Poly
+from ...symbolic.rates.problems import Classification, Clustering, RateProblem
+from ...symbolic.rates.region import RegionPoint
+from ...symbolic.rates.scalars.polynomial import Poly, express
+from ...symbolic.rates.vertices import free_point
 from .rate_family import Family
 
 Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
@@ -38,7 +38,7 @@ class StandardisedDraws(NamedTuple):
 class ScoreWitness:
     """If the formulas are right, every standardised draw has mean 0 and variance 1."""
 
-    def __init__(self, family: Family, point: Point, sampler: Sampler | None) -> None:
+    def __init__(self, family: Family, point: RegionPoint, sampler: Sampler | None) -> None:
         self.family, self.point, self.sampler = family, point, sampler
         self._probes: dict[int, list[StandardisedDraws]] = {}
 
@@ -67,18 +67,18 @@ class ScoreWitness:
             return self._pair_probes(problem, expressions, values, p)
         cases: list[tuple[int | None, dict[Any, Any]]] = [(1, values), (2, values)]
         if not isinstance(problem, Classification):
-            cases = [(None, values), (None, family.arrays(Point.of(), p))]
-        study = family.study
-        if study.stands_in:
+            cases = [(None, values), (None, family.arrays(RegionPoint.of(), p))]
+        expansion = family.expansion
+        if expansion.stands_in:
             # The moments are those given the random matrix, so they are drawn along with the statistic.
-            totals = [sum(map(Poly.product, terms), Poly()) for terms in study.variance_terms]
-            means, variances = (list(map(study.space.express, polys)) for polys in (study.means, totals))
+            totals = [sum(map(Poly.product, terms), Poly()) for terms in expansion.variance_terms]
+            means, variances = (list(map(express, polys)) for polys in (expansion.means, totals))
         else:
             means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
         return [
             StandardisedDraws(
                 _sampled(self.sampler, problem, mean, variance, given, label)
-                if self.sampler and not study.stands_in
+                if self.sampler and not expansion.stands_in
                 else _drawn(expressions, mean, variance, given, label)
             )
             for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
@@ -123,13 +123,13 @@ class Evaluated:
 
     DIMENSIONS = (16, 32, 64, 128, 256)
 
-    def __init__(self, family: Family, point: Point, sampler: Sampler | None, names: tuple[str, ...]) -> None:
+    def __init__(self, family: Family, point: RegionPoint, sampler: Sampler | None, names: tuple[str, ...]) -> None:
         self.family, self.point, self.sampler, self.names = family, point, sampler, names
 
     @cached_property
     def _setting(self) -> tuple[dict[str, np.ndarray], list[Draw]]:
         # In a small dimension, many terms of a series count towards its kurtosis, which is then slow to find.
-        for p in self.DIMENSIONS[0 if self.family.rates.study.is_exact else 2 : -1]:
+        for p in self.DIMENSIONS[0 if self.family.rates.expansion.is_exact else 2 : -1]:
             with suppress(NotComputable):
                 return self._in_dimension(p)
         return self._in_dimension(self.DIMENSIONS[-1])
@@ -168,7 +168,7 @@ def _grouped(draws: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _sampled(
-    sampler: Sampler, problem: Problem, mean: float, variance: float, values: dict[Any, Any], label: Any
+    sampler: Sampler, problem: RateProblem, mean: float, variance: float, values: dict[Any, Any], label: Any
 ) -> Draw:
     named = {str(key): value for key, value in values.items()}
     covariances = [values.get(node, 1) for node in COVARIANCES[problem.classes.covariances]]

@@ -53,11 +53,12 @@ def check_rates(
     Gaussian limit and the errors, where there are any.
     `rests_on` takes the place of those simulations, with claims of your own about the leading terms.
     """
-    from ...symbolic.rates import interface, result
+    from ...symbolic.rates import interface
+    from ...symbolic.rates.results.rates import Rates
     from .rate_claims import RateClaims
     from .rate_family import Family
 
-    rates = rates if isinstance(rates, result.Rates) else interface.rates(rates)
+    rates = rates if isinstance(rates, Rates) else interface.rates(rates)
     printed, errata = printed or {}, errata or {}
     if unknown := sorted((printed.keys() | errata.keys()) - rates.minimal.keys()):
         raise InputError(f"printed= and errata= take the keys {', '.join(rates.minimal)}; got {unknown}")
