@@ -55,6 +55,7 @@ class Continuous(Law):
     scale: sp.Expr = sp.S.One
     power: sp.Expr = sp.S.One
     text: str = field(default="", compare=False)
+    is_signed = False
 
     @property
     def support(self) -> tuple[sp.Expr, sp.Expr]:
@@ -195,6 +196,10 @@ class Atoms(Law):
     @property
     def support(self) -> tuple[sp.Expr, sp.Expr]:
         return exact(self._values[0]), exact(self._values[-1])
+
+    @property
+    def is_signed(self) -> bool:
+        return bool(self._values[0] < 0)
 
     @property
     def zero_mass(self) -> sp.Expr:

@@ -34,16 +34,21 @@ def students(degrees: float, shape: tuple[int, ...], rng: np.random.Generator) -
     return rng.standard_t(degrees, shape)
 
 
-def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False) -> np.ndarray:
-    """Draws from `law`. Stratified draws fall one in each of `size` cells of equal probability, in random order."""
-    law, rng = _law(law), generator(seed)
+def sample(
+    law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False, signed: bool = False
+) -> np.ndarray:
+    """Draws from `law`. Stratified draws fall one in each of `size` cells of equal probability, in random order.
+
+    A law that takes negative values is refused unless it may be `signed`.
+    """
+    law, rng = _law(law, signed), generator(seed)
     if not all(isinstance(length, Integral) and int(length) >= 0 for length in np.ravel(size)):
         raise InputError(f"size must be a non-negative integer, not {size!r}")
     count = math.prod(map(int, np.ravel(size)))
     check_size(count)
     if stratified:
         levels = (rng.permutation(count) + rng.random(count)) / count
-        return quantile(law, np.clip(levels, 2.0**-60, 1 - 2.0**-53)).reshape(size)
+        return quantile(law, np.clip(levels, 2.0**-60, 1 - 2.0**-53), signed).reshape(size)
     if isinstance(law, Atoms):
         return rng.choice(law.values, size, p=law.probabilities)
     if isinstance(law, Signed):
@@ -62,9 +67,9 @@ def sample(law: object, size: int | tuple[int, ...], seed: Seed = None, stratifi
     return _transformed(law, draws)
 
 
-def quantile(law: object, levels: np.ndarray) -> np.ndarray:
+def quantile(law: object, levels: np.ndarray, signed: bool = False) -> np.ndarray:
     """The least x with P(X <= x) >= level."""
-    law, levels = _law(law), np.asarray(levels, dtype=float)
+    law, levels = _law(law, signed), np.asarray(levels, dtype=float)
     if isinstance(law, Atoms):
         return law.values[np.searchsorted(np.cumsum(law.probabilities)[:-1], levels)]
     if isinstance(law, Continuous):
@@ -93,8 +98,8 @@ def _between_masses(law: Continuous, below: np.ndarray, above: np.ndarray) -> np
     return _transformed(law, points)
 
 
-def _law(law: object) -> Law:
-    return _parsed(law, signed=True) if isinstance(law, str) else as_law(law, signed=True)
+def _law(law: object, signed: bool) -> Law:
+    return (_parsed if isinstance(law, str) else as_law)(law, signed=signed)
 
 
 def _parameters(law: Continuous) -> tuple[float, float]:

@@ -140,7 +140,7 @@ def test_a_symmetric_law_is_made_positive():
 )
 def test_draws_quantiles_and_rules(text, twin):
     levels = np.array([1e-9, 0.1, 0.4, 0.9])
-    assert quantile(text, levels) == pytest.approx(twin.ppf(levels), rel=1e-9)
-    assert stats.kstest(sample(text, 4000, seed=0), twin.cdf).pvalue > 1e-4
+    assert quantile(text, levels, signed=True) == pytest.approx(twin.ppf(levels), rel=1e-9)
+    assert stats.kstest(sample(text, 4000, seed=0, signed=True), twin.cdf).pvalue > 1e-4
     found = rule(as_law(text, signed=True), DOUBLES, breaks=[-0.5])
     assert found.weights @ (found.points < -0.5) == pytest.approx(twin.cdf(-0.5), rel=1e-11)
