@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -69,26 +69,30 @@ def _branch(corner: sp.Basic, sign: Callable[[sp.Expr], int]) -> sp.Basic:
     return corner.func(side, 0) if corner.is_Relational else corner.func(side, *others)
 
 
-def branches(expr: sp.Basic) -> list[sp.Expr]:
-    """Every smooth formula that `expr` might follow, wherever that may be."""
-    if not expr.has(*CORNERS):
-        return [expr]
-    if isinstance(expr, sp.sign | sp.Heaviside):
-        return [expr.func(-1), expr.func(1)]
-    if isinstance(expr, sp.Piecewise | sp.Min | sp.Max | sp.Abs):
-        options = [getattr(arg, "expr", arg) for arg in expr.args] if expr.is_Piecewise else expr.args
-        found = [branch for option in options for branch in branches(option)]
-        return [*found, *(-branch for branch in found if isinstance(expr, sp.Abs))]
-    return [expr.func(*args) for args in product(*map(branches, expr.args))]
+def followed(expr: sp.Expr, sign: Callable[[sp.Expr], int]) -> sp.Expr:
+    """The smooth formula that `expr` follows at a place where each switch has this `sign`."""
+    return expr.replace(lambda part: isinstance(part, CORNERS), lambda corner: _branch(corner, sign))
 
 
 def piece(expr: sp.Expr, variable: sp.Symbol, place: float) -> sp.Expr:
     """The smooth formula that `expr` follows around `place`."""
+    return followed(expr, lambda switch: int(sp.sign(switch.evalf(subs={variable: place}))))
 
-    def sign(switch: sp.Expr) -> int:
-        return int(sp.sign(switch.evalf(subs={variable: place})))
 
-    return expr.replace(lambda part: isinstance(part, CORNERS), lambda corner: _branch(corner, sign))
+def branches(expr: sp.Expr, most: int = 10_000) -> list[sp.Expr]:
+    """Every smooth formula that `expr` might follow, wherever that may be. There may be no more than `most`."""
+    corner = next((part for part in sp.preorder_traversal(expr) if isinstance(part, (*CORNERS, sp.Piecewise))), None)
+    if corner is None:
+        return [expr]
+    if isinstance(corner, sp.Abs | sp.sign | sp.Heaviside):
+        options = [_branch(corner, lambda _: 1), _branch(corner, lambda _: -1)]
+    else:
+        options = [arg.expr if corner.is_Piecewise else arg for arg in corner.args]
+    found: list[sp.Expr] = []
+    for option in options:
+        if len(found := found + branches(expr.xreplace({corner: option}), most)) > most:
+            raise NotComputable(f"it has more than {most} branches")
+    return found
 
 
 def pieces(expr: sp.Expr, search: Search, lower: float, upper: float) -> list[SmoothPiece]:

@@ -66,8 +66,9 @@ class Program:
                 result = numbers.convert(detail)
             elif kind == "function":
                 result = getattr(numbers, detail)(*arguments)
+            elif (rule := (rules or {}).get(detail)) is None:
+                raise NotComputable(f"a mean over {detail} cannot be evaluated in this place")
             else:
-                rule = (rules or {})[detail]
                 result = rule.points if kind == "points" else arguments[0] @ rule.weights
             registers.append(result)
         return [registers[index] for index in self._outputs]

@@ -33,7 +33,7 @@ def lines(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> list[tuple[sp.E
     crossing = [line for line in found if len(line) > 2 and line[2]]
     found += [[a[0] * b[2] - b[0] * a[2], a[1] * b[2] - b[1] * a[2], 0] for a, b in combinations(crossing, 2)]
     scaled = (tuple(c / last for c in line) for line in found if (last := next((c for c in line[:0:-1] if c), 0)))
-    return list({tuple(round(c, 12) if sp.S(c).is_Float else c for c in line): line for line in scaled}.values())
+    return list({tuple(round(float(c), 12) if sp.S(c).is_Float else c for c in line): line for line in scaled}.values())
 
 
 def curved_kinks(integrand: sp.Expr, variable: sp.Symbol, law: Continuous | Signed) -> list[Kink]:
@@ -81,7 +81,7 @@ class Profile:
             # Next to a pole that cannot be integrated, |function| times the distance does not fall.
             has_pole = (sizes[..., 0] - sizes[..., 1] > 0.99 * math.log(_OFFSETS[1] / _OFFSETS[0])).any()
 
-            spaced = unit * np.sinh(np.linspace(*np.arcsinh(np.array(reach(law, FARTHEST)) / unit), 100))
+            spaced = unit * np.sinh(np.linspace(*np.arcsinh(np.array(reach(law, FARTHEST)) / unit), 80))
             y = np.concatenate([numbers.array(spaced), (places[1:] + places[:-1]) / 2])
             self._y, self._logs = np.r_[y, beside[..., 2:].ravel()], np.r_[self._sizes(y), sizes[..., 2:].ravel()]
             heights = self._heights()
@@ -95,7 +95,9 @@ class Profile:
         """What a rule must add to its depth, so that it drops nothing that shows in `digits` digits of the mean."""
         nats = digits * math.log(10)
         with DOUBLES.active():
-            return float(np.max(self._logs[self._heights() > self.height - nats] - self.height, initial=0)) / nats
+            excess = np.max(self._logs[self._heights() > self.height - nats] - self.height, initial=0)
+        # In steps, so that most integrands share one cached rule. The spare digits of a run cover a small excess.
+        return math.ceil(8 * excess / nats) / 8 if excess > 3 else 0.0
 
     def _sizes(self, y: Any) -> Any:
         values = self._function(self._numbers, self._chart.values(y)) if len(y) else y

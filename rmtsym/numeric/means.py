@@ -55,7 +55,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits | sp.Expr:
 
 def mean_value(mean: Mean, numbers: Arithmetic) -> Any:
     """The value of a mean that has no free symbol, about as accurate as `numbers` are next to the mean of its size."""
-    integral, last = _Integral(mean, numbers.digits), None
+    integral, last = _Integral(mean, numbers.digits, in_doubles=numbers is DOUBLES), None
     for run in range(9):
         total, size = integral.at(Effort(numbers, 0.7 * 2**run, 1.5**run))
         if not numbers.isfinite(size):
@@ -76,7 +76,7 @@ def _divergent(expr: sp.Expr) -> NotComputable:
 class _Integral:
     """A mean in the standard variables of its laws, so that a far location or a tiny scale cancels exactly."""
 
-    def __init__(self, mean: Mean, digits: int) -> None:
+    def __init__(self, mean: Mean, digits: int, in_doubles: bool = False) -> None:
         self._mean, self.lost = mean, 0
         self._laws: dict[sp.Symbol, Any] = {}
         integrand = self._standardised(mean)
@@ -89,7 +89,8 @@ class _Integral:
         if self._exact is not None:
             return
         nudge = sp.Dummy("nudge")
-        self._program = Program([_computable(integrand, nudge)], [nudge, *self._laws])
+        plain = integrand.replace(sp.Piecewise, _cases)
+        self._program = Program([plain if in_doubles else _guarded(plain, nudge)], [nudge, *self._laws])
         if isinstance(law, Atoms):
             return
         self._lines = lines(integrand, list(self._laws))
@@ -99,7 +100,7 @@ class _Integral:
         self._profile = Profile(law, lambda numbers, x: self._program(numbers, 0, x)[0], self._cuts, self.lost)
         if self._profile.diverges:
             raise _divergent(mean)
-        if isinstance(law, Signed) and integrand.xreplace({variable: -variable}) == -integrand:
+        if isinstance(law, Signed) and not in_doubles and integrand.xreplace({variable: -variable}) == -integrand:
             self._exact = sp.S.Zero
 
     def _standardised(self, mean: Mean) -> sp.Expr:
@@ -108,8 +109,8 @@ class _Integral:
             raise InputError(f"the mean {mean} has no law")
         location, scale, law = (law.location, law.scale, law.standard) if isinstance(law, Signed) else (0, 1, law)
         self.lost += int(sp.log(1 + abs(location / scale), 10).evalf()) if location else 0
-        is_positive = not isinstance(law, Signed | Atoms)
-        variable = sp.Dummy(mean.variable.name, **{"positive" if is_positive else "real": True})
+        is_standard = law == mean.law
+        variable = mean.variable if is_standard and mean.variable.is_real else sp.Dummy(mean.variable.name, real=True)
         self._laws[variable] = law
         return integrand.subs(mean.variable, location + scale * variable)
 
@@ -175,17 +176,20 @@ class _Integral:
                 )
             found = rules(inner[0], numbers, breaks, effort.fineness, depth)
             points, weights = [outer.points[:, None], found.points], weights[:, None] * found.weights
-        terms = self._program(numbers, 0 if numbers is DOUBLES else 4 * numbers.epsilon, *points)[0] * weights
-        if not numbers.isfinite(terms.sum()) and not (numbers is DOUBLES and depth > 2):
+        terms = self._program(numbers, 4 * numbers.epsilon, *points)[0] * weights
+        if numbers is not DOUBLES and not numbers.isfinite(terms.sum()):
             # The last nodes next to a singularity that can be integrated are rounded onto it.
             terms = np.where(numbers.isfinite(terms) | (weights > 1e4 * numbers.epsilon), terms, 0)
         return terms.sum(), abs(terms).sum()
 
 
-def _computable(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
-    def cases(*pairs: sp.Tuple) -> sp.Expr:
-        (value, test), *rest = pairs
-        return value if test == sp.true else Where(indicator(test), value, cases(*rest) if rest else sp.nan)
+def _cases(*pairs: sp.Tuple) -> sp.Expr:
+    (value, test), *rest = pairs
+    return value if test == sp.true else Where(indicator(test), value, _cases(*rest) if rest else sp.nan)
+
+
+def _guarded(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
+    """Against overflow in a heavy tail, and against a wrong digit on which two runs agree."""
 
     def without_overflow(argument: sp.Expr) -> sp.Expr:
         """log(1 + exp(u)) is max(u, 0) + log(1 + exp(-|u|))."""
@@ -194,7 +198,7 @@ def _computable(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
         size = sp.Abs(power.exp, evaluate=False)
         return Where(sp.Heaviside(power.exp, 0), power.exp, 0) + sp.log(1 + sp.exp(-size))
 
-    integrand = integrand.replace(sp.Piecewise, cases).replace(sp.log, without_overflow)
+    integrand = integrand.replace(sp.log, without_overflow)
     # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
     return integrand.replace(
         lambda part: part.is_Add and not part.is_number, lambda part: part + nudge * abs(part.as_coeff_Add()[0])

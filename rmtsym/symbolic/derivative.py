@@ -21,7 +21,6 @@ from ..core.types import Expression
 from ..core.variables import DiagonalFunction, Variable
 from .algebra.lowering import lower
 from .moments.pairing import hole, unsealed
-from .normal_mean import NormalMean
 
 _JUMPS = sp.Heaviside, sp.sign, sp.floor, sp.ceiling
 
@@ -112,7 +111,7 @@ class _Differential:
                     "slope. Write the point with standard noise, and differentiate the result of rs.equivalent"
                 )
             return mean_over(self.of(expr.body), *expr.points)
-        if isinstance(expr, Mean | NormalMean):
+        if isinstance(expr, Mean):
             if self._jumps(expr.integrand):
                 raise NotComputable(f"{expr} has a jump, so its slope is not the mean of a slope")
             return (
@@ -190,7 +189,7 @@ def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
 
 
 def _outermost(expr: sp.Basic) -> set[sp.Expr]:
-    if isinstance(expr, ScalarNode | Mean | NormalMean | sp.Trace | sp.Determinant) or _is_angular(expr):
+    if isinstance(expr, ScalarNode | Mean | sp.Trace | sp.Determinant) or _is_angular(expr):
         return {expr}
     return set().union(*map(_outermost, expr.args))
 

@@ -1,42 +1,16 @@
-"""The mean over independent standard normal numbers: in closed form where there is one, and otherwise as a node."""
+"""The mean over independent standard normal numbers: in closed form where there is one, and otherwise as a `Mean`."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import reduce
 
 import sympy as sp
-from sympy.printing.precedence import PRECEDENCE
+
+from ..core.laws import NORMAL
+from ..core.mean import Mean
 
 
-class NormalMean(sp.Expr):
-    """Arguments: the integrand, then its standard normal variables."""
-
-    is_commutative = True
-    is_number = False
-    precedence = PRECEDENCE["Func"]
-
-    @property
-    def integrand(self) -> sp.Expr:
-        return self.args[0]
-
-    @property
-    def bound_symbols(self) -> tuple[sp.Symbol, ...]:
-        return self.args[1:]
-
-    @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        return set(self.integrand.free_symbols) - set(self.bound_symbols)
-
-    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return self.func(self.integrand.diff(symbol), *self.bound_symbols)
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"E[{printer._print(self.integrand)}; {', '.join(map(printer._print, self.bound_symbols))} ~ N(0, 1)]"
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        law = rf"{', '.join(map(printer._print, self.bound_symbols))} \sim \mathcal{{N}}(0, 1)"
-        return rf"\mathbb{{E}}_{{{law}}}\!\left[{printer._print(self.integrand)}\right]" + (
-            f"^{{{exp}}}" if exp else ""
-        )
+class NormalMean(Mean):
+    pass
 
 
 def normal_mean(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
@@ -51,7 +25,7 @@ def normal_mean(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
         elif (rest := varying if varying.is_Add else next(closed, None)) is not None:
             terms.append(constant * normal_mean(rest, used))
         else:
-            terms.append(constant * NormalMean(varying, *used))
+            terms.append(constant * reduce(lambda inner, g: NormalMean(inner, g, NORMAL), reversed(used), varying))
     return sp.Add(*terms)
 
 
@@ -64,8 +38,7 @@ def may_tie(expr: sp.Expr) -> bool:
 def _integrated(expr: sp.Expr, g: sp.Symbol) -> sp.Expr | None:
     constant, varying = expr.as_independent(g, as_Add=False)
     if varying.is_polynomial(g):
-        terms = sp.Poly(varying, g).terms()
-        return constant * sp.Add(*(c * sp.factorial2(k - 1) for (k,), c in terms if k % 2 == 0))
+        return constant * sp.Add(*(c * NORMAL.moment(k) for (k,), c in sp.Poly(varying, g).terms()))
     if isinstance(varying, sp.Heaviside | sp.sign) and not (slope := varying.args[0].diff(g)).has(g):
         if may_tie(slope):
             return None

@@ -99,6 +99,25 @@ def test_a_draw_averages_over_new_points():
     assert draws.std() < 0.05 and draws.mean() == pytest.approx(rs.evaluate(rs.equivalent(expr), VALUES), abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("loss", "at_zero", "elsewhere"),
+    [
+        (lambda s: indicator(s <= 0), 1, 0.5),
+        (lambda s: indicator(s < 0), 0, 0.5),
+        (lambda s: sp.Heaviside(s), 0.5, 0.5),
+        (lambda s: indicator(sp.Eq(s, 0)), 1, 0),
+        (lambda s: sp.sign(s) ** 2, 0, 1),
+        (lambda s: indicator(abs(s) > 0), 0, 1),
+        (lambda s: indicator(s * dot(rs.gaussian("y", 0, I), mu) >= 0), 1, 0.5),
+        (lambda s: indicator(sp.Ne(sp.sign(s), sp.sign(dot(rs.gaussian("y", 0, I), mu)))), 1, 0.5),
+    ],
+)
+def test_a_form_of_variance_zero_sits_on_the_jump(loss, at_zero, elsewhere):
+    limit = rs.equivalent(rs.mean_over(loss(dot(white, b)), white, rs.gaussian("y", 0, I)))
+    for entry, expected in ((0, at_zero), (0.1, elsewhere)):
+        assert rs.evaluate(limit, {b: np.full(200, entry), mu: VALUES[mu]}) == pytest.approx(expected, abs=1e-12)
+
+
 def test_refusals():
     with pytest.raises(rs.NotComputable, match="diverges"):
         rs.evaluate(rs.equivalent(rs.mean_over(sp.exp(dot(white, b) ** 2), white)), {b: [1, 0]})

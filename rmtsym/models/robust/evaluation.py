@@ -14,8 +14,8 @@ from ...core.errors import NotComputable
 from ...core.laws import Continuous
 from ...numeric.digits import MAX_DIGITS, Digits, Effort, confirmed, efforts
 from ...numeric.quadrature import peak, rule
-from .branch import Branch, Point, compiled
-from .scatter import Scatter
+from .branch import Branch, BranchPoint, compiled
+from .scatter import ScatterMatrix
 from .signals import Direction, Signal, Strength
 from .symbols import l, rho, tau
 from .theory import Theory
@@ -43,7 +43,7 @@ class Regime:
 
 
 class Evaluator:
-    def __init__(self, weighting: Weighting, scatter: Scatter | None, direction: Direction | None) -> None:
+    def __init__(self, weighting: Weighting, scatter: ScatterMatrix | None, direction: Direction | None) -> None:
         self.weighting, self.scatter, self.direction = weighting, scatter, direction
         self.branch = Branch(weighting, scatter)
         self.formulas = self.branch.formulas
@@ -158,7 +158,7 @@ class Evaluator:
         """Whether this quantity, or formula, may hold 1 - r, which cancels far above the threshold."""
         return not isinstance(name, str) or (self.scatter is not None and name in ("snr", "error"))
 
-    def spike_point(self, effort: Effort, signal: Signal, regime: Regime) -> Point:
+    def spike_point(self, effort: Effort, signal: Signal, regime: Regime) -> BranchPoint:
         if not regime.isolated:
             raise NotComputable("there is no spike: the strength does not exceed the threshold")
         if not self.weighting.has_mean:

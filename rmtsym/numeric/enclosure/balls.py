@@ -22,7 +22,7 @@ from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
 from ...core.named import Named
 from ...core.program import Program
-from ..precise import as_ball
+from ..precision import as_ball
 
 _SIGN_DIGITS = (30, 300, 10_000)
 

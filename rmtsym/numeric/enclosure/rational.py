@@ -4,18 +4,17 @@ Every polynomial that decides a choice, a sign or a slope is factored, and its p
 neighbouring roots nothing changes sign, so one point speaks for the whole interval.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise, product
-from math import prod
+from itertools import pairwise
 
 import sympy as sp
 from flint import acb_poly, arb
 
 from ...core.errors import NotComputable
+from ...core.kinks import CORNERS, branches, followed, switches
 from .balls import Balls, sign
 
-_CORNERS = (sp.Min, sp.Max, sp.Abs)
 _MAX_BRANCHES = 64
 _MAX_DEGREE = 200
 _ISOLATION_DIGITS = 100
@@ -37,10 +36,10 @@ class PiecewiseRational:
 
     def __init__(self, expr: sp.Expr, variable: sp.Symbol) -> None:
         self.variable = variable
-        if not all(branch.is_rational_function(variable) for branch in _branches(expr)):
+        if not all(branch.is_rational_function(variable) for branch in branches(expr, _MAX_BRANCHES)):
             raise NotComputable("it is not made of rational functions, min, max and abs")
-        differences = (a - b for corner in expr.atoms(*_CORNERS) for a, b in combinations(_options(corner), 2))
-        roots, samples = self._partition([branch for difference in differences for branch in _branches(difference)])
+        differences = (switch for corner in expr.atoms(*CORNERS) for switch in switches(corner))
+        roots, samples = self._partition([branch for difference in differences for branch in branches(difference)])
         chosen = [sp.factor(self._chosen(expr, sample)) for sample in samples]
         self.pieces, self.kinks = chosen[:1], []
         for root, (left, right) in zip(roots, pairwise(chosen), strict=True):
@@ -77,15 +76,7 @@ class PiecewiseRational:
 
     def _chosen(self, expr: sp.Expr, point: sp.Rational) -> sp.Expr:
         """The branch that `expr` follows at `point`."""
-
-        def choose(corner: sp.Expr) -> sp.Expr:
-            best, *others = [self._chosen(option, point) for option in _options(corner)]
-            for other in others:
-                if sign(sp.cancel(other - best).subs(self.variable, point)) == (-1 if corner.func is sp.Min else 1):
-                    best = other
-            return best
-
-        return expr.xreplace({corner: choose(corner) for corner in _outermost(expr)})
+        return followed(expr, lambda switch: sign(sp.cancel(switch).subs(self.variable, point)))
 
     def _factors(self, expr: sp.Expr) -> set[sp.Poly]:
         """The irreducible factors above and below, other than the variable itself."""
@@ -132,24 +123,3 @@ def _positive_roots(polynomial: sp.Poly, balls: Balls) -> list[arb]:
             raise NotComputable(f"the roots of {polynomial.as_expr()} could not be isolated")
         roots.append(box.real)
     return sorted(roots, key=arb.mid)
-
-
-def _options(corner: sp.Expr) -> tuple[sp.Expr, ...]:
-    return (corner.args[0], -corner.args[0]) if isinstance(corner, sp.Abs) else corner.args
-
-
-def _outermost(expr: sp.Expr) -> Iterator[sp.Expr]:
-    if isinstance(expr, _CORNERS):
-        yield expr
-    else:
-        for part in expr.args:
-            yield from _outermost(part)
-
-
-def _branches(expr: sp.Expr) -> list[sp.Expr]:
-    """Every smooth formula that `expr` could follow."""
-    corners = list(set(_outermost(expr)))
-    choices = [[branch for option in _options(corner) for branch in _branches(option)] for corner in corners]
-    if prod(map(len, choices)) > _MAX_BRANCHES:
-        raise NotComputable(f"it has more than {_MAX_BRANCHES} branches")
-    return [expr.xreplace(dict(zip(corners, choice, strict=True))) for choice in product(*choices)]

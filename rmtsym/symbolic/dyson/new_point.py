@@ -4,25 +4,31 @@ Given the training data, the forms w'x are jointly Gaussian. Their means and cov
 alone, and these concentrate. A quadratic form in x stays as it is: it must concentrate by itself.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import count
 from operator import add
+from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from ...core.checks import nodes
 from ...core.errors import NotComputable
+from ...core.kinks import indicator
+from ...core.laws import NORMAL
 from ...core.matrices import Ones
+from ...core.mean import Mean
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage, Statistic
 from ...core.scalars import Dot, ScalarNode, Tr, product
 from ...core.variables import Gaussian, NewPoint
-from ..normal_mean import NormalMean, may_tie, normal_mean
+from ..normal_mean import may_tie, normal_mean
 from .finite_rank import as_row_times_column, with_cuts
-from .sizes import SMALL
+from .sizes import SMALL, all_sizes
 
 MOST_VARIABLES = 2
+_NOISE = "noise of "
 
 
 def without_new_points(expr: sp.Expr) -> sp.Expr:
@@ -38,9 +44,7 @@ def without_new_points(expr: sp.Expr) -> sp.Expr:
         new = Gaussian(sp.core.symbol.Str(str(point)), sample.population_mean, sample.population_covariance)
         body = mean.body.xreplace({point: new})
         # An average over a test sample is the mean over a new point, plus noise of which only the order counts.
-        noise = Gaussian(
-            sp.core.symbol.Str(f"noise of {mean}"), sp.ZeroMatrix(sample.size, 1), sp.Identity(sample.size)
-        )
+        noise = Gaussian(sp.core.symbol.Str(f"{_NOISE}{mean}"), sp.ZeroMatrix(sample.size, 1), sp.Identity(sample.size))
         spread = sp.sqrt(_reduced(body**2, [new], taken))
         return _reduced(body, [new], taken) + spread * Dot(noise, Ones(sample.size)) / sample.size
 
@@ -48,11 +52,33 @@ def without_new_points(expr: sp.Expr) -> sp.Expr:
     return expr.replace(lambda node: isinstance(node, kinds), reduced) if expr.has(*kinds) else expr
 
 
+def check_test_sizes(exprs: Sequence[sp.Expr], values: Mapping[Any, Any]) -> None:
+    """Refuses `values` that leave a test sample a few points. `exprs` come from `without_new_points`.
+
+    A small dimension may stand for its ratio to the others, but a size that only a test sample has is in no ratio.
+    """
+    whole = sp.Tuple(*exprs)
+    noises = [node for node in whole.atoms(Gaussian) if str(node.name).startswith(_NOISE)]
+    if not noises:
+        return
+    rest = whole.xreplace({form: sp.S.One for form in whole.atoms(Dot) if set(form.args) & set(noises)})
+    shared = sp.Tuple(*all_sizes([rest])).free_symbols
+    for size in {noise.rows for noise in noises}:
+        own = list(size.free_symbols)
+        if not own or shared & set(own) or not all(symbol in values for symbol in own):
+            continue
+        if (least := np.min(sp.lambdify(own, size, dummify=True)(*(values[symbol] for symbol in own)))) <= SMALL:
+            raise NotComputable(
+                f"an average over a test sample of {size} = {least} points does not concentrate: give more than "
+                f"{SMALL}, or take rs.mean_over for its mean"
+            )
+
+
 def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.Expr:
     for point in points:
         if isinstance(point, NewPoint):
             raise point.without_class()
-    if body.has(NormalMean):
+    if any(mean.law == NORMAL and mean.free_symbols for mean in body.atoms(Mean)):
         raise NotComputable("one mean over a new point stands inside another; give all the points to one rs.mean_over")
     body = with_cuts(body.replace(lambda node: isinstance(node, sp.Piecewise), _in_steps), frozenset({sp.S.One}))
     linear = {form: found for form in sp.ordered(_forms(body)) if (found := _weights(form, points))}
@@ -70,10 +96,10 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
     names = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
     variables = [sp.Symbol(next(names), real=True) for _ in pivots]
     correlated, meanings = _correlated(directions, variables)
-    chosen = dict.fromkeys(symbols, sp.S.Zero) | {symbols[k]: s for k, s in zip(pivots, correlated, strict=True)}
-    body = body.xreplace(chosen).replace(lambda node: isinstance(node, sp.Heaviside | sp.sign), _by_factors)
-    result = normal_mean(body, variables)
-    if any(len(mean.bound_symbols) > MOST_VARIABLES for mean in result.atoms(NormalMean)):
+    body = body.xreplace(dict.fromkeys(set(symbols) - {symbols[k] for k in pivots}, sp.S.Zero))
+    forms = {symbols[k]: form for k, form in zip(pivots, correlated, strict=True)}
+    result = _integrated(body, forms, variables)
+    if any(len(_bound(mean)) > MOST_VARIABLES for mean in result.atoms(Mean)):
         raise NotComputable(
             f"a mean over a new point may depend on at most {MOST_VARIABLES} linear forms in it, other than through "
             f"a polynomial; this one depends on {len(variables)}"
@@ -81,6 +107,30 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
     for symbol, meaning in reversed(meanings.items()):
         result = result.xreplace({symbol: meaning})
     return result
+
+
+def _bound(mean: Mean) -> set[sp.Symbol]:
+    return {inner.variable for inner in mean.atoms(Mean) if inner.law == NORMAL}
+
+
+def _integrated(body: sp.Expr, forms: dict[sp.Dummy, sp.Expr], variables: Sequence[sp.Symbol]) -> sp.Expr:
+    """The mean of `body`, whose symbols stand for the centred `forms` in the standard normal `variables`."""
+    steps = body.xreplace(forms).replace(lambda node: isinstance(node, sp.Heaviside | sp.sign), _by_factors)
+    ones = {power: power.base ** (power.exp % 2) for power in steps.atoms(sp.Pow) if _is_a_sign(power, variables)}
+    result = normal_mean(steps.xreplace(ones), variables)
+    # The closed forms take each variance to be positive. Where one is 0, a step may sit on its jump.
+    for form, g in zip(forms.values(), variables, strict=True):
+        variance, still = form.coeff(g) ** 2, {s: each.xreplace({g: sp.S.Zero}) for s, each in forms.items()}
+        ties = any(step.args[0].xreplace(still) == 0 for step in body.atoms(sp.Heaviside, sp.sign))
+        if variance and ties and not (limit := result.xreplace({variance: sp.S.Zero})).has(sp.zoo, sp.nan):
+            result += (1 - sp.sign(variance, evaluate=False)) * (_integrated(body, still, variables) - limit)
+    return result
+
+
+def _is_a_sign(power: sp.Pow, variables: Sequence[sp.Symbol]) -> bool:
+    """Whether this is a whole power of a sign that is never 0."""
+    is_whole = isinstance(power.base, sp.sign) and power.exp.is_Integer
+    return bool(is_whole and power.has(*variables) and not may_tie(power.base))
 
 
 def _correlated(
@@ -103,21 +153,9 @@ def _correlated(
 
 
 def _in_steps(expr: sp.Piecewise) -> sp.Expr:
-    def indicator(condition: sp.Basic) -> sp.Expr:
-        if isinstance(condition, sp.And | sp.Or):
-            parts = [indicator(part) for part in condition.args]
-            return sp.Mul(*parts) if isinstance(condition, sp.And) else 1 - sp.Mul(*(1 - part for part in parts))
-        if isinstance(condition, sp.Eq | sp.Ne) and all(isinstance(side, sp.sign) for side in condition.args):
-            both = condition.lhs.args[0] * condition.rhs.args[0]
-            differ = sp.Heaviside(abs(condition.lhs - condition.rhs), 0) if may_tie(both) else sp.Heaviside(-both)
-            return differ if isinstance(condition, sp.Ne) else 1 - differ
-        if not hasattr(condition, "gts"):
-            raise NotComputable(f"a condition on a new point must be an inequality; got {condition}")
-        return sp.Heaviside(condition.gts - condition.lts, int(isinstance(condition, sp.Ge | sp.Le)))
-
     total, left = sp.S.Zero, sp.S.One
     for value, condition in expr.args:
-        holds = sp.S.One if condition == sp.true else indicator(condition)
+        holds = indicator(condition)
         total, left = total + left * holds * value, left * (1 - holds)
     return total
 
