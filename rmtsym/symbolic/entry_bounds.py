@@ -8,10 +8,10 @@ import sympy as sp
 
 from ..core.checks import check
 from ..core.variables import NewPoint, with_class
-from .rates.lowering import free_point, label_of
+from .rates.orders.signal_and_noise import ProblemExpansion
 from .rates.problems import Magnitudes
-from .rates.region import Point, to_sympy
-from .rates.signal_and_noise import Study
+from .rates.region import RegionPoint, to_sympy
+from .rates.vertices import free_point, label_of
 
 
 class Entry:
@@ -25,8 +25,10 @@ class Entry:
             cases += [(version, tuple(map(label_of, samples))) for version in versions]
         expressions, scopes = zip(*cases, strict=True)
         # For an upper bound, the remainder of the shortest expansion serves as well as its terms.
-        self._study = Study(Magnitudes(mixture.classes, expressions[0], expressions, mixture.samples, scopes), 1)
+        self._expansion = ProblemExpansion(
+            Magnitudes(mixture.classes, expressions[0], expressions, mixture.samples, scopes), 1
+        )
 
-    def exponent(self, point: Point) -> sp.Expr:
+    def exponent(self, point: RegionPoint) -> sp.Expr:
         """A bound on the root mean square, over the classes of all the points."""
-        return to_sympy(max(self._study.magnitude(i, point) for i in range(len(self._study.means))))
+        return to_sympy(max(self._expansion.magnitude(i, point) for i in range(len(self._expansion.means))))

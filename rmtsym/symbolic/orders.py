@@ -4,19 +4,15 @@
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import sympy as sp
 
 from ..core.bounds import OfOrder
-from ..core.checks import nodes
 from ..core.classes import SampleSize, p
 from ..core.errors import NotComputable
-from ..core.matrices import Ones
 from ..core.scalars import Dot, Tr
-from .dyson.sizes import SMALL, all_sizes, finite_sizes
 
 NEVER = -math.inf
 # Orders come in halves, or in quarters under a root. One that is read from a number is counted as the nearest of these.
@@ -130,55 +126,3 @@ def as_fraction(order: float) -> sp.Expr:
 def as_order(order: float) -> sp.Expr:
     """O(p^order), to be shown."""
     return sp.S.Zero if order == NEVER else sp.Function("O")(p ** as_fraction(order))
-
-
-class Scale:
-    """The orders of sizes, numbers, parameters and fixed matrices in `sources`.
-
-    Symbols and fixed matrices are of order 1, unless `readings` has their orders at some values. Where the dimension
-    p is a number, the `base`, any other number counts as a power of it.
-    """
-
-    def __init__(self, sources: Sequence[sp.Basic]) -> None:
-        sizes = all_sizes(sources)
-        self.finite = finite_sizes(sources)
-        if not all(size.is_number for size in sizes):
-            # Beside a size that grows, a few Gaussian columns do not average out.
-            self.finite |= {size for size in sizes if size.is_number and size <= SMALL}
-        self.sizes = sizes - self.finite
-        self.growing = frozenset().union(*map(_growing, self.sizes))
-        self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
-        self.readings: Mapping[sp.Basic, float] = {}
-        self.leaves = {
-            node
-            for source in sources
-            for node in nodes(source)
-            if isinstance(node, sp.Symbol | sp.MatrixSymbol) and node not in self.growing
-        }
-
-    def at(self, base: float, readings: Mapping[sp.Basic, float]) -> "Scale":
-        other = copy(self)
-        other.base, other.readings = self.base or base, readings
-        return other
-
-    def of_number(self, number: complex) -> float:
-        return NEVER if number == 0 else math.log(abs(number), self.base) if self.base else 0.0
-
-    def of_size(self, size: sp.Expr) -> float:
-        size = sp.expand(size)
-        if size in self.finite:
-            return 0.0
-        return self.of_number(size) if size.is_number else max(1, sp.total_degree(sp.numer(size), *self.growing))
-
-    def of_leaf(self, leaf: sp.Basic) -> float:
-        """Of a scalar, or of the norm of a fixed matrix."""
-        if isinstance(leaf, Ones):
-            return self.of_size(leaf.rows) / 2
-        if isinstance(leaf, sp.Expr) and not leaf.is_Matrix and leaf.is_number:
-            return self.of_number(leaf) if leaf.is_finite else 0.0
-        return 1.0 if leaf in self.growing else self.readings.get(leaf, 0.0)
-
-
-def _growing(size: sp.Expr) -> set[sp.Symbol]:
-    """In a size such as c p, the whole number grows and the ratio does not."""
-    return {symbol for symbol in size.free_symbols if symbol.is_integer} or set(size.free_symbols)

@@ -3,6 +3,8 @@ from functools import cache
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.integrate import quad
+from scipy.stats import norm
 
 import rmtsym as rs
 from rmtsym.models.kernel_classifiers import lssvm
@@ -140,3 +142,14 @@ def test_the_remainder_follows_the_definition(monkeypatch):
 def test_kernels_that_are_refused(which, kernel, cause):
     with pytest.raises((rs.InputError, rs.NotComputable), match=cause):
         model(*which).predict(classes(16, (8, 8), 4), kernel)
+
+
+def test_the_mean_over_the_norm_is_resolved():
+    """Where the variance given the norm dips at 0, a Gauss-Hermite rule of 151 nodes is wrong in the fifth digit."""
+    classes = rs.Mixture((np.full(100, 0.1), np.full(100, -0.1)), covariances=(1, 1.1), sizes=(200, 200))
+    model = rs.LeastSquaresSVM(2)
+    number, formulas = model._numbers(classes, (1, 0, 1)), model.formulas
+    shift, variance = (sp.lambdify(formulas.z, number(part)) for part in formulas.given_norm[0])
+    mean = float(number(formulas.means[0]))
+    error, _ = quad(lambda z: norm.pdf(z) * norm.cdf(-(mean + shift(z)) / variance(z) ** 0.5), -12, 12, epsabs=1e-13)
+    assert model.limit(classes, (1, 0, 1)).errors[0] == pytest.approx(error, rel=1e-9)

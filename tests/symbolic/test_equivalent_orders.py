@@ -176,3 +176,54 @@ def test_a_derivative_goes_through_the_fixed_point():
     assert below < -1e-4 and abs(at) < 1e-12 and above > 1e-4
     with pytest.raises(rs.NotComputable, match="fixed point"):
         rs.derivative(risk.value, lam)
+
+
+D = rs.covariance("D", p)
+B, u = rs.symmetric("B", n), VALUES["b"]
+SPIKE = {A: np.outer(u, u), B: np.eye(200)[0], "a": np.eye(200)[0]}
+
+
+@pytest.mark.parametrize(
+    ("expr", "changes"),
+    [
+        (dot(x, A * Q * A * x), {}),
+        (dot(x, A * Q * A * x), {lam: np.array([0.5, 1])}),
+        (dot(x, A * Q * x), {}),
+        (dot(x, A * Q * A * x) / p, {A: np.eye(100) + 30 * SPIKE[A]}),
+        (dot(x, A**3 * Q * A**3 * x) / p, {A: np.eye(100) + 2 * SPIKE[A]}),
+        (dot(x, D.inv() * Q * x) / p, {D: np.append(1e-3, np.ones(99))}),
+        (dot(a, Z.T * A * Q * A * Z * a), {}),
+        (dot(noise, Z.T * Q * A * Q * Z * noise) / n, {}),
+        (tr(Q * A * Z * B * Z.T), {}),
+        (dot(b, A * Z * a) ** 2 / p, {A: 10 * SPIKE[A]}),
+    ],
+    ids=str,
+)
+def test_a_dominant_spike_is_refused(expr, changes):
+    draws = rs.draw(expr, VALUES | SPIKE | changes | {lam: 1}, 40, seed=0)
+    assert draws.std() > 0.5 * abs(draws.mean())
+    with pytest.raises(rs.NotComputable, match="not concentrate"):
+        value(expr, SPIKE | changes)
+
+
+features = rs.sqrt(D) * Z
+ridge_error = (features * features.T / n + lam * I).inv() * features * (features.T * b + noise) / n - b
+POWER_LAW = {D: 1 / np.arange(1.0, 101), lam: 0.01}
+
+
+@pytest.mark.parametrize(
+    ("expr", "changes"),
+    [
+        (dot(x, A * Q * A * x), {A: np.append([3, 2], np.ones(98))}),
+        (dot(b, A * Q * A * b), {}),
+        (tr(A * Q * A * Q), {}),
+        (dot(b, (Q + tr(A) * I) * A * b), {}),
+        (sp.log(dot(ridge_error, D * ridge_error)), POWER_LAW),
+        (dot(ridge_error, D * ridge_error), {D: np.arange(1.0, 101) ** -2, lam: 1e-3}),
+        (dot(ridge_error, D * ridge_error), {D: np.append(1000, np.ones(99))}),
+    ],
+    ids=str,
+)
+def test_spikes_that_leave_it_concentrated_are_answered(expr, changes):
+    draws = rs.draw(expr, VALUES | SPIKE | changes, 60, seed=0)
+    assert abs(value(expr, SPIKE | changes) - draws.mean()) < 4 * draws.std() / 60**0.5 + 2 * abs(draws.mean()) / 100

@@ -8,8 +8,8 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.variables import GaussianMatrix
 from ...numeric.digits import Digits, check_digits
-from ...numeric.dyson.spikes import Spikes
 from ...numeric.evaluate import evaluate
+from ...numeric.spikes.quantities import Spikes
 from ...symbolic.kernel_matrices.blocks import A, B, F, S, a, theta, w
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ...symbolic.kernel_matrices.powers import norms

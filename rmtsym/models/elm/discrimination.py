@@ -23,11 +23,11 @@ from ...core.text import Prose
 from ...core.types import Expression, Value
 from ...numeric.real_arrays import real_array
 from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
-from ...symbolic.rates.features import FeatureDistance, NearestMean, Sides, Split
-from ...symbolic.rates.laws import tail
-from ...symbolic.rates.regime import Regime
-from ...symbolic.rates.result import Rates
-from ...symbolic.rates.undecided import Undecided
+from ...symbolic.rates.features import FeatureDistance, NearestMean, RatesUntilDecided, SplitKernel
+from ...symbolic.rates.results.limit_laws import tail
+from ...symbolic.rates.results.rates import Rates
+from ...symbolic.rates.results.regime import Regime
+from ...symbolic.rates.results.undecided import Undecided
 from ..mixture import GaussianMixture
 from . import errors, limit, next_order
 from .bounds import Bounds, bounds
@@ -35,7 +35,7 @@ from .theory import m, n
 
 # The number of neurons over the power of p at which it grows.
 _RATIO = sp.Symbol("c_m", positive=True)
-_sides, _rates = cache(Sides), cache(Rates)
+_sides, _rates = cache(RatesUntilDecided), cache(Rates)
 Origin: TypeAlias = sp.MatrixExpr | None
 
 
@@ -160,7 +160,7 @@ class Discrimination(Result):
         if not self._is_centred(None):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
 
-    def _split(self, origin: Origin) -> Split:
+    def _split(self, origin: Origin) -> SplitKernel:
         """The kernel between points of the mixture."""
 
         def inner(x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
@@ -172,4 +172,6 @@ class Discrimination(Result):
         # Features at a right angle are independent, so this takes the product of their means from the kernel.
         difference = self.kernel - self.kernel.subs(r, 0)
         rest, own = (min(sp.factor(x), x, key=sp.count_ops) for x in (difference, difference.subs({b: a, r: 1})))
-        return Split(lambda x: at(self._mean, x, x), partial(at, rest.subs(r, r / (a * b))), lambda x: at(own, x, x))
+        return SplitKernel(
+            lambda x: at(self._mean, x, x), partial(at, rest.subs(r, r / (a * b))), lambda x: at(own, x, x)
+        )

@@ -13,16 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
-from numpy.polynomial.hermite_e import hermegauss
 
 from ...core.steps import Step
 from ...core.text import Prose
 from ...symbolic.activations import a, b, r
 from ...symbolic.taylor import Taylor
+from ..next_term.table import gauss_rule
 from .limit import FeatureLaws
 
-_NODES, _WEIGHTS = hermegauss(11)
-_WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+_NODES, _WEIGHTS = gauss_rule(11)
 _DEGREES = 4
 # So many features act as infinitely many.
 _COUNTLESS = 10**9

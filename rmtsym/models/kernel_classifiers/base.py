@@ -9,32 +9,34 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtr
 
+from ...core.arithmetic import DOUBLES
 from ...core.bounds import Norm
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import REGIMES, Kernel
 from ...core.kernel import kernel as as_kernel
 from ...core.latex import latex
+from ...core.laws import NORMAL
 from ...core.results import Part, Result
 from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps
 from ...core.text import Prose
 from ...core.types import Expression
 from ...numeric.evaluate import evaluate
+from ...numeric.quadrature import rule
 from ...symbolic.kernel_matrices.entries import POINTS, in_products
 from ...symbolic.orders import order
-from ...symbolic.rates.cumulants import KURTOSIS
 from ...symbolic.rates.interface import rates
-from ...symbolic.rates.notation import latex_power
-from ...symbolic.rates.regime import Formulas, Regime
 from ...symbolic.rates.region import to_sympy
-from ...symbolic.rates.result import Rates
+from ...symbolic.rates.results.notation import latex_power
+from ...symbolic.rates.results.rates import Rates
+from ...symbolic.rates.results.regime import RateFormulas, Regime
+from ...symbolic.rates.wick.cumulants import KURTOSIS
 from ..mixture import GaussianMixture
 from ..next_term.population import Array, Population
 from ..next_term.rule import is_small, require_small
 from ..next_term.table import KernelTable
 from .prediction import Linear, Prediction, refined, table_of
 
-_NODES = 151
 _ROUNDING = 1e-9
 # Equal models share one derivation.
 derived_rates = lru_cache(maxsize=16)(rates)
@@ -134,7 +136,7 @@ class KernelClassifier(Result, ABC):
         return self.rates.latex()
 
     @cached_property
-    def formulas(self) -> Formulas:
+    def formulas(self) -> RateFormulas:
         """The leading terms. Where f'(tau) vanishes, they are those for a bounded |mu| and any covariances."""
         if self.regime == 1:
             return self.rates.asymptotic
@@ -180,16 +182,16 @@ class KernelClassifier(Result, ABC):
         laws = [(sp.S.Zero, x) for x in formulas.variances] if formulas.gaussian else formulas.given_norm
         if laws is None:
             raise NotComputable("the score is not Gaussian, even given the norm of the new point")
-        z, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        errors = []
+        # The variance can dip sharply at z = 0, and a tiny error comes from far out in the tails.
+        norm, errors = rule(NORMAL, DOUBLES, fineness=8, depth=8), []
         for sign, mean, law in zip((1, -1), means, laws, strict=True):
-            shift, variance = (np.polyval(_coefficients(number(part), formulas.z), z) for part in law)
+            shift, variance = (np.polyval(_coefficients(number(part), formulas.z), norm.points) for part in law)
             if not (variance > 0).all():
                 raise NotComputable("the score has no noise at leading order: f'(tau) or f''(tau) must not be zero")
-            errors.append(float(weights @ ndtr(-sign * (mean + shift) / np.sqrt(variance)) / weights.sum()))
+            errors.append(float(norm.weights @ ndtr(-sign * (mean + shift) / np.sqrt(variance))))
         return Prediction(tuple(means), tuple(x**0.5 for x in variances), tuple(errors))
 
-    def _formulas_for(self, classes: Any) -> Formulas:
+    def _formulas_for(self, classes: Any) -> RateFormulas:
         if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes", "entries")):
             raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
         if classes.equal_norm and not self.mixture.equal_norms:

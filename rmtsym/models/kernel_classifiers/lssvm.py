@@ -13,7 +13,7 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression
 from ...symbolic.entry_bounds import Entry
-from ...symbolic.rates.regime import Formulas, Regime
+from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
 from ..next_term.table import KernelTable
@@ -130,7 +130,7 @@ class LeastSquaresSVM(KernelClassifier):
         """The f'(tau)/f''(tau) that maximises the signal over the root of the average variance."""
         return self._best_ratio(self.formulas)
 
-    def _best_ratio(self, formulas: Formulas) -> sp.Expr:
+    def _best_ratio(self, formulas: RateFormulas) -> sp.Expr:
         slope, curvature, ratio = self.derivative(1), self.derivative(2), sp.Dummy("ratio")
         if self.regime == 2:
             return sp.S.Zero

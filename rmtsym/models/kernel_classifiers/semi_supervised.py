@@ -11,7 +11,7 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression
 from ...symbolic.entry_bounds import Entry
-from ...symbolic.rates.regime import Regime
+from ...symbolic.rates.results.regime import Regime
 from ..next_term.population import Array
 from ..next_term.table import KernelTable, numpy_function
 from . import propagation as names

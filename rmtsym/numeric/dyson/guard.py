@@ -1,32 +1,39 @@
 """The orders of an equivalent, found again at the user's values.
 
 On paper a fixed vector has a norm of order 1, and nothing cancels that is not written alike. The values may say
-otherwise: b may have entries of order 1, and a symbol c may be p/n.
+otherwise: b may have entries of order 1, a symbol c may be p/n, and a matrix may be one spike.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from ...core.checks import is_random
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
 from ...core.scalars import Dot, LogDet, Tr
 from ...core.values import Blocks, Values
 from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.cancellation import all_cancels
+from ...symbolic.dyson.finite_rank import as_row_times_column
 from ...symbolic.dyson.letters import Trace
 from ...symbolic.dyson.scale import Scale
 from ...symbolic.dyson.system import System
-from .point import Point
+from ...symbolic.orders import RESOLUTION, Estimate
+from .few_directions import FewDirections, inverts_fixed, peak
+from .point import SystemPoint
 
 # A smaller dimension stands for its ratio to the others: the orders are then read as if it were this large.
 LEAST_DIMENSION = 100
 # A sum below this share of its terms is 0, but for rounding.
 _ROUNDING = 1e-12
+# A product whose spikes stand this many orders above its bulk may be dominated by them.
+_DOMINANT = 1 / 2 - RESOLUTION
 
 
 class Guard:
@@ -37,6 +44,8 @@ class Guard:
         self._results = list(results)
         self._known = cache(lambda formulas: system.relevant(formulas)[1])
         self._elementary = list(sp.Tuple(*exprs).atoms(Tr, Dot, LogDet))
+        self._random = [node for node in self._elementary if is_random(node) and not isinstance(node, LogDet)]
+        self._spiked = lru_cache(maxsize=256)(self._with_spikes)
         self._leaves = sp.Tuple(*exprs).free_symbols | self._scale.growing
         self._in_logdets = set().union(*(node.free_symbols for node in sp.Tuple(*exprs).atoms(LogDet)))
         self._is_safe = lru_cache(maxsize=256)(self._is_safe_whatever_cancels)
@@ -48,7 +57,7 @@ class Guard:
         limits = self._system.limits
         return [*self._results, *(limits[node] for node in self._elementary if node in limits)]
 
-    def check(self, given: Values, point: Point, columns: Mapping[sp.Symbol, Any]) -> None:
+    def check(self, given: Values, point: SystemPoint, columns: Mapping[sp.Symbol, Any]) -> None:
         """`point` holds the solution at each row of `columns`, the values of the parameters that vary."""
         for symbol in self._in_logdets & given.keys():
             if symbol.is_Symbol and np.any(np.imag(np.array(given[symbol], dtype=complex))):
@@ -60,12 +69,22 @@ class Guard:
             found = round(math.log(norm, base), 1) if norm else -math.inf
             return found if least == base else max(found, 0.0)
 
-        leaves = (leaf for leaf in self._scale.leaves if leaf in given and leaf not in columns)
-        fixed = {leaf: order(_norm(given[leaf], leaf)) for leaf in leaves}
-        shares = _Shares(self._system, self._known(tuple(self.formulas(given))), point)
+        norms = {x: _norms(given[x], x) for x in self._scale.leaves if x in given and x not in columns}
+        fixed = {leaf: order(mean) for leaf, (mean, _) in norms.items()}
+        spiked = self._spiked(frozenset((x, round(math.log(top, base), 2)) for x, (_, top) in norms.items() if top > 1))
+        # In a small dimension, no reading is lowered by the zeros beside a spike.
+        fixed |= {node: excess for node, excess in spiked.items() if least == base}
+        known = self._known(tuple(self.formulas(given)))
+        shares, deviations = _Shares(self._system, known, point), self._deviations(spiked, known, point, base, least)
         for row in range(max(map(len, columns.values()), default=1)):
             readings = fixed | {symbol: order(abs(column[row])) for symbol, column in columns.items()}
-            if not self._is_safe(base, frozenset(readings.items())):
+            noisy = {}
+            for node, pair in deviations.items():
+                value, deviation = (np.ravel(x)[row % np.size(x)] for x in pair)
+                if deviation and deviation >= base**-RESOLUTION * value:
+                    # Its value, its error and its fluctuation are then of one order.
+                    noisy[node] = Estimate(*[math.log(deviation, base)] * 3)
+            if noisy or not self._is_safe(base, frozenset(readings.items())):
 
                 def drop(formula: sp.Expr, terms: tuple[sp.Expr, ...], row: int = row) -> float:
                     share = np.ravel(shares.of(formula, terms))
@@ -74,20 +93,39 @@ class Guard:
                         return -math.inf
                     return math.inf if share <= _ROUNDING * (not terms) else -math.log(share, base)
 
-                self._analyse(base, readings, drop)
+                self._analyse(self._scale.at(base, readings, noisy), drop)
+
+    def _with_spikes(self, peaks: frozenset[tuple[sp.Basic, float]]) -> dict[sp.Expr, float]:
+        """The random traces and forms that the spikes of their fixed matrices may dominate, and by how many orders."""
+        found = {node: excess for node in self._random if (excess := peak(node, dict(peaks))) >= _DOMINANT}
+        return dict.fromkeys(filter(inverts_fixed, self._random), 0.0) | found
+
+    def _deviations(
+        self, suspects: Iterable[sp.Expr], known: set[sp.Symbol], point: SystemPoint, base: float, least: float
+    ) -> dict[sp.Expr, tuple[Any, Any]]:
+        """The size of each suspect's limit, and the deviation that a few directions give it."""
+        system, few, found = self._system, FewDirections(self._system, point, base**-RESOLUTION), {}
+        for node in suspects:
+            if node in system.limits and system.needs([system.limits[node]]) <= known:
+                is_form = sp.expand(as_row_times_column(node).rows) in self._scale.finite
+                # A limit may hold a function that only SymPy evaluates.
+                with suppress(NotComputable):
+                    deviation = few.deviation(node, is_form) * math.sqrt(least / base)
+                    found[node] = abs(point([system.limits[node]])[0]), deviation
+        return found
 
     def _sizes(self, given: Values) -> list[sp.Expr]:
         return [s for s in self._scale.sizes if all(x in given and not np.ndim(given[x]) for x in s.free_symbols)]
 
     def _is_safe_whatever_cancels(self, base: float, readings: frozenset[tuple[sp.Basic, float]]) -> bool:
         try:
-            self._analyse(base, dict(readings), all_cancels, strictly=True)
+            self._analyse(self._scale.at(base, dict(readings), {}), all_cancels, strictly=True)
         except NotComputable:
             return False
         return True
 
-    def _analyse(self, base: float, readings: Mapping[sp.Basic, float], drop: Any, strictly: bool = False) -> None:
-        analysis = Analysis(self._system, self._scale.at(base, readings), drop)
+    def _analyse(self, scale: Scale, drop: Any, strictly: bool = False) -> None:
+        analysis = Analysis(self._system, scale, drop)
         for expr in self._exprs:
             if not analysis.accepted(expr).converges and strictly:
                 raise NotComputable("the error does not vanish")
@@ -96,7 +134,7 @@ class Guard:
 class _Shares:
     """How much of a formula is left at `point`, against the terms that it is made of. `known` symbols have values."""
 
-    def __init__(self, system: System, known: set[sp.Symbol], point: Point) -> None:
+    def __init__(self, system: System, known: set[sp.Symbol], point: SystemPoint) -> None:
         self._system, self._known, self._point = system, known, point
         self.of, self._own = cache(self._of), cache(self._own_share)
 
@@ -137,13 +175,24 @@ def _ratio(value: Any, parts: Sequence[Any]) -> Any:
     return abs(value) / np.where(largest == 0, 1, largest)
 
 
-def _norm(value: Any, leaf: sp.Basic) -> float:
-    """The length of a vector, and the root mean square of the singular values of a matrix."""
+def _norms(value: Any, leaf: sp.Basic) -> tuple[float, float]:
+    """The length of a vector, or the root mean square of the singular values of a matrix; and about how many times
+    that the largest singular value is."""
     if isinstance(value, Law):
-        return 1.0
+        return 1.0, 1.0
     array, counts = (value.blocks, value.counts) if isinstance(value, Blocks) else (np.asarray(value)[None], [1])
-    squares = abs(array.astype(complex) if array.dtype == object else array.astype(np.result_type(array, float))) ** 2
+    array = array.astype(complex if array.dtype == object else np.result_type(array, float), copy=False)
+    squares = abs(array) ** 2
     total = squares.reshape(len(array), -1).sum(axis=1) @ np.array(counts, dtype=float)
-    if not leaf.is_Matrix or 1 in leaf.shape:
-        return math.sqrt(total)
-    return math.sqrt(total / (value.size if isinstance(value, Blocks) else min(value.shape)))
+    if not leaf.is_Matrix or 1 in leaf.shape or not total:
+        return math.sqrt(total), 1.0
+    mean = math.sqrt(total / (value.size if isinstance(value, Blocks) else min(value.shape)))
+    return mean, (max(map(_top, array, squares)) if array.ndim == 3 else math.sqrt(squares.max())) / mean
+
+
+def _top(matrix: Any, squares: Any) -> float:
+    """A lower bound on the operator norm, by the power method from the longest row. It is sharp for a large spike."""
+    vector = matrix[squares.sum(axis=1).argmax()].conj()
+    for _ in range(2):
+        vector = ((matrix @ (vector / (np.linalg.norm(vector) or 1))).conj() @ matrix).conj()
+    return math.sqrt(np.linalg.norm(vector))

@@ -10,8 +10,9 @@ from functools import cache, reduce
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.laws import NORMAL
+from ...core.mean import Mean
 from ...core.scalars import Dot, LogDet, Tr
-from ..normal_mean import NormalMean
 from ..orders import NEVER, RESOLUTION, Estimate, largest
 from . import refusals
 from .cancellation import Cancellations, Drop
@@ -54,10 +55,15 @@ class Analysis:
             return Estimate(self._scale.of_leaf(expr))
         if isinstance(expr, Dot | Tr):
             matrix = as_row_times_column(expr)
-            return self._form(expr, matrix) if self._norms.is_small(matrix.rows) else self._trace(expr)
+            found = self._form(expr, matrix) if self._norms.is_small(matrix.rows) else self._trace(expr)
+            if found.value == NEVER or expr not in self._scale.noisy:
+                return found
+            # The value that the norms give is only a bound, and here one that a few directions do not reach.
+            noisy = self._scale.noisy[expr]
+            return noisy if found.concentrates else largest([found, noisy])
         if isinstance(expr, LogDet):
             return self._logdet(expr)
-        if isinstance(expr, NormalMean):
+        if type(expr).__name__ == "NormalMean" or (isinstance(expr, Mean) and expr.law == NORMAL):
             return self.scalar(expr.integrand)
         if expr.is_Add:
             return self._sum(expr)
@@ -92,7 +98,7 @@ class Analysis:
         norm = self.matrix(matrix)
         if norm.whole.value == NEVER and frozenset() not in norm.parities:
             self._centred.add(expr)
-            return norm.whole._replace(error=NEVER)
+            return norm.whole._replace(error=NEVER).shifted(self._scale.readings.get(expr, 0.0))
         if self._drop and norm.whole.value == NEVER and self._system.limits.get(expr, 0) != 0:
             self._centred.add(expr)
         return norm.whole
@@ -217,4 +223,5 @@ class Analysis:
         if found.concentrates and cause not in self._lost:
             return refusals.does_not_converge(part, whole, found.gap, at_values)
         is_form = isinstance(cause, Dot | Tr) and self._norms.is_small(as_row_times_column(cause).rows)
+        is_form = is_form or cause in self._scale.noisy
         return (refusals.does_not_concentrate if is_form else refusals.cancels)(cause, whole, gap, at_values)

@@ -72,7 +72,7 @@ class Cancellations:
         if formula.is_number or (formula.is_Symbol and not formula.is_Dummy):
             return self._scale.of_leaf(formula)
         if isinstance(meaning, Trace) and all(isinstance(letter.base, Fixed) for letter in meaning.word):
-            orders = [self._norm(x.base.node) * float(x.power) for x in meaning.word]  # type: ignore[attr-defined]
+            orders = [self._norm(x.base.node) * float(x.power) for x in meaning.word]
             bound = NEVER if NEVER in orders else sum(orders) + self._scale.of_size(meaning.word[0].rows)
             return min(bound, -self._drop(formula, (sp.S.One,))) if self._drop else bound
         if not (formula.is_Add or formula.is_Mul or (formula.is_Pow and formula.exp.is_Rational)):

@@ -8,7 +8,7 @@ import sympy as sp
 
 from ...core.checks import nodes
 from ...core.matrices import Ones
-from ..orders import NEVER
+from ..orders import NEVER, Estimate
 from .sizes import SMALL, all_sizes, finite_sizes
 
 
@@ -16,7 +16,8 @@ class Scale:
     """The orders of sizes, numbers, parameters and fixed matrices in `sources`.
 
     Symbols and fixed matrices are of order 1, unless `readings` has their orders at some values. Where the dimension
-    p is a number, the `base`, any other number counts as a power of it.
+    p is a number, the `base`, any other number counts as a power of it. At values, the reading of a form is what its
+    spikes may add to its noise, and `noisy` has the orders of the traces and forms that a few directions dominate.
     """
 
     def __init__(self, sources: Sequence[sp.Basic]) -> None:
@@ -29,6 +30,7 @@ class Scale:
         self.growing = frozenset().union(*map(_growing, self.sizes))
         self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
         self.readings: Mapping[sp.Basic, float] = {}
+        self.noisy: Mapping[sp.Expr, Estimate] = {}
         self.leaves = {
             node
             for source in sources
@@ -36,9 +38,9 @@ class Scale:
             if isinstance(node, sp.Symbol | sp.MatrixSymbol) and node not in self.growing
         }
 
-    def at(self, base: float, readings: Mapping[sp.Basic, float]) -> "Scale":
+    def at(self, base: float, readings: Mapping[sp.Basic, float], noisy: Mapping[sp.Expr, Estimate]) -> "Scale":
         other = copy(self)
-        other.base, other.readings = self.base or base, readings
+        other.base, other.readings, other.noisy = self.base or base, readings, noisy
         return other
 
     def of_number(self, number: complex) -> float:

@@ -10,7 +10,7 @@ from ...core.scalars import dot, tr
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from ..dyson.limit import Asymptotic
-from ..rates.notation import latex_power
+from ..rates.results.notation import latex_power
 from . import blocks as named
 from .blocks import TermBlocks
 from .entries import Entries, K
