@@ -12,7 +12,7 @@ import sympy as sp
 from .arithmetic import DOUBLES, Arithmetic
 from .errors import NotComputable
 from .program import Program
-from .zeros import Search, Undecided, Zero, between, inside
+from .zeros import Search, Unresolved, Zero, between, inside
 
 HALF_LINE = (1e-300, 1e300)
 CORNERS = (sp.Min, sp.Max, sp.Abs, sp.sign, sp.Heaviside, sp.Rel)
@@ -134,7 +134,7 @@ def kinks(expr: sp.Basic, variable: sp.Symbol, support: Sequence[Any] = (0, math
             if lower < upper:
                 whole = SmoothPiece(lower, upper, expr.xreplace({variable: side * size}), None)
                 list(_pieces(whole, Search(size, strict=False), zeros))
-        except Undecided:
+        except Unresolved:
             raise NotComputable(
                 f"the kinks of {expr} could not be found: it is not real on the whole support, or its terms cancel"
             ) from None

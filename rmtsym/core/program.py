@@ -39,7 +39,7 @@ class Rule:
 
 
 class Where(sp.Function):
-    """Arguments: a test, the value where it is not 0, and the value elsewhere. The unused one may be undefined."""
+    """Arguments: an indicator, the value where it is 1, and the value elsewhere. The unused one may be undefined."""
 
 
 class Program:
@@ -120,7 +120,7 @@ class Program:
         if isinstance(expr, sp.sign):
             return self._compile(sp.Heaviside(expr.args[0], 0) - sp.Heaviside(-expr.args[0], 0), scope)
         if isinstance(expr, Where):
-            return self._emit("operator", np.where, *(self._compile(part, scope) for part in expr.args))
+            return self._emit("operator", _where, *(self._compile(part, scope) for part in expr.args))
         if expr.func in _FUNCTIONS:
             name, (first, *rest) = _FUNCTIONS[expr.func], [self._compile(part, scope) for part in expr.args]
             if not rest:
@@ -156,6 +156,10 @@ class Program:
             return base
         half = self._raise(base, exponent // 2)
         return self._fold(operator.mul, [half, half, *[base] * (exponent % 2)])
+
+
+def _where(indicator: Any, value: Any, other: Any) -> Any:
+    return np.where(indicator > 0.5, value, other)
 
 
 def _with_node_axis(value: Any) -> Any:

@@ -17,7 +17,7 @@ from .arithmetic import DOUBLES, Arithmetic
 from .errors import InputError, NotComputable
 from .kinks import HALF_LINE, Kink, SmoothPiece, pieces
 from .latex import latex
-from .zeros import Search, Undecided, Undefined, Zero
+from .zeros import Search, Undefined, Unresolved, Zero
 
 t = sp.Symbol("t", positive=True)
 
@@ -101,7 +101,7 @@ class Weight:
                 f"the weight {parse.shorten(self)} must be real and finite, but it is not near "
                 f"{self.variable} = {fault.place:.6g}"
             ) from None
-        except Undecided as fault:
+        except Unresolved as fault:
             raise NotComputable(
                 f"the shape of the weight {parse.shorten(self)} could not be shown near {self.variable} = "
                 f"{fault.place:.6g}: it has too narrow a feature there, or its terms cancel"

@@ -22,14 +22,14 @@ _MAX_CUTS = 3000
 _BITS = (128, 1200, 6000)
 
 
-class Undecided(Exception):
+class Unresolved(Exception):
     """Nothing could be shown next to `place`."""
 
     def __init__(self, place: float) -> None:
         self.place = place
 
 
-class Undefined(Undecided):
+class Undefined(Unresolved):
     """The formula is not real and finite next to `place`."""
 
 
@@ -75,7 +75,7 @@ class Search:
         product = 1
         for base, power in _factors(_prepared(expr)):
             if (sign := self._at(base, place)) is None:
-                raise Undecided(place)
+                raise Unresolved(place)
             product *= sign**power
         return product
 
@@ -104,7 +104,7 @@ class Search:
             yield Zero(lower, upper, factor)
             return
         if self._cuts > _MAX_CUTS or not lower < middle < upper or not self._at(factor, middle):
-            raise Undecided(middle)
+            raise Unresolved(middle)
         yield from self._isolate(expr, factor, lower, middle)
         yield from self._isolate(expr, factor, middle, upper)
 

@@ -16,7 +16,7 @@ from .precision import Multiprecision
 
 # Multiprecision numbers end at about exp(-7e8), so the profile stops at a density of exp(-FARTHEST).
 FARTHEST = 1e8
-_DIGITS = 60
+_DIGITS, _ROUGH = 60, Multiprecision(16)
 _OFFSETS = (1e-45, 1e-35, 1e-6, 1e-3, 0.1)
 
 
@@ -81,7 +81,8 @@ class Profile:
             # Next to a pole that cannot be integrated, |function| times the distance does not fall.
             has_pole = (sizes[..., 0] - sizes[..., 1] > 0.99 * math.log(_OFFSETS[1] / _OFFSETS[0])).any()
 
-            spaced = unit * np.sinh(np.linspace(*np.arcsinh(np.array(reach(law, FARTHEST)) / unit), 80))
+            first, last = (math.asinh(end / unit) for end in reach(law, FARTHEST))
+            spaced = unit * np.sinh(np.linspace(first, last, 80))
             y = np.concatenate([numbers.array(spaced), (places[1:] + places[:-1]) / 2])
             self._y, self._logs = np.r_[y, beside[..., 2:].ravel()], np.r_[self._sizes(y), sizes[..., 2:].ravel()]
             heights = self._heights()
@@ -101,11 +102,13 @@ class Profile:
 
     def _sizes(self, y: Any) -> Any:
         values = self._function(self._numbers, self._chart.values(y)) if len(y) else y
-        return self._numbers.log(abs(np.broadcast_to(values, y.shape))).astype(float)
+        with _ROUGH.active():
+            return _ROUGH.log(abs(np.broadcast_to(values, y.shape))).astype(float)
 
     def _heights(self) -> Any:
         """It first sorts the points, and drops those at which the function overflows."""
-        order = [k for k in np.argsort(self._y) if self._logs[k] < math.inf]
+        order = np.argsort(self._y.astype(float))
+        order = order[self._logs[order] < math.inf]
         self._y, self._logs = self._y[order], self._logs[order]
         return self._logs + self._rough.log_density(self._y.astype(float)) - self._rough.log_density(np.zeros(1))
 

@@ -10,7 +10,7 @@ import sympy as sp
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
 from ..core.kinks import indicator
-from ..core.laws import Atoms, Law, Signed
+from ..core.laws import Atoms, Continuous, Signed
 from ..core.mean import Mean
 from ..core.named import unfold
 from ..core.program import Program, Where
@@ -35,7 +35,7 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits | sp.Expr:
     """The value of `expr`. Its means are split at the kinks of their integrands; one that diverges is refused."""
     if expr.free_symbols:
         raise InputError(f"{min(map(str, expr.free_symbols))} has no value in {expr}")
-    means = {mean: _Integral(mean, digits) for mean in expr.atoms(Mean) if not mean.free_symbols}
+    means = {mean: _integral(_closed(mean, digits), False) for mean in expr.atoms(Mean) if not mean.free_symbols}
     program = Program([expr], list(means))
     history: list[Any] = []
 
@@ -55,13 +55,15 @@ def evaluate_means(expr: sp.Expr, digits: int = 15) -> Digits | sp.Expr:
 
 def mean_value(mean: Mean, numbers: Arithmetic) -> Any:
     """The value of a mean that has no free symbol, about as accurate as `numbers` are next to the mean of its size."""
-    integral, last = _Integral(mean, numbers.digits, in_doubles=numbers is DOUBLES), None
+    integral, last = _integral(_closed(mean, numbers.digits), numbers is DOUBLES), None
     for run in range(9):
         total, size = integral.at(Effort(numbers, 0.7 * 2**run, 1.5**run))
         if not numbers.isfinite(size):
             if numbers is not DOUBLES:
                 break
-            return complex(mean_value(mean, Multiprecision(numbers.digits)))  # whose exponents have more room
+            # An overflow, or a node that is rounded onto a singularity.
+            is_nested = mean.integrand.has(Mean)
+            return complex(mean_value(mean, Multiprecision(16)) if is_nested else rounded_means(mean, 16))
         # Halving the step squares the error, at the least to the power 3/2.
         if last is not None and abs(total - last) <= (1000 * numbers.epsilon) ** (2 / 3) * size:
             return total
@@ -69,20 +71,24 @@ def mean_value(mean: Mean, numbers: Arithmetic) -> Any:
     raise _divergent(mean)
 
 
+def _closed(mean: Mean, digits: int) -> Mean:
+    """`mean`, with numbers for the means inside it that do not depend on its variable."""
+    inner = [part for part in unfold(mean.integrand).atoms(Mean) if not part.free_symbols]
+    integrand = unfold(mean.integrand).xreplace({part: rounded_means(part, digits + 20) for part in inner})
+    return sp.Expr.__new__(Mean, integrand, *mean.args[1:])
+
+
 def _divergent(expr: sp.Expr) -> NotComputable:
     return NotComputable(f"{expr} diverges, is not real on the whole law, or depends on tails too remote to reach")
 
 
-class _Integral:
+class _Quadrature:
     """A mean in the standard variables of its laws, so that a far location or a tiny scale cancels exactly."""
 
-    def __init__(self, mean: Mean, digits: int, in_doubles: bool = False) -> None:
+    def __init__(self, mean: Mean, in_doubles: bool) -> None:
         self._mean, self.lost = mean, 0
         self._laws: dict[sp.Symbol, Any] = {}
-        integrand = self._standardised(mean)
-        inner = [part for part in integrand.atoms(Mean) if not part.free_symbols]
-        integrand = integrand.xreplace({part: rounded_means(part, digits + 20) for part in inner})
-        integrand = self._flattened(integrand)
+        integrand = self._flattened(self._standardised(mean))
         (variable, law), *others = self._laws.items()
         self._exact = None if others else self._from_moments(integrand, variable, law)
         self._profile, self._lines, self._kinks = None, [], []
@@ -104,7 +110,7 @@ class _Integral:
             self._exact = sp.S.Zero
 
     def _standardised(self, mean: Mean) -> sp.Expr:
-        law, integrand = mean.law, unfold(mean.integrand)
+        law, integrand = mean.law, mean.integrand
         if law is None:
             raise InputError(f"the mean {mean} has no law")
         location, scale, law = (law.location, law.scale, law.standard) if isinstance(law, Signed) else (0, 1, law)
@@ -130,7 +136,7 @@ class _Integral:
         joint = integrand.xreplace({mean: mean.integrand for mean in masks})
         return self._standardised(sp.Expr.__new__(Mean, joint, *first.args[1:]))
 
-    def _from_moments(self, integrand: sp.Expr, variable: sp.Symbol, law: Law) -> sp.Expr | None:
+    def _from_moments(self, integrand: sp.Expr, variable: sp.Symbol, law: Continuous | Signed) -> sp.Expr | None:
         """Under a signed law a polynomial often has the mean 0, which no quadrature can confirm."""
         if not isinstance(self._mean.law, Signed) or not integrand.is_polynomial(variable):
             return None
@@ -183,6 +189,9 @@ class _Integral:
         return terms.sum(), abs(terms).sum()
 
 
+_integral = lru_cache(maxsize=64)(_Quadrature)
+
+
 def _cases(*pairs: sp.Tuple) -> sp.Expr:
     (value, test), *rest = pairs
     return value if test == sp.true else Where(indicator(test), value, _cases(*rest) if rest else sp.nan)
@@ -198,8 +207,15 @@ def _guarded(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
         size = sp.Abs(power.exp, evaluate=False)
         return Where(sp.Heaviside(power.exp, 0), power.exp, 0) + sp.log(1 + sp.exp(-size))
 
-    integrand = integrand.replace(sp.log, without_overflow)
-    # A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
-    return integrand.replace(
-        lambda part: part.is_Add and not part.is_number, lambda part: part + nudge * abs(part.as_coeff_Add()[0])
-    )
+    def nudged(part: sp.Basic) -> sp.Basic:
+        """A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
+
+        A jump stays in its place, where a law may have an atom.
+        """
+        if part.is_Atom or part.is_number or isinstance(part, sp.Heaviside | sp.sign):
+            return part
+        args = tuple(map(nudged, part.args))
+        moved = part if args == part.args else part.func(*args)
+        return moved + nudge * abs(part.as_coeff_Add()[0]) if part.is_Add else moved
+
+    return nudged(integrand.replace(sp.log, without_overflow))

@@ -43,6 +43,9 @@ KNOWN = [
     (where(x**2 > 2), "normal(0, 1)", 2 * tail(sp.sqrt(2))),
     (where((x > -1) & (sp.exp(x) < 2)), "normal(0, 1)", tail(-1) - tail(sp.log(2))),
     (sp.Max(sp.log(x), x - 1), "uniform(0, 3)", R(1, 2)),
+    (where((x > 2) | (abs(x) < 1), 3 * x**2), "uniform(-3, 3)", R(7, 2)),
+    (where(x >= 1), list(range(-99, 101)), R(1, 2)),
+    (where(x > 1), list(range(-99, 101)), R(99, 200)),
     # Far means and tiny variances.
     (abs(x - TEN**30), "normal(1e30, 1e-30)", 2 * density(0) / TEN**30),
     (sp.Heaviside(x**2 - TEN**12), "normal(1e6 + 1e-6, 1e-6)", tail(-1)),
@@ -57,7 +60,7 @@ KNOWN = [
 ]
 
 
-@pytest.mark.parametrize(("integrand", "law", "truth"), KNOWN, ids=[f"{f} {law}" for f, law, _ in KNOWN])
+@pytest.mark.parametrize(("integrand", "law", "truth"), KNOWN, ids=[f"{f} {law}"[:80] for f, law, _ in KNOWN])
 def test_means_that_are_known(integrand, law, truth):
     found = rs.evaluate(rs.Mean(integrand, x, law), {}, digits=25)
     assert abs(R(str(found)) / sp.N(truth, 60) - 1) < 1e-24
@@ -97,6 +100,11 @@ def test_a_mean_of_zero(integrand, law):
 def test_a_mean_that_does_not_exist_is_refused(integrand, law):
     with pytest.raises(rs.NotComputable, match="diverges"):
         rs.evaluate(rs.Mean(integrand, x, law))
+
+
+def test_a_singularity_away_from_the_centre_in_doubles():
+    mean = rs.Mean(1 / sp.sqrt(abs(x)), x, "uniform(-1, 4)")
+    assert mean_value(mean, DOUBLES) == pytest.approx(6 / 5, rel=1e-14)
 
 
 def test_one_mean_inside_another():

@@ -11,6 +11,7 @@ from flint import arb
 
 from ...core.errors import InputError, NotComputable
 from ...core.parse import exact
+from ...core.results import Result
 from ...core.steps import Step, Steps
 from ..digits import Digits, check_digits
 from .balls import Balls, sign
@@ -19,7 +20,7 @@ MAX_DIGITS = 200
 _MAX_EXPONENT = 300_000  # binary
 _MARGINS = ((0, 5), (6, 8), (32, 10), (70, 25))  # extra digits, and guard digits
 
-Result = TypeVar("Result")
+Proof = TypeVar("Proof")
 
 
 class Unproved(NotComputable):
@@ -27,7 +28,7 @@ class Unproved(NotComputable):
 
 
 @dataclass(frozen=True, repr=False)
-class Enclosure:
+class Enclosure(Result):
     """An interval that is proved to hold the true value. Its ends are exact decimals, rounded outwards."""
 
     lower: Decimal
@@ -73,9 +74,6 @@ class Enclosure:
     def latex(self) -> str:
         return rf"\left[{Digits(self.lower).latex()},\ {Digits(self.upper).latex()}\right]"
 
-    def _repr_latex_(self) -> str:
-        return f"${self.latex()}$"
-
 
 def rounded(point: arb, digits: int, rounding: str) -> Decimal:
     """An exact binary number as a decimal. Division in `decimal` rounds correctly, in the direction given."""
@@ -106,7 +104,7 @@ class Attempt:
         return Balls(2 * self.accuracy(2) + 20)
 
 
-def proved(name: str, prove: Callable[[Attempt, Balls], Result], digits: int) -> Result:
+def proved(name: str, prove: Callable[[Attempt, Balls], Proof], digits: int) -> Proof:
     """The result of the first attempt at which `prove` succeeds."""
     if (digits := check_digits(digits)) > MAX_DIGITS:
         raise InputError(f"an enclosure can have at most {MAX_DIGITS} digits, not {digits:,}")
