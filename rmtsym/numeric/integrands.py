@@ -28,6 +28,7 @@ def lines(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> list[tuple[sp.E
     parts = [switch for corner in integrand.atoms(*CORNERS) for switch in switches(corner)]
     parts += [call.args[0] for call in integrand.atoms(sp.Function) if not call.is_Piecewise]
     parts += [power.base for power in integrand.atoms(sp.Pow) if not (power.exp.is_Integer and power.exp > 0)]
+    parts += [power.base for part in parts for power in part.atoms(sp.Pow)]  # as for the peak of 1/(1 + x**2)
     found = [line for factor in _factors(parts, variables) if (line := _line(factor, variables))]
     # The inner mean has a kink of its own where two lines cross.
     crossing = [line for line in found if len(line) > 2 and line[2]]

@@ -207,6 +207,12 @@ def _guarded(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
         size = sp.Abs(power.exp, evaluate=False)
         return Where(sp.Heaviside(power.exp, 0), power.exp, 0) + sp.log(1 + sp.exp(-size))
 
+    def as_logistic(*factors: sp.Expr) -> sp.Expr:
+        """exp(u)/(1 + exp(u)) is 1/(1 + exp(-u))."""
+        below = {factor.base for factor in factors if factor.is_Pow and factor.exp.is_negative}
+        rising = [factor for factor in factors if isinstance(factor, sp.exp) and 1 + factor in below]
+        return sp.Mul(*factors, *((1 + power) / power / (1 + 1 / power) for power in rising))
+
     def nudged(part: sp.Basic) -> sp.Basic:
         """A constant moves by a few roundings, so that a term which it swallows leaves noise, and not a result, behind.
 
@@ -218,4 +224,6 @@ def _guarded(integrand: sp.Expr, nudge: sp.Symbol) -> sp.Expr:
         moved = part if args == part.args else part.func(*args)
         return moved + nudge * abs(part.as_coeff_Add()[0]) if part.is_Add else moved
 
-    return nudged(integrand.replace(sp.log, without_overflow))
+    if integrand.has(sp.exp):
+        integrand = integrand.replace(sp.log, without_overflow).replace(sp.Mul, as_logistic)
+    return nudged(integrand)

@@ -46,6 +46,8 @@ KNOWN = [
     (where((x > 2) | (abs(x) < 1), 3 * x**2), "uniform(-3, 3)", R(7, 2)),
     (where(x >= 1), list(range(-99, 101)), R(1, 2)),
     (where(x > 1), list(range(-99, 101)), R(99, 200)),
+    (1 / (1 + x**2), "normal(0, 1000)", tail(R(1, 1000)) / density(R(1, 1000)) / 1000),
+    (sp.exp(x) / (1 + sp.exp(x)), "student(3)", R(1, 2)),
     # Far means and tiny variances.
     (abs(x - TEN**30), "normal(1e30, 1e-30)", 2 * density(0) / TEN**30),
     (sp.Heaviside(x**2 - TEN**12), "normal(1e6 + 1e-6, 1e-6)", tail(-1)),

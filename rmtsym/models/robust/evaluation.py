@@ -28,7 +28,7 @@ _DEEPEST_ROOT = 450
 
 
 @dataclass(frozen=True)
-class Regime:
+class SpikeRegime:
     """Whether a signal gives a spike, and the decimal exponent of its relative distance from the threshold."""
 
     isolated: bool
@@ -42,7 +42,7 @@ class Regime:
         return -self.scale if self.scale < 0 else min(self.scale, 9) + self.scale * strong_cancels
 
 
-class Evaluator:
+class SpikeEvaluator:
     def __init__(self, weighting: Weighting, scatter: ScatterMatrix | None, direction: Direction | None) -> None:
         self.weighting, self.scatter, self.direction = weighting, scatter, direction
         self.branch = Branch(weighting, scatter)
@@ -104,11 +104,11 @@ class Evaluator:
             int(max(abs(part.p), part.q)).bit_length() * 3 // 10 + 1 for part in inputs.atoms(sp.Rational) | {sp.S.One}
         )
 
-    def regime(self, signal: Signal, digits: int, written: int) -> Regime:
+    def regime(self, signal: Signal, digits: int, written: int) -> SpikeRegime:
         """Compare the strength with the threshold. They are equal if they agree to well past the `written` digits of
         the input, as 1/2 does with the square root of 1/4."""
         if not self.is_bounded or not self.weighting.has_mean:
-            return Regime(self.is_bounded)
+            return SpikeRegime(self.is_bounded)
         limit = min(2 * written + 40, MAX_DIGITS)
 
         def ratio(effort: Effort) -> Any:
@@ -117,9 +117,9 @@ class Evaluator:
         tried = max(digits, 10)
         while (found := self.confirm("threshold", ratio, tried)) == 1:
             if tried >= limit:
-                return Regime(False)
+                return SpikeRegime(False)
             tried = min(2 * tried + 20, limit)
-        regime = Regime(found > 1, (found.decimal - 1).adjusted())
+        regime = SpikeRegime(found > 1, (found.decimal - 1).adjusted())
         self._check_supplied(digits - 3 - regime.scale * regime.isolated)
         return regime
 
@@ -158,7 +158,7 @@ class Evaluator:
         """Whether this quantity, or formula, may hold 1 - r, which cancels far above the threshold."""
         return not isinstance(name, str) or (self.scatter is not None and name in ("snr", "error"))
 
-    def spike_point(self, effort: Effort, signal: Signal, regime: Regime) -> BranchPoint:
+    def spike_point(self, effort: Effort, signal: Signal, regime: SpikeRegime) -> BranchPoint:
         if not regime.isolated:
             raise NotComputable("there is no spike: the strength does not exceed the threshold")
         if not self.weighting.has_mean:
@@ -201,7 +201,10 @@ class Evaluator:
             if isinstance(name, str):
                 values[above] = self.quantity(name, effort, signal, True)
             else:
-                values[above] = self.spike_point(effort, signal, Regime(True))(name)[0]
+                values[above] = self.spike_point(effort, signal, SpikeRegime(True))(name)[0]
         if isinstance(name, str):
             values[below] = self.quantity(name, effort, Strength(0, self.direction), False)
         return values
+
+
+Evaluator, Regime = SpikeEvaluator, SpikeRegime

@@ -31,7 +31,7 @@ from ...core.text import Prose
 from ...numeric.digits import IN_DOUBLES
 from ...numeric.quadrature import rule
 from .equivalent import point_law, resolvents
-from .evaluation import Evaluator
+from .evaluation import SpikeEvaluator
 from .sample import Array, quantiles
 from .symbols import E, b, c, delta, l, rho, sigma, tau, v, z
 from .theory import theory
@@ -138,7 +138,7 @@ class SampleMeans:
 
     step = _STEP
 
-    def __init__(self, evaluator: Evaluator, law: Law, size: int) -> None:
+    def __init__(self, evaluator: SpikeEvaluator, law: Law, size: int) -> None:
         self._evaluator, self._law, self._size = evaluator, law, size
 
     def __call__(self, name: str, strengths: Array) -> Array:
