@@ -14,7 +14,7 @@ from ...core.steps import Steps
 from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.precision import Multiprecision
 from . import remote
-from .evaluation import Evaluator
+from .evaluation import SpikeEvaluator
 from .exposition import ExplainedTheory, explained_theory
 from .signals import ClassSignal, Means
 
@@ -37,7 +37,7 @@ class ClassSpikes(Result):
     beside: Callable[[], dict[int, "ClassSpikes"]] = field(default=dict, compare=False)
 
     @classmethod
-    def solve(cls, evaluator: Evaluator, means: Means, digits: int) -> "ClassSpikes":
+    def solve(cls, evaluator: SpikeEvaluator, means: Means, digits: int) -> "ClassSpikes":
         exact = [entry for entry in means.rows.flat if isinstance(entry, sp.Expr)]
         written = max(17, evaluator.written([*exact, *means.proportions]))
         # Entries of this length cannot cancel any further without cancelling altogether.
@@ -94,7 +94,7 @@ def _strength(means: Means, index: int, effort: Effort) -> Any:
     return means.eigen(effort.numbers)[0][index]
 
 
-def _eigenspace(evaluator: Evaluator, signal: ClassSignal, effort: Effort, at_spike: bool) -> NDArray[np.float64]:
+def _eigenspace(evaluator: SpikeEvaluator, signal: ClassSignal, effort: Effort, at_spike: bool) -> NDArray[np.float64]:
     """The vectors e that share this signal's eigenvalue, as columns."""
     numbers = effort.numbers
     with numbers.active():

@@ -23,7 +23,7 @@ from ...numeric.digits import Digits, Effort, check_digits
 from . import remote, signatures
 from .direct import DirectWeighting
 from .equivalent import point_law
-from .evaluation import Evaluator, Regime
+from .evaluation import SpikeEvaluator, SpikeRegime
 from .maronna import MaronnaWeighting
 from .sample import as_atoms, sample_size, typical
 from .scatter import ScatterMatrix
@@ -102,14 +102,14 @@ class RobustKernel(Result):
         return DirectWeighting(point_law().direct(self.weight), law, self.ratio)
 
     @cached_property
-    def _evaluator(self) -> Evaluator:
+    def _evaluator(self) -> SpikeEvaluator:
         return self._evaluator_seeing(0.0)
 
-    def _evaluator_seeing(self, eigenvalue: float) -> Evaluator:
+    def _evaluator_seeing(self, eigenvalue: float) -> SpikeEvaluator:
         direction = self._direction
         if direction and self.samples:
             direction = direction.in_dimension(round(self.samples * float(self.ratio)), eigenvalue)
-        return Evaluator(self._weighting, direction.scatter if direction else None, direction)
+        return SpikeEvaluator(self._weighting, direction.scatter if direction else None, direction)
 
     @cached_property
     def _means(self) -> "SampleMeans":
@@ -377,7 +377,7 @@ class RobustKernel(Result):
         if strength < 0:
             raise InputError(f"the strength cannot be negative, but it is {strength}")
         evaluator, signal = self._evaluator, Strength(strength, self._direction)
-        regime = evaluator.regime(signal, digits, evaluator.written([strength])) if strength else Regime(False)
+        regime = evaluator.regime(signal, digits, evaluator.written([strength])) if strength else SpikeRegime(False)
 
         def compute(effort: Effort) -> Any:
             if isinstance(name, str):
