@@ -11,7 +11,7 @@ from .named import unfold
 from .samples import Sample
 from .scalars import Dot, LogDet, Tr
 from .truncated import shown
-from .variables import Variable
+from .variables import RandomSource, Variable
 
 MAX_DEPTH = 100
 MAX_PARTS = 10_000_000
@@ -23,11 +23,11 @@ def check(value: object) -> sp.Expr:
     written = as_expression(value)
     check_extent(written)
     expr = _with_logdets(unfold(shown(written)))
-    names: dict[str, sp.Basic] = {}
+    meanings: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)
-        if isinstance(node, Variable | Sample | sp.MatrixSymbol):
-            first = names.setdefault(node.name, node)
+        if isinstance(node, RandomSource | sp.MatrixSymbol):
+            first = meanings.setdefault(node.name, node)
             if first != node:
                 raise InputError(f"the name {node.name} has two meanings: {_describe(first)} and {_describe(node)}")
     return expr
@@ -47,11 +47,16 @@ def nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
 
 def variables(expr: sp.Basic) -> set[Variable | Sample]:
     """The independent sources of randomness in `expr`."""
-    return {node for node in nodes(expr) if isinstance(node, Variable | Sample)}
+    return {node for node in nodes(expr) if isinstance(node, RandomSource)}
+
+
+def names(*exprs: sp.Basic) -> set[str]:
+    """The names that a new symbol may not have."""
+    return {str(node.name) for expr in exprs for node in nodes(expr) if hasattr(node, "name")}
 
 
 def is_random(expr: sp.Basic) -> bool:
-    return any(isinstance(node, Variable | Sample) for node in nodes(expr))
+    return any(isinstance(node, RandomSource) for node in nodes(expr))
 
 
 def check_extent(expr: sp.Basic) -> None:

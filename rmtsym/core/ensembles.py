@@ -121,7 +121,7 @@ class Diagonal(Ensemble):
 
     @property
     def positive(self) -> bool:
-        return bool(self.law.support[0] >= 0)
+        return not self.law.is_signed
 
     def wording(self) -> str:
         text = self.law.text.replace("$", r"\$")

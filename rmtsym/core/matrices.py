@@ -1,6 +1,7 @@
 """Fixed matrices and vectors, and what can be told about a matrix expression from its structure."""
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -9,6 +10,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from .errors import InputError, NotComputable
 from .types import Expression
 
+Test = Callable[..., bool]
 Kind = TypeVar("Kind")
 
 
@@ -42,8 +44,21 @@ class Covariance(Symmetric):
         return printer._print_MatrixSymbol(self)
 
 
-class MatrixNode(sp.MatrixExpr):
-    """Base of our own matrix expressions, which SymPy treats as indivisible."""
+class Indivisible:
+    """A node of our own, which SymPy is not to rewrite."""
+
+    def doit(self, **hints: Any) -> Self:
+        return self
+
+    def _eval_simplify(self, **hints: Any) -> Self:
+        return self
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self))
+
+
+class MatrixNode(Indivisible, sp.MatrixExpr):
+    """Base of our own matrix expressions."""
 
     positive = False
 
@@ -52,17 +67,8 @@ class MatrixNode(sp.MatrixExpr):
         """It is real if these are."""
         return ()
 
-    def doit(self, **hints: Any) -> "MatrixNode":
-        return self
-
-    def _eval_simplify(self, **hints: Any) -> "MatrixNode":
-        return self
-
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self if self.positive else sp.Transpose(self)
-
-    def _pretty(self, printer: Any) -> prettyForm:
-        return prettyForm(str(self))
 
     def _entry(self, i: sp.Expr, j: sp.Expr, **hints: Any) -> sp.Expr:
         return sp.matrices.expressions.matexpr.MatrixElement(self, i, j)
@@ -153,12 +159,14 @@ def is_positive(expr: sp.MatrixExpr) -> bool:
     return isinstance(expr, sp.Identity | sp.ZeroMatrix) or getattr(expr, "positive", False)
 
 
-def is_palindrome(factors: list[sp.MatrixExpr], middle: Any) -> bool:
+def _are_transposes(left: sp.MatrixExpr, right: sp.MatrixExpr) -> bool:
+    return right == left.T or (left == right and is_symmetric(left))
+
+
+def is_palindrome(factors: Sequence[sp.MatrixExpr], middle: Test, mirrors: Test = _are_transposes) -> bool:
     """Whether the product reads B M B', with M absent or passing the test `middle`."""
     half = len(factors) // 2
-    pairs = zip(factors[:half], reversed(factors), strict=False)
-    mirrored = all(right == left.T or (left == right and is_symmetric(left)) for left, right in pairs)
-    return mirrored and (len(factors) % 2 == 0 or middle(factors[half]))
+    return all(map(mirrors, factors[:half], reversed(factors))) and (len(factors) % 2 == 0 or middle(factors[half]))
 
 
 def as_name(name: object) -> sp.core.symbol.Str:

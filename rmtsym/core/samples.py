@@ -14,19 +14,15 @@ from .errors import InputError
 from .matrices import Argument, MatrixNode, as_expression, as_name, as_size, is_positive, is_symmetric
 from .scalars import ScalarNode
 from .types import Expression
-from .variables import gaussian_law
+from .variables import RandomSource, gaussian_law
 
 _INDICES = "ijklrs"
 # Negative indices mark the points of the averages still being built; no finished expression holds one.
 _unbound = count(-1, -1)
 
 
-class Sample(sp.Basic):
+class Sample(RandomSource):
     """Independent Gaussian vectors with one law. Arguments: name, size, population mean, population covariance."""
-
-    @property
-    def name(self) -> str:
-        return str(self.args[0].name)
 
     size = Argument[Expression](1)
     population_mean = Argument[Expression](2)
@@ -71,12 +67,6 @@ class Sample(sp.Basic):
         except TypeError:
             raise InputError(f"this average needs a function of {arity} point(s); got {function!r}") from None
         return average_over(as_expression(function(*points)), points)
-
-    def _sympystr(self, printer: Any) -> str:
-        return self.name
-
-    def _latex(self, printer: Any) -> str:
-        return str(printer._print(sp.Symbol(self.name)))
 
 
 class Statistic(RandomMatrix):

@@ -6,17 +6,16 @@ from itertools import groupby
 from typing import Any
 
 import sympy as sp
-from sympy.printing.pretty.stringpict import prettyForm
 
 import rmtsym
 
 from .errors import InputError, NotComputable
-from .matrices import Argument, Ones, as_matrix, is_symmetric, same_size
+from .matrices import Argument, Indivisible, Ones, as_matrix, is_symmetric, same_size
 from .reality import is_nonnegative, is_real
 from .types import Expression
 
 
-class ScalarNode(sp.Expr):
+class ScalarNode(Indivisible, sp.Expr):
     """Base of the scalars whose arguments are matrices."""
 
     is_commutative = True
@@ -28,12 +27,6 @@ class ScalarNode(sp.Expr):
 
     def _is_real(self) -> bool:
         return all(map(is_real, self.args))
-
-    def doit(self, **hints: Any) -> sp.Expr:
-        return self
-
-    def _eval_simplify(self, **hints: Any) -> sp.Expr:
-        return self
 
     def _xreplace(self, rule: Any) -> tuple[sp.Expr, bool]:
         # SymPy's signsimp, which Abs and simplify call, would put a scalar product in place of a sum of matrices.
@@ -51,9 +44,6 @@ class ScalarNode(sp.Expr):
         )
 
     _numpycode = _mpmathcode = _lambdacode = _pythoncode
-
-    def _pretty(self, printer: Any) -> prettyForm:
-        return prettyForm(str(self))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         body = self._latex_body(printer)

@@ -7,8 +7,9 @@ from typing import Any
 import sympy as sp
 
 from .ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, Unlabelled
-from .errors import InputError
+from .errors import InputError, NotComputable
 from .law_input import as_law
+from .laws import Atoms
 from .matrices import (
     Argument,
     MatrixNode,
@@ -24,8 +25,8 @@ from .mean import _Held
 from .types import Expression
 
 
-class Variable(RandomMatrix):
-    """A named source of randomness. Variables with different names are independent, given their parameters."""
+class RandomSource(sp.Basic):
+    """A named source of randomness. Sources with different names are independent, given their parameters."""
 
     @property
     def name(self) -> str:
@@ -36,6 +37,10 @@ class Variable(RandomMatrix):
 
     def _latex(self, printer: Any) -> str:
         return str(printer._print(sp.Symbol(self.name)))
+
+
+class Variable(RandomSource, RandomMatrix):
+    """A source that is a vector or a matrix."""
 
 
 class Gaussian(Variable):
@@ -91,22 +96,28 @@ class NewPoint(Variable):
 
 
 class RandomDiagonal(Variable):
-    """A diagonal matrix of independent non-negative entries. Arguments: name, size, their law."""
+    """A diagonal matrix of independent entries. Arguments: name, size, their law."""
 
     @cached_property
     def ensemble(self) -> Diagonal:
         return Diagonal(self.args[1], self.args[2].law)
 
+    @property
+    def entry(self) -> sp.Symbol:
+        """The symbol for any of its entries."""
+        return sp.Symbol(f"{self.name}_i", **{"positive" if self.positive else "real": True})
+
     def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
-        image = as_expression(function(ENTRY))
+        bound = _POSITIVE if self.positive else _REAL
+        image = as_expression(function(bound))
         if isinstance(image, sp.MatrixExpr):
             raise InputError(f"a function of the entries of {self} must give a scalar; got {image}")
-        return DiagonalFunction(sp.Lambda(ENTRY, image), self)
+        return DiagonalFunction(sp.Lambda(bound, image), self)
 
 
-# One bound variable for every DiagonalFunction, so that equal functions compare equal, in any process.
-ENTRY = sp.Dummy("t", positive=True, dummy_index=1)
+# Every DiagonalFunction binds one of these, so that equal functions compare equal, in any process.
+_POSITIVE, _REAL = sp.Dummy("t", positive=True, dummy_index=1), sp.Dummy("t", real=True, dummy_index=2)
 
 
 class DiagonalFunction(MatrixNode):
@@ -134,14 +145,11 @@ class DiagonalFunction(MatrixNode):
     def _eval_transpose(self) -> "DiagonalFunction":
         return self
 
-    def _entry_formula(self) -> sp.Expr:
-        return self.function(sp.Symbol(f"{self.diagonal.name}_i", positive=True))
-
     def _sympystr(self, printer: Any) -> str:
-        return f"diag({printer._print(self._entry_formula())})"
+        return f"diag({printer._print(self.function(self.diagonal.entry))})"
 
     def _latex(self, printer: Any) -> str:
-        return rf"\operatorname{{diag}}\left({printer._print(self._entry_formula())}\right)"
+        return rf"\operatorname{{diag}}\left({printer._print(self.function(self.diagonal.entry))}\right)"
 
 
 def gaussian(name: str, mean: object, covariance: object) -> Gaussian:
@@ -170,8 +178,15 @@ def new_point(name: str, *laws: tuple[object, object]) -> NewPoint:
 
 
 def diagonal(name: str, size: object, law: object) -> RandomDiagonal:
-    """A diagonal matrix with independent entries from `law`, such as ``"gamma(2, 1/2)"``."""
-    return RandomDiagonal(as_name(name), as_size(size), _Held(as_law(law)))
+    """A diagonal matrix with independent entries from `law`, such as ``"gamma(2, 1/2)"``. Atoms may be negative."""
+    entries = as_law(law, signed=True)
+    if entries.is_signed and not isinstance(entries, Atoms):
+        # The Dyson solvers look for the poles of a mean on the positive axis alone.
+        raise NotComputable(
+            f"the entries of {name} may be negative only if their law is discrete, and {entries} is not. Take a "
+            f"positive law and a function of it, as in {name}.apply(lambda t: t - 1)"
+        )
+    return RandomDiagonal(as_name(name), as_size(size), _Held(entries))
 
 
 def with_class(expr: sp.Basic, label: int | None) -> sp.Basic:

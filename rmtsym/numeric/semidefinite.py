@@ -1,7 +1,5 @@
 """Whether a covariance that is written as a formula is one at the values, in any dimension."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import sympy as sp
 
@@ -9,16 +7,14 @@ from ..core.laws import Atoms
 from ..symbolic.algebra.lowering import lower
 from ..symbolic.algebra.polynomial import Polynomial
 from ..symbolic.algebra.words import Word, transpose
-from .entries import doubles
+from .evaluator import Evaluator
+from .exact_arrays import doubles
 from .stacks import Stack
-
-if TYPE_CHECKING:
-    from .substitution import Substitution
 
 _SLACK = 1e-12  # next to the terms of the matrix, an eigenvalue this small is a rounding error
 
 
-def is_semidefinite(matrix: sp.MatrixExpr, run: "Substitution") -> bool:
+def is_semidefinite(matrix: sp.MatrixExpr, run: Evaluator) -> bool:
     """Outer products are kept apart: D + U K U' with D > 0 has the signs of 1 + K U' D^-1 U, which is small."""
     bulk, outer = _split(lower(matrix))
     terms = [_eigenvalues(run.matrix(term), run) for term in getattr(bulk, "args", ()) if bulk.is_MatAdd]
@@ -56,7 +52,7 @@ def _split(matrix: Polynomial) -> tuple[sp.MatrixExpr, dict[tuple[Word, Word], s
     return Polynomial(bulk, matrix.shape).expr(), outer
 
 
-def _eigenvalues(stack: Stack, run: "Substitution") -> np.ndarray:
+def _eigenvalues(stack: Stack, run: Evaluator) -> np.ndarray:
     """Those of a function of a law are taken at its atoms, or on a grid over its support."""
     entry = stack.blocks.flat[0]
     if stack.blocks.size == 1 and len(getattr(entry, "free_symbols", ())) == 1:

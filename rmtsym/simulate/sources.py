@@ -64,7 +64,9 @@ class Sources:
             case Gram(degrees, covariance):
                 return self._wishart(degrees, covariance)
             case Diagonal(law=entries):
-                return Tensor.of(sample(entries, (self.replicates, *self.unit[1:], rows, 1), self.rng), rows)
+                return Tensor.of(
+                    sample(entries, (self.replicates, *self.unit[1:], rows, 1), self.rng, signed=True), rows
+                )
         raise node.refusal("sampler", "Give it an array among the values")
 
     def _from_points(self, node: Statistic) -> Tensor:

@@ -17,6 +17,7 @@ from ..core.steps import Step, equation
 from ..core.text import Prose
 from .algebra.coefficients import Coefficient
 from .algebra.words import Word
+from .dyson.inequalities import roots
 from .dyson.letters import Average, Fixed, Poly, Resolvent, Trace
 from .dyson.limit import Limit
 
@@ -188,8 +189,5 @@ def _normal(expr: sp.Expr) -> sp.Expr:
 
 def _root(expr: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
     """The zero of a rational function whose numerator is linear in `variable`, apart from powers of it."""
-    factors = (factor.as_base_exp() for factor in Coefficient.of(expr).factors())
-    found = [base for base, exponent in factors if base.has(variable) and exponent > 0 and base != variable]
-    if len(found) != 1 or (slope := found[0].diff(variable)).has(variable):
-        return None
-    return _normal(-found[0].xreplace({variable: sp.S.Zero}) / slope)
+    found = [root for root in roots(expr, variable, degree=1) or [] if root != 0]
+    return _normal(found[0]) if len(found) == 1 else None

@@ -28,7 +28,8 @@ def quadratic_form(statistic: sp.Expr, given: int | None = None) -> QuadraticFor
     """`statistic` in terms of its Gaussian vector less that vector's mean. `given` is the class of a new point."""
     statistic = without_floats(with_class(check(statistic), given))
     random = list(variables(statistic))
-    if len(random) != 1 or not _is_gaussian_vector(random[0]) or isinstance(statistic, sp.MatrixExpr):
+    law = ensemble_of(random[0]) if len(random) == 1 else None
+    if not isinstance(law, Columns) or law.shape[1] != 1 or isinstance(statistic, sp.MatrixExpr):
         names = ", ".join(sorted(str(variable.name) for variable in random)) or "nothing"
         raise NotComputable(
             f"an exact law needs a scalar in which one Gaussian vector is random, but here that is {names}; "
@@ -39,7 +40,7 @@ def quadratic_form(statistic: sp.Expr, given: int | None = None) -> QuadraticFor
     y = vector(f"{x.name} - E {x.name}", p)
     unknown = letter(y)
     matrices, vectors, constants = [], [], []
-    for (atoms, _), coefficient in lower(statistic.xreplace({x: x.ensemble.mean + y})).terms.items():
+    for (atoms, _), coefficient in lower(statistic.xreplace({x: law.mean + y})).terms.items():
         scale = Polynomial.scalar(coefficient, tuple(atom for atom in atoms if not atom.node.has(y)))
         words = [atom.word for atom in atoms if atom.node.has(y)]
         match [_ends(word, unknown) for word in words]:
@@ -56,12 +57,8 @@ def quadratic_form(statistic: sp.Expr, given: int | None = None) -> QuadraticFor
     matrix, half = Polynomial.sum(matrices, (p, p)), Polynomial.scalar(sp.S.Half)
     linear = Polynomial.sum(vectors, (p, sp.S.One)) * half
     return QuadraticForm(
-        ((matrix + matrix.T) * half).expr(), linear.expr(), Polynomial.sum(constants).expr(), x.ensemble.covariance
+        ((matrix + matrix.T) * half).expr(), linear.expr(), Polynomial.sum(constants).expr(), law.covariance
     )
-
-
-def _is_gaussian_vector(node: sp.Basic) -> bool:
-    return isinstance(ensemble_of(node), Columns) and node.cols == 1
 
 
 def _ends(word: Word, y: Letter) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ...core.arithmetic import DOUBLES
 from ...symbolic.algebra.words import Letter, Word
 from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Resolvent
 from .operands import Operand, simplest
@@ -27,7 +28,7 @@ class Matrices:
     ) -> None:
         self.weights, self._operands = weights, dict(operands)
         self._products: dict[Word, Operand] = {}
-        if all(operand.array.dtype != object for operand in operands.values()):
+        if all(operand.numbers is DOUBLES for operand in operands.values()):
             self._rotate(inverted)
 
     def product(self, word: Word) -> Operand:
@@ -35,7 +36,7 @@ class Matrices:
         if word not in self._products:
             factors = [self._letter(letter) for letter in word]
             result = reduce(matmul, factors)
-            rounded = len(factors) > 1 and result.array.dtype != object
+            rounded = len(factors) > 1 and result.numbers is DOUBLES
             self._products[word] = simplest(result.array, ROUNDING) if rounded else result
         return self._products[word]
 

@@ -169,6 +169,6 @@ def least_turn(word: Word, mirror: Word, key: Callable[[Word], Any] | None = Non
     """
     sides = word, mirror
     if word[-1].is_column:
-        return min(sides, key=key)  # type: ignore[arg-type]
+        return min(sides, key=key)
     turns = [side[i:] + side[:i] for side in sides for i, part in enumerate(side) if part.family != side[i - 1].family]
-    return min(turns or sides, key=key)  # type: ignore[arg-type]
+    return min(turns or sides, key=key)

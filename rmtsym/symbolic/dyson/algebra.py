@@ -266,7 +266,9 @@ class Algebra:
         if isinstance(base, Entrywise):
             return self.entrywise(self._conjugate(base.entry), base.rows)
         if isinstance(base, Resolvent | Abbreviation):
-            base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, base.family, base)
+            # Functions of one fixed matrix commute with their conjugates. Those of A + z B do not.
+            family = (Conjugate, base.family) if isinstance(base.family, tuple) else base.family
+            base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, family, base)
         return {(letter(base, part.power, part.transposed),): sp.S.One}
 
 

@@ -10,11 +10,10 @@ from operator import add, mul
 
 import sympy as sp
 
-from ...core.checks import nodes
 from ...core.matrices import is_positive
 from ...core.scalars import Dot, LogDet, Tr, product
 from .pencil import LARGEST_POWER, as_factors
-from .thin import is_thin_gram
+from .thin import has_thin, is_thin_gram
 
 # The most rows of the determinant lemma's small matrix, which is multiplied out.
 _LARGEST_LEMMA = 4
@@ -27,7 +26,7 @@ def with_cuts(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
     """`expr` with the terms of finite rank that stand between inverses as forms, and no product inside a form."""
 
     def cut(node: sp.Expr) -> sp.Expr:
-        if isinstance(node, LogDet) or not _has_thin(node, finite):
+        if isinstance(node, LogDet) or not has_thin(node, finite):
             return node
         if is_large(node, finite):
             bulk, thin = _Splitter(finite, inside=False)(node.arg)
@@ -65,18 +64,12 @@ def with_corrections(expr: sp.Expr, finite: frozenset[sp.Expr], wanted: Callable
 
 def has_hidden_rank(node: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
     """Whether `node` is a trace or a log det, with a term of finite rank that its leading order leaves out."""
-    return is_large(node, finite) and _has_thin(node, finite) and bool(_Splitter(finite, inside=True)(node.arg)[1])
+    return is_large(node, finite) and has_thin(node, finite) and bool(_Splitter(finite, inside=True)(node.arg)[1])
 
 
 def is_large(node: sp.Basic, finite: frozenset[sp.Expr]) -> bool:
     """Whether `node` is the trace or the log det of a matrix that grows."""
     return isinstance(node, Tr | LogDet) and sp.expand(node.arg.rows) not in finite
-
-
-def bulk_of(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
-    """`matrix` without its terms of finite rank."""
-    is_plain = sp.expand(matrix.rows) in finite or not _has_thin(matrix, finite)
-    return matrix if is_plain else _Splitter(finite, inside=True)(matrix)[0]
 
 
 def as_row_times_column(form: sp.Expr) -> sp.MatrixExpr:
@@ -134,11 +127,6 @@ def _rewritten(expr: sp.Expr, rule: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         return rule(node) if isinstance(node, Tr | Dot | LogDet) else node
 
     return visit(expr)
-
-
-def _has_thin(node: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
-    matrices = (part for part in nodes(node) if part.is_Matrix)
-    return any(sp.expand(part.cols) in finite or is_thin_gram(part, finite) for part in matrices)
 
 
 def _form(term: Thin) -> sp.Expr:

@@ -6,6 +6,7 @@ each would multiply out the nested fractions of an elimination.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -129,7 +130,7 @@ class LogModulus:
         return [dict(self.terms)]
 
 
-Meaning = sp.Expr | Trace | Average | Bar | Determinant | LogModulus
+Meaning: TypeAlias = sp.Expr | Trace | Average | Bar | Determinant | LogModulus
 
 
 def key(poly: Poly) -> Key:

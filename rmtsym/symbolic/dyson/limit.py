@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy as sp
 
-from ...core.checks import nodes
+from ...core.checks import names
 from ...core.latex import latex
-from ...core.results import plain
+from ...core.results import Result, plain
 from ...core.steps import Step
 from ...core.text import Prose
 from ..algebra.coefficients import ONE, Coefficient
@@ -33,7 +33,7 @@ class Asymptotic(sp.Equality):
         return rf"{printer._print(self.lhs)} \simeq {printer._print(self.rhs)}"
 
 
-class Limit:
+class Limit(Result):
     """The formulas `results` of `system`, derived from the user's `sources`."""
 
     def __init__(self, system: System, sources: Sequence[sp.Expr], results: Sequence[sp.Expr]) -> None:
@@ -41,8 +41,7 @@ class Limit:
 
     @cached_property
     def display(self) -> Display:
-        named = (node for source in self.sources for node in nodes(source))
-        display = Display(self.system, self.results, {str(node.name) for node in named if hasattr(node, "name")})
+        display = Display(self.system, self.results, names(*self.sources))
         if not display.equations and any(value.has(sp.log) for value in display.values):
             positive = [condition.lhs for condition in self.conditions]
             display.values = [tidy_logs(value, positive) for value in display.values]
@@ -105,9 +104,6 @@ class Limit:
         rows += [f"{latex(line.lhs)} &= {latex(line.rhs)}" for line in [*self.equations, *self.definitions]]
         rows += [rf"&\text{{provided }} {latex(condition)}" for condition in self.conditions]
         return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
 
 
 def _determinant(matrix: sp.Matrix) -> sp.Expr:

@@ -156,7 +156,7 @@ class Linearisation:
             return algebra.power(self.fixed(expr.base), _exponent(expr))
         diagonal = expr.diagonal if isinstance(expr, DiagonalFunction) else expr
         if isinstance(ensemble := ensemble_of(diagonal), Diagonal):
-            variable = sp.Symbol(f"{diagonal.name}_i", positive=True)
+            variable = diagonal.entry
             algebra.laws[variable] = ensemble.law
             entry = variable if expr is diagonal else self._scalar(expr.function(variable))
             return algebra.entrywise(entry, sp.expand(expr.rows))

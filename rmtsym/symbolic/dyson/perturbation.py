@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import sympy as sp
 
-from ...core.checks import nodes
+from ...core.checks import names
 from ...core.errors import InputError
 from ...core.matrices import same_size, sqrt
 from ...core.scalars import Dot, product
@@ -29,8 +29,7 @@ class Perturbation:
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         if not same_size(*matrix.shape):
             raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.T")
-        names = {str(node.name) for node in nodes(matrix) if hasattr(node, "name")}
-        self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names))
+        self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names(matrix)))
         self.system = System(ranks(matrix))
         Concentration([matrix], self.system.algebra.finite).check_matrix(matrix)
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))
@@ -56,7 +55,7 @@ class Perturbation:
         if set(sizes.values()) != {1} or len(sizes) > _WRITTEN_OUT:
             return algebra.symbol(Determinant(matrix, sizes))
         entries = [[matrix.get((i, j), {}).get((), 0) for j in sizes] for i in sizes]
-        return self.system.tidy(_expanded(entries))
+        return self.system.tidy(_determinant(entries))
 
     @property
     def is_scalar(self) -> bool:
@@ -107,7 +106,7 @@ class Perturbation:
         for k, unknown in enumerate(unknowns):
             # Cramer's rule.
             replaced = [[*row[:k], push, *row[k + 1 :]] for row, push in zip(rows, pushes, strict=True)]
-            rate = system.algebra.symbol(system.tidy(_expanded(replaced) / self.fold))
+            rate = system.algebra.symbol(system.tidy(_determinant(replaced) / self.fold))
             total += system.diff(self.determinant, unknown) * rate
         return system.algebra.symbol(system.tidy(total))
 
@@ -115,8 +114,8 @@ class Perturbation:
     def fold(self) -> sp.Expr:
         """Zero at an edge of the bulk, where two roots of the equations meet."""
         if len(self.equations) <= _WRITTEN_OUT:
-            return self.system.tidy(_expanded(self._linearised))
-        return _by_minors(self._linearised, self.system.algebra.symbol)
+            return self.system.tidy(_determinant(self._linearised))
+        return _determinant(self._linearised, self.system.algebra.symbol)
 
     @cached_property
     def _linearised(self) -> list[list[sp.Expr]]:
@@ -146,16 +145,8 @@ def dual(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
     return product([scale, *middle, *factors[-half:], *factors[:half], *middle]) if half else None
 
 
-def _expanded(rows: list[list[sp.Expr]]) -> sp.Expr:
-    """A determinant by Laplace's rule, with its entries left as they are."""
-    if not rows:
-        return sp.S.One
-    minors = ([row[:k] + row[k + 1 :] for row in rows[1:]] for k in range(len(rows)))
-    return sp.Add(*((-1) ** k * rows[0][k] * _expanded(minor) for k, minor in enumerate(minors)))
-
-
-def _by_minors(rows: list[list[sp.Expr]], name: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
-    """A larger determinant, with a name for each minor. Written out, k rows would have k! terms."""
+def _determinant(rows: list[list[sp.Expr]], name: Callable[[sp.Expr], sp.Expr] = lambda expr: expr) -> sp.Expr:
+    """By Laplace's rule. Written out, k rows have k! terms, so a large one needs a `name` for each entry and minor."""
     entries = [[entry if entry.is_Atom else name(entry) for entry in row] for row in rows]
 
     @cache

@@ -11,7 +11,7 @@ from ..algebra.words import Letter, Word, letter
 from .algebra import Algebra
 from .letters import Fixed, Poly, Resolvent, Trace
 from .symbols import Symbols
-from .tidy import size, tidy
+from .tidy import denominators, size, tidy
 
 # Past these, exact elimination is slow and its result is not short.
 _MOST_UNKNOWNS, _MOST_LEAVES, _MOST_SYMBOLS = 6, 5_000, 12
@@ -38,7 +38,7 @@ def closed_solution(equations: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, s
     if len(equations) > _MOST_UNKNOWNS or not _is_small(sp.Tuple(*equations.values())):
         return None
     gaps, solution = [symbol - right for symbol, right in equations.items()], dict[sp.Symbol, sp.Expr]()
-    poles = sorted(_denominators(sp.Tuple(*gaps)), key=size)
+    poles = sorted(denominators(sp.Tuple(*gaps)), key=size)
     while gaps:
         tops = {gap: sp.expand(sp.numer(Coefficient.of(gap.xreplace(solution)).expr())) for gap in gaps}
         slopes = ((gap, symbol, top.diff(symbol)) for gap, top in tops.items() for symbol in equations)
@@ -71,7 +71,7 @@ def cancelled(algebra: Algebra, expr: sp.Expr) -> sp.Expr:
 def parameters_of(symbol: sp.Symbol, right: sp.Expr) -> list[dict[sp.Symbol, sp.Expr]]:
     """The rational equation ``symbol = right``, solved for each parameter that it gives with no new denominator."""
     top, bottom = sp.fraction(Coefficient.of(symbol - right).expr())
-    poles = _bases(bottom).union(*map(_bases, _denominators(right)))
+    poles = _bases(bottom).union(*map(_bases, denominators(right)))
     found = []
     for parameter in sp.ordered(each for each in right.free_symbols if not each.is_Dummy):
         slope = sp.expand(top).diff(parameter)
@@ -104,10 +104,6 @@ def is_within_reach(system: Symbols, expr: sp.Expr, most: int = _MOST_LEAVES) ->
         return sum(map(leaves, part.args)) if part.args else size(part)
 
     return leaves(expr) <= most
-
-
-def _denominators(expr: sp.Basic) -> set[sp.Expr]:
-    return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative}
 
 
 def _bases(expr: sp.Expr) -> set[sp.Expr]:

@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.matrices import is_positive, is_symmetric
+from ...core.matrices import is_palindrome, is_positive, is_symmetric
 from ...core.parse import exact
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import ScalarNode
@@ -90,9 +90,7 @@ class Structure:
 
     def _is_positive_product(self, factors: Sequence[sp.MatrixExpr]) -> bool:
         """Whether the product reads B M B*, with M absent or positive."""
-        half = len(factors) // 2
-        mirrored = all(map(self._are_adjoint, factors[:half], reversed(factors)))
-        return mirrored and (len(factors) % 2 == 0 or self.is_positive(factors[half]))
+        return is_palindrome(factors, self.is_positive, self._are_adjoint)
 
     def _are_adjoint(self, first: sp.MatrixExpr, second: sp.MatrixExpr) -> bool:
         return self._terms(first) == self._terms(second, transposed=True, conjugated=True)

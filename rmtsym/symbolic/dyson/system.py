@@ -10,9 +10,10 @@ from ...core.errors import NotComputable
 from ...core.matrices import is_positive
 from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ..algebra.coefficients import Coefficient
+from . import thin
 from .algebra import Algebra
 from .core import Core
-from .finite_rank import bulk_of, with_cuts
+from .finite_rank import with_cuts
 from .inequalities import roots
 from .letters import Average, Trace
 from .paths import Paths
@@ -124,7 +125,8 @@ class System(Symbols):
 
     def _repeats(self, unknowns: Sequence[sp.Symbol], inverted: sp.MatrixExpr) -> bool:
         """Whether these are the equations of an earlier inverse with the same bulk; if so, they take its unknowns."""
-        inverted = bulk_of(inverted, self.algebra.finite)
+        if sp.expand(inverted.rows) not in self.algebra.finite:
+            inverted = thin.bulk(inverted, self.algebra.finite)
         places = {symbol: sp.Symbol(f"#{i}") for i, symbol in enumerate(unknowns)}
         signature = (inverted, *(self.unfolded(self.equations[symbol]).xreplace(places) for symbol in unknowns))
         earlier = self._blocks.setdefault(signature, list(unknowns))

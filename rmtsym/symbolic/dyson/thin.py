@@ -9,8 +9,10 @@ from ...core.scalars import product
 
 def bulk(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.MatrixExpr:
     """`matrix` without the products that pass through a finite dimension."""
-    if not any(node.is_Matrix and finite.intersection(node.shape) for node in nodes(matrix)):
+    if not has_thin(matrix, finite):
         return matrix
+    if is_thin_gram(matrix, finite):
+        return sp.ZeroMatrix(*matrix.shape)
     if isinstance(matrix, sp.MatAdd):
         terms = [term for arg in matrix.args if not isinstance(term := bulk(arg, finite), sp.ZeroMatrix)]
         return sp.MatAdd(*terms) if len(terms) > 1 else terms[0] if terms else sp.ZeroMatrix(*matrix.shape)
@@ -47,6 +49,12 @@ def directions(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> list[sp.Mat
     elif isinstance(matrix, sp.Transpose) and matrix != matrix.arg.T:
         found = directions(matrix.arg.T, finite)
     return list(dict.fromkeys(found))
+
+
+def has_thin(expr: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
+    """Whether a finite dimension occurs in `expr`."""
+    matrices = (node for node in nodes(expr) if node.is_Matrix)
+    return any(finite.intersection(map(sp.expand, node.shape)) or is_thin_gram(node, finite) for node in matrices)
 
 
 def is_thin_gram(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:

@@ -90,15 +90,15 @@ def _is_modulus(expr: sp.Expr) -> bool:
 def _factored(expr: sp.Expr) -> sp.Expr:
     if (
         size(expr) > MOST_LEAVES
-        or len(_denominators(expr)) > MOST_DENOMINATORS
+        or sum(base.is_Add for base in denominators(expr)) > MOST_DENOMINATORS
         or len(expr.free_symbols) > MOST_SYMBOLS
     ):
         return expr
     return min(Coefficient.of(expr).expr(), expr, key=size)
 
 
-def _denominators(expr: sp.Expr) -> set[sp.Expr]:
-    return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative and part.base.is_Add}
+def denominators(expr: sp.Basic) -> set[sp.Expr]:
+    return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative}
 
 
 def _collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] | None:

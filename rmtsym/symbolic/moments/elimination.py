@@ -13,7 +13,7 @@ from ..algebra.atoms import Atom, Monomial, close, times
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.polynomial import Polynomial, accumulate
 from ..algebra.words import Word, join, transpose
-from .pairing import Feedback, Rule, cut, hole, inserted, pairings
+from .pairing import Feedback, Pairing, cut, hole, inserted, pairings
 
 # The most terms that may be made while one matrix is integrated out: about ten seconds' work.
 MOST_TERMS = 3_000_000
@@ -21,13 +21,13 @@ MOST_TERMS = 3_000_000
 Sum = dict[Monomial, Coefficient]
 
 
-def eliminate(polynomial: Polynomial, rule: Rule) -> Polynomial:
+def eliminate(polynomial: Polynomial, rule: Pairing) -> Polynomial:
     """The expectation of a scalar polynomial over the marked letter of `rule`."""
     return _Elimination(rule).run(polynomial)
 
 
 class _Elimination:
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: Pairing) -> None:
         self.rule = rule
         self.weight = cache(self._weight)
         self.mark = cache(self._mark)

@@ -1,6 +1,6 @@
 """The pairing rule: how the indices of one random matrix are rejoined with those of another.
 
-Every law is a `Rule`, an integration by parts that removes one marked letter X from a product F of traces:
+Every law is a `Pairing`, an integration by parts that removes one marked letter X from a product F of traces:
 
     E[X F] = E[mean F] + sum over the other letters Y of E[F with the indices of X and Y rejoined by the links of Y].
 
@@ -42,7 +42,7 @@ class Feedback:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Pairing:
     """How to remove the letter `marked`. Each use lowers the total weight of a product."""
 
     marked: Letter

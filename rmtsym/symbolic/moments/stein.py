@@ -14,7 +14,7 @@ from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Letter, letter
 from .elimination import eliminate
-from .pairing import Feedback, Link, Rule, links
+from .pairing import Feedback, Link, Pairing, links
 
 # The ensembles that `over_source` has a rule for.
 ENSEMBLES = Columns, Gram
@@ -38,7 +38,7 @@ def over_source(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
 
 def over_gaussian(polynomial: Polynomial, x: Letter, mean: Polynomial, covariance: Polynomial) -> Polynomial:
     """Stein's lemma for independent Gaussian columns: Cov(X[a, b], X[e, f]) = C[a, e] I[b, f]."""
-    return eliminate(polynomial, Rule(x, mean, {x: links(covariance, UNIT)}, {x: 1}))
+    return eliminate(polynomial, Pairing(x, mean, {x: links(covariance, UNIT)}, {x: 1}))
 
 
 def over_point(polynomial: Polynomial, point: SamplePoint) -> Polynomial:
@@ -52,7 +52,7 @@ def over_point(polynomial: Polynomial, point: SamplePoint) -> Polynomial:
         # The derivative of the scatter in the direction d is d r' + r d', with r the centred point.
         scatter: links(covariance, (lower(point) - lower(mean.base)).T, BOTH),
     }
-    return eliminate(polynomial, Rule(x, lower(sample.population_mean), table, {x: 1, mean: 1, scatter: 2}))
+    return eliminate(polynomial, Pairing(x, lower(sample.population_mean), table, {x: 1, mean: 1, scatter: 2}))
 
 
 def over_wishart(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
@@ -66,7 +66,7 @@ def over_wishart(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
     inverted = v in polynomial.letters()
     if inverted:
         table[v] = links(-covariance * inverse, UNIT, BOTH)
-    polynomial = eliminate(polynomial, Rule(w, covariance * n, table, {w: 2, v: 1}, (logdet, covariance * 2)))
+    polynomial = eliminate(polynomial, Pairing(w, covariance * n, table, {w: 2, v: 1}, (logdet, covariance * 2)))
     if inverted:
         # Every denominator is a polynomial in n - p - 1, and common factors are found far faster in one variable.
         excess = n - Coefficient.of(source.rows) - 1
@@ -76,7 +76,7 @@ def over_wishart(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:
             {v: [Link((v,), (v,), crossed) for crossed in BOTH]},
             lambda count: [content - 1 for content in _contents(count, count)],
         )
-        polynomial = eliminate(polynomial, Rule(v, covariance.inverse(), {}, {v: 1}, (logdet, inverse * -2), swaps))
+        polynomial = eliminate(polynomial, Pairing(v, covariance.inverse(), {}, {v: 1}, (logdet, inverse * -2), swaps))
         if renamed:
             polynomial = Polynomial({key: value.substitute(_EXCESS, excess) for key, value in polynomial.terms.items()})
     highest = max((atoms.count(logdet) for atoms, _ in polynomial.terms), default=0)
@@ -105,7 +105,7 @@ def over_frame(polynomial: Polynomial, z: Letter, gram: Letter) -> Polynomial:
         return sum(part is z or part is z.T for atom in atoms for part in atom.word) % 2 == 0
 
     swaps = Feedback(Coefficient.of(z.cols) - 1, {z: [Link((z,), (z.T,), True, -ONE)]}, eigenvalues)
-    rule = Rule(z, Polynomial({}), {z: [Link((gram,), (), False)]}, {z: 1}, feedback=swaps)
+    rule = Pairing(z, Polynomial({}), {z: [Link((gram,), (), False)]}, {z: 1}, feedback=swaps)
     return eliminate(Polynomial({key: value for key, value in polynomial.terms.items() if is_even(key[0])}), rule)
 
 

@@ -22,7 +22,7 @@ from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import letter
 from .elimination import eliminate
-from .pairing import Rule, links
+from .pairing import Pairing, links
 from .stein import BOTH, UNIT, moments_from_cumulants, over_wishart
 from .wishart_sums import Pool
 
@@ -92,7 +92,7 @@ def _without_logdet(mean: Polynomial, unknown: Covariance, total: Wishart) -> Po
     # Stein and Haff: S^-1 g(T) has the mean of (N - p - 1) T^-1 g + 2 dg/dT.
     inverse = Polynomial.of_word((v,))
     table = {t: links(UNIT, UNIT, BOTH), v: links(-inverse, inverse, BOTH)}
-    estimate = eliminate(estimate, Rule(k, inverse * Coefficient.of(_DEGREES - p - 1), table, {k: 3, t: 1, v: 1}))
+    estimate = eliminate(estimate, Pairing(k, inverse * Coefficient.of(_DEGREES - p - 1), table, {k: 3, t: 1, v: 1}))
     return estimate.replace({t: lower(total), v: lower(total).inverse()})
 
 
