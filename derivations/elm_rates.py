@@ -137,12 +137,8 @@ def classes(p: int, kind: str) -> rs.Mixture:
     return rs.Mixture.near_identity(p, (p, p), **{"means": {"mean_gap2": 4}, "scale": {"trace": 2 * p**0.5}}[kind])
 
 
-def wrong(scores: np.ndarray) -> float:
-    return float(np.mean(scores.reshape(2, -1) * [[1], [-1]] < 0))
-
-
 def error(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
-    return wrong(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept))
+    return float(np.mean(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept) * [[1], [-1]] < 0))
 
 
 def blind(label: str, statement: str, **point: Any) -> Any:

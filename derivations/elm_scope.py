@@ -21,12 +21,8 @@ SIZES, SMALL = (20, 40, 80, 160), (16, 32, 64)
 COLUMNS = [rs.Prose(f"$p = {p}$") for p in SMALL]
 
 
-def wrong(scores: np.ndarray) -> float:
-    return float(np.mean(scores.reshape(2, -1) * [[1], [-1]] < 0))
-
-
 def error(rng: Any, classes: rs.Mixture, neurons: Any, name: str, ridge: float = 0.5) -> float:
-    return wrong(rs.sample_elm(classes, neurons, name, ridge, rng, intercept=True))
+    return float(np.mean(rs.sample_elm(classes, neurons, name, ridge, rng, intercept=True) * [[1], [-1]] < 0))
 
 
 def mean_error(rng: Any, classes: rs.Mixture, neurons: int, name: str) -> str:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ..next_term.rule import ALIGNMENT, EIGENVALUE, STRENGTH, Change, refusal
-from ..next_term.spectrum import FiniteSpectrum, Outlier
+from ..next_term.spectrum import FiniteOutlier, FiniteSpectrum
 from .classes import TwoClasses
 
 _CAUSE = "the next terms"
@@ -92,10 +92,10 @@ class Judge:
                 )
         return []
 
-    def _class_spike(self, finite: FiniteSpectrum, index: int) -> Outlier:
+    def _class_spike(self, finite: FiniteSpectrum, index: int) -> FiniteOutlier:
         """With equal traces, the eigenvalues of the norms do not count, as in the limit."""
         found = finite.outliers if self._classes.trace else [x for x in finite.outliers if x.is_of_classes]
-        return found[index] if index < len(found) else Outlier(self.finite.edge, 0, 0, False)
+        return found[index] if index < len(found) else FiniteOutlier(self.finite.edge, 0, 0, False)
 
     def _eigenvalue(self, what: str, value: float, outward: float) -> list[Change]:
         return [Change(_CAUSE, what, value, self._sign * outward, EIGENVALUE * max(abs(value), self.finite.deviation))]

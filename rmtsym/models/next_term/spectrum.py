@@ -31,7 +31,7 @@ _BRANCHES = 4
 _TRACY_WIDOM = 1.2065
 
 
-class Outlier(NamedTuple):
+class FiniteOutlier(NamedTuple):
     """An eigenvalue, and the squared cosines of its eigenvector with the classes and with the norms."""
 
     place: float
@@ -154,7 +154,7 @@ class FiniteSpectrum:
         return other
 
     @cached_property
-    def outliers(self) -> list[Outlier]:
+    def outliers(self) -> list[FiniteOutlier]:
         """From the outermost in. Each is a z(m) that is an eigenvalue of the equivalent on the nodes."""
         found = []
         for branch in range(1, _BRANCHES + 1):
@@ -174,7 +174,7 @@ class FiniteSpectrum:
             share = float(np.clip(place / (place - own), 0, 1))
             classes, norms = (float(vector @ x) ** 2 for x in self._directions)
             principal = float(vector**2 @ (self.weights == 0))
-            found.append(Outlier(self._place(m), share * classes, share * norms, classes + principal > 1 / 2))
+            found.append(FiniteOutlier(self._place(m), share * classes, share * norms, classes + principal > 1 / 2))
         return found
 
     def _levels(self, m: float) -> Array:

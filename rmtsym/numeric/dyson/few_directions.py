@@ -6,7 +6,7 @@ cannot tell: a power of a matrix brings its spike forward, and a resolvent may t
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,55 +15,79 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.checks import is_random, nodes
+from ...core.errors import NotComputable
 from ...core.program import Program
-from ...core.scalars import Tr
+from ...core.scalars import Dot, Tr
 from ...symbolic.algebra.words import transpose
+from ...symbolic.dyson.finite_rank import as_row_times_column
 from ...symbolic.dyson.letters import Trace
 from ...symbolic.dyson.system import System
+from ...symbolic.orders import RESOLUTION, Estimate
 from .point import SystemPoint
 
 # The step of the differences, in Frobenius norms.
 _STEP = 1e-3
+# A product whose spikes stand this many orders above its bulk may be dominated by them.
+_DOMINANT = 1 / 2 - RESOLUTION
 
 
-def peak(expr: sp.Basic, peaks: Mapping[sp.Basic, float]) -> float:
-    """The orders by which a product may exceed the root mean square of its singular values, given the `peaks` of its
-    fixed matrices. An inverse is bounded, whatever spikes it holds."""
-    if isinstance(expr, sp.MatPow):
-        return max(float(expr.exp), 0) * peak(expr.base, peaks)
-    if isinstance(expr, sp.MatrixSymbol) or expr.is_Atom:
-        return peaks.get(expr, 0.0)
-    return (max if expr.is_Add or expr.is_MatAdd else math.fsum)([0.0, *(peak(arg, peaks) for arg in expr.args)])
+def suspects(scalars: Iterable[sp.Expr], peaks: Iterable[tuple[sp.Basic, float]]) -> dict[sp.Expr, float]:
+    """The random traces and forms that spikes may dominate, and by how many orders. `peaks` has those by which the
+    norm of each fixed matrix exceeds the root mean square of its singular values."""
+    known, random = dict(peaks), [node for node in scalars if isinstance(node, Tr | Dot) and is_random(node)]
 
+    def peak(expr: sp.Basic) -> float:
+        if isinstance(expr, sp.MatPow):
+            # An inverse is bounded, whatever spikes it holds.
+            return peak(expr.base) * float(expr.exp) if expr.exp.is_positive and expr.exp.is_number else 0.0
+        parts = [known.get(expr, 0.0), *map(peak, expr.args)]
+        return max(parts) if isinstance(expr, sp.Add) else sum(parts)
 
-@lru_cache(maxsize=256)
-def inverts_fixed(expr: sp.Expr) -> bool:
-    """Whether a small eigenvalue of a fixed matrix can make a spike."""
-    return any(isinstance(x, sp.MatPow) and x.exp.is_negative and not is_random(x) for x in nodes(expr))
+    def inverts_fixed(expr: sp.Expr) -> bool:
+        """Then a small eigenvalue can make a spike, of a size that the peaks do not show."""
+        return any(isinstance(x, sp.MatPow) and x.exp.is_negative and not is_random(x) for x in nodes(expr))
+
+    found = {node: excess for node in random if (excess := peak(node)) >= _DOMINANT}
+    return dict.fromkeys(filter(inverts_fixed, random), 0.0) | found
 
 
 class FewDirections:
-    """At `point`. A word has few directions if its Frobenius norm is at least this `share` of its trace."""
+    """At `point`, where the `known` symbols have values. Orders are powers of `base`, for which the `least` dimension
+    stands."""
 
-    def __init__(self, system: System, point: SystemPoint, share: float) -> None:
-        self._system, self._point, self._share = system, point, share
-        self._deviation = cache(self._own_deviation)
+    def __init__(self, system: System, known: set[sp.Symbol], point: SystemPoint, base: float, least: float) -> None:
+        self._system, self._known, self._point, self._base, self._least = system, known, point, base, least
+        self._share = base**-RESOLUTION
+        self._noise, self._deviation = cache(self._own_noise), cache(self._own_deviation)
 
-    def deviation(self, node: sp.Expr, is_form: bool) -> Any:
-        """What those words give to a form, by the slope of its limit in their traces. A trace of a large matrix has no
-        Gaussian vector, and needs two such words, as in tr(A Z B Z'); so its limit counts by the second derivative."""
-        system, limit = self._system, self._system.limits[node]
+    def estimate(self, node: sp.Expr, row: int) -> Estimate | None:
+        """The orders of a trace or a form at one `row` of the point, if its noise is about as large as its value."""
+        try:
+            value, deviation = (np.ravel(x)[row % np.size(x)] for x in self._noise(node))
+        except NotComputable:
+            return None  # its limit holds a function that only SymPy evaluates
+        deviation *= math.sqrt(self._least / self._base)
+        is_noisy = deviation > 0 and deviation >= self._share * value
+        return Estimate(*[math.log(deviation, self._base)] * 3) if is_noisy else None
+
+    def _own_noise(self, node: sp.Expr) -> tuple[Any, Any]:
+        """The size of its limit, and the deviation that words of few directions give it."""
+        system, limit = self._system, self._system.limits.get(node)
+        if limit is None or not system.needs([limit]) <= self._known:
+            return np.nan, 0.0
         # A trace that is written as a coefficient is no mean over a vector.
         written = system.needs(system.limits[x] for x in node.atoms(Tr) - {node} if x in system.limits)
-        steps = {symbol: self._deviation(symbol) for symbol in system.relevant([limit])[1] - written}
+        steps = {x: _STEP * self._deviation(x) for x in system.relevant([limit])[1] - written}
         if not (steps := {symbol: step for symbol, step in steps.items() if np.any(step)}):
-            return 0.0
-        at = (self._moved(limit, {symbol: k * _STEP * step for symbol, step in steps.items()}) for k in (1, -1, 0))
-        above, below, centre = at
-        return abs(above - below) / (2 * _STEP) if is_form else abs(above - 2 * centre + below) / (2 * _STEP**2)
+            return np.nan, 0.0
+        above, centre, below = (self._moved(limit, {x: k * step for x, step in steps.items()}) for k in (1, 0, -1))
+        if sp.expand(as_row_times_column(node).rows) in system.algebra.finite:
+            return abs(centre), abs(above - below) / (2 * _STEP)
+        # The trace of a large matrix averages over one side, unless that has few directions too, as in tr(A Z B Z').
+        return abs(centre), abs(above - 2 * centre + below) / (2 * _STEP**2)
 
     def _own_deviation(self, symbol: sp.Symbol) -> Any:
-        """The Frobenius norm of a large word that has few directions, with the sign of its trace. Otherwise 0."""
+        """The Frobenius norm of a large word with the sign of its trace, or 0 if it is a small share of that."""
         meaning = self._system.algebra.meanings.get(symbol)
         if not isinstance(meaning, Trace) or any(x.rows in self._system.algebra.finite for x in meaning.word):
             return 0.0

@@ -5,35 +5,30 @@ otherwise: b may have entries of order 1, a symbol c may be p/n, and a matrix ma
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache, lru_cache, reduce
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from ...core.checks import is_random
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
 from ...core.scalars import Dot, LogDet, Tr
 from ...core.values import Blocks, Values
 from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.cancellation import all_cancels
-from ...symbolic.dyson.finite_rank import as_row_times_column
 from ...symbolic.dyson.letters import Trace
+from ...symbolic.dyson.new_point import check_test_sizes
 from ...symbolic.dyson.scale import Scale
 from ...symbolic.dyson.system import System
-from ...symbolic.orders import RESOLUTION, Estimate
-from .few_directions import FewDirections, inverts_fixed, peak
+from .few_directions import FewDirections, suspects
 from .point import SystemPoint
 
 # A smaller dimension stands for its ratio to the others: the orders are then read as if it were this large.
 LEAST_DIMENSION = 100
 # A sum below this share of its terms is 0, but for rounding.
 _ROUNDING = 1e-12
-# A product whose spikes stand this many orders above its bulk may be dominated by them.
-_DOMINANT = 1 / 2 - RESOLUTION
 
 
 class Guard:
@@ -44,8 +39,7 @@ class Guard:
         self._results = list(results)
         self._known = cache(lambda formulas: system.relevant(formulas)[1])
         self._elementary = list(sp.Tuple(*exprs).atoms(Tr, Dot, LogDet))
-        self._random = [node for node in self._elementary if is_random(node) and not isinstance(node, LogDet)]
-        self._spiked = lru_cache(maxsize=256)(self._with_spikes)
+        self._spiked = lru_cache(maxsize=256)(partial(suspects, self._elementary))
         self._leaves = sp.Tuple(*exprs).free_symbols | self._scale.growing
         self._in_logdets = set().union(*(node.free_symbols for node in sp.Tuple(*exprs).atoms(LogDet)))
         self._is_safe = lru_cache(maxsize=256)(self._is_safe_whatever_cancels)
@@ -59,6 +53,7 @@ class Guard:
 
     def check(self, given: Values, point: SystemPoint, columns: Mapping[sp.Symbol, Any]) -> None:
         """`point` holds the solution at each row of `columns`, the values of the parameters that vary."""
+        check_test_sizes(self._exprs, {**given, **columns})
         for symbol in self._in_logdets & given.keys():
             if symbol.is_Symbol and np.any(np.imag(np.array(given[symbol], dtype=complex))):
                 raise InputError(f"{symbol} stands in a logdet, which needs a positive matrix, so it must be real")
@@ -75,15 +70,10 @@ class Guard:
         # In a small dimension, no reading is lowered by the zeros beside a spike.
         fixed |= {node: excess for node, excess in spiked.items() if least == base}
         known = self._known(tuple(self.formulas(given)))
-        shares, deviations = _Shares(self._system, known, point), self._deviations(spiked, known, point, base, least)
+        shares, few = _Shares(self._system, known, point), FewDirections(self._system, known, point, base, least)
         for row in range(max(map(len, columns.values()), default=1)):
             readings = fixed | {symbol: order(abs(column[row])) for symbol, column in columns.items()}
-            noisy = {}
-            for node, pair in deviations.items():
-                value, deviation = (np.ravel(x)[row % np.size(x)] for x in pair)
-                if deviation and deviation >= base**-RESOLUTION * value:
-                    # Its value, its error and its fluctuation are then of one order.
-                    noisy[node] = Estimate(*[math.log(deviation, base)] * 3)
+            noisy = {node: found for node in spiked if (found := few.estimate(node, row))}
             if noisy or not self._is_safe(base, frozenset(readings.items())):
 
                 def drop(formula: sp.Expr, terms: tuple[sp.Expr, ...], row: int = row) -> float:
@@ -94,25 +84,6 @@ class Guard:
                     return math.inf if share <= _ROUNDING * (not terms) else -math.log(share, base)
 
                 self._analyse(self._scale.at(base, readings, noisy), drop)
-
-    def _with_spikes(self, peaks: frozenset[tuple[sp.Basic, float]]) -> dict[sp.Expr, float]:
-        """The random traces and forms that the spikes of their fixed matrices may dominate, and by how many orders."""
-        found = {node: excess for node in self._random if (excess := peak(node, dict(peaks))) >= _DOMINANT}
-        return dict.fromkeys(filter(inverts_fixed, self._random), 0.0) | found
-
-    def _deviations(
-        self, suspects: Iterable[sp.Expr], known: set[sp.Symbol], point: SystemPoint, base: float, least: float
-    ) -> dict[sp.Expr, tuple[Any, Any]]:
-        """The size of each suspect's limit, and the deviation that a few directions give it."""
-        system, few, found = self._system, FewDirections(self._system, point, base**-RESOLUTION), {}
-        for node in suspects:
-            if node in system.limits and system.needs([system.limits[node]]) <= known:
-                is_form = sp.expand(as_row_times_column(node).rows) in self._scale.finite
-                # A limit may hold a function that only SymPy evaluates.
-                with suppress(NotComputable):
-                    deviation = few.deviation(node, is_form) * math.sqrt(least / base)
-                    found[node] = abs(point([system.limits[node]])[0]), deviation
-        return found
 
     def _sizes(self, given: Values) -> list[sp.Expr]:
         return [s for s in self._scale.sizes if all(x in given and not np.ndim(given[x]) for x in s.free_symbols)]

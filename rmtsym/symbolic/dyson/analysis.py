@@ -63,7 +63,7 @@ class Analysis:
             return noisy if found.concentrates else largest([found, noisy])
         if isinstance(expr, LogDet):
             return self._logdet(expr)
-        if type(expr).__name__ == "NormalMean" or (isinstance(expr, Mean) and expr.law == NORMAL):
+        if isinstance(expr, Mean) and expr.law == NORMAL:
             return self.scalar(expr.integrand)
         if expr.is_Add:
             return self._sum(expr)

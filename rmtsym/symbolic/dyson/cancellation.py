@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
-from ...core.scalars import LogDet
+from ...core.scalars import LogDet, ScalarNode
 from ..algebra.coefficients import Coefficient
 from ..orders import NEVER, Estimate, order
 from .letters import Fixed, Trace
@@ -62,7 +62,7 @@ class Cancellations:
         if size(limit) > MOST_LEAVES:
             return -NEVER
         try:
-            return float(order(_in_lowest_terms(limit), rule=self._leaf_order, generic=True))
+            return float(order(in_lowest_terms(limit), rule=self._leaf_order, generic=True))
         except NotComputable:
             return -NEVER
 
@@ -108,5 +108,7 @@ def _is_increment(expr: sp.Add) -> bool:
 
 
 @lru_cache(maxsize=1 << 10)
-def _in_lowest_terms(formula: sp.Expr) -> sp.Expr:
-    return Coefficient.of(formula).expr()
+def in_lowest_terms(formula: sp.Expr) -> sp.Expr:
+    """As a rational function of its symbols, traces and forms."""
+    names = {node: sp.Dummy() for node in nodes(formula) if isinstance(node, ScalarNode)}
+    return Coefficient.of(formula.xreplace(names)).expr().xreplace({name: node for node, name in names.items()})

@@ -7,10 +7,9 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
-from ...core.scalars import ScalarNode
-from ..algebra.coefficients import Coefficient
 from ..orders import NEVER, RESOLUTION, Estimate
 from .analysis import Analysis
+from .cancellation import in_lowest_terms
 from .finite_rank import has_hidden_rank, is_large, with_corrections, with_cuts
 from .new_point import without_new_points
 from .scale import Scale
@@ -42,13 +41,8 @@ def _with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
         return plain
     corrected = with_corrections(cut, finite, lambda _: True) if hidden else cut
     # Where the same bulk stands twice, it cancels draw by draw, and its error with it.
-    corrected = min(corrected, _in_lowest_terms(corrected), key=_gap)
+    corrected = min(corrected, in_lowest_terms(corrected), key=_gap)
     return plain if converges and _gap(plain) <= _gap(corrected) else corrected
-
-
-def _in_lowest_terms(expr: sp.Expr) -> sp.Expr:
-    names = {node: sp.Dummy() for node in nodes(expr) if isinstance(node, ScalarNode)}
-    return Coefficient.of(expr.xreplace(names)).expr().xreplace({name: node for node, name in names.items()})
 
 
 def _gap(expr: sp.Expr) -> float:
