@@ -72,7 +72,7 @@ def test_the_distance_without_an_intercept_is_that_of_the_mean_features():
 def test_the_nearest_mean_rule_is_the_score_at_a_large_ridge():
     found, whole = of("cos", True).leading, rs.rates(of("cos", True).score()).at(trace_dC=HALF, trace_dC2=1)
     values = {"C1": np.linspace(1, 2, 8), "C2": np.linspace(2, 0.5, 8), "n1": 5}
-    ours, theirs = (rs.evaluate([sp.expand(f) for f in (r.signal, *r.variances)], values) for r in (found, whole))
+    ours, theirs = (rs.evaluate([r.signal, *r.variances], values) for r in (found.asymptotic, whole.asymptotic))
     assert ours == pytest.approx(theirs)
 
 
