@@ -14,6 +14,7 @@ from ..core.laws import Atoms, Continuous, Signed
 from ..core.mean import Mean
 from ..core.named import unfold
 from ..core.program import Program, Where
+from .charts import chart_of
 from .digits import Digits, Effort, confirmed
 from .integrands import FARTHEST, Profile, curved_kinks, lines
 from .precision import Multiprecision
@@ -91,7 +92,8 @@ class _Quadrature:
         integrand = self._flattened(self._standardised(mean))
         (variable, law), *others = self._laws.items()
         self._exact = None if others else self._from_moments(integrand, variable, law)
-        self._profile, self._lines, self._kinks = None, [], []
+        self._profiles: list[Profile] = []
+        self._lines, self._kinks = [], []
         if self._exact is not None:
             return
         nudge = sp.Dummy("nudge")
@@ -100,13 +102,12 @@ class _Quadrature:
         if isinstance(law, Atoms):
             return
         self._lines = lines(integrand, list(self._laws))
-        if others:
-            return
-        self._kinks = curved_kinks(integrand, variable, law)
-        self._profile = Profile(law, lambda numbers, x: self._program(numbers, 0, x)[0], self._cuts, self.lost)
-        if self._profile.diverges:
+        self._kinks = [] if others else curved_kinks(integrand, variable, law)
+        self._profiles = [self._along(axis) for axis in range(len(self._laws))]
+        if any(profile.diverges for profile in self._profiles):
             raise _divergent(mean)
-        if isinstance(law, Signed) and not in_doubles and integrand.xreplace({variable: -variable}) == -integrand:
+        is_symmetric = isinstance(law, Signed) and not (others or in_doubles)
+        if is_symmetric and integrand.xreplace({variable: -variable}) == -integrand:
             self._exact = sp.S.Zero
 
     def _standardised(self, mean: Mean) -> sp.Expr:
@@ -147,6 +148,23 @@ class _Quadrature:
             raise _divergent(self._mean)
         return sp.expand(sp.Add(*(c * law.moment(sp.Integer(k)) for (k,), c in terms)))
 
+    def _along(self, axis: int) -> Profile:
+        """In one variable, with the other at a typical value. If that mean diverges, so does the whole."""
+        laws = list(self._laws.values())
+        if len(laws) == 1:
+            return Profile(laws[0], lambda numbers, x: self._program(numbers, 0, x)[0], self._cuts, self.lost)
+        other = chart_of(laws[1 - axis], DOUBLES)
+        held = float(other.values(np.float64(0.5137 * other.spread)))
+
+        def function(numbers: Arithmetic, x: Any) -> Any:
+            return self._program(numbers, 0, *[x, numbers.convert(held)][:: -1 if axis else 1])[0]
+
+        def cuts(numbers: Arithmetic) -> list[Any]:
+            rows = (numbers.array(line) for line in self._lines if line[1 + axis])
+            return [-(row[0] + row[2 - axis] * held) / row[1 + axis] for row in rows]
+
+        return Profile(laws[axis], function, cuts, self.lost)
+
     def _cuts(self, numbers: Arithmetic) -> list[Any]:
         """Of the outer variable."""
         straight = [-numbers.convert(line[0]) for line in self._lines if not any(line[2:])]
@@ -154,22 +172,28 @@ class _Quadrature:
 
     def at(self, effort: Effort) -> tuple[Any, Any]:
         """The mean, and that of the absolute value."""
-        numbers, profile = effort.numbers, self._profile
+        numbers = effort.numbers
         if self._exact is not None:
             return numbers.convert(self._exact), abs(numbers.convert(self._exact))
-        if profile and -math.inf < profile.height < (_LEAST_DOUBLE - 50 if numbers is DOUBLES else -FARTHEST):
-            if numbers is DOUBLES:
-                return 0.0, 0.0
-            raise NotComputable(f"{self._mean} is too small to be written: it is below exp(-{FARTHEST:g})")
-        with numbers.active():
-            total, size = self._sum(effort, effort.depth + (profile.depth(numbers.digits) if profile else 0))
-            if not size and len(self._laws) > 1:
-                return self._sum(effort, effort.depth - _LEAST_DOUBLE / (numbers.digits * math.log(10)))
+        # A profile along one of two variables does not show where their joint mean lies.
+        whole = self._profiles if len(self._laws) == 1 else []
+        if any(
+            -math.inf < profile.height < (_LEAST_DOUBLE - 50 if numbers is DOUBLES else -FARTHEST) for profile in whole
+        ):
+            total = size = numbers.convert(0)
+        else:
+            with numbers.active():
+                depth = effort.depth + sum(profile.depth(numbers.digits) for profile in whole)
+                total, size = self._sum(effort, depth, [peak for profile in whole for peak in profile.peaks])
+                if not size and len(self._laws) > 1:
+                    total, size = self._sum(effort, depth - _LEAST_DOUBLE / (numbers.digits * math.log(10)), [])
+        if not size and numbers is not DOUBLES and any(profile.height > -math.inf for profile in self._profiles):
+            raise NotComputable(f"{self._mean} is not 0, but it comes from an event that is too rare to reach")
         return total, size
 
-    def _sum(self, effort: Effort, depth: float) -> tuple[Any, Any]:
+    def _sum(self, effort: Effort, depth: float, peaks: list[Any]) -> tuple[Any, Any]:
         numbers, (law, *inner) = effort.numbers, self._laws.values()
-        cuts = [*self._cuts(numbers), *(self._profile.peaks if self._profile else ())]
+        cuts = [*self._cuts(numbers), *peaks]
         outer = rule(law, numbers, cuts, effort.fineness, depth)
         points, weights = [outer.points], outer.weights
         if inner:

@@ -82,6 +82,15 @@ def test_a_test_sample_brings_its_own_noise():
         rs.equivalent(n * mean**2)
 
 
+def test_a_test_sample_of_one_point_is_no_ratio():
+    m = sp.Symbol("m", positive=True, integer=True)
+    limit = rs.equivalent(rs.sample("T", m, 0, C).average(lambda point: dot(point, w) ** 2))
+    exact = rs.evaluate(rs.equivalent(dot(w, C * w)), VALUES)
+    assert rs.evaluate(limit, VALUES | {m: 400}) == pytest.approx(exact, rel=1e-12)
+    with pytest.raises(rs.NotComputable, match="m = 1 points does not concentrate"):
+        rs.evaluate(limit, VALUES | {m: 1})
+
+
 def test_digits_and_a_steep_loss():
     limit = rs.equivalent(rs.mean_over(sp.log(1 + sp.exp(-dot(white, b))), white))
     with mpmath.workdps(40):

@@ -115,6 +115,17 @@ def test_one_mean_inside_another():
     assert str(evaluate_means(rs.Mean(rs.Mean(abs(x - y), y, "exponential(1)"), x, "exponential(1)"), 5)) == "1.0000"
 
 
+def test_two_variables_hide_no_divergence_and_no_rare_event():
+    def nested(integrand, law):
+        return rs.Mean(rs.Mean(integrand, y, "normal(0, 1)"), x, law)
+
+    for mean in (nested(x * sp.tanh(x + y) ** 2, "student(1)"), nested(sp.tanh(y) ** 2 / (x - y), "normal(1, 1)")):
+        with pytest.raises(rs.NotComputable, match="diverges"):
+            mean_value(mean, DOUBLES)
+    with pytest.raises(rs.NotComputable, match="too rare"):
+        evaluate_means(rs.Mean(where(x > 10**6), x, "normal(0, 1)"))
+
+
 def test_the_declared_sign_of_the_variable_must_fit_the_law():
     positive = sp.Symbol("t", positive=True)
     with pytest.raises(rs.InputError, match="real=True"):

@@ -205,6 +205,3 @@ class SpikeEvaluator:
         if isinstance(name, str):
             values[below] = self.quantity(name, effort, Strength(0, self.direction), False)
         return values
-
-
-Evaluator, Regime = SpikeEvaluator, SpikeRegime

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.checks import nodes
+from ...core.checks import names, nodes
 from ...core.errors import NotComputable
 from ...core.kinks import indicator
 from ...core.laws import NORMAL
@@ -32,7 +32,7 @@ _NOISE = "noise of "
 
 
 def without_new_points(expr: sp.Expr) -> sp.Expr:
-    taken = {str(node.name) for node in nodes(expr) if hasattr(node, "name")}
+    taken = names(expr)
 
     def reduced(mean: PointMean | ScalarAverage) -> sp.Expr:
         if isinstance(mean, PointMean):
@@ -93,8 +93,8 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
         {x: _combination(basis.row(k), [weights.get(x) for weights in linear.values()]) for x in points}
         for k in range(len(pivots))
     ]
-    names = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
-    variables = [sp.Symbol(next(names), real=True) for _ in pivots]
+    unused = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
+    variables = [sp.Symbol(next(unused), real=True) for _ in pivots]
     correlated, meanings = _correlated(directions, variables)
     body = body.xreplace(dict.fromkeys(set(symbols) - {symbols[k] for k in pivots}, sp.S.Zero))
     forms = {symbols[k]: form for k, form in zip(pivots, correlated, strict=True)}
