@@ -153,8 +153,10 @@ def _merged(left: Letter, right: Letter) -> Word | None:
 
 
 def wrapped(word: Word) -> Word:
-    """A word with the same trace, whose two ends do not commute unless all its letters do."""
+    """A word with the same trace, whose two ends commute only if all its letters do, or if they are spelt out."""
     while word and word[0].family == word[-1].family:
+        if word[0] is word[-1] and _merged(word[0], word[0]) is None:
+            break
         cut = next((i for i, part in enumerate(word) if part.family != word[0].family), None)
         if cut is None:
             break
@@ -170,5 +172,9 @@ def least_turn(word: Word, mirror: Word, key: Callable[[Word], Any] | None = Non
     sides = word, mirror
     if word[-1].is_column:
         return min(sides, key=key)
+    least = min(min(word), min(mirror))
+    if key is None and isinstance(least.family, int):
+        # The least letter commutes with no other, so it starts the least rotation.
+        return min([side[i:] + side[:i] for side in sides for i, part in enumerate(side) if part is least])
     turns = [side[i:] + side[:i] for side in sides for i, part in enumerate(side) if part.family != side[i - 1].family]
     return min(turns or sides, key=key)
