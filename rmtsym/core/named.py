@@ -77,9 +77,6 @@ class Named(sp.Expr):
         """``name = definition``, for display."""
         return sp.Eq(self, self.definition, evaluate=False)
 
-    def sort_key(self, order: str | None = None) -> Any:
-        return self.symbol.sort_key(order)
-
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
         if not isinstance(self.args[1], _Sealed):
             return None
@@ -94,6 +91,10 @@ class Named(sp.Expr):
 
 class NamedScalar(Named, ScalarNode):
     """A named scalar."""
+
+    def sort_key(self, order: str | None = None) -> Any:
+        # A sealed name sorts as a trace does, after the plain symbols.
+        return super().sort_key(order) if isinstance(self.args[1], _Sealed) else self.symbol.sort_key(order)
 
     def _is_real(self) -> bool:
         return is_real(self.definition)
