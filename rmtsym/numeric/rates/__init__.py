@@ -1,5 +1,5 @@
 """The formulas of `rs.rates` at given values.
 
-`evaluator` turns the engine's polynomials into numbers. `moments` expands a statistic until its next term is small,
-`shape` finds how far its law is from the Gaussian, and `values` gives each formula of a result from those.
+`polynomials` turns the engine's polynomials into numbers. `moments` expands a statistic until its next term is small,
+`edgeworth` finds how far its law is from the Gaussian, and `values` gives each formula of a result from those.
 """

@@ -86,7 +86,9 @@ class _Cumulants:
             return EdgeworthTerms(mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2))
 
     def _dominant_and_minor(self, score: Chaos) -> tuple[Chaos, Chaos]:
-        """Terms of one shape may cancel each other, so they stay together."""
+        """The score as the terms that carry its variance, and the rest. Those of one shape may cancel, so stay
+        together.
+        """
         shapes = defaultdict[graphs.Graph, GraphSum](dict)
         for graph, poly in score.terms.items():
             shapes[graphs.shape(graph)][graph] = poly

@@ -22,12 +22,12 @@ _LEAST_DEGREE, _HIGHEST_DEGREE = 3, 6
 # The next degree costs some five times this many products.
 _AFFORDABLE = 50_000
 # After two degrees in a row that change the moments by this many tolerances, no affordable one settles them.
-_HOPELESS = 5
+_DIVERGING = 5
 SIMULATE = "Draw the statistic at these values with rs.draw"
 
 
 class ExpansionMoments:
-    """Those of one expansion."""
+    """The means and variances of one expansion, as numbers."""
 
     def __init__(self, expansion: ProblemExpansion, evaluator: PolyEvaluator) -> None:
         self.expansion, self.evaluator = expansion, evaluator
@@ -60,13 +60,13 @@ class ExpansionMoments:
         )
         spreads = (abs(a - b) / scale for a, b, scale in zip(self.variances, other.variances, scales, strict=True))
         # In a series that diverges, what a degree adds to the variance may happen to cancel what it takes away.
-        newest = (self._of_newest(other, outcome) / scale for outcome, scale in enumerate(scales))
+        newest = (self._variance_of_new_terms(other, outcome) / scale for outcome, scale in enumerate(scales))
         half, middle = (self.signal - other.signal) / 2, self.bias - other.bias
         shifts = (shift**2 / scale for shift, scale in zip((middle + half, middle - half), scales, strict=False))
         return max(float(max(shifts)) ** 0.5 / MEAN_TOLERANCE, float(max(*spreads, *newest) / VARIANCE_TOLERANCE))
 
-    def _of_newest(self, other: "ExpansionMoments", outcome: int) -> mpq:
-        """The variance of the products of more forms than any that the other has."""
+    def _variance_of_new_terms(self, other: "ExpansionMoments", outcome: int) -> mpq:
+        """Of the graphs with more edges than any in the other expansion."""
         most = max(map(len, other.expansion.lowered.outcomes[outcome].terms), default=0)
         parts = (part for part in self.expansion.parts[outcome] if part.kind == CHAOS)
         terms = {graph: poly for part in parts for graph, poly in part.summands.items() if len(graph) > most}
@@ -100,10 +100,10 @@ def moments_at(
             and last.expansion.work < _AFFORDABLE
         ):
             last, before = expanded(last.expansion.degree + 1), last
-            was_hopeless, change = change is not None and change > _HOPELESS, last.change(before)
-            if change <= 1 and not was_hopeless:
+            was_diverging, change = change is not None and change > _DIVERGING, last.change(before)
+            if change <= 1 and not was_diverging:
                 return last
-            if was_hopeless and change > _HOPELESS:
+            if was_diverging and change > _DIVERGING:
                 break
     except TooLarge:
         pass

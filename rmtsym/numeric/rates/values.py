@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import gmpy2
 import numpy as np
@@ -21,13 +20,11 @@ from ...symbolic.rates.region import rational
 from ...symbolic.rates.results.limit_laws import tail
 from ...symbolic.rates.results.quantity import ARGUMENT, Quantity
 from ...symbolic.rates.wick.cumulants import KURTOSIS
-from ..entries import doubles
+from ..evaluator import Evaluator
+from ..exact_arrays import doubles
 from .edgeworth import edgeworth_terms
 from .moments import SIMULATE, ExpansionMoments, moments_at
 from .polynomials import DIGITS, PolyEvaluator
-
-if TYPE_CHECKING:
-    from ..substitution import Substitution
 
 # Where only the leading terms of a formula are known, the others may hold this share of the variance.
 _LEFT_OUT = 0.1
@@ -40,7 +37,7 @@ _STANDS_IN = (
 )
 
 
-def value_of(node: Whole, run: "Substitution") -> sp.Expr:
+def value_of(node: Whole, run: Evaluator) -> sp.Expr:
     given, quantity = node.args
     values = _Values(quantity, given, run)
     value = values.value()
@@ -51,7 +48,7 @@ def value_of(node: Whole, run: "Substitution") -> sp.Expr:
 class _Values:
     """`given` is what the parameters of the quantity have become through substitution."""
 
-    def __init__(self, quantity: Quantity, given: sp.Tuple, run: "Substitution") -> None:
+    def __init__(self, quantity: Quantity, given: sp.Tuple, run: Evaluator) -> None:
         self.quantity, self.run = quantity, run
         pairs = list(zip(quantity.parameters, given, strict=True))
         self._symbols = {old: new for old, new in pairs if old != new and not isinstance(old, sp.Lambda)}
@@ -118,13 +115,13 @@ class _Values:
         variance, gap = self._variance(index), threshold - self._mean(index)
         if variance <= 0:
             raise NotComputable("the score has no noise at these values, so it has no Gaussian error")
-        shape = edgeworth_terms(self.moments, index, self.evaluate)
+        cumulants = edgeworth_terms(self.moments, index, self.evaluate)
         if self.quantity.formulas:
-            shape = shape._replace(excess=abs(shape.excess) + self._kurtosis * self._concentration())
+            cumulants = cumulants._replace(excess=abs(cumulants.excess) + self._kurtosis * self._concentration())
         with self.evaluator.precision():
             z = max(-_CERTAIN, min(mpq(gap / gmpy2.sqrt(variance)), _CERTAIN))
-            shape.check(float(z))
-            margin = rational((-1) ** (index + 1) * shape.quantile(z))
+            cumulants.check(float(z))
+            margin = rational((-1) ** (index + 1) * cumulants.quantile(z))
         self.run.is_rounded = True
         return self.run.scalar(tail(margin))
 

@@ -39,7 +39,11 @@ class SplitKernel(NamedTuple):
 
 
 class _Parts(NamedTuple):
-    """Of a split kernel, for each class or pair of classes. `share` is a class's size over the number of features."""
+    """The parts of a split kernel, for each class or pair of classes.
+
+    `size` is the size of a class, and `share` is that over the number of features. `slack` is that of
+    `FeatureDistance`.
+    """
 
     rests: sp.Tuple
     levels: sp.Tuple
@@ -82,7 +86,7 @@ class _InFeatures(RateProblem):
         entries = zip(self.parts.rests, _PAIRS, strict=True)
         return [_mean(lowering.value(entry, (a, b))) for entry, (a, b) in entries if a <= b]
 
-    def _spreads(self, lowering: Lowering) -> list[Chaos]:
+    def _variances(self, lowering: Lowering) -> list[Chaos]:
         """The total variance of the features in each class. The level concentrates, and adds nothing to it."""
         owns = _class_means(lowering, self.parts.owns)
         return [_leading(own - rest) for own, rest in zip(owns, self._rests(lowering)[::2], strict=True)]
@@ -109,8 +113,8 @@ class FeatureDistance(_InFeatures):
             """The squared length of u times the rest of class 1, less v times that of class 2."""
             return (u * (u * first - v.plus(v) * across)).plus(v * (v * second))
 
-        gap, spread = levels[0] - levels[1], _order(_halfway(*self._spreads(lowering)))
-        square = square_of(one, one).plus(gap * gap)
+        difference, variance = levels[0] - levels[1], _order(_halfway(*self._variances(lowering)))
+        square = square_of(one, one).plus(difference * difference)
         if parts.slack.is_finite:
             # By Sherman and Morrison's formula, D^2 (|m|^2 + slack) is slack |d|^2 plus the Gram determinant of the two
             # mean features. With a level, |m| is of order 1, and the determinant's terms in the level have its order.
@@ -119,10 +123,10 @@ class FeatureDistance(_InFeatures):
                 determinant = square_of(*levels[::-1])
             else:
                 determinant = first * second - across * across
-                spread *= _halfway(_halfway(first, second), across).plus(slack)
+                variance *= _halfway(_halfway(first, second), across).plus(slack)
             square = determinant.plus(square * slack)
         signal = square.scaled(lowering.value(parts.size).mean)
-        added = [x * spread.scaled(lowering.value(parts.share).mean) for x in (spread, signal)]
+        added = [x * variance.scaled(lowering.value(parts.share).mean) for x in (variance, signal)]
         return LoweredProblem(
             [lowering] * 2, [signal], [Poly.number(1)], [x.like({}).with_error_of(x) for x in added], added=added
         )
@@ -142,15 +146,18 @@ class NearestMean(_InFeatures):
     )
 
     def lowered(self, lowering: Lowering) -> LoweredProblem:
-        parts, spreads = self.parts, self._spreads(lowering)
+        parts, variances = self.parts, self._variances(lowering)
         count, root, share = (lowering.value(x).mean for x in (parts.size, sp.sqrt(parts.size), parts.share))
         entries = list(map(lowering.value, parts.wholes, _PAIRS))
-        gaps = [entries[0] - entries[1], entries[2] - entries[3]]
-        values = [_mean(gap).scaled(count) for gap in gaps]
+        differences = [entries[0] - entries[1], entries[2] - entries[3]]
+        values = [_mean(difference).scaled(count) for difference in differences]
         # The random features add |e|^2 |phi(x) - m|^2 over their number.
-        added = [((values[0] - values[1]).plus(*spreads) * spread).scaled(share) for spread in spreads]
+        added = [((values[0] - values[1]).plus(*variances) * variance).scaled(share) for variance in variances]
         # The part in x alone is d' phi(x). That in a training point too is summed over independent points.
-        noises = [hoeffding_part(gap, {0}).scaled(count).plus(hoeffding_part(gap, {0, 1}).scaled(root)) for gap in gaps]
+        noises = [
+            hoeffding_part(difference, {0}).scaled(count).plus(hoeffding_part(difference, {0, 1}).scaled(root))
+            for difference in differences
+        ]
         contrast = [Poly.number(1), Poly.number(-1)]
         return LoweredProblem(
             [lowering] * 2, values, contrast, list(map(Chaos.with_error_of, noises, added)), added=added

@@ -13,7 +13,8 @@ from ...core.matrices import as_expression
 from ...core.samples import SamplePoint
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
-from .lowering.rewriting import as_forms, inverts_scatter, through_moments
+from ..dyson.finite_rank import with_cuts
+from .lowering.rewriting import inverts_scatter, through_moments
 from .problems import Classification, Clustering, Detection, NoisyClassification
 from .results.rates import Rates
 from .vertices import free_point
@@ -69,7 +70,8 @@ def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
         if written.shape != (1, 1):
             raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
         written = Tr(written)
-    expr = as_forms(without_floats(check(written)))
+    # The trace of an outer product becomes a bilinear form, in which the norm of a vector can cancel.
+    expr = with_cuts(without_floats(check(written)), frozenset({sp.S.One}))
     return written, through_moments(expr) if inverts_scatter(expr) else expr
 
 

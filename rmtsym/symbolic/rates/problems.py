@@ -23,10 +23,10 @@ from .wick.chaos import Chaos
 
 @dataclass
 class LoweredProblem:
-    """`contrast` and `midpoint` combine the means of the `values` into the signal and the bias.
+    """The signal and the bias are the sums of the means of the `values`, weighted by `contrast` and by `midpoint`.
 
-    The noise is the spread of the `outcomes`, with the mean of each `added` variance. Each value and outcome comes from
-    one of the `lowerings`.
+    The noise is the standard deviation of the `outcomes`, to whose variances the means of `added` are added. Each value
+    and outcome comes from one of the `lowerings`.
     """
 
     lowerings: list[Lowering]
@@ -45,7 +45,7 @@ class RateProblem:
     meaning: ClassVar[str]
     # Whether they are moments of a statistic at finite p. If not, only their leading terms mean anything.
     has_moments: ClassVar[bool] = True
-    # What is typed into `lowered`, and not derived from the statistic as written.
+    # What is typed into the method `lowered`, and not derived from the statistic as written.
     assumption: ClassVar[str] = ""
 
     classes: Classes
@@ -96,8 +96,8 @@ class Classification(RateProblem):
 
     def has_no_signal(self, point: RegionPoint) -> bool:
         score = self.expressions[0]
-        blind = self._only_scale_differs(point) and symmetry.ignores_scale(score, [self.classes.point])
-        return blind or symmetry.has_no_signal(score, point)
+        ignores_it = self._only_scale_differs(point) and symmetry.ignores_scale(score, [self.classes.point])
+        return ignores_it or symmetry.has_no_signal(score, point)
 
     def best_possible(self, point: RegionPoint) -> mpq:
         return max(point.mu, point.square / 2)

@@ -58,7 +58,7 @@ def _with_new_point(score: sp.Expr) -> list[sp.Expr]:
 
 @cache
 def _parity(flipped: frozenset[str], centred: bool) -> Callable[[sp.Basic], int | None]:
-    """How an expression responds when the named points change sign. With `centred`, both means are zero."""
+    """Whether an expression is even or odd in the named points. With `centred`, both means are zero."""
 
     @lru_cache(maxsize=1 << 12)
     def parity(expr: sp.Basic) -> int | None:

@@ -1,4 +1,6 @@
-"""Inverses, roots and determinants: a positive definite sum of matrices becomes a letter of its own."""
+"""Inverses, roots and determinants: a positive definite sum of matrices is taken as one matrix, named H."""
+
+from itertools import count
 
 import sympy as sp
 from gmpy2 import mpq
@@ -6,9 +8,11 @@ from gmpy2 import mpq
 from ....core.classes import p
 from ....core.errors import InputError, NotComputable
 from ....core.named import abbreviate
+from ...algebra.words import Word, letter
+from ..region import HALF
 from ..scalars import letters
 from ..scalars.atoms import LogDetTail, TraceOrForm
-from ..scalars.letters import Letter, Word
+from ..scalars.letters import BoundedMatrix
 from ..scalars.linear_piece import first_piece
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Poly, express, nested_atoms
@@ -19,28 +23,28 @@ from ..wick.chaos import Chaos
 
 
 class MatrixSums:
-    """The letters that stand for sums. `sizes` gives the number of points behind each sample covariance."""
+    """Makes the matrices that stand for sums. `sizes` gives the number of points behind each sample covariance."""
 
     def __init__(self, ring: MixtureRing) -> None:
         self.ring = ring
-        self.sizes: dict[Letter, sp.Symbol] = {}
-        self.made: list[Letter] = []
+        self.sizes: dict[BoundedMatrix, sp.Symbol] = {}
+        self._numbers = count(1)
 
-    def as_product(self, matrix: Chaos, node: sp.MatrixExpr) -> tuple[Poly, Word]:
+    def as_product(self, value: Chaos, node: sp.MatrixExpr) -> tuple[Poly, Word]:
         """The matrix as a scalar times a word, of which every letter is invertible."""
-        if matrix.error or any(len(graph) != 1 or graph[0][::2] != (LEFT, RIGHT) for graph in matrix.terms):
+        if value.error or any(len(graph) != 1 or graph[0][::2] != (LEFT, RIGHT) for graph in value.terms):
             raise NotComputable(
                 f"rates cannot invert {node}, nor take its root or determinant: only positive definite combinations "
                 "of the identity, covariances and sample covariances are understood there"
             )
-        parts = {graph[0][1]: poly for graph, poly in matrix.terms.items()}
+        parts = {graph[0][1]: poly for graph, poly in value.terms.items()}
         if not parts:
             raise InputError(f"{node} is zero, so it has no inverse or determinant")
         if len(parts) > 1:
             return self._sum(parts, node)
         [(word, scale)] = parts.items()
-        for letter, _ in word:
-            self._require_full_rank([letter], node)
+        for part in word:
+            self._require_full_rank([part.base], node)
         return scale, word
 
     def _sum(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> tuple[Poly, Word]:
@@ -50,14 +54,14 @@ class MatrixSums:
         orders = {word: self._order(word, poly, node) for word, poly in parts.items()}
         top = max(orders.values())
         leading = [word for word in parts if orders[word] == top]
-        if all(any(letter in self.sizes for letter, _ in word) for word in leading):
-            self._require_full_rank([letter for word in leading for letter, _ in word], node)
+        if all(any(part.base in self.sizes for part in word) for word in leading):
+            self._require_full_rank([part.base for word in leading for part in word], node)
         # Dividing by the total weight makes a sum of scatter matrices their pooled covariance.
         scale = sum((parts[word] for word in leading), Poly()) if top else Poly.number(1)
         if any(split_off_sizes(ring, monomial)[1] for monomial in scale):
             scale = Poly.of(ring.p, top)
         parts = {word: collected(ring, poly * ring.power(scale, -1)) for word, poly in parts.items()}
-        return scale, ((self._letter(parts, node / express(scale)), 1),)
+        return scale, (letter(self._matrix(parts, node / express(scale))),)
 
     def _order(self, word: Word, scale: Poly, node: sp.MatrixExpr) -> mpq:
         """The exponent of a positive coefficient."""
@@ -65,56 +69,56 @@ class MatrixSums:
         top = ring.top(scale, piece.inner_mu)
         leading = piece.limit(ring.leading(scale, piece.inner_mu))
         sign = None if ring.is_zero(leading) else sign_of(ring, leading)
-        steady = not any(top[1:]) and top == ring.top(scale, ring.grid[-1])
-        if not (steady and letters.is_semidefinite(word) and sign and (sign.unit > 0 or sign.factors)):
+        is_fixed = not any(top[1:]) and top == ring.top(scale, ring.grid[-1])
+        if not (is_fixed and letters.is_semidefinite(word) and sign and (sign.unit > 0 or sign.factors)):
             raise NotComputable(f"{node} is not positive definite with a bounded condition number in the whole region")
         return top.p
 
-    def _require_full_rank(self, found: list[Letter], node: sp.MatrixExpr) -> None:
-        if scatters := [letter for letter in found if letter in self.sizes]:
-            growth = max(letter.growth for letter in scatters)
+    def _require_full_rank(self, found: list[BoundedMatrix], node: sp.MatrixExpr) -> None:
+        if scatters := [matrix for matrix in found if matrix in self.sizes]:
+            growth = max(matrix.growth for matrix in scatters)
             if growth < 1:
                 raise InputError(f"{node} is singular, since the samples grow only like p**({growth}); add a ridge")
-            self.ring.sizes_above_p.add(sp.Add(*(self.sizes[letter] for letter in scatters if letter.growth == growth)))
+            self.ring.sizes_above_p.add(sp.Add(*(self.sizes[matrix] for matrix in scatters if matrix.growth == growth)))
 
-    def _letter(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> Letter:
+    def _matrix(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> BoundedMatrix:
         key = ("sum", frozenset((word, poly.key) for word, poly in parts.items()))
-        return self.ring.cached(key, lambda: self._new_letter(parts, node))
+        return self.ring.cached(key, lambda: self._new_matrix(parts, node))
 
-    def _new_letter(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> Letter:
+    def _new_matrix(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> BoundedMatrix:
         ring = self.ring
-        number = len(self.made) + 1
+        number = next(self._numbers)
         name = ("H", "H") if number == 1 else (f"H{number}", f"H_{{{number}}}")
-        letter = ring.letter(abbreviate(*name, node))
-        self.made.append(letter)
-        inside = [(part, poly) for word, poly in parts.items() for part, _ in word]
+        matrix = ring.matrix(abbreviate(*name, node))
+        inside = [(part.base, poly) for word, poly in parts.items() for part in word]
         if len({part.family for part, _ in inside}) == 1:
-            letter.family = inside[0][0].family
+            matrix.family = inside[0][0].family
         atoms = nested_atoms(parts.values())
-        letter.samples = frozenset().union(*(part.samples for part, _ in inside), *(atom.samples for atom in atoms))
-        if letter.samples:
+        matrix.samples = frozenset().union(*(part.samples for part, _ in inside), *(atom.samples for atom in atoms))
+        if matrix.samples:
             weights = [part.growth - 2 * ring.top(poly, mpq(0)).p for part, poly in inside if part.samples]
-            letter.growth = min(weights or [scatter.growth for scatter in self.sizes])
-            letter.tight = all(len(word) < 2 for word in parts) and any(
-                part in self.sizes and part.growth == letter.growth for part, _ in inside
+            matrix.growth = min(weights or [scatter.growth for scatter in self.sizes])
+            matrix.tight = all(len(word) < 2 for word in parts) and any(
+                part in self.sizes and part.growth == matrix.growth for part, _ in inside
             )
         elif set(parts) <= {(), *ring.covariances} and not any(map(_varies_with_dC, atoms)):
-            self._linearise(letter, parts)
-        return letter
+            self._linearise(matrix, parts)
+        return matrix
 
-    def _linearise(self, letter: Letter, parts: dict[Word, Poly]) -> None:
+    def _linearise(self, matrix: BoundedMatrix, parts: dict[Word, Poly]) -> None:
         """Write a I + b C1 + c C2 as a I + (b + c) C + (b - c) dC / 2."""
         ring = self.ring
         if ring.midpoint in ring.covariances:
             return
         first, second = (parts.get(word, Poly()) for word in ring.covariances)
-        letter.slope, letter.scale, letter.base = (first - second).scaled(mpq(1, 2)), first + second, ring.midpoint
+        matrix.slope = (first - second).scaled(HALF)
+        matrix.scale, matrix.at_midpoint = first + second, ring.midpoint
         if () in parts and not ring.midpoint:
-            letter.scale += parts[()]
+            matrix.scale += parts[()]
         elif () in parts:
             node = express(parts[()]) * sp.Identity(p) + express(first + second) * ring.classes.C
-            base = self._letter({(): parts[()], ring.midpoint: first + second}, node)
-            letter.scale, letter.base = Poly.number(1), ((base, 1),)
+            base = self._matrix({(): parts[()], ring.midpoint: first + second}, node)
+            matrix.scale, matrix.at_midpoint = Poly.number(1), (letter(base),)
 
 
 def _varies_with_dC(atom: object) -> bool:

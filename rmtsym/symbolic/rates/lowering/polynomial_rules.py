@@ -1,4 +1,4 @@
-"""From a SymPy expression to its chaos: one rule for each kind of node. A node without a rule is refused by name."""
+"""The lowering of polynomials: one rule for each kind of node. A node without a rule is refused by name."""
 
 from copy import copy
 from functools import reduce, singledispatchmethod
@@ -15,9 +15,9 @@ from ....core.named import abbreviate
 from ....core.samples import Average, Sample, SampleMean, SamplePoint, Scatter
 from ....core.scalars import Dot, Provided, Tr
 from ....core.variables import Gaussian
+from ...algebra.words import Word, letter
 from ..region import HALF, to_mpq
-from ..scalars import letters
-from ..scalars.letters import Word
+from ..scalars.letters import BoundedMatrix
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Poly
 from ..scalars.ring import TooLarge
@@ -46,9 +46,11 @@ from .wisharts import WishartMeans
 
 
 class PolynomialLowering:
-    """Smooth functions are expanded to `degree`. With `exact`, inverted scatter matrices have Wishart moments.
+    """`value` gives the chaos of any part of `whole`. With `exact`, inverted scatter matrices have Wishart moments.
 
-    `means` gives each class's mean as multiples of fixed vectors, and `covariances` its covariance as a word.
+    `means` gives each class's mean as multiples of fixed vectors. A sample is `indexed` if its points appear one by
+    one. Then its mean and its scatter are averages over them too; otherwise they are independent Gaussian and Wishart
+    variables.
     """
 
     def __init__(self, ring: MixtureRing, whole: sp.Basic, exact: bool) -> None:
@@ -68,7 +70,7 @@ class PolynomialLowering:
         self.means = [{MU: HALF}, {MU: -HALF}]
 
         self._values: dict[tuple[sp.Expr, Scope], Chaos] = {}
-        # Whether a point of an average has fallen on another, so that a kernel is off its usual centre.
+        # Whether a point of an average coincides with another, so that a kernel's argument is not near tau.
         self.coincident = False
 
     def translate(self) -> None:
@@ -171,11 +173,11 @@ class PolynomialLowering:
                 f"the size of {expr}, and how it lies to the classes, are unknown. Beside the mixture's own, rates "
                 "takes matrices from rs.covariance, whose spectra count as bounded, and rs.ones"
             )
-        return self.matrix(_of_size_p(expr, ((self.ring.letter(expr), 1),)))
+        return self.matrix(_of_size_p(expr, (letter(self.ring.matrix(expr)),)))
 
     @_value.register
     def _(self, expr: Gaussian, scope: Scope) -> Chaos:
-        label = MEANS.index(expr.mean) + 1
+        label = MEANS.index(expr.ensemble.mean) + 1
         return self._around_mean(label, vertex(NEW, label))
 
     @_value.register
@@ -199,7 +201,7 @@ class PolynomialLowering:
                     f"beside the inverse or determinant of a sample covariance, an average over {sample} must be of "
                     "degree at most 2 in its point"
                 )
-            covariance = self.matrix(((self._sample_covariance(sample), 1),))
+            covariance = self.matrix((letter(self._sample_covariance(sample)),))
         elif sample in self.indexed:
             mean = sample.population_mean
             square = sample.average(lambda a: (a - mean) * (a - mean).T)
@@ -210,19 +212,19 @@ class PolynomialLowering:
             covariance = covariance.plus(covariance.like({((LEFT, (), own), (RIGHT, (), own)): Poly.number(1)}))
         return covariance.scaled(self.algebra.choices(label, 1))
 
-    def _sample_covariance(self, sample: Sample) -> letters.Letter:
+    def _sample_covariance(self, sample: Sample) -> BoundedMatrix:
         label, index = label_of(sample), sample.name.removeprefix("x")
         node = abbreviate(f"S{index}", f"S_{{{index}}}", sample.covariance)
-        letter = self.ring.letter(node, samples=frozenset({label}), growth=to_mpq(sample.size.growth), tight=True)
-        self.sums.sizes[letter] = sample.size
-        return letter
+        matrix = self.ring.matrix(node, samples=frozenset({label}), growth=to_mpq(sample.size.growth), tight=True)
+        self.sums.sizes[matrix] = sample.size
+        return matrix
 
     @_value.register
     def _(self, expr: Average, scope: Scope) -> Chaos:
         return self._average(expr.body, expr.points, scope, ())
 
     def _average(self, body: sp.Expr, points: tuple[SamplePoint, ...], scope: Scope, taken: tuple[int, ...]) -> Chaos:
-        """The first point is a new one, or falls on a point in scope that this average has not `taken`."""
+        """The first point is distinct from all in scope, or equals one that this average has not `taken`."""
         if not points:
             return self.value(body, scope)
         point, label = points[0], label_of(points[0].sample)

@@ -5,7 +5,7 @@ import sympy as sp
 from ....core.checks import nodes, variables
 from ....core.matrices import vector
 from ....core.samples import Average, SamplePoint, Scatter
-from ....core.scalars import Dot, LogDet, Tr, product
+from ....core.scalars import LogDet, product
 from ....core.variables import gaussian
 from ...algebra.lowering import lower
 from ...moments.expectations import Expectation
@@ -20,21 +20,6 @@ def inverts_scatter(expr: sp.Basic) -> bool:
         return isinstance(node, LogDet | sp.Determinant)
 
     return any(inverts(node) and node.has(Scatter) for node in nodes(expr))
-
-
-def as_forms(expr: sp.Expr) -> sp.Expr:
-    """`expr` with each trace of an outer product as a bilinear form, in which the norm of a vector can cancel."""
-
-    def form(matrix: sp.MatrixExpr) -> sp.Expr:
-        scale, factors = matrix.as_coeff_matrices()
-        cut = next(i for i, factor in enumerate(factors, 1) if factor.cols == 1)
-        return scale * Dot(product(factors[cut:]).T, product(factors[:cut]))
-
-    def is_outer(node: sp.Basic) -> bool:
-        is_product = isinstance(node, Tr) and isinstance(node.arg, sp.MatMul) and node.arg.rows != 1
-        return is_product and any(factor.cols == 1 for factor in node.arg.as_coeff_matrices()[1])
-
-    return expr.replace(is_outer, lambda node: form(node.arg))
 
 
 def through_moments(expr: sp.Expr) -> sp.Expr:

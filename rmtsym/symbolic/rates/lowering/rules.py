@@ -11,8 +11,8 @@ from ....core.errors import InputError, NotComputable
 from ....core.kernel import Kernel, kernel_of
 from ....core.polygamma import MultiPolygamma
 from ....core.scalars import Dot, LogDet
+from ...algebra.words import invert, join, raised
 from ..region import HALF, to_mpq
-from ..scalars import letters
 from ..scalars.functions import LOG, Elementary, PowerFunction, SmoothFunction
 from ..scalars.kernels import KernelFunction
 from ..scalars.mixture_ring import MixtureRing
@@ -57,9 +57,9 @@ class Lowering(PolynomialLowering):
             return self._apply(PowerFunction(power), base, scope, expr)
         scale, word = self.sums.as_product(base, expr.base)
         if power.denominator == 1:
-            word = letters.join(*[letters.invert(word)] * int(-power))
-        elif len({letter.family for letter, _ in word}) < 2:
-            word = tuple((letter, degree * power) for letter, degree in word)
+            word = join(*[invert(word)] * int(-power))
+        elif len({part.family for part in word}) < 2:
+            word = join(*(raised(part, power) for part in word))
         else:
             raise NotComputable(f"rates cannot take the root of the product {expr.base}")
         factor = self._apply(PowerFunction(power), self.scalar(scale), scope, expr)
@@ -69,7 +69,7 @@ class Lowering(PolynomialLowering):
     def _(self, expr: LogDet, scope: Scope) -> Chaos:
         ring = self.ring
         scale, word = self.sums.as_product(self.value(expr.arg, scope), expr.arg)
-        of_word = sum((ring.logdet(letter).scaled(power) for letter, power in word), Poly())
+        of_word = sum((ring.logdet(part.base).scaled(part.power) for part in word), Poly())
         of_scale = self._apply(LOG, self.scalar(scale), scope, expr).scaled(Poly.of(ring.p))
         return of_scale.plus(self.scalar(of_word))
 
@@ -124,6 +124,7 @@ class Lowering(PolynomialLowering):
         return self._apply(function, self.value(expr.args[0], scope), scope, expr, getattr(expr, "differentiated", 0))
 
     def _apply(self, function: SmoothFunction, argument: Chaos, scope: Scope, node: sp.Expr, k: int = 0) -> Chaos:
+        """The k-th derivative of a function at `argument`, by Taylor's theorem if that is random."""
         fluctuation = bound_of_sum(argument.error, *(bound for graph, bound in argument.bounds.items() if graph))
         if self.wisharts:
             fluctuation = bound_of_sum(fluctuation, fluctuation_bound(self.ring, argument.mean))

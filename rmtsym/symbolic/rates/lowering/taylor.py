@@ -55,19 +55,22 @@ def centre_of(
 def taylor(
     function: SmoothFunction, centre: Poly, deviation: Chaos, fluctuation: Bound, degree: int, scope: tuple[int, ...]
 ) -> Chaos:
-    """The curve at `centre` + `deviation`, where `fluctuation` is the size of the deviation."""
+    """The function at `centre` + `deviation`, where `fluctuation` bounds the deviation."""
     ring = deviation.algebra.ring
-    slopes = [
+    coefficients = [
         deviation.like({(): ring.derivative(function, k, centre).scaled(mpq(1, factorial(k)))})
         for k in range(degree + 2)
     ]
-    error = bound_of_product(slopes[-1].bound, fluctuation, degree + 1)
+    error = bound_of_product(coefficients[-1].bound, fluctuation, degree + 1)
     parts, power = [deviation.like({}, error)], deviation.like({(): Poly.number(1)})
     for k in range(1, degree + 1):
-        reach = bound_of_sum(*(bound_of_product(slopes[j].bound, fluctuation, j - k) for j in range(k, degree + 1)))
+        # The most by which this power of the deviation is multiplied, here or in a later term.
+        reach = bound_of_sum(
+            *(bound_of_product(coefficients[j].bound, fluctuation, j - k) for j in range(k, degree + 1))
+        )
         power = power.times(deviation, scope, bound_of_product(error, reach, -1))
-        parts.append(power.times(slopes[k], scope, error))
-    return slopes[0].plus(*parts)
+        parts.append(power.times(coefficients[k], scope, error))
+    return coefficients[0].plus(*parts)
 
 
 def _is_logarithmic(atom: object) -> bool:
@@ -78,7 +81,7 @@ def _is_logarithmic(atom: object) -> bool:
 
 
 def _scale(ring: MixtureRing, centre: Poly) -> Bound:
-    """The size of a centre. Every exponent of |mu| at which another term takes the lead must be a node of the grid."""
+    """The bound of a centre. Every exponent of |mu| at which another term takes the lead must be a node of the grid."""
     bounds = set(map(ring.bound, centre))
     top = bound_of_sum(*bounds) or ()
     slopes = []
@@ -93,13 +96,13 @@ def _scale(ring: MixtureRing, centre: Poly) -> Bound:
 
 
 def _stop_above(ring: MixtureRing, bounds: Iterable[Bound]) -> None:
-    """End the grid where the first of these sizes passes order 1."""
+    """End the grid where the first of these bounds passes order 1."""
     ends = []
     for bound in bounds:
         if i := next((i for i, value in enumerate(bound) if value > 0), 0):
             ends.append(_root(ring.grid[i - 1], ring.grid[i], bound[i - 1], bound[i]))
     if ends:
-        # Between the first two nodes a convex size is far below its chord.
+        # Between the first two nodes a convex bound is far below its chord.
         end = min(ends)
         if end < ring.grid[1] - 8:
             raise NewGrid([*ring.grid, ring.grid[1] - 8])

@@ -17,11 +17,12 @@ from ....core.named import unfold
 from ....core.scalars import Dot, product
 from ...algebra.coefficients import Coefficient
 from ...algebra.lowering import lower
+from ...algebra.words import Word
 from ...moments.expectations import Expectation
 from ..region import HALF
 from ..scalars import letters
 from ..scalars.atoms import LogDetTail, TraceOrForm
-from ..scalars.letters import Letter, Word
+from ..scalars.letters import BoundedMatrix
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Indeterminate, Monomial, Poly, nested_atoms
 from ..scalars.ring import Bound, bound_of_sum
@@ -36,7 +37,7 @@ class NoWishartMoments(Exception):
 
 
 class WishartMeans:
-    """Expectations over the scatter matrices. `read` lowers a fixed expression."""
+    """Expectations over the scatter matrices, taken by the moment engine. `read` lowers a fixed expression."""
 
     def __init__(self, ring: MixtureRing, read: Callable[[sp.Expr], Chaos]) -> None:
         self.ring, self.read = ring, read
@@ -51,12 +52,13 @@ class WishartMeans:
         for graph, poly in summands.items():
             for random, rest in collected(self.ring, poly).coefficients(lambda atom: atom.samples).items():
                 moment = self.ring.cached((self, graph, random), partial(self._moment, graph, random))
-                for image, factor in moment.items():
+                for averaged, factor in moment.items():
                     self.ring.count_work(len(factor) * len(rest))
-                    result.setdefault(image, Poly()).add(factor * rest)
+                    result.setdefault(averaged, Poly()).add(factor * rest)
         return {graph: total for graph, poly in result.items() if (total := collected(self.ring, poly))}
 
     def _moment(self, graph: Graph, monomial: Monomial) -> GraphSum:
+        """The vectors of the graph are held fixed, as symbols, and become vertices again afterwards."""
         if not monomial and not has_random_matrix(graph):
             return {graph: Poly.number(1)}
         factors = [self._form(*part) for part in graph] + [self._node(atom) ** int(power) for atom, power in monomial]
@@ -71,7 +73,7 @@ class WishartMeans:
                 terms = [(a + b, x * y) for a, x in terms for b, y in self._read_atom(atom)]
             for edges, poly in terms:
                 result.setdefault(canonical(edges), Poly()).add(poly)
-        return {image: collected(self.ring, poly) for image, poly in result.items()}
+        return {averaged: collected(self.ring, poly) for averaged, poly in result.items()}
 
     def _node(self, atom: Indeterminate) -> sp.Expr:
         return (
@@ -96,22 +98,19 @@ class WishartMeans:
         first, *middle, last = atom.word
         u, v = self._vertices[first.base], self._vertices[last.base]
         matrix = self.read(product([part.node for part in middle] or [sp.Identity(p)]))
+        words = [(word, poly) for [(_, word, _)], poly in matrix.terms.items()]
         if kind(u) == kind(v) == FIXED:
-            return [
-                ((), poly.scaled(1, self.ring.trace_or_form(word, (u, v))))
-                for ((_, word, _),), poly in matrix.terms.items()
-            ]
-        return [((edge(u, word, v),), poly) for ((_, word, _),), poly in matrix.terms.items()]
+            return [((), poly.scaled(1, self.ring.trace_or_form(word, (u, v)))) for word, poly in words]
+        return [((edge(u, word, v),), poly) for word, poly in words]
 
 
 def has_random_matrix(graph: Graph) -> bool:
     return any(letters.samples(word) for _, word, _ in graph)
 
 
-def random_letters(atom: Indeterminate) -> list[Letter]:
-    found = nested_atoms([Poly.of(atom)])
-    parts = [letter for part in found if isinstance(part, TraceOrForm) for letter, _ in part.word]
-    return [x for x in parts + [part.letter for part in found if isinstance(part, LogDetTail)] if x.samples]
+def _random_matrices(atoms: set[Indeterminate]) -> list[BoundedMatrix]:
+    matrices = [part.base for atom in atoms if isinstance(atom, TraceOrForm) for part in atom.word]
+    return [x for x in matrices + [atom.matrix for atom in atoms if isinstance(atom, LogDetTail)] if x.samples]
 
 
 def relative_fluctuation(monomial: Monomial) -> mpq | None:
@@ -120,15 +119,14 @@ def relative_fluctuation(monomial: Monomial) -> mpq | None:
     for atom, _ in monomial:
         if atom.samples:
             # A trace averages over p directions; a bilinear form sees only one.
-            forms = any(
-                isinstance(part, TraceOrForm) and part.ends and part.samples for part in nested_atoms([Poly.of(atom)])
-            )
-            growth = min(letter.growth for letter in random_letters(atom))
+            inside = nested_atoms([Poly.of(atom)])
+            forms = any(isinstance(part, TraceOrForm) and part.ends and part.samples for part in inside)
+            growth = min(matrix.growth for matrix in _random_matrices(inside))
             exponents.append(-HALF * (growth + (not forms)))
     return max(exponents, default=None)
 
 
 def fluctuation_bound(ring: MixtureRing, poly: Poly) -> Bound | None:
-    """The size of the fluctuation of a polynomial in random matrices."""
+    """Of a polynomial in random matrices."""
     shifts = ((ring.bound(monomial), relative_fluctuation(monomial)) for monomial in poly)
-    return bound_of_sum(*(tuple(x + shift for x in size) for size, shift in shifts if shift is not None))
+    return bound_of_sum(*(tuple(x + shift for x in bound) for bound, shift in shifts if shift is not None))

@@ -14,7 +14,7 @@ _STEP = mpq(1, 10**30)
 
 
 class SignalToNoise(NamedTuple):
-    """Signal over noise at a point."""
+    """The exponent of signal over noise at a point lies between `low` and `high`."""
 
     expansion: ProblemExpansion
     point: RegionPoint
@@ -44,7 +44,10 @@ class SignalToNoise(NamedTuple):
 
 
 class MinimalRate(NamedTuple):
-    """The ratio is negative below `possible`, and not negative from `certain` on. None: nowhere on the axis."""
+    """The exponent of signal over noise is negative below `possible`, and not negative from `certain` on.
+
+    None means nowhere on the axis. `doubt` is the ratio at a point between the two.
+    """
 
     possible: mpq | None
     certain: mpq | None
@@ -62,13 +65,14 @@ class MinimalRate(NamedTuple):
 
 
 def minimal_rate(expansion: ProblemExpansion, axis: int) -> MinimalRate:
+    """Along the `axis` of one of the `QUANTITIES`."""
     end = mpq(1) if axis else expansion.largest_mu
     possible, doubt, last = None, None, None
     if expansion.is_regular and expansion.problem.has_no_signal(RegionPoint.on_axis(axis, mpq(0))):
         return MinimalRate(None, None)
     if axis and not expansion.ring.classes.differ:
         return MinimalRate(None, None)
-    for x, stop, first, second in _pieces(expansion, axis, end):
+    for x, stop, first, second in _linear_intervals(expansion, axis, end):
         exactly = SignalToNoise.at(expansion, RegionPoint.on_axis(axis, x))
         if exactly.low >= 0:
             return MinimalRate(x if possible is None else possible, x, doubt)
@@ -82,11 +86,11 @@ def minimal_rate(expansion: ProblemExpansion, axis: int) -> MinimalRate:
     return MinimalRate(possible, None, doubt, not axis and end < LARGEST_MEAN and (gaining or end < HALF))
 
 
-def _pieces(
+def _linear_intervals(
     expansion: ProblemExpansion, axis: int, end: mpq
 ) -> Iterator[tuple[mpq, mpq, tuple[mpq, mpq], tuple[mpq, mpq]]]:
     """Intervals on which both bounds on the ratio are linear, with those bounds one and two steps in."""
-    # Below the zero of the ceiling, the ratio is negative whatever the statistic.
+    # Until the likelihood ratio's signal reaches its noise, no statistic's does.
     x = _root(mpq(0), *(expansion.problem.best_possible(RegionPoint.on_axis(axis, k * _STEP)) for k in (1, 2)))
     assert x is not None
     nodes = [*expansion.ring.grid, mpq(0), HALF, end]
@@ -95,7 +99,7 @@ def _pieces(
         first, second = (SignalToNoise.at(expansion, point) for point in points)
         bounds = ([*ratio.signal[:2], *ratio.noise[:2]] for ratio in (first, second))
         active = {pair for pair in zip(*bounds, strict=True) if abs(pair[0]) < 10**4}
-        lines = {(line(points[0]), line(points[1])) for line in expansion.lines(points[0])}
+        lines = {(line(points[0]), line(points[1])) for line in expansion.linear_bounds(points[0])}
         roots = (_root(x, a[0] - b[0], a[1] - b[1]) for a in active for b in lines)
         stop = min(node for node in (*nodes, *roots) if node is not None and node > x)
         yield x, stop, (first.low, first.high), (second.low, second.high)

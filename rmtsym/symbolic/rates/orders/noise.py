@@ -17,7 +17,8 @@ from ..wick.chaos import Chaos
 from ..wick.graphs import Graph, Graphs, GraphSum
 from .series import IS_ZERO, REMAINDER, TIE, ExponentRange, LazySeries
 
-# A chaos of one shape; a variance due to Wishart matrices; a bound on the fluctuation of a matrix that stands in.
+# The kinds of part: a sum of graphs of one shape; a variance, such as that due to Wishart matrices; a bound on the
+# fluctuation of a matrix that stands in as fixed.
 CHAOS, VARIANCE, STAND_IN = range(3)
 
 
@@ -57,7 +58,7 @@ def parts_of(outcome: Chaos, lowering: Lowering) -> list[NoisePart]:
 
 
 def deviation_of_parts(parts: list[NoisePart], piece: LinearPiece, point: RegionPoint, remainder: mpq) -> ExponentRange:
-    """The order of the standard deviation. Parts are looked into from the largest down, while they can matter."""
+    """The order of the standard deviation. Parts are expanded from the largest down, while they can matter."""
     bounds = {part: part.series(piece).bound(point) for part in parts}
     low, found = -INF, dict[NoisePart, ExponentRange]()
     while bounds:
@@ -70,14 +71,14 @@ def deviation_of_parts(parts: list[NoisePart], piece: LinearPiece, point: Region
             del bounds[part]
             found[part] = part.series(piece).estimate(point, remainder)
             low = max(low, found[part].low)
-    estimates = [_apart(part, found, point) for part in found]
+    estimates = [_unless_correlated(part, found, point) for part in found]
     if not estimates:
         return IS_ZERO if vanishes(remainder) else ExponentRange(-INF, remainder, doubt=REMAINDER)
     best = max(estimates, key=lambda e: (e.high, e.decided, -sum(len(sign.provisos) for sign in e.signs)))
     return best._replace(low=max(estimate.low for estimate in estimates))
 
 
-def _apart(part: NoisePart, found: dict[NoisePart, ExponentRange], point: RegionPoint) -> ExponentRange:
+def _unless_correlated(part: NoisePart, found: dict[NoisePart, ExponentRange], point: RegionPoint) -> ExponentRange:
     """Two shapes with one signature are orthogonal unless dC is of low rank, when it can imitate mu mu'."""
     estimate = found[part]
     if part.kind == CHAOS and not point.scalar and point.square <= 0:
@@ -117,24 +118,24 @@ def _stand_in_parts(outcome: Chaos, shapes: dict[Graph, GraphSum]) -> list[Noise
     """The variance of the conditional mean, and what the fluctuation of one class's matrix adds to a quadratic form."""
     ring, algebra = outcome.algebra.ring, outcome.algebra
 
-    def shrunk(key: object, exponent: mpq, tight: bool) -> Poly:
+    def small_factor(key: object, exponent: mpq, tight: bool) -> Poly:
         return ring.big_o(key, ring.p.node ** rational(exponent), exponent, tight)
 
     fluctuation = Poly()
     for monomial, value in outcome.mean.items():
         if (exponent := relative_fluctuation(monomial)) is not None:
             tight = _is_tight_form(monomial)
-            fluctuation.add(shrunk(tight or monomial, exponent, tight), value, monomial)
+            fluctuation.add(small_factor(tight or monomial, exponent, tight), value, monomial)
     parts = [NoisePart(algebra, {(): fluctuation}, STAND_IN, None)]
     for summands in shapes.values():
-        found = {graph: [letter for _, word, _ in graph for letter, _ in word if letter.samples] for graph in summands}
+        found = {graph: [x.base for _, word, _ in graph for x in word if x.base.samples] for graph in summands}
         plain = all(len(graph) == 1 and kind(graph[0][0]) != FIXED and len(found[graph]) < 2 for graph in summands)
-        own = {letter for group in found.values() for letter in group}
-        independent = len(own) == 2 and not frozenset.intersection(*(letter.samples for letter in own))
+        own = {matrix for group in found.values() for matrix in group}
+        independent = len(own) == 2 and not frozenset.intersection(*(matrix.samples for matrix in own))
         if plain and independent and not any(atom.samples for poly in summands.values() for atom in poly.atoms()):
-            for letter in (letter for letter in sorted(own) if letter.tight):
-                factor = shrunk(letter, -abs(letter.growth - 1) / 2, True)
-                group = {graph: poly * factor for graph, poly in summands.items() if letter in found[graph]}
+            for matrix in (matrix for matrix in sorted(own, key=lambda matrix: matrix.index) if matrix.tight):
+                factor = small_factor(matrix, -abs(matrix.growth - 1) / 2, True)
+                group = {graph: poly * factor for graph, poly in summands.items() if matrix in found[graph]}
                 parts.append(NoisePart(algebra, group, STAND_IN, None))
     return parts
 
@@ -144,4 +145,4 @@ def _is_tight_form(monomial: Monomial) -> bool:
     [atom, *others] = [atom for atom, _ in monomial if atom.samples]
     if others or not isinstance(atom, TraceOrForm) or not atom.ends or len(atom.word) != 1:
         return False
-    return bool(atom.word[0][0].tight and atom.word[0][0].growth >= 1)
+    return bool(atom.word[0].base.tight and atom.word[0].base.growth >= 1)

@@ -12,10 +12,10 @@ from ..memory import without_gc
 from ..region import INF, ORDER_ONE, Order, RegionPoint, vanishes
 from ..scalars.linear_piece import DROP_SMALL, EVALUATE, LEADING_SIZES, TO_MIDPOINT, LinearPiece
 from ..scalars.polynomial import Monomial, Poly, accumulate
-from ..scalars.signs import Sign, combine
+from ..scalars.signs import Sign, attainment_of_sum
 from ..scalars.sizes import collected, split_off_sizes
 from ..wick.graphs import Graph, Graphs, GraphSum
-from .terms import OrderTerm, limit_of_graph, split_graph, structure
+from .terms import OrderTerm, factors_kept_apart, limit_of_graph, split_graph
 
 # A sum that still cancels after this many expansions is left as a bound, and so is one that they have made too long:
 # some thousands of terms, and a multiple of its own length.
@@ -37,11 +37,17 @@ class ExponentRange(NamedTuple):
 
 
 IS_ZERO = ExponentRange(-INF, -INF)
+# The doubts: the sum is below Taylor's remainder; a leading term has only an upper bound; leading terms may have
+# opposite signs; they cancel as far as they were expanded.
 REMAINDER, ONLY_BOUNDED, TIE, CANCELS = "remainder", "bound", "tie", "cancels"
 
 
 class LazySeries:
-    """A sum of graphs of one shape, with coefficients. Its exponents are multiplied by `weight`."""
+    """A sum of graphs of one shape, sorted by order as far as has been asked. Its exponents are multiplied by `weight`.
+
+    Summands are *pending* until they are grouped by their limits. A group whose limit is not zero becomes one of the
+    `terms`. Any other is split, and what it leaves is pending at a lower order.
+    """
 
     def __init__(self, piece: LinearPiece, algebra: Graphs, summands: GraphSum, weight: mpq = 1) -> None:
         self.piece, self.algebra, self.weight = piece, algebra, weight
@@ -50,7 +56,7 @@ class LazySeries:
         self._pending: dict[Order, GraphSum] = {}
         self._depths: dict[Order, int] = {}
         # Where each product of other atoms is pending, with its rational function of the sizes.
-        self._places: dict[tuple[Graph, Monomial], tuple[Order, Monomial]] = {}
+        self._pending_at: dict[tuple[Graph, Monomial], tuple[Order, Monomial]] = {}
         self._raw: GraphSum | None = summands
         self._first = {self._order(graph, monomial) for graph, poly in summands.items() for monomial in poly}
 
@@ -85,13 +91,15 @@ class LazySeries:
         if top <= remainder:
             return ExponentRange(-INF, remainder, doubt=REMAINDER)
         terms = tuple(term for term in self.terms if term.order.at(point) == top)
-        statuses = [term.status(point) for term in terms]
-        status = combine(statuses)
-        if status.tight:
-            return ExponentRange(top, top, terms, status.signs)
+        attainments = [term.attainment(point) for term in terms]
+        attainment = attainment_of_sum(attainments)
+        if attainment.tight:
+            return ExponentRange(top, top, terms, attainment.signs)
         if any(term.unresolved for term in terms):
             return ExponentRange(-INF, top, terms, doubt=CANCELS)
-        return ExponentRange(-INF, top, terms, doubt=TIE if all(status.tight for status in statuses) else ONLY_BOUNDED)
+        return ExponentRange(
+            -INF, top, terms, doubt=TIE if all(attainment.tight for attainment in attainments) else ONLY_BOUNDED
+        )
 
     def _order(self, graph: Graph, monomial: Monomial) -> Order:
         order = self.piece.order(monomial)
@@ -99,17 +107,20 @@ class LazySeries:
         return order if self.weight == 1 else ORDER_ONE.plus(order, self.weight)
 
     def _enter(self, graph: Graph, poly: Poly, depth: int) -> None:
+        """Makes a summand pending, after `depth` expansions. It merges with those that differ from it only in the
+        sizes.
+        """
         ring, poly = self.piece.ring, Poly(poly)
         self._terms_left -= len(poly)
         for rest in {split_off_sizes(ring, monomial)[1] for monomial in poly}:
-            order, monomial = self._places.pop((graph, rest), (None, ()))
+            order, monomial = self._pending_at.pop((graph, rest), (None, ()))
             if order in self._pending and monomial in self._pending[order].get(graph, ()):
                 accumulate(poly, monomial, self._pending[order][graph].pop(monomial))
                 if not any(self._pending[order].values()):
                     del self._pending[order]
         for monomial, value in collected(ring, poly).items():
             order = self._order(graph, monomial)
-            self._places[graph, split_off_sizes(ring, monomial)[1]] = order, monomial
+            self._pending_at[graph, split_off_sizes(ring, monomial)[1]] = order, monomial
             self._pending.setdefault(order, {}).setdefault(graph, Poly())[monomial] = value
             self._depths[order] = min(depth, self._depths.get(order, depth))
 
@@ -123,64 +134,72 @@ class LazySeries:
                     self.terms.append(OrderTerm(self.piece, order, group))
                 elif all(map(is_zero, group.values())):
                     continue
-                elif depth >= _DEEPEST or self._terms_left < 0 or not self._step(group, depth, vanishing=key is None):
+                elif (
+                    depth >= _DEEPEST
+                    or self._terms_left < 0
+                    or not self._simplify(group, depth, drops_order=key is None)
+                ):
                     self.terms.append(OrderTerm(self.piece, order, group, unresolved=True))
 
     def _groups(self, summands: GraphSum) -> dict[Hashable, tuple[GraphSum, Poly]]:
-        """The members by the structure of their images, with the sum of those. Under None: the images that vanish."""
+        """The summands by the form of their limits, with the sum of those. Under None: those whose order drops."""
         piece, groups = self.piece, dict[Hashable, tuple[GraphSum, Poly]]()
         for graph, poly in summands.items():
             target, scale = limit_of_graph(piece, graph)
             for monomial, value in poly.items():
-                key = None if self._vanishes(monomial) else (target, structure(next(iter(piece.limit_of(monomial)))))
+                key = (
+                    None
+                    if self._drops_order(monomial)
+                    else (target, factors_kept_apart(next(iter(piece.limit_of(monomial)))))
+                )
                 group, limit = groups.setdefault(key, ({}, Poly()))
                 group.setdefault(graph, Poly())[monomial] = value
                 limit.add(piece.limit_of(monomial) * scale if graph else piece.limit_of(monomial), value)
         return groups
 
-    def _vanishes(self, monomial: Monomial) -> bool:
-        """Whether the image is of another order than the product itself, as for f'(tau) = 0."""
+    def _drops_order(self, monomial: Monomial) -> bool:
+        """Whether the limit is of another order than the product itself, as for f'(tau) = 0."""
         limit, order = self.piece.limit_of(monomial), self.piece.order(monomial)
         return not limit or any(self.piece.order(part) != order for part in limit)
 
-    def _step(self, group: GraphSum, depth: int, vanishing: bool) -> bool:
+    def _simplify(self, group: GraphSum, depth: int, drops_order: bool) -> bool:
         """Replace the group by its simpler form, which cancels, plus the differences. False if there is none."""
         piece = self.piece
         factors = [set(monomial) for poly in group.values() for monomial in poly]
-        if vanishing:
-            kept = {factor for factor in set.union(*factors) if not self._vanishes((factor,))}
+        if drops_order:
+            kept = {factor for factor in set.union(*factors) if not self._drops_order((factor,))}
         else:
             kept = set.intersection(*factors)
-        steps: list[tuple[GraphSum, GraphSum]] = []
-        for level in (DROP_SMALL, TO_MIDPOINT, LEADING_SIZES, EVALUATE):
-            if (level != EVALUATE or not steps) and (step := self._split(group, level, kept, not vanishing)):
-                # A level that cancels the group outright spares the series in the differences that others leave.
-                if all(map(piece.ring.is_zero, step[0].values())):
-                    steps = [step]
+        splits: list[tuple[GraphSum, GraphSum]] = []
+        for step in (DROP_SMALL, TO_MIDPOINT, LEADING_SIZES, EVALUATE):
+            if (step != EVALUATE or not splits) and (split := self._split(group, step, kept, not drops_order)):
+                # A step that cancels the group outright is best, since the others leave differences to expand.
+                if all(map(piece.ring.is_zero, split[0].values())):
+                    splits = [split]
                     break
-                steps += [step] * (level != LEADING_SIZES)
-        if not steps:
+                splits += [split] * (step != LEADING_SIZES)
+        if not splits:
             return False
-        simple, difference = steps[0]
-        for summands, level in ((simple, depth), (difference, depth + 1)):
+        simple, difference = splits[0]
+        for summands, new_depth in ((simple, depth), (difference, depth + 1)):
             for graph, poly in summands.items():
                 if summands is difference or not piece.ring.is_zero(poly):
-                    self._enter(graph, poly, level)
+                    self._enter(graph, poly, new_depth)
         return True
 
-    def _split(self, group: GraphSum, level: int, kept: set, graphs_too: bool) -> tuple[GraphSum, GraphSum] | None:
-        piece, simple, difference, moved = self.piece, GraphSum(), GraphSum(), False
+    def _split(self, group: GraphSum, step: int, kept: set, graphs_too: bool) -> tuple[GraphSum, GraphSum] | None:
+        piece, simple, difference, changed = self.piece, GraphSum(), GraphSum(), False
         for graph, poly in group.items():
             rest = Poly()
             for monomial, value in poly.items():
-                parts = piece.split(monomial, level, kept)
-                moved = moved or parts is not None
+                parts = piece.split(monomial, step, kept)
+                changed = changed or parts is not None
                 rest.add(parts[0] if parts else Poly({monomial: mpq(1)}), value)
                 difference.setdefault(graph, Poly()).add(parts[1] if parts else Poly(), value)
-            edges = split_graph(piece, graph) if level == TO_MIDPOINT and graphs_too and len(group) > 1 else None
-            moved = moved or edges is not None
+            edges = split_graph(piece, graph) if step == TO_MIDPOINT and graphs_too and len(group) > 1 else None
+            changed = changed or edges is not None
             (target, scale), others = edges or ((graph, Poly.number(1)), [])
             simple.setdefault(target, Poly()).add(rest * scale)
             for other, factor in others:
                 difference.setdefault(other, Poly()).add(rest * factor)
-        return (simple, difference) if moved else None
+        return (simple, difference) if changed else None

@@ -15,7 +15,6 @@ from ..lowering.wisharts import NoWishartMoments
 from ..memory import without_gc
 from ..problems import RateProblem
 from ..region import HALF, INF, Order, RegionPoint, vanishes
-from ..scalars import letters
 from ..scalars.atoms import DividedDifference, SumAtom, TraceOrForm
 from ..scalars.linear_piece import TO_MIDPOINT, LinearPiece, first_piece, linear_pieces
 from ..scalars.mixture_ring import MixtureRing
@@ -33,7 +32,10 @@ _UNKNOWN = ExponentRange(-INF, INF, doubt=OUTSIDE)
 
 
 class ProblemExpansion:
-    """Smooth functions are expanded to `degree`. Unless `shifted`, the origin is midway between the two means."""
+    """Smooth functions are expanded to `degree`. Unless `shifted`, the origin is midway between the two means.
+
+    The lowering starts again if it finds that it needs another grid, or that a Wishart moment is not known.
+    """
 
     space: sp.Basic = property(lambda self: self.ring)  # old name
     limit: sp.Basic = property(lambda self: self.largest_mu)  # old name
@@ -95,18 +97,19 @@ class ProblemExpansion:
         if node := self.vanishing_argument(RegionPoint.of()):
             raise NotComputable(f"the argument of {node} is not bounded away from zero when the classes are close")
         for piece in linear_pieces(self.ring, False)[1:]:
-            if not self._holds_on(piece):
+            if not self._is_smooth_on(piece):
                 raise NewGrid(node for node in self.ring.grid if node <= piece.low)
         words = [word for x in self.lowered.values for graph in x.terms for _, word, _ in graph]
         atoms = nested_atoms(poly for x in self.lowered.values for poly in x.terms.values())
-        for letter, _ in letters.join(*words, *(atom.word for atom in atoms if isinstance(atom, TraceOrForm))):
-            if letter in self.lowering.sums.sizes and letter.growth < 1:
+        words += [atom.word for atom in atoms if isinstance(atom, TraceOrForm)]
+        for matrix in (part.base for word in words for part in word):
+            if matrix in self.lowering.sums.sizes and matrix.growth < 1:
                 raise NotComputable(
-                    f"{letter.node} has an unbounded spectrum with fewer samples than dimensions; "
+                    f"{matrix.node} has an unbounded spectrum with fewer samples than dimensions; "
                     "beside an inverse, rates takes it only inside a ridge"
                 )
 
-    def _holds_on(self, piece: LinearPiece) -> bool:
+    def _is_smooth_on(self, piece: LinearPiece) -> bool:
         """Whether every function is still smooth at its centre when |mu| is large enough to move that."""
         try:
             if self.vanishing_argument(RegionPoint.of(piece.inner_mu)):
@@ -147,18 +150,18 @@ class ProblemExpansion:
                 return node
         return None
 
-    def _best(
+    def _narrowest(
         self, name: object, point: RegionPoint, estimate: Callable[[LinearPiece], ExponentRange]
     ) -> ExponentRange:
-        """Where two cells meet, either may decide."""
+        """Where two pieces meet, either may decide."""
         if (name, point) not in self._estimates:
             best = _UNKNOWN
-            lost = self.ring.cached(
-                ("lost", point), lambda: self.vanishing_argument(point) if self.pieces(point) else None
+            is_undefined = self.ring.cached(
+                ("vanishing", point), lambda: self.vanishing_argument(point) if self.pieces(point) else None
             )
             # A matrix that stands in as fixed must have one law under both hypotheses.
-            lost = lost or (self.stands_in and not self.lowered.midpoint and not vanishes(point.square))
-            for piece in [] if lost else self.pieces(point):
+            is_undefined = is_undefined or (self.stands_in and not self.lowered.midpoint and not vanishes(point.square))
+            for piece in [] if is_undefined else self.pieces(point):
                 best = min(estimate(piece), best, key=lambda e: e.high - e.low) if not best.decided else best
             self._estimates[name, point] = best
         return self._estimates[name, point]
@@ -170,7 +173,7 @@ class ProblemExpansion:
         identical = vanishes(point.mu) and vanishes(point.square)
         if not self.is_exact and self.is_regular and (identical or self.problem.has_no_signal(point)):
             return IS_ZERO
-        return self._best("signal", point, estimate)
+        return self._narrowest("signal", point, estimate)
 
     def bias(self, point: RegionPoint) -> ExponentRange:
         def estimate(piece: LinearPiece) -> ExponentRange:
@@ -178,7 +181,7 @@ class ProblemExpansion:
                 point, self.remainder(self.bias_error, point.mu)
             )
 
-        return self._best("bias", point, estimate)
+        return self._narrowest("bias", point, estimate)
 
     def magnitude(self, outcome: int, point: RegionPoint) -> mpq:
         """A bound on the exponent of the root mean square of one outcome."""
@@ -187,7 +190,7 @@ class ProblemExpansion:
         def mean(piece: LinearPiece) -> ExponentRange:
             return self.series(("mean", outcome), self.means[outcome], piece).estimate(point, remainder)
 
-        return max(self._best(("mean", outcome), point, mean).high, self.deviation(outcome, point).high)
+        return max(self._narrowest(("mean", outcome), point, mean).high, self.deviation(outcome, point).high)
 
     def deviation(self, outcome: int, point: RegionPoint) -> ExponentRange:
         """The standard deviation of one outcome."""
@@ -197,7 +200,7 @@ class ProblemExpansion:
                 self.parts[outcome], piece, point, self.remainder(self.lowered.outcomes[outcome].error, point.mu)
             )
 
-        return self._best(outcome, point, estimate)
+        return self._narrowest(outcome, point, estimate)
 
     def noise(self, point: RegionPoint) -> ExponentRange:
         """The largest standard deviation."""
@@ -213,8 +216,8 @@ class ProblemExpansion:
         variance = self.lowered.added[outcome]
         parts = self.ring.cached(("added", outcome), lambda: parts_of(variance, self.lowering))
         remainder = self.remainder(variance.error, point.mu)
-        level = 2 * self.deviation(outcome, point).low
-        return any(deviation_of_parts(parts, piece, point, remainder).high < level for piece in self.pieces(point))
+        exponent = 2 * self.deviation(outcome, point).low
+        return any(deviation_of_parts(parts, piece, point, remainder).high < exponent for piece in self.pieces(point))
 
     def leading_parts(self, outcome: int, point: RegionPoint) -> list[tuple[NoisePart, ExponentRange]]:
         """The parts that may be as large as the standard deviation of an outcome."""
@@ -232,17 +235,18 @@ class ProblemExpansion:
             self.ring.work = 0
             chaos = outcome.like({g: x for part in parts if part.kind == CHAOS for g, x in part.summands.items()})
             terms: list[tuple[Poly, ...]] = [(part.summands[()],) for part in parts if part.kind == VARIANCE]
-            for first, partners in chaos.partners():
-                terms += [(chaos.terms[first], chaos.terms[second], weight) for second, weight in partners]
+            for first, correlated in chaos.correlated():
+                terms += [(chaos.terms[first], chaos.terms[second], weight) for second, weight in correlated]
             found.append(terms)
         return found
 
     def remainder(self, error: Bound | None, mu: mpq) -> mpq:
-        """A bound on an error between the nodes of the grid, where it is convex."""
+        """The exponent of an error at any exponent of |mu|. Between the nodes of the grid it is convex."""
         if error is None:
             return -INF
         for (low, high), (first, last) in zip(pairwise(self.ring.grid), pairwise(error), strict=True):
             if mu <= high:
+                # The chord from -INF only approximates the slope, so that is rounded to twelfths.
                 slope = (last - first) / (high - low)
                 return last + (mu - high) * (mpq(floor(12 * slope + mpq(1, 100)), 12) if low == -INF else slope)
         return INF
@@ -255,9 +259,9 @@ class ProblemExpansion:
             return [here]
         # Up to the edge every centre keeps its order, so each |mu|^2 or dC in a term costs its relative size.
         degree = 1 if self.lowering.uses_ones else 2
-        varied = here + max(degree * (point.mu - edge), (point.square - 1) / 2)
+        near_null = here + max(degree * (point.mu - edge), (point.square - 1) / 2)
         nodes = [node for node in self.ring.grid if point.mu <= node <= edge and node != -INF]
-        return [here, *(max(varied, self.remainder(self.signal_error, x) + degree * (point.mu - x)) for x in nodes)]
+        return [here, *(max(near_null, self.remainder(self.signal_error, x) + degree * (point.mu - x)) for x in nodes)]
 
     @cached_property
     def is_regular(self) -> bool:
@@ -265,8 +269,8 @@ class ProblemExpansion:
         inner_mu = first_piece(self.ring).inner_mu
         return not any(self.ring.top(centre, inner_mu).mu for centre, _ in self.lowering.nonzero_centres.values())
 
-    def lines(self, point: RegionPoint) -> Iterator[Callable[[RegionPoint], mpq]]:
-        """Every bound known so far that may lead near this point."""
+    def linear_bounds(self, point: RegionPoint) -> Iterator[Callable[[RegionPoint], mpq]]:
+        """Every bound known so far that may lead near this point, as a function of the point."""
         piece = self.pieces(point)[0]
         orders: set[Order] = set(self.series("signal", self.signal_terms, piece).orders())
         orders.update(*(part.series(piece).orders() for parts in self.parts for part in parts))

@@ -1,4 +1,4 @@
-"""A group of products with one order and one image, and whether it attains that order."""
+"""A group of products whose limits have one order and one form, and whether that order is tight."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from ..region import Order, RegionPoint
 from ..scalars import letters
 from ..scalars.linear_piece import BY_NORM, BY_SQUARE, LinearPiece
 from ..scalars.polynomial import Indeterminate, Monomial, Poly
-from ..scalars.signs import NOT_ATTAINED, Attainment, combine, sign_of
+from ..scalars.signs import NOT_ATTAINED, Attainment, attainment_of_sum, sign_of
 from ..vertices import AVERAGED, FIXED, ONES, kind, label
 from ..wick import graphs
 from ..wick.graphs import Graph, GraphSum
@@ -15,35 +15,37 @@ from ..wick.graphs import Graph, GraphSum
 
 @dataclass(eq=False)
 class OrderTerm:
-    """The sum of the `summands`. An `unresolved` term cancels, but was not expanded further."""
+    """The sum of the `summands`. One that is `unresolved` cancels, but was not expanded further."""
 
     piece: LinearPiece
     order: Order
     summands: GraphSum
     unresolved: bool = False
-    _statuses: dict[Hashable, Attainment] = field(default_factory=dict)
+    _attainments: dict[Hashable, Attainment] = field(default_factory=dict)
     _errors: dict[Indeterminate | Graph, set[Order]] | None = None
 
+    def atoms(self) -> set[Indeterminate]:
+        return set().union(*map(Poly.atoms, self.summands.values()))
+
     def far_from_limit(self, point: RegionPoint) -> frozenset[Indeterminate | Graph]:
-        """The atoms and graphs for which their images cannot stand at this point."""
+        """The atoms and graphs whose relative distance from their limits does not vanish at this point."""
         if self._errors is None:
-            atoms = set().union(*(poly.atoms() for poly in self.summands.values()))
-            self._errors = {atom: self.piece.relative_errors(atom) for atom in atoms}
+            self._errors = {atom: self.piece.relative_errors(atom) for atom in self.atoms()}
             self._errors |= {graph: _relative_errors(graph) for graph in self.summands}
         return frozenset(part for part, errors in self._errors.items() if any(d.at(point) >= 0 for d in errors))
 
-    def status(self, point: RegionPoint) -> Attainment:
+    def attainment(self, point: RegionPoint) -> Attainment:
         if self.unresolved:
             return NOT_ATTAINED
-        far_from_limit = self.far_from_limit(point)
-        if far_from_limit not in self._statuses:
-            self._statuses[far_from_limit] = combine(
-                [self._status(*key, constant) for key, constant in self._parts(far_from_limit).items()]
+        far = self.far_from_limit(point)
+        if far not in self._attainments:
+            self._attainments[far] = attainment_of_sum(
+                [self._attainment(*key, constant) for key, constant in self._parts(far).items()]
             )
-        return self._statuses[far_from_limit]
+        return self._attainments[far]
 
     def simplified(self, kept: frozenset[Indeterminate | Graph]) -> GraphSum:
-        """The term with every atom and graph but the `kept` ones replaced by its image."""
+        """The term with every atom and graph but the `kept` ones replaced by its limit."""
         piece, result = self.piece, GraphSum()
         for graph, poly in self.summands.items():
             limit, scale = (graph, Poly.number(1)) if graph in kept else limit_of_graph(piece, graph)
@@ -54,36 +56,36 @@ class OrderTerm:
             result.setdefault(limit, Poly()).add(total * scale)
         return result
 
-    def _parts(self, far_from_limit: frozenset[Indeterminate | Graph]) -> dict[tuple[Graph, Monomial], Poly]:
+    def _parts(self, far: frozenset[Indeterminate | Graph]) -> dict[tuple[Graph, Monomial], Poly]:
         """The constant that multiplies each product of factors which have to be judged one by one."""
         parts: dict[tuple[Graph, Monomial], Poly] = {}
-        for graph, poly in self.simplified(far_from_limit).items():
-            found = poly.coefficients(lambda atom: atom.kept_apart or atom in far_from_limit)
+        for graph, poly in self.simplified(far).items():
+            found = poly.coefficients(lambda atom: atom.kept_apart or atom in far)
             parts |= {(graph, monomial): constant for monomial, constant in found.items()}
         return {key: constant for key, constant in parts.items() if not self.piece.ring.is_zero(constant)}
 
-    def _status(self, graph: Graph, monomial: Monomial, constant: Poly) -> Attainment:
+    def _attainment(self, graph: Graph, monomial: Monomial, constant: Poly) -> Attainment:
         sign = sign_of(self.piece.ring, constant)
         if sign is None or not all(map(_is_tight, graph)):
             return NOT_ATTAINED
-        unit, free = sign.unit, set[Hashable]()
+        unit, unknowns = sign.unit, set[Hashable]()
         for atom, power in monomial:
             if atom.sign or power % 2 == 0:
                 unit *= atom.sign if power % 2 == 1 else 1
             elif atom.tight:
-                free.add(atom.node)
+                unknowns.add(atom.node)
             else:
                 return NOT_ATTAINED
         if not all(letters.is_sandwich(word) for _, word, _ in graph):
-            free.add(graph)
+            unknowns.add(graph)
         elif any(letters.dC_degree(word) or u == ONES for u, word, _ in graph):
-            free.add(graphs.dC_only(graph))
+            unknowns.add(graphs.dC_only(graph))
         tight = all(atom.tight for atom, _ in monomial)
-        return Attainment(tight, (sign._replace(unit=unit, free=frozenset(free)),))
+        return Attainment(tight, (sign._replace(unit=unit, unknowns=frozenset(unknowns)),))
 
 
 def split_graph(piece: LinearPiece, graph: Graph) -> tuple[tuple[Graph, Poly], list[tuple[Graph, Poly]]] | None:
-    """The graph with C1 and C2 moved to their midpoint, and the differences."""
+    """The graph with C for C1 and C2, and the differences."""
     edges, scale, differences = list(graph), Poly.number(1), []
     for i, (u, word, v) in enumerate(graph):
         if parts := piece.split_word(word):
@@ -102,7 +104,7 @@ def limit_of_graph(piece: LinearPiece, graph: Graph) -> tuple[Graph, Poly]:
     return piece.ring.cached(("limit", piece, graph), make)
 
 
-def structure(monomial: Monomial) -> Monomial:
+def factors_kept_apart(monomial: Monomial) -> Monomial:
     return tuple(factor for factor in monomial if factor[0].kept_apart)
 
 
@@ -112,7 +114,10 @@ def _relative_errors(graph: Graph) -> set[Order]:
 
 
 def _is_tight(edge: graphs.Edge) -> bool:
-    """An invertible factor keeps a norm. Between like vectors only the symmetric part counts, which must not vanish."""
+    """Whether a form's variance has its full order.
+
+    An invertible factor keeps a norm. Between like vectors only the symmetric part counts, which must not vanish.
+    """
     u, word, v = edge
     if letters.dC_degree(word) > (kind(u) != FIXED):
         return False

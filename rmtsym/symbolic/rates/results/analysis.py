@@ -1,4 +1,4 @@
-"""The rates of a statistic, with smooth functions expanded as far as each question needs."""
+"""The minimal rates of a statistic, with smooth functions expanded as far as each question needs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -33,7 +33,7 @@ Some = TypeVar("Some", bound=RateFormulas)
 
 
 class RateAnalysis(RateFormulas):
-    """How far apart the classes must be. Formulas are the leading terms near the minimal rates; see `at` for others."""
+    """What `Rates` computes. It holds an expansion of each degree that has been needed."""
 
     study: Any = property(lambda self: self.expansion)  # old name
 
@@ -161,7 +161,7 @@ class RateAnalysis(RateFormulas):
             # A quantity that never gives a signal may still shift the means, or add to the noise.
             traces = traces if len(traces) > 1 else [-INF, HALF]
             squares = squares if len(squares) > 1 else [-INF, mpq(1)]
-        # A function's limit is the same on all of the first cell, but not beyond it.
+        # A function's limit is the same on all of the first piece, but not beyond it.
         mus = mus if mus[-1] <= first_piece(self.expansion.ring).high else mus[-1:]
         traces = [trace for trace in traces if trace < 1 - _INSIDE] if len(mus) > 1 else traces
         points = [
@@ -195,5 +195,5 @@ class RateAnalysis(RateFormulas):
     @property
     def tau(self) -> sp.Expr | None:
         """Where the argument of the (first) symbolic kernel concentrates."""
-        curves = [function for function, _ in self.expansion.lowering.expanded if isinstance(function, KernelFunction)]
-        return curves[0].tau_node if curves else None
+        kernels = [function for function, _ in self.expansion.lowering.expanded if isinstance(function, KernelFunction)]
+        return kernels[0].tau_node if kernels else None

@@ -25,7 +25,7 @@ from ..wick.graphs import GraphSum
 
 
 class LeadingTerms(Result):
-    """Formulas that hold to leading order at each of the `points`. With `small_dC`, only where ||dC|| vanishes too."""
+    """Formulas that hold to leading order at each of the `points`. With `small_dC`, only as ||dC|| -> 0."""
 
     def __init__(self, expansion: ProblemExpansion, points: Sequence[RegionPoint], small_dC: bool = False) -> None:
         self.expansion, self.ring, self.points, self.small_dC = expansion, expansion.ring, points, small_dC
@@ -44,7 +44,7 @@ class LeadingTerms(Result):
         found = []
         for term in dict.fromkeys(terms):
             kept = frozenset().union(*map(term.far_from_limit, self.points))
-            atoms = set().union(*(poly.atoms() for poly in term.summands.values()))
+            atoms = term.atoms()
             matrices = {atom for atom in atoms if isinstance(atom, TraceOrForm | LogDetTail)} | set(term.summands)
             if not self.expansion.is_exact:
                 # Such an expansion needs tr dC = o(p), so tr C1 and tr C2 can be tr C throughout.
@@ -92,6 +92,7 @@ class LeadingTerms(Result):
         return self.threshold + self.separation / 2, self.threshold - self.separation / 2
 
     def dominant(self, outcome: int, kind: int) -> list[OrderTerm]:
+        """The leading terms of the parts of this `kind` in the noise of an outcome."""
         parts = (pair for point in self.points for pair in self.expansion.leading_parts(outcome, point))
         return [term for part, estimate in parts if part.kind == kind for term in estimate.terms]
 
@@ -128,7 +129,7 @@ class LeadingTerms(Result):
 
 
 def written_out(ring: MixtureRing, poly: Poly) -> sp.Expr:
-    """A polynomial as a person would set it: traces that share a coefficient stand in one bracket."""
+    """A polynomial in a readable form: traces that share a coefficient stand in one bracket."""
     brackets: dict[tuple[Monomial, bool], Poly] = {}
     for monomial, value in collected(ring, poly).items():
         traces = tuple(factor for factor in monomial if isinstance(factor[0], TraceOrForm | LogDetTail))
@@ -143,6 +144,6 @@ def written_out(ring: MixtureRing, poly: Poly) -> sp.Expr:
 
 def order_formula(ring: MixtureRing, order: Sequence[object]) -> sp.Expr:
     """An order as a product of powers of p and the distances between the classes."""
-    mu, gap = ring.classes.mu, ring.classes.dC
-    bases = ring.p.node, Norm(mu), Norm(Tr(gap)), Tr(gap**2), Norm(gap)
+    mu, dC = ring.classes.mu, ring.classes.dC
+    bases = ring.p.node, Norm(mu), Norm(Tr(dC)), Tr(dC**2), Norm(dC)
     return sp.Mul(*(base ** rational(power) for base, power in zip(bases, order, strict=True) if power))

@@ -68,8 +68,8 @@ def law_given_norm(leading: LeadingTerms) -> LimitLaw:
 def given_norm(leading: LeadingTerms, outcome: int) -> Conditional | None:
     """The moments of a score that is Gaussian but for powers of |x|^2, which are Hermite polynomials in z."""
     expansion, ring, chaos, norm = leading.expansion, leading.ring, leading.chaos(outcome), _norm(outcome)
-    spread, wick = expansion.covariance((norm,), (norm,)), expansion.algebra.covariance((norm,), (norm,))
-    unit = expansion.lowering.value(NORM).mean * ring.power(spread, HALF)
+    norm_variance, wick = expansion.covariance((norm,), (norm,)), expansion.algebra.covariance((norm,), (norm,))
+    unit = expansion.lowering.value(NORM).mean * ring.power(norm_variance, HALF)
     terms: dict[Graph, Poly] = {}
     for graph, poly in chaos.terms.items():
         rest, degree = _without(norm, graph), Counter(graph)[norm]
@@ -79,16 +79,16 @@ def given_norm(leading: LeadingTerms, outcome: int) -> Conditional | None:
     shift = terms.pop((), Poly())
     variance = leading.variance_of(chaos.like(terms))
     # Another quadratic form in x is correlated with z, and its regression on z belongs to the shift.
-    # That is of no account for a form that leads only at those of the points where the error vanishes.
-    erring = [point for point in leading.points if expansion.signal(point).low <= expansion.noise(point).high]
+    # A form can be left out if it leads only at points where the error of the classifier vanishes.
+    with_error = [point for point in leading.points if expansion.signal(point).low <= expansion.noise(point).high]
     shapes = {
         graphs.shape(g)
-        for point in erring or leading.points
+        for point in with_error or leading.points
         for g in _leading_graphs(expansion, outcome, point) - {(norm,)}
     }
     forms = [rest for rest in terms if graphs.shape(rest) in shapes]
     linked = sum((terms[rest] * expansion.covariance((norm,), rest) for rest in forms), Poly())
-    slope = linked * ring.power(spread, -1)
+    slope = linked * ring.power(norm_variance, -1)
     return Conditional(written_out(ring, shift + slope * unit), written_out(ring, variance - slope * linked))
 
 

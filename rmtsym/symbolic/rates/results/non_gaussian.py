@@ -32,7 +32,7 @@ class NonGaussianExpansion(ProblemExpansion):
             raise NotComputable("the moments of an inverted sample covariance are known only for Gaussian entries")
         if not isinstance(expansion.problem, Classification | Detection):
             raise NotComputable("the Hoeffding decomposition of a kernel is known only for Gaussian entries")
-        return expansion.ring.cached("entries", lambda: NonGaussianExpansion(expansion.problem, expansion.degree))
+        return expansion.ring.cached("non-Gaussian", lambda: NonGaussianExpansion(expansion.problem, expansion.degree))
 
     def _mean(self, lowering: Lowering, value: Chaos) -> Poly:
         means = (poly * cumulants.mean(value.algebra, graph) for graph, poly in value.terms.items() if graph)
@@ -50,7 +50,11 @@ class NonGaussianExpansion(ProblemExpansion):
         return total
 
     def may_reach_noise(self, part: NoisePart, outcome: int, point: RegionPoint) -> bool:
-        """Whether a part would, if its heavy points kept all that a kurtosis can give them."""
+        """Whether a part that is negligible for Gaussian entries may not be so with a kurtosis.
+
+        An average over n points is of order 1/sqrt(n) if its terms have mean zero. With a kurtosis, those of degree 4
+        or more in the point need not have, and the part can gain a factor sqrt(n) for each such average.
+        """
         kurtosis_gain = max(map(part.algebra.kurtosis_gain, part.summands)) if part.kind == CHAOS else 0
         level = self.deviation(outcome, point).low - kurtosis_gain
         return bool(kurtosis_gain and part.series(self.pieces(point)[0]).estimate(point, level - 1).high >= level)
@@ -96,7 +100,7 @@ class NonGaussianTerms(LeadingTerms):
 
 
 def _projected(part: NoisePart) -> Chaos:
-    """A factor in heavy points alone is replaced by its mean, which is all that lifts it."""
+    """The part with the mean in place of each factor that holds only indices of high degree: only that mean gains."""
     terms = defaultdict[Graph, Poly](Poly)
     for graph, poly in part.summands.items():
         high_degree = high_degree_indices(graph)

@@ -33,7 +33,7 @@ def latex_power(exponent: sp.Expr) -> str:
 
 
 def why_gaussian(law: LimitLaw, subject: str) -> str:
-    """The result of `contractions`, with LaTeX between dollar signs."""
+    """What `wick.contractions` has shown, with LaTeX between dollar signs."""
     rank = r", as long as $\lVert\Delta C\rVert^2 = o(\operatorname{tr} \Delta C^2)$" * law.needs_rank
     if vanishes(law.defect) and not rank:
         return f"Being linear in Gaussian vectors, {subject} are Gaussian."

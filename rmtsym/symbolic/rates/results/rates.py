@@ -1,4 +1,4 @@
-"""How rates read: in a terminal, in LaTeX, and step by step."""
+"""The result of `rs.rates`, and how it reads: in a terminal, in LaTeX, and step by step."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -50,10 +50,10 @@ class Rates(RateAnalysis):
     def __repr__(self) -> str:
         lines = [self.warning, "Minimal rates, each quantity alone:"]
         lines += [f"  {NAMES[name]:<8} {_rate_line(self, name)}" for name in _quantities(self)]
-        small_dC = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
-        same = small_dC == _equations(self.leading, self)
+        brief = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
+        same = brief == _equations(self.leading, self)
         lines.append("Leading terms" + ("" if same else ", with C = (C1 + C2)/2 for C1 and C2 as ||dC|| -> 0") + ":")
-        lines += [f"  {plain(formula)}" for formula in small_dC + _definitions(small_dC, brief=True)]
+        lines += [f"  {plain(formula)}" for formula in brief + _definitions(brief, brief=True)]
         return "\n".join(filter(None, [*lines, *_notes(self)]))
 
     def latex(self) -> str:
@@ -67,8 +67,8 @@ class Rates(RateAnalysis):
             else:
                 text = rf"\text{{: {rate or 'never'}}}"
             rows.append(f"{LATEX_NAMES[name]} &{text}")
-        small_dC = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
-        rows += [rf"{latex(formula.lhs)} &\sim {latex(formula.rhs)}" for formula in small_dC]
+        brief = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
+        rows += [rf"{latex(formula.lhs)} &\sim {latex(formula.rhs)}" for formula in brief]
         return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
 
     def parts(self) -> Iterator[Part]:
@@ -186,7 +186,7 @@ def _definitions(formulas: list[Any], brief: bool = False) -> list[sp.Basic]:
 
 
 def _orders(rates: Rates) -> list[sp.Basic]:
-    """Each order that leads somewhere in the cell of the minimal rates."""
+    """Each order that leads somewhere in the piece of the minimal rates."""
     expansion, piece = rates.expansion, rates.expansion.pieces(rates.leading.points[-1])[0]
     points = [x for x in piece.test_points if rates.problem.classes.differ or x == RegionPoint.of(x.mu)]
     formulas = []
@@ -194,7 +194,7 @@ def _orders(rates: Rates) -> list[sp.Basic]:
         found: dict[Any, bool] = {}
         for point in points:
             for term in estimate(point).terms:
-                found[term.order] = found.get(term.order, False) or term.status(point).tight
+                found[term.order] = found.get(term.order, False) or term.attainment(point).tight
         terms = (order_formula(expansion.ring, order) for order in found)
         total = sp.Add(*(x if exact else OfOrder(x) for x, exact in zip(terms, found.values(), strict=True)))
         formulas.append(Comparable(text_symbol(name), total))

@@ -1,4 +1,4 @@
-"""A statistic at one point of the region."""
+"""The formulas of a result, and a statistic at one point of the region."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -345,7 +345,7 @@ def _vanishing(factor: sp.Expr) -> str:
 
 
 def _positive(sign: Sign) -> sp.Basic:
-    factors = [*sign.factors, *(part for part in sign.free if isinstance(part, sp.Expr))]
+    factors = [*sign.factors, *(part for part in sign.unknowns if isinstance(part, sp.Expr))]
     if not factors:
         return sp.true if sign.unit > 0 else sp.false
     return (sp.StrictGreaterThan if sign.unit > 0 else sp.StrictLessThan)(sp.Mul(*factors), 0, evaluate=False)

@@ -12,11 +12,12 @@ from gmpy2 import mpq
 from ....core.classes import MEANS, p
 from ....core.matrices import Ones
 from ....core.scalars import Dot, LogDet, Tr, product
+from ...algebra.words import Word
 from ..region import HALF, ORDER_ONE, Order
 from ..vertices import MU, ONES, SHIFT
 from . import letters
 from .functions import SmoothFunction
-from .letters import Letter, Word
+from .letters import BoundedMatrix
 from .polynomial import Poly, express
 from .ring import RingAtom, Scalar
 
@@ -66,24 +67,24 @@ class TraceOrForm(RingAtom):
 
 
 class LogDetTail(RingAtom):
-    """log det A for the letter A, less the terms `taken` from the start of its series in dC.
+    """log det A for the `matrix` A, less the terms `taken` from the start of its series in dC.
 
     With A = B (I + E), what is left is the series of log det(I + E) from its term in E^first. With `first` = 0,
     nothing is taken.
     """
 
-    letter: Letter
+    matrix: BoundedMatrix
     first: int
     taken: Poly
 
     def classify(self) -> None:
         # x - log(1 + x) lies between two multiples of x^2 on a bounded spectrum.
         self.tight, self.sign = (True, -1) if self.first == 2 else (False, 0)
-        self.kept_apart, self.samples = True, self.letter.samples
+        self.kept_apart, self.samples = True, self.matrix.samples
 
     @cached_property
     def node(self) -> sp.Expr:
-        return LogDet(self.letter.node) - express(self.taken)
+        return LogDet(self.matrix.node) - express(self.taken)
 
     def order(self, mu: mpq) -> Order:
         return Order(square=mpq(1), norm=mpq(self.first - 2)) if self.first else Order(p=mpq(1))

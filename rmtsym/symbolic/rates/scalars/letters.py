@@ -1,101 +1,78 @@
-"""Words in symmetric p x p matrices. Every letter but dC is positive definite, and of bounded condition number."""
+"""The matrices in the engine's words, and what a word's letters show about its order and its sign."""
 
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any
 
 import sympy as sp
 
-from ....core.scalars import power as matrix_power
+from ....core.scalars import power
+from ...algebra.words import Generator, Word, least_turn, ordered, wrapped
 from ..region import rational
 from .polynomial import Poly
 
 
-class Letter(int):
-    """A matrix. Letters of one `family` commute. `samples` label the samples whose scatter matrices it depends on.
-
-    A letter that varies with dC equals ``scale * base + slope * dC``, for the word `base` and the scalars `scale` and
-    `slope`: C1 is C + dC/2.
-    """
+class BoundedMatrix(Generator):
+    """A symmetric p x p matrix. All but dC are positive definite, and of bounded condition number."""
 
     node: sp.MatrixExpr
-    family: int
-    is_dC: bool = False
+    is_dC = False
+    # The labels of the samples whose scatter matrices it depends on.
     samples: frozenset[int] = frozenset()
-    # A function of sample covariances fluctuates at most as one from p**growth points does; as much, if `tight`.
+    # It then fluctuates at most as a sample covariance of p**growth points does; as much, if `tight`.
     growth: Any = None
-    tight: bool = False
+    tight = False
+    # One that is linear in dC equals scale * at_midpoint + slope * dC, as C1 is C + dC/2.
     slope: Poly | None = None
     scale: Poly
-    base: "Word"
-
-
-Word = tuple[tuple[Letter, Any], ...]
-
-
-def join(*words: Word) -> Word:
-    """The product, with commuting neighbours sorted and their powers merged."""
-    out: list[tuple[Letter, Any]] = []
-    for letter, power in chain(*words):
-        i = len(out)
-        while i and out[i - 1][0].family == letter.family and out[i - 1][0] > letter:
-            i -= 1
-        if not i or out[i - 1][0] != letter:
-            out.insert(i, (letter, power))
-        elif total := out[i - 1][1] + power:
-            out[i - 1] = letter, total
-        else:
-            del out[i - 1]
-    return tuple(out)
+    at_midpoint: Word
 
 
 @lru_cache(maxsize=1 << 14)
 def transpose(word: Word) -> Word:
-    return word if len(word) < 2 else join(word[::-1])
-
-
-def invert(word: Word) -> Word:
-    return join(tuple((letter, -power) for letter, power in reversed(word)))
+    return ordered(word[::-1])
 
 
 @lru_cache(maxsize=1 << 14)
-def cyclic(word: Word) -> Word:
-    """The one word that stands for all with the same trace."""
-    if len(word) < 2:
-        return word
-    turns = (join(side[i:], side[:i]) for side in (word, word[::-1]) for i in range(len(word)))
-    least = min(turns, key=lambda turn: (len(turn), turn))
-    return least if len(least) == len(word) else cyclic(least)
+def canonical_scalar(word: Word, ends: tuple[int, ...]) -> tuple[Word, tuple[int, ...]]:
+    """The one way to write a word's trace, or its bilinear form between two `ends`."""
+    if ends:
+        return min((word, ends), (transpose(word), ends[::-1]), key=lambda form: (form[1], _spelling(form[0])))
+    word = wrapped(word)
+    return word and least_turn(word, transpose(word), _spelling), ()
 
 
-def dC_degree(word: Word) -> int:
-    """The degree in dC."""
-    return sum(power for letter, power in word if letter.is_dC)
-
-
-def varies_with_dC(word: Word) -> bool:
-    """Whether the word holds a whole power of a letter such as C1, which is linear in dC."""
-    return any(letter.slope is not None and power == int(power) for letter, power in word)
-
-
-def samples(word: Word) -> frozenset[int]:
-    return frozenset().union(*(letter.samples for letter, _ in word))
+def _spelling(word: Word) -> list[tuple[int, Any]]:
+    """A key that does not depend on which powers were made first."""
+    return [(part.base.index, part.power) for part in word]
 
 
 def factors(word: Word) -> list[sp.MatrixExpr]:
-    return [matrix_power(letter.node, rational(degree)) for letter, degree in word]
+    return [power(part.base.node, rational(part.power)) for part in word]
+
+
+def dC_degree(word: Word) -> Any:
+    return sum(part.power for part in word if part.base.is_dC)
+
+
+def varies_with_dC(word: Word) -> bool:
+    """Whether the word holds a whole power of a matrix such as C1, which is linear in dC."""
+    return any(part.base.slope is not None and part.power.denominator == 1 for part in word)
+
+
+def samples(word: Word) -> frozenset[int]:
+    return frozenset().union(*(part.base.samples for part in word))
 
 
 def is_semidefinite(word: Word) -> bool:
     """Whether the word reads B M B', with M positive semi-definite."""
-    return _is_mirrored(list(_blocks(word)))
+    return _is_mirrored(_commuting_runs(word))
 
 
 def has_positive_trace(word: Word) -> bool:
     """Whether some rotation of the word is a product of two positive semi-definite matrices."""
-    blocks = list(_blocks(word))
-    turns = [blocks[i:] + blocks[:i] for i in range(len(blocks))]
+    runs = _commuting_runs(word)
+    turns = [runs[i:] + runs[:i] for i in range(len(runs))]
     return any(_is_mirrored(turn[:j]) and _is_mirrored(turn[j:]) for turn in turns for j in range(len(turn)))
 
 
@@ -103,13 +80,13 @@ def is_sandwich(word: Word) -> bool:
     """Whether the word is A or A dC B, with A and B positive definite. Such maps of dC add without cancelling."""
     if not dC_degree(word):
         return is_semidefinite(word)
-    i = next(i for i, (letter, _) in enumerate(word) if letter.is_dC)
+    i = next(i for i, part in enumerate(word) if part.base.is_dC)
     return dC_degree(word) == 1 and is_semidefinite(word[:i]) and is_semidefinite(word[i + 1 :])
 
 
-def _blocks(word: Word) -> Iterator[Word]:
-    return (tuple(run) for _, run in groupby(word, key=lambda item: item[0].family))
+def _commuting_runs(word: Word) -> list[Word]:
+    return [tuple(run) for _, run in groupby(word, key=lambda part: part.family)]
 
 
-def _is_mirrored(blocks: list[Word]) -> bool:
-    return blocks == blocks[::-1] and (not blocks or dC_degree(blocks[len(blocks) // 2]) % 2 == 0)
+def _is_mirrored(runs: list[Word]) -> bool:
+    return runs == runs[::-1] and (not runs or dC_degree(runs[len(runs) // 2]) % 2 == 0)

@@ -18,11 +18,11 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from ...algebra.words import Word, invert, join, letter
 from ..region import HALF, INF, Order, RegionPoint
 from . import letters
 from .atoms import DividedDifference, LeadingAndRest, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, PowerFunction, SmoothFunction
-from .letters import Word
 from .mixture_ring import MixtureRing
 from .polynomial import Indeterminate, Monomial, Poly, express
 from .sizes import Quotient
@@ -89,8 +89,8 @@ class LinearPiece:
         if isinstance(atom, TraceOrForm) and letters.varies_with_dC(atom.word):
             if atom.ends or letters.dC_degree(atom.word) > 1:
                 return {BY_NORM}
-            return {BY_TRACE if len(atom.word) == atom.word[0][1] == 1 else BY_SQUARE}
-        if isinstance(atom, LogDetTail) and atom.letter.slope is not None:
+            return {BY_TRACE if len(atom.word) == atom.word[0].power == 1 else BY_SQUARE}
+        if isinstance(atom, LogDetTail) and atom.matrix.slope is not None:
             return {BY_NORM if atom.first else BY_SQUARE}
         errors = set()
         for monomial in chain(*atom.inner):
@@ -143,8 +143,8 @@ class LinearPiece:
             case TraceOrForm() if step == TO_MIDPOINT and (words := self.split_word(atom.word)):
                 simple, *rest = (scale.scaled(1, self.ring.trace_or_form(word, atom.ends)) for word, scale in words)
                 return simple, sum(rest, Poly())
-            case LogDetTail() if step == TO_MIDPOINT and atom.letter.slope is not None:
-                return self._split_logdet(atom, atom.letter.slope)
+            case LogDetTail() if step == TO_MIDPOINT and atom.matrix.slope is not None:
+                return self._split_logdet(atom, atom.matrix.slope)
             case SumAtom():
                 return self._split_argument(atom.terms, step, self._argument_order(atom))
             case DividedDifference() if step == EVALUATE:
@@ -157,10 +157,9 @@ class LinearPiece:
     @cached_property
     def _dC(self) -> ScaledWord:
         """Where dC is a multiple of I, that multiple is tr dC / p."""
-        word = ((self.ring.dC, 1),)
         if self.scalar:
-            return (), Poly.of(self.ring.p, -1).scaled(1, self.ring.trace_or_form(word))
-        return word, Poly.number(1)
+            return (), Poly.of(self.ring.p, -1).scaled(1, self.ring.trace_or_form(self.ring.dC))
+        return self.ring.dC, Poly.number(1)
 
     def split_word(self, word: Word) -> list[ScaledWord]:
         """The word with C for C1 and C2, then the differences, each with one more dC. Empty if it has neither."""
@@ -168,41 +167,40 @@ class LinearPiece:
             return []
         ring, (dC, multiple) = self.ring, self._dC
         parts: list[Word] = []
-        for letter, power in word:
-            varies = letters.varies_with_dC(((letter, power),))
-            parts += [((letter, 1 if power > 0 else -1),)] * abs(int(power)) if varies else [((letter, power),)]
-        scale, differences = Poly.number(1), []
-        varying = (i for i, part in enumerate(parts) if letters.varies_with_dC(part))
-        # Inverses go last: C1 = C + dC/2 leaves nothing behind, so it keeps the differences short.
-        for i in sorted(varying, key=lambda i: -parts[i][0][1]):
-            [(letter, power)] = parts[i]
-            assert letter.slope is not None
-            factor = scale * letter.slope * multiple
-            scale = scale * ring.power(letter.scale, power)
-            if power > 0:
-                base, middle = letter.base, dC
+        for part in word:
+            if letters.varies_with_dC((part,)):
+                parts += [(letter(part.base, 1 if part.power > 0 else -1),)] * abs(int(part.power))
             else:
+                parts.append((part,))
+        scale, differences = Poly.number(1), []
+        varying = [(i, part[0]) for i, part in enumerate(parts) if letters.varies_with_dC(part)]
+        # Inverses go last: C1 = C + dC/2 leaves nothing behind, so it keeps the differences short.
+        for i, part in sorted(varying, key=lambda pair: -pair[1].power):
+            matrix = part.base
+            simple, middle, factor = matrix.at_midpoint, dC, scale * matrix.slope * multiple
+            scale = scale * ring.power(matrix.scale, part.power)
+            if part.power < 0:
                 # The resolvent identity.
-                base = letters.invert(letter.base)
-                middle, factor = letters.join(base, dC, parts[i]), (factor * ring.power(letter.scale, -1)).scaled(-1)
-            differences.append((letters.join(*parts[:i], middle, *parts[i + 1 :]), factor))
-            parts[i] = base
-        return [(letters.join(*parts), scale), *differences]
+                simple = invert(simple)
+                middle, factor = join(simple, dC, (part,)), (factor * ring.power(matrix.scale, -1)).scaled(-1)
+            differences.append((join(*parts[:i], middle, *parts[i + 1 :]), factor))
+            parts[i] = simple
+        return [(join(*parts), scale), *differences]
 
     def _split_logdet(self, atom: LogDetTail, slope: Poly) -> Split:
-        """The next term of log det B + tr E - tr E^2 / 2 + ..., where the letter is B (I + E)."""
-        ring, letter, k = self.ring, atom.letter, max(atom.first, 1)
+        """The next term of log det B + tr E - tr E^2 / 2 + ..., where the matrix is B (I + E)."""
+        ring, matrix, k = self.ring, atom.matrix, max(atom.first, 1)
 
         def term(dC: Word, multiple: Poly) -> Poly:
-            trace = ring.trace_or_form(letters.join(*[letters.invert(letter.base), dC] * k))
-            return ((slope * multiple * ring.power(letter.scale, -1)) ** k).scaled(mpq((-1) ** (k + 1), k), trace)
+            trace = ring.trace_or_form(join(*[invert(matrix.at_midpoint), dC] * k))
+            return ((slope * multiple * ring.power(matrix.scale, -1)) ** k).scaled(mpq((-1) ** (k + 1), k), trace)
 
         taken = atom.taken
         if not atom.first:
-            of_scale = Poly.of(ring.p) * ring.derivative(LOG, 0, letter.scale)
-            taken = sum((ring.logdet(part).scaled(power) for part, power in letter.base), of_scale)
+            of_scale = Poly.of(ring.p) * ring.derivative(LOG, 0, matrix.scale)
+            taken = sum((ring.logdet(part.base).scaled(part.power) for part in matrix.at_midpoint), of_scale)
         # The atom is shared with the pieces on which dC is no multiple of I.
-        tail = ring.logdet(letter, k + 1, taken + term(((ring.dC, 1),), Poly.number(1)))
+        tail = ring.logdet(matrix, k + 1, taken + term(ring.dC, Poly.number(1)))
         return (term(*self._dC), tail) if atom.first else (taken, term(*self._dC) + tail)
 
     def _split_argument(self, argument: Poly, step: int, order: Order) -> Split:

@@ -6,19 +6,18 @@ from typing import Any
 import sympy as sp
 from gmpy2 import mpq
 
-from ....core.classes import COVARIANCES, Classes
+from ....core.classes import COVARIANCES, Classes, p
 from ....core.errors import NotComputable
+from ...algebra.words import Word, letter
 from ..region import HALF, rational
 from ..vertices import ONES
 from . import letters
 from .atoms import DividedDifference, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, RECIPROCAL, PowerFunction, SmoothFunction
-from .letters import Letter, Word
+from .letters import BoundedMatrix
 from .polynomial import Monomial, Poly, express
 from .ring import Ring
 from .sizes import collected, split_off_sizes
-
-_serial = count(1)
 
 
 class MixtureRing(Ring):
@@ -32,35 +31,36 @@ class MixtureRing(Ring):
         self.gaussian = gaussian
         # Sums of sample sizes that are known to exceed p, since their scatter matrix is inverted.
         self.sizes_above_p: set[sp.Expr] = set()
-        self.dC = self.letter(sp.Symbol("dC"), is_dC=True)
-        self.dC.node = classes.dC
-        self.midpoint: Word = () if classes.C.is_Identity else ((self.letter(classes.C), 1),)
+        self._indices = count()
+        dC = self.matrix(sp.Symbol("dC"), is_dC=True)
+        dC.node = classes.dC
+        self.dC: Word = (letter(dC),)
+        self.midpoint: Word = () if classes.C.is_Identity else (letter(self.matrix(classes.C)),)
         self.covariances: list[Word] = [self.midpoint, self.midpoint]
         if classes.differ:
             for i, node in enumerate(COVARIANCES[classes.covariances]):
-                letter = self.letter(node, base=self.midpoint, scale=Poly.number(1), slope=Poly.number(HALF - i))
-                self.covariances[i] = ((letter, 1),)
+                C = self.matrix(node, at_midpoint=self.midpoint, scale=Poly.number(1), slope=Poly.number(HALF - i))
+                self.covariances[i] = (letter(C),)
 
-    def letter(self, node: sp.Expr, **attributes: Any) -> Letter:
-        def make() -> Letter:
-            letter = Letter(next(_serial))
-            vars(letter).update({"node": node, "family": int(letter)} | attributes)
-            return letter
+    def matrix(self, node: sp.Expr, **attributes: Any) -> BoundedMatrix:
+        """The one matrix for this expression. It starts in a family of its own."""
 
-        return self.cached(("letter", node), make)
+        def make() -> BoundedMatrix:
+            matrix = BoundedMatrix(next(self._indices), p, p, symmetric=True, family=object())
+            vars(matrix).update(attributes, node=node)
+            return matrix
+
+        return self.cached(("matrix", node), make)
 
     def trace_or_form(self, word: Word, ends: tuple[int, ...] = ()) -> Monomial:
         """The trace of a word, or its bilinear form between two fixed vectors."""
-        if ends:
-            ends, word = min((ends, word), (ends[::-1], letters.transpose(word)))
-        else:
-            word = letters.cyclic(word)
+        word, ends = letters.canonical_scalar(word, ends)
         if not word and ends in ((), (ONES, ONES)):
             return ((self.p, 1),)
         return ((self.atom(TraceOrForm, (word, ends), word=word, ends=ends), 1),)
 
-    def logdet(self, letter: Letter, first: int = 0, taken: Poly | None = None) -> Poly:
-        return Poly.of(self.atom(LogDetTail, (letter, first), letter=letter, first=first, taken=taken or Poly()))
+    def logdet(self, matrix: BoundedMatrix, first: int = 0, taken: Poly | None = None) -> Poly:
+        return Poly.of(self.atom(LogDetTail, (matrix, first), matrix=matrix, first=first, taken=taken or Poly()))
 
     def derivative(self, function: SmoothFunction, k: int, centre: Poly) -> Poly:
         """The k-th derivative of a function at `centre`."""

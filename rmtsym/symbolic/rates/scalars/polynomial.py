@@ -82,6 +82,7 @@ class Poly(dict[Monomial, mpq]):
         return result
 
     def add(self, other: "Poly", coefficient: Any = 1, factor: Monomial = ()) -> "Poly":
+        """Adds `coefficient` times the monomial `factor` times the other."""
         if not (self or factor) and coefficient == 1:
             self.update(other)
             return self

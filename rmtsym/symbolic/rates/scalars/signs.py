@@ -18,22 +18,24 @@ from .sizes import collected
 
 
 class Sign(NamedTuple):
-    """`unit` times the signs of `factors`, which the user's choices fix, and of `free` things, which they do not.
+    """A sign: `unit` (1 or -1) times the signs of the `factors` and of the `unknowns`.
 
-    The constant is taken to be non-zero, which holds unless one of the `provisos` vanishes.
+    The user's constants fix the sign of a factor, such as f'(tau). Nothing fixes that of an unknown, such as tr dC. The
+    constant is taken to be non-zero, which holds unless one of the `provisos` vanishes.
     """
 
     unit: int
     factors: frozenset[sp.Expr] = frozenset()
-    free: frozenset[Hashable] = frozenset()
+    unknowns: frozenset[Hashable] = frozenset()
     provisos: frozenset[sp.Expr] = frozenset()
 
     def opposes(self, other: "Sign") -> bool:
-        return self.free != other.free or (self.factors == other.factors and self.unit != other.unit)
+        """Whether terms with these two signs may cancel."""
+        return self.unknowns != other.unknowns or (self.factors == other.factors and self.unit != other.unit)
 
 
 class Attainment(NamedTuple):
-    """Whether a sum attains its order, and the signs of its parts. Without `signs`, it is only bounded."""
+    """Whether the order of a sum is tight, and the signs of its parts. Without `signs`, it is only an upper bound."""
 
     tight: bool
     signs: tuple[Sign, ...] = ()
@@ -42,16 +44,16 @@ class Attainment(NamedTuple):
 NOT_ATTAINED = Attainment(False)
 
 
-def combine(statuses: Sequence[Attainment]) -> Attainment:
-    """The status of a sum of terms of one order."""
-    signs = tuple(dict.fromkeys(sign for status in statuses for sign in status.signs))
-    if not all(status.signs for status in statuses) or any(a.opposes(b) for a, b in combinations(signs, 2)):
+def attainment_of_sum(terms: Sequence[Attainment]) -> Attainment:
+    """Terms of one order keep that order in their sum if no two may have opposite signs."""
+    signs = tuple(dict.fromkeys(sign for term in terms for sign in term.signs))
+    if not all(term.signs for term in terms) or any(a.opposes(b) for a, b in combinations(signs, 2)):
         return NOT_ATTAINED
-    return Attainment(any(status.tight for status in statuses), signs)
+    return Attainment(any(term.tight for term in terms), signs)
 
 
 def sign_of(ring: MixtureRing, constant: Poly) -> Sign | None:
-    """The sign of a polynomial in sizes, constants and positive traces. None if it turns on the spectrum."""
+    """The sign of a polynomial in sizes, constants and positive traces. None if it depends on the spectrum."""
     constant = collected(ring, constant)
     for unit in (1, -1):
         if all(unit * value > 0 and all(atom.sign == 1 for atom, _ in key) for key, value in constant.items()):
@@ -68,7 +70,7 @@ def _sign_of(ring: MixtureRing, expr: sp.Expr) -> Sign | None:
         known = _known_sign(ring, base)
         if known is None:
             nodes = [back.get(symbol, symbol) for symbol in base.free_symbols]
-            if _turns_on_spectrum(ring, nodes):
+            if _depends_on_spectrum(ring, nodes):
                 return None
             # Factoring chooses the sign of a factor by an order that changes from one constant to the next.
             base = base.xreplace(back)
@@ -87,6 +89,7 @@ def _factored(expr: sp.Expr) -> sp.Expr:
 
 
 def _opaque(expr: sp.Basic) -> set[sp.Expr]:
+    """The parts that are replaced by symbols before factoring."""
     if isinstance(expr, Tr | Dot) or kernel_of(expr) or (isinstance(expr, sp.log) and not expr.has(Tr, Dot)):
         return {expr}
     return set().union(*map(_opaque, expr.args))
@@ -97,13 +100,13 @@ def _mask(ring: MixtureRing, node: sp.Expr) -> sp.Dummy:
     return ring.cached(("mask", node), lambda: sp.Dummy(positive=True) if positive else sp.Dummy(real=True))
 
 
-def _turns_on_spectrum(ring: MixtureRing, nodes: list[sp.Expr]) -> bool:
+def _depends_on_spectrum(ring: MixtureRing, nodes: list[sp.Expr]) -> bool:
     """A factor with a free constant in it is generically non-zero, and so is one that only fixes the scale of C."""
     traces = [node for node in nodes if isinstance(node, Tr | Dot)]
     if any(is_random(unfold(node)) for node in traces):
         return True
-    free = any(node != p and not isinstance(node, Tr | Dot | SampleSize | sp.log) for node in nodes)
-    return not free and any(node != Tr(ring.classes.C) for node in traces)
+    has_constant = any(node != p and not isinstance(node, Tr | Dot | SampleSize | sp.log) for node in nodes)
+    return not has_constant and any(node != Tr(ring.classes.C) for node in traces)
 
 
 def _known_sign(ring: MixtureRing, base: sp.Expr) -> int | None:

@@ -57,7 +57,7 @@ def split_off_sizes(ring: Ring, monomial: Monomial) -> tuple[Monomial, Monomial]
 
 
 def collected(ring: Ring, poly: Poly) -> Poly:
-    """The same polynomial, with one rational function for each product of other atoms."""
+    """The same polynomial, with one rational function of the sizes for each product of other atoms."""
     parts: dict[Monomial, Poly] = {}
     for monomial, value in poly.items():
         sizes, rest = split_off_sizes(ring, monomial)

@@ -1,4 +1,4 @@
-"""A random scalar, vector or matrix as a sum of graphs, and a bound on what has been left out."""
+"""A Wiener chaos: a random scalar, vector or matrix as a sum of graphs, and a bound on what has been left out."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,8 +19,8 @@ from .graphs import Graph, Graphs
 class Chaos:
     """`terms` maps each graph to its coefficient. Terms no larger than the `error` are dropped, since they say nothing.
 
-    All moments of a polynomial in Gaussian variables are comparable, so the size of a product is at most the product
-    of the sizes.
+    All moments of a polynomial in Gaussian variables are comparable, so the bound of a product is the product of the
+    bounds.
     """
 
     def __init__(self, algebra: Graphs, terms: dict[Graph, Poly], error: Bound | None = None) -> None:
@@ -33,14 +33,14 @@ class Chaos:
         self.terms = {graph: poly for graph, poly in terms.items() if poly}
 
     @cached_property
-    def _layers(self) -> dict[Graph, dict[Bound, Poly]]:
-        """Each coefficient, split by the size that its terms have together with the graph."""
+    def _by_bound(self) -> dict[Graph, dict[Bound, Poly]]:
+        """Each coefficient, split by the bound that its terms have together with the graph."""
         bound, found = self.algebra.ring.bound, {}
         for graph, poly in self.terms.items():
-            layers: dict[Bound, Poly] = defaultdict(Poly)
+            groups: dict[Bound, Poly] = defaultdict(Poly)
             for monomial, value in poly.items():
-                layers[bound(monomial)][monomial] = value
-            found[graph] = {tuple(map(add, own, self.algebra.bound(graph))): layer for own, layer in layers.items()}
+                groups[bound(monomial)][monomial] = value
+            found[graph] = {tuple(map(add, own, self.algebra.bound(graph))): group for own, group in groups.items()}
         return found
 
     @cached_property
@@ -57,9 +57,11 @@ class Chaos:
 
     @property
     def mean(self) -> Poly:
+        """The coefficient of the empty graph, since every other has mean zero."""
         return self.terms.get((), Poly())
 
     def like(self, terms: dict[Graph, Poly], error: Bound | None = None) -> "Chaos":
+        """Another chaos for the same classes."""
         return Chaos(self.algebra, terms, error)
 
     def plus(self, *others: "Chaos") -> "Chaos":
@@ -115,47 +117,47 @@ class Chaos:
             for second in [graph for graph, theirs in other.bounds.items() if any(map(gt, theirs, room))]:
                 self.algebra.ring.count_work(len(self.terms[first]) * len(other.terms[second]))
                 poly = Poly()
-                for (a, ours), (b, theirs) in product(self._layers[first].items(), other._layers[second].items()):
+                for (a, ours), (b, theirs) in product(self._by_bound[first].items(), other._by_bound[second].items()):
                     if any(map(gt, map(add, a, b), error)):
                         for monomial, value in theirs.items():
                             poly.add(ours, value, monomial)
                 yield first, second, poly
 
     def transposed(self) -> "Chaos":
-        return self._moved((graphs.renamed(graph, {LEFT: RIGHT, RIGHT: LEFT}), ()) for graph in self.terms)
+        return self._with_graphs((graphs.renamed(graph, {LEFT: RIGHT, RIGHT: LEFT}), ()) for graph in self.terms)
 
     def trace(self) -> "Chaos":
-        return self._moved(map(self.algebra.trace, self.terms), growth=1)
+        return self._with_graphs(map(self.algebra.trace, self.terms), growth=1)
 
     def averaged(self, free: int) -> "Chaos":
         """The average over the points that the vertex `free` can be."""
         index = vertex(AVERAGED, label(free), 9)
-        return self._moved((graphs.renamed(graph, {free: index}), ()) for graph in self.terms)
+        return self._with_graphs((graphs.renamed(graph, {free: index}), ()) for graph in self.terms)
 
-    def _moved(self, images: Iterable[tuple[Graph, tuple]], growth: int = 0) -> "Chaos":
+    def _with_graphs(self, scaled_graphs: Iterable[tuple[Graph, tuple]], growth: int = 0) -> "Chaos":
         terms: dict[Graph, Poly] = {}
-        for (graph, monomial), poly in zip(images, self.terms.values(), strict=True):
+        for (graph, monomial), poly in zip(scaled_graphs, self.terms.values(), strict=True):
             terms.setdefault(graphs.canonical(graph), Poly()).add(poly, mpq(1), monomial)
         return self.like(terms, self.error and tuple(bound + growth for bound in self.error))
 
     def variance(self) -> Poly:
         """The exact variance of the terms that are kept."""
         total = Poly()
-        for first, partners in self.partners():
-            partner = Poly()
-            for second, weight in partners:
-                partner.add(self.terms[second] * weight)
-            self.algebra.ring.count_work(len(partner) * len(self.terms[first]))
-            total.add(partner * self.terms[first])
+        for first, correlated in self.correlated():
+            weighted = Poly()
+            for second, weight in correlated:
+                weighted.add(self.terms[second] * weight)
+            self.algebra.ring.count_work(len(weighted) * len(self.terms[first]))
+            total.add(weighted * self.terms[first])
         return total
 
-    def partners(self) -> Iterator[tuple[Graph, list[tuple[Graph, Poly]]]]:
-        """For each graph, those up to it that are not orthogonal to it, and the weight of the pair in the variance."""
+    def correlated(self) -> Iterator[tuple[Graph, list[tuple[Graph, Poly]]]]:
+        """For each graph, those up to it that are not orthogonal to it, each with the weight of the pair in the
+        variance.
+        """
         groups = defaultdict[object, list[Graph]](list)
         for first in filter(None, self.terms):
             group = groups[graphs.signature(first)]
             group.append(first)
-            yield (
-                first,
-                [(other, self.algebra.covariance(first, other).scaled(1 + (first != other))) for other in group],
-            )
+            weights = (self.algebra.covariance(first, other).scaled(1 + (first != other)) for other in group)
+            yield first, list(zip(group, weights, strict=True))

@@ -30,6 +30,7 @@ class LimitLaw(NamedTuple):
 
 
 def common_law(laws: list[LimitLaw]) -> LimitLaw:
+    """What holds for every one of the laws."""
     verdicts = {law.gaussian for law in laws}
     gaussian = False if False in verdicts else verdicts == {True} or None
     return LimitLaw(gaussian, any(law.needs_rank for law in laws), max((law.defect for law in laws), default=-INF))

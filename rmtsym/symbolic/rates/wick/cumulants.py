@@ -5,7 +5,6 @@ product lacks only the pairs within itself. Covariances are diagonal, so each li
 coordinate.
 """
 
-from collections import Counter
 from functools import cache
 from itertools import combinations, product
 
@@ -13,8 +12,8 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ....core.bounds import OfOrder
+from ...algebra.words import ordered
 from ..region import HALF
-from ..scalars.letters import Letter
 from ..scalars.polynomial import Poly
 from ..scalars.ring import TooLarge
 from ..vertices import AVERAGED, FIXED, class_of, kind, label
@@ -81,17 +80,16 @@ def _partitions(legs: tuple[int, ...], split: int) -> list[Partition]:
 
 
 def _value(algebra: Graphs, edges: Graph, blocks: list[tuple[int, tuple[int, ...]]]) -> Poly:
+    """One partition: a cumulant for each block above a pair, and a trace or a form for each chain of blocks."""
     ring = algebra.ring
     factors = [Poly.of(ring.symbol(_cumulant(len(block)))) for _, block in blocks if len(block) > 2]
     for chain in linked(block for _, block in blocks):
-        powers = Counter[Letter]()
-        for i in chain:
-            for letter, power in edges[i][1]:
-                powers[letter] += power
+        # Diagonal matrices commute, so only the total power of each counts.
+        parts = [part for i in chain for part in edges[i][1]]
         for v, block in blocks:
-            for letter, power in algebra.covariances[class_of(label(v)) - 1] if block[0] in chain else ():
-                powers[letter] += power * len(block) // 2
-        word = tuple(sorted(item for item in powers.items() if item[1]))
+            if block[0] in chain:
+                parts += algebra.covariances[class_of(label(v)) - 1] * (len(block) // 2)
+        word = ordered(tuple(sorted(parts, key=lambda part: part.base.index)))
         ends = sorted(edges[i][0] for i in chain if kind(edges[i][0]) == FIXED)
         factors.append(Poly({ring.trace_or_form(word, tuple(ends[:2])): mpq(1)}))
         # The entries of a fixed vector are all of about one size, so each further one costs 1/sqrt(p).

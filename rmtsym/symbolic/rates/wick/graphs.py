@@ -1,6 +1,8 @@
 """Wick products of bilinear forms u' W v in centred Gaussian vectors, averaged over distinct sample points.
 
-Such a product is a graph, with an edge for each form. Graphs whose vertices have different degrees are orthogonal.
+Such a product is a graph, with a vertex for each vector and an edge (u, W, v) for each form. Each end of an edge is a
+leg. The Wick product is the product less all pairings within it: one edge from x to itself is x' W x - tr(W C). Graphs
+whose vertices have different degrees are orthogonal.
 """
 
 from collections import Counter
@@ -10,10 +12,10 @@ from itertools import combinations, permutations, product
 
 from gmpy2 import mpq
 
+from ...algebra.words import Word, join
 from ..region import HALF, ORDER_ONE, Order
 from ..scalars import letters
 from ..scalars.atoms import norm_order
-from ..scalars.letters import Word
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Monomial, Poly, accumulate, times
 from ..scalars.ring import Bound, TooLarge
@@ -81,13 +83,15 @@ def canonical(graph: Graph) -> Graph:
 
 
 def signature(graph: Graph) -> tuple[tuple[int, int], ...]:
-    """The degree in each Gaussian vector, whatever the numbering of the indices."""
+    """The degree in each Gaussian vector, whatever the numbering of the indices. Only graphs of one signature
+    correlate.
+    """
     random = ((v, degree) for v, degree in degrees(graph).items() if kind(v) > OPEN)
     return tuple(sorted((v - v % 10 if kind(v) == AVERAGED else v, degree) for v, degree in random))
 
 
 def shape(graph: Graph) -> Graph:
-    """The graph without its matrices."""
+    """The graph without its matrices, and with mu for each fixed vector."""
     return canonical(tuple((MU if kind(u) == FIXED else u, (), v) for u, _, v in graph))
 
 
@@ -114,7 +118,7 @@ def linked(sets: Iterable[Iterable[int]]) -> Iterator[set[int]]:
 
 def dC_only(graph: Graph) -> Graph:
     """The graph without its other matrices. They have bounded condition numbers, and so change no order."""
-    return canonical(tuple((u, tuple(part for part in word if part[0].is_dC), v) for u, word, v in graph))
+    return canonical(tuple((u, tuple(part for part in word if part.base.is_dC), v) for u, word, v in graph))
 
 
 class Graphs:
@@ -127,6 +131,7 @@ class Graphs:
         self._bounds: dict[Graph, Bound] = {}
 
     def growth(self, v: int) -> mpq:
+        """The exponent of the size of the sample behind a vertex."""
         return self.ring.top(self.sizes[sample_of(label(v))], mpq(0)).p
 
     def order(self, graph: Graph) -> Order:
@@ -152,11 +157,11 @@ class Graphs:
         return self._bounds[graph]
 
     def kurtosis_gain(self, graph: Graph) -> mpq:
-        """What a kurtosis can add to the exponent."""
+        """The most that a kurtosis can add to the exponent: each index of high degree loses its factor 1/sqrt(n)."""
         return sum((self.growth(v) / 2 for v in high_degree_indices(graph)), mpq(0))
 
     def choices(self, group: int, taken: int) -> Poly:
-        """How many points are left for an index with this label."""
+        """How many points are left for an index with the label `group`, once some are `taken`."""
         return self.sizes[sample_of(group)] - Poly.number(taken + (group != sample_of(group)))
 
     def multiply(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> dict[Graph, Poly]:
@@ -179,7 +184,7 @@ class Graphs:
             other = renamed(second, names)
             if any(wanted[v] != degree for v, degree in degrees(other).items() if kind(v) > OPEN):
                 continue
-            states: Contractions = {(first + _tagged(other), ()): mpq(1)}
+            states: Contractions = {(first + _as_second(other), ()): mpq(1)}
             for v in sorted(v for v in wanted.elements() if kind(v) > OPEN):
                 states = self._contract(states, v, every=False)
             total.add(Poly({monomial: value for (_, monomial), value in states.items()}))
@@ -211,7 +216,7 @@ class Graphs:
 
     def _wick(self, first: Graph, second: Graph) -> Contractions:
         """Wick's theorem: the sum over all partial pairings of the legs of one graph with those of the other."""
-        both = first + _tagged(second)
+        both = first + _as_second(second)
         ends = _legs(both, RIGHT), _legs(both, LEFT + SECOND)
         states: Contractions = {self._splice(both, ends[0][0], ends[1][0], ()) if all(ends) else (both, ()): mpq(1)}
         for v in degrees(first).keys() & degrees(second).keys():
@@ -246,19 +251,19 @@ class Graphs:
         rest = [part for i, part in enumerate(graph) if i != one[0] and i != other[0]]
         u, before, v = graph[one[0]]
         if one[0] == other[0]:
-            return tuple(rest), self.ring.trace_or_form(letters.join(before, middle))
+            return tuple(rest), self.ring.trace_or_form(join(before, middle))
         if not one[1]:
             u, before = v, letters.transpose(before)
         w, after, v = graph[other[0]]
         if other[1]:
             v, after = w, letters.transpose(after)
-        word = letters.join(before, middle, after)
+        word = join(before, middle, after)
         if kind(u) == kind(v) == FIXED:
             return tuple(rest), self.ring.trace_or_form(word, (u % SECOND, v % SECOND))
         return tuple(sorted([*rest, edge(u, word, v)])), ()
 
 
-def _tagged(graph: Graph) -> Graph:
+def _as_second(graph: Graph) -> Graph:
     return tuple((u + SECOND, word, v + SECOND) for u, word, v in graph)
 
 
