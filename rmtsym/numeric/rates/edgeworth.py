@@ -18,7 +18,6 @@ from ...symbolic.rates.scalars.polynomial import Poly
 from ...symbolic.rates.scalars.ring import TooLarge
 from ...symbolic.rates.wick import graphs
 from ...symbolic.rates.wick.chaos import Chaos
-from ...symbolic.rates.wick.graphs import GraphSum
 from .moments import SIMULATE, ExpansionMoments
 
 # The most by which the next term may move an error.
@@ -89,10 +88,7 @@ class _Cumulants:
         """The score as the terms that carry its variance, and the rest. Those of one shape may cancel, so stay
         together.
         """
-        shapes = defaultdict[graphs.Graph, GraphSum](dict)
-        for graph, poly in score.terms.items():
-            shapes[graphs.shape(graph)][graph] = poly
-        parts = [score.like(summands) for summands in shapes.values()]
+        parts = list(map(score.like, graphs.by_shape(score.terms).values()))
         variances = [self._covariance(part, part) for part in parts]
         dominant, minor, total = score.like({}), score.like({}), mpq(0)
         for variance, part in sorted(zip(variances, parts, strict=True), key=lambda pair: pair[0]):

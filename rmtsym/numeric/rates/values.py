@@ -89,11 +89,9 @@ class _Values:
             return self.evaluate(self.quantity.formulas[-1])
         if name in ("errors", "best_errors"):
             return self._error(index, self.bias if name == "best_errors" else mpq(0))
-        if name == "means":
-            return rational(self._mean(index))
-        return rational(
-            self._variance(index) if name == "variances" else self.signal if name == "signal" else self.bias
-        )
+        if name in ("means", "variances"):
+            return rational(self._mean(index) if name == "means" else self._variance(index))
+        return rational(self.signal if name == "signal" else self.bias)
 
     @cached_property
     def signal(self) -> mpq:

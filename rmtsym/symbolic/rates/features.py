@@ -175,8 +175,7 @@ class RatesUntilDecided(Rates):
 def _leading(factor: Chaos) -> Chaos:
     """A factor that is bounded away from zero, without its terms of lower order."""
     bound = factor.algebra.ring.bound
-    kept = {key: value for key, value in factor.mean.items() if any(map(eq, bound(key), factor.bound or ()))}
-    return factor.like({(): Poly(kept)})
+    return factor.like({(): factor.mean.where(lambda key: any(map(eq, bound(key), factor.bound or ())))})
 
 
 def _order(factor: Chaos) -> Chaos:

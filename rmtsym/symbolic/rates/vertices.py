@@ -13,7 +13,6 @@ FIXED, OPEN, NEW, MEAN, FREE, AVERAGED = range(6)
 SCATTER, UNLABELLED = 2, 4
 # Added to the vertices of the second factor while a product is being formed.
 SECOND = 1000
-MOST_INDICES = 6
 # The labels of the free points: those of the enclosing averages.
 Scope = tuple[int, ...]
 

@@ -11,9 +11,9 @@ from gmpy2 import mpq
 from ....core.errors import NotComputable
 from ..scalars.atoms import DividedDifference
 from ..scalars.functions import LOG, SmoothFunction
-from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Poly, nested_atoms
-from ..scalars.ring import Bound, bound_of_product, bound_of_sum
+from ..scalars.ring import Bound, Ring, bound_of_product, bound_of_sum
+from ..vertices import Scope
 from ..wick.chaos import Chaos
 
 
@@ -24,13 +24,9 @@ class NewGrid(Exception):
         self.grid = tuple(sorted(set(grid)))
 
 
-def centre_of(
-    ring: MixtureRing, function: SmoothFunction, mean: Poly, fluctuation: Bound | None, node: sp.Expr
-) -> Poly:
+def centre_of(ring: Ring, function: SmoothFunction, mean: Poly, fluctuation: Bound | None, node: sp.Expr) -> Poly:
     """Where to expand: the mean, less what is smaller than the `fluctuation` about it."""
-    centre = Poly(
-        {key: value for key, value in mean.items() if not fluctuation or not all(map(le, ring.bound(key), fluctuation))}
-    )
+    centre = mean.where(lambda key: not fluctuation or not all(map(le, ring.bound(key), fluctuation)))
     if function.degree is None:
         scale = (mpq(0),) * len(ring.grid)
         if any(map(_is_logarithmic, nested_atoms([centre]))) or any(ring.bound(key)[0] > 0 for key in centre):
@@ -52,23 +48,16 @@ def centre_of(
     return centre
 
 
-def taylor(
-    function: SmoothFunction, centre: Poly, deviation: Chaos, fluctuation: Bound, degree: int, scope: tuple[int, ...]
-) -> Chaos:
-    """The function at `centre` + `deviation`, where `fluctuation` bounds the deviation."""
-    ring = deviation.algebra.ring
-    coefficients = [
-        deviation.like({(): ring.derivative(function, k, centre).scaled(mpq(1, factorial(k)))})
-        for k in range(degree + 2)
-    ]
+def taylor(f: SmoothFunction, centre: Poly, deviation: Chaos, fluctuation: Bound, degree: int, scope: Scope) -> Chaos:
+    """f at `centre` + `deviation`, where `fluctuation` bounds the deviation."""
+    derivatives = [deviation.algebra.ring.derivative(f, k, centre) for k in range(degree + 2)]
+    coefficients = [deviation.like({(): x.scaled(mpq(1, factorial(k)))}) for k, x in enumerate(derivatives)]
     error = bound_of_product(coefficients[-1].bound, fluctuation, degree + 1)
     parts, power = [deviation.like({}, error)], deviation.like({(): Poly.number(1)})
     for k in range(1, degree + 1):
-        # The most by which this power of the deviation is multiplied, here or in a later term.
-        reach = bound_of_sum(
-            *(bound_of_product(coefficients[j].bound, fluctuation, j - k) for j in range(k, degree + 1))
-        )
-        power = power.times(deviation, scope, bound_of_product(error, reach, -1))
+        # What this power of the deviation is multiplied by, here and in the later terms.
+        later = (bound_of_product(coefficients[j].bound, fluctuation, j - k) for j in range(k, degree + 1))
+        power = power.times(deviation, scope, bound_of_product(error, bound_of_sum(*later), -1))
         parts.append(power.times(coefficients[k], scope, error))
     return coefficients[0].plus(*parts)
 
@@ -80,7 +69,7 @@ def _is_logarithmic(atom: object) -> bool:
     return any(atom.ring.top(atom.centres[0], atom.ring.grid[0]))
 
 
-def _scale(ring: MixtureRing, centre: Poly) -> Bound:
+def _scale(ring: Ring, centre: Poly) -> Bound:
     """The bound of a centre. Every exponent of |mu| at which another term takes the lead must be a node of the grid."""
     bounds = set(map(ring.bound, centre))
     top = bound_of_sum(*bounds) or ()
@@ -95,7 +84,7 @@ def _scale(ring: MixtureRing, centre: Poly) -> Bound:
     return top
 
 
-def _stop_above(ring: MixtureRing, bounds: Iterable[Bound]) -> None:
+def _stop_above(ring: Ring, bounds: Iterable[Bound]) -> None:
     """End the grid where the first of these bounds passes order 1."""
     ends = []
     for bound in bounds:

@@ -24,9 +24,8 @@ class SignalToNoise(NamedTuple):
 
     @staticmethod
     def at(expansion: ProblemExpansion, point: RegionPoint) -> "SignalToNoise":
-        return SignalToNoise(
-            expansion, point, expansion.signal(point), expansion.noise(point), expansion.problem.best_possible(point)
-        )
+        best = expansion.problem.best_possible(point)
+        return SignalToNoise(expansion, point, expansion.signal(point), expansion.noise(point), best)
 
     @property
     def low(self) -> mpq:

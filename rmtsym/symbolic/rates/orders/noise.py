@@ -35,19 +35,15 @@ class NoisePart:
 
     def series(self, piece: LinearPiece) -> LazySeries:
         if piece not in self._series:
-            self._series[piece] = LazySeries(
-                piece, self.algebra, self.summands, HALF if self.kind == VARIANCE else mpq(1)
-            )
+            weight = HALF if self.kind == VARIANCE else mpq(1)
+            self._series[piece] = LazySeries(piece, self.algebra, self.summands, weight)
         return self._series[piece]
 
 
 def parts_of(outcome: Chaos, lowering: Lowering) -> list[NoisePart]:
     """Graphs of different shapes are orthogonal, exactly or to leading order."""
     summands = lowering.wisharts.means(outcome.terms) if lowering.wisharts else outcome.terms
-    shapes: dict[Graph, GraphSum] = {}
-    for graph, poly in summands.items():
-        if graph:
-            shapes.setdefault(graphs.shape(graph), {})[graph] = poly
+    shapes = {shape: group for shape, group in graphs.by_shape(summands).items() if shape}
     parts = [
         NoisePart(outcome.algebra, group, CHAOS, graphs.is_connected(shape), graphs.signature(shape))
         for shape, group in shapes.items()
@@ -94,7 +90,7 @@ def _wishart_parts(outcome: Chaos, wisharts: WishartMeans) -> list[NoisePart]:
     groups: dict[object, GraphSum] = {}
     for graph, poly in outcome.terms.items():
         if not has_random_matrix(graph):
-            poly = Poly({key: value for key, value in poly.items() if any(atom.samples for atom, _ in key)})
+            poly = poly.where(lambda monomial: any(atom.samples for atom, _ in monomial))
         if poly:
             groups.setdefault(graphs.signature(graph), {})[graph] = poly
     parts = []

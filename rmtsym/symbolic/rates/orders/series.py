@@ -15,7 +15,7 @@ from ..scalars.polynomial import Monomial, Poly, accumulate
 from ..scalars.signs import Sign, attainment_of_sum
 from ..scalars.sizes import collected, split_off_sizes
 from ..wick.graphs import Graph, Graphs, GraphSum
-from .terms import OrderTerm, factors_kept_apart, limit_of_graph, split_graph
+from .terms import OrderTerm, limit_of_graph, split_graph
 
 # A sum that still cancels after this many expansions is left as a bound, and so is one that they have made too long:
 # some thousands of terms, and a multiple of its own length.
@@ -97,9 +97,7 @@ class LazySeries:
             return ExponentRange(top, top, terms, attainment.signs)
         if any(term.unresolved for term in terms):
             return ExponentRange(-INF, top, terms, doubt=CANCELS)
-        return ExponentRange(
-            -INF, top, terms, doubt=TIE if all(attainment.tight for attainment in attainments) else ONLY_BOUNDED
-        )
+        return ExponentRange(-INF, top, terms, doubt=TIE if all(x.tight for x in attainments) else ONLY_BOUNDED)
 
     def _order(self, graph: Graph, monomial: Monomial) -> Order:
         order = self.piece.order(monomial)
@@ -107,9 +105,7 @@ class LazySeries:
         return order if self.weight == 1 else ORDER_ONE.plus(order, self.weight)
 
     def _enter(self, graph: Graph, poly: Poly, depth: int) -> None:
-        """Makes a summand pending, after `depth` expansions. It merges with those that differ from it only in the
-        sizes.
-        """
+        """Makes a summand pending, after `depth` expansions. Those that differ only in the sizes are merged."""
         ring, poly = self.piece.ring, Poly(poly)
         self._terms_left -= len(poly)
         for rest in {split_off_sizes(ring, monomial)[1] for monomial in poly}:
@@ -134,11 +130,7 @@ class LazySeries:
                     self.terms.append(OrderTerm(self.piece, order, group))
                 elif all(map(is_zero, group.values())):
                     continue
-                elif (
-                    depth >= _DEEPEST
-                    or self._terms_left < 0
-                    or not self._simplify(group, depth, drops_order=key is None)
-                ):
+                elif depth >= _DEEPEST or self._terms_left < 0 or not self._simplify(group, depth, key is None):
                     self.terms.append(OrderTerm(self.piece, order, group, unresolved=True))
 
     def _groups(self, summands: GraphSum) -> dict[Hashable, tuple[GraphSum, Poly]]:
@@ -147,14 +139,12 @@ class LazySeries:
         for graph, poly in summands.items():
             target, scale = limit_of_graph(piece, graph)
             for monomial, value in poly.items():
-                key = (
-                    None
-                    if self._drops_order(monomial)
-                    else (target, factors_kept_apart(next(iter(piece.limit_of(monomial)))))
-                )
-                group, limit = groups.setdefault(key, ({}, Poly()))
+                limit, key = piece.limit_of(monomial), None
+                if not self._drops_order(monomial):
+                    key = target, tuple(factor for factor in next(iter(limit)) if factor[0].kept_apart)
+                group, total = groups.setdefault(key, ({}, Poly()))
                 group.setdefault(graph, Poly())[monomial] = value
-                limit.add(piece.limit_of(monomial) * scale if graph else piece.limit_of(monomial), value)
+                total.add(limit * scale if graph else limit, value)
         return groups
 
     def _drops_order(self, monomial: Monomial) -> bool:
@@ -190,14 +180,11 @@ class LazySeries:
     def _split(self, group: GraphSum, step: int, kept: set, graphs_too: bool) -> tuple[GraphSum, GraphSum] | None:
         piece, simple, difference, changed = self.piece, GraphSum(), GraphSum(), False
         for graph, poly in group.items():
-            rest = Poly()
-            for monomial, value in poly.items():
-                parts = piece.split(monomial, step, kept)
-                changed = changed or parts is not None
-                rest.add(parts[0] if parts else Poly({monomial: mpq(1)}), value)
-                difference.setdefault(graph, Poly()).add(parts[1] if parts else Poly(), value)
+            parts = piece.split_sum(poly, step, kept)
+            rest, small = parts or (poly, Poly())
+            difference.setdefault(graph, Poly()).add(small)
             edges = split_graph(piece, graph) if step == TO_MIDPOINT and graphs_too and len(group) > 1 else None
-            changed = changed or edges is not None
+            changed = changed or parts is not None or edges is not None
             (target, scale), others = edges or ((graph, Poly.number(1)), [])
             simple.setdefault(target, Poly()).add(rest * scale)
             for other, factor in others:

@@ -1,7 +1,7 @@
 """One expansion of a problem, and the orders of its signal, noise and bias at any point of the region."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from math import floor
 
@@ -27,8 +27,7 @@ from ..wick.graphs import Graph, signature
 from .noise import CHAOS, VARIANCE, NoisePart, deviation_of_parts, parts_of
 from .series import IS_ZERO, ExponentRange, LazySeries
 
-OUTSIDE = "outside"
-_UNKNOWN = ExponentRange(-INF, INF, doubt=OUTSIDE)
+_UNKNOWN = ExponentRange(-INF, INF, doubt="outside the expansion")
 
 
 class ProblemExpansion:
@@ -56,7 +55,7 @@ class ProblemExpansion:
         self.work = self.ring.work
         self.signal_terms, self.signal_error = self._combined(self.lowered.contrast)
         self.bias_terms, self.bias_error = self._combined(self.lowered.midpoint)
-        self._estimates: dict[tuple[object, RegionPoint], ExponentRange] = {}
+        self.signal, self.bias, self.deviation = cache(self._signal), cache(self._bias), cache(self._deviation)
         if self.signal_error and self.is_regular:
             # A term may have been dropped for one class and kept for the other. What is kept must vanish at the null.
             offset = _at_null(first_piece(self.ring), self.signal_terms)
@@ -142,65 +141,47 @@ class ProblemExpansion:
 
     def vanishing_argument(self, point: RegionPoint) -> sp.Expr | None:
         """A function whose argument may come close to zero at this point."""
+        top = self.ring.top
         for key, (centre, node) in self.lowering.nonzero_centres.items():
             found = [(self.series(key, centre, piece).estimate(point), piece) for piece in self.pieces(point)]
-            if not any(
-                e.low == self.ring.top(centre, piece.inner_mu).at(point) or vanishes(e.high) for e, piece in found
-            ):
+            if not any(e.low == top(centre, piece.inner_mu).at(point) or vanishes(e.high) for e, piece in found):
                 return node
         return None
 
-    def _narrowest(
-        self, name: object, point: RegionPoint, estimate: Callable[[LinearPiece], ExponentRange]
-    ) -> ExponentRange:
+    def _narrowest(self, point: RegionPoint, estimate: Callable[[LinearPiece], ExponentRange]) -> ExponentRange:
         """Where two pieces meet, either may decide."""
-        if (name, point) not in self._estimates:
-            best = _UNKNOWN
-            is_undefined = self.ring.cached(
-                ("vanishing", point), lambda: self.vanishing_argument(point) if self.pieces(point) else None
-            )
-            # A matrix that stands in as fixed must have one law under both hypotheses.
-            is_undefined = is_undefined or (self.stands_in and not self.lowered.midpoint and not vanishes(point.square))
-            for piece in [] if is_undefined else self.pieces(point):
-                best = min(estimate(piece), best, key=lambda e: e.high - e.low) if not best.decided else best
-            self._estimates[name, point] = best
-        return self._estimates[name, point]
+        best, pieces = _UNKNOWN, self.pieces(point)
+        if not pieces or self.ring.cached(("vanishing", point), partial(self.vanishing_argument, point)):
+            return best
+        # A matrix that stands in as fixed must have one law under both hypotheses.
+        if self.stands_in and not self.lowered.midpoint and not vanishes(point.square):
+            return best
+        for piece in pieces:
+            best = best if best.decided else min(estimate(piece), best, key=lambda e: e.high - e.low)
+        return best
 
-    def signal(self, point: RegionPoint) -> ExponentRange:
-        def estimate(piece: LinearPiece) -> ExponentRange:
-            return self.series("signal", self.signal_terms, piece).estimate(point, min(self._signal_remainders(point)))
+    def _exponent(self, name: object, poly: Poly, point: RegionPoint, remainder: mpq) -> ExponentRange:
+        return self._narrowest(point, lambda piece: self.series(name, poly, piece).estimate(point, remainder))
 
+    def _signal(self, point: RegionPoint) -> ExponentRange:
         identical = vanishes(point.mu) and vanishes(point.square)
         if not self.is_exact and self.is_regular and (identical or self.problem.has_no_signal(point)):
             return IS_ZERO
-        return self._narrowest("signal", point, estimate)
+        return self._exponent("signal", self.signal_terms, point, min(self._signal_remainders(point)))
 
-    def bias(self, point: RegionPoint) -> ExponentRange:
-        def estimate(piece: LinearPiece) -> ExponentRange:
-            return self.series("bias", self.bias_terms, piece).estimate(
-                point, self.remainder(self.bias_error, point.mu)
-            )
-
-        return self._narrowest("bias", point, estimate)
+    def _bias(self, point: RegionPoint) -> ExponentRange:
+        return self._exponent("bias", self.bias_terms, point, self.remainder(self.bias_error, point.mu))
 
     def magnitude(self, outcome: int, point: RegionPoint) -> mpq:
         """A bound on the exponent of the root mean square of one outcome."""
         remainder = self.remainder(self.lowered.values[outcome].error, point.mu)
+        mean = self._exponent(("mean", outcome), self.means[outcome], point, remainder)
+        return max(mean.high, self.deviation(outcome, point).high)
 
-        def mean(piece: LinearPiece) -> ExponentRange:
-            return self.series(("mean", outcome), self.means[outcome], piece).estimate(point, remainder)
-
-        return max(self._narrowest(("mean", outcome), point, mean).high, self.deviation(outcome, point).high)
-
-    def deviation(self, outcome: int, point: RegionPoint) -> ExponentRange:
+    def _deviation(self, outcome: int, point: RegionPoint) -> ExponentRange:
         """The standard deviation of one outcome."""
-
-        def estimate(piece: LinearPiece) -> ExponentRange:
-            return deviation_of_parts(
-                self.parts[outcome], piece, point, self.remainder(self.lowered.outcomes[outcome].error, point.mu)
-            )
-
-        return self._narrowest(outcome, point, estimate)
+        remainder = self.remainder(self.lowered.outcomes[outcome].error, point.mu)
+        return self._narrowest(point, lambda piece: deviation_of_parts(self.parts[outcome], piece, point, remainder))
 
     def noise(self, point: RegionPoint) -> ExponentRange:
         """The largest standard deviation."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..region import Order, RegionPoint
 from ..scalars import letters
@@ -22,16 +23,17 @@ class OrderTerm:
     summands: GraphSum
     unresolved: bool = False
     _attainments: dict[Hashable, Attainment] = field(default_factory=dict)
-    _errors: dict[Indeterminate | Graph, set[Order]] | None = None
 
     def atoms(self) -> set[Indeterminate]:
         return set().union(*map(Poly.atoms, self.summands.values()))
 
+    @cached_property
+    def _errors(self) -> dict[Indeterminate | Graph, set[Order]]:
+        errors: dict[Indeterminate | Graph, set[Order]] = {graph: _relative_errors(graph) for graph in self.summands}
+        return errors | {atom: self.piece.relative_errors(atom) for atom in self.atoms()}
+
     def far_from_limit(self, point: RegionPoint) -> frozenset[Indeterminate | Graph]:
         """The atoms and graphs whose relative distance from their limits does not vanish at this point."""
-        if self._errors is None:
-            self._errors = {atom: self.piece.relative_errors(atom) for atom in self.atoms()}
-            self._errors |= {graph: _relative_errors(graph) for graph in self.summands}
         return frozenset(part for part, errors in self._errors.items() if any(d.at(point) >= 0 for d in errors))
 
     def attainment(self, point: RegionPoint) -> Attainment:
@@ -39,9 +41,8 @@ class OrderTerm:
             return NOT_ATTAINED
         far = self.far_from_limit(point)
         if far not in self._attainments:
-            self._attainments[far] = attainment_of_sum(
-                [self._attainment(*key, constant) for key, constant in self._parts(far).items()]
-            )
+            parts = [self._attainment(*key, constant) for key, constant in self._parts(far).items()]
+            self._attainments[far] = attainment_of_sum(parts)
         return self._attainments[far]
 
     def simplified(self, kept: frozenset[Indeterminate | Graph]) -> GraphSum:
@@ -102,10 +103,6 @@ def limit_of_graph(piece: LinearPiece, graph: Graph) -> tuple[Graph, Poly]:
         return (parts[0][0], piece.limit(parts[0][1])) if parts else (graph, Poly.number(1))
 
     return piece.ring.cached(("limit", piece, graph), make)
-
-
-def factors_kept_apart(monomial: Monomial) -> Monomial:
-    return tuple(factor for factor in monomial if factor[0].kept_apart)
 
 
 def _relative_errors(graph: Graph) -> set[Order]:

@@ -1,7 +1,7 @@
 """The terms that lead at some points of the region, as SymPy formulas."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import sympy as sp
 
@@ -11,7 +11,7 @@ from ....core.results import Result
 from ....core.scalars import Tr
 from ....core.types import Expression
 from ..orders.noise import CHAOS, STAND_IN, VARIANCE
-from ..orders.series import REMAINDER, TIE, LazySeries
+from ..orders.series import REMAINDER, TIE
 from ..orders.signal_and_noise import ProblemExpansion
 from ..orders.terms import OrderTerm
 from ..region import RegionPoint, rational
@@ -106,10 +106,7 @@ class LeadingTerms(Result):
         variance, terms = self.expansion.variance(chaos), list[OrderTerm]()
         for point in self.points:
             for piece in self.expansion.pieces(point)[:1]:
-                series = self.ring.cached(
-                    (variance.key, piece), partial(LazySeries, piece, chaos.algebra, {(): variance})
-                )
-                terms += series.estimate(point).terms
+                terms += self.expansion.series(variance.key, variance, piece).estimate(point).terms
         return self._sum(terms)
 
     @cached_property
@@ -119,9 +116,8 @@ class LeadingTerms(Result):
         for outcome in range(len(self.expansion.parts)):
             known = self.variance_of(self.chaos(outcome)) + self._sum(self.dominant(outcome, VARIANCE))
             unknown = {order_formula(self.ring, term.order) ** 2 for term in self.dominant(outcome, STAND_IN)}
-            hidden = [
-                x.high for x in (self.expansion.deviation(outcome, at) for at in self.points) if x.doubt == REMAINDER
-            ]
+            deviations = (self.expansion.deviation(outcome, point) for point in self.points)
+            hidden = [x.high for x in deviations if x.doubt == REMAINDER]
             if hidden and not known:
                 unknown.add(self.ring.p.node ** rational(2 * max(hidden)))
             found.append(written_out(self.ring, known) + sum(map(OfOrder, unknown)))

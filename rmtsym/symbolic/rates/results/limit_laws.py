@@ -41,11 +41,8 @@ def law_at(expansion: ProblemExpansion, point: RegionPoint) -> LimitLaw:
             and expansion.added_variance_concentrates(outcome, point)
         )
         if known and all(part.gaussian for part, _ in dominant):
-            laws.append(
-                joint_law(
-                    expansion.lowered.outcomes[outcome].algebra, _leading_graphs(expansion, outcome, point), point
-                )
-            )
+            algebra = expansion.lowered.outcomes[outcome].algebra
+            laws.append(joint_law(algebra, _leading_graphs(expansion, outcome, point), point))
         else:
             laws.append(LimitLaw(None))
     return common_law(laws)

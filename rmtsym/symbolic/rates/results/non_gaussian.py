@@ -17,7 +17,7 @@ from ..scalars.polynomial import Poly
 from ..vertices import FIXED, kind
 from ..wick import cumulants
 from ..wick.chaos import Chaos
-from ..wick.graphs import Graph, GraphSum, canonical, degrees, high_degree_indices, shape
+from ..wick.graphs import Graph, by_shape, canonical, degrees, high_degree_indices, shape
 from .leading_terms import LeadingTerms
 
 
@@ -55,9 +55,9 @@ class NonGaussianExpansion(ProblemExpansion):
         An average over n points is of order 1/sqrt(n) if its terms have mean zero. With a kurtosis, those of degree 4
         or more in the point need not have, and the part can gain a factor sqrt(n) for each such average.
         """
-        kurtosis_gain = max(map(part.algebra.kurtosis_gain, part.summands)) if part.kind == CHAOS else 0
-        level = self.deviation(outcome, point).low - kurtosis_gain
-        return bool(kurtosis_gain and part.series(self.pieces(point)[0]).estimate(point, level - 1).high >= level)
+        gain = max(map(part.algebra.kurtosis_gain, part.summands)) if part.kind == CHAOS else 0
+        level = self.deviation(outcome, point).low - gain
+        return bool(gain and part.series(self.pieces(point)[0]).estimate(point, level - 1).high >= level)
 
     def reaches_noise(self, chaos: Chaos, outcome: int, point: RegionPoint) -> bool:
         self.ring.work, level = 0, 2 * self.deviation(outcome, point).low
@@ -74,16 +74,12 @@ class NonGaussianTerms(LeadingTerms):
         return list(map(self._promoted, range(len(self.expansion.parts))))
 
     def _promoted(self, outcome: int) -> list[Chaos]:
-        expansion, shapes = self.expansion, defaultdict[Graph, GraphSum](dict)
+        expansion = self.expansion
         dominant = [part for point in self.points for part, _ in expansion.leading_parts(outcome, point)]
         minor = (part for part in expansion.parts[outcome] if part not in dominant)
-        high_degree = (
-            part for part in minor if any(expansion.may_reach_noise(part, outcome, at) for at in self.points)
-        )
+        gaining = (part for part in minor if any(expansion.may_reach_noise(part, outcome, at) for at in self.points))
         blank = expansion.lowered.outcomes[outcome].like({})
-        for graph, poly in blank.plus(*map(_projected, high_degree)).terms.items():
-            shapes[shape(graph)][graph] = poly
-        found = map(blank.like, shapes.values())
+        found = map(blank.like, by_shape(blank.plus(*map(_projected, gaining)).terms).values())
         return [chaos for chaos in found if any(expansion.reaches_noise(chaos, outcome, at) for at in self.points)]
 
     def chaos(self, outcome: int) -> Chaos:

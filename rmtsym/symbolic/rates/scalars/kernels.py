@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from ....core.errors import NotComputable
 from ....core.kernel import Kernel
 from ....core.named import abbreviate
-from ..region import Order, to_mpq
+from ..region import ORDER_ONE, Order, to_mpq
 from .functions import CONTEXT, SmoothFunction
 from .linear_piece import first_piece
 from .mixture_ring import MixtureRing
@@ -48,7 +48,7 @@ class KernelFunction(SmoothFunction):
         if self._tau is None:
             ring, piece = self.ring, first_piece(self.ring)
             for centre in self.centres:
-                limit = piece.limit(Poly({key: value for key, value in centre.items() if not any(piece.order(key))}))
+                limit = piece.limit(centre.where(lambda monomial: piece.order(monomial) == ORDER_ONE))
                 if self._tau is None:
                     self._tau = limit
                 elif self.kernel.orders and not ring.is_zero(limit - self._tau):

@@ -11,7 +11,7 @@ What is left when no step applies is the scalar's *limit*.
 """
 
 from collections.abc import Container
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, pairwise
 from math import factorial
 from typing import Any
@@ -49,8 +49,7 @@ class LinearPiece:
         # Here every difference is smaller than what it was split from, so larger terms can be finished first.
         small_dC = [mpq(1, 4)] if scalar else [mpq(-1, 8), -HALF]
         self.reference = RegionPoint.of(self.inner_mu, *small_dC)
-        self._splits: dict[tuple[Indeterminate, Any, int], Split] = {}
-        self._limits: dict[Monomial, Poly] = {}
+        self.limit_of, self.split_power = cache(self._limit_of), cache(self._split_power)
 
     @cached_property
     def test_points(self) -> list[RegionPoint]:
@@ -73,16 +72,11 @@ class LinearPiece:
             result.add(self.limit_of(monomial), value)
         return result
 
-    def limit_of(self, monomial: Monomial) -> Poly:
-        limit = self._limits.get(monomial)
-        if limit is None:
-            if len(monomial) > 1:
-                limit = self.limit_of(monomial[:-1]) * self.limit_of(monomial[-1:])
-            else:
-                parts = next(filter(None, (self.split(monomial, step) for step in STEPS)), None)
-                limit = self.limit(parts[0]) if parts else Poly({monomial: mpq(1)})
-            self._limits[monomial] = limit
-        return limit
+    def _limit_of(self, monomial: Monomial) -> Poly:
+        if len(monomial) > 1:
+            return self.limit_of(monomial[:-1]) * self.limit_of(monomial[-1:])
+        parts = next(filter(None, (self.split(monomial, step) for step in STEPS)), None)
+        return self.limit(parts[0]) if parts else Poly({monomial: mpq(1)})
 
     def relative_errors(self, atom: Indeterminate) -> set[Order]:
         """Orders whose largest bounds the distance of an atom from its limit, relative to the atom."""
@@ -115,14 +109,19 @@ class LinearPiece:
                 simple, changed = simple * parts[0], True
         return (simple, difference) if changed else None
 
-    def split_power(self, atom: Indeterminate, power: Any, step: int) -> Split:
-        key = atom, power, step
-        if key not in self._splits:
-            self._splits[key] = self._split_atom(atom, step) if power == 1 else self._split_power(*key)
-        return self._splits[key]
+    def split_sum(self, poly: Poly, step: int, kept: Container[tuple[Indeterminate, Any]] = ()) -> Split:
+        simple, difference, changed = Poly(), Poly(), False
+        for monomial, value in poly.items():
+            parts = self.split(monomial, step, kept)
+            changed = changed or parts is not None
+            simple.add(parts[0] if parts else Poly({monomial: mpq(1)}), value)
+            difference.add(parts[1] if parts else Poly(), value)
+        return (simple, difference) if changed else None
 
     def _split_power(self, atom: Indeterminate, power: Any, step: int) -> Split:
         """T^r - B^r is T - B times a divided difference."""
+        if power == 1:
+            return self._split_atom(atom, step)
         parts = self.split_power(atom, 1, step)
         if parts is None:
             return None
@@ -205,16 +204,11 @@ class LinearPiece:
 
     def _split_argument(self, argument: Poly, step: int, order: Order) -> Split:
         """The argument of a function, in which terms below this `order` are small."""
-        simple, difference, changed = Poly(), Poly(), False
-        for monomial, value in argument.items():
-            if step in (DROP_SMALL, LEADING_SIZES) and self.order(monomial) != order:
-                parts: Split = Poly(), Poly({monomial: mpq(1)})
-            else:
-                parts = self.split(monomial, step)
-            changed = changed or parts is not None
-            simple.add(parts[0] if parts else Poly({monomial: mpq(1)}), value)
-            difference.add(parts[1] if parts else Poly(), value)
-        return (simple, difference) if changed else None
+        small = argument.where(lambda monomial: step in (DROP_SMALL, LEADING_SIZES) and self.order(monomial) != order)
+        large = argument - small
+        if parts := self.split_sum(large, step):
+            return parts[0], parts[1] + small
+        return (large, small) if small else None
 
     def _split_centres(self, atom: DividedDifference, step: int) -> Split:
         over = partial(self.ring.divided_difference, atom.function, atom.k)

@@ -123,6 +123,9 @@ class Poly(dict[Monomial, mpq]):
     def samples(self) -> frozenset[int]:
         return frozenset().union(*(atom.samples for atom in self.atoms()))
 
+    def where(self, keep: Callable[[Monomial], object]) -> "Poly":
+        return Poly({monomial: value for monomial, value in self.items() if keep(monomial)})
+
     def coefficients(self, is_variable: Callable[[Indeterminate], object]) -> dict[Monomial, "Poly"]:
         """The coefficient of each product of the atoms that count as variables."""
         found = defaultdict[Monomial, Poly](Poly)

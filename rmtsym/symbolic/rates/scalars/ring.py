@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from operator import add, lt
 from typing import Any, TypeVar
@@ -60,9 +60,7 @@ class Ring:
         self.kinks: set[mpq] = set()
         self.work = 0
         self._made: dict[object, Any] = {}
-        self._orders: dict[tuple[Monomial, mpq], Order] = {}
-        self._bounds: dict[Monomial, Bound] = {}
-        self._values: dict[Monomial, Any] = {}
+        self.order, self.bound, self._number = cache(self._order), cache(self._bound), cache(self._number_of)
         self._random = random.Random(0)
         self.p = self.symbol(p)
 
@@ -112,15 +110,10 @@ class Ring:
 
     # Orders. Which term of a sum leads depends on `mu`, the exponent of |mu|.
 
-    def order(self, monomial: Monomial, mu: mpq) -> Order:
-        order = self._orders.get((monomial, mu))
-        if order is None:
-            if len(monomial) > 1:
-                order = self.order(monomial[:-1], mu).plus(self.order(monomial[-1:], mu))
-            else:
-                order = ORDER_ONE.plus(monomial[0][0].order(mu), monomial[0][1]) if monomial else ORDER_ONE
-            self._orders[monomial, mu] = order
-        return order
+    def _order(self, monomial: Monomial, mu: mpq) -> Order:
+        if len(monomial) > 1:
+            return self.order(monomial[:-1], mu).plus(self.order(monomial[-1:], mu))
+        return ORDER_ONE.plus(monomial[0][0].order(mu), monomial[0][1]) if monomial else ORDER_ONE
 
     def top(self, poly: Poly, mu: mpq) -> Order:
         """The order of the largest term, when dC is as large as it can be."""
@@ -128,17 +121,12 @@ class Ring:
 
     def leading(self, poly: Poly, mu: mpq) -> Poly:
         top = self.top(poly, mu)
-        return Poly({monomial: value for monomial, value in poly.items() if self.order(monomial, mu) == top})
+        return poly.where(lambda monomial: self.order(monomial, mu) == top)
 
-    def bound(self, monomial: Monomial) -> Bound:
-        bound = self._bounds.get(monomial)
-        if bound is None:
-            if len(monomial) > 1:
-                bound = tuple(map(add, self.bound(monomial[:-1]), self.bound(monomial[-1:])))
-            else:
-                bound = tuple(self.order(monomial, mu).at_largest_dC(mu) for mu in self.grid)
-            self._bounds[monomial] = bound
-        return bound
+    def _bound(self, monomial: Monomial) -> Bound:
+        if len(monomial) > 1:
+            return tuple(map(add, self.bound(monomial[:-1]), self.bound(monomial[-1:])))
+        return tuple(self.order(monomial, mu).at_largest_dC(mu) for mu in self.grid)
 
     def is_positive(self, poly: Poly) -> bool:
         """Whether every term is positive, apart from those that are negligible everywhere."""
@@ -160,15 +148,10 @@ class Ring:
     def _numbers(self, poly: Poly) -> list[Any]:
         return [self._number(key) * int(value.numerator) / int(value.denominator) for key, value in poly.items()]
 
-    def _number(self, monomial: Monomial) -> Any:
-        number = self._values.get(monomial)
-        if number is None:
-            if len(monomial) > 1:
-                number = self._number(monomial[:-1]) * self._number(monomial[-1:])
-            else:
-                number = monomial[0][0].number ** to_mpf(monomial[0][1]) if monomial else CONTEXT.one
-            self._values[monomial] = number
-        return number
+    def _number_of(self, monomial: Monomial) -> Any:
+        if len(monomial) > 1:
+            return self._number(monomial[:-1]) * self._number(monomial[-1:])
+        return monomial[0][0].number ** to_mpf(monomial[0][1]) if monomial else CONTEXT.one
 
     def is_zero(self, poly: Poly) -> bool:
         if len(poly) < 2:

@@ -11,9 +11,9 @@ from gmpy2 import mpq
 from ..scalars.polynomial import Poly
 from ..scalars.ring import Bound, bound_of_product, bound_of_sum
 from ..scalars.sizes import collected
-from ..vertices import AVERAGED, LEFT, RIGHT, label, vertex
+from ..vertices import AVERAGED, LEFT, RIGHT, Scope, label, vertex
 from . import graphs
-from .graphs import Graph, Graphs
+from .graphs import Graph, Graphs, GraphSum
 
 
 class Chaos:
@@ -23,7 +23,7 @@ class Chaos:
     bounds.
     """
 
-    def __init__(self, algebra: Graphs, terms: dict[Graph, Poly], error: Bound | None = None) -> None:
+    def __init__(self, algebra: Graphs, terms: GraphSum, error: Bound | None = None) -> None:
         self.algebra, self.error = algebra, error
         if error is not None:
             bound = algebra.ring.bound
@@ -60,7 +60,7 @@ class Chaos:
         """The coefficient of the empty graph, since every other has mean zero."""
         return self.terms.get((), Poly())
 
-    def like(self, terms: dict[Graph, Poly], error: Bound | None = None) -> "Chaos":
+    def like(self, terms: GraphSum, error: Bound | None = None) -> "Chaos":
         """Another chaos for the same classes."""
         return Chaos(self.algebra, terms, error)
 
@@ -89,13 +89,12 @@ class Chaos:
     def scaled(self, factor: Poly) -> "Chaos":
         return self.times(self.like({(): factor}), ())
 
-    def times(self, other: "Chaos", scope: tuple[int, ...], tolerance: Bound | None = None) -> "Chaos":
+    def times(self, other: "Chaos", scope: Scope, tolerance: Bound | None = None) -> "Chaos":
         """The product, without the terms smaller than `tolerance`."""
         error = tolerance
         if self.error is not None or other.error is not None:
-            error = bound_of_sum(
-                error, bound_of_product(self.bound, other.error), bound_of_product(other.bound, self.error)
-            )
+            own, theirs = bound_of_product(self.error, other.bound), bound_of_product(other.error, self.bound)
+            error = bound_of_sum(error, own, theirs)
         ring, terms = self.algebra.ring, defaultdict[Graph, Poly](Poly)
         for first, second, poly in self._pairs(other) if error is None else self._pairs_above(other, error):
             for graph, weight in self.algebra.multiply(first, second, scope).items() if poly else ():
@@ -135,7 +134,7 @@ class Chaos:
         return self._with_graphs((graphs.renamed(graph, {free: index}), ()) for graph in self.terms)
 
     def _with_graphs(self, scaled_graphs: Iterable[tuple[Graph, tuple]], growth: int = 0) -> "Chaos":
-        terms: dict[Graph, Poly] = {}
+        terms: GraphSum = {}
         for (graph, monomial), poly in zip(scaled_graphs, self.terms.values(), strict=True):
             terms.setdefault(graphs.canonical(graph), Poly()).add(poly, mpq(1), monomial)
         return self.like(terms, self.error and tuple(bound + growth for bound in self.error))

@@ -7,12 +7,12 @@ whose vertices have different degrees are orthogonal.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations, permutations, product
 
 from gmpy2 import mpq
 
-from ...algebra.words import Word, join
+from ...algebra.words import Word, join, ordered
 from ..region import HALF, ORDER_ONE, Order
 from ..scalars import letters
 from ..scalars.atoms import norm_order
@@ -24,17 +24,19 @@ from ..vertices import (
     FIXED,
     LEFT,
     MEAN,
-    MOST_INDICES,
     MU,
     OPEN,
     RIGHT,
     SECOND,
+    Scope,
     class_of,
     kind,
     label,
     sample_of,
     vertex,
 )
+
+_MOST_INDICES = 6
 
 Edge = tuple[int, Word, int]
 Graph = tuple[Edge, ...]
@@ -71,8 +73,8 @@ def indices(graph: Graph) -> dict[int, list[int]]:
 def relabellings(graph: Graph) -> Iterator[dict[int, int]]:
     """Every numbering of the indices from zero."""
     groups = indices(graph)
-    if sum(map(len, groups.values())) > MOST_INDICES:
-        raise TooLarge(f"the expression is too large: a term averages over more than {MOST_INDICES} points at once")
+    if sum(map(len, groups.values())) > _MOST_INDICES:
+        raise TooLarge(f"the expression is too large: a term averages over more than {_MOST_INDICES} points at once")
     for orders in product(*map(permutations, groups.values())):
         yield {v: vertex(AVERAGED, label(v), i) for order in orders for i, v in enumerate(order)}
 
@@ -93,6 +95,13 @@ def signature(graph: Graph) -> tuple[tuple[int, int], ...]:
 def shape(graph: Graph) -> Graph:
     """The graph without its matrices, and with mu for each fixed vector."""
     return canonical(tuple((MU if kind(u) == FIXED else u, (), v) for u, _, v in graph))
+
+
+def by_shape(summands: GraphSum) -> dict[Graph, GraphSum]:
+    groups: dict[Graph, GraphSum] = {}
+    for graph, poly in summands.items():
+        groups.setdefault(shape(graph), {})[graph] = poly
+    return groups
 
 
 def high_degree_indices(graph: Graph) -> set[int]:
@@ -118,7 +127,7 @@ def linked(sets: Iterable[Iterable[int]]) -> Iterator[set[int]]:
 
 def dC_only(graph: Graph) -> Graph:
     """The graph without its other matrices. They have bounded condition numbers, and so change no order."""
-    return canonical(tuple((u, tuple(part for part in word if part.base.is_dC), v) for u, word, v in graph))
+    return canonical(tuple((u, ordered(tuple(x for x in word if x.base.is_dC)), v) for u, word, v in graph))
 
 
 class Graphs:
@@ -126,35 +135,29 @@ class Graphs:
 
     def __init__(self, ring: MixtureRing, sizes: Mapping[int, Poly], covariances: list[Word]) -> None:
         self.ring, self.sizes, self.covariances = ring, sizes, covariances
-        self._products: dict[tuple[Graph, Graph, tuple[int, ...]], dict[Graph, Poly]] = {}
-        self._orders: dict[Graph, Order] = {}
-        self._bounds: dict[Graph, Bound] = {}
+        self.order, self.bound, self.multiply = cache(self._order), cache(self._bound), cache(self._multiply)
 
     def growth(self, v: int) -> mpq:
         """The exponent of the size of the sample behind a vertex."""
         return self.ring.top(self.sizes[sample_of(label(v))], mpq(0)).p
 
-    def order(self, graph: Graph) -> Order:
+    def _order(self, graph: Graph) -> Order:
         """The order of the standard deviation. For a vector or a matrix, that of its norm."""
-        if graph not in self._orders:
-            order = ORDER_ONE
-            for u, word, v in graph:
-                degree = mpq(letters.dC_degree(word))
-                if kind(u) == FIXED:
-                    order = order.plus(norm_order(u)).plus(Order(norm=degree))
-                elif kind(v) != OPEN:
-                    order = order.plus(Order(square=HALF, norm=degree - 1) if degree else Order(p=HALF))
-            for v, degree in degrees(graph).items():
-                if kind(v) in (MEAN, AVERAGED):
-                    order = order.plus(Order(p=self.growth(v)), -HALF * (degree if kind(v) == MEAN else 1))
-            self._orders[graph] = order
-        return self._orders[graph]
+        order = ORDER_ONE
+        for u, word, v in graph:
+            degree = mpq(letters.dC_degree(word))
+            if kind(u) == FIXED:
+                order = order.plus(norm_order(u)).plus(Order(norm=degree))
+            elif kind(v) != OPEN:
+                order = order.plus(Order(square=HALF, norm=degree - 1) if degree else Order(p=HALF))
+        for v, degree in degrees(graph).items():
+            if kind(v) in (MEAN, AVERAGED):
+                order = order.plus(Order(p=self.growth(v)), -HALF * (degree if kind(v) == MEAN else 1))
+        return order
 
-    def bound(self, graph: Graph) -> Bound:
-        if graph not in self._bounds:
-            kurtosis_gain = 0 if self.ring.gaussian else self.kurtosis_gain(graph)
-            self._bounds[graph] = tuple(self.order(graph).at_largest_dC(mu) + kurtosis_gain for mu in self.ring.grid)
-        return self._bounds[graph]
+    def _bound(self, graph: Graph) -> Bound:
+        gain = 0 if self.ring.gaussian else self.kurtosis_gain(graph)
+        return tuple(self.order(graph).at_largest_dC(mu) + gain for mu in self.ring.grid)
 
     def kurtosis_gain(self, graph: Graph) -> mpq:
         """The most that a kurtosis can add to the exponent: each index of high degree loses its factor 1/sqrt(n)."""
@@ -164,18 +167,15 @@ class Graphs:
         """How many points are left for an index with the label `group`, once some are `taken`."""
         return self.sizes[sample_of(group)] - Poly.number(taken + (group != sample_of(group)))
 
-    def multiply(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> dict[Graph, Poly]:
+    def _multiply(self, first: Graph, second: Graph, scope: Scope) -> GraphSum:
         """The product as a sum of graphs. No index falls on the free points, whose labels are `scope`."""
         if not first or not second:
             return {first or second: Poly.number(1)}
-        key = first, second, scope
-        if key not in self._products:
-            total: dict[Graph, Poly] = {}
-            for names, weight in self.overlaps(first, second, scope):
-                for (graph, monomial), value in self._wick(first, renamed(second, names)).items():
-                    total.setdefault(graph, Poly()).add(weight, value, monomial)
-            self._products[key] = total
-        return self._products[key]
+        total = GraphSum()
+        for names, weight in self.overlaps(first, second, scope):
+            for (graph, monomial), value in self._wick(first, renamed(second, names)).items():
+                total.setdefault(graph, Poly()).add(weight, value, monomial)
+        return total
 
     def covariance(self, first: Graph, second: Graph) -> Poly:
         """The expected product of two graphs with one signature."""
@@ -195,7 +195,7 @@ class Graphs:
         joined, monomial = self._splice(graph, _legs(graph, RIGHT)[0], _legs(graph, LEFT)[0], ())
         return canonical(joined), monomial
 
-    def overlaps(self, first: Graph, second: Graph, scope: tuple[int, ...]) -> Iterator[tuple[dict[int, int], Poly]]:
+    def overlaps(self, first: Graph, second: Graph, scope: Scope) -> Iterator[tuple[dict[int, int], Poly]]:
         """Each way in which indices of the second graph can fall on those of the first, with its probability."""
         ways = []
         for group, theirs in indices(second).items():
