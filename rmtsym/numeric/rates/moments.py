@@ -125,6 +125,3 @@ def _expansion(problem: RateProblem, degree: int, shifted: bool) -> tuple[Proble
     expansion = ProblemExpansion(problem, degree, shifted)
     wisharts = [lowering.wisharts for lowering in expansion.lowered.lowerings if lowering.wisharts]
     return expansion, sp.Mul(*(Provided(x) for each in wisharts for x in each.expectation.conditions))
-
-
-Moments = ExpansionMoments  # old name

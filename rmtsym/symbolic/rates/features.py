@@ -194,7 +194,3 @@ def _mean(value: Chaos) -> Chaos:
 
 def _halfway(first: Chaos, second: Chaos) -> Chaos:
     return first.plus(second).scaled(Poly.number(HALF))
-
-
-Sides = RatesUntilDecided  # old name
-Split = SplitKernel  # old name

@@ -183,6 +183,3 @@ class Magnitudes(RateProblem):
     def lowered(self, lowering: Lowering) -> LoweredProblem:
         values = list(map(lowering.value, self.expressions, self.scopes))
         return LoweredProblem([lowering] * len(values), values, [], values)
-
-
-Problem = RateProblem  # old name

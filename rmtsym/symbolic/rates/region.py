@@ -79,7 +79,3 @@ class Order(NamedTuple):
 
 
 ORDER_ONE = Order()
-
-
-Point = RegionPoint  # old name
-from_sympy = to_mpq  # old name

@@ -36,8 +36,6 @@ class ProblemExpansion:
     The lowering starts again if it finds that it needs another grid, or that a Wishart moment is not known.
     """
 
-    space: sp.Basic = property(lambda self: self.ring)  # old name
-    limit: sp.Basic = property(lambda self: self.largest_mu)  # old name
     gaussian = True
 
     @without_gc()

@@ -35,8 +35,6 @@ Some = TypeVar("Some", bound=RateFormulas)
 class RateAnalysis(RateFormulas):
     """What `Rates` computes. It holds an expansion of each degree that has been needed."""
 
-    study: Any = property(lambda self: self.expansion)  # old name
-
     @without_gc()
     def __init__(self, problem: RateProblem) -> None:
         self.problem, self._arguments = problem, (problem,)

@@ -15,16 +15,13 @@ from . import letters
 from .atoms import DividedDifference, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, RECIPROCAL, PowerFunction, SmoothFunction
 from .letters import BoundedMatrix
-from .polynomial import Monomial, Poly, express
+from .polynomial import Monomial, Poly
 from .ring import Ring
 from .sizes import collected, split_off_sizes
 
 
 class MixtureRing(Ring):
     """Unless `gaussian`, bounds are those that hold for any symmetric law of the entries of the data."""
-
-    margins = property(lambda self: self.sizes_above_p)  # old name
-    express = staticmethod(express)  # old name
 
     def __init__(self, classes: Classes, grid: tuple[mpq, ...], gaussian: bool = True) -> None:
         super().__init__(classes, grid)

@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .wick.contractions import LimitLaw as Law

@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .wick.cumulants import KURTOSIS

@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .scalars.kernels import KernelFunction as Symbolic

@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .results.rates import Rates

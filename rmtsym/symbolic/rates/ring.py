@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .scalars.polynomial import Poly

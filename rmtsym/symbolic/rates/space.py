@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .scalars.ring import TooLarge

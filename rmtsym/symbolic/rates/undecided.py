@@ -1,4 +1,0 @@
-"""Moved."""
-
-# ruff: noqa
-from .results.undecided import Undecided
