@@ -7,10 +7,11 @@ from sympy.printing.precedence import PRECEDENCE
 
 
 class Truncated(sp.Expr):
-    """``shown + ...``. Algebra works on the terms shown and drops the dots; `rs.evaluate` takes every term.
+    """``shown + ...``, of which `rs.evaluate` takes every term.
 
-    Arguments: the terms shown, the parameters on which the whole depends, and an atom that says what the whole is.
-    A substitution reaches the first two, so it carries over to the terms that are not shown.
+    Arguments: the terms shown, the parameters on which the whole depends, and an atom that says what the whole is. A
+    substitution reaches the first two, so it carries over to the terms that are not shown. Expanding and simplifying
+    rewrite the terms shown, and keep the value. Factors and derivatives are those of the terms shown, without the dots.
     """
 
     is_commutative = True
@@ -22,17 +23,11 @@ class Truncated(sp.Expr):
     def shown(self) -> sp.Expr:
         return self.args[0]
 
-    def doit(self, **hints: Any) -> sp.Expr:
-        return self.shown.doit(**hints)
-
-    def _eval_expand_basic(self, **hints: Any) -> sp.Expr:
-        return self.shown
-
     def _eval_factor(self, **hints: Any) -> sp.Expr:
         return sp.factor(self.shown)
 
     def _eval_simplify(self, **hints: Any) -> sp.Expr:
-        return sp.simplify(self.shown, **hints)
+        return self.func(sp.simplify(self.shown, **hints), *self.args[1:])
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return self.shown.diff(symbol)

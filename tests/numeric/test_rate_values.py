@@ -95,10 +95,24 @@ def test_a_substitution_reaches_the_terms_that_are_not_shown():
     assert rs.evaluate(variance, values) != rs.evaluate(rates("centroid").asymptotic.variances[0], values)
 
 
-def test_algebra_works_on_the_terms_shown():
+@pytest.mark.parametrize("rewrite", [sp.simplify, sp.expand, sp.cancel, sp.together, lambda formula: formula.doit()])
+def test_rewriting_keeps_the_terms_that_are_not_shown(rewrite):
+    signal, values = rates("lda").signal, classes(100, n1=100, n2=100)
+    # The mean of an inverse Wishart matrix. The leading term is 4 * 200 / 100.
+    exact = 4 * 198 / 97
+    assert str(rewrite(signal)).endswith(" + ...")
+    assert rs.evaluate([rewrite(signal), rewrite((signal + 1) ** 2)], values) == pytest.approx(
+        [exact, (exact + 1) ** 2]
+    )
+    with pytest.raises(rs.NotComputable, match="ridge"):
+        rs.evaluate(rewrite(rates("ridge").variances[0]), values)
+
+
+def test_factors_derivatives_and_engines_take_the_terms_shown():
     signal = rates("centroid").signal
     assert str(signal) == "dot(mu, mu) + ..."
-    assert {step(signal) for step in (sp.expand, sp.factor, sp.simplify)} == {dot(g.mu, g.mu)}
+    assert sp.factor(signal) == dot(g.mu, g.mu)
+    assert rates("norm").bias.diff(level) == -p
     assert rs.normal_form(signal - dot(g.mu, g.mu)) == 0
 
 

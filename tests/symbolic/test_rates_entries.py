@@ -47,7 +47,7 @@ def test_moments_against_every_rademacher_sample(score, directly):
 
 def test_the_kurtosis_enters_through_the_norm():
     norm = rs.rates(dot(x, x)).with_kurtosis
-    assert sp.expand(norm.variances[0] - (2 + norm.kappa) * tr(g.C1**2)) == 0
+    assert sp.expand(norm.asymptotic.variances[0] - (2 + norm.kappa) * tr(g.C1**2)) == 0
     assert not norm.universal
     assert rs.rates(dot(x - (m1 + m2) / 2, m1 - m2)).with_kurtosis.universal
     assert rs.rates(dot(x, (S1 - S2) * x)).with_kurtosis.universal
@@ -58,7 +58,7 @@ def test_a_kurtosis_can_lift_a_term_into_the_noise():
     alike = rs.GaussianMixture(identity=True)
     excess = alike.average(1, lambda z: (dot(z - alike.mu1, z - alike.mu1) - p) ** 2 / p - 2)
     found = rs.rates(dot(alike.x, alike.mu) + excess * dot(alike.x, rs.ones(p)) / sp.sqrt(p)).at(norm_mu=0)
-    gain = sp.expand(found.with_kurtosis.variances[0] - found.variances[0])
+    gain = sp.expand(found.asymptotic.with_kurtosis.variances[0] - found.asymptotic.variances[0])
     assert gain.has(found.with_kurtosis.kappa**2)
     assert gain.coeff(found.with_kurtosis.kappa, 2) == 1
 
