@@ -56,8 +56,7 @@ class Arithmetic:
 
     def read(self, array: np.ndarray) -> Any:
         """A user's real `array` in these numbers. A float is the decimal that it prints."""
-        entries = array.ravel().tolist()
-        return self.array(map(repr, entries) if array.dtype.kind == "f" else entries).reshape(array.shape)
+        raise NotImplementedError
 
     def step(self, value: Any) -> Any:
         """Heaviside's function, with the value 0 at 0."""

@@ -50,6 +50,11 @@ class Multiprecision(Arithmetic):
             return np.array([gmpy2.mpfr(value, self.bits) for value in values.tolist()], dtype=object)
         return super().array(values)
 
+    def read(self, array: np.ndarray) -> Any:
+        if array.dtype.kind != "f":
+            return self.lift(array)
+        return np.array([gmpy2.mpfr(repr(entry), self.bits) for entry in array.ravel().tolist()]).reshape(array.shape)
+
     def convert(self, value: Any) -> Any:
         if isinstance(value, sp.Expr):
             if value.is_Rational:

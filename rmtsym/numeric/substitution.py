@@ -20,7 +20,7 @@ from ..core.checks import MAX_DEGREE, nodes
 from ..core.conditions import Semidefinite
 from ..core.errors import InputError, NotComputable, RmtsymError
 from ..core.floats import without_floats
-from ..core.laws import Atoms, Continuous, Law
+from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.matrices import Ones
 from ..core.mean import Mean
 from ..core.named import Named
@@ -33,7 +33,6 @@ from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.algebra.lowering import lower
-from ..symbolic.normal_mean import NormalMean
 from ..symbolic.zeros import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
@@ -101,7 +100,7 @@ class Substitution:
             return self._settled(value_of(expr, self))
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
-        if isinstance(expr, PointMean | NormalMean):
+        if isinstance(expr, PointMean):
             raise NotComputable(
                 f"{expr} is a mean over a new point: evaluate rs.expectation of it, or the result of rs.equivalent"
             )
@@ -174,7 +173,7 @@ class Substitution:
         if isinstance(mean.law, Atoms) and len(mean.law) <= 100:
             pairs = zip(mean.law.exact_values, mean.law.exact_probabilities, strict=True)
             return sp.Add(*(share * self._at(mean, value) for value, share in pairs))
-        if self._is_proof and isinstance(mean.law, Continuous):
+        if self._is_proof and isinstance(mean.law, Continuous | Signed):
             terms = [term.as_coeff_exponent(mean.variable) for term in sp.Add.make_args(sp.expand(mean.integrand))]
             if all(not scale.free_symbols and k.is_Rational and mean.law.has_moment(k) for scale, k in terms):
                 return sp.Add(*(scale * mean.law.moment(k) for scale, k in terms))

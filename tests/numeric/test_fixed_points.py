@@ -61,7 +61,9 @@ def test_the_branch_over_the_whole_half_plane(c):
     grid = np.add.outer(np.linspace(-2, 1.2 * (1 + c**0.5) ** 2, 40) + 0.003, [1e-9j, 1e-3j, 1j, 1e4j]).ravel()
     radical = np.sqrt(grid - (1 + c**0.5) ** 2) * np.sqrt(grid - (1 - c**0.5) ** 2)
     problem = Problem(MP, {p: 100 * c, n: 100}, [z])
-    assert problem.value(problem.solve(grid), grid) == pytest.approx(2 / (1 - c - grid - radical), rel=1e-9)
+    assert problem.compile(problem.results)(problem.solve(grid), grid)[:, 0] == pytest.approx(
+        2 / (1 - c - grid - radical), rel=1e-9
+    )
 
 
 def test_a_gap_of_the_support_is_reached():
@@ -149,10 +151,10 @@ def test_an_array_of_parameters_gives_an_array():
 def test_the_jacobian_passes_through_nested_inverses():
     problem = Problem(rs.equivalent(rs.tr((Q + A - z * I).inv())), {C: [1, 2], A: [[0, 1], [1, 3]], n: 3, lam: 1}, [z])
     place, step = np.array([1 + 1j]), 1e-6
-    x = problem.solve(place)
+    x, rights = problem.solve(place), problem.compile(list(problem.equations.values()))
     slopes = [
-        problem.map(x + step, place) - problem.map(x - step, place),
-        problem.map(x, place + step) - problem.map(x, place - step),
+        rights(x + step, place) - rights(x - step, place),
+        rights(x, place + step) - rights(x, place - step),
     ]
     [(unknown, right)] = problem.equations.items()
     jacobian = problem.compile([problem.system.diff(right, variable) for variable in (unknown, z)])

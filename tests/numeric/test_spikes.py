@@ -167,3 +167,10 @@ def test_gaussian_directions_are_a_perturbation_too():
     directions = rs.gaussian_matrix("U", p, 3)
     found = rs.evaluate(rs.spikes(WIGNER + 2 * directions * directions.T / p), {p: 100})
     assert found == [(pytest.approx(2.5), 3)]
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_a_threshold_scales_with_the_covariance(scale):
+    threshold = rs.spikes(rs.wishart("W", n, C + ell * v * v.T) / n).threshold(ell)
+    values = {C: np.full(4, scale), v: np.full(4, 0.5), n: 16}
+    assert rs.evaluate(threshold, values) == pytest.approx(scale / 2, rel=1e-13, abs=0)

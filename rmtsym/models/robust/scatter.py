@@ -123,6 +123,3 @@ class ScatterMatrix:
             listed = self.law.values if isinstance(self.law, Atoms) else None
             if not lower <= value <= upper or (listed is not None and value not in listed):
                 raise InputError(f"{what}: {value:g} is not an eigenvalue of the scatter {shorten(self)}")
-
-
-Scatter = ScatterMatrix

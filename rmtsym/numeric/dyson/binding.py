@@ -17,6 +17,7 @@ from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
 from ...core.values import Blocks, Values
+from ...symbolic.algebra.words import Word
 from ...symbolic.dyson.letters import (
     Abbreviation,
     Average,
@@ -27,7 +28,6 @@ from ...symbolic.dyson.letters import (
     Poly,
     Resolvent,
     Trace,
-    Word,
     entry,
     is_entrywise,
 )

@@ -12,6 +12,7 @@ import sympy as sp
 from ...core.arithmetic import Arithmetic
 from ...core.laws import Law
 from ...core.program import Program, Rule
+from ...symbolic.algebra.words import Letter, Word
 from ...symbolic.dyson.algebra import Algebra
 from ...symbolic.dyson.letters import (
     Average,
@@ -19,12 +20,10 @@ from ...symbolic.dyson.letters import (
     Base,
     Conjugate,
     Fixed,
-    Letter,
     LogModulus,
     Poly,
     Resolvent,
     Trace,
-    Word,
     entry,
     is_entrywise,
 )
@@ -190,6 +189,3 @@ def _pieces(word: Word) -> tuple[Word, ...]:
         stretch = tuple(letters)
         pieces += [stretch] if fixed else [(letter,) for letter in stretch]
     return tuple(pieces)
-
-
-Point = SystemPoint

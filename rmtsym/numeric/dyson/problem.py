@@ -15,8 +15,10 @@ from ...core.values import resolve
 from ...symbolic.dyson.core import Core
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
+from ..fixed_point.newton import narrowed
 from .binding import bind
-from .branch import Equations, Known, StableBranch, narrowed
+from .branch import StableBranch
+from .equations import Equations
 from .point import SystemPoint
 
 
@@ -56,13 +58,6 @@ class Problem:
 
         return function
 
-    def map(self, x: Any, *free: Any) -> Any:
-        return self.compile(list(self.equations.values()))(x, *free)
-
-    def value(self, x: Any, *free: Any) -> Any:
-        """The first result."""
-        return self.compile(self.results[:1])(x, *free)[:, 0]
-
     def radius(self, x: Any, *free: Any) -> Any:
         """The largest spectral radius of a stability matrix: below 1 on the true branch only, and 1 on the support."""
         known = dict(zip([*self.unknowns, *self.free], [*x.T, *free], strict=True))
@@ -99,8 +94,21 @@ class Problem:
 
     def refine(self, x: Any, *free: Any) -> Any:
         """A solution in doubles, to the precision of this problem."""
-        equations = Equations(self.system, self.setting, self.equations)
-        return polished(equations, x, dict(zip(self.free, free, strict=True)))
+        if not x.size:
+            return x
+        with self.numbers.active():
+            known = dict(zip(self.free, free, strict=True))
+            return self.checked(self._equations.roots(self.numbers.lift(x), known))
+
+    def checked(self, rows: Any) -> Any:
+        """Rows that Newton's method has refined. In doubles a failure stays as NaN, which a search can go round."""
+        if self.numbers is not DOUBLES and (rows != rows).any():
+            raise NotComputable("the fixed point could not be refined: it is too close to an edge of the support")
+        return narrowed(rows)
+
+    @cached_property
+    def _equations(self) -> Equations:
+        return Equations(self.system, self.setting, self.equations)
 
     @cached_property
     def _branches(self) -> dict[int, StableBranch]:
@@ -118,7 +126,7 @@ class Problem:
                     found = self._branches[i].solve(known, count)
                 elif not core:
                     linear = Equations(self.system, self.setting, {u: self.equations[u] for u in unknowns})
-                    found = dict(zip(unknowns, linear.newton(np.zeros((count, len(unknowns))), known).T, strict=True))
+                    found = dict(zip(unknowns, linear.roots(np.zeros((count, len(unknowns))), known).T, strict=True))
                 else:
                     continue
                 failures[(failures < 0) & ~np.isfinite(list(found.values())).all(axis=0)] = i
@@ -132,23 +140,3 @@ def _unbounded(core: Core | None) -> NotComputable:
         f"there is no limit at these values: the inverse of {inverted} is unbounded, "
         "since 0 lies in the limiting spectrum of that matrix, at an edge or an atom of it, or enclosed by it"
     )
-
-
-def polished(equations: Equations, x: Any, known: Known) -> Any:
-    """Newton's method from a root in doubles, in the numbers of `equations`."""
-    numbers = equations.setting.numbers
-    if not x.size:
-        return x
-    if numbers is DOUBLES:
-        with numbers.active():
-            return equations.newton(x, known)
-    with numbers.active():
-        x = numbers.array(x.flat).reshape(x.shape)
-        close = numbers.sqrt(numbers.epsilon) / 1000
-        for _ in range(16):
-            matrix, residual = equations.linearised(x, known)
-            step = numbers.solve(matrix, residual[..., None])[..., 0]
-            x = x + step
-            if (abs(step) <= close * abs(x) + numbers.epsilon * abs(x).max()).all():
-                return x
-    raise NotComputable("the fixed point could not be refined: it is too close to an edge of the support")

@@ -11,12 +11,12 @@ from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.laws import Continuous
+from ...core.mean import Mean
 from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
-from ...symbolic.normal_mean import NormalMean
 from ..digits import IN_DOUBLES, Effort, confirmed
 from ..grids import ParameterGrid
-from ..normal_means import normal_mean
+from ..means import mean_value
 from ..precision import as_rational
 from .guard import Guard
 from .problem import Problem
@@ -129,7 +129,8 @@ def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort) 
     digits = effort.numbers.digits + 5
     numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
     value = result.xreplace(numbers)
-    means = {mean: _to_sympy(normal_mean(mean, effort.numbers), digits) for mean in value.atoms(NormalMean)}
+    closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
+    means = {mean: _to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
     value = value.xreplace(means).evalf(digits)
     if not value.is_number:
         raise NotComputable(f"{value} has no numerical value")

@@ -15,11 +15,11 @@ from ...core.values import resolve
 from ...symbolic.dyson.letters import Average
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
+from ..fixed_point.folds import Folds
 from ..precision import Multiprecision
 from ..quadrature import rule
 from .curve import DysonCurve, Roots
 from .measure import LARGEST, SMALLEST, Measure
-from .singular import Folds
 
 
 def widened(effort: Effort) -> Effort:

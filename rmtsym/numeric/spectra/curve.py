@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.laws import Law
@@ -15,12 +16,15 @@ from ...core.program import Rule
 from ...symbolic.dyson.letters import Base, Resolvent, Trace, entry, is_entrywise
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
+from ..dyson.equations import Equations
 from ..dyson.operands import Operand
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
+from ..fixed_point.folds import Folds, folds
+from ..fixed_point.newton import as_linearised, newton, newton_step
+from ..fixed_point.paths import PathPoints
 from ..fixed_point.stability import spectral_radius
 
-_STEPS = 7
 _MOST_UNKNOWNS = 24
 _NOTHING = 1e-100  # an unknown below this share of the largest counts as 0, since its square would underflow
 _BLOCK = 100_000  # matrix entries that are worked on at once
@@ -43,43 +47,20 @@ class Allowance:
 
 
 @dataclass
-class Roots:
+class Roots(PathPoints):
     """For each z: the unknowns x, the Stieltjes transform m, their derivatives in z, and m's rounding error.
 
     NaN marks a failure.
     """
 
-    z: Any
-    x: Any
     dx: Any
     m: Any
     dm: Any
     error: Any
 
-    def __getitem__(self, chosen: Any) -> "Roots":
-        return Roots(*(part[chosen] for part in vars(self).values()))
-
-    def __setitem__(self, chosen: Any, other: "Roots") -> None:
-        for name, part in vars(other).items():
-            getattr(self, name)[chosen] = part
-
-    def joined(self, other: "Roots") -> "Roots":
-        return Roots(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
-
     @property
     def found(self) -> np.ndarray:
         return np.asarray(self.m == self.m, dtype=bool)
-
-
-def extrapolated(now: Roots, before: Roots, origin: Any, z: Any) -> Any:
-    """A guess of x at `z`, as a constant plus a power of the distance to `origin`, which fits the last two slopes."""
-    distance, earlier, later = (np.asarray(point - origin)[:, None] for point in (now.z, before.z, z))
-    rises, runs = (np.log(abs(ratio).astype(float)) for ratio in (now.dx / before.dx, distance / earlier))
-    powers = np.where(runs == 0, 1, np.nan_to_num(1 + rises / runs, nan=1, posinf=1, neginf=1))
-    simple = np.round(powers * 12) / 12
-    powers = np.where(abs(powers - simple) < 0.01, simple, powers)
-    powers = np.where(later == 0, np.maximum(powers, 0.5), np.where(powers == 0, 1e-3, powers))
-    return now.x + now.dx * distance * ((later / distance) ** powers - 1) / powers
 
 
 class DysonCurve:
@@ -115,7 +96,7 @@ class DysonCurve:
         # If every unknown has a closed form, as for a projection, m itself serves as one.
         equations = {unknown: system.equations[unknown] for unknown in kept} or {sp.Dummy("m"): limit.results[0]}
         self._core, self._unknowns, rights = core, list(equations), list(equations.values())
-        self._linear = rights + [system.diff(right, name) for right in rights for name in [*equations, z]]
+        self._linear = Equations(system, self.problem.setting, equations, [z]).exprs
         self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*equations, z])]
         self.size = len(rights)
 
@@ -158,9 +139,7 @@ class DysonCurve:
 
     def linearised(self, x: Any, z: Any) -> tuple[Any, Any]:
         """F - x, and its derivatives in x and then in z."""
-        k = self.size
-        table = self._table(self._linear, x, z)
-        return table[:, :k] - x, table[:, k:].reshape(len(x), k, k + 1) - np.eye(k, k + 1, dtype=int)
+        return as_linearised(self._table(self._linear, x, z), x)
 
     def radius(self, x: Any, z: Any) -> np.ndarray:
         """The spectral radius of the stability matrix. It is at most 1 on the right branch, and on no other."""
@@ -211,29 +190,28 @@ class DysonCurve:
     def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
         epsilon = self.numbers.epsilon
-        roots = Roots(z, *(np.full_like(array, np.nan) for array in (guess, guess, z, z, z)))
-        noise = 0 * guess
-        active = np.flatnonzero(guess[:, 0] == guess[:, 0])
-        x, last = guess[active], np.inf + abs(guess[active])
-        for _ in range(_STEPS + self.numbers.digits.bit_length()):
-            if not len(active):
-                break
-            step, dx = self._step(x, z[active])
-            x, small = x + step, abs(step) <= epsilon**0.7 * abs(x)
-            stalled = (abs(step) >= 0.9 * last) & (abs(step) <= epsilon**0.3 * abs(x) + 1000 * epsilon * self.typical)
+        fine, coarse = epsilon**0.7, epsilon**0.3
+
+        def settled(rows: Any, x: Any, step: Any, last: Any) -> Any:
+            """Next to a singular point the formulas cancel, and the steps stall at the level of that noise."""
+            small = abs(step) <= fine * abs(x)
+            stalled = (abs(step) >= 0.9 * last) & (abs(step) <= coarse * abs(x) + 1000 * epsilon * self.typical)
             done = (small | stalled).all(axis=1)
             # From a real guess inside a narrow piece of the support the steps stall too, though at no root.
-            if x.dtype != object and (doubted := done & ~small.all(axis=1)).any():
-                done[doubted] = self._is_root(z[active[doubted]], x[doubted])
-            roots.x[active[done]], roots.dx[active[done]] = x[done], dx[done]
-            noise[active[done]] = np.where(small, 0, step)[done]
-            going = ~done & (abs(step) < np.inf).all(axis=1)
-            active, x, last = active[going], x[going], abs(step[going])
-        good = np.flatnonzero(roots.x[:, 0] == roots.x[:, 0])
-        roots.m[good], roots.dm[good], roots.error[good] = self.transform(
-            roots.x[good], z[good], roots.dx[good], noise[good]
-        )
+            if self.numbers is DOUBLES and (doubted := done & ~small.all(axis=1)).any():
+                done[doubted] = self._is_root(z[rows[doubted]], x[doubted])
+            return done
+
+        x, slopes, step = newton(lambda rows, x: self.linearised(x, z[rows]), guess, self.numbers, 1, settled)
+        roots = Roots(z, x, slopes[..., 0], *(np.full_like(z, np.nan) for _ in range(3)))
+        good = np.flatnonzero(x[:, 0] == x[:, 0])
+        noise = np.where(abs(step[good]) <= fine * abs(x[good]), 0, step[good])
+        roots.m[good], roots.dm[good], roots.error[good] = self.transform(x[good], z[good], roots.dx[good], noise)
         return roots
+
+    def folds(self, guess: Folds) -> Folds:
+        """The soft edges next to `guess`."""
+        return folds(lambda _, point: self.linearised(point[:, :-1], point[:, -1]), guess, self.numbers)
 
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""
@@ -257,9 +235,8 @@ class DysonCurve:
 
     def _step(self, x: Any, z: Any) -> tuple[Any, Any]:
         """Newton's step, and the derivative of the root in z."""
-        residual, slopes = self.linearised(x, z)
-        solved = self.numbers.solve(-slopes[:, :, :-1], np.stack([residual, slopes[:, :, -1]], axis=-1))
-        return solved[..., 0], solved[..., 1]
+        step, slopes = newton_step(*self.linearised(x, z), self.numbers)
+        return step, slopes[..., 0]
 
     def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
         """m, its derivative, and its error, given those of x."""
@@ -313,7 +290,7 @@ class DysonCurve:
     def _table(
         self, exprs: Sequence[sp.Expr], x: Any, z: Any, point: Callable[[Any, Any], SystemPoint] | None = None
     ) -> Any:
-        self.allowance.spend(self.size, self._operations, len(z), x.dtype == object)
+        self.allowance.spend(self.size, self._operations, len(z), self.numbers is not DOUBLES)
         rows = 1 + _BLOCK // self.entries
         blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
         tables = [(point or self.point)(*block).table(exprs, len(block[1])) for block in blocks]

@@ -12,11 +12,12 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
 from ..digits import Effort
+from ..fixed_point.folds import Folds
 from ..precision import part
 from .certificates import certificate, is_herglotz, widened
 from .curve import DysonCurve, Roots
+from .poles import precise_poles
 from .positions import at_edges, locate
-from .singular import Folds, folds, precise_poles
 from .survey import AxisSurvey
 from .tracking import Tracker
 
@@ -162,7 +163,7 @@ class GeneralSolver:
         if (effort, place) not in self._refined:
             curve = self._curve(effort)
             if mark.fold:
-                fold = folds(curve, Folds(*(numbers.lift(array.real) for array in mark.fold)))
+                fold = curve.folds(Folds(*(numbers.lift(array.real) for array in mark.fold)))
                 self._refined[effort, place] = fold.z[0].real, 0, fold.x
             else:
                 assert mark.pole is not None
@@ -181,12 +182,12 @@ class GeneralSolver:
                 if len(lost := np.flatnonzero(~roots.found)):
                     roots[lost] = self._tracker.solve((rough + 1j * height)[lost])
         if effort.numbers is not DOUBLES and roots.found.all():
-            start = Roots(*(effort.numbers.lift(array) for array in vars(roots).values()))
+            start = roots.map(effort.numbers.lift)
             # Far above the axis each unknown is a power of the height.
             rates = np.round(np.nan_to_num((roots.dx * rough[:, None] / roots.x).real) * 12) / 12
             growth = np.where(rough.imag >= 1e30 * scale, z / start.z, 1)[:, None]
             roots = self._curve(effort).newton(z, start.x * growth**rates)
-            roots.m[~is_herglotz(Roots(*(array.astype(complex) for array in vars(roots).values())))] = np.nan
+            roots.m[~is_herglotz(roots.map(lambda array: array.astype(complex)))] = np.nan
         if not roots.found.all():
             raise NotComputable(
                 f"the Stieltjes transform has no stable root at {rough[~roots.found][0]:g}: that is too near a "

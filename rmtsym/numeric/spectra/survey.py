@@ -15,11 +15,12 @@ from numpy.polynomial import chebyshev
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from ..fixed_point.folds import Folds
 from .certificates import FINER, Stability
 from .curve import Roots
 from .gaps import hidden, too_light, unexplained
+from .poles import Poles, poles, precise_poles
 from .positions import locate
-from .singular import Folds, Poles, folds, poles, precise_poles
 from .tracking import Tracker
 
 _ORDER = 24
@@ -242,9 +243,7 @@ class AxisSurvey:
             return []
         start = self._tracker.solve(places[changes + states[changes + 1]] + 0j)
         # The root leaves the real axis along the direction in which the real branch turns.
-        normal = start.x.imag / abs(start.x) ** 2
-        normal /= (normal * start.x.imag).sum(axis=1, keepdims=True)
-        found = folds(self._tracker.curve, Folds(start.z.real + 0j, start.x.real + 0j, normal))
+        found = self._tracker.curve.folds(Folds(start.z.real + 0j, start.x.real + 0j, start.x.imag))
         good = (lower <= found.z.real) & (found.z.real <= upper) & (abs(found.z.imag) <= 1e-13 * abs(found.z))
         good[good] = self._certificate.is_edge(Folds(*(array[good] for array in found)))
         stubborn = []

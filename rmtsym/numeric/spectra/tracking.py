@@ -6,8 +6,9 @@ A root is guessed from its neighbours, or else followed down from far above. Eit
 import numpy as np
 
 from ...core.errors import NotComputable
+from ..fixed_point.paths import by_slopes, follow
 from .certificates import FINER, Stability, is_complex, is_herglotz
-from .curve import DysonCurve, Roots, extrapolated
+from .curve import DysonCurve, Roots
 
 _RUNG = 4.0
 _MOST_PRECISE = 3_000
@@ -58,10 +59,7 @@ class Tracker:
     def _certified(self, curve: DysonCurve, z: np.ndarray, guess: np.ndarray) -> Roots:
         with curve.numbers.active():
             exact = curve.newton(curve.numbers.lift(z), curve.numbers.lift(guess))
-            roots, found = (
-                Roots(*(array.astype(complex) for array in vars(exact).values())),
-                np.flatnonzero(exact.found),
-            )
+            roots, found = exact.map(lambda array: array.astype(complex)), np.flatnonzero(exact.found)
             stable = self._certificate.radius(curve, exact.x[found], exact.z[found]) < 1 + 1e-5
         roots.m[found[~(stable & is_herglotz(roots[found]))]] = np.nan
         return roots
@@ -85,36 +83,23 @@ class Tracker:
             waiting, stride = waiting[~roots.found[waiting]], max(1, stride // 2)
         return roots
 
-    def follow(self, start: Roots, goal: np.ndarray) -> Roots:
-        """The roots at `goal`, along the segments from `start`. What is left of the way shrinks geometrically."""
-        here, before, roots = (start[np.arange(len(goal))] for _ in range(3))
-        roots.z, roots.m = goal, roots.m * np.nan
-        shrink, blocked, active = np.full(len(goal), 0.25), np.zeros(len(goal), int), np.flatnonzero(start.found)
-        for _ in range(300):
-            if not len(active):
-                break
-            now, aim = here[active], goal[active]
-            way = now.z - aim
-            smooth = ~(abs(now.dx * way[:, None]) > 0.2 * abs(now.x) + 1e-6 * self.curve.typical).any(axis=1)
-            final = (smooth | (abs(way) < aim.imag)) & (blocked[active] <= 0)
-            z = aim + np.where(final, 0, shrink[active]) * way
-            trial = self.attempt(z, extrapolated(now, before[active], aim.real, z))
-            good = trial.found
-            before[active[good]], here[active[good]] = now[good], trial[good]
-            roots[active[good & final]] = trial[good & final]
-            faster, slower = np.maximum(shrink[active] ** 1.5, 1e-3), shrink[active] ** 0.5
-            shrink[active] = np.select([final, good], [shrink[active], faster], slower)
-            blocked[active] = np.where(final, 1, blocked[active] - good)
-            hopeless = (shrink[active] > 0.93) | (~final & (abs(way) < 1e-18 * abs(aim) + 1e-80 * self._origin))
-            active = active[~(good & final) & ~hopeless]
-        return roots
+    def _follow(self, start: Roots, goal: np.ndarray) -> Roots:
+        def is_near(rows: np.ndarray, now: Roots) -> np.ndarray:
+            way = now.z - goal[rows]
+            steep = abs(now.dx * way[:, None]) > 0.2 * abs(now.x) + 1e-6 * self.curve.typical
+            return np.asarray(~steep.any(axis=1) | (abs(way) < goal[rows].imag))
+
+        def is_stuck(rows: np.ndarray, now: Roots) -> np.ndarray:
+            return np.asarray(abs(now.z - goal[rows]) < 1e-18 * abs(goal[rows]) + 1e-80 * self._origin)
+
+        return follow(start, goal, lambda _, z, guess: self.attempt(z, guess), by_slopes, 0.25, is_stuck, is_near)
 
     def _descend(self, z: np.ndarray) -> Roots:
         levels = np.maximum(np.ceil(np.log(abs(z) / self._origin) / np.log(_RUNG)) + 1, self._level).astype(int)
         start = self._ladder[0][np.zeros(len(z), int)]
         for level in np.unique(levels):
             start[levels == level] = self._rung(int(level))
-        return self.follow(start, z)
+        return self._follow(start, z)
 
     def _rung(self, level: int) -> Roots:
         """The root at i times a power of 4."""
@@ -123,7 +108,7 @@ class Tracker:
             if next_level not in self._ladder:
                 last, z = self._ladder[next_level - step], np.array([1j * self._origin * _RUNG**next_level])
                 rung = self.attempt(z, last.x * (z / last.z) ** (last.dx * last.z / last.x))
-                self._ladder[next_level] = rung if rung.found[0] else self.follow(last, z)
+                self._ladder[next_level] = rung if rung.found[0] else self._follow(last, z)
         if not self._ladder[level].found[0]:
             raise NotComputable("the eigenvalues are not real, or the expression inverts a singular matrix")
         return self._ladder[level]

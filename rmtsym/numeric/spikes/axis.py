@@ -1,16 +1,20 @@
 """The real axis outside the bulk of a perturbed matrix: the solution along it, and the edges at which it ends."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from ...core.arithmetic import DOUBLES
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
 from ..digits import IN_DOUBLES, Effort
-from ..dyson.branch import Equations
-from ..dyson.problem import Problem, polished
+from ..dyson.equations import Equations
+from ..dyson.problem import Problem
+from ..fixed_point.folds import Folds, folds, sizes_of, with_one_held
+from ..fixed_point.newton import narrowed, newton_step
 
 # Closer to an edge than this share of the scale, z is a poor coordinate: the solution moves like its square root.
 NEAR = 1e-6
@@ -28,11 +32,14 @@ class SoftEdge(NamedTuple):
         return float(self.edge[0, -1].real)
 
     @property
+    def move(self) -> Any:
+        return (self.outside - self.edge)[:, :-1]
+
+    @property
     def coordinate(self) -> int:
         """The real unknown that moves most. In it, the solution is analytic through the edge."""
-        sizes = np.maximum(abs(self.edge), abs(self.outside))[0, :-1]
-        is_real = abs(self.outside.imag)[0, :-1] <= 1e-9 * sizes
-        return int(np.argmax(is_real * abs(self.outside - self.edge)[0, :-1] / np.where(sizes > 0, sizes, 1)))
+        sizes = sizes_of(self.edge[:, :-1], self.move)
+        return int(np.argmax((abs(self.outside.imag)[:, :-1] <= 1e-9 * sizes) * abs(self.move) / sizes))
 
 
 class Axis:
@@ -49,40 +56,61 @@ class Axis:
         self._limit, self._perturbation, self._values = limit, perturbation, values
         self._free, self._results = [perturbation.z, *strength], [perturbation.singular, *results]
         self._idle = [np.ones(1)] * len(strength)
-        self._problems: dict[Effort, Problem] = {}
+        self.problem, self._curve = cache(self._problem), cache(self._with_z)
+        self._refined: dict[float, Any] = {}
         self.rough = self.problem(IN_DOUBLES)
+        # A search to many digits asks again and again at points that doubles cannot tell apart.
+        self._solved = lru_cache(4)(lambda *z: self.rough.solve(np.array(z)))
 
-    def problem(self, effort: Effort) -> Problem:
-        if effort not in self._problems:
-            self._problems[effort] = Problem(self._limit, self._values, self._free, effort, self._results)
-        return self._problems[effort]
+    def _problem(self, effort: Effort) -> Problem:
+        return Problem(self._limit, self._values, self._free, effort, self._results)
+
+    def _with_z(self, effort: Effort) -> Equations:
+        return Equations(self.rough.system, self.problem(effort).setting, self.rough.equations, [self._perturbation.z])
 
     def at(self, z: Any, effort: Effort, near: Any = None) -> Any:
         """Rows (unknowns, z). Doubles solve at `near`, if they could not tell the points `z` apart."""
-        x = self.rough.solve(z.astype(float) if near is None else near)
+        x = self._solved(*(z.astype(float) if near is None else near).tolist())
         return np.column_stack([x if effort == IN_DOUBLES else self.problem(effort).refine(x, z), z])
 
     def around(self, fold: SoftEdge, s: Any, effort: Effort) -> Any:
         """The rows (unknowns, z) at which the coordinate of `fold` is `s`."""
-        k, z = fold.coordinate, self._perturbation.z
-        equations = dict(self.rough.equations)
-        held = self.rough.unknowns[k]
-        equations[z] = z + equations.pop(held) - held
-        share = ((s.astype(complex) - fold.edge[0, k]) / (fold.outside - fold.edge)[0, k])[:, None]
-        start = fold.edge + (fold.outside - fold.edge) * (share if share.imag.any() else share.real)
-        found = polished(self._equations(equations, effort), np.delete(start, k, axis=1), {held: s})
-        return np.column_stack([found[:, :k], s, found[:, k:]])
+        k, numbers = fold.coordinate, effort.numbers
+        share = narrowed((s.astype(complex) - fold.edge[0, k]) / fold.move[0, k])[:, None]
+        with numbers.active():
+            start = numbers.lift(fold.edge + (fold.outside - fold.edge) * share).astype(
+                np.result_type(share, fold.move, s)
+            )
+            start[:, k] = s
+            return self.problem(effort).checked(with_one_held(self._curve(effort).linearised, start, k, numbers))
 
-    def edge(self, start: Any, effort: Effort) -> Any:
-        """Newton's method from a row near a fold, on the equations and the determinant of their Jacobian."""
-        z = self._perturbation.z
-        return polished(self._equations(self.rough.equations | {z: z + self._perturbation.fold}, effort), start, {})
+    def edge(self, fold: SoftEdge, effort: Effort) -> Any:
+        """The row of `fold`, with this `effort`. Each run starts from the last."""
+        if effort == IN_DOUBLES:
+            return fold.edge
+        self._refined[fold.place] = self._fold_near(self._refined.get(fold.place, fold.edge), fold.move, effort)
+        return self._refined[fold.place]
+
+    def _fold_near(self, row: Any, move: Any, effort: Effort) -> Any:
+        numbers = effort.numbers
+        with numbers.active():
+            guess = Folds(*map(numbers.lift, (row[:, -1], row[:, :-1], move)))
+            found = folds(self._curve(effort).linearised, guess, numbers)
+        return self.problem(effort).checked(np.column_stack([found.x, found.z]))
+
+    def _fold_from(self, row: Any, distance: float) -> Any:
+        """In doubles, the row of a fold that lies about `distance` from a solution."""
+        with DOUBLES.active():
+            slopes = newton_step(*self._curve(IN_DOUBLES).linearised(0, row), DOUBLES)[1]
+        return self._fold_near(row, distance * slopes[..., 0], IN_DOUBLES)
 
     def fold_at(self, place: float, side: int, scale: float) -> SoftEdge | None:
         """The fold at the edge `place`, which has a gap on its `side`; None if the edge is of another kind."""
+        if not self.rough.unknowns:
+            return None
         z = np.array([place + side * NEAR * scale])
         outside = np.column_stack([self.rough.solve(z, *self._idle), z])
-        edge = self.edge(outside, IN_DOUBLES)
+        edge = self._fold_from(outside, NEAR * scale)
         return SoftEdge(edge, outside, scale) if abs(edge[0, -1] - place) <= 1e-3 * NEAR * scale else None
 
     def outer_fold(self, side: int) -> SoftEdge | None:
@@ -107,10 +135,10 @@ class Axis:
                 break
         else:
             return None
-        equations, inner, step, calm = self._equations(rough.equations, IN_DOUBLES), None, outer, 2 * outer
+        inner, step, calm = None, outer, 2 * outer
         for _ in range(160):
             z = outer - step if inner is None else (outer + inner) / 2
-            found = polished(equations, x, dict(zip(self._free, [np.array([z]), *idle], strict=True)))
+            found = rough.refine(x, np.array([z]), *idle)
             if np.isnan(found).any() and inner is not None and abs(outer - inner) < 1e-3 * abs(calm - outer):
                 found = rough.solve(np.array([z]), *idle)
             if np.isnan(radius := beyond(found, z)):
@@ -120,11 +148,8 @@ class Axis:
                 continue
             x, outer, step, calm = found, z, 2 * step, z if radius < 0.5 else calm
             if radius > 0.8:
-                place = float(self.edge(np.column_stack([x, [z]]), IN_DOUBLES)[0, -1].real)
+                place = float(self._fold_from(np.column_stack([x, [z]]), 1e-2 * abs(calm - z))[0, -1].real)
                 fold = self.fold_at(place, side, abs(calm - place)) if side * (z - place) > 0 else None
                 if fold and beyond(fold.outside[:, :-1], fold.outside[0, -1]) < 1:
                     return fold
         return None
-
-    def _equations(self, equations: Mapping[sp.Symbol, sp.Expr], effort: Effort) -> Equations:
-        return Equations(self.rough.system, self.problem(effort).setting, equations)

@@ -69,7 +69,7 @@ class Outliers:
     def edge(self, side: int, effort: Effort) -> Any:
         """An outer edge of the bulk."""
         if fold := self.end(side).fold:
-            return self._axis.edge(fold.edge, effort)[0, -1].real
+            return self._axis.edge(fold, effort)[0, -1].real
         digits = None if effort.numbers is IN_DOUBLES.numbers else effort.numbers.digits
         ends = [
             *(end for pair in self._bulk.support(digits) for end in pair),
@@ -153,7 +153,7 @@ class Outliers:
             raise NotComputable("the bulk ends at an atom or at the end of a law, and not where two roots meet")
 
         def matrices(chosen: Effort) -> Any:
-            row = self._axis.edge(fold.edge, chosen)
+            row = self._axis.edge(fold, chosen)
             return lambda strengths: self._matrices(row.repeat(len(strengths), axis=0), chosen, strengths)
 
         roots = crossings(matrices(IN_DOUBLES), np.exp(np.arange(-60.0, 60) + 0.0123))
@@ -223,8 +223,8 @@ class Outliers:
             centre = refined(lambda s: self._matrices(rows(s), effort), root.coordinate, root.reach, effort.numbers)
             if fold is None:
                 return centre, centre
-            edge, k = axis.edge(fold.edge, effort)[0], fold.coordinate
-            emerged = (centre - edge[k].real) * (fold.outside - fold.edge)[0, k].real > 0
+            edge, k = axis.edge(fold, effort)[0], fold.coordinate
+            emerged = (centre - edge[k].real) * fold.move[0, k].real > 0
             return (centre, rows(np.array([centre]))[0, -1].real) if emerged else (None, edge[-1].real)
 
     def _matrices(self, rows: Any, effort: Effort, *strength: Any) -> Any:

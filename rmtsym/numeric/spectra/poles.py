@@ -1,4 +1,4 @@
-"""The points of the real axis at which the Stieltjes transform is not analytic: soft edges, hard edges and atoms."""
+"""The points of the real axis at which the Stieltjes transform is infinite: hard edges and atoms."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,43 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arithmetic import DOUBLES
+from ..fixed_point.paths import by_slopes
 from ..precision import part
-from .curve import DysonCurve, Roots, extrapolated
-
-
-class Folds(NamedTuple):
-    """Soft edges. There the real branch turns back: z is stationary in a coordinate ``normal @ x`` along it."""
-
-    z: Any
-    x: Any
-    normal: Any
-
-
-def folds(curve: DysonCurve, guess: Folds) -> Folds:
-    """The soft edges next to `guess`, by the secant method on the slope of z; NaN where it does not settle."""
-    k, epsilon = curve.size, curve.numbers.epsilon
-    z, x = guess.z.copy(), guess.x.copy()
-    border = np.concatenate([guess.normal, 0 * guess.normal[:, :1]], axis=1)[:, None, :]
-    move, last_move, last_slope = 0 * z, 0 * z, 0 * z
-    settled = np.zeros(len(z), bool)
-    for iteration in range(16 + curve.numbers.digits.bit_length()):
-        for correction in (move, 0 * move, 0 * move)[: 2 + (iteration < 2)]:
-            residual, slopes = curve.linearised(x, z)
-            rights = np.zeros((len(z), k + 1, 2), dtype=residual.dtype)
-            rights[:, :k, 0], rights[:, k, 0], rights[:, k, 1] = -residual, correction, 1
-            solved = curve.numbers.solve(np.concatenate([slopes, border], axis=1), rights)
-            x, z, slope = x + solved[:, :k, 0], z + solved[:, k, 0], solved[:, k, 1]
-        if (settled | (z != z)).all():
-            break
-        last_move, move = move, -slope * move / (slope - last_slope)
-        if iteration == 0:
-            move = 0 * z + (1e-2 if curve.numbers is DOUBLES else 1e-12)
-        else:
-            change = abs(solved[:, :k, 1] * move[:, None])
-            settled |= (slope == last_slope) | (change <= epsilon**0.7 * abs(x)).all(axis=1)
-            settled |= (abs(move) >= abs(last_move)) & (abs(move * slope) <= epsilon * abs(z)) & (iteration > 2)
-        move, last_slope = np.where(settled & (move != move) | (slope == last_slope), 0 * z, move), slope
-    return Folds(np.where(settled, z, np.nan), x, guess.normal)
+from .curve import DysonCurve, Roots
 
 
 class Poles(NamedTuple):
@@ -65,7 +31,7 @@ def poles(roots: Roots, attempt: Callable[[Any, Any], Roots], depth: Any, scale:
     """
     count, in_doubles = len(roots.z), np.bool_(roots.z.dtype != object)
     location, order, mass = (np.zeros(count, part(roots.z, "real").dtype) for _ in range(3))
-    last, before = roots[np.arange(count)], roots[np.arange(count)]
+    last, before = roots.map(np.copy), roots.map(np.copy)
     active, doubts, shrink = np.flatnonzero(roots.found), np.zeros(count, int), np.full(count, 0.3)
     while len(active):
         now = last[active]
@@ -85,7 +51,7 @@ def poles(roots: Roots, attempt: Callable[[Any, Any], Roots], depth: Any, scale:
         shrink[active] = np.where(plausible, shrink[active], np.maximum(shrink[active], 0.2))
         lower = np.maximum(np.maximum(height * shrink[active], abs(shift) / 4), floor / 2)
         active, now, place, z = active[going], now[going], place[going], (place + 1j * lower)[going]
-        moved = attempt(z, extrapolated(now, before[active], place, z))
+        moved = attempt(z, by_slopes(now, before[active], place, z))
         good = moved.found
         before[active[good]], last[active[good]] = now[good], moved[good]
         shrink[active] = np.where(

@@ -1,0 +1,67 @@
+"""Folds of a curve of roots x(z): there two roots meet, and z is stationary along the curve."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.arithmetic import Arithmetic
+from .newton import Linearised, newton
+
+
+class Folds(NamedTuple):
+    """One fold in each row. `move` is a change of x along the curve, over which that bends little."""
+
+    z: Any
+    x: Any
+    move: Any
+
+
+def sizes_of(x: Any, move: Any) -> Any:
+    """The scale of each unknown. One that is 0, but for rounding, must not seem to move much."""
+    return abs(x) + abs(move) + abs(move).max(axis=1, keepdims=True) / 10**6
+
+
+def folds(linearised: Linearised, guess: Folds, numbers: Arithmetic) -> Folds:
+    """The folds next to `guess`; NaN where there is none. `linearised` takes rows (x, z), and has a column for z.
+
+    The tangent t is scaled so that ``normal @ t = 1``, and Newton's method solves the equations together with t_z = 0.
+    Second derivatives are symmetric, so the gradient of t_z needs only the change of the Jacobian along t.
+    """
+    epsilon, sizes = numbers.epsilon, sizes_of(guess.x, guess.move)
+    normal = np.conj(guess.move) / sizes**2
+    normal = np.column_stack([normal / (normal * guess.move).sum(axis=1, keepdims=True), 0 * guess.z])
+    # The error of this difference, times the last step, is a rounding error. It must also change x, however small t is.
+    lengths = (epsilon * (10**6 + 1 / (abs(guess.move) / sizes).max(axis=1))) ** 0.5
+    bends, last_unit = 0 * abs(guess.z), np.eye(normal.shape[1], dtype=int)[None, :, -1:]
+
+    def extended(rows: Any, point: Any) -> tuple[Any, Any]:
+        residual, slopes = linearised(rows, point)
+        bordered, unit = np.concatenate([slopes, normal[rows, None]], axis=1), last_unit.repeat(len(rows), axis=0)
+        tangent, left = (numbers.solve(matrix, unit)[..., 0] for matrix in (bordered, bordered.mT))
+        change = linearised(rows, point + lengths[rows, None] * tangent)[1] - slopes
+        gradient = -(left[:, None, :-1] @ change) / lengths[rows, None, None]
+        bends[rows] = abs((gradient[:, 0] * tangent).sum(axis=1))
+        return np.column_stack([residual, tangent[:, -1]]), np.concatenate([slopes, gradient], axis=1)
+
+    def settled(rows: Any, point: Any, step: Any, last: Any) -> Any:
+        scales = np.column_stack([sizes[rows], abs(point[:, -1]) + bends[rows]])
+        size, earlier = (abs(step) / scales).max(axis=1), (last / scales).max(axis=1)
+        # Where the equations cancel, the steps stall. That will do if what is left of the way does not show in z.
+        is_flat = bends[rows] * abs((normal[rows] * step).sum(axis=1)) ** 2 <= epsilon * scales[:, -1]
+        return (size <= epsilon**0.5 / 1000) | ((size >= 0.9 * earlier) & (size <= epsilon**0.3) & is_flat)
+
+    found = newton(extended, np.column_stack([guess.x, guess.z]), numbers, settled=settled).x
+    return Folds(found[:, -1], found[:, :-1], guess.move)
+
+
+def with_one_held(linearised: Linearised, guess: Any, index: int, numbers: Arithmetic) -> Any:
+    """The points (x, z) of the curve that share one coordinate with `guess`. Next to a fold, z cannot serve as that."""
+
+    def whole(rows: Any, rest: Any) -> Any:
+        return np.column_stack([rest[:, :index], guess[rows, index], rest[:, index:]])
+
+    def reduced(rows: Any, rest: Any) -> tuple[Any, Any]:
+        residual, slopes = linearised(rows, whole(rows, rest))
+        return residual, np.delete(slopes, index, axis=2)
+
+    return whole(slice(None), newton(reduced, np.delete(guess, index, axis=1), numbers).x)

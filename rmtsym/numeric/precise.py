@@ -1,2 +1,0 @@
-from .precision import as_ball as as_ball
-from .precision import middle as middle
