@@ -9,7 +9,7 @@ import numpy as np
 
 from .errors import NotComputable
 
-Elementwise = OnMatrices = Callable[..., Any]
+OnArrays = Callable[..., Any]
 
 
 class Arithmetic:
@@ -19,25 +19,25 @@ class Arithmetic:
     epsilon: Any
     dtype: type = object
     log_range = math.inf  # the logarithm of a number that is close to overflow
-    exp: Elementwise
-    log: Elementwise
-    log1p: Elementwise
-    sqrt: Elementwise
-    tanh: Elementwise
-    atan: Elementwise
-    erf: Elementwise
-    erfc: Elementwise
-    loggamma: Elementwise
-    isfinite: Elementwise
-    minimum: Elementwise = np.minimum
-    maximum: Elementwise = np.maximum
+    exp: OnArrays
+    log: OnArrays
+    log1p: OnArrays
+    sqrt: OnArrays
+    tanh: OnArrays
+    atan: OnArrays
+    erf: OnArrays
+    erfc: OnArrays
+    loggamma: OnArrays
+    isfinite: OnArrays
+    minimum: OnArrays = np.minimum
+    maximum: OnArrays = np.maximum
     # Matrices lie in the last two axes. What a singular one gives is not finite. See `Doubles` for each.
-    product: OnMatrices = np.matmul
-    inverse: OnMatrices
-    solve: OnMatrices
-    log_modulus: OnMatrices
-    eigh: OnMatrices
-    power: OnMatrices
+    product: OnArrays = np.matmul
+    inverse: OnArrays
+    solve: OnArrays
+    log_modulus: OnArrays
+    eigh: OnArrays
+    power: OnArrays
 
     def active(self) -> AbstractContextManager[Any]:
         """The context in which operators on these numbers have this precision."""

@@ -112,7 +112,7 @@ def _check_spread(word: Word, operands: Mapping[Base, Operand], counts: Any) -> 
         effective = column.sum() ** 2 / np.sum(column**2 / counts[used]) if column.any() else length
         if length > SMALL and effective < length**0.5:
             raise NotComputable(
-                f"{word[-1].base.node} meets a random diagonal, but rests on about {effective:.0f} of its "  # type: ignore[attr-defined]
+                f"{word[-1].base.node} meets a random diagonal, but rests on about {effective:.0f} of its "
                 f"{length:.0f} entries, so the form between them does not concentrate; declare the diagonal with "
                 "rs.symmetric and give its entries"
             )

@@ -270,6 +270,11 @@ class Regime(RateFormulas):
         estimates |= {"bias": self.expansion.bias(self.point)} if self._classifies else {}
         return {name: exponent_or_reason(self.expansion, name, e, self.point) for name, e in estimates.items()}
 
+    @property
+    def magnitude(self) -> sp.Expr:
+        """A bound on the exponent of the statistic's root mean square."""
+        return to_sympy(max(self.expansion.magnitude(i, self.point) for i in range(len(self.expansion.means))))
+
     @cached_property
     def condition(self) -> sp.Basic | None:
         """What makes every leading term of the signal positive. None where the signal is zero or undecided."""

@@ -1,1 +1,0 @@
-from .exact_arrays import doubles as doubles
