@@ -86,6 +86,7 @@ from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
 from .symbolic.algebra.lowering import normal_form as normal_form
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
+from .symbolic.large_size import expand_in_size as expand_in_size
 from .symbolic.moments.expectations import cumulant as cumulant
 from .symbolic.moments.expectations import expectation as expectation
 from .symbolic.moments.expectations import variance as variance

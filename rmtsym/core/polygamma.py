@@ -1,4 +1,4 @@
-"""The sum of polygamma functions that the cumulants of a Wishart log determinant hold."""
+"""The sum of polygamma functions that the cumulants of a Wishart log determinant hold, and its asymptotic series."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 
 from .errors import NotComputable
+from .scalars import Provided
 
 
 class MultiPolygamma(sp.Function):
@@ -47,3 +48,42 @@ class MultiPolygamma(sp.Function):
         order = {"0": "", "1": "'"}.get(r, f"^{{({r})}}")
         body = rf"\psi_{{{p}}}{order}\left({a}\right)"
         return body if exp is None else f"{{{body}}}^{{{exp}}}"
+
+
+def by_stirling(expr: sp.Expr, size: sp.Symbol, order: int) -> sp.Expr:
+    """The series of `expr` in 1/`size` up to that `order`, which SymPy cannot find for polygamma functions."""
+    t, rest, logarithm = sp.Dummy(positive=True), sp.Dummy(), sp.Dummy(positive=True)
+    growing = [function for function in expr.atoms(sp.polygamma) if function.has(size)]
+    terms = max(order, 0) + 2
+    while True:
+        found = {function: _stirling(function, size, t, terms, rest) for function in growing}
+        small = expr.xreplace(found).xreplace({sp.log(size): logarithm}).subs(size, 1 / t)
+        series = small.series(t, 0, order, logx=-logarithm).removeO()
+        # A large factor in front of a polygamma function calls for more of its terms.
+        if not series.has(rest):
+            break
+        terms *= 2
+    proviso = sp.Mul(*(Provided(_rate(function, size)[1] > 0) for function in growing))
+    return proviso * series.xreplace({logarithm: sp.log(size), t: 1 / size}) + sp.Order(size**-order, (size, sp.oo))
+
+
+def _stirling(function: sp.polygamma, size: sp.Symbol, t: sp.Symbol, terms: int, rest: sp.Symbol) -> sp.Expr:
+    """polygamma(r, a size + b) as a polynomial in t = 1/size, and `rest` times the next power of t.
+
+    With y = a size, the digamma function of y + b is log y less the sum of (-1)^k B_k(b)/(k y^k).
+    """
+    (r, x), (number, rate), y = function.args, _rate(function, size), sp.Dummy(positive=True)
+    shift = x.subs(size, 0)
+    tail = sp.Add(*((-1) ** k * sp.bernoulli(k, shift) / (k * y**k) for k in range(1, terms)), rest / y**terms)
+    logarithm = sp.log(number) + sp.log(rate) + sp.log(size)
+    return (sp.log(y) - tail).diff(y, r).xreplace({sp.log(y): logarithm, y: number * rate / t})
+
+
+def _rate(function: sp.polygamma, size: sp.Symbol) -> tuple[sp.Rational, sp.Expr]:
+    """The slope of the argument in `size`, as a positive number times the rest."""
+    r, x = function.args
+    slope = sp.expand(x.diff(size))
+    if not (r.is_Integer and r >= 0) or slope.has(size) or slope.is_nonpositive:
+        raise NotComputable(f"{function} has a series only if its argument grows in proportion to {size}")
+    number, rate = slope.primitive()
+    return number, rate

@@ -17,7 +17,7 @@ import rmtsym
 
 from .errors import NotComputable
 from .matrices import MatrixNode, Symmetric, refuse_matrix_function
-from .polygamma import MultiPolygamma
+from .polygamma import MultiPolygamma, by_stirling
 from .scalars import Provided, ScalarNode
 
 
@@ -61,9 +61,13 @@ def _(
         return original(expr, x, x0, n, dir, *more, **rest)
     if x is None or n is None:
         raise NotComputable("the series of a moment or a trace needs its variable and its order")
-    return _on_stand_ins(
-        "series", expr, x, x0, dir, compute=lambda plain: original(plain, x, x0, n, dir, *more, **rest)
-    )
+
+    def compute(plain: sp.Expr) -> sp.Expr:
+        if x0 is sp.oo and any(function.has(x) for function in plain.atoms(sp.polygamma)):
+            return by_stirling(plain, x, n)
+        return original(plain, x, x0, n, dir, *more, **rest)
+
+    return _on_stand_ins("series", expr, x, x0, dir, compute)
 
 
 @_wrap(sp.MatMul, "as_coeff_matrices")
@@ -96,8 +100,8 @@ def _on_stand_ins(
                 proviso *= _near(node, variable, point, side)
             elif _depends(node, variable):
                 raise NotComputable(
-                    f"{node} depends on {variable}, so SymPy cannot take its {what}. For a size, write the trace as p "
-                    "times a symbol with subs, or take rs.equivalent; for a parameter, use subs or rs.derivative"
+                    f"{node} depends on {variable}, so SymPy cannot take its {what}. For a size, take "
+                    "rs.expand_in_size or rs.equivalent; for a parameter, use subs or rs.derivative"
                 )
             elif node not in stand_ins:
                 stand_ins[node] = sp.Dummy(real=node.is_real)

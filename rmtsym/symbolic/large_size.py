@@ -1,0 +1,75 @@
+"""rs.expand_in_size: an exact moment as a series in 1/n, when the other sizes grow in proportion to n."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from numbers import Integral
+
+import sympy as sp
+
+from ..core.checks import check, is_random
+from ..core.errors import InputError, NotComputable
+from ..core.floats import without_floats
+from ..core.latex import latex
+from ..core.matrices import Ones
+from ..core.named import abbreviate
+from ..core.scalars import Dot, LogDet, Provided, Tr
+from ..core.types import Expression
+from .algebra.coefficients import Coefficient
+from .algebra.lowering import lower
+
+HIGHEST_ORDER = 30
+
+
+def expand_in_size(
+    expression: object, size: sp.Symbol, sizes: Mapping[sp.Symbol, object] | None = None, order: int = 2
+) -> Expression:
+    """The series of a scalar in 1/`size`, with its remainder O(size^-order).
+
+    `sizes` gives the other sizes that grow, as in ``{p: c * n}``. Bilinear forms stay bounded, and so do traces and log
+    dets once they are divided by the dimension.
+    """
+    expr = without_floats(check(expression))
+    if not isinstance(size, sp.Symbol):
+        raise InputError(f"size is the symbol that grows, such as n; got {size!r}")
+    if not isinstance(order, Integral) or not 0 <= int(order) <= HIGHEST_ORDER:
+        raise InputError(f"order must be a whole number from 0 to {HIGHEST_ORDER}; got {order!r}")
+    if expr.is_Matrix or is_random(expr):
+        raise InputError(f"{expr} is a matrix, or is random: expand a moment, such as rs.expectation(rs.tr(M))")
+    rules = {key: without_floats(check(value)) for key, value in (sizes or {}).items()}
+    if not all(isinstance(key, sp.Symbol) and not value.has(*rules) for key, value in rules.items()):
+        raise InputError(f"sizes maps each other size to a formula in {size}, as in {{p: c * n}}; got {sizes}")
+    expr = expr.xreplace({node: lower(node).expr() for node in expr.atoms(Tr, Dot, LogDet)})
+    bounded = {node: _bounded(node, {size, *rules}) for node in expr.atoms(Tr, Dot, LogDet)}
+    symbols = {node: sp.Dummy(real=node.is_real) for node in bounded}
+    plain = expr.xreplace({node: factor * symbols[node] for node, (factor, _) in bounded.items()}).subs(rules)
+    series = plain.series(size, sp.oo, int(order))
+    provisos = series.atoms(Provided)
+    terms = _by_power(series.removeO().xreplace(dict.fromkeys(provisos, sp.S.One)), size)
+    shown = terms.xreplace({symbols[node]: name for node, (_, name) in bounded.items()})
+    return sp.Mul(*provisos) * shown + (series.getO() or 0)
+
+
+def _bounded(node: sp.Expr, growing: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
+    """`node` as a size times a quantity that stays bounded."""
+    scalars = [part.as_coeff_matrices()[0] for part in node.atoms(sp.MatMul)] + [
+        part.exp for part in node.atoms(sp.MatPow)
+    ]
+    if growing & sp.Tuple(*scalars).free_symbols or node.has(Ones):
+        raise NotComputable(
+            f"{node} changes with the sizes in a way that is not known: write a symbol for it with subs"
+        )
+    if isinstance(node, Dot) or not growing & (rows := node.arg.rows).free_symbols:
+        return sp.S.One, node
+    return rows, abbreviate(f"({node / rows})", rf"\left({latex(node / rows)}\right)", node / rows)
+
+
+def _by_power(series: sp.Expr, size: sp.Symbol) -> sp.Expr:
+    """One term for each power of `size`. Its coefficient is a sum over the logarithms and the traces, each factored."""
+    groups: dict[sp.Expr, dict[sp.Expr, Coefficient]] = defaultdict(lambda: defaultdict(lambda: Coefficient.of(0)))
+    for term in sp.Add.make_args(sp.expand(series, log=False, power_base=False, multinomial=False)):
+        coefficient, power = term.as_independent(size, as_Add=False)
+        rational, rest = coefficient.as_independent(sp.log, sp.Dummy, as_Add=False)
+        groups[power][rest] += Coefficient.of(rational)
+    return sp.Add(
+        *(power * sp.Add(*(value.expr() * rest for rest, value in group.items())) for power, group in groups.items())
+    )

@@ -1,0 +1,65 @@
+import pickle
+
+import pytest
+import sympy as sp
+
+import rmtsym as rs
+
+p, n, m = sp.symbols("p n m", positive=True, integer=True)
+c, b = sp.symbols("c b", positive=True)
+C, I, v = rs.covariance("C", p), sp.Identity(p), rs.vector("v", p)
+S, white = rs.wishart("W", n, C) / n, rs.wishart("W", n, I) / n
+
+MOMENTS = {
+    "power": lambda: rs.expectation(rs.tr(S**3) / p),
+    "inverse": lambda: rs.variance(rs.tr(S.inv())),
+    "form": lambda: rs.expectation(rs.dot(v, S.inv() ** 2 * v)) / rs.dot(v, v),
+    "log det": lambda: rs.expectation(rs.logdet(S)),
+    "scaled variance": lambda: n**3 * rs.variance(rs.logdet(S)),
+    "deviation": lambda: sp.sqrt(rs.variance(rs.logdet(S))),
+    "third cumulant": lambda: rs.cumulant(*[rs.logdet(S)] * 3),
+    "two samples": lambda: rs.variance(rs.logdet(S) - rs.logdet(rs.wishart("V", m, C) / m)),
+}
+
+
+@pytest.mark.parametrize("name", MOMENTS)
+@pytest.mark.parametrize("order", [1, 4])
+def test_the_remainder_has_the_stated_order(name, order):
+    moment = MOMENTS[name]()
+    series = rs.expand_in_size(moment, n, {p: c * n, m: b * n}, order)
+    assert pickle.loads(pickle.dumps(series)) == series and series.getO() == sp.O(n**-order, (n, sp.oo))
+
+    def gap(size):
+        values = {C: rs.Blocks([1, 3], [size, size]), v: rs.Blocks([1, 2], [size, size]), n: 6 * size, m: 9 * size}
+        values |= {c: sp.Rational(1, 3), b: sp.Rational(3, 2)}
+        return abs(float(rs.evaluate(moment - series.removeO(), values, digits=10)))
+
+    assert gap(10**6) <= 1.01 * 1000.0**-order * gap(10**3)
+
+
+def test_the_log_det_has_its_published_centre_and_variance():
+    mean, variance = (rs.expand_in_size(f(rs.logdet(white)), n, {p: c * n}, 1) for f in (rs.expectation, rs.variance))
+    at = {c: sp.Rational(1, 4)}
+    published = n * ((c - 1) * sp.log(1 - c) - c) + sp.log(1 - c) / 2
+    assert sp.expand((mean.removeO() - published).subs(at)) == 0
+    assert variance.removeO().subs(at) == -2 * sp.log(sp.Rational(3, 4))
+
+
+def test_sympy_s_own_series_takes_a_log_det():
+    variance = rs.variance(rs.logdet(white))
+    assert sp.expand(variance.subs(p, n / 2).series(n, sp.oo, 2).removeO()) == 2 * sp.log(2) + 1 / n
+    assert variance.subs(p, 3).series(n, sp.oo, 2).removeO() == 6 / n
+
+
+@pytest.mark.parametrize(
+    "expression, sizes, message",
+    [
+        (lambda: rs.expectation(rs.logdet(S)), {p: 2 * n}, "exists only"),
+        (lambda: rs.tr((C + n * I).inv()), {p: c * n}, "changes with the sizes"),
+        (lambda: rs.tr(S), {p: c * n}, "random"),
+        (lambda: rs.expectation(rs.tr(S)), {p: c * p}, "each other size"),
+    ],
+)
+def test_refusals(expression, sizes, message):
+    with pytest.raises((rs.InputError, rs.NotComputable), match=message):
+        rs.expand_in_size(expression(), n, sizes)
