@@ -7,8 +7,10 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 
-from .scalars import Dot, Tr, split_conditions
+from .matrices import Covariance
+from .scalars import Dot, LogDet, Tr, brackets, product, split_conditions
 from .signs import GREEK
+from .term_order import in_reading_order
 from .text import to_latex
 
 # Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.
@@ -27,6 +29,8 @@ class _Printer(LatexPrinter):
             return str(super()._print(sp.Matrix(expr), **options))
         if isinstance(expr, np.ndarray | np.generic):
             return self._print(expr.tolist())
+        if isinstance(expr, Dot | Tr | sp.MatrixExpr) and (found := brackets(expr)):
+            expr = expr.xreplace({bracket: bracket.definition for bracket in found})
         return str(super()._print(sp.sympify(expr) if isinstance(expr, complex) else expr, **options))
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
@@ -51,11 +55,11 @@ class _Printer(LatexPrinter):
             return list(terms)
         if not any(term.is_integer for term in terms if not term.is_number):
             terms.sort(key=lambda term: term != 1 and not isinstance(term, sp.Identity))
-        first = next((term for term in terms if not _is_subtracted(term)), terms[0])
-        terms.remove(first)
-        return [first, *terms]
+        return in_reading_order(terms)
 
     def _print_Add(self, expr: sp.Add, order: str | None = None) -> str:
+        if (joined := _with_one_logdet(expr)) is not expr:
+            return self._print(joined)
         # A matrix term hides its sign inside its coefficient.
         return str(super()._print_Add(expr, order)).replace("+ - ", "- ")
 
@@ -125,9 +129,16 @@ class _Printer(LatexPrinter):
         return "I"
 
 
-def _is_subtracted(term: sp.Expr) -> bool:
-    scale = term.as_coeff_matrices()[0] if isinstance(term, sp.MatMul) else term
-    return bool(scale.could_extract_minus_sign())
+def _with_one_logdet(expr: sp.Add) -> sp.Expr:
+    """log det A B^-1 for log det A - log det B, where both are covariances."""
+    terms = [term.as_coeff_Mul() for term in expr.args if not term.is_Matrix]
+    logs = [(k, log.arg) for k, log in terms if isinstance(log, LogDet) and isinstance(log.arg, Covariance)]
+    if len(logs) != 2:
+        return expr
+    (k, A), (other, B) = sorted(logs, key=lambda log: log[1].name)
+    if k + other != 0 or A.shape != B.shape:
+        return expr
+    return expr - k * LogDet(A) + k * LogDet(B) + k * LogDet(product([A, sp.Inverse(B)]))
 
 
 def _without_minus(expr: sp.Basic) -> sp.Basic:

@@ -1,9 +1,11 @@
 """Named sub-expressions. Each prints as its name and means its definition."""
 
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
 from sympy.core.symbol import Str
+from sympy.printing.precedence import PRECEDENCE
 
 from .errors import InputError
 from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmetric
@@ -120,6 +122,25 @@ class NamedMatrix(Named, MatrixNode):
 
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self if is_symmetric(self.definition) else sp.Transpose(self)
+
+
+class Bracket(NamedMatrix):
+    """a + b or a - b for two matrix symbols, as one factor. SymPy's simplify and solve fail on the plain sum."""
+
+    precedence = PRECEDENCE["Add"]
+    is_bracket = True
+
+    def __new__(cls, first: sp.MatrixExpr, sign: int, second: sp.MatrixExpr) -> sp.MatrixExpr:
+        if first == second or not all(isinstance(part, sp.MatrixSymbol) for part in (first, second)):
+            return first + sign * second
+        return sp.Expr.__new__(cls, first, sp.Integer(sign), second)
+
+    @cached_property
+    def definition(self) -> Expression:
+        return self.args[0] + self.args[1] * self.args[2]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.args[0])} {'+' if self.args[1] > 0 else '-'} {printer._print(self.args[2])}"
 
 
 def abbreviate(name: str, markup: str, definition: sp.Expr) -> sp.Expr:

@@ -44,7 +44,7 @@ class MultiPolygamma(sp.Function):
     _numpycode = _mpmathcode = _lambdacode = _pythoncode
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        r, a, p = map(printer._print, self.args)
+        r, a, p = map(printer._print, (self.args[0], sp.together(self.args[1]), self.args[2]))
         order = {"0": "", "1": "'"}.get(r, f"^{{({r})}}")
         body = rf"\psi_{{{p}}}{order}\left({a}\right)"
         return body if exp is None else f"{{{body}}}^{{{exp}}}"

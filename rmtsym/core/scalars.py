@@ -37,6 +37,10 @@ class ScalarNode(Indivisible, sp.Expr):
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return rmtsym.derivative(self, symbol)
 
+    def _eval_expand_mul(self, **hints: Any) -> sp.Expr:
+        # The brackets that shorten a moment are multiplied out, so that it still cancels against its terms.
+        return rmtsym.normal_form(self) if brackets(self) else self
+
     def _pythoncode(self, printer: Any) -> str:
         raise NotComputable(
             f"lambdify has no code for {self}. Make it an argument, with dummify=True, or use rs.evaluate, which "
@@ -197,6 +201,11 @@ def split_conditions(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
     found = sorted(expr.atoms(Provided), key=str)
     bare = expr.xreplace(dict.fromkeys(found, sp.S.One))
     return bare.doit(deep=False) if found and bare.is_Matrix else bare, [factor.condition for factor in found]
+
+
+def brackets(expr: sp.Expr) -> list[sp.MatrixExpr]:
+    """The sums of two matrices that stand in `expr` as one factor. See `named.Bracket`."""
+    return [node for node in expr.atoms(sp.MatrixExpr) if hasattr(node, "is_bracket")]
 
 
 def trace_of(factors: Sequence[sp.MatrixExpr]) -> sp.Expr:

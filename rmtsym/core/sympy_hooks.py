@@ -2,8 +2,8 @@
 
 SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
 come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
-wraps those entry points, and the one at which a product meets a function of a matrix.
-An expression without a node of ours goes through them untouched.
+wraps those entry points, the one at which a product meets a function of a matrix, and the order in which `str` gives
+the terms of a sum. An expression without a node of ours goes through them untouched.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from functools import wraps
 from typing import Any
 
 import sympy as sp
+from sympy.printing.str import StrPrinter
 from sympy.tensor.array.array_derivatives import ArrayDerivative
 
 import rmtsym
@@ -19,6 +20,7 @@ from .errors import NotComputable
 from .matrices import MatrixNode, Symmetric, refuse_matrix_function
 from .polygamma import MultiPolygamma, by_stirling
 from .scalars import Provided, ScalarNode
+from .term_order import in_reading_order
 
 
 def _wrap(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -78,6 +80,18 @@ def _(original: Any, product: sp.MatMul) -> Any:
         for factor in product.args:
             refuse_matrix_function(factor)
         raise
+
+
+@_wrap(StrPrinter, "doprint")
+def _(original: Any, printer: Any, expr: object) -> Any:
+    printer.is_formula = isinstance(expr, sp.Basic) and not printer.order and expr.has(ScalarNode)
+    return original(printer, expr)
+
+
+@_wrap(StrPrinter, "_as_ordered_terms")
+def _(original: Any, printer: StrPrinter, expr: sp.Add, order: str | None = None) -> Any:
+    terms = original(printer, expr, order)
+    return in_reading_order(terms) if getattr(printer, "is_formula", False) else terms
 
 
 def _is_ours(expr: sp.Expr) -> bool:

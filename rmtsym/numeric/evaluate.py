@@ -60,7 +60,12 @@ def check_laws(sources: Iterable[sp.Basic], values: Mapping[Any, Any]) -> None:
 
 def _checked(expression: Any) -> sp.Expr:
     """The limits come first: the search for truncated formulas visits a shared part each time."""
-    check_extent(as_expression(expression))
+    expr = as_expression(expression)
+    check_extent(expr)
+    if expr.has(sp.Order):
+        raise InputError(
+            "the remainder O(...) of a series has no value: evaluate series.removeO(), or the exact formula"
+        )
     return check(whole(expression))
 
 

@@ -13,9 +13,11 @@ from ..core.latex import latex
 from ..core.matrices import Ones
 from ..core.named import abbreviate
 from ..core.scalars import Dot, LogDet, Provided, Tr
+from ..core.term_order import in_reading_order
 from ..core.types import Expression
 from .algebra.coefficients import Coefficient
 from .algebra.lowering import lower
+from .short_form import short_form
 
 HIGHEST_ORDER = 30
 
@@ -44,9 +46,12 @@ def expand_in_size(
     plain = expr.xreplace({node: factor * symbols[node] for node, (factor, _) in bounded.items()}).subs(rules)
     series = plain.series(size, sp.oo, int(order))
     provisos = series.atoms(Provided)
-    terms = _by_power(series.removeO().xreplace(dict.fromkeys(provisos, sp.S.One)), size)
-    shown = terms.xreplace({symbols[node]: name for node, (_, name) in bounded.items()})
-    return sp.Mul(*provisos) * shown + (series.getO() or 0)
+    names = {symbols[node]: name for node, (_, name) in bounded.items()}
+    coefficients = _by_power(series.removeO().xreplace(dict.fromkeys(provisos, sp.S.One)), size)
+    conditions = [proviso.condition for proviso in provisos]
+    terms = [power * short_form(value.xreplace(names), conditions) for power, value in coefficients.items()]
+    first, *others = in_reading_order([*terms, sp.Order(size**-order, (size, sp.oo))])[:-1] or [sp.S.Zero]
+    return sp.Add(sp.Mul(*provisos, first), *others, series.getO() or 0)
 
 
 def _bounded(node: sp.Expr, growing: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
@@ -63,13 +68,12 @@ def _bounded(node: sp.Expr, growing: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
     return rows, abbreviate(f"({node / rows})", rf"\left({latex(node / rows)}\right)", node / rows)
 
 
-def _by_power(series: sp.Expr, size: sp.Symbol) -> sp.Expr:
-    """One term for each power of `size`. Its coefficient is a sum over the logarithms and the traces, each factored."""
+def _by_power(series: sp.Expr, size: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
+    """The coefficient of each power of `size`, as a sum over the logarithms and the traces."""
     groups: dict[sp.Expr, dict[sp.Expr, Coefficient]] = defaultdict(lambda: defaultdict(lambda: Coefficient.of(0)))
     for term in sp.Add.make_args(sp.expand(series, log=False, power_base=False, multinomial=False)):
-        coefficient, power = term.as_independent(size, as_Add=False)
+        # Expanding multiplies the size into a denominator such as 1 - c.
+        coefficient, power = sp.factor_terms(term).as_independent(size, as_Add=False)
         rational, rest = coefficient.as_independent(sp.log, sp.Dummy, as_Add=False)
         groups[power][rest] += Coefficient.of(rational)
-    return sp.Add(
-        *(power * sp.Add(*(value.expr() * rest for rest, value in group.items())) for power, group in groups.items())
-    )
+    return {power: sp.Add(*(value.expr() * rest for rest, value in group.items())) for power, group in groups.items()}

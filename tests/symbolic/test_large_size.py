@@ -63,3 +63,12 @@ def test_sympy_s_own_series_takes_a_log_det():
 def test_refusals(expression, sizes, message):
     with pytest.raises((rs.InputError, rs.NotComputable), match=message):
         rs.expand_in_size(expression(), n, sizes)
+
+
+def test_a_series_prints_by_falling_order_and_says_how_to_evaluate_it():
+    series = rs.expand_in_size(rs.variance(rs.logdet(S)), n, {p: c * n})
+    assert str(series) == "-2*log(1 - c)*provided(1 - c > 0) + c/(n*(1 - c)) + O(n**(-2), (n, oo))"
+    with pytest.raises(rs.InputError, match="removeO"):
+        rs.evaluate(series, {c: 0.5, n: 10})
+    with pytest.raises(rs.NotComputable, match="exists only"):
+        rs.evaluate(series.removeO(), {c: 1, n: 10})

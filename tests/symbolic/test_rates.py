@@ -206,7 +206,7 @@ def test_tau_and_the_sign_conditions():
 
 
 @pytest.mark.parametrize(
-    ("score", "first_line"),
+    ("score", "warning"),
     [
         (lambda: known("plug-in"), "is at chance, since its bias dominates the signal (unless n1 = n2)"),
         (lambda: known("kernel"), "is at chance, since its bias dominates the signal, for classes that differ in |tr"),
@@ -215,12 +215,14 @@ def test_tau_and_the_sign_conditions():
             lambda: rs.rates(dot(x, m1 + m2) * tr(S1) - dot(x, m1 + m2) * tr(S2)),
             "no difference in means or covariances",
         ),
-        (lambda: known("qda"), "Minimal rates"),
-        (lambda: known("centroid"), "Minimal rates"),
+        (lambda: known("qda"), None),
+        (lambda: known("centroid"), None),
     ],
 )
-def test_a_score_at_or_below_chance_says_so_first(score, first_line):
-    assert first_line in repr(score()).splitlines()[0]
+def test_a_score_at_or_below_chance_says_so_first(score, warning):
+    first_line, rest = repr(score()).split("\n", 1)
+    assert first_line.startswith("Minimal rates") and ("chance" in first_line) == bool(warning)
+    assert warning in rest if warning else "chance" not in rest
 
 
 def test_translation_invariance_is_told():

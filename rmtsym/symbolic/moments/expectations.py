@@ -12,6 +12,7 @@ from ...core.checks import check, is_random, variables
 from ...core.conditions import exceeds, law_conditions
 from ...core.errors import InputError
 from ...core.floats import without_floats
+from ...core.named import unfold
 from ...core.point_mean import PointMean
 from ...core.reality import is_nonnegative
 from ...core.samples import Average
@@ -20,6 +21,8 @@ from ...core.types import Expression
 from ...core.variables import with_class
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
+from ..differences import with_differences
+from ..short_form import short_sum
 from .integration import Integration
 from .pairing import sealed, unsealed
 
@@ -119,7 +122,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
         result = engine.cumulant([Polynomial(part.terms) if part.shape == (1, 1) else part for part in polynomials])
     else:
         result = engine.cumulant([Polynomial(part.terms) for part in polynomials])
-    moment = result.expr()
+    moment = short_sum(with_differences(result), [*engine.conditions, *lawful])
     needed = {*engine.conditions, *(condition for group in inherited for condition in group)}
     needed.update(condition for condition in lawful if not _is_a_pole(condition, moment))
     proviso = sp.Mul(*map(Provided, _strictest(needed))) if conditions else sp.S.One
@@ -146,7 +149,7 @@ def _is_point_mean(node: sp.Basic) -> bool:
 
 
 def _over_points(mean: PointMean) -> sp.Expr:
-    return expectation(mean.body, fixed=variables(mean.body) - set(mean.points))
+    return unfold(expectation(mean.body, fixed=variables(mean.body) - set(mean.points)))
 
 
 def _is_a_pole(condition: sp.Basic, moment: sp.Expr) -> bool:

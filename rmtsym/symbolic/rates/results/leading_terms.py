@@ -10,6 +10,8 @@ from ....core.latex import latex
 from ....core.results import Result
 from ....core.scalars import Tr
 from ....core.types import Expression
+from ...algebra.words import join
+from ...short_form import short_form
 from ..orders.noise import CHAOS, STAND_IN, VARIANCE
 from ..orders.series import REMAINDER, TIE
 from ..orders.signal_and_noise import ProblemExpansion
@@ -18,7 +20,7 @@ from ..region import RegionPoint, rational
 from ..scalars.atoms import LogDetTail, TraceOrForm
 from ..scalars.linear_piece import BY_TRACE
 from ..scalars.mixture_ring import MixtureRing
-from ..scalars.polynomial import Monomial, Poly, express, express_monomial
+from ..scalars.polynomial import Poly, express
 from ..scalars.sizes import collected
 from ..wick.chaos import Chaos
 from ..wick.graphs import GraphSum
@@ -125,17 +127,21 @@ class LeadingTerms(Result):
 
 
 def written_out(ring: MixtureRing, poly: Poly) -> sp.Expr:
-    """A polynomial in a readable form: traces that share a coefficient stand in one bracket."""
-    brackets: dict[tuple[Monomial, bool], Poly] = {}
-    for monomial, value in collected(ring, poly).items():
-        traces = tuple(factor for factor in monomial if isinstance(factor[0], TraceOrForm | LogDetTail))
-        rest = tuple(factor for factor in monomial if factor not in traces)
-        brackets.setdefault((rest, bool(traces)), Poly())[traces] = value
-    terms = []
-    for (rest, _), bracket in brackets.items():
-        common = min(map(abs, bracket.values())) * (1 if max(bracket.values()) > 0 else -1)
-        terms.append(sp.Mul(rational(common), express_monomial(rest), express(bracket.scaled(1 / common))))
-    return sp.Add(*terms)
+    """A polynomial as a short formula."""
+    return short_form(express(_with_midpoints(ring, collected(ring, poly))))
+
+
+def _with_midpoints(ring: MixtureRing, poly: Poly) -> Poly:
+    """2 tr(A C) in place of tr(A C1) + tr(A C2), and likewise for bilinear forms."""
+    for monomial, value in poly.items() if ring.classes.differ else ():
+        for atom in (atom for atom, power in monomial if isinstance(atom, TraceOrForm) and power == 1):
+            rest = Poly({monomial: value}) * Poly.of(atom, -1)
+            for i in (i for i, part in enumerate(atom.word) if (part,) == ring.covariances[0]):
+                words = (join(atom.word[:i], C, atom.word[i + 1 :]) for C in (*ring.covariances, ring.midpoint))
+                first, second, middle = (rest.scaled(1, ring.trace_or_form(word, atom.ends)) for word in words)
+                if second.items() <= poly.items():
+                    return _with_midpoints(ring, collected(ring, poly - first - second + middle.scaled(2)))
+    return poly
 
 
 def order_formula(ring: MixtureRing, order: Sequence[object]) -> sp.Expr:

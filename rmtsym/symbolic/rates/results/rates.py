@@ -48,13 +48,14 @@ class Rates(RateAnalysis):
         return f"As written, the score {'; it '.join(sentences)}.{advice}" if sentences else None
 
     def __repr__(self) -> str:
-        lines = [self.warning, "Minimal rates, each quantity alone:"]
+        caution = " (as written, the score may be at or below chance)" if self.warning else ""
+        lines = [f"Minimal rates, each quantity alone{caution}:"]
         lines += [f"  {NAMES[name]:<8} {_rate_line(self, name)}" for name in _quantities(self)]
         brief = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
         same = brief == _equations(self.leading, self)
         lines.append("Leading terms" + ("" if same else ", with C = (C1 + C2)/2 for C1 and C2 as ||dC|| -> 0") + ":")
         lines += [f"  {plain(formula)}" for formula in brief + _definitions(brief, brief=True)]
-        return "\n".join(filter(None, [*lines, *_notes(self)]))
+        return "\n".join(filter(None, [*lines, self.warning, *_notes(self)]))
 
     def latex(self) -> str:
         rows = []
