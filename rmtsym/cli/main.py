@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from ..core.characters import GREEK
 from ..core.errors import RmtsymError
-from ..core.signs import GREEK
 from .cluster import cluster
 from .clustering import clustering
 from .derivations import list_derivations, new, rates, report, verify

@@ -7,8 +7,8 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 
+from .characters import GREEK
 from .scalars import Dot, Tr, split_conditions
-from .signs import GREEK
 from .text import to_latex
 
 # Names that SymPy sets as letters with sub- and superscripts. Any other name is text, never markup.

@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from .signs import ACCENTS, macros
+from .characters import ACCENTS, macros
 
 _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
 

@@ -12,7 +12,7 @@ from ..core.checks import nodes
 from ..core.errors import NotComputable, RmtsymError
 from ..core.values import Values
 from ..symbolic.algebra.lowering import lower
-from ..symbolic.zeros import simplest
+from ..symbolic.exact_numbers import simplest
 from .exact_arrays import is_balls, number
 from .rounding import Rounding, height
 from .substitution import Substitution, to_digits

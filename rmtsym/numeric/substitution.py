@@ -33,7 +33,7 @@ from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
 from ..symbolic.algebra.lowering import lower
-from ..symbolic.zeros import simplest
+from ..symbolic.exact_numbers import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
 from .exact_arrays import SPARE_BITS, Imprecise, balls, number

@@ -9,7 +9,7 @@ from importlib import resources
 import pytest
 
 import rmtsym as rs
-from rmtsym.core.signs import macros
+from rmtsym.core.characters import macros
 from rmtsym.core.text import to_latex
 from rmtsym.report import folder, pdf
 
