@@ -69,7 +69,11 @@ def stacked(rows: Sequence[str]) -> str:
 
 
 def _latex(part: Part) -> str:
-    return rf"\text{{{to_latex(part)}}}" if isinstance(part, str) else latex(part)
+    if not isinstance(part, str):
+        return latex(part)
+    # The brackets of a step's label need no protection here, and MathJax would show the braces.
+    text = re.sub(r"^\{\[\}(\w+)\{\]\}", r"[\1]", to_latex(part))
+    return rf"\text{{{text}}}"
 
 
 def _markdown(part: Part) -> str:
