@@ -1,6 +1,6 @@
 """What every engine checks first. SymPy itself multiplies symbolic shapes that do not match."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import sympy as sp
@@ -48,6 +48,13 @@ def nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
 def variables(expr: sp.Basic) -> set[Variable | Sample]:
     """The independent sources of randomness in `expr`."""
     return {node for node in nodes(expr) if isinstance(node, RandomSource)}
+
+
+def refuse_non_gaussian(sources: Iterable[sp.Basic], result: str) -> None:
+    """For an engine that has no rule for any such ensemble."""
+    for source in sorted(sources, key=str):
+        if isinstance(source, Variable) and not source.ensemble.gaussians:
+            raise source.refusal(result)
 
 
 def names(*exprs: sp.Basic) -> set[str]:

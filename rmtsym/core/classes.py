@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from .checks import refuse_non_gaussian
 from .errors import InputError
 from .matrices import Covariance, covariance, vector
 from .named import abbreviate
@@ -57,6 +58,7 @@ class Classes:
         for classes in map(Classes, COVARIANCES):
             if all(map(classes._owns, sources)):
                 return classes
+        refuse_non_gaussian(sources, "rate")
         strangers = [source for source in sources if not any(Classes(kind)._owns(source) for kind in COVARIANCES)]
         if strangers:
             names = ", ".join(sorted(map(str, strangers)))

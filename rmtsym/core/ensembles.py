@@ -2,6 +2,10 @@
 
 An engine has one rule for each kind of ensemble, and raises the node's `refusal` for any other. A subclass is given the
 rules of its parent, so it must be a special case of it.
+
+A new ensemble touches three files: its own, with its `Ensemble`, its `Variable` and their constructor; the sampler in
+`simulate/sources.py`; and ``__init__.pyi``. One that is a formula in known ones, as a GOE matrix is in a Gaussian
+matrix, needs only a constructor that returns `define` of that formula.
 """
 
 from dataclasses import dataclass

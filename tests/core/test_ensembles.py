@@ -47,11 +47,32 @@ def test_the_inverse_of_a_new_node_is_that_of_a_wishart_matrix():
         rs.expectation(rs.tr((X.T * X).inv()))
 
 
-@pytest.mark.parametrize("engine", [rs.expectation, rs.equivalent, lambda expr: rs.draw(expr, {C: np.ones(3)})])
+U, v, g = Haar(as_name("U")), rs.vector("v", p), rs.GaussianMixture()
+ENGINES = {
+    "moments": lambda: rs.expectation(rs.tr(U * C * U.T * C)),
+    "moments of an inverse": lambda: rs.expectation(rs.tr((U * C * U.T + C).inv())),
+    "exact law": lambda: rs.QuadraticLaw(rs.dot(v, U * v), {v: np.ones(3)}),
+    "equivalent": lambda: rs.equivalent(rs.tr(U * C * U.T * C) / p),
+    "spectrum": lambda: rs.spectrum(U * C * U.T + C, {C: np.ones(3)}),
+    "spikes": lambda: rs.spikes(U * C * U.T + v * v.T),
+    "rates": lambda: rs.rates(rs.dot(g.x, U * g.mu)),
+    "detection rates": lambda: rs.detection_rates(rs.dot(g.samples[0].mean, U * g.mu)),
+    "clustering rates": lambda: rs.clustering_rates(g, lambda x, y: rs.dot(U * x, U * y) / p),
+    "simulator": lambda: rs.draw(rs.tr(U * C), {C: np.ones(3)}),
+}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_an_ensemble_without_a_rule_is_refused_by_name(engine):
-    U = Haar(as_name("U"))
     with pytest.raises(rs.NotComputable, match="U, which is a Haar matrix"):
-        engine(rs.tr(U * C * U.T * C) / p)
+        ENGINES[engine]()
+
+
+def test_a_formula_in_known_ensembles_needs_no_rule():
+    square = rs.gaussian_matrix("Z", p, p)
+    goe = rs.define("G", (square + square.T) / sp.sqrt(2 * p))
+    assert sp.expand(rs.expectation(rs.tr(goe * goe))) == p + 1
+    assert np.allclose(np.array(rs.spectrum(goe, {p: 30}).support(), float), [(-2, 2)])
 
 
 @pytest.mark.parametrize("engine", [rs.expectation, rs.equivalent, lambda expr: rs.draw(expr, {C: np.ones(3)})])

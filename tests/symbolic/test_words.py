@@ -10,6 +10,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.symbolic.algebra.lowering import lower
 from rmtsym.symbolic.algebra.words import Generator, invert, join, least_turn, letter, ordered, transpose, wrapped
 from rmtsym.symbolic.dyson.algebra import Algebra
 from rmtsym.symbolic.dyson.letters import ONE, add, scale
@@ -50,6 +51,20 @@ def test_words_have_one_canonical_trace_just_if_their_traces_are_equal():
     for word, found in traces.items():
         assert found == pytest.approx([np.trace(value(word))] * len(found))
     assert np.diff(sorted(found[0] for found in traces.values())).min() > 1e-10
+
+
+def test_a_trace_is_spelt_alike_by_its_constructor_and_by_the_engines():
+    p = sp.Symbol("p", positive=True, integer=True)
+    s, g = rs.symmetric("S", p), rs.matrix("G", p, p)
+    spellings = defaultdict(set)
+    for factors in product([s, g, g.T, g.inv()], repeat=4):
+        trace = rs.tr(sp.MatMul(*factors))
+        assert rs.normal_form(trace) == trace
+        spellings[canonical(tuple(part for factor in factors for part in lower(factor).monomial_parts()[1]))].add(trace)
+    assert {len(traces) for traces in spellings.values()} == {1}
+    assert len(set().union(*spellings.values())) == len(spellings)
+    for [trace] in list(spellings.values())[::6]:
+        assert rs.equivalent(trace / p).value == trace / p
 
 
 def test_letters_are_made_anew_when_they_are_unpickled():
