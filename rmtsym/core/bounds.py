@@ -10,11 +10,7 @@ from .scalars import ScalarNode
 class OfOrder(ScalarNode):
     """A quantity of which only the order is known."""
 
-    def _sympystr(self, printer: Any) -> str:
-        return f"O({printer._print(self.args[0])})"
-
-    def _latex_body(self, printer: Any) -> str:
-        return rf"O\left({printer._print(self.args[0])}\right)"
+    keyword = operator = "O"
 
 
 class Norm(ScalarNode):

@@ -18,8 +18,7 @@ _MOST_BITS = 100_000  # of an exponent
 def without_floats(expr: Tree) -> Tree:
     """`expr` with each float as the exact number that was typed: 0.3 is 3/10, and c/3.0 is c/3."""
     floats = expr.atoms(sp.Float)
-    exact: Tree = expr.xreplace({number: _typed(number) for number in floats}) if floats else expr
-    return exact
+    return expr.xreplace({number: _typed(number) for number in floats}) if floats else expr
 
 
 @lru_cache(maxsize=1 << 10)

@@ -1,6 +1,7 @@
 """Kernel functions: any smooth f, about which only the sizes of its derivatives at tau are known, or a concrete one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
@@ -20,20 +21,15 @@ _T = sp.Symbol("t", real=True)
 REGIMES: dict[int, dict[int, Any]] = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
 
 
+@dataclass(frozen=True, repr=False)
 class Kernel(Result):
     """A symbolic smooth function. Its k-th derivative at tau is of order ``p**orders.get(k, 0)``, or zero for None."""
 
-    def __init__(self, name: str, orders: Mapping[int, sp.Rational | None]) -> None:
-        self.name, self.orders = name, dict(sorted(orders.items()))
+    name: str
+    orders: dict[int, sp.Rational | None] = field(hash=False)
 
     def __repr__(self) -> str:
         return f"kernel({self.name!r}" + (f", orders={self.orders})" if self.orders else ")")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Kernel) and (self.name, self.orders) == (other.name, other.orders)
-
-    def __hash__(self) -> int:
-        return hash((self.name, *self.orders.items()))
 
     def __call__(self, argument: object) -> sp.Expr:
         return self.derivative(0)(_as_scalar(argument))
@@ -127,7 +123,7 @@ def _as_scalar(argument: object) -> sp.Expr:
 def _checked(orders: Mapping[int, object]) -> dict[int, sp.Rational | None]:
     if not isinstance(orders, Mapping) or not all(isinstance(k, int) and 0 <= k <= _HIGHEST for k in orders):
         raise InputError(f"orders maps a derivative, from 0 to {_HIGHEST}, to an exponent or None; got {orders!r}")
-    return {k: None if order is None else as_exponent(order, f"orders[{k}]") for k, order in orders.items()}
+    return {k: None if order is None else as_exponent(order, f"orders[{k}]") for k, order in sorted(orders.items())}
 
 
 def _latex(call: sp.Function, printer: Any, exp: str | None = None) -> str:

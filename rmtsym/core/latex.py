@@ -168,9 +168,5 @@ def latex(value: object) -> str:
     if callable(own):
         return str(own())
     bare, conditions = split_conditions(value) if isinstance(value, sp.Basic) else (value, [])
-    return "".join(
-        [
-            _Printer(_SETTINGS).doprint(bare),
-            *(rf"\qquad ({_Printer(_SETTINGS).doprint(holds)})" for holds in conditions),
-        ]
-    )
+    printer = _Printer(_SETTINGS)
+    return printer.doprint(bare) + "".join(rf"\qquad ({printer.doprint(holds)})" for holds in conditions)

@@ -37,7 +37,8 @@ def as_law(value: object, what: str = "law", signed: bool = False) -> Law:
     if isinstance(value, Law):
         law = value
     elif isinstance(value, str):
-        law = _Reader(value, what).law()
+        reader = _Reader(value, what)
+        law = reader.law(reader.tree)
     elif isinstance(value, list | tuple) or np.ndim(value) > 0:  # type: ignore[arg-type]
         law = _samples(value, what, signed)
     else:
@@ -71,22 +72,19 @@ def _samples(value: Any, what: str, signed: bool) -> Atoms:
 
 
 class _Reader(Source):
-    def law(self) -> Law:
-        return self._law(self.tree)
-
     @property
     def _label(self) -> str:
         text = " ".join(self.text.split())
         return text if len(text) <= 80 else text[:77] + "..."
 
-    def _law(self, node: ast.expr, depth: int = 0) -> Law:
+    def law(self, node: ast.expr, depth: int = 0) -> Law:
         if depth > 20:
             raise self.refusal("it is nested too deeply")
         if not _is_random(node):
             return self._atoms([self.expression(node)], [sp.S.One])
 
         def inside(part: ast.expr) -> Law:
-            return self._law(part, depth + 1)
+            return self.law(part, depth + 1)
 
         match node:
             case ast.Call(func=ast.Name(id="abs"), args=[inner], keywords=[]):

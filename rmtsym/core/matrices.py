@@ -15,13 +15,34 @@ Kind = TypeVar("Kind")
 
 
 class Argument(Generic[Kind]):
-    """A name for one of a node's ``args``."""
+    """A name for one of a node's ``args``, or for a slice of them."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int | slice) -> None:
         self._index = index
 
     def __get__(self, node: Any, owner: type | None = None) -> Kind:
         return self if node is None else node.args[self._index]  # type: ignore[return-value]
+
+
+class Leaf(sp.Atom):
+    """Any `content` as a leaf of an expression. It survives products, ``subs`` and pickling; no rewriting enters it."""
+
+    __slots__ = ("content",)
+    content: Any
+
+    def __new__(cls, content: Any) -> "Leaf":
+        leaf = super().__new__(cls)
+        leaf.content = content
+        return leaf
+
+    def __getnewargs__(self) -> tuple[Any]:
+        return (self.content,)
+
+    def _hashable_content(self) -> tuple[Any]:
+        return (self.content,)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.content)
 
 
 class Symmetric(sp.MatrixSymbol):
@@ -45,13 +66,18 @@ class Covariance(Symmetric):
 
 
 class Indivisible:
-    """A node of our own, which SymPy is not to rewrite."""
+    """A node of our own, which SymPy is not to rewrite. By default it prints as a call of `keyword`."""
+
+    keyword: str
 
     def doit(self, **hints: Any) -> Self:
         return self
 
     def _eval_simplify(self, **hints: Any) -> Self:
         return self
+
+    def _sympystr(self: Any, printer: Any) -> str:
+        return f"{self.keyword}({', '.join(map(printer._print, self.args))})"
 
     def _pretty(self, printer: Any) -> prettyForm:
         return prettyForm(str(self))
@@ -74,15 +100,31 @@ class MatrixNode(Indivisible, sp.MatrixExpr):
         return sp.matrices.expressions.matexpr.MatrixElement(self, i, j)
 
 
+class Wrapper(MatrixNode):
+    """A node that has the shape, the sign and the symmetry of the matrix `body`."""
+
+    body: Any
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.body.shape
+
+    @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return is_positive(self.body)
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if is_symmetric(self.body) else sp.Transpose(self)
+
+
 class Ones(MatrixNode):
     """The column of ones."""
+
+    keyword = "ones"
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.args[0], sp.S.One
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"ones({printer._print(self.rows)})"
 
     def _latex(self, printer: Any) -> str:
         return rf"\mathbf{{1}}_{{{printer._print(self.rows)}}}"

@@ -7,33 +7,22 @@ import sympy as sp
 from .errors import InputError
 from .law_input import as_law
 from .laws import NORMAL, Law
+from .matrices import Argument, Leaf
 from .types import Expression
 
 
-class _Held(sp.Atom):
-    """A law as a leaf of an expression, so that it survives products, ``subs`` and pickling."""
+class LawLeaf(Leaf):
+    """A law, or None. SymPy sorts by what it hashes, and laws have no order."""
 
-    __slots__ = ("law",)
-    law: Law | None
+    __slots__ = ()
 
-    def __new__(cls, law: Law | None) -> "_Held":
-        held = super().__new__(cls)
-        held.law = law
-        return held
-
-    def __getnewargs__(self) -> tuple[Law | None]:
-        return (self.law,)
-
-    def _hashable_content(self) -> tuple[int, ...]:
-        return (0 if self.law is None else hash(self.law),)
+    def _hashable_content(self) -> tuple[int]:
+        return (0 if self.content is None else hash(self.content),)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Held) and self.law == other.law
+        return isinstance(other, LawLeaf) and self.content == other.content
 
     __hash__ = sp.Atom.__hash__
-
-    def _sympystr(self, printer: Any) -> str:
-        return str(self.law)
 
 
 class Mean(sp.Expr):
@@ -43,13 +32,14 @@ class Mean(sp.Expr):
     """
 
     is_commutative = True
+    is_number = False
 
     def __new__(cls, integrand: Any, variable: sp.Symbol, law: Any = None) -> sp.Expr:
         if not isinstance(variable, sp.Symbol):
             raise InputError(f"the variable of a mean over a law must be a scalar symbol; got {variable!r}")
-        held = law if isinstance(law, _Held) else _Held(None if law is None else as_law(law, signed=True))
-        if held.law is not None:
-            _check_sign(variable, held.law)
+        held = law if isinstance(law, LawLeaf) else LawLeaf(None if law is None else as_law(law, signed=True))
+        if held.content is not None:
+            _check_sign(variable, held.content)
         terms = []
         for term in sp.Add.make_args(sp.sympify(integrand, strict=True)):
             random, fixed = sp.sift(sp.Mul.make_args(term), lambda f: variable in f.free_symbols, binary=True)
@@ -61,26 +51,16 @@ class Mean(sp.Expr):
             terms.append(sp.Mul(*fixed, inner))
         return sp.Add(*terms)
 
-    @property
-    def integrand(self) -> Expression:
-        return self.args[0]
-
-    @property
-    def variable(self) -> sp.Symbol:
-        return self.args[1]
+    integrand = Argument[Expression](0)
+    variable = Argument[sp.Symbol](1)
 
     @property
     def law(self) -> Law | None:
-        law: Law | None = self.args[2].law
-        return law
+        return self.args[2].content
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
         return set(self.integrand.free_symbols) - {self.variable}
-
-    @property
-    def is_number(self) -> bool:
-        return False
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Expr | None:
         if old == self.variable:

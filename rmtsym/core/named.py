@@ -6,34 +6,14 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from .errors import InputError
-from .matrices import MatrixNode, as_expression, as_name, is_positive, is_symmetric
+from .matrices import Leaf, Wrapper, as_expression, as_name
 from .reality import is_real
 from .samples import SamplePoint
 from .scalars import ScalarNode
 from .types import Expression
 
 
-class _Sealed(sp.Atom):
-    """An expression that SymPy's rewriting cannot reach: simplify and factor fail on sums of matrices."""
-
-    __slots__ = ("content",)
-
-    def __new__(cls, content: sp.Expr) -> "_Sealed":
-        sealed = super().__new__(cls)
-        sealed.content = content
-        return sealed
-
-    def __getnewargs__(self) -> tuple[sp.Expr]:
-        return (self.content,)
-
-    def _hashable_content(self) -> tuple[sp.Expr]:
-        return (self.content,)
-
-    def _sympystr(self, printer: Any) -> str:
-        return str(printer._print(self.content))
-
-
-class _Defined(_Sealed):
+class _Defined(Leaf):
     """The content of a name from `define`, which a report must explain."""
 
     __slots__ = ()
@@ -49,11 +29,11 @@ class Named(sp.Expr):
 
     def __new__(cls, name: str | Str, definition: sp.Expr, markup: str | Str = "") -> "Named":
         held = sp.sympify(definition, strict=True)
-        if not isinstance(held, _Sealed) and held.has(sp.MatrixExpr):
-            held = _Sealed(held)
+        if not isinstance(held, Leaf) and held.has(sp.MatrixExpr):
+            # SymPy's simplify and factor fail on sums of matrices, so these are kept out of their reach.
+            held = Leaf(held)
         kind = NamedMatrix if isinstance(getattr(held, "content", held), sp.MatrixExpr) else NamedScalar
-        named: Named = sp.Expr.__new__(kind, Str(str(name)), held, Str(str(markup)))
-        return named
+        return sp.Expr.__new__(kind, Str(str(name)), held, Str(str(markup)))
 
     @property
     def symbol(self) -> sp.Symbol:
@@ -61,7 +41,7 @@ class Named(sp.Expr):
 
     @property
     def definition(self) -> Expression:
-        return self.args[1].content if isinstance(self.args[1], _Sealed) else self.args[1]
+        return self.args[1].content if isinstance(self.args[1], Leaf) else self.args[1]
 
     @property
     def real_parts(self) -> tuple[sp.Expr, ...]:
@@ -78,7 +58,7 @@ class Named(sp.Expr):
         return sp.Eq(self, self.definition, evaluate=False)
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
-        if not isinstance(self.args[1], _Sealed):
+        if not isinstance(self.args[1], Leaf):
             return None
         return self.definition.subs(old, new) if unfold(self.definition).has(old) else self
 
@@ -93,38 +73,28 @@ class NamedScalar(Named, ScalarNode):
     """A named scalar."""
 
     def sort_key(self, order: str | None = None) -> Any:
-        # A sealed name sorts as a trace does, after the plain symbols.
-        return super().sort_key(order) if isinstance(self.args[1], _Sealed) else self.symbol.sort_key(order)
+        # A name that holds a leaf sorts as a trace does, after the plain symbols.
+        return super().sort_key(order) if isinstance(self.args[1], Leaf) else self.symbol.sort_key(order)
 
     def _is_real(self) -> bool:
         return is_real(self.definition)
 
     def _eval_is_positive(self) -> bool | None:
-        positive: bool | None = self.definition.is_positive
-        return positive
+        return self.definition.is_positive
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return self.definition.diff(symbol)
 
 
-class NamedMatrix(Named, MatrixNode):
+class NamedMatrix(Named, Wrapper):
     """A named vector or matrix."""
 
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.definition.shape
-
-    @property
-    def positive(self) -> bool:  # type: ignore[override]
-        return is_positive(self.definition)
-
-    def _eval_transpose(self) -> sp.MatrixExpr:
-        return self if is_symmetric(self.definition) else sp.Transpose(self)
+    body = Named.definition
 
 
 def abbreviate(name: str, markup: str, definition: sp.Expr) -> sp.Expr:
     """`definition` under a name that an engine chooses, and that no rewriting enters."""
-    return Named(name, _Sealed(definition), markup)
+    return Named(name, Leaf(definition), markup)
 
 
 def define(name: str, expression: object) -> Expression:

@@ -4,6 +4,7 @@ import ast
 import keyword
 import math
 import numbers as tower
+import operator
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -34,6 +35,7 @@ UNARY = {
 # A kernel is only differentiated, and is never compiled, so it may hold more functions.
 KERNEL_FUNCTIONS = UNARY | {f.__name__: f for f in (sp.sin, sp.cos, sp.asin, sp.acos, sp.sinh, sp.cosh)}
 VARIADIC = {"min": sp.Min, "max": sp.Max}
+_BINARY = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 # A Python keyword where a name can stand, as in 2/(lambda + t): between two operators or brackets.
 _KEYWORD = re.compile(rf"(^|[-+*/(\[,] ?)({'|'.join(filter(str.islower, keyword.kwlist))})(?= ?($|[-+*/)\],]))")
@@ -95,7 +97,8 @@ class Source:
                 result = self._read(operand, names)
                 return -result if isinstance(sign, ast.USub) else result
             case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.Pow()):
-                result = self._binary(node, self._read(node.left, names), self._read(node.right, names))
+                operation = _BINARY.get(type(node.op), self.power)
+                result = operation(self._read(node.left, names), self._read(node.right, names))
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 result = self._function(name, len(node.args))(*(self._read(part, names) for part in node.args))
             case _:
@@ -110,18 +113,6 @@ class Source:
         if len(mantissa) > MAX_DIGITS or len(exponent) > 5:
             raise self.refusal(f"{shorten(self.segment(node))} {_OUT_OF_RANGE}")
         return sp.Rational(*Decimal(self.segment(node)).as_integer_ratio())
-
-    def _binary(self, node: ast.BinOp, left: sp.Expr, right: sp.Expr) -> sp.Expr:
-        match node.op:
-            case ast.Add():
-                return left + right
-            case ast.Sub():
-                return left - right
-            case ast.Mult():
-                return left * right
-            case ast.Div():
-                return left / right
-        return self.power(left, right)
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         """SymPy expands a power of a number at once, so its size is checked first."""

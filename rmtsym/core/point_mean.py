@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
 from .errors import InputError
-from .matrices import as_expression
+from .matrices import Argument, as_expression
 from .samples import Sample
 from .scalars import ScalarNode, Tr
 from .types import Expression
@@ -19,22 +19,15 @@ _FIRST, _FURTHER = 1024, 8
 class PointMean(ScalarNode):
     """Arguments: a scalar, then the Gaussian vectors that are integrated out of it."""
 
+    keyword = "mean_over"
     precedence = PRECEDENCE["Func"]
 
-    @property
-    def body(self) -> sp.Expr:
-        return self.args[0]
-
-    @property
-    def points(self) -> tuple[Gaussian, ...]:
-        return self.args[1:]
+    body = Argument[sp.Expr](0)
+    points = Argument[tuple[Gaussian, ...]](slice(1, None))
 
     @property
     def real_parts(self) -> tuple[sp.Expr]:
         return (self.body,)
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"mean_over({', '.join(map(printer._print, self.args))})"
 
     def _latex_body(self, printer: Any) -> str:
         return (
@@ -63,9 +56,8 @@ def mean_over(expression: object, *points: Expression) -> Expression:
 def with_test_samples(expr: sp.Basic) -> sp.Basic:
     """`expr` with each mean over a new point as an average over a large test sample, which can be drawn."""
 
-    def averaged(mean: PointMean) -> sp.Expr:
-        body = mean.body
-        for index, point in enumerate(mean.points):
+    def averaged(body: sp.Expr, *points: Gaussian) -> sp.Expr:
+        for index, point in enumerate(points):
             if isinstance(point, NewPoint):
                 raise point.without_class()
             size = sp.Integer(_FURTHER if index else _FIRST)
@@ -73,4 +65,4 @@ def with_test_samples(expr: sp.Basic) -> sp.Basic:
             body = test.average(lambda each, body=body, point=point: body.xreplace({point: each}))  # type: ignore[misc]
         return body
 
-    return expr.replace(lambda node: isinstance(node, PointMean), averaged) if expr.has(PointMean) else expr
+    return expr.replace(PointMean, averaged) if expr.has(PointMean) else expr

@@ -11,7 +11,7 @@ from sympy.printing.precedence import PRECEDENCE
 
 from .ensembles import Columns, Gram, RandomMatrix
 from .errors import InputError
-from .matrices import Argument, MatrixNode, as_expression, as_name, as_size, is_positive, is_symmetric
+from .matrices import Argument, Wrapper, as_expression, as_name, as_size
 from .scalars import ScalarNode
 from .types import Expression
 from .variables import RandomSource, gaussian_law
@@ -136,10 +136,7 @@ class Average(sp.Basic):
     precedence = PRECEDENCE["Func"]
 
     body = Argument[Expression](0)
-
-    @property
-    def points(self) -> tuple[SamplePoint, ...]:
-        return self.args[1:]
+    points = Argument[tuple[SamplePoint, ...]](slice(1, None))
 
     @property
     def sample(self) -> Sample:
@@ -154,38 +151,21 @@ class Average(sp.Basic):
     def _sympystr(self, printer: Any) -> str:
         return f"average({printer._print(self.body)}, {' != '.join(point.index_name for point in self.points)})"
 
-    def _latex_body(self, printer: Any) -> str:
-        number = printer._print(sp.Mul(*(self.sample.size - k for k in range(len(self.points)))))
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        number = printer._print(sp.ff(self.sample.size, len(self.points)))
         indices = r" \neq ".join(point.index_name for point in self.points)
         body = printer._print(self.body)
         if isinstance(self.body, sp.Add) or body.startswith("-"):
             body = rf"\left({body}\right)"
-        return rf"\left[\frac{{1}}{{{number}}} \sum_{{{indices}}} {body}\right]"
+        return rf"\left[\frac{{1}}{{{number}}} \sum_{{{indices}}} {body}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
 class ScalarAverage(Average, ScalarNode):
     """The average of a scalar."""
 
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return self._latex_body(printer) + ("" if exp is None else f"^{{{exp}}}")
 
-
-class MatrixAverage(Average, MatrixNode):
+class MatrixAverage(Average, Wrapper):
     """The average of a vector or a matrix."""
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.body.shape
-
-    @property
-    def positive(self) -> bool:  # type: ignore[override]
-        return is_positive(self.body)
-
-    def _eval_transpose(self) -> sp.MatrixExpr:
-        return self if is_symmetric(self.body) else sp.Transpose(self)
-
-    def _latex(self, printer: Any) -> str:
-        return self._latex_body(printer)
 
 
 def sample(name: str, size: object, mean: object, covariance: object) -> Sample:

@@ -16,8 +16,9 @@ from .types import Expression
 
 
 class ScalarNode(Indivisible, sp.Expr):
-    """Base of the scalars whose arguments are matrices."""
+    """Base of the scalars whose arguments are matrices. By default LaTeX shows it as `operator` of its argument."""
 
+    operator: str
     is_commutative = True
     is_complex = True
     is_number = False
@@ -50,11 +51,14 @@ class ScalarNode(Indivisible, sp.Expr):
         return body if exp is None else rf"\left({body}\right)^{{{exp}}}"
 
     def _latex_body(self, printer: Any) -> str:
-        raise NotImplementedError
+        return rf"{self.operator}\left({printer._print(self.args[0])}\right)"
 
 
 class Tr(ScalarNode):
     """The trace."""
+
+    keyword = "tr"
+    operator = r"\operatorname{tr}"
 
     def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
         if isinstance(arg, sp.MatrixBase):
@@ -72,15 +76,12 @@ class Tr(ScalarNode):
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
         return self.args
 
-    def _sympystr(self, printer: Any) -> str:
-        return f"tr({printer._print(self.arg)})"
-
-    def _latex_body(self, printer: Any) -> str:
-        return _latex_operator(r"\operatorname{tr}", self.arg, printer)
-
 
 class LogDet(ScalarNode):
     """The logarithm of the determinant: the principal one, if that is complex."""
+
+    keyword = "logdet"
+    operator = r"\log\det"
 
     def __new__(cls, arg: sp.MatrixExpr) -> sp.Expr:
         return sp.S.Zero if isinstance(arg, sp.Identity) else sp.Expr.__new__(cls, arg)
@@ -90,15 +91,11 @@ class LogDet(ScalarNode):
     def _is_real(self) -> bool:
         return is_nonnegative(self.arg)
 
-    def _sympystr(self, printer: Any) -> str:
-        return f"logdet({printer._print(self.arg)})"
-
-    def _latex_body(self, printer: Any) -> str:
-        return _latex_operator(r"\log\det", self.arg, printer)
-
 
 class Dot(ScalarNode):
     """The product u'v of two column vectors. Neither is conjugated."""
+
+    keyword = "dot"
 
     def __new__(cls, left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
         if isinstance(left, sp.MatrixBase) and isinstance(right, sp.MatrixBase):
@@ -119,9 +116,6 @@ class Dot(ScalarNode):
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
         return (product([*_transposed(_factors(self.left)), *_factors(self.right)]),)
 
-    def _sympystr(self, printer: Any) -> str:
-        return f"dot({printer._print(self.left)}, {printer._print(self.right)})"
-
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         if self.left == self.right and exp is not None and exp.isdigit():
             return rf"\left\|{printer._print(self.left)}\right\|^{{{2 * int(exp)}}}"
@@ -141,6 +135,7 @@ class Dot(ScalarNode):
 class Provided(ScalarNode):
     """A factor equal to 1, which carries the condition under which the moment that it multiplies exists."""
 
+    keyword = "provided"
     is_positive = True
 
     def __new__(cls, condition: sp.Basic) -> sp.Expr:
@@ -166,9 +161,6 @@ class Provided(ScalarNode):
         return str(printer._print(sp.Piecewise((1, self.condition), (sp.nan, True))))
 
     _numpycode = _mpmathcode = _lambdacode = _pythoncode
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"provided({printer._print(self.condition)})"
 
     def _latex_body(self, printer: Any) -> str:
         return rf"\left[\text{{for }} {printer._print(self.condition)}\right]"
@@ -200,7 +192,10 @@ def split_conditions(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
 
 
 def trace_of(factors: Sequence[sp.MatrixExpr]) -> sp.Expr:
-    """The trace of a product, rotated and transposed to the one form in which it is always shown."""
+    """The trace of a product, rotated and transposed to the one form in which it is always shown.
+
+    The engines compare traces as words, in `symbolic.algebra`. All their results are spelt through this function.
+    """
     factors = list(factors)
     if not _is_aligned(factors + factors[:1]):
         return sp.Expr.__new__(Tr, product(factors))
@@ -315,7 +310,3 @@ def _order(factors: list[sp.MatrixExpr]) -> tuple[int, list[str]]:
 @lru_cache(maxsize=4096)
 def _name(factor: sp.MatrixExpr) -> str:
     return str(factor)
-
-
-def _latex_operator(name: str, arg: sp.MatrixExpr, printer: Any) -> str:
-    return rf"{name}\left({printer._print(arg)}\right)"

@@ -32,9 +32,6 @@ class Steps(Result, tuple[Step, ...]):
 
     __slots__ = ()
 
-    def __new__(cls, steps: Iterable[Step] = ()) -> "Steps":
-        return super().__new__(cls, steps)
-
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
 

@@ -18,8 +18,7 @@ _pools = cache(ThreadpoolController)
 
 
 def one_thread() -> AbstractContextManager[Any]:
-    limit: AbstractContextManager[Any] = _pools().limit(limits=1)
-    return limit
+    return _pools().limit(limits=1)
 
 
 def threads_for(order: int) -> AbstractContextManager[Any]:

@@ -5,6 +5,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
+from .matrices import Argument
+
 
 class Truncated(sp.Expr):
     """``shown + ...``, of which `rs.evaluate` takes every term.
@@ -19,9 +21,7 @@ class Truncated(sp.Expr):
     is_number = False
     precedence = PRECEDENCE["Add"]
 
-    @property
-    def shown(self) -> sp.Expr:
-        return self.args[0]
+    shown = Argument[sp.Expr](0)
 
     def _eval_factor(self, **hints: Any) -> sp.Expr:
         return sp.factor(self.shown)
@@ -49,8 +49,7 @@ class Whole(sp.Expr):
 
 def shown(expr: sp.Expr) -> sp.Expr:
     """`expr` with each truncated formula replaced by the terms that it shows."""
-    found = expr.atoms(Truncated)
-    return expr.xreplace({node: node.shown for node in found}) if found else expr
+    return expr.xreplace({node: node.shown for node in expr.atoms(Truncated)})
 
 
 def whole(value: Any) -> Any:

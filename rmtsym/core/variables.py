@@ -21,7 +21,7 @@ from .matrices import (
     is_symmetric,
     same_size,
 )
-from .mean import _Held
+from .mean import LawLeaf
 from .types import Expression
 
 
@@ -100,7 +100,7 @@ class RandomDiagonal(Variable):
 
     @cached_property
     def ensemble(self) -> Diagonal:
-        return Diagonal(self.args[1], self.args[2].law)
+        return Diagonal(self.args[1], self.args[2].content)
 
     @property
     def entry(self) -> sp.Symbol:
@@ -186,7 +186,7 @@ def diagonal(name: str, size: object, law: object) -> RandomDiagonal:
             f"the entries of {name} may be negative only if their law is discrete, and {entries} is not. Take a "
             f"positive law and a function of it, as in {name}.apply(lambda t: t - 1)"
         )
-    return RandomDiagonal(as_name(name), as_size(size), _Held(entries))
+    return RandomDiagonal(as_name(name), as_size(size), LawLeaf(entries))
 
 
 def with_class(expr: sp.Basic, label: int | None) -> sp.Basic:

@@ -54,13 +54,6 @@ class Weight:
             values[points == 0] = float(self.at_zero)
         return values
 
-    def slope(self, points: ArrayLike) -> NDArray[np.float64]:
-        """The derivative of u."""
-        points = np.asarray(points, dtype=float)
-        with DOUBLES.active():
-            slopes: NDArray[np.float64] = self.evaluate(DOUBLES, points.ravel(), 1).reshape(points.shape)
-        return slopes
-
     def evaluate(self, numbers: Arithmetic, points: Any, derivative: int = 0) -> Any:
         """u on an array of positive `numbers`, to full relative accuracy; or its derivative, as accurate as u/t."""
         if self.parameter is not None and self.value is None:

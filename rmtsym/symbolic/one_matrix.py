@@ -10,7 +10,8 @@ from ..core.errors import NotComputable
 
 x = sp.Dummy("x")
 _LARGEST_DEGREE = 24
-Word = tuple[sp.MatrixExpr, ...]
+# The factors of a product. Unlike in a word of `algebra`, sums and powers of sums stay whole.
+Factors = tuple[sp.MatrixExpr, ...]
 
 
 class FunctionOf(NamedTuple):
@@ -65,24 +66,24 @@ def _parts(matrix: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
                 yield sp.MatMul(*factors[:length])
 
 
-def _length(word: Word) -> int:
+def _length(word: Factors) -> int:
     return sum(1 for factor in word for node in sp.preorder_traversal(factor) if getattr(node, "is_Matrix", False))
 
 
-def _terms(matrix: sp.MatrixExpr) -> dict[Word, sp.Expr]:
+def _terms(matrix: sp.MatrixExpr) -> dict[Factors, sp.Expr]:
     """The coefficient of each product. Only scalars are distributed over sums."""
     scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
     word = tuple(factor for factor in factors if not isinstance(factor, sp.Identity))
     if len(word) != 1 or not isinstance(word[0], sp.MatAdd | sp.MatMul):
         return {word: scale}
-    found: dict[Word, sp.Expr] = {}
+    found: dict[Factors, sp.Expr] = {}
     for term in word[0].args if isinstance(word[0], sp.MatAdd) else word:
         for inner, coefficient in _terms(term).items():
             found[inner] = found.get(inner, 0) + scale * coefficient
     return {inner: coefficient for inner, coefficient in found.items() if coefficient != 0}
 
 
-def _translate(matrix: sp.MatrixExpr, base: dict[Word, sp.Expr]) -> sp.Expr | None:
+def _translate(matrix: sp.MatrixExpr, base: dict[Factors, sp.Expr]) -> sp.Expr | None:
     terms, total = _terms(matrix), sp.S.Zero
     if base and base.keys() <= terms.keys():
         ratios = {sp.cancel(terms[word] / coefficient) for word, coefficient in base.items()}
@@ -96,7 +97,7 @@ def _translate(matrix: sp.MatrixExpr, base: dict[Word, sp.Expr]) -> sp.Expr | No
     return total
 
 
-def _product(word: Word, base: dict[Word, sp.Expr]) -> sp.Expr | None:
+def _product(word: Factors, base: dict[Factors, sp.Expr]) -> sp.Expr | None:
     if not word:
         return sp.S.One
     first, used, value = word[0], 1, None

@@ -125,4 +125,4 @@ def as_fraction(order: float) -> sp.Expr:
 
 def as_order(order: float) -> sp.Expr:
     """O(p^order), to be shown."""
-    return sp.S.Zero if order == NEVER else sp.Function("O")(p ** as_fraction(order))
+    return sp.S.Zero if order == NEVER else OfOrder(p ** as_fraction(order))

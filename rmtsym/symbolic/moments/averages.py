@@ -52,7 +52,7 @@ def coincidences(occurrence: Occurrence, named: frozenset[SamplePoint]) -> Polyn
         new = choice.count(None)
         fresh = iter(unused)
         points = tuple(next(fresh) if point is None else point for point in choice)
-        share = _falling(size - len(known), new) / _falling(size, arity)
+        share = Coefficient.of(sp.ff(size - len(known), new)) / Coefficient.of(sp.ff(size, arity))
         if len(set(points)) == arity and share:
             total += at_points(occurrence, points) * share
     return total
@@ -112,7 +112,3 @@ def _occurrences(atom: Atom) -> Iterator[Occurrence]:
 @lru_cache(maxsize=1 << 12)
 def _points(node: sp.Basic) -> frozenset[SamplePoint]:
     return frozenset(point for point in node.atoms(SamplePoint) if point.index < 0)
-
-
-def _falling(size: sp.Expr, steps: int) -> Coefficient:
-    return Coefficient.of(sp.Mul(*(size - k for k in range(steps))))

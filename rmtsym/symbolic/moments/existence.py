@@ -5,7 +5,7 @@ pole t^(-c/2) is integrable when N > p + c - 1. The cost c of an inverse is 2, l
 part of the same matrix: Z'(Z Z')^-1 Z is bounded.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache
 
@@ -27,7 +27,7 @@ class Existence:
 
     def __init__(self, is_integrated: Callable[[sp.Basic], object]) -> None:
         self._is_integrated = is_integrated
-        self._margins: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
+        self._margins: dict[tuple[sp.Expr, sp.Expr], set[sp.Expr]] = defaultdict(set)
         self._atom_costs = cache(self._costs_of_atom)
 
     def note(self, polynomial: Polynomial) -> None:
@@ -40,8 +40,7 @@ class Existence:
                     f"degrees of freedom in dimension {dimension}, and it has {degrees}"
                 )
             constant, size = degrees.as_coeff_Add()
-            margin = cost - 1 - constant
-            self._margins[size, dimension] = max(margin, self._margins.get((size, dimension), margin))
+            self._margins[size, dimension].add(cost - 1 - constant)
 
     def require(self, degrees: sp.Expr, margin: sp.Expr) -> None:
         """Records that a negative power of a norm needs more than `margin` degrees of freedom."""
@@ -51,10 +50,10 @@ class Existence:
                 f"it has {degrees}"
             )
         if margin > 0:
-            self._margins[degrees, sp.S.Zero] = max(margin, self._margins.get((degrees, sp.S.Zero), margin))
+            self._margins[degrees, sp.S.Zero].add(margin)
 
     def conditions(self) -> list[sp.Basic]:
-        stated = (size > dimension + margin for (size, dimension), margin in self._margins.items())
+        stated = (size > dimension + max(margins) for (size, dimension), margins in self._margins.items())
         return [condition for condition in stated if condition != sp.true]
 
     def _costs(self, polynomial: Polynomial) -> dict[Pool, int]:

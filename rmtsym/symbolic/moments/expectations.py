@@ -27,21 +27,18 @@ from .pairing import sealed, unsealed
 HIGHEST_DEGREE = 40
 
 
-class Expectation:
+class Expectation(Integration):
     """The expectation of polynomials in normal form, given the variables in `fixed`."""
-
-    def __init__(self, fixed: Iterable[sp.Basic] = ()) -> None:
-        self._integration = Integration(fixed)
 
     @property
     def conditions(self) -> list[sp.Basic]:
         """Under these, every moment computed so far exists."""
-        return self._integration.existence.conditions()
+        return self.existence.conditions()
 
     def __call__(self, polynomial: Polynomial) -> Polynomial:
         scalar = sealed(polynomial)
-        self._integration.existence.note(scalar)
-        return unsealed(self._integration.run(scalar, polynomial.shape), polynomial.shape)
+        self.existence.note(scalar)
+        return unsealed(self.run(scalar, polynomial.shape), polynomial.shape)
 
     def cumulant(self, polynomials: Sequence[Polynomial]) -> Polynomial:
         """The joint cumulant of scalars, of which one may be a matrix."""
@@ -98,7 +95,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     held = [without_floats(with_class(variable, given)) for variable in _as_list(fixed)]
     exprs = [without_floats(with_class(check(expression), given)) for expression in expressions]
     check(sp.Expr(*exprs, *held))
-    exprs = [expr.replace(_is_point_mean, _over_points) if expr.has(PointMean) else expr for expr in exprs]
+    exprs = [expr.replace(PointMean, _over_points) if expr.has(PointMean) else expr for expr in exprs]
     degree = sum(map(_degree, exprs))
     if degree > HIGHEST_DEGREE:
         raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
@@ -115,10 +112,8 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
             f"a cumulant takes scalars and at most one matrix, or two vectors; got the shapes {shapes}. "
             "For the entries of a matrix M, take rs.tr(A * M) or rs.dot(u, M * v)"
         )
-    elif shapes:
-        result = engine.cumulant([Polynomial(part.terms) if part.shape == (1, 1) else part for part in polynomials])
     else:
-        result = engine.cumulant([Polynomial(part.terms) for part in polynomials])
+        result = engine.cumulant([Polynomial(part.terms) if part.shape == (1, 1) else part for part in polynomials])
     moment = result.expr()
     needed = {*engine.conditions, *(condition for group in inherited for condition in group)}
     needed.update(condition for condition in lawful if not _is_a_pole(condition, moment))
@@ -141,12 +136,8 @@ def _with_positive_scales(polynomial: Polynomial, conditions: list[sp.Basic]) ->
     return polynomial.replace({}, logs) if logs else polynomial
 
 
-def _is_point_mean(node: sp.Basic) -> bool:
-    return isinstance(node, PointMean)
-
-
-def _over_points(mean: PointMean) -> sp.Expr:
-    return expectation(mean.body, fixed=variables(mean.body) - set(mean.points))
+def _over_points(body: sp.Expr, *points: sp.MatrixExpr) -> sp.Expr:
+    return expectation(body, fixed=variables(body) - set(points))
 
 
 def _is_a_pole(condition: sp.Basic, moment: sp.Expr) -> bool:

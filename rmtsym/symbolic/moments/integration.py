@@ -31,7 +31,7 @@ Terms = dict[tuple[Monomial, Word], Coefficient]
 class Integration:
     """The expectation of scalar polynomials over everything that is not `fixed`, or over `only` some sources."""
 
-    def __init__(self, fixed: Iterable[sp.Basic], only: set[sp.MatrixExpr] | None = None) -> None:
+    def __init__(self, fixed: Iterable[sp.Basic] = (), only: set[sp.MatrixExpr] | None = None) -> None:
         self.fixed, self._only = {_as_source(item) for item in fixed}, only
         self.existence = Existence(self._loose)
         self._sources = cache(self._sources_of)
@@ -176,7 +176,7 @@ class Integration:
     def _refusal(self, node: sp.Basic) -> Exception:
         for source in sorted(self._loose(node), key=str):
             if not isinstance(source.ensemble, ENSEMBLES):
-                return source.refusal("exact moment", _OTHERWISE)
+                return source.refusal("exact moment", "rs.draw gives draws, and rs.equivalent may give a limit")
         if any(source.rows == 1 for source in self._loose(node)):
             return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
         return NotComputable(

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.ensembles import Columns, Gram, ensemble_of
+from ...core.ensembles import Columns, Gram
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
 from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from .existence import Existence
-from .stein import column_covariance
+from .stein import leading_gram
 
 # The other statistics of its sample that are not independent of each.
 _TIED: dict[type, tuple[type[Any], ...]] = {
@@ -91,19 +91,10 @@ def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.E
 def _radius(atom: Atom) -> _Radius | None:
     """x'Mx or tr(MW), where M times the covariance is a multiple of the identity."""
     for start in range(len(atom.word)):
-        first, *others = atom.word[start:] + atom.word[:start]
-        source, law = first.base, ensemble_of(first.base)
-        if first.power != 1 or first.transposed:
-            continue
-        if isinstance(law, Gram):
-            count, covariance = law.degrees, lower(law.covariance)
-        elif isinstance(law, Columns) and others[:1] == [first.T] and not lower(law.mean):
-            count, covariance, others = source.cols, column_covariance(law), others[1:]
-        else:
-            continue
-        whitened = Polynomial.of_word(tuple(others)) * covariance if others else covariance
-        if list(whitened.terms) == [((), ())]:
-            return _Radius(source, count * source.rows, whitened.terms[(), ()].expr())
+        if gram := leading_gram(word := atom.word[start:] + atom.word[:start]):
+            whitened = Polynomial.of_word(gram.rest) * gram.covariance if gram.rest else gram.covariance
+            if list(whitened.terms) == [((), ())]:
+                return _Radius(word[0].base, gram.degrees * word[0].rows, whitened.terms[(), ()].expr())
     return None
 
 

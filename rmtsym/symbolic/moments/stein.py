@@ -1,10 +1,11 @@
 """The rule of each law."""
 
 from math import comb
+from typing import NamedTuple
 
 import sympy as sp
 
-from ...core.ensembles import Columns, Gram, RandomMatrix
+from ...core.ensembles import Columns, Gram, RandomMatrix, Standard, ensemble_of
 from ...core.polygamma import MultiPolygamma
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
@@ -12,7 +13,7 @@ from ..algebra.atoms import opaque
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Letter, letter
+from ..algebra.words import Letter, Word, letter
 from .elimination import eliminate
 from .pairing import Feedback, Link, Pairing, links
 
@@ -25,6 +26,27 @@ _EXCESS = sp.Dummy("excess")
 
 def column_covariance(law: Columns) -> Polynomial:
     return lower(law.covariance) * Coefficient.of(1 / law.averaged)
+
+
+class LeadingGram(NamedTuple):
+    """The law of the Wishart matrix, W or X X', that starts a word, and the `rest` of that word."""
+
+    degrees: sp.Expr
+    covariance: Polynomial
+    rest: Word
+
+
+def leading_gram(word: Word) -> LeadingGram | None:
+    part = word[0]
+    law = ensemble_of(part.base) if part.power == 1 else None
+    if isinstance(law, Gram):
+        return LeadingGram(law.degrees, lower(law.covariance), word[1:])
+    if word[1:2] == (part.T,) and isinstance(law, Standard):
+        # Only a standard matrix has independent rows too.
+        return LeadingGram(part.cols, lower(sp.Identity(part.rows)), word[2:])
+    if word[1:2] == (part.T,) and isinstance(law, Columns) and not (part.transposed or lower(law.mean)):
+        return LeadingGram(part.cols, column_covariance(law), word[2:])
+    return None
 
 
 def over_source(polynomial: Polynomial, source: RandomMatrix) -> Polynomial:

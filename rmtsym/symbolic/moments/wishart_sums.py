@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from ...core.ensembles import Columns, Gram, Standard, ensemble_of
+from ...core.ensembles import Gram
 from ...core.errors import NotComputable
 from ...core.matrices import Symmetric, as_name
 from ...core.samples import SampleMean, SamplePoint, Scatter
@@ -18,10 +18,10 @@ from ...core.variables import GaussianMatrix, Wishart
 from ..algebra.atoms import Atom
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
-from ..algebra.polynomial import Polynomial
+from ..algebra.polynomial import Polynomial, peel
 from ..algebra.words import Letter, Word, letter
 from .averages import through_statistics
-from .stein import column_covariance, over_frame
+from .stein import leading_gram, over_frame
 
 
 class _Columns(sp.MatrixSymbol):
@@ -49,11 +49,12 @@ class Pool:
 def as_pool(base: sp.MatrixExpr) -> tuple[Polynomial, Pool, Polynomial] | None:
     """`base` as left * total * right, with fixed sides and the total of a pool; None if it is no such product."""
     matrix = through_statistics(lower(base))
-    ends = {(atoms, *_fixed_ends(word)) for atoms, word in matrix.terms}
+    peeled = {key: peel(key[1], lambda part: not part.random and part.rows == part.cols) for key in matrix.terms}
+    ends = {(atoms, before, after) for (atoms, _), (before, _, after) in peeled.items()}
     if len(ends) != 1:
         return None
     [(atoms, before, after)] = ends
-    weights = {word[len(before) : len(word) - len(after)]: value for (_, word), value in matrix.terms.items()}
+    weights = {middle: matrix.terms[key] for key, (_, middle, _) in peeled.items()}
     if any(atom.random for atom in atoms) or not all(weights):
         return None
     scale = weights[min(weights, key=str)]
@@ -64,29 +65,16 @@ def as_pool(base: sp.MatrixExpr) -> tuple[Polynomial, Pool, Polynomial] | None:
     return Polynomial.scalar(scale, atoms) * Polynomial.of_word(before, square), pool, Polynomial.of_word(after, square)
 
 
-def _fixed_ends(word: Word) -> tuple[Word, Word]:
-    inner = [i for i, part in enumerate(word) if part.random or part.rows != part.cols] or [0]
-    return word[: inner[0]], word[inner[-1] + 1 :]
-
-
 @lru_cache(maxsize=256)
 def _pool(terms: frozenset[tuple[Word, sp.Expr]]) -> Pool | None:
     parts, degrees, covariances = {}, sp.S.Zero, []
     for word, weight in sorted(terms, key=str):
         part, source = word[0], word[0].base
-        law = ensemble_of(source) if part.power == 1 and not isinstance(source, SamplePoint) else None
-        if len(word) == 1 and isinstance(law, Gram):
-            count, covariance = law.degrees, lower(law.covariance)
-        elif word == (part, part.T) and isinstance(law, Standard):
-            # Only a standard matrix has independent rows too.
-            count, covariance = part.cols, lower(sp.Identity(part.rows))
-        elif word == (part, part.T) and isinstance(law, Columns) and not (part.transposed or lower(law.mean)):
-            count, covariance = part.cols, column_covariance(law)
-        else:
+        if isinstance(source, SamplePoint) or not (gram := leading_gram(word)) or gram.rest:
             return None
         parts[part] = Coefficient.of(weight)
-        degrees += count
-        covariances.append(covariance * parts[part])
+        degrees += gram.degrees
+        covariances.append(gram.covariance * parts[part])
     if any(covariance != covariances[0] for covariance in covariances) or any(w.is_negative for _, w in terms):
         return None
     if len(word) == len(terms) == 1:
