@@ -42,6 +42,11 @@ class RandomSource(sp.Basic):
 class Variable(RandomSource, RandomMatrix):
     """A source that is a vector or a matrix."""
 
+    @property
+    def entry(self) -> sp.Symbol:
+        """The symbol for any of its entries."""
+        return sp.Symbol(f"{self.name}_i", **{"positive" if self.positive else "real": True})
+
 
 class Gaussian(Variable):
     """A Gaussian vector. Arguments: name, mean, covariance."""
@@ -101,11 +106,6 @@ class RandomDiagonal(Variable):
     @cached_property
     def ensemble(self) -> Diagonal:
         return Diagonal(self.args[1], self.args[2].content)
-
-    @property
-    def entry(self) -> sp.Symbol:
-        """The symbol for any of its entries."""
-        return sp.Symbol(f"{self.name}_i", **{"positive" if self.positive else "real": True})
 
     def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""

@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.core.ensembles import Columns, Ensemble
+from rmtsym.core.ensembles import Columns, Diagonal, Ensemble, Gram
+from rmtsym.core.law_input import as_law
 from rmtsym.core.matrices import as_name
 from rmtsym.core.variables import Variable
 
@@ -37,6 +38,23 @@ def test_a_new_node_of_a_known_ensemble_works_in_every_engine():
     limit = rs.evaluate(rs.equivalent(ours), values)
     assert limit == pytest.approx(rs.evaluate(rs.equivalent(theirs), values), rel=1e-10)
     assert rs.draw(ours, values, 50, seed=0).mean() == pytest.approx(limit, rel=1 / 40)
+
+
+@pytest.mark.parametrize(
+    ("law", "known"),
+    [
+        (Gram(n, C / n), rs.wishart("X", n, C / n)),
+        (Diagonal(p, as_law("gamma(2, 1)")), rs.diagonal("X", p, "gamma(2, 1)")),
+    ],
+)
+def test_only_the_ensemble_of_a_node_counts(law, known):
+    class Node(Variable):
+        ensemble = law
+
+    ours, theirs = (rs.tr((X + Z * Z.T / n).inv()) / p for X in (Node(as_name("X")), known))
+    values = {C: np.linspace(1, 2, 10), p: 10, n: 20}
+    assert rs.evaluate(rs.equivalent(ours), values) == pytest.approx(rs.evaluate(rs.equivalent(theirs), values))
+    assert rs.draw(ours, values, 3, seed=0) == pytest.approx(rs.draw(theirs, values, 3, seed=0))
 
 
 def test_the_inverse_of_a_new_node_is_that_of_a_wishart_matrix():
