@@ -86,48 +86,35 @@ class Chart:
                 return a, max(a, one) / max(b, one), 1, a + b
         return None
 
-    def _values(self, growth: Any) -> Any:
-        a, b = self.a, self.b
+    @cached_property
+    def _frame(self) -> tuple[Any, Any, Any]:
+        """The ends of the family's own variable, and k: its excess, or its odds if it is bounded, is k exp(y)."""
+        a, b, one = self.a, self.b, self.numbers.convert(1)
         match self.law.family:
             case "student":
-                x = growth
+                return 0, math.inf, one
             case "gamma":
-                x = max(a, 1) * growth
+                return 0, math.inf, max(a, one)
             case "lognormal":
-                x = self.numbers.exp(a) * growth
+                return 0, math.inf, self.numbers.exp(a)
             case "pareto":
-                x = 1 + growth / max(a, 1)
+                return 1, math.inf, 1 / max(a, one)
             case "uniform":
-                x = a + (b - a) / (1 + 1 / growth)
-            case _:
-                x = 1 / (1 + 1 / (self._odds * growth))
+                return a, b, one
+        return 0, 1, max(a, one) / max(b, one)
+
+    def _values(self, growth: Any) -> Any:
+        lower, upper, k = self._frame
+        x = lower + (k * growth if upper == math.inf else (upper - lower) / (1 + 1 / (k * growth)))
         if self.law.power != 1:
             x = x ** (int(self.law.power) if self.law.power.is_Integer else self.power)
         return np.clip(self.scale * x, SMALLEST, LARGEST) if self.numbers is DOUBLES else self.scale * x
 
     def locate(self, value: Any) -> Any:
         """The y at which the law takes `value`, or None outside the support."""
-        numbers, a, b = self.numbers, self.a, self.b
-        x = (value / self.scale) ** (1 / self.power)
-        match self.law.family:
-            case "student":
-                growth = x
-            case "gamma":
-                growth = x / max(a, 1)
-            case "lognormal":
-                growth = x / numbers.exp(a)
-            case "pareto":
-                growth = (x - 1) * max(a, 1)
-            case "uniform":
-                growth = (x - a) / (b - x)
-            case _:
-                growth = x / (1 - x) / self._odds
-        return numbers.log(growth) if 0 < growth < math.inf else None
-
-    @property
-    def _odds(self) -> Any:
-        one = self.numbers.convert(1)
-        return max(self.a, one) / max(self.b, one)
+        (lower, upper, k), x = self._frame, (value / self.scale) ** (1 / self.power)
+        growth = (x - lower) / (1 if upper == math.inf else upper - x) / k
+        return self.numbers.log(growth) if 0 < growth < math.inf else None
 
 
 class SymmetricChart:

@@ -17,7 +17,7 @@ from ..core.steps import Step, Steps
 from ..core.text import Prose
 from ..core.types import Value
 from .chisquare_contour import CENTRED, Array, ChiSquareTerms, Integrand, upper_tails
-from .chisquare_digits import ExactTerms, upper_tail
+from .chisquare_digits import upper_tail
 from .digits import Digits, check_digits
 from .real_arrays import extended, fraction, real_array
 
@@ -105,10 +105,11 @@ class GeneralisedChiSquare(Result):
         if digits is None:
             values = self._doubles(points.ravel(), side)
         else:
-            digits, values = check_digits(digits), np.empty(points.size, dtype=object)
-            for i, point in enumerate(points.flat):
-                values[i] = self._digits(point, side, digits, decimal=True)
+            values = np.fromiter(self._to_digits(points.ravel(), side, check_digits(digits)), object)
         return values.reshape(points.shape) if points.ndim else values.item()
+
+    def _to_digits(self, points: Array, side: int, digits: int) -> list[Digits]:
+        return [self._digits(point, side, digits, decimal=True) for point in points]
 
     def _doubles(self, points: Array, side: int) -> Array:
         values = np.full(len(points), np.nan)
@@ -144,16 +145,15 @@ class GeneralisedChiSquare(Result):
         if abs(x - offset) < abs(x - origin):  # so far from the mean, it is the centred form that cancels
             rough, origin = replace(rough, centred=np.zeros_like(rough.centred)), offset
         gap = extended(np.array([x], dtype=object), origin)[0] / self._unit
+        sign = -1 if side < 0 or (side == 0 and gap < rough.mean()) else 1
         rows = zip(self.weights, self.degrees, self.noncentralities, strict=True)
-        terms = [(fraction(w, decimal), fraction(k, decimal), fraction(lam, decimal)) for w, k, lam in rows]
-        law = ExactTerms(terms, fraction(self.normal, decimal), offset)
-        if side < 0 or (side == 0 and gap < rough.mean()):
-            law, rough, x, gap = -law, -rough, -x, -gap
+        terms = [(sign * fraction(w, decimal), fraction(k, decimal), fraction(lam, decimal)) for w, k, lam in rows]
         with np.errstate(all="ignore"):
-            guide = Integrand(rough, gap, side == 0)
+            guide = Integrand(rough if sign > 0 else -rough, sign * gap, side == 0)
         if guide.height < -1e18:
             raise NotComputable("this point is too far in the tail: the result is below exp(-1e18)")
-        value = upper_tail(law, x, guide, Fraction(self._unit), digits + 8)
+        normal, unit = fraction(self.normal, decimal), Fraction(self._unit)
+        value = upper_tail(terms, normal, sign * (x - offset), guide, unit, digits + 8)
         return Digits(value.mid().str(digits, radius=False, more=True))
 
     def _density_at_offset(self) -> sp.Expr | None:

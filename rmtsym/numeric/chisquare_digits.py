@@ -1,7 +1,7 @@
 """Tails of a generalised chi-square to any digits: the contour is chosen in doubles, and summed in Arb."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -12,30 +12,22 @@ from ..core.exclusive import arb_precision
 from .chisquare_contour import Integrand, Path
 
 _MOST_NODES = 400_000
+Terms = list[tuple[Fraction, Fraction, Fraction]]
 
 
-@dataclass(frozen=True)
-class ExactTerms:
-    """offset + s Z + the sum of w chi2(k, lam), for each (w, k, lam) of `terms`."""
+def upper_tail(terms: Terms, s: Fraction, x: Fraction, guide: Integrand, unit: Fraction, digits: int) -> arb:
+    """P(X > x), or the density, to `digits`. `guide` is the integrand of X/unit, in doubles.
 
-    terms: list[tuple[Fraction, Fraction, Fraction]]
-    s: Fraction
-    offset: Fraction
-
-    def __neg__(self) -> "ExactTerms":
-        return replace(self, terms=[(-w, k, lam) for w, k, lam in self.terms], offset=-self.offset)
-
-
-def upper_tail(law: ExactTerms, x: Fraction, guide: Integrand, unit: Fraction, digits: int) -> arb:
-    """P(X > x), or the density, to `digits`. `guide` is the integrand of X/unit, in doubles."""
+    X is s Z plus the sum of w chi2(k, lam), for each (w, k, lam) of `terms`.
+    """
     c = Fraction(guide.c) / unit
-    size = abs(c * (x - law.offset)) + sum(k + lam for _, k, lam in law.terms) + (law.s * c) ** 2
+    size = abs(c * x) + sum(k + lam for _, k, lam in terms) + (s * c) ** 2
     lost = 0  # digits that cancel in the sum, which only the sum itself shows
     while lost < 1000:
         depth = (digits + lost + 4) * math.log(10)
         path = _path(guide, depth)
         with arb_precision(int(depth / math.log(2)) + math.ceil(size).bit_length() + 96):
-            value, peak = _integral(law, x, c, path, guide.density, depth)
+            value, peak = _integral(terms, s, x, c, path, guide.density, depth)
             if value * 10 ** (lost + 3) > peak and value.rel_accuracy_bits() > digits * math.log2(10):
                 return value
         lost = 2 * lost + 10
@@ -56,10 +48,12 @@ def _path(guide: Integrand, depth: float) -> Path:
     return min(found, key=lambda pair: pair[0])[1]
 
 
-def _integral(law: ExactTerms, x: Fraction, c: Fraction, path: Path, density: bool, depth: float) -> tuple[arb, arb]:
+def _integral(
+    law: Terms, s: Fraction, x: Fraction, c: Fraction, path: Path, density: bool, depth: float
+) -> tuple[arb, arb]:
     """The integral, with the step halved until two sums agree, and the size that its peak alone would give it."""
-    terms = [(_ball(2 * w * c), _ball(k / 2), _ball(lam * w * c)) for w, k, lam in law.terms]
-    drift, normal = _ball(c * (law.offset - x)), _ball((law.s * c) ** 2 / 2)
+    terms = [(_ball(2 * w * c), _ball(k / 2), _ball(lam * w * c)) for w, k, lam in law]
+    drift, normal = _ball(-c * x), _ball((s * c) ** 2 / 2)
     along, up = arb(path.scale * math.sin(path.bend)), arb(path.scale * math.cos(path.bend))
     factor = _ball(c) if density else arb(1)
 

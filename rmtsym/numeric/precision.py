@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partialmethod
 from typing import Any
 
 import gmpy2
@@ -21,25 +22,20 @@ _ARB_DIGITS = 400  # from here on, Arb's exponential repays the conversions
 _exp = np.frompyfunc(gmpy2.exp, 1, 1)
 
 
+@dataclass(unsafe_hash=True)
 class Multiprecision(Arithmetic):
     """Real or complex numbers of `digits` significant digits. The precision holds in one thread, while `active`."""
 
+    digits: int
     log, log1p, sqrt, tanh, atan, loggamma = (
         np.frompyfunc(getattr(gmpy2, name), 1, 1) for name in ("log", "log1p", "sqrt", "tanh", "atan", "lngamma")
     )
     isfinite = np.vectorize(gmpy2.is_finite, otypes=[bool])
 
-    def __init__(self, digits: int) -> None:
-        self.digits = digits
-        self.bits = math.ceil(digits * math.log2(10)) + 8
+    def __post_init__(self) -> None:
+        self.bits = math.ceil(self.digits * math.log2(10)) + 8
         with self.active():
             self.epsilon = gmpy2.exp2(1 - self.bits)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Multiprecision) and self.digits == other.digits
-
-    def __hash__(self) -> int:
-        return hash(self.digits)
 
     def active(self) -> AbstractContextManager[Any]:
         context: AbstractContextManager[Any] = gmpy2.context(precision=self.bits)
@@ -69,12 +65,6 @@ class Multiprecision(Arithmetic):
             return gmpy2.mpc(value, self.bits)
         return gmpy2.mpfr(value.item() if isinstance(value, np.generic) else value, self.bits)
 
-    def erf(self, values: Any) -> Any:
-        return self._error_function("erf", values)
-
-    def erfc(self, values: Any) -> Any:
-        return self._error_function("erfc", values)
-
     def _error_function(self, name: str, values: Any) -> Any:
         def one(value: Any) -> Any:
             # At high precision MPFR's series takes seconds, and at the square root of 3 it aborts the process.
@@ -83,6 +73,8 @@ class Multiprecision(Arithmetic):
             return in_balls(lambda _, ball: getattr(ball, name)(), self, value)
 
         return np.frompyfunc(one, 1, 1)(values)
+
+    erf, erfc = partialmethod(_error_function, "erf"), partialmethod(_error_function, "erfc")
 
     def exp(self, values: Any) -> Any:
         if self.digits < _ARB_DIGITS or not np.ndim(values):

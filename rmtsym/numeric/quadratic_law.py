@@ -19,12 +19,11 @@ from ..core.values import resolve
 from ..core.variables import with_class
 from ..symbolic.quadratic import quadratic_form
 from .chisquare import GeneralisedChiSquare
-from .digits import MAX_DIGITS, Effort, check_digits, confirmed
+from .digits import MAX_DIGITS, Digits, Effort, confirmed
 from .eigen import Array, diagonalise
 from .evaluate import check_laws
 from .exact_arrays import SPARE_BITS, Imprecise, balls, doubles, is_balls
 from .precision import Multiprecision, middle
-from .real_arrays import real_array
 from .stacks import Stack
 from .substitution import Substitution, to_digits
 
@@ -65,22 +64,15 @@ class QuadraticLaw(GeneralisedChiSquare):
 
         return GeneralisedChiSquare(*to_digits(parameters, sp.Tuple(*self.form), self._values, digits + 40))
 
-    def _at(self, x: Any, side: int, digits: int | None) -> Any:
-        if digits is None:
-            return super()._at(x, side, None)
-
+    def _to_digits(self, points: Array, side: int, digits: int) -> list[Digits]:
         def compute(effort: Effort) -> dict[int, Any]:
             working = effort.numbers.digits
             if working not in self._laws:
                 self._laws[working] = self._precise_law(working)
-            found = self._laws[working]._at(points.ravel(), side, min(working, MAX_DIGITS))
+            found = self._laws[working]._to_digits(points, side, min(working, MAX_DIGITS))
             return {i: gmpy2.mpfr(str(value)) for i, value in enumerate(found)}
 
-        points = real_array(x, "x", infinite=True)
-        values = np.empty(points.size, dtype=object)
-        for i, value in confirmed(compute, check_digits(digits)).items():
-            values[i] = value
-        return values.reshape(points.shape)[()]
+        return list(confirmed(compute, digits).values())
 
     @property
     def steps(self) -> Steps:

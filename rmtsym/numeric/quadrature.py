@@ -14,8 +14,6 @@ from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.program import Rule
 from .charts import Chart, chart_of, reach
 
-__all__ = ["Rule", "peak", "rule", "rules"]
-
 _REMOTE = 5
 _STEEP = 3
 MAX_NODES = 2_000_000

@@ -26,7 +26,7 @@ def increasing_root(
     """
     # A Newton step of this size leaves an error of about its square.
     finest = numbers.sqrt(numbers.epsilon) / 16
-    point = np.array(start, dtype=numbers.dtype, ndmin=1)
+    point: Any = np.array(start, dtype=numbers.dtype, ndmin=1)
     lower, upper = point * 0 + lower, point * 0 + upper
     point = np.minimum(np.maximum(point, lower), upper)
     # An end is tried before it is trusted, since the root may lie beyond it.

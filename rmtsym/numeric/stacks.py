@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ..core.arithmetic import DOUBLES
 from ..core.errors import NotComputable
 from .exact_arrays import EXACT, Imprecise, doubles, is_balls, kind_of, number, one_kind
 from .precision import Multiprecision, as_rational
@@ -128,19 +129,12 @@ class Stack:
         if is_balls(self.blocks):
             raise Imprecise
         blocks = doubles(self.blocks)
-        values, vectors = np.linalg.eigh(blocks)
-        if (
-            np.iscomplexobj(blocks)
-            or np.abs(blocks - blocks.mT).max() > 1e-10 * values.max()
-            or values.min() < -1e-10 * values.max()
-        ):
+        if np.iscomplexobj(blocks) or np.abs(blocks - blocks.mT).max() > 1e-10 * np.abs(blocks).max():
             raise NotComputable(f"the power {exponent} needs a real symmetric positive semi-definite matrix")
-        if not self.is_exact:
-            return replace(self, blocks=vectors * values.clip(0)[:, None, :] ** float(exponent) @ vectors.mT)
-        numbers = Multiprecision(digits)
+        numbers = Multiprecision(digits) if self.is_exact else DOUBLES
         with numbers.active():
             powers = numbers.power(numbers.lift(self.blocks), numbers.convert(exponent))
-        return replace(self, blocks=np.frompyfunc(as_rational, 1, 1)(powers))
+        return replace(self, blocks=np.frompyfunc(as_rational, 1, 1)(powers) if self.is_exact else powers)
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

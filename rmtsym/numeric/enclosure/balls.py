@@ -6,8 +6,8 @@ are false for NaN; `contains` and `overlaps` are true for NaN, and are never use
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from functools import reduce
 from typing import Any
@@ -62,10 +62,8 @@ class Balls(Arithmetic):
         self.epsilon = arb((1, -self.bits))
         self._constants: dict[sp.Expr, arb] = {}
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        with arb_precision(self.bits):
-            yield
+    def active(self) -> AbstractContextManager[Any]:
+        return arb_precision(self.bits)
 
     def convert(self, value: Any) -> arb:
         if isinstance(value, sp.Expr):

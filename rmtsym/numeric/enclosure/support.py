@@ -78,12 +78,13 @@ def enclose_support(
         estimates = [
             balls.convert(root.decimal) if root.decimal.is_finite() else arb.pos_inf() for root in found.values()
         ]
-        edges = _Proof(_Map.of(x), law, features(attempt, balls), attempt, balls).edges(estimates)
+        edges = _Proof(_Map(x), law, features(attempt, balls), attempt, balls).edges(estimates)
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     return [] if law.zero_mass == 1 else proved("the support", prove, digits)
 
 
+@lru_cache(maxsize=16)
 class _Map:
     """The inverse map and its gain, with the facts that the proof uses."""
 
@@ -97,11 +98,6 @@ class _Map:
         self.rate = term.subs(w, 0)
         self.terms = compiled([term, sp.factor(term.diff(w))], [t, w])
         self.x, self.gain = map(self._in_q, (x, gain))
-
-    @staticmethod
-    @lru_cache(maxsize=16)
-    def of(x: sp.Expr) -> "_Map":
-        return _Map(x)
 
     @staticmethod
     def _in_q(expr: sp.Expr) -> sp.Expr:

@@ -1,18 +1,19 @@
 """Folds of a curve of roots x(z): there two roots meet, and z is stationary along the curve."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...core.arithmetic import Arithmetic
 from .newton import Linearised, newton
+from .paths import PathPoints
 
 
-class Folds(NamedTuple):
+@dataclass
+class Folds(PathPoints):
     """One fold in each row. `move` is a change of x along the curve, over which that bends little."""
 
-    z: Any
-    x: Any
     move: Any
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from ..exact_arrays import doubles
+
 
 def spectral_radius(matrices: np.ndarray) -> np.ndarray:
     """NaN for a matrix that is not finite."""
-    matrices = matrices.astype(complex) if matrices.dtype == object else matrices
+    matrices = doubles(matrices)
     if matrices.shape[1] == 1:
         return np.where(np.isfinite(matrices), abs(matrices), np.nan).ravel()
     finite = np.isfinite(matrices).all(axis=(1, 2))

@@ -5,13 +5,12 @@ A small residual does not identify it. It is the only root with Im w > 0, or wit
 
 from typing import Any
 
-import gmpy2
 import numpy as np
 
+from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
+from ..precision import part
 from .maps import InverseMap, Jet
-
-_EPSILON = 2.0**-52
 
 
 def solve(curve: InverseMap, z: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
@@ -27,14 +26,14 @@ def solve(curve: InverseMap, z: np.ndarray, guess: np.ndarray | None = None) -> 
     return w
 
 
-def _step(jet: Jet, z: np.ndarray) -> np.ndarray:
+def _step(jet: Jet, z: np.ndarray, numbers: Arithmetic = DOUBLES) -> np.ndarray:
     """The step to the root of the local quadratic, which unlike Newton's is exact next to an edge."""
     error = jet.value - z
-    slope = np.sqrt(jet.slope**2 - 2 * error * jet.curvature)  # x' at the root, up to its sign
+    slope = numbers.sqrt(jet.slope**2 - 2 * error * jet.curvature)  # x' at the root, up to its sign
     # Far from an edge the slope keeps its direction. Near one it is positive, or else the root is above the axis.
     far = abs(jet.slope) ** 2 > 8 * abs(error * jet.curvature)
-    direction = np.where(far, jet.slope, 1 + 1j * np.sign(jet.curvature))
-    slope = np.where((slope * direction.conj()).real < 0, -slope, slope)
+    direction = np.where(far, jet.slope, 1 + 1j * jet.curvature / abs(jet.curvature))
+    slope = np.where(part(slope * direction.conj(), "real") < 0, -slope, slope)
     return np.where(far, -2 * error / (jet.slope + slope), (slope - jet.slope) / jet.curvature)
 
 
@@ -45,7 +44,7 @@ def _newton(curve: InverseMap, z: np.ndarray, w: np.ndarray) -> tuple[np.ndarray
         jet = curve.jet(w[active])
         step = _step(jet, z[active])
         moved = w[active] + step
-        noise = 16 * _EPSILON * (jet.size + abs(moved * jet.slope))
+        noise = 16 * DOUBLES.epsilon * (jet.size + abs(moved * jet.slope))
         settled = (abs(step) < 1e-6 * moved.imag) | (abs(jet.value - z[active]) <= noise)
         slope = jet.slope + jet.curvature * step
         # A law's far tail gives a root whose height is below rounding, so the slope must vouch for it.
@@ -81,7 +80,7 @@ def _descend(curve: InverseMap, z: np.ndarray, closeness: float) -> np.ndarray:
         w[active[good]], state[:, active[good]] = trial[good], np.array(jet)[:, good]
         shrink[active] = np.where(good, np.maximum(shrink[active] ** 1.5, 1e-3), shrink[active] ** 0.5)
         size = np.minimum(jet.size, np.where(goal == 0, np.inf, abs(goal)))
-        arrived = good & (height < np.maximum(closeness * size, 64 * _EPSILON * jet.size))
+        arrived = good & (height < np.maximum(closeness * size, 64 * DOUBLES.epsilon * jet.size))
         active = active[~arrived & (shrink[active] < 0.999)]
         if not len(active):
             break
@@ -89,20 +88,15 @@ def _descend(curve: InverseMap, z: np.ndarray, closeness: float) -> np.ndarray:
 
 
 def refine(curve: InverseMap, z: Any, w: Any) -> Any:
-    """The root next to `w`, in the multiprecision numbers of `curve`."""
-    epsilon = curve.numbers.epsilon
+    """The roots next to `w`, in the multiprecision numbers of `curve`."""
+    epsilon, w, active = curve.numbers.epsilon, w.copy(), np.arange(len(z))
     for _ in range(40):
-        value, slope, curvature, size = (part[0] for part in curve.jet(np.array([w], dtype=object)))
-        error, noise = value - z, 64 * epsilon * (size + abs(w * slope))
-        square = slope**2 - 2 * error * curvature
-        if abs(square) < 4 * noise * abs(curvature):  # z is an edge
-            step, square = -slope / curvature, 0
-        else:
-            far = abs(slope) ** 2 > 8 * abs(error * curvature)
-            root, direction = gmpy2.sqrt(gmpy2.mpc(square)), slope if far else 1 + 1j * curvature / abs(curvature)
-            root *= -1 if (root / direction).real < 0 else 1
-            step = -2 * error / (slope + root) if far else (root - slope) / curvature
-        w += step
-        if abs(error) <= noise or (square != 0 and abs(step) ** 3 < epsilon * w.imag**3):
+        jet = curve.jet(w[active])
+        error, noise = jet.value - z[active], 64 * epsilon * (jet.size + abs(w[active] * jet.slope))
+        at_edge = abs(jet.slope**2 - 2 * error * jet.curvature) < 4 * noise * abs(jet.curvature)
+        step = np.where(at_edge, -jet.slope / jet.curvature, _step(jet, z[active], curve.numbers))
+        w[active] += step
+        is_small = ~at_edge & (abs(step) ** 3 < epsilon * part(w[active], "imag") ** 3)
+        if not len(active := active[~((abs(error) <= noise) | is_small)]):
             return w
-    raise NotComputable(f"the Stieltjes transform at {complex(z):g} could not be refined")
+    raise NotComputable(f"the Stieltjes transform at {complex(z[active[0]]):g} could not be refined")

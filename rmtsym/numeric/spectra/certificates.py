@@ -1,8 +1,7 @@
 """How to tell the right root of a Dyson equation from the others, and the support from its gaps."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache, partial
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import sympy as sp
@@ -11,9 +10,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Continuous, Law
 from ...core.program import Rule
-from ...core.values import resolve
 from ...symbolic.dyson.letters import Average
-from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
 from ..fixed_point.folds import Folds
 from ..precision import Multiprecision
@@ -30,13 +27,10 @@ def widened(effort: Effort) -> Effort:
 FINER = widened(Effort(Multiprecision(17)))
 
 
-def certificate(limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> "Stability":
-    found = Stability(limit, z, values)
-    return (
-        OnContour(limit, z, values)
-        if any(isinstance(law, Continuous) for law in found.curve.problem.setting.laws)
-        else found
-    )
+def certificate(curve: DysonCurve) -> "Stability":
+    """For a curve in doubles."""
+    is_continuous = any(isinstance(law, Continuous) for law in curve.problem.setting.laws)
+    return OnContour(curve) if is_continuous else Stability(curve)
 
 
 class Stability:
@@ -44,18 +38,14 @@ class Stability:
 
     has_tails = False
 
-    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
-        self._build = partial(DysonCurve, limit, z, values)
-        self.curve = self._build(IN_DOUBLES)
-        self.start = self.curve.start
-        self._given = resolve(sp.Tuple(*limit.sources), values)
-        arrays = [getattr(value, "blocks", value) for value in self._given.values()]
+    def __init__(self, curve: DysonCurve) -> None:
+        self.curve, self.curve_with = curve, cache(self._curve_with)
+        arrays = [getattr(value, "blocks", value) for value in curve.problem.given.values()]
         # Whether multiprecision is cheap enough to be used unasked.
         self.is_light = all(np.size(array) <= (100 if np.ndim(array) > 1 else 2000) for array in arrays)
-        self.precise = cache(self._precise)
 
-    def _precise(self, effort: Effort) -> DysonCurve:
-        return self._build(effort, rough=self.curve)
+    def _curve_with(self, effort: Effort) -> DysonCurve:
+        return self.curve if effort == IN_DOUBLES else self.curve.rebuilt(effort)
 
     def inside(self, roots: Roots) -> np.ndarray:
         return is_complex(roots)
@@ -79,25 +69,25 @@ class OnContour(Stability):
 
     has_tails = True
 
-    def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any]) -> None:
-        super().__init__(limit, z, values)
-        self._real = self._build(IN_DOUBLES, _with_ends, self.curve)
-        self._by_size = {sp.expand(node.rows): law for node, law in self._given.items() if isinstance(law, Continuous)}
+    def __init__(self, curve: DysonCurve) -> None:
+        super().__init__(curve)
+        self._real, given = curve.rebuilt(IN_DOUBLES, _with_ends), curve.problem.given
+        self._by_size = {sp.expand(node.rows): law for node, law in given.items() if isinstance(law, Continuous)}
         self._above: dict[Law, bool] = {}
         self.is_light = False
-        for law, denominators in self._denominators(self.start[1], self.start[0]):
+        for law, denominators in self._denominators(curve.start[1], curve.start[0]):
             # t - w turns anticlockwise along the real axis if the pole w is above it.
             above = bool(np.angle(denominators[0, 1:] / denominators[0, :-1]).sum() > 0)
             if self._above.setdefault(law, above) != above:
                 raise NotComputable(f"the law {law} enters with poles on both sides of the axis; give it as an array")
-        self.curve = self._precise(IN_DOUBLES)
+        self.curve = self.curve_with(IN_DOUBLES)
 
-    def _precise(self, effort: Effort) -> DysonCurve:
+    def _curve_with(self, effort: Effort) -> DysonCurve:
         def on_contour(law: Law) -> Rule:
             points = Measure.of(law).rule(effort, real=law not in self._above)
             return points if self._above.get(law, True) else Rule(points.points.conj(), points.weights.conj())
 
-        return self._build(effort, on_contour, self._real if effort == IN_DOUBLES else self.curve)
+        return self.curve.rebuilt(effort, on_contour)
 
     def inside(self, roots: Roots) -> np.ndarray:
         return is_complex(roots) | self._meets_a_law(roots.x, roots.z)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,8 @@ class Roots(PathPoints):
 class DysonCurve:
     """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one.
 
-    `typical` holds the usual sizes of the unknowns.
+    `start` is one z, and x there on the right branch, in doubles. `typical` holds the usual sizes of the unknowns.
+    ``rebuilt(effort, rule)`` is the same curve in other numbers, or with another quadrature.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class DysonCurve:
     ) -> None:
         self.z, self.numbers, system = z, effort.numbers, limit.system
         self.problem = Problem(limit, values, [z], effort, rule=rule)
+        self.rebuilt = partial(DysonCurve, limit, z, values, rough=self)
         stages = system.relevant(limit.results)[0]
         kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
@@ -100,7 +102,7 @@ class DysonCurve:
         self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*equations, z])]
         self.size = len(rights)
 
-        self._start: tuple[Any, Any] = (
+        self.start: tuple[Any, Any] = (
             rough.start if rough else (self._far[1], self.problem.compile(kept or rights)(*self._far) + 0j)
         )
         self.typical: np.ndarray = rough.typical if rough else abs(self.start[1][0])
@@ -127,11 +129,6 @@ class DysonCurve:
             zero &= abs(self.problem.solve(z * (1.1 - 0.3j))[0]) <= _NOTHING * abs(x).max()
         return {unknown for unknown, chosen in zip(self.problem.unknowns, zero, strict=True) if chosen}
 
-    @property
-    def start(self) -> tuple[Any, Any]:
-        """One z, and x there on the right branch, in doubles."""
-        return self._start
-
     def point(self, x: Any, z: Any) -> SystemPoint:
         return SystemPoint(
             self.problem.setting, {**self._known, self.z: z, **dict(zip(self._unknowns, x.T, strict=True))}
@@ -149,29 +146,21 @@ class DysonCurve:
 
     def contraction(self, x: Any, z: Any) -> np.ndarray:
         """The spectral radius of the Jacobian of the pencil's own equations, which the stability matrix bounds."""
-        twin, k = self._core.twin, len(self._core.equations)
-        known = {**self._known, **dict.fromkeys(twin.shifts.values(), 0)}
-
-        def point(x: Any, z: Any) -> SystemPoint:
-            return SystemPoint(
-                self.problem.setting, {**known, self.z: z, **dict(zip(twin.equations, x.T, strict=True))}
-            )
-
-        table = self._table(self._jacobian, self._table(list(self._core.equations), x, z), z, point)
+        k, known = len(self._core.equations), self._known | dict.fromkeys(self._core.twin.shifts.values(), 0)
+        jacobian, unreduced = self._pencil.exprs[k:], self._table(list(self._core.equations), x, z)
+        table = self._table(jacobian, unreduced, z, lambda x, z: self._pencil.point(x, known | {self.z: z}))
         return spectral_radius(table.reshape(len(x), k, k))
 
     @cached_property
-    def _jacobian(self) -> list[sp.Expr]:
-        equations = self._core.twin.equations
-        return [self.problem.system.diff(right, unknown) for right in equations.values() for unknown in equations]
+    def _pencil(self) -> Equations:
+        return Equations(self.problem.system, self.problem.setting, self._core.twin.equations)
 
     def pivots(self, x: Any, z: Any) -> np.ndarray:
         """At real points, the logarithm of each distinct eigenvalue of each pivot of the pencil, whatever its weight.
 
         A full matrix gives that of its determinant.
         """
-        rows = 1 + _BLOCK // self.entries
-        return np.concatenate([self._pivots(x[k : k + rows], z[k : k + rows]) for k in range(0, len(z), rows)])
+        return self._in_blocks(self._pivots, x, z)
 
     def _pivots(self, x: Any, z: Any) -> np.ndarray:
         point, columns = self.point(x, z), []
@@ -215,10 +204,10 @@ class DysonCurve:
 
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""
-        nudge = self._nudge
-        (step, dx), (other, other_dx) = self._step(x, z), self._step(x * nudge, z)
-        noise = abs(step + x - other - x * nudge) / (abs(x) + abs(step) + self.typical)
-        return np.maximum(noise.max(axis=1), 1e-5 * abs(dx - other_dx).max(axis=1) / abs(dx).max(axis=1))
+        nudged = x * self._nudge
+        (step, dx), (other, other_dx) = (newton_step(*self.linearised(start, z), DOUBLES) for start in (x, nudged))
+        noise = abs(step + x - other - nudged) / (abs(x) + abs(step) + self.typical)
+        return np.maximum(noise.max(axis=1), 1e-5 * abs(dx - other_dx).max(axis=(1, 2)) / abs(dx).max(axis=(1, 2)))
 
     def _is_root(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Whether the residual in doubles is about as small as its own noise."""
@@ -232,11 +221,6 @@ class DysonCurve:
     @cached_property
     def _nudge(self) -> np.ndarray:
         return np.asarray(1 + 2e-15 * np.exp(1j * np.arange(1, self.size + 1) ** 2))
-
-    def _step(self, x: Any, z: Any) -> tuple[Any, Any]:
-        """Newton's step, and the derivative of the root in z."""
-        step, slopes = newton_step(*self.linearised(x, z), self.numbers)
-        return step, slopes[..., 0]
 
     def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
         """m, its derivative, and its error, given those of x."""
@@ -291,7 +275,10 @@ class DysonCurve:
         self, exprs: Sequence[sp.Expr], x: Any, z: Any, point: Callable[[Any, Any], SystemPoint] | None = None
     ) -> Any:
         self.allowance.spend(self.size, self._operations, len(z), self.numbers is not DOUBLES)
+        if not len(z):
+            return np.zeros((0, len(exprs)), x.dtype)
+        return self._in_blocks(lambda x, z: (point or self.point)(x, z).table(exprs, len(z)), x, z)
+
+    def _in_blocks(self, function: Callable[[Any, Any], Any], x: Any, z: Any) -> np.ndarray:
         rows = 1 + _BLOCK // self.entries
-        blocks = [(x[start : start + rows], z[start : start + rows]) for start in range(0, len(z), rows)]
-        tables = [(point or self.point)(*block).table(exprs, len(block[1])) for block in blocks]
-        return np.concatenate(tables) if tables else np.zeros((0, len(exprs)), x.dtype)
+        return np.concatenate([function(x[k : k + rows], z[k : k + rows]) for k in range(0, len(z), rows)])

@@ -17,10 +17,10 @@ from ..precision import Multiprecision, as_rational
 from .measure import Measure
 
 
-def spectral_measure(value: Any) -> tuple[Measure | Callable[[int], Measure], Measure]:
-    """The measure, or a function of the digits that gives it, and the measure in doubles."""
+def spectral_measure(value: Any) -> tuple[Measure, Callable[[int], Measure] | None]:
+    """The measure. If that is only good for doubles, also a function that gives it to any digits."""
     if isinstance(value, Law):
-        return Measure.of(value), Measure.of(value)
+        return Measure.of(value), None
     value = np.array(value.tolist(), dtype=object) if isinstance(value, sp.MatrixBase) else value
     blocks, counts = (value.blocks, list(map(int, value.counts))) if isinstance(value, Blocks) else (value[None], [1])
     if np.iscomplexobj(blocks):
@@ -38,7 +38,7 @@ def spectral_measure(value: Any) -> tuple[Measure | Callable[[int], Measure], Me
     return spectral_measure(Atoms(sorted(masses), [masses[entry] for entry in sorted(masses)], "eigenvalues"))
 
 
-def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measure], Measure]:
+def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Measure, Callable[[int], Measure]]:
     size = blocks.shape[1]
     rough = np.linalg.eigvalsh(blocks.astype(float)).ravel()
     rough[abs(rough) < 8 * size * np.finfo(float).eps * abs(rough).max()] = 0  # the null space, as rounding leaves it
@@ -55,4 +55,4 @@ def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Callable[[int], Measu
         fractions = [as_rational(value) for value in values * (rough != 0).astype(object)]
         return Measure.of(Atoms([fractions[index] for index in order], masses, "eigenvalues"))
 
-    return precise, Measure.of(Atoms(rough[order].tolist(), masses, "eigenvalues"))
+    return Measure.of(Atoms(rough[order].tolist(), masses, "eigenvalues")), precise

@@ -80,17 +80,16 @@ class StieltjesEquations:
         form = self.form
         assert form is not None
         parameter, scale, shift, share = sp.Tuple(form.parameter, form.scale, form.shift, form.share).xreplace(scalars)
-        measure, rough = spectral_measure(source)
         kind = CompoundPoisson if form.kind == "poisson" else Semicircular
-        return InverseMapSolver(measure, kind, parameter, scale, shift, share, rough)
+        return InverseMapSolver(*spectral_measure(source), kind, parameter, scale, shift, share)
 
 
 class MatrixSpectrum(Spectrum):
     """The limiting spectrum of an expression. Its equations need no values; its numbers do."""
 
-    def __init__(self, resolvent: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
-        self._resolvent, self._values, self._steps = resolvent, values, resolvent.steps
-        self.matrix, self.z = resolvent.matrix, resolvent.z
+    def __init__(self, derivation: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
+        self._derivation, self._values, self._steps = derivation, values, derivation.steps
+        self.matrix, self.z = derivation.matrix, derivation.z
         if values is not None:
             self._solver  # noqa: B018  (bad values are refused at once)
 
@@ -99,20 +98,20 @@ class MatrixSpectrum(Spectrum):
 
     @property
     def equations(self) -> list[sp.Equality]:
-        return self._resolvent.limit.equations
+        return self._derivation.limit.equations
 
     @property
     def definitions(self) -> list[sp.Equality]:
-        return self._resolvent.limit.definitions
+        return self._derivation.limit.definitions
 
     @property
     def value(self) -> Expression:
         """The Stieltjes transform at `z`, in the unknowns of the equations."""
-        return self._resolvent.limit.value
+        return self._derivation.limit.value
 
     def at(self, values: Mapping[Any, Any]) -> "MatrixSpectrum":
         """The same law with these values added."""
-        return type(self)(self._resolvent, {**(self._values or {}), **values})
+        return type(self)(self._derivation, {**(self._values or {}), **values})
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> "MatrixSpectrum":
         if digits is not None:
@@ -123,25 +122,25 @@ class MatrixSpectrum(Spectrum):
     def _solver(self) -> Solver:  # type: ignore[override]
         from .general import GeneralSolver
 
-        values, form = self._values or {}, self._resolvent.form
+        values, form = self._values or {}, self._derivation.form
         used = set(nodes(self.matrix))
         given = resolve(self.matrix, values)
         check_laws([self.matrix], values)
-        is_real = Structure(given).has_real_spectrum(self._resolvent.bulk)
+        is_real = Structure(given).has_real_spectrum(self._derivation.bulk)
         if form and is_real:
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
             scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}
             parameter, scale, *rest = parts.xreplace(scalars)
             if parameter.is_positive and scale.is_nonzero and all(part.is_finite for part in rest):
                 source = given[form.source] if isinstance(form.source, sp.MatrixSymbol) else form.source
-                return self._resolvent.inverse_solver(source, scalars)
+                return self._derivation.inverse_solver(source, scalars)
         compact = {key: _in_runs(value) for key, value in given.items() if key in used}
-        laws = [*compact.values(), *self._resolvent.limit.system.algebra.laws.values()]
+        laws = [*compact.values(), *self._derivation.limit.system.algebra.laws.values()]
         if not is_real and any(isinstance(law, Continuous) for law in laws):
             raise NotComputable(
                 "with a continuous law, the expression must be Hermitian, or a positive matrix times a Hermitian one"
             )
-        return GeneralSolver(self._resolvent.limit, self.z, compact, is_real)
+        return GeneralSolver(self._derivation.limit, self.z, compact, is_real)
 
     @property
     def steps(self) -> Steps:
@@ -151,7 +150,7 @@ class MatrixSpectrum(Spectrum):
         return [equation(sp.Symbol("m"), self.value), *self.equations, *self.definitions]
 
     def _text(self) -> str:
-        return repr(self._resolvent.limit)
+        return repr(self._derivation.limit)
 
     def latex(self) -> str:
         lines = [f"{latex(row.lhs)} &= {latex(row.rhs)}" for row in self._rows()]
@@ -165,10 +164,10 @@ class MatrixSpectrum(Spectrum):
 class FunctionSpectrum(MatrixSpectrum):
     """The limiting spectrum of a rational function of one matrix, which is the image of that matrix's."""
 
-    def __init__(self, resolvent: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
-        assert resolvent.function
-        self._base, self._formula = _derived(resolvent.function.base), resolvent.function.formula
-        super().__init__(resolvent, values)
+    def __init__(self, derivation: StieltjesEquations, values: Mapping[Any, Any] | None) -> None:
+        assert derivation.function
+        self._base, self._formula = _derived(derivation.function.base), derivation.function.formula
+        super().__init__(derivation, values)
         self._steps = lambda: [*self._base.steps(), self._step()]
 
     @cached_property
@@ -211,10 +210,10 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
     expr = without_floats(check(matrix))
     if not expr.is_Matrix or expr.rows != expr.cols:
         raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
-    resolvent = _derived(expr)
+    derivation = _derived(expr)
     # What has no equivalent is refused at once.
-    _derived(resolvent.function.base if resolvent.function else expr).limit  # noqa: B018
-    return (FunctionSpectrum if resolvent.function else MatrixSpectrum)(resolvent, values)
+    _derived(derivation.function.base if derivation.function else expr).limit  # noqa: B018
+    return (FunctionSpectrum if derivation.function else MatrixSpectrum)(derivation, values)
 
 
 _derived = lru_cache(maxsize=64)(StieltjesEquations)

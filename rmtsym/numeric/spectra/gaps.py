@@ -43,9 +43,9 @@ def unexplained(certificate: Stability, places: np.ndarray, x: np.ndarray, known
     return [stretch for stretch, passed in stretches if not passed and stretch.changed.any()]
 
 
-def hidden(tracker: Tracker, certificate: Stability, stretches: Sequence[Stretch]) -> list[np.ndarray]:
+def hidden(tracker: Tracker, stretches: Sequence[Stretch]) -> list[np.ndarray]:
     """Narrows each stretch until it is shown to be empty, or has points of the support. Returns the points of those."""
-    found = []
+    found, certificate = [], tracker.certificate
     while stretches:
         points = np.array([_between(*stretch.ends) for stretch in stretches])
         roots, narrower = tracker.solve(points.ravel() + 0j), []

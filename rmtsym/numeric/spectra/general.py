@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,13 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
-from ..digits import Effort
-from ..fixed_point.folds import Folds
+from ..digits import IN_DOUBLES, Effort
 from ..precision import part
 from .certificates import certificate, is_herglotz, widened
 from .curve import DysonCurve, Roots
 from .poles import precise_poles
-from .positions import at_edges, locate
-from .survey import AxisSurvey
+from .positions import at_edges, locate, reached, same
+from .survey import PLAIN, AxisSurvey
 from .tracking import Tracker
 
 # About thirty times what the hardest common law takes, that of a MANOVA matrix with hard edges.
@@ -35,9 +34,9 @@ class GeneralSolver:
     def __init__(self, limit: Limit, z: sp.Symbol, values: Mapping[Any, Any], is_real: bool) -> None:
         self._is_real = is_real
         with DOUBLES.active():
-            self._certificate = certificate(limit, z, values)
+            self._certificate = certificate(DysonCurve(limit, z, values, IN_DOUBLES))
             self._tracker = Tracker(self._certificate)
-        self._refined: dict[tuple[Effort, float], tuple[Any, Any, Any]] = {}
+        self._curve, self._mark = self._certificate.curve_with, cache(self._singular_point)
 
     @cached_property
     def _survey(self) -> AxisSurvey:
@@ -50,7 +49,7 @@ class GeneralSolver:
         allowance.left = _SURVEY_WORK
         try:
             with DOUBLES.active():
-                survey = AxisSurvey(self._tracker, self._certificate)
+                survey = AxisSurvey(self._tracker)
                 if not self._is_real:
                     self._check_real()
                 return survey
@@ -65,10 +64,8 @@ class GeneralSolver:
             raise NotComputable("the eigenvalues are not real: they fill a thin region round the real axis")
 
     def edges(self, effort: Effort) -> Any:
-        edges = self._survey.edges
-        if effort.numbers is DOUBLES:
-            return edges
-        return np.array([self._mark(place, effort)[0] for place in edges.flat], dtype=object).reshape(-1, 2)
+        places = [self._mark(place, effort)[0] for place in self._survey.edges.flat]
+        return np.array(places, effort.numbers.dtype).reshape(-1, 2)
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         return [self._mark(place, effort)[:2] for place, _ in self._survey.atoms]
@@ -83,13 +80,13 @@ class GeneralSolver:
                     raise NotComputable(f"the Stieltjes transform is infinite at {place:g}, an atom or a hard edge")
                 if root is not None:
                     regular[at], m[at] = False, self._curve(effort).transform(root, z[at][:1], 0 * root, 0 * root)[0][0]
-            real &= ~locate(part(z, "real"), self.edges(effort), effort.numbers.epsilon)[1]
+            real &= ~locate(part(z, "real"), self.edges(effort), effort)[1]
         m[regular] = self._roots(z[regular], effort).m
         m[real] = part(m[real], "real")
         return m
 
     def density(self, x: Any, effort: Effort) -> Any:
-        values, inside = abs(0 * x), locate(x, self.edges(effort), effort.numbers.epsilon)[1]
+        values, inside = abs(0 * x), locate(x, self.edges(effort), effort)[1]
         for place, at in self._hits(x, effort):
             mark = self._survey.marks[place]
             if mark.mass and inside[at].any():
@@ -100,11 +97,11 @@ class GeneralSolver:
         return values
 
     def cdf(self, x: Any, effort: Effort) -> Any:
-        epsilon, atoms, edges = effort.numbers.epsilon, self.atoms(effort), self.edges(effort)
-        reached = [x >= location - 8 * epsilon * abs(location) for location, _ in atoms]
-        jumps = sum((mass * past for (_, mass), past in zip(atoms, reached, strict=True)), 0 * x)
-        passed, inside = locate(x, edges, epsilon)
-        complete = np.all([passed == len(edges), *reached], axis=0)
+        atoms, edges = self.atoms(effort), self.edges(effort)
+        beyond = [reached(x, location, effort) for location, _ in atoms]
+        jumps = sum((mass * past for (_, mass), past in zip(atoms, beyond, strict=True)), 0 * x)
+        passed, inside = locate(x, edges, effort)
+        complete = np.all([passed == len(edges), *beyond], axis=0)
         if effort.numbers is DOUBLES:
             levels = np.clip(self._survey.mass_below(x) + jumps, 0, 1)
         else:
@@ -121,55 +118,39 @@ class GeneralSolver:
         """The mass of the density below x, from F(x) = 1/2 - (1/pi) times the integral of Re m(x + iy) over y > 0."""
         numbers, atoms = effort.numbers, self.atoms(effort)
         nats = numbers.digits * math.log(10)
-        step, reach = (
-            4 / (nats * effort.fineness),
-            math.asinh(nats * (2 if np.isinf(self._survey.edges).any() else 1) / 8),
-        )
+        step = 4 / (nats * effort.fineness)
+        reach = math.asinh(nats * (2 if np.isinf(self._survey.edges).any() else 1) / 8)
         rising = numbers.exp(numbers.array(range(-int(reach / step), int(reach / step) + 1)) * step)
         y = self._tracker.scale * numbers.exp(4 * (rising - 1 / rising))
         m = self._roots(x + 1j * y, effort).m - sum(mass / (location - x - 1j * y) for location, mass in atoms)
         integral = (part(m, "real") * y) @ (rising + 1 / rising) * 4 * step
         return (1 - sum((mass for _, mass in atoms), 0 * x)) / 2 - integral / numbers.convert(sp.pi)
 
-    def _curve(self, effort: Effort) -> DysonCurve:
-        return self._tracker.curve if effort.numbers is DOUBLES else self._certificate.precise(effort)
-
     def _hits(self, z: Any, effort: Effort) -> list[tuple[float, np.ndarray]]:
         """The singular points that are among `z`, and where."""
-        rough, places = z.astype(complex), np.sort([-np.inf, *self._survey.marks, np.inf])
-        near, nearest = at_edges(rough.real, places, 100 * DOUBLES.epsilon)
-        hits = []
-        for place in np.unique(places[nearest[near & (rough.imag == 0)]]):
-            location = self._mark(place, effort)[0]
-            hits.append(
-                (place, np.asarray(abs(z - location) <= 8 * effort.numbers.epsilon * abs(location), dtype=bool))
-            )
-        return [(place, at) for place, at in hits if at.any()]
+        real = part(z, "real")[part(z, "imag") == 0].astype(float)
+        places = np.sort([-np.inf, *self._survey.marks, np.inf])
+        nearest = places[at_edges(real, places, IN_DOUBLES)[1]]
+        # Doubles place a singular point to a few hundred roundings, so only these are worth refining.
+        near = np.unique(nearest[abs(real - nearest) <= 2e-13 * abs(real)])
+        return [(place, at) for place in near if (at := same(z, self._mark(place, effort)[0], effort)).any()]
 
-    def _mark(self, place: float, effort: Effort) -> tuple[Any, Any, Any]:
-        """The location of a singular point, the mass of its atom, and the root there if it is a soft edge."""
-        numbers = effort.numbers
-        if np.isinf(place):
-            return numbers.convert(place), 0, None
-        mark = self._survey.marks.get(place)
-        if mark and numbers is DOUBLES:
+    def _singular_point(self, place: float, effort: Effort) -> tuple[Any, Any, Any]:
+        """Its location, the mass of its atom, and the root there if it is a soft edge."""
+        numbers, mark = effort.numbers, self._survey.marks.get(place, PLAIN)
+        if numbers is DOUBLES:
             return place, mark.mass, mark.fold and mark.fold.x
-        if mark and place == 0 and not mark.mass:
-            return numbers.convert(0), 0, None
-        if not mark or not (mark.fold or mark.pole):
-            raise NotComputable(
-                f"the edge at {place:g} is the end of a law, and is known in doubles only; leave out digits"
-            )
-        if (effort, place) not in self._refined:
-            curve = self._curve(effort)
-            if mark.fold:
-                fold = curve.folds(Folds(*(numbers.lift(array.real) for array in mark.fold)))
-                self._refined[effort, place] = fold.z[0].real, 0, fold.x
-            else:
-                assert mark.pole is not None
-                pole = precise_poles(self._curve(widened(effort)), mark.pole.last, numbers.epsilon, self._tracker.scale)
-                self._refined[effort, place] = pole.location[0] if pole.order[0] else np.nan, pole.mass[0], None
-        return self._refined[effort, place]
+        if np.isinf(place) or (place == 0 and not mark.mass):
+            return numbers.convert(place), 0, None
+        if mark.fold:
+            fold = self._curve(effort).folds(mark.fold.map(np.real).map(numbers.lift))
+            return fold.z[0].real, 0, fold.x
+        if mark.pole:
+            pole = precise_poles(self._curve(widened(effort)), mark.pole.last, numbers.epsilon, self._tracker.scale)
+            return pole.location[0] if pole.order[0] else np.nan, pole.mass[0], None
+        raise NotComputable(
+            f"the edge at {place:g} is the end of a law, and is known in doubles only; leave out digits"
+        )
 
     def _roots(self, z: Any, effort: Effort) -> Roots:
         rough, scale = z.astype(complex), self._tracker.scale

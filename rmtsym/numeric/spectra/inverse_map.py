@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import gmpy2
 import numpy as np
 import sympy as sp
 
@@ -23,11 +22,9 @@ from .positions import at_edges, locate
 from .spectrum import Spectrum
 
 
-def compound_poisson(
-    measure: Measure | Callable[[int], Measure], ratio: sp.Expr, steps: Callable[[], list[Step]] = list
-) -> Spectrum:
-    """The law with x(m) = -1/m + E[b/(1 + ratio m b)]. The `measure` of b may be a function of the digits it needs."""
-    return Spectrum(InverseMapSolver(measure, CompoundPoisson, 1 / ratio, scale=ratio), steps)
+def compound_poisson(measure: Callable[[int], Measure], ratio: sp.Expr, steps: Callable[[], list[Step]]) -> Spectrum:
+    """The law with x(m) = -1/m + E[b/(1 + ratio m b)]. The `measure` of b is a function of the digits it needs."""
+    return Spectrum(InverseMapSolver(measure(50), measure, CompoundPoisson, 1 / ratio, scale=ratio), steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +32,18 @@ class InverseMapSolver:
     """The law of ``shift + x``, where x has the map `kind` over the measure of ``scale * t``.
 
     A compound Poisson law has the weight `share`, and the rest of the mass, of either sign, goes to its atom.
-    A `rough` measure, good for doubles, spares a call of `measure` until digits are asked for.
+    If `measure` is only good for doubles, `finer` gives it to any digits.
     """
 
-    measure: Measure | Callable[[int], Measure]
+    measure: Measure
+    finer: Callable[[int], Measure] | None
     kind: type[InverseMap]
     parameter: sp.Expr
     scale: sp.Expr = sp.S.One
     shift: sp.Expr = sp.S.Zero
     share: sp.Expr = sp.S.One
-    rough: Measure | None = None
-    _curves: dict[bool, InverseMap] = field(default_factory=dict)
+    _curves: dict[tuple[Effort, bool], InverseMap] = field(default_factory=dict)
+    _supports: dict[Effort, tuple[Any, Any]] = field(default_factory=dict)
 
     def edges(self, effort: Effort) -> Any:
         return self._edges(effort)[1] + effort.numbers.convert(self.shift)
@@ -75,7 +73,7 @@ class InverseMapSolver:
     def density(self, x: Any, effort: Effort) -> Any:
         numbers = effort.numbers
         x = x - numbers.convert(self.shift)
-        values, inside = abs(0 * x), locate(x, self._edges(effort)[1], numbers.epsilon)[1]
+        values, inside = abs(0 * x), locate(x, self._edges(effort)[1], effort)[1]
         if inside.any():
             curve, w, _ = self._roots(x[inside], effort)
             heights = abs(part(curve.stieltjes(w, x[inside]), "imag")) / numbers.convert(sp.pi)
@@ -88,7 +86,7 @@ class InverseMapSolver:
         numbers = effort.numbers
         x = x - numbers.convert(self.shift)
         edges = self._edges(effort)[1]
-        passed, inside = locate(x, edges, numbers.epsilon)
+        passed, inside = locate(x, edges, effort)
         levels = abs(0 * x) + (passed == len(edges)).astype(int).astype(x.dtype)
         # In a gap the distribution function keeps the value that it has at the last edge.
         moving = inside | ((passed > 0) & (passed < len(edges)))
@@ -104,7 +102,7 @@ class InverseMapSolver:
         numbers = effort.numbers
         small = numbers.epsilon ** (1 / 3 if numbers is DOUBLES else 1 / 2)
         thin = np.flatnonzero(abs(part(w, "imag")) < small * abs(w))
-        if not len(thin) or not self._rough.pieces:
+        if not len(thin) or not self.measure.pieces:
             return heights
         scale = numbers.convert(self.scale)
         density, lengths = self._measure(effort).height(part(w[thin], "real") / scale, numbers)
@@ -115,13 +113,9 @@ class InverseMapSolver:
         return heights
 
     @cached_property
-    def _rough(self) -> Measure:
-        return self.rough or (self.measure if isinstance(self.measure, Measure) else self.measure(50))
-
-    @cached_property
     def _rate(self) -> sp.Expr:
         """The parameter of the map, once a compound Poisson law has dropped its jumps of size 0."""
-        return self.parameter * (1 - self._rough.zero_mass) if self.kind is CompoundPoisson else self.parameter
+        return self.parameter * (1 - self.measure.zero_mass) if self.kind is CompoundPoisson else self.parameter
 
     @cached_property
     def _mass(self) -> sp.Expr:
@@ -130,27 +124,22 @@ class InverseMapSolver:
 
     @property
     def _pinned(self) -> bool:
-        return self.kind is CompoundPoisson and bool(self._rate == 1 or np.any(self._rough_edges[0] == 0))
+        return self.kind is CompoundPoisson and bool(self._rate == 1 or np.any(self.edge_roots(IN_DOUBLES) == 0))
 
     def _measure(self, effort: Effort) -> Measure:
-        if effort.numbers is DOUBLES or isinstance(self.measure, Measure):
-            return self._rough
-        return self.measure(2 * effort.numbers.digits + 10)
+        return self.finer(2 * effort.numbers.digits + 10) if self.finer and effort != IN_DOUBLES else self.measure
 
     def _curve(self, effort: Effort, real: bool) -> InverseMap:
-        numbers, real = effort.numbers, real or not self._rough.pieces
-        if numbers is DOUBLES and real in self._curves:
-            return self._curves[real]
-        rule = self._measure(effort).rule(effort, real)
-        points, weights = rule.points * numbers.convert(self.scale), rule.weights
-        if self.scale < 0:
-            points, weights = points.conj(), weights.conj()
-        if self.kind is CompoundPoisson:
-            points, weights = points[points != 0], weights[points != 0]
-        curve = self.kind(Rule(points, weights / weights.sum()), numbers, self._rate)
-        if numbers is DOUBLES:
-            self._curves[real] = curve
-        return curve
+        numbers, real = effort.numbers, real or not self.measure.pieces
+        if (effort, real) not in self._curves:
+            rule = self._measure(effort).rule(effort, real)
+            points, weights = rule.points * numbers.convert(self.scale), rule.weights
+            if self.scale < 0:
+                points, weights = points.conj(), weights.conj()
+            if self.kind is CompoundPoisson:
+                points, weights = points[points != 0], weights[points != 0]
+            self._curves[effort, real] = self.kind(Rule(points, weights / weights.sum()), numbers, self._rate)
+        return self._curves[effort, real]
 
     def _windows(self, effort: Effort, guess: Windows | None) -> Windows:
         ends = [end * effort.numbers.convert(self.scale) for end in self._measure(effort).blocks(effort.numbers)]
@@ -163,16 +152,13 @@ class InverseMapSolver:
         with DOUBLES.active():
             return self._windows(IN_DOUBLES, None)
 
-    @cached_property
-    def _rough_edges(self) -> tuple[Any, Any]:
-        with DOUBLES.active():
-            return self._images(self._rough_windows, IN_DOUBLES) if self._mass else (np.empty((0, 2)),) * 2
-
     def _edges(self, effort: Effort) -> tuple[Any, Any]:
         """The intervals of the support as rows, in w and in x."""
-        if effort.numbers is DOUBLES or not self._mass:
-            return self._rough_edges
-        return self._images(self._windows(effort, self._rough_windows), effort)
+        if self._mass and effort not in self._supports:
+            found = self._rough_windows if effort == IN_DOUBLES else self._windows(effort, self._rough_windows)
+            with DOUBLES.active():
+                self._supports[effort] = self._images(found, effort)
+        return self._supports.get(effort, (np.empty((0, 2)),) * 2)
 
     def _images(self, found: Windows, effort: Effort) -> tuple[Any, Any]:
         w = np.concatenate([[-np.inf], found.ends[found.open].ravel(), [np.inf]]).reshape(-1, 2)
@@ -187,29 +173,25 @@ class InverseMapSolver:
         """The map, its root for each z, and which of the roots are real."""
         with DOUBLES.active():
             w = self._rough_roots(z.astype(complex))
-        curve, (places, edges), epsilon = self._curve(effort, real=False), self._edges(effort), effort.numbers.epsilon
+        curve, (places, edges) = self._curve(effort, real=False), self._edges(effort)
         x, on_axis = part(z, "real"), part(z, "imag") == 0
-        real = on_axis & ~locate(x, edges, epsilon)[1]
+        real = on_axis & ~locate(x, edges, effort)[1]
         if effort.numbers is not DOUBLES:
-            w = effort.numbers.array(w)
-            at_edge, nearest = at_edges(x, edges, epsilon)
-            for index, point in enumerate(z):
-                if on_axis[index] and at_edge[index]:
-                    w[index] = gmpy2.mpc(places.ravel()[nearest[index]])
-                else:
-                    w[index] = branch.refine(curve, point, w[index])
+            w, (at_edge, nearest) = effort.numbers.lift(w), at_edges(x, edges, effort)
+            known = on_axis & at_edge
+            w[known], w[~known] = places.ravel()[nearest[known]] + 0j, branch.refine(curve, z[~known], w[~known])
         w[real] = part(w[real], "real") + 0j
         return curve, w, real
 
     def _rough_roots(self, z: np.ndarray) -> np.ndarray:
         curve = self._curve(IN_DOUBLES, real=False)
-        places, edges = self._rough_edges
-        at_edge, nearest = at_edges(z.real, edges, DOUBLES.epsilon)
+        places, edges = self._edges(IN_DOUBLES)
+        at_edge, nearest = at_edges(z.real, edges, IN_DOUBLES)
         w = places.ravel()[nearest].astype(complex)
         known = at_edge & (z.imag == 0)
         if self.kind is CompoundPoisson and self._rate < 1:
             w[z == 0], known = 0, known | (z == 0)
-        inside = np.flatnonzero(locate(z.real, edges, DOUBLES.epsilon)[1] & (z.imag == 0) & ~known)
+        inside = np.flatnonzero(locate(z.real, edges, IN_DOUBLES)[1] & (z.imag == 0) & ~known)
         rest = np.setdiff1d(np.flatnonzero(~known), inside, assume_unique=True)
         w[rest] = branch.solve(curve, z[rest])
         # On the support, Re w and (Im w)^2 are smooth up to the edges, so a few roots give a guess for the others.

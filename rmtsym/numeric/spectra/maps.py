@@ -16,7 +16,8 @@ import sympy as sp
 from ...core.arithmetic import Arithmetic
 from ...core.program import Rule
 
-_BLOCK = 16_000  # entries of a points-by-nodes array that stay in the cache
+# Entries of a points-by-nodes array. From 128 KiB on, each temporary array takes fresh pages, at twice the cost.
+_BLOCK = 7_000
 
 
 class Jet(NamedTuple):

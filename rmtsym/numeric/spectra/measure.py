@@ -43,7 +43,7 @@ class Measure:
     @cached_property
     def zero_mass(self) -> sp.Expr:
         if isinstance(self.atoms, Atoms):
-            return sp.Add(*[self.atoms.exact_probabilities[i] for i in np.flatnonzero(self.atoms.values == 0)])
+            return self.atoms.zero_mass
         return sp.Add(*[mass for value, mass in self.atoms if value.is_zero])
 
     def blocks(self, numbers: Arithmetic) -> tuple[Any, Any]:
@@ -65,9 +65,8 @@ class Measure:
                 flat = piece.ends[0] == piece.ends[1]
                 part = piece.real_rule(effort) if real or flat else piece.complex_rule(effort)
                 rules.append(_in_doubles(part, real) if numbers is DOUBLES else part)
-            points, weights = (
-                np.concatenate([getattr(part, name) for part in rules]) for name in ("points", "weights")
-            )
+            points = np.concatenate([part.points for part in rules])
+            weights = np.concatenate([part.weights for part in rules])
             if not abs(weights.sum() - 1) < 1e-12:
                 raise NotComputable(f"the law could not be integrated: its mass came to {complex(weights.sum()).real}")
         return Rule(points, weights)

@@ -1,5 +1,6 @@
 """The limiting law of f(A) for a rational function f, from that of A."""
 
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ..digits import Effort
 from ..precision import part
-from .positions import at_edges, locate
-from .rational import Rational
+from .positions import at_edges, locate, reached, same
+from .rational import RationalFunction
 from .spectrum import Solver
 
 # How far the terms of m may exceed it before m is taken from a circle, and before it is refused.
@@ -28,7 +29,7 @@ class End(NamedTuple):
 class Shape(NamedTuple):
     """f, the indices of its critical points in the support, and the branches on which it is monotone, low end first."""
 
-    f: Rational
+    f: RationalFunction
     turns: np.ndarray
     branches: list[list[End]]
 
@@ -38,12 +39,12 @@ class PushForward:
 
     def __init__(self, base: Solver, formula: sp.Expr, x: sp.Symbol) -> None:
         self._base, self._formula, self._x = base, formula, x
-        self._shapes: dict[Effort, Shape] = {}
+        self._shape = cache(self._shape_with)
 
     def edges(self, effort: Effort) -> Any:
         merged: list[list[Any]] = []
         for low, high in sorted(self._shape(effort).branches):
-            if merged and (low.y <= merged[-1][1] or _same(low.y, merged[-1][1], effort)):
+            if merged and (low.y <= merged[-1][1] or same(low.y, merged[-1][1], effort)):
                 merged[-1][1] = max(merged[-1][1], high.y)
             else:
                 merged.append([low.y, high.y])
@@ -53,17 +54,17 @@ class PushForward:
         f = self._shape(effort).f
         merged: list[tuple[Any, Any]] = []
         for place, mass in sorted((f(place), mass) for place, mass in self._base_atoms(effort)):
-            repeated = merged and _same(place, merged[-1][0], effort)
+            repeated = merged and same(place, merged[-1][0], effort)
             merged.append((place, mass + (merged.pop()[1] if repeated else 0)))
         return merged
 
     def density(self, x: Any, effort: Effort) -> Any:
         values = abs(0 * x)
         for branch, points, slopes in self._inverses(x, effort):
-            inside = locate(x, np.array([[end.y for end in branch]]), effort.numbers.epsilon)[1]
+            inside = locate(x, np.array([[end.y for end in branch]]), effort)[1]
             values[inside] += self._base.density(points[inside], effort) / slopes[inside]
             for end in branch:
-                at = _same(x, end.y, effort)
+                at = same(x, end.y, effort)
                 if at.any() and abs(end.x) < np.inf:
                     singular = end.critical or self._base.density(np.array([end.x]), effort)[0] == np.inf
                     values[at] += np.inf if singular else 0
@@ -75,17 +76,17 @@ class PushForward:
             places, back = np.unique(np.append(points, low.x), return_inverse=True)
             finite, below = np.asarray(abs(places) < np.inf, bool), np.where(places > 0, 1, 0).astype(places.dtype)
             below[finite] = self._base.cdf(places[finite], effort)
-            below = below - sum(mass * _reached(places, place, effort) for place, mass in atoms)
+            below = below - sum(mass * reached(places, place, effort) for place, mass in atoms)
             levels += abs(below[back[:-1]] - below[back[-1]])
-        levels += sum(mass * _reached(x, place, effort) for place, mass in self.atoms(effort))
+        levels += sum(mass * reached(x, place, effort) for place, mass in self.atoms(effort))
         top = max([*self.edges(effort).flat, *(place for place, _ in self.atoms(effort))])
-        return np.where(_reached(x, top, effort), 1 + 0 * x, levels)
+        return np.where(reached(x, top, effort), 1 + 0 * x, levels)
 
     def stieltjes(self, z: Any, effort: Effort) -> Any:
         numbers, (_, _, branches) = effort.numbers, self._shape(effort)
         atoms = [place for place, _ in self.atoms(effort)]
         for place in [*atoms, *(end.y for branch in branches for end in branch if end.critical)]:
-            if _same(z, place, effort).any():
+            if same(z, place, effort).any():
                 raise NotComputable(f"the Stieltjes transform is infinite at {float(place):g}, an atom or a hard edge")
         m, losses = self._sum(z, effort)
         # Where branches meet off the support, their terms cancel. There m is analytic: its own mean on a circle.
@@ -101,7 +102,7 @@ class PushForward:
                 m[index] = mean if point.imag else mean.real
             elif not losses[index] < _HOPELESS:
                 raise NotComputable(f"the Stieltjes transform is too near a singular point at {point:g}")
-        real = (part(z, "imag") == 0) & ~locate(part(z, "real"), self.edges(effort), numbers.epsilon)[1]
+        real = (part(z, "imag") == 0) & ~locate(part(z, "real"), self.edges(effort), effort)[1]
         m[real] = part(m[real], "real")
         return m
 
@@ -115,8 +116,8 @@ class PushForward:
         # As z comes down to the axis, a real root comes from below where f falls.
         heights = part(roots, "imag")
         below = np.where(heights == 0, part(slopes, "real") < 0, heights < 0).astype(bool)
-        values = self._base.stieltjes(np.where(below, _conjugate(roots), roots), effort)
-        terms = (np.where(below, _conjugate(values), values) / slopes).reshape(-1, f.degree)
+        values = self._base.stieltjes(np.where(below, np.conj(roots), roots), effort)
+        terms = (np.where(below, np.conj(values), values) / slopes).reshape(-1, f.degree)
         constant = 1 / (f.at_infinity[1] - z) if abs(f.at_infinity[1]) < np.inf else 0 * z
         m[regular] = terms.sum(axis=1) + constant
         reach = max([abs(edge) for edge in self.edges(effort).flat if abs(edge) < np.inf], default=0)
@@ -132,7 +133,7 @@ class PushForward:
             ends = sorted([low.x, high.x])
             distances = abs(rough - np.clip(rough.real, float(ends[0]), float(ends[1])))
             nearest = np.where(np.isnan(distances), np.inf, distances).argmin(axis=1)
-            passed, inside = locate(y, np.array([[low.y, high.y]]), effort.numbers.epsilon)
+            passed, inside = locate(y, np.array([[low.y, high.y]]), effort)
             points = np.where(passed, high.x, low.x).astype(y.dtype)
             points[inside] = np.clip(part(roots[rows, nearest][inside], "real"), *ends)
             found.append(([low, high], points, abs(slopes[rows, nearest])))
@@ -143,35 +144,21 @@ class PushForward:
             (effort.numbers.convert(place), effort.numbers.convert(mass)) for place, mass in self._base.atoms(effort)
         ]
 
-    def _shape(self, effort: Effort) -> Shape:
-        if effort not in self._shapes:
-            f, edges = Rational(self._formula, self._x, effort.numbers), self._base.edges(effort)
-            atoms = [place for place, _ in self._base_atoms(effort)]
-            if _within(f.poles, edges, effort).any() or any(_same(f.poles, place, effort).any() for place in atoms):
-                raise NotComputable("the expression inverts a matrix that is singular in the limit")
-            turns, branches = np.flatnonzero(_within(f.turns, edges, effort)), list[list[End]]()
-            critical = [End(f.turn_values[index], f.turns[index], True) for index in turns]
-            for lower, upper in edges:
-                ends = [end for end in critical if _within(np.array([end.x]), np.array([[lower, upper]]), effort)[0]]
-                ends += [End(f(x), x, False) for x in (lower, upper) if not _same(f.turns, x, effort).any()]
-                branches += map(sorted, pairwise(sorted(ends, key=lambda end: end.x)))
-            self._shapes[effort] = Shape(f, turns, branches)
-        return self._shapes[effort]
-
-
-def _same(points: Any, place: Any, effort: Effort) -> Any:
-    return np.asarray((abs(points - place) <= 8 * effort.numbers.epsilon * abs(place)) & (abs(place) < np.inf), bool)
-
-
-def _reached(points: Any, place: Any, effort: Effort) -> np.ndarray:
-    return np.asarray(points >= place, bool) | _same(points, place, effort)
+    def _shape_with(self, effort: Effort) -> Shape:
+        f, edges = RationalFunction(self._formula, self._x, effort.numbers), self._base.edges(effort)
+        atoms = [place for place, _ in self._base_atoms(effort)]
+        if _within(f.poles, edges, effort).any() or any(same(f.poles, place, effort).any() for place in atoms):
+            raise NotComputable("the expression inverts a matrix that is singular in the limit")
+        turns, branches = np.flatnonzero(_within(f.turns, edges, effort)), list[list[End]]()
+        critical = [End(f.turn_values[index], f.turns[index], True) for index in turns]
+        for lower, upper in edges:
+            ends = [end for end in critical if _within(np.array([end.x]), np.array([[lower, upper]]), effort)[0]]
+            ends += [End(f(x), x, False) for x in (lower, upper) if not same(f.turns, x, effort).any()]
+            branches += map(sorted, pairwise(sorted(ends, key=lambda end: end.x)))
+        return Shape(f, turns, branches)
 
 
 def _within(points: Any, edges: Any, effort: Effort) -> np.ndarray:
     """Which points lie in the closed intervals."""
-    inside = locate(points, edges, effort.numbers.epsilon)[1]
-    return inside | at_edges(points, edges, effort.numbers.epsilon)[0] if len(edges) else inside
-
-
-def _conjugate(values: Any) -> Any:
-    return part(values, "real") - 1j * part(values, "imag")
+    inside = locate(points, edges, effort)[1]
+    return inside | at_edges(points, edges, effort)[0] if len(edges) else inside

@@ -8,10 +8,9 @@ from numpy.polynomial.polynomial import polyder, polyval
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
-from ..precision import part
 
 
-class Rational:
+class RationalFunction:
     """`turns` holds the real critical points, and `poles` the real poles."""
 
     def __init__(self, formula: sp.Expr, x: sp.Symbol, numbers: Arithmetic) -> None:
@@ -54,7 +53,9 @@ class Rational:
         return roots, slopes
 
     def _real_roots(self, polynomial: sp.Poly) -> list[sp.Expr]:
-        simple = [sp.Rational(sp.N(c, 2 * self._digits)) if not c.is_Rational else c for c in _monic(polynomial)]
+        """Each root once."""
+        monic = polynomial.sqf_part().monic().all_coeffs()
+        simple = [c if c.is_Rational else sp.Rational(sp.N(c, 2 * self._digits)) for c in monic]
         roots = sp.Poly(simple, polynomial.gen).real_roots() if len(simple) > 1 else []
         return [sp.N(root, self._digits) for root in roots]
 
@@ -80,18 +81,13 @@ class Rational:
         return total if abs(total) * 10 ** (self._digits - 8) > max(map(abs, terms)) else sp.S.Zero
 
 
-def _monic(polynomial: sp.Poly) -> list[sp.Expr]:
-    """The coefficients of the monic polynomial that has each root once."""
-    return list(polynomial.sqf_part().monic().all_coeffs())
-
-
 def _rough_roots(series: np.ndarray) -> np.ndarray:
     """The roots of each column, as a column. A real polynomial has exactly real ones, and NaN marks a lost degree."""
     degree = len(series) - 1
     companions = np.tile(np.eye(degree, k=-1, dtype=complex), (series.shape[1], 1, 1))
     with DOUBLES.active():
         companions[:, 0] = -(series[-2::-1] / series[-1]).T
-    finite, real = np.isfinite(companions).all(axis=(1, 2)), ~part(series, "imag").any(axis=0)
+    finite, real = np.isfinite(companions).all(axis=(1, 2)), ~series.imag.any(axis=0)
     roots = np.full((series.shape[1], degree), np.nan, complex)
     roots[finite & real] = np.linalg.eigvals(companions[finite & real].real)
     roots[finite & ~real] = np.linalg.eigvals(companions[finite & ~real])

@@ -14,7 +14,7 @@ from ...core.parse import exact
 from ...core.results import Result
 from ...core.steps import Step, Steps
 from ...core.types import Value
-from ..digits import IN_DOUBLES, Digits, Effort, check_digits, confirmed
+from ..digits import IN_DOUBLES, Digits, Effort, confirmed
 from .plot import draw
 from .quantiles import places, quantiles
 
@@ -173,7 +173,7 @@ class Spectrum(Result):
             values[finite] = method(effort.numbers.array(given), effort)
             return {f"{name} at {flat[index]:g} (point {index})": value for index, value in enumerate(values)}
 
-        return _shaped(confirmed(compute, check_digits(digits)).values(), points.shape)
+        return _shaped(confirmed(compute, digits).values(), points.shape)
 
 
 def _points(given: Any, name: str) -> np.ndarray:

@@ -15,8 +15,9 @@ from numpy.polynomial import chebyshev
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from ..digits import IN_DOUBLES
 from ..fixed_point.folds import Folds
-from .certificates import FINER, Stability
+from .certificates import FINER
 from .curve import Roots
 from .gaps import hidden, too_light, unexplained
 from .poles import Poles, poles, precise_poles
@@ -41,7 +42,7 @@ class Mark:
     pole: Poles | None = None
 
 
-_PLAIN = Mark()
+PLAIN = Mark()
 
 
 class Panel(NamedTuple):
@@ -73,9 +74,9 @@ def _series(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.nda
 class AxisSurvey:
     """The `edges` of the support as rows, its `atoms`, and the `marks` of all singular points."""
 
-    def __init__(self, tracker: Tracker, certificate: Stability) -> None:
-        self._tracker, self._certificate = tracker, certificate
-        self.marks = {0.0: _PLAIN}
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self._certificate = tracker, tracker.certificate
+        self.marks = {0.0: PLAIN}
         self._cuts = {-np.inf, -3.1 * tracker.scale, 0.0, 3.1 * tracker.scale, np.inf}
         self._patches: dict[Panel, Patch] = {}
         self._light: list[np.ndarray] = []
@@ -134,23 +135,18 @@ class AxisSurvey:
         origin, length, power = np.array([self.panels[index] for index in fresh]).T[:, :, None]
         x, speed = origin + length * _NODES**power, abs(length * power) * _NODES ** (power - 1)
         roots = self._tracker.solve(x.ravel() + 0j)
-        found, inside = roots.found, self._note(roots)
-        m, dm, error, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error, inside))
+        m, dm, error, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error, self._note(roots)))
 
         atoms = [(place, mark.mass) for place, mark in self.marks.items() if mark.mass]
         rest = m - sum(mass / (place - x) for place, mass in atoms)
         rest += (power < 0) * (1 - sum(mass for _, mass in atoms)) / x
         missing = np.isnan(m)
         errors = abs(_series(rest * speed, missing)[1]).max(axis=1)
-        noise = (
-            np.nan_to_num(
-                DOUBLES.epsilon * (abs(x * dm) * (1 if self._certificate.is_light else 64) + 16 * abs(m)) + abs(error)
-            )
-            * speed
-        ).mean(axis=1) * 4
+        rounding = DOUBLES.epsilon * (abs(x * dm) * (1 if self._certificate.is_light else 64) + 16 * abs(m))
+        noise = 4 * (np.nan_to_num(rounding + abs(error)) * speed).mean(axis=1)
         # No more can be told of a panel that is as narrow as the spacing of doubles.
         narrow = abs(length[:, 0]) < 2e-14 * abs(origin[:, 0]) + 1e-45 * self._tracker.scale
-        at_pole = np.array([bool(self.marks.get(place, _PLAIN).pole) for place in origin[:, 0]])
+        at_pole = np.array([bool(self.marks.get(place, PLAIN).pole) for place in origin[:, 0]])
         at_pole &= not self._certificate.is_light
         loose = ~inside.any(axis=1) | at_pole
         # Without more digits, the approach to a hard edge with a logarithm in it must stop short.
@@ -161,8 +157,8 @@ class AxisSurvey:
             (errors < np.where(loose, _LOOSE, np.minimum(_TOLERANCE, own)) + noise)
             & ((inside | missing).all(axis=1) | ~inside.any(axis=1))
         )
-        if not (found.reshape(x.shape).any(axis=1) | narrow).all():
-            place = x[~found.reshape(x.shape).any(axis=1)][0, 0]
+        if (missing.all(axis=1) & ~narrow).any():
+            place = x[missing.all(axis=1)][0, 0]
             if any(places[0] <= place <= places[-1] for places in self._light):
                 raise too_light(place)
             raise NotComputable(
@@ -180,7 +176,7 @@ class AxisSurvey:
         peaks = sizes[rows].argmax(axis=1)
         spacing = abs(np.gradient(x[rows], axis=1))[np.arange(len(rows)), peaks]
         # A peak at the end of a panel belongs to its neighbour, unless that end is a mark of unknown kind.
-        bare = [marks.get(origin[row, 0]) is _PLAIN for row in rows]
+        bare = [marks.get(origin[row, 0]) is PLAIN for row in rows]
         new = ((peaks > 0) | np.array(bare, bool)) & (peaks < _ORDER - 1)
         self._find_poles((x[rows, peaks] + 2j * spacing)[new])
         changed = np.array([place for place, mark in self.marks.items() if marks.get(place) is not mark])
@@ -204,12 +200,12 @@ class AxisSurvey:
         tracker.solve(np.array([*beside, -_FAR * tracker.scale, _FAR * tracker.scale]) + 0j)
         # Only what the patches hold may explain a change of sign, so a piece cannot be found and then lost.
         edges = self._edges()
-        held = locate(tracker.known.z.real, edges, DOUBLES.epsilon)[1]
+        held = locate(tracker.known.z.real, edges, IN_DOUBLES)[1]
         gaps = tracker.known[~held & ~certificate.inside(tracker.known)]
         middles = np.clip(edges, -_FAR * tracker.scale, _FAR * tracker.scale).mean(axis=1)
         spectrum = [*middles, *(place for place, mark in self.marks.items() if mark.pole)]
         stretches = unexplained(certificate, np.r_[gaps.z.real, [*soft]], np.vstack([gaps.x, *soft.values()]), spectrum)
-        found = hidden(tracker, certificate, stretches)
+        found = hidden(tracker, stretches)
         for places in found:
             if sum(places[0] <= earlier[-1] and earlier[0] <= places[-1] for earlier in self._light) >= _MOST_FINDS:
                 raise too_light(places.mean())
@@ -223,10 +219,8 @@ class AxisSurvey:
         """Remember which of these points lie in the support, and return that."""
         found, inside = roots.found, np.zeros(len(roots.z), bool)
         inside[found] = self._certificate.inside(roots[found])
-        self._places, self._states = (
-            np.append(self._places, roots.z.real[found]),
-            np.append(self._states, inside[found]),
-        )
+        self._places = np.append(self._places, roots.z.real[found])
+        self._states = np.append(self._states, inside[found])
         return inside
 
     def _find_folds(self) -> list[tuple[float, float]]:
@@ -245,14 +239,14 @@ class AxisSurvey:
         # The root leaves the real axis along the direction in which the real branch turns.
         found = self._tracker.curve.folds(Folds(start.z.real + 0j, start.x.real + 0j, start.x.imag))
         good = (lower <= found.z.real) & (found.z.real <= upper) & (abs(found.z.imag) <= 1e-13 * abs(found.z))
-        good[good] = self._certificate.is_edge(Folds(*(array[good] for array in found)))
+        good[good] = self._certificate.is_edge(found[good])
         stubborn = []
         for index, change in enumerate(changes):
             pair = places[change], places[change + 1]
             if good[index]:
-                self._mark(found.z[index].real, Mark(fold=Folds(*(array[index : index + 1] for array in found))))
+                self._mark(found.z[index].real, Mark(fold=found[index : index + 1]))
             elif pair[1] - pair[0] < 1e-15 * abs(pair[0]):
-                self._mark(pair[0], _PLAIN)
+                self._mark(pair[0], PLAIN)
             else:
                 stubborn.append(pair)
         return stubborn
@@ -264,7 +258,7 @@ class AxisSurvey:
         found = poles(tracker.solve(z), tracker.attempt, 1e-4, tracker.scale)
         for index, place in enumerate(found.location):
             pole = Poles(*(array[index : index + 1] for array in found))
-            if pole.order[0] and not self.marks.get(place, _PLAIN).pole:
+            if pole.order[0] and not self.marks.get(place, PLAIN).pole:
                 self._confirm(pole)
             elif pole.last.z[0].imag < z[index].imag / 200 and not pole.order[0]:
                 self._enclose(pole)
@@ -273,7 +267,7 @@ class AxisSurvey:
         """Go on down, to tell a singular point from a narrow piece of the support."""
         tracker = self._tracker
         if self._certificate.is_light:
-            pole = precise_poles(self._certificate.precise(FINER), rough.last, 1e-12, tracker.scale)
+            pole = precise_poles(self._certificate.curve_with(FINER), rough.last, 1e-12, tracker.scale)
         else:
             pole = poles(rough.last, tracker.attempt, 1e-12, tracker.scale)
         place, order, mass = (float(array[0]) for array in pole[:3])
@@ -282,7 +276,7 @@ class AxisSurvey:
             return
         place = min([*self.marks, place], key=lambda other: abs(other - place) > 1e-11 * abs(place))
         root = Fraction(order).limit_denominator(8).denominator
-        if not self.marks.get(place, _PLAIN).pole:
+        if not self.marks.get(place, PLAIN).pole:
             self._mark(place, Mark(root if place else max(2, root), mass, pole=rough))
 
     def _enclose(self, feature: Poles) -> None:

@@ -19,15 +19,14 @@ class Tracker:
     """`known` holds the roots found on the real axis, in order, and `scale` is the size of the spectrum."""
 
     def __init__(self, certificate: Stability) -> None:
-        self.curve = curve = certificate.curve
-        self._certificate = certificate
+        self.certificate, self.curve = certificate, certificate.curve
         self.scale, self._spent = np.inf, 0
-        first = self.attempt(*certificate.start)
+        first = self.attempt(*self.curve.start)
         self._origin, self._ladder = float(first.z[0].imag), {0: first}
         self.known = first[:0]
         self._level = self._bulk_level()
         self.scale = self._origin * _RUNG**self._level
-        curve.typical = abs(self._rung(self._level).x[0])
+        self.curve.typical = abs(self._rung(self._level).x[0])
 
     def attempt(self, z: np.ndarray, guess: np.ndarray) -> Roots:
         """The roots next to `guess`, if they are on the branch. Where doubles are too coarse, more digits step in."""
@@ -44,9 +43,9 @@ class Tracker:
         shaky = (noise > np.where(roots.found, 1e-10, 1e-6)) | (
             roots.found & (z.imag == 0) & (abs(roots.error) > bearable)
         )
-        if shaky.any() and self._certificate.is_light and self._spent < _MOST_PRECISE:
+        if shaky.any() and self.certificate.is_light and self._spent < _MOST_PRECISE:
             self._spent += shaky.sum()
-            roots[shaky] = self._certified(self._certificate.precise(FINER), z[shaky], points[shaky])
+            roots[shaky] = self._certified(self.certificate.curve_with(FINER), z[shaky], points[shaky])
         else:
             roots.m[noise > 1e-4] = np.nan
         # An imaginary part that was only dying out must not pass for a density.
@@ -60,7 +59,7 @@ class Tracker:
         with curve.numbers.active():
             exact = curve.newton(curve.numbers.lift(z), curve.numbers.lift(guess))
             roots, found = exact.map(lambda array: array.astype(complex)), np.flatnonzero(exact.found)
-            stable = self._certificate.radius(curve, exact.x[found], exact.z[found]) < 1 + 1e-5
+            stable = self.certificate.radius(curve, exact.x[found], exact.z[found]) < 1 + 1e-5
         roots.m[found[~(stable & is_herglotz(roots[found]))]] = np.nan
         return roots
 

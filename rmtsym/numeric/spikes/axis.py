@@ -1,7 +1,7 @@
 """The real axis outside the bulk of a perturbed matrix: the solution along it, and the edges at which it ends."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,20 +53,16 @@ class Axis:
         results: Sequence[sp.Expr] = (),
         strength: Sequence[sp.Symbol] = (),
     ) -> None:
-        self._limit, self._perturbation, self._values = limit, perturbation, values
-        self._free, self._results = [perturbation.z, *strength], [perturbation.singular, *results]
-        self._idle = [np.ones(1)] * len(strength)
-        self.problem, self._curve = cache(self._problem), cache(self._with_z)
+        self._z, self._idle = perturbation.z, [np.ones(1)] * len(strength)
+        problem = partial(Problem, limit, values, [self._z, *strength], results=[perturbation.singular, *results])
+        self.problem, self._curve = cache(problem), cache(self._with_z)
         self._refined: dict[float, Any] = {}
         self.rough = self.problem(IN_DOUBLES)
         # A search to many digits asks again and again at points that doubles cannot tell apart.
         self._solved = lru_cache(4)(lambda *z: self.rough.solve(np.array(z)))
 
-    def _problem(self, effort: Effort) -> Problem:
-        return Problem(self._limit, self._values, self._free, effort, self._results)
-
     def _with_z(self, effort: Effort) -> Equations:
-        return Equations(self.rough.system, self.problem(effort).setting, self.rough.equations, [self._perturbation.z])
+        return Equations(self.rough.system, self.problem(effort).setting, self.rough.equations, [self._z])
 
     def at(self, z: Any, effort: Effort, near: Any = None) -> Any:
         """Rows (unknowns, z). Doubles solve at `near`, if they could not tell the points `z` apart."""
@@ -77,10 +73,9 @@ class Axis:
         """The rows (unknowns, z) at which the coordinate of `fold` is `s`."""
         k, numbers = fold.coordinate, effort.numbers
         share = narrowed((s.astype(complex) - fold.edge[0, k]) / fold.move[0, k])[:, None]
+        guess = fold.edge + (fold.outside - fold.edge) * share
         with numbers.active():
-            start = numbers.lift(fold.edge + (fold.outside - fold.edge) * share).astype(
-                np.result_type(share, fold.move, s)
-            )
+            start = numbers.lift(guess).astype(np.result_type(guess, s))
             start[:, k] = s
             return self.problem(effort).checked(with_one_held(self._curve(effort).linearised, start, k, numbers))
 
@@ -94,7 +89,7 @@ class Axis:
     def _fold_near(self, row: Any, move: Any, effort: Effort) -> Any:
         numbers = effort.numbers
         with numbers.active():
-            guess = Folds(*map(numbers.lift, (row[:, -1], row[:, :-1], move)))
+            guess = Folds(row[:, -1], row[:, :-1], move).map(numbers.lift)
             found = folds(self._curve(effort).linearised, guess, numbers)
         return self.problem(effort).checked(np.column_stack([found.x, found.z]))
 

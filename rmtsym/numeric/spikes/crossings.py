@@ -94,10 +94,8 @@ def winding(matrices: MatrixFunction, corners: Any) -> int:
         if not coarse.size:
             return round(np.angle(ratios).sum() / (2 * np.pi))
         middles = (points[coarse] + points[coarse + 1]) / 2
-        points, values = (
-            np.insert(points, coarse + 1, middles),
-            np.insert(values, coarse + 1, matrices(middles), axis=0),
-        )
+        points = np.insert(points, coarse + 1, middles)
+        values = np.insert(values, coarse + 1, matrices(middles), axis=0)
     raise NotComputable("the outliers of this matrix, which is not Hermitian, could not be counted")
 
 

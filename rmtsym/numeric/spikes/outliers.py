@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
-from ...core.values import Blocks, resolve
+from ...core.values import Blocks
 from ...symbolic.dyson.concentration import Concentration
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
@@ -56,41 +56,37 @@ class Outliers:
     def __init__(
         self, limit: Limit, perturbation: Perturbation, values: Mapping[Any, Any], strength: Sequence[sp.Symbol] = ()
     ) -> None:
-        self._limit, self._perturbation, self._values = limit, perturbation, values
+        self._perturbation, self._values, self._finite = perturbation, values, limit.system.algebra.finite
         self._axis = Axis(limit, perturbation, values, strength=strength)
-        given = resolve(sp.Tuple(*limit.sources), values)
-        self._structure = Structure(given)
-        if long := [vector for vector, value in given.items() if _is_long(vector, value)]:
+        self._given = self._axis.rough.given
+        self._structure = Structure(self._given)
+        if long := [vector for vector, value in self._given.items() if _is_long(vector, value)]:
             matrix = perturbation.matrix
-            Concentration([matrix], limit.system.algebra.finite, long).check_matrix(matrix)
+            Concentration([matrix], self._finite, long).check_matrix(matrix)
         self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
-        self.centre, self._everywhere = cache(self._centre), cache(self._every)
+        self.centre = cache(self._centre)
 
     def edge(self, side: int, effort: Effort) -> Any:
         """An outer edge of the bulk."""
         if fold := self.end(side).fold:
             return self._axis.edge(fold, effort)[0, -1].real
         digits = None if effort.numbers is IN_DOUBLES.numbers else effort.numbers.digits
-        ends = [
-            *(end for pair in self._bulk.support(digits) for end in pair),
-            *(a for a, _ in self._bulk.atoms(digits)),
-        ]
+        ends = [end for pair in self._bulk.support(digits) for end in pair]
+        ends += [place for place, _ in self._bulk.atoms(digits)]
         return sp.S(max(ends) if side > 0 else min(ends))
 
     def everywhere(self) -> list[Outlier]:
         """Every spike, largest first."""
         self.check_real(None)
-        return self._everywhere()
+        return self._all
 
-    def _every(self) -> list[Outlier]:
+    @cached_property
+    def _all(self) -> list[Outlier]:
         found = [*self.beyond(1), *self.beyond(-1)]
         for (_, lower), (upper, _) in pairwise(self._blocks):
             if (width := upper - lower) > 0:
-                ends = (
-                    GapEnd(place, width, self._axis.fold_at(place, side, width))
-                    for place, side in ((lower, 1), (upper, -1))
-                )
-                found += self._between(*ends)
+                left, right = self._axis.fold_at(lower, 1, width), self._axis.fold_at(upper, -1, width)
+                found += self._between(GapEnd(lower, width, left), GapEnd(upper, width, right))
         found = [root for root in found if not root.fold or self.centre(root, IN_DOUBLES)[0] is not None]
         return sorted(found, key=lambda root: -root.place)
 
@@ -136,7 +132,7 @@ class Outliers:
         else:
             boxes = _boxes(self._blocks, scale)
             loops = [_clockwise(*box) for box in boxes]
-            outside = (each for each in self._everywhere() if not any(a < each.place < b for a, b, _ in boxes))
+            outside = (each for each in self._all if not any(a < each.place < b for a, b, _ in boxes))
             count = sum(each.multiplicity for each in outside)
         if sum(winding(self._at, loop) for loop in loops) != count:
             raise NotComputable(
@@ -165,11 +161,8 @@ class Outliers:
 
     @cached_property
     def _bulk(self) -> Spectrum:
-        given = resolve(sp.Tuple(*self._limit.sources), self._values)
-        sizes = {symbol.name: value for symbol, value in given.items() if isinstance(symbol, sp.Symbol)}
-        return spectrum(
-            with_rank_one(self._perturbation.matrix, self.rough.system.algebra.finite), {**self._values, **sizes}
-        )
+        sizes = {symbol.name: value for symbol, value in self._given.items() if isinstance(symbol, sp.Symbol)}
+        return spectrum(with_rank_one(self._perturbation.matrix, self._finite), {**self._values, **sizes})
 
     @cached_property
     def _blocks(self) -> list[tuple[float, float]]:
@@ -179,7 +172,7 @@ class Outliers:
         return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
     def _end(self, side: int) -> GapEnd:
-        if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self.rough.system.algebra.finite)):
+        if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self._finite)):
             self._blocks  # noqa: B018  (the survey refuses a bulk with a part off the real axis)
         if fold := self._axis.outer_fold(side):
             return GapEnd(fold.place, fold.scale, fold)

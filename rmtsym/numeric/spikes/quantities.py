@@ -1,7 +1,7 @@
 """rs.spikes: the eigenvalues that a perturbation of finite rank pulls out of the bulk, and their eigenvectors."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -20,7 +20,6 @@ from ...symbolic.dyson import closed
 from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, dual
-from ..digits import Effort
 from ..dyson.results import over_grid, settled
 from .outliers import Outlier, Outliers
 from .overlaps import Overlap
@@ -144,17 +143,13 @@ class Spikes(Limit):
 
     def location(self, index: int = 0) -> SpikeQuantity:
         """The limit of an extreme eigenvalue: a spike, or else the edge."""
-
         side = _side(index)
 
         def number(values: Values, digits: int | None) -> Any:
             outliers = Outliers(self, self.perturbation, values)
             root = _chosen(outliers, index)
-
-            def compute(effort: Effort) -> list[Any]:
-                return [outliers.location(root, effort) if root else outliers.edge(side, effort)]
-
-            return settled(compute, digits, outliers.rough)[0]
+            compute = partial(outliers.location, root) if root else partial(outliers.edge, side)
+            return settled(lambda effort: [compute(effort)], digits, outliers.rough)[0]
 
         name = sp.Symbol({0: "lambda_max", -1: "lambda_min"}.get(index, "lambda_k"))
         return self._piecewise(name, index, self.z, None, number).made_by(self, "location", index)
