@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.core.errors import InputError
+from rmtsym.core.errors import InputError, NotComputable
 
 p, n, k = sp.symbols("p n k", positive=True, integer=True)
 c, ell, theta = *sp.symbols("c ell", positive=True), sp.Symbol("theta", real=True)
@@ -146,12 +146,19 @@ def test_refusals_name_the_cause(call, reason):
         call()
 
 
-@pytest.mark.parametrize("strength", [3.0, 1e3, 3e6, 1e12])
+@pytest.mark.parametrize("strength", [3.0, 1e3, 3e6, 1e12, 1e30])
 @pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
 def test_any_scale_and_any_distance_from_the_bulk(strength, scale):
     spikes = rs.spikes(theta * WIGNER + ell * v * v.T)
     found = rs.evaluate([spikes.location(), spikes.overlap(v)], {v: [1], theta: scale, ell: scale * strength})
     assert found == pytest.approx([scale * (strength + 1 / strength), 1 - 1 / strength**2], rel=1e-11, abs=0)
+
+
+def test_a_remote_spike_below_the_bulk_is_found_or_refused():
+    spikes = rs.spikes(WIGNER - ell * v * v.T)
+    assert rs.evaluate(spikes, {v: [1], ell: 1e60}) == [(pytest.approx(-1e60), 1)]
+    with pytest.raises(NotComputable, match="too far from the bulk"):
+        rs.evaluate(spikes, {v: [1], ell: 1e120})
 
 
 def test_the_upper_edge_is_that_of_the_last_component_however_light():
@@ -169,8 +176,14 @@ def test_gaussian_directions_are_a_perturbation_too():
     assert found == [(pytest.approx(2.5), 3)]
 
 
-@pytest.mark.parametrize("scale", [1e-20, 1e20])
+@pytest.mark.parametrize("scale", [1e-30, 1e-20, 1e20, 1e30])
 def test_a_threshold_scales_with_the_covariance(scale):
     threshold = rs.spikes(rs.wishart("W", n, C + ell * v * v.T) / n).threshold(ell)
     values = {C: np.full(4, scale), v: np.full(4, 0.5), n: 16}
     assert rs.evaluate(threshold, values) == pytest.approx(scale / 2, rel=1e-13, abs=0)
+
+
+def test_parallel_vectors_that_pull_down_have_no_threshold():
+    w, values = rs.vector("w", p), {C: np.linspace(1, 2, 6), v: np.linspace(0.1, 0.6, 6), n: 12}
+    spikes = rs.spikes(rs.wishart("W", n, C) / n - ell * (v * w.T + w * v.T))
+    assert rs.evaluate(spikes.threshold(ell), values | {w: 0.7 * values[v]}) == np.inf

@@ -100,16 +100,16 @@ def winding(matrices: MatrixFunction, corners: Any) -> int:
 
 
 def _brackets(points: Any, values: Any, enough: float | None = None) -> list[Bracket]:
-    finite = np.isfinite(values).all(axis=(1, 2))
+    finite = (abs(values) < 1e200).all(axis=(1, 2))  # and so is what elimination makes of them
     points, values, found = points[finite], values[finite], []
-    for k in range(len(points) - 1):
-        if np.linalg.det(values[k]):
-            rates = np.linalg.eigvals(np.linalg.solve(values[k], values[k] - values[k + 1]))
-            # A root exactly at a point belongs to the interval before it.
-            least = 1 if np.linalg.det(values[k + 1]) else 1 - 1e-9
-            shares = 1 / rates[(rates.real >= least) & (abs(rates.imag) <= 0.1 * rates.real)].real
-            if shares.size:
-                ends = points[k : k + 2]
-                width = enough or max(1e-7 * (ends[1] - ends[0]), 1e-12 * abs(ends).max())
-                found.append(Bracket(ends, values[k : k + 2], shares, width))
+    regular = np.linalg.slogdet(values).sign != 0
+    starts = np.flatnonzero(regular[:-1])
+    rates = np.linalg.eigvals(np.linalg.solve(values[starts], values[starts] - values[starts + 1]))
+    # A root exactly at a point belongs to the interval before it.
+    least = np.where(regular[starts + 1, None], 1, 1 - 1e-9)
+    is_root = (rates.real >= least) & (abs(rates.imag) <= 0.1 * rates.real)
+    for row in np.flatnonzero(is_root.any(axis=1)):
+        ends, pair = (array[starts[row] : starts[row] + 2] for array in (points, values))
+        width = enough or max(1e-7 * (ends[1] - ends[0]), 1e-12 * abs(ends).max())
+        found.append(Bracket(ends, pair, 1 / rates[row, is_root[row]].real, width))
     return found

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.values import Blocks
 from ...symbolic.dyson.concentration import Concentration
@@ -25,6 +26,8 @@ from .crossings import crossings, refined, winding
 
 # Distances from an edge, in units of the scale of the bulk. No round number is among them, since spikes often are.
 _DISTANCES = np.exp(np.r_[-31, -24, -18, -12, -9, np.arange(-7, 4, 0.75), np.arange(5, 41, 5)] + 0.0123)
+_REMOTE = np.exp(np.arange(45, 231, 5) + 0.0123)  # visited only if a spike lies beyond those
+_STRENGTHS = np.exp(np.r_[-345:-60:5, -60:60, 60:346:5] + 0.0123)
 _CIRCLE, _LEAST_LONG = 16, 100
 
 
@@ -70,7 +73,7 @@ class Outliers:
         """An outer edge of the bulk."""
         if fold := self.end(side).fold:
             return self._axis.edge(fold, effort)[0, -1].real
-        digits = None if effort.numbers is IN_DOUBLES.numbers else effort.numbers.digits
+        digits = None if effort.numbers is DOUBLES else effort.numbers.digits
         ends = [end for pair in self._bulk.support(digits) for end in pair]
         ends += [place for place, _ in self._bulk.atoms(digits)]
         return sp.S(max(ends) if side > 0 else min(ends))
@@ -149,10 +152,15 @@ class Outliers:
             raise NotComputable("the bulk ends at an atom or at the end of a law, and not where two roots meet")
 
         def matrices(chosen: Effort) -> Any:
-            row = self._axis.edge(fold, chosen)
-            return lambda strengths: self._matrices(row.repeat(len(strengths), axis=0), chosen, strengths)
+            return partial(self._matrices, self._axis.edge(fold, chosen), chosen)
 
-        roots = crossings(matrices(IN_DOUBLES), np.exp(np.arange(-60.0, 60) + 0.0123))
+        # With parallel vectors the determinant cancels at a great strength, and rounding would make roots.
+        with DOUBLES.active():
+            table = matrices(IN_DOUBLES)(_STRENGTHS)
+            conditions = abs(DOUBLES.inverse(table).mT * table).sum(axis=(1, 2))
+        if not (conditions < 1e14).any():
+            raise NotComputable("the spike equation holds at the edge at every strength: change the other strengths")
+        roots = crossings(matrices(IN_DOUBLES), _STRENGTHS[conditions < 1e14])
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
@@ -189,10 +197,23 @@ class Outliers:
                 distances = end.scale * (np.r_[NEAR, _DISTANCES[_DISTANCES > NEAR]] if end.fold else _DISTANCES)
                 grid += list(end.place + side * distances[distances < (upper.place - lower.place) / 2])
                 found += self._near(end.fold) if end.fold else []
-        roots = crossings(self._at, np.unique(grid))
+        points = np.unique(grid)
+        for end, side, other in ((lower, 1, upper), (upper, -1, lower)):
+            if np.isinf(other.place) and self._has_spike_beyond(points, side):
+                points = np.union1d(points, end.place + side * end.scale * _REMOTE)
+                if self._has_spike_beyond(points, side):
+                    raise NotComputable("a spike lies too far from the bulk to be found: give it a smaller strength")
+        roots = crossings(self._at, points)
         singular = [lower.place, upper.place, *(root.place for root in found)]
         found += [Outlier(z, count, z, _reach(z, [*singular, *dict(roots)]), None) for z, count in roots]
         return sorted(found, key=lambda root: root.place)
+
+    def _has_spike_beyond(self, z: Any, side: int) -> bool:
+        """Far out the determinant tends to a constant, but each spike that is farther still gives it a factor 1/z."""
+        matrices = self._matrices(self._axis.at(z, IN_DOUBLES, z)[::side][-2:], IN_DOUBLES)
+        with DOUBLES.active():
+            inner, outer = DOUBLES.log_modulus(matrices)
+            return bool(inner - outer > 1)
 
     def _near(self, fold: SoftEdge) -> list[Outlier]:
         """The spikes very near an edge, and those that doubles cannot tell from them, just short of emerging."""
@@ -221,13 +242,13 @@ class Outliers:
             return (centre, rows(np.array([centre]))[0, -1].real) if emerged else (None, edge[-1].real)
 
     def _matrices(self, rows: Any, effort: Effort, *strength: Any) -> Any:
-        """The small matrix of the determinant lemma, at each row (unknowns, z)."""
+        """The small matrix of the determinant lemma, at each row (unknowns, z), or at one row for each `strength`."""
         point, sizes = self._axis.problem(effort).point(rows[:, :-1], rows[:, -1], *strength), self._perturbation.sizes
         with effort.numbers.active():
             lengths = dict(zip(sizes, map(int, point(list(sizes.values()))), strict=True))
 
             def block(i: int, j: int) -> Any:
-                shape = (len(rows), lengths[i], lengths[j])
+                shape = (max(map(len, (rows, *strength))), lengths[i], lengths[j])
                 if (i, j) not in self._perturbation.capacitance:
                     return np.zeros(shape, dtype=int)
                 operand = point.matrix(self._perturbation.capacitance[i, j])
