@@ -7,9 +7,9 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 
+from .characters import GREEK
 from .matrices import Covariance
 from .scalars import Dot, LogDet, Tr, brackets, product, split_conditions
-from .signs import GREEK
 from .term_order import in_reading_order
 from .text import to_latex
 
@@ -179,9 +179,5 @@ def latex(value: object) -> str:
     if callable(own):
         return str(own())
     bare, conditions = split_conditions(value) if isinstance(value, sp.Basic) else (value, [])
-    return "".join(
-        [
-            _Printer(_SETTINGS).doprint(bare),
-            *(rf"\qquad ({_Printer(_SETTINGS).doprint(holds)})" for holds in conditions),
-        ]
-    )
+    printer = _Printer(_SETTINGS)
+    return printer.doprint(bare) + "".join(rf"\qquad ({printer.doprint(holds)})" for holds in conditions)

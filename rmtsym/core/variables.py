@@ -21,7 +21,7 @@ from .matrices import (
     is_symmetric,
     same_size,
 )
-from .mean import _Held
+from .mean import LawLeaf
 from .types import Expression
 
 
@@ -41,6 +41,11 @@ class RandomSource(sp.Basic):
 
 class Variable(RandomSource, RandomMatrix):
     """A source that is a vector or a matrix."""
+
+    @property
+    def entry(self) -> sp.Symbol:
+        """The symbol for any of its entries."""
+        return sp.Symbol(f"{self.name}_i", **{"positive" if self.positive else "real": True})
 
 
 class Gaussian(Variable):
@@ -100,12 +105,7 @@ class RandomDiagonal(Variable):
 
     @cached_property
     def ensemble(self) -> Diagonal:
-        return Diagonal(self.args[1], self.args[2].law)
-
-    @property
-    def entry(self) -> sp.Symbol:
-        """The symbol for any of its entries."""
-        return sp.Symbol(f"{self.name}_i", **{"positive" if self.positive else "real": True})
+        return Diagonal(self.args[1], self.args[2].content)
 
     def apply(self, function: Callable[[sp.Expr], object]) -> "DiagonalFunction":
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
@@ -186,7 +186,7 @@ def diagonal(name: str, size: object, law: object) -> RandomDiagonal:
             f"the entries of {name} may be negative only if their law is discrete, and {entries} is not. Take a "
             f"positive law and a function of it, as in {name}.apply(lambda t: t - 1)"
         )
-    return RandomDiagonal(as_name(name), as_size(size), _Held(entries))
+    return RandomDiagonal(as_name(name), as_size(size), LawLeaf(entries))
 
 
 def with_class(expr: sp.Basic, label: int | None) -> sp.Basic:
