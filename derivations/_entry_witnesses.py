@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import error_rate, new_points
 
 import rmtsym as rs
 
@@ -33,7 +34,7 @@ def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: floa
 
 def error_of(scores: Callable[..., np.ndarray], m: rs.Mixture, rng: Any, x: np.ndarray | None = None) -> float:
     x = twins(m, rng) if x is None else x
-    return float(np.mean(scores(m, x, rng).reshape(2, -1) * [[1], [-1]] < 0))
+    return error_rate(scores(m, x, rng))
 
 
 def twins(m: rs.Mixture, rng: Any) -> np.ndarray:
@@ -54,7 +55,7 @@ def propagated(f: Any) -> Measure:
     def scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
         return rs.semi_supervised_scores(*m.training(rng), x, f) @ [1, -1]
 
-    return lambda m, rng: error_of(scores, m, rng, np.vstack([m.draw(label, 3 * m.p // 4, rng) for label in (1, 2)]))
+    return lambda m, rng: error_of(scores, m, rng, new_points(m, 3 * m.p // 4, rng))
 
 
 def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:

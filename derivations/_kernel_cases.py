@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PRINTED, REGIMES, error_rate
 
 import rmtsym as rs
 
 TAU = 2
-SIGNS = np.array([[1], [-1]])
-
-
-def gauss(t: Any) -> Any:
-    return sp.exp(-t / 2) if isinstance(t, sp.Expr) else np.exp(-t / 2)
+BENT = r"With $f'''(\tau) = -f''(\tau)$, the error tends to that of a quadratic kernel."
 
 
 @dataclass(frozen=True)
@@ -26,52 +23,42 @@ class Case:
     """
 
     model: Any
+    p: int
     distances: tuple[float, float, float]
     kernel: Any
     shares: tuple[float, float] = (0.5, 0.5)
     bent: bool = False
 
-
-@dataclass(frozen=True)
-class Setting:
-    """A case in dimension p."""
-
-    case: Case
-    p: int
-
     @cached_property
     def classes(self) -> rs.Mixture:
-        sizes, equal = [int(share * self.p) for share in self.case.shares], self.case.model.mixture.equal_norms
-        return rs.Mixture.near_identity(self.p, sizes, *self.case.distances, equal_norm=equal)
+        sizes, equal = [int(share * self.p) for share in self.shares], self.model.mixture.equal_norms
+        return rs.Mixture.near_identity(self.p, sizes, *self.distances, equal_norm=equal)
 
     @cached_property
     def f(self) -> Any:
-        if callable(self.case.kernel):
-            return self.case.kernel
-        if not self.case.bent:
-            return rs.quadratic_kernel(TAU, *self.case.kernel)
-        value, slope, curvature = self.case.kernel
+        if callable(self.kernel):
+            return self.kernel
+        if not self.bent:
+            return rs.quadratic_kernel(TAU, *self.kernel)
+        value, slope, curvature = self.kernel
         return lambda t: value + (slope + curvature) * (t - TAU) + curvature * np.expm1(TAU - t)
 
     @property
     def unit(self) -> float:
         """What brings the statistic to order 1."""
-        return self.p if self.case.model.regime == 1 else self.p**1.5
+        return self.p if self.model.regime == 1 else self.p**1.5
 
     @cached_property
     def predicted(self) -> dict[str, float]:
-        found = self.case.model.limit(self.classes, self.case.kernel)
+        found = self.model.limit(self.classes, self.kernel)
         means, variances = np.array(found.means) * self.unit, (np.array(found.deviations) * self.unit) ** 2
         return {"error": found.error, "signal": means[0] - means[1], "variance": variances.mean()}
-
-    def points(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return np.vstack([self.classes.draw(label, count, rng) for label in (1, 2)])
 
     def measured(self, statistic: np.ndarray) -> dict[str, Any]:
         """The same three quantities, from one row of values for each class."""
         values = statistic * self.unit
         signal, variance = values[0].mean() - values[1].mean(), values.var(axis=1, ddof=1).mean()
-        return {"error": np.mean(SIGNS * values < 0), "signal": signal, "variance": variance}
+        return {"error": error_rate(values), "signal": signal, "variance": variance}
 
 
 def relative_gap(statistic: np.ndarray, other: np.ndarray) -> float:
@@ -82,22 +69,32 @@ def relative_gap(statistic: np.ndarray, other: np.ndarray) -> float:
 class Cases:
     """Named cases as functions of p, and claims that what `run` measures on one tends to its formula."""
 
-    def __init__(self, d: rs.Derivation, run: Callable[..., Any], cases: Mapping[str, Callable[[int], Case]]) -> None:
-        self.d = d
-        self.at = cache(lambda case, p: Setting(cases[case](p), p))
+    def __init__(self, d: rs.Derivation, method: str, run: Callable[..., Any], cases: Mapping[str, Any]) -> None:
+        self.d, self.method = d, method
+        self.at = cache(lambda case, p: cases[case](p))
         self._simulate = lambda rng, p, case: run(self.at(case, p), rng)
 
-    def formula(self, case: str, what: str) -> Callable[[int], float]:
-        return lambda p: self.at(case, p).predicted[what]
-
     def claim(self, case: str, what: str, statement: str, sizes: Sequence[int], predict: Any = None) -> Any:
-        return self.d.limit(
-            f"{case}.{what}", rs.Prose(statement), self.formula(case, what) if predict is None else predict,
-            self._simulate, observe=what, at={"case": case}, sizes=sizes,
-        )  # fmt: skip
+        predict = (lambda p: self.at(case, p).predicted[what]) if predict is None else predict
+        name, text = f"{case}.{what}", rs.Prose(statement)
+        return self.d.limit(name, text, predict, self._simulate, observe=what, at={"case": case}, sizes=sizes)
+
+    def check_rates(self, model: Any, rests_on: Sequence[Any], **options: Any) -> Any:
+        """The rates of the model's regime, against the printed ones."""
+        return self.d.check_rates(
+            model.rates,
+            name=f"regime-{model.regime}",
+            method=rs.Prose(f"{self.method}, {REGIMES[model.regime]}"),
+            printed=PRINTED[model.regime],
+            rests_on=rests_on,
+            show=False,
+            **options,
+        )
 
 
-def holds_third_derivative(model: Any, **point: object) -> bool:
-    """Whether f''' is in the signal, the threshold or a variance at this point."""
-    regime = model.rates.at(**point).asymptotic
-    return bool(sp.Tuple(regime.signal, regime.threshold, *regime.variances).has(model.kernel.derivative(3)))
+def third_derivative_verb(*models: Any) -> str:
+    """Whether f''' is in a signal, a threshold or a variance at the minimal rates of regime 3, in words."""
+    regimes = [model.rates.at(norm_mu=0, trace_dC2=sp.S.Half).asymptotic for model in models]
+    terms = [sp.Tuple(regime.signal, regime.threshold, *regime.variances) for regime in regimes]
+    holds = any(term.has(model.kernel.derivative(3)) for term, model in zip(terms, models, strict=True))
+    return "hold" if holds else "are free of"

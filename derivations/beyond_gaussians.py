@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER
 from scipy.special import ndtr
 
 import rmtsym as rs
@@ -15,13 +16,7 @@ from rmtsym.derivations import lda as of_lda
 from rmtsym.derivations import oracle as of_oracle
 from rmtsym.derivations import qda as of_qda
 
-d = rs.Derivation(
-    "beyond-gaussians",
-    "Beyond Gaussians",
-    source="Classification asymptotics in the random matrix regime",
-    section="4",
-    cost=5,
-)
+d = rs.Derivation("beyond-gaussians", "Beyond Gaussians", source=PAPER, section="4", cost=5)
 DEGREES, RUNS = 9, 12
 LAWS: list[Any] = [{"entries": entries, "degrees": DEGREES} for entries in ("uniform", "rademacher", "student")]
 KURTOSES = [rs.Mixture(([0], [0]), **law).kurtosis for law in LAWS]

@@ -6,16 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER, PRINTED, REGIMES
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "clustering",
-    "Kernel spectral clustering",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.5",
-    cost=5,
-)
+d = rs.Derivation("clustering", "Kernel spectral clustering", source=PAPER, section="3.2.5", cost=5)
 HALF, PLACE = sp.S.Half, "Section 3.2.5, first paragraph"
 SIZES, WIDE = (48, 96, 192, 384), (256, 448, 832, 1536)
 # An alignment of 0 has no relative error, and is held to 0.02.
@@ -111,9 +106,8 @@ d.text(
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 first = rates({})
 means, traces = both("means", "for classes that differ in their means"), both("traces", "for a difference of traces")
-printed = {"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1}
 method = rs.Prose(r"Clustering, $f'(\tau) \neq 0$")
-regime1 = d.check_rates(first, name="regime1", method=method, printed=printed, rests_on=means + traces)
+regime1 = d.check_rates(first, name="regime1", method=method, printed=PRINTED[1], rests_on=means + traces)
 
 plain = claim("plain", "spike", "The second eigenvalue of $K$ itself.", lambda: predicted("plain", "plain")["spike"])
 d.remark(
@@ -146,20 +140,19 @@ sphere = both("sphere", r"for equal norms, $f'(\tau) = 0$ and a cubic $f$", WIDE
 mixed = both("mixed", r"for equal norms, $f'(\tau) = -1/\sqrt p$, a cubic $f$ and both kinds of difference", WIDE)
 
 
-def on_sphere(found: Any, name: str, slope: str, witnesses: list[Any], **printed: Any) -> Any:
+def on_sphere(found: Any, regime: int, witnesses: list[Any]) -> Any:
     minimal = [step for step in found.steps if " alone " in step.text]
     new = [step for step in minimal if step not in d.blocks]
     change = "the same steps give" if new == minimal else "the rates are the same, but for this"
-    d.text(rs.Prose(rf"With $f'(\tau) {slope}$, {change}:"))
+    d.text(rs.Prose(f"With {REGIMES[regime]}, {change}:"))
     d.show(new)
     return d.check_rates(
-        found, name=name, method=rs.Prose(rf"Clustering, $f'(\tau) {slope}$"), printed=printed,
+        found, name=f"regime{regime}", method=rs.Prose(f"Clustering, {REGIMES[regime]}"), printed=PRINTED[regime],
         note="On data of equal norms.", rests_on=witnesses, show=False,
     )  # fmt: skip
 
 
-regime2 = on_sphere(second, "regime2", "= 0", sphere, trace_dC2=HALF)
-regime3 = on_sphere(third, "regime3", r"\asymp p^{-1/2}", mixed, norm_mu=0, trace_dC2=HALF)
+regime2, regime3 = on_sphere(second, 2, sphere), on_sphere(third, 3, mixed)
 raw = claim(
     "raw", "alignment", r"On raw data with $f'(\tau) = 0$, the top eigenvector ignores the classes.", 0, **VANISHES
 )

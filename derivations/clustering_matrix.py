@@ -5,16 +5,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from rmtsym.derivations._entry_witnesses import aligned
+from rmtsym.derivations._two_classes import PAPER
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "clustering-matrix",
-    "The spectrum of a kernel matrix",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.5",
-    cost=5,
-)
+d = rs.Derivation("clustering-matrix", "The spectrum of a kernel matrix", source=PAPER, section="3.2.5", cost=5)
 SIZES, SMALL, GAP = (512, 512), (48, 96, 192, 384), 16
 # The limits depend on p only through ratios, and have been reached at this dimension.
 LARGE = 2**24
@@ -185,15 +181,11 @@ def transition(figure: Any, rng: np.random.Generator) -> None:
     def model(gap2: float) -> Any:
         return rs.KernelClustering("exp(-t/2)", 200, (200, 200), gap2)
 
-    def run(gap2: float) -> float:
-        points = np.vstack(rs.Mixture.near_identity(200, (200, 200), gap2).training(rng))
-        top = rs.kernel_eigenpairs(points, lambda t: np.exp(-t / 2))[1][:, 0]
-        return float(np.mean(top * np.repeat([1, -1], 200)) ** 2 * 400)
-
     axes, threshold, gaps = figure.subplots(), model(1).threshold(), np.linspace(0.5, 16, 32)
     grid = threshold + (16 - threshold) * np.linspace(0, 1, 16)[1:] ** 2
     axes.plot([0, threshold, *grid], [0, 0, *(model(gap2).alignment() for gap2 in grid)])
-    axes.plot(gaps, [run(gap2) for gap2 in gaps], "o")
+    run = aligned("exp(-t/2)")
+    axes.plot(gaps, [run(rs.Mixture.near_identity(200, (200, 200), gap2), rng) for gap2 in gaps], "o")
     axes.axvline(threshold, color="grey", linestyle=":")
     axes.set(xlabel=r"$|\mu|^2$", ylabel="alignment")
 

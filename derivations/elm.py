@@ -6,17 +6,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
+from rmtsym.derivations._two_classes import PAPER
 from scipy.special import erf, ndtr
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "elm",
-    "Extreme learning machines",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.3",
-    cost=5,
-)
+d = rs.Derivation("elm", "Extreme learning machines", source=PAPER, section="3.2.3", cost=5)
 NAMES = {"linear": "linear", "relu": "ReLU", "abs": "abs", "erf": "erf", "sign": "sign", "cos": "cos"}
 FEATURES = {
     "linear": np.positive,

@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
+from rmtsym.derivations._two_classes import PAPER, PRINTED, RATE_COLUMNS, error_rate
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "elm-rates",
-    "Extreme learning machines: minimal rates",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.3",
-    cost=5,
-)
+d = rs.Derivation("elm-rates", "Extreme learning machines: minimal rates", source=PAPER, section="3.2.3", cost=5)
 NAMES = {"linear": "linear", "erf": "erf", "sign": "sign", "relu": "ReLU", "cos": "cos", "abs": "abs"}
 machine = cache(rs.ExtremeLearningMachine)
 relu = machine("relu", True).discrimination
@@ -84,17 +79,16 @@ def label(names: list[str], intercept: bool) -> str:
 
 
 # The paper gives no rates of its own. It says that the kernel's derivatives are not easily set, so f'(tau) is not 0.
-PRINTED = {"norm_mu": 0, "trace_dC": sp.S.Half, "trace_dC2": 1}
 SOURCE = rs.Prose(r"The source gives every ELM the rates of LS-SVM. Those printed for $f'(\tau) \neq 0$ are shown.")
 TRACE = "The trace needs a shifted threshold (erratum A22), and the sign of its signal depends on the ridge."
 for (intercept, _, trace, _), names in rows.items():
     note = SOURCE if trace is None else "" if intercept else TRACE
-    d.rate_row(f"ELM, {label(names, intercept)}", machine(names[0], intercept).discrimination.rates(), PRINTED, note)
+    d.rate_row(f"ELM, {label(names, intercept)}", machine(names[0], intercept).discrimination.rates(), PRINTED[1], note)
 
 
 @d.table(
     rs.Prose(r"Minimal rates for $m \asymp p$, each quantity alone, at the best threshold."),
-    ["activation", *map(rs.Prose, [r"$\|\mu\|$", r"$|\operatorname{tr}\Delta C|$", r"$\operatorname{tr}\Delta C^2$"])],
+    ["activation", *RATE_COLUMNS],
     label="derived",
 )
 def rates() -> Iterator[list[Any]]:
@@ -138,7 +132,7 @@ def classes(p: int, kind: str) -> rs.Mixture:
 
 
 def error(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
-    return float(np.mean(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept) * [[1], [-1]] < 0))
+    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept))
 
 
 def blind(label: str, statement: str, **point: Any) -> Any:
@@ -152,7 +146,7 @@ def trace_rate(label: str, text: str, name: str, intercept: bool, derived: Any, 
     claim = d.identity(f"trace-rate.{name}", rs.Prose(statement), lambda: found == derived)
     d.erratum(
         label, rs.Prose(text), claim, place="Section 3.2.3, last sentence", kind="condition",
-        sides=lambda: found == PRINTED["trace_dC"],
+        sides=lambda: found == PRINTED[1]["trace_dC"],
     )  # fmt: skip
 
 

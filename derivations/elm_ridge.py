@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
+from rmtsym.derivations._two_classes import PAPER, error_rate
 
 import rmtsym as rs
 
 d = rs.Derivation(
-    "elm-ridge",
-    "Extreme learning machines: the error at every ridge",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.3",
-    cost=5,
+    "elm-ridge", "Extreme learning machines: the error at every ridge", source=PAPER, section="3.2.3", cost=5
 )
 machine = cache(rs.ExtremeLearningMachine)
 
@@ -46,7 +43,7 @@ def predicted(p: int, name: str, intercept: bool, kind: str, ridge: Any) -> Any:
 
 
 def error(rng: Any, p: int, name: Any, intercept: bool, kind: str, ridge: float) -> float:
-    return float(np.mean(rs.sample_elm(classes(p, kind), 2 * p, name, ridge, rng, intercept) * [[1], [-1]] < 0))
+    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, ridge, rng, intercept))
 
 
 CASES = {

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER, RATE_COLUMNS, error_rate
 
 import rmtsym as rs
 
 d = rs.Derivation(
-    "elm-scope",
-    "Extreme learning machines: width, origin and weights",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.3",
-    cost=5,
+    "elm-scope", "Extreme learning machines: width, origin and weights", source=PAPER, section="3.2.3", cost=5
 )
 even, cosine = (rs.ExtremeLearningMachine(name, intercept=True).discrimination for name in ("abs", "cos"))
 g = even.mixture
@@ -22,7 +19,7 @@ COLUMNS = [rs.Prose(f"$p = {p}$") for p in SMALL]
 
 
 def error(rng: Any, classes: rs.Mixture, neurons: Any, name: str, ridge: float = 0.5) -> float:
-    return float(np.mean(rs.sample_elm(classes, neurons, name, ridge, rng, intercept=True) * [[1], [-1]] < 0))
+    return error_rate(rs.sample_elm(classes, neurons, name, ridge, rng, intercept=True))
 
 
 def mean_error(rng: Any, classes: rs.Mixture, neurons: int, name: str) -> str:
@@ -102,11 +99,7 @@ d.text(
 
 @d.table(
     rs.Prose(r"Cos features: the derived rates for each origin, and the mean error of 20 machines at $\|\mu\| = 3$."),
-    [
-        "means",
-        *map(rs.Prose, [r"$\|\mu\|$", r"$|\operatorname{tr}\Delta C|$", r"$\operatorname{tr}\Delta C^2$"]),
-        *COLUMNS,
-    ],
+    ["means", *RATE_COLUMNS, *COLUMNS],
     label="simulated",
 )
 def origins(rng: Any) -> Iterator[list[Any]]:

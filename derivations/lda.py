@@ -6,17 +6,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis.strategies import integers, tuples
+from rmtsym.derivations._two_classes import PAPER, both_classes
 
 import rmtsym as rs
 from rmtsym import strategies as st
 
-d = rs.Derivation(
-    "lda",
-    "Linear discriminant analysis",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.1",
-    cost=5,
-)
+d = rs.Derivation("lda", "Linear discriminant analysis", source=PAPER, section="3.2.1", cost=5)
 
 
 def lda(g: rs.GaussianMixture) -> sp.Expr:
@@ -87,14 +82,14 @@ def error(z: sp.Expr, gap2: float, sizes: tuple[float, float]) -> float:
 
 
 def errors(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
-    return np.column_stack([rs.lda_errors(mixture(p, gap2, sizes), a, 1000, rng) for a in (1, 2)])
+    return both_classes(rs.lda_errors, mixture(p, gap2, sizes), 1000, rng)
 
 
 def shifted_scores(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
     """Scores less B, with a column for each class."""
     m = mixture(p, gap2, sizes)
     shift = float(rs.evaluate(bias, {g.p: p, g.n1: m.sizes[0], g.n2: m.sizes[1]}))
-    return np.column_stack([rs.sample_lda(m, a, 20_000, rng) for a in (1, 2)]) - shift
+    return both_classes(rs.sample_lda, m, 20_000, rng) - shift
 
 
 AT = {"gap2": 4, "sizes": (1, 4)}
@@ -170,7 +165,7 @@ d.text(
 def no_means(rng: np.random.Generator) -> Iterator[list[Any]]:
     for scale in (2, 4, 16):
         m = rs.Mixture(np.zeros((2, 100)), (scale, 1), (100, 100))
-        found = [rs.lda_errors(m, a, 100, rng) for a in (1, 2)]
+        found = both_classes(rs.lda_errors, m, 100, rng).T
         cells = [f"{draws.mean():.3f} ± {draws.std(ddof=1) / len(draws) ** 0.5:.3f}" for draws in found]
         first, second = map(float, rs.RidgeLDA(m.means, m.covariances, m.sizes).errors())
         yield [scale, cells[0], first, cells[1], second]
@@ -232,19 +227,15 @@ estimate = d.limit(
     corrected_inverse,
     sizes=(8, 16, 32, 64),
 )
-ratio = sp.Symbol("r", positive=True)
-stands_in = d.identity(
-    "inverse-limit",
-    rs.Prose(r"For $n_a = rp$, that mean tends to $C^{-1}$."),
-    lambda: (
-        sp.limit(
-            sp.cancel(rs.normal_form(rs.tr((1 - p / g.n) * inverse * C)) / p).subs({g.n1: ratio * p, g.n2: ratio * p}),
-            p,
-            sp.oo,
-        ),
-        1,
-    ),
-)
+
+
+def limit_of_mean() -> tuple[sp.Expr, int]:
+    size = sp.Symbol("r", positive=True) * p
+    mean = sp.cancel(rs.normal_form(rs.tr((1 - p / g.n) * inverse * C)) / p)
+    return sp.limit(mean.subs({g.n1: size, g.n2: size}), p, sp.oo), 1
+
+
+stands_in = d.identity("inverse-limit", rs.Prose(r"For $n_a = rp$, that mean tends to $C^{-1}$."), limit_of_mean)
 d.erratum(
     "A12",
     rs.Prose(r"$(1 - p/n)\hat C^{-1}$ is substituted for $C^{-1}$, not for $C$."),

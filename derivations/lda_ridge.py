@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
+from rmtsym.derivations._two_classes import PAPER, both_classes
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "lda-ridge",
-    "LDA with unequal covariances and a ridge",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.1",
-    cost=5,
-)
+d = rs.Derivation("lda-ridge", "LDA with unequal covariances and a ridge", source=PAPER, section="3.2.1", cost=5)
 
 
 def classes(p: int, spread: float = 2.0, ratio: float = 2.0) -> tuple[Any, Any, Any]:
@@ -33,8 +28,7 @@ def predicted(p: int, spread: float, ratio: float, ridge: float, debias: bool) -
 
 
 def simulated(rng: np.random.Generator, p: int, spread: float, ratio: float, ridge: float, debias: bool) -> np.ndarray:
-    mixture = rs.Mixture(*classes(p, spread, ratio))
-    return np.column_stack([rs.lda_errors(mixture, label, 8, rng, ridge, debias) for label in (1, 2)])
+    return both_classes(rs.lda_errors, rs.Mixture(*classes(p, spread, ratio)), 8, rng, ridge, debias)
 
 
 example = rs.RidgeLDA(*classes(128))

@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._kernel_cases import SIGNS, Case, Cases, Setting, gauss, holds_third_derivative, relative_gap
+from rmtsym.derivations._kernel_cases import BENT, Case, Cases, relative_gap, third_derivative_verb
+from rmtsym.derivations._two_classes import PAPER, error_rate, gauss, new_points
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "lssvm",
-    "The least-squares support vector machine",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.2",
-    cost=5,
-)
+d = rs.Derivation("lssvm", "The least-squares support vector machine", source=PAPER, section="3.2.2", cost=5)
 HALF, QUARTER = sp.S.Half, sp.Rational(1, 4)
 first, second, third = map(rs.LeastSquaresSVM, (1, 2, 3))
 sphere = rs.LeastSquaresSVM(3, equal_norms=True)
@@ -38,16 +33,20 @@ X1, X2 = SMALL.training(np.random.default_rng(0))
 NEW = np.array([0.5, -1, 2])
 
 
+@cache
+def constants(sizes: tuple[int, ...], ridge: float) -> list[float]:
+    return [float(x.subs({g.n1: sizes[0], g.n2: sizes[1], gamma: ridge})) for x in (first.threshold, first.scale)]
+
+
 def three_forms() -> tuple[list[float], list[float]]:
     """Equation (5), its centred form and its first-order term, against the algorithm."""
     points = np.vstack([X1, X2])
     given = {K: rs.kernel_matrix(gauss, points), k: rs.kernel_matrix(gauss, points, NEW)[:, 0], gamma: 2}
     given[y] = np.repeat([1, -1], SMALL.sizes)
     centred = first.machine.score.xreplace(dict(zip((K, k), CENTRED.values(), strict=True)))
-    sizes = {g.n1: len(X1), g.n2: len(X2)}
-    pinned = dict(zip((*g.samples, g.x, g.mu1, g.mu2, g.C1, g.C2), (X1, X2, NEW, 0, 0, 1, 1), strict=True)) | sizes
+    pinned = SMALL.values | dict(zip((*g.samples, g.x), (X1, X2, NEW), strict=True))
     statistic = rs.draw(first.score(gauss), pinned, 1, 0, given=1)[0]
-    threshold, scale = (float(x.subs(sizes | {gamma: 1e-6})) for x in (first.threshold, first.scale))
+    threshold, scale = constants(SMALL.sizes, 1e-6)
     exact, slight = (rs.lssvm_scores(X1, X2, NEW, gauss, ridge)[0] for ridge in (2, 1e-6))
     forms = rs.evaluate([first.machine.score, centred], given)
     return [*forms, statistic], [exact, exact, (slight - threshold) / scale]
@@ -67,37 +66,32 @@ SIZES, FEW = (24, 48, 96, 192), (32, 48, 80, 128)
 LARGER = (48, 96, 192, 384)
 
 
-@cache
-def constants(sizes: tuple[int, ...], ridge: float) -> list[float]:
-    return [float(x.subs({g.n1: sizes[0], g.n2: sizes[1], gamma: ridge})) for x in (first.threshold, first.scale)]
-
-
-def statistic(scores: np.ndarray, setting: Setting, ridge: float) -> np.ndarray:
+def statistic(scores: np.ndarray, setting: Case, ridge: float) -> np.ndarray:
     threshold, scale = constants(setting.classes.sizes, ridge)
     return (scores.reshape(2, -1) - threshold) / scale
 
 
-def trained(setting: Setting, rng: np.random.Generator) -> dict[str, Any]:
+def trained(setting: Case, rng: np.random.Generator) -> dict[str, Any]:
     """One machine, on 200 new points of each class."""
-    points = setting.points(200, rng)
+    points = new_points(setting.classes, 200, rng)
     first, second = setting.classes.training(rng)
     scores = rs.lssvm_scores(first, second, points, setting.f, GAMMA)
-    at_zero = np.mean(SIGNS * scores.reshape(2, -1) < 0)
-    return setting.measured(statistic(scores, setting, GAMMA)) | {"at-zero": at_zero}
+    return setting.measured(statistic(scores, setting, GAMMA)) | {"at-zero": error_rate(scores)}
 
 
 cases = Cases(
     d,
+    "LS-SVM",
     trained,
     {
-        "regime-1": lambda p: Case(first, (2, 2 * p**0.5, 0.4), (1, -1, 1)),
-        "unequal": lambda p: Case(first, (4, 0, 0), (1, -1, 1), shares=(0.5, 1)),
-        "regime-2": lambda p: Case(second, (0, 0, 2 * p**-0.25), (1, 0, 1)),
-        "bent": lambda p: Case(second, (0, 0, 2 * p**-0.25), (1, 0, 1), bent=True),
-        "regime-3": lambda p: Case(sphere, (2, 0, 1.5 * p**-0.25), (1, -(p**-0.5), 1)),
-        "linear": lambda p: Case(first, (0, 4 * p**0.5, 0), (1, -0.5, 0)),
-        "increasing": lambda p: Case(first, (4, 0, 0), (1, 0.5, 1)),
-        "alpha+": lambda p: Case(sphere, (2, 0, 2 * p**-0.25), (1, 2 * p**-0.5, 1)),
+        "regime-1": lambda p: Case(first, p, (2, 2 * p**0.5, 0.4), (1, -1, 1)),
+        "unequal": lambda p: Case(first, p, (4, 0, 0), (1, -1, 1), shares=(0.5, 1)),
+        "regime-2": lambda p: Case(second, p, (0, 0, 2 * p**-0.25), (1, 0, 1)),
+        "bent": lambda p: Case(second, p, (0, 0, 2 * p**-0.25), (1, 0, 1), bent=True),
+        "regime-3": lambda p: Case(sphere, p, (2, 0, 1.5 * p**-0.25), (1, -(p**-0.5), 1)),
+        "linear": lambda p: Case(first, p, (0, 4 * p**0.5, 0), (1, -0.5, 0)),
+        "increasing": lambda p: Case(first, p, (4, 0, 0), (1, 0.5, 1)),
+        "alpha+": lambda p: Case(sphere, p, (2, 0, 2 * p**-0.25), (1, 2 * p**-0.5, 1)),
     },
 )
 
@@ -113,7 +107,7 @@ def remainders(rng: np.random.Generator, p: int, ridge: float = 1) -> list[float
     found = []
     for setting in (cases.at(f"regime-{regime}", p) for regime in (1, 2, 3)):
         first, second = setting.classes.training(rng)
-        data = (first, second, setting.points(32, rng), setting.f)
+        data = (first, second, new_points(setting.classes, 32, rng), setting.f)
         found.append(relative_gap(*(statistic(rs.lssvm_scores(*data, x), setting, x) for x in (1e-4, ridge))))
     return found
 
@@ -145,15 +139,7 @@ setting_step, *other_steps = first.rates.steps
 d.assume(rs.Prose(setting_step.text + " $T$."))
 d.show([*other_steps, first.remainder_step])
 usual = simulated("regime-1", "signal", "variance", "error", sizes=LARGER)
-rates1 = d.check_rates(
-    first.rates,
-    name="regime-1",
-    method=rs.Prose(r"LS-SVM, $f'(\tau) \neq 0$"),
-    printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
-    note="Printed with AND between the first two; either suffices.",
-    rests_on=usual,
-    show=False,
-)
+rates1 = cases.check_rates(first, usual, note="Printed with AND between the first two; either suffices.")
 FIRST_RULE = "Section 3.2.2, first rule"
 d.erratum(
     "A14",
@@ -213,27 +199,16 @@ d.text(
     )
 )
 d.show(second.rates.at(trace_dC=0, trace_dC2=HALF).given_norm_steps)
-holds = [holds_third_derivative(model, norm_mu=0, trace_dC2=HALF) for model in (second, third, sphere)]
 d.derive(
     rs.Prose(
         r"The error is the mean of $Q((M_1 + h_1)/\sqrt{W_1})$ over $z$. At this rate the leading terms "
-        f"{'hold' if any(holds) else 'are free of'} "
+        f"{third_derivative_verb(second, third, sphere)} "
         r"$f'''(\tau)$, here and in regime 3."
     )
 )
-bent = cases.claim(
-    "bent", "error", r"With $f'''(\tau) = -f''(\tau)$, the error tends to that of a quadratic kernel.", SIZES
-)
+bent = cases.claim("bent", "error", BENT, SIZES)
 flat = simulated("regime-2", "signal", "error")
-rates2 = d.check_rates(
-    second.rates,
-    name="regime-2",
-    method=rs.Prose(r"LS-SVM, $f'(\tau) = 0$"),
-    printed={"trace_dC2": HALF},
-    points=[{"trace_dC": QUARTER, "trace_dC2": HALF}],
-    rests_on=flat,
-    show=False,
-)
+rates2 = cases.check_rates(second, flat, points=[{"trace_dC": QUARTER, "trace_dC2": HALF}])
 d.erratum(
     "A17",
     rs.Prose(
@@ -259,14 +234,7 @@ d.derive(
 )
 d.show(sphere.remainder_step)
 tuned = simulated("regime-3", "variance", "error")
-rates3 = d.check_rates(
-    third.rates,
-    name="regime-3",
-    method=rs.Prose(r"LS-SVM, $f'(\tau) \asymp p^{-1/2}$"),
-    printed={"norm_mu": 0, "trace_dC2": HALF},
-    rests_on=tuned + flat,
-    show=False,
-)
+rates3 = cases.check_rates(third, tuned + flat)
 d.remark(
     "A32",
     rs.Prose(

@@ -3,15 +3,11 @@
 from typing import Any
 
 import numpy as np
+from rmtsym.derivations._two_classes import PAPER, error_rate, new_points
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "lssvm-slope",
-    "The best kernel for LS-SVM",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.2",
-)
+d = rs.Derivation("lssvm-slope", "The best kernel for LS-SVM", source=PAPER, section="3.2.2")
 first, sphere = rs.LeastSquaresSVM(1), rs.LeastSquaresSVM(3, equal_norms=True)
 
 d.derive(
@@ -48,17 +44,15 @@ best = d.identity(
 
 @d.figure("slope", rs.Prose(rf"The error against $f'(\tau)$ for $f''(\tau) = 1$, $p = {P}$ and equal-norm data."))
 def draw(figure: Any, rng: np.random.Generator) -> None:
-    classes = RESCALED
     axes, slopes = figure.subplots(), np.linspace(-0.3, 0.12, 22)
-    axes.plot(slopes, [sphere.limit(classes, (1, slope, 1)).error for slope in slopes], label="formula")
+    axes.plot(slopes, [sphere.limit(RESCALED, (1, slope, 1)).error for slope in slopes], label="formula")
 
     def error(slope: float) -> float:
-        points = np.vstack([classes.draw(label, 200, rng) for label in (1, 2)])
-        scores = rs.lssvm_scores(*classes.training(rng), points, rs.quadratic_kernel(2, 1, slope, 1))
-        return float(np.mean((scores > 0) != (np.arange(400) < 200)))
+        points = new_points(RESCALED, 200, rng)
+        return error_rate(rs.lssvm_scores(*RESCALED.training(rng), points, rs.quadratic_kernel(2, 1, slope, 1)))
 
     axes.plot(slopes[::3], [np.mean([error(slope) for _ in range(12)]) for slope in slopes[::3]], "o", label="LS-SVM")
-    axes.axvline(sphere.best_slope(classes), color="grey", linestyle=":", label="best slope")
+    axes.axvline(sphere.best_slope(RESCALED), color="grey", linestyle=":", label="best slope")
     axes.set(xlabel=r"$f'(\tau)$", ylabel="error")
     axes.legend()
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER, both_classes
 
 import rmtsym as rs
 from rmtsym import strategies as st
 
-d = rs.Derivation(
-    "oracle", "The oracle", source="Classification asymptotics in the random matrix regime", section="3.1", cost=5
-)
+d = rs.Derivation("oracle", "The oracle", source=PAPER, section="3.1", cost=5)
 g = rs.GaussianMixture()
 p, C1, C2, Q, S = g.p, g.C1, g.C2, sp.Function("Q"), sp.Symbol("S")
 
@@ -29,7 +28,7 @@ def small(first: np.ndarray, second: np.ndarray) -> rs.Mixture:
 def draws(rng: np.random.Generator, m: rs.Mixture, sampler: bool = False) -> np.ndarray:
     """Scores of 20,000 points, with a column for each class."""
     if sampler:
-        return np.column_stack([rs.sample_oracle(m, a, 20_000, rng) for a in (1, 2)])
+        return both_classes(rs.sample_oracle, m, 20_000, rng)
     return np.column_stack([rs.oracle_scores(m, m.draw(a, 20_000, rng)) for a in (1, 2)])
 
 
@@ -140,10 +139,6 @@ def critical(p: int, gap2: float, shape: float) -> rs.Mixture:
     return rs.Mixture((np.full(p, (float(gap2) / p) ** 0.5), np.zeros(p)), (base + float(shape) / p**0.5, base))
 
 
-def critical_draws(rng: np.random.Generator, p: int, gap2: float, shape: float) -> np.ndarray:
-    return draws(rng, critical(p, gap2, shape), sampler=True)
-
-
 equal = d.exact(
     "accuracy-equal",
     rs.Prose(r"With $C_1 = C_2$, so that $F = 0$, that is the error at every $p$."),
@@ -157,7 +152,7 @@ unequal = d.limit(
     "accuracy",
     rs.Prose(r"For $\|\mu\|^2 = $ gap2 and $\Delta C = $ shape $\times I/\sqrt p$, the errors tend to that limit."),
     lambda p, gap2, shape: [near.error(margin, critical(p, gap2, shape).values)] * 2,
-    critical_draws,
+    lambda rng, p, gap2, shape: draws(rng, critical(p, gap2, shape), sampler=True),
     observe=mistakes,
     sizes=(256, 1024, 4096, 16384),
     at={"gap2": 1, "shape": 1},

@@ -7,18 +7,13 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER
 from rmtsym.derivations.oracle import ANY_SMALL, SMALL, draws, margin, mistakes, moments, near, score, small, values
 from scipy.special import ndtr
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "oracle-exact",
-    "The oracle's exact error",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.1",
-    cost=5,
-)
+d = rs.Derivation("oracle-exact", "The oracle's exact error", source=PAPER, section="3.1", cost=5)
 
 d.text(rs.Prose("The score $S$ is quadratic in the new point $x$, which is taken here from class 1."))
 d.show(rs.QuadraticLaw(score, values(small(**SMALL)), given=1))

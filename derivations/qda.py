@@ -5,17 +5,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER, both_classes
 
 import rmtsym as rs
 from rmtsym import strategies as st
 
-d = rs.Derivation(
-    "qda",
-    "Quadratic discriminant analysis",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.1",
-    cost=5,
-)
+d = rs.Derivation("qda", "Quadratic discriminant analysis", source=PAPER, section="3.2.1", cost=5)
 g = rs.GaussianMixture()
 p, Q, HALF, QUARTER = g.p, sp.Function("Q"), sp.S.Half, sp.Rational(1, 4)
 k, o, n = sp.Symbol("k"), sp.Symbol("o"), sp.Symbol("n", positive=True, integer=True)
@@ -141,17 +136,13 @@ def critical(p: int, means: float, shape: float) -> rs.Mixture:
     return rs.Mixture((np.full(p, (float(means) / p**0.5) ** 0.5), np.zeros(p)), (1 + half, 1 - half), (2 * p, 3 * p))
 
 
-def errors(rng: np.random.Generator, m: rs.Mixture, rule: str, draws: int = 40) -> np.ndarray:
-    return np.column_stack([rs.qda_errors(m, a, draws, rng, rule) for a in (1, 2)])
-
-
 limit = d.limit(
     "error",
     rs.Prose(
         r"At $\|\mu\|^2 = $ means $\times \sqrt p$ and $\|\Delta C\| = $ shape $\times p^{-1/4}$, errors tend to err."
     ),
     lambda means, shape: [near.error(margin.subs(kappa, noise), critical(16, means, shape).values)] * 2,  # p cancels
-    lambda rng, p, means, shape: errors(rng, critical(p, means, shape), "debiased"),
+    lambda rng, p, means, shape: both_classes(rs.qda_errors, critical(p, means, shape), 40, rng, "debiased"),
     sizes=(64, 256, 1024, 4096),
     at={"means": 0.5, "shape": 1},
     over={"means": st.numbers(0.25, 0.75), "shape": st.numbers(0, 1)},

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations.qda import RULES, SAMPLERS, at, by_class, errors, g, moments, near, qda
+from rmtsym.derivations._two_classes import PAPER, both_classes
+from rmtsym.derivations.qda import RULES, SAMPLERS, at, by_class, g, moments, near, qda
+from scipy.optimize import brentq
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "qda-bias",
-    "The bias of QDA without debiasing",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.1",
-    cost=5,
-)
+d = rs.Derivation("qda-bias", "The bias of QDA without debiasing", source=PAPER, section="3.2.1", cost=5)
 p, QUARTER = g.p, sp.Rational(1, 4)
 
 
@@ -108,8 +104,6 @@ d.remark(
 
 def least_scale(size: int) -> float:
     """The t > 1 above which the plug-in score of class 2 has a negative mean, for C1 = t C2 and n_a = 2 p."""
-    from scipy.optimize import brentq
-
     return float(brentq(lambda t: float(at(moments("plug-in", 2)[0] / p, size, t)), 1.5, 20, xtol=1e-6))
 
 
@@ -137,7 +131,7 @@ def error_rows(rng: np.random.Generator) -> Iterator[list[Any]]:
         ),
     }
     for name, m in cases.items():
-        draws = np.array([errors(rng, m, rule, 2000) for rule in RULES])
+        draws = np.array([both_classes(rs.qda_errors, m, 2000, rng, rule) for rule in RULES])
         cells = ("{:.3f}, {:.3f}".format(*means) for means in draws.mean(axis=1))
         yield [rs.Prose(name), *cells, f"{draws.std(axis=1, ddof=1).max() / draws.shape[1] ** 0.5:.3f}"]
 

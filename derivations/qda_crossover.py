@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._two_classes import PAPER
 from rmtsym.derivations.qda import g, kappa, near
 from scipy.optimize import brentq
 from scipy.special import ndtr
@@ -14,13 +15,7 @@ import rmtsym as rs
 from rmtsym import strategies as st
 from rmtsym.derivations import lda, qda
 
-d = rs.Derivation(
-    "qda-crossover",
-    "Where QDA overtakes LDA",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.1",
-    cost=5,
-)
+d = rs.Derivation("qda-crossover", "Where QDA overtakes LDA", source=PAPER, section="3.2.1", cost=5)
 
 p, d2, F = g.p, near.d2, near.F
 d.assume(

@@ -55,10 +55,14 @@ d.derive(
 d.derive(rs.Prose(r"Eliminating $\delta$ from $dE/d\delta = 0$ leaves"), rs.equation(sp.Symbol("lambda^*"), best))
 
 
+def flat(size: int, samples: int, ridge: Any, signal: float = 2) -> dict[Any, Any]:
+    """Values for C = I, with equal entries in beta."""
+    return {beta: rs.Blocks([signal / np.sqrt(size)], [size]), n: samples, sigma: 1, lam: ridge}
+
+
 def lowest(ratio: float, signal: float) -> bool:
-    ridge = float(best.subs({c: ratio, r: signal, sigma: 1}))
-    given = {beta: rs.Blocks([signal / 10], [100]), n: round(100 / ratio), sigma: 1}
-    return bool(np.argmin(rs.evaluate(isotropic, given | {lam: ridge * np.array([1, 0.99, 1.01, 0.1, 10])})) == 0)
+    ridges = float(best.subs({c: ratio, r: signal, sigma: 1})) * np.array([1, 0.99, 1.01, 0.1, 10])
+    return bool(np.argmin(rs.evaluate(isotropic, flat(100, round(100 / ratio), ridges, signal))) == 0)
 
 
 d.identity(
@@ -91,8 +95,7 @@ d.derive(
 
 
 def vanishing_ridge(size: int) -> tuple[float, float]:
-    given = {beta: rs.Blocks([2 / np.sqrt(size)], [size]), n: 100, sigma: 1, lam: 1e-9}
-    return rs.evaluate(ridgeless, {c: size / 100, r: 2.0, sigma: 1}), rs.evaluate(isotropic, given)
+    return rs.evaluate(ridgeless, {c: size / 100, r: 2.0, sigma: 1}), rs.evaluate(isotropic, flat(size, 100, 1e-9))
 
 
 d.identity(
@@ -110,8 +113,7 @@ def descent(figure: Any, rng: np.random.Generator) -> None:
     axes = figure.subplots()
 
     def given(size: int, samples: int) -> dict[Any, Any]:
-        ridge = best.subs({c: sp.Rational(size, samples), r: 2, sigma: 1})
-        return {beta: rs.Blocks([2 / np.sqrt(size)], [size]), n: samples, sigma: 1, lam: float(ridge)}
+        return flat(size, samples, float(best.subs({c: sp.Rational(size, samples), r: 2, sigma: 1})))
 
     grid, sizes = np.arange(25, 4000, 50), np.array([20, 40, 60, 75, 130, 160, 200, 250, 300, 380])
     axes.plot(grid / 1000, rs.evaluate(ridgeless, {c: grid / 1000, r: 2, sigma: 1}), label="no ridge")

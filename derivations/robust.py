@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._robust_model import PAPER, RATIO, SETTING, TEXTURE, WEIGHT, kernel
 from scipy.special import ndtr
 
 import rmtsym as rs
 
-d = rs.Derivation("robust", "The robust kernel", source="High dimensional robust classification")
+d = rs.Derivation("robust", "The robust kernel", source=PAPER)
 
-PAPER = {"weight": "2/(1+t)", "texture": "abs(student(1))", "ratio": Fraction(1, 4)}
-kernel = cache(rs.RobustKernel)
-paper = kernel(*PAPER.values())
+paper = kernel(WEIGHT, TEXTURE, RATIO)
 T = paper.theory
 
 d.heading("The weights (Theorem 1)")
@@ -45,7 +44,7 @@ d.text(
 )
 
 # Claims at the same point share their draws.
-AT: dict[str, Any] = PAPER | {"strength": 8}
+AT: dict[str, Any] = SETTING | {"strength": 8}
 RESCALED = AT | {"weight": "2/(1/4+t)"}
 OVER = {
     "weight": rs.strategies.weights(2),
@@ -160,7 +159,7 @@ edge = d.check_robust_kernel("edge", AT)
 def printed_edge() -> float:
     """x(m) at the largest m of a grid where x'(m) <= 0, with means over the quantiles of |t_1|. That m is positive."""
     textures = np.tan(np.pi / 2 * (np.arange(2000) + 0.5) / 2000)
-    b, c, m = textures * paper.weights(textures), float(AT["ratio"]), np.geomspace(1e-3, 1e9, 200)
+    b, c, m = textures * paper.weights(textures), float(RATIO), np.geomspace(1e-3, 1e9, 200)
     shares = b / (1 + c * m[:, None] * b)
     falling = 1 / m**2 - c * np.mean(shares**2, axis=1) <= 0
     return float((shares.mean(axis=1) - 1 / m)[falling][-1])
@@ -215,7 +214,7 @@ entries = claim(
 )  # fmt: skip
 error = d.check_robust_kernel("error", AT)
 below = d.check_robust_kernel(
-    "alignment", PAPER | {"strength": round(float(paper.threshold()) / 3, 3)}, name="below-threshold",
+    "alignment", SETTING | {"strength": round(float(paper.threshold()) / 3, 3)}, name="below-threshold",
     statement="At a third of the threshold, the alignment tends to 0.", tolerance=0.08, scale=1,
 )  # fmt: skip
 rescaled = d.check_robust_kernel(

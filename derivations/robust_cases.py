@@ -1,21 +1,17 @@
 """The robust kernel for other weights and textures: Tyler's estimator, an edge at the pole, and saturation."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
 import numpy as np
+from rmtsym.derivations._robust_model import LIMITS, PAPER, RATIO, kernel, limits
 from scipy.integrate import quad
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "robust-cases", "Other weights and textures", source="High dimensional robust classification", section="3"
-)
+d = rs.Derivation("robust-cases", "Other weights and textures", source=PAPER, section="3")
 
-RATIO = Fraction(1, 4)
-kernel = cache(rs.RobustKernel)
 
 d.assume(
     rs.Prose(
@@ -30,7 +26,7 @@ d.assume(
     rs.Prose(
         r"The limits at $c = 1/4$ and $\ell = 8$. In the last row $b$ is unbounded, so no strength gives a spike."
     ),
-    ["Weight", "Texture", "Edge", "Threshold", "Spike", "Alignment", "Error"],
+    ["Weight", "Texture", *LIMITS],
 )
 def cases() -> Iterator[list[Any]]:
     for weight, texture in [
@@ -43,9 +39,7 @@ def cases() -> Iterator[list[Any]]:
         ("1", "1"),
         ("1", "abs(student(1))"),
     ]:
-        model = kernel(weight, texture, RATIO)
-        at_strength = [quantity(8, digits=7) for quantity in (model.spike, model.alignment, model.error)]
-        yield [weight, texture, model.edge(digits=7), model.threshold(digits=7), *at_strength]
+        yield [weight, texture, *limits(kernel(weight, texture, RATIO), 8, digits=7)]
 
 
 def thresholds_rise(texture: str) -> bool:

@@ -1,27 +1,20 @@
 """The robust paper's three classes, and its three figures, drawn again."""
 
 from collections.abc import Iterator
-from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
+from rmtsym.derivations._robust_model import PAPER, RATIO, TEXTURE, WEIGHT, kernel
 from scipy.special import ndtr
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "robust-figures",
-    "Three classes, and the paper's figures",
-    source="High dimensional robust classification",
-    section="3",
-)
+d = rs.Derivation("robust-figures", "Three classes, and the paper's figures", source=PAPER, section="3")
 
-WEIGHT, FAMILY, TEXTURE, RATIO = "2/(1+t)", "(1+alpha)/(alpha+t)", "abs(student(1))", Fraction(1, 4)
+FAMILY = "(1+alpha)/(alpha+t)"
 # The three classes of the paper's figures, and the top strength that it states for them.
 MEANS, SHARES, PRINTED_STRENGTH = 4 * np.eye(3), np.array([1, 1, 2]) / 4, 5.56
 
-kernel = cache(rs.RobustKernel)
 paper = kernel(WEIGHT, TEXTURE, RATIO)
 classes = paper.classes(MEANS, SHARES)
 STRENGTH = float(classes.strengths[0])

@@ -1,20 +1,15 @@
 """The robust kernel with a vanishing share of outliers: their own eigenvalues, and their entries."""
 
-from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._robust_model import PAPER, RATIO, kernel, two_classes
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "robust-outliers", "Rare outliers", source="High dimensional robust classification", section="4", cost=4
-)
+d = rs.Derivation("robust-outliers", "Rare outliers", source=PAPER, section="4", cost=4)
 
-RATIO = Fraction(1, 4)
-kernel = cache(rs.RobustKernel)
 T = kernel("1", "1", RATIO).theory
 c, l, m = T.c, T.l, T.m
 p, n = sp.symbols("p n", positive=True, integer=True)
@@ -107,8 +102,8 @@ def top_two(rng: Any, p: int, weight: str, size: float, strength: float) -> dict
 
     It is the second moment of the ordinary points along the outlier, or along the means, over its expectation.
     """
-    taus, mean = textures(p, size, 1), float(strength) ** 0.5 * np.eye(1, p)[0]
-    X, labels, _ = rs.elliptical_mixture([mean, -mean], [len(taus) // 2] * 2, taus, seed=rng)
+    mean = float(strength) ** 0.5 * np.eye(1, p)[0]
+    X, labels, _ = two_classes(rng, p, textures(p, size, 1), strength)
     found, axes = rs.robust_eigenpairs(X, weight, labels, count=2), np.array([X[0], mean])
     factors = np.mean((X[1:] @ axes.T) ** 2, axis=0) / (np.sum(axes**2, axis=1) + (axes @ mean) ** 2)
     return {"values": found.values[:2] / factors, "alignments": found.alignments}
@@ -116,8 +111,7 @@ def top_two(rng: Any, p: int, weight: str, size: float, strength: float) -> dict
 
 def amplified(rng: Any, p: int, weight: str, size: float, strength: float, count: int) -> float:
     """The outliers' entries, regressed on those that the top axis of the other points would give them."""
-    taus, mean = textures(p, size, count), float(strength) ** 0.5 * np.eye(1, p)[0]
-    X, labels, _ = rs.elliptical_mixture([mean, -mean], [len(taus) // 2] * 2, taus, seed=rng)
+    X, labels, _ = two_classes(rng, p, textures(p, size, count), strength)
     whole = rs.robust_eigenpairs(X, weight, labels, count=2)
     rank, Y = np.argmax(whole.alignments), np.sqrt(whole.weights / len(X))[:, None] * X
     u, others = whole.vectors[:, rank], rs.robust_eigenpairs(X[count:], whole.weights[count:]).vectors[:, 0]

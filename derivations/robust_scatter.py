@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._robust_model import LIMITS, PAPER, SETTING, kernel, limits
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "robust-scatter", "A general scatter matrix", source="High dimensional robust classification", section="3"
-)
+d = rs.Derivation("robust-scatter", "A general scatter matrix", source=PAPER, section="3")
 
-PAPER: dict[str, Any] = {"weight": "2/(1+t)", "texture": "abs(student(1))", "ratio": Fraction(1, 4)}
 # The diagonal of C repeats these eigenvalues. Directions and means are given on the first two coordinates.
 SCATTER, QUIET, NOISY = (1, 3), (1, 0), (0, 1)
 DIRECTIONS = {QUIET: "eigenspace of 1", (1, 1): "both, equally", NOISY: "eigenspace of 3"}
 MEANS, SHARES = np.array([[6, 2], [-6, 4], [0, -5]]), np.array([1, 1, 2]) / 4
 
-kernel = cache(rs.RobustKernel)
-printed = kernel(**PAPER)
+printed = kernel(**SETTING)
 
 d.text(
     rs.Prose(
@@ -39,13 +36,12 @@ d.show(printed.theory.scatter_steps)
         r"the eigenvalues of $C$ are 1 and half are 3. A mean along the noisier directions gives a spike sooner, but "
         r"at this strength a worse eigenvector."
     ),
-    ["The mean lies in", "Edge", "Threshold", "Spike", "Alignment", "Error"],
+    ["The mean lies in", *LIMITS],
 )
 def table() -> Iterator[list[Any]]:
-    rows = {name: kernel(**PAPER, scatter=SCATTER, direction=direction) for direction, name in DIRECTIONS.items()}
+    rows = {name: kernel(**SETTING, scatter=SCATTER, direction=direction) for direction, name in DIRECTIONS.items()}
     for name, model in {**rows, rs.Prose("(as printed, $C = I$)"): printed}.items():
-        at_strength = [quantity(6, digits=10) for quantity in (model.spike, model.alignment, model.error)]
-        yield [name, model.edge(digits=10), model.threshold(digits=10), *at_strength]
+        yield [name, *limits(model, 6, digits=10)]
 
 
 @d.figure(
@@ -60,7 +56,7 @@ def directions(figure: Any, rng: Any) -> None:
     left, right = figure.subplots(1, 2)
     strengths = np.linspace(0, 14, 281)
     for k, (direction, name) in enumerate(DIRECTIONS.items()):
-        setting = PAPER | {"scatter": SCATTER, "direction": direction}
+        setting = SETTING | {"scatter": SCATTER, "direction": direction}
         model = kernel(**setting)
         left.plot(strengths, model.spike(strengths), f"C{k}", label=name)
         right.plot(strengths, model.alignment(strengths), f"C{k}")
@@ -75,7 +71,7 @@ def directions(figure: Any, rng: Any) -> None:
     left.legend()
 
 
-AT = PAPER | {"scatter": SCATTER, "direction": NOISY, "strength": 8}
+AT = SETTING | {"scatter": SCATTER, "direction": NOISY, "strength": 8}
 OVER = {"weight": rs.strategies.weights(2), "strength": rs.strategies.numbers(10, 14)}
 
 edge, spike, alignment, error = (d.check_robust_kernel(name, AT) for name in ("edge", "spike", "alignment", "error"))
@@ -111,11 +107,11 @@ quiet = [
 
 @cache
 def three() -> Any:
-    return kernel(**PAPER, scatter=SCATTER).classes(MEANS, SHARES)
+    return kernel(**SETTING, scatter=SCATTER).classes(MEANS, SHARES)
 
 
 def three_classes(rng: Any, p: int) -> Any:
-    return rs.sample_robust_kernel(**PAPER, p=p, rng=rng, means=MEANS, proportions=SHARES, scatter=SCATTER)
+    return rs.sample_robust_kernel(**SETTING, p=p, rng=rng, means=MEANS, proportions=SHARES, scatter=SCATTER)
 
 
 mixed = [
@@ -153,7 +149,7 @@ d.identity(
     "multiple-of-identity",
     rs.Prose("When $C$ is a multiple of $I$, these formulas give those of $C = I$, rescaled."),
     rescaled,
-    at=PAPER | {"scale": Fraction(7, 2)},
+    at=SETTING | {"scale": Fraction(7, 2)},
     over={"weight": rs.strategies.weights(2), "texture": rs.strategies.laws()},
 )
 

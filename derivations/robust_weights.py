@@ -1,19 +1,16 @@
 """The best of all weights for the robust kernel, and the best of Maronna's, which is Tyler's."""
 
 from collections.abc import Iterator
-from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._robust_model import PAPER, RATIO, kernel, two_classes
 
 import rmtsym as rs
 
-d = rs.Derivation("robust-weights", "The best weights", source="High dimensional robust classification", section="4")
+d = rs.Derivation("robust-weights", "The best weights", source=PAPER, section="4")
 
-RATIO = Fraction(1, 4)
-kernel = cache(rs.RobustKernel)
 T = kernel("1", "1", RATIO).theory
 c, l, m, tau, kappa, E = T.c, T.l, T.m, T.tau, T.kappa, T.E
 
@@ -205,9 +202,7 @@ best_weight = sp.lambdify(tau, shape.subs(l, AT["strength"]))
 
 def spike_at_known_textures(rng: Any, p: int) -> float:
     """An estimated texture holds the point's own signal, which would lower the spike by about 7/p: 2% at p = 256."""
-    mean = np.eye(1, p)[0] * AT["strength"] ** 0.5
-    sizes = [round(p / RATIO / 2)] * 2
-    X, _, textures = rs.elliptical_mixture([mean, -mean], sizes, AT["texture"], seed=rng, stratified=True)
+    X, _, textures = two_classes(rng, p, AT["texture"], AT["strength"])
     return rs.robust_eigenpairs(X, best_weight(textures)).spike
 
 

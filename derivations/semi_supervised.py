@@ -4,18 +4,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._kernel_cases import SIGNS, Case, Cases, Setting, gauss, holds_third_derivative, relative_gap
+from rmtsym.derivations._kernel_cases import BENT, Case, Cases, relative_gap, third_derivative_verb
+from rmtsym.derivations._two_classes import PAPER, PRINTED, error_rate, gauss, new_points
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "semi-supervised",
-    "Semi-supervised learning",
-    source="Classification asymptotics in the random matrix regime",
-    section="3.2.4",
-    cost=5,
-)
-HALF = sp.S.Half
+d = rs.Derivation("semi-supervised", "Semi-supervised learning", source=PAPER, section="3.2.4", cost=5)
 first, second, third = map(rs.SemiSupervised, (1, 2, 3))
 g = first.mixture
 
@@ -36,9 +30,7 @@ def both_forms() -> tuple[float, float]:
     classes, rng = rs.Mixture(([1, 0, -1], [0, 1, 0]), (1, 2), (3, 4)), np.random.default_rng(0)
     samples, new = (*classes.training(rng), *classes.training(rng)), np.array([0.5, -1, 2])
     series = first_term(rs.kernel_matrix(gauss, np.vstack([*samples, new])), classes.sizes)[-1]
-    names = (*g.samples, *g.unlabelled.samples, g.x, g.mu1, g.mu2, g.C1, g.C2)
-    pinned = dict(zip(names, (*samples, new, 0, 0, 1, 1), strict=True))
-    pinned |= {sample.size: len(points) for sample, points in zip(names, samples, strict=False)}
+    pinned = classes.values | dict(zip((*g.samples, *g.unlabelled.samples, g.x), (*samples, new), strict=True))
     return series, rs.draw(first.score(gauss), pinned, 1, 0, given=1)[0]
 
 
@@ -63,26 +55,26 @@ def divided(Y: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
     return (len(Y) + sum(sizes)) * (Y[:, 0] / sizes[0] - Y[:, 1] / sizes[1]).reshape(2, -1)
 
 
-def propagated(setting: Setting, rng: np.random.Generator) -> dict[str, Any]:
+def propagated(setting: Case, rng: np.random.Generator) -> dict[str, Any]:
     """One run of the algorithm, with p/2 unlabelled points of each class."""
-    points = setting.points(setting.p // 2, rng)
+    points = new_points(setting.classes, setting.p // 2, rng)
     first, second = setting.classes.training(rng)
     Y = rs.semi_supervised_scores(first, second, points, setting.f)
-    undivided = np.mean(SIGNS * (Y[:, 0] - Y[:, 1]).reshape(2, -1) < 0)
-    return setting.measured(divided(Y, setting.classes.sizes)) | {"undivided": undivided}
+    return setting.measured(divided(Y, setting.classes.sizes)) | {"undivided": error_rate(Y[:, 0] - Y[:, 1])}
 
 
 cases = Cases(
     d,
+    "Semi-supervised",
     propagated,
     {
-        "regime-1": lambda p: Case(first, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
-        "unequal": lambda p: Case(first, (4, 0, 0), (2, -1, 1), shares=(0.25, 0.5)),
-        "means": lambda p: Case(first, (2, 0, 0), gauss),
-        "gauss": lambda p: Case(first, (0, 4 * p**0.5, 0), gauss),
-        "regime-2": lambda p: Case(second, (0, 0, 2 * p**-0.25), (2, 0, 1)),
-        "regime-2.bent": lambda p: Case(second, (0, 0, 2 * p**-0.25), (2, 0, 1), bent=True),
-        "regime-3.bent": lambda p: Case(third, (2, 0, 1.5 * p**-0.25), (2, -(p**-0.5), 1), bent=True),
+        "regime-1": lambda p: Case(first, p, (2, 2 * p**0.5, 0.4), (2, -1, 1)),
+        "unequal": lambda p: Case(first, p, (4, 0, 0), (2, -1, 1), shares=(0.25, 0.5)),
+        "means": lambda p: Case(first, p, (2, 0, 0), gauss),
+        "gauss": lambda p: Case(first, p, (0, 4 * p**0.5, 0), gauss),
+        "regime-2": lambda p: Case(second, p, (0, 0, 2 * p**-0.25), (2, 0, 1)),
+        "regime-2.bent": lambda p: Case(second, p, (0, 0, 2 * p**-0.25), (2, 0, 1), bent=True),
+        "regime-3.bent": lambda p: Case(third, p, (2, 0, 1.5 * p**-0.25), (2, -(p**-0.5), 1), bent=True),
     },
 )
 
@@ -96,7 +88,7 @@ def remainders(rng: np.random.Generator, p: int) -> list[float]:
     found = []
     for setting in (cases.at(case, p) for case in ("regime-1", "regime-2")):
         first, second = setting.classes.training(rng)
-        samples, sizes = (first, second, setting.points(p // 4, rng)), setting.classes.sizes
+        samples, sizes = (first, second, new_points(setting.classes, p // 4, rng)), setting.classes.sizes
         series = first_term(rs.kernel_matrix(setting.f, np.vstack(samples)), sizes).reshape(2, -1)
         found.append(relative_gap(series, divided(rs.semi_supervised_scores(*samples, setting.f), sizes)))
     return found
@@ -105,14 +97,14 @@ def remainders(rng: np.random.Generator, p: int) -> list[float]:
 def few_and_many(rng: np.random.Generator, p: int) -> dict[str, Any]:
     """The same labelled and unlabelled points: the unlabelled in eight separate runs, and all in one."""
     setting = cases.at("means", p)
-    (first, second), points = setting.classes.training(rng), setting.points(p, rng).reshape(2, p, p)
+    (first, second), points = setting.classes.training(rng), new_points(setting.classes, p, rng).reshape(2, p, p)
 
     def run(unlabelled: np.ndarray) -> np.ndarray:
         scores = rs.semi_supervised_scores(first, second, unlabelled.reshape(-1, p), gauss)
         return divided(scores, setting.classes.sizes)
 
     few, many = np.hstack([run(part) for part in np.split(points, 8, axis=1)]), run(points)
-    return {"errors": [setting.measured(G)["error"] for G in (few, many)], "gap": relative_gap(few, many)}
+    return {"errors": [error_rate(G) for G in (few, many)], "gap": relative_gap(few, many)}
 
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
@@ -129,15 +121,7 @@ remainder = d.limit(
     sizes=FEW,
 )
 usual = [claim("regime-1", what) for what in ("signal", "variance", "error")]
-rates1 = d.check_rates(
-    first.rates,
-    name="regime-1",
-    method=rs.Prose(r"Semi-supervised, $f'(\tau) \neq 0$"),
-    printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
-    note=rs.Prose(r"The trace needs $f f'' \neq f'^2$."),
-    rests_on=usual,
-    show=False,
-)
+rates1 = cases.check_rates(first, usual, note=rs.Prose(r"The trace needs $f f'' \neq f'^2$."))
 d.remark(
     "A24",
     rs.Prose(
@@ -201,7 +185,7 @@ rates_gauss = d.check_rates(
     blind,
     name="gauss",
     method=rs.Prose(r"Semi-supervised, $\exp(-t/2)$"),
-    printed={"norm_mu": 0, "trace_dC": HALF, "trace_dC2": 1},
+    printed=PRINTED[1],
     errata={"trace_dC": ("A25", BLIND, "Section 3.2.4, last sentence", "condition")},
     rests_on=[*usual, chance],
     show=False,
@@ -229,44 +213,18 @@ same = d.identity(
     lambda: like_lssvm(second) and like_lssvm(third),
 )
 d.show(third.remainder_step)
-holds = [holds_third_derivative(model, norm_mu=0, trace_dC2=HALF) for model in (second, third)]
 d.derive(
     rs.Prose(
         r"At $\operatorname{tr}\Delta C^2 \asymp p^{1/2}$ the leading terms of both regimes "
-        f"{'hold' if any(holds) else 'are free of'} "
+        f"{third_derivative_verb(second, third)} "
         r"$f'''(\tau)$. Two of the claims run the algorithm with a kernel that is a line plus $\exp(\tau - t)$."
     )
 )
-BENT = r"With $f'''(\tau) = -f''(\tau)$, the error tends to that of a quadratic kernel."
 flat = [claim("regime-2", "error"), claim("regime-2.bent", "error", BENT, FEW)]
-rates2 = d.check_rates(
-    second.rates,
-    name="regime-2",
-    method=rs.Prose(r"Semi-supervised, $f'(\tau) = 0$"),
-    printed={"trace_dC2": HALF},
-    rests_on=flat,
-    show=False,
-)
+rates2 = cases.check_rates(second, flat)
 tuned = [claim("regime-3.bent", "error", BENT, FEW)]
-rates3 = d.check_rates(
-    third.rates,
-    name="regime-3",
-    method=rs.Prose(r"Semi-supervised, $f'(\tau) \asymp p^{-1/2}$"),
-    printed={"norm_mu": 0, "trace_dC2": HALF},
-    rests_on=tuned + flat,
-    show=False,
-)
+rates3 = cases.check_rates(third, tuned + flat)
 
 d.covers("The semi-supervised scores", algorithm, statistic, remainder, *usual, *unlabelled, note="Remark A24.")
-d.covers(
-    "Semi-supervised rates",
-    *rates1.minimal.values(),
-    *rates_gauss.minimal.values(),
-    *rates2.minimal.values(),
-    *rates3.minimal.values(),
-    same,
-    *flat,
-    *tuned,
-    chance,
-    note="Erratum A25.",
-)
+minimal = [claim for rates in (rates1, rates_gauss, rates2, rates3) for claim in rates.minimal.values()]
+d.covers("Semi-supervised rates", *minimal, same, *flat, *tuned, chance, note="Erratum A25.")

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
+from rmtsym.derivations._two_classes import PAPER, gauss
 
 import rmtsym as rs
 
-d = rs.Derivation(
-    "table1", "Table 1: real data", source="Classification asymptotics in the random matrix regime", section="3.2.5"
-)
+d = rs.Derivation("table1", "Table 1: real data", source=PAPER, section="3.2.5")
 
 DRAWS, ALPHAS = 12, (0, -10, -50)
 DIGITS = {"1, 7": (1, 7), "3, 6": (3, 6), "3, 8": (3, 8)}
@@ -59,10 +58,6 @@ def distances(pair: str) -> tuple[float, float, float]:
     return mu @ mu, np.sum(dC**2) / np.sqrt(len(mu)), np.trace(dC) / np.sqrt(len(mu))
 
 
-def gauss(t: np.ndarray) -> np.ndarray:
-    return np.exp(-t / 2)
-
-
 def gauss_as_printed(t: np.ndarray) -> np.ndarray:
     return np.exp(-(t**2) / 2)
 
@@ -88,10 +83,6 @@ def accuracies(rng: np.random.Generator, pair: str, kernels: tuple[str, ...]) ->
 def measure(rng: np.random.Generator, pair: str, methods: tuple[str, ...]) -> list[tuple[float, float]]:
     draws = np.array([accuracies(rng, pair, methods) for _ in range(DRAWS)])
     return list(zip(draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(DRAWS), strict=True))
-
-
-def cell(estimate: tuple[float, float]) -> str:
-    return "{:.1f} ± {:.1f}".format(*estimate)
 
 
 def verdict(printed: float, *estimates: tuple[float, float]) -> str:
@@ -163,7 +154,7 @@ def quad_accuracies(rng: np.random.Generator) -> Iterator[list[Any]]:
 def accuracy_rows(rng: np.random.Generator, kernels: tuple[str, ...], column: int) -> Iterator[list[Any]]:
     for pair in PAIRS:
         found, printed = measure(rng, pair, kernels), PRINTED[pair][column]
-        yield [title(pair), *map(cell, found), printed, verdict(printed, *found)]
+        yield [title(pair), *(f"{mean:.1f} ± {error:.1f}" for mean, error in found), printed, verdict(printed, *found)]
 
 
 def is_positive(f: Callable[[np.ndarray], np.ndarray], spacing: float) -> bool:

@@ -1,9 +1,14 @@
-"""Users' arrays on their way into the simulator."""
+"""Users' arrays and numbers on their way into the simulator."""
+
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.errors import InputError
+
+Array = NDArray[np.float64]
 
 
 def real_array(value: ArrayLike, name: str) -> np.ndarray:
@@ -21,6 +26,46 @@ def real_array(value: ArrayLike, name: str) -> np.ndarray:
         fault = "NaN" if np.isnan(array[place]) else "infinite"
         raise InputError(f"{name} must be finite, but the entry {list(place)} is {fault}")
     return array
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def samples(*given: ArrayLike) -> list[Array]:
+    """Sets of points, one in each row, checked to be finite and of one dimension."""
+    sets = [np.atleast_2d(real_array(points, "a sample")) for points in given]
+    if any(points.ndim != 2 or points.size == 0 or points.shape[1] != sets[0].shape[1] for points in sets):
+        shapes = ", ".join(str(points.shape) for points in sets)
+        raise InputError(f"samples hold one point in each row, all of one dimension, but their shapes are {shapes}")
+    return sets
+
+
+def data_matrix(given: ArrayLike) -> Array:
+    data = real_array(given, "data")
+    if data.ndim != 2 or not data.size:
+        raise InputError(f"data must be a matrix with one sample in each row, not of shape {data.shape}")
+    return data
+
+
+def per_point(given: Any, n: int, name: str) -> Array:
+    """Weights or textures."""
+    values = real_array(given, name)
+    if values.shape != (n,) or (values < 0).any():
+        raise InputError(f"{name} must be {n} non-negative numbers, one for each point")
+    return values
+
+
+def check_ridge(ridge: object) -> None:
+    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
+        raise InputError(f"ridge must be zero or positive, not {ridge!r}")
+
+
+def check_symmetric(matrix: Array, name: str) -> None:
+    if np.abs(matrix - matrix.T).max() > 1e-10 * np.abs(matrix).max():
+        raise InputError(f"{name} must be symmetric")
 
 
 def covariance_root(covariance: np.ndarray, name: str, is_diagonal: bool, definite: bool = False) -> np.ndarray:

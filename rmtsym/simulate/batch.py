@@ -1,7 +1,6 @@
 """The value of an expression, as it is written, on one batch of replicates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import combinations
 from math import perm
@@ -11,7 +10,6 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from ..core.checks import is_random
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.errors import InputError, NotComputable
@@ -19,43 +17,17 @@ from ..core.matrices import Ones
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
-from ..core.samples import Average, SamplePoint
+from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
-from ..core.values import Values
-from ..core.variables import DiagonalFunction, Variable
+from ..core.variables import DiagonalFunction
 from .arrays import covariance_root
 from .factors import times
-from .sources import Sources, given_matrix
+from .sources import Sources
 from .tensors import Tensor
 
 
-@dataclass
-class Plan:
-    """What all batches share. `fixed` keeps whatever is not random, and `regular` each log det seen to exist."""
-
-    expressions: list[sp.Expr]
-    values: Values
-    new_points: set[Variable]
-    points: set[SamplePoint]
-    fixed: dict[Any, Any] = field(default_factory=dict)
-    regular: set[LogDet] = field(default_factory=set)
-    sizes: dict[sp.Expr, int] = field(default_factory=dict)
-
-    def size(self, size: sp.Expr) -> int:
-        if size not in self.sizes:
-            self.sizes[size] = self.values.size(size)
-        return self.sizes[size]
-
-
-class Batch:
-    """The axes of every array are the replicate, the new point, and one for each index of an average."""
-
-    def __init__(self, plan: Plan, replicates: int, points: int, rng: np.random.Generator) -> None:
-        self.plan, self.replicates, self.points = plan, replicates, points
-        self.values = plan.values
-        self.unit = (1,) * (3 + max((point.index for point in plan.points), default=-1))
-        self.memo: dict[Any, Any] = {}
-        self.rng = rng
+class Batch(Sources):
+    """Adds a rule for each operation, so that any expression has a value."""
 
     @property
     def entries(self) -> int:
@@ -74,14 +46,7 @@ class Batch:
         shape = array.shape[len(self.unit) :]
         return np.broadcast_to(array.reshape(*array.shape[:2], *shape), (self.replicates, self.points, *shape))
 
-    def remembered(self, expr: sp.Basic, role: str, compute: Callable[[], Any]) -> Any:
-        memo = self.memo if _is_random(expr) else self.plan.fixed
-        if (expr, role) not in memo:
-            memo[expr, role] = compute()
-        return memo[expr, role]
-
     def value(self, expr: sp.Expr) -> Any:
-        """A `Tensor` for a matrix, and an array with the batch axes for a scalar."""
         return self.remembered(expr, "value", lambda: self._matrix(expr) if expr.is_Matrix else self._scalar(expr))
 
     def _scalar(self, expr: sp.Expr) -> np.ndarray:
@@ -161,7 +126,7 @@ class Batch:
 
     def _weights(self, average: Average) -> np.ndarray:
         """The weight of each choice of indices, which is zero unless they are distinct."""
-        size, arity = self.plan.size(average.sample.size), len(average.points)
+        size, arity = self.size(average.sample.size), len(average.points)
         if size < arity:
             raise InputError(f"{average} needs {arity} distinct points, and its sample has {size}")
         axes = range(len(self.unit))
@@ -171,14 +136,9 @@ class Batch:
 
     def _matrix(self, expr: sp.MatrixExpr) -> Tensor:
         if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
-            return given_matrix(expr, self.values, self.unit)
+            return self.given(expr)
         if isinstance(expr, RandomMatrix):
-            points = self.points if expr in self.plan.new_points else 1
-            # Not kept: a cycle of references would hold each batch's arrays until the collector next runs.
-            sources = Sources(
-                self.values, self.plan.size, self.unit, self.replicates, self.rng, self.value, self.remembered
-            )
-            return sources.draw(expr, points, {point.sample for point in self.plan.points})
+            return self.draw(expr)
         if isinstance(expr, sp.MatAdd):
             return Tensor(term for arg in expr.args for term in self.value(arg).terms)
         if isinstance(expr, sp.MatMul):
@@ -191,7 +151,7 @@ class Batch:
         if isinstance(expr, Average):
             weights = self._weights(expr)
             terms = [(np.where(weights > 0, times(s, weights), 0), chain) for s, chain in self.value(expr.body).terms]
-            size = self.plan.size(expr.sample.size)
+            size = self.size(expr.sample.size)
             return reduce(lambda total, point: total.summed(2 + point.index, size), expr.points, Tensor(terms))
         if isinstance(expr, DiagonalFunction):
             entries = self.value(expr.diagonal).evaluated()
@@ -202,7 +162,7 @@ class Batch:
         return self._constant(expr)
 
     def _constant(self, expr: sp.MatrixExpr) -> Tensor:
-        rows, cols = map(self.plan.size, expr.shape)
+        rows, cols = map(self.size, expr.shape)
         if isinstance(expr, sp.Identity):
             return Tensor.of(np.ones((*self.unit, 1, 1)), rows)
         if isinstance(expr, sp.ZeroMatrix | Ones | sp.OneMatrix):
@@ -245,9 +205,6 @@ class Batch:
         if np.isinf(power.array).any():
             raise _singular(expr)
         return Tensor.of(power.array, power.size)
-
-
-_is_random = lru_cache(maxsize=1 << 12)(is_random)
 
 
 def _singular(expr: sp.Expr) -> NotComputable:

@@ -7,7 +7,8 @@ from scipy.special import digamma
 
 from ..core.errors import InputError, NotComputable
 from ..core.threads import threads_by_size
-from .mixture import Array, Mixture, samples
+from .arrays import Array, check_ridge, samples
+from .mixture import Mixture
 
 RULES = ("plug-in", "half-corrected", "debiased")
 
@@ -27,8 +28,7 @@ def oracle_scores(mixture: Mixture, x: ArrayLike) -> Array:
 
 def fit_lda(first: Array, second: Array, ridge: float, debias: bool) -> tuple[Array, float]:
     """The direction and the threshold of LDA: its score is ``x @ direction - threshold``."""
-    if not 0 <= ridge < np.inf:
-        raise InputError(f"ridge must be zero or positive, not {ridge}")
+    check_ridge(ridge)
     (n1, p), n2 = first.shape, len(second)
     N, m1, m2 = n1 + n2 - 2, first.mean(axis=0), second.mean(axis=0)
     if min(n1, n2) < 2:

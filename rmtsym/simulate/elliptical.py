@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
-from .arrays import covariance_root, real_array
+from .arrays import check_symmetric, covariance_root, per_point, real_array
 from .sampling import Seed, generator, normals, sample
 
 
@@ -53,9 +53,7 @@ def elliptical_mixture(
     root = None if scatter is None else _root(real_array(scatter, "scatter"), p)
     rng = generator(seed)
     if isinstance(texture, np.ndarray | list | tuple):
-        textures = real_array(texture, "texture")
-        if textures.shape != (n,) or (textures < 0).any():
-            raise InputError(f"an array of textures must hold {n} non-negative numbers, one for each point")
+        textures = per_point(texture, n, "an array of textures")
     else:
         textures = np.concatenate([sample(texture, count, rng, stratified) for count in counts])
     data = normals((n, p), rng)
@@ -70,6 +68,5 @@ def elliptical_mixture(
 def _root(scatter: np.ndarray, p: int) -> np.ndarray:
     if scatter.shape not in {(p,), (p, p)}:
         raise InputError(f"scatter must have shape ({p}, {p}) or ({p},), like the means, not {scatter.shape}")
-    if np.abs(scatter - scatter.T).max() > 1e-10 * np.abs(scatter).max():
-        raise InputError("scatter must be symmetric")
+    check_symmetric(scatter, "scatter")
     return covariance_root(scatter, "scatter", scatter.ndim == 1)

@@ -1,7 +1,6 @@
 """The extreme learning machine: a random hidden layer, and ridge regression on its outputs."""
 
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +10,9 @@ from scipy.special import erf, expit
 from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.threads import threads_for
-from .arrays import real_array
+from .arrays import Array, check_ridge, real_array, samples, whole_number
 from .discriminants import lower_factor
-from .mixture import Array, Mixture, count, samples
+from .mixture import Mixture
 from .sampling import normals
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -48,8 +47,7 @@ def elm_scores(
     y, n = real_array(targets, "targets"), len(points)
     if y.shape != (n,):
         raise InputError(f"targets must be one number for each of the {n} points, not of shape {y.shape}")
-    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
-        raise InputError(f"ridge must be zero or positive, not {ridge!r}")
+    check_ridge(ridge)
     if not callable(activation) and not (isinstance(activation, str) and activation in ACTIVATIONS):
         raise InputError(f"activation must be a function or one of {', '.join(ACTIVATIONS)}, not {activation!r}")
     sigma = activation if callable(activation) else ACTIVATIONS[activation]
@@ -89,7 +87,7 @@ def sample_elm(
 
 def _weights(neurons: int | ArrayLike, p: int, rng: np.random.Generator) -> Array:
     if np.isscalar(neurons):
-        return normals((count(neurons, "neurons"), p), rng)
+        return normals((whole_number(neurons, "neurons"), p), rng)
     weights = real_array(neurons, "the weights")
     if weights.ndim != 2 or weights.shape[1] != p or not len(weights):
         raise InputError(f"the weights need a row of {p} numbers for each neuron, not the shape {weights.shape}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from math import prod
-from numbers import Integral
 from typing import Any, overload
 
 import numpy as np
@@ -10,14 +9,15 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from ..core.checks import check
-from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.point_mean import with_test_samples
 from ..core.samples import SamplePoint
 from ..core.values import resolve
 from ..core.variables import NewPoint, with_class
-from .batch import Batch, Plan
+from .arrays import whole_number
+from .batch import Batch
 from .sampling import Seed, generator
+from .sources import Plan
 
 # A call is worth its overhead at about this many numbers. It is drawn in a few parts, which stay in the cache.
 _CALL_ENTRIES, _PARTS = 1_500_000, 6
@@ -46,15 +46,13 @@ class Simulator:
         return self._batches[points]
 
     def __call__(self, draws: int, seed: Seed = None, points: int | None = None) -> list[np.ndarray]:
-        for name, number in (("draws", draws), ("points", 1 if points is None else points)):
-            if not isinstance(number, Integral) or number < 1:
-                raise InputError(f"{name} must be a positive whole number; got {number!r}")
+        left, new = whole_number(draws, "draws"), 1 if points is None else whole_number(points, "points")
         shapes = (expr.shape if expr.is_Matrix else () for expr in self.expressions)
-        check_size(int(draws) * int(points or 1) * sum(prod(map(self.values.size, shape)) for shape in shapes))
-        rng, chunks, left = generator(seed), [], int(draws)
+        check_size(left * new * sum(prod(map(self.values.size, shape)) for shape in shapes))
+        rng, chunks = generator(seed), []
         while left:
-            replicates = min(left, 1 + self.batch(points or 1) // _PARTS) if left > 1 else 1
-            chunks.append(Batch(self._plan, replicates, points or 1, rng).results())
+            replicates = min(left, 1 + self.batch(new) // _PARTS) if left > 1 else 1
+            chunks.append(Batch(self._plan, replicates, new, rng).results())
             left -= replicates
         return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
 

@@ -4,6 +4,7 @@ A kernel f is a NumPy function of |x - z|^2/p, or of x'z/p with ``inner=True``. 
 """
 
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +13,7 @@ from scipy.sparse.linalg import eigsh
 
 from ..core.errors import InputError, NotComputable
 from ..core.memory import check_size
-from .arrays import real_array
-from .mixture import Array, count, samples
+from .arrays import Array, real_array, samples, whole_number
 
 Kernel = Callable[[Array], Array]
 
@@ -59,8 +59,8 @@ def lssvm_scores(
 ) -> Array:
     """S(x) = sum of alpha_i f(x_i, x) + b, trained with labels +1 and -1. Its right threshold is (n1 - n2)/n."""
     first, second, x = samples(first, second, x)
-    if not 0 < gamma < np.inf:
-        raise InputError(f"gamma must be positive, not {gamma}")
+    if not (isinstance(gamma, Real) and 0 < float(gamma) < np.inf):
+        raise InputError(f"gamma must be positive, not {gamma!r}")
     X, y = np.vstack([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
     system = kernel_matrix(f, X, inner=inner)
     system[np.diag_indices(len(X))] += len(X) / gamma
@@ -141,7 +141,7 @@ def clustering_accuracy(labels: ArrayLike, truth: ArrayLike) -> float:
 
 def _largest(matrix: Array, wanted: int) -> tuple[Array, Array]:
     n = len(matrix)
-    if count(wanted, "count") >= n:
+    if whole_number(wanted, "count") >= n:
         raise InputError(f"count must be below the number of points, {n}, not {wanted}")
     if n < 150 * wanted or not matrix.any():
         values, vectors = eigh(matrix, subset_by_index=(n - wanted, n - 1), check_finite=False)

@@ -14,7 +14,7 @@ from ..core.steps import Step, Steps
 from ..core.text import Prose
 from ..core.threads import threads_by_size
 from ..core.weights import Weight, as_weight
-from .arrays import real_array
+from .arrays import data_matrix
 from .reweighting import reweight
 
 _parsed = lru_cache(maxsize=256)(as_weight)
@@ -63,9 +63,7 @@ def maronna(data: ArrayLike, weight: object = "2/(1+t)", tol: float = 1e-10) -> 
     u.validate()
     if not isinstance(tol, Real) or not 1e-15 <= float(tol) < 1:
         raise InputError(f"tol must lie between 1e-15 and 1, not {tol!r}")
-    data = real_array(data, "data")
-    if data.ndim != 2 or not data.size:
-        raise InputError(f"data must be a matrix with one sample in each row, not of shape {data.shape}")
+    data = data_matrix(data)
     n, p = data.shape
     if n <= p:
         raise InputError(f"Maronna's estimator needs n > p, but data has n = {n} rows (samples) and p = {p} columns")

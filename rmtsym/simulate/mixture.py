@@ -3,19 +3,15 @@
 import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
-from .arrays import covariance_root, real_array
-from .sampling import normals, students
-
-Array = NDArray[np.float64]
+from .arrays import Array, check_symmetric, covariance_root, real_array, whole_number
 
 ENTRIES = ("gaussian", "uniform", "rademacher", "student")
 
@@ -49,7 +45,7 @@ class Mixture(Result):
             raise InputError(f"the means have {self.p} and {len(self.means[1])} entries")
         self.covariances = tuple(_covariance(given, self.p) for given in covariances)
         self.roots = tuple(covariance_root(C, "a covariance", C.ndim == 1, definite=True) for C in self.covariances)
-        self.sizes = tuple(count(size, "a class size") for size in sizes)
+        self.sizes = tuple(whole_number(size, "a class size") for size in sizes)
         self.entries, self.degrees, self.equal_norm = entries, degrees, equal_norm
 
     @classmethod
@@ -59,9 +55,9 @@ class Mixture(Result):
         """C = I +/- dC/2 with dC = diag(trace/p + delta (-1)^k), and a constant mu1 - mu2 of squared norm mean_gap2."""
         if mean_gap2 < 0:
             raise InputError(f"mean_gap2 is a squared norm, so it cannot be {mean_gap2}")
-        check_size(count(p, "p"))
+        check_size(whole_number(p, "p"))
         half = (trace / p + delta * (-1.0) ** np.arange(1, p + 1)) / 2
-        mu = np.full(p, np.sqrt(mean_gap2 / p)) / sum(count(size, "a class size") for size in sizes)
+        mu = np.full(p, np.sqrt(mean_gap2 / p)) / sum(whole_number(size, "a class size") for size in sizes)
         return cls((sizes[1] * mu, -sizes[0] * mu), (1 + half, 1 - half), sizes, **options)
 
     @property
@@ -100,7 +96,7 @@ class Mixture(Result):
     def draw(self, label: int, size: int, rng: np.random.Generator) -> Array:
         """`size` points of class `label`, which is 1 or 2."""
         a = index(label)
-        points = self._noise((count(size, "the number of points", least=0), self.p), rng)
+        points = self._noise((whole_number(size, "the number of points", least=0), self.p), rng)
         if self.roots[a].ndim == 2:
             points = points @ self.roots[a]
         else:
@@ -125,8 +121,8 @@ class Mixture(Result):
         if self.entries == "rademacher":
             return 2.0 * rng.integers(0, 2, shape, dtype=bool) - 1
         if self.entries == "student":
-            return students(self.degrees, shape, rng) * np.sqrt(1 - 2 / self.degrees)
-        return normals(shape, rng)
+            return rng.standard_t(self.degrees, shape) * np.sqrt(1 - 2 / self.degrees)
+        return rng.standard_normal(shape)
 
     def parts(self) -> Iterable[Part]:
         norm = ", equal norms" if self.equal_norm else ""
@@ -140,21 +136,6 @@ def index(label: int) -> int:
     return int(label) - 1
 
 
-def count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def samples(*given: ArrayLike) -> list[Array]:
-    """Sets of points, one in each row, checked to be finite and of one dimension."""
-    sets = [np.atleast_2d(real_array(points, "a sample")) for points in given]
-    if any(points.ndim != 2 or points.size == 0 or points.shape[1] != sets[0].shape[1] for points in sets):
-        shapes = ", ".join(str(points.shape) for points in sets)
-        raise InputError(f"samples hold one point in each row, all of one dimension, but their shapes are {shapes}")
-    return sets
-
-
 def dense(matrix: Array) -> Array:
     return matrix if matrix.ndim == 2 else np.diag(matrix)
 
@@ -166,6 +147,5 @@ def _covariance(given: ArrayLike, p: int) -> Array:
         raise InputError(f"a covariance must be a number, {p} variances or {p} x {p}, not of shape {matrix.shape}")
     if matrix.ndim < 2:
         return np.full(p, matrix)
-    if np.abs(matrix - matrix.T).max() > 1e-10 * np.abs(matrix).max():
-        raise InputError("a covariance must be symmetric")
+    check_symmetric(matrix, "a covariance")
     return np.diag(matrix) if np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)) else matrix

@@ -15,8 +15,9 @@ from scipy.special import ndtr
 from ..core.errors import NotComputable
 from ..core.memory import check_size
 from ..core.threads import threads_by_size
+from .arrays import Array, whole_number
 from .discriminants import fit_lda, lda_scores, qda_constants, qda_scores
-from .mixture import Array, Mixture, count, dense, index
+from .mixture import Mixture, dense, index
 from .sampling import normals
 
 _BATCH = 2**17  # random numbers drawn at once, so that they stay in the cache
@@ -173,7 +174,7 @@ def _as_first(mixture: Mixture, label: int) -> tuple[Mixture, int]:
 
 
 def _checked(draws: int) -> int:
-    check_size(count(draws, "draws"))
+    check_size(whole_number(draws, "draws"))
     return int(draws)
 
 

@@ -14,11 +14,9 @@ from ..core.parse import exact
 from ..core.results import Part, Result
 from ..core.threads import threads_by_size
 from ..core.weights import Weight, read_weight
-from .arrays import real_array
+from .arrays import Array, data_matrix, per_point, real_array, whole_number
 from .elliptical import elliptical_mixture
 from .maronna import maronna
-from .mixture import Array
-from .mixture import count as whole_number
 from .sampling import Seed
 from .scatter import FilledScatter
 
@@ -96,9 +94,7 @@ def robust_eigenpairs(
 
     `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
     """
-    points = real_array(data, "data")
-    if points.ndim != 2 or not points.size:
-        raise InputError(f"data must be a matrix with one sample in each row, not of shape {points.shape}")
+    points = data_matrix(data)
     n, p = points.shape
     if whole_number(count, "count") > min(n, p):
         raise InputError(f"count is {count}, but the kernel of {n} points in dimension {p} has rank {min(n, p)}")
@@ -111,7 +107,7 @@ def robust_eigenpairs(
         fit = maronna(points, u, _TOLERANCE)
         weights, forms, gram = fit.weights, fit.forms, fit.scatter
     else:
-        weights, forms = _checked(u(np.vecdot(points, points) / p) if u else weight, n), None
+        weights, forms = per_point(u(np.vecdot(points, points) / p) if u else weight, n, "the weights"), None
         scaled = np.sqrt(weights / n)[:, None] * points
         gram = scaled.T @ scaled if p <= n else scaled @ scaled.T
     values, vectors = eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1])
@@ -174,13 +170,6 @@ def sample_robust_kernel(
 
 def _formula(weight: object) -> Weight:
     return _parsed(weight) if isinstance(weight, str) else read_weight(weight)
-
-
-def _checked(given: object, n: int) -> Array:
-    weights = real_array(given, "the weights")  # type: ignore[arg-type]
-    if weights.shape != (n,) or (weights < 0).any():
-        raise InputError(f"the weights must be {n} non-negative numbers, one for each point")
-    return weights
 
 
 def _opposite(strength: object, mean: Array) -> Array:

@@ -29,11 +29,6 @@ def normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return rng.standard_normal(shape)
 
 
-def students(degrees: float, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    check_size(math.prod(shape))
-    return rng.standard_t(degrees, shape)
-
-
 def sample(
     law: object, size: int | tuple[int, ...], seed: Seed = None, stratified: bool = False, signed: bool = False
 ) -> np.ndarray:
@@ -80,6 +75,11 @@ def quantile(law: object, levels: np.ndarray, signed: bool = False) -> np.ndarra
     else:
         points = _between_masses(law.size, *((levels, 1 - levels) if law.scale > 0 else (1 - levels, levels)))
     return float(law.location) + float(law.scale) * points
+
+
+def even_quantiles(law: Law, count: int) -> np.ndarray:
+    """The median of each of `count` cells of equal probability."""
+    return quantile(law, (np.arange(count) + 0.5) / count)
 
 
 def _between_masses(law: Continuous, below: np.ndarray, above: np.ndarray) -> np.ndarray:

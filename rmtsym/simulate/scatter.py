@@ -9,9 +9,8 @@ from scipy.linalg import eigh
 from ..core.errors import InputError
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law, is_law
-from .arrays import real_array
-from .mixture import Array
-from .sampling import quantile
+from .arrays import Array, real_array
+from .sampling import even_quantiles
 
 
 class FilledScatter:
@@ -22,7 +21,7 @@ class FilledScatter:
         self._along = None if along is None else np.ravel(real_array(along, "along"))[:p]
         if self._law is not None:
             first = np.empty(0) if self._along is None else self._along
-            self._unit = np.concatenate([first, _quantiles(self._law, p - len(first))])
+            self._unit = np.concatenate([first, even_quantiles(self._law, p - len(first))])
         elif along is not None:
             raise InputError("along is needed only when the scatter is given as a law of eigenvalues")
         else:
@@ -63,7 +62,7 @@ class FilledScatter:
 
     def _masses(self, law: Law, values: Array) -> Array:
         """The mass of `law` that is nearest to each eigenvalue."""
-        points = law.values if isinstance(law, Atoms) else _quantiles(law, len(values))
+        points = law.values if isinstance(law, Atoms) else even_quantiles(law, len(values))
         nearest = abs(points[:, None] - values).argmin(axis=1)
         if self._law is None:
             allowed = values[nearest]
@@ -75,7 +74,3 @@ class FilledScatter:
             raise InputError(f"direction: {strangers[0]:g} is not an eigenvalue of the scatter")
         masses = law.probabilities if isinstance(law, Atoms) else None
         return np.bincount(nearest, masses, len(values)).astype(float)
-
-
-def _quantiles(law: Law, count: int) -> Array:
-    return quantile(law, (np.arange(count) + 0.5) / count)

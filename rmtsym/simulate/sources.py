@@ -1,72 +1,104 @@
 """The arrays that the interpreter starts from: the user's values, and draws of each random variable."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from ..core.checks import is_random
 from ..core.ensembles import Columns, Diagonal, Gram, RandomMatrix
 from ..core.laws import Law
 from ..core.memory import check_size
 from ..core.samples import Sample, SampleMean, SamplePoint, Statistic
+from ..core.scalars import LogDet
 from ..core.values import Blocks, Values
+from ..core.variables import Variable
 from .arrays import covariance_root
 from .factors import Factor
-from .sampling import normals, quantile, sample
+from .sampling import even_quantiles, normals, sample
 from .tensors import Tensor
 
-
-def given_matrix(symbol: sp.MatrixExpr, values: Values, unit: tuple[int, ...]) -> Tensor:
-    """A matrix from the values. A law becomes the diagonal matrix of its evenly spaced quantiles."""
-    value = values[symbol]
-    rows, cols = map(values.size, symbol.shape)
-    check_size(max(rows, cols))
-    if isinstance(value, Law):
-        value = quantile(value, (np.arange(rows) + 0.5) / rows)
-    elif isinstance(value, Blocks):
-        blocks = np.repeat(value.blocks.astype(float), [int(count) for count in value.counts], axis=0)
-        if blocks.ndim == 3:
-            check_size(rows * cols)
-            value = np.einsum("ab,aij->aibj", np.eye(len(blocks)), blocks).reshape(rows, cols)
-        else:
-            value = blocks.ravel() if rows == cols else blocks.reshape(rows, cols)
-    array = value if value.dtype.kind == "c" else value.astype(float, copy=False)
-    if array.ndim == 2 and rows == cols and np.count_nonzero(array) == np.count_nonzero(array.diagonal()):
-        array = array.diagonal()
-    if array.ndim == 1:
-        return Tensor.of(array.reshape(*unit, rows, 1), rows)
-    return Tensor.of(array.reshape(*unit, rows, cols))
+_is_random = lru_cache(maxsize=1 << 12)(is_random)
 
 
 @dataclass
-class Sources:
-    """Draws for one batch of replicates. `value` evaluates a parameter, and `remembered` keeps a result."""
+class Plan:
+    """What all batches share. `fixed` keeps whatever is not random, and `regular` each log det seen to exist."""
 
+    expressions: list[sp.Expr]
     values: Values
-    size: Callable[[sp.Expr], int]
-    unit: tuple[int, ...]
-    replicates: int
-    rng: np.random.Generator
-    value: Callable[[sp.Expr], Any]
-    remembered: Callable[[sp.Basic, str, Callable[[], Any]], Any]
+    new_points: set[Variable]
+    points: set[SamplePoint]
+    fixed: dict[Any, Any] = field(default_factory=dict)
+    regular: set[LogDet] = field(default_factory=set)
+    sizes: dict[sp.Expr, int] = field(default_factory=dict)
 
-    def draw(self, node: RandomMatrix, points: int, averaged: set[Sample]) -> Tensor:
-        """`points` is the length of the axis of new points, and `averaged` holds the samples whose points are used."""
+    def size(self, size: sp.Expr) -> int:
+        if size not in self.sizes:
+            self.sizes[size] = self.values.size(size)
+        return self.sizes[size]
+
+
+class Sources(ABC):
+    """One batch. The axes of every array are the replicate, the new point, and one for each index of an average."""
+
+    def __init__(self, plan: Plan, replicates: int, points: int, rng: np.random.Generator) -> None:
+        self.plan, self.replicates, self.points = plan, replicates, points
+        self.values, self.size = plan.values, plan.size
+        self.unit = (1,) * (3 + max((point.index for point in plan.points), default=-1))
+        self.memo: dict[Any, Any] = {}
+        self.rng = rng
+
+    @abstractmethod
+    def value(self, expr: sp.Expr) -> Any:
+        """A `Tensor` for a matrix, and an array with the batch axes for a scalar."""
+
+    def remembered(self, expr: sp.Basic, role: str, compute: Callable[[], Any]) -> Any:
+        memo = self.memo if _is_random(expr) else self.plan.fixed
+        if (expr, role) not in memo:
+            memo[expr, role] = compute()
+        return memo[expr, role]
+
+    def given(self, symbol: sp.MatrixExpr) -> Tensor:
+        """A matrix from the values. A law becomes the diagonal matrix of its evenly spaced quantiles."""
+        value = self.values[symbol]
+        rows, cols = map(self.size, symbol.shape)
+        check_size(max(rows, cols))
+        if isinstance(value, Law):
+            value = even_quantiles(value, rows)
+        elif isinstance(value, Blocks):
+            blocks = np.repeat(value.blocks.astype(float), [int(count) for count in value.counts], axis=0)
+            if blocks.ndim == 3:
+                check_size(rows * cols)
+                value = np.einsum("ab,aij->aibj", np.eye(len(blocks)), blocks).reshape(rows, cols)
+            else:
+                value = blocks.ravel() if rows == cols else blocks.reshape(rows, cols)
+        array = value if value.dtype.kind == "c" else value.astype(float, copy=False)
+        if array.ndim == 2 and rows == cols and np.count_nonzero(array) == np.count_nonzero(array.diagonal()):
+            array = array.diagonal()
+        if array.ndim == 1:
+            return Tensor.of(array.reshape(*self.unit, rows, 1), rows)
+        return Tensor.of(array.reshape(*self.unit, rows, cols))
+
+    def draw(self, node: RandomMatrix) -> Tensor:
+        averaged = {point.sample for point in self.plan.points}
         # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
         if isinstance(node, Statistic) and (node.sample in averaged or node.sample in self.values):
             return self._from_points(node)
         rows, cols = map(self.size, node.shape)
         match node.ensemble:
             case Columns() as law:
+                points = self.points if node in self.plan.new_points else 1
                 return Tensor.of(self._columns(law, self._normal(rows, cols, points)))
             case Gram(degrees, covariance):
                 return self._wishart(degrees, covariance)
             case Diagonal(law=entries):
-                return Tensor.of(
-                    sample(entries, (self.replicates, *self.unit[1:], rows, 1), self.rng, signed=True), rows
-                )
+                shape = self.replicates, *self.unit[1:], rows, 1
+                return Tensor.of(sample(entries, shape, self.rng, signed=True), rows)
         raise node.refusal("sampler", "Give it an array among the values")
 
     def _from_points(self, node: Statistic) -> Tensor:

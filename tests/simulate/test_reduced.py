@@ -110,6 +110,8 @@ def test_equal_norms_and_counted_errors():
         (lambda rng: rs.sample_oracle(mixture(3, (3, 9), entries="uniform"), 1, 5, rng), "Gaussian"),
         (lambda rng: rs.lda_scores(np.eye(3), np.eye(3), np.eye(3)), "singular"),
         (lambda rng: rs.lda_scores(np.eye(3), np.eye(3), np.eye(2)), "one dimension"),
+        (lambda rng: rs.lda_scores(np.eye(3), np.eye(3), np.eye(3), ridge=None), "ridge must be zero or positive"),
+        (lambda rng: rs.lssvm_scores(np.eye(3), np.eye(3), np.eye(3), np.exp, gamma="1"), "gamma must be positive"),
     ],
 )
 def test_refusals(call, cause):

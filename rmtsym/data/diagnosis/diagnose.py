@@ -11,7 +11,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.threads import threads_by_size
 from ...models.kernel_classifiers.base import derived_rates
 from ...models.next_term.rule import ERROR
-from ...simulate.arrays import real_array
+from ...simulate.arrays import data_matrix
 from ..files.options import listing
 from .distances import distances
 from .methods import Classifier, Task, methods
@@ -34,9 +34,7 @@ def diagnose(data: ArrayLike, labels: ArrayLike, *, ridge: float = 1.0, seed: in
         raise InputError(f"ridge must lie between 1e-6 and 1e6, not {ridge!r}")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a non-negative integer, not {seed!r}")
-    data = real_array(data, "data")
-    if data.ndim != 2 or not data.size:
-        raise InputError(f"data must be a matrix with one sample in each row, not of shape {data.shape}")
+    data = data_matrix(data)
     if min(data.shape) > MAX_ORDER:
         raise InputError(f"data has shape {data.shape}: rows or columns must number at most {MAX_ORDER}")
     names, members = _classes(labels, len(data))
