@@ -17,8 +17,9 @@ BENT = r"With $f'''(\tau) = -f''(\tau)$, the error tends to that of a quadratic 
 
 @dataclass(frozen=True)
 class Case:
-    """`distances` are |mu|^2, tr dC and the entries of dC's traceless part. `kernel` is f, f' and f'' at tau, or f.
+    """A model on classes in dimension p.
 
+    `distances` are |mu|^2, tr dC and the entries of dC's traceless part. `kernel` is f, f' and f'' at tau, or f.
     If `bent`, the algorithm runs with those three and a third derivative of -f''(tau), which the formula is not told.
     """
 
@@ -75,9 +76,18 @@ class Cases:
         self._simulate = lambda rng, p, case: run(self.at(case, p), rng)
 
     def claim(self, case: str, what: str, statement: str, sizes: Sequence[int], predict: Any = None) -> Any:
-        predict = (lambda p: self.at(case, p).predicted[what]) if predict is None else predict
-        name, text = f"{case}.{what}", rs.Prose(statement)
-        return self.d.limit(name, text, predict, self._simulate, observe=what, at={"case": case}, sizes=sizes)
+        def formula(p: int) -> float:
+            return self.at(case, p).predicted[what]
+
+        return self.d.limit(
+            f"{case}.{what}",
+            rs.Prose(statement),
+            formula if predict is None else predict,
+            self._simulate,
+            observe=what,
+            at={"case": case},
+            sizes=sizes,
+        )
 
     def check_rates(self, model: Any, rests_on: Sequence[Any], **options: Any) -> Any:
         """The rates of the model's regime, against the printed ones."""

@@ -85,9 +85,15 @@ def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any 
     predict = (lambda: predicted(case)[what]) if predict is None else predict
     margin = {"tolerance": 0.025, **margin}
     return d.limit(
-        f"{case}.{what}", rs.Prose(statement), predict, clustered,
-        observe=what, at={"case": case}, sizes=sizes, **margin,
-    )  # fmt: skip
+        f"{case}.{what}",
+        rs.Prose(statement),
+        predict,
+        clustered,
+        observe=what,
+        at={"case": case},
+        sizes=sizes,
+        **margin,
+    )
 
 
 def both(case: str, place: str, sizes: Any = SIZES) -> list[Any]:
@@ -147,12 +153,18 @@ def on_sphere(found: Any, regime: int, witnesses: list[Any]) -> Any:
     d.text(rs.Prose(f"With {REGIMES[regime]}, {change}:"))
     d.show(new)
     return d.check_rates(
-        found, name=f"regime{regime}", method=rs.Prose(f"Clustering, {REGIMES[regime]}"), printed=PRINTED[regime],
-        note="On data of equal norms.", rests_on=witnesses, show=False,
-    )  # fmt: skip
+        found,
+        name=f"regime{regime}",
+        method=rs.Prose(f"Clustering, {REGIMES[regime]}"),
+        printed=PRINTED[regime],
+        note="On data of equal norms.",
+        rests_on=witnesses,
+        show=False,
+    )
 
 
-regime2, regime3 = on_sphere(second, 2, sphere), on_sphere(third, 3, mixed)
+regime2 = on_sphere(second, 2, sphere)
+regime3 = on_sphere(third, 3, mixed)
 raw = claim(
     "raw", "alignment", r"On raw data with $f'(\tau) = 0$, the top eigenvector ignores the classes.", 0, **VANISHES
 )

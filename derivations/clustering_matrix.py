@@ -52,11 +52,16 @@ d.text(
 )
 rising = [
     d.limit(
-        f"rising.{what}", rs.Prose(rf"The {what} at the lower end, for $f(t) = \sqrt t$."),
-        lambda what=what: least()[what], scaling, observe=what, sizes=SMALL, tolerance=0.025,
+        f"rising.{what}",
+        rs.Prose(rf"The {what} at the lower end, for $f(t) = \sqrt t$."),
+        lambda what=what: least()[what],
+        scaling,
+        observe=what,
+        sizes=SMALL,
+        tolerance=0.025,
     )
     for what in ("spike", "alignment")
-]  # fmt: skip
+]
 
 d.heading("Other matrices and kernels")
 

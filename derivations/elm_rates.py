@@ -145,9 +145,13 @@ def trace_rate(label: str, text: str, name: str, intercept: bool, derived: Any, 
     found = machine(name, intercept).discrimination.minimal()["trace_dC"]
     claim = d.identity(f"trace-rate.{name}", rs.Prose(statement), lambda: found == derived)
     d.erratum(
-        label, rs.Prose(text), claim, place="Section 3.2.3, last sentence", kind="condition",
+        label,
+        rs.Prose(text),
+        claim,
+        place="Section 3.2.3, last sentence",
+        kind="condition",
         sides=lambda: found == PRINTED[1]["trace_dC"],
-    )  # fmt: skip
+    )
 
 
 odd = blind("odd", "With erf features, for classes that differ in scale,", name="erf", kind="scale")
@@ -156,8 +160,11 @@ trace_rate(
     "A21",
     "The rates are those of LS-SVM only for some activations. An odd one, such as erf, never sees a difference of "
     "covariances, and an even one never sees opposite means.",
-    "erf", True, None, "With erf features, no rate of the trace is enough.",
-)  # fmt: skip
+    "erf",
+    True,
+    None,
+    "With erf features, no rate of the trace is enough.",
+)
 cone = d.exact(
     "blind.scale",
     "With ReLU features and no intercept, classes that differ only in scale give an error of exactly 1/2.",
@@ -169,7 +176,10 @@ trace_rate(
     "A22",
     r"The rate $\sqrt p$ for the trace needs an intercept, which the printed machine lacks. With ReLU or abs features "
     r"$S(cx) = cS(x)$, so its sign never tells proportional covariances apart.",
-    "relu", False, 1, r"With ReLU features and no intercept, the minimal rate of the trace is $p$.",
-)  # fmt: skip
+    "relu",
+    False,
+    1,
+    r"With ReLU features and no intercept, the minimal rate of the trace is $p$.",
+)
 
 d.covers("ELM: rates", bounded, turning, odd, flat, cone, note="Errata A21 and A22.")

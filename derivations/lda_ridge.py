@@ -41,9 +41,14 @@ for name, statement, at, over in [
     ("no-ridge", "The errors without a ridge", {"ratio": 1.0, "ridge": 0.0, "debias": False}, {}),
 ]:
     d.limit(
-        name, f"{statement}, on each class, against the algorithm itself.", predicted, simulated,
-        sizes=(16, 32, 64, 128), at={"spread": 2.0, **at}, over={"spread": spreads, **over},
-    )  # fmt: skip
+        name,
+        f"{statement}, on each class, against the algorithm itself.",
+        predicted,
+        simulated,
+        sizes=(16, 32, 64, 128),
+        at={"spread": 2.0, **at},
+        over={"spread": spreads, **over},
+    )
 
 d.heading("The best ridge")
 d.text(

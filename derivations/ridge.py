@@ -33,9 +33,13 @@ d.text(
 )
 error = ridge_error(rs.define("X", rs.sqrt(C) * Z))
 d.check_equivalent(
-    rs.define("E", rs.dot(error, C * error)), values, name="risk", tolerance=0.05,
-    at={"ratio": 2.0, "ridge": 0.5}, over={"ratio": st.sampled_from([0.5, 1.0, 2.0]), "ridge": st.floats(0.2, 2)},
-)  # fmt: skip
+    rs.define("E", rs.dot(error, C * error)),
+    values,
+    name="risk",
+    tolerance=0.05,
+    at={"ratio": 2.0, "ridge": 0.5},
+    over={"ratio": st.sampled_from([0.5, 1.0, 2.0]), "ridge": st.floats(0.2, 2)},
+)
 
 d.heading("The best ridge")
 error = ridge_error(Z)
@@ -66,9 +70,12 @@ def lowest(ratio: float, signal: float) -> bool:
 
 
 d.identity(
-    "best", "The risk is lower at this ridge than beside it.", lowest,
-    at={"ratio": 2.0, "signal": 2.0}, over={"ratio": st.sampled_from([0.25, 1.0, 4.0]), "signal": st.floats(0.5, 4)},
-)  # fmt: skip
+    "best",
+    "The risk is lower at this ridge than beside it.",
+    lowest,
+    at={"ratio": 2.0, "signal": 2.0},
+    over={"ratio": st.sampled_from([0.25, 1.0, 4.0]), "signal": st.floats(0.5, 4)},
+)
 
 d.heading("Without a ridge")
 d.assume(
@@ -99,11 +106,13 @@ def vanishing_ridge(size: int) -> tuple[float, float]:
 
 
 d.identity(
-    "cases", rs.Prose(r"On either side of $c = 1$, that is the risk of ridge regression at $\lambda = 10^{-9}$."),
+    "cases",
+    rs.Prose(r"On either side of $c = 1$, that is the risk of ridge regression at $\lambda = 10^{-9}$."),
     lambda below, above: tuple(zip(vanishing_ridge(below), vanishing_ridge(above), strict=True)),
-    at={"below": 50, "above": 200}, over={"below": st.sampled_from([10, 90]), "above": st.sampled_from([110, 400])},
+    at={"below": 50, "above": 200},
+    over={"below": st.sampled_from([10, 90]), "above": st.sampled_from([110, 400])},
     tolerance=1e-6,
-)  # fmt: skip
+)
 
 
 @d.figure(

@@ -79,17 +79,26 @@ def estimated_texture(draw: Any, gamma: float) -> float:
 
 
 gamma = claim(
-    "gamma", r"$\frac1p \mathrm{tr}\, \hat C^{-1}$ tends to $\gamma$.",
-    lambda model, _: model.gamma(), lambda draw: np.mean(1 / draw.values), tolerance=0.025,
-)  # fmt: skip
+    "gamma",
+    r"$\frac1p \mathrm{tr}\, \hat C^{-1}$ tends to $\gamma$.",
+    lambda model, _: model.gamma(),
+    lambda draw: np.mean(1 / draw.values),
+    tolerance=0.025,
+)
 weights = claim(
-    "weights", r"The mean square of $d_i - v(\tau_i \gamma)$, over that of $d_i$, tends to 0.",
-    lambda model, _: 0, unexplained, tolerance=0.002, scale=1,
-)  # fmt: skip
+    "weights",
+    r"The mean square of $d_i - v(\tau_i \gamma)$, over that of $d_i$, tends to 0.",
+    lambda model, _: 0,
+    unexplained,
+    tolerance=0.002,
+    scale=1,
+)
 texture = claim(
-    "texture", r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated as above.",
-    lambda model, _: 1, lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
-)  # fmt: skip
+    "texture",
+    r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated as above.",
+    lambda model, _: 1,
+    lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
+)
 d.erratum(
     "B12",
     rs.Prose(r"$\frac1p x_i^\top \hat C_{-i}^{-1} x_i$ estimates $\gamma \tau_i$, not $\tau_i$."),
@@ -135,15 +144,20 @@ def parts(value: complex) -> list[float]:
 
 
 stieltjes = claim(
-    "stieltjes", r"The Stieltjes transform of $\hat C$ at $(1 + i)/2$, in its real and imaginary parts.",
-    lambda model, _: parts(complex(model.stieltjes(Z))), lambda draw: parts(np.mean(1 / (draw.values - Z))),
-    tolerance=0.025, scale=0.5,
-)  # fmt: skip
-tail = claim(
-    "tail", rf"Far from the spectrum, at $z = {FAR}$, $z\,m(z)$ is close to $-1$.",
-    lambda model, _: FAR * complex(model.stieltjes(FAR)).real, lambda draw: np.mean(FAR / (draw.values - FAR)),
+    "stieltjes",
+    r"The Stieltjes transform of $\hat C$ at $(1 + i)/2$, in its real and imaginary parts.",
+    lambda model, _: parts(complex(model.stieltjes(Z))),
+    lambda draw: parts(np.mean(1 / (draw.values - Z))),
     tolerance=0.025,
-)  # fmt: skip
+    scale=0.5,
+)
+tail = claim(
+    "tail",
+    rf"Far from the spectrum, at $z = {FAR}$, $z\,m(z)$ is close to $-1$.",
+    lambda model, _: FAR * complex(model.stieltjes(FAR)).real,
+    lambda draw: np.mean(FAR / (draw.values - FAR)),
+    tolerance=0.025,
+)
 d.erratum(
     "B9",
     rs.Prose(
@@ -186,9 +200,12 @@ def spike_curve() -> tuple[Any, Any]:
 
 spike = d.check_robust_kernel("spike", AT, over=OVER)
 inverted = claim(
-    "strength", "Theorem 2, solved for the strength at the top eigenvalue, estimates it.",
-    lambda _, strength: strength, lambda draw: np.interp(draw.spike, *spike_curve()), over={},
-)  # fmt: skip
+    "strength",
+    "Theorem 2, solved for the strength at the top eigenvalue, estimates it.",
+    lambda _, strength: strength,
+    lambda draw: np.interp(draw.spike, *spike_curve()),
+    over={},
+)
 
 # Theorem 3.
 PROFILES, LEVELS = [1 / (1 + T.tau), T.tau / (1 + T.tau)], np.array([-1, 0, 1])
@@ -209,18 +226,26 @@ profile = claim(
     lambda draw: np.mean(draw.signed * profiles(draw.textures), axis=1) ** 2,
 )
 entries = claim(
-    "entries", "Standardised by the entry law, the entries have the normal distribution function at $-1$, 0 and 1.",
-    lambda model, _: ndtr(LEVELS), standardised,
-)  # fmt: skip
+    "entries",
+    "Standardised by the entry law, the entries have the normal distribution function at $-1$, 0 and 1.",
+    lambda model, _: ndtr(LEVELS),
+    standardised,
+)
 error = d.check_robust_kernel("error", AT)
 below = d.check_robust_kernel(
-    "alignment", SETTING | {"strength": round(float(paper.threshold()) / 3, 3)}, name="below-threshold",
-    statement="At a third of the threshold, the alignment tends to 0.", tolerance=0.08, scale=1,
-)  # fmt: skip
+    "alignment",
+    SETTING | {"strength": round(float(paper.threshold()) / 3, 3)},
+    name="below-threshold",
+    statement="At a third of the threshold, the alignment tends to 0.",
+    tolerance=0.08,
+    scale=1,
+)
 rescaled = d.check_robust_kernel(
-    "alignment", RESCALED, name="alignment-rescaled",
+    "alignment",
+    RESCALED,
+    name="alignment-rescaled",
     statement=rs.Prose(r"The alignment for $4 u(4 t)$, which is the same estimator in other units."),
-)  # fmt: skip
+)
 d.erratum(
     "B8",
     rs.Prose(

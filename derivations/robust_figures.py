@@ -140,22 +140,32 @@ def claim(name: str, statement: str, predict: Any, observe: Any, tolerance: floa
 
 PLACES = np.array([0.5, 1, 2])
 bulk = claim(
-    "bulk", f"The shares of the eigenvalues below {', '.join(f'{x:g}' for x in PLACES)}.",
-    lambda: paper.cdf(PLACES), lambda draw: np.mean(draw.values <= PLACES[:, None], axis=1), 0.08,
-)  # fmt: skip
+    "bulk",
+    f"The shares of the eigenvalues below {', '.join(f'{x:g}' for x in PLACES)}.",
+    lambda: paper.cdf(PLACES),
+    lambda draw: np.mean(draw.values <= PLACES[:, None], axis=1),
+    0.08,
+)
 spikes = claim(
-    "three-spikes", "The three classes give a simple spike and a double one.",
-    [classes.spikes[0], classes.spikes[1]], lambda draw: [draw.values[0], draw.values[1:3].mean()],
-)  # fmt: skip
+    "three-spikes",
+    "The three classes give a simple spike and a double one.",
+    [classes.spikes[0], classes.spikes[1]],
+    lambda draw: [draw.values[0], draw.values[1:3].mean()],
+)
 count = claim(
-    "no-fourth-spike", "The eigenvalue after those three tends to the edge.",
-    paper.edge(), lambda draw: draw.values[3], 0.08,
-)  # fmt: skip
+    "no-fourth-spike",
+    "The eigenvalue after those three tends to the edge.",
+    paper.edge(),
+    lambda draw: draw.values[3],
+    0.08,
+)
 top = claim("alignment", "The alignment of the top eigenvector.", classes.alignments[0], lambda draw: draw.alignment)
 eigenspace = claim(
-    "double-spike", "The alignment of the double spike's eigenspace, for each of its two dimensions.",
-    classes.alignments[1], lambda draw: draw.alignments[1:3].mean(),
-)  # fmt: skip
+    "double-spike",
+    "The alignment of the double spike's eigenspace, for each of its two dimensions.",
+    classes.alignments[1],
+    lambda draw: draw.alignments[1:3].mean(),
+)
 mild = d.check_robust_kernel(
     "alignment",
     {"weight": "3.5/(2.5+t)", "texture": TEXTURE, "ratio": RATIO, "strength": STRENGTH},

@@ -38,13 +38,24 @@ def values(p: int, ratio: float, strength: float) -> dict[Any, Any]:
 
 ratios = st.sampled_from([0.25, 0.5, 1.0])
 d.check_spikes(
-    pca, values, vector=v, name="above", show=False,
-    at={"ratio": 0.5, "strength": 3.0}, over={"ratio": ratios, "strength": st.floats(3, 8)},
-)  # fmt: skip
+    pca,
+    values,
+    vector=v,
+    name="above",
+    show=False,
+    at={"ratio": 0.5, "strength": 3.0},
+    over={"ratio": ratios, "strength": st.floats(3, 8)},
+)
 d.check_spikes(
-    pca, values, vector=v, name="below", show=False, tolerance=0.04,
-    at={"ratio": 2.0, "strength": 0.25}, over={"ratio": st.sampled_from([1.0, 2.0]), "strength": st.floats(0.05, 0.3)},
-)  # fmt: skip
+    pca,
+    values,
+    vector=v,
+    name="below",
+    show=False,
+    tolerance=0.04,
+    at={"ratio": 2.0, "strength": 0.25},
+    over={"ratio": st.sampled_from([1.0, 2.0]), "strength": st.floats(0.05, 0.3)},
+)
 
 
 @d.figure("transition", rs.Prose(r"The limits at $c = 1/2$, and single draws at $p = 300$."))

@@ -46,7 +46,8 @@ class Simulator:
         return self._batches[points]
 
     def __call__(self, draws: int, seed: Seed = None, points: int | None = None) -> list[np.ndarray]:
-        left, new = whole_number(draws, "draws"), 1 if points is None else whole_number(points, "points")
+        left = whole_number(draws, "draws")
+        new = 1 if points is None else whole_number(points, "points")
         shapes = (expr.shape if expr.is_Matrix else () for expr in self.expressions)
         check_size(left * new * sum(prod(map(self.values.size, shape)) for shape in shapes))
         rng, chunks = generator(seed), []
