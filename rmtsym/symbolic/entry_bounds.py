@@ -31,4 +31,4 @@ class Entry:
 
     def exponent(self, point: RegionPoint) -> sp.Expr:
         """A bound on the root mean square, over the classes of all the points."""
-        return to_sympy(max(self._expansion.magnitude(i, point) for i in range(len(self._expansion.means))))
+        return to_sympy(self._expansion.magnitude(point))

@@ -82,7 +82,7 @@ def test_the_parts_add_up_to_the_signal_that_the_rates_find():
     parts += scalars[theta].xreplace(scalars) / (n * kappa)
     names = {f1: f.derivative(1)(whole.tau), f2: f.derivative(2)(whole.tau)}
     names |= {t: rs.tr(mixture.dC), q: rs.tr(mixture.dC * mixture.dC)}
-    assert sp.expand(whole.signal - mixture.n * parts.xreplace(names)) == 0
+    assert sp.expand(whole.asymptotic.signal - mixture.n * parts.xreplace(names)) == 0
 
 
 def test_an_entry_of_ones_own_against_simulation():

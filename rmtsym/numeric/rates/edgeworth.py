@@ -53,7 +53,7 @@ class EdgeworthTerms(NamedTuple):
 def edgeworth_terms(moments: ExpansionMoments, outcome: int, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
     """The cumulants of the terms that carry the variance here, and what the others add to the third."""
     try:
-        return _Cumulants(moments, outcome).shape(evaluate)
+        return _Cumulants(moments, outcome).standardised(evaluate)
     except (TooLarge, NoWishartMoments):
         raise NotComputable(
             f"the score is not known to be nearly Gaussian: its fourth moment is too long to compute. {SIMULATE}"
@@ -63,20 +63,22 @@ def edgeworth_terms(moments: ExpansionMoments, outcome: int, evaluate: Callable[
 class _Cumulants:
     def __init__(self, moments: ExpansionMoments, outcome: int) -> None:
         self.expansion, self.evaluator, self.outcome = moments.expansion, moments.evaluator, outcome
-        self.variance, lowering, ring = moments.variances[outcome], moments.expansion.lowering, moments.expansion.ring
+        self.variance = moments.variances[outcome]
+        lowering = moments.expansion.lowering
+        ring = moments.expansion.ring
         # Higher moments exist for fewer sizes, so their conditions are gathered apart.
         self.wisharts = lowering.wisharts and ring.cached("higher", lambda: WishartMeans(ring, lowering.value))
         ring.work = 0
 
-    def shape(self, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
-        moments = self.expansion.lowered
-        dominant, minor = self._dominant_and_minor(self._centred(moments.outcomes[self.outcome]))
+    def standardised(self, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
+        lowered = self.expansion.lowered
+        dominant, minor = self._dominant_and_minor(self._centred(lowered.outcomes[self.outcome]))
         square = self._centred(dominant.times(dominant, ()))
         third = self._covariance(square, dominant.plus(minor.scaled(Poly.number(3))))
         fourth = self._covariance(square, square) - 2 * self._covariance(dominant, dominant) ** 2
-        if moments.added:
+        if lowered.added:
             # Noise whose variance is itself random.
-            own = self._centred(moments.added[self.outcome])
+            own = self._centred(lowered.added[self.outcome])
             third += 3 * self._covariance(dominant.plus(minor), own)
             fourth += self._covariance(own, own.plus(square, square)) * 3
         if self.wisharts:
@@ -93,9 +95,10 @@ class _Cumulants:
         dominant, minor, total = score.like({}), score.like({}), mpq(0)
         for variance, part in sorted(zip(variances, parts, strict=True), key=lambda pair: pair[0]):
             total += variance
-            dominant, minor = (
-                (dominant.plus(part), minor) if total > _MINOR * self.variance else (dominant, minor.plus(part))
-            )
+            if total > _MINOR * self.variance:
+                dominant = dominant.plus(part)
+            else:
+                minor = minor.plus(part)
         return dominant, minor
 
     def _centred(self, chaos: Chaos) -> Chaos:

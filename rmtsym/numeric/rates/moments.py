@@ -100,7 +100,8 @@ def moments_at(
             and last.expansion.work < _AFFORDABLE
         ):
             last, before = expanded(last.expansion.degree + 1), last
-            was_diverging, change = change is not None and change > _DIVERGING, last.change(before)
+            was_diverging = change is not None and change > _DIVERGING
+            change = last.change(before)
             if change <= 1 and not was_diverging:
                 return last
             if was_diverging and change > _DIVERGING:

@@ -127,11 +127,11 @@ class _Values:
 
     @cached_property
     def _kurtosis(self) -> float:
-        """Its size. A formula that is free of it is checked as for entries of 1 and -1."""
+        """The modulus of kappa. A formula that is free of it is checked as for entries of 1 and -1."""
         return abs(float(self.evaluate(KURTOSIS))) if self.quantity.formulas.has(KURTOSIS) else 2.0
 
     def _of_kurtosis(self, index: int) -> mpq:
-        """What it adds to one of the `formulas`."""
+        """What the kurtosis adds to one of the `formulas`."""
         if not self.quantity.formulas:
             return mpq(0)
         if self.quantity.name not in ("signal", "bias", "threshold") or self.quantity.formulas.has(KURTOSIS):
@@ -148,7 +148,8 @@ class _Values:
     def _concentration(self) -> float:
         """The kurtosis of mu'x over that of one entry."""
         stack = self.run.matrix(self._substituted(MEANS[0] - MEANS[1]))
-        squares, counts = doubles(stack.blocks) ** 2, stack.counts.astype(float)[:, None, None]
+        squares = doubles(stack.blocks) ** 2
+        counts = stack.counts.astype(float)[:, None, None]
         return float(np.sum(counts * squares**2) / np.sum(counts * squares) ** 2) if squares.any() else 0.0
 
     def _check_leading(self, weight: float) -> None:

@@ -8,14 +8,17 @@ docs/rate-engine.md follows one score through the packages. Each imports only th
 - `orders`: the orders of signal, noise and bias, and the minimal rates;
 - `results`: formulas, limit laws and text. `interface` holds the public functions.
 
-Throughout, mu = mu1 - mu2, dC = C1 - C2 and C = (C1 + C2)/2, and these words have one meaning:
+Throughout, mu = mu1 - mu2, dC = C1 - C2 and C = (C1 + C2)/2, and these words are used:
 
 - A *point* of the *region* gives the exponents of p in |mu|, |tr dC| and tr dC^2.
+- The *grid* cuts the region, at a few exponents of |mu|, into *pieces* on which every order is linear.
 - The *sizes* are p and the sample sizes.
+- A *word* is a product of matrices, its *letters*.
 - An *atom* is a scalar taken as an indeterminate, such as n1 or tr(C1 C2).
 - An *order* is a product of powers of p and of those distances. It is *tight* if it is a lower bound too.
 - The *limit* of a scalar has C for C1 and C2, and no terms of lower order.
 - A *graph* is a Wick product of bilinear forms in centred Gaussian vectors, and a *chaos* a sum of graphs.
+  Without its matrices a graph is a *shape*. A vector that is averaged over a sample is an *index*.
 - An *outcome* is a random variable whose variance is noise: for a classifier, the score in one class.
 - A random matrix *stands in* as fixed where its moments are not known. Only the order of its fluctuation is then used.
 """

@@ -107,13 +107,15 @@ class FeatureDistance(_InFeatures):
 
     def lowered(self, lowering: Lowering) -> LoweredProblem:
         parts, one = self.parts, lowering.value(sp.S.One)
-        (first, across, second), levels = self._rests(lowering), _class_means(lowering, parts.levels)
+        (first, across, second) = self._rests(lowering)
+        levels = _class_means(lowering, parts.levels)
 
         def square_of(u: Chaos, v: Chaos) -> Chaos:
             """The squared length of u times the rest of class 1, less v times that of class 2."""
             return (u * (u * first - v.plus(v) * across)).plus(v * (v * second))
 
-        difference, variance = levels[0] - levels[1], _order(_halfway(*self._variances(lowering)))
+        difference = levels[0] - levels[1]
+        variance = _order(_halfway(*self._variances(lowering)))
         square = square_of(one, one).plus(difference * difference)
         if parts.slack.is_finite:
             # By Sherman and Morrison's formula, D^2 (|m|^2 + slack) is slack |d|^2 plus the Gram determinant of the two

@@ -21,7 +21,7 @@ def has_no_signal(score: sp.Expr, point: RegionPoint) -> bool:
     """Whether every term of a score has one mean in both classes, because a change of signs preserves the laws."""
     if not (vanishes(point.square) or vanishes(point.mu)):
         return False
-    terms = _with_new_point(score)
+    terms = [term for term in sp.Add.make_args(score) if term.has(NewPoint)]
     if not vanishes(point.mu):
         # The new point of one class is minus that of the other.
         return all(_parity(frozenset({"x"}), False)(term) in (1, _ANY) for term in terms)
@@ -49,11 +49,6 @@ def _degree(expr: sp.Basic, point: sp.Basic) -> sp.Expr | None:
     if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Rational:
         return parts[0] * expr.exp
     return None if any(parts) else sp.S.Zero
-
-
-@lru_cache(maxsize=16)
-def _with_new_point(score: sp.Expr) -> list[sp.Expr]:
-    return [term for term in sp.Add.make_args(score) if term.has(NewPoint)]
 
 
 @cache

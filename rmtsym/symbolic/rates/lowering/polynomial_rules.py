@@ -137,12 +137,10 @@ class PolynomialLowering:
     @_value.register(sp.Mul)
     @_value.register(sp.MatMul)
     def _(self, expr: sp.Expr, scope: Scope) -> Chaos:
-        factors = list(expr.args)
         if not expr.is_Matrix:
-            return self.product([self.value(factor, scope) for factor in factors], scope)
-        scale = sp.Mul(*(factor for factor in factors if not factor.is_Matrix))
-        matrices = [self.value(factor, scope) for factor in factors if factor.is_Matrix]
-        return self.product([self.value(scale, scope), *matrices], scope)
+            return self.product([self.value(factor, scope) for factor in expr.args], scope)
+        scale, matrices = expr.as_coeff_matrices()
+        return self.product([self.value(factor, scope) for factor in (scale, *matrices)], scope)
 
     @_value.register
     def _(self, expr: sp.Transpose, scope: Scope) -> Chaos:

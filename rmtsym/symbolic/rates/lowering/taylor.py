@@ -53,7 +53,8 @@ def taylor(f: SmoothFunction, centre: Poly, deviation: Chaos, fluctuation: Bound
     derivatives = [deviation.algebra.ring.derivative(f, k, centre) for k in range(degree + 2)]
     coefficients = [deviation.like({(): x.scaled(mpq(1, factorial(k)))}) for k, x in enumerate(derivatives)]
     error = bound_of_product(coefficients[-1].bound, fluctuation, degree + 1)
-    parts, power = [deviation.like({}, error)], deviation.like({(): Poly.number(1)})
+    parts = [deviation.like({}, error)]
+    power = deviation.like({(): Poly.number(1)})
     for k in range(1, degree + 1):
         # What this power of the deviation is multiplied by, here and in the later terms.
         later = (bound_of_product(coefficients[j].bound, fluctuation, j - k) for j in range(k, degree + 1))

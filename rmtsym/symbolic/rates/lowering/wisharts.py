@@ -76,11 +76,9 @@ class WishartMeans:
         return {averaged: collected(self.ring, poly) for averaged, poly in result.items()}
 
     def _node(self, atom: Indeterminate) -> sp.Expr:
-        return (
-            self._form(atom.ends[0], atom.word, atom.ends[1])
-            if isinstance(atom, TraceOrForm) and atom.ends
-            else atom.node
-        )
+        if isinstance(atom, TraceOrForm) and atom.ends:
+            return self._form(atom.ends[0], atom.word, atom.ends[1])
+        return atom.node
 
     def _form(self, u: int, word: Word, v: int) -> sp.Expr:
         left, right = (vector(f"z{end}", p) for end in (u, v))

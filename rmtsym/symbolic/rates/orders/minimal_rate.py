@@ -67,9 +67,8 @@ def minimal_rate(expansion: ProblemExpansion, axis: int) -> MinimalRate:
     """Along the `axis` of one of the `QUANTITIES`."""
     end = mpq(1) if axis else expansion.largest_mu
     possible, doubt, last = None, None, None
-    if expansion.is_regular and expansion.problem.has_no_signal(RegionPoint.on_axis(axis, mpq(0))):
-        return MinimalRate(None, None)
-    if axis and not expansion.ring.classes.differ:
+    is_blind = expansion.is_regular and expansion.problem.has_no_signal(RegionPoint.on_axis(axis, mpq(0)))
+    if is_blind or (axis and not expansion.ring.classes.differ):
         return MinimalRate(None, None)
     for x, stop, first, second in _linear_intervals(expansion, axis, end):
         exactly = SignalToNoise.at(expansion, RegionPoint.on_axis(axis, x))

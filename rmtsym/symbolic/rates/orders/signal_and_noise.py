@@ -170,11 +170,11 @@ class ProblemExpansion:
     def _bias(self, point: RegionPoint) -> ExponentRange:
         return self._exponent("bias", self.bias_terms, point, self.remainder(self.bias_error, point.mu))
 
-    def magnitude(self, outcome: int, point: RegionPoint) -> mpq:
-        """A bound on the exponent of the root mean square of one outcome."""
-        remainder = self.remainder(self.lowered.values[outcome].error, point.mu)
-        mean = self._exponent(("mean", outcome), self.means[outcome], point, remainder)
-        return max(mean.high, self.deviation(outcome, point).high)
+    def magnitude(self, point: RegionPoint) -> mpq:
+        """A bound on the exponent of the root mean square of every outcome."""
+        remainders = (self.remainder(value.error, point.mu) for value in self.lowered.values)
+        means = (self._exponent(("mean", i), self.means[i], point, x) for i, x in enumerate(remainders))
+        return max(max(mean.high, self.deviation(i, point).high) for i, mean in enumerate(means))
 
     def _deviation(self, outcome: int, point: RegionPoint) -> ExponentRange:
         """The standard deviation of one outcome."""

@@ -1,6 +1,6 @@
 """The minimal rates of a statistic, with smooth functions expanded as far as each question needs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import product
 from typing import Any, TypeVar
@@ -8,17 +8,24 @@ from typing import Any, TypeVar
 import sympy as sp
 from gmpy2 import mpq
 
-from ....core.errors import InputError
+from ....core.errors import InputError, NotComputable
 from ....core.exponents import as_exponent
 from ....core.kernel import kernel_of
+from ..lowering.rules import Lowering
+from ..lowering.taylor import NewGrid
+from ..lowering.wisharts import NoWishartMoments
 from ..memory import without_gc
 from ..orders.minimal_rate import MinimalRate, SignalToNoise, minimal_rate
 from ..orders.signal_and_noise import ProblemExpansion
 from ..problems import RateProblem
 from ..region import HALF, INF, QUANTITIES, RegionPoint, to_mpq, to_sympy
+from ..scalars.atoms import TraceOrForm
 from ..scalars.kernels import KernelFunction
 from ..scalars.linear_piece import first_piece
+from ..scalars.mixture_ring import MixtureRing
+from ..scalars.polynomial import nested_atoms
 from ..scalars.ring import TooLarge
+from ..vertices import SHIFT
 from ..wick.contractions import LimitLaw, common_law
 from .leading_terms import LeadingTerms
 from .regime import NearPoints, RateFormulas, Regime
@@ -80,13 +87,15 @@ class RateAnalysis(RateFormulas):
     @property
     def operator_norm(self) -> dict[str, sp.Expr | Undecided | None]:
         """The least exponent of ||dC|| that allows each covariance rate. It suffices only if dC is of full rank."""
-        rules: dict[str, Callable[[Any], Any]] = {"trace_dC": lambda t: t - 1, "trace_dC2": lambda q: (q - 1) / 2}
-        rates = {name: self.minimal[name] for name in rules}
-        return {
-            name: Undecided(x.reason, rules[name](x.low), rules[name](x.high)) if isinstance(x, Undecided) else
-            None if x is None else rules[name](x)
-            for name, x in rates.items()
-        }  # fmt: skip
+        found: dict[str, sp.Expr | Undecided | None] = {}
+        # ||dC||^k p bounds |tr dC^k|.
+        for k, name in enumerate(QUANTITIES[1:], 1):
+            rate: Any = self.minimal[name]
+            if isinstance(rate, Undecided):
+                found[name] = Undecided(rate.reason, (rate.low - 1) / k, (rate.high - 1) / k)
+            else:
+                found[name] = None if rate is None else (rate - 1) / k
+        return found
 
     def snr(self, norm_mu: object = None, trace_dC: object = None, trace_dC2: object = None) -> sp.Expr | Undecided:
         """The exponent of signal over noise, given those of |mu|, |tr dC| and tr dC^2. It is -oo without a signal.
@@ -165,11 +174,8 @@ class RateAnalysis(RateFormulas):
         points = [
             RegionPoint.of(mu, t, max(q, 2 * t - 1 if t > -INF else q)) for mu, t, q in product(mus, traces, squares)
         ]
-        return [point for point in dict.fromkeys(points) if self._is_informative(point)] or points[-1:]
-
-    def _is_informative(self, point: RegionPoint) -> bool:
-        ratio = SignalToNoise.at(self.expansion, point)
-        return ratio.high >= -1000 * _INSIDE
+        ratios = (SignalToNoise.at(self.expansion, point) for point in dict.fromkeys(points))
+        return [ratio.point for ratio in ratios if ratio.high >= -1000 * _INSIDE] or points[-1:]
 
     @cached_property
     def leading(self) -> LeadingTerms:  # type: ignore[override]
@@ -195,3 +201,18 @@ class RateAnalysis(RateFormulas):
         """Where the argument of the (first) symbolic kernel concentrates."""
         kernels = [function for function, _ in self.expansion.lowering.expanded if isinstance(function, KernelFunction)]
         return kernels[0].tau_node if kernels else None
+
+    @cached_property
+    def is_translation_invariant(self) -> bool:
+        """Whether the statistic stays the same when both classes move by one vector."""
+        ring = MixtureRing(self.problem.classes, self.expansion.ring.grid)
+        lowering = Lowering(ring, self.problem.whole, 1, not self.expansion.stands_in)
+        lowering.translate()
+        try:
+            value = self.problem.lowered(lowering).values[0]
+        except (NewGrid, NoWishartMoments, NotComputable):
+            # The same steps went through without the translation, so it has changed a centre.
+            return False
+        atoms = nested_atoms([*value.terms.values(), *(centre for _, centre in lowering.expanded)])
+        ends = [end for atom in atoms if isinstance(atom, TraceOrForm) for end in atom.ends]
+        return SHIFT not in ends + [u for graph in value.terms for u, _, _ in graph]

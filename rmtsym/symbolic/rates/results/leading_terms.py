@@ -31,7 +31,7 @@ class LeadingTerms(Result):
         self.expansion, self.ring, self.points, self.small_dC = expansion, expansion.ring, points, small_dC
 
     def __repr__(self) -> str:
-        return f"Leading(signal={self.signal}, variances={self.variances})"
+        return f"LeadingTerms(signal={self.signal}, variances={self.variances})"
 
     def latex(self) -> str:
         return rf"\text{{signal}} \sim {latex(self.signal)},\quad V \sim {latex(sp.Tuple(*self.variances))}"
@@ -82,7 +82,7 @@ class LeadingTerms(Result):
 
     @cached_property
     def separation(self) -> Expression:
-        """The signal, likewise."""
+        """The signal, to within less than the noise."""
         if self._is_negligible(self.expansion.signal(point).high for point in self.points):
             return self.signal
         return written_out(self.ring, self.expansion.signal_terms)

@@ -65,7 +65,8 @@ def law_given_norm(leading: LeadingTerms) -> LimitLaw:
 def given_norm(leading: LeadingTerms, outcome: int) -> Conditional | None:
     """The moments of a score that is Gaussian but for powers of |x|^2, which are Hermite polynomials in z."""
     expansion, ring, chaos, norm = leading.expansion, leading.ring, leading.chaos(outcome), _norm(outcome)
-    norm_variance, wick = expansion.covariance((norm,), (norm,)), expansion.algebra.covariance((norm,), (norm,))
+    norm_variance = expansion.covariance((norm,), (norm,))
+    wick = expansion.algebra.covariance((norm,), (norm,))
     unit = expansion.lowering.value(NORM).mean * ring.power(norm_variance, HALF)
     terms: dict[Graph, Poly] = {}
     for graph, poly in chaos.terms.items():

@@ -60,7 +60,8 @@ class NonGaussianExpansion(ProblemExpansion):
         return bool(gain and part.series(self.pieces(point)[0]).estimate(point, level - 1).high >= level)
 
     def reaches_noise(self, chaos: Chaos, outcome: int, point: RegionPoint) -> bool:
-        self.ring.work, level = 0, 2 * self.deviation(outcome, point).low
+        self.ring.work = 0
+        level = 2 * self.deviation(outcome, point).low
         variance = LazySeries(self.pieces(point)[0], chaos.algebra, {(): self.variance(chaos)})
         return bool(variance.estimate(point, level - mpq(1, 1000)).high >= level)
 

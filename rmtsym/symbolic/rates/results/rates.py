@@ -13,18 +13,18 @@ from ....core.results import Part, plain
 from ....core.samples import Scatter
 from ....core.steps import Step, Steps, equation
 from ....core.text import Prose
-from ..orders.invariance import is_translation_invariant
 from ..orders.noise import CHAOS, VARIANCE
 from ..problems import Classification, NoisyClassification
 from ..region import HALF, LARGEST_MEAN, QUANTITIES, RegionPoint, to_sympy
 from ..scalars.polynomial import express
 from .analysis import RateAnalysis
-from .leading_terms import LeadingTerms, order_formula, written_out
+from .leading_terms import order_formula, written_out
 from .notation import LATEX_NAMES, NAMES, latex_power, power, text_symbol, why_gaussian
 from .regime import Regime
 from .undecided import Undecided
 
 _LONGEST_EXACT = 14
+_CENTRED = "The statistic is not translation invariant: these rates are for centred classes, mu1 = -mu2."
 
 
 class Rates(RateAnalysis):
@@ -50,13 +50,13 @@ class Rates(RateAnalysis):
     def __repr__(self) -> str:
         lines = [self.warning, "Minimal rates, each quantity alone:"]
         lines += [f"  {NAMES[name]:<8} {_rate_line(self, name)}" for name in _quantities(self)]
-        brief = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
-        same = brief == _equations(self.leading, self)
+        brief = self.simplified.equations()
+        same = brief == self.equations()
         lines.append("Leading terms" + ("" if same else ", with C = (C1 + C2)/2 for C1 and C2 as ||dC|| -> 0") + ":")
         lines += [f"  {plain(formula)}" for formula in brief + _definitions(brief, brief=True)]
         return "\n".join(filter(None, [*lines, *_notes(self)]))
 
-    def latex(self) -> str:
+    def _rows(self) -> list[str]:
         rows = []
         for name in _quantities(self):
             rate, norm = self.minimal[name], self.operator_norm.get(name)
@@ -67,9 +67,7 @@ class Rates(RateAnalysis):
             else:
                 text = rf"\text{{: {rate or 'never'}}}"
             rows.append(f"{LATEX_NAMES[name]} &{text}")
-        brief = _equations(LeadingTerms(self.expansion, self.leading.points, small_dC=True), self)
-        rows += [rf"{latex(formula.lhs)} &\sim {latex(formula.rhs)}" for formula in brief]
-        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+        return rows + self.simplified._rows()
 
     def parts(self) -> Iterator[Part]:
         """For a notebook."""
@@ -104,12 +102,9 @@ class Rates(RateAnalysis):
                 yield Step("derived", Prose("Its exact mean for a new point from class $a$ is $M_a$:"), formulas)
         norms = [x for x in self.operator_norm.values() if isinstance(x, sp.Expr)]
         small_dC = bool(norms and max(norms) < 0)
-        formulas = _equations(LeadingTerms(expansion, self.leading.points, small_dC), self)
-        text = (
-            f"{problem.meaning} To leading order near the minimal rates"
-            + r", as $\lVert\Delta C\rVert \to 0$" * small_dC
-            + ","
-        )
+        formulas = (self.simplified if small_dC else self).equations()
+        limit = r", as $\lVert\Delta C\rVert \to 0$" if small_dC else ""
+        text = f"{problem.meaning} To leading order near the minimal rates{limit},"
         yield Step("derived", Prose(text), formulas + _definitions(formulas))
         yield Step("derived", "The signal and the noise are then of these orders:", _orders(self))
         for name in _quantities(self):
@@ -117,16 +112,15 @@ class Rates(RateAnalysis):
         if self.warning:
             yield Step("derived", _typeset(self.warning))
         yield from _error_steps(self)
-        yield from (Step("derived", _typeset(note)) for note in _notes(self, law=False))
+        if not self.is_translation_invariant:
+            yield Step("derived", _typeset(_CENTRED))
 
 
 def _typeset(text: str) -> Prose:
     """A line for the terminal, with the three quantities and the classes' symbols set as mathematics."""
     text = text.replace("$", r"\$")
-    maths = {NAMES[name]: LATEX_NAMES[name] for name in QUANTITIES} | {
-        "n1 = n2": "n_1 = n_2",
-        "mu1 = -mu2": r"\mu_1 = -\mu_2",
-    }
+    maths = {NAMES[name]: LATEX_NAMES[name] for name in QUANTITIES}
+    maths |= {"n1 = n2": "n_1 = n_2", "mu1 = -mu2": r"\mu_1 = -\mu_2"}
     for plain_text, source in maths.items():
         text = text.replace(plain_text, f"${source}$")
     return Prose(text)
@@ -148,10 +142,9 @@ def _rate_line(rates: Rates, name: str) -> str:
     if isinstance(rate, Undecided):
         return rate.explain()
     if rate is None:
-        limited = name == "norm_mu" and rates.expansion.largest_mu < LARGEST_MEAN
-        return "never" + (
-            f", as far as the expansion holds (up to {power(rates.expansion.largest_mu)})" if limited else ""
-        )
+        largest = rates.expansion.largest_mu
+        is_limited = name == "norm_mu" and largest < LARGEST_MEAN
+        return f"never, as far as the expansion holds (up to {power(largest)})" if is_limited else "never"
     text = f"~ {power(rate)}"
     text += "" if name == "norm_mu" else f", which needs ||dC|| >~ {power(rates.operator_norm[name])}"
     needs = [f"{x.lhs} != 0" if isinstance(x, sp.Ne) else str(x) for x in _requirements(rates, name)]
@@ -171,13 +164,6 @@ def _rate_step(rates: Rates, name: str) -> Step:
     return Step("derived", Prose(text + (f", provided that {needs}." if needs else ".")))
 
 
-def _equations(leading: LeadingTerms, rates: Rates) -> list[Any]:
-    named = {"signal": leading.signal} | ({"bias": leading.bias} if isinstance(rates.problem, Classification) else {})
-    variances = leading.variances
-    named |= {"V_a": variances[0]} if len(set(variances)) == 1 else {f"V_{a}": v for a, v in enumerate(variances, 1)}
-    return [equation(text_symbol(name), formula) for name, formula in named.items()]
-
-
 def _definitions(formulas: list[Any], brief: bool = False) -> list[sp.Basic]:
     """The abbreviations in some formulas, apart from those that every result shares."""
     names = {node for formula in formulas for node in formula.atoms(Named)}
@@ -187,7 +173,8 @@ def _definitions(formulas: list[Any], brief: bool = False) -> list[sp.Basic]:
 
 def _orders(rates: Rates) -> list[sp.Basic]:
     """Each order that leads somewhere in the piece of the minimal rates."""
-    expansion, piece = rates.expansion, rates.expansion.pieces(rates.leading.points[-1])[0]
+    expansion = rates.expansion
+    piece = rates.expansion.pieces(rates.leading.points[-1])[0]
     points = [x for x in piece.test_points if rates.problem.classes.differ or x == RegionPoint.of(x.mu)]
     formulas = []
     for name, estimate in (("signal", expansion.signal), ("noise", expansion.noise)):
@@ -252,25 +239,21 @@ def _error_steps(rates: Rates) -> Iterator[Step]:
     yield Step("derived", Prose(text), errors)
 
 
-def _law_note(rates: Rates) -> str:
-    if rates.gaussian:
-        rank = ", as long as ||dC||^2 = o(tr dC^2)" if rates.law.needs_rank else ""
-        return f"The score is asymptotically Gaussian{rank}: see .errors, and .best_errors at .threshold."
-    return f"{_why_no_error(rates)}, so no error is given."
-
-
 def _why_no_error(rates: Rates) -> str:
     names = " or ".join(NAMES[name] for name, regime in rates.critical.items() if regime.gaussian is rates.gaussian)
     verdict = "is not" if rates.gaussian is False else "is not known to be"
     return f"At the minimal rate for {names} the score {verdict} asymptotically Gaussian"
 
 
-def _notes(rates: Rates, law: bool = True) -> Iterator[str]:
-    if law and isinstance(rates.problem, Classification) and rates.critical:
-        yield _law_note(rates)
-    if law:
-        yield from (f"Assumed: {step.text}" for step in rates.assumed)
-    if law and rates.expansion.stands_in:
+def _notes(rates: Rates) -> Iterator[str]:
+    """What the steps say at length, in a line each."""
+    if rates.gaussian and rates._classifies:
+        rank = ", as long as ||dC||^2 = o(tr dC^2)" if rates.law.needs_rank else ""
+        yield f"The score is asymptotically Gaussian{rank}: see .errors, and .best_errors at .threshold."
+    elif rates.critical and rates._classifies:
+        yield f"{_why_no_error(rates)}, so no error is given."
+    yield from (f"Assumed: {step.text}" for step in rates.assumed)
+    if rates.expansion.stands_in:
         yield "Assumed: the inverted sample covariances stand in as fixed matrices with bounded spectra."
-    if not is_translation_invariant(rates.problem, rates.expansion):
-        yield "The statistic is not translation invariant: these rates are for centred classes, mu1 = -mu2."
+    if not rates.is_translation_invariant:
+        yield _CENTRED

@@ -45,6 +45,8 @@ class RateFormulas(Result):
     # What it was made from.
     _arguments: tuple[Any, ...]
     _is_asymptotic = False
+    # The sentence before the formulas.
+    _introduction = "The leading terms are"
 
     @property
     def signal(self) -> Expression:
@@ -96,8 +98,8 @@ class RateFormulas(Result):
             return None
         return self._errors("best_errors", (self.leading.separation / 2,) * 2)
 
-    def _errors(self, name: str, sizes_above_p: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
-        pairs = zip(sizes_above_p, self.leading.variances, strict=True)
+    def _errors(self, name: str, margins: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
+        pairs = zip(margins, self.leading.variances, strict=True)
         return self._formulas(name, [tail(margin / sp.sqrt(variance)) for margin, variance in pairs])
 
     @cached_property
@@ -170,16 +172,23 @@ class RateFormulas(Result):
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.assumed, Step("derived", "The leading terms are", self._equations())])
+        return Steps([*self.assumed, Step("derived", self._introduction, self.equations())])
 
-    def _equations(self) -> list[sp.Basic]:
-        named = {"signal": self.leading.signal, "bias": self.leading.bias if self._classifies else None}
-        named |= {f"V_{i}": variance for i, variance in enumerate(self.leading.variances, 1)}
-        return [equation(text_symbol(name), formula) for name, formula in named.items() if formula is not None]
+    def equations(self) -> list[sp.Basic]:
+        """The leading terms under their names. V_a stands for all the variances, if they are equal."""
+        leading = self.leading
+        named = {"signal": leading.signal} | ({"bias": leading.bias} if self._classifies else {})
+        if len(set(leading.variances)) == 1:
+            named["V_a"] = leading.variances[0]
+        else:
+            named |= {f"V_{a}": variance for a, variance in enumerate(leading.variances, 1)}
+        return [equation(text_symbol(name), formula) for name, formula in named.items()]
 
     def latex(self) -> str:
-        rows = (latex(formula).replace(" = ", r" &\sim ", 1) for formula in self._equations())
-        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+        return r"\begin{aligned}" + r" \\ ".join(self._rows()) + r"\end{aligned}"
+
+    def _rows(self) -> list[str]:
+        return [rf"{latex(formula.lhs)} &\sim {latex(formula.rhs)}" for formula in self.equations()]
 
     def parts(self) -> Iterable[Part]:
         return [self.steps]
@@ -204,7 +213,8 @@ class Simplified(RateFormulas):
     def __init__(self, general: RateFormulas) -> None:
         self._arguments, self._is_asymptotic = (general,), general._is_asymptotic
         leading = general.leading
-        self.leading, self.law = type(leading)(leading.expansion, leading.points, small_dC=True), general.law
+        self.leading = type(leading)(leading.expansion, leading.points, small_dC=True)
+        self.law = general.law
 
 
 class NearPoints(RateFormulas):
@@ -212,10 +222,8 @@ class NearPoints(RateFormulas):
 
     def __init__(self, expansion: ProblemExpansion, points: list[RegionPoint]) -> None:
         self._arguments = expansion, points
-        self.leading, self.law = (
-            LeadingTerms(expansion, points),
-            common_law([law_at(expansion, point) for point in points]),
-        )
+        self.leading = LeadingTerms(expansion, points)
+        self.law = common_law([law_at(expansion, point) for point in points])
 
 
 class WithKurtosis(RateFormulas):
@@ -223,6 +231,7 @@ class WithKurtosis(RateFormulas):
 
     leading: NonGaussianTerms
     kappa = KURTOSIS
+    _introduction = Prose(r"For independent entries of excess kurtosis $\kappa$, the leading terms are")
 
     def __init__(self, gaussian: RateFormulas) -> None:
         self._arguments, self._is_asymptotic = (gaussian,), gaussian._is_asymptotic
@@ -238,11 +247,6 @@ class WithKurtosis(RateFormulas):
         """Whether the signal, the threshold and the variances are those of Gaussian entries."""
         formulas = (self.leading.signal, self.leading.threshold, *self.leading.variances)
         return not any(symbol.name.startswith(KURTOSIS.name) for symbol in sp.Tuple(*formulas).atoms(sp.Symbol))
-
-    @property
-    def steps(self) -> Steps:
-        text = Prose(r"For independent entries of excess kurtosis $\kappa$, the leading terms are")
-        return Steps([Step("derived", text, self._equations())])
 
 
 class Regime(RateFormulas):
@@ -273,7 +277,7 @@ class Regime(RateFormulas):
     @property
     def magnitude(self) -> sp.Expr:
         """A bound on the exponent of the statistic's root mean square."""
-        return to_sympy(max(self.expansion.magnitude(i, self.point) for i in range(len(self.expansion.means))))
+        return to_sympy(self.expansion.magnitude(self.point))
 
     @cached_property
     def condition(self) -> sp.Basic | None:
@@ -291,7 +295,8 @@ class Regime(RateFormulas):
         """What keeps the score as written from beating chance here, and whether that is certain."""
         if not self._classifies or self.ratio.high < -_SLACK:
             return []
-        bias, level = self.expansion.bias(self.point), max(self.ratio.signal.high, self.ratio.noise.high) + _SLACK
+        bias = self.expansion.bias(self.point)
+        level = max(self.ratio.signal.high, self.ratio.noise.high) + _SLACK
         found = []
         if bias.low > level:
             cases = sorted({_vanishing(factor) for factor in provisos(bias.signs) if not kernel_of(factor)})
@@ -322,12 +327,10 @@ class Regime(RateFormulas):
         return ", ".join(parts) or "identical classes"
 
     @property
-    def steps(self) -> Steps:
+    def _introduction(self) -> str:  # type: ignore[override]
         if isinstance(self.snr, Undecided):
-            text = f"At {self.where}, signal over noise is {self.snr.explain()}. The leading terms are"
-        else:
-            text = Prose(f"At {self.latex_where}, signal over noise is of order ${latex_power(self.snr)}$, with")
-        return Steps([*self.assumed, Step("derived", text, self._equations())])
+            return f"At {self.where}, signal over noise is {self.snr.explain()}. The leading terms are"
+        return Prose(f"At {self.latex_where}, signal over noise is of order ${latex_power(self.snr)}$, with")
 
     def __repr__(self) -> str:
         orders = (

@@ -27,9 +27,6 @@ class Undecided(str, Result):
         self.reason, self.low, self.high = reason, low, high
         return self
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.reason, self.low, self.high
-
     def parts(self) -> list[str]:
         return [self.explain()]
 

@@ -96,11 +96,8 @@ class SumAtom(RingAtom):
     terms: Poly
 
     def classify(self) -> None:
-        self.sign, self.samples, self.inner = (
-            int(self.ring.is_positive(self.terms)),
-            self.terms.samples(),
-            (self.terms,),
-        )
+        self.sign = int(self.ring.is_positive(self.terms))
+        self.samples, self.inner = self.terms.samples(), (self.terms,)
 
     @cached_property
     def node(self) -> sp.Expr:

@@ -181,7 +181,8 @@ class LinearPiece:
             if part.power < 0:
                 # The resolvent identity.
                 simple = invert(simple)
-                middle, factor = join(simple, dC, (part,)), (factor * ring.power(matrix.scale, -1)).scaled(-1)
+                middle = join(simple, dC, (part,))
+                factor = (factor * ring.power(matrix.scale, -1)).scaled(-1)
             differences.append((join(*parts[:i], middle, *parts[i + 1 :]), factor))
             parts[i] = simple
         return [(join(*parts), scale), *differences]

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from math import prod
 from typing import Any
 
 import sympy as sp
@@ -76,10 +77,7 @@ class Poly(dict[Monomial, mpq]):
 
     @staticmethod
     def product(factors: Iterable["Poly"]) -> "Poly":
-        result = Poly.number(1)
-        for factor in factors:
-            result = result * factor
-        return result
+        return prod(factors, start=Poly.number(1))
 
     def add(self, other: "Poly", coefficient: Any = 1, factor: Monomial = ()) -> "Poly":
         """Adds `coefficient` times the monomial `factor` times the other."""

@@ -100,7 +100,8 @@ class Ring:
         if node.is_number:
             number = CONTEXT.mpf(str(node.evalf(CONTEXT.dps)))
         samples = (inner or Poly()).samples()
-        number, sign = self.generic() if number is None else number, int(bool(node.is_positive))
+        number = self.generic() if number is None else number
+        sign = int(bool(node.is_positive))
         return Poly.of(self.atom(Scalar, node, node=node, fixed_order=order, number=number, sign=sign, samples=samples))
 
     def big_o(self, key: Hashable, node: sp.Expr, growth: mpq, tight: bool) -> Poly:

@@ -123,9 +123,9 @@ def _parametrisations(ring: MixtureRing) -> Iterator[dict[sp.Symbol, sp.Expr]]:
     """Ways to write sample sizes so that their excess over p is visibly positive."""
     yield {}
     solved = []
-    for margin in sorted(ring.sizes_above_p, key=str):
-        size = max(margin.free_symbols, key=str)
-        solved.append({size: sp.expand(size + (p + sp.Dummy(positive=True) - margin) / margin.coeff(size))})
+    for total in sorted(ring.sizes_above_p, key=str):
+        size = max(total.free_symbols, key=str)
+        solved.append({size: sp.expand(size + (p + sp.Dummy(positive=True) - total) / total.coeff(size))})
     yield from solved
     if len(solved) > 1:
         yield {size: value for one in solved for size, value in one.items() if not value.atoms(SampleSize)}

@@ -16,8 +16,8 @@ from ...algebra.words import ordered
 from ..region import HALF
 from ..scalars.polynomial import Poly
 from ..scalars.ring import TooLarge
-from ..vertices import AVERAGED, FIXED, class_of, kind, label
-from .graphs import Graph, Graphs, degrees, linked, renamed
+from ..vertices import FIXED, class_of, kind, label
+from .graphs import Graph, Graphs, degrees, linked, renamed, signature
 
 KURTOSIS = sp.Symbol("kappa", real=True)
 _MOST_LEGS = 10
@@ -43,8 +43,7 @@ def covariance(algebra: Graphs, first: Graph, second: Graph) -> Poly:
 @cache
 def _odd(graph: Graph) -> list[int]:
     """The points in which a graph is odd, whatever the numbering of its indices."""
-    odd = (v for v, degree in degrees(graph).items() if degree % 2 and kind(v) != FIXED)
-    return sorted(v - v % 10 if kind(v) == AVERAGED else v for v in odd)
+    return [v for v, degree in signature(graph) if degree % 2]
 
 
 def _moment(algebra: Graphs, first: Graph, second: Graph) -> Poly:
