@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from rmtsym.derivations._robust_model import PAPER, RATIO, SETTING, TEXTURE, WEIGHT, kernel
 from scipy.special import ndtr
 
 import rmtsym as rs
 
-d = rs.Derivation("robust", "The robust kernel", source="High dimensional robust classification")
+d = rs.Derivation("robust", "The robust kernel", source=PAPER)
 
-PAPER = {"weight": "2/(1+t)", "texture": "abs(student(1))", "ratio": Fraction(1, 4)}
-kernel = cache(rs.RobustKernel)
-paper = kernel(*PAPER.values())
+paper = kernel(WEIGHT, TEXTURE, RATIO)
 T = paper.theory
 
 d.heading("The weights (Theorem 1)")
@@ -45,7 +44,7 @@ d.text(
 )
 
 # Claims at the same point share their draws.
-AT: dict[str, Any] = PAPER | {"strength": 8}
+AT: dict[str, Any] = SETTING | {"strength": 8}
 RESCALED = AT | {"weight": "2/(1/4+t)"}
 OVER = {
     "weight": rs.strategies.weights(2),
@@ -80,17 +79,26 @@ def estimated_texture(draw: Any, gamma: float) -> float:
 
 
 gamma = claim(
-    "gamma", r"$\frac1p \mathrm{tr}\, \hat C^{-1}$ tends to $\gamma$.",
-    lambda model, _: model.gamma(), lambda draw: np.mean(1 / draw.values), tolerance=0.025,
-)  # fmt: skip
+    "gamma",
+    r"$\frac1p \mathrm{tr}\, \hat C^{-1}$ tends to $\gamma$.",
+    lambda model, _: model.gamma(),
+    lambda draw: np.mean(1 / draw.values),
+    tolerance=0.025,
+)
 weights = claim(
-    "weights", r"The mean square of $d_i - v(\tau_i \gamma)$, over that of $d_i$, tends to 0.",
-    lambda model, _: 0, unexplained, tolerance=0.002, scale=1,
-)  # fmt: skip
+    "weights",
+    r"The mean square of $d_i - v(\tau_i \gamma)$, over that of $d_i$, tends to 0.",
+    lambda model, _: 0,
+    unexplained,
+    tolerance=0.002,
+    scale=1,
+)
 texture = claim(
-    "texture", r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated as above.",
-    lambda model, _: 1, lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
-)  # fmt: skip
+    "texture",
+    r"The median of $\hat\tau_i/\tau_i$ tends to 1, with $\gamma$ estimated as above.",
+    lambda model, _: 1,
+    lambda draw: estimated_texture(draw, np.mean(1 / draw.values)),
+)
 d.erratum(
     "B12",
     rs.Prose(r"$\frac1p x_i^\top \hat C_{-i}^{-1} x_i$ estimates $\gamma \tau_i$, not $\tau_i$."),
@@ -136,15 +144,20 @@ def parts(value: complex) -> list[float]:
 
 
 stieltjes = claim(
-    "stieltjes", r"The Stieltjes transform of $\hat C$ at $(1 + i)/2$, in its real and imaginary parts.",
-    lambda model, _: parts(complex(model.stieltjes(Z))), lambda draw: parts(np.mean(1 / (draw.values - Z))),
-    tolerance=0.025, scale=0.5,
-)  # fmt: skip
-tail = claim(
-    "tail", rf"Far from the spectrum, at $z = {FAR}$, $z\,m(z)$ is close to $-1$.",
-    lambda model, _: FAR * complex(model.stieltjes(FAR)).real, lambda draw: np.mean(FAR / (draw.values - FAR)),
+    "stieltjes",
+    r"The Stieltjes transform of $\hat C$ at $(1 + i)/2$, in its real and imaginary parts.",
+    lambda model, _: parts(complex(model.stieltjes(Z))),
+    lambda draw: parts(np.mean(1 / (draw.values - Z))),
     tolerance=0.025,
-)  # fmt: skip
+    scale=0.5,
+)
+tail = claim(
+    "tail",
+    rf"Far from the spectrum, at $z = {FAR}$, $z\,m(z)$ is close to $-1$.",
+    lambda model, _: FAR * complex(model.stieltjes(FAR)).real,
+    lambda draw: np.mean(FAR / (draw.values - FAR)),
+    tolerance=0.025,
+)
 d.erratum(
     "B9",
     rs.Prose(
@@ -160,7 +173,7 @@ edge = d.check_robust_kernel("edge", AT)
 def printed_edge() -> float:
     """x(m) at the largest m of a grid where x'(m) <= 0, with means over the quantiles of |t_1|. That m is positive."""
     textures = np.tan(np.pi / 2 * (np.arange(2000) + 0.5) / 2000)
-    b, c, m = textures * paper.weights(textures), float(AT["ratio"]), np.geomspace(1e-3, 1e9, 200)
+    b, c, m = textures * paper.weights(textures), float(RATIO), np.geomspace(1e-3, 1e9, 200)
     shares = b / (1 + c * m[:, None] * b)
     falling = 1 / m**2 - c * np.mean(shares**2, axis=1) <= 0
     return float((shares.mean(axis=1) - 1 / m)[falling][-1])
@@ -187,9 +200,12 @@ def spike_curve() -> tuple[Any, Any]:
 
 spike = d.check_robust_kernel("spike", AT, over=OVER)
 inverted = claim(
-    "strength", "Theorem 2, solved for the strength at the top eigenvalue, estimates it.",
-    lambda _, strength: strength, lambda draw: np.interp(draw.spike, *spike_curve()), over={},
-)  # fmt: skip
+    "strength",
+    "Theorem 2, solved for the strength at the top eigenvalue, estimates it.",
+    lambda _, strength: strength,
+    lambda draw: np.interp(draw.spike, *spike_curve()),
+    over={},
+)
 
 # Theorem 3.
 PROFILES, LEVELS = [1 / (1 + T.tau), T.tau / (1 + T.tau)], np.array([-1, 0, 1])
@@ -210,18 +226,26 @@ profile = claim(
     lambda draw: np.mean(draw.signed * profiles(draw.textures), axis=1) ** 2,
 )
 entries = claim(
-    "entries", "Standardised by the entry law, the entries have the normal distribution function at $-1$, 0 and 1.",
-    lambda model, _: ndtr(LEVELS), standardised,
-)  # fmt: skip
+    "entries",
+    "Standardised by the entry law, the entries have the normal distribution function at $-1$, 0 and 1.",
+    lambda model, _: ndtr(LEVELS),
+    standardised,
+)
 error = d.check_robust_kernel("error", AT)
 below = d.check_robust_kernel(
-    "alignment", PAPER | {"strength": round(float(paper.threshold()) / 3, 3)}, name="below-threshold",
-    statement="At a third of the threshold, the alignment tends to 0.", tolerance=0.08, scale=1,
-)  # fmt: skip
+    "alignment",
+    SETTING | {"strength": round(float(paper.threshold()) / 3, 3)},
+    name="below-threshold",
+    statement="At a third of the threshold, the alignment tends to 0.",
+    tolerance=0.08,
+    scale=1,
+)
 rescaled = d.check_robust_kernel(
-    "alignment", RESCALED, name="alignment-rescaled",
+    "alignment",
+    RESCALED,
+    name="alignment-rescaled",
     statement=rs.Prose(r"The alignment for $4 u(4 t)$, which is the same estimator in other units."),
-)  # fmt: skip
+)
 d.erratum(
     "B8",
     rs.Prose(
