@@ -106,8 +106,12 @@ class Bracket(NamedMatrix):
         return sp.Expr.__new__(cls, first, sp.Integer(sign), second)
 
     @cached_property
-    def definition(self) -> Expression:
+    def body(self) -> Expression:
         return self.args[0] + self.args[1] * self.args[2]
+
+    @property
+    def definition(self) -> Expression:
+        return self.body
 
     def _sympystr(self, printer: Any) -> str:
         return f"{printer._print(self.args[0])} {'+' if self.args[1] > 0 else '-'} {printer._print(self.args[2])}"
