@@ -86,8 +86,8 @@ class _Printer(LatexPrinter):
         return str(super()._print_Pow(expr))
 
     def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
-        is_norm = isinstance(expr, Dot) and expr.left == expr.right
-        return not is_norm and bool(super()._needs_mul_brackets(expr, first, last))
+        is_clear = isinstance(expr, Dot) and (last or expr.left == expr.right)
+        return not is_clear and bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
         if (joined := _under_one_root(expr)) is not expr:
@@ -100,6 +100,9 @@ class _Printer(LatexPrinter):
             top = rf"\left({self._print(above)}\right)" if above.is_Add else self._print(above)
             bottom = self._print(below)
             return rf"{top}/\left({bottom}\right)" if below.is_Add or below.is_Mul else f"{top}/{bottom}"
+        if len(sums := [factor for factor in expr.args if _is_long_sum(factor)]) == 1:
+            scale = sp.Mul(*(factor for factor in expr.args if factor is not sums[0]), evaluate=False)
+            return rf"{self._print(scale)} \left({self._print(sums[0])}\right)"
         self._in_fraction = True
         text = str(super()._print_Mul(expr))
         self._in_fraction = False
@@ -127,6 +130,13 @@ class _Printer(LatexPrinter):
 
     def _print_Identity(self, expr: sp.Identity) -> str:
         return "I"
+
+
+def _is_long_sum(expr: sp.Expr) -> bool:
+    """Whether a sum of traces reads better beside a fraction than above its line: it has many terms, or fractions."""
+    if not (expr.is_Add and expr.has(Tr, Dot, LogDet)):
+        return False
+    return len(expr.args) > 2 or any(sp.fraction(term, exact=True)[1] != 1 for term in expr.args)
 
 
 def _with_one_logdet(expr: sp.Add) -> sp.Expr:

@@ -56,7 +56,7 @@ def test_formulas_are_set_as_a_person_would():
         sp.Piecewise((-c / (c - 1), c < 1), (0, True))
     )
     assert rs.latex(rs.sqrt(W)) == "W^{1/2}"
-    assert rs.latex(rs.dot(u, (W / n).inv() * u)) == r"n \left(u^{\top} W^{-1} u\right)"
+    assert rs.latex(rs.dot(u, (W / n).inv() * u)) == r"n u^{\top} W^{-1} u"
 
 
 def test_a_kernel_shows_its_formula_or_its_orders():

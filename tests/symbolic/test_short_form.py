@@ -23,8 +23,8 @@ def divergence():
 def test_the_divergence_is_one_fraction():
     assert str(divergence()) == "(dot(u - v, D**(-1)*(u - v)) + logdet(D) + tr(C*D**(-1)) - p - logdet(C))/p"
     assert rs.latex(divergence()) == (
-        r"\frac{\left(u - v\right)^{\top} D^{-1} \left(u - v\right) + \operatorname{tr}\left(C D^{-1}\right) - p"
-        r" - \log\det\left(C D^{-1}\right)}{p}"
+        r"\frac{1}{p} \left(\left(u - v\right)^{\top} D^{-1} \left(u - v\right)"
+        r" + \operatorname{tr}\left(C D^{-1}\right) - p - \log\det\left(C D^{-1}\right)\right)"
     )
 
 
