@@ -1,7 +1,12 @@
 from . import strategies as strategies
+from .core.entrywise import diagonal_part as diagonal_part
+from .core.entrywise import hadamard as hadamard
 from .core.errors import InputError as InputError
 from .core.errors import NotComputable as NotComputable
 from .core.errors import RmtsymError as RmtsymError
+from .core.haar import haar as haar
+from .core.independent import bernoulli_matrix as bernoulli_matrix
+from .core.independent import iid_matrix as iid_matrix
 from .core.kernel import kernel as kernel
 from .core.latex import latex as latex
 from .core.matrices import covariance as covariance

@@ -1,15 +1,18 @@
 """What every engine checks first. SymPy itself multiplies symbolic shapes that do not match."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 
 import sympy as sp
 
-from .errors import InputError
+from .entrywise import with_our_products
+from .errors import InputError, NotComputable
+from .fields import complex_parts, plain_adjoints
 from .matrices import as_expression, is_positive, refuse_matrix_function, same_size
 from .named import unfold
 from .samples import Sample
 from .scalars import Dot, LogDet, Tr
+from .tree import nodes
 from .truncated import shown
 from .variables import RandomSource, Variable
 
@@ -22,7 +25,7 @@ def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
     check_extent(written)
-    expr = _with_logdets(unfold(shown(written)))
+    expr = _with_logdets(with_our_products(plain_adjoints(unfold(shown(written)))))
     meanings: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)
@@ -33,16 +36,15 @@ def check(value: object) -> sp.Expr:
     return expr
 
 
-def nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
-    """Each distinct sub-expression once, laws and sizes included."""
-    seen, waiting = {expr}, [expr]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        for arg in node.args:
-            if arg not in seen:
-                seen.add(arg)
-                waiting.append(arg)
+def check_real(value: object, result: str) -> sp.Expr:
+    """`check`, for an engine that has rules for real matrices alone."""
+    expr = check(value)
+    if found := complex_parts(expr):
+        raise NotComputable(
+            f"no {result} is known for {min(found, key=str)}, which is complex. rs.draw gives draws. Or write it "
+            "through its real and imaginary parts, as P + sp.I*Q"
+        )
+    return expr
 
 
 def variables(expr: sp.Basic) -> set[Variable | Sample]:

@@ -15,15 +15,17 @@ from typing import ClassVar
 import sympy as sp
 
 from .errors import NotComputable
+from .fields import Field
 from .latex import latex
 from .laws import Law
 from .matrices import MatrixNode
 
 
 class Ensemble:
-    """A law on real matrices. `name` is what a refusal calls one of them."""
+    """A law on matrices. `name` is what a refusal calls one of them."""
 
     name: ClassVar[str]
+    field: Field = "real"
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -40,6 +42,11 @@ class Ensemble:
         return ()
 
     @property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        """What its parameters must meet, beside its sizes and covariances."""
+        return ()
+
+    @property
     def positive(self) -> bool:
         """Whether every draw is positive semi-definite."""
         return False
@@ -51,12 +58,16 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class Columns(Ensemble):
-    """Independent Gaussian columns about the matrix `mean`, each with the covariance `covariance` / `averaged`."""
+    """Independent Gaussian columns about the matrix `mean`, each with the covariance `covariance` / `averaged`.
+
+    Complex ones are circular: about their mean, E x x* is that covariance, and E x x' is 0.
+    """
 
     name = "Gaussian"
     mean: sp.MatrixExpr
     covariance: sp.MatrixExpr
     averaged: sp.Expr = sp.S.One
+    field: Field = "real"
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -67,8 +78,12 @@ class Columns(Ensemble):
         return (self,)
 
     @property
+    def letter(self) -> str:
+        return r"\mathcal{CN}" if self.field == "complex" else r"\mathcal{N}"
+
+    @property
     def formula(self) -> str:
-        return rf"$\mathcal{{N}}({latex(self.mean)}, {latex(self.covariance)})$"
+        return rf"${self.letter}({latex(self.mean)}, {latex(self.covariance)})$"
 
     def wording(self) -> str:
         return f"have the law {self.formula}"
@@ -77,12 +92,12 @@ class Columns(Ensemble):
 class Standard(Columns):
     """Independent standard normal entries. The Dyson engine writes every Gaussian ensemble through these."""
 
-    def __init__(self, rows: sp.Expr, cols: sp.Expr) -> None:
-        super().__init__(sp.ZeroMatrix(rows, cols), sp.Identity(rows))
+    def __init__(self, rows: sp.Expr, cols: sp.Expr, field: Field = "real") -> None:
+        super().__init__(sp.ZeroMatrix(rows, cols), sp.Identity(rows), field=field)
 
     def wording(self) -> str:
         rows, cols = map(latex, self.shape)
-        return rf"have ${rows} \times {cols}$ independent $\mathcal{{N}}(0, 1)$ entries"
+        return rf"have ${rows} \times {cols}$ independent ${self.letter}(0, 1)$ entries"
 
 
 @dataclass(frozen=True)
@@ -93,6 +108,7 @@ class Gram(Ensemble):
     positive = True
     degrees: sp.Expr
     covariance: sp.MatrixExpr
+    field: Field = "real"
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -104,7 +120,7 @@ class Gram(Ensemble):
 
     @property
     def gaussians(self) -> tuple[Columns, ...]:
-        return (Columns(sp.ZeroMatrix(self.covariance.rows, 1), self.covariance),)
+        return (Columns(sp.ZeroMatrix(self.covariance.rows, 1), self.covariance, field=self.field),)
 
     def wording(self) -> str:
         vectors = f"${latex(self.degrees)}$ independent {self.gaussians[0].formula} vectors"
@@ -160,6 +176,10 @@ class RandomMatrix(MatrixNode):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.ensemble.shape
+
+    @property
+    def field(self) -> Field:
+        return self.ensemble.field
 
     @property
     def positive(self) -> bool:  # type: ignore[override]

@@ -77,8 +77,8 @@ class _Printer(LatexPrinter):
 
     def _print_Pow(self, expr: sp.Pow) -> str:
         base, exponent = expr.args
-        if isinstance(base, Dot) and base.left == base.right and exponent.is_Rational and exponent > 0:
-            norm = rf"\left\|{self._print(base.left)}\right\|"
+        if isinstance(base, Dot) and base.is_square_norm and exponent.is_Rational and exponent > 0:
+            norm = rf"\left\|{self._print(base.right)}\right\|"
             return norm if 2 * exponent == 1 else f"{norm}^{{{2 * exponent}}}"
         if isinstance(base, Tr) and exponent.is_Integer and exponent > 0:
             # tr(C)^2 could be read as the trace of a square.
@@ -110,6 +110,11 @@ class _Printer(LatexPrinter):
 
     def _print_Transpose(self, expr: sp.Transpose) -> str:
         return self._raised(expr.arg, r"\top")
+
+    def _print_Adjoint(self, expr: sp.Adjoint) -> str:
+        if isinstance(expr.arg, sp.Transpose):
+            return rf"\overline{{{self._print(expr.arg.arg)}}}"
+        return self._raised(expr.arg, "*")
 
     def _print_MatPow(self, expr: sp.MatPow) -> str:
         return self._raised(expr.base, str(expr.exp) if expr.exp.is_Rational else self._print(expr.exp))

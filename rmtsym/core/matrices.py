@@ -8,6 +8,7 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.pretty.stringpict import prettyForm
 
 from .errors import InputError, NotComputable
+from .fields import Field, adjoint, as_field, complex_parts, is_complex, plain_adjoints
 from .types import Expression
 
 Test = Callable[..., bool]
@@ -65,6 +66,28 @@ class Covariance(Symmetric):
         return printer._print_MatrixSymbol(self)
 
 
+class ComplexMatrix(sp.MatrixSymbol):
+    """A fixed complex matrix."""
+
+    field: Field = "complex"
+
+
+class Hermitian(ComplexMatrix):
+    """A fixed Hermitian matrix."""
+
+    def _eval_adjoint(self) -> "Hermitian":
+        return self
+
+    def _eval_conjugate(self) -> sp.MatrixExpr:
+        return sp.Transpose(self)
+
+
+class HermitianCovariance(Hermitian):
+    """A fixed Hermitian positive definite matrix."""
+
+    positive = True
+
+
 class Indivisible:
     """A node of our own, which SymPy is not to rewrite. By default it prints as a call of `keyword`."""
 
@@ -94,7 +117,13 @@ class MatrixNode(Indivisible, sp.MatrixExpr):
         return ()
 
     def _eval_transpose(self) -> sp.MatrixExpr:
-        return self if self.positive else sp.Transpose(self)
+        return self if self.positive and not complex_parts(self) else sp.Transpose(self)
+
+    def _eval_adjoint(self) -> sp.MatrixExpr:
+        return self if self.positive else sp.Adjoint(self) if is_complex(self) else self.T
+
+    def _eval_conjugate(self) -> sp.MatrixExpr:
+        return self if not is_complex(self) else self.T if self.positive else sp.Adjoint(sp.Transpose(self))
 
     def _entry(self, i: sp.Expr, j: sp.Expr, **hints: Any) -> sp.Expr:
         return sp.matrices.expressions.matexpr.MatrixElement(self, i, j)
@@ -130,24 +159,27 @@ class Ones(MatrixNode):
         return rf"\mathbf{{1}}_{{{printer._print(self.rows)}}}"
 
 
-def matrix(name: str, rows: object, cols: object) -> Expression:
-    """A fixed real matrix, about which nothing else is assumed."""
-    return sp.MatrixSymbol(as_name(name), as_size(rows), as_size(cols))
+def matrix(name: str, rows: object, cols: object, field: Field = "real") -> Expression:
+    """A fixed matrix, about which nothing but its field is assumed."""
+    kind = ComplexMatrix if as_field(field) == "complex" else sp.MatrixSymbol
+    return kind(as_name(name), as_size(rows), as_size(cols))
 
 
-def vector(name: str, size: object) -> Expression:
-    """A fixed real column vector."""
-    return matrix(name, size, 1)
+def vector(name: str, size: object, field: Field = "real") -> Expression:
+    """A fixed column vector."""
+    return matrix(name, size, 1, field)
 
 
-def symmetric(name: str, size: object) -> Symmetric:
-    """A fixed symmetric matrix."""
-    return Symmetric(as_name(name), as_size(size), as_size(size))
+def symmetric(name: str, size: object, field: Field = "real") -> Symmetric | Hermitian:
+    """A fixed symmetric matrix, or a Hermitian one if its field is complex."""
+    kind = Hermitian if as_field(field) == "complex" else Symmetric
+    return kind(as_name(name), as_size(size), as_size(size))
 
 
-def covariance(name: str, size: object) -> Covariance:
-    """A fixed symmetric positive definite matrix."""
-    return Covariance(as_name(name), as_size(size), as_size(size))
+def covariance(name: str, size: object, field: Field = "real") -> Covariance | HermitianCovariance:
+    """A fixed positive definite matrix: symmetric, or Hermitian if its field is complex."""
+    kind = HermitianCovariance if as_field(field) == "complex" else Covariance
+    return kind(as_name(name), as_size(size), as_size(size))
 
 
 def ones(size: object) -> Ones:
@@ -156,8 +188,8 @@ def ones(size: object) -> Ones:
 
 
 def sqrt(value: object) -> Expression:
-    """The symmetric square root of a positive semi-definite matrix, or the square root of a scalar."""
-    value = as_expression(value)
+    """The positive square root of a positive semi-definite matrix, or the square root of a scalar."""
+    value = plain_adjoints(as_expression(value))
     if not isinstance(value, sp.MatrixExpr):
         return sp.sqrt(value)
     if not is_positive(value):
@@ -182,27 +214,45 @@ def is_symmetric(expr: sp.MatrixExpr) -> bool:
     return bool(expr.rows == expr.cols and (expr.rows == 1 or expr.doit() == expr.T.doit()))
 
 
+def is_hermitian(expr: sp.MatrixExpr) -> bool:
+    """Whether the structure of `expr` shows it to equal its adjoint, if its symbols are real."""
+    if not is_complex(expr):
+        return is_symmetric(expr)
+    if isinstance(expr, sp.MatPow | sp.Transpose):
+        return is_hermitian(expr.args[0])
+    if isinstance(expr, sp.MatAdd) and all(map(is_hermitian, expr.args)):
+        return True
+    if isinstance(expr, sp.MatMul):
+        scale, factors = expr.as_coeff_matrices()
+        return bool(scale.is_real or not is_complex(scale)) and is_palindrome(factors, is_hermitian, are_adjoints)
+    return bool(expr.doit() == adjoint(expr).doit())
+
+
 def is_positive(expr: sp.MatrixExpr) -> bool:
     """Whether the structure of `expr` shows it to be positive semi-definite.
 
     A scalar factor counts unless it is known to be negative or complex. `reality.is_nonnegative` asks for proof.
     """
-    if expr.has(sp.I):
-        return False
     if isinstance(expr, sp.MatPow):
-        return is_positive(expr.base) or bool(expr.exp.is_even and is_symmetric(expr.base))
+        return is_positive(expr.base) or bool(expr.exp.is_even and is_hermitian(expr.base))
     if isinstance(expr, sp.MatAdd | sp.Transpose):
         return all(map(is_positive, expr.args))
     if isinstance(expr, sp.MatMul):
         scale, factors = expr.as_coeff_matrices()
-        return not (scale.is_negative or scale.as_coeff_Mul()[0] < 0) and is_palindrome(factors, is_positive)
+        if scale.is_negative or scale.as_coeff_Mul()[0] < 0 or (is_complex(scale) and not scale.is_real):
+            return False
+        return is_palindrome(factors, is_positive, are_adjoints)
     if isinstance(expr, sp.MatrixBase):
-        return bool(expr.is_symmetric() and expr.is_positive_semidefinite)
+        return bool(is_hermitian(expr) and expr.is_positive_semidefinite)
     return isinstance(expr, sp.Identity | sp.ZeroMatrix) or getattr(expr, "positive", False)
 
 
 def _are_transposes(left: sp.MatrixExpr, right: sp.MatrixExpr) -> bool:
     return right == left.T or (left == right and is_symmetric(left))
+
+
+def are_adjoints(left: sp.MatrixExpr, right: sp.MatrixExpr) -> bool:
+    return right == adjoint(left) or (left == right and is_hermitian(left))
 
 
 def is_palindrome(factors: Sequence[sp.MatrixExpr], middle: Test, mirrors: Test = _are_transposes) -> bool:
@@ -234,7 +284,7 @@ def as_matrix(value: object, role: str) -> sp.MatrixExpr:
     if not isinstance(expr, sp.MatrixExpr):
         refuse_matrix_function(expr)
         raise InputError(f"{role} must be a matrix or a vector; got the scalar {expr}")
-    return expr
+    return plain_adjoints(expr)
 
 
 def refuse_matrix_function(expr: sp.Basic) -> None:

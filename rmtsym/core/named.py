@@ -8,6 +8,7 @@ from sympy.core.symbol import Str
 from sympy.printing.precedence import PRECEDENCE
 
 from .errors import InputError
+from .fields import Field, is_complex
 from .matrices import Leaf, Wrapper, as_expression, as_name
 from .reality import is_real
 from .samples import SamplePoint
@@ -92,6 +93,10 @@ class NamedMatrix(Named, Wrapper):
     """A named vector or matrix."""
 
     body = Named.definition
+
+    @property
+    def field(self) -> Field:
+        return "complex" if is_complex(self.definition) else "real"
 
 
 class Bracket(NamedMatrix):

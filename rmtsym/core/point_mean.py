@@ -6,6 +6,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
 from .errors import InputError
+from .fields import conjugate
 from .matrices import Argument, as_expression
 from .samples import Sample
 from .scalars import ScalarNode, Tr
@@ -28,6 +29,9 @@ class PointMean(ScalarNode):
     @property
     def real_parts(self) -> tuple[sp.Expr]:
         return (self.body,)
+
+    def conjugated(self) -> sp.Expr:
+        return PointMean(conjugate(self.body), *self.points)
 
     def _latex_body(self, printer: Any) -> str:
         return (
@@ -61,7 +65,7 @@ def with_test_samples(expr: sp.Basic) -> sp.Basic:
             if isinstance(point, NewPoint):
                 raise point.without_class()
             size = sp.Integer(_FURTHER if index else _FIRST)
-            test = Sample(sp.core.symbol.Str(f"new {point.name}"), size, point.mean, point.covariance)
+            test = Sample(sp.core.symbol.Str(f"new {point.name}"), size, *point.args[1:])
             body = test.average(lambda each, body=body, point=point: body.xreplace({point: each}))  # type: ignore[misc]
         return body
 

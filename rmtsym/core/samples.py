@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -11,6 +12,7 @@ from sympy.printing.precedence import PRECEDENCE
 
 from .ensembles import Columns, Gram, RandomMatrix
 from .errors import InputError
+from .fields import Field, conjugate, field_of, mark
 from .matrices import Argument, Wrapper, as_expression, as_name, as_size
 from .scalars import ScalarNode
 from .types import Expression
@@ -29,9 +31,13 @@ class Sample(RandomSource):
     population_covariance = Argument[Expression](3)
 
     @property
+    def field(self) -> Field:
+        return field_of(self)
+
+    @property
     def ensemble(self) -> Columns:
         """The law of each point."""
-        return Columns(self.population_mean, self.population_covariance)
+        return Columns(self.population_mean, self.population_covariance, field=self.field)
 
     @property
     def mean(self) -> "SampleMean":
@@ -80,7 +86,7 @@ class SampleMean(Statistic):
 
     @cached_property
     def ensemble(self) -> Columns:
-        return Columns(self.sample.population_mean, self.sample.population_covariance, self.sample.size)
+        return replace(self.sample.ensemble, averaged=self.sample.size)
 
     def _sympystr(self, printer: Any) -> str:
         return f"mean({self.sample.name})"
@@ -96,7 +102,7 @@ class Scatter(Statistic):
     @cached_property
     def ensemble(self) -> Gram:
         # Centring takes one degree of freedom, and leaves the scatter independent of the mean.
-        return Gram(self.sample.size - 1, self.sample.population_covariance)
+        return Gram(self.sample.size - 1, self.sample.population_covariance, self.sample.field)
 
     def _sympystr(self, printer: Any) -> str:
         return f"scatter({self.sample.name})"
@@ -148,6 +154,9 @@ class Average(sp.Basic):
 
     nonnegative_parts = real_parts
 
+    def conjugated(self) -> sp.Expr:
+        return self.func(conjugate(self.body), *self.points)
+
     def _sympystr(self, printer: Any) -> str:
         return f"average({printer._print(self.body)}, {' != '.join(point.index_name for point in self.points)})"
 
@@ -168,9 +177,9 @@ class MatrixAverage(Average, Wrapper):
     """The average of a vector or a matrix."""
 
 
-def sample(name: str, size: object, mean: object, covariance: object) -> Sample:
+def sample(name: str, size: object, mean: object, covariance: object, field: Field = "real") -> Sample:
     """`size` independent Gaussian vectors."""
-    return Sample(as_name(name), as_size(size), *gaussian_law(name, mean, covariance))
+    return Sample(as_name(name), as_size(size), *gaussian_law(name, mean, covariance, field), *mark(field))
 
 
 def average_over(body: sp.Expr, points: Sequence[SamplePoint]) -> sp.Expr:

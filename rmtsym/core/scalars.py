@@ -10,8 +10,9 @@ import sympy as sp
 import rmtsym
 
 from .errors import InputError, NotComputable
+from .fields import conjugate, is_complex
 from .matrices import Argument, Indivisible, Ones, as_matrix, is_symmetric, same_size
-from .reality import is_nonnegative, is_real
+from .reality import are_adjoint, is_nonnegative, is_real
 from .types import Expression
 
 
@@ -80,6 +81,12 @@ class Tr(ScalarNode):
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
         return self.args
 
+    def _is_real(self) -> bool:
+        return super()._is_real() or _has_real_trace(_factors(self.arg))
+
+    def conjugated(self) -> sp.Expr:
+        return self if is_real(self) else Tr(conjugate(self.arg))
+
 
 class LogDet(ScalarNode):
     """The logarithm of the determinant: the principal one, if that is complex."""
@@ -97,9 +104,7 @@ class LogDet(ScalarNode):
 
 
 class Dot(ScalarNode):
-    """The product u'v of two column vectors. Neither is conjugated."""
-
-    keyword = "dot"
+    """The product u'v of two column vectors. Neither is conjugated here: `dot` has conjugated the first."""
 
     def __new__(cls, left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
         if isinstance(left, sp.MatrixBase) and isinstance(right, sp.MatrixBase):
@@ -118,22 +123,42 @@ class Dot(ScalarNode):
 
     @property
     def nonnegative_parts(self) -> tuple[sp.Expr, ...]:
-        return (product([*_transposed(_factors(self.left)), *_factors(self.right)]),)
+        left = _factors(self.left)
+        row = [factor.T for factor in reversed(left)] if is_complex(self.left) else _transposed(left)
+        return (product([*row, *_factors(self.right)]),)
+
+    @property
+    def first(self) -> sp.MatrixExpr:
+        """The first argument of `dot`."""
+        return conjugate(self.left) if is_complex(self.left) else self.left
+
+    @property
+    def is_square_norm(self) -> bool:
+        return bool(self.first == self.right)
+
+    def _is_real(self) -> bool:
+        return super()._is_real() or _has_real_trace(_factors(self.nonnegative_parts[0]))
+
+    def conjugated(self) -> sp.Expr:
+        return self if is_real(self) else Dot(conjugate(self.left), conjugate(self.right))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"dot({printer._print(self.first)}, {printer._print(self.right)})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        if self.left == self.right and exp is not None and exp.isdigit():
-            return rf"\left\|{printer._print(self.left)}\right\|^{{{2 * int(exp)}}}"
+        if self.is_square_norm and exp is not None and exp.isdigit():
+            return rf"\left\|{printer._print(self.first)}\right\|^{{{2 * int(exp)}}}"
         return super()._latex(printer, exp)
 
     def _latex_body(self, printer: Any) -> str:
-        left, right = printer._print(self.left), printer._print(self.right)
-        if self.left == self.right:
+        left, right = printer._print(self.first), printer._print(self.right)
+        if self.is_square_norm:
             return rf"\left\|{left}\right\|^{{2}}"
         if isinstance(self.left, sp.MatAdd | sp.MatMul) or "^" in left:
             left = rf"\left({left}\right)"
         if isinstance(self.right, sp.MatAdd) or right.startswith("-"):
             right = rf"\left({right}\right)"
-        return rf"{left}^{{\top}} {right}"
+        return rf"{left}^{{*}} {right}" if is_complex(self.left) else rf"{left}^{{\top}} {right}"
 
 
 class Provided(ScalarNode):
@@ -181,11 +206,11 @@ def logdet(matrix: object) -> Expression:
 
 
 def dot(left: object, right: object) -> Expression:
-    """The inner product of two column vectors, as a scalar."""
+    """The inner product of two column vectors, as a scalar. The first is conjugated if it is written as complex."""
     u, v = as_matrix(left, "each argument of dot"), as_matrix(right, "each argument of dot")
     if u.cols != 1 or v.cols != 1 or not same_size(u.rows, v.rows):
         raise InputError(f"dot needs two columns of one length; {u} has shape {u.shape} and {v} has shape {v.shape}")
-    return Dot(u, v)
+    return Dot(conjugate(u) if is_complex(u) else u, v)
 
 
 def split_conditions(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
@@ -232,7 +257,7 @@ def form_of(factors: Sequence[sp.MatrixExpr]) -> sp.Expr:
     if len(factors) == 2 and isinstance(factors[1], Ones) and factors[0] == factors[1].T:
         return factors[1].rows
     first, *rest = min(factors, _transposed(factors), key=_order)
-    return sp.Expr.__new__(Dot, _transpose(first), product(rest))
+    return sp.Expr.__new__(Dot, transposed_factor(first), product(rest))
 
 
 def product(factors: Sequence[sp.Expr]) -> sp.MatrixExpr:
@@ -271,10 +296,18 @@ def _unwrapped(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
 
 
 def _is_plain(factor: sp.MatrixExpr) -> bool:
-    """Whether `factor` is a fixed symbol, or a power or transpose of one."""
+    """Whether `factor` is a fixed symbol, or a power, transpose or adjoint of one."""
     if isinstance(factor, sp.MatPow):
         return same_size(*factor.shape) and _is_plain(factor.base)
-    return _is_plain(factor.arg) if isinstance(factor, sp.Transpose) else isinstance(factor, sp.MatrixSymbol | Ones)
+    if isinstance(factor, sp.Transpose | sp.Adjoint):
+        return _is_plain(factor.arg)
+    return isinstance(factor, sp.MatrixSymbol | Ones)
+
+
+def _has_real_trace(factors: list[sp.MatrixExpr]) -> bool:
+    """Whether the adjoint of a complex product is one of its rotations, as that of two Hermitian matrices is."""
+    turns = (factors[k:] + factors[:k] for k in range(len(factors)))
+    return any(map(is_complex, factors)) and any(all(map(are_adjoint, turn, reversed(factors))) for turn in turns)
 
 
 def _is_aligned(factors: list[sp.MatrixExpr]) -> bool:
@@ -298,15 +331,17 @@ def power(base: sp.MatrixExpr, exponent: sp.Expr) -> sp.MatrixExpr:
 
 
 def _transposed(factors: list[sp.MatrixExpr]) -> list[sp.MatrixExpr]:
-    return [_transpose(factor) for factor in reversed(factors)]
+    return [transposed_factor(factor) for factor in reversed(factors)]
 
 
 @lru_cache(maxsize=4096)
-def _transpose(factor: sp.MatrixExpr) -> sp.MatrixExpr:
+def transposed_factor(factor: sp.MatrixExpr) -> sp.MatrixExpr:
     if isinstance(factor, sp.Transpose):
         return factor.arg
     if isinstance(factor, sp.MatPow):
-        return power(_transpose(factor.base), factor.exp)
+        return power(transposed_factor(factor.base), factor.exp)
+    if isinstance(factor, sp.Adjoint):
+        return factor.T
     return factor if is_symmetric(factor) else sp.Transpose(factor)
 
 

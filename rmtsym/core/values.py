@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from .checks import nodes
 from .errors import InputError
+from .fields import complex_parts
 from .law_input import as_law
 from .laws import Law
-from .matrices import Covariance, Symmetric
+from .matrices import Hermitian, Symmetric
 from .parse import exact
 from .samples import Sample
 from .variables import Variable
@@ -119,7 +120,9 @@ def _scalar(value: Any, symbol: sp.Symbol) -> Any:
 
 def _matrix(value: Any, symbol: sp.MatrixExpr | Sample) -> Any:
     if isinstance(symbol, Sample):
-        return _array(value, symbol.name)
+        points = _array(value, symbol.name)
+        _check_field(points, symbol)
+        return points
     is_square, is_vector = symbol.rows == symbol.cols, 1 in symbol.shape
     if isinstance(value, str | Law):
         if not is_square:
@@ -131,11 +134,8 @@ def _matrix(value: Any, symbol: sp.MatrixExpr | Sample) -> Any:
         raise InputError(f"{symbol} has shape {symbol.shape}, but its value has shape {array.shape[1:]}")
     if isinstance(given, Blocks) and array.ndim > 1 and array.shape[2:] != (array.shape[1:2] if is_square else ()):
         raise InputError(f"the blocks of {symbol} must be {'square' if is_square else 'flat'}; got {array.shape[1:]}")
-    if _is_complex(array):
-        raise InputError(
-            f"{symbol} is real, but its value is complex: write it as P + sp.I*Q, and give the two parts their values"
-        )
-    if isinstance(symbol, Symmetric):
+    _check_field(array, symbol)
+    if isinstance(symbol, Symmetric | Hermitian):
         _check_symmetric(array, symbol)
     if is_vector and isinstance(given, np.ndarray) and given.ndim == 1:
         return given[:, None] if symbol.cols == 1 else given[None, :]
@@ -183,15 +183,21 @@ def _real(array: np.ndarray) -> np.ndarray:
     return np.real(array.astype(complex) if array.dtype == object else array).astype(float, copy=False)
 
 
-def _check_symmetric(stack: np.ndarray, symbol: Symmetric) -> None:
+def _check_field(array: np.ndarray, symbol: sp.MatrixExpr | Sample) -> None:
+    if _is_complex(array) and not complex_parts(symbol):
+        raise InputError(f'{symbol} is real, but its value is complex: declare it with field="complex"')
+
+
+def _check_symmetric(stack: np.ndarray, symbol: Symmetric | Hermitian) -> None:
     """`stack` holds numbers, diagonals or matrices."""
-    stack = _real(stack)
+    stack = stack.astype(complex) if _is_complex(stack) else _real(stack)
+    kind = "Hermitian" if isinstance(symbol, Hermitian) else "symmetric"
     slack = 1e-10 * np.abs(stack).max()
     if stack.ndim == 3 and stack.shape[1] != stack.shape[2]:
         raise InputError(f"{symbol} is square, but its value has shape {stack.shape[1:]}")
-    if stack.ndim == 3 and np.abs(stack - stack.mT).max() > slack:
-        raise InputError(f"{symbol} is declared symmetric, but its value is not; rs.matrix declares any matrix")
-    if isinstance(symbol, Covariance) and slack:
+    if np.abs(stack - (stack.mT if stack.ndim == 3 else stack).conj()).max() > slack:
+        raise InputError(f"{symbol} is declared {kind}, but its value is not; rs.matrix declares any matrix")
+    if getattr(symbol, "positive", False) and slack:
         stack = stack if stack.ndim == 3 else stack.reshape(-1, 1, 1)
         try:
             np.linalg.cholesky(stack + slack * np.eye(stack.shape[1]))

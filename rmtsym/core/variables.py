@@ -8,6 +8,7 @@ import sympy as sp
 
 from .ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, Unlabelled
 from .errors import InputError, NotComputable
+from .fields import Field, as_field, complex_parts, conjugate, field_of, is_complex, mark
 from .law_input import as_law
 from .laws import Atoms
 from .matrices import (
@@ -17,8 +18,8 @@ from .matrices import (
     as_matrix,
     as_name,
     as_size,
+    is_hermitian,
     is_positive,
-    is_symmetric,
     same_size,
 )
 from .mean import LawLeaf
@@ -56,7 +57,7 @@ class Gaussian(Variable):
 
     @cached_property
     def ensemble(self) -> Columns:
-        return Columns(self.mean, self.covariance)
+        return Columns(self.mean, self.covariance, field=field_of(self))
 
 
 class GaussianMatrix(Variable):
@@ -64,7 +65,7 @@ class GaussianMatrix(Variable):
 
     @cached_property
     def ensemble(self) -> Standard:
-        return Standard(*self.args[1:])
+        return Standard(self.args[1], self.args[2], field_of(self))
 
 
 class Wishart(Variable):
@@ -75,7 +76,7 @@ class Wishart(Variable):
 
     @cached_property
     def ensemble(self) -> Gram:
-        return Gram(self.degrees, self.covariance)
+        return Gram(self.degrees, self.covariance, field_of(self))
 
 
 class NewPoint(Variable):
@@ -103,6 +104,8 @@ class NewPoint(Variable):
 class RandomDiagonal(Variable):
     """A diagonal matrix of independent entries. Arguments: name, size, their law."""
 
+    is_diagonal = True
+
     @cached_property
     def ensemble(self) -> Diagonal:
         return Diagonal(self.args[1], self.args[2].content)
@@ -125,6 +128,7 @@ class DiagonalFunction(MatrixNode):
 
     function = Argument[sp.Lambda](0)
     diagonal = Argument[RandomDiagonal](1)
+    is_diagonal = True
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -142,6 +146,9 @@ class DiagonalFunction(MatrixNode):
         """The diagonal matrix with entries ``function(t)``, for the entries t of this one."""
         return self.diagonal.apply(lambda t: function(self.function(t)))
 
+    def conjugated(self) -> "DiagonalFunction":
+        return self.apply(conjugate) if is_complex(self) else self
+
     def _eval_transpose(self) -> "DiagonalFunction":
         return self
 
@@ -152,19 +159,19 @@ class DiagonalFunction(MatrixNode):
         return rf"\operatorname{{diag}}\left({printer._print(self.function(self.diagonal.entry))}\right)"
 
 
-def gaussian(name: str, mean: object, covariance: object) -> Gaussian:
-    """A Gaussian column vector. A mean of 0 stands for the zero vector."""
-    return Gaussian(as_name(name), *gaussian_law(name, mean, covariance))
+def gaussian(name: str, mean: object, covariance: object, field: Field = "real") -> Gaussian:
+    """A Gaussian column vector. A mean of 0 stands for the zero vector. A complex one is circular about its mean."""
+    return Gaussian(as_name(name), *gaussian_law(name, mean, covariance, field), *mark(field))
 
 
-def gaussian_matrix(name: str, rows: object, cols: object) -> GaussianMatrix:
-    """A matrix of independent N(0, 1) entries."""
-    return GaussianMatrix(as_name(name), as_size(rows), as_size(cols))
+def gaussian_matrix(name: str, rows: object, cols: object, field: Field = "real") -> GaussianMatrix:
+    """A matrix of independent N(0, 1) entries. Complex ones are circular, with E|z|^2 = 1."""
+    return GaussianMatrix(as_name(name), as_size(rows), as_size(cols), *mark(field))
 
 
-def wishart(name: str, degrees: object, covariance: object) -> Wishart:
-    """The sum of `degrees` outer products of independent N(0, `covariance`) vectors."""
-    return Wishart(as_name(name), as_size(degrees), _as_covariance(name, covariance))
+def wishart(name: str, degrees: object, covariance: object, field: Field = "real") -> Wishart:
+    """The sum of `degrees` outer products x x* of independent N(0, `covariance`) vectors of that field."""
+    return Wishart(as_name(name), as_size(degrees), _as_covariance(name, covariance, field), *mark(field))
 
 
 def new_point(name: str, *laws: tuple[object, object]) -> NewPoint:
@@ -194,21 +201,26 @@ def with_class(expr: sp.Basic, label: int | None) -> sp.Basic:
     return expr if label is None else expr.xreplace({point: point.given(label) for point in expr.atoms(NewPoint)})
 
 
-def gaussian_law(name: str, mean: object, covariance: object) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
+def gaussian_law(
+    name: str, mean: object, covariance: object, field: Field = "real"
+) -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
     """The mean and covariance of the Gaussian vector `name`, checked."""
-    spread = _as_covariance(name, covariance)
+    spread = _as_covariance(name, covariance, field)
     centre = sp.ZeroMatrix(spread.rows, 1) if as_expression(mean) == 0 else as_matrix(mean, f"the mean of {name}")
     if centre.cols != 1 or not same_size(centre.rows, spread.rows):
         raise InputError(f"the mean of {name} has shape {centre.shape}, but its covariance has shape {spread.shape}")
+    if complex_parts(centre) and field == "real":
+        raise InputError(f'the mean of {name} is complex, so {name} needs field="complex"; got {centre}')
     return centre, spread
 
 
-def _as_covariance(name: str, covariance: object) -> sp.MatrixExpr:
+def _as_covariance(name: str, covariance: object, field: Field) -> sp.MatrixExpr:
     matrix = as_matrix(covariance, f"the covariance of {name}")
-    if not is_symmetric(matrix):
-        raise InputError(f"the covariance of {name} must be symmetric, such as one from rs.covariance; got {matrix}")
-    if matrix.has(sp.I):
-        raise InputError(f"the covariance of {name} must be real; got {matrix}")
+    if as_field(field) == "real" and is_complex(matrix):
+        raise InputError(f'the covariance of {name} must be real, unless field="complex"; got {matrix}')
+    if not is_hermitian(matrix):
+        kind = "Hermitian" if field == "complex" else "symmetric"
+        raise InputError(f"the covariance of {name} must be {kind}, such as one from rs.covariance; got {matrix}")
     if is_positive(-matrix) and not is_positive(matrix):
         raise InputError(f"the covariance of {name} is negative: {matrix}")
     return matrix

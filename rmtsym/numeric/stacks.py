@@ -52,6 +52,9 @@ class Stack:
         layout = {"column": "row", "row": "column"}.get(self.layout, self.layout)
         return Stack(self.blocks.mT, self.counts, layout)
 
+    def conjugate(self) -> "Stack":
+        return replace(self, blocks=self.blocks.conj())
+
     def dense(self) -> np.ndarray:
         number, (rows, cols) = int(self.counts.sum()), self.blocks.shape[1:]
         if number == 1:
@@ -104,6 +107,17 @@ class Stack:
         if pair := _aligned(self, other) if self.layout == other.layout else None:
             return pair[0].total((pair[0].blocks * pair[1].blocks).sum(axis=(1, 2)))
         return number(np.multiply(*one_kind(self.dense(), other.dense())).sum())
+
+    def entrywise(self, other: "Stack") -> "Stack":
+        """The product entry by entry."""
+        if pair := _aligned(self, other) if self.layout == other.layout else None:
+            return replace(pair[0], blocks=pair[0].blocks * pair[1].blocks)
+        return Stack.of_array(np.multiply(*one_kind(self.dense(), other.dense())))
+
+    def diagonal_part(self) -> "Stack":
+        if self.counts.sum() == 1:
+            return Stack.of_array(np.diagonal(self.blocks[0]))
+        return replace(self, blocks=self.blocks * np.eye(self.width, dtype=int))
 
     def diagonal(self) -> "Stack":
         return Stack(np.linalg.diagonal(self.blocks)[..., None], self.counts, "column")

@@ -18,7 +18,9 @@ from sympy.core.function import AppliedUndef
 
 from ..core.checks import MAX_DEGREE, nodes
 from ..core.conditions import Semidefinite
+from ..core.entrywise import DiagonalPart, Hadamard
 from ..core.errors import InputError, NotComputable, RmtsymError
+from ..core.fields import is_complex
 from ..core.floats import without_floats
 from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.matrices import Ones
@@ -88,6 +90,8 @@ class Substitution:
             return without_floats(expr)
         if isinstance(expr, Tr | sp.Trace | LogDet | Dot | sp.Determinant | sp.MatrixExpr):
             value = self._shared[expr] if expr in self._shared else self._of_matrices(expr)
+            # A Hermitian form is real, but for rounding.
+            value = sp.re(value) if is_complex(expr) and is_real(expr) and value.is_number else value
             if self._is_in_doubles(expr) and not value.free_symbols:
                 self._shared[expr] = value
             return self.rounding.moved(self._settled(value)) if self.in_balls else self._settled(value)
@@ -239,6 +243,12 @@ class Substitution:
             return self._product(tuple(factors)) if factor == 1 else self._product(tuple(factors)).scaled(factor)
         if isinstance(expr, sp.Transpose):
             return self.matrix(expr.arg).T
+        if isinstance(expr, sp.Adjoint):
+            return self.matrix(expr.arg).conjugate().T
+        if isinstance(expr, Hadamard):
+            return reduce(Stack.entrywise, map(self.matrix, expr.args))
+        if isinstance(expr, DiagonalPart):
+            return self.matrix(expr.body).diagonal_part()
         if isinstance(expr, sp.MatPow):
             return self._power(expr.base, self.scalar(expr.exp))
         if isinstance(expr, sp.DiagonalOf):

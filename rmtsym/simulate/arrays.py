@@ -64,18 +64,22 @@ def check_ridge(ridge: object) -> None:
 
 
 def check_symmetric(matrix: Array, name: str) -> None:
-    if np.abs(matrix - matrix.T).max() > 1e-10 * np.abs(matrix).max():
+    if not is_hermitian(matrix):
         raise InputError(f"{name} must be symmetric")
+
+
+def is_hermitian(matrices: np.ndarray) -> bool:
+    return bool(np.abs(matrices - matrices.conj().mT).max() <= 1e-10 * np.abs(matrices).max())
 
 
 def covariance_root(covariance: np.ndarray, name: str, is_diagonal: bool, definite: bool = False) -> np.ndarray:
     """The symmetric root of each matrix, or the roots of a diagonal. Non-Gaussian entries need this root."""
-    if np.iscomplexobj(covariance):
-        raise InputError(f"{name} must be real")
-    values, vectors = (covariance, None) if is_diagonal else np.linalg.eigh(covariance)
+    if np.iscomplexobj(covariance) and not is_hermitian(covariance[..., None] if is_diagonal else covariance):
+        raise InputError(f"{name} must be real or Hermitian")
+    values, vectors = (covariance.real, None) if is_diagonal else np.linalg.eigh(covariance)
     least = values.min()
     if least <= 0 if definite else least < -1e-10 * np.abs(values).max():
         kind = "definite" if definite else "semidefinite"
         raise InputError(f"{name} must be positive {kind}, but it has the eigenvalue {least:.3g}")
     roots = np.sqrt(values.clip(0))
-    return np.asarray(roots if vectors is None else (vectors * roots[..., None, :]) @ vectors.mT)
+    return np.asarray(roots if vectors is None else (vectors * roots[..., None, :]) @ vectors.conj().mT)

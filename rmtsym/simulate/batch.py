@@ -12,11 +12,13 @@ from sympy.core.function import AppliedUndef
 
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
+from ..core.entrywise import DiagonalPart, Hadamard
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
+from ..core.reality import is_real
 from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.variables import DiagonalFunction
@@ -47,7 +49,12 @@ class Batch(Sources):
         return np.broadcast_to(array.reshape(*array.shape[:2], *shape), (self.replicates, self.points, *shape))
 
     def value(self, expr: sp.Expr) -> Any:
-        return self.remembered(expr, "value", lambda: self._matrix(expr) if expr.is_Matrix else self._scalar(expr))
+        return self.remembered(expr, "value", lambda: self._matrix(expr) if expr.is_Matrix else self._number(expr))
+
+    def _number(self, expr: sp.Expr) -> np.ndarray:
+        """A Hermitian form is real, but for rounding."""
+        array = self._scalar(expr)
+        return array.real if array.dtype.kind == "c" and is_real(expr) else array
 
     def _scalar(self, expr: sp.Expr) -> np.ndarray:
         if expr.is_Symbol or expr.is_number:
@@ -146,6 +153,13 @@ class Batch(Sources):
             return self._product(factors).scaled(self.value(scale))
         if isinstance(expr, sp.Transpose):
             return self.value(expr.arg).T
+        if isinstance(expr, sp.Adjoint):
+            return self.value(expr.arg).conjugate().T
+        if isinstance(expr, Hadamard):
+            return Tensor.of(reduce(times, (self.value(factor).evaluated().full() for factor in expr.args)))
+        if isinstance(expr, DiagonalPart):
+            part = self.value(expr.body).evaluated().diagonal_part()
+            return Tensor.of(part.array.real if is_real(expr) else part.array, part.size)
         if isinstance(expr, sp.MatPow):
             return self._power(expr)
         if isinstance(expr, Average):

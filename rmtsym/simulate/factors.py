@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.errors import NotComputable
 from ..core.memory import check_size
+from .arrays import is_hermitian
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,12 @@ class Factor:
     @property
     def T(self) -> "Factor":
         return self if self.size else Factor(self.array.mT)
+
+    def conjugate(self) -> "Factor":
+        return Factor(self.array.conj(), self.size) if np.iscomplexobj(self.array) else self
+
+    def diagonal_part(self) -> "Factor":
+        return self if self.size else Factor(np.linalg.diagonal(self.array)[..., None], self.shape[0])
 
     def full(self) -> np.ndarray:
         check_size(self.array.size * self.size)
@@ -44,11 +51,11 @@ class Factor:
             return Factor(self.array**exponent, self.size)
         if exponent == -1:
             return Factor(_inverse(self.array))
-        if np.iscomplexobj(self.array) or np.abs(self.array - self.array.mT).max() > 1e-10 * np.abs(self.array).max():
-            raise NotComputable(f"the power {exponent:g} needs a real symmetric positive semi-definite matrix")
+        if not is_hermitian(self.array):
+            raise NotComputable(f"the power {exponent:g} needs a symmetric or Hermitian positive semi-definite matrix")
         values, vectors = np.linalg.eigh(self.array)
         values = np.where(values < -1e-10 * values[..., -1:], np.nan, values.clip(0))
-        return Factor(vectors * values[..., None, :] ** exponent @ vectors.mT)
+        return Factor(vectors * values[..., None, :] ** exponent @ vectors.conj().mT)
 
     def slogdet(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.size:

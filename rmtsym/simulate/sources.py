@@ -11,6 +11,10 @@ import sympy as sp
 
 from ..core.checks import is_random
 from ..core.ensembles import Columns, Diagonal, Gram, RandomMatrix
+from ..core.errors import InputError, NotComputable
+from ..core.fields import Field, is_complex
+from ..core.haar import Isometry
+from ..core.independent import Bernoulli, Entries, cumulant_symbol
 from ..core.laws import Law
 from ..core.memory import check_size
 from ..core.samples import Sample, SampleMean, SamplePoint, Statistic
@@ -18,6 +22,7 @@ from ..core.scalars import LogDet
 from ..core.values import Blocks, Values
 from ..core.variables import Variable
 from .arrays import covariance_root
+from .ensembles import in_field, isometries, standardised, three_points, zeros_and_ones
 from .factors import Factor
 from .sampling import even_quantiles, normals, sample
 from .tensors import Tensor
@@ -71,13 +76,13 @@ class Sources(ABC):
         if isinstance(value, Law):
             value = even_quantiles(value, rows)
         elif isinstance(value, Blocks):
-            blocks = np.repeat(value.blocks.astype(float), [int(count) for count in value.counts], axis=0)
+            blocks = np.repeat(_doubles(value.blocks), [int(count) for count in value.counts], axis=0)
             if blocks.ndim == 3:
                 check_size(rows * cols)
                 value = np.einsum("ab,aij->aibj", np.eye(len(blocks)), blocks).reshape(rows, cols)
             else:
                 value = blocks.ravel() if rows == cols else blocks.reshape(rows, cols)
-        array = value if value.dtype.kind == "c" else value.astype(float, copy=False)
+        array = _doubles(value)
         if array.ndim == 2 and rows == cols and np.count_nonzero(array) == np.count_nonzero(array.diagonal()):
             array = array.diagonal()
         if array.ndim == 1:
@@ -90,16 +95,36 @@ class Sources(ABC):
         if isinstance(node, Statistic) and (node.sample in averaged or node.sample in self.values):
             return self._from_points(node)
         rows, cols = map(self.size, node.shape)
+        shape = self.replicates, *self.unit[1:], rows, cols
         match node.ensemble:
             case Columns() as law:
                 points = self.points if node in self.plan.new_points else 1
-                return Tensor.of(self._columns(law, self._normal(rows, cols, points)))
-            case Gram(degrees, covariance):
-                return self._wishart(degrees, covariance)
+                return Tensor.of(self._columns(law, self._normal(rows, cols, law.field, points)))
+            case Gram(degrees, covariance, field):
+                return self._wishart(degrees, covariance, field)
             case Diagonal(law=entries):
-                shape = self.replicates, *self.unit[1:], rows, 1
-                return Tensor.of(sample(entries, shape, self.rng, signed=True), rows)
+                return Tensor.of(sample(entries, (*shape[:-1], 1), self.rng, signed=True), rows)
+            case Isometry(field=field):
+                return Tensor.of(isometries(shape, field, self.rng))
+            case Entries() as independent:
+                return Tensor.of(in_field(lambda: self._entries(independent, shape), independent.field))
+            case Bernoulli(chance=chance, symmetric=symmetric):
+                chances = self.value(chance).evaluated().full() if chance.is_Matrix else self.value(chance).reshape(())
+                return Tensor.of(zeros_and_ones(chances, shape, symmetric, self.rng))
         raise node.refusal("sampler", "Give it an array among the values")
+
+    def _entries(self, ensemble: Entries, shape: tuple[int, ...]) -> np.ndarray:
+        if ensemble.law is not None:
+            return standardised(ensemble.law, shape, self.rng)
+        higher = {cumulant_symbol(ensemble.label, order).name for order in range(5, 41)}
+        if any(getattr(key, "name", key) in higher for key in self.values):
+            raise NotComputable(
+                f"a draw of {ensemble.label} can match its skewness and kurtosis, but no higher cumulant: give its "
+                "law as entries="
+            )
+        is_free = ensemble.skewness == cumulant_symbol(ensemble.label, 3) and ensemble.skewness not in self.values
+        skewness = 0.0 if is_free else self.value(ensemble.skewness).item()
+        return three_points(skewness, self.value(ensemble.kurtosis).item(), shape, self.rng)
 
     def _from_points(self, node: Statistic) -> Tensor:
         source = node.sample
@@ -112,12 +137,12 @@ class Sources(ABC):
     def _data(self, source: Sample) -> np.ndarray:
         """The points, as columns."""
         if source in self.values:
-            return self.values[source].astype(float).T.reshape(*self.unit, -1, len(self.values[source]))
+            return _doubles(self.values[source]).T.reshape(*self.unit, -1, len(self.values[source]))
         rows, size = self.size(source.population_mean.rows), self.size(source.size)
-        return self._columns(source.ensemble, self._normal(size, rows).mT)
+        return self._columns(source.ensemble, self._normal(size, rows, source.field).mT)
 
-    def _normal(self, rows: int, cols: int, points: int = 1) -> np.ndarray:
-        return normals((self.replicates, points, *self.unit[2:], rows, cols), self.rng)
+    def _normal(self, rows: int, cols: int, field: Field, points: int = 1) -> np.ndarray:
+        return in_field(lambda: normals((self.replicates, points, *self.unit[2:], rows, cols), self.rng), field)
 
     def _columns(self, law: Columns, noise: np.ndarray) -> np.ndarray:
         columns = self._coloured(law.covariance, noise if law.averaged == 1 else noise / self.size(law.averaged) ** 0.5)
@@ -134,23 +159,35 @@ class Sources(ABC):
 
     def _root(self, covariance: sp.MatrixExpr) -> Tensor:
         matrix = self.value(covariance).evaluated()
+        if np.iscomplexobj(matrix.array) and not is_complex(covariance):
+            raise InputError(f"the covariance {covariance} must be real")
         return Tensor.of(covariance_root(matrix.array, f"the covariance {covariance}", matrix.size > 0), matrix.size)
 
-    def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr) -> Tensor:
+    def _wishart(self, degrees: sp.Expr, covariance: sp.MatrixExpr, field: Field) -> Tensor:
         rows, number = self.size(covariance.rows), self.value(degrees).item()
         if number <= rows - 1:
-            return _gram(self._coloured(covariance, self._normal(rows, self.size(degrees))))
-        # Bartlett's triangular factor.
+            return _gram(self._coloured(covariance, self._normal(rows, self.size(degrees), field)))
+        # Bartlett's triangular factor. Each complex number counts for two real degrees of freedom.
         check_size(self.replicates * rows * rows)
-        factor = np.zeros((self.replicates, rows, rows))
-        factor[:, np.tri(rows, k=-1, dtype=bool)] = self._normal(rows * (rows - 1) // 2, 1).reshape(self.replicates, -1)
-        places = np.arange(rows)
-        factor[:, places, places] = np.sqrt(self.rng.chisquare(number - places, (self.replicates, rows)))
+        below = self._normal(rows * (rows - 1) // 2, 1, field).reshape(self.replicates, -1)
+        factor = np.zeros((self.replicates, rows, rows), below.dtype)
+        factor[:, np.tri(rows, k=-1, dtype=bool)] = below
+        places, parts = np.arange(rows), 2 if field == "complex" else 1
+        squares = self.rng.chisquare(parts * (number - places), (self.replicates, rows)) / parts
+        factor[:, places, places] = np.sqrt(squares)
         return _gram(self._coloured(covariance, factor.reshape(-1, *self.unit[1:], rows, rows)))
 
 
 def _gram(columns: np.ndarray) -> Tensor:
     """The sum of the outer products, left as a product if there are few of them."""
+    left = Factor(columns)
     if columns.shape[-2] > 2 * columns.shape[-1]:
-        return Tensor([(np.ones((1,) * (columns.ndim - 2)), (Factor(columns), Factor(columns.mT)))])
-    return Tensor.of(columns @ columns.mT)
+        return Tensor([(np.ones((1,) * (columns.ndim - 2)), (left, left.conjugate().T))])
+    return Tensor.of(columns @ left.conjugate().array.mT)
+
+
+def _doubles(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "cO":
+        return array.astype(float, copy=False)
+    array = array.astype(complex, copy=False)
+    return array if array.imag.any() else array.real

@@ -38,6 +38,9 @@ class Tensor:
     def T(self) -> "Tensor":
         return Tensor((scale, _transposed(chain)) for scale, chain in self.terms)
 
+    def conjugate(self) -> "Tensor":
+        return Tensor((scale.conj(), tuple(map(Factor.conjugate, chain))) for scale, chain in self.terms)
+
     @property
     def entries(self) -> int:
         return sum(scale.size + sum(factor.array.size for factor in chain) for scale, chain in self.terms)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar, overload
 
 import sympy as sp
 
-from ..core.checks import check, nodes
+from ..core.checks import check, check_real, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.floats import without_floats
 from ..core.implicit import Implicit
@@ -44,7 +44,7 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
     """
     if hasattr(expression, "_derivative"):
         return expression._derivative(variable, lambda expr: derivative(expr, variable, order, direction))
-    expr = without_floats(check(expression))
+    expr = without_floats(check_real(expression, "derivative"))
     if implicit := sorted(str(node) for node in nodes(expr) if isinstance(node, Implicit) and node != variable):
         raise NotComputable(
             f"a fixed point defines {', '.join(implicit)}, which may move with {variable}. Pass the result of "

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from ..core.bounds import Norm, OfOrder
-from ..core.checks import check
+from ..core.checks import check_real
 from ..core.errors import InputError, NotComputable
 from ..core.floats import without_floats
 from ..core.latex import latex
@@ -68,7 +68,7 @@ def expand(expression: object, small: object, degree: int = 2) -> Expansion:
     `small` is a scalar, vector or matrix symbol that is near zero, or a list of them. Or it maps symbols to the values
     that they are near, such as ``{C1: C2}``, and the series is in the differences.
     """
-    written, expr = as_expression(expression), without_floats(check(expression))
+    written, expr = as_expression(expression), without_floats(check_real(expression, "expansion"))
     if not isinstance(degree, Integral) or not 0 <= degree <= HIGHEST_DEGREE:
         raise InputError(f"degree must be a whole number from 0 to {HIGHEST_DEGREE}; got {degree!r}")
     t, moved, names = sp.Dummy("t", real=True), {}, {}
@@ -97,7 +97,8 @@ def _centres(small: object, expr: sp.Expr) -> dict[Any, Any]:
         if not isinstance(symbol, sp.Symbol | sp.MatrixSymbol) or not expr.has(symbol):
             raise InputError(f"small= names scalar, vector or matrix symbols of the expression; got {symbol!r}")
     centres = {
-        symbol: without_floats(check(small[symbol])) if isinstance(small, Mapping) else None for symbol in listed
+        symbol: without_floats(check_real(small[symbol], "expansion")) if isinstance(small, Mapping) else None
+        for symbol in listed
     }
     for symbol, centre in centres.items():
         if centre is not None and centre != 0:

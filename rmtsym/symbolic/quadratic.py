@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from ..core.checks import check, refuse_non_gaussian, variables
+from ..core.checks import check_real, refuse_non_gaussian, variables
 from ..core.ensembles import Columns, ensemble_of
 from ..core.errors import NotComputable
 from ..core.floats import without_floats
@@ -26,7 +26,7 @@ class QuadraticForm(NamedTuple):
 
 def quadratic_form(statistic: sp.Expr, given: int | None = None) -> QuadraticForm:
     """`statistic` in terms of its Gaussian vector less that vector's mean. `given` is the class of a new point."""
-    statistic = without_floats(with_class(check(statistic), given))
+    statistic = without_floats(with_class(check_real(statistic, "law of a quadratic form"), given))
     random = list(variables(statistic))
     refuse_non_gaussian(random, "exact law")
     law = ensemble_of(random[0]) if len(random) == 1 else None

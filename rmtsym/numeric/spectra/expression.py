@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.checks import check, is_random, nodes
+from ...core.checks import check_real, is_random, nodes
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
@@ -207,7 +207,7 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
 
     `values` are as for `evaluate`: sizes, scalars, and fixed matrices as arrays, diagonals, `Blocks` or spectral laws.
     """
-    expr = without_floats(check(matrix))
+    expr = without_floats(check_real(matrix, "spectrum"))
     if not expr.is_Matrix or expr.rows != expr.cols:
         raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
     derivation = _derived(expr)

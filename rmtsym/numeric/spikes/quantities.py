@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from ...core.checks import check, nodes
+from ...core.checks import check, check_real, nodes
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.matrices import as_expression, as_matrix, same_size
@@ -206,7 +206,10 @@ class Spikes(Limit):
 
     def _overlap(self, vector: object, index: int, name: str, other: sp.MatrixExpr | None = None) -> SpikeQuantity:
         """With `other`, a matrix with the same spikes, the eigenvectors are those of that one."""
-        direction, left = without_floats(check(as_matrix(vector, "the argument of an overlap"))), name == "left"
+        direction, left = (
+            without_floats(check_real(as_matrix(vector, "the argument of an overlap"), "overlap")),
+            name == "left",
+        )
         spikes = self if other is None else Spikes(other)
         if not same_size(direction.rows, spikes.matrix.rows) or direction.cols != 1:
             raise InputError(
@@ -280,7 +283,7 @@ class Spikes(Limit):
 
 def spikes(matrix: object) -> Spikes:
     """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
-    return Spikes(without_floats(check(as_matrix(matrix, "the argument of spikes"))))
+    return Spikes(without_floats(check_real(as_matrix(matrix, "the argument of spikes"), "spike")))
 
 
 def _side(index: int) -> int:

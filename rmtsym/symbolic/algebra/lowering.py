@@ -8,6 +8,7 @@ import sympy as sp
 
 from ...core.checks import check
 from ...core.errors import InputError
+from ...core.fields import conjugate
 from ...core.floats import without_floats
 from ...core.matrices import Ones
 from ...core.reality import is_nonnegative, is_real
@@ -56,9 +57,9 @@ def _(expr: sp.Expr) -> Polynomial:
 def _(expr: sp.Expr) -> Polynomial:
     exponent = without_floats(expr.exp)
     if isinstance(expr.base, sp.Abs) and exponent.is_even and exponent > 0:
-        inner = lower(expr.base.args[0])
+        inner = expr.base.args[0]
         if (mirror := _conjugate(inner)) is not None:
-            return (inner * mirror) ** Fraction(int(exponent) // 2)
+            return (lower(inner) * mirror) ** Fraction(int(exponent) // 2)
     if not exponent.is_Rational or (not expr.is_Matrix and not (exponent.is_Integer and exponent > 0)):
         return _lower.dispatch(object)(expr)
     if abs(exponent) > HIGHEST_POWER:
@@ -69,6 +70,13 @@ def _(expr: sp.Expr) -> Polynomial:
 @_lower.register(sp.Transpose)
 def _(expr: sp.Transpose) -> Polynomial:
     return lower(expr.arg).T
+
+
+@_lower.register(sp.Adjoint)
+def _(expr: sp.Adjoint) -> Polynomial:
+    """X* is the transpose of the conjugate of X, which SymPy writes as Adjoint(X.T)."""
+    is_conjugate = isinstance(expr.arg, sp.Transpose)
+    return Polynomial.of_word((letter(expr) if is_conjugate else letter(expr.T).T,))
 
 
 @_lower.register(sp.Identity)
@@ -103,17 +111,23 @@ def _(expr: Dot) -> Polynomial:
 @_lower.register(sp.im)
 @_lower.register(sp.conjugate)
 def _(expr: sp.Function) -> Polynomial:
-    inner = lower(expr.args[0])
-    if _conjugate(inner) is None:
+    inner, mirror = lower(expr.args[0]), _conjugate(expr.args[0])
+    if mirror is None:
         return _lower.dispatch(object)(expr)
-    return Polynomial({key: Coefficient.of(expr.func(value.expr())) for key, value in inner.terms.items()})
+    if all(is_real(atom.node) for atom in inner.atoms()):
+        return Polynomial({key: Coefficient.of(expr.func(value.expr())) for key, value in inner.terms.items()})
+    if isinstance(expr, sp.conjugate):
+        return mirror
+    return (inner + mirror) * lower(sp.S.Half) if isinstance(expr, sp.re) else (mirror - inner) * lower(sp.I / 2)
 
 
-def _conjugate(scalar: Polynomial) -> Polynomial | None:
-    """None unless all that may be complex is in the coefficients."""
-    if not all(is_real(atom.node) for atom in scalar.atoms()):
+def _conjugate(scalar: sp.Expr) -> Polynomial | None:
+    """None if it holds a function of matrices that may be complex, such as a log det."""
+    inner = lower(scalar)
+    if not all(atom.word or is_real(atom.node) for atom in inner.atoms()):
         return None
-    return Polynomial({key: Coefficient.of(sp.conjugate(value.expr())) for key, value in scalar.terms.items()})
+    plain = Polynomial({key: Coefficient.of(sp.conjugate(value.expr())) for key, value in inner.terms.items()})
+    return plain.replace({}, {atom: lower(conjugate(atom.node)) for atom in inner.atoms() if not is_real(atom.node)})
 
 
 @_lower.register(sp.log)

@@ -1,6 +1,7 @@
 """Letters and words: the normal form of a product of matrices, and of its trace, for every engine.
 
-A letter is a power of an indivisible matrix, transposed or not. In a word, neighbours that commute are sorted, and the
+A letter is a power of an indivisible matrix, transposed or not. The conjugate of a complex matrix is another such
+matrix, unless it is the transpose, as for a Hermitian one. In a word, neighbours that commute are sorted, and the
 powers of one matrix are merged. Letters are interned integers, so words hash and compare as fast as tuples of integers.
 """
 
@@ -15,7 +16,7 @@ import sympy as sp
 
 from ...core.checks import is_random
 from ...core.matrices import is_symmetric
-from ...core.scalars import power
+from ...core.scalars import power, transposed_factor
 
 Exponent = Fraction | int
 _serial = count()
@@ -65,7 +66,7 @@ class Letter(int):
     @cached_property
     def node(self) -> sp.MatrixExpr:
         """The letter of a SymPy matrix, in SymPy."""
-        base = sp.Transpose(self.base) if self.transposed else self.base
+        base = transposed_factor(self.base) if self.transposed else self.base
         return power(base, sp.Rational(self.power.numerator, self.power.denominator))
 
     def __bool__(self) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from ...core.checks import check
+from ...core.checks import check_real
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.kernel import kernel_of
@@ -158,7 +158,7 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
         raise InputError(f"{what} must be a function that works on the SymPy symbols {names} ({error})") from None
     if expr.is_Matrix and expr.shape != (1, 1):
         raise InputError(f"{what} must be a scalar; got {expr}. Use rs.dot")
-    scalar = check(tr(expr) if expr.is_Matrix else expr)
+    scalar = check_real(tr(expr) if expr.is_Matrix else expr, "kernel equivalent")
     if scalar.has(sp.Piecewise):
         raise NotComputable(f"{what} must be smooth; give the piece that holds where its argument gathers")
     return without_floats(scalar)

@@ -10,6 +10,7 @@ import sympy as sp
 
 from ...core.checks import check, is_random, variables
 from ...core.conditions import exceeds, law_conditions
+from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError
 from ...core.floats import without_floats
 from ...core.named import unfold
@@ -170,7 +171,7 @@ def _degree(expr: sp.Basic) -> int:
     """A bound on the degree, found without expanding anything."""
     if isinstance(expr, sp.Add):
         return max(map(_degree, expr.args))
-    if isinstance(expr, sp.Mul | Dot | Tr | sp.Trace | sp.Transpose):
+    if isinstance(expr, sp.Mul | Dot | Tr | sp.Trace | sp.Transpose | sp.Adjoint | Hadamard | DiagonalPart):
         return sum(map(_degree, expr.args))
     if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Integer:
         return abs(int(expr.exp)) * _degree(expr.base)

@@ -50,6 +50,9 @@ class Integration:
             present = {source for atom in polynomial.atoms() for source in self._sources(atom)}
             if not present:
                 return Polynomial.sum([polynomial, *results])
+            for source in present:
+                if source.field == "complex" and source.ensemble.gaussians:
+                    raise NotComputable(f"no exact moment is known for {source}, which is complex. rs.draw gives draws")
             source = min(self._ready(polynomial, present), key=_priority)
             polynomial = self._over(polynomial, source)
             if _parents(source):

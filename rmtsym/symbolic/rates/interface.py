@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from ...core.checks import check, variables
+from ...core.checks import check_real, variables
 from ...core.classes import Classes
 from ...core.errors import InputError
 from ...core.floats import without_floats
@@ -71,7 +71,7 @@ def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:
             raise InputError(f"the {what} must be a scalar; {written} has shape {written.shape}. Use rs.dot or rs.tr")
         written = Tr(written)
     # The trace of an outer product becomes a bilinear form, in which the norm of a vector can cancel.
-    expr = with_cuts(without_floats(check(written)), frozenset({sp.S.One}))
+    expr = with_cuts(without_floats(check_real(written, "rate")), frozenset({sp.S.One}))
     return written, through_moments(expr) if inverts_scatter(expr) else expr
 
 
