@@ -15,7 +15,8 @@ import sympy as sp
 import rmtsym as rs
 from rmtsym.core.errors import InputError, NotComputable
 from rmtsym.core.mean import Mean
-from rmtsym.models.robust.proofs.certifier import BranchEstimates, Certifier
+from rmtsym.models.robust.proofs.certifier import Certifier
+from rmtsym.models.robust.proofs.proof import BranchEstimates
 from rmtsym.numeric.digits import Digits
 from rmtsym.numeric.enclosure.support import enclose_support, t, w
 
@@ -143,9 +144,9 @@ class Planted(BranchEstimates):
 @pytest.mark.parametrize("factor", ["1.000000001", "0.999999999", "3", "-1", "NaN"])
 @pytest.mark.parametrize("target", ["gamma", "edge", "spike"])
 def test_a_wrong_estimate_is_never_certified(target, factor):
-    branch = rs.RobustKernel("2/(1+t)", "atoms([1, 3, 7])", "1/4")._evaluator.branch
+    branch = rs.RobustKernel("2/(1+t)", "atoms([1, 3, 7])", "1/4").evaluator.branch
     with pytest.raises(NotComputable, match="could not be certified"):
-        Certifier(branch, Planted(branch, target, Decimal(factor))).at("spike", 8, 12)
+        Certifier(Planted(branch, target, Decimal(factor))).at("spike", R(8), 12)
 
 
 def test_an_edge_wrongly_put_at_the_pole_is_never_certified():
@@ -153,9 +154,9 @@ def test_an_edge_wrongly_put_at_the_pole_is_never_certified():
         def position(self, strength, digits):
             return Digits("-4")
 
-    branch = rs.RobustKernel("1", "1", "1/4")._evaluator.branch
+    branch = rs.RobustKernel("1", "1", "1/4").evaluator.branch
     with pytest.raises(NotComputable, match="could not be certified"):
-        Certifier(branch, AtPole(branch)).edge(12)
+        Certifier(AtPole(branch)).edge(12)
 
 
 @pytest.mark.parametrize(

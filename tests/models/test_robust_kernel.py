@@ -341,6 +341,7 @@ def test_a_used_model_pickles():
         (lambda: K("1", "atoms([0, 1], [0.8, 0.2])", "1/4"), "must exceed the ratio"),
         (lambda: K("1-tau", *PAPER[1:]), "not negative"),
         (lambda: K(*PAPER).spike(-1), "negative"),
+        (lambda: K(*PAPER).spike([[1], [2, 3]]), "rows of one length"),
         (lambda: K(*PAPER).spike([1, np.nan]), "finite"),
         (lambda: K(*PAPER).edge(10**6), "digits"),
         (lambda: K(*PAPER).spike(np.ones(2 * 10**6)), "at most 1,000,000 strengths"),

@@ -75,6 +75,12 @@ def test_a_limit_that_samples_reach_prints_alone():
     assert K("2/(1+t)", "abs(student(1))", "1/4").in_samples(8) == {}
 
 
+@pytest.mark.parametrize("scatter", ["uniform(1, 3)", "lognormal(0, 1)"])
+def test_one_strength_and_an_array_see_the_same_sample_of_the_scatter(scatter):
+    model = K("2/(1+t)", "1", "1/4", scatter, samples=40)
+    assert str(model.snr(9)) == f"{model.snr([9])[0]:#.4g}"
+
+
 def test_the_command(rmtsym):
     model = ["--weight", 1, "--texture", "lognormal(0, 0.1)", "--ratio", "1/4", "--strength", 4]
     finite = json.loads(rmtsym("threshold", *model, "--samples", 1600, "--json").stdout)

@@ -15,21 +15,16 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
-from ...core.named import Named
 from ...core.program import Program, Rule
 from ...numeric.digits import Effort
 from ...numeric.roots import increasing_root
+from .equivalent import resolvents
 from .signals import Signal
-from .symbols import E, b, c, gamma, l, rho, sigma, solve_linear, tau, v, z
+from .symbols import b, b_max, c, compiled, gamma, l, rho, sigma, tau, v, z
 from .theory import Theory, theory
 from .weighting import Nodes, Weighting
 
 _NEAR_POLE = -4.5  # below this xi, N falls under 1/100, and the rule is rebuilt to follow it
-
-
-@lru_cache(maxsize=256)
-def compiled(expressions: tuple[sp.Expr, ...], *inputs: sp.Expr) -> Program:
-    return Program(expressions, inputs)
 
 
 @lru_cache(maxsize=16)
@@ -37,17 +32,10 @@ def _with_slope(formulas: Theory, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return expr, expr.diff(formulas.position) + expr.diff(z) * formulas.slope
 
 
-@lru_cache(maxsize=2)
-def _pole(formulas: Theory) -> Program:
-    top = sp.Symbol("top")
-    return Program([solve_linear(formulas.N.definition.xreplace({b: top}), formulas.position)], [top, c])
-
-
 @lru_cache(maxsize=1)
 def _eigenvalue_equation() -> Program:
-    formulas = theory(isotropic=False)
-    a = Named("a", E(b / formulas.N))
-    return Program([formulas.bulk.fixed_point, formulas.bulk.fixed_point.diff(z)], [a, z, c])
+    limit = resolvents()
+    return Program([limit.fixed_point, limit.fixed_point.diff(z)], [limit.a, z, c])
 
 
 @dataclass
@@ -102,11 +90,7 @@ class Branch:
     def edge(self, effort: Effort) -> BranchPoint:
         """Where the gain reaches 1. If it stays below, the search stops at a distance from the pole that is too small
         to change the edge or the threshold, since x and h have bounded slopes there."""
-        return self._solve(effort, None)
-
-    def spike(self, effort: Effort, signal: Signal) -> BranchPoint:
-        """Where F = -1, for a `signal` above the threshold."""
-        return self._solve(effort, signal)
+        return self.solve(effort, None)
 
     def floor(self, numbers: Arithmetic) -> Any:
         """The least xi: N keeps its sign there in spite of rounding."""
@@ -115,7 +99,8 @@ class Branch:
     def at_floor(self, xi: Any, numbers: Arithmetic) -> bool:
         return bool(xi <= self.floor(numbers) + 1)
 
-    def _solve(self, effort: Effort, signal: Signal | None) -> BranchPoint:
+    def solve(self, effort: Effort, signal: Signal | None) -> BranchPoint:
+        """Where F = -1, for a `signal` above the threshold; without one, the edge."""
         if (effort, signal) in self._points:
             return self._points[effort, signal]
         numbers = effort.numbers
@@ -142,7 +127,7 @@ class Branch:
         numbers = effort.numbers
         if signal not in self._starts and numbers is not DOUBLES:
             with DOUBLES.active(), suppress(NotComputable):  # a start, for problems within the range of doubles
-                self._solve(Effort(DOUBLES), signal)
+                self.solve(Effort(DOUBLES), signal)
         start = self._starts.get(signal)
         if start is not None and np.ndim(start):
             return start
@@ -175,7 +160,7 @@ class Branch:
     def _point(self, effort: Effort, nodes: Nodes, xi: Any, signal: Signal | None) -> BranchPoint:
         numbers = effort.numbers
         ratio = numbers.convert(self.weighting.ratio)
-        position = _pole(self.formulas)(numbers, nodes.top, ratio)[0] / (1 + numbers.exp(xi))
+        position = compiled((self.formulas.bulk.pole,), b_max, c)(numbers, nodes.top, ratio)[0] / (1 + numbers.exp(xi))
         point = BranchPoint(self.formulas, effort, nodes, ratio, xi, position, {tau: nodes.rule})
         if self.scatter is not None:
             point.rules[sigma], largest = self.scatter(effort)
@@ -185,7 +170,7 @@ class Branch:
     def _find_eigenvalue(self, point: BranchPoint, largest: Any) -> None:
         """Solve the fixed point for z, to the right of the pole of R, by the logarithm of its distance to that pole."""
         numbers = point.numbers
-        (point.a,) = point(E(b / self.formulas.N))
+        (point.a,) = point(resolvents().a)
         pole = point.a * largest
 
         def logarithm(eta: Any) -> tuple[Any, Any]:

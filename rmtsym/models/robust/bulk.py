@@ -9,7 +9,7 @@ from ...core.named import Named
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from .equivalent import resolvents
-from .symbols import E, algebra, b, c, delta, l, m, rho, sigma, solve_linear, z
+from .symbols import algebra, b, b_max, c, delta, l, m, rho, sigma, solve_linear, z
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Bulk:
 
     position: sp.Symbol
     N: Named
+    pole: sp.Expr  # the position at which N first vanishes, in terms of b_max
     fixed_point: sp.Expr
     x: sp.Expr
     slope: sp.Expr  # of x
@@ -45,14 +46,14 @@ def isotropic_bulk() -> Bulk:
 
     def at_identity(expr: sp.Expr) -> sp.Expr:
         over_sigma = {mean: mean.integrand for mean in expr.atoms(Mean) if mean.variable == sigma}
-        return expr.xreplace(over_sigma).xreplace({sigma: 1, limit.N: N})
+        return expr.xreplace(over_sigma).xreplace({limit.a: limit.a.definition}).xreplace({sigma: 1, limit.N: N})
 
     fixed_point = at_identity(limit.fixed_point) / c
     x = Named("x", solve_linear(1 / fixed_point - 1 / m, z))
     slope = Named("xprime", x.diff(m))
     gain = algebra(sp.cancel, fixed_point.diff(m).xreplace({z: x.definition}))
     q = l * at_identity(limit.left).xreplace({z: x.definition})
-    pole = solve_linear(N.definition.xreplace({b: sp.Symbol("b_max")}), m)
+    pole = solve_linear(N.definition.xreplace({b: b_max}), m)
     steps = (
         Step(
             "derived",
@@ -78,16 +79,16 @@ def isotropic_bulk() -> Bulk:
             ),
         ),
     )
-    return Bulk(m, N, fixed_point, x, slope, gain, q, steps)
+    return Bulk(m, N, pole, fixed_point, x, slope, gain, q, steps)
 
 
 def general_bulk() -> Bulk:
     limit = resolvents()
-    a = Named("a", E(b / limit.N))
-    fixed_point, left = (expr.xreplace({a.definition: a}) for expr in (limit.fixed_point, limit.left))
+    fixed_point = limit.fixed_point
+    pole = solve_linear(limit.N.definition.xreplace({b: b_max}), delta)
     gain = Named("G", fixed_point.diff(delta))
     slope = Named("zprime", (1 - gain) / fixed_point.diff(z))
-    q = Named("q", l * Mean(left.xreplace({sigma: rho}), rho))
+    q = Named("q", l * Mean(limit.left.xreplace({sigma: rho}), rho))
     steps = (
         Step(
             "derived",
@@ -96,7 +97,7 @@ def general_bulk() -> Bulk:
                 r"squared component of the mean $\mu$ along it. With $\ell = |\mu|^2$, the form $q = \mu^\top R \mu$ "
                 r"is a mean over $\rho$. The fixed point defines $z$ as a function of $\delta$."
             ),
-            [a.equation(), equation(delta, fixed_point), q.equation()],
+            [limit.a.equation(), equation(delta, fixed_point), q.equation()],
         ),
         Step(
             "derived",
@@ -112,4 +113,4 @@ def general_bulk() -> Bulk:
             ),
         ),
     )
-    return Bulk(delta, limit.N, fixed_point, z, slope, gain, q, steps)
+    return Bulk(delta, limit.N, pole, fixed_point, z, slope, gain, q, steps)

@@ -44,7 +44,7 @@ class ClassSpikes(Result):
         numbers = Multiprecision(4 * written + 60)
         with numbers.active():
             values = means.eigen(numbers)[0]
-            resolution = 1e-12 if means.scatter and means.scatter.max_digits else numbers.epsilon * 1e20
+            resolution = 1e-12 if evaluator.max_digits else numbers.epsilon * 1e20
             values = values[values > resolution * values[0]]
             spreads = [int(numbers.log(values[0] / value) / 2.3) for value in values]
 
@@ -98,11 +98,7 @@ def _eigenspace(evaluator: SpikeEvaluator, signal: ClassSignal, effort: Effort, 
     """The vectors e that share this signal's eigenvalue, as columns."""
     numbers = effort.numbers
     with numbers.active():
-        point = evaluator.branch.spike(effort, signal) if at_spike else None
+        point = evaluator.branch.solve(effort, signal) if at_spike else None
         values, vectors = signal.means.eigen(numbers, *([point.a, point.z] if point else []))
-        own = values[signal.index]
-        dense = evaluator.scatter and evaluator.scatter.max_digits
-        space: NDArray[np.float64] = vectors[
-            :, abs(values - own) <= (1e-12 if dense else 1e4 * numbers.epsilon) * values[0]
-        ].astype(float)
-    return space
+        resolution = 1e-12 if evaluator.max_digits else 1e4 * numbers.epsilon
+        return vectors[:, abs(values - values[signal.index]) <= resolution * values[0]].astype(float)

@@ -26,7 +26,8 @@ class DirectWeighting(Weighting):
         else:
             inside = max(lower * (1 + 1e-15), HALF_LINE[0]), min(upper * (1 - 1e-15), HALF_LINE[1])
             weight = replace(weight, domain=inside)
-            points, signs = np.array([end for end in (lower, upper) if 0 < end < np.inf]), weight.signs()
+            points = np.array([end for end in (lower, upper) if 0 < end < np.inf])
+            signs = weight.signs()
         super().__init__(weight, texture, ratio)
         values = weight(points)
         if wrong := [*points[~(np.isfinite(values) & (values >= 0))], *(at for at in signs if signs[at] < 0)]:
@@ -62,9 +63,7 @@ class DirectWeighting(Weighting):
     def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
         return [] if isinstance(self.texture, Atoms) else [corner.locate(numbers) for corner in self.corners]
 
-    def _top(self, numbers: Arithmetic, gamma: Any, b: Any) -> Any:
-        if isinstance(self.texture, Atoms):
-            return b.max()
+    def _top(self, numbers: Arithmetic, gamma: Any) -> Any:
         ends = [end for end in self.texture.support if end.is_finite and end > 0]
         points = numbers.array([*ends, *self._breaks(numbers, gamma)])
         inner = points * self._v(numbers, gamma, points) if len(points) else []

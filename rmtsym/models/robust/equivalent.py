@@ -16,7 +16,7 @@ from ...core.variables import diagonal, gaussian_matrix
 from ...numeric.dyson.equivalent import equivalent
 from ...symbolic.dyson.limit import Limit
 from .point import PointLaw
-from .symbols import C, E, b, c, delta, mu, n, p, q, sigma, tau, v, z
+from .symbols import C, E, b, c, delta, in_eigenbasis, mu, n, p, q, sigma, tau, v, z
 
 labels = vector("j", n)
 _weight = sp.Function("weight", positive=True)
@@ -40,6 +40,7 @@ class Resolvents:
     """(Y Y' - z)^-1 of the noise alone acts as R. That is a function of C, so it is given by its values."""
 
     N: Named
+    a: Named  # R is (a C - z)^-1
     equations: tuple[sp.Equality, sp.Equality]  # of R and of delta, as matrices
     fixed_point: sp.Expr  # delta equals this
     left: sp.Expr  # R on the eigenvalue sigma of C
@@ -74,19 +75,12 @@ def resolvents() -> Resolvents:
     (denominator,) = {power.base for mean in inverse.atoms(Mean) for power in mean.atoms(sp.Pow)}
     N = Named("N", denominator)
     inverse = inverse.xreplace({denominator: N})
-
-    def on_eigenvalue(part: sp.Expr) -> sp.Expr:
-        if not isinstance(part, sp.MatrixExpr):
-            return part
-        if part in (C, R) or part.is_Identity:
-            return sigma if part == C else sp.S.One if part.is_Identity else on_eigenvalue(inverse)
-        operation = sp.Add if part.is_MatAdd else sp.Mul if part.is_MatMul else sp.Pow
-        return operation(*map(on_eigenvalue, part.args))
-
+    a = Named("a", E(b / N))
+    on_eigenvalue = in_eigenbasis(inverse, {}).xreplace({a.definition: a})
     image = fixed_point.rhs / _unit(limit)
-    traces = {trace: p * Mean(on_eigenvalue(trace.args[0]), sigma) for trace in image.atoms(Tr)}
-    left = on_eigenvalue(R) * limit.value / dot(mu, R * mu)
-    return Resolvents(N, (equation(R, inverse), equation(delta, image)), image.xreplace(traces).subs(p, c * n), left)
+    traces = {trace: p * Mean(in_eigenbasis(trace.args[0], {R: on_eigenvalue}), sigma) for trace in image.atoms(Tr)}
+    left = on_eigenvalue * limit.value / dot(mu, R * mu)
+    return Resolvents(N, a, (equation(R, inverse), equation(delta, image)), image.xreplace(traces).subs(p, c * n), left)
 
 
 @cache

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Continuous
-from ...numeric.digits import MAX_DIGITS, Digits, Effort, confirmed, efforts
+from ...numeric.digits import MAX_DIGITS, Digits, Effort, efforts
 from ...numeric.quadrature import peak, rule
-from .branch import Branch, BranchPoint, compiled
+from .branch import Branch
 from .scatter import ScatterMatrix
 from .signals import Direction, Signal, Strength
-from .symbols import l, rho, tau
+from .symbols import compiled, l, rho, tau, v
 from .theory import Theory
 from .weighting import Weighting
 
@@ -48,27 +49,41 @@ class SpikeEvaluator:
         self.branch = Branch(weighting, scatter)
         self.formulas = self.branch.formulas
         self.is_bounded = weighting.is_bounded and (scatter is None or math.isfinite(scatter.support[1]))
+        self.max_digits = scatter.max_digits if scatter else None
+        self.default_digits = self.max_digits or 15
 
     def confirm(self, name: str, compute: Callable[[Effort], Any], digits: int, lost: int = 0) -> Digits:
         self._check_supplied(digits)
-        key = f"the {name}"
-        return confirmed(lambda effort: {key: compute(effort)}, digits, lost + self.weighting.lost)[key]
+        return self.weighting.confirm(name, compute, digits, lost)
 
     def _check_supplied(self, digits: int) -> None:
-        limit = self.scatter.max_digits if self.scatter else None
-        if limit and digits > limit:
+        if (limit := self.max_digits) and digits > limit:
             raise NotComputable(
                 f"a large dense scatter is diagonalised in doubles, which fixes at most {limit} digits, and fewer next "
                 "to the threshold; ask for fewer, or give its eigenvalues and the means in its eigenbasis"
             )
 
+    @property
+    def has_threshold(self) -> bool:
+        """Otherwise no strength gives a spike, or every strength gives an infinite one."""
+        return self.is_bounded and self.weighting.has_mean
+
+    def gamma(self, digits: int) -> Digits:
+        return self.confirm("value of gamma", self.weighting.gamma, digits)
+
     def edge(self, effort: Effort) -> Any:
         return self.branch.edge(effort)(self.formulas.x)[0] if self.is_bounded else sp.oo
 
     def threshold(self, effort: Effort) -> Any:
-        if not self.is_bounded or not self.weighting.has_mean:
+        if not self.has_threshold:
             return sp.S.Zero if self.is_bounded else sp.oo
         return self.branch.edge(effort).see(Strength(1, self.direction))(-1 / self.formulas.h)[0]
+
+    def alignment_limit(self, effort: Effort) -> Any:
+        if not self.has_threshold:
+            return sp.S.Zero
+        nodes = self.weighting.nodes(effort)
+        return compiled((self.formulas.alignment_limit,), v)(effort.numbers, nodes.v, rules={tau: nodes.rule})[0]
 
     def edge_is_at_pole(self) -> bool:
         """As far as doubles can tell."""
@@ -107,7 +122,7 @@ class SpikeEvaluator:
     def regime(self, signal: Signal, digits: int, written: int) -> SpikeRegime:
         """Compare the strength with the threshold. They are equal if they agree to well past the `written` digits of
         the input, as 1/2 does with the square root of 1/4."""
-        if not self.is_bounded or not self.weighting.has_mean:
+        if not self.has_threshold:
             return SpikeRegime(self.is_bounded)
         limit = min(2 * written + 40, MAX_DIGITS)
 
@@ -123,15 +138,36 @@ class SpikeEvaluator:
         self._check_supplied(digits - 3 - regime.scale * regime.isolated)
         return regime
 
-    def quantity(self, name: str, effort: Effort, signal: Signal, isolated: bool) -> Any:
-        """The spike, alignment, snr or error."""
+    def at(self, name: str | sp.Expr, strength: sp.Expr, digits: int) -> Digits:
+        signal = Strength(strength, self.direction)
+        regime = self.regime(signal, digits, self.written([strength])) if strength else SpikeRegime(False)
+        compute = partial(self.quantity, name, signal=signal, isolated=regime.isolated)
+        lost = regime.lost(self.strong_cancels(name))
+        return self.confirm(name if isinstance(name, str) else "formula", compute, digits, lost)
+
+    def once(self, name: str, strength: sp.Expr, effort: Effort) -> Any:
+        """The threshold, or a quantity at this strength, from a single run: for a caller that confirms its digits."""
+        threshold = self.threshold(effort)
+        if name == "threshold":
+            return threshold
+        isolated = effort.numbers.convert(strength) > effort.numbers.convert(threshold)
+        return self.quantity(name, effort, Strength(strength, self.direction), isolated)
+
+    def quantity(self, name: str | sp.Expr, effort: Effort, signal: Signal, isolated: bool) -> Any:
+        """The "spike", "alignment", "snr" or "error", or any formula at the spike."""
+        if not isinstance(name, str):
+            if not isolated:
+                raise NotComputable("there is no spike: the strength does not exceed the threshold")
+            if not self.weighting.has_mean:
+                raise NotComputable("the spike is infinite, since the weights have no finite mean")
+            return self.branch.solve(effort, signal)(name)[0]
         if name == "error":
             snr = self.quantity("snr", effort, signal, isolated)
             return self._error(effort, snr) if isolated else sp.S.Half
         if not isolated:
             return self.edge(effort) if name == "spike" else sp.S.Zero
         if self.weighting.has_mean:
-            return self.branch.spike(effort, signal)(getattr(self.formulas, "x" if name == "spike" else name))[0]
+            return self.branch.solve(effort, signal)(getattr(self.formulas, "x" if name == "spike" else name))[0]
         # Points of tiny texture and huge weight carry the spike to infinity, and all of the eigenvector's norm.
         if name != "snr":
             return sp.oo if name == "spike" else sp.S.Zero
@@ -158,13 +194,6 @@ class SpikeEvaluator:
         """Whether this quantity, or formula, may hold 1 - r, which cancels far above the threshold."""
         return not isinstance(name, str) or (self.scatter is not None and name in ("snr", "error"))
 
-    def spike_point(self, effort: Effort, signal: Signal, regime: SpikeRegime) -> BranchPoint:
-        if not regime.isolated:
-            raise NotComputable("there is no spike: the strength does not exceed the threshold")
-        if not self.weighting.has_mean:
-            raise NotComputable("the spike is infinite, since the weights have no finite mean")
-        return self.branch.spike(effort, signal)
-
     def sweep(self, name: str | sp.Expr, strengths: Any) -> Any:
         """A quantity, or any formula at the spike, in doubles. It is NaN wherever two runs do not agree."""
         if len(strengths) > _SWEEP_BLOCK:
@@ -183,8 +212,7 @@ class SpikeEvaluator:
 
     def _sweep(self, name: str | sp.Expr, effort: Effort, strengths: Any) -> Any:
         values = np.full(len(strengths), np.nan)
-        solved = self.is_bounded and self.weighting.has_mean
-        if solved and not (self.branch.edge(effort).nodes.fit_doubles and self.weighting.fits_doubles):
+        if self.has_threshold and not (self.branch.edge(effort).nodes.fit_doubles and self.weighting.fits_doubles):
             return values
         if self.weighting.lost > 2:
             return values
@@ -192,16 +220,14 @@ class SpikeEvaluator:
         if name == "threshold":
             return np.full(len(strengths), threshold)
         # Digits cancel next to the threshold. A large dense scatter has no more of them in any number type.
-        margin = 1e-7 if self.scatter and self.scatter.max_digits else 1e-4
-        above, below = strengths > threshold * (1 + margin), strengths <= threshold * (1 - 1e-7)
-        if solved and self.strong_cancels(name):
+        margin = 1e-7 if self.max_digits else 1e-4
+        above = strengths > threshold * (1 + margin)
+        below = strengths <= threshold * (1 - 1e-7)
+        if self.has_threshold and self.strong_cancels(name):
             above &= strengths < 1e3 * threshold
         if above.any():
             signal = Strength(tuple(strengths[above].tolist()), self.direction)
-            if isinstance(name, str):
-                values[above] = self.quantity(name, effort, signal, True)
-            else:
-                values[above] = self.spike_point(effort, signal, SpikeRegime(True))(name)[0]
+            values[above] = self.quantity(name, effort, signal, True)
         if isinstance(name, str):
             values[below] = self.quantity(name, effort, Strength(0, self.direction), False)
         return values

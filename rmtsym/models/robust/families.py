@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ...core import parse
 from ...core.errors import InputError, NotComputable
@@ -20,6 +20,7 @@ from ...core.weights import Weight, read_weight
 from ...numeric.digits import Digits, Effort, check_digits, confirmed
 from ...numeric.roots import increasing_root
 from .kernel import MAX_STRENGTHS, RobustKernel, non_negative
+from .sample import Array
 
 CRITERIA = ("alignment", "error", "threshold")
 _MAX_VALUES = 2000
@@ -44,10 +45,10 @@ class PhaseDiagram(Result):
     """`thresholds[i]` and `alignments[i, j]` belong to `values[i]` of the parameter and to `strengths[j]`."""
 
     family: Weight
-    values: NDArray[np.float64]
-    strengths: NDArray[np.float64]
-    thresholds: NDArray[np.float64]
-    alignments: NDArray[np.float64]
+    values: Array
+    strengths: Array
+    thresholds: Array
+    alignments: Array
     _first: RobustKernel
 
     @property
@@ -153,16 +154,17 @@ def best_weight(
             f"no value of {weights.parameter} is best: the {criterion} is the same for all that were tried"
         )
     lower, upper = (grid[i if 0 <= i < len(grid) and merits[i] > -np.inf else best] for i in (best - 1, best + 1))
-    start: list[Any] = [grid[best]]
+    found: Any = grid[best]
 
     def optimum(effort: Effort) -> dict[str, Any]:
+        nonlocal found
         numbers = effort.numbers
         unit = numbers.convert(upper - lower)
         step = numbers.epsilon ** (numbers.convert(1) / 3)
 
         def merit(x: Any) -> Any:
-            model = member(sp.Rational(*map(int, (x * unit).as_integer_ratio())))
-            return _merit(measure, numbers.convert(model.once(measure, level, effort)))
+            model = member(_rational(x * unit))
+            return _merit(measure, numbers.convert(model.evaluator.once(measure, level, effort)))
 
         def descent(x: Any) -> tuple[Any, Any]:
             left, middle, right = (merit(x + shift * step) for shift in (-1, 0, 1))
@@ -171,24 +173,25 @@ def best_weight(
             return (left - right) / (2 * step), (2 * middle - left - right) / step**2
 
         ends = numbers.convert(lower) / unit + 2 * step, numbers.convert(upper) / unit - 2 * step
-        root = increasing_root(descent, numbers.convert(start[0]) / unit, *ends, numbers)
-        start[0] = root * unit
-        return {str(weights.parameter): lower if root <= ends[0] else upper if root >= ends[1] else start[0]}
+        root = increasing_root(descent, numbers.convert(found) / unit, *ends, numbers)
+        found = root * unit
+        return {str(weights.parameter): lower if root <= ends[0] else upper if root >= ends[1] else found}
 
     # A central difference keeps two thirds of the digits. The score is taken at a value with digits to spare.
     (finer,) = confirmed(optimum, digits, lost=digits // 2 + 4).values()
-    if bounds is None and float(finer) in (float(lower), float(upper)):
+    is_at_end = float(finer) in (float(lower), float(upper))
+    if bounds is None and is_at_end:
         raise NotComputable(
             f"the {criterion} keeps improving as {weights.parameter} goes to {float(finer):.3g}; give bounds"
         )
     model = member(sp.Rational(str(finer)))
-    at_best = (
-        member(sp.Rational(*map(int, start[0].as_integer_ratio())))
-        if float(finer) not in (float(lower), float(upper))
-        else model
-    )
+    at_best = model if is_at_end else member(_rational(found))
     score = at_best.threshold(digits) if criterion == "threshold" else getattr(at_best, criterion)(level, digits)
     return BestWeight(finer, criterion, score, model)
+
+
+def _rational(number: Any) -> sp.Rational:
+    return sp.Rational(*map(int, number.as_integer_ratio()))
 
 
 def _merit(measure: str, value: Any) -> Any:

@@ -24,7 +24,6 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.mean import Mean
-from ...core.named import Named
 from ...core.program import Program, Rule
 from ...core.steps import Step
 from ...core.text import Prose
@@ -58,15 +57,6 @@ _STEP = Step(
 )
 
 
-def _a() -> Named:
-    return Named("a", E(b / resolvents().N))
-
-
-def _resolvent() -> sp.Expr:
-    """R on the eigenvalue sigma of C."""
-    return resolvents().left.xreplace({_a().definition: _a()})
-
-
 class _Equivalent(NamedTuple):
     z: Any
     log_det: Any  # (1/n) log det(z - Chat), up to a real constant
@@ -79,12 +69,12 @@ class _Equivalent(NamedTuple):
 @cache
 def _programs() -> tuple[Program, Program]:
     """The fixed point with its slope in delta; and the fields of an `_Equivalent`."""
-    formulas, R, N = theory(isotropic=False), _resolvent(), resolvents().N
+    formulas, R, N = theory(isotropic=False), resolvents().left, resolvents().N
     # It is stationary in delta at the fixed point, so its slope in z is -tr R/n.
     log_det = c * Mean(sp.log(-1 / R), sigma) + E(sp.log(N) + 1 / N)
     # e' (Chat - z)^-1 e acts as e' R e/(1 + F).
     of_noise = -1 / (z * Mean(R.xreplace({sigma: rho}), rho))
-    wanted = [log_det, c * Mean(R, sigma), E(formulas.shape), _a(), of_noise, of_noise * formulas.F / l]
+    wanted = [log_det, c * Mean(R, sigma), E(formulas.shape), resolvents().a, of_noise, of_noise * formulas.F / l]
     inputs = [delta, z, c, b, v]
     return Program([formulas.bulk.fixed_point, formulas.bulk.gain], inputs), Program(wanted, [*inputs, l])
 
@@ -101,7 +91,8 @@ class _Noise:
 
     def at(self, places: Array) -> _Equivalent:
         """Just above the real `places`."""
-        (fixed_point, wanted), given = _programs(), (self.ratio, self.b[:, None], self.v[:, None])
+        fixed_point, wanted = _programs()
+        given = self.ratio, self.b[:, None], self.v[:, None]
         # Newton's method follows the root down from far above the axis. It is the only one in the upper half-plane,
         # which the map itself never leaves.
         root, lowest = np.full(places.shape, 0j), 1e-3 / self.size
@@ -216,14 +207,14 @@ class SampleMeans:
         """Maronna's form of a point has p coordinates. The one along a strong mean gives 1/E[v/N], whatever the
         texture, which bounds the weights of the smallest textures."""
         weighting = self._evaluator.weighting
-        gamma, ratio = float(self._evaluator.confirm("value of gamma", weighting.gamma, 8)), float(weighting.ratio)
+        gamma, ratio = float(self._evaluator.gamma(8)), float(weighting.ratio)
         p, at_zero = ratio * self._size, Program([E(v / resolvents().N)], [delta, b, v])
         seen = textures
         for _ in range(1 if weighting.weight.variable != "t" else 12):
             weights = weighting.v(DOUBLES, gamma, seen.ravel()).reshape(seen.shape)
             (mean,) = at_zero(DOUBLES, ratio * gamma, textures * weights, weights, rules={tau: Rule(textures, masses)})
             seen = (textures * (p - 1) + 1 / (gamma * mean[:, None])) / p
-        return np.asarray(weights)
+        return weights
 
     def _trace(self, noise: _Noise, strength: Array) -> Array:
         """Tyler's estimator is divided by this, to give it the trace of C."""
@@ -232,7 +223,7 @@ class SampleMeans:
             return np.ones_like(strength)
         levels, weights = (each[:, None, None] @ noise.rules[tau].weights for each in (noise.b, noise.v))
         of_mean = float(point_law().mean ** 2) * np.maximum(strength, 0) * weights
-        return np.asarray(levels + of_mean / (noise.size * noise.ratio * scatter.points @ scatter.weights))
+        return levels + of_mean / (noise.size * noise.ratio * scatter.points @ scatter.weights)
 
     def _geometry(self) -> tuple[Rule, Rule]:
         scatter, direction = self._evaluator.scatter, self._evaluator.direction
@@ -263,10 +254,8 @@ class _Secular:
         normal, moved = ndtri(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, 0]), poles.copy()
         moved[:, 0] += normal * (edge[:, 0] - poles[:, 0]) / np.sqrt(2)
         places = moved.max(axis=1, keepdims=True) * (1 + _DISTANCES)
-        (steady, inverse), along = (
-            (1 / (each[:, :, None] - places[:, None]) for each in (poles, moved)),
-            noise.at(places),
-        )
+        steady, inverse = (1 / (each[:, :, None] - places[:, None]) for each in (poles, moved))
+        along = noise.at(places)
         # Next to the edge a few poles differ from their equivalent. What is smooth is taken from clear of there.
         first = (places < edge + 2 * (edge - poles[:, :1])).sum(axis=1, keepdims=True)
         nearest = np.arange(_SAMPLES)[:, None], np.maximum(np.arange(len(_DISTANCES)), first)
@@ -275,15 +264,16 @@ class _Secular:
         self.values = (rest + slope * (places - places[nearest]))[:, :, None] + weights @ inverse
         self.slopes = slope[:, :, None] + weights @ inverse**2
         self.places, self.shape = places[:, None], along.shape.real[:, None]
-        self._rules, self._clear = noise.rules, (along.a.real[nearest][:, None], places[nearest][:, None])
+        self._rules = noise.rules
+        self._clear = along.a.real[nearest][:, None], places[nearest][:, None]
 
     def variance(self, overlap: Array) -> Array:
         """omega' C omega, for the eigenvector omega with this squared component along e. It is a multiple of R e, plus
         noise whose variance on the eigenvalue sigma of C is proportional to sigma R^2."""
-        R, Re = (_resolvent().xreplace({sigma: letter}) for letter in (sigma, rho))
+        R, Re = (resolvents().left.xreplace({sigma: letter}) for letter in (sigma, rho))
         of_noise = Mean(sigma**2 * R**2, sigma) / Mean(sigma * R**2, sigma)
         excess = (Mean(rho * Re**2, rho) - of_noise * Mean(Re**2, rho)) / Mean(Re, rho) ** 2
-        base, rate = Program([of_noise, excess], [_a(), z])(DOUBLES, *self._clear, rules=self._rules)
+        base, rate = Program([of_noise, excess], [resolvents().a, z])(DOUBLES, *self._clear, rules=self._rules)
         return np.clip(base + overlap * rate, self._rules[sigma].points.min(), self._rules[sigma].points.max())
 
 
@@ -303,4 +293,4 @@ def _lattice(count: int, dimension: int) -> Array:
     """Sobol's points, which fill the unit cube evenly, and most so in the first coordinates. Scrambling breaks the
     pattern by which the first few lie on its diagonal. Each coordinate is then moved to `count` midpoints."""
     points = Sobol(dimension, seed=0).random(count)
-    return np.asarray((np.floor(points * count) + 0.5) / count)
+    return (np.floor(points * count) + 0.5) / count

@@ -14,13 +14,14 @@ from ...core.laws import Atoms, Continuous, Law
 from ...core.parse import shorten
 from ...core.program import Program, Rule
 from ...core.weights import Weight
+from ...numeric.charts import LARGEST, SMALLEST
 from ...numeric.digits import Effort
 from ...numeric.precision import Multiprecision
 from ...numeric.quadrature import rule
 from ...numeric.roots import increasing_root
 from .leave_one_out import weight_theory
 from .symbols import c, gamma, psi_of, s, tau, u, y
-from .weighting import Weighting, in_doubles
+from .weighting import Weighting
 
 _MAX_LOG = 1e5
 _MAX_FLATNESS = {Atoms: 400, Continuous: 100}
@@ -54,7 +55,7 @@ class Inverse:
 
     def solve(self, y: Any) -> None:
         """Set `s`, `u` = u(s), `elasticity` = d log s/d log y, and `change` = s u'(s)."""
-        y = in_doubles(y) if self.numbers is DOUBLES else y
+        y = np.clip(DOUBLES.array(y), SMALLEST, LARGEST) if self.numbers is DOUBLES else y
         growth = (y / self.y - 1) * self.elasticity if self.y is not None and len(y) == len(self.y) else None
         if growth is not None and abs(growth).max() < 0.5:
             start = self.s * (1 + growth)
@@ -133,15 +134,9 @@ class MaronnaWeighting(Weighting):
         if not self.is_bounded:
             return 0
         margin = abs(float(1 - self.ratio * self.weight.phi_sup))
-        if margin < 1e-3 and isinstance(self.texture, Atoms):
-            values = self.texture.values
-            margin += float(1 - self.ratio) * values[values > 0][0] / values[-1]
-        elif margin < 1e-3:
-            margin += (
-                float(1 - self.ratio)
-                * rule(self.texture, DOUBLES, depth=0.1).points[0]
-                / float(self.texture.support[1])
-            )
+        if margin < 1e-3:
+            textures = rule(self.texture, DOUBLES, depth=0.1).points
+            margin += float(1 - self.ratio) * textures[textures > 0][0] / float(self.texture.support[1])
         return max(0, -int(math.log10(min(margin, 1) + 1e-300)) - 2)
 
     def gamma(self, effort: Effort) -> Any:
@@ -227,25 +222,20 @@ class MaronnaWeighting(Weighting):
     def _psi_from_phi(self, numbers: Arithmetic, phi: Any) -> Any:
         return _programs().psi_from_phi(numbers, numbers.convert(phi), numbers.convert(self.ratio))[0]
 
-    def _top(self, numbers: Arithmetic, gamma: Any, b: Any) -> Any:
+    def _top(self, numbers: Arithmetic, gamma: Any) -> Any:
         """b increases with the texture."""
         upper = self.texture.support[1]
-        if isinstance(self.texture, Atoms):
-            return b.max()
         if upper.is_finite:
             return numbers.convert(upper) * self._v(numbers, gamma, numbers.array([upper]))[0]
         return self._psi_from_phi(numbers, self.weight.phi_sup) / gamma
 
-    def _texture_at(self, numbers: Arithmetic, gamma: Any, forms: list[Any]) -> list[Any]:
-        """The textures whose quadratic forms are `forms`. Past the pole of g there is none."""
-        if not forms:
+    def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
+        """The textures whose quadratic forms are the kinks of the weight. Past the pole of g there is none."""
+        if not self.weight.kinks:
             return []
-        points = numbers.array(forms)
+        points = numbers.array([kink.locate(numbers) for kink in self.weight.kinks])
         (values,) = _programs().g(numbers, points, numbers.convert(self.ratio), self.weight.evaluate(numbers, points))
         return [value / gamma for value in values if 0 < value < np.inf]
-
-    def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
-        return self._texture_at(numbers, gamma, [kink.locate(numbers) for kink in self.weight.kinks])
 
     def _hints(self, gamma: Any) -> list[Any]:
         return [] if self.weight.is_tyler else [self.weight.turning_point / gamma]

@@ -9,7 +9,7 @@ from ...core.errors import NotComputable
 from ...core.laws import Atoms, Continuous, Law
 from ...core.variables import DiagonalFunction, GaussianMatrix, RandomDiagonal
 from ...core.weights import Weight, t
-from .symbols import C, sigma, v
+from .symbols import in_eigenbasis, sigma, v
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,11 @@ class PointLaw:
     def of(cls, data: sp.MatrixExpr, means: sp.MatrixExpr, weight: sp.FunctionClass) -> "PointLaw":
         """From the weighted `data`. In the eigenbasis of C, each of its entries is the same formula in scalars."""
         centre, normal = sp.Dummy(), sp.Dummy()
-
-        def entry(part: sp.Expr) -> sp.Expr:
-            if not isinstance(part, sp.MatrixExpr):
-                return part
-            if isinstance(part, DiagonalFunction):
-                return part.function(t)
-            if isinstance(part, GaussianMatrix | RandomDiagonal):
-                return normal if isinstance(part, GaussianMatrix) else t
-            if part in (C, means) or part.is_Identity:
-                return sigma if part == C else centre if part == means else sp.S.One
-            if not isinstance(part, sp.MatAdd | sp.MatMul | sp.MatPow):
-                raise NotComputable(f"the definition of the data holds {part}, which is no part of an elliptical point")
-            return (sp.Add if part.is_MatAdd else sp.Mul if part.is_MatMul else sp.Pow)(*map(entry, part.args))
-
-        point = sp.expand(entry(data) / sp.sqrt(weight(t)))
-        mean, (scale, power) = point.diff(centre), (point.diff(normal) ** 2 / sigma).as_coeff_exponent(t)
+        entries = {part: part.function(t) for part in data.atoms(DiagonalFunction)} | {means: centre}
+        entries |= dict.fromkeys(data.atoms(GaussianMatrix), normal) | dict.fromkeys(data.atoms(RandomDiagonal), t)
+        point = sp.expand(in_eigenbasis(data, entries) / sp.sqrt(weight(t)))
+        mean = point.diff(centre)
+        scale, power = (point.diff(normal) ** 2 / sigma).as_coeff_exponent(t)
         if not all(part.is_number and part > 0 for part in (mean**2, scale, power)):
             shown = point.xreplace({centre: sp.Symbol("mu"), normal: sp.Symbol("w"), weight(t): v})
             raise NotComputable(

@@ -1,7 +1,6 @@
 """What the class means put into the formulas: a strength l and, for a general C, the law of rho."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,22 +10,16 @@ from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
 from ...core.law_input import as_law
 from ...core.laws import Atoms, is_law
-from ...core.named import Named
 from ...core.parse import positive
-from ...core.program import Program, Rule
+from ...core.program import Rule
 from ...numeric.digits import Effort
+from . import symbols
 from .equivalent import resolvents
 from .sample import as_atoms, typical
 from .scatter import ScatterMatrix, exact_array, spectral_rule
-from .symbols import E, b, sigma, z
+from .symbols import compiled, sigma
 
 MAX_CLASSES = 30
-
-
-class Signal:
-    def seen(self, effort: Effort, a: Any, z: Any) -> tuple[Any, Rule | None]:
-        """The strength and the rule for rho, at the point of the branch where R = (a C - z)^-1."""
-        raise NotImplementedError
 
 
 class Direction:
@@ -54,7 +47,8 @@ class Direction:
         own = as_atoms(*typical(self.law, p), self.law) if self.law is not None else None
         values, counts = typical(self.scatter.law, p)
         if (largest := max(seen, own.values[-1] if own else 0)) > values[-1]:
-            values, counts = np.append(values, largest), np.append(counts[:-1], [counts[-1] - 1, 1])
+            values = np.append(values, largest)
+            counts = np.append(counts[:-1], [counts[-1] - 1, 1])
         finite = Direction(ScatterMatrix(as_atoms(values[counts > 0], counts[counts > 0], self.scatter.law)), None)
         finite.law = own
         return finite
@@ -69,7 +63,7 @@ class Direction:
 
 
 @dataclass(frozen=True)
-class Strength(Signal):
+class Strength:
     """One exact strength, or a tuple of floats that are solved for together."""
 
     value: Any
@@ -78,13 +72,6 @@ class Strength(Signal):
     def seen(self, effort: Effort, a: Any, z: Any) -> tuple[Any, Rule | None]:
         strength = np.array(self.value) if isinstance(self.value, tuple) else effort.numbers.convert(self.value)
         return strength, self.direction(effort) if self.direction else None
-
-
-@cache
-def _resolvent() -> Program:
-    limit = resolvents()
-    a = E(b / limit.N)
-    return Program([limit.left.xreplace({a: Named("a", a)})], [Named("a", a), z, sigma])
 
 
 class Means:
@@ -145,13 +132,14 @@ class Means:
             if numbers not in self._strengths:
                 self._strengths[numbers] = numbers.eigh(rows @ rows.T)
             return self._strengths[numbers]
-        (resolvent,) = _resolvent()(numbers, a, z, self.eigenvalues_of_scatter(numbers))
+        program = compiled((resolvents().left,), resolvents().a, symbols.z, sigma)
+        (resolvent,) = program(numbers, a, z, self.eigenvalues_of_scatter(numbers))
         gram = (rows * -resolvent) @ rows.T
         return numbers.eigh(np.nan_to_num(gram) if numbers is DOUBLES else gram)
 
 
 @dataclass(frozen=True)
-class ClassSignal(Signal):
+class ClassSignal:
     """The spike of rank `index`. The determinant of k classes vanishes when an eigenvalue of a k x k matrix is -1.
     To first order, that eigenvalue is F for the single mean M D_n^(1/2) e, where e is its eigenvector."""
 
@@ -164,3 +152,7 @@ class ClassSignal(Signal):
             return values[self.index], None
         masses = (vectors[:, self.index] @ self.means.loadings(effort.numbers)) ** 2
         return masses.sum(), Rule(self.means.eigenvalues_of_scatter(effort.numbers), masses / masses.sum())
+
+
+# Its method `seen` gives the strength and the rule for rho, at the point of the branch where R = (a C - z)^-1.
+Signal = Strength | ClassSignal

@@ -49,17 +49,6 @@ class AtStrength(Protocol):
     def __call__(self, strength: ArrayLike, digits: int | None = None, certify: bool = False) -> Floats | Objects: ...
 
 
-class OnGrid(Protocol):
-    @overload
-    def __call__(self, grid: Number, digits: None = None) -> float: ...
-    @overload
-    def __call__(self, grid: Number, digits: int) -> Digits: ...
-    @overload
-    def __call__(self, grid: ArrayLike, digits: None = None) -> Floats: ...
-    @overload
-    def __call__(self, grid: ArrayLike, digits: int) -> Objects: ...
-
-
 def value(method: Callable[..., Any]) -> "Value[Digits, Enclosure]":
     return method
 
@@ -69,8 +58,4 @@ def intervals(method: Callable[..., Any]) -> "Value[list[tuple[Digits, Digits]],
 
 
 def at_strength(method: Callable[..., Any]) -> AtStrength:
-    return method
-
-
-def on_grid(method: Callable[..., Any]) -> OnGrid:
     return method

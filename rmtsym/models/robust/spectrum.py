@@ -16,8 +16,8 @@ from ...core.kinks import piece
 from ...core.laws import Atoms, Continuous
 from ...core.steps import Step
 from ...core.weights import t
-from ...numeric.digits import Digits, Effort, confirmed
-from ...numeric.enclosure.signs import establish, integrand
+from ...numeric.digits import Digits, Effort
+from ...numeric.enclosure.signs import establish
 from ...numeric.precision import Multiprecision
 from ...numeric.roots import increasing_root
 from ...numeric.spectra.inverse_map import compound_poisson
@@ -38,8 +38,7 @@ def limiting_spectrum(weighting: Weighting, scatter: ScatterMatrix | None) -> Sp
         raise NotComputable(
             "the density is computed for C = I only; with a scatter, edge() gives the end of the support"
         )
-    formulas = theory()
-    x = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
+    x = theory().pointwise(theory().x.definition)
     establish("x(m) is the map of a compound Poisson law", x + 1 / m - b / (1 + c * m * b), vanishes=True)
     return compound_poisson(partial(_law_of_b, weighting), weighting.ratio, _steps)
 
@@ -51,7 +50,7 @@ def _steps() -> list[Step]:
 @lru_cache(maxsize=32)
 def _law_of_b(weighting: Weighting, digits: int) -> Measure:
     numbers = Multiprecision(digits + 5)
-    rounded = confirmed(lambda effort: {"gamma": weighting.gamma(effort)}, digits)["gamma"]
+    rounded = weighting.confirm("value of gamma", weighting.gamma, digits)
     with numbers.active():
         gamma = numbers.convert(str(rounded))
         if isinstance(weighting.texture, Atoms):

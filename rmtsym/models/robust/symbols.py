@@ -5,13 +5,16 @@ point's weight d_i tends to v = v(tau gamma), and b = tau v. A strength l is an 
 and along its eigenvector the point has the mean j_i mu. q is mu' R mu, where R is the equivalent of the resolvent.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import sympy as sp
 
+from ...core.errors import NotComputable
 from ...core.matrices import covariance, vector
 from ...core.mean import Mean
 from ...core.named import Named
+from ...core.program import Program
 from ...core.variables import gaussian
 
 c, tau, gamma, l = sp.symbols("c tau gamma ell", positive=True)
@@ -22,7 +25,7 @@ sigma, rho = sp.symbols("sigma rho", positive=True)  # an eigenvalue of C: any o
 u, v_of, psi_of = sp.Function("u"), sp.Function("v"), sp.Function("psi")
 
 v = Named("v", v_of(tau * gamma))
-b = Named("b", tau * v)
+b, b_max = Named("b", tau * v), sp.Symbol("b_max")
 
 d, j = sp.Symbol("d_i", positive=True), sp.Symbol("j_i", real=True)
 C, mu = covariance("C", p), vector("mu", p)
@@ -32,6 +35,23 @@ point = gaussian("x_i", j * mu, tau * C)
 def E(integrand: sp.Expr) -> sp.Expr:
     """The mean over the texture."""
     return Mean(integrand, tau)
+
+
+@lru_cache(maxsize=256)
+def compiled(expressions: tuple[sp.Expr, ...], *inputs: sp.Expr) -> Program:
+    return Program(expressions, inputs)
+
+
+def in_eigenbasis(expr: sp.Expr, entries: Mapping[sp.MatrixExpr, sp.Expr]) -> sp.Expr:
+    """An entry of `expr` in the eigenbasis of C: the same formula in scalars, given the other matrices' `entries`."""
+    if not isinstance(expr, sp.MatrixExpr):
+        return expr
+    if expr == C or expr.is_Identity or expr in entries:
+        return entries.get(expr, sigma if expr == C else sp.S.One)
+    if not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow):
+        raise NotComputable(f"the definition of the data holds {expr}, which is no part of an elliptical point")
+    operation = sp.Add if expr.is_MatAdd else sp.Mul if expr.is_MatMul else sp.Pow
+    return operation(*(in_eigenbasis(part, entries) for part in expr.args))
 
 
 def algebra(operation: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:

@@ -9,6 +9,7 @@ from ...core.mean import Mean
 from ...core.named import Named
 from ...core.scalars import dot
 from ...core.types import Expression
+from ...numeric.enclosure.signs import integrand
 from ...symbolic.moments.expectations import expectation, variance
 from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
@@ -90,6 +91,10 @@ class Theory:
         margin = self.entry.subs(self.Z, 0) / self.entry.diff(self.Z)
         self.margin = margin.subs({self.j: 1, self.A: sp.sqrt(self.kappa) * self.B})
         self.error = E(sp.erfc(self.margin / sp.sqrt(2)) / 2)
+
+    def pointwise(self, expr: sp.Expr) -> sp.Expr:
+        """The function of the texture whose mean is `expr`, with N written out."""
+        return integrand(expr).xreplace({self.N: self.N.definition})
 
     @property
     def weights(self) -> WeightTheory:

@@ -1,7 +1,7 @@
 """The limiting weight v of a point as a function of its texture, tabulated on the nodes of a quadrature rule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
-from ...core.laws import Continuous, Law
+from ...core.laws import Atoms, Continuous, Law
 from ...core.program import Rule
 from ...core.weights import Weight
 from ...numeric.charts import LARGEST, SMALLEST
-from ...numeric.digits import Effort
+from ...numeric.digits import Digits, Effort, confirmed
 from ...numeric.quadrature import rule
 
 
@@ -68,6 +68,10 @@ class Weighting:
     def gamma(self, effort: Effort) -> Any:
         raise NotImplementedError
 
+    def confirm(self, name: str, compute: Callable[[Effort], Any], digits: int, lost: int = 0) -> Digits:
+        key = f"the {name}"
+        return confirmed(lambda effort: {key: compute(effort)}, digits, lost + self.lost)[key]
+
     def v(self, numbers: Arithmetic, gamma: Any, textures: Any) -> Any:
         """The weights of points with these textures."""
         positive = textures > 0
@@ -80,7 +84,8 @@ class Weighting:
     def _v(self, numbers: Arithmetic, gamma: Any, textures: Any) -> Any:
         raise NotImplementedError
 
-    def _top(self, numbers: Arithmetic, gamma: Any, b: Any) -> Any:
+    def _top(self, numbers: Arithmetic, gamma: Any) -> Any:
+        """The supremum of b under a continuous law, if it is finite."""
         raise NotImplementedError
 
     def _breaks(self, numbers: Arithmetic, gamma: Any) -> list[Any]:
@@ -126,11 +131,6 @@ class Weighting:
 
     def _tabulate(self, numbers: Arithmetic, points: Rule, gamma: Any, v: Any) -> Nodes:
         b = points.points * v
-        top = self._top(numbers, gamma, b) if self.is_bounded else math.inf
+        top = b.max() if isinstance(self.texture, Atoms) else self._top(numbers, gamma) if self.is_bounded else math.inf
         # Rounding must not take b past its supremum, where N would change sign.
         return Nodes(points, gamma, v, np.minimum(b, top), top)
-
-
-def in_doubles(values: Any) -> Any:
-    """Positive numbers of any type as doubles, kept within their range."""
-    return np.clip(DOUBLES.array(values), SMALLEST, LARGEST)

@@ -1,7 +1,6 @@
 """``certify=True``: which regime holds, and the enclosure of each quantity in it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
@@ -9,22 +8,18 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from ....core.errors import InputError, NotComputable
+from ....core.errors import NotComputable
 from ....core.mean import Mean
-from ....core.parse import exact
 from ....core.steps import Step, Steps
-from ....numeric.digits import Digits, Effort, confirmed
+from ....numeric.digits import Effort
 from ....numeric.enclosure.balls import Balls
 from ....numeric.enclosure.interval import Attempt, Enclosure, proved, rounded
 from ....numeric.enclosure.roots import require
-from ....numeric.enclosure.signs import integrand
 from ....numeric.enclosure.support import enclose_support, t, w
-from ..branch import Branch
-from ..signals import Strength
 from ..symbols import b, c, m
 from ..theory import theory
 from .error import error
-from .proof import Guesses, Proof
+from .proof import BranchEstimates, Proof
 from .weights import shape
 
 _FORMULAS = {"spike": "x", "alignment": "alignment", "snr": "snr", "error": "snr"}
@@ -40,33 +35,14 @@ _SPIKE = "The strength is proved to exceed the threshold, and the increasing fun
 _TIE = "The strength cannot be told apart from the threshold, so the interval covers both sides of it."
 
 
-@dataclass(frozen=True)
-class BranchEstimates:
-    """The model's own estimates."""
-
-    branch: Branch
-
-    def gamma(self, digits: int) -> Digits:
-        weighting = self.branch.weighting
-        return confirmed(lambda effort: {"gamma": weighting.gamma(effort)}, digits, weighting.lost)["gamma"]
-
-    def position(self, strength: sp.Expr | None, digits: int) -> Digits:
-        def compute(effort: Effort) -> dict[str, Any]:
-            point = (
-                self.branch.edge(effort) if strength is None else self.branch.spike(effort, Strength(strength, None))
-            )
-            return {"m": point.position}
-
-        return confirmed(compute, digits, self.branch.weighting.lost)["m"]
-
-
 class Certifier:
-    """Enclosures for the model whose estimates come from `branch`, or from `estimates`."""
+    """Enclosures for the model that these `estimates` belong to."""
 
-    def __init__(self, branch: Branch, estimates: Guesses | None = None) -> None:
-        weighting = branch.weighting
-        self._texture, self._ratio, self._isotropic = weighting.texture, weighting.ratio, branch.scatter is None
-        self._shape, self._estimates = shape(weighting.weight, self._ratio), estimates or BranchEstimates(branch)
+    def __init__(self, estimates: BranchEstimates) -> None:
+        self._estimates, weighting = estimates, estimates.branch.weighting
+        self._texture, self._ratio = weighting.texture, weighting.ratio
+        self._shape = shape(weighting.weight, self._ratio)
+        self._is_bounded = bool(self._shape.saturates or self._texture.support[1].is_finite)
         self._proofs: dict[Attempt, Proof] = {}
 
     def gamma(self, digits: int) -> Enclosure:
@@ -86,25 +62,15 @@ class Certifier:
 
         return self._on_branch("the threshold", digits, prove)
 
-    def at(self, name: str, strength: Any, digits: int) -> Any:
-        """The "spike", "alignment", "snr" or "error". An array of strengths gives an array of enclosures."""
-        if not isinstance(strength, str) and np.ndim(strength):
-            return np.frompyfunc(lambda one: self.at(name, one, digits), 1, 1)(np.asarray(strength, dtype=object))
-        strength = exact(strength, "strength")
-        if strength < 0:
-            raise InputError(f"the strength cannot be negative, but it is {strength}")
+    def at(self, name: str, strength: sp.Expr, digits: int) -> Enclosure:
+        """The "spike", "alignment", "snr" or "error"."""
         return self._on_branch(f"the {name}", digits, lambda proof: self._at(proof, name, strength))
 
     def support(self, roots: Callable[[Effort], Any], digits: int) -> list[tuple[Enclosure, Enclosure]]:
         """With w = -1/m and t = c b, the inverse map is a sample covariance's. `roots` estimates w at each edge."""
-        formulas = theory()
-        in_t = integrand(formulas.x.definition).xreplace({formulas.N: formulas.N.definition})
+        in_t = theory().pointwise(theory().x.definition)
         x = Mean(in_t.xreplace({b: t / c, m: -1 / w}), t).subs(c, self._ratio)
         return enclose_support(x, self._texture, roots, digits, lambda *run: _WeightedNoise(self._proof(*run)))
-
-    @property
-    def _is_bounded(self) -> bool:
-        return bool(self._shape.saturates or self._texture.support[1].is_finite)
 
     def _edge(self, proof: Proof, *reasons: str) -> Enclosure:
         if not self._is_bounded:
@@ -150,7 +116,7 @@ class Certifier:
         return Enclosure(Decimal(0), rounded(most.upper(), 2, ROUND_CEILING), Steps(_steps(_TIE)))
 
     def _on_branch(self, name: str, digits: int, prove: Callable[[Proof], Enclosure]) -> Enclosure:
-        if not self._isotropic:
+        if self._estimates.branch.scatter is not None:
             raise NotComputable(f"{name} can be certified only when the scatter is the identity")
         return self._prove(name, digits, prove)
 
@@ -159,7 +125,7 @@ class Certifier:
 
     def _proof(self, attempt: Attempt, balls: Balls) -> Proof:
         if attempt not in self._proofs:
-            self._proofs[attempt] = Proof(self._shape, self._texture, self._ratio, self._estimates, attempt, balls)
+            self._proofs[attempt] = Proof(self._estimates, attempt, balls)
         return self._proofs[attempt]
 
 

@@ -46,10 +46,7 @@ def balance() -> sp.Expr:
 @cache
 def establish_branch(formulas: Theory) -> None:
     """The facts that hold between the pole and 0, where m < 0 < N."""
-
-    def pointwise(expr: sp.Expr) -> sp.Expr:
-        return integrand(expr).xreplace({formulas.N: formulas.N.definition})
-
+    pointwise = formulas.pointwise
     N, gain, h = formulas.N.definition, pointwise(formulas.bulk.gain), formulas.h.definition
     known = [-m, N, b, v]
     slope_of_h = pointwise(h.diff(m))

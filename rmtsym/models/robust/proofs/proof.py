@@ -2,36 +2,44 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Protocol
 
 import numpy as np
 import sympy as sp
 from flint import arb
 
-from ....core.laws import Law
 from ....core.program import Program
 from ....numeric.digits import Digits
 from ....numeric.enclosure.balls import Balls, compiled
 from ....numeric.enclosure.formulas import enclose
 from ....numeric.enclosure.interval import Attempt
 from ....numeric.enclosure.roots import bracket, require
+from ..branch import Branch
 from ..equivalent import point_law
-from ..symbols import b, c, l, m, solve_linear, tau, v
+from ..signals import Strength
+from ..symbols import b, b_max, c, l, m, tau, v
 from ..theory import theory
 from .lemmas import balance, establish_branch, phi, phi_of_texture
-from .weights import Weights, WeightShape
+from .weights import Weights, shape
 
 _FEATURES = (v, b, phi_of_texture)
 _AT_SPIKE = ("x", "alignment", "snr")
 
 
-class Guesses(Protocol):
+@dataclass(frozen=True)
+class BranchEstimates:
     """Where to look for each root. Nothing rests on their being right."""
 
-    def gamma(self, digits: int) -> Digits: ...
+    branch: Branch
+
+    def gamma(self, digits: int) -> Digits:
+        return self.branch.weighting.confirm("value of gamma", self.branch.weighting.gamma, digits)
 
     def position(self, strength: sp.Expr | None, digits: int) -> Digits:
         """m at the spike of this strength, or at the edge."""
+        signal = None if strength is None else Strength(strength, None)
+        return self.branch.weighting.confirm(
+            "root m", lambda effort: self.branch.solve(effort, signal).position, digits
+        )
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,12 @@ class ProvedEdge:
 
 
 class Proof:
-    def __init__(
-        self, shape: WeightShape, texture: Law, ratio: sp.Expr, estimates: Guesses, attempt: Attempt, balls: Balls
-    ) -> None:
-        self.shape, self.texture, self.estimates, self.attempt, self.balls = shape, texture, estimates, attempt, balls
-        self.ratio, self.formulas = balls.convert(ratio), theory()
+    def __init__(self, estimates: BranchEstimates, attempt: Attempt, balls: Balls) -> None:
+        self.estimates, self.attempt, self.balls, self.formulas = estimates, attempt, balls, theory()
+        weighting = estimates.branch.weighting
+        self.shape = shape(weighting.weight, weighting.ratio)
+        self.texture = weighting.texture
+        self.ratio = balls.convert(weighting.ratio)
         self._spikes: dict[sp.Expr, dict[str, arb]] = {}
 
     @cached_property
@@ -78,18 +87,14 @@ class Proof:
         """b grows with the texture, so N first vanishes at the top of its support."""
         establish_branch(self.formulas)
         top = self.weights.at(self.balls.array([self.texture.support[1]]))[1][0]
-        return _program(solve_linear(self.formulas.N.definition.xreplace({b: l}), m), l, c)(
-            self.balls, top, self.ratio
-        )[0]
+        return _program(self.formulas.bulk.pole, b_max, c)(self.balls, top, self.ratio)[0]
 
     @cached_property
     def edge(self) -> ProvedEdge:
         """The gain falls as m grows, and the branch ends where it reaches 1, or else at the pole."""
         lower, upper = self._bracket(None)
-        gain, values = (
-            self.formulas.bulk.gain,
-            [self.formulas.x, *[self.formulas.h] * self.shape.has_mean(self.texture)],
-        )
+        gain = self.formulas.bulk.gain
+        values = [self.formulas.x, self.formulas.h] if self.shape.has_mean(self.texture) else [self.formulas.x]
         clear = lower > self.pole * (1 - self.attempt.width(1))
         ends, position = ([upper, lower], lower.union(upper)) if clear else ([upper], upper)
         found = self._on_branch([*((gain, end) for end in ends), *((value, position) for value in values)])
@@ -132,9 +137,8 @@ class Proof:
         """The theory's formula `name` at every m between the edge and any spike that `strength` has, when the enclosure
         of the threshold holds that strength."""
         edge = self.edge
-        assert edge.h is not None
         require(edge.lower is not None, "the strength could not be told apart from a threshold at which values jump")
-        assert edge.lower is not None
+        assert edge.lower is not None and edge.h is not None
         far = (edge.upper * (1 - 4 * (edge.h.rad() / abs(edge.h) + self.attempt.width(1)))).mid()
         require(edge.upper < far < 0, "the threshold is not known well enough")
         requests = [(self.formulas.F, far), (getattr(self.formulas, name), edge.lower.union(far))]
