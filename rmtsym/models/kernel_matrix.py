@@ -76,7 +76,8 @@ class NextTerms(sp.Symbol):
 
 @lru_cache(maxsize=64)
 def _judge(rest: NextTerms, values: tuple[float, ...]) -> None:
-    (kernel, normalised, centred, parameters, *_), (variance, dimension, size, *others) = rest.parts, values
+    kernel, normalised, centred, parameters, *_ = rest.parts
+    variance, dimension, size, *others = values
     given = dict(zip((p, n, *parameters), map(sp.Float, (dimension, size, *others[3:])), strict=True))
     levels, shares = _two_levels(*others[:3])
     classes = Population(0 * levels, (levels, levels), [max(round(size / 2), 1)] * 2, counts=dimension * shares)

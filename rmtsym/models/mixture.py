@@ -70,7 +70,8 @@ class GaussianMixture(Result):
     def unlabelled(self) -> "GaussianMixture":
         """The same classes with a second, independent sample from each, of sizes m1 and m2."""
         other = copy(self)
-        other.n1, other.n2 = SampleSize("m1", self.n1.growth), SampleSize("m2", self.n2.growth)
+        other.n1 = SampleSize("m1", self.n1.growth)
+        other.n2 = SampleSize("m2", self.n2.growth)
         other.n = other.n1 + other.n2
         other.samples = self.classes.sample(1, other.n1, "u"), self.classes.sample(2, other.n2, "u")
         return other

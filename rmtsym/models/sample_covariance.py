@@ -33,7 +33,8 @@ class SampleCovariance(Spectrum):
     def __init__(self, population: object = 1, ratio: object = None) -> None:
         if ratio is None:
             raise InputError("SampleCovariance needs a ratio, c = p/n")
-        self.population, self.ratio = as_law(population, "population"), positive(ratio, "ratio")
+        self.population = as_law(population, "population")
+        self.ratio = positive(ratio, "ratio")
         if not 1 / _EXTREME <= self.ratio <= _EXTREME:
             raise InputError(f"ratio must lie between 1e-12 and 1e12, but it is {shorten(self.ratio)}")
         definition = _definition()

@@ -14,7 +14,7 @@ from .rates.region import RegionPoint, to_sympy
 from .rates.vertices import free_point, label_of
 
 
-class Entry:
+class EntryBound:
     """An `entry` as a function of `count` distinct points of a mixture's samples, and perhaps of the new point."""
 
     def __init__(self, mixture: Any, entry: Callable[..., sp.Expr], count: int = 1) -> None:

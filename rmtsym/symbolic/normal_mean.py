@@ -9,10 +9,6 @@ from ..core.laws import NORMAL
 from ..core.mean import Mean
 
 
-class NormalMean(Mean):
-    pass
-
-
 def normal_mean(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
     """The mean of `integrand`. A variable is integrated out if it enters as a polynomial or through one step."""
     terms = []
@@ -25,7 +21,7 @@ def normal_mean(integrand: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
         elif (rest := varying if varying.is_Add else next(closed, None)) is not None:
             terms.append(constant * normal_mean(rest, used))
         else:
-            terms.append(constant * reduce(lambda inner, g: NormalMean(inner, g, NORMAL), reversed(used), varying))
+            terms.append(constant * reduce(lambda inner, g: Mean(inner, g, NORMAL), reversed(used), varying))
     return sp.Add(*terms)
 
 

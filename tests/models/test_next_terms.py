@@ -148,7 +148,7 @@ def test_every_output_of_clustering_follows_its_definition():
 
 def test_the_judge_has_the_derived_limit():
     model = rs.KernelClustering((1, -0.5, 1), 2**22, (2**20, 2**21), 9, 2**12, covariance=[0.5, 1.5], matrix="plain")
-    finite = model._judge().finite
+    finite = model._judge.finite
     assert (finite.edge, *finite.outliers[0][:2]) == pytest.approx(
         (model.edge(), model.spike(), model.alignment()), 1e-3
     )

@@ -8,7 +8,7 @@ import sympy as sp
 
 import rmtsym as rs
 from rmtsym import dot, tr
-from rmtsym.symbolic.entry_bounds import Entry
+from rmtsym.symbolic.entry_bounds import EntryBound
 from rmtsym.symbolic.rates.region import RegionPoint
 from rmtsym.symbolic.rates.results.non_gaussian import NonGaussianExpansion
 from rmtsym.symbolic.rates.scalars.polynomial import express
@@ -100,7 +100,7 @@ def test_a_form_that_is_correlated_with_the_norm_moves_the_mean():
     ],
 )
 def test_the_order_of_an_entry(entry, count, point, expected):
-    assert Entry(g, entry, count).exponent(point) == expected
+    assert EntryBound(g, entry, count).exponent(point) == expected
 
 
 def test_equal_norms_remove_the_trace_only_for_an_isotropic_covariance():

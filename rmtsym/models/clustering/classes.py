@@ -79,7 +79,8 @@ class TwoClasses:
     def _typical_norms(self, deviation: float) -> dict[Any, Blocks]:
         """In each class, the squared norms lie at the quantiles of their limiting normal law."""
         (first, first_counts), (second, second_counts) = (typical_scores(int(size)) for size in self.sizes)
-        within, counts = deviation * np.concatenate([first, second]), first_counts + second_counts
+        within = deviation * np.concatenate([first, second])
+        counts = first_counts + second_counts
         shares = [float(size / self.n) for size in self.sizes]
         coordinates = np.repeat([shares[1], -shares[0]], [len(first), len(second)])
         return {

@@ -1,39 +1,36 @@
 """What the next terms of the expansion, at the given p, would do to each value of the limit."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
-from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
+from ...symbolic.kernel_matrices.entries import Entries
 from ..next_term.rule import ALIGNMENT, EIGENVALUE, STRENGTH, Change, refusal
 from ..next_term.spectrum import FiniteOutlier, FiniteSpectrum
 from .classes import TwoClasses
+from .limit import LimitMatrix
 
 _CAUSE = "the next terms"
 
 
+@dataclass
 class Judge:
     """For the end of the spectrum with this `sign`. A method takes a value of the limit, and gives its changes."""
 
-    def __init__(
-        self, classes: TwoClasses, spread: float, entry: sp.Expr, equivalent: KernelEquivalent, sign: int, remedy: str
-    ) -> None:
-        self._classes, self._spread, self._entry, self._entries = classes, spread, entry, equivalent.entries
-        self._sign, self._remedy = sign, remedy
+    classes: TwoClasses
+    spread: float
+    entry: sp.Expr
+    entries: Entries
+    sign: int
+    remedy: str
 
     def _spectrum(self, **strengths: float) -> FiniteSpectrum:
-        population, entries = self._classes.population(self._spread, **strengths), self._entries
-        return FiniteSpectrum(
-            population,
-            self._classes.spectrum,
-            self._entry,
-            entries.normalised,
-            entries.centred,
-            self._sign,
-            self._remedy,
-        )
+        population = self.classes.population(self.spread, **strengths)
+        matrix = self.entry, self.entries.normalised, self.entries.centred
+        return FiniteSpectrum(population, self.classes.spectrum, *matrix, self.sign, self.remedy)
 
     @cached_property
     def finite(self) -> FiniteSpectrum:
@@ -46,9 +43,10 @@ class Judge:
     def bulk(self, deviation: float) -> list[Change]:
         return self.finite.bulk_changes(deviation)
 
-    def resolvent(self, deviation: float, signal: float) -> list[Change]:
+    def resolvent(self, limit: LimitMatrix) -> list[Change]:
+        deviation, signal = limit.deviation, float(limit.signal)
         allowed = STRENGTH * max(abs(signal), deviation)
-        return [*self.bulk(deviation), Change(_CAUSE, "v'Mv", signal, self._sign * self.finite.signal, allowed)]
+        return [*self.bulk(deviation), Change(_CAUSE, "v'Mv", signal, self.sign * self.finite.signal, allowed)]
 
     def edge(self, value: float) -> list[Change]:
         return self._eigenvalue("the edge", value, self.finite.edge)
@@ -82,23 +80,23 @@ class Judge:
 
     def _never(self, quantity: str, shows: Callable[[float], bool]) -> list[Change]:
         """The limit is blind to this difference. So must the next terms be, while the classes' distances overlap."""
-        own = self._classes.population(self._spread)
+        own = self.classes.population(self.spread)
         scale = own.squares.mean() if quantity == "square" else np.sqrt(8 * own.squares.mean())
         for strength in (scale / 4, scale, 2 * scale):
             if shows(strength):
                 raise refusal(
                     f"the limit has no threshold, but {_CAUSE} make a spike by {quantity} = {strength:.3g}",
-                    self._remedy,
+                    self.remedy,
                 )
         return []
 
     def _class_spike(self, finite: FiniteSpectrum, index: int) -> FiniteOutlier:
         """With equal traces, the eigenvalues of the norms do not count, as in the limit."""
-        found = finite.outliers if self._classes.trace else [x for x in finite.outliers if x.is_of_classes]
+        found = finite.outliers if self.classes.trace else [x for x in finite.outliers if x.is_of_classes]
         return found[index] if index < len(found) else FiniteOutlier(self.finite.edge, 0, 0, False)
 
     def _eigenvalue(self, what: str, value: float, outward: float) -> list[Change]:
-        return [Change(_CAUSE, what, value, self._sign * outward, EIGENVALUE * max(abs(value), self.finite.deviation))]
+        return [Change(_CAUSE, what, value, self.sign * outward, EIGENVALUE * max(abs(value), self.finite.deviation))]
 
 
 def _crossing(shows: Callable[[float], bool], start: float, step: float) -> float:

@@ -1,6 +1,7 @@
 """rs.KernelClustering: where the class eigenvalue of a kernel matrix lies, and how much its eigenvector knows."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...core.steps import Step, Steps
 from ...core.types import Value
 from ...numeric.digits import Digits
 from ...numeric.evaluate import evaluate
-from ...numeric.spectra.expression import MatrixSpectrum, spectrum
+from ...numeric.spectra.expression import MatrixSpectrum
 from ...symbolic.kernel_matrices.blocks import A, B, E, F, theta
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
 from ...symbolic.kernel_matrices.setting import mu, q, v
@@ -74,7 +75,6 @@ class KernelClustering(Result):
         if regime is not None and (regime not in tuple(definitions.KERNELS) or is_flat != (regime == 2)):
             raise InputError(f"regime must be {'2' if is_flat else '1 or 3'} for this f'(tau), not {regime!r}")
         self._spread, self._is_judged, self._approximate = spread, regime is None, bool(approximate)
-        self._judges: dict[int, Judge] = {}
         self.regime = regime or (2 if is_flat else 3 if equal_norms else 1)
         self._limit = self._limit_of(self.regime, end)
         self.end = self._limit.end
@@ -87,13 +87,13 @@ class KernelClustering(Result):
         """The bulk."""
         limit = self._whole_bulk()
         self._require(lambda judge: judge.bulk(limit.deviation))
-        return spectrum(limit.matrix(off={mu, theta, F}), limit.values)
+        return limit.bulk()
 
     def resolvent(self, z: Any) -> Value:
         """v'(M - z)^-1 v for the centred unit class indicator v. Near the real axis, its imaginary part over pi shows
         how the alignment is spread over the eigenvalues, those of the bulk too."""
         limit = self._whole_bulk()
-        self._require(lambda judge: judge.resolvent(limit.deviation, float(limit.signal)))
+        self._require(lambda judge: judge.resolvent(limit))
         return evaluate(definitions.class_resolvent(limit.matrix()), limit.values | {definitions.z: z})
 
     def edge(self, digits: int | None = None) -> float | Digits:
@@ -138,7 +138,7 @@ class KernelClustering(Result):
     @property
     def steps(self) -> Steps:
         limit = self._limit
-        own = limit.model() if limit.has_signal() else spectrum(limit.matrix(off={mu, theta, F}), limit.values)
+        own = limit.model() if limit.has_signal() else limit.bulk()
         text = (
             "At the given p, a value is judged by a Dyson equation that keeps the next terms. It takes the inner "
             "product of two points to be Gaussian given their norms, and the variance of an entry to be a product of "
@@ -216,10 +216,7 @@ class KernelClustering(Result):
             value = compute()
             self._require(lambda judge: changes(judge, float(value)))
             return value
-
-        def bulk(judge: Judge) -> list[Change]:
-            return judge.resolvent(self._limit.deviation, float(self._limit.signal))
-
+        bulk = partial(Judge.resolvent, limit=self._limit)
         if not self._approximate:
             rough = ", and approximate=True gives rough values at typical norms" * self._passes(bulk)
             raise NotComputable(f"{_NO_LIMIT}. {_RUN}{rough}")
@@ -231,16 +228,13 @@ class KernelClustering(Result):
         rough = " with approximate=True" * self._limit.depends_on_norms
         return f"{_RUN}, and regime={self.regime}{rough} gives the leading terms all the same"
 
+    @cached_property
     def _judge(self) -> Judge:
-        if self.regime not in self._judges:
-            entry = self._method.entry(self._numbers.function)
-            self._judges[self.regime] = Judge(
-                self._classes, float(self._spread), entry, self._limit.equivalent, ENDS[self.end], self._remedy
-            )
-        return self._judges[self.regime]
+        entry = self._method.entry(self._numbers.function)
+        return Judge(self._classes, float(self._spread), entry, self.equivalent.entries, ENDS[self.end], self._remedy)
 
     def _changes(self, changes: Callable[[Judge], list[Change]]) -> list[Change]:
-        return changes(self._judge()) if self._is_judged and self._judge().finite.is_resolved else []
+        return changes(self._judge) if self._is_judged and self._judge.finite.is_resolved else []
 
     def _require(self, changes: Callable[[Judge], list[Change]]) -> None:
         require_small(self._changes(changes), self._remedy)

@@ -7,8 +7,9 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ...core.variables import GaussianMatrix
-from ...numeric.digits import Digits, check_digits
+from ...numeric.digits import check_digits
 from ...numeric.evaluate import evaluate
+from ...numeric.spectra.expression import MatrixSpectrum, spectrum
 from ...numeric.spikes.quantities import Spikes
 from ...symbolic.kernel_matrices.blocks import A, B, F, S, a, theta, w
 from ...symbolic.kernel_matrices.equivalent import KernelEquivalent
@@ -41,7 +42,8 @@ class LimitMatrix:
             )
         # The norms carry the classes only if the traces differ.
         self._zeros |= set() if classes.trace else {F}
-        self.has_norms, self.depends_on_norms = bool(scalars.get(F)), bool(self.matrix().has(S))
+        self.has_norms = bool(scalars.get(F))
+        self.depends_on_norms = bool(self.matrix().has(S))
 
         of_means, of_squares, of_norms = (scalars.get(name, 0) for name in (A, B, F))
         weighted = n * kappa * (of_means * classes.gap2 / p + of_norms * norms().gap ** 2)
@@ -59,6 +61,9 @@ class LimitMatrix:
     def model(self, on: Parts = frozenset(), off: Parts = frozenset()) -> Spikes:
         return definitions.model(self.matrix(on, off))
 
+    def bulk(self) -> MatrixSpectrum:
+        return spectrum(self.matrix(off={mu, theta, F}), self.values)
+
     def has_signal(self, off: Parts = frozenset()) -> bool:
         return bool(self.matrix(off=off).has(v))
 
@@ -73,6 +78,4 @@ class LimitMatrix:
 
     def eigenvalue(self, quantity: Any, digits: int | None) -> Any:
         value = self.number(quantity, digits)
-        if self.end == "largest" or not value:
-            return value
-        return -value if digits is None else Digits(value.decimal.copy_negate())
+        return -value if self.end == "least" and value else value

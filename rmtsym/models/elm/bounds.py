@@ -85,7 +85,8 @@ class Bounds(NamedTuple):
 @cache
 def bounds() -> Bounds:
     first, second = centre + e / 2, centre - e / 2
-    gram, target = normal_form(H + n / 2 * (first * first.T + second * second.T)), normal_form(n / 2 * (first - second))
+    gram = normal_form(H + n / 2 * (first * first.T + second * second.T))
+    target = normal_form(n / 2 * (first - second))
     rest = normal_form(gram.xreplace({e: sp.ZeroMatrix(q, 1)}))
     inverse, metric = ((sp.Identity(q) + normal_form(part / lam)).inv() for part in (rest, rest - H))
     # What Phi' Phi has beside lambda M^-1 is along e, as u is. So Gamma u is a multiple of M e.

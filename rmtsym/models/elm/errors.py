@@ -19,7 +19,7 @@ _REMEDY = "rs.sample_elm trains the machine itself on these classes"
 
 def limiting(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
     """One row for each class, and one column for each ridge."""
-    return np.array(ndtr(-_margins(kernel, intercept, _inputs(classes), neurons, ridges)))
+    return ndtr(-_margins(kernel, intercept, _inputs(classes), neurons, ridges))
 
 
 def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ri
                 f"the limit does not hold on these classes at the ridge {ridges[move.max(axis=0).argmax()]:g}: {cause} "
                 f"moves an error by {move.max():.2g}, and at most {allowed} is allowed. {_REMEDY}"
             )
-    return np.array(ndtr(-margins))
+    return ndtr(-margins)
 
 
 def _margins(kernel: sp.Expr, intercept: bool, inputs: Inputs, neurons: float, ridges: np.ndarray) -> np.ndarray:
@@ -88,4 +88,4 @@ def _left_out(
     # Edgeworth's term has zeros of its own, so it is taken where it is largest near the margin.
     z = found.margins + np.linspace(-0.5, 0.5, 5)[:, None, None]
     skewed = skewness / 6 * np.abs((z**2 - 1) * np.exp(-(z**2) / 2)).max(axis=0) / (2 * np.pi) ** 0.5
-    return np.array(skewed + np.abs(ndtr(found.margins / np.sqrt((1 + stretch).clip(1e-6))) - ndtr(found.margins)))
+    return skewed + np.abs(ndtr(found.margins / np.sqrt((1 + stretch).clip(1e-6))) - ndtr(found.margins))

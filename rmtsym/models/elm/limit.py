@@ -168,7 +168,8 @@ def features(kernel: sp.Expr, intercept: bool, inputs: Inputs) -> FeatureLaws:
     places = np.array([sizes[1], -sizes[0]]) / size
     centres, covariances = [], []
     for i, C in enumerate(matrices):
-        gram, others = linear / p * C, np.array([norms * _norm_variance(np.sum(C**2), p), 0])
+        gram = linear / p * C
+        others = np.array([norms * _norm_variance(np.sum(C**2), p), 0])
         centres.append(np.r_[np.sqrt(linear / p) * means[i], np.sqrt(norms) * (squares[i] - centre), shape * places[i]])
         covariances.append(np.r_[gram, others] if diagonal else block_diag(gram, np.diag(others)))
     return FeatureLaws(centres, covariances, rest)

@@ -103,7 +103,8 @@ class ExtremeLearningMachine(Result):
         if left.shape[1] != right.shape[1]:
             raise InputError(f"the points have {left.shape[1]} and {right.shape[1]} coordinates")
         check_size(len(left) * len(right))
-        first, second = np.linalg.norm(left, axis=1)[:, None], np.linalg.norm(right, axis=1)
+        first = np.linalg.norm(left, axis=1)[:, None]
+        second = np.linalg.norm(right, axis=1)
         cosines = (left @ right.T / (first * second).clip(1e-300)).clip(-1, 1)
         if others is None:
             np.fill_diagonal(cosines, first > 0)
@@ -133,7 +134,8 @@ class ExtremeLearningMachine(Result):
     ) -> tuple[Outputs, np.ndarray]:
         inner, across = self.gram(points), self.gram(points, x)
         norms = np.linalg.norm(_points(x), axis=1)
-        own, y = self._function(norms, norms, np.sign(norms)), _targets(targets, len(inner))
+        own = self._function(norms, norms, np.sign(norms))
+        y = _targets(targets, len(inner))
         level = y.mean() if self.intercept else 0.0
         if self.intercept:
             rows = inner.mean(axis=1, keepdims=True)

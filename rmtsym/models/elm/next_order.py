@@ -104,7 +104,8 @@ def stretch(kernel: sp.Expr, law: InputLaw, direction: np.ndarray) -> float:
     gain = _coefficients(kernel, law.squares)[1] / np.sqrt(law.squares)
     if not (variance := (_WEIGHTS @ gain) ** 2 * law.spectrum @ direction**2):
         return 0.0
-    lever, coupling = law.slope(gain) * direction @ law.mean, 2 * direction @ (law.spectrum * law.mean)
+    lever = law.slope(gain) * direction @ law.mean
+    coupling = 2 * direction @ (law.spectrum * law.mean)
     return float((2 * (_WEIGHTS @ gain) * lever * coupling + lever**2 * law.cumulant(2)) / variance)
 
 
@@ -130,7 +131,7 @@ def _form_covariances(law: InputLaw, laws: list[InputLaw]) -> np.ndarray:
     U = np.array([0 * law.mean, *(each.mean for each in laws)])
     C, images = law.spectrum, D * law.mean + U * (U @ law.mean)[:, None]
     mixed = D @ (U * C).T ** 2
-    return np.array(2 * (D * C**2 @ D.T + mixed + mixed.T + (U * C @ U.T) ** 2) + 4 * images * C @ images.T)
+    return 2 * (D * C**2 @ D.T + mixed + mixed.T + (U * C @ U.T) ** 2) + 4 * images * C @ images.T
 
 
 @cache

@@ -48,5 +48,6 @@ def primal(own: sp.Expr = sp.S.Zero) -> Primal:
     def in_features(expr: sp.Expr) -> sp.Expr:
         return expr.xreplace({node: moved(node) for node in expr.atoms(Dot, Tr)})
 
-    to_mean, to_spread = matrix(shifted(found.to_mean)), matrix(1 - eigenvalue * shifted(found.to_variance))
+    to_mean = matrix(shifted(found.to_mean))
+    to_spread = matrix(1 - eigenvalue * shifted(found.to_variance))
     return Primal(to_mean, to_spread, in_features(found.amplitude), in_features(found.ridge))

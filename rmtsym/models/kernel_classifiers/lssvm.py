@@ -12,7 +12,7 @@ from ...core.parse import positive
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression
-from ...symbolic.entry_bounds import Entry
+from ...symbolic.entry_bounds import EntryBound
 from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
@@ -82,13 +82,13 @@ class LeastSquaresSVM(KernelClassifier):
         return self.machine.remainder / self.scale
 
     @cached_property
-    def _centred_entry(self) -> Entry:
+    def _centred_entry(self) -> EntryBound:
         g, affinity = self.mixture, self._affinity(self.kernel)
 
         def offset(point: sp.MatrixExpr) -> sp.Expr:
             return affinity(point, g.x) - g.average(None, partial(affinity, point))
 
-        return Entry(g, lambda point: offset(point) - g.average(None, offset))
+        return EntryBound(g, lambda point: offset(point) - g.average(None, offset))
 
     def _exponents(self, regime: Regime) -> dict[sp.Expr, sp.Expr]:
         growth, entry = self.mixture.n1.growth, self._centred_entry.exponent(regime.point)

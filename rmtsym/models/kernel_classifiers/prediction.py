@@ -95,7 +95,8 @@ class _Law:
         shares = linear.gain[:, None, None] * (table.values * linear.slope[:, None] + linear.offset[:, None])
         mean, cumulants, unsteady = linear.shift, np.zeros((3, len(a))), np.zeros(len(a))
         for b in (0, 1):
-            weights, own = chances[:, a == b] * table.within[a == b, None], shares[:, a == b]
+            weights = chances[:, a == b] * table.within[a == b, None]
+            own = shares[:, a == b]
             centre = np.sum(weights * own, axis=(1, 2))
             own = own - centre[:, None, None]
             squares = weights * own * own
@@ -106,9 +107,10 @@ class _Law:
             unsteady += part[0] / classes.n * np.sqrt(classes.unexplained[a, b])
 
         def by_radius(values: Array) -> Array:
-            return np.asarray((values * table.given).reshape(2, -1, _EACH).sum(axis=2))
+            return (values * table.given).reshape(2, -1, _EACH).sum(axis=2)
 
-        along, residual = by_radius(mean * table.places), by_radius(mean * table.residual_signs)
+        along = by_radius(mean * table.places)
+        residual = by_radius(mean * table.residual_signs)
         second, third, fourth = map(by_radius, cumulants)
         # Along mu the mean is a parabola, and the noise of the training points has a slope.
         square = table.places**2 - 1
@@ -116,7 +118,8 @@ class _Law:
         self.noise_slope = by_radius(np.log(np.maximum(cumulants[0], 1e-300)) * table.places)
         self.along, self.bend_variance = along, self.bend**2 * by_radius(square**2)
         skewness = classes.residual_skewness[:, None]
-        self.mean, self.variances = by_radius(mean), np.array([second, along**2, residual**2])
+        self.mean = by_radius(mean)
+        self.variances = np.array([second, along**2, residual**2])
         self.third = third + skewness * residual**3
         # A variance that fluctuates makes a scale mixture. The residual has the kurtosis of a Gamma law.
         self.fourth = fourth + 3 * by_radius(unsteady) ** 2 + 1.5 * skewness**2 * residual**4
@@ -132,15 +135,14 @@ class _Law:
         return factors[0], factors[1:] * np.abs(factors[1:])
 
     def prediction(self, with_feedback: bool = False, with_shape: bool = False) -> Prediction:
-        scores, weights = (
-            self.table.scores.reshape(2, -1, _EACH)[..., 0],
-            self.table.within.reshape(2, -1, _EACH).sum(axis=2),
-        )
+        scores = self.table.scores.reshape(2, -1, _EACH)[..., 0]
+        weights = self.table.within.reshape(2, -1, _EACH).sum(axis=2)
         gain, gains = self._feedback() if with_feedback else (1, np.ones(3))
         found = []
         for a, sign in enumerate((1, -1)):
             centre = weights[a] @ self.mean[a]
-            mean, variance = self.mean[a] + (gain - 1) * centre, np.maximum(gains @ self.variances[:, a], 1e-300)
+            mean = self.mean[a] + (gain - 1) * centre
+            variance = np.maximum(gains @ self.variances[:, a], 1e-300)
             deviation = np.sqrt(weights[a] @ (variance + self.bend_variance[a] + (self.mean[a] - centre) ** 2))
             parts = [sign * mean, np.sqrt(variance), sign * self.third[a] / variance, self.fourth[a] / variance]
             parts += [sign * self.along[a] * abs(gains[1]) ** 0.5, sign * self.bend[a], self.noise_slope[a]]
@@ -149,9 +151,8 @@ class _Law:
                 return Prediction(*[(np.nan, np.nan)] * 3)
             # The error given the radius can be nearly a step, which a Gauss rule would not resolve.
             radii = np.clip(gamma_quantiles(_LEVELS, self.table.classes.radius_skewness[a]), *scores[a][[0, -1]])
-            margin, spread, third, fourth, along, bend, slope, noise, residual = PchipInterpolator(
-                scores[a], parts, axis=1
-            )(radii)
+            given_radius = PchipInterpolator(scores[a], parts, axis=1)
+            margin, spread, third, fourth, along, bend, slope, noise, residual = given_radius(radii)
             u = np.clip(-margin / spread, -40, 40)
             shape = third / spread * (u**2 - 1) / 6 + fourth / spread / spread * (u**3 - 3 * u) / 24
             z = _symmetric_quantiles(self.table.classes.gap_kurtosis[a])[:, None]
@@ -166,4 +167,4 @@ class _Law:
 def _symmetric_quantiles(kurtosis: float) -> Array:
     """Of the standardised symmetric Beta law with this kurtosis, from two points at 1 to the normal law at 3."""
     shape = 3 / max(3 - kurtosis, 1e-3) - 3 / 2
-    return np.asarray((2 * betaincinv(shape, shape, _LEVELS) - 1) * np.sqrt(2 * shape + 1))
+    return (2 * betaincinv(shape, shape, _LEVELS) - 1) * np.sqrt(2 * shape + 1)

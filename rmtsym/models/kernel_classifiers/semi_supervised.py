@@ -10,7 +10,7 @@ from ...core.errors import NotComputable
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression
-from ...symbolic.entry_bounds import Entry
+from ...symbolic.entry_bounds import EntryBound
 from ...symbolic.rates.results.regime import Regime
 from ..next_term.population import Array
 from ..next_term.table import KernelTable, numpy_function
@@ -67,7 +67,8 @@ class SemiSupervised(KernelClassifier):
 
         between = entry(means, degrees[:, None], degrees, l, m)
         loops = entry(table.diagonal, degrees, degrees, l, m) - np.diag(between)
-        identity, factor = np.eye(len(first)), float(found.constant.subs({names.l: l, names.m: m}))
+        identity = np.eye(len(first))
+        factor = float(found.constant.subs({names.l: l, names.m: m}))
         series = (identity + factor * m * weights) @ (between * m * weights + np.diag(loops))
         gain = 1 / (1 - loops)
         feedback = m * np.diff(entry([0, table.centre], table.centre, table.centre, l, m))[0] / table.centre
@@ -84,7 +85,7 @@ class SemiSupervised(KernelClassifier):
         return names.n * self.propagation.remainder / sp.sqrt(names.m)
 
     @cached_property
-    def _walk_entries(self) -> tuple[Entry, Entry]:
+    def _walk_entries(self) -> tuple[EntryBound, EntryBound]:
         """Of E, on its diagonal and off it."""
         g, others, affinity = self.mixture, self.mixture.unlabelled, self._affinity(self.kernel)
 
@@ -95,10 +96,11 @@ class SemiSupervised(KernelClassifier):
             values = {names.direct: affinity(row, column), names.own_degree: degree(row), names.degree: degree(column)}
             return self.propagation.deviation.xreplace(values | {names.l: g.n, names.m: others.n})
 
-        return Entry(others, lambda point: entry(point, point)), Entry(others, entry, 2)
+        return EntryBound(others, lambda point: entry(point, point)), EntryBound(others, entry, 2)
 
     def _exponents(self, regime: Regime) -> dict[sp.Expr, sp.Expr]:
-        growth, (on, off) = self.mixture.n1.growth, (entry.exponent(regime.point) for entry in self._walk_entries)
+        growth = self.mixture.n1.growth
+        on, off = (entry.exponent(regime.point) for entry in self._walk_entries)
         # The Frobenius norm bounds that of E, and the entries of Y_0 are the statistic over n.
         norms = {names.E: max(growth / 2 + on, growth + off), names.Y_0: regime.magnitude - growth / 2}
         return {Norm(name): exponent for name, exponent in norms.items()} | {names.l: growth, names.m: growth}

@@ -66,41 +66,41 @@ class Population:
 
     @property
     def radius_deviation(self) -> Array:
-        return np.asarray(np.sqrt(2 * self.spread * self.squares) / self.p)
+        return np.sqrt(2 * self.spread * self.squares) / self.p
 
     @property
     def radius_skewness(self) -> Array:
-        return np.asarray(np.sqrt(8 * self.spread) * np.diag(self.along) / self.squares**1.5)
+        return np.sqrt(8 * self.spread) * np.diag(self.along) / self.squares**1.5
 
     @property
     def explained(self) -> Array:
         """The deviation of xi' C_b xi that the radius explains, over its mean."""
-        return np.asarray(np.sqrt(2 * self.spread / self.squares)[:, None] * self.along / self.cross)
+        return np.sqrt(2 * self.spread / self.squares)[:, None] * self.along / self.cross
 
     @property
     def gap_explained(self) -> Array:
         """The same for (mu' xi)^2."""
         first, second = self.gap_forms
-        return np.asarray(np.sqrt(2 * self.spread / self.squares) * second / np.where(first > 0, first, np.inf))
+        return np.sqrt(2 * self.spread / self.squares) * second / np.where(first > 0, first, np.inf)
 
     @property
     def gap_kurtosis(self) -> Array:
         """That of mu' xi given the radius. It is 1 where the radius leaves only the sign open."""
-        return np.asarray(np.maximum(3 / (1 + self.gap_explained**2), 1 + 1e-6))
+        return np.maximum(3 / (1 + self.gap_explained**2), 1 + 1e-6)
 
     @property
     def gap_correlation(self) -> Array:
         """That of the inner product of two points with the product of their coordinates along mu."""
         first = self.gap_forms[0]
-        return np.asarray(self._gap_cross / np.sqrt(np.outer(first, first) * self.cross if first.all() else np.inf))
+        return self._gap_cross / np.sqrt(np.outer(first, first) * self.cross if first.all() else np.inf)
 
     @property
     def unexplained(self) -> Array:
         """The variance of xi' C_b xi given the radius, over its squared mean."""
-        return np.asarray(np.maximum(2 * self.spread * self.fourth / self.cross**2 - self.explained**2, 0))
+        return np.maximum(2 * self.spread * self.fourth / self.cross**2 - self.explained**2, 0)
 
     @property
     def product_kurtosis(self) -> Array:
         """The excess kurtosis of the inner product of two points, given their radii."""
         whole = 3 + ((1 + 2 * self.spread) ** 2 - 3) * self.fourth / self.cross**2
-        return np.asarray(whole / (1 + self.explained**2) / (1 + self.explained.T**2) - 3)
+        return whole / (1 + self.explained**2) / (1 + self.explained.T**2) - 3

@@ -22,7 +22,7 @@ from scipy.special import gammainc
 from ...symbolic.kernel_matrices.entries import MEANS
 from .population import Array, Population
 from .rule import EIGENVALUE, Change, refusal
-from .table import NEARLY_NORMAL, KernelTable, Rule, gamma_quantiles, numpy_function
+from .table import NEARLY_NORMAL, KernelTable, Masses, gamma_quantiles, numpy_function
 
 # The largest eigenvalues of C stand alone, and the others in this many groups.
 _LEVELS = 24
@@ -48,7 +48,7 @@ class FiniteSpectrum:
     def __init__(
         self,
         classes: Population,
-        spectrum: Rule,
+        spectrum: Masses,
         entry: sp.Expr,
         normalised: sp.Expr,
         centred: bool,
@@ -66,12 +66,13 @@ class FiniteSpectrum:
 
         def merged(pairs: Array) -> Array:
             """The coordinate along mu belongs to the Gram matrix, and is averaged out here."""
-            return np.asarray(pairs.reshape(len(a), 2, len(a), 2).mean(axis=(1, 3)))
+            return pairs.reshape(len(a), 2, len(a), 2).mean(axis=(1, 3))
 
         mean, first, second = (values @ (table.chances * x) for x in (1, table.nodes, (table.nodes**2 - 1) / 2))
         rest = np.maximum((values - mean[..., None]) ** 2 @ table.chances - first**2 - 2 * second**2, 0)
         diagonal = (diagonal - np.diag(mean)).reshape(-1, 2).mean(axis=1)
-        slope, curvature = merged(first / table.deviations), merged(second / table.deviations**2)
+        slope = merged(first / table.deviations)
+        curvature = merged(second / table.deviations**2)
         spread = classes.cross[np.ix_(a, a)] / p**2
         rows = n * (slope**2 * spread + 2 * curvature**2 * spread**2 + merged(rest)) @ weights
         variance = weights @ rows
@@ -141,16 +142,14 @@ class FiniteSpectrum:
             vars(other).pop(name, None)
         other._parts, other._ties = (np.append(rest * x[0], x[1:]) for x in (self._parts, self._ties))
         other._scales = np.append(self._scales[0] * (rest > 0), self._scales[1:])
-        other.diagonal, other.profile = (
-            np.append(self.diagonal, self.weights @ self.diagonal),
-            np.append(self.profile, 1),
-        )
-        other.weights, other._means = np.append(self.weights, 0), np.append(self._means, 0)
+        other.diagonal = np.append(self.diagonal, self.weights @ self.diagonal)
+        other.profile = np.append(self.profile, 1)
+        other.weights = np.append(self.weights, 0)
+        other._means = np.append(self._means, 0)
         other._directions = [np.append(x, 0) for x in self._directions]
         other._low = np.pad(self._low, (0, 1))
-        other._low[-1] = other._low[:, -1] = np.append(
-            self._means * (self._ties[0] * (1 - rest)) ** 0.5, self._scales[0]
-        )
+        ties = self._means * (self._ties[0] * (1 - rest)) ** 0.5
+        other._low[-1] = other._low[:, -1] = np.append(ties, self._scales[0])
         return other
 
     @cached_property
@@ -178,11 +177,11 @@ class FiniteSpectrum:
         return found
 
     def _levels(self, m: float) -> Array:
-        return np.asarray(self.diagonal - self.profile * m * np.sum(self._parts / (1 + self._scales * m)))
+        return self.diagonal - self.profile * m * np.sum(self._parts / (1 + self._scales * m))
 
     def _equivalent(self, m: float) -> Array:
         gap = -m * np.sum(self._ties / (1 + self._scales[: len(self._ties)] * m))
-        return np.asarray(np.diag(self._levels(m)) + self._low + gap * np.outer(self._means, self._means))
+        return np.diag(self._levels(m)) + self._low + gap * np.outer(self._means, self._means)
 
     def _place(self, m: float) -> float:
         """The z beyond every row's own level at which the Dyson equation has this m < 0."""
@@ -205,9 +204,8 @@ def _normalised(table: KernelTable, normalised: sp.Expr) -> tuple[Array, Array]:
     rows = table.row_means(table.values @ table.chances, table.weights, table.classes.n)
     whole = table.weights @ rows
     values = function(table.values, rows[:, None, None], rows[:, None], whole)
-    return values, function(table.diagonal, rows, rows, whole) - np.diff(
-        function([centre, table.own_centre], *[centre] * 3)
-    )
+    shift = np.diff(function([centre, table.own_centre], *[centre] * 3))
+    return values, function(table.diagonal, rows, rows, whole) - shift
 
 
 def _gram_factor(slope: Array, radii: Array, weights: Array) -> tuple[float, float]:
@@ -224,23 +222,22 @@ def _without_top(low: Array, constant: Array, centred: bool) -> Array:
         vectors = np.linalg.eigh(low)[1]
         constant = vectors[:, np.abs(constant @ vectors).argmax()]
     projector = np.eye(len(low)) - np.outer(constant, constant)
-    return np.asarray(projector @ low @ projector)
+    return projector @ low @ projector
 
 
 def _variance(values: Array, weights: Array) -> float:
     return float(weights @ (values - weights @ values) ** 2)
 
 
-def _grouped(levels: Array, counts: Array) -> Rule:
+def _grouped(levels: Array, counts: Array) -> Masses:
     """Few levels with their shares. Each is the root mean square of a group of neighbours."""
-    starts = (
-        np.unique(np.round(np.geomspace(1, len(levels) + 1, _LEVELS + 1)[:-1]).astype(int).clip(1, len(levels))) - 1
-    )
+    ranks = np.round(np.geomspace(1, len(levels) + 1, _LEVELS + 1)[:-1]).astype(int)
+    starts = np.unique(ranks.clip(1, len(levels))) - 1
     totals = np.add.reduceat(counts, starts)
     return np.sqrt(np.add.reduceat(counts * levels**2, starts) / totals), totals / counts.sum()
 
 
-def _typical(size: int, skewness: float) -> Rule:
+def _typical(size: int, skewness: float) -> Masses:
     scores, counts = typical_scores(size, skewness)
     return scores, np.array(counts) / size
 

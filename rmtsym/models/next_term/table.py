@@ -21,7 +21,7 @@ from ...symbolic.kernel_matrices.setting import tau
 from .population import Array, Population
 from .rule import refusal
 
-Rule = tuple[Array, Array]
+Masses = tuple[Array, Array]  # points, and their weights
 _PRODUCT_NODES = 32
 # Below this skewness, the Gamma law's shape is too large for its own functions.
 NEARLY_NORMAL = 1e-2
@@ -30,7 +30,7 @@ _SIGNS = np.array([1.0, -1.0])
 _SHORT = 1e-3
 
 
-def gauss_rule(count: int, skewness: float = 0) -> Rule:
+def gauss_rule(count: int, skewness: float = 0) -> Masses:
     """The nodes and weights for the Gamma law of mean 0, variance 1 and this skewness. At 0 it is the normal law."""
     k = np.arange(count)
     nodes, vectors = eigh_tridiagonal(k * skewness, np.sqrt(k[1:] * (1 + k[:-1] * skewness**2 / 4)))
@@ -40,8 +40,8 @@ def gauss_rule(count: int, skewness: float = 0) -> Rule:
 def gamma_quantiles(levels: Array, skewness: float) -> Array:
     """Of the same law."""
     if skewness < NEARLY_NORMAL:
-        return np.asarray(ndtri(levels))
-    return np.asarray((gammaincinv(4 / skewness**2, levels) - 4 / skewness**2) * skewness / 2)
+        return ndtri(levels)
+    return (gammaincinv(4 / skewness**2, levels) - 4 / skewness**2) * skewness / 2
 
 
 @lru_cache(maxsize=64)
@@ -66,7 +66,7 @@ class KernelTable:
     """
 
     def __init__(
-        self, classes: Population, kernel: sp.Expr, rules: Sequence[Rule], remedy: str, bends: bool = False
+        self, classes: Population, kernel: sp.Expr, rules: Sequence[Masses], remedy: str, bends: bool = False
     ) -> None:
         def entry(first: Any, second: Any, product: Any) -> Array:
             function = numpy_function(kernel, (s_i, s_j, g, tau))
@@ -108,7 +108,8 @@ class KernelTable:
 
         # Where the limit has them: the entries off the diagonal, and those on it.
         own = numpy_function(on_diagonal(kernel), (s_i, tau))
-        self.centre, self.own_centre = float(entry(classes.tau / 2, classes.tau / 2, 0)), float(own(0, classes.tau))
+        self.centre = float(entry(classes.tau / 2, classes.tau / 2, 0))
+        self.own_centre = float(own(0, classes.tau))
         outside = ~np.isfinite(self.values)
         if self.weights @ (outside @ self.chances) @ self.weights * classes.n**2 > 1 or not np.isfinite(self.centre):
             raise refusal("the kernel is not real and finite over the range that its argument covers", remedy)
@@ -120,7 +121,7 @@ class KernelTable:
 
     def row_means(self, means: Array, weights: Array, count: float) -> Array:
         """Over `count` points with these `weights`, of which the row's own is one."""
-        return np.asarray(means @ weights + (self.diagonal - np.diag(means)) / count)
+        return means @ weights + (self.diagonal - np.diag(means)) / count
 
     def resolves(self, change: float, entry: float) -> bool:
         """Whether doubles show this change of an entry to three digits. If they do not, the limit stands only where the

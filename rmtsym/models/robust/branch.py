@@ -180,4 +180,5 @@ class Branch:
 
         start = numbers.log(-point.ratio * largest / point.position / pole)
         eta = increasing_root(logarithm, start, self.floor(numbers), min(1e7, numbers.log_range - 50), numbers)
-        point.z, point.on_branch = pole * (1 + numbers.exp(eta)), eta > self.floor(numbers)
+        point.z = pole * (1 + numbers.exp(eta))
+        point.on_branch = eta > self.floor(numbers)

@@ -45,7 +45,8 @@ class Entries:
         whole = self._taylor(self.normalised, degree, self._means(kernel) | {K: kernel})
         if any(sp.cancel(value - whole.terms.get(term.mirrored, 0)) for term, value in whole.terms.items()):
             raise InputError(f"the matrix must be symmetric; {self.normalised} with K_ij = {self.kernel} is not")
-        found, rest = {term: value for term, value in whole.terms.items() if term.holds_both_points}, whole.rest
+        found = {term: value for term, value in whole.terms.items() if term.holds_both_points}
+        rest = whole.rest
         if not self.centred:
             top = self._top(whole, degree)
             for term, value in top.terms.items():

@@ -4,6 +4,7 @@ s_i is |x_i|^2/p less its mean, and g_ij is x_i'x_j/p. Both are of order p^(-1/2
 multiple of s_i, and a rest r_i of order 1/p, since a mean over the other, centred, points gains a factor n^(-1/2).
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -89,7 +90,8 @@ def taylor(
     The rest is carried through every sum, product and function of `expr`. The terms that are kept say nothing about it,
     since a derivative may grow with p where the earlier ones do not.
     """
-    leaves, arithmetic = {**_THEMSELVES, **(given or {})}, _SeriesArithmetic(degree, order)
+    leaves = {**_THEMSELVES, **(given or {})}
+    arithmetic = _SeriesArithmetic(degree, order)
 
     def walk(node: sp.Expr) -> CutSeries:
         if node in leaves:
@@ -116,7 +118,7 @@ class _SeriesArithmetic(NamedTuple):
         sizes = [{x: CutSeries({x: value}).size(self.order) for x, value in f.terms.items()} for f in (first, second)]
         wholes = [max([factor.rest, *size.values()]) for factor, size in zip((first, second), sizes, strict=True)]
         parts = [CutSeries({}, max(first.rest + wholes[1], second.rest + wholes[0]))]
-        for a, b in ((a, b) for a in first.terms for b in second.terms):
+        for a, b in itertools.product(first.terms, second.terms):
             if a.degree + b.degree <= self.degree:
                 parts.append(CutSeries({Monomial(*map(add, a, b)): first.terms[a] * second.terms[b]}))
             else:

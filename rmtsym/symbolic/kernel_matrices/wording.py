@@ -200,7 +200,8 @@ def _sum(blocks: TermBlocks, formula: sp.MatrixExpr) -> Step:
 
 def _rows(blocks: TermBlocks) -> Step:
     factor = sp.Add(*(blocks.names[term] * term.expr / g for term in blocks.noisy if term.product == 1))
-    own, others = factor.xreplace({s_j: 0}), factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
+    own = factor.xreplace({s_j: 0})
+    others = factor.diff(s_j).xreplace({s_j: 0}) ** 2 * dot(named.psi, named.psi) / n
     length = n * power(1).trace_of_square * (own**2 + others)
     return Step(
         "derived", Prose("The part in $G$ gives row $i$ the squared length"), [equation(sp.Symbol("L_i"), length)]
