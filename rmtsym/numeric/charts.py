@@ -112,7 +112,8 @@ class Chart:
 
     def locate(self, value: Any) -> Any:
         """The y at which the law takes `value`, or None outside the support."""
-        (lower, upper, k), x = self._frame, (value / self.scale) ** (1 / self.power)
+        lower, upper, k = self._frame
+        x = (value / self.scale) ** (1 / self.power)
         growth = (x - lower) / (1 if upper == math.inf else upper - x) / k
         return self.numbers.log(growth) if 0 < growth < math.inf else None
 

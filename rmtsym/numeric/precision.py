@@ -74,7 +74,8 @@ class Multiprecision(Arithmetic):
 
         return np.frompyfunc(one, 1, 1)(values)
 
-    erf, erfc = partialmethod(_error_function, "erf"), partialmethod(_error_function, "erfc")
+    erf = partialmethod(_error_function, "erf")
+    erfc = partialmethod(_error_function, "erfc")
 
     def exp(self, values: Any) -> Any:
         if self.digits < _ARB_DIGITS or not np.ndim(values):

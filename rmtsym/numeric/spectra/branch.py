@@ -89,14 +89,17 @@ def _descend(curve: InverseMap, z: np.ndarray, closeness: float) -> np.ndarray:
 
 def refine(curve: InverseMap, z: Any, w: Any) -> Any:
     """The roots next to `w`, in the multiprecision numbers of `curve`."""
-    epsilon, w, active = curve.numbers.epsilon, w.copy(), np.arange(len(z))
+    epsilon = curve.numbers.epsilon
+    w, active = w.copy(), np.arange(len(z))
     for _ in range(40):
         jet = curve.jet(w[active])
-        error, noise = jet.value - z[active], 64 * epsilon * (jet.size + abs(w[active] * jet.slope))
+        error = jet.value - z[active]
+        noise = 64 * epsilon * (jet.size + abs(w[active] * jet.slope))
         at_edge = abs(jet.slope**2 - 2 * error * jet.curvature) < 4 * noise * abs(jet.curvature)
         step = np.where(at_edge, -jet.slope / jet.curvature, _step(jet, z[active], curve.numbers))
         w[active] += step
         is_small = ~at_edge & (abs(step) ** 3 < epsilon * part(w[active], "imag") ** 3)
-        if not len(active := active[~((abs(error) <= noise) | is_small)]):
+        active = active[~((abs(error) <= noise) | is_small)]
+        if not len(active):
             return w
     raise NotComputable(f"the Stieltjes transform at {complex(z[active[0]]):g} could not be refined")

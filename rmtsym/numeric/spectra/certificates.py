@@ -39,7 +39,8 @@ class Stability:
     has_tails = False
 
     def __init__(self, curve: DysonCurve) -> None:
-        self.curve, self.curve_with = curve, cache(self._curve_with)
+        self.curve = curve
+        self.curve_with = cache(self._curve_with)
         arrays = [getattr(value, "blocks", value) for value in curve.problem.given.values()]
         # Whether multiprecision is cheap enough to be used unasked.
         self.is_light = all(np.size(array) <= (100 if np.ndim(array) > 1 else 2000) for array in arrays)
@@ -71,7 +72,8 @@ class OnContour(Stability):
 
     def __init__(self, curve: DysonCurve) -> None:
         super().__init__(curve)
-        self._real, given = curve.rebuilt(IN_DOUBLES, _with_ends), curve.problem.given
+        self._real = curve.rebuilt(IN_DOUBLES, _with_ends)
+        given = curve.problem.given
         self._by_size = {sp.expand(node.rows): law for node, law in given.items() if isinstance(law, Continuous)}
         self._above: dict[Law, bool] = {}
         self.is_light = False

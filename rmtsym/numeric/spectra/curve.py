@@ -146,8 +146,10 @@ class DysonCurve:
 
     def contraction(self, x: Any, z: Any) -> np.ndarray:
         """The spectral radius of the Jacobian of the pencil's own equations, which the stability matrix bounds."""
-        k, known = len(self._core.equations), self._known | dict.fromkeys(self._core.twin.shifts.values(), 0)
-        jacobian, unreduced = self._pencil.exprs[k:], self._table(list(self._core.equations), x, z)
+        k = len(self._core.equations)
+        known = self._known | dict.fromkeys(self._core.twin.shifts.values(), 0)
+        jacobian = self._pencil.exprs[k:]
+        unreduced = self._table(list(self._core.equations), x, z)
         table = self._table(jacobian, unreduced, z, lambda x, z: self._pencil.point(x, known | {self.z: z}))
         return spectral_radius(table.reshape(len(x), k, k))
 
@@ -205,7 +207,8 @@ class DysonCurve:
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""
         nudged = x * self._nudge
-        (step, dx), (other, other_dx) = (newton_step(*self.linearised(start, z), DOUBLES) for start in (x, nudged))
+        step, dx = newton_step(*self.linearised(x, z), DOUBLES)
+        other, other_dx = newton_step(*self.linearised(nudged, z), DOUBLES)
         noise = abs(step + x - other - nudged) / (abs(x) + abs(step) + self.typical)
         return np.maximum(noise.max(axis=1), 1e-5 * abs(dx - other_dx).max(axis=(1, 2)) / abs(dx).max(axis=(1, 2)))
 

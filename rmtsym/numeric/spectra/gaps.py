@@ -45,7 +45,8 @@ def unexplained(certificate: Stability, places: np.ndarray, x: np.ndarray, known
 
 def hidden(tracker: Tracker, stretches: Sequence[Stretch]) -> list[np.ndarray]:
     """Narrows each stretch until it is shown to be empty, or has points of the support. Returns the points of those."""
-    found, certificate = [], tracker.certificate
+    certificate = tracker.certificate
+    found = []
     while stretches:
         points = np.array([_between(*stretch.ends) for stretch in stretches])
         roots, narrower = tracker.solve(points.ravel() + 0j), []

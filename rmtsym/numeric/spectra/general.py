@@ -36,7 +36,8 @@ class GeneralSolver:
         with DOUBLES.active():
             self._certificate = certificate(DysonCurve(limit, z, values, IN_DOUBLES))
             self._tracker = Tracker(self._certificate)
-        self._curve, self._mark = self._certificate.curve_with, cache(self._singular_point)
+        self._curve = self._certificate.curve_with
+        self._mark = cache(self._singular_point)
 
     @cached_property
     def _survey(self) -> AxisSurvey:
@@ -133,11 +134,13 @@ class GeneralSolver:
         nearest = places[at_edges(real, places, IN_DOUBLES)[1]]
         # Doubles place a singular point to a few hundred roundings, so only these are worth refining.
         near = np.unique(nearest[abs(real - nearest) <= 2e-13 * abs(real)])
-        return [(place, at) for place in near if (at := same(z, self._mark(place, effort)[0], effort)).any()]
+        hits = [(place, same(z, self._mark(place, effort)[0], effort)) for place in near]
+        return [(place, at) for place, at in hits if at.any()]
 
     def _singular_point(self, place: float, effort: Effort) -> tuple[Any, Any, Any]:
         """Its location, the mass of its atom, and the root there if it is a soft edge."""
-        numbers, mark = effort.numbers, self._survey.marks.get(place, PLAIN)
+        numbers = effort.numbers
+        mark = self._survey.marks.get(place, PLAIN)
         if numbers is DOUBLES:
             return place, mark.mass, mark.fold and mark.fold.x
         if np.isinf(place) or (place == 0 and not mark.mass):

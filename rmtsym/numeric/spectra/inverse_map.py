@@ -127,7 +127,9 @@ class InverseMapSolver:
         return self.kind is CompoundPoisson and bool(self._rate == 1 or np.any(self.edge_roots(IN_DOUBLES) == 0))
 
     def _measure(self, effort: Effort) -> Measure:
-        return self.finer(2 * effort.numbers.digits + 10) if self.finer and effort != IN_DOUBLES else self.measure
+        if self.finer is None or effort == IN_DOUBLES:
+            return self.measure
+        return self.finer(2 * effort.numbers.digits + 10)
 
     def _curve(self, effort: Effort, real: bool) -> InverseMap:
         numbers, real = effort.numbers, real or not self.measure.pieces
@@ -173,13 +175,16 @@ class InverseMapSolver:
         """The map, its root for each z, and which of the roots are real."""
         with DOUBLES.active():
             w = self._rough_roots(z.astype(complex))
-        curve, (places, edges) = self._curve(effort, real=False), self._edges(effort)
+        curve = self._curve(effort, real=False)
+        places, edges = self._edges(effort)
         x, on_axis = part(z, "real"), part(z, "imag") == 0
         real = on_axis & ~locate(x, edges, effort)[1]
         if effort.numbers is not DOUBLES:
-            w, (at_edge, nearest) = effort.numbers.lift(w), at_edges(x, edges, effort)
+            w = effort.numbers.lift(w)
+            at_edge, nearest = at_edges(x, edges, effort)
             known = on_axis & at_edge
-            w[known], w[~known] = places.ravel()[nearest[known]] + 0j, branch.refine(curve, z[~known], w[~known])
+            w[known] = places.ravel()[nearest[known]] + 0j
+            w[~known] = branch.refine(curve, z[~known], w[~known])
         w[real] = part(w[real], "real") + 0j
         return curve, w, real
 

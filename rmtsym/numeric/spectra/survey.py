@@ -135,7 +135,8 @@ class AxisSurvey:
         origin, length, power = np.array([self.panels[index] for index in fresh]).T[:, :, None]
         x, speed = origin + length * _NODES**power, abs(length * power) * _NODES ** (power - 1)
         roots = self._tracker.solve(x.ravel() + 0j)
-        m, dm, error, inside = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error, self._note(roots)))
+        m, dm, error = (array.reshape(x.shape) for array in (roots.m, roots.dm, roots.error))
+        inside = self._note(roots).reshape(x.shape)
 
         atoms = [(place, mark.mass) for place, mark in self.marks.items() if mark.mass]
         rest = m - sum(mass / (place - x) for place, mass in atoms)

@@ -19,7 +19,8 @@ class Tracker:
     """`known` holds the roots found on the real axis, in order, and `scale` is the size of the spectrum."""
 
     def __init__(self, certificate: Stability) -> None:
-        self.certificate, self.curve = certificate, certificate.curve
+        self.certificate = certificate
+        self.curve = certificate.curve
         self.scale, self._spent = np.inf, 0
         first = self.attempt(*self.curve.start)
         self._origin, self._ladder = float(first.z[0].imag), {0: first}

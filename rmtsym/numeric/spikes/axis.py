@@ -53,7 +53,8 @@ class Axis:
         results: Sequence[sp.Expr] = (),
         strength: Sequence[sp.Symbol] = (),
     ) -> None:
-        self._z, self._idle = perturbation.z, [np.ones(1)] * len(strength)
+        self._z = perturbation.z
+        self._idle = [np.ones(1)] * len(strength)
         problem = partial(Problem, limit, values, [self._z, *strength], results=[perturbation.singular, *results])
         self.problem, self._curve = cache(problem), cache(self._with_z)
         self._refined: dict[float, Any] = {}

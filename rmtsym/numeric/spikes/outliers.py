@@ -59,7 +59,8 @@ class Outliers:
     def __init__(
         self, limit: Limit, perturbation: Perturbation, values: Mapping[Any, Any], strength: Sequence[sp.Symbol] = ()
     ) -> None:
-        self._perturbation, self._values, self._finite = perturbation, values, limit.system.algebra.finite
+        self._perturbation, self._values = perturbation, values
+        self._finite = limit.system.algebra.finite
         self._axis = Axis(limit, perturbation, values, strength=strength)
         self._given = self._axis.rough.given
         self._structure = Structure(self._given)
@@ -88,8 +89,9 @@ class Outliers:
         found = [*self.beyond(1), *self.beyond(-1)]
         for (_, lower), (upper, _) in pairwise(self._blocks):
             if (width := upper - lower) > 0:
-                left, right = self._axis.fold_at(lower, 1, width), self._axis.fold_at(upper, -1, width)
-                found += self._between(GapEnd(lower, width, left), GapEnd(upper, width, right))
+                left = GapEnd(lower, width, self._axis.fold_at(lower, 1, width))
+                right = GapEnd(upper, width, self._axis.fold_at(upper, -1, width))
+                found += self._between(left, right)
         found = [root for root in found if not root.fold or self.centre(root, IN_DOUBLES)[0] is not None]
         return sorted(found, key=lambda root: -root.place)
 
@@ -158,9 +160,10 @@ class Outliers:
         with DOUBLES.active():
             table = matrices(IN_DOUBLES)(_STRENGTHS)
             conditions = abs(DOUBLES.inverse(table).mT * table).sum(axis=(1, 2))
-        if not (conditions < 1e14).any():
+        strengths = _STRENGTHS[conditions < 1e14]
+        if not strengths.size:
             raise NotComputable("the spike equation holds at the edge at every strength: change the other strengths")
-        roots = crossings(matrices(IN_DOUBLES), _STRENGTHS[conditions < 1e14])
+        roots = crossings(matrices(IN_DOUBLES), strengths)
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
