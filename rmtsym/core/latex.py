@@ -86,7 +86,7 @@ class _Printer(LatexPrinter):
         return str(super()._print_Pow(expr))
 
     def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
-        is_clear = isinstance(expr, Dot) and (last or expr.left == expr.right)
+        is_clear = isinstance(expr, Dot) and (last or expr.is_square_norm)
         return not is_clear and bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_Mul(self, expr: sp.Mul) -> str:

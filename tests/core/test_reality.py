@@ -84,7 +84,7 @@ def test_the_modulus_of_a_trace_with_a_negative_sum():
 
 
 def test_a_draw_refuses_what_is_not_real_and_symmetric():
-    with pytest.raises(rs.NotComputable, match="real symmetric"):
+    with pytest.raises(rs.NotComputable, match="symmetric or Hermitian"):
         rs.draw(tr(B ** sp.Rational(1, 2)), {B: [[2, 1], [0, 2]]})
     with pytest.raises(rs.InputError, match="must be real"):
         rs.draw(rs.gaussian("y", 0, z * C), {C: [1, 2], z: 1j})
