@@ -1,4 +1,4 @@
-"""Maronna's estimator against statsmodels (Tyler) and pyriemann (Student), at a plain residual of about 1e-10."""
+"""Maronna's estimator against statsmodels (real Tyler) and pyriemann (the rest), at a residual of about 1e-10."""
 
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -12,8 +12,8 @@ import rmtsym as rs
 def residual(data: np.ndarray, scatter: np.ndarray, a: float) -> float:
     """The relative change that one plain step makes to the scatter, for u = (1+a)/(a+t)."""
     n, p = data.shape
-    forms = np.vecdot(data, np.linalg.solve(scatter, data.T).T) / p
-    image = (data.T * (1 + a) / (a + forms)) @ data / n
+    forms = np.vecdot(data, np.linalg.solve(scatter, data.T).T).real / p
+    image = (data.T * (1 + a) / (a + forms)) @ data.conj() / n
     return float(np.linalg.norm(image - scatter) / np.linalg.norm(scatter))
 
 
@@ -23,16 +23,19 @@ def tyler(data: np.ndarray, a: float) -> np.ndarray:
     return cov_tyler(data, maxiter=1000, eps=1e-10).cov
 
 
-def student(data: np.ndarray, a: float) -> np.ndarray:
+def riemann(data: np.ndarray, a: float) -> np.ndarray:
     from pyriemann.geometry.covariance import covariance_mest
 
-    return covariance_mest(data.T, "stu", nu=2 * data.shape[1] * a, tol=1e-10, n_iter_max=600, assume_centered=True)
+    kind = {"m_estimator": "stu", "nu": 2 * data.shape[1] * a} if a else {"m_estimator": "tyl"}
+    return covariance_mest(data.T, **kind, tol=1e-10, n_iter_max=600, assume_centered=True)
 
 
-def row(p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.ndarray], target: str = "") -> Row:
-    data = rs.elliptical_mixture(np.zeros(p), 4 * p, "abs(student(1))", seed=0).data
+def row(
+    p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.ndarray], target: str = "", field: str = "real"
+) -> Row:
+    data = rs.elliptical_mixture(np.zeros(p), 4 * p, "abs(student(1))", seed=0, field=field).data
     weight = f"{1 + a:g}/({a:g}+t)" if a else "1/t"
-    job = f"Maronna, u = {weight}, p = {p}, n = {4 * p}"
+    job = f"Maronna{', complex' * (field == 'complex')}, u = {weight}, p = {p}, n = {4 * p}"
     ours = seconds(lambda: rs.maronna(data, weight), 5)
     accuracy = f"residual {residual(data, rs.maronna(data, weight).scatter, a):.0e}"
     if not find_spec(peer):
@@ -45,8 +48,11 @@ def row(p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.nda
 
 def rows() -> Iterator[Row]:
     yield row(500, 0, "statsmodels", tyler, "3x")
-    yield row(32, 0, "statsmodels", tyler)
-    yield row(500, 0.1, "pyriemann", student, "30x")
-    yield row(500, 1, "pyriemann", student, "30x")
-    yield row(500, 2.5, "pyriemann", student, "30x")
-    yield row(32, 1, "pyriemann", student)
+    yield row(32, 0, "statsmodels", tyler, "2x")
+    yield row(500, 0.1, "pyriemann", riemann, "30x")
+    yield row(500, 1, "pyriemann", riemann, "30x")
+    yield row(500, 2.5, "pyriemann", riemann, "30x")
+    yield row(32, 1, "pyriemann", riemann)
+    for p in (200, 32):
+        yield row(p, 0, "pyriemann", riemann, "2x", "complex")
+        yield row(p, 1, "pyriemann", riemann, "2x", "complex")

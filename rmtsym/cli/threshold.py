@@ -39,6 +39,9 @@ def threshold(
     ] = None,
     bounds: Annotated[str | None, _option("The range of that parameter.", "LOW,HIGH")] = None,
     samples: Annotated[str | None, _option("Predict for this many points, not for the limit.", "N")] = None,
+    field: Annotated[
+        str, _option("real, or complex for circular data. Of the limits, only the error depends on it.", "F")
+    ] = "real",
     digits: Annotated[int | None, _option("Significant digits, all of them right. 15 by default.", "N")] = None,
     certify: Annotated[bool, typer.Option("--certify", help="Also prove an interval for each value.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -69,6 +72,7 @@ def threshold(
         raise InputError(f"the strength cannot be negative, but it is {strength}")
     law = law_argument(texture, "texture")
     geometry = {"scatter": _text_or_file(scatter, "scatter"), "direction": _text_or_file(direction, "direction")}
+    geometry["field"] = field
 
     results: dict[str, Any] = {}
     if best is None:
@@ -84,7 +88,7 @@ def threshold(
     if means is not None:
         rows = _text_or_file(means, "means")
         classes = model.classes(
-            [numbers(row, "means") for row in rows.split(";")]
+            [row.split(",") if "j" in row else numbers(row, "means") for row in rows.split(";")]
             if isinstance(rows, str)
             else rows.T
             if transpose

@@ -24,6 +24,7 @@ from .search import solve
 if TYPE_CHECKING:
     from ..core.steps import Steps
 
+_COMPLEX = "Complex data not supported. Put the real and imaginary parts side by side, or use robust_eigenpairs."
 _MODEL = r"x_i = \mu_a + \sqrt{\tau_i} C^{1/2} w_i"
 METHODS = ("mixture", "two-step")
 MAX_CLUSTERS = 200
@@ -151,7 +152,11 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     def _checked_data(self, X: ArrayLike, **options: Any) -> np.ndarray:
         try:
             data = validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=False, **options)
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
+            if str(error).startswith("Complex data") or str(error).endswith("not 'complex'"):
+                raise InputError(_COMPLEX) from None
+            if isinstance(error, TypeError):  # which scikit-learn's own checks expect
+                raise
             raise InputError(str(error)) from None
         if not np.isfinite(data).all():
             i, j = np.argwhere(~np.isfinite(data))[0]

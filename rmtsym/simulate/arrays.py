@@ -7,19 +7,36 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..core.errors import InputError
+from ..core.fields import Field
 
 Array = NDArray[np.float64]
 
 
 def real_array(value: ArrayLike, name: str) -> np.ndarray:
-    """`value` in doubles, all finite. It is copied only if it must be."""
+    array = _doubles(value, name, "real numbers")
+    if array.dtype == complex:
+        raise InputError(f"{name} must be a rectangular array of real numbers, not of complex ones")
+    return array
+
+
+def array_over(field: Field, value: ArrayLike, name: str) -> np.ndarray:
+    """An argument of a function that takes a `field`. Real numbers stay real in either."""
+    array = _doubles(value, name, "real numbers" if field == "real" else "numbers")
+    if array.dtype == complex and field == "real":
+        raise InputError(f'{name} must be real, unless field="complex" is given')
+    return array
+
+
+def _doubles(value: ArrayLike, name: str, kind: str) -> np.ndarray:
+    """`value` in real or complex doubles, all finite. It is copied only if it must be."""
     try:
         array = np.asarray(value)
-        if np.iscomplexobj(array):
-            raise TypeError
-        array = array.astype(float, copy=False)
+        if array.dtype == object:
+            array = array.astype(complex)
+            array = array if (abs(array.imag) > 0).any() else array.real.copy()
+        array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be a rectangular array of real numbers") from None
+        raise InputError(f"{name} must be a rectangular array of {kind}") from None
     finite = np.isfinite(array)
     if not finite.all():
         place = tuple(map(int, np.argwhere(~finite)[0]))
@@ -43,11 +60,21 @@ def samples(*given: ArrayLike) -> list[Array]:
     return sets
 
 
-def data_matrix(given: ArrayLike) -> Array:
-    data = real_array(given, "data")
+def data_matrix(given: ArrayLike, may_be_complex: bool = False) -> np.ndarray:
+    data = _doubles(given, "data", "numbers") if may_be_complex else real_array(given, "data")
     if data.ndim != 2 or not data.size:
         raise InputError(f"data must be a matrix with one sample in each row, not of shape {data.shape}")
     return data
+
+
+def squared_norms(rows: np.ndarray) -> Array:
+    return np.vecdot(rows, rows).real
+
+
+def outer_sum(rows: np.ndarray) -> np.ndarray:
+    """The sum of x x* over the rows x. BLAS makes a real one exactly symmetric, but not a complex one Hermitian."""
+    total: np.ndarray = rows.T @ rows.conj()
+    return total / 2 + total.conj().T / 2 if np.iscomplexobj(total) else total
 
 
 def per_point(given: Any, n: int, name: str) -> Array:
@@ -65,7 +92,7 @@ def check_ridge(ridge: object) -> None:
 
 def check_symmetric(matrix: Array, name: str) -> None:
     if not is_hermitian(matrix):
-        raise InputError(f"{name} must be symmetric")
+        raise InputError(f"{name} must be {'Hermitian' if np.iscomplexobj(matrix) else 'symmetric'}")
 
 
 def is_hermitian(matrices: np.ndarray) -> bool:

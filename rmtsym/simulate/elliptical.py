@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
+from ..core.fields import Field, as_field
 from ..core.memory import check_size
 from ..core.results import Part, Result
-from .arrays import check_symmetric, covariance_root, per_point, real_array
+from .arrays import array_over, check_symmetric, covariance_root, per_point, squared_norms
+from .ensembles import in_field
 from .sampling import Seed, generator, normals, sample
 
 
@@ -36,30 +38,34 @@ def elliptical_mixture(
     *,
     seed: Seed = None,
     stratified: bool = False,
+    field: Field = "real",
 ) -> EllipticalSample:
     """Draw x_i = mu_a + sqrt(tau_i) C^(1/2) w_i, with w_i uniform on the sphere of radius sqrt(p), class by class.
 
     `means` has one class in each row. `texture` is a law, or an array with the tau of each point. `scatter` is C, as a
     matrix or its diagonal. With `stratified`, each class has one tau in each of its cells of equal probability.
+    With `field="complex"`, w_i lies on the complex sphere, so the noise is circular with E x x* = tau C. The means may
+    then be complex, and C Hermitian.
     """
-    centres = np.atleast_2d(real_array(means, "means"))
+    field = as_field(field)
+    centres = np.atleast_2d(array_over(field, means, "means"))
     counts = np.atleast_1d(np.asarray(sizes, dtype=object))
     if centres.ndim != 2 or not centres.size or counts.shape != (len(centres),):
         raise InputError(f"means needs one row for each of the {counts.size} sizes, but has shape {centres.shape}")
     if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts):
         raise InputError(f"sizes must be non-negative integers, not {counts.tolist()}")
     n, p = int(counts.sum()), centres.shape[1]
-    check_size(n * p)
-    root = None if scatter is None else _root(real_array(scatter, "scatter"), p)
+    check_size(n * p * (2 if field == "complex" else 1))
+    root = None if scatter is None else _root(array_over(field, scatter, "scatter"), p)
     rng = generator(seed)
     if isinstance(texture, np.ndarray | list | tuple):
         textures = per_point(texture, n, "an array of textures")
     else:
         textures = np.concatenate([sample(texture, count, rng, stratified) for count in counts])
-    data = normals((n, p), rng)
-    data *= (np.sqrt(textures) * np.sqrt(p / np.vecdot(data, data)))[:, None]
+    data = in_field(lambda: normals((n, p), rng), field)
+    data *= (np.sqrt(textures) * np.sqrt(p / squared_norms(data)))[:, None]
     if root is not None:
-        data = data * root if root.ndim == 1 else data @ root
+        data = data * root if root.ndim == 1 else data @ root.conj()  # the transpose of a Hermitian root
     for centre, block in zip(centres, np.split(data, np.cumsum(counts)[:-1]), strict=True):
         block += centre
     return EllipticalSample(data, np.repeat(np.arange(len(counts)), counts.astype(int)), textures)
@@ -68,5 +74,6 @@ def elliptical_mixture(
 def _root(scatter: np.ndarray, p: int) -> np.ndarray:
     if scatter.shape not in {(p,), (p, p)}:
         raise InputError(f"scatter must have shape ({p}, {p}) or ({p},), like the means, not {scatter.shape}")
-    check_symmetric(scatter, "scatter")
+    if scatter.ndim == 2:
+        check_symmetric(scatter, "scatter")
     return covariance_root(scatter, "scatter", scatter.ndim == 1)

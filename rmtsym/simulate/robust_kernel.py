@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh, eigvalsh
 
 from ..core.errors import InputError, NotComputable
+from ..core.fields import Field, as_field
 from ..core.memory import check_size
 from ..core.parse import exact
 from ..core.results import Part, Result
 from ..core.threads import threads_by_size
 from ..core.weights import Weight, read_weight
-from .arrays import Array, data_matrix, per_point, real_array, whole_number
+from .arrays import Array, array_over, data_matrix, outer_sum, per_point, real_array, squared_norms, whole_number
 from .elliptical import elliptical_mixture
 from .maronna import maronna
 from .sampling import Seed
@@ -27,20 +28,21 @@ _parsed = lru_cache(maxsize=256)(read_weight)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RobustEigenpairs(Result):
-    """The eigenvalues of K = D^(1/2) X X' D^(1/2)/n, largest first, and its top unit eigenvectors as columns.
+    """The eigenvalues of K_ij = sqrt(d_i d_j) x_i* x_j/n, largest first, and its top unit eigenvectors as columns.
 
-    `weights` is the diagonal of D, and `forms` holds Maronna's x_i' Chat^-1 x_i/p. The `labels` count from 0.
+    `weights` holds the d_i, and `forms` Maronna's x_i* Chat^-1 x_i/p. The `labels` count from 0. A complex eigenvector
+    has the phase that makes its real part longest.
     """
 
     values: Array
-    vectors: Array
+    vectors: np.ndarray
     weights: Array
     forms: Array | None = None
     labels: np.ndarray | None = None
     textures: Array | None = None
 
     @property
-    def overlaps(self) -> Array:
+    def overlaps(self) -> np.ndarray:
         """Each eigenvector's product with the unit indicator of each class: a row for each class."""
         indicators = self._classes == np.unique(self._classes)[:, None]
         return np.asarray(indicators @ self.vectors / np.sqrt(indicators.sum(axis=1))[:, None])
@@ -48,15 +50,16 @@ class RobustEigenpairs(Result):
     @property
     def alignments(self) -> Array:
         """The squared norm of each eigenvector's projection on the class indicators."""
-        return np.asarray(np.sum(self.overlaps**2, axis=0))
+        return np.asarray(np.sum(abs(self.overlaps) ** 2, axis=0))
 
     @property
-    def signed(self) -> Array:
-        """For two classes, sqrt(n) times the top eigenvector, with its sign changed in one class: the mean is >= 0."""
+    def signed(self) -> np.ndarray:
+        """For two classes, sqrt(n) times the top eigenvector, with its sign changed in one class. The sign or the phase
+        of the whole is that for which the mean is real and >= 0."""
         if not np.array_equal(np.unique(self._classes), [0, 1]):
             raise NotComputable(f"a sign tells two classes apart, but there are {len(np.unique(self._classes))}")
         entries = np.sqrt(len(self.vectors)) * self.vectors[:, 0] * (1 - 2 * self._classes)
-        return np.asarray(entries if entries.sum() >= 0 else -entries)
+        return np.asarray(entries * (np.sign(entries.sum()).conjugate() or 1))
 
     @property
     def spike(self) -> float:
@@ -70,8 +73,8 @@ class RobustEigenpairs(Result):
 
     @property
     def error(self) -> float:
-        """The share of the top eigenvector's entries that have the wrong sign. A zero counts as half."""
-        return float(1 - np.sign(self.signed).mean()) / 2
+        """The share of the top eigenvector's entries whose real part has the wrong sign. A zero counts as half."""
+        return float(1 - np.sign(self.signed.real).mean()) / 2
 
     @property
     def _classes(self) -> np.ndarray:
@@ -92,9 +95,10 @@ def robust_eigenpairs(
 ) -> RobustEigenpairs:
     """The min(n, p) largest eigenvalues and the `count` top eigenvectors for `data`, one point in each row.
 
+    The data may be complex.
     `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
     """
-    points = data_matrix(data)
+    points = data_matrix(data, may_be_complex=True)
     n, p = points.shape
     if whole_number(count, "count") > min(n, p):
         raise InputError(f"count is {count}, but the kernel of {n} points in dimension {p} has rank {min(n, p)}")
@@ -107,15 +111,18 @@ def robust_eigenpairs(
         fit = maronna(points, u, _TOLERANCE)
         weights, forms, gram = fit.weights, fit.forms, fit.scatter
     else:
-        weights, forms = per_point(u(np.vecdot(points, points) / p) if u else weight, n, "the weights"), None
+        weights, forms = per_point(u(squared_norms(points) / p) if u else weight, n, "the weights"), None
         scaled = np.sqrt(weights / n)[:, None] * points
-        gram = scaled.T @ scaled if p <= n else scaled @ scaled.T
+        gram = outer_sum(scaled if p <= n else scaled.conj().T)
     values, vectors = eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1])
     if not values[0] > 1e-13 * values[-1]:
         raise NotComputable(f"the kernel has fewer than {count} eigenvalues that can be told from 0")
     if p <= n:
-        # K = Y Y' has the eigenvalues of Y' Y, and its eigenvectors are Y times those of Y' Y.
-        vectors = np.sqrt(weights / n)[:, None] * (points @ vectors) / np.sqrt(values)
+        # K = Y* Y has the eigenvalues of Y Y*, and its eigenvectors are Y* times those of Y Y*.
+        vectors = np.sqrt(weights / n)[:, None] * (points @ vectors.conj()).conj() / np.sqrt(values)
+    if np.iscomplexobj(vectors):
+        # |Re u|^2 = (1 + Re sum_i u_i^2)/2, which is greatest when that sum is positive.
+        vectors = vectors * np.exp(-0.5j * np.angle(np.sum(vectors**2, axis=0)))
     return RobustEigenpairs(eigvalsh(gram)[::-1], vectors[:, ::-1], weights, forms, classes)
 
 
@@ -132,33 +139,38 @@ def sample_robust_kernel(
     scatter: object = None,
     direction: object = None,
     along: ArrayLike | None = None,
+    field: Field = "real",
 ) -> RobustEigenpairs:
     """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenvector than it can have spikes.
 
     A `strength` gives two classes with opposite means along `direction`, which is spread evenly over the eigenvectors
     of `scatter` by default. Or else `means` has a row for each class. To fill the p coordinates, vectors are padded
     with zeros, an array `scatter` is repeated, and a law gives its quantiles, after the eigenvalues `along` the means.
-    The textures are stratified, which changes no limit.
+    The textures are stratified, which changes no limit. `field` is as in `elliptical_mixture`.
     """
-    c = float(exact(ratio, "ratio"))
+    c, field = float(exact(ratio, "ratio")), as_field(field)
     if not c > 0:
         raise InputError(f"the ratio p/n must be positive, not {c:g}")
     check_size(round(whole_number(p, "p") ** 2 / c))
     if (strength is None) == (means is None) or not (means is None or direction is None):
         raise InputError("give either a strength, and perhaps a direction, or the means of the classes")
-    C = FilledScatter(scatter, p, along)
-    rows = _opposite(strength, C.direction(direction)) if means is None else C.checked(real_array(means, "means"))
-    centres = _padded(rows, p)
+    C = FilledScatter(scatter, p, along, field)
+    if means is None:
+        centres = _padded(_opposite(strength, C.direction(direction)), p)
+    else:
+        centres = _padded(C.checked(array_over(field, means, "means")), p)
     shares = np.ones(len(centres)) if proportions is None else real_array(proportions, "proportions")
     if shares.shape != (len(centres),) or not (shares > 0).all():
         raise InputError(f"proportions must be {len(centres)} positive numbers, one for each class")
     sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * p / c).astype(int), prepend=0)
     if not sizes.all():
         raise InputError(f"at p = {p} a class is empty: the sizes are {sizes.tolist()}")
-    data, labels, textures = elliptical_mixture(centres, sizes, texture, C.filled, seed=rng, stratified=True)
+    data, labels, textures = elliptical_mixture(
+        centres, sizes, texture, C.filled, seed=rng, stratified=True, field=field
+    )
 
     u = _formula(weight)
-    weights = u if u.variable == "t" else u(np.vecdot(data, data) / C.trace)
+    weights = u if u.variable == "t" else u(squared_norms(data) / C.trace)
     count = min((1 if means is None else len(centres)) + 1, *data.shape)
     found = replace(robust_eigenpairs(data, weights, labels, count), textures=textures)
     if found.forms is None or not u.is_tyler:
@@ -175,7 +187,7 @@ def _formula(weight: object) -> Weight:
 def _opposite(strength: object, mean: Array) -> Array:
     if (level := float(exact(strength, "strength"))) < 0:
         raise InputError(f"the strength cannot be negative, but it is {level:g}")
-    return np.outer([1, -1], mean * np.sqrt(level / (mean @ mean)))
+    return np.outer([1, -1], mean * np.sqrt(level / (mean.conj() @ mean).real))
 
 
 def _padded(rows: Array, p: int) -> Array:

@@ -7,16 +7,18 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from ..core.errors import InputError
+from ..core.fields import Field
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law, is_law
-from .arrays import Array, real_array
+from .arrays import Array, array_over, real_array
 from .sampling import even_quantiles
 
 
 class FilledScatter:
     """`filled` is C in dimension p, as a matrix or its diagonal, or None for the identity."""
 
-    def __init__(self, given: Any, p: int, along: ArrayLike | None) -> None:
+    def __init__(self, given: Any, p: int, along: ArrayLike | None, field: Field) -> None:
+        self._field = field
         self._law = as_law(given, "scatter") if given is not None and is_law(given) else None
         self._along = None if along is None else np.ravel(real_array(along, "along"))[:p]
         if self._law is not None:
@@ -25,7 +27,7 @@ class FilledScatter:
         elif along is not None:
             raise InputError("along is needed only when the scatter is given as a law of eigenvalues")
         else:
-            self._unit = np.ones(1) if given is None else real_array(given, "scatter")
+            self._unit = np.ones(1) if given is None else array_over(field, given, "scatter")
         if self._unit.ndim > 2 or len(set(self._unit.shape)) > 1 or not 0 < len(self._unit) <= p:
             raise InputError(
                 f"a scatter is a diagonal or a square matrix, of size 1 to p = {p}; got the shape {self._unit.shape}"
@@ -35,11 +37,11 @@ class FilledScatter:
         else:
             whole = np.kron(np.eye(-(-p // len(self._unit))), self._unit)[:p, :p]
         self.filled = None if given is None else whole
-        self.trace = float(whole.sum() if whole.ndim == 1 else whole.trace())
+        self.trace = float((whole.sum() if whole.ndim == 1 else whole.trace()).real)
 
     def checked(self, means: Array) -> Array:
         """A law does not say which eigenvalue each coordinate of the means has."""
-        is_constant = np.ptp(self._unit) == 0
+        is_constant = (self._unit == self._unit.flat[0]).all()
         is_placed = self._along is not None and self._along.shape == means.shape[-1:]
         if self._law is not None and not (is_constant or is_placed):
             raise InputError(
@@ -50,13 +52,13 @@ class FilledScatter:
     def direction(self, given: Any) -> Array:
         """A vector; or one that sees an eigenvalue, or a law of eigenvalues. By default it sees them all alike."""
         if given is not None and not is_law(given):
-            vector = real_array(given, "direction")
+            vector = array_over(self._field, given, "direction")
             if self._law is not None:
                 raise InputError("a direction can be a vector only if the scatter is an array")
             if vector.ndim != 1 or not vector.any():
                 raise InputError("the direction must be a vector that is not zero")
             return vector
-        values, vectors = eigh(self._unit) if self._unit.ndim == 2 else (self._unit, None)
+        values, vectors = eigh(self._unit) if self._unit.ndim == 2 else (self._unit.real, None)
         lengths = np.ones(len(values)) if given is None else np.sqrt(self._masses(as_law(given, "direction"), values))
         return lengths if vectors is None else vectors @ lengths
 

@@ -1,17 +1,23 @@
-"""Quadratic forms x_i' C^-1 x_i / p of a weighted scatter C = (1/n) sum_i d_i x_i x_i', for changing weights d."""
+"""Quadratic forms x_i* C^-1 x_i / p of a weighted scatter C = (1/n) sum_i d_i x_i x_i*, for changing weights d."""
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..core.errors import InputError
+from .arrays import squared_norms
 
 # Bounds on the condition number of a Gram matrix, by the precision in which it is factorised.
 _SINGLE_CONDITION = 1e3
 _DOUBLE_CONDITION = 1e14
 _TRUSTED_CONDITION = 1e2
 _SMALL = 20_000
-_SINGLE = blas.ssyrk, blas.strmm, lapack.spotrf, lapack.strtri
-_DOUBLE = blas.dsyrk, blas.dtrmm, lapack.dpotrf, lapack.dtrtri
+# By NumPy's code for the type: single and double precision, real and then complex.
+_ROUTINES = {
+    "f": (blas.ssyrk, blas.strmm, lapack.spotrf, lapack.strtri),
+    "d": (blas.dsyrk, blas.dtrmm, lapack.dpotrf, lapack.dtrtri),
+    "F": (blas.cherk, blas.ctrmm, lapack.cpotrf, lapack.ctrtri),
+    "D": (blas.zherk, blas.ztrmm, lapack.zpotrf, lapack.ztrtri),
+}
 
 
 class Whitener:
@@ -25,7 +31,8 @@ class Whitener:
         """`data` has no zero row, and `count` is the divisor n. `error` will bound the relative error of the forms."""
         self._count, self._tol = count, tol
         self._double, self.log_norms = _directions(data)
-        self._rows = self._double.astype(np.float32)
+        self._single_type = np.complex64 if np.iscomplexobj(data) else np.float32
+        self._rows = self._double.astype(self._single_type)
         self._roots = np.ones(len(data))
         self.single = True
         self.error = np.inf
@@ -68,18 +75,19 @@ class Whitener:
 
     def _decrease(self, changes: np.ndarray) -> np.ndarray:
         """How much the forms fall, to first order, when the weights rise by small shares. Single precision will do."""
-        columns = self._rows.astype(np.float32).T
-        # y'Ey = 2 y'Ly, where L is the lower triangle of E with half its diagonal.
-        lower = blas.ssyrk(2 / self._count, columns * np.sqrt(changes).astype(np.float32), lower=1)
+        columns = self._rows.astype(self._single_type).T
+        herk, trmm, _, _ = _ROUTINES[columns.dtype.char]
+        # y*Ey = 2 Re y*Ly, where L is the lower triangle of E with half its diagonal.
+        lower = herk(2 / self._count, columns * np.sqrt(changes).astype(np.float32), lower=1)
         lower.flat[:: len(lower) + 1] /= 2
-        return np.vecdot(blas.strmm(1.0, lower, columns, lower=1).T, columns.T) / (len(lower) * self._roots**2)
+        return np.vecdot(trmm(1.0, lower, columns, lower=1).T, columns.T).real / (len(lower) * self._roots**2)
 
     def _pass(self) -> np.ndarray:
         columns = self._rows.T
         p = len(columns)
-        syrk, trmm, potrf, trtri = _SINGLE if self.single else _DOUBLE
-        gram = syrk(1 / self._count, columns, lower=1)
-        diagonal = gram.diagonal().astype(float, copy=False)
+        herk, trmm, potrf, trtri = _ROUTINES[columns.dtype.char]
+        gram = herk(1 / self._count, columns, lower=1)
+        diagonal = gram.diagonal().real.astype(float, copy=False)
         factor, failed = potrf(gram, lower=1, clean=0)
         if failed:
             # A shifted factor gives wrong forms but better coordinates, from which the next pass succeeds.
@@ -87,22 +95,22 @@ class Whitener:
             factor, _ = potrf(gram + (shift * np.eye(p)).astype(gram.dtype), lower=1, clean=0)
         inverse, _ = trtri(factor, lower=1, overwrite_c=1)
         # The mean variance inflation factor, which is 1 for orthogonal columns of any length.
-        self._condition = np.inf if failed else float(np.vecdot(inverse.T, inverse.T) @ diagonal) / p
+        self._condition = np.inf if failed else float(squared_norms(inverse.T) @ diagonal) / p
         self.error = np.inf if self.single or self._condition > _TRUSTED_CONDITION else 0.0
         self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
-        self._forms: np.ndarray = np.vecdot(self._rows, self._rows) / (p * self._roots**2)
+        self._forms: np.ndarray = squared_norms(self._rows) / (p * self._roots**2)
         return self._forms
 
 
 def _directions(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows of unit norm in balanced units, and the logarithms of the norms divided out."""
-    rows = np.abs(data)
-    peaks = rows.max(axis=1)
-    units = (peaks.min() / peaks) @ rows
+    sizes = np.abs(data)
+    peaks = sizes.max(axis=1)
+    units = (peaks.min() / peaks) @ sizes
     if not units.all():
         raise InputError(f"The data are rank deficient: column {int(np.argmin(units))} is zero. Drop it.")
-    np.divide(data, peaks[:, None], out=rows)
+    rows = np.divide(data, peaks[:, None], out=sizes if sizes.dtype == data.dtype else None)
     rows *= peaks.min() / units
-    norms = np.sqrt(np.vecdot(rows, rows))
+    norms = np.sqrt(squared_norms(rows))
     rows /= norms[:, None]
     return rows, np.log(norms) + np.log(peaks)

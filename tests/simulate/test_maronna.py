@@ -13,29 +13,37 @@ WEIGHTS = {
 }
 
 
-def draw(n, p, texture="1", seed=0):
-    return rs.elliptical_mixture(np.zeros(p), n, texture, seed=seed).data
+in_both_fields = pytest.mark.parametrize("field", ["real", "complex"])
+
+
+def draw(n, p, texture="1", seed=0, field="real"):
+    return rs.elliptical_mixture(np.zeros(p), n, texture, seed=seed, field=field).data
 
 
 def forms(data, scatter):
-    return np.einsum("ij,ji->i", data, np.linalg.solve(scatter, data.T)) / data.shape[1]
+    return np.einsum("ij,ji->i", data.conj(), np.linalg.solve(scatter, data.T)).real / data.shape[1]
 
 
 @pytest.mark.parametrize("weight", WEIGHTS)
 @pytest.mark.parametrize("texture", ["1", "student(1)**2"])
 @pytest.mark.parametrize(("n", "p"), [(160, 40), (5, 2), (4, 1), (33, 30), (500, 3), (400, 100)])
-def test_the_scatter_solves_its_equation(weight, texture, n, p):
-    data = draw(n, p, texture)
+@in_both_fields
+def test_the_scatter_solves_its_equation(weight, texture, n, p, field):
+    data = draw(n, p, texture, field=field)
     fit = rs.maronna(data, weight)
     q = forms(data, fit.scatter)
     np.testing.assert_allclose(fit.forms, q, rtol=1e-8)
     np.testing.assert_allclose(fit.weights, WEIGHTS[weight](q), rtol=1e-8)
-    np.testing.assert_allclose((data.T * fit.weights) @ data / n, fit.scatter, atol=1e-12 * fit.scatter.max())
+    np.testing.assert_allclose(
+        (data.T * fit.weights) @ data.conj() / n, fit.scatter, atol=1e-12 * abs(fit.scatter).max()
+    )
+    assert np.array_equal(fit.scatter, fit.scatter.conj().T) and fit.scatter.dtype == data.dtype
     assert fit.residual <= 1e-10 and fit.iterations < 40
 
 
-def test_the_residual_is_the_plain_one():
-    data = draw(600, 150, "abs(student(1))")
+@in_both_fields
+def test_the_residual_is_the_plain_one(field):
+    data = draw(600, 150, "abs(student(1))", field=field)
     fit = rs.maronna(data)
     assert np.abs(fit.weights * (1 + forms(data, fit.scatter)) / 2 - 1).max() <= fit.residual + 1e-14
 
@@ -57,17 +65,19 @@ def test_a_constant_weight_gives_the_sample_covariance():
 
 
 @pytest.mark.parametrize("unit", [1e-120, 1e-8, 1e8, 1e120])
-def test_units_do_not_matter(unit):
-    data = draw(100, 10, "student(1)**2")
+@in_both_fields
+def test_units_do_not_matter(unit, field):
+    data = draw(100, 10, "student(1)**2", field=field)
     units = unit * np.logspace(-12, 12, 10)
     plain, scaled = rs.maronna(data), rs.maronna(data * units)
     np.testing.assert_allclose(scaled.scatter / np.outer(units, units), plain.scatter, atol=1e-9)
     np.testing.assert_allclose(rs.maronna(data * unit, "1/t").scatter, rs.maronna(data, "1/t").scatter, atol=1e-9)
 
 
-def test_strong_correlation_does_not_matter():
-    data = draw(100, 10, "abs(student(1))")
-    left, right = (np.linalg.qr(draw(10, 10, seed=seed))[0] for seed in (1, 2))
+@in_both_fields
+def test_strong_correlation_does_not_matter(field):
+    data = draw(100, 10, "abs(student(1))", field=field)
+    left, right = (np.linalg.qr(draw(10, 10, seed=seed, field=field))[0] for seed in (1, 2))
     mixed = data @ (left * np.logspace(0, 6, 10)) @ right
     np.testing.assert_allclose(rs.maronna(mixed).weights, rs.maronna(data).weights, rtol=1e-8)
 
@@ -77,6 +87,19 @@ def test_tyler_has_trace_p_and_ignores_norms():
     fit = rs.maronna(data * np.logspace(-60, 60, 100)[:, None], "1/t")
     assert np.trace(fit.scatter) == pytest.approx(10)
     np.testing.assert_allclose(fit.scatter, rs.maronna(data, "1/t").scatter, atol=1e-9)
+
+
+def test_the_phase_of_a_point_does_not_matter():
+    data = draw(60, 6, "abs(student(1))")
+    turned = data * np.exp(1j * np.arange(60))[:, None]
+    np.testing.assert_allclose(rs.maronna(turned).scatter, rs.maronna(data).scatter, atol=1e-9)
+    np.testing.assert_array_equal(rs.maronna(turned.astype(object)).scatter, rs.maronna(turned).scatter)
+
+
+def test_tyler_estimates_a_hermitian_scatter_and_not_its_conjugate():
+    scatter = np.array([[1.5, 0.3 + 0.6j], [0.3 - 0.6j, 0.5]])
+    data = rs.elliptical_mixture([0, 0], 20_000, "student(1)**2", scatter, seed=0, field="complex").data
+    np.testing.assert_allclose(rs.maronna(data, "1/t").scatter, scatter, atol=0.02)
 
 
 def test_leave_one_out_forms():
@@ -106,7 +129,10 @@ def spoiled(rows, columns, value):
         (spoiled(3, 1, np.inf), "1/t", "infinite"),
         (draw(4, 4), "1/t", "n > p"),
         (np.ones(5), "1/t", "matrix"),
-        (draw(9, 2) * 1j, "1/t", "real"),
+        ([[1, 2], [3]], "1/t", "rectangular"),
+        (draw(9, 2) + complex(0, np.inf), "1/t", "infinite"),
+        (draw(40, 3, field="complex") @ draw(3, 4, field="complex"), "1/t", "rank deficient"),
+        (spoiled(slice(15), slice(None), [1, 2, 3, 4]) * np.exp(1j * np.arange(40))[:, None], "1/t", "subspace"),
         (draw(40, 3) @ draw(3, 4), "2/(1+t)", "rank deficient"),
         (spoiled(slice(None), 2, 0), "1", "column 2 is zero"),
         (spoiled(7, slice(None), 0), "1/t", "row 7"),

@@ -25,6 +25,7 @@ class ClassSpikes(Result):
 
     `overlaps[j]` is the limit of D^(-1/2) J' P J D^(-1/2), where D holds the class sizes, J their indicators, and P
     projects on the whole eigenspace of spike j: when a strength is repeated, no single eigenvector is determined.
+    It is Hermitian if the means or the scatter are complex, for the kernel of the products x_i* x_j.
     `beside` gives the same for finite samples, if those are to be printed too.
     """
 
@@ -32,7 +33,7 @@ class ClassSpikes(Result):
     spikes: tuple[Digits, ...]
     alignments: tuple[Digits, ...]
     multiplicities: tuple[int, ...]
-    overlaps: tuple[NDArray[np.float64], ...]
+    overlaps: tuple[np.ndarray, ...]
     theory: ExplainedTheory
     beside: Callable[[], dict[int, "ClassSpikes"]] = field(default=dict, compare=False)
 
@@ -49,7 +50,7 @@ class ClassSpikes(Result):
             spreads = [int(numbers.log(values[0] / value) / 2.3) for value in values]
 
         rows: list[tuple[Any, ...]] = []
-        for index, spread in enumerate(spreads):
+        for index, spread in list(enumerate(spreads))[:: means.copies]:
             signal = ClassSignal(means, index)
             regime = evaluator.regime(signal, digits, written)
             lost = regime.lost() + spread * (spread > 2)
@@ -63,9 +64,11 @@ class ClassSpikes(Result):
             space = _eigenspace(
                 evaluator, signal, next(efforts(digits + lost + evaluator.weighting.lost)), bool(alignment)
             )
-            rows.append((strength, spike, alignment, space.shape[1], float(alignment) * space @ space.T))
+            overlap = means.between_classes(float(alignment) * space @ space.T)
+            rows.append((strength, spike, alignment, space.shape[1] // means.copies, overlap))
         strengths, spikes, alignments, counts, overlaps = (tuple(row[i] for row in rows) for i in range(5))
-        return cls(strengths, spikes, alignments, counts, overlaps, explained_theory(evaluator.formulas.isotropic))
+        theory = explained_theory(evaluator.formulas.isotropic, evaluator.field)
+        return cls(strengths, spikes, alignments, counts, overlaps, theory)
 
     @property
     def steps(self) -> Steps:

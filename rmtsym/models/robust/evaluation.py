@@ -12,6 +12,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from ...core.fields import Field
 from ...core.laws import Continuous
 from ...numeric.digits import MAX_DIGITS, Digits, Effort, efforts
 from ...numeric.quadrature import peak, rule
@@ -19,7 +20,7 @@ from .branch import Branch
 from .scatter import ScatterMatrix
 from .signals import Direction, Signal, Strength
 from .symbols import compiled, l, rho, tau, v
-from .theory import Theory
+from .theory import Theory, real_parts
 from .weighting import Weighting
 
 _SWEEP = [Effort(DOUBLES, fineness, fineness) for fineness in (1.0, 1.25, 2.0, 4.0, 8.0)]
@@ -44,8 +45,10 @@ class SpikeRegime:
 
 
 class SpikeEvaluator:
-    def __init__(self, weighting: Weighting, scatter: ScatterMatrix | None, direction: Direction | None) -> None:
-        self.weighting, self.scatter, self.direction = weighting, scatter, direction
+    def __init__(
+        self, weighting: Weighting, scatter: ScatterMatrix | None, direction: Direction | None, field: Field
+    ) -> None:
+        self.weighting, self.scatter, self.direction, self.field = weighting, scatter, direction, field
         self.branch = Branch(weighting, scatter)
         self.formulas = self.branch.formulas
         self.is_bounded = weighting.is_bounded and (scatter is None or math.isfinite(scatter.support[1]))
@@ -163,7 +166,7 @@ class SpikeEvaluator:
             return self.branch.solve(effort, signal)(name)[0]
         if name == "error":
             snr = self.quantity("snr", effort, signal, isolated)
-            return self._error(effort, snr) if isolated else sp.S.Half
+            return self._error(effort, snr * real_parts(self.field)) if isolated else sp.S.Half
         if not isolated:
             return self.edge(effort) if name == "spike" else sp.S.Zero
         if self.weighting.has_mean:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import sympy as sp
 
+from ...core.fields import Field
 from ...core.results import Part, Result
 from ...core.scalars import dot, tr
 from ...core.steps import Step, Steps, equation
@@ -17,17 +18,34 @@ from .theory import Theory, theory
 
 _ENTRY, _ALIGNMENT = sp.sqrt(n) * sp.Symbol("ubm_i"), sp.Symbol("zeta")
 
+_CIRCULAR = Step(
+    "assumed",
+    Prose(
+        r"The data are complex: $w_i$ is uniform on the complex sphere, and $C$ is Hermitian. In what follows, read "
+        r"$\top$ as the conjugate transpose, and the square of a product of vectors as its squared modulus. The limits "
+        r"use the noise only through its covariance and the concentration of its forms, so they are those of real "
+        r"data. The noise of a product of a point with a fixed vector is circular."
+    ),
+)
+
 
 class ExplainedTheory(Theory, Result):
     """The formulas of a `Theory`, with the steps that lead to them."""
 
-    def __init__(self, formulas: Theory) -> None:
+    def __init__(self, formulas: Theory, field: Field) -> None:
         vars(self).update(vars(formulas))
+        self.field = field
+        if field == "complex":
+            self._derive_sign_rule(field)
+
+    @property
+    def _opening(self) -> list[Step]:
+        return [_CIRCULAR] if self.field == "complex" else []
 
     @cached_property
     def spike_steps(self) -> Steps:
         """The steps that follow Theorem 1."""
-        return Steps([*resolvents().steps, *self.bulk.steps, *_spikes(self), *_eigenvectors(self)])
+        return Steps([*self._opening, *resolvents().steps, *self.bulk.steps, *_spikes(self), *_eigenvectors(self)])
 
     @property
     def scatter_steps(self) -> Steps:
@@ -36,15 +54,15 @@ class ExplainedTheory(Theory, Result):
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.weights.steps, *self.spike_steps])
+        return Steps([*self._opening, *self.weights.steps, *list(self.spike_steps)[len(self._opening) :]])
 
     def parts(self) -> Iterable[Part]:
         return self.steps
 
 
 @cache
-def explained_theory(isotropic: bool) -> ExplainedTheory:
-    return ExplainedTheory(theory(isotropic))
+def explained_theory(isotropic: bool, field: Field) -> ExplainedTheory:
+    return ExplainedTheory(theory(isotropic), field)
 
 
 def _general_scatter(T: Theory) -> Iterator[Step]:
@@ -102,7 +120,11 @@ def _spikes(T: Theory) -> Iterator[Step]:
     )
 
 
-def _eigenvectors(T: Theory) -> Iterator[Step]:
+def _eigenvectors(T: ExplainedTheory) -> Iterator[Step]:
+    normals, entry = r"$\xi_i$ standard normal", "an entry"
+    if T.field == "complex":
+        normals = r"$\xi_i$ and $\eta_i$ independent standard normals, and the phase that makes $A$ positive"
+        entry = "the real part of an entry"
     yield _derived(
         r"The residue of $\Gamma_j$ at the spike is minus the alignment $\zeta = (j^\top \boldsymbol{u})^2/n$ of the "
         r"unit eigenvector $\boldsymbol{u}$ of $K$ with the classes. $F'$ is the derivative in $z$.",
@@ -124,7 +146,7 @@ def _eigenvectors(T: Theory) -> Iterator[Step]:
         ),
     )
     yield _derived(
-        r"As $x_i^\top \omega$ is normal, an entry then has this law, with $\xi_i$ standard normal:",
+        rf"As $x_i^\top \omega$ is normal, an entry then has this law, with {normals}:",
         equation(_ENTRY, T.entry),
         *(equation(letter, value / sp.sqrt(sp.Symbol("lambda"))) for letter, value in T.projections.items()),
     )
@@ -134,7 +156,7 @@ def _eigenvectors(T: Theory) -> Iterator[Step]:
         equation(T.B**2, T.B2),
     )
     yield _derived(
-        r"For two equal classes with opposite means, $j_i = \pm 1$. With $Q$ the normal tail, the sign of an entry "
+        rf"For two equal classes with opposite means, $j_i = \pm 1$. With $Q$ the normal tail, the sign of {entry} "
         r"errs with probability $\varepsilon$, which depends on the weight only through $\kappa = A^2/B^2$.",
         equation(T.kappa, T.snr),
         equation(sp.Symbol("varepsilon"), E(sp.Function("Q")(T.margin))),

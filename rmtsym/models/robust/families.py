@@ -66,7 +66,7 @@ class PhaseDiagram(Result):
 def phase_diagram(
     family: object, values: ArrayLike, strengths: ArrayLike, texture: object, ratio: object, **scatter: Any
 ) -> PhaseDiagram:
-    """The threshold and the alignment over a grid, in doubles. `scatter`, `direction` and `samples` are as in
+    """The threshold and the alignment over a grid, in doubles. `scatter`, `direction`, `samples` and `field` are as in
     `RobustKernel`."""
     weights, law = read_family(family), as_law(texture, "texture")
     grid = non_negative(strengths, "strengths").ravel()
@@ -122,7 +122,7 @@ def best_weight(
     """The member of `family` with the greatest alignment, or the least error or threshold.
 
     The parameter is scanned between its `bounds`, or else from 1e-4 to 1e4 wherever it gives a valid weight, and the
-    best point of the scan is refined. `scatter` and `direction` are as in `RobustKernel`.
+    best point of the scan is refined. `scatter`, `direction` and `field` are as in `RobustKernel`.
     """
     if criterion not in CRITERIA:
         raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {parse.shorten(criterion)}")

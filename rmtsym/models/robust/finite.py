@@ -7,8 +7,9 @@ are noise, so the top eigenvalue is the largest root of
     secular(z) = -1/(z e' (Chat - z)^-1 e) = 1 + sum_k w_k/(lambda_k - z),
 
 and the squared component of its eigenvector along e is 1/(z secular'(z)). Here the lambda_k are the eigenvalues of that
-noise, and each w_k is its mean times a chi-square. The derived equivalent gives the mean of the whole sum, the
-quantiles that stand for the lambda_k, and the mean of each w_k, which is linear in the strength.
+noise, and each w_k is its mean times a chi-square, with two degrees of freedom for complex data. The derived equivalent
+gives the mean of the whole sum, the quantiles that stand for the lambda_k, and the mean of each w_k, which is linear in
+the strength.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from scipy.special import erfc, gammaincinv, ndtri
+from scipy.special import gammaincinv, ndtri
 from scipy.stats.qmc import Sobol
 
 from ...core.arithmetic import DOUBLES
@@ -31,9 +32,9 @@ from ...numeric.digits import IN_DOUBLES
 from ...numeric.quadrature import rule
 from .equivalent import point_law, resolvents
 from .evaluation import SpikeEvaluator
-from .sample import Array, quantiles
+from .sample import Array, gain_from_orientation, quantiles
 from .symbols import E, b, c, delta, l, rho, sigma, tau, v, z
-from .theory import theory
+from .theory import real_parts, theory
 
 # The sizes of the quadratures. Doubling the first four moves an alignment by about 0.01 where outliers compete.
 _EXTREMES = 4  # textures at each end of the sample that vary from one sample to another
@@ -131,6 +132,7 @@ class SampleMeans:
 
     def __init__(self, evaluator: SpikeEvaluator, law: Law, size: int) -> None:
         self._evaluator, self._law, self._size = evaluator, law, size
+        self._parts = real_parts(evaluator.field)
 
     def __call__(self, name: str, strengths: Array) -> Array:
         """The mean "alignment" or "error", or the median "spike": with heavy tails it has no mean."""
@@ -143,22 +145,19 @@ class SampleMeans:
             raise NotComputable(f"the strength {knots[-1]:g} is too large for samples; the limit takes any strength")
         found = np.array([np.interp(knots, *curve) for curve in zip(curves["strength"], curves[name], strict=True)])
         if name == "error":
-            found = np.exp(np.interp(np.sqrt(found * knots), *self._log_errors))
+            found = np.exp(np.interp(np.sqrt(self._parts * found * knots), *self._log_errors))
         return np.interp(strengths, knots, np.median(found, axis=0) if name == "spike" else found.mean(axis=0))
 
     @cached_property
     def _log_errors(self) -> tuple[Array, Array]:
-        """The error against the square root of kappa. A point is independent of the others' eigenvector."""
+        """The error against the root of the real part's kappa. A point is independent of the others' eigenvector."""
         formulas, nodes = theory(), rule(self._law, DOUBLES, fineness=2)
         textures = nodes.points[nodes.points > 0]
         roots = np.geomspace(1e-3 * np.sqrt(np.quantile(textures, 0.1)), 40 * np.sqrt(textures.max()), 4000)
         with DOUBLES.active():
             (errors,) = Program([formulas.error], [formulas.kappa])(DOUBLES, roots**2, rules={tau: nodes})
-        # An eigenvector has no sign of its own. It is given the one under which fewer than half of the n points err.
         errors = np.clip(np.append(0.5, errors), 1e-300, 0.5)
-        margin, deviation = 0.5 - errors, np.sqrt(2 * errors * (1 - errors) / self._size)
-        gained = deviation * np.exp(-((margin / deviation) ** 2)) / np.sqrt(np.pi) - margin * erfc(margin / deviation)
-        return np.append(0, roots), np.log(errors - gained)
+        return np.append(0, roots), np.log(errors - gain_from_orientation(errors, self._size, self._evaluator.field))
 
     @cached_property
     def _curves(self) -> dict[str, Array]:
@@ -166,7 +165,7 @@ class SampleMeans:
         kappa over the strength."""
         with DOUBLES.active():
             noise = self._noise()
-            secular = _Secular(noise)
+            secular = _Secular(noise, self._parts)
             places, slopes = secular.places, secular.slopes
             strength = np.maximum.accumulate(-secular.values[0] / secular.values[1], axis=-1)
             overlap = np.clip(1 / (places * (slopes[0] + strength * slopes[1])), 0, 1)
@@ -236,9 +235,10 @@ class _Secular:
     """The secular function at the `places` z, for each sample (first axis) and each draw of the chi-squares (second).
 
     `values` and `slopes` in z have one more axis in front: the part at the strength 0, and the rate in the strength.
+    Each number of the data has so many real `parts`.
     """
 
-    def __init__(self, noise: _Noise) -> None:
+    def __init__(self, noise: _Noise, parts: int) -> None:
         bounds = _RANKS[noise.size * noise.ratio / 2 >= _RANKS]
         counts = np.diff(bounds)
         found = noise.eigenvalues(np.append(0.01, bounds[:-1] + counts // 2 + 0.5))
@@ -247,12 +247,12 @@ class _Secular:
         at_poles = noise.at(poles)
         means = np.maximum(at_poles.secular.imag / (noise.size * at_poles.trace.imag), 0)[:, :, None] * counts
         levels = _lattice(_SAMPLES * _DRAWS, len(counts)).reshape(_SAMPLES, _DRAWS, -1)
-        weights = means * gammaincinv(counts / 2, levels) / (counts / 2)
+        weights = means * gammaincinv(parts * counts / 2, levels) / (parts * counts / 2)
 
-        # The top eigenvalue fluctuates. Alone, its equivalent is a semicircle of radius edge - lambda_1, with half
-        # the square of that as its variance. At a soft edge, Tracy and Widom's variance is the same to 3%.
+        # The top eigenvalue fluctuates. Alone, its equivalent is a semicircle of radius edge - lambda_1, with the
+        # square of that over 2 parts as its variance. At a soft edge, Tracy and Widom's variances are the same to 4%.
         normal, moved = ndtri(_lattice(_SAMPLES, 2 * _EXTREMES + 1)[:, 0]), poles.copy()
-        moved[:, 0] += normal * (edge[:, 0] - poles[:, 0]) / np.sqrt(2)
+        moved[:, 0] += normal * (edge[:, 0] - poles[:, 0]) / np.sqrt(2 * parts)
         places = moved.max(axis=1, keepdims=True) * (1 + _DISTANCES)
         steady, inverse = (1 / (each[:, :, None] - places[:, None]) for each in (poles, moved))
         along = noise.at(places)

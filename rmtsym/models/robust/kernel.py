@@ -49,6 +49,9 @@ class RobustKernel(RobustModel):
     With `samples`, the model is for that many points, and gives at most 4 digits. The alignment and the error are then
     means over such samples, and the spike is the median. The rest is for the sample whose textures are the quantiles of
     their law.
+
+    `field="complex"` is for circular complex data, whose means may be complex and whose C may be Hermitian. Of the
+    limits, only the error changes, since a sign meets only the real part of the noise.
     """
 
     @cached_property
@@ -65,14 +68,14 @@ class RobustKernel(RobustModel):
 
         if self.samples:
             raise NotComputable("only a limit can be certified: leave out either samples or certify")
-        return Certifier(BranchEstimates(self.evaluator.branch))
+        return Certifier(BranchEstimates(self.evaluator.branch), self.field)
 
     @property
     def theory(self) -> "ExplainedTheory":
         """The symbols and the derived formulas."""
         from .exposition import explained_theory
 
-        return explained_theory(self.scatter is None)
+        return explained_theory(self.scatter is None, self.field)
 
     @property
     def steps(self) -> Steps:
@@ -148,8 +151,9 @@ class RobustKernel(RobustModel):
 
     def entry_law(self, strength: object, textures: ArrayLike) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of sqrt(n) u_i, given these textures. The mean is still to be multiplied
-        by e_a sqrt(n/n_a) in class a, which is 1 or -1 for two equal classes with opposite means."""
-        formulas, points = self.theory, non_negative(textures, "textures")
+        by e_a sqrt(n/n_a) in class a, which is 1 or -1 for two equal classes with opposite means. For complex data the
+        noise is circular: its real and imaginary parts each have half of this variance."""
+        formulas, points = self.evaluator.formulas, non_negative(textures, "textures")
         constants = [sp.sqrt(formulas.A2), sp.sqrt(formulas.B2), formulas.position]
         level, digits = _strength(strength), self.evaluator.default_digits
         values = [float(self.evaluator.at(constant, level, digits)) for constant in constants]
@@ -168,7 +172,7 @@ class RobustKernel(RobustModel):
         """
         from .classes import ClassSpikes
 
-        given, evaluator = Means(means, proportions, self.scatter, along), self.evaluator
+        given, evaluator = Means(means, proportions, self.scatter, along, self.field), self.evaluator
         if self.samples and given.along is not None:
             evaluator = self._evaluator_seeing(float(max(given.along)))
         found = ClassSpikes.solve(evaluator, given, self._digits(digits))

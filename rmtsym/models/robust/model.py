@@ -1,9 +1,10 @@
 """The arguments of a robust kernel, checked, with the evaluator and the sample sizes that they lead to."""
 
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from ...core.errors import InputError
+from ...core.fields import Field, as_field
 from ...core.latex import latex
 from ...core.law_input import as_law
 from ...core.laws import Atoms, Law
@@ -36,8 +37,9 @@ class RobustModel(Result):
         scatter: object = None,
         direction: object = None,
         samples: object = None,
+        field: Field = "real",
     ) -> None:
-        self.ratio = exact(ratio, "ratio")
+        self.ratio, self.field = exact(ratio, "ratio"), as_field(field)
         if not 0 < self.ratio < 1:
             raise InputError(f"the ratio c = p/n must lie strictly between 0 and 1, but it is {shorten(self.ratio)}")
         self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
@@ -48,8 +50,9 @@ class RobustModel(Result):
             self._weighting = self._weighted(as_atoms(*typical(self._law, self.samples), self._law))
         if scatter is None and direction is not None:
             raise InputError("a direction needs a scatter: when C is the identity, all directions are alike")
-        self.scatter = scatter if scatter is None or isinstance(scatter, ScatterMatrix) else ScatterMatrix(scatter)
-        self._direction = None if self.scatter is None else Direction(self.scatter, direction)
+        is_read = scatter is None or isinstance(scatter, ScatterMatrix)
+        self.scatter = cast(ScatterMatrix | None, scatter) if is_read else ScatterMatrix(scatter, field)
+        self._direction = None if self.scatter is None else Direction(self.scatter, direction, field)
         self._arguments = self.weight, self.texture, self.ratio, scatter, direction
         self._sizes = remote.AtSampleSizes(self._at_size)
 
@@ -66,10 +69,10 @@ class RobustModel(Result):
         direction = self._direction
         if direction and self.samples:
             direction = direction.in_dimension(round(self.samples * float(self.ratio)), eigenvalue)
-        return SpikeEvaluator(self._weighting, direction.scatter if direction else None, direction)
+        return SpikeEvaluator(self._weighting, direction.scatter if direction else None, direction, self.field)
 
     def _at_size(self, samples: int) -> Self:
-        return type(self)(self.weight, self.texture, self.ratio, self.scatter, self._arguments[-1], samples)
+        return type(self)(self.weight, self.texture, self.ratio, self.scatter, self._arguments[-1], samples, self.field)
 
     @cached_property
     def _may_be_remote(self) -> bool:
@@ -88,16 +91,19 @@ class RobustModel(Result):
         return min(asked, SAMPLE_DIGITS) if self.samples else asked
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), (*self._arguments, self.samples)
+        return type(self), (*self._arguments, self.samples, self.field)
 
     def __repr__(self) -> str:
         parts = {name: getattr(self, name) for name in ("weight", "texture", "ratio", "scatter")}
         listed = ", ".join(f"{name}={str(value)!r}" for name, value in parts.items() if value is not None)
-        return f"RobustKernel({listed}, samples={self.samples})" if self.samples else f"RobustKernel({listed})"
+        listed += f", samples={self.samples}" if self.samples else ""
+        return f"RobustKernel({listed})" if self.field == "real" else f"RobustKernel({listed}, field={self.field!r})"
 
     def latex(self) -> str:
         name = "u(t)" if self.weight.variable == "t" else r"v(\tau)"
         parts = [f"{name} = {self.weight.latex()}", rf"\tau \sim {self.texture.latex()}", f"c = {latex(self.ratio)}"]
         if self.scatter:
             parts.append(rf"C: \text{{{to_latex(str(self.scatter))}}}")
+        if self.field == "complex":
+            parts.append(r"\text{complex data}")
         return r", \quad ".join([*parts, f"n = {self.samples}"] if self.samples else parts)

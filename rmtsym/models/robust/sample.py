@@ -1,11 +1,13 @@
-"""The textures that a sample of n points holds."""
+"""The textures that a sample of n points holds, and what its size does to the error."""
 
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
+from scipy.special import erfc, i0e, i1e
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError
+from ...core.fields import Field
 from ...core.laws import Atoms, Law
 from ...core.parse import exact, shorten
 from ...numeric.quadrature import rule
@@ -50,6 +52,21 @@ def typical(law: Law, count: int) -> tuple[Array, NDArray[np.int64]]:
     middles = (ranks[1:] + ranks[:-1]) / 2
     values, cells = np.unique(quantiles(law, np.log(middles / (count - middles))), return_inverse=True)
     return values, np.bincount(cells, np.diff(ranks)).astype(int)
+
+
+def gain_from_orientation(errors: Array, size: int, field: Field) -> Array:
+    """An eigenvector has no sign or phase of its own, and is given the one that suits the classes of its `size` points.
+
+    The margin 1/2 - error is about normal, and so is that of the imaginary part, around 0. The best orientation gives
+    their modulus, whose mean is that of a folded normal law or of Rice's. This is its excess over the margin.
+    """
+    margin, deviation = 0.5 - errors, np.sqrt(2 * errors * (1 - errors) / size)
+    square = (margin / deviation) ** 2
+    if field == "real":
+        return deviation * np.exp(-square) / np.sqrt(np.pi) - margin * erfc(margin / deviation)
+    rice = deviation * np.sqrt(np.pi) / 2 * ((1 + square) * i0e(square / 2) + square * i1e(square / 2))
+    # Far from 0 the difference cancels, and its leading term is accurate.
+    return np.where(square < 1e4, rice - margin, margin / (4 * np.maximum(square, 1e4)))
 
 
 def as_atoms(values: Array, counts: NDArray[np.int64], law: Law) -> Atoms:

@@ -1,40 +1,25 @@
 """The scatter matrix C: a law of eigenvalues, a diagonal, or a full matrix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
+from ...core.fields import Field
 from ...core.law_input import as_law
 from ...core.laws import Atoms, Law, is_law
-from ...core.parse import exact, shorten
+from ...core.parse import shorten
 from ...core.program import Rule
 from ...numeric.digits import Effort
 from ...numeric.quadrature import rule
-from ...numeric.real_arrays import real_array
+from .real_form import Parts, exact_parts
 
 _EXACT_SIZE = 32  # a larger dense matrix is diagonalised in doubles
 _DENSE_DIGITS = 10
 _MAX_ROWS = 5000
-
-
-def exact_array(value: object, what: str, dimensions: Sequence[int]) -> Any:
-    """`value` as an array of floats if it is one, and otherwise of SymPy numbers, in which a root stays a root."""
-    if isinstance(value, np.ndarray) and value.dtype.kind in "fiu":
-        array = real_array(value.astype(float), what)
-    else:
-        array = np.array(value.tolist() if isinstance(value, sp.MatrixBase) else value, dtype=object)
-        if any(np.ndim(entry) for entry in array.flat):
-            raise InputError(f"the rows of {what} must have equal lengths")
-        array = np.array([exact(entry, what) for entry in array.flat], dtype=object).reshape(array.shape)
-    if array.ndim not in dimensions or not array.size:
-        wanted = " or ".join("a list" if count == 1 else "a matrix" for count in dimensions)
-        raise InputError(f"{what} must be {wanted} of numbers, not an array of shape {array.shape}")
-    return array
 
 
 @lru_cache(maxsize=16)
@@ -44,9 +29,11 @@ def spectral_rule(law: Law, effort: Effort) -> Rule:
 
 
 class ScatterMatrix:
-    """C, given by the law of its eigenvalues, by its diagonal, or in full."""
+    """C, given by the law of its eigenvalues, by its diagonal, or in full. The `array` of a complex C is its real
+    form, and the limits on rows apply to that."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, field: Field = "real") -> None:
+        self.size, self.is_complex = 0, False
         self.law: Law | None = None
         self.array: Any = None
         self.max_digits: int | None = None
@@ -56,15 +43,23 @@ class ScatterMatrix:
             if self.law.zero_mass:
                 raise InputError(f"the scatter {self.law} must be positive definite, but it has the eigenvalue 0")
             return
-        if len(value) > _MAX_ROWS and np.ndim(next(iter(value))):
+        first = next(iter(value), 0)
+        if np.ndim(first) and len(value) > (most := _MAX_ROWS // (2 if np.iscomplexobj(first) else 1)):
             raise InputError(
-                f"a scatter matrix has at most {_MAX_ROWS} rows, not {len(value)}; give its eigenvalues instead"
+                f"a scatter matrix has at most {most} rows, not {len(value)}; give its eigenvalues instead"
             )
-        array = exact_array(value, "scatter", (1, 2))
+        parts = exact_parts(value, "scatter", (1, 2), field)
+        array, shape = parts.real, parts.real.shape
+        self.size = len(array)
+        if array.ndim == 1 and abs(parts.imaginary).max() > 1e-12 * abs(array).max():
+            raise InputError("the diagonal of a Hermitian scatter must be real")
         if array.ndim == 2:
+            self.is_complex = parts.is_complex
+            array = parts.real_form() if self.is_complex else array
             doubles = array.astype(float)
-            if array.shape[0] != array.shape[1] or abs(doubles - doubles.T).max() > 1e-12 * abs(doubles).max():
-                raise InputError(f"scatter must be a symmetric square matrix; its shape is {array.shape}")
+            if shape[0] != shape[1] or abs(doubles - doubles.T).max() > 1e-12 * abs(doubles).max():
+                kind = "Hermitian" if self.is_complex else "symmetric"
+                raise InputError(f"scatter must be a {kind} square matrix; its shape is {shape}")
             if np.count_nonzero(doubles) == np.count_nonzero(np.diag(doubles)):
                 array = np.diag(array)
             elif len(array) > _EXACT_SIZE:
@@ -75,7 +70,7 @@ class ScatterMatrix:
             raise InputError(f"scatter must be positive definite, but it has the eigenvalue {least:.3g}")
 
     def __repr__(self) -> str:
-        return str(self.law) if self.law is not None else f"a {len(self.array)} x {len(self.array)} matrix"
+        return str(self.law) if self.law is not None else f"a {self.size} x {self.size} matrix"
 
     @cached_property
     def support(self) -> tuple[float, float]:
@@ -105,7 +100,9 @@ class ScatterMatrix:
         return Rule(values, (0 * values + 1) / len(values)), values.max()
 
     def rotate(self, rows: Any, numbers: Arithmetic) -> Any:
-        """Vectors from `exact_array`, in the eigenbasis."""
+        """Vectors in the eigenbasis. A real C acts alike on the two halves of a complex vector's real form."""
+        if rows.shape[-1] > len(self.array):
+            return np.hstack([self.rotate(half, numbers) for half in np.split(rows, 2, axis=-1)])
         vectors = self.eigen(numbers)[1]
         if vectors is None:
             return numbers.read(rows)
@@ -113,12 +110,14 @@ class ScatterMatrix:
             return numbers.read(rows.astype(float) @ vectors)
         return numbers.read(rows) @ vectors
 
-    def check_size(self, rows: Any, what: str) -> None:
-        if rows.shape[-1] != len(self.array):
-            raise InputError(f"{what} has {rows.shape[-1]} coordinates, but the scatter has {len(self.array)}")
+    def check_size(self, vectors: Parts, what: str) -> None:
+        if (size := vectors.real.shape[-1]) != self.size:
+            raise InputError(f"{what} has {size} coordinates, but the scatter has {self.size}")
 
     def check_eigenvalues(self, values: Iterable[Any], what: str) -> None:
         lower, upper = self.support
+        if self.array is not None and self.array.ndim == 2:  # whose eigenvalues are rounded
+            lower, upper = lower - 1e-14 * upper, upper + 1e-14 * upper
         for value in map(float, values):
             listed = self.law.values if isinstance(self.law, Atoms) else None
             if not lower <= value <= upper or (listed is not None and value not in listed):

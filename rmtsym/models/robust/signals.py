@@ -8,6 +8,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError
+from ...core.fields import Field
 from ...core.law_input import as_law
 from ...core.laws import Atoms, is_law
 from ...core.parse import positive
@@ -15,8 +16,9 @@ from ...core.program import Rule
 from ...numeric.digits import Effort
 from . import symbols
 from .equivalent import resolvents
+from .real_form import Parts, exact_list, exact_parts, from_real_form
 from .sample import as_atoms, typical
-from .scatter import ScatterMatrix, exact_array, spectral_rule
+from .scatter import ScatterMatrix, spectral_rule
 from .symbols import compiled, sigma
 
 MAX_CLASSES = 30
@@ -25,7 +27,7 @@ MAX_CLASSES = 30
 class Direction:
     """Where the mean lies among the eigenspaces of C: a vector, or the law of the eigenvalue that it sees."""
 
-    def __init__(self, scatter: ScatterMatrix, value: object) -> None:
+    def __init__(self, scatter: ScatterMatrix, value: object, field: Field = "real") -> None:
         self.scatter, self.law, self.vector = scatter, None, None
         if value is None:
             return
@@ -35,8 +37,9 @@ class Direction:
             return
         if scatter.array is None:
             raise InputError("a direction can be a vector only if the scatter is an array; give an eigenvalue or a law")
-        self.vector = exact_array(value, "direction", (1,))
-        scatter.check_size(self.vector, "the direction")
+        parts = exact_parts(value, "direction", (1,), field)
+        scatter.check_size(parts, "the direction")
+        self.vector = np.hstack(parts) if parts.is_complex or scatter.is_complex else parts.real
         if not self.vector.any():
             raise InputError("the direction must not be the zero vector")
 
@@ -59,7 +62,7 @@ class Direction:
         if self.vector is None:
             return self.scatter(effort)[0]
         masses = self.scatter.rotate(self.vector, effort.numbers) ** 2
-        return Rule(self.scatter.eigen(effort.numbers)[0], masses / masses.sum())
+        return Rule(np.resize(self.scatter.eigen(effort.numbers)[0], len(masses)), masses / masses.sum())
 
 
 @dataclass(frozen=True)
@@ -75,41 +78,49 @@ class Strength:
 
 
 class Means:
-    """The k class means, one in each row, and the classes' proportions."""
+    """The k class means, one in each row, and the classes' proportions.
 
-    def __init__(self, means: object, proportions: object, scatter: ScatterMatrix | None, along: object) -> None:
-        self.rows, self.scatter = exact_array(means, "means", (2,)), scatter
-        count = len(self.rows)
+    If the means or C are complex, `rows` is the transpose of the real form of M, and there are two `copies` of each
+    eigenvalue of a k x k matrix.
+    """
+
+    def __init__(
+        self, means: object, proportions: object, scatter: ScatterMatrix | None, along: object, field: Field
+    ) -> None:
+        parts, self.scatter = exact_parts(means, "means", (2,), field), scatter
+        count = len(parts.real)
         if count > MAX_CLASSES:
             raise InputError(
                 f"means has {count} rows, one for each class, but at most {MAX_CLASSES} classes are allowed"
             )
-        given = [1] * count if proportions is None else exact_array(proportions, "proportions", (1,))
+        given = [1] * count if proportions is None else exact_list(proportions, "proportions")
         shares = [positive(share, "a proportion") for share in given]
         if len(shares) != count:
             raise InputError(f"there are {count} means (one in each row) but {len(shares)} proportions")
         total = sp.Add(*shares)
         if abs(total - 1) > 1e-12 and not all(share.is_Integer for share in shares):
             raise InputError(f"the proportions must sum to 1, or be class sizes, but they sum to {total}")
-        self.proportions = [share / total for share in shares]
-        self.along = self._read_along(along)
+        self.copies = 2 if parts.is_complex or (scatter and scatter.is_complex) else 1
+        self.rows = parts.real if self.copies == 1 else Parts(parts.real.T, parts.imaginary.T).real_form().T
+        self.proportions = [share / total for share in shares] * self.copies
+        self.along = self._read_along(along, parts)
         self._loadings: dict[Arithmetic, Any] = {}
         self._strengths: dict[Arithmetic, tuple[Any, Any]] = {}
 
-    def _read_along(self, along: object) -> Any:
+    def _read_along(self, along: object, means: Parts) -> Any:
         if self.scatter is None or self.scatter.array is not None:
             if along is not None:
                 raise InputError("along is needed only when the scatter is given as a law of eigenvalues")
             if self.scatter is not None:
-                self.scatter.check_size(self.rows, "a mean")
+                self.scatter.check_size(means, "a mean")
             return None
         if along is None:
             raise InputError(
                 "with a law as the scatter, along must list the eigenvalue of C on each coordinate of the means"
             )
-        values = exact_array(along, "along", (1,))
-        if len(values) != self.rows.shape[1]:
-            raise InputError(f"along has {len(values)} eigenvalues, but a mean has {self.rows.shape[1]} coordinates")
+        values = exact_list(along, "along")
+        if len(values) != (size := means.real.shape[1]):
+            raise InputError(f"along has {len(values)} eigenvalues, but a mean has {size} coordinates")
         self.scatter.check_eigenvalues(values, "along")
         return values
 
@@ -123,7 +134,12 @@ class Means:
 
     def eigenvalues_of_scatter(self, numbers: Arithmetic) -> Any:
         assert self.scatter is not None
-        return self.scatter.eigen(numbers)[0] if self.along is None else numbers.read(self.along)
+        values = self.scatter.eigen(numbers)[0] if self.along is None else numbers.read(self.along)
+        return values if len(values) == self.rows.shape[1] else np.tile(values, 2)
+
+    def between_classes(self, matrix: Any) -> Any:
+        """The k x k matrix for which this one, between the `rows`, stands."""
+        return matrix if self.copies == 1 else from_real_form(matrix)
 
     def eigen(self, numbers: Arithmetic, a: Any = None, z: Any = None) -> tuple[Any, Any]:
         """The eigenpairs of D_n^(1/2) M'M D_n^(1/2); or, given a and z, of the same with -R between M' and M."""

@@ -4,6 +4,7 @@ from functools import cache, cached_property
 
 import sympy as sp
 
+from ...core.fields import Field
 from ...core.matrices import vector
 from ...core.mean import Mean
 from ...core.named import Named
@@ -23,7 +24,7 @@ class Theory:
 
     `x` is the eigenvalue at the `position` (m, or delta for a general C), and a spike lies where `F` is -1. There,
     sqrt(n) u_i tends in law to `entry`, with A**2 = `A2` and B**2 = `B2`, and the sign of u_i errs with probability
-    `error`, a function of `kappa` = `snr`.
+    `error`, a function of `kappa` = `snr`. Only `entry`, `margin` and `error` depend on the field of the data.
     """
 
     c, tau, gamma, l, m, delta, z = c, tau, symbols.gamma, l, m, delta, z
@@ -88,7 +89,14 @@ class Theory:
             remainder = one_mean(unnamed, self.N) / self.x
         self.B2 = remainder / noise
         self.snr = self.A2 / self.B2
-        margin = self.entry.subs(self.Z, 0) / self.entry.diff(self.Z)
+        self._derive_sign_rule("real")
+
+    def _derive_sign_rule(self, field: Field) -> None:
+        """Let the noise of the real `entry` be that of this field. The eigenvector has the phase that makes its mean
+        real, so the sign of an entry is that of its real part."""
+        real_part = self.entry.subs(self.Z, sp.re(standard_normal(field)))
+        self.entry = self.entry.subs(self.Z, standard_normal(field))
+        margin = real_part.subs(self.Z, 0) / real_part.diff(self.Z)
         self.margin = margin.subs({self.j: 1, self.A: sp.sqrt(self.kappa) * self.B})
         self.error = E(sp.erfc(self.margin / sp.sqrt(2)) / 2)
 
@@ -111,6 +119,19 @@ class Theory:
         """kappa for a spike far from the edge, where the only noise that counts is that along the mean."""
         at_spike = -theory().F * theory().snr  # -F is 1 there
         return _far_from_the_edge(at_spike) / (1 if self.isotropic else Mean(rho, rho))
+
+
+def standard_normal(field: Field) -> sp.Expr:
+    """In real standard normals. A circular one has two independent parts of equal variance, and E|.|^2 = 1."""
+    parts = Theory.Z if field == "real" else Theory.Z + sp.I * sp.Symbol("eta_i", real=True)
+    return parts / sp.sqrt(sum(abs(parts.diff(normal)) ** 2 for normal in parts.free_symbols))
+
+
+@cache
+def real_parts(field: Field) -> int:
+    """How many real normals share the variance of one number. A sign meets the noise of just one, so it errs as it
+    would for real data with this many times kappa."""
+    return int(sp.re(standard_normal(field)).diff(Theory.Z) ** -2)
 
 
 @cache

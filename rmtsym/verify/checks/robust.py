@@ -21,8 +21,9 @@ def check_robust_kernel(
 ) -> Limit:
     """Claim the edge, spike, alignment or error for two equal classes with opposite means.
 
-    `at` holds the weight, texture, ratio and strength, and perhaps a scatter and a direction, as for `RobustKernel`.
-    `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a tolerance is given.
+    `at` holds the weight, texture, ratio and strength, and perhaps a scatter, a direction and a field, as for
+    `RobustKernel`. `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a tolerance is
+    given.
     """
     from ...models.robust.kernel import RobustKernel
     from ...simulate.robust_kernel import sample_robust_kernel
@@ -31,15 +32,22 @@ def check_robust_kernel(
         raise InputError(f"quantity must be one of {', '.join(_STATEMENTS)}, not {quantity!r}")
     given = {*at, *options.get("over", ())}
     required = {"weight", "texture", "ratio", "strength"}
-    if not required <= given <= required | {"scatter", "direction"}:
+    if not required <= given <= required | {"scatter", "direction", "field"}:
         raise InputError(
-            f"at needs weight, texture, ratio and strength, and may have scatter and direction; got {sorted(given)}"
+            f"at needs weight, texture, ratio and strength, and may have scatter, direction and field; "
+            f"got {sorted(given)}"
         )
 
     def predict(
-        weight: Any, texture: Any, ratio: Any, strength: Any, scatter: Any = None, direction: Any = None
+        weight: Any,
+        texture: Any,
+        ratio: Any,
+        strength: Any,
+        scatter: Any = None,
+        direction: Any = None,
+        field: Any = "real",
     ) -> Any:
-        model = RobustKernel(weight, texture, ratio, scatter, direction)
+        model = RobustKernel(weight, texture, ratio, scatter, direction, field=field)
         return model.edge() if quantity == "edge" else getattr(model, quantity)(strength)
 
     def observe(draw: Any) -> float:

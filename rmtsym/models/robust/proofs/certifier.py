@@ -9,6 +9,7 @@ import sympy as sp
 from flint import arb
 
 from ....core.errors import NotComputable
+from ....core.fields import Field
 from ....core.mean import Mean
 from ....core.steps import Step, Steps
 from ....numeric.digits import Effort
@@ -17,7 +18,7 @@ from ....numeric.enclosure.interval import Attempt, Enclosure, proved, rounded
 from ....numeric.enclosure.roots import require
 from ....numeric.enclosure.support import enclose_support, t, w
 from ..symbols import b, c, m
-from ..theory import theory
+from ..theory import real_parts, theory
 from .error import error
 from .proof import BranchEstimates, Proof
 from .weights import shape
@@ -38,7 +39,8 @@ _TIE = "The strength cannot be told apart from the threshold, so the interval co
 class Certifier:
     """Enclosures for the model that these `estimates` belong to."""
 
-    def __init__(self, estimates: BranchEstimates) -> None:
+    def __init__(self, estimates: BranchEstimates, field: Field = "real") -> None:
+        self._real_parts = real_parts(field)
         self._estimates, weighting = estimates, estimates.branch.weighting
         self._texture, self._ratio = weighting.texture, weighting.ratio
         self._shape = shape(weighting.weight, self._ratio)
@@ -99,7 +101,7 @@ class Certifier:
     def _finish(self, proof: Proof, name: str, value: arb, reason: str) -> Enclosure:
         """For the error, `value` is kappa."""
         if name == "error":
-            value = error(value, self._texture, proof.balls, proof.attempt.accuracy(1))
+            value = error(value * self._real_parts, self._texture, proof.balls, proof.attempt.accuracy(1))
         return Enclosure.of(value, proof.attempt.digits, _steps(reason))
 
     def _tie(self, proof: Proof, name: str, strength: sp.Expr) -> Enclosure:
