@@ -42,20 +42,20 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
     for iteration in range(1, _MAX_ITERATIONS + 1):
         # Directions carry d_i |x_i|^2, which has moderate size even where neither factor has.
         loads = log_weights + log_squares
-        loads = np.exp(loads - loads.max())
+        loads = np.exp(loads - _largest(loads))
         if whitener.single and loads.min() < 1e-20:
             whitener.use_double()
         directional = whitener.forms(loads)
         weights = np.exp(log_weights)
         forms = directional * loads / weights
-        tangent = _Tangent(forms, 1 / forms, 1.0) if is_tyler else _tangent(u, forms)
-        residual = float(np.abs(weights / tangent.weights - 1).max())
+        tangent = _Tangent(forms, np.reciprocal(forms), 1.0) if is_tyler else _tangent(u, forms)
+        residual = _largest(abs(weights / tangent.weights - 1.0))
         if residual + whitener.error <= tol:
             return SolvedWeights(log_weights, forms, iteration, residual + whitener.error)
         if iteration == 1:
             first = directional
         spread = directional / first
-        if not math.isfinite(residual) or (residual > tol and spread.max() > _COLLAPSE * spread.min()):
+        if not math.isfinite(residual) or (residual > tol and _largest(spread) > _COLLAPSE * spread[spread.argmin()]):
             break
         best, stalled = (residual, 0) if residual < best else (best, stalled + 1)
         if whitener.single and (residual < _SINGLE_FLOOR or stalled > 1):
@@ -64,10 +64,10 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
             # The plain map is slow, but it converges from anywhere.
             log_weights, mixer.count = np.log(tangent.weights), 0
             continue
-        left_out = forms / np.maximum(1 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
+        left_out = forms / np.maximum(1.0 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
         image = -np.log((1 - c) * left_out) if is_tyler else _step(u, tangent, left_out, c, n)
         previous, log_weights = log_weights, mixer.next(log_weights, image)
-        if residual < 1e-8 and np.ptp(log_weights - previous) > 0.05:
+        if residual < 1e-8 and _largest(log_weights - previous) + _largest(previous - log_weights) > 0.05:
             break  # the residual vanishes only at infinity
     if tol < best < 1e-12:
         raise NotComputable(f"The residual stops at {best:.1e} in double precision, above tol = {tol:g}. Raise tol.")
@@ -75,6 +75,11 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
         f"The scatter becomes singular to working precision (residual {best:.1e}). For this weight, too many points "
         "lie in or near a common subspace, as repeated rows or a mostly zero column do."
     )
+
+
+def _largest(values: np.ndarray) -> float:
+    """`values.max()`, NaN included, at a quarter of its fixed cost, which counts when the data are small."""
+    return values.item(values.argmax())
 
 
 class _Tangent(NamedTuple):
@@ -115,7 +120,7 @@ def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, n: int) ->
             radius /= 2
         shift = min(max(shift, -radius), radius)
         step += response * shift
-        if np.abs(step).max() < 0.1:
+        if _largest(abs(step)) < 0.1:
             break
         t, weights, decay = _tangent(u, t * np.exp(step))
         left_out = left_out * math.exp(shift)
@@ -131,13 +136,16 @@ class _Anderson:
         self.count = 0
 
     def next(self, point: np.ndarray, image: np.ndarray) -> np.ndarray:
-        state = np.array([image - point, image])
+        step = image - point
+        state = np.array((step, image))
         np.subtract(state, self._last, out=self._changes[:, (self.count - 1) % _MEMORY])
         self._last = state
-        self.count = self.count + 1 if np.abs(state[0]).max() < 1 else 0
+        self.count = self.count + 1 if _largest(abs(step)) < 1 else 0
         if self.count < 2:
             return image
-        steps, images = self._changes[:, : self.count - 1]
-        _, mix, failed = dposv((steps @ steps.T) * _RIDGE[: len(steps), : len(steps)], steps @ state[0])
-        correction = mix @ images
-        return image if failed else image - correction / max(1, np.abs(correction).max())
+        known = self.count - 1
+        steps, images = self._changes[0, :known], self._changes[1, :known]
+        _, mix, failed = dposv(steps.dot(steps.T) * _RIDGE[:known, :known], steps.dot(step))
+        correction = mix.dot(images)
+        size = _largest(abs(correction))
+        return image if failed else image - (correction / size if size > 1 else correction)

@@ -95,8 +95,8 @@ def robust_eigenpairs(
 ) -> RobustEigenpairs:
     """The min(n, p) largest eigenvalues and the `count` top eigenvectors for `data`, one point in each row.
 
-    The data may be complex.
     `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
+    The data may be complex.
     """
     points = data_matrix(data, may_be_complex=True)
     n, p = points.shape

@@ -95,7 +95,7 @@ class Whitener:
             factor, _ = potrf(gram + (shift * np.eye(p)).astype(gram.dtype), lower=1, clean=0)
         inverse, _ = trtri(factor, lower=1, overwrite_c=1)
         # The mean variance inflation factor, which is 1 for orthogonal columns of any length.
-        self._condition = np.inf if failed else float(squared_norms(inverse.T) @ diagonal) / p
+        self._condition = np.inf if failed else float(squared_norms(inverse.T).dot(diagonal)) / p
         self.error = np.inf if self.single or self._condition > _TRUSTED_CONDITION else 0.0
         self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
         self._forms: np.ndarray = squared_norms(self._rows) / (p * self._roots**2)
