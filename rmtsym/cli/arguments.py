@@ -2,12 +2,21 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
     from ..core.laws import Law
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+
+
+def option(text: str, metavar: str | None = None, *flags: str) -> Any:
+    """An option whose default is told in its `text`, if at all."""
+    return typer.Option(*flags, help=text, metavar=metavar, show_default=False)
 
 
 def names_file(text: str) -> bool:

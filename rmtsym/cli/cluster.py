@@ -7,59 +7,35 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from . import table_options as given
+from .arguments import AsJson, option
+from .table_options import File, Seed, TableOptions, with_table_options
 
 if TYPE_CHECKING:
     from ..data.clustering import RobustSpectralClustering
     from ..data.files.reader import DataTable
 
 
+@with_table_options
 def cluster(
-    file: given.File,
+    file: File,
     clusters: Annotated[int, typer.Option("-k", "--clusters", help="The number of clusters.", min=2, metavar="K")],
-    out: Annotated[
-        Path | None, typer.Option(help="Write each row's cluster to this CSV or TSV file.", metavar="FILE")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(help="Draw the spectrum and the clusters: PDF, PNG or SVG.", metavar="FILE")
-    ] = None,
-    label: Annotated[
-        str | None, typer.Option(help="A column of known classes, only to score the clusters by.", metavar="COLUMN")
-    ] = None,
+    out: Annotated[Path | None, option("Write each row's cluster to this CSV or TSV file.", "FILE")] = None,
+    plot: Annotated[Path | None, option("Draw the spectrum and the clusters: PDF, PNG or SVG.", "FILE")] = None,
+    label: Annotated[str | None, option("A column of known classes, only to score the clusters by.", "COLUMN")] = None,
     method: Annotated[str, typer.Option(help="mixture, or the paper's two-step.", metavar="NAME")] = "mixture",
-    seed: given.Seed = 0,
-    as_json: given.Json = False,
-    identifier: given.Identifier = None,
-    drop: given.Drop = None,
-    keep: given.Keep = None,
-    header: given.Header = None,
-    delimiter: given.Delimiter = None,
-    decimal: given.Decimal = None,
-    encoding: given.Encoding = "utf-8-sig",
-    part: given.Part = None,
-    transpose: given.Transpose = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    *,
+    options: TableOptions,
 ) -> None:
     """Cluster the rows of a file whose noise may be heavy-tailed, and say whether the clusters are real."""
     from ..data.clustering import RobustSpectralClustering, matched_accuracy
-    from ..data.files.reader import read_table
     from ..data.files.writer import SEPARATORS, check_destination, write_table
 
     for path, suffixes in ((out, tuple(SEPARATORS)), (plot, (".pdf", ".png", ".svg"))):
         if path is not None:
             check_destination(path, suffixes, file)
-    table = read_table(
-        file,
-        label,
-        identifier=identifier,
-        drop=drop or (),
-        keep=keep or (),
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        part=part,
-        transpose=transpose,
-    )
+    table = options.read(file, label)
     model = RobustSpectralClustering(clusters, method=method, random_state=seed).fit(table.values)
     accuracy = None if table.labels is None else matched_accuracy(model.labels_, table.labels)
     if out is not None:

@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from .arguments import AsJson
+
 
 def clustering(
     dimension: Annotated[str, typer.Option(help="p.")],
@@ -33,7 +35,7 @@ def clustering(
         bool, typer.Option("--approximate", help="Where there is no limit, give rough values at typical norms.")
     ] = False,
     digits: Annotated[int | None, typer.Option(help="Significant digits. Default: 15.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Edge, thresholds, spike and alignment of kernel spectral clustering."""
     from ..core.errors import NotComputable
@@ -63,9 +65,8 @@ def clustering(
         try:
             value = compute(precision)
         except NotComputable as reason:
-            refused[name] = re.sub(r"regime=(\d)", r"--regime \1", str(reason)).replace(
-                "approximate=True", "--approximate"
-            )
+            in_options = str(reason).replace("approximate=True", "--approximate")
+            refused[name] = re.sub(r"regime=(\d)", r"--regime \1", in_options)
             record[name] = f"refused: {refused[name]}"
         else:
             record |= {} if value is None else {name: f"{value:.4g}" if isinstance(value, float) else str(value)}

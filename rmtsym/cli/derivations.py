@@ -18,6 +18,7 @@ import typer
 from ..core.errors import InputError
 from ..verify.settings import Settings
 from ..verify.targets import built_in, find
+from .arguments import AsJson
 
 if TYPE_CHECKING:
     from ..verify.results import ClaimResult
@@ -31,7 +32,6 @@ Jobs = Annotated[int | None, typer.Option(help="Worker processes. Default: one f
 Effort = Annotated[str, typer.Option(help="quick tries one point for each claim; default and thorough draw more.")]
 Data = Annotated[Path | None, typer.Option(help="A folder of data files, for the derivations that read one.")]
 Scheduler = Annotated[str | None, typer.Option(help="Run the replicates on the Dask cluster at this address.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
 def verify(
@@ -83,19 +83,20 @@ def report(
     from ..report.build import build_report
 
     with _running(settings, scheduler) as (settings, progress):
-        written = build_report(found, out, settings, progress)
+        results = build_report(found, out, settings, progress)
+    has_pdf = (out / "report.pdf").exists()
     if as_json:
         print((out / "results.json").read_text(encoding="utf-8"), end="")
     else:
-        print(_summary(written.results))
-        print(f"Wrote {out / ('report.pdf' if written.compiled else 'report.tex')}")
-    if not written.compiled:
+        print(_summary(results))
+        print(f"Wrote {out / ('report.pdf' if has_pdf else 'report.tex')}")
+    if not has_pdf:
         print(
             "There is no PDF, because pdflatex was not found. Install TeX Live (Debian, Ubuntu: apt install "
             "texlive-latex-recommended lmodern; macOS: MacTeX; Windows: MiKTeX) and run this again.",
             file=sys.stderr,
         )
-    _finish(written.results)
+    _finish(results)
 
 
 def rates(targets: Targets = None, jobs: Jobs = None, as_json: AsJson = False) -> None:
@@ -144,7 +145,7 @@ def _settings(seed: int, effort: str, jobs: int | None, data: Path | None) -> Se
 @contextmanager
 def _running(settings: Settings, scheduler: str | None = None) -> Iterator[tuple[Settings, "Progress"]]:
     """Shows progress. What a derivation prints stays out of the results, and Hypothesis's cache out of the folder."""
-    from ..verify.cluster import dask_workers
+    from ..verify.workers import dask_workers
     from .progress import progress_bar
 
     with tempfile.TemporaryDirectory() as cache, progress_bar() as progress, redirect_stdout(sys.stderr):

@@ -6,50 +6,28 @@ from typing import Annotated
 import typer
 
 from ..core.errors import InputError
-from . import table_options as given
+from .arguments import AsJson, option
+from .table_options import File, Seed, TableOptions, with_table_options
 
 
+@with_table_options
 def diagnose(
-    file: given.File,
-    label: Annotated[
-        str, typer.Option(help="The column, by name or number, or the array, of the classes.", metavar="COLUMN")
-    ],
-    classes: Annotated[
-        tuple[str, str] | None, typer.Option(help="The two classes to compare, if there are more.", metavar="A B")
-    ] = None,
+    file: File,
+    label: Annotated[str, option("The column, by name or number, or the array, of the classes.", "COLUMN")],
+    classes: Annotated[tuple[str, str] | None, option("The two classes to compare, if there are more.", "A B")] = None,
     ridge: Annotated[float, typer.Option(help="Of LDA, in units of the columns' mean variance.", metavar="G")] = 1.0,
-    seed: given.Seed = 0,
-    as_json: given.Json = False,
-    identifier: given.Identifier = None,
-    drop: given.Drop = None,
-    keep: given.Keep = None,
-    header: given.Header = None,
-    delimiter: given.Delimiter = None,
-    decimal: given.Decimal = None,
-    encoding: given.Encoding = "utf-8-sig",
-    part: given.Part = None,
-    transpose: given.Transpose = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    *,
+    options: TableOptions,
 ) -> None:
     """How far apart two classes are, and what error each method should get."""
     import numpy as np
 
     from ..data.diagnosis import diagnose as diagnosis
     from ..data.files.options import listing
-    from ..data.files.reader import read_table
 
-    table = read_table(
-        file,
-        label,
-        identifier=identifier,
-        drop=drop or (),
-        keep=keep or (),
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        part=part,
-        transpose=transpose,
-    )
+    table = options.read(file, label)
     values, labels = table.values, np.asarray(table.labels)
     present = sorted(set(labels))
     if classes is None and len(present) > 2:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..core.errors import InputError
-from .arguments import law_argument
+from .arguments import AsJson, law_argument
 
 _FORMATS = ("pdf", "png", "svg")
 
@@ -23,7 +23,7 @@ def spectrum(
     digits: Annotated[int, typer.Option(help="Significant digits.")] = 15,
     certify: Annotated[bool, typer.Option("--certify", help="Also prove an interval for each edge.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Draw the density into this .pdf, .png or .svg file.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Support, atoms and density of a limiting spectrum."""
     from ..core.parse import numbers
@@ -72,6 +72,9 @@ def _model(ratio: str, population: str | None, weight: str | None, texture: str 
 
 
 def _lines(record: dict[str, Any], law: Any, proved: list[tuple[Any, Any]]) -> list[str]:
+    from ..core.results import Grid, plain
+    from ..numeric.spectra.plot import landmarks
+
     lines = [f"support  [{lower}, {upper}]" for lower, upper in record["support"]]
     lines += [f"atom     mass {atom['mass']} at {atom['location']}" for atom in record["atoms"]] or ["atoms    none"]
     for pair in proved:
@@ -79,15 +82,9 @@ def _lines(record: dict[str, Any], law: Any, proved: list[tuple[Any, Any]]) -> l
     if "at" in record:
         rows = [list(row.values()) for row in record["at"]]
     else:
-        from ..numeric.spectra.plot import landmarks
-
         points = landmarks(law)
         rows = [
             [f"{x:g}", f"{d:.6g}", f"{f:.6f}"]
             for x, d, f in zip(points, law.density(points), law.cdf(points), strict=True)
         ]
-    if not rows:
-        return lines
-    table = [["x", "density", "cdf"], *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [*lines, "", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)]
+    return [*lines, "", plain(Grid(["x", "density", "cdf"], rows))] if rows else lines

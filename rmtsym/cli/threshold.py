@@ -6,42 +6,38 @@ from typing import Annotated, Any
 import typer
 
 from ..core.errors import InputError
-from .arguments import law_argument, names_file, read_array
-
-
-def _option(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=False)
+from .arguments import AsJson, law_argument, names_file, option, read_array
 
 
 def threshold(
     weight: Annotated[
-        str, _option("Maronna's u as a formula in t, such as '2/(1+t)'; or a point's own weight, in tau.", "U")
+        str, option("Maronna's u as a formula in t, such as '2/(1+t)'; or a point's own weight, in tau.", "U")
     ],
-    texture: Annotated[str, _option("The law of tau, such as 'abs(student(1))', or a file of samples.", "LAW")],
-    ratio: Annotated[str, _option("p/n, between 0 and 1.", "R")],
-    strength: Annotated[str | None, _option("Also give the spike, alignment and error at this strength.", "L")] = None,
+    texture: Annotated[str, option("The law of tau, such as 'abs(student(1))', or a file of samples.", "LAW")],
+    ratio: Annotated[str, option("p/n, between 0 and 1.", "R")],
+    strength: Annotated[str | None, option("Also give the spike, alignment and error at this strength.", "L")] = None,
     means: Annotated[
-        str | None, _option("k class means, as '4,0,0; 0,4,0; 0,0,4' or a file with one in each row.", "ROWS")
+        str | None, option("k class means, as '4,0,0; 0,4,0; 0,0,4' or a file with one in each row.", "ROWS")
     ] = None,
     transpose: Annotated[bool, typer.Option("--transpose", help="The file of means has one in each column.")] = False,
-    proportions: Annotated[str | None, _option("The classes' proportions or sizes. Equal by default.", "LIST")] = None,
+    proportions: Annotated[str | None, option("The classes' proportions or sizes. Equal by default.", "LIST")] = None,
     scatter: Annotated[
-        str | None, _option("C: a law of eigenvalues, or a file with its diagonal or the whole matrix.", "C")
+        str | None, option("C: a law of eigenvalues, or a file with its diagonal or the whole matrix.", "C")
     ] = None,
     direction: Annotated[
-        str | None, _option("The eigenvalue of C along the mean, a law of them, or a file with a vector.", "D")
+        str | None, option("The eigenvalue of C along the mean, a law of them, or a file with a vector.", "D")
     ] = None,
     along: Annotated[
-        str | None, _option("If C is a law: its eigenvalue on each coordinate of the means.", "LIST")
+        str | None, option("If C is a law: its eigenvalue on each coordinate of the means.", "LIST")
     ] = None,
     best: Annotated[
-        str | None, _option("Choose the weight's parameter for the best alignment, error or threshold.", "WHAT")
+        str | None, option("Choose the weight's parameter for the best alignment, error or threshold.", "WHAT")
     ] = None,
-    bounds: Annotated[str | None, _option("The range of that parameter.", "LOW,HIGH")] = None,
-    samples: Annotated[str | None, _option("Predict for this many points, not for the limit.", "N")] = None,
-    digits: Annotated[int | None, _option("Significant digits, all of them right. 15 by default.", "N")] = None,
+    bounds: Annotated[str | None, option("The range of that parameter.", "LOW,HIGH")] = None,
+    samples: Annotated[str | None, option("Predict for this many points, not for the limit.", "N")] = None,
+    digits: Annotated[int | None, option("Significant digits, all of them right. 15 by default.", "N")] = None,
     certify: Annotated[bool, typer.Option("--certify", help="Also prove an interval for each value.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """gamma, the edge of the spectrum, and the strength at which a spike leaves it."""
     from ..core.parse import exact, numbers
@@ -83,19 +79,16 @@ def threshold(
     classes = None
     if means is not None:
         rows = _text_or_file(means, "means")
+        if isinstance(rows, str):
+            rows = [numbers(row, "means") for row in rows.split(";")]
         classes = model.classes(
-            [numbers(row, "means") for row in rows.split(";")]
-            if isinstance(rows, str)
-            else rows.T
-            if transpose
-            else rows,
+            rows.T if transpose else rows,
             None if proportions is None else numbers(proportions, "proportions"),
             along=None if along is None else numbers(along, "along"),
             digits=digits,
         )
     enclosures = _values(model, strength, digits, certify=True) if certify else {}
-    values = {name: Digits(value.decimal) for name, value in _values(model, strength, digits).items()}
-    results |= values
+    results |= {name: Digits(value.decimal) for name, value in _values(model, strength, digits).items()}
     remarks, sampled = model.remarks(strength), model.in_samples(strength)
 
     if as_json:
@@ -111,7 +104,7 @@ def threshold(
         return
     print(_listed(results))
     proved = enclosures and f"Proved to lie in:\n{_listed(enclosures)}"
-    beside = sampled and f"{REMARK}\n{_beside(values, sampled)}"
+    beside = sampled and f"{REMARK}\n{_beside(results, sampled)}"
     for paragraph in filter(None, [beside, proved, classes and str(classes), *remarks]):
         print(f"\n{paragraph}")
 

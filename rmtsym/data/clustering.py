@@ -86,10 +86,8 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         self._rule, self._seen = found.rule, (keys, posterior.T)
         self.probabilities_ = posterior.T[copy_of]
         self.labels_ = self.probabilities_.argmax(axis=1)
-        self.evidence_, self.structure_found_ = (
-            found.evidence,
-            None if found.evidence is None else bool(found.evidence > 1),
-        )
+        self.evidence_ = found.evidence
+        self.structure_found_ = None if found.evidence is None else bool(found.evidence > 1)
         self.expected_accuracy_, self.alpha_, self.standardized_ = found.accuracy, found.alpha, found.standardized
         self.accuracy_withheld_ = found.withheld
         self.weights_ = found.weights[copy_of] / found.weights[copy_of].mean()

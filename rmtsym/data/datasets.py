@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from .files.arrays import IDX, labels_beside, read_idx
+from .files.arrays import IDX, idx_arrays, npz_arrays
+from .files.options import check_size
 
-_MOST_BYTES = 500_000_000  # unpacked; all of MNIST in doubles is 440 MB
+_MOST_BYTES = 500_000_000  # of a set of recordings, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError, MemoryError, TokenError)
 
 
@@ -25,7 +26,11 @@ def read_mnist(path: str | Path) -> tuple[NDArray[np.number], NDArray[np.number]
     """
     path = Path(path)
     with _reading(path):
-        images, digits = _from_idx(path) if IDX.search(path.name) else _from_npz(path)
+        is_idx = IDX.search(path.name)
+        arrays = idx_arrays(path) if is_idx else npz_arrays(path)
+        if is_idx and "labels" not in arrays:
+            raise ValueError("give the file of images, with that of the labels beside it, as train-labels-idx1-ubyte")
+        images, digits = (_named(arrays, name) for name in (arrays if is_idx else ("x_train", "y_train")))
         if images.shape[1:] not in ((28, 28), (784,)) or digits.shape != images.shape[:1]:
             raise ValueError(f"expected 28 x 28 images and a digit for each, not {images.shape} and {digits.shape}")
         if any(array.dtype.kind not in "iuf" or not np.isfinite(array).all() for array in (images, digits)):
@@ -33,26 +38,18 @@ def read_mnist(path: str | Path) -> tuple[NDArray[np.number], NDArray[np.number]
     return images.reshape(-1, 784), digits
 
 
-def _from_idx(path: Path) -> Iterator[np.ndarray]:
-    if not (labels := labels_beside(path)):
-        raise ValueError("give the file of images, with that of the labels beside it, as train-labels-idx1-ubyte")
-    return map(read_idx, (path, labels))
-
-
-def _from_npz(path: Path) -> list[np.ndarray]:
-    arrays = []
-    with _archive(path) as archive:
-        for name in ("x_train", "y_train"):
-            if f"{name}.npy" not in archive.namelist():
-                raise ValueError(f"it has no array named {name}")
-            with archive.open(f"{name}.npy") as member:
-                arrays.append(np.lib.format.read_array(member, allow_pickle=False))
-    return arrays
+def _named(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
+    if name not in arrays:
+        raise ValueError(f"it has no array named {name}")
+    if arrays[name].dtype.hasobject:
+        raise ValueError(f"{name} holds pickled Python objects, which are never loaded")
+    return arrays[name]
 
 
 def read_bonn(path: str | Path) -> NDArray[np.float64]:
     """One set of the Bonn EEG data, from its zip file: a row for each of 4,097 times, a column for each recording."""
-    with _reading(Path(path)), _archive(Path(path)) as archive:
+    with _reading(Path(path)), zipfile.ZipFile(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()), _MOST_BYTES, "bytes, unpacked")
         names = sorted(name for name in archive.namelist() if re.fullmatch(r"(?i)(.*/)?[A-Z]\d{3}\.txt", name))
         if len(names) != 100:
             raise ValueError(f"expected 100 recordings named like Z001.txt, not {len(names)}")
@@ -61,14 +58,6 @@ def read_bonn(path: str | Path) -> NDArray[np.float64]:
             if len(recording) != 4097 or not np.isfinite(recording).all():
                 raise ValueError(f"{name} does not hold 4,097 finite samples")
     return np.column_stack(recordings)
-
-
-@contextmanager
-def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise ValueError(f"it unpacks to more than {_MOST_BYTES // 10**6} MB")
-        yield archive
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The whole report: its sections, the document around them, the JSON and the PDF."""
 
 import json
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from importlib import resources
 from importlib.metadata import version
@@ -16,21 +16,15 @@ from ..verify.targets import Target
 from . import regions
 from .figures import rendered
 from .folder import keep_failed, publish, remove_failed, require_ours
-from .pdf import compiled
+from .pdf import typeset
 from .rate_table import QUANTITIES, typeset_power
 from .record import claims_record
 from .section import Section, sections_of
 from .templating import Markup, render
 
 
-@dataclass(frozen=True)
-class Written:
-    results: Sequence[ClaimResult]
-    compiled: bool
-
-
-def build_report(targets: Sequence[Target], out: Path, settings: Settings, progress: Progress) -> Written:
-    """The report in `out` does not change until every file of the new one exists."""
+def build_report(targets: Sequence[Target], out: Path, settings: Settings, progress: Progress) -> list[ClaimResult]:
+    """The report in `out` does not change until every file of the new one exists. The PDF needs pdflatex."""
     require_ours(out, ["report.tex", "report.pdf", "results.json", "rmtsym.sty"])
     sections = sorted(for_each(targets, sections_of, settings, part(progress, 0, 0.95)), key=lambda s: s.place)
     results = [result for section in sections for result in section.results]
@@ -64,13 +58,14 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
 
     progress("typesetting", 0.95)
     try:
-        pdf = compiled(files, "report.tex")
+        if shutil.which("pdflatex"):
+            files["report.pdf"], _ = typeset(files, "report.tex")
     except NotComputable as failure:
         kept = keep_failed(out, files)
         raise NotComputable(f"{failure}\nThe new sources and results.json are kept in {kept}.") from None
-    publish(out, files | ({"report.pdf": pdf} if pdf else {}))
+    publish(out, files)
     remove_failed(out)
-    return Written(results, pdf is not None)
+    return results
 
 
 def _joined(sections: Sequence[Section]) -> dict[str, bytes]:

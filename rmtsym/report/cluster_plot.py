@@ -1,22 +1,18 @@
 """The spectrum of a clustering against the theory for pure noise, and its rows on the eigenvectors."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..data.clustering import RobustSpectralClustering
 from ..models.sample_covariance import SampleCovariance
 from .figures import COLOURS, rendered
-
-if TYPE_CHECKING:
-    from ..data.clustering import RobustSpectralClustering
 
 _MARKERS = "os^Dv"
 _MOST_POINTS = 5000
 
 
-def cluster_plot(model: "RobustSpectralClustering", form: str) -> bytes:
+def cluster_plot(model: RobustSpectralClustering, form: str) -> bytes:
     def draw(figure: Figure) -> None:
         left, right = figure.subplots(1, 2)
         _spectrum(left, model)
@@ -25,7 +21,7 @@ def cluster_plot(model: "RobustSpectralClustering", form: str) -> bytes:
     return rendered(draw, 3.0, form)
 
 
-def _spectrum(axes: Axes, model: "RobustSpectralClustering") -> None:
+def _spectrum(axes: Axes, model: RobustSpectralClustering) -> None:
     values, noise = model.eigenvalues_, model.noise_
     spikes = min(model.n_clusters - 1, len(values) - 1)
     # Both the eigenvalues and the weighted noise of the rows are scaled to mean 1, leaving out the classes' spikes.
@@ -56,7 +52,7 @@ def _spectrum(axes: Axes, model: "RobustSpectralClustering") -> None:
     axes.legend(loc="upper right")
 
 
-def _embedding(axes: Axes, model: "RobustSpectralClustering") -> None:
+def _embedding(axes: Axes, model: RobustSpectralClustering) -> None:
     shown = np.random.default_rng(0).permutation(len(model.labels_))[:_MOST_POINTS]
     z, labels = _view(model)[shown], model.labels_[shown]
     flat, size = z.shape[1] == 1, 2.2 if len(z) > 300 else 4
@@ -79,7 +75,7 @@ def _embedding(axes: Axes, model: "RobustSpectralClustering") -> None:
         axes.legend(title="cluster", markerscale=6 / size, loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0)
 
 
-def _view(model: "RobustSpectralClustering") -> np.ndarray:
+def _view(model: RobustSpectralClustering) -> np.ndarray:
     """The one or two combinations of the eigenvectors along which the clusters differ most."""
     z, pulls = model.embedding_, model.probabilities_.T * model.weights_
     totals = pulls.sum(axis=1) + 1e-300

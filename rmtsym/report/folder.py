@@ -10,7 +10,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -78,15 +78,11 @@ def remove_failed(folder: Path) -> None:
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done = []
-    try:
+    with ExitStack() as undo:
         for source, target in moves:
             source.replace(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def _ours(folder: Path) -> set[str]:

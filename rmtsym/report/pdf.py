@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -14,11 +13,6 @@ _MAX_PASSES = 5
 # A pass may take this long, and a second more for each 5 kB of source. A real one takes under a tenth of that.
 _SECONDS = 30
 _LOG_WIDTHS = {"max_print_line": "1000", "error_line": "254", "half_error_line": "200"}
-
-
-def compiled(files: Mapping[str, bytes], main: str) -> bytes | None:
-    """The PDF, or None where pdflatex is not installed."""
-    return typeset(files, main)[0] if shutil.which("pdflatex") else None
 
 
 def typeset(files: Mapping[str, bytes], main: str) -> tuple[bytes, str]:

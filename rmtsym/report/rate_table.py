@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ..core.results import Grid, plain
 from ..core.text import Prose, to_plain
 from ..verify.derivation import Derivation
 from ..verify.runner import Progress
@@ -84,10 +85,8 @@ def plain_table(lines: Sequence[RateLine], details: bool) -> str:
             return derived
         return f"{derived} [{power(line.printed[quantity])}]" + " *" * line.differs(quantity)
 
-    rows = [["method", *(name for name, _ in QUANTITIES.values())]]
-    rows += [[to_plain(line.method), *(entry(line, quantity) for quantity in QUANTITIES)] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["   ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    rows = [[line.method, *(entry(line, quantity) for quantity in QUANTITIES)] for line in lines]
+    table = [plain(Grid(["method", *(name for name, _ in QUANTITIES.values())], rows))]
     table.append("\nThe least order at which each quantity alone gives a non-trivial error.")
     if any(line.printed for line in lines):
         table.append("[ ] as printed in the source; * where the two differ.")

@@ -23,15 +23,13 @@ def read_results(path: str | Path) -> Results:
     """The verdicts in a results.json, or in the saved output of ``rmtsym verify --json``."""
     try:
         record = json.loads(Path(path).read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {record['format_version']}: a later rmtsym wrote it")
-        return Results(map(_result, record["claims"]))
+        if record["format_version"] <= FORMAT_VERSION:
+            return Results(map(_result, record["claims"]))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except InputError:
-        raise
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} does not hold the results of rmtsym: {error!r}") from None
+    raise InputError(f"{path} has format version {record['format_version']}: a later rmtsym wrote it")
 
 
 def _result(claim: dict[str, Any]) -> ClaimResult:

@@ -14,7 +14,7 @@ from ..core.steps import Step
 from ..core.text import to_plain
 from ..core.threads import one_thread
 from ..verify.claims import arguments
-from ..verify.content import Figure, Heading, Table
+from ..verify.content import Figure, Finding, Heading, Table
 from ..verify.derivation import Derivation
 from ..verify.results import ClaimResult
 from ..verify.runner import Progress, check_claims, part
@@ -28,21 +28,6 @@ from .regions import Regions, has_regions, regions_of
 from .tables import typeset_table
 from .templating import Markup, key, render
 from .typeset import plain_cell
-
-
-@dataclass(frozen=True)
-class Finding:
-    """An erratum, a remark or a row of the coverage table, with the verdicts that it rests on."""
-
-    label: str
-    text: str
-    results: Sequence[ClaimResult]
-    place: str = ""
-    kind: str = ""
-
-    def record(self) -> dict[str, Any]:
-        texts = {"label": self.label, "text": to_plain(self.text), "place": to_plain(self.place), "kind": self.kind}
-        return texts | {"claims": [result.id for result in self.results]}
 
 
 @dataclass(frozen=True)
@@ -65,6 +50,9 @@ class Section:
         """How many steps carry each label."""
         return Counter(step["label"] for step in self.record["steps"])
 
+    def results_of(self, finding: Finding) -> list[ClaimResult]:
+        return [result for claim in finding.claims for result in self.results if result.id == claim]
+
 
 def sections_of(target: Target, settings: Settings, progress: Progress) -> list[Section]:
     with target.loaded(settings.data) as derivations:
@@ -73,16 +61,6 @@ def sections_of(target: Target, settings: Settings, progress: Progress) -> list[
 
 def _section(d: Derivation, target: Target, settings: Settings, progress: Progress) -> Section:
     results = check_claims(d, target, settings, part(progress, 0.1, 0.8))
-    verdicts = dict(zip(d.claims, results, strict=True))
-    errata = [
-        Finding(e.label, e.text, [verdicts[c] for c in (e.printed, e.corrected) if c], e.place, e.kind)
-        for e in d.errata
-    ]
-    remarks = [Finding(r.label, r.text, [verdicts[c] for c in r.claims], r.place, "remark") for r in d.remarks]
-    for findings in errata, remarks:
-        findings.sort(key=lambda finding: re.sub(r"\d+", lambda number: number[0].zfill(9), finding.label))
-    coverage = [Finding(row.item, row.note, [verdicts[claim] for claim in row.claims]) for row in d.coverage]
-
     name = _file_name(d.name)
     files: dict[str, bytes] = {}
     body: list[Markup] = []
@@ -117,13 +95,30 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         "title": to_plain(d.title),
         "steps": [{"label": s.label, "text": to_plain(s.text), "latex": list(map(latex, s.formulas))} for s in steps],
         "tables": tables,
-        "errata": [erratum.record() for erratum in errata],
-        "remarks": [remark.record() for remark in remarks],
+        "errata": _records(d.errata),
+        "remarks": _records(d.remarks),
     }
     regions = [(row.method, regions_of(row.result)) for row in d.rate_rows if has_regions(row.result)]
     return Section(
-        d.name, d.title, d.source, d.place, files, results, errata, remarks, coverage, lines_of(d), regions, record
+        d.name,
+        d.title,
+        d.source,
+        d.place,
+        files,
+        results,
+        d.errata,
+        d.remarks,
+        d.coverage,
+        lines_of(d),
+        regions,
+        record,
     )
+
+
+def _records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    """In the order of their labels: A2 before A10."""
+    ordered = sorted(findings, key=lambda finding: re.sub(r"\d+", lambda number: number[0].zfill(9), finding.label))
+    return [vars(finding) | {"text": to_plain(finding.text), "place": to_plain(finding.place)} for finding in ordered]
 
 
 def _file_name(name: str) -> str:

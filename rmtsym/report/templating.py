@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from ..core.text import to_latex
-from .typeset import breakable, cell, lines, rounded
+from .typeset import breakable, cell, lines, rounded, running_text
 
 
 class Markup(str):
@@ -23,7 +23,7 @@ def render(template: str, **values: Any) -> Markup:
 
 
 def _inserted(value: Any) -> str:
-    return value if isinstance(value, Markup) else to_latex(value if isinstance(value, str) else str(value))
+    return value if isinstance(value, Markup) else running_text(value if isinstance(value, str) else str(value))
 
 
 @cache

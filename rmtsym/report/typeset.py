@@ -16,6 +16,8 @@ _DECIMAL = re.compile(r"(?P<mantissa>[+-]?\d+(\.\d*)?)([eE](?P<power>[+-]?\d+))?
 _UNBREAKABLE = 70
 _SHARED = 56
 _LONG_WORD = 25
+# An option such as --data, once escaped. In a text font its two hyphens would touch, and read as a dash.
+_OPTION = re.compile(r"(?<![^\s(])-\{\}-[a-z][a-z-]{0,19}")
 
 
 def display(formula: Any) -> str:
@@ -47,15 +49,18 @@ def cell(value: Any) -> str:
     return breakable(value if isinstance(value, str) else text, _LONG_WORD)
 
 
+def running_text(text: str) -> str:
+    """`text` as LaTeX, with each command-line option in typewriter type and on one line."""
+    return _OPTION.sub(r"\\mbox{\\texttt{\g<0>}}", to_latex(text))
+
+
 def breakable(text: str, longest: int = 12) -> str:
     """`text` as LaTeX in which a word of more than `longest` characters can break, at its punctuation if it has any."""
     if isinstance(text, Prose):
-        return to_latex(text)
-    parts = [
-        re.findall(rf"[^-._/*(,=]{{1,{longest}}}[-._/*(,=]*|[-._/*(,=]+", word) if len(word) > longest else [word]
-        for word in text.split()
-    ]
-    return " ".join(r"\allowbreak{}".join(map(to_latex, word)) for word in parts)
+        return running_text(text)
+    piece = rf"^\(?--[a-z][a-z-]{{0,19}}|[^-._/*(,=]{{1,{longest}}}[-._/*(,=]*|[-._/*(,=]+"
+    parts = [re.findall(piece, word) if len(word) > longest else [word] for word in text.split()]
+    return " ".join(r"\allowbreak{}".join(map(running_text, word)) for word in parts)
 
 
 def plain_cell(value: Any) -> str:

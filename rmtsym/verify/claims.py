@@ -156,6 +156,15 @@ def arguments(function: Callable[..., Any], point: Point) -> dict[str, Any]:
     return {name: value for name, value in point.items() if name in parameters}
 
 
+def same_point(first: Point, second: Point) -> bool:
+    """An array or a list is the same only as itself."""
+
+    def same(a: Any, b: Any) -> bool:
+        return a is b or (type(a) is type(b) and getattr(a, "__hash__", None) is not None and (a == b) is True)
+
+    return first.keys() == second.keys() and all(same(first[name], second[name]) for name in first)
+
+
 def value_at(formula: Any, point: Point) -> Any:
     """A function called at `point`, a SymPy expression with `point` put in by name, or a plain number."""
     if hasattr(formula, "free_symbols"):

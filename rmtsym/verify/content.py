@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..core.steps import Label, Step
-from .claims import Claim
 
 
 @dataclass(frozen=True)
@@ -44,34 +43,18 @@ Fault = Literal["error", "condition"]
 
 
 @dataclass(frozen=True)
-class Erratum:
-    """A correction. Where it can be computed, `printed` must be refuted and `corrected` confirmed."""
+class Finding:
+    """An erratum, a remark or a row of the coverage table, with the ids of the claims that it rests on.
+
+    An erratum that can be computed has two: the printed form, which must be refuted, and the corrected one. A remark is
+    a finding that the source does not contradict. A row names an equation, theorem, figure or table of the source.
+    """
 
     label: str
     text: str
-    printed: Claim | None
-    corrected: Claim | None
-    place: str = ""
-    kind: Fault = "error"
-
-
-@dataclass(frozen=True)
-class Remark:
-    """A finding that the source does not contradict, and the claims that support it."""
-
-    label: str
-    text: str
-    claims: Sequence[Claim]
     place: str
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """An equation, theorem, figure or table of the source, and the claims that test it."""
-
-    item: str
-    claims: Sequence[Claim]
-    note: str
+    kind: str
+    claims: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from ..core.named import defined
 from ..core.results import Part, Result
 from ..core.steps import Label, Step
 from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
-from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
+from .content import Block, Fault, Figure, Finding, Heading, Paragraph, RateRow, Table
+from .definitions import definitions
 from .recording import record
-from .setting import definitions
 
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,10 +35,10 @@ class Document(Result):
         self.blocks: list[Block] = []
         self.names: dict[str, Block] = {}
         self.claims: list[Claim] = []
-        self.errata: list[Erratum] = []
-        self.coverage: list[Coverage] = []
+        self.errata: list[Finding] = []
+        self.coverage: list[Finding] = []
         self.rate_rows: list[RateRow] = []
-        self.remarks: list[Remark] = []
+        self.remarks: list[Finding] = []
         record(self)
 
     def __repr__(self) -> str:
@@ -226,27 +226,28 @@ class Document(Result):
         """
         if kind not in get_args(Fault):
             raise InputError(f'erratum {label}: kind is "error" or "condition", not {kind!r}')
-        claim = None
+        claim, ids = None, []
         if corrected is not None:
             if not printed or not printed.keys() <= corrected.printed_fields:
                 allowed = ", ".join(sorted(corrected.printed_fields))
                 raise InputError(f"erratum {label}: give the printed form by changing one or more of {allowed}")
             identifier = f"{corrected.id}.{_checked_name(label, 'an erratum')}"
+            ids = [identifier, *self._ids([corrected])]
             statement = f"The form as printed (erratum {label})."
             claim = self._keep(replace(corrected, id=identifier, statement=statement, expected="refuted", **printed))
             self.claims.insert(self.claims.index(corrected) + 1, self.claims.pop())
         elif printed:
             raise InputError(f"erratum {label}: a printed form needs the corrected claim beside it")
-        self.errata.append(Erratum(label, text, claim, corrected, place, kind))
+        self.errata.append(Finding(label, text, place, kind, ids))
         return claim
 
     def remark(self, label: str, text: str, *claims: Claim, place: str = "") -> None:
         """Record a finding that adds to the source at `place`, and corrects nothing in it."""
-        self.remarks.append(Remark(label, text, claims, place))
+        self.remarks.append(Finding(label, text, place, "remark", self._ids(claims)))
 
     def covers(self, item: str, *claims: Claim, note: str = "") -> None:
         """A row of the coverage table: an equation, theorem, remark, figure or table of the source."""
-        self.coverage.append(Coverage(item, claims, note))
+        self.coverage.append(Finding(item, note, "", "coverage", self._ids(claims)))
 
     def rate_row(self, method: str, rates: Any, printed: Mapping[str, Any] = _NOWHERE, note: str = "") -> None:
         """A row of the table of minimal rates, from the result of `rs.rates` or from a mapping like its ``minimal``."""
@@ -261,6 +262,11 @@ class Document(Result):
         if not blocks:
             raise InputError(f"the step named {name!r} has no formula")
         self.names[name] = blocks[-1]
+
+    def _ids(self, claims: Sequence[Claim]) -> list[str]:
+        if foreign := [claim for claim in claims if claim not in self.claims]:
+            raise InputError(f"{foreign[0]!r} is not a claim of {self.name}: give one that its own methods returned")
+        return [claim.id for claim in claims]
 
     def _add(self, kind: type[AnyClaim], name: str, statement: str, **fields: Any) -> AnyClaim:
         return self._keep(kind(id=f"{self.name}.{_checked_name(name, 'a claim')}", statement=statement, **fields))

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.threads import one_thread
-from .claims import Point, arguments
+from .claims import Point, arguments, same_point
 from .parcels import packed, unpacked
 from .scope import set_aside
 from .settings import Settings
@@ -92,7 +92,7 @@ class Draws:
         if given.pop("rng", True):
             raise InputError("a simulator must take an argument named rng, and draw all its randomness from it")
         for stream in self._streams:
-            if (stream.simulate, stream.size) == (simulate, size) and _same(stream.point, given):
+            if (stream.simulate, stream.size) == (simulate, size) and same_point(stream.point, given):
                 return stream
         stream = Stream(simulate, given, self._seed, size)
         self._streams.append(stream)
@@ -131,13 +131,6 @@ class Draws:
         draws = _run(stream.simulate, stream.point, self._seed, stream.size, calls)
         stream.seconds_per_call = (time.process_time() - start) / len(calls)
         return draws
-
-
-def _same(first: Point, second: Point) -> bool:
-    def same(a: Any, b: Any) -> bool:
-        return a is b or (type(a) is type(b) and getattr(a, "__hash__", None) is not None and (a == b) is True)
-
-    return first.keys() == second.keys() and all(same(first[name], second[name]) for name in first)
 
 
 def _key(seed: int, size: int, call: int) -> np.random.SeedSequence:

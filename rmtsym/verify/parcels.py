@@ -4,7 +4,7 @@ import functools
 import io
 import pickle
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -65,9 +65,5 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         # A cached function pickles by name, under which a worker would not find it.
         if isinstance(value, type(_opened)) and value.__module__ in self._own:
-            return _cached, (value.__wrapped__,)
+            return functools.cache, (value.__wrapped__,)
         return super().reducer_override(value)
-
-
-def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.cache(function)

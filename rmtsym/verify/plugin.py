@@ -4,9 +4,9 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +50,7 @@ class FoundFiles:
         return None
 
 
-_SURVEY = pytest.StashKey[FoundFiles]()
+_FOUND = pytest.StashKey[FoundFiles]()
 _VERDICT = "rmtsym_verdict"
 
 
@@ -62,7 +62,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[_SURVEY] = FoundFiles(config)
+    config.stash[_FOUND] = FoundFiles(config)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -70,10 +70,10 @@ def pytest_collect_file(
     file_path: Path, parent: pytest.Collector
 ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
     collectors = yield
-    survey = parent.config.stash[_SURVEY]
-    if (source := survey.derivation_source(file_path)) is None:
+    found = parent.config.stash[_FOUND]
+    if (source := found.derivation_source(file_path)) is None:
         return collectors
-    survey.collected.add(file_path)
+    found.collected.add(file_path)
     has_tests = _has_tests(source.tree)
     # pytest would also import a file named on its command line, and so derive everything twice.
     others = [collector for collector in collectors if has_tests or type(collector) is not pytest.Module]
@@ -85,7 +85,7 @@ def pytest_collect_file(
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
     """A test module is run in any case, so a derivation that could not be seen in its text is checked too."""
-    if not isinstance(collector, pytest.Module) or collector.path in collector.config.stash[_SURVEY].collected:
+    if not isinstance(collector, pytest.Module) or collector.path in collector.config.stash[_FOUND].collected:
         return (yield)
     with recording() as made:
         report = yield
@@ -110,10 +110,10 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         terminalreporter.section("rmtsym verdicts")
         for report in passed:
             terminalreporter.write_line(f"{report.nodeid.rpartition('::')[2]}  {_verdict(report)}")
-    survey = config.stash[_SURVEY]
-    used = survey.imported | _files(sys.modules.values()) if survey.libraries else set()
-    unused = [path for path in survey.libraries if str(path) not in used and str(path.resolve()) not in used]
-    reasons = survey.unchecked | dict.fromkeys(unused, "it makes a derivation only in a function that nothing calls")
+    found = config.stash[_FOUND]
+    used = found.imported | _files(sys.modules.values()) if found.libraries else set()
+    unused = [path for path in found.libraries if str(path) not in used and str(path.resolve()) not in used]
+    reasons = found.unchecked | dict.fromkeys(unused, "it makes a derivation only in a function that nothing calls")
     for path, reason in sorted(reasons.items()):
         terminalreporter.write_line(f"rmtsym: {path} was not checked: {reason}", yellow=True)
 
@@ -127,7 +127,7 @@ class DerivationFile(pytest.File):
         from ..core.errors import RmtsymError
         from .targets import Script, target_at
 
-        survey = self.config.stash[_SURVEY]
+        found = self.config.stash[_FOUND]
         script, derivations, failure = None, [], None
         try:
             script = Script(target_at(self.path), self._as_main)
@@ -136,51 +136,44 @@ class DerivationFile(pytest.File):
         except RmtsymError as error:
             failure = error
         if script:
-            survey.imported |= _files(script.scope.modules.values())
+            found.imported |= _files(script.scope.modules.values())
             marks = getattr(script.module, "pytestmark", [])
             for mark in marks if isinstance(marks, list | tuple) else [marks]:
                 self.add_marker(mark)
         if failure and _is_usage_error(failure):
-            survey.unchecked[self.path] = "it needs arguments on its command line"
+            found.unchecked[self.path] = "it needs arguments on its command line"
         elif failure:
             # A failing test, since an error in collection would stop every other test too.
-            yield FailedLoad.from_parent(self, name="load", message=str(failure))
+            yield Check.from_parent(self, name="load", run=lambda _: pytest.fail(str(failure), pytrace=False))
         elif script and any(derivation.claims for derivation in derivations):
             yield from _claim_items(self, derivations, script.scope)
         else:
-            survey.unchecked[self.path] = "it made no claim"
+            found.unchecked[self.path] = "it made no claim"
 
 
-class _Item(pytest.Item):
+class Check(pytest.Item):
+    """A test that calls `run` with the list of its own properties."""
+
+    def __init__(self, *, run: Callable[[list[Any]], None], **node: Any) -> None:
+        super().__init__(**node)
+        self._run = run
+
+    def runtest(self) -> None:
+        self._run(self.user_properties)
+
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
 
-class ClaimItem(_Item):
-    def __init__(self, *, claim: "Claim", checker: "Checker", scope: "Scope | None", **node: Any) -> None:
-        super().__init__(**node)
-        self._claim, self._checker, self._scope = claim, checker, scope
-
-    def runtest(self) -> None:
-        with self._scope.entered() if self._scope else nullcontext():
-            result = self._checker.check(self._claim)
-        self.user_properties += [(_VERDICT, result.outcome), ("rmtsym_resolution", result.resolution)]
-        if not result.as_expected:
-            pytest.fail(str(result), pytrace=False)
+def _check(checker: "Checker", claim: "Claim", scope: "Scope | None", properties: list[Any]) -> None:
+    with scope.entered() if scope else nullcontext():
+        result = checker.check(claim)
+    properties += [(_VERDICT, result.outcome), ("rmtsym_resolution", result.resolution)]
+    if not result.as_expected:
+        pytest.fail(str(result), pytrace=False)
 
 
-class FailedLoad(_Item):
-    def __init__(self, *, message: str, **node: Any) -> None:
-        super().__init__(**node)
-        self._message = message
-
-    def runtest(self) -> None:
-        pytest.fail(self._message, pytrace=False)
-
-
-def _claim_items(
-    parent: pytest.Collector, derivations: Iterable["Derivation"], scope: "Scope | None"
-) -> list[ClaimItem]:
+def _claim_items(parent: pytest.Collector, derivations: Iterable["Derivation"], scope: "Scope | None") -> list[Check]:
     from ..core.errors import RmtsymError
     from .checker import Checker
     from .settings import Settings
@@ -194,7 +187,7 @@ def _claim_items(
     for derivation in derivations:
         checker = Checker(settings, target_at(parent.path).word)
         items += [
-            ClaimItem.from_parent(parent, name=claim.id, claim=claim, checker=checker, scope=scope)
+            Check.from_parent(parent, name=claim.id, run=partial(_check, checker, claim, scope))
             for claim in derivation.claims
         ]
     return items

@@ -89,9 +89,13 @@ class ClaimResult(Result):
         """The resolution in words, to follow the verdict."""
         if not self.resolution:
             return "" if self.resolution is None else "exactly"
+        width = self._written(self.resolution)
+        # A share of a formula that is smaller than the width says nothing.
+        if self.resolution >= 1 and self.kind != "rate" and (interval := self.deciding.interval):
+            width = f"{(interval[1] - interval[0]) / 2:.2g} in absolute terms"
         if self.approximate:
-            return f"within {self._written(self.tolerance)}, at ±{self._written(self.resolution)}"
-        return f"{'to' if self.verdict == 'confirmed' else 'at'} ±{self._written(self.resolution)}"
+            return f"within {self._written(self.tolerance)}, at ±{width}"
+        return f"{'to' if self.verdict == 'confirmed' else 'at'} ±{width}"
 
     @property
     def outcome(self) -> str:

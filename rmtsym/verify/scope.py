@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -134,11 +134,9 @@ def current() -> Scope | None:
     return _current[-1]
 
 
-@contextmanager
-def set_aside() -> Iterator[None]:
+def set_aside() -> AbstractContextManager[None]:
     """Leave the current scope for a while, as when workers start: they would inherit its path for good."""
-    with _switched(None):
-        yield
+    return _switched(None)
 
 
 @contextmanager

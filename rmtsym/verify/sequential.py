@@ -96,7 +96,8 @@ class _Component:
         else:
             cautious = self._interval(risk, cautious=True)
             note = self._contested(cautious)
-            if _distance(cautious, self._formula) > slack and self._has_replicates_enough():
+            replicates = sum(sample.count for sample in self._samples)
+            if _distance(cautious, self._formula) > slack and replicates >= _LEAST_TO_REFUTE:
                 verdict, interval, note = "refuted", cautious, ""
         measurements = [
             Measurement(size or None, predicted, sample.mean, sample.error, sample.count)
@@ -121,15 +122,14 @@ class _Component:
         is_farther = mean * self._formula >= 0 and abs(self._formula) > abs(mean)
         return is_farther and not self._events and all(sample.jump for sample in self._samples)
 
-    def _has_replicates_enough(self) -> bool:
-        return sum(sample.count for sample in self._samples) >= _LEAST_TO_REFUTE
-
     def _too_wide(self, radius: float, margin: float) -> str:
         if self._claim.approximate and radius < margin:
             return "the interval lies across the end of the margin: raise the tolerance, or the effort"
-        remedy = "allow them with budget=, and draw many in each call" + "; larger sizes help too" * (
-            len(self._sizes) > 1
-        )
+        remedy = "allow them with budget=, and draw many in each call"
+        if len(self._sizes) > 1:
+            remedy += "; larger sizes help too"
+        if radius > self._unit:
+            remedy += ". If the formula is near 0, give scale=, the size that counts"
         return (
             f"the interval is too wide for the tolerance of {percent(self._claim.tolerance)}, which takes about "
             f"{math.ceil(min(radius / margin, 1e9) ** 2):,} times the replicates: {remedy}"

@@ -143,21 +143,17 @@ def _require_digits(formula: _Formula, sizes: list[int], logs: list[float], clai
     late = (logs[-1] - logs[0]) / math.log(sizes[-1] / sizes[0])
     if abs(early - late) < 1 / 64:
         return
-    lost, was_smooth = None, False
+    was_smooth = False
     for k in range(8, sizes[-1].bit_length()):
         steps = [8 * round(1.1 * 2**k * (65 / 64) ** j / 8) for j in range(3)]
         ladder = {p: formula.log_or_nan(p) for p in steps}
         if len(ladder) == 3 and all(map(math.isfinite, ladder.values())):
-            is_rough = np.ptp(_slopes(ladder)) > 64 * _ROUGH * max(1, abs(_slopes(ladder)[0]) / 4)
-            if was_smooth and is_rough:
-                lost = k
-                break
-            was_smooth |= not is_rough
-        elif -math.inf in ladder.values() and was_smooth and not claims_zero:
-            lost = k
-            break
-    if lost:
-        raise InputError(
-            f"the formula is computed in floats, which lose their digits near p = 2**{lost}: "
-            "write it as a SymPy expression in p, with sympy.log for math.log"
-        )
+            is_lost = np.ptp(_slopes(ladder)) > 64 * _ROUGH * max(1, abs(_slopes(ladder)[0]) / 4)
+            was_smooth |= not is_lost
+        else:
+            is_lost = -math.inf in ladder.values() and not claims_zero
+        if was_smooth and is_lost:
+            raise InputError(
+                f"the formula is computed in floats, which lose their digits near p = 2**{k}: "
+                "write it as a SymPy expression in p, with sympy.log for math.log"
+            )

@@ -50,7 +50,7 @@ def test_mnists_own_files(tmp_path):
         ({"x_train": np.zeros((2, 784))}, "no array named y_train"),
         ({"x_train": np.zeros((2, 8, 8)), "y_train": [1, 2]}, "28 x 28"),
         ({"x_train": np.full((1, 784), np.nan), "y_train": [1]}, "finite"),
-        ({"x_train": np.array([{}], dtype=object), "y_train": [1]}, "allow_pickle"),
+        ({"x_train": np.array([{}], dtype=object), "y_train": [1]}, "pickled Python objects"),
     ],
 )
 def test_bad_arrays(tmp_path, arrays, cause):

@@ -12,10 +12,12 @@ import rmtsym as rs
 from rmtsym.report import folder
 from rmtsym.report.pdf import typeset
 from rmtsym.report.tables import typeset_table
+from rmtsym.report.templating import render
+from rmtsym.report.typeset import breakable
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
-AWKWARD = r"50% of A_b & C\input{x} é #1 $5 ~^ τ 中 n₁≳p⁻¹"
+AWKWARD = r"50% of A_b & C\input{x} é #1 $5 ~^ τ 中 n₁≳p⁻¹ --data"
 EVERYTHING = f"""
     text = {AWKWARD!r}
     x, y = sp.symbols("x y")
@@ -105,6 +107,21 @@ def test_a_short_table_is_never_split():
     style = resources.files("rmtsym.report").joinpath("templates/rmtsym.sty").read_bytes()
     found = pages(typeset({"paper.tex": paper.encode(), "rmtsym.sty": style}, "paper.tex")[0])
     assert {(page.count("Caption"), page.count("cell")) for page in found} == {(0, 0), (1, 6)}
+
+
+@pytest.mark.parametrize("kind", [str, rs.Prose])
+def test_an_option_is_set_in_typewriter_type_and_a_dash_is_not(kind):
+    text = kind("Give --data (--equal-norms), as on pages 1--2 -- or not.")
+    for source in render("paragraph.tex", text=text), breakable(text, 16):
+        assert re.findall(r"\\mbox\{\\texttt\{-\{\}-([a-z-]+)\}\}", source) == ["data", "equal-norms"]
+        assert "--" not in source and source.count("texttt") == 2
+
+
+def test_a_finding_rests_only_on_claims_of_its_own_derivation():
+    foreign, d = rs.Derivation("other").identity("one", "", lambda: (1, 1)), rs.Derivation("mine")
+    for record in lambda: d.covers("Eq. 1", foreign), lambda: d.erratum("E1", "", foreign, sides=lambda: (1, 2)):
+        with pytest.raises(rs.InputError, match="not a claim of mine"):
+            record()
 
 
 def test_without_tex_everything_else_is_written(rmtsym, derivation_file, tmp_path, without_tex):

@@ -269,6 +269,15 @@ def test_the_resolution_is_the_half_width_and_is_bought_while_cheap():
     assert only_result("exact", 3, chi_square, budget=100).deciding.calls == 100
 
 
+def test_beside_a_formula_near_zero_the_width_is_absolute():
+    result = only_result("exact", 3e-9, chi_square, budget=100)
+    low, high = result.deciding.interval
+    assert result.outcome == f"refuted at ±{(high - low) / 2:.2g} in absolute terms"
+    assert result.resolution == pytest.approx((high - low) / 2 / 3e-9)
+    unsettled = only_result("exact", 3e-9, lambda rng: rng.standard_normal(100), budget=10)
+    assert unsettled.outcome.startswith("inconclusive at ±0.1") and "give scale=" in unsettled.deciding.note
+
+
 @pytest.mark.parametrize("unit", [1e-150, 1, 100, -1e150])
 def test_a_rare_event_is_not_refuted_in_any_units(unit):
     def event(rng):

@@ -63,10 +63,6 @@ def _margins(method: Classifier, task: Task) -> np.ndarray:
     return np.array([1, -1]) * means / np.sqrt(variances)
 
 
-def _gaussian(method: Classifier, task: Task) -> np.ndarray:
-    return ndtr(-_margins(method, task))
-
-
 def _ridge(method: Classifier, task: Task) -> np.ndarray:
     seen = np.mean([ridge.observe(training, task.ridge) for training in task.folds.trainings()], axis=0)
     values = dict(zip([*ridge.OBSERVABLES, ridge_lda.n1, ridge_lda.n2], [*seen, *task.folds.sizes], strict=True))
@@ -128,7 +124,7 @@ def _lssvm(method: Classifier, task: Task) -> np.ndarray:
     except NotComputable as reason:
         raise NotComputable(str(reason).split(". ")[0]) from None
     limit = scores.MACHINE.limit(classes, _GAUSS).errors
-    return np.asarray(np.clip(_gaussian(method, task) + kept - limit, 0, 1))
+    return np.asarray(np.clip(ndtr(-_margins(method, task)) + kept - limit, 0, 1))
 
 
 def _centroid(method: Classifier, task: Task) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Repeated, stratified cross-validation in which every training set has the same sizes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -34,13 +35,11 @@ class Splits:
             tests.append(turned[: min(held, _MOST_TESTS)])
         return training, tests
 
-    def _splits(self) -> Iterator[tuple[Pair, Pair]]:
-        return (self._split(orders, fold) for orders in self.orders for fold in range(FOLDS))
-
     def errors(self, classify: Callable[[Pair, np.ndarray], np.ndarray]) -> tuple[np.ndarray, float]:
         """The error on each class, and the binomial standard error of their mean."""
         wrong, tried = ([np.zeros(len(points)) for points in self.classes] for _ in range(2))
-        for training, tests in self._splits():
+        for orders, fold in product(self.orders, range(FOLDS)):
+            training, tests = self._split(orders, fold)
             scores = classify(training, np.vstack([self.classes[a][tests[a]] for a in (0, 1)]))
             for a, signed in enumerate((scores[: len(tests[0])], -scores[len(tests[0]) :])):
                 wrong[a][tests[a]] += (signed < 0) + (signed == 0) / 2

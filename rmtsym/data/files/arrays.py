@@ -21,7 +21,7 @@ IDX = re.compile(r"[-.]idx\d-ubyte(\.gz)?$")
 def array_sheet(path: Path, suffix: str, options: Options) -> Sheet:
     """The file's one matrix, or the one named. A label or an identifier may name another array of the file."""
     with path.open("rb") as file:
-        several = _npz if suffix == ".npz" else _mat if suffix == ".mat" else _idx
+        several = npz_arrays if suffix == ".npz" else _mat if suffix == ".mat" else idx_arrays
         arrays = {path.stem: _read_npy(file)} if suffix == ".npy" else several(path)
     array = arrays.pop(name := _choose(arrays, options))
     beside = {extra: arrays.pop(extra) for extra in options.aside if extra in arrays}
@@ -72,7 +72,7 @@ def _choose(arrays: dict[str, np.ndarray], options: Options) -> str:
     return found[0]
 
 
-def _npz(path: Path | io.BytesIO) -> dict[str, np.ndarray]:
+def npz_arrays(path: Path | io.BytesIO) -> dict[str, np.ndarray]:
     with zipfile.ZipFile(path) as archive:
         check_size(sum(item.file_size for item in archive.infolist()), MAX_BYTES, "bytes, unpacked")
         return {name.removesuffix(".npy").strip(): _read_npy(archive.open(name)) for name in archive.namelist()}
@@ -96,21 +96,19 @@ def _mat(path: Path) -> dict[str, np.ndarray]:
     if done.returncode:
         said = done.stderr.decode("ascii", "replace").strip()
         raise InputError(said if said.startswith("it ") else "it is damaged, or is not a .mat file")
-    return _npz(io.BytesIO(done.stdout))
+    return npz_arrays(io.BytesIO(done.stdout))
 
 
-def _idx(path: Path) -> dict[str, np.ndarray]:
-    labels = labels_beside(path)
-    return {"images": read_idx(path)} | ({"labels": read_idx(labels)} if labels else {})
-
-
-def labels_beside(path: Path) -> Path | None:
+def idx_arrays(path: Path) -> dict[str, np.ndarray]:
     """MNIST keeps the labels of NAME-images-idx3-ubyte in NAME-labels-idx1-ubyte."""
     labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    return labels if labels != path and labels.is_file() else None
+    arrays = {"images": _read_idx(path)}
+    if labels != path and labels.is_file():
+        arrays["labels"] = _read_idx(labels)
+    return arrays
 
 
-def read_idx(path: Path) -> np.ndarray:
+def _read_idx(path: Path) -> np.ndarray:
     """MNIST's format: 0, 0, 8 for bytes, the number of axes, their big-endian lengths, and the entries."""
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         if file.read(3) != b"\0\0\x08":

@@ -13,7 +13,7 @@ from ...core.text import Prose
 from ..claims import Exact, Limit, Point
 from ..document import Document
 from .sentences import as_written, claim_name, mention, show_once, state_matrix
-from .witness import Checked, ClaimMaker, Values, Witness
+from .witness import Checked, ClaimMaker, Values, limit_witness
 
 # An overlap of 0 is checked against this, since a relative error would mean nothing.
 _OVERLAP_SCALE = 0.25
@@ -51,7 +51,7 @@ def check_equivalent(
     labels = written if symbol is None else [symbol] if isinstance(symbol, sp.Basic) else list(symbol)
     if len(labels) != len(limit.sources):
         raise InputError(f"symbol needs one name for each of the {len(limit.sources)} expressions; got {len(labels)}")
-    witness = Witness(limit.sources, values, at or {}, list)
+    witness = limit_witness(limit.sources, values, at or {}, list)
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
     claims, numbers = [], []
     for k, label in enumerate(labels):
@@ -117,7 +117,7 @@ def check_spikes(
         quantities["right-overlap"] = result.right_overlap(right)
         exprs += [result.matrix if (other := dual(result.matrix)) is None else other, right]
     shown = [*quantities.values(), *([] if strength is None else [result.threshold(strength)])]
-    witness = Witness(exprs, values, at or {}, _eigenpairs)
+    witness = limit_witness(exprs, values, at or {}, _eigenpairs)
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
     if show:
         state_matrix(self, result.matrix if matrix is result else sp.S(matrix))

@@ -1,6 +1,6 @@
 """Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ from ...core.latex import latex
 from ...core.results import Part, Result
 from ...core.steps import equation
 from ...core.text import Prose
-from ..claims import Exact, Point, arguments, claims_table
+from ..claims import Exact, Point, claims_table
 from ..document import Document
 from .sentences import claim_name, describe_values, mention
+from .witness import Values, Witness
 
 # One replicate is the mean and the variance of this many draws, which tames the tails of a high power.
 _GROUP = 32
@@ -39,7 +40,7 @@ class CheckedMoments(Result, _Triple):
 def check_moments(
     self: Document,
     expression: object,
-    values: Mapping[Any, Any] | Callable[..., Mapping[Any, Any]],
+    values: Values,
     *,
     name: str | None = None,
     symbol: sp.Basic | None = None,
@@ -56,15 +57,16 @@ def check_moments(
     from ...core.checks import check
     from ...core.operators import MeanOf, VarianceOf
     from ...core.scalars import split_conditions, tr
-    from ...numeric.evaluate import evaluate
     from ...symbolic.moments.expectations import expectation, variance
 
     expr, name = check(expression), name or claim_name(self, "moments")
     mean = expectation(expr, given)
     spread = expectation(tr(expr * expr.T), given) - tr(mean * mean.T) if expr.is_Matrix else variance(expr, given)
     moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
-    witness, at = _Witness(expr, values, given), at or {}
-    scales = {"mean": _SCALE * np.sqrt(_floats(evaluate(spread, witness.values(at))) / witness.size(at)), "variance": 0}
+    witness = Witness([expr], values if callable(values) else lambda: values, _grouped_moments, given=given)
+    at = at or {}
+    entries = int(witness.simulator(at).values.size(sp.Mul(*getattr(expr, "shape", ()))))
+    scales = {"mean": _SCALE * np.sqrt(_floats(witness.evaluate(spread, at)) / entries), "variance": 0}
     self.state_laws([sp.S(expression)])
     # The report gives the parameters in `at` itself, and they may be drawn anew.
     place = "" if at or over else describe_values(witness.values(at))
@@ -77,7 +79,7 @@ def check_moments(
         self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
 
         def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
-            return _floats(evaluate(formula, witness.values(point))).ravel()
+            return _floats(witness.evaluate(formula, point)).ravel()
 
         claims.append(
             self.exact(
@@ -96,34 +98,10 @@ def check_moments(
     return CheckedMoments(mean, None if expr.is_Matrix else spread, tuple(claims))
 
 
-class _Witness:
-    """The simulator of both claims, so that they share their draws."""
-
-    def __init__(self, expr: sp.Expr, values: Any, given: int | None) -> None:
-        self._expr, self._values, self._given = expr, values, given
-        self._last: tuple[Point, Any] | None = None
-
-    def values(self, point: Point) -> Mapping[Any, Any]:
-        return self._values(**arguments(self._values, point)) if callable(self._values) else self._values
-
-    def size(self, point: Point) -> int:
-        """The number of entries of the expression."""
-        return int(self._simulator(point).values.size(sp.Mul(*getattr(self._expr, "shape", ()))))
-
-    def _simulator(self, point: Point) -> Any:
-        from ...simulate.interpreter import Simulator
-
-        known = self._last[0] if self._last else None
-        if known is None or known.keys() != point.keys() or any(known[key] is not point[key] for key in point):
-            self._last = dict(point), Simulator([self._expr], self.values(point), self._given)
-        assert self._last
-        return self._last[1]
-
-    def __call__(self, rng: np.random.Generator, **point: Any) -> dict[str, np.ndarray]:
-        simulator = self._simulator(point)
-        groups = min(_MOST_GROUPS, 1 + simulator.batch() // _GROUP)
-        draws = simulator(groups * _GROUP, rng)[0].reshape(groups, _GROUP, -1)
-        return {"mean": draws.mean(axis=1), "variance": draws.var(axis=1, ddof=1)}
+def _grouped_moments(simulator: Any, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    groups = min(_MOST_GROUPS, 1 + simulator.batch() // _GROUP)
+    draws = simulator(groups * _GROUP, rng)[0].reshape(groups, _GROUP, -1)
+    return {"mean": draws.mean(axis=1), "variance": draws.var(axis=1, ddof=1)}
 
 
 def _floats(value: Any) -> np.ndarray:

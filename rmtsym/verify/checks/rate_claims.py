@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import gmpy2
 import sympy as sp
 
 from ...core.bounds import OfOrder
 from ...core.text import Prose
+from ...numeric.rates.moments import ExpansionMoments
 from ...symbolic.rates.region import HALF, RegionPoint, rational, to_mpq
 from ...symbolic.rates.results.notation import LATEX_NAMES, latex_power
 from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ..claims import Claim, Rate
 from ..document import Document
-from .rate_family import CONTEXT, Family, MomentsAtSize
+from .rate_family import Family
 from .rate_witness import Evaluated, Sampler, ScoreWitness
 
 _LARGE = 2**96
@@ -34,7 +36,7 @@ class RateClaims:
         self, derivation: Document, family: Family, name: str, sampler: Sampler | None, rests_on: Sequence[Claim]
     ) -> None:
         self.derivation, self.rates, self.family, self.name = derivation, family.rates, family, name
-        self.sampler, self.moments, self._simulates = sampler, tuple(rests_on), not rests_on
+        self.sampler, self.support, self._simulates = sampler, tuple(rests_on), not rests_on
         # Inverses cost more, and powers of a statistic have lighter tails in a higher dimension.
         self._sizes = (12, 24, 48, 96) if self.rates.expansion.lowering.inverts else (16, 32, 64, 128)
 
@@ -42,15 +44,14 @@ class RateClaims:
         """The moments for classes that differ in every way, and what follows from them for a classifier."""
         rates, point = self.rates, self.rates.leading.points[-1]
         witness = near = ScoreWitness(self.family, point, self.sampler)
+        add: Callable[..., Claim] = partial(self.derivation.limit, sizes=self._sizes)
         if self._is_polynomial():
+            add = partial(self.derivation.exact, at={"p": self._sizes[0]})
             # Classes as far apart as they can be give every term of an exact formula its weight.
             gap = (2 * HALF,) * 2 if rates.problem.classes.differ else ()
             witness = ScoreWitness(self.family, RegionPoint.of(HALF, *gap), self.sampler)
         means, variances = near.counts
-        add: Callable[..., Claim] = partial(self.derivation.limit, sizes=self._sizes)
-        if self._is_polynomial():
-            add = partial(self.derivation.exact, at={"p": self._sizes[0]})
-        self.moments = tuple(
+        self.support = tuple(
             add(f"{self.name}.{name}", Prose(f"{_STANDARDISED} {name} {value}."), [value] * count, witness,
                 observe=name, scale=1, cost=_COST)
             for name, value, count in (("mean", 0, means), ("variance", 1, variances))
@@ -85,10 +86,10 @@ class RateClaims:
                 observe=label, scale=1, approximate=True, tolerance=margin, cost=_SUPPORT,
             )  # fmt: skip
 
-    def _support(self, quantity: str, regime: Regime) -> tuple[Claim, ...]:
+    def _axis_support(self, quantity: str, regime: Regime) -> tuple[Claim, ...]:
         """What a slope on one axis rests on: the moments in general, and those with that quantity alone."""
         if not self._simulates:
-            return self.moments
+            return self.support
         witness = ScoreWitness(self.family, regime.point, self.sampler)
         means, variances = witness.counts
         statement = Prose(f"{_STANDARDISED} mean 0 and variance 1 at {regime.latex_where} alone.")
@@ -98,8 +99,8 @@ class RateClaims:
         for p in self._sizes:
             if self.family.has_converged(regime.point, p):
                 options |= {"at": {"p": p}, "approximate": True, "tolerance": _MARGIN}
-                return *self.moments, self.derivation.exact(*claim, **options)
-        return *self.moments, self.derivation.limit(*claim, sizes=self._sizes, **options)
+                return *self.support, self.derivation.exact(*claim, **options)
+        return *self.support, self.derivation.limit(*claim, sizes=self._sizes, **options)
 
     def _is_polynomial(self) -> bool:
         """Whether the concrete statistic has exact moments. Only a symbolic kernel can make that differ."""
@@ -116,10 +117,10 @@ class RateClaims:
             if rate is None:
                 top = [min(rational(rates.expansion.largest_mu), 1) - sp.Rational(1, 8), sp.Rational(7, 8), 1][axis]
                 regime = rates.at(**{quantity: top})
-                yield quantity, self.ratio(quantity, regime, self._support(quantity, regime))
+                yield quantity, self.ratio(quantity, regime, self._axis_support(quantity, regime))
                 continue
             statement = rf"Signal and noise are of one order at ${LATEX_NAMES[quantity]} \asymp {latex_power(rate)}$."
-            rests_on = self._support(quantity, Regime(rates.expansion, _on_axis(axis, rate)))
+            rests_on = self._axis_support(quantity, Regime(rates.expansion, _on_axis(axis, rate)))
             yield quantity, self._slope(quantity, statement, 0, self._snr(_on_axis(axis, rate)), rests_on)
             self.ratio(f"{quantity}.below", rates.at(**{quantity: rate - sp.Rational(1, 8)}), rests_on)
 
@@ -134,8 +135,10 @@ class RateClaims:
 
     def _snr(self, point: RegionPoint) -> Callable[[int], sp.Expr]:
         def formula(p: int) -> sp.Expr:
-            numbers = self.family.numbers(point, p)
-            return sp.Float(abs(numbers.signal) / numbers.noise, 30) if numbers.signal else sp.S.Zero
+            moments = self.family.moments(point, p)
+            if not moments.signal:
+                return sp.S.Zero
+            return sp.sqrt(sp.Float(rational(moments.signal**2 / max(moments.variances)), 30))
 
         return formula
 
@@ -156,8 +159,8 @@ class RateClaims:
         def sides() -> tuple[list[float], list[float]]:
             ratios = []
             for point in rates.leading.points:
-                numbers, evaluate = family.numbers(point, _LARGE), family.evaluator(point, _LARGE)
-                for formula, value, scale in _compared(rates, numbers):
+                moments, evaluate = family.moments(point, _LARGE), family.evaluator(point, _LARGE)
+                for formula, value, scale in _compared(rates, moments):
                     ratios.append(float(1 + (_number(family.concrete(sp.S(formula)), evaluate) - value) / scale))
             return ratios, [1.0] * len(ratios)
 
@@ -181,27 +184,27 @@ class RateClaims:
             self.derivation.erratum(label, text, corrected, exponent=0, formula=self._snr(point), **where)
 
 
-def _compared(formulas: RateFormulas, numbers: MomentsAtSize) -> Iterator[tuple[sp.Expr, Any, Any]]:
+def _compared(formulas: RateFormulas, moments: ExpansionMoments) -> Iterator[tuple[sp.Expr, Any, Any]]:
     """Each leading term, the finite-p value that it stands for, and the scale on which they must agree."""
-    level = max(abs(numbers.signal), numbers.noise)
-    yield formulas.signal, numbers.signal, level
-    yield from ((*pair, numbers.noise**2) for pair in zip(formulas.variances, numbers.variances, strict=True))
+    level = max(abs(moments.signal), gmpy2.sqrt(max(moments.variances)))
+    yield formulas.signal, moments.signal, level
+    yield from ((*pair, max(moments.variances)) for pair in zip(formulas.variances, moments.variances, strict=True))
     if formulas.means is None:
         return
-    yield formulas.bias, numbers.bias, max(level, abs(numbers.bias))
-    yield formulas.threshold, numbers.bias, level
+    yield formulas.bias, moments.bias, max(level, abs(moments.bias))
+    yield formulas.threshold, moments.bias, level
     for a, sign in enumerate((1, -1)):
-        yield formulas.means[a], numbers.bias + sign * numbers.signal / 2, level
-        for errors, shift in ((formulas.errors, sign * numbers.bias), (formulas.best_errors, 0)):
+        yield formulas.means[a], moments.bias + sign * moments.signal / 2, level
+        for errors, shift in ((formulas.errors, sign * moments.bias), (formulas.best_errors, 0)):
             if errors is not None:
-                margin = (numbers.signal / 2 + shift) / CONTEXT.sqrt(numbers.variances[a])
+                margin = (moments.signal / 2 + shift) / gmpy2.sqrt(moments.variances[a])
                 yield errors[a], math.erfc(margin / 2**0.5) / 2, 1
 
 
 def _number(formula: sp.Expr, evaluate: Callable[[sp.Expr], Any]) -> Any:
     """A normal tail is taken in doubles, since one whose margin grows with p would be too small to hold exactly."""
     scale, rest = formula.as_coeff_Mul()
-    return float(scale) * math.erfc(evaluate(rest.args[0])) if isinstance(rest, sp.erfc) else evaluate(formula)
+    return float(scale) * math.erfc(evaluate(rest.args[0])) if isinstance(rest, sp.erfc) else to_mpq(evaluate(formula))
 
 
 def _on_axis(axis: int, exponent: sp.Rational) -> RegionPoint:

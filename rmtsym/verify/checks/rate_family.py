@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import mpmath
 import numpy as np
 import sympy as sp
 
@@ -34,21 +33,6 @@ _TRACELESS = sp.Matrix([[R(1, 2), R(1, 6)], [R(1, 6), -R(1, 2)]])
 _MEAN = sp.Matrix([1, R(1, 2)])
 _DERIVATIVES = (1, -R(1, 2), 1, R(1, 8), R(1, 16), R(1, 64), R(1, 128), R(1, 256), R(1, 512), R(1, 1024), R(1, 2048))
 _CHEAP = 40_000
-CONTEXT = mpmath.MPContext()
-CONTEXT.dps = DIGITS
-
-
-class MomentsAtSize(NamedTuple):
-    """Finite-p moments, as mpmath numbers."""
-
-    means: list[Any]
-    variances: list[Any]
-    signal: Any
-    bias: Any
-
-    @property
-    def noise(self) -> Any:
-        return CONTEXT.sqrt(max(self.variances))
 
 
 class Family:
@@ -59,7 +43,7 @@ class Family:
 
     def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Any], extra: int) -> None:
         self.rates, self.constants, self.functions, self.extra = rates, constants, functions, extra
-        self.numbers = cache(self._numbers)
+        self.moments = cache(self._moments)
 
     def concrete(self, expr: sp.Basic) -> Any:
         """`expr` with a concrete function for each symbolic kernel."""
@@ -104,8 +88,8 @@ class Family:
         """Whether the last degree of the expansion changes the moments little, in this dimension."""
         if self.expansion.is_exact or len(self._expansions) < 2:
             return self.expansion.is_exact
-        totals = self._totals(point, p)
-        return ExpansionMoments(self.expansion, totals).change(ExpansionMoments(self._expansions[-2], totals)) <= 1
+        moments = self.moments(point, p)
+        return moments.change(ExpansionMoments(self._expansions[-2], moments.evaluator)) <= 1
 
     def blocks(self, point: RegionPoint, p: int) -> dict[Any, Any]:
         """A number for each scalar and a block for each matrix."""
@@ -141,12 +125,8 @@ class Family:
                 values[key] = np.kron(pattern, np.array(block, dtype=float))
         return values
 
-    def evaluator(self, point: RegionPoint, p: int) -> Callable[[sp.Expr], Any]:
+    def evaluator(self, point: RegionPoint, p: int) -> Callable[[sp.Expr], sp.Rational]:
         """A function from formulas to their values. A matrix that stands in as fixed gets one of its values."""
-        exactly = self._exactly(point, p)
-        return lambda formula: real(exactly(formula))
-
-    def _exactly(self, point: RegionPoint, p: int) -> Callable[[sp.Expr], sp.Rational]:
         values = {
             key: Blocks([block.tolist() if block.is_square else list(block)], [p // 2])
             if isinstance(block, sp.Matrix)
@@ -156,23 +136,15 @@ class Family:
         run = Substitution(resolve(sp.Tuple(*values), values), _digits(p), in_doubles=False)
         return lambda formula: run.scalar(_with_fixed_scatters(formula))
 
-    def _totals(self, point: RegionPoint, p: int) -> PolyEvaluator:
-        evaluate = self._exactly(point, p)
-        return PolyEvaluator(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
-
-    def _numbers(self, point: RegionPoint, p: int) -> MomentsAtSize:
-        found = ExpansionMoments(self.expansion, self._totals(point, p))
-        means, variances = (list(map(real, numbers)) for numbers in (found.means, found.variances))
-        return MomentsAtSize(means, variances, real(found.signal), real(found.bias))
+    def _moments(self, point: RegionPoint, p: int) -> ExpansionMoments:
+        evaluate = self.evaluator(point, p)
+        totals = PolyEvaluator(lambda formula: evaluate(self.concrete(formula)), digits=_digits(p))
+        return ExpansionMoments(self.expansion, totals)
 
 
 def _digits(p: int) -> int:
     """Terms may cancel to a power of p, so the digits grow with those of p."""
     return DIGITS * max(1, p.bit_length() // 96)
-
-
-def real(fraction: Any) -> Any:
-    return CONTEXT.mpf(int(fraction.numerator)) / int(fraction.denominator)
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -22,17 +22,11 @@ from ...symbolic.rates.vertices import free_point
 from .rate_family import Family
 
 Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
+# Draws with one training set in each row.
 Draw = Callable[[np.random.Generator], np.ndarray]
 
 # One replicate averages this many independent training sets, each with this many new points.
 _GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 16, 256
-
-
-class StandardisedDraws(NamedTuple):
-    """Standardised draws, one training set in each row, and which of their moments are claimed."""
-
-    draw: Draw
-    has_variance: bool = True
 
 
 class ScoreWitness:
@@ -40,13 +34,13 @@ class ScoreWitness:
 
     def __init__(self, family: Family, point: RegionPoint, sampler: Sampler | None) -> None:
         self.family, self.point, self.sampler = family, point, sampler
-        self._probes: dict[int, list[StandardisedDraws]] = {}
+        self._probes: dict[int, list[Draw]] = {}
 
     def __call__(self, rng: np.random.Generator, p: int) -> dict[str, np.ndarray]:
         if p not in self._probes:
             self._probes[p] = self._make(p)
-        draws = _grouped([probe.draw(rng) for probe in self._probes[p]])
-        spread = [z for z, probe in zip(draws, self._probes[p], strict=True) if probe.has_variance]
+        draws = _grouped([draw(rng) for draw in self._probes[p]])
+        spread = draws[: self.counts[1]]
         means, variances = [z.mean(axis=1) for z in draws], [(z**2).mean(axis=1) for z in spread]
         return {
             "mean": np.stack(means, axis=1),
@@ -57,10 +51,10 @@ class ScoreWitness:
 
     @property
     def counts(self) -> tuple[int, int]:
-        """How many means and variances are claimed."""
+        """How many means and variances are claimed. The last draw of a clustering is a contrast, with a mean only."""
         return (6, 5) if isinstance(self.family.rates.problem, Clustering) else (2, 2)
 
-    def _make(self, p: int) -> list[StandardisedDraws]:
+    def _make(self, p: int) -> list[Draw]:
         family, problem = self.family, self.family.rates.problem
         values, expressions = family.arrays(self.point, p), list(map(family.concrete, problem.expressions))
         if isinstance(problem, Clustering):
@@ -74,21 +68,19 @@ class ScoreWitness:
             totals = [sum(map(Poly.product, terms), Poly()) for terms in expansion.variance_terms]
             means, variances = (list(map(express, polys)) for polys in (expansion.means, totals))
         else:
-            means, variances = (list(map(float, numbers)) for numbers in family.numbers(self.point, p)[:2])
+            moments = family.moments(self.point, p)
+            means, variances = list(map(float, moments.means)), list(map(float, moments.variances))
         return [
-            StandardisedDraws(
-                _sampled(self.sampler, problem, mean, variance, given, label)
-                if self.sampler and not expansion.stands_in
-                else _drawn(expressions, mean, variance, given, label)
-            )
+            _sampled(self.sampler, problem, mean, variance, given, label)
+            if self.sampler and not expansion.stands_in
+            else _drawn(expressions, mean, variance, given, label)
             for mean, variance, (label, given) in zip(means, variances, cases, strict=True)
         ]
 
-    def _pair_probes(
-        self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int
-    ) -> list[StandardisedDraws]:
+    def _pair_probes(self, problem: Clustering, kernels: list[sp.Expr], values: dict[Any, Any], p: int) -> list[Draw]:
         """A double difference of a kernel removes everything but its degenerate part."""
-        numbers, n = self.family.numbers(self.point, p), float(problem.size.xreplace(values))
+        moments, n = self.family.moments(self.point, p), float(problem.size.xreplace(values))
+        variances = list(map(float, moments.variances))
 
         def entry(pair: int, *names: str) -> sp.Expr:
             labels = problem.pairs[pair]
@@ -97,22 +89,18 @@ class ScoreWitness:
             return kernels[pair].xreplace(dict(zip(free, points, strict=True)))
 
         probes = []
-        for pair, variance in enumerate(numbers.variances[:3]):
+        for pair, variance in enumerate(variances[:3]):
             twice = entry(pair, "u", "v") - entry(pair, "u", "y") - entry(pair, "w", "v") + entry(pair, "w", "y")
-            probes.append(StandardisedDraws(_drawn([twice], 0, 4 * float(variance) / n, values, None)))
+            probes.append(_drawn([twice], 0, 4 * variance / n, values, None))
         # The same with the other point's class changed adds the part that tilts the eigenvector.
         ends = [("v", "u"), ("y", "u")], [("u", "v"), ("u", "y")]
         for pair, (one, other) in enumerate(ends):
             twice = entry(pair, *one) - entry(pair + 1, *one) - entry(pair, *other) + entry(pair + 1, *other)
-            variance = 2 * sum(numbers.variances[pair : pair + 2]) / n + 2 * numbers.variances[3 + pair] / n**2
-            probes.append(StandardisedDraws(_drawn([twice], 0, float(variance), values, None)))
+            variance = 2 * sum(variances[pair : pair + 2]) / n + 2 * variances[3 + pair] / n**2
+            probes.append(_drawn([twice], 0, variance, values, None))
         crossed = entry(1, "u", "v") + entry(1, "v", "u")
         contrast = entry(0, "u", "v") + entry(2, "u", "v") - crossed
-        scale = 4 * float(max(numbers.variances[:3])) / n
-        return [
-            *probes,
-            StandardisedDraws(_drawn([contrast], float(numbers.signal) / n, scale, values, None), has_variance=False),
-        ]
+        return [*probes, _drawn([contrast], float(moments.signal) / n, 4 * max(variances[:3]) / n, values, None)]
 
 
 class Evaluated:

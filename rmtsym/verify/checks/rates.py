@@ -79,9 +79,9 @@ def check_rates(
         regime = rates.at(**point)
         if not isinstance(regime.snr, sp.Expr):
             raise InputError(f"there is nothing to claim at {regime.where}: the ratio is {regime.snr.explain()}")
-        further.append(claims.ratio(f"snr{i}", regime, claims.moments))
+        further.append(claims.ratio(f"snr{i}", regime, claims.support))
     claims.leading_terms()
     for quantity, exponent in printed.items():
         if quantity in minimal and exponent != rates.minimal[quantity]:
             claims.erratum(quantity, exponent, minimal[quantity], errata.get(quantity))
-    return CheckedRates(claims.moments, minimal, tuple(further), tuple(self.claims[first:]))
+    return CheckedRates(claims.support, minimal, tuple(further), tuple(self.claims[first:]))

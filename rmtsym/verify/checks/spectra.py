@@ -1,7 +1,7 @@
 """Claims about a limiting spectrum, checked on the eigenvalues of the expression itself."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...core.text import Prose
 from ..claims import Exact, Point
 from ..document import Document
 from .sentences import claim_name, show_once, state_matrix
-from .witness import Checked, ClaimMaker, Values, Witness
+from .witness import Checked, ClaimMaker, Values, limit_witness
 
 # The distribution function is checked at these quantiles of the density, to a share of the mass.
 _LEVELS = np.array([0.03, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.97])
@@ -41,36 +41,35 @@ def check_spectrum(
 
     result = matrix if isinstance(matrix, MatrixSpectrum) else spectrum(matrix)
     name = name or claim_name(self, "spectrum")
-    witness = Witness([result.matrix], values, at or {}, lambda arrays: _eigenvalues(arrays[0]))
+    witness = limit_witness([result.matrix], values, at or {}, lambda arrays: _eigenvalues(arrays[0]))
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
+    # The probes are those of the largest p, at every p.
+    largest = {"p": plan.first["p"]} if plan.grows else {}
 
     @lru_cache(maxsize=16)
-    def law(*items: tuple[str, Any]) -> Any:
-        return result.at(witness.values(dict(items)))
+    def law(**point: Any) -> Any:
+        return result.at(witness.values(point))
 
     @lru_cache(maxsize=16)
-    def probes(*items: tuple[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Real points, complex points, and the size of the transform there. They are the same at every p."""
-        limit = law(*sorted({**dict(items), **({"p": plan.first["p"]} if plan.grows else {})}.items()))
+    def probes(**point: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Real points, complex points, and the size of the transform there."""
+        limit = law(**point)
         x = limit.density_quantile(_LEVELS)
         z = x[1::2] + 0.25j * (x[-2] - x[1])
         return x, z, abs(limit.stieltjes(z))
 
-    def where(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return probes(*sorted((key, value) for key, value in point.items() if key != "p"))
-
     def distribution(**point: Any) -> Any:
-        return law(*sorted(point.items())).cdf(where(point)[0])
+        return law(**point).cdf(probes(**point | largest)[0])
 
     def shares(draws: np.ndarray, **point: Any) -> Any:
-        return (draws.real[:, :, None] <= where(point)[0]).mean(axis=1)
+        return (draws.real[:, :, None] <= probes(**point | largest)[0]).mean(axis=1)
 
     def transform(**point: Any) -> Any:
-        _, z, moduli = where(point)
-        return _parts(law(*sorted(point.items())).stieltjes(z) / moduli)
+        _, z, moduli = probes(**point | largest)
+        return _parts(law(**point).stieltjes(z) / moduli)
 
     def traces(draws: np.ndarray, **point: Any) -> Any:
-        _, z, moduli = where(point)
+        _, z, moduli = probes(**point | largest)
         return _parts((1 / (draws[:, :, None] - z)).mean(axis=1) / moduli)
 
     claims = (
@@ -80,8 +79,7 @@ def check_spectrum(
     if show:
         state_matrix(self, result.matrix if matrix is result else sp.S(matrix))
         show_once(self, result.steps)
-        first = plan.first
-        _present(self, name, lambda: law(*sorted(first.items())), lambda rng: witness(rng, **first), plan.place)
+        _present(self, name, partial(law, **plan.first), partial(witness, **plan.first), plan.place)
     return Checked(result, claims)
 
 

@@ -1,5 +1,6 @@
-"""What the claims about limits share: draws of the user's own expression, at sizes that grow or stay fixed."""
+"""Draws of the user's own expression, and the claims about its limits, at sizes that grow or stay fixed."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,13 +13,14 @@ from ...core.laws import Atoms
 from ...core.results import Part, Result
 from ...core.text import Prose
 from ...core.values import Blocks, resolve
-from ..claims import Exact, Point, arguments, claims_table
+from ..claims import Exact, Point, arguments, claims_table, same_point
 from ..document import Document
 from .sentences import describe_values
 
 Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
 
 _DRAWS = 4
+_KEPT_SIMULATORS = 9
 # The interpreter does more with its random numbers than one product and one factorisation.
 _COST = 3
 # The smallest size is the first of these that suits the values. Rounding would add a bias that jumps from size to size.
@@ -38,23 +40,27 @@ class Checked(Result, _Pair):
 
 
 class Witness:
-    """The simulator of several claims, so that they share their draws. `read` turns arrays into what is claimed.
+    """The simulator of several claims, so that they share their draws. ``draw(simulator, rng)`` gives what is claimed.
 
     A claim calls its size p. `size` is the name that the expressions give it, or None if the values fix every size.
     """
 
     def __init__(
-        self, exprs: Sequence[Any], values: Values, at: Point, read: Callable[[list[np.ndarray]], Any]
+        self,
+        exprs: Sequence[Any],
+        values: Values,
+        draw: Callable[[Any, np.random.Generator], Any],
+        size: str | None = None,
+        given: int | None = None,
     ) -> None:
-        self._exprs, self._values, self._read = list(exprs), values, read
-        self._simulators: dict[str, Any] = {}
-        self.size = self._open_size(at)
+        self._exprs, self._values, self._draw, self.size, self._class = list(exprs), values, draw, size, given
+        self._simulators: deque[tuple[Point, Any]] = deque(maxlen=_KEPT_SIMULATORS)
 
     def values(self, point: Point) -> Mapping[Any, Any]:
         if self.size is None:
-            return self._given(point)
+            return _values_at(self._values, point)
         others = {name: value for name, value in point.items() if name != "p"}
-        values = self._given(others | {self.size: point["p"]})
+        values = _values_at(self._values, others | {self.size: point["p"]})
         return values if self.size in map(_name, values) else {**values, self.size: point["p"]}
 
     def evaluate(self, result: Any, point: Point) -> Any:
@@ -74,32 +80,23 @@ class Witness:
             return False
         return all(np.allclose(count, np.round(count)) for count in counts)
 
-    def __call__(self, rng: np.random.Generator, **point: Any) -> Any:
+    def simulator(self, point: Point) -> Any:
         from ...simulate.interpreter import Simulator
 
-        key = repr(point)
-        if key not in self._simulators:
-            self._simulators = dict(list(self._simulators.items())[-8:])
-            self._simulators[key] = Simulator(self._exprs, self.values(point))
-        return self._read(self._simulators[key](_DRAWS, rng))
+        for known, simulator in self._simulators:
+            if same_point(known, point):
+                return simulator
+        self._simulators.append((point, simulator := Simulator(self._exprs, self.values(point), self._class)))
+        return simulator
 
-    def _given(self, point: Point) -> Mapping[Any, Any]:
-        """A mapping takes the parameters of the point as further values, by name."""
-        return self._values(**arguments(self._values, point)) if callable(self._values) else {**self._values, **point}
+    def __call__(self, rng: np.random.Generator, **point: Any) -> Any:
+        return self._draw(self.simulator(point), rng)
 
-    def _open_size(self, at: Point) -> str | None:
-        whole = sp.Tuple(*self._exprs)
-        matrices = [node for node in nodes(whole) if node.is_Matrix]
-        names = {symbol.name for size in _sizes(whole) for symbol in size.free_symbols}
-        if callable(self._values) and (taken := arguments(self._values, dict.fromkeys(names | {"p"})).keys() - at):
-            return _only(taken)
-        given = {_name(key): value for key, value in self._given(at).items()}
-        arrays = {name for name, value in given.items() if isinstance(value, Blocks) or np.ndim(value)}
-        implied = sp.Tuple(*(size for node in matrices if getattr(node, "name", "") in arrays for size in node.shape))
-        formulas = sp.Tuple(*(value for value in given.values() if isinstance(value, sp.Expr)))
-        names |= {symbol.name for symbol in formulas.free_symbols}
-        names -= given.keys() | {symbol.name for symbol in implied.free_symbols}
-        return _only(names) if names else None
+
+def limit_witness(exprs: Sequence[Any], values: Values, at: Point, read: Callable[[list[np.ndarray]], Any]) -> Witness:
+    """`read` turns a few draws of each expression into what is claimed."""
+    size = _open_size(sp.Tuple(*exprs), values, at)
+    return Witness(exprs, values, lambda simulator, rng: read(simulator(_DRAWS, rng)), size)
 
 
 class ClaimMaker:
@@ -131,6 +128,25 @@ class ClaimMaker:
         return add(
             name, text, predict, self._witness, observe=observe, tolerance=tolerance, scale=scale, **self._options
         )
+
+
+def _values_at(values: Values, point: Point) -> Mapping[Any, Any]:
+    """A mapping takes the parameters of the point as further values, by name."""
+    return values(**arguments(values, point)) if callable(values) else {**values, **point}
+
+
+def _open_size(whole: sp.Tuple, values: Values, at: Point) -> str | None:
+    matrices = [node for node in nodes(whole) if node.is_Matrix]
+    names = {symbol.name for size in _sizes(whole) for symbol in size.free_symbols}
+    if callable(values) and (taken := arguments(values, dict.fromkeys(names | {"p"})).keys() - at):
+        return _only(taken)
+    given = {_name(key): value for key, value in _values_at(values, at).items()}
+    arrays = {name for name, value in given.items() if isinstance(value, Blocks) or np.ndim(value)}
+    implied = sp.Tuple(*(size for node in matrices if getattr(node, "name", "") in arrays for size in node.shape))
+    formulas = sp.Tuple(*(value for value in given.values() if isinstance(value, sp.Expr)))
+    names |= {symbol.name for symbol in formulas.free_symbols}
+    names -= given.keys() | {symbol.name for symbol in implied.free_symbols}
+    return _only(names) if names else None
 
 
 def _sizes(expr: sp.Basic) -> set[sp.Expr]:
