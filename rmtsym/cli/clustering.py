@@ -45,9 +45,20 @@ def clustering(
     f = numbers(kernel, "kernel") if "," in kernel and "t" not in kernel.replace("sqrt", "") else kernel
     counts, levels = numbers(sizes, "sizes"), numbers(covariance, "covariance")
     model = KernelClustering(
-        f, dimension, counts, mean_gap2, trace, square, levels, equal_norms, matrix,
-        argument=argument, regime=regime, end=end, approximate=approximate,
-    )  # fmt: skip
+        f,
+        dimension,
+        counts,
+        mean_gap2,
+        trace,
+        square,
+        levels,
+        equal_norms,
+        matrix,
+        argument=argument,
+        regime=regime,
+        end=end,
+        approximate=approximate,
+    )
     # Values at typical norms are no limits, and get a few digits only.
     precision = 15 if digits is None and not model.depends_on_norms else digits
     quantities: dict[str, Callable[[int | None], object]] = {

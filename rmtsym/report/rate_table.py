@@ -53,11 +53,16 @@ def lines_of(derivation: Derivation) -> list[RateLine]:
 
     return [
         RateLine(
-            derivation.name, derivation.place, row.method, texts(row.derived), texts(row.printed), row.note,
+            derivation.name,
+            derivation.place,
+            row.method,
+            texts(row.derived),
+            texts(row.printed),
+            row.note,
             "" if row.result is None else str(row.result),
         )
         for row in derivation.rate_rows
-    ]  # fmt: skip
+    ]
 
 
 def rate_lines(target: Target, settings: Settings, progress: Progress) -> list[RateLine]:

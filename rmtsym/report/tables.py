@@ -38,10 +38,15 @@ def typeset_table(table: Table, rows: Sequence[Sequence[Any]], *labels: str) -> 
         for width, wanted in zip(widths, natural, strict=True)
     )
     return render(
-        "table.tex", table=table, rows=rows, labels=list(map(Markup, labels)), layout=Markup(layout), long=long,
+        "table.tex",
+        table=table,
+        rows=rows,
+        labels=list(map(Markup, labels)),
+        layout=Markup(layout),
+        long=long,
         width=f"{TEXT_WIDTH * sum(widths) / _PAGE if long or wraps else 0:.2f}in",
         tall=height > len(rows) or any(isinstance(value, sp.Basic) for row in rows for value in row),
-    )  # fmt: skip
+    )
 
 
 def _widths(columns: Sequence[Sequence[Any]], natural: list[int]) -> list[float]:

@@ -34,9 +34,16 @@ class Checker:
                 evidence = [replace(found, verdict="inconclusive", note=note) for found in evidence]
             verdict = combined(found.verdict for found in evidence)
             self._results[claim] = ClaimResult(
-                claim.id, claim.kind, claim.statement, verdict, claim.expected, claim.tolerance, evidence,
-                self._command(claim), claim.approximate,
-            )  # fmt: skip
+                claim.id,
+                claim.kind,
+                claim.statement,
+                verdict,
+                claim.expected,
+                claim.tolerance,
+                evidence,
+                self._command(claim),
+                claim.approximate,
+            )
         return self._results[claim]
 
     def _identity(self, claim: Identity) -> list[Evidence]:

@@ -133,9 +133,16 @@ class Document(Result):
         for doubles, and takes in all but the last three digits of longer numbers.
         """
         return self._add(
-            Identity, name, statement, sides=sides, at=at, over=over, scale=scale,
-            tolerance=1e-9 if tolerance is None else tolerance, fixed_tolerance=tolerance is not None,
-        )  # fmt: skip
+            Identity,
+            name,
+            statement,
+            sides=sides,
+            at=at,
+            over=over,
+            scale=scale,
+            tolerance=1e-9 if tolerance is None else tolerance,
+            fixed_tolerance=tolerance is not None,
+        )
 
     def exact(
         self,
@@ -158,10 +165,20 @@ class Document(Result):
         The calls of `simulate` follow from its noise and its `cost`, unless `budget` caps them.
         """
         return self._add(
-            Exact, name, statement, predict=predict, simulate=simulate, observe=observe,
-            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            Exact,
+            name,
+            statement,
+            predict=predict,
+            simulate=simulate,
+            observe=observe,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            scale=scale,
+            approximate=approximate,
+            budget=budget,
             cost=cost * self.cost,
-        )  # fmt: skip
+        )
 
     def limit(
         self,
@@ -182,10 +199,21 @@ class Document(Result):
     ) -> Limit:
         """Claim that the mean of ``simulate(rng, p, ...)`` tends to `predict`, which may itself depend on ``p``."""
         return self._add(
-            Limit, name, statement, predict=predict, simulate=simulate, observe=observe, sizes=sizes,
-            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            Limit,
+            name,
+            statement,
+            predict=predict,
+            simulate=simulate,
+            observe=observe,
+            sizes=sizes,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            scale=scale,
+            approximate=approximate,
+            budget=budget,
             cost=cost * self.cost,
-        )  # fmt: skip
+        )
 
     def rate(
         self,
@@ -206,9 +234,18 @@ class Document(Result):
         If `approximate`, its slope need only be within `tolerance` of the exponent, which admits a logarithm.
         """
         return self._add(
-            Rate, name, statement, exponent=exponent, formula=formula, rests_on=rests_on, sizes=sizes,
-            at=at, over=over, tolerance=tolerance, approximate=approximate,
-        )  # fmt: skip
+            Rate,
+            name,
+            statement,
+            exponent=exponent,
+            formula=formula,
+            rests_on=rests_on,
+            sizes=sizes,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            approximate=approximate,
+        )
 
     def erratum(
         self,

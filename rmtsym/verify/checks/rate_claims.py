@@ -52,17 +52,29 @@ class RateClaims:
             witness = ScoreWitness(self.family, RegionPoint.of(HALF, *gap), self.sampler)
         means, variances = near.counts
         self.support = tuple(
-            add(f"{self.name}.{name}", Prose(f"{_STANDARDISED} {name} {value}."), [value] * count, witness,
-                observe=name, scale=1, cost=_COST)
+            add(
+                f"{self.name}.{name}",
+                Prose(f"{_STANDARDISED} {name} {value}."),
+                [value] * count,
+                witness,
+                observe=name,
+                scale=1,
+                cost=_COST,
+            )
             for name, value, count in (("mean", 0, means), ("variance", 1, variances))
-        )  # fmt: skip
+        )
         law = law and rates.errors is not None
         if law:
             statement = "Near its minimal rates the score is Gaussian: 31.7% of it lies beyond one standard deviation."
             self.derivation.limit(
-                f"{self.name}.gaussian", statement, _BEYOND_ONE_DEVIATION, near,
-                observe="tails", sizes=self._sizes, cost=_COST,
-            )  # fmt: skip
+                f"{self.name}.gaussian",
+                statement,
+                _BEYOND_ONE_DEVIATION,
+                near,
+                observe="tails",
+                sizes=self._sizes,
+                cost=_COST,
+            )
         if rates.means is not None and not rates.expansion.stands_in:
             self._evaluated(point, law)
 
@@ -82,9 +94,16 @@ class RateClaims:
         }
         for label, (statement, predicted, margin) in list(claims.items())[: 2 + law]:
             self.derivation.exact(
-                f"{self.name}.{label}", statement, predicted, witness,
-                observe=label, scale=1, approximate=True, tolerance=margin, cost=_SUPPORT,
-            )  # fmt: skip
+                f"{self.name}.{label}",
+                statement,
+                predicted,
+                witness,
+                observe=label,
+                scale=1,
+                approximate=True,
+                tolerance=margin,
+                cost=_SUPPORT,
+            )
 
     def _axis_support(self, quantity: str, regime: Regime) -> tuple[Claim, ...]:
         """What a slope on one axis rests on: the moments in general, and those with that quantity alone."""
@@ -146,9 +165,14 @@ class RateClaims:
         self, label: str, statement: str, exponent: Any, formula: Callable[[int], sp.Expr], rests_on: Sequence[Claim]
     ) -> Rate:
         return self.derivation.rate(
-            f"{self.name}.{label}", Prose(statement), exponent, formula,
-            rests_on=rests_on, sizes=(2**64, 2**80, _LARGE), tolerance=_SLOPE_TOLERANCE,
-        )  # fmt: skip
+            f"{self.name}.{label}",
+            Prose(statement),
+            exponent,
+            formula,
+            rests_on=rests_on,
+            sizes=(2**64, 2**80, _LARGE),
+            tolerance=_SLOPE_TOLERANCE,
+        )
 
     def leading_terms(self) -> None:
         """The printed formulas against the finite-p ones, where each quantity is at its minimal rate."""
