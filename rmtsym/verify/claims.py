@@ -95,7 +95,7 @@ class Exact(Claim):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Limit(Exact):
+class Limiting(Exact):
     """As `Exact`, in the limit of large p."""
 
     kind = "limit"

@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..core.named import defined
 from ..core.results import Part, Result
 from ..core.steps import Label, Step
-from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
+from .claims import Claim, Exact, Identity, Limiting, Point, Rate, claims_table
 from .content import Block, Fault, Figure, Finding, Heading, Paragraph, RateRow, Table
 from .definitions import definitions
 from .recording import record
@@ -191,15 +191,15 @@ class Document(Result):
         sizes: Sequence[int] = (32, 64, 128, 256),
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
-        tolerance: float = Limit.cap,
+        tolerance: float = Limiting.cap,
         scale: float = 0.0,
         approximate: bool = False,
         budget: int | None = None,
         cost: float = 1,
-    ) -> Limit:
+    ) -> Limiting:
         """Claim that the mean of ``simulate(rng, p, ...)`` tends to `predict`, which may itself depend on ``p``."""
         return self._add(
-            Limit,
+            Limiting,
             name,
             statement,
             predict=predict,

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from .budget import Budget
-from .claims import Exact, Limit, Point, Verdict, arguments, combined, value_at
+from .claims import Exact, Limiting, Point, Verdict, arguments, combined, value_at
 from .draws import Draws
 from .extrapolation import limit_interval
 from .replicates import Replicates, numbers
@@ -31,7 +31,7 @@ _ROUNDING = 1e-9
 
 def check_mean(claim: Exact, point: Point, draws: Draws, effort: RunEffort, points: int) -> Evidence:
     """`points` is how many share the false alarms."""
-    sizes = list(claim.sizes) if isinstance(claim, Limit) else [0]
+    sizes = list(claim.sizes) if isinstance(claim, Limiting) else [0]
     places = [{**point, "p": size} if size else point for size in sizes]
     predictions = _predictions(claim, places)
     units = np.maximum(np.abs(predictions[-1]), claim.scale).tolist()

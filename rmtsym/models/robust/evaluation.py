@@ -24,7 +24,7 @@ from .weighting import Weighting
 
 _SWEEP = [Effort(DOUBLES, fineness, fineness) for fineness in (1.0, 1.25, 2.0, 4.0, 8.0)]
 _SWEEP_TOLERANCE = 1e-12
-_SWEEP_BLOCK = 1024  # strengths that are solved for together, each on every node of the texture
+_STRENGTHS_AT_ONCE = 1024  # strengths that are solved for together, each on every node of the texture
 _DEEPEST_ROOT = 450
 
 
@@ -194,11 +194,11 @@ class SpikeEvaluator:
         """Whether this quantity, or formula, may hold 1 - r, which cancels far above the threshold."""
         return not isinstance(name, str) or (self.scatter is not None and name in ("snr", "error"))
 
-    def sweep(self, name: str | sp.Expr, strengths: Any) -> Any:
+    def over_strengths(self, name: str | sp.Expr, strengths: Any) -> Any:
         """A quantity, or any formula at the spike, in doubles. It is NaN wherever two runs do not agree."""
-        if len(strengths) > _SWEEP_BLOCK:
-            starts = range(0, len(strengths), _SWEEP_BLOCK)
-            return np.concatenate([self.sweep(name, strengths[i : i + _SWEEP_BLOCK]) for i in starts])
+        if len(strengths) > _STRENGTHS_AT_ONCE:
+            starts = range(0, len(strengths), _STRENGTHS_AT_ONCE)
+            return np.concatenate([self.over_strengths(name, strengths[i : i + _STRENGTHS_AT_ONCE]) for i in starts])
         values, previous = np.full((2, len(strengths)), np.nan)
         with DOUBLES.active(), suppress(NotComputable):
             for effort in _SWEEP:

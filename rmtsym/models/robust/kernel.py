@@ -241,7 +241,7 @@ class RobustKernel(RobustModel):
 
     def rough(self, name: str, strength: float) -> float:
         """The threshold, or another quantity at this strength, in doubles."""
-        (value,) = self.evaluator.sweep(name, np.array([strength]))
+        (value,) = self.evaluator.over_strengths(name, np.array([strength]))
         if not np.isnan(value):
             return float(value)
         if name == "threshold":
@@ -271,7 +271,7 @@ class RobustKernel(RobustModel):
         strengths = non_negative(strength, "strengths")
         if self.samples and name in _MEANS:
             return self._means(name, strengths.ravel()).reshape(strengths.shape)
-        values = self.evaluator.sweep(name, strengths.ravel())
+        values = self.evaluator.over_strengths(name, strengths.ravel())
         for doubtful in np.flatnonzero(np.isnan(values)):
             values[doubtful] = self._at(strengths.flat[doubtful], name, None)
         return values.reshape(strengths.shape)

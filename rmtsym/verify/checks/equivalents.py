@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.latex import latex
 from ...core.steps import Step
 from ...core.text import Prose
-from ..claims import Exact, Limit, Point
+from ..claims import Exact, Limiting, Point
 from ..document import Document
 from .sentences import as_written, claim_name, mention, show_once, state_matrix
 from .witness import Checked, ClaimMaker, Values, limit_witness
@@ -139,7 +139,7 @@ def check_spikes(
                 f"The {kind.replace('-', ' ')} of the top eigenvector" if k else "The largest eigenvalue",
                 lambda quantity=quantity, **point: witness.evaluate(quantity, point),
                 lambda draws, k=k: draws[k],
-                max(tolerance, Limit.cap if plan.grows else 0) if vanishes else tolerance,
+                max(tolerance, Limiting.cap if plan.grows else 0) if vanishes else tolerance,
                 _OVERLAP_SCALE if vanishes else 0,
             )
         )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core.errors import InputError
-from ..claims import Limit, Point
+from ..claims import Limiting, Point
 from ..document import Document
 
 # Maronna's iteration factorises the data many times.
@@ -18,7 +18,7 @@ _STATEMENTS = {
 
 def check_robust_kernel(
     self: Document, quantity: str, at: Point, *, name: str = "", statement: str = "", **options: Any
-) -> Limit:
+) -> Limiting:
     """Claim the edge, spike, alignment or error for two equal classes with opposite means.
 
     `at` holds the weight, texture, ratio and strength, and perhaps a scatter and a direction, as for `RobustKernel`.
@@ -45,6 +45,6 @@ def check_robust_kernel(
     def observe(draw: Any) -> float:
         return float(draw.values[1] if quantity == "edge" else getattr(draw, quantity))
 
-    options = {"tolerance": 0.025 if quantity in ("spike", "alignment") else Limit.cap, "cost": _COST} | options
+    options = {"tolerance": 0.025 if quantity in ("spike", "alignment") else Limiting.cap, "cost": _COST} | options
     statement = statement or _STATEMENTS[quantity]
     return self.limit(name or quantity, statement, predict, sample_robust_kernel, observe=observe, at=at, **options)
