@@ -95,7 +95,7 @@ class Exact(Claim):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Limit(Exact):
+class Limiting(Exact):
     """As `Exact`, in the limit of large p."""
 
     kind = "limit"
@@ -154,6 +154,15 @@ def arguments(function: Callable[..., Any], point: Point) -> dict[str, Any]:
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return dict(point)
     return {name: value for name, value in point.items() if name in parameters}
+
+
+def same_point(first: Point, second: Point) -> bool:
+    """An array or a list is the same only as itself."""
+
+    def same(a: Any, b: Any) -> bool:
+        return a is b or (type(a) is type(b) and getattr(a, "__hash__", None) is not None and (a == b) is True)
+
+    return first.keys() == second.keys() and all(same(first[name], second[name]) for name in first)
 
 
 def value_at(formula: Any, point: Point) -> Any:

@@ -11,10 +11,10 @@ from ..core.errors import InputError
 from ..core.named import defined
 from ..core.results import Part, Result
 from ..core.steps import Label, Step
-from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
-from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
+from .claims import Claim, Exact, Identity, Limiting, Point, Rate, claims_table
+from .content import Block, Fault, Figure, Finding, Heading, Paragraph, RateRow, Table
+from .definitions import definitions
 from .recording import record
-from .setting import definitions
 
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,10 +35,10 @@ class Document(Result):
         self.blocks: list[Block] = []
         self.names: dict[str, Block] = {}
         self.claims: list[Claim] = []
-        self.errata: list[Erratum] = []
-        self.coverage: list[Coverage] = []
+        self.errata: list[Finding] = []
+        self.coverage: list[Finding] = []
         self.rate_rows: list[RateRow] = []
-        self.remarks: list[Remark] = []
+        self.remarks: list[Finding] = []
         record(self)
 
     def __repr__(self) -> str:
@@ -133,9 +133,16 @@ class Document(Result):
         for doubles, and takes in all but the last three digits of longer numbers.
         """
         return self._add(
-            Identity, name, statement, sides=sides, at=at, over=over, scale=scale,
-            tolerance=1e-9 if tolerance is None else tolerance, fixed_tolerance=tolerance is not None,
-        )  # fmt: skip
+            Identity,
+            name,
+            statement,
+            sides=sides,
+            at=at,
+            over=over,
+            scale=scale,
+            tolerance=1e-9 if tolerance is None else tolerance,
+            fixed_tolerance=tolerance is not None,
+        )
 
     def exact(
         self,
@@ -158,10 +165,20 @@ class Document(Result):
         The calls of `simulate` follow from its noise and its `cost`, unless `budget` caps them.
         """
         return self._add(
-            Exact, name, statement, predict=predict, simulate=simulate, observe=observe,
-            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            Exact,
+            name,
+            statement,
+            predict=predict,
+            simulate=simulate,
+            observe=observe,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            scale=scale,
+            approximate=approximate,
+            budget=budget,
             cost=cost * self.cost,
-        )  # fmt: skip
+        )
 
     def limit(
         self,
@@ -174,18 +191,29 @@ class Document(Result):
         sizes: Sequence[int] = (32, 64, 128, 256),
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
-        tolerance: float = Limit.cap,
+        tolerance: float = Limiting.cap,
         scale: float = 0.0,
         approximate: bool = False,
         budget: int | None = None,
         cost: float = 1,
-    ) -> Limit:
+    ) -> Limiting:
         """Claim that the mean of ``simulate(rng, p, ...)`` tends to `predict`, which may itself depend on ``p``."""
         return self._add(
-            Limit, name, statement, predict=predict, simulate=simulate, observe=observe, sizes=sizes,
-            at=at, over=over, tolerance=tolerance, scale=scale, approximate=approximate, budget=budget,
+            Limiting,
+            name,
+            statement,
+            predict=predict,
+            simulate=simulate,
+            observe=observe,
+            sizes=sizes,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            scale=scale,
+            approximate=approximate,
+            budget=budget,
             cost=cost * self.cost,
-        )  # fmt: skip
+        )
 
     def rate(
         self,
@@ -206,9 +234,18 @@ class Document(Result):
         If `approximate`, its slope need only be within `tolerance` of the exponent, which admits a logarithm.
         """
         return self._add(
-            Rate, name, statement, exponent=exponent, formula=formula, rests_on=rests_on, sizes=sizes,
-            at=at, over=over, tolerance=tolerance, approximate=approximate,
-        )  # fmt: skip
+            Rate,
+            name,
+            statement,
+            exponent=exponent,
+            formula=formula,
+            rests_on=rests_on,
+            sizes=sizes,
+            at=at,
+            over=over,
+            tolerance=tolerance,
+            approximate=approximate,
+        )
 
     def erratum(
         self,
@@ -226,27 +263,28 @@ class Document(Result):
         """
         if kind not in get_args(Fault):
             raise InputError(f'erratum {label}: kind is "error" or "condition", not {kind!r}')
-        claim = None
+        claim, ids = None, []
         if corrected is not None:
             if not printed or not printed.keys() <= corrected.printed_fields:
                 allowed = ", ".join(sorted(corrected.printed_fields))
                 raise InputError(f"erratum {label}: give the printed form by changing one or more of {allowed}")
             identifier = f"{corrected.id}.{_checked_name(label, 'an erratum')}"
+            ids = [identifier, *self._ids([corrected])]
             statement = f"The form as printed (erratum {label})."
             claim = self._keep(replace(corrected, id=identifier, statement=statement, expected="refuted", **printed))
             self.claims.insert(self.claims.index(corrected) + 1, self.claims.pop())
         elif printed:
             raise InputError(f"erratum {label}: a printed form needs the corrected claim beside it")
-        self.errata.append(Erratum(label, text, claim, corrected, place, kind))
+        self.errata.append(Finding(label, text, place, kind, ids))
         return claim
 
     def remark(self, label: str, text: str, *claims: Claim, place: str = "") -> None:
         """Record a finding that adds to the source at `place`, and corrects nothing in it."""
-        self.remarks.append(Remark(label, text, claims, place))
+        self.remarks.append(Finding(label, text, place, "remark", self._ids(claims)))
 
     def covers(self, item: str, *claims: Claim, note: str = "") -> None:
         """A row of the coverage table: an equation, theorem, remark, figure or table of the source."""
-        self.coverage.append(Coverage(item, claims, note))
+        self.coverage.append(Finding(item, note, "", "coverage", self._ids(claims)))
 
     def rate_row(self, method: str, rates: Any, printed: Mapping[str, Any] = _NOWHERE, note: str = "") -> None:
         """A row of the table of minimal rates, from the result of `rs.rates` or from a mapping like its ``minimal``."""
@@ -261,6 +299,11 @@ class Document(Result):
         if not blocks:
             raise InputError(f"the step named {name!r} has no formula")
         self.names[name] = blocks[-1]
+
+    def _ids(self, claims: Sequence[Claim]) -> list[str]:
+        if foreign := [claim for claim in claims if claim not in self.claims]:
+            raise InputError(f"{foreign[0]!r} is not a claim of {self.name}: give one that its own methods returned")
+        return [claim.id for claim in claims]
 
     def _add(self, kind: type[AnyClaim], name: str, statement: str, **fields: Any) -> AnyClaim:
         return self._keep(kind(id=f"{self.name}.{_checked_name(name, 'a claim')}", statement=statement, **fields))
