@@ -21,6 +21,7 @@ from .core.samples import sample as sample
 from .core.scalars import dot as dot
 from .core.scalars import logdet as logdet
 from .core.scalars import tr as tr
+from .core.solution import solution as solution
 from .core.steps import Step as Step
 from .core.steps import equation as equation
 from .core.text import Prose as Prose
@@ -55,6 +56,8 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
+from .numeric.optima.optimum import Optimum as Optimum
+from .numeric.optima.optimum import optimum as optimum
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
 from .numeric.spikes.quantities import Spikes as Spikes

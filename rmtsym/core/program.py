@@ -64,6 +64,8 @@ class Program:
                 result = detail(*arguments)
             elif kind == "constant":
                 result = numbers.convert(detail)
+            elif kind == "own":
+                result = detail(numbers, *arguments)
             elif kind == "function":
                 result = getattr(numbers, detail)(*arguments)
             elif (rule := (rules or {}).get(detail)) is None:
@@ -121,6 +123,8 @@ class Program:
             return self._compile(sp.Heaviside(expr.args[0], 0) - sp.Heaviside(-expr.args[0], 0), scope)
         if isinstance(expr, Where):
             return self._emit("operator", _where, *(self._compile(part, scope) for part in expr.args))
+        if hasattr(expr, "on_arrays"):
+            return self._emit("own", expr.func.on_arrays, *(self._compile(part, scope) for part in expr.args))
         if expr.func in _FUNCTIONS:
             name, (first, *rest) = _FUNCTIONS[expr.func], [self._compile(part, scope) for part in expr.args]
             if not rest:

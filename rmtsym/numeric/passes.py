@@ -10,6 +10,7 @@ import sympy as sp
 
 from ..core.checks import nodes
 from ..core.errors import NotComputable, RmtsymError
+from ..core.solution import Solution
 from ..core.values import Values
 from ..symbolic.algebra.lowering import lower
 from ..symbolic.exact_numbers import simplest
@@ -49,7 +50,7 @@ def settled(expr: sp.Expr, values: Values, digits: int | None, in_doubles: bool 
     lost, known, shared = _SPARE_DIGITS, dict[Any, sp.Expr](), dict[sp.Expr, sp.Expr]()
 
     def passed(sway: int) -> tuple[np.ndarray, Rounding]:
-        if digits and lost == _SPARE_DIGITS:
+        if (digits and lost == _SPARE_DIGITS) or (expr.has(Solution) and not in_doubles):
             return to_digits(lambda run: (one_pass(expr, run), run.rounding), expr, values, wanted + lost, sway)
         # Exact matrices show at once what balls cannot: that a value is zero.
         run = Substitution(values, wanted + lost, in_doubles, sway=sway, shared=shared)
@@ -69,7 +70,7 @@ def settled(expr: sp.Expr, values: Values, digits: int | None, in_doubles: bool 
             parts, others = _parts(result) | known, _parts(other) | known
             doubtful = [key for key in parts if not close(parts[key], others[key])]
             if doubtful and not known and lost > 4 * _SPARE_DIGITS:
-                known = _rational_parts(expr, values, doubtful) if not in_doubles else {}
+                known = _rational_parts(expr, values, doubtful) if not (in_doubles or expr.has(Solution)) else {}
                 doubtful = [key for key in doubtful if key not in known]
             if doubtful and rounding.is_algebraic and lost >= _algebraic_depth(expr, values, rounding):
                 noise = sp.Rational(1, 10 ** (lost // 2))

@@ -29,6 +29,7 @@ from ..core.point_mean import PointMean
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic
 from ..core.scalars import Dot, LogDet, Provided, Tr
+from ..core.solution import Solution
 from ..core.truncated import Whole
 from ..core.values import Blocks, Values
 from ..core.variables import DiagonalFunction, Variable
@@ -39,6 +40,7 @@ from .enclosure.balls import Balls
 from .exact_arrays import SPARE_BITS, Imprecise, balls, number
 from .rounding import Rounding, is_long
 from .semidefinite import is_semidefinite
+from .solutions.under_mean import SolvedAt, solved_at
 from .stacks import Stack
 
 # Blocks with more entries than this are worked in doubles when the values hold a float.
@@ -46,6 +48,8 @@ _FEW_ENTRIES = 2000
 _SPARE_DIGITS = 40
 # Exact numbers grow with the size of a matrix, so that an array with more entries than this is tried in balls first.
 _FEW_EXACT = 256
+# A solution is a long fraction, so that beside one, exact sums grow slow far sooner.
+_FEW_BESIDE_ROOTS = 12
 # A rounding error could put the argument of one of these on the wrong side of a jump or a kink.
 _JUMPS = sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.arg, sp.Min, sp.Max
 
@@ -69,10 +73,11 @@ class Substitution:
         sway: int = 1,
         shared: dict[sp.Expr, sp.Expr] | None = None,
         is_proof: bool = False,
+        few: int = _FEW_EXACT,
     ) -> None:
         self.values, self.digits, self.in_doubles, self.in_balls = values, digits, in_doubles, in_balls
         self.rounding, self.is_rounded = Rounding(digits or _SPARE_DIGITS, sway), False
-        self._shared, self._is_proof = {} if shared is None else shared, is_proof
+        self._shared, self._is_proof, self._few = {} if shared is None else shared, is_proof, few
         self.scalar = cache(self._scalar)
         self.matrix = cache(self._matrix)
         self._product = cache(self._product_of)
@@ -100,6 +105,11 @@ class Substitution:
             return self._settled(value_of(expr, self))
         if isinstance(expr, Named):
             return self.scalar(expr.definition)
+        if isinstance(expr, Solution):
+            return self._solution(expr)
+        if isinstance(expr, SolvedAt):
+            args = [*map(self.scalar, expr.args)]
+            return self._solution(expr.closed(*args)) if all(arg.is_number for arg in args) else expr.func(*args)
         if isinstance(expr, PointMean):
             raise NotComputable(
                 f"{expr} is a mean over a new point: evaluate rs.expectation of it, or the result of rs.equivalent"
@@ -129,6 +139,19 @@ class Substitution:
             raise NotComputable(f"the exact value of {expr} is too long to write out here: ask for digits=")
         with _on_real_numbers(expr):
             return self._settled(expr.func(*args) if args else expr)
+
+    def _solution(self, node: Solution) -> sp.Expr:
+        from .solutions.roots import root_of
+
+        if variables := tuple(sp.ordered(node.free_symbols & self._bound)):
+            self._bound |= set(node.unknowns)
+            return solved_at(node.func(*node.args[:2], *map(self.scalar, node.args[2:])), variables)
+        root, is_exact = root_of(node, self.values, numbers_of).to_digits(int(node.index), self.rounding.digits + 3)
+        if is_exact:
+            return root
+        self.is_rounded = self.rounding.is_slow = True
+        self.rounding.is_algebraic = False
+        return self.rounding.moved(root)
 
     def _applied(self, expr: sp.Expr, args: list[sp.Expr]) -> sp.Expr:
         with _on_real_numbers(expr):
@@ -307,7 +330,7 @@ class Substitution:
             blocks = self._entries(value.blocks, not self.in_doubles or value.blocks.size <= _FEW_ENTRIES)
             blocks = blocks if blocks.ndim == 3 else blocks.reshape(number, -1, 1)
             return Stack.of(blocks.mT if layout == "row" else blocks, value.counts, layout)
-        if self.in_balls and value.size > _FEW_EXACT:
+        if self.in_balls and value.size > self._few:
             return Stack.of_array(balls(self._entries(value, True) if value.dtype == object else value))
         return Stack.of_array(self._entries(value, not self.in_doubles))
 
@@ -318,14 +341,33 @@ class Substitution:
 
 
 def to_digits(
-    compute: Callable[[Substitution], Result], expr: sp.Basic, values: Values, digits: int, sway: int = 1
+    compute: Callable[[Substitution], Result],
+    expr: sp.Basic,
+    values: Values,
+    digits: int,
+    sway: int = 1,
+    near_root: bool = False,
 ) -> Result:
     """What `compute` makes of a pass over `expr`: with large arrays in balls, or exact if that loses digits."""
     check_dense(values.values())
-    if any(np.size(value) > _FEW_EXACT for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
+    few = _FEW_BESIDE_ROOTS if near_root or expr.has(Solution) else _FEW_EXACT
+    if any(np.size(value) > few for value in values.values()) and not expr.has(*_JUMPS, AppliedUndef):
         with suppress(Imprecise), Balls(digits + SPARE_BITS // 3).active():
-            return compute(Substitution(values, digits, in_doubles=False, in_balls=True, sway=sway))
+            return compute(Substitution(values, digits, in_doubles=False, in_balls=True, sway=sway, few=few))
     return compute(Substitution(values, digits, in_doubles=False, sway=sway))
+
+
+def numbers_of(
+    exprs: Sequence[sp.Expr], values: Values, digits: int, sway: int, in_doubles: bool
+) -> tuple[list[sp.Expr], bool]:
+    """One pass for the solver of a solution: the value of each scalar, and whether any was rounded."""
+
+    def compute(run: Substitution) -> tuple[list[sp.Expr], bool]:
+        return [*map(run.scalar, exprs)], bool(run.rounding.count)
+
+    if in_doubles:
+        return compute(Substitution(values, digits, in_doubles=True))
+    return to_digits(compute, sp.Tuple(*exprs), values, digits, sway, near_root=True)
 
 
 @contextmanager

@@ -10,6 +10,8 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+import rmtsym
+
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.errors import InputError, NotComputable
@@ -19,6 +21,7 @@ from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
 from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
 from .arrays import covariance_root
 from .factors import times
@@ -86,6 +89,9 @@ class Batch(Sources):
             return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
         if isinstance(expr, Named):
             return self.value(expr.definition)
+        if isinstance(expr, Solution):
+            # A fixed number that the user's own equation defines, and no engine's answer.
+            return self._batched(rmtsym.evaluate(expr, self.values))
         if isinstance(expr, Provided):
             self._require(expr.condition)
             return np.ones(self.unit)

@@ -11,12 +11,14 @@ from ..core.checks import check, nodes
 from ..core.errors import InputError, NotComputable
 from ..core.floats import without_floats
 from ..core.implicit import Implicit
+from ..core.limit_of import as_result
 from ..core.matrices import Symmetric, as_matrix, is_symmetric, same_size
 from ..core.mean import Mean
 from ..core.point_mean import PointMean, mean_over
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic, average_over
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.solution import Solution
 from ..core.types import Expression
 from ..core.variables import DiagonalFunction, Variable
 from .algebra.lowering import lower
@@ -40,8 +42,10 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
     """The derivative of a scalar or a matrix with respect to a symbol. Random variables keep their values.
 
     For a matrix or vector `variable`, it is the derivative in the given `direction`; with none, the gradient of a
-    scalar, which is symmetric if the variable is. A result of `equivalent` is differentiated through its fixed point.
+    scalar, which is symmetric if the variable is. A result of `equivalent` is differentiated through its fixed point,
+    and a `solution` through its equation.
     """
+    expression = as_result(expression)
     if hasattr(expression, "_derivative"):
         return expression._derivative(variable, lambda expr: derivative(expr, variable, order, direction))
     expr = without_floats(check(expression))
@@ -56,7 +60,8 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
     if isinstance(variable, sp.Symbol):
         if direction is not None:
             raise InputError(f"direction is for a matrix or a vector, and {variable} is a scalar")
-        if any(symbol.name == variable.name and symbol != variable for symbol in expr.atoms(sp.Symbol)):
+        rivals = (symbol for symbol in expr.atoms(sp.Symbol) if symbol != variable and not symbol.is_Dummy)
+        if not variable.is_Dummy and any(symbol.name == variable.name for symbol in rivals):
             raise InputError(f"the expression holds another symbol named {variable}, with different assumptions")
         step: sp.Expr = sp.S.One
     elif not isinstance(variable, sp.MatrixSymbol | Variable):
@@ -71,8 +76,10 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
             raise InputError(f"direction has shape {step.shape}, but {variable} has shape {variable.shape}")
         if isinstance(variable, Symmetric) and not is_symmetric(step):
             raise InputError(f"{variable} is symmetric, so its direction must be too; got {step}")
-    for _ in range(int(order)):
-        expr = _Differential(variable, step).of(expr)
+    differential = _Differential(variable, step)
+    for done in range(int(order)):
+        # Each slope of a solution is a quotient, and those of quotients swell unless like terms are collected.
+        expr = differential.of(lower(expr).expr() if done > 1 and not expr.is_Matrix and expr.has(Solution) else expr)
     return expr
 
 
@@ -156,7 +163,21 @@ class _Differential:
         terms = (base**k * change * base ** (exponent - 1 - k) for k in left)
         return sp.sign(exponent) * sp.MatAdd(*terms).doit()
 
+    def _of_solution(self, node: Solution) -> sp.Expr:
+        """The implicit function theorem, by Cramer's rule. A root lies inside its range, so the bounds do not count."""
+        rows = [[_Differential(unknown, sp.S.One).of(each) for unknown in node.unknowns] for each in node.equations]
+        # SymPy's determinant would expand its entries, so it is taken of symbols.
+        names = {entry: sp.Dummy() for entry in (*sp.flatten(rows), *map(self.of, node.equations)) if entry != 0}
+        jacobian = sp.Matrix([[names.get(entry, 0) for entry in row] for row in rows])
+        moved = jacobian.copy()
+        moved[:, int(node.index)] = sp.Matrix([-names.get(self.of(each), sp.S.Zero) for each in node.equations])
+        slope = moved.det(method="laplace") / jacobian.det(method="laplace")
+        at_root = dict(zip(node.unknowns, node.system, strict=True))
+        return slope.xreplace({name: entry.xreplace(at_root) for entry, name in names.items()})
+
     def _of_scalar(self, expr: sp.Expr) -> sp.Expr:
+        if isinstance(expr, Solution):
+            return self._of_solution(expr) if self.variable in expr.free_symbols else sp.S.Zero
         if isinstance(expr, Dot):
             return Dot(self.of(expr.left), expr.right) + Dot(expr.left, self.of(expr.right))
         if isinstance(expr, LogDet | sp.Determinant):

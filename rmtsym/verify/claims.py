@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from ..core.errors import InputError
+from ..core.limit_of import LimitOf
 from ..core.results import Grid, Part, Result
+from ..core.solution import Solution
 from ..core.text import to_plain
 
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
@@ -158,6 +160,10 @@ def arguments(function: Callable[..., Any], point: Point) -> dict[str, Any]:
 
 def value_at(formula: Any, point: Point) -> Any:
     """A function called at `point`, a SymPy expression with `point` put in by name, or a plain number."""
+    if hasattr(formula, "_evaluate") or (hasattr(formula, "free_symbols") and formula.has(Solution, LimitOf)):
+        from ..numeric.evaluate import evaluate
+
+        return evaluate(formula, point)
     if hasattr(formula, "free_symbols"):
         from ..core.parse import exact
 

@@ -8,8 +8,10 @@ from typing import Any, TypeVar, get_args
 import sympy as sp
 
 from ..core.errors import InputError
+from ..core.limit_of import as_result
 from ..core.named import defined
 from ..core.results import Part, Result
+from ..core.solution import DEFINITION, solution_steps
 from ..core.steps import Label, Step
 from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
 from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
@@ -78,6 +80,7 @@ class Document(Result):
 
     def show(self, result: Any, *, name: str | None = None) -> None:
         """A step, several steps, or the steps of an engine's result. A paper can cite the last formulas by `name`."""
+        result = as_result(result)
         self.state_laws(getattr(result, "sources", ()))
         steps = getattr(result, "steps", result)
         steps = list(steps) if isinstance(steps, Iterable) else [steps]
@@ -86,7 +89,10 @@ class Document(Result):
         for formula in (formula for step in steps for formula in step.formulas):
             if isinstance(formula, str):
                 raise InputError(f"a formula is a SymPy expression, not the text {formula!r}")
-        self.blocks += steps
+        # The equation of a solution is shown once, before the first formula that holds it.
+        equations = solution_steps([formula for step in steps for formula in step.formulas])
+        self.blocks += [step for step in equations if step not in self.blocks]
+        self.blocks += [step for step in steps if not (step.text == DEFINITION and step in self.blocks)]
         self._name(name, [step for step in steps if step.formulas])
 
     def state_laws(self, exprs: Iterable[sp.Basic]) -> None:

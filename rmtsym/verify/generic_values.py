@@ -12,6 +12,7 @@ import sympy as sp
 from ..core.checks import nodes
 from ..core.errors import NotComputable
 from ..core.matrices import Covariance, Symmetric
+from ..core.pinned import Pinned
 from ..core.values import Blocks
 
 _BESIDE = [Fraction(1, 30), Fraction(1, 2), Fraction(9999, 10_000), Fraction(10_001, 10_000), Fraction(2), Fraction(30)]
@@ -32,8 +33,13 @@ class Region(NamedTuple):
 
     def values(self, whole: sp.Basic, rng: np.random.Generator) -> dict[Any, Any]:
         sizes = _sizes(whole)
-        symbols = sp.ordered(sizes | {node for node in whole.free_symbols if isinstance(node, sp.Symbol)})
+        symbols = sp.ordered(
+            sizes | _ratios(whole) | {node for node in whole.free_symbols if isinstance(node, sp.Symbol)}
+        )
         scalars = {s: self._size(rng) if s in sizes else self._number(s, rng) for s in symbols}
+        # A small matrix of size c n needs a simple c.
+        scalars |= {s: Fraction(int(rng.integers(1, 6)), 2) for s in sp.ordered(_ratios(whole)) if self.scale == 1}
+        scalars |= {s: s.value_at({}) for s in scalars if isinstance(s, Pinned)}
         return scalars | {symbol: self._matrix(symbol, scalars, rng) for symbol in fixed(whole)}
 
     def _size(self, rng: np.random.Generator, is_dimension: bool = True) -> int:
@@ -130,7 +136,14 @@ def special_regions(whole: sp.Basic, ordinary: Region) -> list[Region]:
 
 
 def _sizes(whole: sp.Basic) -> set[sp.Symbol]:
-    return set(sp.Tuple(*(size for node in nodes(whole) if node.is_Matrix for size in node.shape)).free_symbols)
+    """Not a ratio, such as the c of a size c n."""
+    sizes = sp.Tuple(*(size for node in nodes(whole) if node.is_Matrix for size in node.shape))
+    has_counts = any(symbol.is_integer for symbol in sizes.free_symbols)
+    return {symbol for symbol in sizes.free_symbols if symbol.is_integer or symbol in sizes or not has_counts}
+
+
+def _ratios(whole: sp.Basic) -> set[sp.Symbol]:
+    return set(sp.Tuple(*(size for symbol in fixed(whole) for size in symbol.shape)).free_symbols) - _sizes(whole)
 
 
 def _ordinary(rng: np.random.Generator) -> Fraction:

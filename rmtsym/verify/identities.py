@@ -8,7 +8,9 @@ import sympy as sp
 from ..core.checks import check, nodes
 from ..core.errors import InputError
 from ..core.implicit import Implicit
+from ..core.limit_of import as_result
 from ..core.scalars import split_conditions
+from ..core.solution import Solution
 from ..symbolic.algebra.lowering import lower
 from ..symbolic.algebra.polynomial import Polynomial
 from .claims import Identity, Point, arguments
@@ -27,6 +29,7 @@ def compare(claim: Identity, point: Point) -> Comparison:
         raise InputError(f"an identity returns a pair (left, right), True or False, not {type(sides).__name__}")
     if all(side is None for side in sides):
         raise InputError("both sides are None: is a return missing? To claim that x is None, return `x is None`")
+    sides = tuple(map(_plain_side, sides))
     if any(is_limit(part) for side in sides for part in _listed(side)):
         return _compare_limits(claim, *sides)
     found = _compare_plain(claim, sides)
@@ -37,6 +40,13 @@ def compare(claim: Identity, point: Point) -> Comparison:
             "give the result of rs.equivalent itself as one side, and not its .value"
         )
     return found
+
+
+def _plain_side(side: Any) -> Any:
+    """An optimum stands for its value, and a SymPy function of equivalents for the equivalent of that function."""
+    if isinstance(side, list | tuple):
+        return [*map(_plain_side, side)]
+    return side.value if is_limit(side) and hasattr(side, "argument") else as_result(side)
 
 
 def _compare_plain(claim: Identity, sides: tuple[Any, Any]) -> Comparison:
@@ -97,6 +107,8 @@ def _compare_entries(claim: Identity, a: Any, b: Any, largest: Any, in_matrix: b
     gap = left - right
     if sp.expand(gap) == 0:
         return Comparison("confirmed", resolution=tolerance)
+    if both.has(Solution):
+        return at_generic_values(*_balanced(left, right), tolerance)
     equal = None if both.free_symbols and (tolerance or has_branches(both)) else gap.equals(0)
     if equal is not None:
         return _EXACTLY if equal else Comparison("refuted", f"{a} is not {b}")
@@ -154,7 +166,7 @@ def _compare_matrices(claim: Identity, first: Any, second: Any) -> Comparison:
     gap = lower(left) - lower(right) if 0 in (left, right) else lower(check(left - right))
     if not gap:
         return Comparison("confirmed", resolution=tolerance)
-    if _is_free(gap) and not tolerance:
+    if _is_free(gap) and not tolerance and not sp.Tuple(left, right).has(Solution):
         return Comparison("refuted", f"the left side exceeds the right by {gap}")
     if any(not lower(side) for side in (left, right)):
         left, right = _balanced(gap.expr(), sp.S.Zero)

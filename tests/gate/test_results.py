@@ -77,6 +77,7 @@ def test_every_class_of_result_renders():
 p, n = sp.symbols("p n", positive=True, integer=True)
 C, I, v = rs.covariance("C", p), sp.Identity(p), rs.vector("v", p)
 S, g = rs.wishart("W", n, C) / n, rs.GaussianMixture()
+ridge = sp.Symbol("lambda", positive=True)
 DATA = np.random.default_rng(0).normal(size=(60, 5)) + np.repeat([[0], [3]], 30, axis=0)
 
 
@@ -86,6 +87,10 @@ def classes():
 
 def kernel():
     return rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4")
+
+
+def root():
+    return rs.solution("k", lambda k: k**3 - 2)
 
 
 def centroid():
@@ -104,6 +109,11 @@ RESULTS = {
     "digits": lambda: rs.evaluate(sp.sqrt(p), {p: 2}, digits=20),
     "equivalent": lambda: rs.equivalent(rs.tr((S + I).inv()) / p),
     "steps": lambda: rs.equivalent(rs.tr((S + I).inv()) / p).steps,
+    "solution": lambda: rs.solution("k", lambda k: k - rs.tr((C + k * I).inv()) / n, between=(0, sp.oo)),
+    "arithmetic": lambda: root() * rs.equivalent(rs.tr((S + I).inv()) / p).subs(C, I),
+    "function of a limit": lambda: sp.sqrt(rs.equivalent(rs.tr((S + I).inv()) / p)),
+    "ridgeless": lambda: rs.equivalent(ridge * rs.tr((S + ridge * I).inv()) / p).subs(ridge, 0),
+    "optimum": lambda: rs.optimum(ridge + 2 / ridge, ridge, digits=20),
     "spikes": lambda: rs.spikes(rs.wishart("W", n, I + 4 * v * v.T) / n),
     "spectrum": lambda: rs.spectrum(S),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),

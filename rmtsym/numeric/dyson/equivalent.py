@@ -1,5 +1,6 @@
 """rs.equivalent: from a scalar function of random matrices to its fixed-point equations."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -7,22 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ...core.checks import check, is_random, variables
+from ...core.checks import check, is_random, nodes, variables
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
+from ...core.limit_of import LimitOf
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage
 from ...core.scalars import Tr
-from ...core.steps import Step, Steps
+from ...core.solution import solution_steps
+from ...core.steps import Step, Steps, equation
 from ...core.types import Expression, Value
+from ...core.values import resolve
 from ...core.variables import with_class
 from ...symbolic.dyson.leading import leading_order
 from ...symbolic.dyson.limit import Asymptotic, Limit
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
+from ...symbolic.substitutions import substituted
 from .guard import Guard
+from .parameters import Parameters, stand_ins
 from .results import evaluate_results, over_grid
+
+_ANY_SIZE = 10**6  # for a size that the limit does not depend on
 
 
 class Orders(NamedTuple):
@@ -36,13 +44,75 @@ class Orders(NamedTuple):
         return ", ".join(f"{name} ${latex(as_order(float(order)))}$" for name, order in self._asdict().items())
 
 
+def _arithmetic(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., "Equivalent"]:
+    def method(self: "Equivalent", other: Any) -> Any:
+        if isinstance(other, sp.MatrixExpr):
+            return operation(other, self._sympy_()) if reflected else operation(self._sympy_(), other)
+        is_list = isinstance(other, Equivalent) and other.several
+        if isinstance(other, np.ndarray):
+            raise InputError("an equivalent takes arithmetic with scalars: write a symbol, and give it the array")
+        lefts, rights = self.sources, other.sources if is_list else [check(other)]
+        if self.several and is_list and len(lefts) != len(rights):
+            raise InputError(f"one equivalent has {len(lefts)} entries, and the other {len(rights)}")
+        if any(right.is_Matrix for right in rights):
+            raise InputError(f"an equivalent takes arithmetic with scalars, and {other} is a matrix")
+        pairs = ((lefts[k % len(lefts)], rights[k % len(rights)]) for k in range(max(len(lefts), len(rights))))
+        return self._like([operation(b, a) if reflected else operation(a, b) for a, b in pairs], is_list)
+
+    return method
+
+
 class Equivalent(Limit):
-    """The deterministic equivalent of one scalar, or of several over one system."""
+    """The deterministic equivalent of one scalar, or of several over one system.
+
+    Arithmetic and `subs` act on the random scalars and derive the limit again, so that its orders are judged afresh.
+    """
+
+    # SymPy and NumPy leave their operators to one that has these.
+    _op_priority, __array_ufunc__ = 100, None
+
+    __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, True)
+    __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, True)
+    __mul__, __rmul__ = _arithmetic(operator.mul), _arithmetic(operator.mul, True)
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv), _arithmetic(operator.truediv, True)
+    __pow__, __rpow__ = _arithmetic(operator.pow), _arithmetic(operator.pow, True)
 
     def __init__(self, sources: Sequence[sp.Expr], several: bool) -> None:
-        system, self._exprs, self._estimates = leading_order(sources)
+        self._stand_ins = stand_ins(sources)
+        system, self._exprs, self._estimates = leading_order([source.xreplace(self._stand_ins) for source in sources])
         super().__init__(system, sources, [system.scalar(expr) for expr in self._exprs])
         self.several = several
+
+    def __neg__(self) -> "Equivalent":
+        return self * -1
+
+    def __abs__(self) -> "Equivalent":
+        return self._like([*map(abs, self.sources)])
+
+    def _sympy_(self) -> sp.Expr:
+        if self.several:
+            raise InputError("this is the equivalent of a list: apply the function to each scalar, in rs.equivalent")
+        return LimitOf(self.sources[0])
+
+    def subs(self, *rules: Any, simultaneous: bool = False) -> "Equivalent":
+        """With parameters, fixed matrices or sizes replaced, as by SymPy's ``subs``. A ridge of 0 is its limit."""
+        return self._like(substituted(self.sources, rules, simultaneous))
+
+    def _like(self, sources: list[sp.Expr], several: bool = False) -> "Equivalent":
+        return equivalent(sources if self.several or several else sources[0])
+
+    def _with_solutions(self, formula: Any) -> Any:
+        return formula.xreplace({symbol: node for node, symbol in self._stand_ins.items()})
+
+    @property
+    def equations(self) -> list[sp.Equality]:
+        """One fixed-point equation for each unknown."""
+        return [equation(line.lhs, self._with_solutions(line.rhs)) for line in super().equations]
+
+    @property
+    def definitions(self) -> list[sp.Equality]:
+        """The named matrices and scalars of the formulas, each after those that it uses."""
+        return [equation(line.lhs, self._with_solutions(line.rhs)) for line in super().definitions]
 
     @property
     def orders(self) -> Orders | tuple[Orders, ...]:
@@ -52,12 +122,12 @@ class Equivalent(Limit):
     @property
     def value(self) -> Expression:
         """The equivalent, in the unknowns and the named matrices; a tuple if several were asked for."""
-        return self._as_asked(self.display.values)
+        return self._as_asked([*map(self._with_solutions, self.display.values)])
 
     @property
     def unfolded(self) -> Expression:
         """`value` with its named scalars written out."""
-        values = self.display.values
+        values = [*map(self._with_solutions, self.display.values)]
         for line in reversed(self.definitions):
             values = values if line.lhs.is_Matrix else [value.xreplace({line.lhs: line.rhs}) for value in values]
         return self._as_asked(values)
@@ -65,7 +135,9 @@ class Equivalent(Limit):
     @property
     def steps(self) -> Steps:
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
-        return Steps([*self.system_steps(), Step("derived", "To leading order,", relations)])
+        return Steps(
+            [*solution_steps(self.sources), *self.system_steps(), Step("derived", "To leading order,", relations)]
+        )
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         # A limit of 0 says nothing of the size of a draw, so its order stands beside it.
@@ -87,7 +159,8 @@ class Equivalent(Limit):
     def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[Expression, Value]:
         """The value of each of `unknowns`."""
         results = [self.display.symbols[unknown] for unknown in self.unknowns]
-        numbers = evaluate_results(Limit(self.system, self.sources, results), self._guard, values, digits)
+        compute = partial(evaluate_results, Limit(self.system, self.sources, results), self._guard)
+        numbers = Parameters(self.sources, self._stand_ins, compute)(self._with_idle_sizes(values), digits)
         return dict(zip(self.unknowns, numbers, strict=True))
 
     def _as_asked(self, results: Any) -> Any:
@@ -96,7 +169,9 @@ class Equivalent(Limit):
     def _derivative(self, variable: sp.Basic, differentiate: Callable[[sp.Expr], sp.Expr]) -> "Equivalent":
         """The scalars are analytic in a parameter, so the derivative of the limit is the limit of the derivative."""
         pairs = zip(self.sources, self._exprs, strict=True)
-        exprs = [expr if source.has(PointMean, ScalarAverage) else source for source, expr in pairs]
+        exprs = [
+            self._with_solutions(expr) if source.has(PointMean, ScalarAverage) else source for source, expr in pairs
+        ]
         laws = [arg for expr in exprs for each in variables(expr) for arg in each.args]
         if is_random(variable) or sp.Tuple(*laws, *all_sizes(exprs)).has(variable):
             raise NotComputable(
@@ -106,11 +181,29 @@ class Equivalent(Limit):
         return Equivalent([differentiate(expr) for expr in exprs], self.several)
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
-        compute = partial(evaluate_results, self, self._guard, digits=digits)
-        numbers = over_grid(self, values, compute, together=self._guard if digits is None else None)
+        numbers = Parameters(self.sources, self._stand_ins, self._solved)(self._with_idle_sizes(values), digits)
         if isinstance(numbers, np.ndarray):
             numbers = np.moveaxis(numbers, -1, 0)
         return self._as_asked(numbers)
+
+    def _solved(self, values: Mapping[Any, Any], digits: int | None) -> Any:
+        compute = partial(evaluate_results, self, self._guard, digits=digits)
+        return over_grid(self, values, compute, together=self._guard if digits is None else None)
+
+    def _with_idle_sizes(self, values: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """Once p is c n, the limit may hold c alone. Then n needs no value."""
+        if self._idle_sizes and (missing := self._idle_sizes - resolve(sp.Tuple(*self.sources), values).keys()):
+            return {**values, **dict.fromkeys(missing, _ANY_SIZE)}
+        return values
+
+    @cached_property
+    def _idle_sizes(self) -> set[sp.Symbol]:
+        whole = sp.Tuple(*self.sources)
+        sizes = sp.Tuple(*(size for node in nodes(whole) if node.is_Matrix for size in node.shape))
+        if all(symbol.is_integer for symbol in sizes.free_symbols):
+            return set()
+        shown = sp.Tuple(*map(self._with_solutions, self.display.values), *self.equations, *self.definitions)
+        return {size for size in sizes.free_symbols if size.is_integer and not shown.has(size)}
 
 
 def equivalent(expr: object, given: int | None = None) -> Equivalent:
