@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..core.errors import InputError
+from ..core.errors import InputError, NotComputable
 from ..core.matrices import covariance, vector
 from ..core.results import Part, Result
 from ..core.samples import Sample, sample
@@ -108,6 +108,10 @@ class RidgeLDA(Result):
 
     def errors(self, ridge: Any = 0, debias: bool = False, digits: int | None = None) -> tuple[Value, Value]:
         """The error on each class. With `debias`, the threshold is the one estimated from the training set."""
+        (size, *counts), gamma = self._shape, sp.Symbol("gamma")
+        # `evaluate` would give the limit of a vanishing ridge, which is another rule than LDA.
+        if size >= sum(counts) - 2 and np.any(np.equal(resolve(gamma, {gamma: ridge})[gamma], 0)):
+            raise NotComputable("with so few points the inverse of the pooled covariance is unbounded: give a ridge")
         first, second = evaluate(_formulas().errors[bool(debias)], {**self._values, "gamma": ridge}, digits)
         return first, second
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from ..core.checks import check, nodes
@@ -60,7 +61,7 @@ def _rules(whole: sp.Tuple, old: Any, new: Any) -> list[tuple[sp.Expr, sp.Expr]]
 
 
 def _replacement(whole: sp.Tuple, old: sp.Expr, given: Any) -> sp.Expr:
-    if not isinstance(given, sp.Basic) and (getattr(given, "ndim", 0) or (old.is_Matrix and isinstance(given, str))):
+    if not isinstance(given, sp.Basic) and (np.ndim(given) > 0 or (old.is_Matrix and isinstance(given, str))):
         raise InputError(f"subs takes a formula or a number for {old}: give an array or a law to rs.evaluate")
     new = without_floats(check(exact(given, str(old)) if isinstance(given, str) else given))
     if old.is_Matrix:

@@ -1,7 +1,7 @@
 """The values of an equivalent's parameters that need work of their own: solutions, and a ridge of 0."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -93,12 +93,10 @@ class Parameters:
 
         if digits is None:
             return at(None, None)
-        last = None
-        for spare in _SPARE_DIGITS:
-            with suppress(NotComputable if last else ()):
-                before, last = last, at(min(digits + spare, MAX_DIGITS), digits)
-                if before == last:
-                    return last
+        runs = (at(min(digits + spare, MAX_DIGITS), digits) for spare in _SPARE_DIGITS)
+        for before, last in pairwise(runs):
+            if before == last:
+                return last
         raise NotComputable("its terms cancel, and it was not shown to be 0: compare the two sides with d.identity")
 
     def _sizes(self, values: Mapping[Any, Any]) -> dict[sp.Symbol, Any]:

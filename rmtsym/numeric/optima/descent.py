@@ -4,7 +4,7 @@ The digits of the argument are confirmed by values alone: the objective is highe
 """
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def in_doubles(objective: Objective, lower: float, place: float, upper: float, r
     values = objective.doubles((place + reach * nodes).tolist())
     if not np.isfinite(values).all():
         return None
-    curve = np.polynomial.Chebyshev.fit(nodes, values - values[5], 7, domain=[-1, 1])
+    curve: Any = np.polynomial.Chebyshev.fit(nodes, values - values[5], 7, domain=[-1, 1])
     noise = abs(curve(nodes) - values + values[5]).max() + 2e-16 * abs(values[5])
     for root in curve.deriv().roots():
         found = place + reach * root.real

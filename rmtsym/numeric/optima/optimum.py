@@ -184,7 +184,8 @@ class _Search:
                 value = min(heights)
                 run = [k for k, height in zip(run, heights, strict=True) if height == value]
         if len(run) == 1 and 0 < run[0] < last and self._has_digits:
-            found = self._descend(*map(Fraction, x[run[0] - 1 : run[0] + 2]), digits or 16)
+            below, place, above = map(Fraction, x[run[0] - 1 : run[0] + 2])
+            found = self._descend(below, place, above, digits or 16)
             return _Valley(found.value, found)
         return _Valley(value, None, self._flaw(run, value))
 

@@ -112,7 +112,7 @@ def _contents(value: Any) -> Hashable:
         return _contents(value.blocks), tuple(value.counts)
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, tuple(value.flat) if value.dtype == object else value.tobytes()
-    return type(value), value
+    return type(value).__name__, value
 
 
 @lru_cache(maxsize=16)
