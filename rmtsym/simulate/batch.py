@@ -10,6 +10,8 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+import rmtsym
+
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.entrywise import DiagonalPart, Hadamard
@@ -21,6 +23,7 @@ from ..core.polygamma import MultiPolygamma
 from ..core.reality import is_real
 from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
 from .arrays import covariance_root
 from .factors import times
@@ -93,6 +96,9 @@ class Batch(Sources):
             return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
         if isinstance(expr, Named):
             return self.value(expr.definition)
+        if isinstance(expr, Solution):
+            # A fixed number that the user's own equation defines, and no engine's answer.
+            return self._batched(rmtsym.evaluate(expr, self.values))
         if isinstance(expr, Provided):
             self._require(expr.condition)
             return np.ones(self.unit)
