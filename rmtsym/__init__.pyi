@@ -91,13 +91,13 @@ from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
 from .simulate.robust_kernel import robust_eigenpairs as robust_eigenpairs
 from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
-from .symbolic.algebra.lowering import normal_form as normal_form
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
 from .symbolic.large_size import expand_in_size as expand_in_size
 from .symbolic.moments.expectations import cumulant as cumulant
 from .symbolic.moments.expectations import expectation as expectation
 from .symbolic.moments.expectations import variance as variance
+from .symbolic.normal_form import normal_form as normal_form
 from .symbolic.rates.interface import clustering_rates as clustering_rates
 from .symbolic.rates.interface import detection_rates as detection_rates
 from .symbolic.rates.interface import rates as rates

@@ -1,17 +1,24 @@
-"""Operations on matrices that depend on the basis: the product entry by entry, and the diagonal part."""
+"""Operations on matrices that depend on the basis: Hadamard products, diagonal parts and sums over indices."""
 
+from math import prod
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
-from .errors import InputError
+from .errors import InputError, NotComputable
 from .fields import conjugate
 from .matrices import Argument, MatrixNode, Ones, Wrapper, as_matrix, is_positive, is_symmetric, same_size
 from .reality import are_adjoint
 from .scalars import product
 from .tree import nodes
 from .types import Expression
+
+# The most terms of an `IndexSum` in doubles, and in exact numbers: some seconds' work.
+_MOST_TERMS, _MOST_EXACT_TERMS = 2 * 10**9, 10**6
+# The indices of each operand and those of the result, as in NumPy's einsum.
+Subscripts = tuple[list[str], str]
 
 
 class Hadamard(MatrixNode):
@@ -47,7 +54,11 @@ class Hadamard(MatrixNode):
     def real_parts(self) -> tuple[sp.Expr, ...]:
         return self.args
 
-    nonnegative_parts = real_parts
+    nonnegative_parts = operands = real_parts
+
+    @property
+    def subscripts(self) -> Subscripts:
+        return ["ij"] * len(self.args), "ij"
 
     def conjugated(self) -> sp.MatrixExpr:
         return Hadamard(*map(conjugate, self.args))
@@ -79,6 +90,8 @@ class DiagonalPart(Wrapper):
         return whole if scale == 1 else scale * whole
 
     body = Argument[sp.MatrixExpr](0)
+    operands = Argument[tuple[sp.MatrixExpr, ...]](slice(None))
+    subscripts: Subscripts = ["ii"], "ii"
 
     @property
     def real_parts(self) -> tuple[sp.Expr, ...]:
@@ -98,6 +111,68 @@ class DiagonalPart(Wrapper):
 
     def _latex(self, printer: Any) -> str:
         return rf"\operatorname{{diag}}\left({printer._print(self.body)}\right)"
+
+
+class IndexSum(MatrixNode):
+    """A sum of products of entries that has no formula in matrices, such as one over the edges of a tetrahedron.
+
+    Arguments: the subscripts, as in NumPy's einsum, then the matrices. A column has one subscript.
+    """
+
+    keyword = "einsum"
+    precedence = PRECEDENCE["Func"]
+    operands = real_parts = Argument[tuple[sp.MatrixExpr, ...]](slice(1, None))
+
+    @property
+    def subscripts(self) -> Subscripts:
+        inputs, output = self.args[0].name.split("->")
+        return inputs.split(","), output
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        sizes, output = index_sizes(self), self.subscripts[1]
+        return sizes[output[0]], sizes.get(output[1:], sp.S.One)
+
+    def conjugated(self) -> sp.MatrixExpr:
+        return IndexSum(self.args[0], *map(conjugate, self.operands))
+
+    _eval_conjugate = conjugated
+
+    def _eval_adjoint(self) -> sp.MatrixExpr:
+        return self.conjugated().T
+
+    def of_arrays(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """Its value, from those of its operands, whose entries lie in their last two axes."""
+        inputs, output = self.subscripts
+        arrays = [array if len(names) == 2 else array[..., 0] for names, array in zip(inputs, arrays, strict=True)]
+        sizes = {
+            name: size
+            for names, array in zip(inputs, arrays, strict=True)
+            for name, size in zip(names, array.shape[-len(names) :], strict=True)
+        }
+        most = _MOST_EXACT_TERMS if arrays[0].dtype == object else _MOST_TERMS
+        if prod(sizes.values()) > most:
+            raise NotComputable(
+                f"{self} has more than {most:,} terms at these sizes: give smaller matrices, as arrays of floats"
+            )
+        total = np.einsum(f"...{',...'.join(inputs)}->...{output}", *arrays, optimize=True)
+        return total if len(output) == 2 else total[..., None]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.keyword}({self.args[0].name!r}, {', '.join(map(printer._print, self.operands))})"
+
+    def _latex(self, printer: Any) -> str:
+        inputs, output = self.subscripts
+        summed = "".join(sorted(set("".join(inputs)) - set(output)))
+        pairs = zip(inputs, self.operands, strict=True)
+        entries = " ".join(f"{{{printer.parenthesize(matrix, PRECEDENCE['Pow'])}}}_{{{ij}}}" for ij, matrix in pairs)
+        return rf"\left[\sum_{{{summed}}} {entries}\right]_{{{output}}}"
+
+
+def index_sizes(node: Hadamard | DiagonalPart | IndexSum) -> dict[str, sp.Expr]:
+    """The range of each subscript."""
+    operands = zip(node.subscripts[0], node.operands, strict=True)
+    return {name: size for names, matrix in operands for name, size in zip(names, matrix.shape, strict=False)}
 
 
 def hadamard(*matrices: object) -> Expression:

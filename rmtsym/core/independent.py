@@ -92,6 +92,13 @@ class Bernoulli(Ensemble):
     def conditions(self) -> tuple[sp.Basic, ...]:
         return () if self.chance.is_Matrix else (self.chance >= 0, self.chance <= 1)
 
+    @staticmethod
+    @cache
+    def cumulant(order: int) -> sp.Poly:
+        """Of one entry, as a polynomial in its chance q. Each is q (1 - q) times the derivative of the one before."""
+        q = sp.Poly(sp.Symbol("q"))
+        return q if order == 1 else q * (1 - q) * Bernoulli.cumulant(order - 1).diff()
+
     def wording(self) -> str:
         rows, cols = map(latex, self.shape)
         chance = f"the chances in ${latex(self.chance)}$" if self.chance.is_Matrix else f"chance ${latex(self.chance)}$"
@@ -180,8 +187,8 @@ def cumulant_symbol(label: str, order: int) -> sp.Symbol:
 @cache
 def law_cumulant(law: Law, order: int) -> sp.Expr:
     # A moment is the sum, over the blocks that hold its first factor, of a cumulant times a moment.
-    lower = (sp.binomial(order - 1, k - 1) * law_cumulant(law, k) * _moment(law, order - k) for k in range(1, order))
-    return sp.expand(_moment(law, order) - sp.Add(*lower))
+    lower = (sp.binomial(order - 1, k - 1) * law_cumulant(law, k) * law_moment(law, order - k) for k in range(1, order))
+    return sp.expand(law_moment(law, order) - sp.Add(*lower))
 
 
 def _given_cumulants(name: str, skewness: object, kurtosis: object, field: Field) -> tuple[sp.Expr, sp.Expr]:
@@ -211,8 +218,8 @@ def _standardised_cumulant(law: Law, order: int) -> sp.Expr:
 
 
 @cache
-def _moment(law: Law, order: int) -> sp.Expr:
+def law_moment(law: Law, order: int | sp.Rational) -> sp.Expr:
     if isinstance(law, Atoms):
         return sp.Add(*(share * x**order for x, share in zip(law.exact_values, law.exact_probabilities, strict=True)))
     assert isinstance(law, Continuous | Signed)
-    return law.moment(sp.Integer(order))
+    return law.moment(sp.S(order))

@@ -14,7 +14,7 @@ from ..core.steps import equation
 from ..core.truncated import shown
 from ..core.types import Expression
 from ..numeric.evaluate import evaluate
-from ..symbolic.algebra.lowering import normal_form
+from ..symbolic.normal_form import normal_form
 from .mixture import GaussianMixture
 
 

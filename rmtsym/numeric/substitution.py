@@ -18,7 +18,7 @@ from sympy.core.function import AppliedUndef
 
 from ..core.checks import MAX_DEGREE, nodes
 from ..core.conditions import Semidefinite
-from ..core.entrywise import DiagonalPart, Hadamard
+from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable, RmtsymError
 from ..core.fields import is_complex
 from ..core.floats import without_floats
@@ -39,7 +39,7 @@ from ..symbolic.algebra.lowering import lower
 from ..symbolic.exact_numbers import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
-from .exact_arrays import SPARE_BITS, Imprecise, balls, number
+from .exact_arrays import SPARE_BITS, Imprecise, balls, number, one_kind
 from .rounding import Rounding, is_long
 from .semidefinite import is_semidefinite
 from .solutions.under_mean import SolvedAt, solved_at
@@ -269,9 +269,13 @@ class Substitution:
         if isinstance(expr, sp.Adjoint):
             return self.matrix(expr.arg).conjugate().T
         if isinstance(expr, Hadamard):
-            return reduce(Stack.entrywise, map(self.matrix, expr.args))
+            return reduce(Stack.entrywise, self._operands(expr))
         if isinstance(expr, DiagonalPart):
-            return self.matrix(expr.body).diagonal_part()
+            return self._operands(expr)[0].diagonal_part()
+        if isinstance(expr, IndexSum):
+            arrays = [stack.dense() for stack in self._operands(expr)]
+            widest = reduce(lambda first, second: one_kind(first, second)[0], arrays)
+            return Stack.of_array(expr.of_arrays([one_kind(array, widest)[0] for array in arrays]))
         if isinstance(expr, sp.MatPow):
             return self._power(expr.base, self.scalar(expr.exp))
         if isinstance(expr, sp.DiagonalOf):
@@ -286,6 +290,15 @@ class Substitution:
         if isinstance(expr, Variable | Statistic | Average | DiagonalFunction):
             raise _still_random(expr)
         raise NotComputable(f"cannot evaluate {expr}: there is no rule for {type(expr).__name__}")
+
+    def _operands(self, expr: Hadamard | DiagonalPart | IndexSum) -> list[Stack]:
+        for symbol in sorted(expr.atoms(sp.MatrixSymbol), key=str):
+            if isinstance(self.values.get(symbol), Law):
+                raise NotComputable(
+                    f"{symbol} is given as a law, which says nothing of its eigenvectors, and {expr} depends on them: "
+                    "give an array or rs.Blocks"
+                )
+        return [self.matrix(matrix) for matrix in expr.operands]
 
     def _product_of(self, factors: tuple[sp.MatrixExpr, ...]) -> Stack:
         """From the right, so that a vector is multiplied first; an outer product is made last."""

@@ -14,7 +14,7 @@ import rmtsym
 
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
-from ..core.entrywise import DiagonalPart, Hadamard
+from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.mean import Mean
@@ -163,6 +163,8 @@ class Batch(Sources):
             return self.value(expr.arg).conjugate().T
         if isinstance(expr, Hadamard):
             return Tensor.of(reduce(times, (self.value(factor).evaluated().full() for factor in expr.args)))
+        if isinstance(expr, IndexSum):
+            return Tensor.of(expr.of_arrays([self.value(matrix).evaluated().full() for matrix in expr.operands]))
         if isinstance(expr, DiagonalPart):
             part = self.value(expr.body).evaluated().diagonal_part()
             return Tensor.of(part.array.real if is_real(expr) else part.array, part.size)

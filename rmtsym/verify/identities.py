@@ -13,6 +13,7 @@ from ..core.scalars import split_conditions
 from ..core.solution import Solution
 from ..symbolic.algebra.lowering import lower
 from ..symbolic.algebra.polynomial import Polynomial
+from ..symbolic.moments.contraction import canonical
 from .claims import Identity, Point, arguments
 from .comparison import Comparison, as_array, as_sympy, compare_numbers, joined, shown, tolerance_of
 from .fixed_point import bound
@@ -163,7 +164,7 @@ def _compare_matrices(claim: Identity, first: Any, second: Any) -> Comparison:
     if left.is_Matrix != right.is_Matrix and 0 not in (left, right):
         raise InputError(f"one side is a matrix and the other a scalar: {left} and {right}")
     tolerance = tolerance_of(claim, first, second)
-    gap = lower(left) - lower(right) if 0 in (left, right) else lower(check(left - right))
+    gap = canonical(lower(left) - lower(right) if 0 in (left, right) else lower(check(left - right)))
     if not gap:
         return Comparison("confirmed", resolution=tolerance)
     if _is_free(gap) and not tolerance and not sp.Tuple(left, right).has(Solution):

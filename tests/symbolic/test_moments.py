@@ -148,7 +148,7 @@ def test_only_the_strictest_condition_is_shown():
         (tr((W + rs.wishart("V", m, D)).inv()), "V"),
         (tr(pooled.inv() * (s.scatter + W).inv()), "overlap"),
         (s.average(lambda u: dot(u, pooled.inv() * s.covariance.inv() * u)), "the points of a sample"),
-        (tr(Z * rs.diagonal("tau", n, "uniform(0, 1)") * Z.T), "tau"),
+        (tr((Z * rs.diagonal("tau", n, "uniform(0, 1)") * Z.T).inv()), "tau"),
     ],
 )
 def test_what_has_no_exact_moment_is_named(statistic, part):

@@ -18,9 +18,9 @@ from ...core.scalars import Dot, Tr, dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.variables import gaussian
-from ...symbolic.algebra.lowering import normal_form
 from ...symbolic.dyson.limit import Asymptotic
 from ...symbolic.moments.expectations import expectation, variance
+from ...symbolic.normal_form import normal_form
 from ...symbolic.orders import order
 from .primal import Gamma, phi, primal, q, u
 from .theory import MEAN, VARIANCE, G, P, eigenvalue, gamma, lam, m, n, of_eigenvalue, theory

@@ -21,9 +21,9 @@ from ...core.text import Prose
 from ...core.values import Blocks
 from ...numeric.dyson.equivalent import Equivalent, equivalent
 from ...numeric.dyson.problem import Problem
-from ...symbolic.algebra.lowering import normal_form
 from ...symbolic.kernel_matrices import powers, setting
 from ...symbolic.kernel_matrices.setting import tau
+from ...symbolic.normal_form import normal_form
 from ..mixture import GaussianMixture
 from . import theory
 from .linearised import linearised, own

@@ -11,7 +11,7 @@ import sympy as sp
 
 from ...core.matrices import covariance, vector
 from ...core.scalars import Dot, Tr, dot, tr
-from ...symbolic.algebra.lowering import normal_form
+from ...symbolic.normal_form import normal_form
 from .theory import eigenvalue, in_powers, lam, n, of_eigenvalue, theory, y
 
 q = sp.Symbol("q", positive=True, integer=True)

@@ -11,7 +11,7 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.variables import gaussian_matrix
 from ...numeric.dyson.equivalent import Equivalent, equivalent
-from ...symbolic.algebra.lowering import normal_form
+from ...symbolic.normal_form import normal_form
 
 n, m = sp.symbols("n m", positive=True, integer=True)
 gamma, lam, kappa = sp.symbols("gamma lambda kappa", positive=True)

@@ -12,9 +12,9 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.matrices import ones, symmetric, vector
 from ...core.scalars import Dot, dot
-from ...symbolic.algebra.lowering import normal_form
 from ...symbolic.derivative import derivative
 from ...symbolic.expansions import Expansion, expand
+from ...symbolic.normal_form import normal_form
 
 n, gamma, b = sp.Symbol("n", positive=True, integer=True), sp.Symbol("gamma", positive=True), sp.Symbol("b")
 K, k, y, one = symmetric("K", n), vector("k", n), vector("y", n), ones(n)

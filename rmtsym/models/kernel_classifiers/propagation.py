@@ -12,9 +12,10 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.matrices import covariance, matrix, ones, symmetric, vector
 from ...core.scalars import dot
-from ...symbolic.algebra.lowering import lower, normal_form
+from ...symbolic.algebra.lowering import lower
 from ...symbolic.algebra.words import Word, transpose
 from ...symbolic.expansions import Expansion, expand
+from ...symbolic.normal_form import normal_form
 
 l, m, l_a = sp.symbols("l m l_a", positive=True, integer=True)
 n, level = l + m, sp.Symbol("f_0", positive=True)

@@ -6,25 +6,18 @@ from operator import mul
 
 import sympy as sp
 
-from ...core.checks import check
 from ...core.errors import InputError
 from ...core.fields import conjugate
 from ...core.floats import without_floats
 from ...core.matrices import Ones
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import Dot, LogDet, Tr, product
-from ...core.types import Expression
 from .atoms import opaque
 from .coefficients import Coefficient
 from .polynomial import ATOMIC, Polynomial, peel
 from .words import Letter, join, letter
 
 HIGHEST_POWER = 64
-
-
-def normal_form(expression: object) -> Expression:
-    """`expression` multiplied out, with equal traces and bilinear forms collected."""
-    return lower(without_floats(check(expression))).expr()
 
 
 @lru_cache(maxsize=1 << 12)

@@ -11,7 +11,7 @@ from ...core.floats import without_floats
 from ...core.kernel import kernel_of
 from ...core.matrices import as_expression, vector
 from ...core.scalars import Dot, Tr, dot, tr
-from ..algebra.lowering import normal_form
+from ..normal_form import normal_form
 from .series import CONSTANT, CutSeries, Monomial, Series, g, r, r_i, r_j, s_i, s_j, taylor
 from .setting import C, n, order, p, tau
 

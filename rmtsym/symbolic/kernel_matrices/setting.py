@@ -12,7 +12,8 @@ from ...core.matrices import covariance, symmetric, vector
 from ...core.scalars import Tr, tr
 from ...core.variables import gaussian
 from .. import orders
-from ..algebra.lowering import lower, normal_form
+from ..algebra.lowering import lower
+from ..normal_form import normal_form
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 tau, kappa, q = sp.symbols("tau kappa q", positive=True)

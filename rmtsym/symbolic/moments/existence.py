@@ -42,6 +42,11 @@ class Existence:
             constant, size = degrees.as_coeff_Add()
             self._margins[size, dimension].add(cost - 1 - constant)
 
+    def note_with_points(self, polynomial: Polynomial) -> None:
+        """`note`, once averages have been written out in their points."""
+        if self._costs(polynomial):
+            self.note(_in_residuals(polynomial))
+
     def require(self, degrees: sp.Expr, margin: sp.Expr) -> None:
         """Records that a negative power of a norm needs more than `margin` degrees of freedom."""
         if (degrees - margin).is_nonpositive:
@@ -85,13 +90,17 @@ class Existence:
     def _costs_of_body(self, average: Average) -> dict[Pool, int]:
         if not average.has(sp.MatPow, LogDet):
             return {}
-        # Once each point is written as the sample mean plus a residual, a SamplePoint letter stands for that residual.
-        shifts = {point: lower(point) + lower(SampleMean(point.sample)) for point in average.atoms(SamplePoint)}
-        return self._costs(sealed(lower(average.body)).substitute(shifts))
+        return self._costs(_in_residuals(sealed(lower(average.body))))
 
     def _pool(self, matrix: sp.MatrixExpr) -> Pool | None:
         found = as_pool(matrix) if self._is_integrated(matrix) else None
         return found[1] if found else None
+
+
+def _in_residuals(polynomial: Polynomial) -> Polynomial:
+    """Each point as the sample mean plus a residual. A SamplePoint letter then stands for that residual."""
+    points = {point for part in polynomial.letters() for point in part.base.atoms(SamplePoint)}
+    return polynomial.substitute({point: lower(point) + lower(SampleMean(point.sample)) for point in points})
 
 
 def _is_part(neighbour: Letter, pool: Pool) -> bool:

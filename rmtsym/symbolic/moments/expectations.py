@@ -24,6 +24,7 @@ from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from ..differences import with_differences
 from ..short_form import short_sum
+from .contraction import canonical
 from .integration import Integration
 from .pairing import sealed, unsealed
 
@@ -102,7 +103,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     exprs = [expr.replace(PointMean, _over_points) if expr.has(PointMean) else expr for expr in exprs]
     degree = sum(map(_degree, exprs))
     if degree > HIGHEST_DEGREE:
-        raise InputError(f"the moment has degree {degree} in the Gaussian entries, past the limit of {HIGHEST_DEGREE}")
+        raise InputError(f"the moment has degree {degree} in the random entries, past the limit of {HIGHEST_DEGREE}")
     bare, inherited = zip(*map(split_conditions, exprs), strict=True)
     lawful = law_conditions(sp.Tuple(*bare))
     polynomials = [_with_positive_scales(lower(expr), lawful) for expr in bare]
@@ -110,7 +111,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     engine = Expectation(held)
     if len(shapes) == len(polynomials) == 2 and all(shape and shape[1] == 1 for shape in shapes):
         u, v = polynomials
-        result = engine(u * v.T) - engine(u) * engine(v).T
+        result = canonical(engine(u * v.T) - engine(u) * engine(v).T)
     elif len(shapes) > 1:
         raise InputError(
             f"a cumulant takes scalars and at most one matrix, or two vectors; got the shapes {shapes}. "

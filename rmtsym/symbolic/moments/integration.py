@@ -9,6 +9,7 @@ import sympy as sp
 from ...core.checks import variables
 from ...core.ensembles import Gram, RandomMatrix, ensemble_of
 from ...core.errors import InputError, NotComputable
+from ...core.haar import Isometry
 from ...core.named import unfold
 from ...core.samples import Sample, SampleMean, SamplePoint, Scatter, Statistic
 from ...core.scalars import LogDet
@@ -16,9 +17,13 @@ from ...core.variables import Variable
 from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.polynomial import Polynomial, Shape, accumulate
-from ..algebra.words import Word
+from ..algebra.words import Word, letter
 from .averages import Occurrence, at_points, averaged, coincidences, first_average, named_points
+from .contraction import without_indices
+from .entries import over_entries, source_of
 from .existence import Existence
+from .haar import over_haar
+from .indices import with_indices
 from .radial import without_radii
 from .stein import ENSEMBLES, over_source
 from .sufficiency import given_total
@@ -46,10 +51,16 @@ class Integration:
         """The expectation. `shape` is that of the matrix which `polynomial` seals."""
         results: list[Polynomial] = []
         while True:
-            polynomial = without_radii(self._opened(polynomial, shape, results), self._loose, self.existence)
+            polynomial = self._opened(polynomial, shape, results)
+            if (indexed := with_indices(polynomial, self._loose)) is not polynomial:
+                # A Hadamard product may have hidden inverses, and more averages.
+                self.existence.note_with_points(polynomial := indexed)
+                continue
+            polynomial = without_radii(polynomial, self._loose, self.existence)
             present = {source for atom in polynomial.atoms() for source in self._sources(atom)}
             if not present:
-                return Polynomial.sum([polynomial, *results])
+                # An expectation over `only` some sources is a step of another, which still needs the indices.
+                return Polynomial.sum([polynomial if self._only else without_indices(polynomial, shape), *results])
             for source in present:
                 if source.field == "complex" and source.ensemble.gaussians:
                     raise NotComputable(f"no exact moment is known for {source}, which is complex. rs.draw gives draws")
@@ -95,6 +106,10 @@ class Integration:
 
     def _over(self, polynomial: Polynomial, source: sp.MatrixExpr) -> Polynomial:
         """The expectation over `source`, or over the pool of which it is a part."""
+        if isinstance(source.ensemble, Isometry):
+            return over_haar(polynomial, source, self.existence)
+        if not source.ensemble.gaussians:
+            return over_entries(polynomial, source)
         related = {Scatter(source.sample), SampleMean(source.sample)} if isinstance(source, SamplePoint) else {source}
         groups: dict[frozenset[Pool], Terms] = {}
         for key, value in polynomial.terms.items():
@@ -153,7 +168,9 @@ class Integration:
         """What is still to be integrated in an atom. Whatever no rule covers is refused here."""
         found = {source for pool in self._pools(atom) for source in pool.sources}
         for part in atom.word if atom.random else ():
-            if part.power == 1 and self._loose(part.base):
+            if source_of(part):
+                found |= self._loose(part.base)
+            elif part.power == 1 and self._loose(part.base):
                 if not isinstance(ensemble_of(part.base), ENSEMBLES):
                     raise self._refusal(part.base)
                 found.add(part.base)
@@ -164,7 +181,8 @@ class Integration:
         if not atom.random:
             return set()
         if atom.word:
-            parts = [(part.node, part.base if part.power == -1 else None) for part in atom.word if part.power != 1]
+            powers = [part for part in atom.word if part.power != 1 and not source_of(part)]
+            parts = [(part.node, part.base if part.power == -1 else None) for part in powers]
         else:
             parts = [(atom.node, atom.node.arg if isinstance(atom.node, LogDet) else None)]
         found = set()
@@ -178,6 +196,11 @@ class Integration:
 
     def _refusal(self, node: sp.Basic) -> Exception:
         for source in sorted(self._loose(node), key=str):
+            if source_of(letter(source)):
+                return NotComputable(
+                    f"no exact moment is known for {node}: it is not a polynomial in {source}, which is "
+                    f"{source.ensemble.name}. rs.draw gives draws, and rs.equivalent may give a limit"
+                )
             if not isinstance(source.ensemble, ENSEMBLES):
                 return source.refusal("exact moment", "rs.draw gives draws, and rs.equivalent may give a limit")
         if any(source.rows == 1 for source in self._loose(node)):
@@ -232,7 +255,12 @@ def _owner(source: sp.Basic) -> Variable | Sample:
 
 
 def _priority(source: RandomMatrix) -> tuple[object, ...]:
-    """Points of samples go first, then the other vectors: they leave fewer letters between the matrices."""
+    """Points of samples go first, then the other vectors: they leave fewer letters between the matrices.
+
+    Independent entries go last, since their rule gives every product an index.
+    """
+    if not source.ensemble.gaussians:
+        return 2, not isinstance(source.ensemble, Isometry), source.name
     if isinstance(source, SamplePoint):
         return 0, source.sample.name, source.index
     return 1, isinstance(source.ensemble, Gram), source.cols != 1, isinstance(source, Statistic), _owner(source).name
