@@ -22,12 +22,15 @@ from .quadrature import rule, rules
 
 _MOST_NODES = {True: 30_000_000, False: 3_000_000}  # in doubles, and with digits
 _LEAST_DOUBLE = -745  # its logarithm
+_MOST_EXPONENT = 1_000_000  # of 10, in a mean that becomes a fraction
 _MOST_DEGREE = 200  # of a polynomial whose mean is worked out from the moments
 
 
 def rounded_means(expr: sp.Expr, digits: int) -> sp.Expr:
     """The value of `expr`, as a + b i with decimals a and b."""
     value = evaluate_means(expr, digits)
+    if isinstance(value, Digits) and abs(value.decimal.adjusted()) > _MOST_EXPONENT:
+        raise NotComputable(f"{expr} is too large or too small to work with: it is about {value:.3g}")
     return sp.Rational(str(value)) if isinstance(value, Digits) else value
 
 

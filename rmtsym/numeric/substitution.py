@@ -16,6 +16,7 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from ..core.arithmetic import DOUBLES
 from ..core.checks import MAX_DEGREE, nodes
 from ..core.conditions import Semidefinite
 from ..core.errors import InputError, NotComputable, RmtsymError
@@ -62,6 +63,8 @@ class Substitution:
     `sway` is that of the `Rounding`. Passes may keep in `shared` what doubles give them all alike. An exact pass
     that `is_proof` works out the mean of a power, and takes no jump on the strength of SymPy's floating point.
     """
+
+    has_quick_means = False  # in doubles, for a caller that bounds their errors itself
 
     def __init__(
         self,
@@ -200,10 +203,12 @@ class Substitution:
             terms = [term.as_coeff_exponent(mean.variable) for term in sp.Add.make_args(sp.expand(mean.integrand))]
             if all(not scale.free_symbols and k.is_Rational and mean.law.has_moment(k) for scale, k in terms):
                 return sp.Add(*(scale * mean.law.moment(k) for scale, k in terms))
-        from .means import rounded_means
+        from .means import mean_value, rounded_means
 
         self.is_rounded = self.rounding.is_slow = True
         self.rounding.is_algebraic = False
+        if self.has_quick_means:
+            return number(np.complex128(mean_value(mean, DOUBLES)))
         return self.rounding.moved(rounded_means(mean, self.rounding.digits))
 
     def _at(self, mean: Mean, point: sp.Expr) -> sp.Expr:
@@ -366,7 +371,9 @@ def numbers_of(
         return [*map(run.scalar, exprs)], bool(run.rounding.count)
 
     if in_doubles:
-        return compute(Substitution(values, digits, in_doubles=True))
+        run = Substitution(values, digits, in_doubles=True)
+        run.has_quick_means = True
+        return compute(run)
     return to_digits(compute, sp.Tuple(*exprs), values, digits, sway, near_root=True)
 
 

@@ -21,6 +21,7 @@ _SPARE_DIGITS = 25
 # The decimal exponents between which the square root of the parameter is sampled. The last pair is for a fixed point
 # that is too close to its fold to be solved at the others.
 _NEAR, _NEARER, _FAR = (20, 30), (50, 70), (3, 6)
+_PROBES = 1e-7, 1e-9, 1e-11, 1e-40, 1e-60  # parameters for a first look, in doubles
 
 # At (the parameter, digits or None for doubles): a flat list of numbers.
 Compute = Callable[[Any, int | None], Sequence[Any]]
@@ -42,8 +43,11 @@ def vanishing_symbol(symbols: Iterable[sp.Basic], given: Mapping[Any, Any], refu
 
 def limit_at_zero(compute: Compute, symbol: sp.Symbol, digits: int | None, refusal: NotComputable) -> list[sp.Expr]:
     """The limits, as exact numbers that are right beyond `digits`. `refusal` says why 0 itself would not do."""
-    if digits is None and (found := _in_doubles(compute)):
-        return found
+    rough = _in_doubles(compute)
+    if _diverges(rough):
+        raise _no_limit(symbol, "it diverges", refusal)
+    if digits is None and _has_settled(rough):
+        return [*map(_exact, rough[_PROBES[-1]].tolist())]
     wanted, reason = (digits or 16) + 4, "its values do not settle"
     limits: list[sp.Expr | None] = []
     for exponents in _NEAR, _NEARER, _FAR:
@@ -64,21 +68,42 @@ def limit_at_zero(compute: Compute, symbol: sp.Symbol, digits: int | None, refus
             reason = "it diverges"
         if exponents == _NEARER:
             break
-    raise NotComputable(f"there is no finite limit as {_name(symbol)} tends to 0: {reason}. At 0 itself, {refusal}")
+    raise _no_limit(symbol, reason, refusal)
+
+
+def _no_limit(symbol: sp.Symbol, reason: str, refusal: NotComputable) -> NotComputable:
+    return NotComputable(f"there is no finite limit as {_name(symbol)} tends to 0: {reason}. At 0 itself, {refusal}")
 
 
 def _name(symbol: sp.Symbol) -> str:
     return str(symbol.name.rpartition("=")[0] if isinstance(symbol, Vanishing) else symbol.name)
 
 
-def _in_doubles(compute: Compute) -> list[sp.Expr]:
-    """Terms that cancel in doubles leave a false constant, but not the one that larger parameters approach."""
+def _in_doubles(compute: Compute) -> dict[float, Any]:
+    """The values at the probes, as far down as there are any."""
+    found = {}
     with suppress(NotComputable):
-        far, near, tiny, limit = (np.array(compute(place, None)) for place in (1e-5, 1e-7, 1e-40, 1e-60))
-        is_constant = abs(tiny - limit) < 1e-13 * abs(limit)
-        if (is_constant & (abs(near - limit) <= 0.02 * abs(far - limit) + 1e-13 * abs(limit))).all():
-            return [*map(_exact, limit.tolist())]
-    return []
+        for place in _PROBES:
+            found[place] = np.array(compute(place, None))
+    return found
+
+
+def _diverges(rough: dict[float, Any]) -> bool:
+    """Whether a value grows as one power all the way. What cancellation leaves in doubles grows at the end only."""
+    if len(rough) < 3:
+        return False
+    with np.errstate(all="ignore"):
+        powers = np.diff(np.log(abs(np.array([*rough.values()]))), axis=0) / np.diff(np.log([*rough]))[:, None]
+        return bool(((powers.max(axis=0) < -0.1) & (np.ptp(powers, axis=0) < 0.02)).any())
+
+
+def _has_settled(rough: dict[float, Any]) -> bool:
+    """Terms that cancel in doubles leave a false constant, but not the one that larger parameters approach."""
+    if len(rough) < len(_PROBES):
+        return False
+    far, near, _, tiny, limit = rough.values()
+    noise = 1e-13 * abs(limit)
+    return bool(((abs(tiny - limit) < noise) & (abs(near - limit) <= 0.02 * abs(far - limit) + noise)).all())
 
 
 def _places(first: int, last: int, digits: int) -> list[sp.Rational]:

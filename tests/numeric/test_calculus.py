@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import optimize, stats
 
 import rmtsym as rs
 
@@ -134,6 +135,7 @@ def test_an_optimum_in_doubles_and_its_condition():
         (-sp.exp(-((x - 2) ** 2)), {}, 2, -1),
         ((x - 1) ** 2 * ((x + 2) ** 2 + sp.Rational(1, 10**15)), {}, 1, 0),
         (sp.Min((x - 1) ** 2, 10**12 * (x - 3) ** 2 - 1), {}, 3, -1),
+        (1 + sp.exp(-x) * ((x - 30) ** 2 - 3), {}, 29, 1 - 2 * sp.exp(-29)),
         (x / 10**30 + 10**30 / x, {"between": (0, sp.oo)}, 10**30, 2),
         (x * sp.exp(-x), {"maximise": True}, 1, 1 / sp.E),
     ],
@@ -165,6 +167,13 @@ def test_the_best_ridge_may_lie_at_an_end_or_the_limit_not_exist():
             rs.optimum(risk(), lam, ISOTROPIC | change)
     with pytest.raises(rs.NotComputable, match="no value on part of the range"):
         rs.optimum(risk().subs(lam, x), x, ISOTROPIC, between=(-1, 1))
+
+
+def test_the_best_threshold_under_a_mean():
+    # For a share 1/10 of large entries, the worst risk of the soft threshold; its slope has a closed form.
+    beyond = rs.Mean(sp.Max(abs(x) - lam, 0) ** 2, x, "normal(0, 1)")
+    truth = optimize.brentq(lambda a: a - 18 * (stats.norm.pdf(a) - a * stats.norm.sf(a)), 0, 5, xtol=1e-14)
+    assert rs.optimum(9 * beyond + 1 + lam**2, lam).argument == pytest.approx(truth, rel=1e-9)
 
 
 def test_the_best_shrinkage_of_an_exact_moment():

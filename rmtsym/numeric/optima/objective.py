@@ -10,12 +10,15 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.mean import Mean
+from ...core.point_mean import PointMean
 from ...core.solution import in_equations
 from ...core.values import Values, resolve
 from ..evaluate import evaluate
 from ..solutions.intervals import Interval
 from ..solutions.line import Stretch, slope_of
 from ..solutions.roots import setting_at
+from ..solutions.scan import is_narrow
 from ..solutions.subdivision import GREATEST, subdivided
 from ..substitution import numbers_of
 
@@ -35,6 +38,7 @@ class Objective:
         self.given = resolve(sources, {**self._values, variable: -1 if variable.is_nonpositive else 1})
         self.setting = setting_at(self.given, numbers_of)
         self.has_digits = all(np.ndim(x) < 2 or min(np.shape(x)) <= _LARGEST_DENSE for x in self.given.values())
+        self.has_exponentials = sources.has(sp.exp, sp.erf, sp.erfc, sp.tanh, sp.cosh, Mean, PointMean)
         self.reasons: dict[float, str] = {}
         self.exact, self._cancels = lru_cache(maxsize=64)(self._exact), False
 
@@ -108,5 +112,5 @@ class Objective:
             int(np.clip(400_000 // ranges.entries, 100, 2000)),
             enough=40,
         )
-        narrow = [span for span in found.undecided if span[1] < span[0] * (1 + 1e-8)]
+        narrow = [span for span in found.undecided if is_narrow(span)]
         return [x for span in found.roots for x in np.geomspace(*span, 3).tolist()] + [a for a, _ in narrow[:20]]

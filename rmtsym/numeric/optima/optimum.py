@@ -29,6 +29,7 @@ from .survey import Survey
 
 MOST_DIGITS = 900  # values need twice the digits of their argument
 _PLATEAU_DIGITS = 50, 130
+_FAR = 100
 _MOST_VALLEYS, _TIE_DIGITS = 12, 30
 
 
@@ -180,14 +181,26 @@ class _Search:
                 return _Valley(found.value, found)
         for working in _PLATEAU_DIGITS * self._has_digits:
             if len(run) > 1:
-                heights = [objective.exact(Fraction(x[k]), working) for k in run]
-                value = min(heights)
-                run = [k for k, height in zip(run, heights, strict=True) if height == value]
+                heights = self._heights(run, working)
+                value = min(heights.values())
+                run = [k for k in run if heights[k] == value]
         if len(run) == 1 and 0 < run[0] < last and self._has_digits:
             below, place, above = map(Fraction, x[run[0] - 1 : run[0] + 2])
             found = self._descend(below, place, above, digits or 16)
             return _Valley(found.value, found)
         return _Valley(value, None, self._flaw(run, value))
+
+    def _heights(self, run: list[int], digits: int) -> dict[int, Fraction]:
+        """From ordinary numbers outwards. Once an exponential has died away, its digits are slow or not to be had."""
+        x, heights = self._survey.x, dict[int, Fraction]()
+        for k in sorted(run, key=lambda k: abs(x[k])):
+            side = 1 if x[k] > 0 else -1
+            inner = [heights.get(k - side * gap) for gap in (1, 2, 3)]
+            if abs(x[k]) > _FAR and inner[0] is not None and len(set(inner)) == 1 and self._objective.has_exponentials:
+                heights[k] = inner[0]
+            else:
+                heights[k] = self._objective.exact(Fraction(x[k]), digits)
+        return heights
 
     def _descend(self, lower: Fraction, place: Fraction, upper: Fraction, digits: int) -> Minimum:
         """No digits of 0 can be confirmed, so that it stands for whatever is within 1e-100 of it."""
@@ -207,7 +220,7 @@ class _Search:
             return f"it is flat: it does not change with {name} at these values"
         if run[0] == 0 or run[-1] == len(x) - 1:
             k = 0 if run[0] == 0 else -1
-            trend = "stays flat" if len(run) > 1 and self._has_digits else "falls" if sign > 0 else "rises"
+            trend = ("falls" if sign > 0 else "rises") + " or is flat" * (len(run) > 1)
             end = str(self._between[k]).replace("oo", "infinity")
             return (
                 f"the best {name} is {end}, at an end of the range, and not inside it: the value {trend} all the way "

@@ -44,6 +44,7 @@ class Survey:
             least = _NEAREST * abs(origin) or min(1 / REACH, longest / 1e10)
             inner = np.linspace(0, longest, 6)[1:].tolist() if stretch.length < math.inf else []
             grid = [least, *(x for x in GRID if least < x < min(longest, max(REACH, 1e6 * abs(origin)))), *inner]
+            grid = [x for k, x in enumerate(grid) if x > abs(origin) / 50 or not k % 3]
             for distance in (*grid, *(x for x in self._objective.turning_points(stretch) if least < x < REACH)):
                 places.add(origin + stretch.direction * distance)
                 if not (abs(origin) or min(1, longest)) / _EXTREME < distance < _EXTREME * max(1, abs(origin)):

@@ -15,6 +15,9 @@ from .intervals import EPSILON, Interval
 class NoRule(Exception):
     """Intervals cannot follow this part of a formula, so it is evaluated one point at a time."""
 
+    def __init__(self, error: Any = 0.0) -> None:
+        self.error = error  # what they have seen of its rounding errors
+
 
 class Eigenbasis(NamedTuple):
     """The `entries` of each matrix and vector, and the `counts` of equal ones; or the `law` of one of the matrices."""

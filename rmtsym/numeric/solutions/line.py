@@ -21,7 +21,7 @@ from ...core.solution import Solution
 from ...symbolic.derivative import derivative
 from .intervals import EPSILON, UNDEFINED, WHOLE_LINE, Interval
 from .refinement import refined
-from .scan import Findings, scanned
+from .scan import Findings, is_narrow, scanned
 from .setting import Setting, shown
 from .subdivision import GREATEST, LEAST, Span, merged, subdivided
 
@@ -59,7 +59,7 @@ class Ray:
                 self.enclose,
                 lambda box: ranges([slope], {self.variable: box})[0] if slope is not None else _unknown(box),
                 self.length,
-                int(np.clip(_WORK // ranges.entries, 100, 4000)),
+                100 if ranges.is_rough else int(np.clip(_WORK // ranges.entries, 100, 4000)),
             )
             found.roots, spans = [(Fraction(a), Fraction(b)) for a, b in proved.roots], merged(proved.undecided)
         for span in spans:
@@ -68,12 +68,12 @@ class Ray:
             more = scanned(self._samples, span)
             found.roots, found.breaks = found.roots + more.roots, found.breaks + more.breaks
             found.multiple, found.vanishes = found.multiple + more.multiple, found.vanishes or more.vanishes
-            found.is_complete &= more.is_complete and not (more.is_regular and self._hides_pole(span))
+            found.is_complete &= more.is_complete and (more.has_pole or not self._hides_pole(span))
         return found
 
     def _hides_pole(self, span: Span) -> bool:
         """A pole too weak for the samples to show has a root beside it."""
-        if span[1] > span[0] * (1 + 1e-8):
+        if not is_narrow(span):
             return False
         box = self.enclose(Interval(np.array(span[:1]), np.array(span[1:])))
         return bool(self.at(span).is_finite.all() and not box.is_finite[0])
@@ -174,8 +174,8 @@ class LineRoot:
             raise NotComputable(f"it has several roots, among them {pair}: choose one with between=")
         if multiple := [ray.position(place) for ray, found in searched for place in found.multiple]:
             raise NotComputable(
-                f"it has a double root at {multiple[0]:.12g}, or another that is not simple, or several that agree to "
-                "45 digits. A small change in the equation may remove or split such a root"
+                f"it has a double root at {multiple[0]:.12g}, or one at a kink or otherwise not simple, or several "
+                "that agree to 45 digits. A small change in the equation may remove or split such a root"
             )
         if not all(found.is_complete for _, found in searched):
             raise NotComputable("its roots could not be counted, for poles or rapid changes: narrow it with between=")
@@ -245,7 +245,9 @@ def _polished(ray: Ray, bracket: tuple[Fraction, Fraction]) -> tuple[Fraction, F
             root = brentq(lambda x: ray.at(x, True).middle[0], lower, upper, xtol=LEAST, rtol=4 * EPSILON, maxiter=60)
             for shares in ([1e-15, 4e-15, 2e-14], [1e-13, 1e-12, 1e-10], [1e-7, 1e-4]):
                 signs = ray.at(root * (1 + np.outer([-1, 1], shares).ravel()), True).sign.reshape(2, -1)
-                for share in np.array(shares)[signs[0] * signs[1] < 0][:1]:
+                for share in np.array(shares)[
+                    (signs[0] * signs[1] < 0) & (16 * root * np.array(shares) < upper - lower)
+                ][:1]:
                     return Fraction(root), Fraction(root * share)
     return _bisected(ray, *bracket)
 

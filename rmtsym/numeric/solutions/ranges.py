@@ -47,6 +47,7 @@ class _Scope:
     outer: "_Scope | None" = None
     depth: int = 0
     is_careful: bool = True
+    is_rough: bool = False  # whether a mean inside this one is
     own: frozenset[sp.Expr] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -86,10 +87,10 @@ class Ranges:
         if expr not in scope.known:
             try:
                 scope.known[expr] = self._by_rule(expr, scope)
-            except NoRule:
+            except NoRule as failure:
                 if scope.depth:
                     raise
-                scope.known[expr] = self._pointwise(expr, scope)
+                scope.known[expr] = self._pointwise(expr, scope) + Interval(-failure.error, failure.error)
         return scope.known[expr]
 
     def _by_rule(self, expr: sp.Expr, scope: _Scope) -> Interval:
@@ -184,15 +185,16 @@ class Ranges:
         nodes, axis = rule(law, DOUBLES, fineness=4.0 if scope.depth == 0 else 3.0, depth=2.0), -1 - scope.depth
         used = (nodes.weights > 0, *[None] * scope.depth)
         weights = nodes.weights[used]
-        terms = integrand(_Scope({variable: Interval.about(nodes.points[used])}, scope, 1 + scope.depth))
-        mean = self._total(terms, weights, scope)
-        if isinstance(law, Atoms):
-            return mean
-        below, above = (_rule_error(end * weights, axis) for end in (terms.lower, terms.upper))
-        has_kinks = expr.has(*CORNERS)
-        self.is_rough |= has_kinks
-        if _is_careful(scope) and (has_kinks or not (above < 1e-13 * abs(terms).total(weights, axis).lower).all()):
-            raise NoRule
+        inner = _Scope({variable: Interval.about(nodes.points[used])}, scope, 1 + scope.depth)
+        terms = integrand(inner)
+        mean, size, below, above = self._total(terms, weights, scope), abs(terms).total(weights, axis).lower, 0.0, 0.0
+        if not isinstance(law, Atoms):
+            below, above = (_rule_error(end * weights, axis) for end in (terms.lower, terms.upper))
+            self.is_rough |= expr.has(*CORNERS)
+            inner.is_rough |= expr.has(*CORNERS) or not (above < 1e-13 * size).all()
+        scope.is_rough |= inner.is_rough
+        if inner.is_rough and scope.is_careful and not scope.depth:
+            raise NoRule(np.nan_to_num(mean.radius + 1e-14 * size, nan=0.0, posinf=0.0))
         return Interval.rounded(mean.lower - below, mean.upper + above)
 
     def _pointwise(self, expr: sp.Expr, scope: _Scope) -> Interval:
@@ -233,10 +235,6 @@ class Ranges:
         if not np.isfinite(value):
             return WHOLE_LINE
         return UNDEFINED if value.imag else Interval.about(np.float64(value.real), 1e-14 * abs(value))
-
-
-def _is_careful(scope: _Scope) -> bool:
-    return _is_careful(scope.outer) if scope.depth and scope.outer else scope.is_careful
 
 
 def _rule_error(terms: Any, axis: int) -> Any:

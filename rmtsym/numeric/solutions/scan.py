@@ -19,7 +19,7 @@ _POSITIVE = [k / 3 for k in range(1, 10)] + [4, 5, 6, 8, 10, 12, 16, 20, 25, 32,
 GRID = sorted(OFFSET * 10.0**exponent for exponent in (0, *_POSITIVE, *(-k for k in _POSITIVE)))
 _BEND = 0.15  # how far a sample may lie off the line
 _POLE, _MULTIPLE = 1e-12, 1e-45  # the relative widths at which a pole or a jump, and a multiple root, are taken for one
-_EDGE = 1e-6  # and the edge of the formula's domain
+_EDGE = 1e-6  # and the edge of the formula's domain, unless intervals suspect a root there
 _MOST_SAMPLES = 3000
 
 # Values right to two digits, as multiprecision numbers for their range. NaN is undefined, and None not to be had.
@@ -29,13 +29,13 @@ Sample = Callable[[Sequence[Fraction]], list[Any]]
 @dataclass
 class Findings:
     """`roots` are brackets of simple ones. At a place in `breaks` the sign changes without a root, and at one in
-    `multiple` the formula touches 0. It `vanishes` if it is 0 along a stretch."""
+    `multiple` the formula touches 0. It `vanishes` if it is 0 along a stretch, and `has_pole` if one was seen."""
 
     roots: list[tuple[Fraction, Fraction]] = field(default_factory=list)
     breaks: list[Fraction] = field(default_factory=list)
     multiple: list[Fraction] = field(default_factory=list)
     vanishes: bool = False
-    is_regular: bool = True
+    has_pole: bool = False
     is_complete: bool = True
 
 
@@ -50,7 +50,7 @@ def scanned(sample: Sample, span: Span) -> Findings:
         if sum(value == 0 for value in known.values()) > 1:
             return Findings(vanishes=True)
         x = sorted(place for place, value in known.items() if value is not None and value != 0)
-        found, panels = _read(x, [known[place] for place in x])
+        found, panels = _read(x, [known[place] for place in x], is_narrow(span))
         new = [place for k in sorted(panels) if (place := _between(x[k], x[k + 1])) not in known]
         found.is_complete = not panels
         if len(found.roots) > 1 or len(known) > _MOST_SAMPLES:
@@ -58,7 +58,11 @@ def scanned(sample: Sample, span: Span) -> Findings:
     return found
 
 
-def _read(x: list[Fraction], f: list[Any]) -> tuple[Findings, set[int]]:
+def is_narrow(span: Span) -> bool:
+    return span[1] < span[0] * (1 + 1e-8)
+
+
+def _read(x: list[Fraction], f: list[Any], is_suspect: bool) -> tuple[Findings, set[int]]:
     """What the samples show so far, and the panels that need one more."""
     found, panels = Findings(), set()
     widths = [float((b - a) / b) for a, b in pairwise(x)]
@@ -67,8 +71,12 @@ def _read(x: list[Fraction], f: list[Any]) -> tuple[Findings, set[int]]:
         k for k in range(1, len(x) - 1) if all(defined[k - 1 : k + 2]) and bends(x[k - 1 : k + 2], f[k - 1 : k + 2])
     }
     for k, width in enumerate(widths):
-        if defined[k] != defined[k + 1] and width > _EDGE:
-            panels.add(k)
+        if defined[k] != defined[k + 1]:
+            last, earlier = (k, k - 1) if defined[k] else (k + 1, k + 2)
+            if width > (_MULTIPLE if is_suspect else _EDGE):
+                panels.add(k)
+            elif is_suspect and 0 <= earlier < len(f) and abs(f[last]) < (1 - 1e-6) * abs(f[earlier]):
+                found.multiple.append(x[k])
         if not (defined[k] and defined[k + 1]):
             continue
         is_bent, crosses = bool({k, k + 1} & bent), (f[k] > 0) != (f[k + 1] > 0)
@@ -77,12 +85,12 @@ def _read(x: list[Fraction], f: list[Any]) -> tuple[Findings, set[int]]:
         elif is_bent or crosses:
             outer = [abs(f[j]) for j in (max(k - 3, 0), min(k + 4, len(f) - 1))]
             dips = 2 * min(abs(f[k]), abs(f[k + 1])) < min(outer)
-            if width > (_MULTIPLE if dips else _POLE):
+            if width > (_MULTIPLE if dips or (crosses and is_suspect and not all(defined)) else _POLE):
                 # Of two panels at a bend, one that is far narrower than the other is not the cause.
                 if crosses or 3 * width > max(widths[max(k - 1, 0) : k + 2]):
                     panels.add(k)
                 continue
-            found.is_regular = False
+            found.has_pole |= max(abs(f[k]), abs(f[k + 1])) > 2 * max(outer)
             if dips or crosses:
                 (found.multiple if dips else found.breaks).append(x[k])
     return found, panels

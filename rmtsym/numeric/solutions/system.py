@@ -103,6 +103,7 @@ class SystemRoot:
         # A fixed rule makes steps of the jumps under a mean, and a difference must reach across several of them.
         width = 0.1 if self._setting.ranges.is_rough and not careful else 1e-6
         roots, errors = [x[:0]], [x[:0]]
+        before, least = x, np.full(len(x), np.inf)
         for left in reversed(range(steps)):
             if not len(x):
                 break
@@ -119,8 +120,14 @@ class SystemRoot:
                 scaled = distance * np.expm1(np.clip(step / distance, -_LONGEST, _LONGEST))
                 step = np.where(np.isinf(self._lower) != np.isinf(self._upper), scaled, step)
             room = np.where(step < 0, x - self._lower, self._upper - x)
-            x = x + np.where(abs(step) < room, step, np.sign(step) * room * (0.7 if left > steps - 8 else 0.99))
-            x = x[~is_settled & (np.isfinite(x) & (self._scales(x) > 1e-13 * abs(x))).all(axis=1)]
+            moved = x + np.where(abs(step) < room, step, np.sign(step) * room * (0.7 if left > steps - 8 else 0.99))
+            # A step that has raised the residuals is cut back, and the next try is judged more kindly.
+            size = np.linalg.norm(values, axis=1)
+            is_worse = ~(size < least) & (not (careful or in_logs))
+            back = is_worse[:, None]
+            x, before = np.where(back, (3 * before + x) / 4, moved), np.where(back, before, x)
+            is_alive = (np.isfinite(x) & (x != before).any(axis=1)[:, None] & (self._scales(x) > 1e-13 * abs(x))).all(1)
+            x, before, least = (a[is_alive & ~is_settled] for a in (x, before, np.where(is_worse, 1.2 * least, size)))
         return np.concatenate(roots), np.concatenate(errors)
 
     def _distinct(self, roots: Any, errors: Any) -> tuple[Any, Any]:
