@@ -176,7 +176,8 @@ class Equivalent(Limit):
         if is_random(variable) or sp.Tuple(*laws, *all_sizes(exprs)).has(variable):
             raise NotComputable(
                 f"{variable} is a size, is random, or belongs to the law of a random variable. To differentiate in a "
-                "parameter of a law, write the variable with standard noise, as in mu + s*rs.gaussian('z', 0, I)"
+                "parameter of a law, write the variable with standard noise, as in mu + s*rs.gaussian('z', 0, I). "
+                "For a ratio of sizes, write the fixed point with rs.solution, and differentiate that formula"
             )
         return Equivalent([differentiate(expr) for expr in exprs], self.several)
 
