@@ -41,6 +41,8 @@ def curved_kinks(integrand: sp.Expr, variable: sp.Symbol, law: Continuous | Sign
     """The kinks and poles that `lines` cannot find."""
     poles = [power.base for power in integrand.atoms(sp.Pow) if power.exp.is_negative and not power.base.is_positive]
     poles = [pole for pole in _factors(poles, [variable]) if not (_line(pole, [variable]) or pole.has(sp.I))]
+    # The slope of a solution divides by that of its equation, which is monotone.
+    poles = [pole for pole in poles if not any(hasattr(call, "on_arrays") for call in pole.atoms(sp.Function))]
     tests = _factors([switch for corner in integrand.atoms(*CORNERS) for switch in switches(corner)], [variable])
     parts = [sp.sign(pole) for pole in poles] + [integrand] * (not all(_line(test, [variable]) for test in tests))
     return [kink for part in parts for kink in kinks(part, variable, law.support)]

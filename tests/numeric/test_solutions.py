@@ -114,6 +114,9 @@ def test_a_solution_at_each_value_of_a_mean():
     assert rs.evaluate(rs.Mean(proximal**2, z, "atoms([1, 2])"), {lam: 1}) == pytest.approx(
         square(1) / 2 + square(2) / 2
     )
+    # Stein's lemma: the mean of z f(z) is that of the slope.
+    slope, stein = rs.evaluate([rs.Mean(each, z, NORMAL) for each in (proximal.diff(z), z * proximal)], {lam: 1})
+    assert slope == pytest.approx(stein, rel=1e-12)
     with pytest.raises(rs.NotComputable, match="monotone"):
         rs.evaluate(rs.Mean(rs.solution("u", lambda u: u**3 - 3 * u - z) ** 2, z, NORMAL))
 
