@@ -100,7 +100,8 @@ class _Printer(LatexPrinter):
             top = rf"\left({self._print(above)}\right)" if above.is_Add else self._print(above)
             bottom = self._print(below)
             return rf"{top}/\left({bottom}\right)" if below.is_Add or below.is_Mul else f"{top}/{bottom}"
-        if len(sums := [factor for factor in expr.args if _is_long_sum(factor)]) == 1:
+        # SymPy sends a reciprocal here too, whose arguments are not its factors.
+        if expr.is_Mul and len(sums := [factor for factor in expr.args if _is_long_sum(factor)]) == 1:
             scale = sp.Mul(*(factor for factor in expr.args if factor is not sums[0]), evaluate=False)
             return rf"{self._print(scale)} \left({self._print(sums[0])}\right)"
         self._in_fraction = True

@@ -58,6 +58,9 @@ class Solution(ScalarNode):
         """The equations that define it, after those of the solutions inside them."""
         return solution_steps([self])
 
+    def sort_key(self, order: str | None = None) -> Any:
+        return sp.Symbol(self.label).sort_key(order)
+
     def _is_real(self) -> bool:
         return True
 

@@ -221,6 +221,7 @@ def test_bad_input(arguments):
 def test_it_is_an_ordinary_expression():
     assert effective_ridge() == kappa == pickle.loads(pickle.dumps(kappa))
     assert (str(kappa**2), rs.latex(kappa**2)) == ("kappa**2", r"\kappa^{2}")
+    assert rs.latex(1 / (1 - rs.tr(C**2 * (C + kappa * I) ** -2) / n)).startswith(r"\frac{1}{1 - ")
     assert sp.simplify((kappa + 1) ** 2 - sp.expand((kappa + 1) ** 2)) == 0
     assert float(rs.solution("k", lambda k: k**3 - c).subs(c, 2)) == pytest.approx(2 ** (1 / 3), rel=1e-15)
 
