@@ -45,8 +45,6 @@ class Overlap:
         self._outliers, self._perturbation, self._values = outliers, perturbation, values
         self._vector, self._left, both = vector, left, sp.Tuple(perturbation.matrix, vector)
         self._given = resolve(both, values)
-        # The probes' forms are only evaluated, and cancelling them would take most of the time.
-        perturbation.system.shortens &= perturbation.is_hermitian
         if not all(map(Structure(self._given).is_conjugable, both)):
             raise NotComputable(
                 "an overlap needs the complex conjugate of every scalar: write a complex one as a + sp.I*b, "

@@ -68,6 +68,14 @@ class Algebra:
             self.meanings[symbol] = meaning
         return self._symbols[meaning]
 
+    def fresh(self, formula: sp.Expr) -> sp.Symbol:
+        """A symbol for `formula` that no equal formula shares."""
+        self.meanings[symbol := sp.Dummy("a")] = formula
+        return symbol
+
+    def resolvents(self) -> list[Resolvent]:
+        return [base for base in self._bases.values() if isinstance(base, Resolvent)]
+
     def fixed(self, node: sp.MatrixExpr) -> Poly:
         symmetric = is_symmetric(node)
         rows, cols = map(sp.expand, node.shape)

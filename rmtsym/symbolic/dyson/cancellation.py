@@ -12,7 +12,6 @@ from ..algebra.coefficients import Coefficient
 from ..orders import NEVER, Estimate, order
 from .letters import Fixed, Trace
 from .scale import Scale
-from .shorten import is_within_reach
 from .system import System
 from .tidy import MOST_LEAVES, size
 
@@ -57,7 +56,7 @@ class Cancellations:
         if self._drop and any(isinstance(node, sp.Inverse) and is_random(node) for node in nodes(expr)):
             # A residual is small where the noise is, and so is its error, which the norms do not show.
             return -NEVER
-        if system.is_closed(limit) and is_within_reach(system, limit, MOST_LEAVES):
+        if system.is_closed(limit) and system.is_within_reach(limit, MOST_LEAVES):
             limit = system.unfolded(limit)
         if size(limit) > MOST_LEAVES:
             return -NEVER

@@ -115,6 +115,16 @@ class Core:
             for symbol, weight, pair in self.unknowns
         }
 
+    def trace(self, first: int, second: int) -> sp.Expr:
+        """The trace by which the noise edges with these numbers are paired, in the unknowns if it is one of them."""
+        algebra, edges = self.algebra, (self.pencil.noise[first], self.pencil.noise[second])
+        for pair in in_bulk(algebra, pair_up(algebra, [edges]), self.pencil.sizes):
+            same = [u for u in self.unknowns if (u.pair.gap, u.pair.inner) == (pair.gap, pair.inner)]
+            for symbol, weight, _ in sorted(same, key=lambda u: len(sp.denom(pair.weight / u.weight).free_symbols)):
+                return symbol / weight
+            return algebra.trace(algebra.multiply(self.bulk.get(pair.gap, {}), pair.inner), pair.size)
+        return sp.S.Zero
+
     @cached_property
     def twin(self) -> "Core":
         """The same equation with shifts, which lead from far away to the right branch. Unknowns are in one order."""

@@ -134,23 +134,23 @@ def _form(term: Thin) -> sp.Expr:
     scalar = product([row, column])
     if (forms := _product_of_forms(scalar)) is not None:
         return forms
-    scale, factors = _flattened(scalar)
+    scale, factors = flattened(scalar)
     return scale * _as_scalar(factors) if row.rows == 1 else Tr(scalar)
 
 
 def _as_scalar(factors: list[sp.MatrixExpr]) -> sp.Expr:
     if len(factors) < 2:
         return Tr(*factors) if factors else sp.S.One
-    return Dot(_transposed(factors[0]), product(factors[1:]))
+    return Dot(transposed(factors[0]), product(factors[1:]))
 
 
-def _transposed(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+def transposed(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
     return matrix.arg if isinstance(matrix, sp.Transpose) else sp.Transpose(matrix)
 
 
 def _product_of_forms(matrix: sp.MatrixExpr) -> sp.Expr | None:
     """The trace of u' A v w' B z as two forms; None if the product has no such cut."""
-    scale, factors = _flattened(matrix)
+    scale, factors = flattened(matrix)
     if matrix.rows == 1 and len(factors) == 1 and isinstance(number := factors[0], sp.MatPow | sp.MatAdd):
         parts = [_form((sp.Identity(1), part)) for part in number.args if part.is_Matrix]
         return scale * (sp.Add(*parts) if number.is_MatAdd else parts[0] ** number.exp)
@@ -164,14 +164,14 @@ def _product_of_forms(matrix: sp.MatrixExpr) -> sp.Expr | None:
     return scale * sp.Mul(*(_form((sp.Identity(1), product(factors[start:end]))) for start, end in pieces))
 
 
-def _flattened(matrix: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
+def flattened(matrix: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
     if isinstance(matrix, sp.Transpose) and isinstance(matrix.arg, sp.MatMul | sp.Transpose):
-        scale, factors = _flattened(matrix.arg)
-        return scale, [_transposed(factor) for factor in factors[::-1]]
+        scale, factors = flattened(matrix.arg)
+        return scale, [transposed(factor) for factor in factors[::-1]]
     if not matrix.is_MatMul:
         return sp.S.One, [] if matrix.is_Identity else [matrix]
     scale, factors = matrix.as_coeff_matrices()
-    scales, parts = zip(*map(_flattened, factors), strict=True)
+    scales, parts = zip(*map(flattened, factors), strict=True)
     return sp.Mul(scale, *scales), [factor for part in parts for factor in part]
 
 

@@ -130,6 +130,14 @@ class LogModulus:
         return [dict(self.terms)]
 
 
+@dataclass(frozen=True)
+class SmallSystem:
+    """The linear equations ``matrix x = right``, in a few scalars."""
+
+    matrix: tuple[tuple[sp.Expr, ...], ...]
+    right: tuple[sp.Expr, ...]
+
+
 Meaning: TypeAlias = sp.Expr | Trace | Average | Bar | Determinant | LogModulus
 
 

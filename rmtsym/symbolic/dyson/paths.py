@@ -1,4 +1,4 @@
-"""What lies outside the inverses. The pencil is block triangular there, so its further unknowns obey linear equations.
+"""The trace of a large matrix with a spiked covariance outside its inverses, as a sum over the paths of its pencil.
 
 A term of finite rank that stands inside an inverse changes a trace by O(1) in O(p), and is left out of it. One that
 stands between the inverses, as that of a spiked covariance does, may be large, and then those inside count too.
@@ -13,12 +13,25 @@ import sympy as sp
 
 from . import blocks
 from .algebra import Algebra
-from .core import Core, Pair, Unknown, in_bulk, pair_up, self_energy, surviving
-from .letters import ONE, Poly, add
+from .core import Core, Pair, Unknown, pair_up, self_energy, surviving
+from .letters import ONE, Poly, Radicand, add
 from .pencil import Pencil
 from .tidy import size as leaves
 
 _LONG = 150
+
+
+def has_spikes(algebra: Algebra, pencil: Pencil) -> bool:
+    """Whether a term of finite rank stands outside the inverses of `pencil`, if only under a root."""
+
+    def is_spiked(poly: Poly) -> bool:
+        roots = (part.base.argument for word in poly for part in word if isinstance(part.base, Radicand))
+        return bool(algebra.split(poly)[1]) or any(map(is_spiked, roots))
+
+    inner = {start + i for start, part in pencil.parts.items() for i in range(len(part.sizes))}
+    polys = [*pencil.fixed.values(), *(side for edge in pencil.noise for side in (edge.left, edge.right))]
+    sizes = {size for node, size in enumerate(pencil.sizes) if node not in inner}
+    return bool(sizes & algebra.finite) or any(map(is_spiked, polys))
 
 
 class Edge(NamedTuple):
@@ -34,7 +47,6 @@ class Paths:
 
     def __init__(self, algebra: Algebra, pencil: Pencil, cores: dict[int, Core]) -> None:
         self._algebra, self._sizes = algebra, pencil.sizes
-        self._is_form = pencil.sizes[0] in algebra.finite
         self._home = {start + i: (start, core) for start, core in cores.items() for i in range(len(core.pencil.sizes))}
         noise = [(None, edge) for edge in pencil.noise] + [
             (start, edge._replace(source=start + edge.source, target=start + edge.target))
@@ -48,9 +60,6 @@ class Paths:
                 outer += pair_up(algebra, [(e, f)])
             elif here != there:
                 inner += pair_up(algebra, [(e, f)])
-        if self._is_form:
-            # A pair around a term of finite rank is the covariance of two forms, which is of lower order.
-            outer, inner = (in_bulk(algebra, pairs, self._sizes) for pairs in (outer, inner))
         known = [*pencil.fixed, *((start + i, start + j) for start, core in cores.items() for i, j in core.matrix)]
 
         def edges(alive: list[Pair]) -> list[tuple[int, int]]:
@@ -69,16 +78,21 @@ class Paths:
             self._edges[i, j] = Edge(add(a[0], b[0]), a[1], b[1])
         self._all, self._bulk, self._thin = cache(self._all_paths), cache(self._bulk_paths), cache(self._thin_paths)
 
-    def value(self) -> sp.Expr:
-        """The trace of the whole expression."""
-        return self._trace((0, 1), ONE, self._sizes[0], inside=False)
+    def trace(self) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr]]:
+        """The trace of the whole expression, and the linear equations of the unknowns that it needs."""
+        value = self._trace((0, 1), ONE, self._sizes[0], inside=False)
+        rights: dict[sp.Symbol, sp.Expr] = {}
+        waiting = [value]
+        while waiting:
+            for symbol in sp.ordered((waiting.pop().free_symbols & self.unknowns.keys()) - rights.keys()):
+                rights[symbol] = self._right_side(symbol)
+                waiting.append(rights[symbol])
+        return value, {symbol: rights[symbol] for symbol in self.unknowns if symbol in rights}
 
-    def right_side(self, symbol: sp.Symbol) -> sp.Expr:
+    def _right_side(self, symbol: sp.Symbol) -> sp.Expr:
         if not isinstance(unknown := self.unknowns[symbol], Unknown):
             return unknown
         _, weight, pair = unknown
-        if self._is_form:
-            return weight * self._algebra.trace(self._algebra.multiply(self._bulk(*pair.gap), pair.inner), pair.size)
         return weight * self._trace(pair.gap, pair.inner, pair.size, inside=symbol in self._inside)
 
     def _trace(self, gap: tuple[int, int], inner: Poly, size: sp.Expr, inside: bool) -> sp.Expr:

@@ -47,6 +47,8 @@ class Pencil:
     noise: list[Noise] = field(default_factory=list)
     # The nodes of the inverses, inner ones first, and what each inverts.
     inverses: dict[int, sp.MatrixExpr] = field(default_factory=dict)
+    # The nodes inside an inverse follow its own, up to this one.
+    ends: dict[int, int] = field(default_factory=dict)
     parts: dict[int, "Pencil"] = field(default_factory=dict)
 
     def node(self, size: sp.Expr) -> int:
@@ -56,10 +58,21 @@ class Pencil:
     def join(self, source: int, target: int, poly: Poly) -> None:
         self.fixed[source, target] = add(self.fixed.get((source, target), {}), poly)
 
-    def identity(self) -> object:
-        fixed = frozenset((ends, key(poly)) for ends, poly in self.fixed.items())
-        noise = tuple(edge._replace(left=key(edge.left), right=key(edge.right)) for edge in self.noise)  # type: ignore[arg-type]
-        return tuple(self.sizes), fixed, noise, tuple(self.inverses)
+    def identity(self, first: int = 0) -> object:
+        """What the inverse at the node `first` shares with every other inverse of the same matrix."""
+        inside = range(first, self.ends[first])
+        fixed = {(i - first, j - first, key(poly)) for (i, j), poly in self.fixed.items() if i in inside and j in inside}
+        noise = [
+            (e.source - first, e.target - first, e.weight, key(e.left), key(e.right), e.name, e.transposed, e.shape)
+            for e in self.noise
+            if e.source in inside and e.target in inside
+        ]
+        inverses = [node - first for node in self.inverses if node in inside]
+        return tuple(self.sizes[first : inside.stop]), frozenset(fixed), tuple(noise), tuple(inverses)
+
+    def depth(self, first: int) -> int:
+        """How many inverses are nested in that at the node `first`."""
+        return max((1 + self.depth(node) for node in self.inverses if first < node < self.ends[first]), default=0)
 
 
 class Linearisation:
@@ -123,7 +136,7 @@ class Linearisation:
         if pencil.is_inverse:
             node = pencil.node(argument.rows)
             self._edge(pencil, argument, flipped, node, node, sp.S.NegativeOne, ONE, ONE)
-            pencil.inverses[node] = argument
+            pencil.inverses[node], pencil.ends[node] = argument, len(pencil.sizes)
             return node
         node, part = len(pencil.sizes), Pencil(is_inverse=True)
         self._inverse(part, argument, flipped)

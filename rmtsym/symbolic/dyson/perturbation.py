@@ -1,7 +1,6 @@
 """A matrix with a part of finite rank: its spike equation by the determinant lemma, and its overlaps as residues."""
 
-from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 
 import sympy as sp
 
@@ -17,7 +16,7 @@ from .letters import Determinant
 from .sizes import ranks
 from .structure import Structure, adjoint, conjugate
 from .system import System
-from .tidy import size
+from .tidy import determinant, size
 
 # The most rows of a determinant that is multiplied out.
 _WRITTEN_OUT = 3
@@ -55,7 +54,7 @@ class Perturbation:
         if set(sizes.values()) != {1} or len(sizes) > _WRITTEN_OUT:
             return algebra.symbol(Determinant(matrix, sizes))
         entries = [[matrix.get((i, j), {}).get((), 0) for j in sizes] for i in sizes]
-        return self.system.tidy(_determinant(entries))
+        return self.system.tidy(determinant(entries))
 
     @property
     def is_scalar(self) -> bool:
@@ -106,7 +105,7 @@ class Perturbation:
         for k, unknown in enumerate(unknowns):
             # Cramer's rule.
             replaced = [[*row[:k], push, *row[k + 1 :]] for row, push in zip(rows, pushes, strict=True)]
-            rate = system.algebra.symbol(system.tidy(_determinant(replaced) / self.fold))
+            rate = system.algebra.symbol(system.tidy(determinant(replaced) / self.fold))
             total += system.diff(self.determinant, unknown) * rate
         return system.algebra.symbol(system.tidy(total))
 
@@ -114,8 +113,8 @@ class Perturbation:
     def fold(self) -> sp.Expr:
         """Zero at an edge of the bulk, where two roots of the equations meet."""
         if len(self.equations) <= _WRITTEN_OUT:
-            return self.system.tidy(_determinant(self._linearised))
-        return _determinant(self._linearised, self.system.algebra.symbol)
+            return self.system.tidy(determinant(self._linearised))
+        return determinant(self._linearised, self.system.algebra.symbol)
 
     @cached_property
     def _linearised(self) -> list[list[sp.Expr]]:
@@ -124,11 +123,11 @@ class Perturbation:
 
     def _cleared(self, form: sp.Expr) -> sp.Expr:
         """`form` times the determinant, with its pole cancelled, where the determinant is zero."""
-        determinant = Coefficient.of(self.system.unfolded(self.determinant))
-        forms = [(Coefficient.of(self.system.unfolded(form)) * determinant).expr()]
+        vanishing = Coefficient.of(self.system.unfolded(self.determinant))
+        forms = [(Coefficient.of(self.system.unfolded(form)) * vanishing).expr()]
         # Solving the spike equation for one of its traces removes the part of the form that has no pole.
         for symbol in sp.ordered(self.determinant.free_symbols & self.system.algebra.meanings.keys()):
-            zeros = roots(determinant.expr(), symbol, degree=1)
+            zeros = roots(vanishing.expr(), symbol, degree=1)
             # The traces are not independent, so the root in one of them may be a pole of the form.
             if zeros and len(zeros) == 1 and Coefficient.of(sp.denom(forms[0]).xreplace({symbol: zeros[0]})):
                 forms.append(Coefficient.of(forms[0].xreplace({symbol: zeros[0]})).expr())
@@ -143,19 +142,3 @@ def dual(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
     half = len(factors) // 2
     middle = [sqrt(factors[half])] if len(factors) % 2 else []
     return product([scale, *middle, *factors[-half:], *factors[:half], *middle]) if half else None
-
-
-def _determinant(rows: list[list[sp.Expr]], name: Callable[[sp.Expr], sp.Expr] = lambda expr: expr) -> sp.Expr:
-    """By Laplace's rule. Written out, k rows have k! terms, so a large one needs a `name` for each entry and minor."""
-    entries = [[entry if entry.is_Atom else name(entry) for entry in row] for row in rows]
-
-    @cache
-    def minor(columns: tuple[int, ...]) -> sp.Expr:
-        if not columns:
-            return sp.S.One
-        row = entries[-len(columns)]
-        places = (k for k, column in enumerate(columns) if row[column] != 0)
-        total = sp.Add(*((-1) ** k * row[columns[k]] * minor(columns[:k] + columns[k + 1 :]) for k in places))
-        return name(total) if total.is_Add else total
-
-    return minor(tuple(range(len(rows))))

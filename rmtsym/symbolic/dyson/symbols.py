@@ -9,7 +9,10 @@ from ...core.errors import NotComputable
 from ..algebra.words import Letter, letter
 from .algebra import Algebra
 from .letters import Abbreviation, Average, Bar, Base, Determinant, LogModulus, Meaning, Poly, Resolvent, Trace, add
-from .tidy import slope_of
+from .tidy import size, slope_of
+
+# Past this, a formula is not written out.
+_MOST_LEAVES = 5_000
 
 
 @lru_cache(maxsize=1 << 12)
@@ -69,6 +72,17 @@ class Symbols:
             return part.xreplace(formulas)
 
         return written(expr)
+
+    def is_within_reach(self, expr: sp.Expr, most: int = _MOST_LEAVES) -> bool:
+        """Whether `expr` has few enough leaves once its formulas are written out. Nothing is written out for it."""
+
+        @cache
+        def leaves(part: sp.Expr) -> int:
+            if isinstance(meaning := self.algebra.meanings.get(part), sp.Expr):
+                return leaves(meaning)
+            return sum(map(leaves, part.args)) if part.args else size(part)
+
+        return leaves(expr) <= most
 
     def diff(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
         """The derivative through formulas, traces and means, with the other unknowns held fixed."""

@@ -1,6 +1,6 @@
 """The shortest of a few equal forms of a formula. Cancelling on paper also spares cancelling in floating point."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 
 import sympy as sp
@@ -32,10 +32,10 @@ def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
     if terms is not None:
         groups: dict[sp.Expr, list[sp.Expr]] = {}
         for monomial, coefficient in terms.items():
-            number, rest = _factored(coefficient).as_coeff_Mul()
+            number, rest = lowest(coefficient).as_coeff_Mul()
             groups.setdefault(rest, []).append(number * monomial)
         forms.append(sp.Add(*(rest * sp.Add(*monomials) for rest, monomials in groups.items())))
-        forms.append(_factored(expr))
+        forms.append(lowest(expr))
     return min(reversed(forms), key=size)
 
 
@@ -87,9 +87,12 @@ def _is_modulus(expr: sp.Expr) -> bool:
     return all(power.is_Integer and (isinstance(base, sp.Abs) or base.is_positive) for base, power in parts)
 
 
-def _factored(expr: sp.Expr) -> sp.Expr:
+@lru_cache(maxsize=1 << 14)
+def lowest(expr: sp.Expr) -> sp.Expr:
+    """`expr` in lowest terms and factored, unless that is longer or would take long."""
     if (
-        size(expr) > MOST_LEAVES
+        expr.is_Atom
+        or size(expr) > MOST_LEAVES
         or sum(base.is_Add for base in denominators(expr)) > MOST_DENOMINATORS
         or len(expr.free_symbols) > MOST_SYMBOLS
     ):
@@ -123,3 +126,33 @@ def _collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] |
         for monomial, coefficient in pairs:
             total[monomial] = total.get(monomial, sp.S.Zero) + coefficient
     return total
+
+
+@lru_cache(maxsize=1 << 12)
+def by_sizes(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The factors of a product that are numbers, sizes or sums of sizes, which are never 0, and the others."""
+
+    def is_size(factor: sp.Expr) -> bool:
+        base, exponent = factor.as_base_exp()
+        terms = sp.Add.make_args(base)
+        is_count = all(term.is_Integer or (term.is_integer and term.is_positive) for term in terms)
+        return bool(factor.is_number or (exponent.is_Rational and is_count))
+
+    sizes, others = sp.sift(sp.Mul.make_args(expr), is_size, binary=True)
+    return sp.Mul(*sizes), sp.Mul(*others)
+
+
+def determinant(rows: Sequence[Sequence[sp.Expr]], name: Callable[[sp.Expr], sp.Expr] = lambda expr: expr) -> sp.Expr:
+    """By Laplace's rule. Written out, k rows have k! terms, so a large one needs a `name` for each entry and minor."""
+    entries = [[entry if entry.is_Atom else name(entry) for entry in row] for row in rows]
+
+    @cache
+    def minor(columns: tuple[int, ...]) -> sp.Expr:
+        if not columns:
+            return sp.S.One
+        row = entries[-len(columns)]
+        places = (k for k, column in enumerate(columns) if row[column] != 0)
+        total = sp.Add(*((-1) ** k * row[columns[k]] * minor(columns[:k] + columns[k + 1 :]) for k in places))
+        return name(total) if total.is_Add else total
+
+    return minor(tuple(range(len(rows))))

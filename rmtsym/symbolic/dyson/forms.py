@@ -1,0 +1,135 @@
+"""The limits of traces and of inner products, from the response of their network.
+
+The inner product of two vectors is that of their means, plus the noise that they share. The noise of Z v has the
+variance |v|^2, so the inner products of the inputs solve a linear system, whose matrix is the Jacobian of the Dyson
+equation. The two halves of a form stay apart, and so a squared error remains a sum of squares.
+"""
+
+from collections import defaultdict
+from itertools import accumulate
+
+import sympy as sp
+
+from ...core.checks import is_random
+from ...core.ensembles import Gram, ensemble_of
+from ...core.scalars import product
+from .finite_rank import flattened, transposed
+from .identities import Identities
+from .letters import Entrywise, Poly, add, key
+from .network import Network, Operator
+from .pencil import Pencil, as_factors
+from .response import Response
+from .rows import Row, cancelled, content
+from .stages import Stages
+from .tidy import lowest, size
+
+
+def large_trace(system: Stages, identities: Identities, pencil: Pencil) -> sp.Expr:
+    """Of a matrix that has no term of finite rank between its inverses."""
+    network = Network(system, [pencil])
+    response = Response(system, identities, network)
+    poly = response.to(network.outputs[0], response.start).get(network.source, {})
+    return system.algebra.trace(poly, network.source.size)
+
+
+def halves(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr, sp.MatrixExpr]:
+    """A small matrix as s L' R, with about as much of its randomness in L as in R."""
+    scale, written = flattened(matrix)
+    factors = []
+    for factor in written:
+        is_power = isinstance(factor, sp.MatPow) and factor.exp.is_Integer and factor.exp != -1 and is_random(factor)
+        factors += as_factors(factor)[1] if is_power or isinstance(ensemble_of(factor), Gram) else [factor]
+    weights = [0, *accumulate(_weight(factor) for factor in factors)]
+    cut = min(range(len(weights)), key=lambda k: (abs(2 * weights[k] - weights[-1]), abs(2 * k - len(factors))))
+    left, right = [transposed(factor) for factor in factors[:cut][::-1]], factors[cut:]
+    return scale, *(product(side) if side else sp.Identity(matrix.rows) for side in (left, right))
+
+
+def _weight(expr: sp.Basic) -> int:
+    if not is_random(expr):
+        return 0
+    is_compound = isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose)
+    return sum(_weight(arg) for arg in expr.args if arg.is_Matrix) if is_compound else 1
+
+
+class InnerProducts:
+    """`value` is tr(L' R), for the two matrices of a few columns that have these `pencils`."""
+
+    def __init__(self, system: Stages, identities: Identities, pencils: list[Pencil]) -> None:
+        self._system, self._algebra, self._identities = system, system.algebra, identities
+        network = Network(system, pencils)
+        self._response, self._columns = Response(system, identities, network), network.source.size
+        self._means = self._response.means()
+        self._symbols: dict[object, sp.Symbol] = {}
+        self._waiting: list[tuple[sp.Symbol, Row, Row]] = []
+        value, rights = self._product(*network.outputs), {}
+        wanted = value.free_symbols
+        while self._waiting:
+            symbol, left, right = self._waiting.pop()
+            rights[symbol] = self._of_means(left, right) + self._of_noise(left, right)
+        # Short equations are substituted first, and the value is the unknown to keep.
+        order = sorted(rights, key=lambda symbol: (size(rights[symbol]), symbol in wanted))
+        self.value = value.xreplace(system.solve_linear({symbol: rights[symbol] for symbol in order}))
+
+    def _product(self, left: Row, right: Row) -> sp.Expr:
+        """A multiple of an unknown. Two pairs of rows have the same one if they give the same quadratic form."""
+        if not (left and right):
+            return sp.S.Zero
+        (a, left), (b, right), algebra = _normalised(left), _normalised(right), self._algebra
+        gram = defaultdict[object, Poly](dict)
+        for x, first in left.items():
+            for y, second in right.items():
+                pair = (first, second) if x.index <= y.index else (second, first)
+                gram[frozenset([x, y])] = add(gram[frozenset([x, y])], algebra.multiply(algebra.transpose(pair[0]), pair[1]))
+        identity = frozenset((place, key(cancelled(poly))) for place, poly in gram.items())
+        if identity not in self._symbols:
+            self._symbols[identity] = sp.Dummy("x")
+            self._waiting.append((self._symbols[identity], left, right))
+        return a * b * self._symbols[identity]
+
+    def _of_means(self, left: Row, right: Row) -> sp.Expr:
+        algebra, means = self._algebra, []
+        for row in (left, right):
+            terms = (algebra.multiply(poly, self._means[x]) for x, poly in self._response.to(row, None).items())
+            means.append(self._identities.reduced(cancelled(add(*terms))))
+        form = algebra.trace(cancelled(algebra.multiply(algebra.transpose(means[0]), means[1])), self._columns)
+        words = [word for mean in means for word in mean]
+        is_plain = all(words) and not any(isinstance(part.base, Entrywise) for word in words for part in word)
+        if not (form.is_Add and is_plain and self._columns == 1):
+            return form
+        symbol = algebra.symbol(form)
+        self._system.vectors.setdefault(symbol, (means[0], means[1]))
+        return symbol
+
+    def _of_noise(self, left: Row, right: Row) -> sp.Expr:
+        algebra, response = self._algebra, self._response
+        first, second = self._noises(left), self._noises(right)
+        slopes = defaultdict[sp.Expr, Poly](dict)
+        for e, a in first.items():
+            for f, b in second.items():
+                if e.key == f.key and (variance := self._product(response.inputs[e], response.inputs[f])) != 0:
+                    gram = algebra.split(algebra.multiply(algebra.transpose(a), b))[0]
+                    factor, symbol = variance.as_independent(*self._symbols.values(), as_Add=False)
+                    place = symbol, e.output.size
+                    slopes[place] = add(slopes[place], {word: factor * c for word, c in gram.items()})
+        return sp.Add(
+            *(
+                lowest(algebra.trace(self._identities.reduced(cancelled(poly)), rows)) * symbol
+                for (symbol, rows), poly in slopes.items()
+            )
+        )
+
+    def _noises(self, row: Row) -> dict[Operator, Poly]:
+        """The response of `row` to the noise of each operator."""
+        ports = self._response.ports
+        responses = {group: self._response.to(row, group) for group in dict.fromkeys(op.group for op in ports)}
+        return {op: responses[op.group][port] for op, port in ports.items() if port in responses[op.group]}
+
+
+def _normalised(row: Row) -> tuple[sp.Expr, Row]:
+    places = [(x, word) for x in sorted(row, key=lambda x: x.index) for word in row[x]]
+    factor, rest = content([row[x][word] for x, word in places])
+    scaled: Row = defaultdict(dict)
+    for (x, word), coefficient in zip(places, rest, strict=True):
+        scaled[x][word] = coefficient
+    return factor, dict(scaled)

@@ -1,0 +1,128 @@
+"""Polynomials shortened by the resolvent identity: R M = M R = I, where R is the inverse of M."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
+
+import sympy as sp
+
+from ..algebra.words import Word, letter, raised
+from .algebra import Algebra
+from .letters import Entrywise, Poly, Resolvent, add, entry, is_entrywise, key, scale
+from .rows import cancelled
+from .stages import Stages
+from .tidy import lowest, size
+
+# In a longer polynomial the search costs more than it saves.
+_MOST_WORDS = 8
+
+
+class Identities:
+    """Coefficients are compared with the short formulas of `system` written out."""
+
+    def __init__(self, system: Stages) -> None:
+        self._system, self._algebra = system, system.algebra
+        self._arguments: dict[Resolvent, Poly] = {}
+        self._reduced: dict[object, Poly] = {}
+
+    def argument(self, base: Resolvent) -> Poly:
+        if base not in self._arguments:
+            self._arguments[base] = cancelled({word: self._system.plain(c) for word, c in base.argument.items()})
+        return self._arguments[base]
+
+    def inverse(self, poly: Poly) -> Poly:
+        """A multiple of a resolvent that is known already, if there is one."""
+        if len(poly) > 1 and not is_entrywise(poly):
+            for base in self._algebra.resolvents():
+                for part in dict.fromkeys([letter(base), letter(base).T]):
+                    known = self.argument(base)
+                    known = self._algebra.transpose(known) if part.transposed else known
+                    if known.keys() == poly.keys() and len(ratios := {lowest(known[w] / poly[w]) for w in poly}) == 1:
+                        return {(part,): ratios.pop()}
+        return self._algebra.inverse(poly)
+
+    def reduced(self, poly: Poly) -> Poly:
+        """The shortest equal polynomial that single uses of the identity lead to."""
+        if not 1 < len(poly) <= _MOST_WORDS:
+            return poly
+        if (identity := key(poly)) not in self._reduced:
+            best = min(self._equals(poly), key=_length, default=poly)
+            self._reduced[identity] = self.reduced(best) if _length(best) < _length(poly) else poly
+        return self._reduced[identity]
+
+    def _equals(self, poly: Poly) -> Iterator[Poly]:
+        for word in poly:
+            for zero in self._zeros(word):
+                shared = [each for each in zero if each in poly]
+                for each in shared if len(shared) > 1 else ():
+                    other = cancelled(add(poly, scale(-poly[each] / zero[each], zero)))
+                    # The coefficients of M may vanish, so they must not be left in a denominator.
+                    if len(other) < len(poly) and _divisors(other) <= _divisors(poly) | _divisors(zero):
+                        yield other
+        yield from self._lifted(poly)
+
+    def _zeros(self, word: Word) -> Iterator[Poly]:
+        """The polynomials a (R M - I) b and a (M R - I) b that hold `word`."""
+        algebra, one = self._algebra, sp.S.One
+        for i, part in enumerate(word):
+            if not isinstance(part.base, Resolvent) or part.power < 1:
+                continue
+            single, argument = letter(part.base, 1, part.transposed), self.argument(part.base)
+            argument = algebra.transpose(argument) if part.transposed else argument
+            fewer = raised(single, part.power - 1)
+            for term in argument:
+                before, after = _without(word[:i][::-1], term[::-1]), _without(word[i + 1 :], term)
+                sides = [(before[::-1], word[i + 1 :], [argument, {(part,): one}])] if before is not None else []
+                sides += [(word[:i], after, [{(part,): one}, argument])] if after is not None else []
+                for left, right, middle in sides:
+                    whole = algebra.multiply({left: one}, *middle, {right: one})
+                    yield add(whole, algebra.multiply({left: -one}, {fewer: one}, {right: one}))
+
+    def _lifted(self, poly: Poly) -> Iterator[Poly]:
+        """Over a common denominator: every word starts with the same power of a resolvent of commuting matrices."""
+        for base in dict.fromkeys(part.base for word in poly for part in word if isinstance(part.base, Resolvent)):
+            family, argument = letter(base).family, self.argument(base)
+            if all(part.family == family for word in argument for part in word):
+                starts = {word: takewhile(lambda part: part.family == family, word) for word in poly}  # noqa: B023
+                powers = {word: sum(x.power for x in start if x.base is base) for word, start in starts.items()}
+                top = max(powers.values())
+                if top > 1 and all(k == int(k) for k in powers.values()) and top - min(powers.values()) <= 3:
+                    unit = self._algebra.multiply({(letter(base),): sp.S.One}, argument)
+                    terms = (self._algebra.multiply(*[unit] * int(top - k), {w: poly[w]}) for w, k in powers.items())
+                    yield cancelled(add(*terms))
+
+
+def one_diagonal(algebra: Algebra, poly: Poly) -> Poly:
+    """`poly` with the words that differ only in a leading function of random diagonals added up."""
+    groups: dict[Word, Poly] = defaultdict(dict)
+    for word, coefficient in poly.items():
+        cut = int(bool(word) and isinstance(word[0].base, Entrywise))
+        groups[word[cut:]][word[:cut]] = coefficient
+    terms = []
+    for rest, heads in groups.items():
+        if len(heads) > 1 and size(short := lowest(entry(heads))) < size(entry(heads)):
+            heads = algebra.entrywise(short, max(heads, key=len)[0].rows)
+        terms.append({head + rest: coefficient for head, coefficient in heads.items()})
+    return add(*terms)
+
+
+def _without(word: Word, start: Word) -> Word | None:
+    """What is left of `word` if it begins with `start`, or with a higher power of its last letter."""
+    if not start:
+        return word
+    *whole, last = start
+    if len(word) < len(start) or list(word[: len(whole)]) != whole:
+        return None
+    part = word[len(whole)]
+    if (part.base, part.transposed) != (last.base, last.transposed):
+        return None
+    return raised(letter(part.base, 1, part.transposed), part.power - last.power) + word[len(start) :]
+
+
+def _divisors(poly: Poly) -> set[sp.Expr]:
+    factors = (factor.as_base_exp() for c in poly.values() for factor in sp.Mul.make_args(c))
+    return {s for base, power in factors if power.is_negative for s in base.free_symbols if not s.is_integer}
+
+
+def _length(poly: Poly) -> int:
+    return sum(4 + len(word) + size(coefficient) for word, coefficient in poly.items())
