@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from .block_matrices import embedded
 from .errors import InputError
 from .matrices import as_expression, is_positive, refuse_matrix_function, same_size
 from .named import unfold
@@ -22,7 +23,7 @@ def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
     check_extent(written)
-    expr = _with_logdets(unfold(shown(written)))
+    expr = _with_logdets(embedded(unfold(shown(written))))
     meanings: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)

@@ -1,8 +1,11 @@
 """The names in a displayed system. They look like symbols, but depend on the parameters through its equations."""
 
+from typing import Any
+
 import sympy as sp
 
 from .matrices import Symmetric
+from .scalars import Dot
 
 
 class Implicit:
@@ -20,3 +23,23 @@ class ImplicitMatrix(Implicit, sp.MatrixSymbol):
 
 class ImplicitSymmetric(Implicit, Symmetric):
     pass
+
+
+class Entry(Dot):
+    """e_k' a for a small named vector a, which prints as a_k."""
+
+    @property
+    def entry_name(self) -> sp.Symbol | None:
+        is_named = isinstance(self.right, sp.MatrixSymbol) and isinstance(self.left, sp.MatrixBase)
+        return sp.Symbol(f"{self.right.name}_{list(self.left).index(1) + 1}") if is_named else None
+
+    def sort_key(self, order: str | None = None) -> Any:
+        return self.entry_name.sort_key(order) if self.entry_name else super().sort_key(order)
+
+    def _sympystr(self, printer: Any) -> str:
+        return printer._print(self.entry_name) if self.entry_name else super()._sympystr(printer)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        if not self.entry_name:
+            return super()._latex(printer, exp)
+        return printer._print(self.entry_name) + (f"^{{{exp}}}" if exp else "")

@@ -17,6 +17,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from ..core.arithmetic import DOUBLES
+from ..core.block_matrices import Embedding
 from ..core.checks import MAX_DEGREE, nodes
 from ..core.conditions import Semidefinite
 from ..core.errors import InputError, NotComputable, RmtsymError
@@ -271,6 +272,8 @@ class Substitution:
             return self._power(expr.base, self.scalar(expr.exp))
         if isinstance(expr, sp.DiagonalOf):
             return self.matrix(expr.arg).diagonal()
+        if isinstance(expr, Embedding):
+            return self._given(expr, expr.array(self.values.size))
         if isinstance(expr, sp.MatrixBase):
             return Stack.of_array(np.array(expr.applyfunc(self.scalar).tolist(), dtype=object))
         if isinstance(expr, sp.Identity | sp.ZeroMatrix | Ones | sp.OneMatrix):

@@ -12,6 +12,7 @@ from sympy.core.function import AppliedUndef
 
 import rmtsym
 
+from ..core.block_matrices import Embedding
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.errors import InputError, NotComputable
@@ -173,6 +174,8 @@ class Batch(Sources):
             return Tensor.of(np.ones((*self.unit, 1, 1)), rows)
         if isinstance(expr, sp.ZeroMatrix | Ones | sp.OneMatrix):
             return Tensor.of(np.full((*self.unit, rows, cols), float(not expr.is_ZeroMatrix)))
+        if isinstance(expr, Embedding):
+            return Tensor.of(expr.array(self.plan.size).astype(float).reshape(*self.unit, rows, cols))
         if isinstance(expr, sp.MatrixBase):
             entries = np.stack(np.broadcast_arrays(*map(self.value, expr)), axis=-1)
             return Tensor.of(entries.reshape(*entries.shape[:-1], rows, cols))

@@ -126,7 +126,7 @@ def test_refusals_name_the_cause(expr, error, reason):
 def test_a_pooled_covariance_prints_with_its_condition():
     g = rs.GaussianMixture(equal_covariances=True)
     limit = rs.equivalent(rs.tr(g.pooled_covariance.inv()) / g.p)
-    assert limit.conditions == [g.n1 + g.n2 - g.p - 2 > 0] and "provided" in repr(limit)
+    assert limit.conditions == [g.n1 + g.n2 - g.p > 0] and "provided" in repr(limit)
 
 
 def test_closed_log_determinants_are_collected():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ...core.block_matrices import Embedding
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.checks import nodes
 from ...core.errors import InputError, NotComputable
@@ -140,6 +141,8 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
 
 
 def _value(node: sp.MatrixExpr, given: Values) -> Any:
+    if isinstance(node, Embedding):
+        return node.array(given.size)
     if isinstance(node, Ones):
         return Blocks([1], [given.size(node.rows)])
     return np.array(node.tolist(), dtype=object) if isinstance(node, sp.MatrixBase) else given[node]

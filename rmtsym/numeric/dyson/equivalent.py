@@ -13,6 +13,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.limit_of import LimitOf
+from ...core.named import defined
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage
 from ...core.scalars import Tr
@@ -21,8 +22,11 @@ from ...core.steps import Step, Steps, equation
 from ...core.types import Expression, Value
 from ...core.values import resolve
 from ...core.variables import with_class
+from ...symbolic.dyson.formulas import Formulas
+from ...symbolic.dyson.large_sizes import at_large_sizes
 from ...symbolic.dyson.leading import leading_order
 from ...symbolic.dyson.limit import Asymptotic, Limit
+from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
 from ...symbolic.substitutions import substituted
@@ -62,7 +66,7 @@ def _arithmetic(operation: Callable[[Any, Any], Any], reflected: bool = False) -
     return method
 
 
-class Equivalent(Limit):
+class Equivalent(Presentation):
     """The deterministic equivalent of one scalar, or of several over one system.
 
     Arithmetic and `subs` act on the random scalars and derive the limit again, so that its orders are judged afresh.
@@ -80,7 +84,7 @@ class Equivalent(Limit):
     def __init__(self, sources: Sequence[sp.Expr], several: bool) -> None:
         self._stand_ins = stand_ins(sources)
         system, self._exprs, self._estimates = leading_order([source.xreplace(self._stand_ins) for source in sources])
-        super().__init__(system, sources, [system.scalar(expr) for expr in self._exprs])
+        super().__init__(system, sources, at_large_sizes(system, self._exprs, self._estimates))
         self.several = several
 
     def __neg__(self) -> "Equivalent":
@@ -103,6 +107,11 @@ class Equivalent(Limit):
 
     def _with_solutions(self, formula: Any) -> Any:
         return formula.xreplace({symbol: node for node, symbol in self._stand_ins.items()})
+
+    @cached_property
+    def printed(self) -> tuple[Formulas, list[sp.Basic]]:
+        formulas, conditions = super().printed
+        return formulas.mapped(self._with_solutions), conditions
 
     @property
     def equations(self) -> list[sp.Equality]:
@@ -135,15 +144,13 @@ class Equivalent(Limit):
     @property
     def steps(self) -> Steps:
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
-        return Steps(
-            [*solution_steps(self.sources), *self.system_steps(), Step("derived", "To leading order,", relations)]
-        )
+        return Steps([*solution_steps(self.sources), *self.steps_with(Step("derived", "To leading order,", relations))])
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         # A limit of 0 says nothing of the size of a draw, so its order stands beside it.
         gaps = (estimate.gap for estimate in self._estimates)
-        values = (as_order(gap) if value == 0 else value for value, gap in zip(self.display.values, gaps, strict=True))
-        return [(source, "~", value) for source, value in zip(self.sources, values, strict=True)]
+        values = (as_order(gap) if value == 0 else value for value, gap in zip(self.printed[0].values, gaps, strict=True))
+        return [(label, "~", value) for label, value in zip(self.labels, values, strict=True)]
 
     def __repr__(self) -> str:
         gaps = ", ".join(str(as_order(estimate.gap)) for estimate in self._estimates)
@@ -222,4 +229,6 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
         if source.is_Matrix:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
-    return Equivalent(sources, several)
+    limit = Equivalent(sources, several)
+    limit.written = [sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)]
+    return limit

@@ -123,7 +123,7 @@ class Spikes(Limit):
     @property
     def steps(self) -> Steps:
         text = Prose("By the determinant lemma, the eigenvalues outside the bulk are the roots $z$ of")
-        return Steps([*self.system_steps(), Step("derived", text, [self.equation])])
+        return Steps(self.steps_with(Step("derived", text, [self.equation])))
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         return [(self.equation.lhs, "=", sp.S.Zero)]

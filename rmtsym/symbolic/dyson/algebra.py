@@ -28,6 +28,7 @@ from .letters import (
     Resolvent,
     Trace,
     add,
+    embedding,
     entry,
     is_entrywise,
     key,
@@ -143,7 +144,8 @@ class Algebra:
         word = max(poly, key=len, default=())
         bulk, thin = self.split(poly, word[0].rows) if word else ({}, poly)
         kinds = {type(part.base) for word in bulk for part in word}
-        if len(bulk) <= MOST_WORDS or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
+        in_blocks = any(embedding(part) is not None for word in bulk for part in word)
+        if len(bulk) <= MOST_WORDS or in_blocks or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
             return poly
         return {(letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
 
@@ -217,6 +219,8 @@ class Algebra:
                 if run == (letter(base),):
                     continue
                 middle = self.entrywise(entry({run: sp.S.One}), base.rows)
+            elif (second := _next_block(word[i : i + 2])) is not None:
+                run, middle = word[i : i + 2], ONE if second == embedding(part) else {}
             elif (isinstance(base, Radicand) and power == int(power)) or (isinstance(base, Resolvent) and power < 0):
                 argument = self.transpose(base.argument) if part.transposed else base.argument
                 middle = self.power(argument, Fraction(power if isinstance(base, Radicand) else -power))
@@ -226,7 +230,7 @@ class Algebra:
         return {word: sp.S.One}
 
     def _form(self, poly: Poly) -> sp.Expr:
-        return sp.Add(*(coefficient * self._atom(word) for word, coefficient in poly.items()))
+        return sp.Add(*(coefficient * (self._atom(word) if word else 1) for word, coefficient in poly.items()))
 
     def _trace(self, word: Word, size: sp.Expr) -> sp.Expr:
         if not word:
@@ -234,6 +238,8 @@ class Algebra:
         for i, part in enumerate(word):
             if part.rows == 1:
                 return self.trace(self._monomial(word[i:] + word[:i]), sp.S.One)
+        if _next_block((word[-1], word[0])) is not None:
+            return self.trace(self._merged(word[-1:] + word[:-1]), word[0].cols)
         turned = wrapped(word)
         return self._atom(word) if turned == word else self.trace(self._merged(turned), size)
 
@@ -278,6 +284,14 @@ class Algebra:
             family = (Conjugate, base.family) if isinstance(base.family, tuple) else base.family
             base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, family, base)
         return {(letter(base, part.power, part.transposed),): sp.S.One}
+
+
+def _next_block(pair: Word) -> sp.MatrixExpr | None:
+    """E_j, if these two letters are E_i' E_j for the same blocks."""
+    if len(pair) < 2 or not pair[0].transposed or pair[1].transposed:
+        return None
+    first, second = map(embedding, pair)
+    return second if first is not None and second is not None and first.sizes == second.sizes else None
 
 
 def _refuse_diagonals(letters: Sequence[Letter], allowed: int) -> None:

@@ -9,8 +9,8 @@ from sympy.utilities.iterables import strongly_connected_components
 
 from ..algebra.words import Word
 from . import blocks
-from .letters import ONE, Poly, SmallSystem, add, scale
-from .rows import Row, Variable, cancelled, combination, substituted, summed, times
+from .letters import ONE, Poly, SmallSystem, add, last_name, scale
+from .rows import Row, Variable, cancelled, combination, divisor, substituted, summed, times
 from .stages import Stages
 from .tidy import by_sizes, determinant
 
@@ -40,7 +40,7 @@ class Amplitudes:
                     bulk[x][word] = coefficient
         terms = (
             times(self._algebra, {head: sp.S.One}, self._amplitude(tail, head[-1].cols if head else size))
-            for head, tail in thin.items()
+            for head, tail in sorted(thin.items(), key=lambda term: last_name(term[0]))
         )
         return summed(bulk, *terms) if thin else row
 
@@ -75,7 +75,7 @@ class Amplitudes:
                 terms += [{self._forms.setdefault((x, word), Variable(size)): {(): c}} for word, c in poly.items()]
         row = summed(*terms)
         for x, known in self._amplitudes.items():
-            if found := combination(row, [known]):
+            if (found := combination(row, [known])) and divisor(found[0]) == 1:
                 return {x: {(): found[0]}}
         self._amplitudes[x := Variable(size)] = row
         return {x: ONE}
@@ -85,7 +85,7 @@ class Amplitudes:
         eliminated: dict[Variable, Row] = {}
         while True:
             choices = [
-                (len(inner), y in self._amplitudes, y is not x, -y.index, x.index, x, y)
+                (len(inner), y in self._amplitudes, -y.index * (y in self._amplitudes), y is not x, -y.index, x.index, x, y)
                 for x, row in equations.items()
                 for inner in [[y for y in row if y in equations]]
                 for y in inner

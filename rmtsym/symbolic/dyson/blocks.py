@@ -1,12 +1,13 @@
 """Sparse block matrices whose entries are polynomials, and their inverses by Schur complements."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import sympy as sp
 
+from ...core.block_matrices import Embedding
 from ...core.errors import NotComputable
 from .algebra import Algebra
-from .letters import Poly, add, scale
+from .letters import Poly, add, embedding, scale
 
 Blocks = dict[tuple[int, int], Poly]
 
@@ -39,11 +40,30 @@ def schur(algebra: Algebra, blocks: Blocks, inverse: Blocks, done: Collection[in
 
 
 class Elimination:
-    """Inverts block matrices, and keeps its `pivots`. Scalar pivots go first, and the nodes `last` last, in order."""
+    """Inverts block matrices, and keeps its `pivots`. Scalar pivots go first, and the nodes `last` last, in order.
 
-    def __init__(self, algebra: Algebra, last: Iterable[int]) -> None:
-        self._algebra, self._last = algebra, list(last)
-        self.pivots: dict[int, Poly] = {}
+    A pivot that the user wrote in blocks is eliminated in turn, and `sizes` has the sizes of its own pivots.
+    """
+
+    def __init__(self, algebra: Algebra, last: Iterable[int], invert: Callable[[Poly], Poly] | None = None) -> None:
+        self._algebra, self._last, self._invert = algebra, list(last), invert or algebra.inverse
+        self.pivots: dict[object, Poly] = {}
+        self.sizes: dict[object, sp.Expr] = {}
+
+    def pivot_inverse(self, pivot: Poly, node: int = 0) -> Poly:
+        algebra, ends = self._algebra, [(word[0], word[-1].T) for word in pivot if word]
+        places = {part: embedding(part) for pair in ends for part in pair}
+        partitions = {None if place is None or part.transposed else place.sizes for part, place in places.items()}
+        if len(partitions) != 1 or (sizes := partitions.pop()) is None or algebra.finite.issuperset(sizes):
+            self.pivots[node] = pivot
+            return self._invert(pivot)
+        indices, inner = range(len(sizes)), Elimination(algebra, (), self._invert)
+        sides = [algebra.fixed(Embedding(sizes, sp.Integer(i))) for i in indices]
+        entries = {(i, j): algebra.multiply(algebra.transpose(sides[i]), pivot, sides[j]) for i in indices for j in indices}
+        inverse = inner.inverse(total(entries), indices)
+        self.pivots |= {(node, place): poly for place, poly in inner.pivots.items()}
+        self.sizes |= {(node, place): size for place, size in (dict(enumerate(sizes)) | inner.sizes).items()}
+        return add(*(algebra.multiply(sides[i], poly, algebra.transpose(sides[j])) for (i, j), poly in inverse.items()))
 
     def inverse(self, blocks: Blocks, nodes: Collection[int]) -> Blocks:
         if not nodes:
@@ -57,8 +77,7 @@ class Elimination:
         node = min(
             candidates, key=lambda node: (last.index(node) if node in last else -1, any(blocks[node, node]), node)
         )
-        self.pivots[node] = blocks[node, node]
-        corner = {(node, node): self._algebra.inverse(blocks[node, node])}
+        corner = {(node, node): self.pivot_inverse(blocks[node, node], node)}
         return self.bordered(blocks, corner, [node], [other for other in nodes if other != node])
 
     def bordered(self, blocks: Blocks, inverse: Blocks, done: Collection[int], rest: Collection[int]) -> Blocks:

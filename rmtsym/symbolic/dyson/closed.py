@@ -60,7 +60,12 @@ class ClosedForms:
         return positive(stable, location - edge) if self.edge is not None else positive(stable) & (location > edge)
 
     def _shown(self, expr: sp.Expr) -> sp.Expr:
-        return Display(self._perturbation.system, [expr], ()).values[0]
+        return self._perturbation.system.unfolded(expr).xreplace(self._traces(expr))
+
+    def _traces(self, expr: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
+        system = self._perturbation.system
+        symbols = [*sp.ordered(system.unfolded(expr).free_symbols & system.algebra.meanings.keys())]
+        return dict(zip(symbols, Display(system, symbols).formulas.with_names(()).values, strict=True))
 
 
 def threshold(condition: sp.Basic, strength: sp.Expr) -> sp.Expr | None:

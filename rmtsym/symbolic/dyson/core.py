@@ -4,6 +4,7 @@ To leading order only nested Wick pairings survive. So each pair of edges, Z fro
 by one fixed edge from a to d, weighted by the trace of the block G[b, c] of the inverse of the pencil.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import product
@@ -17,6 +18,7 @@ from .algebra import Algebra
 from .blocks import Blocks
 from .letters import ONE, Poly, key, scale
 from .pencil import Noise, Pencil
+from .tidy import by_sizes
 
 
 class Pair(NamedTuple):
@@ -74,16 +76,20 @@ def self_energy(pairs: list[Pair]) -> tuple[list[Unknown], Blocks]:
     for pair in pairs:
         identity = pair.ends, pair.gap, key(pair.outer), key(pair.inner)
         distinct[identity], weights[identity] = pair, weights.get(identity, sp.S.Zero) + pair.weight
-    unknowns: dict[object, Unknown] = {}
-    edges = []
+    shared = defaultdict[object, list[tuple[Pair, sp.Expr]]](list)
     for pair, weight in zip(distinct.values(), weights.values(), strict=True):
         if weight != 0:
             # Pairs share an unknown only if the ratio of their weights cannot be infinite.
             doubtful = [factor for factor in sp.Mul.make_args(sp.numer(weight)) if not factor.is_nonzero]
-            fresh = Unknown(sp.Dummy("x"), -weight if weight.as_coeff_Mul()[0] < 0 else weight, pair)
-            unknown = unknowns.setdefault((pair.gap, key(pair.inner), *doubtful), fresh)
-            edges.append({pair.ends: scale(weight / unknown.weight * unknown.symbol, pair.outer)})
-    return list(unknowns.values()), blocks.total(*edges)
+            shared[pair.gap, key(pair.inner), *doubtful].append((pair, weight))
+    unknowns, edges = [], []
+    for group in shared.values():
+        pair, weight = group[0]
+        if len({by_sizes(each)[1] for _, each in group}) > 1:
+            weight = by_sizes(weight)[0]  # a parameter of one pair would divide the others
+        unknowns.append(unknown := Unknown(sp.Dummy("x"), -weight if weight.as_coeff_Mul()[0] < 0 else weight, pair))
+        edges += [{each.ends: scale(own / unknown.weight * unknown.symbol, each.outer)} for each, own in group]
+    return unknowns, blocks.total(*edges)
 
 
 class Core:
@@ -109,6 +115,7 @@ class Core:
         self.matrix = blocks.total(diagonal, blocks.negative(pencil.fixed), blocks.negative(self.self_energy))
         elimination = blocks.Elimination(algebra, pencil.inverses)
         self.bulk, self.pivots = elimination.inverse(self._bulk(self.matrix), self.large), elimination.pivots
+        self.pivot_sizes = dict[object, sp.Expr](enumerate(sizes)) | elimination.sizes
         self.noise = [edge for edge in pencil.noise if not algebra.finite.intersection(edge.shape)]
         self.equations = {
             symbol: weight * algebra.trace(algebra.multiply(self.bulk.get(pair.gap, {}), pair.inner), pair.size)

@@ -1,77 +1,73 @@
-"""A system as a person would print it: short formulas written in place, and names for the rest."""
+"""A system in public nodes: short formulas written in place, small systems as matrices, and names for the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 import sympy as sp
 
-from ...core.implicit import ImplicitMatrix, ImplicitScalar, ImplicitSymmetric
-from ...core.matrices import Symmetric
+from ...core.implicit import Entry
 from ...core.mean import Mean
-from ...core.scalars import LogDet, form_of, power, product, trace_of
-from ...core.steps import equation
-from ..algebra.words import Letter, Word
-from .letters import Abbreviation, Average, Base, Determinant, Fixed, LogModulus, Poly, Radicand, Resolvent, Trace
+from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of
+from ..algebra.words import Letter, Word, join, transpose
+from .compact import compact, length, scaled
+from .formulas import Formulas, placeholder, shortened
+from .letters import Abbreviation, Average, Base, Determinant, Fixed, LogModulus, Poly, Radicand, Resolvent, SmallSystem, Trace, shared_start
 from .system import System
 from .tidy import MOST_LEAVES, SHORT, size
 
+# Even a short formula gets a name if more parts than this use it.
+_OFTEN = 4
+
 
 class Display:
-    """The part of `system` that `exprs` need, in public nodes. No new name is one of `taken`."""
+    """`formulas` holds the part of `system` that `exprs` need. Its names are still to be chosen."""
 
-    def __init__(self, system: System, exprs: Sequence[sp.Expr], taken: Iterable[str]) -> None:
+    def __init__(self, system: System, exprs: Sequence[sp.Expr]) -> None:
         self._system, self._meanings = system, system.algebra.meanings
+        self._entries = {x: (small, k) for small, symbols in system.small.items() for k, x in enumerate(symbols)}
         stages, needed = system.relevant(exprs)
-        unknowns = [symbol for stage in stages for symbol in stage.unknowns]
+        unknowns = [symbol for stage in stages for symbol in stage.unknowns if symbol not in self._entries]
+        unknowns.sort(key=lambda symbol: (symbol in system.linear, symbol.dummy_index * (symbol in system.linear)))
         rights = [system.equations[symbol] for symbol in unknowns]
         self._uses = Counter(part for symbol in needed for part in system.parts(symbol))
         self._uses.update(part for expr in [*exprs, *rights] for part in expr.free_symbols)
         self._nonlinear = {symbol for stage in system.stages if stage.core for symbol in stage.core.equations}
 
-        # Names are chosen once it is known how many of each kind there are; until then they are placeholders.
-        self._shown: dict[sp.Symbol | Base, sp.Expr] = {}
+        self._shown: dict[sp.Symbol | Base | SmallSystem, sp.Expr] = {}
         self._stems: dict[sp.Expr, str] = {}
-        self._definitions: list[tuple[sp.Expr, sp.Expr]] = []
+        self._named: dict[sp.Expr, sp.Expr] = {}
+        self._expansions: dict[sp.Expr, sp.Expr] = {}
         signed = {}
         for symbol, right in zip(unknowns, rights, strict=True):
             # The sign of a linear unknown is that of the term that drives it.
             driving = right.xreplace(dict.fromkeys(right.free_symbols & system.linear, sp.S.Zero)) or right
-            name, sign = self._name(sp.Dummy(), "delta" if symbol in self._nonlinear else "u"), _sign(driving)
+            name, sign = sp.Dummy(), _sign(driving)
+            self._stems[name] = "delta" if symbol in self._nonlinear else "u"
             self._shown[symbol], signed[name] = sign * name, (sign * symbol, sign * right)
-        equations = [(name, self._scalar(right)) for name, (_, right) in signed.items()]
+        equations = {name: self._scalar(right) for name, (_, right) in signed.items()}
         values = [self._scalar(expr) for expr in exprs]
+        symbols, linear = {name: x for name, (x, _) in signed.items()}, {x for x in signed if self._stems[x] == "u"}
+        self.formulas = shortened(Formulas(values, equations, self._named, symbols, linear, self._stems), self._expansions)
 
-        names = self._names(set(taken))
-        self.values = [value.xreplace(names) for value in values]
-        self.equations = [equation(names[left], right.xreplace(names)) for left, right in equations]
-        self.definitions = [equation(names[left], right.xreplace(names)) for left, right in self._definitions]
-        self.symbols = {names[name]: symbol for name, (symbol, _) in signed.items()}
-
-    def _name(self, placeholder: sp.Expr, stem: str) -> sp.Expr:
-        self._stems[placeholder] = stem
-        return placeholder
-
-    def _names(self, taken: set[str]) -> dict[sp.Expr, sp.Expr]:
-        totals = Counter(self._stems.values())
-        names = {}
-        for placeholder, stem in self._stems.items():
-            alone = totals[stem] == 1 and stem not in taken
-            name = stem if alone else next(f"{stem}_{i}" for i in count(1) if f"{stem}_{i}" not in taken)
-            taken.add(name)
-            kind = ImplicitSymmetric if isinstance(placeholder, Symmetric) else ImplicitMatrix
-            names[placeholder] = kind(name, *placeholder.shape) if placeholder.is_Matrix else ImplicitScalar(name)
-        return names
+    def _name(self, stem: str, definition: sp.Expr, symmetric: bool = False) -> sp.Expr:
+        name = placeholder(definition, symmetric)
+        self._stems[name], self._named[name] = stem, definition
+        return name
 
     def _scalar(self, expr: sp.Expr) -> sp.Expr:
-        made = [symbol for symbol in expr.free_symbols if symbol in self._meanings or symbol in self._shown]
+        made = [symbol for symbol in expr.free_symbols if symbol in self._meanings or symbol in self._shown or symbol in self._entries]
         shown = expr.xreplace({symbol: self._symbol(symbol) for symbol in sorted(made, key=lambda s: s.dummy_index)})
         return _signs_out(shown)
 
     def _symbol(self, symbol: sp.Symbol) -> sp.Expr:
         if symbol not in self._shown:
-            meaning = self._meanings[symbol]
-            if isinstance(meaning, Trace):
+            meaning = self._meanings.get(symbol)
+            if symbol in self._entries:
+                small, k = self._entries[symbol]
+                shown = Entry(sp.ImmutableMatrix(sp.eye(len(small.right))[:, k]), self._solution(small))
+            elif symbol in self._system.vectors:
+                shown = self._inner_product(*self._system.vectors[symbol], meaning)
+            elif isinstance(meaning, Trace):
                 factors = self._factors(meaning.word)
                 shown = form_of(factors) if meaning.word[0].rows == 1 else trace_of(factors)
             elif isinstance(meaning, LogModulus):
@@ -90,11 +86,37 @@ class Display:
     def _formula(self, symbol: sp.Symbol, shown: sp.Expr) -> sp.Expr:
         polynomial = not self._nonlinear and size(shown) <= MOST_LEAVES
         lone = self._uses[symbol] == 1 and symbol not in self._system.solved and size(shown) <= 6 * SHORT
-        if polynomial or lone or size(shown) <= SHORT * (2 if self._system.is_closed(symbol) else 1):
+        most = 2 * SHORT if self._system.is_closed(symbol) else SHORT if self._uses[symbol] <= _OFTEN else 2
+        if polynomial or lone or size(shown) <= most:
             return shown
-        name = self._name(sp.Dummy(), "g" if symbol in self._nonlinear else "u")
-        self._definitions.append((name, _sign(shown) * shown))
-        return _sign(shown) * name
+        return _sign(shown) * self._name("g" if symbol in self._nonlinear else "u", _sign(shown) * shown)
+
+    def _solution(self, small: SmallSystem) -> sp.MatrixExpr:
+        """K^-1 b. Each row is divided by the factor, if any, that makes it shortest."""
+        if small not in self._shown:
+            rows = []
+            for i, (entries, right) in enumerate(zip(small.matrix, small.right, strict=True)):
+                row = [self._scalar(entry) for entry in (*entries, right)]
+                factors = [entry.as_independent(Dot, as_Add=False)[0] for j, entry in enumerate(row) if entry and j != i]
+                forms = ([compact(entry / factor) for entry in row] for factor in dict.fromkeys([*factors, sp.S.One]))
+                row = min(forms, key=lambda form: sum(map(length, form)))
+                rows.append([-entry for entry in row] if row[i].could_extract_minus_sign() else row)
+            matrix, right = sp.ImmutableMatrix(rows)[:, :-1], sp.ImmutableMatrix(rows)[:, -1]
+            name = next((x for x, known in self._named.items() if known == matrix), None) or self._name("K", matrix)
+            self._shown[small] = self._name("a", product([sp.Inverse(name), right]))
+        return self._shown[small]
+
+    def _inner_product(self, left: Poly, middle: Word, right: Poly, expansion: sp.Expr) -> sp.Expr:
+        """(A u)' M (B v) as u' A' M B v, where u and v are sums of vectors."""
+        (first, u), (second, v) = self._factored(left), self._factored(right)
+        form = Dot(u, product([*self._factors(join(transpose(first), middle, second)), v]))
+        self._expansions[form] = self._scalar(expansion)
+        return form
+
+    def _factored(self, vector: Poly) -> tuple[Word, sp.MatrixExpr]:
+        """The letters with which all its words begin, and the rest."""
+        head = shared_start(word[:-1] for word in vector)
+        return head, self._matrix({word[len(head) :]: c for word, c in vector.items()}, sp.S.One)
 
     def _log_modulus(self, matrix: LogModulus) -> sp.Expr:
         (word, coefficient), *others = matrix.terms
@@ -130,17 +152,15 @@ class Display:
         argument = self._matrix(base.argument, base.rows)
         if isinstance(base, Radicand):
             return argument
-        kind = Symmetric if base.symmetric else sp.MatrixSymbol
-        stem = "R" if isinstance(base, Resolvent) else "B"
-        name = self._name(kind(f"{stem}#{base.index:04}", base.rows, base.cols), stem)
-        self._definitions.append((name, sp.Inverse(argument) if stem == "R" else argument))
-        return name
+        if isinstance(base, Resolvent):
+            return self._name("K" if base.rows in self._system.algebra.finite else "R", sp.Inverse(argument), base.symmetric)
+        return self._name("B", argument, base.symmetric)
 
     def _matrix(self, poly: Poly, rows: sp.Expr) -> sp.MatrixExpr:
         terms = []
         for word, coefficient in poly.items():
             factors = self._factors(word) or [sp.Identity(rows)]
-            terms.append(product(factors if coefficient == 1 else [self._scalar(coefficient), *factors]))
+            terms.append(scaled(self._scalar(coefficient), factors))
         return terms[0] if len(terms) == 1 else sp.Basic.__new__(sp.MatAdd, *terms)
 
 

@@ -6,16 +6,17 @@ equation. The two halves of a form stay apart, and so a squared error remains a 
 """
 
 from collections import defaultdict
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 import sympy as sp
 
 from ...core.checks import is_random
 from ...core.ensembles import Gram, ensemble_of
 from ...core.scalars import product
+from ..algebra.words import Letter, Word, join, transpose
 from .finite_rank import flattened, transposed
 from .identities import Identities
-from .letters import Entrywise, Poly, add, key
+from .letters import Entrywise, Fixed, Poly, add, embedding, key, last_name, shared_start
 from .network import Network, Operator
 from .pencil import Pencil, as_factors
 from .response import Response
@@ -29,7 +30,7 @@ def large_trace(system: Stages, identities: Identities, pencil: Pencil) -> sp.Ex
     network = Network(system, [pencil])
     response = Response(system, identities, network)
     poly = response.to(network.outputs[0], response.start).get(network.source, {})
-    return system.algebra.trace(poly, network.source.size)
+    return network.unit * system.algebra.trace(poly, network.source.size)
 
 
 def halves(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr, sp.MatrixExpr]:
@@ -61,14 +62,14 @@ class InnerProducts:
         self._response, self._columns = Response(system, identities, network), network.source.size
         self._means = self._response.means()
         self._symbols: dict[object, sp.Symbol] = {}
+        self._ranks: dict[sp.Expr, tuple[int, int]] = {}
         self._waiting: list[tuple[sp.Symbol, Row, Row]] = []
-        value, rights = self._product(*network.outputs), {}
-        wanted = value.free_symbols
+        value, rights = network.unit**2 * self._product(*network.outputs), {}
         while self._waiting:
-            symbol, left, right = self._waiting.pop()
+            symbol, left, right = self._waiting.pop(0)
             rights[symbol] = self._of_means(left, right) + self._of_noise(left, right)
-        # Short equations are substituted first, and the value is the unknown to keep.
-        order = sorted(rights, key=lambda symbol: (size(rights[symbol]), symbol in wanted))
+        # Short equations are substituted first. The order is the same for every form in one vector, so these share them.
+        order = sorted(rights, key=lambda symbol: (size(rights[symbol]), self._ranks.get(symbol, ())))
         self.value = value.xreplace(system.solve_linear({symbol: rights[symbol] for symbol in order}))
 
     def _product(self, left: Row, right: Row) -> sp.Expr:
@@ -88,18 +89,27 @@ class InnerProducts:
         return a * b * self._symbols[identity]
 
     def _of_means(self, left: Row, right: Row) -> sp.Expr:
-        algebra, means = self._algebra, []
-        for row in (left, right):
-            terms = (algebra.multiply(poly, self._means[x]) for x, poly in self._response.to(row, None).items())
-            means.append(self._identities.reduced(cancelled(add(*terms))))
-        form = algebra.trace(cancelled(algebra.multiply(algebra.transpose(means[0]), means[1])), self._columns)
-        words = [word for mean in means for word in mean]
-        is_plain = all(words) and not any(isinstance(part.base, Entrywise) for word in words for part in word)
-        if not (form.is_Add and is_plain and self._columns == 1):
-            return form
-        symbol = algebra.symbol(form)
-        self._system.vectors.setdefault(symbol, (means[0], means[1]))
-        return symbol
+        algebra, ((first, a, u), (second, b, v)) = self._algebra, map(self._mean, (left, right))
+        middle = join(transpose(first), second)
+        form = algebra.trace(cancelled(algebra.multiply(algebra.transpose(u), {middle: sp.S.One}, v)), self._columns)
+        words = [*u, *v]
+        if form.is_Add and self._columns == 1 and all(words) and all(map(_is_plain, sum(words, middle))):
+            form = algebra.symbol(form)
+            self._system.vectors.setdefault(form, (u, middle, v))
+        return a * b * form
+
+    def _mean(self, row: Row) -> tuple[Word, sp.Expr, Poly]:
+        """Its mean as a word, times a scalar, times a sum of vectors."""
+        algebra, words = self._algebra, [word for poly in row.values() for word in poly]
+        head = tuple(takewhile(lambda x: isinstance(x.base, Fixed) and x.rows == x.cols, shared_start(words)))
+        row = {x: {word[len(head) :]: c for word, c in poly.items()} for x, poly in row.items()}
+        terms = (algebra.multiply(poly, self._means[x]) for x, poly in self._response.to(row, None).items())
+        if not (mean := self._identities.reduced(cancelled(add(*terms)))):
+            return head, sp.S.Zero, {}
+        # The first vector in the alphabet gets the sign +, as in mu1 - mu2.
+        words = sorted(mean, key=last_name)
+        factor, rest = content([mean[word] for word in words])
+        return head, factor, dict(zip(words, rest, strict=True))
 
     def _of_noise(self, left: Row, right: Row) -> sp.Expr:
         algebra, response = self._algebra, self._response
@@ -110,6 +120,8 @@ class InnerProducts:
                 if e.key == f.key and (variance := self._product(response.inputs[e], response.inputs[f])) != 0:
                     gram = algebra.split(algebra.multiply(algebra.transpose(a), b))[0]
                     factor, symbol = variance.as_independent(*self._symbols.values(), as_Add=False)
+                    rank = e.output.index, f.output.index
+                    self._ranks[symbol] = min(rank, self._ranks.get(symbol, rank))
                     place = symbol, e.output.size
                     slopes[place] = add(slopes[place], {word: factor * c for word, c in gram.items()})
         return sp.Add(
@@ -124,6 +136,10 @@ class InnerProducts:
         ports = self._response.ports
         responses = {group: self._response.to(row, group) for group in dict.fromkeys(op.group for op in ports)}
         return {op: responses[op.group][port] for op, port in ports.items() if port in responses[op.group]}
+
+
+def _is_plain(part: Letter) -> bool:
+    return not isinstance(part.base, Entrywise) and embedding(part) is None
 
 
 def _normalised(row: Row) -> tuple[sp.Expr, Row]:

@@ -15,6 +15,8 @@ from .tidy import lowest, size
 
 # In a longer polynomial the search costs more than it saves.
 _MOST_WORDS = 8
+# The inverse of a longer scalar gets a name, so that no determinant is multiplied out.
+_LONG_PIVOT = 7
 
 
 class Identities:
@@ -32,13 +34,15 @@ class Identities:
 
     def inverse(self, poly: Poly) -> Poly:
         """A multiple of a resolvent that is known already, if there is one."""
-        if len(poly) > 1 and not is_entrywise(poly):
+        if len(poly := cancelled(poly)) > 1 and not is_entrywise(poly):
             for base in self._algebra.resolvents():
                 for part in dict.fromkeys([letter(base), letter(base).T]):
                     known = self.argument(base)
                     known = self._algebra.transpose(known) if part.transposed else known
                     if known.keys() == poly.keys() and len(ratios := {lowest(known[w] / poly[w]) for w in poly}) == 1:
                         return {(part,): ratios.pop()}
+        if poly.keys() == {()} and size(poly[()]) > _LONG_PIVOT and not self._system.is_closed(poly[()]):
+            return {(): self._algebra.symbol(1 / poly[()])}
         return self._algebra.inverse(poly)
 
     def reduced(self, poly: Poly) -> Poly:

@@ -4,12 +4,15 @@ A resolvent is in one family with the matrix that it is a function of. Coefficie
 each would multiply out the nested fractions of an elimination.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import TypeAlias
 
 import sympy as sp
 
+from ...core.block_matrices import Embedding
 from ..algebra.words import Generator, Letter, Word  # noqa: F401
 
 
@@ -155,6 +158,22 @@ def add(*polys: Poly) -> Poly:
 
 def scale(factor: sp.Expr, poly: Poly) -> Poly:
     return {word: factor * coefficient for word, coefficient in poly.items()} if factor != 0 else {}
+
+
+def shared_start(words: Iterable[Word]) -> Word:
+    """The letters with which all `words` begin."""
+    return tuple(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*words, strict=False)))
+
+
+def last_name(word: Word) -> str:
+    """That of the vector with which `word` ends."""
+    return str(getattr(word[-1].base, "node", "")) if word else ""
+
+
+def embedding(part: Letter) -> Embedding | None:
+    """The block that this letter leads into, or out of if it is transposed."""
+    node = getattr(part.base, "node", None)
+    return node if isinstance(node, Embedding) else None
 
 
 def is_entrywise(poly: Poly) -> bool:

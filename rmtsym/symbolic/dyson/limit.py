@@ -1,6 +1,7 @@
 """What a derivation hands to the user: equations, definitions and values, with the steps that led to them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, permutations
 from typing import Any
@@ -8,12 +9,15 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import names
-from ...core.latex import latex
-from ...core.results import Result, plain
-from ...core.steps import Step
+from ...core.results import Result
+from ...core.scalars import Tr
+from ...core.steps import Step, equation
 from ...core.text import Prose
 from ..algebra.coefficients import ONE, Coefficient
+from . import layout
 from .display import Display
+from .formulas import Formulas
+from .large_sizes import leading_part
 from .letters import Bar
 from .system import System
 from .tidy import tidy_logs
@@ -40,12 +44,24 @@ class Limit(Result):
         self.system, self.sources, self.results = system, tuple(sources), tuple(results)
 
     @cached_property
-    def display(self) -> Display:
-        display = Display(self.system, self.results, names(*self.sources))
-        if not display.equations and any(value.has(sp.log) for value in display.values):
+    def display(self) -> Formulas:
+        return self._formulas().with_names(self._taken)
+
+    @cached_property
+    def printed(self) -> tuple[Formulas, list[sp.Basic]]:
+        """The formulas and the conditions as they are printed."""
+        return replace(self.display, rights=dict(x.args for x in self.equations), named=dict(x.args for x in self.definitions)), self.conditions
+
+    @property
+    def _taken(self) -> set[str]:
+        return names(*self.sources)
+
+    def _formulas(self) -> Formulas:
+        formulas = Display(self.system, self.results).formulas
+        if not formulas.rights and any(value.has(sp.log) for value in formulas.values):
             positive = [condition.lhs for condition in self.conditions]
-            display.values = [tidy_logs(value, positive) for value in display.values]
-        return display
+            formulas.values = [tidy_logs(value, positive) for value in formulas.values]
+        return formulas
 
     @property
     def unknowns(self) -> tuple[sp.Symbol, ...]:
@@ -73,19 +89,28 @@ class Limit(Result):
                 gap = sp.eye(matrix.rows) - matrix
                 margin = _determinant(gap)
                 if all(symbol.is_real and not symbol.is_Dummy for symbol in margin.free_symbols):
-                    found += [part > 0 for part in _positive_parts(_signed_part(margin), gap)]
+                    found += [leading_part(part) > 0 for part in _positive_parts(_signed_part(margin), gap)]
         return [condition for condition in dict.fromkeys(found) if condition != sp.true]
 
     def system_steps(self) -> list[Step]:
         steps = [Step("assumed", REGIME)]
         cores = [stage.core for stage in self.system.stages if stage.core and stage.core.equations]
-        if self.equations or self.definitions:
+        equations, definitions, conditions = self._lines_shown().values()
+        if equations or definitions:
             sizes = [len(core.pencil.sizes) for core in cores]
-            text = f"{_linearised(sizes)} leaves {_counted(len(self.equations))}."
-            steps.append(Step("derived", text, [*self.equations, *self.definitions]))
-        if self.conditions:
-            steps.append(Step("derived", "The inverses are bounded provided that", self.conditions))
+            steps.append(Step("derived", f"{_linearised(sizes)} leaves {_counted(len(equations))}.", [*equations, *definitions]))
+        if conditions:
+            steps.append(Step("derived", "The inverses are bounded provided that", conditions))
         return steps
+
+    def steps_with(self, result: Step) -> list[Step]:
+        """The regime, then `result`, and then the system that it is written in."""
+        regime, *system = self.system_steps()
+        return [regime, result, *system]
+
+    def _lines_shown(self) -> dict[str, list[sp.Basic]]:
+        formulas, conditions = self.printed
+        return {"fixed point": [*map(_balanced, formulas.equations)], "where": formulas.definitions, "provided": [*map(_compared, conditions)]}
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         """The results as (left, relation, right)."""
@@ -93,17 +118,27 @@ class Limit(Result):
 
     def __repr__(self) -> str:
         lines = [f"{left} {relation} {right}" for left, relation, right in self.headlines()]
-        sections = {"fixed point": self.equations, "where": self.definitions, "provided": self.conditions}
-        for title, formulas in sections.items():
-            lines += [f"  {title if i == 0 else '':<11}  {plain(formula)}" for i, formula in enumerate(formulas)]
+        for title, formulas in self._lines_shown().items():
+            lines += [f"  {title if i == 0 else '':<11}  {layout.text(formula)}" for i, formula in enumerate(formulas)]
         return "\n".join(lines)
 
     def latex(self) -> str:
-        signs = {"~": r"\simeq", "=": "="}
-        rows = [f"{latex(left)} &{signs[relation]} {latex(right)}" for left, relation, right in self.headlines()]
-        rows += [f"{latex(line.lhs)} &= {latex(line.rhs)}" for line in [*self.equations, *self.definitions]]
-        rows += [rf"&\text{{provided }} {latex(condition)}" for condition in self.conditions]
-        return r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
+        equations, definitions, conditions = self._lines_shown().values()
+        return layout.aligned(self.headlines(), [*equations, *definitions], conditions)
+
+
+def _compared(condition: sp.Basic) -> sp.Basic:
+    """n > p for n - p > 0."""
+    if not (isinstance(condition, sp.StrictGreaterThan) and condition.rhs == 0 and condition.lhs.is_Add):
+        return condition
+    subtracted, added = sp.sift(condition.lhs.args, lambda term: term.could_extract_minus_sign(), binary=True)
+    return sp.Gt(sp.Add(*added), -sp.Add(*subtracted), evaluate=False)
+
+
+def _balanced(line: sp.Equality) -> sp.Equality:
+    """tr(C R) = n for kappa = kappa tr(C R)/n."""
+    top, bottom = sp.fraction(line.rhs / line.lhs)
+    return line if (top / bottom).has(line.lhs) or not isinstance(top, Tr) else equation(top, bottom)
 
 
 def _determinant(matrix: sp.Matrix) -> sp.Expr:

@@ -5,7 +5,7 @@ vector, whether the estimator was written in its primal or in its dual form.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from graphlib import TopologicalSorter
@@ -15,7 +15,7 @@ import sympy as sp
 from .core import Core
 from .letters import ONE, Poly, scale
 from .pencil import Pencil
-from .rows import Row, Variable, combination, summed, times
+from .rows import Row, Variable, combination, divisor, summed, times
 from .stages import Stages
 from .tidy import by_sizes
 
@@ -37,37 +37,46 @@ class Operator:
     input: Row
     output: Variable
     group: Group
-    # For an inverse that is still closed, its core and its node there.
-    inverse: tuple[Core, int] | None = None
+    # For an inverse that is still closed, the pencil of the outermost inverse and its node there.
+    inverse: tuple[Pencil, int] | None = None
     # Within a core, the noise edges whose inputs are summed in this one, and those whose outputs it replaces.
     reads: dict[int, sp.Expr] = field(default_factory=dict)
     feeds: dict[int, sp.Expr] = field(default_factory=dict)
     input_size: sp.Expr = sp.S.One
+    # The vectors inside a closed inverse are this multiple of those in its core.
+    gain: sp.Expr = sp.S.One
 
 
 class Network:
-    """`outputs` has a row for each of `matrices`, which are applied to the one `source`."""
+    """`outputs` has a row for each of `pencils`, applied to the one `source` and divided by `unit`.
+
+    That makes the unknown of (X X'/n + I)^-1 X y/n the estimate itself, wherever the 1/n was written.
+    """
 
     def __init__(self, system: Stages, pencils: Sequence[Pencil]) -> None:
         self._system, self._algebra = system, system.algebra
         self.source = Variable(pencils[0].sizes[1])
         self.operators: list[Operator] = []
         self._opened: list[Group] = []
+        self._units: list[sp.Expr] = []
         self.outputs = [self._reader(pencil, 1, self.source, None)(0, range(0)) for pencil in pencils]
         while True:
             while self._merge_inputs() | self._merge_outputs():
                 pass
-            closed = {op: op.inverse[0].pencil.depth(op.inverse[1]) for op in self.operators if op.inverse}
+            closed = {op: op.inverse[0].depth(op.inverse[1]) for op in self.operators if op.inverse}
             if not closed:
                 break
             # The deepest first, since an inverse that stands outside may recur in them.
             for op in [op for op, depth in closed.items() if depth == max(closed.values())]:
                 self._open(op)
         self.upstream = self._upstream()
+        self.unit = self._units[0] if self._units else sp.S.One
+        for row in self._rows():
+            row |= summed({self.source: scale(1 / self.unit, row.get(self.source, {}))})
 
     def _reader(
         self, pencil: Pencil, start: int, variable: Variable, group: Group | None
-    ) -> Callable[[int, range], Row]:
+    ) -> Callable[[int, Container[int]], Row]:
         """The sum over the edges that leave a node and do not end in a range. The node `start` is `variable`."""
         algebra = self._algebra
 
@@ -77,14 +86,12 @@ class Network:
                 return {variable: ONE}
             if node not in pencil.parts and node not in pencil.inverses:
                 return leaving(node, range(0))
-            core, first = (group.core, node) if group else (self._system.core(pencil.parts[node]), 0)
-            assert core
-            row = leaving(node, range(node, node + core.pencil.ends[first] - first))
-            key, output = core.pencil.identity(first), Variable(pencil.sizes[node])
-            self.operators.append(Operator(key, row, output, group or Group(), (core, first)))
+            outer, first = (pencil, node) if group else (pencil.parts[node], 0)
+            row, output = leaving(node, range(node, node + outer.ends[first] - first)), Variable(pencil.sizes[node])
+            self.operators.append(Operator(outer.identity(first), row, output, group or Group(), (outer, first)))
             return {output: ONE}
 
-        def leaving(node: int, skipped: range | set[int]) -> Row:
+        def leaving(node: int, skipped: Container[int]) -> Row:
             edges = [(j, poly) for (i, j), poly in pencil.fixed.items() if i == node and j not in skipped]
             terms = [times(algebra, poly, value(j)) for j, poly in edges]
             for index, edge in enumerate(pencil.noise):
@@ -103,13 +110,17 @@ class Network:
     def _open(self, op: Operator) -> None:
         """Replace x = M^-1 h by the constraint h - M x = 0."""
         assert op.inverse
-        (core, node), group = op.inverse, op.group
+        (pencil, node), group = op.inverse, op.group
         self.operators.remove(op)
         if group.core is None:
-            group.core = core
+            group.core = self._system.core(pencil)
             self._opened.append(group)
-        outside = set(range(len(core.pencil.sizes))) - set(range(node, core.pencil.ends[node]))
-        inner = self._reader(core.pencil, node, op.output, group)(node, outside)  # type: ignore[arg-type]
+        outside = set(range(len(pencil.sizes))) - set(range(node, pencil.ends[node]))
+        known = len(self.operators)
+        inner = self._reader(pencil, node, op.output, group)(node, outside)
+        for new in self.operators[known:]:
+            new.reads, new.feeds = ({k: c * op.gain**side for k, c in shares.items()} for shares, side in ((new.reads, 1), (new.feeds, -1)))
+            new.gain = op.gain
         group.constraints[op.output] = summed(op.input, inner)
 
     def _rows(self) -> Iterator[Row]:
@@ -136,6 +147,19 @@ class Network:
             return [] if op.inverse else [other for other in same if other.group is op.group]
         return sorted(same, key=lambda other: other.group.core is None)
 
+    def _without_divisors(self, found: dict[int, sp.Expr], others: list[Operator], side: int) -> dict[int, sp.Expr] | None:
+        """A parameter may be 0, so no merger divides by one. A closed inverse can be rescaled to avoid that."""
+        if all(divisor(c) == 1 for c in found.values()):
+            return found
+        (k, c), *rest = found.items()
+        if rest or not (op := others[k]).inverse:
+            return None
+        gain = divisor(c) ** side
+        op.input, op.gain = summed(times(self._algebra, {(): gain}, op.input)), op.gain * gain
+        for row in self._rows():
+            row |= summed({op.output: scale(1 / gain, row.get(op.output, {}))})
+        return {k: c * divisor(c)}
+
     def _merge_inputs(self) -> bool:
         """Remove the operators whose input is a combination of the inputs of others."""
         merged = False
@@ -143,6 +167,8 @@ class Network:
             others = self._partners(op)
             found = combination(op.input, [other.input for other in others])
             if found is None or any(op.group in self._upstream()[others[k].group] for k in found):
+                continue
+            if (found := self._without_divisors(found, others, -1)) is None:
                 continue
             self.operators.remove(op)
             for row in self._rows():
@@ -166,6 +192,8 @@ class Network:
             found = combination(uses(op), list(map(uses, others)))
             if found is None or any(others[k].group in self._upstream()[op.group] for k in found):
                 continue
+            if (found := self._without_divisors(found, others, 1)) is None:
+                continue
             for row in rows:
                 row.pop(op.output, None)
             self.operators.remove(op)
@@ -173,6 +201,8 @@ class Network:
                 _add_to(others[k].input, {variable: scale(c, poly) for variable, poly in op.input.items()})
                 if others[k].group is op.group:
                     _add_shares(others[k].reads, c, op.reads)
+                elif others[k].group.core:
+                    self._units.append(-by_sizes(c)[0])
             merged = True
         return merged
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.block_matrices import Embedding
 from ...core.ensembles import Diagonal, Standard, ensemble_of
 from ...core.errors import NotComputable
 from ...core.matrices import Ones, is_positive
@@ -69,7 +70,7 @@ class NormOrders:
             return self._plain(expr, largest(map(self._scalar, expr)))
         if isinstance(expr, sp.ZeroMatrix):
             return NormOrder(ZERO, ZERO, expr, parities={})
-        if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones):
+        if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
         return self._product(expr)
 

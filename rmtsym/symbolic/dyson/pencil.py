@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, ensemble_of
 from ...core.errors import InputError, NotComputable
@@ -178,7 +179,7 @@ class Linearisation:
             parts = {entry.as_coeff_Mul()[1] for entry in expr if entry}
             patterns = {part: expr.applyfunc(partial(_multiple, part)) for part in sp.ordered(parts)}
             return add(*(scale(self._scalar(part), algebra.fixed(pattern)) for part, pattern in patterns.items()))
-        if isinstance(expr, sp.MatrixSymbol | Ones):
+        if isinstance(expr, sp.MatrixSymbol | Ones | Embedding):
             return algebra.fixed(expr)
         raise _not_rational(expr)
 

@@ -14,6 +14,7 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ..algebra.words import Letter
 from .amplitudes import Amplitudes
+from .blocks import Elimination
 from .identities import Identities, one_diagonal
 from .letters import ONE, Poly, Radicand, add, scale
 from .network import Group, Network, Operator
@@ -97,7 +98,7 @@ class Response:
                 raise NotComputable("the expression has no limit: it inverts a product of deficient rank")
             x = min(candidates, key=lambda x: (last.index(x) if x in last else -1, any(equations[x][x])))
             row = dict(equations.pop(x))
-            inverse = self._identities.inverse(scale(sp.S.NegativeOne, row.pop(x)))
+            inverse = Elimination(algebra, (), self._identities.inverse).pivot_inverse(scale(sp.S.NegativeOne, row.pop(x)))
             value = {x: self._named(summed(times(algebra, inverse, row)), x)}
             for rows in (equations, solved):
                 rows |= {y: self._named(substituted(algebra, row, value), y) for y, row in rows.items() if x in row}

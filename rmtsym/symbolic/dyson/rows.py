@@ -46,7 +46,7 @@ def substituted(algebra: Algebra, row: Row, values: Mapping[Variable, Row]) -> R
 
 
 def combination(target: Mapping[Any, Poly], others: Sequence[Mapping[Any, Poly]]) -> dict[int, sp.Expr] | None:
-    """The scalars by which `others` add up to `target`, if there are any that divide by no parameter."""
+    """The scalars by which `others` add up to `target`, if there are any."""
 
     def flat(row: Mapping[Any, Poly]) -> dict[Any, sp.Expr]:
         return {(place, word): c for place, poly in row.items() for word, c in poly.items()}
@@ -69,7 +69,12 @@ def combination(target: Mapping[Any, Poly], others: Sequence[Mapping[Any, Poly]]
         if (pivot := next((place for place in vector if not isinstance(place, int)), None)) is not None:
             basis[pivot] = vector
     rest = reduced(goal)
-    return rest if all(isinstance(k, int) and by_sizes(sp.denom(c))[1] == 1 for k, c in rest.items()) else None
+    return rest if all(isinstance(k, int) for k in rest) else None
+
+
+def divisor(coefficient: sp.Expr) -> sp.Expr:
+    """The part of its denominator that may be 0."""
+    return by_sizes(sp.denom(coefficient))[1]
 
 
 def content(coefficients: Sequence[sp.Expr]) -> tuple[sp.Expr, list[sp.Expr]]:

@@ -8,6 +8,7 @@ from sympy.utilities.iterables import strongly_connected_components
 
 from ...core.errors import NotComputable
 from ..algebra.coefficients import Coefficient
+from ..algebra.words import Word
 from . import thin
 from .algebra import Algebra
 from .core import Core
@@ -57,7 +58,7 @@ class Stages(Symbols):
         self.linear: set[sp.Symbol] = set()
         # What a formula was before it was multiplied out: an entry of a small solution, or a product of two vectors.
         self.small: dict[SmallSystem, list[sp.Symbol]] = {}
-        self.vectors: dict[sp.Symbol, tuple[Poly, Poly]] = {}
+        self.vectors: dict[sp.Symbol, tuple[Poly, Word, Poly]] = {}
 
     def core(self, pencil: Pencil) -> Core:
         identity = pencil.identity()
@@ -68,7 +69,7 @@ class Stages(Symbols):
             # The traces of the inverses themselves are the unknowns that people keep.
             order = sorted(core.unknowns, key=lambda unknown: unknown.pair.gap[0] in pencil.inverses)
             ridgeless = any(() not in pencil.fixed.get((node, node), {}) for node in pencil.inverses)
-            kept = self._reduce({symbol: self.tidy(core.equations[symbol]) for symbol, _, _ in order}, ridgeless)
+            kept = self._reduce({symbol: self._tidy(core.equations[symbol], SHORT) for symbol, _, _ in order}, ridgeless)
             for symbol in kept:
                 self._recognise(symbol, self.equations[symbol])
             self.stages.append(Stage(() if self._repeats(kept, pencil.inverses[0]) else kept, core))
@@ -88,9 +89,12 @@ class Stages(Symbols):
 
     def tidy(self, expr: sp.Expr) -> sp.Expr:
         """`expr` in a short form, with the traces that are unknowns already written as those."""
+        return min((self._tidy(expr, most) for most in (SHORT, 0)), key=size)
+
+    def _tidy(self, expr: sp.Expr, most: int) -> sp.Expr:
         meanings = self.algebra.meanings
         self.algebra.spend(size(expr))
-        written = expr.xreplace(self._short_formulas(expr) | self._known)
+        written = expr.xreplace(self._short_formulas(expr, most) | self._known)
         if size(written) > MOST_LEAVES and len(written.free_symbols - self.linear) <= _FEW_SYMBOLS:
             written = min(written, Coefficient.of(written).expr(), key=size)
         expr = written if size(written) <= max(3 * MOST_LEAVES, size(expr)) else expr.xreplace(self._known)
@@ -98,22 +102,22 @@ class Stages(Symbols):
         return tidy(expr, traces | self.linear)
 
     def plain(self, expr: sp.Expr) -> sp.Expr:
-        """`expr` with its short formulas written out, in lowest terms."""
-        return lowest(expr.xreplace(self._short_formulas(expr)))
+        """`expr` with its closed forms written out, in lowest terms."""
+        return lowest(expr.xreplace(self._short_formulas(expr, 0)))
 
     def named(self, expr: sp.Expr) -> sp.Expr:
         return self.algebra.symbol(expr) if size(expr) > SHORT else expr
 
-    def _short_formulas(self, expr: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
-        """A closed form, which needs no unknown, counts as short unless it is long."""
+    def _short_formulas(self, expr: sp.Expr, most: int) -> dict[sp.Symbol, sp.Expr]:
+        """Those of at `most` so many leaves, multiples of another symbol, and closed forms unless they are long."""
         meanings, found = self.algebra.meanings, {}
         whole = {*self.vectors, *(symbol for symbols in self.small.values() for symbol in symbols)}
         for symbol in expr.free_symbols - whole:
-            if isinstance(meanings.get(symbol), sp.Expr) and whole.isdisjoint(self.needs([symbol])):
-                is_closed = self.is_closed(symbol)
-                is_short = (is_closed or size(meanings[symbol]) <= SHORT) and self.is_within_reach(symbol, MOST_LEAVES)
-                formula = self.unfolded(symbol) if is_short else None
-                if formula is not None and size(formula) <= (2 * WRITTEN_OUT if is_closed else SHORT):
+            if isinstance(meaning := meanings.get(symbol), sp.Expr) and whole.isdisjoint(self.needs([symbol])):
+                is_multiple = not meaning.has(sp.Add) and len(meaning.atoms(sp.Dummy)) == 1
+                limit = 2 * WRITTEN_OUT if self.is_closed(symbol) else SHORT if is_multiple else most
+                is_near = size(meaning) <= 4 * limit and self.is_within_reach(symbol, MOST_LEAVES)
+                if is_near and size(formula := self.unfolded(symbol)) <= limit:
                     found[symbol] = formula
         return found
 
@@ -199,7 +203,7 @@ class Stages(Symbols):
                     meanings[symbol] = solution if slope.atoms(sp.Dummy) and not ridgeless else self.tidy(solution)
                     self.solved.add(symbol)
                     return ()
-        elif kept and not self.linear.issuperset(kept) and all(self.is_within_reach(equations[s]) for s in kept):
+        elif kept and all(self.is_within_reach(equations[s]) for s in kept):
             rights = {symbol: self.unfolded(equations[symbol]) for symbol in kept}
             traces = [s for s in sp.ordered(sp.Tuple(*rights.values()).free_symbols - {*kept}) if not self.is_closed(s)]
             is_rational = all(right.is_rational_function(*rights, *traces) for right in rights.values())

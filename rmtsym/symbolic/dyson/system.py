@@ -54,7 +54,7 @@ class System(Stages):
         if 0 not in core.large:
             raise NotComputable(f"the logdet of the small matrix {matrix} is not derived; write it with rs.dot")
         sizes = core.pencil.sizes
-        total = sum(algebra.log_modulus(pivot, sizes[node]) for node, pivot in core.pivots.items())
+        total = sum(algebra.log_modulus(pivot, core.pivot_sizes[node]) for node, pivot in core.pivots.items())
         terms = []
         for (i, j), edge in core.self_energy.items():
             bulk = algebra.split(edge, sizes[i], sizes[j])[0]

@@ -28,7 +28,7 @@ def tidy(expr: sp.Expr, leading: Collection[sp.Symbol]) -> sp.Expr:
     if size(expr) > 3 * MOST_LEAVES:
         return expr
     forms = [expr]
-    terms = _collected(expr, set(leading))
+    terms = collected(expr, set(leading))
     if terms is not None:
         groups: dict[sp.Expr, list[sp.Expr]] = {}
         for monomial, coefficient in terms.items():
@@ -76,7 +76,7 @@ def tidy_logs(expr: sp.Expr, positive: Collection[sp.Expr]) -> sp.Expr:
     if not logs:
         return expr
     expr = expr.xreplace(logs)
-    terms = _collected(expr, expr.atoms(sp.log, LogDet))
+    terms = collected(expr, expr.atoms(sp.log, LogDet))
     if terms is None:
         return expr
     return sp.Add(*(Coefficient.of(coefficient).expr() * log for log, coefficient in terms.items()))
@@ -104,7 +104,7 @@ def denominators(expr: sp.Basic) -> set[sp.Expr]:
     return {part.base for part in expr.atoms(sp.Pow) if part.exp.is_negative}
 
 
-def _collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] | None:
+def collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] | None:
     """Coefficients by monomial, or None if there are too many."""
     if not expr.has_xfree(leading):
         return {sp.S.One: expr}
@@ -116,7 +116,7 @@ def _collected(expr: sp.Expr, leading: set[sp.Expr]) -> dict[sp.Expr, sp.Expr] |
         return {expr: sp.S.One}
     total: dict[sp.Expr, sp.Expr] = {} if expr.is_Add else {sp.S.One: sp.S.One}
     for factor in factors:
-        terms = _collected(factor, leading)
+        terms = collected(factor, leading)
         if terms is None or len(terms) * (1 if expr.is_Add else len(total)) > MOST_TERMS:
             return None
         if expr.is_Add:

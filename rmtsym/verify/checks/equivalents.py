@@ -8,7 +8,7 @@ import sympy as sp
 
 from ...core.errors import InputError
 from ...core.latex import latex
-from ...core.steps import Step
+from ...core.steps import Step, equation
 from ...core.text import Prose
 from ..claims import Exact, Limit, Point
 from ..document import Document
@@ -75,9 +75,12 @@ def check_equivalent(
         )
     if show:
         self.state_laws(written)
-        pairs = zip(labels, limit.display.values, strict=True)
-        result = Step("derived", "To leading order,", [Asymptotic(*pair, evaluate=False) for pair in pairs])
-        show_once(self, [*limit.system_steps(), result])
+        # A long expression is defined after its limit.
+        short = limit.labels if symbol is None else labels
+        pairs = zip(short, limit.printed[0].values, strict=True)
+        steps = limit.steps_with(Step("derived", "To leading order,", [Asymptotic(*x, evaluate=False) for x in pairs]))
+        letters = [equation(*pair) for pair in zip(short, labels, strict=True) if pair[0].is_Symbol and pair[0] != pair[1]]
+        show_once(self, [*steps, *([Step("assumed", "Here", letters)] if letters else [])])
         found = ", ".join(f"${latex(sp.N(number, 6))}$" for number in numbers)
         self.show(Step("evaluated", Prose(f"At {plan.place}, {'these are' if limit.several else 'this is'} {found}.")))
     return Checked(limit, tuple(claims))

@@ -25,7 +25,7 @@ def state_matrix(derivation: Document, matrix: sp.Basic) -> None:
 
 def as_written(subject: Any) -> list[sp.Basic]:
     """The expression, list of expressions or result that a check was given, as expressions with their names kept."""
-    subject = getattr(subject, "sources", subject)
+    subject = getattr(subject, "written", None) or getattr(subject, "sources", subject)
     return [sp.S(each) for each in (subject if isinstance(subject, list | tuple) else [subject])]
 
 
