@@ -103,7 +103,11 @@ def kernel_form() -> sp.Expr:
 
     if sp.expand(-z * rescaled(definition.rhs.arg) - noise.equations[0].rhs.arg).doit() != sp.ZeroMatrix(p, p):
         raise NotComputable("the Dyson equations of the kernel and of the estimate of scatter do not agree")
-    return rescaled(limit.value).xreplace({dot(mu, definition.lhs * mu): -z * q, dot(labels, labels): n})
+    form = rescaled(limit.value).xreplace({dot(mu, definition.lhs * mu): -z * q, dot(labels, labels): n})
+    # Its denominator as 1 + F.
+    (pole,) = {power for power in form.atoms(sp.Pow) if power.has(q)}
+    constant, varying = pole.base.as_independent(q, as_Add=True)
+    return form.xreplace({pole: 1 / (constant * (1 + varying / constant))})
 
 
 @cache

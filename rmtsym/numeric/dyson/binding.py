@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.block_matrices import Embedding
 from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks

@@ -149,7 +149,9 @@ class Equivalent(Presentation):
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         # A limit of 0 says nothing of the size of a draw, so its order stands beside it.
         gaps = (estimate.gap for estimate in self._estimates)
-        values = (as_order(gap) if value == 0 else value for value, gap in zip(self.printed[0].values, gaps, strict=True))
+        values = (
+            as_order(gap) if value == 0 else value for value, gap in zip(self.printed[0].values, gaps, strict=True)
+        )
         return [(label, "~", value) for label, value in zip(self.labels, values, strict=True)]
 
     def __repr__(self) -> str:
@@ -230,5 +232,7 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
     limit = Equivalent(sources, several)
-    limit.written = [sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)]
+    limit.written = [
+        sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
+    ]
     return limit

@@ -9,6 +9,7 @@ from sympy.utilities.iterables import strongly_connected_components
 
 from ..algebra.words import Word
 from . import blocks
+from .identities import Identities
 from .letters import ONE, Poly, SmallSystem, add, last_name, scale
 from .rows import Row, Variable, cancelled, combination, divisor, substituted, summed, times
 from .stages import Stages
@@ -21,7 +22,8 @@ _BY_CRAMER = 3
 class Amplitudes:
     """The small variables that stand for forms v' x, and for the sums of forms by which a vector is multiplied."""
 
-    def __init__(self, system: Stages, source: Variable) -> None:
+    def __init__(self, system: Stages, identities: Identities, source: Variable) -> None:
+        self._reduced = identities.in_forms
         self._system, self._algebra, self._source = system, system.algebra, source
         self._forms: dict[tuple[Variable, Word], Variable] = {}
         self._amplitudes: dict[Variable, Row] = {}
@@ -53,15 +55,17 @@ class Amplitudes:
         links = [(x, y) for x, row in equations.items() for y in row if y in equations]
         for component in strongly_connected_components((list(equations), links)):
             block = sorted(component, key=lambda x: x.index)
-            rights = [self.value({y: poly for y, poly in equations[x].items() if y not in block}, values) for x in block]
-            matrix = [[scale(sp.S.NegativeOne, equations[x].get(y, {})) for y in block] for x in block]
+            rights = [
+                self.value({y: poly for y, poly in equations[x].items() if y not in block}, values) for x in block
+            ]
+            matrix = [[self._reduced(scale(sp.S.NegativeOne, equations[x].get(y, {}))) for y in block] for x in block]
             values |= zip(block, self._solved(matrix, rights), strict=True)
         for x, row in reversed(eliminated.items()):
             values[x] = self._algebra.abbreviated(self.value(row, values))
         return values
 
     def value(self, row: Row, values: dict[Variable, Poly]) -> Poly:
-        return cancelled(add(*(self._algebra.multiply(poly, values[x]) for x, poly in row.items())))
+        return self._reduced(cancelled(add(*(self._algebra.multiply(poly, values[x]) for x, poly in row.items()))))
 
     def _amplitude(self, row: Row, size: sp.Expr) -> Row:
         """A small row, as a multiple of one variable unless it holds only amplitudes."""
@@ -85,7 +89,16 @@ class Amplitudes:
         eliminated: dict[Variable, Row] = {}
         while True:
             choices = [
-                (len(inner), y in self._amplitudes, -y.index * (y in self._amplitudes), y is not x, -y.index, x.index, x, y)
+                (
+                    len(inner),
+                    y in self._amplitudes,
+                    -y.index * (y in self._amplitudes),
+                    y is not x,
+                    -y.index,
+                    x.index,
+                    x,
+                    y,
+                )
                 for x, row in equations.items()
                 for inner in [[y for y in row if y in equations]]
                 for y in inner
@@ -127,6 +140,8 @@ class Amplitudes:
 
     def _as_unknowns(self, small: SmallSystem) -> list[sp.Symbol]:
         symbols = [sp.Dummy("x") for _ in small.right]
-        gaps = (right - sp.Add(*map(sp.Mul, row, symbols)) for row, right in zip(small.matrix, small.right, strict=True))
+        gaps = (
+            right - sp.Add(*map(sp.Mul, row, symbols)) for row, right in zip(small.matrix, small.right, strict=True)
+        )
         self._system.add_linear({symbol: symbol + gap for symbol, gap in zip(symbols, gaps, strict=True)})
         return symbols

@@ -59,7 +59,9 @@ class Elimination:
             return self._invert(pivot)
         indices, inner = range(len(sizes)), Elimination(algebra, (), self._invert)
         sides = [algebra.fixed(Embedding(sizes, sp.Integer(i))) for i in indices]
-        entries = {(i, j): algebra.multiply(algebra.transpose(sides[i]), pivot, sides[j]) for i in indices for j in indices}
+        entries = {
+            (i, j): algebra.multiply(algebra.transpose(sides[i]), pivot, sides[j]) for i in indices for j in indices
+        }
         inverse = inner.inverse(total(entries), indices)
         self.pivots |= {(node, place): poly for place, poly in inner.pivots.items()}
         self.sizes |= {(node, place): size for place, size in (dict(enumerate(sizes)) | inner.sizes).items()}

@@ -102,7 +102,11 @@ def _shares_parts(expr: sp.Expr) -> bool:
 
 @lru_cache(maxsize=1 << 13)
 def _variables(expr: sp.Expr) -> frozenset[sp.Expr]:
-    return frozenset().union(*map(_variables, expr.args)) if _is_rational(expr) else frozenset([] if expr.is_Number else [expr])
+    return (
+        frozenset().union(*map(_variables, expr.args))
+        if _is_rational(expr)
+        else frozenset([] if expr.is_Number else [expr])
+    )
 
 
 def _rewritten(expr: sp.Expr, height: int) -> sp.Expr:
@@ -131,7 +135,9 @@ def _rewritten(expr: sp.Expr, height: int) -> sp.Expr:
     meanings = {name: part for part, name in names.items()}
     generators = tuple(each.xreplace(meanings) for each in value.ring.generators)
     # Horner's rule does not make up for many more symbols.
-    factors = (factor for part in (value.numerator, value.denominator) if part is not None for factor, _ in part.factor()[1])
+    factors = (
+        factor for part in (value.numerator, value.denominator) if part is not None for factor, _ in part.factor()[1]
+    )
     if sum(bool(k) for factor in factors for powers in factor.monoms() for k in powers) > 1.5 * length(plain):
         return expr
     top = _nested(value.numerator, generators)

@@ -11,7 +11,20 @@ from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of
 from ..algebra.words import Letter, Word, join, transpose
 from .compact import compact, length, scaled
 from .formulas import Formulas, placeholder, shortened
-from .letters import Abbreviation, Average, Base, Determinant, Fixed, LogModulus, Poly, Radicand, Resolvent, SmallSystem, Trace, shared_start
+from .letters import (
+    Abbreviation,
+    Average,
+    Base,
+    Determinant,
+    Fixed,
+    LogModulus,
+    Poly,
+    Radicand,
+    Resolvent,
+    SmallSystem,
+    Trace,
+    shared_start,
+)
 from .system import System
 from .tidy import MOST_LEAVES, SHORT, size
 
@@ -47,7 +60,9 @@ class Display:
         equations = {name: self._scalar(right) for name, (_, right) in signed.items()}
         values = [self._scalar(expr) for expr in exprs]
         symbols, linear = {name: x for name, (x, _) in signed.items()}, {x for x in signed if self._stems[x] == "u"}
-        self.formulas = shortened(Formulas(values, equations, self._named, symbols, linear, self._stems), self._expansions)
+        self.formulas = shortened(
+            Formulas(values, equations, self._named, symbols, linear, self._stems), self._expansions
+        )
 
     def _name(self, stem: str, definition: sp.Expr, symmetric: bool = False) -> sp.Expr:
         name = placeholder(definition, symmetric)
@@ -55,7 +70,11 @@ class Display:
         return name
 
     def _scalar(self, expr: sp.Expr) -> sp.Expr:
-        made = [symbol for symbol in expr.free_symbols if symbol in self._meanings or symbol in self._shown or symbol in self._entries]
+        made = [
+            symbol
+            for symbol in expr.free_symbols
+            if symbol in self._meanings or symbol in self._shown or symbol in self._entries
+        ]
         shown = expr.xreplace({symbol: self._symbol(symbol) for symbol in sorted(made, key=lambda s: s.dummy_index)})
         return _signs_out(shown)
 
@@ -97,7 +116,9 @@ class Display:
             rows = []
             for i, (entries, right) in enumerate(zip(small.matrix, small.right, strict=True)):
                 row = [self._scalar(entry) for entry in (*entries, right)]
-                factors = [entry.as_independent(Dot, as_Add=False)[0] for j, entry in enumerate(row) if entry and j != i]
+                factors = [
+                    entry.as_independent(Dot, as_Add=False)[0] for j, entry in enumerate(row) if entry and j != i
+                ]
                 forms = ([compact(entry / factor) for entry in row] for factor in dict.fromkeys([*factors, sp.S.One]))
                 row = min(forms, key=lambda form: sum(map(length, form)))
                 rows.append([-entry for entry in row] if row[i].could_extract_minus_sign() else row)
@@ -153,7 +174,9 @@ class Display:
         if isinstance(base, Radicand):
             return argument
         if isinstance(base, Resolvent):
-            return self._name("K" if base.rows in self._system.algebra.finite else "R", sp.Inverse(argument), base.symmetric)
+            return self._name(
+                "K" if base.rows in self._system.algebra.finite else "R", sp.Inverse(argument), base.symmetric
+            )
         return self._name("B", argument, base.symmetric)
 
     def _matrix(self, poly: Poly, rows: sp.Expr) -> sp.MatrixExpr:

@@ -81,7 +81,9 @@ class InnerProducts:
         for x, first in left.items():
             for y, second in right.items():
                 pair = (first, second) if x.index <= y.index else (second, first)
-                gram[frozenset([x, y])] = add(gram[frozenset([x, y])], algebra.multiply(algebra.transpose(pair[0]), pair[1]))
+                gram[frozenset([x, y])] = add(
+                    gram[frozenset([x, y])], algebra.multiply(algebra.transpose(pair[0]), pair[1])
+                )
         identity = frozenset((place, key(cancelled(poly))) for place, poly in gram.items())
         if identity not in self._symbols:
             self._symbols[identity] = sp.Dummy("x")
@@ -104,7 +106,7 @@ class InnerProducts:
         head = tuple(takewhile(lambda x: isinstance(x.base, Fixed) and x.rows == x.cols, shared_start(words)))
         row = {x: {word[len(head) :]: c for word, c in poly.items()} for x, poly in row.items()}
         terms = (algebra.multiply(poly, self._means[x]) for x, poly in self._response.to(row, None).items())
-        if not (mean := self._identities.reduced(cancelled(add(*terms)))):
+        if not (mean := self._identities.reduced(self._identities.in_forms(cancelled(add(*terms))))):
             return head, sp.S.Zero, {}
         # The first vector in the alphabet gets the sign +, as in mu1 - mu2.
         words = sorted(mean, key=last_name)

@@ -70,7 +70,8 @@ class Formulas:
     def renamed(self, names: Rule) -> "Formulas":
         new = self.mapped(lambda formula: replaced(formula, names))
         rights, named, symbols = (
-            {names.get(name, name): right for name, right in part.items()} for part in (new.rights, new.named, new.symbols)
+            {names.get(name, name): right for name, right in part.items()}
+            for part in (new.rights, new.named, new.symbols)
         )
         linear, kept = ({names.get(name, name) for name in part} for part in (self.linear, self.kept))
         stems = {name: stem for name, stem in self.stems.items() if name not in names}
@@ -89,6 +90,7 @@ class Formulas:
         """Without the lines that nothing needs, and each definition after those that it uses."""
         needed = self.needs([*self.values, *(name for name in self.rights if name not in self.linear), *self.kept])
         order: Rule = {}
+
         # Those that hold the same unknowns stay together, so that g_1 goes with delta_1.
         def places(name: sp.Expr) -> list[int]:
             parts = _parts(self.named[name])
@@ -120,7 +122,11 @@ class Formulas:
             stem = self.stems[old]
             alone = totals[stem] == 1 and stem not in taken
             # The entries of a small vector a are a_1, a_2, so the next vector needs another letter.
-            others = (f"{stem}_{i}" for i in count(1)) if stem != "a" else iter([*"bxyvqhtdefr", *map("a{}".format, range(99))])
+            others = (
+                (f"{stem}_{i}" for i in count(1))
+                if stem != "a"
+                else iter([*"bxyvqhtdefr", *map("a{}".format, range(99))])
+            )
             is_free = alone or (stem == "a" and not any(each.split("_")[0] == "a" for each in taken))
             taken.add(name := stem if is_free else next(each for each in others if each not in taken))
             names[old] = implicit(name, old)
@@ -171,7 +177,9 @@ class _Search:
             named[name] = right if name in inside else self._best(right, rules + at_root)
             if not name.is_Matrix and name not in formulas.kept:
                 rules += [{name: named[name]}, *_rules_of(name, named[name], sp.Add)]
-        rights = {x: right if x in inside else self._best(right, rules + at_root) for x, right in formulas.rights.items()}
+        rights = {
+            x: right if x in inside else self._best(right, rules + at_root) for x, right in formulas.rights.items()
+        }
         values = [self._best(value, rules + at_root) for value in formulas.values]
         return replace(formulas, values=values, rights=rights, named=named).in_order()
 
@@ -240,7 +248,11 @@ def _with_common_parts(formulas: Formulas, least: int, kinds: tuple[type, ...]) 
     """With a name for each part of these `kinds` that recurs, if that saves `least`."""
     while True:
         counts = Counter(part for formula in formulas.formulas for part in _occurrences(formula) if type(part) in kinds)
-        savings = {part: (k - 1) * (length(part) + part.is_Add + 2 * part.is_Matrix - 1) - 1 - _LINE for part, k in counts.items() if k > 1}
+        savings = {
+            part: (k - 1) * (length(part) + part.is_Add + 2 * part.is_Matrix - 1) - 1 - _LINE
+            for part, k in counts.items()
+            if k > 1
+        }
         if max(savings.values(), default=0) < least:
             return formulas.in_order()
         part = next(sp.ordered(each for each, saving in savings.items() if saving == max(savings.values())))
@@ -257,7 +269,9 @@ def with_name(formulas: Formulas, name: sp.Expr, part: sp.Expr) -> Formulas:
 
 def _occurrences(expr: sp.Basic) -> Iterator[sp.Expr]:
     """The sums, traces and forms in `expr`, and its sums of vectors, each as often as it is printed."""
-    if isinstance(expr, Mean) or (expr.is_Matrix and not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.MatrixBase)):
+    if isinstance(expr, Mean) or (
+        expr.is_Matrix and not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.MatrixBase)
+    ):
         return
     is_vector = isinstance(expr, sp.MatAdd) and expr.cols == 1
     if is_vector or isinstance(expr, Tr | Dot) or (type(expr) is sp.Add and not all(map(is_negated, expr.args))):

@@ -8,10 +8,10 @@ import sympy as sp
 
 from ..algebra.words import Word, letter, raised
 from .algebra import Algebra
-from .letters import Entrywise, Poly, Resolvent, add, entry, is_entrywise, key, scale
+from .letters import Entrywise, Poly, Resolvent, Trace, add, entry, is_entrywise, key, scale
 from .rows import cancelled
 from .stages import Stages
-from .tidy import lowest, size
+from .tidy import MOST_LEAVES, collected, lowest, size
 
 # In a longer polynomial the search costs more than it saves.
 _MOST_WORDS = 8
@@ -53,6 +53,23 @@ class Identities:
             best = min(self._equals(poly), key=_length, default=poly)
             self._reduced[identity] = self.reduced(best) if _length(best) < _length(poly) else poly
         return self._reduced[identity]
+
+    def in_forms(self, poly: Poly) -> Poly:
+        """`poly` with the forms u' W v between the same vectors reduced together, in each coefficient."""
+        return {word: self._gathered(coefficient) for word, coefficient in poly.items()}
+
+    def _gathered(self, expr: sp.Expr) -> sp.Expr:
+        algebra, groups = self._algebra, defaultdict[Word, dict[sp.Symbol, Word]](dict)
+        for symbol in sorted(expr.atoms(sp.Dummy), key=lambda symbol: symbol.dummy_index):
+            if isinstance(form := algebra.meanings.get(symbol), Trace) and form.word[0].rows == 1 < len(form.word):
+                groups[form.word[0], form.word[-1]][symbol] = form.word[1:-1]
+        for (left, right), middles in groups.items():
+            terms = collected(expr, set(middles)) if len(middles) > 1 and size(expr) <= MOST_LEAVES else None
+            middle = cancelled({middles[form]: c for form, c in (terms or {}).items() if form in middles})
+            if terms and len(short := self.reduced(middle)) < len(middle):
+                forms = algebra.trace(algebra.multiply({(left,): sp.S.One}, short, {(right,): sp.S.One}), sp.S.One)
+                expr = lowest(forms + sp.Add(*(c * term for term, c in terms.items() if term not in middles)))
+        return expr
 
     def _equals(self, poly: Poly) -> Iterator[Poly]:
         for word in poly:

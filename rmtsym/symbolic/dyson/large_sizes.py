@@ -47,7 +47,11 @@ def _leading(expr: sp.Expr, sizes: set[sp.Symbol], kept: set[sp.Expr]) -> sp.Exp
             return part.func(*map(hidden, part.args))
         if part.is_Atom:
             return part
-        if part not in kept and isinstance(part, sp.Function | sp.Pow) and all(isinstance(x, sp.Expr) for x in part.args):
+        if (
+            part not in kept
+            and isinstance(part, sp.Function | sp.Pow)
+            and all(isinstance(x, sp.Expr) for x in part.args)
+        ):
             part = part.func(*(_leading(arg, sizes, kept) for arg in part.args))
         return part if part.is_number else names.setdefault(part, sp.Dummy())
 
@@ -56,7 +60,9 @@ def _leading(expr: sp.Expr, sizes: set[sp.Symbol], kept: set[sp.Expr]) -> sp.Exp
         groups = defaultdict[sp.Expr, list[sp.Expr]](list)
         for term in sp.Add.make_args(base):
             rest, monomial = term.as_independent(*sizes, as_Add=False)
-            groups[rest.as_coeff_Mul()[1]].append((sum(k for x, k in monomial.as_powers_dict().items() if x != 1), term))
+            groups[rest.as_coeff_Mul()[1]].append(
+                (sum(k for x, k in monomial.as_powers_dict().items() if x != 1), term)
+            )
         terms = [term for group in groups.values() for k, term in group if k == max(k for k, _ in group)]
         factors.append(sp.Add(*terms) ** exponent)
     return Coefficient.of(sp.Mul(*factors)).expr().xreplace({name: part for part, name in names.items()})

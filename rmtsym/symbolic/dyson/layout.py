@@ -25,7 +25,9 @@ def aligned(
     rows, room = [], 0.0
     for left, relation, right in headlines:
         is_zero = right == 0 and _width(left) > _ROW / 2
-        rows.append(f"{latex(right)} &= {_broken(left)}" if is_zero else f"{latex(left)} &{_SIGNS[relation]} {_broken(right)}")
+        rows.append(
+            f"{latex(right)} &= {_broken(left)}" if is_zero else f"{latex(left)} &{_SIGNS[relation]} {_broken(right)}"
+        )
     for line in lines:
         if (width := _width(line.rhs) + 7) <= room:
             rows[-1] += rf", \qquad {latex(line)}"
@@ -68,7 +70,10 @@ def _broken(expr: sp.Basic) -> str:
     if expr.is_Mul or expr.is_Pow:
         widest = max(sp.Mul.make_args(expr), key=_width)
         base, exponent = widest.as_base_exp()
-        rest, power = sp.Mul(*(x for x in sp.Mul.make_args(expr) if x != widest)), "" if exponent == 1 else f"^{{{exponent}}}"
+        rest, power = (
+            sp.Mul(*(x for x in sp.Mul.make_args(expr) if x != widest)),
+            "" if exponent == 1 else f"^{{{exponent}}}",
+        )
         if (base.is_Add or base != widest) and exponent.is_Rational:
             front = "" if rest == 1 else rf"\Bigl({_broken(rest)}\Bigr)" if rest.is_Add else _broken(rest)
             gap = r" \\ &\quad\times" if _width(rest) > _ROW / 5 else ""

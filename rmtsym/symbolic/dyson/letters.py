@@ -13,7 +13,7 @@ from typing import TypeAlias
 import sympy as sp
 
 from ...core.block_matrices import Embedding
-from ..algebra.words import Generator, Letter, Word  # noqa: F401
+from ..algebra.words import Generator, Letter, Word
 
 
 class Base(Generator):

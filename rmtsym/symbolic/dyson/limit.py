@@ -50,7 +50,9 @@ class Limit(Result):
     @cached_property
     def printed(self) -> tuple[Formulas, list[sp.Basic]]:
         """The formulas and the conditions as they are printed."""
-        return replace(self.display, rights=dict(x.args for x in self.equations), named=dict(x.args for x in self.definitions)), self.conditions
+        return replace(
+            self.display, rights=dict(x.args for x in self.equations), named=dict(x.args for x in self.definitions)
+        ), self.conditions
 
     @property
     def _taken(self) -> set[str]:
@@ -98,7 +100,9 @@ class Limit(Result):
         equations, definitions, conditions = self._lines_shown().values()
         if equations or definitions:
             sizes = [len(core.pencil.sizes) for core in cores]
-            steps.append(Step("derived", f"{_linearised(sizes)} leaves {_counted(len(equations))}.", [*equations, *definitions]))
+            steps.append(
+                Step("derived", f"{_linearised(sizes)} leaves {_counted(len(equations))}.", [*equations, *definitions])
+            )
         if conditions:
             steps.append(Step("derived", "The inverses are bounded provided that", conditions))
         return steps
@@ -110,7 +114,11 @@ class Limit(Result):
 
     def _lines_shown(self) -> dict[str, list[sp.Basic]]:
         formulas, conditions = self.printed
-        return {"fixed point": [*map(_balanced, formulas.equations)], "where": formulas.definitions, "provided": [*map(_compared, conditions)]}
+        return {
+            "fixed point": [*map(_balanced, formulas.equations)],
+            "where": formulas.definitions,
+            "provided": [*map(_compared, conditions)],
+        }
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         """The results as (left, relation, right)."""

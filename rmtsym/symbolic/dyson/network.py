@@ -119,7 +119,9 @@ class Network:
         known = len(self.operators)
         inner = self._reader(pencil, node, op.output, group)(node, outside)
         for new in self.operators[known:]:
-            new.reads, new.feeds = ({k: c * op.gain**side for k, c in shares.items()} for shares, side in ((new.reads, 1), (new.feeds, -1)))
+            new.reads, new.feeds = (
+                {k: c * op.gain**side for k, c in shares.items()} for shares, side in ((new.reads, 1), (new.feeds, -1))
+            )
             new.gain = op.gain
         group.constraints[op.output] = summed(op.input, inner)
 
@@ -147,7 +149,9 @@ class Network:
             return [] if op.inverse else [other for other in same if other.group is op.group]
         return sorted(same, key=lambda other: other.group.core is None)
 
-    def _without_divisors(self, found: dict[int, sp.Expr], others: list[Operator], side: int) -> dict[int, sp.Expr] | None:
+    def _without_divisors(
+        self, found: dict[int, sp.Expr], others: list[Operator], side: int
+    ) -> dict[int, sp.Expr] | None:
         """A parameter may be 0, so no merger divides by one. A closed inverse can be rescaled to avoid that."""
         if all(divisor(c) == 1 for c in found.values()):
             return found

@@ -62,7 +62,9 @@ class Pencil:
     def identity(self, first: int = 0) -> object:
         """What the inverse at the node `first` shares with every other inverse of the same matrix."""
         inside = range(first, self.ends[first])
-        fixed = {(i - first, j - first, key(poly)) for (i, j), poly in self.fixed.items() if i in inside and j in inside}
+        fixed = {
+            (i - first, j - first, key(poly)) for (i, j), poly in self.fixed.items() if i in inside and j in inside
+        }
         noise = [
             (e.source - first, e.target - first, e.weight, key(e.left), key(e.right), e.name, e.transposed, e.shape)
             for e in self.noise

@@ -32,7 +32,11 @@ def closed_solution(equations: Mapping[sp.Symbol, sp.Expr], traces: Collection[s
     A root at a pole is none: the limit is infinite there, as it is for a square matrix. No other root is lost.
     """
     whole = sp.Tuple(*equations.values())
-    if len(equations) > _MOST_UNKNOWNS or sum(map(size, whole)) > _MOST_LEAVES or len(whole.free_symbols) > _MOST_SYMBOLS:
+    if (
+        len(equations) > _MOST_UNKNOWNS
+        or sum(map(size, whole)) > _MOST_LEAVES
+        or len(whole.free_symbols) > _MOST_SYMBOLS
+    ):
         return {}
     variables = [*traces, *equations]
     gaps, poles = {symbol: symbol - right for symbol, right in equations.items()}, sorted(denominators(whole), key=size)
@@ -47,7 +51,9 @@ def closed_solution(equations: Mapping[sp.Symbol, sp.Expr], traces: Collection[s
                 # The slope cannot vanish at a root if it never does, or if the rest never does.
                 is_safe = any(part != 0 and set(_factors(part, variables)) <= nonzero for part in (slope, rest))
                 if slope != 0 and not slope.has(variable) and is_safe:
-                    steps.append((variable not in traces, slope.has(*variables), len(steps), own, variable, slope, rest))
+                    steps.append(
+                        (variable not in traces, slope.has(*variables), len(steps), own, variable, slope, rest)
+                    )
         if not steps:
             break
         *_, own, variable, slope, rest = min(steps)

@@ -27,7 +27,7 @@ class Response:
 
     def __init__(self, system: Stages, identities: Identities, network: Network) -> None:
         self._system, self._algebra, self._identities, self._network = system, system.algebra, identities, network
-        self.start, self._amplitudes = Group(), Amplitudes(system, network.source)
+        self.start, self._amplitudes = Group(), Amplitudes(system, identities, network.source)
         self._operators = defaultdict[Group, list[Operator]](list)
         self._homes = {x: group for group in network.upstream for x in group.constraints}
         # What enters an output beside the terms from its own group.
@@ -98,7 +98,9 @@ class Response:
                 raise NotComputable("the expression has no limit: it inverts a product of deficient rank")
             x = min(candidates, key=lambda x: (last.index(x) if x in last else -1, any(equations[x][x])))
             row = dict(equations.pop(x))
-            inverse = Elimination(algebra, (), self._identities.inverse).pivot_inverse(scale(sp.S.NegativeOne, row.pop(x)))
+            inverse = Elimination(algebra, (), self._identities.inverse).pivot_inverse(
+                scale(sp.S.NegativeOne, row.pop(x))
+            )
             value = {x: self._named(summed(times(algebra, inverse, row)), x)}
             for rows in (equations, solved):
                 rows |= {y: self._named(substituted(algebra, row, value), y) for y, row in rows.items() if x in row}

@@ -28,7 +28,9 @@ def in_terms_of(formulas: Formulas, name: sp.Expr, meaning: sp.Expr) -> Formulas
     for unknown in unknowns:
         if (root := _solved(name, written, unknown)) is not None:
             symbol = written.xreplace(formulas.symbols)
-            rights = {x: replaced(written, {x: right}) if x == unknown else right for x, right in formulas.rights.items()}
+            rights = {
+                x: replaced(written, {x: right}) if x == unknown else right for x, right in formulas.rights.items()
+            }
             new = replace(formulas, rights=rights, symbols=formulas.symbols | {unknown: symbol})
             return _normalised(new.under({unknown: root}).renamed({unknown: name}))
     raise InputError(f"{name} = {meaning} must be a ratio of linear functions of one of the unknowns {unknowns}")
@@ -49,12 +51,16 @@ def with_users_names(formulas: Formulas, names: Iterable[Named]) -> Formulas:
 
 def with_effective_ridge(formulas: Formulas) -> Formulas:
     """Without a ridge, (I + b C)^-1 is written in kappa = 1/b, and tr C^k (C + kappa)^-k is called df_k."""
-    inverses = {x: right.arg for x, right in formulas.named.items() if isinstance(right, sp.Inverse) and x.rows.free_symbols}
+    inverses = {
+        x: right.arg for x, right in formulas.named.items() if isinstance(right, sp.Inverse) and x.rows.free_symbols
+    }
     unknowns = [x for x in formulas.rights if x not in formulas.linear]
     if len(inverses) != 1 or len(unknowns) != 1:
         return formulas
     ((resolvent, argument),) = inverses.items()
-    terms = {factors[0]: c for c, factors in map(_term, argument.args) if len(factors) == 1} if argument.is_MatAdd else {}
+    terms = (
+        {factors[0]: c for c, factors in map(_term, argument.args) if len(factors) == 1} if argument.is_MatAdd else {}
+    )
     identity = terms.pop(sp.Identity(resolvent.rows), None)
     if identity is None or len(argument.args) != 2 or len(terms) != 1:
         return formulas
@@ -81,7 +87,9 @@ def in_ratio(formulas: Formulas, conditions: list[sp.Basic], taken: Collection[s
     for top, bottom in permutations(sp.ordered(sizes)):
         new = formulas.mapped(lambda formula: compact(replaced(formula, {top: c * bottom})))  # noqa: B023
         if not _sizes(new):
-            found.append((top.name != "p" and bottom.name != "n", top.name == "n", new.length, len(found), top, bottom, new))
+            found.append(
+                (top.name != "p" and bottom.name != "n", top.name == "n", new.length, len(found), top, bottom, new)
+            )
     if not found:
         return formulas, conditions
     *_, top, bottom, new = min(found)

@@ -69,7 +69,9 @@ class Stages(Symbols):
             # The traces of the inverses themselves are the unknowns that people keep.
             order = sorted(core.unknowns, key=lambda unknown: unknown.pair.gap[0] in pencil.inverses)
             ridgeless = any(() not in pencil.fixed.get((node, node), {}) for node in pencil.inverses)
-            kept = self._reduce({symbol: self._tidy(core.equations[symbol], SHORT) for symbol, _, _ in order}, ridgeless)
+            kept = self._reduce(
+                {symbol: self._tidy(core.equations[symbol], SHORT) for symbol, _, _ in order}, ridgeless
+            )
             for symbol in kept:
                 self._recognise(symbol, self.equations[symbol])
             self.stages.append(Stage(() if self._repeats(kept, pencil.inverses[0]) else kept, core))

@@ -79,7 +79,9 @@ def check_equivalent(
         short = limit.labels if symbol is None else labels
         pairs = zip(short, limit.printed[0].values, strict=True)
         steps = limit.steps_with(Step("derived", "To leading order,", [Asymptotic(*x, evaluate=False) for x in pairs]))
-        letters = [equation(*pair) for pair in zip(short, labels, strict=True) if pair[0].is_Symbol and pair[0] != pair[1]]
+        letters = [
+            equation(*pair) for pair in zip(short, labels, strict=True) if pair[0].is_Symbol and pair[0] != pair[1]
+        ]
         show_once(self, [*steps, *([Step("assumed", "Here", letters)] if letters else [])])
         found = ", ".join(f"${latex(sp.N(number, 6))}$" for number in numbers)
         self.show(Step("evaluated", Prose(f"At {plan.place}, {'these are' if limit.several else 'this is'} {found}.")))
