@@ -147,7 +147,10 @@ class Algebra:
         in_blocks = any(embedding(part) is not None for word in bulk for part in word)
         if len(bulk) <= MOST_WORDS or in_blocks or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
             return poly
-        return {(letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
+        return self.as_letter(bulk) | thin
+
+    def as_letter(self, poly: Poly) -> Poly:
+        return {(letter(self._function(Abbreviation, poly)),): sp.S.One}
 
     def adjoint(self, poly: Poly) -> Poly:
         """The conjugate transpose. Fixed matrices are real."""

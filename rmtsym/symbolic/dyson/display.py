@@ -24,6 +24,7 @@ from .letters import (
     SmallSystem,
     Trace,
     shared_start,
+    without_start,
 )
 from .system import System
 from .tidy import MOST_LEAVES, SHORT, size
@@ -137,7 +138,7 @@ class Display:
     def _factored(self, vector: Poly) -> tuple[Word, sp.MatrixExpr]:
         """The letters with which all its words begin, and the rest."""
         head = shared_start(word[:-1] for word in vector)
-        return head, self._matrix({word[len(head) :]: c for word, c in vector.items()}, sp.S.One)
+        return head, self._matrix(without_start(vector, head), sp.S.One)
 
     def _log_modulus(self, matrix: LogModulus) -> sp.Expr:
         (word, coefficient), *others = matrix.terms

@@ -16,13 +16,16 @@ from ...core.scalars import product
 from ..algebra.words import Letter, Word, join, transpose
 from .finite_rank import flattened, transposed
 from .identities import Identities
-from .letters import Entrywise, Fixed, Poly, add, embedding, key, last_name, shared_start
+from .letters import Entrywise, Fixed, Poly, add, embedding, key, last_name, shared_start, without_start
 from .network import Network, Operator
 from .pencil import Pencil, as_factors
 from .response import Response
 from .rows import Row, cancelled, content
 from .stages import Stages
 from .tidy import lowest, size
+
+# A longer sum of vectors gets a name, or its square would be multiplied out.
+_MOST_VECTORS = 12
 
 
 def large_trace(system: Stages, identities: Identities, pencil: Pencil) -> sp.Expr:
@@ -68,7 +71,7 @@ class InnerProducts:
         while self._waiting:
             symbol, left, right = self._waiting.pop(0)
             rights[symbol] = self._of_means(left, right) + self._of_noise(left, right)
-        # Short equations are substituted first. The order is the same for every form in one vector, so these share them.
+        # Short equations are substituted first. Forms in one vector get one order, and so share them.
         order = sorted(rights, key=lambda symbol: (size(rights[symbol]), self._ranks.get(symbol, ())))
         self.value = value.xreplace(system.solve_linear({symbol: rights[symbol] for symbol in order}))
 
@@ -104,13 +107,17 @@ class InnerProducts:
         """Its mean as a word, times a scalar, times a sum of vectors."""
         algebra, words = self._algebra, [word for poly in row.values() for word in poly]
         head = tuple(takewhile(lambda x: isinstance(x.base, Fixed) and x.rows == x.cols, shared_start(words)))
-        row = {x: {word[len(head) :]: c for word, c in poly.items()} for x, poly in row.items()}
+        row = {x: without_start(poly, head) for x, poly in row.items()}
         terms = (algebra.multiply(poly, self._means[x]) for x, poly in self._response.to(row, None).items())
         if not (mean := self._identities.reduced(self._identities.in_forms(cancelled(add(*terms))))):
             return head, sp.S.Zero, {}
+        if len(mean) > _MOST_VECTORS and not algebra.laws:
+            return head, sp.S.One, algebra.as_letter(mean)
         # The first vector in the alphabet gets the sign +, as in mu1 - mu2.
         words = sorted(mean, key=last_name)
         factor, rest = content([mean[word] for word in words])
+        if sum(map(size, rest)) > sum(map(size, mean.values())):
+            factor, rest = sp.S.One, [mean[word] for word in words]
         return head, factor, dict(zip(words, rest, strict=True))
 
     def _of_noise(self, left: Row, right: Row) -> sp.Expr:

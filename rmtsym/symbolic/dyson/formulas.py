@@ -160,7 +160,7 @@ def shortened(formulas: Formulas, alternatives: Rule | None = None) -> Formulas:
     # A determinant that recurs is named first, or it would be multiplied out in each place.
     formulas = _with_common_parts(formulas.in_order(), 4 * _WORTH_A_NAME, (sp.Add,)).mapped(compact)
     formulas = search.inlined(search.rewritten(search.inlined(formulas)))
-    return _with_common_parts(formulas, _WORTH_A_NAME, (sp.Add, sp.MatAdd, Tr, Dot))
+    return _with_common_parts(formulas, _WORTH_A_NAME, (sp.Add, sp.MatAdd, sp.ImmutableMatrix, Tr, Dot))
 
 
 class _Search:
@@ -269,11 +269,13 @@ def with_name(formulas: Formulas, name: sp.Expr, part: sp.Expr) -> Formulas:
 
 def _occurrences(expr: sp.Basic) -> Iterator[sp.Expr]:
     """The sums, traces and forms in `expr`, and its sums of vectors, each as often as it is printed."""
-    if isinstance(expr, Mean) or (
-        expr.is_Matrix and not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.MatrixBase)
+    if (
+        isinstance(expr, Mean)
+        or hasattr(expr, "entry_name")
+        or (expr.is_Matrix and not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.MatrixBase))
     ):
         return
-    is_vector = isinstance(expr, sp.MatAdd) and expr.cols == 1
+    is_vector = isinstance(expr, sp.MatAdd | sp.MatrixBase) and expr.cols == 1
     if is_vector or isinstance(expr, Tr | Dot) or (type(expr) is sp.Add and not all(map(is_negated, expr.args))):
         yield expr
     for arg in expr if isinstance(expr, sp.MatrixBase) else expr.args:

@@ -1,35 +1,36 @@
 """Polynomials shortened by the resolvent identity: R M = M R = I, where R is the inverse of M."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 import sympy as sp
 
+from ..algebra.coefficients import Coefficient
 from ..algebra.words import Word, letter, raised
 from .algebra import Algebra
-from .letters import Entrywise, Poly, Resolvent, Trace, add, entry, is_entrywise, key, scale
+from .letters import Entrywise, Poly, Resolvent, Trace, add, after, entry, is_entrywise, key, scale
 from .rows import cancelled
 from .stages import Stages
 from .tidy import MOST_LEAVES, collected, lowest, size
 
 # In a longer polynomial the search costs more than it saves.
 _MOST_WORDS = 8
-# The inverse of a longer scalar gets a name, so that no determinant is multiplied out.
-_LONG_PIVOT = 7
+# The inverse of a scalar with a longer factor gets a name, so that no determinant is multiplied out.
+_LONG_PIVOT = 8
 
 
 class Identities:
-    """Coefficients are compared with the short formulas of `system` written out."""
+    """Coefficients are compared in the form that `plain` gives them."""
 
-    def __init__(self, system: Stages) -> None:
-        self._system, self._algebra = system, system.algebra
+    def __init__(self, system: Stages, plain: Callable[[sp.Expr], sp.Expr]) -> None:
+        self._system, self._algebra, self._plain = system, system.algebra, plain
         self._arguments: dict[Resolvent, Poly] = {}
         self._reduced: dict[object, Poly] = {}
 
     def argument(self, base: Resolvent) -> Poly:
         if base not in self._arguments:
-            self._arguments[base] = cancelled({word: self._system.plain(c) for word, c in base.argument.items()})
+            self._arguments[base] = cancelled({word: self._plain(c) for word, c in base.argument.items()})
         return self._arguments[base]
 
     def inverse(self, poly: Poly) -> Poly:
@@ -41,8 +42,11 @@ class Identities:
                     known = self._algebra.transpose(known) if part.transposed else known
                     if known.keys() == poly.keys() and len(ratios := {lowest(known[w] / poly[w]) for w in poly}) == 1:
                         return {(part,): ratios.pop()}
-        if poly.keys() == {()} and size(poly[()]) > _LONG_PIVOT and not self._system.is_closed(poly[()]):
-            return {(): self._algebra.symbol(1 / poly[()])}
+        if poly.keys() == {()} and size(pivot := poly[()]) <= MOST_LEAVES and not self._system.is_closed(pivot):
+            factors = Coefficient.of(pivot).factors()
+            return {
+                (): self._algebra.symbol(1 / pivot) if max(map(size, factors)) > _LONG_PIVOT else 1 / sp.Mul(*factors)
+            }
         return self._algebra.inverse(poly)
 
     def reduced(self, poly: Poly) -> Poly:
@@ -55,20 +59,26 @@ class Identities:
         return self._reduced[identity]
 
     def in_forms(self, poly: Poly) -> Poly:
-        """`poly` with the forms u' W v between the same vectors reduced together, in each coefficient."""
-        return {word: self._gathered(coefficient) for word, coefficient in poly.items()}
+        return {word: self.gathered(coefficient) for word, coefficient in poly.items()}
 
-    def _gathered(self, expr: sp.Expr) -> sp.Expr:
-        algebra, groups = self._algebra, defaultdict[Word, dict[sp.Symbol, Word]](dict)
+    def gathered(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with its forms between the same two vectors reduced together, and likewise its traces of one size."""
+        algebra, one, groups = (
+            self._algebra,
+            sp.S.One,
+            defaultdict[tuple[Word, Word, sp.Expr], dict[sp.Symbol, Word]](dict),
+        )
         for symbol in sorted(expr.atoms(sp.Dummy), key=lambda symbol: symbol.dummy_index):
-            if isinstance(form := algebra.meanings.get(symbol), Trace) and form.word[0].rows == 1 < len(form.word):
-                groups[form.word[0], form.word[-1]][symbol] = form.word[1:-1]
-        for (left, right), middles in groups.items():
+            if isinstance(trace := algebra.meanings.get(symbol), Trace):
+                word, rows = trace.word, trace.word[0].rows
+                ends = int(rows == 1 < len(word))
+                groups[word[:ends], word[len(word) - ends :], rows][symbol] = word[ends : len(word) - ends]
+        for (left, right, rows), middles in groups.items():
             terms = collected(expr, set(middles)) if len(middles) > 1 and size(expr) <= MOST_LEAVES else None
             middle = cancelled({middles[form]: c for form, c in (terms or {}).items() if form in middles})
             if terms and len(short := self.reduced(middle)) < len(middle):
-                forms = algebra.trace(algebra.multiply({(left,): sp.S.One}, short, {(right,): sp.S.One}), sp.S.One)
-                expr = lowest(forms + sp.Add(*(c * term for term, c in terms.items() if term not in middles)))
+                traces = algebra.trace(algebra.multiply({left: one}, short, {right: one}), rows)
+                expr = lowest(traces + sp.Add(*(c * term for term, c in terms.items() if term not in middles)))
         return expr
 
     def _equals(self, poly: Poly) -> Iterator[Poly]:
@@ -92,9 +102,9 @@ class Identities:
             argument = algebra.transpose(argument) if part.transposed else argument
             fewer = raised(single, part.power - 1)
             for term in argument:
-                before, after = _without(word[:i][::-1], term[::-1]), _without(word[i + 1 :], term)
+                before, behind = after(word[:i][::-1], term[::-1]), after(word[i + 1 :], term)
                 sides = [(before[::-1], word[i + 1 :], [argument, {(part,): one}])] if before is not None else []
-                sides += [(word[:i], after, [{(part,): one}, argument])] if after is not None else []
+                sides += [(word[:i], behind, [{(part,): one}, argument])] if behind is not None else []
                 for left, right, middle in sides:
                     whole = algebra.multiply({left: one}, *middle, {right: one})
                     yield add(whole, algebra.multiply({left: -one}, {fewer: one}, {right: one}))
@@ -125,19 +135,6 @@ def one_diagonal(algebra: Algebra, poly: Poly) -> Poly:
             heads = algebra.entrywise(short, max(heads, key=len)[0].rows)
         terms.append({head + rest: coefficient for head, coefficient in heads.items()})
     return add(*terms)
-
-
-def _without(word: Word, start: Word) -> Word | None:
-    """What is left of `word` if it begins with `start`, or with a higher power of its last letter."""
-    if not start:
-        return word
-    *whole, last = start
-    if len(word) < len(start) or list(word[: len(whole)]) != whole:
-        return None
-    part = word[len(whole)]
-    if (part.base, part.transposed) != (last.base, last.transposed):
-        return None
-    return raised(letter(part.base, 1, part.transposed), part.power - last.power) + word[len(start) :]
 
 
 def _divisors(poly: Poly) -> set[sp.Expr]:

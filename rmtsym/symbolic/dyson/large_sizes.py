@@ -20,6 +20,7 @@ def at_large_sizes(system: System, exprs: Sequence[sp.Expr], estimates: Sequence
         is_rough = estimate.error >= estimate.value - 1 > NEVER
         if is_rough and not system.equations and system.is_within_reach(limit, 3 * MOST_LEAVES):
             written = system.unfolded(limit, sizes)
+            written = written.xreplace({x: x.args[0] for x in written.atoms(sp.Abs) if _is_large(x.args[0], sizes)})
             # A function that the user wrote of the sizes alone, such as (1 - 1/n)^n, has no error to hide in.
             own = {node for node in expr.atoms(sp.Function, sp.Pow) if not (node.is_Pow and node.exp.is_Integer)}
             if any(_is_shifted(total, sizes) for total in written.atoms(sp.Add)):
@@ -32,6 +33,10 @@ def leading_part(expr: sp.Expr) -> sp.Expr:
     """n - p for n - p - 1."""
     sizes = {symbol for symbol in expr.free_symbols if symbol.is_integer}
     return expr.as_coeff_Add()[1] if _is_shifted(expr, sizes) and len(sizes) > 1 else expr
+
+
+def _is_large(total: sp.Expr, sizes: set[sp.Symbol]) -> bool:
+    return _is_shifted(total, sizes) and bool(total.as_coeff_Add()[1].is_positive)
 
 
 def _is_shifted(total: sp.Expr, sizes: set[sp.Symbol]) -> bool:

@@ -1,5 +1,6 @@
 """The lines of a result, for a terminal and for a page. In LaTeX short lines share a row, and long ones are broken."""
 
+import re
 from collections.abc import Sequence
 
 import sympy as sp
@@ -16,7 +17,7 @@ _SIGNS = {"~": r"\simeq", "=": "="}
 
 def text(line: sp.Basic) -> str:
     """On one line, even if it holds a small matrix."""
-    return "".join(plain(line).replace(",\n", ", ").splitlines())
+    return re.sub(r"\[\s+", "[", re.sub(r",\s+", ", ", plain(line)))
 
 
 def aligned(

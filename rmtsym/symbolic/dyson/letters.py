@@ -7,13 +7,12 @@ each would multiply out the nested fractions of an elimination.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from typing import TypeAlias
 
 import sympy as sp
 
 from ...core.block_matrices import Embedding
-from ..algebra.words import Generator, Letter, Word
+from ..algebra.words import Generator, Letter, Word, letter, raised
 
 
 class Base(Generator):
@@ -161,8 +160,32 @@ def scale(factor: sp.Expr, poly: Poly) -> Poly:
 
 
 def shared_start(words: Iterable[Word]) -> Word:
-    """The letters with which all `words` begin."""
-    return tuple(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*words, strict=False)))
+    """The letters with which all `words` begin. The last may be the least of several powers of one matrix."""
+    start = []
+    for parts in zip(*words, strict=False):
+        is_same = len(set(parts)) == 1
+        if is_same or (len({(x.base, x.transposed) for x in parts}) == 1 and all(x.power > 0 for x in parts)):
+            start.append(min(parts, key=lambda part: part.power))
+        if not is_same:
+            break
+    return tuple(start)
+
+
+def after(word: Word, start: Word) -> Word | None:
+    """What is left of `word` if it begins with `start`, or with another power of its last letter."""
+    if not start:
+        return word
+    *whole, last = start
+    if len(word) < len(start) or list(word[: len(whole)]) != whole:
+        return None
+    part = word[len(whole)]
+    if (part.base, part.transposed) != (last.base, last.transposed):
+        return None
+    return raised(letter(part.base, 1, part.transposed), part.power - last.power) + word[len(start) :]
+
+
+def without_start(poly: Poly, start: Word) -> Poly:
+    return {after(word, start) or (): coefficient for word, coefficient in poly.items()}
 
 
 def last_name(word: Word) -> str:

@@ -15,6 +15,7 @@ from ...core.steps import Step, equation
 from ...core.text import Prose
 from ..algebra.coefficients import ONE, Coefficient
 from . import layout
+from .compact import length, replaced
 from .display import Display
 from .formulas import Formulas
 from .large_sizes import leading_part
@@ -63,6 +64,11 @@ class Limit(Result):
         if not formulas.rights and any(value.has(sp.log) for value in formulas.values):
             positive = [condition.lhs for condition in self.conditions]
             formulas.values = [tidy_logs(value, positive) for value in formulas.values]
+        if not formulas.rights and any(not x.exp.is_Integer for value in formulas.values for x in value.atoms(sp.Pow)):
+            # What is known to be positive comes out of a root.
+            positive = {condition.lhs: sp.Dummy(positive=True) for condition in self.conditions if condition.lhs.is_Add}
+            back = {dummy: part for part, dummy in positive.items()}
+            formulas.values = [min(x, replaced(x, positive).xreplace(back), key=length) for x in formulas.values]
         return formulas
 
     @property
@@ -125,7 +131,7 @@ class Limit(Result):
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        lines = [f"{left} {relation} {right}" for left, relation, right in self.headlines()]
+        lines = [f"{layout.text(left)} {relation} {layout.text(right)}" for left, relation, right in self.headlines()]
         for title, formulas in self._lines_shown().items():
             lines += [f"  {title if i == 0 else '':<11}  {layout.text(formula)}" for i, formula in enumerate(formulas)]
         return "\n".join(lines)

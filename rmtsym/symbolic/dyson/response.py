@@ -16,9 +16,9 @@ from ..algebra.words import Letter
 from .amplitudes import Amplitudes
 from .blocks import Elimination
 from .identities import Identities, one_diagonal
-from .letters import ONE, Poly, Radicand, add, scale
+from .letters import ONE, Poly, Radicand, add, is_entrywise, scale, shared_start, without_start
 from .network import Group, Network, Operator
-from .rows import Row, Variable, cancelled, substituted, summed, times
+from .rows import Row, Variable, cancelled, combination, divisor, substituted, summed, times
 from .stages import Stages
 
 
@@ -83,12 +83,14 @@ class Response:
 
     def _eliminated(self, group: Group) -> dict[Variable, Row]:
         """The large variables of `group` in its ports, in earlier variables and in small ones. Inverses go last."""
-        algebra, equations = self._algebra, {}
+        algebra, (inputs, sums) = self._algebra, self._with_sums(group)
+        equations: dict[Variable, Row] = {}
         for op in self._operators[group]:
             if op in self.ports:
                 own = (f for f in self._paired(op) if f.group is group)
-                terms = (times(algebra, {(): self._trace(op, f)}, self.inputs[f]) for f in own)
+                terms = (times(algebra, {(): self._trace(op, f)}, inputs[f]) for f in own)
                 equations[op.output] = summed({self.ports[op]: ONE, op.output: {(): sp.S.NegativeOne}}, *terms)
+        equations |= {y: summed(row, {y: {(): sp.S.NegativeOne}}) for y, row in sums.items()}
         last = [x for x in reversed(group.constraints) if not self._is_small(x)]
         equations |= {x: self._constraints[x] for x in last}
         solved: dict[Variable, Row] = {}
@@ -105,7 +107,28 @@ class Response:
             for rows in (equations, solved):
                 rows |= {y: self._named(substituted(algebra, row, value), y) for y, row in rows.items() if x in row}
             solved |= value
-        return solved
+        return {x: row for x, row in solved.items() if x not in sums}
+
+    def _with_sums(self, group: Group) -> tuple[dict[Operator, Row], dict[Variable, Row]]:
+        """The inputs, with a variable for each sum such as A o_1 + B o_2. It needs one resolvent, and they one each."""
+        outputs, inputs, sums = (
+            {op.output for op in self._operators[group] if op in self.ports},
+            {},
+            dict[Variable, Row](),
+        )
+        for op in self._operators[group]:
+            row = inputs[op] = self.inputs[op]
+            head = shared_start(word for x in row.keys() & outputs for word in row[x])
+            own = {x: without_start(poly, head) for x, poly in row.items() if x in outputs}
+            if len(own) > 1 and not all(map(is_entrywise, own.values())):
+                shares = ((y, combination(own, [known])) for y, known in sums.items())
+                y, share = next((each for each in shares if each[1] and divisor(each[1][0]) == 1), (None, None))
+                y = y or Variable(head[-1].cols if head else op.input_size)
+                sums.setdefault(y, own)
+                inputs[op] = {x: poly for x, poly in row.items() if x not in own} | {
+                    y: {head: share[0] if share else sp.S.One}
+                }
+        return inputs, sums
 
     def _named(self, row: Row, variable: Variable) -> Row:
         row = self._reduced(self._amplitudes.peeled(row, variable.size))

@@ -11,7 +11,7 @@ from .identities import Identities
 from .paths import Paths, has_spikes
 from .pencil import Linearisation
 from .stages import Stages
-from .tidy import size
+from .tidy import MOST_LEAVES, size
 
 
 class System(Stages):
@@ -21,7 +21,8 @@ class System(Stages):
         super().__init__(finite)
         self.linearisation = Linearisation(self.algebra, self.scalar)
         self.limits: dict[sp.Expr, sp.Expr] = {}
-        self._identities = Identities(self)
+        self._identities = Identities(self, self.plain)
+        self._written_out = Identities(self, lambda x: self.unfolded(x) if self.is_within_reach(x, MOST_LEAVES) else x)
 
     def scalar(self, expr: sp.Expr) -> sp.Expr:
         """The equivalent of a scalar. Traces and forms concentrate, so a function of them is taken of their limits."""
@@ -64,13 +65,20 @@ class System(Stages):
         inner = [argument for node, argument in core.pencil.inverses.items() if node and node in core.large]
         return total - sum(map(self._log_modulus, inner))
 
+    def _gathered(self, value: sp.Expr) -> sp.Expr:
+        """Traces that come from different unknowns may add up to one."""
+        if self.is_within_reach(value, MOST_LEAVES // 2):
+            written = self.unfolded(value)
+            value = value if (short := self._written_out.gathered(written)) == written else short
+        return self.tidy(value)
+
     def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
         if sp.expand(matrix.rows) in self.algebra.finite:
             scale, *sides = halves(matrix)
             pencils = [self.linearisation.pencil(side) for side in sides]
-            return self.tidy(self.scalar(scale) * InnerProducts(self, self._identities, pencils).value)
+            return self._gathered(self.scalar(scale) * InnerProducts(self, self._identities, pencils).value)
         pencil = self.linearisation.pencil(matrix)
         if not has_spikes(self.algebra, pencil):
-            return self.tidy(large_trace(self, self._identities, pencil))
+            return self._gathered(large_trace(self, self._identities, pencil))
         value, rights = Paths(self.algebra, pencil, {k: self.core(part) for k, part in pencil.parts.items()}).trace()
         return self.tidy(value.xreplace(self.solve_linear(rights)))
