@@ -7,6 +7,7 @@ import contextlib
 import importlib.util
 import io
 import pickle
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -70,6 +71,23 @@ def derive(expr: sp.Expr) -> rs.Equivalent:
     return limit
 
 
+def published_rows() -> Iterator[Row]:
+    """The problems with the longest formulas, from the tests. Each is derived once, since its parts are cached."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from gate import published
+
+    for problem in published.HARDEST:
+        expr, title, shown = problem(), problem.__name__.replace("_", " "), []
+        clear_cache()
+        time = seconds(
+            lambda expr=expr, shown=shown: shown.extend([limit := rs.equivalent(expr), str(limit)]), repeats=1
+        )
+        yield Row(f"Derive and print: {title}", time, target="2 s", accuracy=f"{len(shown[1]):,} characters")
+        values = published.values(1000, **published.SIZES.get(problem, {}))
+        time = seconds(lambda shown=shown, values=values: rs.evaluate(shown[0], values), repeats=1)
+        yield Row(f"Solve: {title}, p = 1,000", time, target="1 s")
+
+
 def rows() -> Iterator[Row]:
     installed = importlib.util.find_spec("fpt") is not None
     for title, expr, values, pencil in JOBS:
@@ -81,6 +99,8 @@ def rows() -> Iterator[Row]:
         simulated = rs.draw(expr, values, 4, seed=0)
         accuracy = f"value {value:.4f}, simulated {simulated.mean():.4f} +/- {simulated.std(ddof=1) / 2:.4f}"
         yield Row(f"Derive: {title}", ours, peer, theirs, "5x" if pencil else "", accuracy)
+
+    yield from published_rows()
 
     bias = derive(JOBS[2][1])
     for size in (300, 100_000):

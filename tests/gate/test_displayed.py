@@ -75,6 +75,17 @@ def test_block_matrices_are_drawn_and_evaluated():
     assert whole[1] == pytest.approx(np.block([part[1], np.diag([1, 2])]))
 
 
+def test_the_spectrum_and_the_spikes_of_a_block_matrix():
+    Z, v, zeros = published.Z / sp.sqrt(n), rs.vector("v", n), [sp.ZeroMatrix(size, size) for size in (p, n)]
+    values = {p: 4, n: 16, beta: [1, 1, 1, 1], v: [0.25] * 16}
+    # The eigenvalues of [0, Y; Y', 0] are the singular values of Y, and their negatives.
+    law = rs.spectrum(sp.BlockMatrix([[zeros[0], Z], [Z.T, zeros[1]]]), values)
+    assert law.support()[-1] == pytest.approx((0.5, 1.5))
+    Y = Z + beta * v.T
+    top = rs.evaluate(rs.spikes(sp.BlockMatrix([[zeros[0], Y], [Y.T, zeros[1]]])).location(), values)
+    assert top**2 == pytest.approx((1 + 4) * (0.25 + 4) / 4)
+
+
 def test_a_result_in_the_users_letters():
     limit, values = rs.equivalent(published.ridge()), published.values(12)
     (delta,), (kappa, c) = limit.unknowns, sp.symbols("kappa c", positive=True)

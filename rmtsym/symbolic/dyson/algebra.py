@@ -129,7 +129,10 @@ class Algebra:
         if is_entrywise(poly):
             return size * self.average(sp.log(sp.Abs(entry(poly))))
         _refuse_diagonals([part for word in poly for part in word], allowed=0)
-        return self.symbol(LogModulus(tuple(poly.items()), size))
+        (word, coefficient), *others = poly.items()
+        if others:
+            return self.symbol(LogModulus(tuple(poly.items()), size))
+        return size * sp.log(sp.Abs(coefficient)) + self.symbol(LogModulus(((word, sp.S.One),), size))
 
     def split(self, poly: Poly, *sizes: sp.Expr) -> tuple[Poly, Poly]:
         """The words of full rank, and those of finite rank, in a polynomial of the given shape."""

@@ -91,7 +91,7 @@ class Display:
                 factors = self._factors(meaning.word)
                 shown = form_of(factors) if meaning.word[0].rows == 1 else trace_of(factors)
             elif isinstance(meaning, LogModulus):
-                shown = self._log_modulus(meaning)
+                shown = LogDet(self._matrix(dict(meaning.terms), meaning.size))
             elif isinstance(meaning, Determinant):
                 shown = self._determinant(meaning)
             elif isinstance(meaning, Average):
@@ -140,14 +140,10 @@ class Display:
         head = shared_start(word[:-1] for word in vector)
         return head, self._matrix(without_start(vector, head), sp.S.One)
 
-    def _log_modulus(self, matrix: LogModulus) -> sp.Expr:
-        (word, coefficient), *others = matrix.terms
-        if others:
-            return LogDet(self._matrix(dict(matrix.terms), matrix.size))
-        scale = matrix.size * sp.log(sp.Abs(self._scalar(coefficient)))
-        return scale + LogDet(self._matrix({word: sp.S.One}, matrix.size))
-
     def _determinant(self, matrix: Determinant) -> sp.Expr:
+        if set(matrix.sizes.values()) == {1}:
+            entries = [[matrix.blocks.get((i, j), {}).get((), sp.S.Zero) for j in matrix.sizes] for i in matrix.sizes]
+            return sp.Determinant(self._name("K", sp.ImmutableMatrix(entries).applyfunc(self._scalar)))
         rows = [
             [
                 self._matrix(matrix.blocks[i, j], height) if (i, j) in matrix.blocks else sp.ZeroMatrix(height, width)

@@ -63,6 +63,8 @@ class Identities:
 
     def gathered(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with its forms between the same two vectors reduced together, and likewise its traces of one size."""
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+            return expr.func(*map(self.gathered, expr.args))
         algebra, one, groups = (
             self._algebra,
             sp.S.One,

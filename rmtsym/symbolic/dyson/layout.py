@@ -1,12 +1,11 @@
 """The lines of a result, for a terminal and for a page. In LaTeX short lines share a row, and long ones are broken."""
 
-import re
 from collections.abc import Sequence
 
 import sympy as sp
+from sympy.printing.str import StrPrinter
 
 from ...core.latex import latex
-from ...core.results import plain
 from ...core.term_order import in_reading_order
 from .compact import length
 
@@ -15,9 +14,20 @@ _ROW = 46
 _SIGNS = {"~": r"\simeq", "=": "="}
 
 
+class _Printer(StrPrinter):
+    def _as_ordered_terms(self, expr: sp.Add, order: str | None = None) -> list[sp.Expr]:
+        return in_reading_order(expr.as_ordered_terms())
+
+    def _print_Equality(self, line: sp.Equality) -> str:
+        return f"{self._print(line.lhs)} = {self._print(line.rhs)}"
+
+    def _print_MatrixBase(self, matrix: sp.MatrixBase) -> str:
+        return f"Matrix({self._print(matrix.tolist())})"
+
+
 def text(line: sp.Basic) -> str:
-    """On one line, even if it holds a small matrix."""
-    return re.sub(r"\[\s+", "[", re.sub(r",\s+", ", ", plain(line)))
+    """With an added term first in each sum, and on one line even if it holds a small matrix."""
+    return str(_Printer().doprint(line))
 
 
 def aligned(

@@ -18,7 +18,7 @@ from .structure import Structure, adjoint, conjugate
 from .system import System
 from .tidy import determinant, size
 
-# The most rows of a determinant that is multiplied out.
+# The most rows of a determinant that is multiplied out. With this many, it must be shorter for it.
 _WRITTEN_OUT = 3
 
 
@@ -51,10 +51,12 @@ class Perturbation:
             if len(sizes) > 1 and matrix.get((node, node)) == {(): 1}:
                 del sizes[node]
                 matrix = blocks.schur(algebra, matrix, {(node, node): matrix[node, node]}, [node], sizes)
-        if set(sizes.values()) != {1} or len(sizes) > _WRITTEN_OUT:
-            return algebra.symbol(Determinant(matrix, sizes))
-        entries = [[matrix.get((i, j), {}).get((), 0) for j in sizes] for i in sizes]
-        return self.system.tidy(determinant(entries))
+        if set(sizes.values()) == {1} and len(sizes) <= _WRITTEN_OUT:
+            entries = [[matrix.get((i, j), {}).get((), sp.S.Zero) for j in sizes] for i in sizes]
+            written = self.system.tidy(determinant(entries))
+            if len(sizes) < _WRITTEN_OUT or size(written) <= sum(size(entry) for row in entries for entry in row):
+                return written
+        return algebra.symbol(Determinant(matrix, sizes))
 
     @property
     def is_scalar(self) -> bool:

@@ -11,7 +11,7 @@ from .identities import Identities
 from .paths import Paths, has_spikes
 from .pencil import Linearisation
 from .stages import Stages
-from .tidy import MOST_LEAVES, size
+from .tidy import MOST_LEAVES, lowest, size
 
 
 class System(Stages):
@@ -68,8 +68,11 @@ class System(Stages):
     def _gathered(self, value: sp.Expr) -> sp.Expr:
         """Traces that come from different unknowns may add up to one."""
         if self.is_within_reach(value, MOST_LEAVES // 2):
-            written = self.unfolded(value)
-            value = value if (short := self._written_out.gathered(written)) == written else short
+            written = lowest(self.unfolded(value))
+            short = self._written_out.gathered(written)
+            # Cancelling on paper also spares cancelling in floating point.
+            is_rational = not any(symbol in self.algebra.meanings for symbol in short.free_symbols)
+            value = short if short != written or is_rational else value
         return self.tidy(value)
 
     def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
