@@ -1,6 +1,6 @@
 """A displayed formula in the shortest of a few equal forms, down to the coefficients of its matrices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -39,11 +39,16 @@ def replaced(expr: sp.Basic, rule: Mapping[Any, Any]) -> Any:
     """`expr` under `rule`, which leaves the shapes of matrices as they are."""
     if not expr.has_xfree(set(rule)) and not any(isinstance(key, sp.MatrixExpr) for key in rule):
         return expr
-    leaves = {node: node for node in nodes(expr) if node.is_Matrix and not isinstance(node, _COMPOUND)}
+    leaves = {node: node for node in nodes(expr) if node.is_Matrix and not isinstance(node, COMPOUND)}
     return expr.xreplace({**leaves, **rule})
 
 
-_COMPOUND = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.MatrixBase, sp.BlockMatrix
+COMPOUND = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.MatrixBase, sp.BlockMatrix
+
+
+def entries(expr: sp.Basic) -> Iterable[sp.Basic]:
+    """The parts of `expr` that are printed."""
+    return expr if isinstance(expr, sp.MatrixBase) else expr.args
 
 
 def on_coefficients(matrix: sp.MatrixExpr, function: Callable[[sp.Expr], sp.Expr]) -> sp.MatrixExpr:

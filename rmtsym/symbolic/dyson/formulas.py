@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 
 import sympy as sp
 
@@ -18,14 +18,14 @@ from ...core.matrices import Symmetric
 from ...core.mean import Mean
 from ...core.scalars import Dot, Tr
 from ...core.steps import equation
-from .compact import compact, is_count, is_negated, length, replaced
+from .compact import compact, entries, is_count, is_negated, length, replaced
 from .inequalities import roots
 
 Rule = dict[sp.Expr, sp.Expr]
 # What a line costs beside its right side, and what a new name must save beyond that.
 _LINE, _WORTH_A_NAME, _WIDE = 3, 5, 40
-# Longer formulas are left as they are. The work is the total length of the forms that are tried.
-_LONGEST, _MOST_WORK = 2_500, 4_000
+# Longer formulas are left as they are. So is whatever remains once the work is spent.
+_LONGEST, _MOST_WORK = 1_500, 5_000
 
 
 @dataclass
@@ -120,15 +120,14 @@ class Formulas:
         taken = {*taken, *(name.name for name in lines if hasattr(name, "name"))}
         for old in waiting:
             stem = self.stems[old]
-            alone = totals[stem] == 1 and stem not in taken
-            # The entries of a small vector a are a_1, a_2, so the next vector needs another letter.
-            others = (
-                (f"{stem}_{i}" for i in count(1))
-                if stem != "a"
-                else iter([*"bxyvqhtdefr", *map("a{}".format, range(99))])
-            )
-            is_free = alone or (stem == "a" and not any(each.split("_")[0] == "a" for each in taken))
-            taken.add(name := stem if is_free else next(each for each in others if each not in taken))
+            if stem == "a":
+                # The entries of a small vector a are a_1, a_2, so it needs a letter to itself.
+                letters = chain("abxyqefd", map("a{}".format, count(1)))
+                name = next(x for x in letters if not any(each.split("_")[0] == x for each in taken))
+            else:
+                numbered = chain([stem] * (totals[stem] == 1), (f"{stem}_{i}" for i in count(1)))
+                name = next(x for x in numbered if x not in taken)
+            taken.add(name)
             names[old] = implicit(name, old)
         return self.renamed(names)
 
@@ -188,7 +187,7 @@ class _Search:
         for name in reversed(formulas.named):
             if not name.is_Matrix and name not in formulas.kept and name in formulas.named:
                 users = [formula for formula in formulas.formulas if name in _parts(formula)]
-                if self._affords(sum(length(user) + length(formulas.named[name]) for user in users)):
+                if all(self._affords(length(user) + length(formulas.named[name])) for user in users):
                     other = formulas.under({name: formulas.named[name]}).in_order()
                     formulas = min(other, formulas, key=lambda each: each.length)
         return formulas
@@ -207,9 +206,12 @@ class _Search:
             formula = best
         return formula
 
-    def _affords(self, work: int) -> bool:
-        self._work += work
-        return self._work <= _MOST_WORK
+    def _affords(self, symbols: int) -> bool:
+        """Whether a formula of this length can still be made compact. That takes about the square of its length."""
+        work = symbols + symbols**2 // _WIDE
+        if fits := work <= _MOST_WORK / 8 and self._work + work <= _MOST_WORK:
+            self._work += work
+        return fits
 
 
 def _under(formula: sp.Expr, rule: Rule) -> sp.Expr:
@@ -228,7 +230,7 @@ def _rules_of(name: sp.Expr, right: sp.Expr, *kinds: type) -> Iterator[Rule]:
     """``name = right``, solved for each of its factors that is of one of these `kinds`."""
     for factor in sp.Mul.make_args(right):
         base, exponent = factor.as_base_exp()
-        if abs(exponent) == 1 and (isinstance(base, kinds) and not is_count(base)):
+        if abs(exponent) == 1 and (issubclass(type(base), kinds) and not is_count(base)):
             value = (name / (right / factor)) ** exponent
             yield {base: value, -base: -value} if base.is_Add else {base: value}
 
@@ -278,5 +280,5 @@ def _occurrences(expr: sp.Basic) -> Iterator[sp.Expr]:
     is_vector = isinstance(expr, sp.MatAdd | sp.MatrixBase) and expr.cols == 1
     if is_vector or isinstance(expr, Tr | Dot) or (type(expr) is sp.Add and not all(map(is_negated, expr.args))):
         yield expr
-    for arg in expr if isinstance(expr, sp.MatrixBase) else expr.args:
+    for arg in entries(expr):
         yield from _occurrences(arg)

@@ -105,6 +105,7 @@ class Identities:
             fewer = raised(single, part.power - 1)
             for term in argument:
                 before, behind = after(word[:i][::-1], term[::-1]), after(word[i + 1 :], term)
+                sides: list[tuple[Word, Word, list[Poly]]]
                 sides = [(before[::-1], word[i + 1 :], [argument, {(part,): one}])] if before is not None else []
                 sides += [(word[:i], behind, [{(part,): one}, argument])] if behind is not None else []
                 for left, right, middle in sides:

@@ -33,7 +33,7 @@ def text(line: sp.Basic) -> str:
 def aligned(
     headlines: Sequence[tuple[sp.Basic, str, sp.Basic]], lines: Sequence[sp.Equality], conditions: Sequence[sp.Basic]
 ) -> str:
-    rows, room = [], 0.0
+    rows, room = list[str](), 0.0
     for left, relation, right in headlines:
         is_zero = right == 0 and _width(left) > _ROW / 2
         rows.append(
@@ -70,7 +70,7 @@ def _broken(expr: sp.Basic) -> str:
     if _width(expr) <= _ROW or expr.is_Matrix:
         return latex(expr)
     if expr.is_Add:
-        rows, room = [], 0.0
+        rows, room = list[str](), 0.0
         for term in in_reading_order(expr.as_ordered_terms()):
             is_subtracted = term.could_extract_minus_sign()
             piece = ("- " if is_subtracted else "+ " * bool(rows)) + _broken(-term if is_subtracted else term)

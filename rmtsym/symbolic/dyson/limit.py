@@ -66,9 +66,9 @@ class Limit(Result):
             formulas.values = [tidy_logs(value, positive) for value in formulas.values]
         if not formulas.rights and any(not x.exp.is_Integer for value in formulas.values for x in value.atoms(sp.Pow)):
             # What is known to be positive comes out of a root.
-            positive = {condition.lhs: sp.Dummy(positive=True) for condition in self.conditions if condition.lhs.is_Add}
-            back = {dummy: part for part, dummy in positive.items()}
-            formulas.values = [min(x, replaced(x, positive).xreplace(back), key=length) for x in formulas.values]
+            signed = {condition.lhs: sp.Dummy(positive=True) for condition in self.conditions if condition.lhs.is_Add}
+            back = {dummy: part for part, dummy in signed.items()}
+            formulas.values = [min(x, replaced(x, signed).xreplace(back), key=length) for x in formulas.values]
         return formulas
 
     @property

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import sympy as sp
 
@@ -43,7 +44,7 @@ def closed_solution(equations: Mapping[sp.Symbol, sp.Expr], traces: Collection[s
     solution, solved_by = dict[sp.Symbol, sp.Expr](), {}
     while gaps:
         nonzero = {base for pole in poles for base in _factors(pole.xreplace(solution), variables)}
-        steps = []
+        steps: list[tuple[Any, ...]] = []
         for own, gap in gaps.items():
             top = [base for base in _factors(gap.xreplace(solution), variables) if base not in nonzero]
             for variable in variables if len(top) == 1 else ():

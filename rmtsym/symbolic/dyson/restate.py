@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import permutations
+from typing import Any
 
 import sympy as sp
 
@@ -12,7 +13,7 @@ from ...core.implicit import ImplicitScalar
 from ...core.named import Named, unfold
 from ...core.scalars import Dot, ScalarNode, Tr, power
 from ..algebra.lowering import lower
-from .compact import compact, is_negated, length, on_coefficients, replaced, scaled
+from .compact import COMPOUND, compact, entries, is_negated, length, on_coefficients, replaced, scaled
 from .formulas import Formulas, placeholder, shortened, with_name
 from .inequalities import roots
 
@@ -80,13 +81,14 @@ def with_effective_ridge(formulas: Formulas) -> Formulas:
 
 def in_ratio(formulas: Formulas, conditions: list[sp.Basic], taken: Collection[str]) -> tuple[Formulas, list[sp.Basic]]:
     """With c = p/n, if there are two sizes and nothing else is left of them."""
-    sizes = _sizes(formulas)
+    sizes = _sizes(formulas.formulas)
     if len(sizes) != 2 or "c" in taken or any(formula.has(sp.Order) for formula in formulas.formulas):
         return formulas, conditions
-    c, found = ImplicitScalar("c"), []
+    c, found = ImplicitScalar("c"), list[tuple[Any, ...]]()
     for top, bottom in permutations(sp.ordered(sizes)):
-        new = formulas.mapped(lambda formula: compact(replaced(formula, {top: c * bottom})))  # noqa: B023
-        if not _sizes(new):
+        rule = {top: c * bottom}
+        if not any(_sizes([compact(replaced(formula, rule))]) for formula in sorted(formulas.formulas, key=length)):
+            new = formulas.under(rule)
             found.append(
                 (top.name != "p" and bottom.name != "n", top.name == "n", new.length, len(found), top, bottom, new)
             )
@@ -106,10 +108,13 @@ def by_terms(value: sp.Expr) -> sp.Expr:
     return value
 
 
-def _sizes(formulas: Formulas) -> set[sp.Symbol]:
+def _sizes(exprs: Iterable[sp.Basic]) -> set[sp.Symbol]:
     """The whole numbers that are printed, which those in the shapes of matrices are not."""
-    symbols = {s for formula in formulas.formulas for s in formula.atoms(sp.Symbol) if s.is_integer}
-    return {s for s in symbols if any(replaced(formula, {s: sp.Dummy()}) != formula for formula in formulas.formulas)}
+    found = set()
+    for expr in exprs:
+        if not expr.is_Matrix or isinstance(expr, COMPOUND):
+            found |= {expr} if expr.is_Symbol and expr.is_integer else _sizes(entries(expr))
+    return found
 
 
 def _solved(name: sp.Expr, meaning: sp.Expr, variable: sp.Expr) -> sp.Expr | None:

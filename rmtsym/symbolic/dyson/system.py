@@ -22,7 +22,7 @@ class System(Stages):
         self.linearisation = Linearisation(self.algebra, self.scalar)
         self.limits: dict[sp.Expr, sp.Expr] = {}
         self._identities = Identities(self, self.plain)
-        self._written_out = Identities(self, lambda x: self.unfolded(x) if self.is_within_reach(x, MOST_LEAVES) else x)
+        self._written_out = Identities(self, self._in_full)
 
     def scalar(self, expr: sp.Expr) -> sp.Expr:
         """The equivalent of a scalar. Traces and forms concentrate, so a function of them is taken of their limits."""
@@ -65,6 +65,9 @@ class System(Stages):
         inner = [argument for node, argument in core.pencil.inverses.items() if node and node in core.large]
         return total - sum(map(self._log_modulus, inner))
 
+    def _in_full(self, expr: sp.Expr) -> sp.Expr:
+        return self.unfolded(expr) if self.is_within_reach(expr, MOST_LEAVES) else expr
+
     def _gathered(self, value: sp.Expr) -> sp.Expr:
         """Traces that come from different unknowns may add up to one."""
         if self.is_within_reach(value, MOST_LEAVES // 2):
@@ -72,6 +75,7 @@ class System(Stages):
             short = self._written_out.gathered(written)
             # Cancelling on paper also spares cancelling in floating point.
             is_rational = not any(symbol in self.algebra.meanings for symbol in short.free_symbols)
+            is_rational &= self.linear.isdisjoint(self.needs([value]))
             value = short if short != written or is_rational else value
         return self.tidy(value)
 
