@@ -84,7 +84,7 @@ def displayed(limit, values):
     known = {getattr(key, "name", key): value for key, value in values.items()}
     known |= {name: value[:, None] for name, value in known.items() if np.ndim(value) == 1}
     start = list(limit.fixed_point(values).values())
-    printed = limit.printed[0]
+    printed = limit.as_printed[0]
     return [
         *solved([limit.value], limit.equations, limit.definitions, known, start),
         *solved(printed.values, printed.equations, printed.definitions, known, start),

@@ -109,8 +109,8 @@ class Equivalent(Presentation):
         return formula.xreplace({symbol: node for node, symbol in self._stand_ins.items()})
 
     @cached_property
-    def printed(self) -> tuple[Formulas, list[sp.Basic]]:
-        formulas, conditions = super().printed
+    def as_printed(self) -> tuple[Formulas, list[sp.Basic]]:
+        formulas, conditions = super().as_printed
         return formulas.mapped(self._with_solutions), conditions
 
     @property
@@ -150,7 +150,7 @@ class Equivalent(Presentation):
         # A limit of 0 says nothing of the size of a draw, so its order stands beside it.
         gaps = (estimate.gap for estimate in self._estimates)
         values = (
-            as_order(gap) if value == 0 else value for value, gap in zip(self.printed[0].values, gaps, strict=True)
+            as_order(gap) if value == 0 else value for value, gap in zip(self.as_printed[0].values, gaps, strict=True)
         )
         return [(label, "~", value) for label, value in zip(self.labels, values, strict=True)]
 

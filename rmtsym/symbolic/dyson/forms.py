@@ -45,6 +45,9 @@ def halves(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr, sp.MatrixExpr
         factors += as_factors(factor)[1] if is_power or isinstance(ensemble_of(factor), Gram) else [factor]
     weights = [0, *accumulate(_weight(factor) for factor in factors)]
     cut = min(range(len(weights)), key=lambda k: (abs(2 * weights[k] - weights[-1]), abs(2 * k - len(factors))))
+    if len(factors) > 2 and sum(factor.has(sp.Inverse) and is_random(factor) for factor in factors) == 1:
+        # An estimator Q X y stays whole, so that its X merges with those in Q.
+        cut = 1 if _weight(factors[0]) <= _weight(factors[-1]) else len(factors) - 1
     left, right = [transposed(factor) for factor in factors[:cut][::-1]], factors[cut:]
     return scale, *(product(side) if side else sp.Identity(matrix.rows) for side in (left, right))
 

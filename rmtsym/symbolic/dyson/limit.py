@@ -49,7 +49,7 @@ class Limit(Result):
         return self._formulas().with_names(self._taken)
 
     @cached_property
-    def printed(self) -> tuple[Formulas, list[sp.Basic]]:
+    def as_printed(self) -> tuple[Formulas, list[sp.Basic]]:
         """The formulas and the conditions as they are printed."""
         return replace(
             self.display, rights=dict(x.args for x in self.equations), named=dict(x.args for x in self.definitions)
@@ -119,7 +119,7 @@ class Limit(Result):
         return [regime, result, *system]
 
     def _lines_shown(self) -> dict[str, list[sp.Basic]]:
-        formulas, conditions = self.printed
+        formulas, conditions = self.as_printed
         return {
             "fixed point": [*map(_balanced, formulas.equations)],
             "where": formulas.definitions,

@@ -76,7 +76,7 @@ class Presentation(Limit):
         return self._showing(self._finished(shortened(formulas)))
 
     @cached_property
-    def printed(self) -> tuple[Formulas, list[sp.Basic]]:
+    def as_printed(self) -> tuple[Formulas, list[sp.Basic]]:
         return restate.in_ratio(self.display, self.conditions, self._taken | set(self._lines()))
 
     @property
@@ -95,7 +95,7 @@ class Presentation(Limit):
 
     def _showing(self, formulas: Formulas) -> Self:
         other = copy(self)
-        vars(other).pop("printed", None)
+        vars(other).pop("as_printed", None)
         other.display = formulas
         return other
 

@@ -77,7 +77,7 @@ def check_equivalent(
         self.state_laws(written)
         # A long expression is defined after its limit.
         short = limit.labels if symbol is None else labels
-        pairs = zip(short, limit.printed[0].values, strict=True)
+        pairs = zip(short, limit.as_printed[0].values, strict=True)
         steps = limit.steps_with(Step("derived", "To leading order,", [Asymptotic(*x, evaluate=False) for x in pairs]))
         letters = [
             equation(*pair) for pair in zip(short, labels, strict=True) if pair[0].is_Symbol and pair[0] != pair[1]
