@@ -28,6 +28,7 @@ from .letters import (
     Resolvent,
     Trace,
     add,
+    embedding,
     entry,
     is_entrywise,
     key,
@@ -67,6 +68,14 @@ class Algebra:
             self._symbols[meaning] = symbol = sp.Dummy("a")
             self.meanings[symbol] = meaning
         return self._symbols[meaning]
+
+    def fresh(self, formula: sp.Expr) -> sp.Symbol:
+        """A symbol for `formula` that no equal formula shares."""
+        self.meanings[symbol := sp.Dummy("a")] = formula
+        return symbol
+
+    def resolvents(self) -> list[Resolvent]:
+        return [base for base in self._bases.values() if isinstance(base, Resolvent)]
 
     def fixed(self, node: sp.MatrixExpr) -> Poly:
         symmetric = is_symmetric(node)
@@ -120,7 +129,10 @@ class Algebra:
         if is_entrywise(poly):
             return size * self.average(sp.log(sp.Abs(entry(poly))))
         _refuse_diagonals([part for word in poly for part in word], allowed=0)
-        return self.symbol(LogModulus(tuple(poly.items()), size))
+        (word, coefficient), *others = poly.items()
+        if others:
+            return self.symbol(LogModulus(tuple(poly.items()), size))
+        return size * sp.log(sp.Abs(coefficient)) + self.symbol(LogModulus(((word, sp.S.One),), size))
 
     def split(self, poly: Poly, *sizes: sp.Expr) -> tuple[Poly, Poly]:
         """The words of full rank, and those of finite rank, in a polynomial of the given shape."""
@@ -135,9 +147,13 @@ class Algebra:
         word = max(poly, key=len, default=())
         bulk, thin = self.split(poly, word[0].rows) if word else ({}, poly)
         kinds = {type(part.base) for word in bulk for part in word}
-        if len(bulk) <= MOST_WORDS or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
+        in_blocks = any(embedding(part) is not None for word in bulk for part in word)
+        if len(bulk) <= MOST_WORDS or in_blocks or Entrywise in kinds or not kinds & {Resolvent, Abbreviation}:
             return poly
-        return {(letter(self._function(Abbreviation, bulk)),): sp.S.One, **thin}
+        return self.as_letter(bulk) | thin
+
+    def as_letter(self, poly: Poly) -> Poly:
+        return {(letter(self._function(Abbreviation, poly)),): sp.S.One}
 
     def adjoint(self, poly: Poly) -> Poly:
         """The conjugate transpose. Fixed matrices are real."""
@@ -209,6 +225,8 @@ class Algebra:
                 if run == (letter(base),):
                     continue
                 middle = self.entrywise(entry({run: sp.S.One}), base.rows)
+            elif (second := _next_block(word[i : i + 2])) is not None:
+                run, middle = word[i : i + 2], ONE if second == embedding(part) else {}
             elif (isinstance(base, Radicand) and power == int(power)) or (isinstance(base, Resolvent) and power < 0):
                 argument = self.transpose(base.argument) if part.transposed else base.argument
                 middle = self.power(argument, Fraction(power if isinstance(base, Radicand) else -power))
@@ -218,7 +236,7 @@ class Algebra:
         return {word: sp.S.One}
 
     def _form(self, poly: Poly) -> sp.Expr:
-        return sp.Add(*(coefficient * self._atom(word) for word, coefficient in poly.items()))
+        return sp.Add(*(coefficient * (self._atom(word) if word else 1) for word, coefficient in poly.items()))
 
     def _trace(self, word: Word, size: sp.Expr) -> sp.Expr:
         if not word:
@@ -226,6 +244,8 @@ class Algebra:
         for i, part in enumerate(word):
             if part.rows == 1:
                 return self.trace(self._monomial(word[i:] + word[:i]), sp.S.One)
+        if _next_block((word[-1], word[0])) is not None:
+            return self.trace(self._merged(word[-1:] + word[:-1]), word[0].cols)
         turned = wrapped(word)
         return self._atom(word) if turned == word else self.trace(self._merged(turned), size)
 
@@ -270,6 +290,14 @@ class Algebra:
             family = (Conjugate, base.family) if isinstance(base.family, tuple) else base.family
             base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, family, base)
         return {(letter(base, part.power, part.transposed),): sp.S.One}
+
+
+def _next_block(pair: Word) -> sp.MatrixExpr | None:
+    """E_j, if these two letters are E_i' E_j for the same blocks."""
+    if len(pair) < 2 or not pair[0].transposed or pair[1].transposed:
+        return None
+    first, second = map(embedding, pair)
+    return second if first is not None and second is not None and first.sizes == second.sizes else None
 
 
 def _refuse_diagonals(letters: Sequence[Letter], allowed: int) -> None:

@@ -4,13 +4,15 @@ A resolvent is in one family with the matrix that it is a function of. Coefficie
 each would multiply out the nested fractions of an elimination.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import sympy as sp
 
-from ..algebra.words import Generator, Letter, Word  # noqa: F401
+from ...core.block_matrices import Embedding
+from ..algebra.words import Generator, Letter, Word, letter, raised
 
 
 class Base(Generator):
@@ -130,6 +132,14 @@ class LogModulus:
         return [dict(self.terms)]
 
 
+@dataclass(frozen=True)
+class SmallSystem:
+    """The linear equations ``matrix x = right``, in a few scalars."""
+
+    matrix: tuple[tuple[sp.Expr, ...], ...]
+    right: tuple[sp.Expr, ...]
+
+
 Meaning: TypeAlias = sp.Expr | Trace | Average | Bar | Determinant | LogModulus
 
 
@@ -147,6 +157,46 @@ def add(*polys: Poly) -> Poly:
 
 def scale(factor: sp.Expr, poly: Poly) -> Poly:
     return {word: factor * coefficient for word, coefficient in poly.items()} if factor != 0 else {}
+
+
+def shared_start(words: Iterable[Word]) -> Word:
+    """The letters with which all `words` begin. The last may be the least of several powers of one matrix."""
+    start = []
+    for parts in zip(*words, strict=False):
+        is_same = len(set(parts)) == 1
+        if is_same or (len({(x.base, x.transposed) for x in parts}) == 1 and all(x.power > 0 for x in parts)):
+            start.append(min(parts, key=lambda part: part.power))
+        if not is_same:
+            break
+    return tuple(start)
+
+
+def after(word: Word, start: Word) -> Word | None:
+    """What is left of `word` if it begins with `start`, or with another power of its last letter."""
+    if not start:
+        return word
+    *whole, last = start
+    if len(word) < len(start) or list(word[: len(whole)]) != whole:
+        return None
+    part = word[len(whole)]
+    if (part.base, part.transposed) != (last.base, last.transposed):
+        return None
+    return raised(letter(part.base, 1, part.transposed), part.power - last.power) + word[len(start) :]
+
+
+def without_start(poly: Poly, start: Word) -> Poly:
+    return {after(word, start) or (): coefficient for word, coefficient in poly.items()}
+
+
+def last_name(word: Word) -> str:
+    """That of the vector with which `word` ends."""
+    return str(getattr(word[-1].base, "node", "")) if word else ""
+
+
+def embedding(part: Letter) -> Embedding | None:
+    """The block that this letter leads into, or out of if it is transposed."""
+    node = getattr(part.base, "node", None)
+    return node if isinstance(node, Embedding) else None
 
 
 def is_entrywise(poly: Poly) -> bool:
