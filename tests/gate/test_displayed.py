@@ -101,6 +101,9 @@ def test_a_result_in_the_users_letters():
     assert {str(x) for x in isotropic.value.free_symbols} == {"c", "r", "delta", "lambda", "sigma"}
     assert agrees(isotropic, values)
 
+    sketch = rs.equivalent(published.sketch()).in_terms_of({c: p / n, kappa: m / n})
+    assert sp.cancel(sketch.value - (1 - c) / (kappa - c)) == 0 and sp.cancel(sketch.unfolded - (n - p) / (m - p)) == 0
+
 
 @pytest.mark.parametrize(
     ("restate", "reason"),

@@ -15,6 +15,8 @@ from .tidy import collected, denominators
 
 # Past these, a common denominator takes long to find and is never the shorter form.
 _LONGEST, _MOST_DENOMINATORS, _MOST_TERMS = 300, 5, 60
+# A product up to this length is also tried term by term.
+_SHORT = 16
 
 
 @lru_cache(maxsize=1 << 14)
@@ -84,6 +86,9 @@ def compact(expr: sp.Expr) -> sp.Expr:
         terms = collected(inner, traces)
         if terms and len(terms) > 1:
             inner = min(inner, sp.Add(*(trace * compact(c) for trace, c in terms.items())), key=length)
+    sums = [factor for factor in inner.args if factor.is_Add] if inner.is_Mul else []
+    if len(sums) == 1 and length(inner) <= _SHORT:
+        inner = min(inner, sp.Add(*(compact(inner / sums[0] * term) for term in sums[0].args)), key=length)
     # A sum that is kept whole, as 1 + delta often should be, is one more variable.
     forms = (_rewritten(inner, height) for height in range(min(_height(inner), 3)))
     return _signs_out(min(inner, *forms, key=length))
@@ -206,6 +211,7 @@ def _signs_out(expr: sp.Expr) -> sp.Expr:
         factors.append((base, exponent))
     if is_negated(sign * sp.Mul(*(base for base, _ in factors if base.is_Number))):
         mixed = [k for wanted in (1, -1) for k, (base, power) in enumerate(factors) if base.is_Add and power == wanted]
+        mixed.sort(key=lambda k: factors[k][0].as_coeff_Add()[0] != 0)  # 1 - c is the last to be turned
         if (k := next((k for k in mixed if _is_unsigned(factors[k][0])), None)) is not None:
             sign, factors[k] = -sign, (-factors[k][0], factors[k][1])
     return sp.Mul(sign, *(base**exponent for base, exponent in factors))

@@ -59,6 +59,11 @@ class Formulas:
         """A formula that runs over its line counts for more."""
         return sum(k + _LINE + max(k - _WIDE, 0) // 3 for k in map(length, self.formulas))
 
+    @property
+    def given(self) -> Rule:
+        """The user's definitions in the parameters alone, which stay as they were written."""
+        return {x: right for x, right in self.named.items() if x in self.kept and not self.needs([right])}
+
     def mapped(self, function: Callable[[sp.Expr], sp.Expr]) -> "Formulas":
         rights, named = ({name: function(right) for name, right in part.items()} for part in (self.rights, self.named))
         return replace(self, values=list(map(function, self.values)), rights=rights, named=named)
@@ -173,7 +178,7 @@ class _Search:
         at_root = [rule for name in fixed for rule in _rules_at_root(formulas, name)]
         rules, named = [self._alternatives], {}
         for name, right in formulas.named.items():
-            named[name] = right if name in inside else self._best(right, rules + at_root)
+            named[name] = right if name in inside or name in formulas.kept else self._best(right, rules + at_root)
             if not name.is_Matrix and name not in formulas.kept:
                 rules += [{name: named[name]}, *_rules_of(name, named[name], sp.Add)]
         rights = {

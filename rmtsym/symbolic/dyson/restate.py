@@ -138,10 +138,13 @@ def _with_parameter(formulas: Formulas, name: sp.Expr, meaning: sp.Expr) -> Form
                 forms.append(formulas.mapped(lambda formula: compact(_multiplied_out(formula, rule))))  # noqa: B023
     elif not meaning.is_Matrix:
         variables = meaning.atoms(Tr, Dot) or meaning.free_symbols
+        # Ratios of sizes replace their numerators, so that a denominator which they share can cancel.
+        if (top := sp.numer(meaning)) in _sizes([*formulas.values, *formulas.rights.values()]) and top != meaning:
+            variables, forms = {top}, []
         found = ((x, _solved(name, meaning, x)) for x in sp.ordered(variables))
         forms += [formulas.under({x: root}) for x, root in found if root is not None]
     best = min(forms, key=lambda each: (not any(formula.has(name) for formula in each.formulas), each.length))
-    return replace(best, named={name: meaning} | best.named, kept=best.kept | {name}).in_order()
+    return replace(best, named={name: meaning} | best.named | formulas.given, kept=best.kept | {name}).in_order()
 
 
 def _multiplied_out(formula: sp.Expr, rule: dict[sp.Expr, sp.Expr]) -> sp.Expr:
