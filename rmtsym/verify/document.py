@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..core.limit_of import as_result
 from ..core.named import defined
 from ..core.results import Part, Result
-from ..core.solution import DEFINITION, solution_steps
+from ..core.solution import DEFINITION, Solution, solution_steps
 from ..core.steps import Label, Step
 from .claims import Claim, Exact, Identity, Limit, Point, Rate, claims_table
 from .content import Block, Coverage, Erratum, Fault, Figure, Heading, Paragraph, RateRow, Remark, Table
@@ -83,6 +83,11 @@ class Document(Result):
         result = as_result(result)
         self.state_laws(getattr(result, "sources", ()))
         steps = getattr(result, "steps", result)
+        if isinstance(result, sp.Expr | tuple | list) and not hasattr(result, "steps"):
+            formulas = [result] if isinstance(result, sp.Expr) else list(result)
+            if defining := solution_steps(formulas):
+                others = [formula for formula in formulas if not isinstance(formula, Solution)]
+                steps = [*defining, *([Step("assumed", "Consider", others)] if others else [])]
         steps = list(steps) if isinstance(steps, Iterable) else [steps]
         if not all(isinstance(step, Step) for step in steps):
             raise InputError(f"show() takes steps or a result that has them, not {type(result).__name__}: use derive()")

@@ -193,6 +193,12 @@ def test_anything_but_one_simple_root_is_refused(equation, reason):
         rs.evaluate(rs.solution("k", equation, POSITIVE))
 
 
+@pytest.mark.parametrize("power", [2, 3])
+def test_a_multiple_root_at_zero_is_refused(power):
+    with pytest.raises(rs.NotComputable, match="double root at 0"):
+        rs.evaluate(rs.solution("k", lambda k: k**power))
+
+
 @pytest.mark.parametrize(("radius2", "reason"), [(3, "several roots"), (2, "double root"), (1, "no root")])
 def test_a_line_meets_a_circle(radius2, reason):
     with pytest.raises(rs.NotComputable, match=reason):
@@ -249,7 +255,9 @@ def test_a_derivation_shows_the_equation_once_and_checks_claims():
     d.derive("First", kappa + 1)
     d.show(kappa)
     d.assume("Then", kappa**2)
-    assert [len(step.formulas) for step in d.blocks] == [2, 1, 1]
+    d.show(1 / kappa)
+    d.show(rs.solution(["a", "b"], lambda a, b: [a + b - kappa, a - b]))
+    assert [len(step.formulas) for step in d.blocks] == [2, 1, 1, 1, 2]
     freedom = rs.tr(C**2 * (C + kappa * I) ** -2) / n
     d.identity("slope", "", lambda: (kappa.diff(lam), 1 / (1 - freedom)))
     d.identity("wrong", "", lambda: (kappa.diff(lam), 1 / (1 - freedom**2)))

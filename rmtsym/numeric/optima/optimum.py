@@ -224,7 +224,7 @@ class _Search:
             end = str(self._between[k]).replace("oo", "infinity")
             return (
                 f"the best {name} is {end}, at an end of the range, and not inside it: the value {trend} all the way "
-                f"there, and is {sign * float(value):.10g} at {name} = {x[k]:.10g}"
+                f"there, and is {sign * float(value):.10g} at {name} = {x[k]:.14g}"
             )
         return (
             f"it is flat where it is best, from {name} = {x[run[0]]:.6g} to {x[run[-1]]:.6g}"

@@ -162,6 +162,7 @@ class LineRoot:
         inner = [ray for ray in rays if ray.origin == 0 and ray.origin not in node.ranges[0]]
         if inner and self._vanishes_at(sp.S.Zero):
             roots.append((inner[0], None))
+            searched[0][1].multiple += [] if _is_simple_at_zero(inner) else [Fraction(0)]
         if any(found.vanishes for _, found in searched):
             raise NotComputable("it has several roots: the equation holds along a whole stretch of the range")
         if len(roots) > 1:
@@ -172,7 +173,7 @@ class LineRoot:
                 f"{first:.12g} and {second:.12g}" if second - first > 1e-11 * abs(first) else f"two near {first:.12g}"
             )
             raise NotComputable(f"it has several roots, among them {pair}: choose one with between=")
-        if multiple := [ray.position(place) for ray, found in searched for place in found.multiple]:
+        if multiple := [ray.position(place) if place else 0 for ray, found in searched for place in found.multiple]:
             raise NotComputable(
                 f"it has a double root at {multiple[0]:.12g}, or one at a kink or otherwise not simple, or several "
                 "that agree to 45 digits. A small change in the equation may remove or split such a root"
@@ -228,6 +229,13 @@ class LineRoot:
         if not self._bracket[0] <= distance <= self._bracket[1]:
             raise NotComputable("Newton's method leaves the bracket of its root")
         return [self._setting.at([ray.origin], {}, digits + 30)[0][0] + ray.direction * distance]
+
+
+def _is_simple_at_zero(rays: list[Ray]) -> bool:
+    """Whether the chords from a root at 0 have about one slope, on either side and at two tiny lengths."""
+    lengths = Fraction(1, 10**60), Fraction(1, 10**80)
+    slopes = [ray.direction * ray.setting.rough(ray.equation, {ray.variable: x}) / x for ray in rays for x in lengths]
+    return all(abs(slope - slopes[0]) < abs(slopes[0]) / 2 for slope in slopes)
 
 
 def _polished(ray: Ray, bracket: tuple[Fraction, Fraction]) -> tuple[Fraction, Fraction]:
