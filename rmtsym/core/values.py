@@ -228,7 +228,8 @@ def _infer_sizes(values: Values, known: dict[str, set[Any]]) -> None:
         missing = min(map(str, filled(formula).free_symbols))
         raise InputError(f"{symbol} is given as {formula}, in which {missing} has no value: add it to the values")
     for size, length, symbol in demands:
-        if (actual := filled(size)).is_number and actual - length:
+        # A ratio given as a float meets a size only up to rounding.
+        if (actual := filled(size)).is_number and abs(actual - length) > 1e-12 * length:
             rivals = [str(other) for equal, number, other in demands if equal == size and not actual - number]
             origin = "" if size.is_number else f" {size} = {actual}" + (f", from {rivals[0]}" if rivals else "")
             raise InputError(f"the value of {symbol} has {length} where its shape has{origin or f' {size}'}")

@@ -122,7 +122,8 @@ def _loosened(source: str) -> str:
             )
             end = _closing(source, match.end(), opening, closing)
             inside, position = source[match.end() : end.start()], end.end()
-            if token == r"\left" and visible_length(inside) > _UNBREAKABLE:
+            is_matrix = inside.startswith(r"\begin{", 1)
+            if token == r"\left" and not is_matrix and visible_length(inside) > _UNBREAKABLE:
                 out.append(rf"\Bigl{_loosened(inside)}\Bigr")
             else:
                 out.append(source[match.start() : position])

@@ -7,13 +7,14 @@ from importlib import resources
 from pathlib import Path
 
 import pytest
+import sympy as sp
 
 import rmtsym as rs
 from rmtsym.report import folder
 from rmtsym.report.pdf import typeset
 from rmtsym.report.tables import typeset_table
 from rmtsym.report.templating import render
-from rmtsym.report.typeset import breakable
+from rmtsym.report.typeset import breakable, display
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
@@ -173,3 +174,8 @@ def test_a_move_that_fails_is_rolled_back(tmp_path, monkeypatch, failing):
     with pytest.raises(PermissionError):
         folder.publish(tmp_path, {"a": b"2", "b/c": b"2"})
     assert contents(tmp_path) == before
+
+
+def test_a_wide_matrix_keeps_brackets_of_its_height():
+    wide = sp.ImmutableMatrix(3, 3, lambda i, j: sum(sp.symbols(f"x{i}{j}_:5")))
+    assert r"\Bigl" not in display(wide)

@@ -72,3 +72,13 @@ def test_a_series_prints_by_falling_order_and_says_how_to_evaluate_it():
         rs.evaluate(series, {c: 0.5, n: 10})
     with pytest.raises(rs.NotComputable, match="exists only"):
         rs.evaluate(series.removeO(), {c: 1, n: 10})
+
+
+def test_a_positive_factor_keeps_its_sign():
+    series = rs.expand_in_size(rs.expectation(rs.tr(white.inv() ** 2) / p), n, {p: c * n}, order=2)
+    assert "+ (c + 3)/(n*(1 - c)**4)" in str(series)
+
+
+def test_a_ratio_in_floats_meets_the_length_of_an_array():
+    form = rs.dot(v, v).subs(p, c * n)
+    assert all(rs.evaluate(form / n, {v: [1.0] * 100, c: 100 / k}) == pytest.approx(100 / k) for k in range(101, 140))
