@@ -55,7 +55,7 @@ class Arithmetic:
         return self.array(array.flat).reshape(array.shape)
 
     def read(self, array: np.ndarray) -> Any:
-        """A user's real `array` in these numbers. A float is the decimal that it prints."""
+        """A user's `array` in these numbers. A float is the decimal that it prints."""
         raise NotImplementedError
 
     def step(self, value: Any) -> Any:
@@ -94,7 +94,10 @@ class Doubles(Arithmetic):
         return array
 
     def read(self, array: np.ndarray) -> Any:
-        return array.astype(float, copy=False)
+        if array.dtype.kind not in "cO":
+            return array.astype(float, copy=False)
+        array = array.astype(complex, copy=False)
+        return array if array.imag.any() else array.real
 
     def inverse(self, matrices: Any) -> Any:
         try:
@@ -125,7 +128,7 @@ class Doubles(Arithmetic):
     def power(self, matrices: Any, exponent: Any) -> Any:
         """Of positive semi-definite matrices. `exponent` is a number of this type."""
         values, vectors = np.linalg.eigh(matrices)
-        return (vectors * nonnegative(values)[..., None, :] ** exponent) @ vectors.mT
+        return (vectors * nonnegative(values)[..., None, :] ** exponent) @ vectors.mT.conj()
 
 
 DOUBLES = Doubles()

@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from .matrices import Symmetric
+from .matrices import ComplexMatrix, Symmetric
 from .scalars import Dot
 
 
@@ -22,6 +22,10 @@ class ImplicitMatrix(Implicit, sp.MatrixSymbol):
 
 
 class ImplicitSymmetric(Implicit, Symmetric):
+    pass
+
+
+class ImplicitComplex(Implicit, ComplexMatrix):
     pass
 
 

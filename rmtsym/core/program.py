@@ -114,6 +114,8 @@ class Program:
             return self._product(expr, scope)
         if isinstance(expr, sp.Abs):
             return self._emit("operator", abs, self._compile(expr.args[0], scope))
+        if isinstance(expr, sp.conjugate):
+            return self._emit("operator", np.conj, self._compile(expr.args[0], scope))
         if isinstance(expr, sp.Heaviside):
             argument, tie = expr.args
             if tie == 0:

@@ -47,6 +47,9 @@ class Multiprecision(Arithmetic):
         return super().array(values)
 
     def read(self, array: np.ndarray) -> Any:
+        if array.dtype.kind == "c":
+            real, imaginary = self.read(array.real), self.read(array.imag)
+            return real + imaginary * 1j if array.imag.any() else real
         if array.dtype.kind != "f":
             return self.lift(array)
         return np.array([gmpy2.mpfr(repr(entry), self.bits) for entry in array.ravel().tolist()]).reshape(array.shape)
@@ -124,6 +127,9 @@ class Multiprecision(Arithmetic):
     def power(self, matrices: Any, exponent: Any) -> Any:
         if matrices.ndim > 2:
             return np.array([self.power(matrix, exponent) for matrix in matrices], dtype=object)
+        if is_complex(matrices):
+            root, size = self.power(realified(matrices), exponent), len(matrices)
+            return root[:size, :size] + root[size:, :size] * 1j
         values, vectors = self.eigh(matrices)
         return self.product(vectors * nonnegative(values) ** exponent, vectors.T)
 
@@ -152,7 +158,18 @@ def part(values: Any, name: str) -> Any:
     """The real or the imaginary part, which NumPy does not take of an array of objects."""
     if values.dtype != object:
         return getattr(values, name)
-    return np.array([getattr(value, name) for value in values], dtype=object)
+    return np.array([getattr(value, name) for value in values.flat], dtype=object).reshape(values.shape)
+
+
+def is_complex(array: np.ndarray) -> bool:
+    """Whether doubles or gmpy2 numbers are of a complex type."""
+    return any(isinstance(entry, gmpy2.mpc) for entry in array.flat) if array.dtype == object else array.dtype.kind == "c"
+
+
+def realified(matrix: Any) -> Any:
+    """A + i B as [[A, -B], [B, A]], which keeps sums, products and adjoints, and has each eigenvalue twice."""
+    real, imaginary = part(matrix, "real"), part(matrix, "imag")
+    return np.block([[real, -imaginary], [imaginary, real]])
 
 
 def as_rational(value: Any) -> sp.Rational:

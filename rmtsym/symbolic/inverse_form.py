@@ -12,6 +12,7 @@ import sympy as sp
 
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law
+from ..core.matrices import Hermitian
 from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose
@@ -153,7 +154,9 @@ class _Lowering:
         factors = []
         for part in word:
             base, power = part.base, part.power
-            if isinstance(base, Fixed) and base.symmetric:
+            if part.transposed:
+                raise _OtherForm
+            if isinstance(base, Fixed) and (base.symmetric or isinstance(base.node, Hermitian)):
                 self._note(base.node)
                 factors.append(_t ** sp.Rational(power))
             elif isinstance(base, Resolvent):

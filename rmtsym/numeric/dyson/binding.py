@@ -143,6 +143,11 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
 def _value(node: sp.MatrixExpr, given: Values) -> Any:
     if isinstance(node, Embedding):
         return node.array(given.size)
+    if isinstance(node, sp.Adjoint):
+        value = given[node.arg.T]
+        if isinstance(value, Blocks):
+            return Blocks(np.conj(value.blocks), value.counts)
+        return value if isinstance(value, Law) else np.conj(value)
     if isinstance(node, Ones):
         return Blocks([1], [given.size(node.rows)])
     return np.array(node.tolist(), dtype=object) if isinstance(node, sp.MatrixBase) else given[node]
@@ -164,12 +169,6 @@ def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
     if numbers is not DOUBLES and isinstance(value, float | complex):
         value = exact(value.real, str(symbol)) + sp.I * exact(value.imag, str(symbol))
     return numbers.convert(value)
-
-
-def _array(array: Any, name: object, numbers: Arithmetic) -> Any:
-    if np.iscomplexobj(array) or (array.dtype == object and any(sp.S(number).has(sp.I) for number in array.flat)):
-        raise InputError(f"{name} must be real")
-    return numbers.read(array)
 
 
 def _laid_out(
@@ -203,12 +202,12 @@ def _laid_out(
         elif len(repeated) == len(members):
             ends = {base: np.cumsum(np.array([*map(int, value.counts)], object)) for base, value in repeated.items()}
             cuts = np.unique(np.concatenate([[0], *ends.values()]))
-            weights[size] = _array(np.diff(cuts), size, numbers)
+            weights[size] = numbers.read(np.diff(cuts))
             choices = {base: np.searchsorted(ends[base], cuts[1:]) for base in repeated}
         else:
             continue
         for base, choice in choices.items():
-            entries = _array(repeated[base].blocks, base.node, numbers)[choice]
+            entries = numbers.read(repeated[base].blocks)[choice]
             is_square = base.rows == base.cols
             operands[base] = (
                 Operand(entries, True) if is_square else _vector(base, entries * numbers.sqrt(weights[size]))
@@ -227,8 +226,8 @@ def _written_out(base: Fixed, value: Any, numbers: Arithmetic) -> Operand:
     if isinstance(value, Law):
         raise InputError(f"{base.node} is a small matrix, so it needs an array and not a law")
     if not isinstance(value, Blocks):
-        return simplest(_array(value, base.node, numbers))
-    blocks = _array(value.blocks, base.node, numbers)
+        return simplest(numbers.read(value))
+    blocks = numbers.read(value.blocks)
     if value.size ** max(blocks.ndim - 1, 1) > MOST_ENTRIES:
         raise InputError(
             f"{base.node} is too large to write out; here only Blocks of single numbers may be of any size"

@@ -77,12 +77,15 @@ class StableBranch:
 
     def _descend(self, start: Any, known: Known, shift: sp.Symbol, direction: Any, real: Any) -> Any:
         """Bring one shift from far away to 0. In a `real` row, the argument of the inverse is real at 0."""
-        is_real = self._is_real(known)
+        is_real, has_real_matrices = self._is_real(known), not self._equations.setting.matrices.is_complex
 
         def attempt(rows: Any, size: Any, guess: Any) -> _Shifted:
             on_axis = (size == 0) & real[rows]
             state = {**chosen(known, rows), shift: narrowed(direction[rows] * size)}
-            root = self._equations.roots(narrowed(np.where(on_axis[:, None] & is_real, guess.real, guess)), state)
+            may_be_real = on_axis[:, None] & is_real
+            root = self._equations.roots(narrowed(np.where(may_be_real & has_real_matrices, guess.real, guess)), state)
+            # With complex matrices the root is real if they are Hermitian, and need not be otherwise.
+            root = narrowed(np.where(may_be_real & (abs(root.imag) <= 1e-13 * abs(root)), root.real, root))
             radius = self._radius(root, state)
             good = radius < np.where(on_axis, 1 - MARGIN, 1 + 1e-13)
             return _Shifted(size, np.where(good[:, None], root + 0j, np.nan), radius)

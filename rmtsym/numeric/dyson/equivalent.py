@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ...core.checks import check, check_real, is_random, nodes, variables
+from ...core.checks import check, is_random, nodes, variables
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
@@ -224,7 +224,7 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
     several = isinstance(expr, list | tuple)
     written = expr if isinstance(expr, list | tuple) else [expr]
     sources = [
-        without_floats(check(with_class(check_real(each, "deterministic equivalent"), given))) for each in written
+        without_floats(check(with_class(check(each), given))) for each in written
     ]
     if not sources:
         raise InputError("equivalent needs at least one scalar; got an empty list")

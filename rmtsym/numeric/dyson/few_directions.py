@@ -18,7 +18,6 @@ from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.program import Program
 from ...core.scalars import Dot, Tr
-from ...symbolic.algebra.words import transpose
 from ...symbolic.dyson.finite_rank import as_row_times_column
 from ...symbolic.dyson.letters import Trace
 from ...symbolic.dyson.system import System
@@ -92,7 +91,7 @@ class FewDirections:
         if not isinstance(meaning, Trace) or any(x.rows in self._system.algebra.finite for x in meaning.word):
             return 0.0
         trace = self._point.scalar(symbol)
-        norm = np.sqrt(abs(self._point.trace(meaning.word + transpose(meaning.word))))
+        norm = self._point.norm(meaning.word)
         return np.where(norm >= self._share * abs(trace), np.copysign(norm, np.real(trace)), 0.0)
 
     def _moved(self, formula: sp.Expr, steps: Mapping[sp.Symbol, Any]) -> Any:

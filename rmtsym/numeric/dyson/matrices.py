@@ -1,7 +1,7 @@
 """The fixed matrices of a system and their products, in the eigenbasis of the resolvents if they have one."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial, reduce
 from operator import matmul
 from typing import Any
 
@@ -11,6 +11,7 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...symbolic.algebra.words import Letter, Word
 from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Resolvent
+from ..precision import is_complex
 from .operands import Operand, simplest
 
 # After a rotation in doubles, entries this far below the largest are rounding errors.
@@ -28,6 +29,10 @@ class Matrices:
     ) -> None:
         self.weights, self._operands = weights, dict(operands)
         self._products: dict[Word, Operand] = {}
+        self.is_complex = any(is_complex(operand.array) for operand in operands.values())
+        # V* conj(V), for each dimension whose eigenbasis V is complex.
+        self._twists: dict[sp.Expr, Callable[[], Operand]] = {}
+        self._transposes: dict[Base, Operand] = {}
         if all(operand.numbers is DOUBLES for operand in operands.values()):
             self._rotate(inverted)
 
@@ -40,9 +45,18 @@ class Matrices:
             self._products[word] = simplest(result.array, ROUNDING) if rounded else result
         return self._products[word]
 
+    def transposed(self, operand: Operand, base: Base) -> Operand:
+        """Of a matrix with the shape of `base`. A unitary change of basis keeps adjoints, but not transposes."""
+        operand = operand.T
+        if base.cols in self._twists:
+            operand = self._twists[base.cols]() @ operand
+        return operand @ self._twists[base.rows]().H if base.rows in self._twists else operand
+
     def _letter(self, letter: Letter) -> Operand:
-        operand = self._operands[letter.base].power(letter.power)
-        return operand.T if letter.transposed else operand
+        base = letter.base
+        if letter.transposed and base not in self._transposes:
+            self._transposes[base] = self.transposed(self._operands[base], base)
+        return (self._transposes if letter.transposed else self._operands)[base].power(letter.power)
 
     def _rotate(self, resolvents: Sequence[Resolvent | Abbreviation]) -> None:
         """Where everything that is inverted commutes, change basis, so that each resolvent is a diagonal."""
@@ -54,20 +68,21 @@ class Matrices:
         bases = {size: basis for size, words in inverted.items() if (basis := self._eigenbasis(words)) is not None}
         for base, operand in self._operands.items():
             if base.rows in bases:
-                operand = bases[base.rows].T @ operand
+                operand = bases[base.rows].H @ operand
             if base.cols in bases:
                 operand = operand @ bases[base.cols]
             if operand is not self._operands[base]:
                 self._operands[base] = simplest(operand.array, ROUNDING)
         if bases:
-            self._products.clear()
+            self._products, self._transposes = {}, {}
+        self._twists = {size: cache(partial(_twist, basis)) for size, basis in bases.items() if is_complex(basis.array)}
 
     def _eigenbasis(self, words: Iterable[Word]) -> Operand | None:
         operands = [self.product(word) for word in words]
         if all(operand.diagonal for operand in operands):
             return None
         arrays = [array / (abs(array).max() or 1) for array in (operand.dense() for operand in operands)]
-        if any(not abs(array - array.T).max() <= ROUNDING for array in arrays):
+        if any(not abs(array - array.T.conj()).max() <= ROUNDING for array in arrays):
             return None
         probe = np.cos(np.arange(len(arrays[0])) ** 2)
         for array in arrays[1:]:
@@ -76,3 +91,7 @@ class Matrices:
                 return None
         # A generic combination of commuting matrices has their common eigenvectors.
         return Operand(np.linalg.eigh(sum(np.pi**-k * array for k, array in enumerate(arrays)))[1], False)
+
+
+def _twist(basis: Operand) -> Operand:
+    return basis.H @ basis.H.T

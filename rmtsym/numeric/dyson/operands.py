@@ -23,6 +23,10 @@ class Operand(NamedTuple):
     def T(self) -> "Operand":
         return self if self.diagonal else Operand(self.array.swapaxes(-1, -2), False)
 
+    @property
+    def H(self) -> "Operand":
+        return Operand(np.conj(self.T.array), self.diagonal)
+
     def __matmul__(self, other: "Operand") -> "Operand":
         a, b = self.array, other.array
         if self.diagonal:
@@ -41,7 +45,7 @@ class Operand(NamedTuple):
     def eigenvalues(self) -> Any:
         if self.diagonal:
             return self.array
-        symmetric = abs(self.array - self.T.array).max() <= 1e-12 * abs(self.array).max()
+        symmetric = abs(self.array - self.H.array).max() <= 1e-12 * abs(self.array).max()
         return (np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(self.array)
 
     def log_modulus(self, log: Any, weights: Any) -> Any:
@@ -106,5 +110,6 @@ def simplest(array: Any, tolerance: float = 0.0) -> Operand:
         bound = tolerance * sizes.max()
         np.fill_diagonal(sizes, 0)
         if sizes.max() <= bound:
-            return Operand(np.diagonal(array).copy(), True)
+            entries = np.diagonal(array).copy()
+            return Operand(entries.real if entries.dtype == complex and abs(entries.imag).max() <= bound else entries, True)
     return Operand(array, array.ndim == 1)

@@ -27,8 +27,12 @@ from ...symbolic.dyson.letters import (
     entry,
     is_entrywise,
 )
+from ..precision import is_complex, part
 from .matrices import Matrices
 from .operands import Operand, combination, trace_of_product
+
+# Where a number may be real, an imaginary part that starts beyond this share of the digits is rounding.
+REAL_DIGITS = 0.8
 
 
 @dataclass
@@ -78,7 +82,7 @@ class SystemPoint:
         if symbol not in self._scalars:
             meaning = self._setting.algebra.meanings[symbol]
             if isinstance(meaning, Trace):
-                value = self.trace(meaning.word)
+                value = self._real_if_close(self.trace(meaning.word), meaning.word)
             elif isinstance(meaning, LogModulus):
                 weights = self._setting.matrices.weights.get(meaning.size)
                 value = self.matrix(dict(meaning.terms)).log_modulus(self._setting.numbers.log, weights)
@@ -88,6 +92,16 @@ class SystemPoint:
                 value = np.conj(self.scalar(meaning.symbol)) if isinstance(meaning, Bar) else self([meaning])[0]
             self._scalars[symbol] = value
         return self._scalars[symbol]
+
+    def _real_if_close(self, trace: Any, word: Word) -> Any:
+        """At real scalars, a trace of complex matrices that is real but for rounding keeps the root real."""
+        if not (self._setting.matrices.is_complex and is_complex(trace := np.asarray(trace))):
+            return trace
+        real, imaginary = part(trace, "real"), part(trace, "imag")
+        kept = abs(imaginary) > self._setting.numbers.epsilon**REAL_DIGITS * abs(real)
+        for symbol in {symbol for letter in word for symbol in letter.base.symbols}:
+            kept = kept | (part(np.asarray(self.scalar(symbol)), "imag") != 0)
+        return (np.where(kept, trace, real) if np.any(kept) else real)[()]
 
     def matrix(self, poly: Poly) -> Operand:
         matrices = [self._product(_pieces(word)) if word else None for word in poly]
@@ -141,6 +155,11 @@ class SystemPoint:
         entries = operands[0].entries()
         return entries.sum(axis=-1) if weights is None else entries @ weights
 
+    def norm(self, word: Word) -> Any:
+        """That of Frobenius."""
+        operand, weights = self._product(_pieces(word)), self._setting.matrices.weights.get(word[0].rows)
+        return np.sqrt(abs(trace_of_product(operand, operand.H, weights)))
+
     def _product(self, pieces: tuple[Word, ...]) -> Operand:
         if pieces not in self._words:
             first = pieces[0]
@@ -157,13 +176,12 @@ class SystemPoint:
 
     def _letter(self, letter: Letter) -> Operand:
         operand = self._base(letter.base).power(letter.power)
-        return operand.T if letter.transposed else operand
+        return self._setting.matrices.transposed(operand, letter.base) if letter.transposed else operand
 
     def _base(self, base: Base) -> Operand:
         if base not in self._bases:
             if isinstance(base, Conjugate):
-                original = self._base(base.original)
-                self._bases[base] = original._replace(array=np.conj(original.array))
+                self._bases[base] = self._base(base.original).H
             else:
                 argument = self.matrix(base.argument)  # type: ignore[attr-defined]
                 self._bases[base] = argument.power(-1) if isinstance(base, Resolvent) else argument

@@ -10,8 +10,10 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
 from ...core.errors import NotComputable
+from ...core.fields import complex_parts
 from ...core.laws import Continuous
 from ...core.mean import Mean
+from ...core.reality import is_real
 from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort, confirmed
@@ -19,6 +21,7 @@ from ..grids import ParameterGrid
 from ..means import mean_value
 from ..precision import as_rational
 from .guard import Guard
+from .point import REAL_DIGITS
 from .problem import Problem
 
 _BATCH = 500_000  # matrix entries that are worked on at once
@@ -66,7 +69,7 @@ def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str,
     """The matrices are prepared once, which is most of the work if they are dense."""
     free = [symbol for symbol in given if isinstance(symbol, sp.Symbol) and symbol.name in columns]
     problem = Problem(limit, given, free, results=guard.formulas(given))
-    symbols = list(sp.Tuple(*limit.results).free_symbols)
+    symbols, may_be_real = list(sp.Tuple(*limit.results).free_symbols), _may_be_real(limit, given)
     size, found = 1 + _BATCH // max(np.size(getattr(value, "blocks", value)) for value in given.values()), []
     for start in range(0, len(columns[free[0].name]), size):
         points = [columns[symbol.name][start : start + size] + 0.0 for symbol in free]
@@ -77,7 +80,7 @@ def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str,
             table = point.table(symbols, len(x))
         for row in table:
             scalar = dict(zip(symbols, row, strict=True)).__getitem__
-            found.append([_plain(complex(_value(result, scalar, IN_DOUBLES))) for result in limit.results])
+            found.append([_plain(complex(_value(result, scalar, IN_DOUBLES, may_be_real))) for result in limit.results])
     return found
 
 
@@ -98,7 +101,7 @@ def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digi
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort, results=formulas)
         point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
-            return [_value(result, point.scalar, effort) for result in limit.results]
+            return [_value(result, point.scalar, effort, _may_be_real(limit, rough.given)) for result in limit.results]
 
     return settled(compute, digits, rough)
 
@@ -124,11 +127,30 @@ def settled(compute: Callable[[Effort], Sequence[Any]], digits: int | None, roug
     return [_plain(value) for value in last]
 
 
-def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort) -> Any:
+def _may_be_real(limit: Limit, given: Values) -> bool:
+    """Whether complex matrices may leave an imaginary part that is only rounding."""
+    scalars = (np.array(value, dtype=complex) for symbol, value in given.items() if isinstance(symbol, sp.Symbol))
+    has_complex = bool(complex_parts(sp.Tuple(*limit.sources)))
+    return has_complex and (any(map(is_real, limit.sources)) or not any(value.imag.any() for value in scalars))
+
+
+def _without_rounding(expr: sp.Basic, numbers: Mapping[sp.Symbol, sp.Expr], digits: int) -> sp.Basic:
+    """`expr` at `numbers`, with each part that is real but for rounding made so, as a step or a root needs."""
+    if expr.is_Atom:
+        value = numbers.get(expr, expr)
+    else:
+        value = expr.func(*(_without_rounding(arg, numbers, digits) for arg in expr.args))
+    if not (isinstance(value, sp.Expr) and value.is_number and value.has(sp.I) and value.is_finite):
+        return value
+    real, imaginary = value.evalf(digits + 5).as_real_imag()
+    return real if abs(imaginary) * 10 ** int(REAL_DIGITS * digits) <= abs(real) else real + sp.I * imaginary
+
+
+def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
     numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
-    value = result.xreplace(numbers)
+    value = _without_rounding(result, numbers, effort.numbers.digits) if may_be_real else result.xreplace(numbers)
     closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
     means = {mean: _to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
     value = value.xreplace(means).evalf(digits)

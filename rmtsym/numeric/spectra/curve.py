@@ -67,6 +67,7 @@ class DysonCurve:
     """`limit` is the equivalent of the Stieltjes transform at `z`. A `rough` curve in doubles seeds a precise one.
 
     `start` is one z, and x there on the right branch, in doubles. `typical` holds the usual sizes of the unknowns.
+    The last `volumes` pivots are those of Haar matrices.
     ``rebuilt(effort, rule)`` is the same curve in other numbers, or with another quadrature.
     """
 
@@ -85,7 +86,7 @@ class DysonCurve:
         stages = system.relevant(limit.results)[0]
         kept, core = stages[-1] if stages else ((), None)
         if core is None or not core.equations:
-            raise NotComputable("the expression has no Gaussian matrix paired with its transpose, so no real limit")
+            raise NotComputable("the expression has no random matrix paired with its adjoint, so no real limit")
         if len(core.equations) > _MOST_UNKNOWNS:
             raise NotComputable(
                 f"the Dyson equation has {len(core.equations)} unknowns, and a spectrum is solved for at most "
@@ -100,7 +101,7 @@ class DysonCurve:
         self._core, self._unknowns, rights = core, list(equations), list(equations.values())
         self._linear = Equations(system, self.problem.setting, equations, [z]).exprs
         self._transform = [limit.results[0], *(system.diff(limit.results[0], name) for name in [*equations, z])]
-        self.size = len(rights)
+        self.size, self.volumes = len(rights), len(core.volumes)
 
         self.start: tuple[Any, Any] = (
             rough.start if rough else (self._far[1], self.problem.compile(kept or rights)(*self._far) + 0j)
@@ -155,7 +156,7 @@ class DysonCurve:
 
     @cached_property
     def _pencil(self) -> Equations:
-        return Equations(self.problem.system, self.problem.setting, self._core.twin.equations)
+        return Equations(self.problem.system, self.problem.setting, self._core.twin.contracting)
 
     def pivots(self, x: Any, z: Any) -> np.ndarray:
         """At real points, the logarithm of each distinct eigenvalue of each pivot of the pencil, whatever its weight.

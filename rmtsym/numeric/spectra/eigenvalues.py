@@ -1,4 +1,4 @@
-"""The spectrum of a symmetric matrix that the user gives, as a measure."""
+"""The spectrum of a Hermitian matrix that the user gives, as a measure."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.errors import InputError
+from ...core.arithmetic import DOUBLES
 from ...core.laws import Atoms, Law
 from ...core.values import Blocks
 from ..digits import check_dense
 from ..eigen import diagonalise
-from ..precision import Multiprecision, as_rational
+from ..precision import Multiprecision, as_rational, is_complex, realified
 from .measure import Measure
 
 
@@ -23,8 +23,6 @@ def spectral_measure(value: Any) -> tuple[Measure, Callable[[int], Measure] | No
         return Measure.of(value), None
     value = np.array(value.tolist(), dtype=object) if isinstance(value, sp.MatrixBase) else value
     blocks, counts = (value.blocks, list(map(int, value.counts))) if isinstance(value, Blocks) else (value[None], [1])
-    if np.iscomplexobj(blocks):
-        raise InputError("a fixed matrix must be real")
     blocks, counts = blocks[np.array(counts) > 0], [count for count in counts if count]
     if blocks.ndim == 3:
         diagonals = np.diagonal(blocks, axis1=1, axis2=2)
@@ -34,13 +32,13 @@ def spectral_measure(value: Any) -> tuple[Measure, Callable[[int], Measure] | No
     masses: Counter[Any] = Counter()
     for block, count in zip(blocks.reshape(len(blocks), -1).tolist(), counts, strict=True):
         for entry in block:
-            masses[entry if isinstance(entry, float) else sp.S(entry)] += count
+            masses[entry.real if isinstance(entry, float | complex) else sp.S(entry)] += count
     return spectral_measure(Atoms(sorted(masses), [masses[entry] for entry in sorted(masses)], "eigenvalues"))
 
 
 def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Measure, Callable[[int], Measure]]:
     size = blocks.shape[1]
-    rough = np.linalg.eigvalsh(blocks.astype(float)).ravel()
+    rough = np.linalg.eigvalsh(DOUBLES.read(blocks)).ravel()
     rough[abs(rough) < 8 * size * np.finfo(float).eps * abs(rough).max()] = 0  # the null space, as rounding leaves it
     order = np.argsort(rough)
     masses = [counts[index // size] for index in order]
@@ -51,7 +49,8 @@ def _dense(blocks: np.ndarray, counts: list[int]) -> tuple[Measure, Callable[[in
         numbers = Multiprecision(digits)
         with numbers.active():
             matrices = numbers.read(blocks)
-            values = np.concatenate([np.sort(diagonalise(m, 0 * m[0])[0]) for m in matrices])
+            matrices, step = (map(realified, matrices), 2) if is_complex(matrices) else (matrices, 1)
+            values = np.concatenate([np.sort(diagonalise(m, 0 * m[0])[0])[::step] for m in matrices])
         fractions = [as_rational(value) for value in values * (rough != 0).astype(object)]
         return Measure.of(Atoms([fractions[index] for index in order], masses, "eigenvalues"))
 

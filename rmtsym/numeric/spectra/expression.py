@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.checks import check_real, is_random, nodes
+from ...core.checks import check, is_random, nodes
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
@@ -25,6 +25,7 @@ from ...symbolic.dyson.sizes import finite_sizes
 from ...symbolic.dyson.structure import Structure
 from ...symbolic.dyson.system import System
 from ...symbolic.dyson.thin import bulk
+from ...symbolic.dyson.universality import check_coefficients
 from ...symbolic.inverse_form import InverseForm, inverse_form
 from ..evaluate import check_laws
 from .eigenvalues import spectral_measure
@@ -39,6 +40,7 @@ class Transform(Limit):
 
     def __init__(self, matrix: sp.MatrixExpr, z: sp.Symbol) -> None:
         system, resolvent = System(finite_sizes([matrix])), (matrix - z * sp.Identity(matrix.rows)).inv()
+        check_coefficients(matrix, system.algebra.finite)
         source = tr(resolvent) / matrix.rows
         super().__init__(system, [source], [system.scalar(source)])
         Concentration([matrix], system.algebra.finite).check_bulk(matrix)
@@ -207,7 +209,7 @@ def spectrum(matrix: object, values: Mapping[Any, Any] | None = None) -> MatrixS
 
     `values` are as for `evaluate`: sizes, scalars, and fixed matrices as arrays, diagonals, `Blocks` or spectral laws.
     """
-    expr = without_floats(check_real(matrix, "spectrum"))
+    expr = without_floats(check(matrix))
     if not expr.is_Matrix or expr.rows != expr.cols:
         raise InputError(f"spectrum needs a square matrix expression; got {shorten(expr)}")
     derivation = _derived(expr)

@@ -3,6 +3,7 @@
 The distribution function is the phase of the determinant of M - x, and so a weighted sum of the phases of the pivots of
 the pencil. Across a part of the spectrum some pivot therefore changes sign, whatever the mass of that part. Within a
 gap one can do so too, but only where another has a pole, since their product is the determinant of a bounded inverse.
+The weights of a Haar matrix have poles in the gaps, at which its volume and the pivots that hold them change sign.
 """
 
 from collections.abc import Sequence
@@ -64,7 +65,7 @@ def hidden(tracker: Tracker, stretches: Sequence[Stretch]) -> list[np.ndarray]:
             if not parts and not _is_flat(pivots[:, stretch.changed]):
                 # The pivot turns through complex values, so these points lie in a piece that m is too coarse to show.
                 raise too_light((lower + upper) / 2)
-            narrower += [part for part in parts if not _is_flat(pivots[:, part.changed])]
+            narrower += [part for part in parts if not _is_explained(pivots, part.changed, certificate.curve.volumes)]
         stretches = narrower
     return found
 
@@ -74,6 +75,19 @@ def too_light(place: float) -> NotComputable:
         f"a part of the spectrum near {place:.9g} is too light or too narrow to be resolved; give the rare eigenvalues "
         "of the fixed matrices more weight, or leave them out"
     )
+
+
+def _is_explained(pivots: np.ndarray, changed: np.ndarray, volumes: int) -> bool:
+    """Whether the pivots that have `changed` sign leave no eigenvalue. The last few columns are `volumes`.
+
+    A volume is never 0 in a gap, so it changes sign at a pole. A pivot that follows a power of it has no zero of its own.
+    """
+    moduli = (pivots - pivots[0]).real
+    for k in range(len(changed) - volumes, len(changed)):
+        if changed[k] and abs(pole := moduli[:, k]).max() > 1:
+            powers = np.round(pole @ moduli / (pole @ pole))
+            changed = changed & ~((powers != 0) & (abs(moduli - np.outer(pole, powers)).max(axis=0) < _FLAT))
+    return _is_flat(pivots[:, changed])
 
 
 def _is_flat(pivots: np.ndarray) -> bool:

@@ -142,7 +142,7 @@ class Outliers:
         if sum(winding(self._at, loop) for loop in loops) != count:
             raise NotComputable(
                 "this matrix has outliers that are not real, or not apart, and spikes finds the real ones only; "
-                "for the singular values of M, pass M * M.T"
+                "for the singular values of M, pass M * M.adjoint()"
             )
 
     def threshold(self, effort: Effort) -> Any:
@@ -271,7 +271,7 @@ def _is_long(leaf: Any, value: Any) -> bool:
     if not isinstance(leaf, sp.MatrixSymbol) or leaf.cols != 1:
         return False
     entries, counts = (value.blocks, value.counts) if isinstance(value, Blocks) else (value, np.ones(len(value)))
-    squares = (entries.astype(float).reshape(len(entries), -1) ** 2).mean(axis=1)
+    squares = (abs(DOUBLES.read(entries)).reshape(len(entries), -1) ** 2).mean(axis=1)
     return bool(sum(counts) >= _LEAST_LONG and np.average(squares, weights=np.array(counts, float)) > 1 / 4)
 
 

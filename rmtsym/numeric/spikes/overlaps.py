@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import InputError, NotComputable
+from ...core.fields import is_complex
 from ...core.values import resolve
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation
@@ -126,7 +127,7 @@ class Overlap:
         perturbation, choices = self._perturbation, choices or {}
         limit = Limit(perturbation.system, [perturbation.matrix, self._vector, *choices], [])
         axis = Axis(limit, perturbation, {**self._values, **choices}, [form])
-        is_real = not (perturbation.matrix.has(sp.I) or self._vector.has(sp.I))
+        is_real = not is_complex(sp.Tuple(perturbation.matrix, self._vector))
         rows, place = self._outliers.circle(root, axis, effort, upper_half=is_real)
         terms = (rows[:, -1] - place) ** order * axis.problem(effort).compile([form])(rows[:, :-1], rows[:, -1])[:, 0]
         mean = terms.sum() / len(terms)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from ...core.checks import check, check_real, nodes
+from ...core.checks import check, nodes
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.matrices import as_expression, as_matrix, same_size
@@ -206,10 +206,7 @@ class Spikes(Limit):
 
     def _overlap(self, vector: object, index: int, name: str, other: sp.MatrixExpr | None = None) -> SpikeQuantity:
         """With `other`, a matrix with the same spikes, the eigenvectors are those of that one."""
-        direction, left = (
-            without_floats(check_real(as_matrix(vector, "the argument of an overlap"), "overlap")),
-            name == "left",
-        )
+        direction, left = without_floats(check(as_matrix(vector, "the argument of an overlap"))), name == "left"
         spikes = self if other is None else Spikes(other)
         if not same_size(direction.rows, spikes.matrix.rows) or direction.cols != 1:
             raise InputError(
@@ -268,10 +265,11 @@ class Spikes(Limit):
 
     def _with_symbol(self, strength: sp.Expr) -> tuple["Spikes", sp.Symbol]:
         """These spikes, with the strength as a symbol of the matrix."""
-        if isinstance(strength, Dot) and strength.left == strength.right and strength.left in nodes(self.matrix):
-            level = sp.Symbol(f"ell_{strength.left}", positive=True)
-            scaled = sp.MatMul(sp.sqrt(level / strength), strength.left)
-            return Spikes(self.matrix.xreplace({strength.left: scaled}).doit()), level
+        if isinstance(strength, Dot) and strength.is_square_norm and strength.right in nodes(self.matrix):
+            level, vector = sp.Symbol(f"ell_{strength.right}", positive=True), strength.right
+            sides = [vector, strength.left, *(node for node in self.matrix.atoms(sp.Adjoint) if node.arg == vector)]
+            scaled = {side: sp.MatMul(sp.sqrt(level / strength), side) for side in sides}
+            return Spikes(self.matrix.xreplace(scaled).doit()), level
         bulk = self.system.needs(self.perturbation.equations.values())
         if not strength.is_Symbol or strength not in self.system.needs(self.results) or strength in bulk:
             raise InputError(
@@ -283,7 +281,7 @@ class Spikes(Limit):
 
 def spikes(matrix: object) -> Spikes:
     """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
-    return Spikes(without_floats(check_real(as_matrix(matrix, "the argument of spikes"), "spike")))
+    return Spikes(without_floats(check(as_matrix(matrix, "the argument of spikes"))))
 
 
 def _side(index: int) -> int:

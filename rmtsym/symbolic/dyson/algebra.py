@@ -9,8 +9,9 @@ from typing import Any
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.fields import conjugate
 from ...core.laws import Law
-from ...core.matrices import Ones, is_symmetric
+from ...core.matrices import Hermitian, Ones, is_symmetric
 from ..algebra.words import Letter, Word, least_turn, letter, ordered, raised, transpose, wrapped
 from .letters import (
     ONE,
@@ -33,6 +34,7 @@ from .letters import (
     is_entrywise,
     key,
     scale,
+    twists,
 )
 from .tidy import size as leaves
 
@@ -80,8 +82,8 @@ class Algebra:
     def fixed(self, node: sp.MatrixExpr) -> Poly:
         symmetric = is_symmetric(node)
         rows, cols = map(sp.expand, node.shape)
-        base = self._base(Fixed, node, rows, cols, symmetric, node if symmetric else None, node)
-        return self._monomial((letter(base),))
+        family = node if symmetric or isinstance(node, Hermitian) else None
+        return self._monomial((letter(self._base(Fixed, node, rows, cols, symmetric, family, node)),))
 
     def entrywise(self, value: sp.Expr, size: sp.Expr) -> Poly:
         self.spend(leaves(value))
@@ -107,7 +109,7 @@ class Algebra:
         (word, coefficient), *rest = poly.items()
         if len(word) == 1 and not rest and word[0].power == 1:
             return {raised(word[0], exponent): coefficient ** sp.Rational(exponent)}
-        return {(letter(self._function(Radicand, poly), exponent),): sp.S.One}
+        return self._upright(Radicand, poly, exponent)
 
     def inverse(self, poly: Poly) -> Poly:
         if not poly:
@@ -117,9 +119,7 @@ class Algebra:
         (word, coefficient), *rest = poly.items()
         if not rest and all(x.rows == x.cols and not isinstance(x.base, Abbreviation) for x in word):
             return scale(1 / coefficient, self.multiply(*(self._merged(raised(x, -1)) for x in word[::-1])))
-        if mirror := self._bases.get((Resolvent, key(self.transpose(poly)))):
-            return {(letter(mirror).T,): sp.S.One}
-        return {(letter(self._function(Resolvent, poly)),): sp.S.One}
+        return self._upright(Resolvent, poly)
 
     def trace(self, poly: Poly, size: sp.Expr) -> sp.Expr:
         return sp.Add(*(coefficient * self._trace(word, size) for word, coefficient in poly.items()))
@@ -156,9 +156,9 @@ class Algebra:
         return {(letter(self._function(Abbreviation, poly)),): sp.S.One}
 
     def adjoint(self, poly: Poly) -> Poly:
-        """The conjugate transpose. Fixed matrices are real."""
+        """The conjugate transpose."""
         terms = [
-            scale(self._conjugate(coefficient), self.multiply(ONE, *map(self._conjugate_letter, transpose(word))))
+            scale(self.conjugate(coefficient), self.multiply(ONE, *map(self._conjugate_letter, transpose(word))))
             for word, coefficient in poly.items()
         ]
         return add(*terms)
@@ -168,14 +168,21 @@ class Algebra:
             self._bases[kind, identity] = kind(len(self._bases), *fields)
         return self._bases[kind, identity]
 
+    def _upright(self, kind: type[Base], poly: Poly, exponent: Fraction | int = 1) -> Poly:
+        """A function of `poly`, as the transpose of that of its transpose if this is known or has fewer twists."""
+        mirror = self.transpose(poly)
+        flipped = (kind, key(mirror)) in self._bases or twists(*mirror) < twists(*poly)
+        return {(letter(self._function(kind, mirror if flipped else poly), exponent, flipped),): sp.S.One}
+
     def _function(self, kind: type[Base], poly: Poly) -> Base:
         """A function of a polynomial. It commutes with the letters of that polynomial if they all commute."""
         letters = [part for word in poly for part in word]
         longest = max(poly, key=len)
-        symmetric = kind is Radicand or poly == self.transpose(poly)
-        families = {part.base.family for part in letters}
+        is_real = not any(part.base.is_complex for part in letters) and not any(c.has(sp.I) for c in poly.values())
+        symmetric = (kind is Radicand and is_real) or poly == self.transpose(poly)
+        families = {None if part.transposed else part.base.family for part in letters}
         family = families.pop() if len(families) == 1 else None
-        if family is None and symmetric:
+        if family is None and (symmetric or kind is Radicand):
             family = (kind, key(poly))
         return self._base(kind, key(poly), longest[0].rows, longest[-1].cols, symmetric, family, poly)
 
@@ -264,9 +271,9 @@ class Algebra:
         return self.symbol(Trace(least_turn(word, ordered(transpose(word)), self._rank)))
 
     def _rank(self, word: Word) -> tuple[Any, ...]:
-        """A finite dimension first, then the fewest transposes, then fixed matrices before resolvents."""
+        """A finite dimension first, then the fewest twists and transposes, then fixed matrices before resolvents."""
         letters = [(not isinstance(x.base, Fixed), x.transposed, x.base.index, x.power) for x in word]
-        return word[0].rows not in self.finite, sum(x.transposed for x in word), letters
+        return word[0].rows not in self.finite, twists(word), sum(x.transposed for x in word), letters
 
     def average(self, integrand: sp.Expr) -> sp.Expr:
         self.spend(leaves(integrand))
@@ -277,19 +284,24 @@ class Algebra:
             terms.append(constant * self.symbol(Average(varying, variables)) if variables else term)
         return sp.Add(*terms)
 
-    def _conjugate(self, expr: sp.Expr) -> sp.Expr:
+    def conjugate(self, expr: sp.Expr) -> sp.Expr:
         bars = {symbol: self.symbol(Bar(symbol)) for symbol in expr.free_symbols if not symbol.is_real}
         return expr.xreplace({sp.I: -sp.I, **bars})
 
     def _conjugate_letter(self, part: Letter) -> Poly:
         base = part.base
         if isinstance(base, Entrywise):
-            return self.entrywise(self._conjugate(base.entry), base.rows)
+            return self.entrywise(self.conjugate(base.entry), base.rows)
         if isinstance(base, Resolvent | Abbreviation):
             # Functions of one fixed matrix commute with their conjugates. Those of A + z B do not.
             family = (Conjugate, base.family) if isinstance(base.family, tuple) else base.family
-            base = self._base(Conjugate, base, base.rows, base.cols, base.symmetric, family, base)
-        return {(letter(base, part.power, part.transposed),): sp.S.One}
+            base = self._base(Conjugate, base, base.cols, base.rows, base.symmetric, family, base)
+        elif isinstance(base, Fixed) and not isinstance(base.node, Hermitian):
+            if base.is_complex:
+                node = conjugate(base.node)
+                base = self._base(Fixed, node, base.rows, base.cols, base.symmetric, node if base.symmetric else None, node)
+            return {(letter(base, part.power, part.transposed),): sp.S.One}
+        return {(letter(base, part.power, not part.transposed),): sp.S.One}
 
 
 def _next_block(pair: Word) -> sp.MatrixExpr | None:

@@ -90,7 +90,8 @@ class Analysis:
             # The p independent entries of a diagonal leave a fluctuation of order sqrt(p).
             own = norm.bulk.value + rows - 1
             spread = max(own + norm.diagonal / 2, norm.whole.value - 1 / 2)
-            found = largest([found, Estimate(NEVER, max(own, norm.whole.value - 1), spread)])
+            tails = self._scale.tails.shifted(found.value)
+            found = largest([found, Estimate(NEVER, max(own, norm.whole.value - 1), spread), tails])
         return self._settled(expr, norm, found)
 
     def _form(self, expr: sp.Expr, matrix: sp.MatrixExpr) -> Estimate:
@@ -98,7 +99,8 @@ class Analysis:
         norm = self.matrix(matrix)
         if norm.whole.value == NEVER and frozenset() not in norm.parities:
             self._centred.add(expr)
-            return norm.whole._replace(error=NEVER).shifted(self._scale.readings.get(expr, 0.0))
+            error = norm.whole.gap if self._scale.is_skewed else NEVER
+            return norm.whole._replace(error=error).shifted(self._scale.readings.get(expr, 0.0))
         if self._drop and norm.whole.value == NEVER and self._system.limits.get(expr, 0) != 0:
             self._centred.add(expr)
         return norm.whole
@@ -107,7 +109,8 @@ class Analysis:
         """The entries of U' M V, where no dimension in between is small."""
         found, bound = norm.whole, norm.whole.value
         if norm.gaussian or norm.diagonal:
-            found = largest([found, Estimate(NEVER, bound - 1, bound - 1 / 2)])
+            error = bound - (1 / 2 if self._scale.is_skewed else 1)
+            found = largest([found, Estimate(NEVER, error, bound - 1 / 2), self._scale.tails.shifted(bound)])
         if frozenset() not in norm.parities:
             return Estimate(NEVER, NEVER, found.gap + norm.slack)
         if matrix.shape == (1, 1):
@@ -119,7 +122,7 @@ class Analysis:
         bound = norm.whole if self._norms.is_small(expr.arg.rows) else norm.bulk
         if bound.value == NEVER or not (bound.concentrates and norm.whole.concentrates):
             raise NotComputable(f"{expr} has no deterministic equivalent: its matrix is singular, or stays random")
-        own = Estimate(NEVER, 0.0, norm.diagonal / 2)
+        own = largest([Estimate(NEVER, 0.0, norm.diagonal / 2), self._scale.tails.shifted(rows)])
         if not (norm.gaussian or norm.diagonal):
             own = Estimate(NEVER, 0.0 if has_hidden_rank(expr, self._system.algebra.finite) else NEVER)
         return largest([bound.shifted(rows - bound.value), own])

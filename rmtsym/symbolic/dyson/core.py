@@ -1,7 +1,8 @@
 """The Dyson equation of one outermost inverse: the nonlinear part of a system.
 
-To leading order only nested Wick pairings survive. So each pair of edges, Z from a to b and Z' from c to d, is replaced
+To leading order only nested Wick pairings survive. So each pair of edges, Z from a to b and Z* from c to d, is replaced
 by one fixed edge from a to d, weighted by the trace of the block G[b, c] of the inverse of the pencil.
+The law of the entries plays no part. The edges of a Haar matrix have other weights, which `haar` derives.
 """
 
 from collections import defaultdict
@@ -13,16 +14,20 @@ from typing import NamedTuple
 import sympy as sp
 
 from ..algebra.words import Word
-from . import blocks
+from . import blocks, haar
 from .algebra import Algebra
 from .blocks import Blocks
 from .letters import ONE, Poly, key, scale
-from .pencil import Noise, Pencil
+from .noise import Noise, Side
+from .pencil import Pencil
 from .tidy import by_sizes
 
 
 class Pair(NamedTuple):
-    """Two paired edges. They become the edge `ends`, worth ``weight * tr(G[gap] * inner) * outer``."""
+    """Two paired edges. They become the edge `ends`, worth ``weight * tr(G[gap] * inner) * outer``.
+
+    Those of a Haar matrix have their `numbers` among the noise edges, and an unknown in place of that trace.
+    """
 
     ends: tuple[int, int]
     gap: tuple[int, int]
@@ -30,10 +35,11 @@ class Pair(NamedTuple):
     outer: Poly
     inner: Poly
     size: sp.Expr
+    numbers: tuple[int, int] | None = None
 
 
 class Unknown(NamedTuple):
-    """`symbol` stands for ``weight * tr(G[gap] * inner)``."""
+    """`symbol` stands for ``weight * tr(G[gap] * inner)``, or for the weight by which a Haar matrix pairs in its place."""
 
     symbol: sp.Symbol
     weight: sp.Expr
@@ -41,9 +47,9 @@ class Unknown(NamedTuple):
 
 
 def pair_up(algebra: Algebra, candidates: Iterable[tuple[Noise, Noise]]) -> Iterator[Pair]:
-    """The pairing rule of real Gaussian entries, to leading order: a matrix pairs with its transpose."""
+    """The pairing rule to leading order: a matrix pairs with its adjoint."""
     for first, second in candidates:
-        if first.name == second.name and first.transposed != second.transposed:
+        if first.side.adjoint == second.side:
             outer, inner = algebra.multiply(first.left, second.right), algebra.multiply(second.left, first.right)
             ends, gap = (first.source, second.target), (first.target, second.source)
             yield Pair(ends, gap, first.weight * second.weight, outer, inner, first.shape[1])
@@ -92,6 +98,16 @@ def self_energy(pairs: list[Pair]) -> tuple[list[Unknown], Blocks]:
     return unknowns, blocks.total(*edges)
 
 
+class Transposed(NamedTuple):
+    """The weights of the transpose of the pencil of `core`, where the edge k is that with the number ``places[k]``."""
+
+    core: "Core"
+    places: dict[int, int]
+
+    def trace(self, first: int, second: int) -> sp.Expr:
+        return self.core.trace(self.places[second], self.places[first])
+
+
 class Core:
     """The Dyson equation of `pencil`. If `shifted`, a multiple of the identity is added inside each inverse."""
 
@@ -102,14 +118,23 @@ class Core:
         self.shifts = {node: sp.Dummy("w") for node in pencil.inverses if shifted and node in self.large}
 
         # A term of finite rank changes no normalised trace, so the unknowns do not see it.
-        pairs = in_bulk(algebra, pair_up(algebra, product(pencil.noise, pencil.noise)), sizes)
+        independent = [edge for edge in pencil.noise if edge.side.order is None]
+        pairs = in_bulk(algebra, pair_up(algebra, product(independent, repeat=2)), sizes) + self._haar_pairs()
 
-        def bulk_edges(alive: list[Pair]) -> Blocks:
-            return self._bulk(pencil.fixed) | {
-                ends: poly for pair in alive for ends, poly in self._bulk({pair.ends: pair.outer}).items()
-            }
+        def bulk_edges(alive: list[Pair]) -> list[tuple[int, int]]:
+            added = (pair.ends for pair in alive if pair.numbers or self._bulk({pair.ends: pair.outer}))
+            return [*self._bulk(pencil.fixed), *added]
 
-        self.unknowns, self.self_energy = self_energy(surviving(pairs, bulk_edges, len(sizes)))
+        alive = surviving(pairs, bulk_edges, len(sizes))
+        self.unknowns, self.wick_energy = self_energy([pair for pair in alive if not pair.numbers])
+        rotations = {
+            pair.numbers: Unknown(sp.Dummy("x"), 1 / pencil.noise[pair.numbers[0]].side.order, pair)
+            for pair in alive
+            if pair.numbers
+        }
+        edges = ({pair.ends: scale(pair.weight * symbol, pair.outer)} for symbol, _, pair in rotations.values())
+        self.unknowns += rotations.values()
+        self.self_energy = blocks.total(self.wick_energy, *edges)
         diagonal = {(node, node): ONE for node in range(len(sizes)) if node not in pencil.inverses}
         diagonal |= {(node, node): {(): shift} for node, shift in self.shifts.items()}
         self.matrix = blocks.total(diagonal, blocks.negative(pencil.fixed), blocks.negative(self.self_energy))
@@ -117,16 +142,51 @@ class Core:
         self.bulk, self.pivots = elimination.inverse(self._bulk(self.matrix), self.large), elimination.pivots
         self.pivot_sizes = dict[object, sp.Expr](enumerate(sizes)) | elimination.sizes
         self.noise = [edge for edge in pencil.noise if not algebra.finite.intersection(edge.shape)]
-        self.equations = {
+        traces = {
             symbol: weight * algebra.trace(algebra.multiply(self.bulk.get(pair.gap, {}), pair.inner), pair.size)
             for symbol, weight, pair in self.unknowns
         }
+        self._weights = {numbers: unknown.symbol for numbers, unknown in rotations.items()}
+        self._traces = {numbers: traces[symbol] for numbers, symbol in self._weights.items()}
+        self.equations = traces | self._by_symbol(haar.right_sides(self._weights, self._traces))
+        self.volumes = self._volumes()
+        self.pivots |= {side: {(): volume} for side, volume in self.volumes.items()}
+        self.pivot_sizes |= {side: -side.order for side in self.volumes}
+
+    def _haar_pairs(self) -> list[Pair]:
+        """A pair counts even if its own trace vanishes, since longer cumulants pass through it."""
+        algebra, sizes, found = self.algebra, self.pencil.sizes, []
+        for (i, e), (j, f) in product(enumerate(self.pencil.noise), repeat=2):
+            sides = (e.right, sizes[e.target]), (f.left, sizes[f.source])
+            if e.side.order is not None and all(algebra.split(*side)[0] for side in sides):
+                for pair in pair_up(algebra, [(e, f)]):
+                    found.append(pair._replace(inner=algebra.split(pair.inner)[0], numbers=(i, j)))
+        return found
+
+    def _volumes(self) -> dict[Side, sp.Expr]:
+        """For each Haar matrix, a factor that the determinant of the pencil has beside its pivots."""
+        edges = defaultdict[Side, list[int]](list)
+        for k, edge in enumerate(self.pencil.noise):
+            if edge.side.order is not None and not edge.transposed:
+                edges[edge.side].append(k)
+        return {side: found for side, own in edges.items() if (found := haar.volume(self._weights, own)) != 1}
+
+    def _by_symbol(self, rights: haar.Weights[int]) -> dict[sp.Symbol, sp.Expr]:
+        return {self._weights[numbers]: right for numbers, right in rights.items()}
+
+    @cached_property
+    def contracting(self) -> dict[sp.Symbol, sp.Expr]:
+        """The equations in a form whose Jacobian the stability matrix bounds."""
+        return self.equations | self._by_symbol(haar.contracting(self._weights, self._traces))
 
     def trace(self, first: int, second: int) -> sp.Expr:
-        """The trace by which the noise edges with these numbers are paired, in the unknowns if it is one of them."""
+        """The weight by which the noise edges with these numbers are paired, in the unknowns if it is one of them."""
         algebra, edges = self.algebra, (self.pencil.noise[first], self.pencil.noise[second])
+        if edges[0].side.order is not None:
+            return self._weights.get((first, second), sp.S.Zero)
         for pair in in_bulk(algebra, pair_up(algebra, [edges]), self.pencil.sizes):
-            same = [u for u in self.unknowns if (u.pair.gap, u.pair.inner) == (pair.gap, pair.inner)]
+            wick = (u for u in self.unknowns if not u.pair.numbers)
+            same = [u for u in wick if (u.pair.gap, u.pair.inner) == (pair.gap, pair.inner)]
             for symbol, weight, _ in sorted(same, key=lambda u: len(sp.denom(pair.weight / u.weight).free_symbols)):
                 return symbol / weight
             return algebra.trace(algebra.multiply(self.bulk.get(pair.gap, {}), pair.inner), pair.size)
@@ -178,8 +238,10 @@ class Core:
 
         That moment is positive, so the inverse is bounded, with the limit G, just when the spectral radius is below 1.
         """
-        algebra, noise = self.algebra, self.noise
-        couples = [(e, f) for e, f in product(noise, repeat=2) if (e.name, e.transposed) == (f.name, f.transposed)]
+        algebra, noise = self.algebra, self.pencil.noise
+        large = [k for k, edge in enumerate(noise) if edge in self.noise]
+        numbers = [(i, j) for i, j in product(large, repeat=2) if noise[i].side == noise[j].side]
+        couples = [(noise[i], noise[j]) for i, j in numbers]
         adjoint = {place: algebra.adjoint(poly) for place, poly in self.bulk.items()}
 
         def gram(first: Poly, second: Poly) -> Poly:
@@ -187,7 +249,7 @@ class Core:
 
         rights = [gram(algebra.adjoint(f.right), e.right) for e, f in couples]
         lefts = [gram(scale(g.weight, g.left), algebra.adjoint(scale(h.weight, h.left))) for g, h in couples]
-        return [
+        rows = [
             [
                 algebra.trace(
                     algebra.multiply(
@@ -198,6 +260,23 @@ class Core:
                 for (g, h), left in zip(couples, lefts, strict=True)
             ]
             for (e, f), right in zip(couples, rights, strict=True)
+        ]
+        inputs = dict(zip(numbers, rows, strict=True))
+        return [row if noise[i].side.order is None else self._rotated(i, j, inputs) for (i, j), row in inputs.items()]
+
+    def _rotated(self, first: int, second: int, inputs: dict[tuple[int, int], list[sp.Expr]]) -> list[sp.Expr]:
+        """The row of D -> M V M*/N - Y D Y* for two Haar edges. `inputs` has the rows of D -> V."""
+        bar, order = self.algebra.conjugate, self.pencil.noise[first].side.order
+        damped = haar.damping(self._weights, [first, second])
+        shares = {
+            (g, h): self.algebra.symbol(damped[first, g] * bar(damped[second, h]) / order)
+            for g, h in inputs
+            if (first, g) in damped and (second, h) in damped
+        }
+        return [
+            sp.Add(*(share * inputs[couple][k] for couple, share in shares.items()))
+            - self._weights.get((first, g), 0) * bar(self._weights.get((second, h), sp.S.Zero))
+            for k, (g, h) in enumerate(inputs)
         ]
 
     def _bulk(self, matrix: Blocks) -> Blocks:

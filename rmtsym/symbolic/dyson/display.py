@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...core.implicit import Entry
 from ...core.mean import Mean
-from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of
+from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of, transposed_factor
 from ..algebra.words import Letter, Word, join, transpose
 from .compact import compact, length, scaled
 from .formulas import Formulas, placeholder, shortened
@@ -160,7 +160,8 @@ class Display:
         base = letter.base
         if base not in self._shown:
             self._shown[base] = self._base(base)
-        matrix = sp.Transpose(self._shown[base]) if letter.transposed else self._shown[base]
+        transposed = transposed_factor if base.is_complex else sp.Transpose
+        matrix = transposed(self._shown[base]) if letter.transposed else self._shown[base]
         return power(matrix, sp.Rational(letter.power))
 
     def _base(self, base: Base) -> sp.MatrixExpr:

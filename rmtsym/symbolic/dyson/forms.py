@@ -6,21 +6,24 @@ equation. The two halves of a form stay apart, and so a squared error remains a 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import accumulate, takewhile
 
 import sympy as sp
 
 from ...core.checks import is_random
 from ...core.ensembles import Gram, ensemble_of
+from ...core.reality import is_real
 from ...core.scalars import product
 from ..algebra.words import Letter, Word, join, transpose
+from . import haar
 from .finite_rank import flattened, transposed
 from .identities import Identities
 from .letters import Entrywise, Fixed, Poly, add, embedding, key, last_name, shared_start, without_start
 from .network import Network, Operator
 from .pencil import Pencil, as_factors
 from .response import Response
-from .rows import Row, cancelled, content
+from .rows import Row, cancelled, content, summed, times
 from .stages import Stages
 from .tidy import lowest, size
 
@@ -69,11 +72,11 @@ class InnerProducts:
         self._means = self._response.means()
         self._symbols: dict[object, sp.Symbol] = {}
         self._ranks: dict[sp.Expr, tuple[int, int]] = {}
-        self._waiting: list[tuple[sp.Symbol, Row, Row]] = []
+        self._waiting: list[tuple[sp.Symbol, Callable[[], sp.Expr]]] = []
         value, rights = network.unit**2 * self._product(*network.outputs), {}
         while self._waiting:
-            symbol, left, right = self._waiting.pop(0)
-            rights[symbol] = self._of_means(left, right) + self._of_noise(left, right)
+            symbol, right = self._waiting.pop(0)
+            rights[symbol] = right()
         # Short equations are substituted first. Forms in one vector get one order, and so share them.
         order = sorted(rights, key=lambda symbol: (size(rights[symbol]), self._ranks.get(symbol, ())))
         self.value = value.xreplace(system.solve_linear({symbol: rights[symbol] for symbol in order}))
@@ -91,17 +94,39 @@ class InnerProducts:
                     gram[frozenset([x, y])], algebra.multiply(algebra.transpose(pair[0]), pair[1])
                 )
         identity = frozenset((place, key(cancelled(poly))) for place, poly in gram.items())
+        return a * b * self._unknown(identity, lambda: self._of_means(left, right) + self._of_noise(left, right))
+
+    def _unknown(self, identity: object, right: Callable[[], sp.Expr]) -> sp.Symbol:
         if identity not in self._symbols:
             self._symbols[identity] = sp.Dummy("x")
-            self._waiting.append((self._symbols[identity], left, right))
-        return a * b * self._symbols[identity]
+            self._waiting.append((self._symbols[identity], right))
+        return self._symbols[identity]
+
+    def _covariance(self, e: Operator, f: Operator) -> sp.Expr:
+        """Of one entry of the noise of each operator, without a conjugate."""
+        if e.side != f.side.conjugate:
+            return sp.S.Zero
+        if e.side.order is None:
+            return self._product(self._response.inputs[e], self._response.inputs[f])
+        return self._unknown(frozenset([e, f]), lambda: self._of_rotation(e, f))
+
+    def _of_rotation(self, e: Operator, f: Operator) -> sp.Expr:
+        """D = M V M'/N - Y D Y', for a Haar matrix."""
+        inputs, rows, earlier = self._response.inputs, [], []
+        for op in (e, f):
+            weights = self._response.weights(op)
+            damped = haar.damping(weights, [op]).items()
+            rows.append(summed(*(times(self._algebra, {(): m}, inputs[g]) for (_, g), m in damped)))
+            earlier.append({g: weight for (own, g), weight in weights.items() if own is op})
+        known = (a * b * self._covariance(g, h) for g, a in earlier[0].items() for h, b in earlier[1].items())
+        return self._product(*rows) / e.side.order - sp.Add(*known)
 
     def _of_means(self, left: Row, right: Row) -> sp.Expr:
         algebra, ((first, a, u), (second, b, v)) = self._algebra, map(self._mean, (left, right))
         middle = join(transpose(first), second)
         form = algebra.trace(cancelled(algebra.multiply(algebra.transpose(u), {middle: sp.S.One}, v)), self._columns)
         words = [*u, *v]
-        if form.is_Add and self._columns == 1 and all(words) and all(map(_is_plain, sum(words, middle))):
+        if form.is_Add and self._columns == 1 and all(words) and all(map(_is_plain, sum(words, middle))) and _reads_well(u):
             form = algebra.symbol(form)
             self._system.vectors.setdefault(form, (u, middle, v))
         return a * b * form
@@ -124,12 +149,12 @@ class InnerProducts:
         return head, factor, dict(zip(words, rest, strict=True))
 
     def _of_noise(self, left: Row, right: Row) -> sp.Expr:
-        algebra, response = self._algebra, self._response
+        algebra = self._algebra
         first, second = self._noises(left), self._noises(right)
         slopes = defaultdict[sp.Expr, Poly](dict)
         for e, a in first.items():
             for f, b in second.items():
-                if e.key == f.key and (variance := self._product(response.inputs[e], response.inputs[f])) != 0:
+                if (variance := self._covariance(e, f)) != 0:
                     gram = algebra.split(algebra.multiply(algebra.transpose(a), b))[0]
                     factor, symbol = variance.as_independent(*self._symbols.values(), as_Add=False)
                     rank = e.output.index, f.output.index
@@ -152,6 +177,13 @@ class InnerProducts:
 
 def _is_plain(part: Letter) -> bool:
     return not isinstance(part.base, Entrywise) and embedding(part) is None
+
+
+def _reads_well(vector: Poly) -> bool:
+    """Whether it can be shown as the first argument of `dot`, which would conjugate the unknowns in a complex one."""
+    head = shared_start(word[:-1] for word in vector)
+    is_sum = all(len(word) == 1 and is_real(c) for word, c in without_start(vector, head).items())
+    return is_sum or not any(part.base.is_complex for word in vector for part in word)
 
 
 def _normalised(row: Row) -> tuple[sp.Expr, Row]:

@@ -13,8 +13,9 @@ from itertools import chain, count
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.implicit import ImplicitMatrix, ImplicitScalar, ImplicitSymmetric
-from ...core.matrices import Symmetric
+from ...core.fields import complex_parts
+from ...core.implicit import ImplicitComplex, ImplicitMatrix, ImplicitScalar, ImplicitSymmetric
+from ...core.matrices import ComplexMatrix, Symmetric
 from ...core.mean import Mean
 from ...core.scalars import Dot, Tr
 from ...core.steps import equation
@@ -146,13 +147,14 @@ class Formulas:
 def implicit(name: str, like: sp.Expr) -> sp.Expr:
     if not like.is_Matrix:
         return ImplicitScalar(name)
-    return (ImplicitSymmetric if isinstance(like, Symmetric) else ImplicitMatrix)(name, *like.shape)
+    kind = ImplicitSymmetric if isinstance(like, Symmetric) else ImplicitMatrix
+    return (ImplicitComplex if complex_parts(like) else kind)(name, *like.shape)
 
 
 def placeholder(like: sp.Expr, symmetric: bool = False) -> sp.Expr:
     """A nameless symbol of the shape of `like`. Matrices sort in the order in which they were made."""
     scalar = sp.Dummy()
-    kind = Symmetric if symmetric else sp.MatrixSymbol
+    kind = ComplexMatrix if complex_parts(like) else Symmetric if symmetric else sp.MatrixSymbol
     return kind(f"R#{scalar.dummy_index}", *like.shape) if like.is_Matrix else scalar
 
 
@@ -282,7 +284,7 @@ def _occurrences(expr: sp.Basic) -> Iterator[sp.Expr]:
         or (expr.is_Matrix and not isinstance(expr, sp.MatAdd | sp.MatMul | sp.MatPow | sp.MatrixBase))
     ):
         return
-    is_vector = isinstance(expr, sp.MatAdd | sp.MatrixBase) and expr.cols == 1
+    is_vector = isinstance(expr, sp.MatAdd | sp.MatrixBase) and expr.cols == 1 and not complex_parts(expr)
     if is_vector or isinstance(expr, Tr | Dot) or (type(expr) is sp.Add and not all(map(is_negated, expr.args))):
         yield expr
     for arg in entries(expr):

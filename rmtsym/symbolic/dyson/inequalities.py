@@ -85,7 +85,7 @@ def _over_roots(exprs: Sequence[sp.Expr]) -> tuple[list[sp.Expr], dict[sp.Expr, 
     whole = sp.Tuple(*exprs)
     forward = {
         node: sp.Dummy(positive=True)
-        if isinstance(node, Dot) and node.left == node.right
+        if isinstance(node, Dot) and node.is_square_norm
         else sp.Dummy(real=node.is_real)
         for node in sp.ordered(whole.atoms(ScalarNode))
     }

@@ -16,11 +16,13 @@ from .scale import Scale
 from .sizes import finite_sizes
 from .system import System
 from .thin import bulk
+from .universality import check_scalars
 
 
 def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], list[Estimate]]:
     """The system of `sources`, the same scalars as they enter it, and their orders."""
     finite = finite_sizes(sources)
+    check_scalars(sources, Scale(sources).finite)
     exprs = [_with_visible_ranks(without_new_points(source), finite) for source in sources]
     system = System(finite)
     for expr in exprs:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import sympy as sp
 
 from ...core.block_matrices import Embedding
+from ...core.fields import complex_parts
 from ..algebra.words import Generator, Letter, Word, letter, raised
 
 
@@ -31,6 +32,11 @@ class Base(Generator):
         return frozenset(parts).union(*(part.inner for part in parts))
 
     @cached_property
+    def is_complex(self) -> bool:
+        """Whether it is made of a matrix that is declared complex."""
+        return any(isinstance(base, Fixed) and complex_parts(base.node) for base in (self, *self.inner))
+
+    @cached_property
     def symbols(self) -> frozenset[sp.Symbol]:
         """The scalars that it depends on."""
         coefficients = (c for base in (self, *self.inner) for c in getattr(base, "argument", {}).values())
@@ -39,7 +45,7 @@ class Base(Generator):
 
 @dataclass(eq=False)
 class Fixed(Base):
-    """A matrix that the user supplies."""
+    """A matrix that the user supplies, or the conjugate of a complex one."""
 
     node: sp.MatrixExpr
 
@@ -53,7 +59,7 @@ class Resolvent(Base):
 
 @dataclass(eq=False)
 class Radicand(Base):
-    """A polynomial held whole under a fractional power."""
+    """A positive polynomial held whole under a fractional power."""
 
     argument: "Poly"
 
@@ -74,7 +80,7 @@ class Entrywise(Base):
 
 @dataclass(eq=False)
 class Conjugate(Base):
-    """The complex conjugate of a resolvent or of an abbreviation."""
+    """The conjugate transpose of a resolvent or of an abbreviation."""
 
     original: Base
 
@@ -157,6 +163,12 @@ def add(*polys: Poly) -> Poly:
 
 def scale(factor: sp.Expr, poly: Poly) -> Poly:
     return {word: factor * coefficient for word, coefficient in poly.items()} if factor != 0 else {}
+
+
+def twists(*words: Word) -> int:
+    """The number of complex letters that are conjugates or plain transposes. Adjoints do not count."""
+    letters = (part for word in words for part in word if part.base.is_complex)
+    return sum(part.transposed != isinstance(getattr(part.base, "node", None), sp.Adjoint) for part in letters)
 
 
 def shared_start(words: Iterable[Word]) -> Word:

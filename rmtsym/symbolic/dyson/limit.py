@@ -26,8 +26,8 @@ from .tidy import tidy_logs
 _MOST_ORDERS = 120
 REGIME = Prose(
     "The dimensions grow in proportion, the fixed matrices stay bounded in norm, and every inverse stays bounded. "
-    "Then traces and bilinear forms concentrate, and only the nested Wick pairings of a Gaussian matrix with its "
-    "transpose count."
+    "Then traces and bilinear forms concentrate, and only the nested pairings of a random matrix with its "
+    "adjoint count, whatever the law of its entries. A Haar matrix enters through its free cumulants."
 )
 
 
@@ -194,7 +194,7 @@ def _large(expr: sp.Expr) -> sp.Expr:
 def _linearised(sizes: Sequence[int]) -> str:
     """The start of a sentence about pencils with these numbers of blocks. Each outermost inverse has its own."""
     if not sizes:
-        return "Pairing the Gaussian matrices"
+        return "Pairing the random matrices"
     *others, last = (f"{size} × {size}" for size in sorted(set(sizes)))
     shapes = f"{', '.join(others)} and {last}" if others else last
     if len(sizes) == 1:

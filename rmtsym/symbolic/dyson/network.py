@@ -1,4 +1,4 @@
-"""Vectors as the solution of linear equations, in which each Gaussian matrix is applied as seldom as it can be.
+"""Vectors as the solution of linear equations, in which each random matrix is applied as seldom as it can be.
 
 Z a + Z b is Z (a + b), and Z a is computed once; likewise for an inverse. So the residual of ridge regression is one
 vector, whether the estimator was written in its primal or in its dual form.
@@ -12,8 +12,9 @@ from graphlib import TopologicalSorter
 
 import sympy as sp
 
-from .core import Core
+from .core import Core, Transposed
 from .letters import ONE, Poly, scale
+from .noise import Side
 from .pencil import Pencil
 from .rows import Row, Variable, combination, divisor, summed, times
 from .stages import Stages
@@ -24,7 +25,7 @@ from .tidy import by_sizes
 class Group:
     """Variables that are solved together: those of one outermost inverse, or the output of one other operator."""
 
-    core: Core | None = None
+    core: Core | Transposed | None = None
     # For the unknown x of each inverse, outermost first, the row that is 0: h - M x.
     constraints: dict[Variable, Row] = field(default_factory=dict)
 
@@ -45,6 +46,11 @@ class Operator:
     input_size: sp.Expr = sp.S.One
     # The vectors inside a closed inverse are this multiple of those in its core.
     gain: sp.Expr = sp.S.One
+
+    @property
+    def side(self) -> Side:
+        assert isinstance(self.key, Side)
+        return self.key
 
 
 class Network:
@@ -99,7 +105,7 @@ class Network:
                     # A parameter goes with the input, so that no merger has to divide by it.
                     outer, inner = by_sizes(edge.weight)
                     row = times(algebra, scale(inner, edge.right), value(edge.target))
-                    op = Operator((edge.name, edge.transposed), row, Variable(edge.shape[0]), group or Group())
+                    op = Operator(edge.side, row, Variable(edge.shape[0]), group or Group())
                     op.reads, op.feeds, op.input_size = {index: inner}, {index: outer}, edge.shape[1]
                     self.operators.append(op)
                     terms.append({op.output: scale(outer, edge.left)})
@@ -113,7 +119,7 @@ class Network:
         (pencil, node), group = op.inverse, op.group
         self.operators.remove(op)
         if group.core is None:
-            group.core = self._system.core(pencil)
+            group.core = self._system.upright(pencil)
             self._opened.append(group)
         outside = set(range(len(pencil.sizes))) - set(range(node, pencil.ends[node]))
         known = len(self.operators)

@@ -5,9 +5,7 @@ alone, and these concentrate. A quadratic form in x stays as it is: it must conc
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
 from itertools import count
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -20,11 +18,13 @@ from ...core.laws import NORMAL
 from ...core.matrices import Ones
 from ...core.mean import Mean
 from ...core.point_mean import PointMean
+from ...core.reality import is_real
 from ...core.samples import ScalarAverage, Statistic
-from ...core.scalars import Dot, ScalarNode, Tr, product
+from ...core.scalars import Dot, ScalarNode, Tr
 from ...core.variables import Gaussian, NewPoint
 from ..normal_mean import may_tie, normal_mean
-from .finite_rank import as_row_times_column, with_cuts
+from .finite_rank import with_cuts
+from .point_forms import JointLaw, at_means, combination, is_complex_form, weights_of
 from .sizes import SMALL, all_sizes
 
 MOST_VARIABLES = 2
@@ -41,7 +41,7 @@ def without_new_points(expr: sp.Expr) -> sp.Expr:
         others = [node for node in nodes(mean.body) if isinstance(node, Statistic) and node.sample == sample]
         if others != [point] or (sample.size.is_number and sample.size <= SMALL):
             return mean
-        new = Gaussian(sp.core.symbol.Str(str(point)), sample.population_mean, sample.population_covariance)
+        new = Gaussian(sp.core.symbol.Str(str(point)), *sample.args[2:])
         body = mean.body.xreplace({point: new})
         # An average over a test sample is the mean over a new point, plus noise of which only the order counts.
         noise = Gaussian(sp.core.symbol.Str(f"{_NOISE}{mean}"), sp.ZeroMatrix(sample.size, 1), sp.Identity(sample.size))
@@ -81,32 +81,45 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
     if any(mean.law == NORMAL and mean.free_symbols for mean in body.atoms(Mean)):
         raise NotComputable("one mean over a new point stands inside another; give all the points to one rs.mean_over")
     body = with_cuts(body.replace(lambda node: isinstance(node, sp.Piecewise), _in_steps), frozenset({sp.S.One}))
-    linear = {form: found for form in sp.ordered(_forms(body)) if (found := _weights(form, points))}
-    noises = {form: sp.Dummy(real=True) for form in linear}
-    means = {form: _at_means(form, points) + noise for form, noise in noises.items()}
+    linear = {form: found for form in sp.ordered(_forms(body)) if (found := weights_of(form, points))}
+    noises = {form: sp.Dummy(real=not is_complex_form(weights) or None) for form, weights in linear.items()}
+    means = {form: at_means(form, points) + noise for form, noise in noises.items()}
     body, symbols = body.xreplace(means), list(noises.values())
 
     # Only the combinations that occur are needed, such as x'w - x'beta.
     rows = [[part.diff(s) for s in symbols] for part in _affine_parts(body, symbols)]
     basis, pivots = sp.Matrix(rows).rref() if rows else (sp.zeros(0), ())
-    directions = [
-        {x: _combination(basis.row(k), [weights.get(x) for weights in linear.values()]) for x in points}
-        for k in range(len(pivots))
-    ]
+    law = JointLaw([combination(basis.row(k), [*linear.values()]) for k in range(len(pivots))])
     unused = (name for k in count() if (name := f"xi_{k}" if k else "xi") not in taken)
-    variables = [sp.Symbol(next(unused), real=True) for _ in pivots]
-    correlated, meanings = _correlated(directions, variables)
-    body = body.xreplace(dict.fromkeys(set(symbols) - {symbols[k] for k in pivots}, sp.S.Zero))
-    forms = {symbols[k]: form for k, form in zip(pivots, correlated, strict=True)}
+    variables = [sp.Symbol(next(unused), real=True) for _ in law.parts]
+    forms, meanings = law.in_variables(variables)
+    values = dict.fromkeys(symbols, sp.S.Zero) | {symbols[k]: x for k, x in zip(pivots, law.values, strict=True)}
+    body = _in_real_terms(body.xreplace(values), [*forms])
     result = _integrated(body, forms, variables)
     if any(len(_bound(mean)) > MOST_VARIABLES for mean in result.atoms(Mean)):
         raise NotComputable(
             f"a mean over a new point may depend on at most {MOST_VARIABLES} linear forms in it, other than through "
-            f"a polynomial; this one depends on {len(variables)}"
+            f"a polynomial; this one depends on {len(variables)}. A complex form counts as two"
         )
     for symbol, meaning in reversed(meanings.items()):
         result = result.xreplace({symbol: meaning})
     return result
+
+
+def _in_real_terms(body: sp.Expr, parts: Sequence[sp.Dummy]) -> sp.Expr:
+    """With the moduli, the conjugates and the two parts of complex forms written in their real `parts`."""
+
+    def is_complex_function(node: sp.Basic) -> bool:
+        return isinstance(node, sp.Abs | sp.re | sp.im | sp.conjugate) and node.has(*parts) and node.has(sp.I)
+
+    def written_out(node: sp.Function) -> sp.Expr:
+        pairs = {x: sp.symbols("a b", cls=sp.Dummy, real=True) for x in _scalars(node) if not is_real(x)}
+        real, imaginary = node.args[0].xreplace({x: a + sp.I * b for x, (a, b) in pairs.items()}).as_real_imag()
+        ways = {sp.Abs: sp.sqrt(real**2 + imaginary**2), sp.re: real, sp.im: imaginary}
+        back = {part: side(x) for x, pair in pairs.items() for part, side in zip(pair, (sp.re, sp.im), strict=True)}
+        return ways.get(node.func, real - sp.I * imaginary).xreplace(back)
+
+    return body.replace(is_complex_function, written_out)
 
 
 def _bound(mean: Mean) -> set[sp.Symbol]:
@@ -133,25 +146,6 @@ def _is_a_sign(power: sp.Pow, variables: Sequence[sp.Symbol]) -> bool:
     return bool(is_whole and power.has(*variables) and not may_tie(power.base))
 
 
-def _correlated(
-    directions: Sequence[dict[Gaussian, sp.MatrixExpr | None]], variables: Sequence[sp.Symbol]
-) -> tuple[list[sp.Expr], dict[sp.Dummy, sp.Expr]]:
-    """The centred forms in independent `variables`, by Cholesky's factor; and what the symbols in them stand for."""
-    meanings: dict[sp.Dummy, sp.Expr] = {}
-    factor: list[list[sp.Expr]] = []
-    for i, first in enumerate(directions):
-        factor.append([])
-        for j, second in enumerate(directions[: i + 1]):
-            pairs = ((x, first[x], second[x]) for x in first if first[x] is not None and second[x] is not None)
-            rest = sp.Add(*(Dot(u, x.covariance * v) for x, u, v in pairs))
-            rest -= sp.Add(*(a * b for a, b in zip(factor[i][:j], factor[j], strict=False)))
-            symbol = sp.Dummy(positive=True) if i == j else sp.Dummy(real=True)
-            # A conditional variance that is 0 must not be rounded below it.
-            meanings[symbol] = sp.Abs(rest, evaluate=False) if i == j and j else rest
-            factor[i].append(sp.S.Zero if rest == 0 else sp.sqrt(symbol) if i == j else symbol / factor[j][j])
-    return [sp.Add(*(entry * g for entry, g in zip(row, variables, strict=False))) for row in factor], meanings
-
-
 def _in_steps(expr: sp.Piecewise) -> sp.Expr:
     total, left = sp.S.Zero, sp.S.One
     for value, condition in expr.args:
@@ -169,44 +163,12 @@ def _by_factors(step: sp.Expr) -> sp.Expr:
 
 
 def _forms(expr: sp.Basic) -> set[sp.Expr]:
-    if isinstance(expr, ScalarNode):
-        return {expr} if isinstance(expr, Dot) or (isinstance(expr, Tr) and expr.arg.rows == 1) else set()
-    return set().union(*map(_forms, expr.args))
+    return {node for node in _scalars(expr) if isinstance(node, Dot) or (isinstance(node, Tr) and node.arg.rows == 1)}
 
 
-def _weights(form: sp.Expr, points: Sequence[Gaussian]) -> dict[Gaussian, sp.MatrixExpr] | None:
-    """The w of each point x, if `form` is a constant plus the sum of the w'x."""
-    scalar = as_row_times_column(form)
-    if _degree(scalar, points) != 1:
-        return None
-    return {x: reduce(add, _gradient(scalar, x, sp.Identity(1), sp.Identity(1))) for x in points if scalar.has(x)}
-
-
-def _degree(expr: sp.Basic, points: Sequence[Gaussian]) -> int:
-    """In the points; 2 for whatever is not linear."""
-    if expr in points or not expr.has(*points):
-        return int(expr in points)
-    degrees = [_degree(arg, points) for arg in expr.args]
-    return sum(degrees) if expr.is_MatMul else max(degrees) if isinstance(expr, sp.MatAdd | sp.Transpose) else 2
-
-
-def _gradient(expr: sp.MatrixExpr, x: Gaussian, left: sp.MatrixExpr, right: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
-    """The terms of the gradient of left' expr right, which is linear in x."""
-    if expr == x:
-        yield left * right
-    elif isinstance(expr, sp.Transpose):
-        yield from _gradient(expr.arg, x, right, left)
-    elif isinstance(expr, sp.MatAdd):
-        yield from (each for term in expr.args if term.has(x) for each in _gradient(term, x, left, right))
-    else:
-        scale, factors = expr.as_coeff_matrices()
-        k = next(k for k, factor in enumerate(factors) if factor.has(x))
-        before = [factor.T for factor in factors[:k][::-1]]
-        yield from _gradient(factors[k], x, scale * product([*before, left]), product([*factors[k + 1 :], right]))
-
-
-def _at_means(form: sp.Expr, points: Sequence[Gaussian]) -> sp.Expr:
-    return form.func(*(arg.xreplace({x: x.mean for x in points}).doit() for arg in form.args))
+def _scalars(expr: sp.Basic) -> set[sp.Expr]:
+    """The outermost traces, forms and log dets."""
+    return {expr} if isinstance(expr, ScalarNode) else set().union(*map(_scalars, expr.args))
 
 
 def _affine_parts(expr: sp.Expr, symbols: Sequence[sp.Dummy]) -> Iterator[sp.Expr]:
@@ -221,8 +183,3 @@ def _affine_parts(expr: sp.Expr, symbols: Sequence[sp.Dummy]) -> Iterator[sp.Exp
         affine, others = sp.sift(sp.Add.make_args(expr), is_affine, binary=True)
         yield sp.Add(*affine)
         yield from (part for term in others for arg in term.args for part in _affine_parts(arg, symbols))
-
-
-def _combination(scales: Sequence[sp.Expr], vectors: Sequence[sp.MatrixExpr | None]) -> sp.MatrixExpr | None:
-    terms = [scale * vector for scale, vector in zip(scales, vectors, strict=True) if scale != 0 and vector is not None]
-    return reduce(add, terms).doit() if terms else None

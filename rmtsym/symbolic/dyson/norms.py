@@ -7,16 +7,19 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.block_matrices import Embedding
-from ...core.ensembles import Diagonal, Standard, ensemble_of
+from ...core.checks import is_random
+from ...core.ensembles import Diagonal, ensemble_of
 from ...core.errors import NotComputable
+from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
 from ...core.variables import DiagonalFunction
 from ..orders import NEVER, RESOLUTION, Estimate, largest
+from .noise import noise_in
 from .pencil import as_factors
 from .scale import Scale
 
-# The terms of an expression, by the Gaussian matrices whose sign they follow, with their order against the whole.
+# The terms of an expression, by the random matrices whose sign they follow, with their order against the whole.
 # A term that follows a sign has the mean 0.
 Parities = Mapping[frozenset[object], float]
 EVEN: Parities = {frozenset(): 0.0}
@@ -31,7 +34,7 @@ class NormOrder(NamedTuple):
     leading: sp.MatrixExpr  # the terms of the largest order
     rest: float = NEVER  # the order of the others
     parities: Parities = EVEN
-    gaussian: bool = False
+    gaussian: bool = False  # holds independent entries or a Haar matrix
     diagonal: bool = False  # holds a random diagonal
     slack: float = 0.0  # what an inverse gains if the larger terms of its argument are singular
 
@@ -57,11 +60,12 @@ class NormOrders:
             return inner._replace(leading=expr if inner.leading == expr.arg else sp.Transpose(inner.leading))
         if isinstance(expr, sp.MatPow) and not (expr.exp.is_Integer and expr.exp != -1):
             return self._power(expr)
-        if isinstance(ensemble_of(expr), Standard):
-            plain = self._plain(expr, Estimate(max(map(scale.of_size, expr.shape)) / 2))
+        if (noise := noise_in(expr)) is not None:
+            norm = 0.0 if isinstance(noise.ensemble, Isometry) else max(map(scale.of_size, expr.shape)) / 2
+            plain = self._plain(expr, Estimate(norm))
             if all(map(self.is_small, expr.shape)):
                 plain = plain._replace(whole=Estimate(NEVER, NEVER, 0.0))
-            return plain._replace(parities={frozenset({expr.args[0]}): 0.0}, gaussian=True)
+            return plain._replace(parities={frozenset({noise.args[0]}): 0.0}, gaussian=True)
         if isinstance(expr, DiagonalFunction) or isinstance(ensemble_of(expr), Diagonal):
             entry = self._scalar(expr.function.expr) if isinstance(expr, DiagonalFunction) else Estimate(0.0)
             entry = entry._replace(fluctuation=entry.value) if self.is_small(expr.rows) else entry
@@ -72,6 +76,8 @@ class NormOrders:
             return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
+        if isinstance(expr, sp.Adjoint) and not is_random(expr):
+            return self.of(expr.arg)._replace(leading=expr)
         return self._product(expr)
 
     def _plain(self, expr: sp.MatrixExpr, size: Estimate) -> NormOrder:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.errors import NotComputable
 from . import blocks
 from .algebra import Algebra
 from .core import Core, Pair, Unknown, pair_up, self_energy, surviving
@@ -53,6 +54,11 @@ class Paths:
             for start, core in cores.items()
             for edge in core.pencil.noise
         ]
+        if rotations := [edge.name for _, edge in noise if edge.side.order is not None]:
+            raise NotComputable(
+                f"no limit is known for a trace in which the Haar matrix {rotations[0]} meets the root of a spiked "
+                "covariance outside the inverses. Write that root as I + a*v*v.T"
+            )
         outer: list[Pair] = []
         inner: list[Pair] = []
         for (here, e), (there, f) in product(noise, repeat=2):

@@ -1,4 +1,4 @@
-"""Linearisation. A rational expression is the sum over the paths of a graph, each edge linear in the Gaussian matrices.
+"""Linearisation. A rational expression is the sum over the paths of a graph, each edge linear in the random matrices.
 
 With E the matrix of the edges, the pencil is L = U - E, where U is 1 at an ordinary node and 0 at the node of an
 inverse. The expression is the block of L^-1 that leads from the first node to the last.
@@ -8,34 +8,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
 
 import sympy as sp
 
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
-from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, Standard, ensemble_of
+from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, ensemble_of
 from ...core.errors import InputError, NotComputable
+from ...core.fields import Field, complex_parts, conjugate, mark, plain_adjoints
+from ...core.haar import Isometry
 from ...core.matrices import Ones
 from ...core.samples import SamplePoint
 from ...core.variables import DiagonalFunction, GaussianMatrix
 from .algebra import Algebra
-from .letters import ONE, Poly, add, key, scale
+from .letters import ONE, Poly, add, key, scale, twists
+from .noise import Noise, Side, noise_in
 
 LARGEST_POWER = 16
-
-
-class Noise(NamedTuple):
-    """The edge ``weight * left * Z * right``, with Z or its transpose the standard Gaussian matrix `name`."""
-
-    source: int
-    target: int
-    weight: sp.Expr
-    left: Poly
-    right: Poly
-    name: object
-    transposed: bool
-    shape: tuple[sp.Expr, sp.Expr]
 
 
 @dataclass
@@ -51,6 +40,8 @@ class Pencil:
     # The nodes inside an inverse follow its own, up to this one.
     ends: dict[int, int] = field(default_factory=dict)
     parts: dict[int, "Pencil"] = field(default_factory=dict)
+    # For an inverse of conjugates and plain transposes: the pencil of its transpose, and each edge's number there.
+    mirror: tuple["Pencil", dict[int, int]] | None = None
 
     def node(self, size: sp.Expr) -> int:
         self.sizes.append(sp.expand(size))
@@ -66,12 +57,19 @@ class Pencil:
             (i - first, j - first, key(poly)) for (i, j), poly in self.fixed.items() if i in inside and j in inside
         }
         noise = [
-            (e.source - first, e.target - first, e.weight, key(e.left), key(e.right), e.name, e.transposed, e.shape)
+            (e.source - first, e.target - first, e.weight, key(e.left), key(e.right), e.side, e.shape)
             for e in self.noise
             if e.source in inside and e.target in inside
         ]
         inverses = [node - first for node in self.inverses if node in inside]
         return tuple(self.sizes[first : inside.stop]), frozenset(fixed), tuple(noise), tuple(inverses)
+
+    @property
+    def twists(self) -> tuple[int, int]:
+        """How many complex matrices stand as conjugates or as plain transposes: random ones, and fixed ones."""
+        polys = [*self.fixed.values(), *(poly for edge in self.noise for poly in (edge.left, edge.right))]
+        sides = (edge.side for edge in self.noise if edge.side.is_complex)
+        return sum(side.transposed != side.conjugated for side in sides), sum(twists(*poly) for poly in polys)
 
     def depth(self, first: int) -> int:
         """How many inverses are nested in that at the node `first`."""
@@ -100,52 +98,71 @@ class Linearisation:
         weight: sp.Expr,
         left: Poly,
         right: Poly,
-    ) -> None:
-        """Add paths from `source` to `target` that sum to ``weight * left * expr * right``, transposed if `flipped`."""
+    ) -> list[int]:
+        """Add paths from `source` to `target` that sum to ``weight * left * expr * right``, transposed if `flipped`.
+
+        Returns the numbers of the new noise edges, in the order in which `expr` holds them.
+        """
         algebra = self._algebra
         if not self._needs_nodes(expr):
             pencil.join(source, target, scale(weight, algebra.multiply(left, self.fixed(expr, flipped), right)))
-        elif isinstance(ensemble_of(expr), Standard):
+            return []
+        if (matrix := noise_in(expr)) is not None:
             rows, cols = map(sp.expand, expr.shape[:: -1 if flipped else 1])
-            pencil.noise.append(Noise(source, target, weight, left, right, expr.args[0], flipped, (rows, cols)))
-        elif isinstance(expr, sp.Transpose):
-            self._edge(pencil, expr.arg, not flipped, source, target, weight, left, right)
-        elif isinstance(expr, sp.MatAdd):
-            for term in expr.args:
-                self._edge(pencil, term, flipped, source, target, weight, left, right)
-        elif isinstance(expr, sp.MatPow) and expr.exp == -1:
-            node = self._inverse(pencil, expr.base, flipped)
+            order = sp.expand(matrix.rows) if isinstance(matrix.ensemble, Isometry) else None
+            if order is not None and algebra.finite.intersection((rows, cols)):
+                weight, order = weight / sp.sqrt(order), None
+            transposed = flipped != (isinstance(expr, sp.Adjoint) and expr.arg == matrix)
+            side = Side(matrix.args[0], matrix.ensemble, transposed, expr != matrix, order)
+            pencil.noise.append(Noise(source, target, weight, left, right, side, (rows, cols)))
+            return [len(pencil.noise) - 1]
+        if isinstance(expr, sp.Transpose):
+            return self._edge(pencil, expr.arg, not flipped, source, target, weight, left, right)
+        if isinstance(expr, sp.MatAdd):
+            return [k for term in expr.args for k in self._edge(pencil, term, flipped, source, target, weight, left, right)]
+        if isinstance(expr, sp.MatPow) and expr.exp == -1:
+            if _is_unitary(expr.base):
+                return self._edge(pencil, conjugate(expr.base), not flipped, source, target, weight, left, right)
+            node, edges = self._inverse(pencil, expr.base, flipped)
             pencil.join(source, node, scale(weight, left))
             pencil.join(node, target, right)
-        else:
-            coefficient, factors = as_factors(expr)
-            weight *= self._scalar(coefficient)
-            factors = factors[:: -1 if flipped else 1]
-            last = max((i for i, factor in enumerate(factors) if self._needs_nodes(factor)), default=-1)
-            for i, factor in enumerate(factors):
-                if not self._needs_nodes(factor):
-                    left = algebra.multiply(left, self.fixed(factor, flipped))
-                elif i == last:
-                    right = algebra.multiply(*(self.fixed(later, flipped) for later in factors[i + 1 :]), right)
-                    self._edge(pencil, factor, flipped, source, target, weight, left, right)
-                    return
-                else:
-                    middle = pencil.node(factor.rows if flipped else factor.cols)
-                    self._edge(pencil, factor, flipped, source, middle, weight, left, ONE)
-                    source, weight, left = middle, sp.S.One, ONE
-            pencil.join(source, target, scale(weight, algebra.multiply(left, right)))
+            return edges
+        coefficient, factors = as_factors(expr)
+        weight *= self._scalar(coefficient)
+        factors, found = factors[:: -1 if flipped else 1], []
+        last = max((i for i, factor in enumerate(factors) if self._needs_nodes(factor)), default=-1)
+        for i, factor in enumerate(factors):
+            if not self._needs_nodes(factor):
+                left = algebra.multiply(left, self.fixed(factor, flipped))
+            elif i == last:
+                right = algebra.multiply(*(self.fixed(later, flipped) for later in factors[i + 1 :]), right)
+                found.append(self._edge(pencil, factor, flipped, source, target, weight, left, right))
+                return [k for edges in found[:: -1 if flipped else 1] for k in edges]
+            else:
+                middle = pencil.node(factor.rows if flipped else factor.cols)
+                found.append(self._edge(pencil, factor, flipped, source, middle, weight, left, ONE))
+                source, weight, left = middle, sp.S.One, ONE
+        pencil.join(source, target, scale(weight, algebra.multiply(left, right)))
+        return []
 
-    def _inverse(self, pencil: Pencil, argument: sp.MatrixExpr, flipped: bool) -> int:
+    def _inverse(self, pencil: Pencil, argument: sp.MatrixExpr, flipped: bool) -> tuple[int, list[int]]:
+        """Its node, and the numbers of its noise edges if they are those of `pencil` itself."""
+        is_complex = bool(complex_parts(argument))
         if pencil.is_inverse:
             node = pencil.node(argument.rows)
-            self._edge(pencil, argument, flipped, node, node, sp.S.NegativeOne, ONE, ONE)
-            pencil.inverses[node], pencil.ends[node] = argument, len(pencil.sizes)
-            return node
+            edges = self._edge(pencil, argument, flipped, node, node, sp.S.NegativeOne, ONE, ONE)
+            pencil.inverses[node] = plain_adjoints(argument.T) if is_complex and flipped else argument
+            pencil.ends[node] = len(pencil.sizes)
+            return node, edges
         node, part = len(pencil.sizes), Pencil(is_inverse=True)
-        self._inverse(part, argument, flipped)
+        edges = self._inverse(part, argument, flipped)[1]
+        if is_complex and any(part.twists):
+            other = Pencil(is_inverse=True)
+            places = dict(zip(edges, self._inverse(other, argument, not flipped)[1], strict=True))
+            part.mirror = (other, places) if other.twists < part.twists else None
         pencil.sizes += part.sizes
         pencil.parts[node] = part
-        return node
+        return node, []
 
     def _needs_nodes(self, expr: sp.MatrixExpr) -> bool:
         """Whether `expr` is random, or inverts a sum of which a term has finite rank."""
@@ -161,6 +178,8 @@ class Linearisation:
         algebra = self._algebra
         if flipped or isinstance(expr, sp.Transpose):
             return algebra.transpose(self.fixed(expr if flipped else expr.arg))
+        if isinstance(expr, sp.Adjoint):
+            return algebra.adjoint(self.fixed(expr.arg))
         if isinstance(expr, sp.Identity | sp.ZeroMatrix):
             return ONE if isinstance(expr, sp.Identity) else {}
         if isinstance(expr, sp.MatAdd):
@@ -193,16 +212,26 @@ def as_factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
         return coefficient, list(factors)
     if isinstance(expr, sp.MatPow) and _exponent(expr).denominator == 1:
         return sp.S.One, [expr.base if expr.exp > 0 else sp.Inverse(expr.base)] * abs(int(expr.exp))
-    if not isinstance(expr, RandomMatrix) or isinstance(expr, SamplePoint):
+    if isinstance(expr, sp.Adjoint) and not isinstance(expr.arg, sp.Transpose):
+        return sp.S.One, [sp.Transpose(sp.Adjoint(sp.Transpose(expr.arg)))]
+    node, conjugated = (expr.arg.arg, True) if isinstance(expr, sp.Adjoint) else (expr, False)
+    if not isinstance(node, RandomMatrix) or isinstance(node, SamplePoint):
         raise _not_rational(expr)
-    match expr.ensemble:
-        case Gram(degrees, covariance):
-            root = _coloured(str(expr), covariance, degrees)
-            return sp.S.One, [root, sp.Transpose(root)]
-        case Columns(mean, covariance, averaged):
-            error = _coloured(str(expr), covariance, expr.cols)
-            return sp.S.One, [sp.MatAdd(mean, error if averaged == 1 else sp.MatMul(1 / sp.sqrt(averaged), error))]
-    raise expr.refusal("deterministic equivalent")
+    match node.ensemble:
+        case Gram(degrees, covariance, field):
+            root, other = (_coloured(str(node), covariance, degrees, field, conjugated != k) for k in (False, True))
+            return sp.S.One, [root, sp.Transpose(other)]
+        case Columns(mean, covariance, averaged, field):
+            error = _coloured(str(node), covariance, node.cols, field, conjugated)
+            error = error if averaged == 1 else sp.MatMul(1 / sp.sqrt(averaged), error)
+            return sp.S.One, [sp.MatAdd(conjugate(mean) if conjugated else mean, error)]
+    raise node.refusal("deterministic equivalent")
+
+
+def _is_unitary(expr: sp.MatrixExpr) -> bool:
+    """Whether this square matrix is a Haar matrix, in any of its four forms."""
+    matrix = noise_in(expr.arg if isinstance(expr, sp.Transpose) else expr)
+    return matrix is not None and isinstance(matrix.ensemble, Isometry)
 
 
 def _multiple(part: sp.Expr, entry: sp.Expr) -> sp.Expr:
@@ -210,9 +239,12 @@ def _multiple(part: sp.Expr, entry: sp.Expr) -> sp.Expr:
     return number if rest == part else sp.S.Zero
 
 
-def _coloured(name: str, covariance: sp.MatrixExpr, columns: sp.Expr) -> sp.MatrixExpr:
-    standard = GaussianMatrix(sp.core.symbol.Str(name), covariance.rows, columns)
-    return sp.MatMul(sp.MatPow(covariance, sp.S.Half), standard)
+def _coloured(name: str, covariance: sp.MatrixExpr, columns: sp.Expr, field: Field, conjugated: bool) -> sp.MatrixExpr:
+    standard = GaussianMatrix(sp.core.symbol.Str(name), covariance.rows, columns, *mark(field))
+    root = sp.MatPow(covariance, sp.S.Half)
+    if conjugated and field == "complex":
+        return sp.MatMul(sp.Transpose(root), conjugate(standard))
+    return sp.MatMul(root, standard)
 
 
 def _exponent(power: sp.MatPow) -> Fraction:
@@ -225,5 +257,5 @@ def _exponent(power: sp.MatPow) -> Fraction:
 
 def _not_rational(expr: sp.Basic) -> NotComputable:
     return NotComputable(
-        f"{expr} is not built from Gaussian and fixed matrices by sums, products, transposes and inverses"
+        f"{expr} is not built from random and fixed matrices by sums, products, transposes and inverses"
     )

@@ -6,6 +6,7 @@ import sympy as sp
 
 from ...core.checks import names
 from ...core.errors import InputError
+from ...core.fields import is_complex
 from ...core.matrices import same_size, sqrt
 from ...core.scalars import Dot, product
 from ..algebra.coefficients import Coefficient
@@ -17,6 +18,7 @@ from .sizes import ranks
 from .structure import Structure, adjoint, conjugate
 from .system import System
 from .tidy import determinant, size
+from .universality import check_extremes
 
 # The most rows of a determinant that is multiplied out. With this many, it must be shorter for it.
 _WRITTEN_OUT = 3
@@ -27,9 +29,10 @@ class Perturbation:
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         if not same_size(*matrix.shape):
-            raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.T")
+            raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.adjoint()")
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names(matrix)))
         self.system = System(ranks(matrix))
+        check_extremes(matrix, self.system.algebra.finite)
         Concentration([matrix], self.system.algebra.finite).check_matrix(matrix)
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))
         pencil = self.system.linearisation.pencil(self.resolvent)
@@ -84,10 +87,11 @@ class Perturbation:
 
     def overlap(self, vector: sp.MatrixExpr, left: bool) -> sp.Expr:
         """The overlap at a simple spike. If the determinant is a scalar, a residue is a quotient by its slope."""
+        check_extremes(vector, self.system.algebra.finite)
         Concentration([self.matrix, vector], self.system.algebra.finite).check_vector(vector)
         form, length = self.form(vector, vector, left), self.length(vector)
         if not self.is_hermitian:
-            mirrored = self.form(vector, vector, not left) if self.matrix.has(sp.I) or vector.has(sp.I) else form
+            mirrored = self.form(vector, vector, not left) if is_complex(sp.Tuple(self.matrix, vector)) else form
             return form * mirrored / (length * self.gram(vector, vector, left))
         unknowns = self.system.needs([form]).intersection(self.system.equations)
         if self.is_scalar and len(self.equations) <= _WRITTEN_OUT and unknowns <= self.equations.keys():

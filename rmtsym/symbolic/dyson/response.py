@@ -1,7 +1,7 @@
 """The deterministic equivalent of a network.
 
-An output Z v acts as independent noise, plus a multiple of the input of each Z' that v depends on. The multiple is the
-trace of the response of v to the output of that Z'. Within one inverse these traces solve its Dyson equation. Between
+An output Z v acts as independent noise, plus a multiple of the input of each Z* that v depends on. The multiple is the
+trace of the response of v to the output of that Z*. Within one inverse these traces solve its Dyson equation. Between
 two groups they solve linear equations, which are the derivatives of the first.
 """
 
@@ -13,6 +13,7 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ..algebra.words import Letter
+from . import haar
 from .amplitudes import Amplitudes
 from .blocks import Elimination
 from .identities import Identities, one_diagonal
@@ -58,14 +59,18 @@ class Response:
                 small[op.output] = summed({op.output: {(): sp.S.NegativeOne}}, *terms)
         return self._amplitudes.solution(small, lambda row: self.to(row, None))
 
+    def weights(self, op: Operator) -> dict[tuple[Operator, Operator], sp.Expr]:
+        """The rows of Y that make up the row of Y^2 for a Haar operator."""
+        pairs = ((e, f) for e in (op, *self._paired(op)) for f in self._paired(e))
+        return {pair: weight for pair in pairs if (weight := self._trace(*pair)) != 0}
+
     def _is_small(self, variable: Variable) -> bool:
         return variable.size in self._algebra.finite
 
     def _paired(self, op: Operator) -> list[Operator]:
-        """The transposes of `op` that its input may depend on. A trace over a finite dimension is of lower order."""
-        name, transposed = op.key  # type: ignore[misc]
+        """The adjoints of `op` that its input may depend on. A trace over a finite dimension is of lower order."""
         groups = {op.group, *self._network.upstream[op.group]}
-        return [f for f in self.ports if f.key == (name, not transposed) and f.group in groups]  # type: ignore[has-type]
+        return [f for f in self.ports if f.side == op.side.adjoint and f.group in groups]
 
     def _trace(self, e: Operator, f: Operator) -> sp.Expr:
         """That of the response of the input of `e` to the output of `f`."""
@@ -80,6 +85,15 @@ class Response:
 
     def _measured(self, e: Operator, f: Operator) -> sp.Expr:
         return self._algebra.trace(self.to(self.inputs[e], f.group).get(self.ports[f], {}), e.input_size)
+
+    def _link(self, e: Operator, f: Operator, links: dict[tuple[Operator, Operator], sp.Symbol]) -> sp.Expr:
+        """The right side for the weight of `e` and `f`, where `links` are the unknown weights between their groups."""
+        if (order := e.side.order) is None:
+            return self._measured(e, f)
+        after = {group for group, before in self._network.upstream.items() if group is f.group or f.group in before}
+        pairs = [(g, h) for g in (e, *self._paired(e)) for h in self._paired(g) if h.group in after]
+        weights = {pair: links[pair] if pair in links else self._trace(*pair) for pair in pairs}
+        return sp.Add(*(m * self._measured(h, f) for (_, h), m in haar.damping(weights, [e]).items() if m != 0)) / order
 
     def _eliminated(self, group: Group) -> dict[Variable, Row]:
         """The large variables of `group` in its ports, in earlier variables and in small ones. Inverses go last."""
@@ -156,13 +170,15 @@ class Response:
         for op in (op for op in self._operators[group] if op in self.ports):
             terms = [{self.ports[op]: ONE}] if group is origin else []
             for f in self._paired(op):
+                if op.side.order is not None and f.group is origin is not group:
+                    links[op, f] = sp.Dummy("x")
                 if f.group is not group and (row := self.to(self.inputs[f], origin)):
                     trace = links.setdefault((op, f), sp.Dummy("x")) if f.group is origin else self._trace(op, f)
                     terms.append(times(algebra, {(): trace}, row))
             values[self.ports[op]] = summed(*terms)
         self._solved[group, origin] = values
         values |= {x: self.to(row, origin) for x, row in self._local[group].items()}
-        found = self._system.solve_linear({symbol: self._measured(*pair) for pair, symbol in links.items()})
+        found = self._system.solve_linear({symbol: self._link(*pair, links) for pair, symbol in links.items()})
         self._traces |= {pair: found[symbol] for pair, symbol in links.items()}
         for x, row in values.items():
             filled = {y: cancelled({word: c.xreplace(found) for word, c in poly.items()}) for y, poly in row.items()}
@@ -179,5 +195,6 @@ class Response:
     def _without_spikes(self, part: Letter) -> Poly:
         """The root of a spiked covariance differs from that of its bulk in nothing that a trace sees."""
         if isinstance(part.base, Radicand) and (bulk := self._bulk(part.base.argument)) != part.base.argument:
-            return self._algebra.power(bulk, Fraction(part.power))
+            root = self._algebra.power(bulk, Fraction(part.power))
+            return self._algebra.transpose(root) if part.transposed else root
         return {(part,): sp.S.One}

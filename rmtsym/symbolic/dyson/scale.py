@@ -10,6 +10,7 @@ from ...core.checks import nodes
 from ...core.matrices import Ones
 from ..orders import NEVER, Estimate
 from .sizes import SMALL, all_sizes, finite_sizes
+from .universality import HEAVY_GAP, heavy, is_skewed
 
 
 class Scale:
@@ -29,6 +30,9 @@ class Scale:
         self.sizes = sizes - self.finite
         self.growing = frozenset().union(*map(_growing, self.sizes))
         self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
+        self.is_skewed = is_skewed(sp.Tuple(*sources))
+        # What heavy tails add to the error and the fluctuation of a trace or a form, against its bound.
+        self.tails = Estimate(NEVER, HEAVY_GAP, HEAVY_GAP) if heavy(sp.Tuple(*sources)) else Estimate(NEVER)
         self.readings: Mapping[sp.Basic, float] = {}
         self.noisy: Mapping[sp.Expr, Estimate] = {}
         self.leaves = {

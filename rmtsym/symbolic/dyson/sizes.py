@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.ensembles import Standard, ensemble_of
 from ...core.samples import Sample
 from ...core.variables import Variable
+from .noise import noise_in
 
 SMALL, LARGEST_RANK = 10, 50
 
@@ -36,7 +36,7 @@ def with_rank_one(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> sp.Matri
     """A matrix with the same bulk, in which every finite dimension is 1."""
     thin = {}
     for node in nodes(matrix):
-        if isinstance(node, sp.MatrixSymbol | sp.MatrixBase | sp.Identity) or isinstance(ensemble_of(node), Standard):
+        if isinstance(node, sp.MatrixSymbol | sp.MatrixBase | sp.Identity) or noise_in(node) == node:
             shape = tuple(1 if size in finite else size for size in node.shape)
             if shape != node.shape:
                 thin[node] = sp.Identity(1) if shape == (1, 1) else sp.MatrixSymbol(f"thin{node.name}", *shape)

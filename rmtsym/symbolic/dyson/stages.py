@@ -11,7 +11,7 @@ from ..algebra.coefficients import Coefficient
 from ..algebra.words import Word
 from . import thin
 from .algebra import Algebra
-from .core import Core
+from .core import Core, Transposed
 from .letters import Average, Poly, SmallSystem, Trace
 from .pencil import Pencil
 from .rational import closed_solution, multiples
@@ -76,6 +76,12 @@ class Stages(Symbols):
                 self._recognise(symbol, self.equations[symbol])
             self.stages.append(Stage(() if self._repeats(kept, pencil.inverses[0]) else kept, core))
         return self._cores[identity]
+
+    def upright(self, pencil: Pencil) -> Core | Transposed:
+        """The core of an inverse. That of a conjugate shares the unknowns of its transpose."""
+        if pencil.mirror is None or pencil.identity() in self._cores:
+            return self.core(pencil)
+        return Transposed(self.core(pencil.mirror[0]), pencil.mirror[1])
 
     def relevant(self, exprs: Iterable[sp.Expr]) -> tuple[list[Stage], set[sp.Symbol]]:
         """The stages that `exprs` rest on, and every symbol that those and `exprs` depend on.

@@ -1,6 +1,6 @@
 """Whether the way in which a matrix is written shows it to be Hermitian, or to have real eigenvalues.
 
-A complex matrix is written with real ones and ``sp.I``, so a symmetric one need not be Hermitian.
+A complex matrix is declared so, or is written with real ones and ``sp.I``. A symmetric one need not be Hermitian.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,8 @@ import numpy as np
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.matrices import is_palindrome, is_positive, is_symmetric
+from ...core.fields import complex_parts, is_complex, plain_adjoints
+from ...core.matrices import Covariance, is_palindrome, is_positive, is_symmetric
 from ...core.parse import exact
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import ScalarNode
@@ -22,8 +23,19 @@ Terms = dict[tuple[object, ...], sp.Expr]
 
 
 def conjugate(expr: sp.Expr) -> sp.Expr:
-    """The complex conjugate, if ``sp.I`` is all that is not real in `expr`."""
-    return expr.xreplace({sp.I: -sp.I})
+    """The complex conjugate, if the scalar symbols in `expr` are real."""
+    rule = {node: sp.conjugate(node) for node in _declared(expr)} | {sp.I: -sp.I}
+    rule |= {node: node.arg.T for node in nodes(expr) if isinstance(node, sp.Adjoint)}
+    return expr.xreplace(rule | {node: node for node in _real_scalars(expr)})
+
+
+def _declared(expr: sp.Basic) -> list[sp.MatrixExpr]:
+    return [node for node in complex_parts(expr) if node.is_Matrix]
+
+
+def _real_scalars(expr: sp.Basic) -> list[sp.Expr]:
+    """The traces and forms of complex matrices that are real."""
+    return [node for node in nodes(expr) if isinstance(node, ScalarNode) and complex_parts(node) and is_real(node)]
 
 
 def adjoint(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
@@ -77,11 +89,18 @@ class Structure:
 
     def is_real(self, expr: sp.Expr) -> bool:
         """Whether a scalar, or each entry of a matrix, is real."""
-        return not expr.has(sp.I) if self._trusting else is_real(self._filled(expr))
+        if self._trusting:
+            return not is_complex(expr.xreplace({node: sp.Dummy(real=True) for node in _real_scalars(expr)}))
+        return is_real(self._filled(expr))
 
     def is_conjugable(self, expr: sp.Expr) -> bool:
         """Whether `conjugate` is right for `expr`."""
-        return self.is_real(expr.xreplace({sp.I: sp.Dummy(real=True)}))
+        real = {
+            node: (Covariance if is_positive(node) else sp.MatrixSymbol)(f"#{node}", *node.shape)
+            for node in _declared(expr)
+        }
+        parts = [expr, *(arg for node in real for arg in getattr(node, "real_parts", ()))]
+        return all(self.is_real(plain_adjoints(part.xreplace(real | {sp.I: sp.Dummy(real=True)}))) for part in parts)
 
     def _is_nonnegative(self, scalar: sp.Expr) -> bool:
         if self._trusting:
@@ -98,6 +117,8 @@ class Structure:
     def _terms(self, matrix: sp.MatrixExpr, transposed: bool = False, conjugated: bool = False) -> Terms:
         if isinstance(matrix, sp.Transpose):
             return self._terms(matrix.arg, not transposed, conjugated)
+        if isinstance(matrix, sp.Adjoint):
+            return self._terms(matrix.arg, not transposed, not conjugated)
         if isinstance(matrix, sp.Identity | sp.ZeroMatrix):
             return {(): sp.S.One} if isinstance(matrix, sp.Identity) else {}
         if isinstance(matrix, sp.MatAdd):
@@ -114,6 +135,8 @@ class Structure:
         if isinstance(matrix, sp.MatrixBase):
             entries = matrix.applyfunc(lambda entry: self._coefficient(entry, conjugated))
             return {(entries.T if transposed else entries,): sp.S.One}
+        if complex_parts(matrix) and matrix == matrix.adjoint():
+            return {((matrix, transposed != conjugated, False),): sp.S.One}
         flipped = transposed and matrix != matrix.T
         return {((matrix, flipped, conjugated and not self.is_real(matrix)),): sp.S.One}
 
@@ -125,6 +148,8 @@ class Structure:
 
     def _filled(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with the numbers in it. A symbol stays where it is the size of a matrix."""
+        if self._trusting:
+            return expr.xreplace({node: conjugate(node.args[0]) for node in expr.atoms(sp.conjugate)})
         sizes = {symbol for node in nodes(expr) if node.is_Matrix for symbol in sp.Tuple(*node.shape).free_symbols}
         filled = expr.xreplace({symbol: number for symbol, number in self._numbers.items() if symbol not in sizes})
         kept = {node: node for node in filled.atoms(ScalarNode)}

@@ -51,13 +51,14 @@ class System(Stages):
         algebra, pencil = self.algebra, self.linearisation.pencil(sp.Inverse(matrix))
         if not pencil.parts:
             return algebra.log_modulus(self.linearisation.fixed(matrix), pencil.sizes[0])
-        core = self.core(*pencil.parts.values())
+        (part,) = pencil.parts.values()
+        core = self.core(part.mirror[0] if part.mirror else part)
         if 0 not in core.large:
             raise NotComputable(f"the logdet of the small matrix {matrix} is not derived; write it with rs.dot")
         sizes = core.pencil.sizes
         total = sum(algebra.log_modulus(pivot, core.pivot_sizes[node]) for node, pivot in core.pivots.items())
         terms = []
-        for (i, j), edge in core.self_energy.items():
+        for (i, j), edge in core.wick_energy.items():
             bulk = algebra.split(edge, sizes[i], sizes[j])[0]
             terms.append(self.tidy(algebra.trace(algebra.multiply(core.bulk.get((j, i), {}), bulk), sizes[j])))
         # The pairs Z Z' and Z' Z of a single matrix give the same product of two traces.

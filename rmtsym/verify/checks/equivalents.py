@@ -162,14 +162,14 @@ def _eigenpairs(arrays: list[np.ndarray]) -> list[np.ndarray]:
     for matrices, directions in zip(arrays[1::2], arrays[2::2], strict=True):
         tops = vectors if np.array_equal(matrices, arrays[0]) else [_top(matrix)[1] for matrix in matrices]
         directions = directions.reshape(len(matrices), -1)
-        found.append(abs(np.sum(tops * directions, axis=1)) ** 2 / np.sum(directions**2, axis=1))
+        found.append(abs(np.vecdot(tops, directions)) ** 2 / np.sum(abs(directions) ** 2, axis=1))
     return found
 
 
 def _top(matrix: np.ndarray) -> tuple[float, np.ndarray]:
     import scipy.linalg
 
-    if np.allclose(matrix, matrix.T, rtol=0, atol=1e-12 * abs(matrix).max()):
+    if np.allclose(matrix, matrix.T.conj(), rtol=0, atol=1e-12 * abs(matrix).max()):
         values, vectors = scipy.linalg.eigh(matrix, subset_by_index=[len(matrix) - 1] * 2)
     else:
         values, vectors = scipy.linalg.eig(matrix)

@@ -105,7 +105,7 @@ def _present(derivation: Document, name: str, law: Any, simulate: Any, place: st
 
 
 def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
-    symmetric = np.allclose(matrices, matrices.mT, rtol=0, atol=1e-12 * abs(matrices).max())
+    symmetric = np.allclose(matrices, matrices.mT.conj(), rtol=0, atol=1e-12 * abs(matrices).max())
     return np.linalg.eigvalsh(matrices) if symmetric else np.linalg.eigvals(matrices)
 
 

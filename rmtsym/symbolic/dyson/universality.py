@@ -1,0 +1,82 @@
+"""Where independent entries of any law have the limit of Gaussian ones.
+
+A finite variance is enough for the law of the eigenvalues. Without a fourth moment, a few large entries throw
+eigenvalues arbitrarily far from the bulk. Then there is no edge and no spike, and only bounded statistics keep a limit.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import sympy as sp
+
+from ...core.checks import nodes
+from ...core.ensembles import ensemble_of
+from ...core.errors import NotComputable
+from ...core.independent import Entries
+from ...core.laws import Signed
+from ...core.reality import is_nonnegative
+from ...core.scalars import LogDet, ScalarNode
+
+# With a moment of order a < 4, a mean of p squares is within p^(2/a - 1) of its limit.
+_LEAST_MOMENT, HEAVY_GAP = sp.Rational(8, 3), -1 / 4
+
+
+def heavy(expr: sp.Basic) -> list[sp.MatrixExpr]:
+    """The matrices in `expr` whose entries have no fourth moment."""
+    return [node for node, law in _entries(expr) if not law.has_moment(4)]
+
+
+def is_skewed(expr: sp.Basic) -> bool:
+    """Whether an entry may have a third moment, which moves the mean of a form by as much as it fluctuates."""
+    return any(not law.has_moment(3) or law.real_cumulant(3) != 0 for _, law in _entries(expr))
+
+
+def check_scalars(exprs: Iterable[sp.Basic], finite: frozenset[sp.Expr]) -> None:
+    """Heavy tails may stand in a vector, or inside one inverse or log det of a positive matrix."""
+    for expr in exprs:
+        for node in heavy(expr):
+            law = node.ensemble.law
+            if not (law.size if isinstance(law, Signed) else law).has_moment(_LEAST_MOMENT):
+                raise _refusal(node, f"of order {_LEAST_MOMENT}", "traces and forms converge too slowly for a limit")
+            if not _is_thin(node, finite) and not _is_tamed(expr, node):
+                raise _refusal(
+                    node, "of order 4", "it may stand only inside one inverse or log det of a positive matrix"
+                )
+
+
+def check_coefficients(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> None:
+    check_scalars((node for node in nodes(matrix) if isinstance(node, ScalarNode)), finite)
+
+
+def check_extremes(expr: sp.Basic, finite: frozenset[sp.Expr]) -> None:
+    for node in heavy(expr):
+        if not _is_thin(node, finite):
+            raise _refusal(node, "of order 4", "its largest entries, and no edge or spike, set the extreme eigenvalues")
+
+
+def _entries(expr: sp.Basic) -> Iterator[tuple[sp.MatrixExpr, Entries]]:
+    return ((node, law) for node in nodes(expr) if isinstance(law := ensemble_of(node), Entries))
+
+
+def _is_thin(node: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
+    return bool(finite.intersection(map(sp.expand, node.shape)))
+
+
+def _is_tamed(expr: sp.Basic, node: sp.MatrixExpr) -> bool:
+    if node not in nodes(expr):
+        return True
+    if isinstance(expr, LogDet) or _is_inverse(expr):
+        inner = [part for part in nodes(expr.args[0]) if node in nodes(part)]
+        is_plain = not any(_is_inverse(part) or isinstance(part, ScalarNode) for part in inner)
+        return is_plain and is_nonnegative(expr.args[0])
+    return expr != node and all(_is_tamed(arg, node) for arg in expr.args)
+
+
+def _is_inverse(expr: sp.Basic) -> bool:
+    return isinstance(expr, sp.MatPow) and bool(expr.exp.is_negative)
+
+
+def _refusal(node: sp.MatrixExpr, moment: str, consequence: str) -> NotComputable:
+    return NotComputable(
+        f"the entries of {node}, from {node.ensemble.law}, have no moment {moment}, so {consequence}. rs.spectrum "
+        "gives the law of the eigenvalues, which needs only a variance, and rs.draw simulates anything"
+    )
