@@ -15,10 +15,11 @@ from typing import ClassVar
 import sympy as sp
 
 from .errors import NotComputable
-from .fields import Field
+from .fields import Field, conjugate
 from .latex import latex
 from .laws import Law
 from .matrices import MatrixNode
+from .reality import is_real
 
 
 class Ensemble:
@@ -153,6 +154,7 @@ class Unlabelled(Ensemble):
     """A vector from one of several Gaussian `classes`. It has no law until its class is given."""
 
     classes: tuple[Columns, ...]
+    field: Field = "real"
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -188,6 +190,12 @@ class RandomMatrix(MatrixNode):
     @property
     def real_parts(self) -> tuple[sp.Expr, ...]:
         return tuple(law.mean for law in self.ensemble.gaussians)
+
+    def conjugated(self) -> sp.MatrixExpr:
+        if self.field == "real" and isinstance(law := self.ensemble, Columns) and not is_real(self):
+            # Real noise about a mean that is not real.
+            return self - law.mean + conjugate(law.mean)
+        return sp.conjugate(self) if self.field == "complex" else self
 
     def refusal(self, result: str, remedy: str = "rs.draw gives draws") -> Exception:
         """What an engine raises if it has no rule for this ensemble."""

@@ -13,6 +13,7 @@ class MultiPolygamma(sp.Function):
     """``MultiPolygamma(r, a, p)``: the sum of polygamma(r, a - i/2) over i = 0, ..., p - 1."""
 
     nargs = 3
+    sign = r"\psi"
 
     def _eval_is_real(self) -> bool | None:
         return self.args[1].is_real or None
@@ -20,23 +21,16 @@ class MultiPolygamma(sp.Function):
     def fdiff(self, argindex: int = 2) -> sp.Expr:
         if argindex != 2:
             raise NotComputable(f"{self} is defined for whole orders and dimensions only, so it has no slope in them")
-        return MultiPolygamma(self.args[0] + 1, *self.args[1:])
+        return self.func(self.args[0] + 1, *self.args[1:])
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         return self.rewrite(sp.polygamma).evalf(prec_to_dps(prec)) if self.is_number else None
 
     def _eval_rewrite_as_polygamma(self, r: sp.Expr, a: sp.Expr, p: sp.Expr, **hints: Any) -> sp.Expr:
         # Duplication joins the terms at a and a - 1/2, and the sums then telescope, at any p.
-        def antidifference(x: sp.Expr) -> sp.Expr:
-            return (x - 1) * polygamma(r, x) + (r * polygamma(r - 1, x) if r else -x)
-
-        def polygamma(order: sp.Expr, x: sp.Expr) -> sp.Expr:
-            # Unevaluated, since SymPy would write out a harmonic number of x terms.
-            return sp.polygamma(order, x, evaluate=False)
-
         low = a - p / 2
-        doubled = 2**r * (antidifference(2 * a + 1) - antidifference(2 * low + 1)) - (0 if r else p * sp.log(2))
-        return doubled - (polygamma(r, a + sp.S.Half) - polygamma(r, low + sp.S.Half)) / 2
+        doubled = 2**r * (_antidifference(r, 2 * a + 1) - _antidifference(r, 2 * low + 1)) - (0 if r else p * sp.log(2))
+        return doubled - (_polygamma(r, a + sp.S.Half) - _polygamma(r, low + sp.S.Half)) / 2
 
     def _pythoncode(self, printer: Any) -> str:
         return f"({printer._print(self.rewrite(sp.polygamma))})"
@@ -46,8 +40,27 @@ class MultiPolygamma(sp.Function):
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         r, a, p = map(printer._print, (self.args[0], sp.together(self.args[1]), self.args[2]))
         order = {"0": "", "1": "'"}.get(r, f"^{{({r})}}")
-        body = rf"\psi_{{{p}}}{order}\left({a}\right)"
+        body = rf"{self.sign}_{{{p}}}{order}\left({a}\right)"
         return body if exp is None else f"{{{body}}}^{{{exp}}}"
+
+
+class ComplexMultiPolygamma(MultiPolygamma):
+    """``ComplexMultiPolygamma(r, a, p)``: the sum of polygamma(r, a - i) over i = 0, ..., p - 1."""
+
+    sign = r"\tilde{\psi}"
+
+    def _eval_rewrite_as_polygamma(self, r: sp.Expr, a: sp.Expr, p: sp.Expr, **hints: Any) -> sp.Expr:
+        return _antidifference(r, a + 1) - _antidifference(r, a - p + 1)
+
+
+def _antidifference(r: sp.Expr, x: sp.Expr) -> sp.Expr:
+    """A function that grows by polygamma(r, x) from x to x + 1."""
+    return (x - 1) * _polygamma(r, x) + (r * _polygamma(r - 1, x) if r else -x)
+
+
+def _polygamma(order: sp.Expr, x: sp.Expr) -> sp.Expr:
+    # Unevaluated, since SymPy would write out a harmonic number of x terms.
+    return sp.polygamma(order, x, evaluate=False)
 
 
 def by_stirling(expr: sp.Expr, size: sp.Symbol, order: int) -> sp.Expr:

@@ -53,7 +53,7 @@ def is_nonnegative(expr: sp.Basic) -> bool:
     if isinstance(expr, sp.Add | sp.Mul | sp.Transpose | sp.Trace) and all(map(is_nonnegative, expr.args)):
         return True
     if isinstance(expr, sp.MatrixBase):
-        return bool(is_real(expr) and expr.is_symmetric() and expr.is_positive_semidefinite)
+        return bool((expr.is_symmetric() if is_real(expr) else expr.is_hermitian) and expr.is_positive_semidefinite)
     if expr.is_Matrix:
         is_known = isinstance(expr, sp.Identity | sp.ZeroMatrix) or getattr(expr, "positive", False)
         return is_known and (is_real(expr) or getattr(expr, "field", "real") == "complex")

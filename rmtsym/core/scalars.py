@@ -346,9 +346,9 @@ def transposed_factor(factor: sp.MatrixExpr) -> sp.MatrixExpr:
 
 
 def _order(factors: list[sp.MatrixExpr]) -> tuple[int, list[str]]:
-    """Fewest transposes first, then alphabetical."""
+    """Fewest transposes and conjugates first, then alphabetical."""
     names = [_name(factor) for factor in factors]
-    return sum(".T" in name for name in names), names
+    return sum(".T" in name or "conj(" in name for name in names), names
 
 
 @lru_cache(maxsize=4096)

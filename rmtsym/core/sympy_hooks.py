@@ -2,8 +2,8 @@
 
 SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
 come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
-wraps those entry points, the one at which a product meets a function of a matrix, and the order in which `str` gives
-the terms of a sum. An expression without a node of ours goes through them untouched.
+wraps those entry points, the one at which a product meets a function of a matrix, and how `str` gives an adjoint
+and the terms of a sum. An expression without a node of ours goes through them untouched.
 """
 
 from collections.abc import Callable
@@ -11,13 +11,15 @@ from functools import wraps
 from typing import Any
 
 import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 from sympy.tensor.array.array_derivatives import ArrayDerivative
 
 import rmtsym
 
 from .errors import NotComputable
-from .matrices import MatrixNode, Symmetric, refuse_matrix_function
+from .fields import complex_parts
+from .matrices import ComplexMatrix, MatrixNode, Symmetric, refuse_matrix_function
 from .polygamma import MultiPolygamma, by_stirling
 from .scalars import Provided, ScalarNode
 from .term_order import in_reading_order
@@ -38,7 +40,7 @@ def _wrap(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
 @_wrap(ArrayDerivative, "_dispatch_eval_derivative_n_times")
 def _(original: Any, expr: sp.Basic, variable: sp.Basic, order: sp.Expr) -> Any:
     is_ours = isinstance(expr, sp.Expr) and (
-        expr.has(ScalarNode, MatrixNode) or (expr.is_scalar and expr.has(Symmetric))
+        expr.has(ScalarNode, MatrixNode) or (expr.is_scalar and expr.has(Symmetric, ComplexMatrix))
     )
     if is_ours and isinstance(variable, sp.Symbol | sp.MatrixSymbol) and not isinstance(expr, sp.MatrixBase):
         return rmtsym.derivative(expr, variable, order)
@@ -88,6 +90,15 @@ def _(original: Any, printer: Any, expr: object) -> Any:
     return original(printer, expr)
 
 
+@_wrap(StrPrinter, "_print_Basic")
+def _(original: Any, printer: StrPrinter, expr: sp.Basic) -> Any:
+    if not (isinstance(expr, sp.Adjoint) and complex_parts(expr)):
+        return original(printer, expr)
+    if isinstance(expr.arg, sp.Transpose):
+        return f"conj({printer._print(expr.arg.arg)})"
+    return f"{printer.parenthesize(expr.arg, PRECEDENCE['Pow'])}.adjoint()"
+
+
 @_wrap(StrPrinter, "_as_ordered_terms")
 def _(original: Any, printer: StrPrinter, expr: sp.Add, order: str | None = None) -> Any:
     terms = original(printer, expr, order)
@@ -95,7 +106,7 @@ def _(original: Any, printer: StrPrinter, expr: sp.Add, order: str | None = None
 
 
 def _is_ours(expr: sp.Expr) -> bool:
-    return bool(expr.has(ScalarNode, MatrixNode, Symmetric, MultiPolygamma))
+    return bool(expr.has(ScalarNode, MatrixNode, Symmetric, ComplexMatrix, MultiPolygamma))
 
 
 def _on_stand_ins(

@@ -84,14 +84,15 @@ class NewPoint(Variable):
 
     @cached_property
     def ensemble(self) -> Unlabelled:
-        return Unlabelled(tuple(Columns(*law) for law in self.args[1:]))
+        field = field_of(self)
+        return Unlabelled(tuple(Columns(*law, field=field) for law in self.args[1:] if law.args), field)
 
     def given(self, label: int) -> Gaussian:
         """The point, drawn from class `label`. Classes count from 1."""
-        laws = self.args[1:]
+        laws = self.ensemble.classes
         if label not in range(1, len(laws) + 1):
             raise InputError(f"given must be a class of {self}, from 1 to {len(laws)}; got {label!r}")
-        return Gaussian(self.args[0], *laws[int(label) - 1])
+        return Gaussian(self.args[0], *self.args[int(label)], *mark(self.field))
 
     def without_class(self) -> InputError:
         """The refusal wherever its law is needed."""
@@ -174,14 +175,14 @@ def wishart(name: str, degrees: object, covariance: object, field: Field = "real
     return Wishart(as_name(name), as_size(degrees), _as_covariance(name, covariance, field), *mark(field))
 
 
-def new_point(name: str, *laws: tuple[object, object]) -> NewPoint:
+def new_point(name: str, *laws: tuple[object, object], field: Field = "real") -> NewPoint:
     """A Gaussian vector from one of several classes, each a pair (mean, covariance); ``given=`` chooses which."""
     if not laws or not all(isinstance(law, tuple | list | sp.Tuple) and len(law) == 2 for law in laws):
         raise InputError(f"{name} needs a pair (mean, covariance) for each class; got {laws!r}")
-    classes = [sp.Tuple(*gaussian_law(name, *law)) for law in laws]
+    classes = [sp.Tuple(*gaussian_law(name, law[0], law[1], field)) for law in laws]
     if not all(same_size(mean.rows, classes[0][0].rows) for mean, _ in classes):
         raise InputError(f"the classes of {name} differ in dimension: {[mean.rows for mean, _ in classes]}")
-    return NewPoint(as_name(name), *classes)
+    return NewPoint(as_name(name), *classes, *mark(field))
 
 
 def diagonal(name: str, size: object, law: object) -> RandomDiagonal:

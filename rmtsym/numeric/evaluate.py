@@ -10,6 +10,7 @@ from ..core.checks import check, check_extent
 from ..core.conditions import law_conditions
 from ..core.errors import InputError, NotComputable
 from ..core.exclusive import exclusive
+from ..core.fields import complex_parts
 from ..core.floats import without_floats
 from ..core.limit_of import as_result
 from ..core.matrices import as_expression, same_size
@@ -17,8 +18,9 @@ from ..core.solution import Solution, in_equations
 from ..core.truncated import whole
 from ..core.types import Value
 from ..core.values import Values, resolve
+from ..symbolic.algebra.lowering import is_real_valued
 from .digits import Digits, check_dense, check_digits
-from .exact_arrays import doubles
+from .exact_arrays import collected, doubles
 from .grids import ParameterGrid
 from .passes import one_pass, settled
 from .precision import Multiprecision
@@ -119,10 +121,14 @@ def _without_digits(expr: sp.Expr, given: Values, in_doubles: bool, may_be_exact
         run = Substitution(given, None, in_doubles=False)
         exact = one_pass(expr, run)
         if not run.is_rounded:
-            result = sp.Matrix(exact) if expr.is_Matrix else exact.item()
+            result = sp.Matrix(exact).applyfunc(collected) if expr.is_Matrix else collected(exact.item())
             return result.expand(log=False, func=False) if result.has(sp.Pow, sp.I) else result
     rounded = doubles(settled(expr, given, None, in_doubles))
-    return rounded if expr.is_Matrix else rounded.item()
+    if expr.is_Matrix:
+        return rounded
+    # Terms that are conjugate to each other need not round alike.
+    is_noise = 0 < abs(rounded.imag) < 1e-6 * abs(rounded.real) and complex_parts(expr) and is_real_valued(expr)
+    return (rounded.real if is_noise else rounded).item()
 
 
 def _to_digits(expr: sp.Expr, given: Values, digits: int) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx, fmpq, fmpq_mat
+from sympy.polys.matrices import DomainMatrix
 
 from ..core.errors import NotComputable
 from .precision import ball_matrices
@@ -53,6 +54,52 @@ def balls(array: np.ndarray) -> np.ndarray:
     return np.array([*map(_ball, array.ravel().tolist())], dtype=object).reshape(array.shape)
 
 
+def real_and_imaginary(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if array.dtype != object:
+        return array.real, array.imag
+    return tuple(np.frompyfunc(_parts, 1, 2)(array))
+
+
+def has_imaginary(array: np.ndarray) -> bool:
+    """Whether it is of a complex type, or an entry holds i."""
+    if array.dtype != object:
+        return np.iscomplexobj(array)
+    return any(isinstance(entry, acb) or (isinstance(entry, sp.Expr) and entry.has(sp.I)) for entry in array.flat)
+
+
+def is_hermitian(blocks: np.ndarray) -> bool:
+    """Of doubles, but for rounding."""
+    return bool(np.abs(blocks - blocks.conj().mT).max() <= 1e-10 * np.abs(blocks).max())
+
+
+def as_real(matrices: np.ndarray) -> np.ndarray:
+    """A + i B as [[A, -B], [B, A]], which keeps products, inverses and adjoints, and doubles each eigenvalue."""
+    real, imaginary = real_and_imaginary(matrices)
+    return np.block([[real, -imaginary], [imaginary, real]])
+
+
+def as_complex(matrices: np.ndarray) -> np.ndarray:
+    """The inverse of `as_real`, for doubles or SymPy numbers."""
+    rows, cols = (size // 2 for size in matrices.shape[-2:])
+    return matrices[..., :rows, :cols] + matrices[..., rows:, :cols] * (sp.I if matrices.dtype == object else 1j)
+
+
+def collected(value: sp.Expr) -> sp.Expr:
+    """A number that holds i, as a + b i. SymPy leaves products and quotients of these as they are."""
+    if not (value.is_number and value.has(sp.I)):
+        return value
+    real, imaginary = _parts(value)
+    return real + sp.I * imaginary if real.is_Rational and imaginary.is_Rational else value
+
+
+def _parts(entry: Any) -> tuple[Any, Any]:
+    if not isinstance(entry, sp.Expr):
+        return entry.real, entry.imag
+    real, rest = entry.as_coeff_Add()
+    imaginary, unit = rest.as_coeff_Mul()
+    return (real, imaginary) if unit is sp.I or not rest else entry.as_real_imag()
+
+
 def one_kind(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not first.dtype == second.dtype == object:
         return doubles(first), doubles(second)
@@ -65,6 +112,10 @@ class ExactBlocks:
     def product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         if len(left) == 1 and (pair := self._in_flint(left[0], right[0])):
             return _from_flint(pair[0] * pair[1])[None]
+        if not is_balls(left) and (has_imaginary(left) or has_imaginary(right)):
+            pairs = [self._in_flint(as_real(a), as_real(b)) for a, b in zip(left, right, strict=True)]
+            if all(pairs):
+                return as_complex(np.array([_from_flint(a * b) for a, b in pairs]))
         return left @ right
 
     def inverse(self, blocks: np.ndarray) -> np.ndarray:
@@ -85,15 +136,21 @@ class ExactBlocks:
         return np.array(logs, dtype=object), np.array([bool(value.is_negative) for value in values])
 
     def total(self, terms: np.ndarray, counts: np.ndarray) -> sp.Expr:
-        return sp.Add(*(term * int(count) for term, count in zip(terms, counts, strict=True)))
+        return collected(sp.Add(*(term * int(count) for term, count in zip(terms, counts, strict=True))))
 
     def _inverse(self, matrix: np.ndarray) -> np.ndarray:
-        found = self._in_flint(matrix)
-        return _from_flint(found[0].inv()) if found else np.array(sp.Matrix(matrix).inv(), dtype=object)
+        if found := self._in_flint(matrix):
+            return _from_flint(found[0].inv())
+        found = self._in_flint(as_real(matrix))
+        return as_complex(_from_flint(found[0].inv())) if found else np.array(sp.Matrix(matrix).inv(), dtype=object)
 
     def _determinant(self, matrix: np.ndarray) -> sp.Expr:
-        found = self._in_flint(matrix)
-        return _sympy_number(found[0].det()) if found else sp.Matrix(matrix).det()
+        if found := self._in_flint(matrix):
+            return _sympy_number(found[0].det())
+        if self._in_flint(as_real(matrix)):
+            gaussian = DomainMatrix.from_Matrix(sp.Matrix(matrix).applyfunc(collected)).convert_to(sp.QQ_I)
+            return sp.QQ_I.to_sympy(gaussian.det())
+        return sp.Matrix(matrix).det()
 
     def _in_flint(self, *matrices: np.ndarray) -> list[Any]:
         """Empty unless the entries are rationals."""
@@ -142,6 +199,8 @@ class DoubleBlocks:
         signs, logs = np.linalg.slogdet(blocks)
         if not signs.all():
             raise ZeroDivisionError
+        if np.iscomplexobj(signs) and np.array_equal(blocks, blocks.conj().mT):
+            signs = np.sign(signs.real)
         return (logs + np.log(signs), np.zeros(len(logs), bool)) if np.iscomplexobj(signs) else (logs, signs < 0)
 
     def total(self, terms: np.ndarray, counts: np.ndarray) -> sp.Expr:

@@ -11,8 +11,9 @@ import numpy as np
 import sympy as sp
 from flint import ctx
 
-from ..core.checks import check
+from ..core.checks import check, variables
 from ..core.errors import InputError
+from ..core.fields import is_complex
 from ..core.steps import Step, Steps, equation
 from ..core.text import Prose
 from ..core.values import resolve
@@ -22,7 +23,7 @@ from .chisquare import GeneralisedChiSquare
 from .digits import MAX_DIGITS, Digits, Effort, confirmed
 from .eigen import Array, diagonalise
 from .evaluate import check_laws
-from .exact_arrays import SPARE_BITS, Imprecise, balls, doubles, is_balls
+from .exact_arrays import SPARE_BITS, Imprecise, as_real, balls, doubles, is_balls, real_and_imaginary
 from .precision import Multiprecision, middle
 from .stacks import Stack
 from .substitution import Substitution, to_digits
@@ -31,11 +32,14 @@ from .substitution import Substitution, to_digits
 class QuadraticLaw(GeneralisedChiSquare):
     """The law of `statistic`, a polynomial of degree 2 in one Gaussian vector, at `values` as for `rs.evaluate`.
 
+    In a complex vector it must be a real Hermitian form, with or without linear terms.
     `given` is the class of a new point. Without `digits`, the weights come from an eigendecomposition in doubles.
     """
 
     def __init__(self, statistic: sp.Expr, values: Mapping[Any, Any], given: int | None = None) -> None:
         self.form = quadratic_form(statistic, given)
+        self._is_circular = any(x.field == "complex" for x in variables(check(statistic)))
+        self._is_complex = is_complex(check(statistic))
         self._values = resolve(sp.Tuple(statistic, *self.form), values)
         check_laws([with_class(check(statistic), given)], values)
         self._laws: dict[int, GeneralisedChiSquare] = {}
@@ -48,15 +52,25 @@ class QuadraticLaw(GeneralisedChiSquare):
         """A, b, C, counts and the constant. Diagonal matrices come as runs of equal entries, with their lengths."""
         stacks: list[Stack] = [run.matrix(part) for part in (self.form.matrix, self.form.linear, self.form.covariance)]
         value = run.scalar(self.form.constant)
+        value = sp.re(value) if self._is_complex else value
         if not value.is_Rational or any(getattr(stack.blocks.flat[0], "free_symbols", None) for stack in stacks):
             raise InputError("an exact law needs real numbers, arrays or rs.Blocks, and cannot use a spectral law")
         constant = Fraction(value.p, value.q)
         if all(stack.width == 1 for stack in stacks):
             ends = reduce(np.union1d, [stack.counts.cumsum() for stack in stacks])
             A, b, C = (stack.blocks.ravel()[stack.counts.cumsum().searchsorted(ends)] for stack in stacks)
-            return A, b, C, np.diff(ends, prepend=0), constant
+            return *self._in_real_terms(A, b, C, np.diff(ends, prepend=0)), constant
         A, b, C = (stack.dense() for stack in stacks)
-        return A, b.ravel(), C, np.ones(len(A), dtype=int), constant
+        return *self._in_real_terms(A, b.ravel(), C, np.ones(len(A), dtype=int)), constant
+
+    def _in_real_terms(self, A: Array, b: Array, C: Array, counts: Array) -> tuple[Array, Array, Array, Array]:
+        """A circular vector is a real one of twice the length. A real form in a real one has real coefficients."""
+        if not self._is_complex:
+            return A, b, C, counts
+        if not self._is_circular:
+            return real_and_imaginary(A)[0], real_and_imaginary(b)[0], C, counts
+        A, C = (as_real(each) if each.ndim == 2 else np.tile(real_and_imaginary(each)[0], 2) for each in (A, C))
+        return A, np.concatenate(real_and_imaginary(b)), C / 2, np.tile(counts, 2)
 
     def _precise_law(self, digits: int) -> GeneralisedChiSquare:
         def parameters(run: Substitution) -> tuple[Any, ...]:
@@ -77,10 +91,12 @@ class QuadraticLaw(GeneralisedChiSquare):
     @property
     def steps(self) -> Steps:
         A, b, k, C = sp.symbols("A b k Sigma")
+        law, form = r"\mathcal{N}", r"y^\top A y + 2 b^\top y"
+        if self._is_circular:
+            law, form = r"\mathcal{CN}", r"y^* A y + 2 \operatorname{Re} b^* y"
         text = (
-            r"With $y \sim \mathcal{N}(0, \Sigma)$ the Gaussian vector less its mean, the statistic is "
-            r"$y^\top A y + 2 b^\top y + k$. Diagonalising $\Sigma^{1/2} A \Sigma^{1/2}$ makes it "
-            "a generalised chi-square."
+            rf"With $y \sim {law}(0, \Sigma)$ the Gaussian vector less its mean, the statistic is ${form} + k$. "
+            r"Diagonalising $\Sigma^{1/2} A \Sigma^{1/2}$ makes it a generalised chi-square."
         )
         parts = [equation(name, part) for name, part in zip((A, b, k, C), self.form, strict=True)]
         return Steps([Step("derived", Prose(text), parts), *super().steps])

@@ -58,7 +58,7 @@ class Rounding:
 
     def applied(self, function: Any, args: Sequence[sp.Expr]) -> sp.Expr:
         """A SymPy function, sum, product or power of numbers that are already rounded."""
-        if not all(arg.is_finite for arg in args) or function is MultiPolygamma:
+        if not all(arg.is_finite for arg in args) or issubclass(function, MultiPolygamma):
             return self.number(function(*args))
         in_arb, longest = _QUICK.get(function) or _SLOW.get(function), max(map(height, args))
         if is_long(function, args):
@@ -116,7 +116,8 @@ class Rounding:
             return value
         if not value.is_Rational:
             real, imaginary = value.as_real_imag()
-            return self.moved(real) + sp.I * self.moved(imaginary)
+            own = None if size is value else size
+            return self.moved(real, own) + sp.I * self.moved(imaginary, own)
         self.count += 1
         exponent = abs(size.p).bit_length() - size.q.bit_length()
         self.spread = max(self.spread, abs(exponent))

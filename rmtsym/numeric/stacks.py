@@ -8,10 +8,23 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from flint import acb, arb
 
 from ..core.arithmetic import DOUBLES
 from ..core.errors import NotComputable
-from .exact_arrays import EXACT, Imprecise, doubles, is_balls, kind_of, number, one_kind
+from .exact_arrays import (
+    EXACT,
+    Imprecise,
+    as_complex,
+    as_real,
+    doubles,
+    has_imaginary,
+    is_balls,
+    is_hermitian,
+    kind_of,
+    number,
+    one_kind,
+)
 from .precision import Multiprecision, as_rational
 
 # The most entries that are ever written out for a matrix that was not given densely.
@@ -53,7 +66,9 @@ class Stack:
         return Stack(self.blocks.mT, self.counts, layout)
 
     def conjugate(self) -> "Stack":
-        return replace(self, blocks=self.blocks.conj())
+        return replace(
+            self, blocks=np.frompyfunc(_conjugate, 1, 1)(self.blocks) if is_balls(self.blocks) else self.blocks.conj()
+        )
 
     def dense(self) -> np.ndarray:
         number, (rows, cols) = int(self.counts.sum()), self.blocks.shape[1:]
@@ -142,13 +157,19 @@ class Stack:
         """A fractional power of a positive semi-definite matrix. Exact blocks come to `digits`."""
         if is_balls(self.blocks):
             raise Imprecise
-        blocks = doubles(self.blocks)
-        if np.iscomplexobj(blocks) or np.abs(blocks - blocks.mT).max() > 1e-10 * np.abs(blocks).max():
-            raise NotComputable(f"the power {exponent} needs a real symmetric positive semi-definite matrix")
+        if has_imaginary(self.blocks):
+            real = replace(self, blocks=as_real(self.blocks)).root(exponent, digits)
+            return replace(self, blocks=as_complex(real.blocks))
+        if not is_hermitian(doubles(self.blocks)):
+            raise NotComputable(f"the power {exponent} needs a symmetric or Hermitian positive semi-definite matrix")
         numbers = Multiprecision(digits) if self.is_exact else DOUBLES
         with numbers.active():
             powers = numbers.power(numbers.lift(self.blocks), numbers.convert(exponent))
         return replace(self, blocks=np.frompyfunc(as_rational, 1, 1)(powers) if self.is_exact else powers)
+
+
+def _conjugate(ball: arb | acb) -> arb | acb:
+    return ball.conjugate() if isinstance(ball, acb) else ball
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ from ..symbolic.algebra.lowering import lower
 from ..symbolic.exact_numbers import simplest
 from .digits import check_dense
 from .enclosure.balls import Balls
-from .exact_arrays import SPARE_BITS, Imprecise, balls, number, one_kind
+from .exact_arrays import SPARE_BITS, Imprecise, balls, doubles, number, one_kind
 from .rounding import Rounding, is_long
 from .semidefinite import is_semidefinite
 from .solutions.under_mean import SolvedAt, solved_at
@@ -339,7 +339,7 @@ class Substitution:
         linked = (matrix != 0) | np.eye(len(matrix), dtype=bool)
         for _ in range(len(matrix).bit_length()):
             linked = linked @ linked
-        size = max(map(abs, root.flat))
+        size = max(abs(part) for entry in root.flat for part in entry.as_real_imag())
         return np.where(linked, np.frompyfunc(lambda entry: self.rounding.moved(entry, size), 1, 1)(root), sp.S.Zero)
 
     def _given(self, symbol: sp.MatrixExpr, value: np.ndarray | Blocks | Law) -> Stack:
@@ -359,7 +359,9 @@ class Substitution:
 
     def _entries(self, array: np.ndarray, exactly: bool) -> np.ndarray:
         if not exactly:
-            return array if array.dtype.kind in "fc" else array.astype(float)
+            return (
+                array if array.dtype.kind in "fc" else doubles(array) if array.dtype == object else array.astype(float)
+            )
         return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
 
 

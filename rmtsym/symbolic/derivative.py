@@ -7,12 +7,13 @@ from typing import Any, Protocol, TypeVar, overload
 
 import sympy as sp
 
-from ..core.checks import check, check_real, nodes
+from ..core.checks import check, nodes
 from ..core.errors import InputError, NotComputable
+from ..core.fields import conjugate
 from ..core.floats import without_floats
 from ..core.implicit import Implicit
 from ..core.limit_of import as_result
-from ..core.matrices import Symmetric, as_matrix, is_symmetric, same_size
+from ..core.matrices import Hermitian, Symmetric, as_matrix, is_hermitian, is_symmetric, same_size
 from ..core.mean import Mean
 from ..core.point_mean import PointMean, mean_over
 from ..core.reality import is_real
@@ -48,7 +49,7 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
     expression = as_result(expression)
     if hasattr(expression, "_derivative"):
         return expression._derivative(variable, lambda expr: derivative(expr, variable, order, direction))
-    expr = without_floats(check_real(expression, "derivative"))
+    expr = without_floats(check(expression))
     if implicit := sorted(str(node) for node in nodes(expr) if isinstance(node, Implicit) and node != variable):
         raise NotComputable(
             f"a fixed point defines {', '.join(implicit)}, which may move with {variable}. Pass the result of "
@@ -69,6 +70,8 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
     elif direction is None:
         if expr.is_Matrix or order != 1:
             raise InputError("a gradient is of a scalar, and of order 1; give direction= for anything else")
+        if getattr(variable, "field", "real") == "complex":
+            raise NotComputable(f"{variable} is complex, so it has no one gradient: give direction=")
         return _gradient(expr, variable)
     else:
         step = check(as_matrix(direction, "direction"))
@@ -76,6 +79,8 @@ def derivative(expression: Any, variable: sp.Basic, order: int = 1, direction: o
             raise InputError(f"direction has shape {step.shape}, but {variable} has shape {variable.shape}")
         if isinstance(variable, Symmetric) and not is_symmetric(step):
             raise InputError(f"{variable} is symmetric, so its direction must be too; got {step}")
+        if isinstance(variable, Hermitian) and not is_hermitian(step):
+            raise InputError(f"{variable} is Hermitian, so its direction must be too; got {step}")
     differential = _Differential(variable, step)
     for done in range(int(order)):
         # Each slope of a solution is a quotient, and those of quotients swell unless like terms are collected.
@@ -140,6 +145,8 @@ class _Differential:
             return sp.MatAdd(*terms).doit()
         if isinstance(expr, sp.Transpose):
             return self.of(expr.arg).T
+        if isinstance(expr, sp.Adjoint):
+            return conjugate(self.of(expr.arg)).T
         if isinstance(expr, sp.MatPow):
             return self._of_power(expr.base, expr.exp)
         if isinstance(expr, DiagonalFunction):

@@ -6,6 +6,7 @@ from itertools import combinations
 import sympy as sp
 
 from ..core.named import Bracket
+from .algebra.lowering import with_conjugates
 from .algebra.polynomial import Polynomial
 from .algebra.words import Letter, letter
 
@@ -27,18 +28,18 @@ def _changes(polynomial: Polynomial) -> Iterator[Polynomial]:
     spellings = _spellings(polynomial)
     bases = []
     for base in {part.base for part in polynomial.letters() if isinstance(part.base, sp.MatrixSymbol)}:
-        counts = [sum(abs(part.power.numerator) for part in parts if part.base == base) for parts in spellings]
+        counts = [sum(abs(part.power.numerator) for part in parts if part.source == base) for parts in spellings]
         # The powers of a - b hold a in several degrees.
         if len(set(counts)) > 1 and sum(2**count for count in counts) <= _MOST_PRODUCTS:
             bases.append(base)
-    meeting = [{part.base for part in atom.word if part.power > 0} for atom in polynomial.atoms()]
+    meeting = [{part.source for part in atom.word if part.power > 0} for atom in polynomial.atoms()]
     for a, b in combinations(sorted(bases, key=str), 2):
         if a.shape == b.shape and any({a, b} <= together for together in meeting):
             first, second = (Polynomial.of_word((letter(base),)) for base in (a, b))
             for sign in (-1, 1):
                 both = Polynomial.of_word((letter(Bracket(a, sign, b)),))
-                yield polynomial.substitute({a: both - second * sign})
-                yield polynomial.substitute({b: (both - first) * sign})
+                yield polynomial.substitute(with_conjugates({a: both - second * sign}))
+                yield polynomial.substitute(with_conjugates({b: (both - first) * sign}))
 
 
 def _spellings(polynomial: Polynomial) -> list[list[Letter]]:
@@ -47,4 +48,4 @@ def _spellings(polynomial: Polynomial) -> list[list[Letter]]:
 
 def _length(polynomial: Polynomial) -> int:
     """A bracket is as long as three letters, and so is what a term has beside its letters."""
-    return sum(3 + sum(1 + 2 * isinstance(part.base, Bracket) for part in parts) for parts in _spellings(polynomial))
+    return sum(3 + sum(1 + 2 * isinstance(part.source, Bracket) for part in parts) for parts in _spellings(polynomial))

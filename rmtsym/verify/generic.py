@@ -11,6 +11,7 @@ from sympy.core.function import AppliedUndef
 
 from ..core.checks import check, is_random, nodes
 from ..core.errors import InputError, NotComputable
+from ..core.fields import is_complex
 from ..core.matrices import Symmetric
 from .comparison import Comparison, as_array
 from .generic_values import GenericPoints, Region, fixed, nudge, repeated, special_regions
@@ -135,7 +136,7 @@ def _evaluated(left: Any, right: Any, values: dict[Any, Any], digits: int = _DIG
     a, b = (np.ravel(as_array(evaluate(side, values, digits))) for side in (left, right))
     a, b = (np.array([sp.S(entry) for entry in side]) for side in (a, b))
     given = _whole(left, right, *(value for value in values.values() if isinstance(value, sp.Expr)))
-    if all(sp.Tuple(*side).has(sp.I) for side in (a, b)) and not given.has(sp.I):
+    if all(sp.Tuple(*side).has(sp.I) for side in (a, b)) and not is_complex(given):
         raise NotComputable("neither side is real")
     return a, b
 

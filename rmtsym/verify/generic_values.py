@@ -11,7 +11,7 @@ import sympy as sp
 
 from ..core.checks import nodes
 from ..core.errors import NotComputable
-from ..core.matrices import Covariance, Symmetric
+from ..core.matrices import ComplexMatrix, Hermitian, Symmetric, is_positive
 from ..core.pinned import Pinned
 from ..core.values import Blocks
 
@@ -76,14 +76,18 @@ class Region(NamedTuple):
             if symbol.rows != symbol.cols and 1 not in symbol.shape:
                 raise NotComputable(f"in a limit, the fixed matrix {symbol} must be square or a vector")
             ends = [max(shape) * k // 5 for k in range(6)]
-            entries = rng.integers(10, 300, 5) * (1 if isinstance(symbol, Covariance) else rng.choice([-1, 1], 5))
-            return Blocks(entries.astype(object) * unit / (self.scale if 1 in shape else 1), np.diff(ends).tolist())
+            entries = (rng.integers(10, 300, 5) * (1 if is_positive(symbol) else rng.choice([-1, 1], 5))).astype(object)
+            if isinstance(symbol, ComplexMatrix) and not isinstance(symbol, Hermitian):
+                entries = entries + sp.I * (rng.integers(10, 300, 5) * rng.choice([-1, 1], 5)).astype(object)
+            return Blocks(entries * unit / (self.scale if 1 in shape else 1), np.diff(ends).tolist())
         entries = rng.integers(-99, 100, shape)
-        if isinstance(symbol, Covariance):
-            entries = entries @ entries.T // (30 * shape[0]) + 30 * np.eye(shape[0], dtype=int)
-        elif isinstance(symbol, Symmetric):
-            entries = entries + entries.T
-        return entries.astype(object) * unit
+        entries = entries + 1j * rng.integers(-99, 100, shape) if isinstance(symbol, ComplexMatrix) else entries
+        if is_positive(symbol):
+            entries = entries @ entries.conj().T / (30 * shape[0]) + 30 * np.eye(shape[0])
+        elif isinstance(symbol, Symmetric | Hermitian):
+            entries = entries + entries.conj().T
+        real, imaginary = (part.astype(int).astype(object) for part in (np.floor(entries.real), entries.imag))
+        return real * unit + imaginary * unit * sp.I if imaginary.any() else real * unit
 
 
 class GenericPoints:
@@ -160,9 +164,10 @@ def repeated(values: dict[Any, Any], copies: int) -> dict[Any, Any]:
     def grown(symbol: Any, value: Any) -> Any:
         if isinstance(symbol, sp.Symbol):
             return value * copies if isinstance(value, int) else np.real_if_close(complex(value)).item()
+        value = value.astype(complex if isinstance(symbol, ComplexMatrix) else float)
         if 1 in symbol.shape:
-            return np.tile(value.astype(float).ravel(), copies) / copies**0.5
-        return np.kron(np.eye(copies), value.astype(float))
+            return np.tile(value.ravel(), copies) / copies**0.5
+        return np.kron(np.eye(copies), value)
 
     return {symbol: grown(symbol, value) for symbol, value in values.items()}
 

@@ -190,5 +190,5 @@ def _is_free(gap: Polynomial) -> bool:
         and all(
             isinstance(part.base, sp.MatrixSymbol) and not (part.rows * part.cols).is_number for part in gap.letters()
         )
-        and any(bool(value.expr().is_rational_function()) for value in gap.terms.values())
+        and any(value != 0 and value.is_rational_function() for value in (each.expr() for each in gap.terms.values()))
     )

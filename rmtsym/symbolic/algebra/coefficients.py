@@ -18,6 +18,8 @@ class _Ring:
         self.generators = sorted(generators, key=lambda generator: (str(generator), _number(generator)))
         self.context = fmpq_mpoly_ctx.get(tuple(f"g{_number(generator)}" for generator in self.generators), "lex")
         self.one = self.context.constant(1)
+        # i^2 + 1, by which numerators are reduced.
+        self.modulus = self.context.gen(self.generators.index(sp.I)) ** 2 + 1 if sp.I in generators else None
 
     def expr(self, polynomial: fmpq_mpoly) -> sp.Expr:
         return sp.Add(
@@ -47,6 +49,8 @@ class Coefficient:
     __slots__ = ("denominator", "numerator", "ring")
 
     def __init__(self, numerator: Any, denominator: Any = None, ring: _Ring | None = None) -> None:
+        if ring is not None and ring.modulus is not None:
+            numerator = numerator % ring.modulus
         self.numerator, self.denominator, self.ring = numerator, denominator, ring
 
     @staticmethod

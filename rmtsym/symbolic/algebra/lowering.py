@@ -1,5 +1,6 @@
 """From a SymPy expression to the normal form, one rule for each kind of node."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce, singledispatch
 from operator import mul
@@ -12,7 +13,7 @@ from ...core.floats import without_floats
 from ...core.matrices import Ones
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import Dot, LogDet, Tr, product
-from .atoms import opaque
+from .atoms import Atom, opaque
 from .coefficients import Coefficient
 from .polynomial import ATOMIC, Polynomial, peel
 from .words import Letter, join, letter
@@ -117,10 +118,38 @@ def _(expr: sp.Function) -> Polynomial:
 def _conjugate(scalar: sp.Expr) -> Polynomial | None:
     """None if it holds a function of matrices that may be complex, such as a log det."""
     inner = lower(scalar)
-    if not all(atom.word or is_real(atom.node) for atom in inner.atoms()):
-        return None
-    plain = Polynomial({key: Coefficient.of(sp.conjugate(value.expr())) for key, value in inner.terms.items()})
-    return plain.replace({}, {atom: lower(conjugate(atom.node)) for atom in inner.atoms() if not is_real(atom.node)})
+    return conjugated(inner) if all(map(_has_conjugate, inner.atoms())) else None
+
+
+def _has_conjugate(atom: Atom) -> bool:
+    return bool(atom.word or is_real(atom.node) or not conjugate(atom.node).has(sp.conjugate(atom.node)))
+
+
+def conjugated(polynomial: Polynomial) -> Polynomial:
+    """The conjugate of a scalar, or of each entry of a matrix."""
+
+    def of_coefficient(value: Coefficient) -> Coefficient:
+        is_plain = value.ring is None or all(map(is_real, value.ring.generators))
+        return value if is_plain else Coefficient.of(conjugate(value.expr()))
+
+    def of_atom(atom: Atom) -> Polynomial:
+        mirror = conjugate(atom.node)
+        return lower(mirror) if _has_conjugate(atom) else Polynomial.scalar(1, (opaque(mirror),))
+
+    plain = Polynomial({key: of_coefficient(value) for key, value in polynomial.terms.items()}, polynomial.shape)
+    letters = {part: lower(conjugate(part.node)) for part in polynomial.letters() if not is_real(part.base)}
+    return plain.replace(letters, {a: of_atom(a) for a in polynomial.atoms() if not (a.word or is_real(a.node))})
+
+
+def is_real_valued(scalar: sp.Expr) -> bool:
+    """Whether its normal form is its own conjugate, as that of tr(A B C) + tr(A C B) is for Hermitian matrices."""
+    return is_real(scalar) or conjugated(lower(scalar)) == lower(scalar)
+
+
+def with_conjugates(images: Mapping[sp.MatrixExpr, Polynomial]) -> dict[sp.MatrixExpr, Polynomial]:
+    """The `images` for a substitution, and those of the conjugates that are letters of their own."""
+    mirrors = {base: letter(base).bar.base for base in images}
+    return {mirror: conjugated(images[base]) for base, mirror in mirrors.items() if mirror != base} | dict(images)
 
 
 @_lower.register(sp.log)
@@ -143,8 +172,8 @@ def _(expr: LogDet) -> Polynomial:
         total += _logdet(part.base) * Coefficient.of(sp.Rational(part.power.numerator, part.power.denominator))
     rest = join(*((part,) for part in before if not _is_positive(part)), middle)
     rest = join(rest, *((part,) for part in after if not _is_positive(part)))
-    # B M B' with a square B, as when a covariance is given by any factor of it.
-    while len(rest) > 2 and rest[0] is rest[-1].T and rest[0].rows == rest[0].cols and is_real(rest[0].base):
+    # B M B* with a square B, as when a covariance is given by any factor of it.
+    while len(rest) > 2 and rest[0].rows == rest[0].cols and rest[0].H is rest[-1]:
         total += _logdet(product([rest[0].node, rest[-1].node]))
         rest = rest[1:-1]
     left = product([part.node for part in rest] or [sp.Identity(size)])

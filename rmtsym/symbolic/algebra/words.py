@@ -15,7 +15,9 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import is_random
+from ...core.fields import conjugate
 from ...core.matrices import is_symmetric
+from ...core.reality import is_real
 from ...core.scalars import power, transposed_factor
 
 Exponent = Fraction | int
@@ -68,6 +70,24 @@ class Letter(int):
         """The letter of a SymPy matrix, in SymPy."""
         base = transposed_factor(self.base) if self.transposed else self.base
         return power(base, sp.Rational(self.power.numerator, self.power.denominator))
+
+    @cached_property
+    def source(self) -> sp.MatrixExpr:
+        """The SymPy matrix that `base` is, or is the conjugate of."""
+        return self.base.arg.T if isinstance(self.base, sp.Adjoint) else self.base
+
+    @cached_property
+    def bar(self) -> "Letter":
+        """The conjugate of the letter of a SymPy matrix. For a real variable, that of its noise."""
+        mirror = (
+            self.base if is_real(self.base) or getattr(self.base, "field", None) == "real" else conjugate(self.base)
+        )
+        return self.T if mirror == self.base.T != self.base else letter(mirror, self.power, self.transposed)
+
+    @property
+    def H(self) -> "Letter":
+        """Its adjoint."""
+        return self.bar.T
 
     def __bool__(self) -> bool:
         return True

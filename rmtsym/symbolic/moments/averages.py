@@ -1,5 +1,6 @@
 """Averages over a sample, expanded by which of their indices coincide."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice, product
@@ -94,8 +95,9 @@ def through_statistics(matrix: Polynomial) -> Polynomial:
 
 
 def _is_quadratic(atoms: Monomial, point: SamplePoint) -> bool:
+    """A complex point may come once with its conjugate: the scatter says nothing of the average of x x'."""
     bases = [base for atom in atoms for base in [part.base for part in atom.word] or [atom.node] if base.has(point)]
-    return len(bases) <= 2 and all(base == point for base in bases)
+    return not Counter(bases) - Counter([point, letter(point).bar.base])
 
 
 def _occurrences(atom: Atom) -> Iterator[Occurrence]:

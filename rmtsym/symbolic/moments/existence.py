@@ -1,8 +1,8 @@
 """The sizes for which a moment with inverses exists.
 
 The least eigenvalue of a Wishart matrix with N degrees of freedom has a density like t^((N - p - 1)/2) near 0, so a
-pole t^(-c/2) is integrable when N > p + c - 1. The cost c of an inverse is 2, less 1 for each neighbour that is a
-part of the same matrix: Z'(Z Z')^-1 Z is bounded.
+pole t^(-c/2) is integrable when N > p + c - 1. If it is complex, the density is like t^(N - p), and N > p + c/2 - 1.
+The cost c of an inverse is 2, less 1 for each neighbour that is a part of the same matrix: Z*(Z Z*)^-1 Z is bounded.
 """
 
 from collections import Counter, defaultdict
@@ -15,11 +15,11 @@ from ...core.errors import NotComputable
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
 from ..algebra.atoms import Atom
-from ..algebra.lowering import lower
+from ..algebra.lowering import lower, with_conjugates
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Letter
+from ..algebra.words import Letter, letter
 from .pairing import sealed
-from .wishart_sums import Pool, as_pool
+from .wishart_sums import Pool, in_total
 
 
 class Existence:
@@ -34,6 +34,7 @@ class Existence:
         """Records what the terms of a scalar polynomial need, and refuses sizes that are known to fall short."""
         for pool, cost in self._costs(polynomial).items():
             degrees, dimension = pool.total.ensemble.degrees, pool.total.rows
+            cost = cost // 2 if pool.total.field == "complex" else cost
             if (degrees - dimension - cost + 1).is_nonpositive:
                 raise NotComputable(
                     f"the moment does not exist: it needs {pool.total} to have more than {dimension + cost - 1} "
@@ -78,13 +79,17 @@ class Existence:
             return costs
         if not word and isinstance(atom.node, Average):
             costs.update(self._costs_of_body(atom.node))
-        elif not word and isinstance(atom.node, LogDet) and (pool := self._pool(atom.node.arg)):
-            costs[pool] += 0
+        elif not word and isinstance(atom.node, LogDet) and (found := self._in_total(atom.node.arg)):
+            costs[found[1]] += 0
         for i, part in enumerate(word):
             if part.power == 1 and isinstance(part.base, Average):
                 costs.update(self._costs_of_body(part.base))
-            elif part.power == -1 and (pool := self._pool(part.base)):
-                costs[pool] += 2 - _is_part(word[i - 1].T, pool) - _is_part(word[(i + 1) % len(word)], pool)
+            elif part.power == -1 and (found := self._in_total(part.base)):
+                matrix, pool = found
+                _, inverted = (matrix.T if part.transposed else matrix).monomial_parts()
+                before, after, total = word[i - 1], word[(i + 1) % len(word)], letter(pool.total)
+                sides = {(total.T,): (before.T, after.bar), (total,): (before.H, after)}.get(inverted, ())
+                costs[pool] += 2 - sum(_is_part(neighbour, pool) for neighbour in sides)
         return costs
 
     def _costs_of_body(self, average: Average) -> dict[Pool, int]:
@@ -92,15 +97,14 @@ class Existence:
             return {}
         return self._costs(_in_residuals(sealed(lower(average.body))))
 
-    def _pool(self, matrix: sp.MatrixExpr) -> Pool | None:
-        found = as_pool(matrix) if self._is_integrated(matrix) else None
-        return found[1] if found else None
+    def _in_total(self, matrix: sp.MatrixExpr) -> tuple[Polynomial, Pool] | None:
+        return in_total(matrix) if self._is_integrated(matrix) else None
 
 
 def _in_residuals(polynomial: Polynomial) -> Polynomial:
     """Each point as the sample mean plus a residual. A SamplePoint letter then stands for that residual."""
     points = {point for part in polynomial.letters() for point in part.base.atoms(SamplePoint)}
-    return polynomial.substitute({point: lower(point) + lower(SampleMean(point.sample)) for point in points})
+    return polynomial.substitute(with_conjugates({x: lower(x) + lower(SampleMean(x.sample)) for x in points}))
 
 
 def _is_part(neighbour: Letter, pool: Pool) -> bool:

@@ -12,6 +12,7 @@ from ...core.checks import check, is_random, variables
 from ...core.conditions import exceeds, law_conditions
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError
+from ...core.fields import is_complex
 from ...core.floats import without_floats
 from ...core.named import unfold
 from ...core.point_mean import PointMean
@@ -20,7 +21,7 @@ from ...core.samples import Average
 from ...core.scalars import Dot, LogDet, Provided, Tr, split_conditions
 from ...core.types import Expression
 from ...core.variables import with_class
-from ..algebra.lowering import lower
+from ..algebra.lowering import conjugated, lower
 from ..algebra.polynomial import Polynomial
 from ..differences import with_differences
 from ..short_form import short_sum
@@ -85,18 +86,27 @@ def expectation(
 
 
 def variance(expression: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> Expression:
-    """The exact variance of a scalar, or the covariance matrix of a vector. The options are those of `expectation`."""
-    return cumulant(expression, expression, given=given, fixed=fixed, conditions=conditions)
+    """The exact variance of a scalar, or the covariance matrix of a vector. The options are those of `expectation`.
+
+    If the expression is written as complex, they are E|z - Ez|^2 and E (x - Ex)(x - Ex)*.
+    """
+    return _cumulant([expression] * 2, given, fixed, conditions, conjugate_last=is_complex(check(expression)))
 
 
 def cumulant(*expressions: object, given: int | None = None, fixed: object = (), conditions: bool = True) -> Expression:
     """The exact joint cumulant: of one expression its mean, of two their covariance, and so on.
 
-    All are scalars but at most one. Two vectors u and v give the matrix Cov(u, v). The options are those of
-    `expectation`.
+    All are scalars but at most one. Two vectors u and v give the matrix Cov(u, v). Nothing is conjugated. The options
+    are those of `expectation`.
     """
     if not expressions:
         raise InputError("cumulant needs at least one expression")
+    return _cumulant(expressions, given, fixed, conditions)
+
+
+def _cumulant(
+    expressions: Sequence[object], given: int | None, fixed: object, conditions: bool, conjugate_last: bool = False
+) -> Expression:
     held = [without_floats(with_class(variable, given)) for variable in _as_list(fixed)]
     exprs = [without_floats(with_class(check(expression), given)) for expression in expressions]
     check(sp.Expr(*exprs, *held))
@@ -107,6 +117,8 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     bare, inherited = zip(*map(split_conditions, exprs), strict=True)
     lawful = law_conditions(sp.Tuple(*bare))
     polynomials = [_with_positive_scales(lower(expr), lawful) for expr in bare]
+    if conjugate_last:
+        polynomials[-1] = conjugated(polynomials[-1])
     shapes = [polynomial.shape for polynomial in polynomials if polynomial.shape not in (None, (1, 1))]
     engine = Expectation(held)
     if len(shapes) == len(polynomials) == 2 and all(shape and shape[1] == 1 for shape in shapes):
@@ -176,6 +188,8 @@ def _degree(expr: sp.Basic) -> int:
         return sum(map(_degree, expr.args))
     if isinstance(expr, sp.Pow | sp.MatPow) and expr.exp.is_Integer:
         return abs(int(expr.exp)) * _degree(expr.base)
+    if isinstance(expr, sp.Abs | sp.re | sp.im | sp.conjugate):
+        return _degree(expr.args[0])
     if isinstance(expr, Average):
         return _degree(expr.body)
     return (2 if getattr(expr, "positive", False) else 1) if is_random(expr) else 0

@@ -27,7 +27,7 @@ from .indices import with_indices
 from .radial import without_radii
 from .stein import ENSEMBLES, over_source
 from .sufficiency import given_total
-from .wishart_sums import Pool, as_pool, over_pool, with_total
+from .wishart_sums import Pool, as_pool, in_total, over_pool, with_total
 
 _OTHERWISE = "rs.equivalent and rs.rates give limits, and rs.draw gives draws"
 Terms = dict[tuple[Monomial, Word], Coefficient]
@@ -61,9 +61,6 @@ class Integration:
             if not present:
                 # An expectation over `only` some sources is a step of another, which still needs the indices.
                 return Polynomial.sum([polynomial if self._only else without_indices(polynomial, shape), *results])
-            for source in present:
-                if source.field == "complex" and source.ensemble.gaussians:
-                    raise NotComputable(f"no exact moment is known for {source}, which is complex. rs.draw gives draws")
             source = min(self._ready(polynomial, present), key=_priority)
             polynomial = self._over(polynomial, source)
             if _parents(source):
@@ -131,7 +128,7 @@ class Integration:
                 "others. rs.draw gives draws"
             )
         owners = set(map(_owner, largest.sources))
-        if any(isinstance(part.base, SamplePoint) and part.base.sample in owners for part in polynomial.letters()):
+        if any(isinstance(part.source, SamplePoint) and part.source.sample in owners for part in polynomial.letters()):
             raise NotComputable(
                 f"no exact moment mixes the points of a sample with inverses or log determinants of {totals}. rs.draw "
                 "gives draws"
@@ -171,9 +168,9 @@ class Integration:
             if source_of(part):
                 found |= self._loose(part.base)
             elif part.power == 1 and self._loose(part.base):
-                if not isinstance(ensemble_of(part.base), ENSEMBLES):
+                if not isinstance(ensemble_of(part.source), ENSEMBLES):
                     raise self._refusal(part.base)
-                found.add(part.base)
+                found.add(part.source)
         return frozenset(found)
 
     def _pools_of(self, atom: Atom) -> set[Pool]:
@@ -188,7 +185,7 @@ class Integration:
         found = set()
         for node, matrix in parts:
             if self._loose(node):
-                pooled = None if matrix is None else as_pool(matrix)
+                pooled = None if matrix is None else in_total(matrix)
                 if pooled is None or any(map(self._is_fixed, pooled[1].sources)):
                     raise self._refusal(node)
                 found.add(pooled[1])

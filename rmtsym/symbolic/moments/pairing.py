@@ -4,8 +4,8 @@ Every law is a `Pairing`, an integration by parts that removes one marked letter
 
     E[X F] = E[mean F] + sum over the other letters Y of E[F with the indices of X and Y rejoined by the links of Y].
 
-That is Stein's lemma for a Gaussian matrix and the Stein-Haff identity for a Wishart matrix. The entries are real, so
-transposing a word changes nothing but the order of its indices.
+That is Stein's lemma for a Gaussian matrix and the Stein-Haff identity for a Wishart matrix. Transposing a word
+conjugates nothing, and changes only the order of its indices.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from ...core.fields import Field
 from ..algebra.atoms import Atom, Monomial, close, times
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.polynomial import Polynomial, Shape, accumulate
@@ -52,6 +53,11 @@ class Pairing:
     # A log det, and the matrix that takes the place of X when X pairs with it.
     logdet: tuple[Atom, Polynomial] | None = None
     feedback: Feedback | None = None
+
+
+def crossings(field: Field) -> tuple[bool, ...]:
+    """The ways in which two Wishart matrices of this field pair. A symmetric one pairs as its transpose does too."""
+    return (True,) if field == "complex" else (False, True)
 
 
 def links(left: Polynomial, right: Polynomial, crossed: Sequence[bool] = (False,)) -> list[Link]:

@@ -2,22 +2,24 @@
 
 The squared norm r is a multiple s of a chi-square variable with N degrees of freedom, and is independent of the
 direction. So if F is homogeneous of degree d, then E[r^a F] = (2 s)^a Gamma((N + d)/2 + a)/Gamma((N + d)/2) E[F].
+A complex entry counts for two real ones of half its variance.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from ...core.checks import nodes
-from ...core.ensembles import Columns, Gram
+from ...core.ensembles import Gram
 from ...core.samples import Average, SampleMean, SamplePoint, Scatter
 from ..algebra.atoms import Atom, Monomial
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
+from ..algebra.words import transpose
 from .existence import Existence
 from .stein import leading_gram
 
@@ -53,9 +55,10 @@ def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object]
             parts.append(Polynomial.scalar(value, atoms))
             continue
         for radius, exponent in exponents.items():
-            half = (radius.degrees + degrees[radius]) / 2
-            existence.require(radius.degrees, -degrees[radius] - 2 * exponent)
-            factor *= (2 * radius.scale) ** exponent * _gamma_ratio(half, exponent)
+            beta = 2 if radius.source.field == "complex" else 1
+            half = (beta * radius.degrees + degrees[radius]) / 2
+            existence.require(radius.degrees, (-degrees[radius] - 2 * exponent) / beta)
+            factor *= (2 * radius.scale / beta) ** exponent * _gamma_ratio(half, exponent)
         parts.append(Polynomial.scalar(value * Coefficient.of(factor), rest))
     return Polynomial.sum(parts)
 
@@ -89,12 +92,12 @@ def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.E
 
 
 def _radius(atom: Atom) -> _Radius | None:
-    """x'Mx or tr(MW), where M times the covariance is a multiple of the identity."""
-    for start in range(len(atom.word)):
-        if gram := leading_gram(word := atom.word[start:] + atom.word[:start]):
+    """x*Mx or tr(MW), where M times the covariance is a multiple of the identity."""
+    for side, start in product((atom.word, transpose(atom.word)), range(len(atom.word))):
+        if gram := leading_gram(word := side[start:] + side[:start]):
             whitened = Polynomial.of_word(gram.rest) * gram.covariance if gram.rest else gram.covariance
             if list(whitened.terms) == [((), ())]:
-                return _Radius(word[0].base, gram.degrees * word[0].rows, whitened.terms[(), ()].expr())
+                return _Radius(word[0].source, gram.degrees * word[0].rows, whitened.terms[(), ()].expr())
     return None
 
 
@@ -111,7 +114,7 @@ def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
         if not atom.word and _depends(atom.node, source):
             return None
         for part in atom.word:
-            degree = _degree_of_matrix(part.base, source)
+            degree = _degree_of_matrix(part.source, source)
             if degree is None:
                 return None
             total += degree * sp.Rational(part.power)
@@ -119,11 +122,12 @@ def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
 
 
 def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | None:
-    if matrix == source or matrix == source.T:
-        return 2 if isinstance(source.ensemble, Gram) else 1
-    if matrix in (source * source.T, source.T * source) and isinstance(source.ensemble, Columns):
-        return 2
-    return None if _depends(matrix, source) else 0
+    if not _depends(matrix, source):
+        return 0
+    [(atoms, word), *others] = lower(matrix).terms
+    if others or atoms or any(part.source != source or part.power != 1 for part in word):
+        return None
+    return len(word) * (2 if isinstance(source.ensemble, Gram) else 1)
 
 
 def _depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:

@@ -1,6 +1,6 @@
-"""Inverses and log determinants of sums that are Wishart matrices: Z Z', a pooled covariance, an uncentred one.
+"""Inverses and log determinants of sums that are Wishart matrices: Z Z*, a pooled covariance, an uncentred one.
 
-Such a sum is Z Z' for a Gaussian matrix Z, and each of its parts is Z times fixed columns. So anything made of those
+Such a sum is Z Z* for a Gaussian matrix Z, and each of its parts is Z times fixed columns. So anything made of those
 parts can be averaged over the rotations of Z, which leaves a function of the Wishart matrix alone.
 """
 
@@ -11,13 +11,14 @@ import sympy as sp
 
 from ...core.ensembles import Gram
 from ...core.errors import NotComputable
+from ...core.fields import complex_parts, mark
 from ...core.matrices import Symmetric, as_name
 from ...core.samples import SampleMean, SamplePoint, Scatter
 from ...core.scalars import LogDet
 from ...core.variables import GaussianMatrix, Wishart
 from ..algebra.atoms import Atom
 from ..algebra.coefficients import Coefficient
-from ..algebra.lowering import lower
+from ..algebra.lowering import lower, with_conjugates
 from ..algebra.polynomial import Polynomial, peel
 from ..algebra.words import Letter, Word, letter
 from .averages import through_statistics
@@ -37,12 +38,12 @@ class Pool:
     """A sum of independent parts, each times its weight, that is the Wishart matrix `total`."""
 
     total: Wishart | Scatter
-    # A part is a Wishart matrix, or the letter v of a term v v'.
+    # A part is a Wishart matrix, or the letter v of a term v v*.
     parts: dict[Letter, Coefficient]
 
     @property
     def sources(self) -> set[sp.MatrixExpr]:
-        return {part.base for part in self.parts}
+        return {part.source for part in self.parts}
 
 
 @lru_cache(maxsize=256)
@@ -66,10 +67,22 @@ def as_pool(base: sp.MatrixExpr) -> tuple[Polynomial, Pool, Polynomial] | None:
 
 
 @lru_cache(maxsize=256)
+def in_total(base: sp.MatrixExpr) -> tuple[Polynomial, Pool] | None:
+    """`base` written in the total of its pool, which is transposed if `base` is the conjugate of a complex sum."""
+    found = as_pool(base)
+    if flipped := found is None and bool(complex_parts(base)):
+        found = as_pool(base.T)
+    if found is None:
+        return None
+    matrix = found[0] * lower(found[1].total) * found[2]
+    return matrix.T if flipped else matrix, found[1]
+
+
+@lru_cache(maxsize=256)
 def _pool(terms: frozenset[tuple[Word, sp.Expr]]) -> Pool | None:
     parts, degrees, covariances = {}, sp.S.Zero, []
     for word, weight in sorted(terms, key=str):
-        part, source = word[0], word[0].base
+        part, source = word[0], word[0].source
         if isinstance(source, SamplePoint) or not (gram := leading_gram(word)) or gram.rest:
             return None
         parts[part] = Coefficient.of(weight)
@@ -77,10 +90,13 @@ def _pool(terms: frozenset[tuple[Word, sp.Expr]]) -> Pool | None:
         covariances.append(gram.covariance * parts[part])
     if any(covariance != covariances[0] for covariance in covariances) or any(w.is_negative for _, w in terms):
         return None
+    sources = {part.source for part in parts}
+    if len(sources) < len(terms) or len({each.field for each in sources}) > 1:
+        return None
     if len(word) == len(terms) == 1:
         return Pool(source, parts)
     name = " + ".join(sorted("*".join(map(str, word)) for word, _ in terms))
-    return Pool(Wishart(as_name(f"({name})"), degrees, covariances[0].expr()), parts)
+    return Pool(Wishart(as_name(f"({name})"), degrees, covariances[0].expr(), *mark(source.field)), parts)
 
 
 def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
@@ -88,10 +104,13 @@ def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
     degrees = pool.total.ensemble.degrees
     total, parts = lower(pool.total), dict(pool.parts)
     first = next(iter(parts))
-    if len(parts) == 1 and not isinstance(first.base.ensemble, Gram):
-        return over_frame(_paired(polynomial, first, letter(pool.total)), first, letter(pool.total))
+    if len(parts) == 1 and not isinstance(first.source.ensemble, Gram):
+        gram = letter(pool.total)
+        for side, square in {first.bar: gram.T, first: gram}.items():
+            polynomial = _paired(polynomial, side, square)
+        return over_frame(polynomial, first, gram)
 
-    frame = GaussianMatrix(as_name(f"root of {pool.total}"), pool.total.rows, degrees)
+    frame = GaussianMatrix(as_name(f"root of {pool.total}"), pool.total.rows, degrees, *mark(pool.total.field))
     z = lower(frame)
     # For each letter on the side of the columns: its part, and its point if it makes a centred point.
     owners: dict[sp.MatrixExpr, tuple[Letter, SamplePoint | None]] = {}
@@ -105,27 +124,27 @@ def over_pool(polynomial: Polynomial, pool: Pool) -> Polynomial:
     def projected(part: Letter) -> Polynomial:
         node = _Projector(str(part), degrees, degrees)
         owners[node] = part, None
-        return z * lower(node) * z.T * parts[part] ** -1
+        return z * lower(node * frame.adjoint()) * parts[part] ** -1
 
     images: dict[sp.MatrixExpr, Polynomial] = {}
     for part in parts:
-        if not isinstance(part.base.ensemble, Gram):
+        if not isinstance(part.source.ensemble, Gram):
             images[part.base] = columns(part).T if part.transposed else columns(part)
-    for point in {part.base for part in polynomial.letters() if isinstance(part.base, SamplePoint)}:
+    for point in {part.source for part in polynomial.letters() if isinstance(part.source, SamplePoint)}:
         scatter, mean = letter(Scatter(point.sample)), SampleMean(point.sample)
         if scatter in parts:
             images[point] = images.get(mean, lower(mean)) + columns(scatter, point)
         elif mean in images:
             raise NotComputable(f"no exact moment mixes the points of {point.sample} with the inverse of {pool.total}")
-    wisharts = [part for part in parts if isinstance(part.base.ensemble, Gram)]
+    wisharts = [part for part in parts if isinstance(part.source.ensemble, Gram)]
     if wisharts and len(parts) > 1:
         # One part is the total less the others, so the sum itself costs nothing wherever it appears.
         spared = wisharts.pop()
-        others = [lower(part.node if part in wisharts else part.node * part.T.node) * parts[part] for part in parts]
+        others = [lower(part.node if part in wisharts else part.node * part.H.node) * parts[part] for part in parts]
         del others[list(parts).index(spared)]
         polynomial = polynomial.substitute({spared.base: (total - Polynomial.sum(others)) * parts[spared] ** -1})
         images |= {part.base: projected(part) for part in wisharts}
-    polynomial = over_frame(polynomial.substitute(images), letter(frame), letter(pool.total))
+    polynomial = over_frame(polynomial.substitute(with_conjugates(images)), letter(frame), letter(pool.total))
     return _contracted(polynomial, owners, parts)
 
 
@@ -133,8 +152,8 @@ def with_total(polynomial: Polynomial, pool: Pool) -> Polynomial:
     """Inverses and log determinants of the sum, written in its total."""
 
     def written(base: sp.MatrixExpr) -> Polynomial | None:
-        found = as_pool(base) if base != pool.total else None
-        return found[0] * lower(pool.total) * found[2] if found and found[1] is pool else None
+        found = in_total(base) if base != pool.total else None
+        return found[0] if found and found[1] is pool else None
 
     letters = {
         part: (matrix.T if part.transposed else matrix).inverse()
@@ -150,12 +169,12 @@ def with_total(polynomial: Polynomial, pool: Pool) -> Polynomial:
 
 
 def _paired(polynomial: Polynomial, z: Letter, gram: Letter) -> Polynomial:
-    """Each Z Z' written as the Wishart matrix."""
+    """Each Z Z* written as the Wishart matrix."""
 
     def shortened(atom: Atom) -> Polynomial:
         word = atom.word
-        kept = [part for i, part in enumerate(word) if not (part is z.T and word[i - 1] is z)]
-        follows = iter([word[(i + 1) % len(word)] is z.T for i, part in enumerate(word) if part is z])
+        kept = [part for i, part in enumerate(word) if not (part is z.H and word[i - 1] is z)]
+        follows = iter([word[(i + 1) % len(word)] is z.H for i, part in enumerate(word) if part is z])
         matrix = Polynomial.scalar(1)
         for part in kept:
             matrix *= Polynomial.of_word((gram if part is z and next(follows) else part,))

@@ -1,12 +1,16 @@
 """Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from ...core.errors import InputError
+from ...core.fields import adjoint, is_complex
 from ...core.latex import latex
+from ...core.reality import is_real
 from ...core.results import Part, Result
 from ...core.steps import equation
 from ...core.text import Prose
@@ -52,7 +56,8 @@ def check_moments(
     """Derive and show the mean and the variance of `expression`, and claim them at `values`.
 
     `values` are as in ``rs.evaluate``, or a function that makes them from the parameters in `at` and `over`.
-    `symbol` stands for the expression in the formulas shown, and `given` is the class of its new point.
+    `symbol` stands for the expression in the formulas shown, and `given` is the class of its new point. A
+    complex mean is checked in its real and imaginary parts, and the variance is E|z - Ez|^2.
     """
     from ...core.checks import check
     from ...core.operators import MeanOf, VarianceOf
@@ -61,9 +66,15 @@ def check_moments(
 
     expr, name = check(expression), name or claim_name(self, "moments")
     mean = expectation(expr, given)
-    spread = expectation(tr(expr * expr.T), given) - tr(mean * mean.T) if expr.is_Matrix else variance(expr, given)
+    spread = (
+        expectation(tr(expr * adjoint(expr)), given) - tr(mean * adjoint(mean))
+        if expr.is_Matrix
+        else variance(expr, given)
+    )
     moments = {"mean": (MeanOf, mean)} | ({} if expr.is_Matrix else {"variance": (VarianceOf, spread)})
-    witness = Witness([expr], values if callable(values) else lambda: values, _grouped_moments, given=given)
+    components = partial(_components, in_parts=is_complex(expr) and not is_real(expr))
+    observe = partial(_grouped_moments, components=components)
+    witness = Witness([expr], values if callable(values) else lambda: values, observe, given=given)
     at = at or {}
     entries = int(witness.simulator(at).values.size(sp.Mul(*getattr(expr, "shape", ()))))
     scales = {"mean": _SCALE * np.sqrt(_floats(witness.evaluate(spread, at)) / entries), "variance": 0}
@@ -78,8 +89,9 @@ def check_moments(
         where = (f" in class {given}" if given else "") + (needs and f", for {needs}")
         self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
 
-        def predict(formula: sp.Expr = formula, **point: Any) -> np.ndarray:
-            return _floats(witness.evaluate(formula, point)).ravel()
+        def predict(formula: sp.Expr = formula, kind: str = kind, **point: Any) -> np.ndarray:
+            value = np.array(witness.evaluate(formula, point), dtype=complex).ravel()
+            return components(value) if kind == "mean" else value.real
 
         claims.append(
             self.exact(
@@ -98,11 +110,22 @@ def check_moments(
     return CheckedMoments(mean, None if expr.is_Matrix else spread, tuple(claims))
 
 
-def _grouped_moments(simulator: Any, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _grouped_moments(
+    simulator: Any, rng: np.random.Generator, components: Callable[[np.ndarray], np.ndarray]
+) -> dict[str, np.ndarray]:
     groups = min(_MOST_GROUPS, 1 + simulator.batch() // _GROUP)
     draws = simulator(groups * _GROUP, rng)[0].reshape(groups, _GROUP, -1)
-    return {"mean": draws.mean(axis=1), "variance": draws.var(axis=1, ddof=1)}
+    return {"mean": components(draws.mean(axis=1)), "variance": draws.var(axis=1, ddof=1)}
+
+
+def _components(array: np.ndarray, in_parts: bool) -> np.ndarray:
+    """Real numbers for a claim. With `in_parts`, the real parts and then the imaginary ones, along the last axis."""
+    if in_parts:
+        return np.concatenate([array.real, array.imag], axis=-1)
+    if np.abs(array.imag).max() > 1e-9 * np.abs(array).max():
+        raise InputError("the expression is complex through its values alone: write a complex symbol as a + sp.I*b")
+    return array.real
 
 
 def _floats(value: Any) -> np.ndarray:
-    return np.array(value, dtype=float)
+    return np.array(value, dtype=complex).real
