@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from .block_matrices import embedded
 from .entrywise import with_our_products
 from .errors import InputError, NotComputable
 from .fields import complex_parts, plain_adjoints
@@ -25,7 +26,7 @@ def check(value: object) -> sp.Expr:
     """`value` as an expression without abbreviations, in which shapes match and each name has one meaning."""
     written = as_expression(value)
     check_extent(written)
-    expr = _with_logdets(with_our_products(plain_adjoints(unfold(shown(written)))))
+    expr = _with_logdets(embedded(with_our_products(plain_adjoints(unfold(shown(written))))))
     meanings: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)

@@ -114,6 +114,9 @@ def test_a_solution_at_each_value_of_a_mean():
     assert rs.evaluate(rs.Mean(proximal**2, z, "atoms([1, 2])"), {lam: 1}) == pytest.approx(
         square(1) / 2 + square(2) / 2
     )
+    # Stein's lemma: the mean of z f(z) is that of the slope.
+    slope, stein = rs.evaluate([rs.Mean(each, z, NORMAL) for each in (proximal.diff(z), z * proximal)], {lam: 1})
+    assert slope == pytest.approx(stein, rel=1e-12)
     with pytest.raises(rs.NotComputable, match="monotone"):
         rs.evaluate(rs.Mean(rs.solution("u", lambda u: u**3 - 3 * u - z) ** 2, z, NORMAL))
 
@@ -154,6 +157,8 @@ def test_nested_solutions_and_symbolic_bounds():
         (lambda k: (k**2 - 2 * k + 1 + TINY) * (k - 5), POSITIVE, 5),
         (lambda k: k**2 - 2 * k + 1 - TINY, (1, 2), 1 + sp.sqrt(TINY)),
         (lambda k: k + sp.tanh(k), REAL, 0),
+        (lambda k: sp.log(k - 1) + 50, POSITIVE, 1 + sp.exp(-50)),
+        (lambda k: sp.expand((k - 1) ** 3 + (k - 1) / 10**16), POSITIVE, 1),
         (lambda k: sp.sqrt(-k - 1) - 2, REAL, -5),
         (lambda k: sp.tan(k) - 1, (0, 3), sp.pi / 4),
     ],
@@ -176,6 +181,8 @@ def test_a_hard_root(equation, between, root):
         (lambda k: k**2 - 2 * k + 1 - TINY, "several roots"),
         (lambda k: (k - TINY) * (k - 1 / TINY), r"several roots, among them 1e-30 and 1e\+30"),
         (lambda k: k - 1 - 5 * sp.exp(-(10**8) * (k - 3) ** 2), "several roots"),
+        (lambda k: (sp.log(k - 1) + 50) * (k - 3), "several roots"),
+        (lambda k: (1 / (k - 1) - 10**13) * (k - 3), "could not be counted"),
         (lambda k: sp.Max(k - 2, 0), "whole stretch"),
         (lambda k: TINY / (k - 1) + k - 5, "could not be counted"),
         (lambda k: k - sp.I, "complex"),
@@ -184,6 +191,12 @@ def test_a_hard_root(equation, between, root):
 def test_anything_but_one_simple_root_is_refused(equation, reason):
     with pytest.raises(rs.NotComputable, match=reason):
         rs.evaluate(rs.solution("k", equation, POSITIVE))
+
+
+@pytest.mark.parametrize("power", [2, 3])
+def test_a_multiple_root_at_zero_is_refused(power):
+    with pytest.raises(rs.NotComputable, match="double root at 0"):
+        rs.evaluate(rs.solution("k", lambda k: k**power))
 
 
 @pytest.mark.parametrize(("radius2", "reason"), [(3, "several roots"), (2, "double root"), (1, "no root")])
@@ -214,6 +227,7 @@ def test_bad_input(arguments):
 def test_it_is_an_ordinary_expression():
     assert effective_ridge() == kappa == pickle.loads(pickle.dumps(kappa))
     assert (str(kappa**2), rs.latex(kappa**2)) == ("kappa**2", r"\kappa^{2}")
+    assert rs.latex(1 / (1 - rs.tr(C**2 * (C + kappa * I) ** -2) / n)).startswith(r"\frac{1}{1 - ")
     assert sp.simplify((kappa + 1) ** 2 - sp.expand((kappa + 1) ** 2)) == 0
     assert float(rs.solution("k", lambda k: k**3 - c).subs(c, 2)) == pytest.approx(2 ** (1 / 3), rel=1e-15)
 
@@ -241,7 +255,9 @@ def test_a_derivation_shows_the_equation_once_and_checks_claims():
     d.derive("First", kappa + 1)
     d.show(kappa)
     d.assume("Then", kappa**2)
-    assert [len(step.formulas) for step in d.blocks] == [2, 1, 1]
+    d.show(1 / kappa)
+    d.show(rs.solution(["a", "b"], lambda a, b: [a + b - kappa, a - b]))
+    assert [len(step.formulas) for step in d.blocks] == [2, 1, 1, 1, 2]
     freedom = rs.tr(C**2 * (C + kappa * I) ** -2) / n
     d.identity("slope", "", lambda: (kappa.diff(lam), 1 / (1 - freedom)))
     d.identity("wrong", "", lambda: (kappa.diff(lam), 1 / (1 - freedom**2)))
