@@ -63,12 +63,6 @@ class _Printer(LatexPrinter):
         # A matrix term hides its sign inside its coefficient.
         return str(super()._print_Add(expr, order)).replace("+ - ", "- ")
 
-    def _print_Adjoint(self, expr: sp.Adjoint) -> str:
-        if isinstance(expr.arg, sp.Transpose):
-            return rf"\overline{{{self._print(expr.arg.arg)}}}"
-        body = self._print(expr.arg)
-        return rf"\left({body}\right)^{{*}}" if expr.arg.is_Add or expr.arg.is_Mul or "^" in body else f"{body}^{{*}}"
-
     def _print_MatMul(self, expr: sp.MatMul) -> str:
         scale, factors = expr.as_coeff_matrices()
         above, below = sp.fraction(scale, exact=True)

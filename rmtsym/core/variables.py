@@ -85,7 +85,7 @@ class NewPoint(Variable):
     @cached_property
     def ensemble(self) -> Unlabelled:
         field = field_of(self)
-        return Unlabelled(tuple(Columns(*law, field=field) for law in self.args[1:] if law.args), field)
+        return Unlabelled(tuple(Columns(law[0], law[1], field=field) for law in self.args[1:] if law.args), field)
 
     def given(self, label: int) -> Gaussian:
         """The point, drawn from class `label`. Classes count from 1."""

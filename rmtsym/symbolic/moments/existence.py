@@ -17,7 +17,7 @@ from ...core.scalars import LogDet
 from ..algebra.atoms import Atom
 from ..algebra.lowering import lower, with_conjugates
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Letter, letter
+from ..algebra.words import Letter, Word, letter
 from .pairing import sealed
 from .wishart_sums import Pool, in_total
 
@@ -88,8 +88,8 @@ class Existence:
                 matrix, pool = found
                 _, inverted = (matrix.T if part.transposed else matrix).monomial_parts()
                 before, after, total = word[i - 1], word[(i + 1) % len(word)], letter(pool.total)
-                sides = {(total.T,): (before.T, after.bar), (total,): (before.H, after)}.get(inverted, ())
-                costs[pool] += 2 - sum(_is_part(neighbour, pool) for neighbour in sides)
+                sides: dict[Word, Word] = {(total.T,): (before.T, after.bar), (total,): (before.H, after)}
+                costs[pool] += 2 - sum(_is_part(neighbour, pool) for neighbour in sides.get(inverted, ()))
         return costs
 
     def _costs_of_body(self, average: Average) -> dict[Pool, int]:

@@ -1,6 +1,6 @@
 """Claims about the exact mean and variance of an expression, checked by simulating the expression itself."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
