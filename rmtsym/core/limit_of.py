@@ -7,6 +7,7 @@ import sympy as sp
 import rmtsym
 
 from .named import Named, NamedScalar, abbreviate
+from .tree import nodes
 
 
 class LimitOf(NamedScalar):
@@ -35,4 +36,5 @@ def as_result(value: Any) -> Any:
 
 
 def _holds_limit(expr: sp.Expr) -> bool:
-    return any(isinstance(name, LimitOf) or _holds_limit(name.definition) for name in expr.atoms(Named))
+    names = (node for node in nodes(expr) if isinstance(node, Named))
+    return any(isinstance(name, LimitOf) or _holds_limit(name.definition) for name in names)
