@@ -26,7 +26,7 @@ _serial = count()
 
 @dataclass(eq=False)
 class Generator:
-    """An indivisible matrix. Those of one `family` are symmetric and commute; with None it commutes with no other."""
+    """An indivisible matrix. Those of one `family` commute, as do their transposes; with None, no other does."""
 
     index: int
     rows: sp.Expr
@@ -115,7 +115,7 @@ def letter(base: Generator | sp.MatrixExpr, power: Exponent = 1, transposed: boo
             side.power = int(power) if power.denominator == 1 else power
             side.rows, side.cols = (matrix.cols, matrix.rows) if flipped else (matrix.rows, matrix.cols)
             side.is_column = side.cols == 1
-            side.family = 2 * id(matrix) + flipped if matrix.family is None else (matrix.family,)
+            side.family = 2 * id(matrix) + flipped if matrix.family is None else (matrix.family, flipped)
         found = matrix.letters.setdefault(power, found)
     return found.T if transposed else found
 
