@@ -188,3 +188,8 @@ def test_an_identity_in_the_ratio():
     d.identity("right", "", lambda: (sp.sqrt(isotropic), sp.sqrt(m)))
     d.identity("wrong", "", lambda: (isotropic, m * (1 + 1 / c**3)))
     assert [result.verdict for result in d.verify()] == ["confirmed", "refuted"]
+
+
+def test_values_that_fail_everywhere_are_not_blamed_on_the_range():
+    with pytest.raises(rs.NotComputable, match="no value at any lambda: C is given as a law"):
+        rs.optimum(rs.equivalent(rs.dot(beta, Q * beta)), lam, ISOTROPIC | {C: "uniform(1, 3)"})

@@ -60,6 +60,10 @@ class Survey:
         missing = [x[k] for k in np.flatnonzero(np.isnan(f)) if first <= k <= last or x[k] not in self._extreme]
         if missing:
             place = min(missing, key=lambda place: abs(math.log(abs(place) or 1e-300)))
+            if not len(good):
+                raise NotComputable(
+                    f"it has no value at any {self._objective.variable}: {self._objective.reasons[place]}"
+                )
             raise NotComputable(
                 f"it has no value on part of the range, as at {self._objective.variable} = {place:.6g}: "
                 f"{self._objective.reasons[place]}. Leave that part out with between="
