@@ -163,7 +163,9 @@ def part(values: Any, name: str) -> Any:
 
 def is_complex(array: np.ndarray) -> bool:
     """Whether doubles or gmpy2 numbers are of a complex type."""
-    return any(isinstance(entry, gmpy2.mpc) for entry in array.flat) if array.dtype == object else array.dtype.kind == "c"
+    return (
+        any(isinstance(entry, gmpy2.mpc) for entry in array.flat) if array.dtype == object else array.dtype.kind == "c"
+    )
 
 
 def realified(matrix: Any) -> Any:

@@ -223,9 +223,7 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
     """
     several = isinstance(expr, list | tuple)
     written = expr if isinstance(expr, list | tuple) else [expr]
-    sources = [
-        without_floats(check(with_class(check(each), given))) for each in written
-    ]
+    sources = [without_floats(check(with_class(check(each), given))) for each in written]
     if not sources:
         raise InputError("equivalent needs at least one scalar; got an empty list")
     sources = [Tr(source) if source.is_Matrix and source.shape == (1, 1) else source for source in sources]

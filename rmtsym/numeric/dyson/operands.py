@@ -111,5 +111,7 @@ def simplest(array: Any, tolerance: float = 0.0) -> Operand:
         np.fill_diagonal(sizes, 0)
         if sizes.max() <= bound:
             entries = np.diagonal(array).copy()
-            return Operand(entries.real if entries.dtype == complex and abs(entries.imag).max() <= bound else entries, True)
+            return Operand(
+                entries.real if entries.dtype == complex and abs(entries.imag).max() <= bound else entries, True
+            )
     return Operand(array, array.ndim == 1)

@@ -80,7 +80,7 @@ def too_light(place: float) -> NotComputable:
 def _is_explained(pivots: np.ndarray, changed: np.ndarray, volumes: int) -> bool:
     """Whether the pivots that have `changed` sign leave no eigenvalue. The last few columns are `volumes`.
 
-    A volume is never 0 in a gap, so it changes sign at a pole. A pivot that follows a power of it has no zero of its own.
+    A volume is never 0 in a gap, so it changes sign at a pole. A pivot that follows a power of it has no other zero.
     """
     moduli = (pivots - pivots[0]).real
     for k in range(len(changed) - volumes, len(changed)):

@@ -299,7 +299,9 @@ class Algebra:
         elif isinstance(base, Fixed) and not isinstance(base.node, Hermitian):
             if base.is_complex:
                 node = conjugate(base.node)
-                base = self._base(Fixed, node, base.rows, base.cols, base.symmetric, node if base.symmetric else None, node)
+                base = self._base(
+                    Fixed, node, base.rows, base.cols, base.symmetric, node if base.symmetric else None, node
+                )
             return {(letter(base, part.power, part.transposed),): sp.S.One}
         return {(letter(base, part.power, not part.transposed),): sp.S.One}
 

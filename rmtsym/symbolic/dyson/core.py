@@ -39,7 +39,7 @@ class Pair(NamedTuple):
 
 
 class Unknown(NamedTuple):
-    """`symbol` stands for ``weight * tr(G[gap] * inner)``, or for the weight by which a Haar matrix pairs in its place."""
+    """`symbol` stands for ``weight * tr(G[gap] * inner)``, or for the weight that replaces it for a Haar matrix."""
 
     symbol: sp.Symbol
     weight: sp.Expr
@@ -119,7 +119,7 @@ class Core:
 
         # A term of finite rank changes no normalised trace, so the unknowns do not see it.
         independent = [edge for edge in pencil.noise if edge.side.order is None]
-        pairs = in_bulk(algebra, pair_up(algebra, product(independent, repeat=2)), sizes) + self._haar_pairs()
+        pairs = in_bulk(algebra, pair_up(algebra, product(independent, independent)), sizes) + self._haar_pairs()
 
         def bulk_edges(alive: list[Pair]) -> list[tuple[int, int]]:
             added = (pair.ends for pair in alive if pair.numbers or self._bulk({pair.ends: pair.outer}))
@@ -128,7 +128,7 @@ class Core:
         alive = surviving(pairs, bulk_edges, len(sizes))
         self.unknowns, self.wick_energy = self_energy([pair for pair in alive if not pair.numbers])
         rotations = {
-            pair.numbers: Unknown(sp.Dummy("x"), 1 / pencil.noise[pair.numbers[0]].side.order, pair)
+            pair.numbers: Unknown(sp.Dummy("x"), sp.S.One / pencil.noise[pair.numbers[0]].side.order, pair)
             for pair in alive
             if pair.numbers
         }
@@ -151,7 +151,7 @@ class Core:
         self.equations = traces | self._by_symbol(haar.right_sides(self._weights, self._traces))
         self.volumes = self._volumes()
         self.pivots |= {side: {(): volume} for side, volume in self.volumes.items()}
-        self.pivot_sizes |= {side: -side.order for side in self.volumes}
+        self.pivot_sizes |= {side: sp.S.NegativeOne * side.order for side in self.volumes}
 
     def _haar_pairs(self) -> list[Pair]:
         """A pair counts even if its own trace vanishes, since longer cumulants pass through it."""

@@ -126,7 +126,13 @@ class InnerProducts:
         middle = join(transpose(first), second)
         form = algebra.trace(cancelled(algebra.multiply(algebra.transpose(u), {middle: sp.S.One}, v)), self._columns)
         words = [*u, *v]
-        if form.is_Add and self._columns == 1 and all(words) and all(map(_is_plain, sum(words, middle))) and _reads_well(u):
+        if (
+            form.is_Add
+            and self._columns == 1
+            and all(words)
+            and all(map(_is_plain, sum(words, middle)))
+            and _reads_well(u)
+        ):
             form = algebra.symbol(form)
             self._system.vectors.setdefault(form, (u, middle, v))
         return a * b * form

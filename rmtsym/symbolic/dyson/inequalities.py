@@ -84,9 +84,7 @@ def _over_roots(exprs: Sequence[sp.Expr]) -> tuple[list[sp.Expr], dict[sp.Expr, 
     """`exprs` with each positive symbol or norm under a root written as a square, and the way back."""
     whole = sp.Tuple(*exprs)
     forward = {
-        node: sp.Dummy(positive=True)
-        if isinstance(node, Dot) and node.is_square_norm
-        else sp.Dummy(real=node.is_real)
+        node: sp.Dummy(positive=True) if isinstance(node, Dot) and node.is_square_norm else sp.Dummy(real=node.is_real)
         for node in sp.ordered(whole.atoms(ScalarNode))
     }
     back = {dummy: node for node, dummy in forward.items()}

@@ -119,7 +119,9 @@ class Linearisation:
         if isinstance(expr, sp.Transpose):
             return self._edge(pencil, expr.arg, not flipped, source, target, weight, left, right)
         if isinstance(expr, sp.MatAdd):
-            return [k for term in expr.args for k in self._edge(pencil, term, flipped, source, target, weight, left, right)]
+            return [
+                k for term in expr.args for k in self._edge(pencil, term, flipped, source, target, weight, left, right)
+            ]
         if isinstance(expr, sp.MatPow) and expr.exp == -1:
             if _is_unitary(expr.base):
                 return self._edge(pencil, conjugate(expr.base), not flipped, source, target, weight, left, right)

@@ -29,7 +29,9 @@ class Perturbation:
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         if not same_size(*matrix.shape):
-            raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.adjoint()")
+            raise InputError(
+                f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.adjoint()"
+            )
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names(matrix)))
         self.system = System(ranks(matrix))
         check_extremes(matrix, self.system.algebra.finite)

@@ -109,7 +109,9 @@ def _degree(expr: sp.Basic, points: Sequence[sp.MatrixExpr]) -> int:
     return sum(degrees) if expr.is_MatMul else max(degrees) if isinstance(expr, sp.MatAdd | sp.Transpose) else 2
 
 
-def _gradient(expr: sp.MatrixExpr, x: sp.MatrixExpr, left: sp.MatrixExpr, right: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
+def _gradient(
+    expr: sp.MatrixExpr, x: sp.MatrixExpr, left: sp.MatrixExpr, right: sp.MatrixExpr
+) -> Iterator[sp.MatrixExpr]:
     """The terms of the gradient of left' expr right, which is linear in x."""
     if expr == x:
         yield left * right
