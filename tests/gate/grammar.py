@@ -15,6 +15,7 @@ import sympy as sp
 from hypothesis import strategies as st
 
 import rmtsym as rs
+from rmtsym.core.fields import adjoint
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 lam, z = sp.Symbol("lambda", positive=True), sp.Symbol("z")
@@ -81,6 +82,41 @@ def leaves(style=PLAIN):
         "n": n,
         "lam": lam,
         "z": z,
+    } | _other_leaves(name)
+
+
+def _other_leaves(name):
+    """Complex leaves end in c. `elsewhere` puts them, and the other ensembles, into a tree."""
+    field, identity = {"field": "complex"}, sp.Identity(p)
+    C, b = rs.covariance(name("Cc"), p, **field), rs.vector(name("bc"), p, **field)
+    sample = rs.sample(name("sc"), n, b, C, **field)
+    return {
+        "Ac": rs.symmetric(name("Ac"), p, **field),
+        "Bc": rs.matrix(name("Bc"), p, p, **field),
+        "Cc": C,
+        "rootc": rs.sqrt(C),
+        "Uc": rs.matrix(name("Uc"), p, 2, **field),
+        "bc": b,
+        "vc": rs.vector(name("vc"), p, **field),
+        "Zc": rs.gaussian_matrix(name("Zc"), p, n, **field) / sp.sqrt(n),
+        "Yc": rs.gaussian_matrix(name("Yc"), p, n, **field) / sp.sqrt(n),
+        "Gc": rs.gaussian_matrix(name("Gc"), p, p, **field) / sp.sqrt(p),
+        "Wc": rs.wishart(name("Wc"), n, C, **field) / n,
+        "xc": rs.gaussian(name("xc"), b, C, **field),
+        "yc": rs.gaussian(name("yc"), 0, identity, **field),
+        "ec": rs.gaussian(name("ec"), 0, sp.Identity(n), **field) / sp.sqrt(n),
+        "meanc": sample.mean,
+        "covc": sample.covariance,
+        "signs": rs.iid_matrix(name("Zs"), p, n, entries="rademacher") / sp.sqrt(n),
+        "skew": rs.iid_matrix(name("Zk"), p, n, entries="exponential(1)") / sp.sqrt(n),
+        "qpsk": rs.iid_matrix(name("Zq"), p, n, entries="qpsk") / sp.sqrt(n),
+        "flat": rs.iid_matrix(name("Gf"), p, p, entries="uniform") / sp.sqrt(p),
+        "spins": rs.iid_matrix(name("ys"), p, 1, entries="rademacher"),
+        "O": rs.haar(name("O"), p),
+        "Oc": rs.haar(name("Oc"), p, **field),
+        "V": rs.haar(name("V"), n, columns=p).T,
+        "Vc": rs.haar(name("Vc"), n, columns=p, **field).adjoint(),
+        "unit": rs.haar(name("u"), p, columns=1),
     }
 
 
@@ -99,21 +135,31 @@ def symbolic(tree, style=PLAIN):
         return reduce(mul, parts)
     if operation == "T":
         return parts[0].T
+    if operation == "H":
+        return adjoint(parts[0])
     if operation == "dot":
         u, v = parts[:: -1 if style.reordered else 1]
         return rs.tr(v * u.T) if style.traces else rs.dot(u, v)
+    if operation == "inner":
+        u, v = parts
+        return rs.tr(v * adjoint(u)) if style.traces else rs.dot(u, v)
     if operation == "ridge":
         X, a = parts
-        return X * (X.T * X + a * sp.Identity(n)).inv() if style.pushed else (X * X.T + a * sp.Identity(p)).inv() * X
+        H = adjoint(X)
+        return X * (H * X + a * sp.Identity(n)).inv() if style.pushed else (X * H + a * sp.Identity(p)).inv() * X
     if operation == "logdet+":
         M, u = parts
-        return rs.logdet(M) + sp.log(1 + rs.dot(u, M.inv() * u)) if style.lemma else rs.logdet(M + u * u.T)
+        return rs.logdet(M) + sp.log(1 + rs.dot(u, M.inv() * u)) if style.lemma else rs.logdet(M + u * adjoint(u))
     if operation == "inv+":
         M, u = parts
-        Q = M.inv()
-        return Q - Q * u * u.T * Q / (1 + rs.dot(u, Q * u)) if style.lemma else (M + u * u.T).inv()
+        Q, spike = M.inv(), u * adjoint(u)
+        return Q - Q * spike * Q / (1 + rs.dot(u, Q * u)) if style.lemma else (M + spike).inv()
     others = {"inv": lambda M: M.inv(), "tr": rs.tr, "logdet": rs.logdet}
     return (others.get(operation) or FUNCTIONS[operation][0])(*parts)
+
+
+def star(array):
+    return array.conj().mT
 
 
 def numeric(tree, arrays):
@@ -131,13 +177,15 @@ def numeric(tree, arrays):
         return reduce({"add": add, "mul": matmul, "scale": mul}[operation], parts)
     rules = {
         "T": lambda M: M.mT,
+        "H": star,
         "inv": np.linalg.inv,
         "dot": lambda u, v: u.mT @ v,
+        "inner": lambda u, v: star(u) @ v,
         "tr": lambda M: np.trace(M, axis1=-2, axis2=-1)[..., None, None],
         "logdet": lambda M: np.linalg.slogdet(M)[1][..., None, None],
-        "ridge": lambda X, a: np.linalg.solve(X @ X.mT + a * arrays["I"], X),
-        "logdet+": lambda M, u: np.linalg.slogdet(M + u @ u.mT)[1][..., None, None],
-        "inv+": lambda M, u: np.linalg.inv(M + u @ u.mT),
+        "ridge": lambda X, a: np.linalg.solve(X @ star(X) + a * arrays["I"], X),
+        "logdet+": lambda M, u: np.linalg.slogdet(M + u @ star(u))[1][..., None, None],
+        "inv+": lambda M, u: np.linalg.inv(M + u @ star(u)),
     }
     return (rules.get(operation) or FUNCTIONS[operation][1])(*parts)
 
@@ -148,7 +196,7 @@ def fixed(size):
     index, repeats = np.arange(4), np.eye(size // 4)
     columns = np.array([[1, 1, 1, 1], [2, -1, 0, 1], [1, 0, -1, 1], [0, 2, 1, 0]]).T
     b, v, *U = (np.tile(column, size // 4)[:, None] / size**0.5 for column in columns.T)
-    return {
+    real = {
         "A": np.kron(repeats, np.eye(4)[::-1] / 2 + np.diag([1, -0.5, 0.25, 0.75])),
         "B": np.kron(repeats, np.eye(4) + np.eye(4, k=1) / 2),
         "C": np.kron(repeats, 0.5 ** abs(index[:, None] - index) + np.diag(index / 4)),
@@ -156,6 +204,9 @@ def fixed(size):
         "v": v,
         "U": np.hstack(U),
     }
+    turn = np.kron(repeats, np.eye(4, k=1) - np.eye(4, k=-1) + np.eye(4, k=3) - np.eye(4, k=-3))
+    imaginary = {"A": turn.T / 2, "B": real["A"] / 2, "C": turn / 5, "b": U[0] / 2, "v": b / 2, "U": np.hstack([v, b])}
+    return real | {name + "c": real[name] + 1j * imaginary[name] for name in real}
 
 
 def scalars(size):
@@ -179,6 +230,12 @@ class Draws(dict):
     def normal(self, rows, cols):
         return self.rng.standard_normal((self.count, rows, cols))
 
+    def circular(self, rows, cols):
+        return (self.normal(rows, cols) + 1j * self.normal(rows, cols)) / 2**0.5
+
+    def signs(self, rows, cols):
+        return np.sign(self.normal(rows, cols))
+
     def __missing__(self, name):
         rows, cols = self.size, 2 * self.size
         rules = {
@@ -197,9 +254,35 @@ class Draws(dict):
             "points": lambda: self["b"] + self["root"] @ self.normal(rows, cols),
             "mean": lambda: self["points"].mean(axis=-1, keepdims=True),
             "cov": lambda: (X := self["points"] - self["mean"]) @ X.mT / (cols - 1),
+            "rootc": lambda: scipy.linalg.sqrtm(self["Cc"]),
+            "Zc": lambda: self.circular(rows, cols) / cols**0.5,
+            "Yc": lambda: self.circular(rows, cols) / cols**0.5,
+            "Gc": lambda: self.circular(rows, rows) / rows**0.5,
+            "Wc": lambda: (X := self["rootc"] @ self.circular(rows, cols)) @ star(X) / cols,
+            "xc": lambda: self["bc"] + self["rootc"] @ self.circular(rows, 1),
+            "yc": lambda: self.circular(rows, 1),
+            "ec": lambda: self.circular(cols, 1) / cols**0.5,
+            "pointsc": lambda: self["bc"] + self["rootc"] @ self.circular(rows, cols),
+            "meanc": lambda: self["pointsc"].mean(axis=-1, keepdims=True),
+            "covc": lambda: (X := self["pointsc"] - self["meanc"]) @ star(X) / (cols - 1),
+            "signs": lambda: self.signs(rows, cols) / cols**0.5,
+            "skew": lambda: (self.rng.exponential(size=(self.count, rows, cols)) - 1) / cols**0.5,
+            "qpsk": lambda: (self.signs(rows, cols) + 1j * self.signs(rows, cols)) / (2 * cols) ** 0.5,
+            "flat": lambda: self.rng.uniform(-1, 1, (self.count, rows, rows)) * (3 / rows) ** 0.5,
+            "spins": lambda: self.signs(rows, 1),
+            "O": lambda: _orthonormal(self.normal(rows, rows)),
+            "Oc": lambda: _orthonormal(self.circular(rows, rows)),
+            "V": lambda: _orthonormal(self.normal(cols, rows)).mT,
+            "Vc": lambda: star(_orthonormal(self.circular(cols, rows))),
+            "unit": lambda: _orthonormal(self.normal(rows, 1)),
         }
         self[name] = rules[name]()
         return self[name]
+
+
+def _orthonormal(gaussian):
+    Q, R = np.linalg.qr(gaussian)
+    return Q * np.sign(np.diagonal(R, axis1=-2, axis2=-1))[..., None, :]
 
 
 def simulate(tree, size, count, seed=0):
@@ -355,6 +438,30 @@ class Grammar:
 
 def _replaced(tree, names):
     return tuple(_replaced(each, names) for each in tree) if isinstance(tree, tuple) else names.get(tree, tree)
+
+
+def elsewhere(tree, random):
+    """`tree` with its real Gaussian leaves replaced by complex ones, other entries and Haar matrices."""
+    c = random.choice(["", "c"])
+    names = {"T": "H", "dot": "inner"} if c else {}
+    for group in (["A"], ["B"], ["C", "root"], ["U"], ["b"], ["v"], ["x"], ["e"], ["mean", "cov"]):
+        if random.random() < 0.7:
+            names |= {name: name + c for name in group}
+    haar, C, root = "O" + c, names.get("C", "C"), names.get("root", "root")
+    entries = "qpsk" if c else "signs"
+    choices = {
+        "Z": ["Z" + c, entries, ("mul", haar, root, "Z" + c), ("add", "V" + c, ("scale", "0.3", entries))],
+        # A complex matrix does not pair with its transpose, so its conjugate acts as an independent copy.
+        "Y": ["Y" + c, "skew", "V" + c, ("T", ("H", "Zc")) if c else "Y"],
+        "G": ["G" + c, "flat", haar, ("T", haar)],
+        "W": ["W" + c, ("mul", haar, C, ("H", haar)), ("mul", root, entries, ("H", entries), root)],
+        "y": ["y" + c, "spins", ("scale", ("sqrt", "p"), "unit")],
+    }
+    return _replaced(tree, names | {name: random.choice(options) for name, options in choices.items()})
+
+
+def trees_elsewhere(draw_one, inverses=True):
+    return st.randoms(use_true_random=True).map(lambda random: elsewhere(draw_one(Grammar(random, inverses)), random))
 
 
 def trees(draw_one, inverses=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
-from gate.grammar import Draws, Grammar, Style, fixed, leaves, minus, numeric, outer, over, symbolic, values
+from gate.grammar import Draws, Grammar, Style, elsewhere, fixed, leaves, minus, numeric, outer, over, symbolic, values
 from hypothesis import strategies as st
 
 SIZE = 160
@@ -123,7 +123,7 @@ class Case:
     def values(self):
         if not self.commuting:
             return values(4, self.style)
-        arrays = {name: np.diag(array) if name in "ABC" else array for name, array in _commuting().items()}
+        arrays = {name: np.diag(array) if name[0] in "ABC" else array for name, array in _commuting().items()}
         return values(SIZE, self.style) | {self.style.name(name): array for name, array in arrays.items()}
 
     def drawn(self, count):
@@ -131,7 +131,7 @@ class Case:
         draws = Draws(SIZE, count)
         draws.update(_commuting() if self.commuting else {}, z=np.full((1, 1), 1j))
         if self.commuting:
-            draws["root"] = np.sqrt(draws["C"])
+            draws.update(root=np.sqrt(draws["C"]), rootc=np.sqrt(draws["Cc"]))
         return numeric(self.matrix, draws), np.broadcast_to(numeric(self.vector, draws), (count, SIZE, 1))
 
     def plain(self):
@@ -141,19 +141,21 @@ class Case:
 def _commuting():
     order = np.argsort(np.arange(SIZE) % 4, kind="stable")
     arrays = {name: array[order] for name, array in fixed(SIZE).items()}
-    return arrays | {name: np.diag(np.diag(fixed(SIZE)[name])[order]) for name in "ABC"}
+    return arrays | {name: np.diag(np.diag(fixed(SIZE)[name])[order]) for name in arrays if name[0] in "ABC"}
 
 
 def _contains(tree, names):
     return any(_contains(each, names) for each in tree) if isinstance(tree, tuple) else tree in names
 
 
-def cases(draw_one):
+def cases(draw_one, other_ensembles=False):
     def build(random):
         grammar = Matrices(random)
         matrix, vector = draw_one(grammar), grammar.direction() if draw_one is Matrices.spiked else "v"
         # These hold a term such as 1/n, which one block does not stand for.
         commuting = _contains((matrix, vector), ("cov", "x", "p", "n")) or random.random() < 0.5
+        if other_ensembles:
+            matrix, vector = elsewhere((matrix, vector), random)
         renamed, reordered, floats = (random.random() < 0.12 for _ in range(3))
         return Case(matrix, vector, commuting, Style(renamed, reordered, floats=floats))
 

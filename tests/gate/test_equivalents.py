@@ -2,7 +2,7 @@
 
 import numpy as np
 import sympy as sp
-from gate.grammar import Grammar, simulate, styles, symbolic, trees, values
+from gate.grammar import Grammar, simulate, styles, symbolic, trees, trees_elsewhere, values
 from gate.outcomes import answer, run_gate
 from hypothesis import strategies as st
 
@@ -45,6 +45,10 @@ def test_equivalents():
     run_gate(st.tuples(trees(Grammar.scalar), styles), check_equivalent, count=40, least_right=0.6)
 
 
+def test_equivalents_of_other_ensembles():
+    run_gate(st.tuples(trees_elsewhere(Grammar.scalar), styles), check_equivalent, count=20, least_right=0.5)
+
+
 def test_means_over_a_new_point():
     run_gate(st.tuples(trees(Grammar.loss), styles), check_equivalent, count=8, least_right=0.6)
 
@@ -59,3 +63,7 @@ def check_against_moments(tree):
 
 def test_equivalents_against_exact_moments():
     run_gate(trees(Grammar.elementary, inverses=False), check_against_moments, count=25, least_right=0.8)
+
+
+def test_other_ensembles_against_exact_moments():
+    run_gate(trees_elsewhere(Grammar.elementary, inverses=False), check_against_moments, count=15, least_right=0.7)

@@ -118,3 +118,11 @@ def test_spectra():
 
 def test_spikes():
     run_gate(cases(Matrices.spiked), check_spikes, 8, least_right=0.7)
+
+
+def test_spectra_of_other_ensembles():
+    run_gate(cases(Matrices.law, other_ensembles=True), check_spectrum, 5, least_right=0.5)
+
+
+def test_spikes_of_other_ensembles():
+    run_gate(cases(Matrices.spiked, other_ensembles=True), check_spikes, 4, least_right=0.5)

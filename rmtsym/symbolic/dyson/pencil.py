@@ -112,6 +112,9 @@ class Linearisation:
             order = sp.expand(matrix.rows) if isinstance(matrix.ensemble, Isometry) else None
             if order is not None and algebra.finite.intersection((rows, cols)):
                 weight, order = weight / sp.sqrt(order), None
+            elif order is not None:
+                # A long cumulant passes through this edge, so its weight must be in the trace that leads to it.
+                weight, left = sp.S.One, scale(weight, left)
             transposed = flipped != (isinstance(expr, sp.Adjoint) and expr.arg == matrix)
             side = Side(matrix.args[0], matrix.ensemble, transposed, expr != matrix, order)
             pencil.noise.append(Noise(source, target, weight, left, right, side, (rows, cols)))
