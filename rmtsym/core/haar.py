@@ -52,4 +52,4 @@ def haar(name: str, size: object, field: Field = "real", columns: object = None)
     rows, cols = as_size(size), as_size(size if columns is None else columns)
     if (cols - rows).is_positive:
         raise InputError(f"{name} has size {rows}, so it cannot have {cols} orthonormal columns")
-    return Haar(as_name(name), rows, cols, *mark(field))
+    return Haar(as_name(name), rows, rows if rows == 1 else cols, *mark(field))

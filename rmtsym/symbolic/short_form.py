@@ -135,8 +135,9 @@ def _term(factors: Iterable[sp.Expr], positive: frozenset[sp.Expr]) -> _Term:
 @lru_cache(maxsize=1 << 12)
 def _is_backwards(total: sp.Add, positive: frozenset[sp.Expr]) -> bool:
     """Whether a sum reads better negated: p - n + 1 where n > p is known, and c - 1 unless c is a size."""
-    if total.is_positive or total.is_negative:
-        return bool(total.is_negative)
+    # Term by term, since SymPy finds the sign of a sum from the roots of its derivative.
+    if all(term.is_positive for term in total.args) or all(term.is_negative for term in total.args):
+        return bool(total.args[0].is_negative)
     constant, rest = total.as_coeff_Add()
     if rest in positive or (positive and -rest in positive):
         return rest not in positive

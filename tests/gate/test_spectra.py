@@ -102,8 +102,7 @@ def check_spikes(case):
 
     matrix, vector = case.expression(case.matrix), case.expression(case.vector)
     if is_hermitian and overlap:
-        conjugate, place = vector.xreplace({sp.I: -sp.I}), (top, bottom)[index]
-        form = rs.dot(conjugate, resolvent(matrix) * vector) / rs.dot(conjugate, vector)
+        place, form = (top, bottom)[index], rs.dot(vector, resolvent(matrix) * vector) / rs.dot(vector, vector)
         height = 1e-6 * (width + abs(place))
         if pole := answer(lambda: rs.evaluate(rs.equivalent(form), case.values() | {w: place + 1j * height})):
             assert height * pole.imag == pytest.approx(overlap, abs=1e-4)

@@ -24,7 +24,8 @@ HIGHEST_POWER = 64
 @lru_cache(maxsize=1 << 12)
 def lower(expr: sp.Expr) -> Polynomial:
     """The normal form of a checked expression. Do not change the result in place: it is shared."""
-    return _lower(expr) if expr.has(*ATOMIC) else Polynomial.scalar(Coefficient.of(expr))
+    # A matrix that is written out says that it `has` only what its entries have.
+    return _lower(expr) if expr.is_Matrix or expr.has(*ATOMIC) else Polynomial.scalar(Coefficient.of(expr))
 
 
 @singledispatch

@@ -19,7 +19,7 @@ from .algebra import Algebra
 from .blocks import Blocks
 from .letters import ONE, Poly, key, scale
 from .noise import Noise, Side
-from .pencil import Pencil
+from .pencil import Pencil, Place
 from .tidy import by_sizes
 
 
@@ -99,13 +99,15 @@ def self_energy(pairs: list[Pair]) -> tuple[list[Unknown], Blocks]:
 
 
 class Transposed(NamedTuple):
-    """The weights of the transpose of the pencil of `core`, where the edge k is that with the number ``places[k]``."""
+    """The weights of the transpose of the pencil of `core`. `places` has each edge as it stands in the two."""
 
     core: "Core"
-    places: dict[int, int]
+    places: dict[int, tuple[Place, Place]]
 
     def trace(self, first: int, second: int) -> sp.Expr:
-        return self.core.trace(self.places[second], self.places[first])
+        """A coefficient counts on entering its product, so in the transpose it counts on leaving."""
+        (_, start), (entered, end) = self.places[first], self.places[second]
+        return self.core.trace(end.number, start.number) * entered.gain / start.gain
 
 
 class Core:

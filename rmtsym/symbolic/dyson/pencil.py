@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -27,6 +28,13 @@ from .noise import Noise, Side, noise_in
 LARGEST_POWER = 16
 
 
+class Place(NamedTuple):
+    """A noise edge by its number. `gain` is what the products around it multiply it by, beyond its own weight."""
+
+    number: int
+    gain: sp.Expr
+
+
 @dataclass
 class Pencil:
     """Nodes with their sizes, and edges. An outermost inverse is a pencil of its own, entered and left at node 0."""
@@ -40,8 +48,8 @@ class Pencil:
     # The nodes inside an inverse follow its own, up to this one.
     ends: dict[int, int] = field(default_factory=dict)
     parts: dict[int, "Pencil"] = field(default_factory=dict)
-    # For an inverse of conjugates and plain transposes: the pencil of its transpose, and each edge's number there.
-    mirror: tuple["Pencil", dict[int, int]] | None = None
+    # For an inverse of conjugates and plain transposes: the pencil of its transpose, and each edge here and there.
+    mirror: tuple["Pencil", dict[int, tuple[Place, Place]]] | None = None
 
     def node(self, size: sp.Expr) -> int:
         self.sizes.append(sp.expand(size))
@@ -98,10 +106,10 @@ class Linearisation:
         weight: sp.Expr,
         left: Poly,
         right: Poly,
-    ) -> list[int]:
+    ) -> list[Place]:
         """Add paths from `source` to `target` that sum to ``weight * left * expr * right``, transposed if `flipped`.
 
-        Returns the numbers of the new noise edges, in the order in which `expr` holds them.
+        Returns the new noise edges, in the order in which `expr` holds them.
         """
         algebra = self._algebra
         if not self._needs_nodes(expr):
@@ -110,15 +118,16 @@ class Linearisation:
         if (matrix := noise_in(expr)) is not None:
             rows, cols = map(sp.expand, expr.shape[:: -1 if flipped else 1])
             order = sp.expand(matrix.rows) if isinstance(matrix.ensemble, Isometry) else None
+            gain = sp.S.One
             if order is not None and algebra.finite.intersection((rows, cols)):
                 weight, order = weight / sp.sqrt(order), None
             elif order is not None:
                 # A long cumulant passes through this edge, so its weight must be in the trace that leads to it.
-                weight, left = sp.S.One, scale(weight, left)
+                weight, gain, left = sp.S.One, weight, scale(weight, left)
             transposed = flipped != (isinstance(expr, sp.Adjoint) and expr.arg == matrix)
             side = Side(matrix.args[0], matrix.ensemble, transposed, expr != matrix, order)
             pencil.noise.append(Noise(source, target, weight, left, right, side, (rows, cols)))
-            return [len(pencil.noise) - 1]
+            return [Place(len(pencil.noise) - 1, gain)]
         if isinstance(expr, sp.Transpose):
             return self._edge(pencil, expr.arg, not flipped, source, target, weight, left, right)
         if isinstance(expr, sp.MatAdd):
@@ -131,27 +140,27 @@ class Linearisation:
             node, edges = self._inverse(pencil, expr.base, flipped)
             pencil.join(source, node, scale(weight, left))
             pencil.join(node, target, right)
-            return edges
+            return _amplified(edges, weight)
         coefficient, factors = as_factors(expr)
         weight *= self._scalar(coefficient)
-        factors, found = factors[:: -1 if flipped else 1], []
+        factors, found, gain = factors[:: -1 if flipped else 1], [], sp.S.One
         last = max((i for i, factor in enumerate(factors) if self._needs_nodes(factor)), default=-1)
         for i, factor in enumerate(factors):
             if not self._needs_nodes(factor):
                 left = algebra.multiply(left, self.fixed(factor, flipped))
             elif i == last:
                 right = algebra.multiply(*(self.fixed(later, flipped) for later in factors[i + 1 :]), right)
-                found.append(self._edge(pencil, factor, flipped, source, target, weight, left, right))
+                found.append(_amplified(self._edge(pencil, factor, flipped, source, target, weight, left, right), gain))
                 return [k for edges in found[:: -1 if flipped else 1] for k in edges]
             else:
                 middle = pencil.node(factor.rows if flipped else factor.cols)
-                found.append(self._edge(pencil, factor, flipped, source, middle, weight, left, ONE))
-                source, weight, left = middle, sp.S.One, ONE
+                found.append(_amplified(self._edge(pencil, factor, flipped, source, middle, weight, left, ONE), gain))
+                source, weight, gain, left = middle, sp.S.One, gain * weight, ONE
         pencil.join(source, target, scale(weight, algebra.multiply(left, right)))
         return []
 
-    def _inverse(self, pencil: Pencil, argument: sp.MatrixExpr, flipped: bool) -> tuple[int, list[int]]:
-        """Its node, and the numbers of its noise edges if they are those of `pencil` itself."""
+    def _inverse(self, pencil: Pencil, argument: sp.MatrixExpr, flipped: bool) -> tuple[int, list[Place]]:
+        """Its node, and its noise edges if they are those of `pencil` itself."""
         is_complex = bool(complex_parts(argument))
         if pencil.is_inverse:
             node = pencil.node(argument.rows)
@@ -163,7 +172,8 @@ class Linearisation:
         edges = self._inverse(part, argument, flipped)[1]
         if is_complex and any(part.twists):
             other = Pencil(is_inverse=True)
-            places = dict(zip(edges, self._inverse(other, argument, not flipped)[1], strict=True))
+            pairs = zip(edges, self._inverse(other, argument, not flipped)[1], strict=True)
+            places = {here.number: (here, there) for here, there in pairs}
             part.mirror = (other, places) if other.twists < part.twists else None
         pencil.sizes += part.sizes
         pencil.parts[node] = part
@@ -231,6 +241,10 @@ def as_factors(expr: sp.MatrixExpr) -> tuple[sp.Expr, list[sp.MatrixExpr]]:
             error = error if averaged == 1 else sp.MatMul(1 / sp.sqrt(averaged), error)
             return sp.S.One, [sp.MatAdd(conjugate(mean) if conjugated else mean, error)]
     raise node.refusal("deterministic equivalent")
+
+
+def _amplified(places: list[Place], factor: sp.Expr) -> list[Place]:
+    return [Place(number, gain * factor) for number, gain in places]
 
 
 def _is_unitary(expr: sp.MatrixExpr) -> bool:

@@ -1,11 +1,13 @@
 """The rule for orthonormal columns U, of length p, that are uniformly distributed.
 
-A rotation of the rows leaves their law as it is. With N = p for a unitary matrix and p - 1 for an orthogonal one,
+A moment is a sum over a pairing of the row indices and one of the column indices, weighted by Weingarten's function.
+The rows are paired first, as a Gaussian matrix's are, and each pair leaves a letter S[b, f] on its two columns. That
+U* U is the identity then gives the sum over the columns, one S at a time:
 
-    N U[a, b] F + sum U[a, f] U[e, b] dF/dU[e, f] = dF/d conj(U)[a, b]   in expectation.
+    p S[a, b] F + sum S[a, f] S[e, b] dF/dS[e, f] = I[a, b] F,
 
-The sum is a Jucys-Murphy element, and its resolvents multiply up to Weingarten's function. If p or the number of
-columns is an integer, only the Young diagrams that fit take part, which gives the pseudo-inverse.
+where S is symmetric, and the sum counts both of its orders, if U is real. The sum is a Jucys-Murphy element. If p or
+the number of columns is an integer, only the Young diagrams that fit take part, which gives the pseudo-inverse.
 """
 
 import sympy as sp
@@ -13,6 +15,8 @@ import sympy as sp
 from ...core.ensembles import RandomMatrix
 from ...core.errors import InputError
 from ...core.fields import conjugate
+from ...core.matrices import as_name
+from ...core.variables import GaussianMatrix, Wishart
 from ..algebra.atoms import Atom, close
 from ..algebra.coefficients import ONE, Coefficient
 from ..algebra.lowering import lower
@@ -22,7 +26,7 @@ from .elimination import eliminate
 from .existence import Existence
 from .pairing import Feedback, Link, Pairing
 
-# The most entries of one Haar matrix, or of its conjugate, in a product.
+# The most entries of a Haar matrix of several columns, and of its conjugate, in a product.
 HIGHEST_DEGREE = 16
 _SIZE = sp.Dummy("size")
 
@@ -30,33 +34,47 @@ _SIZE = sp.Dummy("size")
 def over_haar(polynomial: Polynomial, source: RandomMatrix, existence: Existence) -> Polynomial:
     """The expectation of a scalar polynomial. If it holds only past some size, `existence` is told."""
     is_real = source.field == "real"
-    u, bar = letter(source), lower(conjugate(source)).monomial_parts()[1][0]
-    polynomial = _without_gram(polynomial, u, bar)
+    u, bar = letter(source), letter(conjugate(source))
     terms = {}
-    for key, value in polynomial.terms.items():
+    for key, value in _without_gram(polynomial, u, bar).terms.items():
         bases = [part.base for atom in key[0] for part in atom.word]
         plain, barred = bases.count(source), 0 if is_real else bases.count(bar.base)
         # The law is also that of -U, or of U times any phase.
         if plain % 2 == 0 if is_real else plain == barred:
             terms[key] = value
-            if plain + barred > HIGHEST_DEGREE:
+            if plain + barred > HIGHEST_DEGREE and source.cols != 1:
                 raise InputError(
                     f"the moment has degree {plain + barred} in the entries of {source}, past the limit of "
                     f"{HIGHEST_DEGREE}"
                 )
-    most_rows = min((int(size) for size in source.shape if size.is_Integer), default=HIGHEST_DEGREE)
+    # S is a random letter, so that its powers stay spelt out. Its law is never used.
+    name, k = as_name(f"pair of {source}"), source.cols
+    s = letter(Wishart(name, k, sp.Identity(k)) if is_real else GaussianMatrix(name, k, k))
+    paired = eliminate(Polynomial(terms), Pairing(u, Polynomial({}), {bar: [Link((), (s,), False)]}, {u: 1, bar: 1}))
+    if source.rows.is_Integer:
+        return _over_columns(paired, s, source.rows, is_real)
+    return _at_size(_over_columns(paired, s, _SIZE, is_real), source.rows, existence)
+
+
+def _over_columns(polynomial: Polynomial, s: Letter, size: sp.Expr, is_real: bool) -> Polynomial:
+    step = 2 if is_real else 1
+    if s.rows == 1:
+        # Only the diagram of one row is left, so each S divides by p plus the content of its box.
+        _, (scalar,) = close((s,))
+        return Polynomial.sum(
+            Polynomial.scalar(value, tuple(atom for atom in atoms if atom is not scalar))
+            * Coefficient.of(sp.Mul(*(1 / (size + step * box) for box in range(atoms.count(scalar)))))
+            for (atoms, _), value in polynomial.terms.items()
+        )
+    most_rows = min((int(limit) for limit in (size, s.rows) if limit.is_Integer), default=HIGHEST_DEGREE)
 
     def eigenvalues(count: int) -> list[int]:
-        """Row less column of a corner, over the diagrams of `count` boxes. A real matrix has only even rows."""
-        step = 2 if is_real else 1
-        rows = range(1, most_rows + 1)
-        return sorted({row - column for row in rows for column in range(step, count // row + 1, step)})
+        """Minus the content of a corner, over the diagrams of `count` boxes. A box of a real matrix is two wide."""
+        return sorted({row - step * column for row in range(most_rows) for column in range(count // (row + 1))})
 
-    size = source.rows if source.rows.is_Integer else _SIZE
-    swaps = Feedback(Coefficient.of(size) - int(is_real), {u: [Link((u,), (u.T,), True, -ONE)]}, eigenvalues)
-    rule = Pairing(u, Polynomial({}), {bar: [Link((), (), False)]}, {u: 1, bar: 1}, feedback=swaps)
-    result = eliminate(Polynomial(terms), rule)
-    return result if size.is_Integer else _at_size(result, source.rows, existence)
+    links = [Link((s,), (s.T,), crossed, -ONE) for crossed in ((False, True) if is_real else (True,))]
+    swaps = Feedback(Coefficient.of(size), {s: links}, eigenvalues)
+    return eliminate(polynomial, Pairing(s, lower(sp.Identity(s.rows)), {}, {s: 1}, feedback=swaps))
 
 
 def _at_size(polynomial: Polynomial, rows: sp.Expr, existence: Existence) -> Polynomial:
