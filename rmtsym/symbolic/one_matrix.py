@@ -7,6 +7,7 @@ import sympy as sp
 
 from ..core.checks import is_random
 from ..core.errors import NotComputable
+from .algebra.coefficients import Coefficient
 
 x = sp.Dummy("x")
 _LARGEST_DEGREE = 24
@@ -30,7 +31,7 @@ def as_function(matrix: sp.MatrixExpr, suits: Callable[[sp.MatrixExpr], bool]) -
             continue
         if _degree(formula) > _LARGEST_DEGREE:
             raise NotComputable(f"the degree of this function of one matrix is past the limit of {_LARGEST_DEGREE}")
-        if sp.cancel(formula.diff(x, 2)) != 0 and suits(base):
+        if Coefficient.of(formula.diff(x, 2)) and suits(base):
             return FunctionOf(base, formula)
     return None
 
@@ -86,7 +87,7 @@ def _terms(matrix: sp.MatrixExpr) -> dict[Factors, sp.Expr]:
 def _translate(matrix: sp.MatrixExpr, base: dict[Factors, sp.Expr]) -> sp.Expr | None:
     terms, total = _terms(matrix), sp.S.Zero
     if base and base.keys() <= terms.keys():
-        ratios = {sp.cancel(terms[word] / coefficient) for word, coefficient in base.items()}
+        ratios = {Coefficient.of(terms[word] / coefficient).expr() for word, coefficient in base.items()}
         if len(ratios) == 1:
             terms, total = {word: terms[word] for word in terms if word not in base}, ratios.pop() * x
     for word, coefficient in terms.items():
