@@ -42,8 +42,8 @@ def check_real(value: object, result: str) -> sp.Expr:
     expr = check(value)
     if found := complex_parts(expr):
         raise NotComputable(
-            f"no {result} is known for {min(found, key=str)}, which is complex. rs.draw gives draws. Or write it "
-            "through its real and imaginary parts, as P + sp.I*Q"
+            f"no {result} is known for {min(found, key=str)}, which is complex: this engine takes real data only. "
+            "rs.expectation, rs.equivalent and rs.draw take complex data"
         )
     return expr
 

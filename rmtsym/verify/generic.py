@@ -110,7 +110,8 @@ def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *mar
                 break
     if agreed < _LEAST_POINTS:
         raise InputError(f"the two sides cannot be compared at generic values: {obstacle}")
-    return Comparison("confirmed", "at generic values", resolution)
+    order = "to leading order, " if is_limit(left) or is_limit(right) else ""
+    return Comparison("confirmed", f"{order}at generic values", resolution)
 
 
 def _gap(a: np.ndarray, b: np.ndarray, margin: float, values: dict[Any, Any]) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ..core.checks import check, check_real, nodes
+from ..core.checks import check, nodes
 from ..core.errors import InputError
 from ..core.implicit import Implicit
 from ..core.limit_of import as_result
@@ -133,7 +133,7 @@ def _compare_limits(claim: Identity, left: Any, right: Any) -> Comparison:
     def entries(side: Any) -> list[_Entry]:
         if getattr(side, "several", False):
             return [_Entry(equivalent(x), side, formula) for x, formula in zip(side.sources, side.value, strict=True)]
-        parts = (part if is_limit(part) else check_real(part, "test of an identity") for part in _listed(side))
+        parts = (part if is_limit(part) else check(part) for part in _listed(side))
         return [_Entry(part, part, part.value) if isinstance(part, Equivalent) else _Entry(part) for part in parts]
 
     lefts, rights = entries(left), entries(right)

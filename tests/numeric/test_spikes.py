@@ -135,7 +135,7 @@ def test_an_unbounded_bulk_has_no_spike():
     ("call", "reason"),
     [
         (lambda: rs.spikes(Z * Z.T), "no term of finite rank"),
-        (lambda: rs.spikes(Z + v * j.T), "Y \\* Y.T"),
+        (lambda: rs.spikes(Z + v * j.T), "Y \\* Y.adjoint"),
         (lambda: PCA.threshold(n), "a strength is"),
         (lambda: PCA.overlap(j), "length p"),
         (lambda: PCA.location("top"), "index must be"),

@@ -39,6 +39,7 @@ from ..digits import Effort, check_dense
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
+from .spaces import Space, Spaces
 
 # Blocks are written out only beside a plain array, or if they are not numbers.
 MOST_ENTRIES = 25_000_000
@@ -64,14 +65,10 @@ def bind(
     needed |= system.needs(part for pivot in pivots for part in _scalars(pivot))
 
     meanings = [algebra.meanings.get(symbol) for symbol in needed]
-    words = [meaning.word for meaning in meanings if isinstance(meaning, Trace)]
-    words += [
-        word for m in meanings if isinstance(m, Determinant | LogModulus) for poly in m.polynomials for word in poly
-    ]
-    words += [word for pivot in pivots for word in pivot]
-    bases = sorted(
-        {b for word in words for letter in word for b in (letter.base, *letter.base.inner)}, key=lambda base: base.index
-    )
+    traces = [[meaning.word] for meaning in meanings if isinstance(meaning, Trace)]
+    sums = [poly for m in meanings if isinstance(m, Determinant | LogModulus) for poly in m.polynomials]
+    spaces = Spaces([*traces, *sums, *pivots])
+    bases = spaces.bases
     fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
@@ -80,10 +77,10 @@ def bind(
     _check_sizes(limit, given)
     if numbers is not DOUBLES:
         check_dense(fixed.values())
-    operands, weights = _laid_out(fixed, given, numbers, rule or usual, algebra.finite)
+    operands, weights = _laid_out(fixed, spaces, given, numbers, rule or usual, algebra.finite)
     for word in algebra.spread:
-        if word and all(letter.base in operands for letter in word):
-            _check_spread(word, operands, weights.get(word[0].rows))
+        if spaces.holds(word) and all(letter.base in operands for letter in word):
+            _check_spread(word, Matrices(operands, weights, spaces))
     inverted = [
         base for base in bases if isinstance(base, Resolvent | Abbreviation) and base.rows not in algebra.finite
     ]
@@ -93,20 +90,20 @@ def bind(
         variable: rule(law) if rule else usual(law, breaks=_breaks(integrands, variable, given, numbers))
         for variable, law in algebra.laws.items()
     }
-    setting = Setting(algebra, numbers, Matrices(operands, weights, inverted), parameters, rules, laws)
+    setting = Setting(algebra, numbers, Matrices(operands, weights, spaces, inverted), parameters, rules, laws)
     if numbers is DOUBLES and rule is None and any(isinstance(law, Continuous) for law in laws):
-        spread = frozenset(base.rows for base, value in fixed.items() if isinstance(value, Continuous))
-        matrices = (
-            Matrices(*_laid_out(fixed, given, numbers, _span, algebra.finite), inverted) if spread else setting.matrices
-        )
+        spread = frozenset(spaces.rows(base) for base, value in fixed.items() if isinstance(value, Continuous))
+        matrices = setting.matrices
+        if spread:
+            matrices = Matrices(*_laid_out(fixed, spaces, given, numbers, _span, algebra.finite), spaces, inverted)
         setting.span = replace(setting, matrices=matrices, rules={v: _span(law) for v, law in algebra.laws.items()})
         setting.continuous = spread | {v for v, law in algebra.laws.items() if isinstance(law, Continuous)}
     return setting
 
 
-def _check_spread(word: Word, operands: Mapping[Base, Operand], counts: Any) -> None:
+def _check_spread(word: Word, matrices: Matrices) -> None:
     """u' D v is a sum of independent terms. It concentrates only if many entries of u and v count."""
-    squares = np.array(abs(Matrices(operands, {}, []).product(word).dense()) ** 2, dtype=float)
+    squares, counts = np.array(abs(matrices.product(word).dense()) ** 2, dtype=float), matrices.weights(word)
     counts = np.ones(len(squares)) if counts is None else np.array(counts, dtype=float)
     length, used = counts.sum(), counts > 0
     for column in squares[used].T:
@@ -173,16 +170,18 @@ def _number(value: Any, symbol: sp.Symbol, numbers: Arithmetic) -> Any:
 
 def _laid_out(
     fixed: Mapping[Fixed, Any],
+    spaces: Spaces,
     given: Values,
     numbers: Arithmetic,
     rule: Callable[[Law], Rule],
     finite: frozenset[sp.Expr],
-) -> tuple[dict[Base, Operand], dict[sp.Expr, Any]]:
-    """A dimension whose matrices are given by a law or by repeated numbers keeps one entry for each distinct value."""
+) -> tuple[dict[Base, Operand], dict[Space, Any]]:
+    """A space whose matrices are given by a law or by repeated numbers keeps one entry for each distinct value."""
     operands: dict[Base, Operand] = {}
-    weights: dict[sp.Expr, Any] = {}
-    for size in {size for base in fixed for size in (base.rows, base.cols)} - finite:
-        members = {base: value for base, value in fixed.items() if size in (base.rows, base.cols)}
+    weights: dict[Space, Any] = {}
+    sides = {base: (spaces.rows(base), spaces.cols(base)) for base in fixed}
+    for space in {space for pair in sides.values() for space in pair if space.size not in finite}:
+        size, members = space.size, {base: value for base, value in fixed.items() if space in sides[base]}
         laws = {base: value for base, value in members.items() if isinstance(value, Law)}
         repeated = {b: v for b, v in members.items() if isinstance(v, Blocks) and v.blocks.ndim == 1}
         if laws:
@@ -197,12 +196,12 @@ def _laid_out(
                     )
             points = rule(law)
             length = size.xreplace({symbol: exact(given[symbol], str(symbol)) for symbol in size.free_symbols})
-            operands[base], weights[size] = Operand(points.points, True), points.weights * numbers.convert(length)
+            operands[base], weights[space] = Operand(points.points, True), points.weights * numbers.convert(length)
             choices = {other: np.zeros(len(points.points), dtype=int) for other in repeated}
         elif len(repeated) == len(members):
             ends = {base: np.cumsum(np.array([*map(int, value.counts)], object)) for base, value in repeated.items()}
             cuts = np.unique(np.concatenate([[0], *ends.values()]))
-            weights[size] = numbers.read(np.diff(cuts))
+            weights[space] = numbers.read(np.diff(cuts))
             choices = {base: np.searchsorted(ends[base], cuts[1:]) for base in repeated}
         else:
             continue
@@ -210,7 +209,7 @@ def _laid_out(
             entries = numbers.read(repeated[base].blocks)[choice]
             is_square = base.rows == base.cols
             operands[base] = (
-                Operand(entries, True) if is_square else _vector(base, entries * numbers.sqrt(weights[size]))
+                Operand(entries, True) if is_square else _vector(base, entries * numbers.sqrt(weights[space]))
             )
     for base, value in fixed.items():
         if base not in operands:

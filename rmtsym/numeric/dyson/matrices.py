@@ -6,35 +6,40 @@ from operator import matmul
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...symbolic.algebra.words import Letter, Word
 from ...symbolic.dyson.letters import Abbreviation, Base, Fixed, Resolvent
 from ..precision import is_complex
 from .operands import Operand, simplest
+from .spaces import Space, Spaces
 
 # After a rotation in doubles, entries this far below the largest are rounding errors.
 ROUNDING = 1e-13
 
 
 class Matrices:
-    """`operands` are the fixed letters. `weights` gives, by dimension, the multiplicity of each diagonal entry."""
+    """`operands` are the fixed letters. `weights` gives, by space, the multiplicity of each diagonal entry."""
 
     def __init__(
         self,
         operands: Mapping[Base, Operand],
-        weights: Mapping[sp.Expr, Any],
-        inverted: Sequence[Resolvent | Abbreviation],
+        weights: Mapping[Space, Any],
+        spaces: Spaces,
+        inverted: Sequence[Resolvent | Abbreviation] = (),
     ) -> None:
-        self.weights, self._operands = weights, dict(operands)
+        self._weights, self._operands, self.spaces = weights, dict(operands), spaces
         self._products: dict[Word, Operand] = {}
         self.is_complex = any(is_complex(operand.array) for operand in operands.values())
-        # V* conj(V), for each dimension whose eigenbasis V is complex.
-        self._twists: dict[sp.Expr, Callable[[], Operand]] = {}
+        # V* conj(V), for each space whose eigenbasis V is complex.
+        self._twists: dict[Space, Callable[[], Operand]] = {}
         self._transposes: dict[Base, Operand] = {}
         if all(operand.numbers is DOUBLES for operand in operands.values()):
             self._rotate(inverted)
+
+    def weights(self, word: Word) -> Any:
+        """The multiplicities of its rows, or None if each counts once."""
+        return self._weights.get(self.spaces.of(word))
 
     def product(self, word: Word) -> Operand:
         """A word of fixed letters."""
@@ -47,10 +52,10 @@ class Matrices:
 
     def transposed(self, operand: Operand, base: Base) -> Operand:
         """Of a matrix with the shape of `base`. A unitary change of basis keeps adjoints, but not transposes."""
-        operand = operand.T
-        if base.cols in self._twists:
-            operand = self._twists[base.cols]() @ operand
-        return operand @ self._twists[base.rows]().H if base.rows in self._twists else operand
+        operand, rows, cols = operand.T, self.spaces.rows(base), self.spaces.cols(base)
+        if cols in self._twists:
+            operand = self._twists[cols]() @ operand
+        return operand @ self._twists[rows]().H if rows in self._twists else operand
 
     def _letter(self, letter: Letter) -> Operand:
         base = letter.base
@@ -60,22 +65,22 @@ class Matrices:
 
     def _rotate(self, resolvents: Sequence[Resolvent | Abbreviation]) -> None:
         """Where everything that is inverted commutes, change basis, so that each resolvent is a diagonal."""
-        inverted: dict[sp.Expr, dict[Word, None]] = {}
+        inverted: dict[Space, dict[Word, None]] = {}
         for resolvent in resolvents:
             for word in resolvent.argument:
                 if word and resolvent.rows == resolvent.cols and all(isinstance(letter.base, Fixed) for letter in word):
-                    inverted.setdefault(resolvent.rows, {})[word] = None
-        bases = {size: basis for size, words in inverted.items() if (basis := self._eigenbasis(words)) is not None}
+                    inverted.setdefault(self.spaces.rows(resolvent), {})[word] = None
+        bases = {key: basis for key, words in inverted.items() if (basis := self._eigenbasis(words)) is not None}
         for base, operand in self._operands.items():
-            if base.rows in bases:
-                operand = bases[base.rows].H @ operand
-            if base.cols in bases:
-                operand = operand @ bases[base.cols]
+            if (rows := self.spaces.rows(base)) in bases:
+                operand = bases[rows].H @ operand
+            if (cols := self.spaces.cols(base)) in bases:
+                operand = operand @ bases[cols]
             if operand is not self._operands[base]:
                 self._operands[base] = simplest(operand.array, ROUNDING)
         if bases:
             self._products, self._transposes = {}, {}
-        self._twists = {size: cache(partial(_twist, basis)) for size, basis in bases.items() if is_complex(basis.array)}
+        self._twists = {key: cache(partial(_twist, basis)) for key, basis in bases.items() if is_complex(basis.array)}
 
     def _eigenbasis(self, words: Iterable[Word]) -> Operand | None:
         operands = [self.product(word) for word in words]

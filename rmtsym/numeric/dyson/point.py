@@ -30,6 +30,7 @@ from ...symbolic.dyson.letters import (
 from ..precision import is_complex, part
 from .matrices import Matrices
 from .operands import Operand, combination, trace_of_product
+from .spaces import Space
 
 # Where a number may be real, an imaginary part that starts beyond this share of the digits is rounding.
 REAL_DIGITS = 0.8
@@ -45,9 +46,9 @@ class Setting:
     parameters: Mapping[sp.Symbol, Any]
     rules: Mapping[sp.Symbol, Rule]
     laws: Sequence[Law] = ()
-    # The same with points that span each continuous law, and the sizes and variables that follow such a law.
+    # The same with points that span each continuous law, and the spaces and variables that follow such a law.
     span: "Setting | None" = None
-    continuous: frozenset[sp.Expr] = frozenset()
+    continuous: frozenset[Space | sp.Symbol] = frozenset()
     _programs: dict[tuple[sp.Expr, ...], tuple[Program, list[sp.Symbol]]] = field(default_factory=dict)
 
     def program(self, exprs: tuple[sp.Expr, ...]) -> tuple[Program, list[sp.Symbol]]:
@@ -84,7 +85,7 @@ class SystemPoint:
             if isinstance(meaning, Trace):
                 value = self._real_if_close(self.trace(meaning.word), meaning.word)
             elif isinstance(meaning, LogModulus):
-                weights = self._setting.matrices.weights.get(meaning.size)
+                weights = self._setting.matrices.weights(max(dict(meaning.terms), key=len))
                 value = self.matrix(dict(meaning.terms)).log_modulus(self._setting.numbers.log, weights)
             elif isinstance(meaning, Average):
                 value = self._average(meaning)
@@ -129,7 +130,7 @@ class SystemPoint:
                 along = [variable for variable in setting.rules if variable in entry(pivot).free_symbols]
                 values = spanning.on_nodes(entry(pivot), along)
             else:
-                operand, along = spanning.matrix(pivot), [max(pivot, key=len)[0].rows]
+                operand, along = spanning.matrix(pivot), [setting.matrices.spaces.of(max(pivot, key=len))]
                 values = operand.eigenvalues()
             if setting.continuous.intersection(along) and np.any(values.real < 0) and np.any(values.real > 0):
                 return None
@@ -144,7 +145,7 @@ class SystemPoint:
 
     def trace(self, word: Word, moduli: bool = False) -> Any:
         """With `moduli`, the terms of the last sum are added by their moduli, so that nothing cancels in it."""
-        pieces, weights = _pieces(word), self._setting.matrices.weights.get(word[0].rows)
+        pieces, weights = _pieces(word), self._setting.matrices.weights(word)
         if moduli and len(pieces) == 1 < len(word):
             pieces = word[:1], word[1:]
         half = len(pieces) // 2
@@ -157,7 +158,7 @@ class SystemPoint:
 
     def norm(self, word: Word) -> Any:
         """That of Frobenius."""
-        operand, weights = self._product(_pieces(word)), self._setting.matrices.weights.get(word[0].rows)
+        operand, weights = self._product(_pieces(word)), self._setting.matrices.weights(word)
         return np.sqrt(abs(trace_of_product(operand, operand.H, weights)))
 
     def _product(self, pieces: tuple[Word, ...]) -> Operand:
