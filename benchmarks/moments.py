@@ -4,11 +4,12 @@ PyRTNI2 is not on PyPI: to time it too, put its folder on PYTHONPATH. wishmom is
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from math import prod
+from pathlib import Path
 
 import numpy as np
 import sympy as sp
@@ -82,6 +83,41 @@ def against_pairings(job: str, moment: Callable[[Model], sp.Expr], product: str,
     return Row(job, cold(moment), "PyRTNI2", theirs, target, f"{accuracy}; peer {terms[0]} terms")
 
 
+def weingarten(group: str, power: int) -> int:
+    """PyRTNI2 on tr (U A U* B)^power, with the weight of each of its terms, which it leaves uncollected."""
+    import rtni2
+
+    dimensions = [[sp.Symbol("p")]] * 2
+    U, A, B = (rtni2.matrix(name=name, dims=dimensions) for name in "UAB")
+    chain = [each.clone() for _ in range(power) for each in (U, A, U, B)]
+    for inverse in chain[2::4]:
+        inverse.adjoint()
+    for k, matrix in enumerate(chain):
+        chain[k - 1].inn(0) * matrix.out(0)
+    network = rtni2.tensornetworks(chain)
+    network.integrate("U", group)
+    return len([term.weight() for term in network])
+
+
+def against_weingarten(group: str, power: int, target: str = "", with_peer: bool = True) -> Row:
+    """Where A and B project on one axis, the moment is that of one entry of U, whose square has a Beta law."""
+
+    def moment(g: Model) -> sp.Expr:
+        U = rs.haar("U", g.p, field="complex" if group == "unitary" else "real")
+        return rs.expectation(rs.tr((U * g.A * U.adjoint() * g.B) ** power))
+
+    g, job, terms = Model(), f"E tr (UAU*B)^{power}, {group}", []
+    found, axis, half = moment(g), [1] + [0] * 9, sp.S.One if group == "unitary" else sp.S.Half
+    is_right = rs.evaluate(found, {g.A: axis, g.B: axis}) == sp.rf(half, power) / sp.rf(10 * half, power)
+    accuracy = f"{len(str(found)):,} characters; {'equals' if is_right else 'differs from'} the Beta moment"
+    if not (with_peer and (peer := find_spec("rtni2"))):
+        return Row(job, cold(moment), "PyRTNI2 is not installed" * with_peer, None, target, accuracy)
+    # The peer reads its tables of Weingarten's function from the working directory.
+    with redirect_stdout(None), chdir(Path(peer.origin).parent):
+        theirs = seconds(lambda: terms.append(weingarten(group, power)), 1)
+    return Row(job, cold(moment), "PyRTNI2", theirs, target, f"{accuracy}; peer {terms[0]} terms")
+
+
 def against_wishmom(power: int, target: str = "") -> Row:
     """The peer's output is a table of coefficients, as text. Both are evaluated at n = 30 and C = diag(1, 2, 3)."""
 
@@ -101,9 +137,12 @@ def rows() -> Iterator[Row]:
     rs.expectation(rs.tr(Model().W))
     yield against_pairings("E (w'Aw)^6", lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6), "form", 6, "200x")
     yield against_pairings("E tr (WA)^5", lambda g: rs.expectation(rs.tr((g.W * g.A) ** 5)), "trace", 5, "2x")
-    yield against_wishmom(12, "1 s")
+    yield against_weingarten("unitary", 4, "20x")
+    yield against_weingarten("orthogonal", 3)
+    yield from (against_weingarten(group, 6, "2 s", with_peer=False) for group in ("unitary", "orthogonal"))
+    yield against_wishmom(12, "2x")
     yield against_wishmom(16)
-    yield against_wishmom(-6)
+    yield against_wishmom(-6, "2x")
     jobs = {
         "E (x'Ax)^12, with a mean and a covariance": lambda g: rs.expectation(rs.dot(g.x, g.A * g.x) ** 12),
         "E tr (WB)^8": lambda g: rs.expectation(rs.tr((g.W * g.B) ** 8)),

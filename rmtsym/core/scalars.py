@@ -176,7 +176,7 @@ class Provided(ScalarNode):
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> None:
         if self.condition.subs(old, new) == sp.false:
-            raise NotComputable(f"the moment exists only for {self.condition}, and {old} = {new}")
+            raise NotComputable(f"the moment exists in this form only for {self.condition}, and {old} = {new}")
 
     def _eval_power(self, exponent: sp.Expr) -> sp.Expr:
         return self

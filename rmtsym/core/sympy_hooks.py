@@ -160,5 +160,7 @@ def _near(proviso: Provided, variable: sp.Symbol, point: Any, side: Any) -> sp.E
     elif end == 0:
         end = gap.subs(variable, point + sp.Dummy(positive=True) * (-1 if str(side) == "-" else 1))
     if end.is_nonpositive:
-        raise NotComputable(f"the moment exists only for {condition}, which fails as {variable} tends to {point}")
+        raise NotComputable(
+            f"the moment exists in this form only for {condition}, which fails as {variable} tends to {point}"
+        )
     return Provided(end > 0)

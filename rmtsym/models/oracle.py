@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from ..core.errors import InputError
+from ..core.fields import is_complex
 from ..core.matrices import covariance, vector
 from ..core.scalars import dot, logdet
 from ..core.types import Expression, Value
@@ -15,8 +16,11 @@ from ..numeric.quadratic_law import QuadraticLaw
 
 
 def log_density(x: sp.MatrixExpr, mean: sp.MatrixExpr, cov: sp.MatrixExpr) -> Expression:
-    """The logarithm of the Gaussian density at x."""
-    return -(dot(x - mean, cov.inv() * (x - mean)) + logdet(cov) + x.rows * sp.log(2 * sp.pi)) / 2
+    """The logarithm of the Gaussian density at x. If anything here is complex, it is that of the circular law."""
+    total = dot(x - mean, cov.inv() * (x - mean)) + logdet(cov)
+    if is_complex(sp.Tuple(x, mean, cov)):
+        return -(total + x.rows * sp.log(sp.pi))
+    return -(total + x.rows * sp.log(2 * sp.pi)) / 2
 
 
 def oracle_error(

@@ -105,7 +105,7 @@ class Substitution:
                 self._shared[expr] = value
             return self.rounding.moved(self._settled(value)) if self.in_balls else self._settled(value)
         if isinstance(expr, Provided):
-            self.require(expr.condition, "the moment exists only for")
+            self.require(expr.condition, "the moment exists in this form only for")
             return sp.S.One
         if isinstance(expr, Whole):
             from .rates.values import value_of

@@ -123,7 +123,7 @@ class Batch(Sources):
             return
         left, right = (self.value(side).item() for side in condition.args)
         if left.imag or right.imag or not condition.func(left.real, right.real):
-            raise NotComputable(f"the moment exists only for {condition}")
+            raise NotComputable(f"the moment exists in this form only for {condition}")
 
     def _batched(self, result: Any) -> np.ndarray:
         """What a function returned, in doubles and with the batch axes even if it is a constant."""

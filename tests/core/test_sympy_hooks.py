@@ -30,7 +30,7 @@ def test_limits_and_series_of_moments():
     assert sp.series(SPREAD, n, sp.oo, 3).removeO().expand() == (2 * p / n + p * (p + 1) / n**2).expand()
     limit = sp.limit(INVERSE.subs(C, I).subs(n, p / c), p, sp.oo)
     assert limit.subs(c, sp.Rational(1, 4)) == sp.Rational(1, 3)
-    with pytest.raises(rs.NotComputable, match="exists only for"):
+    with pytest.raises(rs.NotComputable, match="in this form only for"):
         limit.subs(c, 2)
 
 

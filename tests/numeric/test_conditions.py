@@ -64,7 +64,7 @@ def test_a_sample_of_one_point():
 
 
 def test_negative_degrees_of_freedom():
-    with pytest.raises(rs.NotComputable, match="exists only for"):
+    with pytest.raises(rs.NotComputable, match="in this form only for"):
         rs.evaluate(rs.expectation(tr(rs.wishart("W", n - p, C))), {C: [1, 2, 3], n: 2})
 
 
@@ -84,6 +84,6 @@ def test_a_scale_leaves_a_log_det_only_if_it_is_positive():
     W = rs.wishart("W", n, C)
     shift = rs.expectation(rs.logdet(W / (n - p - 2)) - rs.logdet(W))
     assert shift.subs({n: 9, p: 2}) == -2 * sp.log(5)
-    with pytest.raises(rs.NotComputable, match="exists only for"):
+    with pytest.raises(rs.NotComputable, match="in this form only for"):
         rs.evaluate(shift, {n: 3, p: 2})
     assert rs.evaluate(rs.expectation(rs.logdet(-W) - rs.logdet(W)), {n: 3, p: 2}) == 0

@@ -137,7 +137,7 @@ SPIKED = np.r_[100, np.ones(199)]
         (lambda: rates("centroid").errors, classes(gap=0.5, n1=4, n2=4, C1=SPIKED, C2=SPIKED), "not nearly Gaussian"),
         (lambda: f.substitute(rates("kernel").signal, lambda t: sp.exp(-t)), classes(C1=25, C2=25), "not concentrate"),
         (lambda: rs.rates(sp.cos(dot(x, x) / p)).means, classes(32, C1=np.r_[16, np.ones(31)]), "not concentrate"),
-        (lambda: rates("lda").variances, classes(n1=100, n2=103), "exists only for"),
+        (lambda: rates("lda").variances, classes(n1=100, n2=103), "in this form only for"),
         (lambda: rates("ridge").errors or rates("ridge").means, classes(), "rs.RidgeLDA"),
         (lambda: rates("isotropic").variances, classes(C1=2), "C1 \\+ C2 is not 2 I"),
         (lambda: rates("norm").with_kurtosis.variances, classes(gap=40, kappa=3), "only the leading terms"),

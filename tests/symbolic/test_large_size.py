@@ -54,7 +54,7 @@ def test_sympy_s_own_series_takes_a_log_det():
 @pytest.mark.parametrize(
     "expression, sizes, message",
     [
-        (lambda: rs.expectation(rs.logdet(S)), {p: 2 * n}, "exists only"),
+        (lambda: rs.expectation(rs.logdet(S)), {p: 2 * n}, "in this form only"),
         (lambda: rs.tr((C + n * I).inv()), {p: c * n}, "changes with the sizes"),
         (lambda: rs.tr(S), {p: c * n}, "random"),
         (lambda: rs.expectation(rs.tr(S)), {p: c * p}, "each other size"),
@@ -70,7 +70,7 @@ def test_a_series_prints_by_falling_order_and_says_how_to_evaluate_it():
     assert str(series) == "-2*log(1 - c)*provided(1 - c > 0) + c/(n*(1 - c)) + O(n**(-2), (n, oo))"
     with pytest.raises(rs.InputError, match="removeO"):
         rs.evaluate(series, {c: 0.5, n: 10})
-    with pytest.raises(rs.NotComputable, match="exists only"):
+    with pytest.raises(rs.NotComputable, match="in this form only"):
         rs.evaluate(series.removeO(), {c: 1, n: 10})
 
 

@@ -126,9 +126,9 @@ def test_a_moment_is_refused_where_it_does_not_exist(statistic, least):
     moment, values = rs.expectation(statistic), {C: [1, 2, 3], mu: 1, B: 1}
     if moment != 0:
         assert rs.evaluate(moment, values | {n: least}).is_finite is not False
-        with pytest.raises(rs.NotComputable, match="exists only for"):
+        with pytest.raises(rs.NotComputable, match="in this form only for"):
             rs.evaluate(moment, values | {n: least - 1})
-        with pytest.raises(rs.NotComputable, match="exists only for"):
+        with pytest.raises(rs.NotComputable, match="in this form only for"):
             moment.subs({p: 3, n: least - 1})
     with pytest.raises(rs.NotComputable, match="does not exist"):
         rs.expectation(statistic.subs({p: 3, n: least - 1}))

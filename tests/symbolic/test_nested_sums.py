@@ -25,7 +25,7 @@ def test_wilks_lambda_and_a_covariance_under_either_order_of_names(error, hypoth
 
 def test_the_inverses_of_a_sum_and_of_its_part_need_more_than_either():
     E, H = rs.wishart("E", n, C), rs.wishart("H", m, C)
-    with pytest.raises(rs.NotComputable, match="exists only for"):
+    with pytest.raises(rs.NotComputable, match="in this form only for"):
         rs.evaluate(rs.expectation(tr(E.inv()) * tr((E + H).inv())), {C: [1, 2, 3], n: 5, m: 1})
 
 
