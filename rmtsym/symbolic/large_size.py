@@ -11,7 +11,7 @@ from ..core.errors import InputError, NotComputable
 from ..core.floats import without_floats
 from ..core.latex import latex
 from ..core.matrices import Ones
-from ..core.named import abbreviate
+from ..core.named import NamedScalar, abbreviate
 from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.term_order import in_reading_order
 from ..core.types import Expression
@@ -20,6 +20,17 @@ from .algebra.lowering import lower
 from .short_form import short_form
 
 HIGHEST_ORDER = 30
+
+
+class _Normalised(NamedScalar):
+    """A trace over its dimension. Read as a power of 1/p, it would be absorbed into the remainder of a series."""
+
+    def __new__(cls, *args: sp.Basic) -> "_Normalised":
+        return sp.Expr.__new__(cls, *args)
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        # SymPy finds an order at infinity by putting the inverse of a dummy for the size.
+        return self if sp.Tuple(old, new).has(sp.Dummy) else super()._eval_subs(old, new)
 
 
 def expand_in_size(
@@ -65,7 +76,8 @@ def _bounded(node: sp.Expr, growing: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
         )
     if isinstance(node, Dot) or not growing & (rows := node.arg.rows).free_symbols:
         return sp.S.One, node
-    return rows, abbreviate(f"({node / rows})", rf"\left({latex(node / rows)}\right)", node / rows)
+    name = abbreviate(f"({node / rows})", rf"\left({latex(node / rows)}\right)", node / rows)
+    return rows, _Normalised(*name.args)
 
 
 def _by_power(series: sp.Expr, size: sp.Symbol) -> dict[sp.Expr, sp.Expr]:

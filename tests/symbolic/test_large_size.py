@@ -82,3 +82,13 @@ def test_a_positive_factor_keeps_its_sign():
 def test_a_ratio_in_floats_meets_the_length_of_an_array():
     form = rs.dot(v, v).subs(p, c * n)
     assert all(rs.evaluate(form / n, {v: [1.0] * 100, c: 100 / k}) == pytest.approx(100 / k) for k in range(101, 140))
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_a_normalised_trace_is_not_absorbed_into_the_remainder(order):
+    A = rs.covariance("A", p)
+    U = rs.haar("U", p, field="complex")
+    variance = rs.variance(rs.tr(A * U * A * U.adjoint()))
+    series, values = rs.expand_in_size(variance, p, order=order), {A: rs.Blocks([1, 3], [500, 500])}
+    for each in (series, (series + 1) - 1):
+        assert abs(rs.evaluate(each.removeO() - variance, values)) < 2 * 1000.0**-order
