@@ -26,6 +26,7 @@ from ...symbolic.dyson.letters import (
     Determinant,
     Fixed,
     LogModulus,
+    OnDiagonal,
     Poly,
     Resolvent,
     Trace,
@@ -70,6 +71,7 @@ def bind(
     spaces = Spaces([*traces, *sums, *pivots])
     bases = spaces.bases
     fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
+    _check_eigenvectors(fixed, spaces)
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
     symbols = {symbol for symbol in needed if not symbol.is_Dummy}.union(*(size.free_symbols for size in sizes))
@@ -99,6 +101,16 @@ def bind(
         setting.span = replace(setting, matrices=matrices, rules={v: _span(law) for v, law in algebra.laws.items()})
         setting.continuous = spread | {v for v, law in algebra.laws.items() if isinstance(law, Continuous)}
     return setting
+
+
+def _check_eigenvectors(fixed: Mapping[Fixed, Any], spaces: Spaces) -> None:
+    seen = {spaces.rows(base) for base in spaces.bases if isinstance(base, OnDiagonal)}
+    for base, value in fixed.items():
+        if isinstance(value, Law) and spaces.rows(base) in seen and value.support[0] != value.support[1]:
+            raise NotComputable(
+                f"{base.node} is given as a law, but the kurtosis of the entries sees its eigenvectors too; give it as "
+                "an array, as a 1-D array if it is diagonal, or as rs.Blocks"
+            )
 
 
 def _check_spread(word: Word, matrices: Matrices) -> None:

@@ -34,6 +34,7 @@ class Matrices:
         # V* conj(V), for each space whose eigenbasis V is complex.
         self._twists: dict[Space, Callable[[], Operand]] = {}
         self._transposes: dict[Base, Operand] = {}
+        self._bases: dict[Space, Operand] = {}
         if all(operand.numbers is DOUBLES for operand in operands.values()):
             self._rotate(inverted)
 
@@ -57,6 +58,17 @@ class Matrices:
             operand = self._twists[cols]() @ operand
         return operand @ self._twists[rows]().H if rows in self._twists else operand
 
+    def diagonal_part(self, word: Word, left: Operand, right: Operand | None = None) -> Operand:
+        """Of `word`, in the user's basis. Its value is `left`, or a few columns `left` times a few rows `right`."""
+        basis, weights = self._bases.get(self.spaces.of(word)), self.weights(word)
+        if right is not None and weights is not None:
+            # The entry of a vector carries the root of its multiplicity.
+            left = Operand(1 / weights, True) @ left
+        if basis is not None:
+            left, right = basis @ left, basis.H if right is None else right @ basis.H
+        diagonal = Operand(left.entries() if right is None else (left.dense() * right.T.dense()).sum(axis=-1), True)
+        return diagonal if basis is None else basis.H @ diagonal @ basis
+
     def _letter(self, letter: Letter) -> Operand:
         base = letter.base
         if letter.transposed and base not in self._transposes:
@@ -79,7 +91,7 @@ class Matrices:
             if operand is not self._operands[base]:
                 self._operands[base] = simplest(operand.array, ROUNDING)
         if bases:
-            self._products, self._transposes = {}, {}
+            self._products, self._transposes, self._bases = {}, {}, bases
         self._twists = {key: cache(partial(_twist, basis)) for key, basis in bases.items() if is_complex(basis.array)}
 
     def _eigenbasis(self, words: Iterable[Word]) -> Operand | None:

@@ -21,6 +21,7 @@ from ...symbolic.dyson.letters import (
     Conjugate,
     Fixed,
     LogModulus,
+    OnDiagonal,
     Poly,
     Resolvent,
     Trace,
@@ -183,10 +184,19 @@ class SystemPoint:
         if base not in self._bases:
             if isinstance(base, Conjugate):
                 self._bases[base] = self._base(base.original).H
+            elif isinstance(base, OnDiagonal):
+                self._bases[base] = self._diagonal_part(*base.argument)
             else:
                 argument = self.matrix(base.argument)  # type: ignore[attr-defined]
                 self._bases[base] = argument.power(-1) if isinstance(base, Resolvent) else argument
         return self._bases[base]
+
+    def _diagonal_part(self, word: Word) -> Operand:
+        """A word of finite rank is cut where it is thinnest, and never multiplied out."""
+        finite = self._setting.algebra.finite
+        cut = 0 if word[0].rows in finite else next((k for k, x in enumerate(word) if x.rows in finite), 0)
+        sides = [self._product(_pieces(side)) for side in (word[:cut], word[cut:]) if side]
+        return self._setting.matrices.diagonal_part(word, *sides)
 
 
 class _Spanning(SystemPoint):

@@ -24,6 +24,7 @@ from .letters import (
     Fixed,
     LogModulus,
     Meaning,
+    OnDiagonal,
     Poly,
     Radicand,
     Resolvent,
@@ -154,6 +155,13 @@ class Algebra:
 
     def as_letter(self, poly: Poly) -> Poly:
         return {(letter(self._function(Abbreviation, poly)),): sp.S.One}
+
+    def diagonal_part(self, word: Word) -> Poly:
+        if is_entrywise(poly := {word: sp.S.One}):
+            return poly
+        word = min(word, ordered(transpose(word)), key=self._rank)
+        size = word[0].rows
+        return {(letter(self._base(OnDiagonal, word, size, size, True, None, {word: sp.S.One})),): sp.S.One}
 
     def adjoint(self, poly: Poly) -> Poly:
         """The conjugate transpose."""

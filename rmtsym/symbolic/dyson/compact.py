@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.entrywise import DiagonalPart
 from ...core.mean import Mean
 from ...core.scalars import Dot, LogDet, Tr, power, product
 from .. import short_form
@@ -32,7 +33,9 @@ def length(expr: sp.Basic) -> int:
         return length(expr.base) + expr.base.is_Add + length(expr.exp) + bool(is_nested)
     if isinstance(expr, sp.MatrixBase):
         return sum(length(entry) or 1 for entry in expr)
-    if isinstance(expr, Tr | Dot | LogDet | sp.Function | sp.Transpose) and not hasattr(expr, "entry_name"):
+    if isinstance(expr, Tr | Dot | LogDet | sp.Function | sp.Transpose | DiagonalPart) and not hasattr(
+        expr, "entry_name"
+    ):
         return 1 + sum(map(length, expr.args))
     return 1 if expr.is_Matrix or hasattr(expr, "entry_name") else short_form.length(expr)
 
@@ -45,7 +48,7 @@ def replaced(expr: sp.Basic, rule: Mapping[Any, Any]) -> Any:
     return expr.xreplace({**leaves, **rule})
 
 
-COMPOUND = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.MatrixBase, sp.BlockMatrix
+COMPOUND = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.MatrixBase, sp.BlockMatrix, DiagonalPart
 
 
 def entries(expr: sp.Basic) -> Iterable[sp.Basic]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
+from ...core.entrywise import DiagonalPart
 from ...core.implicit import Entry
 from ...core.mean import Mean
 from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of, transposed_factor
@@ -14,10 +15,12 @@ from .formulas import Formulas, placeholder, shortened
 from .letters import (
     Abbreviation,
     Average,
+    Bar,
     Base,
     Determinant,
     Fixed,
     LogModulus,
+    OnDiagonal,
     Poly,
     Radicand,
     Resolvent,
@@ -94,6 +97,8 @@ class Display:
                 shown = LogDet(self._matrix(dict(meaning.terms), meaning.size))
             elif isinstance(meaning, Determinant):
                 shown = self._determinant(meaning)
+            elif isinstance(meaning, Bar):
+                shown = sp.conjugate(self._scalar(meaning.symbol))
             elif isinstance(meaning, Average):
                 shown = self._scalar(meaning.integrand)
                 for variable in meaning.variables:
@@ -167,8 +172,10 @@ class Display:
     def _base(self, base: Base) -> sp.MatrixExpr:
         if isinstance(base, Fixed):
             return base.node
-        assert isinstance(base, Resolvent | Radicand | Abbreviation)
+        assert isinstance(base, Resolvent | Radicand | Abbreviation | OnDiagonal)
         argument = self._matrix(base.argument, base.rows)
+        if isinstance(base, OnDiagonal):
+            return DiagonalPart(argument)
         if isinstance(base, Radicand):
             return argument
         if isinstance(base, Resolvent):

@@ -23,7 +23,7 @@ def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], li
     """The system of `sources`, the same scalars as they enter it, and their orders."""
     finite = finite_sizes(sources)
     check_scalars(sources, Scale(sources).finite)
-    exprs = [_with_visible_ranks(without_new_points(source), finite) for source in sources]
+    exprs = [with_visible_ranks(without_new_points(source), finite) for source in sources]
     system = System(finite)
     for expr in exprs:
         system.scalar(expr)
@@ -31,23 +31,23 @@ def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], li
     return system, exprs, [analysis.accepted(expr) for expr in exprs]
 
 
-def _with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
+def with_visible_ranks(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
     """A term of finite rank inside a trace or a log det is kept, unless it vanishes in the limit beside the bulk."""
     cut = with_cuts(expr, finite)
     hidden = {node for node in nodes(cut) if has_hidden_rank(node, finite)}
     if cut == expr and not hidden:
         return expr
     plain = with_corrections(cut, finite, lambda node: node in hidden and not is_random(node))
-    converges, large = _gap(plain) < -RESOLUTION, [node for node in nodes(cut) if is_large(node, finite)]
+    converges, large = gap_of(plain) < -RESOLUTION, [node for node in nodes(cut) if is_large(node, finite)]
     if converges and len(large) == 1 and not bulk(large[0].arg, finite).is_ZeroMatrix:
         return plain
     corrected = with_corrections(cut, finite, lambda _: True) if hidden else cut
     # Where the same bulk stands twice, it cancels draw by draw, and its error with it.
-    corrected = min(corrected, in_lowest_terms(corrected), key=_gap)
-    return plain if converges and _gap(plain) <= _gap(corrected) else corrected
+    corrected = min(corrected, in_lowest_terms(corrected), key=gap_of)
+    return plain if converges and gap_of(plain) <= gap_of(corrected) else corrected
 
 
-def _gap(expr: sp.Expr) -> float:
+def gap_of(expr: sp.Expr) -> float:
     """The order of the error, from the norms alone."""
     scale = Scale([expr])
     try:

@@ -72,6 +72,13 @@ class Abbreviation(Base):
 
 
 @dataclass(eq=False)
+class OnDiagonal(Base):
+    """The diagonal part of one word, which is all that the kurtosis of the entries sees of it."""
+
+    argument: "Poly"
+
+
+@dataclass(eq=False)
 class Entrywise(Base):
     """A diagonal matrix whose entry is a function of variables drawn from laws."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import is_random, nodes
+from ...core.entrywise import DiagonalPart
 from ...core.errors import InputError
 from ...core.implicit import ImplicitScalar
 from ...core.named import Named, unfold
@@ -175,7 +176,7 @@ def _rescaled(formulas: Formulas, name: sp.MatrixExpr, scale: sp.Expr) -> Formul
             factor, parts = expr.as_coeff_matrices()
             scales, lists = zip(*map(matrix, parts), strict=True)
             return sp.Mul(scalar(factor), *scales), [each for factors in lists for each in factors]
-        if isinstance(expr, sp.MatPow | sp.Transpose):
+        if isinstance(expr, sp.MatPow | sp.Transpose | DiagonalPart):
             factor, parts = matrix(expr.args[0])
             return factor ** getattr(expr, "exp", 1), [expr.func(scaled(sp.S.One, parts), *expr.args[1:])]
         return 1 / scale if expr == name else sp.S.One, [on_coefficients(expr, scalar)]

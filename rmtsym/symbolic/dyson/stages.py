@@ -47,8 +47,10 @@ class Stages(Symbols):
     Every other symbol that the derivation made has a meaning in `algebra`: a trace, a mean or a formula.
     """
 
+    algebra_type = Algebra
+
     def __init__(self, finite: frozenset[sp.Expr]) -> None:
-        super().__init__(Algebra(finite))
+        super().__init__(self.algebra_type(finite))
         self.equations: dict[sp.Symbol, sp.Expr] = {}
         self.stages: list[Stage] = []
         self.solved: set[sp.Symbol] = set()

@@ -1,0 +1,1 @@
+"""rs.fluctuations, and its formulas at given values."""

@@ -1,0 +1,163 @@
+"""A centre, a bias, a variance or a covariance: formulas over a fixed point, and their values."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+import sympy as sp
+
+from ...core.reality import is_real
+from ...core.steps import Step, Steps
+from ...core.types import Expression
+from ...symbolic.dyson.compact import length
+from ...symbolic.dyson.formulas import Formulas
+from ...symbolic.dyson.limit import Asymptotic, Limit
+from ...symbolic.dyson.presentation import Presentation
+from ...symbolic.fluctuations.scope import Scope
+from ...symbolic.fluctuations.shortening import for_print
+from ...symbolic.fluctuations.terms import Term, derive
+from ..dyson.guard import Guard
+from ..dyson.parameters import Parameters, stand_ins
+from ..dyson.results import evaluate_results, over_grid
+
+Values = Mapping[Any, Any]
+Shape = Literal["scalar", "list", "matrix"]
+SECOND_ORDER = (
+    "The pairings that join two pencils form a ladder, whose sum is the covariance. Those that cross within one pencil "
+    "give the bias. The kurtosis of the entries adds a term to each, and a smooth function is expanded about its limit:"
+)
+_LONGEST_LABEL = 32
+
+
+class Scalars:
+    """The user's `sources`, and the check that each of their parts concentrates at given values."""
+
+    def __init__(self, sources: Sequence[sp.Expr]) -> None:
+        self.sources, self.stand_ins = tuple(sources), stand_ins(sources)
+        self.scope = Scope([source.xreplace(self.stand_ins) for source in sources])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scalars, (self.sources,)
+
+    @cached_property
+    def _parts(self) -> tuple[Limit, Guard]:
+        system, parts = self.scope.system, self.scope.parts
+        limits = [system.scalar(part) for part in parts]
+        return Limit(system, self.sources, limits), Guard(system, parts, limits)
+
+    def check(self, values: Values) -> None:
+        if self.scope.parts:
+            _over_grid(*self._parts, values, None)
+
+
+class Quantity(Presentation):
+    """The `terms` of some `scalars`. As a matrix, they are the entries on and above its diagonal, row by row."""
+
+    def __init__(self, scalars: Scalars, terms: Sequence[Term], shape: Shape) -> None:
+        self.derived = derive(scalars.scope, terms)
+        super().__init__(self.derived.system, scalars.sources, self.derived.results)
+        self._scalars, self._terms, self._shape = scalars, list(terms), shape
+
+    def __getstate__(self) -> dict[str, Any]:
+        shown = {name: value for name, value in vars(self).items() if name == "display"}
+        return {"arguments": (self._scalars, self._terms, self._shape), **shown}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Quantity.__init__(self, *state.pop("arguments"))
+        vars(self).update(state)
+
+    def __copy__(self) -> "Quantity":
+        other = object.__new__(Quantity)
+        vars(other).update(vars(self))
+        return other
+
+    @property
+    def value(self) -> Expression:
+        """The formula, in the unknowns and the named parts; a tuple for a list, and a matrix for a covariance."""
+        return shaped([*map(self._with_solutions, self.display.values)], self._shape, sp.ImmutableMatrix)
+
+    @property
+    def unfolded(self) -> Expression:
+        """`value` with its named scalars written out."""
+        values = [self._with_solutions(self.display.unfolded(value)) for value in self.display.values]
+        return shaped(values, self._shape, sp.ImmutableMatrix)
+
+    @cached_property
+    def as_printed(self) -> tuple[Formulas, list[sp.Basic]]:
+        formulas, conditions = super().as_printed
+        return formulas.mapped(self._with_solutions), conditions
+
+    @property
+    def steps(self) -> Steps:
+        relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
+        return Steps(self.steps_with(Step("derived", SECOND_ORDER, relations)))
+
+    def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
+        names = [x if length(x) <= _LONGEST_LABEL else y for x, y in zip(self.sources, self.labels, strict=True)]
+        values = self.as_printed[0].values
+        return [(label(term, names), "~", value) for term, value in zip(self._terms, values, strict=True)]
+
+    def _formulas(self) -> Formulas:
+        shown = copy(self)
+        shown.results = tuple(
+            sp.Add(*(parts if term.kind == "centre" else (for_print(self.system, part) for part in parts)))
+            for term, parts in zip(self._terms, self.derived.summands, strict=True)
+        )
+        return Presentation._formulas(shown)
+
+    def _with_solutions(self, formula: sp.Expr) -> sp.Expr:
+        return formula.xreplace({symbol: node for node, symbol in self._scalars.stand_ins.items()})
+
+    @cached_property
+    def _numbers(self) -> tuple[Limit, Guard]:
+        """What is known to be real is spared the rounding in its imaginary part."""
+        results = []
+        for (kind, first, second), result in zip(self._terms, self.results, strict=True):
+            is_variance = kind == "covariance" and first == second
+            others = [self.sources[second]] * (kind in ("covariance", "product"))
+            real = is_variance or all(map(is_real, [self.sources[first], *others]))
+            results.append(sp.re(result, evaluate=False) if real else result)
+        return Limit(self.system, self.sources, results), Guard(self.system, [], results)
+
+    def _evaluate(self, values: Values, digits: int | None) -> Any:
+        numbers = Parameters(self.sources, self._scalars.stand_ins, self._solved)(values, digits)
+        return shaped(np.moveaxis(numbers, -1, 0) if isinstance(numbers, np.ndarray) else numbers, self._shape, table)
+
+    def _solved(self, values: Values, digits: int | None) -> Any:
+        self._scalars.check(values)
+        return _over_grid(*self._numbers, values, digits)
+
+
+def label(term: Term, names: Sequence[sp.Basic]) -> sp.Basic:
+    kind, first, second = term
+    if kind == "covariance" and first != second:
+        return sp.Function("Cov")(names[first], names[second])
+    return sp.Function("Var" if kind == "covariance" else kind)(names[first])
+
+
+def shaped(entries: Sequence[Any], shape: Shape, matrix: Any) -> Any:
+    if shape != "matrix":
+        return entries[0] if shape == "scalar" else tuple(entries)
+    size = int((2 * len(entries)) ** 0.5)
+    upper = dict(zip(zip(*np.triu_indices(size), strict=True), entries, strict=True))
+    return matrix([[upper[i, j] if i <= j else _conjugate(upper[j, i]) for j in range(size)] for i in range(size)])
+
+
+def table(rows: list[list[Any]]) -> np.ndarray:
+    """The axes of a grid of parameters come first."""
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def _conjugate(entry: Any) -> Any:
+    if isinstance(entry, np.ndarray):
+        return np.vectorize(_conjugate, [entry.dtype])(entry)
+    if isinstance(entry, sp.Expr):
+        return sp.conjugate(entry) if entry.has(sp.I, sp.conjugate) else entry
+    return entry.conjugate() if isinstance(entry, complex) else entry
+
+
+def _over_grid(limit: Limit, guard: Guard, values: Values, digits: int | None) -> Any:
+    compute = partial(evaluate_results, limit, guard, digits=digits)
+    return over_grid(limit, values, compute, together=guard if digits is None else None)

@@ -1,0 +1,128 @@
+"""rs.fluctuations: the normal law of scalars about their deterministic equivalents."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.checks import check
+from ...core.errors import InputError, NotComputable
+from ...core.floats import without_floats
+from ...core.reality import is_real
+from ...core.results import Part, Result
+from ...core.scalars import Tr
+from ...core.steps import Steps
+from ...core.types import Value
+from ...core.variables import with_class
+from ...symbolic.fluctuations.terms import Term
+from ..dyson.equivalent import Equivalent
+from ..evaluate import evaluate
+from .normality import check_spread
+from .quantity import Quantity, Scalars, Shape, Values
+
+
+class Fluctuations(Result):
+    """Each part is derived when it is first asked for. For a list of scalars, each gives a tuple."""
+
+    def __init__(self, scalars: Scalars, several: bool) -> None:
+        self._scalars, self.several, self.sources = scalars, several, scalars.sources
+        self._places = range(len(self.sources))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fluctuations, (self._scalars, self.several)
+
+    @cached_property
+    def centre(self) -> Quantity:
+        """The deterministic equivalent."""
+        return self._quantity([Term("centre", k) for k in self._places])
+
+    @cached_property
+    def bias(self) -> Quantity:
+        """The mean less the centre."""
+        return self._quantity([Term("bias", k) for k in self._places])
+
+    @cached_property
+    def mean(self) -> Quantity:
+        """The centre plus the bias."""
+        return self._quantity([Term("mean", k) for k in self._places])
+
+    @cached_property
+    def variance(self) -> Quantity:
+        """The mean of the squared modulus of the deviation from the mean."""
+        return self._quantity([Term("covariance", k, k) for k in self._places])
+
+    @cached_property
+    def covariance(self) -> Quantity:
+        """The matrix of all covariances. The second factor of each is conjugated."""
+        pairs = combinations_with_replacement(self._places, 2)
+        return self._quantity([Term("covariance", *pair) for pair in pairs], "matrix")
+
+    def law(self, values: Values) -> Value:
+        """The normal law at these values, as a frozen law of ``scipy.stats``. That of a list is multivariate."""
+        import scipy.stats
+
+        mean, covariance = np.array(evaluate(self.mean, values)), evaluate(self.covariance, values)
+        if covariance.ndim > 2:
+            raise InputError("a law needs one value of each parameter; F.mean and F.variance take arrays")
+        variances = np.diagonal(covariance).real
+        if not (variances > 0).all():
+            raise NotComputable("the variance is 0 to this order, so what is left of the noise has no normal law")
+        self._check_real(values, variances)
+        check_spread(self.sources, self.covariance.derived.linear, values)
+        if self.several:
+            return scipy.stats.multivariate_normal(mean.real, covariance.real, allow_singular=True)
+        return scipy.stats.norm(float(mean.real), float(variances[0]) ** 0.5)
+
+    def _check_real(self, values: Values, variances: np.ndarray) -> None:
+        """A scalar is real just if the mean of its square is that of its squared modulus."""
+        doubtful = [k for k in self._places if not is_real(self.sources[k])]
+        if doubtful:
+            terms = [Term(kind, k, k) for kind in ("product", "centre") for k in doubtful]
+            squares, centres = np.reshape(evaluate(self._quantity(terms, "list"), values), (2, -1))
+            if not np.allclose([squares, centres], [variances[doubtful], centres.real], rtol=1e-9, atol=0):
+                raise InputError("a law needs real scalars: for a complex x, take the list [sp.re(x), sp.im(x)]")
+
+    @property
+    def steps(self) -> Steps:
+        return self._summary.steps
+
+    def parts(self) -> Iterable[Part]:
+        return [self._summary]
+
+    @cached_property
+    def _summary(self) -> Quantity:
+        terms = [Term("centre", k) for k in self._places] + [Term("bias", k) for k in self._places]
+        pairs = combinations_with_replacement(self._places, 2)
+        return self._quantity([*terms, *(Term("covariance", *pair) for pair in pairs)], "list")
+
+    def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity:
+        return Quantity(self._scalars, terms, shape or ("list" if self.several else "scalar"))
+
+    def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
+        return tuple(part._evaluate(values, digits) for part in (self.centre, self.bias, self.variance))
+
+
+def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
+    """The bias and the covariance of what `equivalent` takes, or of the location or an overlap of a spike.
+
+    A list is taken jointly. `given` is the class of a new point, if there is one.
+    """
+    several = isinstance(expression, list | tuple)
+    written = list(expression) if isinstance(expression, list | tuple) else [expression]
+    if isinstance(expression, Equivalent):
+        written, several = list(expression.sources), expression.several
+    if not written:
+        raise InputError("fluctuations needs at least one scalar; got an empty list")
+    sources = [_as_scalar(each, given) for each in written]
+    check(sp.Function("together")(*sources))
+    return Fluctuations(Scalars(sources), several)
+
+
+def _as_scalar(written: object, given: int | None) -> sp.Expr:
+    source = without_floats(check(with_class(check(written), given)))
+    if source.is_Matrix and source.shape != (1, 1):
+        raise InputError(f"fluctuations needs a scalar, such as rs.tr(M) or rs.dot(u, M * v); {source} is a matrix")
+    return Tr(source) if source.is_Matrix else source

@@ -1,0 +1,54 @@
+"""Exact rewritings that bring an expression within the second-order theory."""
+
+import sympy as sp
+
+from ...core.checks import is_random, nodes
+from ...core.ensembles import ensemble_of
+from ...core.fields import conjugate, mark
+from ...core.haar import Haar
+from ...core.independent import Entries
+from ...core.scalars import Dot, Tr, product
+from ...core.variables import GaussianMatrix
+from ..dyson.finite_rank import as_row_times_column, flattened
+
+
+def restated(expr: sp.Expr) -> sp.Expr:
+    for haar in sp.ordered(expr.atoms(Haar)):
+        expr = _with_projections(expr, haar)
+    if any(isinstance(ensemble_of(node), Entries) for node in nodes(expr)):
+        roots = [node for node in nodes(expr) if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
+        expr = expr.xreplace({root: found for root in roots if (found := _rank_one_root(root)) is not None})
+    return expr
+
+
+def _with_projections(expr: sp.Expr, haar: Haar) -> sp.Expr:
+    """U U* is Z (Z* Z)^-1 Z* in law. If U also stands alone, `expr` stays as it is."""
+    if haar.rows == haar.cols:
+        return expr
+    gaussian = GaussianMatrix(*haar.args[:3], *mark(haar.field))
+    projection = [gaussian, sp.Inverse(sp.MatMul(gaussian.adjoint(), gaussian)), gaussian.adjoint()]
+    pair = [haar, haar.adjoint()]
+
+    def rewritten(node: sp.Expr) -> sp.Expr:
+        scale, factors = flattened(node if node.is_Matrix else as_row_times_column(node))
+        if isinstance(node, Tr) and [factors[-1], factors[0]] == pair:
+            factors = factors[-1:] + factors[:-1]
+        places = [k for k in range(len(factors)) if factors[k : k + 2] == pair]
+        for k in reversed(places):
+            factors[k : k + 2] = projection
+        return node if not places else scale * (product(factors) if node.is_Matrix else Tr(product(factors)))
+
+    new = expr.replace(lambda node: isinstance(node, sp.MatMul | Tr | Dot) and node.has(haar), rewritten)
+    return expr if new.has(haar) else new
+
+
+def _rank_one_root(root: sp.MatPow) -> sp.MatrixExpr | None:
+    """(a + b v v*)^k = a^k + ((a + b |v|^2)^k - a^k) v v*/|v|^2, whose diagonal the kurtosis can read."""
+    if not isinstance(root.base, sp.MatAdd) or len(root.base.args) != 2 or is_random(root):
+        return None
+    (a, identity), (b, factors) = sorted(map(flattened, root.base.args), key=lambda term: len(term[1]))
+    if identity or len(factors) != 2 or factors[0].cols != 1 or factors[1] != factors[0].adjoint():
+        return None
+    length = Dot(conjugate(factors[0]), factors[0])
+    weight = ((a + b * length) ** root.exp - a**root.exp) / length
+    return sp.MatAdd(a**root.exp * sp.Identity(root.rows), sp.MatMul(weight, *factors))

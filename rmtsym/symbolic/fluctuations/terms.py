@@ -1,0 +1,78 @@
+"""The centres, biases and covariances of the scalars of a scope, as short formulas of one system."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+import sympy as sp
+
+from ...core.fields import conjugate
+from ...core.reality import is_real
+from ..dyson.large_sizes import at_large_sizes
+from ..dyson.system import System
+from ..dyson.tidy import lowest, slope_of, tidy_logs
+from .expansion import Expansion
+from .scope import Scope
+from .shortening import short
+
+Kind = Literal["centre", "bias", "mean", "covariance", "product"]
+
+
+class Term(NamedTuple):
+    """Of the scalar numbered `first`. A covariance conjugates the `second`, and a product does not."""
+
+    kind: Kind
+    first: int
+    second: int = 0
+
+
+class Derived(NamedTuple):
+    """What the kurtosis adds is a summand of its own. `linear` names the matrices whose single entries stand in a form."""
+
+    system: System
+    summands: list[list[sp.Expr]]
+    linear: set[object]
+
+    @property
+    def results(self) -> list[sp.Expr]:
+        return [sp.Add(*parts) for parts in self.summands]
+
+
+def _differ(system: System, first: sp.Expr, second: sp.Expr) -> bool:
+    return first != second and lowest(tidy_logs(system.unfolded(first - second), ())) != 0
+
+
+def derive(scope: Scope, terms: Sequence[Term]) -> Derived:
+    centres = at_large_sizes(scope.system, scope.exprs, scope.estimates)
+    if all(term.kind == "centre" for term in terms):
+        return Derived(scope.system, [[centres[term.first]] for term in terms], set())
+    expansion = Expansion(scope.exprs, scope.finite)
+    system = expansion.system
+
+    @cache
+    def formula(k: int, conjugated: bool) -> sp.Expr:
+        turn = conjugate if conjugated and not is_real(scope.exprs[k]) else sp.S
+        return expansion.formula(turn(scope.exprs[k]), [*map(turn, scope.minor[k])])
+
+    def noise(kind: str, first: int, second: int) -> sp.Expr:
+        if kind in ("covariance", "product"):
+            sides = formula(first, False), formula(second, kind == "covariance")
+            return expansion.covariance(*map(expansion.gradient, sides))
+        return sp.S.Zero if kind == "centre" else expansion.bias(formula(first, False))
+
+    noises = [noise(*term) for term in terms]
+    limits = {term.first: formula(term.first, False) for term in terms if term.kind in ("centre", "mean")}
+    expansion.close([*noises, *limits.values()])
+    summands, marker = [], expansion.cumulants.marker
+    for (kind, k, _), total in zip(terms, noises, strict=True):
+        total = system.unfolded(total, [marker])
+        parts = [short(system, part) for part in (total.xreplace({marker: sp.S.Zero}), slope_of(total, marker))]
+        is_rounded = kind in ("centre", "bias") and _differ(scope.system, centres[k], scope.limits[k])
+        if kind in ("centre", "mean") and not is_rounded:
+            parts.append(limits[k])
+        elif is_rounded:
+            # The equivalent writes n for n - 1, and the bias makes up for it.
+            (centre,) = at_large_sizes(system, [scope.exprs[k]], [scope.estimates[k]])
+            parts.append(centre if kind == "centre" else system.scalar(scope.exprs[k]) - centre)
+        summands.append(parts)
+    return Derived(system, summands, expansion.cumulants.linear)
