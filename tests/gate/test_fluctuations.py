@@ -12,8 +12,10 @@ def misfit(tree, result, size, count):
     variance, mean = rs.evaluate(result.variance, values(size)), answer(lambda: rs.evaluate(result.mean, values(size)))
     draws = np.concatenate([simulate(tree, size, 50, seed=[size, k]) for k in range(count // 50)])
     squares = abs(draws - draws.mean()) ** 2
-    if variance <= 1e-20 * abs(draws.mean()) ** 2 or not squares.any():
-        return None
+    if squares.mean() <= 1e-22 * (1 + abs(draws.mean()) ** 2):
+        return variance > 1e-12
+    if not variance > 0:
+        return np.inf
     shift = 0 if mean is None else abs(draws.mean() - mean) / variance**0.5
     excess = abs(squares.mean() - variance) - 4 * squares.std() / count**0.5
     return max(shift - 4 / count**0.5, excess / variance)
@@ -24,7 +26,7 @@ def check_against_draws(tree):
     # A doubt at a small size is settled at larger ones, where what the formulas leave out has shrunk.
     for size in (16, 48, 160):
         found = misfit(tree, result, size, 400)
-        if found is None or found <= 2 / size:
+        if found <= 2 / size:
             return
     raise AssertionError(found)
 

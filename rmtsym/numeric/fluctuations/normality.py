@@ -9,7 +9,7 @@ from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.values import Blocks, resolve
 from ...symbolic.dyson.sizes import SMALL, finite_sizes
-from .quantity import Values
+from .scalars import Values
 
 
 def check_spread(sources: Sequence[sp.Expr], linear: Collection[object], values: Values) -> None:

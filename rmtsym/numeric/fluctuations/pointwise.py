@@ -4,31 +4,34 @@ Both are linear, so the bias and the covariance of a contour integral are the in
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from ...core.checks import names
-from ...core.fields import conjugate
 from ...symbolic.dyson.limit import Limit
+from ...symbolic.fluctuations.conjugates import conjugated
 from ...symbolic.fluctuations.terms import Kind, Term, derive
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
-from .quantity import Scalars, Values
+from .scalars import Scalars, Values
 
 _BATCH = 2_000_000  # matrix entries that are worked on at once
 
 
 class Pointwise:
-    """`exprs` in the symbol `z`, which has no assumptions. Points are arrays in the numbers of the `effort`."""
+    """`exprs` in the symbol `z`, which has no assumptions. Points are arrays in the numbers of the `effort`.
 
-    def __init__(self, exprs: Sequence[sp.Expr], z: sp.Symbol) -> None:
-        self._exprs, self.z = list(exprs), z
+    `ranks` are sizes that do not grow, beside the small numbers.
+    """
+
+    def __init__(self, exprs: Sequence[sp.Expr], z: sp.Symbol, ranks: frozenset[sp.Expr] = frozenset()) -> None:
+        self._exprs, self.z, self.ranks = list(exprs), z, ranks
         self.w = sp.Symbol(next(name for k in range(99) if (name := "w" + "_0" * k) not in names(z, *exprs)))
-        self._scalars, self.formula = cache(Scalars), cache(self._formula)
+        self._scalars, self.formula = cache(partial(Scalars, ranks=ranks)), cache(self._formula)
         # The matrices whose single entries stand in a form, among the covariances that were derived.
         self.linear: set[object] = set()
 
@@ -56,8 +59,9 @@ class Pointwise:
         if kind == "product":
             real = sp.Dummy(real=True)
             other = self._exprs[k].xreplace({self.z: real})
-            exprs.append((conjugate(other) if bar else other).xreplace({real: self.w}))
-        derived = derive(self._scalars(tuple(exprs)).scope, [Term(kind, 0, len(exprs) - 1)])
+            exprs.append((conjugated(other) if bar else other).xreplace({real: self.w}))
+        term = Term(kind, 0, len(exprs) - 1)
+        derived = derive(self._scalars(tuple(exprs)).scope, [term], rounded=not exprs[0].has(self.z))
         self.linear |= derived.linear
         return Limit(derived.system, [*self._exprs, *exprs], derived.results)
 

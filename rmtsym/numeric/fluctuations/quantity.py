@@ -1,8 +1,8 @@
 """A centre, a bias, a variance or a covariance: formulas over a fixed point, and their values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -15,41 +15,18 @@ from ...symbolic.dyson.compact import length
 from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.limit import Asymptotic, Limit
 from ...symbolic.dyson.presentation import Presentation
-from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.shortening import for_print
 from ...symbolic.fluctuations.terms import Term, derive
 from ..dyson.guard import Guard
-from ..dyson.parameters import Parameters, stand_ins
-from ..dyson.results import evaluate_results, over_grid
+from ..dyson.parameters import Parameters
+from .scalars import Scalars, Values, numbers
 
-Values = Mapping[Any, Any]
 Shape = Literal["scalar", "list", "matrix"]
 SECOND_ORDER = (
     "The pairings that join two pencils form a ladder, whose sum is the covariance. Those that cross within one pencil "
     "give the bias. The kurtosis of the entries adds a term to each, and a smooth function is expanded about its limit:"
 )
 _LONGEST_LABEL = 32
-
-
-class Scalars:
-    """The user's `sources`, and the check that each of their parts concentrates at given values."""
-
-    def __init__(self, sources: Sequence[sp.Expr]) -> None:
-        self.sources, self.stand_ins = tuple(sources), stand_ins(sources)
-        self.scope = Scope([source.xreplace(self.stand_ins) for source in sources])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scalars, (self.sources,)
-
-    @cached_property
-    def _parts(self) -> tuple[Limit, Guard]:
-        system, parts = self.scope.system, self.scope.parts
-        limits = [system.scalar(part) for part in parts]
-        return Limit(system, self.sources, limits), Guard(system, parts, limits)
-
-    def check(self, values: Values) -> None:
-        if self.scope.parts:
-            _over_grid(*self._parts, values, None)
 
 
 class Quantity(Presentation):
@@ -77,6 +54,10 @@ class Quantity(Presentation):
     def value(self) -> Expression:
         """The formula, in the unknowns and the named parts; a tuple for a list, and a matrix for a covariance."""
         return shaped([*map(self._with_solutions, self.display.values)], self._shape, sp.ImmutableMatrix)
+
+    @property
+    def linear(self) -> set[object]:
+        return self.derived.linear
 
     @property
     def unfolded(self) -> Expression:
@@ -122,12 +103,12 @@ class Quantity(Presentation):
         return Limit(self.system, self.sources, results), Guard(self.system, [], results)
 
     def _evaluate(self, values: Values, digits: int | None) -> Any:
-        numbers = Parameters(self.sources, self._scalars.stand_ins, self._solved)(values, digits)
-        return shaped(np.moveaxis(numbers, -1, 0) if isinstance(numbers, np.ndarray) else numbers, self._shape, table)
+        found = Parameters(self.sources, self._scalars.stand_ins, self._solved)(values, digits)
+        return shaped(np.moveaxis(found, -1, 0) if isinstance(found, np.ndarray) else found, self._shape, table)
 
     def _solved(self, values: Values, digits: int | None) -> Any:
         self._scalars.check(values)
-        return _over_grid(*self._numbers, values, digits)
+        return numbers(*self._numbers, values, digits)
 
 
 def label(term: Term, names: Sequence[sp.Basic]) -> sp.Basic:
@@ -156,8 +137,3 @@ def _conjugate(entry: Any) -> Any:
     if isinstance(entry, sp.Expr):
         return sp.conjugate(entry) if entry.has(sp.I, sp.conjugate) else entry
     return entry.conjugate() if isinstance(entry, complex) else entry
-
-
-def _over_grid(limit: Limit, guard: Guard, values: Values, digits: int | None) -> Any:
-    compute = partial(evaluate_results, limit, guard, digits=digits)
-    return over_grid(limit, values, compute, together=guard if digits is None else None)

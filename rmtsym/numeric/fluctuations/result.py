@@ -11,7 +11,6 @@ import sympy as sp
 from ...core.checks import check
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
-from ...core.reality import is_real
 from ...core.results import Part, Result
 from ...core.scalars import Tr
 from ...core.steps import Steps
@@ -20,42 +19,46 @@ from ...core.variables import with_class
 from ...symbolic.fluctuations.terms import Term
 from ..dyson.equivalent import Equivalent
 from ..evaluate import evaluate
+from ..spikes.quantities import SpikeQuantity, Spikes
 from .normality import check_spread
-from .quantity import Quantity, Scalars, Shape, Values
+from .quantity import Quantity, Shape
+from .scalars import Scalars, Values
+from .spike_quantity import SpikeTerms
+from .spikes import WithSpikes
 
 
 class Fluctuations(Result):
     """Each part is derived when it is first asked for. For a list of scalars, each gives a tuple."""
 
-    def __init__(self, scalars: Scalars, several: bool) -> None:
-        self._scalars, self.several, self.sources = scalars, several, scalars.sources
-        self._places = range(len(self.sources))
+    def __init__(self, subject: Scalars | WithSpikes, several: bool) -> None:
+        self._subject, self.several, self.sources = subject, several, subject.sources
+        self._places = range(len(subject.items if isinstance(subject, WithSpikes) else subject.sources))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fluctuations, (self._scalars, self.several)
+        return Fluctuations, (self._subject, self.several)
 
     @cached_property
-    def centre(self) -> Quantity:
+    def centre(self) -> Quantity | SpikeTerms:
         """The deterministic equivalent."""
         return self._quantity([Term("centre", k) for k in self._places])
 
     @cached_property
-    def bias(self) -> Quantity:
+    def bias(self) -> Quantity | SpikeTerms:
         """The mean less the centre."""
         return self._quantity([Term("bias", k) for k in self._places])
 
     @cached_property
-    def mean(self) -> Quantity:
+    def mean(self) -> Quantity | SpikeTerms:
         """The centre plus the bias."""
         return self._quantity([Term("mean", k) for k in self._places])
 
     @cached_property
-    def variance(self) -> Quantity:
+    def variance(self) -> Quantity | SpikeTerms:
         """The mean of the squared modulus of the deviation from the mean."""
         return self._quantity([Term("covariance", k, k) for k in self._places])
 
     @cached_property
-    def covariance(self) -> Quantity:
+    def covariance(self) -> Quantity | SpikeTerms:
         """The matrix of all covariances. The second factor of each is conjugated."""
         pairs = combinations_with_replacement(self._places, 2)
         return self._quantity([Term("covariance", *pair) for pair in pairs], "matrix")
@@ -71,14 +74,14 @@ class Fluctuations(Result):
         if not (variances > 0).all():
             raise NotComputable("the variance is 0 to this order, so what is left of the noise has no normal law")
         self._check_real(values, variances)
-        check_spread(self.sources, self.covariance.derived.linear, values)
+        check_spread(self.sources, self.covariance.linear, values)
         if self.several:
             return scipy.stats.multivariate_normal(mean.real, covariance.real, allow_singular=True)
         return scipy.stats.norm(float(mean.real), float(variances[0]) ** 0.5)
 
     def _check_real(self, values: Values, variances: np.ndarray) -> None:
         """A scalar is real just if the mean of its square is that of its squared modulus."""
-        doubtful = [k for k in self._places if not is_real(self.sources[k])]
+        doubtful = [k for k in self._places if not self._subject.is_real(k)]
         if doubtful:
             terms = [Term(kind, k, k) for kind in ("product", "centre") for k in doubtful]
             squares, centres = np.reshape(evaluate(self._quantity(terms, "list"), values), (2, -1))
@@ -93,13 +96,14 @@ class Fluctuations(Result):
         return [self._summary]
 
     @cached_property
-    def _summary(self) -> Quantity:
+    def _summary(self) -> Quantity | SpikeTerms:
         terms = [Term("centre", k) for k in self._places] + [Term("bias", k) for k in self._places]
         pairs = combinations_with_replacement(self._places, 2)
         return self._quantity([*terms, *(Term("covariance", *pair) for pair in pairs)], "list")
 
-    def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity:
-        return Quantity(self._scalars, terms, shape or ("list" if self.several else "scalar"))
+    def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
+        shape, subject = shape or ("list" if self.several else "scalar"), self._subject
+        return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
 
     def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
         return tuple(part._evaluate(values, digits) for part in (self.centre, self.bias, self.variance))
@@ -116,12 +120,18 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
         written, several = list(expression.sources), expression.several
     if not written:
         raise InputError("fluctuations needs at least one scalar; got an empty list")
-    sources = [_as_scalar(each, given) for each in written]
-    check(sp.Function("together")(*sources))
-    return Fluctuations(Scalars(sources), several)
+    items = [each if isinstance(each, SpikeQuantity) else _as_scalar(each, given) for each in written]
+    subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
+    sources = subject.sources if subject else items
+    check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
+    return Fluctuations(subject or Scalars(items), several)
 
 
 def _as_scalar(written: object, given: int | None) -> sp.Expr:
+    if isinstance(written, Spikes):
+        raise InputError(
+            "fluctuations needs one quantity of the spikes, such as .location() or .overlap(v)"
+        )
     source = without_floats(check(with_class(check(written), given)))
     if source.is_Matrix and source.shape != (1, 1):
         raise InputError(f"fluctuations needs a scalar, such as rs.tr(M) or rs.dot(u, M * v); {source} is a matrix")

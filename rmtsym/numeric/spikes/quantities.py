@@ -62,11 +62,12 @@ class SpikeQuantity(Limit):
 
     def made_by(self, spikes: "Spikes", method: str, *arguments: object) -> "SpikeQuantity":
         """Note the call that gives this quantity. A pickle holds that call."""
-        self._call = methodcaller(method, *arguments), (spikes,)
+        self.origin = spikes, method, arguments
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
+        spikes, method, arguments = self.origin
+        return methodcaller(method, *arguments), (spikes,)
 
     @property
     def is_closed(self) -> bool:

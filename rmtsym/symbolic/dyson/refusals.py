@@ -21,7 +21,8 @@ def does_not_concentrate(part: sp.Expr, whole: sp.Expr, gap: float, at_values: b
 def cancels(part: sp.Expr, whole: sp.Expr, gap: float, at_values: bool) -> NotComputable:
     return NotComputable(
         f"the leading order of {shorten(part)} cancels{_where(at_values)}. What is left is no larger than its error "
-        f"and its fluctuation, which are {as_order(gap)}{_within(part, whole)}. {_OTHERWISE}"
+        f"and its fluctuation, which are {as_order(gap)}{_within(part, whole)}. rs.fluctuations gives the "
+        f"mean and the variance of what is left. {_OTHERWISE}"
     )
 
 

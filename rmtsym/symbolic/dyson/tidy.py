@@ -46,6 +46,10 @@ def slope_of(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     def slope(part: sp.Expr) -> sp.Expr:
         if part.is_Atom:
             return sp.S(int(part == symbol))
+        if isinstance(part, sp.log) and _is_modulus(part.args[0]):
+            # That of a pivot in the log det of a positive matrix, where the phases add up to a constant.
+            inside = part.args[0].replace(sp.Abs, lambda argument: argument)
+            return slope(inside) / inside
         slopes = [slope(arg) for arg in part.args]
         if part.is_Add:
             return sp.Add(*slopes)

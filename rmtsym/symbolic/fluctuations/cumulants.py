@@ -140,8 +140,8 @@ def _laws(statistic: Statistic) -> dict[object, Entries]:
 def _check_skewness(law: Entries, what: str) -> None:
     if law.real_cumulant(3) != 0:
         raise NotComputable(
-            f"the skewness of the entries of {law.label} enters the {what} of a bilinear form or a spike, and that term "
-            "is not derived. Give skewness=0 or a symmetric law, or simulate the expression with rs.draw"
+            f"the skewness of the entries of {law.label} enters the {what} of a bilinear form or a spike, and that "
+            "term is not derived. Give skewness=0 or a symmetric law, or simulate the expression with rs.draw"
         )
 
 

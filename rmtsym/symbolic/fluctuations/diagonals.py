@@ -16,6 +16,7 @@ from ..algebra.words import Word
 from ..dyson.algebra import Algebra
 from ..dyson.letters import Average, Entrywise, Fixed, entry
 from ..dyson.system import System
+from ..dyson.tidy import slope_of
 from .cumulants import diagonal_sum
 
 
@@ -38,6 +39,14 @@ class _Sites(Algebra):
         site = self.sites.setdefault(rest, sp.Dummy("w"))
         self.laws[site] = next(iter(self.laws.values()))
         return mean + self.average(site * entry({diagonal: sp.S.One}))
+
+    def average(self, integrand: sp.Expr) -> sp.Expr:
+        if integrand.has(sp.DiracDelta, sp.Derivative):
+            raise NotComputable(
+                "a kink in a function of a random diagonal moves with the draw, and that term is not derived. Give its "
+                "place a symbol, or simulate the expression with rs.draw"
+            )
+        return super().average(integrand)
 
     def _averaged(self, word: Word) -> dict[Word, sp.Expr]:
         found = super()._averaged(word)
@@ -87,9 +96,7 @@ class DiagonalNoise:
             if integrand.has(site) and not all(isinstance(part.base, Fixed) for part in word):
                 raise NotComputable("no bias is derived where a random diagonal multiplies a resolvent of its own size")
         for scalar in sp.ordered(integrand.free_symbols - self._algebra.laws.keys()):
-            slope, moved = integrand.diff(scalar), noises(scalar)
-            if slope.has(sp.DiracDelta, sp.Derivative):
-                raise NotComputable("no bias is derived where a kink in a function of a diagonal moves with the draw")
+            slope, moved = slope_of(integrand, scalar), noises(scalar)
             terms += [c * self._between(slope, self._integrand(x)) for x, c in moved.items() if self.is_noisy(x)]
         return self._system.named(sp.Add(*terms))
 

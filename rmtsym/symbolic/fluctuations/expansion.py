@@ -19,11 +19,12 @@ from ...core.reality import is_nonnegative, is_real
 from ..derivative import derivative
 from ..dyson.letters import Bar
 from ..dyson.thin import has_thin
+from .conjugates import analytic
 from .cumulants import Cumulants
 from .diagonals import Conditional, DiagonalNoise
 from .elementary import Elementary
-from .scope import ELEMENTARY, analytic
 from .sensitivity import Sensitivity
+from .smoothness import ELEMENTARY
 
 # A fluctuation to first order: the coefficient of the noise of each symbol.
 Linear = dict[sp.Symbol, sp.Expr]

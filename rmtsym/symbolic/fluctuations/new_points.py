@@ -1,4 +1,4 @@
-"""Means over new points, taken exactly. To first order a quadratic form in a new point may stay random; here it may not."""
+"""Means over new points, taken exactly. Only to first order may a quadratic form in a new point stay random."""
 
 from collections.abc import Sequence
 

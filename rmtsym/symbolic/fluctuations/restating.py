@@ -4,7 +4,7 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.ensembles import ensemble_of
-from ...core.fields import conjugate, mark
+from ...core.fields import adjoint, conjugate, mark
 from ...core.haar import Haar
 from ...core.independent import Entries
 from ...core.scalars import Dot, Tr, product
@@ -14,11 +14,19 @@ from ..dyson.finite_rank import as_row_times_column, flattened
 
 def restated(expr: sp.Expr) -> sp.Expr:
     for haar in sp.ordered(expr.atoms(Haar)):
-        expr = _with_projections(expr, haar)
+        expr = _with_direction(expr, haar) if haar.cols == 1 else _with_projections(expr, haar)
     if any(isinstance(ensemble_of(node), Entries) for node in nodes(expr)):
         roots = [node for node in nodes(expr) if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
         expr = expr.xreplace({root: found for root in roots if (found := _rank_one_root(root)) is not None})
     return expr
+
+
+def _with_direction(expr: sp.Expr, haar: Haar) -> sp.Expr:
+    """One column is z/|z| in law."""
+    gaussian = GaussianMatrix(*haar.args[:3], *mark(haar.field))
+    scale = 1 / sp.sqrt(Dot(conjugate(gaussian), gaussian))
+    sides = (lambda x: x, conjugate, sp.Transpose, sp.Adjoint)
+    return expr if haar.rows == 1 else expr.xreplace({side(haar): scale * side(gaussian) for side in sides})
 
 
 def _with_projections(expr: sp.Expr, haar: Haar) -> sp.Expr:
@@ -47,7 +55,7 @@ def _rank_one_root(root: sp.MatPow) -> sp.MatrixExpr | None:
     if not isinstance(root.base, sp.MatAdd) or len(root.base.args) != 2 or is_random(root):
         return None
     (a, identity), (b, factors) = sorted(map(flattened, root.base.args), key=lambda term: len(term[1]))
-    if identity or len(factors) != 2 or factors[0].cols != 1 or factors[1] != factors[0].adjoint():
+    if identity or len(factors) != 2 or factors[0].cols != 1 or factors[1] != adjoint(factors[0]):
         return None
     length = Dot(conjugate(factors[0]), factors[0])
     weight = ((a + b * length) ** root.exp - a**root.exp) / length

@@ -82,7 +82,7 @@ class Statistic:
         return (self._log_det(even) - self._log_det(odd)) / 2
 
     def _finite_rank(self) -> sp.Expr:
-        """The terms with one more trace through a finite dimension. Each trace of the Dyson equation has such a part."""
+        """The terms with one more trace through a finite dimension. Each trace of the Dyson equation has one."""
         green, algebra = self.green, self.system.algebra
         if not self.slope:
             # The first order is stationary in those traces, so only the determinant lemma is left.

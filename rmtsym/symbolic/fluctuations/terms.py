@@ -6,14 +6,17 @@ from typing import Literal, NamedTuple
 
 import sympy as sp
 
-from ...core.fields import conjugate
-from ...core.reality import is_real
+from ...core.checks import is_random
+from ...core.errors import NotComputable
+from ...core.parse import shorten
 from ..dyson.large_sizes import at_large_sizes
 from ..dyson.system import System
 from ..dyson.tidy import lowest, slope_of, tidy_logs
+from .conjugates import conjugated
 from .expansion import Expansion
 from .scope import Scope
 from .shortening import short
+from .smoothness import SIMULATE
 
 Kind = Literal["centre", "bias", "mean", "covariance", "product"]
 
@@ -27,7 +30,7 @@ class Term(NamedTuple):
 
 
 class Derived(NamedTuple):
-    """What the kurtosis adds is a summand of its own. `linear` names the matrices whose single entries stand in a form."""
+    """What the kurtosis adds is a summand of its own. `linear` is that of `Cumulants`."""
 
     system: System
     summands: list[list[sp.Expr]]
@@ -42,16 +45,17 @@ def _differ(system: System, first: sp.Expr, second: sp.Expr) -> bool:
     return first != second and lowest(tidy_logs(system.unfolded(first - second), ())) != 0
 
 
-def derive(scope: Scope, terms: Sequence[Term]) -> Derived:
-    centres = at_large_sizes(scope.system, scope.exprs, scope.estimates)
+def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived:
+    """If `rounded`, a centre in closed form has n for n - 1, as the equivalent has."""
+    centres = at_large_sizes(scope.system, scope.exprs, scope.estimates) if rounded else scope.limits
     if all(term.kind == "centre" for term in terms):
         return Derived(scope.system, [[centres[term.first]] for term in terms], set())
     expansion = Expansion(scope.exprs, scope.finite)
     system = expansion.system
 
     @cache
-    def formula(k: int, conjugated: bool) -> sp.Expr:
-        turn = conjugate if conjugated and not is_real(scope.exprs[k]) else sp.S
+    def formula(k: int, bar: bool) -> sp.Expr:
+        turn = conjugated if bar else sp.S
         return expansion.formula(turn(scope.exprs[k]), [*map(turn, scope.minor[k])])
 
     def noise(kind: str, first: int, second: int) -> sp.Expr:
@@ -61,17 +65,23 @@ def derive(scope: Scope, terms: Sequence[Term]) -> Derived:
         return sp.S.Zero if kind == "centre" else expansion.bias(formula(first, False))
 
     noises = [noise(*term) for term in terms]
+    random = {term.first for term in terms if is_random(scope.exprs[term.first])}
+    smooth = {k for k in random if expansion.gradient(formula(k, False))}
     limits = {term.first: formula(term.first, False) for term in terms if term.kind in ("centre", "mean")}
     expansion.close([*noises, *limits.values()])
     summands, marker = [], expansion.cumulants.marker
-    for (kind, k, _), total in zip(terms, noises, strict=True):
+    for (kind, k, other), total in zip(terms, noises, strict=True):
         total = system.unfolded(total, [marker])
         parts = [short(system, part) for part in (total.xreplace({marker: sp.S.Zero}), slope_of(total, marker))]
+        if kind == "covariance" and k == other and parts[0] == 0 and k in smooth:
+            raise NotComputable(
+                f"the noise of {shorten(scope.exprs[k])} vanishes to first order. If any is left, it is a product of "
+                f"noises, which has no normal law. {SIMULATE}"
+            )
         is_rounded = kind in ("centre", "bias") and _differ(scope.system, centres[k], scope.limits[k])
         if kind in ("centre", "mean") and not is_rounded:
             parts.append(limits[k])
         elif is_rounded:
-            # The equivalent writes n for n - 1, and the bias makes up for it.
             (centre,) = at_large_sizes(system, [scope.exprs[k]], [scope.estimates[k]])
             parts.append(centre if kind == "centre" else system.scalar(scope.exprs[k]) - centre)
         summands.append(parts)
