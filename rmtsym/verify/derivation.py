@@ -1,6 +1,6 @@
 """rs.Derivation: a document, with the checks that write their own steps and claims, and the verdicts on them."""
 
-from .checks import equivalents, moments, rates, robust, spectra
+from .checks import equivalents, fluctuations, moments, rates, robust, spectra
 from .document import Document
 from .results import Results
 from .settings import Settings
@@ -16,6 +16,7 @@ class Derivation(Document):
     check_moments = moments.check_moments
     check_rates = rates.check_rates
     check_equivalent = equivalents.check_equivalent
+    check_fluctuations = fluctuations.check_fluctuations
     check_spikes = equivalents.check_spikes
     check_spectrum = spectra.check_spectrum
     check_robust_kernel = robust.check_robust_kernel

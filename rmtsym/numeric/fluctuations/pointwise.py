@@ -55,15 +55,16 @@ class Pointwise:
         return self._table(self.formula("product", j, k, bar), values, first, second, effort)
 
     def _formula(self, kind: Kind, j: int, k: int = 0, bar: bool = False) -> Limit:
-        exprs = [self._exprs[j]]
-        if kind == "product":
+        def at_w(expr: sp.Expr) -> sp.Expr:
             real = sp.Dummy(real=True)
-            other = self._exprs[k].xreplace({self.z: real})
-            exprs.append((conjugated(other) if bar else other).xreplace({real: self.w}))
-        term = Term(kind, 0, len(exprs) - 1)
-        derived = derive(self._scalars(tuple(exprs)).scope, [term], rounded=not exprs[0].has(self.z))
+            return (conjugated(expr.xreplace({self.z: real})) if bar else expr).xreplace({real: self.w, self.z: self.w})
+
+        scope = self._scalars((self._exprs[j],)).scope
+        if kind == "product":
+            scope = scope.beside(self._scalars((self._exprs[k],)).scope, at_w)
+        derived = derive(scope, [Term(kind, 0, len(scope.exprs) - 1)], rounded=not self._exprs[j].has(self.z))
         self.linear |= derived.linear
-        return Limit(derived.system, [*self._exprs, *exprs], derived.results)
+        return Limit(derived.system, self._exprs, derived.results)
 
     def _table(self, limit: Limit, values: Values, first: Any, second: Any, effort: Effort) -> Any:
         """No unknown depends on both points, so each point is solved once."""

@@ -31,11 +31,11 @@ class Fluctuations(Result):
     """Each part is derived when it is first asked for. For a list of scalars, each gives a tuple."""
 
     def __init__(self, subject: Scalars | WithSpikes, several: bool) -> None:
-        self._subject, self.several, self.sources = subject, several, subject.sources
-        self._places = range(len(subject.items if isinstance(subject, WithSpikes) else subject.sources))
+        self.subject, self.several, self.sources = subject, several, subject.sources
+        self._places = range(len(subject.items))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fluctuations, (self._subject, self.several)
+        return Fluctuations, (self.subject, self.several)
 
     @cached_property
     def centre(self) -> Quantity | SpikeTerms:
@@ -81,7 +81,7 @@ class Fluctuations(Result):
 
     def _check_real(self, values: Values, variances: np.ndarray) -> None:
         """A scalar is real just if the mean of its square is that of its squared modulus."""
-        doubtful = [k for k in self._places if not self._subject.is_real(k)]
+        doubtful = [k for k in self._places if not self.subject.is_real(k)]
         if doubtful:
             terms = [Term(kind, k, k) for kind in ("product", "centre") for k in doubtful]
             squares, centres = np.reshape(evaluate(self._quantity(terms, "list"), values), (2, -1))
@@ -102,7 +102,7 @@ class Fluctuations(Result):
         return self._quantity([*terms, *(Term("covariance", *pair) for pair in pairs)], "list")
 
     def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
-        shape, subject = shape or ("list" if self.several else "scalar"), self._subject
+        shape, subject = shape or ("list" if self.several else "scalar"), self.subject
         return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
 
     def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
@@ -129,9 +129,7 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
 
 def _as_scalar(written: object, given: int | None) -> sp.Expr:
     if isinstance(written, Spikes):
-        raise InputError(
-            "fluctuations needs one quantity of the spikes, such as .location() or .overlap(v)"
-        )
+        raise InputError("fluctuations needs one quantity of the spikes, such as .location() or .overlap(v)")
     source = without_floats(check(with_class(check(written), given)))
     if source.is_Matrix and source.shape != (1, 1):
         raise InputError(f"fluctuations needs a scalar, such as rs.tr(M) or rs.dot(u, M * v); {source} is a matrix")

@@ -36,7 +36,8 @@ class Scalars:
     """Each solution in the `sources` stands in the `scope` as one more parameter."""
 
     def __init__(self, sources: Sequence[sp.Expr], ranks: frozenset[sp.Expr] = frozenset()) -> None:
-        self.sources, self.stand_ins = tuple(sources), stand_ins(sources)
+        self.items = self.sources = tuple(sources)
+        self.stand_ins = stand_ins(sources)
         self.scope = Scope([source.xreplace(self.stand_ins) for source in sources], ranks)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.results import Result
+from ...core.results import Result, stacked
 from ...core.steps import Step, Steps, equation
 from ...core.types import Expression
 from ...symbolic.dyson import layout
@@ -17,8 +17,9 @@ from ...symbolic.fluctuations.residues import NotClosed, Pole, Rational
 from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.terms import Term, derive
 from ..dyson.results import over_grid
-from .quantity import SECOND_ORDER, Shape, label, shaped, table
-from .scalars import Values
+from ..spikes.quantities import SpikeQuantity
+from .quantity import SECOND_ORDER, Quantity, Shape, label, shaped, table
+from .scalars import Scalars, Values
 from .spikes import AtSpike, WithSpikes
 
 _LONGEST_FORMULA = 200
@@ -47,16 +48,18 @@ class SpikeTerms(Result):
     def steps(self) -> Steps:
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self._headlines]
         steps = [Step("assumed", REGIME), Step("derived", SECOND_ORDER, [*relations, *self._definitions])]
-        return Steps([*steps, Step("derived", "The spike has left the bulk provided that", self._conditions)])
+        steps.append(Step("derived", "The spike has left the bulk provided that", self._conditions))
+        return Steps([*steps, *(step for other in self._others for step in other.steps if step.text != REGIME)])
 
     def __repr__(self) -> str:
         lines = [f"{layout.text(left)} ~ {layout.text(right)}" for left, _, right in self._headlines]
         for title, formulas in (("where", self._definitions), ("provided", self._conditions)):
             lines += [f"  {title if i == 0 else '':<11}  {layout.text(formula)}" for i, formula in enumerate(formulas)]
-        return "\n".join(lines)
+        return "\n".join([*(lines if self._headlines else []), *map(repr, self._others)])
 
     def latex(self) -> str:
-        return layout.aligned(self._headlines, self._definitions, self._conditions)
+        own = [layout.aligned(self._headlines, self._definitions, self._conditions)] if self._headlines else []
+        return stacked([*own, *(other.latex() for other in self._others)])
 
     def _evaluate(self, values: Values, digits: int | None) -> Any:
         limit = Limit(self._spikes[0].spikes.system, self.sources, [])
@@ -69,7 +72,24 @@ class SpikeTerms(Result):
 
     @property
     def _headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
-        return [(label(term, self._names), "~", x) for term, x in zip(self._terms, self._formulas, strict=True)]
+        lines = [(label(term, self._names), "~", x) for term, x in zip(self._terms, self._formulas, strict=True)]
+        return [line for line in lines if line[0] != line[2]]
+
+    @cached_property
+    def _others(self) -> list[Quantity | SpikeQuantity]:
+        """The results that state what has no line here, each over its own fixed point."""
+        items, found = self._subject.items, list[Quantity | SpikeQuantity]()
+        for term in self._terms:
+            if isinstance(item := items[term.first], AtSpike) and term.kind in ("centre", "mean"):
+                found += [] if item.quantity.is_closed else [item.quantity]
+        plain = [k for k, item in enumerate(items) if not isinstance(item, AtSpike)]
+        terms = [term for term in self._terms if self._is_plain(term)]
+        terms = [Term(kind, plain.index(j), plain.index(k) if k in plain else 0) for kind, j, k in terms]
+        return [*found, *([Quantity(Scalars([items[k] for k in plain]), terms, "list")] if terms else [])]
+
+    def _is_plain(self, term: Term) -> bool:
+        places = term[1:] if term.kind == "covariance" else [term.first]
+        return not any(isinstance(self._subject.items[k], AtSpike) for k in places)
 
     @cached_property
     def _names(self) -> list[sp.Basic]:
@@ -91,6 +111,8 @@ class SpikeTerms(Result):
 
     def _formula(self, term: Term) -> sp.Expr:
         kind, j, k = term
+        if self._is_plain(term):
+            return label(term, self._names)
         if kind == "mean":
             return self._formula(Term("centre", j)) + self._formula(Term("bias", j))
         if kind == "centre":
@@ -113,9 +135,7 @@ class SpikeTerms(Result):
         places = (item.origin.location(item.index).formula.args[0].expr for item in items)
         first, second = (Pole(derived.system, rational, *each) for each in zip(points, limits, places, strict=True))
         a, b = (int(item.vector is None) for item in items)
-        weights = [
-            pole.moment(rational.of(x, {*points}), 0, 1) for pole, x in zip((first, second), limits, strict=True)
-        ]
+        weights = [pole.moment(rational.of(limits[k], {*points}), 0, 1) for k, pole in enumerate((first, second))]
 
         def total(place: int, moment: Any) -> sp.Expr:
             """The term of the kurtosis stays apart."""
@@ -125,9 +145,8 @@ class SpikeTerms(Result):
         if not is_bias:
             return total(2, lambda x: second.moment(first.moment(x, a, 2), b, 2) / weights[1] ** b)
         bias = total(3, lambda x: first.moment(x, a, 3))
-        return (
-            compact(bias - total(2, lambda x: second.moment(first.moment(x, 1, 2), 0, 2) / weights[1])) if a else bias
-        )
+        bias -= total(2, lambda x: second.moment(first.moment(x, 1, 2), 0, 2) / weights[1]) if a else 0
+        return compact(bias)
 
     def _form(self, k: int, point: sp.Symbol | None = None) -> sp.Expr:
         return sp.Function(f"m_{k + 1}" if len(self._names) > 1 else "m")(point or self._subject.z)
@@ -144,7 +163,8 @@ class SpikeTerms(Result):
                 return formula
             if items[k].vector is not None:
                 return -_RESIDUE(formula, point)
-            return _RESIDUE((point - self._names[k]) * formula, point) / _RESIDUE(self._form(k), z)
+            scale, rest = formula.as_independent(point, as_Add=False)
+            return scale * _RESIDUE((point - self._names[k]) * rest, point) / _RESIDUE(self._form(k), z)
 
         if kind != "bias":
             return integral(k, w, integral(j, z, _COVARIANCE(form(j, z), form(k, w))))

@@ -45,7 +45,12 @@ class Rational:
 
     def shown(self, formula: sp.Expr) -> sp.Expr:
         """In the user's own symbols."""
-        formula = _lowest(_lowest(formula).xreplace(self._roots))
+        # Each factor a + root is multiplied by its conjugates, where they stand beside it.
+        sides = (side.as_independent(*self._roots, as_Add=False) for side in sp.fraction(_lowest(formula)))
+        top, bottom = (
+            plain * (sp.expand(rooted).xreplace(self._roots) if self._roots else rooted) for plain, rooted in sides
+        )
+        formula = _lowest(top / bottom)
         symbols = [*sp.ordered(formula.free_symbols & self._system.algebra.meanings.keys())]
         shown = (Display(self._system, [symbol]).formulas for symbol in symbols)
         return formula.xreplace({x: each.unfolded(each.values[0]) for x, each in zip(symbols, shown, strict=True)})

@@ -1,6 +1,7 @@
 """The user's scalars as smooth functions of traces, forms and log dets; or a refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import product
 
 import sympy as sp
@@ -50,6 +51,13 @@ class Scope:
         for expr in self.exprs:
             check_linear(self._analysis, expr, self.finite)
         self.estimates = [self._analysis.scalar(expr) for expr in self.exprs]
+
+    def beside(self, other: "Scope", change: Callable[[sp.Expr], sp.Expr]) -> "Scope":
+        """With the scalars of `other` too, each under `change`. Those have no limits here, only covariances."""
+        both = copy(self)
+        both.finite, both.exprs = self.finite | other.finite, [*self.exprs, *map(change, other.exprs)]
+        both.minor = [*self.minor, *(frozenset(map(change, forms)) for forms in other.minor)]
+        return both
 
     def _minor(self, plain: sp.Expr, expr: sp.Expr) -> frozenset[sp.Expr]:
         cut = with_cuts(plain, self.finite)

@@ -47,6 +47,7 @@ def _differ(system: System, first: sp.Expr, second: sp.Expr) -> bool:
 
 def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived:
     """If `rounded`, a centre in closed form has n for n - 1, as the equivalent has."""
+    rounded &= any(term.kind in ("centre", "bias") for term in terms)
     centres = at_large_sizes(scope.system, scope.exprs, scope.estimates) if rounded else scope.limits
     if all(term.kind == "centre" for term in terms):
         return Derived(scope.system, [[centres[term.first]] for term in terms], set())

@@ -93,10 +93,12 @@ class Witness:
         return self._draw(self.simulator(point), rng)
 
 
-def limit_witness(exprs: Sequence[Any], values: Values, at: Point, read: Callable[[list[np.ndarray]], Any]) -> Witness:
+def limit_witness(
+    exprs: Sequence[Any], values: Values, at: Point, read: Callable[[list[np.ndarray]], Any], draws: int = _DRAWS
+) -> Witness:
     """`read` turns a few draws of each expression into what is claimed."""
     size = _open_size(sp.Tuple(*exprs), values, at)
-    return Witness(exprs, values, lambda simulator, rng: read(simulator(_DRAWS, rng)), size)
+    return Witness(exprs, values, lambda simulator, rng: read(simulator(draws, rng)), size)
 
 
 class ClaimMaker:
