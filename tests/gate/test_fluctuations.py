@@ -14,8 +14,6 @@ def misfit(tree, result, size, count):
     squares = abs(draws - draws.mean()) ** 2
     if squares.mean() <= 1e-22 * (1 + abs(draws.mean()) ** 2):
         return variance > 1e-12
-    if not variance > 0:
-        return np.inf
     shift = 0 if mean is None else abs(draws.mean() - mean) / variance**0.5
     excess = abs(squares.mean() - variance) - 4 * squares.std() / count**0.5
     return max(shift - 4 / count**0.5, excess / variance)

@@ -16,7 +16,7 @@ from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
 from ...core.variables import with_class
-from ...symbolic.fluctuations.terms import Term
+from ...symbolic.fluctuations.terms import Kind, Term
 from ..dyson.equivalent import Equivalent
 from ..evaluate import evaluate
 from ..spikes.quantities import SpikeQuantity, Spikes
@@ -26,9 +26,11 @@ from .scalars import Scalars, Values
 from .spike_quantity import SpikeTerms
 from .spikes import WithSpikes
 
+_ABOUT_THE_MEAN: tuple[Kind, ...] = "centre", "bias"
+
 
 class Fluctuations(Result):
-    """Each part is derived when it is first asked for. For a list of scalars, each gives a tuple."""
+    """Each part but the variance is derived when it is first asked for. For a list, each gives a tuple."""
 
     def __init__(self, subject: Scalars | WithSpikes, several: bool) -> None:
         self.subject, self.several, self.sources = subject, several, subject.sources
@@ -90,16 +92,20 @@ class Fluctuations(Result):
 
     @property
     def steps(self) -> Steps:
-        return self._summary.steps
+        return self._summary[0].steps
 
     def parts(self) -> Iterable[Part]:
-        return [self._summary]
+        return self._summary
 
     @cached_property
-    def _summary(self) -> Quantity | SpikeTerms:
-        terms = [Term("centre", k) for k in self._places] + [Term("bias", k) for k in self._places]
-        pairs = combinations_with_replacement(self._places, 2)
-        return self._quantity([*terms, *(Term("covariance", *pair) for pair in pairs)], "list")
+    def _summary(self) -> tuple[Quantity | SpikeTerms, *tuple[str, ...]]:
+        """Everything over one fixed point; and the reason, if the bias is missing."""
+        centres, biases = ([Term(kind, k) for k in self._places] for kind in _ABOUT_THE_MEAN)
+        covariances = [Term("covariance", *pair) for pair in combinations_with_replacement(self._places, 2)]
+        try:
+            return (self._quantity([*centres, *biases, *covariances], "list"),)
+        except NotComputable as refusal:
+            return self._quantity([*centres, *covariances], "list"), f"No bias is given: {refusal}"
 
     def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
         shape, subject = shape or ("list" if self.several else "scalar"), self.subject
@@ -124,7 +130,9 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
     sources = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
-    return Fluctuations(subject or Scalars(items), several)
+    result = Fluctuations(subject or Scalars(items), several)
+    result.variance  # noqa: B018  (what has no variance is refused at once)
+    return result
 
 
 def _as_scalar(written: object, given: int | None) -> sp.Expr:

@@ -4,19 +4,24 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
+from ...core.independent import BernoulliMatrix
 from ...core.parse import shorten
 from ...core.reality import is_real
+from ...core.values import resolve
 from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.scale import Scale
+from ...symbolic.dyson.sizes import SMALL
 from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.smoothness import SIMULATE, check_linear
-from ..dyson.guard import Guard
+from ..dyson.guard import LEAST_DIMENSION, Guard
 from ..dyson.parameters import stand_ins
 from ..dyson.results import evaluate_results, over_grid
+from ..evaluate import evaluate
 
 Values = Mapping[Any, Any]
 
@@ -53,6 +58,11 @@ class Scalars:
 
     def check(self, values: Values) -> None:
         numbers(*self._guarded, values, None)
+        for mask in sp.Tuple(*self.sources).atoms(BernoulliMatrix):
+            given = resolve(sp.Tuple(*self.sources), values)
+            chance, *sizes = evaluate([mask.ensemble.chance, *mask.shape], {x: given[x] for x in given if x.is_Symbol})
+            if np.any(chance * np.maximum(np.minimum(*sizes), LEAST_DIMENSION) < SMALL):
+                raise NotComputable(f"{mask} keeps fewer than {SMALL} entries of a row or a column. {SIMULATE}")
 
 
 def numbers(limit: Limit, guard: Guard, values: Values, digits: int | None) -> Any:

@@ -31,6 +31,7 @@ class SpikeTerms(Result):
 
     def __init__(self, subject: WithSpikes, terms: Sequence[Term], shape: Shape) -> None:
         self._subject, self._terms, self._shape, self.sources = subject, list(terms), shape, subject.sources
+        subject.derive(terms)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SpikeTerms, (self._subject, self._terms, self._shape)

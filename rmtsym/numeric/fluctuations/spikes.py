@@ -14,6 +14,7 @@ import sympy as sp
 from ...core.checks import is_random, names
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate
+from ...core.independent import BernoulliMatrix
 from ...core.reality import is_real
 from ...core.scalars import Dot, Tr, product
 from ...symbolic.dyson.limit import Limit
@@ -44,7 +45,6 @@ class AtSpike:
         self.vector, self.index = (None, *arguments) if method == "location" else arguments
         other = dual(self.origin.matrix) if method == "right_overlap" else None
         self.spikes = self.origin if other is None else Spikes(other)
-        check_known([restated(sp.Tuple(*quantity.sources))])
         if self.vector is not None and not self.spikes.perturbation.is_hermitian:
             raise NotComputable(
                 "the fluctuations of an overlap are derived for a symmetric or Hermitian matrix; for the singular "
@@ -95,9 +95,11 @@ class WithSpikes:
 
     def __init__(self, written: Sequence[sp.Expr | SpikeQuantity]) -> None:
         self._written = tuple(written)
-        self.items = [AtSpike(each) if isinstance(each, SpikeQuantity) else each for each in written]
         parts = (each.sources if isinstance(each, SpikeQuantity) else [each] for each in written)
         self.sources = tuple(dict.fromkeys(source for part in parts for source in part))
+        whole = sp.Tuple(*self.sources)
+        check_known([whole if whole.has(BernoulliMatrix) else restated(whole)])
+        self.items = [AtSpike(each) if isinstance(each, SpikeQuantity) else each for each in written]
         self.z = sp.Symbol(next(name for k in range(99) if (name := "z" + "_0" * k) not in names(*self.sources)))
         self.forms = [item.forms(self.z) if isinstance(item, AtSpike) else [item] for item in self.items]
 
@@ -112,6 +114,15 @@ class WithSpikes:
     @cached_property
     def _all_forms(self) -> list[sp.Expr]:
         return list(dict.fromkeys(form for forms in self.forms for form in forms))
+
+    def derive(self, terms: Sequence[Term]) -> None:
+        """With the first choice of each form, so that a term that is not known is refused before any values."""
+        for kind, *places in terms:
+            j, k = (self._all_forms.index(self.forms[place][0]) for place in places)
+            if kind in ("bias", "mean"):
+                self.pointwise.formula("bias", j)
+            elif kind != "centre":
+                self.pointwise.formula("product", j, k, kind == "covariance" and not self.is_real(places[1]))
 
     def numbers(self, terms: Sequence[Term], values: Values, digits: int | None) -> list[Any]:
         found = {k: item.outlier(values) for k, item in enumerate(self.items) if isinstance(item, AtSpike)}
@@ -136,7 +147,7 @@ class WithSpikes:
             for kind, j, k in terms:
                 a, value = integral(j), 0
                 if kind in ("covariance", "product"):
-                    value = a.weights @ table(a, integral(k), kind == "covariance" and k not in found)
+                    value = a.weights @ table(a, integral(k), kind == "covariance" and not self.is_real(k))
                     value = value @ integral(k).weights
                 if kind in ("bias", "mean"):
                     value = a.weights @ pointwise.bias(a.form, values, a.points, effort)

@@ -43,7 +43,11 @@ class Channel:
 
     def __init__(self, first: Sheet, second: Sheet, rungs: list[Rung] | None = None) -> None:
         self.first, self.second, self._algebra, self._name = first, second, first.algebra, first.system.named
-        self.rungs = rungs_of(pair_up(first.algebra, product(first.noise, second.noise))) if rungs is None else rungs
+        if rungs is None:
+            # Two transposes bring a product of roots into its normal form, by which rungs are matched.
+            flip, pairs = first.algebra.transpose, pair_up(first.algebra, product(first.noise, second.noise))
+            rungs = rungs_of(pair._replace(inner=flip(flip(pair.inner))) for pair in pairs)
+        self.rungs = rungs
 
     @cached_property
     def jacobian(self) -> Sparse:

@@ -6,8 +6,8 @@ from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.fields import conjugate
 from ...core.parse import shorten
-from ...core.reality import is_real
-from ...core.scalars import LogDet
+from ...core.reality import is_nonnegative, is_real
+from ...core.scalars import Dot, LogDet, Tr
 from .smoothness import ELEMENTARY
 
 
@@ -16,6 +16,7 @@ def conjugated(expr: sp.Expr) -> sp.Expr:
     if is_real(expr):
         return expr
     real = {node: sp.Dummy(real=True) for node in expr.atoms(LogDet)}
+    real |= {node: sp.Dummy(positive=True) for node in expr.atoms(Tr, Dot) if is_nonnegative(node)}
     return conjugate(expr.xreplace(real)).xreplace({name: node for node, name in real.items()})
 
 

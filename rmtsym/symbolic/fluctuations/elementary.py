@@ -57,4 +57,5 @@ class Elementary:
         matrices = [node for node in nodes(self.node) if node.is_Matrix]
         roots = [node.base for node in matrices if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
         roots += [law.covariance for node in matrices if (own := ensemble_of(node)) for law in own.gaussians]
-        return part.is_spiked or any(has_thin(root, self.system.algebra.finite) for root in roots)
+        is_rooted = part.is_spiked or any(has_thin(root, self.system.algebra.finite) for root in roots)
+        return is_rooted and not part.is_planar

@@ -3,22 +3,44 @@
 import sympy as sp
 
 from ...core.checks import is_random, nodes
-from ...core.ensembles import ensemble_of
+from ...core.ensembles import Standard, ensemble_of
+from ...core.entrywise import Hadamard
 from ...core.fields import adjoint, conjugate, mark
 from ...core.haar import Haar
-from ...core.independent import Entries
+from ...core.independent import BernoulliMatrix, Entries, IidMatrix
+from ...core.mean import LawLeaf
 from ...core.scalars import Dot, Tr, product
 from ...core.variables import GaussianMatrix
 from ..dyson.finite_rank import as_row_times_column, flattened
+from .statistic import MOST_EDGES
 
 
 def restated(expr: sp.Expr) -> sp.Expr:
+    for mask in sp.ordered(expr.atoms(BernoulliMatrix)):
+        expr = _with_masked_entries(expr, mask)
     for haar in sp.ordered(expr.atoms(Haar)):
         expr = _with_direction(expr, haar) if haar.cols == 1 else _with_projections(expr, haar)
     if any(isinstance(ensemble_of(node), Entries) for node in nodes(expr)):
         roots = [node for node in nodes(expr) if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
         expr = expr.xreplace({root: found for root in roots if (found := _rank_one_root(root)) is not None})
     return expr
+
+
+def _with_masked_entries(expr: sp.Expr, mask: BernoulliMatrix) -> sp.Expr:
+    """Real independent entries under a mask of one chance are such entries again, if neither stands elsewhere."""
+    chance, products = mask.ensemble.chance, [node for node in expr.atoms(Hadamard) if mask in node.args]
+    if mask.ensemble.symmetric or chance.is_Matrix or chance.has(*sp.Tuple(*mask.shape).free_symbols) or not products:
+        return expr
+    matrix, *others = (factor for factor in products[0].args if factor != mask)
+    if others or not isinstance(law := ensemble_of(matrix), Standard | Entries) or law.field != "real":
+        return expr
+    if isinstance(law, Entries) and law.law is not None and not law.has_moment(2 * MOST_EDGES):
+        return expr
+    third, fourth = (law.real_cumulant(k) if isinstance(law, Entries) else 0 for k in (3, 4))
+    cumulants = third / sp.sqrt(chance), (fourth + 3) / chance - 3
+    masked = sp.sqrt(chance) * IidMatrix(sp.core.symbol.Str(str(products[0])), *mask.shape, LawLeaf(None), *cumulants)
+    new = expr.xreplace({products[0]: masked, products[0].T: masked.T})
+    return expr if new.has(mask, matrix) else new
 
 
 def _with_direction(expr: sp.Expr, haar: Haar) -> sp.Expr:

@@ -9,6 +9,7 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random, nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, Unlabelled
+from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.independent import Entries
@@ -26,6 +27,7 @@ from .restating import restated
 from .smoothness import SIMULATE, check_linear, has_cut, holds_products
 
 _RATIONAL = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.Adjoint, DiagonalFunction, Embedding
+_MASKS = ". Of the variance profiles and masks, only one chance on real independent entries is derived, and no spike"
 
 
 class Scope:
@@ -37,7 +39,8 @@ class Scope:
 
     def __init__(self, sources: Sequence[sp.Expr], ranks: frozenset[sp.Expr] = frozenset()) -> None:
         self.finite = finite_sizes(sources) | ranks
-        plain = [restated(source) for source in sources]
+        # A matrix may be restated only if every scalar allows it.
+        plain = list(restated(sp.Tuple(*sources)))
         check_known(plain)
         plain = [without_points(source) for source in plain]
         exprs = [with_visible_ranks(expr, self.finite) for expr in plain]
@@ -89,13 +92,13 @@ class Scope:
 
 def check_known(exprs: Sequence[sp.Basic]) -> None:
     """Another ensemble, or another operation on a random matrix, may have the right first order but not the second."""
-    for node in nodes(sp.Tuple(*exprs)):
+    for node in sorted(nodes(sp.Tuple(*exprs)), key=lambda node: isinstance(node, RandomMatrix)):
         if isinstance(node, RandomMatrix):
             _check_ensemble(node)
         elif node.is_Matrix and not isinstance(node, _RATIONAL) and is_random(node):
             raise NotComputable(
                 f"no fluctuation is known for {shorten(node)}, which is not built from its random matrices by sums, "
-                f"products, transposes and inverses. {SIMULATE}"
+                f"products, transposes and inverses{_MASKS if isinstance(node, Hadamard) else ''}. {SIMULATE}"
             )
 
 

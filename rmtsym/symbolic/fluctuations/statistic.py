@@ -41,6 +41,11 @@ class Statistic:
         self.order, self.sign = self.slope.order if self.slope else 0, -1 if is_trace else 1
         self.is_spiked = self.slope is not None and self.slope.is_spiked
 
+    @property
+    def is_planar(self) -> bool:
+        """Whether its limit holds every nested pairing, with all the terms of finite rank."""
+        return self.is_spiked and not self.pencil.parts
+
     @cached_property
     def mirrored(self) -> tuple[Sheet, Sheet | None]:
         return Mirror(self.green), self.slope and Mirror(self.slope)
@@ -62,8 +67,8 @@ class Statistic:
         return self.system.named(total)
 
     def bias(self) -> sp.Expr:
-        """For Gaussian entries, and about the `value`."""
-        return self._crossed() + self._finite_rank()
+        """For Gaussian entries. It is about the `value`, or about the limit if that `is_planar`."""
+        return self._crossed() + (0 if self.is_planar else self._finite_rank())
 
     def value(self) -> sp.Expr:
         """Of a trace, to leading order."""

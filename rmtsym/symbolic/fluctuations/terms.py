@@ -66,18 +66,16 @@ def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived
         return sp.S.Zero if kind == "centre" else expansion.bias(formula(first, False))
 
     noises = [noise(*term) for term in terms]
-    random = {term.first for term in terms if is_random(scope.exprs[term.first])}
-    smooth = {k for k in random if expansion.gradient(formula(k, False))}
     limits = {term.first: formula(term.first, False) for term in terms if term.kind in ("centre", "mean")}
     expansion.close([*noises, *limits.values()])
     summands, marker = [], expansion.cumulants.marker
     for (kind, k, other), total in zip(terms, noises, strict=True):
         total = system.unfolded(total, [marker])
         parts = [short(system, part) for part in (total.xreplace({marker: sp.S.Zero}), slope_of(total, marker))]
-        if kind == "covariance" and k == other and parts[0] == 0 and k in smooth:
+        if kind == "covariance" and k == other and parts[0] == 0 and is_random(scope.exprs[k]):
             raise NotComputable(
-                f"the noise of {shorten(scope.exprs[k])} vanishes to first order. If any is left, it is a product of "
-                f"noises, which has no normal law. {SIMULATE}"
+                f"the noise of {shorten(scope.exprs[k])} vanishes to first order. What may be left, such as a product "
+                f"of noises, has no normal law. {SIMULATE}"
             )
         is_rounded = kind in ("centre", "bias") and _differ(scope.system, centres[k], scope.limits[k])
         if kind in ("centre", "mean") and not is_rounded:
