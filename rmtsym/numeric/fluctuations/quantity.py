@@ -1,21 +1,24 @@
 """A centre, a bias, a variance or a covariance: formulas over a fixed point, and their values."""
 
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
 
 from ...core.reality import is_real
+from ...core.results import stacked
 from ...core.steps import Step, Steps
+from ...core.text import to_latex
 from ...core.types import Expression
-from ...symbolic.dyson.compact import length
 from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.limit import Asymptotic, Limit
 from ...symbolic.dyson.presentation import Presentation
-from ...symbolic.fluctuations.shortening import for_print
+from ...symbolic.fluctuations.shortening import for_print, printed_length
 from ...symbolic.fluctuations.terms import Term, derive
 from ..dyson.guard import Guard
 from ..dyson.parameters import Parameters
@@ -26,7 +29,8 @@ SECOND_ORDER = (
     "The pairings that join two pencils form a ladder, whose sum is the covariance. Those that cross within one pencil "
     "give the bias. The kurtosis of the entries adds a term to each, and a smooth function is expanded about its limit:"
 )
-_LONGEST_LABEL = 32
+_LONGEST_PRINTED = 300
+_TOO_LONG = "The {kind} has {size:,} symbols, too many to print: its value, equations and definitions hold them."
 
 
 class Quantity(Presentation):
@@ -60,6 +64,16 @@ class Quantity(Presentation):
         return self.derived.linear
 
     @property
+    def equations(self) -> list[sp.Equality]:
+        """One fixed-point equation for each unknown."""
+        return self.display.mapped(self._with_solutions).equations
+
+    @property
+    def definitions(self) -> list[sp.Equality]:
+        """The named matrices and scalars of the formulas, each after those that it uses."""
+        return self.display.mapped(self._with_solutions).definitions
+
+    @property
     def unfolded(self) -> Expression:
         """`value` with its named scalars written out."""
         values = [self._with_solutions(self.display.unfolded(value)) for value in self.display.values]
@@ -72,20 +86,54 @@ class Quantity(Presentation):
 
     @property
     def steps(self) -> Steps:
-        relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
-        return Steps(self.steps_with(Step("derived", SECOND_ORDER, relations)))
+        brief, notes = self._brief
+        relations = [Asymptotic(left, right, evaluate=False) for left, _, right in brief.headlines()]
+        steps = brief.steps_with(Step("derived", SECOND_ORDER, relations))
+        return Steps([*steps, *(Step("derived", note) for note in notes)])
+
+    def __repr__(self) -> str:
+        brief, notes = self._brief
+        return "\n".join([*[Presentation.__repr__(brief)] * bool(brief.results), *notes])
+
+    def latex(self) -> str:
+        brief, notes = self._brief
+        return stacked(
+            [*[Presentation.latex(brief)] * bool(brief.results), *(rf"\text{{{to_latex(x)}}}" for x in notes)]
+        )
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
-        names = [x if length(x) <= _LONGEST_LABEL else y for x, y in zip(self.sources, self.labels, strict=True)]
-        values = self.as_printed[0].values
+        names, values = self.labels, self.as_printed[0].values
         return [(label(term, names), "~", value) for term, value in zip(self._terms, values, strict=True)]
+
+    @cached_property
+    def _for_print(self) -> list[sp.Expr]:
+        return [
+            sp.Add(*(parts if term.kind == "centre" else (for_print(self.system, part) for part in parts)))
+            for term, parts in zip(self._terms, self.derived.summands, strict=True)
+        ]
+
+    @property
+    def _brief(self) -> tuple["Quantity", list[str]]:
+        """Itself without the formulas that would fill pages, and a sentence for each kind of those."""
+        lengths = [printed_length(self.system, formula) for formula in self._for_print]
+        long = {
+            k: term for k, term in enumerate(self._terms) if term.kind != "centre" and lengths[k] > _LONGEST_PRINTED
+        }
+        if not long:
+            return self, []
+        brief, kept = copy(self), [k for k in range(len(lengths)) if k not in long]
+        for name in ("display", "as_printed"):
+            vars(brief).pop(name, None)
+        brief._terms, brief._for_print = [self._terms[k] for k in kept], [self._for_print[k] for k in kept]
+        brief.results = tuple(self.results[k] for k in kept)
+        sizes = Counter[str]()
+        for k, (kind, first, second) in long.items():
+            sizes["variance" if kind == "covariance" and first == second else kind] += lengths[k]
+        return brief, [_TOO_LONG.format(kind=kind, size=size) for kind, size in sizes.items()]
 
     def _formulas(self) -> Formulas:
         shown = copy(self)
-        shown.results = tuple(
-            sp.Add(*(parts if term.kind == "centre" else (for_print(self.system, part) for part in parts)))
-            for term, parts in zip(self._terms, self.derived.summands, strict=True)
-        )
+        shown.results = tuple(self._for_print)
         return Presentation._formulas(shown)
 
     def _with_solutions(self, formula: sp.Expr) -> sp.Expr:
@@ -118,11 +166,11 @@ def label(term: Term, names: Sequence[sp.Basic]) -> sp.Basic:
     return sp.Function("Var" if kind == "covariance" else kind)(names[first])
 
 
-def shaped(entries: Sequence[Any], shape: Shape, matrix: Any) -> Any:
+def shaped(entries: Any, shape: Shape, matrix: Any) -> Any:
     if shape != "matrix":
         return entries[0] if shape == "scalar" else tuple(entries)
     size = int((2 * len(entries)) ** 0.5)
-    upper = dict(zip(zip(*np.triu_indices(size), strict=True), entries, strict=True))
+    upper = dict(zip(combinations_with_replacement(range(size), 2), entries, strict=True))
     return matrix([[upper[i, j] if i <= j else _conjugate(upper[j, i]) for j in range(size)] for i in range(size)])
 
 

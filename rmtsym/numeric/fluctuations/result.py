@@ -128,7 +128,7 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
         raise InputError("fluctuations needs at least one scalar; got an empty list")
     items = [each if isinstance(each, SpikeQuantity) else _as_scalar(each, given) for each in written]
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
-    sources = subject.sources if subject else items
+    sources: Sequence[Any] = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
     result = Fluctuations(subject or Scalars(items), several)
     result.variance  # noqa: B018  (what has no variance is refused at once)

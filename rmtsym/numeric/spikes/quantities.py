@@ -60,7 +60,7 @@ class SpikeQuantity(Limit):
         super().__init__(spikes.system, [*spikes.sources, *vectors], results)
         self.name, self._closed_form, self._number = name, closed_form, number
 
-    def made_by(self, spikes: "Spikes", method: str, *arguments: object) -> "SpikeQuantity":
+    def made_by(self, spikes: "Spikes", method: str, *arguments: Any) -> "SpikeQuantity":
         """Note the call that gives this quantity. A pickle holds that call."""
         self.origin = spikes, method, arguments
         return self

@@ -59,7 +59,8 @@ class Channel:
 
     def matrix(self, first: Sheet, second: Sheet, places: Iterable[tuple[int, int]] | None = None) -> Sparse:
         """M with these sheets in place of the two inverses, which is its derivative if one is a derivative."""
-        places = product(range(len(self.rungs)), repeat=2) if places is None else places
+        every = range(len(self.rungs))
+        places = product(every, every) if places is None else places
         entries = {(a, b): self._entry(first, second, self.rungs[a], self.rungs[b]) for a, b in places}
         return {place: entry for place, entry in entries.items() if entry != 0}
 

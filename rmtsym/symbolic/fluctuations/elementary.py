@@ -42,15 +42,15 @@ class Elementary:
 
     @cached_property
     def _terms(self) -> dict[Statistic, int]:
-        system, linearise = self.system, self.system.linearisation.pencil
+        system = self.system
         if not isinstance(self.node, LogDet):
-            return {Statistic(system, linearise(as_row_times_column(self.node)), is_trace=True): 1}
-        pencil = linearise(sp.Inverse(self.node.arg))
-        found = {Statistic(system, pencil, is_trace=False): 1}
-        for part in pencil.parts.values():
+            return {Statistic(system, as_row_times_column(self.node), is_trace=True): 1}
+        whole = Statistic(system, sp.Inverse(self.node.arg), is_trace=False)
+        found = {whole: 1}
+        for part in whole.pencil.parts.values():
             for place, argument in part.inverses.items():
                 if place and not any(0 < outer < place < end for outer, end in part.ends.items()):
-                    found[Statistic(system, linearise(sp.Inverse(argument)), is_trace=False)] = -1
+                    found[Statistic(system, sp.Inverse(argument), is_trace=False)] = -1
         return found
 
     def _is_rooted(self, part: Statistic) -> bool:

@@ -162,7 +162,7 @@ def _partial(formula: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     bound = {mean.variable for mean in formula.atoms(Mean)}
 
     def is_outside(node: sp.Basic, kinds: tuple[type, ...]) -> bool:
-        return isinstance(node, kinds) and bound.isdisjoint(node.free_symbols)
+        return bound.isdisjoint(node.free_symbols) and isinstance(node, kinds)
 
     formula = formula.replace(
         lambda node: is_outside(node, (sp.Abs,)) and node.has(symbol), lambda node: node.args[0] * sp.sign(node.args[0])

@@ -37,7 +37,7 @@ class Green(Sheet):
         self._fixed, self._reach = pencil.fixed, blocks.reachable(links, len(pencil.sizes))
         self._pairs = [
             pair
-            for pair in pair_up(self.algebra, product(noise, repeat=2))
+            for pair in pair_up(self.algebra, product(noise, noise))
             if pair.gap[1] in self._reach[pair.gap[0]] and pair.ends[1] not in self._groups[pair.ends[0]]
         ]
         self._edges = cache(self._edges_between)

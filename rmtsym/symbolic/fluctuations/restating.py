@@ -8,14 +8,16 @@ from ...core.entrywise import Hadamard
 from ...core.fields import adjoint, conjugate, mark
 from ...core.haar import Haar
 from ...core.independent import BernoulliMatrix, Entries, IidMatrix
+from ...core.matrices import is_positive
 from ...core.mean import LawLeaf
-from ...core.scalars import Dot, Tr, product
+from ...core.scalars import Dot, LogDet, Tr, product
 from ...core.variables import GaussianMatrix
 from ..dyson.finite_rank import as_row_times_column, flattened
 from .statistic import MOST_EDGES
 
 
 def restated(expr: sp.Expr) -> sp.Expr:
+    expr = expr.xreplace({node: _as_difference(node) for node in expr.atoms(LogDet) if not is_positive(node.arg)})
     for mask in sp.ordered(expr.atoms(BernoulliMatrix)):
         expr = _with_masked_entries(expr, mask)
     for haar in sp.ordered(expr.atoms(Haar)):
@@ -24,6 +26,18 @@ def restated(expr: sp.Expr) -> sp.Expr:
         roots = [node for node in nodes(expr) if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
         expr = expr.xreplace({root: found for root in roots if (found := _rank_one_root(root)) is not None})
     return expr
+
+
+def _as_difference(node: LogDet) -> sp.Expr:
+    """log det(a + M B^-1) is log det(a B + M) - log det(B), and so for B^-1 M. Both may be of positive matrices."""
+    *identities, (scale, factors) = sorted(map(flattened, sp.MatAdd.make_args(node.arg)), key=lambda term: len(term[1]))
+    if len(factors) > 1 and not any(others for _, others in identities):
+        for inverse, rest in ((factors[-1], factors[:-1]), (factors[0], factors[1:])):
+            if isinstance(inverse, sp.Inverse) and is_positive(inverse.arg):
+                whole = sum((a * inverse.arg for a, _ in identities), scale * product(rest))
+                if is_positive(whole):
+                    return LogDet(whole) - LogDet(inverse.arg)
+    return node
 
 
 def _with_masked_entries(expr: sp.Expr, mask: BernoulliMatrix) -> sp.Expr:

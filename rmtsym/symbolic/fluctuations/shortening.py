@@ -7,7 +7,7 @@ import sympy as sp
 from ..algebra.coefficients import Coefficient
 from ..algebra.words import Word, letter
 from ..dyson.inequalities import roots
-from ..dyson.letters import Poly, Resolvent, Trace, add, scale
+from ..dyson.letters import Fixed, Poly, Resolvent, Trace, add, scale
 from ..dyson.system import System
 from ..dyson.tidy import MOST_LEAVES, collected, denominators, lowest, size
 
@@ -20,22 +20,26 @@ def short(system: System, formula: sp.Expr) -> sp.Expr:
     if not system.is_within_reach(formula, 3 * MOST_LEAVES):
         return formula
     written = system.tidy(system.unfolded(formula).replace(sp.log, lambda argument: sp.log(lowest(argument))))
-    return min(written, formula, key=lambda form: _length(system, form))
+    return min(written, formula, key=lambda form: printed_length(system, form))
 
 
 def for_print(system: System, formula: sp.Expr) -> sp.Expr:
     """By powers of the margin of stability, and in fewer traces. That divides by the ridge, so it is not evaluated."""
-    if formula.has(sp.log) or not system.is_within_reach(formula, _LONGEST):
+    if (
+        formula.has(sp.log)
+        or printed_length(system, formula) > 3 * MOST_LEAVES
+        or not system.is_within_reach(formula, _LONGEST)
+    ):
         return formula
     forms, written = [formula], system.unfolded(formula)
     for candidate in dict.fromkeys([written, _in_balanced_traces(system, written)]):
         if len(candidate.free_symbols) <= _MOST_SYMBOLS and candidate.is_rational_function():
             forms.append(_by_margin(system, Coefficient.of(candidate).expr()))
-    return min(forms, key=lambda form: _length(system, form))
+    return min(forms, key=lambda form: printed_length(system, form))
 
 
-def _length(system: System, formula: sp.Expr) -> int:
-    """With the formulas and the words that it needs."""
+def printed_length(system: System, formula: sp.Expr) -> int:
+    """Its leaves, with the formulas and the words that it needs."""
     meanings = [system.algebra.meanings.get(symbol) for symbol in system.needs([formula])]
     words = sum(2 * len(meaning.word) for meaning in meanings if isinstance(meaning, Trace))
     return size(formula) + words + sum(size(meaning) + 2 for meaning in meanings if isinstance(meaning, sp.Expr))
@@ -47,16 +51,19 @@ def _in_balanced_traces(system: System, formula: sp.Expr) -> sp.Expr:
 
     @cache
     def balanced(word: Word) -> Poly:
-        for k, part in enumerate(word):
+        is_alone = len({part.base for part in word if isinstance(part.base, Resolvent)}) == 1
+        for k, part in enumerate(word if is_alone else ()):
             base = part.base
             if not isinstance(base, Resolvent) or part.transposed or len(base.argument) != 2:
                 continue
             (identity, a), (term, b) = sorted(base.argument.items(), key=lambda item: len(item[0]))
-            if identity or len(term) != 1 or term[0].power != 1 or part.power != int(part.power):
+            if identity or term != (letter(term[0].base),) or part.power != int(part.power):
+                continue
+            if not isinstance(term[0].base, Fixed) or term[0].family != part.family:
                 continue
             if part.power > (word[k - 1].power if k and word[k - 1].base is term[0].base else 0):
                 lower = (letter(base, part.power - 1),) if part.power > 1 else ()
-                terms = {lower: 1 / a, (*term, part): -b / a}
+                terms: Poly = {lower: 1 / a, (*term, part): -b / a}
                 new = algebra.multiply({word[:k]: sp.S.One}, terms, {word[k + 1 :]: sp.S.One})
                 return add(*(scale(c, balanced(each)) for each, c in new.items()))
         return {word: sp.S.One}

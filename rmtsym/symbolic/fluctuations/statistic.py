@@ -16,7 +16,6 @@ from ...core.errors import NotComputable
 from ..dyson.blocks import Elimination
 from ..dyson.letters import ONE, Poly, key
 from ..dyson.paths import has_spikes
-from ..dyson.pencil import Pencil
 from ..dyson.system import System
 from .channel import Channel
 from .green import Green, Slope
@@ -28,9 +27,10 @@ MOST_EDGES = 16
 
 
 class Statistic:
-    """The trace of the expression that `pencil` stands for; or, if not `is_trace`, the log det of the pencil."""
+    """The trace of `matrix`; or, if not `is_trace`, the log det of its pencil."""
 
-    def __init__(self, system: System, pencil: Pencil, is_trace: bool) -> None:
+    def __init__(self, system: System, matrix: sp.MatrixExpr, is_trace: bool) -> None:
+        self._matrix, pencil = matrix, system.linearisation.pencil(matrix)
         if (count := len(pencil.noise) + sum(len(part.noise) for part in pencil.parts.values())) > MOST_EDGES:
             raise NotComputable(
                 f"random matrices occur {count} times in one trace, form or log det, and its fluctuations are derived "
@@ -47,11 +47,18 @@ class Statistic:
         return self.is_spiked and not self.pencil.parts
 
     @cached_property
+    def _is_symmetric(self) -> bool:
+        """Whether its transpose has the same pencil, so that the two channels are one."""
+        return self.system.linearisation.pencil(sp.Transpose(self._matrix)) == self.pencil
+
+    @cached_property
     def mirrored(self) -> tuple[Sheet, Sheet | None]:
         return Mirror(self.green), self.slope and Mirror(self.slope)
 
     def covariance(self, other: "Statistic") -> sp.Expr:
         """For Gaussian entries."""
+        if self._is_symmetric or other._is_symmetric:
+            return 2 * self.sign * other.sign * self._across(other.green, other.slope)
         sides = (other.green, other.slope), other.mirrored
         return self.sign * other.sign * sp.Add(*(self._across(*side) for side in sides))
 

@@ -132,7 +132,7 @@ def _of_spike(item: Any) -> list[Any]:
 
 def _read(readers: Sequence[tuple[list[int], int | None]], arrays: list[np.ndarray]) -> np.ndarray:
     """One column for each scalar, for the eigenvalue at an index, or for its squared cosine with a vector."""
-    columns, solved = [], {}
+    columns, solved = [], dict[int, Any]()
     for (first, *others), index in readers:
         if index is None:
             columns.append(np.real(arrays[first]))
