@@ -43,6 +43,7 @@ def value_of(expr, known):
             "Mul": lambda: np.prod(parts),
             "Pow": lambda: parts[0] ** parts[1],
             "Transpose": lambda: parts[0].T,
+            "DiagonalPart": lambda: np.diag(np.diagonal(parts[0])),
             "Identity": lambda: np.eye(int(parts[0])),
             "Ones": lambda: np.ones((int(parts[0]), 1)),
             "Tr": lambda: np.trace(parts[0]),

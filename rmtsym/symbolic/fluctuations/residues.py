@@ -1,5 +1,7 @@
 """Residues at a spike in closed form, where one unknown x parametrises z by a rational function."""
 
+from copy import copy
+
 import sympy as sp
 
 from ...core.scalars import ScalarNode
@@ -52,7 +54,9 @@ class Rational:
         )
         formula = _lowest(top / bottom)
         symbols = [*sp.ordered(formula.free_symbols & self._system.algebra.meanings.keys())]
-        shown = (Display(self._system, [symbol]).formulas for symbol in symbols)
+        bare = copy(self._system)
+        bare.stages = []  # these symbols need no equation
+        shown = (Display(bare, [symbol]).formulas for symbol in symbols)
         return formula.xreplace({x: each.unfolded(each.values[0]) for x, each in zip(symbols, shown, strict=True)})
 
 

@@ -17,7 +17,7 @@ _LONGEST, _MOST_SYMBOLS = 25 * MOST_LEAVES, 14
 
 def short(system: System, formula: sp.Expr) -> sp.Expr:
     """Written out, if it is then no longer than its named parts together."""
-    if not system.is_within_reach(formula, 3 * MOST_LEAVES):
+    if not system.is_within_reach(formula, 3 * MOST_LEAVES if system.is_closed(formula) else MOST_LEAVES // 2):
         return formula
     written = system.tidy(system.unfolded(formula).replace(sp.log, lambda argument: sp.log(lowest(argument))))
     return min(written, formula, key=lambda form: printed_length(system, form))
