@@ -42,9 +42,17 @@ def newton_step(residual: Any, slopes: Any, numbers: Arithmetic) -> tuple[Any, A
 
 
 def newton(
-    linearised: Linearised, guess: Any, numbers: Arithmetic, parameters: int = 0, settled: Settled | None = None
+    linearised: Linearised,
+    guess: Any,
+    numbers: Arithmetic,
+    parameters: int = 0,
+    settled: Settled | None = None,
+    stepper: Callable[[Any, Any, Arithmetic], tuple[Any, Any]] = newton_step,
 ) -> Converged:
-    """The roots next to `guess`, on whichever branch that is. The derivatives are taken before the last step."""
+    """The roots next to `guess`, on whichever branch that is. The derivatives are taken before the last step.
+
+    A `stepper` of its own lets `linearised` give the derivatives as an operator, where a matrix would be too large.
+    """
     dtype = np.result_type(complex, numbers.dtype)
     roots, steps = (np.full(guess.shape, np.nan, dtype) for _ in range(2))
     slopes = np.full((*guess.shape, parameters), np.nan, dtype)
@@ -53,7 +61,7 @@ def newton(
     for _ in range(7 + numbers.digits.bit_length()):
         if not active.size:
             break
-        step, tangents = newton_step(*linearised(active, x), numbers)
+        step, tangents = stepper(*linearised(active, x), numbers)
         x, earlier, last = x + step, last, abs(step)
         finite = (last < np.inf).all(axis=1)
         done = settled(active, x, step, earlier) if settled else _is_negligible(last, abs(x), numbers)

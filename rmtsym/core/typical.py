@@ -1,0 +1,102 @@
+"""The nodes that stand in for masks and random diagonal parts, once an expression is rewritten for its limit."""
+
+from typing import Any
+
+import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
+
+from .fields import conjugate, is_complex
+from .matrices import Argument, MatrixNode, Wrapper, is_symmetric
+
+
+class Typical(Wrapper):
+    """A random diagonal matrix, taken for its mean `body`. Its entries spread about that by p to the power `spread`."""
+
+    body = Argument[sp.MatrixExpr](0)
+    spread = Argument[sp.Expr](1)
+    is_diagonal = True
+    precedence = PRECEDENCE["Func"]
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.body,)
+
+    nonnegative_parts = real_parts
+
+    def conjugated(self) -> sp.MatrixExpr:
+        return Typical(conjugate(self.body), self.spread) if is_complex(self.body) else self
+
+    _eval_conjugate = _eval_adjoint = conjugated
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self
+
+
+class Jitter(MatrixNode):
+    """The diagonal of a matrix of independent entries, less its mean."""
+
+    keyword = "jitter"
+    mask = Argument[sp.MatrixExpr](0)
+    is_diagonal = True
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.mask.shape
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self
+
+
+class Amplitude(MatrixNode):
+    """A function of each entry of the fixed matrix `body`, as the standard deviations of a noise."""
+
+    body = Argument[sp.MatrixExpr](0)
+    precedence = PRECEDENCE["Func"]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.body.shape
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return self.args
+
+    def conjugated(self) -> sp.MatrixExpr:
+        return self.func(conjugate(self.body))
+
+    _eval_conjugate = conjugated
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if is_symmetric(self.body) else self.func(self.body.T)
+
+    def _eval_adjoint(self) -> sp.MatrixExpr:
+        return self.conjugated().T
+
+
+class Deviation(Amplitude):
+    """The root of q (1 - q), for each chance q."""
+
+    keyword = "deviation"
+
+    def _latex(self, printer: Any) -> str:
+        chance = printer.parenthesize(self.body, PRECEDENCE["Mul"])
+        return rf"\sqrt{{{chance} \odot (1 - {chance})}}"
+
+
+class OffDiagonal(Amplitude):
+    """A square matrix with zeros put on its diagonal."""
+
+    keyword = "off_diagonal"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{offdiag}}\left({printer._print(self.body)}\right)"
+
+
+def untagged(expr: Any) -> Any:
+    """`expr` with each typical diagonal as its mean."""
+    if not expr.has(Typical):
+        return expr
+    if isinstance(expr, Typical):
+        return untagged(expr.body)
+    rebuilt = expr.func(*map(untagged, expr.args))
+    return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatAdd | sp.MatMul) else rebuilt

@@ -1,0 +1,1 @@
+"""The Dyson equation of a variance profile, solved for its vector unknowns."""

@@ -1,0 +1,109 @@
+"""Traces, forms and log dets of expressions with profiles, as numbers."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ....core.arithmetic import DOUBLES, Arithmetic
+from ....core.checks import is_random
+from ....core.errors import InputError, NotComputable
+from ....core.matrices import is_positive
+from ....core.parse import shorten
+from ....core.scalars import LogDet
+from ....core.values import Values
+from ....symbolic.dyson.finite_rank import as_row_times_column, with_cuts
+from ....symbolic.profiles.pencil import ProfilePencil
+from ...digits import check_dense
+from ...fixed_point.newton import narrowed
+from ..fixed_values import FixedValues
+from .branch import roots, stable_roots
+from .system import ProfileSystem, Shifts, State
+
+
+class Limits:
+    """At the values `given`. In other numbers than doubles, the roots of the `rough` limits are refined."""
+
+    def __init__(self, given: Values, finite: frozenset[sp.Expr], numbers: Arithmetic, rough: "Limits | None" = None):
+        self.finite, self.numbers, self._rough = finite, numbers, rough
+        self.values = FixedValues(given, numbers, cache(self._limit))
+        self.pencil = rough.pencil if rough else cache(lambda matrix: ProfilePencil(matrix, finite))
+        self.system = cache(self._system)
+        self.solution = cache(lambda pencil: self.solved(pencil, {}))
+
+    def with_numbers(self, numbers: Arithmetic) -> "Limits":
+        return self if numbers is DOUBLES else Limits(self.values.given, self.finite, numbers, self._rough or self)
+
+    def _system(self, pencil: ProfilePencil) -> ProfileSystem:
+        if self._rough:
+            check_dense(self.values.given.values())
+        return ProfileSystem(pencil, self.values)
+
+    def solved(self, pencil: ProfilePencil, shifts: Shifts) -> Any:
+        """The unknowns, with a row for each of the `shifts`; or a refusal."""
+        system, count = self.system(pencil), max(map(len, shifts.values()), default=1)
+        if self._rough:
+            doubles = {node: shift.astype(complex) for node, shift in shifts.items()}
+            x = self.numbers.lift(self._rough.solved(pencil, doubles) if shifts else self._rough.solution(pencil))
+            x = roots(system, x, shifts) if system.size else x
+        else:
+            x = stable_roots(system, shifts, count)
+        if (x != x).any():
+            inverted = " or of ".join(shorten(matrix) for matrix in dict.fromkeys(pencil.inverses.values()))
+            raise NotComputable(
+                f"there is no limit at these values: the inverse of {inverted} is unbounded, since 0 lies in the "
+                "limiting spectrum of that matrix, at an edge or an atom of it, or enclosed by it"
+            )
+        return x if self._rough else narrowed(x)
+
+    def _limit(self, node: sp.Expr) -> sp.Expr:
+        if not is_random(node):
+            return self.values.fixed_scalar(node)
+        if (cut := with_cuts(node, self.finite)) != node and node not in cut.atoms(type(node)):
+            return self.values.filled(cut)
+        if isinstance(node, LogDet):
+            self._check_positive(node)
+            return self.values.as_sympy(self._log_modulus(node.arg))
+        pencil = self.pencil(as_row_times_column(node))
+        return self.values.as_sympy(trace(State(self.system(pencil), self.solution(pencil), {}, whole=True)))
+
+    def _check_positive(self, node: LogDet) -> None:
+        if not is_positive(node.arg) or sp.expand(node.arg.rows) in self.finite:
+            raise NotComputable(f"{shorten(node)} is not the logdet of a large positive matrix")
+        for symbol in (symbol for symbol in node.free_symbols if symbol.is_Symbol):
+            if self.values.filled(symbol).has(sp.I):
+                raise InputError(f"{symbol} stands in a logdet, which needs a positive matrix, so it must be real")
+
+    def _log_modulus(self, matrix: sp.MatrixExpr) -> Any:
+        """log |det| of a pencil, the sum over its inverses, is the stationary value of its Dyson equation."""
+        pencil = self.pencil(sp.Inverse(matrix))
+        state = State(self.system(pencil), self.solution(pencil), {}, whole=True)
+        total = sum(pivot.log_modulus(self.numbers.log, None) for pivot in state.pivots)
+        for index, start, end, weight in state.closures:
+            if start.node in pencil.large and end.node in pencil.large:
+                energy = self.values.scalar(weight) * (state.parts[index] * state.diagonal(end, start)).sum()
+                total = total + energy.real / 2
+        inner = [argument for node, argument in pencil.inverses.items() if node in pencil.large][:-1]
+        return total - sum(map(self._log_modulus, inner))
+
+
+def trace(state: State) -> Any:
+    """That of the block from node 0 to node 1, for each row of a `whole` state."""
+    system = state.system
+    if 0 in system.pencil.large:
+        return state.blocks[0, 1].entries().sum(axis=-1) if (0, 1) in state.blocks else 0
+    size, matrices = system.values.given.size(system.pencil.sizes[0]), capacitance(state)
+    units = np.eye(matrices.shape[-1], dtype=int)[None, :, size : 2 * size].repeat(len(matrices), axis=0)
+    return np.trace(system.numbers.solve(matrices, units)[:, :size], axis1=1, axis2=2)
+
+
+def capacitance(state: State) -> Any:
+    """The Schur complement on the small nodes, for each row of a `whole` state."""
+    pencil, given = state.system.pencil, state.system.values.given
+
+    def block(i: int, j: int) -> Any:
+        shape = len(state.x), given.size(pencil.sizes[i]), given.size(pencil.sizes[j])
+        return np.broadcast_to(state.blocks[i, j].dense() if (i, j) in state.blocks else 0, shape)
+
+    return np.block([[block(i, j) for j in pencil.small] for i in pencil.small])

@@ -1,0 +1,234 @@
+"""The Dyson equation x = F(x) of a pencil with profiles, for a batch of shifts of its inverses.
+
+With G the inverse of the pencil, F reads diagonals of G, and G changes by G dE G. So the Jacobian is made of Hadamard
+products of blocks of G, each followed by a profile. It is applied to vectors, and never written out.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import product
+from operator import matmul
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ....core.arithmetic import DOUBLES
+from ....core.entrywise import Hadamard
+from ....core.fields import conjugate
+from ....symbolic.profiles.elimination import Ring
+from ....symbolic.profiles.pencil import Edge, Port, ProfilePencil
+from ...fixed_point import krylov
+from ..fixed_values import FixedValues, by_entries, conjugated
+from ..operands import Operand, combination
+from .profile import Profile
+
+RING = Ring[Operand](
+    matmul, lambda a, b: combination([(1, a), (1, b)]), lambda a: a._replace(array=-a.array), lambda a: a.power(-1)
+)
+Shifts = Mapping[int, Any]
+
+
+class Transfer:
+    """The linear map on vectors in parts, x_u -> profile_u (sum over v of kernel_uv x_v)."""
+
+    def __init__(self, profiles: Sequence[Profile], kernels: Mapping[tuple[int, int], Operand]) -> None:
+        self._profiles, self._kernels = profiles, kernels
+
+    def __call__(self, vectors: Any) -> Any:
+        parts, sums = spread(self._profiles, vectors), dict[int, Any]()
+        for (u, v), kernel in self._kernels.items():
+            image = kernel.array[..., None, :] * parts[v] if kernel.diagonal else parts[v] @ kernel.array.mT
+            sums[u] = sums[u] + image if u in sums else image
+        images = (
+            profile.times(sums[u]) if u in sums else 0 * vectors[..., :1].repeat(profile.size, axis=-1)
+            for u, profile in enumerate(self._profiles)
+        )
+        return np.concatenate(list(images), axis=-1)
+
+    @cached_property
+    def rough(self) -> "Transfer":
+        """The same in doubles."""
+        if not any(kernel.array.dtype == object for kernel in self._kernels.values()):
+            return self
+        return Transfer(self._profiles, {k: x._replace(array=x.array.astype(complex)) for k, x in self._kernels.items()})
+
+
+def spread(profiles: Sequence[Profile], vectors: Any) -> list[Any]:
+    """The part of `vectors` that belongs to each profile, with an entry for each of its rows."""
+    parts = np.split(vectors, np.cumsum([profile.size for profile in profiles]), axis=-1)
+    return [profile.spread(part) for profile, part in zip(profiles, parts, strict=False)]
+
+
+class ProfileSystem:
+    """`pencil` at `values`. Arrays of unknowns have one row for each shift."""
+
+    def __init__(self, pencil: ProfilePencil, values: FixedValues) -> None:
+        self.pencil, self.values, self.numbers = pencil, values, values.numbers
+        self._profile = cache(self._new_profile)
+        self.profiles = [self._profile(x.profile, x.size, x.end.factor.rows, x.weight) for x in pencil.unknowns]
+        self.size, self.inner = sum(profile.size for profile in self.profiles), pencil.between_noises()
+        ordinary = (node for node in range(len(pencil.sizes)) if node not in pencil.inverses)
+        self.blocks = {(node, node): values.matrix(sp.Identity(pencil.sizes[node])) for node in ordinary}
+        for place, edge in pencil.fixed.items():
+            RING.add(self.blocks, place, RING.negative(values.matrix(edge)))
+
+    def _new_profile(self, matrix: sp.MatrixExpr | None, rows: sp.Expr, cols: sp.Expr, weight: sp.Expr) -> Profile:
+        values = self.values
+        shape = values.given.size(rows), values.given.size(cols)
+        return Profile(None if matrix is None else values.matrix(matrix), shape, values.scalar(weight))
+
+    @cached_property
+    def dense_rows(self) -> int:
+        """The size of the largest full block that the unknowns depend on."""
+        ports = [port for edge in self.pencil.edges for port in edge[:2] if port.node in self.inner]
+        operands = [block for (i, j), block in self.blocks.items() if i in self.inner and j in self.inner]
+        operands += [self.values.matrix(port.factor) for port in ports]
+        return max([0, *(max(operand.array.shape) for operand in operands if not operand.diagonal)])
+
+    @cached_property
+    def entries(self) -> int:
+        """The size of the largest array that one shift needs."""
+        return max([1, self.dense_rows**2, *(self.values.given.size(self.pencil.sizes[node]) for node in self.inner)])
+
+    @cached_property
+    def couples(self) -> list[tuple[list[list[Edge]], list[Profile]]]:
+        """For each loop, its noise edges by source and form, and the covariances of each two in one such set."""
+        found = []
+        for loop in self.pencil.loops():
+            forms = list(sp.sift(loop, lambda edge: edge.noise[:3]).values())
+            profiles = []
+            for e, f in (couple for form in forms for couple in product(form, repeat=2)):
+                factors = [*e.noise.amplitudes, *map(conjugate, f.noise.amplitudes)]
+                shape = e.start.factor.cols, e.end.factor.rows
+                profiles.append(self._profile(Hadamard(*factors) if factors else None, *shape, sp.S.One))
+            found.append((forms, profiles))
+        return found
+
+
+class State:
+    """The inverse of the pencil at the unknowns `x`: on the nodes that these depend on, or on the `whole`.
+
+    Then `blocks` also holds the Schur complement on the small nodes.
+    """
+
+    def __init__(self, system: ProfileSystem, x: Any, shifts: Shifts, whole: bool = False) -> None:
+        self.system, self.x, self._values, pencil = system, x, system.values, system.pencil
+        nodes = range(len(pencil.sizes)) if whole else system.inner
+        self.closures = [each for each in pencil.closures if each.start.node in nodes and each.end.node in nodes]
+        self.blocks = {(i, j): block for (i, j), block in system.blocks.items() if i in nodes and j in nodes}
+        self.parts = spread(system.profiles, x)
+        for index, start, end, weight in self.closures:
+            middle = Operand(-self._values.scalar(weight) * self.parts[index], True)
+            RING.add(self.blocks, (start.node, end.node), self._framed(start.factor, middle, end.factor))
+        for node, shift in shifts.items():
+            identity = self._values.matrix(sp.Identity(pencil.sizes[node]))
+            RING.add(self.blocks, (node, node), Operand(shift[:, None] * identity.array, True))
+        self.pivots = RING.sweep(self.blocks, pencil.large if whole else system.inner)
+        self._between: dict[tuple[Port, Port], Operand] = {}
+
+    def _framed(self, left: sp.MatrixExpr, middle: Operand, right: sp.MatrixExpr) -> Operand:
+        middle = middle if left.is_Identity else self._values.matrix(left) @ middle
+        return middle if right.is_Identity else middle @ self._values.matrix(right)
+
+    def between(self, end: Port, start: Port) -> Operand | None:
+        """The block of the inverse from where one noise ends to where another starts."""
+        if (end, start) not in self._between and (block := self.blocks.get((end.node, start.node))):
+            self._between[end, start] = self._framed(end.factor, block, start.factor)
+        return self._between.get((end, start))
+
+    def diagonal(self, end: Port, start: Port) -> Any:
+        block = self.between(end, start)
+        entries = block.entries() if block else np.zeros(self._values.given.size(end.factor.rows), int)
+        return np.broadcast_to(entries, (len(self.x), entries.shape[-1]))
+
+    @cached_property
+    def _diagonals(self) -> list[Any]:
+        return [self.diagonal(unknown.end, unknown.start) for unknown in self.system.pencil.unknowns]
+
+    @cached_property
+    def image(self) -> Any:
+        """F(x)."""
+        return self._by_unknown(self._diagonals)
+
+    @cached_property
+    def scales(self) -> Any:
+        """The size of each unknown. One that cancels to 0 is measured against its terms."""
+        pairs = zip(self.system.profiles, self._diagonals, strict=True)
+        terms = np.concatenate([abs(entries).mean(axis=1, keepdims=True) * each.bounds for each, entries in pairs], 1)
+        sizes = abs(self.x) + abs(self.image) + terms / 10**6
+        return np.where(sizes > 0, sizes, sizes + 1e-100)
+
+    def _by_unknown(self, vectors: Iterable[Any]) -> Any:
+        pairs = zip(self.system.profiles, vectors, strict=True)
+        return np.concatenate([profile.times(vector) for profile, vector in pairs], axis=1)
+
+    def kernel(self, end: Port, start: Port, other_start: Port, other_end: Port) -> Operand | None:
+        """The derivative of the diagonal from `end` to `start`, in a diagonal edge between the other two."""
+        into, out_of = self.between(end, other_start), self.between(other_end, start)
+        return into and out_of and by_entries(into, out_of.T)
+
+    @cached_property
+    def jacobian(self) -> Transfer:
+        kernels: dict[tuple[int, int], Operand] = {}
+        for (u, unknown), (v, start, end, weight) in product(enumerate(self.system.pencil.unknowns), self.closures):
+            if kernel := self.kernel(unknown.end, unknown.start, start, end):
+                RING.add(kernels, (u, v), kernel._replace(array=self._values.scalar(weight) * kernel.array))
+        return Transfer(self.system.profiles, kernels)
+
+    def pushes(self, port: Port) -> Any:
+        """The derivative of F in minus the shift at the node of `port`."""
+        pairs = zip(self.system.pencil.unknowns, self._diagonals, strict=True)
+        return self._by_unknown(0 * entries + row_sums(self.kernel(*unknown[:2], port, port)) for unknown, entries in pairs)
+
+    def response(self, rights: Any, tolerance: Any, scales: Any = None) -> Any:
+        """The solution of (1 - Jacobian) y = `rights`."""
+        exact, rough = self.jacobian, self.jacobian.rough
+        scales = self.scales if scales is None else scales
+        return krylov.solve(lambda y: y - exact(y), lambda y: y - rough(y), rights, scales, tolerance, self.system.numbers)
+
+    def margin(self, bound: Any) -> np.ndarray:
+        """About how far the radius of the stability operator T lies below `bound`; NaN if it does not.
+
+        T keeps the cone of positive matrices. So its radius is below 1 just when y = s + T y has a positive solution.
+        """
+        margins = np.ones(len(self.x))
+        for forms, profiles in self.system.couples:
+            margins = np.minimum(margins, self._margin(forms, profiles, np.reshape(bound, (-1, 1, 1))))
+        return margins
+
+    def _margin(self, forms: list[list[Edge]], profiles: list[Profile], bound: Any) -> np.ndarray:
+        couples, kernels = [couple for form in forms for couple in product(form, repeat=2)], {}
+        for (u, (e, f)), (v, (g, h)) in product(enumerate(couples), repeat=2):
+            if (first := self.between(e.end, g.start)) and (second := self.between(f.end, h.start)):
+                kernel = by_entries(first, conjugated(second))
+                weight = self._values.scalar(g.weight) * self._values.scalar(h.weight).conjugate()
+                kernels[u, v] = kernel._replace(array=weight * (kernel.array.real if (e, g) == (f, h) else kernel.array))
+        transfer = Transfer(profiles, kernels)
+
+        # A source in proportion to the leading eigenvector makes the entries of the solution alike.
+        own = np.concatenate([np.full(each.size, e is f) for each, (e, f) in zip(profiles, couples, strict=True)])
+        source = np.tile(np.concatenate([each.bounds for each in profiles]) * own, (len(self.x), 1, 1))
+        once = abs(transfer(source)) * own
+        source = (source + once + abs(transfer(once)) * own)[:, 0]
+        source = np.where(own, np.maximum(source, 1e-100), 0)
+        sizes = dict(zip(couples, (part.max(axis=1) for part in spread(profiles, source)), strict=True))
+        means = [np.sqrt(sizes[e, e] * sizes[f, f]) for e, f in couples]
+        scales = np.where(own, source, np.repeat(np.column_stack(means), [each.size for each in profiles], axis=1))
+
+        def operator(y: Any) -> Any:
+            return y - transfer(y) / bound
+
+        solution = krylov.solve(operator, operator, source, scales, 0.05 / np.sqrt(own.size), DOUBLES)
+        parts, sources = (dict(zip(couples, spread(profiles, each), strict=True)) for each in (solution, source))
+        extremes = []
+        for form in forms:
+            rows = [[parts[e, f] / np.sqrt(sources[e, e] * sources[f, f]) for f in form] for e in form]
+            matrices = np.nan_to_num(np.moveaxis(np.array(rows), (0, 1), (2, 3)), nan=0, posinf=0, neginf=0)
+            extremes.append((matrices.real if len(form) == 1 else np.linalg.eigvalsh(matrices)).reshape(len(self.x), -1))
+        found = np.concatenate(extremes, axis=1)
+        return np.where(found.min(axis=1) > 0.5, 1 / found.max(axis=1), np.nan)
+
+
+def row_sums(kernel: Operand | None) -> Any:
+    return 0 if kernel is None else kernel.array if kernel.diagonal else kernel.array.sum(axis=-1)

@@ -1,0 +1,147 @@
+"""Whether a rewriting holds at the user's values: masks and profiles are dense, and what it left out is small."""
+
+import math
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.checks import nodes
+from ...core.entrywise import Hadamard
+from ...core.errors import NotComputable
+from ...core.laws import Law
+from ...core.parse import shorten
+from ...core.values import Blocks, Values, resolve
+from ...symbolic.orders import RESOLUTION
+from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.magnitudes import check_diagonals
+from ...symbolic.rewrite.terms import Noise
+from ..grids import ParameterGrid
+from .fixed_values import FixedValues, by_entries
+from .guard import LEAST_DIMENSION, norms
+
+
+def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
+    """Refuses `values` at which `rewriting` does not hold. What has no value yet is not judged."""
+    if not rewriting.is_needed:
+        return
+    given = resolve(sp.Tuple(*rewriting.sources), values)
+    watched = sp.Tuple(*rewriting.graphs, *rewriting.provisos.averaged, *_profiles(rewriting)).free_symbols
+    grids = {symbol: value for symbol, value in given.items() if symbol.is_Symbol and np.ndim(value)}
+    ends = {symbol: np.sort(value, axis=None)[[0, -1]] for symbol, value in grids.items() if symbol not in watched}
+    points = ParameterGrid({s: grids[s] for s in grids.keys() - ends.keys()}) if grids.keys() - ends.keys() else [{}]
+    with DOUBLES.active():
+        for point in points:
+            _Provisos(rewriting, Values(given | {symbol: pair[1] for symbol, pair in ends.items()} | point)).check()
+
+
+def _profiles(rewriting: Rewriting) -> list[sp.MatrixExpr]:
+    return [node for node in nodes(sp.Tuple(*rewriting.exprs)) if isinstance(node, Hadamard) and Noise.of(node)]
+
+
+class _Provisos:
+    def __init__(self, rewriting: Rewriting, given: Values) -> None:
+        self._rewriting, self._given, self._values = rewriting, given, FixedValues(given, DOUBLES)
+        sizes = [abs(self._values.scalar(size)) for size in rewriting.sizes.scale.sizes if self._is_known(size)]
+        self._least = min(sizes, default=LEAST_DIMENSION)
+        self._base = max(self._least, LEAST_DIMENSION)
+
+    def check(self) -> None:
+        rewriting = self._rewriting
+        for graphs in dict.fromkeys([*((graph,) for graph in rewriting.graphs), *rewriting.masks]):
+            if self._is_known(*(part for graph in graphs for part in graph.args[1:4])):
+                self._check_degrees(graphs)
+        if self._is_known(*(amplitude for node in _profiles(rewriting) for amplitude in Noise.of(node)[3])):  # type: ignore[index]
+            self._check_profiles(_profiles(rewriting))
+        for matrix in dict.fromkeys(rewriting.provisos.averaged):
+            if self._is_known(matrix) and not isinstance(self._given.get(matrix), Blocks):
+                self._check_averaged(matrix)
+        if rewriting.is_exact:
+            return
+        sizes = rewriting.sizes.at(self._base, self._readings())
+        for faint in rewriting.provisos.faint:
+            if not faint.holds(sizes):
+                raise NotComputable(
+                    f"the entries of {shorten(faint.term)} are not small at these values, so they count under a mask or "
+                    "on a diagonal. Write sqrt(p)*v for a vector whose entries are of order 1. If a vector rests on few "
+                    "entries, give the whole term as one fixed matrix"
+                )
+        check_diagonals(rewriting.exprs, sizes)
+
+    def _is_known(self, *exprs: sp.Basic) -> bool:
+        leaves = sp.Tuple(*exprs).free_symbols
+        return all(leaf in self._given and not isinstance(self._given[leaf], Law) for leaf in leaves)
+
+    def _require(self, count: float, what: str, remedy: str) -> None:
+        """A sum of `count` independent terms fluctuates by the share count^(-1/2), which must tend to 0."""
+        needed = self._base ** (2 * RESOLUTION) * self._least / self._base
+        if count < needed:
+            raise NotComputable(f"{what} about {count:.3g} at these values, and the limit needs {needed:.3g}. {remedy}")
+
+    def _check_degrees(self, graphs: tuple[sp.MatrixExpr, ...]) -> None:
+        """The fourth cumulant of an entry is about its variance, so a row counts for the sum of its variances."""
+        values, shape = self._values, [abs(self._values.scalar(size)) for size in graphs[0].shape]
+        if self._rewriting.sizes.scale.finite.intersection(graphs[0].shape):
+            shape = [max(shape)] * 2
+        chances = [graph.ensemble.chance for graph in graphs]
+        chance = math.prod(values.chances(q).dense() if q.is_Matrix else values.scalar(q) for q in chances)
+        is_mask = any(graphs[0] in mask for mask in self._rewriting.masks)
+        variances = np.asarray(chance if is_mask else chance * (1 - chance))
+        if variances.any():
+            count = _count(variances, variances) if variances.ndim else float(variances * min(shape))
+            self._require(
+                count,
+                f"{' and '.join(map(str, graphs))} is too sparse: the entries that count in a row or a column number",
+                "A sparse matrix has another spectrum, with eigenvalues from single rows. rs.draw simulates it",
+            )
+
+    def _check_profiles(self, noises: list[sp.MatrixExpr]) -> None:
+        for node in noises:
+            amplitudes = (self._values.matrix(amplitude) for amplitude in Noise.of(node)[3])  # type: ignore[index]
+            variances = abs(reduce(by_entries, amplitudes).dense()) ** 2
+            if variances.any():
+                self._require(
+                    _count(variances / variances.max(), (variances / variances.max()) ** 2),
+                    f"the profile of {shorten(node)} is too thin: the entries that count in a row or a column number",
+                    "So few do not average out. rs.draw simulates the expression",
+                )
+
+    def _check_averaged(self, matrix: sp.MatrixExpr) -> None:
+        operand = self._values.matrix(matrix)
+        squares = (abs(operand.array) ** 2).sum()
+        if squares and matrix.is_square:
+            sizes = abs(operand.array) if operand.diagonal else np.linalg.svd(operand.array, compute_uv=False)
+            self._require(
+                sizes.sum() ** 2 / squares,
+                f"a mask or a diagonal part needs an average over {shorten(matrix)}, whose effective rank is",
+                "So few directions do not average out. rs.draw simulates the expression",
+            )
+
+    def _readings(self) -> dict[sp.Basic, float]:
+        """The orders of the leaves. A vector that rests on few entries counts as one with many entries of that size."""
+        found = {}
+        for leaf in (leaf for leaf in self._rewriting.sizes.scale.leaves if self._is_known(leaf)):
+            if leaf.is_Symbol or leaf.is_square or leaf in self._rewriting.sizes.scale.readings:
+                continue
+            if not self._rewriting.sizes.scale.finite.intersection(leaf.shape):
+                continue
+            value = self._given[leaf]
+            entries, counts = (value.blocks, value.counts) if isinstance(value, Blocks) else (value.ravel(), [1])
+            squares = abs(entries.astype(complex)).reshape(len(counts), -1) ** 2
+            shares = np.array(counts, float) / float(sum(counts))
+            if squares.any():
+                peak = shares @ (squares**2).mean(axis=1) / (shares @ squares.mean(axis=1)) ** 2
+                found[leaf] = math.log(max(norms(value, leaf)[0], 1) * math.sqrt(peak), self._base)
+        return found
+
+
+def _count(variances: np.ndarray, fourth: np.ndarray) -> float:
+    """The least effective number of terms in a row or a column. A light one is measured against the mean one."""
+    counts = []
+    for axis in (axis for axis in (0, 1) if variances.shape[axis] > 1):
+        sums, noise = variances.sum(axis=axis), fourth.sum(axis=axis)
+        counts.append((np.maximum(sums, sums.mean())[noise > 0] ** 2 / noise[noise > 0]).min())
+    return float(min(counts, default=1))

@@ -1,0 +1,262 @@
+"""Expressions with masks, Bernoulli matrices and diagonal parts, rewritten in matrices of independent entries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import combinations, product
+from math import prod
+from operator import mul
+
+import sympy as sp
+
+from ...core.checks import is_random, names, nodes, variables
+from ...core.ensembles import ensemble_of
+from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal
+from ...core.errors import NotComputable
+from ...core.fields import adjoint, conjugate, is_complex
+from ...core.independent import Bernoulli
+from ...core.parse import shorten
+from ...core.steps import Step
+from ...core.text import Prose
+from ...core.typical import Jitter, Typical, untagged
+from ...core.variables import RandomSource, diagonal
+from ..dyson.limit import Asymptotic
+from ..dyson.scale import Scale
+from .magnitudes import Magnitudes, check_diagonals
+from .masks import Masks
+from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
+
+_REASONS = {
+    "graph": Prose(
+        "A Bernoulli matrix is its mean plus independent entries. If many in each row are 1, only their variances "
+        "count at leading order, so they may be Gaussian (universality):"
+    ),
+    "mask": Prose(
+        "Given the matrix under it, a mask is its mean plus independent entries. Their variances enter only through "
+        "sums over rows and columns, so they may be averaged, and the entries may be Gaussian (universality):"
+    ),
+    "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
+}
+# The product, entry by entry, of a scalar and some matrices.
+Product = tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]
+
+
+class Rewriting:
+    """`exprs` have the limits of `sources`. `finite` holds further dimensions that do not grow.
+
+    The two agree at first order only, unless `is_exact`: the noise of a mask has another kurtosis than its stand-in,
+    and a diagonal fluctuates. A theory of fluctuations must call `require_exact`.
+    """
+
+    def __init__(self, sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozenset()) -> None:
+        self.sources, self.exprs = tuple(sources), tuple(sources)
+        whole = sp.Tuple(*sources)
+        self.graphs = [node for node in sp.ordered(variables(whole)) if _is_bernoulli(node)]
+        self.masks: list[tuple[sp.MatrixExpr, ...]] = []
+        self._shown: dict[sp.MatrixExpr, tuple[str, sp.MatrixExpr]] = {}
+        self.is_needed = bool(self.graphs) or whole.has(Hadamard, DiagonalPart)
+        if not self.is_needed:
+            return
+        self.chances = [graph.ensemble.chance for graph in self.graphs if graph.ensemble.chance.is_Matrix]
+        self.sizes = _magnitudes(whole, self.chances, finite)
+        self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
+        self.provisos = self._rules.provisos
+        self.exprs = self._with_jitter_settled([self._visit(source) for source in sources])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Rewriting, (self.sources, self.sizes.scale.finite if self.is_needed else frozenset())
+
+    @property
+    def has_profile(self) -> bool:
+        """Whether the entries of some noise differ in variance, in a way that no diagonal factors describe."""
+        return self.is_needed and any(isinstance(x, Hadamard) and is_noisy(x) for x in nodes(sp.Tuple(*self.exprs)))
+
+    @property
+    def is_exact(self) -> bool:
+        return not self._shown
+
+    def require_exact(self, result: str) -> None:
+        if not self.is_exact or self.has_profile:
+            node = next(iter(self._shown), None) or next(x for x in nodes(sp.Tuple(*self.exprs)) if Noise.of(x))
+            raise NotComputable(
+                f"no {result} is known for {shorten(node)}: a mask, a profile, a Bernoulli matrix or a random diagonal "
+                "part is known at first order only. rs.equivalent gives the limit, and rs.draw gives draws"
+            )
+
+    @property
+    def steps(self) -> list[Step]:
+        lines: dict[str, list[sp.Basic]] = {}
+        for node, (kind, result) in self._shown.items():
+            lines.setdefault(kind, []).append(Asymptotic(node, untagged(result), evaluate=False))
+        steps = [Step("assumed", _REASONS[kind], formulas) for kind, formulas in lines.items()]
+        fresh = sorted(variables(sp.Tuple(*self.exprs)) - variables(sp.Tuple(*self.sources)), key=str)
+        laws = (Prose(f"Here let ${sp.latex(node)}$ {node.ensemble.wording()}.") for node in fresh)
+        return [*steps, *(Step("assumed", law) for law in laws)]
+
+    def _visit(self, node: sp.Basic) -> sp.Basic:
+        if node not in self._known:
+            self._known[node] = found = self._rewritten(node)
+            # The transpose must stay the transpose, or a Gram matrix would no longer show that it is positive.
+            if isinstance(node, Hadamard):
+                for mirror in _mirrors(node):
+                    self._known.setdefault(mirror(node), mirror(found))
+        return self._known[node]
+
+    def _rewritten(self, node: sp.Basic) -> sp.Basic:
+        if _is_bernoulli(node) or (isinstance(node, Hadamard | DiagonalPart) and is_random(node)):
+            found = total((scale * self._product(factors, node) for scale, factors in _products(node)), node.shape)
+            found = _collected(found) if found.has(Jitter) else found
+            kind = "graph" if _is_bernoulli(node) else "mask" if isinstance(node, Hadamard) else "diagonal"
+            if kind != "mask" or any(map(_is_bernoulli, nodes(node))) or variables(found) != variables(node):
+                self._shown[node] = kind, found
+            return found
+        if isinstance(node, DiagonalPart):
+            return diagonal_of(node.body)
+        if isinstance(node, RandomSource) or not node.args:
+            return node
+        args = [self._visit(arg) for arg in node.args]
+        if args == list(node.args):
+            return node
+        rebuilt = node.func(*args)
+        if isinstance(rebuilt, sp.MatAdd) and rebuilt.has(Jitter):
+            return _collected(rebuilt)
+        return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatAdd | sp.Transpose) else rebuilt
+
+    def _product(self, factors: Sequence[sp.MatrixExpr], node: sp.MatrixExpr) -> sp.MatrixExpr:
+        """The product, entry by entry, of `factors`, which is one term of `node`."""
+        # The entries of a Bernoulli matrix are their own squares.
+        factors = [x for k, x in enumerate(factors) if not (is_all_ones(x) or (_mask(x) and x in factors[:k]))]
+        if any(factor.is_square and is_diagonal(factor) for factor in factors):
+            return reduce(mul, map(self._diagonal, sorted(factors, key=lambda factor: not _mask(factor))))
+        random, fixed = sp.sift(factors, is_random, binary=True)
+        for first, second in combinations(random, 2):
+            if shared := variables(first) & variables(second):
+                raise NotComputable(
+                    f"no limit is known for {shorten(node)}, in which two factors hold {min(map(str, shared))}. For a "
+                    "function of the entries of one matrix, use rs.entrywise"
+                )
+        masks, data = self._split(random, node)
+        private = set(map(str, self._private(node)))
+        found = self._visit(data) if is_random(data) else data
+        if (bernoullis := tuple(filter(_mask, masks))) and not _is_bernoulli(node):
+            self.masks.append(tuple(map(_mask, bernoullis)))
+        for mask in masks:
+            found = self._rules.masked(mask, found, private)
+        weights = [self._visit(factor) for factor in fixed]
+        return self._rules.weighted(Hadamard(*weights), found) if weights else found
+
+    def _split(self, random: list[sp.MatrixExpr], node: sp.MatrixExpr) -> tuple[list[sp.MatrixExpr], sp.MatrixExpr]:
+        """The masks, and the one matrix under them. A matrix of independent entries may serve as either."""
+        masks, others = sp.sift(random, lambda factor: bool(_mask(factor) or Noise.of(factor)), binary=True)
+        masks.sort(key=lambda factor: (not _mask(factor), str(factor)))
+        if not others and masks and not _mask(masks[-1]):
+            others.append(masks.pop())
+        if len(others) > 1:
+            raise NotComputable(
+                f"no limit is known for {shorten(node)}: neither {shorten(others[0])} nor {shorten(others[1])} is a "
+                "matrix of independent entries. rs.draw gives draws"
+            )
+        return masks, others[0] if others else all_ones(*node.shape)
+
+    def _diagonal(self, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+        if graph := _mask(matrix):
+            chance = graph.ensemble.chance
+            return (diagonal_of(chance) if chance.is_Matrix else chance * sp.Identity(graph.rows)) + Jitter(graph)
+        return self._rules.diagonal(self._visit(matrix))
+
+    def _private(self, node: sp.MatrixExpr) -> set[sp.Basic]:
+        """The sources that occur only in `node`, and in only one of its terms."""
+        if len(_products(node)) > 1 or not isinstance(node, Hadamard):
+            return set()
+        images = [node, *(mirror(node) for mirror in _mirrors(node))]
+        hidden = {image: sp.MatrixSymbol(f"#{k}", *image.shape) for k, image in enumerate(images)}
+        return variables(node) - variables(sp.Tuple(*self.sources).xreplace(hidden))
+
+    def _with_jitter_settled(self, exprs: list[sp.Expr]) -> tuple[sp.Expr, ...]:
+        """The diagonal of a mask is left out if it is small. If not, and if its law is known, it is drawn from that."""
+        whole = sp.Tuple(*exprs)
+        rule = {jitter: Typical(sp.ZeroMatrix(*jitter.shape), sp.S.Zero) for jitter in whole.atoms(Jitter)}
+        try:
+            check_diagonals(whole.xreplace(rule), self.sizes)
+        except NotComputable:
+            rule |= {jitter: _drawn(jitter.mask) for jitter in rule if _has_known_chance(jitter.mask)}
+            check_diagonals(whole.xreplace(rule), self.sizes)
+        self._shown = {node: (kind, result.xreplace(rule)) for node, (kind, result) in self._shown.items()}
+        return tuple(whole.xreplace(rule))
+
+
+def _magnitudes(whole: sp.Tuple, chances: list[sp.MatrixExpr], finite: frozenset[sp.Expr]) -> Magnitudes:
+    """The entries of a chance are of order 1, so its vectors are long."""
+    scale = Scale(whole.args)
+    parts = [node for chance in chances for node in nodes(chance) if isinstance(node, sp.MatrixSymbol)]
+    random = {sp.expand(size) for source in variables(whole) if source.is_Matrix for size in source.shape}
+    scale.finite |= finite | {sp.expand(size) for part in parts for size in part.shape} - random
+    scale.sizes -= scale.finite
+    scale.readings = {part: 1 / 2 for part in parts if len(scale.finite.intersection(part.shape)) == 1}
+    alone = [term.fixed[0] for chance in chances for term in multiplied_out(chance)]
+    return Magnitudes(scale, [part for part in alone if isinstance(part, sp.MatrixSymbol)])
+
+
+def _products(matrix: sp.MatrixExpr) -> list[Product]:
+    """Multiplied out, entry by entry. A sum is opened only if it holds a mask or a diagonal."""
+    if isinstance(matrix, Hadamard):
+        choices = product(*map(_products, matrix.args))
+        return [(prod(c for c, _ in chosen), sum((factors for _, factors in chosen), ())) for chosen in choices]
+    if isinstance(matrix, DiagonalPart):
+        return [(scale, (*factors, sp.Identity(matrix.rows))) for scale, factors in _products(matrix.body)]
+    if matrix.is_MatAdd and any(_entrywise_terms(matrix)):
+        plain, special = sp.sift(matrix.args, lambda term: not any(_entrywise_terms(term)), binary=True)
+        return [each for term in [*special, *([total(plain, matrix.shape)] if plain else [])] for each in _products(term)]
+    scale, factors = matrix.as_coeff_matrices() if matrix.is_MatMul else (sp.S.One, [matrix])
+    if scale == 1 or is_random(scale):
+        return [(sp.S.One, (matrix,))]
+    return [(scale * inner, rest) for inner, rest in _products(reduce(mul, factors))]
+
+
+def _entrywise_terms(matrix: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
+    """The masks, diagonals and products by entries of which `matrix` is a linear combination."""
+    parts = [arg for arg in matrix.args if arg.is_Matrix]
+    if matrix.is_MatAdd or (matrix.is_MatMul and len(parts) == 1):
+        yield from (each for part in parts for each in _entrywise_terms(part))
+    elif isinstance(matrix, Hadamard | DiagonalPart | sp.Identity) or _mask(matrix):
+        yield matrix
+
+
+def _collected(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+    """With the diagonals of masks multiplied out, so that they cancel where they are added and subtracted."""
+    plain, jittery = [], []
+    waiting = [(sp.S.One, matrix)]
+    while waiting:
+        scale, part = waiting.pop()
+        number, factors = part.as_coeff_matrices() if part.is_MatMul else (sp.S.One, [part])
+        if part.has(Jitter) and not is_noisy(part):
+            jittery.append(scale * part)
+        elif part.has(Jitter) and len(factors) == 1 and factors[0].is_MatAdd:
+            waiting += [(scale * number, term) for term in factors[0].args]
+        else:
+            plain.append(scale * part)
+    opened = multiplied_out(sp.MatAdd(*jittery)) if jittery else []
+    return total([*plain, *(term.matrix for term in opened)], matrix.shape)
+
+
+def _mirrors(matrix: sp.MatrixExpr) -> list[Callable[[sp.MatrixExpr], sp.MatrixExpr]]:
+    return [sp.transpose, *([adjoint, conjugate] if is_complex(matrix) else [])]
+
+
+def _is_bernoulli(node: sp.Basic) -> bool:
+    return isinstance(ensemble_of(node), Bernoulli)
+
+
+def _mask(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
+    """The Bernoulli matrix that `matrix` is, or is the transpose of."""
+    inner = matrix.arg if isinstance(matrix, sp.Transpose) else matrix
+    return inner if _is_bernoulli(inner) else None
+
+
+def _has_known_chance(mask: sp.MatrixExpr) -> bool:
+    return _is_bernoulli(mask) and bool(mask.ensemble.chance.is_Rational)
+
+
+def _drawn(mask: sp.MatrixExpr) -> sp.MatrixExpr:
+    chance = mask.ensemble.chance
+    entries = diagonal(f"D_{mask}", mask.rows, f"atoms([0, 1], [{1 - chance}, {chance}])")
+    return entries - chance * sp.Identity(mask.rows)
