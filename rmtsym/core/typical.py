@@ -12,6 +12,7 @@ from .matrices import Argument, MatrixNode, Wrapper, is_symmetric
 class Typical(Wrapper):
     """A random diagonal matrix, taken for its mean `body`. Its entries spread about that by p to the power `spread`."""
 
+    keyword = "typical"
     body = Argument[sp.MatrixExpr](0)
     spread = Argument[sp.Expr](1)
     is_diagonal = True

@@ -11,6 +11,7 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
+from ...core.entrywise import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
 from ...core.laws import Continuous, Law
@@ -36,6 +37,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
+from .fixed_values import entrywise_value
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
@@ -72,7 +74,7 @@ def bind(
     bases = sorted(
         {b for word in words for letter in word for b in (letter.base, *letter.base.inner)}, key=lambda base: base.index
     )
-    fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
+    fixed = {base: _value(base.node, given, numbers) for base in bases if isinstance(base, Fixed)}
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
     symbols = {symbol for symbol in needed if not symbol.is_Dummy}.union(*(size.free_symbols for size in sizes))
@@ -140,7 +142,9 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
     return [kink.locate(numbers) for c in filled if c.free_symbols == {variable} for kink in kinks(c, variable)]
 
 
-def _value(node: sp.MatrixExpr, given: Values) -> Any:
+def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
+    if is_fixed_by_entries(node):
+        return entrywise_value(node, given, numbers)
     if isinstance(node, Embedding):
         return node.array(given.size)
     if isinstance(node, sp.Adjoint):

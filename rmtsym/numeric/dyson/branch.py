@@ -53,7 +53,7 @@ class StableBranch:
             constants = SystemPoint(self._equations.setting, known).table([constant], count)[:, 0]
             found = np.full(x.shape, np.nan, dtype=complex)
             waiting = np.flatnonzero(np.isfinite(x).all(axis=1))
-            for direction in _directions(constants):
+            for direction in directions(constants):
                 if waiting.size:
                     real = constants[waiting].imag == 0
                     found[waiting] = self._descend(x[waiting], chosen(state, waiting), shift, direction[waiting], real)
@@ -104,7 +104,7 @@ class StableBranch:
         return not any(map(np.iscomplexobj, values)) and not any(e.has(sp.I) for e in self._core.equations.values())
 
 
-def _directions(constants: Any) -> Sequence[Any]:
+def directions(constants: Any) -> Sequence[Any]:
     """Rays for the shift, best first. For a real spectrum, the vertical one on the constant's side always works."""
     real = constants.imag == 0
     outward = np.where(constants == 0, 1, constants / abs(constants))

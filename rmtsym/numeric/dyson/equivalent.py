@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sympy as sp
@@ -26,12 +26,17 @@ from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.large_sizes import at_large_sizes
 from ...symbolic.dyson.leading import leading_order
 from ...symbolic.dyson.limit import Asymptotic, Limit
+from ...symbolic.dyson.new_point import without_new_points
 from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
+from ...symbolic.rewrite.entrywise import Rewriting, is_entrywise
+from ...symbolic.rewrite.orders import with_rewriting
 from ...symbolic.substitutions import substituted
 from .guard import Guard
 from .parameters import Parameters, stand_ins
+from .profiles.scalars import ProfileScalars
+from .provisos import check_rewriting
 from .results import evaluate_results, over_grid
 
 _ANY_SIZE = 10**6  # for a size that the limit does not depend on
@@ -81,11 +86,11 @@ class Equivalent(Presentation):
     __truediv__, __rtruediv__ = _arithmetic(operator.truediv), _arithmetic(operator.truediv, True)
     __pow__, __rpow__ = _arithmetic(operator.pow), _arithmetic(operator.pow, True)
 
-    def __init__(self, sources: Sequence[sp.Expr], several: bool) -> None:
-        self._stand_ins = stand_ins(sources)
-        system, self._exprs, self._estimates = leading_order([source.xreplace(self._stand_ins) for source in sources])
+    def __init__(self, sources: Sequence[sp.Expr], several: bool, rewriting: Rewriting) -> None:
+        self._stand_ins, self.several, self._rewriting = stand_ins(sources), several, rewriting
+        system, self._exprs, estimates = leading_order(rewriting.plain)
+        self._estimates = with_rewriting(rewriting, estimates)
         super().__init__(system, sources, at_large_sizes(system, self._exprs, self._estimates))
-        self.several = several
 
     def __neg__(self) -> "Equivalent":
         return self * -1
@@ -146,6 +151,9 @@ class Equivalent(Presentation):
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self.headlines()]
         return Steps([*solution_steps(self.sources), *self.steps_with(Step("derived", "To leading order,", relations))])
 
+    def system_steps(self) -> list[Step]:
+        return self._rewriting.with_steps(super().system_steps())
+
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         # A limit of 0 says nothing of the size of a draw, so its order stands beside it.
         gaps = (estimate.gap for estimate in self._estimates)
@@ -167,6 +175,7 @@ class Equivalent(Presentation):
 
     def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[Expression, Value]:
         """The value of each of `unknowns`."""
+        check_rewriting(self._rewriting, values)
         results = [self.display.symbols[unknown] for unknown in self.unknowns]
         compute = partial(evaluate_results, Limit(self.system, self.sources, results), self._guard)
         numbers = Parameters(self.sources, self._stand_ins, compute)(self._with_idle_sizes(values), digits)
@@ -177,7 +186,8 @@ class Equivalent(Presentation):
 
     def _derivative(self, variable: sp.Basic, differentiate: Callable[[sp.Expr], sp.Expr]) -> "Equivalent":
         """The scalars are analytic in a parameter, so the derivative of the limit is the limit of the derivative."""
-        pairs = zip(self.sources, self._exprs, strict=True)
+        written = self._rewriting.sources if self._rewriting.is_needed else self._exprs
+        pairs = zip(self.sources, written, strict=True)
         exprs = [
             self._with_solutions(expr) if source.has(PointMean, ScalarAverage) else source for source, expr in pairs
         ]
@@ -188,7 +198,7 @@ class Equivalent(Presentation):
                 "parameter of a law, write the variable with standard noise, as in mu + s*rs.gaussian('z', 0, I). "
                 "For a ratio of sizes, write the fixed point with rs.solution, and differentiate that formula"
             )
-        return Equivalent([differentiate(expr) for expr in exprs], self.several)
+        return _derived([differentiate(expr) for expr in exprs], self.several)
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
         numbers = Parameters(self.sources, self._stand_ins, self._solved)(self._with_idle_sizes(values), digits)
@@ -197,6 +207,7 @@ class Equivalent(Presentation):
         return self._as_asked(numbers)
 
     def _solved(self, values: Mapping[Any, Any], digits: int | None) -> Any:
+        check_rewriting(self._rewriting, values)
         compute = partial(evaluate_results, self, self._guard, digits=digits)
         return over_grid(self, values, compute, together=self._guard if digits is None else None)
 
@@ -216,6 +227,40 @@ class Equivalent(Presentation):
         return {size for size in sizes.free_symbols if size.is_integer and not shown.has(size)}
 
 
+class ProfileEquivalent(Equivalent):
+    """One that holds a variance profile, so that its unknowns are vectors."""
+
+    def __init__(self, sources: Sequence[sp.Expr], several: bool, rewriting: Rewriting) -> None:
+        self._stand_ins, self.several, self._rewriting = stand_ins(sources), several, rewriting
+        self.sources, self._scalars = tuple(sources), ProfileScalars(rewriting)
+        self._estimates, self.conditions = self._scalars.estimates, []
+
+    @cached_property
+    def display(self) -> Formulas:
+        return self._scalars.display
+
+    def system_steps(self) -> list[Step]:
+        return self._rewriting.with_steps(self._scalars.system_steps())
+
+    def fixed_point(self, values: Mapping[Any, Any], digits: int | None = None) -> dict[Expression, Value]:
+        check_rewriting(self._rewriting, values)
+        found = self._scalars.fixed_point(values, digits)
+        return dict(zip(self.unknowns, found.values(), strict=True))
+
+    def in_terms_of(self, meanings: Mapping[Any, Any] | None = None, /, **by_name: Any) -> Self:
+        raise NotComputable("the equations of a variance profile are not restated in other letters; rename is allowed")
+
+    def _solved(self, values: Mapping[Any, Any], digits: int | None) -> Any:
+        check_rewriting(self._rewriting, values)
+        return self._scalars.numbers(values, digits)
+
+
+def _derived(sources: Sequence[sp.Expr], several: bool) -> Equivalent:
+    exprs = sp.Tuple(*sources).xreplace(stand_ins(sources))
+    rewriting = Rewriting([*map(without_new_points, exprs)] if is_entrywise(exprs) else exprs)
+    return (ProfileEquivalent if rewriting.has_profile else Equivalent)(sources, several, rewriting)
+
+
 def equivalent(expr: object, given: int | None = None) -> Equivalent:
     """The deterministic equivalent of a function of traces, bilinear forms and logdets of rational expressions.
 
@@ -231,7 +276,7 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
         if source.is_Matrix:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
-    limit = Equivalent(sources, several)
+    limit = _derived(sources, several)
     limit.written = [
         sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
     ]

@@ -64,7 +64,7 @@ class Guard:
             found = round(math.log(norm, base), 1) if norm else -math.inf
             return found if least == base else max(found, 0.0)
 
-        norms = {x: _norms(given[x], x) for x in self._scale.leaves if x in given and x not in columns}
+        norms = {x: norms_of(given[x], x) for x in self._scale.leaves if x in given and x not in columns}
         fixed = {leaf: order(mean) for leaf, (mean, _) in norms.items()}
         spiked = self._spiked(frozenset((x, round(math.log(top, base), 2)) for x, (_, top) in norms.items() if top > 1))
         # In a small dimension, no reading is lowered by the zeros beside a spike.
@@ -146,7 +146,7 @@ def _ratio(value: Any, parts: Sequence[Any]) -> Any:
     return abs(value) / np.where(largest == 0, 1, largest)
 
 
-def _norms(value: Any, leaf: sp.Basic) -> tuple[float, float]:
+def norms_of(value: Any, leaf: sp.Basic) -> tuple[float, float]:
     """The length of a vector, or the root mean square of the singular values of a matrix; and about how many times
     that the largest singular value is."""
     if isinstance(value, Law):

@@ -21,7 +21,7 @@ from ...symbolic.rewrite.magnitudes import check_diagonals
 from ...symbolic.rewrite.terms import Noise
 from ..grids import ParameterGrid
 from .fixed_values import FixedValues, by_entries
-from .guard import LEAST_DIMENSION, norms
+from .guard import LEAST_DIMENSION, norms_of
 
 
 def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
@@ -134,7 +134,7 @@ class _Provisos:
             shares = np.array(counts, float) / float(sum(counts))
             if squares.any():
                 peak = shares @ (squares**2).mean(axis=1) / (shares @ squares.mean(axis=1)) ** 2
-                found[leaf] = math.log(max(norms(value, leaf)[0], 1) * math.sqrt(peak), self._base)
+                found[leaf] = math.log(max(norms_of(value, leaf)[0], 1) * math.sqrt(peak), self._base)
         return found
 
 

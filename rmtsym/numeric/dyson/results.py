@@ -9,6 +9,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
+from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
 from ...core.fields import complex_parts
 from ...core.laws import Continuous
@@ -53,7 +54,7 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     """Not if the grid sets a size or a fixed matrix, mixes real and complex points, or meets a quadrature."""
     matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
     fixed = sp.Tuple(
-        *(size for node in matrices for size in node.shape), *sp.Tuple(*limit.sources).atoms(sp.MatrixBase)
+        *(size for node in matrices for size in node.shape), *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart)
     )
     return (
         not any(symbol.name in columns for symbol in fixed.free_symbols)
@@ -69,7 +70,7 @@ def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str,
     """The matrices are prepared once, which is most of the work if they are dense."""
     free = [symbol for symbol in given if isinstance(symbol, sp.Symbol) and symbol.name in columns]
     problem = Problem(limit, given, free, results=guard.formulas(given))
-    symbols, may_be_real = list(sp.Tuple(*limit.results).free_symbols), _may_be_real(limit, given)
+    symbols, may_be_real = list(sp.Tuple(*limit.results).free_symbols), could_be_real(limit, given)
     size, found = 1 + _BATCH // max(np.size(getattr(value, "blocks", value)) for value in given.values()), []
     for start in range(0, len(columns[free[0].name]), size):
         points = [columns[symbol.name][start : start + size] + 0.0 for symbol in free]
@@ -101,12 +102,14 @@ def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digi
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort, results=formulas)
         point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
-            return [_value(result, point.scalar, effort, _may_be_real(limit, rough.given)) for result in limit.results]
+            return [_value(result, point.scalar, effort, could_be_real(limit, rough.given)) for result in limit.results]
 
     return settled(compute, digits, rough)
 
 
-def settled(compute: Callable[[Effort], Sequence[Any]], digits: int | None, rough: Problem, lost: int = 0) -> list[Any]:
+def settled(
+    compute: Callable[[Effort], Sequence[Any]], digits: int | None, rough: Problem | None, lost: int = 0
+) -> list[Any]:
     """The values of `compute`. In doubles, quadrature over a continuous law is refined until they stop changing."""
     if digits is not None:
 
@@ -117,7 +120,7 @@ def settled(compute: Callable[[Effort], Sequence[Any]], digits: int | None, roug
         found = list(confirmed(parts, digits, lost).values())
         return [sp.S(a) + sp.I * sp.S(b) if b else a for a, b in zip(found[::2], found[1::2], strict=True)]
     last = np.array(compute(IN_DOUBLES), dtype=complex)
-    if any(isinstance(law, Continuous) for law in rough.setting.laws):
+    if rough and any(isinstance(law, Continuous) for law in rough.setting.laws):
         for fineness in (1.5, 3, 8, 24, 100):
             before, last = last, np.array(compute(Effort(DOUBLES, fineness, 2.0)), dtype=complex)
             if np.allclose(before, last, rtol=1e-11, atol=0):
@@ -127,7 +130,7 @@ def settled(compute: Callable[[Effort], Sequence[Any]], digits: int | None, roug
     return [_plain(value) for value in last]
 
 
-def _may_be_real(limit: Limit, given: Values) -> bool:
+def could_be_real(limit: Limit, given: Values) -> bool:
     """Whether complex matrices may leave an imaginary part that is only rounding."""
     scalars = (np.array(value, dtype=complex) for symbol, value in given.items() if isinstance(symbol, sp.Symbol))
     has_complex = bool(complex_parts(sp.Tuple(*limit.sources)))
@@ -150,6 +153,11 @@ def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, 
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
     numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
+    return final_value(result, numbers, effort, may_be_real)
+
+
+def final_value(result: sp.Expr, numbers: Mapping[sp.Symbol, sp.Expr], effort: Effort, may_be_real: bool) -> Any:
+    digits = effort.numbers.digits + 5
     value = _without_rounding(result, numbers, effort.numbers.digits) if may_be_real else result.xreplace(numbers)
     closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
     means = {mean: _to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}

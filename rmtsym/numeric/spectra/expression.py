@@ -27,6 +27,9 @@ from ...symbolic.dyson.system import System
 from ...symbolic.dyson.thin import bulk
 from ...symbolic.dyson.universality import check_coefficients
 from ...symbolic.inverse_form import InverseForm, inverse_form
+from ...symbolic.profiles.transform import ProfileTransform
+from ...symbolic.rewrite.entrywise import Rewriting
+from ..dyson.provisos import check_rewriting
 from ..evaluate import check_laws
 from .eigenvalues import spectral_measure
 from .inverse_map import InverseMapSolver
@@ -59,23 +62,27 @@ class StieltjesEquations:
     def __init__(self, matrix: sp.MatrixExpr) -> None:
         taken = {getattr(node, "name", None) for node in nodes(matrix)}
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "zeta", "z_0", "z_1") if name not in taken))
-        rest = bulk(matrix, finite_sizes([matrix]) - {matrix.rows})
-        self.bulk = rest if is_random(rest) else matrix
-        self.function = one_matrix.as_function(self.bulk, Structure().has_real_spectrum)
+        self.rewriting = Rewriting([matrix])
+        (plain,) = self.rewriting.plain
+        rest = bulk(plain, finite_sizes([plain]) - {matrix.rows})
+        self.bulk = rest if is_random(rest) else plain
+        is_plain = not self.rewriting.is_needed
+        self.function = one_matrix.as_function(self.bulk, Structure().has_real_spectrum) if is_plain else None
 
     @cached_property
-    def limit(self) -> Transform:
-        return Transform(self.bulk, self.z)
+    def limit(self) -> Transform | ProfileTransform:
+        return ProfileTransform(self.rewriting, self.z) if self.rewriting.has_profile else Transform(self.bulk, self.z)
 
     @cached_property
     def form(self) -> InverseForm | None:
         # The equation alone cannot tell a segment from an ellipse around it, which only the general solver notices.
-        return inverse_form(self.limit, self.z) if Structure().has_real_spectrum(self.bulk) else None
+        is_scalar = not self.rewriting.has_profile and Structure().has_real_spectrum(self.bulk)
+        return inverse_form(self.limit, self.z) if is_scalar else None
 
     def steps(self) -> list[Step]:
         text = Prose("The Stieltjes transform of the limiting spectrum is")
         transform = Step("derived", text, [equation(sp.Symbol("m"), self.limit.value)])
-        return [*self.limit.system_steps(), transform, *([self.form.step()] if self.form else [])]
+        return [*self.rewriting.with_steps(self.limit.system_steps()), transform, *([self.form.step()] if self.form else [])]
 
     def inverse_solver(self, source: Any, scalars: Mapping[sp.Symbol, sp.Expr]) -> InverseMapSolver:
         """`source` is the law, or the value of the matrix, over which the inverse map takes its means."""
@@ -123,11 +130,15 @@ class MatrixSpectrum(Spectrum):
     @cached_property
     def _solver(self) -> Solver:  # type: ignore[override]
         from .general import GeneralSolver
+        from .profiles import ProfileSolver
 
         values, form = self._values or {}, self._derivation.form
         used = set(nodes(self.matrix))
         given = resolve(self.matrix, values)
         check_laws([self.matrix], values)
+        check_rewriting(rewriting := self._derivation.rewriting, values)
+        if rewriting.has_profile:
+            return ProfileSolver(rewriting, given)
         is_real = Structure(given).has_real_spectrum(self._derivation.bulk)
         if form and is_real:
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)

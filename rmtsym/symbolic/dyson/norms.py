@@ -9,6 +9,7 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random
 from ...core.ensembles import Diagonal, ensemble_of
+from ...core.entrywise import is_fixed_by_entries
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
@@ -76,6 +77,12 @@ class NormOrders:
             return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
+        if is_fixed_by_entries(expr):
+            # A term of finite rank is spread over all the entries.
+            parts, size = [*map(self.of, expr.args)], sum(map(scale.of_size, expr.shape)) / 2
+            order = sum(max(part.bulk.value, part.whole.value - size) for part in parts)
+            is_thin = len(parts) > 1 and all(part.bulk == ZERO for part in parts)
+            return NormOrder(Estimate(order + size), ZERO, expr) if is_thin else self._plain(expr, Estimate(order))
         if isinstance(expr, sp.Adjoint) and not is_random(expr):
             return self.of(expr.arg)._replace(leading=expr)
         return self._product(expr)

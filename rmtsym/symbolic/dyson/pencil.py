@@ -14,6 +14,7 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, ensemble_of
+from ...core.entrywise import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.fields import Field, complex_parts, conjugate, mark, plain_adjoints
 from ...core.haar import Isometry
@@ -205,7 +206,7 @@ class Linearisation:
             parts = {entry.as_coeff_Mul()[1] for entry in expr if entry}
             patterns = {part: expr.applyfunc(partial(_multiple, part)) for part in sp.ordered(parts)}
             return add(*(scale(self._scalar(part), algebra.fixed(pattern)) for part, pattern in patterns.items()))
-        if isinstance(expr, sp.MatrixSymbol | Ones | Embedding):
+        if isinstance(expr, sp.MatrixSymbol | Ones | Embedding) or is_fixed_by_entries(expr):
             return algebra.fixed(expr)
         raise _not_rational(expr)
 

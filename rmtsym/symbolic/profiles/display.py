@@ -9,7 +9,6 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
 from ...core.checks import is_random, names, nodes
-from ...core.errors import NotComputable
 from ...core.implicit import ImplicitMatrix, ImplicitScalar
 from ...core.matrices import MatrixNode
 from ...core.scalars import Dot, LogDet, Tr, product
@@ -22,7 +21,7 @@ from ..dyson.formulas import Formulas
 from ..dyson.limit import Limit
 from ..rewrite.entrywise import Rewriting
 from .elimination import Ring
-from .pencil import ProfilePencil
+from .pencil import ProfilePencil, pencil_of
 
 # A longer block gets a name.
 _LONGEST = 12
@@ -88,7 +87,7 @@ class Writer:
 
     def capacitance(self, matrix: sp.MatrixExpr) -> sp.Expr:
         """The determinant that vanishes where `matrix` is singular, though its bulk is not."""
-        pencil = ProfilePencil(sp.Inverse(matrix), self._finite)
+        pencil = pencil_of(sp.Inverse(matrix), self._finite)
         blocks = self._swept(pencil)[0]
         small = {place: block for place, block in blocks.items() if set(place) <= set(pencil.small)}
         rows = [[small.get((i, j), sp.ZeroMatrix(pencil.sizes[i], pencil.sizes[j])) for j in pencil.small] for i in pencil.small]
@@ -107,7 +106,7 @@ class Writer:
             return self._log_modulus(expr.arg)
         if not isinstance(expr, Tr | Dot):
             return expr.func(*map(self.scalar, expr.args))
-        pencil = ProfilePencil(as_row_times_column(expr), self._finite)
+        pencil = pencil_of(as_row_times_column(expr), self._finite)
         blocks = self._swept(pencil)[0]
         if 0 in pencil.small:
             blocks = {place: block for place, block in blocks.items() if set(place) <= set(pencil.small)}
@@ -116,7 +115,7 @@ class Writer:
 
     def _log_modulus(self, matrix: sp.MatrixExpr) -> sp.Expr:
         """The stationary value of the Dyson equation, less that of each inner inverse."""
-        pencil = ProfilePencil(sp.Inverse(matrix), self._finite)
+        pencil = pencil_of(sp.Inverse(matrix), self._finite)
         blocks, pivots, edges = self._swept(pencil)
         large = [(place, edge) for place, edge in edges if {*place} <= {*pencil.large} and place[::-1] in blocks]
         terms = [_trace(blocks[place[::-1]] * edge) for place, edge in large]
@@ -201,9 +200,6 @@ class ProfileLimit(Limit):
         lines = [*self.equations, *self.definitions]
         return [Step("assumed", REGIME), *([Step("derived", text, lines)] if lines else [])]
 
-    def _showing(self, formulas: Formulas) -> Any:
-        raise NotComputable("the equations of a variance profile are not restated in other letters")
-
 
 def _symbol(name: str, like: sp.Expr) -> sp.Expr:
     return ImplicitMatrix(name, *like.shape) if like.is_Matrix else ImplicitScalar(name)
@@ -213,7 +209,7 @@ def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
     """A row times a column is written as a form."""
     if matrix.is_MatAdd or matrix.is_ZeroMatrix:
         return sp.Add(*(_trace(term) for term in matrix.args if term.is_Matrix))
-    scale, (first, *others) = matrix.as_coeff_matrices()
+    scale, (first, *others) = matrix.as_coeff_matrices() if matrix.is_MatMul else (1, [matrix])
     if others and matrix.rows == 1 and first.cols != 1:
         return scale * Dot(first.T, product(others))
     return scale * _trace(first) if first.is_MatAdd and not others else Tr(matrix)

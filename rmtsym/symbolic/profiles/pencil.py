@@ -6,7 +6,7 @@ covariances s become the edge diag(s g), where g is the diagonal of the block of
 """
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 from operator import mul
 from typing import NamedTuple
@@ -81,6 +81,9 @@ class ProfilePencil:
         ordinary = [node for node in range(len(self.sizes)) if node not in self.inverses]
         self.large = [node for node in [*ordinary, *self.inverses] if node not in self.small]
         self.unknowns, self.closures = _self_energy(self._surviving_pairs())
+
+    def port(self, node: int) -> Port:
+        return Port(node, sp.Identity(self.sizes[node]))
 
     def loops(self) -> list[list[Edge]]:
         """The noise edges of full rank that lie on a cycle, grouped by the cycles that they share."""
@@ -174,6 +177,9 @@ class ProfilePencil:
             return True
         opens = isinstance(expr, sp.MatAdd | sp.MatMul | sp.Transpose) or _is_integer_power(expr)
         return opens and any(map(self._needs_nodes, parts))
+
+
+pencil_of = lru_cache(maxsize=256)(ProfilePencil)
 
 
 def _is_integer_power(expr: sp.MatrixExpr) -> bool:

@@ -1,7 +1,7 @@
 """Expressions with masks, Bernoulli matrices and diagonal parts, rewritten in matrices of independent entries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations, product
 from math import prod
 from operator import mul
@@ -9,7 +9,7 @@ from operator import mul
 import sympy as sp
 
 from ...core.checks import is_random, names, nodes, variables
-from ...core.ensembles import ensemble_of
+from ...core.ensembles import Columns, Gram, ensemble_of
 from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate, is_complex
@@ -19,8 +19,12 @@ from ...core.steps import Step
 from ...core.text import Prose
 from ...core.typical import Jitter, Typical, untagged
 from ...core.variables import RandomSource, diagonal
+from ..dyson.finite_rank import flattened
 from ..dyson.limit import Asymptotic
+from ..dyson.pencil import as_factors
 from ..dyson.scale import Scale
+from ..dyson.universality import heavy
+from ..orders import RESOLUTION
 from .magnitudes import Magnitudes, check_diagonals
 from .masks import Masks
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
@@ -44,28 +48,39 @@ class Rewriting:
     """`exprs` have the limits of `sources`. `finite` holds further dimensions that do not grow.
 
     The two agree at first order only, unless `is_exact`: the noise of a mask has another kurtosis than its stand-in,
-    and a diagonal fluctuates. A theory of fluctuations must call `require_exact`.
+    and a diagonal fluctuates. `plain` has them with each typical diagonal as its mean.
     """
 
     def __init__(self, sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozenset()) -> None:
-        self.sources, self.exprs = tuple(sources), tuple(sources)
+        self.sources = self.exprs = self.plain = tuple(sources)
         whole = sp.Tuple(*sources)
         self.graphs = [node for node in sp.ordered(variables(whole)) if _is_bernoulli(node)]
         self.masks: list[tuple[sp.MatrixExpr, ...]] = []
         self._shown: dict[sp.MatrixExpr, tuple[str, sp.MatrixExpr]] = {}
-        self.is_needed = bool(self.graphs) or whole.has(Hadamard, DiagonalPart)
+        self.is_needed = is_entrywise(whole)
         if not self.is_needed:
             return
-        self.chances = [graph.ensemble.chance for graph in self.graphs if graph.ensemble.chance.is_Matrix]
-        self.sizes = _magnitudes(whole, self.chances, finite)
+        self.sizes = _magnitudes(whole, self.graphs, finite)
         self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
         self.provisos = self._rules.provisos
-        self.exprs = self._with_jitter_settled([self._visit(source) for source in sources])
+        found = sp.Tuple(*map(self._visit, sources))
+        self._settled = _with_opened_ensembles(found)
+        self._settled |= self._jitters(found.xreplace(self._settled))
+        self.exprs = tuple(map(self.rewritten, sources))
+        self.plain = tuple(map(untagged, self.exprs))
+        self._check_laws()
 
     def __reduce__(self) -> tuple[object, ...]:
         return Rewriting, (self.sources, self.sizes.scale.finite if self.is_needed else frozenset())
 
-    @property
+    def rewritten(self, part: sp.Expr) -> sp.Expr:
+        """A part of the sources."""
+        return self._visit(part).xreplace(self._settled)
+
+    def without_tags(self, part: sp.Expr) -> sp.Expr:
+        return untagged(self.rewritten(part))
+
+    @cached_property
     def has_profile(self) -> bool:
         """Whether the entries of some noise differ in variance, in a way that no diagonal factors describe."""
         return self.is_needed and any(isinstance(x, Hadamard) and is_noisy(x) for x in nodes(sp.Tuple(*self.exprs)))
@@ -74,23 +89,16 @@ class Rewriting:
     def is_exact(self) -> bool:
         return not self._shown
 
-    def require_exact(self, result: str) -> None:
-        if not self.is_exact or self.has_profile:
-            node = next(iter(self._shown), None) or next(x for x in nodes(sp.Tuple(*self.exprs)) if Noise.of(x))
-            raise NotComputable(
-                f"no {result} is known for {shorten(node)}: a mask, a profile, a Bernoulli matrix or a random diagonal "
-                "part is known at first order only. rs.equivalent gives the limit, and rs.draw gives draws"
-            )
-
-    @property
-    def steps(self) -> list[Step]:
+    def with_steps(self, system: list[Step]) -> list[Step]:
+        """The steps of the rewritten `system`, with those of the rewriting after the first, which is its regime."""
         lines: dict[str, list[sp.Basic]] = {}
         for node, (kind, result) in self._shown.items():
-            lines.setdefault(kind, []).append(Asymptotic(node, untagged(result), evaluate=False))
+            lines.setdefault(kind, []).append(Asymptotic(node, untagged(result.xreplace(self._settled)), evaluate=False))
         steps = [Step("assumed", _REASONS[kind], formulas) for kind, formulas in lines.items()]
-        fresh = sorted(variables(sp.Tuple(*self.exprs)) - variables(sp.Tuple(*self.sources)), key=str)
+        shown = sp.Tuple(*(line.rhs for formulas in lines.values() for line in formulas))
+        fresh = sorted(variables(shown) - variables(sp.Tuple(*self.sources)), key=str)
         laws = (Prose(f"Here let ${sp.latex(node)}$ {node.ensemble.wording()}.") for node in fresh)
-        return [*steps, *(Step("assumed", law) for law in laws)]
+        return [*system[:1], *steps, *(Step("assumed", law) for law in laws), *system[1:]]
 
     def _visit(self, node: sp.Basic) -> sp.Basic:
         if node not in self._known:
@@ -171,29 +179,67 @@ class Rewriting:
         hidden = {image: sp.MatrixSymbol(f"#{k}", *image.shape) for k, image in enumerate(images)}
         return variables(node) - variables(sp.Tuple(*self.sources).xreplace(hidden))
 
-    def _with_jitter_settled(self, exprs: list[sp.Expr]) -> tuple[sp.Expr, ...]:
+    def _check_laws(self) -> None:
+        for node in self._shown:
+            for source in heavy(node):
+                raise NotComputable(
+                    f"no limit is known for {shorten(node)}: the entries of {source} have no moment of order 4, so "
+                    "their squares do not average out. rs.draw gives draws"
+                )
+        for graph in self.graphs:
+            chance = graph.ensemble.chance
+            mean = chance if chance.is_Matrix else chance * all_ones(*graph.shape)
+            if chance != 0 and not self.sizes.scale.base and self.sizes.entries(mean) < RESOLUTION - 1:
+                raise too_sparse(f"{graph} is too sparse: with the chance {chance}, the ones in a row do not grow in number")
+
+    def _jitters(self, whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
         """The diagonal of a mask is left out if it is small. If not, and if its law is known, it is drawn from that."""
-        whole = sp.Tuple(*exprs)
         rule = {jitter: Typical(sp.ZeroMatrix(*jitter.shape), sp.S.Zero) for jitter in whole.atoms(Jitter)}
         try:
             check_diagonals(whole.xreplace(rule), self.sizes)
         except NotComputable:
             rule |= {jitter: _drawn(jitter.mask) for jitter in rule if _has_known_chance(jitter.mask)}
             check_diagonals(whole.xreplace(rule), self.sizes)
-        self._shown = {node: (kind, result.xreplace(rule)) for node, (kind, result) in self._shown.items()}
-        return tuple(whole.xreplace(rule))
+        return rule
 
 
-def _magnitudes(whole: sp.Tuple, chances: list[sp.MatrixExpr], finite: frozenset[sp.Expr]) -> Magnitudes:
+def is_entrywise(expr: sp.Basic) -> bool:
+    """Whether `expr` holds a Hadamard product, a diagonal part or a Bernoulli matrix."""
+    return any(isinstance(node, Hadamard | DiagonalPart) or _is_bernoulli(node) for node in nodes(expr))
+
+
+def too_sparse(reason: str) -> NotComputable:
+    return NotComputable(
+        f"{reason}. A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or "
+        "simulate it with rs.draw"
+    )
+
+
+def _with_opened_ensembles(whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
+    """A Gaussian object that is written through its standard matrix in one place is so written in all."""
+    present, found = variables(whole), {}
+    for node in nodes(whole):
+        if isinstance(ensemble_of(node), Gram | Columns) and not Noise.of(node):
+            scale, factors = as_factors(node)
+            if variables(opened := scale * reduce(mul, factors).doit()) <= present:
+                found[node] = opened
+    return found
+
+
+def _magnitudes(whole: sp.Tuple, graphs: list[sp.MatrixExpr], finite: frozenset[sp.Expr]) -> Magnitudes:
     """The entries of a chance are of order 1, so its vectors are long."""
-    scale = Scale(whole.args)
+    scale, chances = Scale(whole.args), [x.ensemble.chance for x in graphs if x.ensemble.chance.is_Matrix]
+    scale.is_skewed |= bool(graphs)
     parts = [node for chance in chances for node in nodes(chance) if isinstance(node, sp.MatrixSymbol)]
     random = {sp.expand(size) for source in variables(whole) if source.is_Matrix for size in source.shape}
     scale.finite |= finite | {sp.expand(size) for part in parts for size in part.shape} - random
     scale.sizes -= scale.finite
     scale.readings = {part: 1 / 2 for part in parts if len(scale.finite.intersection(part.shape)) == 1}
-    alone = [term.fixed[0] for chance in chances for term in multiplied_out(chance)]
-    return Magnitudes(scale, [part for part in alone if isinstance(part, sp.MatrixSymbol)])
+    # Of D P D, the middle holds the chances.
+    words = [flattened(term.fixed[0])[1] or term.fixed for chance in chances for term in multiplied_out(chance)]
+    middles = [word[len(word) // 2] for word in words if all(scale.finite.isdisjoint(x.shape) for x in word)]
+    middles = [part.arg if isinstance(part, sp.Transpose) else part for part in middles]
+    return Magnitudes(scale, [part for part in middles if isinstance(part, sp.MatrixSymbol | Hadamard)])
 
 
 def _products(matrix: sp.MatrixExpr) -> list[Product]:

@@ -21,19 +21,19 @@ class Magnitudes:
     """The norms of matrices, as exponents of p. The entries of `chances` are of order 1, and their rank is finite."""
 
     def __init__(self, scale: Scale, chances: Iterable[sp.MatrixExpr] = ()) -> None:
-        self.scale, self._chances = scale, frozenset(chances)
-        self._analysis = Analysis(System(scale.finite), scale, drop=lambda *_: NEVER)
+        self.scale, self.chances = scale, frozenset(chances)
+        self.analysis = Analysis(System(scale.finite), scale, drop=lambda *_: NEVER)
         self.plain = cache(self._plain)
 
     def at(self, base: float, readings: Mapping[sp.Basic, float]) -> "Magnitudes":
-        return Magnitudes(self.scale.at(base, {**self.scale.readings, **readings}, {}), self._chances)
+        return Magnitudes(self.scale.at(base, {**self.scale.readings, **readings}, {}), self.chances)
 
     def whole(self, matrix: sp.MatrixExpr) -> float:
-        return self._analysis.matrix(self.plain(matrix)).whole.value
+        return self.analysis.matrix(self.plain(matrix)).whole.value
 
     def bulk(self, matrix: sp.MatrixExpr) -> float:
         """Without the terms of finite rank."""
-        return self._analysis.matrix(self.plain(matrix)).bulk.value
+        return self.analysis.matrix(self.plain(matrix)).bulk.value
 
     def is_thin(self, matrix: sp.MatrixExpr) -> bool:
         return self.bulk(matrix) == NEVER
@@ -45,8 +45,10 @@ class Magnitudes:
 
     def _plain(self, expr: sp.Basic) -> sp.Basic:
         """`expr` with a multiple of a Gaussian matrix for each noise, which has the same orders."""
-        if expr in self._chances:
+        if expr in self.chances:
             return all_ones(*expr.shape)
+        if isinstance(expr, Typical):
+            return self.plain(expr.body)
         if isinstance(expr, Jitter):
             return sp.Identity(expr.rows)
         if isinstance(expr, Hadamard | RandomSource) and (noise := Noise.of(expr)):

@@ -10,7 +10,7 @@ from ....core.arithmetic import DOUBLES, Arithmetic
 from ...fixed_point.newton import narrowed, newton
 from ...fixed_point.paths import PathPoints, by_values, follow
 from ..branch import FAR, MARGIN, NEAREST, directions
-from .system import ProfileSystem, Shifts, State
+from .system import Pin, ProfileSystem, Shifts, State
 
 _BLOCK = 60_000  # matrix entries that are worked on at once
 _LONGEST_STEP = 30  # in units of the unknowns: a longer one shows that the guess was too poor
@@ -31,22 +31,25 @@ def chosen(shifts: Shifts, rows: Any) -> dict[int, Any]:
     return {node: shift[rows] for node, shift in shifts.items()}
 
 
-def roots(system: ProfileSystem, guess: Any, shifts: Shifts) -> Any:
+def roots(system: ProfileSystem, guess: Any, shifts: Shifts, pin: Pin | None = None) -> Any:
     """The roots next to the rows of `guess`, on whichever branch that is; NaN without quick convergence."""
-    return in_blocks(lambda rows: _roots(system, guess[rows], chosen(shifts, rows)), len(guess), system)
+    return in_blocks(
+        lambda rows: _roots(system, guess[rows], chosen(shifts, rows), pin and pin.at(rows)), len(guess), system
+    )
 
 
-def _roots(system: ProfileSystem, guess: Any, shifts: Shifts) -> Any:
+def _roots(system: ProfileSystem, guess: Any, shifts: Shifts, pin: Pin | None) -> Any:
     numbers, sizes = system.numbers, np.zeros(len(guess), system.numbers.dtype)
 
     def linearised(rows: Any, x: Any) -> tuple[Any, Any]:
         state = State(system, x, chosen(shifts, rows))
-        return state.image - x, (rows, state)
+        return state.image - x + (pin.at(rows).pull(x) if pin else 0), (rows, state)
 
     def stepper(residual: Any, slopes: Any, numbers: Arithmetic) -> tuple[Any, Any]:
         rows, state = slopes
         # A step leaves an error of about its square, so it need be no more accurate than that.
-        step = state.response(residual, np.clip(abs(residual / state.scales).max(axis=1).astype(float), 1e-7, 1e-2))
+        tolerance = np.clip(abs(residual / state.scales).max(axis=1).astype(float), 1e-7, 1e-2)
+        step = state.response(residual, tolerance, pin and pin.at(rows))
         sizes[rows] = abs(step / state.scales).max(axis=1)
         return np.where((sizes[rows] < _LONGEST_STEP)[:, None], step, np.nan), step[..., None][..., :0]
 

@@ -14,31 +14,59 @@ from ....core.parse import shorten
 from ....core.scalars import LogDet
 from ....core.values import Values
 from ....symbolic.dyson.finite_rank import as_row_times_column, with_cuts
-from ....symbolic.profiles.pencil import ProfilePencil
+from ....symbolic.profiles.pencil import ProfilePencil, pencil_of
+from ....symbolic.rewrite.chances import Factoring
+from ....symbolic.rewrite.entrywise import Rewriting
 from ...digits import check_dense
 from ...fixed_point.newton import narrowed
 from ..fixed_values import FixedValues
 from .branch import roots, stable_roots
+from .ranks import Factored, factored
 from .system import ProfileSystem, Shifts, State
 
 
 class Limits:
-    """At the values `given`. In other numbers than doubles, the roots of the `rough` limits are refined."""
+    """At the values in `ranks`. In other numbers than doubles, the roots of the `rough` limits are refined."""
 
-    def __init__(self, given: Values, finite: frozenset[sp.Expr], numbers: Arithmetic, rough: "Limits | None" = None):
-        self.finite, self.numbers, self._rough = finite, numbers, rough
-        self.values = FixedValues(given, numbers, cache(self._limit))
-        self.pencil = rough.pencil if rough else cache(lambda matrix: ProfilePencil(matrix, finite))
-        self.system = cache(self._system)
+    def __init__(self, factoring: Factoring, ranks: Factored, numbers: Arithmetic, rough: "Limits | None") -> None:
+        self.factoring, self.ranks, self.numbers, self._rough = factoring, ranks, numbers, rough
+        self.finite, self.values = factoring.finite, FixedValues(ranks.given, numbers, cache(self._limit))
+        self.system = cache(lambda pencil: ProfileSystem(pencil, self.values))
         self.solution = cache(lambda pencil: self.solved(pencil, {}))
 
-    def with_numbers(self, numbers: Arithmetic) -> "Limits":
-        return self if numbers is DOUBLES else Limits(self.values.given, self.finite, numbers, self._rough or self)
+    @classmethod
+    def at(cls, rewriting: Rewriting, given: Values, in_factors: bool = True) -> "Limits":
+        """In doubles. An expression must go through `factoring` first, which changes nothing unless `in_factors`."""
+        chances = rewriting.sizes.chances if in_factors else ()
+        factoring = Factoring(rewriting.plain, chances, rewriting.sizes.scale.finite)
+        return cls(factoring, factored(factoring, given), DOUBLES, None)
 
-    def _system(self, pencil: ProfilePencil) -> ProfileSystem:
-        if self._rough:
-            check_dense(self.values.given.values())
-        return ProfileSystem(pencil, self.values)
+    def with_numbers(self, numbers: Arithmetic) -> "Limits":
+        if numbers is DOUBLES:
+            return self
+        for node in self.ranks.rounded:
+            raise NotComputable(
+                f"the low rank of {shorten(node)} is found in doubles only. Write the chances as J*M*J.T with a "
+                "matrix J of a few columns, or leave out digits"
+            )
+        check_dense(self.values.given.values())
+        return Limits(self.factoring, self.ranks, numbers, self._rough or self)
+
+    def pencil(self, matrix: sp.MatrixExpr) -> ProfilePencil:
+        return pencil_of(matrix, self.finite)
+
+    def spread(self, node: sp.Expr) -> float:
+        """The noise of a trace or a form against its size, as far as it comes from outside the inverses.
+
+        Two noises on either side of W pair by the diagonal of W, and miss that by about its Frobenius norm.
+        """
+        pencil = self.pencil(as_row_times_column(node))
+        state, shares = State(self.system(pencil), self.solution(pencil), {}, whole=True), [0.0]
+        inside = {port for loop in pencil.loops() for edge in loop for port in (edge.start, edge.end)}
+        for end, start, *_ in pencil.unknowns:
+            if inside.isdisjoint((end, start)) and (block := state.between(end, start)) and block.array.any():
+                shares.append(np.linalg.norm(block.array) / abs(block.entries()).sum())
+        return max(shares)
 
     def solved(self, pencil: ProfilePencil, shifts: Shifts) -> Any:
         """The unknowns, with a row for each of the `shifts`; or a refusal."""

@@ -1,18 +1,15 @@
 """Fixed matrices whose values have a low rank, such as the chances of a block model, written as products."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from ....core.checks import nodes
-from ....core.entrywise import DiagonalPart, Hadamard
-from ....core.fields import adjoint, is_complex
-from ....core.matrices import is_hermitian, matrix, symmetric
+from ....core.arithmetic import DOUBLES
 from ....core.values import Values
-from ....core.variables import RandomSource
 from ....symbolic.dyson.sizes import LARGEST_RANK
+from ....symbolic.rewrite.chances import Factoring
+from ..fixed_values import FixedValues
 from .profile import classes
 
 _ROUNDING = 1e-12
@@ -20,57 +17,35 @@ _REFILLS = 40
 
 
 class Factored(NamedTuple):
-    """Expressions, the values with those of the factors, and the dimensions that do not grow."""
+    """The values with those of the factors; the matrices of which no factors were found; and those with rounded ones."""
 
-    exprs: list[sp.Expr]
     given: Values
-    finite: frozenset[sp.Expr]
+    whole: list[sp.MatrixExpr]
+    rounded: list[sp.MatrixExpr]
 
 
-def factored(exprs: Sequence[sp.Expr], given: Values, finite: frozenset[sp.Expr], exactly: bool) -> Factored:
-    """Each such matrix becomes U M W*, plus a diagonal if its own is all that stands out. `exactly` allows no rounding."""
-    rule, values, whole = {}, Values(given), sp.Tuple(*exprs)
-    sizes = {sp.expand(size) for node in nodes(whole) if node.is_Matrix for size in node.shape} - finite
-    for symbol in sp.ordered(set(_added(whole))):
-        array = given[symbol]
-        if not isinstance(array, np.ndarray) or array.ndim < 2 or finite.intersection(symbol.shape):
-            continue
-        parts = _blocks(array) or (None if exactly else _low_rank(array.astype(complex if is_complex(symbol) else float)))
-        if parts is None or sizes.intersection(map(sp.Integer, parts[1].shape)):
-            continue
-        left, middle, right, diagonal = parts
-        field = "complex" if is_complex(symbol) else "real"
-        u, w = matrix(f"{symbol}:U", symbol.rows, len(middle), field), matrix(f"{symbol}:W", symbol.cols, middle.shape[1], field)
-        if is_hermitian(symbol) and np.array_equal(left, right):
-            w, m = u, symmetric(f"{symbol}:M", len(middle), field)
-        else:
-            m = matrix(f"{symbol}:M", *middle.shape, field)
-        values |= {u: left, m: middle, w: right}
-        rule[symbol], finite = u * m * adjoint(w), finite | set(m.shape)
-        if diagonal is not None:
-            rest = symmetric(f"{symbol}:D", symbol.rows, field)
-            values[rest], rule[symbol] = diagonal, rule[symbol] + rest
-    return Factored([_replaced(expr, rule) for expr in exprs], values, finite)
-
-
-def _is_closed(node: sp.Basic) -> bool:
-    """Whether the matrices in it are used entry by entry, or under a root."""
-    is_root = isinstance(node, sp.MatPow) and not node.exp.is_Integer
-    return is_root or isinstance(node, Hadamard | DiagonalPart | RandomSource)
-
-
-def _added(expr: sp.Basic) -> Iterable[sp.MatrixSymbol]:
-    if isinstance(expr, sp.MatrixSymbol):
-        yield expr
-    elif not _is_closed(expr):
-        yield from (symbol for arg in expr.args for symbol in _added(arg))
-
-
-def _replaced(expr: sp.Basic, rule: dict[Any, Any]) -> Any:
-    if expr in rule or _is_closed(expr) or not expr.has(*rule):
-        return rule.get(expr, expr)
-    rebuilt = expr.func(*(_replaced(arg, rule) for arg in expr.args))
-    return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatMul | sp.MatAdd | sp.Transpose) else rebuilt
+def factored(factoring: Factoring, given: Values) -> Factored:
+    """The rest of a matrix is 0, or a diagonal if its own is all that stands out, or else the whole of it."""
+    found, values = Factored(Values(given), [], []), FixedValues(given, DOUBLES)
+    for node, factors in factoring.parts.items():
+        array, own = values.matrix(node).dense(), given.get(node)
+        exact = own if isinstance(own, np.ndarray) and own.ndim == 2 else array
+        if not (parts := _blocks(exact)):
+            parts = _low_rank(array)
+        if not parts or exact is not own or parts[0].dtype != int:
+            found.rounded.extend([node] * bool(parts or exact is not own))
+        if not parts:
+            found.whole.append(node)
+            parts = np.zeros((len(array), 1)), np.zeros((1, 1)), np.zeros((array.shape[1], 1)), exact
+        left, middle, right, rest = parts
+        if rest is None:
+            rest = np.zeros(len(array) if node.is_square else array.shape)
+        rank = max(middle.shape)
+        left, right = (np.pad(side, ((0, 0), (0, rank - side.shape[1]))) for side in (left, right))
+        middle = np.pad(middle, [(0, rank - size) for size in middle.shape])
+        found.given.update(zip(factors, (left, middle, right, rest), strict=True))
+        found.given[factors.middle.rows] = sp.Integer(rank)
+    return found
 
 
 def _most(array: np.ndarray) -> int:

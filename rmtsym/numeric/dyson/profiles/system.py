@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import product
 from operator import matmul
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -27,6 +27,25 @@ RING = Ring[Operand](
     matmul, lambda a, b: combination([(1, a), (1, b)]), lambda a: a._replace(array=-a.array), lambda a: a.power(-1)
 )
 Shifts = Mapping[int, Any]
+
+
+class Pin(NamedTuple):
+    """For each row, the term ``move * (s - normal @ x)``, which is added to F(x)."""
+
+    move: Any
+    normal: Any
+    s: Any
+
+    def pull(self, x: Any) -> Any:
+        return self.move * (self.s - (self.normal * x).sum(axis=1))[:, None]
+
+    def slope(self, vectors: Any) -> Any:
+        """Minus its derivative, applied to `vectors`."""
+        move, normal = (x.astype(complex) if x.dtype == object != vectors.dtype else x for x in self[:2])
+        return move[:, None] * (normal[:, None] * vectors).sum(axis=2, keepdims=True)
+
+    def at(self, rows: Any) -> "Pin":
+        return Pin(*(part[rows] for part in self))
 
 
 class Transfer:
@@ -78,6 +97,9 @@ class ProfileSystem:
         shape = values.given.size(rows), values.given.size(cols)
         return Profile(None if matrix is None else values.matrix(matrix), shape, values.scalar(weight))
 
+    def spread(self, x: Any) -> list[Any]:
+        return spread(self.profiles, x)
+
     @cached_property
     def dense_rows(self) -> int:
         """The size of the largest full block that the unknowns depend on."""
@@ -90,6 +112,11 @@ class ProfileSystem:
     def entries(self) -> int:
         """The size of the largest array that one shift needs."""
         return max([1, self.dense_rows**2, *(self.values.given.size(self.pencil.sizes[node]) for node in self.inner)])
+
+    @cached_property
+    def cost(self) -> int:
+        """About how many entries one shift works on, counting a product of matrices by its speed."""
+        return self.entries * (1 + self.dense_rows // 50) + sum(each.matrix.size for each in self.profiles) // 400
 
     @cached_property
     def couples(self) -> list[tuple[list[list[Edge]], list[Profile]]]:
@@ -117,7 +144,7 @@ class State:
         nodes = range(len(pencil.sizes)) if whole else system.inner
         self.closures = [each for each in pencil.closures if each.start.node in nodes and each.end.node in nodes]
         self.blocks = {(i, j): block for (i, j), block in system.blocks.items() if i in nodes and j in nodes}
-        self.parts = spread(system.profiles, x)
+        self.parts = system.spread(x)
         for index, start, end, weight in self.closures:
             middle = Operand(-self._values.scalar(weight) * self.parts[index], True)
             RING.add(self.blocks, (start.node, end.node), self._framed(start.factor, middle, end.factor))
@@ -181,11 +208,14 @@ class State:
         pairs = zip(self.system.pencil.unknowns, self._diagonals, strict=True)
         return self._by_unknown(0 * entries + row_sums(self.kernel(*unknown[:2], port, port)) for unknown, entries in pairs)
 
-    def response(self, rights: Any, tolerance: Any, scales: Any = None) -> Any:
+    def response(self, rights: Any, tolerance: Any, pin: Pin | None = None) -> Any:
         """The solution of (1 - Jacobian) y = `rights`."""
-        exact, rough = self.jacobian, self.jacobian.rough
-        scales = self.scales if scales is None else scales
-        return krylov.solve(lambda y: y - exact(y), lambda y: y - rough(y), rights, scales, tolerance, self.system.numbers)
+
+        def operator(jacobian: Transfer) -> krylov.Operator:
+            return lambda y: y - jacobian(y) + pin.slope(y) if pin else y - jacobian(y)
+
+        exact, rough = operator(self.jacobian), operator(self.jacobian.rough)
+        return krylov.solve(exact, rough, rights, self.scales, tolerance, self.system.numbers)
 
     def margin(self, bound: Any) -> np.ndarray:
         """About how far the radius of the stability operator T lies below `bound`; NaN if it does not.

@@ -1,0 +1,203 @@
+"""The limiting spectrum of a matrix with a variance profile: the general solver, on a curve of many unknowns."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.errors import NotComputable
+from ...core.values import Values
+from ...symbolic.dyson.structure import Structure
+from ...symbolic.dyson.thin import bulk
+from ...symbolic.rewrite.entrywise import Rewriting
+from ..digits import IN_DOUBLES, Effort
+from ..dyson.profiles.branch import in_blocks, margins, roots, stable_roots
+from ..dyson.profiles.limits import Limits
+from ..dyson.profiles.pinned import profile_folds
+from ..dyson.profiles.system import State, row_sums
+from ..fixed_point.folds import Folds
+from .certificates import Stability, is_complex
+from .curve import Allowance, DysonCurve, Roots
+from .general import GeneralSolver
+from .tracking import Tracker
+
+# The slopes of a root only serve to guess the next, and to find poles.
+_SLOPES = 1e-6
+# Entries of arrays that count as one unit of an `Allowance`, and the most units for the points of one call.
+_UNIT, _MOST_WORK = 40, 3e7
+
+
+class ProfileCurve(DysonCurve):
+    """That of the resolvent of `matrix`, at the values of `limits`. A `rough` curve in doubles seeds a precise one."""
+
+    volumes = 0
+
+    def __init__(self, limits: Limits, matrix: sp.MatrixExpr, rough: "ProfileCurve | None" = None) -> None:
+        self.limits, self.matrix, self.numbers = limits, matrix, limits.numbers
+        pencil = limits.pencil(sp.Inverse(matrix))
+        self.system, self.node = limits.system(pencil), [*pencil.inverses][-1]
+        self.size, self._port = self.system.size, pencil.port(self.node)
+        if self.node not in self.system.inner or not self.size:
+            raise NotComputable("the expression has no random matrix paired with its adjoint, so no real limit")
+        self.allowance = rough.allowance if rough else Allowance()
+        self.start = rough.start if rough else self._first_solution()
+        self.typical = rough.typical if rough else abs(self.start[1][0])
+
+    def _first_solution(self) -> tuple[Any, Any]:
+        for height in (1.0, 1e4, 1e12, 1e-6, 1e30):
+            z = np.array([1j * height])
+            if np.isfinite(x := stable_roots(self.system, {self.node: -z})).all():
+                return z, x + 0j
+        raise NotComputable("the expression has no limiting spectrum: a matrix that it inverts is singular in the limit")
+
+    @property
+    def dense_rows(self) -> int:
+        return self.system.dense_rows
+
+    @property
+    def entries(self) -> int:  # type: ignore[override]
+        return max(self.system.entries, self.system.cost)
+
+    def work(self, points: int) -> float:
+        """That of one run of Newton's method."""
+        return 1000 + points * self.system.cost / _UNIT * (1 if self.numbers is DOUBLES else 100)
+
+    def newton(self, z: Any, guess: Any) -> Roots:
+        self.allowance.left -= self.work(np.count_nonzero(guess[:, 0] == guess[:, 0]))
+        if self.allowance.left < 0:
+            raise too_costly("the search for the edges")
+        x = roots(self.system, guess, {self.node: -z})
+        found = Roots(z, x, np.full_like(x, np.nan), *(np.full_like(z, np.nan) for _ in range(3)))
+        if (good := np.flatnonzero(x[:, 0] == x[:, 0])).size:
+            table = in_blocks(lambda rows: self._with_slopes(x[good[rows]], z[good[rows]]), len(good), self.system)
+            found.dx[good], found.m[good], found.dm[good] = table[:, :-2], table[:, -2], table[:, -1]
+            found.error[good] = self.numbers.epsilon * abs(table[:, -2])
+        return found
+
+    def _with_slopes(self, x: Any, z: Any) -> Any:
+        state = State(self.system, x, {self.node: -z})
+        dx = state.response(state.pushes(self._port), _SLOPES)
+        return np.column_stack([dx, *self._transform_of(state, dx)])
+
+    def _transform_of(self, state: State, dx: Any) -> tuple[Any, Any]:
+        port, parts = self._port, self.system.spread(dx)
+        slope = row_sums(state.kernel(port, port, port, port)).sum(axis=-1)
+        for index, start, end, weight in state.closures:
+            if kernel := state.kernel(port, port, start, end):
+                slope = slope + self.limits.values.scalar(weight) * (row_sums(kernel.T) * parts[index]).sum(axis=-1)
+        entries = state.diagonal(port, port)
+        return entries.sum(axis=-1) / entries.shape[-1], slope / entries.shape[-1]
+
+    def transform(self, x: Any, z: Any, dx: Any, noise: Any) -> tuple[Any, Any, Any]:
+        m, dm = self._transform_of(State(self.system, x, {self.node: -z}), dx)
+        return m, dm, self.numbers.epsilon * abs(m)
+
+    def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """How far Newton's method moves the unknowns for one rounding of each."""
+
+        def noise(rows: slice) -> Any:
+            state = State(self.system, x[rows], {self.node: -z[rows]})
+            return abs(state.response(state.scales * self._signs, 1e-2) / state.scales).max(axis=1)
+
+        return np.nan_to_num(in_blocks(noise, len(z), self.system), nan=np.inf) * DOUBLES.epsilon / 4
+
+    @property
+    def _signs(self) -> np.ndarray:
+        return np.exp(1j * np.arange(1, self.size + 1) ** 2)
+
+    def folds(self, guess: Folds) -> Folds:
+        return profile_folds(self.system, self.node, guess)
+
+    def pivots(self, x: Any, z: Any) -> np.ndarray:
+        def logarithms(rows: slice) -> np.ndarray:
+            columns, count = [], len(z[rows])
+            for pivot in State(self.system, x[rows], {self.node: -z[rows]}).pivots:
+                sign, modulus = (pivot.array, 0) if pivot.diagonal else np.linalg.slogdet(pivot.array[..., None, :, :])
+                columns.append(modulus + np.log(sign + np.zeros((count, 1), complex)))
+            return np.concatenate(columns, axis=1)
+
+        table = in_blocks(logarithms, len(z), self.system)
+        return table[:, np.sort(np.unique(table, axis=1, return_index=True)[1])] if len(z) > 1 else table
+
+
+class _Certificate(Stability):
+    """The stability operator is too large for its eigenvalues, but one linear system shows whether they are small."""
+
+    curve: ProfileCurve
+
+    def __init__(self, curve: ProfileCurve) -> None:
+        self.curve, self.curve_with = curve, cache(self._curve_with)
+        self.is_light = curve.size <= 16 and curve.system.cost <= 200
+
+    def _curve_with(self, effort: Effort) -> ProfileCurve:
+        if effort == IN_DOUBLES:
+            return self.curve
+        with effort.numbers.active():
+            return ProfileCurve(self.curve.limits.with_numbers(effort.numbers), self.curve.matrix, self.curve)
+
+    def radius(self, curve: DysonCurve, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """About that, where it is at most 1 but for rounding; otherwise NaN."""
+        with DOUBLES.active():
+            return 1 - margins(self.curve.system, x.astype(complex), {self.curve.node: -z.astype(complex)}, 1 + 1e-6)
+
+    def is_edge(self, folds: Folds) -> np.ndarray:
+        """At a fold the Jacobian has the eigenvalue 1, and the stability operator bounds it."""
+        return np.asarray(self.radius(self.curve, folds.x, folds.z) <= 1)
+
+
+class ProfileSolver(GeneralSolver):
+    """A density needs no search for the edges, since each root carries its own certificate."""
+
+    def __init__(self, rewriting: Rewriting, given: Values) -> None:
+        with DOUBLES.active():
+            limits = Limits.at(rewriting, given)
+            matrix = bulk(limits.factoring(rewriting.plain[0]), limits.finite)
+            check_real_spectrum(matrix, given)
+            self._is_real, self._own = True, ProfileCurve(limits, matrix)
+            self._certificate = _Certificate(self._own)
+            self._tracker = Tracker(self._certificate)
+        self._curve, self._mark = self._certificate.curve_with, cache(self._singular_point)
+
+    def stieltjes(self, z: Any, effort: Effort) -> Any:
+        if effort != IN_DOUBLES:
+            return super().stieltjes(z, effort)
+        found = self._solved(z)
+        m = np.where((z.imag == 0) & ~is_complex(found), found.m.real, found.m)
+        if not found.found.all():
+            m[~found.found] = super().stieltjes(z[~found.found], effort)
+        return m
+
+    def density(self, x: Any, effort: Effort) -> Any:
+        if effort != IN_DOUBLES:
+            return super().density(x, effort)
+        found = self._solved(x + 0j)
+        values, lost = np.where(is_complex(found), found.m.imag / np.pi, 0), np.flatnonzero(~found.found)
+        if lost.size:
+            # An atom with a gap on both sides, as that at 0 of a singular matrix, adds no density.
+            beside = self._solved(np.r_[x[lost] - 1e-9 * self._tracker.scale, x[lost] + 1e-9 * self._tracker.scale] + 0j)
+            lost = lost[~(beside.found & ~is_complex(beside)).reshape(2, -1).all(axis=0)]
+        if lost.size:
+            values[lost] = super().density(x[lost], effort)
+        return values
+
+    def _solved(self, z: Any) -> Roots:
+        if self._own.work(len(z)) > _MOST_WORK / 3:
+            raise too_costly(f"solving at {len(z):,} points")
+        return self._tracker.solve(z)
+
+
+def check_real_spectrum(matrix: sp.MatrixExpr, given: Values) -> None:
+    if not Structure(given).has_real_spectrum(matrix):
+        raise NotComputable(
+            "with a variance profile, the matrix must be written as a Hermitian one, or as a positive matrix times a "
+            "Hermitian one. Declare a symmetric profile with rs.symmetric; for singular values, pass M * M.adjoint()"
+        )
+
+
+def too_costly(task: str) -> NotComputable:
+    return NotComputable(
+        f"{task} is past the bound on work for this variance profile. A full matrix beside a profile is inverted at "
+        "every point: give smaller arrays with the same pattern, or write a matrix of low rank with its factors"
+    )
