@@ -12,6 +12,7 @@ import sympy as sp
 
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law
+from ..core.entrywise import is_fixed_by_entries
 from ..core.matrices import Hermitian
 from ..core.mean import Mean
 from ..core.steps import Step, equation
@@ -157,6 +158,8 @@ class _Lowering:
             if part.transposed:
                 raise _OtherForm
             if isinstance(base, Fixed) and (base.symmetric or isinstance(base.node, Hermitian)):
+                if is_fixed_by_entries(base.node):
+                    raise _OtherForm
                 self._note(base.node)
                 factors.append(_t ** sp.Rational(power))
             elif isinstance(base, Resolvent):

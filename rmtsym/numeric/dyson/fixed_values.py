@@ -31,6 +31,12 @@ class FixedValues:
         self.given, self.numbers, self._limit = given, numbers, limit or self.fixed_scalar
         self.matrix, self.scalar = cache(self._matrix), cache(self._scalar)
 
+    def with_value(self, symbol: sp.Symbol, value: Any) -> "FixedValues":
+        """The matrices that do not hold `symbol` are shared. It may stand in no trace or form."""
+        other = FixedValues(Values(self.given | {symbol: self.as_sympy(value)}), self.numbers, self._limit)
+        other.matrix = cache(lambda expr: other._matrix(expr) if expr.has(symbol) else self.matrix(expr))
+        return other
+
     def _scalar(self, expr: sp.Expr) -> Any:
         return self.numbers.convert(self.filled(expr))
 

@@ -64,7 +64,7 @@ class Outliers:
         self._axis = Axis(limit, perturbation, values, strength=strength)
         self._given = self._axis.rough.given
         self._structure = Structure(self._given)
-        if long := [vector for vector, value in self._given.items() if _is_long(vector, value)]:
+        if long := [vector for vector, value in self._given.items() if is_long(vector, value)]:
             matrix = perturbation.matrix
             Concentration([matrix], self._finite, long).check_matrix(matrix)
         self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
@@ -266,7 +266,7 @@ def _reach(place: float, singular: Sequence[float]) -> float:
     return min(abs(place - other) for other in singular if other != place)
 
 
-def _is_long(leaf: Any, value: Any) -> bool:
+def is_long(leaf: Any, value: Any) -> bool:
     """Whether this is a vector with entries of order 1. A short array stands for any size, and does not tell."""
     if not isinstance(leaf, sp.MatrixSymbol) or leaf.cols != 1:
         return False

@@ -1,10 +1,10 @@
-"""rs.spikes: the eigenvalues that a perturbation of finite rank pulls out of the bulk, and their eigenvectors."""
+"""The eigenvalues that a perturbation of finite rank pulls out of the bulk, and their eigenvectors."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
@@ -20,6 +20,9 @@ from ...symbolic.dyson import closed
 from ...symbolic.dyson.inequalities import roots, simplified
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, dual
+from ...symbolic.dyson.sizes import ranks
+from ...symbolic.rewrite.entrywise import Rewriting
+from ..dyson.provisos import check_rewriting
 from ..dyson.results import over_grid, settled
 from .outliers import Outlier, Outliers
 from .overlaps import Overlap
@@ -58,7 +61,7 @@ class SpikeQuantity(Limit):
     ) -> None:
         results, self._implicit = implicit
         super().__init__(spikes.system, [*spikes.sources, *vectors], results)
-        self.name, self._closed_form, self._number = name, closed_form, number
+        self.name, self._closed_form, self._number, self.rewriting = name, closed_form, number, spikes.rewriting
 
     def made_by(self, spikes: "Spikes", method: str, *arguments: object) -> "SpikeQuantity":
         """Note the call that gives this quantity. A pickle holds that call."""
@@ -101,6 +104,7 @@ class SpikeQuantity(Limit):
         return [(line.lhs, "=", line.rhs) for line in self._implicit(self.name, *self.display.values)]
 
     def _evaluate(self, values: Values, digits: int | None) -> Any:
+        check_rewriting(self.rewriting, values)
         return over_grid(self, values, lambda point: self._number(point, digits))
 
 
@@ -108,7 +112,8 @@ class Spikes(Limit):
     """The spikes of `matrix`. An `index` counts eigenvalues from the largest, 0, or from the smallest, -1."""
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
-        self.matrix, self.perturbation = matrix, Perturbation(matrix)
+        self.rewriting = Rewriting([matrix], ranks(matrix))
+        self.matrix, self.perturbation = matrix, Perturbation(*self.rewriting.plain)
         self.z = self.perturbation.z
         super().__init__(self.perturbation.system, [matrix], [self.perturbation.determinant])
 
@@ -124,6 +129,9 @@ class Spikes(Limit):
     def steps(self) -> Steps:
         text = Prose("By the determinant lemma, the eigenvalues outside the bulk are the roots $z$ of")
         return Steps(self.steps_with(Step("derived", text, [self.equation])))
+
+    def system_steps(self) -> list[Step]:
+        return self.rewriting.with_steps(super().system_steps())
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         return [(self.equation.lhs, "=", sp.S.Zero)]
@@ -143,11 +151,11 @@ class Spikes(Limit):
 
     def location(self, index: int = 0) -> SpikeQuantity:
         """The limit of an extreme eigenvalue: a spike, or else the edge."""
-        side = _side(index)
+        side = side_of(index)
 
         def number(values: Values, digits: int | None) -> Any:
             outliers = Outliers(self, self.perturbation, values)
-            root = _chosen(outliers, index)
+            root = chosen(outliers, index)
             compute = partial(outliers.location, root) if root else partial(outliers.edge, side)
             return settled(lambda effort: [compute(effort)], digits, outliers.rough)[0]
 
@@ -190,6 +198,7 @@ class Spikes(Limit):
 
     def _evaluate(self, values: Values, digits: int | None) -> list[Spike]:
         """Every spike, largest first: above the bulk, in its gaps and below it."""
+        check_rewriting(self.rewriting, values)
         outliers = Outliers(self, self.perturbation, values)
         found = outliers.everywhere()
         places = settled(lambda effort: [outliers.location(root, effort) for root in found], digits, outliers.rough)
@@ -206,23 +215,19 @@ class Spikes(Limit):
 
     def _overlap(self, vector: object, index: int, name: str, other: sp.MatrixExpr | None = None) -> SpikeQuantity:
         """With `other`, a matrix with the same spikes, the eigenvectors are those of that one."""
-        direction, left = without_floats(check(as_matrix(vector, "the argument of an overlap"))), name == "left"
         spikes = self if other is None else Spikes(other)
-        if not same_size(direction.rows, spikes.matrix.rows) or direction.cols != 1:
-            raise InputError(
-                f"this overlap needs a column of length {spikes.matrix.rows}; {direction} has shape {direction.shape}"
-            )
-        check(sp.Function("together")(Dot(direction, direction), Tr(self.matrix)))
+        direction, left = as_direction(vector, spikes.matrix, self.matrix), name == "left"
+        self.rewriting.check_beside(direction)
         # The adjoint brings in unknowns that are singular at the edge, so they go into a system of their own.
         forms = spikes if spikes.perturbation.is_hermitian else Spikes(spikes.matrix)
 
         def number(values: Values, digits: int | None) -> Any:
             outliers = Outliers(Limit(spikes.system, [spikes.matrix, direction], []), spikes.perturbation, values)
             if other is None or index >= 0:
-                root = _chosen(outliers, index)
+                root = chosen(outliers, index)
             else:
                 # Only one of the two has an atom at 0, which lies below a spike that is the other's least eigenvalue.
-                root = _matching(outliers, _chosen(Outliers(self, self.perturbation, values), index))
+                root = matching(outliers, chosen(Outliers(self, self.perturbation, values), index))
             overlap, lost = Overlap(outliers, forms.perturbation, direction, left, values), (digits or 0) // 6
             return settled(lambda effort: [overlap.value(root, effort) if root else 0], digits, outliers.rough, lost)[0]
 
@@ -250,12 +255,10 @@ class Spikes(Limit):
         may_close: bool = True,
     ) -> SpikeQuantity:
         """`above` where the spike exists; `otherwise`, by default the edge, where it does not."""
-        edge = EDGE if _side(index) > 0 else sp.Symbol("z_-", real=True)
+        side_of(index)
 
         def implicit(name: sp.Expr, value: sp.Expr, determinant: sp.Expr) -> list[sp.Equality]:
-            outside = self.z > edge if index >= 0 else self.z < edge
-            cases = sp.Piecewise((value, outside), (edge if otherwise is None else otherwise, True), evaluate=False)
-            return [equation(name, cases), equation(determinant, sp.S.Zero)]
+            return self._cases(name, index, value, otherwise, determinant)
 
         form = None
         if index == 0 and may_close and self._closed and (value := self._closed.at_spike(above)) is not None:
@@ -263,15 +266,32 @@ class Spikes(Limit):
             form = sp.Piecewise((value, self._condition), (below, True))
         return SpikeQuantity(self, name, form, ([above, *self.results], implicit), number, vectors)
 
-    def _with_symbol(self, strength: sp.Expr) -> tuple["Spikes", sp.Symbol]:
+    def _cases(
+        self, name: sp.Expr, index: int, value: sp.Expr, otherwise: sp.Expr | None, determinant: sp.Expr
+    ) -> list[sp.Equality]:
+        edge = EDGE if index >= 0 else sp.Symbol("z_-", real=True)
+        outside = self.z > edge if index >= 0 else self.z < edge
+        cases = sp.Piecewise((value, outside), (edge if otherwise is None else otherwise, True), evaluate=False)
+        return [equation(name, cases), equation(determinant, sp.S.Zero)]
+
+    def _like(self, matrix: sp.MatrixExpr) -> Self:
+        return type(self)(matrix)
+
+    def _scales_spikes(self, strength: sp.Symbol) -> bool:
+        """Whether `strength` moves the spikes, and not the bulk."""
+        bulk = self.system.needs(self.perturbation.equations.values())
+        return strength in self.system.needs(self.results) and strength not in bulk
+
+    def _with_symbol(self, strength: sp.Expr) -> tuple[Self, sp.Symbol]:
         """These spikes, with the strength as a symbol of the matrix."""
         if isinstance(strength, Dot) and strength.is_square_norm and strength.right in nodes(self.matrix):
             level, vector = sp.Symbol(f"ell_{strength.right}", positive=True), strength.right
             sides = [vector, strength.left, *(node for node in self.matrix.atoms(sp.Adjoint) if node.arg == vector)]
             scaled = {side: sp.MatMul(sp.sqrt(level / strength), side) for side in sides}
-            return Spikes(self.matrix.xreplace(scaled).doit()), level
-        bulk = self.system.needs(self.perturbation.equations.values())
-        if not strength.is_Symbol or strength not in self.system.needs(self.results) or strength in bulk:
+            other = self._like(self.matrix.xreplace(scaled).doit())
+            if not self.rewriting.is_needed or (other.rewriting.scales_alone(level) and other._scales_spikes(level)):
+                return other, level
+        if not (strength.is_Symbol and self.rewriting.scales_alone(strength) and self._scales_spikes(strength)):
             raise InputError(
                 f"a strength is a symbol that scales only the part of finite rank, or rs.dot(v, v) for a vector v of "
                 f"that part; {strength} is neither in {self.matrix}"
@@ -279,12 +299,16 @@ class Spikes(Limit):
         return self, strength
 
 
-def spikes(matrix: object) -> Spikes:
-    """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
-    return Spikes(without_floats(check(as_matrix(matrix, "the argument of spikes"))))
+def as_direction(vector: object, matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> sp.MatrixExpr:
+    """A vector to compare with the eigenvectors of `matrix`, which has the spikes of `source`."""
+    direction = without_floats(check(as_matrix(vector, "the argument of an overlap")))
+    if not same_size(direction.rows, matrix.rows) or direction.cols != 1:
+        raise InputError(f"this overlap needs a column of length {matrix.rows}; {direction} has shape {direction.shape}")
+    check(sp.Function("together")(Dot(direction, direction), Tr(source)))
+    return direction
 
 
-def _side(index: int) -> int:
+def side_of(index: int) -> int:
     if isinstance(index, bool) or not isinstance(index, Integral):
         raise InputError(
             f"index must be an integer, 0 for the largest eigenvalue and -1 for the smallest; got {index!r}"
@@ -292,15 +316,15 @@ def _side(index: int) -> int:
     return 1 if index >= 0 else -1
 
 
-def _chosen(outliers: Outliers, index: int) -> Outlier | None:
-    found = [root for root in outliers.beyond(_side(index)) for _ in range(root.multiplicity)]
+def chosen(outliers: Outliers, index: int) -> Outlier | None:
+    found = [root for root in outliers.beyond(side_of(index)) for _ in range(root.multiplicity)]
     place = index if index >= 0 else -index - 1
     root = found[place] if place < len(found) else None
-    outliers.check_real(root, _side(index))
+    outliers.check_real(root, side_of(index))
     return root
 
 
-def _matching(outliers: Outliers, root: Outlier | None) -> Outlier | None:
+def matching(outliers: Outliers, root: Outlier | None) -> Outlier | None:
     """The same spike among those of another matrix."""
     if root is None:
         return None

@@ -28,10 +28,7 @@ class Perturbation:
     """The resolvent of `matrix` at `z`. The terms of finite rank meet the bulk in the small matrix `capacitance`."""
 
     def __init__(self, matrix: sp.MatrixExpr) -> None:
-        if not same_size(*matrix.shape):
-            raise InputError(
-                f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.adjoint()"
-            )
+        check_square(matrix)
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names(matrix)))
         self.system = System(ranks(matrix))
         check_extremes(matrix, self.system.algebra.finite)
@@ -140,6 +137,11 @@ class Perturbation:
             if zeros and len(zeros) == 1 and Coefficient.of(sp.denom(forms[0]).xreplace({symbol: zeros[0]})):
                 forms.append(Coefficient.of(forms[0].xreplace({symbol: zeros[0]})).expr())
         return min(forms, key=size)
+
+
+def check_square(matrix: sp.MatrixExpr) -> None:
+    if not same_size(*matrix.shape):
+        raise InputError(f"spikes needs a square matrix; for the singular values of Y = {matrix}, pass Y * Y.adjoint()")
 
 
 def dual(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:

@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.fields import complex_parts, is_complex, plain_adjoints
 from ...core.matrices import Covariance, is_palindrome, is_positive, is_symmetric
 from ...core.parse import exact
@@ -135,6 +136,9 @@ class Structure:
         if isinstance(matrix, sp.MatrixBase):
             entries = matrix.applyfunc(lambda entry: self._coefficient(entry, conjugated))
             return {(entries.T if transposed else entries,): sp.S.One}
+        if isinstance(matrix, Hadamard | DiagonalPart):
+            form = matrix.conjugated() if conjugated and not self.is_real(matrix) else matrix
+            return {(form.T if transposed else form,): sp.S.One}
         if complex_parts(matrix) and matrix == matrix.adjoint():
             return {((matrix, transposed != conjugated, False),): sp.S.One}
         flipped = transposed and matrix != matrix.T

@@ -80,6 +80,19 @@ class Rewriting:
     def without_tags(self, part: sp.Expr) -> sp.Expr:
         return untagged(self.rewritten(part))
 
+    def check_beside(self, expr: sp.Expr) -> None:
+        """`expr` is to stand beside the rewritten sources as it is."""
+        changed = variables(sp.Tuple(*self._shown)) & variables(expr)
+        if changed or (is_entrywise(expr) and is_random(expr)):
+            raise NotComputable(
+                f"no overlap is known for {shorten(expr)}, which is random and holds a mask, or what stands under "
+                "one or in a diagonal part. Take a fixed vector, or simulate it with rs.draw"
+            )
+
+    def scales_alone(self, symbol: sp.Symbol) -> bool:
+        """Whether `symbol` stands in no matrix that is taken entry by entry."""
+        return not any(x.has(symbol) for x in sp.Tuple(*self.plain).atoms(Hadamard, DiagonalPart))
+
     @cached_property
     def has_profile(self) -> bool:
         """Whether the entries of some noise differ in variance, in a way that no diagonal factors describe."""
@@ -167,7 +180,7 @@ class Rewriting:
 
     def _diagonal(self, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
         if graph := _mask(matrix):
-            chance = graph.ensemble.chance
+            chance = self._rules.leading_chance(graph.ensemble.chance)
             return (diagonal_of(chance) if chance.is_Matrix else chance * sp.Identity(graph.rows)) + Jitter(graph)
         return self._rules.diagonal(self._visit(matrix))
 

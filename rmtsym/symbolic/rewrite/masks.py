@@ -109,9 +109,19 @@ class Masks:
         kept = self._without_faint([term.matrix for term in parts], on_diagonal=False)
         noises = (self._noise(mask, term, stands_out) for term in parts if term.matrix in kept and term not in merged)
         noise = total(noises, matrix.shape)
-        if chance.is_Matrix:
+        if (chance := self.leading_chance(chance)).is_Matrix:
             return total([*found, self.weighted(Deviation(chance), noise)], matrix.shape)
         return total([*found, (sp.sqrt(chance * (1 - chance)) if chance else 1) * noise], matrix.shape)
+
+    def leading_chance(self, chance: sp.Expr) -> sp.Expr:
+        """Without its faint terms, as those that tell the blocks of a graph apart may be; a scalar if all are alike."""
+        if not chance.is_Matrix:
+            return chance
+        terms = multiplied_out(chance)
+        kept = self._without_faint([term.matrix for term in terms], on_diagonal=True)
+        if len(kept) == 1 and is_all_ones((term := multiplied_out(kept[0])[0]).fixed[0]):
+            return term.scale
+        return chance if len(kept) == len(terms) else total(kept, chance.shape)
 
     def _is_thin(self, matrix: sp.MatrixExpr) -> bool:
         return matrix.is_ZeroMatrix or self._sizes.is_thin(matrix)

@@ -5,6 +5,7 @@ products of blocks of G, each followed by a profile. It is applied to vectors, a
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from itertools import product
 from operator import matmul
@@ -87,10 +88,22 @@ class ProfileSystem:
         self._profile = cache(self._new_profile)
         self.profiles = [self._profile(x.profile, x.size, x.end.factor.rows, x.weight) for x in pencil.unknowns]
         self.size, self.inner = sum(profile.size for profile in self.profiles), pencil.between_noises()
+        self.blocks = self._fixed_blocks()
+
+    def with_value(self, symbol: sp.Symbol, value: Any) -> "ProfileSystem":
+        """With another value of a `symbol` that the unknowns do not hold."""
+        other = copy(self)
+        other.values = self.values.with_value(symbol, value)
+        other.blocks = other._fixed_blocks()
+        return other
+
+    def _fixed_blocks(self) -> dict[tuple[int, int], Operand]:
+        pencil = self.pencil
         ordinary = (node for node in range(len(pencil.sizes)) if node not in pencil.inverses)
-        self.blocks = {(node, node): values.matrix(sp.Identity(pencil.sizes[node])) for node in ordinary}
+        blocks = {(node, node): self.values.matrix(sp.Identity(pencil.sizes[node])) for node in ordinary}
         for place, edge in pencil.fixed.items():
-            RING.add(self.blocks, place, RING.negative(values.matrix(edge)))
+            RING.add(blocks, place, RING.negative(self.values.matrix(edge)))
+        return blocks
 
     def _new_profile(self, matrix: sp.MatrixExpr | None, rows: sp.Expr, cols: sp.Expr, weight: sp.Expr) -> Profile:
         values = self.values
