@@ -27,6 +27,7 @@ from .tracking import Tracker
 _SLOPES = 1e-6
 # Entries of arrays that count as one unit of an `Allowance`, and the most units for the points of one call.
 _UNIT, _MOST_WORK = 40, 3e7
+_ARRAYS = 20  # that one step of Newton's method goes through
 
 
 class ProfileCurve(DysonCurve):
@@ -58,7 +59,7 @@ class ProfileCurve(DysonCurve):
 
     @property
     def entries(self) -> int:  # type: ignore[override]
-        return max(self.system.entries, self.system.cost)
+        return self.system.cost * _ARRAYS
 
     def work(self, points: int) -> float:
         """That of one run of Newton's method."""

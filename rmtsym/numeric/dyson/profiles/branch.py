@@ -10,7 +10,8 @@ from ....core.arithmetic import DOUBLES, Arithmetic
 from ...fixed_point.newton import narrowed, newton
 from ...fixed_point.paths import PathPoints, by_values, follow
 from ..branch import FAR, MARGIN, NEAREST, directions
-from .system import Pin, ProfileSystem, Shifts, State
+from .system import ProfileSystem, Shifts, State
+from .transfer import Pin
 
 _BLOCK = 60_000  # matrix entries that are worked on at once
 _LONGEST_STEP = 30  # in units of the unknowns: a longer one shows that the guess was too poor

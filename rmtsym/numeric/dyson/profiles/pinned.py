@@ -11,7 +11,8 @@ import numpy as np
 from ...fixed_point.folds import Folds, folds, sizes_of, with_one_held
 from ...fixed_point.newton import narrowed
 from .branch import roots
-from .system import Pin, ProfileSystem, State
+from .system import ProfileSystem, State
+from .transfer import Pin
 
 _TOLERANCE = 1e-13
 

@@ -4,12 +4,12 @@ With G the inverse of the pencil, F reads diagonals of G, and G changes by G dE 
 products of blocks of G, each followed by a profile. It is applied to vectors, and never written out.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cache, cached_property
 from itertools import product
 from operator import matmul
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -19,65 +19,15 @@ from ....core.entrywise import Hadamard
 from ....core.fields import conjugate
 from ....symbolic.profiles.elimination import Ring
 from ....symbolic.profiles.pencil import Edge, Port, ProfilePencil
-from ...fixed_point import krylov
 from ..fixed_values import FixedValues, by_entries, conjugated
 from ..operands import Operand, combination
 from .profile import Profile
+from .transfer import Pin, Transfer, spread
 
 RING = Ring[Operand](
     matmul, lambda a, b: combination([(1, a), (1, b)]), lambda a: a._replace(array=-a.array), lambda a: a.power(-1)
 )
 Shifts = Mapping[int, Any]
-
-
-class Pin(NamedTuple):
-    """For each row, the term ``move * (s - normal @ x)``, which is added to F(x)."""
-
-    move: Any
-    normal: Any
-    s: Any
-
-    def pull(self, x: Any) -> Any:
-        return self.move * (self.s - (self.normal * x).sum(axis=1))[:, None]
-
-    def slope(self, vectors: Any) -> Any:
-        """Minus its derivative, applied to `vectors`."""
-        move, normal = (x.astype(complex) if x.dtype == object != vectors.dtype else x for x in self[:2])
-        return move[:, None] * (normal[:, None] * vectors).sum(axis=2, keepdims=True)
-
-    def at(self, rows: Any) -> "Pin":
-        return Pin(*(part[rows] for part in self))
-
-
-class Transfer:
-    """The linear map on vectors in parts, x_u -> profile_u (sum over v of kernel_uv x_v)."""
-
-    def __init__(self, profiles: Sequence[Profile], kernels: Mapping[tuple[int, int], Operand]) -> None:
-        self._profiles, self._kernels = profiles, kernels
-
-    def __call__(self, vectors: Any) -> Any:
-        parts, sums = spread(self._profiles, vectors), dict[int, Any]()
-        for (u, v), kernel in self._kernels.items():
-            image = kernel.array[..., None, :] * parts[v] if kernel.diagonal else parts[v] @ kernel.array.mT
-            sums[u] = sums[u] + image if u in sums else image
-        images = (
-            profile.times(sums[u]) if u in sums else 0 * vectors[..., :1].repeat(profile.size, axis=-1)
-            for u, profile in enumerate(self._profiles)
-        )
-        return np.concatenate(list(images), axis=-1)
-
-    @cached_property
-    def rough(self) -> "Transfer":
-        """The same in doubles."""
-        if not any(kernel.array.dtype == object for kernel in self._kernels.values()):
-            return self
-        return Transfer(self._profiles, {k: x._replace(array=x.array.astype(complex)) for k, x in self._kernels.items()})
-
-
-def spread(profiles: Sequence[Profile], vectors: Any) -> list[Any]:
-    """The part of `vectors` that belongs to each profile, with an entry for each of its rows."""
-    parts = np.split(vectors, np.cumsum([profile.size for profile in profiles]), axis=-1)
-    return [profile.spread(part) for profile, part in zip(profiles, parts, strict=False)]
 
 
 class ProfileSystem:
@@ -86,7 +36,8 @@ class ProfileSystem:
     def __init__(self, pencil: ProfilePencil, values: FixedValues) -> None:
         self.pencil, self.values, self.numbers = pencil, values, values.numbers
         self._profile = cache(self._new_profile)
-        self.profiles = [self._profile(x.profile, x.size, x.end.factor.rows, x.weight) for x in pencil.unknowns]
+        self.profiles = [self._profile(x.profile, x.size, x.end.factor.rows) for x in pencil.unknowns]
+        self.weights = [values.scalar(unknown.weight) for unknown in pencil.unknowns]
         self.size, self.inner = sum(profile.size for profile in self.profiles), pencil.between_noises()
         self.blocks = self._fixed_blocks()
 
@@ -105,10 +56,10 @@ class ProfileSystem:
             RING.add(blocks, place, RING.negative(self.values.matrix(edge)))
         return blocks
 
-    def _new_profile(self, matrix: sp.MatrixExpr | None, rows: sp.Expr, cols: sp.Expr, weight: sp.Expr) -> Profile:
+    def _new_profile(self, matrix: sp.MatrixExpr | None, rows: sp.Expr, cols: sp.Expr) -> Profile:
         values = self.values
         shape = values.given.size(rows), values.given.size(cols)
-        return Profile(None if matrix is None else values.matrix(matrix), shape, values.scalar(weight))
+        return Profile(None if matrix is None else values.matrix(matrix).dense(), shape)
 
     def spread(self, x: Any) -> list[Any]:
         return spread(self.profiles, x)
@@ -141,7 +92,7 @@ class ProfileSystem:
             for e, f in (couple for form in forms for couple in product(form, repeat=2)):
                 factors = [*e.noise.amplitudes, *map(conjugate, f.noise.amplitudes)]
                 shape = e.start.factor.cols, e.end.factor.rows
-                profiles.append(self._profile(Hadamard(*factors) if factors else None, *shape, sp.S.One))
+                profiles.append(self._profile(Hadamard(*factors) if factors else None, *shape))
             found.append((forms, profiles))
         return found
 
@@ -194,14 +145,14 @@ class State:
     @cached_property
     def scales(self) -> Any:
         """The size of each unknown. One that cancels to 0 is measured against its terms."""
-        pairs = zip(self.system.profiles, self._diagonals, strict=True)
-        terms = np.concatenate([abs(entries).mean(axis=1, keepdims=True) * each.bounds for each, entries in pairs], 1)
+        parts = zip(self.system.weights, self._diagonals, self.system.profiles, strict=True)
+        terms = np.hstack([abs(weight) * abs(x).mean(axis=1, keepdims=True) * each.bounds for weight, x, each in parts])
         sizes = abs(self.x) + abs(self.image) + terms / 10**6
         return np.where(sizes > 0, sizes, sizes + 1e-100)
 
     def _by_unknown(self, vectors: Iterable[Any]) -> Any:
-        pairs = zip(self.system.profiles, vectors, strict=True)
-        return np.concatenate([profile.times(vector) for profile, vector in pairs], axis=1)
+        parts = zip(self.system.weights, self.system.profiles, vectors, strict=True)
+        return np.hstack([weight * profile.times(vector) for weight, profile, vector in parts])
 
     def kernel(self, end: Port, start: Port, other_start: Port, other_end: Port) -> Operand | None:
         """The derivative of the diagonal from `end` to `start`, in a diagonal edge between the other two."""
@@ -213,7 +164,7 @@ class State:
         kernels: dict[tuple[int, int], Operand] = {}
         for (u, unknown), (v, start, end, weight) in product(enumerate(self.system.pencil.unknowns), self.closures):
             if kernel := self.kernel(unknown.end, unknown.start, start, end):
-                RING.add(kernels, (u, v), kernel._replace(array=self._values.scalar(weight) * kernel.array))
+                RING.add(kernels, (u, v), kernel._replace(array=self.system.weights[u] * self._values.scalar(weight) * kernel.array))
         return Transfer(self.system.profiles, kernels)
 
     def pushes(self, port: Port) -> Any:
@@ -223,12 +174,7 @@ class State:
 
     def response(self, rights: Any, tolerance: Any, pin: Pin | None = None) -> Any:
         """The solution of (1 - Jacobian) y = `rights`."""
-
-        def operator(jacobian: Transfer) -> krylov.Operator:
-            return lambda y: y - jacobian(y) + pin.slope(y) if pin else y - jacobian(y)
-
-        exact, rough = operator(self.jacobian), operator(self.jacobian.rough)
-        return krylov.solve(exact, rough, rights, self.scales, tolerance, self.system.numbers)
+        return self.jacobian.solve(rights, self.scales, tolerance, self.system.numbers, pin)
 
     def margin(self, bound: Any) -> np.ndarray:
         """About how far the radius of the stability operator T lies below `bound`; NaN if it does not.
@@ -237,7 +183,7 @@ class State:
         """
         margins = np.ones(len(self.x))
         for forms, profiles in self.system.couples:
-            margins = np.minimum(margins, self._margin(forms, profiles, np.reshape(bound, (-1, 1, 1))))
+            margins = np.minimum(margins, self._margin(forms, profiles, bound))
         return margins
 
     def _margin(self, forms: list[list[Edge]], profiles: list[Profile], bound: Any) -> np.ndarray:
@@ -245,7 +191,8 @@ class State:
         for (u, (e, f)), (v, (g, h)) in product(enumerate(couples), repeat=2):
             if (first := self.between(e.end, g.start)) and (second := self.between(f.end, h.start)):
                 kernel = by_entries(first, conjugated(second))
-                weight = self._values.scalar(g.weight) * self._values.scalar(h.weight).conjugate()
+                weight = self._values.scalar(g.weight) * self._values.scalar(h.weight).conjugate() / bound
+                weight = weight.reshape(-1, *[1] * (2 - kernel.diagonal))
                 kernels[u, v] = kernel._replace(array=weight * (kernel.array.real if (e, g) == (f, h) else kernel.array))
         transfer = Transfer(profiles, kernels)
 
@@ -259,10 +206,7 @@ class State:
         means = [np.sqrt(sizes[e, e] * sizes[f, f]) for e, f in couples]
         scales = np.where(own, source, np.repeat(np.column_stack(means), [each.size for each in profiles], axis=1))
 
-        def operator(y: Any) -> Any:
-            return y - transfer(y) / bound
-
-        solution = krylov.solve(operator, operator, source, scales, 0.05 / np.sqrt(own.size), DOUBLES)
+        solution = transfer.solve(source, scales, 0.05 / np.sqrt(own.size), DOUBLES)
         parts, sources = (dict(zip(couples, spread(profiles, each), strict=True)) for each in (solution, source))
         extremes = []
         for form in forms:
