@@ -7,7 +7,6 @@ import numpy as np
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
-from .ensembles import RandomMatrix
 from .errors import InputError, NotComputable
 from .fields import conjugate
 from .matrices import Argument, MatrixNode, Ones, Wrapper, as_matrix, is_positive, is_symmetric, same_size
@@ -202,11 +201,6 @@ def is_diagonal(matrix: sp.MatrixExpr) -> bool:
     if isinstance(matrix, sp.MatrixBase):
         return bool(matrix.is_diagonal())
     return isinstance(matrix, sp.Identity | sp.ZeroMatrix) or getattr(matrix, "is_diagonal", False)
-
-
-def is_fixed_by_entries(matrix: sp.Basic) -> bool:
-    """Whether it is a Hadamard product or a diagonal part of fixed matrices, which a limit takes for one letter."""
-    return isinstance(matrix, Hadamard | DiagonalPart) and not any(isinstance(x, RandomMatrix) for x in nodes(matrix))
 
 
 def with_our_products(expr: sp.Basic) -> sp.Basic:

@@ -1,12 +1,16 @@
 """The nodes that stand in for masks and random diagonal parts, once an expression is rewritten for its limit."""
 
+from collections import Counter
 from typing import Any
 
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
+from .ensembles import RandomMatrix
+from .entrywise import DiagonalPart, Hadamard
 from .fields import conjugate, is_complex
-from .matrices import Argument, MatrixNode, Wrapper, is_symmetric
+from .matrices import Argument, MatrixNode, Wrapper, is_positive, is_symmetric
+from .tree import nodes
 
 
 class Typical(Wrapper):
@@ -91,6 +95,56 @@ class OffDiagonal(Amplitude):
 
     def _latex(self, printer: Any) -> str:
         return rf"\operatorname{{offdiag}}\left({printer._print(self.body)}\right)"
+
+
+class RowMeans(MatrixNode):
+    """The diagonal matrix of the means along each row of `profile` times the diagonal matrix `weights`.
+
+    The entries of a profile are of order 1, so this is as large as the weights.
+    """
+
+    keyword = "row_means"
+    profile, weights = Argument[sp.MatrixExpr](0), Argument[sp.MatrixExpr](1)
+    is_diagonal = True
+    precedence = PRECEDENCE["Func"]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.profile.rows, self.profile.rows
+
+    @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return self._has_squares and is_positive(self.weights)
+
+    @property
+    def real_parts(self) -> tuple[sp.Expr, ...]:
+        return (self.weights,) if self._has_squares else self.args
+
+    @property
+    def _has_squares(self) -> bool:
+        """Whether each factor of the profile stands with its conjugate."""
+        counts = Counter(self.profile.args if isinstance(self.profile, Hadamard) else [self.profile])
+        return all(k == counts[conjugate(x)] and (is_complex(x) or k % 2 == 0) for x, k in counts.items())
+
+    def conjugated(self) -> sp.MatrixExpr:
+        return RowMeans(*map(conjugate, self.args))
+
+    _eval_conjugate = _eval_adjoint = conjugated
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.keyword}({printer._print(self.profile * self.weights)})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{rowmeans}}\left({printer._print(self.profile * self.weights)}\right)"
+
+
+def is_fixed_by_entries(matrix: sp.Basic) -> bool:
+    """Whether it is made of the entries of fixed matrices, so that a limit takes it for one letter."""
+    is_entrywise = isinstance(matrix, Hadamard | DiagonalPart | RowMeans)
+    return is_entrywise and not any(isinstance(node, RandomMatrix) for node in nodes(matrix))
 
 
 def untagged(expr: Any) -> Any:

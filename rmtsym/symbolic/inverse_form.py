@@ -12,7 +12,7 @@ import sympy as sp
 
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law
-from ..core.entrywise import is_fixed_by_entries
+from ..core.typical import is_fixed_by_entries
 from ..core.matrices import Hermitian
 from ..core.mean import Mean
 from ..core.steps import Step, equation

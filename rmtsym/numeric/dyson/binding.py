@@ -11,7 +11,7 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
-from ...core.entrywise import is_fixed_by_entries
+from ...core.typical import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
 from ...core.laws import Continuous, Law

@@ -6,6 +6,7 @@ from functools import cache, reduce
 from operator import matmul
 from typing import Any
 
+import gmpy2
 import numpy as np
 import sympy as sp
 
@@ -17,8 +18,9 @@ from ...core.laws import Law
 from ...core.matrices import Ones
 from ...core.parse import exact, shorten
 from ...core.scalars import Dot, LogDet, ScalarNode, Tr
-from ...core.typical import Deviation, OffDiagonal, Typical
+from ...core.typical import Deviation, OffDiagonal, RowMeans
 from ...core.values import Blocks, Values
+from ..precision import as_rational
 from .operands import Operand, combination, simplest, trace_of_product
 
 _MOST_ENTRIES = 25_000_000
@@ -63,11 +65,10 @@ class FixedValues:
         return self.as_sympy(self.matrix(node.arg).entries().sum())
 
     def as_sympy(self, value: Any) -> sp.Expr:
-        number = np.ravel(value)[0]
+        number = np.ravel(value)[0] * self.numbers.convert(1)
         if not self.numbers.isfinite(number):
             raise NotComputable("there is no finite limit at these values: a matrix that is inverted is singular")
-        real, imaginary = (sp.Rational(*map(int, (part + 0.0).as_integer_ratio())) for part in (number.real, number.imag))
-        return sp.Float(real, self.numbers.digits + 5) + sp.I * sp.Float(imaginary, self.numbers.digits + 5) * bool(imaginary)
+        return to_sympy(number, self.numbers.digits + 5)
 
     def _matrix(self, expr: sp.MatrixExpr) -> Operand:
         numbers, parts = self.numbers, [self.matrix(arg) for arg in expr.args if arg.is_Matrix]
@@ -90,8 +91,10 @@ class FixedValues:
             return (parts[0] if isinstance(expr, sp.Transpose) else conjugated(parts[0])).T
         if isinstance(expr, Hadamard):
             return reduce(by_entries, parts)
-        if isinstance(expr, DiagonalPart | Typical):
+        if isinstance(expr, DiagonalPart):
             return Operand(parts[0].entries(), True)
+        if isinstance(expr, RowMeans):
+            return Operand((parts[0].dense() * parts[1].entries()).sum(axis=1) / len(parts[1].array), True)
         if isinstance(expr, OffDiagonal):
             return combination([(1, parts[0]), (-1, Operand(parts[0].entries(), True))])
         if isinstance(expr, Deviation):
@@ -135,6 +138,13 @@ class FixedValues:
         if array.dtype.kind == "c" and array.imag.any():
             return self.numbers.read(array.real) + 1j * self.numbers.read(array.imag)
         return self.numbers.read(array.real if array.dtype.kind == "c" else array)
+
+
+def to_sympy(value: Any, digits: int) -> sp.Expr:
+    if value.imag:
+        return to_sympy(value.real, digits) + sp.I * to_sympy(value.imag, digits)
+    real = gmpy2.mpfr(value.real, 1)
+    return sp.Float(as_rational(real), digits) if gmpy2.is_finite(real) else sp.nan
 
 
 def by_entries(left: Operand, right: Operand) -> Operand:

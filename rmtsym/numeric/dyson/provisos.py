@@ -14,9 +14,11 @@ from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
 from ...core.laws import Law
 from ...core.parse import shorten
+from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values, resolve
+from ...symbolic.dyson.thin import has_thin
 from ...symbolic.orders import RESOLUTION
-from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.entrywise import SPARSE, Rewriting
 from ...symbolic.rewrite.magnitudes import check_diagonals
 from ...symbolic.rewrite.terms import Noise
 from ..grids import ParameterGrid
@@ -59,9 +61,13 @@ class _Provisos:
         for matrix in dict.fromkeys(rewriting.provisos.averaged):
             if self._is_known(matrix) and not isinstance(self._given.get(matrix), Blocks):
                 self._check_averaged(matrix)
+        for node in filter(is_fixed_by_entries, nodes(sp.Tuple(*rewriting.plain))):
+            if has_thin(node, rewriting.sizes.scale.finite) and self._is_known(node):
+                self._check_spread(node)
         if rewriting.is_exact:
             return
-        sizes = rewriting.sizes.at(self._base, self._readings())
+        readings = self._readings()
+        sizes = rewriting.sizes.at(self._base, readings | self._strengths())
         for faint in rewriting.provisos.faint:
             if not faint.holds(sizes):
                 raise NotComputable(
@@ -69,7 +75,13 @@ class _Provisos:
                     "on a diagonal. Write sqrt(p)*v for a vector whose entries are of order 1. If a vector rests on few "
                     "entries, give the whole term as one fixed matrix"
                 )
-        check_diagonals(rewriting.exprs, sizes)
+        # A constant factor does not make a diagonal random, so numbers are not read as powers of p here.
+        check_diagonals(rewriting.exprs, rewriting.sizes.at(0, readings))
+
+    def _strengths(self) -> dict[sp.Basic, float]:
+        symbols = sp.Tuple(*(faint.term for faint in self._rewriting.provisos.faint)).free_symbols
+        scalars = (x for x in symbols & self._rewriting.sizes.scale.leaves if not x.is_Matrix and self._is_known(x))
+        return {symbol: math.log(max(abs(self._values.scalar(symbol)), 1), self._base) for symbol in scalars}
 
     def _is_known(self, *exprs: sp.Basic) -> bool:
         leaves = sp.Tuple(*exprs).free_symbols
@@ -95,7 +107,7 @@ class _Provisos:
             self._require(
                 count,
                 f"{' and '.join(map(str, graphs))} is too sparse: the entries that count in a row or a column number",
-                "A sparse matrix has another spectrum, with eigenvalues from single rows. rs.draw simulates it",
+                SPARSE,
             )
 
     def _check_profiles(self, noises: list[sp.MatrixExpr]) -> None:
@@ -118,6 +130,16 @@ class _Provisos:
                 sizes.sum() ** 2 / squares,
                 f"a mask or a diagonal part needs an average over {shorten(matrix)}, whose effective rank is",
                 "So few directions do not average out. rs.draw simulates the expression",
+            )
+
+    def _check_spread(self, node: sp.MatrixExpr) -> None:
+        """The order of a term of finite rank, taken by entries, is that of one whose entries are alike."""
+        squares = abs((operand := self._values.matrix(node)).array) ** 2
+        if operand.diagonal and squares.any():
+            self._require(
+                squares.sum() / squares.max(),
+                f"the entries of {shorten(node)} that count number",
+                "Give a term that rests on so few entries as one fixed matrix",
             )
 
     def _readings(self) -> dict[sp.Basic, float]:

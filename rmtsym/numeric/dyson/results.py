@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import gmpy2
 import numpy as np
 import sympy as sp
 
@@ -20,7 +19,7 @@ from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort, confirmed
 from ..grids import ParameterGrid
 from ..means import mean_value
-from ..precision import as_rational
+from .fixed_values import to_sympy
 from .guard import Guard
 from .point import REAL_DIGITS
 from .problem import Problem
@@ -152,7 +151,7 @@ def _without_rounding(expr: sp.Basic, numbers: Mapping[sp.Symbol, sp.Expr], digi
 def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
-    numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
+    numbers = {symbol: to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
     return final_value(result, numbers, effort, may_be_real)
 
 
@@ -160,17 +159,10 @@ def final_value(result: sp.Expr, numbers: Mapping[sp.Symbol, sp.Expr], effort: E
     digits = effort.numbers.digits + 5
     value = _without_rounding(result, numbers, effort.numbers.digits) if may_be_real else result.xreplace(numbers)
     closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
-    means = {mean: _to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
+    means = {mean: to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
     value = value.xreplace(means).evalf(digits)
     if not value.is_number:
         raise NotComputable(f"{value} has no numerical value")
     if not value.is_finite:
         raise NotComputable("there is no finite limit at these values: a matrix that is inverted is singular")
     return value
-
-
-def _to_sympy(value: Any, digits: int) -> sp.Expr:
-    if value.imag:
-        return _to_sympy(value.real, digits) + sp.I * _to_sympy(value.imag, digits)
-    real = gmpy2.mpfr(value.real, 1)
-    return sp.Float(as_rational(real), digits) if gmpy2.is_finite(real) else sp.nan

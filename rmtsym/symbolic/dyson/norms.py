@@ -9,7 +9,7 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random
 from ...core.ensembles import Diagonal, ensemble_of
-from ...core.entrywise import is_fixed_by_entries
+from ...core.typical import RowMeans, is_fixed_by_entries
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
@@ -77,6 +77,8 @@ class NormOrders:
             return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
+        if isinstance(expr, RowMeans):
+            return self._plain(expr, self.of(expr.weights).whole)
         if is_fixed_by_entries(expr):
             # A term of finite rank is spread over all the entries.
             parts, size = [*map(self.of, expr.args)], sum(map(scale.of_size, expr.shape)) / 2

@@ -15,7 +15,7 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, ensemble_of
-from ...core.entrywise import is_fixed_by_entries
+from ...core.typical import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.fields import Field, complex_parts, conjugate, mark, plain_adjoints
 from ...core.haar import Isometry

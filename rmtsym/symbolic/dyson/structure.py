@@ -18,6 +18,7 @@ from ...core.matrices import Covariance, is_palindrome, is_positive, is_symmetri
 from ...core.parse import exact
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import ScalarNode
+from ...core.typical import RowMeans
 
 # A matrix multiplied out: the coefficient of each product of indivisible factors.
 Terms = dict[tuple[object, ...], sp.Expr]
@@ -136,7 +137,7 @@ class Structure:
         if isinstance(matrix, sp.MatrixBase):
             entries = matrix.applyfunc(lambda entry: self._coefficient(entry, conjugated))
             return {(entries.T if transposed else entries,): sp.S.One}
-        if isinstance(matrix, Hadamard | DiagonalPart):
+        if isinstance(matrix, Hadamard | DiagonalPart | RowMeans):
             form = matrix.conjugated() if conjugated and not self.is_real(matrix) else matrix
             return {(form.T if transposed else form,): sp.S.One}
         if complex_parts(matrix) and matrix == matrix.adjoint():

@@ -9,6 +9,7 @@ from ...core.checks import is_random, nodes
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.fields import adjoint, is_complex
 from ...core.matrices import is_hermitian, matrix, symmetric
+from ...core.typical import RowMeans
 from ...core.variables import RandomSource
 
 
@@ -59,7 +60,7 @@ def _leaves(node: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
 def _is_closed(node: sp.Basic) -> bool:
     """Whether the matrices in it are used entry by entry, or under a root."""
     is_root = isinstance(node, sp.MatPow) and not node.exp.is_Integer
-    return is_root or isinstance(node, Hadamard | DiagonalPart | RandomSource)
+    return is_root or isinstance(node, Hadamard | DiagonalPart | RowMeans | RandomSource)
 
 
 def _opened(expr: sp.Basic) -> Iterator[sp.MatrixExpr]:

@@ -17,7 +17,7 @@ from ...core.independent import Bernoulli
 from ...core.parse import shorten
 from ...core.steps import Step
 from ...core.text import Prose
-from ...core.typical import Jitter, Typical, untagged
+from ...core.typical import Jitter, RowMeans, Typical, untagged
 from ...core.variables import RandomSource, diagonal
 from ..dyson.finite_rank import flattened
 from ..dyson.limit import Asymptotic
@@ -40,6 +40,7 @@ _REASONS = {
     ),
     "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
 }
+SPARSE = "A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or use rs.draw"
 # The product, entry by entry, of a scalar and some matrices.
 Product = tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]
 
@@ -91,7 +92,7 @@ class Rewriting:
 
     def scales_alone(self, symbol: sp.Symbol) -> bool:
         """Whether `symbol` stands in no matrix that is taken entry by entry."""
-        return not any(x.has(symbol) for x in sp.Tuple(*self.plain).atoms(Hadamard, DiagonalPart))
+        return not any(x.has(symbol) for x in sp.Tuple(*self.plain).atoms(Hadamard, DiagonalPart, RowMeans))
 
     @cached_property
     def has_profile(self) -> bool:
@@ -203,7 +204,9 @@ class Rewriting:
             chance = graph.ensemble.chance
             mean = chance if chance.is_Matrix else chance * all_ones(*graph.shape)
             if chance != 0 and not self.sizes.scale.base and self.sizes.entries(mean) < RESOLUTION - 1:
-                raise too_sparse(f"{graph} is too sparse: with the chance {chance}, the ones in a row do not grow in number")
+                raise NotComputable(
+                    f"{graph} is too sparse: with the chance {chance}, the ones in a row do not grow in number. {SPARSE}"
+                )
 
     def _jitters(self, whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
         """The diagonal of a mask is left out if it is small. If not, and if its law is known, it is drawn from that."""
@@ -219,13 +222,6 @@ class Rewriting:
 def is_entrywise(expr: sp.Basic) -> bool:
     """Whether `expr` holds a Hadamard product, a diagonal part or a Bernoulli matrix."""
     return any(isinstance(node, Hadamard | DiagonalPart) or _is_bernoulli(node) for node in nodes(expr))
-
-
-def too_sparse(reason: str) -> NotComputable:
-    return NotComputable(
-        f"{reason}. A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or "
-        "simulate it with rs.draw"
-    )
 
 
 def _with_opened_ensembles(whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:

@@ -8,7 +8,7 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
-from ...core.typical import Jitter, OffDiagonal, Typical
+from ...core.typical import Jitter, OffDiagonal, RowMeans, Typical
 from ...core.variables import GaussianMatrix, RandomSource
 from ..dyson.analysis import Analysis
 from ..dyson.scale import Scale
@@ -49,6 +49,8 @@ class Magnitudes:
             return all_ones(*expr.shape)
         if isinstance(expr, Typical):
             return self.plain(expr.body)
+        if isinstance(expr, RowMeans):
+            return RowMeans(sp.OneMatrix(*expr.profile.shape), self.plain(expr.weights))
         if isinstance(expr, Jitter):
             return sp.Identity(expr.rows)
         if isinstance(expr, Hadamard | RandomSource) and (noise := Noise.of(expr)):

@@ -78,8 +78,8 @@ class Masks:
             if term.noises and not Noise.of(core):
                 raise NotComputable(
                     f"the entries of {shorten(core)} are not independent, so the weights {shorten(weights)} give no "
-                    "variance profile. Write a profile of rank one with diagonal matrices, as in D*X*T. rs.draw gives "
-                    "draws"
+                    "variance profile. Write a diagonal factor D as rs.diagonal_part(D), and a profile of rank one "
+                    "as D*X*T. rs.draw gives draws"
                 )
             found.append(term.scale * left * (weights if is_all_ones(core) else Hadamard(weights, core)) * right)
         return total(found, matrix.shape)

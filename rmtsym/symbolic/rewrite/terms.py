@@ -17,7 +17,7 @@ from ...core.independent import Entries
 from ...core.matrices import Ones
 from ...core.parse import shorten
 from ...core.scalars import Dot, Tr
-from ...core.typical import Jitter
+from ...core.typical import Jitter, RowMeans
 from ..dyson.pencil import LARGEST_POWER, as_factors
 
 _MOST_TERMS = 256
@@ -130,8 +130,9 @@ def mean(term: Term) -> sp.MatrixExpr:
             if (profile := first.profile_with(second)) is None:
                 found.append(Tr(inner) * term.fixed[0] * rest)
             else:
-                sums = profile * diagonal_of(inner) * Ones(profile.cols)
-                found.append(term.fixed[0] * diagonal_of(sums * Ones(profile.rows).T) * rest)
+                for each in multiplied_out(diagonal_of(inner)):
+                    means = RowMeans(profile, each.fixed[0])
+                    found.append(each.scale * profile.cols * term.fixed[0] * means * rest)
     return total(found, (term.fixed[0].rows, term.fixed[-1].cols))
 
 
