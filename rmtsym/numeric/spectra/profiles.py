@@ -155,7 +155,7 @@ class ProfileSolver(GeneralSolver):
         with DOUBLES.active():
             limits = Limits.at(rewriting, given)
             matrix = bulk(limits.factoring(rewriting.plain[0]), limits.finite)
-            check_real_spectrum(matrix, given)
+            check_real_spectrum([*rewriting.sources, matrix], given)
             self._is_real, self._own = True, ProfileCurve(limits, matrix)
             self._certificate = _Certificate(self._own)
             self._tracker = Tracker(self._certificate)
@@ -189,8 +189,9 @@ class ProfileSolver(GeneralSolver):
         return self._tracker.solve(z)
 
 
-def check_real_spectrum(matrix: sp.MatrixExpr, given: Values) -> None:
-    if not Structure(given).has_real_spectrum(matrix):
+def check_real_spectrum(forms: list[sp.MatrixExpr], given: Values) -> None:
+    """One of these `forms` of a matrix must show that its eigenvalues are real."""
+    if not any(map(Structure(given).has_real_spectrum, forms)):
         raise NotComputable(
             "with a variance profile, the matrix must be written as a Hermitian one, or as a positive matrix times a "
             "Hermitian one. Declare a symmetric profile with rs.symmetric; for singular values, pass M * M.adjoint()"

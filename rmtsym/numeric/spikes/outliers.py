@@ -126,7 +126,7 @@ class Outliers:
 
         The determinant is analytic off the bulk, so the argument principle counts its zeros.
         """
-        if self._structure.has_real_spectrum(self._perturbation.matrix):
+        if self._has_real_spectrum(of_bulk=False):
             return
         scale = self.end(side).scale
         if root and abs(root.place - self.end(side).place) > NEAR * scale:
@@ -167,6 +167,10 @@ class Outliers:
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
+    def _has_real_spectrum(self, of_bulk: bool) -> bool:
+        matrix = self._perturbation.matrix
+        return self._structure.has_real_spectrum(bulk(matrix, self._finite) if of_bulk else matrix)
+
     def _at(self, z: Any) -> Any:
         return self._matrices(self._axis.at(z, IN_DOUBLES, z), IN_DOUBLES)
 
@@ -183,7 +187,7 @@ class Outliers:
         return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
     def _end(self, side: int) -> GapEnd:
-        if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self._finite)):
+        if not self._has_real_spectrum(of_bulk=True):
             self._blocks  # noqa: B018  (the survey refuses a bulk with a part off the real axis)
         if fold := self._axis.outer_fold(side):
             return GapEnd(fold.place, fold.scale, fold)

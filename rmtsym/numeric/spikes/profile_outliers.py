@@ -14,7 +14,6 @@ from ...core.parse import shorten
 from ...core.scalars import Dot
 from ...core.values import resolve
 from ...symbolic.dyson.finite_rank import as_row_times_column
-from ...symbolic.dyson.structure import Structure
 from ...symbolic.profiles.perturbation import ProfilePerturbation
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.branch import MARGIN
@@ -122,7 +121,7 @@ class ProfileOutliers(Outliers):
     ) -> None:
         rewriting, self._strength = perturbation.rewriting, strength
         given = resolve(sp.Tuple(*rewriting.sources, *others), {**values, **({strength: 1} if strength else {})})
-        self._own, self._perturbation, self._finite = perturbation, perturbation, perturbation.finite  # type: ignore[assignment]
+        self._own = perturbation
         with DOUBLES.active():
             self._limits = Limits.at(rewriting, given)
         for node in self._limits.ranks.whole:
@@ -130,14 +129,17 @@ class ProfileOutliers(Outliers):
                 f"{shorten(node)} has no low rank at these values, so the mean of the graph is no perturbation of "
                 "finite rank. rs.spectrum gives the bulk, and rs.draw the eigenvalues"
             )
-        self._given, self._structure = given, Structure(given)
-        check_real_spectrum(perturbation.matrix, given)
+        self._given = given
+        check_real_spectrum([*rewriting.sources, perturbation.matrix], given)
         perturbation.check_strengths([vector for vector, value in given.items() if is_long(vector, value)])
         self._axis = _Axis(perturbation, self._limits)
         if self._axis.equations(IN_DOUBLES).system.cost > _MOST_COST:
             raise too_costly("the search for spikes")
         self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
         self.centre = cache(self._centre)
+
+    def _has_real_spectrum(self, of_bulk: bool) -> bool:
+        return True
 
     @cached_property
     def _bulk(self) -> Spectrum:

@@ -117,7 +117,7 @@ class ProfileSpikes(ProfileLimit, Spikes):
     def _overlap(self, vector: object, index: int, name: str, other: sp.MatrixExpr | None = None) -> SpikeQuantity:
         spikes = self if other is None else self._like(other)
         direction, own = as_direction(vector, spikes.matrix, self.matrix), spikes._own
-        if is_random(direction) or not Structure().is_hermitian(own.matrix):
+        if is_random(direction) or not any(map(Structure().is_hermitian, (spikes.matrix, own.matrix))):
             raise NotComputable(
                 "with a variance profile, an overlap is that of a fixed vector with an eigenvector of a Hermitian "
                 "matrix. For singular vectors, pass Y * Y.adjoint(); rs.draw simulates anything"

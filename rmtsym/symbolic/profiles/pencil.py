@@ -6,7 +6,7 @@ covariances s become the edge diag(s g), where g is the diagonal of the block of
 """
 
 from collections.abc import Iterable
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import product
 from operator import mul
 from typing import NamedTuple
@@ -85,6 +85,7 @@ class ProfilePencil:
     def port(self, node: int) -> Port:
         return Port(node, sp.Identity(self.sizes[node]))
 
+    @cached_property
     def loops(self) -> list[list[Edge]]:
         """The noise edges of full rank that lie on a cycle, grouped by the cycles that they share."""
         edges = [edge for edge in self.edges if self._is_large(edge.start.node, edge.end.node)]

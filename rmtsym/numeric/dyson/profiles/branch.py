@@ -10,6 +10,7 @@ from ....core.arithmetic import DOUBLES, Arithmetic
 from ...fixed_point.newton import narrowed, newton
 from ...fixed_point.paths import PathPoints, by_values, follow
 from ..branch import FAR, MARGIN, NEAREST, directions
+from .stability import margin
 from .system import ProfileSystem, Shifts, State
 from .transfer import Pin
 
@@ -49,21 +50,21 @@ def _roots(system: ProfileSystem, guess: Any, shifts: Shifts, pin: Pin | None) -
     def stepper(residual: Any, slopes: Any, numbers: Arithmetic) -> tuple[Any, Any]:
         rows, state = slopes
         # A step leaves an error of about its square, so it need be no more accurate than that.
-        tolerance = np.clip(abs(residual / state.scales).max(axis=1).astype(float), 1e-7, 1e-2)
-        step = state.response(residual, tolerance, pin and pin.at(rows))
-        sizes[rows] = abs(step / state.scales).max(axis=1)
+        left = abs(residual / state.scales).max(axis=1)
+        step = state.response(residual, np.clip(left.astype(float), 1e-7, 1e-2), pin and pin.at(rows))
+        sizes[rows] = np.maximum(abs(step / state.scales).max(axis=1), left)
         return np.where((sizes[rows] < _LONGEST_STEP)[:, None], step, np.nan), step[..., None][..., :0]
 
     return newton(linearised, guess, numbers, 0, lambda rows, *_: sizes[rows] <= numbers.epsilon**0.5, stepper).x
 
 
 def margins(system: ProfileSystem, x: Any, shifts: Shifts, bound: Any) -> np.ndarray:
-    """Those of `State.margin`, in doubles."""
+    """Those of `stability.margin`, in doubles."""
     found, good = np.full(len(x), np.nan), np.flatnonzero(np.isfinite(x).all(axis=1))
     bounds = np.broadcast_to(bound, len(x))
     if good.size:
         found[good] = in_blocks(
-            lambda rows: State(system, x[good[rows]], chosen(shifts, good[rows])).margin(bounds[good[rows]]),
+            lambda rows: margin(State(system, x[good[rows]], chosen(shifts, good[rows])), bounds[good[rows]]),
             len(good),
             system,
         )
@@ -120,8 +121,8 @@ class _Ray:
         def attempt(rows: Any, size: Any, guess: Any) -> _Shifted:
             shifts, on_axis = self._at(rows, size), (size == 0) & real[rows]
             x = narrowed(roots(system, narrowed(guess), shifts))
-            margin = margins(system, x, shifts, np.where(on_axis, 1 - MARGIN, 1))
-            return _Shifted(size, np.where(margin[:, None] > 0, x + 0j, np.nan), margin)
+            found = margins(system, x, shifts, np.where(on_axis, 1 - MARGIN, 1))
+            return _Shifted(size, np.where(found[:, None] > 0, x + 0j, np.nan), found)
 
         def from_afar(rows: Any, size: Any) -> _Shifted:
             return attempt(rows, size, _iterated(system, start[rows], self._at(rows, size)))

@@ -62,7 +62,7 @@ class Limits:
         """
         pencil = self.pencil(as_row_times_column(node))
         state, shares = State(self.system(pencil), self.solution(pencil), {}, whole=True), [0.0]
-        inside = {port for loop in pencil.loops() for edge in loop for port in (edge.start, edge.end)}
+        inside = {port for loop in pencil.loops for edge in loop for port in (edge.start, edge.end)}
         for end, start, *_ in pencil.unknowns:
             if inside.isdisjoint((end, start)) and (block := state.between(end, start)) and block.array.any():
                 shares.append(np.linalg.norm(block.array) / abs(block.entries()).sum())

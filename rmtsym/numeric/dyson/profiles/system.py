@@ -22,7 +22,7 @@ from ....symbolic.profiles.pencil import Edge, Port, ProfilePencil
 from ..fixed_values import FixedValues, by_entries, conjugated
 from ..operands import Operand, combination
 from .profile import Profile
-from .transfer import Pin, Transfer, spread
+from .transfer import Pin, Transfer, split, spread
 
 RING = Ring[Operand](
     matmul, lambda a, b: combination([(1, a), (1, b)]), lambda a: a._replace(array=-a.array), lambda a: a.power(-1)
@@ -35,8 +35,8 @@ class ProfileSystem:
 
     def __init__(self, pencil: ProfilePencil, values: FixedValues) -> None:
         self.pencil, self.values, self.numbers = pencil, values, values.numbers
-        self._profile = cache(self._new_profile)
-        self.profiles = [self._profile(x.profile, x.size, x.end.factor.rows) for x in pencil.unknowns]
+        self.profile = cache(self._new_profile)
+        self.profiles = [self.profile(x.profile, x.size, x.end.factor.rows) for x in pencil.unknowns]
         self.weights = [values.scalar(unknown.weight) for unknown in pencil.unknowns]
         self.size, self.inner = sum(profile.size for profile in self.profiles), pencil.between_noises()
         self.blocks = self._fixed_blocks()
@@ -81,21 +81,6 @@ class ProfileSystem:
     def cost(self) -> int:
         """About how many entries one shift works on, counting a product of matrices by its speed."""
         return self.entries * (1 + self.dense_rows // 50) + sum(each.matrix.size for each in self.profiles) // 400
-
-    @cached_property
-    def couples(self) -> list[tuple[list[list[Edge]], list[Profile]]]:
-        """For each loop, its noise edges by source and form, and the covariances of each two in one such set."""
-        found = []
-        for loop in self.pencil.loops():
-            forms = list(sp.sift(loop, lambda edge: edge.noise[:3]).values())
-            profiles = []
-            for e, f in (couple for form in forms for couple in product(form, repeat=2)):
-                factors = [*e.noise.amplitudes, *map(conjugate, f.noise.amplitudes)]
-                shape = e.start.factor.cols, e.end.factor.rows
-                profiles.append(self._profile(Hadamard(*factors) if factors else None, *shape))
-            found.append((forms, profiles))
-        return found
-
 
 class State:
     """The inverse of the pencil at the unknowns `x`: on the nodes that these depend on, or on the `whole`.
@@ -144,10 +129,16 @@ class State:
 
     @cached_property
     def scales(self) -> Any:
-        """The size of each unknown. One that cancels to 0 is measured against its terms."""
-        parts = zip(self.system.weights, self._diagonals, self.system.profiles, strict=True)
-        terms = np.hstack([abs(weight) * abs(x).mean(axis=1, keepdims=True) * each.bounds for weight, x, each in parts])
-        sizes = abs(self.x) + abs(self.image) + terms / 10**6
+        """The size of each unknown. One that cancels to 0 is measured against its terms, and what moves it."""
+        profiles, sizes = self.system.profiles, abs(self.x) + abs(self.image)
+        pairs = zip(self.system.weights, self._diagonals, strict=True)
+        own = [abs(weight) * abs(entries).mean(axis=1) for weight, entries in pairs]
+        gains = {place: row_sums(x._replace(array=abs(x.array))).mean(axis=-1) for place, x in self._kernels.items()}
+        for _ in range(2):
+            means, terms = [part.mean(axis=1) for part in split(profiles, sizes)], list(own)
+            for (u, v), gain in gains.items():
+                terms[u] = terms[u] + gain * means[v]
+            sizes = sizes + np.hstack([x[:, None] * each.bounds for x, each in zip(terms, profiles, strict=True)]) / 1000
         return np.where(sizes > 0, sizes, sizes + 1e-100)
 
     def _by_unknown(self, vectors: Iterable[Any]) -> Any:
@@ -160,12 +151,13 @@ class State:
         return into and out_of and by_entries(into, out_of.T)
 
     @cached_property
-    def jacobian(self) -> Transfer:
+    def _kernels(self) -> dict[tuple[int, int], Operand]:
+        """Those of the Jacobian."""
         kernels: dict[tuple[int, int], Operand] = {}
         for (u, unknown), (v, start, end, weight) in product(enumerate(self.system.pencil.unknowns), self.closures):
             if kernel := self.kernel(unknown.end, unknown.start, start, end):
                 RING.add(kernels, (u, v), kernel._replace(array=self.system.weights[u] * self._values.scalar(weight) * kernel.array))
-        return Transfer(self.system.profiles, kernels)
+        return kernels
 
     def pushes(self, port: Port) -> Any:
         """The derivative of F in minus the shift at the node of `port`."""
@@ -174,47 +166,7 @@ class State:
 
     def response(self, rights: Any, tolerance: Any, pin: Pin | None = None) -> Any:
         """The solution of (1 - Jacobian) y = `rights`."""
-        return self.jacobian.solve(rights, self.scales, tolerance, self.system.numbers, pin)
-
-    def margin(self, bound: Any) -> np.ndarray:
-        """About how far the radius of the stability operator T lies below `bound`; NaN if it does not.
-
-        T keeps the cone of positive matrices. So its radius is below 1 just when y = s + T y has a positive solution.
-        """
-        margins = np.ones(len(self.x))
-        for forms, profiles in self.system.couples:
-            margins = np.minimum(margins, self._margin(forms, profiles, bound))
-        return margins
-
-    def _margin(self, forms: list[list[Edge]], profiles: list[Profile], bound: Any) -> np.ndarray:
-        couples, kernels = [couple for form in forms for couple in product(form, repeat=2)], {}
-        for (u, (e, f)), (v, (g, h)) in product(enumerate(couples), repeat=2):
-            if (first := self.between(e.end, g.start)) and (second := self.between(f.end, h.start)):
-                kernel = by_entries(first, conjugated(second))
-                weight = self._values.scalar(g.weight) * self._values.scalar(h.weight).conjugate() / bound
-                weight = weight.reshape(-1, *[1] * (2 - kernel.diagonal))
-                kernels[u, v] = kernel._replace(array=weight * (kernel.array.real if (e, g) == (f, h) else kernel.array))
-        transfer = Transfer(profiles, kernels)
-
-        # A source in proportion to the leading eigenvector makes the entries of the solution alike.
-        own = np.concatenate([np.full(each.size, e is f) for each, (e, f) in zip(profiles, couples, strict=True)])
-        source = np.tile(np.concatenate([each.bounds for each in profiles]) * own, (len(self.x), 1, 1))
-        once = abs(transfer(source)) * own
-        source = (source + once + abs(transfer(once)) * own)[:, 0]
-        source = np.where(own, np.maximum(source, 1e-100), 0)
-        sizes = dict(zip(couples, (part.max(axis=1) for part in spread(profiles, source)), strict=True))
-        means = [np.sqrt(sizes[e, e] * sizes[f, f]) for e, f in couples]
-        scales = np.where(own, source, np.repeat(np.column_stack(means), [each.size for each in profiles], axis=1))
-
-        solution = transfer.solve(source, scales, 0.05 / np.sqrt(own.size), DOUBLES)
-        parts, sources = (dict(zip(couples, spread(profiles, each), strict=True)) for each in (solution, source))
-        extremes = []
-        for form in forms:
-            rows = [[parts[e, f] / np.sqrt(sources[e, e] * sources[f, f]) for f in form] for e in form]
-            matrices = np.nan_to_num(np.moveaxis(np.array(rows), (0, 1), (2, 3)), nan=0, posinf=0, neginf=0)
-            extremes.append((matrices.real if len(form) == 1 else np.linalg.eigvalsh(matrices)).reshape(len(self.x), -1))
-        found = np.concatenate(extremes, axis=1)
-        return np.where(found.min(axis=1) > 0.5, 1 / found.max(axis=1), np.nan)
+        return Transfer(self.system.profiles, self._kernels).solve(rights, self.scales, tolerance, self.system.numbers, pin)
 
 
 def row_sums(kernel: Operand | None) -> Any:
