@@ -3,8 +3,9 @@
 from typing import Any
 
 import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
 
-from .matrices import ComplexMatrix, Symmetric
+from .matrices import ComplexMatrix, MatrixNode, Symmetric
 from .scalars import Dot
 
 
@@ -27,6 +28,24 @@ class ImplicitSymmetric(Implicit, Symmetric):
 
 class ImplicitComplex(Implicit, ComplexMatrix):
     pass
+
+
+class Diag(MatrixNode):
+    """As in NumPy: the diagonal matrix of a vector, or the vector on the diagonal of a matrix."""
+
+    keyword = "diag"
+    precedence = PRECEDENCE["Func"]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        rows, cols = self.args[0].shape
+        return rows, rows if cols == 1 else sp.S.One
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if self.args[0].cols == 1 else sp.Transpose(self)
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{diag}}\left({printer._print(self.args[0])}\right)"
 
 
 class Entry(Dot):

@@ -12,11 +12,11 @@ import sympy as sp
 
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law
-from ..core.typical import is_fixed_by_entries
 from ..core.matrices import Hermitian
 from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose
+from ..core.typical import is_fixed_by_entries
 from .algebra.coefficients import Coefficient
 from .algebra.words import Word
 from .dyson.inequalities import roots

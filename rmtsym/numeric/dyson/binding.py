@@ -11,13 +11,13 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
-from ...core.typical import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
 from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
+from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values
 from ...symbolic.algebra.words import Word
 from ...symbolic.dyson.letters import (

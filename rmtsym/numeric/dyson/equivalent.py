@@ -38,6 +38,7 @@ from .parameters import Parameters, stand_ins
 from .profiles.scalars import ProfileScalars
 from .provisos import check_rewriting
 from .results import evaluate_results, over_grid
+from .rewritten_orders import check_sums
 
 _ANY_SIZE = 10**6  # for a size that the limit does not depend on
 
@@ -208,6 +209,7 @@ class Equivalent(Presentation):
 
     def _solved(self, values: Mapping[Any, Any], digits: int | None) -> Any:
         check_rewriting(self._rewriting, values)
+        check_sums(self._rewriting, self, self._guard, values)
         compute = partial(evaluate_results, self, self._guard, digits=digits)
         return over_grid(self, values, compute, together=self._guard if digits is None else None)
 

@@ -1,6 +1,6 @@
 """The limiting spectrum of a matrix with a variance profile: the general solver, on a curve of many unknowns."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,14 @@ from ..fixed_point.folds import Folds
 from .certificates import Stability, is_complex
 from .curve import Allowance, DysonCurve, Roots
 from .general import GeneralSolver
+from .survey import AxisSurvey
 from .tracking import Tracker
 
 # The slopes of a root only serve to guess the next, and to find poles.
 _SLOPES = 1e-6
 # Entries of arrays that count as one unit of an `Allowance`, and the most units for the points of one call.
 _UNIT, _MOST_WORK = 40, 3e7
+_NEAREST = 1e-13
 _ARRAYS = 20  # that one step of Newton's method goes through
 
 
@@ -175,10 +177,11 @@ class ProfileSolver(GeneralSolver):
             return super().density(x, effort)
         found = self._solved(x + 0j)
         values, lost = np.where(is_complex(found), found.m.imag / np.pi, 0), np.flatnonzero(~found.found)
-        if lost.size:
-            # An atom with a gap on both sides, as that at 0 of a singular matrix, adds no density.
-            beside = self._solved(np.r_[x[lost] - 1e-9 * self._tracker.scale, x[lost] + 1e-9 * self._tracker.scale] + 0j)
-            lost = lost[~(beside.found & ~is_complex(beside)).reshape(2, -1).all(axis=0)]
+        if (x[lost] == 0).any():
+            # The atom of a singular matrix adds no density, if there is a gap on both sides.
+            beside = self._solved(np.array([-_NEAREST, _NEAREST]) * self._tracker.scale + 0j)
+            if beside.found.all() and not is_complex(beside).any():
+                values[x == 0], lost = 0, lost[x[lost] != 0]
         if lost.size:
             values[lost] = super().density(x[lost], effort)
         return values
@@ -186,7 +189,23 @@ class ProfileSolver(GeneralSolver):
     def _solved(self, z: Any) -> Roots:
         if self._own.work(len(z)) > _MOST_WORK / 3:
             raise too_costly(f"solving at {len(z):,} points")
-        return self._tracker.solve(z)
+        found, scale = self._tracker.solve(z), self._tracker.scale
+        # Within rounding of a singular point, only the search for the edges can tell what kind it is.
+        reach = np.where(z == 0, scale, abs(z)) * _NEAREST / 10
+        found.m[(z.imag == 0) & (abs(found.dm) * reach > abs(found.m) + 1 / scale)] = np.nan
+        return found
+
+    @cached_property
+    def _survey(self) -> AxisSurvey:
+        try:
+            return super()._survey
+        except NotComputable as error:
+            if "no stable root" not in str(error):
+                raise
+            raise NotComputable(
+                "the edges of this profile could not be resolved: its density is too singular at one point, as it is "
+                "at 0 for a triangular profile. density and stieltjes still work away from that point"
+            ) from error
 
 
 def check_real_spectrum(forms: list[sp.MatrixExpr], given: Values) -> None:

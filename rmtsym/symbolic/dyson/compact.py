@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import nodes
+from ...core.implicit import Diag
 from ...core.mean import Mean
 from ...core.scalars import Dot, LogDet, Tr, power, product
 from .. import short_form
@@ -41,7 +42,7 @@ def replaced(expr: sp.Basic, rule: Mapping[Any, Any]) -> Any:
     """`expr` under `rule`, which leaves the shapes of matrices as they are."""
     if not expr.has_xfree(set(rule)) and not any(isinstance(key, sp.MatrixExpr) for key in rule):
         return expr
-    leaves = {node: node for node in nodes(expr) if node.is_Matrix and not isinstance(node, COMPOUND)}
+    leaves = {node: node for node in nodes(expr) if node.is_Matrix and not isinstance(node, (*COMPOUND, Diag))}
     return expr.xreplace({**leaves, **rule})
 
 

@@ -151,6 +151,8 @@ def _compared(condition: sp.Basic) -> sp.Basic:
 
 def _balanced(line: sp.Equality) -> sp.Equality:
     """tr(C R) = n for kappa = kappa tr(C R)/n."""
+    if line.lhs.is_Matrix:
+        return line
     top, bottom = sp.fraction(line.rhs / line.lhs)
     return line if (top / bottom).has(line.lhs) or not isinstance(top, Tr) else equation(top, bottom)
 

@@ -9,11 +9,11 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random
 from ...core.ensembles import Diagonal, ensemble_of
-from ...core.typical import RowMeans, is_fixed_by_entries
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
+from ...core.typical import RowMeans, is_fixed_by_entries
 from ...core.variables import DiagonalFunction
 from ..orders import NEVER, RESOLUTION, Estimate, largest
 from .noise import noise_in

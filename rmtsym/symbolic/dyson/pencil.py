@@ -15,12 +15,12 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, ensemble_of
-from ...core.typical import is_fixed_by_entries
 from ...core.errors import InputError, NotComputable
 from ...core.fields import Field, complex_parts, conjugate, mark, plain_adjoints
 from ...core.haar import Isometry
 from ...core.matrices import Ones
 from ...core.samples import SamplePoint
+from ...core.typical import is_fixed_by_entries
 from ...core.variables import DiagonalFunction, GaussianMatrix
 from .algebra import Algebra
 from .letters import ONE, Poly, add, key, scale, twists

@@ -6,11 +6,9 @@ from functools import cache, cached_property
 from typing import Any
 
 import sympy as sp
-from sympy.printing.precedence import PRECEDENCE
 
 from ...core.checks import is_random, names, nodes
-from ...core.implicit import ImplicitMatrix, ImplicitScalar
-from ...core.matrices import MatrixNode
+from ...core.implicit import Diag, ImplicitMatrix, ImplicitScalar
 from ...core.scalars import Dot, LogDet, Tr, product
 from ...core.steps import Step
 from ...core.text import Prose
@@ -30,24 +28,6 @@ REGIME = Prose(
     "a profile. Then traces and bilinear forms concentrate, and only the nested pairings of an entry with itself count."
 )
 Blocks = dict[tuple[int, int], sp.MatrixExpr]
-
-
-class Diag(MatrixNode):
-    """As in NumPy: the diagonal matrix of a vector, or the vector on the diagonal of a matrix."""
-
-    keyword = "diag"
-    precedence = PRECEDENCE["Func"]
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        rows, cols = self.args[0].shape
-        return rows, rows if cols == 1 else sp.S.One
-
-    def _eval_transpose(self) -> sp.MatrixExpr:
-        return self if self.args[0].cols == 1 else sp.Transpose(self)
-
-    def _latex(self, printer: Any) -> str:
-        return rf"\operatorname{{diag}}\left({printer._print(self.args[0])}\right)"
 
 
 class Writer:

@@ -103,6 +103,11 @@ class Rewriting:
     def is_exact(self) -> bool:
         return not self._shown
 
+    @property
+    def is_lossy(self) -> bool:
+        """Whether something small was left out, so that two stand-ins may cancel where their sources do not."""
+        return self.is_needed and (self.exprs != self.plain or bool(self.provisos.faint))
+
     def with_steps(self, system: list[Step]) -> list[Step]:
         """The steps of the rewritten `system`, with those of the rewriting after the first, which is its regime."""
         lines: dict[str, list[sp.Basic]] = {}

@@ -69,8 +69,8 @@ def with_rewriting(rewriting: Rewriting, estimates: list[Estimate]) -> list[Esti
     for source, own in zip(rewriting.sources, estimates, strict=True):
         whole = largest([own, orders.scalar(source)._replace(value=NEVER)])
         if not (whole.converges or whole.concentrates):
-            if own.concentrates or own.converges:
+            if rewriting.is_lossy and (own.concentrates or own.converges):
                 raise refusals.cancels(source, source, whole.gap, at_values=False)
-            whole = orders.accepted(source)
+            whole = orders.accepted(source) if rewriting.is_lossy else own
         found.append(whole)
     return found

@@ -19,10 +19,11 @@ from ....symbolic.rewrite.chances import Factoring
 from ....symbolic.rewrite.entrywise import Rewriting
 from ...digits import check_dense
 from ...fixed_point.newton import narrowed
+from ..branch import MARGIN
 from ..fixed_values import FixedValues
-from .branch import roots, stable_roots
+from .branch import margins, roots, stable_roots
 from .ranks import Factored, factored
-from .system import ProfileSystem, Shifts, State
+from .system import ProfileSystem, State
 
 
 class Limits:
@@ -32,7 +33,7 @@ class Limits:
         self.factoring, self.ranks, self.numbers, self._rough = factoring, ranks, numbers, rough
         self.finite, self.values = factoring.finite, FixedValues(ranks.given, numbers, cache(self._limit))
         self.system = cache(lambda pencil: ProfileSystem(pencil, self.values))
-        self.solution = cache(lambda pencil: self.solved(pencil, {}))
+        self.solution = cache(self._solution)
 
     @classmethod
     def at(cls, rewriting: Rewriting, given: Values, in_factors: bool = True) -> "Limits":
@@ -68,16 +69,16 @@ class Limits:
                 shares.append(np.linalg.norm(block.array) / abs(block.entries()).sum())
         return max(shares)
 
-    def solved(self, pencil: ProfilePencil, shifts: Shifts) -> Any:
-        """The unknowns, with a row for each of the `shifts`; or a refusal."""
-        system, count = self.system(pencil), max(map(len, shifts.values()), default=1)
+    def _solution(self, pencil: ProfilePencil) -> Any:
+        """The unknowns, as one row; or a refusal."""
+        system = self.system(pencil)
         if self._rough:
-            doubles = {node: shift.astype(complex) for node, shift in shifts.items()}
-            x = self.numbers.lift(self._rough.solved(pencil, doubles) if shifts else self._rough.solution(pencil))
-            x = roots(system, x, shifts) if system.size else x
+            x = self.numbers.lift(self._rough.solution(pencil))
+            x = roots(system, x, {}) if system.size else x
         else:
-            x = stable_roots(system, shifts, count)
-        if (x != x).any():
+            x = stable_roots(system, {})
+        # An inverse without unknowns must be bounded too.
+        if (x != x).any() or not (system.size or self._rough or (margins(system, x, {}, 1 - MARGIN) > 0).all()):
             inverted = " or of ".join(shorten(matrix) for matrix in dict.fromkeys(pencil.inverses.values()))
             raise NotComputable(
                 f"there is no limit at these values: the inverse of {inverted} is unbounded, since 0 lies in the "

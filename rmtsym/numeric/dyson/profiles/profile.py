@@ -1,5 +1,6 @@
 """A matrix of covariances, with its equal rows merged, and its equal columns."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +50,13 @@ class Profile:
         else:
             products = flat @ (self._doubles if self.matrix.dtype == object != flat.dtype else self.matrix).T
         return products.reshape(*vectors.shape[:-1], self.size)
+
+    @cached_property
+    def moduli(self) -> "Profile":
+        other = copy(self)
+        vars(other).pop("_doubles", None)
+        other.matrix = abs(self.matrix)
+        return other
 
     @cached_property
     def _doubles(self) -> np.ndarray:

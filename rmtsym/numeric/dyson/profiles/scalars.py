@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import sympy as sp
@@ -10,7 +9,6 @@ import sympy as sp
 from ....core.arithmetic import DOUBLES
 from ....core.checks import is_random, nodes
 from ....core.errors import NotComputable
-from ....core.laws import Law
 from ....core.parse import shorten
 from ....core.scalars import Dot, LogDet, Tr
 from ....core.values import resolve
@@ -22,14 +20,11 @@ from ....symbolic.profiles.display import ProfileLimit, Writer
 from ....symbolic.profiles.pencil import pencil_of
 from ....symbolic.rewrite.entrywise import Rewriting
 from ....symbolic.rewrite.orders import SourceOrders
-from ...digits import Effort
+from ...digits import IN_DOUBLES, Effort
 from ..few_directions import suspects
-from ..guard import LEAST_DIMENSION, norms_of
-from ..results import final_value, could_be_real, over_grid, settled
+from ..results import could_be_real, final_value, over_grid, settled
+from ..rewritten_orders import Readings
 from .limits import Limits
-
-# A sum below this share of its terms is 0, but for rounding.
-_ROUNDING = 1e-12
 
 
 class ProfileScalars(ProfileLimit):
@@ -93,34 +88,14 @@ class ProfileScalars(ProfileLimit):
         return limits
 
     def _check_orders(self, limits: Limits) -> None:
-        """As `Guard` does, with the orders of the leaves and of each sum read from their values."""
-        given, sizes = limits.values.given, self.rewriting.sizes
-        least = min((abs(limits.values.scalar(size)) for size in sizes.scale.sizes), default=LEAST_DIMENSION)
-        base = max(least, LEAST_DIMENSION)
-        # A profile is judged by its own rule.
-        outside = sp.Tuple(*map(sizes.plain, self.rewriting.plain)).free_symbols & sizes.scale.leaves
-        norms = {leaf: norms_of(given[leaf], leaf) for leaf in outside if not isinstance(given[leaf], Law)}
-        readings = {x: round(math.log(mean, base), 1) if mean else -math.inf for x, (mean, _) in norms.items()}
-        readings = {leaf: order if least == base else max(order, 0.0) for leaf, order in readings.items()}
+        def limit(part: sp.Expr) -> complex:
+            return complex(self._value(limits, part, IN_DOUBLES, False))
 
-        @cache
-        def value(part: sp.Expr) -> complex:
-            rewritten = limits.factoring(self.rewriting.without_tags(part))
-            return complex(final_value(limits.values.filled(rewritten), {}, Effort(DOUBLES), False))
-
-        def drop(part: sp.Expr, terms: tuple[sp.Expr, ...]) -> float:
-            if part.free_symbols - given.keys() or (terms == (1,) and least < base):
-                return -math.inf
-            parts = [abs(value(term)) for term in terms or (part.args if part.is_Add else ())]
-            share = abs(value(part)) / (max(parts, default=1) or 1)
-            return math.inf if share <= _ROUNDING * (part.is_Add and not terms) else -math.log(share, base)
-
-        orders = SourceOrders(self.rewriting, sizes.at(base, readings), drop)
-        for source in self.sources:
-            orders.accepted(source)
-        peaks = [(leaf, math.log(top, base)) for leaf, (_, top) in norms.items() if top > 1]
-        for node in suspects(self._elementary(), peaks):
-            if least == base and limits.spread(limits.factoring(node)) >= base**-RESOLUTION:
+        readings = Readings(self.rewriting, limits.values.given)
+        readings.check(limit)
+        peaks = [(leaf, math.log(top, readings.base)) for leaf, (_, top) in readings.norms.items() if top > 1]
+        for node in suspects(self._elementary(), peaks) if readings.least == readings.base else ():
+            if limits.spread(limits.factoring(node)) >= readings.base**-RESOLUTION:
                 raise NotComputable(
                     f"{shorten(node)} does not concentrate at these values: a few directions of a fixed matrix "
                     "dominate it. Write them as vectors, or simulate it with rs.draw"

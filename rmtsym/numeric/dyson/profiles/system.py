@@ -28,6 +28,8 @@ RING = Ring[Operand](
     matmul, lambda a, b: combination([(1, a), (1, b)]), lambda a: a._replace(array=-a.array), lambda a: a.power(-1)
 )
 Shifts = Mapping[int, Any]
+# An unknown this many times smaller than its terms is known only as well as they are.
+_CANCELLED = 1000
 
 
 class ProfileSystem:
@@ -131,14 +133,19 @@ class State:
     def scales(self) -> Any:
         """The size of each unknown. One that cancels to 0 is measured against its terms, and what moves it."""
         profiles, sizes = self.system.profiles, abs(self.x) + abs(self.image)
-        pairs = zip(self.system.weights, self._diagonals, strict=True)
-        own = [abs(weight) * abs(entries).mean(axis=1) for weight, entries in pairs]
-        gains = {place: row_sums(x._replace(array=abs(x.array))).mean(axis=-1) for place, x in self._kernels.items()}
+        own = [abs(weight * entries) for weight, entries in zip(self.system.weights, self._diagonals, strict=True)]
+        gains = {place: kernel._replace(array=abs(kernel.array)) for place, kernel in self._kernels.items()}
+
+        # Means show that most unknowns do not cancel, without a product.
+        means, rough = [part.mean(axis=1) for part in split(profiles, sizes)], [part.mean(axis=1) for part in own]
+        for (u, v), gain in gains.items():
+            rough[u] = rough[u] + row_sums(gain).mean(axis=-1) * means[v]
+        if (sizes * _CANCELLED > np.hstack([x[:, None] * each.bounds for x, each in zip(rough, profiles, strict=True)])).all():
+            return sizes
+        moduli = [profile.moduli for profile in profiles]
+        sizes = sizes + np.hstack([each.times(x) for each, x in zip(moduli, own, strict=True)]) / _CANCELLED
         for _ in range(2):
-            means, terms = [part.mean(axis=1) for part in split(profiles, sizes)], list(own)
-            for (u, v), gain in gains.items():
-                terms[u] = terms[u] + gain * means[v]
-            sizes = sizes + np.hstack([x[:, None] * each.bounds for x, each in zip(terms, profiles, strict=True)]) / 1000
+            sizes = sizes + Transfer(moduli, gains)(sizes[:, None])[:, 0] / _CANCELLED
         return np.where(sizes > 0, sizes, sizes + 1e-100)
 
     def _by_unknown(self, vectors: Iterable[Any]) -> Any:
