@@ -27,7 +27,8 @@ from .tracking import Tracker
 # The slopes of a root only serve to guess the next, and to find poles.
 _SLOPES = 1e-6
 # Entries of arrays that count as one unit of an `Allowance`, and the most units for the points of one call.
-_UNIT, _MOST_WORK = 40, 3e7
+_UNIT, _MOST_WORK = 7, 3e7
+_SURVEY_POINTS = 900
 _NEAREST = 1e-13
 _ARRAYS = 20  # that one step of Newton's method goes through
 
@@ -35,7 +36,7 @@ _ARRAYS = 20  # that one step of Newton's method goes through
 class ProfileCurve(DysonCurve):
     """That of the resolvent of `matrix`, at the values of `limits`. A `rough` curve in doubles seeds a precise one."""
 
-    volumes = 0
+    volumes, is_spent = 0, False
 
     def __init__(self, limits: Limits, matrix: sp.MatrixExpr, rough: "ProfileCurve | None" = None) -> None:
         self.limits, self.matrix, self.numbers = limits, matrix, limits.numbers
@@ -69,7 +70,8 @@ class ProfileCurve(DysonCurve):
 
     def newton(self, z: Any, guess: Any) -> Roots:
         self.allowance.left -= self.work(np.count_nonzero(guess[:, 0] == guess[:, 0]))
-        if self.allowance.left < 0:
+        self.is_spent = self.allowance.left < 0
+        if self.is_spent:
             raise too_costly("the search for the edges")
         x = roots(self.system, guess, {self.node: -z})
         found = Roots(z, x, np.full_like(x, np.nan), *(np.full_like(z, np.nan) for _ in range(3)))
@@ -187,7 +189,7 @@ class ProfileSolver(GeneralSolver):
         return values
 
     def _solved(self, z: Any) -> Roots:
-        if self._own.work(len(z)) > _MOST_WORK / 3:
+        if self._own.work(len(z)) > _MOST_WORK:
             raise too_costly(f"solving at {len(z):,} points")
         found, scale = self._tracker.solve(z), self._tracker.scale
         # Within rounding of a singular point, only the search for the edges can tell what kind it is.
@@ -197,14 +199,17 @@ class ProfileSolver(GeneralSolver):
 
     @cached_property
     def _survey(self) -> AxisSurvey:
+        if self._own.work(_SURVEY_POINTS) > _MOST_WORK:
+            raise too_costly("the search for the edges")
         try:
             return super()._survey
         except NotComputable as error:
-            if "no stable root" not in str(error):
+            if self._own.is_spent:
                 raise
+            # The eigenvalues are known to be real, so that is not the cause.
             raise NotComputable(
-                "the edges of this profile could not be resolved: its density is too singular at one point, as it is "
-                "at 0 for a triangular profile. density and stieltjes still work away from that point"
+                "the edges of this profile could not be resolved: its density is too singular at some point, as it is "
+                "at 0 for a triangular profile, or has a part that is too light. density and stieltjes still work"
             ) from error
 
 

@@ -50,6 +50,13 @@ class SourceOrders(Analysis):
             self._centred.add(expr)
         return found
 
+    def _sum(self, expr: sp.Add) -> Estimate:
+        """A bound on a term of profiles may be far above its value, so terms of any orders may cancel."""
+        found = largest(map(self.scalar, expr.args))
+        if self._formulas.falls_to_error(expr, found):
+            self._lost.add(expr)
+        return found._replace(value=min(found.value, self._formulas.order(expr)))
+
     def _with_spread(self, expr: sp.Basic) -> sp.Basic:
         """`expr` with a noise as large as the spread of each typical diagonal."""
         if not expr.has(Typical):

@@ -55,7 +55,9 @@ class ProfileSystem:
         ordinary = (node for node in range(len(pencil.sizes)) if node not in pencil.inverses)
         blocks = {(node, node): self.values.matrix(sp.Identity(pencil.sizes[node])) for node in ordinary}
         for place, edge in pencil.fixed.items():
-            RING.add(blocks, place, RING.negative(self.values.matrix(edge)))
+            # A rectangle of zeros would make every block beside it a full one.
+            if (block := self.values.matrix(edge)).diagonal or block.array.any():
+                RING.add(blocks, place, RING.negative(block))
         return blocks
 
     def _new_profile(self, matrix: sp.MatrixExpr | None, rows: sp.Expr, cols: sp.Expr) -> Profile:
@@ -82,7 +84,7 @@ class ProfileSystem:
     @cached_property
     def cost(self) -> int:
         """About how many entries one shift works on, counting a product of matrices by its speed."""
-        return self.entries * (1 + self.dense_rows // 50) + sum(each.matrix.size for each in self.profiles) // 400
+        return self.entries * (1 + self.dense_rows // 600) + sum(each.matrix.size for each in self.profiles) // 200
 
 class State:
     """The inverse of the pencil at the unknowns `x`: on the nodes that these depend on, or on the `whole`.
