@@ -203,6 +203,11 @@ def is_diagonal(matrix: sp.MatrixExpr) -> bool:
     return isinstance(matrix, sp.Identity | sp.ZeroMatrix) or getattr(matrix, "is_diagonal", False)
 
 
+def is_entrywise(expr: sp.Basic) -> bool:
+    """Whether `expr` holds a Hadamard product, a diagonal part or a Bernoulli matrix."""
+    return any(isinstance(node, Hadamard | DiagonalPart) or getattr(node, "is_mask", False) for node in nodes(expr))
+
+
 def with_our_products(expr: sp.Basic) -> sp.Basic:
     """`expr` with SymPy's product entry by entry as the node that the engines know."""
     if any(isinstance(node, sp.HadamardProduct) for node in nodes(expr)):

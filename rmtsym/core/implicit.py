@@ -5,7 +5,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
-from .matrices import ComplexMatrix, MatrixNode, Symmetric
+from .entrywise import DiagonalPart
+from .matrices import ComplexMatrix, MatrixNode, Ones, Symmetric
 from .scalars import Dot
 
 
@@ -40,6 +41,10 @@ class Diag(MatrixNode):
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         rows, cols = self.args[0].shape
         return rows, rows if cols == 1 else sp.S.One
+
+    def written_out(self) -> sp.MatrixExpr:
+        inner, ones = self.args[0], Ones(self.rows)
+        return DiagonalPart(inner * ones.T) if inner.cols == 1 else DiagonalPart(inner) * ones
 
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self if self.args[0].cols == 1 else sp.Transpose(self)

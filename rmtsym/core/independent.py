@@ -118,6 +118,8 @@ class IidMatrix(Variable):
 class BernoulliMatrix(Variable):
     """Arguments: name, rows, columns, chance, and whether it is symmetric."""
 
+    is_mask = True
+
     @cached_property
     def ensemble(self) -> Bernoulli:
         rows, cols, chance, symmetric = self.args[1:]

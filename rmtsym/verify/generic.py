@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from ..core.checks import check, is_random, nodes
+from ..core.entrywise import is_entrywise
 from ..core.errors import InputError, NotComputable
 from ..core.fields import is_complex
 from ..core.matrices import Symmetric
@@ -75,13 +76,16 @@ def _limits(left: Any, right: Any, margin: float) -> Comparison:
     if any(not is_limit(side) and is_random(_whole(side)) for side in (left, right)):
         raise InputError("a limit is compared with a formula or another limit, and this other side is random")
     whole = _whole(left, right)
+    dense = partial(_search, left, right, _extrapolated, [Region((3, 12)), Region((2, 15))], *[_EXTRAPOLATED] * 2)
+    if fixed(whole) and is_entrywise(whole):
+        return dense()  # entries are written out, and a diagonal matrix would be its own diagonal part
     regions = [Region(sizes, _LARGE, diagonal=True) for sizes in ((5, 15), (1, 1000))]
     found = _search(left, right, _evaluated, regions + special_regions(whole, regions[0]), margin, margin)
     # Only diagonal matrices can be that large, and they commute. Dense ones are tried at small sizes.
     squares = [symbol for symbol in fixed(whole) if 1 not in symbol.shape]
     if found.verdict == "refuted" or (len(squares) < 2 and all(isinstance(symbol, Symmetric) for symbol in squares)):
         return found
-    return _search(left, right, _extrapolated, [Region((3, 12)), Region((2, 15))], _EXTRAPOLATED, _EXTRAPOLATED)
+    return dense()
 
 
 def _search(left: Any, right: Any, compute: Compute, regions: list[Region], *margins: float) -> Comparison:
@@ -146,9 +150,9 @@ def _extrapolated(left: Any, right: Any, values: dict[Any, Any]) -> Pair:
     """The right side is replaced by the left one times the limit of their ratio, as every matrix is repeated."""
     from ..numeric.evaluate import evaluate
 
-    ratios = []
+    ratios, whole = [], _whole(left, right)
     for copies in _COPIES:
-        a, b = (np.asarray(evaluate(side, repeated(values, int(copies)))).item() for side in (left, right))
+        a, b = (np.asarray(evaluate(side, repeated(values, int(copies), whole))).item() for side in (left, right))
         if not a and b:
             return np.array([a]), np.array([b])
         ratios.append(b / a if a else 1)

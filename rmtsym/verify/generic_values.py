@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from ..core.checks import nodes
+from ..core.checks import is_random, nodes
+from ..core.ensembles import ensemble_of
+from ..core.entrywise import Hadamard
 from ..core.errors import NotComputable
+from ..core.independent import Bernoulli
 from ..core.matrices import ComplexMatrix, Hermitian, Symmetric, is_positive
 from ..core.pinned import Pinned
 from ..core.values import Blocks
@@ -158,13 +161,20 @@ def fixed(whole: sp.Basic) -> list[sp.MatrixSymbol]:
     return list(sp.ordered(node for node in nodes(whole) if isinstance(node, sp.MatrixSymbol)))
 
 
-def repeated(values: dict[Any, Any], copies: int) -> dict[Any, Any]:
-    """The same point in doubles, at `copies` times the sizes. Matrices keep their spectra, and vectors their norms."""
+def repeated(values: dict[Any, Any], copies: int, whole: sp.Basic) -> dict[Any, Any]:
+    """The same point in doubles, at `copies` times the sizes. Matrices keep their spectra, and vectors their norms.
+
+    The profiles and the chances in `whole` keep their entries, the chances moved to between 0 and 1.
+    """
+    chances = {law.chance for law in map(ensemble_of, nodes(whole)) if isinstance(law, Bernoulli)}
+    profiles = {x for node in whole.atoms(Hadamard) if is_random(node) for x in node.args}
 
     def grown(symbol: Any, value: Any) -> Any:
         if isinstance(symbol, sp.Symbol):
             return value * copies if isinstance(value, int) else np.real_if_close(complex(value)).item()
         value = value.astype(complex if isinstance(symbol, ComplexMatrix) else float)
+        if symbol in chances | profiles:
+            return np.kron(np.ones((copies, copies)), (1 + np.tanh(value)) / 2 if symbol in chances else value)
         if 1 in symbol.shape:
             return np.tile(value.ravel(), copies) / copies**0.5
         return np.kron(np.eye(copies), value)

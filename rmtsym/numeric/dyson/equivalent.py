@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.checks import check, is_random, nodes, variables
+from ...core.entrywise import is_entrywise
 from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
@@ -30,7 +31,7 @@ from ...symbolic.dyson.new_point import without_new_points
 from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
-from ...symbolic.rewrite.entrywise import Rewriting, is_entrywise
+from ...symbolic.rewrite.entrywise import Rewriting
 from ...symbolic.rewrite.orders import with_rewriting
 from ...symbolic.substitutions import substituted
 from .guard import Guard

@@ -16,6 +16,7 @@ from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
 from ...core.matrices import Ones
+from ...core.mean import Mean
 from ...core.parse import exact, shorten
 from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ...core.typical import Deviation, OffDiagonal, RowMeans
@@ -42,14 +43,16 @@ class FixedValues:
     def _scalar(self, expr: sp.Expr) -> Any:
         return self.numbers.convert(self.filled(expr))
 
-    def filled(self, expr: sp.Expr) -> sp.Expr:
-        """A scalar with the numbers in it, for SymPy to evaluate."""
+    def filled(self, expr: sp.Expr, bound: frozenset[sp.Symbol] = frozenset()) -> sp.Expr:
+        """A scalar with the numbers in it, for SymPy to evaluate. The `bound` variables of means stay."""
+        if isinstance(expr, Mean):
+            return Mean(self.filled(expr.integrand, bound | {expr.variable}), *expr.args[1:])
         if isinstance(expr, Tr | Dot | LogDet):
             return sp.S(self._limit(expr))
         if isinstance(expr, ScalarNode) or expr.is_Matrix:
             raise NotComputable(f"{shorten(expr)} is not a trace, a bilinear form or a logdet")
-        if not expr.is_Symbol or (expr.is_Dummy and expr not in self.given):
-            return expr.func(*map(self.filled, expr.args)) if expr.args else expr
+        if not expr.is_Symbol or expr in bound:
+            return expr.func(*(self.filled(arg, bound) for arg in expr.args)) if expr.args else expr
         if np.ndim(value := self.given[expr]):
             raise InputError(f"{expr} must be a single number here; got an array")
         if isinstance(value, sp.Expr):

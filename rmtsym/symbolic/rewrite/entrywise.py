@@ -10,7 +10,7 @@ import sympy as sp
 
 from ...core.checks import is_random, names, nodes, variables
 from ...core.ensembles import Columns, Gram, ensemble_of
-from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal
+from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal, is_entrywise
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate, is_complex
 from ...core.independent import Bernoulli
@@ -222,11 +222,6 @@ class Rewriting:
             rule |= {jitter: _drawn(jitter.mask) for jitter in rule if _has_known_chance(jitter.mask)}
             check_diagonals(whole.xreplace(rule), self.sizes)
         return rule
-
-
-def is_entrywise(expr: sp.Basic) -> bool:
-    """Whether `expr` holds a Hadamard product, a diagonal part or a Bernoulli matrix."""
-    return any(isinstance(node, Hadamard | DiagonalPart) or _is_bernoulli(node) for node in nodes(expr))
 
 
 def _with_opened_ensembles(whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
