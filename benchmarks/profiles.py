@@ -1,4 +1,4 @@
-"""A variance profile of 500 x 1,000: an equivalent and a density, against the iteration that one would write in NumPy."""
+"""A variance profile of 500 x 1,000: an equivalent and a density, against a plain iteration in NumPy."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -80,7 +80,9 @@ def rows() -> Iterator[Row]:
             found["theirs"] = iterated(deviations, grid + 1e-9j, 1e-9).imag / np.pi
 
         times = seconds(ours, 1), seconds(theirs, 1)
-        gap = f"{abs(found['ours'] - found['theirs']).max():.0e} apart"
+        # Next to an edge, the iteration has not settled after its 5,000 steps.
+        gaps = abs(found["ours"] - found["theirs"])
+        gap = f"{np.median(gaps):.0e} apart, and {gaps.max():.0e} at most"
         yield Row(f"Density on 200 points, {name}", times[0], "NumPy, to 1e-9", times[1], "10 s", gap)
     for name, deviations in profiles().items():
         yield Row(f"Support, {name}", seconds(lambda deviations=deviations: law(deviations).support(), 1))

@@ -37,6 +37,11 @@ class Diag(MatrixNode):
     keyword = "diag"
     precedence = PRECEDENCE["Func"]
 
+    def __new__(cls, inner: sp.MatrixExpr) -> sp.MatrixExpr:
+        if isinstance(inner, Diag) and inner.is_square:
+            return inner.args[0]
+        return Ones(inner.rows) if inner.is_Identity else sp.Basic.__new__(cls, inner)
+
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         rows, cols = self.args[0].shape

@@ -9,7 +9,7 @@ from sympy.printing.precedence import PRECEDENCE
 from .ensembles import RandomMatrix
 from .entrywise import DiagonalPart, Hadamard
 from .fields import conjugate, is_complex
-from .matrices import Argument, MatrixNode, Wrapper, is_positive, is_symmetric
+from .matrices import Argument, MatrixNode, Ones, Wrapper, is_positive, is_symmetric
 from .tree import nodes
 
 
@@ -93,6 +93,9 @@ class OffDiagonal(Amplitude):
 
     keyword = "off_diagonal"
 
+    def written_out(self) -> sp.MatrixExpr:
+        return self.body - DiagonalPart(self.body)
+
     def _latex(self, printer: Any) -> str:
         return rf"\operatorname{{offdiag}}\left({printer._print(self.body)}\right)"
 
@@ -125,6 +128,10 @@ class RowMeans(MatrixNode):
         """Whether each factor of the profile stands with its conjugate."""
         counts = Counter(self.profile.args if isinstance(self.profile, Hadamard) else [self.profile])
         return all(k == counts[conjugate(x)] and (is_complex(x) or k % 2 == 0) for x, k in counts.items())
+
+    def written_out(self) -> sp.MatrixExpr:
+        rows, cols = self.profile.shape
+        return DiagonalPart(self.profile * self.weights * Ones(cols) * Ones(rows).T) / cols
 
     def conjugated(self) -> sp.MatrixExpr:
         return RowMeans(*map(conjugate, self.args))

@@ -297,6 +297,8 @@ class Substitution:
             return self.matrix(Ones(expr.rows)).scaled(entry) @ self.matrix(Ones(expr.cols)).T
         if isinstance(expr, Variable | Statistic | Average | DiagonalFunction):
             raise _still_random(expr)
+        if hasattr(expr, "written_out"):
+            return self.matrix(expr.written_out())
         raise NotComputable(f"cannot evaluate {expr}: there is no rule for {type(expr).__name__}")
 
     def _operands(self, expr: Hadamard | DiagonalPart | IndexSum) -> list[Stack]:

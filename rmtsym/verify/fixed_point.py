@@ -6,7 +6,6 @@ from typing import Any
 import sympy as sp
 
 from ..core.checks import check
-from ..core.implicit import Diag
 from ..core.matrices import Ones
 from ..numeric.evaluate import evaluate
 
@@ -18,7 +17,6 @@ def bound(formula: sp.Expr, limit: Any) -> Any:
     """`formula`, tied to `limit` if it holds one of its names."""
     for line in reversed(limit.definitions):
         formula = formula.xreplace({line.lhs: line.rhs})
-    formula = formula.replace(lambda node: isinstance(node, Diag), Diag.written_out)
     return _AtFixedPoint(check(formula), limit) if formula.free_symbols & set(limit.unknowns) else formula
 
 
@@ -27,7 +25,10 @@ class _AtFixedPoint:
 
     def __init__(self, formula: sp.Expr, limit: Any) -> None:
         self._formula, self._limit = formula, limit
-        self.sources = (*limit.sources, formula.xreplace({x: Ones(x.rows) if x.is_Matrix else sp.pi for x in limit.unknowns}))
+        self.sources = (
+            *limit.sources,
+            formula.xreplace({x: Ones(x.rows) if x.is_Matrix else sp.pi for x in limit.unknowns}),
+        )
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
         unknowns = self._limit.fixed_point(values, digits and digits + _SPARE_DIGITS)

@@ -38,7 +38,7 @@ def values(size):
 class Symbolic:
     p, n, I, sqrt = p, n, sp.Identity(p), staticmethod(rs.sqrt)
     hadamard, diagonal, tr, logdet = map(staticmethod, (rs.hadamard, rs.diagonal_part, rs.tr, rs.logdet))
-    V, O, A = (rs.matrix(name, p, n) for name in "VOA")  # noqa: E741
+    V, O, A = (rs.matrix(name, p, n) for name in "VOA")
     R, P, C, D, T = rs.symmetric("R", p), rs.symmetric("P", p), *map(rs.covariance, "CDT", (p, p, n))
     v, j, z = rs.vector("v", p), rs.vector("j", n), sp.I + HALF
 
@@ -163,7 +163,9 @@ def _data(depth):
         return leaves
     inner = _data(depth - 1)
     masked = _node(["masked"], st.sampled_from("BBEF"), inner)
-    return st.one_of(leaves, masked, _node(["coloured", "scaled", "shifted", "signal"], inner), _node(["added"], leaves, inner))
+    return st.one_of(
+        leaves, masked, _node(["coloured", "scaled", "shifted", "signal"], inner), _node(["added"], leaves, inner)
+    )
 
 
 def _matrices(depth):

@@ -29,13 +29,17 @@ def check_equivalent(tree):
 def check_spectrum(tree):
     law = rs.spectrum(build(tree, Symbolic()), values(16))
     x = law.quantile([0.1, 0.3, 0.5, 0.7, 0.9])
-    levels = [(np.linalg.eigvalsh(simulate(tree, 192, 2))[..., None] <= x + shift).mean(axis=(0, 1)) for shift in (-0.1, 0.1)]
+    levels = [
+        (np.linalg.eigvalsh(simulate(tree, 192, 2))[..., None] <= x + shift).mean(axis=(0, 1)) for shift in (-0.1, 0.1)
+    ]
     # A graph without loops is shifted by its mean over the root of p, which is 0.1 more at the small size.
     assert (levels[0] - 0.02 <= law.cdf(x)).all() and (law.cdf(x - 1e-6) <= levels[1] + 0.02).all(), law
     z = x + 0.3j
     assert approaches(
-        lambda size, count: (1 / (np.linalg.eigvalsh(simulate(tree, size, count))[..., None] - z)).mean(axis=1)
-        - rs.spectrum(law.matrix, values(size)).stieltjes(z)
+        lambda size, count: (
+            (1 / (np.linalg.eigvalsh(simulate(tree, size, count))[..., None] - z)).mean(axis=1)
+            - rs.spectrum(law.matrix, values(size)).stieltjes(z)
+        )
     ), law
 
 

@@ -91,6 +91,10 @@ def kernel():
     return rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4")
 
 
+def graph():
+    return rs.bernoulli_matrix("G", p, p, rs.symmetric("P", p), symmetric=True) / sp.sqrt(p)
+
+
 def root():
     return rs.solution("k", lambda k: k**3 - 2)
 
@@ -118,6 +122,9 @@ RESULTS = {
     "optimum": lambda: rs.optimum(ridge + 2 / ridge, ridge, digits=20),
     "spikes": lambda: rs.spikes(rs.wishart("W", n, I + 4 * v * v.T) / n),
     "spectrum": lambda: rs.spectrum(S),
+    "profile": lambda: rs.equivalent(rs.tr((graph() + I).inv()) / p),
+    "profile spectrum": lambda: rs.spectrum(graph()),
+    "profile spike": lambda: rs.spikes(graph()).overlap(v),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
     "mixture": rs.GaussianMixture,
     "classes": classes,

@@ -11,11 +11,12 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
 from ...core.entrywise import Hadamard
-from ...core.errors import NotComputable
+from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
 from ...core.parse import shorten
 from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values, resolve
+from ...symbolic.dyson.sizes import SMALL
 from ...symbolic.dyson.thin import has_thin
 from ...symbolic.orders import RESOLUTION
 from ...symbolic.rewrite.entrywise import SPARSE, Rewriting
@@ -67,21 +68,25 @@ class _Provisos:
         if rewriting.is_exact:
             return
         readings = self._readings()
-        sizes = rewriting.sizes.at(self._base, readings | self._strengths())
+        sizes = rewriting.sizes.at(self._base, readings | self._magnitudes())
         for faint in rewriting.provisos.faint:
             if not faint.holds(sizes):
                 raise NotComputable(
-                    f"the entries of {shorten(faint.term)} are not small at these values, so they count under a mask or "
-                    "on a diagonal. Write sqrt(p)*v for a vector whose entries are of order 1. If a vector rests on few "
-                    "entries, give the whole term as one fixed matrix"
+                    f"the entries of {shorten(faint.term)} are not small at these values, so they count in a variance "
+                    "or on a diagonal. Raise the sizes, or write sqrt(p)*v for a vector whose entries are of order 1. "
+                    "If a vector rests on few entries, give the whole term as one fixed matrix"
                 )
         # A constant factor does not make a diagonal random, so numbers are not read as powers of p here.
-        check_diagonals(rewriting.exprs, rewriting.sizes.at(0, readings))
+        check_diagonals(rewriting.exprs, rewriting.sizes.at(0, {x: max(order, 0) for x, order in readings.items()}))
 
-    def _strengths(self) -> dict[sp.Basic, float]:
-        symbols = sp.Tuple(*(faint.term for faint in self._rewriting.provisos.faint)).free_symbols
-        scalars = (x for x in symbols & self._rewriting.sizes.scale.leaves if not x.is_Matrix and self._is_known(x))
-        return {symbol: math.log(max(abs(self._values.scalar(symbol)), 1), self._base) for symbol in scalars}
+    def _magnitudes(self) -> dict[sp.Basic, float]:
+        """The orders of the scalars and the square matrices, against which a faint term is measured."""
+        sizes = self._rewriting.sizes
+        leaves = (x for x in sizes.scale.leaves - sizes.chances if self._is_known(x) and (x.is_Symbol or x.is_square))
+        return {leaf: self._order(norms_of(self._given[leaf], leaf)[0]) for leaf in leaves}
+
+    def _order(self, size: float) -> float:
+        return math.log(size, self._base) if size else -math.inf
 
     def _is_known(self, *exprs: sp.Basic) -> bool:
         leaves = sp.Tuple(*exprs).free_symbols
@@ -101,6 +106,11 @@ class _Provisos:
         chances = [graph.ensemble.chance for graph in graphs]
         chance = math.prod(values.chances(q).dense() if q.is_Matrix else values.scalar(q) for q in chances)
         is_mask = any(graphs[0] in mask for mask in self._rewriting.masks)
+        if np.ndim(chance) and max(shape) <= SMALL and not is_mask:
+            raise InputError(
+                f"the chances of {graphs[0]} have one entry for each pair of vertices, and the limit needs many. "
+                "Repeat each block to its true size, as with np.kron, or write the chances as J*M*J.T"
+            )
         variances = np.asarray(chance if is_mask else chance * (1 - chance))
         if variances.any():
             count = _count(variances, variances) if variances.ndim else float(variances * min(shape))
@@ -156,7 +166,7 @@ class _Provisos:
             shares = np.array(counts, float) / float(sum(counts))
             if squares.any():
                 peak = shares @ (squares**2).mean(axis=1) / (shares @ squares.mean(axis=1)) ** 2
-                found[leaf] = math.log(max(norms_of(value, leaf)[0], 1) * math.sqrt(peak), self._base)
+                found[leaf] = self._order(norms_of(value, leaf)[0] * math.sqrt(peak))
         return found
 
 

@@ -53,7 +53,8 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     """Not if the grid sets a size or a fixed matrix, mixes real and complex points, or meets a quadrature."""
     matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
     fixed = sp.Tuple(
-        *(size for node in matrices for size in node.shape), *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart)
+        *(size for node in matrices for size in node.shape),
+        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart),
     )
     return (
         not any(symbol.name in columns for symbol in fixed.free_symbols)

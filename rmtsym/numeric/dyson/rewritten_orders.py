@@ -23,7 +23,7 @@ _ROUNDING = 1e-12
 
 
 class Readings:
-    """The `norms` of the leaves at the values `given`. Orders are powers of `base`, which stands for the `least` size."""
+    """The `norms` of the leaves at the values `given`. Orders are powers of `base`, for the `least` size."""
 
     def __init__(self, rewriting: Rewriting, given: Values) -> None:
         self._rewriting, self._given = rewriting, given
@@ -58,15 +58,17 @@ class Readings:
 
 def check_sums(rewriting: Rewriting, limit: Limit, guard: Guard, values: Mapping[Any, Any]) -> None:
     """For the Dyson engine, whose own `guard` does not see what a rewriting has left out."""
-    sums = [node for node in nodes(sp.Tuple(*rewriting.sources)) if type(node) is sp.Add and is_random(node)]
-    if not (sums and rewriting.is_lossy):
+    sources = sp.Tuple(*rewriting.sources) if rewriting.is_lossy else sp.Tuple()
+    if not (sums := [node for node in nodes(sources) if type(node) is sp.Add and is_random(node)]):
         return
 
     def check(point: Mapping[Any, Any]) -> list[float]:
-        given = resolve(sp.Tuple(*rewriting.sources), point)
+        given = resolve(sources, point)
         parts = [rewriting.without_tags(x) for node in sums if not _unbound(node, given) for x in (node, *node.args)]
         formulas = Limit(limit.system, limit.sources, [*map(limit.system.scalar, parts)])
-        Readings(rewriting, given).check(dict(zip(parts, evaluate_results(formulas, guard, point, None), strict=True)).get)
+        Readings(rewriting, given).check(
+            dict(zip(parts, evaluate_results(formulas, guard, point, None), strict=True)).get
+        )
         return [0.0]
 
     over_grid(limit, values, check)

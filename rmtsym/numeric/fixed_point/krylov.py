@@ -70,7 +70,9 @@ def gmres(operator: Operator, rights: Any, tolerance: Any) -> Any:
     solutions = np.full((count, size), np.nan, basis.dtype)
     solutions[norms == 0] = 0
     for length in np.unique(lengths[lengths > 0]):
-        rows = np.flatnonzero((lengths == length) & (norms > 0) & np.isfinite(hessenberg[:, :, :length]).all(axis=(1, 2)))
+        rows = np.flatnonzero(
+            (lengths == length) & (norms > 0) & np.isfinite(hessenberg[:, :, :length]).all(axis=(1, 2))
+        )
         if rows.size:
             unitary, triangle = np.linalg.qr(hessenberg[rows, : length + 1, :length])
             weights = DOUBLES.solve(triangle, unitary[:, :1].conj().mT * norms[rows, None, None])

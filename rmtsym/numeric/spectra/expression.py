@@ -82,7 +82,11 @@ class StieltjesEquations:
     def steps(self) -> list[Step]:
         text = Prose("The Stieltjes transform of the limiting spectrum is")
         transform = Step("derived", text, [equation(sp.Symbol("m"), self.limit.value)])
-        return [*self.rewriting.with_steps(self.limit.system_steps()), transform, *([self.form.step()] if self.form else [])]
+        return [
+            *self.rewriting.with_steps(self.limit.system_steps()),
+            transform,
+            *([self.form.step()] if self.form else []),
+        ]
 
     def inverse_solver(self, source: Any, scalars: Mapping[sp.Symbol, sp.Expr]) -> InverseMapSolver:
         """`source` is the law, or the value of the matrix, over which the inverse map takes its means."""

@@ -54,7 +54,9 @@ class ProfileCurve(DysonCurve):
             z = np.array([1j * height])
             if np.isfinite(x := stable_roots(self.system, {self.node: -z})).all():
                 return z, x + 0j
-        raise NotComputable("the expression has no limiting spectrum: a matrix that it inverts is singular in the limit")
+        raise NotComputable(
+            "the expression has no limiting spectrum: a matrix that it inverts is singular in the limit"
+        )
 
     @property
     def dense_rows(self) -> int:

@@ -303,7 +303,9 @@ def as_direction(vector: object, matrix: sp.MatrixExpr, source: sp.MatrixExpr) -
     """A vector to compare with the eigenvectors of `matrix`, which has the spikes of `source`."""
     direction = without_floats(check(as_matrix(vector, "the argument of an overlap")))
     if not same_size(direction.rows, matrix.rows) or direction.cols != 1:
-        raise InputError(f"this overlap needs a column of length {matrix.rows}; {direction} has shape {direction.shape}")
+        raise InputError(
+            f"this overlap needs a column of length {matrix.rows}; {direction} has shape {direction.shape}"
+        )
     check(sp.Function("together")(Dot(direction, direction), Tr(source)))
     return direction
 

@@ -8,16 +8,18 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import is_random, names, nodes
+from ...core.entrywise import Hadamard
 from ...core.implicit import Diag, ImplicitMatrix, ImplicitScalar
 from ...core.scalars import Dot, LogDet, Tr, product
 from ...core.steps import Step
 from ...core.text import Prose
-from ...core.typical import untagged
+from ...core.typical import Deviation, untagged
 from ..dyson.compact import length
 from ..dyson.finite_rank import as_row_times_column
 from ..dyson.formulas import Formulas
 from ..dyson.limit import Limit
 from ..rewrite.entrywise import Rewriting
+from ..rewrite.terms import all_ones
 from .elimination import Ring
 from .pencil import ProfilePencil, pencil_of
 
@@ -61,7 +63,8 @@ class Writer:
                 rule[name] = _symbol(f"{letter}_{k}" if len(own) > 1 else letter, name)
         self.places = {rule[name]: place for name, place in self.places.items() if name in rule}
         rights, named = (
-            {rule[name]: lines[name].xreplace(rule) for name in part if name in rule} for part in (self._rights, self._named)
+            {rule[name]: lines[name].xreplace(rule) for name in part if name in rule}
+            for part in (self._rights, self._named)
         )
         return Formulas([value.xreplace(rule) for value in values], rights, named, {})
 
@@ -70,11 +73,16 @@ class Writer:
         pencil = pencil_of(sp.Inverse(matrix), self._finite)
         blocks = self._swept(pencil)[0]
         small = {place: block for place, block in blocks.items() if set(place) <= set(pencil.small)}
-        rows = [[small.get((i, j), sp.ZeroMatrix(pencil.sizes[i], pencil.sizes[j])) for j in pencil.small] for i in pencil.small]
+        rows = [
+            [small.get((i, j), sp.ZeroMatrix(pencil.sizes[i], pencil.sizes[j])) for j in pencil.small]
+            for i in pencil.small
+        ]
         if not rows:
             return sp.S.One
         if all(pencil.sizes[node] == 1 for node in pencil.small):
             entries = sp.ImmutableMatrix([[_trace(block) for block in row] for row in rows])
+            if len(rows) == 2:
+                return entries[0, 0] * entries[1, 1] - entries[0, 1] * entries[1, 0]
             return entries[0] if len(rows) == 1 else sp.Determinant(entries)
         return sp.Determinant(rows[0][0] if len(rows) == 1 else sp.BlockMatrix(rows))
 
@@ -123,7 +131,7 @@ class Writer:
         for index, (name, (end, start, profile, weight, _)) in enumerate(zip(unknowns, pencil.unknowns, strict=True)):
             between = self.scalar(end.factor) * blocks[end.node, start.node] * self.scalar(start.factor)
             sign = -1 if between.is_MatMul and between.as_coeff_matrices()[0].could_extract_minus_sign() else 1
-            right = _trace(between) if profile is None else sign * profile * Diag(sign * between)
+            right = _trace(between) if profile is None else sign * _in_chances(profile) * Diag(sign * between)
             self._rights[name], self.places[name] = weight * right, (pencil, index)
         return blocks, pivots, edges
 
@@ -193,6 +201,14 @@ def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
     if others and matrix.rows == 1 and first.cols != 1:
         return scale * Dot(first.T, product(others))
     return scale * _trace(first) if first.is_MatAdd and not others else Tr(matrix)
+
+
+def _in_chances(profile: sp.MatrixExpr) -> sp.MatrixExpr:
+    """With q (1 - q) for the square of the deviation of a Bernoulli entry."""
+    factors = list(profile.args) if isinstance(profile, Hadamard) else [profile]
+    for factor in [x for x in dict.fromkeys(factors) if isinstance(x, Deviation) and factors.count(x) == 2]:
+        factors = [*(x for x in factors if x != factor), factor.body, all_ones(*factor.shape) - factor.body]
+    return Hadamard(*factors)
 
 
 def _tidied(formula: sp.Expr) -> sp.Expr:

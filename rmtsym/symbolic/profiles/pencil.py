@@ -121,7 +121,9 @@ class ProfilePencil:
 
     def _port(self, size: sp.Expr) -> Port:
         if len(self.sizes) >= _MOST_NODES:
-            raise NotComputable(f"with a variance profile, a pencil has at most {_MOST_NODES} blocks. rs.draw gives draws")
+            raise NotComputable(
+                f"with a variance profile, a pencil has at most {_MOST_NODES} blocks. rs.draw gives draws"
+            )
         self.sizes.append(sp.expand(size))
         return Port(len(self.sizes) - 1, sp.Identity(size))
 
@@ -197,7 +199,9 @@ def _self_energy(pairs: list[tuple[Edge, Edge]]) -> tuple[list[Unknown], list[Cl
     for (vector, start, end), weight in weights.items():
         if weight != 0:
             size = by_sizes(weight)[0].subs(sp.I, 1)
-            unknown = unknowns.setdefault(vector, vector._replace(weight=-size if size.could_extract_minus_sign() else size))
+            unknown = unknowns.setdefault(
+                vector, vector._replace(weight=-size if size.could_extract_minus_sign() else size)
+            )
             closures.append(Closure(list(unknowns).index(vector), start, end, weight / unknown.weight))
     return list(unknowns.values()), closures
 

@@ -1,1 +1,1 @@
-"""Rewritings before the pencil: each puts a matrix with the same limits in place of one that the engines cannot take."""
+"""Masks, random graphs and diagonal parts, rewritten as matrices with the same limits that the engines can take."""

@@ -29,7 +29,9 @@ class Factors(NamedTuple):
 class Factoring:
     """`parts` has the factors of each of the `chances`, alone or times fixed entries, that `exprs` add or multiply."""
 
-    def __init__(self, exprs: Collection[sp.Expr], chances: Collection[sp.MatrixExpr], finite: frozenset[sp.Expr]) -> None:
+    def __init__(
+        self, exprs: Collection[sp.Expr], chances: Collection[sp.MatrixExpr], finite: frozenset[sp.Expr]
+    ) -> None:
         found = {x for expr in exprs for x in _opened(expr) if x.has(*chances) and finite.isdisjoint(x.shape)}
         self.parts, self._rule = dict[sp.MatrixExpr, Factors](), dict[sp.MatrixExpr, sp.MatrixExpr]()
         for node in sp.ordered(found):

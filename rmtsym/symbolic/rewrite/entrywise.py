@@ -112,7 +112,9 @@ class Rewriting:
         """The steps of the rewritten `system`, with those of the rewriting after the first, which is its regime."""
         lines: dict[str, list[sp.Basic]] = {}
         for node, (kind, result) in self._shown.items():
-            lines.setdefault(kind, []).append(Asymptotic(node, untagged(result.xreplace(self._settled)), evaluate=False))
+            lines.setdefault(kind, []).append(
+                Asymptotic(node, untagged(result.xreplace(self._settled)), evaluate=False)
+            )
         steps = [Step("assumed", _REASONS[kind], formulas) for kind, formulas in lines.items()]
         shown = sp.Tuple(*(line.rhs for formulas in lines.values() for line in formulas))
         fresh = sorted(variables(shown) - variables(sp.Tuple(*self.sources)), key=str)
@@ -210,7 +212,7 @@ class Rewriting:
             mean = chance if chance.is_Matrix else chance * all_ones(*graph.shape)
             if chance != 0 and not self.sizes.scale.base and self.sizes.entries(mean) < RESOLUTION - 1:
                 raise NotComputable(
-                    f"{graph} is too sparse: with the chance {chance}, the ones in a row do not grow in number. {SPARSE}"
+                    f"{graph} is too sparse: with the chance {chance}, a row has only a few ones. {SPARSE}"
                 )
 
     def _jitters(self, whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
@@ -260,7 +262,9 @@ def _products(matrix: sp.MatrixExpr) -> list[Product]:
         return [(scale, (*factors, sp.Identity(matrix.rows))) for scale, factors in _products(matrix.body)]
     if matrix.is_MatAdd and any(_entrywise_terms(matrix)):
         plain, special = sp.sift(matrix.args, lambda term: not any(_entrywise_terms(term)), binary=True)
-        return [each for term in [*special, *([total(plain, matrix.shape)] if plain else [])] for each in _products(term)]
+        return [
+            each for term in [*special, *([total(plain, matrix.shape)] if plain else [])] for each in _products(term)
+        ]
     scale, factors = matrix.as_coeff_matrices() if matrix.is_MatMul else (sp.S.One, [matrix])
     if scale == 1 or is_random(scale):
         return [(sp.S.One, (matrix,))]

@@ -18,7 +18,7 @@ _TOLERANCE = 1e-13
 
 
 class Pinned:
-    """Next to the rows of `x`, along `move`, with the coordinate ``normal @ x``. The inverse at `node` is shifted by -z."""
+    """Next to the rows of `x`, along `move`, with the coordinate ``normal @ x``. z shifts the inverse at `node`."""
 
     def __init__(self, system: ProfileSystem, node: int, x: Any, move: Any, normal: Any) -> None:
         self._system, self._node, self._normal = system, node, normal

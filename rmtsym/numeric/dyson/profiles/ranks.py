@@ -17,7 +17,7 @@ _REFILLS = 40
 
 
 class Factored(NamedTuple):
-    """The values with those of the factors; the matrices of which no factors were found; and those with rounded ones."""
+    """The values with those of the factors; the matrices that have none; and those whose factors are rounded."""
 
     given: Values
     whole: list[sp.MatrixExpr]
@@ -30,10 +30,10 @@ def factored(factoring: Factoring, given: Values) -> Factored:
     for node, factors in factoring.parts.items():
         array, own = values.matrix(node).dense(), given.get(node)
         exact = own if isinstance(own, np.ndarray) and own.ndim == 2 else array
-        if not (parts := _blocks(exact)):
-            parts = _low_rank(array)
-        if not parts or exact is not own or parts[0].dtype != int:
-            found.rounded.extend([node] * bool(parts or exact is not own))
+        blocks = _blocks(exact)
+        parts = blocks or _low_rank(array)
+        if exact is not own or (parts and not blocks):
+            found.rounded.append(node)
         if not parts:
             found.whole.append(node)
             parts = np.zeros((len(array), 1)), np.zeros((1, 1)), np.zeros((array.shape[1], 1)), exact
@@ -90,6 +90,8 @@ def _truncated(array: np.ndarray, least: float = 0.0) -> tuple[Any, Any, Any, fl
     else:
         vectors, values, rows = np.linalg.svd(basis.conj().T @ array, full_matrices=False)
         left, right = basis @ vectors, rows.conj().T
-    kept = np.argsort(-abs(values))[: max(1, min(most, (abs(values) > max(least, _ROUNDING / 10 * abs(values).max())).sum()))]
+    kept = np.argsort(-abs(values))[
+        : max(1, min(most, (abs(values) > max(least, _ROUNDING / 10 * abs(values).max())).sum()))
+    ]
     left, middle, right = left[:, kept], np.diag(values[kept]), right[:, kept]
     return left, middle, right, float(np.linalg.norm(array - left @ middle @ right.conj().T) / np.linalg.norm(array))

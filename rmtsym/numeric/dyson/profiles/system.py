@@ -14,12 +14,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ....core.arithmetic import DOUBLES
-from ....core.entrywise import Hadamard
-from ....core.fields import conjugate
 from ....symbolic.profiles.elimination import Ring
-from ....symbolic.profiles.pencil import Edge, Port, ProfilePencil
-from ..fixed_values import FixedValues, by_entries, conjugated
+from ....symbolic.profiles.pencil import Port, ProfilePencil
+from ..fixed_values import FixedValues, by_entries
 from ..operands import Operand, combination
 from .profile import Profile
 from .transfer import Pin, Transfer, split, spread
@@ -86,6 +83,7 @@ class ProfileSystem:
         """About how many entries one shift works on, counting a product of matrices by its speed."""
         return self.entries * (1 + self.dense_rows // 600) + sum(each.matrix.size for each in self.profiles) // 200
 
+
 class State:
     """The inverse of the pencil at the unknowns `x`: on the nodes that these depend on, or on the `whole`.
 
@@ -142,7 +140,9 @@ class State:
         means, rough = [part.mean(axis=1) for part in split(profiles, sizes)], [part.mean(axis=1) for part in own]
         for (u, v), gain in gains.items():
             rough[u] = rough[u] + row_sums(gain).mean(axis=-1) * means[v]
-        if (sizes * _CANCELLED > np.hstack([x[:, None] * each.bounds for x, each in zip(rough, profiles, strict=True)])).all():
+        if (
+            sizes * _CANCELLED > np.hstack([x[:, None] * each.bounds for x, each in zip(rough, profiles, strict=True)])
+        ).all():
             return sizes
         moduli = [profile.moduli for profile in profiles]
         sizes = sizes + np.hstack([each.times(x) for each, x in zip(moduli, own, strict=True)]) / _CANCELLED
@@ -165,17 +165,25 @@ class State:
         kernels: dict[tuple[int, int], Operand] = {}
         for (u, unknown), (v, start, end, weight) in product(enumerate(self.system.pencil.unknowns), self.closures):
             if kernel := self.kernel(unknown.end, unknown.start, start, end):
-                RING.add(kernels, (u, v), kernel._replace(array=self.system.weights[u] * self._values.scalar(weight) * kernel.array))
+                RING.add(
+                    kernels,
+                    (u, v),
+                    kernel._replace(array=self.system.weights[u] * self._values.scalar(weight) * kernel.array),
+                )
         return kernels
 
     def pushes(self, port: Port) -> Any:
         """The derivative of F in minus the shift at the node of `port`."""
         pairs = zip(self.system.pencil.unknowns, self._diagonals, strict=True)
-        return self._by_unknown(0 * entries + row_sums(self.kernel(*unknown[:2], port, port)) for unknown, entries in pairs)
+        return self._by_unknown(
+            0 * entries + row_sums(self.kernel(*unknown[:2], port, port)) for unknown, entries in pairs
+        )
 
     def response(self, rights: Any, tolerance: Any, pin: Pin | None = None) -> Any:
         """The solution of (1 - Jacobian) y = `rights`."""
-        return Transfer(self.system.profiles, self._kernels).solve(rights, self.scales, tolerance, self.system.numbers, pin)
+        return Transfer(self.system.profiles, self._kernels).solve(
+            rights, self.scales, tolerance, self.system.numbers, pin
+        )
 
 
 def row_sums(kernel: Operand | None) -> Any:

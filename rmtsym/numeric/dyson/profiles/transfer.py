@@ -78,7 +78,9 @@ class Transfer:
         """The same in doubles."""
         if not any(kernel.array.dtype == object for kernel in self._kernels.values()):
             return self
-        kernels = {place: kernel._replace(array=kernel.array.astype(complex)) for place, kernel in self._kernels.items()}
+        kernels = {
+            place: kernel._replace(array=kernel.array.astype(complex)) for place, kernel in self._kernels.items()
+        }
         return Transfer(self._profiles, kernels)
 
 
