@@ -65,7 +65,7 @@ from .numeric.optima.optimum import Optimum as Optimum
 from .numeric.optima.optimum import optimum as optimum
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
-from .numeric.spikes.profiles import spikes as spikes
+from .numeric.spikes.interface import spikes as spikes
 from .numeric.spikes.quantities import Spikes as Spikes
 from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores

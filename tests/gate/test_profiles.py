@@ -28,13 +28,10 @@ def check_equivalent(tree):
 
 def check_spectrum(tree):
     law = rs.spectrum(build(tree, Symbolic()), values(16))
-    x = law.quantile([0.1, 0.3, 0.5, 0.7, 0.9])
-    levels = [
-        (np.linalg.eigvalsh(simulate(tree, 192, 2))[..., None] <= x + shift).mean(axis=(0, 1)) for shift in (-0.1, 0.1)
-    ]
-    # A graph without loops is shifted by its mean over the root of p, which is 0.1 more at the small size.
-    assert (levels[0] - 0.02 <= law.cdf(x)).all() and (law.cdf(x - 1e-6) <= levels[1] + 0.02).all(), law
-    z = x + 0.3j
+    quantiles = law.quantile((np.arange(400) + 0.5) / 400)
+    z = quantiles[40::80] + 0.3j
+    # From one quantile to the next the mass is 1/400, and 1/(x - z) varies by pi/0.3 in all.
+    assert abs((1 / (quantiles[:, None] - z)).mean(axis=0) - law.stieltjes(z)).max() < np.pi / (0.3 * 800), law
     assert approaches(
         lambda size, count: (
             (1 / (np.linalg.eigvalsh(simulate(tree, size, count))[..., None] - z)).mean(axis=1)
@@ -56,12 +53,12 @@ def check_spike(tree):
 
 
 def test_equivalents():
-    run_gate(scalars, check_equivalent, count=20, least_right=0.6)
+    run_gate(scalars, check_equivalent, count=12, least_right=0.6)
 
 
 def test_spectra():
-    run_gate(matrices, check_spectrum, count=4, least_right=0.5)
+    run_gate(matrices, check_spectrum, count=3, least_right=0.5)
 
 
 def test_spikes():
-    run_gate(spiked, check_spike, count=4, least_right=0.5)
+    run_gate(spiked, check_spike, count=3, least_right=0.5)

@@ -13,7 +13,7 @@ from ...core.kernel import REGIMES, Kernel, kernel, kernel_of
 from ...core.parse import KERNEL_FUNCTIONS, exact, formula
 from ...core.scalars import dot
 from ...numeric.dyson.equivalent import Equivalent, equivalent
-from ...numeric.spikes.profiles import spikes
+from ...numeric.spikes.interface import spikes
 from ...numeric.spikes.quantities import Spikes
 from ...symbolic.kernel_matrices.blocks import theta
 from ...symbolic.kernel_matrices.entries import POINTS, in_products, written

@@ -107,7 +107,7 @@ def kernel_form() -> sp.Expr:
 @cache
 def class_determinant() -> sp.Determinant:
     """It vanishes at the spikes of k classes. The columns of M are their means, and those of J their indicators."""
-    from ...numeric.spikes.profiles import spikes
+    from ...numeric.spikes.interface import spikes
 
     k = sp.Symbol("k", positive=True, integer=True)
     Y = weighted_data(matrix("M", p, k) * matrix("J", n, k).T)

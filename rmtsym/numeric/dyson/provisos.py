@@ -32,17 +32,23 @@ def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
     if not rewriting.is_needed:
         return
     given = resolve(sp.Tuple(*rewriting.sources), values)
-    watched = sp.Tuple(*rewriting.graphs, *rewriting.provisos.averaged, *_profiles(rewriting)).free_symbols
     grids = {symbol: value for symbol, value in given.items() if symbol.is_Symbol and np.ndim(value)}
-    ends = {symbol: np.sort(value, axis=None)[[0, -1]] for symbol, value in grids.items() if symbol not in watched}
-    points = ParameterGrid({s: grids[s] for s in grids.keys() - ends.keys()}) if grids.keys() - ends.keys() else [{}]
+    watched = sp.Tuple(*rewriting.graphs, *rewriting.provisos.averaged, *_profiles(rewriting)).free_symbols
+    # A ridge moves no proviso, and a strength is judged at its largest.
+    largest = {x: value.flat[abs(value).argmax()] for x, value in grids.items() if x not in watched}
+    varied = {x: value for x, value in grids.items() if x in watched}
     with DOUBLES.active():
-        for point in points:
-            _Provisos(rewriting, Values(given | {symbol: pair[1] for symbol, pair in ends.items()} | point)).check()
+        for point in ParameterGrid(varied) if varied else [{}]:
+            _Provisos(rewriting, Values(given | largest | point)).check()
 
 
-def _profiles(rewriting: Rewriting) -> list[sp.MatrixExpr]:
-    return [node for node in nodes(sp.Tuple(*rewriting.exprs)) if isinstance(node, Hadamard) and Noise.of(node)]
+def _profiles(rewriting: Rewriting) -> dict[sp.MatrixExpr, tuple[sp.MatrixExpr, ...]]:
+    """The noises that have amplitudes, with those. Of a noise and its transpose, one is enough."""
+    found: dict[sp.MatrixExpr, tuple[sp.MatrixExpr, ...]] = {}
+    for node in sp.ordered(sp.Tuple(*rewriting.plain).atoms(Hadamard)):
+        if (noise := Noise.of(node)) and node.T not in found:
+            found[node] = noise.amplitudes
+    return found
 
 
 class _Provisos:
@@ -57,8 +63,9 @@ class _Provisos:
         for graphs in dict.fromkeys([*((graph,) for graph in rewriting.graphs), *rewriting.masks]):
             if self._is_known(*(part for graph in graphs for part in graph.args[1:4])):
                 self._check_degrees(graphs)
-        if self._is_known(*(amplitude for node in _profiles(rewriting) for amplitude in Noise.of(node)[3])):  # type: ignore[index]
-            self._check_profiles(_profiles(rewriting))
+        for node, amplitudes in _profiles(rewriting).items():
+            if self._is_known(*amplitudes):
+                self._check_profile(node, amplitudes)
         for matrix in dict.fromkeys(rewriting.provisos.averaged):
             if self._is_known(matrix) and not isinstance(self._given.get(matrix), Blocks):
                 self._check_averaged(matrix)
@@ -120,16 +127,15 @@ class _Provisos:
                 SPARSE,
             )
 
-    def _check_profiles(self, noises: list[sp.MatrixExpr]) -> None:
-        for node in noises:
-            amplitudes = (self._values.matrix(amplitude) for amplitude in Noise.of(node)[3])  # type: ignore[index]
-            variances = abs(reduce(by_entries, amplitudes).dense()) ** 2
-            if variances.any():
-                self._require(
-                    _count(variances / variances.max(), (variances / variances.max()) ** 2),
-                    f"the profile of {shorten(node)} is too thin: the entries that count in a row or a column number",
-                    "So few do not average out. rs.draw simulates the expression",
-                )
+    def _check_profile(self, node: sp.MatrixExpr, amplitudes: tuple[sp.MatrixExpr, ...]) -> None:
+        variances = abs(reduce(by_entries, map(self._values.matrix, amplitudes)).dense()) ** 2
+        if variances.any():
+            variances /= variances.max()
+            self._require(
+                _count(variances, variances**2),
+                f"the profile of {shorten(node)} is too thin: the entries that count in a row or a column number",
+                "So few do not average out. rs.draw simulates the expression",
+            )
 
     def _check_averaged(self, matrix: sp.MatrixExpr) -> None:
         operand = self._values.matrix(matrix)

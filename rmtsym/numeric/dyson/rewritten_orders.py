@@ -45,7 +45,7 @@ class Readings:
             whole, *parts = map(value, [part, *(terms or (part.args if part.is_Add else ()))])
             if whole is None or None in parts:
                 return -math.inf
-            share = abs(whole) / (max(map(abs, parts), default=1) or 1)
+            share = abs(whole) / (max((abs(x or 0) for x in parts), default=1) or 1)
             return math.inf if share <= _ROUNDING * (part.is_Add and not terms) else -math.log(share, self.base)
 
         floor = -math.inf if self.least == self.base else 0.0

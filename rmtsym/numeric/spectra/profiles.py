@@ -63,7 +63,7 @@ class ProfileCurve(DysonCurve):
         return self.system.dense_rows
 
     @property
-    def entries(self) -> int:  # type: ignore[override]
+    def entries(self) -> int:
         return self.system.cost * _ARRAYS
 
     def work(self, points: int) -> float:
@@ -71,7 +71,7 @@ class ProfileCurve(DysonCurve):
         return 1000 + points * self.system.cost / _UNIT * (1 if self.numbers is DOUBLES else 100)
 
     def newton(self, z: Any, guess: Any) -> Roots:
-        self.allowance.left -= self.work(np.count_nonzero(guess[:, 0] == guess[:, 0]))
+        self.allowance.left -= self.work(int(np.sum(guess[:, 0] == guess[:, 0])))
         self.is_spent = self.allowance.left < 0
         if self.is_spent:
             raise too_costly("the search for the edges")

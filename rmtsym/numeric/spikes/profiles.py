@@ -1,20 +1,17 @@
-"""rs.spikes, and the spikes of a matrix with a variance profile: their equation, and each quantity beside it."""
+"""The spikes of a matrix with a variance profile: their equation, and each quantity beside it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
 
-from ...core.checks import check, is_random, nodes
+from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.fields import conjugate
-from ...core.floats import without_floats
-from ...core.matrices import as_expression, as_matrix
+from ...core.matrices import as_expression
 from ...core.scalars import Dot, ScalarNode
 from ...core.steps import Step, equation
 from ...core.text import Prose
-from ...symbolic.dyson.perturbation import check_square
-from ...symbolic.dyson.sizes import ranks
 from ...symbolic.dyson.structure import Structure
 from ...symbolic.dyson.thin import bulk
 from ...symbolic.profiles.display import ProfileLimit, Writer
@@ -59,7 +56,7 @@ class ProfileSpikes(ProfileLimit, Spikes):
         self.z, self.finite = self._own.z, self._own.finite
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return spikes, (self.matrix,)
+        return ProfileSpikes, (self.rewriting,)
 
     def _written(self, writer: Writer) -> list[sp.Expr]:
         return [writer.capacitance(self._own.shifted)]
@@ -150,14 +147,6 @@ class ProfileSpikes(ProfileLimit, Spikes):
         fixed = [part for unknown in pencil.unknowns for part in unknown[2:] if part is not None]
         fixed += [*ports, *self._own.factoring.parts, *(node for node in nodes(matrix) if isinstance(node, ScalarNode))]
         return matrix.has(strength) and not sp.Tuple(bulk(matrix, self.finite), *fixed).has(strength)
-
-
-def spikes(matrix: object) -> Spikes:
-    """The spikes of a square matrix with real eigenvalues, written with vectors or matrices of a few columns."""
-    checked = without_floats(check(as_matrix(matrix, "the argument of spikes")))
-    check_square(checked)
-    rewriting = Rewriting([checked], ranks(checked))
-    return ProfileSpikes(rewriting) if rewriting.has_profile else Spikes(checked)
 
 
 def _number(compute: Callable[[Effort], Any], digits: int | None, lost: int = 0) -> Any:

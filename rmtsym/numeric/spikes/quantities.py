@@ -49,6 +49,7 @@ class SpikeQuantity(Limit):
     """A quantity of a spike. `formula` is a closed form if `is_closed`; else it holds at a root of the equations."""
 
     proviso = ""
+    rewriting: Rewriting
 
     def __init__(
         self,

@@ -111,7 +111,8 @@ class ProfilePencil:
     def _surviving_pairs(self) -> list[tuple[Edge, Edge]]:
         """Those whose block of the bulk does not vanish: a least fixed point, since each adds an edge."""
         pairs = [(e, f) for e, f in product(self.edges, repeat=2) if e.noise.pairs_with(f.noise)]
-        pairs, alive = [(e, f) for e, f in pairs if self._is_large(e.end.node, f.start.node)], []
+        pairs = [(e, f) for e, f in pairs if self._is_large(e.end.node, f.start.node)]
+        alive: list[tuple[Edge, Edge]] = []
         while True:
             reach = self._reach((e.start.node, f.end.node) for e, f in alive)
             found = [(e, f) for e, f in pairs if f.start.node in reach[e.end.node]]

@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...core.checks import is_random, names, nodes
 from ...core.entrywise import DiagonalPart, Hadamard
-from ...core.fields import adjoint, conjugate, is_complex
+from ...core.fields import Field, adjoint, conjugate, is_complex
 from ...core.matrices import is_hermitian, matrix, symmetric
 from ...core.typical import RowMeans
 from ...core.variables import RandomSource
@@ -56,12 +56,13 @@ def _factors(node: sp.MatrixExpr, taken: set[str]) -> Factors:
     name = "".join(sorted(leaf.name for leaf in nodes(node) if isinstance(leaf, sp.MatrixSymbol)))
     while not taken.isdisjoint(f"{stem}_{name}" for stem in "kUMWD"):
         name += "'"
-    rank, field = sp.Symbol(f"k_{name}", positive=True, integer=True), "complex" if is_complex(node) else "real"
+    rank = sp.Symbol(f"k_{name}", positive=True, integer=True)
+    field: Field = "complex" if is_complex(node) else "real"
     left = matrix(f"U_{name}", node.rows, rank, field)
     if is_hermitian(node):
         return Factors(left, symmetric(f"M_{name}", rank, field), left, symmetric(f"D_{name}", node.rows, field))
     middle, right = matrix(f"M_{name}", rank, rank, field), matrix(f"W_{name}", node.cols, rank, field)
-    return Factors(left, middle, right, matrix(f"D_{name}", *node.shape, field))
+    return Factors(left, middle, right, matrix(f"D_{name}", node.rows, node.cols, field))
 
 
 def _is_closed(node: sp.Basic) -> bool:

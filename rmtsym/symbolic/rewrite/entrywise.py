@@ -1,6 +1,6 @@
 """Expressions with masks, Bernoulli matrices and diagonal parts, rewritten in matrices of independent entries."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import combinations, product
 from math import prod
@@ -26,7 +26,7 @@ from ..dyson.scale import Scale
 from ..dyson.universality import heavy
 from ..orders import RESOLUTION
 from .magnitudes import Magnitudes, check_diagonals
-from .masks import Masks
+from .masks import Masks, Mirror
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
 
 _REASONS = {
@@ -297,8 +297,8 @@ def _collected(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
     return total([*plain, *(term.matrix for term in opened)], matrix.shape)
 
 
-def _mirrors(matrix: sp.MatrixExpr) -> list[Callable[[sp.MatrixExpr], sp.MatrixExpr]]:
-    return [sp.transpose, *([adjoint, conjugate] if is_complex(matrix) else [])]
+def _mirrors(matrix: sp.MatrixExpr) -> list[Mirror]:
+    return [sp.transpose, adjoint, conjugate] if is_complex(matrix) else [sp.transpose]
 
 
 def _is_bernoulli(node: sp.Basic) -> bool:

@@ -4,7 +4,7 @@ A mask B with mean q is q M plus (B - q) M, entry by entry. Given M, the second 
 variance q (1 - q) |M_ij|^2. The Dyson equation sees only sums of these over a row or a column, so their means will do.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import mul
@@ -25,6 +25,8 @@ from ...core.variables import gaussian_matrix
 from ..orders import RESOLUTION, as_fraction
 from .magnitudes import Magnitudes
 from .terms import Noise, Term, diagonal_of, is_all_ones, mean, multiplied_out, peeled, total
+
+Mirror = Callable[[sp.MatrixExpr], sp.MatrixExpr]
 
 
 class Faint(NamedTuple):
@@ -195,9 +197,9 @@ class Masks:
         is_circular = any(map(is_complex, term.noises))
         if is_complex(word) and not is_circular:
             raise NotComputable(f"no limit is known for a mask on {shorten(word)}, whose entries are not circular")
-        maps = [lambda x: x, *([conjugate] if is_circular else [])]
+        maps: list[Mirror] = [lambda x: x, conjugate] if is_circular else [lambda x: x]
         if isinstance(law, Bernoulli) and law.symmetric:
-            maps += [sp.transpose, *([adjoint] if is_circular else [])]
+            maps += [sp.transpose, adjoint] if is_circular else [sp.transpose]
 
         def letters(matrix: sp.MatrixExpr) -> str:
             return str(multiplied_out(matrix)[0].noises)
@@ -209,7 +211,7 @@ class Masks:
         is_single = len(term.noises) < 2
         if (mask, letters(word)) not in self._noises:
             name = self._name("N_" + "".join(sorted(map(str, sources - {mask})) or [str(mask)]))
-            standard = gaussian_matrix(name, *mask.shape, "complex" if is_circular else "real")
+            standard = gaussian_matrix(name, mask.rows, mask.cols, "complex" if is_circular else "real")
             self._origins[standard] = sources
             noise = total((each(standard) for each in symmetries), mask.shape) / sp.sqrt(len(symmetries))
             self._noises[mask, letters(word)] = word, noise

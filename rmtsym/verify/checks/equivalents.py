@@ -109,7 +109,7 @@ def check_spikes(
     `vector` is compared with the eigenvector, and `right` with the right singular vector. The threshold of `strength`
     is shown too. `values` are as in ``check_equivalent``. Close to a threshold, raise `tolerance` and `sizes`.
     """
-    from ...numeric.spikes.profiles import spikes
+    from ...numeric.spikes.interface import spikes
     from ...numeric.spikes.quantities import Spikes
     from ...symbolic.dyson.perturbation import dual
 

@@ -41,7 +41,8 @@ def roots(system: ProfileSystem, guess: Any, shifts: Shifts, pin: Pin | None = N
 
 
 def _roots(system: ProfileSystem, guess: Any, shifts: Shifts, pin: Pin | None) -> Any:
-    numbers, sizes = system.numbers, np.zeros(len(guess), system.numbers.dtype)
+    numbers = system.numbers
+    sizes: Any = np.zeros(len(guess), numbers.dtype)
 
     def linearised(rows: Any, x: Any) -> tuple[Any, Any]:
         state = State(system, x, chosen(shifts, rows))
