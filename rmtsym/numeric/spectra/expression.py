@@ -66,8 +66,8 @@ class StieltjesEquations:
         (plain,) = self.rewriting.plain
         rest = bulk(plain, finite_sizes([plain]) - {matrix.rows})
         self.bulk = rest if is_random(rest) else plain
-        is_plain = not self.rewriting.is_needed
-        self.function = one_matrix.as_function(self.bulk, Structure().has_real_spectrum) if is_plain else None
+        whole = matrix if self.rewriting.is_needed else self.bulk
+        self.function = one_matrix.as_function(whole, Structure().has_real_spectrum)
 
     @cached_property
     def limit(self) -> Transform | ProfileTransform:

@@ -118,15 +118,19 @@ class ProfileCurve(DysonCurve):
         return profile_folds(self.system, self.node, guess)
 
     def pivots(self, x: Any, z: Any) -> np.ndarray:
-        def logarithms(rows: slice) -> np.ndarray:
-            columns, count = [], len(z[rows])
-            for pivot in State(self.system, x[rows], {self.node: -z[rows]}).pivots:
-                sign, modulus = (pivot.array, 0) if pivot.diagonal else np.linalg.slogdet(pivot.array[..., None, :, :])
-                columns.append(modulus + np.log(sign + np.zeros((count, 1), complex)))
-            return np.concatenate(columns, axis=1)
+        return in_blocks(lambda rows: self._pivots(x[rows], z[rows])[:, self._distinct], len(z), self.system)
 
-        table = in_blocks(logarithms, len(z), self.system)
-        return table[:, np.sort(np.unique(table, axis=1, return_index=True)[1])] if len(z) > 1 else table
+    def _pivots(self, x: Any, z: Any) -> np.ndarray:
+        columns = []
+        for pivot in State(self.system, x, {self.node: -z}).pivots:
+            sign, modulus = (pivot.array, 0) if pivot.diagonal else np.linalg.slogdet(pivot.array[..., None, :, :])
+            columns.append(modulus + np.log(sign + np.zeros((len(z), 1), complex)))
+        return np.concatenate(columns, axis=1)
+
+    @cached_property
+    def _distinct(self) -> np.ndarray:
+        """Entries that agree at one complex point belong to equal rows."""
+        return np.unique(self._pivots(*self.start[::-1])[0], return_index=True)[1]
 
 
 class _Certificate(Stability):

@@ -160,8 +160,8 @@ class Rewriting:
         for first, second in combinations(random, 2):
             if shared := variables(first) & variables(second):
                 raise NotComputable(
-                    f"no limit is known for {shorten(node)}, in which two factors hold {min(map(str, shared))}. For a "
-                    "function of the entries of one matrix, use rs.entrywise"
+                    f"no limit is known for {shorten(node)}, in which two factors hold {min(map(str, shared))}. "
+                    "rs.expectation gives exact moments, and rs.draw gives draws"
                 )
         masks, data = self._split(random, node)
         private = set(map(str, self._private(node)))
