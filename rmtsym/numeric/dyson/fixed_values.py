@@ -10,7 +10,7 @@ import gmpy2
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import DOUBLES, Arithmetic
+from ...core.arithmetic import Arithmetic
 from ...core.block_matrices import Embedding
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
@@ -127,20 +127,13 @@ class FixedValues:
                 "a diagonal; give it as an array, or as rs.Blocks"
             )
         if not isinstance(value, Blocks):
-            return simplest(self._read(value))
+            return simplest(self.numbers.read(value))
         if self._shape(expr)[0] ** (value.blocks.ndim - 1) > _MOST_ENTRIES:
             raise InputError(f"{expr} is too large to write out")
-        repeats = np.repeat(self._read(value.blocks), [int(count) for count in value.counts], axis=0)
+        repeats = np.repeat(self.numbers.read(value.blocks), [int(count) for count in value.counts], axis=0)
         if repeats.ndim == 3:
             return simplest(np.einsum("ab,aij->aibj", np.eye(len(repeats), dtype=int), repeats).reshape(value.size, -1))
         return Operand(repeats.ravel(), True) if expr.is_square else Operand(repeats.reshape(self._shape(expr)), False)
-
-    def _read(self, array: np.ndarray) -> Any:
-        if array.dtype == object and self.numbers is DOUBLES:
-            array = array.astype(complex)
-        if array.dtype.kind == "c" and array.imag.any():
-            return self.numbers.read(array.real) + 1j * self.numbers.read(array.imag)
-        return self.numbers.read(array.real if array.dtype.kind == "c" else array)
 
 
 def to_sympy(value: Any, digits: int) -> sp.Expr:
