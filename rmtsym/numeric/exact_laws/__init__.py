@@ -1,0 +1,1 @@
+"""Tails, quantiles and moments of a function of independent chi-square and Beta variables."""

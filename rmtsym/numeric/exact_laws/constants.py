@@ -1,0 +1,129 @@
+"""The fixed scalars of a reduced statistic at the user's values, such as a noncentrality."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.checks import is_random
+from ...core.errors import InputError, NotComputable
+from ...core.matrices import is_positive
+from ...core.scalars import LogDet, ScalarNode
+from ...core.values import resolve
+from ..digits import MAX_DIGITS, check_dense
+from ..evaluate import evaluate
+
+_ELEMENTARY = sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log
+
+
+class Constants:
+    """Each is an exact number. Where arrays of floats or a quadrature enter, it is one within the digits asked for."""
+
+    def __init__(self, statistic: sp.Expr, values: Mapping[Any, Any]) -> None:
+        self._given = given = resolve(statistic, values)
+        for key, value in given.items():
+            if is_random(key):
+                raise InputError(f"{key} is random, so it takes no value here: to hold it fixed, declare it as fixed")
+            if isinstance(key, sp.Symbol) and np.ndim(value):
+                raise InputError(f"an exact law needs one number for {key}, not an array: make a law for each")
+        named = {getattr(key, "name", key) for key in values}
+        self.scalars = {key: value for key, value in given.items() if isinstance(key, sp.Symbol)}
+        self.values = {**values, **{key: value for key, value in self.scalars.items() if key.name not in named}}
+        # Equal arrays cancel exactly, as when a null hypothesis is stated by the values.
+        arrays = [(key, value) for key, value in given.items() if key.is_Matrix and isinstance(value, np.ndarray)]
+        twins = [(a, b) for (a, u), (b, v) in combinations(arrays, 2) if type(a) is type(b) and np.array_equal(u, v)]
+        self._twins = {b: a for a, b in reversed(twins) if a.shape == b.shape}
+        self._known: dict[tuple[sp.Expr, int | None], tuple[sp.Expr, bool]] = {}
+
+    def known(self, expr: sp.Expr) -> sp.Expr | None:
+        """None if it is random, or a value is missing."""
+        return None if is_random(expr) or not expr.free_symbols <= self._given.keys() else self(expr)
+
+    def real(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
+        value = self(expr, digits)
+        if value.has(sp.I) or value.is_real is False:
+            value, imaginary = value.as_real_imag()
+            if abs(imaginary) > abs(value) / 10**10:
+                raise NotComputable("the statistic is not real: take its sp.Abs or its sp.re")
+        return value
+
+    def __call__(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
+        """0 if it cancels to the last of many digits. The leaves are moved by their rounding, to see what that does."""
+        expr = expr.xreplace(self._twins)
+        leaves = _leaves(expr)
+        for precision in (None, 40) if digits is None else (digits + 10, 2 * digits + 50):
+            found = [self._leaf(leaf, precision and min(precision, MAX_DIGITS)) for leaf in leaves]
+            value = sp.expand_mul(expr.xreplace({leaf: own for leaf, (own, _) in zip(leaves, found, strict=True)}))
+            if not any(is_rounded for _, is_rounded in found):
+                return _plain(value)
+            rounding = sp.Rational(1, 10 ** min(precision or 16, MAX_DIGITS))
+            moved = [own * (1 + rounding * rounded * (-2) ** (k % 4)) for k, (own, rounded) in enumerate(found)]
+            other = expr.xreplace(dict(zip(leaves, moved, strict=True)))
+            size, error = (abs(part.evalf(5, maxn=3 * (precision or 16))) for part in (value, other - value))
+            if value.is_finite and error <= size * sp.Rational(1, 10 ** (digits or 13)):
+                return _plain(value)
+            if precision is None and self._is_too_large():
+                if size * 1e-9 < error < size * 1e-2:
+                    raise NotComputable(f"{expr} cancels in doubles: give the difference of its vectors a symbol")
+                break
+        return _plain(value) if not value.is_finite or error < size / 100 else sp.S.Zero
+
+    def _is_too_large(self) -> bool:
+        try:
+            check_dense(self._given.values())
+        except InputError:
+            return True
+        return False
+
+    def _leaf(self, leaf: sp.Expr, digits: int | None) -> tuple[sp.Expr, bool]:
+        """Its value, and whether that is rounded."""
+        if isinstance(leaf, sp.Symbol):
+            return _exact(self._given[leaf]), False
+        if isinstance(leaf, sp.Determinant) and is_positive(leaf.arg):
+            value, is_rounded = self._leaf(LogDet(leaf.arg), digits)
+            return sp.exp(value), is_rounded
+        if digits is not None and not (plain := self._leaf(leaf, None))[1]:
+            return plain
+        if (leaf, digits) not in self._known:
+            value = evaluate(leaf, self.values, digits)
+            is_exact = isinstance(value, sp.Expr) and not value.has(sp.Float) and not _leaves(value)
+            self._known[leaf, digits] = (value, False) if is_exact else (_exact(value), True)
+        return self._known[leaf, digits]
+
+    def require_definite(self, covariance: sp.MatrixExpr) -> None:
+        try:
+            value = self.known(LogDet(covariance))
+        except NotComputable:
+            value = sp.nan
+        if value is not None and not value.is_finite:
+            raise InputError(f"the covariance {covariance} is singular, and the statistic needs it to be definite")
+
+
+def _leaves(expr: sp.Expr) -> list[sp.Expr]:
+    if isinstance(expr, _ELEMENTARY) and not isinstance(expr, ScalarNode):
+        return list(dict.fromkeys(leaf for arg in expr.args for leaf in _leaves(arg)))
+    return [] if expr.is_Atom and expr.is_number else [expr]
+
+
+def _exact(value: Any) -> sp.Expr:
+    """A float is the decimal that it prints."""
+    if isinstance(value, complex):
+        return _exact(value.real) + sp.I * _exact(value.imag)
+    if isinstance(value, sp.Expr):
+        return value.xreplace({part: sp.Rational(str(part)) for part in value.atoms(sp.Float)})
+    return sp.Rational(str(value)) if abs(value) < float("inf") else sp.nan
+
+
+def _plain(number: sp.Expr) -> sp.Expr:
+    """With an exact 0 recognised."""
+    number = sp.expand(number, log=False) if number.has(sp.I) else number
+    return sp.S.Zero if number.is_Add and number.is_finite and sign(number, is_real=False) == 0 else number
+
+
+def sign(number: sp.Expr, is_real: bool = True) -> int:
+    """Of an exact number, which may be infinite."""
+    if not (number.is_Rational or number.is_infinite):
+        number = evaluate(number, {}, digits=3)
+    return int(number != 0) if not is_real else int(bool(number > 0)) - int(bool(number < 0))

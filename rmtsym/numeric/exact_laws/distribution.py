@@ -1,0 +1,124 @@
+"""The tails, quantiles and moments of a monotone function of one variable, as doubles or to digits."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ..digits import Digits
+from ..evaluate import evaluate
+from ..real_arrays import fraction
+from .chain import Chain
+from .constants import sign
+from .variable import Variable
+from .working import IN_DOUBLES, Array, InBalls, Working, long_doubles, trapezoid
+
+_GUARD_DIGITS = 10
+
+
+class Distribution:
+    """A side is 1 for the upper tail, -1 for the lower, and 0 for the density."""
+
+    def __init__(self, variable: Variable, chain: Chain, digits: int | None) -> None:
+        self.variable, self._chain, self._digits = variable, chain, digits
+        self.support = chain.rough_ends
+        self._work = InBalls((digits or IN_DOUBLES.digits) + _GUARD_DIGITS)
+
+    def _unit(self, y: Array) -> Any:
+        """The error of y that matters: near an end of its range, a relative one."""
+        return abs(y) if self.variable.sign else min(self.variable.spread, 1) + abs(y) / 16
+
+    def _presented(self, ball: Any) -> Any:
+        if self._digits is None:
+            return float(ball)
+        if not ball.is_exact() and not ball.rel_accuracy_bits() > (self._digits + 2) * math.log2(10):
+            raise NotComputable(f"the result cancels, and could not be confirmed to {self._digits} digits")
+        return Digits(ball.mid().str(self._digits, radius=False, more=True) if ball != 0 else "0")
+
+    @np.errstate(all="ignore")
+    def tails(self, points: Array, side: int) -> Array:
+        if self._digits or points.dtype == object:
+            return np.array([self._tail(point, side) for point in points], dtype=object if self._digits else float)
+        low, high = self.support
+        inside = (low < points) & (points < high)
+        if inside.all():
+            return self._inside(*self._chain.in_doubles(points, True, self._unit), side)
+        found = (points <= low if side > 0 else points >= high).astype(float) * abs(side)
+        found[inside] = self.tails(points[inside], side) if inside.any() else 0
+        for end in filter(math.isfinite, self.support):
+            if (at_end := points == end).any():
+                found[at_end] = self._tail(end, side)
+        return found
+
+    def _inside(self, y: Array, slopes: Array, side: int) -> Array:
+        found = self.variable.tail(y, side * self._chain.direction, IN_DOUBLES)
+        return np.minimum(found, 1).astype(float) if side else np.where(found > 0, found * abs(slopes), 0).astype(float)
+
+    def _tail(self, point: Any, side: int) -> Any:
+        """At one point, which is taken exactly."""
+        x = point if abs(point) == math.inf else fraction(point, decimal=bool(self._digits))
+        for end, outward in zip(self._chain.ends, (-1, 1), strict=True):
+            if outward * x == math.inf or (end.is_finite and outward * sign(sp.S(x) - end) >= 0):
+                value = int(side == -outward)
+                return Digits(str(value)) if self._digits else float(value)
+        work = self._work
+        y, slope = self._chain.in_balls(lambda own: np.array([own.number(x)]), True, self._unit, work.digits)
+        with work.active():
+            if not self._digits:
+                return self._inside(long_doubles(y), long_doubles(slope), side)[0]
+            [value] = self.variable.tail(y, side * self._chain.direction, work)
+            return self._presented(value if side else value * abs(slope[0]))
+
+    @np.errstate(all="ignore")
+    def quantiles(self, levels: Array, side: int) -> Array:
+        if self._digits:
+            levels = np.array([fraction(level, decimal=True) for level in levels])
+        found = np.empty(len(levels), dtype=object if self._digits else float)
+        for own, small, chosen in ((side, levels, levels <= 0.5), (-side, 1 - levels, levels > 0.5)):
+            if (at_end := chosen & (small == 0)).any():
+                found[at_end] = self._end(own)
+            if (inside := chosen & (small != 0)).any():
+                inner = own * self._chain.direction
+                y = self.variable.quantiles(small[inside].astype(float), inner)
+                if self._digits:
+                    found[inside] = [self._refined(*pair, inner) for pair in zip(y, small[inside], strict=True)]
+                else:
+                    found[inside] = self._chain.in_doubles(y, False, abs)[0]
+        return found
+
+    def _end(self, side: int) -> Any:
+        end = self._chain.ends[side > 0]
+        if not self._digits:
+            return self.support[side > 0]
+        return evaluate(end, {}, self._digits) if end.is_finite else Digits(str(float(end)))
+
+    def _refined(self, start: Any, level: Fraction, side: int) -> Any:
+        with self._work.active():
+            y = self.variable.refined(start, self._work.number(level), side, self._work)
+            [x], _ = self._chain.in_balls(lambda _: np.array([y]), False, abs, self._work.digits)
+            return self._presented(x)
+
+    @np.errstate(all="ignore")
+    def moment(self, order: int) -> Any:
+        """The mean or the variance, by quadrature."""
+        work: Working = self._work if self._digits else IN_DOUBLES
+
+        def mean_of(centre: Any, exponent: int) -> Any:
+            def integrand(v: Array) -> Array:
+                y, slope = self.variable.chart(v)
+                density = self.variable.tail(y, 0, work)
+                if (live := density != 0).any():
+                    density[live] *= (self._chain.at(y[live], work) - centre) ** exponent * slope[live]
+                return density
+
+            return trapezoid(integrand, 0, 0.125, 10, work)
+
+        try:
+            with self._work.active():
+                mean = mean_of(0, 1)
+                return self._presented(mean if order == 1 else mean_of(mean, 2))
+        except NotComputable as error:
+            raise NotComputable(f"the moment has no closed form, and may not exist: {error}") from None

@@ -1,0 +1,1 @@
+"""Statistics of Gaussian data as functions of independent chi-square and Beta variables."""

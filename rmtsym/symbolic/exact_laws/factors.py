@@ -1,0 +1,217 @@
+"""The independent variables to which a statistic is reduced, and the fixed scalars that stand beside them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ..algebra.coefficients import Coefficient
+
+INDEX = sp.Dummy("i", positive=True, integer=True, dummy_index=3)
+Kind = Literal["normal", "chi2", "ratio", "beta"]
+
+
+class NoReduction(NotComputable):
+    """The statistic was not reduced to independent factors."""
+
+
+def refusal(reason: str) -> NoReduction:
+    return NoReduction(
+        f"no exact law is known: {reason}. rs.draw gives draws of the statistic, and np.quantile of those a threshold"
+    )
+
+
+class GammaRatio(NamedTuple):
+    """(Gamma(shape + shift)/Gamma(shape))^sign."""
+
+    shape: sp.Expr
+    shift: sp.Expr
+    sign: int
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A standard "normal", a "chi2", the "ratio" of two chi-squares, or the share "beta" of the first in their sum.
+
+    `degrees` are those of the chi-squares, and the `noncentrality` of the first may depend on other factors. With a
+    `count`, it is the product of independent such variables, whose degrees hold `INDEX` = 1, ..., `count`.
+    """
+
+    symbol: sp.Symbol
+    kind: Kind
+    degrees: tuple[sp.Expr, ...] = ()
+    noncentrality: sp.Expr = sp.S.Zero
+    count: sp.Expr | None = None
+    # The product of the shares of the second chi-square.
+    complement: sp.Symbol | None = None
+
+    @property
+    def symbols(self) -> set[sp.Symbol]:
+        return {self.symbol, self.complement} if self.complement else {self.symbol}
+
+    @property
+    def companion(self) -> sp.Expr | None:
+        """The other function of it whose powers have known means."""
+        return 1 + self.symbol if self.kind == "ratio" else self.complement
+
+    def mellin(self, s: sp.Expr, t: sp.Expr) -> tuple[sp.Expr, list[GammaRatio]]:
+        """The mean of symbol^s companion^t, if it is central: a power of 2, and the ratios that multiply it."""
+        if self.kind == "chi2":
+            return s, [GammaRatio(self.degrees[0] / 2, s, 1)]
+        a, b = (degrees / 2 for degrees in self.degrees)
+        t = -s - t if self.kind == "ratio" else t
+        ratios = [GammaRatio(a, s, 1), GammaRatio(b, t, 1), GammaRatio(a + b, s + t, -1)]
+        return sp.S.Zero, [ratio for ratio in ratios if ratio.shift != 0]
+
+
+class Scalars:
+    """The scalars of one reduction. `beta` is 1 for real data and 2 for complex.
+
+    `value` gives a fixed scalar at the user's values, as 0 if it vanishes there, and None if there are none.
+    """
+
+    def __init__(self, beta: int, value: Callable[[sp.Expr], sp.Expr | None]) -> None:
+        self.beta, self._value = beta, value
+        self.factors: dict[sp.Symbol, Factor] = {}
+        # What each stand-in for a fixed scalar or matrix means, and the conjugate of each complex scalar.
+        self.meanings: dict[sp.Basic, sp.Basic] = {}
+        self.conjugates: dict[sp.Expr, sp.Expr] = {sp.I: -sp.I}
+        # Sizes that the reduction needs to be positive, and what it took from the values.
+        self.positive: set[sp.Expr] = set()
+        self.found: dict[sp.Expr, sp.Expr] = {}
+        # Covariances that must be positive definite.
+        self.inverted: set[sp.MatrixExpr] = set()
+
+    def meaning(self, expr: sp.Expr) -> sp.Expr:
+        while (plain := expr.xreplace(self.meanings)) != expr:
+            expr = plain
+        return expr
+
+    def value(self, fixed: sp.Expr) -> sp.Expr | None:
+        return fixed if fixed.is_Rational else self._value(self.meaning(fixed))
+
+    def vanishes(self, fixed: sp.Expr) -> bool:
+        """Whether it is 0, identically or at the values."""
+        if not tidy(fixed):
+            return True
+        if self.value(fixed) == 0:
+            self.found[self.meaning(fixed)] = sp.S.Zero
+            return True
+        return False
+
+    def is_spent(self, size: sp.Expr) -> bool:
+        """Whether no dimension or degree of freedom is left."""
+        value = self.value(size)
+        if value is None:
+            self.positive.add(size + 1)
+        elif value <= 0 and not size.is_number:
+            self.found[size] = value
+        return bool(value is not None and value <= 0)
+
+    def constant(self, meaning: sp.Expr, **assumptions: bool) -> sp.Symbol:
+        symbol = sp.Dummy("k", **assumptions)
+        self.meanings[symbol] = meaning
+        return symbol
+
+    def pair(self, first: sp.Expr, second: sp.Expr) -> None:
+        self.conjugates |= {first: second, second: first}
+
+    def conjugate(self, expr: sp.Expr) -> sp.Expr:
+        return expr.xreplace(self.conjugates)
+
+    def add(
+        self,
+        kind: Kind,
+        *degrees: sp.Expr,
+        noncentrality: sp.Expr = sp.S.Zero,
+        count: sp.Expr | None = None,
+        complement: sp.Symbol | None = None,
+    ) -> sp.Symbol:
+        symbol = sp.Dummy(kind, positive=True)
+        self.factors[symbol] = Factor(symbol, kind, tuple(map(sp.expand, degrees)), noncentrality, count, complement)
+        return symbol
+
+    def normal(self) -> sp.Symbol:
+        symbol = sp.Dummy("z", real=self.beta == 1 or None)
+        self.factors[symbol] = Factor(symbol, "normal")
+        if self.beta == 2:
+            self.pair(symbol, sp.Dummy("zbar"))
+        return symbol
+
+    def square_norm(self, size: sp.Expr, shift: sp.Expr = sp.S.Zero) -> sp.Expr:
+        """Of `size` standard normals of the field, about a mean whose square norm is `shift`."""
+        return self.add("chi2", self.beta * size, noncentrality=self.beta * shift) / self.beta
+
+    def determinant(self, degrees: sp.Expr, size: sp.Expr) -> sp.Expr:
+        """Of a white Wishart matrix: the product of the squares on the diagonal of Bartlett's factor."""
+        if size == 1:
+            return self.square_norm(degrees)
+        return self.add("chi2", self.beta * (degrees - INDEX + 1), count=size) / self.beta**size
+
+    def wilks(self, degrees: sp.Expr, more: sp.Expr, size: sp.Expr) -> sp.Expr:
+        """det E/det(E + H), where H has `more` degrees. It is independent of E + H."""
+        if size == 1:
+            return 1 / (1 + self.add("ratio", self.beta * more, self.beta * degrees))
+        return self.add("beta", self.beta * (degrees - INDEX + 1), self.beta * more, count=size)
+
+    def used(self, exprs: Iterable[sp.Expr]) -> list[Factor]:
+        """The factors in `exprs`, and in the noncentralities of those."""
+        present = sp.Tuple(*exprs).free_symbols
+        while True:
+            seen = present | {self.conjugate(symbol) for symbol in present}
+            found = [factor for factor in self.factors.values() if factor.symbols & seen]
+            if (more := sp.Tuple(*(factor.noncentrality for factor in found)).free_symbols) <= present:
+                return found
+            present |= more
+
+
+def tidy(expr: sp.Expr) -> sp.Expr:
+    """`expr` in lowest terms and factored, inside its functions too, with powers and logarithms taken apart."""
+    for _ in range(4):
+        expr, before = _rational(_inside(expr)), expr
+        if expr == before or not any(not power.exp.is_Integer for power in expr.atoms(sp.Pow)):
+            break
+    return expr
+
+
+def _rational(expr: sp.Expr) -> sp.Expr:
+    rooted = {power.base for power in expr.atoms(sp.Pow) if power.exp.is_Rational and power.exp.q == 2}
+    roots = {base: sp.Dummy(base.name, positive=True) for base in rooted if base.is_Symbol and base.is_positive}
+    try:
+        reduced = Coefficient.of(expr.xreplace({base: root**2 for base, root in roots.items()})).expr()
+    except ZeroDivisionError:
+        raise NotComputable("the statistic divides by zero") from None
+    reduced = reduced.xreplace({root: sp.sqrt(base) for base, root in roots.items()})
+    if all(factor.as_base_exp()[1].is_Rational for factor in sp.Mul.make_args(reduced)):
+        return reduced
+    return sp.Mul(*(base**exponent for base, exponent in powers(reduced).items()))
+
+
+def _inside(expr: sp.Expr) -> sp.Expr:
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        return expr.func(*map(_inside, expr.args))
+    if expr.is_Pow:
+        return sp.expand_power_base(tidy(expr.base) ** expr.exp, deep=False)
+    if isinstance(expr, sp.exp):
+        return sp.Mul(*map(_exponential, sp.Add.make_args(sp.expand_mul(tidy(expr.args[0])))))
+    if isinstance(expr, sp.log):
+        return sp.expand_log(sp.log(tidy(expr.args[0])))
+    return expr.func(*map(tidy, expr.args)) if expr.is_Function and not isinstance(expr, sp.Piecewise) else expr
+
+
+def _exponential(term: sp.Expr) -> sp.Expr:
+    logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log)]
+    return logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else sp.exp(term)
+
+
+def powers(product: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The exponent of each base. An exponential is a base."""
+    found: dict[sp.Expr, sp.Expr] = {}
+    for factor in sp.Mul.make_args(product):
+        base, exponent = factor, sp.S.One
+        while base.is_Pow and (exponent.is_Integer or base.base.is_positive):
+            base, exponent = base.base, base.exp * exponent
+        found[base] = found.get(base, 0) + exponent
+    return {base: power for base, exponent in found.items() if (power := sp.cancel(exponent)) != 0}
