@@ -59,7 +59,7 @@ class Constants:
             if not any(is_rounded for _, is_rounded in found):
                 return _plain(value)
             rounding = sp.Rational(1, 10 ** min(precision or 16, MAX_DIGITS))
-            moved = [own * (1 + rounding * rounded * (-2) ** (k % 4)) for k, (own, rounded) in enumerate(found)]
+            moved = [own * (1 + rounding * int(rounded) * (-2) ** (k % 4)) for k, (own, rounded) in enumerate(found)]
             other = expr.xreplace(dict(zip(leaves, moved, strict=True)))
             size, error = (abs(part.evalf(5, maxn=3 * (precision or 16))) for part in (value, other - value))
             if value.is_finite and error <= size * sp.Rational(1, 10 ** (digits or 13)):
