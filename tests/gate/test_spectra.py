@@ -102,8 +102,7 @@ def check_spikes(case):
 
     matrix, vector = case.expression(case.matrix), case.expression(case.vector)
     if is_hermitian and overlap:
-        conjugate, place = vector.xreplace({sp.I: -sp.I}), (top, bottom)[index]
-        form = rs.dot(conjugate, resolvent(matrix) * vector) / rs.dot(conjugate, vector)
+        place, form = (top, bottom)[index], rs.dot(vector, resolvent(matrix) * vector) / rs.dot(vector, vector)
         height = 1e-6 * (width + abs(place))
         if pole := answer(lambda: rs.evaluate(rs.equivalent(form), case.values() | {w: place + 1j * height})):
             assert height * pole.imag == pytest.approx(overlap, abs=1e-4)
@@ -118,3 +117,11 @@ def test_spectra():
 
 def test_spikes():
     run_gate(cases(Matrices.spiked), check_spikes, 8, least_right=0.7)
+
+
+def test_spectra_of_other_ensembles():
+    run_gate(cases(Matrices.law, other_ensembles=True), check_spectrum, 5, least_right=0.5)
+
+
+def test_spikes_of_other_ensembles():
+    run_gate(cases(Matrices.spiked, other_ensembles=True), check_spikes, 4, least_right=0.5)
