@@ -50,6 +50,7 @@ from .stacks import Stack
 # Blocks with more entries than this are worked in doubles when the values hold a float.
 _FEW_ENTRIES = 2000
 _SPARE_DIGITS = 40
+_MOST_TERMS = 10_000
 # Exact numbers grow with the size of a matrix, so that an array with more entries than this is tried in balls first.
 _FEW_EXACT = 256
 # A solution is a long fraction, so that beside one, exact sums grow slow far sooner.
@@ -128,6 +129,8 @@ class Substitution:
             return self._settled(_exact(self.values[expr.name](*map(self.scalar, expr.args))))
         if isinstance(expr, sp.Piecewise):
             return self._first_case(expr.args)
+        if isinstance(expr, sp.Sum | sp.Product) and (terms := self._terms(expr)) is not None:
+            return (sp.Add if isinstance(expr, sp.Sum) else sp.Mul)(*terms)
         self._bound |= {expr.variable} if isinstance(expr, Mean) else set(getattr(expr, "bound_symbols", ()))
         # The conditions come first: where one fails, the formula may divide by zero.
         for factor in expr.args:
@@ -147,6 +150,14 @@ class Substitution:
             raise NotComputable(f"the exact value of {expr} is too long to write out here: ask for digits=")
         with _on_real_numbers(expr):
             return self._settled(expr.func(*args) if args else expr)
+
+    def _terms(self, expr: sp.Sum | sp.Product) -> list[sp.Expr] | None:
+        """Those of a sum or a product, if they are few enough to write out."""
+        (index, *ends), *others = expr.limits
+        first, last = map(self.scalar, ends) if not others else (sp.nan, sp.nan)
+        if not (first.is_Integer and last.is_Integer and -1 <= last - first < _MOST_TERMS):
+            return None
+        return [self.scalar(expr.function.xreplace({index: sp.Integer(k)})) for k in range(first, last + 1)]
 
     def _solution(self, node: Solution) -> sp.Expr:
         from .solutions.roots import root_of

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.errors import NotComputable
-from ...symbolic.exact_laws.factors import refusal
+from ...symbolic.exact_laws.factors import NoReduction
 from ...symbolic.exact_laws.shapes import EXP, LOG, SINE, Map, fraction
 from ..enclosure.balls import Balls
 from .constants import sign
@@ -147,9 +147,9 @@ def _image(step: Map, low: sp.Expr, high: sp.Expr) -> tuple[list[sp.Expr], int]:
     if step.weights:
         a, b, c, d = step.weights
         if not (turn := sign(a * d - b * c)):
-            raise refusal("it is constant at these values")
+            raise NoReduction("it is constant at these values")
         if c != 0 and sign(low + d / c) < 0 < sign(high + d / c):
-            raise refusal("it has a pole inside the range of its factors")
+            raise NoReduction("it has a pole inside the range of its factors")
 
         def at(end: sp.Expr, infinity: sp.Expr) -> sp.Expr:
             if end.is_infinite:
@@ -159,7 +159,7 @@ def _image(step: Map, low: sp.Expr, high: sp.Expr) -> tuple[list[sp.Expr], int]:
         return [at(low, -turn * sp.oo), at(high, turn * sp.oo)][::turn], turn
     if step == LOG:
         if sign(low) < 0:
-            raise refusal("it takes a power or the logarithm of something that may be negative")
+            raise NoReduction("it takes a power or the logarithm of something that may be negative")
         return [sp.log(low) if sign(low) else -sp.oo, sp.log(high)], 1
     if step == EXP:
         return [sp.exp(low), sp.exp(high)], 1

@@ -1,7 +1,6 @@
 """The fixed scalars of a reduced statistic at the user's values, such as a noncentrality."""
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,40 +8,52 @@ import sympy as sp
 
 from ...core.checks import is_random
 from ...core.errors import InputError, NotComputable
+from ...core.fields import adjoint
 from ...core.matrices import is_positive
-from ...core.scalars import LogDet, ScalarNode
+from ...core.scalars import LogDet, ScalarNode, Tr
 from ...core.values import resolve
+from ...symbolic.exact_laws.factors import Numbers
 from ..digits import MAX_DIGITS, check_dense
 from ..evaluate import evaluate
 
 _ELEMENTARY = sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log
+# A matrix that is this small beside another changes no double that a law gives.
+_ROUNDING = 1e-12
 
 
-class Constants:
+class Constants(Numbers):
     """Each is an exact number. Where arrays of floats or a quadrature enter, it is one within the digits asked for."""
 
     def __init__(self, statistic: sp.Expr, values: Mapping[Any, Any]) -> None:
         self._given = given = resolve(statistic, values)
         for key, value in given.items():
-            if is_random(key):
+            if not isinstance(key, str) and is_random(key):
                 raise InputError(f"{key} is random, so it takes no value here: to hold it fixed, declare it as fixed")
             if isinstance(key, sp.Symbol) and np.ndim(value):
                 raise InputError(f"an exact law needs one number for {key}, not an array: make a law for each")
         named = {getattr(key, "name", key) for key in values}
         self.scalars = {key: value for key, value in given.items() if isinstance(key, sp.Symbol)}
         self.values = {**values, **{key: value for key, value in self.scalars.items() if key.name not in named}}
-        # Equal arrays cancel exactly, as when a null hypothesis is stated by the values.
-        arrays = [(key, value) for key, value in given.items() if key.is_Matrix and isinstance(value, np.ndarray)]
-        twins = [(a, b) for (a, u), (b, v) in combinations(arrays, 2) if type(a) is type(b) and np.array_equal(u, v)]
-        self._twins = {b: a for a, b in reversed(twins) if a.shape == b.shape}
+        # One float among the values has every array worked in doubles.
+        self._in_doubles = {**self.values, sp.Dummy(): 0.0}
         self._known: dict[tuple[sp.Expr, int | None], tuple[sp.Expr, bool]] = {}
 
-    def known(self, expr: sp.Expr) -> sp.Expr | None:
-        """None if it is random, or a value is missing."""
-        return None if is_random(expr) or not expr.free_symbols <= self._given.keys() else self(expr)
+    def _has_values(self, expr: sp.Basic) -> bool:
+        return not is_random(expr) and expr.free_symbols <= self._given.keys()
+
+    def known(self, fixed: sp.Expr) -> sp.Expr | None:
+        return self(fixed) if self._has_values(fixed) else None
+
+    def is_rounding(self, gap: sp.MatrixExpr, beside: sp.MatrixExpr) -> bool:
+        if not self._has_values(sp.Tuple(gap, beside)):
+            return False
+        small, large = (abs(evaluate(Tr(adjoint(each) * each), self._in_doubles)) for each in (gap, beside))
+        return bool(small <= large * _ROUNDING**2)
 
     def real(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
         value = self(expr, digits)
+        if not value.is_finite:
+            raise NotComputable(f"{expr} is undefined at these values")
         if value.has(sp.I) or value.is_real is False:
             value, imaginary = value.as_real_imag()
             if abs(imaginary) > abs(value) / 10**10:
@@ -50,23 +61,27 @@ class Constants:
         return value
 
     def __call__(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
-        """0 if it cancels to the last of many digits. The leaves are moved by their rounding, to see what that does."""
-        expr = expr.xreplace(self._twins)
+        """0 if it cancels to the last of many digits. Each leaf is moved by its rounding, to see what that does."""
         leaves = _leaves(expr)
-        for precision in (None, 40) if digits is None else (digits + 10, 2 * digits + 50):
-            found = [self._leaf(leaf, precision and min(precision, MAX_DIGITS)) for leaf in leaves]
-            value = sp.expand_mul(expr.xreplace({leaf: own for leaf, (own, _) in zip(leaves, found, strict=True)}))
-            if not any(is_rounded for _, is_rounded in found):
+        for precision in (None, 50) if digits is None else (digits + 10, 2 * digits + 50):
+            found = {leaf: self._leaf(leaf, precision and min(precision, MAX_DIGITS)) for leaf in leaves}
+            numbers = {leaf: own for leaf, (own, _) in found.items()}
+            value = sp.expand_mul(expr.xreplace(numbers))
+            if not (rounded := [leaf for leaf, (_, is_rounded) in found.items() if is_rounded]):
                 return _plain(value)
-            rounding = sp.Rational(1, 10 ** min(precision or 16, MAX_DIGITS))
-            moved = [own * (1 + rounding * int(rounded) * (-2) ** (k % 4)) for k, (own, rounded) in enumerate(found)]
-            other = expr.xreplace(dict(zip(leaves, moved, strict=True)))
-            size, error = (abs(part.evalf(5, maxn=3 * (precision or 16))) for part in (value, other - value))
-            if value.is_finite and error <= size * sp.Rational(1, 10 ** (digits or 13)):
+            factor = 1 + sp.Rational(1, 10 ** min(precision or 16, MAX_DIGITS))
+            shifts = [expr.xreplace(numbers | {leaf: numbers[leaf] * factor}) - value for leaf in rounded]
+            size, *errors = (abs(part.evalf(5, maxn=4 * (precision or 25))) for part in (value, *shifts))
+            if not (error := sum(errors)).is_finite or not value.is_finite:
+                size, error = sp.S.Zero, sp.S.One
+            if error <= size * sp.Rational(1, 10 ** (digits or 13)):
                 return _plain(value)
             if precision is None and self._is_too_large():
-                if size * 1e-9 < error < size * 1e-2:
-                    raise NotComputable(f"{expr} cancels in doubles: give the difference of its vectors a symbol")
+                if error > size * 1e-10:
+                    raise NotComputable(
+                        f"{expr} cancels in doubles, and the matrices are too large for more digits. If a vector is a "
+                        "multiple of another, write it so in the statistic"
+                    )
                 break
         return _plain(value) if not value.is_finite or error < size / 100 else sp.S.Zero
 
@@ -92,13 +107,14 @@ class Constants:
             self._known[leaf, digits] = (value, False) if is_exact else (_exact(value), True)
         return self._known[leaf, digits]
 
-    def require_definite(self, covariance: sp.MatrixExpr) -> None:
-        try:
-            value = self.known(LogDet(covariance))
-        except NotComputable:
-            value = sp.nan
-        if value is not None and not value.is_finite:
-            raise InputError(f"the covariance {covariance} is singular, and the statistic needs it to be definite")
+    def require_definite(self, matrix: sp.MatrixExpr) -> None:
+        if self._has_values(matrix):
+            try:
+                is_definite = np.isfinite(evaluate(LogDet(matrix), self._in_doubles))
+            except NotComputable:
+                is_definite = False
+            if not is_definite:
+                raise InputError(f"{matrix} is singular at these values, and the statistic needs its inverse")
 
 
 def _leaves(expr: sp.Expr) -> list[sp.Expr]:

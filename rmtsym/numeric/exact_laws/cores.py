@@ -11,8 +11,10 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError
 from ...core.program import Program
-from ...symbolic.exact_laws.factors import INDEX, Factor, NoReduction, refusal, tidy
-from ...symbolic.exact_laws.moments import cumulant_of
+from ...symbolic.exact_laws.factors import Factor, INDEX, NoReduction, Scalars
+from ...symbolic.exact_laws.tidying import tidy
+from ...symbolic.exact_laws.moments import Moments
+from ...symbolic.exact_laws.merging import State
 from ...symbolic.exact_laws.shapes import EXP, Maps, Shape, exponents, fraction, normal_in, power, symbols_of
 from ..enclosure.balls import Balls
 from ..evaluate import evaluate
@@ -31,7 +33,8 @@ _Powers = Mapping[Factor, tuple[sp.Expr, sp.Expr]]
 class Builder:
     """`number` gives the value of a fixed scalar."""
 
-    def __init__(self, factors: Sequence[Factor], number: Callable[[sp.Expr], sp.Expr]) -> None:
+    def __init__(self, scalars: Scalars, factors: Sequence[Factor], number: Callable[[sp.Expr], sp.Expr]) -> None:
+        self._scalars = scalars
         self._factors, self._number, self._symbols = factors, number, symbols_of(factors)
 
     def __call__(self, shape: Shape) -> tuple[Variable, Chain]:
@@ -76,12 +79,12 @@ class Builder:
                 if not product.sign:
                     variable = Noncentral(self._single(outer), product, self._parameter(logarithm, outer), None)
                     return variable, (fraction(1, constant), EXP)
-        raise refusal("its noncentral factors are not a product that one quadrature covers")
+        raise NoReduction("its noncentral factors are not a product that one quadrature covers")
 
     def _may_be_outer(self, factor: Factor) -> bool:
         return factor.count is None and factor.kind != "normal" and not factor.noncentrality.has(*self._symbols)
 
-    def _product(self, powers: _Powers, more: Counter | None = None) -> tuple[GammaProduct, sp.Expr]:  # type: ignore[type-arg]
+    def _product(self, powers: _Powers, more: Counter[tuple[Fraction, Fraction]] | None = None) -> tuple[GammaProduct, sp.Expr]:
         """The logarithm of a product of central factors is this variable, plus this number."""
         gammas, twos = more or Counter[tuple[Fraction, Fraction]](), sp.S.Zero
         for factor, pair in powers.items():
@@ -95,7 +98,7 @@ class Builder:
                 for k in range(count):
                     gammas[first + k * step, w] += sign
         if not any(gammas.values()):
-            raise refusal("it is constant at these values")
+            raise NoReduction("it is constant at these values")
         product = GammaProduct(gammas)
         return product, product.centre + twos * sp.log(2)
 
@@ -119,14 +122,14 @@ class Builder:
             peak = partial(self._peak, unit / (rest * sp.sqrt(2 * sp.pi)), others)
             return Symmetric(variable, peak), (fraction(scale * unit, centre),)
         if len(others) > 1 or not self._may_be_outer(others[0]):
-            raise refusal("it has a noncentral normal beside more than one other factor")
+            raise NoReduction("it has a noncentral normal beside more than one other factor")
         mean, deviation = (self._parameter(part, others[0]) for part in (centre / scale, rest))
         return Normal(self._single(others[0]), mean, deviation), (fraction(scale),)
 
     def _peak(self, expr: sp.Expr, factors: list[Factor], work: Working) -> object:
-        positive = set[sp.Expr]()
-        mean = cumulant_of([expr], factors, positive)
-        if not all(self._number(size) > 0 for size in positive):
+        moments = Moments(self._scalars)
+        mean = moments(State(expr, tuple(factors)))
+        if not all(self._number(size) > 0 for size in moments.positive):
             return float("inf")
         return work.number(Fraction(str(evaluate(self._number(mean), {}, digits=work.digits))))
 
@@ -163,7 +166,7 @@ def _of_one(factor: Factor, pair: tuple[sp.Expr, sp.Expr]) -> Maps:
 
 
 def _not_a_product() -> NoReduction:
-    return refusal(
+    return NoReduction(
         "it is a function of independent factors, but not a monotone one of a product of their powers. "
         "rs.expectation may give its moments, and rs.QuadraticLaw takes a weighted sum of squares"
     )

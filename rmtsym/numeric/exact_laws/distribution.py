@@ -19,6 +19,13 @@ from .working import IN_DOUBLES, Array, InBalls, Working, long_doubles, trapezoi
 _GUARD_DIGITS = 10
 
 
+def as_double(value: Any) -> float:
+    """Refuses a finite value that would overflow."""
+    if not math.isfinite(double := float(value)):
+        raise NotComputable("the result is past the range of doubles: ask for digits=, or take the logarithm")
+    return double
+
+
 class Distribution:
     """A side is 1 for the upper tail, -1 for the lower, and 0 for the density."""
 
@@ -33,7 +40,7 @@ class Distribution:
 
     def _presented(self, ball: Any) -> Any:
         if self._digits is None:
-            return float(ball)
+            return as_double(ball)
         if not ball.is_exact() and not ball.rel_accuracy_bits() > (self._digits + 2) * math.log2(10):
             raise NotComputable(f"the result cancels, and could not be confirmed to {self._digits} digits")
         return Digits(ball.mid().str(self._digits, radius=False, more=True) if ball != 0 else "0")
@@ -87,6 +94,7 @@ class Distribution:
                     found[inside] = [self._refined(*pair, inner) for pair in zip(y, small[inside], strict=True)]
                 else:
                     found[inside] = self._chain.in_doubles(y, False, abs)[0]
+                    as_double(abs(found[inside]).max())
         return found
 
     def _end(self, side: int) -> Any:

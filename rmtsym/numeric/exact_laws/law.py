@@ -1,6 +1,7 @@
 """rs.exact_law: the distribution of a statistic of Gaussian data, and its thresholds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import sympy as sp
 
 from ...core.checks import check, names
-from ...core.conditions import exceeds
 from ...core.errors import InputError, NotComputable
 from ...core.exclusive import exclusive
 from ...core.floats import without_floats
@@ -19,16 +19,19 @@ from ...core.text import Prose
 from ...core.types import Value
 from ...core.variables import with_class
 from ...symbolic.exact_laws.display import Formula, formula_of
-from ...symbolic.exact_laws.factors import INDEX, NoReduction, refusal
-from ...symbolic.exact_laws.moments import cumulant_of
+from ...symbolic.exact_laws.factors import INDEX, NoReduction
+from ...symbolic.exact_laws.moments import Moments, condition
+from ...symbolic.exact_laws.merging import Merger
+from ...symbolic.exact_laws.tidying import tidy
+from ...core.parse import shorten
 from ...symbolic.exact_laws.reduction import reduced
-from ...symbolic.exact_laws.shapes import shape_of
-from ..digits import Digits, check_digits
+from ...symbolic.exact_laws.shapes import Shape, shape_of
+from ..digits import check_digits
 from ..evaluate import check_laws, evaluate
 from ..real_arrays import real_array
 from .constants import Constants
 from .cores import Builder
-from .distribution import Distribution
+from .distribution import Distribution, as_double
 
 
 class ExactLaw(Result):
@@ -36,19 +39,30 @@ class ExactLaw(Result):
     the input stands for the decimal that it prints as."""
 
     def __init__(self, statistic: object, values: Mapping[Any, Any] | None = None, given: int | None = None) -> None:
-        with exclusive():
-            self.statistic = without_floats(with_class(check(statistic), given))
-            self._values = {} if values is None else values
-            self._constants = Constants(self.statistic, self._values)
-            if values is not None:
-                check_laws([self.statistic], values)
-            self._scalars, self._first, self._last = reduced([self.statistic], self._constants.known)
-            if not self._last.factors:
-                raise refusal(f"it is the constant {self._scalars.meaning(self._last.exprs[0])}")
+        self.statistic = without_floats(with_class(check(statistic), given))
+        self._constants = Constants(self.statistic, {} if values is None else values)
+        self._values = dict(values or {})
+        check_laws([self.statistic], self._values)
+        self._distributions: dict[int | None, Distribution] = {}
+        with self._refusals():
+            self._scalars, self._first = reduced(self.statistic, self._constants)
+            self._last = Merger(self._scalars)(self._first)
             self._check_sizes()
-            self._distributions: dict[int | None, Distribution] = {}
-            if values is not None:
-                self._distribution(None)
+            if not self._last.factors:
+                raise NoReduction(f"it is the constant {self._scalars.written(self._last.expr)}")
+        if self._values:
+            self._distribution(None)
+
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            with exclusive():
+                yield
+        except NoReduction as reason:
+            raise NotComputable(
+                f"no exact law is known for {shorten(self.statistic)}: {reason}. rs.draw gives draws, and np.quantile "
+                "of those a threshold"
+            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ExactLaw, (self.statistic, self._values or None)
@@ -65,24 +79,28 @@ class ExactLaw(Result):
                 sizes += [degrees.subs(INDEX, end) for degrees in factor.degrees for end in (1, factor.count or 1)]
         for size in sizes:
             if (value := self._constants.known(size)) is not None and value <= 0:
-                needed = exceeds(size, 0) if size.free_symbols else "more degrees of freedom"
+                needed = condition(size) if size.free_symbols else "more degrees of freedom"
                 raise InputError(f"the statistic needs {needed}: at these sizes a matrix in it is singular")
         for covariance in self._scalars.inverted:
             self._constants.require_definite(covariance)
 
     def _distribution(self, digits: int | None) -> Distribution:
         if digits not in self._distributions:
-            finer = None if digits is None else check_digits(digits) + 20
-            if any(self._constants(expr, finer) != value for expr, value in self._scalars.found.items()):
-                raise NotComputable("the reduction holds at these values in doubles, but not to so many digits")
-            factors, meaning = self._last.factors, self._scalars.meaning
-            build = Builder(factors, lambda expr: self._constants.real(meaning(expr), finer))
-            self._distributions[digits] = Distribution(*build(self._shape), digits)
+            finer, scalars = None if digits is None else check_digits(digits) + 20, self._scalars
+            for expr, value in scalars.found.items() if digits else ():
+                if self._constants(expr, finer) != value:
+                    raise NotComputable(
+                        f"the law needs {shorten(expr)} to be {value}, and it is so only as far as doubles show: give "
+                        "exact numbers, or leave out digits"
+                    )
+            with self._refusals():
+                build = Builder(scalars, self._last.factors, lambda expr: self._constants.real(scalars.written(expr), finer))
+                self._distributions[digits] = Distribution(*build(self._shape), digits)
         return self._distributions[digits]
 
     @cached_property
-    def _shape(self) -> Any:
-        return shape_of(self._last.exprs[0], self._last.factors)
+    def _shape(self) -> Shape:
+        return shape_of(self._last.expr, self._last.factors)
 
     @cached_property
     def formula(self) -> Formula:
@@ -130,19 +148,22 @@ class ExactLaw(Result):
 
     @exclusive()
     def _cumulant(self, order: int, digits: int | None) -> Any:
-        distribution, positive, name = self._distribution(digits), set[sp.Expr](), ("mean", "variance")[order - 1]
+        distribution, scalars, moments = self._distribution(digits), self._scalars, Moments(self._scalars)
         try:
-            formula = cumulant_of(self._last.exprs * order, self._last.factors, positive)
+            formula = moments(self._last)
+            formula = formula if order == 1 else tidy(moments(self._last._replace(expr=self._last.expr**2)) - formula**2)
         except NoReduction:
+            formula = None
+        for size in map(scalars.written, moments.positive):
+            if not self._constants.real(size) > 0:
+                needed = f": it needs {condition(size)}" if size.free_symbols else ""
+                raise NotComputable(f"the {('mean', 'variance')[order - 1]} does not exist{needed}")
+        if formula is None:
             return distribution.moment(order)
-        for size in positive:
-            if not self._constants.real(self._scalars.meaning(size)) > 0:
-                needed = f": it needs {exceeds(size, 0)}" if size.free_symbols else ""
-                raise NotComputable(f"the {name} does not exist{needed}")
-        value = evaluate(self._scalars.meaning(formula), self._constants.values, digits)
-        if digits is None:
-            return complex(value).real
-        return value if isinstance(value, Digits) else Digits(str(sp.re(value).evalf(digits)))
+        finer = None if digits is None else digits + 20
+        numbers = {k: self._constants(scalars.written(k), finer) for k in formula.free_symbols & scalars.meanings.keys()}
+        value = evaluate(sp.re(formula.xreplace(numbers), evaluate=False), self._constants.scalars, digits or 17)
+        return value if digits else as_double(value)
 
     def parts(self) -> Iterable[Part]:
         place = ", ".join(

@@ -10,7 +10,8 @@ import sympy as sp
 
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Word
-from .factors import refusal, tidy
+from .factors import NoReduction
+from .tidying import tidy
 from .forms import Vector, combined, described, inner
 from .reading import Reading
 from .whitening import word_of
@@ -18,7 +19,7 @@ from .whitening import word_of
 _MOST_AXES = 3
 
 
-class _Independent(NamedTuple):
+class Independent(NamedTuple):
     """A combination of white vectors that is independent of the earlier ones."""
 
     noise: Vector
@@ -31,7 +32,7 @@ def coordinates(
 ) -> dict[Word, sp.Matrix]:
     """Each vector as a short column. With a `projector`, its part in that subspace, whose dimension is `size`."""
     scalars = reading.scalars
-    parts, weights = _decorrelated(reading, vectors)
+    parts, weights = decorrelated(reading, vectors)
     shifted = [
         k for k, part in enumerate(parts) if not scalars.vanishes(inner(reading, part.mean, part.mean, projector))
     ]
@@ -68,7 +69,7 @@ def coordinates(
             count += 1
         shift = sp.S.Zero
     if count > _MOST_AXES:
-        raise refusal(f"it depends on {count} directions, and at most {_MOST_AXES} are followed")
+        raise NoReduction(f"it depends on {count} directions, and at most {_MOST_AXES} are followed")
     found = {key: _padded(column, count) for key, column in columns.items()}
     random = {end: sum((w * found[k] for k, w in enumerate(row)), sp.zeros(count, 1)) for end, row in weights.items()}
     return {end: found[end] for end in fixed} | random
@@ -78,9 +79,9 @@ def _padded(entries: list[sp.Expr], length: int) -> sp.Matrix:
     return sp.Matrix(length, 1, [*entries, *[0] * (length - len(entries))])
 
 
-def _decorrelated(
+def decorrelated(
     reading: Reading, vectors: dict[Word, Vector]
-) -> tuple[list[_Independent], dict[Word, list[sp.Expr]]]:
+) -> tuple[list[Independent], dict[Word, list[sp.Expr]]]:
     """Independent vectors by Gram and Schmidt's process, and the weights of these in each random one."""
     laws, conjugate = reading.sources.vectors, reading.scalars.conjugate
 
@@ -94,7 +95,7 @@ def _decorrelated(
             return {end: sp.S.One}
         return {word: value.expr() for (_, word), value in reading.plain(laws[end[0].base].mean).terms.items()}
 
-    parts: list[_Independent] = []
+    parts: list[Independent] = []
     weights = {}
     for end, vector in vectors.items():
         if noise := {word: weight for word, weight in vector.items() if word[0].random}:
@@ -102,7 +103,7 @@ def _decorrelated(
             earlier = list(zip(row, parts, strict=True))
             noise = combined((sp.S.One, noise), *((-w, part.noise) for w, part in earlier))
             mean = combined(*((w, mean_of(y)) for y, w in vector.items()), *((-w, part.mean) for w, part in earlier))
-            parts.append(_Independent(noise, mean, covariance(noise, noise)))
+            parts.append(Independent(noise, mean, covariance(noise, noise)))
             weights[end] = [*row, sp.S.One]
     return parts, weights
 
@@ -115,14 +116,15 @@ def cells(reading: Reading, words: list[Word]) -> list[tuple[sp.Expr, Polynomial
         matrix, finer = word_of(*word), []
         for rank, cell, holders in found:
             part = cell * matrix
-            gap = part - reading.adjoint(part) * part
-            if not scalars.vanishes(sp.expand_mul(reading.trace(reading.adjoint(gap) * gap))):
-                raise refusal(
+            if not reading.is_zero(part - reading.adjoint(part) * part, matrix):
+                raise NoReduction(
                     f"after whitening, {described(reading, word)} is not a projector that commutes with the others. "
                     "rs.QuadraticLaw takes any quadratic form in one real Gaussian vector"
                 )
-            inside = sp.Integer(round(sp.re(scalars.value(reading.trace(part)))))
-            scalars.found[scalars.meaning(reading.trace(part))] = inside
+            if (inside := tidy(reading.trace(part))).has(*scalars.meanings):
+                if (value := scalars.value(inside)) is None:
+                    raise NoReduction(f"the rank of {described(reading, word)} needs its value")
+                inside = sp.Integer(round(sp.re(value)))
             finer += [(inside, part, holders | {word}), (rank - inside, cell - part, holders)]
         found = [cell for cell in finer if not scalars.is_spent(cell[0])]
     return found

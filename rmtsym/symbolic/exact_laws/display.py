@@ -10,7 +10,8 @@ import sympy as sp
 from ...core.latex import latex
 from ...core.results import Part, Result
 from ...core.types import Expression
-from .factors import INDEX, Factor, Scalars, tidy
+from .factors import Factor, INDEX, Scalars
+from .tidying import tidy
 from .merging import State
 
 _LETTERS = {"N": "Z", "chi2": "X", "Beta": "B", "F": "F"}
@@ -83,7 +84,7 @@ def formula_of(scalars: Scalars, state: State, taken: set[str]) -> Formula:
     expression, *shifts = (_shown(scalars, expr, list(names)).xreplace(names) for expr in exprs)
     factors = []
     for factor, (law, parameters), shift in zip(state.factors, laws, shifts, strict=True):
-        shown = tuple(sp.together(part).xreplace({INDEX: index}) for part in parameters)
+        shown = tuple(sp.together(part.xreplace({INDEX: index})) for part in parameters)
         product = (None, None, None) if factor.count is None else (index, factor.count, names.get(factor.complement))
         factors.append(NamedFactor(names[factor.symbol], law, shown, shift, *product))
     return Formula(expression, tuple(factors))
@@ -110,8 +111,10 @@ def _length(exprs: list[sp.Expr], factor: Factor, image: sp.Expr) -> int:
 
 def _shown(scalars: Scalars, expr: sp.Expr, symbols: list[sp.Expr]) -> sp.Expr:
     """With 1 - B in place of -(B - 1), and the fixed scalars written out."""
-    flipped = {}
-    for total in expr.atoms(sp.Add):
-        if len(total.args) == 2 and -1 in total.args and total + 1 in symbols:
-            flipped[total] = -scalars.constant(-total, positive=True)
-    return scalars.meaning(expr.xreplace(flipped))
+    halves = dict.fromkeys(symbols, sp.S.Half)
+    flipped = {
+        total: -scalars.constant(-total, positive=True)
+        for total in expr.atoms(sp.Add)
+        if total.is_polynomial() and total.free_symbols <= halves.keys() and total.xreplace(halves).is_negative
+    }
+    return scalars.written(expr.xreplace(flipped))

@@ -1,26 +1,25 @@
 """The independent variables to which a statistic is reduced, and the fixed scalars that stand beside them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import sympy as sp
 
 from ...core.errors import NotComputable
-from ..algebra.coefficients import Coefficient
+from ...core.fields import as_field, is_complex
+from ...core.matrices import covariance, matrix
+from ...core.scalars import Dot, LogDet
+from ..algebra.lowering import lower
+from ..differences import with_differences
+from .tidying import tidy
 
 INDEX = sp.Dummy("i", positive=True, integer=True, dummy_index=3)
 Kind = Literal["normal", "chi2", "ratio", "beta"]
 
 
 class NoReduction(NotComputable):
-    """The statistic was not reduced to independent factors."""
-
-
-def refusal(reason: str) -> NoReduction:
-    return NoReduction(
-        f"no exact law is known: {reason}. rs.draw gives draws of the statistic, and np.quantile of those a threshold"
-    )
+    """The statistic was not reduced to independent factors. The message is the reason, for a caller to put in its own."""
 
 
 class GammaRatio(NamedTuple):
@@ -66,14 +65,23 @@ class Factor:
         return sp.S.Zero, [ratio for ratio in ratios if ratio.shift != 0]
 
 
+class Numbers:
+    """What the user's values tell a reduction. Here there are none."""
+
+    def known(self, fixed: sp.Expr) -> sp.Expr | None:
+        """The value of a scalar, which is exactly 0 if it vanishes."""
+        return None
+
+    def is_rounding(self, gap: sp.MatrixExpr, beside: sp.MatrixExpr) -> bool:
+        """Whether one matrix is no more than the rounding of another."""
+        return False
+
+
 class Scalars:
-    """The scalars of one reduction. `beta` is 1 for real data and 2 for complex.
+    """The scalars of one reduction. `beta` is 1 for real data and 2 for complex."""
 
-    `value` gives a fixed scalar at the user's values, as 0 if it vanishes there, and None if there are none.
-    """
-
-    def __init__(self, beta: int, value: Callable[[sp.Expr], sp.Expr | None]) -> None:
-        self.beta, self._value = beta, value
+    def __init__(self, beta: int, numbers: Numbers) -> None:
+        self.beta, self.numbers = beta, numbers
         self.factors: dict[sp.Symbol, Factor] = {}
         # What each stand-in for a fixed scalar or matrix means, and the conjugate of each complex scalar.
         self.meanings: dict[sp.Basic, sp.Basic] = {}
@@ -89,15 +97,29 @@ class Scalars:
             expr = plain
         return expr
 
+    def written(self, expr: sp.Expr) -> sp.Expr:
+        """Its meaning, with each difference of vectors kept whole: that is shorter, and does not cancel."""
+
+        def is_sum_of_forms(part: sp.Basic) -> bool:
+            return type(part) is sp.Add and part.has(Dot) and not part.has(sp.Dummy)
+
+        def shortened(total: sp.Expr) -> sp.Expr:
+            plain = lower(total)
+            return total if (short := with_differences(plain)) is plain else short.expr()
+
+        expr = self.meaning(expr).replace(is_sum_of_forms, shortened)
+        logs = (log for log in expr.atoms(sp.log) if isinstance(log.args[0], sp.Determinant))
+        return expr.xreplace({log: LogDet(log.args[0].arg) for log in logs})
+
     def value(self, fixed: sp.Expr) -> sp.Expr | None:
-        return fixed if fixed.is_Rational else self._value(self.meaning(fixed))
+        return fixed if fixed.is_Rational else self.numbers.known(self.written(fixed))
 
     def vanishes(self, fixed: sp.Expr) -> bool:
         """Whether it is 0, identically or at the values."""
         if not tidy(fixed):
             return True
         if self.value(fixed) == 0:
-            self.found[self.meaning(fixed)] = sp.S.Zero
+            self.found[self.written(fixed)] = sp.S.Zero
             return True
         return False
 
@@ -112,6 +134,13 @@ class Scalars:
 
     def constant(self, meaning: sp.Expr, **assumptions: bool) -> sp.Symbol:
         symbol = sp.Dummy("k", **assumptions)
+        self.meanings[symbol] = meaning
+        return symbol
+
+    def stand_in(self, meaning: sp.MatrixExpr, positive: bool) -> sp.MatrixSymbol:
+        """A symbol for a matrix, so that the algebra does not look into it."""
+        name, field = f"fixed {len(self.meanings)}", as_field("complex" if is_complex(meaning) else "real")
+        symbol = covariance(name, meaning.rows, field) if positive else matrix(name, *meaning.shape, field)
         self.meanings[symbol] = meaning
         return symbol
 
@@ -167,51 +196,3 @@ class Scalars:
             present |= more
 
 
-def tidy(expr: sp.Expr) -> sp.Expr:
-    """`expr` in lowest terms and factored, inside its functions too, with powers and logarithms taken apart."""
-    for _ in range(4):
-        expr, before = _rational(_inside(expr)), expr
-        if expr == before or not any(not power.exp.is_Integer for power in expr.atoms(sp.Pow)):
-            break
-    return expr
-
-
-def _rational(expr: sp.Expr) -> sp.Expr:
-    rooted = {power.base for power in expr.atoms(sp.Pow) if power.exp.is_Rational and power.exp.q == 2}
-    roots = {base: sp.Dummy(base.name, positive=True) for base in rooted if base.is_Symbol and base.is_positive}
-    try:
-        reduced = Coefficient.of(expr.xreplace({base: root**2 for base, root in roots.items()})).expr()
-    except ZeroDivisionError:
-        raise NotComputable("the statistic divides by zero") from None
-    reduced = reduced.xreplace({root: sp.sqrt(base) for base, root in roots.items()})
-    if all(factor.as_base_exp()[1].is_Rational for factor in sp.Mul.make_args(reduced)):
-        return reduced
-    return sp.Mul(*(base**exponent for base, exponent in powers(reduced).items()))
-
-
-def _inside(expr: sp.Expr) -> sp.Expr:
-    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
-        return expr.func(*map(_inside, expr.args))
-    if expr.is_Pow:
-        return sp.expand_power_base(tidy(expr.base) ** expr.exp, deep=False)
-    if isinstance(expr, sp.exp):
-        return sp.Mul(*map(_exponential, sp.Add.make_args(sp.expand_mul(tidy(expr.args[0])))))
-    if isinstance(expr, sp.log):
-        return sp.expand_log(sp.log(tidy(expr.args[0])))
-    return expr.func(*map(tidy, expr.args)) if expr.is_Function and not isinstance(expr, sp.Piecewise) else expr
-
-
-def _exponential(term: sp.Expr) -> sp.Expr:
-    logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log)]
-    return logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else sp.exp(term)
-
-
-def powers(product: sp.Expr) -> dict[sp.Expr, sp.Expr]:
-    """The exponent of each base. An exponential is a base."""
-    found: dict[sp.Expr, sp.Expr] = {}
-    for factor in sp.Mul.make_args(product):
-        base, exponent = factor, sp.S.One
-        while base.is_Pow and (exponent.is_Integer or base.base.is_positive):
-            base, exponent = base.base, base.exp * exponent
-        found[base] = found.get(base, 0) + exponent
-    return {base: power for base, exponent in found.items() if (power := sp.cancel(exponent)) != 0}

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.scalars import product
+from ..algebra.coefficients import Coefficient
 from ..algebra.polynomial import Polynomial, peel
 from ..algebra.words import Word, transpose
-from .factors import refusal, tidy
+from .factors import NoReduction
+from .tidying import tidy
 from .reading import Reading
-from .whitening import adjoint_word, word_of
+from .whitening import adjoint_word, spelt, word_of
 
 Vector = dict[Word, sp.Expr]
 
@@ -42,22 +44,23 @@ def as_form(reading: Reading, word: Word) -> tuple[sp.Expr, Form]:
             left = adjoint_word(left)
         ends = [end[0] for end in (left, right) if end and end[0].random]
         inner = [part for part in middle if part.random]
-        if all(end.base in sources.vectors and not end.transposed for end in ends) and all(
-            part.base in sources.pools and not part.transposed for part in inner
-        ):
-            break
+        if all(end.base in sources.vectors and not end.transposed for end in ends):
+            if any(end.base in sources.spent for end in ends):
+                raise NoReduction(f"{described(reading, word)} depends on a scatter between groups that is seen too")
+            if right and subspace_of(reading, middle):
+                return scale, Form(left, middle, right)
+            if all(part.base in sources.pools and not part.transposed for part in inner):
+                break
     else:
-        raise refusal(f"{described(reading, word)} is not a form in Gaussian vectors and Wishart matrices")
+        raise NoReduction(f"{described(reading, word)} is not a form in Gaussian vectors and Wishart matrices")
     # A fixed matrix beside a random one spoils the invariance under rotations, unless it is scalar at the values.
     for run in _fixed_runs(middle):
         size, matrix = run[0].rows, word_of(*run)
-        total = reading.trace(matrix) if size == run[-1].cols else None
-        if total is not None and reading.scalars.vanishes(
-            size * reading.trace(matrix * reading.adjoint(matrix)) - total * reading.scalars.conjugate(total)
-        ):
-            scale *= total / size
+        mean = reading.trace(matrix) / size if size == run[-1].cols else None
+        if mean is not None and reading.is_zero(matrix - Polynomial.of_word((), matrix.shape) * Coefficient.of(mean), matrix):
+            scale *= mean
         elif inner:
-            raise refusal(
+            raise NoReduction(
                 f"after whitening, the fixed matrix {described(reading, run)} stands beside a random one, so that the "
                 "law depends on its eigenvalues"
             )
@@ -65,6 +68,17 @@ def as_form(reading: Reading, word: Word) -> tuple[sp.Expr, Form]:
             return scale, Form(left, middle, right)
     merged = reduce(mul, map(word_of, inner)).monomial_parts()[1] if inner else ()
     return scale, Form(left, merged, right)
+
+
+def subspace_of(reading: Reading, middle: Word) -> Word:
+    """B, if `middle` is W^-1 B (B* W^-1 B)^-1 B* W^-1 for a Wishart matrix W."""
+    if len(middle) < 5 or middle[0].base not in reading.sources.pools or middle[0].transposed:
+        return ()
+    inverse, basis, centre = middle[0], middle[1 : len(middle) // 2], middle[len(middle) // 2]
+    if any(part.random for part in basis) or not inverse.power == centre.power == -1:
+        return ()
+    row = adjoint_word(basis)
+    return basis if middle == (inverse, *basis, centre, *row, inverse) and spelt(centre) == (*row, inverse, *basis) else ()
 
 
 def _fixed_runs(word: Word) -> list[Word]:
@@ -97,10 +111,13 @@ def directions(reading: Reading, exprs: list[sp.Expr], forms: dict[sp.Symbol, Fo
     if len(ends) == 1:
         return {ends[0]: {ends[0]: sp.S.One}}
     rows, rng, beta = set(), Random(0), reading.scalars.beta
+    # The weights of a combination may not be random.
+    varying = list(dict.fromkeys([*forms, *reading.traces, *reading.determinants, *reading.scalars.factors]))
+    varying += [mirror for symbol in varying if (mirror := reading.scalars.conjugate(symbol)) not in varying]
     for part in (part for expr in exprs for part in _rational_parts(expr, list(forms))):
         slopes = {symbol: part.diff(symbol) for symbol in forms if part.has(symbol)}
         for _ in ends:
-            point = {symbol: sp.Integer(rng.randrange(1, 10**9)) for symbol in forms}
+            point = {symbol: sp.Integer(rng.randrange(1, 10**9)) for symbol in varying}
             gradients: dict[Word, sp.Matrix] = {}
             for symbol, slope in slopes.items():
                 left, middle, right = forms[symbol]

@@ -1,49 +1,47 @@
 """Fewer factors, by the algebra of normal, Gamma and Beta variables. Each rule is tried, and kept if it is exact."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 import sympy as sp
 
-from .factors import Factor, Scalars, tidy
+from .factors import Factor, Scalars
+from .shapes import is_product
+from .tidying import tidy
 
 _Images = dict[sp.Expr, sp.Expr]
 
 
 class State(NamedTuple):
-    """Functions of independent `factors`, and the rules that led to them."""
+    """A function of independent `factors`, and the rules that led to it."""
 
-    exprs: tuple[sp.Expr, ...]
+    expr: sp.Expr
     factors: tuple[Factor, ...]
     rules: tuple[str, ...] = ()
 
     @property
     def everything(self) -> sp.Tuple:
-        return sp.Tuple(*self.exprs, *(factor.noncentrality for factor in self.factors))
+        return sp.Tuple(self.expr, *(factor.noncentrality for factor in self.factors))
 
     def single(self, kind: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.kind == kind and factor.count is None]
 
 
 class Merger:
-    def __init__(self, scalars: Scalars, is_done: Callable[[State], bool]) -> None:
-        self._scalars, self._is_done = scalars, is_done
+    def __init__(self, scalars: Scalars) -> None:
+        self._scalars = scalars
 
     def __call__(self, state: State) -> State:
         while (fewer := next(self._fewer(state), None) or next(self._regrouped(state), None)) is not None:
             state = fewer
-        return state
-
-    def in_real_parts(self, state: State) -> State:
-        """With two real normals for each complex one that is left, merged again."""
         scalars, left = self._scalars, state.single("normal")
         if scalars.beta == 1 or not left:
             return state
         scalars.beta = 1
         images = {z.symbol: (scalars.normal() + sp.I * scalars.normal()) / sp.sqrt(2) for z in left}
-        return self(self._moved(state, images, "a complex normal has independent real and imaginary parts"))
+        return self(self.moved(state, images, "a complex normal has independent real and imaginary parts"))
 
     def _fewer(self, state: State) -> Iterator[State]:
         for first, second in permutations(state.single("normal"), 2):
@@ -56,15 +54,15 @@ class Merger:
         for first, second in pairs:
             yield from self._ratio(state, *((first, second) if second.noncentrality == 0 else (second, first)))
 
-    def _moved(self, state: State, images: _Images, rule: str = "") -> State:
+    def moved(self, state: State, images: _Images, rule: str = "") -> State:
         scalars = self._scalars
         images = {scalars.conjugate(old): scalars.conjugate(new) for old, new in images.items()} | images
-        exprs = tuple(tidy(expr.xreplace(images)) for expr in state.exprs)
+        expr = tidy(state.expr.xreplace(images))
         scalars.factors |= {factor.symbol: factor for factor in state.factors}
         for symbol, factor in scalars.factors.items():
             if factor.noncentrality.has(*images):
                 scalars.factors[symbol] = replace(factor, noncentrality=tidy(factor.noncentrality.xreplace(images)))
-        return State(exprs, tuple(scalars.used(exprs)), (*state.rules, rule))
+        return State(expr, tuple(scalars.used([expr])), (*state.rules, rule))
 
     def _slope(self, state: State, symbol: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
         """The first function that holds `symbol`, and its derivative."""
@@ -76,9 +74,9 @@ class Merger:
         expr, slope = self._slope(state, z)
         if not expr.has(w) or (weight := tidy(expr.diff(w) / slope)).has(z, w, conjugate(z), conjugate(w)):
             return
-        if not self._moved(state, {z: z - weight * w}).everything.has(w, conjugate(w)):
+        if not self.moved(state, {z: z - weight * w}).everything.has(w, conjugate(w)):
             length = tidy(sp.sqrt(tidy(1 + weight * conjugate(weight))))
-            yield self._moved(state, {z: length * z, w: sp.S.Zero}, "a combination of normals is normal")
+            yield self.moved(state, {z: length * z, w: sp.S.Zero}, "a combination of normals is normal")
 
     def _square(self, state: State, z: sp.Symbol) -> Iterator[State]:
         scalars, mirror = self._scalars, self._scalars.conjugate(z)
@@ -89,7 +87,7 @@ class Merger:
             square = tidy(shift * scalars.conjugate(shift))
             root, phase = sp.sqrt(scalars.square_norm(sp.S.One, square)), sp.Dummy() if scalars.beta == 2 else -1
             upright, turned = (
-                self._moved(
+                self.moved(
                     state,
                     {mirror: root / turn - scalars.conjugate(shift)} | {z: root * turn - shift},
                     "the square of a normal is a chi-square",
@@ -100,21 +98,21 @@ class Merger:
                 yield upright
 
     def _sum(self, state: State, x: Factor, y: Factor) -> Iterator[State]:
-        if not self._moved(state, {x.symbol: x.symbol - y.symbol}).everything.has(y.symbol):
+        if not self.moved(state, {x.symbol: x.symbol - y.symbol}).everything.has(y.symbol):
             shift = tidy(x.noncentrality + y.noncentrality)
             total = self._scalars.add("chi2", x.degrees[0] + y.degrees[0], noncentrality=shift)
-            yield self._moved(state, {x.symbol: total, y.symbol: sp.S.Zero}, "a sum of chi-squares is a chi-square")
+            yield self.moved(state, {x.symbol: total, y.symbol: sp.S.Zero}, "a sum of chi-squares is a chi-square")
 
     def _ratio(self, state: State, x: Factor, y: Factor) -> Iterator[State]:
         if y.noncentrality == 0:
             ratio = self._scalars.add("ratio", *x.degrees, *y.degrees, noncentrality=x.noncentrality)
-            moved = self._moved(state, {x.symbol: ratio * y.symbol}, "a ratio of chi-squares is an F variable")
+            moved = self.moved(state, {x.symbol: ratio * y.symbol}, "a ratio of chi-squares is an F variable")
             if not moved.everything.has(y.symbol):
                 yield moved
 
     def _regrouped(self, state: State) -> Iterator[State]:
         """Two chi-squares as their ratio and their sum, which are independent, if that leads somewhere."""
-        if self._is_done(state):
+        if _is_done(state):
             return
         central = [factor for factor in state.single("chi2") if factor.noncentrality == 0]
         sums = state.everything.atoms(sp.Add)
@@ -123,10 +121,14 @@ class Merger:
                 ratio = self._scalars.add("ratio", *x.degrees, *y.degrees)
                 share = self._scalars.add("chi2", x.degrees[0] + y.degrees[0]) / (1 + ratio)
                 rule = "the ratio of two chi-squares is independent of their sum"
-                moved = self._moved(state, {x.symbol: ratio * share, y.symbol: share}, rule)
-                if self._is_done(moved) or next(self._fewer(moved), None):
+                moved = self.moved(state, {x.symbol: ratio * share, y.symbol: share}, rule)
+                if _is_done(moved) or next(self._fewer(moved), None):
                     yield moved
 
 
 def _are_independent(x: Factor, y: Factor) -> bool:
     return not (x.noncentrality.has(y.symbol) or y.noncentrality.has(x.symbol))
+
+
+def _is_done(state: State) -> bool:
+    return is_product(state.expr, state.factors)

@@ -6,9 +6,10 @@ import sympy as sp
 
 from ..algebra.polynomial import peel
 from ..algebra.words import Word, transpose
-from .axes import cells, coordinates
-from .factors import refusal, tidy
-from .forms import Form, as_form, described, directions, inner
+from .axes import cells, coordinates, decorrelated
+from .factors import NoReduction
+from .tidying import tidy
+from .forms import Form, Vector, as_form, described, directions, inner, subspace_of
 from .reading import Reading
 from .whitening import Pool, adjoint_word, degrees_of, word_of
 from .wisharts import Seen, blocks, linked, nested, realised
@@ -31,9 +32,11 @@ def in_factors(reading: Reading, exprs: list[sp.Expr]) -> list[sp.Expr]:
         return _jointly(exprs, _of_blocks(reading, forms | determinants))
     seen = {symbol: Seen(pools[block.middle[0].base], "det") for symbol, block in determinants.items()}
     for symbol, (_, middle, right) in forms.items():
-        if any(part.random for part in middle):
+        if right and subspace_of(reading, middle):
+            seen[symbol] = Seen(pools[middle[0].base], "subspace")
+        elif any(part.random for part in middle):
             if len({part.base for part in middle}) > 1 or not (right or (len(middle), middle[0].power) == (1, 1)):
-                raise refusal(f"it depends on the eigenvalues of {described(reading, middle)}, after whitening")
+                raise NoReduction(f"it depends on the eigenvalues of {described(reading, middle)}, after whitening")
             seen[symbol] = Seen(pools[middle[0].base], int(sum(part.power for part in middle)) if right else "trace")
     sizes = {min(each.pool, key=str).rows for each in seen.values()}
     sizes |= {form.right[0].rows for form in forms.values() if form.right}
@@ -42,7 +45,7 @@ def in_factors(reading: Reading, exprs: list[sp.Expr]) -> list[sp.Expr]:
         matrices = {symbol: each for symbol, each in seen.items() if min(each.pool, key=str).rows == size}
         images |= _in_one_space(reading, exprs, here, matrices, size)
     if any(symbol not in images for symbol in forms):
-        raise refusal("a trace of it depends on the eigenvalues of a fixed matrix")
+        raise NoReduction("a trace of it depends on the eigenvalues of a fixed matrix")
     return _jointly(exprs, images)
 
 
@@ -61,11 +64,13 @@ def _in_one_space(
     fixed = {symbol: form for symbol, form in fixed.items() if symbol in scalars.meanings}
     vectors = directions(reading, exprs, forms | fixed) if forms else {}
     images = {symbol: inner(reading, vectors.get(u, {}), vectors.get(v, {})) for symbol, (u, _, v) in fixed.items()}
+    if any(each.power == "subspace" for each in seen.values()):
+        return images | _in_subspace(reading, forms, seen, vectors)
     projectors = list(
         dict.fromkeys(form.middle for symbol, form in forms.items() if form.middle and symbol not in seen)
     )
     if projectors and (seen or any(word[0].rows != word[-1].cols for word in projectors)):
-        raise refusal(f"after whitening, the fixed matrix {described(reading, projectors[0])} joins two random vectors")
+        raise NoReduction(f"after whitening, the fixed matrix {described(reading, projectors[0])} joins two random vectors")
     images |= dict.fromkeys(forms, sp.S.Zero)
     for rank, projector, holders in cells(reading, projectors) if projectors else [(size, None, set())]:
         columns = coordinates(reading, vectors, rank, projector)
@@ -79,6 +84,37 @@ def _in_one_space(
     return images
 
 
+def _in_subspace(
+    reading: Reading, forms: dict[sp.Symbol, Form], seen: dict[sp.Symbol, Seen], vectors: dict[Word, Vector]
+) -> _Images:
+    """x* W^-1 x is the same form outside the span of B, plus a part within it.
+
+    Given the first, the Schur complements of x and W within the span are independent, and that of x has gained the
+    first form in its variance.
+    """
+    scalars, (parts, _) = reading.scalars, decorrelated(reading, vectors)
+    bases = {subspace_of(reading, form.middle) for form in forms.values()} - {()}
+    is_plain = forms.keys() == seen.keys() and {each.power for each in seen.values()} <= {-1, "subspace"}
+    if not (is_plain and len({each.pool for each in seen.values()}) == len(bases) == len(vectors) == len(parts) == 1):
+        raise NoReduction("beside the part of x* W^-1 x in one subspace, it holds more than that form itself")
+    [basis], [(_, mean, variance)], [end] = bases, parts, vectors
+    n, p, q = degrees_of(next(iter(seen.values())).pool), basis[0].rows, basis[-1].cols
+    column, row = word_of(*basis), word_of(*adjoint_word(basis))
+    within = inner(reading, mean, mean, column * (row * column).inverse() * row)
+    shifts = [
+        sp.S.Zero if scalars.vanishes(square) else scalars.constant(tidy(square), positive=True) / variance
+        for square in (inner(reading, mean, mean) - within, within)
+    ]
+    scalars.positive.update((n - p + 1, p - q + 1))
+    scalars.inverted.add(scalars.meaning((row * column).expr()))
+    outside = sp.S.Zero
+    if not scalars.is_spent(p - q):
+        outside = scalars.square_norm(p - q, shifts[0]) / scalars.square_norm(n - p + q + 1)
+    inside = (1 + outside) * scalars.square_norm(q, tidy(shifts[1] / (1 + outside))) / scalars.square_norm(n - p + 1)
+    values = {symbol: variance * (inside + (outside if seen[symbol].power == -1 else 0)) for symbol in forms}
+    return {symbol: values[symbol] if form.left == form.right == end else sp.S.Zero for symbol, form in forms.items()}
+
+
 def _block(reading: Reading, word: Word) -> Form:
     """The matrix under a determinant, as B* W B or B* W^-1 B. B is empty for the whole of W."""
     for side in (word, transpose(word)):
@@ -86,7 +122,7 @@ def _block(reading: Reading, word: Word) -> Form:
         is_wishart = len(middle) == 1 and middle[0].base in reading.sources.pools and not middle[0].transposed
         if is_wishart and adjoint_word(left) == right:
             return Form(right, middle, right)
-    raise refusal(f"after whitening, {described(reading, word)} is not a block of a Wishart matrix or of its inverse")
+    raise NoReduction(f"after whitening, {described(reading, word)} is not a block of a Wishart matrix or of its inverse")
 
 
 def _of_blocks(reading: Reading, forms: dict[sp.Symbol, Form]) -> _Images:
@@ -96,7 +132,7 @@ def _of_blocks(reading: Reading, forms: dict[sp.Symbol, Form]) -> _Images:
     for symbol, form in forms.items():
         is_block = form.left == form.right and not any(part.random for part in form.right)
         if not is_block or len(form.middle) != 1 or not form.middle[0].random or not (form.right or symbol.is_positive):
-            raise refusal("it holds the determinant of a block beside a trace or a form")
+            raise NoReduction("it holds the determinant of a block beside a trace or a form")
         by_pool.setdefault(reading.sources.pools[form.middle[0].base], {})[symbol] = form
     for group in linked(set(by_pool)):
         members = {symbol: form for pool in group for symbol, form in by_pool[pool].items()}
@@ -117,14 +153,14 @@ def _of_blocks(reading: Reading, forms: dict[sp.Symbol, Form]) -> _Images:
             # The block of the inverse is the inverse of the Schur complement of the rest.
             scalars.positive.add(degrees - size + 1)
             if (parts[0], 1) in kinds:
-                raise refusal("it holds blocks of both a Wishart matrix and its inverse")
+                raise NoReduction("it holds blocks of both a Wishart matrix and its inverse")
             schur = scalars.determinant(degrees - size + ranks[0], ranks[0])
             found = {
                 (group[0], parts[0]): 1 / schur,
                 (group[0], ()): schur * scalars.determinant(degrees, size - ranks[0]),
             }
         else:
-            raise refusal("it holds different blocks of Wishart matrices that depend on each other")
+            raise NoReduction("it holds different blocks of Wishart matrices that depend on each other")
         for symbol, (_, middle, word) in members.items():
             gram = reading.determinant(word_of(*adjoint_word(word)) * word_of(*word)) if word else 1
             images[symbol] = gram * found[reading.sources.pools[middle[0].base], word]
@@ -136,4 +172,4 @@ def _require_orthogonal(reading: Reading, words: list[Word]) -> None:
         cross = word_of(*adjoint_word(first)) * word_of(*second)
         if not reading.scalars.vanishes(reading.trace(cross * reading.adjoint(cross))):
             shown = reading.scalars.meaning(cross.expr())
-            raise refusal(f"its blocks are correlated, as {shown} is not 0, and only the null law is covered")
+            raise NoReduction(f"its blocks are correlated, as {shown} is not 0, and only the null law is covered")

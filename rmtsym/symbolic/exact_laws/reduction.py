@@ -1,6 +1,6 @@
 """From statistics, as they are written, to functions of independent factors."""
 
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,43 +9,80 @@ import sympy as sp
 from ...core.checks import is_random, nodes, variables
 from ...core.ensembles import RandomMatrix
 from ...core.fields import Field, is_complex
-from ...core.matrices import covariance, matrix
+from ...core.matrices import is_positive
 from ...core.samples import Average, Sample
-from ...core.scalars import Tr
+from ...core.scalars import LogDet, Tr
 from ...core.variables import NewPoint
-from .factors import Scalars, refusal, tidy
-from .merging import Merger, State
+from ..algebra.lowering import lower
+from ..algebra.words import Word
+from .factors import NoReduction, Numbers, Scalars
+from .merging import State
 from .reading import Reading
 from .realising import in_factors
-from .shapes import is_product
+from .tidying import tidy
 from .whitening import WhiteSources, covariance_of, has_plain_root
 
 
 class Reduction(NamedTuple):
-    """The statistics in Bartlett's factors, and after those are merged."""
+    """The statistic in Bartlett's factors."""
 
     scalars: Scalars
-    first: State
-    last: State
+    state: State
 
 
-def reduced(exprs: Sequence[sp.Expr], value: Callable[[sp.Expr], sp.Expr | None] = lambda _: None) -> Reduction:
-    """The joint law of checked scalars. `value` is as in `Scalars`."""
-    whole = sp.Tuple(*(Tr(expr) if expr.is_Matrix and expr.shape == (1, 1) else expr for expr in exprs))
-    if any(expr.is_Matrix for expr in whole):
-        raise refusal("it is a matrix, of which rs.dot, rs.tr and sp.det make scalars")
-    scalars = Scalars(2 if _field(whole) == "complex" else 1, value)
-    if scalars.beta == 2:
-        laws = sp.Tuple(*(part for source in variables(whole) for part in (covariance_of(source), *_sizes(source))))
-        for symbol in whole.atoms(sp.Symbol) - laws.free_symbols:
-            if not symbol.is_real:
-                scalars.pair(symbol, sp.conjugate(symbol))
-    read = _in_stages(scalars, whole)
-    if any(expr.has(sp.zoo, sp.nan) for expr in read):
-        raise refusal("it divides by zero, or takes the logarithm of zero")
-    first = State(tuple(read), tuple(scalars.used(read)))
-    merger = Merger(scalars, lambda state: all(is_product(expr, state.factors) for expr in state.exprs))
-    return Reduction(scalars, first, merger.in_real_parts(merger(first)))
+def reduced(statistic: sp.Expr, numbers: Numbers, held: frozenset[sp.Basic] = frozenset()) -> Reduction:
+    """The law of a checked scalar, given the sources in `held`."""
+    if statistic.is_Matrix and statistic.shape != (1, 1):
+        raise NoReduction("it is a matrix, of which rs.dot, rs.tr and sp.det make scalars")
+    statistic = Tr(statistic) if statistic.is_Matrix else statistic
+    try:
+        return _reduced(statistic, numbers, held, ())
+    except NoReduction:
+        for view in _views(statistic):
+            with suppress(NoReduction):
+                return _reduced(statistic, numbers, held, view)
+        raise
+
+
+def _views(statistic: sp.Expr) -> list[Word]:
+    """Each fixed B for which a random B* M B is inverted, as for contrasts. It may be that only B* x is ever seen."""
+    found = []
+    for node in nodes(statistic):
+        is_inverse = isinstance(node, sp.MatPow) and node.exp.is_negative
+        if (is_inverse or isinstance(node, sp.Determinant | LogDet)) and is_random(node.args[0]):
+            for _, word in lower(node.args[0]).terms:
+                ends = (word[k:] for k in reversed(range(len(word))) if not any(part.random for part in word[k:]))
+                found += [end for end in ends if end[0].rows not in (1, end[-1].cols)][:1]
+    return list(dict.fromkeys(found))
+
+
+def _reduced(statistic: sp.Expr, numbers: Numbers, held: frozenset[sp.Basic], view: Word) -> Reduction:
+    scalars = Scalars(1, numbers)
+    whole = _with_fixed(scalars, sp.Tuple(statistic), held)
+    # These stay as they are, while those of later stages are reduced in their turn.
+    given, scalars.meanings = scalars.meanings, {symbol: symbol for symbol in scalars.meanings}
+    if _field(whole) == "complex":
+        scalars.beta = 2
+        _pair_parameters(scalars, whole)
+    [read] = _in_stages(scalars, whole, view)
+    if read.has(sp.zoo, sp.nan):
+        raise NoReduction("it divides by zero, or takes the logarithm of zero")
+    scalars.meanings |= given
+    return Reduction(scalars, State(read, tuple(scalars.used([read]))))
+
+
+def _pair_parameters(scalars: Scalars, whole: sp.Tuple) -> None:
+    """The conjugates of the user's own scalars. A size, or the scale of a covariance, is real however it is declared."""
+    real = sp.Tuple(*map(covariance_of, variables(whole)), *_sizes(whole)).free_symbols
+    for symbol in whole.atoms(sp.Symbol) - real:
+        if not symbol.is_real:
+            scalars.pair(symbol, sp.conjugate(symbol))
+    scalars.conjugates |= {part: part for part in whole.atoms(sp.im, sp.arg)}
+
+
+def _sizes(whole: sp.Tuple) -> list[sp.Expr]:
+    own = ([source.size] if isinstance(source, Sample) else source.ensemble.sizes for source in variables(whole))
+    return [size for sizes in own for size in sizes]
 
 
 def _field(whole: sp.Tuple) -> Field:
@@ -54,23 +91,19 @@ def _field(whole: sp.Tuple) -> Field:
         if isinstance(source, NewPoint):
             raise source.without_class()
         if not source.ensemble.gaussians:
-            raise refusal(f"{source} is {source.ensemble.name}, and only Gaussian data are covered")
+            raise NoReduction(f"{source} is {source.ensemble.name}, and only Gaussian data are covered")
     fields = {source.field for source in sources}
     if len(fields) != 1 or (fields == {"real"} and is_complex(whole)):
-        raise refusal("it mixes real data with complex ones" if sources else "nothing in it is random")
+        raise NoReduction("it mixes real data with complex ones" if sources else "nothing in it is random")
     return fields.pop()
 
 
-def _sizes(source: Sample | RandomMatrix) -> tuple[sp.Expr, ...]:
-    return (source.size,) if isinstance(source, Sample) else source.ensemble.sizes
-
-
-def _in_stages(scalars: Scalars, whole: sp.Tuple) -> list[sp.Expr]:
+def _in_stages(scalars: Scalars, whole: sp.Tuple, view: Word = ()) -> list[sp.Expr]:
     """Sources on which the law of another depends are held fixed. The scalars that hold them are then reduced too."""
     field: Field = "complex" if scalars.beta == 2 else "real"
-    held = {parent for source in variables(whole) for part in source.args for parent in variables(part)}
+    held = frozenset(parent for source in variables(whole) for part in source.args for parent in variables(part))
     whole = _with_plain_covariances(scalars, _with_fixed(scalars, whole, held))
-    reading = Reading(WhiteSources(scalars, field), whole)
+    reading = Reading(WhiteSources(scalars, field, view), whole)
     read = in_factors(reading, [reading.scalar(expr) for expr in whole])
     factors = scalars.used(read)
     present = sp.Tuple(*read, *(factor.noncentrality for factor in factors)).free_symbols
@@ -90,20 +123,16 @@ def _in_stages(scalars: Scalars, whole: sp.Tuple) -> list[sp.Expr]:
     return read
 
 
-def _stand_in(scalars: Scalars, meaning: sp.MatrixExpr, positive: bool) -> sp.MatrixSymbol:
-    name, field = f"fixed {len(scalars.meanings)}", "complex" if is_complex(meaning) else "real"
-    symbol = covariance(name, meaning.rows, field) if positive else matrix(name, *meaning.shape, field)
-    scalars.meanings[symbol] = meaning
-    return symbol
-
-
-def _with_fixed(scalars: Scalars, whole: sp.Tuple, held: set[sp.Basic]) -> sp.Tuple:
+def _with_fixed(scalars: Scalars, whole: sp.Tuple, held: frozenset[sp.Basic]) -> sp.Tuple:
+    """With a symbol for each vector or matrix that is `held`, or belongs to a sample that is."""
     images = {}
     for node in nodes(whole):
-        if isinstance(node, RandomMatrix | Average) and getattr(node, "sample", node) in held:
-            if isinstance(node, Average) and not (node.is_Matrix and variables(node) <= held):
-                raise refusal(f"{node} is an average over a sample on which another law depends")
-            images[node] = _stand_in(scalars, node, node.positive)
+        if isinstance(node, RandomMatrix) and held & {node, getattr(node, "sample", node)}:
+            images[node] = scalars.stand_in(node, node.positive)
+        elif isinstance(node, Average) and node.sample in {getattr(source, "sample", source) for source in held}:
+            if not (node.is_Matrix and variables(node) <= held):
+                raise NoReduction(f"{node} is an average over a sample that is held fixed, or is part of another law")
+            images[node] = scalars.stand_in(node, is_positive(node))
     return whole.xreplace(images)
 
 
@@ -112,6 +141,6 @@ def _with_plain_covariances(scalars: Scalars, whole: sp.Tuple) -> sp.Tuple:
     for spread in dict.fromkeys(map(covariance_of, sorted(variables(whole), key=str))):
         if not has_plain_root(spread):
             scale, shape = spread.as_coeff_mmul()
-            symbol = _stand_in(scalars, shape := shape.doit(deep=False), positive=True)
+            symbol = scalars.stand_in(shape := shape.doit(deep=False), positive=True)
             whole = whole.xreplace({spread: scale * symbol, shape: symbol})
     return whole

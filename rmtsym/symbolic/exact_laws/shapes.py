@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import sympy as sp
 
-from .factors import Factor, powers, tidy
+from .factors import Factor
+from .tidying import powers, tidy
 
 _DEEPEST = 12
 

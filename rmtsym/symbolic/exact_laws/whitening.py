@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
+from itertools import islice
 from operator import mul
 from typing import NamedTuple
 
 import sympy as sp
 
-from ...core.checks import is_random
 from ...core.ensembles import Gram, RandomMatrix
 from ...core.fields import Field, conjugate
-from ...core.matrices import Ones, as_name
+from ...core.matrices import Ones, as_name, matrix
 from ...core.samples import Sample
 from ...core.variables import Gaussian, Wishart, gaussian, wishart
 from ..algebra.coefficients import Coefficient
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from ..algebra.words import Letter, Word, letter, transpose
-from .factors import Scalars, refusal
+from ..algebra.words import Letter, Word, join, letter, raised, transpose
+from .factors import NoReduction, Scalars
 
 Pool = frozenset[Wishart]
 
@@ -30,6 +30,15 @@ class WhiteVector(NamedTuple):
     variance: sp.Expr
 
 
+class Root(NamedTuple):
+    """A covariance is `scale` times `factor` times its adjoint. The `inverse` takes a vector to a white one of `size`."""
+
+    scale: Polynomial
+    factor: Polynomial
+    inverse: Polynomial
+    size: sp.Expr
+
+
 def word_of(*parts: Letter) -> Polynomial:
     return Polynomial.of_word(parts)
 
@@ -38,24 +47,70 @@ def adjoint_word(word: Word) -> Word:
     return transpose(tuple(each for part in word for each in lower(conjugate(part.node)).monomial_parts()[1]))
 
 
+def cancelled(total: Polynomial, identities: list[Word]) -> Polynomial:
+    """Without these stretches, and without a product that stands beside its inverse, as B* B does in a projector."""
+    parts = []
+    for (atoms, word), value in total.terms.items():
+        rules: dict[Word, Word] = dict.fromkeys(identities, ())
+        for part in word:
+            if part.power < 0 and part.power.denominator == 1 and (inner := spelt(part)):
+                rest = raised(letter(part.base, 1, part.transposed), part.power + 1)
+                rules |= {(part, *inner): rest, (*inner, part): rest}
+        found = ((k, old) for old in rules for k in range(len(word)) if word[k : k + len(old)] == old)
+        term = Polynomial({(atoms, word): value}, total.shape)
+        for k, old in islice(found, 1):
+            shorter = Polynomial.of_word(join(word[:k], rules[old], word[k + len(old) :]), total.shape)
+            term = cancelled(shorter * Polynomial.scalar(value, atoms), identities)
+        parts.append(term)
+    return Polynomial.sum(parts, total.shape)
+
+
+def spelt(part: Letter) -> Word:
+    """The product of which a letter is a power, if it is one."""
+    if not isinstance(part.base, sp.MatMul) or len(lower(part.base).terms) != 1:
+        return ()
+    scale, word = lower(part.base).monomial_parts()
+    word = word if scale == 1 else ()
+    return transpose(word) if part.transposed else word
+
+
 def degrees_of(pool: Pool) -> sp.Expr:
     return sp.Add(*(part.degrees for part in pool))
 
 
 class WhiteSources:
-    """The white vectors and Wishart matrices of one statistic. A sum of the latter, or pool, is one more letter."""
+    """The white vectors and Wishart matrices of one statistic. A sum of the latter, or pool, is one more letter.
 
-    def __init__(self, scalars: Scalars, field: Field) -> None:
-        self.scalars, self.field = scalars, field
+    With a `view` B, a source x stands as K B* x, where B* K = I. That is exact if the letter K, its `lift`, cancels.
+    """
+
+    def __init__(self, scalars: Scalars, field: Field, view: Word) -> None:
+        self.scalars, self.field, self.view = scalars, field, view
+        self.lift = letter(matrix("the lift", view[0].rows, view[-1].cols, field)) if view else None
+        self.identities: list[Word] = []
+        if self.lift:
+            ones = (*adjoint_word(view), self.lift), (self.lift.H, *view)
+            self.identities = [*ones, *map(transpose, ones)]
         self.vectors: dict[Gaussian, WhiteVector] = {}
+        self.spent: set[Gaussian] = set()
         self.pools: dict[Wishart, Pool] = {}
+        self._stand_in = cache(scalars.stand_in)
 
-    def root(self, covariance: sp.MatrixExpr) -> tuple[Polynomial, Polynomial]:
-        """s and R, such that the covariance is s R R."""
-        if is_random(covariance):
-            raise refusal(f"the covariance {covariance} is itself random")
+    def root(self, covariance: sp.MatrixExpr) -> Root:
         scale, word = lower(covariance).monomial_parts()
-        return scale, word_of(*word) ** Fraction(1, 2) if word else Polynomial.of_word((), covariance.shape)
+        if self.lift and self.lift.rows == covariance.rows:
+            row = word_of(*adjoint_word(self.view))
+            root = lower(self._stand_in((row * Polynomial.of_word(word, covariance.shape) * word_of(*self.view)).expr(), True))
+            root **= Fraction(1, 2)
+            return Root(scale, word_of(self.lift) * root, root.inverse() * row, self.lift.cols)
+        if not word:
+            return Root(scale, *[Polynomial.of_word((), covariance.shape)] * 2, covariance.rows)
+        root = word_of(*word) ** Fraction(1, 2)
+        return Root(scale, root, root.inverse(), covariance.rows)
+
+    def require_no_lift(self, node: sp.Basic) -> None:
+        if self.lift and node.has(self.lift.base):
+            raise NoReduction("it sees more of the data than one linear map does")
 
     def vector(self, name: str, mean: Polynomial, variance: sp.Expr) -> Polynomial:
         assert mean.shape
@@ -69,15 +124,15 @@ class WhiteSources:
         return word_of(letter(node))
 
     def total(self, pool: Pool) -> Wishart:
-        first = min(pool, key=str)
-        node = Wishart(as_name(" + ".join(sorted(map(str, pool)))), degrees_of(pool), *first.args[2:])
+        first, name = min(pool, key=str), " + ".join(sorted(map(str, pool)))
+        node = Wishart(as_name(name if len(pool) == 1 else f"({name})"), degrees_of(pool), *first.args[2:])
         self.pools[node] = pool
         return node
 
-    def pooled(self, matrix: Polynomial) -> Polynomial:
+    def pooled(self, total: Polynomial) -> Polynomial:
         """The terms L W R that differ in the Wishart matrix alone, and have equal weights, as one."""
         others, groups = [], defaultdict[tuple[Word, Word, bool], dict[Wishart, Coefficient]](dict)
-        for (atoms, word), value in matrix.terms.items():
+        for (atoms, word), value in total.terms.items():
             places = [k for k, part in enumerate(word) if part.base in self.pools and part.power == 1]
             if atoms or len(places) != 1:
                 others.append(Polynomial({(atoms, word): value}))
@@ -90,10 +145,10 @@ class WhiteSources:
             while weights:
                 weight = next(iter(weights.values()))
                 pool = frozenset(part for part in weights if self.scalars.vanishes((weights[part] - weight).expr()))
-                weights = {part: other for part, other in weights.items() if part not in pool}  # noqa: PLW2901
+                weights = {part: other for part, other in weights.items() if part not in pool}
                 parts = (*before, letter(self.total(pool), 1, transposed), *after)
                 others.append(reduce(mul, map(word_of, parts)) * weight)
-        return Polynomial.sum(others, matrix.shape)
+        return Polynomial.sum(others, total.shape)
 
 
 def has_plain_root(covariance: sp.MatrixExpr) -> bool:
@@ -103,9 +158,9 @@ def has_plain_root(covariance: sp.MatrixExpr) -> bool:
     return len(words) == 1 and len(words[0]) < 2 and all(getattr(part.base, "positive", False) for part in words[0])
 
 
-def is_centred(matrix: RandomMatrix, statistic: sp.Basic) -> bool:
-    """Whether the statistic may hold the sum of the columns of `matrix`."""
-    size = matrix.cols
+def is_centred(data: RandomMatrix, statistic: sp.Basic) -> bool:
+    """Whether the statistic may hold the sum of the columns of `data`."""
+    size = data.cols
     return bool(statistic.has(Ones(size)) or any(size in ones.shape for ones in statistic.atoms(sp.OneMatrix)))
 
 

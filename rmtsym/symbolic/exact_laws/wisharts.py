@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from .factors import INDEX, Scalars, refusal
+from .factors import INDEX, NoReduction, Scalars
 from .whitening import Pool, degrees_of
 
 
@@ -65,7 +65,7 @@ def _order(pool: Pool) -> tuple[int, list[str]]:
 
 def _entangled(group: list[Pool]) -> Exception:
     names = " and ".join(" + ".join(sorted(map(str, pool))) for pool in group)
-    return refusal(f"it depends on the joint eigenvalues of {names}, beyond their determinants")
+    return NoReduction(f"it depends on the joint eigenvalues of {names}, beyond their determinants")
 
 
 def _one(
@@ -86,7 +86,7 @@ def _one(
         rest = _rest(scalars, n - k, p - k) if "det" in powers else 1
         return {1: gram(lower), "det": sp.prod(lower.diagonal()) ** 2 * rest}
     if not (powers <= {1, -1, "det"} or (k == 1 and powers <= {1, -1, -2})):
-        raise refusal("it depends on the eigenvalues of a Wishart matrix, as the trace or a form of a power does")
+        raise NoReduction("it depends on the eigenvalues of a Wishart matrix, as the trace or a form of a power does")
     # With W = T T* and T upper triangular, the corner of the inverse needs the corner of T alone.
     upper = sp.Matrix(k, k, lambda i, j: scalars.normal() if i < j else 0)
     upper += sp.diag(*(sp.sqrt(scalars.square_norm(n - p + i + 1)) for i in range(k)))

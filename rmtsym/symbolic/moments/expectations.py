@@ -22,8 +22,9 @@ from ...core.scalars import Dot, LogDet, Provided, Tr, split_conditions
 from ...core.types import Expression
 from ...core.variables import with_class
 from ..algebra.lowering import conjugated, lower
-from ..algebra.polynomial import Polynomial
+from ..algebra.polynomial import Polynomial, Shape
 from ..differences import with_differences
+from ..exact_laws.expectation import Mean, is_function, mean_by_factors
 from ..short_form import short_sum
 from .contraction import canonical
 from .integration import Integration
@@ -36,15 +37,28 @@ HIGHEST_DEGREE = 40
 class Expectation(Integration):
     """The expectation of polynomials in normal form, given the variables in `fixed`."""
 
+    def __init__(self, fixed: Iterable[sp.Basic] = ()) -> None:
+        super().__init__(fixed)
+        self._needed: list[sp.Basic] = []
+
     @property
     def conditions(self) -> list[sp.Basic]:
         """Under these, every moment computed so far exists."""
-        return self.existence.conditions()
+        return [*self.existence.conditions(), *self._needed]
 
     def __call__(self, polynomial: Polynomial) -> Polynomial:
-        scalar = sealed(polynomial)
+        scalar, shape = sealed(polynomial), polynomial.shape
+        if not any(map(is_function, scalar.atoms())):
+            return unsealed(self._by_rules(scalar, shape)[0], shape)
+        # An attempt that fails must leave no conditions behind, so each has its own engine.
+        held = frozenset(self.fixed)
+        mean, needed = mean_by_factors(scalar, held, lambda part: Expectation(held)._by_rules(part, shape))
+        self._needed += needed
+        return unsealed(mean, shape)
+
+    def _by_rules(self, scalar: Polynomial, shape: Shape) -> Mean:
         self.existence.note(scalar)
-        return unsealed(self.run(scalar, polynomial.shape), polynomial.shape)
+        return self.run(scalar, shape), self.conditions
 
     def cumulant(self, polynomials: Sequence[Polynomial]) -> Polynomial:
         """The joint cumulant of scalars, of which one may be a matrix."""

@@ -1,0 +1,59 @@
+"""The means that the exact moment engine has no rule for, such as those of quotients and determinants."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import sympy as sp
+
+from ...core.errors import NotComputable
+from ...core.samples import Average
+from ..algebra.atoms import Atom, Monomial
+from ..algebra.lowering import lower
+from ..algebra.polynomial import Polynomial
+from .factors import NoReduction, Numbers
+from .moments import Moments, condition
+from .reduction import reduced
+
+# A mean, and the conditions under which it exists.
+Mean = tuple[Polynomial, list[sp.Basic]]
+
+
+def is_function(atom: Atom) -> bool:
+    """Whether it is a random scalar that is no polynomial."""
+    return atom.random and not atom.word and not isinstance(atom.node, Average)
+
+
+def mean_by_factors(scalar: Polynomial, held: frozenset[sp.Basic], by_rules: Callable[[Polynomial], Mean]) -> Mean:
+    """`by_rules` is tried first: on the whole, and then on the terms that share their functions."""
+    try:
+        return by_rules(scalar)
+    except NotComputable as error:
+        refusal = error
+    groups: dict[Monomial, list[Polynomial]] = defaultdict(list)
+    for (atoms, word), value in scalar.terms.items():
+        groups[tuple(filter(is_function, atoms))].append(Polynomial({(atoms, word): value}))
+    if len(groups) > 1:
+        found = [mean_by_factors(Polynomial.sum(terms), held, by_rules) for terms in groups.values()]
+        return Polynomial.sum(mean for mean, _ in found), [each for _, conditions in found for each in conditions]
+    if () in groups:
+        raise refusal
+    try:
+        return _reduced_mean(scalar.expr(), held)
+    except NoReduction as reason:
+        raise NotComputable(f"{refusal}. Nor do independent chi-square factors give it: {reason}") from None
+
+
+def _reduced_mean(expr: sp.Expr, held: frozenset[sp.Basic]) -> Mean:
+    scalars, state = reduced(expr, Numbers(), held)
+    moments = Moments(scalars)
+    mean = moments(state)
+    conditions = {condition(scalars.meaning(size)) for size in scalars.positive | moments.positive}
+    if sp.false in conditions:
+        raise NotComputable(f"the moment does not exist: {expr} has too few degrees of freedom")
+    # In Gamma functions a fractional step cancels against others, and has an exact value.
+    steps = {rising: _in_gammas(*rising.args) for rising in mean.atoms(sp.rf) if not rising.args[1].is_integer}
+    return lower(scalars.meaning(mean.xreplace(steps))), list(conditions - {sp.true})
+
+
+def _in_gammas(start: sp.Expr, step: sp.Expr) -> sp.Expr:
+    return sp.gamma(start + step) / sp.gamma(start)
