@@ -47,7 +47,7 @@ def law_conditions(expr: sp.Basic) -> list[Boolean]:
         if isinstance(node, Variable | Sample):
             found.update(condition for law in node.ensemble.gaussians for condition in _of_covariance(law.covariance))
             found.update(node.ensemble.conditions)
-            own = [node.size] if isinstance(node, Sample) else node.ensemble.sizes
+            own = [node.size] if isinstance(node, Sample) else [*map(sp.S, node.ensemble.sizes)]
             found.update(exceeds(size, -1) for size in own if size.is_Add and not is_nonnegative(size))
             sizes.update(*(size.free_symbols for size in own if isinstance(node, Sample)))
         elif isinstance(node, Average) and len(node.points) > 1:

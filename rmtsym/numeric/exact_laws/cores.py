@@ -1,7 +1,7 @@
 """The variable and the monotone maps that give a function of independent factors its law, at given numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 
@@ -15,19 +15,29 @@ from ...symbolic.exact_laws.factors import Factor, INDEX, NoReduction, Scalars
 from ...symbolic.exact_laws.tidying import tidy
 from ...symbolic.exact_laws.moments import Moments
 from ...symbolic.exact_laws.merging import State
-from ...symbolic.exact_laws.shapes import EXP, Maps, Shape, exponents, fraction, normal_in, power, symbols_of
+from ...symbolic.exact_laws.shapes import (
+    EXP,
+    Exponents,
+    Maps,
+    Shape,
+    exponents,
+    fraction,
+    modulated,
+    normal_in,
+    power,
+    symbols_of,
+)
 from ..enclosure.balls import Balls
 from ..evaluate import evaluate
 from ..real_arrays import real_array
 from .chain import Chain
 from .mellin import GammaProduct
-from .mixtures import Noncentral, Normal, Parameter, Symmetric
+from .mixtures import Noncentral, Parameter, Shifted, Symmetric
 from .single import Single
 from .variable import Variable
 from .working import Array, Working
 
-MOST_FACTORS = 10_000
-_Powers = Mapping[Factor, tuple[sp.Expr, sp.Expr]]
+_MOST_FACTORS = 10_000
 
 
 class Builder:
@@ -40,10 +50,8 @@ class Builder:
     def __call__(self, shape: Shape) -> tuple[Variable, Chain]:
         if (z := normal_in(shape.core, self._factors)) is not None:
             variable, maps = self._signed(tidy(shape.core.diff(z)), tidy(shape.core.xreplace({z: 0})), z)
-        elif powers := exponents(shape.core, self._factors):
-            variable, maps = self._positive(powers)
         else:
-            raise _not_a_product()
+            variable, maps = self._positive(shape.core)
         steps = (step._replace(weights=tuple(map(self._number, step.weights))) for step in maps + shape.maps)
         return variable, Chain(steps, variable.sign)
 
@@ -57,46 +65,51 @@ class Builder:
         shift = Fraction(0) if central else self._fraction(factor.noncentrality / 2)
         return Single(shapes[0], shapes[1] if shapes[1:] else None, max(shift, Fraction(0)))
 
-    def _positive(self, powers: _Powers) -> tuple[Variable, Maps]:
-        if len(self._factors) == 1 and (maps := _of_one(*next(iter(powers.items())))):
-            return self._single(self._factors[0]), maps
-        if all(factor.noncentrality == 0 for factor in self._factors):
-            product, offset = self._product(powers)
-            return product, (fraction(1, offset), EXP)
-        for outer in filter(self._may_be_outer, self._factors):
+    def _positive(self, core: sp.Expr) -> tuple[Variable, Maps]:
+        if powers := exponents(core, self._factors):
+            if len(self._factors) == 1 and (maps := _of_one(*next(iter(powers.items())))):
+                return self._single(self._factors[0]), maps
+            if _are_central(self._factors):
+                product, constant = self._product(powers)
+                return product, (fraction(1, constant), EXP)
+        for outer, weight, powers in self._given_one(core, self._factors):
             rest = [factor for factor in self._factors if factor != outer]
-            s, t = powers.get(outer, (0, 0))
-            logarithm = s * sp.log(outer.symbol) + (t * sp.log(outer.companion) if t else 0)
-            if len(rest) == 1 and rest[0] in powers and (maps := _of_one(rest[0], powers[rest[0]])):
+            if len(rest) == 1 and powers and (maps := _of_one(rest[0], powers[rest[0]])):
                 [inner], (k, other) = rest, powers[rest[0]]
                 # The range of the statistic must not move with the outer factor, or the integrand has a corner.
-                if other == 0 or outer not in powers:
-                    offset = self._parameter(logarithm / (k or 1), outer)
+                if other == 0 or weight == 1:
+                    offset = self._parameter(sp.expand_log(sp.log(weight)) / (k or 1), outer)
                     shift = self._parameter(inner.noncentrality / 2, outer) if inner.noncentrality != 0 else None
                     return Noncentral(self._single(outer), self._single(inner, central=True), offset, shift), maps
-            elif all(factor.noncentrality == 0 for factor in rest) and powers.keys() - {outer}:
-                product, constant = self._product({each: powers[each] for each in rest if each in powers})
+            elif powers and _are_central(rest):
+                product, constant = self._product(powers)
                 if not product.sign:
-                    variable = Noncentral(self._single(outer), product, self._parameter(logarithm, outer), None)
-                    return variable, (fraction(1, constant), EXP)
-        raise NoReduction("its noncentral factors are not a product that one quadrature covers")
+                    offset = self._parameter(sp.expand_log(sp.log(weight)), outer)
+                    return Noncentral(self._single(outer), product, offset, None), (fraction(1, constant), EXP)
+        raise _not_a_product()
 
-    def _may_be_outer(self, factor: Factor) -> bool:
-        return factor.count is None and factor.kind != "normal" and not factor.noncentrality.has(*self._symbols)
+    def _given_one(self, expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[tuple[Factor, sp.Expr, Exponents]]:
+        """The readings of `modulated` in which the one factor has a law of its own, and its function is positive."""
+        for outer, weight, powers in modulated(expr, factors):
+            is_free = not outer.noncentrality.has(*self._symbols)
+            if is_free and _with_numbers(weight, outer.symbol, self._number).is_positive:
+                yield outer, weight, powers
 
-    def _product(self, powers: _Powers, more: Counter[tuple[Fraction, Fraction]] | None = None) -> tuple[GammaProduct, sp.Expr]:
+    def _product(
+        self, powers: Exponents, more: Counter[tuple[Fraction, Fraction]] | None = None
+    ) -> tuple[GammaProduct, sp.Expr]:
         """The logarithm of a product of central factors is this variable, plus this number."""
         gammas, twos = more or Counter[tuple[Fraction, Fraction]](), sp.S.Zero
         for factor, pair in powers.items():
             count = 1 if factor.count is None else int(self._fraction(factor.count))
-            if count > MOST_FACTORS:
-                raise InputError(f"a determinant has {count:,} factors, past the limit of {MOST_FACTORS:,}")
+            if count > _MOST_FACTORS:
+                raise InputError(f"a determinant has {count:,} factors, past the limit of {_MOST_FACTORS:,}")
             two, ratios = factor.mellin(*map(self._number, pair))
             twos += two * count
             for shape, weight, sign in ratios:
                 first, step, w = map(self._fraction, (shape.subs(INDEX, 1), shape.diff(INDEX), weight))
                 for k in range(count):
-                    gammas[first + k * step, w] += sign
+                    gammas[first + k * step, w] += sign * bool(w)
         if not any(gammas.values()):
             raise NoReduction("it is constant at these values")
         product = GammaProduct(gammas)
@@ -105,26 +118,33 @@ class Builder:
     def _signed(self, slope: sp.Expr, centre: sp.Expr, z: sp.Symbol) -> tuple[Variable, Maps]:
         """slope z + centre, for a normal z."""
         others = [factor for factor in self._factors if factor.symbol != z]
-        scale, rest = slope.as_independent(*self._symbols, as_Add=False)
-        powers = exponents(rest, others)
-        if powers is None or any(factor.noncentrality.has(z) for factor in others):
-            raise _not_a_product()
-        if not centre.has(*self._symbols) and all(factor.noncentrality == 0 for factor in others):
-            half, square, offset = Fraction(1, 2), None, sp.log(2)
-            if not powers:
-                square = Single(half)
-            elif len(others) == 1 and others[0].kind == "chi2" and self._may_be_outer(others[0]):
-                if powers[others[0]][0] == -sp.S.Half:
-                    square, offset = Single(half, self._single(others[0]).a), sp.S.Zero
+        scale, slope = slope.as_independent(*self._symbols, as_Add=False)
+        powers = exponents(slope, others)
+        if powers is not None and _are_central(others) and not centre.has(*self._symbols):
+            variable, unit = self._symmetric(slope, powers)
+            return variable, (fraction(scale * unit, centre),)
+        for outer, weight, powers in self._given_one(slope, others):
+            rest = [factor for factor in others if factor != outer]
+            if _are_central(rest) and not centre.has(*symbols_of(rest)):
+                variable, unit = self._symmetric(slope / weight, powers)
+                parameters = (self._parameter(part, outer) for part in (centre / scale, weight * unit))
+                return Shifted(self._single(outer), variable, *parameters), (fraction(scale),)
+        raise _not_a_product()
+
+    def _symmetric(self, slope: sp.Expr, powers: Exponents) -> tuple[Variable, sp.Expr]:
+        """A normal times this product of central factors is this variable times this number."""
+        half, offset = Fraction(1, 2), sp.log(2)
+        square: Variable
+        if not powers:
+            square = Single(half)
+        elif [(factor.kind, factor.count, s) for factor, (s, _) in powers.items()] == [("chi2", None, -sp.S.Half)]:
+            square, offset = Single(half, self._single(next(iter(powers))).a), sp.S.Zero
+        else:
             doubled = {factor: (2 * s, 2 * t) for factor, (s, t) in powers.items()}
-            variable, more = (square, 0) if square else self._product(doubled, Counter({(half, Fraction(1)): 1}))
-            unit = sp.exp((offset + more) / 2)
-            peak = partial(self._peak, unit / (rest * sp.sqrt(2 * sp.pi)), others)
-            return Symmetric(variable, peak), (fraction(scale * unit, centre),)
-        if len(others) > 1 or not self._may_be_outer(others[0]):
-            raise NoReduction("it has a noncentral normal beside more than one other factor")
-        mean, deviation = (self._parameter(part, others[0]) for part in (centre / scale, rest))
-        return Normal(self._single(others[0]), mean, deviation), (fraction(scale),)
+            square, more = self._product(doubled, Counter({(half, Fraction(1)): 1}))
+            offset += more
+        unit = sp.exp(offset / 2)
+        return Symmetric(square, partial(self._peak, unit / (slope * sp.sqrt(2 * sp.pi)), list(powers))), unit
 
     def _peak(self, expr: sp.Expr, factors: list[Factor], work: Working) -> object:
         moments = Moments(self._scalars)
@@ -134,18 +154,22 @@ class Builder:
         return work.number(Fraction(str(evaluate(self._number(mean), {}, digits=work.digits))))
 
     def _parameter(self, expr: sp.Expr, outer: Factor) -> Parameter:
-        return partial(_run, Program([with_numbers(expr, outer.symbol, self._number)], [outer.symbol]), outer.kind)
+        return partial(_run, Program([_with_numbers(expr, outer.symbol, self._number)], [outer.symbol]), outer.kind)
 
 
-def with_numbers(expr: sp.Expr, symbol: sp.Symbol, number: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+def _with_numbers(expr: sp.Expr, symbol: sp.Symbol, number: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
     """With numbers for its greatest parts that are free of `symbol`. Those are real, though their parts may not be."""
     if not expr.has(symbol):
         return number(expr)
     if expr.is_Add or expr.is_Mul:
         fixed, rest = expr.as_independent(symbol)
         parts = expr.func.make_args(rest)
-        return expr.func(number(fixed), *(with_numbers(part, symbol, number) for part in parts))
-    return expr.func(*(with_numbers(arg, symbol, number) for arg in expr.args)) if expr.args else expr
+        return expr.func(number(fixed), *(_with_numbers(part, symbol, number) for part in parts))
+    return expr.func(*(_with_numbers(arg, symbol, number) for arg in expr.args)) if expr.args else expr
+
+
+def _are_central(factors: Sequence[Factor]) -> bool:
+    return all(factor.noncentrality == 0 for factor in factors)
 
 
 def _run(program: Program, kind: str, u: Array, work: Working) -> Array:
@@ -167,6 +191,6 @@ def _of_one(factor: Factor, pair: tuple[sp.Expr, sp.Expr]) -> Maps:
 
 def _not_a_product() -> NoReduction:
     return NoReduction(
-        "it is a function of independent factors, but not a monotone one of a product of their powers. "
-        "rs.expectation may give its moments, and rs.QuadraticLaw takes a weighted sum of squares"
+        "it is a function of independent factors, but not a monotone one of their product, even given one of them. "
+        "Without values, rs.exact_law shows that function, and rs.expectation may give its moments"
     )

@@ -118,11 +118,18 @@ class Distribution:
             def integrand(v: Array) -> Array:
                 y, slope = self.variable.chart(v)
                 density = self.variable.tail(y, 0, work)
+                faint = density < 1e-200 if work.is_doubles else np.zeros(len(v), dtype=bool)
                 if (live := density != 0).any():
                     density[live] *= (self._chain.at(y[live], work) - centre) ** exponent * slope[live]
+                remote.append(abs(density[faint]).sum())
                 return density
 
-            return trapezoid(integrand, 0, 0.125, 10, work)
+            # A moment that does not exist would otherwise be cut off where the density underflows.
+            remote: list[Any] = []
+            total = trapezoid(integrand, 0, 0.125, work)
+            if not sum(remote) <= 1e-20 * abs(total):
+                raise NotComputable("its integrand decays too slowly, if at all")
+            return total
 
         try:
             with self._work.active():

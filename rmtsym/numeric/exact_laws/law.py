@@ -94,7 +94,11 @@ class ExactLaw(Result):
                         "exact numbers, or leave out digits"
                     )
             with self._refusals():
-                build = Builder(scalars, self._last.factors, lambda expr: self._constants.real(scalars.written(expr), finer))
+                if self._last.expr.has(sp.I) and len(self._last.single("normal")) > 1:
+                    raise NoReduction("it is complex: take its sp.Abs or its sp.re")
+                build = Builder(
+                    scalars, self._last.factors, lambda expr: self._constants.real(scalars.written(expr), finer)
+                )
                 self._distributions[digits] = Distribution(*build(self._shape), digits)
         return self._distributions[digits]
 
@@ -151,7 +155,9 @@ class ExactLaw(Result):
         distribution, scalars, moments = self._distribution(digits), self._scalars, Moments(self._scalars)
         try:
             formula = moments(self._last)
-            formula = formula if order == 1 else tidy(moments(self._last._replace(expr=self._last.expr**2)) - formula**2)
+            formula = (
+                formula if order == 1 else tidy(moments(self._last._replace(expr=self._last.expr**2)) - formula**2)
+            )
         except NoReduction:
             formula = None
         for size in map(scalars.written, moments.positive):
@@ -161,7 +167,9 @@ class ExactLaw(Result):
         if formula is None:
             return distribution.moment(order)
         finer = None if digits is None else digits + 20
-        numbers = {k: self._constants(scalars.written(k), finer) for k in formula.free_symbols & scalars.meanings.keys()}
+        numbers = {
+            k: self._constants(scalars.written(k), finer) for k in formula.free_symbols & scalars.meanings.keys()
+        }
         value = evaluate(sp.re(formula.xreplace(numbers), evaluate=False), self._constants.scalars, digits or 17)
         return value if digits else as_double(value)
 

@@ -32,7 +32,7 @@ class Symmetric(Variable):
         if side:
             found[away] = np.where(side * y[away] > 0, half, 1 - half)
         else:
-            found[away], found[~away] = 2 * half / abs(y[away]), self._peak(work)
+            found[away], found[~away] = 2 * half / abs(y[away]), 0 if away.all() else self._peak(work)
         return found
 
     def quantiles(self, levels: Array, side: int) -> Array:
@@ -45,10 +45,16 @@ class Symmetric(Variable):
 
 
 class Conditional(Variable):
-    """A variable whose tails, given `outer`, are known. `narrowest` is the least width of their features in `outer`."""
+    """A variable whose tails are known given `outer`.
 
-    def __init__(self, outer: Variable, narrowest: float) -> None:
-        self._outer, self._step = outer, min(outer.spread, narrowest, 1) * 0.8
+    Given its mean it is like `typical`, with this `spread`. `means` are its own there, and one deviation to each side.
+    """
+
+    def __init__(self, outer: Variable, typical: Variable, means: Array, spread: float) -> None:
+        moved = float(abs(means[2] - means[1])) / 2
+        self.mean, self.spread = float(means[0]), math.hypot(moved, spread)
+        self._outer, self._step = outer, 0.8 * min(outer.spread * spread / max(moved, spread), 1)
+        self.method = f"Hold one factor fixed. {typical.method} The trapezoid rule then averages over that factor."
 
     def given(self, u: Array, y: Any, side: int, work: Working) -> Array:
         raise NotImplementedError
@@ -66,7 +72,8 @@ class Conditional(Variable):
                     found[live] *= self.given(u[live], point, side, work)
                 return found
 
-            return trapezoid(integrand, outer.mean, self._step, min(700, 1000 * self._step), work)
+            # A tail is at most 1, so no second bump can hide where the density of the outer variable is negligible.
+            return trapezoid(integrand, outer.mean, self._step, work, bound=lambda u: outer.tail(u, 0, work))
 
         return work.lift([mean(point) for point in work.lift(y)])
 
@@ -80,11 +87,7 @@ class Noncentral(Conditional):
         typical = [inner] * 3
         if shift and isinstance(inner, Single):
             typical = [Single(inner.a, inner.b, Fraction(float(each))) for each in shift(u, IN_DOUBLES)]
-        means = offset(u, IN_DOUBLES).astype(float) + [each.mean for each in typical]
-        moved = abs(means[2] - means[1]) / 2
-        self.mean, self.spread = means[0], math.hypot(moved, typical[0].spread)
-        super().__init__(outer, outer.spread * typical[0].spread / max(moved, 1e-300))
-        self.method = f"Given the other factors: {typical[0].method} The trapezoid rule averages over those."
+        super().__init__(outer, typical[0], offset(u, IN_DOUBLES) + [each.mean for each in typical], typical[0].spread)
 
     def given(self, u: Array, y: Any, side: int, work: Working) -> Array:
         points = y - self._offset(u, work)
@@ -93,20 +96,15 @@ class Noncentral(Conditional):
         return self._inner.shifted(points, side, self._shift(u, work), work)
 
 
-class Normal(Conditional):
-    """y is normal given `outer`, with the mean `centre` and the standard deviation `scale`."""
+class Shifted(Conditional):
+    """y = `centre` + `scale` times `inner`, which is symmetric. Both are functions of `outer`."""
 
-    method = "Given the other factors it is normal. The trapezoid rule averages its tails over those."
-
-    def __init__(self, outer: Variable, centre: Parameter, scale: Parameter) -> None:
-        self._centre, self._scale = centre, scale
+    def __init__(self, outer: Variable, inner: Variable, centre: Parameter, scale: Parameter) -> None:
+        self._inner, self._centre, self._scale = inner, centre, scale
         u = IN_DOUBLES.lift(outer.mean + outer.spread * np.array([0, -1, 1]))
-        means, own = centre(u, IN_DOUBLES).astype(float), float(scale(u, IN_DOUBLES)[0])
-        moved = abs(means[2] - means[1]) / 2
-        self.mean, self.spread = means[0], math.hypot(moved, own)
-        super().__init__(outer, outer.spread * own / max(moved, 1e-300))
+        super().__init__(outer, inner, centre(u, IN_DOUBLES), inner.spread * float(scale(u, IN_DOUBLES)[0]))
 
     def given(self, u: Array, y: Any, side: int, work: Working) -> Array:
         scale = self._scale(u, work)
-        z = (y - self._centre(u, work)) / scale
-        return work.normal_tail(side * z) if side else np.exp(-z * z / 2) / (scale * np.sqrt(2 * work.pi))
+        found = self._inner.tail((y - self._centre(u, work)) / scale, side, work)
+        return found if side else found / scale

@@ -17,8 +17,10 @@ from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
 
 Array = NDArray[Any]
+Integrand = Callable[[Array], Array]
 
 _SPARE_DIGITS = 20
+_UNDERFLOW = 1e-320
 # B_2k/(2k (2k - 1)), which give Stirling's series to 1e-17 from this modulus on.
 _STIRLING, _FAR = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156), 12
 _BLOCK, _MOST_NODES, _MOST_HALVINGS = 12, 4000, 12
@@ -68,11 +70,6 @@ class Working:
         found[far] = (u - 0.5) * np.log(u) - u + (series + math.log(2 * math.pi) / 2)
         return found
 
-    def normal_tail(self, values: Array) -> Array:
-        from scipy.special import ndtr
-
-        return ndtr(-values.astype(float))
-
     @property
     def pi(self) -> Any:
         return np.pi
@@ -107,9 +104,6 @@ class InBalls(Working):
     def loggamma(self, values: Array) -> Array:
         return each(lambda value: value.lgamma(), values)
 
-    def normal_tail(self, values: Array) -> Array:
-        return each(lambda value: (value / arb(2).sqrt()).erfc() / 2, values)
-
     @property
     def pi(self) -> Any:
         return arb.pi()
@@ -133,27 +127,30 @@ def long_doubles(balls: Array) -> Array:
     return high.astype(np.longdouble) + (balls - high).astype(float)
 
 
-def trapezoid(integrand: Callable[[Array], Array], centre: float, step: float, reach: float, work: Working) -> Any:
-    """The integral over the line of an analytic function with one bump, or two of opposite signs.
+def trapezoid(integrand: Integrand, centre: float, step: float, work: Working, bound: Integrand | None = None) -> Any:
+    """The integral over the line of an analytic function whose features the `step` resolves.
 
-    The `step` resolves the bump. It is 0 if the function underflows everywhere within `reach` of the `centre`.
+    It goes out from the `centre` until the function is negligible, and so is any `bound` on it, which has one peak.
     """
     step = 2.0 ** math.floor(math.log2(step))
     first = round(centre / step) - _BLOCK
     values = integrand(work.lift(step * np.arange(first, first + 2 * _BLOCK + 1)))
     while True:
         size = abs(values).sum()
-        if size == 0 and len(values) * step > 2 * reach:
-            return size
-        left, right = (size == 0 or not abs(end).max() < work.tolerance * size for end in (values[:2], values[-2:]))
+        ends = np.array([abs(values[:2]).max(), abs(values[-2:]).max()])
+        if bound:
+            ends = ends + bound(work.lift(step * np.array([first, first + len(values) - 1])))
+        left, right = (not end <= work.tolerance * size + _UNDERFLOW * work.is_doubles for end in ends)
         if not (left or right):
             break
-        if len(values) > _MOST_NODES * work.digits / 15 or not size < math.inf:
+        if len(values) > _MOST_NODES * work.digits or not size < math.inf:
             raise NotComputable("its integrand decays too slowly, if at all")
         more = max(_BLOCK, len(values) // 4)
         before, after = np.arange(-more * left, 0), len(values) + np.arange(more * right)
         new = integrand(work.lift(step * (first + np.concatenate([before, after]))))
         values, first = np.concatenate([new[: len(before)], values, new[len(before) :]]), first - len(before)
+    if size == 0:
+        return size
     kept = np.flatnonzero([not abs(value) < work.tolerance * size / len(values) for value in values])
     start, count = step * (first + kept[0] - 1), kept[-1] - kept[0] + 2
     total, size = values.sum() * step, size * step

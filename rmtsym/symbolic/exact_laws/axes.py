@@ -79,9 +79,7 @@ def _padded(entries: list[sp.Expr], length: int) -> sp.Matrix:
     return sp.Matrix(length, 1, [*entries, *[0] * (length - len(entries))])
 
 
-def decorrelated(
-    reading: Reading, vectors: dict[Word, Vector]
-) -> tuple[list[Independent], dict[Word, list[sp.Expr]]]:
+def decorrelated(reading: Reading, vectors: dict[Word, Vector]) -> tuple[list[Independent], dict[Word, list[sp.Expr]]]:
     """Independent vectors by Gram and Schmidt's process, and the weights of these in each random one."""
     laws, conjugate = reading.sources.vectors, reading.scalars.conjugate
 

@@ -19,8 +19,11 @@ Mean = tuple[Polynomial, list[sp.Basic]]
 
 
 def is_function(atom: Atom) -> bool:
-    """Whether it is a random scalar that is no polynomial."""
-    return atom.random and not atom.word and not isinstance(atom.node, Average)
+    """Whether it is a random scalar that is no polynomial, or inverts a block B* M B of a random matrix."""
+    if not atom.word:
+        return atom.random and not isinstance(atom.node, Average)
+    inverted = (part.base for part in atom.word if part.random and part.power < 0)
+    return any(1 not in B.shape and B.rows != B.cols for base in inverted for B in base.atoms(sp.MatrixSymbol))
 
 
 def mean_by_factors(scalar: Polynomial, held: frozenset[sp.Basic], by_rules: Callable[[Polynomial], Mean]) -> Mean:
@@ -47,6 +50,8 @@ def _reduced_mean(expr: sp.Expr, held: frozenset[sp.Basic]) -> Mean:
     scalars, state = reduced(expr, Numbers(), held)
     moments = Moments(scalars)
     mean = moments(state)
+    if any(size.is_nonpositive for size in scalars.positive):
+        raise NoReduction("at these sizes a matrix in it is singular")
     conditions = {condition(scalars.meaning(size)) for size in scalars.positive | moments.positive}
     if sp.false in conditions:
         raise NotComputable(f"the moment does not exist: {expr} has too few degrees of freedom")

@@ -194,5 +194,3 @@ class Scalars:
             if (more := sp.Tuple(*(factor.noncentrality for factor in found)).free_symbols) <= present:
                 return found
             present |= more
-
-

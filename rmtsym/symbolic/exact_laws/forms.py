@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import pairwise
 from operator import mul
 from random import Random
 from typing import NamedTuple
@@ -57,7 +58,9 @@ def as_form(reading: Reading, word: Word) -> tuple[sp.Expr, Form]:
     for run in _fixed_runs(middle):
         size, matrix = run[0].rows, word_of(*run)
         mean = reading.trace(matrix) / size if size == run[-1].cols else None
-        if mean is not None and reading.is_zero(matrix - Polynomial.of_word((), matrix.shape) * Coefficient.of(mean), matrix):
+        if mean is not None and reading.is_zero(
+            matrix - Polynomial.of_word((), matrix.shape) * Coefficient.of(mean), matrix
+        ):
             scale *= mean
         elif inner:
             raise NoReduction(
@@ -78,12 +81,14 @@ def subspace_of(reading: Reading, middle: Word) -> Word:
     if any(part.random for part in basis) or not inverse.power == centre.power == -1:
         return ()
     row = adjoint_word(basis)
-    return basis if middle == (inverse, *basis, centre, *row, inverse) and spelt(centre) == (*row, inverse, *basis) else ()
+    return (
+        basis if middle == (inverse, *basis, centre, *row, inverse) and spelt(centre) == (*row, inverse, *basis) else ()
+    )
 
 
 def _fixed_runs(word: Word) -> list[Word]:
     cuts = [-1, *(k for k, part in enumerate(word) if part.random), len(word)]
-    return [word[start + 1 : end] for start, end in zip(cuts, cuts[1:], strict=False) if end > start + 1]
+    return [word[start + 1 : end] for start, end in pairwise(cuts) if end > start + 1]
 
 
 def inner(reading: Reading, left: Vector, right: Vector, projector: Polynomial | None = None) -> sp.Expr:

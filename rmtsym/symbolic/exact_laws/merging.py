@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from .factors import Factor, Scalars
-from .shapes import is_product
+from .shapes import is_simple
 from .tidying import tidy
 
 _Images = dict[sp.Expr, sp.Expr]
@@ -69,12 +69,16 @@ class Merger:
         expr = next((expr for expr in state.everything if expr.has(symbol)), sp.S.Zero)
         return expr, expr.diff(symbol)
 
+    def _fits(self, weight: sp.Expr, z: sp.Symbol) -> bool:
+        """Whether it lies in the field of z."""
+        return not z.is_real or tidy(weight - self._scalars.conjugate(weight)) == 0
+
     def _combination(self, state: State, z: sp.Symbol, w: sp.Symbol) -> Iterator[State]:
         conjugate = self._scalars.conjugate
         expr, slope = self._slope(state, z)
         if not expr.has(w) or (weight := tidy(expr.diff(w) / slope)).has(z, w, conjugate(z), conjugate(w)):
             return
-        if not self.moved(state, {z: z - weight * w}).everything.has(w, conjugate(w)):
+        if self._fits(weight, z) and not self.moved(state, {z: z - weight * w}).everything.has(w, conjugate(w)):
             length = tidy(sp.sqrt(tidy(1 + weight * conjugate(weight))))
             yield self.moved(state, {z: length * z, w: sp.S.Zero}, "a combination of normals is normal")
 
@@ -83,7 +87,7 @@ class Merger:
         lines = (part.as_base_exp()[0] for part in sp.Mul.make_args(tidy(self._slope(state, mirror)[1])))
         lines = (line.args[0] if isinstance(line, sp.sign | sp.Abs) else line for line in lines)
         shifts = [tidy(line / line.diff(z) - z) for line in lines if line.has(z) and line.is_polynomial(z)]
-        for shift in dict.fromkeys([sp.S.Zero, *(shift for shift in shifts if not shift.has(z, mirror))]):
+        for shift in dict.fromkeys([sp.S.Zero, *(shift for shift in shifts if self._fits(shift, z) and not shift.has(z, mirror))]):
             square = tidy(shift * scalars.conjugate(shift))
             root, phase = sp.sqrt(scalars.square_norm(sp.S.One, square)), sp.Dummy() if scalars.beta == 2 else -1
             upright, turned = (
@@ -112,7 +116,7 @@ class Merger:
 
     def _regrouped(self, state: State) -> Iterator[State]:
         """Two chi-squares as their ratio and their sum, which are independent, if that leads somewhere."""
-        if _is_done(state):
+        if is_simple(state.expr, state.factors):
             return
         central = [factor for factor in state.single("chi2") if factor.noncentrality == 0]
         sums = state.everything.atoms(sp.Add)
@@ -122,13 +126,9 @@ class Merger:
                 share = self._scalars.add("chi2", x.degrees[0] + y.degrees[0]) / (1 + ratio)
                 rule = "the ratio of two chi-squares is independent of their sum"
                 moved = self.moved(state, {x.symbol: ratio * share, y.symbol: share}, rule)
-                if _is_done(moved) or next(self._fewer(moved), None):
+                if is_simple(moved.expr, moved.factors) or next(self._fewer(moved), None):
                     yield moved
 
 
 def _are_independent(x: Factor, y: Factor) -> bool:
     return not (x.noncentrality.has(y.symbol) or y.noncentrality.has(x.symbol))
-
-
-def _is_done(state: State) -> bool:
-    return is_product(state.expr, state.factors)

@@ -4,7 +4,6 @@ from functools import cache
 
 import sympy as sp
 
-from ...core.conditions import exceeds
 from ...core.polygamma import ComplexMultiPolygamma, MultiPolygamma
 from .factors import INDEX, Factor, GammaRatio, NoReduction, Scalars
 from .merging import Merger, State
@@ -62,8 +61,10 @@ class Moments:
 
 
 def condition(size: sp.Expr) -> sp.Basic:
-    """That `size` is positive, without fractions."""
-    return exceeds(sp.primitive(sp.expand(size))[1] if size.free_symbols else size, 0)
+    """That `size` is positive, written as n > p - 1 is."""
+    constant, rest = sp.primitive(sp.expand(size))[1].as_coeff_Add() if size.free_symbols else (size, sp.S.Zero)
+    right, left = sp.sift(sp.Add.make_args(rest), lambda term: term.could_extract_minus_sign(), binary=True)
+    return sp.Add(*left) > -sp.Add(*right) - constant
 
 
 def _no_closed_form() -> NoReduction:

@@ -303,7 +303,10 @@ class Reading:
             if (total := tidy(scaled.trace())) == 0 or (scale := tidy((scaled**2).trace() / total)) == 0:
                 continue
             gaps = [*(scaled**2 - scale * scaled), *(weights - self.scalars.conjugate(weights.T))]
-            means = (Polynomial.sum(law.mean * Coefficient.of(w) for law, w in zip(laws, row, strict=True)) for row in weights.T.tolist())
+            means = (
+                Polynomial.sum(law.mean * Coefficient.of(w) for law, w in zip(laws, row, strict=True))
+                for row in weights.T.tolist()
+            )
             if (rank := tidy(total / scale)) == 1 or any(map(tidy, gaps)):
                 continue
             if all(self.scalars.vanishes(self.trace(self.adjoint(mean) * mean)) for mean in means):

@@ -57,6 +57,10 @@ def _in_one_space(
     reading: Reading, exprs: list[sp.Expr], forms: dict[sp.Symbol, Form], seen: dict[sp.Symbol, Seen], size: sp.Expr
 ) -> _Images:
     scalars, one = reading.scalars, sp.S.One
+    # The vectors beside an inverse take the first axes, where its corner is simplest.
+    forms = dict(
+        sorted(forms.items(), key=lambda item: not any(part.random and part.power < 0 for part in item[1].middle))
+    )
     ends = dict.fromkeys(end for form in forms.values() for end in (form.left, form.right))
     # The products of its fixed vectors are forms too, as in the square norm of x - mu.
     pairs = product([end for end in ends if not end[0].random], repeat=2)
@@ -70,7 +74,9 @@ def _in_one_space(
         dict.fromkeys(form.middle for symbol, form in forms.items() if form.middle and symbol not in seen)
     )
     if projectors and (seen or any(word[0].rows != word[-1].cols for word in projectors)):
-        raise NoReduction(f"after whitening, the fixed matrix {described(reading, projectors[0])} joins two random vectors")
+        raise NoReduction(
+            f"after whitening, the fixed matrix {described(reading, projectors[0])} joins two random vectors"
+        )
     images |= dict.fromkeys(forms, sp.S.Zero)
     for rank, projector, holders in cells(reading, projectors) if projectors else [(size, None, set())]:
         columns = coordinates(reading, vectors, rank, projector)
@@ -122,7 +128,9 @@ def _block(reading: Reading, word: Word) -> Form:
         is_wishart = len(middle) == 1 and middle[0].base in reading.sources.pools and not middle[0].transposed
         if is_wishart and adjoint_word(left) == right:
             return Form(right, middle, right)
-    raise NoReduction(f"after whitening, {described(reading, word)} is not a block of a Wishart matrix or of its inverse")
+    raise NoReduction(
+        f"after whitening, {described(reading, word)} is not a block of a Wishart matrix or of its inverse"
+    )
 
 
 def _of_blocks(reading: Reading, forms: dict[sp.Symbol, Form]) -> _Images:

@@ -12,7 +12,7 @@ from ...core.fields import Field, is_complex
 from ...core.matrices import is_positive
 from ...core.samples import Average, Sample
 from ...core.scalars import LogDet, Tr
-from ...core.variables import NewPoint
+from ...core.variables import Gaussian, NewPoint, gaussian
 from ..algebra.lowering import lower
 from ..algebra.words import Word
 from .factors import NoReduction, Numbers, Scalars
@@ -102,7 +102,7 @@ def _in_stages(scalars: Scalars, whole: sp.Tuple, view: Word = ()) -> list[sp.Ex
     """Sources on which the law of another depends are held fixed. The scalars that hold them are then reduced too."""
     field: Field = "complex" if scalars.beta == 2 else "real"
     held = frozenset(parent for source in variables(whole) for part in source.args for parent in variables(part))
-    whole = _with_plain_covariances(scalars, _with_fixed(scalars, whole, held))
+    whole = _with_plain_covariances(scalars, _with_signals_apart(_with_fixed(scalars, whole, held)))
     reading = Reading(WhiteSources(scalars, field, view), whole)
     read = in_factors(reading, [reading.scalar(expr) for expr in whole])
     factors = scalars.used(read)
@@ -134,6 +134,23 @@ def _with_fixed(scalars: Scalars, whole: sp.Tuple, held: frozenset[sp.Basic]) ->
                 raise NoReduction(f"{node} is an average over a sample that is held fixed, or is part of another law")
             images[node] = scalars.stand_in(node, is_positive(node))
     return whole.xreplace(images)
+
+
+def _with_signals_apart(whole: sp.Tuple) -> sp.Tuple:
+    """A vector whose covariance is C + s s* as one with C, plus s times a normal, unless that sum is seen elsewhere."""
+    for x in sorted(whole.atoms(Gaussian), key=str):
+        if isinstance(x.covariance, sp.MatAdd) and not whole.xreplace({x: x.mean}).has(x.covariance):
+            others = {covariance_of(source) for source in variables(whole)}
+            for term in x.covariance.args:
+                scale, factors = term.as_coeff_matrices() if isinstance(term, sp.MatMul) else (1, [])
+                rest, half = (x.covariance - term).doit(deep=False), len(factors) // 2
+                is_signal = half and factors[half - 1].cols == 1 and len(factors) == 2 * half and is_positive(term)
+                if is_signal and is_positive(rest) and (rest in others or has_plain_root(rest)):
+                    amplitude = gaussian(f"amplitude({x})", 0, scale * sp.Identity(1), x.field)
+                    noise = gaussian(x.name, x.mean, rest, x.field)
+                    whole = whole.xreplace({x: noise + sp.MatMul(*factors[:half], amplitude)})
+                    break
+    return whole
 
 
 def _with_plain_covariances(scalars: Scalars, whole: sp.Tuple) -> sp.Tuple:

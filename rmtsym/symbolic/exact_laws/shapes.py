@@ -1,6 +1,6 @@
 """A function of independent factors as a chain of monotone maps, applied to a product of their powers if it can be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import sympy as sp
@@ -9,6 +9,8 @@ from .factors import Factor
 from .tidying import powers, tidy
 
 _DEEPEST = 12
+Exponents = dict[Factor, tuple[sp.Expr, sp.Expr]]
+_Test = Callable[[sp.Expr], bool]
 
 
 class Map(NamedTuple):
@@ -44,7 +46,7 @@ class Shape(NamedTuple):
     core: sp.Expr
 
 
-def exponents(expr: sp.Expr, factors: Sequence[Factor]) -> dict[Factor, tuple[sp.Expr, sp.Expr]] | None:
+def exponents(expr: sp.Expr, factors: Sequence[Factor]) -> Exponents | None:
     """Those of each factor and of its companion, if `expr` is the product of their powers."""
     found, symbols = powers(expr), symbols_of(factors)
     pairs = {
@@ -65,15 +67,43 @@ def normal_in(expr: sp.Expr, factors: Sequence[Factor]) -> sp.Symbol | None:
     return None
 
 
-def is_product(expr: sp.Expr, factors: Sequence[Factor]) -> bool:
-    return not factors or exponents(shape_of(expr, factors).core, factors) is not None
+def modulated(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[tuple[Factor, sp.Expr, Exponents]]:
+    """Each way to read `expr` as any function of one factor, times a product of powers of the others."""
+    for outer in factors:
+        if outer.kind != "normal" and outer.count is None:
+            rest, own = expr.as_independent(outer.symbol, as_Add=False)
+            found = exponents(rest, [factor for factor in factors if factor != outer])
+            if found is not None and not own.has(*set(symbols_of(factors)) - outer.symbols):
+                yield outer, own, found
+
+
+def is_simple(expr: sp.Expr, factors: Sequence[Factor]) -> bool:
+    """Whether it is a monotone function of a product, or of a normal whose mean holds at most one factor."""
+    core = _peeled(expr, factors, lambda part: exponents(part, factors) is not None).core if factors else sp.S.One
+    if (z := normal_in(core, factors)) is not None:
+        return sum(map(tidy(core.xreplace({z: 0})).has, symbols_of(factors))) < 2
+    return exponents(core, factors) is not None
 
 
 def shape_of(expr: sp.Expr, factors: Sequence[Factor]) -> Shape:
+    def is_product(part: sp.Expr) -> bool:
+        return exponents(part, factors) is not None
+
+    def is_modulated(part: sp.Expr) -> bool:
+        return any(others for _, _, others in modulated(part, factors))
+
+    shape = _peeled(expr, factors, is_product)
+    return shape if is_product(shape.core) or normal_in(shape.core, factors) else _peeled(expr, factors, is_modulated)
+
+
+def _peeled(expr: sp.Expr, factors: Sequence[Factor], is_core: _Test) -> Shape:
     maps: Maps = ()
     for _ in range(_DEEPEST):
-        is_core = exponents(expr, factors) is not None or normal_in(expr, factors) is not None
-        if is_core or (found := next(_peelings(expr, factors), None)) is None:
+        if (
+            is_core(expr)
+            or normal_in(expr, factors)
+            or (found := next(_peelings(expr, factors, is_core), None)) is None
+        ):
             break
         maps, expr = found.maps + maps, tidy(found.core)
     return Shape(maps, expr)
@@ -83,7 +113,7 @@ def symbols_of(factors: Sequence[Factor]) -> list[sp.Symbol]:
     return [symbol for factor in factors for symbol in factor.symbols]
 
 
-def _peelings(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Shape]:
+def _peelings(expr: sp.Expr, factors: Sequence[Factor], is_core: _Test) -> Iterator[Shape]:
     symbols = symbols_of(factors)
     scale, rest = expr.as_independent(*symbols, as_Add=False)
     if scale != 1:
@@ -110,7 +140,7 @@ def _peelings(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Shape]:
             weight = next(iter(terms.values()))
             inner = sp.Mul(*(log.args[0] ** sp.cancel(w / weight) for log, w in terms.items()))
             yield Shape((LOG, fraction(weight, shift)), inner)
-    yield from _fractional_linear(expr, factors)
+    yield from _fractional_linear(expr, factors, is_core)
 
 
 def _correlation(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Shape]:
@@ -123,17 +153,20 @@ def _correlation(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Shape]:
                 yield Shape((SINE, fraction(1 / sp.sqrt(weight))), line / sp.sqrt(rest))
 
 
-def _fractional_linear(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Shape]:
+def _fractional_linear(expr: sp.Expr, factors: Sequence[Factor], is_core: _Test) -> Iterator[Shape]:
     """If f is such a function of a product, then that is (f - a)/(f - b), for two limits a and b of f."""
     symbols = symbols_of(factors)
-    names = {part: sp.Dummy() for part in _generators(expr, symbols)}
+    names: dict[sp.Expr, sp.Expr] = {}
+    for part in _generators(expr, symbols):
+        names[part] = 1 / names[1 / part] if 1 / part in names else sp.Dummy()
     top, bottom = sp.fraction(sp.together(expr.xreplace(names)))
+    variables = [name for name in names.values() if name.is_Symbol]
     limits: dict[sp.Expr, None] = {}
-    for name in names.values():
+    for name in variables:
         pair = [sp.Poly(side, name) for side in (top, bottom)]
         for degree in (max(side.degree() for side in pair), min(side.monoms()[-1][0] for side in pair)):
             above, below = (side.nth(degree) for side in pair)
-            if below != 0 and not (limit := tidy(above / below)).has(*names.values()):
+            if below != 0 and not (limit := tidy(above / below)).has(*variables):
                 limits[limit] = None
     trials = [(fraction(1, a), expr - a) for a in limits if a != 0]
     trials += [(fraction(a, 1, 1, 0), 1 / (expr - a)) for a in limits]
@@ -141,7 +174,7 @@ def _fractional_linear(expr: sp.Expr, factors: Sequence[Factor]) -> Iterator[Sha
     tried = [Shape((step,), tidy(inner)) for step, inner in trials]
     rests = [shape.core.as_independent(*symbols, as_Add=False)[1] for shape in tried]
     for is_simpler in (
-        lambda rest: exponents(rest, factors) is not None,
+        is_core,
         lambda rest: rest != expr and (rest in names or (rest.is_Add and rest.has(sp.log) and not expr.is_Add)),
         lambda rest: len(_sums(rest, factors)) < len(_sums(expr, factors)),
     ):

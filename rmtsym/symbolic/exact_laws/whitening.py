@@ -100,13 +100,15 @@ class WhiteSources:
         scale, word = lower(covariance).monomial_parts()
         if self.lift and self.lift.rows == covariance.rows:
             row = word_of(*adjoint_word(self.view))
-            root = lower(self._stand_in((row * Polynomial.of_word(word, covariance.shape) * word_of(*self.view)).expr(), True))
+            root = lower(
+                self._stand_in((row * Polynomial.of_word(word, covariance.shape) * word_of(*self.view)).expr(), True)
+            )
             root **= Fraction(1, 2)
             return Root(scale, word_of(self.lift) * root, root.inverse() * row, self.lift.cols)
-        if not word:
-            return Root(scale, *[Polynomial.of_word((), covariance.shape)] * 2, covariance.rows)
-        root = word_of(*word) ** Fraction(1, 2)
-        return Root(scale, root, root.inverse(), covariance.rows)
+        half = len(word) // 2
+        factor = Polynomial.of_word(word[:half], covariance.shape)
+        factor *= word_of(word[half]) ** Fraction(1, 2) if len(word) % 2 else 1
+        return Root(scale, factor, factor.inverse(), covariance.rows)
 
     def require_no_lift(self, node: sp.Basic) -> None:
         if self.lift and node.has(self.lift.base):
@@ -152,10 +154,14 @@ class WhiteSources:
 
 
 def has_plain_root(covariance: sp.MatrixExpr) -> bool:
-    """Whether it is a multiple of the identity, or of a power of one positive symbol."""
+    """Whether it is a multiple of L C L*, with square factors that may be absent, and a power C of a positive symbol."""
     terms = lower(covariance).terms
-    words = [word for _, word in terms]
-    return len(words) == 1 and len(words[0]) < 2 and all(getattr(part.base, "positive", False) for part in words[0])
+    word = next(iter(terms))[1] if len(terms) == 1 else ()
+    half = len(word) // 2
+    side, middle = word[:half], word[half : len(word) - half]
+    is_square = all(part.rows == part.cols and isinstance(part.source, sp.MatrixSymbol) for part in word)
+    is_positive = all(getattr(part.base, "positive", False) for part in middle)
+    return len(terms) == 1 and is_square and is_positive and word == side + middle + adjoint_word(side)
 
 
 def is_centred(data: RandomMatrix, statistic: sp.Basic) -> bool:
