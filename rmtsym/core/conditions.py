@@ -55,6 +55,7 @@ def law_conditions(expr: sp.Basic) -> list[Boolean]:
     for node in nodes(expr):
         # The divisor of a sample covariance, pooled or not, which a moment may cancel.
         is_divisor = node.is_Pow and node.exp.is_negative and node.base.is_Add and node.base.free_symbols <= sizes
+        is_divisor = is_divisor and not is_random(node)
         if is_divisor and is_nonnegative(node.base.xreplace({s: sp.Dummy(positive=True, integer=True) for s in sizes})):
             found.add(exceeds(node.base, 0))
     if sp.false in found:

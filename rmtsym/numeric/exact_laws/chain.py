@@ -27,7 +27,7 @@ class Chain:
 
     def __init__(self, maps: Iterable[Map], side: int) -> None:
         self._forward = _merged(maps)
-        self._backward = [step.inverse for step in reversed(self._forward)]
+        self._backward = _merged(step.inverse for step in reversed(self._forward))
         ends, self.direction = [sp.S.Zero if side > 0 else -sp.oo, sp.S.Zero if side < 0 else sp.oo], 1
         for step in self._forward:
             ends, turn = _image(step, *ends)

@@ -19,13 +19,13 @@ from ...core.text import Prose
 from ...core.types import Value
 from ...core.variables import with_class
 from ...symbolic.exact_laws.display import Formula, formula_of
-from ...symbolic.exact_laws.factors import INDEX, NoReduction
+from ...symbolic.exact_laws.factors import INDEX, Factor, NoReduction
 from ...symbolic.exact_laws.moments import Moments, condition
-from ...symbolic.exact_laws.merging import Merger
+from ...symbolic.exact_laws.merging import Merger, State
 from ...symbolic.exact_laws.tidying import tidy
 from ...core.parse import shorten
 from ...symbolic.exact_laws.reduction import reduced
-from ...symbolic.exact_laws.shapes import Shape, shape_of
+from ...symbolic.exact_laws.shapes import Shape, normal_in, shape_of
 from ..digits import check_digits
 from ..evaluate import check_laws, evaluate
 from ..real_arrays import real_array
@@ -96,15 +96,21 @@ class ExactLaw(Result):
             with self._refusals():
                 if self._last.expr.has(sp.I) and len(self._last.single("normal")) > 1:
                     raise NoReduction("it is complex: take its sp.Abs or its sp.re")
+                shape, factors = self._shape
                 build = Builder(
-                    scalars, self._last.factors, lambda expr: self._constants.real(scalars.written(expr), finer)
+                    scalars, factors, lambda expr: self._constants.real(scalars.written(expr), finer)
                 )
-                self._distributions[digits] = Distribution(*build(self._shape), digits)
+                self._distributions[digits] = Distribution(*build(shape), digits)
         return self._distributions[digits]
 
     @cached_property
-    def _shape(self) -> Shape:
-        return shape_of(self._last.expr, self._last.factors)
+    def _shape(self) -> tuple[Shape, tuple[Factor, ...]]:
+        shape, factors = shape_of(self._last.expr, self._last.factors), self._last.factors
+        if normal_in(shape.core, factors):
+            # A root may have hidden that its mean needs only the ratio of two factors, as in a correlation.
+            core, factors, _ = Merger(self._scalars)(State(shape.core, factors))
+            shape = shape._replace(core=core)
+        return shape, factors
 
     @cached_property
     def formula(self) -> Formula:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from .factors import Factor, Scalars
-from .shapes import is_simple
+from .shapes import is_simple, normal_in
 from .tidying import tidy
 
 _Images = dict[sp.Expr, sp.Expr]
@@ -119,7 +119,7 @@ class Merger:
         if is_simple(state.expr, state.factors):
             return
         central = [factor for factor in state.single("chi2") if factor.noncentrality == 0]
-        sums = state.everything.atoms(sp.Add)
+        sums = state.everything.atoms(sp.Add) | ({state.expr} if normal_in(state.expr, state.factors) else set())
         for x, y in combinations(central, 2):
             if any(total.has(x.symbol) and total.has(y.symbol) for total in sums):
                 ratio = self._scalars.add("ratio", *x.degrees, *y.degrees)

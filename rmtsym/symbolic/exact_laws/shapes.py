@@ -36,7 +36,7 @@ def fraction(a: object, b: object = 0, c: object = 0, d: object = 1) -> Map:
 
 
 def power(exponent: sp.Expr) -> Maps:
-    return LOG, fraction(exponent), EXP
+    return () if exponent == 1 else (fraction(0, 1, 1, 0),) if exponent == -1 else (LOG, fraction(exponent), EXP)
 
 
 class Shape(NamedTuple):
