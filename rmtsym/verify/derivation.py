@@ -1,6 +1,6 @@
 """rs.Derivation: a document, with the checks that write their own steps and claims, and the verdicts on them."""
 
-from .checks import equivalents, moments, rates, robust, spectra
+from .checks import equivalents, laws, moments, rates, robust, spectra
 from .document import Document
 from .results import Results
 from .settings import Settings
@@ -14,6 +14,7 @@ class Derivation(Document):
     """
 
     check_moments = moments.check_moments
+    check_law = laws.check_law
     check_rates = rates.check_rates
     check_equivalent = equivalents.check_equivalent
     check_spikes = equivalents.check_spikes

@@ -11,10 +11,9 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError
 from ...core.program import Program
-from ...symbolic.exact_laws.factors import Factor, INDEX, NoReduction, Scalars
-from ...symbolic.exact_laws.tidying import tidy
-from ...symbolic.exact_laws.moments import Moments
+from ...symbolic.exact_laws.factors import INDEX, Factor, NoReduction, Scalars
 from ...symbolic.exact_laws.merging import State
+from ...symbolic.exact_laws.moments import Moments
 from ...symbolic.exact_laws.shapes import (
     EXP,
     Exponents,
@@ -27,6 +26,7 @@ from ...symbolic.exact_laws.shapes import (
     power,
     symbols_of,
 )
+from ...symbolic.exact_laws.tidying import tidy
 from ..enclosure.balls import Balls
 from ..evaluate import evaluate
 from ..real_arrays import real_array

@@ -26,13 +26,25 @@ def as_double(value: Any) -> float:
     return double
 
 
-class Distribution:
-    """A side is 1 for the upper tail, -1 for the lower, and 0 for the density."""
+class Cancels(NotComputable):
+    """A result needs more spare digits."""
 
-    def __init__(self, variable: Variable, chain: Chain, digits: int | None) -> None:
-        self.variable, self._chain, self._digits = variable, chain, digits
+
+class Distribution:
+    """A side is 1 for the upper tail, -1 for the lower, and 0 for the density.
+
+    It works with `spare` digits beyond the usual guard, and the numbers in it must have those too.
+    """
+
+    def __init__(self, variable: Variable, chain: Chain, digits: int | None, spare: int) -> None:
+        self.variable, self._chain, self._digits, self._spare = variable, chain, digits, spare
         self.support = chain.rough_ends
-        self._work = InBalls((digits or IN_DOUBLES.digits) + _GUARD_DIGITS)
+        self._work = InBalls((digits or IN_DOUBLES.digits) + _GUARD_DIGITS + spare)
+
+    def _require_share(self, part: Any, whole: Any) -> None:
+        """That `part`, whose error is relative to the `whole`, has lost no more digits than are to spare."""
+        if self._digits and not abs(part) * 10 ** (_GUARD_DIGITS + self._spare - 3) >= abs(whole):
+            raise Cancels(f"the result cancels, and may be 0: it could not be confirmed to {self._digits} digits")
 
     def _unit(self, y: Array) -> Any:
         """The error of y that matters: near an end of its range, a relative one."""
@@ -42,7 +54,7 @@ class Distribution:
         if self._digits is None:
             return as_double(ball)
         if not ball.is_exact() and not ball.rel_accuracy_bits() > (self._digits + 2) * math.log2(10):
-            raise NotComputable(f"the result cancels, and could not be confirmed to {self._digits} digits")
+            raise Cancels(f"the result cancels, and could not be confirmed to {self._digits} digits")
         return Digits(ball.mid().str(self._digits, radius=False, more=True) if ball != 0 else "0")
 
     @np.errstate(all="ignore")
@@ -76,6 +88,7 @@ class Distribution:
         with work.active():
             if not self._digits:
                 return self._inside(long_doubles(y), long_doubles(slope), side)[0]
+            self._require_share(self._unit(y)[0], slope[0] * work.number(x))
             [value] = self.variable.tail(y, side * self._chain.direction, work)
             return self._presented(value if side else value * abs(slope[0]))
 
@@ -106,12 +119,13 @@ class Distribution:
     def _refined(self, start: Any, level: Fraction, side: int) -> Any:
         with self._work.active():
             y = self.variable.refined(start, self._work.number(level), side, self._work)
-            [x], _ = self._chain.in_balls(lambda _: np.array([y]), False, abs, self._work.digits)
+            [x], [slope] = self._chain.in_balls(lambda _: np.array([y]), False, abs, self._work.digits)
+            self._require_share(x, 0 if y == 0 else slope * self._unit(y))
             return self._presented(x)
 
     @np.errstate(all="ignore")
-    def moment(self, order: int) -> Any:
-        """The mean or the variance, by quadrature."""
+    def moment(self, centre: Any, order: int) -> Any:
+        """By quadrature. Without a `centre` it is about the mean."""
         work: Working = self._work if self._digits else IN_DOUBLES
 
         def mean_of(centre: Any, exponent: int) -> Any:
@@ -122,18 +136,19 @@ class Distribution:
                 if (live := density != 0).any():
                     density[live] *= (self._chain.at(y[live], work) - centre) ** exponent * slope[live]
                 remote.append(abs(density[faint]).sum())
+                peaks.append(abs(density).max())
                 return density
 
-            # A moment that does not exist would otherwise be cut off where the density underflows.
-            remote: list[Any] = []
-            total = trapezoid(integrand, 0, 0.125, work)
-            if not sum(remote) <= 1e-20 * abs(total):
-                raise NotComputable("its integrand decays too slowly, if at all")
+            remote, peaks = list[Any](), list[Any]()
+            try:
+                total = trapezoid(integrand, 0, 0.125, work)
+            except NotComputable as error:
+                raise NotComputable(f"the moment has no closed form, and may not exist: {error}") from None
+            # One that does not exist is cut off where the density underflows.
+            if not sum(remote) <= 1e-20 * max(peaks):
+                raise NotComputable("the moment has no closed form, and may not exist: its integrand decays too slowly")
+            self._require_share(total, max(peaks))
             return total
 
-        try:
-            with self._work.active():
-                mean = mean_of(0, 1)
-                return self._presented(mean if order == 1 else mean_of(mean, 2))
-        except NotComputable as error:
-            raise NotComputable(f"the moment has no closed form, and may not exist: {error}") from None
+        with self._work.active():
+            return self._presented(mean_of(mean_of(0, 1) if centre is None else centre, order))

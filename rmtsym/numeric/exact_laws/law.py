@@ -1,7 +1,7 @@
 """rs.exact_law: the distribution of a statistic of Gaussian data, and its thresholds."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.exclusive import exclusive
 from ...core.floats import without_floats
 from ...core.latex import latex
+from ...core.parse import shorten
 from ...core.results import Part, Result
 from ...core.steps import Step, Steps
 from ...core.text import Prose
@@ -20,18 +21,19 @@ from ...core.types import Value
 from ...core.variables import with_class
 from ...symbolic.exact_laws.display import Formula, formula_of
 from ...symbolic.exact_laws.factors import INDEX, Factor, NoReduction
-from ...symbolic.exact_laws.moments import Moments, condition
 from ...symbolic.exact_laws.merging import Merger, State
-from ...symbolic.exact_laws.tidying import tidy
-from ...core.parse import shorten
+from ...symbolic.exact_laws.moments import Moments, condition
 from ...symbolic.exact_laws.reduction import reduced
 from ...symbolic.exact_laws.shapes import Shape, normal_in, shape_of
-from ..digits import check_digits
+from ...symbolic.exact_laws.tidying import tidy
+from ..digits import Digits, check_digits
 from ..evaluate import check_laws, evaluate
 from ..real_arrays import real_array
 from .constants import Constants
 from .cores import Builder
-from .distribution import Distribution, as_double
+from .distribution import Cancels, Distribution, as_double
+
+_GUARD_DIGITS, _SPARE_DIGITS = 20, (0, 40, 150)
 
 
 class ExactLaw(Result):
@@ -43,7 +45,7 @@ class ExactLaw(Result):
         self._constants = Constants(self.statistic, {} if values is None else values)
         self._values = dict(values or {})
         check_laws([self.statistic], self._values)
-        self._distributions: dict[int | None, Distribution] = {}
+        self._distributions: dict[tuple[int | None, int], Distribution] = {}
         with self._refusals():
             self._scalars, self._first = reduced(self.statistic, self._constants)
             self._last = Merger(self._scalars)(self._first)
@@ -63,6 +65,10 @@ class ExactLaw(Result):
                 f"no exact law is known for {shorten(self.statistic)}: {reason}. rs.draw gives draws, and np.quantile "
                 "of those a threshold"
             ) from None
+
+    @property
+    def sources(self) -> list[sp.Expr]:
+        return [self.statistic]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ExactLaw, (self.statistic, self._values or None)
@@ -84,9 +90,9 @@ class ExactLaw(Result):
         for covariance in self._scalars.inverted:
             self._constants.require_definite(covariance)
 
-    def _distribution(self, digits: int | None) -> Distribution:
-        if digits not in self._distributions:
-            finer, scalars = None if digits is None else check_digits(digits) + 20, self._scalars
+    def _distribution(self, digits: int | None, spare: int = 0) -> Distribution:
+        if (digits, spare) not in self._distributions:
+            finer, scalars = None if digits is None else check_digits(digits) + spare + _GUARD_DIGITS, self._scalars
             for expr, value in scalars.found.items() if digits else ():
                 if self._constants(expr, finer) != value:
                     raise NotComputable(
@@ -97,11 +103,16 @@ class ExactLaw(Result):
                 if self._last.expr.has(sp.I) and len(self._last.single("normal")) > 1:
                     raise NoReduction("it is complex: take its sp.Abs or its sp.re")
                 shape, factors = self._shape
-                build = Builder(
-                    scalars, factors, lambda expr: self._constants.real(scalars.written(expr), finer)
-                )
-                self._distributions[digits] = Distribution(*build(shape), digits)
-        return self._distributions[digits]
+                build = Builder(scalars, factors, lambda expr: self._constants.real(scalars.written(expr), finer))
+                self._distributions[digits, spare] = Distribution(*build(shape), digits, spare)
+        return self._distributions[digits, spare]
+
+    def _settled(self, compute: Callable[[Distribution], Any], digits: int | None) -> Any:
+        """With more spare digits for as long as the result cancels."""
+        for spare in _SPARE_DIGITS[:-1]:
+            with suppress(Cancels):
+                return compute(self._distribution(digits, spare))
+        return compute(self._distribution(digits, _SPARE_DIGITS[-1]))
 
     @cached_property
     def _shape(self) -> tuple[Shape, tuple[Factor, ...]]:
@@ -148,17 +159,18 @@ class ExactLaw(Result):
 
     def _at(self, x: Any, side: int, digits: int | None) -> Any:
         points = real_array(x, "x", infinite=True)
-        return _shaped(self._distribution(digits).tails(points.ravel(), side), points)
+        return _shaped(self._settled(lambda own: own.tails(points.ravel(), side), digits), points)
 
     def _quantile(self, probability: Any, side: int, digits: int | None) -> Any:
         levels = real_array(probability, "probability")
         if np.any(outside := (levels < 0) | (levels > 1)):
             raise InputError(f"probability must lie between 0 and 1, not {levels[outside].flat[0]}")
-        return _shaped(self._distribution(digits).quantiles(levels.ravel(), side), levels)
+        return _shaped(self._settled(lambda own: own.quantiles(levels.ravel(), side), digits), levels)
 
     @exclusive()
     def _cumulant(self, order: int, digits: int | None) -> Any:
-        distribution, scalars, moments = self._distribution(digits), self._scalars, Moments(self._scalars)
+        self._distribution(digits)
+        scalars, moments = self._scalars, Moments(self._scalars)
         try:
             formula = moments(self._last)
             formula = (
@@ -171,18 +183,28 @@ class ExactLaw(Result):
                 needed = f": it needs {condition(size)}" if size.free_symbols else ""
                 raise NotComputable(f"the {('mean', 'variance')[order - 1]} does not exist{needed}")
         if formula is None:
-            return distribution.moment(order)
-        finer = None if digits is None else digits + 20
+            return self._by_quadrature(order, digits)
+        finer = None if digits is None else digits + _GUARD_DIGITS
         numbers = {
             k: self._constants(scalars.written(k), finer) for k in formula.free_symbols & scalars.meanings.keys()
         }
         value = evaluate(sp.re(formula.xreplace(numbers), evaluate=False), self._constants.scalars, digits or 17)
         return value if digits else as_double(value)
 
+    def _by_quadrature(self, order: int, digits: int | None) -> Any:
+        expr, normals = self._last.expr, self._last.single("normal")
+        is_odd = any(tidy(expr + expr.xreplace({z.symbol: -z.symbol})) == 0 for z in normals)
+        is_odd &= all(factor.noncentrality == 0 for factor in self._last.factors)
+        if is_odd and order == 1:
+            # Only to show that it exists.
+            self._distribution(None).moment(0, 1)
+            return Digits("0") if digits else 0.0
+        return self._settled(lambda own: own.moment(0 if is_odd or order == 1 else None, order), digits)
+
     def parts(self) -> Iterable[Part]:
-        place = ", ".join(
-            f"{latex(key)} = {latex(sp.S(value))}" for key, value in sorted(self._constants.scalars.items(), key=str)
-        )
+        used = names(self.statistic)
+        given = sorted(((key, value) for key, value in self._constants.scalars.items() if key.name in used), key=str)
+        place = ", ".join(f"{latex(key)} = {latex(sp.S(value))}" for key, value in given)
         return [*self.formula.parts(), *([Prose(f"at ${place}$")] if place else [])]
 
     @property

@@ -16,7 +16,7 @@ from flint import acb, arb
 
 from ...core.errors import NotComputable
 from .variable import Variable
-from .working import IN_DOUBLES, Array, InBalls, Working, long_doubles
+from .working import IN_DOUBLES, Array, InBalls, Working, each, long_doubles
 
 # The slopes of the asymptotes. A steeper bend would spoil the decay of a nearly normal law.
 _BENDS = np.array([0, -0.40625, 0.40625])
@@ -88,7 +88,9 @@ class GammaProduct(Variable):
         if lost > (19 if np.finfo(np.longdouble).eps < 1e-18 else 16) - 12:
             finer = InBalls(work.digits + lost)
             with finer.active():
-                found = self._summed(finer.joined(*map(finer.lift, work.parts(s))), finer.lift([y])[0], finer)
+                # The log-Gammas cancel, and their radii would not: the nodes are taken as exact.
+                nodes = each(lambda node: node.mid(), finer.joined(*map(finer.lift, work.parts(s))))
+                found = self._summed(nodes, finer.lift([y])[0], finer)
                 return work.joined(*map(long_doubles, finer.parts(found))) if work.is_doubles else found
         return self._summed(s, y, work)
 

@@ -89,15 +89,18 @@ class Single(Variable):
     def shifted(self, y: Array, side: int, shifts: Array, work: Working) -> Array:
         """`tail` with these `shifts` for its own, one for each point or one for all."""
         y, rough = work.lift(y), shifts.astype(float)
+        shifts = np.maximum(shifts, 1e-300) if work.is_doubles else shifts
         least, most, widths = rough.min(), rough.max(), 2.4 * math.sqrt(work.digits)
         while True:
             first = max(0, math.floor(least - widths * math.sqrt(least)))
             last = math.ceil(most + widths * (math.sqrt(most) + 1))
-            if last - first > _MOST_TERMS:
-                raise NotComputable(f"a noncentrality of {2 * most:.3g} needs more than {_MOST_TERMS:,} terms here")
-            if len(y) > 1 and len(y) * (last - first) > 5 * _MOST_TERMS:
+            # Points share their terms only while their Poisson weights overlap.
+            is_spread = most - least > widths * math.sqrt(least) + 500
+            if len(y) > 1 and (is_spread or len(y) * (last - first) > 5 * _MOST_TERMS):
                 halves = zip(*(np.array_split(part, 2) for part in np.broadcast_arrays(y, shifts)), strict=True)
                 return np.concatenate([self.shifted(points, side, own, work) for points, own in halves])
+            if last - first > _MOST_TERMS:
+                raise NotComputable(f"a noncentrality of {2 * most:.3g} needs more than {_MOST_TERMS:,} terms here")
             weights, values = self._terms(y, side, shifts, range(first, last + 1), work)
             terms = weights * values
             total = terms.sum(axis=1)

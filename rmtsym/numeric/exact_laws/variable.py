@@ -8,7 +8,7 @@ import numpy as np
 from ...core.errors import NotComputable
 from .working import IN_DOUBLES, Array, InBalls, Working
 
-_MOST_STEPS = 80
+_MOST_STEPS = 100
 
 
 class Variable:
@@ -51,8 +51,9 @@ class Variable:
             depth, gap = -np.log(tail), np.log(tail / level)
             found[pending] = y + side * gap * tail / density
             low[pending], high[pending] = np.where(gap > 0, at, low[pending]), np.where(gap > 0, high[pending], at)
-            trial = at + np.clip(np.log1p(gap / depth) * depth * tail / (density * slope), -1, 1)
-            middle = (np.maximum(low[pending], at - 2) + np.minimum(high[pending], at + 2)) / 2
+            most = 1 + abs(at) / 8
+            trial = at + np.clip(np.log1p(gap / depth) * depth * tail / (density * slope), -most, most)
+            middle = (np.maximum(low[pending], at - 2 * most) + np.minimum(high[pending], at + 2 * most)) / 2
             v[pending] = np.where((low[pending] < trial) & (trial < high[pending]), trial, middle)
             if not len(pending := pending[~(abs(gap) < 1e-8)]):
                 return found

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 Integrand = Callable[[Array], Array]
 
 _SPARE_DIGITS = 20
-_UNDERFLOW = 1e-320
+_UNDERFLOW = 1e-310
 # B_2k/(2k (2k - 1)), which give Stirling's series to 1e-17 from this modulus on.
 _STIRLING, _FAR = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156), 12
 _BLOCK, _MOST_NODES, _MOST_HALVINGS = 12, 4000, 12
@@ -156,7 +156,7 @@ def trapezoid(integrand: Integrand, centre: float, step: float, work: Working, b
     total, size = values.sum() * step, size * step
     for _ in range(_MOST_HALVINGS):
         middles = integrand(work.lift(start + step * (np.arange(count) + 0.5))).sum() * step
-        if abs(middles - total) < work.agreement * size:
+        if abs(middles - total) < work.agreement * size + _UNDERFLOW * work.is_doubles:
             return (total + middles) / 2
         total, step, count = (total + middles) / 2, step / 2, 2 * count
         if count > _MOST_NODES * work.digits:

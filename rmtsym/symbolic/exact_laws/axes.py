@@ -11,9 +11,9 @@ import sympy as sp
 from ..algebra.polynomial import Polynomial
 from ..algebra.words import Word
 from .factors import NoReduction
-from .tidying import tidy
 from .forms import Vector, combined, described, inner
 from .reading import Reading
+from .tidying import tidy
 from .whitening import word_of
 
 _MOST_AXES = 3

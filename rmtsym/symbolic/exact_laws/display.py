@@ -10,9 +10,9 @@ import sympy as sp
 from ...core.latex import latex
 from ...core.results import Part, Result
 from ...core.types import Expression
-from .factors import Factor, INDEX, Scalars
-from .tidying import tidy
+from .factors import INDEX, Factor, Scalars
 from .merging import State
+from .tidying import tidy
 
 _LETTERS = {"N": "Z", "chi2": "X", "Beta": "B", "F": "F"}
 _SIGNS = {"N": r"\mathcal{N}", "CN": r"\mathcal{CN}", "chi2": r"\chi^2", "Beta": r"\operatorname{Beta}", "F": "F"}

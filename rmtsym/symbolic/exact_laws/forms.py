@@ -14,8 +14,8 @@ from ..algebra.coefficients import Coefficient
 from ..algebra.polynomial import Polynomial, peel
 from ..algebra.words import Word, transpose
 from .factors import NoReduction
-from .tidying import tidy
 from .reading import Reading
+from .tidying import tidy
 from .whitening import adjoint_word, spelt, word_of
 
 Vector = dict[Word, sp.Expr]

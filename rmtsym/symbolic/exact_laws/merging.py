@@ -87,7 +87,9 @@ class Merger:
         lines = (part.as_base_exp()[0] for part in sp.Mul.make_args(tidy(self._slope(state, mirror)[1])))
         lines = (line.args[0] if isinstance(line, sp.sign | sp.Abs) else line for line in lines)
         shifts = [tidy(line / line.diff(z) - z) for line in lines if line.has(z) and line.is_polynomial(z)]
-        for shift in dict.fromkeys([sp.S.Zero, *(shift for shift in shifts if self._fits(shift, z) and not shift.has(z, mirror))]):
+        for shift in dict.fromkeys(
+            [sp.S.Zero, *(shift for shift in shifts if self._fits(shift, z) and not shift.has(z, mirror))]
+        ):
             square = tidy(shift * scalars.conjugate(shift))
             root, phase = sp.sqrt(scalars.square_norm(sp.S.One, square)), sp.Dummy() if scalars.beta == 2 else -1
             upright, turned = (

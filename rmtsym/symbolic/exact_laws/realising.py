@@ -8,9 +8,9 @@ from ..algebra.polynomial import peel
 from ..algebra.words import Word, transpose
 from .axes import cells, coordinates, decorrelated
 from .factors import NoReduction
-from .tidying import tidy
 from .forms import Form, Vector, as_form, described, directions, inner, subspace_of
 from .reading import Reading
+from .tidying import tidy
 from .whitening import Pool, adjoint_word, degrees_of, word_of
 from .wisharts import Seen, blocks, linked, nested, realised
 
