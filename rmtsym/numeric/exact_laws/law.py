@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -170,20 +171,15 @@ class ExactLaw(Result):
     @exclusive()
     def _cumulant(self, order: int, digits: int | None) -> Any:
         self._distribution(digits)
-        scalars, moments = self._scalars, Moments(self._scalars)
-        try:
-            formula = moments(self._last)
-            formula = (
-                formula if order == 1 else tidy(moments(self._last._replace(expr=self._last.expr**2)) - formula**2)
-            )
-        except NoReduction:
-            formula = None
-        for size in map(scalars.written, moments.positive):
-            if not self._constants.real(size) > 0:
-                needed = f": it needs {condition(size)}" if size.free_symbols else ""
-                raise NotComputable(f"the {('mean', 'variance')[order - 1]} does not exist{needed}")
-        if formula is None:
+        scalars, last = self._scalars, self._last
+        found = [self._closed_form(last._replace(expr=last.expr**power)) for power in range(1, order + 1)]
+        for size in (size for _, short in found for size in short):
+            needed = f": it needs {condition(size)}" if size.free_symbols else ""
+            raise NotComputable(f"the {('mean', 'variance')[order - 1]} does not exist{needed}")
+        moments = [moment for moment, _ in found if moment is not None]
+        if len(moments) < order:
             return self._by_quadrature(order, digits)
+        formula = moments[0] if order == 1 else tidy(moments[1] - moments[0] ** 2)
         finer = None if digits is None else digits + _GUARD_DIGITS
         numbers = {
             k: self._constants(scalars.written(k), finer) for k in formula.free_symbols & scalars.meanings.keys()
@@ -191,7 +187,21 @@ class ExactLaw(Result):
         value = evaluate(sp.re(formula.xreplace(numbers), evaluate=False), self._constants.scalars, digits or 17)
         return value if digits else as_double(value)
 
+    def _closed_form(self, state: State) -> tuple[sp.Expr | None, list[sp.Expr]]:
+        """Its mean, if that has one, and the sizes that should be positive for it to exist, but are not."""
+        moments, mean = Moments(self._scalars), None
+        with suppress(NoReduction):
+            mean = moments(state)
+        sizes = sorted(map(self._scalars.written, moments.positive), key=str)
+        return mean, sorted((size for size in sizes if not self._constants.real(size) > 0), key=self._constants.real)
+
     def _by_quadrature(self, order: int, digits: int | None) -> Any:
+        if self._distribution(None).variable.integrals > 1:
+            raise NotComputable("the moment has no closed form, and would be a triple integral. rs.draw gives draws")
+        # A quadrature is slow to diverge, and the moment mostly has a closed form without the noncentralities.
+        central = tuple(replace(factor, noncentrality=sp.S.Zero) for factor in self._last.factors)
+        if self._closed_form(State(self._last.expr**order, central))[1]:
+            raise NotComputable("the moment has no closed form, and may not exist: it does not for central factors")
         expr, normals = self._last.expr, self._last.single("normal")
         is_odd = any(tidy(expr + expr.xreplace({z.symbol: -z.symbol})) == 0 for z in normals)
         is_odd &= all(factor.noncentrality == 0 for factor in self._last.factors)

@@ -30,6 +30,7 @@ _PROBES = 14
 class GammaProduct(Variable):
     """y + `centre` has the generating function prod (Gamma(a + w s)/Gamma(a))^m, for `gammas` {(a, w): m}."""
 
+    integrals = 1
     method = (
         "The moments of the product are ratios of Gamma functions. Its tails are their inverse Mellin transform, "
         "summed by the trapezoid rule on a contour through the saddle point, and confirmed at half the step."

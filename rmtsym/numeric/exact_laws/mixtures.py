@@ -21,7 +21,7 @@ class Symmetric(Variable):
     mean = 0.0
 
     def __init__(self, square: Variable, peak: Callable[[Working], Any]) -> None:
-        self._square, self._peak = square, peak
+        self._square, self._peak, self.integrals = square, peak, square.integrals
         self.spread, self.method = math.exp(square.mean / 2), f"It is symmetric, so take its square. {square.method}"
 
     def tail(self, y: Array, side: int, work: Working) -> Array:
@@ -54,6 +54,7 @@ class Conditional(Variable):
         moved = float(abs(means[2] - means[1])) / 2
         self.mean, self.spread = float(means[0]), math.hypot(moved, spread)
         self._outer, self._step = outer, 0.8 * min(outer.spread * spread / max(moved, spread), 1)
+        self.integrals = typical.integrals + 1
         self.method = f"Hold one factor fixed. {typical.method} The trapezoid rule then averages over that factor."
 
     def given(self, u: Array, y: Any, side: int, work: Working) -> Array:

@@ -17,6 +17,8 @@ class Variable:
     mean: float
     spread: float
     sign = 0
+    # How many integrals, one within the other, give a tail.
+    integrals = 0
     method: str
 
     def tail(self, y: Array, side: int, work: Working) -> Array:

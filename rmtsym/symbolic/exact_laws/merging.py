@@ -11,6 +11,7 @@ from .factors import Factor, Scalars
 from .shapes import is_simple, normal_in
 from .tidying import tidy
 
+_LONGEST, _MOST_FACTORS = 250, 12
 _Images = dict[sp.Expr, sp.Expr]
 
 
@@ -34,6 +35,8 @@ class Merger:
         self._scalars = scalars
 
     def __call__(self, state: State) -> State:
+        if (size := sp.count_ops(state.expr)) > _LONGEST or len(state.factors) > _MOST_FACTORS:
+            raise NoReduction(f"it takes {len(state.factors)} independent factors and {size} operations, too many to merge")
         while (fewer := next(self._fewer(state), None) or next(self._regrouped(state), None)) is not None:
             state = fewer
         scalars, left = self._scalars, state.single("normal")
