@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from gate.outcomes import answer, run_gate
 from hypothesis import strategies as st
 from scipy import stats
 
 import rmtsym as rs
-from gate.outcomes import answer, run_gate
 
 p, n, m, q = sp.symbols("p n m q", positive=True, integer=True)
 DRAWS, LEVELS = 8000, np.array([0.03, 0.25, 0.5, 0.75, 0.97])

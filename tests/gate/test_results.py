@@ -128,6 +128,8 @@ RESULTS = {
     "quadratic law": lambda: rs.QuadraticLaw(
         rs.dot(g.x, g.x), {g.mu1: [1, 0], g.mu2: [0, 0], g.C1: 1, g.C2: 1}, given=1
     ),
+    "exact law": lambda: rs.exact_law(1 / rs.dot(v, S.inv() * v), {C: [1, 2], v: [1, 1], n: 9}),
+    "factors": lambda: rs.exact_law(sp.det(S)).formula,
     "robust kernel": kernel,
     "enclosure": lambda: kernel().gamma(8, certify=True),
     "robust spectrum": lambda: kernel().spectrum(),

@@ -107,7 +107,7 @@ def decorrelated(reading: Reading, vectors: dict[Word, Vector]) -> tuple[list[In
 
 
 def cells(reading: Reading, words: list[Word]) -> list[tuple[sp.Expr, Polynomial, set[Word]]]:
-    """Cochran's theorem: the orthogonal subspaces that commuting projectors leave, and the projectors that hold each."""
+    """Cochran's theorem: the orthogonal subspaces that commuting projectors leave, and those that hold each."""
     scalars, size = reading.scalars, words[0][0].rows
     found = [(size, Polynomial.of_word((), (size, size)), set[Word]())]
     for word in words:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ...core.samples import Average
-from ..algebra.atoms import Atom, Monomial
+from ..algebra.atoms import Atom
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
 from .factors import NoReduction, Numbers
@@ -32,13 +32,14 @@ def mean_by_factors(scalar: Polynomial, held: frozenset[sp.Basic], by_rules: Cal
         return by_rules(scalar)
     except NotComputable as error:
         refusal = error
-    groups: dict[Monomial, list[Polynomial]] = defaultdict(list)
+    groups: dict[frozenset[Atom | None], list[Polynomial]] = defaultdict(list)
     for (atoms, word), value in scalar.terms.items():
-        groups[tuple(filter(is_function, atoms))].append(Polynomial({(atoms, word): value}))
+        functions = frozenset(None if atom.word else atom for atom in atoms if is_function(atom))
+        groups[functions].append(Polynomial({(atoms, word): value}))
     if len(groups) > 1:
         found = [mean_by_factors(Polynomial.sum(terms), held, by_rules) for terms in groups.values()]
         return Polynomial.sum(mean for mean, _ in found), [each for _, conditions in found for each in conditions]
-    if () in groups:
+    if frozenset() in groups:
         raise refusal
     try:
         return _reduced_mean(scalar.expr(), held)

@@ -19,7 +19,7 @@ Kind = Literal["normal", "chi2", "ratio", "beta"]
 
 
 class NoReduction(NotComputable):
-    """The statistic was not reduced to independent factors. The message is the reason, for a caller to put in its own."""
+    """The statistic was not reduced. The message is only the reason, which a caller puts in its own."""
 
 
 class GammaRatio(NamedTuple):

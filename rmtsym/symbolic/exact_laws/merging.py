@@ -1,5 +1,6 @@
 """Fewer factors, by the algebra of normal, Gamma and Beta variables. Each rule is tried, and kept if it is exact."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, permutations
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from .factors import Factor, Scalars
+from .factors import Factor, NoReduction, Scalars
 from .shapes import is_simple, normal_in
 from .tidying import tidy
 
@@ -36,7 +37,7 @@ class Merger:
 
     def __call__(self, state: State) -> State:
         if (size := sp.count_ops(state.expr)) > _LONGEST or len(state.factors) > _MOST_FACTORS:
-            raise NoReduction(f"it takes {len(state.factors)} independent factors and {size} operations, too many to merge")
+            raise NoReduction(f"its {len(state.factors)} factors, in {size} operations, are too many to merge")
         while (fewer := next(self._fewer(state), None) or next(self._regrouped(state), None)) is not None:
             state = fewer
         scalars, left = self._scalars, state.single("normal")
@@ -79,7 +80,8 @@ class Merger:
     def _combination(self, state: State, z: sp.Symbol, w: sp.Symbol) -> Iterator[State]:
         conjugate = self._scalars.conjugate
         expr, slope = self._slope(state, z)
-        if not expr.has(w) or (weight := tidy(expr.diff(w) / slope)).has(z, w, conjugate(z), conjugate(w)):
+        both = z, w, conjugate(z), conjugate(w)
+        if not expr.has(w) or _varies(weight := expr.diff(w) / slope, both) or (weight := tidy(weight)).has(*both):
             return
         if self._fits(weight, z) and not self.moved(state, {z: z - weight * w}).everything.has(w, conjugate(w)):
             length = tidy(sp.sqrt(tidy(1 + weight * conjugate(weight))))
@@ -133,6 +135,14 @@ class Merger:
                 moved = self.moved(state, {x.symbol: ratio * share, y.symbol: share}, rule)
                 if is_simple(moved.expr, moved.factors) or next(self._fewer(moved), None):
                     yield moved
+
+
+def _varies(expr: sp.Expr, symbols: tuple[sp.Expr, ...]) -> bool:
+    """Whether two values show that it depends on `symbols`. That is far quicker than to put it in lowest terms."""
+    point = {symbol: sp.Float(math.sqrt(k + 2.1), 30) for k, symbol in enumerate(sp.ordered(expr.free_symbols))}
+    moved = {symbol: point[symbol] + 1 / point[symbol] for symbol in symbols if symbol in point}
+    first, second = (expr.xreplace(values).evalf() for values in (point, point | moved))
+    return bool((abs(first - second) - 1e-9 * (1 + abs(first))).is_positive)
 
 
 def _are_independent(x: Factor, y: Factor) -> bool:

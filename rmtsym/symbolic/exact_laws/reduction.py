@@ -72,7 +72,7 @@ def _reduced(statistic: sp.Expr, numbers: Numbers, held: frozenset[sp.Basic], vi
 
 
 def _pair_parameters(scalars: Scalars, whole: sp.Tuple) -> None:
-    """The conjugates of the user's own scalars. A size, or the scale of a covariance, is real however it is declared."""
+    """The conjugates of the user's scalars. A size, or the scale of a covariance, is real however declared."""
     real = sp.Tuple(*map(covariance_of, variables(whole)), *_sizes(whole)).free_symbols
     for symbol in whole.atoms(sp.Symbol) - real:
         if not symbol.is_real:

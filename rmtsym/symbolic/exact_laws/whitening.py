@@ -31,7 +31,7 @@ class WhiteVector(NamedTuple):
 
 
 class Root(NamedTuple):
-    """A covariance is `scale` times `factor` times its adjoint. The `inverse` takes a vector to a white one of `size`."""
+    """A covariance is `scale` times `factor` times its adjoint. The `inverse` gives white vectors of this `size`."""
 
     scale: Polynomial
     factor: Polynomial
@@ -154,7 +154,7 @@ class WhiteSources:
 
 
 def has_plain_root(covariance: sp.MatrixExpr) -> bool:
-    """Whether it is a multiple of L C L*, with square factors that may be absent, and a power C of a positive symbol."""
+    """Whether it is a multiple of L C L*, for square symbols L and a power C of a positive one, or without some."""
     terms = lower(covariance).terms
     word = next(iter(terms))[1] if len(terms) == 1 else ()
     half = len(word) // 2

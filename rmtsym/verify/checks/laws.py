@@ -48,9 +48,7 @@ def check_law(
         )
     stated = None if thresholds is None else real_array(thresholds, "thresholds", 1).astype(float).ravel()
     if stated is not None and stated.size != levels.size:
-        raise InputError(
-            f"each of the {stated.size} thresholds needs its entry in probabilities, which has {levels.size}"
-        )
+        raise InputError(f"there are {stated.size} thresholds and {levels.size} probabilities: give one of each")
     written = statistic.statistic if isinstance(statistic, ExactLaw) else statistic
     witness = Witness([written], values if callable(values) else lambda: values, _draws, given=given)
     at, over = at or {}, over or {}
