@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from ..core.errors import InputError
 from ..core.parse import exact
-from .digits import MAX_DIGITS
+from .digits import MAX_DIGITS, Digits
 
 
 def real_array(given: Any, name: str, most_axes: int = 32, infinite: bool = False) -> NDArray[Any]:
     """`given` as an array of doubles or of fractions. Text such as "0.1" or "1/3" is read exactly."""
+    given = _unrounded(given)
     try:
         values = np.asarray(given)
     except ValueError:
@@ -33,7 +34,15 @@ def real_array(given: Any, name: str, most_axes: int = 32, infinite: bool = Fals
     return np.array(entries, dtype=object).reshape(values.shape)
 
 
+def _unrounded(given: Any) -> Any:
+    """NumPy would make doubles of `Digits`."""
+    if isinstance(given, Digits):
+        return Fraction(given.decimal) if given.decimal.is_finite() else float(given)
+    return list(map(_unrounded, given)) if isinstance(given, list | tuple) else given
+
+
 def _exact(value: Any, name: str, infinite: bool) -> Fraction | float:
+    value = _unrounded(value)
     if infinite and value in (math.inf, -math.inf, sp.oo, -sp.oo):
         return float(value)
     number = Fraction(value) if isinstance(value, Fraction) else _rational(exact(value, name))

@@ -50,7 +50,6 @@ def test_against_draws(statistic):
     [
         1 / rs.tr(rs.wishart("V", n, C)),
         1 / rs.dot(sample.mean, sample.mean),
-        rs.logdet(W) / rs.tr(W),
         sample.average(lambda u: 1 / rs.dot(u, u)),
         centred.average(lambda u: rs.dot(u, centred.mean) / rs.dot(u, u)),
         centred.average(lambda u: rs.dot(u, centred.scatter * u) / rs.dot(u, u)),
@@ -58,7 +57,6 @@ def test_against_draws(statistic):
         centred.average(lambda u: 1 / rs.dot(u, u)) / rs.tr(centred.scatter),
         centred.average(lambda u: 1 / rs.dot(u, u)) * rs.tr(centred.average(lambda u: u * u.T).inv()),
         sample.average(lambda u: rs.dot(u, u) ** 2) / rs.tr(sample.scatter),
-        rs.dot(rs.gaussian("z", x, one), y) ** 2 / rs.dot(x, x),
         1 / rs.dot(*[rs.gaussian("w", 0, sp.Identity(2))] * 2),
     ],
 )

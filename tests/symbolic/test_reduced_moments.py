@@ -59,6 +59,8 @@ def test_a_fixed_variable_stays():
         rs.dot(b, W.inv() * a) * schur,
         sp.log(schur) + rs.tr(W * C * W) / 1000,
         sp.det(W) ** sp.Rational(1, 3) / rs.tr(C.inv() * W),
+        rs.logdet(W) / rs.tr(C.inv() * W),
+        rs.dot(rs.gaussian("z", x, C), C.inv() * x) ** 2 / rs.dot(x, C.inv() * x),
         1 / rs.dot(a, rs.wishart("N", m, W).inv() * a),
     ],
 )
@@ -69,7 +71,7 @@ def test_against_draws(statistic):
 
 
 def test_moments_that_do_not_exist_are_refused():
-    with pytest.raises(rs.NotComputable, match="exists only for n > p"):
+    with pytest.raises(rs.NotComputable, match="only for n > p"):
         rs.evaluate(rs.expectation(1 / sp.det(W)), VALUES | {n: 4})
     # Student's t with one degree is symmetric, and has no mean.
     sample = rs.sample("s", 2, 0, C)
