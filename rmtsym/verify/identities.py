@@ -20,6 +20,7 @@ from .fixed_point import bound
 from .generic import at_generic_values, has_branches, is_limit
 
 _EXACTLY = Comparison("confirmed")
+_LEVELS = np.array([1e-4, 0.01, 0.1, 0.3, 0.6, 0.9, 0.99])
 
 
 def compare(claim: Identity, point: Point) -> Comparison:
@@ -44,7 +45,9 @@ def compare(claim: Identity, point: Point) -> Comparison:
 
 
 def _plain_side(side: Any) -> Any:
-    """An optimum stands for its value, and a SymPy function of equivalents for the equivalent of that function."""
+    """An optimum stands for its value, a law for some quantiles, and a function of equivalents for its equivalent."""
+    if hasattr(side, "isf"):
+        return side.isf(_LEVELS)
     if isinstance(side, list | tuple):
         return [*map(_plain_side, side)]
     return side.value if is_limit(side) and hasattr(side, "argument") else as_result(side)

@@ -255,6 +255,8 @@ def test_check_law_confirms_a_law_and_refutes_a_wrong_threshold():
     d, statistic = rs.Derivation("mine"), statistics("real")["kelly"]
     law, _ = d.check_law(statistic, VALUES, probabilities=[0.7, 0.4])
     d.check_law(statistic, VALUES, probabilities=0.4, thresholds=1.2 * law.isf(0.4))
-    assert [result.verdict for result in d.verify()] == ["confirmed", "refuted"]
+    d.identity("same", "", lambda: (law, stats.beta(0.5, 4)))
+    d.identity("other", "", lambda: (law, stats.beta(0.5, 4.5)))
+    assert [result.verdict for result in d.verify()] == ["confirmed", "refuted"] * 2
     with pytest.raises(rs.InputError, match="rarer event"):
         d.check_law(statistic, VALUES, probabilities=1e-6)

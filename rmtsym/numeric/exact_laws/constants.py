@@ -72,7 +72,7 @@ class Constants(Numbers):
             factor = 1 + sp.Rational(1, 10 ** min(precision or 16, MAX_DIGITS))
             shifts = [expr.xreplace(numbers | {leaf: numbers[leaf] * factor}) - value for leaf in rounded]
             size, *errors = (abs(part.evalf(5, maxn=4 * (precision or 25))) for part in (value, *shifts))
-            if not (error := sum(errors)).is_finite or not value.is_finite:
+            if not (error := sp.Add(*errors)).is_finite or not value.is_finite:
                 size, error = sp.S.Zero, sp.S.One
             if error <= size * sp.Rational(1, 10 ** (digits or 13)):
                 return _plain(value)

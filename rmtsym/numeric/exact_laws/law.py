@@ -14,6 +14,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.exclusive import exclusive
 from ...core.floats import without_floats
 from ...core.latex import latex
+from ...core.matrices import is_positive
 from ...core.parse import shorten
 from ...core.results import Part, Result
 from ...core.steps import Step, Steps
@@ -88,8 +89,9 @@ class ExactLaw(Result):
             if (value := self._constants.known(size)) is not None and value <= 0:
                 needed = condition(size) if size.free_symbols else "more degrees of freedom"
                 raise InputError(f"the statistic needs {needed}: at these sizes a matrix in it is singular")
-        for covariance in self._scalars.inverted:
-            self._constants.require_definite(covariance)
+        bases = {power.base for power in self.statistic.atoms(sp.MatPow) if power.exp.is_negative}
+        for matrix in sorted(self._scalars.inverted | set(filter(is_positive, bases)), key=str):
+            self._constants.require_definite(matrix)
 
     def _distribution(self, digits: int | None, spare: int = 0) -> Distribution:
         if (digits, spare) not in self._distributions:

@@ -28,9 +28,9 @@ class Independent(NamedTuple):
 
 
 def coordinates(
-    reading: Reading, vectors: dict[Word, Vector], size: sp.Expr, projector: Polynomial | None = None
+    reading: Reading, vectors: dict[Word, Vector], size: sp.Expr, projector: Polynomial
 ) -> dict[Word, sp.Matrix]:
-    """Each vector as a short column. With a `projector`, its part in that subspace, whose dimension is `size`."""
+    """The part of each vector in the subspace of the `projector`, whose dimension is `size`, as a short column."""
     scalars = reading.scalars
     parts, weights = decorrelated(reading, vectors)
     shifted = [
@@ -106,9 +106,9 @@ def decorrelated(reading: Reading, vectors: dict[Word, Vector]) -> tuple[list[In
     return parts, weights
 
 
-def cells(reading: Reading, words: list[Word]) -> list[tuple[sp.Expr, Polynomial, set[Word]]]:
+def cells(reading: Reading, words: list[Word], size: sp.Expr) -> list[tuple[sp.Expr, Polynomial, set[Word]]]:
     """Cochran's theorem: the orthogonal subspaces that commuting projectors leave, and those that hold each."""
-    scalars, size = reading.scalars, words[0][0].rows
+    scalars = reading.scalars
     found = [(size, Polynomial.of_word((), (size, size)), set[Word]())]
     for word in words:
         matrix, finer = word_of(*word), []

@@ -140,7 +140,7 @@ class Scalars:
     def stand_in(self, meaning: sp.MatrixExpr, positive: bool) -> sp.MatrixSymbol:
         """A symbol for a matrix, so that the algebra does not look into it."""
         name, field = f"fixed {len(self.meanings)}", as_field("complex" if is_complex(meaning) else "real")
-        symbol = covariance(name, meaning.rows, field) if positive else matrix(name, *meaning.shape, field)
+        symbol = covariance(name, meaning.rows, field) if positive else matrix(name, meaning.rows, meaning.cols, field)
         self.meanings[symbol] = meaning
         return symbol
 

@@ -37,7 +37,7 @@ def as_form(reading: Reading, word: Word) -> tuple[sp.Expr, Form]:
     """A scale and a form. Its middle holds Wishart matrices alone, or is fixed and lies between random vectors."""
     sources, scale = reading.sources, sp.S.One
     for side in (word, transpose(word)):
-        left, middle, right = (), side, ()
+        left, middle, right = Form((), side, ())
         if side[-1].is_column:
             left, middle, right = peel(side, lambda part: not part.random)
             left, middle = (left, middle) if left else (middle[:1], middle[1:])
@@ -115,7 +115,7 @@ def directions(reading: Reading, exprs: list[sp.Expr], forms: dict[sp.Symbol, Fo
     ends = sorted(dict.fromkeys(end for form in forms.values() for end in (form.left, form.right)), key=_is_fixed)
     if len(ends) == 1:
         return {ends[0]: {ends[0]: sp.S.One}}
-    rows, rng, beta = set(), Random(0), reading.scalars.beta
+    rows, rng, beta = set[tuple[sp.Expr, ...]](), Random(0), reading.scalars.beta
     # The weights of a combination may not be random.
     varying = list(dict.fromkeys([*forms, *reading.traces, *reading.determinants, *reading.scalars.factors]))
     varying += [mirror for symbol in varying if (mirror := reading.scalars.conjugate(symbol)) not in varying]

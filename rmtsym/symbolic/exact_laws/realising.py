@@ -21,7 +21,7 @@ def in_factors(reading: Reading, exprs: list[sp.Expr]) -> list[sp.Expr]:
     pools = reading.sources.pools
     exprs = [tidy(expr) for expr in exprs]
     present = sp.Tuple(*exprs).free_symbols
-    forms, scales, images = {}, {}, {}
+    forms, scales, images = {}, {}, _Images()
     for symbol, word in list(reading.traces.items()):
         if symbol in present:
             scale, forms[symbol] = as_form(reading, word)
@@ -78,7 +78,7 @@ def _in_one_space(
             f"after whitening, the fixed matrix {described(reading, projectors[0])} joins two random vectors"
         )
     images |= dict.fromkeys(forms, sp.S.Zero)
-    for rank, projector, holders in cells(reading, projectors) if projectors else [(size, None, set())]:
+    for rank, projector, holders in cells(reading, projectors, size):
         columns = coordinates(reading, vectors, rank, projector)
         axes = max((column.rows for column in columns.values()), default=0)
         corners = realised(scalars, set(seen.values()), size, axes)

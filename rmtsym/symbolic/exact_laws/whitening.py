@@ -100,10 +100,9 @@ class WhiteSources:
         scale, word = lower(covariance).monomial_parts()
         if self.lift and self.lift.rows == covariance.rows:
             row = word_of(*adjoint_word(self.view))
-            root = lower(
-                self._stand_in((row * Polynomial.of_word(word, covariance.shape) * word_of(*self.view)).expr(), True)
-            )
-            root **= Fraction(1, 2)
+            seen = (row * Polynomial.of_word(word, covariance.shape) * word_of(*self.view)).expr()
+            self.scalars.inverted.add(self.scalars.meaning(seen))
+            root = lower(self._stand_in(seen, True)) ** Fraction(1, 2)
             return Root(scale, word_of(self.lift) * root, root.inverse() * row, self.lift.cols)
         half = len(word) // 2
         factor = Polynomial.of_word(word[:half], covariance.shape)
