@@ -201,6 +201,17 @@ def test_the_values_may_state_the_null_hypothesis():
         rs.exact_law(ratio, values | {C: COVARIANCE + 0.1})
 
 
+def test_a_mean_that_matches_the_steering_vector_to_rounding():
+    rng = np.random.default_rng(0)
+    root, steering = rng.normal(size=(40, 80)) + 1j * rng.normal(size=(40, 80)), np.exp(1j * np.arange(40))
+    values = {"C": root @ root.conj().T / 7, "s": steering, "mu": 0.7 * steering, n: 80}
+    C, s = rs.covariance("C", p, "complex"), rs.vector("s", p, "complex")
+    Q = rs.wishart("W", n, C, "complex").inv()
+    tests = (rs.gaussian("x", mean, C, "complex") for mean in (rs.vector("mu", p, "complex"), 0.7 * s))
+    given, written = (rs.exact_law(abs(dot(s, Q * x)) ** 2 / dot(s, Q * s), values) for x in tests)
+    assert given.sf(0.3) == pytest.approx(written.sf(0.3), rel=1e-11)
+
+
 def test_explicit_matrices():
     C, s = sp.ImmutableMatrix([[2, 1], [1, 2]]), sp.ImmutableMatrix([1, 3])
     x, Q = rs.gaussian("x", 0, C), rs.wishart("W", 7, C).inv()
@@ -237,7 +248,8 @@ def test_refusals_give_the_reason_and_a_remedy(statistic, reason):
     [
         (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 5, n: 4}), "needs n > p - 1"),
         (lambda: rs.exact_law(dot(x, W.inv() * x), {C: [1, 0], n: 4}), "C is singular"),
-        (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 5}), "n"),
+        (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 5}), "n has no value"),
+        (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 2.5, n: 8}), "whole number"),
         (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 5, n: [8, 9]}), "one number for n"),
         (lambda: rs.exact_law(dot(x, W.inv() * x), {p: 5, n: 6}).mean(), r"does not exist: it needs n > p \+ 1"),
         (lambda: rs.exact_law(sp.sqrt(dot(x + s, W.inv() * (x + s))), VALUES | {n: 4}).mean(), "may not exist"),

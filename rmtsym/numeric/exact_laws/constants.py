@@ -17,7 +17,7 @@ from ..digits import MAX_DIGITS, check_dense
 from ..evaluate import evaluate
 
 _ELEMENTARY = sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log
-# A matrix that is this small beside another changes no double that a law gives.
+# A matrix that is this small beside another, or this change in a noncentrality, is taken for rounding.
 _ROUNDING = 1e-12
 
 
@@ -38,11 +38,15 @@ class Constants(Numbers):
         self._in_doubles = {**self.values, sp.Dummy(): 0.0}
         self._known: dict[tuple[sp.Expr, int | None], tuple[sp.Expr, bool]] = {}
 
+    def require_whole(self, size: sp.Expr) -> None:
+        if self._has_values(size):
+            self._given.size(size)
+
     def _has_values(self, expr: sp.Basic) -> bool:
         return not is_random(expr) and expr.free_symbols <= self._given.keys()
 
-    def known(self, fixed: sp.Expr) -> sp.Expr | None:
-        return self(fixed) if self._has_values(fixed) else None
+    def known(self, fixed: sp.Expr, is_shift: bool = False) -> sp.Expr | None:
+        return self(fixed, None, is_shift) if self._has_values(fixed) else None
 
     def is_rounding(self, gap: sp.MatrixExpr, beside: sp.MatrixExpr) -> bool:
         if not self._has_values(sp.Tuple(gap, beside)):
@@ -50,17 +54,17 @@ class Constants(Numbers):
         small, large = (abs(evaluate(Tr(adjoint(each) * each), self._in_doubles)) for each in (gap, beside))
         return bool(small <= large * _ROUNDING**2)
 
-    def real(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
-        value = self(expr, digits)
+    def real(self, expr: sp.Expr, digits: int | None = None, is_shift: bool = False) -> sp.Expr:
+        value = self(expr, digits, is_shift)
         if not value.is_finite:
             raise NotComputable(f"{expr} is undefined at these values")
         if value.has(sp.I) or value.is_real is False:
             value, imaginary = value.as_real_imag()
-            if abs(imaginary) > abs(value) / 10**10:
+            if abs(imaginary) > (abs(value) + int(is_shift)) / 10**10:
                 raise NotComputable("the statistic is not real: take its sp.Abs or its sp.re")
         return value
 
-    def __call__(self, expr: sp.Expr, digits: int | None = None) -> sp.Expr:
+    def __call__(self, expr: sp.Expr, digits: int | None = None, is_shift: bool = False) -> sp.Expr:
         """0 if it cancels to the last of many digits. Each leaf is moved by its rounding, to see what that does."""
         leaves = _leaves(expr)
         for precision in (None, 50) if digits is None else (digits + 10, 2 * digits + 50):
@@ -76,6 +80,8 @@ class Constants(Numbers):
                 size, error = sp.S.Zero, sp.S.One
             if error <= size * sp.Rational(1, 10 ** (digits or 13)):
                 return _plain(value)
+            if precision is None and is_shift and error < _ROUNDING:
+                break
             if precision is None and self._is_too_large():
                 if error > size * 1e-10:
                     raise NotComputable(

@@ -41,9 +41,9 @@ _MOST_FACTORS = 10_000
 
 
 class Builder:
-    """`number` gives the value of a fixed scalar."""
+    """`number` gives the value of a fixed scalar, and is told if that is a noncentrality."""
 
-    def __init__(self, scalars: Scalars, factors: Sequence[Factor], number: Callable[[sp.Expr], sp.Expr]) -> None:
+    def __init__(self, scalars: Scalars, factors: Sequence[Factor], number: Callable[..., sp.Expr]) -> None:
         self._scalars = scalars
         self._factors, self._number, self._symbols = factors, number, symbols_of(factors)
 
@@ -55,14 +55,14 @@ class Builder:
         steps = (step._replace(weights=tuple(map(self._number, step.weights))) for step in maps + shape.maps)
         return variable, Chain(steps, variable.sign)
 
-    def _fraction(self, expr: sp.Expr) -> Fraction:
-        value = self._number(sp.S(expr))
+    def _fraction(self, expr: sp.Expr, is_shift: bool = False) -> Fraction:
+        value = self._number(sp.S(expr), is_shift)
         return Fraction(value.p, value.q) if value.is_Rational else Fraction(real_array(value, str(expr)).item())
 
     def _single(self, factor: Factor, central: bool = False) -> Single:
         """The logarithm of a ratio, or of half a chi-square."""
         shapes = [self._fraction(degrees / 2) for degrees in factor.degrees]
-        shift = Fraction(0) if central else self._fraction(factor.noncentrality / 2)
+        shift = Fraction(0) if central else self._fraction(factor.noncentrality, is_shift=True) / 2
         return Single(shapes[0], shapes[1] if shapes[1:] else None, max(shift, Fraction(0)))
 
     def _positive(self, core: sp.Expr) -> tuple[Variable, Maps]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from ...symbolic.exact_laws.display import Formula, formula_of
 from ...symbolic.exact_laws.factors import INDEX, Factor, NoReduction
 from ...symbolic.exact_laws.merging import Merger, State
 from ...symbolic.exact_laws.moments import Moments, condition
-from ...symbolic.exact_laws.reduction import reduced
+from ...symbolic.exact_laws.reduction import reduced, sizes_of
 from ...symbolic.exact_laws.shapes import Shape, normal_in, shape_of
 from ...symbolic.exact_laws.tidying import tidy
 from ..digits import Digits, check_digits
@@ -46,6 +46,8 @@ class ExactLaw(Result):
         self.statistic = without_floats(with_class(check(statistic), given))
         self._constants = Constants(self.statistic, {} if values is None else values)
         self._values = dict(values or {})
+        for size in sizes_of(self.statistic):
+            self._constants.require_whole(size)
         check_laws([self.statistic], self._values)
         self._distributions: dict[tuple[int | None, int], Distribution] = {}
         with self._refusals():
@@ -106,9 +108,12 @@ class ExactLaw(Result):
                 if self._last.expr.has(sp.I) and len(self._last.single("normal")) > 1:
                     raise NoReduction("it is complex: take its sp.Abs or its sp.re")
                 shape, factors = self._shape
-                build = Builder(scalars, factors, lambda expr: self._constants.real(scalars.written(expr), finer))
+                build = Builder(scalars, factors, partial(self._number, finer))
                 self._distributions[digits, spare] = Distribution(*build(shape), digits, spare)
         return self._distributions[digits, spare]
+
+    def _number(self, digits: int | None, fixed: sp.Expr, is_shift: bool = False) -> sp.Expr:
+        return self._constants.real(self._scalars.written(fixed), digits, is_shift)
 
     def _settled(self, compute: Callable[[Distribution], Any], digits: int | None) -> Any:
         """With more spare digits for as long as the result cancels."""

@@ -63,11 +63,16 @@ class Variable:
 
     def refined(self, start: Any, level: Any, side: int, work: InBalls) -> Any:
         """One of the `quantiles`, to the digits of `work`."""
-        y = work.lift([start])
+        y, stages = work.lift([start]), [work.digits]
+        # A step doubles the digits, so the early ones need few.
+        while stages[-1] > 30:
+            stages.append(stages[-1] // 2 + 5)
         for _ in range(_MOST_STEPS):
-            [tail], [density] = self.tail_and_density(y, side, work)
+            own = InBalls(stages.pop()) if stages else work
+            with own.active():
+                [tail], [density] = self.tail_and_density(y, side, own)
             gap = (tail / level).log().mid()
             y[0] = (y[0] + side * gap * tail / density).mid()
-            if gap**2 < work.tolerance:
+            if not stages and gap**2 < work.tolerance:
                 return y[0]
         raise NotComputable("the quantile does not settle")

@@ -40,14 +40,14 @@ def coordinates(
     # Only the first random axis can take up a mean, as a noncentrality.
     axes: list[tuple[Vector, sp.Expr]] = []
 
-    def split(vector: Vector) -> tuple[list[sp.Expr], Vector, sp.Expr]:
-        """The coordinates of a fixed vector, the rest of it, and the square norm of that."""
+    def split(vector: Vector, variance: sp.Expr | None = None) -> tuple[list[sp.Expr], Vector, sp.Expr]:
+        """The coordinates of a fixed vector, the rest of it, and the square norm of that. A mean has a `variance`."""
         along = [inner(reading, axis, vector, projector) for axis, _ in axes]
         pairs = list(zip(along, axes, strict=True))
         rest = combined((sp.S.One, vector), *((-dot / square, axis) for dot, (axis, square) in pairs))
         taken = (sp.expand_mul(dot * scalars.conjugate(dot) / square) for dot, (_, square) in pairs)
         left = inner(reading, vector, vector, projector) - sp.Add(*taken)
-        left = sp.S.Zero if scalars.vanishes(left) else tidy(left)
+        left = sp.S.Zero if scalars.vanishes(left / (variance or 1), variance is not None) else tidy(left)
         found = [0 if scalars.vanishes(dot) else dot / sp.sqrt(square) for dot, (_, square) in pairs]
         return found, rest, left if left.is_nonnegative else scalars.constant(left, positive=True)
 
@@ -59,7 +59,7 @@ def coordinates(
             axes.append((rest, square))
     count, shift = len(axes), sp.S.Zero
     if shifted:
-        columns[shifted[0]], _, shift = split(parts[shifted[0]].mean)
+        columns[shifted[0]], _, shift = split(parts[shifted[0]].mean, parts[shifted[0]].variance)
     for k in sorted(range(len(parts)), key=lambda k: k not in shifted):
         mean, variance = _padded(columns.get(k, []), count), parts[k].variance
         columns[k] = [entry + sp.sqrt(variance) * scalars.normal() for entry in mean]

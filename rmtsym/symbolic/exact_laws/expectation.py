@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import count
 
 import sympy as sp
 
+from ...core.checks import names
 from ...core.errors import NotComputable
 from ...core.samples import Average
 from ..algebra.atoms import Atom
 from ..algebra.lowering import lower
 from ..algebra.polynomial import Polynomial
-from .factors import NoReduction, Numbers
+from .factors import INDEX, NoReduction, Numbers
 from .moments import Moments, condition
 from .reduction import reduced
 
@@ -58,7 +60,8 @@ def _reduced_mean(expr: sp.Expr, held: frozenset[sp.Basic]) -> Mean:
         raise NotComputable(f"the moment does not exist: {expr} has too few degrees of freedom")
     # In Gamma functions a fractional step cancels against others, and has an exact value.
     steps = {rising: _in_gammas(*rising.args) for rising in mean.atoms(sp.rf) if not rising.args[1].is_integer}
-    return lower(scalars.meaning(mean.xreplace(steps))), list(conditions - {sp.true})
+    index = sp.Symbol(next(name for k in count() if (name := "i" + "'" * k) not in names(expr)), integer=True)
+    return lower(scalars.meaning(mean.xreplace(steps).xreplace({INDEX: index}))), list(conditions - {sp.true})
 
 
 def _in_gammas(start: sp.Expr, step: sp.Expr) -> sp.Expr:

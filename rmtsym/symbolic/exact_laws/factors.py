@@ -68,8 +68,8 @@ class Factor:
 class Numbers:
     """What the user's values tell a reduction. Here there are none."""
 
-    def known(self, fixed: sp.Expr) -> sp.Expr | None:
-        """The value of a scalar, which is exactly 0 if it vanishes."""
+    def known(self, fixed: sp.Expr, is_shift: bool = False) -> sp.Expr | None:
+        """The value of a scalar, which is exactly 0 if it vanishes. Of a noncentrality, the absolute error counts."""
         return None
 
     def is_rounding(self, gap: sp.MatrixExpr, beside: sp.MatrixExpr) -> bool:
@@ -111,14 +111,14 @@ class Scalars:
         logs = (log for log in expr.atoms(sp.log) if isinstance(log.args[0], sp.Determinant))
         return expr.xreplace({log: LogDet(log.args[0].arg) for log in logs})
 
-    def value(self, fixed: sp.Expr) -> sp.Expr | None:
-        return fixed if fixed.is_Rational else self.numbers.known(self.written(fixed))
+    def value(self, fixed: sp.Expr, is_shift: bool = False) -> sp.Expr | None:
+        return fixed if fixed.is_Rational else self.numbers.known(self.written(fixed), is_shift)
 
-    def vanishes(self, fixed: sp.Expr) -> bool:
+    def vanishes(self, fixed: sp.Expr, is_shift: bool = False) -> bool:
         """Whether it is 0, identically or at the values."""
         if not tidy(fixed):
             return True
-        if self.value(fixed) == 0:
+        if self.value(fixed, is_shift) == 0:
             self.found[self.written(fixed)] = sp.S.Zero
             return True
         return False

@@ -108,14 +108,14 @@ def _in_subspace(
     column, row = word_of(*basis), word_of(*adjoint_word(basis))
     within = inner(reading, mean, mean, column * (row * column).inverse() * row)
     shifts = [
-        sp.S.Zero if scalars.vanishes(square) else scalars.constant(tidy(square), positive=True) / variance
+        0 if scalars.vanishes(square / variance, True) else scalars.constant(tidy(square), positive=True) / variance
         for square in (inner(reading, mean, mean) - within, within)
     ]
     scalars.positive.update((n - p + 1, p - q + 1))
     scalars.inverted.add(scalars.meaning((row * column).expr()))
     outside = sp.S.Zero
     if not scalars.is_spent(p - q):
-        outside = scalars.square_norm(p - q, shifts[0]) / scalars.square_norm(n - p + q + 1)
+        outside = scalars.square_norm(p - q, sp.S(shifts[0])) / scalars.square_norm(n - p + q + 1)
     inside = (1 + outside) * scalars.square_norm(q, tidy(shifts[1] / (1 + outside))) / scalars.square_norm(n - p + 1)
     values = {symbol: variance * (inside + (outside if seen[symbol].power == -1 else 0)) for symbol in forms}
     return {symbol: values[symbol] if form.left == form.right == end else sp.S.Zero for symbol, form in forms.items()}

@@ -73,16 +73,19 @@ def _reduced(statistic: sp.Expr, numbers: Numbers, held: frozenset[sp.Basic], vi
 
 def _pair_parameters(scalars: Scalars, whole: sp.Tuple) -> None:
     """The conjugates of the user's scalars. A size, or the scale of a covariance, is real however declared."""
-    real = sp.Tuple(*map(covariance_of, variables(whole)), *_sizes(whole)).free_symbols
+    real = sp.Tuple(*map(covariance_of, variables(whole)), *sizes_of(whole)).free_symbols
     for symbol in whole.atoms(sp.Symbol) - real:
         if not symbol.is_real:
             scalars.pair(symbol, sp.conjugate(symbol))
     scalars.conjugates |= {part: part for part in whole.atoms(sp.im, sp.arg)}
 
 
-def _sizes(whole: sp.Tuple) -> list[sp.Expr]:
-    own = ([source.size] if isinstance(source, Sample) else source.ensemble.sizes for source in variables(whole))
-    return [size for sizes in own for size in sizes]
+def sizes_of(expr: sp.Basic) -> list[sp.Expr]:
+    """Every dimension, and every number of points or of degrees."""
+    found = {size for node in nodes(expr) if node.is_Matrix for size in node.shape}
+    for source in variables(expr):
+        found.update([source.size] if isinstance(source, Sample) else source.ensemble.sizes)
+    return sorted(map(sp.S, found), key=str)
 
 
 def _field(whole: sp.Tuple) -> Field:
