@@ -148,9 +148,9 @@ def check_law(case):
     statistic = eval(case.text, dict(symbolic(case.field)))
     values, arrays = numeric(case.field, case.size)
     draws = np.broadcast_to(eval(case.text, dict(arrays)), DRAWS)
-    if draws.std() <= 1e-9 * abs(draws.mean()) + 1e-12:
+    if abs(draws).std() <= 1e-9 * abs(draws).mean() + 1e-12:
         assert answer(lambda: rs.exact_law(statistic, values)) is None
-        raise rs.NotComputable("it is constant")
+        raise rs.NotComputable("it is constant, or a sign")
     mean = answer(lambda: complex(rs.evaluate(rs.expectation(statistic), values)).real)
     assert mean is None or is_near_mean(mean, draws)
     law = answer(lambda: rs.exact_law(statistic, values))

@@ -45,5 +45,5 @@ def test_a_vast_outer_product_is_refused():
 
 def test_a_sum_through_a_pole_is_refused():
     k = sp.Symbol("k", positive=True, integer=True)
-    with pytest.raises(rs.NotComputable, match="no numerical value"):
+    with pytest.raises(rs.NotComputable, match="undefined at these values"):
         rs.evaluate(sp.Sum(sp.polygamma(0, (n - k + 1) / 2), (k, 1, p)), {n: 5, p: 9}, 20)

@@ -53,8 +53,7 @@ def test_small_numeric_sizes():
     assert rs.expectation(tr(rs.wishart("W", 9, line)) ** 2) == 99 * tr(line) ** 2
     scatter, point = rs.wishart("W", 9, plane), rs.gaussian("x", 0, plane)
     assert rs.expectation(dot(point, scatter.inv() * point)) == sp.Rational(1, 3)
-    with pytest.raises(rs.NotComputable, match="keep p symbolic"):
-        rs.expectation(rs.wishart("W", 9, line).inv())
+    assert rs.evaluate(rs.expectation(tr(rs.wishart("W", 9, line).inv())), {line: 2}) == sp.Rational(1, 14)
     pair = rs.sample("s", 2, mu, C)
     assert rs.expectation(pair.pair_average(dot) ** 2) == rs.expectation(s.pair_average(dot) ** 2).subs(n, 2)
 

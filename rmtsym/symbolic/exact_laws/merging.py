@@ -12,7 +12,9 @@ from .factors import Factor, NoReduction, Scalars
 from .shapes import is_simple, normal_in
 from .tidying import tidy
 
-_LONGEST, _MOST_FACTORS = 250, 12
+_MOST_FACTORS = 12
+# In operations of the expressions that are tried: a few seconds.
+_MOST_WORK = 5000
 _Images = dict[sp.Expr, sp.Expr]
 
 
@@ -33,11 +35,16 @@ class State(NamedTuple):
 
 class Merger:
     def __init__(self, scalars: Scalars) -> None:
-        self._scalars = scalars
+        self._scalars, self._work = scalars, 0
+
+    def _spend(self, state: State) -> None:
+        self._work += sum(map(sp.count_ops, state.everything))
+        if self._work > _MOST_WORK:
+            raise NoReduction(f"its {len(state.factors)} factors do not merge within the limit on work")
 
     def __call__(self, state: State) -> State:
-        if (size := sp.count_ops(state.expr)) > _LONGEST or len(state.factors) > _MOST_FACTORS:
-            raise NoReduction(f"its {len(state.factors)} factors, in {size} operations, are too many to merge")
+        if len(state.factors) > _MOST_FACTORS:
+            raise NoReduction(f"it takes {len(state.factors)} factors, past the limit of {_MOST_FACTORS}")
         while (fewer := next(self._fewer(state), None) or next(self._regrouped(state), None)) is not None:
             state = fewer
         scalars, left = self._scalars, state.single("normal")
@@ -59,6 +66,7 @@ class Merger:
             yield from self._ratio(state, *((first, second) if second.noncentrality == 0 else (second, first)))
 
     def moved(self, state: State, images: _Images, rule: str = "") -> State:
+        self._spend(state)
         scalars = self._scalars
         images = {scalars.conjugate(old): scalars.conjugate(new) for old, new in images.items()} | images
         expr = tidy(state.expr.xreplace(images))
@@ -70,6 +78,7 @@ class Merger:
 
     def _slope(self, state: State, symbol: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
         """The first function that holds `symbol`, and its derivative."""
+        self._spend(state)
         expr = next((expr for expr in state.everything if expr.has(symbol)), sp.S.Zero)
         return expr, expr.diff(symbol)
 
