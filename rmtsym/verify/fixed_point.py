@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from ..core.checks import check
+from ..core.matrices import Ones
 from ..numeric.evaluate import evaluate
 
 # The unknowns have this many digits more than the formula, whose terms may cancel.
@@ -24,7 +25,10 @@ class _AtFixedPoint:
 
     def __init__(self, formula: sp.Expr, limit: Any) -> None:
         self._formula, self._limit = formula, limit
-        self.sources = (*limit.sources, formula.xreplace(dict.fromkeys(limit.unknowns, sp.pi)))
+        self.sources = (
+            *limit.sources,
+            formula.xreplace({x: Ones(x.rows) if x.is_Matrix else sp.pi for x in limit.unknowns}),
+        )
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
         unknowns = self._limit.fixed_point(values, digits and digits + _SPARE_DIGITS)
