@@ -136,3 +136,32 @@ def test_fixed_points_of_complex_matrices(digits):
         root = rs.solution("root", lambda k, target=target: k**3 + k - target, between=(0, sp.oo))
         found = float(rs.evaluate(root, {C: matrix, s: vector, v: [1, 1]}, digits))
         assert found**3 + found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "law", [{"entries": "atoms([0, 1], [0.999, 0.001])"}, {"entries": "lognormal(0, 3)"}, {"kurtosis": 500}]
+)
+def test_entries_that_are_sparse_at_the_given_size_are_refused(law):
+    X = rs.iid_matrix("X", p, n, **law)
+    S = X * X.T / n
+    for job in (
+        lambda values: limit(rs.tr((S + I).inv()) / p, values),
+        lambda values: rs.spectrum(S, values).stieltjes(-1),
+    ):
+        with pytest.raises(rs.NotComputable, match="few large entries"):
+            job({p: 500, n: 1000})
+        assert job({p: 10**14, n: 2 * 10**14}) == pytest.approx((17**0.5 - 3) / 2)
+
+
+@pytest.mark.parametrize(
+    "law", ["lognormal(0, 1)", "student(3)", "exponential(1)", "qpsk", "atoms([0, 1], [0.9, 0.1])"]
+)
+def test_common_laws_are_not_taken_for_sparse(law):
+    X = rs.iid_matrix("X", p, n, entries=law)
+    assert limit(rs.tr((X * X.adjoint() / n + I).inv()) / p, {p: 100, n: 200}) == pytest.approx((17**0.5 - 3) / 2)
+
+
+def test_a_law_that_changes_with_the_size_has_no_limit():
+    X = rs.iid_matrix("X", p, n, kurtosis=n)
+    with pytest.raises(rs.NotComputable, match="changes with its size"):
+        rs.equivalent(rs.tr((X * X.T / n) ** 2) / p)

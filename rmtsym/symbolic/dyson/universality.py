@@ -22,17 +22,18 @@ _LEAST_MOMENT, HEAVY_GAP = sp.Rational(8, 3), -1 / 4
 
 def heavy(expr: sp.Basic) -> list[sp.MatrixExpr]:
     """The matrices in `expr` whose entries have no fourth moment."""
-    return [node for node, law in _entries(expr) if not law.has_moment(4)]
+    return [node for node, law in entries_in(expr) if not law.has_moment(4)]
 
 
 def is_skewed(expr: sp.Basic) -> bool:
     """Whether an entry may have a third moment, which moves the mean of a form by as much as it fluctuates."""
-    return any(not law.has_moment(3) or law.real_cumulant(3) != 0 for _, law in _entries(expr))
+    return any(not law.has_moment(3) or law.real_cumulant(3) != 0 for _, law in entries_in(expr))
 
 
 def check_scalars(exprs: Iterable[sp.Basic], finite: frozenset[sp.Expr]) -> None:
     """Heavy tails may stand in a vector, or inside one inverse or log det of a positive matrix."""
     for expr in exprs:
+        _check_fixed_law(expr)
         for node in heavy(expr):
             law = node.ensemble.law
             if not (law.size if isinstance(law, Signed) else law).has_moment(_LEAST_MOMENT):
@@ -44,17 +45,28 @@ def check_scalars(exprs: Iterable[sp.Basic], finite: frozenset[sp.Expr]) -> None
 
 
 def check_coefficients(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> None:
+    _check_fixed_law(matrix)
     check_scalars((node for node in nodes(matrix) if isinstance(node, ScalarNode)), finite)
 
 
 def check_extremes(expr: sp.Basic, finite: frozenset[sp.Expr]) -> None:
+    _check_fixed_law(expr)
     for node in heavy(expr):
         if not _is_thin(node, finite):
             raise _refusal(node, "of order 4", "its largest entries, and no edge or spike, set the extreme eigenvalues")
 
 
-def _entries(expr: sp.Basic) -> Iterator[tuple[sp.MatrixExpr, Entries]]:
+def entries_in(expr: sp.Basic) -> Iterator[tuple[sp.MatrixExpr, Entries]]:
     return ((node, law) for node in nodes(expr) if isinstance(law := ensemble_of(node), Entries))
+
+
+def _check_fixed_law(expr: sp.Basic) -> None:
+    for node, law in entries_in(expr):
+        if sp.Tuple(law.skewness, law.kurtosis).free_symbols & sp.Tuple(*node.shape).free_symbols:
+            raise NotComputable(
+                f"the law of the entries of {node} changes with its size, and a limit needs one law. rs.expectation "
+                "gives the exact moments of a polynomial, and rs.draw simulates anything"
+            )
 
 
 def _is_thin(node: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
