@@ -1,10 +1,13 @@
 """rs.fluctuations on random expressions: against NumPy, and against the exact moments of polynomials."""
 
 import numpy as np
+import pytest
+from gate.displayed import solved
 from gate.grammar import Grammar, simulate, symbolic, trees, trees_elsewhere, values
 from gate.outcomes import answer, run_gate
 
 import rmtsym as rs
+from rmtsym.numeric.dyson.problem import Problem
 
 
 def misfit(tree, result, size, count):
@@ -56,3 +59,20 @@ def test_fluctuations_against_exact_moments():
 
 def test_other_ensembles_against_exact_moments():
     run_gate(trees_elsewhere(Grammar.elementary, inverses=False), check_against_moments, count=10, least_right=0.3)
+
+
+def check_displayed(tree):
+    """Shortening changes no value. The fixed point that is shown is solved from near that of the engine."""
+    given = values(8)
+    for part in (result := rs.fluctuations(symbolic(tree))).variance, result.bias:
+        assert len(repr(part)) < 3000 and rs.latex(part)
+        if "too many to print" not in repr(part):
+            problem, shown = Problem(part, given), part.as_printed[0]
+            start = problem.point(problem.solution())([shown.symbols[unknown] for unknown in shown.rights])
+            known = {getattr(key, "name", key): value for key, value in given.items()}
+            (found,) = solved(shown.values, shown.equations, shown.definitions, known, [*map(np.sum, start)])
+            assert found == pytest.approx(rs.evaluate(part, given), rel=1e-6, abs=1e-9)
+
+
+def test_the_formulas_that_are_displayed():
+    run_gate(trees(Grammar.elementary), check_displayed, count=5, least_right=0.6)

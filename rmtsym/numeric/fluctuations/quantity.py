@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import sympy as sp
 
+from ...core.errors import InputError
 from ...core.reality import is_real
 from ...core.results import stacked
 from ...core.steps import Step, Steps
@@ -33,7 +34,20 @@ _LONGEST_PRINTED = 300
 _TOO_LONG = "The {kind} has {size:,} symbols, too many to print: its value, equations and definitions hold them."
 
 
-class Quantity(Presentation):
+class NoArithmetic:
+    """Says what to do in place of arithmetic on a formula that rests on a fixed point."""
+
+    def _refuse(self, *others: Any) -> NoReturn:
+        raise InputError(
+            "a bias or a variance takes no arithmetic: evaluate it first, or take the formula in its value. F.mean is "
+            "the centre plus the bias, and F.law(values).std() the standard deviation"
+        )
+
+    _sympy_ = __neg__ = __pow__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+
+
+class Quantity(NoArithmetic, Presentation):
     """The `terms` of some `scalars`. As a matrix, they are the entries on and above its diagonal, row by row."""
 
     def __init__(self, scalars: Scalars, terms: Sequence[Term], shape: Shape) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ...core.errors import NotComputable
-from ...core.independent import BernoulliMatrix
+from ...core.errors import InputError, NotComputable
+from ...core.independent import BernoulliMatrix, IidMatrix
 from ...core.parse import shorten
 from ...core.reality import is_real
 from ...core.values import resolve
@@ -20,6 +20,7 @@ from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.smoothness import SIMULATE, check_linear
 from ..dyson.guard import LEAST_DIMENSION, Guard
 from ..dyson.parameters import stand_ins
+from ..dyson.point import SystemPoint
 from ..dyson.results import evaluate_results, over_grid
 from ..evaluate import evaluate
 
@@ -27,11 +28,20 @@ Values = Mapping[Any, Any]
 
 
 class _Linearity(Guard):
+    _is_repeated = False
+
+    def check(self, given: Any, point: SystemPoint, columns: Mapping[sp.Symbol, Any]) -> None:
+        # A very small matrix stands for its repeats, among which no direction stands out.
+        self._is_repeated = any(size.xreplace(given) <= SMALL for size in self._sizes(given))
+        super().check(given, point, columns)
+
     def _analyse(self, scale: Scale, drop: Any, strictly: bool = False) -> None:
-        for node in scale.noisy:
+        if scale.noisy and not self._is_repeated:
             raise NotComputable(
-                f"a few directions dominate {shorten(node)} at these values, so its noise is not normal. {SIMULATE}"
+                f"a few directions dominate {shorten(next(iter(scale.noisy)))} at these values, so its noise is not "
+                f"normal. {SIMULATE}"
             )
+        scale.noisy = {}
         analysis = Analysis(self._system, scale, drop)
         for expr in self._exprs:
             check_linear(analysis, expr, self._system.algebra.finite)
@@ -58,11 +68,25 @@ class Scalars:
 
     def check(self, values: Values) -> None:
         numbers(*self._guarded, values, None)
-        for mask in sp.Tuple(*self.sources).atoms(BernoulliMatrix):
-            given = resolve(sp.Tuple(*self.sources), values)
-            chance, *sizes = evaluate([mask.ensemble.chance, *mask.shape], {x: given[x] for x in given if x.is_Symbol})
+        check_entries(self.sources, values)
+
+
+def check_entries(sources: Sequence[sp.Expr], values: Values) -> None:
+    """Refuses a kurtosis that no law has, and a mask so sparse that its kurtosis is of the order of the size."""
+    whole = sp.Tuple(*sources)
+    if not (matrices := whole.atoms(IidMatrix, BernoulliMatrix)):
+        return
+    given = {symbol: value for symbol, value in resolve(whole, values).items() if isinstance(symbol, sp.Symbol)}
+    for matrix in matrices:
+        law = matrix.ensemble
+        if isinstance(matrix, BernoulliMatrix):
+            chance, *sizes = evaluate([law.chance, *matrix.shape], given)
             if np.any(chance * np.maximum(np.minimum(*sizes), LEAST_DIMENSION) < SMALL):
-                raise NotComputable(f"{mask} keeps fewer than {SMALL} entries of a row or a column. {SIMULATE}")
+                raise NotComputable(f"{matrix} keeps fewer than {SMALL} entries of a row or a column. {SIMULATE}")
+        elif law.kurtosis.free_symbols and law.kurtosis.free_symbols <= given.keys():
+            least = np.min(evaluate(law.kurtosis, given))
+            if least < -2:
+                raise InputError(f"no law has this excess kurtosis: that of {matrix} is at least -2, or -1 if complex")
 
 
 def numbers(limit: Limit, guard: Guard, values: Values, digits: int | None) -> Any:

@@ -27,7 +27,7 @@ from ..dyson.results import settled
 from ..spikes.outliers import Outlier, Outliers
 from ..spikes.quantities import SpikeQuantity, Spikes, chosen, matching
 from .pointwise import Pointwise
-from .scalars import Values
+from .scalars import Values, check_entries
 
 _CIRCLE = 16
 # A probe serves if its pole makes up this share of its form on the circle.
@@ -125,6 +125,7 @@ class WithSpikes:
                 self.pointwise.formula("product", j, k, kind == "covariance" and not self.is_real(places[1]))
 
     def numbers(self, terms: Sequence[Term], values: Values, digits: int | None) -> list[Any]:
+        check_entries(self.sources, values)
         found = {k: item.outlier(values) for k, item in enumerate(self.items) if isinstance(item, AtSpike)}
         for k, item in enumerate(self.items):
             if k not in found:

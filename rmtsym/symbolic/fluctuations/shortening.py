@@ -7,7 +7,7 @@ import sympy as sp
 from ..algebra.coefficients import Coefficient
 from ..algebra.words import Word, letter
 from ..dyson.inequalities import roots
-from ..dyson.letters import Fixed, Poly, Resolvent, Trace, add, scale
+from ..dyson.letters import Average, Fixed, Poly, Resolvent, Trace, add, scale
 from ..dyson.system import System
 from ..dyson.tidy import MOST_LEAVES, collected, denominators, lowest, size
 
@@ -42,6 +42,7 @@ def printed_length(system: System, formula: sp.Expr) -> int:
     """Its leaves, with the formulas and the words that it needs."""
     meanings = [system.algebra.meanings.get(symbol) for symbol in system.needs([formula])]
     words = sum(2 * len(meaning.word) for meaning in meanings if isinstance(meaning, Trace))
+    words += sum(2 * size(meaning.integrand) for meaning in meanings if isinstance(meaning, Average))
     return size(formula) + words + sum(size(meaning) + 2 for meaning in meanings if isinstance(meaning, sp.Expr))
 
 
