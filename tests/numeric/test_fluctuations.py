@@ -238,6 +238,7 @@ REFUSED = {
     "skewness .* bias": lambda: rs.fluctuations(rs.dot(v, sample(SKEWED) ** 3 * v)).bias,
     "variance profiles": lambda: rs.fluctuations(rs.tr((M := rs.hadamard(rs.matrix("V", p, n), Z)) * M.T)),
     "not linear in the noise": lambda: rs.fluctuations(rs.dot(x, (v * v.T + I / p) * x)),
+    "does not concentrate": lambda: rs.fluctuations(rs.dot(v, rs.wishart("W", 2, C) * v)),
     "vanishes to first order": lambda: rs.fluctuations(sp.sign(rs.tr(W))),
     "fluctuates by as much": lambda: rs.evaluate(
         rs.fluctuations(rs.dot(u, W * v) ** 2), {C: 1, u: [0, 1], v: [1, 0], n: 4}
@@ -255,6 +256,20 @@ REFUSED = {
 def test_what_is_not_derived_is_refused_by_name(reason):
     with pytest.raises(rs.NotComputable, match=reason):
         REFUSED[reason]()
+
+
+def test_blocks_stand_for_the_arrays_that_they_repeat():
+    result = rs.fluctuations(rs.dot(v, (sample(UNIFORM) + I).inv() * v))
+    blocks = {C: rs.Blocks([1, 3], [2, 4]), v: rs.Blocks([1, 0.5], [1, 5]), n: 12}
+    arrays = {C: [1, 1, 3, 3, 3, 3], v: [1, 0.5, 0.5, 0.5, 0.5, 0.5], n: 12}
+    assert rs.evaluate(result, blocks) == pytest.approx(rs.evaluate(result, arrays))
+
+
+def test_bad_input():
+    with pytest.raises(rs.InputError, match="no law has this excess kurtosis"):
+        rs.evaluate(rs.fluctuations(rs.tr(sample(ANY))), HALF | {kappa: -3})
+    with pytest.raises(rs.InputError, match="evaluate it first"):
+        sp.sqrt(rs.fluctuations(rs.tr(W)).variance)
 
 
 def test_a_missing_bias_is_named_in_print():

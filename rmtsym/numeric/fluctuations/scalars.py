@@ -44,7 +44,7 @@ class _Linearity(Guard):
         scale.noisy = {}
         analysis = Analysis(self._system, scale, drop)
         for expr in self._exprs:
-            check_linear(analysis, expr, self._system.algebra.finite)
+            check_linear(analysis, expr, scale.finite)
 
 
 class Scalars:

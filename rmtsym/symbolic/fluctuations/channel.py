@@ -47,7 +47,7 @@ class Channel:
             # Two transposes bring a product of roots into its normal form, by which rungs are matched.
             flip, pairs = first.algebra.transpose, pair_up(first.algebra, product(first.noise, second.noise))
             rungs = rungs_of(pair._replace(inner=flip(flip(pair.inner))) for pair in pairs)
-        self.rungs = rungs
+        self.rungs, self._traces = rungs, dict[object, sp.Expr]()
 
     @cached_property
     def jacobian(self) -> Sparse:
@@ -85,7 +85,11 @@ class Channel:
         (i, j), terms = row.gap, []
         for grade, ((k, m), outer) in product(grades(first, second), column.edges.items()):
             if (left := first.block(grade, i, k)) and (right := second.block(grade, m, j)):
-                terms.append(self.read(grade, row, first.product(grade, left, outer, right)))
+                # In a power of a matrix, the same blocks meet again and again.
+                same = grade, first.sizes[i], *map(key, (left, outer, right, row.inner))
+                if same not in self._traces:
+                    self._traces[same] = self._name(self.read(grade, row, first.product(grade, left, outer, right)))
+                terms.append(self._traces[same])
         return self._name(sp.Add(*terms))
 
     def _between_forms(self, first: Sheet, second: Sheet) -> sp.Expr:

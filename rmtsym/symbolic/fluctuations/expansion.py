@@ -167,8 +167,8 @@ def _partial(formula: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     formula = formula.replace(
         lambda node: is_outside(node, (sp.Abs,)) and node.has(symbol), lambda node: node.args[0] * sp.sign(node.args[0])
     )
-    steps = {node: sp.Dummy(real=True) for node in formula.atoms() | formula.atoms(sp.sign, sp.Heaviside)}
-    steps = {node: name for node, name in steps.items() if is_outside(node, (sp.sign, sp.Heaviside))}
+    jumps = sp.sign, sp.Heaviside
+    steps = {node: sp.Dummy(real=True) for node in formula.atoms(*jumps) if is_outside(node, jumps)}
     slope = formula.xreplace(steps).diff(symbol).xreplace({name: node for node, name in steps.items()})
     if slope.has(sp.DiracDelta, sp.Derivative):
         raise NotComputable(

@@ -52,7 +52,7 @@ class Scope:
         self.exprs = [self._multiplied_out(expr) for expr in exprs]
         self.limits = [self.system.scalar(expr) for expr in self.exprs]
         for expr in self.exprs:
-            check_linear(self._analysis, expr, self.finite)
+            check_linear(self._analysis, expr, scale.finite)
         self.estimates = [self._analysis.scalar(expr) for expr in self.exprs]
 
     def beside(self, other: "Scope", change: Callable[[sp.Expr], sp.Expr]) -> "Scope":
@@ -79,7 +79,7 @@ class Scope:
         return expr.xreplace(rule)
 
     def _terms(self, matrix: sp.MatrixExpr) -> list[sp.MatrixExpr]:
-        if not has_cut(matrix, self.finite):
+        if isinstance(matrix, RandomMatrix) or not has_cut(matrix, self.finite):
             return [matrix]
         if isinstance(matrix, sp.MatAdd):
             return [term for arg in matrix.args for term in self._terms(arg)]

@@ -15,6 +15,7 @@ from ...core.parse import shorten
 from ...core.scalars import Dot, LogDet, Tr
 from ..dyson.analysis import Analysis
 from ..dyson.finite_rank import as_row_times_column, flattened, is_large
+from ..dyson.thin import is_thin_gram
 
 ELEMENTARY = Tr, Dot, LogDet
 SIMULATE = "rs.draw simulates the expression as it is"
@@ -57,7 +58,8 @@ def has_cut(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
     inner = [term for total in sums for term in total.args]
     inner += [x.arg for x in factors if isinstance(x, sp.Transpose)]
     inner += [x.base for x in factors if isinstance(x, sp.MatPow) and x.exp.is_Integer and x.exp > 0]
-    return any(factor.cols in finite for factor in factors[:-1]) or any(has_cut(part, finite) for part in inner)
+    is_cut = any(factor.cols in finite for factor in factors[:-1]) or any(is_thin_gram(x, finite) for x in factors)
+    return is_cut or any(has_cut(part, finite) for part in inner)
 
 
 def _coefficients(matrix: sp.Basic) -> Iterator[sp.Expr]:
