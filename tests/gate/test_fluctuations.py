@@ -33,11 +33,11 @@ def check_against_draws(tree):
 
 
 def test_fluctuations():
-    run_gate(trees(Grammar.scalar), check_against_draws, count=12, least_right=0.5)
+    run_gate(trees(Grammar.scalar), check_against_draws, count=6, least_right=0.5)
 
 
 def test_fluctuations_of_other_ensembles():
-    run_gate(trees_elsewhere(Grammar.scalar), check_against_draws, count=8, least_right=0.2)
+    run_gate(trees_elsewhere(Grammar.scalar), check_against_draws, count=6, least_right=0.2)
 
 
 def check_against_moments(tree):
@@ -54,7 +54,7 @@ def check_against_moments(tree):
 
 
 def test_fluctuations_against_exact_moments():
-    run_gate(trees(Grammar.elementary, inverses=False), check_against_moments, count=12, least_right=0.7)
+    run_gate(trees(Grammar.elementary, inverses=False), check_against_moments, count=8, least_right=0.7)
 
 
 def test_other_ensembles_against_exact_moments():

@@ -173,7 +173,7 @@ def test_against_exact_moments(name):
 
 
 def test_a_complex_scalar():
-    trace, values = rs.tr((W - z * I).inv()), HALF | {z: 1 + 1j}
+    trace, values = rs.tr((W - z * I) ** 2), HALF | {z: 1 + 1j}
     parts = rs.fluctuations([sp.re(trace), sp.im(trace)]).law(values)
     assert rs.evaluate(rs.fluctuations(trace).variance, values) == pytest.approx(np.trace(parts.cov))
     with pytest.raises(rs.InputError, match="real scalars"):

@@ -12,7 +12,7 @@ from ..dyson.system import System
 from ..dyson.tidy import MOST_LEAVES, collected, denominators, lowest, size
 
 # Past these, a formula is not brought over a common denominator.
-_LONGEST, _MOST_SYMBOLS = 25 * MOST_LEAVES, 14
+_LONGEST, _MOST_SYMBOLS = 10 * MOST_LEAVES, 11
 
 
 def short(system: System, formula: sp.Expr) -> sp.Expr:
@@ -76,6 +76,8 @@ def _in_balanced_traces(system: System, formula: sp.Expr) -> sp.Expr:
 
 def _by_margin(system: System, formula: sp.Expr) -> sp.Expr:
     """The longest denominator that is linear in a trace takes the place of that trace."""
+    if size(formula) > 3 * MOST_LEAVES:
+        return formula
     for margin in sorted(sp.ordered(x for x in denominators(formula) if x.is_Add), key=size, reverse=True):
         for trace in sp.ordered(margin.free_symbols):
             if isinstance(system.algebra.meanings.get(trace), Trace) and not margin.diff(trace).has(trace):
