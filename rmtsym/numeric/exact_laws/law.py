@@ -96,8 +96,8 @@ class ExactLaw(Result):
             self._constants.require_definite(matrix)
 
     def _distribution(self, digits: int | None, spare: int = 0) -> Distribution:
+        finer, scalars = None if digits is None else check_digits(digits) + spare + _GUARD_DIGITS, self._scalars
         if (digits, spare) not in self._distributions:
-            finer, scalars = None if digits is None else check_digits(digits) + spare + _GUARD_DIGITS, self._scalars
             for expr, value in scalars.found.items() if digits else ():
                 if self._constants(expr, finer) != value:
                     raise NotComputable(

@@ -13,8 +13,8 @@ from .shapes import is_simple, normal_in
 from .tidying import tidy
 
 _MOST_FACTORS = 12
-# In operations of the expressions that are tried: a few seconds.
-_MOST_WORK = 5000
+# The operations of one expression, and of all that are tried: a few seconds.
+_LONGEST, _MOST_WORK = 200, 5000
 _Images = dict[sp.Expr, sp.Expr]
 
 
@@ -38,8 +38,8 @@ class Merger:
         self._scalars, self._work = scalars, 0
 
     def _spend(self, state: State) -> None:
-        self._work += sum(map(sp.count_ops, state.everything))
-        if self._work > _MOST_WORK:
+        self._work += (size := sum(map(sp.count_ops, state.everything)))
+        if size > _LONGEST or self._work > _MOST_WORK:
             raise NoReduction(f"its {len(state.factors)} factors do not merge within the limit on work")
 
     def __call__(self, state: State) -> State:
