@@ -13,6 +13,7 @@ from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
 from ...core.scalars import product
+from ...core.typical import RowMeans, is_fixed_by_entries
 from ...core.variables import DiagonalFunction
 from ..orders import NEVER, RESOLUTION, Estimate, largest
 from .noise import noise_in
@@ -76,6 +77,14 @@ class NormOrders:
             return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
+        if isinstance(expr, RowMeans):
+            return self._plain(expr, self.of(expr.weights).whole)
+        if is_fixed_by_entries(expr):
+            # A term of finite rank is spread over all the entries.
+            parts, size = [*map(self.of, expr.args)], sum(map(scale.of_size, expr.shape)) / 2
+            order = sum(max(part.bulk.value, part.whole.value - size) for part in parts)
+            is_thin = len(parts) > 1 and all(part.bulk == ZERO for part in parts)
+            return NormOrder(Estimate(order + size), ZERO, expr) if is_thin else self._plain(expr, Estimate(order))
         if isinstance(expr, sp.Adjoint) and not is_random(expr):
             return self.of(expr.arg)._replace(leading=expr)
         return self._product(expr)
