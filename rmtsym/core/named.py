@@ -39,7 +39,7 @@ class Named(sp.Expr):
         return sp.Expr.__new__(kind, Str(str(name)), held, Str(str(markup)))
 
     @property
-    def symbol(self) -> sp.Symbol:
+    def symbol(self) -> Expression:
         return sp.Symbol(self.args[0].name)
 
     @property
