@@ -64,13 +64,14 @@ class SpikeQuantity(Limit):
         super().__init__(spikes.system, [*spikes.sources, *vectors], results)
         self.name, self._closed_form, self._number, self.rewriting = name, closed_form, number, spikes.rewriting
 
-    def made_by(self, spikes: "Spikes", method: str, *arguments: object) -> "SpikeQuantity":
+    def made_by(self, spikes: "Spikes", method: str, *arguments: Any) -> "SpikeQuantity":
         """Note the call that gives this quantity. A pickle holds that call."""
-        self._call = methodcaller(method, *arguments), (spikes,)
+        self.origin = spikes, method, arguments
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
+        spikes, method, arguments = self.origin
+        return methodcaller(method, *arguments), (spikes,)
 
     @property
     def is_closed(self) -> bool:
