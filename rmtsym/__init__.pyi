@@ -15,6 +15,7 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.matrix_function import matrix_function as matrix_function
 from .core.mean import Mean as Mean
 from .core.named import Named as Named
 from .core.named import define as define

@@ -288,11 +288,10 @@ def as_matrix(value: object, role: str) -> sp.MatrixExpr:
 
 
 def refuse_matrix_function(expr: sp.Basic) -> None:
-    """SymPy lets exp(M) be written, and takes it for a scalar."""
+    """SymPy lets gamma(M) be written, and takes it for a scalar."""
     if isinstance(expr, sp.Function) and not isinstance(expr, AppliedUndef) and any(a.is_Matrix for a in expr.args):
         raise NotComputable(
-            f"{expr} is a function of a matrix, of which only powers are supported. For its trace, take the mean over "
-            "rs.spectrum of the matrix"
+            f"{expr} is a function of a matrix, which SymPy takes for a scalar: write it as rs.matrix_function(f, M)"
         )
 
 

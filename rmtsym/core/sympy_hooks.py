@@ -2,7 +2,7 @@
 
 SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
 come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
-wraps those entry points, the one at which a product meets a function of a matrix, and how `str` gives an adjoint
+wraps those entry points, those at which exp or log meets a matrix and a product meets the result, and how `str` gives an adjoint
 and the terms of a sum. An expression without a node of ours goes through them untouched.
 """
 
@@ -20,6 +20,7 @@ import rmtsym
 from .errors import NotComputable
 from .fields import complex_parts
 from .matrices import ComplexMatrix, MatrixNode, Symmetric, refuse_matrix_function
+from .matrix_function import matrix_function
 from .polygamma import MultiPolygamma, by_stirling
 from .scalars import Provided, ScalarNode
 from .term_order import in_reading_order
@@ -72,6 +73,18 @@ def _(
         return original(plain, x, x0, n, dir, *more, **rest)
 
     return _on_stand_ins("series", expr, x, x0, dir, compute)
+
+
+def _take_matrices(function: type[sp.Function]) -> None:
+    @_wrap(function, "eval")
+    def _(original: Any, *args: Any) -> Any:
+        if len(args) == 1 and isinstance(args[0], sp.MatrixExpr) and _is_ours(args[0]):
+            return matrix_function(function, args[0])
+        return original(*args)
+
+
+for _function in (sp.exp, sp.log, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf):
+    _take_matrices(_function)
 
 
 @_wrap(sp.MatMul, "as_coeff_matrices")

@@ -3,6 +3,7 @@
 A dense matrix is one block, a diagonal one is p blocks of size 1, and the identity is one block repeated p times.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from .exact_arrays import (
     number,
     one_kind,
 )
+from .matrix_images import matrix_image
 from .precision import Multiprecision, as_rational
 
 # The most entries that are ever written out for a matrix that was not given densely.
@@ -166,6 +168,20 @@ class Stack:
         with numbers.active():
             powers = numbers.power(numbers.lift(self.blocks), numbers.convert(exponent))
         return replace(self, blocks=np.frompyfunc(as_rational, 1, 1)(powers) if self.is_exact else powers)
+
+    def function(self, image: Callable[[sp.Expr], sp.Expr], digits: int) -> "Stack | None":
+        """f of a matrix, from its `image` of an exact eigenvalue. Exact blocks come to `digits`.
+
+        None unless the eigenvalues are real and the eigenvectors a basis.
+        """
+        if is_balls(self.blocks):
+            raise Imprecise
+        numbers = Multiprecision(digits + 5) if self.is_exact else DOUBLES
+        with numbers.active():
+            found = [matrix_image(numbers.lift(block), image, numbers) for block in self.blocks]
+        if any(block is None for block in found):
+            return None
+        return replace(self, blocks=np.array(found))
 
 
 def _conjugate(ball: arb | acb) -> arb | acb:

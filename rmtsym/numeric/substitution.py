@@ -26,6 +26,7 @@ from ..core.fields import is_complex
 from ..core.floats import without_floats
 from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.matrices import Ones
+from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.parse import exact
@@ -284,6 +285,8 @@ class Substitution:
             return Stack.of_array(expr.of_arrays([one_kind(array, widest)[0] for array in arrays]))
         if isinstance(expr, sp.MatPow):
             return self._power(expr.base, self.scalar(expr.exp))
+        if isinstance(expr, MatrixFunction):
+            return self._function(expr)
         if isinstance(expr, sp.DiagonalOf):
             return self.matrix(expr.arg).diagonal()
         if isinstance(expr, Embedding):
@@ -341,6 +344,29 @@ class Substitution:
             return root
         self.rounding.is_slow |= stack.width > 4
         return replace(root, blocks=np.array([*map(self._moved_root, stack.blocks, root.blocks)]))
+
+    def _function(self, node: MatrixFunction) -> Stack:
+        stack = self.matrix(node.matrix)
+        self._bound.add(EIGENVALUE)
+        image = self.scalar(node.image)
+
+        def at(eigenvalue: sp.Expr) -> sp.Expr:
+            value = self.scalar(at_zero(image) if eigenvalue == 0 else _held(image, eigenvalue))
+            is_lost = value.has(sp.I) and not (image.has(sp.I) or eigenvalue.has(sp.I))
+            if is_lost or value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+                raise undefined(node)
+            return value
+
+        if stack.is_exact and stack.width == 1:
+            return replace(stack, blocks=np.frompyfunc(at, 1, 1)(stack.blocks))
+        result = stack.function(at, self.rounding.digits + 5)
+        if result is None:
+            raise not_real(node)
+        self.is_rounded = True
+        if not result.is_exact:
+            return result
+        self.rounding.is_slow, self.rounding.is_algebraic = True, False
+        return replace(result, blocks=np.array([*map(self._moved_root, stack.blocks, result.blocks)]))
 
     def _moved_root(self, matrix: np.ndarray, root: np.ndarray) -> np.ndarray:
         """Each entry of a root is right next to the largest, or is 0 because no chain of entries links its indices."""
@@ -413,6 +439,12 @@ def _on_real_numbers(expr: sp.Basic) -> Iterator[None]:
         if isinstance(error, RmtsymError) or not isinstance(expr, sp.Rel | sp.Min | sp.Max | sp.Heaviside):
             raise
         raise NotComputable(f"{expr} compares numbers that are complex or undefined at these values") from None
+
+
+def _held(image: sp.Expr, eigenvalue: sp.Expr) -> sp.Expr:
+    """Not worked out, so that each step is rounded by the pass."""
+    with sp.evaluate(False):
+        return image.xreplace({EIGENVALUE: eigenvalue})
 
 
 def _is_array(value: object) -> bool:

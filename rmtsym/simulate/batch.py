@@ -18,6 +18,7 @@ from ..core.ensembles import RandomMatrix
 from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
+from ..core.matrix_function import MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
@@ -27,7 +28,7 @@ from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
 from .arrays import covariance_root
-from .factors import times
+from .factors import Factor, times
 from .sources import Sources
 from .tensors import Tensor
 
@@ -178,11 +179,30 @@ class Batch(Sources):
             return reduce(lambda total, point: total.summed(2 + point.index, size), expr.points, Tensor(terms))
         if isinstance(expr, DiagonalFunction):
             entries = self.value(expr.diagonal).evaluated()
-            function, leaves = _compiled(expr.function.expr)
-            bound = expr.function.variables[0]
-            arguments = [entries.array if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
-            return Tensor.of(function(*arguments) + np.zeros_like(entries.array), entries.size)
+            return Tensor.of(self._applied(expr.function, entries.array), entries.size)
+        if isinstance(expr, MatrixFunction):
+            return self._function(expr)
         return self._constant(expr)
+
+    def _applied(self, function: sp.Lambda, entries: np.ndarray) -> np.ndarray:
+        compiled, leaves = _compiled(function.expr)
+        bound = function.variables[0]
+        arguments = [entries if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
+        return np.asarray(compiled(*arguments) + np.zeros_like(entries))
+
+    def _function(self, expr: MatrixFunction) -> Tensor:
+        matrix = self.value(expr.matrix).evaluated()
+        if (found := matrix.eigen()) is None:
+            raise not_real(expr)
+        values, vectors, inverse = found
+        images = self._applied(expr.function, values)
+        if not np.isfinite(images).all() and (limit := at_zero(expr.image)) != sp.oo:
+            images = np.where(values == 0, self.value(limit)[..., None, None], images)
+        if not np.isfinite(images).all():
+            raise undefined(expr)
+        result = vectors @ Factor(images, matrix.shape[0]) @ inverse
+        is_complex = np.iscomplexobj(images) or np.iscomplexobj(matrix.array)
+        return Tensor.of(result.array if is_complex else result.array.real, result.size)
 
     def _constant(self, expr: sp.MatrixExpr) -> Tensor:
         rows, cols = map(self.size, expr.shape)

@@ -57,6 +57,25 @@ class Factor:
         values = np.where(values < -1e-10 * values[..., -1:], np.nan, values.clip(0))
         return Factor(vectors * values[..., None, :] ** exponent @ vectors.conj().mT)
 
+    def eigen(self) -> tuple[np.ndarray, "Factor", "Factor"] | None:
+        """The eigenvalues as a column, the eigenvectors and their inverse; None unless they are real and a basis.
+
+        Eigenvalues within rounding of 0 are made 0.
+        """
+        if self.size:
+            unit = Factor(np.ones_like(self.array.real[..., :1, :]), self.size)
+            return None if self.array.imag.any() else (self.array.real, unit, unit)
+        if is_hermitian(self.array):
+            values, vectors = np.linalg.eigh(self.array)
+            inverse, rounding = vectors.conj().mT, 1e-15 * self.shape[0]
+        else:
+            values, vectors = np.linalg.eig(self.array)
+            inverse, rounding = _inverse(vectors), 1e-11
+            if not abs(inverse).max() < 1e7 or abs(values.imag).max() > 1e-9 * abs(values).max():
+                return None
+        values = np.where(abs(values) <= rounding * abs(values).max(axis=-1, keepdims=True), 0, values.real)
+        return values[..., None], Factor(vectors), Factor(inverse)
+
     def slogdet(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.size:
             return tuple(np.linalg.slogdet(self.array))

@@ -14,6 +14,7 @@ from ..core.floats import without_floats
 from ..core.implicit import Implicit
 from ..core.limit_of import as_result
 from ..core.matrices import Hermitian, Symmetric, as_matrix, is_hermitian, is_symmetric, same_size
+from ..core.matrix_function import EIGENVALUE, MatrixFunction, affine
 from ..core.mean import Mean
 from ..core.point_mean import PointMean, mean_over
 from ..core.reality import is_real
@@ -153,11 +154,24 @@ class _Differential:
             if expr.diagonal == self.variable:
                 raise NotComputable(f"cannot differentiate {expr} in its own matrix {self.variable}")
             return expr.diagonal.apply(lambda entry: self.of(expr.function(entry)))
+        if isinstance(expr, MatrixFunction):
+            scale, bare, shift = affine(expr.matrix)
+            if bare.has(self.variable):
+                raise NotComputable(f"the derivative of {expr} has no closed form, except in its own trace")
+            # A change of scale or shift commutes with the matrix.
+            moved = sp.cancel(self.of(scale) / scale) * (EIGENVALUE - shift) if scale != 0 else 0
+            return self._of_function(expr, moved + self.of(shift))
         if isinstance(expr, sp.MatrixBase):
             return expr.applyfunc(self.of)
         if isinstance(expr, sp.MatrixSymbol | Variable | Statistic) or not expr.atoms(sp.MatrixExpr) - {expr}:
             return sp.ZeroMatrix(*expr.shape)
         raise NotComputable(f"cannot differentiate {expr}: there is no rule for {type(expr).__name__}")
+
+    def _of_function(self, node: MatrixFunction, moved: sp.Expr) -> sp.MatrixExpr:
+        """With the eigenvectors fixed, and each eigenvalue `moved`."""
+        if node.image.has(*_JUMPS, sp.Piecewise):
+            raise NotComputable(f"{node} may jump as an eigenvalue passes a step, so it has no derivative")
+        return MatrixFunction.of(self.of(node.image) + node.image.diff(EIGENVALUE) * moved, node.matrix)
 
     def _of_power(self, base: sp.MatrixExpr, exponent: sp.Expr) -> sp.MatrixExpr:
         change = self.of(base)
@@ -194,6 +208,9 @@ class _Differential:
             matrix = expr.arg
             if isinstance(matrix, sp.MatPow) and not matrix.exp.has(self.variable):
                 return matrix.exp * _trace(matrix.base ** (matrix.exp - 1) * self.of(matrix.base))
+            if isinstance(matrix, MatrixFunction) and affine(matrix.matrix)[1].has(self.variable):
+                slope = MatrixFunction.of(matrix.image.diff(EIGENVALUE), matrix.matrix)
+                return _trace(self._of_function(matrix, sp.S.Zero)) + _trace(slope * self.of(matrix.matrix))
             return _trace(self.of(matrix))
         if _is_angular(expr):
             # No complex derivative exists: this is the one along the real axis.
