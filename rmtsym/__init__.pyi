@@ -59,8 +59,8 @@ from .models.separation import Separation as Separation
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
-from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
+from .numeric.equivalents import equivalent as equivalent
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.optima.optimum import Optimum as Optimum
 from .numeric.optima.optimum import optimum as optimum

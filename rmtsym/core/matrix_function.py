@@ -75,7 +75,9 @@ class MatrixFunction(MatrixNode):
         if self.image.args == (EIGENVALUE,):
             return f"{self.image.func.__name__}({printer._print(self.matrix)})"
         letter = self._letter()
-        return f"matrix_function(lambda {letter}: {printer._print(self.function(letter))}, {printer._print(self.matrix)})"
+        return (
+            f"matrix_function(lambda {letter}: {printer._print(self.function(letter))}, {printer._print(self.matrix)})"
+        )
 
     def _latex(self, printer: Any) -> str:
         matrix = printer._print(self.matrix)
@@ -131,7 +133,9 @@ def affine(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr, sp.Expr]:
     shift, terms = sp.Add(*(part[2] for part in parts)), [part[:2] for part in parts if part[0] != 0]
     if len(terms) < 2:
         return (*terms[0], shift) if terms else (sp.S.Zero, sp.Identity(matrix.rows), shift)
-    shared = set.intersection(*(set(sp.Mul.make_args(abs(a.as_coeff_Mul()[0]) * a.as_coeff_Mul()[1])) for a, _ in terms))
+    shared = set.intersection(
+        *(set(sp.Mul.make_args(abs(a.as_coeff_Mul()[0]) * a.as_coeff_Mul()[1])) for a, _ in terms)
+    )
     common = sp.Mul(*shared) * (-1 if all(a.could_extract_minus_sign() for a, _ in terms) else 1)
     return common, sp.MatAdd(*(a / common * bare for a, bare in terms)).doit(deep=False), shift
 

@@ -16,8 +16,9 @@ from ..core.steps import Step, Steps, equation
 from ..core.text import Prose
 from ..core.types import Value
 from ..core.values import resolve
-from ..numeric.dyson.equivalent import Equivalent, equivalent
+from ..numeric.dyson.equivalent import Equivalent
 from ..numeric.dyson.problem import Problem
+from ..numeric.equivalents import equivalent
 from ..numeric.evaluate import evaluate
 
 p, n1, n2 = sp.symbols("p n1 n2", positive=True, integer=True)

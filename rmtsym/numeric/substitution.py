@@ -94,7 +94,7 @@ class Substitution:
 
     def _scalar(self, expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, sp.Symbol):
-            return expr if expr in self._bound else self._settled(_exact(self.values[expr]))
+            return expr if expr in self._bound else self._settled(exact_value(self.values[expr]))
         if isinstance(expr, sp.Float):
             self.is_rounded = True
             return without_floats(expr)
@@ -126,7 +126,7 @@ class Substitution:
         if isinstance(expr, Average):
             raise _still_random(expr)
         if isinstance(expr, AppliedUndef):
-            return self._settled(_exact(self.values[expr.name](*map(self.scalar, expr.args))))
+            return self._settled(exact_value(self.values[expr.name](*map(self.scalar, expr.args))))
         if isinstance(expr, sp.Piecewise):
             return self._first_case(expr.args)
         self._bound |= {expr.variable} if isinstance(expr, Mean) else set(getattr(expr, "bound_symbols", ()))
@@ -396,7 +396,7 @@ class Substitution:
             return (
                 array if array.dtype.kind in "fc" else doubles(array) if array.dtype == object else array.astype(float)
             )
-        return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+        return np.array([self._settled(exact_value(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
 
 
 def to_digits(
@@ -451,9 +451,9 @@ def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype != object
 
 
-def _exact(value: object) -> sp.Expr:
+def exact_value(value: object) -> sp.Expr:
     if isinstance(value, complex):
-        return _exact(value.real) + sp.I * _exact(value.imag)
+        return exact_value(value.real) + sp.I * exact_value(value.imag)
     if isinstance(value, float | int):
         return sp.Rational(repr(float(value))) if isinstance(value, float) else sp.Integer(value)
     return value if isinstance(value, sp.Expr) and not value.has(sp.Float) else exact(value)

@@ -26,14 +26,19 @@ def as_function(matrix: sp.MatrixExpr, suits: Callable[[sp.MatrixExpr], bool]) -
     """`matrix` as a function, not an affine one, of its smallest part that `suits`."""
     parts = [part for part in dict.fromkeys(_parts(matrix)) if part.shape == matrix.shape and is_random(part)]
     for base in sorted(parts, key=lambda part: sum(map(_length, _terms(part)))):
-        formula = _translate(matrix, _terms(base))
-        if formula is None or formula.has(sp.zoo, sp.nan) or is_random(formula):
+        if (formula := in_terms_of(matrix, base)) is None:
             continue
         if _degree(formula) > _LARGEST_DEGREE:
             raise NotComputable(f"the degree of this function of one matrix is past the limit of {_LARGEST_DEGREE}")
         if Coefficient.of(formula.diff(x, 2)) and suits(base):
             return FunctionOf(base, formula)
     return None
+
+
+def in_terms_of(matrix: sp.MatrixExpr, base: sp.MatrixExpr) -> sp.Expr | None:
+    """The rational function f(x) for which `matrix` is f(`base`), if there is one."""
+    formula = _translate(matrix, _terms(base))
+    return None if formula is None or formula.has(sp.zoo, sp.nan) or is_random(formula) else formula
 
 
 def _degree(formula: sp.Expr) -> int:

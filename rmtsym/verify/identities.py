@@ -128,7 +128,8 @@ class _Entry(NamedTuple):
 
 def _compare_limits(claim: Identity, left: Any, right: Any) -> Comparison:
     """Each of several limits has a leading order of its own."""
-    from ..numeric.dyson.equivalent import Equivalent, equivalent
+    from ..numeric.dyson.equivalent import Equivalent
+    from ..numeric.equivalents import equivalent
 
     def entries(side: Any) -> list[_Entry]:
         if getattr(side, "several", False):

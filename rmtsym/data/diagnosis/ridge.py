@@ -13,7 +13,8 @@ import sympy as sp
 from ...core.samples import Scatter
 from ...core.scalars import Dot, Tr, dot
 from ...models import ridge_lda as model
-from ...numeric.dyson.equivalent import Equivalent, equivalent
+from ...numeric.dyson.equivalent import Equivalent
+from ...numeric.equivalents import equivalent
 from ...symbolic.algebra.coefficients import Coefficient
 
 # With d the gap of the sample means and Q the resolvent: d'Qd, d'Q S_a Q d, and the leverages tr(S_a Q)/(n1 + n2 - 2).

@@ -12,7 +12,8 @@ from ...core.floats import without_floats
 from ...core.kernel import REGIMES, Kernel, kernel, kernel_of
 from ...core.parse import KERNEL_FUNCTIONS, exact, formula
 from ...core.scalars import dot
-from ...numeric.dyson.equivalent import Equivalent, equivalent
+from ...numeric.dyson.equivalent import Equivalent
+from ...numeric.equivalents import equivalent
 from ...numeric.spikes.quantities import Spikes, spikes
 from ...symbolic.kernel_matrices.blocks import theta
 from ...symbolic.kernel_matrices.entries import POINTS, in_products, written

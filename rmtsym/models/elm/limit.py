@@ -19,8 +19,9 @@ from ...core.scalars import Dot, Tr, dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.values import Blocks
-from ...numeric.dyson.equivalent import Equivalent, equivalent
+from ...numeric.dyson.equivalent import Equivalent
 from ...numeric.dyson.problem import Problem
+from ...numeric.equivalents import equivalent
 from ...symbolic.kernel_matrices import powers, setting
 from ...symbolic.kernel_matrices.setting import tau
 from ...symbolic.normal_form import normal_form

@@ -10,7 +10,8 @@ from ...core.scalars import Dot, Tr, dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.variables import gaussian_matrix
-from ...numeric.dyson.equivalent import Equivalent, equivalent
+from ...numeric.dyson.equivalent import Equivalent
+from ...numeric.equivalents import equivalent
 from ...symbolic.normal_form import normal_form
 
 n, m = sp.symbols("n m", positive=True, integer=True)

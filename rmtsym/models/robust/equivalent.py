@@ -13,7 +13,7 @@ from ...core.scalars import Tr, dot
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from ...core.variables import diagonal, gaussian_matrix
-from ...numeric.dyson.equivalent import equivalent
+from ...numeric.equivalents import equivalent
 from ...symbolic.dyson.limit import Limit
 from .point import PointLaw
 from .symbols import C, E, b, c, delta, in_eigenbasis, mu, n, p, q, sigma, tau, v, z

@@ -1,4 +1,4 @@
-"""rs.equivalent: from a scalar function of random matrices to its fixed-point equations."""
+"""A deterministic equivalent: from a scalar function of random matrices to its fixed-point equations."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -8,20 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+import rmtsym
+
 from ...core.checks import check, is_random, nodes, variables
 from ...core.errors import InputError, NotComputable
-from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.limit_of import LimitOf
-from ...core.named import defined
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage
-from ...core.scalars import Tr
 from ...core.solution import solution_steps
 from ...core.steps import Step, Steps, equation
 from ...core.types import Expression, Value
 from ...core.values import resolve
-from ...core.variables import with_class
 from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.large_sizes import at_large_sizes
 from ...symbolic.dyson.leading import leading_order
@@ -72,6 +70,7 @@ class Equivalent(Presentation):
     Arithmetic and `subs` act on the random scalars and derive the limit again, so that its orders are judged afresh.
     """
 
+    has_costly_digits = False
     # SymPy and NumPy leave their operators to one that has these.
     _op_priority, __array_ufunc__ = 100, None
 
@@ -103,7 +102,7 @@ class Equivalent(Presentation):
         return self._like(substituted(self.sources, rules, simultaneous))
 
     def _like(self, sources: list[sp.Expr], several: bool = False) -> "Equivalent":
-        return equivalent(sources if self.several or several else sources[0])
+        return rmtsym.equivalent(sources if self.several or several else sources[0])
 
     def _with_solutions(self, formula: Any) -> Any:
         return formula.xreplace({symbol: node for node, symbol in self._stand_ins.items()})
@@ -188,7 +187,7 @@ class Equivalent(Presentation):
                 "parameter of a law, write the variable with standard noise, as in mu + s*rs.gaussian('z', 0, I). "
                 "For a ratio of sizes, write the fixed point with rs.solution, and differentiate that formula"
             )
-        return Equivalent([differentiate(expr) for expr in exprs], self.several)
+        return self._like([differentiate(expr) for expr in exprs])
 
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
         numbers = Parameters(self.sources, self._stand_ins, self._solved)(self._with_idle_sizes(values), digits)
@@ -214,25 +213,3 @@ class Equivalent(Presentation):
             return set()
         shown = sp.Tuple(*map(self._with_solutions, self.display.values), *self.equations, *self.definitions)
         return {size for size in sizes.free_symbols if size.is_integer and not shown.has(size)}
-
-
-def equivalent(expr: object, given: int | None = None) -> Equivalent:
-    """The deterministic equivalent of a function of traces, bilinear forms and logdets of rational expressions.
-
-    A list of scalars shares one system. `given` is the class of a new point, if there is one.
-    """
-    several = isinstance(expr, list | tuple)
-    written = expr if isinstance(expr, list | tuple) else [expr]
-    sources = [without_floats(check(with_class(check(each), given))) for each in written]
-    if not sources:
-        raise InputError("equivalent needs at least one scalar; got an empty list")
-    sources = [Tr(source) if source.is_Matrix and source.shape == (1, 1) else source for source in sources]
-    for source in sources:
-        if source.is_Matrix:
-            raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
-    check(sp.Function("together")(*sources))
-    limit = Equivalent(sources, several)
-    limit.written = [
-        sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
-    ]
-    return limit

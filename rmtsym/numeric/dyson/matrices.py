@@ -37,6 +37,11 @@ class Matrices:
         if all(operand.numbers is DOUBLES for operand in operands.values()):
             self._rotate(inverted)
 
+    @property
+    def entries(self) -> int:
+        """Of the largest fixed matrix."""
+        return max((operand.array.size for operand in self._operands.values()), default=1)
+
     def weights(self, word: Word) -> Any:
         """The multiplicities of its rows, or None if each counts once."""
         return self._weights.get(self.spaces.of(word))

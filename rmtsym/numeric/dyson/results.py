@@ -149,10 +149,16 @@ def _without_rounding(expr: sp.Basic, numbers: Mapping[sp.Symbol, sp.Expr], digi
 def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
-    numbers = {symbol: _to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
+    numbers = {symbol: to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
     value = _without_rounding(result, numbers, effort.numbers.digits) if may_be_real else result.xreplace(numbers)
+    return formula_value(value, effort)
+
+
+def formula_value(value: sp.Expr, effort: Effort) -> Any:
+    """Of a formula in numbers and means."""
+    digits = effort.numbers.digits + 5
     closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
-    means = {mean: _to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
+    means = {mean: to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
     value = value.xreplace(means).evalf(digits)
     if not value.is_number:
         raise NotComputable(f"{value} has no numerical value")
@@ -161,8 +167,8 @@ def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, 
     return value
 
 
-def _to_sympy(value: Any, digits: int) -> sp.Expr:
+def to_sympy(value: Any, digits: int) -> sp.Expr:
     if value.imag:
-        return _to_sympy(value.real, digits) + sp.I * _to_sympy(value.imag, digits)
+        return to_sympy(value.real, digits) + sp.I * to_sympy(value.imag, digits)
     real = gmpy2.mpfr(value.real, 1)
     return sp.Float(as_rational(real), digits) if gmpy2.is_finite(real) else sp.nan

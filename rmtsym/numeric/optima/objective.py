@@ -38,6 +38,7 @@ class Objective:
         self.given = resolve(sources, {**self._values, variable: -1 if variable.is_nonpositive else 1})
         self.setting = setting_at(self.given, numbers_of)
         self.has_digits = all(np.ndim(x) < 2 or min(np.shape(x)) <= _LARGEST_DENSE for x in self.given.values())
+        self.has_digits &= not getattr(expression, "has_costly_digits", False)
         self.has_exponentials = sources.has(sp.exp, sp.erf, sp.erfc, sp.tanh, sp.cosh, Mean, PointMean)
         self.reasons: dict[float, str] = {}
         self.exact, self._cancels = lru_cache(maxsize=64)(self._exact), False

@@ -43,7 +43,8 @@ def check_equivalent(
     the formulas shown. `expression` may also be a result of ``rs.equivalent``. The default `sizes` double from about
     32, and are such that nothing needs rounding.
     """
-    from ...numeric.dyson.equivalent import Equivalent, equivalent
+    from ...numeric.dyson.equivalent import Equivalent
+    from ...numeric.equivalents import equivalent
     from ...symbolic.dyson.limit import Asymptotic
 
     limit = expression if isinstance(expression, Equivalent) else equivalent(expression, given)

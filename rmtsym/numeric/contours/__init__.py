@@ -1,0 +1,1 @@
+"""Contour integrals round a limiting spectrum, as numbers."""

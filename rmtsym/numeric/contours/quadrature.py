@@ -1,0 +1,122 @@
+"""Contour integrals of the results of a Dyson system, at the user's values.
+
+The kernels do not depend on the functions, so a parameter of those alone, such as a time, costs no new solution.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ...core.arithmetic import DOUBLES
+from ...core.checks import nodes
+from ...core.errors import NotComputable
+from ...core.matrix_function import EIGENVALUE
+from ...core.scalars import ScalarNode
+from ...core.values import Blocks, Values
+from ...symbolic.contours.integrals import Integral
+from ...symbolic.dyson.limit import Limit
+from ..digits import Effort
+from ..dyson.problem import Problem
+from ..evaluate import evaluate
+from ..substitution import exact_value
+from .cover import Cover, Nodes
+from .extent import extent
+from .kernels import Kernels, Table
+
+_MOST_KEPT = 8
+_NOISE = 500  # roundings, in a rule and in a kernel
+
+
+class Sum(NamedTuple):
+    """The `value` of an integral, and a bound on its error from the sizes of its terms."""
+
+    value: Any
+    noise: Any
+
+
+class Quadrature:
+    """The kernel of each of `integrals` is the same result of `limit`. `check` may refuse values, with the variables."""
+
+    def __init__(self, limit: Limit, integrals: Sequence[Integral], check: Callable[[Values], object]) -> None:
+        self._parts, self._symbols = (limit, integrals, check), set(nodes(sp.Tuple(*limit.sources)))
+        self._last: tuple[dict[Any, Any], Prepared] | None = None
+
+    def at(self, given: Values) -> "Prepared":
+        own = {key: value for key, value in given.items() if key in self._symbols}
+        state = {key: _state(value) for key, value in own.items()}
+        if not self._last or self._last[0] != state:
+            # The arrays are copied, since their owner may change them before a finer run.
+            own = {
+                key: deepcopy(value) if isinstance(value, np.ndarray | Blocks) else value for key, value in own.items()
+            }
+            self._last = state, Prepared(*self._parts, Values(own))
+        return self._last[1]
+
+
+class Prepared:
+    """At the values of what the kernels hold."""
+
+    def __init__(
+        self, limit: Limit, integrals: Sequence[Integral], check: Callable[[Values], object], given: Values
+    ) -> None:
+        self._limit, self._integrals, self._given = limit, integrals, given
+        self._contours = list(dict.fromkeys(contour for each in integrals for contour in each.contours))
+        pieces = {base: extent(base, given) for base in dict.fromkeys(contour.base for contour in self._contours)}
+        self._covers = {base: Cover(each, base) for base, each in pieces.items()}
+        reach = {base: max(-each[0][0], each[-1][1]) or 1.0 for base, each in pieces.items()}
+        far = {z: reach[base] * complex(0.3, 1 + depth) for z, base, depth in self._contours}
+        check(Values(given | far))
+        self.rough = Problem(limit, given | far)
+        self._kept: dict[Any, Callable[[sp.Expr, tuple[sp.Symbol, ...]], Table]] = {}
+
+    def sums(self, given: Values, effort: Effort) -> list[Sum]:
+        """`given` has the parameters of the functions too."""
+        numbers, filled = effort.numbers, cache(partial(_filled, given=given, effort=effort))
+        uses = [(c, filled(f)) for each in self._integrals for c, f in zip(each.contours, each.images, strict=True)]
+        rules = {}
+        for base, cover in self._covers.items():
+            nest = sorted((contour for contour in self._contours if contour.base == base), key=lambda c: c.depth)
+            demands = [list(dict.fromkeys(image for c, image in uses if c == contour)) for contour in nest]
+            with numbers.active():
+                rules |= zip((contour.variable for contour in nest), cover.rules(demands, numbers), strict=True)
+        table, found = self._tables({z: rule.nodes for z, rule in rules.items()}, effort), []
+        for integral, formula in zip(self._integrals, self._limit.results, strict=True):
+            variables = tuple(contour.variable for contour in integral.contours)
+            value, size = table(formula, variables)
+            with numbers.active():
+                for z, image in reversed([*zip(variables, integral.images, strict=True)]):
+                    coefficients = rules[z].coefficients[filled(image)]
+                    value, size = value @ coefficients, size @ abs(coefficients)
+                value, size = np.ravel(value)[0], np.ravel(size)[0]
+                if not numbers.isfinite(size):
+                    raise NotComputable("a function of a matrix is too large for a double here: ask for digits=")
+                found.append(Sum(value, _NOISE * numbers.convert(10) ** -numbers.digits * size))
+        return found
+
+    def _tables(self, places: Mapping[sp.Symbol, Nodes], effort: Effort) -> Callable[..., Table]:
+        if (key := (effort, *places.values())) not in self._kept:
+            self._kept = dict([*self._kept.items()][-_MOST_KEPT:])
+            self._kept[key] = cache(Kernels(self._limit, self._given, places, effort).table)
+        return self._kept[key]
+
+
+def _filled(image: sp.Expr, given: Values, effort: Effort) -> sp.Expr:
+    """With exact numbers for its parameters."""
+    digits = None if effort.numbers is DOUBLES else effort.numbers.digits + 10
+    image = image.xreplace(
+        {x: sp.Rational(str(sp.N(evaluate(x, given, digits), digits or 17))) for x in image.atoms(ScalarNode)}
+    )
+    return image.xreplace({x: exact_value(given[x]) for x in sp.ordered(image.free_symbols - {EIGENVALUE})})
+
+
+def _state(value: Any) -> Any:
+    """What tells one value from another, and compares with ==."""
+    if isinstance(value, Blocks):
+        return _state(value.blocks), value.counts
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tolist() if value.dtype == object else value.tobytes()
+    return value

@@ -1,0 +1,49 @@
+"""rs.equivalent: the user's scalars, checked and handed to the engine for them."""
+
+import sympy as sp
+
+from ..core.checks import check
+from ..core.errors import InputError, NotComputable
+from ..core.floats import without_floats
+from ..core.matrix_function import MatrixFunction
+from ..core.named import defined
+from ..core.scalars import Tr
+from ..core.variables import with_class
+from ..symbolic.contours.words import holds_function
+from .dyson.equivalent import Equivalent
+
+
+def equivalent(expr: object, given: int | None = None) -> Equivalent:
+    """The deterministic equivalent of a function of traces, bilinear forms and logdets of random matrices.
+
+    A list of scalars shares one system. `given` is the class of a new point, if there is one.
+    """
+    several = isinstance(expr, list | tuple)
+    written = expr if isinstance(expr, list | tuple) else [expr]
+    sources = [without_floats(check(with_class(check(each), given))) for each in written]
+    if not sources:
+        raise InputError("equivalent needs at least one scalar; got an empty list")
+    sources = [Tr(source) if source.is_Matrix and source.shape == (1, 1) else source for source in sources]
+    for source in sources:
+        if source.is_Matrix:
+            raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
+    check(sp.Function("together")(*sources))
+    limit = _derived(sources, several)
+    limit.written = [
+        sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
+    ]
+    return limit
+
+
+def _derived(sources: list[sp.Expr], several: bool) -> Equivalent:
+    """Some roots of a random matrix cancel, or are rational, so the Dyson engine is asked first."""
+    whole = sp.Tuple(*sources)
+    if not (whole.has(MatrixFunction) and holds_function(whole)):
+        try:
+            return Equivalent(sources, several)
+        except NotComputable:
+            if not holds_function(whole):
+                raise
+    from .contours.equivalent import ContourEquivalent
+
+    return ContourEquivalent(sources, several)

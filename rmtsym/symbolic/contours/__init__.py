@@ -1,0 +1,1 @@
+"""Functions of random matrices, as contour integrals of resolvents."""
