@@ -221,3 +221,16 @@ class Atoms(Law):
 def is_law(value: object) -> bool:
     """Whether `value` is a law or one number, and not an array."""
     return not isinstance(value, Sized) or isinstance(value, str | Law) or getattr(value, "ndim", 1) == 0
+
+
+@dataclass(frozen=True, repr=False)
+class SpectralLaw(Law):
+    """A limiting `spectrum`, as the law of a mean. Its ends are known in doubles."""
+
+    spectrum: Any
+    text = "a limiting spectrum"
+
+    @property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        ends = [*np.ravel(self.spectrum.support()), *(place for place, _ in self.spectrum.atoms())]
+        return sp.Float(min(ends)), sp.Float(max(ends))

@@ -11,10 +11,11 @@ from .errors import InputError, NotComputable
 from .fields import conjugate, is_complex
 from .matrices import Argument, MatrixNode, as_expression, as_matrix, is_hermitian, is_symmetric, same_size
 from .parse import KERNEL_FUNCTIONS, formula, shorten
-from .reality import is_nonnegative
+from .reality import is_nonnegative, is_real
 from .scalars import product
 from .tree import nodes
 from .types import Expression
+from .variables import DiagonalFunction, RandomDiagonal, RandomSource
 
 # Every MatrixFunction binds this, so that equal functions compare equal, in any process.
 EIGENVALUE = sp.Dummy("t", real=True, dummy_index=3)
@@ -100,7 +101,7 @@ def matrix_function(function: str | Callable[[Expression], object], matrix: obje
     if not same_size(*square.shape):
         raise InputError(f"a function of a matrix needs a square one; {square} has shape {square.shape}")
     if isinstance(function, str):
-        return MatrixFunction.of(formula(function, {"t": EIGENVALUE}, "the function", KERNEL_FUNCTIONS), square)
+        return _plainest(formula(function, {"t": EIGENVALUE}, "the function", KERNEL_FUNCTIONS), square)
     if not callable(function) or isinstance(function, sp.Symbol):
         raise InputError(
             f'the function must be text in t, such as "exp(-t)", or a callable, such as lambda t: sp.exp(-t); got '
@@ -116,7 +117,23 @@ def matrix_function(function: str | Callable[[Expression], object], matrix: obje
     image = as_expression(result)
     if image.is_Matrix or any(node.is_Matrix and node.has(EIGENVALUE) for node in nodes(image)):
         raise InputError(f"the function must be a scalar formula in its argument; got {shorten(image)}")
-    return MatrixFunction.of(image, square)
+    return _plainest(image, square)
+
+
+def _plainest(image: sp.Expr, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+    """exp(i H) is a complex function of H, and a function of a random diagonal is one of each entry."""
+    scale, bare, shift = affine(matrix)
+    is_entrywise = isinstance(bare, RandomDiagonal | DiagonalFunction)
+    if not (is_entrywise or sp.Tuple(scale, shift).has(sp.I)):
+        return MatrixFunction.of(image, matrix)
+    image = image.xreplace({EIGENVALUE: scale * EIGENVALUE + shift})
+    return bare.apply(lambda t: image.xreplace({EIGENVALUE: t})) if is_entrywise else MatrixFunction.of(image, bare)
+
+
+def is_fixed_function(node: sp.Basic) -> bool:
+    """Whether it is a real function of a real fixed matrix, which an engine may take for one more fixed matrix."""
+    is_fixed = isinstance(node, MatrixFunction) and not any(isinstance(x, RandomSource) for x in nodes(node))
+    return is_fixed and is_real(node)
 
 
 def affine(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr, sp.Expr]:
@@ -156,8 +173,8 @@ def at_zero(image: sp.Expr) -> sp.Expr:
 
 def undefined(node: MatrixFunction) -> NotComputable:
     return NotComputable(
-        f"{shorten(node)} does not exist here: the function is infinite or undefined at an eigenvalue, as a log is at 0 "
-        "and a root below 0"
+        f"{shorten(node)} does not exist here: the function is infinite or undefined at an eigenvalue, as a log is "
+        "at 0 and a root below 0"
     )
 
 

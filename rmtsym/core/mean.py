@@ -6,7 +6,7 @@ import sympy as sp
 
 from .errors import InputError
 from .law_input import as_law
-from .laws import NORMAL, Law
+from .laws import NORMAL, Law, SpectralLaw
 from .matrices import Argument, Leaf
 from .types import Expression
 
@@ -28,7 +28,7 @@ class LawLeaf(Leaf):
 class Mean(sp.Expr):
     """The mean of `integrand` over `variable`, drawn from `law`. Sums and constant factors come out at once.
 
-    Without a law it is the mean over whichever law is supplied when it is evaluated.
+    The law may be a limiting spectrum. Without one, it is whichever law is supplied when it is evaluated.
     """
 
     is_commutative = True
@@ -37,7 +37,9 @@ class Mean(sp.Expr):
     def __new__(cls, integrand: Any, variable: sp.Symbol, law: Any = None) -> sp.Expr:
         if not isinstance(variable, sp.Symbol):
             raise InputError(f"the variable of a mean over a law must be a scalar symbol; got {variable!r}")
-        held = law if isinstance(law, LawLeaf) else LawLeaf(None if law is None else as_law(law, signed=True))
+        law = SpectralLaw(law) if hasattr(law, "stieltjes") else law
+        is_read = law is None or isinstance(law, SpectralLaw)
+        held = law if isinstance(law, LawLeaf) else LawLeaf(law if is_read else as_law(law, signed=True))
         if held.content is not None:
             _check_sign(variable, held.content)
         terms = []

@@ -2,8 +2,8 @@
 
 SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
 come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
-wraps those entry points, those at which exp or log meets a matrix and a product meets the result, and how `str` gives an adjoint
-and the terms of a sum. An expression without a node of ours goes through them untouched.
+wraps those entry points, those at which exp, log or a product meets a function of a matrix, and how `str` gives an
+adjoint and the terms of a sum. An expression without a node of ours goes through them untouched.
 """
 
 from collections.abc import Callable

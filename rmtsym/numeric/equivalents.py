@@ -44,6 +44,6 @@ def _derived(sources: list[sp.Expr], several: bool) -> Equivalent:
         except NotComputable:
             if not holds_function(whole):
                 raise
-    from .contours.equivalent import ContourEquivalent
+    from .functions.equivalent import ContourEquivalent
 
     return ContourEquivalent(sources, several)

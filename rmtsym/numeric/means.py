@@ -10,7 +10,7 @@ import sympy as sp
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.errors import InputError, NotComputable
 from ..core.kinks import indicator
-from ..core.laws import Atoms, Continuous, Signed
+from ..core.laws import Atoms, Continuous, Signed, SpectralLaw
 from ..core.mean import Mean
 from ..core.named import unfold
 from ..core.program import Program, Where
@@ -131,7 +131,7 @@ class _Quadrature:
             return integrand
         first, polynomial = next(iter(masks)), integrand.xreplace(masks).as_poly(*masks.values())
         is_simple = all(mean.args[1:] == first.args[1:] and not mean.integrand.has(Mean) for mean in masks)
-        has_atoms = any(isinstance(law, Atoms) for law in (first.law, *self._laws.values()))
+        has_atoms = any(isinstance(law, Atoms | SpectralLaw) for law in (first.law, *self._laws.values()))
         if has_atoms or not is_simple or polynomial is None or polynomial.total_degree() > 1:
             raise NotComputable(
                 f"the mean {first} depends on the variable of another mean: that needs two continuous laws, and an "
@@ -216,7 +216,11 @@ class _Quadrature:
         return terms.sum(), abs(terms).sum()
 
 
-_integral = lru_cache(maxsize=64)(_Quadrature)
+@lru_cache(maxsize=64)
+def _integral(mean: Mean, in_doubles: bool) -> Any:
+    if isinstance(mean.law, SpectralLaw):
+        return mean.law.spectrum.integral(mean, mean.integrand.replace(sp.Piecewise, _cases))
+    return _Quadrature(mean, in_doubles)
 
 
 def _cases(*pairs: sp.Tuple) -> sp.Expr:

@@ -54,6 +54,7 @@ def settled(expr: sp.Expr, values: Values, digits: int | None, in_doubles: bool 
             return to_digits(lambda run: (one_pass(expr, run), run.rounding), expr, values, wanted + lost, sway)
         # Exact matrices show at once what balls cannot: that a value is zero.
         run = Substitution(values, wanted + lost, in_doubles, sway=sway, shared=shared)
+        run.is_for_doubles = digits is None
         return one_pass(expr, run), run.rounding
 
     while True:

@@ -24,7 +24,7 @@ from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable, RmtsymError
 from ..core.fields import is_complex
 from ..core.floats import without_floats
-from ..core.laws import Atoms, Continuous, Law, Signed
+from ..core.laws import Atoms, Continuous, Law, Signed, SpectralLaw
 from ..core.matrices import Ones
 from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
@@ -69,6 +69,7 @@ class Substitution:
     """
 
     has_quick_means = False  # in doubles, for a caller that bounds their errors itself
+    is_for_doubles = False  # so that a spectrum, whose digits are slow, is integrated in doubles
 
     def __init__(
         self,
@@ -213,7 +214,7 @@ class Substitution:
 
         self.is_rounded = self.rounding.is_slow = True
         self.rounding.is_algebraic = False
-        if self.has_quick_means:
+        if self.has_quick_means or (isinstance(mean.law, SpectralLaw) and (self.is_for_doubles or not self.digits)):
             return number(np.complex128(mean_value(mean, DOUBLES)))
         return self.rounding.moved(rounded_means(mean, self.rounding.digits))
 

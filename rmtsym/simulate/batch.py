@@ -13,12 +13,13 @@ from sympy.core.function import AppliedUndef
 import rmtsym
 
 from ..core.block_matrices import Embedding
+from ..core.checks import is_random
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
-from ..core.matrix_function import MatrixFunction, at_zero, not_real, undefined
+from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
@@ -27,7 +28,7 @@ from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
-from .arrays import covariance_root
+from .arrays import covariance_root, is_hermitian
 from .factors import Factor, times
 from .sources import Sources
 from .tensors import Tensor
@@ -246,7 +247,10 @@ class Batch(Sources):
             return root @ root @ self.value(sp.MatPow(expr.base, rest)) if rest else root @ root
         if exponent == -1 and not isinstance(expr, sp.Inverse):
             return self.value(sp.Inverse(expr.base))
-        power = self.value(expr.base).evaluated().power(exponent)
+        base = self.value(expr.base).evaluated()
+        if exponent != -1 and not base.size and is_random(expr) and not is_hermitian(base.array):
+            return self._function(MatrixFunction.of(EIGENVALUE**expr.exp, expr.base))
+        power = base.power(exponent)
         if np.isinf(power.array).any():
             raise _singular(expr)
         return Tensor.of(power.array, power.size)

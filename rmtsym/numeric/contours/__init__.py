@@ -1,1 +1,1 @@
-"""Contour integrals round a limiting spectrum, as numbers."""
+"""Closed curves round a spectrum, and rules on them for given functions. They know no Dyson equation."""

@@ -10,6 +10,7 @@ from flint import acb, arb, fmpq
 
 from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
+from ...core.kinks import CORNERS, followed
 from ...core.matrix_function import EIGENVALUE
 from ..precision import as_ball
 
@@ -40,7 +41,6 @@ _METHODS = {sp.loggamma: "lgamma"} | {
     ]
 }
 _CONSTANTS = {sp.pi: acb.pi, sp.E: lambda: acb(1).exp(), sp.I: lambda: acb(0, 1)}
-_SWITCHES = sp.Abs, sp.sign, sp.Heaviside, sp.Min, sp.Max, sp.Rel
 _MOST_LOST_BITS, _HALVINGS = 4096, 8
 
 
@@ -67,19 +67,8 @@ def over(image: sp.Expr, lower: float, upper: float) -> acb:
 
 def branch(image: sp.Expr, lower: float, upper: float) -> sp.Expr | None:
     """The analytic formula that `image` is on an interval; None if it may have a kink or a step there."""
-
-    def resolved(node: sp.Basic) -> sp.Basic:
-        first, *others = node.args
-        if isinstance(node, sp.Min | sp.Max):
-            side = 1 if isinstance(node, sp.Max) else -1
-            return reduce(lambda a, b: a if side * _sign(a - b, lower, upper) > 0 else b, others, first)
-        sign = _sign(first - others[0] if node.is_Relational else first, lower, upper)
-        return (
-            sign * first if isinstance(node, sp.Abs) else node.func(sign, 0) if node.is_Relational else node.func(sign)
-        )
-
     try:
-        return image.replace(lambda node: isinstance(node, _SWITCHES), resolved) if image.has(*_SWITCHES) else image
+        return followed(image, lambda switch: _sign(switch, lower, upper)) if image.has(*CORNERS) else image
     except _MayVanish:
         return None
 

@@ -5,7 +5,7 @@ of f(S). So it is accepted only if r is f on the spectrum. That shows a pole, a 
 without any search for them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,19 +15,20 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
-from ...core.matrix_function import EIGENVALUE, at_zero
+from ...core.matrix_function import EIGENVALUE
 from ...core.parse import shorten
 from ..precision import middle
 from . import analytic
 from .loops import Loop, candidates, half_rule
 
 Piece = tuple[float, float]
-# The functions that are integrated on each loop of a nest, from the outside in.
-Demands = Sequence[Collection[sp.Expr]]
+# The functions on each loop of a nest, from the outside in. Each has its value at 0, if a cover `has_zero`.
+Demands = Sequence[Mapping[sp.Expr, sp.Expr]]
 
 _PLACES = np.array([0, 0.0137, 0.1913, 0.4771, 0.8329, 1])  # at which a rule is tried, as shares of an interval
+_ROUNDING = 1e-13  # doubles place an atom or a spike to this share of the scale of the spectrum
 _PADDING = 1e-9  # an edge is known to this share of its piece
-_UNDERFLOW, _MOST_GROWTH, _MOST_KEPT = 1e-280, 1e3, 8
+_UNDERFLOW, _MOST_GROWTH, _MOST_KEPT = 1e-280, 100, 8
 _SCREENS = 0.1, 4  # the digits at which a loop is tried before its full rule is
 
 
@@ -47,7 +48,7 @@ class Nodes(NamedTuple):
 
     def _halves(self) -> list[tuple[Any, Any]]:
         loops = [loop.inner(self.depth) for loop in (*self.plan.loops, self.plan.zero) if loop]
-        return [half_rule(loop, loop.half_count(self.numbers.digits), self.numbers) for loop in loops]
+        return [half_rule(loop, loop.half_count(self.numbers.digits + 1), self.numbers) for loop in loops]
 
     @property
     def points(self) -> Any:
@@ -69,10 +70,30 @@ class Rule(NamedTuple):
     coefficients: dict[sp.Expr, Any]
 
 
-class Cover:
-    """The spectrum of `matrix` lies in `pieces`, which are apart and in increasing order. Some are single points."""
+def pieces(law: Any, spikes: list[float]) -> list[Piece]:
+    """Of a limiting spectrum: intervals that are apart, in increasing order. An isolated point has no length."""
+    points = [*spikes, *(place for place, _ in law.atoms())]
+    ends = abs(np.array([*law.support(), *zip(points, points, strict=True)]))
+    if np.isinf(ends).any():
+        raise NotComputable(
+            "its limiting spectrum is unbounded. Give a law with a bounded support, or an array; for tr f(M)/p, "
+            "rs.Mean(f(t), t, rs.spectrum(M, values)) integrates along the axis"
+        )
+    points = [x if abs(x) > _ROUNDING * ends.max() else 0.0 for x in points]
+    found: list[Piece] = []
+    for lower, upper in sorted([*law.support(), *zip(points, points, strict=True)]):
+        if found and lower - found[-1][1] <= 1e-7 * max(
+            abs(lower), found[-1][1] - found[-1][0] if lower * found[-1][1] > 0 else 0
+        ):
+            lower, upper = found[-1][0], max(upper, found.pop()[1])
+        found.append((lower, upper))
+    return found
 
-    def __init__(self, pieces: Sequence[Piece], matrix: sp.Basic) -> None:
+
+class Cover:
+    """The spectrum of `matrix` lies in `pieces`, which are apart and in increasing order. Some are points."""
+
+    def __init__(self, pieces: Sequence[Piece], matrix: object) -> None:
         self._exact, self._matrix, self._plans = list(pieces), matrix, list[Plan]()
         gaps = [np.inf, *(right[0] - left[1] for left, right in pairwise(pieces)), np.inf]
         self._pieces, self._zero = list[Piece](), None
@@ -83,14 +104,21 @@ class Cover:
                 self._zero = Loop(-pad, pad, None, 3.0)
             self._pieces.append((lower - pad, upper + pad))
 
+    @property
+    def has_zero(self) -> bool:
+        """Whether 0 is an isolated eigenvalue."""
+        return self._zero is not None
+
     def rules(self, demands: Demands, numbers: Arithmetic) -> list[Rule]:
         """One for each depth. Loops that have served are tried first, since the kernels on them are known."""
         trial = _Trial(self._pieces, demands, numbers)
         for plan in self._plans:
             if rules := trial.rules(plan):
                 return rules
-        for image in {image for images in demands for image in images}:
-            self._check_defined(image)
+        for images in demands:
+            for image, origin in images.items():
+                self._check_defined(image, origin)
+        failure = _NoLoop(*self._pieces[0])
         for zero in dict.fromkeys([self._zero, None]):
             sides = [[x for x in self._pieces if x != zero[:2] and (x[0] > 0) == up] for up in (0, 1)] if zero else []
             try:
@@ -103,10 +131,10 @@ class Cover:
                 return rules
         raise self._refusal(demands, *failure.args)
 
-    def _check_defined(self, image: sp.Expr) -> None:
+    def _check_defined(self, image: sp.Expr, origin: sp.Expr) -> None:
         inner = [x for lower, upper in self._exact for x in (lower + (upper - lower) * _PLACES[1:-1]).tolist() if x]
         for x in [*inner[:: 1 + len(inner) // 40], *([0] if self._zero else [])]:
-            formula = analytic.branch(image, x, x) if x else at_zero(image)
+            formula = analytic.branch(image, x, x) if x else origin
             value = analytic.values(formula, [float(x)], 53)[0] if formula is not None else None
             if value is not None and (not value.is_finite() or (value.imag != 0 and not image.has(sp.I))):
                 raise NotComputable(
@@ -153,11 +181,11 @@ class _Trial:
         found = [*map(self._coefficients, plan.loops)]
         rules = [Rule(Nodes(plan, depth, self._numbers), {}) for depth in range(len(self._demands))]
         for depth, images in enumerate(self._demands):
-            for image in images:
-                if None in found or (plan.zero and at_zero(image) == sp.oo):
+            for image, origin in images.items():
+                if None in found or (plan.zero and origin == sp.oo):
                     return None
                 halves = [each[depth, image][side] for side in (0, 1) for each in found if each]
-                last = [self._numbers.convert(at_zero(image))] if plan.zero else []
+                last = [self._numbers.convert(origin)] if plan.zero else []
                 rules[depth].coefficients[image] = np.concatenate(
                     [*halves, np.array(last, np.result_type(complex, self._numbers.dtype))]
                 )
@@ -168,7 +196,7 @@ class _Trial:
         for depth, images in enumerate(self._demands):
             for image in images:
                 target = self._target(image, loop.lower, loop.upper)
-                if (fit := target.fit(loop.inner(depth), self._numbers.digits, self._numbers)) is None:
+                if (fit := target.fit(loop.inner(depth), self._numbers.digits + 1, self._numbers)) is None:
                     return None
                 found[depth, image] = target.rescaled(fit).reshape(2, -1)
         return found
@@ -215,7 +243,7 @@ class _Target:
         gaps = points - numbers.array(self._places)[:, None]
         errors = abs((coefficients / gaps).sum(axis=1) - np.pad(wanted, (0, len(gaps) - len(wanted))))
         # Each node is rounded, which moves its pole.
-        rounding = numbers.epsilon * abs(coefficients * points / gaps / gaps).sum(axis=1)
+        rounding = numbers.epsilon * (abs(coefficients / gaps) * (1 + abs(points / gaps))).sum(axis=1)
         allowed = 300 * numbers.convert(10) ** -digits
         if not np.all(errors <= allowed + np.minimum(4 * rounding, 1e3 * allowed)):
             return None

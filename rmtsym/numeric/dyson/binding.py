@@ -15,6 +15,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
 from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
+from ...core.matrix_function import MatrixFunction
 from ...core.parse import exact
 from ...core.program import Rule
 from ...core.values import Blocks, Values
@@ -36,6 +37,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
+from ..substitution import Substitution
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
@@ -69,7 +71,7 @@ def bind(
     sums = [poly for m in meanings if isinstance(m, Determinant | LogModulus) for poly in m.polynomials]
     spaces = Spaces([*traces, *sums, *pivots])
     bases = spaces.bases
-    fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
+    fixed = {base: _value(base.node, given, numbers) for base in bases if isinstance(base, Fixed)}
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
     symbols = {symbol for symbol in needed if not symbol.is_Dummy}.union(*(size.free_symbols for size in sizes))
@@ -137,7 +139,15 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
     return [kink.locate(numbers) for c in filled if c.free_symbols == {variable} for kink in kinks(c, variable)]
 
 
-def _value(node: sp.MatrixExpr, given: Values) -> Any:
+def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
+    if isinstance(node, MatrixFunction):
+        run = Substitution(given, numbers.digits + 20, in_doubles=numbers is DOUBLES)
+        stack = run.matrix(node)
+        if run.spectra:
+            raise NotComputable(
+                f"{node} needs the eigenvectors of its matrix here: give an array or rs.Blocks, not a law"
+            )
+        return Blocks(stack.blocks.ravel() if stack.width == 1 else stack.blocks, stack.counts)
     if isinstance(node, Embedding):
         return node.array(given.size)
     if isinstance(node, sp.Adjoint):

@@ -12,6 +12,7 @@ from ...core.checks import nodes
 from ...core.errors import NotComputable
 from ...core.fields import complex_parts
 from ...core.laws import Continuous
+from ...core.matrix_function import MatrixFunction
 from ...core.mean import Mean
 from ...core.reality import is_real
 from ...core.values import Values, resolve
@@ -53,7 +54,8 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     """Not if the grid sets a size or a fixed matrix, mixes real and complex points, or meets a quadrature."""
     matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
     fixed = sp.Tuple(
-        *(size for node in matrices for size in node.shape), *sp.Tuple(*limit.sources).atoms(sp.MatrixBase)
+        *(size for node in matrices for size in node.shape),
+        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, MatrixFunction),
     )
     return (
         not any(symbol.name in columns for symbol in fixed.free_symbols)

@@ -16,7 +16,7 @@ from scipy import special
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.kinks import CORNERS, indicator
-from ...core.laws import Atoms, Law
+from ...core.laws import Atoms, Law, SpectralLaw
 from ...core.mean import Mean
 from ...core.named import Named
 from ...core.scalars import Dot, LogDet, Tr
@@ -180,7 +180,7 @@ class Ranges:
     def _mean(
         self, law: Law, scope: _Scope, variable: sp.Expr, integrand: Callable[[_Scope], Interval], expr: sp.Expr
     ) -> Interval:
-        if scope.depth == _DEPTH:
+        if scope.depth == _DEPTH or isinstance(law, SpectralLaw):
             raise NoRule
         nodes, axis = rule(law, DOUBLES, fineness=4.0 if scope.depth == 0 else 3.0, depth=2.0), -1 - scope.depth
         used = (nodes.weights > 0, *[None] * scope.depth)

@@ -12,6 +12,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.laws import Continuous
+from ...core.matrix_function import MatrixFunction
 from ...core.parse import exact, shorten
 from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
@@ -129,7 +130,7 @@ class MatrixSpectrum(Spectrum):
         given = resolve(self.matrix, values)
         check_laws([self.matrix], values)
         is_real = Structure(given).has_real_spectrum(self._derivation.bulk)
-        if form and is_real:
+        if form and is_real and not isinstance(form.source, MatrixFunction):
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
             scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}
             parameter, scale, *rest = parts.xreplace(scalars)

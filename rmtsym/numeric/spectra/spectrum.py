@@ -10,6 +10,7 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
+from ...core.mean import Mean
 from ...core.parse import exact
 from ...core.results import Result
 from ...core.steps import Step, Steps
@@ -17,6 +18,7 @@ from ...core.types import Value
 from ..digits import IN_DOUBLES, Digits, Effort, confirmed
 from .plot import draw
 from .quantiles import places, quantiles
+from .spectral_mean import SpectralMean
 
 _SHOWN = 8
 
@@ -117,6 +119,10 @@ class Spectrum(Result):
 
         found = list(confirmed(compute, digits).values())
         return _shaped(map(ComplexDigits, found[::2], found[1::2]), points.shape)
+
+    def integral(self, mean: Mean, plain: sp.Expr) -> SpectralMean:
+        """What evaluates an ``rs.Mean`` over this law."""
+        return SpectralMean(mean, plain, self._solver)
 
     def plot(self, axes: Any, eigenvalues: Any = None) -> None:
         """Draw the law on matplotlib `axes`, over a histogram of `eigenvalues` if they are given."""

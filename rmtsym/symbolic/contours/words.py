@@ -121,11 +121,6 @@ class Words:
 
     def _of_order_one(self, factor: Applied) -> tuple[sp.Expr, sp.Expr]:
         image, growing = factor.image, self._scale.growing
-        if is_random(image):
-            raise NotComputable(
-                f"a function of {shorten(factor.base)} has a random parameter, and contours are chosen for a fixed "
-                "function: put the limit of that parameter in its place"
-            )
         scale, image = (sp.factor_terms(image) if image.has(*growing) else image).as_independent(
             EIGENVALUE, as_Add=False
         )
@@ -146,9 +141,11 @@ class Words:
         argument = inner.base if isinstance(inner, sp.MatPow) else inner.matrix
         if argument.shape != matrix.shape:
             return None
-        if not is_random(bare := affine(argument)[1]):
+        scale, bare, shift = affine(argument)
+        if is_random(sp.Tuple(scale, shift, *(arg for arg in inner.args if not arg.is_Matrix))):
             raise NotComputable(
-                f"{shorten(inner)} has a random parameter: put the limit of that parameter in its place"
+                f"{shorten(inner)} has a random parameter, and contours are chosen for a fixed function: put the limit "
+                "of that parameter in its place"
             )
         if sp.expand(argument.rows) in self._scale.finite:
             raise NotComputable(f"{shorten(inner)} is a function of a small matrix, which has no limiting spectrum")
@@ -178,7 +175,7 @@ def _image(matrix: sp.MatrixExpr, base: sp.MatrixExpr) -> sp.Expr | None:
     if not isinstance(matrix, MatrixFunction | sp.MatPow | sp.MatAdd | sp.MatMul):
         return None
     parts = [_image(arg, base) if arg.is_Matrix else arg for arg in matrix.args]
-    if any(part is None for part in parts):
+    if any(part is None or is_random(part) for part in parts):
         return None
     if isinstance(matrix, MatrixFunction):
         return matrix.function(parts[1])

@@ -12,6 +12,7 @@ from ...core.ensembles import Diagonal, ensemble_of
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.matrices import Ones, is_positive
+from ...core.matrix_function import is_fixed_function
 from ...core.scalars import product
 from ...core.variables import DiagonalFunction
 from ..orders import NEVER, RESOLUTION, Estimate, largest
@@ -74,7 +75,7 @@ class NormOrders:
             return self._plain(expr, largest(map(self._scalar, expr)))
         if isinstance(expr, sp.ZeroMatrix):
             return NormOrder(ZERO, ZERO, expr, parities={})
-        if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding):
+        if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding) or is_fixed_function(expr):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
         if isinstance(expr, sp.Adjoint) and not is_random(expr):
             return self.of(expr.arg)._replace(leading=expr)

@@ -19,6 +19,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.fields import Field, complex_parts, conjugate, mark, plain_adjoints
 from ...core.haar import Isometry
 from ...core.matrices import Ones
+from ...core.matrix_function import is_fixed_function
 from ...core.samples import SamplePoint
 from ...core.variables import DiagonalFunction, GaussianMatrix
 from .algebra import Algebra
@@ -215,7 +216,7 @@ class Linearisation:
             parts = {entry.as_coeff_Mul()[1] for entry in expr if entry}
             patterns = {part: expr.applyfunc(partial(_multiple, part)) for part in sp.ordered(parts)}
             return add(*(scale(self._scalar(part), algebra.fixed(pattern)) for part, pattern in patterns.items()))
-        if isinstance(expr, sp.MatrixSymbol | Ones | Embedding):
+        if isinstance(expr, sp.MatrixSymbol | Ones | Embedding) or is_fixed_function(expr):
             return algebra.fixed(expr)
         raise _not_rational(expr)
 

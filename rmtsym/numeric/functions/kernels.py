@@ -12,10 +12,10 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.fields import is_complex
 from ...symbolic.dyson.limit import Limit
+from ..contours.cover import Nodes
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
-from .cover import Nodes
 
 _ENTRIES = 2_000_000  # of matrices, that are worked on at once
 _MOST_PAIRS = {True: 4_000_000, False: 600_000}  # of nodes: in doubles, and with digits

@@ -14,16 +14,16 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
 from ...core.errors import NotComputable
-from ...core.matrix_function import EIGENVALUE
+from ...core.matrix_function import EIGENVALUE, at_zero
 from ...core.scalars import ScalarNode
 from ...core.values import Blocks, Values
 from ...symbolic.contours.integrals import Integral
 from ...symbolic.dyson.limit import Limit
+from ..contours.cover import Cover, Nodes
 from ..digits import Effort
 from ..dyson.problem import Problem
 from ..evaluate import evaluate
 from ..substitution import exact_value
-from .cover import Cover, Nodes
 from .extent import extent
 from .kernels import Kernels, Table
 
@@ -39,7 +39,7 @@ class Sum(NamedTuple):
 
 
 class Quadrature:
-    """The kernel of each of `integrals` is the same result of `limit`. `check` may refuse values, with the variables."""
+    """The kernel of each of `integrals` is the same result of `limit`. `check` refuses bad values."""
 
     def __init__(self, limit: Limit, integrals: Sequence[Integral], check: Callable[[Values], object]) -> None:
         self._parts, self._symbols = (limit, integrals, check), set(nodes(sp.Tuple(*limit.sources)))
@@ -76,11 +76,17 @@ class Prepared:
     def sums(self, given: Values, effort: Effort) -> list[Sum]:
         """`given` has the parameters of the functions too."""
         numbers, filled = effort.numbers, cache(partial(_filled, given=given, effort=effort))
-        uses = [(c, filled(f)) for each in self._integrals for c, f in zip(each.contours, each.images, strict=True)]
+        uses = [pair for each in self._integrals for pair in zip(each.contours, each.images, strict=True)]
+
+        def origin(image: sp.Expr) -> sp.Expr:
+            """The limit with symbols in it is found once, and holds for all but special values of them."""
+            value = filled(at_zero(image))
+            return value if value.is_finite else at_zero(filled(image))
+
         rules = {}
         for base, cover in self._covers.items():
             nest = sorted((contour for contour in self._contours if contour.base == base), key=lambda c: c.depth)
-            demands = [list(dict.fromkeys(image for c, image in uses if c == contour)) for contour in nest]
+            demands = [{filled(f): origin(f) if cover.has_zero else sp.oo for c, f in uses if c == x} for x in nest]
             with numbers.active():
                 rules |= zip((contour.variable for contour in nest), cover.rules(demands, numbers), strict=True)
         table, found = self._tables({z: rule.nodes for z, rule in rules.items()}, effort), []

@@ -1,0 +1,1 @@
+"""Limits of functions of random matrices: Dyson systems, integrated on contours."""
