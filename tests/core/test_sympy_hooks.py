@@ -49,8 +49,8 @@ def test_lambdify_of_a_moment():
         (lambda: sp.limit(INVERSE.subs(C, I), p, sp.oo), "fails as p tends"),
         (lambda: sp.limit(C / n, n, sp.oo), "of a matrix"),
         (lambda: sp.lambdify((n, p, C), INVERSE), "dummify"),
-        (lambda: dot(v, sp.exp(-c * W) * v), "function of a matrix"),
-        (lambda: tr(sp.log(W)), "function of a matrix"),
+        (lambda: dot(v, sp.gamma(c * W) * v), "function of a matrix"),
+        (lambda: tr(sp.asin(W)), "function of a matrix"),
     ],
 )
 def test_refusals(call, message):

@@ -107,6 +107,7 @@ def verdict():
 
 
 RESULTS = {
+    "contour integral": lambda: rs.equivalent(rs.tr(sp.exp(-S)) / p),
     "moment": lambda: rs.expectation(rs.tr(S.inv())),
     "digits": lambda: rs.evaluate(sp.sqrt(p), {p: 2}, digits=20),
     "equivalent": lambda: rs.equivalent(rs.tr((S + I).inv()) / p),

@@ -112,7 +112,7 @@ D = rs.diagonal("D", p, "uniform(1, 2)")
         ("tr(Q)", InputError, "SymPy expression"),
         (rs.tr(G.inv()), NotComputable, "square Gaussian"),
         (rs.tr((G * G.T + 0 * I).inv()), NotComputable, "square"),
-        (rs.tr(rs.sqrt(S)), NotComputable, "sums, products"),
+        (rs.tr((rs.sqrt(S) + C).inv()), NotComputable, "inside an inverse"),
         (rs.tr((S + D).inv()), NotComputable, "entries from a law"),
         (rs.tr(S**100), InputError, "past the limit"),
         (rs.dot(rs.GaussianMixture().x, rs.GaussianMixture().x), InputError, "given="),

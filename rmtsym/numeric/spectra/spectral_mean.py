@@ -116,8 +116,8 @@ def _double_exponential(lower: Any, upper: Any, are_edges: tuple[bool, bool], ef
     reach, step = math.asinh(min(2.5 * effort.depth, 5) * nats / 2), 3 / (nats * effort.fineness)
     if reach / step > _MOST_NODES:
         raise NotComputable(
-            f"a mean over a spectrum does not settle on {2 * _MOST_NODES:,} points: its integrand has a pole on the "
-            "support, or too many digits are asked for"
+            f"a mean over a spectrum does not settle on {2 * _MOST_NODES:,} points: its integrand has a pole "
+            "on the support, or too many digits are asked for"
         )
     rising = numbers.exp(numbers.array(range(-int(reach / step), int(reach / step) + 1)) * step)
     odds, slopes = numbers.exp(rising - 1 / rising), (rising + 1 / rising) * step
