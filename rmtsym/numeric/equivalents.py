@@ -1,15 +1,17 @@
 """rs.equivalent: the user's scalars, checked and handed to the engine for them."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import sympy as sp
 
 from ..core.checks import check
-from ..core.errors import InputError, NotComputable
+from ..core.errors import InputError
 from ..core.floats import without_floats
-from ..core.matrix_function import MatrixFunction
 from ..core.named import defined
 from ..core.scalars import Tr
 from ..core.variables import with_class
-from ..symbolic.contours.words import holds_function
+from ..symbolic.contours.words import rational_or_not
 from .dyson.equivalent import Equivalent
 
 
@@ -28,22 +30,14 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
         if source.is_Matrix:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
-    limit = _derived(sources, several)
+    limit = rational_or_not(partial(Equivalent, several=several), partial(_on_contours, several=several), sources)
     limit.written = [
         sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
     ]
     return limit
 
 
-def _derived(sources: list[sp.Expr], several: bool) -> Equivalent:
-    """Some roots of a random matrix cancel, or are rational, so the Dyson engine is asked first."""
-    whole = sp.Tuple(*sources)
-    if not (whole.has(MatrixFunction) and holds_function(whole)):
-        try:
-            return Equivalent(sources, several)
-        except NotComputable:
-            if not holds_function(whole):
-                raise
+def _on_contours(sources: Sequence[sp.Expr], several: bool) -> Equivalent:
     from .functions.equivalent import ContourEquivalent
 
     return ContourEquivalent(sources, several)

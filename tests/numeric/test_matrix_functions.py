@@ -102,7 +102,7 @@ def test_a_form_sees_a_spike(strength):
     spiked = rs.wishart("W", n, I + sp.Rational(str(strength)) * b * b.T) / n
     place = (1 + strength) * (1 + 0.5 / strength)
     overlap = (1 - 0.5 / strength**2) / (1 + 0.5 / strength)
-    bulk = over_marchenko_pastur(lambda s: mp.log(s) * 0.5 * s / (strength * (place - s)), mp.mpf(0.5))
+    bulk = over_marchenko_pastur(lambda s: mp.log(s) * 0.5 * (1 + strength) / (strength * (place - s)), mp.mpf(0.5))
     found = rs.evaluate(rs.equivalent(rs.dot(b, sp.log(spiked) * b)), white(200))
     assert found == pytest.approx(overlap * np.log(place) + float(bulk), rel=1e-11)
 
@@ -116,7 +116,9 @@ def test_singular_points_near_the_support():
     parts = [rs.matrix_function(text, H + A) for text in ("abs(t)", "max(t, 0)", "1/(t - 1)")]
     parts = [rs.tr(matrix) / p for matrix in (*parts, (H + A - I).inv())]
     whole, half, pole, resolvent = rs.evaluate(rs.equivalent(parts), values)
-    assert whole == pytest.approx(2 * half, rel=1e-12) and 5 < whole < 5.1 and pole == pytest.approx(resolvent, rel=1e-11)
+    assert (
+        whole == pytest.approx(2 * half, rel=1e-12) and 5 < whole < 5.1 and pole == pytest.approx(resolvent, rel=1e-11)
+    )
 
 
 def test_a_function_of_a_fixed_matrix_is_one_more_fixed_matrix():
@@ -148,7 +150,7 @@ def test_a_result_is_like_any_other_equivalent():
         (rs.tr(rs.matrix_function("abs(t - 1)", S)), 200, "no contour"),
         (rs.tr(rs.matrix_function("exp(-10^6*(t - 1)^2)", S)), 200, "no contour"),
         (rs.tr(sp.log(H)), 200, "not real"),
-        (rs.tr(sp.exp(G / sp.sqrt(p))), 200, "not real"),
+        (rs.tr(sp.exp(G / sp.sqrt(p))), 200, "must be real"),
         (rs.tr(sp.sin(H)), 200, "cancels"),
         (rs.tr(sp.exp(-S)) - sp.Rational("0.452") * p, 200, "cancels"),
         (rs.tr(sp.exp(W)), 200, "grows"),

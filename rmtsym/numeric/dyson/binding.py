@@ -159,7 +159,7 @@ def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
             raise NotComputable(
                 f"{node} needs the eigenvectors of its matrix here: give an array or rs.Blocks, not a law"
             )
-        return Blocks(stack.blocks.ravel() if stack.width == 1 else stack.blocks, stack.counts)
+        return Blocks(stack.blocks.ravel() if stack.width == 1 else stack.blocks, stack.counts.tolist())
     if isinstance(node, Embedding):
         return node.array(given.size)
     if isinstance(node, sp.Adjoint):

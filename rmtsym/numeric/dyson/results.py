@@ -82,7 +82,9 @@ def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str,
             table = point.table(symbols, len(x))
         for row in table:
             scalar = dict(zip(symbols, row, strict=True)).__getitem__
-            found.append([_plain(complex(_value(result, scalar, IN_DOUBLES, may_be_real))) for result in limit.results])
+            found.append(
+                [_plain(complex(result_value(result, scalar, IN_DOUBLES, may_be_real))) for result in limit.results]
+            )
     return found
 
 
@@ -103,7 +105,9 @@ def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digi
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort, results=formulas)
         point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
-            return [_value(result, point.scalar, effort, _may_be_real(limit, rough.given)) for result in limit.results]
+            return [
+                result_value(result, point.scalar, effort, _may_be_real(limit, rough.given)) for result in limit.results
+            ]
 
     return settled(compute, digits, rough)
 
@@ -148,7 +152,7 @@ def _without_rounding(expr: sp.Basic, numbers: Mapping[sp.Symbol, sp.Expr], digi
     return real if abs(imaginary) * 10 ** int(REAL_DIGITS * digits) <= abs(real) else real + sp.I * imaginary
 
 
-def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
+def result_value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
     numbers = {symbol: to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}

@@ -42,11 +42,11 @@ class Quantity(Presentation):
         return {"arguments": (self._scalars, self._terms, self._shape), **shown}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Quantity.__init__(self, *state.pop("arguments"))
+        type(self).__init__(self, *state.pop("arguments"))
         vars(self).update(state)
 
     def __copy__(self) -> "Quantity":
-        other = object.__new__(Quantity)
+        other = object.__new__(type(self))
         vars(other).update(vars(self))
         return other
 

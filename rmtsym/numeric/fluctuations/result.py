@@ -16,10 +16,12 @@ from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
 from ...core.variables import with_class
+from ...symbolic.contours.words import rational_or_not
 from ...symbolic.fluctuations.terms import Term
 from ..dyson.equivalent import Equivalent
 from ..evaluate import evaluate
 from ..spikes.quantities import SpikeQuantity, Spikes
+from .functions import FunctionTerms, WithFunctions
 from .normality import check_spread
 from .quantity import Quantity, Shape
 from .scalars import Scalars, Values
@@ -30,7 +32,7 @@ from .spikes import WithSpikes
 class Fluctuations(Result):
     """Each part is derived when it is first asked for. For a list of scalars, each gives a tuple."""
 
-    def __init__(self, subject: Scalars | WithSpikes, several: bool) -> None:
+    def __init__(self, subject: Scalars | WithSpikes | WithFunctions, several: bool) -> None:
         self.subject, self.several, self.sources = subject, several, subject.sources
         self._places = range(len(subject.items))
 
@@ -103,6 +105,8 @@ class Fluctuations(Result):
 
     def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
         shape, subject = shape or ("list" if self.several else "scalar"), self.subject
+        if isinstance(subject, WithFunctions):
+            return FunctionTerms(subject, terms, shape)
         return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
 
     def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
@@ -124,7 +128,7 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
     sources = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
-    return Fluctuations(subject or Scalars(items), several)
+    return Fluctuations(subject or rational_or_not(Scalars, WithFunctions, items), several)
 
 
 def _as_scalar(written: object, given: int | None) -> sp.Expr:

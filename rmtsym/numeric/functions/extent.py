@@ -21,7 +21,9 @@ def extent(matrix: sp.MatrixExpr, values: Mapping[Any, Any]) -> list[Piece]:
             spectrum(matrix, values), [spike.location for spike in found._evaluate(values, None)] if found else []
         )
     except NotComputable as error:
-        raise NotComputable(f"no contour is found round the eigenvalues of {matrix}: {error}") from None
+        raise NotComputable(
+            f"no contour is found round the eigenvalues of {matrix}, which must be real: {error}"
+        ) from None
 
 
 @lru_cache(maxsize=64)

@@ -16,6 +16,7 @@ from ..contours.cover import Nodes
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
+from ..dyson.results import result_value
 
 _ENTRIES = 2_000_000  # of matrices, that are worked on at once
 _MOST_PAIRS = {True: 4_000_000, False: 600_000}  # of nodes: in doubles, and with digits
@@ -39,6 +40,7 @@ class Kernels:
         self, limit: Limit, values: Mapping[Any, Any], nodes: Mapping[sp.Symbol, Nodes], effort: Effort
     ) -> None:
         self._system, self._nodes, self._numbers = limit.system, nodes, effort.numbers
+        self._effort = effort
         self.problem = Problem(limit, values, list(nodes), effort)
         self._points = {z: each.points for z, each in nodes.items()}
         scalars = [complex(value) for value in self.problem.setting.parameters.values()]
@@ -56,7 +58,7 @@ class Kernels:
         # A real kernel takes conjugate values at conjugate nodes.
         counts = [count // 2 if self._is_real and not axis else count for axis, count in enumerate(shape)]
         side = max(1, int((_ENTRIES / self.problem.setting.matrices.entries) ** (1 / max(len(shape), 1))))
-        values = np.zeros(counts, np.result_type(complex, self._numbers.dtype))
+        values: Any = np.zeros(counts, np.result_type(complex, self._numbers.dtype))
         with self._numbers.active():
             for tile in product(*([slice(k, min(k + side, count)) for k in range(0, count, side)] for count in counts)):
                 values[(*tile, ...)] = self._on(formula, dict(zip(variables, tile, strict=True)))
@@ -127,4 +129,6 @@ class Kernels:
                 roots = self._numbers.solve(np.eye(len(unknowns), dtype=int) - system[..., :-1], system[..., -1:])
                 given |= {u: roots[:, k, 0].reshape(shape) for k, u in enumerate(unknowns)}
                 point = SystemPoint(self.problem.setting, given)
+        if not tile:
+            return self._numbers.convert(result_value(formula, point.scalar, self._effort, not self._is_real))
         return point([formula])[0]

@@ -19,7 +19,7 @@ from ...core.scalars import ScalarNode
 from ...core.values import Blocks, Values
 from ...symbolic.contours.integrals import Integral
 from ...symbolic.dyson.limit import Limit
-from ..contours.cover import Cover, Nodes
+from ..contours.cover import Cover, Nodes, Rule
 from ..digits import Effort
 from ..dyson.problem import Problem
 from ..evaluate import evaluate
@@ -83,7 +83,7 @@ class Prepared:
             value = filled(at_zero(image))
             return value if value.is_finite else at_zero(filled(image))
 
-        rules = {}
+        rules: dict[sp.Symbol, Rule] = {}
         for base, cover in self._covers.items():
             nest = sorted((contour for contour in self._contours if contour.base == base), key=lambda c: c.depth)
             demands = [{filled(f): origin(f) if cover.has_zero else sp.oo for c, f in uses if c == x} for x in nest]

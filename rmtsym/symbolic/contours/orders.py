@@ -1,7 +1,7 @@
 """Whether a formula in contour integrals concentrates. An integral has the orders of its kernel."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
@@ -10,31 +10,39 @@ from ..dyson.cancellation import Drop
 from ..dyson.scale import Scale
 from ..dyson.system import System
 from ..orders import NEVER, Estimate
-from .integrals import Integrals
 
 # A sum below this share of its terms is 0, but for rounding.
 _ROUNDING = 1e-12
 
 
 class _Analysis(Analysis):
-    def __init__(self, system: System, scale: Scale, parts: Mapping[sp.Symbol, Estimate], drop: Drop | None) -> None:
+    """The parts that are `lost` have the limit 0 at the values, though not on paper."""
+
+    def __init__(
+        self,
+        system: System,
+        scale: Scale,
+        parts: Mapping[sp.Symbol, Estimate],
+        lost: Sequence[sp.Symbol],
+        drop: Drop | None,
+    ) -> None:
         super().__init__(system, scale, drop)
-        self._parts = parts
-        self._centred |= {part for part, found in parts.items() if found.value == NEVER and drop is None}
+        self._parts = {**parts, **{x: parts[x]._replace(value=NEVER) for x in lost}}
+        self._centred |= {x for x, found in parts.items() if found.value == NEVER}
 
     def _scalar(self, expr: sp.Expr) -> Estimate:
         return self._parts[expr] if expr in self._parts else super()._scalar(expr)
 
 
 class FormulaOrders:
-    """`estimates` are those of the formulas of `integrals` on paper, from those of its `parts`; or a refusal."""
+    """`estimates` are those of `formulas` on paper, from those of their `parts`; or a refusal."""
 
-    def __init__(self, integrals: Integrals, parts: Mapping[sp.Symbol, Estimate]) -> None:
-        self._formulas, self._scale, self.parts = integrals.formulas, integrals.scale, parts
-        self._system = System(self._scale.finite)
-        for formula in self._formulas:
+    def __init__(self, formulas: Sequence[sp.Expr], parts: Mapping[sp.Symbol, Estimate], scale: Scale) -> None:
+        self.formulas, self._parts, self.scale = formulas, parts, scale
+        self._system = System(scale.finite)
+        for formula in formulas:
             self._system.scalar(formula)
-        self.estimates = [*map(_Analysis(self._system, self._scale, parts, None).accepted, self._formulas)]
+        self.estimates = [*map(_Analysis(self._system, scale, parts, (), None).accepted, formulas)]
 
     def check(self, numbers: Mapping[sp.Symbol, sp.Expr], base: float) -> None:
         """Refuses `numbers`, for the parts and the parameters, at which a sum cancels or a part that matters is 0."""
@@ -48,8 +56,7 @@ class FormulaOrders:
             share = float(value / (max(sizes) or 1))
             return math.inf if share <= _ROUNDING * (not terms) else -math.log(share, base)
 
-        lost = {x: found._replace(value=NEVER) for x, found in self.parts.items() if numbers[x] == 0}
-        analysis = _Analysis(self._system, self._scale.at(base, {}, {}), {**self.parts, **lost}, drop)
-        analysis._centred |= {part for part, found in self.parts.items() if found.value == NEVER}
-        for formula in self._formulas:
+        lost = [x for x in self._parts if numbers[x] == 0]
+        analysis = _Analysis(self._system, self.scale.at(base, {}, {}), self._parts, lost, drop)
+        for formula in self.formulas:
             analysis.accepted(formula)

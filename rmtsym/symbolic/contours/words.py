@@ -1,9 +1,9 @@
 """A matrix that holds functions of random matrices, multiplied out until each function is one factor of a product."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from itertools import product as choices
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sympy as sp
 
@@ -12,6 +12,7 @@ from ...core.entrywise import is_diagonal
 from ...core.errors import NotComputable
 from ...core.matrix_function import EIGENVALUE, MatrixFunction, affine
 from ...core.parse import shorten
+from ...core.scalars import product
 from .. import one_matrix
 from ..dyson.analysis import Analysis
 from ..dyson.scale import Scale
@@ -20,6 +21,9 @@ from ..dyson.system import System
 from ..orders import NEVER, RESOLUTION, order
 
 MOST_TERMS = 64
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 class Applied(NamedTuple):
@@ -42,6 +46,22 @@ def is_function(node: sp.Basic) -> bool:
 
 def holds_function(expr: sp.Basic) -> bool:
     return any(map(is_function, nodes(expr)))
+
+
+def rational_or_not(
+    rational: Callable[[Sequence[sp.Expr]], First],
+    other: Callable[[Sequence[sp.Expr]], Second],
+    sources: Sequence[sp.Expr],
+) -> First | Second:
+    """Some roots of a random matrix cancel, or are rational, so without another function `rational` is asked first."""
+    whole = sp.Tuple(*sources)
+    if not any(isinstance(node, MatrixFunction) and is_function(node) for node in nodes(whole)):
+        try:
+            return rational(sources)
+        except NotComputable:
+            if not holds_function(whole):
+                raise
+    return other(sources)
 
 
 class Words:
@@ -163,7 +183,7 @@ class Words:
             if norm > NEVER and abs(norm + analysis.scalar(written).value) > RESOLUTION and not self._scale.base:
                 size = max(sp.ordered(self._scale.sizes & Scale([bare]).sizes), key=lambda size: size != bare.rows)
                 written = size ** -sp.Rational(round(2 * norm), 2)
-            self._bases[bare] = bare if written == 1 else written * bare
+            self._bases[bare] = bare if written == 1 else product([written, *(bare.args if bare.is_MatMul else [bare])])
         return self._bases[bare]
 
 
