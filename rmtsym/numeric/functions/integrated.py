@@ -17,6 +17,7 @@ from ...core.values import Values, resolve
 from ...symbolic.contours.integrals import Integral
 from ...symbolic.contours.orders import FormulaOrders
 from ...symbolic.dyson.formulas import Formulas
+from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.presentation import Presentation
 from ..digits import Effort, check_digits
 from ..dyson.guard import LEAST_DIMENSION
@@ -50,7 +51,7 @@ class Integrated(Presentation):
         raise NotImplementedError
 
     def _formulas(self) -> Formulas:
-        return self._kernels._formulas()
+        return Limit._formulas(self._kernels)
 
     @cached_property
     def display(self) -> Formulas:
