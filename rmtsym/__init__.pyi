@@ -62,14 +62,16 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.equivalents import equivalent as equivalent
 from .numeric.evaluate import evaluate as evaluate
+from .numeric.exact_laws.law import ExactLaw as ExactLaw
+from .numeric.exact_laws.law import exact_law as exact_law
 from .numeric.fluctuations.result import Fluctuations as Fluctuations
 from .numeric.fluctuations.result import fluctuations as fluctuations
 from .numeric.optima.optimum import Optimum as Optimum
 from .numeric.optima.optimum import optimum as optimum
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
+from .numeric.spikes.interface import spikes as spikes
 from .numeric.spikes.quantities import Spikes as Spikes
-from .numeric.spikes.quantities import spikes as spikes
 from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores

@@ -47,7 +47,7 @@ def law_conditions(expr: sp.Basic) -> list[Boolean]:
         if isinstance(node, Variable | Sample):
             found.update(condition for law in node.ensemble.gaussians for condition in _of_covariance(law.covariance))
             found.update(node.ensemble.conditions)
-            own = [node.size] if isinstance(node, Sample) else node.ensemble.sizes
+            own = [node.size] if isinstance(node, Sample) else [*map(sp.S, node.ensemble.sizes)]
             found.update(exceeds(size, -1) for size in own if size.is_Add and not is_nonnegative(size))
             sizes.update(*(size.free_symbols for size in own if isinstance(node, Sample)))
         elif isinstance(node, Average) and len(node.points) > 1:
@@ -55,6 +55,7 @@ def law_conditions(expr: sp.Basic) -> list[Boolean]:
     for node in nodes(expr):
         # The divisor of a sample covariance, pooled or not, which a moment may cancel.
         is_divisor = node.is_Pow and node.exp.is_negative and node.base.is_Add and node.base.free_symbols <= sizes
+        is_divisor = is_divisor and not is_random(node)
         if is_divisor and is_nonnegative(node.base.xreplace({s: sp.Dummy(positive=True, integer=True) for s in sizes})):
             found.add(exceeds(node.base, 0))
     if sp.false in found:

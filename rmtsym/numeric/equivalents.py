@@ -12,7 +12,7 @@ from ..core.named import defined
 from ..core.scalars import Tr
 from ..core.variables import with_class
 from ..symbolic.contours.words import rational_or_not
-from .dyson.equivalent import Equivalent
+from .dyson.equivalent import Equivalent, rational_equivalent
 
 
 def equivalent(expr: object, given: int | None = None) -> Equivalent:
@@ -30,7 +30,9 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
         if source.is_Matrix:
             raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
-    limit = rational_or_not(partial(Equivalent, several=several), partial(_on_contours, several=several), sources)
+    limit = rational_or_not(
+        partial(rational_equivalent, several=several), partial(_on_contours, several=several), sources
+    )
     limit.written = [
         sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
     ]

@@ -141,6 +141,26 @@ def test_a_result_is_like_any_other_equivalent():
     assert [result.verdict for result in d.verify()] == ["confirmed"]
 
 
+def test_fluctuations_have_the_checked_values():
+    root, blocks = rs.fluctuations(rs.tr(rs.sqrt(W / n))), rs.Blocks([[[2, 1], [1, 2]]], [40])
+    found = rs.evaluate([root.variance, root.bias], {C: blocks, n: 40})
+    assert found == pytest.approx([1.04648687, -0.142353636], rel=1e-8) and "contour(" in str(root)
+    wigner = pickle.loads(pickle.dumps(rs.fluctuations(rs.tr(sp.exp(A + H)))))
+    found = rs.evaluate([wigner.variance, wigner.bias], {A: [-1, 1]})
+    assert found == pytest.approx([21.2334681, 1.09805702], rel=1e-8)
+
+
+def test_fluctuations_agree_with_those_of_rational_twins():
+    Y = rs.sqrt(C) * rs.iid_matrix("Y", p, n, entries="uniform")
+    M, values = Y * Y.T / n, {C: [1, 3], b: [0.6, 0.8], n: 4}
+    twins = [(rs.tr(sp.log(M)), rs.matrix_function("1/(1 + t)", M)), (rs.logdet(M), (I + M).inv())]
+    results = [rs.fluctuations([trace / rs.tr(M), rs.dot(b, inverse * b)]) for trace, inverse in twins]
+    found, expected = (rs.evaluate([F.bias, F.covariance], values) for F in results)
+    assert found[0] == pytest.approx(expected[0], rel=1e-10) and found[1] == pytest.approx(expected[1], rel=1e-10)
+    with pytest.raises(rs.NotComputable, match="one matrix function in each"):
+        rs.evaluate(rs.fluctuations(RISK).variance, white(200))
+
+
 @pytest.mark.parametrize(
     ("expr", "size", "message"),
     [
@@ -153,6 +173,7 @@ def test_a_result_is_like_any_other_equivalent():
         (rs.tr(sp.exp(G / sp.sqrt(p))), 200, "must be real"),
         (rs.tr(sp.sin(H)), 200, "cancels"),
         (rs.tr(sp.exp(-S)) - sp.Rational("0.452") * p, 200, "cancels"),
+        (rs.tr(sp.exp(rs.hadamard(A, S))), 200, "a mask"),
         (rs.tr(sp.exp(W)), 200, "grows"),
         (rs.tr((sp.exp(S) + C).inv()), 200, "inside an inverse"),
         (rs.tr(sp.exp(-S * p / rs.tr(S))), 200, "random parameter"),

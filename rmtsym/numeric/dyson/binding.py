@@ -18,6 +18,7 @@ from ...core.matrices import Ones
 from ...core.matrix_function import MatrixFunction
 from ...core.parse import exact
 from ...core.program import Rule
+from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values
 from ...symbolic.algebra.words import Word
 from ...symbolic.dyson.letters import (
@@ -39,6 +40,7 @@ from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
 from ..substitution import Substitution
+from .fixed_values import entrywise_value
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
@@ -160,6 +162,8 @@ def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
                 f"{node} needs the eigenvectors of its matrix here: give an array or rs.Blocks, not a law"
             )
         return Blocks(stack.blocks.ravel() if stack.width == 1 else stack.blocks, stack.counts.tolist())
+    if is_fixed_by_entries(node):
+        return entrywise_value(node, given, numbers)
     if isinstance(node, Embedding):
         return node.array(given.size)
     if isinstance(node, sp.Adjoint):

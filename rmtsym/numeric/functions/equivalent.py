@@ -11,7 +11,7 @@ from ...core.values import Values
 from ...symbolic.contours.integrals import Integrals
 from ...symbolic.contours.orders import FormulaOrders
 from ...symbolic.dyson.presentation import Presentation
-from ..dyson.equivalent import Equivalent
+from ..dyson.equivalent import Equivalent, rational_equivalent
 from ..dyson.parameters import stand_ins
 from .integrated import Integrated, of_kernel
 
@@ -27,7 +27,7 @@ class ContourEquivalent(Equivalent, Integrated):
         integrals = Integrals(self._exprs)
         self._parts, self._outer = integrals.parts, integrals.formulas
         try:
-            self._kernels = Equivalent([part.kernel for part in self._parts.values()], True)
+            self._kernels = rational_equivalent([part.kernel for part in self._parts.values()], True)
         except NotComputable as error:
             raise of_kernel(error) from None
         estimates = dict(zip(self._parts, self._kernels._estimates, strict=True))

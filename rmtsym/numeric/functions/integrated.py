@@ -20,8 +20,9 @@ from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.presentation import Presentation
 from ..digits import Effort, check_digits
+from ..dyson.fixed_values import to_sympy
 from ..dyson.guard import LEAST_DIMENSION
-from ..dyson.results import formula_value, over_grid, settled, to_sympy
+from ..dyson.results import final_value, over_grid, settled
 from ..substitution import exact_value
 from .quadrature import Quadrature, Sum
 
@@ -107,7 +108,7 @@ class Integrated(Presentation):
                 pairs = zip(self._parts, prepared.sums(given, effort), strict=True)
                 numbers = scalars | {x: _number(x, found, size ** self._bounds[x], effort) for x, found in pairs}
                 self._orders.check(numbers, max(size, LEAST_DIMENSION))
-                return [formula_value(formula.xreplace(numbers), effort) for formula in self._outer]
+                return [final_value(formula, numbers, effort, False) for formula in self._outer]
 
         spare = 0 if digits is None else -check_digits(digits) % _DIGIT_STEP
         return settled(compute, digits, prepared.rough, spare)

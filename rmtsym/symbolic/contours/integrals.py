@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from ...core.checks import names, nodes
+from ...core.entrywise import is_entrywise
 from ...core.errors import NotComputable
 from ...core.matrices import Argument
 from ...core.matrix_function import EIGENVALUE, MatrixFunction
@@ -77,6 +78,11 @@ class Integrals:
     """`formulas` are the `sources` in the symbols of `parts`."""
 
     def __init__(self, sources: Sequence[sp.Expr]) -> None:
+        if is_entrywise(sp.Tuple(*sources)):
+            raise NotComputable(
+                "no contour integral is derived beside a mask, a profile, a graph or a diagonal part. For tr f(M)/p, "
+                "take rs.Mean(f(t), t, rs.spectrum(M, values)); rs.draw simulates anything"
+            )
         self.scale = Scale(sources)
         self._words, self._symbols = Words(self.scale), dict[Integral, Part]()
         self._letters = _letters(names(*sources))
