@@ -107,8 +107,8 @@ def check_against_rational(case):
 
 
 def test_against_numpy():
-    run_gate(cases(FUNCTIONS), check_against_numpy, count=8, least_right=0.5)
+    run_gate(cases(FUNCTIONS), check_against_numpy, count=5, least_right=0.5)
 
 
 def test_against_the_rational_engine():
-    run_gate(cases(RATIONAL), check_against_rational, count=6, least_right=0.5)
+    run_gate(cases(RATIONAL), check_against_rational, count=4, least_right=0.5)

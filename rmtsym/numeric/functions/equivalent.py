@@ -30,6 +30,7 @@ class ContourEquivalent(Equivalent, Integrated):
             self._kernels = rational_equivalent([part.kernel for part in self._parts.values()], True)
         except NotComputable as error:
             raise of_kernel(error) from None
+        self._rewriting = self._kernels._rewriting
         estimates = dict(zip(self._parts, self._kernels._estimates, strict=True))
         self._orders = FormulaOrders(self._outer, estimates, integrals.scale)
         self._estimates, self._bounds = self._orders.estimates, {x: max(each) for x, each in estimates.items()}

@@ -22,7 +22,7 @@ def extent(matrix: sp.MatrixExpr, values: Mapping[Any, Any]) -> list[Piece]:
         )
     except NotComputable as error:
         raise NotComputable(
-            f"no contour is found round the eigenvalues of {matrix}, which must be real: {error}"
+            f"no contour is found for {matrix}, whose eigenvalues must be real and bounded: {error}"
         ) from None
 
 

@@ -20,7 +20,7 @@ from ...core.values import Blocks, Values
 from ...symbolic.contours.integrals import Integral
 from ...symbolic.dyson.limit import Limit
 from ..contours.cover import Cover, Nodes, Rule
-from ..digits import Effort
+from ..digits import Digits, Effort
 from ..dyson.problem import Problem
 from ..evaluate import evaluate
 from ..substitution import exact_value
@@ -113,9 +113,8 @@ class Prepared:
 def _filled(image: sp.Expr, given: Values, effort: Effort) -> sp.Expr:
     """With exact numbers for its parameters."""
     digits = None if effort.numbers is DOUBLES else effort.numbers.digits + 10
-    image = image.xreplace(
-        {x: sp.Rational(str(sp.N(evaluate(x, given, digits), digits or 17))) for x in image.atoms(ScalarNode)}
-    )
+    found = {x: evaluate(x, given, digits) for x in image.atoms(ScalarNode)}
+    image = image.xreplace({x: exact_value(str(v) if isinstance(v, Digits) else v) for x, v in found.items()})
     return image.xreplace({x: exact_value(given[x]) for x in sp.ordered(image.free_symbols - {EIGENVALUE})})
 
 
