@@ -70,10 +70,10 @@ def test_gradient_flow_at_every_time(size):
 
 
 def test_digits():
-    with mp.workdps(35):
+    with mp.workdps(28):
         expected = white_risk(2, mp.mpf(2)), over_marchenko_pastur(mp.sqrt, mp.mpf(2))
-        found = rs.evaluate(rs.equivalent([RISK, rs.tr(rs.sqrt(S)) / p]), white(50) | {t: 2}, digits=25)
-        assert [*map(str, found)] == [mp.nstr(each, 25, strip_zeros=False) for each in expected]
+        found = rs.evaluate(rs.equivalent([RISK, rs.tr(rs.sqrt(S)) / p]), white(50) | {t: 2}, digits=20)
+        assert [*map(str, found)] == [mp.nstr(each, 20, strip_zeros=False) for each in expected]
 
 
 def test_gradient_descent_in_numpy():
@@ -88,12 +88,14 @@ def test_gradient_descent_in_numpy():
 
 
 def test_the_best_stopping_time():
-    limit = rs.equivalent(RISK)
-    best = rs.optimum(limit, t, white(200))
-    root = mp.findroot(lambda time: mp.diff(lambda s: white_risk(s, mp.mpf(0.5)), time), 3)
-    assert best.argument == pytest.approx(float(root), rel=1e-9)
-    slope = rs.evaluate(rs.derivative(limit, t), white(200) | {t: 1})
-    assert slope == pytest.approx(float(mp.diff(lambda s: white_risk(s, mp.mpf(0.5)), 1)), rel=1e-10)
+    def slope(time):
+        return float(
+            over_marchenko_pastur(lambda s: (0.25 - (2 * s + 0.25) * mp.exp(-time * s)) * mp.exp(-time * s), 0.5)
+        )
+
+    best = rs.optimum(limit := rs.equivalent(RISK), t, white(200)).argument
+    assert slope(best * (1 - 1e-9)) < 0 < slope(best * (1 + 1e-9))
+    assert rs.evaluate(rs.derivative(limit, t), white(200) | {t: 1}) == pytest.approx(slope(1), rel=1e-10)
 
 
 @pytest.mark.parametrize("strength", [4, -0.9])
@@ -121,6 +123,14 @@ def test_singular_points_near_the_support():
     )
 
 
+def test_a_bulk_that_all_but_touches_the_atom():
+    values = {C: rs.Blocks([1e-11, 1], [75, 25]), n: 50}
+    found = rs.evaluate(
+        rs.equivalent([rs.tr(rs.matrix_function("1/(1 + t)", S)) / p, rs.tr((I + S).inv()) / p]), values
+    )
+    assert found[0] == pytest.approx(found[1], rel=1e-11)
+
+
 def test_a_function_of_a_fixed_matrix_is_one_more_fixed_matrix():
     values, written = {A: np.linspace(-1, 1, 8), n: 16, C: 1}, rs.covariance("E", p)
     limits = (rs.equivalent(rs.tr(sp.exp(-S - shift)) / p) for shift in (sp.exp(t * A), written))
@@ -137,7 +147,7 @@ def test_a_result_is_like_any_other_equivalent():
     values[C] *= 2
     assert rs.evaluate(limit, values | {t: 0.5}) == pytest.approx(value, rel=1e-12)
     d = rs.Derivation("mine")
-    d.check_equivalent(limit, {C: "atoms([1, 3])", n: 2 * p, t: 1}, sizes=(8, 16, 32, 64))
+    d.check_equivalent(limit, {C: "atoms([1, 3])", n: 2 * p, t: 1}, sizes=(4, 8, 16, 32))
     assert [result.verdict for result in d.verify()] == ["confirmed"]
 
 

@@ -27,7 +27,9 @@ Demands = Sequence[Mapping[sp.Expr, sp.Expr]]
 
 _PLACES = np.array([0, 0.0137, 0.1913, 0.4771, 0.8329, 1])  # at which a rule is tried, as shares of an interval
 _ROUNDING = 1e-13  # doubles place an atom or a spike to this share of the scale of the spectrum
+_TOUCHING = 1e-7  # pieces that are this close, against their place, are one
 _PADDING = 1e-9  # an edge is known to this share of its piece
+_ROUND_ZERO = 2.5  # the width of the loop round 0, which lies farther than that from the next piece
 _UNDERFLOW, _MOST_GROWTH, _MOST_KEPT = 1e-280, 100, 8
 _SCREENS = 0.1, 4  # the digits at which a loop is tried before its full rule is
 
@@ -82,9 +84,7 @@ def pieces(law: Any, spikes: list[float]) -> list[Piece]:
     points = [x if abs(x) > _ROUNDING * ends.max() else 0.0 for x in points]
     found: list[Piece] = []
     for lower, upper in sorted([*law.support(), *zip(points, points, strict=True)]):
-        if found and lower - found[-1][1] <= 1e-7 * max(
-            abs(lower), found[-1][1] - found[-1][0] if lower * found[-1][1] > 0 else 0
-        ):
+        if found and lower - found[-1][1] <= _TOUCHING * abs(lower):
             lower, upper = found[-1][0], max(upper, found.pop()[1])
         found.append((lower, upper))
     return found
@@ -98,10 +98,11 @@ class Cover:
         gaps = [np.inf, *(right[0] - left[1] for left, right in pairwise(pieces)), np.inf]
         self._pieces, self._zero = list[Piece](), None
         for (lower, upper), gap in zip(pieces, map(min, pairwise(gaps)), strict=True):
-            reach = min(gap, abs(lower) or (gap if gap < np.inf else 1))
-            pad = max(_PADDING * (upper - lower), (reach / 100 - (upper - lower)) / 2 * (lower * upper >= 0))
+            # An interval that is short against its surroundings is widened, but never across 0 or a gap.
+            reach = min(gap, min(abs(lower), abs(upper)) or upper - lower or (gap if gap < np.inf else 1))
+            pad = max(min(_PADDING * (upper - lower), reach / 100), (reach / 100 - (upper - lower)) / 2)
             if lower == upper == 0:
-                self._zero = Loop(-pad, pad, None, 3.0)
+                self._zero = Loop(-pad, pad, None, _ROUND_ZERO)
             self._pieces.append((lower - pad, upper + pad))
 
     @property
