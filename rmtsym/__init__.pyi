@@ -67,6 +67,7 @@ from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
 from .numeric.spikes.quantities import Spikes as Spikes
 from .numeric.spikes.quantities import spikes as spikes
+from .numeric.tracy_widom.law import TracyWidom as TracyWidom
 from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores

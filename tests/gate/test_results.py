@@ -118,6 +118,7 @@ RESULTS = {
     "optimum": lambda: rs.optimum(ridge + 2 / ridge, ridge, digits=20),
     "spikes": lambda: rs.spikes(rs.wishart("W", n, I + 4 * v * v.T) / n),
     "spectrum": lambda: rs.spectrum(S),
+    "Tracy-Widom": lambda: rs.TracyWidom(2),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
     "mixture": rs.GaussianMixture,
     "classes": classes,

@@ -1,0 +1,1 @@
+"""The Tracy-Widom laws, from the Hastings-McLeod solution of the second Painlevé equation."""
