@@ -61,6 +61,7 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
+from .numeric.largest.eigenvalue import largest_eigenvalue as largest_eigenvalue
 from .numeric.optima.optimum import Optimum as Optimum
 from .numeric.optima.optimum import optimum as optimum
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw

@@ -1,6 +1,6 @@
 """rs.Derivation: a document, with the checks that write their own steps and claims, and the verdicts on them."""
 
-from .checks import equivalents, moments, rates, robust, spectra
+from .checks import equivalents, largest, moments, rates, robust, spectra
 from .document import Document
 from .results import Results
 from .settings import Settings
@@ -18,6 +18,7 @@ class Derivation(Document):
     check_equivalent = equivalents.check_equivalent
     check_spikes = equivalents.check_spikes
     check_spectrum = spectra.check_spectrum
+    check_largest_eigenvalue = largest.check_largest_eigenvalue
     check_robust_kernel = robust.check_robust_kernel
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> Results:

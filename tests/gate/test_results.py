@@ -119,6 +119,7 @@ RESULTS = {
     "spikes": lambda: rs.spikes(rs.wishart("W", n, I + 4 * v * v.T) / n),
     "spectrum": lambda: rs.spectrum(S),
     "Tracy-Widom": lambda: rs.TracyWidom(2),
+    "largest eigenvalue": lambda: rs.largest_eigenvalue(S, {p: 50, n: 100, C: 1}),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
     "mixture": rs.GaussianMixture,
     "classes": classes,

@@ -29,16 +29,14 @@ def folds(linearised: Linearised, guess: Folds, numbers: Arithmetic) -> Folds:
     Second derivatives are symmetric, so the gradient of t_z needs only the change of the Jacobian along t.
     """
     epsilon, sizes = numbers.epsilon, sizes_of(guess.x, guess.move)
-    normal = np.conj(guess.move) / sizes**2
-    normal = np.column_stack([normal / (normal * guess.move).sum(axis=1, keepdims=True), 0 * guess.z])
+    normal = _normal(guess)
     # The error of this difference, times the last step, is a rounding error. It must also change x, however small t is.
     lengths = (epsilon * (10**6 + 1 / (abs(guess.move) / sizes).max(axis=1))) ** 0.5
-    bends, last_unit = 0 * abs(guess.z), np.eye(normal.shape[1], dtype=int)[None, :, -1:]
+    bends = 0 * abs(guess.z)
 
     def extended(rows: Any, point: Any) -> tuple[Any, Any]:
         residual, slopes = linearised(rows, point)
-        bordered, unit = np.concatenate([slopes, normal[rows, None]], axis=1), last_unit.repeat(len(rows), axis=0)
-        tangent, left = (numbers.solve(matrix, unit)[..., 0] for matrix in (bordered, bordered.mT))
+        tangent, left = _null_vectors(slopes, normal[rows], numbers)
         change = linearised(rows, point + lengths[rows, None] * tangent)[1] - slopes
         gradient = -(left[:, None, :-1] @ change) / lengths[rows, None, None]
         bends[rows] = abs((gradient[:, 0] * tangent).sum(axis=1))
@@ -53,6 +51,27 @@ def folds(linearised: Linearised, guess: Folds, numbers: Arithmetic) -> Folds:
 
     found = newton(extended, np.column_stack([guess.x, guess.z]), numbers, settled=settled).x
     return Folds(found[:, -1], found[:, :-1], guess.move)
+
+
+def bending(linearised: Linearised, found: Folds, numbers: Arithmetic) -> tuple[Any, Any]:
+    """The tangent to x at each fold, and the second derivative of z along it."""
+    rows, point = np.arange(len(found.z)), np.column_stack([found.x, found.z])
+    tangent, left = _null_vectors(linearised(rows, point)[1], _normal(found), numbers)
+    length = numbers.epsilon ** (1 / 3) / (abs(found.move) / sizes_of(found.x, found.move)).max(axis=1) / 10
+    after, before = (linearised(rows, point + sign * length[:, None] * tangent)[1] for sign in (1, -1))
+    return tangent[:, :-1], -(left[:, None, :-1] @ (after - before) @ tangent[..., None])[:, 0, 0] / (2 * length)
+
+
+def _normal(fold: Folds) -> Any:
+    normal = np.conj(fold.move) / sizes_of(fold.x, fold.move) ** 2
+    return np.column_stack([normal / (normal * fold.move).sum(axis=1, keepdims=True), 0 * fold.z])
+
+
+def _null_vectors(slopes: Any, normal: Any, numbers: Arithmetic) -> tuple[Any, Any]:
+    """The tangent with ``normal @ t = 1``, and the combination of the equations that gives the change of z."""
+    bordered = np.concatenate([slopes, normal[:, None]], axis=1)
+    unit = np.eye(normal.shape[1], dtype=int)[None, :, -1:].repeat(len(normal), axis=0)
+    return numbers.solve(bordered, unit)[..., 0], numbers.solve(bordered.mT, unit)[..., 0]
 
 
 def with_one_held(linearised: Linearised, guess: Any, index: int, numbers: Arithmetic) -> Any:

@@ -20,7 +20,7 @@ from ..dyson.equations import Equations
 from ..dyson.operands import Operand
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
-from ..fixed_point.folds import Folds, folds
+from ..fixed_point.folds import Folds, bending, folds
 from ..fixed_point.newton import as_linearised, newton, newton_step
 from ..fixed_point.paths import PathPoints
 from ..fixed_point.stability import spectral_radius
@@ -204,6 +204,12 @@ class DysonCurve:
     def folds(self, guess: Folds) -> Folds:
         """The soft edges next to `guess`."""
         return folds(lambda _, point: self.linearised(point[:, :-1], point[:, -1]), guess, self.numbers)
+
+    def bends(self, found: Folds) -> Any:
+        """The k for which z moves by k (dm)^2 at each fold."""
+        tangent, second = bending(lambda _, point: self.linearised(point[:, :-1], point[:, -1]), found, self.numbers)
+        rise = (self._table(self._transform, found.x, found.z)[:, 1:-1] * tangent).sum(axis=1)
+        return second / (2 * rise**2)
 
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""

@@ -111,6 +111,16 @@ class MatrixSpectrum(Spectrum):
         """The Stieltjes transform at `z`, in the unknowns of the equations."""
         return self._derivation.limit.value
 
+    @property
+    def solver(self) -> Solver:
+        return self._solver
+
+    @property
+    def solved(self) -> StieltjesEquations:
+        """The equations that the solver works on. For a function of one matrix, they are those of that matrix."""
+        function = self._derivation.function
+        return _derived(function.base) if function else self._derivation
+
     def at(self, values: Mapping[Any, Any]) -> "MatrixSpectrum":
         """The same law with these values added."""
         return type(self)(self._derivation, {**(self._values or {}), **values})

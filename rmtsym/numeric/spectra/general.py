@@ -12,11 +12,13 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...symbolic.dyson.limit import Limit
 from ..digits import IN_DOUBLES, Effort
+from ..fixed_point.folds import Folds
 from ..precision import part
 from .certificates import certificate, is_herglotz, widened
 from .curve import DysonCurve, Roots
 from .poles import precise_poles
 from .positions import at_edges, locate, reached, same
+from .spectrum import SquareRootEdge
 from .survey import PLAIN, AxisSurvey
 from .tracking import Tracker
 
@@ -70,6 +72,14 @@ class GeneralSolver:
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         return [self._mark(place, effort)[:2] for place, _ in self._survey.atoms]
+
+    def square_root(self, index: int, effort: Effort) -> SquareRootEdge | None:
+        rough = self._survey.edges.flat[index]
+        if not (fold := self._survey.marks.get(rough, PLAIN).fold):
+            return None
+        place, _, root = self._mark(rough, effort)
+        found = Folds(np.array([place]), root, effort.numbers.lift(fold.move.real))
+        return SquareRootEdge(place, self._curve(effort).bends(found)[0].real)
 
     def stieltjes(self, z: Any, effort: Effort) -> Any:
         m, real = 0 * z, part(z, "imag") == 0

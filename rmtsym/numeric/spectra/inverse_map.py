@@ -19,7 +19,7 @@ from .edges import Windows, gaps_between, windows
 from .maps import CompoundPoisson, InverseMap
 from .measure import Measure
 from .positions import at_edges, locate
-from .spectrum import Spectrum
+from .spectrum import Spectrum, SquareRootEdge
 
 
 def compound_poisson(measure: Callable[[int], Measure], ratio: sp.Expr, steps: Callable[[], list[Step]]) -> Spectrum:
@@ -54,6 +54,19 @@ class InverseMapSolver:
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         return [(self.shift, 1 - self._mass)] if self._mass != 1 else []
+
+    def square_root(self, index: int, effort: Effort) -> SquareRootEdge | None:
+        w, convert = self.edge_roots(effort).ravel()[[index]], effort.numbers.convert
+        if self.kind is CompoundPoisson and w[0] == 0:
+            return None
+        curve = self._curve(effort, real=True)
+        jet = curve.jet(w)
+        if not abs(jet.slope[0]) < 1e-6:
+            return None
+        # The slope of m in w, where x' = 0.
+        rise = convert(self.share) / w[0] ** 2 if self.kind is CompoundPoisson else convert(1 / self.parameter)
+        reach = float(abs(jet.curvature[0]) / 2 * abs(w - curve.rule.points).min() ** 2)
+        return SquareRootEdge(self.edges(effort).flat[index], jet.curvature[0] / (2 * rise**2), reach)
 
     def stieltjes(self, z: Any, effort: Effort) -> Any:
         numbers = effort.numbers

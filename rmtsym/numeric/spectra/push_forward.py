@@ -12,7 +12,7 @@ from ..digits import Effort
 from ..precision import part
 from .positions import at_edges, locate, reached, same
 from .rational import RationalFunction
-from .spectrum import Solver
+from .spectrum import Solver, SquareRootEdge
 
 # How far the terms of m may exceed it before m is taken from a circle, and before it is refused.
 _CANCELLING, _HOPELESS = 1e2, 1e4
@@ -57,6 +57,19 @@ class PushForward:
             repeated = merged and same(place, merged[-1][0], effort)
             merged.append((place, mass + (merged.pop()[1] if repeated else 0)))
         return merged
+
+    def square_root(self, index: int, effort: Effort) -> SquareRootEdge | None:
+        """If several edges have this image, it is that of one of them."""
+        place, (f, turns, branches) = self.edges(effort).flat[index], self._shape(effort)
+        ends = [end for branch in branches for end in branch if same(end.y, place, effort)]
+        if any(end.critical or abs(end.x) == np.inf for end in ends):
+            return None
+        x = np.array([ends[0].x])
+        if not (edge := self._base.square_root(at_edges(x, self._base.edges(effort), effort)[1][0], effort)):
+            return None
+        roots, slopes = f.solve(np.array([place]) + 0j, turns)
+        slope = slopes[0, np.nanargmin(abs(roots[0] - x).astype(float))].real
+        return SquareRootEdge(place, edge.bend * slope**3, origin=edge.origin or edge)
 
     def density(self, x: Any, effort: Effort) -> Any:
         values = abs(0 * x)

@@ -21,6 +21,19 @@ from .quantiles import places, quantiles
 _SHOWN = 8
 
 
+class SquareRootEdge(NamedTuple):
+    """An edge next to which z - `place` = `bend` (m - m(place))^2, so that the density is a square root.
+
+    The bend is positive at an upper edge. `reach` is how far z would move along that parabola before the equations have
+    a pole, if that is known. A function of a matrix has its edge from the `origin`, an edge of that matrix.
+    """
+
+    place: Any
+    bend: Any
+    reach: float = np.inf
+    origin: "SquareRootEdge | None" = None
+
+
 class Solver(Protocol):
     """Numbers are those of `effort`. Points are one-dimensional arrays, none of them below the real axis."""
 
@@ -29,6 +42,9 @@ class Solver(Protocol):
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         """Pairs of a location and a mass."""
+
+    def square_root(self, index: int, effort: Effort) -> SquareRootEdge | None:
+        """The finite edge with this index among all the ends; None if the density there is of another kind."""
 
     def stieltjes(self, z: Any, effort: Effort) -> Any: ...
 

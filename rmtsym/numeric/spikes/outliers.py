@@ -167,6 +167,10 @@ class Outliers:
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
+    def determinants(self, z: np.ndarray) -> np.ndarray:
+        """The determinant whose roots are the spikes, in doubles, at real points outside the bulk."""
+        return np.asarray(np.linalg.det(self._at(z)).real)
+
     def _at(self, z: Any) -> Any:
         return self._matrices(self._axis.at(z, IN_DOUBLES, z), IN_DOUBLES)
 

@@ -95,12 +95,9 @@ class TracyWidom(Result):
         return _shaped(np.fromiter(map(one, points.flat), object), points)
 
     def _quantile(self, probability: Any, digits: int | None, upper: bool) -> Any:
-        levels = real_array(probability, "probability")
+        levels, is_inside = probabilities(probability)
         flat = levels.ravel()
-        least, greatest = flat.min(initial=0.5), flat.max(initial=0.5)
-        if least < 0 or greatest > 1:
-            raise InputError(f"probability must lie between 0 and 1, not {least if least < 0 else greatest}")
-        if least > 0 and greatest < 1:
+        if is_inside:
             rough = _in_blocks(partial(self._rough_quantiles, upper), flat)
         else:
             inside, rough = (flat > 0) & (flat < 1), np.where((flat == 0) == upper, np.inf, -np.inf)
@@ -143,6 +140,15 @@ class TracyWidom(Result):
 
     def latex(self) -> str:
         return rf"\mathrm{{TW}}_{{{self.beta}}}"
+
+
+def probabilities(given: Any) -> tuple[Any, bool]:
+    """The array, and whether it is free of 0 and 1."""
+    levels = real_array(given, "probability")
+    least, greatest = levels.min(initial=0.5), levels.max(initial=0.5)
+    if least < 0 or greatest > 1:
+        raise InputError(f"probability must lie between 0 and 1, not {least if least < 0 else greatest}")
+    return levels, least > 0 and greatest < 1
 
 
 def _settled(compute: Callable[[Effort], arb], digits: int) -> Digits:

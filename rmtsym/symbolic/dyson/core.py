@@ -240,22 +240,28 @@ class Core:
 
         That moment is positive, so the inverse is bounded, with the limit G, just when the spectral radius is below 1.
         """
+        return self.second_moment(conjugated=True)
+
+    def second_moment(self, conjugated: bool) -> list[list[sp.Expr]]:
+        """The stability matrix if `conjugated`, and otherwise that of H -> G E[X H X'] G', with plain transposes."""
         algebra, noise = self.algebra, self.pencil.noise
+        flip = algebra.adjoint if conjugated else algebra.transpose
+        partners = [edge.side if conjugated else edge.side.conjugate for edge in noise]
         large = [k for k, edge in enumerate(noise) if edge in self.noise]
-        numbers = [(i, j) for i, j in product(large, repeat=2) if noise[i].side == noise[j].side]
+        numbers = [(i, j) for i, j in product(large, repeat=2) if noise[i].side == partners[j]]
         couples = [(noise[i], noise[j]) for i, j in numbers]
-        adjoint = {place: algebra.adjoint(poly) for place, poly in self.bulk.items()}
+        flipped = {place: flip(poly) for place, poly in self.bulk.items()}
 
         def gram(first: Poly, second: Poly) -> Poly:
             return algebra.split(algebra.multiply(first, second))[0]
 
-        rights = [gram(algebra.adjoint(f.right), e.right) for e, f in couples]
-        lefts = [gram(scale(g.weight, g.left), algebra.adjoint(scale(h.weight, h.left))) for g, h in couples]
+        rights = [gram(flip(f.right), e.right) for e, f in couples]
+        lefts = [gram(scale(g.weight, g.left), flip(scale(h.weight, h.left))) for g, h in couples]
         rows = [
             [
                 algebra.trace(
                     algebra.multiply(
-                        self.bulk.get((e.target, g.source), {}), left, adjoint.get((f.target, h.source), {}), right
+                        self.bulk.get((e.target, g.source), {}), left, flipped.get((f.target, h.source), {}), right
                     ),
                     e.shape[1],
                 )
@@ -264,11 +270,16 @@ class Core:
             for (e, f), right in zip(couples, rights, strict=True)
         ]
         inputs = dict(zip(numbers, rows, strict=True))
-        return [row if noise[i].side.order is None else self._rotated(i, j, inputs) for (i, j), row in inputs.items()]
+        bar = algebra.conjugate if conjugated else sp.S
+        return [
+            row if noise[i].side.order is None else self._rotated(i, j, inputs, bar) for (i, j), row in inputs.items()
+        ]
 
-    def _rotated(self, first: int, second: int, inputs: dict[tuple[int, int], list[sp.Expr]]) -> list[sp.Expr]:
+    def _rotated(
+        self, first: int, second: int, inputs: dict[tuple[int, int], list[sp.Expr]], bar: Callable[[sp.Expr], sp.Expr]
+    ) -> list[sp.Expr]:
         """The row of D -> M V M*/N - Y D Y* for two Haar edges. `inputs` has the rows of D -> V."""
-        bar, order = self.algebra.conjugate, self.pencil.noise[first].side.order
+        order = self.pencil.noise[first].side.order
         damped = haar.damping(self._weights, [first, second])
         shares = {
             (g, h): self.algebra.symbol(damped[first, g] * bar(damped[second, h]) / order)

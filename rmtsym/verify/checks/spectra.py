@@ -41,7 +41,7 @@ def check_spectrum(
 
     result = matrix if isinstance(matrix, MatrixSpectrum) else spectrum(matrix)
     name = name or claim_name(self, "spectrum")
-    witness = limit_witness([result.matrix], values, at or {}, lambda arrays: _eigenvalues(arrays[0]))
+    witness = limit_witness([result.matrix], values, at or {}, lambda arrays: eigenvalues(arrays[0]))
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
     # The probes are those of the largest p, at every p.
     largest = {"p": plan.first["p"]} if plan.grows else {}
@@ -104,7 +104,7 @@ def _present(derivation: Document, name: str, law: Any, simulate: Any, place: st
         law().plot(figure.subplots(), np.concatenate(found))
 
 
-def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
+def eigenvalues(matrices: np.ndarray) -> np.ndarray:
     symmetric = np.allclose(matrices, matrices.mT.conj(), rtol=0, atol=1e-12 * abs(matrices).max())
     return np.linalg.eigvalsh(matrices) if symmetric else np.linalg.eigvals(matrices)
 

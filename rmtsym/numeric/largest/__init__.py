@@ -1,0 +1,1 @@
+"""The law of the largest eigenvalue of an expression, at given sizes."""

@@ -1,0 +1,133 @@
+"""The law of the largest eigenvalue, against closed forms and draws in plain NumPy."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy.optimize import brentq
+
+import rmtsym as rs
+
+p, n, k = sp.symbols("p n k", positive=True, integer=True)
+I, C, T, v = sp.Identity(p), rs.covariance("C", p), rs.covariance("T", n), rs.vector("v", p)
+Z, G, H = rs.gaussian_matrix("Z", p, n), rs.gaussian_matrix("G", p, p), rs.gaussian_matrix("H", p, p)
+white, S, spiked = (rs.wishart("W", n, each) / n for each in (I, C, I + v * v.T))
+wigner, skew = (G + G.T) / sp.sqrt(2 * p), (H - H.T) / sp.sqrt(2 * p)
+SIZES, E1 = {p: 60, n: 120}, np.eye(60, 1)
+
+
+def wishart_exceeds(level, rows, degrees, beta, draws=100_000):
+    """How often a white Wishart matrix has an eigenvalue above `level`, by the pivots of its tridiagonal form."""
+    rng = np.random.default_rng(0)
+    pivot, above, previous = np.ones(draws), np.zeros(draws, bool), 0
+    for i in range(rows):
+        diagonal = rng.chisquare(beta * (degrees - i), draws) / beta
+        below = rng.chisquare(beta * (rows - i), draws) / beta if i else 0
+        pivot, previous = level - diagonal - below - previous * below / pivot, diagonal
+        above |= pivot < 0
+    return above.mean()
+
+
+@pytest.mark.parametrize(("field", "beta"), [("real", 1), ("complex", 2)])
+@pytest.mark.parametrize(("rows", "degrees"), [(50, 50), (50, 200), (50, 20), (5, 20)])
+def test_a_white_test_holds_its_level(field, beta, rows, degrees):
+    top = rs.largest_eigenvalue(rs.wishart("W", n, I, field=field), {p: rows, n: degrees})
+    assert top.beta == beta
+    assert wishart_exceeds(top.isf(0.05), *sorted([rows, degrees]), beta) == pytest.approx(0.05, abs=0.01)
+
+
+def test_every_way_to_write_a_white_matrix_has_the_same_centring():
+    roots = np.sqrt([59.5, 119.5])
+    expected = roots.sum() ** 2 / 120, roots.sum() * (1 / roots).sum() ** (1 / 3) / 120
+    for matrix, more in ((white, {}), (Z.T * Z / n, {}), (S / 2, {C: 2}), (S, {C: np.eye(60)})):
+        top = rs.largest_eigenvalue(matrix, SIZES | more)
+        assert (top.centre, top.scale) == pytest.approx(expected, rel=1e-13)
+
+
+def test_both_solvers_give_el_karouis_scale():
+    t = np.array([1.0, 3.0])
+    xi = brentq(lambda xi: np.mean((t * xi / (1 - t * xi)) ** 2) / 2 - 1, 0, 0.33, xtol=1e-16)
+    edge, cube = ((1 + np.mean((t * xi / (1 - t * xi)) ** power) / 2) / xi**power for power in (1, 3))
+    X, values = rs.sqrt(C) * Z, SIZES | {C: "atoms([1, 3])"}
+    inverse_map, general = (rs.largest_eigenvalue(S, values), rs.largest_eigenvalue(X * T * X.T / n, values | {T: 1}))
+    for top in (inverse_map, general):
+        assert (top.centre, top.scale) == pytest.approx((edge, (cube / 120**2) ** (1 / 3)), rel=1e-9)
+    assert repr(rs.evaluate(inverse_map, {}, digits=25)) == repr(rs.evaluate(general, {}, digits=25))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "beta"),
+    [
+        (wigner, 1),
+        (wigner + sp.I * skew, 2),
+        (sp.I * skew, 2),
+        ((A := rs.gaussian_matrix("A", p, p, field="complex")) * A.adjoint() / p, 2),
+        ((A + A.T) * (A + A.T).adjoint() / p, 1),
+    ],
+)
+def test_beta_comes_from_the_symmetry_and_not_from_the_field(matrix, beta):
+    assert rs.largest_eigenvalue(matrix, {p: 100}).beta == beta
+
+
+def covariances(rng, degrees):
+    data = rng.normal(size=(600, 60, degrees))
+    return data @ data.mT / degrees
+
+
+def f_matrices(rng):
+    root = np.linalg.inv(np.linalg.cholesky(covariances(rng, 240)))
+    return root @ covariances(rng, 120) @ root.mT
+
+
+@pytest.mark.parametrize(
+    ("matrix", "more", "draw"),
+    [
+        (white * (rs.wishart("V", k, I) / k).inv(), {k: 240}, f_matrices),
+        (white.inv(), {}, lambda rng: np.linalg.inv(covariances(rng, 120))),
+        (spiked, {v: E1 * 0.3**0.5}, lambda rng: (d := np.sqrt(1 + 0.3 * E1)) * covariances(rng, 120) * d.T),
+    ],
+)
+def test_other_expressions_against_draws(matrix, more, draw):
+    top = rs.largest_eigenvalue(matrix, SIZES | more)
+    found = np.linalg.eigvalsh(draw(np.random.default_rng(0)))[:, -1]
+    # The error of the law is of the order of p^(-1/3), which is 0.26.
+    assert found.mean() == pytest.approx(top.mean(), abs=0.3 * top.scale)
+    assert found.std() == pytest.approx(top.var() ** 0.5, rel=0.2)
+
+
+def test_centring_the_data_costs_one_degree_of_freedom():
+    ones = rs.ones(n)
+    centred = rs.largest_eigenvalue(Z * (sp.Identity(n) - ones * ones.T / n) * Z.T / n, SIZES)
+    fewer = rs.largest_eigenvalue(rs.wishart("W", n - 1, I) / n, SIZES)
+    assert centred.centre == pytest.approx(fewer.centre, abs=0.002 * fewer.scale)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "values", "message"),
+    [
+        (S, SIZES | {C: "lognormal(0, 1)"}, "unbounded"),
+        (S, {p: 60, n: 6000, C: "beta(1, 8)"}, "end of a law"),
+        (-white, {p: 60, n: 60}, "hard edge"),
+        (-white, {p: 60, n: 30}, "atom at 0"),
+        (S, {n: 2000, C: np.r_[4, np.ones(999)]}, "write them with vectors"),
+        (S, {n: 2000, C: np.r_[1.707, np.ones(999)]}, "write them with vectors"),
+        (spiked, SIZES | {v: E1 * 0.8}, "too near its threshold"),
+        (wigner * wigner, {p: 60}, "second edge"),
+        (skew * skew.T, {p: 60}, "repeated"),
+        (wigner + sp.I * skew / 4, {p: 60}, "too nearly real"),
+        (Z * rs.diagonal("D", n, "uniform(1, 2)") * Z.T / n, SIZES, "hides the Tracy-Widom scale"),
+        ((R := rs.iid_matrix("R", p, n, entries="student(3)")) * R.T / n, SIZES, "no moment of order 4"),
+        (white, {p: 60}, "n has no value"),
+    ],
+)
+def test_refusals(matrix, values, message):
+    with pytest.raises(rs.RmtsymError, match=message):
+        rs.largest_eigenvalue(matrix, values)
+
+
+def test_a_claim_can_hold_and_can_fail():
+    signs = rs.iid_matrix("R", p, n, entries="rademacher")
+    d = rs.Derivation("top")
+    d.check_largest_eigenvalue(white, {p: 20, n: 40}, tolerance=0.06)
+    # Entries without kurtosis move the edge by most of a scale at this size.
+    d.check_largest_eigenvalue(signs * signs.T / n, {p: 20, n: 40}, tolerance=0.06)
+    assert [result.verdict for result in d.verify()] == ["confirmed"] * 2 + ["refuted"] * 2
