@@ -35,6 +35,15 @@ def threshold(
     ] = None,
     bounds: Annotated[str | None, option("The range of that parameter.", "LOW,HIGH")] = None,
     samples: Annotated[str | None, option("Predict for this many points, not for the limit.", "N")] = None,
+    deviations: Annotated[
+        bool, typer.Option("--deviations", help="Also the standard deviations of the spike and the alignment.")
+    ] = False,
+    false_alarm: Annotated[
+        str | None, option("Also the top eigenvalue that data without classes exceed with this chance.", "A")
+    ] = None,
+    given_textures: Annotated[
+        bool, typer.Option("--given-textures", help="For those two, the textures are fixed and not drawn.")
+    ] = False,
     field: Annotated[
         str, option("real, or complex for circular data. Of the limits, only the error depends on it.", "F")
     ] = "real",
@@ -52,6 +61,10 @@ def threshold(
         (proportions, "proportions", means, "means"),
         (along, "along", means, "means"),
         (bounds, "bounds", best, "best"),
+        (false_alarm, "false-alarm", samples, "samples"),
+        (deviations or None, "deviations", samples, "samples"),
+        (deviations or None, "deviations", strength, "strength"),
+        (given_textures or None, "given-textures", deviations or false_alarm, "deviations or --false-alarm"),
     ):
         if given is not None and needed is None:
             raise InputError(f"--{name} needs --{other}")
@@ -93,6 +106,10 @@ def threshold(
         )
     enclosures = _values(model, strength, digits, certify=True) if certify else {}
     results |= {name: Digits(value.decimal) for name, value in _values(model, strength, digits).items()}
+    for name in ("spike_sd", "alignment_sd") * deviations:
+        results[name] = getattr(model, name)(strength, given_textures=given_textures)
+    if false_alarm is not None:
+        results["detection"] = model.detection_threshold(false_alarm, given_textures=given_textures)
     remarks, sampled = model.remarks(strength), model.in_samples(strength)
 
     if as_json:
@@ -122,7 +139,8 @@ def _values(model: Any, strength: str | None, digits: int | None, certify: bool 
 
 
 def _listed(values: dict[str, Any]) -> str:
-    return "\n".join(f"{name:<10} {value}" for name, value in values.items())
+    width = max(10, *map(len, values))
+    return "\n".join(f"{name:<{width}} {value}" for name, value in values.items())
 
 
 def _beside(limits: dict[str, Any], sampled: dict[int, dict[str, Any]]) -> str:

@@ -73,6 +73,13 @@ class BranchPoint:
         """The distance to the pole."""
         return -self.position * self.numbers.exp(self.xi)
 
+    def general(self) -> tuple[Any, Any, dict[Any, Any]]:
+        """delta, z and the rules, for the formulas of a general C, in doubles."""
+        if not self.formulas.isotropic:
+            return self.position, self.z, self.rules
+        identity = Rule(np.ones(1), np.ones(1))
+        return self.ratio * self.position, self(self.formulas.x)[0], self.rules | {sigma: identity, rho: identity}
+
     def see(self, signal: Signal) -> "BranchPoint":
         """The same point, with this `signal` in the formulas."""
         strength, direction = signal.seen(self.effort, self.a, self.z)

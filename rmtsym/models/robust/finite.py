@@ -32,7 +32,7 @@ from ...numeric.digits import IN_DOUBLES
 from ...numeric.quadrature import rule
 from .equivalent import point_law, resolvents
 from .evaluation import SpikeEvaluator
-from .sample import Array, gain_from_orientation, quantiles
+from .sample import Array, gain_from_orientation, grouped, quantiles
 from .symbols import E, b, c, delta, l, rho, sigma, tau, v, z
 from .theory import real_parts, theory
 
@@ -188,18 +188,18 @@ class SampleMeans:
         extremes = quantiles(self._law, np.log(np.expm1(gaps.cumsum(axis=1) / size)) * [-1, 1]).reshape(_SAMPLES, -1)
         sample, cut = rule(weighting.texture, DOUBLES), _EXTREMES / size
         kept = np.diff(np.clip(np.cumsum(sample.weights), cut, 1 - cut), prepend=cut)
-        inner, others = _grouped(kept, sample.points, cells=10 * _CELLS)
+        inner, others = grouped(kept, sample.points, cells=10 * _CELLS)
         textures = np.hstack([np.tile(others, (_SAMPLES, 1)), extremes])
         masses = np.append(inner, np.full(2 * _EXTREMES, 1 / size))
         weights = self._weights(textures, masses)
 
         count, both = len(inner), np.array([textures * weights, weights])
-        inner, merged = _grouped(inner, both[..., :count])
+        inner, merged = grouped(inner, both[..., :count], _CELLS)
         levels, weights = np.concatenate([merged, both[..., count:]], axis=-1)
         rules = {tau: Rule(levels, np.append(inner, masses[count:]))}
         for letter, nodes in zip((sigma, rho), self._geometry(), strict=True):
             order = np.argsort(nodes.points)
-            rules[letter] = Rule(*_grouped(nodes.weights[order], nodes.points[order])[::-1])
+            rules[letter] = Rule(*grouped(nodes.weights[order], nodes.points[order], _CELLS)[::-1])
         return _Noise(size, float(weighting.ratio), levels, weights, rules)
 
     def _weights(self, textures: Array, masses: Array) -> Array:
@@ -275,18 +275,6 @@ class _Secular:
         excess = (Mean(rho * Re**2, rho) - of_noise * Mean(Re**2, rho)) / Mean(Re, rho) ** 2
         base, rate = Program([of_noise, excess], [resolvents().a, z])(DOUBLES, *self._clear, rules=self._rules)
         return np.clip(base + overlap * rate, self._rules[sigma].points.min(), self._rules[sigma].points.max())
-
-
-def _grouped(masses: Array, values: Array, cells: int = _CELLS) -> tuple[Array, Array]:
-    """Neighbouring nodes merged into cells that shrink towards the ends: their masses, and their mean values."""
-    masses, values = masses[masses > 1e-14], values[..., masses > 1e-14]
-    if len(masses) <= cells:
-        return masses, values
-    below = np.cumsum(masses) - masses / 2
-    scale = np.arcsinh(np.log(below / (masses.sum() - below)))
-    starts = np.union1d(np.searchsorted(scale, np.linspace(scale[0], scale[-1], cells)), len(masses) - 1)
-    totals = np.add.reduceat(masses, starts)
-    return totals, np.add.reduceat(masses * values, starts, axis=-1) / totals
 
 
 def _lattice(count: int, dimension: int) -> Array:

@@ -18,7 +18,7 @@ from ...numeric.digits import Digits
 from ...numeric.real_arrays import real_array
 from . import signatures
 from .equivalent import point_law
-from .model import RobustModel
+from .model import SAMPLE_DIGITS, RobustModel
 from .signals import Means
 from .signatures import Floats, Number, Objects
 from .symbols import tau, v
@@ -26,12 +26,13 @@ from .symbols import tau, v
 if TYPE_CHECKING:
     from ...numeric.spectra.spectrum import Spectrum
     from .classes import ClassSpikes
+    from .detection import NullLaw
     from .exposition import ExplainedTheory
     from .finite import SampleMeans
     from .proofs.certifier import Certifier
 
 
-MAX_STRENGTHS = 10**6
+MAX_STRENGTHS, _MOST_DEVIATIONS = 10**6, 2000
 _MEANS = ("spike", "alignment", "error")  # which `samples` averages
 
 
@@ -81,6 +82,14 @@ class RobustKernel(RobustModel):
     def steps(self) -> Steps:
         steps = self.theory.steps if self.weight.variable == "t" else self.theory.spike_steps
         return Steps([*steps, self._means.step]) if self.samples else steps
+
+    @property
+    def fluctuation_steps(self) -> Steps:
+        """How the standard deviations and the detection threshold are found."""
+        from .detection import STEP
+        from .variances import variances
+
+        return Steps([*variances().steps, STEP])
 
     @signatures.value
     def gamma(self, digits: int | None = None, certify: bool = False) -> Any:
@@ -132,6 +141,62 @@ class RobustKernel(RobustModel):
                 f"the formula must be a SymPy expression in the symbols of .theory, not {shorten(formula)}"
             )
         return self._at(strength, formula, digits)
+
+    def spike_sd(self, strength: Any, *, given_textures: bool = False) -> Value:
+        """The standard deviation of the top eigenvalue over data sets of `samples` points.
+
+        Their textures are drawn independently, or with `given_textures` are the same in each.
+        """
+        return self._deviation("spike", strength, given_textures)
+
+    def alignment_sd(self, strength: Any, *, given_textures: bool = False) -> Value:
+        """The same for the alignment."""
+        return self._deviation("alignment", strength, given_textures)
+
+    def detection_threshold(self, false_alarm: Number, *, given_textures: bool = False) -> Digits:
+        """The level that the top eigenvalue of `samples` points without classes exceeds with this chance."""
+        from .detection import LEAST_RATE
+
+        rate = exact(false_alarm, "false_alarm")
+        if not LEAST_RATE <= float(rate) <= 1 - LEAST_RATE:
+            raise InputError(f"false_alarm is a chance from {LEAST_RATE:g} to 1 - {LEAST_RATE:g}, not {float(rate):g}")
+        return _rounded(self._null_law.threshold(float(rate), given_textures), SAMPLE_DIGITS + 2)
+
+    @cached_property
+    def _null_law(self) -> "NullLaw":
+        from .detection import MOST_SAMPLES, NullLaw
+
+        if (size := self._fluctuating_size("a detection threshold")) > MOST_SAMPLES:
+            raise InputError(f"a detection threshold is found for at most {MOST_SAMPLES:,} samples, not {size:,}")
+        return NullLaw(self.evaluator, self._in_the_limit, size)
+
+    def _deviation(self, name: str, strength: Any, given_textures: bool) -> Any:
+        from .deviations import deviations
+
+        size = self._fluctuating_size("a standard deviation")
+        if not self._in_the_limit.has_moment(2):
+            raise NotComputable(
+                "the weights have no finite variance, so the smallest textures set the fluctuations of the spike, which "
+                "are not normal. Take a bounded weight, or simulate with sample_robust_kernel"
+            )
+        strengths = non_negative(strength if _is_array(strength) else _strength(strength), "strengths")
+        if strengths.size > _MOST_DEVIATIONS:
+            raise InputError(f"an array holds at most {_MOST_DEVIATIONS:,} strengths here, not {strengths.size:,}")
+        if not strengths.size:
+            return strengths
+        found = getattr(deviations(self.evaluator, size, strengths.ravel(), given_textures), name)
+        return found.reshape(strengths.shape) if strengths.ndim else _rounded(found[0], SAMPLE_DIGITS)
+
+    def _fluctuating_size(self, what: str) -> int:
+        if not self.samples:
+            raise InputError(f"{what} needs the number of points: give samples")
+        scatter = self.scatter.support[1] if self.scatter else 1
+        if not self._in_the_limit.is_bounded or scatter == np.inf:
+            raise NotComputable(
+                f"the weighted noise is unbounded, so its largest terms set the top eigenvalue, and {what} is not "
+                "derived. Take a weight with sup t u(t) < 1/c and a bounded scatter"
+            )
+        return self.samples
 
     def alignment_limit(self, digits: int | None = None) -> Digits:
         """The alignment as the strength tends to infinity."""
@@ -260,7 +325,7 @@ class RobustKernel(RobustModel):
             return self._certifier.at(name, level, count)
         if self.samples and name in _MEANS:
             (mean,) = self._means(name, np.array([float(level)]))
-            return Digits(f"{mean:.{count - 1}e}")
+            return _rounded(mean, count)
         found = self.evaluator.at(name, level, count)
         return self._result(found, name, digits, level) if isinstance(name, str) else found
 
@@ -279,6 +344,10 @@ class RobustKernel(RobustModel):
         for doubtful in np.flatnonzero(np.isnan(values)):
             values[doubtful] = self._at(strengths.flat[doubtful], name, None)
         return values.reshape(strengths.shape)
+
+
+def _rounded(value: float, digits: int) -> Digits:
+    return Digits(f"{value:.{digits - 1}e}")
 
 
 def _is_array(strength: Any) -> bool:

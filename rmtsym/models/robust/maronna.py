@@ -21,7 +21,7 @@ from ...numeric.quadrature import rule
 from ...numeric.roots import increasing_root
 from .leave_one_out import weight_theory
 from .symbols import c, gamma, psi_of, s, tau, u, y
-from .weighting import Weighting
+from .weighting import Nodes, Weighting
 
 _MAX_LOG = 1e5
 _MAX_FLATNESS = {Atoms: 400, Continuous: 100}
@@ -218,6 +218,12 @@ class MaronnaWeighting(Weighting):
         inverse = Inverse(self.weight, self.ratio, numbers)
         inverse.solve(textures * gamma)
         return inverse.u * np.minimum(inverse.y / (textures * gamma), 1) if numbers is DOUBLES else inverse.u
+
+    def elasticities(self, nodes: Nodes) -> Any:
+        inverse, found, positive = Inverse(self.weight, self.ratio, DOUBLES), 0 * nodes.b, nodes.b > 0
+        inverse.solve(nodes.rule.points[positive] * nodes.gamma)
+        found[positive] = inverse.change * inverse.elasticity / inverse.u
+        return found
 
     def _psi_from_phi(self, numbers: Arithmetic, phi: Any) -> Any:
         return _programs().psi_from_phi(numbers, numbers.convert(phi), numbers.convert(self.ratio))[0]

@@ -45,7 +45,7 @@ class RobustModel(Result):
         self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
         self.samples = None if samples is None else sample_size(samples, self.ratio)
         self._law = point_law().law(self.texture)
-        self._weighting = self._weighted(self._law)
+        self._weighting = self._in_the_limit = self._weighted(self._law)
         if self.samples:
             self._weighting = self._weighted(as_atoms(*typical(self._law, self.samples), self._law))
         if scatter is None and direction is not None:

@@ -54,6 +54,18 @@ def typical(law: Law, count: int) -> tuple[Array, NDArray[np.int64]]:
     return values, np.bincount(cells, np.diff(ranks)).astype(int)
 
 
+def grouped(masses: Array, values: Array, cells: int) -> tuple[Array, Array]:
+    """Neighbouring nodes merged into cells that shrink towards the ends: their masses, and their mean values."""
+    masses, values = masses[masses > 1e-14], values[..., masses > 1e-14]
+    if len(masses) <= cells:
+        return masses, values
+    below = np.cumsum(masses) - masses / 2
+    scale = np.arcsinh(np.log(below / (masses.sum() - below)))
+    starts = np.union1d(np.searchsorted(scale, np.linspace(scale[0], scale[-1], cells)), len(masses) - 1)
+    totals = np.add.reduceat(masses, starts)
+    return totals, np.add.reduceat(masses * values, starts, axis=-1) / totals
+
+
 def gain_from_orientation(errors: Array, size: int, field: Field) -> Array:
     """An eigenvector has no sign or phase of its own, and is given the one that suits the classes of its `size` points.
 

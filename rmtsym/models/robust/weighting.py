@@ -65,6 +65,25 @@ class Weighting:
         """How many digits cancel in every quantity."""
         return 0
 
+    @property
+    def balances(self) -> bool:
+        """Whether the textures set gamma, through Maronna's balance."""
+        return self.weight.variable == "t" and not self.weight.is_tyler
+
+    def elasticities(self, nodes: Nodes) -> Any:
+        """d log v/d log gamma at each of these nodes, in doubles."""
+        return 0 * nodes.b
+
+    def has_moment(self, power: int) -> bool:
+        """Whether the mean of this power of v is finite. Near 0, v is as large as the weight is."""
+        if self.texture.support[0] > 0 or self.weight.at_zero.is_finite:
+            return True
+        assert isinstance(self.texture, Continuous)
+        order, critical = power * self.weight.order_at_zero, -self.texture.moment_range[0]
+        if order == critical and not self.weight.reaches_its_order():
+            raise NotComputable(f"the mean of the weight {self.weight} converges, or diverges, too slowly to be found")
+        return bool(order < critical)
+
     def gamma(self, effort: Effort) -> Any:
         raise NotImplementedError
 
@@ -96,14 +115,7 @@ class Weighting:
 
     @cached_property
     def has_mean(self) -> bool:
-        """Whether the mean of v is finite. Near 0, v is as large as the weight is."""
-        if self.texture.support[0] > 0 or self.weight.at_zero.is_finite:
-            return True
-        assert isinstance(self.texture, Continuous)
-        order, critical = self.weight.order_at_zero, -self.texture.moment_range[0]
-        if order == critical and not self.weight.reaches_its_order():
-            raise NotComputable(f"the mean of the weight {self.weight} converges, or diverges, too slowly to be found")
-        return bool(order < critical)
+        return self.has_moment(1)
 
     @cached_property
     def _depth(self) -> float:

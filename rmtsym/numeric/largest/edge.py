@@ -29,7 +29,7 @@ from ..spectra.spectrum import Solver, SquareRootEdge
 from .symmetry import symmetry_class
 
 # A Gaussian ensemble of size k has a reach of k^(2/3) scales.
-_LEAST_REACH = 2.5
+LEAST_REACH = 2.5
 # The mass next to the edge, over that of its square root. A lone eigenvalue gives 0.6, and two edges at one place 2.
 _LEAST_MASS, _MOST_MASS = 0.7, 1.5
 _SIMULATE = "rs.draw simulates the matrix"
@@ -106,7 +106,7 @@ class UpperEdge:
         distances = np.array([2.0, 4.0])
         counts = self.rows * (1 - self._spectrum.cdf(self.place - distances * self.scale))
         near, far = counts / (2 * distances**1.5 / (3 * math.pi))
-        if reach < _LEAST_REACH or far < _LEAST_MASS:
+        if reach < LEAST_REACH or far < _LEAST_MASS:
             raise NotComputable(
                 "the upper edge is not regular at these sizes: fewer than about four eigenvalues shape it. If they are "
                 "spikes of a fixed matrix, write them with vectors, as in I + v*v.T; otherwise take larger sizes"
