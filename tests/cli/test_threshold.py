@@ -20,6 +20,14 @@ def test_json(rmtsym):
     }
 
 
+def test_deviations_and_detection(rmtsym):
+    options = "--strength", 8, "--samples", 400, "--deviations", "--false-alarm", "1/100"
+    found = json.loads(rmtsym("threshold", *MODEL, *options, "--json").stdout)
+    model = rs.RobustKernel(*MODEL[1::2], samples=400)
+    assert found["alignment_sd"] == str(model.alignment_sd(8))
+    assert found["detection"] == str(model.detection_threshold(0.01))
+
+
 def test_a_boundary_case_is_explained(rmtsym):
     printed = rmtsym("threshold", *MODEL, "--weight", "1/t", "--strength", 8).stdout
     assert "spike      inf" in printed and "no scale of its own" in printed and "no finite mean" in printed

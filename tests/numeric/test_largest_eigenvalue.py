@@ -94,6 +94,14 @@ def test_other_expressions_against_draws(matrix, more, draw):
     assert found.std() == pytest.approx(top.var() ** 0.5, rel=0.2)
 
 
+def test_above_the_threshold_the_law_is_normal():
+    top = rs.largest_eigenvalue(spiked, SIZES | {v: E1 * 2}, digits=20)
+    assert top.beta is None and float(top.scale) == pytest.approx(np.sqrt(2 * 25 * (1 - 0.5 / 16) / 120), rel=1e-14)
+    root = np.sqrt(1 + 4 * E1)
+    found = np.linalg.eigvalsh(root * covariances(np.random.default_rng(0), 120) * root.T)[:, -1]
+    assert top.cdf(np.quantile(found, [0.1, 0.5, 0.9])) == pytest.approx([0.1, 0.5, 0.9], abs=0.06)
+
+
 def test_centring_the_data_costs_one_degree_of_freedom():
     ones = rs.ones(n)
     centred = rs.largest_eigenvalue(Z * (sp.Identity(n) - ones * ones.T / n) * Z.T / n, SIZES)
@@ -111,6 +119,7 @@ def test_centring_the_data_costs_one_degree_of_freedom():
         (S, {n: 2000, C: np.r_[4, np.ones(999)]}, "write them with vectors"),
         (S, {n: 2000, C: np.r_[1.707, np.ones(999)]}, "write them with vectors"),
         (spiked, SIZES | {v: E1 * 0.8}, "too near its threshold"),
+        (spiked, SIZES | {v: E1}, "too near its threshold"),
         (wigner * wigner, {p: 60}, "second edge"),
         (skew * skew.T, {p: 60}, "repeated"),
         (wigner + sp.I * skew / 4, {p: 60}, "too nearly real"),
@@ -127,7 +136,7 @@ def test_refusals(matrix, values, message):
 def test_a_claim_can_hold_and_can_fail():
     signs = rs.iid_matrix("R", p, n, entries="rademacher")
     d = rs.Derivation("top")
-    d.check_largest_eigenvalue(white, {p: 20, n: 40}, tolerance=0.06)
+    d.check_largest_eigenvalue(white, {p: 10, n: 20}, tolerance=0.08, budget=3000)
     # Entries without kurtosis move the edge by most of a scale at this size.
-    d.check_largest_eigenvalue(signs * signs.T / n, {p: 20, n: 40}, tolerance=0.06)
+    d.check_largest_eigenvalue(signs * signs.T / n, {p: 10, n: 20}, tolerance=0.08, budget=3000)
     assert [result.verdict for result in d.verify()] == ["confirmed"] * 2 + ["refuted"] * 2

@@ -1,7 +1,7 @@
 """The law of the top eigenvalue of the robust kernel when there are no classes, in doubles.
 
-Given the textures it is Tracy and Widom's. Its centre has terms of order 1/n, which a test would feel, since the scale is
-only n^(-2/3). Drawn textures move the edge by a sum of n independent terms, of order n^(-1/2) together.
+Given the textures it is Tracy and Widom's. Its centre has terms of order 1/n, which a test would feel, since the scale
+is only n^(-2/3). Drawn textures move the edge by a sum of n independent terms, of order n^(-1/2) together.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy as sp
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.optimize import brentq
 
@@ -40,9 +39,9 @@ STEP = Step(
     "assumed",
     Prose(
         r"Without classes, and given the textures, the top eigenvalue has the Tracy-Widom law of the fold. Its centre "
-        r"moves by $L'(\delta)/(p\,m'(\delta))$, where $L$ holds the terms of order 1 in $\log\det(z - \hat C)$: that of "
-        r"real data, that of the sphere, and that of the weights, whose forms $y_i$ fluctuate by $p^{-1/2}$ together "
-        r"with those of the resolvent. Drawn textures add the sum of the effects that each alone has on the edge."
+        r"moves by $L'(\delta)/(p\,m'(\delta))$, where $L$ holds the terms of order 1 in $\log\det(z - \hat C)$: "
+        r"that of real data, that of the sphere, and that of the weights, whose forms $y_i$ fluctuate by $p^{-1/2}$ "
+        r"together with those of the resolvent. Drawn textures add the effects that each alone has on the edge."
     ),
 )
 
@@ -101,8 +100,8 @@ class NullLaw:
         reach = fold.curvature / 2 * min(place + 1 / levels.max(), to_scatter) ** 2
         if not reach > LEAST_REACH * scale:
             raise NotComputable(
-                "a few extreme textures, or eigenvalues of the scatter, set the top eigenvalue of the noise, which then "
-                "has no Tracy-Widom law. Take more samples or a weight nearer Tyler's, or simulate with "
+                "a few extreme textures, or eigenvalues of the scatter, set the top eigenvalue of the noise, which "
+                "then has no Tracy-Widom law. Take more samples or a weight nearer Tyler's, or simulate with "
                 "sample_robust_kernel at the strength 0"
             )
         step = 1e-20 * abs(place)
