@@ -21,7 +21,7 @@ print(time.process_time() - start)
 # Weight, texture, ratio and strength.
 KERNELS = (
     ("2/(1+t)", "abs(student(1))", "1/4", 6),
-    ("min(1, 2/t)", "lognormal(0, 1)", "1/2", 12),
+    ("min(1, 2/t)", "lognormal(0, 1)", "2/5", 30),
     ("3/(2+t)", "exponential(1)", "1/4", 5),
     ("1/t", "gamma(5, 1/5)", "1/4", 4),
     ("1/(1+tau)", "exponential(1)", "1/4", 3),

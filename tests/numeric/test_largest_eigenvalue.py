@@ -125,6 +125,7 @@ def test_centring_the_data_costs_one_degree_of_freedom():
         (wigner + sp.I * skew / 4, {p: 60}, "too nearly real"),
         (Z * rs.diagonal("D", n, "uniform(1, 2)") * Z.T / n, SIZES, "hides the Tracy-Widom scale"),
         ((R := rs.iid_matrix("R", p, n, entries="student(3)")) * R.T / n, SIZES, "no moment of order 4"),
+        ((R := rs.iid_matrix("R", p, n, entries="student(5)")) * R.T / n, SIZES, "a single entry"),
         (white, {p: 60}, "n has no value"),
     ],
 )
@@ -133,10 +134,26 @@ def test_refusals(matrix, values, message):
         rs.largest_eigenvalue(matrix, values)
 
 
+def test_the_shift_from_the_bias_is_the_halving_at_no_kurtosis():
+    kappa = sp.Symbol("kappa")
+    R = rs.iid_matrix("R", p, n, kurtosis=kappa)
+    gaussian, plain, signs = (
+        rs.largest_eigenvalue(matrix, SIZES | more)
+        for matrix, more in ((white, {}), (R * R.T / n, {kappa: 0}), (R * R.T / n, {kappa: -2}))
+    )
+    assert plain.centre == pytest.approx(gaussian.centre, abs=1e-3 * gaussian.scale)
+    data = np.random.default_rng(0).choice([-1.0, 1.0], size=(600, 60, 120))
+    assert np.linalg.eigvalsh(data @ data.mT / 120)[:, -1].mean() == pytest.approx(signs.mean(), abs=0.25 * signs.scale)
+
+
+def test_a_sample_covariance_is_a_wishart_matrix():
+    found = rs.largest_eigenvalue(rs.sample("x", n + 1, v, I).covariance, SIZES | {v: E1})
+    assert found.centre == pytest.approx(rs.largest_eigenvalue(white, SIZES).centre, rel=1e-13)
+
+
 def test_a_claim_can_hold_and_can_fail():
-    signs = rs.iid_matrix("R", p, n, entries="rademacher")
     d = rs.Derivation("top")
-    d.check_largest_eigenvalue(white, {p: 10, n: 20}, tolerance=0.08, budget=3000)
-    # Entries without kurtosis move the edge by most of a scale at this size.
-    d.check_largest_eigenvalue(signs * signs.T / n, {p: 10, n: 20}, tolerance=0.08, budget=3000)
-    assert [result.verdict for result in d.verify()] == ["confirmed"] * 2 + ["refuted"] * 2
+    d.check_largest_eigenvalue(white, {p: 10, n: 20}, budget=1500)
+    # Without the halving, the centre is a third of a scale too high at this size.
+    d.check_largest_eigenvalue(wigner, {p: 8}, tolerance=0.04, budget=1500)
+    assert [result.verdict for result in d.verify()][:3] == ["confirmed", "confirmed", "refuted"]

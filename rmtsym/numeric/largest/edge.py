@@ -14,6 +14,7 @@ from ...core.checks import is_random, nodes
 from ...core.ensembles import Columns, Diagonal, Gram, ensemble_of
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
+from ...core.independent import Entries
 from ...core.parse import shorten
 from ...core.scalars import LogDet, ScalarNode, Tr
 from ...core.values import resolve
@@ -22,6 +23,8 @@ from ...symbolic.dyson.structure import Structure
 from ...symbolic.dyson.thin import has_thin
 from ...symbolic.dyson.universality import check_extremes
 from ..digits import IN_DOUBLES, Effort
+from ..fluctuations.pointwise import Pointwise
+from ..quadrature import rule
 from ..spectra.expression import MatrixSpectrum
 from ..spectra.inverse_map import InverseMapSolver
 from ..spectra.maps import CompoundPoisson
@@ -32,6 +35,7 @@ from .symmetry import symmetry_class
 LEAST_REACH = 2.5
 # The mass next to the edge, over that of its square root. A lone eigenvalue gives 0.6, and two edges at one place 2.
 _LEAST_MASS, _MOST_MASS = 0.7, 1.5
+_MOST_LARGE_ENTRIES = 0.02  # in a draw, on average
 _SIMULATE = "rs.draw simulates the matrix"
 
 
@@ -48,12 +52,16 @@ class UpperEdge:
                 f"Hermitian one; {_SIMULATE}"
             )
         self.rows = given.size(matrix.rows)
+        self.entries = [law for node in nodes(spectrum.solved.bulk) if isinstance(law := ensemble_of(node), Entries)]
+        for law in self.entries:
+            _check_tails(law, given.size(law.rows) * given.size(law.cols))
         with DOUBLES.active():
             self._check_top()
             edge = self._fold(spectrum.solver, IN_DOUBLES)
             self.place, self.scale = float(edge.place), float(self._scale(edge, IN_DOUBLES))
         origin = edge.origin or edge
         signed_scale = np.cbrt(origin.bend / self.rows**2)
+        self._origin, self._given = (origin.place, signed_scale), given
         self.beta = symmetry_class(spectrum.solved, given, origin.place, signed_scale)
         if not self._wishart_sizes:
             self._check_room(origin.reach / abs(signed_scale))
@@ -61,6 +69,16 @@ class UpperEdge:
     def centre_and_scale(self, effort: Effort) -> tuple[Any, Any]:
         edge = self._fold(self._halved() if self.is_halved else self._spectrum.solver, effort)
         return edge.place, self._scale(edge, effort)
+
+    def shift_from_bias(self) -> float:
+        """In scales. At s scales from the edge, the bias of the trace of the resolvent is (A/s + B/sqrt(s))/scale.
+
+        Tracy and Widom's law accounts for A, and a shift of the edge gives B = -shift/2.
+        """
+        solved, (place, scale), roots = self._spectrum.solved, self._origin, np.arange(1, 6) / 100
+        trace = Tr(sp.Inverse(solved.bulk - solved.z * sp.Identity(solved.bulk.rows)))
+        biases = Pointwise([trace], solved.z).bias(0, self._given, place + scale * roots**2)
+        return float(-2 * np.polyfit(roots, scale * roots**2 * biases.real, 4)[-2])
 
     @property
     def is_halved(self) -> bool:
@@ -130,6 +148,21 @@ def _check_sources(matrix: sp.MatrixExpr) -> None:
             )
         if isinstance(node, Hadamard | DiagonalPart):
             raise NotComputable(f"no law of the largest eigenvalue is derived with {shorten(node)}; {_SIMULATE}")
+
+
+def _check_tails(entries: Entries, count: int) -> None:
+    """An entry is a term of rank one, which gives a spike once it exceeds the fourth root of their `count`."""
+    if entries.law is None:
+        return
+    law = rule(entries.law, DOUBLES, fineness=8)
+    squares = (law.points - law.points @ law.weights) ** 2
+    parts = 2 if entries.field == "complex" else 1
+    large = parts * count * law.weights[squares > parts * count**0.5 * (squares @ law.weights)].sum()
+    if large > _MOST_LARGE_ENTRIES:
+        raise NotComputable(
+            f"at these sizes a single entry from {entries.law} sets the largest eigenvalue in about "
+            f"{-math.expm1(-large):.0%} of draws, so it has no Tracy-Widom law; {_SIMULATE}"
+        )
 
 
 def _irregular(reason: str) -> NotComputable:

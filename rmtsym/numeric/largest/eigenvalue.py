@@ -1,12 +1,13 @@
 """rs.largest_eigenvalue: Tracy and Widom's law at a regular edge, or the normal law of a spike."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES
-from ...core.errors import NotComputable
+from ...core.errors import InputError, NotComputable
 from ...core.results import Part, Result
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
@@ -34,6 +35,10 @@ _PULLED = Prose(
     r"The terms of finite rank give no spike. If their determinant is $D(E)\,(1 + \sqrt{s}/w)$ at $s$ scales from the "
     r"edge, they move the centre by $1/w$ scales."
 )
+_BIASED = Prose(
+    r"The kurtosis of the entries moves the edge by order $1/p$. So the centre is shifted until it accounts for the "
+    r"term in $(z - E)^{-1/2}$ of the bias of the trace of the resolvent."
+)
 
 
 class LargestEigenvalue(Result):
@@ -51,7 +56,7 @@ class LargestEigenvalue(Result):
         bulk = spectrum(matrix)
         self.matrix, self._values = bulk.matrix, dict(values)
         self.sources = (self.matrix,)
-        spikes = Spikes(self.matrix) if _is_perturbed(bulk) else None
+        spikes = _spikes(bulk)
         outliers = Outliers(spikes, spikes.perturbation, values) if spikes else None
         if spikes and outliers and (normal := spike_law(spikes, outliers, values, digits)):
             (self.centre, self.scale, self._steps), self.beta = normal, None
@@ -60,19 +65,24 @@ class LargestEigenvalue(Result):
 
     def _at_edge(self, bulk: MatrixSpectrum, outliers: Outliers | None) -> None:
         edge = UpperEdge(bulk, self._values)
-        with DOUBLES.active():
-            centre, scale = map(float, edge.centre_and_scale(IN_DOUBLES))
-        found: Any = centre, scale
-        if outliers:
-            found = centre + scale * pull(outliers, edge.place, edge.scale), scale
-            if self._digits:
-                raise NotComputable("below the threshold, the centre is known in doubles only; leave out digits")
-        elif self._digits:
+        shift = pull(outliers, edge.place, edge.scale) if outliers else 0
+        shift += edge.shift_from_bias() if edge.entries else 0
+        if self._digits is None:
+            with DOUBLES.active():
+                centre, scale = map(float, edge.centre_and_scale(IN_DOUBLES))
+            found: Any = centre + shift * scale, scale
+        elif outliers or edge.entries:
+            raise NotComputable(
+                "with terms of finite rank, or entries that are not Gaussian, the centre is known in doubles only; "
+                "leave out digits"
+            )
+        else:
             names = "the centre", "the scale"
             found = confirmed(lambda run: dict(zip(names, edge.centre_and_scale(run), strict=True)), self._digits)
             found = found.values()
         (self.centre, self.scale), self.beta = found, edge.beta
-        assumed = [_UNIVERSAL, *[_HALVED] * edge.is_halved, *[_PULLED] * bool(outliers)]
+        used = {_UNIVERSAL: True, _HALVED: edge.is_halved, _BIASED: edge.entries, _PULLED: outliers}
+        assumed = [text for text in used if used[text]]
         self._steps = lambda: [*bulk.steps, *(Step("assumed", text) for text in assumed)]
 
     def cdf(self, x: Any) -> Value:
@@ -143,8 +153,12 @@ def largest_eigenvalue(
     return LargestEigenvalue(expression, values or {}, digits)
 
 
-def _is_perturbed(bulk: MatrixSpectrum) -> bool:
-    """Whether there is a term of finite rank: as written, or in the mean of a random matrix."""
-    limit = bulk.solved.limit
-    cores = [stage.core for stage in limit.system.stages[-1:] if stage.core]
-    return has_thin(bulk.matrix, limit.system.algebra.finite) or any(core.bordering[1] for core in cores)
+def _spikes(bulk: MatrixSpectrum) -> Spikes | None:
+    """None unless there is a term of finite rank: as written, or in the mean of a random matrix."""
+    system = bulk.solved.limit.system
+    cores = [stage.core for stage in system.stages[-1:] if stage.core]
+    if has_thin(bulk.matrix, system.algebra.finite) or any(core.bordering[1] for core in cores):
+        # A vector may cancel, as the mean does in a sample covariance.
+        with suppress(InputError):
+            return Spikes(bulk.matrix)
+    return None
