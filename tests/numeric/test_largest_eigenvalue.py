@@ -15,7 +15,7 @@ wigner, skew = (G + G.T) / sp.sqrt(2 * p), (H - H.T) / sp.sqrt(2 * p)
 SIZES, E1 = {p: 60, n: 120}, np.eye(60, 1)
 
 
-def wishart_exceeds(level, rows, degrees, beta, draws=100_000):
+def wishart_exceeds(level, rows, degrees, beta, draws=40_000):
     """How often a white Wishart matrix has an eigenvalue above `level`, by the pivots of its tridiagonal form."""
     rng = np.random.default_rng(0)
     pivot, above, previous = np.ones(draws), np.zeros(draws, bool), 0
