@@ -61,6 +61,8 @@ from .numeric.dyson.equivalent import Equivalent as Equivalent
 from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
 from .numeric.evaluate import evaluate as evaluate
+from .numeric.exact_laws.law import ExactLaw as ExactLaw
+from .numeric.exact_laws.law import exact_law as exact_law
 from .numeric.fluctuations.result import Fluctuations as Fluctuations
 from .numeric.fluctuations.result import fluctuations as fluctuations
 from .numeric.largest.eigenvalue import largest_eigenvalue as largest_eigenvalue
@@ -68,8 +70,8 @@ from .numeric.optima.optimum import Optimum as Optimum
 from .numeric.optima.optimum import optimum as optimum
 from .numeric.quadratic_law import QuadraticLaw as QuadraticLaw
 from .numeric.spectra.expression import spectrum as spectrum
+from .numeric.spikes.interface import spikes as spikes
 from .numeric.spikes.quantities import Spikes as Spikes
-from .numeric.spikes.quantities import spikes as spikes
 from .numeric.tracy_widom.law import TracyWidom as TracyWidom
 from .report.record import read_results as read_results
 from .simulate.discriminants import lda_scores as lda_scores

@@ -3,8 +3,10 @@
 from typing import Any
 
 import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
 
-from .matrices import ComplexMatrix, Symmetric
+from .entrywise import DiagonalPart
+from .matrices import ComplexMatrix, MatrixNode, Ones, Symmetric
 from .scalars import Dot
 
 
@@ -27,6 +29,33 @@ class ImplicitSymmetric(Implicit, Symmetric):
 
 class ImplicitComplex(Implicit, ComplexMatrix):
     pass
+
+
+class Diag(MatrixNode):
+    """As in NumPy: the diagonal matrix of a vector, or the vector on the diagonal of a matrix."""
+
+    keyword = "diag"
+    precedence = PRECEDENCE["Func"]
+
+    def __new__(cls, inner: sp.MatrixExpr) -> sp.MatrixExpr:
+        if isinstance(inner, Diag) and inner.is_square:
+            return inner.args[0]
+        return Ones(inner.rows) if inner.is_Identity else sp.Basic.__new__(cls, inner)
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        rows, cols = self.args[0].shape
+        return rows, rows if cols == 1 else sp.S.One
+
+    def written_out(self) -> sp.MatrixExpr:
+        inner, ones = self.args[0], Ones(self.rows)
+        return DiagonalPart(inner * ones.T) if inner.cols == 1 else DiagonalPart(inner) * ones
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if self.args[0].cols == 1 else sp.Transpose(self)
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{diag}}\left({printer._print(self.args[0])}\right)"
 
 
 class Entry(Dot):

@@ -16,6 +16,7 @@ from ..core.matrices import Hermitian
 from ..core.mean import Mean
 from ..core.steps import Step, equation
 from ..core.text import Prose
+from ..core.typical import is_fixed_by_entries
 from .algebra.coefficients import Coefficient
 from .algebra.words import Word
 from .dyson.inequalities import roots
@@ -157,6 +158,8 @@ class _Lowering:
             if part.transposed:
                 raise _OtherForm
             if isinstance(base, Fixed) and (base.symmetric or isinstance(base.node, Hermitian)):
+                if is_fixed_by_entries(base.node):
+                    raise _OtherForm
                 self._note(base.node)
                 factors.append(_t ** sp.Rational(power))
             elif isinstance(base, Resolvent):

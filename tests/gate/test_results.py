@@ -91,6 +91,10 @@ def kernel():
     return rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4")
 
 
+def graph():
+    return rs.bernoulli_matrix("G", p, p, rs.symmetric("P", p), symmetric=True) / sp.sqrt(p)
+
+
 def root():
     return rs.solution("k", lambda k: k**3 - 2)
 
@@ -123,6 +127,9 @@ RESULTS = {
     "spectrum": lambda: rs.spectrum(S),
     "Tracy-Widom": lambda: rs.TracyWidom(2),
     "largest eigenvalue": lambda: rs.largest_eigenvalue(S, {p: 50, n: 100, C: 1}),
+    "profile": lambda: rs.equivalent(rs.tr((graph() + I).inv()) / p),
+    "profile spectrum": lambda: rs.spectrum(graph()),
+    "profile spike": lambda: rs.spikes(graph()).overlap(v),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
     "mixture": rs.GaussianMixture,
     "classes": classes,
@@ -133,6 +140,8 @@ RESULTS = {
     "quadratic law": lambda: rs.QuadraticLaw(
         rs.dot(g.x, g.x), {g.mu1: [1, 0], g.mu2: [0, 0], g.C1: 1, g.C2: 1}, given=1
     ),
+    "exact law": lambda: rs.exact_law(1 / rs.dot(v, S.inv() * v), {C: [1, 2], v: [1, 1], n: 9}),
+    "factors": lambda: rs.exact_law(sp.det(S)).formula,
     "robust kernel": kernel,
     "enclosure": lambda: kernel().gamma(8, certify=True),
     "robust spectrum": lambda: kernel().spectrum(),

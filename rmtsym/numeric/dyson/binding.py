@@ -17,6 +17,7 @@ from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
 from ...core.parse import exact
 from ...core.program import Rule
+from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values
 from ...symbolic.algebra.words import Word
 from ...symbolic.dyson.letters import (
@@ -37,6 +38,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
+from .fixed_values import entrywise_value
 from .matrices import Matrices
 from .operands import Operand, simplest
 from .point import Setting
@@ -70,7 +72,7 @@ def bind(
     sums = [poly for m in meanings if isinstance(m, Determinant | LogModulus) for poly in m.polynomials]
     spaces = Spaces([*traces, *sums, *pivots])
     bases = spaces.bases
-    fixed = {base: _value(base.node, given) for base in bases if isinstance(base, Fixed)}
+    fixed = {base: _value(base.node, given, numbers) for base in bases if isinstance(base, Fixed)}
     _check_eigenvectors(fixed, spaces)
     sizes = {size for base in bases for size in (base.rows, base.cols)}
 
@@ -149,7 +151,9 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
     return [kink.locate(numbers) for c in filled if c.free_symbols == {variable} for kink in kinks(c, variable)]
 
 
-def _value(node: sp.MatrixExpr, given: Values) -> Any:
+def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
+    if is_fixed_by_entries(node):
+        return entrywise_value(node, given, numbers)
     if isinstance(node, Embedding):
         return node.array(given.size)
     if isinstance(node, sp.Adjoint):

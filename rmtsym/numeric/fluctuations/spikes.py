@@ -24,9 +24,8 @@ from ...symbolic.fluctuations.scope import check_known
 from ...symbolic.fluctuations.terms import Term
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.results import settled
-from ..evaluate import evaluate
 from ..spikes.outliers import Outlier, Outliers
-from ..spikes.quantities import SpikeQuantity, Spikes
+from ..spikes.quantities import SpikeQuantity, Spikes, chosen, matching
 from .pointwise import Pointwise
 from .scalars import Values
 
@@ -61,22 +60,23 @@ class AtSpike:
         return [Tr(product([adjoint(probe), resolvent, probe])) for probe in probes]
 
     def outlier(self, values: Values) -> tuple[Outliers, Outlier]:
-        place = evaluate(self.origin.location(self.index), values)
         limit = Limit(self.spikes.system, [self.spikes.matrix, *self.quantity.sources], [])
         outliers = Outliers(limit, self.spikes.perturbation, values)
-        side = 1 if self.index >= 0 else -1
-        for root in outliers.beyond(side) if self.spikes is self.origin else outliers.everywhere():
-            if abs(root.place - place) <= 1e-9 * outliers.end(side).scale and not root.fold:
-                if root.multiplicity > 1 and self.vector is None:
-                    raise NotComputable(
-                        f"this spike is repeated {root.multiplicity} times. Its copies repel each other as the "
-                        "eigenvalues of a small Gaussian matrix do, so none has a normal law. rs.draw simulates them"
-                    )
-                return outliers, root
-        raise NotComputable(
-            "at these values this eigenvalue has not left the edge of the bulk, so neither it nor its overlap has a "
-            "normal law; rs.largest_eigenvalue gives the law at the upper edge"
-        )
+        if self.spikes is self.origin or self.index >= 0:
+            root = chosen(outliers, self.index)
+        else:
+            root = matching(outliers, chosen(Outliers(self.origin, self.origin.perturbation, values), self.index))
+        if root is None or root.fold:
+            raise NotComputable(
+                "at these values this eigenvalue has not left the edge of the bulk, so neither it nor its overlap has "
+                "a normal law; rs.largest_eigenvalue gives the law at the upper edge"
+            )
+        if root.multiplicity > 1 and self.vector is None:
+            raise NotComputable(
+                f"this spike is repeated {root.multiplicity} times. Its copies repel each other as the eigenvalues of "
+                "a small Gaussian matrix do, so none has a normal law. rs.draw simulates them"
+            )
+        return outliers, root
 
 
 class _Integral(NamedTuple):
@@ -129,7 +129,7 @@ class WithSpikes:
         for k, item in enumerate(self.items):
             if k not in found:
                 self.pointwise.check(self._all_forms.index(item), values, 0)
-        chosen = {k: self._probe(k, values, *pair) for k, pair in found.items()}
+        probes = {k: self._probe(k, values, *pair) for k, pair in found.items()}
 
         def compute(effort: Effort) -> Iterator[Any]:
             pointwise = self.pointwise
@@ -137,7 +137,7 @@ class WithSpikes:
             @cache
             def integral(k: int) -> _Integral:
                 if k in found:
-                    return self._round_spike(k, chosen[k], values, *found[k], effort)
+                    return self._round_spike(k, probes[k], values, *found[k], effort)
                 form, one = self._all_forms.index(self.items[k]), np.array([effort.numbers.convert(1)])
                 return _Integral(form, one, one, pointwise.centre(form, values, one, effort)[0])
 

@@ -64,7 +64,7 @@ class Outliers:
         self._axis = Axis(limit, perturbation, values, strength=strength)
         self._given = self._axis.rough.given
         self._structure = Structure(self._given)
-        if long := [vector for vector, value in self._given.items() if _is_long(vector, value)]:
+        if long := [vector for vector, value in self._given.items() if is_long(vector, value)]:
             matrix = perturbation.matrix
             Concentration([matrix], self._finite, long).check_matrix(matrix)
         self.rough, self.end, self.beyond = self._axis.rough, cache(self._end), cache(self._beyond)
@@ -126,7 +126,7 @@ class Outliers:
 
         The determinant is analytic off the bulk, so the argument principle counts its zeros.
         """
-        if self._structure.has_real_spectrum(self._perturbation.matrix):
+        if self._has_real_spectrum(of_bulk=False):
             return
         scale = self.end(side).scale
         if root and abs(root.place - self.end(side).place) > NEAR * scale:
@@ -171,6 +171,10 @@ class Outliers:
         """The determinant whose roots are the spikes, in doubles, at real points outside the bulk."""
         return np.asarray(np.linalg.det(self._at(z)).real)
 
+    def _has_real_spectrum(self, of_bulk: bool) -> bool:
+        matrix = self._perturbation.matrix
+        return self._structure.has_real_spectrum(bulk(matrix, self._finite) if of_bulk else matrix)
+
     def _at(self, z: Any) -> Any:
         return self._matrices(self._axis.at(z, IN_DOUBLES, z), IN_DOUBLES)
 
@@ -187,7 +191,7 @@ class Outliers:
         return [block for i, block in enumerate(blocks) if all(earlier[1] < block[1] for earlier in blocks[:i])]
 
     def _end(self, side: int) -> GapEnd:
-        if not self._structure.has_real_spectrum(bulk(self._perturbation.matrix, self._finite)):
+        if not self._has_real_spectrum(of_bulk=True):
             self._blocks  # noqa: B018  (the survey refuses a bulk with a part off the real axis)
         if fold := self._axis.outer_fold(side):
             return GapEnd(fold.place, fold.scale, fold)
@@ -270,7 +274,7 @@ def _reach(place: float, singular: Sequence[float]) -> float:
     return min(abs(place - other) for other in singular if other != place)
 
 
-def _is_long(leaf: Any, value: Any) -> bool:
+def is_long(leaf: Any, value: Any) -> bool:
     """Whether this is a vector with entries of order 1. A short array stands for any size, and does not tell."""
     if not isinstance(leaf, sp.MatrixSymbol) or leaf.cols != 1:
         return False
