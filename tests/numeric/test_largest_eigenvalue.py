@@ -126,6 +126,8 @@ def test_centring_the_data_costs_one_degree_of_freedom():
         (Z * rs.diagonal("D", n, "uniform(1, 2)") * Z.T / n, SIZES, "hides the Tracy-Widom scale"),
         ((R := rs.iid_matrix("R", p, n, entries="student(3)")) * R.T / n, SIZES, "no moment of order 4"),
         ((R := rs.iid_matrix("R", p, n, entries="student(5)")) * R.T / n, SIZES, "a single entry"),
+        (rs.bernoulli_matrix("B", p, p, "1/2", symmetric=True) / sp.sqrt(p), {p: 60}, "not derived for masks"),
+        (white - rs.diagonal_part(white), SIZES, "not derived for masks"),
         (white, {p: 60}, "n has no value"),
     ],
 )

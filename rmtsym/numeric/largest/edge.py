@@ -12,7 +12,6 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.checks import is_random, nodes
 from ...core.ensembles import Columns, Diagonal, Gram, ensemble_of
-from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
 from ...core.independent import Entries
 from ...core.parse import shorten
@@ -134,7 +133,7 @@ class UpperEdge:
 
 
 def _check_sources(matrix: sp.MatrixExpr) -> None:
-    """Refuses what moves the edge by more than its scale, and what the Dyson equation sees only through a stand-in."""
+    """Refuses what moves the edge by more than its scale."""
     finite = finite_sizes([matrix]) - {matrix.rows}
     check_extremes(matrix, finite)
     for node in filter(is_random, nodes(matrix)):
@@ -146,8 +145,6 @@ def _check_sources(matrix: sp.MatrixExpr) -> None:
                 f"{shorten(node)} moves the edge by about p^(-1/2), which hides the Tracy-Widom scale p^(-2/3). "
                 f"Put a fixed {'matrix' if is_drawn else 'number'} in its place, for the law given its value"
             )
-        if isinstance(node, Hadamard | DiagonalPart):
-            raise NotComputable(f"no law of the largest eigenvalue is derived with {shorten(node)}; {_SIMULATE}")
 
 
 def _check_tails(entries: Entries, count: int) -> None:

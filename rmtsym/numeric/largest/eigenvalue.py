@@ -54,6 +54,11 @@ class LargestEigenvalue(Result):
     def __init__(self, matrix: object, values: Mapping[Any, Any], digits: int | None = None) -> None:
         self._digits = None if digits is None else check_digits(digits)
         bulk = spectrum(matrix)
+        if bulk.solved.rewriting.is_needed:
+            raise NotComputable(
+                "the law of the largest eigenvalue is not derived for masks, graphs, variance profiles or diagonal "
+                "parts. rs.spectrum and rs.spikes give its limit, and rs.draw simulates it"
+            )
         self.matrix, self._values = bulk.matrix, dict(values)
         self.sources = (self.matrix,)
         spikes = _spikes(bulk)
