@@ -19,7 +19,6 @@ from ...core.program import Program, Rule
 from ...core.steps import Step
 from ...core.text import Prose
 from ...numeric.digits import IN_DOUBLES
-from ...numeric.largest.edge import LEAST_REACH
 from ...numeric.tracy_widom.law import TracyWidom
 from .branch import BranchPoint
 from .equivalent import resolvents
@@ -32,6 +31,7 @@ from .weighting import Weighting
 LEAST_RATE = 1e-8
 # The quantiles of a large sample are grouped, which moves its edge by up to 4e-5: a tenth of a scale at this size.
 MOST_SAMPLES = 200_000
+_LEAST_REACH = 2.5  # in scales: that of a Gaussian ensemble of size 4
 _CELLS = 600  # more textures than this are grouped
 _NORMAL = hermegauss(48)
 
@@ -98,7 +98,7 @@ class NullLaw:
         levels, masses = point.nodes.b, point.nodes.rule.weights
         to_scatter = (edge / rules[sigma].points.max() - fold.a) / (masses @ (levels / (1 + place * levels)) ** 2)
         reach = fold.curvature / 2 * min(place + 1 / levels.max(), to_scatter) ** 2
-        if not reach > LEAST_REACH * scale:
+        if not reach > _LEAST_REACH * scale:
             raise NotComputable(
                 "a few extreme textures, or eigenvalues of the scatter, set the top eigenvalue of the noise, which "
                 "then has no Tracy-Widom law. Take more samples or a weight nearer Tyler's, or simulate with "

@@ -30,8 +30,8 @@ from ..spectra.maps import CompoundPoisson
 from ..spectra.spectrum import Solver, SquareRootEdge
 from .symmetry import symmetry_class
 
-# A Gaussian ensemble of size k has a reach of k^(2/3) scales.
-LEAST_REACH = 2.5
+# A Gaussian ensemble of size k has a reach of k^(2/3) scales, and a spike at its threshold 1.25.
+_LEAST_REACH = 1.5
 # The mass next to the edge, over that of its square root. A lone eigenvalue gives 0.6, and two edges at one place 2.
 _LEAST_MASS, _MOST_MASS = 0.7, 1.5
 _MOST_LARGE_ENTRIES = 0.02  # in a draw, on average
@@ -123,9 +123,9 @@ class UpperEdge:
         distances = np.array([2.0, 4.0])
         counts = self.rows * (1 - self._spectrum.cdf(self.place - distances * self.scale))
         near, far = counts / (2 * distances**1.5 / (3 * math.pi))
-        if reach < LEAST_REACH or far < _LEAST_MASS:
+        if reach < _LEAST_REACH or far < _LEAST_MASS:
             raise NotComputable(
-                "the upper edge is not regular at these sizes: fewer than about four eigenvalues shape it. If they are "
+                "the upper edge is not regular at these sizes: only one or two eigenvalues shape it. If they are "
                 "spikes of a fixed matrix, write them with vectors, as in I + v*v.T; otherwise take larger sizes"
             )
         if near > _MOST_MASS:
