@@ -126,6 +126,8 @@ RESULTS = {
     "variance": lambda: rs.fluctuations(rs.logdet(S + I)).variance,
     "spike variance": lambda: rs.fluctuations(rs.spikes(S + v * v.T).location()).variance,
     "spectrum": lambda: rs.spectrum(S),
+    "Tracy-Widom": lambda: rs.TracyWidom(2),
+    "largest eigenvalue": lambda: rs.largest_eigenvalue(S, {p: 50, n: 100, C: 1}),
     "profile": lambda: rs.equivalent(rs.tr((graph() + I).inv()) / p),
     "profile spectrum": lambda: rs.spectrum(graph()),
     "profile spike": lambda: rs.spikes(graph()).overlap(v),
