@@ -221,3 +221,10 @@ def test_a_spectrum_is_a_law():
     for integrand, law in (1 / x, square), (sp.log(x), wide), (sp.sqrt(x), wigner):
         with pytest.raises(rs.NotComputable, match="diverges"):
             mean(integrand, law)
+
+
+@pytest.mark.parametrize("expr", [rs.tr(S * sp.log(S)), rs.tr(sp.exp(-S) * A) / rs.tr(S)])
+def test_fluctuations_with_several_integrals_print(expr):
+    found = rs.fluctuations(expr)
+    assert "centre" in str(found) and "oint" in found.latex() and found.steps
+    assert len(str(found)) < 2500

@@ -1,7 +1,7 @@
 """The fluctuations of traces and forms of matrix functions, as contour integrals of those of resolvents."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
@@ -56,6 +56,20 @@ class FunctionTerms(Integrated, Quantity):
 
     def _with_solutions(self, formula: sp.Expr) -> sp.Expr:
         return Quantity._with_solutions(self, formula)
+
+    @property
+    def _lengths(self) -> list[int]:
+        lengths = dict(zip(self._parts, self._kernels._lengths, strict=True))
+        return [sum(lengths.get(symbol, 0) for symbol in formula.free_symbols) for formula in self._outer]
+
+    def _only(self, kept: Sequence[int]) -> Self:
+        other = self._unshown(kept)
+        other._outer = [self._outer[k] for k in kept]
+        used = sp.Tuple(*other._outer).free_symbols
+        other._parts = {symbol: part for symbol, part in self._parts.items() if symbol in used}
+        other._kernels = self._kernels._only([k for k, symbol in enumerate(self._parts) if symbol in used])
+        other.results = other._kernels.results
+        return other
 
     def _check(self, given: Values) -> None:
         self._kernels._scalars.check(given)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 import sympy as sp
@@ -127,20 +127,32 @@ class Quantity(NoArithmetic, Presentation):
         ]
 
     @property
+    def _lengths(self) -> list[int]:
+        return [printed_length(self.system, formula) for formula in self._for_print]
+
+    def _only(self, kept: Sequence[int]) -> Self:
+        """A copy that shows the terms with these numbers."""
+        other = self._unshown(kept)
+        other._for_print, other.results = [self._for_print[k] for k in kept], tuple(self.results[k] for k in kept)
+        return other
+
+    def _unshown(self, kept: Sequence[int]) -> Self:
+        other = copy(self)
+        for name in ("display", "as_printed"):
+            vars(other).pop(name, None)
+        other._terms = [self._terms[k] for k in kept]
+        return other
+
+    @property
     def _brief(self) -> tuple["Quantity", list[str]]:
         """Itself without the formulas that would fill pages, and a sentence for each kind of those."""
-        lengths = [printed_length(self.system, formula) for formula in self._for_print]
+        lengths = self._lengths
         long = {
             k: term for k, term in enumerate(self._terms) if term.kind != "centre" and lengths[k] > _LONGEST_PRINTED
         }
         if not long:
             return self, []
-        brief, kept = copy(self), [k for k in range(len(lengths)) if k not in long]
-        for name in ("display", "as_printed"):
-            vars(brief).pop(name, None)
-        brief._terms, brief._for_print = [self._terms[k] for k in kept], [self._for_print[k] for k in kept]
-        brief.results = tuple(self.results[k] for k in kept)
-        sizes = Counter[str]()
+        brief, sizes = self._only([k for k in range(len(lengths)) if k not in long]), Counter[str]()
         for k, (kind, first, second) in long.items():
             sizes["variance" if kind == "covariance" and first == second else kind] += lengths[k]
         return brief, [_TOO_LONG.format(kind=kind, size=size) for kind, size in sizes.items()]
