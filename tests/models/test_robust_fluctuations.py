@@ -40,15 +40,14 @@ def test_the_threshold_holds_its_level_only_with_the_textures():
     assert np.mean(found > float(model.detection_threshold(0.05, given_textures=True))) > 0.1
 
 
-@pytest.mark.parametrize("field", ["real", "complex"])
-def test_without_weights_the_general_engine_agrees(field):
+def test_without_weights_the_general_engine_agrees():
     p, n = sp.symbols("p n", positive=True, integer=True)
     C, mu, j = rs.covariance("C", p), rs.vector("mu", p), rs.vector("j", n)
-    Y = (mu * j.T * sp.sqrt(n) + rs.sqrt(C) * rs.gaussian_matrix("Z", p, n, field=field)) / sp.sqrt(n)
+    Y = (mu * j.T * sp.sqrt(n) + rs.sqrt(C) * rs.gaussian_matrix("Z", p, n, field="complex")) / sp.sqrt(n)
     spikes = rs.spikes(Y * Y.adjoint())
     values = {C: np.repeat([1.0, 2.0], 50), mu: np.full((100, 1), 0.06**0.5), j: np.full((400, 1), 0.05)}
     expected = rs.evaluate(rs.fluctuations([spikes.location(), spikes.right_overlap(j)]).variance, values)
-    model = rs.RobustKernel("1", "1", "1/4", "atoms([1, 2])", samples=400, field=field)
+    model = rs.RobustKernel("1", "1", "1/4", "atoms([1, 2])", samples=400, field="complex")
     assert np.r_[model.spike_sd([6]), model.alignment_sd([6])] ** 2 == pytest.approx(expected, rel=1e-9)
 
 

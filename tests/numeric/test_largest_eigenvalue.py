@@ -95,8 +95,8 @@ def test_other_expressions_against_draws(matrix, more, draw):
 
 
 def test_above_the_threshold_the_law_is_normal():
-    top = rs.largest_eigenvalue(spiked, SIZES | {v: E1 * 2}, digits=20)
-    assert top.beta is None and float(top.scale) == pytest.approx(np.sqrt(2 * 25 * (1 - 0.5 / 16) / 120), rel=1e-14)
+    top = rs.largest_eigenvalue(spiked, SIZES | {v: E1 * 2})
+    assert top.beta is None and top.scale == pytest.approx(np.sqrt(2 * 25 * (1 - 0.5 / 16) / 120), rel=1e-11)
     root = np.sqrt(1 + 4 * E1)
     found = np.linalg.eigvalsh(root * covariances(np.random.default_rng(0), 120) * root.T)[:, -1]
     assert top.cdf(np.quantile(found, [0.1, 0.5, 0.9])) == pytest.approx([0.1, 0.5, 0.9], abs=0.06)

@@ -102,7 +102,7 @@ class NullLaw:
             raise NotComputable(
                 "a few extreme textures, or eigenvalues of the scatter, set the top eigenvalue of the noise, which "
                 "then has no Tracy-Widom law. Take more samples or a weight nearer Tyler's, or simulate with "
-                "sample_robust_kernel at the strength 0"
+                "elliptical_mixture and robust_eigenpairs"
             )
         step = 1e-20 * abs(place)
         slope = self._log_det(place + 1j * step, edge, rules[sigma]).imag / step + fold.skew * (self._beta == 1)

@@ -65,5 +65,5 @@ def _too_weak(strength: float, threshold: float) -> NotComputable:
     return NotComputable(
         f"at the strength {strength:g} the spike is not {_LEAST_GAP} standard deviations clear of the edge, so it has "
         f"no normal law (the threshold is {threshold:.4g}). Take a greater strength or more samples, or simulate with "
-        "sample_robust_kernel"
+        "elliptical_mixture and robust_eigenpairs"
     )

@@ -177,7 +177,7 @@ class RobustKernel(RobustModel):
         if not self._in_the_limit.has_moment(2):
             raise NotComputable(
                 "the weights have no finite variance, so the smallest textures set the fluctuations of the spike, "
-                "which are not normal. Take a bounded weight, or simulate with sample_robust_kernel"
+                "which are not normal. Take a bounded weight, or simulate with elliptical_mixture and robust_eigenpairs"
             )
         strengths = non_negative(strength if _is_array(strength) else _strength(strength), "strengths")
         if strengths.size > _MOST_DEVIATIONS:
