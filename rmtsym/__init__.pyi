@@ -15,6 +15,7 @@ from .core.matrices import ones as ones
 from .core.matrices import sqrt as sqrt
 from .core.matrices import symmetric as symmetric
 from .core.matrices import vector as vector
+from .core.matrix_function import matrix_function as matrix_function
 from .core.mean import Mean as Mean
 from .core.named import Named as Named
 from .core.named import define as define
@@ -58,8 +59,8 @@ from .models.separation import Separation as Separation
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
-from .numeric.dyson.equivalent import equivalent as equivalent
 from .numeric.enclosure.interval import Enclosure as Enclosure
+from .numeric.equivalents import equivalent as equivalent
 from .numeric.evaluate import evaluate as evaluate
 from .numeric.exact_laws.law import ExactLaw as ExactLaw
 from .numeric.exact_laws.law import exact_law as exact_law

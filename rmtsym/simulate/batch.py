@@ -13,11 +13,13 @@ from sympy.core.function import AppliedUndef
 import rmtsym
 
 from ..core.block_matrices import Embedding
+from ..core.checks import is_random
 from ..core.conditions import Semidefinite
 from ..core.ensembles import RandomMatrix
 from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
+from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.polygamma import MultiPolygamma
@@ -26,8 +28,8 @@ from ..core.samples import Average
 from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
 from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
-from .arrays import covariance_root
-from .factors import times
+from .arrays import covariance_root, is_hermitian
+from .factors import Factor, times
 from .sources import Sources
 from .tensors import Tensor
 
@@ -178,11 +180,30 @@ class Batch(Sources):
             return reduce(lambda total, point: total.summed(2 + point.index, size), expr.points, Tensor(terms))
         if isinstance(expr, DiagonalFunction):
             entries = self.value(expr.diagonal).evaluated()
-            function, leaves = _compiled(expr.function.expr)
-            bound = expr.function.variables[0]
-            arguments = [entries.array if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
-            return Tensor.of(function(*arguments) + np.zeros_like(entries.array), entries.size)
+            return Tensor.of(self._applied(expr.function, entries.array), entries.size)
+        if isinstance(expr, MatrixFunction):
+            return self._function(expr)
         return self._constant(expr)
+
+    def _applied(self, function: sp.Lambda, entries: np.ndarray) -> np.ndarray:
+        compiled, leaves = _compiled(function.expr)
+        bound = function.variables[0]
+        arguments = [entries if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
+        return np.asarray(compiled(*arguments) + np.zeros_like(entries))
+
+    def _function(self, expr: MatrixFunction) -> Tensor:
+        matrix = self.value(expr.matrix).evaluated()
+        if (found := matrix.eigen()) is None:
+            raise not_real(expr)
+        values, vectors, inverse = found
+        images = self._applied(expr.function, values)
+        if not np.isfinite(images).all() and (limit := at_zero(expr.image)) != sp.oo:
+            images = np.where(values == 0, self.value(limit)[..., None, None], images)
+        if not np.isfinite(images).all():
+            raise undefined(expr)
+        result = vectors @ Factor(images, matrix.shape[0]) @ inverse
+        is_complex = np.iscomplexobj(images) or np.iscomplexobj(matrix.array)
+        return Tensor.of(result.array if is_complex else result.array.real, result.size)
 
     def _constant(self, expr: sp.MatrixExpr) -> Tensor:
         rows, cols = map(self.size, expr.shape)
@@ -226,7 +247,10 @@ class Batch(Sources):
             return root @ root @ self.value(sp.MatPow(expr.base, rest)) if rest else root @ root
         if exponent == -1 and not isinstance(expr, sp.Inverse):
             return self.value(sp.Inverse(expr.base))
-        power = self.value(expr.base).evaluated().power(exponent)
+        base = self.value(expr.base).evaluated()
+        if exponent != -1 and not base.size and is_random(expr) and not is_hermitian(base.array):
+            return self._function(MatrixFunction.of(EIGENVALUE**expr.exp, expr.base))
+        power = base.power(exponent)
         if np.isinf(power.array).any():
             raise _singular(expr)
         return Tensor.of(power.array, power.size)

@@ -12,6 +12,7 @@ from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
 from ...core.fields import complex_parts
 from ...core.laws import Continuous
+from ...core.matrix_function import MatrixFunction
 from ...core.mean import Mean
 from ...core.reality import is_real
 from ...core.values import Values, resolve
@@ -54,7 +55,7 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
     fixed = sp.Tuple(
         *(size for node in matrices for size in node.shape),
-        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart),
+        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart, MatrixFunction),
     )
     return (
         not any(symbol.name in columns for symbol in fixed.free_symbols)
@@ -81,7 +82,9 @@ def _in_batches(limit: Limit, guard: Guard, given: Values, columns: Mapping[str,
             table = point.table(symbols, len(x))
         for row in table:
             scalar = dict(zip(symbols, row, strict=True)).__getitem__
-            found.append([_plain(complex(_value(result, scalar, IN_DOUBLES, may_be_real))) for result in limit.results])
+            found.append(
+                [_plain(complex(result_value(result, scalar, IN_DOUBLES, may_be_real))) for result in limit.results]
+            )
     return found
 
 
@@ -102,7 +105,10 @@ def evaluate_results(limit: Limit, guard: Guard, values: Mapping[Any, Any], digi
         problem = rough if effort == IN_DOUBLES else Problem(limit, values, effort=effort, results=formulas)
         point = first if problem is rough else problem.point(problem.refine(x))
         with effort.numbers.active():
-            return [_value(result, point.scalar, effort, could_be_real(limit, rough.given)) for result in limit.results]
+            return [
+                result_value(result, point.scalar, effort, could_be_real(limit, rough.given))
+                for result in limit.results
+            ]
 
     return settled(compute, digits, rough)
 
@@ -149,7 +155,7 @@ def _without_rounding(expr: sp.Basic, numbers: Mapping[sp.Symbol, sp.Expr], digi
     return real if abs(imaginary) * 10 ** int(REAL_DIGITS * digits) <= abs(real) else real + sp.I * imaginary
 
 
-def _value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
+def result_value(result: sp.Expr, scalar: Callable[[sp.Symbol], Any], effort: Effort, may_be_real: bool) -> Any:
     """The outermost formula may hold any SymPy function, so SymPy evaluates it."""
     digits = effort.numbers.digits + 5
     numbers = {symbol: to_sympy(np.ravel(scalar(symbol))[0], digits) for symbol in result.free_symbols}
