@@ -41,7 +41,8 @@ class AtSpike:
         self.quantity, (self.origin, method, arguments) = quantity, quantity.origin
         if method in ("edge", "threshold"):
             raise NotComputable(f"the {method} is a property of the limit, and has no fluctuation")
-        self.vector, self.index = (None, *arguments) if method == "location" else arguments
+        self.vector = None if method == "location" else arguments[0]
+        self.index: int = arguments[-1]
         other = dual(self.origin.matrix) if method == "right_overlap" else None
         self.spikes = self.origin if other is None else Spikes(other)
         if self.vector is not None and not self.spikes.perturbation.is_hermitian:
