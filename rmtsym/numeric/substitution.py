@@ -24,8 +24,9 @@ from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable, RmtsymError
 from ..core.fields import is_complex
 from ..core.floats import without_floats
-from ..core.laws import Atoms, Continuous, Law, Signed
+from ..core.laws import Atoms, Continuous, Law, Signed, SpectralLaw
 from ..core.matrices import Ones
+from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
 from ..core.parse import exact
@@ -69,6 +70,7 @@ class Substitution:
     """
 
     has_quick_means = False  # in doubles, for a caller that bounds their errors itself
+    is_for_doubles = False  # so that a spectrum, whose digits are slow, is integrated in doubles
 
     def __init__(
         self,
@@ -94,7 +96,7 @@ class Substitution:
 
     def _scalar(self, expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, sp.Symbol):
-            return expr if expr in self._bound else self._settled(_exact(self.values[expr]))
+            return expr if expr in self._bound else self._settled(exact_value(self.values[expr]))
         if isinstance(expr, sp.Float):
             self.is_rounded = True
             return without_floats(expr)
@@ -126,7 +128,7 @@ class Substitution:
         if isinstance(expr, Average):
             raise _still_random(expr)
         if isinstance(expr, AppliedUndef):
-            return self._settled(_exact(self.values[expr.name](*map(self.scalar, expr.args))))
+            return self._settled(exact_value(self.values[expr.name](*map(self.scalar, expr.args))))
         if isinstance(expr, sp.Piecewise):
             return self._first_case(expr.args)
         if isinstance(expr, sp.Sum | sp.Product) and (terms := self._terms(expr)) is not None:
@@ -223,7 +225,7 @@ class Substitution:
 
         self.is_rounded = self.rounding.is_slow = True
         self.rounding.is_algebraic = False
-        if self.has_quick_means:
+        if self.has_quick_means or (isinstance(mean.law, SpectralLaw) and (self.is_for_doubles or not self.digits)):
             return number(np.complex128(mean_value(mean, DOUBLES)))
         return self.rounding.moved(rounded_means(mean, self.rounding.digits))
 
@@ -295,6 +297,8 @@ class Substitution:
             return Stack.of_array(expr.of_arrays([one_kind(array, widest)[0] for array in arrays]))
         if isinstance(expr, sp.MatPow):
             return self._power(expr.base, self.scalar(expr.exp))
+        if isinstance(expr, MatrixFunction):
+            return self._function(expr)
         if isinstance(expr, sp.DiagonalOf):
             return self.matrix(expr.arg).diagonal()
         if isinstance(expr, Embedding):
@@ -355,6 +359,29 @@ class Substitution:
         self.rounding.is_slow |= stack.width > 4
         return replace(root, blocks=np.array([*map(self._moved_root, stack.blocks, root.blocks)]))
 
+    def _function(self, node: MatrixFunction) -> Stack:
+        stack = self.matrix(node.matrix)
+        self._bound.add(EIGENVALUE)
+        image = self.scalar(node.image)
+
+        def at(eigenvalue: sp.Expr) -> sp.Expr:
+            value = self.scalar(at_zero(image) if eigenvalue == 0 else _held(image, eigenvalue))
+            is_lost = value.has(sp.I) and not (image.has(sp.I) or eigenvalue.has(sp.I))
+            if is_lost or value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+                raise undefined(node)
+            return value
+
+        if stack.is_exact and stack.width == 1:
+            return replace(stack, blocks=np.frompyfunc(at, 1, 1)(stack.blocks))
+        result = stack.function(at, self.rounding.digits + 5)
+        if result is None:
+            raise not_real(node)
+        self.is_rounded = True
+        if not result.is_exact:
+            return result
+        self.rounding.is_slow, self.rounding.is_algebraic = True, False
+        return replace(result, blocks=np.array([*map(self._moved_root, stack.blocks, result.blocks)]))
+
     def _moved_root(self, matrix: np.ndarray, root: np.ndarray) -> np.ndarray:
         """Each entry of a root is right next to the largest, or is 0 because no chain of entries links its indices."""
         linked = (matrix != 0) | np.eye(len(matrix), dtype=bool)
@@ -383,7 +410,7 @@ class Substitution:
             return (
                 array if array.dtype.kind in "fc" else doubles(array) if array.dtype == object else array.astype(float)
             )
-        return np.array([self._settled(_exact(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
+        return np.array([self._settled(exact_value(entry)) for entry in array.ravel().tolist()]).reshape(array.shape)
 
 
 def to_digits(
@@ -428,13 +455,19 @@ def _on_real_numbers(expr: sp.Basic) -> Iterator[None]:
         raise NotComputable(f"{expr} compares numbers that are complex or undefined at these values") from None
 
 
+def _held(image: sp.Expr, eigenvalue: sp.Expr) -> sp.Expr:
+    """Not worked out, so that each step is rounded by the pass."""
+    with sp.evaluate(False):
+        return image.xreplace({EIGENVALUE: eigenvalue})
+
+
 def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype != object
 
 
-def _exact(value: object) -> sp.Expr:
+def exact_value(value: object) -> sp.Expr:
     if isinstance(value, complex):
-        return _exact(value.real) + sp.I * _exact(value.imag)
+        return exact_value(value.real) + sp.I * exact_value(value.imag)
     if isinstance(value, float | int):
         return sp.Rational(repr(float(value))) if isinstance(value, float) else sp.Integer(value)
     return value if isinstance(value, sp.Expr) and not value.has(sp.Float) else exact(value)

@@ -15,6 +15,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.kinks import kinks
 from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
+from ...core.matrix_function import MatrixFunction
 from ...core.parse import exact
 from ...core.program import Rule
 from ...core.typical import is_fixed_by_entries
@@ -38,6 +39,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
 from .. import quadrature
 from ..digits import Effort, check_dense
+from ..substitution import Substitution
 from .fixed_values import entrywise_value
 from .matrices import Matrices
 from .operands import Operand, simplest
@@ -152,6 +154,14 @@ def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, n
 
 
 def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:
+    if isinstance(node, MatrixFunction):
+        run = Substitution(given, numbers.digits + 20, in_doubles=numbers is DOUBLES)
+        stack = run.matrix(node)
+        if run.spectra:
+            raise NotComputable(
+                f"{node} needs the eigenvectors of its matrix here: give an array or rs.Blocks, not a law"
+            )
+        return Blocks(stack.blocks.ravel() if stack.width == 1 else stack.blocks, stack.counts.tolist())
     if is_fixed_by_entries(node):
         return entrywise_value(node, given, numbers)
     if isinstance(node, Embedding):

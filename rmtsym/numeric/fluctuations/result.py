@@ -16,10 +16,12 @@ from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
 from ...core.variables import with_class
+from ...symbolic.contours.words import rational_or_not
 from ...symbolic.fluctuations.terms import Kind, Term
 from ..dyson.equivalent import Equivalent
 from ..evaluate import evaluate
 from ..spikes.quantities import SpikeQuantity, Spikes
+from .functions import FunctionTerms, WithFunctions
 from .normality import check_spread
 from .quantity import Quantity, Shape
 from .scalars import Scalars, Values
@@ -32,7 +34,7 @@ _ABOUT_THE_MEAN: tuple[Kind, ...] = "centre", "bias"
 class Fluctuations(Result):
     """Each part but the variance is derived when it is first asked for. For a list, each gives a tuple."""
 
-    def __init__(self, subject: Scalars | WithSpikes, several: bool) -> None:
+    def __init__(self, subject: Scalars | WithSpikes | WithFunctions, several: bool) -> None:
         self.subject, self.several, self.sources = subject, several, subject.sources
         self._places = range(len(subject.items))
 
@@ -109,6 +111,8 @@ class Fluctuations(Result):
 
     def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
         shape, subject = shape or ("list" if self.several else "scalar"), self.subject
+        if isinstance(subject, WithFunctions):
+            return FunctionTerms(subject, terms, shape)
         return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
 
     def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
@@ -130,7 +134,7 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
     sources: Sequence[Any] = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
-    result = Fluctuations(subject or Scalars(items), several)
+    result = Fluctuations(subject or rational_or_not(Scalars, WithFunctions, items), several)
     result.variance  # noqa: B018  (what has no variance is refused at once)
     return result
 

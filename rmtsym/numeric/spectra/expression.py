@@ -12,6 +12,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.latex import latex
 from ...core.laws import Continuous
+from ...core.matrix_function import MatrixFunction
 from ...core.parse import exact, shorten
 from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
@@ -122,6 +123,16 @@ class MatrixSpectrum(Spectrum):
         """The Stieltjes transform at `z`, in the unknowns of the equations."""
         return self._derivation.limit.value
 
+    @property
+    def solver(self) -> Solver:
+        return self._solver
+
+    @property
+    def solved(self) -> StieltjesEquations:
+        """The equations that the solver works on. For a function of one matrix, they are those of that matrix."""
+        function = self._derivation.function
+        return _derived(function.base) if function else self._derivation
+
     def at(self, values: Mapping[Any, Any]) -> "MatrixSpectrum":
         """The same law with these values added."""
         return type(self)(self._derivation, {**(self._values or {}), **values})
@@ -144,7 +155,7 @@ class MatrixSpectrum(Spectrum):
         if rewriting.has_profile:
             return ProfileSolver(rewriting, given)
         is_real = Structure(given).has_real_spectrum(self._derivation.bulk)
-        if form and is_real:
+        if form and is_real and not isinstance(form.source, MatrixFunction):
             parts = sp.Tuple(form.parameter, form.scale, form.shift, form.share)
             scalars = {symbol: exact(given[symbol], str(symbol)) for symbol in sp.ordered(parts.free_symbols)}
             parameter, scale, *rest = parts.xreplace(scalars)

@@ -10,6 +10,7 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.latex import latex
+from ...core.mean import Mean
 from ...core.parse import exact
 from ...core.results import Result
 from ...core.steps import Step, Steps
@@ -17,8 +18,22 @@ from ...core.types import Value
 from ..digits import IN_DOUBLES, Digits, Effort, confirmed
 from .plot import draw
 from .quantiles import places, quantiles
+from .spectral_mean import SpectralMean
 
 _SHOWN = 8
+
+
+class SquareRootEdge(NamedTuple):
+    """An edge next to which z - `place` = `bend` (m - m(place))^2, so that the density is a square root.
+
+    The bend is positive at an upper edge. `reach` is how far z would move along that parabola before the equations have
+    a pole, if that is known. A function of a matrix has its edge from the `origin`, an edge of that matrix.
+    """
+
+    place: Any
+    bend: Any
+    reach: float = np.inf
+    origin: "SquareRootEdge | None" = None
 
 
 class Solver(Protocol):
@@ -29,6 +44,9 @@ class Solver(Protocol):
 
     def atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         """Pairs of a location and a mass."""
+
+    def square_root(self, index: int, effort: Effort) -> SquareRootEdge | None:
+        """The finite edge with this index among all the ends; None if the density there is of another kind."""
 
     def stieltjes(self, z: Any, effort: Effort) -> Any: ...
 
@@ -117,6 +135,10 @@ class Spectrum(Result):
 
         found = list(confirmed(compute, digits).values())
         return _shaped(map(ComplexDigits, found[::2], found[1::2]), points.shape)
+
+    def integral(self, mean: Mean, plain: sp.Expr) -> SpectralMean:
+        """What evaluates an ``rs.Mean`` over this law."""
+        return SpectralMean(mean, plain, self._solver)
 
     def plot(self, axes: Any, eigenvalues: Any = None) -> None:
         """Draw the law on matplotlib `axes`, over a histogram of `eigenvalues` if they are given."""

@@ -167,6 +167,10 @@ class Outliers:
         with effort.numbers.active():
             return refined(matrices(effort), roots[0][0], roots[0][0], effort.numbers) if roots else sp.oo
 
+    def determinants(self, z: np.ndarray) -> np.ndarray:
+        """The determinant whose roots are the spikes, in doubles, at real points outside the bulk."""
+        return np.asarray(np.linalg.det(self._at(z)).real)
+
     def _has_real_spectrum(self, of_bulk: bool) -> bool:
         matrix = self._perturbation.matrix
         return self._structure.has_real_spectrum(bulk(matrix, self._finite) if of_bulk else matrix)
