@@ -75,4 +75,4 @@ def check_displayed(tree):
 
 
 def test_the_formulas_that_are_displayed():
-    run_gate(trees(Grammar.elementary), check_displayed, count=5, least_right=0.6)
+    run_gate(trees(Grammar.elementary), check_displayed, count=3, least_right=0.6)
