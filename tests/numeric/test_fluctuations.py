@@ -172,6 +172,14 @@ def test_against_exact_moments(name):
     assert 2 * ratios[1] - ratios[0] == pytest.approx([1, 1], abs=3e-3)
 
 
+def test_a_mean_over_a_new_point_is_taken_exactly():
+    errors = rs.mean_over(sp.Heaviside(-rs.dot(points.mean, x)), x), rs.mean_over(rs.dot(x, W * x), x)
+    margin = rs.dot(points.mean, v) / sp.sqrt(2 * rs.dot(points.mean, C * points.mean))
+    written = sp.erfc(margin) / 2, rs.tr(W * C) + rs.dot(v, W * v)
+    found, known = (np.array(rs.evaluate(rs.fluctuations(each), repeated(20))) for each in (errors, written))
+    assert found == pytest.approx(known)
+
+
 def test_a_complex_scalar():
     trace, values = rs.tr((W - z * I) ** 2), HALF | {z: 1 + 1j}
     parts = rs.fluctuations([sp.re(trace), sp.im(trace)]).law(values)
