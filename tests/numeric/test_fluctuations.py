@@ -176,7 +176,7 @@ def test_a_mean_over_a_new_point_is_taken_exactly():
     errors = rs.mean_over(sp.Heaviside(-rs.dot(points.mean, x)), x), rs.mean_over(rs.dot(x, W * x), x)
     margin = rs.dot(points.mean, v) / sp.sqrt(2 * rs.dot(points.mean, C * points.mean))
     written = sp.erfc(margin) / 2, rs.tr(W * C) + rs.dot(v, W * v)
-    found, known = (np.array(rs.evaluate(rs.fluctuations(each), repeated(20))) for each in (errors, written))
+    found, known = (rs.evaluate(rs.fluctuations(each).variance, repeated(20)) for each in (errors, written))
     assert found == pytest.approx(known)
 
 
