@@ -58,11 +58,15 @@ def levels() -> Iterator[Row]:
     I, C, v, G = sp.Identity(p), rs.covariance("C", p), rs.vector("v", p), rs.gaussian_matrix("G", p, p)
     white, signs = rs.wishart("W", n, I) / n, rs.iid_matrix("R", p, n, entries="rademacher")
     spiked = rs.wishart("W", n, I + v * v.T) / n
+    V, deviations = rs.matrix("V", p, n), np.random.default_rng(0).uniform(0.3, 1.5, (50, 100))
+    X, Y = (rs.hadamard(V, rs.gaussian_matrix("Z", p, n, field=field)) for field in ("real", "complex"))
     cases = {f"white, n = {size}": (white, {n: size}, 40_000) for size in (25, 50, 100, 500)} | {
         "white, complex": (rs.wishart("W", n, I, field="complex") / n, {}, 20_000),
         "C = 1 and 3": (rs.wishart("W", n, C) / n, {C: "atoms([1, 3])"}, 5000),
         "Wigner": ((G + G.T) / sp.sqrt(2 * p), {}, 5000),
         "F-matrix": (white * (rs.wishart("V", k, I) / k).inv(), {k: 200}, 5000),
+        "profile": (X * X.T / n, {V: deviations}, 5000),
+        "profile, complex": (Y * Y.adjoint() / n, {V: deviations}, 5000),
         "signs": (signs * signs.T / n, {}, 5000),
         "spike 1.3": (spiked, {v: np.eye(50, 1) * 0.3**0.5}, 5000),
         "spike 5": (spiked, {v: np.eye(50, 1) * 2}, 5000),

@@ -14,6 +14,15 @@ white, S, spiked = (rs.wishart("W", n, each) / n for each in (I, C, I + v * v.T)
 wigner, skew = (G + G.T) / sp.sqrt(2 * p), (H - H.T) / sp.sqrt(2 * p)
 SIZES, E1 = {p: 60, n: 120}, np.eye(60, 1)
 
+V, M, P = rs.matrix("V", p, n), rs.matrix("M", p, n), rs.symmetric("P", p)
+gram, shifted = rs.hadamard(V, Z) * rs.hadamard(V, Z).T / n, (M + Z / sp.sqrt(n)) * (M + Z / sp.sqrt(n)).T
+U = rs.gaussian_matrix("U", p, p, field="complex")
+real_type, complex_type = (rs.hadamard(P, X + X.adjoint()) / sp.sqrt(2 * p) for X in (G, U))
+
+
+def blocks(variances, *shape):
+    return np.kron(np.sqrt(variances), np.ones(shape))
+
 
 def wishart_exceeds(level, rows, degrees, beta, draws=40_000):
     """How often a white Wishart matrix has an eigenvalue above `level`, by the pivots of its tridiagonal form."""
@@ -94,6 +103,36 @@ def test_other_expressions_against_draws(matrix, more, draw):
     assert found.std() == pytest.approx(top.var() ** 0.5, rel=0.2)
 
 
+def test_a_separable_profile_is_a_kronecker_model():
+    rows, columns, X = np.repeat([1, 3], 10), np.repeat([1, 2], 20), rs.sqrt(C) * Z
+    kronecker = rs.largest_eigenvalue(X * T * X.T / n, {C: rows**2, T: columns**2})
+    top = rs.largest_eigenvalue(gram, {V: np.outer(rows, columns)})
+    assert (top.centre, top.scale, top.beta) == pytest.approx((kronecker.centre, kronecker.scale, 1), rel=1e-9)
+
+
+@pytest.mark.parametrize(("matrix", "beta"), [(real_type, 1), (complex_type, 2)])
+def test_a_profile_holds_its_level(matrix, beta):
+    rng = np.random.default_rng(0)
+    deviations = (half := rng.uniform(0.3, 1.5, (30, 30))) + half.T
+    top = rs.largest_eigenvalue(matrix, {P: deviations})
+    noise = rng.normal(size=(3000, 30, 30, beta)) @ np.array([1, 1j][:beta])
+    found = np.linalg.eigvalsh(deviations * (noise + noise.conj().mT) / np.sqrt(60 * beta))[:, -1]
+    assert top.beta == beta and np.mean(found > top.isf(0.05)) == pytest.approx(0.05, abs=0.02)
+
+
+def test_a_pivot_that_vanishes_by_the_order_of_elimination_is_no_spike():
+    first, second = rs.wishart("W", n, I), rs.wishart("V", k, I)
+    top = rs.largest_eigenvalue(first * (first + second).inv(), {p: 20, n: 40, k: 60})
+    assert top.centre == pytest.approx((np.sqrt(0.4 * 0.8) + np.sqrt(0.2 * 0.6)) ** 2)
+
+
+def test_a_weak_spike_inside_an_array_is_taken():
+    mean = np.full((30, 60), 0.5 / 1800**0.5)
+    data = mean + np.random.default_rng(0).normal(size=(3000, 30, 60)) / 60**0.5
+    level = np.mean(np.linalg.eigvalsh(data @ data.mT)[:, -1] > rs.largest_eigenvalue(shifted, {M: mean}).isf(0.05))
+    assert level == pytest.approx(0.05, abs=0.02)
+
+
 def test_above_the_threshold_the_law_is_normal():
     top = rs.largest_eigenvalue(spiked, SIZES | {v: E1 * 2})
     assert top.beta is None and top.scale == pytest.approx(np.sqrt(2 * 25 * (1 - 0.5 / 16) / 120), rel=1e-11)
@@ -128,6 +167,13 @@ def test_centring_the_data_costs_one_degree_of_freedom():
         ((R := rs.iid_matrix("R", p, n, entries="student(5)")) * R.T / n, SIZES, "a single entry"),
         (rs.bernoulli_matrix("B", p, p, "1/2", symmetric=True) / sp.sqrt(p), {p: 60}, "not derived for masks"),
         (white - rs.diagonal_part(white), SIZES, "not derived for masks"),
+        (gram + v * v.T, {V: np.ones((60, 120)), v: E1}, "profile beside terms of finite rank"),
+        ((Y := rs.hadamard(V, rs.iid_matrix("R", p, n, entries="rademacher"))) * Y.T / n, {}, "not Gaussian"),
+        (real_type, {P: blocks([[1, 0], [0, 1]], 30, 30)}, "separate parts"),
+        (complex_type, {P: blocks([[1, 0.05], [0.05, 1]], 30, 30)}, "too uneven"),
+        (real_type, {P: 1 + 0.6 * np.eye(60)}, "too uneven"),
+        (gram, {V: np.sqrt(1 + 0.7 * E1) * np.ones(120)}, "write them with vectors"),
+        (shifted, {M: np.full((30, 60), 0.9 / 1800**0.5)}, "write them with vectors"),
         (white, {p: 60}, "n has no value"),
     ],
 )

@@ -21,16 +21,18 @@ from ...symbolic.dyson.sizes import finite_sizes
 from ...symbolic.dyson.structure import Structure
 from ...symbolic.dyson.thin import has_thin
 from ...symbolic.dyson.universality import check_extremes
+from ...symbolic.rewrite.entrywise import Rewriting
 from ..digits import IN_DOUBLES, Effort
 from ..fluctuations.pointwise import Pointwise
 from ..quadrature import rule
 from ..spectra.expression import MatrixSpectrum
 from ..spectra.inverse_map import InverseMapSolver
 from ..spectra.maps import CompoundPoisson
+from ..spectra.push_forward import PushForward
 from ..spectra.spectrum import Solver, SquareRootEdge
 from .symmetry import symmetry_class
 
-# A Gaussian ensemble of size k has a reach of k^(2/3) scales, and a spike at its threshold 1.25.
+# In scales, to a pole of the equations. A Gaussian ensemble of size k has k^(2/3), and a spike at its threshold 1.25.
 _LEAST_REACH = 1.5
 # The mass next to the edge, over that of its square root. A lone eigenvalue gives 0.6, and two edges at one place 2.
 _LEAST_MASS, _MOST_MASS = 0.7, 1.5
@@ -43,7 +45,7 @@ class UpperEdge:
 
     def __init__(self, spectrum: MatrixSpectrum, values: Mapping[Any, Any]) -> None:
         matrix, self._spectrum = spectrum.matrix, spectrum
-        _check_sources(matrix)
+        _check_sources(*Rewriting([matrix]).plain)
         given = resolve(matrix, values)
         if not Structure(given).has_real_spectrum(matrix):
             raise NotComputable(
@@ -61,9 +63,10 @@ class UpperEdge:
         origin = edge.origin or edge
         signed_scale = np.cbrt(origin.bend / self.rows**2)
         self._origin, self._given = (origin.place, signed_scale), given
-        self.beta = symmetry_class(spectrum.solved, given, origin.place, signed_scale)
+        solver = spectrum.solver.base if isinstance(spectrum.solver, PushForward) else spectrum.solver
+        self.beta = symmetry_class(spectrum.solved, solver, given, *self._origin)
         if not self._wishart_sizes:
-            self._check_room(origin.reach / abs(signed_scale))
+            self._check_room(origin.has_pole(_LEAST_REACH * abs(signed_scale)))
 
     def centre_and_scale(self, effort: Effort) -> tuple[Any, Any]:
         edge = self._fold(self._halved() if self.is_halved else self._spectrum.solver, effort)
@@ -118,15 +121,16 @@ class UpperEdge:
         if atoms := [place for place, _ in self._spectrum.atoms() if place >= top]:
             raise _irregular(f"the largest eigenvalues form an atom at {max(atoms):.7g}")
 
-    def _check_room(self, reach: float) -> None:
+    def _check_room(self, has_pole: bool) -> None:
         """A limit has room for its square root. At given sizes a pole, a gap or a second edge may be too near."""
         distances = np.array([2.0, 4.0])
         counts = self.rows * (1 - self._spectrum.cdf(self.place - distances * self.scale))
         near, far = counts / (2 * distances**1.5 / (3 * math.pi))
-        if reach < _LEAST_REACH or far < _LEAST_MASS:
+        if has_pole or far < _LEAST_MASS:
             raise NotComputable(
-                "the upper edge is not regular at these sizes: only one or two eigenvalues shape it. If they are "
-                "spikes of a fixed matrix, write them with vectors, as in I + v*v.T; otherwise take larger sizes"
+                "the upper edge is not regular at these sizes: only a few eigenvalues shape it. If they are spikes "
+                "of a fixed matrix, write them with vectors, as in I + v*v.T; otherwise take larger sizes, or simulate "
+                "it with rs.draw"
             )
         if near > _MOST_MASS:
             raise _irregular("at these sizes a second edge or an atom lies within two scales of it")

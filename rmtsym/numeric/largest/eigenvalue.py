@@ -7,7 +7,10 @@ from typing import Any
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES
+from ...core.checks import nodes
+from ...core.ensembles import ensemble_of
 from ...core.errors import InputError, NotComputable
+from ...core.independent import Entries
 from ...core.results import Part, Result
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
@@ -16,6 +19,7 @@ from ...symbolic.dyson.thin import has_thin
 from ..digits import IN_DOUBLES, check_digits, confirmed
 from ..real_arrays import real_array
 from ..spectra.expression import MatrixSpectrum, spectrum
+from ..spikes.interface import spikes as spikes_of
 from ..spikes.outliers import Outliers
 from ..spikes.quantities import Spikes
 from ..tracy_widom.law import TracyWidom, probabilities
@@ -54,14 +58,11 @@ class LargestEigenvalue(Result):
     def __init__(self, matrix: object, values: Mapping[Any, Any], digits: int | None = None) -> None:
         self._digits = None if digits is None else check_digits(digits)
         bulk = spectrum(matrix)
-        if bulk.solved.rewriting.is_needed:
-            raise NotComputable(
-                "the law of the largest eigenvalue is not derived for masks, graphs, variance profiles or diagonal "
-                "parts. rs.spectrum and rs.spikes give its limit, and rs.draw simulates it"
-            )
         self.matrix, self._values = bulk.matrix, dict(values)
         self.sources = (self.matrix,)
-        spikes = _spikes(bulk)
+        if is_entrywise := bulk.solved.rewriting.is_needed:
+            _check_profile(bulk)
+        spikes = None if is_entrywise else _spikes(bulk)
         outliers = Outliers(spikes, spikes.perturbation, values) if spikes else None
         if spikes and outliers and (normal := spike_law(spikes, outliers, values, digits)):
             (self.centre, self.scale, self._steps), self.beta = normal, None
@@ -167,3 +168,23 @@ def _spikes(bulk: MatrixSpectrum) -> Spikes | None:
         with suppress(InputError):
             return Spikes(bulk.matrix)
     return None
+
+
+def _check_profile(bulk: MatrixSpectrum) -> None:
+    """Of all that is taken entry by entry, only Gaussian noise of full rank leaves the centre at the edge."""
+    if not bulk.solved.rewriting.is_exact:
+        raise _not_derived("masks, graphs or diagonal parts")
+    if any(isinstance(ensemble_of(node), Entries) for node in nodes(bulk.matrix)):
+        raise _not_derived("a variance profile beside rs.iid_matrix, whose entries are not Gaussian")
+    try:
+        spikes_of(bulk.matrix)
+    except InputError:
+        return
+    raise _not_derived("a variance profile beside terms of finite rank")
+
+
+def _not_derived(case: str) -> NotComputable:
+    return NotComputable(
+        f"the law of the largest eigenvalue is not derived for {case}. rs.spectrum and rs.spikes give its limit, and "
+        "rs.draw simulates it"
+    )

@@ -166,18 +166,22 @@ class DysonCurve:
         return self._in_blocks(self._pivots, x, z)
 
     def _pivots(self, x: Any, z: Any) -> np.ndarray:
-        point, columns = self.point(x, z), []
+        columns = []
+        for pivot in self._pivot_blocks(x, z):
+            sign, modulus = (pivot.array, 0) if pivot.diagonal else np.linalg.slogdet(pivot.array[..., None, :, :])
+            columns.append(modulus + np.log(sign + np.zeros((len(z), 1), complex)))
+        return np.concatenate(columns, axis=1)
+
+    def _pivot_blocks(self, x: Any, z: Any) -> list[Operand]:
+        point, blocks = self.point(x, z), []
         for pivot in self._core.pivots.values():
             if is_entrywise(pivot):
                 along = [variable for variable in self.problem.setting.rules if variable in entry(pivot).free_symbols]
-                values = np.log(point.on_nodes(entry(pivot), along) + np.zeros((len(z), *[1] * len(along)), complex))
-            elif (operand := point.matrix(pivot)).diagonal:
-                values = np.log(operand.array + np.zeros((len(z), 1), complex))
+                values = point.on_nodes(entry(pivot), along) + np.zeros((len(z), *[1] * len(along)), complex)
+                blocks.append(Operand(values.reshape(len(z), -1), True))
             else:
-                sign, modulus = np.linalg.slogdet(operand.array)
-                values = modulus + np.log(sign + np.zeros(len(z), complex))
-            columns.append(values.reshape(len(z), -1))
-        return np.concatenate(columns, axis=1)
+                blocks.append(point.matrix(pivot))
+        return blocks
 
     def newton(self, z: Any, guess: Any) -> Roots:
         """The roots next to `guess`, on whichever branch that is."""
@@ -207,9 +211,47 @@ class DysonCurve:
 
     def bends(self, found: Folds) -> Any:
         """The k for which z moves by k (dm)^2 at each fold."""
-        tangent, second = bending(lambda _, point: self.linearised(point[:, :-1], point[:, -1]), found, self.numbers)
-        rise = (self._table(self._transform, found.x, found.z)[:, 1:-1] * tangent).sum(axis=1)
-        return second / (2 * rise**2)
+        tangent, second = self._bending(found)
+        return second / (2 * self._rise(found, tangent) ** 2)
+
+    def has_pole(self, fold: Folds, distance: float) -> bool:
+        """Whether the pencil turns singular along the tangent, before z has moved by `distance` on the fold's parabola.
+
+        One direction is enough, so this sees a lone eigenvalue of a fixed matrix, whatever its weight.
+        """
+        with DOUBLES.active():
+            tangent, second = self._bending(fold)
+            move = tangent * (2 * distance / abs(second[0])) ** 0.5
+            for index in range(len(self._pivot_blocks(fold.x, fold.z)) - self.volumes):
+                if abs(root := self._pivot_root(index, fold, move)) < 1:
+                    # The next pivot may have a pole there, and then the determinant does not vanish.
+                    far, near = (self._pivots(fold.x + (root + h) * move, fold.z).real.sum() for h in (1e-4, 1e-6))
+                    if far - near > np.log(10):
+                        return True
+        return False
+
+    def _pivot_root(self, index: int, fold: Folds, move: Any) -> complex:
+        """The h at which a pivot is singular at x + h `move`, by Newton's method; NaN unless there is one nearby."""
+        root: Any = 0.0
+        nudge = 1e-5
+        for _ in range(12):
+            here, there = (self._pivot_blocks(fold.x + h * move, fold.z)[index] for h in (root, root + nudge))
+            change = (there.array - here.array) / nudge
+            rates = change / here.array if here.diagonal else np.linalg.eigvals(np.linalg.solve(here.array, change))
+            step = -1 / rates.flat[abs(rates).argmax()]
+            if abs(step) < 1e-7:
+                return complex(root + step)
+            # Stopping short keeps the pivot regular.
+            if not abs(root := root + 0.99 * step) < 2:
+                break
+        return np.nan
+
+    def _bending(self, found: Folds) -> tuple[Any, Any]:
+        return bending(lambda _, point: self.linearised(point[:, :-1], point[:, -1]), found, self.numbers)
+
+    def _rise(self, found: Folds, tangent: Any) -> Any:
+        """The slope of m along `tangent`, at a fixed z."""
+        return (self._table(self._transform, found.x, found.z)[:, 1:-1] * tangent).sum(axis=1)
 
     def rounding(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise of a Newton step in doubles, seen by taking it from two neighbouring points."""

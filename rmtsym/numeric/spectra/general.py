@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,8 @@ class GeneralSolver:
             return None
         place, _, root = self._mark(rough, effort)
         found = Folds(np.array([place]), root, effort.numbers.lift(fold.move.real))
-        return SquareRootEdge(place, self._curve(effort).bends(found)[0].real)
+        has_pole = partial(self._tracker.curve.has_pole, fold.map(np.real))
+        return SquareRootEdge(place, self._curve(effort).bends(found)[0].real, has_pole)
 
     def stieltjes(self, z: Any, effort: Effort) -> Any:
         m, real = 0 * z, part(z, "imag") == 0

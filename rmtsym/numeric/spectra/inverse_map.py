@@ -66,7 +66,7 @@ class InverseMapSolver:
         # The slope of m in w, where x' = 0.
         rise = convert(self.share) / w[0] ** 2 if self.kind is CompoundPoisson else convert(1 / self.parameter)
         reach = float(abs(jet.curvature[0]) / 2 * abs(w - curve.rule.points).min() ** 2)
-        return SquareRootEdge(self.edges(effort).flat[index], jet.curvature[0] / (2 * rise**2), reach)
+        return SquareRootEdge(self.edges(effort).flat[index], jet.curvature[0] / (2 * rise**2), lambda far: reach < far)
 
     def stieltjes(self, z: Any, effort: Effort) -> Any:
         numbers = effort.numbers

@@ -13,11 +13,14 @@ from ...symbolic.dyson.structure import Structure
 from ...symbolic.dyson.thin import bulk
 from ...symbolic.rewrite.entrywise import Rewriting
 from ..digits import IN_DOUBLES, Effort
+from ..dyson.operands import Operand
 from ..dyson.profiles.branch import in_blocks, margins, roots, stable_roots
 from ..dyson.profiles.limits import Limits
-from ..dyson.profiles.pinned import profile_folds
+from ..dyson.profiles.pinned import profile_bending, profile_folds
+from ..dyson.profiles.stability import Modes, modes
 from ..dyson.profiles.system import State, row_sums
 from ..fixed_point.folds import Folds
+from ..fixed_point.newton import narrowed
 from .certificates import Stability, is_complex
 from .curve import Allowance, DysonCurve, Roots
 from .general import GeneralSolver
@@ -117,15 +120,18 @@ class ProfileCurve(DysonCurve):
     def folds(self, guess: Folds) -> Folds:
         return profile_folds(self.system, self.node, guess)
 
+    def _bending(self, found: Folds) -> tuple[Any, Any]:
+        return profile_bending(self.system, self.node, found)
+
+    def _rise(self, found: Folds, tangent: Any) -> Any:
+        state = State(self.system, found.x, {self.node: -found.z})
+        return self._transform_of(state, tangent)[1] - self._transform_of(state, 0 * tangent)[1]
+
     def pivots(self, x: Any, z: Any) -> np.ndarray:
         return in_blocks(lambda rows: self._pivots(x[rows], z[rows])[:, self._distinct], len(z), self.system)
 
-    def _pivots(self, x: Any, z: Any) -> np.ndarray:
-        columns = []
-        for pivot in State(self.system, x, {self.node: -z}).pivots:
-            sign, modulus = (pivot.array, 0) if pivot.diagonal else np.linalg.slogdet(pivot.array[..., None, :, :])
-            columns.append(modulus + np.log(sign + np.zeros((len(z), 1), complex)))
-        return np.concatenate(columns, axis=1)
+    def _pivot_blocks(self, x: Any, z: Any) -> list[Operand]:
+        return State(self.system, x, {self.node: -z}).pivots
 
     @cached_property
     def _distinct(self) -> np.ndarray:
@@ -193,6 +199,12 @@ class ProfileSolver(GeneralSolver):
         if lost.size:
             values[lost] = super().density(x[lost], effort)
         return values
+
+    def second_moments(self, z: float) -> list[Modes]:
+        """The eigenvalues of the stability operator at a real z, and of the same map with plain transposes."""
+        point = np.array([z + 0j])
+        state = State(self._own.system, narrowed(self._roots(point, IN_DOUBLES).x), {self._own.node: -point.real})
+        return [modes(state, conjugate) for conjugate in (True, False)]
 
     def _solved(self, z: Any) -> Roots:
         if self._own.work(len(z)) > _MOST_WORK:

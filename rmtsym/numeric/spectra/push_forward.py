@@ -38,7 +38,7 @@ class PushForward:
     """The image under `formula`, a function of `x`, of the law that `base` solves."""
 
     def __init__(self, base: Solver, formula: sp.Expr, x: sp.Symbol) -> None:
-        self._base, self._formula, self._x = base, formula, x
+        self.base, self._formula, self._x = base, formula, x
         self._shape = cache(self._shape_with)
 
     def edges(self, effort: Effort) -> Any:
@@ -65,7 +65,7 @@ class PushForward:
         if any(end.critical or abs(end.x) == np.inf for end in ends):
             return None
         x = np.array([ends[0].x])
-        if not (edge := self._base.square_root(at_edges(x, self._base.edges(effort), effort)[1][0], effort)):
+        if not (edge := self.base.square_root(at_edges(x, self.base.edges(effort), effort)[1][0], effort)):
             return None
         roots, slopes = f.solve(np.array([place]) + 0j, turns)
         slope = slopes[0, np.nanargmin(abs(roots[0] - x).astype(float))].real
@@ -75,11 +75,11 @@ class PushForward:
         values = abs(0 * x)
         for branch, points, slopes in self._inverses(x, effort):
             inside = locate(x, np.array([[end.y for end in branch]]), effort)[1]
-            values[inside] += self._base.density(points[inside], effort) / slopes[inside]
+            values[inside] += self.base.density(points[inside], effort) / slopes[inside]
             for end in branch:
                 at = same(x, end.y, effort)
                 if at.any() and abs(end.x) < np.inf:
-                    singular = end.critical or self._base.density(np.array([end.x]), effort)[0] == np.inf
+                    singular = end.critical or self.base.density(np.array([end.x]), effort)[0] == np.inf
                     values[at] += np.inf if singular else 0
         return values
 
@@ -88,7 +88,7 @@ class PushForward:
         for (low, _), points, _ in self._inverses(x, effort):
             places, back = np.unique(np.append(points, low.x), return_inverse=True)
             finite, below = np.asarray(abs(places) < np.inf, bool), np.where(places > 0, 1, 0).astype(places.dtype)
-            below[finite] = self._base.cdf(places[finite], effort)
+            below[finite] = self.base.cdf(places[finite], effort)
             below = below - sum(mass * reached(places, place, effort) for place, mass in atoms)
             levels += abs(below[back[:-1]] - below[back[-1]])
         levels += sum(mass * reached(x, place, effort) for place, mass in self.atoms(effort))
@@ -129,7 +129,7 @@ class PushForward:
         # As z comes down to the axis, a real root comes from below where f falls.
         heights = part(roots, "imag")
         below = np.where(heights == 0, part(slopes, "real") < 0, heights < 0).astype(bool)
-        values = self._base.stieltjes(np.where(below, np.conj(roots), roots), effort)
+        values = self.base.stieltjes(np.where(below, np.conj(roots), roots), effort)
         terms = (np.where(below, np.conj(values), values) / slopes).reshape(-1, f.degree)
         constant = 1 / (f.at_infinity[1] - z) if abs(f.at_infinity[1]) < np.inf else 0 * z
         m[regular] = terms.sum(axis=1) + constant
@@ -154,11 +154,11 @@ class PushForward:
 
     def _base_atoms(self, effort: Effort) -> list[tuple[Any, Any]]:
         return [
-            (effort.numbers.convert(place), effort.numbers.convert(mass)) for place, mass in self._base.atoms(effort)
+            (effort.numbers.convert(place), effort.numbers.convert(mass)) for place, mass in self.base.atoms(effort)
         ]
 
     def _shape_with(self, effort: Effort) -> Shape:
-        f, edges = RationalFunction(self._formula, self._x, effort.numbers), self._base.edges(effort)
+        f, edges = RationalFunction(self._formula, self._x, effort.numbers), self.base.edges(effort)
         atoms = [place for place, _ in self._base_atoms(effort)]
         if _within(f.poles, edges, effort).any() or any(same(f.poles, place, effort).any() for place in atoms):
             raise NotComputable("the expression inverts a matrix that is singular in the limit")

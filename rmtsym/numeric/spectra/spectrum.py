@@ -26,13 +26,13 @@ _SHOWN = 8
 class SquareRootEdge(NamedTuple):
     """An edge next to which z - `place` = `bend` (m - m(place))^2, so that the density is a square root.
 
-    The bend is positive at an upper edge. `reach` is how far z would move along that parabola before the equations have
-    a pole, if that is known. A function of a matrix has its edge from the `origin`, an edge of that matrix.
+    The bend is positive at an upper edge. `has_pole` says whether the equations have a pole before z has moved a given
+    distance along that parabola. A function of a matrix has its edge from the `origin`, an edge of that matrix.
     """
 
     place: Any
     bend: Any
-    reach: float = np.inf
+    has_pole: Callable[[float], bool] = lambda _: False
     origin: "SquareRootEdge | None" = None
 
 

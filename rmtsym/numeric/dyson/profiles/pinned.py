@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...fixed_point.folds import Folds, folds, sizes_of, with_one_held
+from ...fixed_point.folds import Folds, bending, folds, sizes_of, with_one_held
 from ...fixed_point.newton import narrowed
 from .branch import roots
 from .system import ProfileSystem, State
@@ -26,13 +26,14 @@ class Pinned:
         self.x = x.astype(np.result_type(x, complex))
 
     def linearised(self, rows: Any, point: Any) -> tuple[Any, Any]:
-        """At rows (s, z): v'x - s, and its two derivatives. `x` keeps the last roots."""
+        """At rows (s, z): v'x - s, and its two derivatives. `x` keeps the last roots, and `slopes` theirs."""
         system, (s, z) = self._system, point.T
         pin, shifts = Pin(self._move[rows], self._normal[rows], s), {self._node: -z}
         self.x[rows] = x = roots(system, _plain(self.x[rows] + pin.pull(self.x[rows])), shifts, pin)
         state = State(system, _plain(x), shifts)
         rights = pin.move + 0 * x, state.pushes(system.pencil.port(self._node))
-        along, across = ((pin.normal * state.response(_plain(b), _TOLERANCE, pin)).sum(axis=1) for b in rights)
+        self.slopes = [state.response(_plain(b), _TOLERANCE, pin) for b in rights]
+        along, across = ((pin.normal * slope).sum(axis=1) for slope in self.slopes)
         return ((pin.normal * x).sum(axis=1) - s)[:, None], np.column_stack([along - 1, across])[:, None]
 
     def at(self, s: Any, z: Any) -> Any:
@@ -47,11 +48,25 @@ class Pinned:
 
 def profile_folds(system: ProfileSystem, node: int, guess: Folds) -> Folds:
     """The soft edges next to `guess`; NaN where there is none."""
-    normal = np.conj(guess.move) / sizes_of(guess.x, guess.move) ** 2
-    normal = normal / (normal * guess.move).sum(axis=1, keepdims=True)
-    pinned, s = Pinned(system, node, guess.x, guess.move, normal), (normal * guess.x).sum(axis=1, keepdims=True)
-    found = folds(pinned.linearised, Folds(guess.z, s, 1 + 0 * abs(s)), system.numbers)
+    pinned, reduced = _reduced(system, node, guess)
+    found = folds(pinned.linearised, reduced, system.numbers)
     return Folds(found.z, pinned._settled(np.column_stack([found.x, found.z])), guess.move)
+
+
+def profile_bending(system: ProfileSystem, node: int, found: Folds) -> tuple[Any, Any]:
+    """The tangent to x at each fold, and the second derivative of z along it."""
+    pinned, reduced = _reduced(system, node, found)
+    pinned.linearised(np.arange(len(found.z)), np.column_stack([reduced.x, reduced.z]))
+    tangent = pinned.slopes[0]
+    return tangent, bending(pinned.linearised, reduced, system.numbers)[1]
+
+
+def _reduced(system: ProfileSystem, node: int, fold: Folds) -> tuple[Pinned, Folds]:
+    """The one equation, and `fold` in its coordinate."""
+    normal = np.conj(fold.move) / sizes_of(fold.x, fold.move) ** 2
+    normal = normal / (normal * fold.move).sum(axis=1, keepdims=True)
+    s = (normal * fold.x).sum(axis=1, keepdims=True)
+    return Pinned(system, node, fold.x, fold.move, normal), Folds(fold.z, s, 1 + 0 * abs(s))
 
 
 def _plain(x: Any) -> Any:
