@@ -244,7 +244,6 @@ REFUSED = {
     "no moment of order 8": lambda: rs.fluctuations(rs.tr(sample(rs.iid_matrix("Z", p, n, "student(6)")) ** 2)),
     "skewness .* variance": lambda: rs.fluctuations(rs.dot(w := v + SKEWED * rs.ones(n) / n, w)),
     "skewness .* bias": lambda: rs.fluctuations(rs.dot(v, sample(SKEWED) ** 3 * v)).bias,
-    "variance profiles": lambda: rs.fluctuations(rs.tr((M := rs.hadamard(rs.matrix("V", p, n), Z)) * M.T)),
     "not linear in the noise": lambda: rs.fluctuations(rs.dot(x, (v * v.T + I / p) * x)),
     "does not concentrate": lambda: rs.fluctuations(rs.dot(v, rs.wishart("W", 2, C) * v)),
     "vanishes to first order": lambda: rs.fluctuations(sp.sign(rs.tr(W))),

@@ -11,6 +11,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.checks import is_random, nodes
 from ...core.laws import Law
 from ...core.values import Values, resolve
+from ...symbolic.dyson.analysis import Analysis
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.rewrite.entrywise import Rewriting
 from ...symbolic.rewrite.orders import SourceOrders
@@ -20,6 +21,7 @@ from .results import evaluate_results, over_grid
 
 # A sum below this share of its terms is 0, but for rounding.
 _ROUNDING = 1e-12
+Judge = Callable[[Analysis, sp.Expr], object]
 
 
 class Readings:
@@ -35,8 +37,8 @@ class Readings:
         outside = sp.Tuple(*map(sizes.plain, rewriting.plain)).free_symbols & sizes.scale.leaves & given.keys()
         self.norms = {leaf: norms_of(given[leaf], leaf) for leaf in outside if not isinstance(given[leaf], Law)}
 
-    def check(self, limit: Callable[[sp.Expr], complex | None]) -> None:
-        """Refuses if a source does not concentrate. `limit` gives that of a rewritten scalar, if it is known."""
+    def check(self, limit: Callable[[sp.Expr], complex | None], judge: Judge = Analysis.accepted) -> None:
+        """Refuses a source that `judge` refuses. `limit` gives that of a rewritten scalar, if it is known."""
         value = cache(lambda part: limit(self._rewriting.without_tags(part)))
 
         def drop(part: sp.Expr, terms: tuple[sp.Expr, ...]) -> float:
@@ -53,7 +55,7 @@ class Readings:
         sizes = self._rewriting.sizes.at(self.base, {leaf: max(order, floor) for leaf, order in orders.items()})
         analysis = SourceOrders(self._rewriting, sizes, drop)
         for source in self._rewriting.sources:
-            analysis.accepted(source)
+            judge(analysis, source)
 
 
 def check_sums(rewriting: Rewriting, limit: Limit, guard: Guard, values: Mapping[Any, Any]) -> None:

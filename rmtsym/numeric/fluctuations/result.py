@@ -17,24 +17,28 @@ from ...core.steps import Steps
 from ...core.types import Value
 from ...core.variables import with_class
 from ...symbolic.contours.words import rational_or_not
+from ...symbolic.fluctuations.profiles import has_weights_alone
 from ...symbolic.fluctuations.terms import Kind, Term
 from ..dyson.equivalent import Equivalent
 from ..evaluate import evaluate
 from ..spikes.quantities import SpikeQuantity, Spikes
 from .functions import FunctionTerms, WithFunctions
 from .normality import check_spread
+from .profiles.quantity import ProfileTerms
+from .profiles.subject import WithProfiles
 from .quantity import Quantity, Shape
 from .scalars import Scalars, Values
 from .spike_quantity import SpikeTerms
 from .spikes import WithSpikes
 
+Terms = Quantity | SpikeTerms | ProfileTerms
 _ABOUT_THE_MEAN: tuple[Kind, ...] = "centre", "bias"
 
 
 class Fluctuations(Result):
     """Each part but the variance is derived when it is first asked for. For a list, each gives a tuple."""
 
-    def __init__(self, subject: Scalars | WithSpikes | WithFunctions, several: bool) -> None:
+    def __init__(self, subject: Scalars | WithSpikes | WithFunctions | WithProfiles, several: bool) -> None:
         self.subject, self.several, self.sources = subject, several, subject.sources
         self._places = range(len(subject.items))
 
@@ -42,27 +46,27 @@ class Fluctuations(Result):
         return Fluctuations, (self.subject, self.several)
 
     @cached_property
-    def centre(self) -> Quantity | SpikeTerms:
+    def centre(self) -> Terms:
         """The deterministic equivalent."""
         return self._quantity([Term("centre", k) for k in self._places])
 
     @cached_property
-    def bias(self) -> Quantity | SpikeTerms:
+    def bias(self) -> Terms:
         """The mean less the centre."""
         return self._quantity([Term("bias", k) for k in self._places])
 
     @cached_property
-    def mean(self) -> Quantity | SpikeTerms:
+    def mean(self) -> Terms:
         """The centre plus the bias."""
         return self._quantity([Term("mean", k) for k in self._places])
 
     @cached_property
-    def variance(self) -> Quantity | SpikeTerms:
+    def variance(self) -> Terms:
         """The mean of the squared modulus of the deviation from the mean."""
         return self._quantity([Term("covariance", k, k) for k in self._places])
 
     @cached_property
-    def covariance(self) -> Quantity | SpikeTerms:
+    def covariance(self) -> Terms:
         """The matrix of all covariances. The second factor of each is conjugated."""
         pairs = combinations_with_replacement(self._places, 2)
         return self._quantity([Term("covariance", *pair) for pair in pairs], "matrix")
@@ -100,7 +104,7 @@ class Fluctuations(Result):
         return self._summary
 
     @cached_property
-    def _summary(self) -> tuple[Quantity | SpikeTerms, *tuple[str, ...]]:
+    def _summary(self) -> tuple[Terms, *tuple[str, ...]]:
         """Everything over one fixed point; and the reason, if the bias is missing."""
         centres, biases = ([Term(kind, k) for k in self._places] for kind in _ABOUT_THE_MEAN)
         covariances = [Term("covariance", *pair) for pair in combinations_with_replacement(self._places, 2)]
@@ -109,8 +113,10 @@ class Fluctuations(Result):
         except NotComputable as refusal:
             return self._quantity([*centres, *covariances], "list"), f"No bias is given: {refusal}"
 
-    def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Quantity | SpikeTerms:
+    def _quantity(self, terms: Sequence[Term], shape: Shape | None = None) -> Terms:
         shape, subject = shape or ("list" if self.several else "scalar"), self.subject
+        if isinstance(subject, WithProfiles):
+            return ProfileTerms(subject, terms, shape)
         if isinstance(subject, WithFunctions):
             return FunctionTerms(subject, terms, shape)
         return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
@@ -134,6 +140,8 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
     sources: Sequence[Any] = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
+    if subject is None and has_weights_alone(items):
+        return Fluctuations(WithProfiles(items), several)
     result = Fluctuations(subject or rational_or_not(Scalars, WithFunctions, items), several)
     result.variance  # noqa: B018  (what has no variance is refused at once)
     return result

@@ -7,7 +7,7 @@ to a mean. Loops of one or three edges would bring in the skewness: they are sma
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Literal, NamedTuple
@@ -128,13 +128,19 @@ def _edges(sheet: Sheet, name: object) -> tuple[list[int], list[int]]:
 
 def _laws(statistic: Statistic) -> dict[object, Entries]:
     laws = {edge.name: edge.ensemble for edge in statistic.green.noise if isinstance(edge.ensemble, Entries)}
-    for name, degree in Counter(edge.name for edge in statistic.pencil.noise).items():
-        if name in laws and not laws[name].has_moment(2 * degree):
+    degrees = Counter(edge.name for edge in statistic.pencil.noise)
+    check_degrees({name: (laws.get(name), degree) for name, degree in degrees.items()})
+    return laws
+
+
+def check_degrees(degrees: Mapping[object, tuple[object, int]]) -> None:
+    """For each matrix, its law and how often it stands outside the inverses."""
+    for name, (law, degree) in degrees.items():
+        if isinstance(law, Entries) and not law.has_moment(2 * degree):
             raise NotComputable(
                 f"the entries of {name} stand {degree} times in one product, and have no moment of order {2 * degree}, "
                 "so its variance is infinite. rs.draw simulates the expression as it is"
             )
-    return laws
 
 
 def _check_skewness(law: Entries, what: str) -> None:

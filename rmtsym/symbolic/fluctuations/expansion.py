@@ -64,7 +64,7 @@ class Expansion:
 
     def gradient(self, formula: sp.Expr) -> Linear:
         """In the symbols of `formula` alone."""
-        slopes = {x: _partial(formula, x) for x in self._atoms if x in formula.free_symbols}
+        slopes = {x: partial_slope(formula, x) for x in self._atoms if x in formula.free_symbols}
         return {x: slope for x, slope in slopes.items() if slope != 0}
 
     def covariance(self, first: Linear, second: Linear) -> sp.Expr:
@@ -157,7 +157,7 @@ def _pairs(first: Linear, second: Linear) -> Iterable[tuple[tuple[sp.Symbol, sp.
     return product(first.items(), second.items())
 
 
-def _partial(formula: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+def partial_slope(formula: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The arguments of steps and of moduli stay away from 0, unless they hold the variable of a mean."""
     bound = {mean.variable for mean in formula.atoms(Mean)}
 

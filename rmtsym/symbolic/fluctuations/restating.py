@@ -17,7 +17,7 @@ from .statistic import MOST_EDGES
 
 
 def restated(expr: sp.Expr) -> sp.Expr:
-    expr = expr.xreplace({node: _as_difference(node) for node in expr.atoms(LogDet) if not is_positive(node.arg)})
+    expr = with_differences(expr)
     for mask in sp.ordered(expr.atoms(BernoulliMatrix)):
         expr = _with_masked_entries(expr, mask)
     for haar in sp.ordered(expr.atoms(Haar)):
@@ -26,6 +26,10 @@ def restated(expr: sp.Expr) -> sp.Expr:
         roots = [node for node in nodes(expr) if isinstance(node, sp.MatPow) and not node.exp.is_Integer]
         expr = expr.xreplace({root: found for root in roots if (found := _rank_one_root(root)) is not None})
     return expr
+
+
+def with_differences(expr: sp.Expr) -> sp.Expr:
+    return expr.xreplace({node: _as_difference(node) for node in expr.atoms(LogDet) if not is_positive(node.arg)})
 
 
 def _as_difference(node: LogDet) -> sp.Expr:

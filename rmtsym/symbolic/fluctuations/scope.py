@@ -27,7 +27,10 @@ from .restating import restated
 from .smoothness import SIMULATE, check_linear, has_cut, holds_products
 
 _RATIONAL = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.Adjoint, DiagonalFunction, Embedding
-_MASKS = ". Of the variance profiles and masks, only one chance on real independent entries is derived, and no spike"
+_MASKS = (
+    ". Of masks, only one chance on real independent entries is derived. A variance profile is derived in traces and "
+    "log dets, beside no mask, graph or random diagonal part. Neither is derived for a spike"
+)
 
 
 class Scope:

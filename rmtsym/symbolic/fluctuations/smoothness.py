@@ -27,7 +27,7 @@ def check_linear(analysis: Analysis, expr: sp.Expr, finite: frozenset[sp.Expr]) 
         return
     estimate = analysis.scalar
     if isinstance(expr, ELEMENTARY):
-        parts = steady = [part for matrix in expr.args for part in _coefficients(matrix) if is_random(part)]
+        parts = steady = [part for matrix in expr.args for part in coefficients(matrix) if is_random(part)]
         if not estimate(expr).concentrates and holds_products(expr, finite):
             analysis.accepted(expr)
     elif expr.is_Add or expr.is_Mul or isinstance(expr, sp.re | sp.im | sp.conjugate):
@@ -47,6 +47,13 @@ def check_linear(analysis: Analysis, expr: sp.Expr, finite: frozenset[sp.Expr]) 
         check_linear(analysis, part, finite)
 
 
+def vanishes(expr: sp.Expr) -> NotComputable:
+    return NotComputable(
+        f"the noise of {shorten(expr)} vanishes to first order. What may be left, such as a product of noises, has no "
+        f"normal law. {SIMULATE}"
+    )
+
+
 def holds_products(node: sp.Expr, finite: frozenset[sp.Expr]) -> bool:
     """Whether this is a form with a term of finite rank between its inverses. That term is a product of forms."""
     return not (is_large(node, finite) or isinstance(node, LogDet)) and has_cut(as_row_times_column(node), finite)
@@ -62,12 +69,12 @@ def has_cut(matrix: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
     return is_cut or any(has_cut(part, finite) for part in inner)
 
 
-def _coefficients(matrix: sp.Basic) -> Iterator[sp.Expr]:
+def coefficients(matrix: sp.Basic) -> Iterator[sp.Expr]:
     for arg in matrix if isinstance(matrix, sp.MatrixBase) else matrix.args:
         if isinstance(arg, sp.Lambda):
             yield from sp.ordered(arg.atoms(*ELEMENTARY))
         elif isinstance(arg, sp.Expr):
-            yield from _coefficients(arg) if arg.is_Matrix else [arg]
+            yield from coefficients(arg) if arg.is_Matrix else [arg]
 
 
 def _arguments(expr: sp.Expr) -> list[sp.Expr]:

@@ -26,16 +26,20 @@ from .sheets import Grade, Mirror, Sheet
 MOST_EDGES = 16
 
 
+def check_edges(count: int) -> None:
+    if count > MOST_EDGES:
+        raise NotComputable(
+            f"random matrices occur {count} times in one trace, form or log det, and its fluctuations are derived "
+            f"for at most {MOST_EDGES}. rs.draw simulates the expression as it is"
+        )
+
+
 class Statistic:
     """The trace of `matrix`; or, if not `is_trace`, the log det of its pencil."""
 
     def __init__(self, system: System, matrix: sp.MatrixExpr, is_trace: bool) -> None:
         self._matrix, pencil = matrix, system.linearisation.pencil(matrix)
-        if (count := len(pencil.noise) + sum(len(part.noise) for part in pencil.parts.values())) > MOST_EDGES:
-            raise NotComputable(
-                f"random matrices occur {count} times in one trace, form or log det, and its fluctuations are derived "
-                f"for at most {MOST_EDGES}. rs.draw simulates the expression as it is"
-            )
+        check_edges(len(pencil.noise) + sum(len(part.noise) for part in pencil.parts.values()))
         self.system, self.pencil, self.green = system, pencil, Green(system, pencil)
         self.slope = Slope(self.green, has_spikes(system.algebra, pencil)) if is_trace else None
         self.order, self.sign = self.slope.order if self.slope else 0, -1 if is_trace else 1

@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 import sympy as sp
 
 from ...core.checks import is_random
-from ...core.errors import NotComputable
-from ...core.parse import shorten
 from ..dyson.large_sizes import at_large_sizes
 from ..dyson.system import System
 from ..dyson.tidy import lowest, slope_of, tidy_logs
@@ -16,7 +14,7 @@ from .conjugates import conjugated
 from .expansion import Expansion
 from .scope import Scope
 from .shortening import short
-from .smoothness import SIMULATE
+from .smoothness import vanishes
 
 Kind = Literal["centre", "bias", "mean", "covariance", "product"]
 
@@ -73,10 +71,7 @@ def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived
         total = system.unfolded(total, [marker])
         parts = [short(system, part) for part in (total.xreplace({marker: sp.S.Zero}), slope_of(total, marker))]
         if kind == "covariance" and k == other and parts[0] == 0 and is_random(scope.exprs[k]):
-            raise NotComputable(
-                f"the noise of {shorten(scope.exprs[k])} vanishes to first order. What may be left, such as a product "
-                f"of noises, has no normal law. {SIMULATE}"
-            )
+            raise vanishes(scope.exprs[k])
         is_rounded = kind in ("centre", "bias") and _differ(scope.system, centres[k], scope.limits[k])
         if kind in ("centre", "mean") and not is_rounded:
             parts.append(limits[k])

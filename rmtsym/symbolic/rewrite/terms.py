@@ -44,6 +44,10 @@ class Noise(NamedTuple):
             return inner and inner._replace(amplitudes=tuple(fixed))
         return cls(matrix) if isinstance(ensemble_of(matrix), Standard | Entries) else None
 
+    @property
+    def T(self) -> "Noise":
+        return self._replace(transposed=not self.transposed, amplitudes=tuple(x.T for x in self.amplitudes))
+
     def pairs_with(self, other: "Noise") -> bool:
         """Whether the (i, j) entry of one and the (j, i) entry of the other are correlated."""
         is_mirror = self.source == other.source and self.transposed != other.transposed
@@ -51,7 +55,7 @@ class Noise(NamedTuple):
 
     def profile_with(self, other: "Noise") -> sp.MatrixExpr | None:
         """The covariances of those entries; None if all are 1."""
-        factors = [*self.amplitudes, *(amplitude.T for amplitude in other.amplitudes)]
+        factors = [*self.amplitudes, *other.T.amplitudes]
         return Hadamard(*factors) if factors else None
 
 

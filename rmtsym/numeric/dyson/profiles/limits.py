@@ -100,7 +100,7 @@ class Limits:
     def _check_positive(self, node: LogDet) -> None:
         if not is_positive(node.arg) or sp.expand(node.arg.rows) in self.finite:
             raise NotComputable(f"{shorten(node)} is not the logdet of a large positive matrix")
-        for symbol in (symbol for symbol in node.free_symbols if symbol.is_Symbol):
+        for symbol in (symbol for symbol in node.free_symbols if symbol.is_Symbol and symbol in self.values.given):
             if self.values.filled(symbol).has(sp.I):
                 raise InputError(f"{symbol} stands in a logdet, which needs a positive matrix, so it must be real")
 

@@ -12,10 +12,11 @@ from ....core.errors import NotComputable
 from ....core.parse import shorten
 from ....core.scalars import Dot, LogDet, Tr
 from ....core.values import resolve
+from ....symbolic.dyson.analysis import Analysis
 from ....symbolic.dyson.finite_rank import as_row_times_column, with_cuts
 from ....symbolic.dyson.new_point import check_test_sizes
 from ....symbolic.dyson.universality import check_scalars
-from ....symbolic.orders import RESOLUTION
+from ....symbolic.orders import RESOLUTION, Estimate
 from ....symbolic.profiles.display import ProfileLimit, Writer
 from ....symbolic.profiles.pencil import pencil_of
 from ....symbolic.rewrite.entrywise import Rewriting
@@ -34,13 +35,16 @@ class ProfileScalars(ProfileLimit):
         super().__init__(rewriting.sources, rewriting)
         check_scalars(rewriting.plain, self.finite)
         orders = SourceOrders(rewriting, rewriting.sizes)
-        self.estimates = [orders.accepted(source) for source in rewriting.sources]
+        self.estimates = [self._judged(orders, source) for source in rewriting.sources]
         # What has no pencil is refused at once.
         for node in self._elementary():
             pencil_of(sp.Inverse(node.arg) if isinstance(node, LogDet) else as_row_times_column(node), self.finite)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ProfileScalars, (self.rewriting,)
+        return type(self), (self.rewriting,)
+
+    def _judged(self, analysis: Analysis, source: sp.Expr) -> Estimate:
+        return analysis.accepted(source)
 
     def _written(self, writer: Writer) -> list[sp.Expr]:
         return [writer.scalar(with_cuts(expr, self.finite)) for expr in self.rewriting.plain]
@@ -54,7 +58,7 @@ class ProfileScalars(ProfileLimit):
         return over_grid(self, values, lambda point: self._numbers(point, digits))
 
     def _numbers(self, values: Mapping[Any, Any], digits: int | None) -> list[Any]:
-        rough = self._checked(values)
+        rough = self.checked(values)
         is_real = could_be_real(self, rough.values.given)
 
         def compute(effort: Effort) -> list[Any]:
@@ -70,7 +74,7 @@ class ProfileScalars(ProfileLimit):
     def fixed_point(self, values: Mapping[Any, Any], digits: int | None) -> dict[sp.Expr, Any]:
         if digits is not None:
             raise NotComputable("the unknowns of a variance profile are given in doubles only; leave out digits")
-        limits, found = self._checked(values, factored=False), {}
+        limits, found = self.checked(values, factored=False), {}
         with DOUBLES.active():
             for name in self.unknowns:
                 pencil, index = self._writing[1][name]
@@ -78,7 +82,7 @@ class ProfileScalars(ProfileLimit):
                 found[name] = vector if name.is_Matrix else vector[0].item()
         return found
 
-    def _checked(self, values: Mapping[Any, Any], factored: bool = True) -> Limits:
+    def checked(self, values: Mapping[Any, Any], factored: bool = True) -> Limits:
         """The limits in doubles, if the sources concentrate at these values."""
         given = resolve(sp.Tuple(*self.sources), values)
         check_test_sizes(self.sources, given)
@@ -92,7 +96,7 @@ class ProfileScalars(ProfileLimit):
             return complex(self._value(limits, part, IN_DOUBLES, False))
 
         readings = Readings(self.rewriting, limits.values.given)
-        readings.check(limit)
+        readings.check(limit, self._judged)
         peaks = [(leaf, math.log(top, readings.base)) for leaf, (_, top) in readings.norms.items() if top > 1]
         for node in suspects(self._elementary(), peaks) if readings.least == readings.base else ():
             if limits.spread(limits.factoring(node)) >= readings.base**-RESOLUTION:

@@ -1,0 +1,1 @@
+"""The second order of traces and log dets that hold a variance profile."""
