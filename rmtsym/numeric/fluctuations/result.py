@@ -16,7 +16,7 @@ from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
 from ...core.variables import with_class
-from ...symbolic.contours.words import rational_or_not
+from ...symbolic.contours.words import holds_function, rational_or_not
 from ...symbolic.fluctuations.profiles import has_weights_alone
 from ...symbolic.fluctuations.terms import Kind, Term
 from ..dyson.equivalent import Equivalent
@@ -140,7 +140,7 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
     sources: Sequence[Any] = subject.sources if subject else items
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
-    if subject is None and has_weights_alone(items):
+    if subject is None and has_weights_alone(items) and not holds_function(sp.Tuple(*items)):
         return Fluctuations(WithProfiles(items), several)
     result = Fluctuations(subject or rational_or_not(Scalars, WithFunctions, items), several)
     result.variance  # noqa: B018  (what has no variance is refused at once)

@@ -12,7 +12,6 @@ from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
 from ...core.parse import shorten
 from ...core.scalars import LogDet, Tr
-from ..contours.words import holds_function
 from ..dyson.thin import has_thin
 from ..profiles.pencil import ProfilePencil, pencil_of
 from ..rewrite.entrywise import Rewriting
@@ -32,12 +31,12 @@ class Slopes(NamedTuple):
 
 
 def has_weights_alone(sources: Sequence[sp.Expr]) -> bool:
-    """Whether they hold fixed weights on random entries, and no mask, random diagonal part or matrix function."""
+    """Whether they hold fixed weights on random entries, and no mask or random diagonal part."""
     whole = sp.Tuple(*sources)
     products = [node for node in whole.atoms(Hadamard, DiagonalPart) if is_random(node)]
     has_mask = any(getattr(node, "is_mask", False) for node in nodes(whole))
     are_weights = all(isinstance(node, Hadamard) and sum(map(is_random, node.args)) == 1 for node in products)
-    return bool(products) and are_weights and not (has_mask or holds_function(whole))
+    return bool(products) and are_weights and not has_mask
 
 
 def check_profiles(rewriting: Rewriting) -> None:
