@@ -12,7 +12,8 @@ from ...core.steps import Step, Steps, equation
 from ...core.types import Expression
 from ...symbolic.dyson import layout
 from ...symbolic.dyson.compact import compact, length
-from ...symbolic.dyson.limit import REGIME, Asymptotic, Limit
+from ...symbolic.dyson.limit import Asymptotic, Limit
+from ...symbolic.dyson.universality import regime
 from ...symbolic.fluctuations.residues import NotClosed, Pole, Rational
 from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.terms import Term, derive
@@ -48,9 +49,14 @@ class SpikeTerms(NoArithmetic, Result):
     @property
     def steps(self) -> Steps:
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self._headlines]
-        steps = [Step("assumed", REGIME), Step("derived", SECOND_ORDER, [*relations, *self._definitions])]
+        steps = [regime(self.sources), Step("derived", SECOND_ORDER, [*relations, *self._definitions])]
         steps.append(Step("derived", "The spike has left the bulk provided that", self._conditions))
-        return Steps([*steps, *(step for other in self._others for step in other.steps if step.text != REGIME)])
+        return Steps(
+            [
+                *steps,
+                *(step for other in self._others for step in other.steps if step.text != regime(other.sources).text),
+            ]
+        )
 
     def __repr__(self) -> str:
         lines = [f"{layout.text(left)} ~ {layout.text(right)}" for left, _, right in self._headlines]

@@ -12,7 +12,6 @@ from ...core.checks import names
 from ...core.results import Result
 from ...core.scalars import Tr
 from ...core.steps import Step, equation
-from ...core.text import Prose
 from ..algebra.coefficients import ONE, Coefficient
 from . import layout
 from .compact import length, replaced
@@ -22,13 +21,9 @@ from .large_sizes import leading_part
 from .letters import Bar
 from .system import System
 from .tidy import tidy_logs
+from .universality import regime
 
 _MOST_ORDERS = 120
-REGIME = Prose(
-    "The dimensions grow in proportion, the fixed matrices stay bounded in norm, and every inverse stays bounded. "
-    "Then traces and bilinear forms concentrate, and only the nested pairings of a random matrix with its "
-    "adjoint count, whatever the law of its entries. A Haar matrix enters through its free cumulants."
-)
 
 
 class Asymptotic(sp.Equality):
@@ -101,7 +96,7 @@ class Limit(Result):
         return [condition for condition in dict.fromkeys(found) if condition != sp.true]
 
     def system_steps(self) -> list[Step]:
-        steps = [Step("assumed", REGIME)]
+        steps = [regime(self.sources)]
         cores = [stage.core for stage in self.system.stages if stage.core and stage.core.equations]
         equations, definitions, conditions = self._lines_shown().values()
         if equations or definitions:

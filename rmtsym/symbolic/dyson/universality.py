@@ -11,13 +11,28 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.ensembles import ensemble_of
 from ...core.errors import NotComputable
+from ...core.haar import Isometry
 from ...core.independent import Entries
 from ...core.laws import Signed
 from ...core.reality import is_nonnegative
 from ...core.scalars import LogDet, ScalarNode
+from ...core.steps import Step
 
 # With a moment of order a < 4, a mean of p squares is within p^(2/a - 1) of its limit.
 _LEAST_MOMENT, HEAVY_GAP = sp.Rational(8, 3), -1 / 4
+
+
+def regime(sources: Iterable[sp.Basic]) -> Step:
+    """What a limit of these expressions assumes."""
+    kinds = {type(ensemble_of(node)) for source in sources for node in nodes(source)}
+    return Step(
+        "assumed",
+        "The dimensions grow in proportion, the fixed matrices stay bounded in norm, and every inverse stays bounded. "
+        "Then traces and bilinear forms concentrate, and only the nested Wick pairings of a random matrix with its "
+        "adjoint count."
+        + " That holds whatever the law of its entries." * (Entries in kinds)
+        + " A Haar matrix enters through its free cumulants." * (Isometry in kinds),
+    )
 
 
 def heavy(expr: sp.Basic) -> list[sp.MatrixExpr]:
