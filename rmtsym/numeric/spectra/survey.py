@@ -163,7 +163,8 @@ class AxisSurvey:
             if any(places[0] <= place <= places[-1] for places in self._light):
                 raise too_light(place)
             raise NotComputable(
-                f"the eigenvalues are not real, or have no limit: there is no stable root near {place:.6g}"
+                f"there is no stable root near {place:.6g}: the eigenvalues are not real, or have no limit, or the "
+                "equations are singular at an edge there. In the last case, move a fixed eigenvalue a little"
             )
         heights = _series(np.where(inside, m.imag, 0) * speed / np.pi, missing)[0]
         for row in np.flatnonzero(done):
