@@ -164,7 +164,7 @@ class AxisSurvey:
                 raise too_light(place)
             raise NotComputable(
                 f"there is no stable root near {place:.6g}: the eigenvalues are not real, or have no limit, or the "
-                "equations are singular at an edge there. In the last case, move a fixed eigenvalue a little"
+                "equations are singular at an edge there. In the last case, move a fixed eigenvalue by 1%"
             )
         heights = _series(np.where(inside, m.imag, 0) * speed / np.pi, missing)[0]
         for row in np.flatnonzero(done):
