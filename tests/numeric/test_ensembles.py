@@ -165,3 +165,10 @@ def test_a_law_that_changes_with_the_size_has_no_limit():
     X = rs.iid_matrix("X", p, n, kurtosis=n)
     with pytest.raises(rs.NotComputable, match="changes with its size"):
         rs.equivalent(rs.tr((X * X.T / n) ** 2) / p)
+
+
+def test_sparse_entries_have_no_fluctuations_either():
+    X = rs.iid_matrix("X", p, n, entries="atoms([-1, 0, 1], [0.0005, 0.999, 0.0005])")
+    for subject in (rs.logdet(I + X * X.T / n), rs.spikes(X * X.T / n + 5 * v * v.T).location()):
+        with pytest.raises(rs.NotComputable, match="few large entries"):
+            rs.evaluate(rs.fluctuations(subject).variance, {v: np.full(200, 200**-0.5), n: 400})

@@ -19,7 +19,7 @@ from ..means import mean_value
 from .guard import LEAST_DIMENSION
 
 
-def check_entries(sources: sp.Basic, values: Mapping[Any, Any]) -> None:
+def check_lindeberg(sources: sp.Basic, values: Mapping[Any, Any]) -> None:
     """A matrix too small to judge stands for its ratios. What has no value is not judged either."""
     matrices = list(entries_in(sources))
     given = resolve(sources, values) if matrices else {}

@@ -25,12 +25,12 @@ from ...symbolic.rewrite.terms import Noise
 from ..grids import ParameterGrid
 from .fixed_values import FixedValues, by_entries
 from .guard import LEAST_DIMENSION, norms_of
-from .lindeberg import check_entries
+from .lindeberg import check_lindeberg
 
 
 def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
     """Refuses `values` at which `rewriting` does not hold. What has no value yet is not judged."""
-    check_entries(sp.Tuple(*rewriting.sources), values)
+    check_lindeberg(sp.Tuple(*rewriting.sources), values)
     if not rewriting.is_needed:
         return
     given = resolve(sp.Tuple(*rewriting.sources), values)

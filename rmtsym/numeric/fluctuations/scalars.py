@@ -19,6 +19,7 @@ from ...symbolic.dyson.sizes import SMALL
 from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.smoothness import SIMULATE, check_linear
 from ..dyson.guard import LEAST_DIMENSION, Guard
+from ..dyson.lindeberg import check_lindeberg
 from ..dyson.parameters import stand_ins
 from ..dyson.point import SystemPoint
 from ..dyson.results import evaluate_results, over_grid
@@ -72,10 +73,11 @@ class Scalars:
 
 
 def check_entries(sources: Sequence[sp.Expr], values: Values) -> None:
-    """Refuses a kurtosis that no law has, and a mask so sparse that its kurtosis is of the order of the size."""
+    """Refuses a kurtosis that no law has, and entries or a mask so sparse that a few of them set the law."""
     whole = sp.Tuple(*sources)
     if not (matrices := whole.atoms(IidMatrix, BernoulliMatrix)):
         return
+    check_lindeberg(whole, values)
     given = {symbol: value for symbol, value in resolve(whole, values).items() if isinstance(symbol, sp.Symbol)}
     for matrix in matrices:
         law = matrix.ensemble
