@@ -172,3 +172,12 @@ def test_sparse_entries_have_no_fluctuations_either():
     for subject in (rs.logdet(I + X * X.T / n), rs.spikes(X * X.T / n + 5 * v * v.T).location()):
         with pytest.raises(rs.NotComputable, match="few large entries"):
             rs.evaluate(rs.fluctuations(subject).variance, {v: np.full(200, 200**-0.5), n: 400})
+
+
+def test_a_normal_limit_is_labelled_assumed():
+    S = Z * Z.adjoint() / n
+    profile = rs.hadamard(rs.matrix("V", p, n), Z)
+    spike = rs.spikes(S + 5 * v * v.T).location()
+    for subject in (rs.tr(S * S), [spike, rs.tr(S * S)], rs.logdet(I + profile * profile.adjoint() / n)):
+        assumed = [step for step in rs.fluctuations(subject).steps if "limit is normal" in str(step.text)]
+        assert [step.label for step in assumed] == ["assumed"]

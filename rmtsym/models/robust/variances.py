@@ -82,7 +82,8 @@ def variances() -> Variances:
                 r"$\Phi = q + 1/h_t$, and the alignment is its slope at $t = 0$. Two such spikes are jointly normal, "
                 r"with $A = \mu^\top R_1 C R_2 \mu$, $s_1 = \operatorname{tr}(C R_1 C R_2)/n$, "
                 r"$s_2 = \mathbb{E}[b^2/(N_1 N_2)]$ and $B = \mathbb{E}[b f_1 f_2]$. Here $\beta$ is 1 for real data "
-                r"and 2 for complex."
+                r"and 2 for complex. Tyler's estimator has a fixed trace, so the deviation of its spike is divided by "
+                r"$(1 + \ell\,\mathbb{E}[v]/\operatorname{tr} C)^2$."
             ),
             [
                 h.equation(),

@@ -26,6 +26,7 @@ from ..dyson.parameters import Parameters
 from .scalars import Scalars, Values, numbers
 
 Shape = Literal["scalar", "list", "matrix"]
+NORMAL_LIMIT = Step("assumed", "The expansion in cumulants stops at the fourth, and the limit is normal.")
 SECOND_ORDER = (
     "The pairings that join two pencils form a ladder, whose sum is the covariance. Those that cross within one pencil "
     "give the bias. The kurtosis of the entries adds a term to each, and a smooth function is expanded about its limit:"
@@ -102,8 +103,8 @@ class Quantity(NoArithmetic, Presentation):
     def steps(self) -> Steps:
         brief, notes = self._brief
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in brief.headlines()]
-        steps = brief.steps_with(Step("derived", SECOND_ORDER, relations))
-        return Steps([*steps, *(Step("derived", note) for note in notes)])
+        regime, *steps = brief.steps_with(Step("derived", SECOND_ORDER, relations))
+        return Steps([regime, NORMAL_LIMIT, *steps, *(Step("derived", note) for note in notes)])
 
     def __repr__(self) -> str:
         brief, notes = self._brief

@@ -19,7 +19,7 @@ from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.terms import Term, derive
 from ..dyson.results import over_grid
 from ..spikes.quantities import SpikeQuantity
-from .quantity import SECOND_ORDER, NoArithmetic, Quantity, Shape, label, shaped, table
+from .quantity import NORMAL_LIMIT, SECOND_ORDER, NoArithmetic, Quantity, Shape, label, shaped, table
 from .scalars import Scalars, Values
 from .spikes import AtSpike, WithSpikes
 
@@ -49,14 +49,12 @@ class SpikeTerms(NoArithmetic, Result):
     @property
     def steps(self) -> Steps:
         relations = [Asymptotic(left, right, evaluate=False) for left, _, right in self._headlines]
-        steps = [regime(self.sources), Step("derived", SECOND_ORDER, [*relations, *self._definitions])]
+        steps = [regime(self.sources), NORMAL_LIMIT, Step("derived", SECOND_ORDER, [*relations, *self._definitions])]
         steps.append(Step("derived", "The spike has left the bulk provided that", self._conditions))
-        return Steps(
-            [
-                *steps,
-                *(step for other in self._others for step in other.steps if step.text != regime(other.sources).text),
-            ]
-        )
+        for other in self._others:
+            stated = regime(other.sources).text, NORMAL_LIMIT.text
+            steps += [step for step in other.steps if step.text not in stated]
+        return Steps(steps)
 
     def __repr__(self) -> str:
         lines = [f"{layout.text(left)} ~ {layout.text(right)}" for left, _, right in self._headlines]

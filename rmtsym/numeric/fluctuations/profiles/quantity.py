@@ -16,7 +16,7 @@ from ....symbolic.dyson.presentation import Presentation
 from ....symbolic.fluctuations.terms import Term
 from ...dyson.parameters import Parameters
 from ...dyson.results import over_grid
-from ..quantity import NoArithmetic, Shape, label, shaped, table
+from ..quantity import NORMAL_LIMIT, NoArithmetic, Shape, label, shaped, table
 from ..scalars import Values
 from .subject import WithProfiles
 
@@ -74,7 +74,7 @@ class ProfileTerms(NoArithmetic, Result):
     def steps(self) -> Steps:
         centres = [Asymptotic(left, right, evaluate=False) for left, _, right in self._shown.headlines()]
         steps = [*self._subject.centres.system_steps(), Step("derived", "To leading order,", centres)]
-        return Steps([*steps, *[Step("derived", _LADDER)] * self._has_noise])
+        return Steps([*steps, *[NORMAL_LIMIT, Step("derived", _LADDER)] * self._has_noise])
 
     def parts(self) -> Iterable[Part]:
         return [self._shown, *[_LADDER] * self._has_noise]
