@@ -22,13 +22,9 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
     """
     several = isinstance(expr, list | tuple)
     written = expr if isinstance(expr, list | tuple) else [expr]
-    sources = [without_floats(check(with_class(check(each), given))) for each in written]
+    sources = [as_scalar(each, given, "equivalent") for each in written]
     if not sources:
         raise InputError("equivalent needs at least one scalar; got an empty list")
-    sources = [Tr(source) if source.is_Matrix and source.shape == (1, 1) else source for source in sources]
-    for source in sources:
-        if source.is_Matrix:
-            raise InputError(f"equivalent needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
     check(sp.Function("together")(*sources))
     limit = rational_or_not(
         partial(rational_equivalent, several=several), partial(_on_contours, several=several), sources
@@ -37,6 +33,14 @@ def equivalent(expr: object, given: int | None = None) -> Equivalent:
         sp.S(each) if defined(sp.S(each)) else source for each, source in zip(written, sources, strict=True)
     ]
     return limit
+
+
+def as_scalar(written: object, given: int | None, caller: str) -> sp.Expr:
+    """A checked scalar, with its class for a new point. A 1 x 1 matrix stands for its entry."""
+    source = without_floats(check(with_class(check(written), given)))
+    if source.is_Matrix and source.shape != (1, 1):
+        raise InputError(f"{caller} needs a scalar, such as rs.tr(M)/p or rs.dot(u, M * v); {source} is a matrix")
+    return Tr(source) if source.is_Matrix else source
 
 
 def _on_contours(sources: Sequence[sp.Expr], several: bool) -> Equivalent:

@@ -34,6 +34,20 @@ def real_array(given: Any, name: str, most_axes: int = 32, infinite: bool = Fals
     return np.array(entries, dtype=object).reshape(values.shape)
 
 
+def probabilities(given: Any) -> tuple[Any, bool]:
+    """The array, and whether it is free of 0 and 1."""
+    levels = real_array(given, "probability")
+    least, greatest = levels.min(initial=0.5), levels.max(initial=0.5)
+    if least < 0 or greatest > 1:
+        raise InputError(f"probability must lie between 0 and 1, not {least if least < 0 else greatest}")
+    return levels, least > 0 and greatest < 1
+
+
+def shaped_like(values: Any, like: Any) -> Any:
+    """Flat results in the shape of the user's argument, and a plain number for a number."""
+    return values.reshape(like.shape) if like.ndim else values.item()
+
+
 def _unrounded(given: Any) -> Any:
     """NumPy would make doubles of `Digits`."""
     if isinstance(given, Digits):

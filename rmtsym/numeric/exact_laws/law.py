@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from ...core.checks import check, names
@@ -30,7 +29,7 @@ from ...symbolic.exact_laws.shapes import Shape, normal_in, shape_of
 from ...symbolic.exact_laws.tidying import tidy
 from ..digits import Digits, check_digits
 from ..evaluate import check_laws, evaluate
-from ..real_arrays import real_array
+from ..real_arrays import probabilities, real_array, shaped_like
 from .constants import Constants
 from .cores import Builder
 from .distribution import Cancels, Distribution, as_double
@@ -167,13 +166,11 @@ class ExactLaw(Result):
 
     def _at(self, x: Any, side: int, digits: int | None) -> Any:
         points = real_array(x, "x", infinite=True)
-        return _shaped(self._settled(lambda own: own.tails(points.ravel(), side), digits), points)
+        return shaped_like(self._settled(lambda own: own.tails(points.ravel(), side), digits), points)
 
     def _quantile(self, probability: Any, side: int, digits: int | None) -> Any:
-        levels = real_array(probability, "probability")
-        if np.any(outside := (levels < 0) | (levels > 1)):
-            raise InputError(f"probability must lie between 0 and 1, not {levels[outside].flat[0]}")
-        return _shaped(self._settled(lambda own: own.quantiles(levels.ravel(), side), digits), levels)
+        levels, _ = probabilities(probability)
+        return shaped_like(self._settled(lambda own: own.quantiles(levels.ravel(), side), digits), levels)
 
     @exclusive()
     def _cumulant(self, order: int, digits: int | None) -> Any:
@@ -239,10 +236,6 @@ class ExactLaw(Result):
         if self._values:
             steps.append(Step("evaluated", self._distribution(None).variable.method))
         return Steps(steps)
-
-
-def _shaped(values: np.ndarray, like: np.ndarray) -> Any:
-    return values.reshape(like.shape) if like.ndim else values.item()
 
 
 def exact_law(statistic: object, values: Mapping[Any, Any] | None = None, given: int | None = None) -> ExactLaw:

@@ -29,7 +29,7 @@ def folds(linearised: Linearised, guess: Folds, numbers: Arithmetic) -> Folds:
     Second derivatives are symmetric, so the gradient of t_z needs only the change of the Jacobian along t.
     """
     epsilon, sizes = numbers.epsilon, sizes_of(guess.x, guess.move)
-    normal = _normal(guess)
+    normal = normal_at(guess)
     # The error of this difference, times the last step, is a rounding error. It must also change x, however small t is.
     lengths = (epsilon * (10**6 + 1 / (abs(guess.move) / sizes).max(axis=1))) ** 0.5
     bends = 0 * abs(guess.z)
@@ -56,13 +56,14 @@ def folds(linearised: Linearised, guess: Folds, numbers: Arithmetic) -> Folds:
 def bending(linearised: Linearised, found: Folds, numbers: Arithmetic) -> tuple[Any, Any]:
     """The tangent to x at each fold, and the second derivative of z along it."""
     rows, point = np.arange(len(found.z)), np.column_stack([found.x, found.z])
-    tangent, left = _null_vectors(linearised(rows, point)[1], _normal(found), numbers)
+    tangent, left = _null_vectors(linearised(rows, point)[1], normal_at(found), numbers)
     length = numbers.epsilon ** (1 / 3) / (abs(found.move) / sizes_of(found.x, found.move)).max(axis=1) / 10
     after, before = (linearised(rows, point + sign * length[:, None] * tangent)[1] for sign in (1, -1))
     return tangent[:, :-1], -(left[:, None, :-1] @ (after - before) @ tangent[..., None])[:, 0, 0] / (2 * length)
 
 
-def _normal(fold: Folds) -> Any:
+def normal_at(fold: Folds) -> Any:
+    """Rows (v, 0), for the coordinate v'x that changes by 1 along the fold's `move`."""
     normal = np.conj(fold.move) / sizes_of(fold.x, fold.move) ** 2
     return np.column_stack([normal / (normal * fold.move).sum(axis=1, keepdims=True), 0 * fold.z])
 

@@ -10,16 +10,15 @@ import sympy as sp
 
 from ...core.checks import check
 from ...core.errors import InputError, NotComputable
-from ...core.floats import without_floats
 from ...core.results import Part, Result
 from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
-from ...core.variables import with_class
 from ...symbolic.contours.words import holds_function, rational_or_not
 from ...symbolic.fluctuations.profiles import has_weights_alone
 from ...symbolic.fluctuations.terms import Kind, Term
 from ..dyson.equivalent import Equivalent
+from ..equivalents import as_scalar
 from ..evaluate import evaluate
 from ..spikes.quantities import SpikeQuantity, Spikes
 from .functions import FunctionTerms, WithFunctions
@@ -150,7 +149,4 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
 def _as_scalar(written: object, given: int | None) -> sp.Expr:
     if isinstance(written, Spikes):
         raise InputError("fluctuations needs one quantity of the spikes, such as .location() or .overlap(v)")
-    source = without_floats(check(with_class(check(written), given)))
-    if source.is_Matrix and source.shape != (1, 1):
-        raise InputError(f"fluctuations needs a scalar, such as rs.tr(M) or rs.dot(u, M * v); {source} is a matrix")
-    return Tr(source) if source.is_Matrix else source
+    return as_scalar(written, given, "fluctuations")

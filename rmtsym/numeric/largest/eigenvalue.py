@@ -17,12 +17,12 @@ from ...core.text import Prose
 from ...core.types import Value
 from ...symbolic.dyson.thin import has_thin
 from ..digits import IN_DOUBLES, check_digits, confirmed
-from ..real_arrays import real_array
+from ..real_arrays import probabilities, real_array
 from ..spectra.expression import MatrixSpectrum, spectrum
 from ..spikes.interface import spikes as spikes_of
 from ..spikes.outliers import Outliers
 from ..spikes.quantities import Spikes
-from ..tracy_widom.law import TracyWidom, probabilities
+from ..tracy_widom.law import TracyWidom
 from .edge import UpperEdge
 from .perturbed import pull, spike_law
 

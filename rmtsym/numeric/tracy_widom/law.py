@@ -17,7 +17,7 @@ from ...core.text import Prose
 from ...core.types import Value
 from ..digits import Digits, Effort, check_digits, confirmed
 from ..precision import middle
-from ..real_arrays import fraction, real_array
+from ..real_arrays import fraction, probabilities, real_array, shaped_like
 from . import precise
 from .doubles import Array, in_doubles
 
@@ -83,7 +83,9 @@ class TracyWidom(Result):
     def _at(self, name: str, x: Any, digits: int | None, formula: Callable[[arb, arb], arb]) -> Any:
         points = real_array(x, "x", infinite=True)
         if digits is None:
-            return _shaped(_in_blocks(getattr(in_doubles(self.beta), name), np.asarray(points.ravel(), float)), points)
+            return shaped_like(
+                _in_blocks(getattr(in_doubles(self.beta), name), np.asarray(points.ravel(), float)), points
+            )
 
         def one(point: Any) -> Digits:
             if math.isinf(point):
@@ -92,7 +94,7 @@ class TracyWidom(Result):
             return _settled(lambda effort: formula(*precise.at(self.beta, _ball(place), effort)), digits)
 
         check_digits(digits)
-        return _shaped(np.fromiter(map(one, points.flat), object), points)
+        return shaped_like(np.fromiter(map(one, points.flat), object), points)
 
     def _quantile(self, probability: Any, digits: int | None, upper: bool) -> Any:
         levels, is_inside = probabilities(probability)
@@ -103,7 +105,7 @@ class TracyWidom(Result):
             inside, rough = (flat > 0) & (flat < 1), np.where((flat == 0) == upper, np.inf, -np.inf)
             rough[inside] = self._rough_quantiles(upper, flat[inside])
         if digits is None:
-            return _shaped(rough, levels)
+            return shaped_like(rough, levels)
 
         def one(level: Any, guess: float) -> Digits:
             if math.isinf(guess):
@@ -112,7 +114,7 @@ class TracyWidom(Result):
             return _settled(lambda effort: precise.point(self.beta, _depth(below), guess, effort), digits)
 
         check_digits(digits)
-        return _shaped(np.fromiter(map(one, flat, rough), object), levels)
+        return shaped_like(np.fromiter(map(one, flat, rough), object), levels)
 
     def _rough_quantiles(self, upper: bool, levels: Any) -> Array:
         if levels.dtype == object:
@@ -142,15 +144,6 @@ class TracyWidom(Result):
         return rf"\mathrm{{TW}}_{{{self.beta}}}"
 
 
-def probabilities(given: Any) -> tuple[Any, bool]:
-    """The array, and whether it is free of 0 and 1."""
-    levels = real_array(given, "probability")
-    least, greatest = levels.min(initial=0.5), levels.max(initial=0.5)
-    if least < 0 or greatest > 1:
-        raise InputError(f"probability must lie between 0 and 1, not {least if least < 0 else greatest}")
-    return levels, least > 0 and greatest < 1
-
-
 def _settled(compute: Callable[[Effort], arb], digits: int) -> Digits:
     def run(effort: Effort) -> dict[str, Any]:
         # The exponent of a far tail takes up to eight digits of its logarithm.
@@ -166,10 +159,6 @@ def _ball(number: Fraction) -> arb:
 
 def _depth(level: Fraction) -> arb:
     return -_ball(level).log() if 2 * level < 1 else -_ball(level - 1).log1p()
-
-
-def _shaped(values: Any, like: Any) -> Any:
-    return values.reshape(like.shape) if like.ndim else values.item()
 
 
 def _in_blocks(function: Callable[[Any], Array], points: Any) -> Array:

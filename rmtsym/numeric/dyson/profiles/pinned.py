@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...fixed_point.folds import Folds, bending, folds, sizes_of, with_one_held
+from ...fixed_point.folds import Folds, bending, folds, normal_at, with_one_held
 from ...fixed_point.newton import narrowed
 from .branch import roots
 from .system import ProfileSystem, State
@@ -63,8 +63,7 @@ def profile_bending(system: ProfileSystem, node: int, found: Folds) -> tuple[Any
 
 def _reduced(system: ProfileSystem, node: int, fold: Folds) -> tuple[Pinned, Folds]:
     """The one equation, and `fold` in its coordinate."""
-    normal = np.conj(fold.move) / sizes_of(fold.x, fold.move) ** 2
-    normal = normal / (normal * fold.move).sum(axis=1, keepdims=True)
+    normal = normal_at(fold)[:, :-1]
     s = (normal * fold.x).sum(axis=1, keepdims=True)
     return Pinned(system, node, fold.x, fold.move, normal), Folds(fold.z, s, 1 + 0 * abs(s))
 

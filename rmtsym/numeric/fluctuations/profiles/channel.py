@@ -18,7 +18,7 @@ from ...digits import MAX_DENSE
 from ...dyson.fixed_values import by_entries
 from ...dyson.operands import Operand
 from ...dyson.profiles.profile import Profile
-from ...dyson.profiles.transfer import split
+from ...dyson.profiles.transfer import split, spread
 from .sheets import Green, Sheet
 
 _MOST_ROWS = 4_000
@@ -82,8 +82,7 @@ class Channel:
             rung.weight * rung.profile.times(change.entries()) if change else self._zeros(rung.profile.size)
             for rung, change in zip(self.rungs, changes, strict=True)
         ]
-        parts = split(self._profiles, self.inverse @ np.concatenate(driving))
-        return [profile.spread(part) for profile, part in zip(self._profiles, parts, strict=True)]
+        return spread(self._profiles, self.inverse @ np.concatenate(driving))
 
     def _block(self, first: Sheet, second: Sheet, row: Rung, column: Rung) -> Any:
         left = first(row.first, column.first)
