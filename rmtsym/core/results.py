@@ -21,6 +21,9 @@ class Grid(NamedTuple):
         body = r" \\ ".join(rows)
         return rf"\begin{{array}}{{{'l' * len(self.header)}}}{header} \\ \hline {body}\end{{array}}"
 
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
 
 Part: TypeAlias = "str | sp.Basic | Grid | Result"
 

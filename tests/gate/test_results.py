@@ -13,7 +13,6 @@ import pytest
 import sympy as sp
 
 import rmtsym as rs
-from rmtsym.core.results import Grid
 from rmtsym.symbolic.rates.wick import contractions
 
 RENDERERS = ("_repr_latex_", "_repr_html_", "_repr_markdown_")
@@ -70,8 +69,7 @@ def test_mypy_sees_no_any(tmp_path):
 
 def test_every_class_of_result_renders():
     # Two are input. The rate engine's record is reached only because the manual uses the word law for other things.
-    # A grid is one of the `parts` that a result renders.
-    results = set(result_classes()) - {rs.Prose, rs.Blocks, contractions.LimitLaw, Grid}
+    results = set(result_classes()) - {rs.Prose, rs.Blocks, contractions.LimitLaw}
     plain = [kind for kind in results if not any(hasattr(kind, renderer) for renderer in RENDERERS)]
     assert not plain, "\n".join(f"{kind.__module__}.{kind.__name__}" for kind in plain)
 
