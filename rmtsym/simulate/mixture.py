@@ -1,4 +1,4 @@
-"""A two-class mixture with concrete parameters, and samples from it. Each row of a sample is one point."""
+"""A mixture with concrete parameters, and samples from it. Each row of a sample is one point."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -21,28 +21,32 @@ class Mixture(Result):
 
     A covariance is a number, a diagonal or a matrix, and `sizes` counts the training points. Student entries have
     `degrees` degrees of freedom. With `equal_norm`, points are centred on the mean of the mixture and rescaled to
-    the squared norm tr(c1 C1 + c2 C2), where c_a = n_a/n.
+    the squared norm tr(c1 C1 + c2 C2 + ...), where c_a = n_a/n.
     """
 
     def __init__(
         self,
         means: Sequence[ArrayLike] | Array,
-        covariances: Sequence[ArrayLike] = (1, 1),
-        sizes: Sequence[int] = (1, 1),
+        covariances: Sequence[ArrayLike] | None = None,
+        sizes: Sequence[int] | None = None,
         entries: str = "gaussian",
         degrees: float = 5,
         equal_norm: bool = False,
     ):
-        if not len(means) == len(covariances) == len(sizes) == 2:
-            raise InputError("a mixture takes two means, two covariances and two sizes")
+        covariances, sizes = ([1] * len(means) if given is None else given for given in (covariances, sizes))
+        if not len(means) == len(covariances) == len(sizes) > 1:
+            raise InputError(
+                "a mixture takes a mean, a covariance and a size for each of two or more classes; "
+                f"got {len(means)}, {len(covariances)} and {len(sizes)}"
+            )
         if entries not in ENTRIES:
             raise InputError(f"entries must be one of {', '.join(ENTRIES)}, not {entries!r}")
         if entries == "student" and not degrees > 2:
             raise InputError(f"Student entries have a variance only above 2 degrees of freedom, not at {degrees}")
         self.means = tuple(real_array(mean, "a mean").ravel() for mean in means)
         self.p = len(self.means[0])
-        if self.p == 0 or len(self.means[1]) != self.p:
-            raise InputError(f"the means have {self.p} and {len(self.means[1])} entries")
+        if self.p == 0 or any(len(mean) != self.p for mean in self.means):
+            raise InputError(f"the means have {' and '.join(str(len(mean)) for mean in self.means)} entries")
         self.covariances = tuple(_covariance(given, self.p) for given in covariances)
         self.roots = tuple(covariance_root(C, "a covariance", C.ndim == 1, definite=True) for C in self.covariances)
         self.sizes = tuple(whole_number(size, "a class size") for size in sizes)
@@ -66,17 +70,17 @@ class Mixture(Result):
 
     @property
     def has_equal_covariances(self) -> bool:
-        return np.array_equal(self.covariances[0], self.covariances[1])
+        return all(np.array_equal(self.covariances[0], other) for other in self.covariances[1:])
 
     @property
     def matrices(self) -> tuple[Array, ...]:
-        """Both covariances as p x p arrays."""
+        """The covariances as p x p arrays."""
         return tuple(map(dense, self.covariances))
 
     @property
     def values(self) -> dict[str, Any]:
         """The values of the symbols of `GaussianMixture`, by name, for `evaluate` and `draw`."""
-        names = "mu1", "mu2", "C1", "C2", "n1", "n2"
+        names = (f"{stem}{a + 1}" for stem in ("mu", "C", "n") for a in range(len(self.sizes)))
         return dict(zip(names, (*self.means, *self.covariances, *self.sizes), strict=True))
 
     @property
@@ -87,15 +91,15 @@ class Mixture(Result):
         return {"gaussian": 0.0, "uniform": -1.2, "rademacher": -2.0}[self.entries]
 
     def swapped(self) -> "Mixture":
-        """The same mixture with the classes renamed."""
+        """The same mixture with the classes in reverse order."""
         other = copy.copy(self)
         other.means, other.covariances = self.means[::-1], self.covariances[::-1]
         other.roots, other.sizes = self.roots[::-1], self.sizes[::-1]
         return other
 
     def draw(self, label: int, size: int, rng: np.random.Generator) -> Array:
-        """`size` points of class `label`, which is 1 or 2."""
-        a = index(label)
+        """`size` points of class `label`, counted from 1."""
+        a = index(label, len(self.sizes))
         points = self._noise((whole_number(size, "the number of points", least=0), self.p), rng)
         if self.roots[a].ndim == 2:
             points = points @ self.roots[a]
@@ -107,8 +111,8 @@ class Mixture(Result):
             points *= np.sqrt(self._mean_trace / np.einsum("ij,ij->i", points, points))[:, None]
         return points
 
-    def training(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.draw(1, self.sizes[0], rng), self.draw(2, self.sizes[1], rng)
+    def training(self, rng: np.random.Generator) -> tuple[Array, ...]:
+        return tuple(self.draw(a + 1, size, rng) for a, size in enumerate(self.sizes))
 
     @cached_property
     def _mean_trace(self) -> float:
@@ -129,10 +133,10 @@ class Mixture(Result):
         return [f"Mixture(p={self.p}, sizes={self.sizes}, {self.entries} entries{norm})"]
 
 
-def index(label: int) -> int:
-    """The position of class 1 or 2 in a pair."""
-    if label not in (1, 2):
-        raise InputError(f"the class must be 1 or 2, not {label!r}")
+def index(label: int, classes: int = 2) -> int:
+    """The position of a class, which users count from 1."""
+    if label not in range(1, classes + 1):
+        raise InputError(f"the class must be 1 {'or' if classes == 2 else 'to'} {classes}, not {label!r}")
     return int(label) - 1
 
 
