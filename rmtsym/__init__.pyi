@@ -30,6 +30,7 @@ from .core.scalars import tr as tr
 from .core.solution import solution as solution
 from .core.steps import Step as Step
 from .core.steps import equation as equation
+from .core.teacher import Teacher as Teacher
 from .core.text import Prose as Prose
 from .core.values import Blocks as Blocks
 from .core.variables import diagonal as diagonal
