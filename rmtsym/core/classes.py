@@ -15,6 +15,13 @@ from .scalars import tr
 from .variables import NewPoint, new_point
 
 
+def require_two_classes(count: int, what: str) -> None:
+    """The one check of everything that compares two classes and no more."""
+    if count != 2:
+        remedy = ". Mixture.pair(a, b) keeps two of them" * (count > 2)
+        raise InputError(f"{what} compares two classes, not {count}{remedy}")
+
+
 class SampleSize(sp.Symbol):
     """A number of points that grows like ``p**growth``."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from ..core.classes import require_two_classes
 from ..core.errors import InputError
 from ..core.fields import is_complex
 from ..core.matrices import covariance, vector
@@ -30,7 +31,8 @@ def oracle_error(
 
     A covariance is a number, a diagonal, a matrix or `rs.Blocks`. If the classes are the same, a fair coin decides.
     """
-    if len(means) != 2 or len(covariances) != 2:
+    require_two_classes(len(means), "the oracle")
+    if len(covariances) != 2:
         raise InputError(f"oracle_error takes two means and two covariances, not {len(means)} and {len(covariances)}")
     p = sp.Symbol("p", positive=True, integer=True)
     classes = [(vector(f"mu{a}", p), covariance(f"C{a}", p)) for a in (1, 2)]

@@ -1,11 +1,13 @@
 """The few numbers through which two Gaussian classes enter a limit, once their covariances are close."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
 
+from ..core.classes import require_two_classes
 from ..core.errors import InputError
 from ..core.matrices import covariance, symmetric, vector
 from ..core.results import Part, Result
@@ -50,7 +52,8 @@ class Separation(Result):
 
     def error(self, margin: sp.Expr, values: Mapping[Any, Any]) -> float:
         """Q(margin), with Q the normal tail, at the `values` of the mixture's means, covariances and sizes."""
-        g = self.mixture
+        g, means = self.mixture, [key for key in values if re.fullmatch(r"mu\d+", str(key))]
+        require_two_classes(max(len(means), 2), "Separation")
         meanings = self._distances(g.mu, g.C, g.dC) | self._ratios
         return math.erfc(float(evaluate(margin.doit().xreplace(meanings), values)) / math.sqrt(2)) / 2
 

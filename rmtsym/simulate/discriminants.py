@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
 from scipy.special import digamma
 
+from ..core.classes import require_two_classes
 from ..core.errors import InputError, NotComputable
 from ..core.threads import threads_by_size
 from .arrays import Array, check_ridge, samples
@@ -16,6 +17,7 @@ RULES = ("plug-in", "half-corrected", "debiased")
 @threads_by_size
 def oracle_scores(mixture: Mixture, x: ArrayLike) -> Array:
     """Twice the log ratio of the two Gaussian densities, at each row of x."""
+    require_two_classes(len(mixture.sizes), "the oracle")
     x, _ = samples(x, mixture.means[0])
     distances = []
     for mean, covariance in zip(mixture.means, mixture.covariances, strict=True):

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
 from scipy.special import erf, expit
 
+from ..core.classes import require_two_classes
 from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.threads import threads_for
@@ -80,6 +81,7 @@ def sample_elm(
 
     The inputs are divided by sqrt(p).
     """
+    require_two_classes(len(classes.sizes), "the extreme learning machine")
     points, new = np.vstack(classes.training(rng)), np.vstack([classes.draw(label, tests, rng) for label in (1, 2)])
     labels, scale = np.repeat([1, -1], classes.sizes), classes.p**-0.5
     return elm_scores(scale * points, labels, scale * new, neurons, activation, ridge, rng, intercept)[1].reshape(2, -1)

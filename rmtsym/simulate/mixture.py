@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.classes import require_two_classes
 from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
@@ -59,6 +60,7 @@ class Mixture(Result):
         """C = I +/- dC/2 with dC = diag(trace/p + delta (-1)^k), and a constant mu1 - mu2 of squared norm mean_gap2."""
         if mean_gap2 < 0:
             raise InputError(f"mean_gap2 is a squared norm, so it cannot be {mean_gap2}")
+        require_two_classes(len(sizes), "near_identity")
         check_size(whole_number(p, "p"))
         half = (trace / p + delta * (-1.0) ** np.arange(1, p + 1)) / 2
         mu = np.full(p, np.sqrt(mean_gap2 / p)) / sum(whole_number(size, "a class size") for size in sizes)
@@ -92,9 +94,20 @@ class Mixture(Result):
 
     def swapped(self) -> "Mixture":
         """The same mixture with the classes in reverse order."""
+        return self._of(range(len(self.sizes))[::-1])
+
+    def pair(self, first: int, second: int) -> "Mixture":
+        """The mixture of these two classes alone, counted from 1. With `equal_norm`, they are rescaled anew."""
+        kept = [index(label, len(self.sizes)) for label in (first, second)]
+        if first == second:
+            raise InputError(f"a pair needs two different classes, not {first} twice")
+        return self._of(kept)
+
+    def _of(self, kept: Sequence[int]) -> "Mixture":
         other = copy.copy(self)
-        other.means, other.covariances = self.means[::-1], self.covariances[::-1]
-        other.roots, other.sizes = self.roots[::-1], self.sizes[::-1]
+        for name in ("means", "covariances", "roots", "sizes"):
+            setattr(other, name, tuple(getattr(self, name)[a] for a in kept))
+        vars(other).pop("_mean_trace", None)
         return other
 
     def draw(self, label: int, size: int, rng: np.random.Generator) -> Array:

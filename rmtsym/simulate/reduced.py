@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
+from ..core.classes import require_two_classes
 from ..core.errors import NotComputable
 from ..core.memory import check_size
 from ..core.threads import threads_by_size
@@ -168,6 +169,7 @@ def _chisquare(degrees: int, size: int, rng: Generator) -> Array:
 
 def _as_first(mixture: Mixture, label: int) -> tuple[Mixture, int]:
     """The mixture in which `label` is class 1, and the sign that this gives a score."""
+    require_two_classes(len(mixture.sizes), "this sampler")
     if not mixture.is_gaussian:
         raise NotComputable("a reduced sampler is exact only for Gaussian data that are not rescaled")
     return (mixture.swapped(), -1) if index(label) else (mixture, 1)
@@ -184,6 +186,7 @@ def _in_batches(batch: Callable[[int], Array], draws: int, cost: int) -> Array:
 
 
 def _by_counting(scores: Callable[..., Array], mixture: Mixture, label: int, draws: int, rng: Generator) -> Array:
+    require_two_classes(len(mixture.sizes), "this sampler")
     sign = 1 - 2 * index(label)
     tests = (mixture.draw(label, _TEST_POINTS, rng) for _ in range(_checked(draws)))
     return np.array([np.mean(sign * scores(*mixture.training(rng), x) < 0) for x in tests])

@@ -6,6 +6,7 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtr
 
+from ...core.classes import require_two_classes
 from ...core.errors import InputError, NotComputable
 from ...symbolic.activations import r
 from . import limit, next_order
@@ -60,6 +61,7 @@ def _margins(kernel: sp.Expr, intercept: bool, inputs: Inputs, neurons: float, r
 def _inputs(classes: Any) -> Inputs:
     if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes", "is_gaussian")):
         raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
+    require_two_classes(len(classes.sizes), "the extreme learning machine")
     if not classes.is_gaussian:
         raise NotComputable(f"the errors are derived for Gaussian classes, without rescaling to equal norms. {_REMEDY}")
     diagonal = all(C.ndim == 1 for C in classes.covariances)

@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from ...core.arithmetic import DOUBLES
 from ...core.bounds import Norm
+from ...core.classes import require_two_classes
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import REGIMES, Kernel
 from ...core.kernel import kernel as as_kernel
@@ -194,6 +195,7 @@ class KernelClassifier(Result, ABC):
     def _formulas_for(self, classes: Any) -> RateFormulas:
         if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes", "entries")):
             raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
+        require_two_classes(len(classes.sizes), type(self).__name__)
         if classes.equal_norm and not self.mixture.equal_norms:
             raise InputError(f"these classes have equal norms; use {type(self).__name__}(..., equal_norms=True)")
         if classes.entries == "gaussian":
