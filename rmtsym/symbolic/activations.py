@@ -10,9 +10,10 @@ from itertools import product
 
 import sympy as sp
 
+from ..core.activations import t
 from ..core.errors import NotComputable
+from .hermite import bells
 
-t = sp.Symbol("t", real=True)
 # The norms of the two inputs, and the cosine of their angle.
 a, b = sp.symbols("a b", positive=True)
 r = sp.Symbol("r", real=True)
@@ -77,22 +78,7 @@ def _sifted(term: sp.Expr) -> sp.Expr:
 
 
 def _is_elementary(function: sp.Expr) -> bool:
-    return not (function / sp.DiracDelta(t)).has(t) or _pieces(function) is not None
-
-
-def _pieces(function: sp.Expr) -> list[tuple[sp.Expr, int, sp.Expr, sp.Expr]] | None:
-    """`function` as a sum of c t^k exp(slope t - curvature t^2/2), or None."""
-    pieces = []
-    for term in sp.Add.make_args(sp.expand(function.rewrite([sp.sin, sp.cos, sp.sinh, sp.cosh], sp.exp))):
-        constant, rest = term.as_independent(t, as_Add=False)
-        exponent = sp.Add(*(factor.exp for factor in sp.Mul.make_args(rest) if isinstance(factor, sp.exp)))
-        monomial = sp.Mul(*(factor for factor in sp.Mul.make_args(rest) if not isinstance(factor, sp.exp)))
-        if not (monomial.is_polynomial(t) and exponent.is_polynomial(t)) or sp.degree(exponent, t) > 2:
-            return None
-        if (curvature := -exponent.diff(t, 2)).is_nonnegative is not True:
-            return None
-        pieces.append((constant, int(sp.degree(monomial, t)), exponent.diff(t).subs(t, 0), curvature))
-    return pieces
+    return not (function / sp.DiracDelta(t)).has(t) or bells(function) is not None
 
 
 def _elementary_kernel(first: sp.Expr, second: sp.Expr | None = None) -> sp.Expr:
@@ -101,7 +87,7 @@ def _elementary_kernel(first: sp.Expr, second: sp.Expr | None = None) -> sp.Expr
         return (first / sp.DiracDelta(t)) ** 2 / (2 * sp.pi * a * b * sp.sqrt(1 - r**2))
     covariance, slopes = sp.Matrix([[a**2, a * b * r], [a * b * r, b**2]]), sp.Matrix(sp.symbols("s:2", cls=sp.Dummy))
     total = sp.S.Zero
-    for left, right in product(_pieces(first) or (), _pieces(first if second is None else second) or ()):
+    for left, right in product(bells(first) or (), bells(first if second is None else second) or ()):
         damping = sp.eye(2) + covariance * sp.diag(left[3], right[3])
         determinant = sp.expand(damping.det())
         exponent = sp.expand((slopes.T * damping.adjugate() * covariance * slopes)[0]) / (2 * determinant)
