@@ -70,10 +70,10 @@ def _closed(function: sp.Expr, deviation: sp.Expr, mean: sp.Expr) -> sp.Expr | N
     if (places := _kinks(function)) is None:
         return None
     if not places:
-        smooth = _with_erf(piece(function, t, 0), deviation, mean)
-        return (
-            smooth.replace(sp.exp, lambda x: sp.exp(x).expand(complex=True)) if smooth and smooth.has(sp.I) else smooth
-        )
+        if (smooth := _with_erf(piece(function, t, 0), deviation, mean)) is None or not smooth.has(sp.I):
+            return smooth
+        # Waves come in conjugate pairs.
+        return sp.expand(smooth.replace(sp.exp, lambda x: sp.exp(x).expand(complex=True)), power_exp=False)
     total = _ZERO
     for lower, upper in pairwise([-sp.oo, *places, sp.oo]):
         inside = upper - 1 if lower == -sp.oo else lower + 1 if upper == sp.oo else (lower + upper) / 2
