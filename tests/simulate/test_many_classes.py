@@ -18,7 +18,7 @@ SAMPLERS = rs.sample_oracle, rs.sample_lda, rs.sample_qda, rs.qda_errors
         lambda rng: rs.oracle_scores(THREE, np.zeros(6)),
         lambda rng: rs.oracle_error(THREE.means, THREE.covariances),
         lambda rng: rs.sample_elm(THREE, 10, "relu", 1, rng),
-        lambda rng: rs.ExtremeLearningMachine("relu").discrimination().errors(THREE, 10, 1),
+        lambda rng: rs.ExtremeLearningMachine("relu").discrimination.errors(THREE, 10, 1),
         lambda rng: rs.Mixture.near_identity(6, THREE.sizes),
         lambda rng: rs.Separation(rs.GaussianMixture()).error(rs.Separation.d2, THREE.values),
     ],
