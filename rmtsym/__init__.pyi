@@ -57,6 +57,9 @@ from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
 from .models.sample_covariance import SampleCovariance as SampleCovariance
 from .models.separation import Separation as Separation
+from .models.transitions.bayes import bayes_error as bayes_error
+from .models.transitions.recovery import recovery_threshold as recovery_threshold
+from .models.transitions.separability import separability as separability
 from .numeric.chisquare import GeneralisedChiSquare as GeneralisedChiSquare
 from .numeric.digits import Digits as Digits
 from .numeric.dyson.equivalent import Equivalent as Equivalent
@@ -99,6 +102,11 @@ from .simulate.reduced import sample_oracle as sample_oracle
 from .simulate.reduced import sample_qda as sample_qda
 from .simulate.robust_kernel import robust_eigenpairs as robust_eigenpairs
 from .simulate.robust_kernel import sample_robust_kernel as sample_robust_kernel
+from .simulate.transitions import basis_pursuit as basis_pursuit
+from .simulate.transitions import is_separable as is_separable
+from .simulate.transitions import posterior_mean as posterior_mean
+from .simulate.transitions import recovery_size as recovery_size
+from .simulate.transitions import separable_size as separable_size
 from .symbolic.derivative import derivative as derivative
 from .symbolic.expansions import expand as expand
 from .symbolic.large_size import expand_in_size as expand_in_size

@@ -22,7 +22,7 @@ from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
 from ...core.named import Named
 from ...core.program import Program
-from ..precision import as_ball
+from ..precision import as_ball, ball_matrices
 
 _SIGN_DIGITS = (30, 300, 10_000)
 
@@ -73,6 +73,18 @@ class Balls(Arithmetic):
         if isinstance(value, gmpy2.mpfr):
             return as_ball(value)
         return arb(str(value) if isinstance(value, Decimal) else value)
+
+    def read(self, array: np.ndarray) -> Any:
+        return self.array(map(repr, array.ravel().tolist())).reshape(array.shape)
+
+    def product(self, left: Any, right: Any) -> Any:
+        first, second = ball_matrices(left, right)
+        return np.array((first * second).tolist(), dtype=object)
+
+    def inverse(self, matrix: Any) -> Any:
+        """Of one matrix. It is not finite unless the matrix is shown to be regular."""
+        square, identity = ball_matrices(matrix, np.eye(len(matrix), dtype=object))
+        return np.array(square.solve(identity, nonstop=True).tolist(), dtype=object)
 
     def step(self, value: Any) -> Any:
         raise NotComputable("a formula with a jump has no enclosure")

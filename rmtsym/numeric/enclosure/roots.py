@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from flint import acb, arb
 
-from .balls import NO_BOX, around, midpoints
+from .balls import NO_BOX, Balls, around, midpoints
 from .interval import Unproved
 
 _INFLATIONS = 3
@@ -21,6 +21,25 @@ def require(holds: bool, failure: str) -> None:
     """One step of a proof. Write `holds` as a strict comparison of balls, which is false for NaN."""
     if not holds:
         raise Unproved(failure)
+
+
+def root_near(residual: Callable[[Any], Any], estimate: Any, width: arb, balls: Balls) -> Any:
+    """Balls of radius `width` around `estimate` that hold a root of an analytic system. No derivative is needed.
+
+    On a polydisc of radius r, let M bound a component. By Cauchy's estimate, it is within M q^2/(1 - q) of its linear
+    part on the small cube, where q = width/r. So it is within d + 1 times that of the linear function through its values
+    at the centre and on the d axes. Newton's map for that function is shown to take the cube into itself, and Brouwer's
+    theorem gives the root.
+    """
+    size, q = len(estimate), width.sqrt()
+    bounds = abs(residual(estimate + acb(around(0, width / q), around(0, width / q))))
+    centre = residual(estimate)
+    changes = np.array([residual(estimate + width * axis) - centre for axis in np.eye(size, dtype=int)]).T
+    inverse = midpoints(balls.inverse(midpoints(changes)))
+    defect = abs(np.eye(size, dtype=int) - inverse @ changes).sum(axis=1)
+    images = abs(inverse @ centre) + defect + abs(inverse) @ bounds * ((size + 1) * q * q / (1 - q))
+    require(all(image < 1 for image in images), "no root was shown to lie next to the estimate")
+    return around(estimate, width)
 
 
 def analytic_root(residual: Callable[[Any], Any], slope: Callable[[Any], Any], known: Any) -> Any:

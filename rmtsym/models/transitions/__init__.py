@@ -1,0 +1,1 @@
+"""Phase transitions: separability, exact recovery, and the Bayes error with its threshold."""

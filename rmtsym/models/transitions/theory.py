@@ -1,0 +1,102 @@
+"""The mechanism behind separability and exact recovery: the mean squared distance from a normal number to an interval.
+
+A half-line gives H(M, s) = E (s z - M)_+^2, the mean squared shortfall of a margin with the law N(M, s^2). An interval
+gives one such term for each finite end.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import sympy as sp
+
+from ...core.kinks import piece
+from ...core.operators import MeanOf
+from ...core.program import Program
+from ...core.steps import Step, equation
+from ...core.text import Prose
+
+M, z, t = sp.symbols("M z t", real=True)
+s = sp.Symbol("s", positive=True)
+H, TAIL, DENSITY = map(sp.Function, ("H", "Q", "varphi"))
+THRESHOLD = sp.Symbol("c^*")
+_ORDERS = ((), (M,), (s,), (M, M), (M, s), (s, s))
+
+
+class Least(sp.Expr):
+    """The sign "min" before a formula, with its variables. It computes nothing."""
+
+    is_commutative = True
+
+    def _sympystr(self, printer: Any) -> str:
+        formula, *variables = map(printer._print, self.args)
+        return f"min over {', '.join(variables)} of {formula}"
+
+    def _latex(self, printer: Any) -> str:
+        formula, *variables = map(printer._print, self.args)
+        return rf"\min_{{{', '.join(variables)}}}\; {formula}"
+
+
+def _mean_above(polynomial: sp.Expr, lower: sp.Expr) -> sp.Expr:
+    """The mean of `polynomial` in z over z > `lower`. Integration by parts lowers each power by two."""
+    tail, density = TAIL(lower), DENSITY(lower)
+    powers = sp.Poly(polynomial, z).all_coeffs()[::-1]
+    moments = [tail, density]
+    for k in range(2, len(powers)):
+        moments.append(lower ** (k - 1) * density + (k - 1) * moments[k - 2])
+    total = sp.expand(sp.Add(*(factor * moment for factor, moment in zip(powers, moments, strict=False))))
+    return total.coeff(tail) * tail + total.coeff(density) * density
+
+
+@cache
+def shortfalls() -> tuple[sp.Expr, ...]:
+    """H, and its derivatives in M, s, MM, Ms and ss. The integrand and its slope vanish where it starts, so up to
+    second order the derivatives pass under the mean."""
+    square = (s * z - M) ** 2
+    return tuple(_mean_above(square.diff(*order) if order else square, M / s) for order in _ORDERS)
+
+
+@cache
+def shortfall_program() -> Program:
+    """`shortfalls` as functions of M and s, on any number type."""
+    level = M / s
+    normal = {
+        TAIL(level): sp.erfc(level / sp.sqrt(2)) / 2,
+        DENSITY(level): sp.exp(-(level**2) / 2) / sp.sqrt(2 * sp.pi),
+    }
+    return Program([expr.xreplace(normal) for expr in shortfalls()], [M, s])
+
+
+def subdifferential(penalty: sp.Expr, place: int, least: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The slopes of a piecewise linear `penalty` in t on either side of `place`. It is infinite below `least`."""
+    left, right = (piece(penalty, t, place + side / 2).diff(t) for side in (-1, 1))
+    return (-sp.oo if place == least else left), right
+
+
+def half_lines(lower: sp.Expr, upper: sp.Expr) -> list[sp.Expr]:
+    """The a for which the terms H(a t, 1) sum to E dist(z, t [lower, upper])^2. The left end uses the symmetry of z."""
+    return [end for end in (upper, -lower) if end.is_finite]
+
+
+@cache
+def mechanism() -> Sequence[Step]:
+    """The steps that all these thresholds share."""
+    return (
+        Step(
+            "assumed",
+            Prose(
+                "Gordon's comparison theorem: a random subspace of a large space meets a convex cone when its share of "
+                "the dimensions exceeds the mean squared distance from the cone, per coordinate, of a standard normal "
+                "vector, and misses it otherwise. Here that distance splits into one for each coordinate, once a few "
+                r"numbers $t$ are fixed. $z$ is standard normal, with tail $Q$ and density $\varphi$."
+            ),
+        ),
+        Step(
+            "derived",
+            Prose(r"Integration by parts gives the mean squared distance from $sz$ to the half-line below $M$."),
+            [
+                equation(H(M, s), MeanOf(sp.Max(s * z - M, 0, evaluate=False) ** 2)),
+                equation(H(M, s), shortfalls()[0]),
+            ],
+        ),
+    )
