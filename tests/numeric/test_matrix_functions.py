@@ -167,8 +167,26 @@ def test_fluctuations_agree_with_those_of_rational_twins():
     results = [rs.fluctuations([trace / rs.tr(M), rs.dot(b, inverse * b)]) for trace, inverse in twins]
     found, expected = (rs.evaluate([F.bias, F.covariance], values) for F in results)
     assert found[0] == pytest.approx(expected[0], rel=1e-10) and found[1] == pytest.approx(expected[1], rel=1e-10)
-    with pytest.raises(rs.NotComputable, match="one matrix function in each"):
-        rs.evaluate(rs.fluctuations(RISK).variance, white(200))
+
+
+def test_two_functions_in_a_trace_fluctuate_as_their_product_does():
+    values = {C: [1, 3], A: [1, 1], n: 1}
+    found = rs.evaluate(rs.fluctuations(rs.tr(rs.sqrt(S) * A * rs.sqrt(S) * C)), values)
+    assert found == pytest.approx(rs.evaluate(rs.fluctuations(rs.tr(S * C)), {C: [1, 3], n: 1}), rel=1e-9, abs=1e-9)
+
+
+def test_a_long_gradient_flow_fluctuates_as_least_squares_does():
+    error = X * (X.T * X).inv() * (X.T * b + sigma * rs.gaussian("e", 0, sp.Identity(n))) - b
+    least, flow = (rs.fluctuations(risk).variance for risk in (rs.dot(error, C * error), RISK))
+    assert rs.evaluate(flow, white(50) | {t: 300}) == pytest.approx(rs.evaluate(least, white(50)), rel=1e-6)
+    with pytest.raises(rs.NotComputable, match="drop digits"):
+        rs.evaluate(flow, white(50) | {t: 300}, digits=20)
+
+
+def test_three_functions_in_a_product():
+    three, one = rs.tr(sp.exp(sp.I * S) * A * sp.exp(-sp.I * S) * A * sp.cos(S) * C), rs.tr(sp.cos(S) * C)
+    found = rs.evaluate([rs.equivalent(three), rs.equivalent(one)], {C: [1, 3], A: [1, 1], n: 4})
+    assert found[0] == pytest.approx(found[1], rel=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +205,7 @@ def test_fluctuations_agree_with_those_of_rational_twins():
         (rs.tr(sp.exp(W)), 200, "grows"),
         (rs.tr((sp.exp(S) + C).inv()), 200, "inside an inverse"),
         (rs.tr(sp.exp(-S * p / rs.tr(S))), 200, "random parameter"),
-        (rs.tr((sp.exp(S) * C) ** 3), 200, "at most 2"),
+        (rs.tr((sp.exp(S) * C) ** 5), 200, "at most 4"),
     ],
 )
 def test_refusals(expr, size, message):

@@ -12,6 +12,7 @@ from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
 from ...core.kinks import CORNERS, followed
 from ...core.matrix_function import EIGENVALUE
+from ...core.parse import shorten
 from ..precision import as_ball
 
 _METHODS = {sp.loggamma: "lgamma"} | {
@@ -112,3 +113,9 @@ def _compiled(expr: sp.Expr) -> Callable[[acb], acb]:
         return lambda z: getattr(parts[0](z), name)()
     operation = add if expr.is_Add else mul
     return lambda z: reduce(operation, [part(z) for part in parts])
+
+
+def written(image: sp.Expr) -> str:
+    """As it is echoed in a message."""
+    short = {x: sp.Float(x, 6) for x in image.atoms(sp.Rational) if max(abs(x.p), x.q) > 10**6}
+    return shorten(image.xreplace({EIGENVALUE: sp.Symbol("t"), **short}))

@@ -15,11 +15,10 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
 from ...core.exclusive import arb_precision
-from ...core.matrix_function import EIGENVALUE
-from ...core.parse import shorten
 from ..precision import middle
 from . import analytic
 from .loops import Loop, candidates, half_rule
+from .poles import Poles, partial_fractions
 
 Piece = tuple[float, float]
 # The functions on each loop of a nest, from the outside in. Each has its value at 0, if a cover `has_zero`.
@@ -132,6 +131,11 @@ class Cover:
                 return rules
         raise self._refusal(demands, *failure.args)
 
+    def poles(self, image: sp.Expr, origin: sp.Expr, variant: int) -> tuple[Poles, Any]:
+        """Fewer nodes, in doubles, for a function that `rules` has shown to be analytic on the spectrum."""
+        pieces = [piece for piece in self._pieces if not self._zero or piece != self._zero[:2]]
+        return partial_fractions(image, pieces or self._pieces, origin if self._zero else None, variant)
+
     def _check_defined(self, image: sp.Expr, origin: sp.Expr) -> None:
         inner = [x for lower, upper in self._exact for x in (lower + (upper - lower) * _PLACES[1:-1]).tolist() if x]
         for x in [*inner[:: 1 + len(inner) // 40], *([0] if self._zero else [])]:
@@ -139,12 +143,12 @@ class Cover:
             value = analytic.values(formula, [float(x)], 53)[0] if formula is not None else None
             if value is not None and (not value.is_finite() or (value.imag != 0 and not image.has(sp.I))):
                 raise NotComputable(
-                    f"{_written(image)} is infinite or not real at t = {x:.6g}, which is in the limiting spectrum of "
-                    f"{self._matrix}" + ": that matrix is singular here, so add a ridge to it" * (x == 0)
+                    f"{analytic.written(image)} is infinite or not real at t = {x:.6g}, which is in the limiting "
+                    f"spectrum of {self._matrix}" + ": that matrix is singular here, so add a ridge to it" * (x == 0)
                 )
 
     def _refusal(self, demands: Demands, lower: float, upper: float) -> NotComputable:
-        functions = " or ".join(sorted({_written(image) for images in demands for image in images}))
+        functions = " or ".join(sorted({analytic.written(image) for images in demands for image in images}))
         lower, upper = next(own for own, piece in zip(self._exact, self._pieces, strict=True) if piece[1] >= upper)
         return NotComputable(
             f"there is no contour round [{lower:.6g}, {upper:.6g}], in the limiting spectrum of {self._matrix}: "
@@ -261,8 +265,3 @@ class _Target:
 
 def _mirrored(half: Any) -> Any:
     return np.concatenate([half, np.conj(half)])
-
-
-def _written(image: sp.Expr) -> str:
-    short = {x: sp.Float(x, 6) for x in image.atoms(sp.Rational) if max(abs(x.p), x.q) > 10**6}
-    return shorten(image.xreplace({EIGENVALUE: sp.Symbol("t"), **short}))

@@ -11,6 +11,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.checks import names
 from ...core.errors import NotComputable
 from ...core.latex import latex
+from ...core.parse import shorten
 from ...core.steps import Step
 from ...core.text import Prose
 from ...core.values import Values, resolve
@@ -26,8 +27,7 @@ from ..dyson.results import final_value, over_grid, settled
 from ..substitution import exact_value
 from .quadrature import Quadrature, Sum
 
-# In doubles, an integral must have this relative error; or else this one against its order, as one near 0 has.
-_RELATIVE, _ABSOLUTE = 1e-8, 1e-10
+_ABSOLUTE = 1e-10  # in doubles, an integral near 0 may have this error against its order
 _DIGIT_STEP = 12  # nearby numbers of digits share their kernels
 
 
@@ -116,9 +116,9 @@ class Integrated(Presentation):
 
 def _number(part: sp.Symbol, found: Sum, order: float, effort: Effort) -> sp.Expr:
     """With digits, a value within its noise is left as it is, so that a finer run shows whether it is right."""
-    (value, noise), in_doubles, digits = found, effort.numbers is DOUBLES, effort.numbers.digits + 5
-    if in_doubles and noise > max(_RELATIVE * abs(value), _ABSOLUTE * order):
-        raise NotComputable(f"the contour integral for {part} cancels too far for doubles: ask for digits=")
+    (value, noise, limit, remedy), in_doubles, digits = found, effort.numbers is DOUBLES, effort.numbers.digits + 5
+    if in_doubles and noise > max(limit * abs(value), _ABSOLUTE * order):
+        raise NotComputable(f"the contour integral for {shorten(part)} cancels too far for doubles: {remedy}")
     has_imaginary = abs(value.imag) > noise
     has_real = abs(value.real) > noise or not (in_doubles or has_imaginary)
     real, imaginary = (

@@ -13,6 +13,7 @@ from ...core.errors import NotComputable
 from ...core.fields import is_complex
 from ...symbolic.dyson.limit import Limit
 from ..contours.cover import Nodes
+from ..contours.poles import Poles
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.point import SystemPoint
 from ..dyson.problem import Problem
@@ -21,6 +22,7 @@ from ..dyson.results import result_value
 _ENTRIES = 2_000_000  # of matrices, that are worked on at once
 _MOST_PAIRS = {True: 4_000_000, False: 600_000}  # of nodes: in doubles, and with digits
 _VANISHED = 0.56  # a residue that lies this share of the digits below its terms is 0
+Places = Mapping[sp.Symbol, Nodes | Poles]
 
 
 class Table(NamedTuple):
@@ -36,15 +38,14 @@ class Table(NamedTuple):
 class Kernels:
     """The results of `limit` at `values`, with each variable on its `nodes`."""
 
-    def __init__(
-        self, limit: Limit, values: Mapping[Any, Any], nodes: Mapping[sp.Symbol, Nodes], effort: Effort
-    ) -> None:
+    def __init__(self, limit: Limit, values: Mapping[Any, Any], nodes: Places, effort: Effort) -> None:
         self._system, self._nodes, self._numbers = limit.system, nodes, effort.numbers
         self._effort = effort
         self.problem = Problem(limit, values, list(nodes), effort)
         self._points = {z: each.points for z, each in nodes.items()}
         scalars = [complex(value) for value in self.problem.setting.parameters.values()]
         self._is_real = not any(x.imag for x in scalars) and not is_complex(sp.Tuple(*limit.sources))
+        self._is_mirrored = self._is_real and all(isinstance(each, Nodes) for each in nodes.values())
         self._stages = [stage.unknowns for stage in self._system.relevant(limit.results)[0] if stage.unknowns]
         self._known = self._solved(Problem(limit, values, list(nodes)) if effort != IN_DOUBLES else self.problem)
 
@@ -52,11 +53,11 @@ class Kernels:
         shape = [len(self._points[z]) for z in variables]
         if np.prod(shape) > _MOST_PAIRS[self._numbers is DOUBLES]:
             raise NotComputable(
-                f"the contours of a product need {np.prod(shape):,} pairs of nodes, which is past the limit: ask for "
-                "fewer digits, or keep the functions' singular points farther from the spectrum"
+                f"the contours of a product need {np.prod(shape):,} combinations of nodes, which is past the limit: "
+                "ask for fewer digits, or keep the functions' singular points farther from the spectrum"
             )
         # A real kernel takes conjugate values at conjugate nodes.
-        counts = [count // 2 if self._is_real and not axis else count for axis, count in enumerate(shape)]
+        counts = [count // 2 if self._is_mirrored and not axis else count for axis, count in enumerate(shape)]
         side = max(1, int((_ENTRIES / self.problem.setting.matrices.entries) ** (1 / max(len(shape), 1))))
         values: Any = np.zeros(counts, np.result_type(complex, self._numbers.dtype))
         with self._numbers.active():
@@ -74,7 +75,7 @@ class Kernels:
             raise NotComputable("there is no finite limit at these values: a matrix that is inverted is singular")
         return table
 
-    def _with_residue(self, table: Table, axis: int, nodes: Nodes) -> Table:
+    def _with_residue(self, table: Table, axis: int, nodes: Nodes | Poles) -> Table:
         """A form may have no part in the null space, where f may be huge. So a residue that vanishes is made 0."""
         chosen, weights = nodes.residue
         if not chosen.any():
@@ -87,7 +88,7 @@ class Kernels:
 
     def _solved(self, rough: Problem) -> dict[sp.Symbol, tuple[sp.Symbol | None, Any]]:
         """The unknowns that move with at most one variable, each with that variable and its values along it."""
-        points = [each[: len(each) // 2] if self._is_real else each for each in self._points.values()]
+        points = [each[: len(each) // 2] if self._is_mirrored else each for each in self._points.values()]
         count = max(map(len, points), default=1)
         free = [np.resize(each, count) for each in points]
         x = rough.solution(*(each.astype(complex) for each in free))
@@ -99,8 +100,8 @@ class Kernels:
                     case []:
                         known[unknown] = None, column[0]
                     case [z]:
-                        own = column[: len(self._points[z]) // (2 if self._is_real else 1)]
-                        known[unknown] = z, np.concatenate([own, np.conj(own)]) if self._is_real else own
+                        own = column[: len(self._points[z]) // (2 if self._is_mirrored else 1)]
+                        known[unknown] = z, np.concatenate([own, np.conj(own)]) if self._is_mirrored else own
         return known
 
     def _reach(self, exprs: Sequence[sp.Expr]) -> set[sp.Symbol]:

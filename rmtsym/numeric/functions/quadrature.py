@@ -17,25 +17,30 @@ from ...core.errors import NotComputable
 from ...core.matrix_function import EIGENVALUE, at_zero
 from ...core.scalars import ScalarNode
 from ...core.values import Blocks, Values
-from ...symbolic.contours.integrals import Integral
+from ...symbolic.contours.integrals import Contour, Integral
 from ...symbolic.dyson.limit import Limit
-from ..contours.cover import Cover, Nodes, Rule
+from ..contours.cover import Cover, Rule
+from ..contours.poles import Poles
 from ..digits import Digits, Effort
 from ..dyson.problem import Problem
 from ..evaluate import evaluate
 from ..substitution import exact_value
 from .extent import extent
-from .kernels import Kernels, Table
+from .kernels import Kernels, Places, Table
 
 _MOST_KEPT = 8
+_MOST_LOOPS = 2  # in one integral; more functions than that are replaced by poles
+_WITH_POLES = 1e-6  # the relative error that is then allowed
 _NOISE = 500  # roundings, in a rule and in a kernel
 
 
 class Sum(NamedTuple):
-    """The `value` of an integral, and a bound on its error from the sizes of its terms."""
+    """The `value` of an integral and a bound on its error. In doubles, the `remedy` applies past a relative `limit`."""
 
     value: Any
     noise: Any
+    limit: float = 1e-8
+    remedy: str = "ask for digits="
 
 
 class Quadrature:
@@ -68,7 +73,7 @@ class Prepared:
         pieces = {base: extent(base, given) for base in dict.fromkeys(contour.base for contour in self._contours)}
         self._covers = {base: Cover(each, base) for base, each in pieces.items()}
         reach = {base: max(-each[0][0], each[-1][1]) or 1.0 for base, each in pieces.items()}
-        far = {z: reach[base] * complex(0.3, 1 + depth) for z, base, depth in self._contours}
+        self._far = far = {z: reach[base] * complex(0.3, 1 + depth) for z, base, depth in self._contours}
         check(Values(given | far))
         self.rough = Problem(limit, given | far)
         self._kept: dict[Any, Callable[[sp.Expr, tuple[sp.Symbol, ...]], Table]] = {}
@@ -89,21 +94,46 @@ class Prepared:
             demands = [{filled(f): origin(f) if cover.has_zero else sp.oo for c, f in uses if c == x} for x in nest]
             with numbers.active():
                 rules |= zip((contour.variable for contour in nest), cover.rules(demands, numbers), strict=True)
-        table, found = self._tables({z: rule.nodes for z, rule in rules.items()}, effort), []
-        for integral, formula in zip(self._integrals, self._limit.results, strict=True):
-            variables = tuple(contour.variable for contour in integral.contours)
-            value, size = table(formula, variables)
-            with numbers.active():
-                for z, image in reversed([*zip(variables, integral.images, strict=True)]):
-                    coefficients = rules[z].coefficients[filled(image)]
-                    value, size = value @ coefficients, size @ abs(coefficients)
-                value, size = np.ravel(value)[0], np.ravel(size)[0]
-                if not numbers.isfinite(size):
-                    raise NotComputable("a function of a matrix is too large for a double here: ask for digits=")
-                found.append(Sum(value, _NOISE * numbers.convert(10) ** -numbers.digits * size))
-        return found
 
-    def _tables(self, places: Mapping[sp.Symbol, Nodes], effort: Effort) -> Callable[..., Table]:
+        @cache
+        def poles(contour: Contour, image: sp.Expr, run: int) -> tuple[Poles, Any]:
+            cover = self._covers[contour.base]
+            return cover.poles(filled(image), origin(image) if cover.has_zero else sp.oo, 2 * contour.depth + run)
+
+        def on_loops(formula: sp.Expr, own: list[tuple[Contour, sp.Expr]]) -> Sum:
+            places = {z: rule.nodes for z, rule in rules.items()}
+            weights = {z: rules[z].coefficients[filled(image)] for (z, _, _), image in own}
+            value, size = self._summed(formula, places, weights, effort)
+            with numbers.active():
+                return Sum(value, _NOISE * numbers.convert(10) ** -numbers.digits * size)
+
+        def at_poles(formula: sp.Expr, own: list[tuple[Contour, sp.Expr]]) -> Sum:
+            """Two sets of poles show the error."""
+            if numbers is not DOUBLES:
+                raise NotComputable(f"an integral over {len(own)} contours is summed in doubles alone: drop digits=")
+            found = []
+            for run in (0, 1):
+                fits = {contour.variable: poles(contour, image, run) for contour, image in own}
+                places = {z: fits[z][0] if z in fits else Poles((far,)) for z, far in self._far.items()}
+                found.append(self._summed(formula, places, {z: fit[1] for z, fit in fits.items()}, effort)[0])
+            noise = 2 * max(abs(found[0] - found[1]), numbers.epsilon * abs(found[0]))
+            return Sum(sum(found) / 2, noise, _WITH_POLES, "rs.draw simulates anything")
+
+        owns = ([*zip(each.contours, each.images, strict=True)] for each in self._integrals)
+        pairs = zip(self._limit.results, owns, strict=True)
+        return [(on_loops if len(own) <= _MOST_LOOPS else at_poles)(formula, own) for formula, own in pairs]
+
+    def _summed(self, formula: sp.Expr, places: Places, weights: Mapping[sp.Symbol, Any], effort: Effort) -> Any:
+        """The sum of the kernel times the `weights` of each variable, and that of their moduli."""
+        value, size = self._tables(places, effort)(formula, tuple(weights))
+        with effort.numbers.active():
+            for coefficients in reversed([*weights.values()]):
+                value, size = value @ coefficients, size @ abs(coefficients)
+            if not effort.numbers.isfinite(size := np.ravel(size)[0]):
+                raise NotComputable("a function of a matrix is too large for a double here: ask for digits=")
+        return np.ravel(value)[0], size
+
+    def _tables(self, places: Places, effort: Effort) -> Callable[..., Table]:
         if (key := (effort, *places.values())) not in self._kept:
             self._kept = dict([*self._kept.items()][-_MOST_KEPT:])
             self._kept[key] = cache(Kernels(self._limit, self._given, places, effort).table)

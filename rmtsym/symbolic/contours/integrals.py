@@ -22,7 +22,7 @@ from ..dyson.new_point import without_new_points
 from ..dyson.scale import Scale
 from .words import Applied, Term, Word, Words, holds_function, nested
 
-MOST_FUNCTIONS = 2
+MOST_FUNCTIONS = 4
 
 
 class Contour(NamedTuple):

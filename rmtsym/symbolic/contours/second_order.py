@@ -99,7 +99,7 @@ class SecondOrder:
         if len(contours) > MOST_FUNCTIONS:
             raise NotComputable(
                 f"the covariance of {shorten(symbols[0])} with {shorten(symbols[1])} needs {len(contours)} contours, "
-                f"and at most {MOST_FUNCTIONS} are integrated: fluctuations take one matrix function in each trace or "
+                f"and at most {MOST_FUNCTIONS} are integrated: fluctuations take two matrix functions in each trace or "
                 f"form. {SIMULATE}"
             )
         self.kernels += [side.kernel for side in sides if side.kernel not in self.kernels]
