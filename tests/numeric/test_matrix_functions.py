@@ -169,6 +169,23 @@ def test_fluctuations_agree_with_those_of_rational_twins():
     assert found[0] == pytest.approx(expected[0], rel=1e-10) and found[1] == pytest.approx(expected[1], rel=1e-10)
 
 
+def test_the_variance_of_a_trace_prints_as_a_logarithm_whose_integral_is_its_value():
+    Y = rs.iid_matrix("Y", p, n, entries="uniform")
+    variance, sizes = rs.fluctuations(rs.tr(sp.exp(-Y * Y.T / n))).variance, {p: 100, n: 200}
+    integrand, *variables = variance.unfolded.subs(sizes).args
+    assert integrand.has(sp.log) and len(str(variance)) < 500
+    steps = 3 * np.exp(2j * np.pi * np.arange(64) / 64)
+    known = dict(zip(variables, [1.5 + steps[:, None], 1.5 + steps], strict=True))
+    for equation in variance.equations:
+        (point,), delta = equation.free_symbols & set(variables), 0
+        update = sp.lambdify([equation.lhs, point], equation.rhs.subs(sizes))
+        for _ in range(100):
+            delta = update(delta, known[point])
+        known[equation.lhs] = delta
+    total = steps @ sp.lambdify(list(known), integrand)(*known.values()) @ steps / 64**2
+    assert total == pytest.approx(rs.evaluate(variance, sizes), rel=1e-10)
+
+
 def test_two_functions_in_a_trace_fluctuate_as_their_product_does():
     values = {C: [1, 3], A: [1, 1], n: 1}
     found = rs.evaluate(rs.fluctuations(rs.tr(rs.sqrt(S) * A * rs.sqrt(S) * C)), values)

@@ -1,6 +1,7 @@
 """The fluctuations of traces and forms of matrix functions, as contour integrals of those of resolvents."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +39,11 @@ class WithFunctions:
 
 
 class FunctionTerms(Integrated, Quantity):
-    """The `terms` of a `subject`."""
+    """The `terms` of a `subject`. They are shown `by_parts`, but not summed so, since a logarithm has branches."""
 
-    def __init__(self, subject: WithFunctions, terms: Sequence[Term], shape: Shape) -> None:
-        second = SecondOrder(subject.integrals, terms)
+    def __init__(self, subject: WithFunctions, terms: Sequence[Term], shape: Shape, by_parts: bool = True) -> None:
+        second = SecondOrder(subject.integrals, terms, by_parts)
+        self._has_logs = any(term.kind == "primitives" for term in second.kernel_terms)
         self._exprs, self._outer, self._parts = subject.exprs, second.formulas, second.parts
         self._scalars, self._terms, self._shape = subject, list(terms), shape  # type: ignore[assignment]
         self._kernels = Quantity(_scalars(second.kernels), second.kernel_terms, "list")
@@ -71,6 +73,10 @@ class FunctionTerms(Integrated, Quantity):
         other.results = other._kernels.results
         return other
 
+    @cached_property
+    def _summed(self) -> "FunctionTerms":
+        return FunctionTerms(self._scalars, self._terms, self._shape, by_parts=False)  # type: ignore[arg-type]
+
     def _check(self, given: Values) -> None:
         self._kernels._scalars.check(given)
 
@@ -80,7 +86,7 @@ class FunctionTerms(Integrated, Quantity):
                 raise InputError(
                     f"beside a matrix function, fluctuations need real parameters, and {symbol} is {value}"
                 )
-        return super()._at(given, digits)
+        return self._summed._at(given, digits) if self._has_logs else super()._at(given, digits)
 
 
 def _scalars(kernels: Sequence[sp.Expr]) -> Scalars:

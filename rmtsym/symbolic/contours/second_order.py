@@ -11,9 +11,11 @@ import sympy as sp
 from ...core.errors import NotComputable
 from ...core.fields import is_complex
 from ...core.kinks import CORNERS
+from ...core.matrix_function import EIGENVALUE
 from ...core.parse import shorten
 from ...core.point_mean import PointMean
 from ...core.samples import ScalarAverage
+from ...core.scalars import Tr
 from ..fluctuations.conjugates import analytic, conjugated
 from ..fluctuations.smoothness import SIMULATE
 from ..fluctuations.terms import Kind, Term
@@ -46,10 +48,12 @@ class SecondOrder:
     """`formulas` give the `terms` of the scalars of `integrals`, in symbols for the integrals `parts`.
 
     The kernel of each of those is the same one of `kernel_terms`, which count the scalars `kernels`. `curved` are the
-    sums that are not linear in the first-order parts, and so must concentrate.
+    sums that are not linear in the first-order parts, and so must concentrate. With `by_parts`, a covariance of
+    traces of functions is written in their derivatives.
     """
 
-    def __init__(self, integrals: Integrals, terms: Sequence[Term]) -> None:
+    def __init__(self, integrals: Integrals, terms: Sequence[Term], by_parts: bool = False) -> None:
+        self._by_parts = by_parts
         self._integrals, self._symbols = integrals, dict[tuple[Term, tuple[sp.Expr, ...]], sp.Symbol]()
         self.kernels, self.parts = list[sp.Expr](), dict[sp.Symbol, Integral]()
         self.formulas = [self._formula(*term) for term in terms]
@@ -103,6 +107,9 @@ class SecondOrder:
                 f"form. {SIMULATE}"
             )
         self.kernels += [side.kernel for side in sides if side.kernel not in self.kernels]
+        if others and self._by_parts and all(map(_is_trace, sides)):
+            # The trace of a resolvent is the derivative in z of a log det, whose covariance is far shorter.
+            kind, images = "primitives", tuple(image.diff(EIGENVALUE) for image in images)
         term = Term(kind, *(self.kernels.index(side.kernel) for side in sides))
         if (term, images) not in self._symbols:
             name = f"the {'covariance' if others else kind} of {' and '.join(map(str, symbols))}"
@@ -116,6 +123,11 @@ class SecondOrder:
         contours = [self._integrals.contour(base, depth + used.count(base)) for _, base, depth in second.contours]
         moved = {old.variable: new.variable for old, new in zip(second.contours, contours, strict=True)}
         return Integral(second.kernel.xreplace(moved), tuple(contours), second.images)
+
+
+def _is_trace(integral: Integral) -> bool:
+    """Whether it is a multiple of tr f(M)."""
+    return [*integral.kernel.atoms(Tr)] == [Tr(contour.resolvent) for contour in integral.contours[:1]] != []
 
 
 def _curved(formula: sp.Expr) -> list[sp.Expr]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import sympy as sp
 
 from ...core.checks import is_random
+from ...core.scalars import LogDet, Tr
 from ..dyson.large_sizes import at_large_sizes
 from ..dyson.system import System
 from ..dyson.tidy import lowest, slope_of, tidy_logs
@@ -16,11 +17,14 @@ from .scope import Scope
 from .shortening import short
 from .smoothness import vanishes
 
-Kind = Literal["centre", "bias", "mean", "covariance", "product"]
+Kind = Literal["centre", "bias", "mean", "covariance", "product", "primitives"]
 
 
 class Term(NamedTuple):
-    """Of the scalar numbered `first`. A covariance conjugates the `second`, and a product does not."""
+    """Of the scalar numbered `first`. A covariance conjugates the `second`, and a product does not.
+
+    That of "primitives" is the product with log det M in place of each tr M^-1.
+    """
 
     kind: Kind
     first: int
@@ -58,6 +62,9 @@ def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived
         return expansion.formula(turn(scope.exprs[k]), [*map(turn, scope.minor[k])])
 
     def noise(kind: str, first: int, second: int) -> sp.Expr:
+        if kind == "primitives":
+            logs = (scope.exprs[k].replace(Tr, lambda inverse: LogDet(inverse.arg)) for k in (first, second))
+            return expansion.covariance(*(expansion.gradient(expansion.formula(log)) for log in logs))
         if kind in ("covariance", "product"):
             sides = formula(first, False), formula(second, kind == "covariance")
             return expansion.covariance(*map(expansion.gradient, sides))
