@@ -146,9 +146,14 @@ class Weight:
     def _first_piece(self) -> sp.Expr:
         return self._pieces[0].formula.xreplace(self._constants)
 
-    def validate(self, zero_mass: sp.Expr | float = 0) -> None:
-        """Refuse a weight that defines no estimator when a share `zero_mass` of the points is 0."""
-        fault = self._shape_fault or self._range_fault(zero_mass)
+    def validate(self, zero_mass: sp.Expr | float = 0, shrinkage: sp.Expr | int = 0, ratio: sp.Expr | int = 0) -> None:
+        """Refuse a weight that defines no estimator when a share `zero_mass` of the points is 0.
+
+        With `shrinkage`, that also depends on the `ratio` p/n.
+        """
+        fault = self._shape_fault or (
+            self._shrinkage_fault(zero_mass, shrinkage, ratio) if shrinkage else self._range_fault(zero_mass)
+        )
         if fault:
             raise InputError(f"the weight {parse.shorten(self)} defines no Maronna estimator: {fault}")
 
@@ -175,9 +180,24 @@ class Weight:
             return f"phi(0+) must be below 1, where phi(t) = t u(t), but it is {self.phi_at_zero}"
         if zero_mass == 1 or (1 - zero_mass) * self.phi_sup <= 1:
             return f"P(tau > 0) sup phi must exceed 1, but P(tau > 0) = {1 - zero_mass} and sup phi = {self.phi_sup}"
-        if zero_mass and not self.at_zero.is_finite:
-            return "u is infinite at 0, where the texture has an atom"
-        return None
+        return self._atom_fault(zero_mass)
+
+    def _shrinkage_fault(self, zero_mass: sp.Expr | float, shrinkage: sp.Expr, ratio: sp.Expr) -> str | None:
+        """The mean of (1 - shrinkage) phi is below 1, and below n/p. The identity makes up for any smaller one."""
+        if shrinkage <= (least := self.least_shrinkage(ratio)):
+            return (
+                f"at p/n = {float(ratio):.6g} the shrinkage must exceed 1 - min(1, n/p)/phi(0+) = {float(least):.6g}, "
+                f"where phi(t) = t u(t), but it is {float(shrinkage):.6g}"
+            )
+        return "the texture is always 0" if zero_mass == 1 else self._atom_fault(zero_mass)
+
+    def _atom_fault(self, zero_mass: sp.Expr | float) -> str | None:
+        is_infinite = zero_mass and not self.at_zero.is_finite
+        return "u is infinite at 0, where the texture has an atom" if is_infinite else None
+
+    def least_shrinkage(self, ratio: sp.Expr) -> sp.Expr:
+        """Any greater shrinkage gives an estimator at this ratio p/n."""
+        return max(1 - 1 / (max(ratio, 1) * self.phi_at_zero), sp.S.Zero) if self.phi_at_zero else sp.S.Zero
 
     def __repr__(self) -> str:
         return str(self._as_written).replace("Min", "min").replace("Max", "max").replace("Abs", "abs")
@@ -213,6 +233,14 @@ def read_weight(value: object, parameter: str | None = None) -> Weight:
     """A Maronna weight if the formula is in t, and each point's own weight if it is in tau."""
     direct = isinstance(value, str | sp.Expr) and re.search(r"\btau\b", str(value))
     return as_weight(value, parameter, "tau" if direct else "t")
+
+
+def as_shrinkage(value: object) -> sp.Expr:
+    """The share of the identity in an estimator of scatter."""
+    shrinkage = parse.exact(value, "shrinkage")
+    if not 0 <= shrinkage < 1:
+        raise InputError(f"the shrinkage must be at least 0 and below 1, but it is {parse.shorten(value)}")
+    return shrinkage
 
 
 @lru_cache(maxsize=256)

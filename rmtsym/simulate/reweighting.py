@@ -8,7 +8,8 @@ from scipy.linalg.lapack import dposv
 
 from ..core.errors import NotComputable
 from ..core.weights import Weight
-from .whitening import Whitener
+from .arrays import squared_norms
+from .whitening import Whitener, in_their_span
 
 _MAX_ITERATIONS = 1000
 _MEMORY = 5
@@ -26,28 +27,40 @@ class SolvedWeights(NamedTuple):
     residual: float
 
 
-def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
-    """Solve for the non-zero `rows` of a sample of size `n`."""
-    whitener = Whitener(rows, n, tol)
-    c = rows.shape[1] / n
+def reweight(rows: np.ndarray, n: int, u: Weight, tol: float, shrinkage: float = 0.0) -> SolvedWeights:
+    """Solve for the non-zero `rows` of a sample of size `n`.
+
+    The scatter over 1 - `shrinkage` is that of the rows and of the coordinate axes, which have a fixed weight. Outside
+    the span of the rows it is a multiple of the identity, so only the axes of that span are kept.
+    """
+    (count, p), kept = rows.shape, 1 - shrinkage
+    axes = min(count, p) if shrinkage else 0
+    whitener = Whitener(np.vstack([in_their_span(rows), np.eye(axes)]) if axes else rows, n, tol)
+    c, total, spanned = kept * p / n, n / kept, (axes or p) / p
     log_squares = 2 * whitener.log_norms
-    left_out = np.exp(log_squares - log_squares.mean())  # a first guess, up to a common factor
+    log_axes = np.log(np.full(axes, shrinkage * total))
+    left_out, reserve = _first_guess(rows, log_squares, shrinkage)
     # For Tyler's weight 1/t the step has a closed form, whose cost counts when the data are small.
-    is_tyler = u.is_tyler
+    is_tyler = u.is_tyler and not shrinkage
     log_weights = (
-        -np.log(left_out) if is_tyler else _step(u, _tangent(u, left_out / (1 + c * left_out)), left_out, c, n)
+        -np.log(left_out)
+        if is_tyler
+        else _step(u, _tangent(u, left_out / (1 + c * left_out)), left_out, c, total, total * reserve)
     )
-    mixer = _Anderson(len(rows))
+    mixer = _Anderson(count)
     best, stalled, residual = np.inf, 0, np.inf
     for iteration in range(1, _MAX_ITERATIONS + 1):
         # Directions carry d_i |x_i|^2, which has moderate size even where neither factor has.
-        loads = log_weights + log_squares
+        loads = (np.concatenate([log_weights, log_axes]) if axes else log_weights) + log_squares
         loads = np.exp(loads - _largest(loads))
         if whitener.single and loads.min() < 1e-20:
             whitener.use_double()
         directional = whitener.forms(loads)
-        weights = np.exp(log_weights)
-        forms = directional * loads / weights
+        weights, shares = np.exp(log_weights), directional * loads
+        if axes:
+            reserve = 1 - spanned + spanned * shares[count:].sum() / n
+            directional, shares = directional[:count], shares[:count] * (spanned / kept)
+        forms = shares / weights
         tangent = _Tangent(forms, np.reciprocal(forms), 1.0) if is_tyler else _tangent(u, forms)
         residual = _largest(abs(weights / tangent.weights - 1.0))
         if residual + whitener.error <= tol:
@@ -65,7 +78,7 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
             log_weights, mixer.count = np.log(tangent.weights), 0
             continue
         left_out = forms / np.maximum(1.0 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
-        image = -np.log((1 - c) * left_out) if is_tyler else _step(u, tangent, left_out, c, n)
+        image = -np.log((1 - c) * left_out) if is_tyler else _step(u, tangent, left_out, c, total, total * reserve)
         previous, log_weights = log_weights, mixer.next(log_weights, image)
         if residual < 1e-8 and _largest(log_weights - previous) + _largest(previous - log_weights) > 0.05:
             break  # the residual vanishes only at infinity
@@ -73,8 +86,21 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float) -> SolvedWeights:
         raise NotComputable(f"The residual stops at {best:.1e} in double precision, above tol = {tol:g}. Raise tol.")
     raise NotComputable(
         f"The scatter becomes singular to working precision (residual {best:.1e}). For this weight, too many points "
-        "lie in or near a common subspace, as repeated rows or a mostly zero column do."
+        "lie in or near a common subspace, as repeated rows or a mostly zero column do. Take more shrinkage."
     )
+
+
+def _first_guess(rows: np.ndarray, log_squares: np.ndarray, shrinkage: float) -> tuple[np.ndarray, float]:
+    """The left-out forms up to a common factor; and the identity's share of tr(C^-1 C), which has the same factor."""
+    if not shrinkage:
+        return np.exp(log_squares - log_squares.mean()), 0.0
+    peaks = abs(rows).max(axis=1)
+    logarithms = 2 * np.log(peaks) + np.log(squared_norms(rows / peaks[:, None]) / rows.shape[1])
+    # C is at least the shrinkage. Where the points outweigh that, they leave it the axes that they do not span.
+    inverse = max(
+        min(-logarithms.mean(), -math.log(shrinkage)), np.log(max(1 - len(rows) / rows.shape[1], 0) / shrinkage)
+    )
+    return np.exp(logarithms + inverse), shrinkage * math.exp(inverse)
 
 
 def _largest(values: np.ndarray) -> float:
@@ -95,11 +121,12 @@ def _tangent(u: Weight, t: np.ndarray) -> _Tangent:
     return _Tangent(t, weights, (1 - further / weights) * (1e6 + 1))
 
 
-def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, n: int) -> np.ndarray:
+def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, total: float, reserve: float) -> np.ndarray:
     """The logarithm of the weight that each point would have in equilibrium, with the others held fixed.
 
     By Sherman-Morrison its form solves 1/t = 1/(s r) + c u(t), with r the leave-one-out form. The common factor s makes
-    the mean of t u(t) equal to 1, as it is at the solution. Newton's method runs on log t and log s.
+    the sum of t u(t), with s times the `reserve` of the identity, equal to `total`, as it is at the solution. Newton's
+    method runs on log t and log s.
     """
     t, weights, decay = start
     radius, shift = 2.0, 0.0
@@ -112,9 +139,9 @@ def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, n: int) ->
         response = gain * (1 - leverage)
         phi = t * weights
         slope = phi * (1 - decay) * (decay < 1 - 1e-8)
-        deficit, stiffness = float(n - phi.sum() - slope @ step), float(slope @ response)
+        deficit, stiffness = float(total - reserve - phi.sum() - slope @ step), float(slope @ response) + reserve
         # Tyler's weight has neither a deficit nor a stiffness: its scale is free.
-        blind = math.copysign(radius, deficit) if abs(deficit) > 1e-9 * n else 0.0
+        blind = math.copysign(radius, deficit) if abs(deficit) > 1e-9 * total else 0.0
         previous, shift = shift, deficit / stiffness if stiffness else blind
         if previous * shift < 0:
             radius /= 2
@@ -123,7 +150,7 @@ def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, n: int) ->
         if _largest(abs(step)) < 0.1:
             break
         t, weights, decay = _tangent(u, t * np.exp(step))
-        left_out = left_out * math.exp(shift)
+        left_out, reserve = left_out * math.exp(shift), reserve * math.exp(shift)
     return np.log(weights) - decay * step
 
 

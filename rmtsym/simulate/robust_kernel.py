@@ -14,10 +14,10 @@ from ..core.memory import check_size
 from ..core.parse import exact
 from ..core.results import Part, Result
 from ..core.threads import threads_by_size
-from ..core.weights import Weight, read_weight
+from ..core.weights import Weight, as_shrinkage, read_weight
 from .arrays import Array, array_over, data_matrix, outer_sum, per_point, real_array, squared_norms, whole_number
 from .elliptical import elliptical_mixture
-from .maronna import maronna
+from .maronna import solve_weights
 from .sampling import Seed
 from .scatter import FilledScatter
 
@@ -30,8 +30,8 @@ _parsed = lru_cache(maxsize=256)(read_weight)
 class RobustEigenpairs(Result):
     """The eigenvalues of K_ij = sqrt(d_i d_j) x_i* x_j/n, largest first, and its top unit eigenvectors as columns.
 
-    `weights` holds the d_i, and `forms` Maronna's x_i* Chat^-1 x_i/p. The `labels` count from 0. A complex eigenvector
-    has the phase that makes its real part longest.
+    With shrinkage r, the kernel is (1 - r) K + r I. `weights` holds the d_i, and `forms` Maronna's x_i* Chat^-1 x_i/p.
+    The `labels` count from 0. A complex eigenvector has the phase that makes its real part longest.
     """
 
     values: Array
@@ -91,14 +91,19 @@ class RobustEigenpairs(Result):
 
 @threads_by_size
 def robust_eigenpairs(
-    data: ArrayLike, weight: object = "2/(1+t)", labels: ArrayLike | None = None, count: int = 1
+    data: ArrayLike,
+    weight: object = "2/(1+t)",
+    labels: ArrayLike | None = None,
+    count: int = 1,
+    *,
+    shrinkage: object = 0,
 ) -> RobustEigenpairs:
     """The min(n, p) largest eigenvalues and the `count` top eigenvectors for `data`, one point in each row.
 
     `weight` is Maronna's u as a formula in t; or a formula in tau, which is applied to |x_i|^2/p; or the n weights.
-    The data may be complex.
+    The data may be complex. `shrinkage` is as in `maronna`.
     """
-    points = data_matrix(data, may_be_complex=True)
+    points, share = data_matrix(data, may_be_complex=True), as_shrinkage(shrinkage)
     n, p = points.shape
     if whole_number(count, "count") > min(n, p):
         raise InputError(f"count is {count}, but the kernel of {n} points in dimension {p} has rank {min(n, p)}")
@@ -108,12 +113,15 @@ def robust_eigenpairs(
 
     u = None if isinstance(weight, np.ndarray | list | tuple) else _formula(weight)
     if u and u.variable == "t":
-        fit = maronna(points, u, _TOLERANCE)
-        weights, forms, gram = fit.weights, fit.forms, fit.scatter
+        solution = solve_weights(points, u, _TOLERANCE, share)
+        weights, forms = np.exp(solution.log_weights), solution.forms
     else:
         weights, forms = per_point(u(squared_norms(points) / p) if u else weight, n, "the weights"), None
+    with np.errstate(all="ignore"):
         scaled = np.sqrt(weights / n)[:, None] * points
         gram = outer_sum(scaled if p <= n else scaled.conj().T)
+    if not np.isfinite(gram).all():
+        raise NotComputable("In these units the kernel is outside the range of doubles. Rescale the data.")
     values, vectors = eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1])
     if not values[0] > 1e-13 * values[-1]:
         raise NotComputable(f"the kernel has fewer than {count} eigenvalues that can be told from 0")
@@ -123,7 +131,8 @@ def robust_eigenpairs(
     if np.iscomplexobj(vectors):
         # |Re u|^2 = (1 + Re sum_i u_i^2)/2, which is greatest when that sum is positive.
         vectors = vectors * np.exp(-0.5j * np.angle(np.sum(vectors**2, axis=0)))
-    return RobustEigenpairs(eigvalsh(gram)[::-1], vectors[:, ::-1], weights, forms, classes)
+    spectrum = float(1 - share) * eigvalsh(gram)[::-1] + float(share)
+    return RobustEigenpairs(spectrum, vectors[:, ::-1], weights, forms, classes)
 
 
 def sample_robust_kernel(
@@ -140,6 +149,7 @@ def sample_robust_kernel(
     direction: object = None,
     along: ArrayLike | None = None,
     field: Field = "real",
+    shrinkage: object = 0,
 ) -> RobustEigenpairs:
     """One data set of the model of `RobustKernel`, in dimension `p`, with one more eigenvector than it can have spikes.
 
@@ -172,8 +182,8 @@ def sample_robust_kernel(
     u = _formula(weight)
     weights = u if u.variable == "t" else u(squared_norms(data) / C.trace)
     count = min((1 if means is None else len(centres)) + 1, *data.shape)
-    found = replace(robust_eigenpairs(data, weights, labels, count), textures=textures)
-    if found.forms is None or not u.is_tyler:
+    found = replace(robust_eigenpairs(data, weights, labels, count, shrinkage=shrinkage), textures=textures)
+    if found.forms is None or not u.is_tyler or as_shrinkage(shrinkage):
         return found
     # Tyler's estimator has no scale. The model gives it that of C, and `maronna` the trace p.
     scale = C.trace / p

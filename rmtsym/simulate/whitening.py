@@ -1,7 +1,7 @@
 """Quadratic forms x_i* C^-1 x_i / p of a weighted scatter C = (1/n) sum_i d_i x_i x_i*, for changing weights d."""
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, get_lapack_funcs, lapack
 
 from ..core.errors import InputError
 from .arrays import squared_norms
@@ -100,6 +100,15 @@ class Whitener:
         self._rows = trmm(1.0, inverse, columns, lower=1, overwrite_b=1).T
         self._forms: np.ndarray = squared_norms(self._rows) / (p * self._roots**2)
         return self._forms
+
+
+def in_their_span(rows: np.ndarray) -> np.ndarray:
+    """Fewer rows than columns, in an orthonormal basis of their span. Each keeps its relative accuracy."""
+    count, p = rows.shape
+    if count >= p:
+        return rows
+    (geqrt,) = get_lapack_funcs(["geqrt"], [rows])
+    return np.tril(geqrt(min(count, 32), rows.T)[0][:count].T)
 
 
 def _directions(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -67,7 +67,7 @@ class ClassSpikes(Result):
             overlap = means.between_classes(float(alignment) * space @ space.T)
             rows.append((strength, spike, alignment, space.shape[1] // means.copies, overlap))
         strengths, spikes, alignments, counts, overlaps = (tuple(row[i] for row in rows) for i in range(5))
-        theory = explained_theory(evaluator.formulas.isotropic, evaluator.field)
+        theory = explained_theory(evaluator.formulas.isotropic, evaluator.field, bool(evaluator.weighting.shrinkage))
         return cls(strengths, spikes, alignments, counts, overlaps, theory)
 
     @property

@@ -12,7 +12,7 @@ from ...numeric.digits import IN_DOUBLES
 from .evaluation import SpikeEvaluator
 from .sample import Array
 from .signals import Strength
-from .symbols import b, c, delta, l, sigma, v, z
+from .symbols import b, c, delta, gamma, l, sigma, v, varrho, z
 from .theory import real_parts
 from .variances import beta, eta, psi, variances
 
@@ -27,18 +27,16 @@ class Deviations(NamedTuple):
 
 
 @cache
-def _program(balances: bool) -> Program:
-    found = variances()
-    return Program(
-        [*found.noise, *(found.through_gamma if balances else found.directly)], [delta, z, c, l, beta, v, b, psi, eta]
-    )
+def _program(balances: bool, is_shrunk: bool) -> Program:
+    found, inputs = variances(is_shrunk), [delta, z, c, l, beta, v, b, psi, eta, gamma, varrho]
+    return Program([*found.noise, *(found.through_gamma if balances else found.directly)], inputs)
 
 
 def deviations(evaluator: SpikeEvaluator, size: int, strengths: Array, given_textures: bool) -> Deviations:
     """`evaluator` is that of the quantiles of `size` textures."""
     weighting = evaluator.weighting
     with DOUBLES.active():
-        threshold, edge = float(evaluator.threshold(IN_DOUBLES)), float(evaluator.edge(IN_DOUBLES))
+        threshold, edge = float(evaluator.threshold(IN_DOUBLES)), evaluator.branch.edge(IN_DOUBLES).general()[1]
         if strengths.min() <= threshold:
             raise _too_weak(strengths.min(), threshold)
         if strengths.max() > _STRONGEST * threshold:
@@ -46,7 +44,9 @@ def deviations(evaluator: SpikeEvaluator, size: int, strengths: Array, given_tex
         point = evaluator.branch.solve(IN_DOUBLES, Strength(tuple(strengths.tolist()), evaluator.direction))
         nodes, (place, spike, rules) = point.nodes, point.general()
         given = point.ratio, strengths, real_parts(evaluator.field), nodes.v, nodes.b, nodes.gamma * nodes.b
-        parts = _program(weighting.balances)(DOUBLES, place, spike, *given, weighting.elasticities(nodes), rules=rules)
+        of_weights = weighting.elasticities(nodes), nodes.gamma, float(weighting.shrinkage)
+        program = _program(weighting.balances, bool(weighting.shrinkage))
+        parts = program(DOUBLES, place, spike, *given, *of_weights, rules=rules)
         noise, textures = np.reshape(parts, (2, 2, -1)) / size
         found = Deviations(*np.sqrt(noise if given_textures else noise + textures))
     if not np.isfinite(found).all():
@@ -54,11 +54,11 @@ def deviations(evaluator: SpikeEvaluator, size: int, strengths: Array, given_tex
     # The textures move the edge with the spike, so only the noise closes the gap.
     if (near := spike - edge < _LEAST_GAP * np.sqrt(noise[0])).any():
         raise _too_weak(strengths[near].max(), threshold)
-    if weighting.weight.variable == "t" and weighting.weight.is_tyler:
+    if weighting.has_free_scale:
         # Its trace is fixed, and the signal has a share of that. So a spike x becomes x/(1 + x/tr C), or nearly.
         trace = size * point.ratio * (rules[sigma].points @ rules[sigma].weights)
         return found._replace(spike=found.spike / (1 + strengths * (nodes.v @ nodes.rule.weights) / trace) ** 2)
-    return found
+    return found._replace(spike=float(1 - weighting.shrinkage) * found.spike)
 
 
 def _too_weak(strength: float, threshold: float) -> NotComputable:

@@ -19,7 +19,7 @@ from .weighting import Weighting
 class DirectWeighting(Weighting):
     """v(tau) is the weight itself, so that gamma is 1. Here b need not increase with the texture."""
 
-    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
+    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr, shrinkage: sp.Expr) -> None:
         lower, upper = self._lower, self._upper = float(texture.support[0]), float(texture.support[1])
         if isinstance(texture, Atoms):
             points, signs = texture.values, {}
@@ -28,7 +28,7 @@ class DirectWeighting(Weighting):
             weight = replace(weight, domain=inside)
             points = np.array([end for end in (lower, upper) if 0 < end < np.inf])
             signs = weight.signs()
-        super().__init__(weight, texture, ratio)
+        super().__init__(weight, texture, ratio, shrinkage)
         values = weight(points)
         if wrong := [*points[~(np.isfinite(values) & (values >= 0))], *(at for at in signs if signs[at] < 0)]:
             raise InputError(

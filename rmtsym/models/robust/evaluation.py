@@ -16,7 +16,7 @@ from ...core.fields import Field
 from ...core.laws import Continuous
 from ...numeric.digits import MAX_DIGITS, Digits, Effort, efforts
 from ...numeric.quadrature import peak, rule
-from .branch import Branch
+from .branch import Branch, BranchPoint
 from .scatter import ScatterMatrix
 from .signals import Direction, Signal, Strength
 from .symbols import compiled, l, rho, tau, v
@@ -75,7 +75,10 @@ class SpikeEvaluator:
         return self.confirm("value of gamma", self.weighting.gamma, digits)
 
     def edge(self, effort: Effort) -> Any:
-        return self.branch.edge(effort)(self.formulas.x)[0] if self.is_bounded else sp.oo
+        return self._eigenvalue(self.branch.edge(effort)) if self.is_bounded else sp.oo
+
+    def _eigenvalue(self, point: BranchPoint) -> Any:
+        return self.weighting.shrunk(point.numbers, point(self.formulas.x)[0])
 
     def threshold(self, effort: Effort) -> Any:
         if not self.has_threshold:
@@ -117,7 +120,7 @@ class SpikeEvaluator:
         """How many digits it takes to write the longest of these numbers and of the model's own."""
         texture = self.weighting.texture
         own = [texture.scale, *texture.parameters] if isinstance(texture, Continuous) else texture.support
-        inputs = sp.Tuple(*numbers, *own, self.weighting.ratio, self.weighting.weight.formula)
+        inputs = sp.Tuple(*numbers, *own, self.weighting.ratio, self.weighting.shrinkage, self.weighting.weight.formula)
         return max(
             int(max(abs(part.p), part.q)).bit_length() * 3 // 10 + 1 for part in inputs.atoms(sp.Rational) | {sp.S.One}
         )
@@ -170,7 +173,8 @@ class SpikeEvaluator:
         if not isolated:
             return self.edge(effort) if name == "spike" else sp.S.Zero
         if self.weighting.has_mean:
-            return self.branch.solve(effort, signal)(getattr(self.formulas, "x" if name == "spike" else name))[0]
+            point = self.branch.solve(effort, signal)
+            return self._eigenvalue(point) if name == "spike" else point(getattr(self.formulas, name))[0]
         # Points of tiny texture and huge weight carry the spike to infinity, and all of the eigenvector's norm.
         if name != "snr":
             return sp.oo if name == "spike" else sp.S.Zero

@@ -12,8 +12,9 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...numeric.enclosure.signs import establish
 from .equivalent import class_determinant, kernel_form, labels, resolvents
+from .leave_one_out import shrinkage_steps
 from .proofs.lemmas import establish_branch
-from .symbols import E, mu, n, q
+from .symbols import E, mu, n, q, y
 from .theory import Theory, theory
 
 _ENTRY, _ALIGNMENT = sp.sqrt(n) * sp.Symbol("ubm_i"), sp.Symbol("zeta")
@@ -32,9 +33,9 @@ _CIRCULAR = Step(
 class ExplainedTheory(Theory, Result):
     """The formulas of a `Theory`, with the steps that lead to them."""
 
-    def __init__(self, formulas: Theory, field: Field) -> None:
+    def __init__(self, formulas: Theory, field: Field, is_shrunk: bool) -> None:
         vars(self).update(vars(formulas))
-        self.field = field
+        self.field, self.is_shrunk = field, is_shrunk
         if field == "complex":
             self._derive_sign_rule(field)
 
@@ -45,7 +46,8 @@ class ExplainedTheory(Theory, Result):
     @cached_property
     def spike_steps(self) -> Steps:
         """The steps that follow Theorem 1."""
-        return Steps([*self._opening, *resolvents().steps, *self.bulk.steps, *_spikes(self), *_eigenvectors(self)])
+        noise = [*shrinkage_steps(self.is_shrunk), *resolvents().steps, *self.bulk.steps]
+        return Steps([*self._opening, *noise, *_spikes(self), *_eigenvectors(self)])
 
     @property
     def scatter_steps(self) -> Steps:
@@ -61,8 +63,8 @@ class ExplainedTheory(Theory, Result):
 
 
 @cache
-def explained_theory(isotropic: bool, field: Field) -> ExplainedTheory:
-    return ExplainedTheory(theory(isotropic), field)
+def explained_theory(isotropic: bool, field: Field, is_shrunk: bool) -> ExplainedTheory:
+    return ExplainedTheory(theory(isotropic), field, is_shrunk)
 
 
 def _general_scatter(T: Theory) -> Iterator[Step]:
@@ -138,12 +140,12 @@ def _eigenvectors(T: ExplainedTheory) -> Iterator[Step]:
         r"$(K - z)^{-1}$, whose residue is $-\boldsymbol{u}_i^2$.",
         equation(sp.Symbol("Gamma_i"), T.diagonal),
     )
-    yield Step(
-        "assumed",
-        Prose(
-            r"Near a spike $\lambda$ of $\hat C_{-i}$, with unit eigenvector $\omega$, the resolvent is its pole plus "
-            r"a part whose forms concentrate: $p y$ is $n \tau_i \delta + (x_i^\top \omega)^2/(\lambda - z)$."
-        ),
+    yield _derived(
+        r"Let $\lambda$ be a spike of $\hat C_{-i}$, with unit eigenvector $\omega$. Near it the resolvent is "
+        r"$\omega \omega^\top/(\lambda - z) + P$, where $P$ is bounded, since no other eigenvalue is near. So the form "
+        r"of $P$ concentrates, by the moments of Theorem 1. As $P$ is analytic there, $\frac1n \mathrm{tr}\, C P$ is "
+        r"its mean on a circle round $\lambda$, where the pole adds only $O(1/n)$. So it tends to $\delta$, and",
+        equation(y, T.near_spike),
     )
     yield _derived(
         rf"As $x_i^\top \omega$ is normal, an entry then has this law, with {normals}:",

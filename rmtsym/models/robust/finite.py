@@ -173,7 +173,7 @@ class SampleMeans:
             alignment = np.minimum(strength * signal * secular.shape**2 / places, 1)
             curves = {
                 "strength": strength,
-                "spike": places / self._trace(noise, strength),
+                "spike": self._evaluator.weighting.shrunk(DOUBLES, places / self._trace(noise, strength)),
                 "alignment": alignment + 2 * (1 - alignment) / self._size,  # each indicator also sees 1/n of the rest
                 "error": signal / secular.variance(overlap),
             }
@@ -203,22 +203,24 @@ class SampleMeans:
         return _Noise(size, float(weighting.ratio), levels, weights, rules)
 
     def _weights(self, textures: Array, masses: Array) -> Array:
-        """Maronna's form of a point has p coordinates. The one along a strong mean gives 1/E[v/N], whatever the
-        texture, which bounds the weights of the smallest textures."""
+        """Maronna's form of a point has p coordinates. The one along a strong mean gives the points' share of the
+        balance over E[v/N], whatever the texture, which bounds the weights of the smallest textures."""
         weighting = self._evaluator.weighting
         gamma, ratio = float(self._evaluator.gamma(8)), float(weighting.ratio)
-        p, at_zero = ratio * self._size, Program([E(v / resolvents().N)], [delta, b, v])
+        p, place = ratio * self._size, float(1 - weighting.shrinkage) * ratio * gamma
+        at_zero = Program([E(v / resolvents().N), resolvents().a], [delta, b, v])
         seen = textures
         for _ in range(1 if weighting.weight.variable != "t" else 12):
             weights = weighting.v(DOUBLES, gamma, seen.ravel()).reshape(seen.shape)
-            (mean,) = at_zero(DOUBLES, ratio * gamma, textures * weights, weights, rules={tau: Rule(textures, masses)})
-            seen = (textures * (p - 1) + 1 / (gamma * mean[:, None])) / p
+            mean, a = at_zero(DOUBLES, place, textures * weights, weights, rules={tau: Rule(textures, masses)})
+            share = gamma * a[:, None] if weighting.shrinkage else 1
+            seen = (textures * (p - 1) + share / (gamma * mean[:, None])) / p
         return weights
 
     def _trace(self, noise: _Noise, strength: Array) -> Array:
         """Tyler's estimator is divided by this, to give it the trace of C."""
-        weight, scatter = self._evaluator.weighting.weight, noise.rules[sigma]
-        if weight.variable != "t" or not weight.is_tyler:
+        scatter = noise.rules[sigma]
+        if not self._evaluator.weighting.has_free_scale:
             return np.ones_like(strength)
         levels, weights = (each[:, None, None] @ noise.rules[tau].weights for each in (noise.b, noise.v))
         of_mean = float(point_law().mean ** 2) * np.maximum(strength, 0) * weights
@@ -239,7 +241,7 @@ class _Secular:
     """
 
     def __init__(self, noise: _Noise, parts: int) -> None:
-        bounds = _RANKS[noise.size * noise.ratio / 2 >= _RANKS]
+        bounds = _RANKS[noise.size * min(noise.ratio, 1) / 2 >= _RANKS]
         counts = np.diff(bounds)
         found = noise.eigenvalues(np.append(0.01, bounds[:-1] + counts // 2 + 0.5))
         edge, poles = found[:, :1], found[:, 1:]

@@ -44,6 +44,9 @@ class RobustKernel(RobustModel):
     `direction` says where the mean lies: an eigenvalue of C, a law of eigenvalues, or a vector. By default it is spread
     evenly over all the eigenvectors.
 
+    `shrinkage` is the share of the identity in the estimator, as in `maronna`. With it the ratio may exceed 1. The
+    spectrum, the edge and the spike are then those of the shrunk estimator.
+
     Methods return `digits` correct digits, 15 by default. Given an array of strengths, they return doubles. With
     `certify` they return an `Enclosure`, an interval that is proved to hold the value.
 
@@ -76,7 +79,7 @@ class RobustKernel(RobustModel):
         """The symbols and the derived formulas."""
         from .exposition import explained_theory
 
-        return explained_theory(self.scatter is None, self.field)
+        return explained_theory(self.scatter is None, self.field, bool(self.shrinkage))
 
     @property
     def steps(self) -> Steps:
@@ -89,11 +92,11 @@ class RobustKernel(RobustModel):
         from .detection import STEP
         from .variances import variances
 
-        return Steps([*variances().steps, STEP])
+        return Steps([*variances(bool(self.shrinkage)).steps, STEP])
 
     @signatures.value
     def gamma(self, digits: int | None = None, certify: bool = False) -> Any:
-        """The limit of tr(C Chat^-1)/p. Tyler's estimator has no scale of its own, and is given that of C."""
+        """The limit of tr(C Chat^-1)/p. Unless shrunk, Tyler's estimator has no scale, and is given that of C."""
         if self.weight.variable != "t":
             raise NotComputable("gamma belongs to Maronna's estimator, and this weight is given directly, in tau")
         return (self._certifier if certify else self.evaluator).gamma(self._digits(digits))
@@ -166,6 +169,11 @@ class RobustKernel(RobustModel):
     def _null_law(self) -> "NullLaw":
         from .detection import MOST_SAMPLES, NullLaw
 
+        if self.shrinkage:
+            raise NotComputable(
+                "the detection threshold holds a shift by the estimated weights, which is derived only without "
+                "shrinkage. Simulate data without classes, with elliptical_mixture and robust_eigenpairs"
+            )
         if (size := self._fluctuating_size("a detection threshold")) > MOST_SAMPLES:
             raise InputError(f"a detection threshold is found for at most {MOST_SAMPLES:,} samples, not {size:,}")
         return NullLaw(self.evaluator, self._in_the_limit, size)
@@ -194,7 +202,7 @@ class RobustKernel(RobustModel):
         if not self._in_the_limit.is_bounded or scatter == np.inf:
             raise NotComputable(
                 f"the weighted noise is unbounded, so its largest terms set the top eigenvalue, and {what} is not "
-                "derived. Take a weight with sup t u(t) < 1/c and a bounded scatter"
+                "derived. Take a weight with (1 - shrinkage) c t u(t) below 1, and a bounded scatter"
             )
         return self.samples
 
@@ -246,7 +254,7 @@ class RobustKernel(RobustModel):
         return replace(found, beside=partial(found.in_samples, self._sizes, means, proportions, along))
 
     def spectrum(self) -> "Spectrum":
-        """The limiting law of the eigenvalues of the estimate of scatter. The kernel has those, and n - p zeros."""
+        """The limiting law of the eigenvalues of the estimate of scatter. The kernel has the min(n, p) largest."""
         return self._spectrum
 
     @cached_property
@@ -287,7 +295,7 @@ class RobustKernel(RobustModel):
     def remarks(self, strength: object = None) -> list[str]:
         """What a reader needs to know about the boundary cases that this model falls into."""
         remarks = []
-        if self.weight.variable == "t" and self.weight.is_tyler:
+        if self._weighting.has_free_scale:
             remarks.append("Tyler's estimator has no scale of its own. It is given that of C, so that tau v = 1.")
         if self.samples:
             remarks.append(

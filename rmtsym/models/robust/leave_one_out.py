@@ -5,16 +5,39 @@ from functools import cache
 
 import sympy as sp
 
-from ...core.errors import NotComputable
-from ...core.latex import latex
 from ...core.matrices import symmetric
-from ...core.operators import MeanOf, VarianceOf
-from ...core.scalars import dot, tr
+from ...core.mean import Mean
+from ...core.named import Named, unfold
+from ...core.scalars import tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
-from ...symbolic.moments.expectations import expectation, variance
-from ...symbolic.orders import leading_terms, order
-from .symbols import C, E, c, d, gamma, j, n, p, point, psi_of, s, solve_linear, tau, u, v_of, y
+from ...numeric.enclosure.signs import establish, integrand
+from ...symbolic.leave_one_out import concentrated, put_back
+from .equivalent import resolvents
+from .symbols import (
+    C,
+    E,
+    algebra,
+    b,
+    c,
+    d,
+    delta,
+    gamma,
+    j,
+    n,
+    p,
+    point,
+    psi_of,
+    s,
+    sigma,
+    solve_linear,
+    tau,
+    u,
+    v_of,
+    varrho,
+    y,
+    z,
+)
 
 
 @dataclass(frozen=True)
@@ -26,83 +49,77 @@ class WeightTheory:
     with_own_term: sp.Expr  # s as a function of y and of the weight d_i
     limit: sp.Expr  # of y
     psi: sp.Expr  # psi(g(s))
-    balance: sp.Expr  # 1 at the true gamma
+    balance: sp.Expr  # 1 at the true gamma, and increasing in gamma
     estimator: sp.Expr  # of tau_i, in q_i, d_i, c and gamma
+    eigenvalue: sp.Expr  # of the estimator, where the weighted sum of the points has z
     steps: Steps
 
 
 @cache
-def weight_theory() -> WeightTheory:
+def weight_theory(is_shrunk: bool = False) -> WeightTheory:
+    """With the shrinkage varrho, or with 0 in its place."""
+    shrinkage, kept = (varrho, Named("varrhobar", 1 - varrho)) if is_shrunk else (sp.S.Zero, sp.S.One)
     q, x = sp.Symbol("q_i", positive=True), sp.MatrixSymbol("x_i", p, 1)
     whole, rest = sp.MatrixSymbol("Chat", p, p), sp.MatrixSymbol("Chat_-i", p, p)
-    own_term = d / n * x * x.T
-    form, left_out = x.T * whole.inv() * x / p, x.T * rest.inv() * x / p
+    own_term = kept * d / n * x * x.T
+    eigenvalue = kept * z + shrinkage
 
-    # Multiply Chat = Chat_-i + own_term by x' Chat_-i^-1 on the left and by Chat^-1 x on the right.
-    def sandwich(middle: sp.MatrixExpr) -> sp.Expr:
-        coefficient, factors = (x.T * rest.inv() * middle * whole.inv() * x).doit().as_coeff_matrices()
-        scalars = {(x.T, whole.inv(), x): p * s, (x.T, rest.inv(), x): p * y}
-        return coefficient * sp.Mul(*(scalars[tuple(factors[i : i + 3])] for i in range(0, len(factors), 3)))
-
-    identity = sp.expand((sandwich(rest) + sandwich(own_term) - sandwich(whole)) / p).subs(p, c * n)
-    y_from_s, s_from_y = solve_linear(identity, y), solve_linear(identity, s)
+    back = put_back(lambda solution: own_term * solution, x, rest, s, y, leverage=y, scale=p, name="chi")
+    y_from_s, s_from_y = (back.solved(unknown).subs(p, c * n) for unknown in (y, s))
     g = y_from_s.subs(d, u(s))
     psi = g * u(s)
-
-    moments, limit = _concentration()
+    limit, concentration = _concentration()
 
     # tr(Chat^-1 own_term)/p is each point's share of tr(Chat^-1 Chat)/p = 1.
     share = n * own_term.as_coeff_matrices()[0] * s
-    in_psi = sp.cancel(share.subs(s, s_from_y).subs(d, psi_of(y) / y))
-    balance = E(in_psi.subs(y, limit))
+    of_points = E(algebra(sp.cancel, share.subs(s, s_from_y).subs(d, psi_of(y) / y)).subs(y, limit))
+    balance, ending = _with_identity(of_points, eigenvalue) if is_shrunk else (of_points, None)
     estimator = solve_linear(limit - y, tau).subs(y, y_from_s.subs(s, q))
 
-    i = sp.Symbol("i")
+    total = sp.Sum(own_term, (sp.Symbol("i"), 1, n))
+    regime = r"$p/n \to c$, which may exceed 1" if is_shrunk else r"$p/n \to c < 1$"
     steps = [
         Step(
             "assumed",
             Prose(
                 r"The model. A point of class $a$ is $x_i = \mu_a + \sqrt{\tau_i}\, C^{1/2} w_i$, with $w_i$ uniform "
-                r"on the sphere of radius $\sqrt p$, and $p/n \to c < 1$. $\mathbb{E}$ is the mean over the texture "
+                rf"on the sphere of radius $\sqrt p$, and {regime}. $\mathbb{{E}}$ is the mean over the texture "
                 r"$\tau$. Maronna's estimator gives each point a weight $d_i$, through a function $u$. The kernel is "
                 r"$K = \frac{1}{n} D^{1/2} X^\top X D^{1/2}$, where $X$ has the columns $x_i$ and "
-                r"$D = \mathrm{diag}(d_i)$."
+                r"$D = \mathrm{diag}(d_i)$." + r" The shrinkage is $\varrho = 1 - \bar\varrho$." * is_shrunk
             ),
-            [equation(whole, sp.Sum(own_term, (i, 1, n))), equation(d, u(q)), equation(q, form)],
+            [
+                equation(whole, sp.Add(total, shrinkage * sp.Symbol("I"), evaluate=False) if is_shrunk else total),
+                equation(d, u(q)),
+                equation(q, x.T * whole.inv() * x / p),
+            ],
         ),
-        Step(
-            "derived",
-            Prose(
-                r"Let $\hat C_{-i}$ be $\hat C$ without the term of $x_i$. Multiplying their difference by the two "
-                r"inverses ties $s = q_i$ to the form $y$ that leaves $x_i$ out, and so defines $y = g(s)$."
-            ),
-            [equation(y, left_out), equation(identity + y, y), equation(sp.Function("g")(s), g)],
-        ),
+        *back.steps,
         Step(
             "assumed",
             Prose(
-                r"The other weights hardly depend on $x_i$, so it is treated as independent of $P = \hat C_{-i}^{-1}$, "
-                r"which stays bounded, and as Gaussian. $\gamma$ is the limit of $\frac{1}{p} \mathrm{tr}\, C P$."
+                r"Here $\hat C_{-i}$ is $\hat C$ without the term of $x_i$, and $\chi = \hat C^{-1} x_i$, so that "
+                r"$s = q_i$. The other weights hardly depend on $x_i$, so it is treated as Gaussian and as independent "
+                r"of $\hat C_{-i}$, whose inverse $P$ stays bounded. $\gamma$ is the limit of "
+                r"$\frac{1}{p} \mathrm{tr}\, C P$."
             ),
         ),
+        concentration,
         Step(
             "derived",
             Prose(
-                r"Given $P$ and $\tau$, and for the mean $\mu$, $y$ has these moments. A trace is of order $p$ and a "
-                rf"form in $\mu$ of order 1, so $y$ tends to ${latex(limit)}$."
+                r"Solved for $y$, the relation is $y = g(s)$. Hence $d_i - v(\tau_i \gamma) \to 0$ with "
+                r"$v = u \circ g^{-1}$, whatever the means. Solved for $s$, it gives $v$ as a fixed point. Put "
+                r"$\psi(y) = y\, v(y)$ and $\varphi(s) = s\, u(s)$."
             ),
-            [equation(MeanOf(y), moments[0]), equation(VarianceOf(y), moments[1])],
+            [
+                equation(sp.Function("g")(s), g),
+                equation(v_of(y), u(s_from_y.subs(d, v_of(y)))),
+                equation(psi_of(sp.Function("g")(s)), psi),
+            ],
         ),
-        Step(
-            "derived",
-            Prose(
-                r"Hence $d_i - v(\tau_i \gamma) \to 0$ with $v = u \circ g^{-1}$, whatever the means. Solving the same "
-                r"identity for $s$ gives $v$ as a fixed point. Put $\psi(y) = y\, v(y)$ and "
-                r"$\varphi(s) = s\, u(s)$."
-            ),
-            [equation(v_of(y), u(s_from_y.subs(d, v_of(y)))), equation(psi_of(sp.Function("g")(s)), psi)],
-        ),
-        Step(
+        ending
+        or Step(
             "derived",
             Prose(
                 r"The trace of $\hat C^{-1} \hat C = I$ says that the mean of $d_i q_i$ is 1. This is the equation for "
@@ -116,14 +133,45 @@ def weight_theory() -> WeightTheory:
             [equation(sp.Symbol("tauhat_i"), estimator)],
         ),
     ]
-    relation = sp.expand((identity + y) / y).subs(d, u(s))
-    return WeightTheory(g, relation, s_from_y, limit, psi, balance, estimator, Steps(steps))
+    relation = sp.expand(back.relation.subs(p, c * n) / y + 1).subs(d, u(s))
+    return WeightTheory(g, relation, s_from_y, limit, psi, balance, estimator, eigenvalue, Steps(steps))
 
 
-def _concentration() -> tuple[list[sp.Expr], sp.Expr]:
-    """The mean and the variance of the form that leaves the point out, and its limit."""
+def shrinkage_steps(is_shrunk: bool) -> list[Step]:
+    """How the spectrum of the estimator follows from that of the weighted sum."""
+    if not is_shrunk:
+        return []
+    text = Prose(
+        r"The shrinkage $\varrho$ changes no eigenvector. From here on, $\hat C$ and $K$ are the weighted sums alone. "
+        r"Where they have the eigenvalue $z$, the estimator has this one, in which every result is given."
+    )
+    return [Step("derived", text, [unfold(weight_theory(True).eigenvalue)])]
+
+
+@cache
+def _concentration() -> tuple[sp.Expr, Step]:
+    """The limit of y = x' P x/p for a bounded P that does not depend on the point, where gamma is tr(C P)/p."""
     P = symmetric("P", p)
-    moments = [moment(dot(point, P * point) / p).subs(j, 1) for moment in (expectation, variance)]
-    if order(moments[1]) >= 0:
-        raise NotComputable(f"the quadratic forms do not concentrate: their variance is {moments[1]}")
-    return moments, leading_terms(moments[0]).xreplace({tr(C * P): p * gamma})
+    limit, step = concentrated(y, point.subs(j, 1), P, p)
+    return limit.xreplace({tr(C * P): p * gamma}), step
+
+
+def _with_identity(of_points: sp.Expr, eigenvalue: sp.Expr) -> tuple[sp.Expr, Step]:
+    """The balance, as the points' share of tr(Chat^-1 Chat)/p over the share that the identity leaves them.
+
+    Chat^-1 is a multiple of the resolvent of the weighted sum, at the z where the `eigenvalue` of Chat is 0.
+    """
+    noise, kept, shrinkage = resolvents(), eigenvalue.diff(z), eigenvalue.subs(z, 0)
+    theta = Named("theta", of_points / gamma)
+    a = noise.a.definition.xreplace({noise.N: noise.N.definition})
+    a = a.xreplace({delta: kept * c * gamma, b: psi_of(tau * gamma) / gamma})
+    establish("the resolvent has the points' share", integrand(kept * a - theta.definition), vanishes=True)
+    inverse = algebra(sp.cancel, noise.left.xreplace({noise.a: theta / kept, z: -shrinkage / kept}) / kept)
+    balance = theta * gamma / Mean(algebra(sp.cancel, 1 - shrinkage * inverse), sigma)
+    text = Prose(
+        r"The trace of $\hat C^{-1} \hat C = I$ says that $\theta \gamma$, the mean of $\bar\varrho\, d_i q_i$, and "
+        r"$\frac{\varrho}{p} \mathrm{tr}\, \hat C^{-1}$ add up to 1. By the Dyson equation below, at "
+        r"$z = -\varrho/\bar\varrho$, $\hat C^{-1}$ acts as $(\theta C + \varrho)^{-1}$. With $\sigma$ an "
+        r"eigenvalue of $C$, this is the equation for $\gamma$."
+    )
+    return balance, Step("derived", text, [theta.equation(), equation(gamma, gamma / balance)])

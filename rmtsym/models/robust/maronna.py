@@ -11,6 +11,8 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Atoms, Continuous, Law
+from ...core.mean import Mean
+from ...core.named import unfold
 from ...core.parse import shorten
 from ...core.program import Program, Rule
 from ...core.weights import Weight
@@ -20,7 +22,8 @@ from ...numeric.precision import Multiprecision
 from ...numeric.quadrature import rule
 from ...numeric.roots import increasing_root
 from .leave_one_out import weight_theory
-from .symbols import c, gamma, psi_of, s, tau, u, y
+from .scatter import ScatterMatrix
+from .symbols import E, c, gamma, psi_of, s, sigma, tau, u, varrho, y
 from .weighting import Nodes, Weighting
 
 _MAX_LOG = 1e5
@@ -30,17 +33,19 @@ _MAX_FLATNESS = {Atoms: 400, Continuous: 100}
 class _Programs:
     """Theorem 1, compiled. Every slope is taken in the logarithm of its variable."""
 
-    def __init__(self) -> None:
-        theory = weight_theory()
-        relation = theory.relation
-        self.relation = Program([relation, s * relation.diff(s), -y * relation.diff(y)], [s, y, c, u(s), u(s).diff(s)])
-        self.g = Program([theory.g], [s, c, u(s)])
-        psi, growth = psi_of(tau * gamma), sp.Function("growth")(tau)
-        (mean,) = theory.balance.atoms(type(theory.balance))
-        slope = mean.func(mean.integrand.diff(psi) * growth, tau)
-        self.balance = Program([theory.balance - 1, slope], [psi, growth, c])
+    def __init__(self, is_shrunk: bool) -> None:
+        theory = weight_theory(is_shrunk)
+        relation, balance = theory.relation, unfold(theory.balance)
+        slopes = [s * relation.diff(s), -y * relation.diff(y)]
+        self.relation = Program([relation, *slopes], [s, y, u(s), u(s).diff(s), c, varrho])
+        self.g = Program([theory.g], [s, u(s), c, varrho])
+        psi, growth, share = psi_of(tau * gamma), sp.Function("growth")(tau), sp.Dummy()
+        (mean,) = (mean for mean in balance.atoms(Mean) if mean.variable == tau)
+        outer = balance.xreplace({mean: share})
+        slope = outer.diff(share) * E(mean.integrand.diff(psi) * growth) + gamma * outer.diff(gamma)
+        self.balance = Program([balance - 1, slope.xreplace({share: mean})], [psi, growth, gamma, c, varrho])
         phi = sp.Symbol("phi")
-        self.psi_from_phi = Program([theory.psi.subs(u(s), phi / s)], [phi, c])
+        self.psi_from_phi = Program([theory.psi.subs(u(s), phi / s)], [phi, c, varrho])
 
 
 _programs = cache(_Programs)
@@ -49,8 +54,9 @@ _programs = cache(_Programs)
 class Inverse:
     """s = g^-1(y) on an array of y, by Newton's method, which starts from the last solution when y has barely moved."""
 
-    def __init__(self, weight: Weight, ratio: sp.Expr, numbers: Arithmetic) -> None:
-        self.weight, self.ratio, self.numbers, self.c = weight, ratio, numbers, numbers.convert(ratio)
+    def __init__(self, weight: Weight, ratio: sp.Expr, numbers: Arithmetic, shrinkage: sp.Expr = sp.S.Zero) -> None:
+        self.weight, self.ratio, self.numbers, self.shrinkage = weight, ratio, numbers, shrinkage
+        self.constants = numbers.convert(ratio), numbers.convert(shrinkage)
         self.y: Any = None
 
     def solve(self, y: Any) -> None:
@@ -60,15 +66,16 @@ class Inverse:
         if growth is not None and abs(growth).max() < 0.5:
             start = self.s * (1 + growth)
         elif self.numbers is DOUBLES:
-            start = y / (1 + self.c * y * self.weight.evaluate(DOUBLES, y))
+            start = y / (1 + float((1 - self.shrinkage) * self.ratio) * y * self.weight.evaluate(DOUBLES, y))
         else:
             # Newton's method doubles the digits, so at high precision all steps but the last are taken at a lower one.
             digits = self.numbers.digits
-            rough = Inverse(self.weight, self.ratio, DOUBLES if digits < 200 else Multiprecision(digits // 2 + 10))
+            lower = DOUBLES if digits < 200 else Multiprecision(digits // 2 + 10)
+            rough = Inverse(self.weight, self.ratio, lower, self.shrinkage)
             with rough.numbers.active():
                 rough.solve(+y)
-                shrinkage = rough.s / rough.y
-            start = y * self.numbers.array(shrinkage)
+                factor = rough.s / rough.y
+            start = y * self.numbers.array(factor)
         self.y = y
         self._polish(start)
 
@@ -94,13 +101,13 @@ class Inverse:
 
     def _relation(self, point: Any, y: Any) -> list[Any]:
         values = [self.weight.evaluate(self.numbers, point, derivative) for derivative in (0, 1)]
-        return [*_programs().relation(self.numbers, point, y, self.c, *values), *values]
+        return [*_programs(bool(self.shrinkage)).relation(self.numbers, point, y, *values, *self.constants), *values]
 
     def _bracketed(self, start: Any, y: Any) -> Any:
         numbers = self.numbers
 
-        def residual(shrinkage: Any) -> tuple[Any, Any]:
-            value, slope, *_ = self._relation(y * numbers.exp(shrinkage), y)
+        def residual(log_factor: Any) -> tuple[Any, Any]:
+            value, slope, *_ = self._relation(y * numbers.exp(log_factor), y)
             return np.where(abs(1 - value) <= 2 * numbers.epsilon, 0 * value, numbers.log(value)), slope / value
 
         lowest = -min(1e9, numbers.log_range / 2 + 10)
@@ -108,21 +115,37 @@ class Inverse:
 
 
 class MaronnaWeighting(Weighting):
-    """v(tau gamma), with v = u o g^-1."""
+    """v(tau gamma), with v = u o g^-1. Only with shrinkage does gamma depend on the `scatter`.
 
-    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
-        super().__init__(weight, texture, ratio)
-        weight.validate(texture.zero_mass)
-        if 1 - texture.zero_mass <= ratio:
+    g has its pole where `load` times phi is 1.
+    """
+
+    def __init__(
+        self, weight: Weight, texture: Law, ratio: sp.Expr, shrinkage: sp.Expr, scatter: ScatterMatrix | None
+    ) -> None:
+        super().__init__(weight, texture, ratio, shrinkage)
+        self.scatter, self.load = scatter if shrinkage else None, (1 - shrinkage) * ratio
+        weight.validate(texture.zero_mass, shrinkage, ratio)
+        if not shrinkage and 1 - texture.zero_mass <= ratio:
             raise InputError(
                 f"P(tau > 0) = {1 - texture.zero_mass} must exceed the ratio {ratio}, or the scatter is singular"
             )
         self._gammas: dict[Effort, Any] = {}
         self._best: tuple[int, Any] = (0, None)
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (*super().__reduce__()[1], self.scatter)
+
+    def inverse(self, numbers: Arithmetic) -> Inverse:
+        return Inverse(self.weight, self.ratio, numbers, self.shrinkage)
+
+    @property
+    def _programs(self) -> _Programs:
+        return _programs(bool(self.shrinkage))
+
     @cached_property
     def _saturates(self) -> bool:
-        return bool(self.weight.phi_sup * self.ratio < 1)
+        return bool(self.weight.phi_sup * self.load < 1)
 
     @cached_property
     def is_bounded(self) -> bool:
@@ -130,17 +153,18 @@ class MaronnaWeighting(Weighting):
 
     @cached_property
     def lost(self) -> int:
-        """At the largest textures, b has 1 - c phi as its denominator."""
+        """At the largest textures, b has 1 - load phi as its denominator."""
         if not self.is_bounded:
             return 0
-        margin = abs(float(1 - self.ratio * self.weight.phi_sup))
+        margin = abs(float(1 - self.load * self.weight.phi_sup))
         if margin < 1e-3:
             textures = rule(self.texture, DOUBLES, depth=0.1).points
-            margin += float(1 - self.ratio) * textures[textures > 0][0] / float(self.texture.support[1])
+            rise = float(1 - self.load * (self.weight.phi_at_zero if self.shrinkage else 1))
+            margin += rise * textures[textures > 0][0] / float(self.texture.support[1])
         return max(0, -int(math.log10(min(margin, 1) + 1e-300)) - 2)
 
     def gamma(self, effort: Effort) -> Any:
-        if self.weight.is_tyler:
+        if self.has_free_scale:
             # Every gamma balances Tyler's weight. This one makes b = 1, so that the estimate has the scale of C.
             return self._psi_from_phi(effort.numbers, 1)
         if effort not in self._gammas:
@@ -172,7 +196,8 @@ class MaronnaWeighting(Weighting):
             rough = DOUBLES if numbers.digits <= 30 else Multiprecision(numbers.digits // 2 + 2)
             with rough.active():
                 self._balance(Effort(rough, effort.fineness))
-        inverse = Inverse(self.weight, self.ratio, numbers)
+        inverse, identity = self.inverse(numbers), Rule(numbers.array([1]), numbers.array([1]))
+        eigenvalues = self.scatter(effort)[0] if self.scatter else identity
         state: dict[str, Any] = {}
 
         def imbalance(logarithm: Any) -> tuple[Any, Any]:
@@ -185,9 +210,9 @@ class MaronnaWeighting(Weighting):
             positive = points > 0  # psi is 0 elsewhere
             inverse.solve(points[positive] * value)
             growth = inverse.y * (inverse.u + inverse.change * inverse.elasticity)
-            rules = {tau: Rule(points[positive], weights[positive])}
-            residual, state["slope"] = _programs().balance(
-                numbers, inverse.y * inverse.u, growth, inverse.c, rules=rules
+            rules = {tau: Rule(points[positive], weights[positive]), sigma: eigenvalues}
+            residual, state["slope"] = self._programs.balance(
+                numbers, inverse.y * inverse.u, growth, value, *inverse.constants, rules=rules
             )
             state["at"] = logarithm
             return residual, state["slope"]
@@ -215,18 +240,18 @@ class MaronnaWeighting(Weighting):
         return -np.average(np.log(coarse.points[positive]), weights=coarse.weights[positive])
 
     def _v(self, numbers: Arithmetic, gamma: Any, textures: Any) -> Any:
-        inverse = Inverse(self.weight, self.ratio, numbers)
+        inverse = self.inverse(numbers)
         inverse.solve(textures * gamma)
         return inverse.u * np.minimum(inverse.y / (textures * gamma), 1) if numbers is DOUBLES else inverse.u
 
     def elasticities(self, nodes: Nodes) -> Any:
-        inverse, found, positive = Inverse(self.weight, self.ratio, DOUBLES), 0 * nodes.b, nodes.b > 0
+        inverse, found, positive = self.inverse(DOUBLES), 0 * nodes.b, nodes.b > 0
         inverse.solve(nodes.rule.points[positive] * nodes.gamma)
         found[positive] = inverse.change * inverse.elasticity / inverse.u
         return found
 
     def _psi_from_phi(self, numbers: Arithmetic, phi: Any) -> Any:
-        return _programs().psi_from_phi(numbers, numbers.convert(phi), numbers.convert(self.ratio))[0]
+        return self._programs.psi_from_phi(numbers, *map(numbers.convert, (phi, self.ratio, self.shrinkage)))[0]
 
     def _top(self, numbers: Arithmetic, gamma: Any) -> Any:
         """b increases with the texture."""
@@ -240,8 +265,9 @@ class MaronnaWeighting(Weighting):
         if not self.weight.kinks:
             return []
         points = numbers.array([kink.locate(numbers) for kink in self.weight.kinks])
-        (values,) = _programs().g(numbers, points, numbers.convert(self.ratio), self.weight.evaluate(numbers, points))
+        constants = map(numbers.convert, (self.ratio, self.shrinkage))
+        (values,) = self._programs.g(numbers, points, self.weight.evaluate(numbers, points), *constants)
         return [value / gamma for value in values if 0 < value < np.inf]
 
     def _hints(self, gamma: Any) -> list[Any]:
-        return [] if self.weight.is_tyler else [self.weight.turning_point / gamma]
+        return [] if self.is_flat else [self.weight.turning_point / gamma]

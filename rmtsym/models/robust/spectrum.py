@@ -3,48 +3,111 @@
 Substituting tau = g(s)/gamma makes both b and its density explicit in the quadratic form s.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sympy as sp
 
+from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.kinks import piece
 from ...core.laws import Atoms, Continuous
+from ...core.matrices import sqrt
+from ...core.named import unfold
 from ...core.steps import Step
+from ...core.variables import diagonal, gaussian_matrix
 from ...core.weights import t
 from ...numeric.digits import Digits, Effort
 from ...numeric.enclosure.signs import establish
 from ...numeric.precision import Multiprecision
 from ...numeric.roots import increasing_root
-from ...numeric.spectra.inverse_map import compound_poisson
+from ...numeric.spectra.expression import spectrum
+from ...numeric.spectra.inverse_map import InverseMapSolver
+from ...numeric.spectra.maps import CompoundPoisson
 from ...numeric.spectra.measure import DensityPiece, Measure
-from ...numeric.spectra.spectrum import Spectrum
+from ...numeric.spectra.spectrum import Solver, Spectrum
 from .direct import DirectWeighting
 from .equivalent import resolvents
-from .leave_one_out import weight_theory
-from .maronna import Inverse, MaronnaWeighting
+from .leave_one_out import shrinkage_steps, weight_theory
+from .maronna import MaronnaWeighting
 from .scatter import ScatterMatrix
-from .symbols import b, c, m, s, u
+from .symbols import C, b, c, m, n, p, s, u, varrho, z
 from .theory import theory
 from .weighting import Weighting
 
 
 def limiting_spectrum(weighting: Weighting, scatter: ScatterMatrix | None) -> Spectrum:
+    steps = partial(_steps, scatter is None, bool(weighting.shrinkage))
     if scatter is not None:
-        raise NotComputable(
-            "the density is computed for C = I only; with a scatter, edge() gives the end of the support"
-        )
+        if not isinstance(weighting.texture, Atoms) and not weighting.is_flat:
+            raise NotComputable(
+                "with a scatter, the density is computed for a discrete texture or a weight like Tyler's only; edge() "
+                "gives the end of the support"
+            )
+        return Spectrum(cast(Solver, _WithScatter(weighting, scatter)), steps)
     x = theory().pointwise(theory().x.definition)
     establish("x(m) is the map of a compound Poisson law", x + 1 / m - b / (1 + c * m * b), vanishes=True)
-    return compound_poisson(partial(_law_of_b, weighting), weighting.ratio, _steps)
+    measure, ratio, (scale, shift) = partial(_law_of_b, weighting), weighting.ratio, _affine(weighting)
+    return Spectrum(InverseMapSolver(measure(50), measure, CompoundPoisson, 1 / ratio, scale * ratio, shift), steps)
 
 
-def _steps() -> list[Step]:
-    return [*resolvents().steps, *theory().bulk.steps]
+def _steps(isotropic: bool, is_shrunk: bool) -> list[Step]:
+    return [*shrinkage_steps(is_shrunk), *resolvents().steps, *theory(isotropic).bulk.steps]
+
+
+def _affine(weighting: Weighting) -> tuple[sp.Expr, sp.Expr]:
+    """The factor and the shift that take the weighted sum of the points to the estimator."""
+    eigenvalue = unfold(weight_theory(True).eigenvalue).subs(varrho, weighting.shrinkage)
+    return eigenvalue.diff(z), eigenvalue.subs(z, 0)
+
+
+@dataclass(frozen=True)
+class _WithScatter:
+    """The solver of `rs.spectrum` for the weighted noise, with b and C to the digits that each run needs."""
+
+    weighting: Weighting
+    scatter: ScatterMatrix
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lambda *arguments: getattr(self._solver(arguments[-1]), name)(*arguments)
+
+    def _solver(self, effort: Effort) -> Solver:
+        if self.scatter.max_digits and effort.numbers is not DOUBLES:
+            raise NotComputable("a large dense scatter is diagonalised in doubles; leave out digits")
+        return _general_solver(self.weighting, self.scatter, 50 * (1 + (effort.numbers.digits + 10) // 50))
+
+
+@lru_cache(maxsize=8)
+def _general_solver(weighting: Weighting, scatter: ScatterMatrix, digits: int) -> Solver:
+    population, numbers, (scale, shift) = scatter.law, Multiprecision(digits + 5), _affine(weighting)
+    if population is None:
+        with numbers.active():
+            population = _discrete(Counter(_exact(value, digits) for value in scatter.eigen(numbers)[0]))
+    levels = dict(cast(list[tuple[sp.Expr, sp.Expr]], _law_of_b(weighting, digits).atoms))
+    # One level alone gives a sample covariance matrix, whose inverse map is explicit.
+    B = diagonal("b", n, _discrete(levels)) if len(levels) > 1 else next(iter(levels)) * sp.Identity(n)
+    noise = sqrt(C) * gaussian_matrix("W", p, n)
+    sizes = dict(
+        zip(
+            (p, n),
+            sp.fraction(
+                sp.Rational(weighting.ratio.evalf(digits)) if not weighting.ratio.is_Rational else weighting.ratio
+            ),
+            strict=True,
+        )
+    )
+    return spectrum(scale * noise * B * noise.T / n + shift * sp.Identity(p), {**sizes, C: population}).solver
+
+
+def _discrete(masses: Mapping[sp.Expr, Any]) -> Atoms:
+    return Atoms(sorted(masses), [masses[value] for value in sorted(masses)], "atoms")
 
 
 @lru_cache(maxsize=32)
@@ -53,6 +116,9 @@ def _law_of_b(weighting: Weighting, digits: int) -> Measure:
     rounded = weighting.confirm("value of gamma", weighting.gamma, digits)
     with numbers.active():
         gamma = numbers.convert(str(rounded))
+        if weighting.is_flat:
+            level = weighting.v(numbers, gamma, numbers.array([1]))[0]
+            return Measure(atoms=[(sp.S.One if weighting.has_free_scale else _exact(level, digits), sp.S.One)])
         if isinstance(weighting.texture, Atoms):
             points = numbers.array(weighting.texture.exact_values)
             values = [_exact(value, digits) for value in points * weighting.v(numbers, gamma, points)]
@@ -63,8 +129,6 @@ def _law_of_b(weighting: Weighting, digits: int) -> Measure:
         if isinstance(weighting, DirectWeighting):
             return _direct(weighting, numbers)
         assert isinstance(weighting, MaronnaWeighting)
-        if weighting.weight.is_tyler:
-            return Measure(atoms=[(sp.S.One, sp.S.One)])
         return Measure(list(_maronna(weighting, numbers, gamma)))
 
 
@@ -92,7 +156,7 @@ def _direct(weighting: DirectWeighting, numbers: Multiprecision) -> Measure:
 
 
 def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -> Iterator[DensityPiece]:
-    weight, texture, ratio, formulas = weighting.weight, weighting.texture, weighting.ratio, weight_theory()
+    weight, texture, ratio, formulas = weighting.weight, weighting.texture, weighting.load, weight_theory()
     assert isinstance(texture, Continuous)
     digits = numbers.digits - 3
 
@@ -102,7 +166,7 @@ def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -
             return end
         if end == sp.oo:
             return _exact(_pole_of_g(weighting, numbers), digits)
-        inverse = Inverse(weight, ratio, numbers)
+        inverse = weighting.inverse(numbers)
         inverse.solve(numbers.array([end]) * gamma)
         return _exact(inverse.s[0], digits)
 
@@ -125,11 +189,11 @@ def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -
 
 
 def _pole_of_g(weighting: MaronnaWeighting, numbers: Multiprecision) -> Any:
-    """The s at which c phi(s) = 1."""
+    """The s at which the load times phi(s) is 1."""
 
     def excess(logarithm: Any) -> tuple[Any, Any]:
         point = np.array([numbers.exp(logarithm)])
         value, slope = (weighting.weight.evaluate(numbers, point, derivative) for derivative in (0, 1))
-        return numbers.log(numbers.convert(weighting.ratio) * point * value), 1 + point * slope / value
+        return numbers.log(numbers.convert(weighting.load) * point * value), 1 + point * slope / value
 
     return numbers.exp(increasing_root(excess, numbers.convert(0), -1e4, 1e4, numbers))

@@ -3,6 +3,7 @@
 x_i = mu_a + sqrt(tau_i) C^(1/2) w_i is a point of class a, tau its texture, c = p/n, and u the weight function. The
 point's weight d_i tends to v = v(tau gamma), and b = tau v. A strength l is an eigenvalue of the classes' Gram matrix,
 and along its eigenvector the point has the mean j_i mu. q is mu' R mu, where R is the equivalent of the resolvent.
+The shrinkage varrho is the share of the identity in the estimator.
 """
 
 from collections.abc import Callable, Mapping
@@ -22,6 +23,7 @@ s, y = sp.symbols("s y", positive=True)  # a quadratic form, and the same form w
 p, n = sp.symbols("p n", positive=True, integer=True)
 m, delta, z, q = sp.symbols("m delta z q", real=True)
 sigma, rho = sp.symbols("sigma rho", positive=True)  # an eigenvalue of C: any one, and one seen from the mean
+varrho = sp.Symbol("varrho", nonnegative=True)
 u, v_of, psi_of = sp.Function("u"), sp.Function("v"), sp.Function("psi")
 
 v = Named("v", v_of(tau * gamma))

@@ -16,7 +16,7 @@ from . import symbols
 from .bulk import Bulk, general_bulk, isotropic_bulk
 from .equivalent import kernel_form, point_law
 from .leave_one_out import WeightTheory, weight_theory
-from .symbols import C, E, algebra, b, c, d, delta, l, m, mu, one_mean, p, point, q, rho, tau, v, y, z
+from .symbols import C, E, algebra, b, c, d, delta, l, m, mu, n, one_mean, p, point, q, rho, tau, v, y, z
 
 
 class Theory:
@@ -31,6 +31,7 @@ class Theory:
     v, b, j = v, b, symbols.j
     A, B, kappa = sp.symbols("A B kappa", positive=True)
     Z = sp.Symbol("xi_i", real=True)
+    is_shrunk = False
     E = staticmethod(E)
 
     def __init__(self, bulk: Bulk) -> None:
@@ -45,6 +46,8 @@ class Theory:
         R + omega omega'/(spike - z), and (K - z)^-1 has u_i^2/(spike - z) on its diagonal."""
         weights, singular = weight_theory(), sp.Symbol("singular")  # (x' omega)^2/(n (spike - z))
         left_out = weights.limit.subs(symbols.gamma, delta / c) + singular / c
+        along = dot(vector("x_i", p), vector("omega", p))
+        self.near_spike = left_out.subs(singular, along**2 / (n * (sp.Symbol("lambda") - z)))
         through, plain = _push_through()
         # Column i of Y is sqrt(d_i/n) x_i, so entry i of Y' Q Y is c d_i times the point's quadratic form.
         self.diagonal = sp.factor(through * c * d * weights.with_own_term + plain)
@@ -107,7 +110,7 @@ class Theory:
     @property
     def weights(self) -> WeightTheory:
         """Theorem 1: g, psi, the equation for gamma and the estimator of tau."""
-        return weight_theory()
+        return weight_theory(self.is_shrunk)
 
     @cached_property
     def alignment_limit(self) -> Expression:

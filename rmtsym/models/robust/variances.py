@@ -10,7 +10,7 @@ from functools import cache
 import sympy as sp
 
 from ...core.mean import Mean
-from ...core.named import Named
+from ...core.named import Named, unfold
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from .equivalent import resolvents
@@ -38,7 +38,7 @@ class Variances:
 
 
 @cache
-def variances() -> Variances:
+def variances(is_shrunk: bool) -> Variances:
     bulk, N, R = theory(isotropic=False).bulk, resolvents().N, resolvents().left
     R_seen = R.xreplace({sigma: rho})
     # To first order in t. The eigenvector has the parts R mu and j_i f_i/sqrt(n) in the pencil of the data.
@@ -69,7 +69,7 @@ def variances() -> Variances:
         spike = -(_influence(secular, moved_gamma) + secular.diff(delta) * moved_delta) / norm
         return tuple(E((each - E(each)) ** 2) for each in (spike.xreplace({t: sp.S.Zero}), in_t(spike)))
 
-    balance = weight_theory().balance
+    balance = unfold(weight_theory(is_shrunk).balance)
     moved_gamma = -_influence(balance, sp.S.Zero) / _rate(balance)
 
     first, second, Phi = sp.Symbol("lambda_1"), sp.Symbol("lambda_2"), sp.Function("Phi'")
@@ -82,8 +82,8 @@ def variances() -> Variances:
                 r"$\Phi = q + 1/h_t$, and the alignment is its slope at $t = 0$. Two such spikes are jointly normal, "
                 r"with $A = \mu^\top R_1 C R_2 \mu$, $s_1 = \operatorname{tr}(C R_1 C R_2)/n$, "
                 r"$s_2 = \mathbb{E}[b^2/(N_1 N_2)]$ and $B = \mathbb{E}[b f_1 f_2]$. Here $\beta$ is 1 for real data "
-                r"and 2 for complex. Tyler's estimator has a fixed trace, so the deviation of its spike is divided by "
-                r"$(1 + \ell\,\mathbb{E}[v]/\operatorname{tr} C)^2$."
+                r"and 2 for complex. Tyler's estimator, unless it is shrunk, has a fixed trace, so the deviation of "
+                r"its spike is divided by $(1 + \ell\,\mathbb{E}[v]/\operatorname{tr} C)^2$."
             ),
             [
                 h.equation(),
@@ -136,5 +136,5 @@ def _influence(expr: sp.Expr, moved_gamma: sp.Expr) -> sp.Expr:
 def _rate(mean: sp.Expr) -> sp.Expr:
     """The derivative in log gamma, through the weights."""
     N, step = resolvents().N, sp.Dummy()
-    moved = {part: part * (1 + rate * step) for part, rate in ((b, eta), (v, eta), (psi, 1 + eta))}
+    moved = {part: part * (1 + rate * step) for part, rate in ((b, eta), (v, eta), (psi, 1 + eta), (gamma, 1))}
     return mean.xreplace({N: N.definition}).xreplace(moved).diff(step).xreplace({step: sp.S.Zero})

@@ -17,6 +17,8 @@ from ...core.weights import Weight
 from ...numeric.charts import LARGEST, SMALLEST
 from ...numeric.digits import Digits, Effort, confirmed
 from ...numeric.quadrature import rule
+from .leave_one_out import weight_theory
+from .symbols import compiled, varrho, z
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,16 @@ class Nodes:
 
 
 class Weighting:
-    """A weight, a texture and a ratio. Subclasses say how v follows from the weight."""
+    """A weight, a texture, a ratio and a shrinkage. Subclasses say how v follows from the weight."""
 
     fits_doubles = True  # False once gamma has proved too ill-conditioned for them
 
-    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr) -> None:
-        self.weight, self.texture, self.ratio = weight, texture, ratio
+    def __init__(self, weight: Weight, texture: Law, ratio: sp.Expr, shrinkage: sp.Expr) -> None:
+        self.weight, self.texture, self.ratio, self.shrinkage = weight, texture, ratio, shrinkage
         self._nodes: dict[tuple[Effort, bool], Nodes] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), (self.weight, self.texture, self.ratio)
+        return type(self), (self.weight, self.texture, self.ratio, self.shrinkage)
 
     @property
     def is_bounded(self) -> bool:
@@ -66,9 +68,24 @@ class Weighting:
         return 0
 
     @property
+    def has_free_scale(self) -> bool:
+        """Whether every multiple of the estimator solves its equation: so for Tyler's, unless it is shrunk."""
+        return self.weight.variable == "t" and self.weight.is_tyler and not self.shrinkage
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether phi is constant, as Tyler's is, so that b is the same for every point."""
+        return self.weight.variable == "t" and bool(self.weight.phi_at_zero == self.weight.phi_sup)
+
+    @property
     def balances(self) -> bool:
-        """Whether the textures set gamma, through Maronna's balance."""
-        return self.weight.variable == "t" and not self.weight.is_tyler
+        """Whether Maronna's balance sets gamma."""
+        return self.weight.variable == "t" and not self.has_free_scale
+
+    def shrunk(self, numbers: Arithmetic, eigenvalue: Any) -> Any:
+        """The estimator's eigenvalue, from that of the weighted sum of the points."""
+        formula = weight_theory(bool(self.shrinkage)).eigenvalue
+        return compiled((formula,), z, varrho)(numbers, eigenvalue, numbers.convert(self.shrinkage))[0]
 
     def elasticities(self, nodes: Nodes) -> Any:
         """d log v/d log gamma at each of these nodes, in doubles."""

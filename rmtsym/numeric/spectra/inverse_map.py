@@ -11,7 +11,6 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.program import Rule
-from ...core.steps import Step
 from ..digits import IN_DOUBLES, Effort
 from ..precision import part
 from . import branch
@@ -19,12 +18,7 @@ from .edges import Windows, gaps_between, windows
 from .maps import CompoundPoisson, InverseMap
 from .measure import Measure
 from .positions import at_edges, locate
-from .spectrum import Spectrum, SquareRootEdge
-
-
-def compound_poisson(measure: Callable[[int], Measure], ratio: sp.Expr, steps: Callable[[], list[Step]]) -> Spectrum:
-    """The law with x(m) = -1/m + E[b/(1 + ratio m b)]. The `measure` of b is a function of the digits it needs."""
-    return Spectrum(InverseMapSolver(measure(50), measure, CompoundPoisson, 1 / ratio, scale=ratio), steps)
+from .spectrum import SquareRootEdge
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,14 +42,15 @@ class Certifier:
     def __init__(self, estimates: BranchEstimates, field: Field = "real") -> None:
         self._real_parts = real_parts(field)
         self._estimates, weighting = estimates, estimates.branch.weighting
-        self._texture, self._ratio = weighting.texture, weighting.ratio
-        self._shape = shape(weighting.weight, self._ratio)
+        self._texture, self._ratio, self._shrinkage = weighting.texture, weighting.ratio, weighting.shrinkage
+        self._shape = shape(weighting.weight, (1 - self._shrinkage) * self._ratio)
         self._is_bounded = bool(self._shape.saturates or self._texture.support[1].is_finite)
         self._proofs: dict[Attempt, Proof] = {}
 
     def gamma(self, digits: int) -> Enclosure:
-        how = _TYLER if self._shape.is_tyler else _BALANCE
-        return self._prove("gamma", digits, lambda proof: Enclosure.of(proof.gamma, digits, _steps(how)))
+        how = _TYLER if self._shape.is_tyler and not self._shrinkage else _BALANCE
+        prove = self._on_branch if self._shrinkage else self._prove
+        return prove("gamma", digits, lambda proof: Enclosure.of(proof.gamma, digits, _steps(how)))
 
     def edge(self, digits: int) -> Enclosure:
         return self._on_branch("the edge", digits, self._edge)
@@ -70,6 +71,8 @@ class Certifier:
 
     def support(self, roots: Callable[[Effort], Any], digits: int) -> list[tuple[Enclosure, Enclosure]]:
         """With w = -1/m and t = c b, the inverse map is a sample covariance's. `roots` estimates w at each edge."""
+        if self._shrinkage or self._estimates.branch.scatter is not None:
+            raise NotComputable("the support is certified for C = I without shrinkage; leave out certify, or take edge")
         in_t = theory().pointwise(theory().x.definition)
         x = Mean(in_t.xreplace({b: t / c, m: -1 / w}), t).subs(c, self._ratio)
         return enclose_support(x, self._texture, roots, digits, lambda *run: _WeightedNoise(self._proof(*run)))
@@ -77,7 +80,7 @@ class Certifier:
     def _edge(self, proof: Proof, *reasons: str) -> Enclosure:
         if not self._is_bounded:
             return Enclosure.exactly(np.inf, _steps(_UNBOUNDED))
-        return Enclosure.of(proof.edge.x, proof.attempt.digits, _steps(*reasons, _edge_reason(proof)))
+        return Enclosure.of(proof.shrunk(proof.edge.x), proof.attempt.digits, _steps(*reasons, _edge_reason(proof)))
 
     def _at(self, proof: Proof, name: str, strength: sp.Expr) -> Enclosure:
         if not strength or not self._is_bounded:
@@ -102,7 +105,7 @@ class Certifier:
         """For the error, `value` is kappa."""
         if name == "error":
             value = error(value * self._real_parts, self._texture, proof.balls, proof.attempt.accuracy(1))
-        return Enclosure.of(value, proof.attempt.digits, _steps(reason))
+        return Enclosure.of(proof.shrunk(value) if name == "spike" else value, proof.attempt.digits, _steps(reason))
 
     def _tie(self, proof: Proof, name: str, strength: sp.Expr) -> Enclosure:
         """The strength may be the threshold itself, as 1/2 is for Marchenko and Pastur's law at c = 1/4."""

@@ -6,11 +6,11 @@ from functools import cache
 import sympy as sp
 
 from ....core.mean import Mean
-from ....core.named import Named
+from ....core.named import Named, unfold
 from ....numeric.enclosure.signs import establish, integrand
 from ..equivalent import point_law
 from ..leave_one_out import weight_theory
-from ..symbols import b, c, gamma, l, m, psi_of, s, tau, u, v, y
+from ..symbols import b, c, gamma, l, m, psi_of, s, sigma, tau, u, v, varrho, y
 from ..theory import Theory
 
 phi = sp.Symbol("phi", positive=True)
@@ -36,10 +36,23 @@ def in_phi() -> tuple[sp.Expr, sp.Expr]:
 
 
 @cache
-def balance() -> sp.Expr:
-    """The equation for gamma as a mean of a function of phi, which stays finite where psi does not."""
-    in_terms_of_phi = sp.cancel(integrand(weight_theory().balance).xreplace({psi_of(tau * gamma): in_phi()[1]}))
-    establish("the balance of the weights grows with gamma", in_terms_of_phi.diff(phi))
+def balance(is_shrunk: bool) -> sp.Expr:
+    """The equation for gamma as a mean of a function of phi, which stays finite where psi does not.
+
+    With shrinkage it is that of C = I, and the lemmas of `in_phi` hold with (1 - varrho) c for c.
+    """
+    theory, kept = weight_theory(is_shrunk), 1 - varrho if is_shrunk else sp.S.One
+    for name in ("relation", "psi"):
+        scaled = getattr(weight_theory(), name).subs(c, kept * c)
+        establish("shrinkage only scales the ratio in g", unfold(getattr(theory, name)) - scaled, vanishes=True)
+    whole = unfold(theory.balance)
+    whole = whole.xreplace(
+        {mean: mean.integrand.subs(sigma, 1) for mean in whole.atoms(Mean) if mean.variable == sigma}
+    )
+    psi = in_phi()[1].subs(c, kept * c)
+    in_terms_of_phi = sp.cancel(integrand(whole).xreplace({psi_of(tau * gamma): psi}))
+    establish("the balance of the weights grows with gamma", in_terms_of_phi.diff(phi), [kept])
+    establish("the identity's share grows with gamma", in_terms_of_phi.diff(gamma) - (1 - kept), vanishes=True)
     return Mean(in_terms_of_phi.subs(phi, phi_of_texture), tau)
 
 

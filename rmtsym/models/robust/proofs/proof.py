@@ -16,7 +16,7 @@ from ....numeric.enclosure.roots import bracket, require
 from ..branch import Branch
 from ..equivalent import point_law
 from ..signals import Strength
-from ..symbols import b, b_max, c, l, m, tau, v
+from ..symbols import b, b_max, c, gamma, l, m, tau, v, varrho
 from ..theory import theory
 from .lemmas import balance, establish_branch, phi, phi_of_texture
 from .weights import Weights, shape
@@ -56,24 +56,30 @@ class Proof:
     def __init__(self, estimates: BranchEstimates, attempt: Attempt, balls: Balls) -> None:
         self.estimates, self.attempt, self.balls, self.formulas = estimates, attempt, balls, theory()
         weighting = estimates.branch.weighting
-        self.shape = shape(weighting.weight, weighting.ratio)
-        self.texture = weighting.texture
+        self.shape = shape(weighting.weight, (1 - weighting.shrinkage) * weighting.ratio)
+        self.texture, self._weighting = weighting.texture, weighting
         self.ratio = balls.convert(weighting.ratio)
         self._spikes: dict[sp.Expr, dict[str, arb]] = {}
 
     @cached_property
     def gamma(self) -> arb:
         """The balance does not decrease with gamma, so all its roots lie inside a strict change of sign."""
-        if self.shape.direct or self.shape.is_tyler:
+        if self.shape.direct or (self.shape.is_tyler and not self._weighting.shrinkage):
             # Every gamma balances Tyler's weight. This one makes b = 1.
             return self.balls.convert(self.shape.psi.subs(phi, 1))
         estimate = self.balls.convert(self.estimates.gamma(self.attempt.accuracy(2) + 2).decimal)
         require(estimate > 0, "the estimate of gamma is not positive")
         ends = bracket(estimate, self.attempt.width(2))
+        formula = balance(bool(shrinkage := self._weighting.shrinkage))
         for end, side in zip(ends, (-1, 1), strict=True):
-            (value,) = self._enclose([(balance(), {c: self.ratio})], self._weights(end), stage=3)
+            constants = {c: self.ratio, gamma: end, varrho: self.balls.convert(shrinkage)}
+            (value,) = self._enclose([(formula, constants)], self._weights(end), stage=3)
             require(side * (value - 1) > 0, "the equation for gamma shows no change of sign around its estimate")
         return arb.union(*ends)
+
+    def shrunk(self, x: arb) -> arb:
+        """The estimator's eigenvalue at the theory's x."""
+        return self._weighting.shrunk(self.balls, x)
 
     @cached_property
     def weights(self) -> Weights:
