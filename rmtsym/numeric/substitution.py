@@ -16,6 +16,8 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from ..core.activation_values import on_arrays
+from ..core.activations import t
 from ..core.arithmetic import DOUBLES
 from ..core.block_matrices import Embedding
 from ..core.checks import MAX_DEGREE, nodes
@@ -29,6 +31,7 @@ from ..core.matrices import Ones
 from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
+from ..core.nonlinear import ENTRY, Entrywise
 from ..core.parse import exact
 from ..core.point_mean import PointMean
 from ..core.reality import is_real
@@ -291,6 +294,8 @@ class Substitution:
             return reduce(Stack.entrywise, self._operands(expr))
         if isinstance(expr, DiagonalPart):
             return self._operands(expr)[0].diagonal_part()
+        if isinstance(expr, Entrywise):
+            return self._entrywise(expr)
         if isinstance(expr, IndexSum):
             arrays = [stack.dense() for stack in self._operands(expr)]
             widest = reduce(lambda first, second: one_kind(first, second)[0], arrays)
@@ -316,7 +321,7 @@ class Substitution:
             return self.matrix(expr.written_out())
         raise NotComputable(f"cannot evaluate {expr}: there is no rule for {type(expr).__name__}")
 
-    def _operands(self, expr: Hadamard | DiagonalPart | IndexSum) -> list[Stack]:
+    def _operands(self, expr: Hadamard | DiagonalPart | IndexSum | Entrywise) -> list[Stack]:
         for symbol in sorted(expr.atoms(sp.MatrixSymbol), key=str):
             if isinstance(self.values.get(symbol), Law):
                 raise NotComputable(
@@ -324,6 +329,20 @@ class Substitution:
                     "give an array or rs.Blocks"
                 )
         return [self.matrix(matrix) for matrix in expr.operands]
+
+    def _entrywise(self, node: Entrywise) -> Stack:
+        entries = self._operands(node)[0].dense()
+        self._bound.add(ENTRY)
+        image = self.scalar(node.function.expr)
+        if entries.dtype != object:
+            found = on_arrays(image.xreplace({ENTRY: t}))(entries)
+            is_real = np.isfinite(found).all()
+        else:
+            found = np.frompyfunc(lambda entry: self.scalar(image.xreplace({ENTRY: number(entry)})), 1, 1)(entries)
+            is_real = not sp.Tuple(*found.flat).has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo)
+        if not is_real:
+            raise NotComputable(f"{node.image} is not a real number at some entry of {node.matrix}")
+        return Stack.of_array(found)
 
     def _product_of(self, factors: tuple[sp.MatrixExpr, ...]) -> Stack:
         """From the right, so that a vector is multiplied first; an outer product is made last."""

@@ -22,6 +22,7 @@ from ..core.matrices import Ones
 from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
 from ..core.mean import Mean
 from ..core.named import Named
+from ..core.nonlinear import Entrywise
 from ..core.polygamma import MultiPolygamma
 from ..core.reality import is_real
 from ..core.samples import Average
@@ -166,6 +167,8 @@ class Batch(Sources):
             return self.value(expr.arg).conjugate().T
         if isinstance(expr, Hadamard):
             return Tensor.of(reduce(times, (self.value(factor).evaluated().full() for factor in expr.args)))
+        if isinstance(expr, Entrywise):
+            return Tensor.of(self._applied(expr.function, self.value(expr.matrix).evaluated().full()))
         if isinstance(expr, IndexSum):
             return Tensor.of(expr.of_arrays([self.value(matrix).evaluated().full() for matrix in expr.operands]))
         if isinstance(expr, DiagonalPart):
