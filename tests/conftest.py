@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 import textwrap
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = ["pytester"]
+
+# The derivations leave millions of objects alive, and each full collection takes seconds to visit them.
+gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
