@@ -1,5 +1,6 @@
 """Users' arrays and numbers on their way into the simulator."""
 
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,6 +59,15 @@ def samples(*given: ArrayLike) -> list[Array]:
         shapes = ", ".join(str(points.shape) for points in sets)
         raise InputError(f"samples hold one point in each row, all of one dimension, but their shapes are {shapes}")
     return sets
+
+
+def class_samples(classes: Iterable[ArrayLike], x: ArrayLike) -> tuple[list[Array], Array]:
+    """The training points of each class, and the new points."""
+    is_listed = isinstance(classes, Iterable) and getattr(classes, "ndim", 3) == 3
+    *training, new = samples(*(classes if is_listed else ()), x)
+    if len(training) < 2:
+        raise InputError("classes must be a list of two or more samples, one for each class, as from Mixture.training")
+    return training, new
 
 
 def data_matrix(given: ArrayLike, may_be_complex: bool = False) -> np.ndarray:

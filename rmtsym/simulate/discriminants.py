@@ -1,4 +1,6 @@
-"""The oracle, LDA and QDA, run on data. A positive score means class 1."""
+"""The oracle, LDA and QDA, run on data. Between two classes, a positive score means class 1."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,8 +9,8 @@ from scipy.special import digamma
 
 from ..core.classes import require_two_classes
 from ..core.errors import InputError, NotComputable
-from ..core.threads import threads_by_size
-from .arrays import Array, check_ridge, samples
+from ..core.threads import threads_by_size, threads_for
+from .arrays import Array, check_ridge, class_samples, samples
 from .mixture import Mixture
 
 RULES = ("plug-in", "half-corrected", "debiased")
@@ -28,39 +30,46 @@ def oracle_scores(mixture: Mixture, x: ArrayLike) -> Array:
     return distances[1] - distances[0]
 
 
-def fit_lda(first: Array, second: Array, ridge: float, debias: bool) -> tuple[Array, float]:
-    """The direction and the threshold of LDA: its score is ``x @ direction - threshold``."""
+def fit_lda(classes: Sequence[Array], ridge: float, debias: bool) -> tuple[Array, Array]:
+    """The directions and the thresholds of LDA: its scores are ``x @ directions - thresholds``."""
     check_ridge(ridge)
-    (n1, p), n2 = first.shape, len(second)
-    N, m1, m2 = n1 + n2 - 2, first.mean(axis=0), second.mean(axis=0)
-    if min(n1, n2) < 2:
-        raise InputError(f"LDA needs two points in each class, not {n1} and {n2}")
+    sizes, p = np.array([len(points) for points in classes]), classes[0].shape[1]
+    N, means = sizes.sum() - len(sizes), np.array([points.mean(axis=0) for points in classes])
+    if sizes.min() < 2:
+        raise InputError(f"LDA needs two points in each class, not {' and '.join(map(str, sizes))}")
     if ridge == 0 and p > N:
-        raise NotComputable(f"the pooled covariance of {n1 + n2} points in dimension {p} is singular; give a ridge")
-    Z = np.vstack([first - m1, second - m2]) / np.sqrt(N)
+        raise NotComputable(f"the pooled covariance of {sizes.sum()} points in dimension {p} is singular; give a ridge")
+    Z = np.vstack([points - mean for points, mean in zip(classes, means, strict=True)]) / np.sqrt(N)
     wide = p > len(Z)  # then Woodbury's identity moves the work to the smaller Gram matrix
     factor = lower_factor(Z @ Z.T if wide else Z.T @ Z, "the pooled covariance", ridge)
-    if wide:
-        direction = (m1 - m2 - Z.T @ cho_solve((factor, True), Z @ (m1 - m2))) / ridge
-    else:
-        direction = cho_solve((factor, True), m1 - m2)
-    threshold = direction @ (m1 + m2) / 2
+    centre = means.mean(axis=0)
+    gaps = (means - centre).T
+    solved = cho_solve((factor, True), Z @ gaps if wide else gaps)
+    directions = (gaps - Z.T @ solved) / ridge if wide else solved
+    thresholds = np.vecdot(directions.T, centre + gaps.T / 2)
     if debias:
         squares = (solve_triangular(factor, np.eye(len(Z)) if wide else Z.T, lower=True) ** 2).sum(axis=0)
-        leverages = 1 - ridge * squares if wide else squares
-        u1, u2 = leverages[:n1].sum() / (n1 - 1), leverages[n1:].sum() / (n2 - 1)
-        if max(u1, u2) > 1 - 1e-10:
+        u = np.add.reduceat(1 - ridge * squares if wide else squares, np.cumsum(sizes) - sizes) / (sizes - 1)
+        if u.max() > 1 - 1e-10:
             raise NotComputable("the bias of LDA cannot be estimated with so few points; give a ridge")
-        threshold += N * (u2 / (1 - u2) / n2 - u1 / (1 - u1) / n1) / 2
-    return direction, float(threshold)
+        thresholds -= N * u / (1 - u) / sizes / 2
+    return directions, thresholds
 
 
-@threads_by_size
+def lda_class_scores(classes: Sequence[ArrayLike], x: ArrayLike, ridge: float = 0, debias: bool = False) -> Array:
+    """A column for each of the `classes`: m_a' (S + ridge I)^-1 (x - m_a/2), with S pooled, less the average column.
+
+    `debias` subtracts an estimate of each one's bias.
+    """
+    training, x = class_samples(classes, x)
+    with threads_for(min(x.shape[1], sum(map(len, training)))):
+        directions, thresholds = fit_lda(training, ridge, debias)
+        return x @ directions - (thresholds - thresholds.mean())  # the directions sum to 0
+
+
 def lda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, ridge: float = 0, debias: bool = False) -> Array:
     """(x - (m1 + m2)/2)' (S + ridge I)^-1 (m1 - m2), with S pooled. `debias` subtracts an estimate of its bias."""
-    first, second, x = samples(first, second, x)
-    direction, threshold = fit_lda(first, second, ridge, debias)
-    return x @ direction - threshold
+    return lda_class_scores((first, second), x, ridge, debias) @ [1, -1]
 
 
 def qda_constants(rule: str, n: int, p: int) -> tuple[float, float]:
@@ -75,17 +84,21 @@ def qda_constants(rule: str, n: int, p: int) -> tuple[float, float]:
     return n if rule == "plug-in" else n - p, p * np.log(n)
 
 
-@threads_by_size
-def qda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, rule: str = "plug-in") -> Array:
-    """The distance to class 2 less the distance to class 1, under one of `RULES`."""
-    first, second, x = samples(first, second, x)
-    distances = []
-    for points in (first, second):
+def qda_class_scores(classes: Sequence[Array], x: Array, rule: str) -> Array:
+    """A column for each class: minus the distance to it."""
+    scores = []
+    for points in classes:
         factor, offset = qda_constants(rule, *points.shape)
         mean = points.mean(axis=0)
         centred = points - mean
-        distances.append(_distance(centred.T @ centred, x - mean, factor) - offset)
-    return distances[1] - distances[0]
+        scores.append(offset - _distance(centred.T @ centred, x - mean, factor))
+    return np.column_stack(scores)
+
+
+@threads_by_size
+def qda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, rule: str = "plug-in") -> Array:
+    """The distance to class 2 less the distance to class 1, under one of `RULES`."""
+    return qda_class_scores(*class_samples((first, second), x), rule) @ [1, -1]
 
 
 def lower_factor(matrix: Array, name: str, ridge: float = 0) -> Array:

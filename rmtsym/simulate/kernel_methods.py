@@ -3,7 +3,7 @@
 A kernel f is a NumPy function of |x - z|^2/p, or of x'z/p with ``inner=True``. It need not be positive definite.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.sparse.linalg import eigsh
 
 from ..core.errors import InputError, NotComputable
 from ..core.memory import check_size
-from .arrays import Array, real_array, samples, whole_number
+from .arrays import Array, class_samples, real_array, samples, whole_number
 
 Kernel = Callable[[Array], Array]
 
@@ -54,33 +54,50 @@ def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, 
     return K
 
 
+def lssvm_class_scores(
+    classes: Sequence[ArrayLike], x: ArrayLike, f: Kernel, gamma: float = 1, inner: bool = False
+) -> Array:
+    """A column for each of the `classes`: the output for its indicator, less its share of the training points. Without
+    that, the largest class would always win."""
+    training, x = class_samples(classes, x)
+    if not (isinstance(gamma, Real) and 0 < float(gamma) < np.inf):
+        raise InputError(f"gamma must be positive, not {gamma!r}")
+    X, indicators = np.vstack(training), _indicators(training)
+    system = kernel_matrix(f, X, inner=inner)
+    system[np.diag_indices(len(X))] += len(X) / gamma
+    solved = _solve(system, np.column_stack([indicators - indicators.mean(axis=0), np.ones(len(X))]), "K + n/gamma I")
+    labels, ones = solved[:, :-1], solved[:, -1:]
+    b = labels.sum(axis=0) / ones.sum()
+    return np.asarray(kernel_matrix(f, X, x, inner).T @ (labels - b * ones) + b)
+
+
 def lssvm_scores(
     first: ArrayLike, second: ArrayLike, x: ArrayLike, f: Kernel, gamma: float = 1, inner: bool = False
 ) -> Array:
     """S(x) = sum of alpha_i f(x_i, x) + b, trained with labels +1 and -1. Its right threshold is (n1 - n2)/n."""
-    first, second, x = samples(first, second, x)
-    if not (isinstance(gamma, Real) and 0 < float(gamma) < np.inf):
-        raise InputError(f"gamma must be positive, not {gamma!r}")
-    X, y = np.vstack([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
-    system = kernel_matrix(f, X, inner=inner)
-    system[np.diag_indices(len(X))] += len(X) / gamma
-    labels, ones = _solve(system, np.column_stack([y, np.ones(len(X))]), "K + n/gamma I").T
-    b = labels.sum() / ones.sum()
-    return (labels - b * ones) @ kernel_matrix(f, X, x, inner) + b
+    training, x = class_samples((first, second), x)
+    return (lssvm_class_scores(training, x, f, gamma, inner) + _indicators(training).mean(axis=0)) @ [1, -1]
+
+
+def semi_supervised_class_scores(
+    classes: Sequence[ArrayLike], unlabelled: ArrayLike, f: Kernel, inner: bool = False
+) -> Array:
+    """A column of (I - K_uu D_u^-1)^-1 K_ul D_l^-1 Y_l for each of the `classes`, divided by its labelled count."""
+    training, unlabelled = class_samples(classes, unlabelled)
+    u, indicators = len(unlabelled), _indicators(training)
+    K = kernel_matrix(f, np.vstack([unlabelled, *training]), inner=inner)
+    walk = K[:u]
+    walk /= _degrees(K)
+    walk[np.diag_indices(u)] -= 1
+    return _solve(walk[:, :u], -walk[:, u:] @ (indicators / indicators.sum(axis=0)), "I - K_uu D_u^-1")
 
 
 def semi_supervised_scores(
     first: ArrayLike, second: ArrayLike, unlabelled: ArrayLike, f: Kernel, inner: bool = False
 ) -> Array:
     """Y_u = (I - K_uu D_u^-1)^-1 K_ul D_l^-1 Y_l: two columns, to be divided by the labelled counts and compared."""
-    first, second, unlabelled = samples(first, second, unlabelled)
-    u = len(unlabelled)
-    K = kernel_matrix(f, np.vstack([unlabelled, first, second]), inner=inner)
-    walk = K[:u]
-    walk /= _degrees(K)
-    sources = np.column_stack([walk[:, u : u + len(first)].sum(axis=1), walk[:, u + len(first) :].sum(axis=1)])
-    walk[np.diag_indices(u)] -= 1
-    return _solve(walk[:, :u], -sources, "I - K_uu D_u^-1")
+    training, unlabelled = class_samples((first, second), unlabelled)
+    return semi_supervised_class_scores(training, unlabelled, f, inner) * list(map(len, training))
 
 
 def kernel_eigenpairs(
@@ -130,13 +147,8 @@ def two_means(points: ArrayLike) -> NDArray[np.int_]:
     return np.where(best == best[0], 1, 2)
 
 
-def clustering_accuracy(labels: ArrayLike, truth: ArrayLike) -> float:
-    """The share of points in the right one of two clusters, whichever way the clusters are named."""
-    labels, truth = np.ravel(labels), np.ravel(truth)
-    if len(labels) != len(truth) or not 1 <= max(len(set(labels)), len(set(truth))) <= 2:
-        raise InputError("labels and truth must have one length, and at most two values each")
-    share = float(np.mean((labels == labels[0]) == (truth == truth[0])))
-    return max(share, 1 - share)
+def _indicators(classes: Sequence[Array]) -> Array:
+    return np.eye(len(classes)).repeat(list(map(len, classes)), axis=0)
 
 
 def _largest(matrix: Array, wanted: int) -> tuple[Array, Array]:

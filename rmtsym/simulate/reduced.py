@@ -17,13 +17,13 @@ from ..core.errors import NotComputable
 from ..core.memory import check_size
 from ..core.threads import threads_by_size
 from .arrays import Array, whole_number
-from .discriminants import fit_lda, lda_scores, qda_constants, qda_scores
+from .discriminants import fit_lda, lda_class_scores, qda_class_scores, qda_constants
 from .mixture import Mixture, dense, index
 from .sampling import normals
 
 _BATCH = 2**17  # random numbers drawn at once, so that they stay in the cache
 _POINTS = 8  # new points for each log det, and inverse-Wishart factors for each point, in `qda_errors`
-_TEST_POINTS = 256  # for each training set, where the data are not Gaussian
+_TEST_POINTS = 256  # for each training set, where the new point is not integrated out
 
 
 def sample_oracle(mixture: Mixture, label: int, draws: int, rng: Generator) -> Array:
@@ -57,9 +57,10 @@ def sample_lda(mixture: Mixture, label: int, draws: int, rng: Generator) -> Arra
 def lda_errors(
     mixture: Mixture, label: int, draws: int, rng: Generator, ridge: float = 0, debias: bool = False
 ) -> Array:
-    """Independent values whose mean is LDA's error on a class. A Gaussian new point is integrated out, not drawn."""
-    if not mixture.is_gaussian:
-        return _by_counting(partial(lda_scores, ridge=ridge, debias=debias), mixture, label, draws, rng)
+    """Independent values whose mean is LDA's error on a class. Between two Gaussian classes the new point is integrated
+    out, not drawn."""
+    if not mixture.is_gaussian or len(mixture.sizes) > 2:
+        return _by_counting(partial(lda_class_scores, ridge=ridge, debias=debias), mixture, label, draws, rng)
     own, _ = _as_first(mixture, label)
     if ridge == 0 and not debias and own.has_equal_covariances:
         distance2 = _Distances(own).distance2
@@ -71,7 +72,7 @@ def lda_errors(
         return _in_batches(batch, draws, 8)
     errors = np.empty(_checked(draws))
     for i in range(draws):
-        direction, threshold = fit_lda(*own.training(rng), ridge, debias)
+        direction, threshold = (each @ [1, -1] for each in fit_lda(own.training(rng), ridge, debias))
         spread = own.roots[0] @ direction if own.roots[0].ndim == 2 else own.roots[0] * direction
         errors[i] = ndtr((threshold - own.means[0] @ direction) / np.linalg.norm(spread))
     return errors
@@ -89,8 +90,9 @@ def qda_errors(mixture: Mixture, label: int, draws: int, rng: Generator, rule: s
 
     Most of the noise comes from two chi-squares that cost little, so each value averages many of those.
     """
+    require_two_classes(len(mixture.sizes), "this sampler")
     if not mixture.is_gaussian:
-        return _by_counting(partial(qda_scores, rule=rule), mixture, label, draws, rng)
+        return _by_counting(partial(qda_class_scores, rule=rule), mixture, label, draws, rng)
     own, _ = _as_first(mixture, label)
     distances = _Distances(own)
 
@@ -186,7 +188,6 @@ def _in_batches(batch: Callable[[int], Array], draws: int, cost: int) -> Array:
 
 
 def _by_counting(scores: Callable[..., Array], mixture: Mixture, label: int, draws: int, rng: Generator) -> Array:
-    require_two_classes(len(mixture.sizes), "this sampler")
-    sign = 1 - 2 * index(label)
+    own = index(label, len(mixture.sizes))
     tests = (mixture.draw(label, _TEST_POINTS, rng) for _ in range(_checked(draws)))
-    return np.array([np.mean(sign * scores(*mixture.training(rng), x) < 0) for x in tests])
+    return np.array([np.mean(scores(mixture.training(rng), x).argmax(axis=1) != own) for x in tests])
