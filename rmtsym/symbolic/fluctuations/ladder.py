@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import starmap
+from operator import mul
 
 import sympy as sp
 from sympy.utilities.iterables import strongly_connected_components
@@ -17,6 +19,9 @@ class Ladder:
 
     def __init__(self, matrix: Sparse, count: int, name: Name) -> None:
         self._name, self._count = name, count
+        # In a power of a matrix, the same products and sums come again and again.
+        times = cache(mul)
+        self._sum = cache(lambda start, pairs: name(sp.Add(start, *starmap(times, pairs))))
         self._rows = defaultdict[int, Vector](dict)
         for (a, b), entry in matrix.items():
             if entry != 0:
@@ -28,8 +33,8 @@ class Ladder:
     def solve(self, right: Mapping[int, sp.Expr]) -> Vector:
         found: Vector = {}
         for block in self._blocks:
-            driving = {a: self._name(right.get(a, sp.S.Zero) + inner(self._rows[a], found)) for a in block}
-            values = {a: self._name(inner(row, driving)) for a, row in block.items()}
+            driving = {a: self._sum(right.get(a, sp.S.Zero), _pairs(self._rows[a], found)) for a in block}
+            values = {a: self._sum(sp.S.Zero, _pairs(row, driving)) for a, row in block.items()}
             found |= {a: value for a, value in values.items() if value != 0}
         return found
 
@@ -56,8 +61,8 @@ class Ladder:
         return rows
 
 
-def inner(first: Mapping[int, sp.Expr], second: Mapping[int, sp.Expr]) -> sp.Expr:
-    return sp.Add(*(entry * second[a] for a, entry in first.items() if a in second))
+def _pairs(first: Mapping[int, sp.Expr], second: Mapping[int, sp.Expr]) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+    return tuple((entry, second[a]) for a, entry in first.items() if a in second)
 
 
 def trace_of_product(first: Sparse, second: Sparse) -> sp.Expr:
