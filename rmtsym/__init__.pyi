@@ -45,6 +45,8 @@ from .data.datasets import read_mnist as read_mnist
 from .data.diagnosis.diagnose import diagnose as diagnose
 from .data.files.reader import read_table as read_table
 from .models.clustering.kernel import KernelClustering as KernelClustering
+from .models.convex.estimators import ConvexClassifier as ConvexClassifier
+from .models.convex.estimators import ConvexRegression as ConvexRegression
 from .models.elm.machine import ExtremeLearningMachine as ExtremeLearningMachine
 from .models.kernel_classifiers.lssvm import LeastSquaresSVM as LeastSquaresSVM
 from .models.kernel_classifiers.semi_supervised import SemiSupervised as SemiSupervised
@@ -81,6 +83,7 @@ from .numeric.spikes.interface import spikes as spikes
 from .numeric.spikes.quantities import Spikes as Spikes
 from .numeric.tracy_widom.law import TracyWidom as TracyWidom
 from .report.record import read_results as read_results
+from .simulate.convex import sample_convex as sample_convex
 from .simulate.discriminants import lda_class_scores as lda_class_scores
 from .simulate.discriminants import lda_scores as lda_scores
 from .simulate.discriminants import oracle_scores as oracle_scores

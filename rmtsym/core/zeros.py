@@ -51,6 +51,7 @@ class Search:
     variable: sp.Symbol
     constants: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)
     strict: bool = True
+    most_cuts: int = _MAX_CUTS
     _cuts: int = 0
 
     def signs(self, expr: sp.Expr, lower: float, upper: float) -> list[tuple[int, float]]:
@@ -103,7 +104,7 @@ class Search:
         if not self.strict and upper - lower < 8 * math.ulp(upper):
             yield Zero(lower, upper, factor)
             return
-        if self._cuts > _MAX_CUTS or not lower < middle < upper or not self._at(factor, middle):
+        if self._cuts > self.most_cuts or not lower < middle < upper or not self._at(factor, middle):
             raise Unresolved(middle)
         yield from self._isolate(expr, factor, lower, middle)
         yield from self._isolate(expr, factor, middle, upper)

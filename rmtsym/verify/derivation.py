@@ -1,6 +1,6 @@
 """rs.Derivation: a document, with the checks that write their own steps and claims, and the verdicts on them."""
 
-from .checks import equivalents, fluctuations, largest, laws, moments, rates, robust, spectra
+from .checks import convex, equivalents, fluctuations, largest, laws, moments, rates, robust, spectra
 from .document import Document
 from .results import Results
 from .settings import Settings
@@ -22,6 +22,7 @@ class Derivation(Document):
     check_spectrum = spectra.check_spectrum
     check_largest_eigenvalue = largest.check_largest_eigenvalue
     check_robust_kernel = robust.check_robust_kernel
+    check_convex = convex.check_convex
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> Results:
         """The verdict on each claim."""

@@ -47,7 +47,8 @@ def newton(
     numbers: Arithmetic,
     parameters: int = 0,
     settled: Settled | None = None,
-    stepper: Callable[[Any, Any, Arithmetic], tuple[Any, Any]] = newton_step,
+    stepper: Callable[..., tuple[Any, Any]] = newton_step,
+    most_steps: int | None = None,
 ) -> Converged:
     """The roots next to `guess`, on whichever branch that is. The derivatives are taken before the last step.
 
@@ -58,7 +59,7 @@ def newton(
     slopes = np.full((*guess.shape, parameters), np.nan, dtype)
     active = np.flatnonzero((guess == guess).all(axis=1))
     x, last = guess[active], np.full(guess.shape, np.inf)[active]
-    for _ in range(7 + numbers.digits.bit_length()):
+    for _ in range(most_steps or 7 + numbers.digits.bit_length()):
         if not active.size:
             break
         step, tangents = stepper(*linearised(active, x), numbers)

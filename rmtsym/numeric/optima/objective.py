@@ -40,6 +40,8 @@ class Objective:
         self.has_digits = all(np.ndim(x) < 2 or min(np.shape(x)) <= _LARGEST_DENSE for x in self.given.values())
         self.has_digits &= not getattr(expression, "has_costly_digits", False)
         self.has_exponentials = sources.has(sp.exp, sp.erf, sp.erfc, sp.tanh, sp.cosh, Mean, PointMean)
+        # Otherwise it is the output of a solver, which gives its own doubles and reasons.
+        self.is_formula = not hasattr(expression, "_survey")
         self.reasons: dict[float, str] = {}
         self.exact, self._cancels = lru_cache(maxsize=64)(self._exact), False
 
@@ -64,6 +66,10 @@ class Objective:
 
     def doubles(self, places: Sequence[float]) -> np.ndarray:
         """NaN where there is no real value."""
+        if not self.is_formula:
+            values, reasons = self._expression._survey({**self._values, self.variable: np.array(places)})
+            self.reasons |= {places[k]: reason for k, reason in reasons.items()}
+            return np.asarray(self.sign * values)
         if not isinstance(self._expression, sp.Expr) and not self._cancels:
             with suppress(NotComputable):
                 if not np.iscomplexobj(batch := self._evaluate(np.array(places))):

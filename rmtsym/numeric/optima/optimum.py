@@ -62,12 +62,12 @@ class Optimum(Result):
     def steps(self) -> Steps:
         """The first-order condition, and the numbers."""
         expression, variable = self._problem[:2]
-        steps = []
+        steps, unknown = [], sp.Derivative(sp.Function("f")(variable), variable)
         if self._is_smooth:
             try:
-                slope = derivative(expression, variable)
+                slope = unknown if hasattr(expression, "_survey") else derivative(expression, variable)
             except NotComputable:
-                slope = sp.Derivative(sp.Function("f")(variable), variable)
+                slope = unknown
             if isinstance(slope, Equivalent):
                 steps, slope = slope.system_steps(), slope.value
             text = Prose(f"At the optimum, the slope in ${latex(variable)}$ vanishes:")
@@ -108,7 +108,7 @@ def optimum(
     best value is only approached at an end, is taken at several places, or if part of the range has no value.
     """
     expression = as_result(expression)
-    if not isinstance(expression, Equivalent):
+    if not isinstance(expression, Equivalent) and not hasattr(expression, "_survey"):
         expression = without_floats(check(whole(expression)))
     if getattr(expression, "several", False) or getattr(expression, "is_Matrix", False):
         raise InputError("optimum needs one scalar; got a matrix or an equivalent of a list")
@@ -116,7 +116,9 @@ def optimum(
         raise InputError(f"the variable must be a scalar symbol; got {variable!r}")
     if variable.is_integer:
         raise InputError(f"{variable} is a whole number: write it with a real one, as in subs({variable}, c*p)")
-    if variable not in nodes(sp.Tuple(*getattr(expression, "sources", [expression]))):
+    held = set(nodes(sp.Tuple(*getattr(expression, "sources", [expression]))))
+    # A name in a user's text has no assumptions of its own.
+    if variable not in held and not (hasattr(expression, "_survey") and variable.name in map(str, held)):
         raise InputError(
             f"the expression does not hold {variable}, or holds a symbol of that name with other assumptions"
         )

@@ -39,6 +39,7 @@ class Survey:
 
     def _first_places(self, lower: sp.Expr, upper: sp.Expr) -> tuple[list[float], set[float]]:
         setting, places, extreme = self._objective.setting, set(), set()
+        far = _EXTREME if self._objective.is_formula else _EXTREME**0.5
         for stretch in stretches(setting, lower, upper):
             origin, longest = float(setting.rough(stretch.origin, {})), min(stretch.length, REACH * 1e200)
             least = _NEAREST * abs(origin) or min(1 / REACH, longest / 1e10)
@@ -47,7 +48,7 @@ class Survey:
             grid = [x for k, x in enumerate(grid) if x > abs(origin) / 50 or not k % 3]
             for distance in (*grid, *(x for x in self._objective.turning_points(stretch) if least < x < REACH)):
                 places.add(origin + stretch.direction * distance)
-                if not (abs(origin) or min(1, longest)) / _EXTREME < distance < _EXTREME * max(1, abs(origin)):
+                if not (abs(origin) or min(1, longest)) / far < distance < far * max(1, abs(origin)):
                     extreme.add(origin + stretch.direction * distance)
         return sorted(places | ({0.0} if min(places) < 0 < max(places) else set())), extreme
 

@@ -1,0 +1,1 @@
+"""Estimators that minimise a convex loss, on mixtures and on teachers."""

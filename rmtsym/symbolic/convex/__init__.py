@@ -1,0 +1,1 @@
+"""A convex loss as smooth pieces, and the leave-one-out system that follows from them."""
