@@ -55,7 +55,8 @@ from .models.mixture import GaussianMixture as GaussianMixture
 from .models.oracle import log_density as log_density
 from .models.oracle import oracle_error as oracle_error
 from .models.ridge_lda import RidgeLDA as RidgeLDA
-from .models.robust.families import best_weight as best_weight
+from .models.robust.best import best_shrinkage as best_shrinkage
+from .models.robust.best import best_weight as best_weight
 from .models.robust.families import phase_diagram as phase_diagram
 from .models.robust.kernel import RobustKernel as RobustKernel
 from .models.sample_covariance import SampleCovariance as SampleCovariance

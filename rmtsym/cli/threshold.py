@@ -1,6 +1,7 @@
 """``rmtsym threshold``: the phase transition of the robust kernel."""
 
 import json
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +15,10 @@ def threshold(
         str, option("Maronna's u as a formula in t, such as '2/(1+t)'; or a point's own weight, in tau.", "U")
     ],
     texture: Annotated[str, option("The law of tau, such as 'abs(student(1))', or a file of samples.", "LAW")],
-    ratio: Annotated[str, option("p/n, between 0 and 1.", "R")],
+    ratio: Annotated[str, option("p/n. From 1 on, Maronna's estimator needs --shrinkage.", "R")],
+    shrinkage: Annotated[
+        str, option("The share of the identity in the estimator, from 0 to below 1; or best, to choose it.", "R")
+    ] = "0",
     strength: Annotated[str | None, option("Also give the spike, alignment and error at this strength.", "L")] = None,
     means: Annotated[
         str | None, option("k class means, as '4,0,0; 0,4,0; 0,0,4' or a file with one in each row.", "ROWS")
@@ -31,7 +35,11 @@ def threshold(
         str | None, option("If C is a law: its eigenvalue on each coordinate of the means.", "LIST")
     ] = None,
     best: Annotated[
-        str | None, option("Choose the weight's parameter for the best alignment, error or threshold.", "WHAT")
+        str | None,
+        option(
+            "Choose the parameter, or the shrinkage, for the best alignment, error, threshold or scatter_error.",
+            "WHAT",
+        ),
     ] = None,
     bounds: Annotated[str | None, option("The range of that parameter.", "LOW,HIGH")] = None,
     samples: Annotated[str | None, option("Predict for this many points, not for the limit.", "N")] = None,
@@ -57,6 +65,8 @@ def threshold(
     from ..models.robust.remote import REMARK
     from ..numeric.digits import Digits, check_digits
 
+    if shrinkage == "best" and best is None:
+        best = "threshold" if strength is None else "alignment"
     for given, name, needed, other in (
         (proportions, "proportions", means, "means"),
         (along, "along", means, "means"),
@@ -84,14 +94,21 @@ def threshold(
     geometry["field"] = field
 
     results: dict[str, Any] = {}
+    remarks = []
     if best is None:
-        model = RobustKernel(weight, law, ratio, samples=samples, **geometry)
+        model = RobustKernel(weight, law, ratio, samples=samples, shrinkage=shrinkage, **geometry)
     else:
-        from ..models.robust.families import best_weight
+        from ..models.robust.best import best_shrinkage, best_weight
 
         ends = None if bounds is None else numbers(bounds, "bounds")
-        found = best_weight(weight, law, ratio, strength, criterion=best, bounds=ends, digits=digits or 15, **geometry)
-        model, results["parameter"] = found.model, found.value
+        name = "shrinkage" if shrinkage == "best" else "parameter"
+        search = best_shrinkage if shrinkage == "best" else partial(best_weight, shrinkage=shrinkage)
+        found = search(weight, law, ratio, strength, criterion=best, bounds=ends, digits=digits or 15, **geometry)
+        model, results[name] = found.model, found.value
+        if best == "scatter_error":
+            results[best] = Digits(found.score.decimal)
+        if found.is_at_end:
+            remarks.append(f"The best {name} is at the end of the range that was searched.")
 
     classes = None
     if means is not None:
@@ -110,7 +127,7 @@ def threshold(
         results[name] = getattr(model, name)(strength, given_textures=given_textures)
     if false_alarm is not None:
         results["detection"] = model.detection_threshold(false_alarm, given_textures=given_textures)
-    remarks, sampled = model.remarks(strength), model.in_samples(strength)
+    remarks, sampled = remarks + model.remarks(strength), model.in_samples(strength)
 
     if as_json:
         if classes is not None:

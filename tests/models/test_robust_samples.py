@@ -39,11 +39,13 @@ def test_against_data(weight, texture, p, n, strength, draws, scatter):
 
 
 @pytest.mark.parametrize(
-    "arguments", [("2/(1+t)", "abs(student(1))", "1/4"), ("1/(1+tau)", "uniform(0, 2)", "0.6", "atoms([1, 4])")]
+    ("arguments", "strongest"),
+    # A weight in tau is read from the norms, so its limit needs a strength far below p.
+    [(("2/(1+t)", "abs(student(1))", "1/4"), 1e7), (("1/(1+tau)", "uniform(0, 2)", "0.6", "atoms([1, 4])"), 100)],
 )
-def test_many_samples_give_the_limit(arguments):
+def test_many_samples_give_the_limit(arguments, strongest):
     limit, finite = K(*arguments), K(*arguments, samples=10**6)
-    strengths = float(limit.threshold()) * np.array([0.5, 1.5, 5, 1e7])
+    strengths = float(limit.threshold()) * np.array([0.5, 1.5, 5, strongest])
     assert finite.threshold() == pytest.approx(float(limit.threshold()), rel=1e-3)
     assert finite.spike(strengths) == pytest.approx(limit.spike(strengths), rel=3e-3)
     for name in ("alignment", "error"):

@@ -10,6 +10,7 @@ from ...core.errors import NotComputable
 from ...core.program import Program
 from ...numeric.digits import IN_DOUBLES
 from .evaluation import SpikeEvaluator
+from .own_mean import OwnMean, sees_its_mean
 from .sample import Array
 from .signals import Strength
 from .symbols import b, c, delta, gamma, l, sigma, v, varrho, z
@@ -34,6 +35,17 @@ def _program(balances: bool, is_shrunk: bool) -> Program:
 
 def deviations(evaluator: SpikeEvaluator, size: int, strengths: Array, given_textures: bool) -> Deviations:
     """`evaluator` is that of the quantiles of `size` textures."""
+    if not sees_its_mean(evaluator.weighting):
+        return _deviations(evaluator, size, strengths, given_textures)
+    each = (OwnMean(evaluator, size, strength) for strength in strengths)
+    with DOUBLES.active():
+        found = [_deviations(own.evaluator, size, np.array([own.strength]), given_textures, own) for own in each]
+    return Deviations(*np.concatenate(found, axis=-1))
+
+
+def _deviations(
+    evaluator: SpikeEvaluator, size: int, strengths: Array, given_textures: bool, own: OwnMean | None = None
+) -> Deviations:
     weighting = evaluator.weighting
     with DOUBLES.active():
         threshold, edge = float(evaluator.threshold(IN_DOUBLES)), evaluator.branch.edge(IN_DOUBLES).general()[1]
@@ -48,7 +60,8 @@ def deviations(evaluator: SpikeEvaluator, size: int, strengths: Array, given_tex
         program = _program(weighting.balances, bool(weighting.shrinkage))
         parts = program(DOUBLES, place, spike, *given, *of_weights, rules=rules)
         noise, textures = np.reshape(parts, (2, 2, -1)) / size
-        found = Deviations(*np.sqrt(noise if given_textures else noise + textures))
+        of_spike, of_alignment = noise if given_textures else noise + textures
+        found = Deviations(np.sqrt(own.spike_variance(of_spike, point) if own else of_spike), np.sqrt(of_alignment))
     if not np.isfinite(found).all():
         raise NotComputable("the textures of a sample span more than doubles can hold; rescale them")
     # The textures move the edge with the spike, so only the noise closes the gap.

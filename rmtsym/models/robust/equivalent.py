@@ -9,14 +9,14 @@ from ...core.errors import NotComputable
 from ...core.matrices import matrix, sqrt, vector
 from ...core.mean import Mean
 from ...core.named import Named
-from ...core.scalars import Tr, dot
+from ...core.scalars import Tr, dot, tr
 from ...core.steps import Step, equation
 from ...core.text import Prose
 from ...core.variables import diagonal, gaussian_matrix
 from ...numeric.equivalents import equivalent
 from ...symbolic.dyson.limit import Limit
 from .point import PointLaw
-from .symbols import C, E, b, c, delta, in_eigenbasis, mu, n, p, q, sigma, tau, v, z
+from .symbols import C, E, algebra, b, c, delta, in_eigenbasis, mu, n, p, q, sigma, tau, v, varrho, z
 
 labels = vector("j", n)
 _weight = sp.Function("weight", positive=True)
@@ -115,10 +115,20 @@ def class_determinant() -> sp.Determinant:
     return _in_textures(found.equation.lhs, found).xreplace({N.definition: N})
 
 
+@cache
+def scatter_error() -> sp.Expr:
+    """The limit of the mean squared eigenvalue of the estimate less C, once each is scaled to the trace p."""
+    Y = weighted_data(sp.ZeroMatrix(p, n))
+    estimate, truth = (each * p / tr(each) for each in ((1 - varrho) * Y * Y.T / n + varrho * sp.Identity(p), C))
+    limit = equivalent(tr((estimate - truth) ** 2) / p)
+    value = _in_textures(limit.value, limit)
+    moments = {trace: p * Mean(in_eigenbasis(trace.args[0], {}), sigma) for trace in value.atoms(Tr)}
+    return algebra(sp.factor, value.xreplace(moments).subs(p, c * n))
+
+
 def _in_textures(expr: sp.Basic, limit: Limit) -> sp.Basic:
     """An engine's formula in tau, v, b and delta."""
-    (unknown,) = limit.unknowns
-    scaled, drawn = {unknown: _unit(limit) * delta}, point_law().drawn(tau)
+    scaled, drawn = {unknown: _unit(limit) * delta for unknown in limit.unknowns}, point_law().drawn(tau)
 
     def translated(mean: Mean) -> sp.Expr:
         integrand = mean.integrand.xreplace({_weight(mean.variable): v, mean.variable: drawn, **scaled})

@@ -14,12 +14,14 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.fields import Field
 from ...core.laws import Continuous
-from ...numeric.digits import MAX_DIGITS, Digits, Effort, efforts
+from ...core.program import Rule
+from ...numeric.digits import IN_DOUBLES, MAX_DIGITS, Digits, Effort, efforts
 from ...numeric.quadrature import peak, rule
 from .branch import Branch, BranchPoint
+from .equivalent import scatter_error
 from .scatter import ScatterMatrix
 from .signals import Direction, Signal, Strength
-from .symbols import compiled, l, rho, tau, v
+from .symbols import b, c, compiled, l, rho, sigma, tau, v, varrho
 from .theory import Theory, real_parts
 from .weighting import Weighting
 
@@ -71,6 +73,12 @@ class SpikeEvaluator:
         """Otherwise no strength gives a spike, or every strength gives an infinite one."""
         return self.is_bounded and self.weighting.has_mean
 
+    def geometry(self) -> tuple[Rule, Rule]:
+        """The rules for sigma and rho, in doubles."""
+        if self.scatter is None or self.direction is None:
+            return (Rule(np.ones(1), np.ones(1)),) * 2
+        return self.scatter(IN_DOUBLES)[0], self.direction(IN_DOUBLES)
+
     def gamma(self, digits: int) -> Digits:
         return self.confirm("value of gamma", self.weighting.gamma, digits)
 
@@ -90,6 +98,18 @@ class SpikeEvaluator:
             return sp.S.Zero
         nodes = self.weighting.nodes(effort)
         return compiled((self.formulas.alignment_limit,), v)(effort.numbers, nodes.v, rules={tau: nodes.rule})[0]
+
+    def scatter_error(self, effort: Effort) -> Any:
+        weighting, numbers, law = self.weighting, effort.numbers, self.scatter.law if self.scatter else None
+        if not (weighting.is_bounded or weighting.texture.has_moment(2)) or not (law is None or law.has_moment(2)):
+            raise NotComputable(
+                "the error of the scatter needs the variances of the weighted noise and of the eigenvalues of C, and "
+                "one of them may be infinite. Take more shrinkage, or a weight nearer Tyler's"
+            )
+        nodes, identity = weighting.nodes(effort, deep=not weighting.is_bounded), Rule(*[numbers.array([1])] * 2)
+        rules = {tau: nodes.rule, sigma: self.scatter(effort)[0] if self.scatter else identity}
+        constants = map(numbers.convert, (weighting.ratio, weighting.shrinkage))
+        return compiled((scatter_error(),), b, c, varrho)(numbers, nodes.b, *constants, rules=rules)[0]
 
     def edge_is_at_pole(self) -> bool:
         """As far as doubles can tell."""
@@ -152,7 +172,9 @@ class SpikeEvaluator:
         return self.confirm(name if isinstance(name, str) else "formula", compute, digits, lost)
 
     def once(self, name: str, strength: sp.Expr, effort: Effort) -> Any:
-        """The threshold, or a quantity at this strength, from a single run: for a caller that confirms its digits."""
+        """A quantity, at this strength if it has one, from a single run: for a caller that confirms its digits."""
+        if name == "scatter_error":
+            return self.scatter_error(effort)
         threshold = self.threshold(effort)
         if name == "threshold":
             return threshold

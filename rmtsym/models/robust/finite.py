@@ -13,7 +13,7 @@ the strength.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +28,10 @@ from ...core.mean import Mean
 from ...core.program import Program, Rule
 from ...core.steps import Step
 from ...core.text import Prose
-from ...numeric.digits import IN_DOUBLES
 from ...numeric.quadrature import rule
 from .equivalent import point_law, resolvents
 from .evaluation import SpikeEvaluator
+from .own_mean import OwnMean
 from .sample import Array, gain_from_orientation, grouped, quantiles
 from .symbols import E, b, c, delta, l, rho, sigma, tau, v, z
 from .theory import real_parts, theory
@@ -45,6 +45,7 @@ _RANKS = np.array([0, 1, 2, 3, 4, 6, 9, 14, 24, 50, 150, 600])  # the eigenvalue
 _DISTANCES = np.append(np.geomspace(1e-9, 1e5, 300), 1e30)  # of z from lambda_1, relative to it
 _MAX_STEPS = 60
 _MAX_STRENGTHS = 2000  # more are interpolated
+_MOST_KNOTS = 12  # strengths at which the weights are found
 
 _STEP = Step(
     "assumed",
@@ -53,7 +54,8 @@ _STEP = Step(
         r"theirs. The alignment and the error are means over samples, and the spike is a median. In those, the extreme "
         r"textures have the law of order statistics, the top eigenvalues of the noise lie at the quantiles of the "
         r"density that the log-determinant of its equivalent gives, and their eigenvectors have Gaussian products with "
-        r"the coordinate of the data along the mean. In Maronna's forms, that coordinate counts as for a strong mean."
+        r"the coordinate of the data along the mean. That coordinate counts in the form from which a weight is "
+        r"read: without shrinkage, Maronna's has it as for a strong mean."
     ),
 )
 
@@ -126,12 +128,15 @@ class _Noise:
 
 
 class SampleMeans:
-    """For samples of `size` textures from `law`. The `evaluator` is that of their quantiles."""
+    """For samples of `size` textures from `law`. The `evaluator` is that of their quantiles.
+
+    The weights are those that the points get with their `own` mean, or else with any strong one.
+    """
 
     step = _STEP
 
-    def __init__(self, evaluator: SpikeEvaluator, law: Law, size: int) -> None:
-        self._evaluator, self._law, self._size = evaluator, law, size
+    def __init__(self, evaluator: SpikeEvaluator, law: Law, size: int, own: OwnMean | None = None) -> None:
+        self._evaluator, self._law, self._size, self._own = evaluator, law, size, own
         self._parts = real_parts(evaluator.field)
 
     def __call__(self, name: str, strengths: Array) -> Array:
@@ -191,30 +196,28 @@ class SampleMeans:
         inner, others = grouped(kept, sample.points, cells=10 * _CELLS)
         textures = np.hstack([np.tile(others, (_SAMPLES, 1)), extremes])
         masses = np.append(inner, np.full(2 * _EXTREMES, 1 / size))
-        weights = self._weights(textures, masses)
+        weights = self._own.weights(Rule(textures, masses)) if self._own else self._weights(textures, masses)
 
         count, both = len(inner), np.array([textures * weights, weights])
         inner, merged = grouped(inner, both[..., :count], _CELLS)
         levels, weights = np.concatenate([merged, both[..., count:]], axis=-1)
         rules = {tau: Rule(levels, np.append(inner, masses[count:]))}
-        for letter, nodes in zip((sigma, rho), self._geometry(), strict=True):
+        for letter, nodes in zip((sigma, rho), self._evaluator.geometry(), strict=True):
             order = np.argsort(nodes.points)
             rules[letter] = Rule(*grouped(nodes.weights[order], nodes.points[order], _CELLS)[::-1])
         return _Noise(size, float(weighting.ratio), levels, weights, rules)
 
     def _weights(self, textures: Array, masses: Array) -> Array:
-        """Maronna's form of a point has p coordinates. The one along a strong mean gives the points' share of the
-        balance over E[v/N], whatever the texture, which bounds the weights of the smallest textures."""
+        """Maronna's form of a point has p coordinates. The one along a strong mean gives 1/E[v/N], whatever the
+        texture, which bounds the weights of the smallest textures."""
         weighting = self._evaluator.weighting
         gamma, ratio = float(self._evaluator.gamma(8)), float(weighting.ratio)
-        p, place = ratio * self._size, float(1 - weighting.shrinkage) * ratio * gamma
-        at_zero = Program([E(v / resolvents().N), resolvents().a], [delta, b, v])
+        p, at_zero = ratio * self._size, Program([E(v / resolvents().N)], [delta, b, v])
         seen = textures
-        for _ in range(1 if weighting.weight.variable != "t" else 12):
+        for _ in range(12):
             weights = weighting.v(DOUBLES, gamma, seen.ravel()).reshape(seen.shape)
-            mean, a = at_zero(DOUBLES, place, textures * weights, weights, rules={tau: Rule(textures, masses)})
-            share = gamma * a[:, None] if weighting.shrinkage else 1
-            seen = (textures * (p - 1) + share / (gamma * mean[:, None])) / p
+            (mean,) = at_zero(DOUBLES, ratio * gamma, textures * weights, weights, rules={tau: Rule(textures, masses)})
+            seen = (textures * (p - 1) + 1 / (gamma * mean[:, None])) / p
         return weights
 
     def _trace(self, noise: _Noise, strength: Array) -> Array:
@@ -226,11 +229,29 @@ class SampleMeans:
         of_mean = float(point_law().mean ** 2) * np.maximum(strength, 0) * weights
         return levels + of_mean / (noise.size * noise.ratio * scatter.points @ scatter.weights)
 
-    def _geometry(self) -> tuple[Rule, Rule]:
-        scatter, direction = self._evaluator.scatter, self._evaluator.direction
-        if scatter is None or direction is None:
-            return (Rule(np.ones(1), np.ones(1)),) * 2
-        return scatter(IN_DOUBLES)[0], direction(IN_DOUBLES)
+
+class MeansByStrength:
+    """`SampleMeans` for weights that depend on the strength. In a long array they are found at a few strengths, about
+    a factor of 2 apart, and the results are interpolated."""
+
+    step = _STEP
+
+    def __init__(self, evaluator: SpikeEvaluator, law: Law, size: int) -> None:
+        self._evaluator = evaluator
+        self._at = lru_cache(2 * _MOST_KNOTS)(
+            lambda at: SampleMeans(evaluator, law, size, OwnMean(evaluator, size, at))
+        )
+
+    def __call__(self, name: str, strengths: Array) -> Array:
+        knots, found = np.unique(strengths), np.zeros(len(strengths))
+        if len(knots) > _MOST_KNOTS // 2:
+            cells = np.log2(knots + self._evaluator.over_strengths("threshold", np.zeros(1)))
+            cells = np.floor((cells - cells[0]) / max(1, np.ptp(cells) / _MOST_KNOTS))
+            knots = np.union1d(knots[np.unique(cells, return_index=True)[1]], knots[-1])
+        for knot in knots:
+            shares = np.interp(strengths, knots, knots == knot)
+            found[shares > 0] += shares[shares > 0] * self._at(float(knot))(name, strengths[shares > 0])
+        return found
 
 
 class _Secular:

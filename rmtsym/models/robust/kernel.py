@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .classes import ClassSpikes
     from .detection import NullLaw
     from .exposition import ExplainedTheory
-    from .finite import SampleMeans
+    from .finite import MeansByStrength, SampleMeans
     from .proofs.certifier import Certifier
 
 
@@ -59,11 +59,13 @@ class RobustKernel(RobustModel):
     """
 
     @cached_property
-    def _means(self) -> "SampleMeans":
-        from .finite import SampleMeans
+    def _means(self) -> "SampleMeans | MeansByStrength":
+        from .finite import MeansByStrength, SampleMeans
+        from .own_mean import sees_its_mean
 
         assert self.samples
-        return SampleMeans(self.evaluator, self._law, self.samples)
+        kind = MeansByStrength if sees_its_mean(self._weighting) else SampleMeans
+        return kind(self.evaluator, self._law, self.samples)
 
     @cached_property
     def _certifier(self) -> "Certifier":
@@ -90,9 +92,11 @@ class RobustKernel(RobustModel):
     def fluctuation_steps(self) -> Steps:
         """How the standard deviations and the detection threshold are found."""
         from .detection import STEP
+        from .own_mean import own_mean_step, sees_its_mean
         from .variances import variances
 
-        return Steps([*variances(bool(self.shrinkage)).steps, STEP])
+        own = [own_mean_step()] if sees_its_mean(self._weighting) else []
+        return Steps([*variances(bool(self.shrinkage)).steps, *own, *([] if self.shrinkage else [STEP])])
 
     @signatures.value
     def gamma(self, digits: int | None = None, certify: bool = False) -> Any:
@@ -210,6 +214,10 @@ class RobustKernel(RobustModel):
         """The alignment as the strength tends to infinity."""
         return self._confirmed("alignment_limit", digits)
 
+    def scatter_error(self, digits: int | None = None) -> Digits:
+        """The limit of |Chat - C|^2/p in Frobenius's norm, once both are scaled to the trace p."""
+        return self._confirmed("scatter_error", digits)
+
     def pole_distance(self, digits: int | None = None) -> Digits:
         """How far the edge lies from the pole of 1/N, as m_+ - m_0. It is 0 if x' has no root, and the alignment then
         jumps at the threshold."""
@@ -317,7 +325,9 @@ class RobustKernel(RobustModel):
         return remarks
 
     def rough(self, name: str, strength: float) -> float:
-        """The threshold, or another quantity at this strength, in doubles."""
+        """A quantity in doubles, at this strength if it has one."""
+        if name == "scatter_error":
+            return float(self.scatter_error(10))
         (value,) = self.evaluator.over_strengths(name, np.array([strength]))
         if not np.isnan(value):
             return float(value)

@@ -21,9 +21,9 @@ def check_robust_kernel(
 ) -> Limiting:
     """Claim the edge, spike, alignment or error for two equal classes with opposite means.
 
-    `at` holds the weight, texture, ratio and strength, and perhaps a scatter, a direction and a field, as for
-    `RobustKernel`. `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a tolerance is
-    given.
+    `at` holds the weight, texture, ratio and strength, and perhaps a scatter, a direction, a field and a
+    shrinkage, as for `RobustKernel`. `options` are those of `limit`. A spike and an alignment are held to 2.5% unless a
+    tolerance is given.
     """
     from ...models.robust.kernel import RobustKernel
     from ...simulate.robust_kernel import sample_robust_kernel
@@ -32,9 +32,9 @@ def check_robust_kernel(
         raise InputError(f"quantity must be one of {', '.join(_STATEMENTS)}, not {quantity!r}")
     given = {*at, *options.get("over", ())}
     required = {"weight", "texture", "ratio", "strength"}
-    if not required <= given <= required | {"scatter", "direction", "field"}:
+    if not required <= given <= required | {"scatter", "direction", "field", "shrinkage"}:
         raise InputError(
-            f"at needs weight, texture, ratio and strength, and may have scatter, direction and field; "
+            f"at needs weight, texture, ratio and strength, and may have scatter, direction, field and shrinkage; "
             f"got {sorted(given)}"
         )
 
@@ -46,8 +46,9 @@ def check_robust_kernel(
         scatter: Any = None,
         direction: Any = None,
         field: Any = "real",
+        shrinkage: Any = 0,
     ) -> Any:
-        model = RobustKernel(weight, texture, ratio, scatter, direction, field=field)
+        model = RobustKernel(weight, texture, ratio, scatter, direction, field=field, shrinkage=shrinkage)
         return model.edge() if quantity == "edge" else getattr(model, quantity)(strength)
 
     def observe(draw: Any) -> float:
