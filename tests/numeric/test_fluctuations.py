@@ -224,6 +224,14 @@ def test_the_closed_forms_of_a_spike():
     assert abs(sp.S(rs.evaluate(result.bias, SPIKE, digits=30)) - exact) < 1e-30
 
 
+def test_a_log_det_moves_with_its_own_spike():
+    """Its term of finite rank is a form, which adds at leading order to its covariance with another form."""
+    bulk = Z * Z.T / n + I
+    scalars = rs.logdet(bulk + 3 * v * v.T), rs.logdet(bulk), sp.log(1 + 3 * rs.dot(v, bulk.inv() * v))
+    whole, first, second, _ = rs.evaluate(rs.fluctuations([*scalars, rs.dot(v, bulk * v)]).covariance, ALL)[-1]
+    assert whole == pytest.approx(first + second) and abs(second) > 0.01
+
+
 def test_the_law_of_a_second_spike_beside_a_trace():
     size, values = 40, {p: 40, n: 160, u: np.eye(40)[0], v: np.eye(40)[1], C: np.linspace(0.5, 1.5, 40)}
     matrix = rs.wishart("W", n, C + 20 * u * u.T + 6 * v * v.T) / n

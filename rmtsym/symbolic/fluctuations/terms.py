@@ -8,6 +8,7 @@ import sympy as sp
 
 from ...core.checks import is_random
 from ...core.scalars import LogDet, Tr
+from ..dyson.finite_rank import is_large
 from ..dyson.large_sizes import at_large_sizes
 from ..dyson.system import System
 from ..dyson.tidy import lowest, slope_of, tidy_logs
@@ -57,16 +58,20 @@ def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived
     system = expansion.system
 
     @cache
-    def formula(k: int, bar: bool) -> sp.Expr:
+    def formula(k: int, bar: bool, has_minor: bool = False) -> sp.Expr:
         turn = conjugated if bar else sp.S
-        return expansion.formula(turn(scope.exprs[k]), [*map(turn, scope.minor[k])])
+        return expansion.formula(turn(scope.exprs[k]), [] if has_minor else [*map(turn, scope.minor[k])])
+
+    def is_form(k: int) -> bool:
+        """Then its covariance with a trace is of order 1/p, and so is that with the minor forms of the trace."""
+        return not any(is_large(node, scope.finite) and is_random(node) for node in scope.exprs[k].atoms(Tr, LogDet))
 
     def noise(kind: str, first: int, second: int) -> sp.Expr:
         if kind == "primitives":
             logs = (scope.exprs[k].replace(Tr, lambda inverse: LogDet(inverse.arg)) for k in (first, second))
             return expansion.covariance(*(expansion.gradient(expansion.formula(log)) for log in logs))
         if kind in ("covariance", "product"):
-            sides = formula(first, False), formula(second, kind == "covariance")
+            sides = formula(first, False, is_form(second)), formula(second, kind == "covariance", is_form(first))
             return expansion.covariance(*map(expansion.gradient, sides))
         return sp.S.Zero if kind == "centre" else expansion.bias(formula(first, False))
 
