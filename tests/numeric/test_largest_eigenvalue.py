@@ -18,6 +18,7 @@ V, M, P = rs.matrix("V", p, n), rs.matrix("M", p, n), rs.symmetric("P", p)
 gram, shifted = rs.hadamard(V, Z) * rs.hadamard(V, Z).T / n, (M + Z / sp.sqrt(n)) * (M + Z / sp.sqrt(n)).T
 U = rs.gaussian_matrix("U", p, p, field="complex")
 real_type, complex_type = (rs.hadamard(P, X + X.adjoint()) / sp.sqrt(2 * p) for X in (G, U))
+ONES = rs.ones(p) * rs.ones(p).T
 
 
 def blocks(variances, *shape):
@@ -120,6 +121,28 @@ def test_a_profile_holds_its_level(matrix, beta):
     assert top.beta == beta and np.mean(found > top.isf(0.05)) == pytest.approx(0.05, abs=0.02)
 
 
+def test_the_largest_eigenvalue_of_a_random_graph_is_that_of_furedi_and_komlos():
+    graph = rs.bernoulli_matrix("B", p, p, "3/10", symmetric=True)
+    top = rs.largest_eigenvalue(graph - rs.diagonal_part(graph), {p: 10_000})
+    assert top.beta is None and (top.centre, top.var()) == pytest.approx((9999 * 0.3 + 0.7, 2 * 0.21), abs=5e-4)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_block_model_holds_its_level(share):
+    """With its mean it has a normal spike, and without it a Tracy-Widom edge."""
+    graph, chances = rs.bernoulli_matrix("B", p, p, P, symmetric=True), blocks([[0.36, 0.04], [0.04, 0.16]], 20, 20)
+    top = rs.largest_eigenvalue(graph - rs.diagonal_part(graph) - share * P, {P: chances})
+    upper = np.triu(np.random.default_rng(0).random((3000, 40, 40)) < chances, 1)
+    found = np.linalg.eigvalsh((upper | upper.mT) - share * chances)[:, -1]
+    assert top.beta == (share or None) and np.mean(found > top.isf(0.05)) == pytest.approx(0.05, abs=0.02)
+
+
+def test_a_mask_moves_the_edge_as_its_kurtosis_does():
+    X, R = rs.hadamard(rs.bernoulli_matrix("B", p, n, "3/4"), Z), rs.iid_matrix("R", p, n, kurtosis=1)
+    masked, plain = (rs.largest_eigenvalue(matrix / n, SIZES) for matrix in (X * X.T, 3 * R * R.T / 4))
+    assert (masked.centre, masked.scale) == pytest.approx((plain.centre, plain.scale), rel=1e-7)
+
+
 def test_a_pivot_that_vanishes_by_the_order_of_elimination_is_no_spike():
     first, second = rs.wishart("W", n, I), rs.wishart("V", k, I)
     top = rs.largest_eigenvalue(first * (first + second).inv(), {p: 20, n: 40, k: 60})
@@ -165,10 +188,9 @@ def test_centring_the_data_costs_one_degree_of_freedom():
         (Z * rs.diagonal("D", n, "uniform(1, 2)") * Z.T / n, SIZES, "hides the Tracy-Widom scale"),
         ((R := rs.iid_matrix("R", p, n, entries="student(3)")) * R.T / n, SIZES, "no moment of order 4"),
         ((R := rs.iid_matrix("R", p, n, entries="student(5)")) * R.T / n, SIZES, "a single entry"),
-        (rs.bernoulli_matrix("B", p, p, "1/2", symmetric=True) / sp.sqrt(p), {p: 60}, "not derived for masks"),
-        (white - rs.diagonal_part(white), SIZES, "not derived for masks"),
-        (gram + v * v.T, {V: np.ones((60, 120)), v: E1}, "profile beside terms of finite rank"),
-        ((Y := rs.hadamard(V, rs.iid_matrix("R", p, n, entries="rademacher"))) * Y.T / n, {}, "not Gaussian"),
+        (rs.bernoulli_matrix("B", p, p, "1/9", symmetric=True) - ONES / 9, {p: 100}, "the whole edge moves"),
+        (white - rs.diagonal_part(white), SIZES, "not independent"),
+        (gram + v * v.T, {V: np.ones((60, 120)), v: E1}, "too near its threshold"),
         (real_type, {P: blocks([[1, 0], [0, 1]], 30, 30)}, "separate parts"),
         (complex_type, {P: blocks([[1, 0.05], [0.05, 1]], 30, 30)}, "too uneven"),
         (real_type, {P: 1 + 0.6 * np.eye(60)}, "too uneven"),

@@ -60,6 +60,18 @@ def test_a_separable_profile_is_a_kronecker_model(law):
     assert all(a == pytest.approx(b, rel=1e-11) for a, b in zip(found, expected, strict=True))
 
 
+def test_so_it_is_for_forms_terms_of_finite_rank_and_spikes():
+    def scalars(X):
+        signal = X * X.T / n + 9 * v * v.T
+        return [rs.dot(v, C * (X * X.T / n + I).inv() * v), rs.spikes(signal).location(), rs.tr((signal + I).inv())]
+
+    entries, D = rs.iid_matrix("Z", p, n, "uniform"), rs.covariance("D", p)
+    values = VALUES | {D: [1, 3], V: np.sqrt(np.outer([1, 3], np.ones(4))), v: [1, 0.5]}
+    found, expected = (second_order(scalars(X), values) for X in (rs.hadamard(V, entries), rs.sqrt(D) * entries))
+    # Under a profile, the trace's own bias and variance also keep the next order of its term of finite rank.
+    assert all(a[:2] == pytest.approx(b[:2], rel=1e-10) for a, b in zip(found, expected, strict=True))
+
+
 def test_a_polynomial_has_the_limits_of_its_exact_moments():
     """With k repeats the mean is a k + b + c/k and the variance a + b/k + c/k^2, so three sizes give the limits."""
     scalar = rs.tr(C * gram(rs.iid_matrix("Z", p, n, "uniform")) ** 2)
@@ -104,17 +116,16 @@ def at_values(scalar, values=VALUES):
 
 B = rs.bernoulli_matrix("B", p, n, "1/2")
 REFUSED = {
-    "is a form": lambda: rs.fluctuations(rs.dot(v, Q * v)),
-    "finite rank": lambda: rs.fluctuations(rs.logdet(I + S + v * v.T)),
-    "random scalar inside": lambda: rs.fluctuations(rs.tr((S + I * rs.tr(S) / p).inv())),
-    "beside no mask": lambda: rs.fluctuations(rs.logdet(I + gram(rs.hadamard(B, Z)))),
-    "graph": lambda: rs.fluctuations(rs.tr(rs.hadamard(C, rs.bernoulli_matrix("G", p, p, R, symmetric=True)) ** 2)),
-    "diagonal part": lambda: rs.fluctuations(rs.tr((S - rs.diagonal_part(S)) ** 2)),
-    "for a spike": lambda: rs.fluctuations(rs.spikes(S + 3 * v * v.T).location()),
+    "random scalar": lambda: rs.fluctuations(rs.tr((S + I * rs.tr(S) / p).inv())),
+    "not independent": lambda: rs.fluctuations(rs.tr((S - rs.diagonal_part(S)) ** 2)),
+    "are not independent": lambda: rs.fluctuations(rs.tr((X := rs.hadamard(B, rs.sqrt(C) * Z)) * X.T)),
+    "random diagonal": lambda: rs.fluctuations(rs.tr(S * rs.diagonal("D", p, "uniform(1, 2)"))),
+    "orthogonal": lambda: at_values(
+        rs.spikes(S + 9 * v * v.T).overlap(u := rs.vector("u", p)), VALUES | {v: [1, 0], u: [0, 1]}
+    ),
     "no moment of order 8": lambda: rs.fluctuations(rs.tr(gram(rs.iid_matrix("Z", p, n, "student(6)")) ** 2)),
-    "skewness": lambda: at_values(rs.logdet(I + gram(rs.iid_matrix("Z", p, n, "exponential(1)"), M))),
     "fluctuates by as much": lambda: at_values(sp.Abs(rs.tr(S) / p - lam), VALUES | {lam: 12.5 / 8}),
-    "ladder .* rows": lambda: at_values(rs.tr(S**4), {V: np.random.default_rng(0).random((100, 200))}),
+    "ladder .* rows": lambda: at_values(rs.tr(S**4), {V: np.random.default_rng(0).random((200, 400))}),
     "only the centre": lambda: rs.fluctuations(rs.tr(S)).variance.value,
 }
 

@@ -14,9 +14,10 @@ from ...core.results import Part, Result
 from ...core.scalars import Tr
 from ...core.steps import Steps
 from ...core.types import Value
-from ...symbolic.contours.words import holds_function, rational_or_not
-from ...symbolic.fluctuations.profiles import has_weights_alone
+from ...symbolic.contours.words import rational_or_not
+from ...symbolic.fluctuations.restating import restated
 from ...symbolic.fluctuations.terms import Kind, Term
+from ...symbolic.rewrite.independent import has_random_entries
 from ..dyson.equivalent import Equivalent
 from ..equivalents import as_scalar
 from ..evaluate import evaluate
@@ -28,7 +29,7 @@ from .profiles.subject import WithProfiles
 from .quantity import Quantity, Shape
 from .scalars import Scalars, Values
 from .spike_quantity import SpikeTerms
-from .spikes import WithSpikes
+from .spikes import WithSpikes, sources_of
 
 Terms = Quantity | SpikeTerms | ProfileTerms
 _ABOUT_THE_MEAN: tuple[Kind, ...] = "centre", "bias"
@@ -136,12 +137,13 @@ def fluctuations(expression: object, given: int | None = None) -> Fluctuations:
     if not written:
         raise InputError("fluctuations needs at least one scalar; got an empty list")
     items = [each if isinstance(each, SpikeQuantity) else _as_scalar(each, given) for each in written]
-    subject = WithSpikes(items) if any(isinstance(item, SpikeQuantity) for item in items) else None
-    sources: Sequence[Any] = subject.sources if subject else items
+    has_spikes, sources = any(isinstance(item, SpikeQuantity) for item in items), sources_of(items)
     check(sp.Function("together")(*(Tr(x.T * x) if x.is_Matrix else x for x in sources)))
-    if subject is None and has_weights_alone(items) and not holds_function(sp.Tuple(*items)):
+    # One chance on independent entries leaves such entries, whose fluctuations are formulas.
+    whole = sp.Tuple(*sources)
+    if has_random_entries(whole) and (has_spikes or has_random_entries(restated(whole))):
         return Fluctuations(WithProfiles(items), several)
-    result = Fluctuations(subject or rational_or_not(Scalars, WithFunctions, items), several)
+    result = Fluctuations(WithSpikes(items) if has_spikes else rational_or_not(Scalars, WithFunctions, items), several)
     result.variance  # noqa: B018  (what has no variance is refused at once)
     return result
 

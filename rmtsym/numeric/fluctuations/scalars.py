@@ -1,6 +1,8 @@
 """The scalars whose fluctuations are asked for, and whether they are still linear in the noise at given values."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,10 +20,12 @@ from ...symbolic.dyson.scale import Scale
 from ...symbolic.dyson.sizes import SMALL
 from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.smoothness import SIMULATE, check_linear
+from ...symbolic.rewrite.independent import Independent
 from ..dyson.guard import LEAST_DIMENSION, Guard
 from ..dyson.lindeberg import check_lindeberg
 from ..dyson.parameters import stand_ins
 from ..dyson.point import SystemPoint
+from ..dyson.provisos import check_rewriting
 from ..dyson.results import evaluate_results, over_grid
 from ..evaluate import evaluate
 
@@ -82,13 +86,28 @@ def check_entries(sources: Sequence[sp.Expr], values: Values) -> None:
     for matrix in matrices:
         law = matrix.ensemble
         if isinstance(matrix, BernoulliMatrix):
-            chance, *sizes = evaluate([law.chance, *matrix.shape], given)
+            # The rewriting judges a matrix of chances, row by row.
+            chance, *sizes = evaluate([1 if law.chance.is_Matrix else law.chance, *matrix.shape], given)
             if np.any(chance * np.maximum(np.minimum(*sizes), LEAST_DIMENSION) < SMALL):
                 raise NotComputable(f"{matrix} keeps fewer than {SMALL} entries of a row or a column. {SIMULATE}")
         elif law.kurtosis.free_symbols and law.kurtosis.free_symbols <= given.keys():
             least = np.min(evaluate(law.kurtosis, given))
             if least < -2:
                 raise InputError(f"no law has this excess kurtosis: that of {matrix} is at least -2, or -1 if complex")
+
+
+def check_independent(exact: Independent, values: Values) -> None:
+    """Refuses the values that its rough rewriting refuses, but for a term that is too large to be left out there."""
+    rough, lenient = exact.rough, copy(exact.rough)
+    lenient.provisos = replace(rough.provisos, faint=[])
+    check_rewriting(lenient, values)
+    check_entries(exact.sources, values)
+    if rough.provisos.faint:
+        try:
+            check_rewriting(rough, values)
+        except NotComputable:
+            # Such a term is kept here, as a profile. That must not be too thin.
+            check_rewriting(exact, values)
 
 
 def numbers(limit: Limit, guard: Guard, values: Values, digits: int | None) -> Any:

@@ -14,7 +14,6 @@ import sympy as sp
 from ...core.checks import is_random, names
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate
-from ...core.independent import BernoulliMatrix
 from ...core.reality import is_real
 from ...core.scalars import Dot, Tr, product
 from ...symbolic.dyson.limit import Limit
@@ -24,6 +23,7 @@ from ...symbolic.fluctuations.scope import check_known
 from ...symbolic.fluctuations.terms import Term
 from ..digits import IN_DOUBLES, Effort
 from ..dyson.results import settled
+from ..spikes.interface import spikes as spikes_of
 from ..spikes.outliers import Outlier, Outliers
 from ..spikes.quantities import SpikeQuantity, Spikes, chosen, matching
 from .pointwise import Pointwise
@@ -44,12 +44,18 @@ class AtSpike:
         self.vector = None if method == "location" else arguments[0]
         self.index: int = arguments[-1]
         other = dual(self.origin.matrix) if method == "right_overlap" else None
-        self.spikes = self.origin if other is None else Spikes(other)
-        if self.vector is not None and not self.spikes.perturbation.is_hermitian:
+        self.spikes = self.origin if other is None else spikes_of(other)
+        if self.vector is not None and not self._is_hermitian():
             raise NotComputable(
                 "the fluctuations of an overlap are derived for a symmetric or Hermitian matrix; for the singular "
                 "vectors of Y, pass Y * Y.adjoint() to rs.spikes"
             )
+
+    def _is_hermitian(self) -> bool:
+        return self.spikes.perturbation.is_hermitian
+
+    def _outliers(self, spikes: Spikes, values: Values) -> Outliers:
+        return Outliers(Limit(spikes.system, [spikes.matrix, *self.quantity.sources], []), spikes.perturbation, values)
 
     def forms(self, z: sp.Symbol) -> list[sp.Expr]:
         """The choices of m. For a location, any with a pole there will do."""
@@ -61,12 +67,11 @@ class AtSpike:
         return [Tr(product([adjoint(probe), resolvent, probe])) for probe in probes]
 
     def outlier(self, values: Values) -> tuple[Outliers, Outlier]:
-        limit = Limit(self.spikes.system, [self.spikes.matrix, *self.quantity.sources], [])
-        outliers = Outliers(limit, self.spikes.perturbation, values)
+        outliers = self._outliers(self.spikes, values)
         if self.spikes is self.origin or self.index >= 0:
             root = chosen(outliers, self.index)
         else:
-            root = matching(outliers, chosen(Outliers(self.origin, self.origin.perturbation, values), self.index))
+            root = matching(outliers, chosen(self._outliers(self.origin, values), self.index))
         if root is None or root.fold:
             raise NotComputable(
                 "at these values this eigenvalue has not left the edge of the bulk, so neither it nor its overlap has "
@@ -96,10 +101,8 @@ class WithSpikes:
 
     def __init__(self, written: Sequence[sp.Expr | SpikeQuantity]) -> None:
         self._written = tuple(written)
-        parts = (each.sources if isinstance(each, SpikeQuantity) else [each] for each in written)
-        self.sources = tuple(dict.fromkeys(source for part in parts for source in part))
-        whole = sp.Tuple(*self.sources)
-        check_known([whole if whole.has(BernoulliMatrix) else restated(whole)])
+        self.sources = sources_of(written)
+        check_known([restated(sp.Tuple(*self.sources))])
         self.items = [AtSpike(each) if isinstance(each, SpikeQuantity) else each for each in written]
         self.z = sp.Symbol(next(name for k in range(99) if (name := "z" + "_0" * k) not in names(*self.sources)))
         self.forms = [item.forms(self.z) if isinstance(item, AtSpike) else [item] for item in self.items]
@@ -188,11 +191,20 @@ class WithSpikes:
         if self.items[k].vector is None:
             return _Integral(form, points, weights * steps / residue, place, weights / residue)
         if abs(residue) <= 1e-12 * abs(steps * limits).max():
-            raise NotComputable(
-                f"{self.items[k].vector} is orthogonal to this eigenvector in the limit, so their overlap is the "
-                "square of a noise, and has no normal law. rs.draw simulates the matrix"
-            )
+            raise orthogonal(self.items[k].vector)
         return _Integral(form, points, weights, residue)
+
+
+def sources_of(items: Sequence[sp.Expr | SpikeQuantity]) -> tuple[sp.Expr, ...]:
+    parts = (each.sources if isinstance(each, SpikeQuantity) else [each] for each in items)
+    return tuple(dict.fromkeys(source for part in parts for source in part))
+
+
+def orthogonal(vector: sp.MatrixExpr) -> NotComputable:
+    return NotComputable(
+        f"{vector} is orthogonal to this eigenvector in the limit, so their overlap is the square of a noise, and has "
+        "no normal law. rs.draw simulates the matrix"
+    )
 
 
 def _circle(outliers: Outliers, root: Outlier, effort: Effort) -> tuple[Any, Any]:

@@ -77,10 +77,18 @@ class UpperEdge:
 
         Tracy and Widom's law accounts for A, and a shift of the edge gives B = -shift/2.
         """
-        solved, (place, scale), roots = self._spectrum.solved, self._origin, np.arange(1, 6) / 100
+        (place, scale), roots = self._origin, np.arange(1, 6) / 100
+        return float(-2 * np.polyfit(roots, scale * roots**2 * self._biases(place + scale * roots**2).real, 4)[-2])
+
+    def _biases(self, points: np.ndarray) -> Any:
+        solved = self._spectrum.solved
         trace = Tr(sp.Inverse(solved.bulk - solved.z * sp.Identity(solved.bulk.rows)))
-        biases = Pointwise([trace], solved.z).bias(0, self._given, place + scale * roots**2)
-        return float(-2 * np.polyfit(roots, scale * roots**2 * biases.real, 4)[-2])
+        return Pointwise([trace], solved.z).bias(0, self._given, points)
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether the entries are other than Gaussian ones with the same variances."""
+        return bool(self.entries)
 
     @property
     def is_halved(self) -> bool:

@@ -7,23 +7,22 @@ from typing import Any
 import sympy as sp
 
 from ...core.arithmetic import DOUBLES
-from ...core.checks import nodes
-from ...core.ensembles import ensemble_of
 from ...core.errors import InputError, NotComputable
-from ...core.independent import Entries
 from ...core.results import Part, Result
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Value
 from ...symbolic.dyson.thin import has_thin
+from ...symbolic.fluctuations.scope import check_known
+from ...symbolic.rewrite.independent import has_random_entries
 from ..digits import IN_DOUBLES, check_digits, confirmed
 from ..real_arrays import probabilities, real_array
 from ..spectra.expression import MatrixSpectrum, spectrum
-from ..spikes.interface import spikes as spikes_of
 from ..spikes.outliers import Outliers
 from ..spikes.quantities import Spikes
 from ..tracy_widom.law import TracyWidom
 from .edge import UpperEdge
+from .entries import EntryEdge, has_other_entries, profile_spikes
 from .perturbed import pull, spike_law
 
 _UNIVERSAL = Prose(
@@ -40,8 +39,8 @@ _PULLED = Prose(
     r"edge, they move the centre by $1/w$ scales."
 )
 _BIASED = Prose(
-    r"The kurtosis of the entries moves the edge by order $1/p$. So the centre is shifted until it accounts for the "
-    r"term in $(z - E)^{-1/2}$ of the bias of the trace of the resolvent."
+    r"The kurtosis of the entries, or a diagonal with another variance, moves the edge by order $1/p$. So the centre "
+    r"is shifted until it accounts for the term in $(z - E)^{-1/2}$ of the bias of the trace of the resolvent."
 )
 
 
@@ -60,24 +59,28 @@ class LargestEigenvalue(Result):
         bulk = spectrum(matrix)
         self.matrix, self._values = bulk.matrix, dict(values)
         self.sources = (self.matrix,)
-        if is_entrywise := bulk.solved.rewriting.is_needed:
-            _check_profile(bulk)
-        spikes = None if is_entrywise else _spikes(bulk)
-        outliers = Outliers(spikes, spikes.perturbation, values) if spikes else None
+        if has_random_entries(self.matrix):
+            spikes, outliers = profile_spikes(self.matrix, values)
+        else:
+            if not bulk.solved.rewriting.is_exact:
+                check_known([self.matrix])
+            spikes = _spikes(bulk)
+            outliers = Outliers(spikes, spikes.perturbation, values) if spikes else None
         if spikes and outliers and (normal := spike_law(spikes, outliers, values, digits)):
             (self.centre, self.scale, self._steps), self.beta = normal, None
         else:
-            self._at_edge(bulk.at(values), outliers)
+            self._at_edge(bulk, outliers)
 
     def _at_edge(self, bulk: MatrixSpectrum, outliers: Outliers | None) -> None:
-        edge = UpperEdge(bulk, self._values)
+        values = self._values
+        edge = EntryEdge(bulk, values) if has_other_entries(bulk) else UpperEdge(bulk.at(values), values)
         shift = pull(outliers, edge.place, edge.scale) if outliers else 0
-        shift += edge.shift_from_bias() if edge.entries else 0
+        shift += edge.shift_from_bias() if edge.is_biased else 0
         if self._digits is None:
             with DOUBLES.active():
                 centre, scale = map(float, edge.centre_and_scale(IN_DOUBLES))
             found: Any = centre + shift * scale, scale
-        elif outliers or edge.entries:
+        elif outliers or edge.is_biased:
             raise NotComputable(
                 "with terms of finite rank, or entries that are not Gaussian, the centre is known in doubles only; "
                 "leave out digits"
@@ -87,9 +90,9 @@ class LargestEigenvalue(Result):
             found = confirmed(lambda run: dict(zip(names, edge.centre_and_scale(run), strict=True)), self._digits)
             found = found.values()
         (self.centre, self.scale), self.beta = found, edge.beta
-        used = {_UNIVERSAL: True, _HALVED: edge.is_halved, _BIASED: edge.entries, _PULLED: outliers}
+        used = {_UNIVERSAL: True, _HALVED: edge.is_halved, _BIASED: edge.is_biased, _PULLED: outliers}
         assumed = [text for text in used if used[text]]
-        self._steps = lambda: [*bulk.steps, *(Step("assumed", text) for text in assumed)]
+        self._steps = lambda: [*bulk.at(values).steps, *(Step("assumed", text) for text in assumed)]
 
     def cdf(self, x: Any) -> Value:
         return self._law.cdf(self._standardised(x))
@@ -168,23 +171,3 @@ def _spikes(bulk: MatrixSpectrum) -> Spikes | None:
         with suppress(InputError):
             return Spikes(bulk.matrix)
     return None
-
-
-def _check_profile(bulk: MatrixSpectrum) -> None:
-    """Of all that is taken entry by entry, only Gaussian noise of full rank leaves the centre at the edge."""
-    if not bulk.solved.rewriting.is_exact:
-        raise _not_derived("masks, graphs or diagonal parts")
-    if any(isinstance(ensemble_of(node), Entries) for node in nodes(bulk.matrix)):
-        raise _not_derived("a variance profile beside rs.iid_matrix, whose entries are not Gaussian")
-    try:
-        spikes_of(bulk.matrix)
-    except InputError:
-        return
-    raise _not_derived("a variance profile beside terms of finite rank")
-
-
-def _not_derived(case: str) -> NotComputable:
-    return NotComputable(
-        f"the law of the largest eigenvalue is not derived for {case}. rs.spectrum and rs.spikes give its limit, and "
-        "rs.draw simulates it"
-    )

@@ -19,7 +19,7 @@ from ..spectra.spectrum import Solver
 # The distance from the edge at which the equations are solved, in scales. An eigenvalue moves as its square root.
 NEAR = 1e-6
 # In scales. Each makes a level of 5% one of about 7%.
-_MOST_VARIANCE, _MOST_SHIFT = 1 / 5, 1 / 4
+MOST_VARIANCE, _MOST_SHIFT = 1 / 5, 1 / 4
 
 
 def symmetry_class(
@@ -74,7 +74,7 @@ def _check_other_modes(direct: Modes, crossed: Modes, unit: float, beta: int) ->
     x, y = x[1:], y[1:] if beta == 1 else y
     variance = (unit / 2) ** 2 * ((x / (1 - x) ** 2).real.sum() + direct.rest)
     shift = unit / 2 * ((y / (1 - y)).real.sum() + crossed.rest)
-    if not (variance < _MOST_VARIANCE and shift < _MOST_SHIFT):
+    if not (variance < MOST_VARIANCE and shift < _MOST_SHIFT):
         raise NotComputable(
             "the largest eigenvalue has no Tracy-Widom law at these sizes: the variance profile is too uneven, as are "
             "a narrow band, nearly separate blocks, a heavy diagonal and a few large entries. Take larger sizes, or "

@@ -202,9 +202,13 @@ class ProfileSolver(GeneralSolver):
 
     def second_moments(self, z: float) -> list[Modes]:
         """The eigenvalues of the stability operator at a real z, and of the same map with plain transposes."""
-        point = np.array([z + 0j])
-        state = State(self._own.system, narrowed(self._roots(point, IN_DOUBLES).x), {self._own.node: -point.real})
+        state = self.state(z)
         return [modes(state, conjugate) for conjugate in (True, False)]
+
+    def state(self, z: float, whole: bool = False) -> State:
+        """The inverse of the pencil at a real z outside the bulk."""
+        point = np.array([z + 0j])
+        return State(self._own.system, narrowed(self._roots(point, IN_DOUBLES).x), {self._own.node: -point.real}, whole)
 
     def _solved(self, z: Any) -> Roots:
         if self._own.work(len(z)) > _MOST_WORK:

@@ -156,6 +156,12 @@ class ProfileOutliers(Outliers):
                 return in_blocks(lambda chosen: matrices(own.system, rows[chosen]), len(rows), own.system)
             return np.concatenate([matrices(own.system.with_value(self._strength, x), rows) for x in strength[0]])
 
+    def near(self, root: Outlier, steps: Any, effort: Effort) -> tuple[Limits, Any]:
+        """The limits, and the rows (unknowns, z) at these small complex `steps` from a spike."""
+        own, z = self._axis.equations(effort), self.location(root, effort) + steps
+        guess = self._axis.at(np.array([root.place]), IN_DOUBLES)[:, :-1].repeat(len(z), axis=0) + 0j
+        return own.limits, np.column_stack([own.refine(guess, z), z])
+
     def overlap(self, vector: sp.MatrixExpr, root: Outlier, effort: Effort) -> Any:
         """For a Hermitian matrix: minus the residue of a* Q a, by the trapezoid rule on a circle, over a* a."""
         numbers, limits = effort.numbers, self._axis.equations(effort).limits

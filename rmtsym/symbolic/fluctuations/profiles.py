@@ -1,4 +1,4 @@
-"""Scalars with a variance profile as smooth functions of traces and log dets, and those as pencils; or a refusal."""
+"""Scalars with a profile, a graph or a mask as smooth functions of traces, forms and log dets; or a refusal."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,14 +7,16 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...core.checks import is_random, nodes
-from ...core.ensembles import ensemble_of
+from ...core.ensembles import Diagonal, ensemble_of
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import NotComputable
+from ...core.independent import BernoulliMatrix
 from ...core.parse import shorten
 from ...core.scalars import LogDet, Tr
-from ..dyson.thin import has_thin
+from ..dyson.finite_rank import as_row_times_column, with_corrections, with_cuts
 from ..profiles.pencil import ProfilePencil, pencil_of
 from ..rewrite.entrywise import Rewriting
+from ..rewrite.independent import Independent
 from .conjugates import analytic
 from .cumulants import check_degrees
 from .expansion import partial_slope
@@ -30,50 +32,55 @@ class Slopes(NamedTuple):
     curvature: dict[tuple[sp.Expr, sp.Expr], sp.Expr]
 
 
-def has_weights_alone(sources: Sequence[sp.Expr]) -> bool:
-    """Whether they hold fixed weights on random entries, and no mask or random diagonal part."""
-    whole = sp.Tuple(*sources)
-    products = [node for node in whole.atoms(Hadamard, DiagonalPart) if is_random(node)]
-    has_mask = any(getattr(node, "is_mask", False) for node in nodes(whole))
-    are_weights = all(isinstance(node, Hadamard) and sum(map(is_random, node.args)) == 1 for node in products)
-    return bool(products) and are_weights and not has_mask
+def independent(sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozenset()) -> Independent:
+    """The sources in matrices of independent entries. `finite` holds further dimensions that do not grow."""
+    check_known(sources, also=(Hadamard, DiagonalPart, BernoulliMatrix))
+    for matrix in (node for node in nodes(sp.Tuple(*sources)) if node.is_Matrix):
+        for scalar in filter(is_random, coefficients(matrix)):
+            raise NotComputable(
+                f"beside a profile, a graph or a mask, no fluctuation is derived for {shorten(matrix)}, which has the "
+                f"random scalar {shorten(scalar)} inside it. {SIMULATE}"
+            )
+    exact = Independent(rough := Rewriting(sources, finite))
+    for node in nodes(sp.Tuple(*rough.plain)):
+        if isinstance(ensemble_of(node), Diagonal):
+            raise NotComputable(
+                f"beside a profile, a graph or a mask, no fluctuation is derived for the random diagonal {node}, whose "
+                f"entries are as large as the rest of their matrix. Give it as a fixed matrix. {SIMULATE}"
+            )
+    return exact
 
 
-def check_profiles(rewriting: Rewriting) -> None:
-    """A stand-in for a random matrix has its first order alone, so the `rewriting` must be exact."""
-    finite = rewriting.sizes.scale.finite
-    if not rewriting.is_exact:
-        check_known(rewriting.sources)
-    for node in elementary(sp.Tuple(*rewriting.plain)):
-        if not isinstance(node, Tr | LogDet) or has_thin(node, finite):
-            raise NotComputable(
-                f"beside a variance profile, no fluctuation is derived for {shorten(node)}, which is a form or holds "
-                f"a term of finite rank. In a trace or a log det, give a fixed term as one full matrix. {SIMULATE}"
-            )
-        if any(map(is_random, coefficients(node.arg))):
-            raise NotComputable(
-                f"beside a variance profile, no fluctuation is derived for {shorten(node)}, which has a random scalar "
-                f"inside its matrix. {SIMULATE}"
-            )
-        for pencil in signed_pencils(node, finite):
-            check_known([edge.noise.source for edge in pencil.edges])
-            check_edges(len(pencil.edges))
-            outside = (edge.noise.source for edge in pencil.edges if not any(edge in loop for loop in pencil.loops))
-            check_degrees({source: (ensemble_of(source), degree) for source, degree in Counter(outside).items()})
+def in_forms(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
+    """With the terms of finite rank in each trace as forms."""
+    return with_corrections(with_cuts(expr, finite), finite, lambda node: isinstance(node, Tr))
+
+
+def check_pencil(pencil: ProfilePencil, exact: Independent) -> None:
+    check_edges(len({edge[:2] for edge in pencil.edges}))
+    inside = {edge[:2] for loop in pencil.loops for edge in loop}
+    outside = {
+        (edge[:2], factor.source)
+        for edge in pencil.edges
+        for factor in exact.letters.get(edge.noise.source, [edge.noise])
+        if edge[:2] not in inside
+    }
+    degrees = Counter(source for _, source in outside)
+    check_degrees({source: (ensemble_of(source), degree) for source, degree in degrees.items()})
 
 
 def elementary(expr: sp.Basic) -> list[sp.Expr]:
     return [node for node in sp.ordered(expr.atoms(*ELEMENTARY)) if is_random(node)]
 
 
-def signed_pencils(node: sp.Expr, finite: frozenset[sp.Expr]) -> Counter[ProfilePencil]:
-    """The determinant of a pencil holds those of its inner inverses, which a log det must lose again."""
-    if isinstance(node, Tr):
-        return Counter([pencil_of(node.arg, finite)])
+def signed_matrices(node: sp.Expr, finite: frozenset[sp.Expr]) -> Counter[sp.MatrixExpr]:
+    """Those whose pencils make up `node`. The determinant of a pencil holds those of its inner inverses too."""
+    if not isinstance(node, LogDet):
+        return Counter([as_row_times_column(node)])
 
-    def of_log_det(matrix: sp.MatrixExpr) -> Counter[ProfilePencil]:
-        found = Counter([pencil := pencil_of(sp.Inverse(matrix), finite)])
-        for inner in [*pencil.inverses.values()][:-1]:
+    def of_log_det(matrix: sp.MatrixExpr) -> Counter[sp.MatrixExpr]:
+        found = Counter([sp.Inverse(matrix)])
+        for inner in [*pencil_of(sp.Inverse(matrix), finite).inverses.values()][:-1]:
             found.subtract(of_log_det(inner))
         return found
 

@@ -9,7 +9,6 @@ import sympy as sp
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random, nodes
 from ...core.ensembles import Columns, Diagonal, Gram, RandomMatrix, Unlabelled
-from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.independent import Entries
@@ -27,17 +26,13 @@ from .restating import restated
 from .smoothness import SIMULATE, check_linear, has_cut, holds_products
 
 _RATIONAL = sp.MatAdd, sp.MatMul, sp.MatPow, sp.Transpose, sp.Adjoint, DiagonalFunction, Embedding
-_MASKS = (
-    ". Of masks, only one chance on real independent entries is derived. A variance profile is derived in traces and "
-    "log dets, beside no mask, graph or random diagonal part. Neither is derived for a spike"
-)
 
 
 class Scope:
     """`exprs` are the `sources` as their equivalents take them, and `system` has their `limits`.
 
-    The forms in `minor` were taken out of a larger trace, beside which only their limits count. `ranks` are further
-    sizes that do not grow.
+    The forms in `minor` were taken out of a larger trace, beside which their noise does not count. `ranks` are
+    further sizes that do not grow.
     """
 
     def __init__(self, sources: Sequence[sp.Expr], ranks: frozenset[sp.Expr] = frozenset()) -> None:
@@ -93,15 +88,19 @@ class Scope:
         return [sp.MatMul(scale, *chosen) for chosen in product(*map(self._terms, factors))]
 
 
-def check_known(exprs: Sequence[sp.Basic]) -> None:
-    """Another ensemble, or another operation on a random matrix, may have the right first order but not the second."""
-    for node in sorted(nodes(sp.Tuple(*exprs)), key=lambda node: isinstance(node, RandomMatrix)):
+def check_known(exprs: Sequence[sp.Basic], also: tuple[type, ...] = ()) -> None:
+    """Another ensemble, or another operation on a random matrix, may have the right first order but not the second.
+
+    The caller `also` knows the nodes of these kinds.
+    """
+    others = (node for node in nodes(sp.Tuple(*exprs)) if not isinstance(node, also))
+    for node in sorted(others, key=lambda node: isinstance(node, RandomMatrix)):
         if isinstance(node, RandomMatrix):
             _check_ensemble(node)
         elif node.is_Matrix and not isinstance(node, _RATIONAL) and is_random(node):
             raise NotComputable(
                 f"no fluctuation is known for {shorten(node)}, which is not built from its random matrices by sums, "
-                f"products, transposes and inverses{_MASKS if isinstance(node, Hadamard) else ''}. {SIMULATE}"
+                f"products, transposes and inverses. {SIMULATE}"
             )
 
 

@@ -15,6 +15,7 @@ import sympy as sp
 
 from ...core.checks import nodes
 from ...core.ensembles import Columns, Gram, RandomMatrix, ensemble_of
+from ...core.entrywise import DiagonalPart
 from ...core.errors import NotComputable
 from ...core.fields import adjoint
 from ...core.parse import shorten
@@ -72,6 +73,8 @@ class ProfilePencil:
         self.finite, self.sizes = finite, list[sp.Expr]()
         self.fixed: dict[tuple[int, int], sp.MatrixExpr] = {}
         self.edges: list[Edge] = []
+        # Of these only the diagonal stands in the pencil. It is too small to count at first order.
+        self.diagonals: list[Edge] = []
         # What the node of each inverse inverts, inner ones first.
         self.inverses: dict[int, sp.MatrixExpr] = {}
         _refuse_other_ensembles(matrix)
@@ -139,6 +142,8 @@ class ProfilePencil:
             self._join(start.node, end.node, weight * start.factor * expr * end.factor)
         elif noise := Noise.of(expr):
             self.edges.append(Edge(start, end, weight, noise))
+        elif isinstance(expr, DiagonalPart) and (noise := Noise.of(expr.body)):
+            self.diagonals.append(Edge(start, end, weight, noise))
         elif isinstance(expr, sp.Transpose | sp.Adjoint):
             mirror, inner = sp.transpose if isinstance(expr, sp.Transpose) else adjoint, expr.arg
             if isinstance(inner, sp.Transpose) and isinstance(inner.arg, RandomMatrix):

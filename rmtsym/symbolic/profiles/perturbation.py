@@ -10,6 +10,7 @@ from ..dyson.concentration import Concentration
 from ..dyson.universality import check_extremes
 from ..rewrite.chances import Factoring
 from ..rewrite.entrywise import Rewriting
+from ..rewrite.independent import Independent
 from .pencil import pencil_of
 
 
@@ -37,8 +38,9 @@ class ProfilePerturbation:
 
     def check_strengths(self, long: list[sp.MatrixExpr]) -> None:
         """The entries of the `long` vectors are of order 1."""
-        sizes = self.rewriting.sizes
-        plain = sizes.plain(self.rewriting.plain[0])
+        rough = self.rewriting.rough if isinstance(self.rewriting, Independent) else self.rewriting
+        sizes = rough.sizes
+        plain = sizes.plain(rough.plain[0])
         Concentration([plain], sizes.scale.finite, [*long, *sizes.scale.readings]).check_matrix(plain)
 
     def form(self, vector: sp.MatrixExpr, matrix: sp.MatrixExpr) -> sp.Expr:

@@ -51,7 +51,7 @@ class Limits:
                 "matrix J of a few columns, or leave out digits"
             )
         check_dense(self.values.given.values())
-        return Limits(self.factoring, self.ranks, numbers, self._rough or self)
+        return type(self)(self.factoring, self.ranks, numbers, self._rough or self)
 
     def pencil(self, matrix: sp.MatrixExpr) -> ProfilePencil:
         return pencil_of(matrix, self.finite)

@@ -34,7 +34,7 @@ class Profile:
             whole = whole if len(kept) == shape[0] else whole[kept]
             others, columns = classes(whole.T)
             self.matrix = whole if len(others) == shape[1] else whole[:, others]
-        self.size = len(self.matrix)
+        self.size, self._columns = len(self.matrix), columns
         self._order = None if self.matrix.shape[1] == shape[1] else np.argsort(columns, kind="stable")
         self._starts = np.flatnonzero(np.diff(np.sort(columns), prepend=-1))
         self.bounds = abs(self.matrix) @ np.bincount(columns)
@@ -65,3 +65,19 @@ class Profile:
     def spread(self, vectors: Any) -> Any:
         """From one entry for each class of rows to one for each row."""
         return vectors if self.size == len(self._rows) else vectors[..., self._rows]
+
+    @cached_property
+    def by_columns(self) -> np.ndarray:
+        """`matrix` with one column for each column."""
+        return self.matrix if self._order is None else self.matrix[:, self._columns]
+
+    def sums(self, vectors: Any) -> Any:
+        """From one entry for each row to their sum over each class."""
+        if self.size == len(self._rows):
+            return vectors
+        order = np.argsort(self._rows, kind="stable")
+        return np.add.reduceat(vectors[..., order], np.flatnonzero(np.diff(self._rows[order], prepend=-1)), axis=-1)
+
+    def own_entries(self, matrix: Any) -> Any:
+        """The diagonal of a square matrix that is given by one row for each class."""
+        return matrix[self._rows, np.arange(len(self._rows))]

@@ -1,1 +1,1 @@
-"""The second order of traces and log dets that hold a variance profile."""
+"""The second order of scalars and spikes that hold a variance profile, a graph or a mask."""

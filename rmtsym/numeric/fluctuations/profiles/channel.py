@@ -1,34 +1,33 @@
 """The ladder of Wick pairs between two pencils with profiles.
 
-As in `symbolic.fluctuations.channel`, but a rung reads a whole diagonal where that reads a trace. So a block of M is
-a profile times the Hadamard product of a block of each inverse. Equal rows of a profile share one row of M.
+As in `symbolic.fluctuations.channel`, but a rung reads a whole diagonal where that reads a trace. So M is S H, where S
+has the profile of each rung, and a block of H is the Hadamard product of a block of each inverse. Equal rows of a
+profile share one row of M.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ....core.arithmetic import DOUBLES
 from ....core.errors import NotComputable
-from ....symbolic.profiles.pencil import Edge
 from ...digits import MAX_DENSE
 from ...dyson.fixed_values import by_entries
 from ...dyson.operands import Operand
 from ...dyson.profiles.profile import Profile
-from ...dyson.profiles.transfer import split, spread
-from .sheets import Green, Sheet
+from .ladder import Blocks, Ladder, add
+from .sheets import Block, Green, Sheet
 
-_MOST_ROWS = 4_000
+_MOST_ROWS = 8_000
+_MOST_ENTRIES = 30_000_000
 
 
 class Rung(NamedTuple):
-    """The entries of two edges have the covariances ``weight * profile``."""
+    """The entries of the slots with these two numbers have the covariances ``weight * profile``."""
 
-    first: Edge
-    second: Edge
+    first: int
+    second: int
     weight: Any
     profile: Profile
 
@@ -38,60 +37,122 @@ class Channel:
 
     def __init__(self, first: Green, second: Green, transposed: bool) -> None:
         self._sheets, self._transposed, self._numbers = (first, second), transposed, first.numbers
-        self.rungs, self._places = list[Rung](), list[tuple[int, int]]()
-        for (j, e), (k, f) in product(enumerate(first.edges), enumerate(second.edges)):
-            other = f.noise.T if transposed else f.noise
-            if e.noise.pairs_with(other):
-                profile = first.profile([*e.noise.amplitudes, *other.T.amplitudes], e)
-                self.rungs.append(Rung(e, f, first.weight(e, f), profile))
-                self._places.append((j, k))
-        self._profiles = [rung.profile for rung in self.rungs]
-        self.size, most = sum(x.size for x in self._profiles), _MOST_ROWS if first.numbers is DOUBLES else MAX_DENSE
-        if self.size > most:
+        pairs = product(enumerate(first.slots), enumerate(second.slots))
+        found = ((j, k, first.cumulants(e.terms, f.terms if transposed else f.turned)) for (j, e), (k, f) in pairs)
+        self.rungs = [Rung(j, k, *covariance) for j, k, covariance in found if covariance]
+        self._sizes = [rung.profile.size for rung in self.rungs]
+        size, most = sum(self._sizes), _MOST_ROWS if first.numbers is DOUBLES else MAX_DENSE
+        if size > most:
             raise NotComputable(
-                f"the ladder of this profile has {self.size:,} rows, and at most {_MOST_ROWS:,} are taken, or "
+                f"the ladder of this profile has {size:,} rows, and at most {_MOST_ROWS:,} are taken, or "
                 f"{MAX_DENSE} with digits. Equal rows and columns count once, so give the profile in blocks"
             )
 
-    @cached_property
-    def jacobian(self) -> Any:
-        return self.matrix(*self._sheets)
+    def log_det(self) -> Any:
+        """The real part of log det(I - M)."""
+        return self._ladder.log_modulus()
+
+    def crossed_log_det(self) -> Any:
+        """Of one pencil and its transpose: that of the symmetric part of M, less that of the antisymmetric part."""
+        if self._swap == sorted(self._swap):
+            return self.log_det()
+        logs = []
+        for sign in (1, -1):
+            part: Blocks = {}
+            for (row, column), block in self._jacobian.items():
+                add(part, (row, column), block / 2)
+                add(part, (row, self._swap[column]), sign * block / 2)
+            part = {place: block for place, block in part.items() if block.any()}
+            logs.append(Ladder(part, self._sizes, self._numbers).log_modulus())
+        return logs[0] - logs[1]
+
+    def closed(self, first: Sheet, second: Sheet, swapped: bool = False) -> Any:
+        """The trace of (I - M)^-1 S H, with these sheets in H; and with the two slots of each rung `swapped`."""
+        order = self._swap if swapped else range(len(self.rungs))
+        if first.is_thin and second.is_thin:
+            return self._closed_thin(first, second, list(order))
+        total = 0
+        for row, column, kernel in self._kernels(first, second):
+            if (block := self._dressed[row].get(order[column])) is not None:
+                profile = self.rungs[column].profile
+                if kernel.diagonal:
+                    total = total + profile.own_entries(block) @ kernel.array
+                else:
+                    total = total + (block.T * profile.sums(kernel.array)).sum()
+        return total
+
+    def chained(self, first: tuple[Sheet, Sheet], second: tuple[Sheet, Sheet]) -> Any:
+        """The trace of the product of (I - M)^-1 S H for two pairs of sheets."""
+        one, other = self._dressed_matrix(*first), self._dressed_matrix(*second)
+        return sum((block * other[j, i].T).sum() for (i, j), block in one.items() if (j, i) in other)
+
+    def response(self, change: Sheet) -> list[tuple[Rung, Any]]:
+        """Within one pencil: the diagonal that each rung adds to the self-energy, if a source makes this `change`."""
+        driving = {
+            k: rung.weight * rung.profile.times(diagonal)[:, None]
+            for k, rung in enumerate(self.rungs)
+            if (diagonal := change.diagonal(rung.first, rung.second)) is not None
+        }
+        found = ((self.rungs[k], vector[:, 0]) for k, vector in self._ladder.solve(driving).items())
+        return [(rung, rung.profile.spread(vector)) for rung, vector in found if vector.any()]
 
     @cached_property
-    def inverse(self) -> Any:
-        """Of I - M."""
-        return self._numbers.inverse(np.eye(self.size, dtype=int) - self.jacobian)
+    def _swap(self) -> list[int]:
+        places = {(rung.first, rung.second): k for k, rung in enumerate(self.rungs)}
+        return [places[rung.second, rung.first] for rung in self.rungs]
 
     @cached_property
-    def swap(self) -> np.ndarray:
-        """The permutation of the rows that exchanges the two edges of each rung, if both are of one pencil."""
-        rows = dict(zip(self._places, split(self._profiles, np.arange(self.size)), strict=True))
-        return np.concatenate([rows[place[::-1]] for place in self._places])
+    def _jacobian(self) -> Blocks:
+        return {
+            (row, column): self.rungs[row].weight * self._times(self.rungs[row].profile.by_columns, kernel, column)
+            for row, column, kernel in self._kernels(*self._sheets)
+        }
 
-    def log_det(self, matrix: Any) -> Any:
-        """The real part of log det(I - `matrix`)."""
-        return self._numbers.log_modulus(np.eye(self.size, dtype=int) - matrix)
+    @cached_property
+    def _ladder(self) -> Ladder:
+        return Ladder(self._jacobian, self._sizes, self._numbers)
 
-    def matrix(self, first: Sheet, second: Sheet) -> Any:
-        """M with these sheets in place of the two inverses, which is its derivative if one is a derivative."""
-        return np.block([[self._block(first, second, row, column) for column in self.rungs] for row in self.rungs])
+    @cached_property
+    def _dressed(self) -> list[dict[int, Any]]:
+        """The columns of blocks of (I - M)^-1 S."""
+        return [self._ladder.solve({k: rung.weight * rung.profile.by_columns}) for k, rung in enumerate(self.rungs)]
 
-    def response(self, changes: Iterable[Operand | None]) -> list[Any]:
-        """The diagonal that each rung adds to the self-energy, if a source makes these `changes` in what they read."""
-        driving = [
-            rung.weight * rung.profile.times(change.entries()) if change else self._zeros(rung.profile.size)
-            for rung, change in zip(self.rungs, changes, strict=True)
-        ]
-        return spread(self._profiles, self.inverse @ np.concatenate(driving))
+    def _dressed_matrix(self, first: Sheet, second: Sheet) -> Blocks:
+        found: Blocks = {}
+        for middle, column, kernel in self._kernels(first, second):
+            for row, block in self._dressed[middle].items():
+                add(found, (row, column), self._times(block, kernel, column))
+        return found
 
-    def _block(self, first: Sheet, second: Sheet, row: Rung, column: Rung) -> Any:
-        left = first(row.first, column.first)
-        right = left and (second(row.second, column.second) if self._transposed else second(column.second, row.second))
-        if not (left and right):
-            return self._zeros(row.profile.size, column.profile.size)
-        kernel = by_entries(left, right if self._transposed else right.T)
-        members = column.profile.spread(np.eye(column.profile.size, dtype=int))
-        return row.weight * row.profile.times(members * kernel.array if kernel.diagonal else members @ kernel.array.T).T
+    def _times(self, block: Any, kernel: Operand, column: int) -> Any:
+        sums = self.rungs[column].profile.sums
+        return sums(block * kernel.array) if kernel.diagonal else self._numbers.product(block, sums(kernel.array))
 
-    def _zeros(self, *shape: int) -> Any:
-        return np.full(shape, self._numbers.convert(0))
+    def _factors(self, first: Sheet, second: Sheet) -> Iterator[tuple[int, int, Block, Block]]:
+        """The two factors of each block of H that does not vanish."""
+        for (j, row), (k, column) in product(enumerate(self.rungs), repeat=2):
+            ends = (row.second, column.second) if self._transposed else (column.second, row.second)
+            if (left := first.block(row.first, column.first)) and (right := second.block(*ends)):
+                yield j, k, left, right if self._transposed else right.T
+
+    def _kernels(self, first: Sheet, second: Sheet) -> Iterator[tuple[int, int, Operand]]:
+        return ((j, k, by_entries(left, right)) for j, k, left, right in self._factors(first, second))
+
+    def _closed_thin(self, first: Sheet, second: Sheet, order: list[int]) -> Any:
+        """Here H has a finite rank too. Its factors are the products of each column of one with each of the other."""
+        columns, rows = {}, {}
+        for j, k, left, right in self._factors(first, second):
+            columns[j], rows[k] = (left.left.T, right.left.T), (left.right, right.right)
+        driving = {j: self.rungs[j].weight * self.rungs[j].profile.times(_pairs(*x)).T for j, x in columns.items()}
+        found = self._ladder.solve(driving)
+        closing = ((self.rungs[k].profile, x, found[order[k]]) for k, x in rows.items() if order[k] in found)
+        return sum((profile.sums(_pairs(*x)) * block.T).sum() for profile, x, block in closing)
+
+
+def _pairs(first: Any, second: Any) -> Any:
+    if len(first) * second.size > _MOST_ENTRIES:
+        raise NotComputable(
+            f"terms of rank {len(first)} are past the bound on work for the fluctuations of a profile of this size. "
+            "rs.draw simulates the expression as it is"
+        )
+    return (first[:, None] * second).reshape(-1, first.shape[1])
