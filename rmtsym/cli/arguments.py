@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,6 +22,12 @@ def option(text: str, metavar: str | None = None, *flags: str) -> Any:
 
 def names_file(text: str) -> bool:
     return os.path.isfile(text) or text.endswith((".txt", ".csv", ".tsv", ".dat", ".xlsx", ".npy", ".npz", ".mat"))
+
+
+def plot_format(path: Path) -> str:
+    if (form := path.suffix.lower().lstrip(".")) not in ("pdf", "png", "svg"):
+        raise InputError(f"--plot needs a file name that ends in .pdf, .png or .svg, not {path.name!r}")
+    return form
 
 
 def read_array(path: str, what: str) -> Any:

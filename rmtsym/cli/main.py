@@ -14,6 +14,7 @@ from .cluster import cluster
 from .clustering import clustering
 from .derivations import list_derivations, new, rates, report, verify
 from .diagnose import diagnose
+from .separability import separability
 from .spectrum import spectrum
 from .threshold import threshold
 
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (report, verify, rates, threshold, cluster, spectrum, diagnose, clustering):
+for command in (report, verify, rates, threshold, cluster, spectrum, diagnose, clustering, separability):
     app.command()(command)
 app.command("list")(list_derivations)
 app.command()(new)

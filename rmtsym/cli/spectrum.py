@@ -7,9 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..core.errors import InputError
-from .arguments import AsJson, law_argument
-
-_FORMATS = ("pdf", "png", "svg")
+from .arguments import AsJson, law_argument, plot_format
 
 
 def spectrum(
@@ -31,9 +29,7 @@ def spectrum(
     from ..numeric.spectra.plot import profile
 
     check_digits(digits)
-    form = plot and plot.suffix.lower().lstrip(".")
-    if plot and form not in _FORMATS:
-        raise InputError(f"--plot needs a file name that ends in .pdf, .png or .svg, not {plot.name!r}")
+    form = plot and plot_format(plot)
     points = numbers(at, "--at") if at is not None else []
     model = _model(ratio, population, weight, texture)
     law = model if weight is None else model.spectrum()

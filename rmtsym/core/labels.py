@@ -3,7 +3,6 @@
 import numpy as np
 
 from .errors import InputError
-from .parse import shorten
 
 
 def class_labels(labels: object, classes: int) -> tuple[int, ...]:
@@ -12,5 +11,5 @@ def class_labels(labels: object, classes: int) -> tuple[int, ...]:
         return 1, -1
     given = list(labels) if isinstance(labels, list | tuple) or np.ndim(labels) == 1 else []  # type: ignore[call-overload, arg-type]
     if len(given) != classes or not all(np.ndim(label) == 0 and label in (1, -1) for label in given):
-        raise InputError(f"labels must give 1 or -1 for each of the {classes} classes, not {shorten(labels)}")
+        raise InputError(f"labels must give 1 or -1 for each of the {classes} classes; got {labels!s:.60}")
     return tuple(map(int, given))

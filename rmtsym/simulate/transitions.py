@@ -42,22 +42,30 @@ def is_separable(points: ArrayLike, labels: ArrayLike, intercept: bool = True, m
     scale = np.sqrt(np.mean(points**2, axis=None if bar else 0))
     points = points / np.where(scale > 0, scale, 1)
     rows = y[:, None] * (np.column_stack([points, np.full(len(y), _INTERCEPT if bar else 1)]) if intercept else points)
+    # The widest margin is the distance from 0 to the convex hull of the rows. Least squares finds its nearest point.
+    weights, _ = nnls(np.vstack([rows.T, np.ones(len(y))]), np.eye(rows.shape[1] + 1)[-1], maxiter=30 * sum(rows.shape))
+    nearest = weights @ rows / weights.sum()
     if bar:
-        return bool(_widest_margin(rows) * scale > bar)
-    # Gordan's alternative: either the rows lie in an open half-space, or a convex combination of them is 0.
-    norms = np.linalg.norm(rows, axis=1)
-    equations = np.vstack([rows.T / np.where(norms > 0, norms, 1), np.ones(len(y))])
-    return _solved(np.zeros(len(y)), A_eq=equations, b_eq=np.eye(len(equations))[-1]) is None
+        return bool(np.linalg.norm(nearest) * scale > bar)
+    # That point is itself a separator unless it is 0. Only where rounding could hide which is a linear program needed.
+    if np.linalg.norm(nearest) > 1e-9 and (rows @ nearest > 0).all():
+        return True
+    return bool(np.linalg.norm(nearest) > 1e-14) and in_half_space(rows)
 
 
-def _widest_margin(rows: Array) -> float:
-    """The distance from 0 to the convex hull of the rows. Least squares finds its nearest point, up to a factor."""
-    weights, _ = nnls(np.vstack([rows.T, np.ones(len(rows))]), np.eye(rows.shape[1] + 1)[-1], maxiter=30 * len(rows))
-    return float(np.linalg.norm(weights @ rows) / weights.sum())
+def in_half_space(rows: Array) -> bool:
+    """Gordan's alternative: either the rows lie in an open half-space, or a non-negative combination of them is 0. The
+    greatest sum of such weights, each at most 1, is then 0 or at least 1."""
+    equations = rows.T / np.maximum(np.linalg.norm(rows, axis=1), 1e-300)
+    weights = _solved(-np.ones(len(rows)), A_eq=equations, b_eq=np.zeros(len(equations)), bounds=(0, 1))
+    return weights is None or bool(weights.sum() < 0.5)
 
 
 def separable_size(points: ArrayLike, labels: ArrayLike, intercept: bool = True, margin: object = 0) -> int:
-    """The most rows, counted from the first, that `is_separable` accepts. The rows should be in random order."""
+    """The most rows, counted from the first, that `is_separable` accepts, which may be all of them.
+
+    For rows in random order, the dimension over this number estimates the threshold.
+    """
     points = data_matrix(points)
     y = _labels(labels, len(points))
     return bisect_left(range(1, len(y) + 1), True, key=lambda n: not is_separable(points[:n], y[:n], intercept, margin))

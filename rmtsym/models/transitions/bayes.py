@@ -1,7 +1,7 @@
 """rs.bayes_error: the least error of any classifier on two classes x = y mu + z, when only some labels are known.
 
-Left out of the inference, a label and a coordinate of mu are each seen through Gaussian noise. Bayes' rule gives the best
-estimate in either channel, and the quality of one sets the noise of the other.
+Left out of the inference, a label and a coordinate of mu are each seen through Gaussian noise. Bayes' rule gives the
+best estimate in either channel, and the quality of one sets the noise of the other.
 """
 
 import math
@@ -62,10 +62,11 @@ def _channels() -> _Channels:
         Step(
             "assumed",
             Prose(
-                r"The classes are $x = y\mu + z$ in equal shares, with $|\mu|^2 = S$ in a direction that is not known. Of "
-                r"the $n = p/c$ points, the share $f$ have their label. Left out of the inference, a label is seen as "
-                r"$r = \sqrt{q}\, y + z$, and a coordinate $x = \sqrt{p}\, \mu_j$ as $r = \sqrt{u/c}\, x + z$. Here $q$ and "
-                r"$u$ are the mean squares of the posterior means of $x$ and of a label, and $z$ is standard normal."
+                r"The classes are $N(y\mu, I)$ with $y = \pm 1$ in equal shares, and $|\mu|^2 = S$ in a direction that "
+                r"is not known. Of the $n = p/c$ points, the share $f$ have their label. Left out of the inference, a "
+                r"label is seen as $r = \sqrt{q}\, y + z$, and a coordinate $x = \sqrt{p}\, \mu_j$ as "
+                r"$r = \sqrt{u/c}\, x + z$. Here $q$ and $u$ are the mean squares of the posterior means of $x$ and of "
+                r"a label, and $z$ is standard normal."
             ),
         ),
         Step(
@@ -81,8 +82,8 @@ def _channels() -> _Channels:
         Step(
             "assumed",
             Prose(
-                r"The map from $q$ to $q$ is increasing and concave, so it has at most one positive fixed point, and that "
-                r"is the one. A new point is seen through the labels' channel, and $Q$ is the normal tail."
+                r"The map from $q$ to $q$ is increasing and concave. So it has at most one positive fixed point, and "
+                r"that is the one. A new point is seen through the labels' channel, and $Q$ is the normal tail."
             ),
             [equation(sp.Symbol("E"), TAIL(sp.sqrt(q)))],
         ),
@@ -144,7 +145,7 @@ class _Bayes(Problem):
         return numbers.exp(log_q), equation(log_q)[1]
 
     def _start(self, numbers: Any, strength: Any, ratio: Any, labelled: Any) -> Any:
-        """The fixed point if labels are estimated linearly, with psi = q/(1 + q). It is positive where the true one is."""
+        """The fixed point for psi = q/(1 + q), that of a linear estimate. It is positive where the true one is."""
         a, b, d = ratio + strength, ratio + strength * labelled - strength**2, strength**2 * labelled
         root = numbers.sqrt(b * b + 4 * a * d)
         return np.where(b > 0, 2 * d / (root + b), (root - b) / (2 * a))
@@ -154,7 +155,9 @@ class _Bayes(Problem):
         start = self._start(DOUBLES, *columns)
         # Close to the threshold, the decimals that were given decide on which side they lie.
         below = (strength == 0) | ((labelled == 0) & (strength**2 < ratio * (1 - 1e-12)))
-        found, sought = np.where(below, 0.5, np.nan), (start > 1e-6) & (start < 1e3) & ~below
+        found, sought = np.where(below, 0.5, np.nan), (start > 1e-6) & (start < 1e6) & ~below
+        # The true q is the larger, and its error is too small for a double.
+        found[start >= 1e6] = 0
         if sought.any():
             root, slope = self._root(Effort(DOUBLES, 1.5), start[sought], *(column[sought] for column in columns))
             found[sought] = np.where(np.sqrt(root) < 100 * slope * (1 + root), _error(DOUBLES, root), np.nan)

@@ -35,6 +35,9 @@ class Convex(Problem):
     def distance(self, effort: Effort, *columns: Any) -> Distance:
         """At columns of parameters in the numbers of `effort`."""
 
+    def check(self, distance: Distance, t: Any) -> None:
+        """Refuses a problem, from its minimiser in doubles, on which finer runs would not settle."""
+
     def rough(self, *columns: np.ndarray) -> np.ndarray:
         found, t = self.distance(IN_DOUBLES, *columns).minimum()
         pending = np.flatnonzero(found > _SMALL) if self.has_quadrature else np.arange(0)
@@ -54,6 +57,7 @@ class Convex(Problem):
         with DOUBLES.active():
             distance = self.distance(IN_DOUBLES, *as_columns(DOUBLES, point))
             value, t = distance.minimum()
+            self.check(distance, t)
         t = t if value[0] > 0 else None
 
         def compute(effort: Effort) -> Any:
@@ -77,7 +81,7 @@ class Convex(Problem):
         distance = self.distance(Effort(balls), *as_columns(balls, point))
 
         def enclose(t: Any, digits: int) -> tuple[arb, Any]:
-            found = distance.expansion(t[None])
+            found = distance.expansion(t[None], 1)
             return found.value[0], found.slope[0]
 
         return distance.metric, enclose

@@ -18,7 +18,7 @@ from ...numeric.enclosure.balls import Balls
 from ...numeric.enclosure.roots import require
 from .theory import shortfall_program
 
-_STEPS, _SEARCHES = 200, 60
+_STEPS, _SEARCHES = 80, 50
 
 
 class Expansion(NamedTuple):
@@ -26,9 +26,9 @@ class Expansion(NamedTuple):
 
     value: Any
     slope: Any
-    jacobian: Any
-    moves: Any
-    bends: Any
+    jacobian: Any = None
+    moves: Any = None
+    bends: Any = None
 
 
 @dataclass(frozen=True)
@@ -51,26 +51,33 @@ class Distance:
         """rho, as a column."""
         return self.numbers.sqrt(1 + (self.in_norm * t * (t @ self.metric)).sum(axis=1, keepdims=True))
 
-    def _terms(self, t: Any) -> tuple[Any, list[Any]]:
+    def margins(self, t: Any) -> Any:
+        """The M of each term."""
+        return (self.rows * (t @ self.metric)[:, None]).sum(axis=2) - self.bars * self.norm(t)
+
+    def _terms(self, t: Any, order: int) -> tuple[Any, list[Any]]:
+        """rho, and the weighted H with its derivatives up to that `order`."""
         rho = self.norm(t)
-        means = (self.rows * (t @ self.metric)[:, None]).sum(axis=2) - self.bars * rho
-        found = shortfall_program()(self.numbers, means, rho if self.spread else rho * 0 + 1)
+        found = shortfall_program(order)(self.numbers, self.margins(t), rho if self.spread else rho * 0 + 1)
         return rho, [self.weights * each for each in found]
 
     def value(self, t: Any) -> Any:
-        return self._terms(t)[1][0].sum(axis=1)
+        return self._terms(t, 0)[1][0].sum(axis=1)
 
-    def expansion(self, t: Any) -> Expansion:
-        rho, (h, h_m, h_s, h_mm, h_ms, h_ss) = self._terms(t)
+    def expansion(self, t: Any, order: int = 2) -> Expansion:
+        rho, (h, h_m, h_s, *higher) = self._terms(t, order)
         unit = (self.in_norm * t / rho)[:, None]  # the slope of rho
+        in_rho = (h_s * int(self.spread) - h_m * self.bars).sum(axis=1, keepdims=True)
+        slope = (h_m[:, None] @ self.rows)[:, 0] + in_rho * unit[:, 0]
+        if not higher:
+            return Expansion(h.sum(axis=1), slope)
+        h_mm, h_ms, h_ss = higher
         moves, swells = self.rows - self.bars[..., None] * unit, unit * int(self.spread)
-        slope = (h_m[..., None] * moves + h_s[..., None] * swells).sum(axis=1)
-        mixed = (h_ms[..., None] * moves).sum(axis=1)[..., None] * swells
+        mixed = (h_ms[:, None] @ moves).mT * swells
         second = (h_mm[..., None] * moves).mT @ moves + mixed + mixed.mT
         second = second + h_ss.sum(axis=1)[:, None, None] * swells.mT * swells
-        in_rho = (h_s * int(self.spread) - h_m * self.bars).sum(axis=1, keepdims=True) / rho
-        jacobian = second @ self.metric + in_rho[..., None] * (np.diag(self.in_norm) - unit.mT * unit @ self.metric)
-        return Expansion(h.sum(axis=1), slope, jacobian, moves, h_mm)
+        bend_of_rho = (np.diag(self.in_norm) - unit.mT * unit @ self.metric) / rho[..., None]
+        return Expansion(h.sum(axis=1), slope, second @ self.metric + in_rho[..., None] * bend_of_rho, moves, h_mm)
 
     def minimum(self, start: Any = None) -> tuple[Any, Any]:
         """The least values and their places, by Newton's method with a line search. NaN marks a failure."""
@@ -82,9 +89,9 @@ class Distance:
             here = part.expansion(t[active])
             step = -numbers.solve(here.jacobian, here.slope[..., None])[..., 0]
             fall = -(step * (here.slope @ self.metric)).sum(axis=1) / 2
-            # A small fall shows convergence only where the step is too short to change the curvature.
+            # A small fall shows convergence only where the step is too short to change most of the curvature.
             shifts = abs((here.moves * (step @ self.metric)[:, None]).sum(axis=2))
-            is_quadratic = (here.bends * shifts**2 * (1000 * shifts - 1)).sum(axis=1) <= 0
+            is_quadratic = (here.bends * shifts**2 * np.where(shifts > 1e-3, 1, -1)).sum(axis=1) <= 0
             done = is_quadratic & (abs(fall) <= numbers.epsilon**0.75 * here.value)
             least[active[done]] = (here.value - fall)[done]
             far = np.flatnonzero(~done & ~(is_quadratic & (fall < 1e-6 * here.value)) & (fall > 0))

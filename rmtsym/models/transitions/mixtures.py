@@ -12,7 +12,7 @@ import sympy as sp
 
 from ...core.arithmetic import Arithmetic
 from ...core.errors import NotComputable
-from ...core.laws import Atoms, Law
+from ...core.laws import Atoms, Continuous, Law
 from ...core.operators import MeanOf
 from ...core.program import Rule
 from ...core.steps import Step, equation
@@ -25,6 +25,8 @@ from .distance import Distance
 from .theory import THRESHOLD, H, Least, mechanism
 
 _QUICK_DENSE, _QUICK_DIAGONAL = 20, 5_000  # the most rows for which digits take a moment
+_ORDER = -9 / 8  # With this moment, doubles reach textures small enough for the mean of 1/tau.
+_CLEAR = 1e-3  # A margin above this, in deviations, is not one that a truncated texture has held next to 0.
 
 
 class Classes:
@@ -59,7 +61,7 @@ class Classes:
     def textures(self, effort: Effort) -> Rule:
         if isinstance(effort.numbers, Balls) and not isinstance(self.texture, Atoms):
             raise NotComputable("certify covers a texture with atoms: leave it out, and ask for digits")
-        return rule(self.texture, effort.numbers, (), effort.fineness, effort.depth)
+        return texture_rule(self.texture, effort)
 
     def gram(self, numbers: Arithmetic, means: Any, matrix: Any) -> Any:
         """The products of the means in the inverse of `matrix`."""
@@ -89,6 +91,23 @@ class Classes:
         return None
 
 
+def texture_rule(texture: Law, effort: Effort) -> Rule:
+    """The terms grow like 1/tau, so the rule must reach further where that nearly has no mean."""
+    least = float(texture.moment_range[0]) if isinstance(texture, Continuous) else -np.inf
+    further = 1 / (1 + 1 / least) if texture.has_moment(_ORDER) else 1
+    return rule(texture, effort.numbers, (), effort.fineness, effort.depth * further)
+
+
+def check_texture(texture: Law, margins: Any) -> None:
+    """Points of small texture lie next to their mean. If E 1/tau is infinite, each mean must keep a positive margin."""
+    if not texture.has_moment(_ORDER) and not np.min(margins) > _CLEAR:
+        raise NotComputable(
+            f"the texture {texture} has no finite mean of 1/tau, or nearly none, so the few points of least texture "
+            "decide whether these data are separable. Take a texture with less mass near 0, or simulate it with "
+            "rs.separable_size"
+        )
+
+
 class MixtureSeparability(Convex):
     """The parameter is the margin. The covariances are all multiples of the identity, or else equal with no margin."""
 
@@ -106,14 +125,19 @@ class MixtureSeparability(Convex):
             r"Class $a$ has the label $y_a$ and the covariance $v_a C$. A separator $w$ is a combination $t$ of the "
             r"$C^{-1}\mu_a$, plus a part of norm 1 that is orthogonal to the means. So $m_a = (Bt)_a$ and "
             r"$\rho^2 = 1 + t'Bt$, where $B_{ab} = \mu_a' C^{-1} \mu_b$. Each point asks that one coordinate lie on a "
-            rf"half-line. The mean is over the classes{' and the texture' * has_texture}, and the data are separable when "
-            r"$p/n > c^*$."
+            rf"half-line. The mean is over the classes{' and the texture' * has_texture}, and the data are separable "
+            r"when $p/n > c^*$."
         )
         least = Least(MeanOf(H(mean, rho)), sp.Symbol("t"), *[b] * intercept)
         return [*mechanism(), Step("assumed", text, [equation(self.symbol, least)])]
 
     def known(self, *point: sp.Expr) -> tuple[float, str] | None:
         return self.classes.known()
+
+    def check(self, distance: Distance, t: Any) -> None:
+        # The terms of a class differ by positive factors, and the middle one has a typical texture.
+        margins = distance.margins(t).reshape(len(self.classes.labels), -1) / distance.norm(t)
+        check_texture(self.classes.texture, np.median(margins, axis=1))
 
     def distance(self, effort: Effort, *columns: Any) -> Distance:
         classes, numbers = self.classes, effort.numbers

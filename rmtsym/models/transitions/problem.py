@@ -52,8 +52,9 @@ class Problem(ABC):
         """`compute`, a function of an `Effort`, to `count` digits."""
 
         def run(effort: Effort) -> dict[str, Any]:
-            if not (value := compute(effort)) >= 0:
-                raise NotComputable(f"{self.name} could not be found: Newton's method did not settle")
+            if not (value := compute(effort)) > 0:
+                reason = "it is below 1e-300000000" if value == 0 else "Newton's method did not settle"
+                raise NotComputable(f"{self.name} could not be found: {reason}")
             return {self.name: value}
 
         return confirmed(run, count, lost)[self.name]

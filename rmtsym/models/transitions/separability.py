@@ -61,8 +61,8 @@ def separability(
 def _of_mixture(mixture: Any, labels: Any, texture: object, intercept: bool, has_margin: bool) -> Problem:
     if not mixture.is_gaussian:
         raise NotComputable(
-            "separability is derived for Gaussian or elliptical classes, and other entries change it where a mean rests "
-            "on few coordinates. Leave out entries and equal_norm, or simulate it with rs.separable_size"
+            "separability is derived for Gaussian or elliptical classes, and other entries change it where a mean "
+            "rests on few coordinates. Leave out entries and equal_norm, or simulate it with rs.separable_size"
         )
     classes = _classes(mixture.means, mixture.covariances, mixture.sizes, labels, texture, intercept)
     is_isotropic = all(C.ndim == 1 and np.ptp(C) == 0 for C in mixture.covariances)

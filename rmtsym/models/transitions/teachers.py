@@ -29,13 +29,14 @@ from ...numeric.digits import Effort
 from ...numeric.enclosure.balls import Balls, around, compiled, sign
 from ...numeric.enclosure.tails import Tails
 from ...numeric.precision import middle
-from ...numeric.quadrature import rule, rules
+from ...numeric.quadrature import rules
 from .convex import Convex
 from .distance import Distance
 from .integrals import normal_integral, reach
+from .mixtures import check_texture, texture_rule
 from .theory import THRESHOLD, H, Least, mechanism
 
-_MAX_KINKS = 20
+_MAX_KINKS, _MAX_NODES = 20, 150_000
 _FINENESS = 1.5  # The terms vary faster than the normal density, for which the rule is made.
 _SCORE = sp.Symbol("s", real=True)
 
@@ -56,6 +57,8 @@ class TeacherSeparability(Convex):
                 "a teacher's threshold with a margin is known only if the covariance is a number: a margin is measured "
                 "against |w|, which whitening changes. Leave out the margin or the covariance"
             )
+        if intercept or has_margin:
+            check_texture(self.texture, 0)
         # The scores at which the chance of a label has a kink, or changes fastest.
         noise = self.noise
         places = noise.exact_values if isinstance(noise, Atoms) else (getattr(noise, "location", 0), *noise.support)
@@ -77,8 +80,8 @@ class TeacherSeparability(Convex):
         mean = y * (t1 * V + int(self.intercept) * t0 / root) - bar
         chance = self.chance.subs(_SCORE, sp.sqrt(signal) * root * V + offset)
         text = Prose(
-            r"Let $V$ be the standard normal coordinate of a point along the teacher. A separator has the weight $t_1$ on "
-            rf"it{', the intercept $t_0$' * self.intercept} and norm 1 elsewhere. Each point then asks that one "
+            r"Let $V$ be the standard normal coordinate of a point along the teacher. A separator has the weight $t_1$ "
+            rf"on it{', the intercept $t_0$' * self.intercept} and norm 1 elsewhere. Each point then asks that one "
             r"coordinate lie on a half-line. The data are separable when $p/n > c^*$."
         )
         least = Least(MeanOf(H(mean, 1)), *[t0] * self.intercept, t1)
@@ -105,7 +108,7 @@ class TeacherSeparability(Convex):
 
     def distance(self, effort: Effort, *columns: Any) -> Distance:
         numbers = effort.numbers
-        textures = rule(self.texture, numbers, (), effort.fineness, effort.depth)
+        textures = texture_rule(self.texture, effort)
         # The axes are (problem, texture, V).
         signal, offset, margin = (column[:, None, None] for column in columns)
         root = numbers.sqrt(textures.points)[:, None]
@@ -116,6 +119,11 @@ class TeacherSeparability(Convex):
         depth = effort.depth + far**2 / (2 * numbers.digits * math.log(10))
         normal = rules(NORMAL, numbers, breaks.reshape(-1, len(self.kinks)), _FINENESS * effort.fineness, depth)
         V, weights = (part.reshape(*slope.shape[:2], -1) for part in (normal.points, normal.weights))
+        if numbers.dtype is object and V.size > _MAX_NODES:
+            raise NotComputable(
+                f"with this texture, the mean needs more than {_MAX_NODES:,} points at {numbers.digits} digits. Ask "
+                "for fewer digits or none, or give the texture as a few atoms"
+            )
         chances = self._chances(numbers, slope * V + offset)
         return self._at(numbers, [textures.weights[:, None] * weights * each for each in chances], V, root, margin)
 
@@ -145,10 +153,12 @@ class TeacherSeparability(Convex):
                 "certify covers a texture with atoms, and noise that is normal or has atoms: leave it out, and ask "
                 "for digits"
             )
-        textures = list(zip(self.texture.exact_values, balls.array(self.texture.exact_probabilities), strict=True))
+        textures = self.texture
 
         def enclose(t: Any, digits: int) -> tuple[arb, Any]:
-            total = sum(mass * self._integral(balls, digits, t, sp.sqrt(tau), *point) for tau, mass in textures)
+            with (short := Balls(digits + 15)).active():
+                parts = [self._integral(short, digits, t, sp.sqrt(tau), *point) for tau in textures.exact_values]
+            total = balls.array(textures.exact_probabilities) @ np.array(parts)
             return total[0], total[1:]
 
         return np.eye(1 + self.intercept, dtype=int), enclose
@@ -168,15 +178,15 @@ class TeacherSeparability(Convex):
 
             def integrands(nodes: Any) -> list[Any]:
                 weights = [0 * nodes + each for each in chances(balls, nodes)]
-                found = self._at(balls, weights, nodes, scale, bar).expansion(t[None])
+                found = self._at(balls, weights, nodes, scale, bar).expansion(t[None], 1)
                 return [found.value, *found.slope.T]
 
             return normal_integral(integrands, lower, upper, 1 + len(t), balls, digits)
 
         inside = [kink for kink in kinks if sign(end - kink) > 0 < sign(end + kink)]
         total = sum(part(*ends) for ends in pairwise([-end, *inside, end]))
-        # Beyond the ends, |M| + 1 and each slope of M are at most `growth` |V|. As H <= M^2 + 1 and |H'| <= 2 (|M| + 1),
-        # no term exceeds 2 (growth V)^2, and the mean of V^2 there is below 2 end exp(-end^2/2).
+        # Beyond the ends, |M| + 1 and each slope of M are at most `growth` |V|. Since H <= M^2 + 1 and
+        # |H'| <= 2 (|M| + 1), no term exceeds 2 (growth V)^2. The mean of V^2 there is below 2 end exp(-end^2/2).
         growth = (2 + abs(t).sum()) * (1 + (1 + bar / balls.convert(self.variance or sp.S.One).sqrt()) / scale)
         return around(total, 4 * growth**2 * balls.convert(end * sp.exp(-(end**2) / 2)))
 

@@ -57,14 +57,16 @@ def shortfalls() -> tuple[sp.Expr, ...]:
 
 
 @cache
-def shortfall_program() -> Program:
-    """`shortfalls` as functions of M and s, on any number type."""
+def shortfall_program(order: int) -> Program:
+    """`shortfalls` up to that `order` of derivative, as functions of M and s on any number type."""
     level = M / s
     normal = {
         TAIL(level): sp.erfc(level / sp.sqrt(2)) / 2,
         DENSITY(level): sp.exp(-(level**2) / 2) / sp.sqrt(2 * sp.pi),
     }
-    return Program([expr.xreplace(normal) for expr in shortfalls()], [M, s])
+    return Program(
+        [expr.xreplace(normal) for expr in shortfalls()[: sum(len(each) <= order for each in _ORDERS)]], [M, s]
+    )
 
 
 def subdifferential(penalty: sp.Expr, place: int, least: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

@@ -1,14 +1,14 @@
 """Separability of a mixture with any covariances, or with a margin and a covariance that is not a number.
 
-No whitening serves all the classes, so the threshold is a root and not a minimum. The equations are those of leaving one
-point out of a hard constraint. In class a, a left-out margin has the mean M_a and the deviation s_a. It falls short with
-the chance P_a, by e_a on average when it does. With R the inverse of A = sum of u_a C_a, and w = R sum of y_a u_a e_a mu_a,
+No whitening serves all the classes, so the threshold is a root and not a minimum. The equations are those of leaving
+one point out of a hard constraint. In class a, a left-out margin has the mean M_a and the deviation s_a. It falls short
+with the chance P_a, and then by e_a on average. R is the inverse of the sum of u_a C_a, and w = R sum y_a u_a e_a mu_a.
 
     c u_a tr(C_a R)/p = share_a P_a,    m_a = mu_a' w,    sum of y_a u_a e_a = 0 (the intercept),
     s_a^2 = w' C_a w + sum over b of u_b (H_b/P_b) tr(C_a R C_b R)/tr(C_b R).
 
-A margin K adds the identity as a last matrix, whose s is |w| and whose u s is K times the sum of u_a e_a. The scales of u
-and s are free, so the first of each is 1. The equations for s, summed with the weights u, follow from the others.
+A margin K adds the identity as a last matrix, whose s is |w| and whose u s is K times the sum of u_a e_a. The scales
+of u and s are free, so the first of each is 1. The equations for s, summed with the weights u, follow from the others.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ from ...numeric.enclosure.interval import Attempt
 from ...numeric.enclosure.roots import root_near
 from ...numeric.fixed_point.newton import newton
 from ...numeric.fixed_point.paths import PathPoints, follow
-from .mixtures import Classes
+from .mixtures import Classes, check_texture
 from .problem import Problem
 from .theory import THRESHOLD, mechanism, shortfall_program
 
@@ -39,8 +39,8 @@ _EQUATIONS = Step(
     Prose(
         r"With several covariances the distance is found by leaving one point out. In class $a$, of share $\pi_a$, its "
         r"margin is normal with the mean $M_a = y_a(\mu_a' w + b) - K|w|$ and the deviation $s_a$. Put "
-        r"$P_a = H_s/(2s_a)$ and $e_a = -H_M/(2P_a)$, with $H$ at $(M_a/\sqrt{\tau}, s_a)$ averaged over any texture, and "
-        r"$R = (\sum u_a C_a + u_0 I)^{-1}$. Then $w = R \sum y_a u_a e_a \mu_a$, "
+        r"$P_a = H_s/(2s_a)$ and $e_a = -H_M/(2P_a)$, with $H$ at $(M_a/\sqrt{\tau}, s_a)$ averaged over any texture, "
+        r"and $R = (\sum u_a C_a + u_0 I)^{-1}$. Then $w = R \sum y_a u_a e_a \mu_a$, "
         r"$c^* u_a \mathrm{tr}(C_a R)/p = \pi_a P_a$, and "
         r"$s_a^2 = w' C_a w + \sum_b u_b (H_b/P_b)\, \mathrm{tr}(C_a R C_b R)/\mathrm{tr}(C_b R)$. The last also gives "
         r"$|w|^2$, with $I$ for $C_a$. An intercept asks that $\sum y_a u_a e_a = 0$, and $u_0 |w| = K \sum u_a e_a$. "
@@ -62,7 +62,8 @@ class _System:
         self.classes, self.numbers, self.margin = classes, effort.numbers, effort.numbers.convert(margin)
         self.textures, self.shares = classes.textures(effort), self.numbers.array(classes.shares)
         self.means, self.matrices = classes.read(self.numbers)
-        self.k, self.has_margin, self._known = len(self.means), bool(margin != 0), {}
+        self.k, self.has_margin = len(self.means), bool(margin != 0)
+        self._last: tuple[Any, Any] | None = None
         identity = self.matrices[0] * 0 + (np.eye(classes.p, dtype=int) if classes.counts is None else 1)
         if blend:
             # Towards covariances that are multiples of one matrix.
@@ -89,18 +90,22 @@ class _System:
             forms, gram = [solved * (C * counts) @ solved.T for C in self.matrices], solved * counts @ self.means.T
         return np.array([self._trace(each) for each in products]), np.array(second), gram, np.array(forms)
 
+    def parts(self, x: Any) -> tuple[Any, ...]:
+        """u, s, M, m and log c."""
+        numbers, free = self.numbers, len(self.matrices) - 1
+        log_u, log_s, m, b, log_c = np.split(x, np.cumsum([free, free, self.k, self.classes.intercept]))
+        u, s = (np.concatenate([[numbers.convert(1)], numbers.exp(logs)]) for logs in (log_u, log_s))
+        return u, s, self.classes.labels * (m + b.sum()) - s[-1] * self.margin, m, log_c
+
     def __call__(self, x: Any) -> Any:
-        numbers, k, y, one = self.numbers, self.k, self.classes.labels, [self.numbers.convert(1)]
-        free = len(self.matrices) - 1
-        log_u, log_s, m, b, log_c = np.split(x, np.cumsum([free, free, k, self.classes.intercept]))
-        u, s = (np.concatenate([one, numbers.exp(logs)]) for logs in (log_u, log_s))
-        # Most differences leave u as it is, and the matrices are the costly part.
-        if (key := tuple(map(id, log_u)) if x.dtype == object else log_u.tobytes()) not in self._known:
-            self._known[key] = self._geometry(u), log_u
-        (first, second, gram, forms), _ = self._known[key]
+        numbers, k, y, (u, s, means, m, log_c) = self.numbers, self.k, self.classes.labels, self.parts(x)
+        # The matrices are the costly part, and most differences leave u as it is. Balls are equal only if exact.
+        logs = x[: len(u) - 1]
+        if self._last is None or not (logs == self._last[0]).all():
+            self._last = logs, self._geometry(u)
+        first, second, gram, forms = self._last[1]
         scales = 1 / numbers.sqrt(self.textures.points)
-        means = (y * (m + b.sum()) - s[-1] * self.margin)[:, None] * scales
-        h, h_m, h_s = shortfall_program()(numbers, means, s[:k, None])[:3]
+        h, h_m, h_s = shortfall_program(1)(numbers, means[:, None] * scales, s[:k, None])
         chances = h_s @ self.textures.weights / (2 * s[:k])
         pulls = -u[:k] * (h_m * scales @ self.textures.weights) / (2 * chances)
         noise = u[:k] * (h @ self.textures.weights) / (chances * first[:k])
@@ -169,20 +174,24 @@ class UnequalSeparability(Problem):
         x = self._in_doubles(margin)
         if np.isnan(x).any():
             raise NotComputable(
-                f"{self.name} could not be followed from proportional covariances to these. With means more than about "
-                "70 deviations apart, it is below 1e-270"
+                f"{self.name} could not be followed from proportional covariances to these. That happens where it is "
+                "too small for doubles, as with means some 70 deviations apart. Simulate it with rs.separable_size"
             )
         with DOUBLES.active():
-            inverse = DOUBLES.inverse(_System(self.classes, IN_DOUBLES, margin).linearised(None, x[None])[1][0])
+            rough = _System(self.classes, IN_DOUBLES, margin)
+            check_texture(self.classes.texture, rough.parts(x)[2])
+            inverse = DOUBLES.inverse(rough.linearised(None, x[None])[1][0])
 
         def compute(effort: Effort) -> Any:
             nonlocal x
             numbers, system = effort.numbers, _System(self.classes, effort, margin)
-            x = numbers.lift(x)
+            x, last = numbers.lift(x), np.inf
             for _ in range(numbers.digits):
                 x = x - (step := inverse @ system(x))
-                if abs(step).max() < numbers.epsilon * 10**5:
+                # Far in a tail, rounding stops the steps early. The finer runs then make up for it.
+                if (size := abs(step).max()) < 1000 * numbers.epsilon or last / 2 < size < numbers.epsilon**0.5:
                     return numbers.exp(x[-1])
+                last = size
             return np.nan
 
         return self.confirm(compute, count), x

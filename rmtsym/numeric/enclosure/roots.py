@@ -27,9 +27,9 @@ def root_near(residual: Callable[[Any], Any], estimate: Any, width: arb, balls: 
     """Balls of radius `width` around `estimate` that hold a root of an analytic system. No derivative is needed.
 
     On a polydisc of radius r, let M bound a component. By Cauchy's estimate, it is within M q^2/(1 - q) of its linear
-    part on the small cube, where q = width/r. So it is within d + 1 times that of the linear function through its values
-    at the centre and on the d axes. Newton's map for that function is shown to take the cube into itself, and Brouwer's
-    theorem gives the root.
+    part on the small cube, where q = width/r. So it is within d + 1 times that of the linear function through its
+    values at the centre and on the d axes. Newton's map for that function is shown to take the cube into itself, and
+    Brouwer's theorem gives the root.
     """
     size, q = len(estimate), width.sqrt()
     bounds = abs(residual(estimate + acb(around(0, width / q), around(0, width / q))))
