@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
+from ..numeric.partitions import best_partition, rearranged, seeded
 from .embedding import EmbeddedPoints, Embedding, embed, extend, spatial_median
 from .mixture import SPHERICAL, TIED, ClassShape, Fit, fit_mixture, fit_single, radial_gain
-from .partitions import best_partition, rearranged, seeded
 
 _SPARE_AXES = 12  # Beyond the k - 1 of the classes: they pin the noise level, and hold a scatter's own large axes.
 _PROMISED = 0.05  # how close an expected accuracy must be to the share of right labels

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..models.robust.families import phase_diagram
 from ..models.robust.kernel import RobustKernel
+from ..numeric.partitions import best_partition, seeded
 from ..simulate.maronna import MaronnaFit, maronna
 from .embedding import spatial_median
 from .found import Found, NoiseModel
-from .partitions import best_partition, seeded
 from .rows import Units, candidate_units
 
 _FAMILY = "(1+alpha)/(alpha+t)"
