@@ -1,8 +1,8 @@
-"""Maronna's weights in the limit: the inverse of g at each texture, and the root gamma of their balance."""
+"""Maronna's weights in the limit: the root gamma of their balance, and the weight of each texture."""
 
 import math
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,107 +11,20 @@ import sympy as sp
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Atoms, Continuous, Law
-from ...core.mean import Mean
-from ...core.named import unfold
 from ...core.parse import shorten
-from ...core.program import Program, Rule
+from ...core.program import Rule
 from ...core.weights import Weight
-from ...numeric.charts import LARGEST, SMALLEST
 from ...numeric.digits import Effort
 from ...numeric.precision import Multiprecision
 from ...numeric.quadrature import rule
 from ...numeric.roots import increasing_root
-from .leave_one_out import weight_theory
+from .inverse import Inverse, WeightPrograms, weight_programs
 from .scatter import ScatterMatrix
-from .symbols import E, c, gamma, psi_of, s, sigma, tau, u, varrho, y
+from .symbols import sigma, tau
 from .weighting import Nodes, Weighting
 
 _MAX_LOG = 1e5
 _MAX_FLATNESS = {Atoms: 400, Continuous: 100}
-
-
-class _Programs:
-    """Theorem 1, compiled. Every slope is taken in the logarithm of its variable."""
-
-    def __init__(self, is_shrunk: bool) -> None:
-        theory = weight_theory(is_shrunk)
-        relation, balance = theory.relation, unfold(theory.balance)
-        slopes = [s * relation.diff(s), -y * relation.diff(y)]
-        self.relation = Program([relation, *slopes], [s, y, u(s), u(s).diff(s), c, varrho])
-        self.g = Program([theory.g], [s, u(s), c, varrho])
-        psi, growth, share = psi_of(tau * gamma), sp.Function("growth")(tau), sp.Dummy()
-        (mean,) = (mean for mean in balance.atoms(Mean) if mean.variable == tau)
-        outer = balance.xreplace({mean: share})
-        slope = outer.diff(share) * E(mean.integrand.diff(psi) * growth) + gamma * outer.diff(gamma)
-        self.balance = Program([balance - 1, slope.xreplace({share: mean})], [psi, growth, gamma, c, varrho])
-        phi = sp.Symbol("phi")
-        self.psi_from_phi = Program([theory.psi.subs(u(s), phi / s)], [phi, c, varrho])
-
-
-_programs = cache(_Programs)
-
-
-class Inverse:
-    """s = g^-1(y) on an array of y, by Newton's method, which starts from the last solution when y has barely moved."""
-
-    def __init__(self, weight: Weight, ratio: sp.Expr, numbers: Arithmetic, shrinkage: sp.Expr = sp.S.Zero) -> None:
-        self.weight, self.ratio, self.numbers, self.shrinkage = weight, ratio, numbers, shrinkage
-        self.constants = numbers.convert(ratio), numbers.convert(shrinkage)
-        self.y: Any = None
-
-    def solve(self, y: Any) -> None:
-        """Set `s`, `u` = u(s), `elasticity` = d log s/d log y, and `change` = s u'(s)."""
-        y = np.clip(DOUBLES.array(y), SMALLEST, LARGEST) if self.numbers is DOUBLES else y
-        growth = (y / self.y - 1) * self.elasticity if self.y is not None and len(y) == len(self.y) else None
-        if growth is not None and abs(growth).max() < 0.5:
-            start = self.s * (1 + growth)
-        elif self.numbers is DOUBLES:
-            start = y / (1 + float((1 - self.shrinkage) * self.ratio) * y * self.weight.evaluate(DOUBLES, y))
-        else:
-            # Newton's method doubles the digits, so at high precision all steps but the last are taken at a lower one.
-            digits = self.numbers.digits
-            lower = DOUBLES if digits < 200 else Multiprecision(digits // 2 + 10)
-            rough = Inverse(self.weight, self.ratio, lower, self.shrinkage)
-            with rough.numbers.active():
-                rough.solve(+y)
-                factor = rough.s / rough.y
-            start = y * self.numbers.array(factor)
-        self.y = y
-        self._polish(start)
-
-    def _polish(self, point: Any) -> None:
-        tolerance = self.numbers.sqrt(self.numbers.epsilon) / 16
-        for attempt in range(self.numbers.digits.bit_length() + 8):
-            value, slope, in_y, u_value, u_slope = self._relation(point, self.y)
-            slope = np.maximum(slope, self.numbers.epsilon)
-            step = (1 - value) / slope
-            # Where g is all but vertical, a residual at the level of rounding says nothing about the step.
-            step[abs(1 - value) <= 2 * self.numbers.epsilon] = 0
-            size = abs(step)
-            if size.max() <= tolerance:
-                self.change = point * u_slope
-                self.s, self.u, self.elasticity = point * (1 + step), u_value + self.change * step, in_y / slope
-                return
-            far = ~(size < (0.5 if attempt < 4 else tolerance))
-            moved = point * (1 + step)
-            if far.any():
-                moved[far] = self._bracketed(point[far], self.y[far])
-            point = moved
-        raise NotComputable(f"g could not be inverted for the weight {shorten(self.weight)}")
-
-    def _relation(self, point: Any, y: Any) -> list[Any]:
-        values = [self.weight.evaluate(self.numbers, point, derivative) for derivative in (0, 1)]
-        return [*_programs(bool(self.shrinkage)).relation(self.numbers, point, y, *values, *self.constants), *values]
-
-    def _bracketed(self, start: Any, y: Any) -> Any:
-        numbers = self.numbers
-
-        def residual(log_factor: Any) -> tuple[Any, Any]:
-            value, slope, *_ = self._relation(y * numbers.exp(log_factor), y)
-            return np.where(abs(1 - value) <= 2 * numbers.epsilon, 0 * value, numbers.log(value)), slope / value
-
-        lowest = -min(1e9, numbers.log_range / 2 + 10)
-        return y * numbers.exp(increasing_root(residual, numbers.log(start / y), lowest, 0, numbers))
 
 
 class MaronnaWeighting(Weighting):
@@ -140,8 +53,8 @@ class MaronnaWeighting(Weighting):
         return Inverse(self.weight, self.ratio, numbers, self.shrinkage)
 
     @property
-    def _programs(self) -> _Programs:
-        return _programs(bool(self.shrinkage))
+    def _programs(self) -> WeightPrograms:
+        return weight_programs(bool(self.shrinkage))
 
     @cached_property
     def _saturates(self) -> bool:

@@ -33,6 +33,7 @@ from ...numeric.spectra.measure import DensityPiece, Measure
 from ...numeric.spectra.spectrum import Solver, Spectrum
 from .direct import DirectWeighting
 from .equivalent import resolvents
+from .inverse import kink_at_pole
 from .leave_one_out import shrinkage_steps, weight_theory
 from .maronna import MaronnaWeighting
 from .scatter import ScatterMatrix
@@ -162,6 +163,8 @@ def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -
 
     def form(end: sp.Expr) -> sp.Expr:
         """g^-1(gamma end)."""
+        if end == sp.oo and (kink := kink_at_pole(weight, weighting.load)):
+            return _exact(kink.locate(numbers), digits)
         if end == 0 or (end == sp.oo and weight.phi_sup * ratio <= 1):
             return end
         if end == sp.oo:
@@ -177,7 +180,7 @@ def _maronna(weighting: MaronnaWeighting, numbers: Multiprecision, gamma: Any) -
     first, last = map(form, texture.support)
     scale = _exact(gamma, digits)
     if texture.support[1] == sp.oo and last != sp.oo:
-        ratio = 1 / on(s * u(s), float(last)).xreplace({s: last})
+        ratio = 1 / on(s * u(s), float(last) * (1 - 1e-9)).xreplace({s: last})
     if texture.family == "beta":
         end = last if texture.power > 0 else first
         scale = on(formulas.g, float(end)).xreplace({s: end}) / texture.scale

@@ -16,7 +16,7 @@ from ....numeric.enclosure.balls import NO_BOX, Balls, Centred, around, compiled
 from ....numeric.enclosure.rational import PiecewiseRational
 from ....numeric.enclosure.roots import analytic_root, require
 from ....numeric.precision import Multiprecision, middle
-from ..maronna import Inverse
+from ..inverse import Inverse
 from ..symbols import c, s, y
 from .lemmas import in_phi, phi
 
