@@ -1,6 +1,7 @@
 """The definitions of kernel spectral clustering: what the kernel is applied to, and which matrix is used."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -70,6 +71,12 @@ class KernelValues:
                 "kernel must be a formula in t, such as 'exp(-t/2)', or the three numbers f, f' and f'' at tau"
             )
         self.derivatives = tuple(exact(value, "a derivative of the kernel at tau") for value in kernel)
+
+    def on(self, classes: TwoClasses) -> "KernelValues":
+        """For other classes with the same tau."""
+        other = copy(self)
+        other._classes = classes
+        return other
 
     def __call__(self, expr: sp.Expr, derived: KernelEquivalent) -> sp.Expr:
         number = self._classes.number(derived.unfold(expr))

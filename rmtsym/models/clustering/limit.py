@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...core.errors import NotComputable
 from ...core.variables import GaussianMatrix
-from ...numeric.digits import check_digits
+from ...numeric.digits import Digits, check_digits
 from ...numeric.evaluate import evaluate
 from ...numeric.spectra.expression import MatrixSpectrum, spectrum
 from ...numeric.spikes.quantities import Spikes
@@ -71,6 +71,17 @@ class LimitMatrix:
         signal = theta if theta in self.outward else mu
         return self.eigenvalue(self.model(on=set() if self.has_signal() else {signal}).edge(), digits)
 
+    def alignment(self, digits: int | None, index: int = 0) -> Any:
+        return self.number(self.model().overlap(v, index), digits) if self.has_signal() else constant(0, digits)
+
+    def norm_spike(self, digits: int | None) -> Any:
+        """With equal traces, the eigenvalue that carries only the norms; None if there is none."""
+        if not self.has_norms:
+            return None
+        model = self.model(on={F}, off={mu, theta})
+        place, edge = map(self.number, (model.location(), model.edge()))
+        return None if place - edge <= 1e-12 * abs(edge) else self.eigenvalue(model.location(), digits)
+
     def number(self, quantity: Any, digits: int | None = None) -> Any:
         if digits is not None and self.depends_on_norms:
             raise NotComputable("values at typical norms are no limits, and have no digits; leave out digits")
@@ -79,3 +90,7 @@ class LimitMatrix:
     def eigenvalue(self, quantity: Any, digits: int | None) -> Any:
         value = self.number(quantity, digits)
         return -value if self.end == "least" and value else value
+
+
+def constant(value: float, digits: int | None) -> float | Digits:
+    return float(value) if digits is None else Digits(str(value))

@@ -1,8 +1,9 @@
 """What the two kernel classifiers share: from a leading score to its moments and errors on given classes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy.special import ndtr
 
 from ...core.arithmetic import DOUBLES
 from ...core.bounds import Norm
-from ...core.classes import require_two_classes
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import REGIMES, Kernel
 from ...core.kernel import kernel as as_kernel
@@ -23,6 +23,7 @@ from ...core.steps import Step, Steps
 from ...core.text import Prose
 from ...core.types import Expression
 from ...numeric.evaluate import evaluate
+from ...numeric.orthants.law import ScoreLaw
 from ...numeric.quadrature import rule
 from ...symbolic.kernel_matrices.entries import POINTS, in_products
 from ...symbolic.orders import order
@@ -34,11 +35,16 @@ from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ...symbolic.rates.wick.cumulants import KURTOSIS
 from ..mixture import GaussianMixture
 from ..next_term.population import Array, Population
-from ..next_term.rule import is_small, require_small
-from ..next_term.table import KernelTable
+from ..next_term.rule import Change, is_small, require_small
+from ..next_term.table import NodeTable
+from .many_judge import among_all, as_prediction, law_changes
+from .many_limit import extends, limit_law
+from .many_table import ClassMoments, ClassTable
 from .prediction import Linear, Prediction, refined, table_of
 
 _ROUNDING = 1e-9
+MOST_CLASSES = 26
+_NO_LIMIT = "with a small f'(tau), the leading terms of two classes do not fix the limit of more"
 # Equal models share one derivation.
 derived_rates = lru_cache(maxsize=16)(rates)
 
@@ -57,8 +63,8 @@ class KernelClassifier(Result, ABC):
 
     # The name of the statistic.
     symbol: sp.Symbol
-    # The function that runs the algorithm.
-    algorithm: str
+    # The functions that run the algorithm, on two classes and on any number.
+    algorithms: tuple[str, str]
 
     def __init__(self, regime: int = 1, *, equal_norms: bool = False) -> None:
         if regime not in REGIMES:
@@ -91,9 +97,13 @@ class KernelClassifier(Result, ABC):
         """The exponent of p in each norm and size of `remainder`."""
 
     @abstractmethod
-    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
-        """The statistic, where the kernel has these `means` between the nodes of the `table`. Further entries are for
-        what the classes leave open, each under its name."""
+    def _contrasts(self, shares: Array) -> Array:
+        """The score of each of k classes, as a row of labels that sum to 0. The statistic has the labels 1 and -1."""
+
+    @abstractmethod
+    def _linear(self, table: NodeTable, means: Array, labels: Array) -> dict[str, Linear]:
+        """The statistic with these `labels` on the classes, where the kernel has these `means` between the nodes of
+        the `table`. Further entries are for what the classes leave open, each under its name."""
 
     @cached_property
     def rates(self) -> Rates:
@@ -151,34 +161,90 @@ class KernelClassifier(Result, ABC):
         """The k-th derivative of the kernel at tau, as it stands in the formulas."""
         return self.kernel.derivative(k)(self.rates.tau)
 
-    def predict(self, classes: Any, kernel: GivenKernel) -> Prediction:
-        """The moments and errors on `classes`, an ``rs.Mixture``.
+    def predict(self, classes: Any, kernel: GivenKernel) -> Prediction | ScoreLaw:
+        """The moments and errors on `classes`, an ``rs.Mixture``: of the statistic for two, and of the scores for more.
 
         They are those of `limit` where its next terms are small. Elsewhere those terms are kept, and where the ones
         after them are not small either, the values are refused.
 
         `kernel` is a formula in t, a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
-        limit = self.limit(classes, kernel)
-        remedy = f"rs.{self.algorithm} runs the algorithm on samples, and limit() gives the leading terms all the same"
-        gap = np.subtract(*classes.means)
-        population = Population(gap, classes.covariances, classes.sizes, 1 + classes.kurtosis / 2)
-        # The formulas are expanded about the tau of the midpoint of the two covariances.
-        function = self._function(kernel, sp.Float(population.traces.sum() / population.p))
-        scalar = in_products(self._affinity(function)(*POINTS), self.mixture.equal_norms)
-        table = table_of(population, scalar, remedy)
+        formulas, many = self._formulas_for(classes), len(classes.sizes) > 2
+        limit = self.limit(classes, kernel) if not many or extends(formulas, self.mixture) else None
+        remedy = f"rs.{self.algorithms[many]} runs the algorithm on samples"
+        remedy += ", and limit() gives the leading terms all the same" * (limit is not None)
+        function = self._at_tau(classes, kernel)[1]
+        entry = in_products(self._affinity(function)(*POINTS), self.mixture.equal_norms)
         with np.errstate(all="ignore"):
-            means = table.values @ table.chances
-            variants = self._linear(table, means)
-            found, changes = refined(table, variants)
-        if not table.resolves(max(found.deviations), table.centre * np.abs(variants[""].slope).min()):
-            return limit
+            found, changes = (self._among_many if many else self._between_two)(classes, entry, remedy)
+        if found is None and limit is None:
+            raise NotComputable(f"doubles do not show the kernel's variation at this p, and {_NO_LIMIT}")
         require_small(changes, remedy)
-        return limit if is_small([*changes, *found.changes(limit, "")]) else found
+        if found is None or limit is None:
+            return found or limit
+        moves = law_changes(found, limit, "") if many else found.changes(limit, "")
+        return limit if is_small([*changes, *moves]) else found
 
-    def limit(self, classes: Any, kernel: GivenKernel) -> Prediction:
+    def _between_two(self, classes: Any, entry: sp.Expr, remedy: str, every: bool = True) -> tuple[Any, list[Change]]:
+        """The values with the next terms kept, or None if doubles do not show those; and the terms after them, with
+        `every` variant among those."""
+        population = Population(
+            np.subtract(*classes.means), classes.covariances, classes.sizes, 1 + classes.kurtosis / 2
+        )
+        table = table_of(population, entry, remedy)
+        variants = self._linear(table, table.values @ table.chances, np.array([1.0, -1]))
+        found, changes = refined(table, variants if every else {"": variants[""]})
+        if not table.resolves(max(found.deviations), table.centre * np.abs(variants[""].slope).min()):
+            return None, []
+        return found, changes
+
+    def _among_many(self, classes: Any, entry: sp.Expr, remedy: str) -> tuple[Any, list[Change]]:
+        k = len(classes.sizes)
+        if k > MOST_CLASSES:
+            raise InputError(f"the next terms are found for at most {MOST_CLASSES} classes, not {k}. {remedy}")
+        pairs = {(a, e): classes.pair(a + 1, e + 1) for a, e in combinations(range(k), 2)}
+        alone = {key: self._between_two(pair, entry, remedy, every=False) for key, pair in pairs.items()}
+        if any(found is None for found, _ in alone.values()):
+            return None, []
+        laws = self._laws(classes, entry, self._contrasts(np.divide(classes.sizes, sum(classes.sizes))))
+        _, law = next(laws)
+        rivals = zip(*(law_changes(law, other, cause) for cause, other in laws), strict=True)
+        changes = [max(each, key=lambda change: change.share) for each in rivals]
+        for key, (found, own) in alone.items():
+            _, plain = next(self._laws(pairs[key], entry, np.array([[1, -1], [-1, 1]]) / 2))
+            own += as_prediction(plain).changes(found, "the curvature along the gaps between the means")
+            changes += among_all(own, key, found, law)
+        return law, changes
+
+    def _laws(self, classes: Any, entry: sp.Expr, contrasts: Array) -> Iterator[tuple[str, ScoreLaw]]:
+        table = ClassTable(ClassMoments.of(classes, self.mixture.equal_norms), entry)
+        scores = [self._linear(table, table.means, labels) for labels in contrasts]
+        return ((cause, table.law([score[cause] for score in scores])) for cause in scores[0])
+
+    def limit(self, classes: Any, kernel: GivenKernel) -> Prediction | ScoreLaw:
         """The leading terms of the moments and errors, however far the classes are from the limit."""
-        formulas, number = self._formulas_for(classes), self._numbers(classes, kernel)
+        formulas = self._formulas_for(classes)
+        if len(classes.sizes) == 2:
+            return self._limit_of_two(formulas, self._numbers(classes, kernel))
+        if not extends(formulas, self.mixture):
+            raise NotComputable(f"{_NO_LIMIT}. predict() gives the values at this p")
+        level, function = self._at_tau(classes, kernel)
+        known = {self.rates.tau: level, self.mixture.p: sp.S(classes.p), KURTOSIS: sp.Float(classes.kurtosis)}
+        contrasts = self._contrasts(np.divide(classes.sizes, sum(classes.sizes)))
+        return limit_law(
+            formulas, self.mixture, classes, lambda x: self.kernel.substitute(x, function).xreplace(known), contrasts
+        )
+
+    def _at_tau(self, classes: Any, kernel: Any) -> tuple[sp.Expr, Callable[[sp.Expr], sp.Expr]]:
+        """The formulas are expanded about the tau of the plain average of the covariances."""
+        traces = [np.trace(C) if C.ndim == 2 else C.sum() for C in classes.covariances]
+        level = sp.Float(2 * np.mean(traces) / classes.p)
+        function = self._function(kernel, level)
+        derivatives = (self.kernel.substitute(self.derivative(j), function) for j in range(3))
+        self._check_kernel(*(x.xreplace({self.rates.tau: level}) for x in derivatives))
+        return level, function
+
+    def _limit_of_two(self, formulas: RateFormulas, number: Callable[[sp.Expr], sp.Expr]) -> Prediction:
         means, variances = ([float(number(x)) for x in part] for part in (formulas.means or (), formulas.variances))
         laws = [(sp.S.Zero, x) for x in formulas.variances] if formulas.gaussian else formulas.given_norm
         if laws is None:
@@ -195,7 +261,6 @@ class KernelClassifier(Result, ABC):
     def _formulas_for(self, classes: Any) -> RateFormulas:
         if not all(hasattr(classes, name) for name in ("means", "covariances", "sizes", "entries")):
             raise InputError(f"the classes are an rs.Mixture; got {type(classes).__name__}")
-        require_two_classes(len(classes.sizes), type(self).__name__)
         if classes.equal_norm and not self.mixture.equal_norms:
             raise InputError(f"these classes have equal norms; use {type(self).__name__}(..., equal_norms=True)")
         if classes.entries == "gaussian":

@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from ...core.bounds import Norm
+from ...core.classes import require_two_classes
 from ...core.errors import InputError, NotComputable
 from ...core.parse import positive
 from ...core.steps import Step, Steps, equation
@@ -16,7 +17,7 @@ from ...symbolic.entry_bounds import EntryBound
 from ...symbolic.rates.results.regime import RateFormulas, Regime
 from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
-from ..next_term.table import KernelTable
+from ..next_term.table import NodeTable
 from . import lssvm_series as names
 from .base import Affinity, KernelClassifier
 from .prediction import Linear
@@ -28,12 +29,13 @@ CENTRED_NORM = sp.S.Zero
 class LeastSquaresSVM(KernelClassifier):
     """LS-SVM with labels +1 and -1. Its score is `threshold` plus `scale` times the statistic of ``score``.
 
-    The ridge is n/`gamma`. It drops out of the limit, and counts in the next terms.
+    With more classes the labels are their indicators, and a point goes where the output less the class's share is
+    largest. The ridge is n/`gamma`. It drops out of the limit, and counts in the next terms.
     """
 
     machine = names.LSSVM
     symbol = sp.Symbol("T")
-    algorithm = "lssvm_scores"
+    algorithms = "lssvm_scores", "lssvm_class_scores"
 
     def __init__(self, regime: int = 1, *, equal_norms: bool = False, gamma: object = 1) -> None:
         super().__init__(regime, equal_norms=equal_norms)
@@ -63,13 +65,14 @@ class LeastSquaresSVM(KernelClassifier):
         means |= {names.PAIRS[i, j]: g.average(i + 1, partial(mean, j)) for i, j in names.PAIRS if i <= j}
         return self._parts[2].xreplace(means)
 
-    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
+    def _contrasts(self, shares: Array) -> Array:
+        """The output for the indicator of a class, less its share, over `gamma`."""
+        return np.diag(shares) - np.outer(shares, shares)
+
+    def _linear(self, table: NodeTable, means: Array, labels: Array) -> dict[str, Linear]:
         """The statistic is k_c' a, and the series in K_c sums to an inverse between the nodes."""
         classes, weights = table.classes, table.weights
-        values = dict(zip(names.SIZES, map(sp.S, classes.sizes), strict=True))
-        values |= {names.n: sp.S(classes.n), names.gamma: self.gamma}
-        feedback = float(self.machine.feedback.xreplace(values))
-        labels = np.array([float(self.machine.parts[2].coeff(mean).xreplace(values)) for mean in names.NEW])
+        feedback = float(self.machine.feedback.xreplace({names.n: sp.S(classes.n), names.gamma: self.gamma}))
         centring = np.eye(len(weights)) - weights
         kernel = (means - table.centre) * weights + np.diag(table.diagonal - np.diag(means)) / classes.n
         system = np.eye(len(weights)) - feedback * centring @ kernel @ centring
@@ -147,6 +150,7 @@ class LeastSquaresSVM(KernelClassifier):
         if not curvature > 0:
             raise InputError(f"the best kernel has f''(tau) > 0; got curvature={curvature!r}")
         formulas = self._formulas_for(classes)
+        require_two_classes(len(classes.sizes), "best_slope")
         best = self.best_ratio if formulas is self.formulas else self._best_ratio(formulas)
         ratio = self._numbers(classes, (1, 0, curvature))(best)
         if not ratio.is_finite:

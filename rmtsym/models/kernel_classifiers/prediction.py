@@ -17,7 +17,7 @@ from ..next_term.population import Array, Population
 from ..next_term.rule import ERROR, STRENGTH, Change
 from ..next_term.table import KernelTable, gamma_quantiles, gauss_rule
 
-_RADII, _LEVELS = 11, (np.arange(250) + 0.5) / 250
+RADII, _LEVELS = 11, (np.arange(250) + 0.5) / 250
 # Nodes for each radius.
 _EACH = 6
 
@@ -34,6 +34,12 @@ class Prediction(_ByClass, Result):
     @property
     def error(self) -> float:
         return sum(self.errors) / 2
+
+    @property
+    def confusion(self) -> np.ndarray:
+        """The chance that a point goes to each class, with a row for each true class."""
+        first, second = self.errors
+        return np.array([[1 - first, first], [second, 1 - second]])
 
     def changes(self, other: "Prediction", cause: str) -> Iterator[Change]:
         for a, (mean, deviation, error) in enumerate(zip(*self, strict=True)):
@@ -61,7 +67,7 @@ class Linear(NamedTuple):
 
 def table_of(classes: Population, entry: sp.Expr, remedy: str) -> KernelTable:
     return KernelTable(
-        classes, entry, [gauss_rule(_RADII, skewness) for skewness in classes.radius_skewness], remedy, bends=True
+        classes, entry, [gauss_rule(RADII, skewness) for skewness in classes.radius_skewness], remedy, bends=True
     )
 
 

@@ -13,7 +13,7 @@ from ...core.types import Expression
 from ...symbolic.entry_bounds import EntryBound
 from ...symbolic.rates.results.regime import Regime
 from ..next_term.population import Array
-from ..next_term.table import KernelTable, numpy_function
+from ..next_term.table import NodeTable, numpy_function
 from . import propagation as names
 from .base import Affinity, KernelClassifier
 from .prediction import Linear
@@ -22,12 +22,13 @@ from .prediction import Linear
 class SemiSupervised(KernelClassifier):
     """The statistic is n times the difference of a point's two scores, each divided by its class's labelled count.
 
-    The mixture's training sample holds the labelled points, and the new point is one of the unlabelled.
+    The mixture's training sample holds the labelled points, and the new point is one of the unlabelled. With more
+    classes, it goes where the divided score is largest.
     """
 
     propagation = names.PAGERANK
     symbol = sp.Symbol("G")
-    algorithm = "semi_supervised_scores"
+    algorithms = "semi_supervised_scores", "semi_supervised_class_scores"
 
     def _score(self, affinity: Affinity) -> sp.Expr:
         g, others = self.mixture, self.mixture.unlabelled
@@ -41,17 +42,21 @@ class SemiSupervised(KernelClassifier):
 
         return g.average(1, share) - g.average(2, share)
 
-    def _linear(self, table: KernelTable, means: Array) -> dict[str, Linear]:
+    def _contrasts(self, shares: Array) -> Array:
+        """n times the score of a class over its labelled count, less the average of those."""
+        return np.eye(len(shares)) - 1 / len(shares)
+
+    def _linear(self, table: NodeTable, means: Array, labels: Array) -> dict[str, Linear]:
         """The unlabelled points drop out of the limit, so the answer must hold for few of them and for many."""
-        count, even = table.classes.n, table.within / 2
+        count, even = table.classes.n, table.within / len(labels)
         return {
-            "": self._walk(table, means, count, even),
-            "having few unlabelled points": self._walk(table, means, count / 4, even),
-            "having many unlabelled points": self._walk(table, means, 8 * count, even),
-            "unlabelled classes of unequal sizes": self._walk(table, means, count, table.weights),
+            "": self._walk(table, means, labels, count, even),
+            "having few unlabelled points": self._walk(table, means, labels, count / 4, even),
+            "having many unlabelled points": self._walk(table, means, labels, 8 * count, even),
+            "unlabelled classes of unequal sizes": self._walk(table, means, labels, count, table.weights),
         }
 
-    def _walk(self, table: KernelTable, means: Array, m: float, weights: Array) -> Linear:
+    def _walk(self, table: NodeTable, means: Array, labels: Array, m: float, weights: Array) -> Linear:
         """With `m` unlabelled points of these `weights`. The series in E sums to an inverse between the nodes."""
         found, l = self.propagation, table.classes.n
         share = numpy_function(found.share, (names.direct, names.labelled, names.degree, names.l, names.m))
@@ -60,7 +65,7 @@ class SemiSupervised(KernelClassifier):
         degrees = table.row_means(means, (l * table.weights + m * weights) / (l + m), l + m)
         # A degree that is not positive is a fault only if a sample would hold such a point.
         degrees = np.where((degrees > 0) | (table.weights * (l + m) > 1), degrees, table.centre)
-        labels = (np.array([1, -1]) / table.classes.shares)[table.labels]
+        labels = (labels / table.classes.shares)[table.labels]
         offset = labels * share(0, labelled, degrees, l, m)
         slope = (labels * share(table.centre, labelled, degrees, l, m) - offset) / table.centre
         first = (means * slope + offset) @ table.weights

@@ -22,7 +22,7 @@ from .population import Array, Population
 from .rule import refusal
 
 Masses = tuple[Array, Array]  # points, and their weights
-_PRODUCT_NODES = 32
+PRODUCT_NODES = 32
 # Below this skewness, the Gamma law's shape is too large for its own functions.
 NEARLY_NORMAL = 1e-2
 _SIGNS = np.array([1.0, -1.0])
@@ -58,12 +58,32 @@ def numpy_function(expr: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..
     return real
 
 
-class KernelTable:
+class NodeTable:
+    """Typical points of each class. `within` holds their chances given the class, and `weights` those in the mixture.
+
+    `diagonal` is the kernel between a point and itself, and `centre` its limit between two.
+    """
+
+    classes: Any
+    labels: np.ndarray
+    within: Array
+    weights: Array
+    diagonal: Array
+    centre: float
+
+    def row_means(self, means: Array, weights: Array, count: float) -> Array:
+        """Over `count` points with these `weights`, of which the row's own is one."""
+        return means @ weights + (self.diagonal - np.diag(means)) / count
+
+
+class KernelTable(NodeTable):
     """Of the `kernel` K_ij, in s_i, s_j, g_ij and tau. `values` has the axes: node, node, inner product.
 
     Each radius of `rules`, one rule for each class, makes nodes for two signs of the residual, and within each, for
     two places along mu. With `bends` there are three, which show the curvature in that direction.
     """
+
+    classes: Population
 
     def __init__(
         self, classes: Population, kernel: sp.Expr, rules: Sequence[Masses], remedy: str, bends: bool = False
@@ -98,7 +118,7 @@ class KernelTable:
         self.deviations = whole * np.sqrt(np.maximum(1 - linked**2, 1e-6))
 
         norms = np.maximum(self.radii + y**2 * classes.gap2 / p + 2 * y * along, 1e-12 * classes.tau)
-        self.nodes, self.chances = gauss_rule(_PRODUCT_NODES)
+        self.nodes, self.chances = gauss_rule(PRODUCT_NODES)
         middle = np.outer(y, y) * classes.gap2 / p + np.outer(y, along) + np.outer(along, y) + whole * linked
         most = (1 - 1e-12) * np.sqrt(np.outer(norms, norms))[..., None]
         products = middle[..., None] + self.deviations[..., None] * self.nodes
@@ -118,10 +138,6 @@ class KernelTable:
         if not np.isfinite(self.diagonal).all():
             # The kernel is singular on the diagonal, as log t is for a distance, so the diagonal is set apart.
             self.diagonal, self.own_centre = np.full(len(a), self.centre), self.centre
-
-    def row_means(self, means: Array, weights: Array, count: float) -> Array:
-        """Over `count` points with these `weights`, of which the row's own is one."""
-        return means @ weights + (self.diagonal - np.diag(means)) / count
 
     def resolves(self, change: float, entry: float) -> bool:
         """Whether doubles show this change of an entry to three digits. If they do not, the limit stands only where the

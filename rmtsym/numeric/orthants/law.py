@@ -15,7 +15,7 @@ from ..digits import Digits, Effort, confirmed
 from .points import rough_chances
 from .ties import contest
 
-EXACT = 1e-12
+EXACT = 1e-9
 _MOST_SHOWN = 12
 
 
@@ -64,8 +64,8 @@ class ScoreLaw(Result):
             confusion = np.array([each.chances for each in found if each])
             if len(confusion) < len(found):
                 raise NotComputable(
-                    f"the chances of these {len(found)} classes take too much work at {digits} digits; "
-                    "ask for fewer, or leave out digits"
+                    f"the scores of these {len(found)} classes are too many, or too nearly dependent, for chances to "
+                    f"{digits} digits; leave out digits"
                 )
             errors = _errors(confusion)
             confusion[confusion * 10**digits < errors[:, None]] = 0

@@ -21,6 +21,8 @@ from numpy.polynomial import chebyshev
 from ...core.arithmetic import DOUBLES, Arithmetic
 
 MOST_SCORES = 12
+# Scores are dependent if their covariance has an eigenvalue below this share of the largest.
+_DEPENDENT = 3e-11
 # The change of any h_j over one panel.
 _STEP = 4.0
 # The most values of all the P_S together, in doubles and to any digits.
@@ -48,7 +50,8 @@ def contest(mean: Any, covariance: Any, numbers: Arithmetic = DOUBLES) -> Contes
     """None if there are too many scores in the race, or they are so nearly dependent that the work is too great."""
     zero = numbers.convert(0)
     chances, flows = np.full(len(mean), zero), np.full(covariance.shape, zero)
-    covariance = _regular(covariance, numbers)
+    if (covariance := _regular(covariance, numbers)) is None:
+        return None
     best = int(np.argmax(mean))
     variances = np.diag(covariance) + covariance[best, best] - 2 * covariance[best]
     others = np.delete(np.arange(len(mean)), best)
@@ -71,12 +74,14 @@ def contest(mean: Any, covariance: Any, numbers: Arithmetic = DOUBLES) -> Contes
 
 
 def _regular(covariance: Any, numbers: Arithmetic) -> Any:
-    """With a little noise on scores that are dependent. A chance moves by the variance of that noise."""
+    """With a little noise on scores that are dependent. A chance moves by the variance of that noise, which doubles
+    can bear and further digits cannot."""
     centred = covariance - covariance.mean(axis=0)
     centred = centred - centred.mean(axis=1)[:, None]
     levels = numbers.eigh(centred)[0]
-    floor = levels[0] * numbers.epsilon ** (numbers.convert(2) / 3)
-    return centred + floor * np.eye(len(levels), dtype=int) if levels[-2] < floor else centred
+    if levels[-2] > (floor := levels[0] * _DEPENDENT):
+        return centred
+    return centred + floor * np.eye(len(levels)) if numbers is DOUBLES else None
 
 
 def _levels(mean: Any, covariance: Any, numbers: Arithmetic) -> list[_Level]:
