@@ -171,5 +171,5 @@ def boundaries(figure: Any, rng: np.random.Generator) -> None:
     first.set(title="Logistic teacher", xlabel="deviation of the score", ylabel="$p/n$", ylim=(0, 0.55))
     second.set(title="Mixture", xlabel=r"$|\mu|$", ylabel="$p/n$", ylim=(0, 0.55))
     third.set(title="Basis pursuit", xlabel=r"sparsity $\epsilon$", ylabel="$n/p$")
-    for axes, place in zip((first, second, third), ("upper right", "upper right", "lower right"), strict=True):
+    for axes, place in zip((first, second, third), ("upper right", "lower left", "lower right"), strict=True):
         axes.legend(loc=place)

@@ -10,6 +10,7 @@ from scipy.optimize import linprog, nnls
 from ..core.errors import InputError, NotComputable
 from ..core.parse import exact
 from .arrays import Array, data_matrix, real_array, whole_number
+from .sampling import Seed, generator
 
 _INTERCEPT = 1e5  # The constant feature that leaves an intercept all but free, for points of unit size.
 
@@ -101,7 +102,7 @@ def recovery_size(matrix: ArrayLike, coefficients: ArrayLike, nonnegative: bool 
 
 
 def posterior_mean(
-    points: ArrayLike, labels: ArrayLike, strength: object, sweeps: int = 200, seed: Any = None
+    points: ArrayLike, labels: ArrayLike, strength: object, sweeps: int = 200, seed: Seed = None
 ) -> Array:
     """The posterior mean of mu for rows x = y mu + z, by Gibbs sampling. A label that is not known is 0.
 
@@ -109,7 +110,7 @@ def posterior_mean(
     labels, mu and -mu are equally likely, and the chain stays with one of them.
     """
     points, variance = data_matrix(points), float(exact(strength, "the strength"))
-    (n, p), rng = points.shape, np.random.default_rng(seed)
+    (n, p), rng = points.shape, generator(seed)
     y, sweeps = _labels(labels, n, (1, -1, 0)), whole_number(sweeps, "sweeps", least=2)
     if variance <= 0:
         raise InputError(f"the strength must be positive, not {strength}")

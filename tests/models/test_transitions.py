@@ -78,6 +78,13 @@ def test_a_teacher_without_noise():
     assert rs.separability(rs.Teacher("sign", noise="atoms([-1, 1])")) in proved
 
 
+@pytest.mark.parametrize("noise", ["normal(0, 1)", "atoms([-1, 0, 1])"])
+def test_a_rare_label_keeps_its_digits_on_either_side(noise):
+    found = rs.separability(rs.Teacher("sign", offset=[-7.5, 7.5], noise=noise))
+    fine = rs.separability(rs.Teacher("sign", offset=7.5, noise=noise))
+    assert found == pytest.approx(float(fine), rel=1e-11, abs=0)
+
+
 def test_arrays_agree_with_digits_also_where_doubles_fail():
     signals, offsets = np.array([[0], [30]]), np.array([0, 40])
     found = rs.separability(rs.Teacher("logistic", signal=signals, offset=offsets))
@@ -114,6 +121,20 @@ def test_unequal_covariances_in_another_basis_and_without_means():
     assert rs.separability(UNEQUAL, digits=30, margin="1/4") in proved
     # Cover's count holds for any points that are symmetric about 0.
     assert rs.separability(rs.Mixture(0 * AXES[:2], UNEQUAL.covariances, (1, 3)), False, 25).decimal == Decimal("0.5")
+
+
+def test_the_logistic_fit_diverges_at_the_threshold():
+    gaps = np.array([1e-4, 1e-5])
+    fit = rs.ConvexClassifier("log(1 + exp(-t))").predict(UNEQUAL, ratio=float(rs.separability(UNEQUAL)) * (1 - gaps))
+    assert fit.norm2[1] / fit.norm2[0] == pytest.approx(100, rel=0.1)
+
+
+def test_a_large_full_covariance_gives_the_digits_that_doubles_hold():
+    lags, means = abs(np.subtract.outer(*[np.arange(24)] * 2)), np.eye(24)[:2]
+    for distance, digits in ((1, 11), (14, 7)):
+        classes = rs.Mixture(distance * means, (0.5**lags, 0.5**lags))
+        assert rs.separability(classes).digits == digits
+        assert str(rs.separability(classes)) == str(rs.separability(classes, digits=digits))
 
 
 def test_a_texture_with_much_mass_near_zero():

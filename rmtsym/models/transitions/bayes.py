@@ -54,10 +54,9 @@ def _channels() -> _Channels:
     agreement = f + (1 - f) * _PSI
     # Of x = sqrt(p) mu_j, r = sqrt(u/c) x + z. The posterior is normal, so its mean is its mode.
     slope = (-(x**2) / (2 * S) - (r - sp.sqrt(u / c) * x) ** 2 / 2).diff(x)
-    best = sp.cancel(-slope.subs(x, 0) / slope.diff(x))
+    best = sp.factor(-slope.subs(x, 0) / slope.diff(x))
     drawn = best.subs(r, sp.sqrt(u / c) * sp.sqrt(S) * g + z)
     overlap = sp.factor(normal_mean(sp.expand(drawn**2), [g, z]))
-    hat = sp.Symbol
     steps = [
         Step(
             "assumed",
@@ -72,7 +71,7 @@ def _channels() -> _Channels:
         Step(
             "derived",
             "Bayes' rule gives the posterior mean in each channel.",
-            [equation(hat("yhat"), estimate), equation(hat("xhat"), best)],
+            [equation(sp.Symbol("yhat"), estimate), equation(sp.Symbol("xhat"), best)],
         ),
         Step(
             "derived",
@@ -116,7 +115,7 @@ def growth() -> sp.Expr:
 class _Bayes(Problem):
     """The parameters are S, c and f."""
 
-    name, symbol, batch = "the Bayes error", sp.Symbol("E"), 500
+    name, symbol, batch, small = "the Bayes error", sp.Symbol("E"), 500, 0
 
     def steps(self, *point: sp.Expr) -> Sequence[Step]:
         text = Prose(r"Without labels, $q = 0$ is a fixed point. There is another only if the slope there exceeds 1:")

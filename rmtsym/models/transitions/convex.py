@@ -17,7 +17,6 @@ from .distance import Distance, proved_minimum
 from .problem import Problem, as_columns
 
 _AGREEMENT = 1e-13  # of two runs in doubles
-_SMALL = 1e-12  # Below this, the terms of H cancel in doubles.
 _ARGUMENT = Step(
     "evaluated",
     "The function is convex, so it lies above its tangent planes. In ball arithmetic, its slopes at points on all "
@@ -40,14 +39,14 @@ class Convex(Problem):
 
     def rough(self, *columns: np.ndarray) -> np.ndarray:
         found, t = self.distance(IN_DOUBLES, *columns).minimum()
-        pending = np.flatnonzero(found > _SMALL) if self.has_quadrature else np.arange(0)
+        pending = np.flatnonzero(found > 0) if self.has_quadrature else np.arange(0)
         for effort in (Effort(DOUBLES, fineness, 1.3) for fineness in (1.3, 2, 3, 5)):
             if pending.size:
                 finer, t[pending] = self.distance(effort, *(each[pending] for each in columns)).minimum(t[pending])
                 settled, found[pending] = abs(finer / found[pending] - 1) < _AGREEMENT, finer
                 pending = pending[~settled]
         found[pending] = np.nan
-        return np.where(found > _SMALL, found, np.nan)
+        return np.asarray(found)
 
     def digits(self, count: int, *point: sp.Expr) -> Digits:
         return self._solved(count, point)[0]

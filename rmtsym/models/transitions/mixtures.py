@@ -43,7 +43,7 @@ class Classes:
             table, self.counts = np.unique([*means, *covariances], axis=1, return_counts=True)
             self.means, self.covariances = np.split(table, 2)
             if len(self.counts) > _QUICK_DIAGONAL:
-                self.rough_digits = 12
+                self.rough_digits = 11
         else:
             self.covariances = np.array([C if C.ndim == 2 else np.diag(C) for C in covariances])
             if self.p > _QUICK_DENSE:

@@ -19,7 +19,9 @@ from ...numeric.enclosure.balls import Balls
 from ...numeric.enclosure.interval import Attempt, Enclosure, proved
 from ...numeric.grids import ParameterGrid
 
-USUAL_DIGITS = 15
+USUAL_DIGITS, _FEW_DIGITS = 15, 7
+_UNDERFLOW = 1e-280
+_UNSETTLED = "Newton's method did not settle, as where it is below about 1e-300. Take less extreme parameters"
 
 
 class Problem(ABC):
@@ -29,6 +31,7 @@ class Problem(ABC):
     symbol: sp.Symbol
     batch = 2_000  # points in one call of `rough`
     rough_digits: int | None = None  # if digits are slow: how many doubles give, which are then shown by default
+    small = 1e-12  # Below this value, the terms of a normal tail cancel, and doubles give only `_FEW_DIGITS`.
 
     @abstractmethod
     def steps(self, *point: sp.Expr) -> Sequence[Step]: ...
@@ -53,7 +56,7 @@ class Problem(ABC):
 
         def run(effort: Effort) -> dict[str, Any]:
             if not (value := compute(effort)) > 0:
-                reason = "it is below 1e-300000000" if value == 0 else "Newton's method did not settle"
+                reason = "it is below 1e-300000000" if value == 0 else _UNSETTLED
                 raise NotComputable(f"{self.name} could not be found: {reason}")
             return {self.name: value}
 
@@ -116,7 +119,7 @@ def answer(problem: Problem, parameters: dict[str, Any], digits: int | None, cer
     parts = (slice(start, start + problem.batch) for start in range(0, count, problem.batch))
     with DOUBLES.active():
         found = np.concatenate([problem.rough(*(column[part] for column in columns)) for part in parts])
-    for index in np.flatnonzero(np.isnan(found)):
+    for index in np.flatnonzero(~(found >= problem.small)):
         found[index] = one(int(index))
     return grid.shaped(found)
 
@@ -141,7 +144,8 @@ def _at(problem: Problem, point: Sequence[sp.Expr], digits: int | None, certify:
     if digits is None and (shown := problem.rough_digits):
         with DOUBLES.active():
             [rough] = problem.rough(*as_columns(DOUBLES, point))
-        if not np.isnan(rough):
+        if rough > _UNDERFLOW:
+            shown = shown if rough >= problem.small else min(shown, _FEW_DIGITS)
             return Transition(Decimal(f"{rough:.{shown - 1}e}"), problem, point)
     return Transition(problem.digits(digits or problem.rough_digits or USUAL_DIGITS, *point).decimal, problem, point)
 

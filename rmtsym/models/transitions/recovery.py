@@ -1,6 +1,7 @@
 """rs.recovery_threshold: how many measurements basis pursuit needs."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -56,9 +57,12 @@ class _Recovery(Convex):
         return Distance(numbers, weights, rows, weights * 0, np.eye(1, dtype=int), np.zeros(1, dtype=int))
 
 
+_problem = cache(_Recovery)
+
+
 def recovery_threshold(
     sparsity: object, *, nonnegative: bool = False, digits: int | None = None, certify: bool = False
 ) -> Value:
     """The least n/p at which basis pursuit recovers, from n Gaussian measurements, p coefficients of which the share
     `sparsity` are not 0. With `nonnegative`, none is negative and the linear program knows it."""
-    return answer(_Recovery(nonnegative), {"the sparsity": share(sparsity, "the sparsity")}, digits, certify)
+    return answer(_problem(bool(nonnegative)), {"the sparsity": share(sparsity, "the sparsity")}, digits, certify)

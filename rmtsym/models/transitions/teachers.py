@@ -20,6 +20,7 @@ from ...core.errors import NotComputable
 from ...core.kinks import followed
 from ...core.laws import NORMAL, Atoms, Continuous, Signed
 from ...core.mean import Mean
+from ...core.named import Named
 from ...core.operators import MeanOf
 from ...core.program import Program
 from ...core.steps import Step, equation
@@ -93,7 +94,8 @@ class TeacherSeparability(Convex):
         if self.is_certain and margin == 0 and signal > 0 and (self.intercept or offset == self.kinks[0]):
             return 0, "Without noise, the teacher itself separates its labels."
         lower, upper = (offset + end for end in self.noise.support)
-        if self.intercept and signal == 0 and not self.chance.has(sp.exp) and (lower > 0 or upper < 0):
+        is_decided = lower > 0 or upper < 0 if isinstance(self.noise, Atoms) else lower >= 0 or upper <= 0
+        if self.intercept and signal == 0 and not self.chance.has(sp.exp) and is_decided:
             return 0, "All the labels are the same, so the intercept alone separates them."
         return None
 
@@ -179,9 +181,11 @@ class TeacherSeparability(Convex):
             def integrands(nodes: Any) -> list[Any]:
                 weights = [0 * nodes + each for each in chances(balls, nodes)]
                 found = self._at(balls, weights, nodes, scale, bar).expansion(t[None], 1)
-                return [found.value, *found.slope.T]
+                # A slope may vanish at every V. With the value added, it is sought to the accuracy of that.
+                return [found.value, *(found.slope.T + found.value)]
 
-            return normal_integral(integrands, lower, upper, 1 + len(t), balls, digits)
+            value, *slopes = normal_integral(integrands, lower, upper, 1 + len(t), balls, digits)
+            return np.array([value, *(each - value for each in slopes)])
 
         inside = [kink for kink in kinks if sign(end - kink) > 0 < sign(end + kink)]
         total = sum(part(*ends) for ends in pairwise([-end, *inside, end]))
@@ -192,9 +196,14 @@ class TeacherSeparability(Convex):
 
 
 def _both(chance: sp.Expr) -> list[sp.Expr]:
-    """A chance and its complement, written so that neither cancels."""
-    other = sp.together(1 - chance).replace(sp.erfc, lambda x: 2 - sp.erfc(-x, evaluate=False))
-    return [chance, other]
+    """A chance and its complement, written so that neither cancels nor overflows."""
+
+    def tail(form: sp.Expr) -> sp.Expr:
+        # SymPy would turn erfc(-x) back into 2 - erfc(x), but for the name.
+        return form.replace(sp.erfc, lambda x: 2 - sp.erfc(Named("x", -x))) if form.is_Add else form
+
+    other = 1 - chance.replace(sp.Heaviside, lambda x, *_: 1 - sp.Heaviside(-x))
+    return [tail(chance), 1 / (1 + 1 / (1 / chance - 1)) if chance.has(sp.exp) else tail(other)]
 
 
 def _tails(law: Continuous | Signed, balls: Balls) -> Any:

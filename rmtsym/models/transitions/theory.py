@@ -11,8 +11,10 @@ from typing import Any
 import sympy as sp
 
 from ...core.kinks import piece
+from ...core.matrices import covariance, vector
 from ...core.operators import MeanOf
 from ...core.program import Program
+from ...core.scalars import dot, tr
 from ...core.steps import Step, equation
 from ...core.text import Prose
 
@@ -26,15 +28,19 @@ _ORDERS = ((), (M,), (s,), (M, M), (M, s), (s, s))
 class Least(sp.Expr):
     """The sign "min" before a formula, with its variables. It computes nothing."""
 
-    is_commutative = True
+    is_commutative, sign = True, "min"
 
     def _sympystr(self, printer: Any) -> str:
         formula, *variables = map(printer._print, self.args)
-        return f"min over {', '.join(variables)} of {formula}"
+        return f"{self.sign} over {', '.join(variables)} of ({formula})"
 
     def _latex(self, printer: Any) -> str:
         formula, *variables = map(printer._print, self.args)
-        return rf"\min_{{{', '.join(variables)}}}\; {formula}"
+        return rf"\{self.sign}_{{{', '.join(variables)}}}\, {formula}"
+
+
+class _Total(Least):
+    sign = "sum"
 
 
 def _mean_above(polynomial: sp.Expr, lower: sp.Expr) -> sp.Expr:
@@ -102,3 +108,32 @@ def mechanism() -> Sequence[Step]:
             ],
         ),
     )
+
+
+def leave_one_out(intercept: bool, margin: sp.Expr) -> Step:
+    """The equations for classes whose covariances are not multiples of one matrix."""
+    p, a, j = sp.symbols("p a j", positive=True, integer=True)
+    y, u, e, P, share, spread, mean, b, u0 = sp.symbols("y_a u_a e_a P_a pi_a s_a M_a b u_0")
+    C, other, R, mu, w = *(covariance(name, p) for name in ("C_a", "C_j", "R")), vector("mu_a", p), vector("w", p)
+    norm = sp.sqrt(dot(w, w))
+
+    noise = sp.Symbol("u_j") * sp.Symbol("H_j") * tr(C * R * other * R) / (sp.Symbol("P_j") * tr(other * R))
+    text = (
+        r"With several covariances, the distance is found by leaving one point out. In class $a$, of share $\pi_a$, "
+        r"its margin is normal with the mean $M_a$ and the deviation $s_a$. $H_a$ is the mean of "
+        r"$H(M_a/\sqrt{\tau}, s_a)$ over any texture $\tau$. Its derivatives give the chance of a shortfall, "
+        r"$P_a = \partial_s H_a/(2 s_a)$, and its size, $e_a = -\partial_M H_a/(2 P_a)$. The root of these equations "
+        r"is taken to be the only one, since the separators form a convex cone. The data are separable when "
+        r"$p/n > c^*$."
+    )
+    text += r" The equation for $s_a^2$ also gives $|w|^2$, with $I$ for $C_a$." * bool(margin)
+    formulas = [
+        equation(R.inv(), _Total(u * C, a) + (u0 * sp.Symbol("I") if margin else 0)),
+        equation(R.inv() * w, _Total(y * u * e * mu, a)),
+        equation(mean, y * (dot(mu, w) + int(intercept) * b) - margin * norm),
+        equation(spread**2, dot(w, C * w) + _Total(noise, j)),
+        equation(THRESHOLD * u * tr(C * R) / p, share * P),
+        *[equation(_Total(y * u * e, a), sp.S.Zero)] * intercept,
+        *[equation(u0 * norm, margin * _Total(u * e, a))] * bool(margin),
+    ]
+    return Step("assumed", Prose(text), formulas)

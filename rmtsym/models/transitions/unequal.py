@@ -22,7 +22,6 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.laws import Atoms
 from ...core.steps import Step
-from ...core.text import Prose
 from ...numeric.digits import IN_DOUBLES, Digits, Effort
 from ...numeric.enclosure.balls import Balls
 from ...numeric.enclosure.interval import Attempt
@@ -31,23 +30,9 @@ from ...numeric.fixed_point.newton import newton
 from ...numeric.fixed_point.paths import PathPoints, follow
 from .mixtures import Classes, check_texture
 from .problem import Problem
-from .theory import THRESHOLD, mechanism, shortfall_program
+from .theory import THRESHOLD, leave_one_out, mechanism, shortfall_program
 
 _STEP = 1e-7  # of the differences that stand in for derivatives
-_EQUATIONS = Step(
-    "assumed",
-    Prose(
-        r"With several covariances the distance is found by leaving one point out. In class $a$, of share $\pi_a$, its "
-        r"margin is normal with the mean $M_a = y_a(\mu_a' w + b) - K|w|$ and the deviation $s_a$. Put "
-        r"$P_a = H_s/(2s_a)$ and $e_a = -H_M/(2P_a)$, with $H$ at $(M_a/\sqrt{\tau}, s_a)$ averaged over any texture, "
-        r"and $R = (\sum u_a C_a + u_0 I)^{-1}$. Then $w = R \sum y_a u_a e_a \mu_a$, "
-        r"$c^* u_a \mathrm{tr}(C_a R)/p = \pi_a P_a$, and "
-        r"$s_a^2 = w' C_a w + \sum_b u_b (H_b/P_b)\, \mathrm{tr}(C_a R C_b R)/\mathrm{tr}(C_b R)$. The last also gives "
-        r"$|w|^2$, with $I$ for $C_a$. An intercept asks that $\sum y_a u_a e_a = 0$, and $u_0 |w| = K \sum u_a e_a$. "
-        r"The root is taken to be the only one, since the separators form a convex cone. It is followed from "
-        r"proportional covariances. The data are separable when $p/n > c^*$."
-    ),
-)
 _ARGUMENT = Step(
     "evaluated",
     "In ball arithmetic, Newton's map is shown to take a small cube around the estimate into itself, with Cauchy's "
@@ -149,7 +134,7 @@ class UnequalSeparability(Problem):
         self.classes, self.rough_digits = classes, classes.rough_digits
 
     def steps(self, *point: sp.Expr) -> Sequence[Step]:
-        return [*mechanism(), _EQUATIONS]
+        return [*mechanism(), leave_one_out(self.classes.intercept, point[0])]
 
     def known(self, *point: sp.Expr) -> tuple[float, str] | None:
         return self.classes.known()
@@ -166,8 +151,11 @@ class UnequalSeparability(Problem):
             return follow(start, np.zeros(1), attempt, lambda now, *_: now.x, 0.3, lambda *_: False).x[0]
 
     def rough(self, *columns: np.ndarray) -> np.ndarray:
-        found = np.array([np.exp(self._in_doubles(margin)[-1]) for margin in columns[0]])
-        return np.where(found > 1e-12, found, np.nan) if isinstance(self.classes.texture, Atoms) else found * np.nan
+        efforts = (
+            [IN_DOUBLES] if isinstance(self.classes.texture, Atoms) else [Effort(DOUBLES, 2), Effort(DOUBLES, 3, 2)]
+        )
+        found = np.exp([[self._in_doubles(margin, effort)[-1] for margin in columns[0]] for effort in efforts])
+        return np.where(abs(found[0] / found[-1] - 1) < 1e-12, found[-1], np.nan)
 
     def _solved(self, count: int, margin: sp.Expr) -> tuple[Digits, Any]:
         """The digits and the root. The Jacobian in doubles serves every step, each of which gains some six digits."""

@@ -99,7 +99,7 @@ class Balls(Arithmetic):
         folds = {sp.Add: arb.__add__, sp.Mul: arb.__mul__, sp.Pow: arb.__pow__, sp.Min: arb.min, sp.Max: arb.max}
         if value.func in folds:
             return reduce(folds[value.func], parts)
-        if value.func in (sp.exp, sp.log, sp.tanh, sp.atan, sp.erf, sp.loggamma):
+        if value.func in (sp.exp, sp.log, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.loggamma):
             return getattr(self, value.func.__name__)(*parts)
         if value.func is sp.Abs:
             return abs(parts[0])
