@@ -154,6 +154,9 @@ RESULTS = {
     "kernel equivalent": lambda: rs.kernel_equivalent(lambda x, z: sp.exp(-rs.dot(x - z, x - z) / x.rows)),
     "clusters": lambda: rs.RobustSpectralClustering(2).fit(DATA),
     "diagnosis": lambda: rs.diagnose(DATA, [0] * 30 + [1] * 30),
+    "separability": lambda: rs.separability(classes()),
+    "proved recovery": lambda: rs.recovery_threshold("1/10", certify=True),
+    "Bayes error": lambda: rs.bayes_error(2, 1, "1/10"),
     "verdict": verdict,
 }
 
