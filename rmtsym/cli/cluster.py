@@ -23,6 +23,7 @@ def cluster(
     plot: Annotated[Path | None, option("Draw the spectrum and the clusters: PDF, PNG or SVG.", "FILE")] = None,
     label: Annotated[str | None, option("A column of known classes, only to score the clusters by.", "COLUMN")] = None,
     method: Annotated[str, typer.Option(help="mixture, or the paper's two-step.", metavar="NAME")] = "mixture",
+    shrinkage: Annotated[str, option("For two-step: the share of the identity, which allows p > n.", "R")] = "0",
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
@@ -36,7 +37,7 @@ def cluster(
         if path is not None:
             check_destination(path, suffixes, file)
     table = options.read(file, label)
-    model = RobustSpectralClustering(clusters, method=method, random_state=seed).fit(table.values)
+    model = RobustSpectralClustering(clusters, method=method, shrinkage=shrinkage, random_state=seed).fit(table.values)
     accuracy = None if table.labels is None else matched_accuracy(model.labels_, table.labels)
     if out is not None:
         write_table(out, _columns(table, model))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.errors import InputError
 from ..core.threads import threads_by_size
+from ..core.weights import as_shrinkage
 from .embedding import Embedding
 from .found import Found, NoiseModel
 from .misfit import misfit
@@ -38,8 +39,9 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     ----------
     n_clusters : the number of classes.
     method : "mixture" weights each point by its inverse texture, leaves it out of its own projection, and fits a
-        mixture in which it has its own variance. "two-step" is the paper's proposal, for comparison; it needs n > p,
-        and leaves structure_found_, evidence_ and expected_accuracy_ as None.
+        mixture in which it has its own variance. "two-step" is the paper's proposal, for comparison; it needs n > p
+        or shrinkage, and leaves structure_found_, evidence_ and expected_accuracy_ as None.
+    shrinkage : for "two-step", the share of the identity in Maronna's estimator. "mixture" takes any p without it.
     random_state : seeds the starts of the search.
 
     Attributes
@@ -58,9 +60,12 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
     standardized_ : whether each column was given its own unit, because only that showed the classes.
     """
 
-    def __init__(self, n_clusters: int = 2, *, method: str = "mixture", random_state: Any = 0) -> None:
+    def __init__(
+        self, n_clusters: int = 2, *, method: str = "mixture", shrinkage: Any = 0, random_state: Any = 0
+    ) -> None:
         self.n_clusters = n_clusters
         self.method = method
+        self.shrinkage = shrinkage
         self.random_state = random_state
 
     @threads_by_size
@@ -70,6 +75,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         data = self._checked_data(X, ensure_min_samples=2)
         if min(data.shape) > MAX_ORDER:
             raise InputError(f"The data have shape {data.shape}: rows or columns must number at most {MAX_ORDER}.")
+        shrinkage = self._checked_shrinkage(data.shape[1])
         keys, first, copy_of, counts = _distinct(data)
         if len(keys) < max(k, 2):
             raise InputError(f"n_clusters={k} needs at least {max(k, 2)} distinct rows, but there are {len(keys)}")
@@ -79,7 +85,7 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
         if self.method == "two-step":
             from .two_step import two_step
 
-            found = two_step(data, k, rng)
+            found = two_step(data, k, rng, shrinkage)
         else:
             found = _by_mixture(data, mass, k, rng)
         self._order = np.argsort(-np.bincount(found.posterior.argmax(axis=0), counts, k), kind="stable")
@@ -160,6 +166,14 @@ class RobustSpectralClustering(ClusterMixin, BaseEstimator):
             i, j = np.argwhere(~np.isfinite(data))[0]
             raise InputError(f"X[{i}, {j}] is {data[i, j]}, but no entry may be NaN or infinite")
         return data
+
+    def _checked_shrinkage(self, columns: int) -> float:
+        shrinkage = float(as_shrinkage(self.shrinkage))
+        if shrinkage and self.method != "two-step":
+            raise InputError("shrinkage is for the two-step method. The default takes p > n as it is: leave it out")
+        if shrinkage and columns > MAX_ORDER:
+            raise InputError(f"The two-step method takes at most {MAX_ORDER} columns, not {columns}. Use the default.")
+        return shrinkage
 
     def _checked_clusters(self) -> int:
         k = self.n_clusters

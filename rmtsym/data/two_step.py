@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..models.robust.families import phase_diagram
 from ..models.robust.kernel import RobustKernel
 from ..numeric.partitions import best_partition, seeded
@@ -36,27 +37,35 @@ class _NearestCentre:
         return (nearest == np.arange(len(self.centres))[:, None]).astype(float)
 
 
-def two_step(data: np.ndarray, k: int, rng: np.random.Generator) -> Found:
+def two_step(data: np.ndarray, k: int, rng: np.random.Generator, shrinkage: float) -> Found:
     """k-means on the leading eigenvectors of the robust kernel. The method has no test, and expects no accuracy."""
     units, equal = candidate_units(data)[0], np.ones(len(data))
     centred = units(data)
     origin = spatial_median(centred, equal)
     centred -= origin
-    # Maronna's weight needs sup phi = 1 + alpha below n/p.
-    largest = max(len(data) / centred.shape[1] - 1, 1e-3)
-    alpha = _best_alpha(_kernel(centred, min(1.0, largest / 2)), largest)
-    fit = _kernel(centred, alpha)
+    if shrinkage and shrinkage <= (least := 1 - len(data) / centred.shape[1]):
+        raise InputError(f"The shrinkage must exceed 1 - n/p = {least:.4g}, or no weight bounds the largest rows.")
+    # The identity that the scatter is shrunk to has the size of a typical row.
+    typical = np.median(np.vecdot(centred, centred)) / centred.shape[1]
+    unit = typical**0.5 if shrinkage and typical else 1.0
+    centred /= unit
+    # Maronna's weight needs (1 - shrinkage) sup phi below n/p, and sup phi is 1 + alpha.
+    largest = max(len(data) / ((1 - shrinkage) * centred.shape[1]) - 1, 1e-3)
+    alpha = _best_alpha(_kernel(centred, min(1.0, largest / 2), shrinkage), largest)
+    fit = _kernel(centred, alpha, shrinkage)
     values, vectors = np.linalg.eigh(fit.scatter)
     whiten = (vectors / np.sqrt(values))[:, ::-1]
     z = centred @ whiten[:, : max(k - 1, 1)] * np.sqrt(fit.weights)[:, None]
     classes = best_partition(z, equal, k, seeded(z, equal, k, 10, rng))[0] == np.arange(k)[:, None]
-    rule = _NearestCentre(units, origin, whiten, alpha, classes @ z / np.maximum(classes.sum(axis=1), 1)[:, None])
+    centres = classes @ z / np.maximum(classes.sum(axis=1), 1)[:, None]
+    rule = _NearestCentre(units, origin, whiten / unit, alpha, centres)
     noise = NoiseModel(fit.weights * fit.leave_one_out, len(values))
-    return Found(rule, rule(data), fit.weights, z, values[::-1], noise, alpha, withheld="this method has no model")
+    of_rows = (values[::-1][: len(data)] - shrinkage) / (1 - shrinkage)
+    return Found(rule, rule(data), fit.weights, z, of_rows, noise, alpha, withheld="this method has no model")
 
 
-def _kernel(centred: np.ndarray, alpha: float) -> MaronnaFit:
-    return maronna(centred, f"(1 + {alpha:.3g})/({alpha:.3g} + t)", tol=1e-6)
+def _kernel(centred: np.ndarray, alpha: float, shrinkage: float) -> MaronnaFit:
+    return maronna(centred, f"(1 + {alpha:.3g})/({alpha:.3g} + t)", tol=1e-6, shrinkage=shrinkage)
 
 
 def _best_alpha(first: MaronnaFit, largest: float) -> float:
@@ -64,8 +73,9 @@ def _best_alpha(first: MaronnaFit, largest: float) -> float:
     ratio = f"{len(values)}/{len(first.weights)}"
     # The leave-one-out forms estimate gamma tau_i, and gamma is the mean eigenvalue of the inverse.
     textures = np.quantile(first.leave_one_out / np.mean(1 / values), (np.arange(_ATOMS) + 0.5) / _ATOMS)
-    model = RobustKernel(first.weight, textures, ratio)
+    model = RobustKernel(first.weight, textures, ratio, shrinkage=first.shrinkage)
     strengths = float(model.threshold(6)) * np.geomspace(1.05, 1e4, 60)
     strength = np.interp(values[-1], model.spike(strengths), strengths)
     alphas = [f"{alpha:.3g}" for alpha in np.geomspace(min(0.03, largest / 10), min(0.95 * largest, 30), 20)]
-    return float(alphas[phase_diagram(_FAMILY, alphas, [strength], textures, ratio).alignments.argmax()])
+    diagram = phase_diagram(_FAMILY, alphas, [strength], textures, ratio, shrinkage=first.shrinkage)
+    return float(alphas[diagram.alignments.argmax()])

@@ -170,6 +170,19 @@ def test_two_step_chooses_a_smaller_alpha_for_weaker_classes():
     assert weak < strong
 
 
+def test_two_step_takes_more_columns_than_rows_with_shrinkage():
+    data, truth, _ = draw(7, 6, 150, CAUCHY, (50, 50))
+    model = fit(1e6 * data, 2, method="two-step", shrinkage=0.8)
+    assert matched_accuracy(model.labels_, truth) > 0.9
+    assert np.mean(model.predict(1e6 * data + 1) == model.labels_) > 0.98
+    with pytest.raises(rs.InputError, match="or else shrinkage"):
+        fit(data, 2, method="two-step")
+    with pytest.raises(rs.InputError, match="must exceed 1 - n/p"):
+        fit(data, 2, method="two-step", shrinkage=0.3)
+    with pytest.raises(rs.InputError, match="for the two-step method"):
+        fit(data, 2, shrinkage=0.8)
+
+
 def test_memory_is_proportional_to_the_data():
     data, truth, _ = draw(8, p=50, sizes=(10_000, 20_000))
     tracemalloc.start()
