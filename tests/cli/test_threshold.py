@@ -55,6 +55,14 @@ def test_the_best_parameter(rmtsym):
     assert json.loads(rmtsym("threshold", *MODEL, *options).stdout)["parameter"] == "1.12829"
 
 
+def test_shrinkage(rmtsym):
+    options = [*MODEL, "--texture", "atoms([0.5, 5.5], [0.9, 0.1])", "--scatter", "atoms([1, 3])", "--digits", 10]
+    found = json.loads(rmtsym("threshold", *options, "--ratio", 2, "--shrinkage", 0.8, "--json").stdout)
+    assert found["gamma"] == "1.965697412"
+    printed = rmtsym("threshold", *options, "--ratio", 2, "--shrinkage", "best").stdout
+    assert printed.startswith("shrinkage  0.999") and "end of the range" in printed
+
+
 @pytest.mark.parametrize(
     ("option", "value", "cause"),
     [

@@ -32,6 +32,18 @@ def test_deviations_against_the_estimator():
     assert alignments.std() == pytest.approx(float(model.alignment_sd(10)), rel=0.1)
 
 
+def test_a_weight_in_tau_is_read_from_norms_that_hold_the_mean():
+    """At l/p = 0.3 the weights of the true textures would give a spike 20% higher, and a deviation 40% larger."""
+    rng, n, p, signs = np.random.default_rng(0), 160, 40, np.repeat([1, -1], 80)
+    x = rng.normal(size=(1000, n, p))
+    x *= np.sqrt(rng.exponential(size=(1000, n, 1)) / (x**2).mean(axis=2, keepdims=True))
+    x[..., 0] += np.sqrt(12) * signs
+    spikes = np.linalg.eigvalsh(x.mT @ (x / (1 + (x**2).mean(axis=2, keepdims=True))) / n)[:, -1]
+    model = rs.RobustKernel("1/(1+tau)", "exponential(1)", "1/4", samples=n)
+    assert spikes.std() == pytest.approx(float(model.spike_sd(12)), rel=0.1)
+    assert np.median(spikes) == pytest.approx(float(model.spike(12)), rel=0.04)
+
+
 def test_the_threshold_holds_its_level_only_with_the_textures():
     model = rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4", samples=120)
     found = top_pairs(0, np.ones(30), 1000)[0]
@@ -51,18 +63,23 @@ def test_without_weights_the_general_engine_agrees():
     assert np.r_[model.spike_sd([6]), model.alignment_sd([6])] ** 2 == pytest.approx(expected, rel=1e-9)
 
 
-def test_the_textures_add_the_variance_of_their_influence():
+@pytest.mark.parametrize(
+    ("arguments", "shrinkage", "size"), [(("1/4",), 0, 10**4), ((2, "atoms([1, 3])"), "4/5", 10**9)]
+)
+def test_the_textures_add_the_variance_of_their_influence(arguments, shrinkage, size):
     """With two textures, their share is binomial, and the limit is a function of it."""
 
     def model(share, **options):
-        return rs.RobustKernel("2/(1+t)", f"atoms([1, 9], [{1 - share}, {share}])", "1/4", **options)
+        return rs.RobustKernel(
+            "2/(1+t)", f"atoms([1, 9], [{1 - share}, {share}])", *arguments, shrinkage=shrinkage, **options
+        )
 
     half, step = sp.Rational(1, 2), sp.Rational(1, 10**5)
-    finite = model(half, samples=10_000)
+    finite = model(half, samples=size)
     for name in ("spike", "alignment"):
         after, before = (float(getattr(model(half + sign * step), name)(20)) for sign in (1, -1))
         drawn, given = (getattr(finite, f"{name}_sd")([20], given_textures=flag)[0] for flag in (False, True))
-        assert drawn**2 - given**2 == pytest.approx(((after - before) / 2e-5) ** 2 / 4 / 10_000, rel=1e-6)
+        assert drawn**2 - given**2 == pytest.approx(((after - before) / 2e-5) ** 2 / 4 / size, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,36 @@ def test_tyler_estimates_a_hermitian_scatter_and_not_its_conjugate():
     np.testing.assert_allclose(rs.maronna(data, "1/t").scatter, scatter, atol=0.02)
 
 
+@pytest.mark.parametrize("weight", WEIGHTS)
+@pytest.mark.parametrize(("n", "p", "shrinkage"), [(30, 60, 0.6), (40, 40, 0.01), (90, 20, 0.3), (1, 4, 0.8)])
+@in_both_fields
+def test_the_shrunk_scatter_solves_its_equation(weight, n, p, shrinkage, field):
+    data = draw(n, p, "student(1)**2", field=field) * np.logspace(-1, 1, p)
+    fit = rs.maronna(data, weight, shrinkage=shrinkage)
+    q = forms(data, fit.scatter)
+    expected = (1 - shrinkage) * (data.T * WEIGHTS[weight](q)) @ data.conj() / n + shrinkage * np.eye(p)
+    np.testing.assert_allclose(fit.forms, q, rtol=1e-7)
+    np.testing.assert_allclose(fit.scatter, expected, atol=1e-7 * abs(expected).max())
+    without = fit.scatter - (1 - shrinkage) * fit.weights[0] * np.outer(data[0], data[0].conj()) / n
+    assert fit.leave_one_out[0] == pytest.approx(forms(data[:1], without)[0], rel=1e-5) and fit.iterations < 40
+
+
+def test_shrunk_tyler_ignores_norms_and_needs_enough_shrinkage():
+    data = draw(20, 50)
+    fit = rs.maronna(data * np.logspace(-60, 60, 20)[:, None], "1/t", shrinkage=0.61)
+    np.testing.assert_allclose(fit.scatter, rs.maronna(data, "1/t", shrinkage="61/100").scatter, atol=1e-7)
+    assert np.trace(np.linalg.inv(fit.scatter)) == pytest.approx(50)
+    with pytest.raises(rs.InputError, match=r"must exceed .* = 0\.6,"):
+        rs.maronna(data, "1/t", shrinkage=0.6)
+
+
+def test_shrinkage_takes_zero_rows_and_columns():
+    data = draw(12, 20)
+    data[:9], data[:, 0] = 0, 0
+    fit = rs.maronna(data, shrinkage=0.5)
+    np.testing.assert_allclose(fit.weights, 2 / (1 + forms(data, fit.scatter)), rtol=1e-9)
+
+
 def test_leave_one_out_forms():
     data = draw(40, 10, "abs(student(1))")
     fit = rs.maronna(data)

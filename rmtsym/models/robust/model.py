@@ -44,7 +44,7 @@ class RobustModel(Result):
         self.weight, self.texture = read_weight(weight), as_law(texture, "texture")
         if self.ratio >= 1 and self.weight.variable == "t" and not self.shrinkage:
             raise InputError(
-                f"without shrinkage the ratio p/n must lie strictly between 0 and 1, but it is {shorten(self.ratio)}"
+                f"the ratio c = p/n is {shorten(self.ratio)}: give a shrinkage, or a ratio strictly between 0 and 1"
             )
         self.samples = None if samples is None else sample_size(samples, self.ratio)
         if scatter is None and direction is not None:
