@@ -46,6 +46,22 @@ def row(
     return Row(job, ours, peer, theirs, target, f"{accuracy}, peer {residual(data, found[0], a):.0e}")
 
 
+def shrunk_row(p: int, n: int) -> Row:
+    """statsmodels rescales to the trace p at each step, which gives the same shape at another shrinkage."""
+    data = rs.elliptical_mixture(np.zeros(p), n, "abs(student(1))", np.linspace(1, 5, p), seed=0).data
+    job = f"Maronna, u = 1/t, shrinkage 0.7, p = {p}, n = {n}"
+    ours = seconds(lambda: rs.maronna(data, "1/t", shrinkage=0.7), 5)
+    if not find_spec("statsmodels"):
+        return Row(job, ours, "statsmodels is not installed", None, "2x")
+    from statsmodels.robust.covariance import cov_tyler_regularized
+
+    scatter, found = rs.maronna(data, "1/t", shrinkage=0.7).scatter, []
+    size = scatter.trace() / p
+    options = {"shrinkage_factor": 0.7 / (0.7 + 0.3 * size), "maxiter": 1000, "eps": 1e-10}
+    theirs = seconds(lambda: found.append(cov_tyler_regularized(data, np.eye(p), **options).cov), 1)
+    return Row(job, ours, "statsmodels", theirs, "2x", f"they differ by {abs(found[0] - scatter / size).max():.0e}")
+
+
 def rows() -> Iterator[Row]:
     yield row(500, 0, "statsmodels", tyler, "3x")
     yield row(32, 0, "statsmodels", tyler, "2x")
@@ -53,6 +69,8 @@ def rows() -> Iterator[Row]:
     yield row(500, 1, "pyriemann", riemann, "30x")
     yield row(500, 2.5, "pyriemann", riemann, "30x")
     yield row(32, 1, "pyriemann", riemann)
+    yield shrunk_row(400, 200)
+    yield shrunk_row(32, 16)
     for p in (200, 32):
         yield row(p, 0, "pyriemann", riemann, "2x", "complex")
         yield row(p, 1, "pyriemann", riemann, "2x", "complex")

@@ -144,6 +144,8 @@ RESULTS = {
     "robust kernel": kernel,
     "enclosure": lambda: kernel().gamma(8, certify=True),
     "robust spectrum": lambda: kernel().spectrum(),
+    "shrunk spectrum": lambda: rs.RobustKernel("1/t", 1, 2, [1, 3], shrinkage=0.7).spectrum(),
+    "best shrinkage": lambda: rs.best_shrinkage("2/(1+t)", "atoms([1, 4])", 2, 20, digits=4),
     "robust classes": lambda: kernel().classes(4 * np.eye(3)),
     "robust draw": lambda: rs.sample_robust_kernel("2/(1+t)", "1", "1/4", p=10, rng=0, strength=8),
     "scatter": lambda: rs.maronna(DATA, "2/(1+t)"),

@@ -86,7 +86,10 @@ def weight_theory(is_shrunk: bool = False) -> WeightTheory:
                 rf"on the sphere of radius $\sqrt p$, and {regime}. $\mathbb{{E}}$ is the mean over the texture "
                 r"$\tau$. Maronna's estimator gives each point a weight $d_i$, through a function $u$. The kernel is "
                 r"$K = \frac{1}{n} D^{1/2} X^\top X D^{1/2}$, where $X$ has the columns $x_i$ and "
-                r"$D = \mathrm{diag}(d_i)$." + r" The shrinkage is $\varrho = 1 - \bar\varrho$." * is_shrunk
+                r"$D = \mathrm{diag}(d_i)$. $\hat C_{-i}$ is $\hat C$ without the term of $x_i$, and $\chi$ and "
+                r"$\chi_{-i}$ are their inverses times $x_i$."
+                + r" The shrinkage is $\varrho = 1 - \bar\varrho$."
+                * is_shrunk
             ),
             [
                 equation(whole, sp.Add(total, shrinkage * sp.Symbol("I"), evaluate=False) if is_shrunk else total),
@@ -98,9 +101,8 @@ def weight_theory(is_shrunk: bool = False) -> WeightTheory:
         Step(
             "assumed",
             Prose(
-                r"Here $\hat C_{-i}$ is $\hat C$ without the term of $x_i$, and $\chi = \hat C^{-1} x_i$, so that "
-                r"$s = q_i$. The other weights hardly depend on $x_i$, so it is treated as Gaussian and as independent "
-                r"of $\hat C_{-i}$, whose inverse $P$ stays bounded. $\gamma$ is the limit of "
+                r"The other weights hardly depend on $x_i$, so it is treated as Gaussian and as independent of "
+                r"$\hat C_{-i}$, whose inverse $P$ stays bounded. $\gamma$ is the limit of "
                 r"$\frac{1}{p} \mathrm{tr}\, C P$."
             ),
         ),
@@ -170,7 +172,7 @@ def _with_identity(of_points: sp.Expr, eigenvalue: sp.Expr) -> tuple[sp.Expr, St
     balance = theta * gamma / Mean(algebra(sp.cancel, 1 - shrinkage * inverse), sigma)
     text = Prose(
         r"The trace of $\hat C^{-1} \hat C = I$ says that $\theta \gamma$, the mean of $\bar\varrho\, d_i q_i$, and "
-        r"$\frac{\varrho}{p} \mathrm{tr}\, \hat C^{-1}$ add up to 1. By the Dyson equation below, at "
+        r"$\frac{\varrho}{p} \mathrm{tr}\, \hat C^{-1}$ add up to 1. By the noise's Dyson equation at "
         r"$z = -\varrho/\bar\varrho$, $\hat C^{-1}$ acts as $(\theta C + \varrho)^{-1}$. With $\sigma$ an "
         r"eigenvalue of $C$, this is the equation for $\gamma$."
     )
