@@ -2,8 +2,8 @@
 
 SymPy takes a node that it does not know for a constant, so that the gradient of tr(A A) and the limit of tr(C)/p both
 come out as 0. It offers a node no hook for either, and swallows a refusal raised on the way. So importing this module
-wraps those entry points, those at which exp, log or a product meets a function of a matrix, and how `str` gives an
-adjoint and the terms of a sum. An expression without a node of ours goes through them untouched.
+wraps those entry points, those at which exp, log or a product meets a function of a matrix, how Max compares, and how
+`str` gives an adjoint and the terms of a sum. An expression without a node of ours goes through them untouched.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from functools import wraps
 from typing import Any
 
 import sympy as sp
+from sympy.functions.elementary.miscellaneous import MinMaxBase
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 from sympy.tensor.array.array_derivatives import ArrayDerivative
@@ -85,6 +86,14 @@ def _take_matrices(function: type[sp.Function]) -> None:
 
 for _function in (sp.exp, sp.log, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf):
     _take_matrices(_function)
+
+
+@_wrap(MinMaxBase, "_is_connected")
+def _(original: Any, first: sp.Expr, second: sp.Expr) -> Any:
+    # To compare its arguments Max factors them, which fails on a sum of matrices inside a form.
+    nodes = sp.Tuple(first, second).atoms(ScalarNode)
+    masks = {node: sp.Dummy(real=True, nonnegative=node.is_nonnegative or None) for node in nodes if node.has(sp.MatAdd)}
+    return original(*(x.xreplace(masks) for x in (first, second)))
 
 
 @_wrap(sp.MatMul, "as_coeff_matrices")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
-from scipy.special import erf, expit
 
+from ..core.activation_values import on_arrays, own_activation
 from ..core.classes import require_two_classes
 from ..core.errors import InputError
 from ..core.memory import check_size
@@ -15,17 +15,6 @@ from .arrays import Array, check_ridge, real_array, samples, whole_number
 from .discriminants import lower_factor
 from .mixture import Mixture
 from .sampling import normals
-
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "linear": np.positive,
-    "relu": lambda t: np.maximum(t, 0),
-    "abs": np.abs,
-    "erf": erf,
-    "sign": np.sign,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "sigmoid": expit,
-}
 
 
 def elm_scores(
@@ -42,16 +31,14 @@ def elm_scores(
 
     With Z = activation(W X), the readout is (Z Z'/n + ridge I)^-1 Z y/n. Inputs are used as given, so scale them to
     norms of order 1. An intercept centres the features and the targets on the training set. In place of their number,
-    `neurons` may be W itself, with a row for each.
+    `neurons` may be W itself, with a row for each. The `activation` is a name, a formula in t, or a NumPy function.
     """
     points, x = samples(points, x)
     y, n = real_array(targets, "targets"), len(points)
     if y.shape != (n,):
         raise InputError(f"targets must be one number for each of the {n} points, not of shape {y.shape}")
     check_ridge(ridge)
-    if not callable(activation) and not (isinstance(activation, str) and activation in ACTIVATIONS):
-        raise InputError(f"activation must be a function or one of {', '.join(ACTIVATIONS)}, not {activation!r}")
-    sigma = activation if callable(activation) else ACTIVATIONS[activation]
+    sigma = activation if callable(activation) else on_arrays(own_activation(activation))
     weights = _weights(neurons, points.shape[1], rng)
     check_size((n + len(x)) * len(weights))
     features = real_array(sigma(np.vstack([points, x]) @ weights.T), "the hidden layer")

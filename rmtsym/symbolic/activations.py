@@ -1,18 +1,22 @@
-"""The kernel of a random feature, E sigma(w'x) sigma(w'z) for standard normal w, in closed form.
+"""The kernel of a random feature, E sigma(w'x) sigma(w'z) for standard normal w, in closed form where it has one.
 
 By Price's theorem its derivative in the correlation r is a b times the kernel of sigma'. So sigma is differentiated
 until its Gaussian integral is elementary, and the result is integrated back from r = 0, where the kernel is a product.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from itertools import product
+from typing import Any
 
 import sympy as sp
 
 from ..core.activations import t
 from ..core.errors import NotComputable
+from ..core.matrices import Leaf
 from .hermite import bells
+from .smoothing import derivative_mean
 
 # The norms of the two inputs, and the cosine of their angle.
 a, b = sp.symbols("a b", positive=True)
@@ -22,13 +26,46 @@ _MOST_DERIVATIVES = 3
 _LONG = 100
 
 
+class OpenKernel(sp.Expr):
+    """A kernel without a closed form. Arguments: a leaf that holds sigma, then a, b and r."""
+
+    is_commutative = is_real = True
+
+    def __new__(cls, sigma: Leaf, *values: sp.Expr) -> "OpenKernel":
+        if all(value.is_number for value in values):
+            raise NotComputable(f"the kernel of {sigma} has no closed form: the machine's gram gives its values")
+        return sp.Expr.__new__(cls, sigma, *values)
+
+    def _parts(self, printer: Any) -> list[str]:
+        (sigma, *norms, cosine), normals = self.args, sp.symbols("u v", real=True)
+        both = sp.Mul(*(sigma.content.subs(t, norm * u) for norm, u in zip(norms, normals, strict=True)))
+        return [printer._print(both), printer._print(cosine)]
+
+    def _sympystr(self, printer: Any) -> str:
+        return "E[{}; u, v ~ N(0, 1), E[u*v] = {}]".format(*self._parts(printer))
+
+    def _latex(self, printer: Any) -> str:
+        both, cosine = self._parts(printer)
+        return rf"\mathbb{{E}}\left[{both};\ u, v \sim \mathcal{{N}}(0, 1),\ \mathbb{{E}}[uv] = {cosine}\right]"
+
+
 @cache
 def feature_kernel(sigma: sp.Expr) -> sp.Expr:
     """E sigma(a u) sigma(b v), for standard normal u and v with correlation r. `sigma` is a formula in t."""
+    # Price's theorem has no end unless each side of 0 is made of waves, exponentials and error functions.
+    side = sp.Dummy(positive=True)
+    sides = (sigma.subs(t, sign * side).xreplace({side: t}) for sign in (-1, 1))
+    if all(bells(each.replace(lambda x: isinstance(x, sp.erf | sp.erfc), lambda _: t)) is not None for each in sides):
+        with suppress(NotComputable):
+            return _closed_kernel(sigma)
+    return OpenKernel(Leaf(sigma), a, b, r)
+
+
+def _closed_kernel(sigma: sp.Expr) -> sp.Expr:
     slopes = _slopes(sigma)
     kernel = _elementary_kernel(slopes[-1])
     for k in reversed(range(len(slopes) - 1)):
-        mean = _mean(slopes, k)
+        mean = derivative_mean(sigma, k, sp.S.Zero, a**2)
         kernel = mean * mean.subs(a, b) + a * b * _from_zero(kernel, r)
     kernel = sp.factor_terms(_multiplied_out(kernel))
     return kernel if sp.count_ops(kernel) < _LONG else min(kernel, _gathered(kernel), key=sp.count_ops)
@@ -46,13 +83,6 @@ def _gathered(kernel: sp.Expr) -> sp.Expr:
     return sp.Add(*(shared * sp.factor(rest) for shared, rest in groups.items()))
 
 
-@cache
-def feature_mean(sigma: sp.Expr) -> sp.Expr:
-    """E sigma(a u), for standard normal u."""
-    return _mean(_slopes(sigma), 0)
-
-
-@cache
 def _slopes(sigma: sp.Expr) -> list[sp.Expr]:
     """sigma and its derivatives, up to the first that is elementary."""
     # Written with one step function, sigma and each derivative take the midpoint of their jump at 0.
@@ -61,10 +91,7 @@ def _slopes(sigma: sp.Expr) -> list[sp.Expr]:
     slopes = [left + sp.Heaviside(t) * sp.expand(right - left)]
     while not _is_elementary(slopes[-1]):
         if len(slopes) > _MOST_DERIVATIVES:
-            raise NotComputable(
-                f"the kernel of {sigma} has no closed form here: no derivative up to order {_MOST_DERIVATIVES} is a "
-                "spike at 0, or made of polynomials, exponentials, sines and Gaussians"
-            )
+            raise NotComputable(f"no derivative of {sigma} up to order {_MOST_DERIVATIVES} is elementary")
         # t delta(t) = 0, and likewise for any smooth factor.
         terms = sp.Add.make_args(sp.expand(slopes[-1].diff(t)))
         slopes.append(sp.Add(*map(_sifted, terms)))
@@ -81,13 +108,13 @@ def _is_elementary(function: sp.Expr) -> bool:
     return not (function / sp.DiracDelta(t)).has(t) or bells(function) is not None
 
 
-def _elementary_kernel(first: sp.Expr, second: sp.Expr | None = None) -> sp.Expr:
-    """E first(a u) second(b v), by completing the square. The second function is by default the first."""
-    if first.has(sp.DiracDelta):
-        return (first / sp.DiracDelta(t)) ** 2 / (2 * sp.pi * a * b * sp.sqrt(1 - r**2))
+def _elementary_kernel(function: sp.Expr) -> sp.Expr:
+    """E function(a u) function(b v), by completing the square."""
+    if function.has(sp.DiracDelta):
+        return (function / sp.DiracDelta(t)) ** 2 / (2 * sp.pi * a * b * sp.sqrt(1 - r**2))
     covariance, slopes = sp.Matrix([[a**2, a * b * r], [a * b * r, b**2]]), sp.Matrix(sp.symbols("s:2", cls=sp.Dummy))
     total = sp.S.Zero
-    for left, right in product(bells(first) or (), bells(first if second is None else second) or ()):
+    for left, right in product(bells(function) or (), repeat=2):
         damping = sp.eye(2) + covariance * sp.diag(left[3], right[3])
         determinant = sp.expand(damping.det())
         exponent = sp.expand((slopes.T * damping.adjugate() * covariance * slopes)[0]) / (2 * determinant)
@@ -98,17 +125,6 @@ def _elementary_kernel(first: sp.Expr, second: sp.Expr | None = None) -> sp.Expr
         lambda part: isinstance(part, sp.exp) and part.exp.has(r) and part.exp.is_Mul and part.exp.is_polynomial(r),
         lambda part: sp.cosh(part.exp) + sp.sinh(part.exp),
     )
-
-
-def _mean(slopes: list[sp.Expr], k: int) -> sp.Expr:
-    """E sigma^(k)(a u). By the heat equation its derivative in a is a times the mean of the second derivative."""
-    if k < len(slopes) - 1:
-        return slopes[k].subs(t, 0) + _from_zero(a * _mean(slopes, k + 2), a)
-    function = slopes[-1].diff(t, k - len(slopes) + 1)
-    if function.has(sp.DiracDelta):
-        # The derivative of a spike is odd.
-        return function.coeff(sp.DiracDelta(t)) / (a * sp.sqrt(2 * sp.pi))
-    return _elementary_kernel(function, sp.S.One)
 
 
 def _multiplied_out(expr: sp.Expr) -> sp.Expr:

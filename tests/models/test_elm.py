@@ -5,6 +5,7 @@ from scipy.integrate import quad
 from scipy.special import erf
 
 import rmtsym as rs
+from rmtsym.core.features import GaussianFeatures
 from rmtsym.models.elm import limit, primal, theory
 from rmtsym.models.elm.normality import normality
 
@@ -94,17 +95,47 @@ def test_what_is_typed_is_labelled_assumed():
     assert (normality().gradient, normality().hessian) == (0, -HALF)
 
 
-@pytest.mark.parametrize("name, function", [("tanh", np.tanh), ("sigmoid", lambda u: 1 / (1 + np.exp(-u)))])
-def test_an_activation_without_a_closed_form_names_a_stand_in_that_works(name, function):
-    with pytest.raises(rs.NotComputable, match="no closed form") as refusal:
-        rs.ExtremeLearningMachine(name)
-    machine, grid = rs.ExtremeLearningMachine(str(refusal.value).split('"')[1]), np.linspace(-9, 9, 999)
-    assert sp.lambdify(*machine.activation.free_symbols, machine.activation, "scipy")(grid) == pytest.approx(
-        function(grid), abs=0.02
-    )
+ANY = {
+    "tanh": np.tanh,
+    "sigmoid": lambda u: 1 / (1 + np.exp(-u)),
+    "softplus": lambda u: np.logaddexp(0, u),
+    "max(-1/2, min(1, t))": lambda u: u.clip(-0.5, 1),
+    "sign(t - 1) + sign(t) + sign(t + 1)": lambda u: np.sign(u - 1) + np.sign(u) + np.sign(u + 1),
+    "sqrt(abs(t))": lambda u: np.abs(u) ** 0.5,
+}
+
+
+@pytest.mark.parametrize("name", ANY)
+def test_the_outputs_of_an_activation_without_a_closed_form(name):
     (X, y, x, t), rng = det_data(), np.random.default_rng(0)
-    errors = [np.mean((rs.elm_scores(X, y, x, 300, name, 0.05, rng)[1] - t) ** 2) for _ in range(20)]
-    assert machine.outputs(X, y, x, 300, 0.05).test_mse(t) == pytest.approx(np.mean(errors), rel=0.04)
+    errors = [np.mean((rs.elm_scores(X, y, x, 300, ANY[name], 0.05, rng)[1] - t) ** 2) for _ in range(20)]
+    assert rs.ExtremeLearningMachine(name).outputs(X, y, x, 300, 0.05).test_mse(t) == pytest.approx(
+        np.mean(errors), rel=0.04
+    )
+    W = rng.standard_normal((30, 100))
+    by_text, by_function = (rs.elm_scores(X, y, x, W, sigma, 0.05, None)[1] for sigma in (name, ANY[name]))
+    assert by_text == pytest.approx(by_function)
+
+
+@pytest.mark.parametrize("name", ["relu", "sign", "erf", "gelu"])
+@pytest.mark.parametrize("p, scale", [(1, 1), (2, 1), (20, 30)])
+def test_the_series_and_the_integrals_meet_the_closed_forms(name, p, scale):
+    """In few dimensions many pairs are nearly parallel, and at a large norm a smooth activation is nearly a step."""
+    X, machine = np.random.default_rng(0).standard_normal((12, p)) * scale / p**0.5, rs.ExtremeLearningMachine(name)
+    norms, each, expected = np.linalg.norm(X, axis=1), np.arange(12), machine.gram(X)
+    cosines = np.where(np.eye(12), 1, (X @ X.T / np.outer(norms, norms)).clip(-1, 1))
+    found = GaussianFeatures(machine.activation, norms).kernel(each[:, None], each, cosines)
+    assert found == pytest.approx(expected, abs=1e-9 * expected.max())
+
+
+def test_kernels_at_awkward_inputs():
+    clipped, points = rs.ExtremeLearningMachine(lambda t: sp.Max(-1, sp.Min(2, sp.floor(t)))), [[0, 0], [1, 0], [-2, 0]]
+    u = (np.arange(-80_000, 80_000) + 0.5) / 10_000
+    features = np.floor(np.outer([0, 1, -2], u)).clip(-1, 2)
+    expected = features * np.exp(-u * u / 2) @ features.T / (2 * np.pi) ** 0.5 / 10_000
+    assert clipped.gram(points) == pytest.approx(expected, abs=1e-7)
+    # The factors of the closed form overflow here.
+    assert rs.ExtremeLearningMachine("cos").gram(40 * np.eye(2)) == pytest.approx(np.eye(2) / 2, abs=1e-9)
 
 
 def every_output(activation, ridge):
@@ -154,9 +185,12 @@ def test_given_weights_are_the_hidden_layer():
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda: rs.ExtremeLearningMachine("tanh(t)"), "no closed form"),
-        (lambda: rs.ExtremeLearningMachine("max(1, t)"), "no closed form"),
-        (lambda: rs.ExtremeLearningMachine("rellu"), "one of linear, relu"),
+        (lambda: rs.ExtremeLearningMachine("tanh", True).discrimination.score(), "no closed form"),
+        (lambda: rs.evaluate(rs.ExtremeLearningMachine("tanh").kernel, {"a": 1, "b": 1, "r": 0.5}), "gram gives"),
+        (lambda: rs.ExtremeLearningMachine("1/t").gram(np.eye(2)), "no second moment"),
+        (lambda: rs.ExtremeLearningMachine("exp(t^2/8)").gram(2 * np.eye(2)), "no second moment"),
+        (lambda: rs.ExtremeLearningMachine("log(t)").discrimination, "not a real number"),
+        (lambda: rs.ExtremeLearningMachine("rellu"), "one of .*relu"),
         (lambda: rs.ExtremeLearningMachine("3"), "depends on its argument"),
         (lambda: rs.ExtremeLearningMachine().outputs(*det_data()[:3], 201, 1e-9), "more neurons to spare"),
         (lambda: rs.ExtremeLearningMachine(np.tanh), "SymPy function"),

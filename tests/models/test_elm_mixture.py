@@ -38,7 +38,11 @@ def simulated(mixture, neurons, activation, ridge, intercept, machines):
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize(
     "activation, means, sees_covariances",
-    [("linear", 0, 0), ("erf", 0, 0), ("sign", 0, 0), ("abs", None, 1), ("cos", None, 1), ("relu", 0, 1)],
+    [
+        *((odd, 0, 0) for odd in ("linear", "erf", "sign", "tanh", "sigmoid", "max(-1, min(1, t))")),
+        *((even, None, 1) for even in ("abs", "cos", "log(cosh(t))", "sqrt(abs(t))")),
+        *((neither, 0, 1) for neither in ("relu", "gelu", "softplus")),
+    ],
 )
 def test_rates(activation, intercept, means, sees_covariances):
     covariances = (HALF if intercept else 1, 1) if sees_covariances else (None, None)
@@ -83,7 +87,7 @@ def test_width_and_origin_change_the_rates():
     assert of("abs", True).minimal(origin=g.mu2)["norm_mu"] == HALF / 2
     assert of("cos", True).minimal(origin=rs.ones(g.p))["norm_mu"] == 0
     # The mean feature is small here, and must not count as of order 1.
-    assert of("linear").minimal(origin=g.mu2)["norm_mu"] == of("sign").minimal(origin=g.mu2)["norm_mu"].low == 0
+    assert of("linear").minimal(origin=g.mu2)["norm_mu"] == of("sign").minimal(origin=g.mu2)["norm_mu"] == 0
     # A narrow layer is a random projection. It keeps the share m/p of |mu|^2.
     assert of("linear").minimal(width=HALF)["norm_mu"] == HALF / 2
 
@@ -132,7 +136,7 @@ def test_an_infinite_layer_sees_a_slight_shape():
     assert np.mean(errors) == pytest.approx(0.14, abs=0.02)
 
 
-@pytest.mark.parametrize("activation, intercept", [("relu", True), ("relu", False), ("erf", False)])
+@pytest.mark.parametrize("activation, intercept", [("relu", True), ("relu", False), ("erf", False), ("softplus", True)])
 def test_each_class_with_unequal_sizes_and_dense_covariances(activation, intercept):
     index = np.arange(96)
     toeplitz, mean = 0.4 ** abs(index[:, None] - index), np.resize([1.5, 0], 96) / 96**0.5
@@ -187,7 +191,7 @@ def test_a_gain_that_depends_on_the_norm_shrinks_the_noise_along_the_mean():
     x = law.mean + np.random.default_rng(0).standard_normal((20_000, 40)) / 40**0.5
     gain = 1 / np.linalg.norm(x, axis=1)
     expected = np.var(gain * x.sum(axis=1)) / np.mean(gain) ** 2 - 1
-    assert stretch(of("sign").kernel, law, np.ones(40)) == pytest.approx(expected, abs=0.03)
+    assert stretch(of("sign").activation, law, np.ones(40)) == pytest.approx(expected, abs=0.03)
 
 
 def test_a_large_ridge_gives_the_closed_form():

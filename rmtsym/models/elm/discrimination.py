@@ -5,8 +5,8 @@ engine finds from the kernel.
 """
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
-from typing import Any, TypeAlias
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,38 +14,41 @@ from numpy.typing import ArrayLike
 
 from ...core.errors import InputError, NotComputable
 from ...core.exponents import as_exponent
+from ...core.features import GaussianFeatures
 from ...core.latex import latex
 from ...core.parse import positive
 from ...core.results import Result
-from ...core.scalars import dot
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression, Value
 from ...numeric.real_arrays import real_array
-from ...symbolic.activations import a, b, feature_kernel, feature_mean, r
-from ...symbolic.rates.features import FeatureDistance, NearestMean, RatesUntilDecided, SplitKernel
+from ...symbolic.activations import feature_kernel
 from ...symbolic.rates.results.limit_laws import tail
 from ...symbolic.rates.results.rates import Rates
 from ...symbolic.rates.results.regime import Regime
 from ...symbolic.rates.results.undecided import Undecided
-from ..mixture import GaussianMixture
 from . import errors, limit, next_order
 from .bounds import Bounds, bounds
+from .kernel_rates import MIXTURE, Origin, closed_form, distance, nearest_mean
+from .linearised import has_level
 from .theory import m, n
 
 # The number of neurons over the power of p at which it grows.
 _RATIO = sp.Symbol("c_m", positive=True)
-_sides, _rates = cache(RatesUntilDecided), cache(Rates)
-Origin: TypeAlias = sp.MatrixExpr | None
 
 
 class Discrimination(Result):
     """The rates are for balanced classes. Inputs are measured from an `origin`, by default midway between the means."""
 
     def __init__(self, activation: sp.Expr, intercept: bool) -> None:
-        self.mixture = GaussianMixture(equal_sizes=True)
-        self.kernel, self.intercept = feature_kernel(activation), intercept
-        self._mean = feature_mean(activation)
+        self.mixture = MIXTURE
+        self.activation, self.intercept = activation, intercept
+        # Refuses an activation without a second moment.
+        GaussianFeatures(activation, np.ones(1))
+
+    @property
+    def kernel(self) -> Expression:
+        return feature_kernel(self.activation)
 
     def __repr__(self) -> str:
         return f"Discrimination(kernel {self.kernel}, intercept={self.intercept})"
@@ -64,9 +67,9 @@ class Discrimination(Result):
             )
         neurons = _RATIO * self.mixture.p**growth
         if growth > 1:
-            return self._nearest_mean(neurons, origin)
+            return nearest_mean(self.activation, origin, neurons)
         slack = sp.oo if self._is_centred(origin) else bounds().slack.xreplace({n: self.mixture.n})
-        return _sides(FeatureDistance.of(self.mixture, self._split(origin), neurons, slack))
+        return distance(self.activation, origin, neurons, slack)
 
     def minimal(self, width: object = 1, origin: Origin = None) -> dict[str, Expression | Undecided | None]:
         return dict(self.rates(width, origin).minimal)
@@ -87,7 +90,7 @@ class Discrimination(Result):
         if not ridges.size or (ridges <= 0).any():
             raise InputError(f"ridge must be positive, not {ridge!r}")
         count = float(positive(neurons, "neurons"))
-        first, second = find(self.kernel, self.intercept, classes, count, ridges.ravel())
+        first, second = find(self.activation, self.intercept, classes, count, ridges.ravel())
         return (first, second) if np.ndim(ridge) else (float(first[0]), float(second[0]))
 
     @property
@@ -98,7 +101,7 @@ class Discrimination(Result):
     @property
     def error_steps(self) -> Steps:
         """From the kernel to `errors`."""
-        return Steps([*limit.steps(self.kernel, self.intercept), next_order.STEP])
+        return Steps([*limit.steps(self.activation, self.intercept), next_order.STEP])
 
     @property
     def steps(self) -> Steps:
@@ -116,7 +119,7 @@ class Discrimination(Result):
     def score(self) -> Expression:
         """The mean output over the hidden layer, times the effective ridge, as that ridge grows."""
         self._require_centred()
-        g, kernel = self.mixture, self._split(None)
+        g, kernel = self.mixture, closed_form(self.activation, None)
         levels = [g.average(label, kernel.level) for label in (1, 2)]
         first, second = (g.average(label, partial(kernel.rest, g.x)) for label in (1, 2))
         if not self.intercept:
@@ -148,30 +151,11 @@ class Discrimination(Result):
     def _at_minimal(self, neurons: sp.Expr) -> Regime:
         self._require_centred()
         rates = {name: rate for name, rate in self.minimal().items() if isinstance(rate, sp.Expr)}
-        return self._nearest_mean(neurons, None).at(**rates)
-
-    def _nearest_mean(self, neurons: sp.Expr, origin: Origin) -> Rates:
-        return _rates(NearestMean.of(self.mixture, self._split(origin), neurons))
+        return nearest_mean(self.activation, None, neurons).at(**rates)
 
     def _is_centred(self, origin: Origin) -> bool:
-        return self.intercept or (self._mean == 0 and origin is None)
+        return self.intercept or (not has_level(self.activation) and origin is None)
 
     def _require_centred(self) -> None:
         if not self._is_centred(None):
             raise NotComputable("without an intercept, a growing ridge leaves only the bias of the features' mean")
-
-    def _split(self, origin: Origin) -> SplitKernel:
-        """The kernel between points of the mixture."""
-
-        def inner(x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
-            return (dot(x, z) if origin is None else dot(x - origin, z - origin)) / self.mixture.p
-
-        def at(formula: sp.Expr, x: sp.MatrixExpr, z: sp.MatrixExpr) -> sp.Expr:
-            return formula.xreplace({a: sp.sqrt(inner(x, x)), b: sp.sqrt(inner(z, z)), r: inner(x, z)})
-
-        # Features at a right angle are independent, so this takes the product of their means from the kernel.
-        difference = self.kernel - self.kernel.subs(r, 0)
-        rest, own = (min(sp.factor(x), x, key=sp.count_ops) for x in (difference, difference.subs({b: a, r: 1})))
-        return SplitKernel(
-            lambda x: at(self._mean, x, x), partial(at, rest.subs(r, r / (a * b))), lambda x: at(own, x, x)
-        )

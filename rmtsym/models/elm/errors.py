@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from ...core.classes import require_two_classes
 from ...core.errors import InputError, NotComputable
-from ...symbolic.activations import r
 from . import limit, next_order
 from .limit import FeatureLaws, Inputs, OutputMoments
+from .linearised import has_level
 from .next_order import FORMS, InputLaw
 
 # The most by which an error may be moved: by the next term, which is added, and by those after it, which are not.
@@ -18,15 +18,15 @@ _NEXT, _LEFT_OUT = 0.05, 0.025
 _REMEDY = "rs.sample_elm trains the machine itself on these classes"
 
 
-def limiting(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
+def limiting(sigma: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
     """One row for each class, and one column for each ridge."""
-    return ndtr(-_margins(kernel, intercept, _inputs(classes), neurons, ridges))
+    return ndtr(-_margins(sigma, intercept, _inputs(classes), neurons, ridges))
 
 
-def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
+def corrected(sigma: sp.Expr, intercept: bool, classes: Any, neurons: float, ridges: np.ndarray) -> np.ndarray:
     """The same with the next term."""
     inputs = _inputs(classes)
-    first = start = _margins(kernel, intercept, inputs, neurons, ridges)
+    first = start = _margins(sigma, intercept, inputs, neurons, ridges)
     pairs = list(zip(inputs.means, inputs.covariances, strict=True))
     overlaps = np.array([[_overlap(*one, *other) for other in pairs] for one in pairs])
     if inputs.covariances[0].ndim == 2:
@@ -34,14 +34,14 @@ def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ri
         basis = np.linalg.eigh(inputs.covariances[0] + np.pi / 3 * inputs.covariances[1])[1]
         pairs = [(mean @ basis, np.sum(basis * (C @ basis), axis=0)) for mean, C in pairs]
         inputs = inputs._replace(means=[mean for mean, _ in pairs], covariances=[C for _, C in pairs])
-        start = _margins(kernel, intercept, inputs, neurons, ridges)
+        start = _margins(sigma, intercept, inputs, neurons, ridges)
     laws = [InputLaw(mean / classes.p**0.5, C / classes.p) for mean, C in pairs]
-    features = next_order.features(kernel, laws, overlaps / classes.p**2)
+    features = next_order.features(sigma, laws, overlaps / classes.p**2)
     found = limit.moments(features, intercept, classes.sizes, neurons, ridges)
     margins = first + found.margins - start
     moves = [
         ("its next term", np.abs(ndtr(margins) - ndtr(first)), _NEXT),
-        ("the noise of the points' norms", _left_out(kernel, features, found, laws, sum(classes.sizes)), _LEFT_OUT),
+        ("the noise of the points' norms", _left_out(sigma, features, found, laws, sum(classes.sizes)), _LEFT_OUT),
     ]
     for cause, move, allowed in moves:
         if move.max() > allowed:
@@ -52,10 +52,10 @@ def corrected(kernel: sp.Expr, intercept: bool, classes: Any, neurons: float, ri
     return ndtr(-margins)
 
 
-def _margins(kernel: sp.Expr, intercept: bool, inputs: Inputs, neurons: float, ridges: np.ndarray) -> np.ndarray:
+def _margins(sigma: sp.Expr, intercept: bool, inputs: Inputs, neurons: float, ridges: np.ndarray) -> np.ndarray:
     # In the limit, a mean feature that is not zero acts as an intercept.
-    centred = intercept or kernel.subs(r, 0) != 0
-    return limit.moments(limit.features(kernel, intercept, inputs), centred, inputs.sizes, neurons, ridges).margins
+    centred = intercept or has_level(sigma)
+    return limit.moments(limit.features(sigma, intercept, inputs), centred, inputs.sizes, neurons, ridges).margins
 
 
 def _inputs(classes: Any) -> Inputs:
@@ -76,7 +76,7 @@ def _overlap(u: np.ndarray, A: np.ndarray, v: np.ndarray, B: np.ndarray) -> floa
 
 
 def _left_out(
-    kernel: sp.Expr, features: FeatureLaws, found: OutputMoments, laws: list[InputLaw], size: int
+    sigma: sp.Expr, features: FeatureLaws, found: OutputMoments, laws: list[InputLaw], size: int
 ) -> np.ndarray:
     """How far the errors would move with two things that those features lack: the skewness of the quadratic forms,
     and the stretch of the linear features along the means. Each counts with its share of the variance."""
@@ -86,7 +86,7 @@ def _left_out(
     readout *= ((found.means[0] - found.means[1]) / (readout @ gap).clip(1e-300))[:, None]
     forms, linear = ((spectra[:, k] @ readout[:, k].T ** 2 / found.variances).clip(max=1) for k in (FORMS, slice(p)))
     skewness = np.c_[[law.cumulant(3) / law.cumulant(2) ** 1.5 for law in laws]] * forms**1.5
-    stretch = np.c_[[next_order.stretch(kernel, law, gap[:p]) for law in laws]] * linear
+    stretch = np.c_[[next_order.stretch(sigma, law, gap[:p]) for law in laws]] * linear
     # Edgeworth's term has zeros of its own, so it is taken where it is largest near the margin.
     z = found.margins + np.linspace(-0.5, 0.5, 5)[:, None, None]
     skewed = skewness / 6 * np.abs((z**2 - 1) * np.exp(-(z**2) / 2)).max(axis=0) / (2 * np.pi) ** 0.5

@@ -23,11 +23,10 @@ from ...numeric.dyson.equivalent import Equivalent
 from ...numeric.dyson.problem import Problem
 from ...numeric.equivalents import equivalent
 from ...symbolic.kernel_matrices import powers, setting
-from ...symbolic.kernel_matrices.setting import tau
 from ...symbolic.normal_form import normal_form
 from ..mixture import GaussianMixture
 from . import theory
-from .linearised import linearised, own
+from .linearised import has_level, linearised, own
 from .primal import Gamma, primal, q, u
 from .theory import gamma, lam, m, n, y
 
@@ -155,16 +154,16 @@ def moments(
     return OutputMoments(found[::2], found[1::2], np.exp(root.x))
 
 
-def features(kernel: sp.Expr, intercept: bool, inputs: Inputs) -> FeatureLaws:
+def features(sigma: sp.Expr, intercept: bool, inputs: Inputs) -> FeatureLaws:
     """Those of the limit."""
     from scipy.linalg import block_diag
 
-    found, (means, matrices, sizes, square_gap) = linearised(kernel, intercept), inputs
+    means, matrices, sizes, square_gap = inputs
     p, size, diagonal = len(means[0]), sum(sizes), matrices[0].ndim == 1
     traces = np.array([C.sum() if diagonal else np.trace(C) for C in matrices])
     squares = (traces + np.sum(np.square(means), axis=1)) / p
     centre = np.average(squares, weights=sizes)
-    linear, square, norms, rest = (max(float(x.subs(tau, 2 * centre)), 0.0) for x in found.coefficients)
+    linear, square, norms, rest = linearised(intercept or not has_level(sigma)).at(sigma, centre)
     shape = np.sqrt(square * float(_contrast().subs({setting.q: square_gap, setting.p: p})))
     places = np.array([sizes[1], -sizes[0]]) / size
     centres, covariances = [], []
@@ -188,7 +187,7 @@ def _norm_variance(trace_of_square: float, p: int) -> float:
     return float(powers.norms().variance.xreplace(values))
 
 
-def steps(kernel: sp.Expr, intercept: bool) -> Steps:
+def steps(sigma: sp.Expr, intercept: bool) -> Steps:
     """From the kernel to the mean and the variance in each class."""
     gap = sp.sqrt(sp.Symbol("beta") * _contrast().subs(setting.q, tr(GaussianMixture().dC ** 2)))
     feature_map = Prose(
@@ -205,4 +204,4 @@ def steps(kernel: sp.Expr, intercept: bool) -> Steps:
     values = [found.ridge, found.amplitude, *_moments(vector("d_a", q), covariance("Sigma_a", q), names[1])]
     named = (value.subs(lam + own, sp.Symbol("nu", positive=True)) for value in values)
     outputs = Step("derived", text, list(map(equation, names, named)))
-    return Steps([linearised(kernel, intercept).step, Step("assumed", feature_map), outputs])
+    return Steps([linearised(intercept or not has_level(sigma)).step(sigma), Step("assumed", feature_map), outputs])

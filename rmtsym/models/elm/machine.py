@@ -2,39 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from ...core.activation_values import own_activation
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
-from ...core.floats import without_floats
+from ...core.features import GaussianFeatures
 from ...core.latex import latex
 from ...core.memory import check_size
-from ...core.parse import KERNEL_FUNCTIONS, formula, positive
+from ...core.parse import positive
 from ...core.results import Result
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
+from ...core.types import Expression
 from ...numeric.evaluate import evaluate
 from ...numeric.real_arrays import real_array
-from ...symbolic.activations import a, b, feature_kernel, r, t
+from ...symbolic.activations import OpenKernel, a, b, feature_kernel, r
 from . import theory as names
 from .discrimination import Discrimination
 from .normality import normality
 
-ACTIVATIONS = {
-    "linear": t,
-    "relu": sp.Max(0, t),
-    "abs": sp.Abs(t),
-    "erf": sp.erf(t),
-    "sign": sp.sign(t),
-    "cos": sp.cos(t),
-}
-# These have no kernel in closed form. Each comes with one that has, and is within 0.02 of it.
-_STAND_INS = {"tanh": (sp.tanh(t), "erf(5*t/6)"), "sigmoid": (1 / (1 + sp.exp(-t)), "(1 + erf(5*t/12))/2")}
 # The share of the outputs' variance by which the next term in the width may move it.
 _TOLERANCE = 0.1
 
@@ -67,14 +59,17 @@ class Outputs(Result):
 class ExtremeLearningMachine(Result):
     """Ridge regression on the features ``activation(W x)``, where W has independent standard normal entries.
 
-    `activation` is one of linear, relu, abs, erf, sign and cos, a formula in t such as ``"max(t/10, t)"``, or a SymPy
+    `activation` is a name such as relu, tanh or gelu, a formula in t such as ``"max(-1, min(1, t))"``, or a SymPy
     function. An `intercept` centres the features and the targets on the training set.
     """
 
     def __init__(self, activation: str | Callable[[sp.Expr], Any] = "relu", intercept: bool = False) -> None:
-        self.activation, self.intercept = _read(activation), intercept
-        # In the norms a and b of two inputs, and the cosine r of their angle.
-        self.kernel = _kernel(self.activation)
+        self.activation, self.intercept = own_activation(activation), intercept
+
+    @property
+    def kernel(self) -> Expression:
+        """In the norms a and b of two inputs, and the cosine r of their angle."""
+        return feature_kernel(self.activation)
 
     def __repr__(self) -> str:
         return f"ExtremeLearningMachine({self.activation}, intercept={self.intercept}): kernel {self.kernel}"
@@ -84,9 +79,8 @@ class ExtremeLearningMachine(Result):
 
     @property
     def steps(self) -> Steps:
-        text = Prose(
-            r"By Price's theorem, for inputs of norms $a$ and $b$ whose angle has the cosine $r$, the kernel is"
-        )
+        start = "For" if isinstance(self.kernel, OpenKernel) else "By Price's theorem, for"
+        text = Prose(rf"{start} inputs of norms $a$ and $b$ whose angle has the cosine $r$, the kernel is")
         return Steps(
             [Step("derived", text, [equation(sp.Symbol("k"), self.kernel)]), *names.theory().steps, *normality().steps]
         )
@@ -108,11 +102,19 @@ class ExtremeLearningMachine(Result):
         cosines = (left @ right.T / (first * second).clip(1e-300)).clip(-1, 1)
         if others is None:
             np.fill_diagonal(cosines, first > 0)
-        return self._function(first, second, cosines)
+        return self._kernel_at(first, second, cosines)
 
-    @cached_property
-    def _function(self) -> Callable[..., np.ndarray]:
-        return sp.lambdify((a, b, r), self.kernel, "numpy")
+    def _kernel_at(self, first: np.ndarray, second: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+        """The norms broadcast against the cosines."""
+        if not isinstance(self.kernel, OpenKernel):
+            with np.errstate(all="ignore"):
+                values = _compiled(self.kernel)(first, second, cosines)
+            # At large norms, the factors of a closed form can overflow where their product does not.
+            if np.isfinite(values).all():
+                return values
+        norms = np.union1d(first, second)
+        left, right = np.searchsorted(norms, first), np.searchsorted(norms, second)
+        return GaussianFeatures(self.activation, norms).kernel(left, right, cosines)
 
     def outputs(self, points: ArrayLike, targets: ArrayLike, x: ArrayLike, neurons: int, ridge: float) -> Outputs:
         """The deterministic equivalent of ``rs.elm_scores`` with the same arguments. Inputs are used as given.
@@ -134,7 +136,7 @@ class ExtremeLearningMachine(Result):
     ) -> tuple[Outputs, np.ndarray]:
         inner, across = self.gram(points), self.gram(points, x)
         norms = np.linalg.norm(_points(x), axis=1)
-        own = self._function(norms, norms, np.sign(norms))
+        own = self._kernel_at(norms, norms, np.sign(norms))
         y = _targets(targets, len(inner))
         level = y.mean() if self.intercept else 0.0
         if self.intercept:
@@ -167,34 +169,9 @@ def _check_width(shares: np.ndarray, neurons: float) -> None:
         )
 
 
-def _kernel(sigma: sp.Expr) -> sp.Expr:
-    try:
-        return feature_kernel(sigma)
-    except NotComputable as error:
-        close = "".join(f'"{text}" is within 0.02 of it. ' for known, text in _STAND_INS.values() if known == sigma)
-        raise NotComputable(
-            f"{error}. {close}rs.elm_scores and rs.sample_elm run the machine itself, with any NumPy function"
-        ) from None
-
-
-def _read(activation: object) -> sp.Expr:
-    kinds = f"an activation is one of {', '.join(ACTIVATIONS)}, a formula in t, or a SymPy function; got {activation!r}"
-    if isinstance(activation, str):
-        named = {name: sigma for name, (sigma, _) in _STAND_INS.items()} | ACTIVATIONS
-        name = activation.strip().lower()
-        if name in named or name in KERNEL_FUNCTIONS:
-            return named[name] if name in named else KERNEL_FUNCTIONS[name](t)
-        if name.isidentifier() and name != "t":
-            raise InputError(kinds)
-        sigma = formula(activation, {"t": t}, "activation", KERNEL_FUNCTIONS)
-    else:
-        try:
-            sigma = without_floats(sp.sympify(activation(t), strict=True))  # type: ignore[operator]
-        except (TypeError, sp.SympifyError):
-            raise InputError(kinds) from None
-    if sigma.free_symbols != {t}:
-        raise InputError(f"an activation depends on its argument and on nothing else; got {sigma}")
-    return sigma
+@lru_cache(maxsize=32)
+def _compiled(kernel: sp.Expr) -> Callable[..., np.ndarray]:
+    return sp.lambdify((a, b, r), kernel, ["scipy", "numpy"])
 
 
 def _points(points: ArrayLike) -> np.ndarray:

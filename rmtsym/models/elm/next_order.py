@@ -6,18 +6,15 @@ and the features of degree 2 and 3 to be infinitely many. Here each class has it
 features are counted. Each feature is replaced by a Gaussian one with its mean and variance.
 """
 
-from collections.abc import Callable
-from functools import cache
 from math import factorial
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from ...core.features import GaussianFeatures
 from ...core.steps import Step
 from ...core.text import Prose
-from ...symbolic.activations import a, b, r
-from ...symbolic.taylor import Taylor
 from ..next_term.table import gauss_rule
 from .limit import FeatureLaws
 
@@ -75,9 +72,9 @@ class _Class(NamedTuple):
     rests: np.ndarray
 
 
-def features(kernel: sp.Expr, laws: list[InputLaw], overlaps: np.ndarray) -> FeatureLaws:
+def features(sigma: sp.Expr, laws: list[InputLaw], overlaps: np.ndarray) -> FeatureLaws:
     """`overlaps` holds tr(M_a M_b), for the second moments M_a of the inputs."""
-    h = _coefficients(kernel, np.array([law.squares for law in laws]))
+    h = _coefficients(sigma, np.array([law.squares for law in laws]))
     # Of the features of degree 2, two in the span of M_1 and M_2 carry the class means.
     values, vectors = np.linalg.eigh(overlaps)
     basis = (vectors / np.sqrt(np.where(values > 1e-12 * values[-1], values, np.inf))).T
@@ -96,12 +93,12 @@ def features(kernel: sp.Expr, laws: list[InputLaw], overlaps: np.ndarray) -> Fea
     return FeatureLaws(means, spectra, own, [1] * (len(pooled) + 3) + counts)
 
 
-def stretch(kernel: sp.Expr, law: InputLaw, direction: np.ndarray) -> float:
+def stretch(sigma: sp.Expr, law: InputLaw, direction: np.ndarray) -> float:
     """What the linear features' variance along a direction has, relatively, beyond that which `features` gives them.
 
     They are g(|x|^2) x, so the noise of the norm enters along the mean.
     """
-    gain = _coefficients(kernel, law.squares)[1] / np.sqrt(law.squares)
+    gain = _coefficients(sigma, law.squares)[1] / np.sqrt(law.squares)
     if not (variance := (_WEIGHTS @ gain) ** 2 * law.spectrum @ direction**2):
         return 0.0
     lever = law.slope(gain) * direction @ law.mean
@@ -134,18 +131,7 @@ def _form_covariances(law: InputLaw, laws: list[InputLaw]) -> np.ndarray:
     return 2 * (D * C**2 @ D.T + mixed + mixed.T + (U * C @ U.T) ** 2) + 4 * images * C @ images.T
 
 
-@cache
-def _terms(kernel: sp.Expr) -> list[Callable[..., np.ndarray]]:
-    """h_k(a) h_k(b) for each degree, and the whole kernel at r = 1."""
-    terms = Taylor(kernel, r).coefficients(_DEGREES - 1)
-    return [np.vectorize(sp.lambdify((a, b), term, "mpmath"), [float]) for term in (*terms, kernel.subs(r, 1))]
-
-
-def _coefficients(kernel: sp.Expr, squares: np.ndarray) -> np.ndarray:
+def _coefficients(sigma: sp.Expr, squares: np.ndarray) -> np.ndarray:
     """Each h_k, and the sum of all their squares, at these squared norms."""
-    (*products, whole), norms, found = _terms(kernel), np.sqrt(squares), []
-    for product in products:
-        # h_k is known up to its sign, which is fixed where it is largest.
-        top = norms.flat[np.argmax(product(norms, norms))]
-        found.append(product(norms, top) / product(top, top) ** 0.5 if product(top, top) > 0 else 0 * norms)
-    return np.array([*found, whole(norms, norms)])
+    found = GaussianFeatures(sigma, np.sqrt(squares).ravel())
+    return np.vstack([found.coefficients(_DEGREES), found.second_moments]).reshape(-1, *squares.shape)

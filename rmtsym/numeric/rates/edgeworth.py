@@ -12,7 +12,9 @@ from gmpy2 import mpq
 from numpy.polynomial import HermiteE
 
 from ...core.errors import NotComputable
+from ...core.features import GaussianFeatures
 from ...core.scalars import Provided
+from ...symbolic.rates.conditioned import ConditionedClassification
 from ...symbolic.rates.lowering.wisharts import NoWishartMoments, WishartMeans
 from ...symbolic.rates.scalars.polynomial import Poly
 from ...symbolic.rates.scalars.ring import TooLarge
@@ -60,6 +62,14 @@ def edgeworth_terms(moments: ExpansionMoments, outcome: int, evaluate: Callable[
         ) from None
 
 
+def _cumulants(function: sp.Expr, mean: mpq, variance: mpq) -> tuple[mpq, mpq]:
+    """The third and the fourth of a function of a Gaussian variable."""
+    law = np.sqrt([float(variance)]), float(mean)
+    centred = function - sp.Rational(GaussianFeatures(function, *law).coefficients(1).item())
+    second, third, fourth = (GaussianFeatures(centred**k, *law).coefficients(1).item() for k in (2, 3, 4))
+    return mpq(third), mpq(fourth - 3 * second**2)
+
+
 class _Cumulants:
     def __init__(self, moments: ExpansionMoments, outcome: int) -> None:
         self.expansion, self.evaluator, self.outcome = moments.expansion, moments.evaluator, outcome
@@ -81,10 +91,20 @@ class _Cumulants:
             own = self._centred(lowered.added[self.outcome])
             third += 3 * self._covariance(dominant.plus(minor), own)
             fourth += self._covariance(own, own.plus(square, square)) * 3
+        if isinstance(problem := self.expansion.problem, ConditionedClassification):
+            for each, count in problem.given(self.outcome).sums:
+                for term in each.terms:
+                    weight, size, *law = map(self._level, (term.weight / count, count, *each.law(term)))
+                    own_third, own_fourth = _cumulants(term.function, *law)
+                    third, fourth = third + size * weight**3 * own_third, fourth + size * weight**4 * own_fourth
         if self.wisharts:
             evaluate(sp.Mul(*map(Provided, self.wisharts.expectation.conditions)))
         with self.evaluator.precision():
             return EdgeworthTerms(mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2))
+
+    def _level(self, expr: sp.Expr) -> mpq:
+        """The mean of a statistic."""
+        return self._mean(self.expansion.lowering.value(expr).mean)
 
     def _dominant_and_minor(self, score: Chaos) -> tuple[Chaos, Chaos]:
         """The score as the terms that carry its variance, and the rest. Those of one shape may cancel, so stay

@@ -167,11 +167,22 @@ class NearestMean(_InFeatures):
 
 
 class RatesUntilDecided(Rates):
-    """Rates that are expanded at each point only until the signal is known to reach the noise, or to miss it."""
+    """Rates that are expanded at each point only until the signal is known to reach the noise, or to miss it.
+
+    Where that stays open, `otherwise` may give the same rates from another form of the kernel.
+    """
+
+    def __init__(self, problem: RateProblem, otherwise: Callable[[], Rates | None] | None = None) -> None:
+        super().__init__(problem)
+        self._arguments, self._otherwise = (problem, otherwise), otherwise
 
     def at(self, norm_mu: object = None, trace_dC: object = None, trace_dC2: object = None) -> Regime:
         regime = Regime(self.expansion, self._point(norm_mu, trace_dC, trace_dC2))
-        return super().at(norm_mu, trace_dC, trace_dC2) if regime.ratio.low < 0 <= regime.ratio.high else regime
+        if regime.ratio.low < 0 <= regime.ratio.high:
+            regime = super().at(norm_mu, trace_dC, trace_dC2)
+        if regime.ratio.low < regime.ratio.high and self._otherwise and (other := self._otherwise()):
+            return other.at(norm_mu, trace_dC, trace_dC2)
+        return regime
 
 
 def _leading(factor: Chaos) -> Chaos:

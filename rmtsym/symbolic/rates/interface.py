@@ -7,15 +7,18 @@ import sympy as sp
 
 from ...core.checks import check_real, variables
 from ...core.classes import Classes
-from ...core.errors import InputError
+from ...core.errors import InputError, NotComputable
 from ...core.floats import without_floats
 from ...core.matrices import as_expression
 from ...core.samples import SamplePoint
 from ...core.scalars import Tr
 from ...core.variables import NewPoint
 from ..dyson.finite_rank import with_cuts
+from .conditioned import ConditionedClassification, ConditionedClustering, ConditionedDetection
+from .lowering.linear_forms import NotLinear
 from .lowering.rewriting import inverts_scatter, through_moments
-from .problems import Classification, Clustering, Detection, NoisyClassification
+from .lowering.taylor import NoSeries
+from .problems import Classification, Clustering, Detection, NoisyClassification, RateProblem
 from .results.rates import Rates
 from .vertices import free_point
 
@@ -30,7 +33,7 @@ def rates(score: object, variance: object = None) -> Rates:
     if not expr.has(NewPoint):
         raise InputError(f"{written} does not depend on the new point g.x; for a test statistic use rs.detection_rates")
     if variance is None:
-        return Rates(Classification(classes, written, (expr,)))
+        return _solved(Classification, ConditionedClassification, classes, written, (expr,))
     added = _scalar(variance, "variance")[1]
     if added.is_negative:
         raise InputError(f"a variance cannot be negative; got {added}")
@@ -43,7 +46,7 @@ def detection_rates(statistic: object) -> Rates:
     written, expr, classes = _read(statistic, "statistic")
     if expr.has(NewPoint):
         raise InputError("a test statistic does not depend on the new point g.x; for a score use rs.rates")
-    return Rates(Detection(classes, written, (expr,)))
+    return _solved(Detection, ConditionedDetection, classes, written, (expr,))
 
 
 def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExpr], object]) -> Rates:
@@ -60,7 +63,22 @@ def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExp
     if entries[0].has(NewPoint):
         raise InputError("a kernel for clustering is a function of two training points, not of the new point g.x")
     points = {free_point(sample, i): SamplePoint(sample, sp.Integer(i)) for i, sample in enumerate(mixture.samples)}
-    return Rates(Clustering(mixture.classes, as_expression(entry(1, 2)).xreplace(points), entries, mixture.samples))
+    written = as_expression(entry(1, 2)).xreplace(points)
+    return _solved(Clustering, ConditionedClustering, mixture.classes, written, entries, mixture.samples)
+
+
+def _solved(plain: type[RateProblem], conditioned: type[RateProblem], *arguments: Any) -> Rates:
+    """By Taylor's series, or where a function has none, by its Hermite coefficients."""
+    try:
+        return Rates(plain(*arguments))
+    except NoSeries as refusal:
+        try:
+            return Rates(conditioned(*arguments))
+        except NotLinear as obstacle:
+            raise NotComputable(
+                f"{refusal}. Nor can it be integrated as a function of a linear form in one point: {obstacle}. An "
+                "increasing function of a whole score changes no decision, and can be left out"
+            ) from None
 
 
 def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:

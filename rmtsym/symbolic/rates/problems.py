@@ -35,6 +35,8 @@ class LoweredProblem:
     outcomes: list[Chaos]
     midpoint: list[Poly] = field(default_factory=list)
     added: list[Chaos] = field(default_factory=list)
+    # None where the noise of those variances is not known to be Gaussian.
+    added_is_gaussian: bool | None = True
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class RateProblem:
     has_moments: ClassVar[bool] = True
     # What is typed into the method `lowered`, and not derived from the statistic as written.
     assumption: ClassVar[str] = ""
+    # A derived step that comes before the expansion.
+    method: ClassVar[str] = ""
 
     classes: Classes
     written: sp.Expr
@@ -89,7 +93,9 @@ class Classification(RateProblem):
     )
 
     def lowered(self, lowering: Lowering) -> LoweredProblem:
-        outcomes = [lowering.value(with_class(self.expressions[0], label)) for label in (1, 2)]
+        return self.between(lowering, [lowering.value(with_class(self.expressions[0], label)) for label in (1, 2)])
+
+    def between(self, lowering: Lowering, outcomes: list[Chaos]) -> LoweredProblem:
         return LoweredProblem(
             [lowering] * 2, outcomes, [Poly.number(1), Poly.number(-1)], outcomes, [Poly.number(HALF)] * 2
         )
@@ -123,7 +129,9 @@ class Detection(RateProblem):
 
     def lowered(self, lowering: Lowering) -> LoweredProblem:
         lowerings = [lowering, lowering.under_null()]
-        outcomes = [each.value(self.expressions[0]) for each in lowerings]
+        return self.between(lowerings, [each.value(self.expressions[0]) for each in lowerings])
+
+    def between(self, lowerings: list[Lowering], outcomes: list[Chaos]) -> LoweredProblem:
         return LoweredProblem(lowerings, outcomes, [Poly.number(1), Poly.number(-1)], outcomes)
 
 
@@ -159,7 +167,9 @@ class Clustering(RateProblem):
         return sp.Add(*(sample.size for sample in self.samples))
 
     def lowered(self, lowering: Lowering) -> LoweredProblem:
-        values = list(map(lowering.value, self.expressions, self.pairs))
+        return self.between(lowering, list(map(lowering.value, self.expressions, self.pairs)))
+
+    def between(self, lowering: Lowering, values: list[Chaos]) -> LoweredProblem:
         n, root = (lowering.value(self.size**power).mean for power in (1, sp.S.Half))
         outcomes = [hoeffding_part(value, {0, 1}).scaled(root) for value in values]
         for position, (first, second) in enumerate(pairwise(values)):

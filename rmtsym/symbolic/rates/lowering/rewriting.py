@@ -29,16 +29,21 @@ def through_moments(expr: sp.Expr) -> sp.Expr:
 
 def _quadratic_average(average: Average) -> sp.Expr:
     sample, [point] = average.sample, average.points
-    body = lower(average.body)
-    hidden = [atom.node for atom in body.atoms() if not atom.word] + [x.base for x in body.letters() if x.base != point]
-    words = (word + sum((atom.word for atom in atoms), ()) for atoms, word in body.terms)
-    if any(node.has(point) for node in hidden) or any(sum(x.base == point for x in word) > 2 for word in words):
+    if not is_polynomial_in(average.body, point, 2):
         return average
     # Up to degree 2, the sample has the moments of a Gaussian with its mean and covariance.
     others = {other: vector(f"point {other}", other.rows) for other in average.body.atoms(SamplePoint) - {point}}
     twin = gaussian(f"twin {point}", sample.mean, sample.scatter / sample.size)
     mean = Expectation(fixed=variables(average))(lower(average.body.xreplace({point: twin} | others)))
     return mean.expr().xreplace({symbol: other for other, symbol in others.items()})
+
+
+def is_polynomial_in(expr: sp.Expr, point: sp.MatrixExpr, degree: int) -> bool:
+    """Whether a scalar or a matrix is a polynomial of at most this degree in a point."""
+    body = lower(expr)
+    hidden = [atom.node for atom in body.atoms() if not atom.word] + [x.base for x in body.letters() if x.base != point]
+    words = (word + sum((atom.word for atom in atoms), ()) for atoms, word in body.terms)
+    return not any(x.has(point) for x in hidden) and all(sum(x.base == point for x in word) <= degree for word in words)
 
 
 def scaled_parts(column: sp.MatrixExpr) -> dict[sp.MatrixExpr, sp.Expr]:

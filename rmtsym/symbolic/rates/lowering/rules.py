@@ -12,17 +12,19 @@ from ....core.kernel import Kernel, kernel_of
 from ....core.polygamma import MultiPolygamma
 from ....core.scalars import Dot, LogDet
 from ...algebra.words import invert, join, raised
+from ...smoothing import Mehler, Smoothed, Spread
 from ..region import HALF, to_mpq
 from ..scalars.functions import LOG, Elementary, PowerFunction, SmoothFunction
 from ..scalars.kernels import KernelFunction
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polygamma import polygamma_sum
 from ..scalars.polynomial import Poly
-from ..scalars.ring import bound_of_sum
+from ..scalars.ring import Bound, bound_of_sum
 from ..vertices import Scope
 from ..wick.chaos import Chaos
+from .gaussian_moments import heat_series, mehler_series
 from .polynomial_rules import PolynomialLowering
-from .taylor import centre_of, taylor
+from .taylor import NoSeries, centre_of, taylor
 from .wisharts import fluctuation_bound
 
 _ANALYTIC = (
@@ -107,7 +109,7 @@ class Lowering(PolynomialLowering):
         return self.scalar(polygamma_sum(self.ring, expr, lambda part: self.value(part).mean))
 
     @_value.register
-    def _(self, expr: sp.Function, scope: Scope) -> Chaos:
+    def _(self, expr: sp.Function | sp.Min | sp.Max, scope: Scope) -> Chaos:
         kernel = kernel_of(expr)
         if kernel is None and isinstance(expr, sp.core.function.AppliedUndef) and len(expr.args) == 1:
             raise InputError(f"make {expr.func} with rs.kernel({str(expr.func)!r}), which says that it is smooth")
@@ -120,17 +122,21 @@ class Lowering(PolynomialLowering):
         elif expr.func in _ANALYTIC:
             function = Elementary(expr.func)
         else:
-            raise NotComputable(f"rates cannot expand {expr}: {expr.func} is not one of the smooth functions it knows")
+            raise NoSeries(f"rates cannot expand {expr}: {expr.func} is not one of the smooth functions it knows")
         return self._apply(function, self.value(expr.args[0], scope), scope, expr, getattr(expr, "differentiated", 0))
+
+    @_value.register
+    def _(self, expr: Smoothed | Spread, scope: Scope) -> Chaos:
+        mean, variance = self.value(expr.mean, scope), self.value(expr.variance, scope)
+        return heat_series(expr, mean, variance, self._centred, self.degree, scope)
+
+    @_value.register
+    def _(self, expr: Mehler, scope: Scope) -> Chaos:
+        return mehler_series(expr, lambda part: self.value(part, scope), self.degree, scope)
 
     def _apply(self, function: SmoothFunction, argument: Chaos, scope: Scope, node: sp.Expr, k: int = 0) -> Chaos:
         """The k-th derivative of a function at `argument`, by Taylor's theorem if that is random."""
-        fluctuation = bound_of_sum(argument.error, *(bound for graph, bound in argument.bounds.items() if graph))
-        if self.wisharts:
-            fluctuation = bound_of_sum(fluctuation, fluctuation_bound(self.ring, argument.mean))
-        centre = centre_of(self.ring, function, self.mean(argument), fluctuation, node)
-        if function.degree is not None and centre and node.has(sp.MatrixExpr):
-            self.nonzero_centres.setdefault(centre.key, (centre, node))
+        centre, fluctuation = self._centred(argument, node, function.degree is not None, function.degree is None)
         if fluctuation is None:
             if function is LOG and not centre:
                 raise InputError(f"the argument of {node} is zero")
@@ -141,6 +147,18 @@ class Lowering(PolynomialLowering):
                 function.centres.append(centre)
         deviation = argument - self.scalar(centre)
         return taylor(function, centre, deviation, fluctuation, self.degree, scope)
+
+    def _centred(
+        self, argument: Chaos, node: sp.Expr, nonzero: bool, bounded: bool = True
+    ) -> tuple[Poly, Bound | None]:
+        """Where the argument of `node` concentrates, and a bound on its fluctuation."""
+        fluctuation = bound_of_sum(argument.error, *(bound for graph, bound in argument.bounds.items() if graph))
+        if self.wisharts:
+            fluctuation = bound_of_sum(fluctuation, fluctuation_bound(self.ring, argument.mean))
+        centre = centre_of(self.ring, bounded, self.mean(argument), fluctuation, node)
+        if nonzero and centre and node.has(sp.MatrixExpr):
+            self.nonzero_centres.setdefault(centre.key, (centre, node))
+        return centre, fluctuation
 
 
 def _is_square_norm(expr: sp.Expr) -> bool:

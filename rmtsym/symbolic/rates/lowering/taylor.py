@@ -17,6 +17,10 @@ from ..vertices import Scope
 from ..wick.chaos import Chaos
 
 
+class NoSeries(NotComputable):
+    """A function is not smooth, or its argument does not concentrate."""
+
+
 class NewGrid(Exception):
     """Orders change slope between two nodes of the grid, or the expansion ends before it does. Start again."""
 
@@ -24,27 +28,27 @@ class NewGrid(Exception):
         self.grid = tuple(sorted(set(grid)))
 
 
-def centre_of(ring: Ring, function: SmoothFunction, mean: Poly, fluctuation: Bound | None, node: sp.Expr) -> Poly:
-    """Where to expand: the mean, less what is smaller than the `fluctuation` about it."""
+def centre_of(ring: Ring, bounded: bool, mean: Poly, fluctuation: Bound | None, node: sp.Expr) -> Poly:
+    """Where to expand: the mean, less what is smaller than the `fluctuation` about it.
+
+    A function that needs a `bounded` argument has the scale 1, and any other has that of its argument.
+    """
     centre = mean.where(lambda key: not fluctuation or not all(map(le, ring.bound(key), fluctuation)))
-    if function.degree is None:
+    if bounded:
         scale = (mpq(0),) * len(ring.grid)
         if any(map(_is_logarithmic, nested_atoms([centre]))) or any(ring.bound(key)[0] > 0 for key in centre):
             raise NotComputable(f"the argument of {node} grows with p, so there is no point at which to expand it")
-        _stop_above(ring, map(ring.bound, centre))
+        stop_above(ring, map(ring.bound, centre))
     elif centre:
         scale = _scale(ring, centre)
     elif fluctuation is None:
         return centre
     else:
-        raise NotComputable(f"the argument of {node} fluctuates as much as its mean, so it cannot be expanded")
+        raise NoSeries(f"the argument of {node} fluctuates as much as its mean, so it cannot be expanded")
     if relative := bound_of_product(fluctuation, scale, -1):
         if relative[0] >= 0:
-            raise NotComputable(
-                f"the argument of {node} does not concentrate, so it cannot be expanded. An increasing function of "
-                "a whole score changes no decision, and can be left out"
-            )
-        _stop_above(ring, [relative])
+            raise NoSeries(f"the argument of {node} does not concentrate, so it cannot be expanded")
+        stop_above(ring, [relative])
     return centre
 
 
@@ -85,7 +89,7 @@ def _scale(ring: Ring, centre: Poly) -> Bound:
     return top
 
 
-def _stop_above(ring: Ring, bounds: Iterable[Bound]) -> None:
+def stop_above(ring: Ring, bounds: Iterable[Bound]) -> None:
     """End the grid where the first of these bounds passes order 1."""
     ends = []
     for bound in bounds:

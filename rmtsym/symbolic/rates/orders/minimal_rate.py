@@ -67,7 +67,7 @@ def minimal_rate(expansion: ProblemExpansion, axis: int) -> MinimalRate:
     """Along the `axis` of one of the `QUANTITIES`."""
     end = mpq(1) if axis else expansion.largest_mu
     possible, doubt, last = None, None, None
-    is_blind = expansion.is_regular and expansion.problem.has_no_signal(RegionPoint.on_axis(axis, mpq(0)))
+    is_blind = (expansion.is_regular or not axis) and expansion.problem.has_no_signal(RegionPoint.on_axis(axis, mpq(0)))
     if is_blind or (axis and not expansion.ring.classes.differ):
         return MinimalRate(None, None)
     for x, stop, first, second in _linear_intervals(expansion, axis, end):
@@ -91,6 +91,8 @@ def _linear_intervals(
     # Until the likelihood ratio's signal reaches its noise, no statistic's does.
     x = _root(mpq(0), *(expansion.problem.best_possible(RegionPoint.on_axis(axis, k * _STEP)) for k in (1, 2)))
     assert x is not None
+    # Where the expansion ends at that very exponent, the ratio is followed up to it.
+    x = min(x, end - HALF / 2) if x == end and expansion.problem.method else x
     nodes = [*expansion.ring.grid, mpq(0), HALF, end]
     while x < end:
         points = [RegionPoint.on_axis(axis, x + k * _STEP) for k in (1, 2)]

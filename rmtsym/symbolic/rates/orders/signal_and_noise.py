@@ -16,6 +16,7 @@ from ..memory import without_gc
 from ..problems import RateProblem
 from ..region import HALF, INF, Order, RegionPoint, vanishes
 from ..scalars.atoms import DividedDifference, SumAtom, TraceOrForm
+from ..scalars.heat import HeatDifference
 from ..scalars.linear_piece import TO_MIDPOINT, LinearPiece, first_piece, linear_pieces
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Indeterminate, Poly, nested_atoms
@@ -71,8 +72,10 @@ class ProblemExpansion:
         self._check()
         self.means = list(map(self._mean, self.lowered.lowerings, self.lowered.values))
         self.parts = list(map(parts_of, self.lowered.outcomes, self.lowered.lowerings))
-        for parts, variance in zip(self.parts, self.lowered.added, strict=False):
-            parts.append(NoisePart(self.algebra, {(): self.lowering.mean(variance)}, VARIANCE, True))
+        for parts, variance, lowering in zip(self.parts, self.lowered.added, self.lowered.lowerings, strict=False):
+            parts.append(
+                NoisePart(self.algebra, {(): lowering.mean(variance)}, VARIANCE, self.lowered.added_is_gaussian)
+            )
 
     def _mean(self, lowering: Lowering, value: Chaos) -> Poly:
         return lowering.mean(value)
@@ -190,7 +193,7 @@ class ProblemExpansion:
 
     def added_variance_concentrates(self, outcome: int, point: RegionPoint) -> bool:
         """Whether an added variance, if there is one, fluctuates by less than the order of the whole variance."""
-        if not self.lowered.added:
+        if outcome >= len(self.lowered.added):
             return True
         variance = self.lowered.added[outcome]
         parts = self.ring.cached(("added", outcome), lambda: parts_of(variance, self.lowering))
@@ -269,6 +272,9 @@ def _at_null(piece: LinearPiece, poly: Poly) -> Poly:
             return ring.power(_at_null(piece, atom.terms), power)
         if isinstance(atom, DividedDifference):
             return ring.power(ring.derivative(atom.function, atom.k, _at_null(piece, atom.centres[0])), power)
+        if isinstance(atom, HeatDifference):
+            centres = ((_at_null(piece, x[0]),) for x in (atom.means, atom.variances))
+            return ring.power(HeatDifference.over(ring, atom.function, atom.orders, *centres), power)
         if isinstance(atom, TraceOrForm) and MU in atom.ends:
             return Poly()
         return (piece.split_power(atom, power, TO_MIDPOINT) or [Poly.of(atom, power)])[0]

@@ -1,9 +1,10 @@
 """The terms that lead at some points of the region, as SymPy formulas."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import sympy as sp
+from gmpy2 import mpq
 
 from ....core.bounds import Norm, OfOrder
 from ....core.latex import latex
@@ -13,17 +14,20 @@ from ....core.types import Expression
 from ...algebra.words import join
 from ...short_form import short_form
 from ..orders.noise import CHAOS, STAND_IN, VARIANCE
-from ..orders.series import REMAINDER, TIE
+from ..orders.series import REMAINDER, TIE, ExponentRange
 from ..orders.signal_and_noise import ProblemExpansion
 from ..orders.terms import OrderTerm
-from ..region import RegionPoint, rational
-from ..scalars.atoms import LogDetTail, TraceOrForm
+from ..region import INF, RegionPoint, rational
+from ..scalars.atoms import DividedDifference, LogDetTail, TraceOrForm
+from ..scalars.heat import HeatDifference
 from ..scalars.linear_piece import BY_TRACE
 from ..scalars.mixture_ring import MixtureRing
-from ..scalars.polynomial import Poly, express
+from ..scalars.polynomial import Indeterminate, Poly, express
 from ..scalars.sizes import collected
 from ..wick.chaos import Chaos
 from ..wick.graphs import GraphSum
+
+_SLIGHTLY = mpq(1, 10**9)
 
 
 class LeadingTerms(Result):
@@ -41,11 +45,19 @@ class LeadingTerms(Result):
     def __reduce__(self) -> tuple[type["LeadingTerms"], tuple[ProblemExpansion, Sequence[RegionPoint], bool]]:
         return type(self), (self.expansion, self.points, self.small_dC)
 
+    @cached_property
+    def _limit_points(self) -> Sequence[RegionPoint]:
+        """Where it is asked whether a factor is near its limit. A Gaussian moment is, once ||dC|| is small."""
+        if not (self.small_dC and self.expansion.problem.method):
+            return self.points
+        most = 1 - _SLIGHTLY
+        return [RegionPoint(x.mu, min(x.trace, most), min(x.square, most), -_SLIGHTLY, x.scalar) for x in self.points]
+
     def _summands(self, terms: Iterable[OrderTerm]) -> list[GraphSum]:
         """Each term once. Traces stay as they are; a function is replaced by its limit where it has one."""
         found = []
         for term in dict.fromkeys(terms):
-            kept = frozenset().union(*map(term.far_from_limit, self.points))
+            kept = frozenset().union(*map(term.far_from_limit, self._limit_points))
             atoms = term.atoms()
             matrices = {atom for atom in atoms if isinstance(atom, TraceOrForm | LogDetTail)} | set(term.summands)
             if not self.expansion.is_exact:
@@ -57,16 +69,25 @@ class LeadingTerms(Result):
     def _sum(self, terms: Iterable[OrderTerm]) -> Poly:
         return sum((summands[()] for summands in self._summands(terms)), Poly())
 
-    def _formula(self, terms: Iterable[OrderTerm]) -> sp.Expr:
-        return written_out(self.ring, self._sum(terms))
+    def _formula(self, whole: Poly, estimate: Callable[[RegionPoint], ExponentRange]) -> sp.Expr:
+        """The leading terms of a `whole` sum."""
+        terms = [term for point in self.points for term in estimate(point).terms]
+        leading = self._sum(terms)
+        if self.expansion.problem.method and any(map(_is_difference, leading.atoms())):
+            # Far from its limit, a Gaussian moment is shorter whole than as that limit and a difference.
+            pairs = [(piece, x) for x in self.points for piece in self.expansion.pieces(x)[:1]]
+            return written_out(
+                self.ring, whole.where(lambda key: any(a.order(key).at(x) >= estimate(x).high > -INF for a, x in pairs))
+            )
+        return written_out(self.ring, leading)
 
     @cached_property
     def signal(self) -> Expression:
-        return self._formula(term for point in self.points for term in self.expansion.signal(point).terms)
+        return self._formula(self.expansion.signal_terms, self.expansion.signal)
 
     @cached_property
     def bias(self) -> Expression:
-        return self._formula(term for point in self.points for term in self.expansion.bias(point).terms)
+        return self._formula(self.expansion.bias_terms, self.expansion.bias)
 
     def _is_negligible(self, exponents: Iterable[object]) -> bool:
         """Whether lower-order corrections to something of these orders leave the limiting errors unchanged."""
@@ -124,6 +145,10 @@ class LeadingTerms(Result):
                 unknown.add(self.ring.p.node ** rational(2 * max(hidden)))
             found.append(written_out(self.ring, known) + sum(map(OfOrder, unknown)))
         return tuple(found)
+
+
+def _is_difference(atom: Indeterminate) -> bool:
+    return len(atom.inner) > {HeatDifference: 2, DividedDifference: 1}.get(type(atom), len(atom.inner))
 
 
 def written_out(ring: MixtureRing, poly: Poly) -> sp.Expr:

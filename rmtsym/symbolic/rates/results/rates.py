@@ -95,6 +95,7 @@ class Rates(RateAnalysis):
             noise = "Given the new point and the training set, Gaussian noise is added to it, of variance"
             yield Step("assumed", noise, [equation(sp.Symbol("v"), problem.expressions[1])])
         yield from self.assumed
+        yield from [Step("derived", problem.method)] if problem.method else []
         yield from _expansion_steps(self)
         if expansion.is_exact and not expansion.stands_in and isinstance(problem, Classification):
             means = [written_out(expansion.ring, mean) for mean in expansion.means]

@@ -127,19 +127,11 @@ class DividedDifference(RingAtom):
 
     @cached_property
     def node(self) -> sp.Expr:
-        return self._divided(self.function.formula, list(map(express, self.centres)), eq)
+        return divided(self.function.formula, self.k, list(map(express, self.centres)), eq)
 
     @cached_property
     def number(self) -> Any:
-        points = sorted(map(self.ring.number, self.centres), key=abs)
-        return self._divided(self.function.number, points, lambda a, b: abs(a - b) <= 1e-50 * abs(b))
-
-    def _divided(self, derivative: Callable[[int, Any], Any], points: list[Any], same: Callable[..., Any]) -> Any:
-        """Points that are the `same` must be neighbours."""
-        if same(points[0], points[-1]):
-            return derivative(self.k + len(points) - 1, points[0]) / factorial(len(points) - 1)
-        upper, lower = (self._divided(derivative, fewer, same) for fewer in (points[1:], points[:-1]))
-        return (upper - lower) / (points[-1] - points[0])
+        return divided(self.function.number, self.k, sorted(map(self.ring.number, self.centres), key=abs), are_close)
 
     def order(self, mu: mpq) -> Order:
         if self.function.degree is None:
@@ -148,6 +140,18 @@ class DividedDifference(RingAtom):
 
     def argument_order(self, mu: mpq) -> Order:
         return ORDER_ONE if self.function.degree is None else self.ring.top(self.centres[-1], mu)
+
+
+def divided(derivative: Callable[[int, Any], Any], k: int, points: list[Any], same: Callable[..., Any]) -> Any:
+    """The divided difference of the k-th `derivative`. Points that are the `same` must be neighbours."""
+    if same(points[0], points[-1]):
+        return derivative(k + len(points) - 1, points[0]) / factorial(len(points) - 1)
+    upper, lower = (divided(derivative, k, fewer, same) for fewer in (points[1:], points[:-1]))
+    return (upper - lower) / (points[-1] - points[0])
+
+
+def are_close(a: Any, b: Any) -> bool:
+    return bool(abs(a - b) <= 1e-50 * abs(b))
 
 
 def norm_order(vertex: int) -> Order:

@@ -10,7 +10,7 @@ To *split* a scalar is to write it exactly as a simpler one plus a difference of
 What is left when no step applies is the scalar's *limit*.
 """
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from functools import cache, cached_property, partial
 from itertools import chain, pairwise
 from math import factorial
@@ -23,6 +23,7 @@ from ..region import HALF, INF, Order, RegionPoint
 from . import letters
 from .atoms import DividedDifference, LeadingAndRest, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, PowerFunction, SmoothFunction
+from .heat import HeatDifference
 from .mixture_ring import MixtureRing
 from .polynomial import Indeterminate, Monomial, Poly, express
 from .sizes import Quotient
@@ -150,7 +151,15 @@ class LinearPiece:
                 value = self._evaluated(atom.function, atom.depth, self.limit(atom.centres[0]))
                 return value.scaled(mpq(1, factorial(len(atom.centres) - 1))), Poly()
             case DividedDifference():
-                return self._split_centres(atom, step)
+                over = partial(self.ring.divided_difference, atom.function, atom.k)
+                return self._split_centres(lambda centres: over(*centres), [atom.centres], step, atom)
+            case HeatDifference() if step == EVALUATE:
+                limits = self.limit(atom.means[0]), self.limit(atom.variances[0])
+                value = atom.function.constant(self.ring, *atom.depths, *limits)
+                return value.scaled(mpq(1, factorial(len(atom.means) - 1) * factorial(len(atom.variances) - 1))), Poly()
+            case HeatDifference():
+                over = partial(HeatDifference.over, self.ring, atom.function, atom.orders)
+                return self._split_centres(over, [atom.means, atom.variances], step, atom)
         return None
 
     @cached_property
@@ -211,14 +220,18 @@ class LinearPiece:
             return parts[0], parts[1] + small
         return (large, small) if small else None
 
-    def _split_centres(self, atom: DividedDifference, step: int) -> Split:
-        over = partial(self.ring.divided_difference, atom.function, atom.k)
-        centres, difference, changed = list(atom.centres), Poly(), False
-        for i, centre in enumerate(atom.centres):
-            if parts := self._split_argument(centre, step, self._argument_order(atom)):
-                # Newton's interpolation: g[.., T] = g[.., B] + (T - B) g[.., B, T].
-                difference.add(parts[1] * over(*centres[:i], parts[0], *centres[i:]))
-                centres[i], changed = parts[0], True
+    def _split_centres(
+        self, over: Callable[..., Poly], centres: list[tuple[Poly, ...]], step: int, atom: Indeterminate
+    ) -> Split:
+        """`over` makes the divided difference over some centres for each variable."""
+        difference, changed = Poly(), False
+        for axis, own in enumerate(list(centres)):
+            for i, centre in enumerate(own):
+                if parts := self._split_argument(centre, step, self._argument_order(atom)):
+                    # Newton's interpolation: g[.., T] = g[.., B] + (T - B) g[.., B, T].
+                    before = (*centres[axis][:i], parts[0])
+                    difference.add(parts[1] * over(*centres[:axis], before + own[i:], *centres[axis + 1 :]))
+                    centres[axis], changed = before + own[i + 1 :], True
         return (over(*centres), difference) if changed else None
 
     def _evaluated(self, function: SmoothFunction, k: int, centre: Poly) -> Poly:

@@ -58,6 +58,8 @@ class Ring:
         self.classes, self.grid = classes, grid
         # The nodes of the grid at which an order does change slope.
         self.kinks: set[mpq] = set()
+        # The named constants that are judged whole: 1 for one that is known to be positive, or else 0.
+        self.signs: dict[sp.Expr, int] = {}
         self.work = 0
         self._made: dict[object, Any] = {}
         self.order, self.bound, self._number = cache(self._order), cache(self._bound), cache(self._number_of)

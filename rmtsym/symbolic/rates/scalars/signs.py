@@ -62,7 +62,7 @@ def sign_of(ring: MixtureRing, constant: Poly) -> Sign | None:
 
 
 def _sign_of(ring: MixtureRing, expr: sp.Expr) -> Sign | None:
-    masks = {node: _mask(ring, node) for node in sorted(_opaque(expr), key=str)}
+    masks = {node: _mask(ring, node) for node in sorted(_opaque(ring, expr), key=str)}
     back = {mask: node for node, mask in masks.items()}
     unit, odd, provisos = 1, set[sp.Expr](), set[sp.Expr]()
     for factor in sp.Mul.make_args(_factored(expr.xreplace(masks))):
@@ -88,15 +88,16 @@ def _factored(expr: sp.Expr) -> sp.Expr:
     return sp.Mul(constant, rest, evaluate=not rest.is_Add)
 
 
-def _opaque(expr: sp.Basic) -> set[sp.Expr]:
+def _opaque(ring: MixtureRing, expr: sp.Basic) -> set[sp.Expr]:
     """The parts that are replaced by symbols before factoring."""
-    if isinstance(expr, Tr | Dot) or kernel_of(expr) or (isinstance(expr, sp.log) and not expr.has(Tr, Dot)):
+    is_constant = expr in ring.signs or kernel_of(expr) or (isinstance(expr, sp.log) and not expr.has(Tr, Dot))
+    if is_constant or isinstance(expr, Tr | Dot):
         return {expr}
-    return set().union(*map(_opaque, expr.args))
+    return set().union(*(_opaque(ring, arg) for arg in expr.args))
 
 
 def _mask(ring: MixtureRing, node: sp.Expr) -> sp.Dummy:
-    positive = _known_sign(ring, node) == 1 if isinstance(node, sp.log) else not kernel_of(node)
+    positive = _known_sign(ring, node) == 1 if isinstance(node, sp.log) else ring.signs.get(node, not kernel_of(node))
     return ring.cached(("mask", node), lambda: sp.Dummy(positive=True) if positive else sp.Dummy(real=True))
 
 
