@@ -10,6 +10,7 @@ from sympy.printing.precedence import PRECEDENCE
 from .errors import InputError, NotComputable
 from .fields import conjugate
 from .matrices import Argument, MatrixNode, Ones, Wrapper, as_matrix, is_positive, is_symmetric, same_size
+from .nonlinear import Entrywise
 from .reality import are_adjoint
 from .scalars import product
 from .tree import nodes
@@ -204,8 +205,9 @@ def is_diagonal(matrix: sp.MatrixExpr) -> bool:
 
 
 def is_entrywise(expr: sp.Basic) -> bool:
-    """Whether `expr` holds a Hadamard product, a diagonal part or a Bernoulli matrix."""
-    return any(isinstance(node, Hadamard | DiagonalPart) or getattr(node, "is_mask", False) for node in nodes(expr))
+    """Whether `expr` holds a Hadamard product, a diagonal part, a function of the entries or a Bernoulli matrix."""
+    kinds = Hadamard | DiagonalPart | Entrywise
+    return any(isinstance(node, kinds) or getattr(node, "is_mask", False) for node in nodes(expr))
 
 
 def with_our_products(expr: sp.Basic) -> sp.Basic:

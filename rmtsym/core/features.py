@@ -46,7 +46,7 @@ class GaussianFeatures:
             squares = self._weighted * values
             self.second_moments = squares.sum(axis=1)
             far = np.sum(squares, axis=1, where=np.abs(self._z) > self._reach - 1)
-            if (far <= _NEGLIGIBLE * self.second_moments).all():
+            if (far <= _NEGLIGIBLE * np.where(self.means, self.second_moments.max(), self.second_moments)).all():
                 return
         raise self._no_second_moment()
 

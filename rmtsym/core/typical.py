@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
+from .coefficients import AlongSide
 from .ensembles import RandomMatrix
 from .entrywise import DiagonalPart, Hadamard
 from .fields import conjugate, is_complex
@@ -37,6 +38,16 @@ class Typical(Wrapper):
         return self
 
 
+class Remainder(Typical):
+    """What a series leaves out of a matrix. It is taken for its `body`, 0, and its norm is p to the power `spread`."""
+
+    keyword = "remainder"
+    is_diagonal = False
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return self if self.is_square else Remainder(self.body.T, self.spread)
+
+
 class Jitter(MatrixNode):
     """The diagonal of a matrix of independent entries, less its mean."""
 
@@ -50,6 +61,15 @@ class Jitter(MatrixNode):
 
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self
+
+
+class KernelDiagonal(Jitter):
+    """The diagonal of a function of the entries of a Gram matrix, which follows another rule than the rest."""
+
+    keyword = "diagonal_part"
+
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print(DiagonalPart(self.mask)))
 
 
 class Amplitude(MatrixNode):
@@ -150,7 +170,7 @@ class RowMeans(MatrixNode):
 
 def is_fixed_by_entries(matrix: sp.Basic) -> bool:
     """Whether it is made of the entries of fixed matrices, so that a limit takes it for one letter."""
-    is_entrywise = isinstance(matrix, Hadamard | DiagonalPart | RowMeans)
+    is_entrywise = isinstance(matrix, Hadamard | DiagonalPart | RowMeans | AlongSide)
     return is_entrywise and not any(isinstance(node, RandomMatrix) for node in nodes(matrix))
 
 

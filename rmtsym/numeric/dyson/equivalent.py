@@ -25,11 +25,11 @@ from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.large_sizes import at_large_sizes
 from ...symbolic.dyson.leading import leading_order
 from ...symbolic.dyson.limit import Asymptotic, Limit
-from ...symbolic.dyson.new_point import without_new_points
+from ...symbolic.dyson.new_point import with_new_points, without_new_points
 from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
-from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.entrywise import Rewriting, needs_expansion
 from ...symbolic.rewrite.orders import with_rewriting
 from ...symbolic.substitutions import substituted
 from .guard import Guard
@@ -259,5 +259,8 @@ class ProfileEquivalent(Equivalent):
 
 def rational_equivalent(sources: Sequence[sp.Expr], several: bool) -> Equivalent:
     exprs = sp.Tuple(*sources).xreplace(stand_ins(sources))
-    rewriting = Rewriting([*map(without_new_points, exprs)] if is_entrywise(exprs) else exprs)
+    if is_entrywise(exprs):
+        # A function of a new point brings noise of its own, which is averaged over with that point.
+        exprs = [*map(with_new_points if needs_expansion(exprs) else without_new_points, exprs)]
+    rewriting = Rewriting(exprs)
     return (ProfileEquivalent if rewriting.has_profile else Equivalent)(sources, several, rewriting)

@@ -10,14 +10,18 @@ import gmpy2
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import Arithmetic
+from ...core.activations import t
+from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
+from ...core.coefficients import BIAS, VARIANCE, AlongSide, GaussianMeans
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
+from ...core.features import GaussianFeatures
 from ...core.laws import Law
 from ...core.matrices import Ones
 from ...core.mean import Mean
 from ...core.parse import exact, shorten
+from ...core.program import Program
 from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ...core.typical import Deviation, OffDiagonal, RowMeans
 from ...core.values import Blocks, Values
@@ -74,6 +78,8 @@ class FixedValues:
         return to_sympy(number, self.numbers.digits + 5)
 
     def _matrix(self, expr: sp.MatrixExpr) -> Operand:
+        if isinstance(expr, AlongSide):
+            return self._along_side(expr)
         numbers, parts = self.numbers, [self.matrix(arg) for arg in expr.args if arg.is_Matrix]
         if isinstance(expr, sp.MatrixSymbol | sp.MatrixBase | Embedding):
             return self._leaf(expr)
@@ -104,6 +110,24 @@ class FixedValues:
             chances = self.chances(expr.body).array
             return parts[0]._replace(array=numbers.sqrt(np.maximum(chances * (1 - chances), 0 * chances)))
         raise NotComputable(f"{shorten(expr)} is not built from fixed matrices by sums, products and powers")
+
+    def _along_side(self, node: AlongSide) -> Operand:
+        numbers, covariance = self.numbers, self.matrix(node.covariance)
+        variances, means = covariance.entries(), self.matrix(node.mean).dense().ravel()
+        if isinstance(node, GaussianMeans):
+            formula = self.filled(node.function.expr, frozenset({VARIANCE, BIAS}))
+            return Operand(Program([formula], [VARIANCE, BIAS])(numbers, variances, means)[0] + 0 * variances, True)
+        if covariance.diagonal or simplest(covariance.array).diagonal:
+            return self.matrix(node.variances)
+        if numbers is not DOUBLES:
+            raise NotComputable(f"the covariance of {node.image} of correlated entries is computed in doubles only")
+        deviations, everyone = np.sqrt(variances), np.arange(len(variances))
+        cosines = (covariance.array / np.outer(deviations, deviations).clip(1e-300)).clip(-1, 1)
+        np.fill_diagonal(cosines, 1)
+        features = GaussianFeatures(self.filled(node.image, frozenset({t})), deviations, means)
+        level, line = features.coefficients(2)
+        whole = features.kernel(everyone, everyone, cosines) - np.outer(level, level) - np.outer(line, line) * cosines
+        return Operand((whole + whole.T) / 2, False)
 
     def chances(self, expr: sp.MatrixExpr) -> Operand:
         operand = self.matrix(expr)

@@ -10,9 +10,11 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.checks import nodes
+from ...core.coefficients import AlongSide
 from ...core.entrywise import Hadamard
 from ...core.errors import InputError, NotComputable
 from ...core.laws import Law
+from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
 from ...core.typical import is_fixed_by_entries
 from ...core.values import Blocks, Values, resolve
@@ -26,6 +28,7 @@ from ..grids import ParameterGrid
 from .fixed_values import FixedValues, by_entries
 from .guard import LEAST_DIMENSION, norms_of
 from .lindeberg import check_lindeberg
+from .nonlinear import NonlinearProvisos
 
 
 def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
@@ -36,6 +39,7 @@ def check_rewriting(rewriting: Rewriting, values: Mapping[Any, Any]) -> None:
     given = resolve(sp.Tuple(*rewriting.sources), values)
     grids = {symbol: value for symbol, value in given.items() if symbol.is_Symbol and np.ndim(value)}
     watched = sp.Tuple(*rewriting.graphs, *rewriting.provisos.averaged, *_profiles(rewriting)).free_symbols
+    watched |= {x for node in sp.Tuple(*rewriting.sources).atoms(Entrywise) for x in node.free_symbols}
     # A ridge moves no proviso, and a strength is judged at its largest.
     largest = {x: value.flat[abs(value).argmax()] for x, value in grids.items() if x not in watched}
     varied = {x: value for x, value in grids.items() if x in watched}
@@ -72,10 +76,13 @@ class _Provisos:
             if self._is_known(matrix) and not isinstance(self._given.get(matrix), Blocks):
                 self._check_averaged(matrix)
         for node in filter(is_fixed_by_entries, nodes(sp.Tuple(*rewriting.plain))):
-            if has_thin(node, rewriting.sizes.scale.finite) and self._is_known(node):
+            is_term = not isinstance(node, AlongSide) and has_thin(node, rewriting.sizes.scale.finite)
+            if is_term and self._is_known(node):
                 self._check_spread(node)
         if rewriting.is_exact:
             return
+        if rewriting.is_nonlinear:
+            NonlinearProvisos(rewriting, self._given, self._least).check()
         readings = self._readings()
         sizes = rewriting.sizes.at(self._base, readings | self._magnitudes())
         for faint in rewriting.provisos.faint:
@@ -86,7 +93,7 @@ class _Provisos:
                     "If a vector rests on few entries, give the whole term as one fixed matrix"
                 )
         # A constant factor does not make a diagonal random, so numbers are not read as powers of p here.
-        check_diagonals(rewriting.exprs, rewriting.sizes.at(0, {x: max(order, 0) for x, order in readings.items()}))
+        check_diagonals(rewriting.tagged, rewriting.sizes.at(0, {x: max(order, 0) for x, order in readings.items()}))
 
     def _magnitudes(self) -> dict[sp.Basic, float]:
         """The orders of the scalars and the square matrices, against which a faint term is measured."""

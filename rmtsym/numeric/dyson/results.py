@@ -14,6 +14,7 @@ from ...core.fields import complex_parts
 from ...core.laws import Continuous
 from ...core.matrix_function import MatrixFunction
 from ...core.mean import Mean
+from ...core.nonlinear import Entrywise
 from ...core.reality import is_real
 from ...core.values import Values, resolve
 from ...symbolic.dyson.limit import Limit
@@ -55,7 +56,7 @@ def _can_batch(limit: Limit, given: Values, columns: Mapping[str, Any]) -> bool:
     matrices = [node for source in limit.sources for node in nodes(source) if node.is_Matrix]
     fixed = sp.Tuple(
         *(size for node in matrices for size in node.shape),
-        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart, MatrixFunction),
+        *sp.Tuple(*limit.sources).atoms(sp.MatrixBase, Hadamard, DiagonalPart, MatrixFunction, Entrywise),
     )
     return (
         not any(symbol.name in columns for symbol in fixed.free_symbols)

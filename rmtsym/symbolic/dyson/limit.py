@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from ...core.checks import names
+from ...core.coefficients import meanings
 from ...core.results import Result
 from ...core.scalars import Tr
 from ...core.steps import Step, equation
@@ -117,7 +118,7 @@ class Limit(Result):
         formulas, conditions = self.as_printed
         return {
             "fixed point": [*map(_balanced, formulas.equations)],
-            "where": formulas.definitions,
+            "where": [*formulas.definitions, *meanings(*formulas.formulas)],
             "provided": [*map(_compared, conditions)],
         }
 

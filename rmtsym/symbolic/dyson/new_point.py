@@ -32,11 +32,16 @@ _NOISE = "noise of "
 
 
 def without_new_points(expr: sp.Expr) -> sp.Expr:
+    if not expr.has(PointMean, ScalarAverage):
+        return expr
     taken = names(expr)
+    return with_new_points(expr).replace(PointMean, lambda body, *points: _reduced(body, points, taken))
 
-    def reduced(mean: PointMean | ScalarAverage) -> sp.Expr:
-        if isinstance(mean, PointMean):
-            return _reduced(mean.body, mean.points, taken)
+
+def with_new_points(expr: sp.Expr) -> sp.Expr:
+    """`expr` with each average over a test sample as a mean over a new point."""
+
+    def restated(mean: ScalarAverage) -> sp.Expr:
         sample, point = mean.sample, mean.points[0]
         others = [node for node in nodes(mean.body) if isinstance(node, Statistic) and node.sample == sample]
         if others != [point] or (sample.size.is_number and sample.size <= SMALL):
@@ -45,11 +50,9 @@ def without_new_points(expr: sp.Expr) -> sp.Expr:
         body = mean.body.xreplace({point: new})
         # An average over a test sample is the mean over a new point, plus noise of which only the order counts.
         noise = Gaussian(sp.core.symbol.Str(f"{_NOISE}{mean}"), sp.ZeroMatrix(sample.size, 1), sp.Identity(sample.size))
-        spread = sp.sqrt(_reduced(body**2, [new], taken))
-        return _reduced(body, [new], taken) + spread * Dot(noise, Ones(sample.size)) / sample.size
+        return PointMean(body, new) + sp.sqrt(PointMean(body**2, new)) * Dot(noise, Ones(sample.size)) / sample.size
 
-    kinds = PointMean, ScalarAverage
-    return expr.replace(lambda node: isinstance(node, kinds), reduced) if expr.has(*kinds) else expr
+    return expr.replace(lambda node: isinstance(node, ScalarAverage), restated) if expr.has(ScalarAverage) else expr
 
 
 def check_test_sizes(exprs: Sequence[sp.Expr], values: Mapping[Any, Any]) -> None:
@@ -84,7 +87,10 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
     linear = {form: found for form in sp.ordered(_forms(body)) if (found := weights_of(form, points))}
     noises = {form: sp.Dummy(real=not is_complex_form(weights) or None) for form, weights in linear.items()}
     means = {form: at_means(form, points) + noise for form, noise in noises.items()}
-    body, symbols = body.xreplace(means), list(noises.values())
+    # SymPy would sort and expand the forms that are left, which may be very long.
+    rest = _scalars(body) - linear.keys() | _scalars(sp.Tuple(*means.values()))
+    hidden = {form: sp.Dummy(real=form.is_real) for form in sp.ordered(rest)}
+    body, symbols = body.xreplace(hidden | {x: y.xreplace(hidden) for x, y in means.items()}), list(noises.values())
 
     # Only the combinations that occur are needed, such as x'w - x'beta.
     rows = [[part.diff(s) for s in symbols] for part in _affine_parts(body, symbols)]
@@ -102,8 +108,21 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
             f"a polynomial; this one depends on {len(variables)}. A complex form counts as two"
         )
     for symbol, meaning in reversed(meanings.items()):
-        result = result.xreplace({symbol: meaning})
-    return result
+        result = _replaced(result, {symbol: meaning})
+    return _replaced(result, {symbol: form for form, symbol in hidden.items()})
+
+
+def _replaced(expr: sp.Basic, rule: Mapping[sp.Dummy, sp.Expr]) -> sp.Basic:
+    if expr.is_Atom or isinstance(expr, ScalarNode):
+        return rule.get(expr, expr)
+    return rebuilt(expr, [_replaced(arg, rule) for arg in expr.args])
+
+
+def rebuilt(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
+    """`expr` with these `args`. SymPy would search every matrix under a modulus for a sign to take out."""
+    if args == list(expr.args):
+        return expr
+    return sp.Abs(*args, evaluate=False) if isinstance(expr, sp.Abs) and args[0].has(ScalarNode) else expr.func(*args)
 
 
 def _in_real_terms(body: sp.Expr, parts: Sequence[sp.Dummy]) -> sp.Expr:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from ...core.block_matrices import Embedding
 from ...core.checks import is_random
+from ...core.coefficients import AlongSide
 from ...core.ensembles import Diagonal, ensemble_of
 from ...core.errors import NotComputable
 from ...core.haar import Isometry
@@ -78,6 +79,8 @@ class NormOrders:
             return NormOrder(ZERO, ZERO, expr, parities={})
         if isinstance(expr, sp.Identity | sp.MatrixSymbol | Ones | Embedding) or is_fixed_function(expr):
             return self._plain(expr, Estimate(scale.of_leaf(expr)))
+        if isinstance(expr, AlongSide):
+            return self._plain(expr, Estimate(0.0))
         if isinstance(expr, RowMeans):
             return self._plain(expr, self.of(expr.weights).whole)
         if is_fixed_by_entries(expr):

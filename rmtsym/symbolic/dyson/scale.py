@@ -48,7 +48,13 @@ class Scale:
         return other
 
     def of_number(self, number: complex) -> float:
-        return NEVER if number == 0 else math.log(abs(number), self.base) if self.base else 0.0
+        return (
+            NEVER
+            if number == 0 or (self.base and not abs(complex(number)))
+            else math.log(abs(number), self.base)
+            if self.base
+            else 0.0
+        )
 
     def of_size(self, size: sp.Expr) -> float:
         size = sp.expand(size)

@@ -53,7 +53,7 @@ def check_scalars(exprs: Iterable[sp.Basic], finite: frozenset[sp.Expr]) -> None
             law = node.ensemble.law
             if not (law.size if isinstance(law, Signed) else law).has_moment(_LEAST_MOMENT):
                 raise _refusal(node, f"of order {_LEAST_MOMENT}", "traces and forms converge too slowly for a limit")
-            if not _is_thin(node, finite) and not _is_tamed(expr, node):
+            if not _is_thin(node, finite) and not is_tamed(expr, node):
                 raise _refusal(
                     node, "of order 4", "it may stand only inside one inverse or log det of a positive matrix"
                 )
@@ -88,14 +88,14 @@ def _is_thin(node: sp.MatrixExpr, finite: frozenset[sp.Expr]) -> bool:
     return bool(finite.intersection(map(sp.expand, node.shape)))
 
 
-def _is_tamed(expr: sp.Basic, node: sp.MatrixExpr) -> bool:
+def is_tamed(expr: sp.Basic, node: sp.MatrixExpr) -> bool:
     if node not in nodes(expr):
         return True
     if isinstance(expr, LogDet) or _is_inverse(expr):
         inner = [part for part in nodes(expr.args[0]) if node in nodes(part)]
         is_plain = not any(_is_inverse(part) or isinstance(part, ScalarNode) for part in inner)
         return is_plain and is_nonnegative(expr.args[0])
-    return expr != node and all(_is_tamed(arg, node) for arg in expr.args)
+    return expr != node and all(is_tamed(arg, node) for arg in expr.args)
 
 
 def _is_inverse(expr: sp.Basic) -> bool:

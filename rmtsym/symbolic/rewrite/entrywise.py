@@ -1,32 +1,41 @@
-"""Expressions with masks, Bernoulli matrices and diagonal parts, rewritten in matrices of independent entries."""
+"""Masks, graphs, diagonal parts and functions of the entries, rewritten in matrices of independent entries."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, reduce
-from itertools import combinations, product
+from functools import cached_property, lru_cache, reduce
+from itertools import combinations, permutations, product
 from math import prod
 from operator import mul
 
 import sympy as sp
 
+from ...core.activations import t
 from ...core.checks import is_random, names, nodes, variables
+from ...core.coefficients import meanings
 from ...core.ensembles import Columns, Gram, ensemble_of
 from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal, is_entrywise
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate, is_complex
 from ...core.independent import Bernoulli
+from ...core.nonlinear import Entrywise, is_nonlinear
 from ...core.parse import shorten
+from ...core.point_mean import PointMean
 from ...core.steps import Step
 from ...core.text import Prose
-from ...core.typical import Jitter, RowMeans, Typical, untagged
-from ...core.variables import RandomSource, diagonal
+from ...core.typical import Jitter, KernelDiagonal, RowMeans, Typical, untagged
+from ...core.variables import GaussianMatrix, NewPoint, RandomSource, diagonal, gaussian
 from ..dyson.finite_rank import flattened
 from ..dyson.limit import Asymptotic
+from ..dyson.new_point import without_new_points
 from ..dyson.pencil import as_factors
 from ..dyson.scale import Scale
 from ..dyson.universality import heavy
-from ..orders import RESOLUTION
+from ..orders import NEVER, RESOLUTION, Estimate
+from .arguments import refusal
+from .constants import ConstantTerms
+from .gaussian import GaussianEquivalence
 from .magnitudes import Magnitudes, check_diagonals
 from .masks import Masks, Mirror
+from .norms import UNKNOWN
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
 
 _REASONS = {
@@ -38,9 +47,15 @@ _REASONS = {
         "Given the matrix under it, a mask is its mean plus independent entries. Their variances enter only through "
         "sums over rows and columns, so they may be averaged, and the entries may be Gaussian (universality):"
     ),
+    "function": Prose(
+        "The entries of the argument are jointly Gaussian, and nearly uncorrelated. So a function of them is its mean, "
+        "plus its best line, plus noise that may be Gaussian and independent; entries that tend to 0 need no such "
+        "noise. The norms of rows and columns move the mean a little (Gaussian equivalence):"
+    ),
     "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
 }
 SPARSE = "A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or use rs.draw"
+_integrated = lru_cache(maxsize=64)(without_new_points)
 # The product, entry by entry, of a scalar and some matrices.
 Product = tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]
 
@@ -53,7 +68,8 @@ class Rewriting:
     """
 
     def __init__(self, sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozenset()) -> None:
-        self.sources = self.exprs = self.plain = tuple(sources)
+        self.sources = self.tagged = self.exprs = self.plain = tuple(sources)
+        self._finite, self.has_extremes, self.is_nonlinear = finite, bool(finite), False
         whole = sp.Tuple(*sources)
         self.graphs = [node for node in sp.ordered(variables(whole)) if _is_bernoulli(node)]
         self.masks: list[tuple[sp.MatrixExpr, ...]] = []
@@ -64,19 +80,52 @@ class Rewriting:
         self.sizes = _magnitudes(whole, self.graphs, finite)
         self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
         self.provisos = self._rules.provisos
+        self.functions = GaussianEquivalence(self.sizes, names(whole))
+        # What is a bias in a matrix of features is one in those of a single point too.
+        for node in sp.ordered(whole.atoms(Entrywise)):
+            if 1 not in node.shape:
+                self._visit(node)
         found = sp.Tuple(*map(self._visit, sources))
-        self._settled = _with_opened_ensembles(found)
-        self._settled |= self._jitters(found.xreplace(self._settled))
+        self._settled = self._settling(found)
+        self.tagged = tuple(found.xreplace(self._settled))
+        self._constants = ConstantTerms(self.sizes, self.functions.norms.vectors) if self.is_nonlinear else None
         self.exprs = tuple(map(self.rewritten, sources))
         self.plain = tuple(map(untagged, self.exprs))
         self._check_laws()
+        self._errors: dict[frozenset[tuple[sp.Basic, float]], list[Estimate]] = {}
+        self.check_constants(frozenset())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Rewriting, (self.sources, self.sizes.scale.finite if self.is_needed else frozenset())
+        return Rewriting, (self.sources, self._finite)
 
     def rewritten(self, part: sp.Expr) -> sp.Expr:
         """A part of the sources."""
-        return self._visit(part).xreplace(self._settled)
+        found = self._written(part)
+        return self._constants.reduced(found) if self._constants else found
+
+    def _written(self, part: sp.Expr) -> sp.Expr:
+        found = self._visit(part).xreplace(self._settled)
+        return found.xreplace({mean: _integrated(mean) for mean in found.atoms(PointMean)})
+
+    def error(self, source: sp.Expr) -> Estimate:
+        """The order of the terms along the vector of ones that were left out of a source."""
+        return self._errors[frozenset()][self.sources.index(source)] if self.is_nonlinear else Estimate(NEVER)
+
+    def check_constants(self, readings: frozenset[tuple[sp.Basic, float]]) -> None:
+        """Refuses where those terms count, if the fixed vectors have these orders."""
+        if not self.is_nonlinear or not self._constants or readings in self._errors:
+            return
+        sizes, found = self.sizes.at(0, dict(readings)) if readings else None, []
+        for source in self.sources:
+            written = self._written(source)
+            error = Estimate(NEVER) if source.is_Matrix else self._constants.error(written, sizes)
+            if error is None or (self.has_extremes and written.has(UNKNOWN)):
+                raise self.functions.norms.refusal(source, written.has(UNKNOWN))
+            found.append(error)
+        self._errors[readings] = found
+
+    def has_kernel(self, part: sp.Expr) -> bool:
+        return any(x in self.functions.kernels for x in part.atoms(Entrywise))
 
     def without_tags(self, part: sp.Expr) -> sp.Expr:
         return untagged(self.rewritten(part))
@@ -106,37 +155,47 @@ class Rewriting:
     @property
     def is_lossy(self) -> bool:
         """Whether something small was left out, so that two stand-ins may cancel where their sources do not."""
-        return self.is_needed and (self.exprs != self.plain or bool(self.provisos.faint))
+        return self.is_needed and (self.exprs != self.plain or bool(self.provisos.faint) or self.is_nonlinear)
 
     def with_steps(self, system: list[Step]) -> list[Step]:
         """The steps of the rewritten `system`, with those of the rewriting after the first, which is its regime."""
         lines: dict[str, list[sp.Basic]] = {}
         for node, (kind, result) in self._shown.items():
-            lines.setdefault(kind, []).append(
-                Asymptotic(node, untagged(result.xreplace(self._settled)), evaluate=False)
-            )
+            if str(right := untagged(result.xreplace(self._settled))) != str(node):
+                lines.setdefault(kind, []).append(Asymptotic(node, right, evaluate=False))
         steps = [Step("assumed", _REASONS[kind], formulas) for kind, formulas in lines.items()]
         shown = sp.Tuple(*(line.rhs for formulas in lines.values() for line in formulas))
         fresh = sorted(variables(shown) - variables(sp.Tuple(*self.sources)), key=str)
         laws = (Prose(f"Here let ${sp.latex(node)}$ {node.ensemble.wording()}.") for node in fresh)
-        return [*system[:1], *steps, *(Step("assumed", law) for law in laws), *system[1:]]
+        steps += [Step("assumed", law) for law in laws]
+        if means := meanings(shown):
+            steps.append(Step("derived", Prose("The coefficients are Gaussian means of the function:"), means))
+        return [*system[:1], *steps, *system[1:]]
 
     def _visit(self, node: sp.Basic) -> sp.Basic:
         if node not in self._known:
             self._known[node] = found = self._rewritten(node)
             # The transpose must stay the transpose, or a Gram matrix would no longer show that it is positive.
-            if isinstance(node, Hadamard):
+            if isinstance(node, Hadamard | Entrywise):
                 for mirror in _mirrors(node):
                     self._known.setdefault(mirror(node), mirror(found))
         return self._known[node]
 
     def _rewritten(self, node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Entrywise):
+            if not is_random(node.matrix):
+                raise refusal(node, "its argument is fixed. Compute it with rs.evaluate, and give it as a fixed matrix")
+            if any(map(_is_bernoulli, nodes(node))):
+                raise refusal(node, "a mask makes the entries of its argument other than Gaussian")
+            return self._expanded(node, self.functions.function(node, self._visit(node.matrix)))
+        if isinstance(node, PointMean):
+            return self._averaged(node)
         if _is_bernoulli(node) or (isinstance(node, Hadamard | DiagonalPart) and is_random(node)):
             found = total((scale * self._product(factors, node) for scale, factors in _products(node)), node.shape)
             found = _collected(found) if found.has(Jitter) else found
             kind = "graph" if _is_bernoulli(node) else "mask" if isinstance(node, Hadamard) else "diagonal"
             if kind != "mask" or any(map(_is_bernoulli, nodes(node))) or variables(found) != variables(node):
-                self._shown[node] = kind, found
+                self._shown.setdefault(node, (kind, found))
             return found
         if isinstance(node, DiagonalPart):
             return diagonal_of(node.body)
@@ -150,6 +209,27 @@ class Rewriting:
             return _collected(rebuilt)
         return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatAdd | sp.Transpose) else rebuilt
 
+    def _expanded(self, node: sp.MatrixExpr, found: sp.MatrixExpr) -> sp.MatrixExpr:
+        self.is_nonlinear, self._shown[node] = True, ("function", found)
+        return found
+
+    def _averaged(self, mean: PointMean) -> sp.Expr:
+        """In standard points, joined by the noises that their functions bring."""
+        for point in mean.points:
+            if isinstance(point, NewPoint):
+                raise point.without_class()
+        if is_complex(sp.Tuple(*mean.points)):
+            return PointMean(self._visit(mean.body), *mean.points)
+        functions, standard = self.functions, {GaussianMatrix(point.args[0], *point.shape) for point in mean.points}
+        functions.points |= {point: frozenset({point}) for point in sp.ordered(standard)}
+        body = self._visit(mean.body.xreplace({point: as_factors(point)[1][0].doit() for point in mean.points}))
+        functions.note_loss(mean, standard)
+        own = {x: owners for x, owners in functions.points.items() if body.has(x) and owners & standard}
+        if not all(owners <= standard for owners in own.values()):
+            raise refusal(mean, "a function holds the points of two means; give them all to one rs.mean_over")
+        points = {x: gaussian(x.name, 0, sp.Identity(x.rows)) for x in own}
+        return PointMean(body.xreplace(points), *points.values())
+
     def _product(self, factors: Sequence[sp.MatrixExpr], node: sp.MatrixExpr) -> sp.MatrixExpr:
         """The product, entry by entry, of `factors`, which is one term of `node`."""
         # The entries of a Bernoulli matrix are their own squares.
@@ -157,6 +237,7 @@ class Rewriting:
         if any(factor.is_square and is_diagonal(factor) for factor in factors):
             return reduce(mul, map(self._diagonal, sorted(factors, key=lambda factor: not _mask(factor))))
         random, fixed = sp.sift(factors, is_random, binary=True)
+        random = self._merged(random, node)
         for first, second in combinations(random, 2):
             if shared := variables(first) & variables(second):
                 raise NotComputable(
@@ -172,6 +253,21 @@ class Rewriting:
             found = self._rules.masked(mask, found, private)
         weights = [self._visit(factor) for factor in fixed]
         return self._rules.weighted(Hadamard(*weights), found) if weights else found
+
+    def _merged(self, factors: list[sp.MatrixExpr], node: sp.MatrixExpr) -> list[sp.MatrixExpr]:
+        """With the functions of one matrix as one function, and the matrices of small entries as one product."""
+        for first, second in permutations(range(len(factors)), 2):
+            a, b = factors[first], factors[second]
+            if isinstance(a, Entrywise) and (image := _as_function(b, a.matrix)) is not None:
+                rest = [x for k, x in enumerate(factors) if k not in (first, second)]
+                return self._merged([Entrywise.of(a.image * image, a.matrix), *rest], node)
+        data, masks = sp.sift(factors, lambda x: not (_mask(x) or Noise.of(x)), binary=True)
+        if len(data) < 2 or any(map(_is_bernoulli, nodes(sp.Tuple(*data)))) or is_complex(sp.Tuple(*data)):
+            return factors
+        if (both := Hadamard(*data)) not in self._known:
+            found = reduce(lambda a, b: self.functions.product(both, a, b), map(self._visit, data))
+            self._known[both] = self._expanded(both, found)
+        return [both, *masks]
 
     def _split(self, random: list[sp.MatrixExpr], node: sp.MatrixExpr) -> tuple[list[sp.MatrixExpr], sp.MatrixExpr]:
         """The masks, and the one matrix under them. A matrix of independent entries may serve as either."""
@@ -190,7 +286,8 @@ class Rewriting:
         if graph := _mask(matrix):
             chance = self._rules.leading_chance(graph.ensemble.chance)
             return (diagonal_of(chance) if chance.is_Matrix else chance * sp.Identity(graph.rows)) + Jitter(graph)
-        return self._rules.diagonal(self._visit(matrix))
+        found, known = self._visit(matrix), self.functions.diagonals
+        return known[matrix] if matrix in known else self._rules.diagonal(found)
 
     def _private(self, node: sp.MatrixExpr) -> set[sp.Basic]:
         """The sources that occur only in `node`, and in only one of its terms."""
@@ -215,6 +312,13 @@ class Rewriting:
                     f"{graph} is too sparse: with the chance {chance}, a row has only a few ones. {SPARSE}"
                 )
 
+    def _settling(self, whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
+        """What holds everywhere once it holds in one place, and the diagonals that have not cancelled."""
+        biases = {x.noises[0]: bias for x, bias in self.functions.biases.items() if x.fixed[1].is_Identity}
+        rule = {node: each.xreplace(biases) for node, each in _with_opened_ensembles(whole, set(biases)).items()}
+        rule |= biases | {x: self.functions.kept_diagonal(x) for x in sp.ordered(whole.atoms(KernelDiagonal))}
+        return rule | self._jitters(whole.xreplace(rule))
+
     def _jitters(self, whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
         """The diagonal of a mask is left out if it is small. If not, and if its law is known, it is drawn from that."""
         rule = {jitter: Typical(sp.ZeroMatrix(*jitter.shape), sp.S.Zero) for jitter in whole.atoms(Jitter)}
@@ -226,9 +330,22 @@ class Rewriting:
         return rule
 
 
-def _with_opened_ensembles(whole: sp.Tuple) -> dict[sp.Basic, sp.MatrixExpr]:
+def needs_expansion(expr: sp.Basic) -> bool:
+    """Whether it holds a function of the entries, or a product by entries of two matrices that are no masks."""
+    products = (node for node in nodes(expr) if isinstance(node, Hadamard))
+    return is_nonlinear(expr) or any(sum(is_random(x) and not _mask(x) for x in node.args) > 1 for node in products)
+
+
+def _as_function(matrix: sp.MatrixExpr, argument: sp.MatrixExpr) -> sp.Expr | None:
+    """The f for which `matrix` is f(`argument`)."""
+    image, inner = (matrix.image, matrix.matrix) if isinstance(matrix, Entrywise) else (t, matrix)
+    (a, ours), (b, theirs) = (x.as_coeff_matrices() if x.is_MatMul else (1, [x]) for x in (inner, argument))
+    return image.xreplace({t: t * a / b}) if ours == theirs else None
+
+
+def _with_opened_ensembles(whole: sp.Tuple, others: set[sp.Basic]) -> dict[sp.Basic, sp.MatrixExpr]:
     """A Gaussian object that is written through its standard matrix in one place is so written in all."""
-    present, found = variables(whole), {}
+    present, found = variables(whole) | others, {}
     for node in nodes(whole):
         if isinstance(ensemble_of(node), Gram | Columns) and not Noise.of(node):
             scale, factors = as_factors(node)
@@ -276,7 +393,7 @@ def _entrywise_terms(matrix: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
     parts = [arg for arg in matrix.args if arg.is_Matrix]
     if matrix.is_MatAdd or (matrix.is_MatMul and len(parts) == 1):
         yield from (each for part in parts for each in _entrywise_terms(part))
-    elif isinstance(matrix, Hadamard | DiagonalPart | sp.Identity) or _mask(matrix):
+    elif isinstance(matrix, Hadamard | DiagonalPart | Entrywise | sp.Identity) or _mask(matrix):
         yield matrix
 
 

@@ -1,6 +1,7 @@
 """The orders in p that decide what a rewriting may leave out."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 
 import sympy as sp
@@ -8,13 +9,13 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
-from ...core.typical import Jitter, OffDiagonal, RowMeans, Typical
+from ...core.typical import Jitter, OffDiagonal, Remainder, RowMeans, Typical, untagged
 from ...core.variables import GaussianMatrix, RandomSource
 from ..dyson.analysis import Analysis
 from ..dyson.scale import Scale
 from ..dyson.system import System
 from ..orders import NEVER, RESOLUTION
-from .terms import Noise, all_ones, is_noisy
+from .terms import Noise, all_ones, is_noisy, multiplied_out, total
 
 
 class Magnitudes:
@@ -72,12 +73,24 @@ class Magnitudes:
 
 def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
     """Refuses where the spread of a typical diagonal is not small against the noise beside it, or against the whole."""
+    whole = sp.Tuple(*exprs)
 
+    @cache
     def size(matrix: sp.MatrixExpr) -> float:
+        if matrix.is_MatAdd and matrix.has(Remainder):
+            # The terms of a series may have been taken off again.
+            with suppress(NotComputable):
+                matrix = total((term.matrix for term in multiplied_out(untagged(matrix))), matrix.shape)
         return sizes.whole(matrix) if sizes.is_thin(matrix) else sizes.bulk(matrix)
 
     def require(found: float, against: float) -> None:
         if found > NEVER and found >= against - RESOLUTION:
+            if whole.has(Remainder):
+                raise NotComputable(
+                    "the first terms of a series in small entries vanish or cancel here, and the rest is as large as "
+                    "what is left. Write the function of entries of order 1, as in rs.entrywise(f, X.T*X/sqrt(p)), "
+                    "and drop its diagonal. rs.draw simulates the expression as it is"
+                )
             raise NotComputable(
                 "a diagonal part stays random, by as much as the rest of its matrix, so it may not be replaced by its "
                 "mean. Under a mask B, keep the diagonal with B - rs.diagonal_part(B) + I, or drop it with "
@@ -105,7 +118,7 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             if len(large) > 1:
                 found = max(found, *(spread(term) + sizes.whole(term) - size(term) for term in large))
             if noisy := [size(term) for term in matrix.args if is_noisy(term) and not sizes.is_thin(term)]:
-                require(found, max(noisy))
+                require(found, min(max(noisy), size(matrix)) if matrix.has(Remainder) else max(noisy))
             return found
         inner = matrix.args[0]
         if isinstance(matrix, sp.MatPow):
@@ -113,7 +126,6 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             return spread(inner) + size(matrix) - size(inner)
         return max(spread(arg) for arg in matrix.args if arg.is_Matrix)
 
-    whole = sp.Tuple(*exprs)
     for outer in (arg for node in nodes(whole) if not node.is_Matrix for arg in node.args if arg.is_Matrix):
         if outer.has(Typical):
             require(spread(outer), size(outer))

@@ -9,6 +9,7 @@ from functools import cache
 import sympy as sp
 
 from ...core.checks import is_random, nodes
+from ...core.point_mean import PointMean
 from ...core.scalars import Dot, LogDet, Tr
 from ...core.typical import Typical
 from ...core.variables import gaussian_matrix
@@ -40,12 +41,15 @@ class SourceOrders(Analysis):
         self._rewriting, self._sizes, self._spread = rewriting, sizes, cache(self._with_spread)
 
     def _scalar(self, expr: sp.Expr) -> Estimate:
-        if not isinstance(expr, Tr | Dot | LogDet):
+        if not isinstance(expr, Tr | Dot | LogDet | PointMean):
             return super()._scalar(expr)
         stand_in = with_cuts(self._sizes.plain(self._spread(self._rewriting.rewritten(expr))), self._scale.finite)
         found = self._sizes.analysis.scalar(stand_in)
         if found.value > NEVER and is_random(expr) and self._formulas.order(expr) == NEVER:
             found = found._replace(value=NEVER)
+        if self._rewriting.has_kernel(expr):
+            # The diagonal of a kernel matrix is known only to within p^(-1/2) of the norm.
+            return found._replace(error=found.error + 1 / 2)
         if found.value == NEVER and not isinstance(expr, LogDet):
             self._centred.add(expr)
         return found
@@ -64,8 +68,8 @@ class SourceOrders(Analysis):
         args = [*map(self._spread, expr.args)]
         if not isinstance(expr, Typical):
             return expr.func(*args)
-        noise = gaussian_matrix(f"#{expr}", *expr.shape) * expr.rows ** (expr.spread - sp.S.Half)
-        return sp.MatAdd(args[0], noise)
+        size = max(expr.shape, key=self._scale.of_size) ** (expr.spread - sp.S.Half)
+        return sp.MatAdd(args[0], size * gaussian_matrix(f"#{expr}", *expr.shape))
 
 
 def with_rewriting(rewriting: Rewriting, estimates: list[Estimate]) -> list[Estimate]:
@@ -74,7 +78,7 @@ def with_rewriting(rewriting: Rewriting, estimates: list[Estimate]) -> list[Esti
         return estimates
     orders, found = SourceOrders(rewriting, rewriting.sizes), []
     for source, own in zip(rewriting.sources, estimates, strict=True):
-        whole = largest([own, orders.scalar(source)._replace(value=NEVER)])
+        whole = largest([own, orders.scalar(source)._replace(value=NEVER), rewriting.error(source)])
         if not (whole.converges or whole.concentrates):
             if rewriting.is_lossy and (own.concentrates or own.converges):
                 raise refusals.cancels(source, source, whole.gap, at_values=False)

@@ -1,0 +1,274 @@
+"""Whether Gaussian equivalence holds at the user's values. Each test compares what it leaves out with what it keeps."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import sympy as sp
+
+from ...core.activation_values import on_arrays
+from ...core.activations import t
+from ...core.arithmetic import DOUBLES
+from ...core.checks import is_random
+from ...core.entrywise import is_diagonal
+from ...core.errors import InputError, NotComputable
+from ...core.features import GaussianFeatures
+from ...core.laws import Law
+from ...core.parse import shorten
+from ...core.values import Values
+from ...symbolic.dyson.universality import is_tamed
+from ...symbolic.orders import RESOLUTION
+from ...symbolic.rewrite.arguments import Preactivation, refusal, trace, transposed
+from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.terms import Term, mean
+from ..evaluate import evaluate
+from .fixed_values import FixedValues
+from .guard import LEAST_DIMENSION, norms_of
+
+# A rough rule for the share of a variance that lies in large entries.
+_POINTS = np.linspace(-9, 9, 7200)
+_WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
+
+
+class NonlinearProvisos:
+    """A dimension below 100 stands for its ratio to the others, so what falls like 1/p is read as if it were 100."""
+
+    def __init__(self, rewriting: Rewriting, given: Values, least: float) -> None:
+        self._rewriting, self._rules, self._given = rewriting, rewriting.functions, given
+        self._values, self._base = FixedValues(given, DOUBLES), max(least, LEAST_DIMENSION)
+        self._shrunk = least / self._base
+
+    def check(self) -> None:
+        rules = self._rules
+        checks = [
+            *((self._check_residual, family.argument, f) for family in rules.families for f in family.functions),
+            *((self._check_series, *each) for each in rules.series),
+            *((self._check_product, *each) for each in rules.products),
+            *((self._check_diagonal, *each) for each in rules.kept_diagonals),
+            *((self._check_overlap, *each) for each in rules.overlaps),
+            *((self._check_spread, *each) for each in rules.weights),
+        ]
+        for check, *parts in checks:
+            # What has no value yet, or is given as a law or as random, is not judged.
+            with suppress(_Open):
+                check(*parts)
+        vectors = (x for x in self._rewriting.sizes.scale.leaves if x.is_Matrix and not x.is_square)
+        norms = {x: norms_of(self._given[x], x)[0] for x in vectors if x in self._given}
+        orders = {x: round(2 * math.log(max(norm, 1), self._base)) / 2 for x, norm in norms.items()}
+        self._rewriting.check_constants(frozenset((x, order) for x, order in orders.items() if order))
+
+    def _number(self, expr: sp.Expr) -> float:
+        if is_random(expr) or not expr.free_symbols <= self._given.keys():
+            raise _Open
+        return complex(evaluate(expr, self._given) if expr.free_symbols else expr).real
+
+    def _array(self, matrix: sp.MatrixExpr) -> np.ndarray:
+        """A diagonal matrix as its diagonal."""
+        if is_random(matrix) or any(isinstance(self._given.get(x), Law | None) for x in matrix.free_symbols):
+            raise _Open
+        try:
+            return np.asarray(self._values.matrix(matrix).array.real)
+        except InputError:
+            raise _Open from None
+
+    def _function(self, image: sp.Expr) -> sp.Expr:
+        parameters = image.free_symbols - {t}
+        if is_random(image) or not parameters <= self._given.keys():
+            raise _Open
+        return self._values.filled(image, frozenset({t}))
+
+    def _size(self, size: sp.Expr) -> float:
+        """As if the least one were at least 100."""
+        return self._number(size) / self._shrunk
+
+    def _check_residual(self, argument: Preactivation, image: sp.Expr) -> None:
+        self._check_averages(argument)
+        with suppress(_Open):
+            self._check_rows(argument)
+        function, deviation = self._function(image), self._number(argument.variance) ** 0.5
+        features = GaussianFeatures(function, np.array([deviation]))
+        level, _, second = features.coefficients(3)[:, 0]
+        spread = max(features.second_moments[0] - level**2, 0) ** 0.5
+        # A bias moves the argument away from where this test would look.
+        if spread and argument.biases[0].is_ZeroMatrix:
+            self._check_tails(argument, function, deviation, level, spread)
+        shares = [(term, self._mean_square(term) / deviation**2, 2) for term in argument.faint if deviation]
+        for side in argument.uneven if len(argument.uneven) == 2 else ():
+            share = self._unevenness(argument, side)
+            if share > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
+                raise refusal(
+                    argument.node,
+                    f"the variances of its entries differ by {share**0.5:.0%} along the rows or columns at these "
+                    "values. Only one side may be uneven, unless both are so faintly",
+                )
+        for term, share, _ in shares:
+            # The square of a faint term is left out too. It must be too weak to make a spike.
+            is_spiked = (
+                abs(second) * share * self._size(max(argument.matrix.shape, key=self._size)) ** 0.5 > 2**0.5 * spread
+            )
+            if share > self._base ** (-2 * RESOLUTION) or is_spiked:
+                raise _not_faint(argument, term, share)
+
+    def _check_tails(
+        self, argument: Preactivation, function: sp.Expr, deviation: float, level: float, spread: float
+    ) -> None:
+        """A few large entries must not carry the variance of a row, nor make an eigenvalue."""
+        squares = ((on_arrays(function)(deviation * _POINTS) - level) / spread) ** 2
+        lengths, node = [self._size(size) for size in argument.matrix.shape], argument.node
+        if (
+            _WEIGHTS @ np.where(squares <= max(lengths) ** (1 - 2 * RESOLUTION), squares, 0) < 1 / 2
+            and self._shrunk == 1
+        ):
+            raise refusal(
+                node, "at these sizes most of its variance lies in a few entries of each row, as in a sparse matrix"
+            )
+        sources = self._rewriting.sources
+        if not self._rewriting.has_extremes and all(x.is_Matrix or is_tamed(x, node) for x in sources):
+            return
+        try:
+            GaussianFeatures(function**2, np.array([deviation]))
+        except NotComputable:
+            raise refusal(
+                node,
+                "its entries have no moment of order 4, so the largest of them set the extreme eigenvalues. It may "
+                "stand in rs.spectrum, or inside one inverse or log det of a positive matrix",
+            ) from None
+        if self._rewriting.has_extremes and math.prod(lengths) * (_WEIGHTS @ (squares > max(lengths))) > 1:
+            if self._shrunk == 1:
+                raise refusal(node, "at these sizes single entries are large enough to make eigenvalues of their own")
+
+    def _check_averages(self, argument: Preactivation) -> None:
+        """An entry is a sum over directions. The square of the part from one of them must be too weak for a spike."""
+        with suppress(_Open):
+            if not is_diagonal(argument.diagonal) and self._array(argument.diagonal).ndim > 1:
+                raise argument.not_diagonal()
+        needed = max(map(self._size, argument.matrix.shape)) ** 0.5 * self._shrunk
+        for middle in {middle for term in argument.noise for middle in term.fixed[1:-1]}:
+            with suppress(_Open):
+                count = self._number(middle.rows) if middle.is_Identity else _count(self._array(middle * middle.T))
+                if count < needed:
+                    raise refusal(
+                        argument.node,
+                        f"one direction of {shorten(middle)} carries 1/{count:.3g} of the variance of an entry at these "
+                        f"values, and the entries are Gaussian enough only below 1/{needed:.3g}",
+                    )
+
+    def _check_rows(self, argument: Preactivation) -> None:
+        if argument.uneven == [0] and argument.matrix.rows not in argument.sizes.scale.finite:
+            count = _count(self._array(argument.covariances[0]))
+            if count < self._base ** (2 * RESOLUTION) * self._shrunk:
+                raise refusal(
+                    argument.node,
+                    f"one direction carries 1/{count:.3g} of the variance of its argument at these values, so the "
+                    "entries do not average out. Centre the fixed matrix",
+                )
+
+    def _mean_square(self, term: Term) -> float:
+        """Of the entries of a faint term, weighted towards the rows and the columns in which they are large."""
+        rows, cols = term.matrix.shape
+        found = self._number(trace(mean(term.times(transposed(term))) / (rows * cols))) * self._shrunk
+        for end in (term.fixed[0], term.fixed[-1].T):
+            with suppress(_Open):
+                squares = self._array(end) ** 2 if not end.is_Identity else np.ones(1)
+                squares = squares.sum(axis=1) if squares.ndim == 2 else squares
+                found *= (squares**2).mean() ** 0.5 / squares.mean() if squares.any() else 1
+        return found
+
+    def _unevenness(self, argument: Preactivation, side: int) -> float:
+        covariance = argument.covariances[side]
+        return self._number(trace(covariance * covariance / covariance.rows) / argument.variance**2) - 1
+
+    def _check_series(self, argument: Preactivation, image: sp.Expr) -> None:
+        """Beyond its line the function adds noise, which must be nearer to its own order, p^(-1/2), than to 1."""
+        self._check_averages(argument)
+        function, variance = self._function(image), self._number(argument.variance) * self._shrunk
+        for side in argument.uneven:
+            if (share := self._unevenness(argument, side)) > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
+                raise refusal(
+                    argument.node, f"the norms of its points differ by {share**0.5:.0%} at these values, not faintly"
+                )
+        shares = {term: self._mean_square(term) for term in argument.faint}
+        size, values = max(map(self._size, argument.matrix.shape)), on_arrays(function)
+        level, slope, curvature = (float(function.diff(t, k).xreplace({t: 0})) for k in range(3))
+        points = (variance + sum(shares.values())) ** 0.5 * _POINTS
+        rest = values(points) - level - slope * points - curvature * variance / 2
+        rest, kept = (size * _WEIGHTS @ rest**2) ** 0.5, 2 * abs(slope) * (size * variance) ** 0.5
+        if argument.matrix.is_square:
+            own = self._number(trace(argument.diagonal / argument.matrix.rows))
+            kept = max(kept, abs(values(np.array([own]))[0] - level))
+        if slope and not rest <= kept * self._base ** (-1 / 4):
+            raise refusal(
+                argument.node,
+                f"at these values the entries of its argument, of size {points[-1] / _POINTS[-1]:.2g}, are too large "
+                "for the function to follow its tangent. Write the argument with entries of order 1, as X.T*X/sqrt(p)",
+            )
+        for term, share in shares.items():
+            if not self._rules.has_row_means(argument) and abs(curvature) * share * size > kept:
+                raise _not_faint(argument, term, share / variance)
+
+    def _check_product(self, *factors: Preactivation) -> None:
+        for each in factors:
+            self._check_averages(each)
+        size = max(map(self._size, factors[0].matrix.shape))
+        a, b = ((self._number(x.variance) + sum(self._squares(x.faint))) ** 0.5 for x in factors)
+        a, b = a * self._shrunk**0.5, b * self._shrunk**0.5
+        shifts = [abs(self._number(x.shift)) for x in factors]
+        diagonals = [self._number(trace(x.diagonal / x.matrix.rows)) if x.matrix.is_square else 0 for x in factors]
+        kept = max(2 * size**0.5 * (shifts[0] * b + shifts[1] * a), abs(math.prod(diagonals)))
+        if kept and a * b * size**0.5 > kept * self._base ** (-1 / 4):
+            raise refusal(factors[0].node, "at these values the entries of its factors are too far from constant")
+
+    def _squares(self, terms: Iterable[Term]) -> list[float]:
+        return [self._mean_square(term) / self._shrunk for term in terms]
+
+    def _check_diagonal(self, argument: Preactivation, image: sp.Expr, slope: sp.Expr) -> None:
+        function, rows = self._function(image), argument.matrix.rows
+        own = self._number(trace(argument.diagonal / rows)) / self._shrunk**0.5
+        features = GaussianFeatures(function, np.array([self._number(argument.variance) ** 0.5]))
+        level = features.coefficients(1)[0, 0]
+        rest = on_arrays(function)(np.array([own]))[0] - self._number(slope) * own - level
+        if not rest**2 <= 4 * self._size(rows) * (features.second_moments[0] - level**2) * self._base ** (-1 / 2):
+            raise refusal(
+                argument.node,
+                "at these values its diagonal is far from its limit. Drop it, with K - rs.diagonal_part(K)",
+            )
+
+    def _check_overlap(self, node: sp.MatrixExpr, first: sp.MatrixExpr, second: sp.MatrixExpr) -> None:
+        """Two residuals are correlated by at most the square of the cosine between the rows that make them."""
+        a, b = (np.diag(x) if x.ndim == 1 else x for x in map(self._array, (first, second)))
+        a, b = (x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-300) for x in (a, b))
+        if ((a @ b.T) ** 4).sum() * self._shrunk > self._base ** (-2 * RESOLUTION):
+            raise refusal(
+                node,
+                f"the rows of {shorten(first)} and {shorten(second)} are too far from orthogonal at these values, so "
+                "the functions of them are correlated beyond their lines",
+            )
+
+    def _check_spread(self, node: sp.MatrixExpr, vector: sp.MatrixExpr) -> None:
+        squares = self._array(vector) ** 2
+        if squares.any() and squares.sum() / squares.max() < self._base ** (2 * RESOLUTION) * self._shrunk:
+            raise refusal(
+                node,
+                f"{vector} rests on a few entries, so a form in it is not Gaussian, as a loss above degree 2 needs",
+            )
+
+
+class _Open(Exception):
+    """A test needs a value that is not there."""
+
+
+def _count(covariance: np.ndarray) -> float:
+    """The trace over the largest eigenvalue."""
+    if covariance.ndim == 1:
+        return float(covariance.sum() / covariance.max()) if covariance.any() else math.inf
+    mean, excess = norms_of(covariance, sp.MatrixSymbol("#", *covariance.shape))
+    return float(np.trace(covariance) / (mean * excess)) if mean else math.inf
+
+
+def _not_faint(argument: Preactivation, term: Term, share: float) -> NotComputable:
+    return refusal(
+        argument.node,
+        f"at these values the entries of {shorten(term.matrix)} are {share**0.5:.2g} times those of the noise, so more "
+        "than the first power of that term counts. Write a mean that all points share as sqrt(p)*mu*rs.ones(n).T",
+    )

@@ -1,0 +1,252 @@
+"""Gaussian equivalence: a function of the entries of a matrix as a polynomial in that matrix and in new noise.
+
+With Gaussian entries of order 1, f(M) is its mean, plus its best line in M, plus a residual. The residuals of two
+entries are nearly uncorrelated, so a matrix of independent entries stands for them. What that misses has finite rank:
+the mean of a row follows the variance of that row, which fluctuates with the norm of a point.
+
+Entries that tend to 0 need no residual. There the function is its Taylor series, but on the diagonal of a Gram matrix.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import sympy as sp
+
+from ...core.activations import t
+from ...core.checks import variables
+from ...core.ensembles import Standard
+from ...core.entrywise import is_diagonal
+from ...core.matrices import Ones
+from ...core.nonlinear import Entrywise
+from ...core.parse import shorten
+from ...core.point_mean import PointMean
+from ...core.scalars import Dot, Tr
+from ...core.typical import KernelDiagonal, Remainder, Typical
+from ...core.variables import diagonal, gaussian_matrix
+from ..orders import RESOLUTION, as_fraction
+from ..smoothing import homogeneity
+from .arguments import Preactivation, are_correlated, covariance, ratio, refusal, trace, transposed
+from .expansions import HermiteExpansion, Names, asymptote, derivatives
+from .magnitudes import Magnitudes
+from .norms import Norms, Points
+from .terms import Term, all_ones, total
+
+# Entries of this order in p, or of its negative, are not of order 1.
+_SMALL = -3 / 8
+
+
+@dataclass
+class SharedArgument:
+    """The functions of one argument, whose residuals are correlated, each with the noise that it adds."""
+
+    argument: Preactivation
+    functions: list[sp.Expr] = field(default_factory=list)
+    noises: list[sp.MatrixExpr] = field(default_factory=list)
+
+
+class GaussianEquivalence:
+    """The rules, and what the values must meet for them to hold."""
+
+    def __init__(self, sizes: Magnitudes, taken: set[str]) -> None:
+        self._sizes, self._names = sizes, Names(taken)
+        self.norms = Norms(self._names)
+        self.families: list[SharedArgument] = []
+        # Functions that are taken for their series, and products of two matrices of small entries.
+        self.series: list[tuple[Preactivation, sp.Expr]] = []
+        self.products: list[tuple[Preactivation, Preactivation]] = []
+        # Pairs of fixed matrices that multiply the same Gaussian one under two functions.
+        self.overlaps: list[tuple[sp.MatrixExpr, sp.MatrixExpr, sp.MatrixExpr]] = []
+        # Fixed vectors that may weigh the entries of a function of a new point, under a loss that sees their law.
+        self.weights: list[tuple[sp.MatrixExpr, sp.MatrixExpr]] = []
+        self.diagonals: dict[sp.MatrixExpr, sp.MatrixExpr] = {}
+        self.kept_diagonals: list[tuple[Preactivation, sp.Expr, sp.Expr]] = []
+        self.biases: dict[Term, sp.MatrixExpr] = {}
+        # The new points that are averaged over and the noises that come with them, each with the points behind it.
+        self.points: Points = {}
+        self.kernels: dict[sp.MatrixExpr, tuple[Preactivation, sp.Expr]] = {}
+
+    def function(self, node: Entrywise, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+        """What stands for `node`, if `matrix` stands for its argument."""
+        if matrix.rows == 1 or (argument := self._argument(node, matrix)).uneven == [1]:
+            return self._function(self._argument(node, matrix.T), node.image).T
+        return self._function(argument, node.image)
+
+    def product(self, node: sp.MatrixExpr, first: sp.MatrixExpr, second: sp.MatrixExpr) -> sp.MatrixExpr:
+        """The product by entries of two matrices that are nearly constant off their diagonals."""
+        a, b = (Preactivation(node, factor, self._sizes) for factor in (first, second))
+        if a.uneven or b.uneven:
+            raise refusal(node, "the entries of a factor differ from row to row, or from column to column")
+        (rows, cols), ones = first.shape, all_ones(*first.shape)
+        both = trace(covariance(a.noise, map(transposed, b.noise)) / (rows * cols))
+        parts = [a.shift * second, b.shift * first, (both - a.shift * b.shift) * ones]
+        parts += [a.diagonal * b.diagonal] if first.is_square else []
+        if self.has_row_means(a) and self.has_row_means(b):
+            parts.append(self.norms.unknown(node, sp.sqrt(a.variance * b.variance)))
+        self.products.append((a, b))
+        return total([*parts, self._remainder(first, self._order(a) + self._order(b))], first.shape)
+
+    def note_loss(self, mean: PointMean, points: set[sp.MatrixExpr]) -> None:
+        """Beyond its variance, a form in the features of new `points` must be Gaussian, jointly with the others."""
+        forms = {x: sp.Dummy() for x in mean.body.atoms(Dot, Tr) if x.has(*mean.points)}
+        loss = mean.body.xreplace(forms)
+        if not forms or (loss.is_polynomial(*forms.values()) and sp.total_degree(loss, *forms.values()) <= 2):
+            return
+        vectors = [x for x in sp.ordered(mean.atoms(sp.MatrixSymbol)) if x.cols == 1]
+        for argument in (family.argument for family in self.families if family.argument.matrix.has(*points)):
+            self.weights += [(argument.node, x) for x in vectors if x.rows == argument.matrix.rows]
+            ends = [term.fixed[0] for term in argument.noise if len(term.noises) == 1]
+            self.overlaps += [(argument.node, end, x.T) for end in ends for x in vectors if x.rows == end.cols]
+
+    def kept_diagonal(self, stand_in: KernelDiagonal) -> sp.MatrixExpr:
+        """The diagonal of a kernel matrix, where it has not cancelled. Only what grows with its argument counts."""
+        argument, image = self.kernels[stand_in.mask]
+        mean, slope = argument.diagonal, sp.S.Zero
+        if not mean.is_ZeroMatrix and self._sizes.whole(mean) > RESOLUTION:
+            is_negative = trace(mean).could_extract_minus_sign()
+            if (slope := asymptote(image.xreplace({t: -t}) if is_negative else image)) is None:
+                raise refusal(
+                    argument.node,
+                    "its diagonal stays random, as the function does not follow a line for large arguments. Drop the "
+                    "diagonal, with K - rs.diagonal_part(K)",
+                )
+            slope = -slope if is_negative else slope
+            self.kept_diagonals.append((argument, image, slope))
+        return Typical(slope * mean, sp.S.Zero)
+
+    def _argument(self, node: sp.MatrixExpr, matrix: sp.MatrixExpr) -> Preactivation:
+        is_new = bool(variables(matrix) & self.points.keys())
+
+        def bias(column: Term, is_repeated: bool) -> sp.MatrixExpr | None:
+            """A Gaussian bias is the logarithm of a random diagonal, so that means over its entries can be taken."""
+            is_held = is_repeated or (is_new and not column.matrix.has(*self.points))
+            noise, rows = column.noises[0], column.fixed[0].rows
+            is_plain = len(column.noises) == 1 and column.fixed[0].is_Identity and rows != 1
+            if column not in self.biases and is_held and is_plain and _is_standard(noise):
+                entries = diagonal(self._names.new(f"e^{noise}"), rows, "lognormal(0, 1)").apply(sp.log)
+                self.biases[column] = sp.sqrt(trace(column.fixed[1].T * column.fixed[1])) * entries * Ones(rows)
+            if column in self.biases and not column.fixed[1].is_Identity:
+                # This bias is a part of the weights that also multiply the rest of the argument.
+                self.norms.entangled.add(node)
+            return self.biases.get(column)
+
+        return Preactivation(node, matrix, self._sizes, bias)
+
+    def _order(self, argument: Preactivation) -> float:
+        """Of an entry of the noise."""
+        return self._sizes.analysis.scalar(self._sizes.plain(argument.variance)).value / 2
+
+    def has_row_means(self, argument: Preactivation) -> bool:
+        """Whether a term of finite rank has entries as large as those of the noise."""
+        least = self._order(argument) - RESOLUTION
+        return not argument.is_gaussian and any(self._sizes.entries(x.matrix) > least for x in argument.faint)
+
+    def _function(self, argument: Preactivation, image: sp.Expr) -> sp.MatrixExpr:
+        node, image = argument.node, image.xreplace({t: t + argument.shift})
+        if len(argument.uneven) == 2 and (len(argument.noise) > 1 or not all(x.is_ZeroMatrix for x in argument.biases)):
+            raise refusal(
+                node,
+                "the law of its entries changes along both the rows and the columns, as for classes with unequal "
+                "covariances in a kernel. For a smooth function of distances, see rs.kernel_equivalent",
+            )
+        # A fixed matrix may have any scale, so exactly Gaussian entries are expanded at their variance, whatever it is.
+        order = 0.0 if argument.is_gaussian or argument.uneven == [0] else self._order(argument)
+        if order < _SMALL and (series := derivatives(image)):
+            return self._series(argument, image, series, order)
+        if self.has_row_means(argument) and argument.uneven != [0]:
+            raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")
+        if abs(order) < -_SMALL:
+            return self._hermite(argument, image)
+        if (degree := homogeneity(image)) is None:
+            raise refusal(
+                node,
+                "the entries of its argument grow with the dimension; divide it by the root of their variance"
+                if order > 0
+                else "the entries of its argument tend to 0, where the function is not smooth",
+            )
+        size = argument.matrix.rows ** as_fraction(round(2 * order) / 2)
+        found = size**degree * self._hermite(self._argument(node, argument.matrix / size), image)
+        if node in self.diagonals:
+            self.diagonals[node] *= size**degree
+        return found
+
+    def _series(
+        self, argument: Preactivation, image: sp.Expr, series: Sequence[sp.Expr], order: float
+    ) -> sp.MatrixExpr:
+        matrix, node, (level, slope, curvature) = argument.centred(self.norms.vectors), argument.node, series
+        self.series.append((argument, image))
+        parts = [(level + curvature * argument.variance / 2) * all_ones(*matrix.shape), slope * matrix]
+        if matrix.is_square:
+            identity, mean = sp.Identity(matrix.rows), trace(argument.diagonal / matrix.rows)
+            if self._sizes.whole(mean * identity) > RESOLUTION:
+                raise refusal(node, "the diagonal of its argument grows, while the other entries tend to 0")
+            own = image.xreplace({t: mean})
+            parts.append((own - level - slope * mean) * identity)
+            self.diagonals[node] = Typical(own * identity, as_fraction(order))
+        if curvature != 0 and self.has_row_means(argument):
+            parts.append(self.norms.unknown(node, argument.variance, matrix.shape))
+        return total([*parts, self._remainder(matrix, 2 * order)], matrix.shape)
+
+    def _remainder(self, like: sp.MatrixExpr, entries: float) -> sp.MatrixExpr:
+        norm = entries + max(map(self._sizes.scale.of_size, like.shape)) / 2
+        return Remainder(sp.ZeroMatrix(*like.shape), as_fraction(round(4 * norm) / 4))
+
+    def _hermite(self, argument: Preactivation, image: sp.Expr) -> sp.MatrixExpr:
+        family, factor, is_transposed = self._family(argument)
+        first, image = family.argument, image.xreplace({t: factor * t})
+        if image not in family.functions:
+            family.functions.append(image)
+            family.noises.append(self._noise(first))
+        functions = tuple(family.functions[: family.functions.index(image) + 1])
+        expansion = HermiteExpansion(functions, first, first.uneven != [0], self._names)
+        linear = first.centred(self.norms.vectors) - first.diagonal
+        parts = [expansion.hermite(1) * linear, *self.norms.means(first, image, expansion, self.points)]
+        parts += [factor * noise for factor, noise in zip(expansion.residuals(), family.noises, strict=False)]
+        if first.is_symmetric or not first.diagonal.is_ZeroMatrix:
+            self.kernels[argument.node] = first, image
+            parts.append(self.diagonals.setdefault(argument.node, KernelDiagonal(argument.node)))
+        found = total(parts, linear.shape)
+        return found.T if is_transposed else found
+
+    def _noise(self, argument: Preactivation) -> sp.MatrixExpr:
+        noise = gaussian_matrix(self._names.new("G"), *argument.matrix.shape)
+        if owners := [self.points[x] for x in variables(argument.matrix) & self.points.keys()]:
+            self.points[noise] = frozenset().union(*owners)
+        return (noise + noise.T) / sp.sqrt(2) if argument.is_symmetric else noise
+
+    def _family(self, argument: Preactivation) -> tuple[SharedArgument, sp.Expr, bool]:
+        """The family of whose argument this is a multiple, the factor, and whether it is transposed."""
+        own = [*argument.noise, *argument.faint]
+        for family, is_transposed in product(self.families, (False, True)):
+            first = family.argument
+            factor = ratio([*first.noise, *first.faint], [*map(transposed, own)] if is_transposed else own)
+            ours = (
+                (*argument.biases[::-1], argument.diagonal.T)
+                if is_transposed
+                else (*argument.biases, argument.diagonal)
+            )
+            theirs = (*first.biases, first.diagonal)
+            if factor and all(x.doit() == (factor * y).doit() for x, y in zip(ours, theirs, strict=True)):
+                return family, factor, is_transposed
+        for family in self.families:
+            for a, b in product(argument.noise, family.argument.noise):
+                self._require_uncorrelated(argument, family.argument, a, b)
+        self.families.append(SharedArgument(argument))
+        return self.families[-1], sp.S.One, False
+
+    def _require_uncorrelated(self, argument: Preactivation, other: Preactivation, first: Term, second: Term) -> None:
+        for a, b in product((first, transposed(first)), (second, transposed(second))):
+            is_projected = len(a.noises) == 1 and a.noises == b.noises and a.fixed[1] == b.fixed[1]
+            if is_projected and is_diagonal(a.fixed[1]) and a.fixed[1].is_square and a.fixed[0] != b.fixed[0]:
+                self.overlaps.append((argument.node, a.fixed[0], b.fixed[0]))
+                return
+        if are_correlated(first, second) or are_correlated(first, transposed(second)):
+            raise refusal(
+                argument.node,
+                f"its argument is correlated with that of {shorten(other.node)} and is no multiple of it. Apply the "
+                "function to one matrix that holds both, and select its parts",
+            )
+
+
+def _is_standard(noise: sp.MatrixExpr) -> bool:
+    return all(isinstance(source.ensemble, Standard) for source in variables(noise)) and not noise.has(Typical)
