@@ -78,7 +78,8 @@ def separability(
         family = _Family("margin", exact(margin, "the margin"), lambda at: {"margin": at, "texture": law})
 
     def at(place: Any, **precision: Any) -> Any:
-        return threshold(**{"intercept": intercept, "margin": margin} | family.options(place) | precision)
+        options: dict[str, Any] = {"margin": margin} | family.options(place)
+        return threshold(intercept=intercept, **options, **precision)
 
     results: dict[str, Any] = {"threshold": (found := at(family.place, digits=digits))}
     if asked is not None:

@@ -74,9 +74,8 @@ class TeacherSeparability(Convex):
 
     def steps(self, *point: sp.Expr) -> Sequence[Step]:
         (signal, offset, margin), (y, V, t0, t1) = point, sp.symbols("y V t_0 t_1", real=True)
-        root = sp.sqrt(
-            sp.Symbol("tau", positive=True) if len(set(self.texture.support)) > 1 else self.texture.support[0]
-        )
+        least, greatest = self.texture.support
+        root = sp.sqrt(least if least == greatest else sp.Symbol("tau", positive=True))
         bar = margin / sp.sqrt(self.variance) * sp.sqrt(1 + t1**2) / root if margin else 0
         mean = y * (t1 * V + int(self.intercept) * t0 / root) - bar
         chance = self.chance.subs(_SCORE, sp.sqrt(signal) * root * V + offset)
@@ -85,9 +84,9 @@ class TeacherSeparability(Convex):
             rf"on it{', the intercept $t_0$' * self.intercept} and norm 1 elsewhere. Each point then asks that one "
             r"coordinate lie on a half-line. The data are separable when $p/n > c^*$."
         )
-        least = Least(MeanOf(H(mean, 1)), *[t0] * self.intercept, t1)
+        distance = Least(MeanOf(H(mean, 1)), *[t0] * self.intercept, t1)
         label = sp.Function("Pr")(sp.Eq(y, 1))
-        return [*mechanism(), Step("assumed", text, [equation(label, chance), equation(self.symbol, least)])]
+        return [*mechanism(), Step("assumed", text, [equation(label, chance), equation(self.symbol, distance)])]
 
     def known(self, *point: sp.Expr) -> tuple[float, str] | None:
         signal, offset, margin = point
@@ -134,9 +133,9 @@ class TeacherSeparability(Convex):
         count, size = len(V), 1 + self.intercept
         rows = np.stack([V, V * 0 + 1 / root][:size], axis=-1).reshape(count, -1, size)
         bars = (V * 0 + margin / (root * numbers.sqrt(numbers.convert(self.variance or sp.S.One)))).reshape(count, -1)
-        weights = np.concatenate([each.reshape(count, -1) for each in weights], axis=1)
+        masses = np.concatenate([each.reshape(count, -1) for each in weights], axis=1)
         rows, bars = np.concatenate([rows, -rows], axis=1), np.concatenate([bars, bars], axis=1)
-        return Distance(numbers, weights, rows, bars, np.eye(size, dtype=int), np.array([1, 0][:size]))
+        return Distance(numbers, masses, rows, bars, np.eye(size, dtype=int), np.array([1, 0][:size]))
 
     def _chances(self, numbers: Arithmetic, scores: Any) -> list[Any]:
         """Of the labels 1 and -1. Neither is taken from 1, which would lose a small one."""
