@@ -44,6 +44,7 @@ case("rmtsym report", "statistics", 1)(partial(on_file, "report", CHECKS))
 case("rmtsym verify", "statistics", 1)(partial(on_file, "verify", CHECKS))
 case("rmtsym rates", "statistics", 1)(partial(on_file, "rates", RATES))
 case("rmtsym threshold", "digits", 50)(lambda digits: command(f"threshold {ROBUST} --strength 8 --digits {digits}"))
+case("rmtsym separability", "digits", 15)(lambda digits: command(f"separability --signal 5 --digits {digits}"))
 case("rmtsym cluster", "rows", 2000)(lambda rows: command(f"cluster {write_table(rows)} -k 2 --label kind"))
 case("rmtsym diagnose", "rows", 500)(lambda rows: command(f"diagnose {write_table(rows)} --label kind"))
 

@@ -158,3 +158,20 @@ def bonn(count: int) -> Job:
         for k in range(100):
             archive.writestr(f"Z{k:03}.txt", "\n".join(map(str, range(4097))))
     return lambda: [rs.read_bonn("Z.zip") for _ in range(count)]
+
+
+@case("separability, recovery_threshold, bayes_error", "points", 50)
+def transitions(count: int) -> Job:
+    grid = np.linspace(0.05, 0.95, count)
+    teacher = rs.Teacher("logistic", signal=10 * grid)
+    return lambda: (rs.separability(teacher), rs.recovery_threshold(grid), rs.bayes_error(2, 1, grid))
+
+
+@case("separable_size, recovery_size, posterior_mean", "p", 30)
+def transition_witnesses(p: int) -> Job:
+    points, labels = rng.standard_normal((3 * p, p)), rng.choice([-1, 1], 3 * p)
+    return lambda: (
+        rs.separable_size(points, labels),
+        rs.recovery_size(points[:p], np.arange(p) < p // 10),
+        rs.posterior_mean(points, labels * (np.arange(3 * p) < p), 1, seed=0),
+    )

@@ -123,10 +123,11 @@ def test_unequal_covariances_in_another_basis_and_without_means():
     assert rs.separability(rs.Mixture(0 * AXES[:2], UNEQUAL.covariances, (1, 3)), False, 25).decimal == Decimal("0.5")
 
 
-def test_the_logistic_fit_diverges_at_the_threshold():
-    gaps = np.array([1e-4, 1e-5])
-    fit = rs.ConvexClassifier("log(1 + exp(-t))").predict(UNEQUAL, ratio=float(rs.separability(UNEQUAL)) * (1 - gaps))
-    assert fit.norm2[1] / fit.norm2[0] == pytest.approx(100, rel=0.1)
+def test_the_squared_hinge_diverges_at_the_threshold():
+    # Its own fixed point has |w|^2 of the order of 1/gap.
+    ratios = float(rs.separability(UNEQUAL)) * (1 - np.array([1e-5, 1e-6]))
+    near, nearer = rs.ConvexClassifier("max(0, 1 - t)**2").predict(UNEQUAL, ratio=ratios).norm2
+    assert nearer / near == pytest.approx(10, rel=0.02)
 
 
 def test_a_large_full_covariance_gives_the_digits_that_doubles_hold():
