@@ -1,23 +1,27 @@
-"""``rmtsym clustering``: what kernel spectral clustering can see of two Gaussian classes."""
+"""``rmtsym clustering``: what kernel spectral clustering can see of Gaussian classes."""
 
 import json
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from itertools import combinations
+from typing import Annotated, Any
 
 import typer
 
+from ..core.errors import InputError, NotComputable
 from .arguments import AsJson
 
 
 def clustering(
     dimension: Annotated[str, typer.Option(help="p.")],
-    sizes: Annotated[str, typer.Option(help="The sizes of the two classes, as 512,512.")],
+    sizes: Annotated[str, typer.Option(help="The sizes of the classes, as 512,512.")],
     kernel: Annotated[
         str, typer.Option(help="A formula in its argument t, or f, f' and f'' at tau, as 1,-0.5,1.")
     ] = "exp(-t/2)",
-    mean_gap2: Annotated[str, typer.Option(help="The squared distance between the means.")] = "0",
+    mean_gap2: Annotated[
+        str, typer.Option(help="The squared distance between the means; or one for each pair, in the order 12,13,23.")
+    ] = "0",
     trace: Annotated[str, typer.Option(help="tr(C1 - C2).")] = "0",
     square: Annotated[str | None, typer.Option(help="tr (C1 - C2)^2. Default: trace^2/p.")] = None,
     covariance: Annotated[str, typer.Option(help="The eigenvalues of the mean covariance, in equal shares.")] = "1",
@@ -34,11 +38,11 @@ def clustering(
     approximate: Annotated[
         bool, typer.Option("--approximate", help="Where there is no limit, give rough values at typical norms.")
     ] = False,
+    errors: Annotated[bool, typer.Option("--errors", help="Add the error of k-means on each class.")] = False,
     digits: Annotated[int | None, typer.Option(help="Significant digits. Default: 15.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Edge, thresholds, spike and alignment of kernel spectral clustering."""
-    from ..core.errors import NotComputable
+    """Edge, thresholds, spikes, alignments and errors of kernel spectral clustering."""
     from ..core.parse import numbers
     from ..models.clustering.kernel import KernelClustering
 
@@ -48,7 +52,7 @@ def clustering(
         f,
         dimension,
         counts,
-        mean_gap2,
+        _gaps(numbers(mean_gap2, "mean_gap2"), len(counts)),
         trace,
         square,
         levels,
@@ -69,6 +73,14 @@ def clustering(
         "alignment": model.alignment,
         "norm_spike": model.norm_spike,
     }
+    if len(counts) > 2:
+        del quantities["threshold_square"]
+        for index in range(1, len(counts) - 1):
+            quantities[f"spike_{index + 1}"] = partial(model.spike, index=index)
+            quantities[f"alignment_{index + 1}"] = partial(model.alignment, index=index)
+    if errors:
+        shown = str if digits else "{:.6g}".format
+        quantities["errors"] = lambda _: ", ".join(map(shown, model.law(digits=digits).errors))
     record = {"regime": str(model.regime), "end": model.end}
     record |= {"norms": "typical"} if model.depends_on_norms and approximate else {}
     refused = {}
@@ -84,3 +96,14 @@ def clustering(
     if {"edge", "spike", "alignment"} <= refused.keys():
         raise NotComputable(refused["edge"])
     print(json.dumps(record) if as_json else "\n".join(f"{name:<21}{value}" for name, value in record.items()))
+
+
+def _gaps(given: list[Any], count: int) -> Any:
+    """One number, or a table from its entries above the diagonal."""
+    pairs = list(combinations(range(count), 2))
+    if len(given) == 1:
+        return given[0]
+    if len(given) != len(pairs):
+        raise InputError(f"--mean-gap2 takes one number, or {len(pairs)} for {count} classes; got {len(given)}")
+    entries = dict(zip(pairs, given, strict=True))
+    return [[entries.get((min(a, e), max(a, e)), 0) for e in range(count)] for a in range(count)]

@@ -57,7 +57,7 @@ def test_standard_errors_are_the_spread(entries):
 
 
 def test_the_estimates_for_ridge_lda_come_out_of_the_equivalents():
-    q, w1, _, h1, h2 = ridge.OBSERVABLES
+    q, w1, _, h1, h2 = ridge.observables(2)
     means, variances = ridge.moments()
     assert sp.cancel(variances[0] - w1 / (1 - h1) ** 2) == 0
     assert sp.cancel(means[0] - q / 2 + (n1 + n2 - 2) * (h1 / (1 - h1) / n1 + h2 / (1 - h2) / n2) / 2) == 0

@@ -37,7 +37,7 @@ class Distance(Result):
 def distances(estimates: UnbiasedEstimates) -> dict[str, Distance]:
     gap, difference = estimates.gap, estimates.covariances[0] - estimates.covariances[1]
     plug_ins = gap @ gap, np.trace(difference), (difference**2).sum()
-    corrections = 0.0, 0.0, -sum(_kurtosis_bias(estimates, a) for a in (0, 1))
+    corrections = 0.0, 0.0, -sum(kurtosis_bias(estimates, a) for a in (0, 1))
     found = {}
     for (name, formula), plug_in, correction, sampled in zip(
         DISTANCES.items(), plug_ins, corrections, _jackknife(estimates), strict=True
@@ -54,7 +54,7 @@ def distances(estimates: UnbiasedEstimates) -> dict[str, Distance]:
     return found
 
 
-def _kurtosis_bias(estimates: UnbiasedEstimates, a: int) -> float:
+def kurtosis_bias(estimates: UnbiasedEstimates, a: int) -> float:
     """The Gaussian estimate of tr C_a^2 less the one that is unbiased under any law: the mean over distinct i, j, k, l
     of ((x_i - x_j)'(x_k - x_l))^2 / 4, summed here in closed form."""
     points, S = estimates.centred[a], estimates.covariances[a]

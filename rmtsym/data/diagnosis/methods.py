@@ -1,6 +1,6 @@
 """Each method: its score for the engines, its prediction from the derived moments, and the algorithm itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,44 +11,33 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from ...core.errors import NotComputable
-from ...core.kernel import kernel
 from ...core.scalars import dot, logdet, tr
-from ...models import ridge_lda
-from ...models.next_term.rule import ERROR
-from ...simulate.discriminants import lda_scores, lower_factor, qda_scores
-from ...simulate.kernel_methods import lssvm_scores
+from ...simulate.discriminants import lda_class_scores, lower_factor, qda_class_scores
+from ...simulate.kernel_methods import lssvm_class_scores
 from ...simulate.mixture import Mixture
 from ...simulate.reduced import sample_qda
-from . import ridge, scores
-from .similar import similar_classes
+from . import many, ridge, scores
+from .similar import require_gaussian_products
+from .task import Task
 from .unbiased import UnbiasedEstimates, g, mu
-from .validation import Pair, Splits
+from .validation import Samples
 
 _SHAPE_DRAWS = 20_000
-_GAUSS = kernel("exp(-t/2)")
-
-
-@dataclass(frozen=True)
-class Task:
-    """Predict for the training sets of `folds`. The data are scaled so that tr C = p."""
-
-    estimates: UnbiasedEstimates
-    folds: Splits
-    ridge: float
-    rng: np.random.Generator
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """`moments` gives the mean and the variance of `score` in each class. `most` limits the training set, and
-    `check` refuses data that the method cannot be run on.
+    """`moments` gives the mean and the variance of `score` in each class. `predict` gives the errors on two
+    classes, `predict_many` the confusion matrix of more, and `run` a score for each class. `most` limits the training
+    set, and `check` refuses data that the method cannot be run on.
     """
 
     title: str
     score: Callable[[], sp.Expr]
     moments: Callable[[], scores.Moments]
     predict: Callable[["Classifier", Task], np.ndarray]
-    run: Callable[[Pair, np.ndarray, float], np.ndarray]
+    predict_many: Callable[[Task], np.ndarray]
+    run: Callable[[Samples, np.ndarray, float], np.ndarray]
     most: int = 10**9
     check: Callable[[Task], None] = lambda _: None
 
@@ -64,8 +53,10 @@ def _margins(method: Classifier, task: Task) -> np.ndarray:
 
 
 def _ridge(method: Classifier, task: Task) -> np.ndarray:
-    seen = np.mean([ridge.observe(training, task.ridge) for training in task.folds.trainings()], axis=0)
-    values = dict(zip([*ridge.OBSERVABLES, ridge_lda.n1, ridge_lda.n2], [*seen, *task.folds.sizes], strict=True))
+    seen = [ridge.observe(training, task.ridge) for training in task.folds.trainings()]
+    (products, forms, leverages), gap = (np.mean(each, axis=0) for each in zip(*seen, strict=True)), np.array([1, -1])
+    numbers = [gap @ products @ gap, *(forms @ gap @ gap), *leverages, *task.folds.sizes]
+    values = dict(zip([*ridge.observables(2), *ridge.sizes(2)], numbers, strict=True))
     means, variances = (np.array([float(each.xreplace(values)) for each in part]) for part in method.moments())
     if variances.min() <= 0:
         raise NotComputable("the score does not vary within a class")
@@ -76,8 +67,8 @@ def _check_qda(task: Task) -> None:
     estimates, least = task.estimates, min(task.folds.sizes)
     if least <= estimates.p + 4:
         raise NotComputable(f"it needs more than p + 4 = {estimates.p + 4} training points in each class, not {least}")
-    for covariance in estimates.covariances:
-        lower_factor(covariance, "a class's covariance")
+    for each in task.pairs.moments:
+        lower_factor(each.covariance, "a class's covariance")
 
 
 def _qda(method: Classifier, task: Task) -> np.ndarray:
@@ -89,7 +80,7 @@ def _qda(method: Classifier, task: Task) -> np.ndarray:
     return np.array(errors)
 
 
-def _stand_in(estimates: UnbiasedEstimates, sizes: tuple[int, int]) -> Mixture:
+def _stand_in(estimates: UnbiasedEstimates, sizes: Sequence[int]) -> Mixture:
     """Classes like the sample's, with the spread of its eigenvalues and its gap shrunk to their unbiased sizes."""
     ratios, basis = scipy.linalg.eigh(*estimates.covariances)
     logs = np.log(np.maximum(ratios, 1e-12 * ratios[-1]))
@@ -111,48 +102,40 @@ def _kernel_moments() -> scores.Moments:
     found = scores.MACHINE.formulas
 
     def concrete(formula: sp.Expr) -> sp.Expr:
-        return scores.MACHINE.kernel.substitute(formula, _GAUSS).xreplace({g.tau: sp.S(2)})
+        return scores.MACHINE.kernel.substitute(formula, scores.GAUSS).xreplace({g.tau: sp.S(2)})
 
     return list(map(concrete, found.means or ())), list(map(concrete, found.variances))
 
 
 def _lssvm(method: Classifier, task: Task) -> np.ndarray:
     """The leading terms, from unbiased estimates, and what the next ones add for classes like the sample's."""
-    classes = similar_classes(task.estimates, task.folds.sizes)
+    classes = task.similar
     try:
-        kept = scores.MACHINE.predict(classes, _GAUSS).errors
+        kept = scores.MACHINE.predict(classes, scores.GAUSS).errors
     except NotComputable as reason:
         raise NotComputable(str(reason).split(". ")[0]) from None
-    limit = scores.MACHINE.limit(classes, _GAUSS).errors
+    limit = scores.MACHINE.limit(classes, scores.GAUSS).errors
     return np.asarray(np.clip(ndtr(-_margins(method, task)) + kept - limit, 0, 1))
 
 
 def _centroid(method: Classifier, task: Task) -> np.ndarray:
-    """Its moments are exact, but a product of two Gaussian vectors is Gaussian only if many directions share it."""
-    margins, classes = _margins(method, task), similar_classes(task.estimates, task.folds.sizes)
-    noise = sum(C / size for C, size in zip(classes.covariances, classes.sizes, strict=True))
-    for margin, C in zip(margins, classes.covariances, strict=True):
-        parts, along = C * noise, C * np.subtract(*classes.means) ** 2
-        kurtosis = 6 * parts @ (parts + 2 * along) / (parts.sum() + along.sum()) ** 2
-        # The first term of Edgeworth's series.
-        move = np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi) * (margin**3 - 3 * margin) * kurtosis / 24
-        if abs(move) > ERROR:
-            raise NotComputable("a few directions hold so much of the variance that its score is not Gaussian")
+    margins = _margins(method, task)
+    for a, margin in enumerate(margins):
+        require_gaussian_products(task.similar, a, margin)
     return np.asarray(ndtr(-margins))
 
 
-def _nearest_centroid(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
-    first, second = (points.mean(axis=0) for points in training)
-    return (x - (first + second) / 2) @ (first - second)
+def _nearest_centroid(training: Samples, x: np.ndarray, _: float) -> np.ndarray:
+    means = np.array([points.mean(axis=0) for points in training])
+    gaps = means - means.mean(axis=0)
+    return np.asarray((x - means.mean(axis=0)) @ gaps.T - np.vecdot(gaps, gaps) / 2)
 
 
 def methods(stretch: float) -> dict[str, Classifier]:
     """`stretch` is the number of columns of the data as they are held, over the true dimension."""
 
-    def lssvm(training: Pair, x: np.ndarray, _: float) -> np.ndarray:
-        first, second = training
-        threshold = (len(first) - len(second)) / (len(first) + len(second))
-        return lssvm_scores(first, second, x, lambda t: np.exp(-stretch * t / 2)) - threshold
+    def lssvm(training: Samples, x: np.ndarray, _: float) -> np.ndarray:
+        return lssvm_class_scores(training, x, lambda t: np.exp(-stretch * t / 2))
 
     return {
         "centroid": Classifier(
@@ -160,6 +143,7 @@ def methods(stretch: float) -> dict[str, Classifier]:
             scores.centroid,
             lambda: scores.exact_moments(scores.centroid()),
             _centroid,
+            many.centroid,
             _nearest_centroid,
         ),
         "lda": Classifier(
@@ -167,15 +151,17 @@ def methods(stretch: float) -> dict[str, Classifier]:
             scores.ridge_lda,
             ridge.moments,
             _ridge,
-            lambda training, x, ridge: lda_scores(training[0], training[1], x, ridge, debias=True),
+            many.ridge_lda,
+            lambda training, x, ridge: lda_class_scores(training, x, ridge, debias=True),
         ),
         "qda": Classifier(
             "QDA",
             scores.qda,
             lambda: scores.exact_moments(scores.qda()),
             _qda,
-            lambda training, x, _: qda_scores(training[0], training[1], x, "debiased"),
+            many.qda,
+            lambda training, x, _: qda_class_scores(training, x, "debiased"),
             check=_check_qda,
         ),
-        "lssvm": Classifier("LS-SVM", scores.lssvm, _kernel_moments, _lssvm, lssvm, most=2000),
+        "lssvm": Classifier("LS-SVM", scores.lssvm, _kernel_moments, _lssvm, many.lssvm, lssvm, most=2000),
     }

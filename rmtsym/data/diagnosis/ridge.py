@@ -16,32 +16,41 @@ from ...models import ridge_lda as model
 from ...numeric.dyson.equivalent import Equivalent
 from ...numeric.equivalents import equivalent
 from ...symbolic.algebra.coefficients import Coefficient
+from .unbiased import SampleMoments
 
-# With d the gap of the sample means and Q the resolvent: d'Qd, d'Q S_a Q d, and the leverages tr(S_a Q)/(n1 + n2 - 2).
-OBSERVABLES = sp.symbols("q w1 w2 h1 h2")
+
+def observables(count: int) -> tuple[sp.Symbol, ...]:
+    """With d the gap of the first two sample means and Q the resolvent: d'Qd, each d'Q S_a Q d, and each leverage
+    tr(S_a Q)/N, where N is the divisor of the pooled covariance."""
+    return tuple(sp.symbols(f"q w1:{count + 1} h1:{count + 1}", seq=True))
+
+
+def sizes(count: int) -> tuple[sp.Symbol, ...]:
+    return tuple(sp.symbols(f"n1:{count + 1}", positive=True, integer=True))
 
 
 @cache
-def moments() -> tuple[list[sp.Expr], list[sp.Expr]]:
-    """The means M_a, less the debiasing threshold, and the variances V_a, as functions of `OBSERVABLES`."""
-    formulas = model.ScoreLimits()
-    q, *forms = OBSERVABLES[:3]
+def moments(count: int = 2) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """Among `count` classes, as functions of the `observables`: the means M_1 and M_2, less the debiasing threshold,
+    and the variances V_a."""
+    formulas = model.ScoreLimits(count)
+    q, *forms = observables(count)[: count + 1]
     direction = formulas.means[0].right
     samples = sorted((scatter.sample for scatter in direction.atoms(Scatter)), key=str)
     whole = dot(samples[0].mean - samples[1].mean, direction)
     means, variances = [], []
-    for a, sign in enumerate((1, -1)):
-        limit = equivalent([formulas.means[a] - sign * whole / 2, *formulas.leverages])
-        means.append(sign * q / 2 + _in_leverages(limit, limit.unfolded[0]) - formulas.debiasing[1])
-        seen = dot(direction, samples[a].covariance * direction)
-        limit = equivalent([formulas.variances[a], seen, *formulas.leverages])
-        variances.append(forms[a] * _in_leverages(limit, limit.unfolded[0] / limit.unfolded[1]))
+    for mean, sign in zip(formulas.means, (1, -1), strict=True):
+        limit = equivalent([mean - sign * whole / 2, *formulas.leverages])
+        means.append(sign * q / 2 + _in_leverages(limit, limit.unfolded[0], count) - formulas.debiasing[1])
+    for own, form, variance in zip(samples, forms, formulas.variances, strict=True):
+        limit = equivalent([variance, dot(direction, own.covariance * direction), *formulas.leverages])
+        variances.append(form * _in_leverages(limit, limit.unfolded[0] / limit.unfolded[1], count))
     return means, variances
 
 
-def _in_leverages(limit: Equivalent, expression: sp.Expr) -> sp.Expr:
-    """`expression` with every unknown of `limit` eliminated. Its last two values are the leverages."""
-    leverages = [limit.unfolded[-2], limit.unfolded[-1]]
+def _in_leverages(limit: Equivalent, expression: sp.Expr, count: int) -> sp.Expr:
+    """`expression` with every unknown of `limit` eliminated. Its last `count` values are the leverages."""
+    leverages = limit.unfolded[-count:]
     first = [unknown for unknown in limit.unknowns if any(each.has(unknown) for each in leverages)]
     others = [unknown for unknown in limit.unknowns if unknown not in first]
     equations = sp.Tuple(expression, *(each.lhs - each.rhs for each in limit.equations if each.lhs not in first))
@@ -53,17 +62,17 @@ def _in_leverages(limit: Equivalent, expression: sp.Expr) -> sp.Expr:
         pivot = rest.pop(0)
         at_zero, at_one = (pivot.xreplace({unknown: sp.S(value)}) for value in (0, 1))
         expression, *rest = sp.Tuple(expression, *rest).xreplace({unknown: at_zero / (at_zero - at_one)})
-    (values,) = sp.solve([a - b for a, b in zip(leverages, OBSERVABLES[3:], strict=True)], first, dict=True)
+    (values,) = sp.solve([a - b for a, b in zip(leverages, observables(count)[-count:], strict=True)], first, dict=True)
     return Coefficient.of(Coefficient.of(expression).expr().xreplace(values)).expr()
 
 
-def observe(classes: Sequence[np.ndarray], ridge: float) -> np.ndarray:
-    """The values of `OBSERVABLES` on one training set."""
-    centred = [points - points.mean(axis=0) for points in classes]
-    scatters, degrees = [points.T @ points for points in centred], sum(map(len, classes)) - 2
-    resolvent = np.linalg.inv((scatters[0] + scatters[1]) / degrees + ridge * np.eye(len(scatters[0])))
-    gap = classes[0].mean(axis=0) - classes[1].mean(axis=0)
-    direction = resolvent @ gap
-    covariances = [scatter / (len(points) - 1) for scatter, points in zip(scatters, classes, strict=True)]
-    forms = [direction @ S @ direction for S in covariances]
-    return np.array([gap @ direction, *forms, *((S * resolvent).sum() / degrees for S in covariances)])
+def observe(classes: Sequence[np.ndarray], ridge: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """On one training set, with the centred sample means as the columns of M: M'QM, each M'Q S_a Q M, and the
+    leverages."""
+    means, _, covariances = zip(*map(SampleMoments.of, classes), strict=True)
+    degrees = [len(points) - 1 for points in classes]
+    pooled = sum(S * own for S, own in zip(covariances, degrees, strict=True)) / sum(degrees)
+    resolvent, gaps = np.linalg.inv(pooled + ridge * np.eye(len(pooled))), (means - np.mean(means, axis=0)).T
+    directions = resolvent @ gaps
+    forms = np.array([directions.T @ S @ directions for S in covariances])
+    return gaps.T @ directions, forms, np.array([(S * resolvent).sum() / sum(degrees) for S in covariances])

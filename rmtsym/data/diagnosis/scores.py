@@ -4,6 +4,7 @@ from functools import cache
 
 import sympy as sp
 
+from ...core.kernel import kernel
 from ...core.polygamma import MultiPolygamma
 from ...core.scalars import dot, logdet
 from ...models.kernel_classifiers.lssvm import LeastSquaresSVM
@@ -11,7 +12,7 @@ from ...symbolic.moments.expectations import expectation, variance
 from .unbiased import g
 
 RIDGE = sp.Symbol("gamma", positive=True)
-MACHINE = LeastSquaresSVM()
+MACHINE, GAUSS = LeastSquaresSVM(), kernel("exp(-t/2)")
 Moments = tuple[list[sp.Expr], list[sp.Expr]]
 
 

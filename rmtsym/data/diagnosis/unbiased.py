@@ -6,7 +6,7 @@ combination of such products. They close into a small linear system, whose solut
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -49,14 +49,26 @@ def mean_of(product: Product) -> sp.Expr:
     return expectation(observed(sp.Mul(*product)), conditions=False)
 
 
+class SampleMoments(NamedTuple):
+    mean: np.ndarray
+    centred: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, points: "np.ndarray | SampleMoments") -> "SampleMoments":
+        if isinstance(points, SampleMoments):
+            return points
+        mean = points.mean(axis=0)
+        centred = points - mean
+        return cls(mean, centred, centred.T @ centred / (len(points) - 1))
+
+
 class UnbiasedEstimates:
     """From the samples of two classes, given in any orthonormal basis that holds them. `p` is the true dimension."""
 
-    def __init__(self, classes: Sequence[np.ndarray], p: int) -> None:
-        self.p, self.sizes = p, tuple(map(len, classes))
-        self.gap = classes[0].mean(axis=0) - classes[1].mean(axis=0)
-        self.centred = [points - points.mean(axis=0) for points in classes]
-        self.covariances = [points.T @ points / (len(points) - 1) for points in self.centred]
+    def __init__(self, classes: Sequence[np.ndarray | SampleMoments], p: int) -> None:
+        (first, second), self.centred, self.covariances = zip(*map(SampleMoments.of, classes), strict=True)
+        self.p, self.sizes, self.gap = p, tuple(map(len, self.centred)), first - second
         self._known: dict[Product, float] = {(): 1.0}
         self._number = cache(self._evaluate_number)
         self._plain = cache(self._evaluate_plain)

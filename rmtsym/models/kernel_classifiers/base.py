@@ -212,7 +212,7 @@ class KernelClassifier(Result, ABC):
         changes = [max(each, key=lambda change: change.share) for each in rivals]
         for key, (found, own) in alone.items():
             _, plain = next(self._laws(pairs[key], entry, np.array([[1, -1], [-1, 1]]) / 2))
-            own += as_prediction(plain).changes(found, "the curvature along the gaps between the means")
+            own += as_prediction(plain).changes(found, "the higher terms in the points' coordinates along the gaps")
             changes += among_all(own, key, found, law)
         return law, changes
 

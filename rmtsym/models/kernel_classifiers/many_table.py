@@ -26,40 +26,49 @@ _LEVELS = (np.arange(256) + 0.5) / 256
 class ClassMoments(NamedTuple):
     """The first index is the class b of a point, and xi its noise. `gram` is that of the centred means.
 
-    Between a point of b and one of e, xi acts along d_be. `gaps` holds d_be' C_b d_bf, `cross` tr C_b C_e, and `fourth`
-    the covariances of the forms xi' C_e xi and, last, of |xi|^2.
+    The inner product with a point of class e has a mean that holds d_be' xi. Its variance holds 2 d_eb' C_e xi and the
+    form xi' C_e xi. `linear` holds the covariances of the 2 k linear terms, and `quadratic` those of the forms in
+    C_e + d_be d_be' and, last, of |xi|^2. Of the covariances with |xi|^2, `gap_links` is the part that comes from d_be.
     """
 
     p: int
     sizes: Array
     traces: Array
     gram: Array
-    gaps: Array
-    cross: Array
-    fourth: Array
-    skewness: Array
+    cross: Array  # tr C_b C_e
+    linear: Array
+    quadratic: Array
+    gap_links: Array
+    skewness: Array  # of |xi|^2
 
     @classmethod
     def of(cls, classes: Any, equal_norms: bool) -> "ClassMoments":
         k, sizes, spread = len(classes.sizes), np.array(classes.sizes, float), 1 + classes.kurtosis / 2
         is_dense = any(C.ndim == 2 for C in classes.covariances)
-        C = np.array(classes.matrices if is_dense else classes.covariances)
+        # A diagonal is a matrix of one row, so that either kind acts on the rows of another array.
+        C = np.array(classes.matrices) if is_dense else np.array(classes.covariances)[:, None]
+        times = np.matmul if is_dense else np.multiply
         means = classes.means - np.average(classes.means, axis=0, weights=sizes)
-        gram, traces = means @ means.T, np.einsum("aii->a" if is_dense else "ai->a", C)
+        gram, traces = means @ means.T, np.einsum("aii->a" if is_dense else "aij->a", C)
         # A distance sees the gap between the means, and a cosine the part of the other mean that is across the point.
         pulls = gram / (np.diag(gram) + traces)[:, None] if equal_norms else np.ones((k, k))
-        gaps, fourth = np.zeros((k, k, k)), np.zeros((k, k + 1, k + 1))
+        gaps = means - pulls[..., None] * means[:, None]
+        pushed = times(gaps, C)
+        directions = np.concatenate([gaps, 2 * pushed.swapaxes(0, 1)], axis=1)
+        linear = times(directions, C) @ directions.mT
+        products, mixed = np.zeros((2, k, k + 1, k + 1))
         for b in range(k):
-            along = means - np.outer(pulls[b], means[b])
-            gaps[b] = (along @ C[b] if is_dense else along * C[b]) @ along.T
-            if not b or not np.array_equal(C[b], C[b - 1]):
-                forms = np.concatenate([C[b] @ C if is_dense else C[b] * C, C[b : b + 1]])
-                products = forms.reshape(k + 1, -1) @ (forms.mT if is_dense else forms).reshape(k + 1, -1).T
-            fourth[b] = 2 * spread * products
+            if b and np.array_equal(C[b], C[b - 1]):
+                products[b] = products[b - 1]
+            else:
+                forms = np.concatenate([times(C[b], C), C[b : b + 1]])
+                products[b] = forms.reshape(k + 1, -1) @ forms.mT.reshape(k + 1, -1).T
+            mixed[b, :k, :k] = np.vecdot(times(pushed[b], C), pushed[b]) + linear[b, :k, :k] ** 2 / 2
+        mixed[:, k, :k] = np.vecdot(pushed, pushed)
         cross = C.reshape(k, -1) @ C.reshape(k, -1).T
-        cubes = np.einsum("bb->b", fourth[:, :k, k]) / max(2 * spread, 1e-300)
-        skewness = np.sqrt(8 * spread) * cubes / np.diag(cross) ** 1.5
-        return cls(classes.p, sizes, traces, gram, gaps, cross, fourth, skewness)
+        skewness = np.sqrt(8 * spread) * np.diag(products[:, :k, k]) / np.diag(cross) ** 1.5
+        quadratic, links = 2 * spread * (products + mixed + mixed.mT), 2 * spread * mixed[:, k, :k]
+        return cls(classes.p, sizes, traces, gram, cross, linear, quadratic, links, skewness)
 
     @property
     def n(self) -> float:
@@ -79,13 +88,21 @@ class ClassTable(NodeTable):
         self.labels = a = np.repeat(np.arange(k), RADII)
         self.scores, self.within = np.hstack([gauss_rule(RADII, skewness) for skewness in classes.skewness])
         self.weights = self.within * classes.shares[a]
-        radius = np.sqrt(classes.fourth[:, k, k])
+        radius = np.sqrt(classes.quadratic[:, k, k])
         # What the radius explains of each form xi' C_e xi, and the covariances of the rest.
-        explained = classes.fourth[:, :k, k] / np.where(radius > 0, radius, np.inf)[:, None]
-        self._residuals = classes.fourth[:, :k, :k] - explained[:, :, None] * explained[:, None]
-        self._stretch = np.maximum(1 + (explained / classes.cross)[a] * self.scores[:, None], 1e-6)[:, a]
-        gaps = np.einsum("bee->be", classes.gaps)[np.ix_(a, a)]
-        self._deviations = np.sqrt(classes.cross[np.ix_(a, a)] * self._stretch * self._stretch.T + gaps + gaps.T) / p
+        explained = classes.quadratic[:, :k, k] / np.where(radius > 0, radius, np.inf)[:, None]
+        self._residuals = classes.quadratic[:, :k, :k] - explained[:, :, None] * explained[:, None]
+        gaps = np.einsum("bee->be", classes.linear[:, :k, :k])
+        # Given the radius, the variance along the gaps and the other forms move with it.
+        links = classes.quadratic[:, :k, k] - classes.gap_links, classes.gap_links
+        scales = (whole * radius[:, None] for whole in (classes.cross, gaps))
+        slopes = (link / np.where(scale > 0, scale, np.inf) for link, scale in zip(links, scales, strict=True))
+        stretch, along = (np.maximum(1 + slope[a] * self.scores[:, None], 1e-6) for slope in slopes)
+        roots = np.sqrt(np.tile(along, 2))
+        self._linear, self._stretch = classes.linear[a] * roots[:, :, None] * roots[:, None], stretch[:, a]
+        self._own_gaps = (gaps[a] * along)[:, a]
+        cross = classes.cross[np.ix_(a, a)] * self._stretch * self._stretch.T
+        self._deviations = np.sqrt(cross + self._own_gaps + self._own_gaps.T) / p
         level = 2 * classes.shares @ classes.traces / p
         radii = np.maximum(classes.traces[a] + radius[a] * self.scores, 0)
         norms = np.maximum((radii + np.diag(classes.gram)[a]) / p, 1e-12 * level)
@@ -117,8 +134,8 @@ class ClassTable(NodeTable):
 
     def _covariances(self, slopes: Array, offsets: Array) -> Array:
         """At each node of the new point: what its own noise adds, and what the training points add."""
-        classes, a, p = self._moments, self.labels, self._moments.p
-        members = a[:, None] == np.arange(len(classes.sizes))
+        classes, a, p, k = self._moments, self.labels, self._moments.p, len(self._moments.sizes)
+        members = a[:, None] == np.arange(k)
         centred = self.values - self.means[..., None]
         first = centred @ (self.chances * self.nodes) / self._deviations / p
         second = centred @ (self.chances * (self.nodes**2 - 1) / 2) / (self._deviations * p) ** 2 * self._stretch.T
@@ -128,13 +145,14 @@ class ClassTable(NodeTable):
             return np.tensordot(values * self.within, members[:, :, None] * slopes[:, None], 1)
 
         along, forms = (classes.shares[:, None] * by_class(values) for values in (first, second))
-        own = along.mT @ classes.gaps[a] @ along + forms.mT @ self._residuals[a] @ forms
+        along = np.concatenate([along, forms], axis=1)
+        own = along.mT @ self._linear @ along + forms.mT @ self._residuals[a] @ forms
         # A training point moves the kernel along its gap to the new point, and the centring along its gaps to all.
         pulls = (first * self.weights) @ members
-        turned = np.einsum("jef,jf->je", classes.gaps[a], pulls)
+        turned = np.einsum("jef,jf->je", self._linear[:, :k, :k], pulls)
         spread = centred**2 @ self.chances - 2 * first * turned[:, a].T + np.vecdot(pulls, turned)
         # The new point's own move along a gap is the same for all the points of a class.
-        spread -= first**2 * np.einsum("bee->be", classes.gaps)[np.ix_(a, a)]
+        spread -= first**2 * self._own_gaps
         terms = self.means[..., None] * slopes + offsets
         terms -= members @ (members.T @ (self.within[:, None] * terms))
         noise = (terms.mT * self.weights) @ terms + (slopes.T * (spread.clip(0) * self.weights)[:, None]) @ slopes
