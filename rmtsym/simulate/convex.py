@@ -68,7 +68,7 @@ def sample_convex(
     ratio: object = None,
     values: Mapping[Any, Any] | None = None,
 ) -> ConvexFit:
-    """Draw a training set from a `Mixture`, or from a `Teacher` in dimension `p`, and minimise the estimator's objective.
+    """Draw a training set from a `Mixture`, or from a `Teacher` in dimension `p`, and fit the estimator to it.
 
     The other arguments are those of ``estimator.predict``, with single numbers.
     """

@@ -21,7 +21,7 @@ from ..core.losses import t
 from ..core.program import Program
 from .arrays import Array
 
-_MOST_STEPS = 300
+_MOST_STEPS = 600
 _FINEST = 1e-10  # the last mu, relative to the size of what it rounds
 
 

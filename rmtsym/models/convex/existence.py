@@ -39,13 +39,13 @@ def orders(graph: Graph, noise: Law | None, texture: Law, of_loss: bool = False)
 
 
 def check_intercept(graph: Graph, positive_share: float | None) -> None:
-    """The objective must rise as b goes far either way. `positive_share` is that of the label 1, if there are labels."""
+    """The objective must rise as b goes far either way. `positive_share` is that of the label 1, if any."""
     falls, rises = graph.far_slopes
     shares = [(1, 0), (0, 1)] if positive_share is None else [(x, 1 - x) for x in (positive_share, 1 - positive_share)]
     if not all((rises * up if up else 0) > (falls * down if down else 0) for up, down in shares):
         raise NotComputable(
-            f"there is no single best intercept: far from 0 the loss has the slopes {falls:.4g} and {rises:.4g}, so the "
-            "objective never rises as b goes one way. Take intercept=False, or a loss that rises on that side"
+            f"there is no single best intercept: far from 0 the loss has the slopes {falls:.4g} and {rises:.4g}, so "
+            "the objective never rises as b goes one way. Take intercept=False, or a loss that rises on that side"
         )
 
 

@@ -26,27 +26,16 @@ def derivation(
     objective: ConvexObjective, data: Any, labels: tuple[int, ...], texture: Law, parameters: Mapping[str, Any]
 ) -> Steps:
     has_lasso = bool(np.any(parameters["lasso"] != 0))
-    frozen = Step(
-        "assumed",
-        Prose(
-            r"One point moves $w$ little, so the other terms are taken to second order, with a Hessian $H$ that does not "
-            r"depend on that point. Signs are absorbed in $x_i$ and the intercept in $w$, so that $t = x_i^\top w$ up to a constant."
-        ),
+    if isinstance(data, Teacher):
+        sides = _teacher(data, objective.intercept, has_lasso)
+    else:
+        sides = _mixture(labels, objective.intercept, has_lasso)
+    frozen = Prose(
+        r"One point moves $w$ little, so the other terms are taken to second order, with a Hessian $H$ that does not "
+        r"depend on that point. Up to a constant and a sign, which are left out, its $t$ is $x_i^\top w$."
     )
-    sides = (
-        _teacher(data, objective.intercept, has_lasso)
-        if isinstance(data, Teacher)
-        else _mixture(labels, objective.intercept, has_lasso)
-    )
-    return Steps(
-        [
-            _model(objective, data, labels, texture, has_lasso),
-            frozen,
-            *one_point()[1],
-            *_loss(objective, parameters),
-            *sides,
-        ]
-    )
+    model = _model(objective, data, labels, texture, has_lasso)
+    return Steps([model, Step("assumed", frozen), *one_point()[1], *_loss(objective, parameters), *sides])
 
 
 def _model(objective: ConvexObjective, data: Any, labels: tuple[int, ...], texture: Law, has_lasso: bool) -> Step:
@@ -54,7 +43,9 @@ def _model(objective: ConvexObjective, data: Any, labels: tuple[int, ...], textu
     argument = rf"y_i - (x_i^\top w{shift})" if objective.is_regression else rf"y_i (x_i^\top w{shift})"
     penalty = r"\lambda \|w\|^2/2" + r" + \lambda_1 \|w\|_1/\sqrt{p}" * has_lasso
     if not isinstance(data, Teacher):
-        points = rf"Class $a$ has the share $\pi_a$, the label $y_a$ in ${labels}$, and points $\mu_a + \sqrt{{\tau}}\, C_a^{{1/2}} z$"
+        signs = ", ".join(f"y_{{{a}}} = {label}" for a, label in enumerate(labels, 1))
+        points = rf"Class $a$ has the share $\pi_a$, with the labels ${signs}$. Its points are $\mu_a + \sqrt{{\tau}}"
+        points += r"\, C_a^{1/2} z$"
     else:
         rule = {
             "logistic": r"$y = 1$ with the chance $1/(1 + e^{-s - b_0})$",
@@ -65,8 +56,8 @@ def _model(objective: ConvexObjective, data: Any, labels: tuple[int, ...], textu
             rf"With $s = x^\top w_0$ and $S = w_0^\top C w_0$, {rule}. A point is $x = \sqrt{{\tau}}\, C^{{1/2}} z$"
         )
     text = (
-        rf"The estimator minimises the mean of $\ell({argument})$, plus ${penalty}$. {points}, where $z$ is standard normal and "
-        rf"the texture $\tau$ is {texture}. The ratio $p/n$ tends to $c$."
+        rf"The estimator minimises the mean of $\ell({argument})$, plus ${penalty}$. {points}, where $z$ is standard "
+        rf"normal and the texture $\tau$ is {texture}. The ratio $p/n$ tends to $c$."
     )
     return Step("assumed", Prose(text), [equation(sp.Function("ell")(t), objective.loss)])
 
@@ -76,9 +67,7 @@ def _loss(objective: ConvexObjective, parameters: Mapping[str, Any]) -> list[Ste
     values = tuple((x, parameters[f"loss {x.name}"]) for x in sorted(objective.loss.free_symbols - {t}, key=str))
     on_arcs = Step(
         "derived",
-        Prose(
-            r"Put $g = -\ell'(r)$. Where $\ell$ is smooth, the derivative of the relation gives $g' = \partial g/\partial h$."
-        ),
+        Prose(r"Put $g = -\ell'(r)$. Where $\ell$ is smooth, the relation gives $g' = \partial g/\partial h$."),
         [equation(sp.Symbol("g'"), -give())],
     )
     if not all(getattr(value, "is_number", False) for _, value in values):
@@ -88,21 +77,20 @@ def _loss(objective: ConvexObjective, parameters: Mapping[str, Any]) -> list[Ste
         piece, jump = next(run)
         start = piece.start
         if start is not None:
-            is_linear = start.diff(t).is_constant(t) if start.diff(t).has(t) else True
+            is_linear = not start.diff(t).has(t)
             start = -start.subs(t, 0) / start.diff(t) if is_linear else sp.Float(piece.lower, 12)
             jumps.append(jump)
         arcs.append((formula, start))
-    shown = "shown in interval arithmetic" if all(piece.proved for piece in graph.pieces) else "sampled"
-    text = (
-        rf"The loss is convex: its slope never jumps down, and the sign of its curvature is {shown}. So each $h$ has one $r$. "
-        + (r"At a kink $r$ stays still while $g$ moves. " if any(jumps) else "")
-        + "From the pieces of the loss:"
-    )
-    return [on_arcs, Step("derived", Prose(text), [equation(g, force(arcs, jumps))])]
+    is_proved = all(piece.proved for piece in graph.pieces)
+    convex = "The loss is convex: its slope never jumps down, and its curvature is not negative, "
+    convex += "as interval arithmetic shows." if is_proved else "wherever it was sampled."
+    text = "So each $h$ has one $r$. " + "At a kink $r$ stays still while $g$ moves. " * any(jumps)
+    cases = Step("derived", Prose(f"{text}From the pieces of the loss:"), [equation(g, force(arcs, jumps))])
+    return [on_arcs, Step("derived" if is_proved else "assumed", convex), cases]
 
 
 def _means(more: str, first: sp.Basic, h_is: sp.Expr) -> Step:
-    text = rf"The other points fix $w_{{-i}}$, so the left-out value is Gaussian{more}. The loss acts through these means alone."
+    text = rf"The other points fix $w_{{-i}}$, so $h$ is Gaussian{more}. The loss acts through these means alone."
     means = [equation(gamma, MeanOf(tau * g**2)), equation(theta, -MeanOf(tau * sp.Symbol("g'")))]
     return Step("assumed", Prose(text), [equation(h, h_is), first, *means])
 
@@ -111,9 +99,8 @@ def _stein(where: str, intercept: bool, *formulas: sp.Basic) -> Step:
     text = (
         r"By Stein's lemma on the condition for a minimum, $w$ has the law of the minimiser of "
         rf"$w^\top A w/2 - w^\top (v + \xi)$ plus the penalty, with $\xi \sim N(0, \Xi)$. {where}"
-        + " The last equation is that of the intercept."
-        * intercept
     )
+    text += " The last equation is that of the intercept." * intercept
     return Step("assumed", Prose(text), formulas[: None if intercept else -1])
 
 
@@ -145,7 +132,8 @@ def _mixture(labels: tuple[int, ...], intercept: bool, has_lasso: bool) -> list[
         found = ridge_moments()
         formulas = [equation(R, (lam * sp.Identity(p) + A).inv()), equation(m, found.m), equation(q, found.q)]
         text = Prose(
-            rf"Under a ridge $w = R (v + \xi)$. Its moments, with $\kappa$, close the system, and $\|w\|^2 = {latex(found.norm2)}$."
+            r"Under a ridge $w = R (v + \xi)$. Its moments, with $\kappa$, close the system, and "
+            rf"$\|w\|^2 = {latex(found.norm2)}$."
         )
         return [*steps, Step("derived", text, formulas)]
     mean, stiffness, field, noise = sp.symbols("nu A_j v_j Xi_j", real=True)
@@ -163,7 +151,10 @@ def _teacher(teacher: Teacher, intercept: bool, has_lasso: bool) -> list[Step]:
     else:
         h_is = y * (shift + m * s / S + sp.sqrt(tau * (q - m**2 / S)) * z)
         pull = equation(rho, MeanOf(tau * sp.Derivative(sp.Function("E_y")(y * g), s)))
-        more = r" given $s$, with $m = w^\top C w_0$ and $q = w^\top C w$. $E_y$ is the mean over the label given $s$, at a fixed $x^\top w$"
+        more = (
+            r" given $s$, with $m = w^\top C w_0$ and $q = w^\top C w$. $E_y$ is the mean over the label given $s$, "
+            r"and is differentiated at a fixed $x^\top w$"
+        )
         means, balance = _means(more, pull, h_is), MeanOf(y * g)
         closing = [equation(m, MeanOf(sigma * w0 * w)), equation(q, MeanOf(sigma * w**2))]
     stein = _stein(

@@ -93,6 +93,12 @@ class Tilt(NamedTuple):
             )
         return chance, density
 
+    def cost(self, effort: Effort) -> float:
+        """Of `at`, next to the rest of the work at a node."""
+        if self.teacher.link == "logistic":
+            return effort.numbers.digits * effort.fineness / 2
+        return 1 + len(as_gaussians(self.teacher.noise, effort)[0]) / 2
+
     def marks(self, effort: Effort) -> Any:
         """The z at which to cut a quadrature: evenly across each rise of the chance, and ever wider in its tails."""
         noise, reach = self.teacher.noise, math.sqrt(2 * nats(effort)) + 4
@@ -107,8 +113,9 @@ class Tilt(NamedTuple):
         if not (is_sharp := abs(slope) > widths / 2).any():
             return None
         far = np.max(np.where(is_sharp, (abs(centres - shift) + reach * abs(slope)) / widths, 0))
-        has_tails = self.teacher.link == "logistic" or not (isinstance(noise, Atoms) or getattr(noise, "is_normal", 0))
-        doublings = math.ceil(math.log2(min(max(far / reach, 1), 1e30))) * has_tails
+        is_light = isinstance(noise, Atoms) or getattr(noise, "is_normal", False)
+        tails = reach if self.teacher.link == "logistic" else 1 if is_light else 1e30
+        doublings = math.ceil(math.log2(min(max(far / reach, 1), tails)))
         steps = reach * np.append(np.arange(1, 6) / 5, 2.0 ** np.arange(1, doublings + 1))
         found = np.where(is_sharp, (centres + widths * np.concatenate([-steps, [0], steps]) - shift) / slope, 0)
         return effort.numbers.lift(found.reshape(len(found), -1))

@@ -22,6 +22,12 @@ from .problem import Problem
 from .solution import Reading
 
 _MOST_SHOWN = 8
+_WORDS = {
+    "squared_error": "squared error",
+    "training_loss": "training loss",
+    "norm2": "squared norm",
+    "active": "active share",
+}
 
 
 class NoSuchQuantity(InputError, AttributeError):
@@ -116,7 +122,7 @@ class ConvexPrediction(Result):
         """The derivation of the fixed point from the loss, and what its root gives."""
         if self._curve is None or self._curve.varied:
             return self.task.steps()
-        listed = ", ".join(f"{name.replace('_', ' ')} {self._text(value)}" for name, value in self._shown().items())
+        listed = ", ".join(f"{_WORDS.get(name, name)} {self._text(value)}" for name, value in self._shown().items())
         return Steps([*self.task.steps(), Step("evaluated", f"At these parameters the root gives: {listed}.")])
 
     def _text(self, value: Any) -> str:

@@ -1,15 +1,15 @@
 """One loss on one kind of data, for rows of parameters: the two sides of the fixed point, put together."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import bisect
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
-from ...core.laws import Law
+from ...core.laws import Atoms, Law
 from ...core.losses import ConvexObjective
 from ...core.teacher import Teacher
 from ...numeric.convex.graph import Graph
@@ -19,6 +19,9 @@ from .existence import orders
 from .noise import is_symmetric
 from .samples import Columns, Labelled, Responses, Samples
 from .weights import Dense, Diagonal, Forces, Response, Taught, Weights, common_axes
+
+_FEW_LAWS = 40
+_FLOOR = 1e-280  # of s^2 and kappa under a lasso, which can shrink them past the range of doubles
 
 
 class Problem:
@@ -36,6 +39,7 @@ class Problem:
         self.graph, self.columns, self.data, self.is_regression = graph, columns, data, objective.is_regression
         self.has_lasso, self.has_intercept = bool((columns.given["lasso"] != 0).any()), objective.intercept
         self._in_doubles: Weights | None = None
+        self.responses: dict[Any, Response] = {}  # at roots, for the several quantities that are read off each
         self.samples: Samples
         self.weights: Weights
         growth = orders(graph, data.noise if self.is_regression else None, texture)
@@ -53,6 +57,13 @@ class Problem:
             len(self.sizes),
             (not self.is_regression, True, True, self.has_intercept and not mirrored),
         )
+
+    @cached_property
+    def is_costly(self) -> bool:
+        """Whether the samples' means are integrals in two or more variables."""
+        laws = [self.samples.texture, *([self.data.noise] if isinstance(self.data, Teacher) else [])]
+        counts = (len(law) if isinstance(law, Atoms) else 1 if getattr(law, "is_normal", 0) else np.inf for law in laws)
+        return math.prod(counts) > _FEW_LAWS or getattr(self.data, "link", "") == "logistic"
 
     def _read_mixture(self, data: Any) -> None:
         if not data.is_gaussian:
@@ -79,16 +90,22 @@ class Problem:
     def means(self, rows: Any, state: Any, effort: Effort) -> Any:
         return self.samples.means(rows, state, effort)
 
-    def weighed(self, rows: Any, means: Any, extra: Any, effort: Effort, with_lasso: bool = True) -> Response:
+    def weighed(self, rows: Any, means: Any, effort: Effort, extra: Any = 0, with_lasso: bool = True) -> Response:
+        """With `extra` added to the ridge."""
         numbers, shares = effort.numbers, self.shares(effort)
-        ridge, lasso, ratio = (self.columns(name, rows, numbers)[:, None] for name in ("ridge", "lasso", "ratio"))
-        forces = Forces(*(means[..., k] * shares for k in range(3)), ridge + extra[:, None], lasso * with_lasso, ratio)
+        ridge, lasso, ratio = (self.columns(name, rows, numbers) for name in ("ridge", "lasso", "ratio"))
+        penalties = (each[:, None] for each in (ridge + extra, lasso * with_lasso, ratio))
+        forces = Forces(*(means[..., k] * shares for k in range(3)), *penalties)
         return ((numbers is DOUBLES and self._in_doubles) or self.weights)(rows, forces, effort)
 
-    def response(self, rows: Any, means: Any, extra: Any, effort: Effort) -> Any:
-        found, shares, sqrt = self.weighed(rows, means, extra, effort), self.shares(effort), effort.numbers.sqrt
+    def response(self, rows: Any, means: Any, easing: Any, effort: Effort) -> Any:
+        ridge, variance, kappa = 0, _FLOOR * (self.has_lasso and not self.is_regression), _FLOOR * self.has_lasso
+        if easing.any():
+            more, squares = [each[rows] for each in self._mildness], easing[:, None] ** 2
+            ridge, variance, kappa = easing * more[0], variance + squares * more[1], kappa + squares * more[2]
+        found, shares, sqrt = self.weighed(rows, means, effort, ridge), self.shares(effort), effort.numbers.sqrt
         balance = (means[..., 3] @ shares) / sqrt(means[..., 1] @ shares)
-        return np.hstack([found.m, sqrt(found.variance), found.kappa, balance[:, None]])
+        return np.hstack([found.m, sqrt(found.variance + variance), found.kappa + kappa, balance[:, None]])
 
     def training_loss(self, rows: Any, state: Any, effort: Effort) -> Any:
         noise = self.data.noise if self.is_regression else None
@@ -99,7 +116,7 @@ class Problem:
         return (by_class * self.shares(effort)).sum(axis=1)
 
     def class_index(self, label: int) -> int:
-        """Users count the classes of a mixture from 1. A teacher's two are those of the labels 1 and -1, in this order."""
+        """Users count the classes of a mixture from 1. A teacher's are those of the labels 1 and -1."""
         return min(label, len(self.samples.labels)) - 1
 
     @cached_property
@@ -125,17 +142,30 @@ class Problem:
         unit, slope, _ = (each[rows, None] for each in self._scales)
         signs = 1 if isinstance(self.data, Teacher) else self.samples.labels
         means = np.stack(np.broadcast_arrays(signs * slope / 3, slope**2 / 4, slope / unit / 3, 0 * unit), axis=-1)
-        return self.weighed(rows, means, extra + self.columns("lasso", rows, DOUBLES) / unit[:, 0], IN_DOUBLES, False)
+        return self.weighed(rows, means, IN_DOUBLES, extra + self.columns("lasso", rows, DOUBLES) / unit[:, 0], False)
 
-    def start(self, rows: Any, extra: Any, is_shrunk: bool) -> Any:
-        found, (unit, _, centre) = self._quadratic(rows, extra), (each[rows, None] for each in self._scales)
-        if is_shrunk and self.free[3] and not self.is_regression:
-            centre = np.array([[self._idle_intercept(self.positive_share(row), unit.max())] for row in rows])
+    @cached_property
+    def _mildness(self) -> tuple[Any, Any, Any]:
+        """What an easing of 1 adds to the ridge, to s^2 and to kappa. Under that ridge, x'w is of the size of t."""
+        unit, slope, _ = self._scales
+        far = self._quadratic(np.arange(len(unit)), 1e30 * slope / unit)
+        sizes = far.kappa * slope[:, None] + (0 if self.is_regression else np.hypot(far.m, np.sqrt(far.variance)))
+        ridge = np.maximum(1e30 * sizes.max(axis=1) / unit, self.is_regression) * slope / unit
+        return 3 * ridge, unit[:, None] ** 2 / 4, (unit / slope)[:, None] / 10
+
+    def start(self, rows: Any, easing: Any) -> Any:
+        found = self._quadratic(rows, easing * self._mildness[0][rows] if easing.any() else 0)
+        unit, slope, centre = (each[rows, None] for each in self._scales)
         m, s = found.m * (not self.is_regression), np.sqrt(found.variance)
         shrink = 1 if self.is_regression else np.minimum(1.5 * unit / np.hypot(m, s).max(axis=1, keepdims=True), 1)
-        return np.hstack(
-            [m * shrink, np.maximum(s * shrink, unit / 3 * (self.is_regression or not is_shrunk)), found.kappa, centre]
-        )
+        s = np.maximum(s * shrink, unit * (1 + easing[:, None]) / 3)
+        return np.hstack([m * shrink, s, found.kappa + easing[:, None] * unit / slope / 10, centre])
+
+    def leeway(self, b: Any) -> Any:
+        if self.is_regression or not self.free[3]:
+            return 0 * b
+        table = self.graph.table(DOUBLES)
+        return abs(abs(b[:, None]) - np.append(abs(table.r[table.is_corner]), 0)).min(axis=1)
 
     def positive_share(self, row: int) -> float:
         """Of the label 1."""
@@ -143,24 +173,3 @@ class Problem:
             return float(self.shares(IN_DOUBLES) @ (self.samples.labels > 0))
         masses = self.samples.masses(np.array([row]), np.array([[[0.0, 1, 1, 0]]]), IN_DOUBLES)[0]
         return float(masses[0]) if len(masses) > 1 else 0.5
-
-    def _idle_intercept(self, share: float, unit: float) -> float:
-        """The best b for w = 0, which may lie on a kink."""
-
-        def slope(b: float) -> float:
-            return float(
-                share * self.graph.subgradient(DOUBLES, b, 1)[0]
-                - (1 - share) * self.graph.subgradient(DOUBLES, -b, 1)[0]
-            )
-
-        ends = -100 * unit, 100 * unit
-        return bisect(slope, *ends, xtol=1e-14 * unit) if slope(ends[0]) < 0 < slope(ends[1]) and slope(0) else 0.0
-
-    def ridges(self, rows: Any) -> tuple[Any, Any]:
-        """Far out, w is the pull over the ridge. The large ridge is that at which x'w would then be of the size of t."""
-        unit, slope, _ = (each[rows] for each in self._scales)
-        far = self._quadratic(rows, 1e30 * slope / unit)
-        sizes = far.kappa * slope[:, None] + (0 if self.is_regression else np.hypot(far.m, np.sqrt(far.variance)))
-        return self.columns("ridge", rows, DOUBLES), sizes.max(axis=1) / unit * 1e30 * slope / unit / (
-            self.columns("ratio", rows, DOUBLES) if self.is_regression else 1
-        )

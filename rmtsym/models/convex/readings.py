@@ -13,16 +13,14 @@ from .weights import Response
 
 
 def _weights(problem: Problem, rows: Any, state: Any, effort: Effort) -> Response:
-    return problem.weighed(rows, problem.means(rows, state, effort), 0 * rows, effort)
+    if (key := (effort, *rows, *state.flat)) not in problem.responses:
+        problem.responses[key] = problem.weighed(rows, problem.means(rows, state, effort), effort)
+    return problem.responses[key]
 
 
 def _unless_rounding(value: Any, scale: Any, effort: Effort) -> Any:
     """A symmetry makes some values 0, and no digit of their rounding errors could be confirmed."""
     return np.where(abs(value) < 300 * effort.numbers.epsilon * scale, 0 * scale, value)
-
-
-def unknown(kind: int, index: int, problem: Problem, rows: Any, state: Any, effort: Effort) -> Any:
-    return _unless_rounding(state[:, index, kind], state[:, index, 1] * (kind in (0, 3)), effort)
 
 
 def intercept(problem: Problem, rows: Any, state: Any, effort: Effort) -> Any:

@@ -6,15 +6,17 @@ squared error. The four means are the pull on w along the class's direction, gam
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arithmetic import Arithmetic
-from ...core.laws import Law
+from ...core.laws import Atoms, Law
+from ...core.losses import t
+from ...core.program import Rule
 from ...core.teacher import Teacher
-from ...numeric.convex.graph import Graph
+from ...numeric.convex.graph import Graph, graph_of
 from ...numeric.convex.panels import Gaussians, Nodes, gaussian_means, normal_cdf, normal_pdf
 from ...numeric.digits import Effort
 from .noise import Tilt, as_gaussians, law_rule
@@ -62,34 +64,56 @@ class Samples:
     labels: np.ndarray
     orders: tuple[float, float]
 
+    def corners(self, effort: Effort) -> tuple[Any, Any]:
+        """The points (r, slope) at which the graph turns. A smooth loss turns most between its far slopes."""
+        table = self.graph.table(effort.numbers)
+        if table.is_corner.any():
+            return table.r[table.is_corner], table.slope[table.is_corner]
+        slopes = [slope for slope in self.graph.far_slopes if abs(slope) < 1e100] or [table.slope[table.is_end][0]]
+        return effort.numbers.array([0.0] * len(slopes)), effort.numbers.array(slopes)
+
+    def textures(self, mean: Any, kappa: Any, effort: Effort, places: tuple[Any, Any] | None) -> Rule:
+        """A rule that is cut where the image r + tau kappa slope of a corner sweeps past the `mean`."""
+        if isinstance(self.texture, Atoms):
+            return law_rule(self.texture, effort)
+        r, slope = places or self.corners(effort)
+        r, slope = (r[slope != 0], slope[slope != 0]) if slope.any() else (1 + 0 * r[:1], 1 + 0 * r[:1])
+        breaks = abs((mean - r) / slope) / kappa
+        breaks = np.where(breaks > 0, breaks, 1 / kappa)
+        found = law_rule(self.texture, effort, self.orders[1], breaks.reshape(-1, len(r)))
+        return Rule(*(each.reshape(*breaks.shape[:2], -1) for each in (found.points, found.weights)))
+
     def spread(self, rows: Any, state: Any, effort: Effort, places: tuple[Any, Any] | None = None) -> Spread:
         """`places` are the points (r, slope) of the graph at which an integrand is not smooth."""
         m, s, kappa, b = (state[..., k, None] for k in range(4))
-        tau = law_rule(self.texture, effort, self.orders[1])
         mean = self.labels[:, None] * (m + b)
+        tau = self.textures(mean, kappa, effort, places)
         return Spread.of(tau.weights, tau.points, mean, effort.numbers.sqrt(tau.points) * s, tau.points * kappa)
 
     def means(self, rows: Any, state: Any, effort: Effort) -> Any:
         spread = self.spread(rows, state, effort)
-        g, square, give = gaussian_means(self.graph, spread.laws, effort, lambda at: (at.g, at.g * at.g, at.give))
+        g, square, give = self.integrated(spread, effort, lambda at: (at.g, at.g * at.g, at.give))
         pull = self.labels * spread.summed(g)
         return np.stack([pull, spread.summed(spread.texture * square), spread.summed(spread.texture * give), pull], -1)
 
-    def _tilted(
-        self, spread: Spread, effort: Effort, integrand: Any, below: Any = None, with_loss: bool = False
-    ) -> Any:
+    def integrated(self, spread: Spread, effort: Effort, integrands: Any, **options: Any) -> list[Any]:
+        marks, cost = (spread.tilt.marks(effort), spread.tilt.cost(effort)) if spread.tilt else (None, 1)
+        return gaussian_means(
+            self.graph, spread.laws, effort, integrands, marks, cost=cost / spread.shape[0], **options
+        )
+
+    def _tilted(self, spread: Spread, effort: Effort, integrand: Any, **options: Any) -> Any:
         def tilted(at: Nodes) -> list[Any]:
             return [integrand(at) * (spread.tilt.at(at.law, at.z, effort)[0] if spread.tilt else 1)]
 
-        marks = spread.tilt.marks(effort) if spread.tilt else None
-        return spread.summed(gaussian_means(self.graph, spread.laws, effort, tilted, marks, below, with_loss)[0])
+        return spread.summed(self.integrated(spread, effort, tilted, **options)[0])
 
     def loss(self, rows: Any, state: Any, effort: Effort) -> Any:
         """The mean loss at the fitted values. Like all below, it is joint with the label of a teacher."""
         return self._tilted(self.spread(rows, state, effort), effort, lambda at: at.loss, with_loss=True)
 
     def masses(self, rows: Any, state: Any, effort: Effort) -> Any:
-        return self._tilted(self.spread(rows, state, effort), effort, lambda at: 1)
+        return self._mass(self.spread(rows, state, effort), effort)
 
     def distribution(self, rows: Any, state: Any, effort: Effort, place: Any, slope: Any, curvature: Any = None) -> Any:
         """The chance that h < place + k slope; or with a `curvature`, its derivative in the place."""
@@ -100,18 +124,23 @@ class Samples:
         if curvature is not None:
             chance = spread.tilt.at(np.arange(len(z)), z[:, None], effort)[0][:, 0] if spread.tilt else 1
             return spread.summed(normal_pdf(numbers, z) * chance * (1 + k * curvature) / deviation)
-        return self._tilted(spread, effort, lambda at: 1, z) if spread.tilt else spread.summed(normal_cdf(numbers, z))
+        return self._mass(spread, effort, below=z) if spread.tilt else spread.summed(normal_cdf(numbers, z))
+
+    def _mass(self, spread: Spread, effort: Effort, **options: Any) -> Any:
+        """The loss plays no part, so a straight one stands in for it."""
+        return replace(self, graph=graph_of(t, ()))._tilted(spread, effort, lambda at: 1, **options)
 
 
 @dataclass
 class Labelled(Samples):
-    """Given its label, a margin is Gaussian times the chance of that label. One label stands for both if they mirror."""
+    """A margin's density is Gaussian times the chance of its label. One label stands for both if they mirror."""
 
     teacher: Teacher
 
     def spread(self, rows: Any, state: Any, effort: Effort, places: tuple[Any, Any] | None = None) -> Spread:
         numbers, (m, s, kappa, b) = effort.numbers, (state[..., k, None] for k in range(4))
-        tau, label = law_rule(self.texture, effort, self.orders[1]), self.labels[:, None]
+        label = self.labels[:, None]
+        tau = self.textures(label * b, kappa, effort, places)
         signal, offset = (self.columns(name, rows, numbers)[:, None, None] for name in ("signal", "offset"))
         root, length = numbers.sqrt(tau.points), numbers.sqrt(m * m + s * s)
         spread = Spread.of(tau.weights * 2 / len(label), tau.points, label * b, root * length, tau.points * kappa)
@@ -128,7 +157,7 @@ class Labelled(Samples):
             chance, density = tilt.at(at.law, at.z, effort)
             return [at.g * density, at.g * at.g * chance, at.give * chance, at.g * chance]
 
-        *textured, g = gaussian_means(self.graph, spread.laws, effort, integrands, tilt.marks(effort))
+        *textured, g = self.integrated(spread, effort, integrands)
         pull, gamma, theta = (spread.summed(spread.texture * each) for each in textured)
         pull = pull * effort.numbers.sqrt(self.columns("signal", rows, effort.numbers))[:, None]
         return np.stack([pull, gamma, theta, self.labels * spread.summed(g)], -1).sum(axis=1, keepdims=True)
@@ -141,13 +170,12 @@ class Responses(Samples):
     teacher: Teacher
 
     def spread(self, rows: Any, state: Any, effort: Effort, places: tuple[Any, Any] | None = None) -> Spread:
-        numbers, (_, s, kappa, b) = effort.numbers, (state[..., k, None, None] for k in range(4))
-        tau, table = law_rule(self.texture, effort, self.orders[1]), self.graph.table(numbers)
-        shift, k = self.columns("offset", rows, numbers)[:, None, None, None] - b, tau.points[:, None] * kappa
-        rough = table.is_corner if table.is_corner.any() else table.is_end
-        r, slope = places or (table.r[rough], table.slope[rough])
-        breaks = (r + k * slope - shift).reshape(-1, len(r))
-        noise = as_gaussians(self.teacher.noise, effort, self.orders[0], breaks)
+        numbers, (_, s, kappa, b) = effort.numbers, (state[..., k, None] for k in range(4))
+        shift = self.columns("offset", rows, numbers)[:, None, None] - b
+        rule = self.textures(shift, kappa, effort, places)
+        tau, shift, (r, slope) = rule.points[..., None], shift[..., None], places or self.corners(effort)
+        k = tau * kappa[..., None]
+        noise = as_gaussians(self.teacher.noise, effort, self.orders[0], (r + k * slope - shift).reshape(-1, len(r)))
         weight, mean, variance = (each.reshape(*k.shape[:3], -1) if each.ndim > 1 else each for each in noise)
-        deviation = numbers.sqrt(variance + tau.points[:, None] * s * s)
-        return Spread.of(tau.weights[:, None] * weight, tau.points[:, None], shift + mean, deviation, k)
+        deviation = numbers.sqrt(variance + tau * s[..., None] ** 2)
+        return Spread.of(rule.weights[..., None] * weight, tau, shift + mean, deviation, k)

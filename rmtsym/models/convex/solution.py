@@ -10,7 +10,6 @@ import numpy as np
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
-from ...core.laws import Atoms
 from ...core.teacher import Teacher
 from ...numeric.convex.confirmation import TOLERANCE, Roots
 from ...numeric.convex.solver import Solver
@@ -23,7 +22,7 @@ from .problem import Problem
 Reading = Callable[[Problem, Any, Any, Effort], Any]
 
 ROUGH_TOLERANCE = 1e-9  # where more digits would be slow
-_FEW_LAWS = 40
+_LEAST_VALUE = 1e-250  # a smaller one is given as 0
 _LEAST_ROOM = 0.3  # between the order of a moment and that of the tail, for the mean to lie within the range of doubles
 
 
@@ -39,6 +38,9 @@ class Solution:
             falls, rises = problem.graph.far_slopes
             if falls == rises == 0:
                 raise NotComputable("the loss does not depend on t, so there is nothing to learn")
+            below, above = (problem.graph.subgradient(DOUBLES, 0.0, side)[0] for side in (-1, 1))
+            if not problem.is_regression and below <= 0 <= above:
+                raise NotComputable("the loss is least at the margin 0, so w = 0 is best; try it at t - 1")
             for row in rows.tolist() if problem.has_intercept and not falls < 0 < rises else ():
                 # If one slope vanishes, every share of the labels gives the same verdict.
                 share = None if problem.is_regression else problem.positive_share(row) if falls and rises else 0.5
@@ -51,7 +53,7 @@ class Solution:
             if open_rows.size:
                 rough[open_rows] = self.solver.roots(open_rows)
             self.reasons |= {row: self._why(row) for row in open_rows[np.isnan(rough[open_rows, 0])].tolist()}
-        self.roots = Roots(self.solver, rough)
+        self.roots = Roots(self.solver, rough, problem.is_costly)
 
     def _threshold(self, row: int) -> float:
         """The ratio from which the data are separable, or 1 where that is not known."""
@@ -68,31 +70,30 @@ class Solution:
             return 1.0
 
     def _why(self, row: int) -> str:
-        """From the last point of the path on which the ridge came down."""
-        problem, rows = self.problem, np.array([row])
-        first, last = self.solver.last.get(row, problem.start(rows, np.zeros(1), True).repeat(2, axis=0))
-        state = self.solver.state(last[None])
-        _, s, kappa, _ = state[0].T
-        bending = (problem.means(rows, state, IN_DOUBLES)[0, :, 2] * kappa).max()
-        is_exact = problem.is_regression and isinstance(problem.data.noise, Atoms)
-        if s.max() < (0.1 if is_exact else 1e-4) * self.solver.state(first[None])[0, :, 1].max():
+        """From the ends of the path that was lost."""
+        problem, (first, last, easing) = self.problem, self.solver.lost[row]
+        states = self.solver.state(np.array([first, last]))
+        (_, s, kappa, _), (_, growth, leverage, _) = states[1].max(axis=0), (states[1] / states[0]).max(axis=0)
+        bending = (problem.means(np.array([row]), states[1:], IN_DOUBLES)[0, :, 2] * kappa).max() if s > 0 else 1
+        if growth < 1e-6:
             if problem.is_regression:
-                return f"the error falls below {s.max() ** 2:.1g} on the way, as it does where w0 is recovered exactly. Add noise"
+                return f"the error falls below {s * s:.1g}, as it does where w0 is recovered exactly; add some noise"
             return (
-                f"x'w falls below {s.max():.1g} on the way: the best w is 0, and the intercept alone decides. "
-                "Take a loss without a kink, intercept=False, or a smaller lasso"
+                f"x'w falls below {s:.1g}, as it does where the best w is 0 and the intercept alone decides; take "
+                "a loss without a kink, intercept=False, or a smaller lasso"
             )
+        if growth > 1e4 or (leverage > 1e20 and not problem.columns.given["ridge"][row]):
+            return "w grows without bound as the ridge falls, as it does on separable data; give a larger ridge"
         if problem.free[3] and bending < 1e-4:
             return (
-                f"the intercept is not determined: a share of at most {bending:.1g} of the points lies where the loss "
-                "bends, and the others pull on b equally from both sides. Lower the ridge, or take intercept=False"
+                f"the intercept is not determined: a share of {bending:.1g} of the points lies where the loss bends, "
+                "and the others pull on b equally from both sides; lower the penalty, or take intercept=False"
             )
-        if s.max() > 1e3 * self.solver.state(first[None])[0, :, 1].max():
-            return f"x'w grows beyond {s.max():.1g} on the way, as it does next to a threshold. Give a larger ridge"
-        return "the fixed point was not found; rs.sample_convex simulates the estimator"
+        return f"the fixed point was lost, {easing:.1g} of the way from a mild problem; rs.sample_convex simulates it"
 
     def _output(self, reading: Reading, rows: Any, x: Any, effort: Effort) -> Any:
-        return reading(self.problem, rows, self.solver.state(x), effort)
+        values = reading(self.problem, rows, self.solver.state(x), effort)
+        return np.where(abs(values) < _LEAST_VALUE, 0, values)
 
     def rough(self, reading: Reading) -> tuple[Any, Any]:
         """In doubles alone: the values, and their relative errors."""
@@ -106,12 +107,8 @@ class Solution:
                 [self.roots.to_digits(output, row, digits, name) for row in range(len(self.roots.noise))], object
             )
         values, errors = self.rough(reading)
-        laws = [problem.samples.texture, *([problem.data.noise] if isinstance(problem.data, Teacher) else [])]
-        count = math.inf if getattr(problem.data, "link", "") == "logistic" else 1
-        count *= math.prod(
-            len(x) if isinstance(x, Atoms) else 1 if getattr(x, "is_normal", 0) else math.inf for x in laws
-        )
-        for row in np.flatnonzero(errors > (TOLERANCE if count <= _FEW_LAWS else ROUGH_TOLERANCE)).tolist():
+        is_quick = not problem.is_costly and all(piece.is_quadratic for piece in problem.graph.pieces)
+        for row in np.flatnonzero(errors > (TOLERANCE if is_quick else ROUGH_TOLERANCE)).tolist():
             try:
                 values[row] = float(self.roots.to_digits(output, row, 13, name))
             except NotComputable as error:

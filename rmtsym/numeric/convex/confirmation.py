@@ -9,6 +9,7 @@ from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ..digits import Digits, Effort, confirmed
 from ..precision import Multiprecision
+from .panels import TooMuchWork
 from .solver import Solver
 
 # At (rows, their unknowns, an effort): one number for each row.
@@ -16,14 +17,16 @@ Output = Callable[[Any, Any, Effort], Any]
 
 TOLERANCE = 1e-12  # the relative error of a double
 _LADDER = [Effort(DOUBLES, fineness, depth) for fineness, depth in [(1, 1), (1.25, 1.15), (2, 1.4), (3.2, 1.7), (6, 2)]]
+_COSTLY_LADDER = [Effort(DOUBLES, 0.8, 0.85), _LADDER[0], Effort(DOUBLES, 1.4, 1.2), *_LADDER[2:]]
 _MOST_STEPS = 25
 
 
 class Roots:
     """The roots of `solver` next to `rough`, polished at whatever effort is asked for."""
 
-    def __init__(self, solver: Solver, rough: Any) -> None:
+    def __init__(self, solver: Solver, rough: Any, is_costly: bool) -> None:
         self.solver, self._rough = solver, rough
+        self._ladder, self._aim = (_COSTLY_LADDER, 1e-11) if is_costly else (_LADDER, TOLERANCE / 2)
         self._known: dict[Effort, tuple[Any, Any]] = {}
         self._latest = rough.copy()
         self._best: dict[int, tuple[Any, Any, int]] = {}  # of a row in multiprecision: the root, a Jacobian, its digits
@@ -31,10 +34,17 @@ class Roots:
             rows = np.flatnonzero(~np.isnan(rough[:, 0]))
             self._jacobians = np.full((len(rough), *[solver.unknowns] * 2), np.nan)
             if rows.size:
-                residual, self._jacobians[rows] = solver.linearised(rows, rough[rows], 0.0 * rows, _LADDER[0])
-                self._latest[rows] += solver.step(rough[rows], residual, self._jacobians[rows], DOUBLES)
+                self._jacobians[rows] = [solver.jacobians[row] for row in rows]
+                # The error of a rough rule would swamp a small singular value.
+                if (delicate := rows[solver.magnification(rough[rows], self._jacobians[rows]) > 300]).size:
+                    self._linearise(delicate, _LADDER[0])
+                    self._linearise(delicate, _LADDER[0])
             # A rounding error in each equation moves the root by this share.
             self.noise = solver.magnification(self._latest, self._jacobians) * DOUBLES.epsilon
+
+    def _linearise(self, rows: Any, effort: Effort) -> None:
+        residual, self._jacobians[rows] = self.solver.linearised(rows, self._latest[rows], 0.0 * rows, effort)
+        self._latest[rows] += self.solver.step(self._latest[rows], residual, self._jacobians[rows], DOUBLES)
 
     def _polished(self, rows: Any, x: Any, jacobians: Any, effort: Effort, aim: Any) -> Any:
         """Chord steps, until they are below `aim` or no longer shrink. A row whose steps stay large becomes NaN."""
@@ -55,8 +65,7 @@ class Roots:
     def _in_doubles(self, rows: Any, effort: Effort) -> Any:
         x, is_known = self._known.setdefault(effort, (self._rough * np.nan, np.isnan(self._rough[:, 0])))
         if (new := rows[~is_known[rows]]).size:
-            # The Jacobian has half the digits, less those that its condition costs: the next step would be negligible.
-            aim = np.clip(1e-24 / self.noise[new], self.noise[new], 1e-9)
+            aim = np.maximum(self.noise[new], self._aim)
             x[new], is_known[new] = self._polished(new, self._latest[new], self._jacobians[new], effort, aim), True
             self._latest[new] = np.where(np.isnan(x[new]), self._latest[new], x[new])
         return x[rows]
@@ -65,7 +74,7 @@ class Roots:
         rows, numbers = np.array([row]), effort.numbers
         roots = self._known.setdefault(effort, ({}, None))[0]
         if row not in roots:
-            gain = max(-np.log10(self.noise[row]) - 9, 1)
+            gain = max(-np.log10(self.noise[row]) - 10, 1)
             x, jacobian, gain = self._best.get(row, (self._latest[rows], self._jacobians[rows], gain))
             if 6 * gain < numbers.digits:
                 # Each chord step adds `gain` digits, so a better Jacobian at fewer digits saves most of the steps.
@@ -92,18 +101,20 @@ class Roots:
         values, errors = np.full(len(rows), np.nan), np.full(len(rows), np.inf)
         going = np.flatnonzero(~np.isnan(self._rough[rows, 0]))
         with DOUBLES.active():
-            for level, effort in enumerate(_LADDER):
+            for level, effort in enumerate(self._ladder):
                 if not going.size:
                     break
-                x = self._in_doubles(rows[going], effort)
-                found, good = np.full(len(going), np.nan), ~np.isnan(x[:, 0])
-                if good.any():
-                    found[good] = output(rows[going][good], x[good], effort)
+                try:
+                    x, found = self._in_doubles(rows[going], effort), np.full(len(going), np.nan)
+                    if (good := ~np.isnan(x[:, 0])).any():
+                        found[good] = output(rows[going][good], x[good], effort)
+                except TooMuchWork:
+                    break
                 change = np.where(found == values[going], 0, np.nan_to_num(abs(found / values[going] - 1), nan=np.inf))
                 # What finer rules do not shrink is rounding, which only more digits mend.
-                is_rounding = (level > 1) & (change > errors[going] / 4) & (change < 1e-7)
+                is_rounding = (level > 1) & (change > errors[going] / 4) & (change < 1e-9)
                 values[going], errors[going] = found, np.maximum(change, self.noise[rows[going]])
-                going = going[~is_rounding & (change > np.maximum(TOLERANCE / 2, 10 * self.noise[rows[going]]))]
+                going = going[~is_rounding & (change > np.maximum(self._aim, 10 * self.noise[rows[going]]))]
         return values, errors
 
 

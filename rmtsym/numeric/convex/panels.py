@@ -25,7 +25,12 @@ _TAIL = np.array(
     [0.25, 0.6, 1.1]
 )  # beyond a far corner, cuts come where the density has lost these shares of the digits
 _CHUNK = 256
-_MOST_WORK = 4e7  # laws, times the square of the digits, in one pass in multiprecision
+_MOST_WORK = 1.5e8  # nodes in doubles, for one point of the parameters in one pass: some seconds
+_DIGIT_COST = 150  # of a node at 30 digits
+
+
+class TooMuchWork(NotComputable):
+    pass
 
 
 class Gaussians(NamedTuple):
@@ -67,11 +72,13 @@ def gaussian_means(
     marks: Any = None,
     below: Any = None,
     with_loss: bool = False,
+    cost: float = 1,
 ) -> list[Any]:
-    """The mean of each integrand under each law, or its integral over z < `below`. A law has a row of `marks` in z."""
+    """The mean of each integrand under each law, or its integral over z < `below`. A law has a row of `marks` in z.
+
+    `cost` is the work at a node, divided by the number of points of the parameters.
+    """
     numbers, count = effort.numbers, len(laws.mean)
-    if numbers is not DOUBLES and count * (numbers.digits * effort.fineness) ** 2 > _MOST_WORK:
-        raise NotComputable(f"{numbers.digits} digits of means over {count:,} Gaussian laws would take too long")
     points, weights = _legendre(math.ceil(numbers.digits * effort.fineness), numbers)
     totals = []
     for first in range(0, count, _CHUNK):
@@ -80,6 +87,9 @@ def gaussian_means(
         table, law, cell, lower, width = _panels(
             graph, chunk, effort, *(None if each is None else each[part] for each in (marks, below))
         )
+        price = cost * (1 if numbers is DOUBLES else _DIGIT_COST * max(numbers.digits / 30, 1) ** 0.8)
+        if len(law) / len(chunk.mean) * count * len(points) * price > _MOST_WORK:
+            raise TooMuchWork(f"{numbers.digits} digits of these means would take too long; ask for fewer, or for none")
         z = lower[:, None] + width[:, None] * points
         h = chunk.mean[law, None] + chunk.deviation[law, None] * z
         fitted = _fitted(graph, table, cell, h, chunk.k[law, None], numbers, with_loss)
@@ -108,8 +118,10 @@ def _relevant(table: Table, lowest: Any, highest: Any, k: Any, epsilon: float) -
     inner = part.curvature[~part.is_end]
     if not inner.size:
         return part
-    # A piece bends against the greater of two rivals: the point's own stiffness 1/k, and the rest of the loss.
+    # A curvature is small only next to the point's own stiffness 1/k and to the rest of the loss, on all its scales.
     bend = part.curvature * max(float(most), 1 / max(inner.max(), 1e-300))
+    moments = part.curvature * np.gradient(part.r.astype(float)) if len(part.r) > 1 else bend
+    bend = np.maximum(bend, moments / max(moments[abs(part.r) < 10].max(initial=0), 1e-300))
     thinned = (bend > 1e-3) | (np.arange(first, last) % 3 == 0)
     kept = part.is_end | (thinned & (bend > 1e-3 * epsilon) & (part.curvature * float(least) * epsilon < 1e3))
     kept[[0, -1]] = True

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from ...core.arithmetic import DOUBLES, Arithmetic
-from ..digits import IN_DOUBLES, Effort
+from ..digits import Effort
 from ..fixed_point.newton import newton
 from ..fixed_point.paths import PathPoints, follow
 
-_ROUGH = Effort(DOUBLES, 0.5, 0.5)
+_ROUGH, _ALONG_PATH = Effort(DOUBLES, 0.5, 0.5), Effort(DOUBLES, 0.7, 0.7)
+_LEAST_EASING = 1e-150
 _LONGEST_STEP = 1.5  # in the logarithm of s or kappa
 _SETTLED = 1e-5
 
@@ -28,21 +29,23 @@ class System(Protocol):
     def means(self, rows: Any, state: Any, effort: Effort) -> Any:
         """From (m, s, kappa, b) on the last axis to the four means through which the loss acts, class by class."""
 
-    def response(self, rows: Any, means: Any, extra: Any, effort: Effort) -> Any:
-        """The unknowns that the weights give back, with `extra` added to the ridge. The last is 0 at the right b."""
+    def response(self, rows: Any, means: Any, easing: Any, effort: Effort) -> Any:
+        """The unknowns that the weights give back, but for the last, which is 0 at the right b.
 
-    def start(self, rows: Any, extra: Any, is_shrunk: bool) -> Any:
-        """A guess of the unknowns: a broad one, or one for a w that the penalty has shrunk close to 0."""
+        An `easing` of 1 makes the problem so mild that `start` is close to its root. The true problem has 0.
+        """
 
-    def ridges(self, rows: Any) -> tuple[Any, Any]:
-        """The ridge, and one so large that the loss hardly bends the solution."""
+    def start(self, rows: Any, easing: Any) -> Any:
+        """A guess of the unknowns."""
+
+    def leeway(self, b: Any) -> Any:
+        """How far the intercept can move, at s = 0, before a point meets a corner of the loss."""
 
 
 @dataclass
 class _Points(PathPoints):
-    """z is an extra ridge, and `drift` the change in x since the last point."""
+    """z is the easing, and `drift` the change in x since the last point."""
 
-    ridge: Any
     drift: Any
 
 
@@ -54,7 +57,8 @@ class Solver:
         self._free = np.flatnonzero(np.array(system.free)[self._kinds])
         self.unknowns = len(self._free)
         self._is_scale = (self._kinds == 1) | (self._kinds == 2)
-        self.last: dict[int, np.ndarray] = {}  # where a path that failed ended
+        self.jacobians: dict[int, Any] = {}  # the last of each row
+        self.lost: dict[int, tuple[Any, Any, float]] = {}  # of a path that failed: its first and last x, and easing
 
     def state(self, x: Any) -> Any:
         """The unknowns by class."""
@@ -64,7 +68,8 @@ class Solver:
     def units(self, x: Any) -> Any:
         """The change in each unknown that counts as large. m and b move on the scale of s."""
         deviations = x[:, self._kinds == 1]
-        return np.hstack([deviations, x[:, self._is_scale], deviations.min(axis=1, keepdims=True)])
+        of_intercept = np.maximum(deviations.min(axis=1), self.system.leeway(x[:, -1]) / 10)
+        return np.hstack([deviations, x[:, self._is_scale], of_intercept[:, None]])
 
     def sizes(self, x: Any) -> Any:
         """What the error of each unknown is relative to."""
@@ -82,23 +87,23 @@ class Solver:
         given = self.system.response(rows, self.system.means(rows, self.state(x), effort), 0 * rows, effort)
         return self._residual(x, given, effort.numbers)
 
-    def linearised(self, rows: Any, x: Any, extra: Any, effort: Effort) -> tuple[Any, Any]:
+    def linearised(self, rows: Any, x: Any, easing: Any, effort: Effort) -> tuple[Any, Any]:
         """The residual, and its derivatives in the free unknowns by differences.
 
         The two sides are differenced apart. One pass over the samples then moves an unknown in every class at once,
         and most passes over the weights keep their matrix.
         """
         system, numbers, (count, size), classes = self.system, effort.numbers, x.shape, self.system.classes
-        steps = numbers.sqrt(numbers.epsilon * self.units(x) * self.sizes(x))
+        steps = (units := self.units(x)) * numbers.sqrt(numbers.epsilon * self.sizes(x) / units)
         kinds = np.unique(self._kinds[self._free])
         moved = x[:, None] + steps[:, None] * np.vstack([np.zeros(size, bool), self._kinds == kinds[:, None]])
         means = system.means(rows.repeat(len(kinds) + 1), self.state(moved.reshape(-1, size)), effort)
         means = means.reshape(count, len(kinds) + 1, 4 * classes)
         base, changes = means[:, :1], means[:, 1:] - means[:, :1]
         widths = abs(changes).max(axis=1, keepdims=True)
-        widths = np.where(widths > 0, widths, numbers.epsilon * abs(base) + numbers.epsilon**8)
+        widths = np.where(widths > 0, widths, numbers.epsilon * abs(base) + 1e-290)
         shifted = (base + widths * np.eye(4 * classes + 1, 4 * classes, -1, dtype=int)).reshape(-1, classes, 4)
-        given = system.response(rows.repeat(4 * classes + 1), shifted, extra.repeat(4 * classes + 1), effort)
+        given = system.response(rows.repeat(4 * classes + 1), shifted, easing.repeat(4 * classes + 1), effort)
         given = given.reshape(count, 4 * classes + 1, size)
         # An unknown moves the means of its own class alone, and b those of all.
         reaches = (self._classes[self._free, None] == np.arange(classes).repeat(4)) | (
@@ -126,14 +131,19 @@ class Solver:
     def _bent(self, x: Any, step: Any, longest: float = _LONGEST_STEP) -> Any:
         """A long step is cut, and is taken in the logarithms of s and kappa. Whatever moves with s keeps pace."""
         step = step / np.maximum(abs(step / self.sizes(x)).max(axis=1, keepdims=True) / longest, 1)
-        rates = step[:, self._is_scale] / x[:, self._is_scale]
-        along = rates[:, : self.system.classes]
-        rates = np.hstack([along, rates, along.mean(axis=1, keepdims=True)])
-        return step * np.where(rates == 0, 1, np.expm1(rates) / rates)
+        return step * self._pace(step / x)
 
-    def _newton(self, rows: Any, guess: Any, extra: Any, effort: Effort, most: int) -> Any:
+    def _pace(self, rates: Any) -> Any:
+        """How much further than its tangent each unknown goes, if s and kappa grow exponentially at these rates."""
+        along = rates[:, self._kinds == 1]
+        rates = np.hstack([along, rates[:, self._is_scale], along.mean(axis=1, keepdims=True)])
+        return np.where(rates == 0, 1, np.expm1(rates) / rates)
+
+    def _newton(self, rows: Any, guess: Any, easing: Any, effort: Effort, most: int) -> Any:
         def linearised(active: Any, x: Any) -> Any:
-            return x.real, *self.linearised(rows[active], x.real, extra[active], effort)
+            residual, jacobian = self.linearised(rows[active], x.real, easing[active], effort)
+            self.jacobians |= zip(rows[active].tolist(), jacobian, strict=True)
+            return x.real, residual, jacobian
 
         def stepper(x: Any, residual: Any, jacobian: Any, numbers: Arithmetic) -> tuple[Any, Any]:
             return self._bent(x, self.step(x, residual, jacobian, numbers)), np.zeros((*x.shape, 0))
@@ -144,60 +154,38 @@ class Solver:
         return newton(linearised, guess, DOUBLES, 0, settled, stepper, most).x.real
 
     def roots(self, rows: Any) -> Any:
-        """Rough roots in doubles, or NaN: from a guess, or else along a path on which a large ridge comes down."""
-        x = self._from_guesses(rows, np.zeros(len(rows)), 20)
-        for factor in 1, 1e-2, 1e2:
-            # Another start is of no use where a path has been followed and lost.
-            if (failed := np.isnan(x[:, 0]) & ~np.isin(rows, [*self.last])).any():
-                x[failed] = self._along_path(rows[failed], factor)
-        return x
-
-    def _from_guesses(self, rows: Any, extra: Any, most: int) -> Any:
-        x = self._newton(rows, self.system.start(rows, extra, False), extra, _ROUGH, most)
+        """Rough roots in doubles, or NaN: from a guess, or else along a path from a mild problem."""
+        none = np.zeros(len(rows))
+        x = self._newton(rows, self.system.start(rows, none), none, _ROUGH, 20)
         if (failed := np.isnan(x[:, 0])).any():
-            rows, extra = rows[failed], extra[failed]
-            x[failed] = self._newton(rows, self.system.start(rows, extra, True), extra, _ROUGH, most)
+            x[failed] = self._along_path(rows[failed])
         return x
 
-    def _along_path(self, rows: Any, factor: float) -> Any:
-        ridge, extra = self.system.ridges(rows)
-        extra = extra * factor
-        first = self._from_guesses(rows, extra, 40)
-        reached = first.copy()
+    def _along_path(self, rows: Any) -> Any:
+        whole = np.ones(len(rows))
+        first = self._newton(rows, self.system.start(rows, whole), whole, _ROUGH, 40)
+        reached = _Points(whole.copy(), first.copy(), np.inf * whole)
 
         def attempt(active: Any, z: Any, guess: Any) -> _Points:
-            x = self._newton(rows[active], guess, z, IN_DOUBLES, 8)
-            drift = abs((x - reached[active]) / self.sizes(x)).max(axis=1)
-            reached[active] = np.where(np.isnan(x), reached[active], x)
-            return _Points(z, x, ridge[active], drift)
+            x = self._newton(rows[active], guess, z, _ALONG_PATH, 8)
+            found = _Points(z, x, abs((x - reached.x[active]) / self.sizes(x)).max(axis=1))
+            reached[active[found.found]] = found[found.found]
+            return found
 
         def predict(now: _Points, before: _Points, origin: Any, z: Any) -> Any:
-            """The unknowns follow powers of the whole ridge."""
-            last, coming = (
-                np.log((now.ridge + now.z) / (now.ridge + before.z)),
-                np.log((now.ridge + z) / (now.ridge + now.z)),
-            )
-            share = np.where((last != 0) & np.isfinite(coming), coming / last, 0)[:, None]
-            return now.x + self._bent(now.x, -share * self._straight(now.x, before.x), 15)
-
-        def is_near(active: Any, now: _Points) -> Any:
-            return (now.z < 30 * now.ridge) | ((now.drift < 0.1) & (now.z < extra[active] / 100))
+            """The unknowns follow powers of the easing."""
+            share = np.where((z > 0) & (now.z != before.z), np.log(z / now.z) / np.log(now.z / before.z), 0)
+            back = (before.x - now.x) / self._pace(np.log(before.x / now.x))
+            return now.x + self._bent(now.x, -share[:, None] * back, 30)
 
         def is_stuck(active: Any, now: _Points) -> Any:
-            return (now.z < 1e-60 * extra[active]) | (self.units(now.x) < 1e-11 * self.sizes(now.x)).any(axis=1)
+            is_lost = (self.units(now.x) < 1e-11 * self.sizes(now.x)) | (now.x > 1e100 * abs(first[active]) + 1e100)
+            return (now.z < _LEAST_EASING) | is_lost.any(axis=1)
 
-        start = _Points(extra, first, ridge, np.full(len(rows), np.inf))
-        x = follow(start, np.zeros(len(rows)), attempt, predict, 0.2, is_stuck, is_near).x
-        failed = np.isnan(x[:, 0]) & start.found
-        self.last |= dict(zip(rows[failed].tolist(), np.stack([first, reached], axis=1)[failed], strict=True))
+        start = reached.map(np.copy)
+        x = follow(start, 0 * whole, attempt, predict, 0.4, is_stuck, lambda _, now: now.drift < 0.3).x
+        self.lost |= {rows[k]: (first[k], reached.x[k], reached.z[k]) for k in np.flatnonzero(np.isnan(x[:, 0]))}
         return x
-
-    def _straight(self, x: Any, other: Any) -> Any:
-        """The step that `_bent` turns into the way from x to `other`."""
-        rates = np.log(other[:, self._is_scale] / x[:, self._is_scale])
-        along = rates[:, : self.system.classes]
-        rates = np.hstack([along, rates, along.mean(axis=1, keepdims=True)])
-        return (other - x) * np.where(rates == 0, 1, rates / np.expm1(rates))
 
 
 def _asinh(x: Any, numbers: Arithmetic) -> Any:

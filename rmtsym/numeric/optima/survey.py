@@ -47,8 +47,10 @@ class Survey:
             grid = [least, *(x for x in GRID if least < x < min(longest, max(REACH, 1e6 * abs(origin)))), *inner]
             grid = [x for k, x in enumerate(grid) if x > abs(origin) / 50 or not k % 3]
             for distance in (*grid, *(x for x in self._objective.turning_points(stretch) if least < x < REACH)):
-                places.add(origin + stretch.direction * distance)
-                if not (abs(origin) or min(1, longest)) / far < distance < far * max(1, abs(origin)):
+                remoteness = max((abs(origin) or min(1, longest)) / distance, distance / max(1, abs(origin)))
+                if self._objective.is_formula or remoteness < far**2:
+                    places.add(origin + stretch.direction * distance)
+                if remoteness >= far:
                     extreme.add(origin + stretch.direction * distance)
         return sorted(places | ({0.0} if min(places) < 0 < max(places) else set())), extreme
 

@@ -92,9 +92,9 @@ def _is_convex(formula: sp.Expr, curvature: sp.Expr, search: Search, lower: floa
     """True if that is shown, and False if nothing is."""
     search = Search(_SIZE, search.constants, most_cuts=_MOST_CUTS)
     for part in formula.atoms(sp.log, sp.Pow):
-        if isinstance(part, sp.log) or not part.exp.is_Integer:
-            if any(sign <= 0 for sign, _ in search.signs(part.args[0], lower, upper)):
-                raise Undefined(lower)
+        has_branches = isinstance(part, sp.log) or not part.exp.is_Integer
+        if has_branches and any(sign <= 0 for sign, _ in search.signs(part.args[0], lower, upper)):
+            raise Undefined(lower)
     try:
         signs = search.signs(
             curvature.xreplace({t: side * _SIZE}).replace(Log1p, lambda x: sp.log(1 + x)), lower, upper

@@ -1,8 +1,8 @@
-"""The leave-one-out system of a convex estimator, as formulas: what the loss does to one point, and the penalty to w."""
+"""The leave-one-out system of a convex estimator: what the loss does to one point, and the penalty to w."""
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -19,7 +19,30 @@ p, n = sp.symbols("p n", positive=True, integer=True)
 tau, kappa = sp.symbols("tau kappa", positive=True)
 r, h, g = sp.symbols("r h g", real=True)
 C, mu, R = covariance("C", p), vector("mu", p), symmetric("R", p)
-slope = sp.Function("ell'")
+
+
+class _OfLoss(sp.Function):
+    """A derivative of the loss, for display."""
+
+    primes = ""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"ell{self.primes}({printer._print(self.args[0])})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\ell{self.primes}({printer._print(self.args[0])})" + (f"^{{{exp}}}" if exp else "")
+
+
+class Curvature(_OfLoss):
+    primes = "''"
+
+
+class Slope(_OfLoss):
+    primes = "'"
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return Curvature(*self.args)
+
 
 # A smooth formula in t, and the place at which it takes over; the first has none.
 Arc = tuple[sp.Expr, sp.Expr | None]
@@ -29,7 +52,7 @@ Arc = tuple[sp.Expr, sp.Expr | None]
 def one_point() -> tuple[PutBack, list[Step]]:
     """r + tau kappa loss'(r) = h, and the steps to it."""
     x, hessian, leverage = sp.MatrixSymbol("x_i", p, 1), sp.MatrixSymbol("H", p, p), sp.Symbol("k_i", positive=True)
-    back = put_back(lambda w: slope(r) / n * x, x, hessian, r, h, n * leverage, name="w")
+    back = put_back(lambda w: Slope(r) / n * x, x, hessian, r, h, n * leverage, name="w")
     limit, step = concentrated(leverage, gaussian("x_i", mu, tau * C), R, n)
     limit = limit.xreplace({tr(C * R): n * kappa})
     relation = back.relation.xreplace({leverage: limit})
@@ -43,7 +66,7 @@ def one_point() -> tuple[PutBack, list[Step]]:
 
 def force(arcs: Sequence[Arc], jumps: Sequence[bool], k: sp.Expr = tau * kappa) -> sp.Expr:
     """g = -loss'(r) by cases of h. It is explicit on a parabola and at a kink, and elsewhere a formula in r."""
-    relation = one_point()[0].relation.xreplace({tau * kappa * slope(r): -k * g})
+    relation = one_point()[0].relation.xreplace({tau * kappa * Slope(r): -k * g})
 
     def image(formula: sp.Expr, place: sp.Expr) -> sp.Expr:
         own = formula.diff(t)
@@ -67,9 +90,8 @@ def _root(linear: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
 
 def give() -> sp.Expr:
     """-dg/dh on an arc, from the derivative of the relation."""
-    relation, curvature = one_point()[0].relation, sp.Function("ell''")(r)
-    rate = -relation.diff(h) / relation.diff(r)
-    return (curvature * rate).xreplace({slope(r).diff(r): curvature})
+    relation = one_point()[0].relation
+    return Slope(r).diff(r) * -relation.diff(h) / relation.diff(r)
 
 
 class RidgeMoments(NamedTuple):
@@ -86,7 +108,7 @@ def ridge_moments() -> RidgeMoments:
 
 
 def thresholded(field: sp.Symbol, stiffness: sp.Expr, lasso: sp.Expr) -> sp.Expr:
-    """The minimiser of stiffness u^2/2 - field u + lasso |u|. It is the fitted value of |t|, at h = field and k = lasso."""
+    """The minimiser of stiffness u^2/2 - field u + lasso |u|, from the fitted value of the loss |t|."""
     pull = force([(-t, None), (t, sp.S.Zero)], [True], lasso)
     cases = [(sp.expand(h + lasso * own) / stiffness, condition) for own, condition in pull.args]
     return sp.Piecewise(*cases, evaluate=False).xreplace({h: field})

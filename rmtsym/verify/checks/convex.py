@@ -42,8 +42,8 @@ def check_convex(
 ) -> Checked:
     """Derive the fixed point of a `ConvexClassifier` or `ConvexRegression`, and claim each of the `quantities`.
 
-    `data` is a `Teacher`, or a function that gives a `Mixture` in the dimension p. The quantity is by default the error,
-    or the squared error of a regression. `at` and `over` give values to symbols. `options` are those of `limit`.
+    `data` is a `Teacher`, or a function that gives a `Mixture` in the dimension p. The default quantity is the
+    error, or a regression's squared error. `at` and `over` give values to symbols. `options` are those of `limit`.
     """
     from ...simulate.convex import sample_convex
 
