@@ -232,6 +232,13 @@ def test_a_log_det_moves_with_its_own_spike():
     assert whole == pytest.approx(first + second) and abs(second) > 0.01
 
 
+def test_a_log_det_with_a_complex_signal_is_real():
+    noise = CIRCULAR / sp.sqrt(n)
+    scalars = [rs.logdet(I + x * x.adjoint()) for x in (noise + v * rs.vector("j", n).T, noise)]
+    signal, bulk = rs.evaluate(rs.fluctuations(scalars).variance, ALL | {"j": [1, 0, 0, 1]})
+    assert signal == pytest.approx(bulk)
+
+
 def test_the_law_of_a_second_spike_beside_a_trace():
     size, values = 40, {p: 40, n: 160, u: np.eye(40)[0], v: np.eye(40)[1], C: np.linspace(0.5, 1.5, 40)}
     matrix = rs.wishart("W", n, C + 20 * u * u.T + 6 * v * v.T) / n

@@ -13,6 +13,7 @@ from ...core.errors import NotComputable
 from ...core.haar import Isometry
 from ...core.independent import Entries
 from ...core.parse import shorten
+from ...core.reality import is_real
 from ...core.scalars import Dot, Tr
 from ...core.variables import DiagonalFunction
 from ..dyson.analysis import Analysis
@@ -36,7 +37,7 @@ class Scope:
     """
 
     def __init__(self, sources: Sequence[sp.Expr], ranks: frozenset[sp.Expr] = frozenset()) -> None:
-        self.finite = finite_sizes(sources) | ranks
+        self.finite, self.are_real = finite_sizes(sources) | ranks, [*map(is_real, sources)]
         # A matrix may be restated only if every scalar allows it.
         plain = list(restated(sp.Tuple(*sources)))
         check_known(plain)
@@ -58,6 +59,7 @@ class Scope:
         both = copy(self)
         both.finite, both.exprs = self.finite | other.finite, [*self.exprs, *map(change, other.exprs)]
         both.minor = [*self.minor, *(frozenset(map(change, forms)) for forms in other.minor)]
+        both.are_real = [*self.are_real, *[False] * len(other.exprs)]
         return both
 
     def _minor(self, plain: sp.Expr, expr: sp.Expr) -> frozenset[sp.Expr]:

@@ -59,7 +59,7 @@ def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived
 
     @cache
     def formula(k: int, bar: bool, has_minor: bool = False) -> sp.Expr:
-        turn = conjugated if bar else sp.S
+        turn = conjugated if bar and not scope.are_real[k] else sp.S
         return expansion.formula(turn(scope.exprs[k]), [] if has_minor else [*map(turn, scope.minor[k])])
 
     def is_form(k: int) -> bool:
