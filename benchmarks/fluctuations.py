@@ -50,6 +50,37 @@ def simulate(statistic: Simulated) -> float:
     return float(np.var(draws, ddof=1))
 
 
+def by_entries() -> Iterator[Row]:
+    """A profile without equal rows, and a block model. The peer is one draw in NumPy, times those that are needed."""
+    rng, V, P = np.random.default_rng(0), rs.matrix("V", p, n), rs.symmetric("P", p)
+    data, graph = rs.hadamard(V, rs.gaussian_matrix("Z", p, n)), rs.bernoulli_matrix("G", p, p, P, symmetric=True)
+    S, adjacency = data * data.T / n, (graph - rs.diagonal_part(graph)) / sp.sqrt(p)
+    deviations, chances = rng.uniform(0.5, 1.5, (500, 1000)), np.kron([[0.6, 0.2], [0.2, 0.4]], np.ones((250, 250)))
+    values, ridge = {V: deviations, P: chances, v: np.full(500, 500**-0.5)}, np.eye(500)
+    spikes = rs.spikes(S + 5 * v * v.T)
+
+    def gram() -> np.ndarray:
+        drawn = deviations * rng.standard_normal(deviations.shape)
+        return drawn @ drawn.T / 1000
+
+    def edges() -> np.ndarray:
+        upper = np.triu(rng.random(chances.shape) < chances, 1)
+        return (upper | upper.T) / 500**0.5
+
+    jobs = {
+        "profile, log det": (rs.logdet(S + I), lambda: np.linalg.slogdet(gram() + ridge)),
+        "profile, resolvent": (rs.tr((S + I).inv()), lambda: np.linalg.inv(gram() + ridge)),
+        "profile, form": (rs.dot(v, (S + I).inv() * v), lambda: np.linalg.solve(gram() + ridge, values[v])),
+        "profile, spike": (spikes.location(), lambda: np.linalg.eigvalsh(gram() + 0.01)),
+        "profile, overlap": (spikes.overlap(v), lambda: np.linalg.eigh(gram() + 0.01)),
+        "block model, triangles": (rs.tr(adjacency**3), lambda: ((drawn := edges()) @ drawn * drawn).sum()),
+        "block model, second spike": (rs.spikes(adjacency).location(1), lambda: np.linalg.eigvalsh(edges())),
+    }
+    for title, (scalar, draw) in jobs.items():
+        ours = seconds(lambda scalar=scalar: rs.evaluate(rs.fluctuations(scalar), values), repeats=1)
+        yield Row(f"Bias and variance, p = 500: {title}", ours, "NumPy, scaled from one draw", seconds(draw) * NEEDED)
+
+
 def rows() -> Iterator[Row]:
     rs.fluctuations(rs.tr(X * X.T))  # loads the engine
     for title, expression, statistic in JOBS:
@@ -63,3 +94,4 @@ def rows() -> Iterator[Row]:
         accuracy = f"{rs.evaluate(variance, VALUES):.3g}; {TIMED} draws give {simulated:.3g} +/- 10%"
         peer = f"NumPy, scaled from {TIMED} draws"
         yield Row(f"Evaluate it, p = {SIZE}: {title}", ours, peer, theirs, "0.2 s, 100x", accuracy)
+    yield from by_entries()

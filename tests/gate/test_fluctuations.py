@@ -1,7 +1,10 @@
 """rs.fluctuations on random expressions: against NumPy, and against the exact moments of polynomials."""
 
+import re
+
 import numpy as np
 import pytest
+from gate import entrywise
 from gate.displayed import solved
 from gate.grammar import Grammar, simulate, symbolic, trees, trees_elsewhere, values
 from gate.outcomes import answer, run_gate
@@ -10,11 +13,10 @@ import rmtsym as rs
 from rmtsym.numeric.dyson.problem import Problem
 
 
-def misfit(tree, result, size, count):
+def misfit(result, given, draws):
     """How far the draws' mean and variance lie beyond four standard errors, against the deviation and the variance."""
-    variance, mean = rs.evaluate(result.variance, values(size)), answer(lambda: rs.evaluate(result.mean, values(size)))
-    draws = np.concatenate([simulate(tree, size, 50, seed=[size, k]) for k in range(count // 50)])
-    squares = abs(draws - draws.mean()) ** 2
+    variance, mean = rs.evaluate(result.variance, given), answer(lambda: rs.evaluate(result.mean, given))
+    count, squares = len(draws), abs(draws - draws.mean()) ** 2
     if squares.mean() <= 1e-22 * (1 + abs(draws.mean()) ** 2):
         return variance > 1e-12
     shift = 0 if mean is None else abs(draws.mean() - mean) / variance**0.5
@@ -22,14 +24,20 @@ def misfit(tree, result, size, count):
     return max(shift - 4 / count**0.5, excess / variance)
 
 
-def check_against_draws(tree):
-    result = rs.fluctuations(symbolic(tree))
-    # A doubt at a small size is settled at larger ones, where what the formulas leave out has shrunk.
-    for size in (16, 48, 160):
-        found = misfit(tree, result, size, 400)
+def settle(result, given, draws, sizes=(16, 48, 160)):
+    """A doubt at a small size is settled at larger ones, where what the formulas leave out has shrunk."""
+    for size in sizes:
+        found = misfit(result, given(size), draws(size))
         if found <= 2 / size:
             return
     raise AssertionError(found)
+
+
+def check_against_draws(tree):
+    def draws(size):
+        return np.concatenate([simulate(tree, size, 50, seed=[size, k]) for k in range(8)])
+
+    settle(rs.fluctuations(symbolic(tree)), values, draws)
 
 
 def test_fluctuations():
@@ -40,9 +48,35 @@ def test_fluctuations_of_other_ensembles():
     run_gate(trees_elsewhere(Grammar.scalar), check_against_draws, count=6, least_right=0.2)
 
 
-def check_against_moments(tree):
+def by_entries(trees):
+    """Without the masks and the diagonal parts of Gram matrices, which are always refused."""
+    return trees.filter(lambda tree: not re.search("hollow|correlation|punctured|thinned", repr(tree)))
+
+
+def check_by_entries(tree):
+    result = rs.fluctuations(entrywise.build(tree, entrywise.Symbolic()))
+    settle(result, entrywise.values, lambda size: entrywise.simulate(tree, size, 400), sizes=(32, 64, 160))
+
+
+def check_spike_by_entries(tree):
+    result = rs.fluctuations(rs.spikes(entrywise.build(tree, entrywise.Symbolic())).location())
+
+    def draws(size):
+        return np.linalg.eigvalsh(entrywise.simulate(tree, size, 400))[:, -1]
+
+    settle(result, entrywise.values, draws, sizes=(32, 64, 160))
+
+
+def test_profiles_graphs_and_masks():
+    run_gate(by_entries(entrywise.scalars), check_by_entries, count=4, least_right=0.5)
+
+
+def test_their_spikes():
+    run_gate(by_entries(entrywise.spiked), check_spike_by_entries, count=2, least_right=0.5)
+
+
+def approach_moments(expr, values):
     """In units of p^-1 for a mean and of the variance itself, what is left out shrinks at least like p^(-1/2)."""
-    expr = symbolic(tree)
     result, exact = rs.fluctuations(expr), [rs.variance(expr), rs.expectation(expr)]
     gaps = []
     for size in (32, 128):
@@ -51,6 +85,22 @@ def check_against_moments(tree):
         errors = abs(rs.evaluate(result.variance, values(size)) - variance), 0 if found is None else abs(found - mean)
         gaps.append([errors[0] / max(abs(variance), size**-2.0), errors[1] * size])
     assert np.all(np.array(gaps[1]) <= 0.6 * np.array(gaps[0]) + 1e-9), gaps
+
+
+def check_against_moments(tree):
+    approach_moments(symbolic(tree), values)
+
+
+def check_moments_by_entries(tree):
+    """A Gram matrix is already of the second degree, and any other is squared."""
+    engine = entrywise.Symbolic()
+    matrix = entrywise.build(tree, engine)
+    other = engine.C if re.search("gram|cross", repr(tree)) else matrix
+    approach_moments(rs.tr(other * matrix) / engine.p, entrywise.values)
+
+
+def test_profiles_graphs_and_masks_against_exact_moments():
+    run_gate(by_entries(entrywise.matrices), check_moments_by_entries, count=4, least_right=0.5)
 
 
 def test_fluctuations_against_exact_moments():

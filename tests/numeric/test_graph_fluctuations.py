@@ -69,6 +69,20 @@ def test_a_spike_to_many_digits():
     assert float(rs.evaluate(variance, {p: 50}, digits=20)) == pytest.approx(rs.evaluate(variance, {p: 50}), rel=1e-11)
 
 
+def test_the_triangles_of_a_random_graph():
+    result = rs.fluctuations(rs.tr((G - rs.diagonal_part(G)) ** 3) / 6)
+    assert result.centre.value == rs.equivalent(result.sources[0]).value
+    assert rs.evaluate(result.mean, {p: 60}) == pytest.approx(60 * 59 * 58 / 750, rel=1e-13)
+    assert rs.evaluate(rs.fluctuations(rs.tr(blocks**3)).bias, values(40), digits=20) == 0
+    with pytest.raises(rs.NotComputable, match="at most 1,000,000 rows"):
+        rs.evaluate(result.variance, {p: 2_000_000})
+
+
+def test_chances_that_cut_a_trace_into_two_noises_are_refused():
+    with pytest.raises(rs.NotComputable, match="product of two noises"):
+        rs.fluctuations(rs.tr((P * (H - P)) ** 2)).law(values(32))
+
+
 def test_a_vector_on_a_few_vertices_has_no_normal_form():
     with pytest.raises(rs.NotComputable, match="pass their own law on"):
         rs.fluctuations(rs.dot(v, centred * v)).law({v: np.r_[1, 1, np.zeros(98)]})

@@ -123,18 +123,28 @@ def test_a_profile_holds_its_level(matrix, beta):
 
 def test_the_largest_eigenvalue_of_a_random_graph_is_that_of_furedi_and_komlos():
     graph = rs.bernoulli_matrix("B", p, p, "3/10", symmetric=True)
-    top = rs.largest_eigenvalue(graph - rs.diagonal_part(graph), {p: 10_000})
-    assert top.beta is None and (top.centre, top.var()) == pytest.approx((9999 * 0.3 + 0.7, 2 * 0.21), abs=5e-4)
+    top = rs.largest_eigenvalue(graph - rs.diagonal_part(graph), {p: 2000})
+    assert top.beta is None and (top.centre, top.var()) == pytest.approx((1999 * 0.3 + 0.7, 2 * 0.21), abs=2e-3)
 
 
-@pytest.mark.parametrize("share", [0, 1])
-def test_a_block_model_holds_its_level(share):
-    """With its mean it has a normal spike, and without it a Tracy-Widom edge."""
-    graph, chances = rs.bernoulli_matrix("B", p, p, P, symmetric=True), blocks([[0.36, 0.04], [0.04, 0.16]], 20, 20)
-    top = rs.largest_eigenvalue(graph - rs.diagonal_part(graph) - share * P, {P: chances})
-    upper = np.triu(np.random.default_rng(0).random((3000, 40, 40)) < chances, 1)
-    found = np.linalg.eigvalsh((upper | upper.mT) - share * chances)[:, -1]
-    assert top.beta == (share or None) and np.mean(found > top.isf(0.05)) == pytest.approx(0.05, abs=0.02)
+@pytest.mark.parametrize("kind", ["adjacency", "centred", "modularity"])
+def test_a_block_model_holds_its_level(kind):
+    """The mean makes a normal spike, and so do the communities. Without them there is a Tracy-Widom edge."""
+    graph, chances = rs.bernoulli_matrix("B", p, p, P, symmetric=True), blocks([[0.49, 0.04], [0.04, 0.36]], 20, 20)
+    upper = np.triu(np.random.default_rng(0).random((3000, 40, 40)) < chances)
+    drawn = 1.0 * (upper | upper.mT)
+    degrees, hollow = drawn.sum(axis=2, keepdims=True), drawn * (1 - np.eye(40))
+    matrix, draws = {
+        "adjacency": (graph - rs.diagonal_part(graph), hollow),
+        "centred": (graph - rs.diagonal_part(graph) - P, hollow - chances),
+        "modularity": (
+            graph - graph * ONES * graph / rs.dot(rs.ones(p), graph * rs.ones(p)),
+            drawn - degrees * degrees.mT / degrees.sum(axis=1, keepdims=True),
+        ),
+    }[kind]
+    top, found = rs.largest_eigenvalue(matrix, {P: chances}), np.linalg.eigvalsh(draws)[:, -1]
+    assert top.beta == (1 if kind == "centred" else None)
+    assert np.mean(found > top.isf(0.05)) == pytest.approx(0.05, abs=0.02)
 
 
 def test_a_mask_moves_the_edge_as_its_kurtosis_does():

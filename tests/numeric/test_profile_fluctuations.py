@@ -67,9 +67,9 @@ def test_so_it_is_for_forms_terms_of_finite_rank_and_spikes():
 
     entries, D = rs.iid_matrix("Z", p, n, "uniform"), rs.covariance("D", p)
     values = VALUES | {D: [1, 3], V: np.sqrt(np.outer([1, 3], np.ones(4))), v: [1, 0.5]}
-    found, expected = (second_order(scalars(X), values) for X in (rs.hadamard(V, entries), rs.sqrt(D) * entries))
-    # Under a profile, the trace's own bias and variance also keep the next order of its term of finite rank.
-    assert all(a[:2] == pytest.approx(b[:2], rel=1e-10) for a, b in zip(found, expected, strict=True))
+    results = (rs.fluctuations(scalars(X)) for X in (rs.hadamard(V, entries), rs.sqrt(D) * entries))
+    found, expected = (rs.evaluate([result.mean, result.covariance], values) for result in results)
+    assert all(a == pytest.approx(b, rel=1e-10) for a, b in zip(found, expected, strict=True))
 
 
 def test_a_polynomial_has_the_limits_of_its_exact_moments():

@@ -122,7 +122,12 @@ class Fluctuations(Result):
         return SpikeTerms(subject, terms, shape) if isinstance(subject, WithSpikes) else Quantity(subject, terms, shape)
 
     def _evaluate(self, values: Values, digits: int | None) -> tuple[Any, ...]:
-        return tuple(part._evaluate(values, digits) for part in (self.centre, self.bias, self.variance))
+        if not isinstance(self.subject, WithProfiles):
+            return tuple(part._evaluate(values, digits) for part in (self.centre, self.bias, self.variance))
+        # Together they share their roots and their ladders.
+        terms = [Term(kind, k, k) for kind in (*_ABOUT_THE_MEAN, "covariance") for k in self._places]
+        found, count = self._quantity(terms, "list")._evaluate(values, digits), len(self._places)
+        return tuple(found[k : k + count] if self.several else found[k] for k in range(0, len(terms), count))
 
 
 def fluctuations(expression: object, given: int | None = None) -> Fluctuations:

@@ -30,6 +30,7 @@ from ..dyson.results import evaluate_results, over_grid
 from ..evaluate import evaluate
 
 Values = Mapping[Any, Any]
+_MOST_ROWS = 1_000_000
 
 
 class _Linearity(Guard):
@@ -98,6 +99,13 @@ def check_entries(sources: Sequence[sp.Expr], values: Values) -> None:
 
 def check_independent(exact: Independent, values: Values) -> None:
     """Refuses the values that its rough rewriting refuses, but for a term that is too large to be left out there."""
+    given = {x: value for x, value in resolve(sp.Tuple(*exact.sources), values).items() if isinstance(value, sp.Expr)}
+    sizes = (sp.S(size.xreplace(given)) for size in exact.sizes.scale.sizes)
+    if any(size.is_number and size > _MOST_ROWS for size in sizes):
+        raise NotComputable(
+            f"the second order of a graph or a mask is summed row by row, for at most {_MOST_ROWS:,} rows. "
+            "rs.equivalent and rs.spikes give the limit"
+        )
     rough, lenient = exact.rough, copy(exact.rough)
     lenient.provisos = replace(rough.provisos, faint=[])
     check_rewriting(lenient, values)

@@ -45,7 +45,7 @@ class UpperEdge:
 
     def __init__(self, spectrum: MatrixSpectrum, values: Mapping[Any, Any]) -> None:
         matrix, self._spectrum = spectrum.matrix, spectrum
-        _check_sources(*Rewriting([matrix]).plain)
+        _check_sources(self._in_independent_entries())
         given = resolve(matrix, values)
         if not Structure(given).has_real_spectrum(matrix):
             raise NotComputable(
@@ -67,6 +67,9 @@ class UpperEdge:
         self.beta = symmetry_class(spectrum.solved, solver, given, *self._origin)
         if not self._wishart_sizes:
             self._check_room(origin.has_pole(_LEAST_REACH * abs(signed_scale)))
+
+    def _in_independent_entries(self) -> sp.MatrixExpr:
+        return Rewriting([self._spectrum.matrix]).plain[0]
 
     def centre_and_scale(self, effort: Effort) -> tuple[Any, Any]:
         edge = self._fold(self._halved() if self.is_halved else self._spectrum.solver, effort)

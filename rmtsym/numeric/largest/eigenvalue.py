@@ -59,6 +59,7 @@ class LargestEigenvalue(Result):
         bulk = spectrum(matrix)
         self.matrix, self._values = bulk.matrix, dict(values)
         self.sources = (self.matrix,)
+        outliers: Outliers | None
         if has_random_entries(self.matrix):
             spikes, outliers = profile_spikes(self.matrix, values)
         else:

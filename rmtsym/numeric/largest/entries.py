@@ -61,6 +61,9 @@ class EntryEdge(UpperEdge):
         self._cumulants = EntryCumulants(FixedValues(self._given, DOUBLES), self._spectrum.exact.letters)
         self._check_variance()
 
+    def _in_independent_entries(self) -> sp.MatrixExpr:
+        return self._spectrum.exact.plain[0]
+
     def _trace(self, z: float) -> Trace:
         state = self._spectrum._solver.state(z, whole=True)
         return Trace(Green(state, self._spectrum.exact.plain[0], self._cumulants), Channels())

@@ -1,7 +1,8 @@
 """Scalars with a profile, a graph or a mask as smooth functions of traces, forms and log dets; or a refusal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
@@ -13,10 +14,11 @@ from ...core.errors import NotComputable
 from ...core.independent import BernoulliMatrix
 from ...core.parse import shorten
 from ...core.scalars import LogDet, Tr
-from ..dyson.finite_rank import as_row_times_column, with_corrections, with_cuts
+from ..dyson.finite_rank import as_row_times_column, has_hidden_rank, is_large, with_corrections, with_cuts
+from ..dyson.thin import bulk, has_thin
 from ..profiles.pencil import ProfilePencil, pencil_of
 from ..rewrite.entrywise import Rewriting
-from ..rewrite.independent import Independent
+from ..rewrite.independent import Independent, with_forms_as_factors
 from .conjugates import analytic
 from .cumulants import check_degrees
 from .expansion import partial_slope
@@ -26,20 +28,53 @@ from .statistic import check_edges
 
 
 class Slopes(NamedTuple):
-    """The derivatives of a scalar in its traces and log dets."""
+    """The derivatives of a scalar in its traces, forms and log dets."""
 
     gradient: dict[sp.Expr, sp.Expr]
     curvature: dict[tuple[sp.Expr, sp.Expr], sp.Expr]
+
+    def without(self, minor: Collection[sp.Expr]) -> "Slopes":
+        curvature = {pair: x for pair, x in self.curvature.items() if not any(node in minor for node in pair)}
+        return Slopes({node: x for node, x in self.gradient.items() if node not in minor}, curvature)
+
+
+class Lemma(sp.Expr):
+    """What the terms of finite rank add to a log det. Beside it, that log det stands for its bulk."""
+
+    is_commutative = True
+
+
+class Expanded:
+    """A scalar as `expr`, in which the terms of finite rank in each trace are forms; and its `slopes`.
+
+    Inside an inverse or a log det, such a term has a noise of order p^(-1/2), and the `leading` slopes leave that out.
+    It counts in a covariance with a form, and where the bulk cancels. In both cases one side `is_form`.
+    """
+
+    def __init__(self, scalar: sp.Expr, finite: frozenset[sp.Expr]) -> None:
+        cut = with_cuts(scalar, finite)
+        self.expr = with_corrections(cut, finite, lambda node: isinstance(node, Tr))
+        gradient, curvature = slopes_of(self.expr)
+        parts = {x: [x, Lemma(x)] if isinstance(x, LogDet) and has_thin(x, finite) else [x] for x in gradient}
+        self.slopes = Slopes(
+            {part: slope for x, slope in gradient.items() for part in parts[x]},
+            {pair: slope for (x, y), slope in curvature.items() for pair in product(parts[x], parts[y])},
+        )
+        bulks = cut.xreplace({x: x.func(bulk(x.arg, finite)) for x in elementary(cut) if has_hidden_rank(x, finite)})
+        self.is_form = not any(is_large(node, finite) for node in elementary(sp.expand(bulks, deep=False)))
+        minor = {node for node in self.slopes.gradient if not (is_large(node, finite) or cut.has(node))}
+        self.leading = self.slopes if self.is_form else self.slopes.without(minor)
 
 
 def independent(sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozenset()) -> Independent:
     """The sources in matrices of independent entries. `finite` holds further dimensions that do not grow."""
     check_known(sources, also=(Hadamard, DiagonalPart, BernoulliMatrix))
-    for matrix in (node for node in nodes(sp.Tuple(*sources)) if node.is_Matrix):
+    for matrix in (node for node in nodes(with_forms_as_factors(sp.Tuple(*sources))) if node.is_Matrix):
         for scalar in filter(is_random, coefficients(matrix)):
             raise NotComputable(
                 f"beside a profile, a graph or a mask, no fluctuation is derived for {shorten(matrix)}, which has the "
-                f"random scalar {shorten(scalar)} inside it. {SIMULATE}"
+                f"random scalar {shorten(scalar)} inside it. Only a form that multiplies a term of rank one is taken. "
+                f"{SIMULATE}"
             )
     exact = Independent(rough := Rewriting(sources, finite))
     for node in nodes(sp.Tuple(*rough.plain)):
@@ -49,11 +84,6 @@ def independent(sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozens
                 f"entries are as large as the rest of their matrix. Give it as a fixed matrix. {SIMULATE}"
             )
     return exact
-
-
-def in_forms(expr: sp.Expr, finite: frozenset[sp.Expr]) -> sp.Expr:
-    """With the terms of finite rank in each trace as forms."""
-    return with_corrections(with_cuts(expr, finite), finite, lambda node: isinstance(node, Tr))
 
 
 def check_pencil(pencil: ProfilePencil, exact: Independent) -> None:

@@ -6,7 +6,7 @@ uncorrelated, so each gets a Gaussian matrix as its stand-in, from which its hig
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import reduce
 from itertools import product
 from operator import mul
 from typing import NamedTuple
@@ -20,8 +20,10 @@ from ...core.errors import NotComputable
 from ...core.fields import conjugate, is_complex, mark
 from ...core.independent import Bernoulli
 from ...core.parse import shorten
+from ...core.scalars import Dot
 from ...core.typical import Deviation
 from ...core.variables import GaussianMatrix
+from ..dyson.finite_rank import as_row_times_column, flattened
 from .entrywise import Rewriting
 from .masks import Provisos
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, multiplied_out, peeled, total
@@ -41,9 +43,9 @@ class _Monomial(NamedTuple):
 
     def times(self, other: "_Monomial") -> "_Monomial":
         """Entry by entry. A Bernoulli entry is its own square, and `Rewriting` refuses any other repeated factor."""
-        sides = self.left * other.left, self.right * other.right
-        parts = self.fixed + other.fixed, self.random | other.random, self.is_diagonal or other.is_diagonal
-        return _Monomial(self.scale * other.scale, *sides, *parts)
+        scale, left, right = self.scale * other.scale, self.left * other.left, self.right * other.right
+        is_diagonal = self.is_diagonal or other.is_diagonal
+        return _Monomial(scale, left, right, self.fixed + other.fixed, self.random | other.random, is_diagonal)
 
 
 def has_random_entries(expr: sp.Basic) -> bool:
@@ -70,10 +72,10 @@ class Independent(Rewriting):
     """
 
     def __init__(self, rough: Rewriting) -> None:
-        self.rough, self.sources, self.sizes, self.is_needed = rough, rough.sources, rough.sizes, True
-        self.graphs, self.masks, self.provisos, self._shown = rough.graphs, rough.masks, Provisos(), {}
+        vars(self).update(vars(rough))
+        self.rough, self.provisos, self._shown = rough, Provisos(), {}
         self.letters: dict[sp.MatrixExpr, Letter] = {}
-        self.exprs = self.plain = tuple(map(cache(self._exactly), self.sources))
+        self.exprs = self.plain = tuple(self._exactly(with_forms_as_factors(source)) for source in self.sources)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Independent, (self.rough,)
@@ -99,7 +101,7 @@ class Independent(Rewriting):
                     chance = chance.T if mask.transposed else chance
                     fixed.append(Deviation(chance) if is_centred else chance)
                 else:
-                    scale *= sp.sqrt(chance * (1 - chance)) if is_centred else chance
+                    scale *= sp.sqrt(abs(chance * (1 - chance))) if is_centred else chance
             letter = frozenset([*others, *(mask for mask, is_centred in zip(masks, choice, strict=True) if is_centred)])
             if letter:
                 cores = [Hadamard(*fixed, each) for each in self._stand_ins(letter, shape)]
@@ -118,7 +120,7 @@ class Independent(Rewriting):
                 x._replace(conjugated=x.conjugated != (conjugated and is_complex(x.source))) for x in found
             )
 
-        def key(flips: tuple[bool, bool]) -> list[tuple[str, bool, bool]]:
+        def key(flips: tuple[bool, ...]) -> list[tuple[str, bool, bool]]:
             return sorted((str(x.source), x.transposed, x.conjugated) for x in form(*flips))
 
         transposed, conjugated = flips = min(product((False, True), repeat=2), key=key)
@@ -130,6 +132,23 @@ class Independent(Rewriting):
             self.letters[matrix] = form(*flips)
         matrix = conjugate(matrix) if conjugated else matrix
         return [matrix, matrix.T] if all(map(is_symmetric_mask, letter)) else [matrix.T if transposed else matrix]
+
+
+def with_forms_as_factors(expr: sp.Basic) -> sp.Basic:
+    """A random form that multiplies a column times a row, as in A u u' A/(u' A u), as a 1 x 1 matrix between them."""
+
+    def rewritten(node: sp.MatMul) -> sp.MatrixExpr:
+        scale, factors = flattened(node)
+        cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), None)
+        powers = [part.as_base_exp() for part in sp.Mul.make_args(scale)]
+        forms = {base: int(k) for base, k in powers if isinstance(base, Dot) and is_random(base) and k.is_Integer}
+        if cut is None or not forms:
+            return node
+        numbers = [(as_row_times_column(form), k) for form, k in forms.items()]
+        middle = [x if k > 0 else sp.Inverse(x) for x, k in numbers for _ in range(abs(k))]
+        return sp.MatMul(scale / sp.Mul(*map(sp.Pow, forms, forms.values())), *factors[:cut], *middle, *factors[cut:])
+
+    return expr.replace(lambda node: isinstance(node, sp.MatMul) and is_random(node.as_coeff_matrices()[0]), rewritten)
 
 
 def _is_by_entries(node: sp.Basic) -> bool:

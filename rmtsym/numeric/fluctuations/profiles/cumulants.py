@@ -32,7 +32,7 @@ class _Loop(NamedTuple):
     costs: tuple[str, ...] = ()
 
     def beside(self, other: "_Loop") -> "_Loop":
-        return _Loop(*(a + b for a, b in zip(self, other, strict=True)))  # type: ignore[operator]
+        return _Loop(*(a + b for a, b in zip(self, other, strict=True)))
 
 
 def in_one_loop(green: Green, arcs: Arcs) -> Any:

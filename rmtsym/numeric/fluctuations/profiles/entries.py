@@ -82,7 +82,7 @@ class EntryCumulants:
         shape = noise.source.shape[:: -1 if noise.transposed else 1]
         if not (others or np.ndim(first)):
             return Cumulant(first, self._profile(amplitudes, shape))
-        whole = sum(weight * (self._product(each) if each else 1) for each, weight in parts.items())
+        whole: Any = sum(weight * (self._product(each) if each else 1) for each, weight in parts.items())
         return Cumulant(1, Profile(whole, whole.shape))
 
     def _on_diagonal(self, first: Sum, second: Sum) -> Any:

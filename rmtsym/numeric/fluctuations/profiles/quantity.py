@@ -20,7 +20,6 @@ from ...dyson.parameters import Parameters
 from ...dyson.results import over_grid
 from ..quantity import NORMAL_LIMIT, NoArithmetic, Shape, label, shaped, table
 from ..scalars import Values
-from .scalars import Centres
 from .subject import WithProfiles
 
 _LADDER = (
@@ -36,7 +35,7 @@ _EXACT = (
 class _Shown(Presentation):
     """The centres of the scalars of `subject`, over their fixed point."""
 
-    def __init__(self, subject: WithProfiles, centres: Centres) -> None:
+    def __init__(self, subject: WithProfiles, centres: Any) -> None:
         self.sources, self.conditions = tuple(subject.items[k] for k in subject.places), []
         solutions = {symbol: node for node, symbol in subject.stand_ins.items()}
         display = replace(centres.display, values=centres.display.values[: len(self.sources)])
@@ -61,7 +60,7 @@ class ProfileTerms(NoArithmetic, Result):
     def _shown(self) -> list[Any]:
         """What states the centres: the scalars together, and then each quantity of a spike."""
         subject = self._subject
-        scalars = [_Shown(subject, subject.scalars.centres)] if subject.scalars else []
+        scalars = [_Shown(subject, subject.scalars.formulas or subject.scalars.centres)] if subject.scalars else []
         return [*scalars, *(item.quantity for item in subject.spikes.values())]
 
     @property
@@ -90,7 +89,8 @@ class ProfileTerms(NoArithmetic, Result):
         subject, steps = self._subject, list[Step]()
         if subject.scalars:
             centres = [Asymptotic(left, right, evaluate=False) for left, _, right in self._shown[0].headlines()]
-            steps += subject.scalars.exact.rough.with_steps(subject.scalars.centres.system_steps())
+            system = (subject.scalars.formulas or subject.scalars.centres).system_steps()
+            steps += subject.scalars.exact.rough.with_steps(system)
             steps.append(Step("derived", "To leading order,", centres))
         for item in subject.spikes.values():
             steps += [step for step in (*item.spikes.steps, *item.quantity.steps) if step not in steps]

@@ -5,34 +5,38 @@ covariance come from one that leaves out nothing.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 
 import sympy as sp
 
 from ....core.arithmetic import DOUBLES
 from ....core.checks import is_random
+from ....core.errors import NotComputable
 from ....core.scalars import LogDet
 from ....symbolic.dyson.analysis import Analysis
-from ....symbolic.dyson.finite_rank import is_large
+from ....symbolic.dyson.finite_rank import is_large, with_cuts
 from ....symbolic.dyson.thin import has_thin
-from ....symbolic.fluctuations.conjugates import conjugated
+from ....symbolic.fluctuations.new_points import without_points
 from ....symbolic.fluctuations.profiles import (
+    Expanded,
+    Lemma,
     check_pencil,
     elementary,
-    in_forms,
     independent,
     signed_matrices,
-    slopes_of,
 )
 from ....symbolic.fluctuations.restating import with_differences
 from ....symbolic.fluctuations.smoothness import check_linear
+from ....symbolic.fluctuations.terms import Term
 from ....symbolic.orders import Estimate
 from ....symbolic.profiles.pencil import pencil_of
 from ....symbolic.rewrite.chances import Factoring
 from ...dyson.profiles.limits import Limits, capacitance
 from ...dyson.profiles.scalars import ProfileScalars
 from ...dyson.profiles.system import State
-from ..scalars import Values, check_independent
+from ..quantity import Quantity
+from ..scalars import Scalars, Values, check_independent
 from .entries import EntryCumulants
 from .sheets import Green
 from .statistic import Channels, Form, Parts, Small, Statistic, Trace
@@ -45,7 +49,8 @@ class Centres(ProfileScalars):
         for node in elementary(source):
             if isinstance(node, LogDet):
                 analysis.accepted(node)
-        check_linear(analysis, source, self.finite)
+        for written in dict.fromkeys([source, with_cuts(source, self.finite)]):
+            check_linear(analysis, written, self.finite)
         return analysis.scalar(source)
 
 
@@ -65,30 +70,39 @@ class _ExactLimits(Limits):
 
 
 class SmoothScalars:
-    """`exprs` are the `sources` in traces, forms and log dets of matrices of independent entries."""
+    """The `sources`, `expanded` in traces, forms and log dets of matrices of independent entries."""
 
     def __init__(self, sources: Sequence[sp.Expr]) -> None:
-        self.exact = exact = independent([*map(with_differences, sources)])
+        self.exact = exact = independent([without_points(with_differences(source)) for source in sources])
         self.centres = Centres(exact.rough)
         factoring = Factoring(exact.plain, exact.sizes.chances, exact.sizes.scale.finite)
-        self.exprs = [in_forms(factoring(expr), factoring.finite) for expr in exact.plain]
-        for node in elementary(sp.Tuple(*self.exprs)):
+        self.expanded = [Expanded(factoring(expr), factoring.finite) for expr in exact.plain]
+        whole = sp.Tuple(*(each.expr for each in self.expanded))
+        for node in elementary(whole):
             for matrix in signed_matrices(node, factoring.finite):
                 check_pencil(pencil_of(matrix, factoring.finite), exact)
-        self._has_ranks = has_thin(sp.Tuple(*self.exprs), factoring.finite)
-        self.slopes = [*map(slopes_of, self.exprs)]
-        self.conjugates = [slopes_of(conjugated(expr)) for expr in self.exprs]
+        self.has_chances = bool(factoring.parts)
+        self._is_rough = whole.args == exact.rough.plain and not has_thin(whole, factoring.finite)
+
+    @cached_property
+    def formulas(self) -> Quantity | None:
+        """The centres as `rs.equivalent` has them, if the stand-ins have no profile and so scalar unknowns."""
+        rough = self.exact.rough
+        with suppress(NotComputable):
+            if not rough.has_profile:
+                terms = [Term("centre", k) for k in range(len(rough.plain))]
+                return Quantity(Scalars(rough.plain, self.centres.finite), terms, "list")
+        return None
 
     def limits(self, values: Values) -> tuple[Limits, Limits]:
-        """In doubles: those of the centres, and those of `exprs`."""
+        """In doubles: those of the centres, and those of the expanded scalars."""
         check_independent(self.exact, values)
         rough = self.centres.checked(values)
         with DOUBLES.active():
             # Its limit refuses a log det that is not of a positive matrix.
             for node in sp.Tuple(*self.exact.rough.plain).atoms(LogDet):
                 rough.values.filled(rough.factoring(node))
-            is_same = tuple(self.exprs) == self.exact.rough.plain and not self._has_ranks
-            return rough, rough if is_same else _ExactLimits.at(self.exact, rough.values.given)
+            return rough, rough if self._is_rough else _ExactLimits.at(self.exact, rough.values.given)
 
 
 class Statistics:
@@ -99,15 +113,12 @@ class Statistics:
         self._green = cache(self._green_of)
 
     def __call__(self, node: sp.Expr) -> Parts:
-        finite, found = self._limits.finite, list[tuple[Statistic, int]]()
-        for matrix, sign in signed_matrices(node, finite).items():
-            green = self._green(matrix)
-            if isinstance(node, LogDet):
-                kinds = [Statistic, Small] if green.pencil.small else [Statistic]
-            else:
-                kinds = [Trace if is_large(node, finite) else Form]
-            found += [(kind(green, self._channels), sign) for kind in kinds if sign]
-        return found
+        finite, whole = self._limits.finite, node.args[0] if isinstance(node, Lemma) else node
+        greens = [(self._green(matrix), sign) for matrix, sign in signed_matrices(whole, finite).items() if sign]
+        if isinstance(node, Lemma):
+            return [(Small(green, self._channels), sign) for green, sign in greens if green.pencil.small]
+        kind = Statistic if isinstance(node, LogDet) else Trace if is_large(node, finite) else Form
+        return [(kind(green, self._channels), sign) for green, sign in greens]
 
     def _green_of(self, matrix: sp.MatrixExpr) -> Green:
         return Green(_state(self._limits, matrix), matrix, self._cumulants)

@@ -68,7 +68,7 @@ class AtProfileSpike(AtSpike):
     def expanded(
         self, found: tuple[Any, Outlier], effort: Effort, cumulants: EntryCumulants, channels: Channels
     ) -> tuple[Any, Parts]:
-        """The limit at this `outlier`, and the statistics with their weights."""
+        """The limit at this `outlier`, and the statistics with their weights, those above the real axis first."""
         (outliers, root), numbers, own = found, effort.numbers, self.perturbation
         count, degree = _FOR_LOCATION if self.vector is None else _FOR_OVERLAP
         turns = np.array([numbers.convert(sp.exp(sp.I * sp.pi * k / count)) for k in range(1, 2 * count, 2)])

@@ -66,7 +66,9 @@ class Statistic:
             return -channel.log_det()
         if isinstance(self, Small) and isinstance(other, Small):
             return channel.closed(self.thin, other.thin)
-        total = sum(channel.closed(*pair) for pair in product(*(x.slopes or [x.green] for x in (self, other))))
+        total = sum(
+            channel.closed(a, b) for a, b in product(self.slopes or [self.green], other.slopes or [other.green])
+        )
         pairs = product(self.slopes, other.slopes)
         return total + sum(channel.chained((a, other.green), (self.green, b)) for a, b in pairs)
 
@@ -121,7 +123,7 @@ class Trace(Statistic):
 class Small(Statistic):
     """log det K. Its `thin` slope has B = K^-1."""
 
-    _curvature = 2  # log(1 + x) = x - x^2/2
+    _divisor = 2  # log(1 + x) = x - x^2/2
 
     @cached_property
     def thin(self) -> Sheet:
@@ -132,13 +134,17 @@ class Small(Statistic):
         return [self.thin, Sheet(lambda e, f: _sum(self._around(self._self_energy, e, f)), is_faint=True)]
 
     def bias(self) -> Any:
-        """The curvature is E tr(B dK K^-1 dK), a term of the bias with two thin arcs."""
+        return super().bias() + self.curvature
+
+    @cached_property
+    def curvature(self) -> Any:
+        """The mean of the quadratic term, from E tr(B dK K^-1 dK). That is a term of the bias with two thin arcs."""
         green, other = self.green, self.green.whole_thin
         total = _paired(self._self_energy, other) + self._channel(green, green, True).closed(self.thin, other, True)
         for length in (2, 3, 4):
             for k in range(1, length):
                 total = total + in_one_loop(green, [self.thin, *[green] * (k - 1), other, *[green] * (length - k - 1)])
-        return super().bias() - self.sign * total / green.numbers.convert(self._curvature)
+        return -self.sign * total / green.numbers.convert(self._divisor)
 
     @cached_property
     def _self_energy(self) -> list[tuple[Rung, Any]]:
@@ -148,7 +154,7 @@ class Small(Statistic):
 class Form(Small):
     """The trace of the block of K^-1 from node 0 to node 1, which are small."""
 
-    sign, _curvature = -1, 1
+    sign, _divisor = -1, 1
 
     @cached_property
     def thin(self) -> Sheet:
