@@ -95,7 +95,7 @@ def solve_weights(data: np.ndarray, u: Weight, tol: float, shrinkage: sp.Expr) -
             "columns"
         )
     u.validate(0, shrinkage, sp.Rational(p, n))
-    live = data.any(axis=1)
+    live = np.asarray(data.any(axis=1))
     rows = data if live.all() else _without_zero_rows(data, live, u, shrinkage)
     with np.errstate(all="ignore"):
         solution = reweight(rows, n, u, tol, float(shrinkage))

@@ -18,6 +18,7 @@ _NUDGE = np.array([[1], [1 + 1e-6]])
 _SINGLE_FLOOR = 5e-5
 # Beyond this spread of the directions' forms, rounding errors would pass for data.
 _COLLAPSE = 1e22
+_LOG_RANGE = math.log(1e300)
 
 
 class SolvedWeights(NamedTuple):
@@ -96,6 +97,8 @@ def _first_guess(rows: np.ndarray, log_squares: np.ndarray, shrinkage: float) ->
         return np.exp(log_squares - log_squares.mean()), 0.0
     peaks = abs(rows).max(axis=1)
     logarithms = 2 * np.log(peaks) + np.log(squared_norms(rows / peaks[:, None]) / rows.shape[1])
+    if abs(logarithms).max() > _LOG_RANGE:
+        raise NotComputable("In these units the squared norms are outside the range of doubles. Rescale the data.")
     # C is at least the shrinkage. Where the points outweigh that, they leave it the axes that they do not span.
     inverse = max(
         min(-logarithms.mean(), -math.log(shrinkage)), np.log(max(1 - len(rows) / rows.shape[1], 0) / shrinkage)

@@ -82,8 +82,8 @@ def _formulas() -> tuple[Program, Step]:
     text = Prose(
         r"A weight in $\tau$, or one with shrinkage, is read from a form $x_i^\top G x_i$, to which the mean adds "
         r"$\mu^\top G \mu$, about $\ell/p$. So $v$ is taken at $\tau + \mu^\top G \mu$. The form also holds twice the "
-        r"product of the mean and the noise. With $\eta_\tau = d \log v/d\tau$, that adds this to $n \beta$ times the "
-        r"variance of the spike:"
+        r"product of the mean and the noise. With $\eta_\tau = d \log v/d\tau$, and $A$ and $B$ as in the law of an "
+        r"entry, that adds this to $n \beta$ times the variance of the spike:"
     )
     step = Step("assumed", text, [variance, equation(response, response.definition)])
     return Program([variance, E(pull) / z], [delta, z, c, l, v, b, _rate, _G]), step

@@ -13,7 +13,6 @@ from typing import Any, cast
 import numpy as np
 import sympy as sp
 
-from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
 from ...core.kinks import piece
 from ...core.laws import Atoms, Continuous
@@ -22,7 +21,7 @@ from ...core.named import unfold
 from ...core.steps import Step
 from ...core.variables import diagonal, gaussian_matrix
 from ...core.weights import t
-from ...numeric.digits import Digits, Effort
+from ...numeric.digits import Digits, Effort, efforts
 from ...numeric.enclosure.signs import establish
 from ...numeric.precision import Multiprecision
 from ...numeric.roots import increasing_root
@@ -80,8 +79,9 @@ class _WithScatter:
         return lambda *arguments: getattr(self._solver(arguments[-1]), name)(*arguments)
 
     def _solver(self, effort: Effort) -> Solver:
-        if self.scatter.max_digits and effort.numbers is not DOUBLES:
-            raise NotComputable("a large dense scatter is diagonalised in doubles; leave out digits")
+        # Two runs confirm a value, so the second is the finest that a dense scatter can supply.
+        if (most := self.scatter.max_digits) and effort.numbers.digits > [*efforts(most)][1].numbers.digits:
+            raise NotComputable(f"a large dense scatter is diagonalised in doubles, which fixes at most {most} digits")
         return _general_solver(self.weighting, self.scatter, 50 * (1 + (effort.numbers.digits + 10) // 50))
 
 
@@ -95,16 +95,10 @@ def _general_solver(weighting: Weighting, scatter: ScatterMatrix, digits: int) -
     # One level alone gives a sample covariance matrix, whose inverse map is explicit.
     B = diagonal("b", n, _discrete(levels)) if len(levels) > 1 else next(iter(levels)) * sp.Identity(n)
     noise = sqrt(C) * gaussian_matrix("W", p, n)
-    sizes = dict(
-        zip(
-            (p, n),
-            sp.fraction(
-                sp.Rational(weighting.ratio.evalf(digits)) if not weighting.ratio.is_Rational else weighting.ratio
-            ),
-            strict=True,
-        )
-    )
-    return spectrum(scale * noise * B * noise.T / n + shift * sp.Identity(p), {**sizes, C: population}).solver
+    # Only the ratio of the sizes counts.
+    ratio = weighting.ratio if weighting.ratio.is_Rational else sp.Rational(weighting.ratio.evalf(digits))
+    values = {p: ratio.p, n: ratio.q, C: population}
+    return spectrum(scale * noise * B * noise.T / n + shift * sp.Identity(p), values).solver
 
 
 def _discrete(masses: Mapping[sp.Expr, Any]) -> Atoms:

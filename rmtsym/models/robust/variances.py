@@ -72,7 +72,7 @@ def variances(is_shrunk: bool) -> Variances:
     balance = unfold(weight_theory(is_shrunk).balance)
     moved_gamma = -_influence(balance, sp.S.Zero) / _rate(balance)
 
-    first, second, Phi = sp.Symbol("lambda_1"), sp.Symbol("lambda_2"), sp.Function("Phi'")
+    first, second, Phi = sp.Symbol("lambda_1"), sp.Symbol("lambda_2"), sp.Function("Phiprime")
     steps = (
         Step(
             "assumed",
@@ -97,9 +97,9 @@ def variances(is_shrunk: bool) -> Variances:
                 r"Drawn textures move every mean over $\tau$ by $n^{-1/2}$, and with them $\delta$ and Maronna's "
                 r"$\gamma$. Differentiating the equations in the law of $\tau$ gives the influence of one texture. "
                 r"Its variance, over $n$, adds to that of the noise. With $\eta = d\log v/d\log\gamma$, the influence "
-                r"on $\log\gamma$ is, up to a constant,"
+                r"on $\log\gamma$ " + ("follows from" if is_shrunk else "is, up to a constant,")
             ),
-            [moved_gamma],
+            [equation(weight_theory(True).balance, sp.S.One) if is_shrunk else moved_gamma],
         ),
     )
     return Variances(noise, from_textures(sp.S.Zero), from_textures(moved_gamma), steps)
