@@ -140,12 +140,13 @@ def _eigenvectors(T: ExplainedTheory) -> Iterator[Step]:
         r"$(K - z)^{-1}$, whose residue is $-\boldsymbol{u}_i^2$.",
         equation(sp.Symbol("Gamma_i"), T.diagonal),
     )
-    yield _derived(
-        r"Let $\lambda$ be a spike of $\hat C_{-i}$, with unit eigenvector $\omega$. Near it the resolvent is "
-        r"$\omega \omega^\top/(\lambda - z) + P$, where $P$ is bounded, since no other eigenvalue is near. So the form "
-        r"of $P$ concentrates, by the moments of Theorem 1. As $P$ is analytic there, $\frac1n \mathrm{tr}\, C P$ is "
-        r"its mean on a circle round $\lambda$, where the pole adds only $O(1/n)$. So it tends to $\delta$, and",
-        equation(y, T.near_spike),
+    yield Step(
+        "assumed",
+        Prose(
+            r"Near a spike $\lambda$ of $\hat C_{-i}$, with unit eigenvector $\omega$, the resolvent is its pole plus "
+            r"a part whose forms concentrate:"
+        ),
+        [equation(y, T.near_spike)],
     )
     yield _derived(
         rf"As $x_i^\top \omega$ is normal, an entry then has this law, with {normals}:",
