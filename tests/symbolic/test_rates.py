@@ -274,7 +274,7 @@ def test_clustering(kernel, expected):
     ("action", "error", "cause"),
     [
         (lambda: rs.rates(sp.sign(square(x) - p)), rs.NotComputable, "cannot expand sign"),
-        (lambda: rs.rates(sp.tanh(dot(x, (S1 - S2) * x) / sp.sqrt(p))), rs.NotComputable, "does not concentrate"),
+        (lambda: rs.rates(sp.tanh(dot(x, m1) * dot(x, m2))), rs.NotComputable, "does not concentrate"),
         (lambda: rs.rates(sp.exp(-square(x))), rs.NotComputable, "grows with p"),
         (lambda: rs.rates(1 / dot(x, m1)), rs.NotComputable, "does not concentrate"),
         (lambda: rs.rates(square(x) / tr(S1 - S2)), rs.NotComputable, "not bounded away from zero"),

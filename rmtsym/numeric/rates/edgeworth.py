@@ -11,12 +11,16 @@ import sympy as sp
 from gmpy2 import mpq
 from numpy.polynomial import HermiteE
 
+from ...core.classes import COVARIANCES
+from ...core.entrywise import DiagonalPart
 from ...core.errors import NotComputable
 from ...core.features import GaussianFeatures
-from ...core.scalars import Provided
+from ...core.scalars import Provided, Tr
 from ...symbolic.rates.conditioned import ConditionedClassification
-from ...symbolic.rates.lowering.wisharts import NoWishartMoments, WishartMeans
-from ...symbolic.rates.scalars.polynomial import Poly
+from ...symbolic.rates.lowering.wisharts import NoWishartMoments
+from ...symbolic.rates.scalars.atoms import LogDetTail, TraceOrForm
+from ...symbolic.rates.scalars.letters import DIAGONAL
+from ...symbolic.rates.scalars.polynomial import Poly, nested_atoms
 from ...symbolic.rates.scalars.ring import TooLarge
 from ...symbolic.rates.wick import graphs
 from ...symbolic.rates.wick.chaos import Chaos
@@ -26,6 +30,7 @@ from .moments import SIMULATE, ExpansionMoments
 TOLERANCE = 0.01
 # Kinds of term that together hold less than this share of the variance count only to first order.
 _MINOR = mpq(1, 20)
+_CHI_SQUARE_KURTOSIS = 15
 
 
 class EdgeworthTerms(NamedTuple):
@@ -70,6 +75,16 @@ def _cumulants(function: sp.Expr, mean: mpq, variance: mpq) -> tuple[mpq, mpq]:
     return mpq(third), mpq(fourth - 3 * second**2)
 
 
+def _diagonal_samples(score: Chaos) -> set[frozenset[int]]:
+    """The samples behind each diagonal of a sample covariance in it."""
+    atoms = nested_atoms(score.terms.values())
+    words = [word for graph in score.terms for _, word, _ in graph] + [
+        x.word for x in atoms if isinstance(x, TraceOrForm)
+    ]
+    matrices = [part.base for word in words for part in word] + [x.matrix for x in atoms if isinstance(x, LogDetTail)]
+    return {matrix.samples for matrix in matrices if matrix.samples and matrix.family == DIAGONAL}
+
+
 class _Cumulants:
     def __init__(self, moments: ExpansionMoments, outcome: int) -> None:
         self.expansion, self.evaluator, self.outcome = moments.expansion, moments.evaluator, outcome
@@ -77,7 +92,7 @@ class _Cumulants:
         lowering = moments.expansion.lowering
         ring = moments.expansion.ring
         # Higher moments exist for fewer sizes, so their conditions are gathered apart.
-        self.wisharts = lowering.wisharts and ring.cached("higher", lambda: WishartMeans(ring, lowering.value))
+        self.wisharts = lowering.wisharts and ring.cached("higher", lambda: lowering.scatter_means(0))
         ring.work = 0
 
     def standardised(self, evaluate: Callable[[sp.Expr], sp.Expr]) -> EdgeworthTerms:
@@ -85,7 +100,10 @@ class _Cumulants:
         dominant, minor = self._dominant_and_minor(self._centred(lowered.outcomes[self.outcome]))
         square = self._centred(dominant.times(dominant, ()))
         third = self._covariance(square, dominant.plus(minor.scaled(Poly.number(3))))
-        fourth = self._covariance(square, square) - 2 * self._covariance(dominant, dominant) ** 2
+        if self.wisharts and (groups := _diagonal_samples(dominant)):
+            third, fourth = self._with_sample_variances(dominant, minor, third, groups)
+        else:
+            fourth = self._fourth(dominant, square)
         if lowered.added:
             # Noise whose variance is itself random.
             own = self._centred(lowered.added[self.outcome])
@@ -101,6 +119,34 @@ class _Cumulants:
             evaluate(sp.Mul(*map(Provided, self.wisharts.expectation.conditions)))
         with self.evaluator.precision():
             return EdgeworthTerms(mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2))
+
+    def _fourth(self, score: Chaos, square: Chaos) -> mpq:
+        return self._covariance(square, square) - 2 * self._covariance(score, score) ** 2
+
+    def _with_sample_variances(
+        self, dominant: Chaos, minor: Chaos, third: mpq, groups: set[frozenset[int]]
+    ) -> tuple[mpq, mpq]:
+        """The two cumulants, where the means hold sample variances to first order only, and in pairs.
+
+        Both are scaled to the true variance. The fourth is that with the sample variances held fixed, and the share of
+        the variance that they bring counts as a sum of products of a chi-square variable and an inverse one.
+        """
+        assert self.wisharts is not None
+        algebra, whole = dominant.algebra, dominant.plus(minor)
+        gain = self.variance / self._covariance(whole, whole)
+        fixed = self._centred(dominant.like(self.wisharts.means(dominant.terms)))
+        brought = gain * (self._covariance(dominant, dominant) - self._covariance(fixed, fixed))
+        shape = min(sum(self.evaluator(algebra.choices(label, 1)) for label in group) for group in groups) / 2
+        if shape <= 4:
+            raise NotComputable(
+                f"with so few points, the inverse of a sample variance has no fourth moment. {SIMULATE}"
+            )
+        kurtosis = _CHI_SQUARE_KURTOSIS * (3 + (30 * shape - 66) / ((shape - 3) * (shape - 4)))
+        # The number of independent coordinates that the correlated ones are worth.
+        ratios = [DiagonalPart(C).inv() * C for C in COVARIANCES[self.expansion.problem.classes.covariances]]
+        count = min(self.evaluator.number(Tr(x * x) ** 2 / Tr(x * x * x * x)) for x in ratios)
+        fourth = gain**2 * self._fourth(fixed, self._centred(fixed.times(fixed, ())))
+        return third * gain * mpq(gmpy2.sqrt(gain)), fourth + (kurtosis - 3) * brought**2 / count
 
     def _level(self, expr: sp.Expr) -> mpq:
         """The mean of a statistic."""

@@ -1,7 +1,7 @@
 """The number that a formula of `rs.rates` stands for, with every term that matters at the values given."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 import gmpy2
 import numpy as np
@@ -11,9 +11,10 @@ from gmpy2 import mpq
 from ...core.checks import is_random
 from ...core.classes import COVARIANCES, MEANS, p
 from ...core.conditions import law_conditions
+from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
 from ...core.kernel import kernel_of
-from ...core.named import unfold
+from ...core.named import Named, unfold
 from ...core.scalars import Dot, Tr
 from ...core.truncated import Whole
 from ...symbolic.rates.region import rational
@@ -53,6 +54,7 @@ class _Values:
         pairs = list(zip(quantity.parameters, given, strict=True))
         self._symbols = {old: new for old, new in pairs if old != new and not isinstance(old, sp.Lambda)}
         self._kernels = {kernel_of(old.expr): new.expr for old, new in pairs if isinstance(old, sp.Lambda)}
+        self._part = cache(lambda part: unfold(part).xreplace(self._symbols))
         self.evaluator = PolyEvaluator(self.evaluate, run.digits is None, DIGITS + (run.digits or 0))
 
     def evaluate(self, formula: sp.Expr) -> sp.Expr:
@@ -62,7 +64,9 @@ class _Values:
         return self.run.scalar(formula)
 
     def _substituted(self, formula: sp.Expr) -> sp.Expr:
-        formula = unfold(formula).xreplace(self._symbols)
+        # Thousands of terms may share these parts, which are slow to build again.
+        parts = formula.atoms(Named, DiagonalPart, Hadamard)
+        formula = formula.xreplace(self._symbols | {part: self._part(part) for part in parts})
         for kernel, body in self._kernels.items():
             formula = kernel.substitute(formula, sp.Lambda(ARGUMENT, body)) if kernel else formula
         return formula

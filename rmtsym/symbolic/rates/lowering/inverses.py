@@ -8,6 +8,7 @@ from gmpy2 import mpq
 from ....core.classes import p
 from ....core.errors import InputError, NotComputable
 from ....core.named import abbreviate
+from ....core.scalars import product
 from ...algebra.words import Word, letter
 from ..region import HALF
 from ..scalars import letters
@@ -47,10 +48,27 @@ class MatrixSums:
             self._require_full_rank([part.base], node)
         return scale, word
 
+    def combined(self, parts: dict[Word, Poly]) -> tuple[Poly, Word]:
+        """The same for a sum of fixed words."""
+        if len(parts) == 1:
+            return next((scale, word) for word, scale in parts.items())
+        summands = (express(poly) * product(letters.factors(word) or [sp.Identity(p)]) for word, poly in parts.items())
+        return self._sum(parts, sp.MatAdd(*summands))
+
+    def _pair(self, parts: dict[Word, Poly]) -> tuple[list[Word], Word, Word]:
+        """C1 and C2, their midpoint and dC; or the diagonals of those, for a sum of diagonal matrices."""
+        ring = self.ring
+        words = [*ring.covariances, ring.midpoint, ring.dC]
+        *pair, midpoint, dC = (
+            map(ring.diagonal, words) if ring.classes.differ and all(map(letters.is_diagonal, parts)) else words
+        )
+        return pair, midpoint, dC
+
     def _sum(self, parts: dict[Word, Poly], node: sp.MatrixExpr) -> tuple[Poly, Word]:
         ring = self.ring
-        if set(parts) == set(ring.covariances) and len({poly.key for poly in parts.values()}) == 1:
-            return parts[ring.covariances[0]].scaled(2), ring.midpoint
+        pair, midpoint, _ = self._pair(parts)
+        if set(parts) == set(pair) and len({poly.key for poly in parts.values()}) == 1:
+            return parts[pair[0]].scaled(2), midpoint
         orders = {word: self._order(word, poly, node) for word, poly in parts.items()}
         top = max(orders.values())
         leading = [word for word in parts if orders[word] == top]
@@ -89,7 +107,7 @@ class MatrixSums:
         ring = self.ring
         number = next(self._numbers)
         name = ("H", "H") if number == 1 else (f"H{number}", f"H_{{{number}}}")
-        matrix = ring.matrix(abbreviate(*name, node))
+        matrix = ring.matrix(abbreviate(*name, node), summands=parts)
         inside = [(part.base, poly) for word, poly in parts.items() for part in word]
         if len({part.family for part, _ in inside}) == 1:
             matrix.family = inside[0][0].family
@@ -101,23 +119,24 @@ class MatrixSums:
             matrix.tight = all(len(word) < 2 for word in parts) and any(
                 part in self.sizes and part.growth == matrix.growth for part, _ in inside
             )
-        elif set(parts) <= {(), *ring.covariances} and not any(map(_varies_with_dC, atoms)):
+        elif set(parts) <= {(), *self._pair(parts)[0]} and not any(map(_varies_with_dC, atoms)):
             self._linearise(matrix, parts)
         return matrix
 
     def _linearise(self, matrix: BoundedMatrix, parts: dict[Word, Poly]) -> None:
         """Write a I + b C1 + c C2 as a I + (b + c) C + (b - c) dC / 2."""
-        ring = self.ring
-        if ring.midpoint in ring.covariances:
+        pair, midpoint, dC = self._pair(parts)
+        if midpoint in pair:
             return
-        first, second = (parts.get(word, Poly()) for word in ring.covariances)
-        matrix.slope = (first - second).scaled(HALF)
-        matrix.scale, matrix.at_midpoint = first + second, ring.midpoint
-        if () in parts and not ring.midpoint:
+        first, second = (parts.get(word, Poly()) for word in pair)
+        matrix.slope, matrix.change = (first - second).scaled(HALF), dC
+        total = collected(self.ring, first + second)
+        matrix.scale, matrix.at_midpoint = total, midpoint
+        if () in parts and not midpoint:
             matrix.scale += parts[()]
         elif () in parts:
-            node = express(parts[()]) * sp.Identity(p) + express(first + second) * ring.classes.C
-            base = self._matrix({(): parts[()], ring.midpoint: first + second}, node)
+            node = express(parts[()]) * sp.Identity(p) + express(total) * midpoint[0].base.node
+            base = self._matrix({(): parts[()], midpoint: total}, node)
             matrix.scale, matrix.at_midpoint = Poly.number(1), (letter(base),)
 
 

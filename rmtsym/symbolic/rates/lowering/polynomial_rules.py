@@ -9,6 +9,7 @@ from gmpy2 import mpq
 
 from ....core.checks import is_random, nodes
 from ....core.classes import COVARIANCES, MEANS, p
+from ....core.entrywise import DiagonalPart
 from ....core.errors import InputError, NotComputable
 from ....core.matrices import Covariance, Ones, same_size
 from ....core.named import abbreviate
@@ -17,6 +18,7 @@ from ....core.scalars import Dot, Provided, Tr
 from ....core.variables import Gaussian
 from ...algebra.words import Word, letter
 from ..region import HALF, to_mpq
+from ..scalars import letters
 from ..scalars.letters import BoundedMatrix
 from ..scalars.mixture_ring import MixtureRing
 from ..scalars.polynomial import Poly
@@ -40,21 +42,22 @@ from ..vertices import (
 )
 from ..wick.chaos import Chaos
 from ..wick.graphs import Graphs
+from .diagonals import DiagonalMeans
 from .inverses import MatrixSums
 from .rewriting import inverts_scatter, scaled_parts
-from .wisharts import WishartMeans
 
 
 class PolynomialLowering:
-    """`value` gives the chaos of any part of `whole`. With `exact`, inverted scatter matrices have Wishart moments.
+    """`value` gives the chaos of any part of `whole`. With `exact`, inverted scatter matrices have Wishart moments, and
+    their diagonals have moments up to the order `degree` in 1/n.
 
     `means` gives each class's mean as multiples of fixed vectors. A sample is `indexed` if its points appear one by
     one. Then its mean and its scatter are averages over them too; otherwise they are independent Gaussian and Wishart
     variables.
     """
 
-    def __init__(self, ring: MixtureRing, whole: sp.Basic, exact: bool) -> None:
-        self.ring = ring
+    def __init__(self, ring: MixtureRing, whole: sp.Basic, degree: int, exact: bool) -> None:
+        self.ring, self.degree = ring, degree
         found = list(nodes(whole))
         samples = [node for node in found if isinstance(node, Sample)]
         sizes = {label_of(sample): Poly.of(ring.symbol(sample.size)) for sample in samples}
@@ -66,12 +69,15 @@ class PolynomialLowering:
             self.indexed = set(samples)
         self.uses_ones = any(isinstance(node, Ones) for node in found)
         self.sums = MatrixSums(ring)
-        self.wisharts = WishartMeans(ring, self.value) if self.inverts and exact else None
+        self.wisharts = self.scatter_means(degree) if self.inverts and exact else None
         self.means = [{MU: HALF}, {MU: -HALF}]
 
         self._values: dict[tuple[sp.Expr, Scope], Chaos] = {}
         # Whether a point of an average coincides with another, so that a kernel's argument is not near tau.
         self.coincident = False
+
+    def scatter_means(self, order: int) -> DiagonalMeans:
+        return DiagonalMeans(self.value, self.algebra, self.sums, order)
 
     def translate(self) -> None:
         """Move both classes by one more vector."""
@@ -82,7 +88,7 @@ class PolynomialLowering:
         null = copy(self)
         null.means, null._values = [{}, {}], {}
         null.algebra = Graphs(self.ring, self.algebra.sizes, [self.ring.midpoint] * 2)
-        null.wisharts = self.wisharts and WishartMeans(self.ring, null.value)
+        null.wisharts = self.wisharts and null.scatter_means(self.degree)
         return null
 
     def value(self, expr: sp.Expr, scope: Scope = ()) -> Chaos:
@@ -196,8 +202,8 @@ class PolynomialLowering:
         if self.inverts:
             if sample in self.indexed:
                 raise NotComputable(
-                    f"beside the inverse or determinant of a sample covariance, an average over {sample} must be of "
-                    "degree at most 2 in its point"
+                    f"beside the inverse, determinant or diagonal of a sample covariance, an average over {sample} "
+                    "must be of degree at most 2 in its point"
                 )
             covariance = self.matrix((letter(self._sample_covariance(sample)),))
         elif sample in self.indexed:
@@ -209,6 +215,26 @@ class PolynomialLowering:
             covariance = self.matrix(self.algebra.covariances[class_of(label) - 1])
             covariance = covariance.plus(covariance.like({((LEFT, (), own), (RIGHT, (), own)): Poly.number(1)}))
         return covariance.scaled(self.algebra.choices(label, 1))
+
+    @_value.register
+    def _(self, expr: DiagonalPart, scope: Scope) -> Chaos:
+        body, terms = self.value(expr.body, scope), []
+        for graph, poly in body.terms.items():
+            if len(graph) > 1 or graph[0][::2] != (LEFT, RIGHT) or not letters.has_known_diagonal(graph[0][1]):
+                raise NotComputable(
+                    f"rates has no rule for {expr}: it takes the diagonal of a sum of covariances and sample "
+                    "covariances, but not of their products or inverses, nor of an outer product"
+                )
+            terms.append(self.matrix(self.ring.diagonal(graph[0][1])).scaled(poly))
+        return body.like({}, body.error).plus(*terms)
+
+    def with_series_error(self, value: Chaos, word: Word, growth: int = 0) -> Chaos:
+        """With what is left out of the moments of the sample variances in a `word`, whose size is p**`growth`."""
+        sizes = [x.base.growth for x in word if x.base.samples and letters.is_diagonal((x,))]
+        if not (sizes and self.wisharts):
+            return value
+        error = (growth - min(sizes) * (self.degree + 1),) * len(self.ring.grid)
+        return value.plus(value.like({}, error))
 
     def _sample_covariance(self, sample: Sample) -> BoundedMatrix:
         label, index = label_of(sample), sample.name.removeprefix("x")

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from ....core.checks import nodes, variables
+from ....core.entrywise import DiagonalPart
 from ....core.matrices import vector
 from ....core.samples import Average, SamplePoint, Scatter
 from ....core.scalars import LogDet, product
@@ -12,12 +13,12 @@ from ...moments.expectations import Expectation
 
 
 def inverts_scatter(expr: sp.Basic) -> bool:
-    """Whether a scatter matrix stands inside an inverse, a root or a determinant."""
+    """Whether a scatter matrix stands inside an inverse, a root, a determinant or a diagonal part."""
 
     def inverts(node: sp.Basic) -> bool:
         if isinstance(node, sp.MatPow):
             return node.rows != 1 and not (node.exp.is_Integer and node.exp >= 0)
-        return isinstance(node, LogDet | sp.Determinant)
+        return isinstance(node, LogDet | sp.Determinant | DiagonalPart)
 
     return any(inverts(node) and node.has(Scatter) for node in nodes(expr))
 

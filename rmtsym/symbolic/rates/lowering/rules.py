@@ -38,8 +38,7 @@ class Lowering(PolynomialLowering):
     """Smooth functions are expanded to `degree`."""
 
     def __init__(self, ring: MixtureRing, whole: sp.Basic, degree: int, exact: bool) -> None:
-        super().__init__(ring, whole, exact)
-        self.degree = degree
+        super().__init__(ring, whole, degree, exact)
         # The arguments of powers and logarithms, which must stay away from zero, each with its expression.
         self.nonzero_centres: dict[Hashable, tuple[Poly, sp.Expr]] = {}
         # Each function that was expanded, with its centre.
@@ -65,7 +64,7 @@ class Lowering(PolynomialLowering):
         else:
             raise NotComputable(f"rates cannot take the root of the product {expr.base}")
         factor = self._apply(PowerFunction(power), self.scalar(scale), scope, expr)
-        return factor.times(self.matrix(word), scope)
+        return factor.times(self.with_series_error(self.matrix(word), word), scope)
 
     @_value.register
     def _(self, expr: LogDet, scope: Scope) -> Chaos:
@@ -73,7 +72,7 @@ class Lowering(PolynomialLowering):
         scale, word = self.sums.as_product(self.value(expr.arg, scope), expr.arg)
         of_word = sum((ring.logdet(part.base).scaled(part.power) for part in word), Poly())
         of_scale = self._apply(LOG, self.scalar(scale), scope, expr).scaled(Poly.of(ring.p))
-        return of_scale.plus(self.scalar(of_word))
+        return of_scale.plus(self.with_series_error(self.scalar(of_word), word, 1))
 
     @_value.register
     def _(self, expr: sp.Pow, scope: Scope) -> Chaos:

@@ -116,7 +116,7 @@ def _is_tight(edge: graphs.Edge) -> bool:
     An invertible factor keeps a norm. Between like vectors only the symmetric part counts, which must not vanish.
     """
     u, word, v = edge
-    if letters.dC_degree(word) > (kind(u) != FIXED):
+    if letters.dC_degree(word) > (kind(u) != FIXED) or letters.holds_part_of_dC(word):
         return False
     if u == v or (kind(u) == kind(v) == AVERAGED and label(u) == label(v)):
         return letters.is_sandwich(word) or (not letters.dC_degree(word) and letters.has_positive_trace(word))

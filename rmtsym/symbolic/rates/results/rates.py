@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from ....core.bounds import OfOrder
+from ....core.entrywise import DiagonalPart
 from ....core.latex import latex
 from ....core.named import Named
 from ....core.results import Part, plain
@@ -204,10 +205,13 @@ def _expansion_steps(rates: Rates) -> Iterator[Step]:
     expansion = rates.expansion
     if not expansion.is_exact:
         error = max(expansion.remainder(x.error, rates.leading.points[-1].mu) for x in expansion.lowered.outcomes)
-        text = (
-            f"Each smooth function is expanded to degree {expansion.degree} about the mean of its argument. Near the "
-            f"minimal rates that leaves a remainder of order at most ${latex_power(to_sympy(error))}$."
-        )
+        text = f"Each smooth function is expanded to degree {expansion.degree} about the mean of its argument. "
+        if expansion.problem.whole.has(DiagonalPart):
+            variances = (
+                "The moments of the sample variances follow from their bivariate gamma law, in powers of $1/n$. "
+            )
+            text = variances + text * bool(expansion.lowering.expanded)
+        text += f"Near the minimal rates that leaves a remainder of order at most ${latex_power(to_sympy(error))}$."
         tau = [equation(sp.Symbol("tau"), getattr(rates.tau, "definition", rates.tau))] if rates.tau is not None else []
         yield Step("derived", Prose(text + " The kernel's argument concentrates at" * len(tau)), tau)
     if expansion.stands_in:

@@ -9,12 +9,10 @@ from typing import Any
 import sympy as sp
 from gmpy2 import mpq
 
-from ....core.classes import MEANS, p
-from ....core.matrices import Ones
 from ....core.scalars import Dot, LogDet, Tr, product
 from ...algebra.words import Word
 from ..region import HALF, ORDER_ONE, Order
-from ..vertices import MU, ONES, SHIFT
+from ..vertices import MU
 from . import letters
 from .functions import SmoothFunction
 from .letters import BoundedMatrix
@@ -44,6 +42,7 @@ class TraceOrForm(RingAtom):
         else:
             self.sign = int(letters.has_positive_trace(self.word))
             self.tight = degree == len(self.word) == 1 or (bool(self.sign) and degree <= 2)
+        self.tight &= not letters.holds_part_of_dC(self.word)
         self.kept_apart = bool(degree) or not self.tight
 
     @cached_property
@@ -51,8 +50,7 @@ class TraceOrForm(RingAtom):
         factors = letters.factors(self.word)
         if not self.ends:
             return Tr(product(factors))
-        vectors = {MU: self.ring.classes.mu, ONES: Ones(p), SHIFT: (MEANS[0] + MEANS[1]) / 2}
-        return Dot(vectors[self.ends[0]], product([*factors, vectors[self.ends[1]]]))
+        return Dot(self.ring.vector(self.ends[0]), product([*factors, self.ring.vector(self.ends[1])]))
 
     def order(self, mu: mpq) -> Order:
         degree = mpq(letters.dC_degree(self.word))
@@ -63,7 +61,13 @@ class TraceOrForm(RingAtom):
         if not degree:
             return Order(p=mpq(1))
         # Cauchy-Schwarz is all that bounds a weighted trace tr(A dC).
-        return Order(trace=mpq(1)) if len(self.word) == 1 else Order(p=HALF, square=HALF)
+        return Order(trace=mpq(1)) if len(self.word) == 1 and self.tight else Order(p=HALF, square=HALF)
+
+
+class EntrySum(Scalar):
+    """A sum over pairs of coordinates. Its order is only a bound, since it depends on how the vectors are spread."""
+
+    tight, sign, kept_apart = False, 0, True
 
 
 class LogDetTail(RingAtom):
@@ -80,6 +84,7 @@ class LogDetTail(RingAtom):
     def classify(self) -> None:
         # x - log(1 + x) lies between two multiples of x^2 on a bounded spectrum.
         self.tight, self.sign = (True, -1) if self.first == 2 else (False, 0)
+        self.tight = self.tight and not letters.holds_part_of_dC(self.matrix.change)
         self.kept_apart, self.samples = True, self.matrix.samples
 
     @cached_property

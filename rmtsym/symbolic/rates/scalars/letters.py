@@ -11,21 +11,31 @@ from ...algebra.words import Generator, Word, least_turn, ordered, wrapped
 from ..region import rational
 from .polynomial import Poly
 
+# The family of the diagonal matrices.
+DIAGONAL = "diagonal"
+
 
 class BoundedMatrix(Generator):
-    """A symmetric p x p matrix. All but dC are positive definite, and of bounded condition number."""
+    """A symmetric p x p matrix. All but dC and its parts are positive definite, and of bounded condition number."""
 
     node: sp.MatrixExpr
     is_dC = False
+    # A part of dC, such as its diagonal, is bounded as dC is, but may vanish where dC does not.
+    is_part = False
     # The labels of the samples whose scatter matrices it depends on.
     samples: frozenset[int] = frozenset()
     # It then fluctuates at most as a sample covariance of p**growth points does; as much, if `tight`.
     growth: Any = None
     tight = False
-    # One that is linear in dC equals scale * at_midpoint + slope * dC, as C1 is C + dC/2.
+    # One that is linear in dC equals scale * at_midpoint + slope * change, as C1 is C + dC/2.
     slope: Poly | None = None
     scale: Poly
     at_midpoint: Word
+    change: Word
+    # What it is the sum, the Hadamard product or the diagonal of, if anything.
+    summands: dict[Word, Poly] | None = None
+    factors: tuple[Word, ...] = ()
+    whole: Word = ()
 
 
 @lru_cache(maxsize=1 << 14)
@@ -53,6 +63,20 @@ def factors(word: Word) -> list[sp.MatrixExpr]:
 
 def dC_degree(word: Word) -> Any:
     return sum(part.power for part in word if part.base.is_dC)
+
+
+def holds_part_of_dC(word: Word) -> bool:
+    return any(part.base.is_part for part in word)
+
+
+def is_diagonal(word: Word) -> bool:
+    return all(part.base.family == DIAGONAL for part in word)
+
+
+def has_known_diagonal(word: Word) -> bool:
+    """Whether the word is diagonal but for one matrix, whose diagonal is then a matrix of its own."""
+    others = [part for part in word if part.base.family != DIAGONAL]
+    return len(others) < 2 and all(part.power == 1 and part.base.summands is None for part in others)
 
 
 def varies_with_dC(word: Word) -> bool:

@@ -24,6 +24,7 @@ from . import letters
 from .atoms import DividedDifference, LeadingAndRest, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, PowerFunction, SmoothFunction
 from .heat import HeatDifference
+from .letters import BoundedMatrix
 from .mixture_ring import MixtureRing
 from .polynomial import Indeterminate, Monomial, Poly, express
 from .sizes import Quotient
@@ -162,18 +163,17 @@ class LinearPiece:
                 return self._split_centres(over, [atom.means, atom.variances], step, atom)
         return None
 
-    @cached_property
-    def _dC(self) -> ScaledWord:
-        """Where dC is a multiple of I, that multiple is tr dC / p."""
-        if self.scalar:
+    def _change(self, matrix: BoundedMatrix) -> ScaledWord:
+        """Where dC is a multiple of I, that multiple is tr dC / p, and so it is for the diagonal of dC."""
+        if self.scalar and self.ring.dC in (matrix.change, matrix.change[0].base.whole):
             return (), Poly.of(self.ring.p, -1).scaled(1, self.ring.trace_or_form(self.ring.dC))
-        return self.ring.dC, Poly.number(1)
+        return matrix.change, Poly.number(1)
 
     def split_word(self, word: Word) -> list[ScaledWord]:
         """The word with C for C1 and C2, then the differences, each with one more dC. Empty if it has neither."""
         if not letters.varies_with_dC(word):
             return []
-        ring, (dC, multiple) = self.ring, self._dC
+        ring = self.ring
         parts: list[Word] = []
         for part in word:
             if letters.varies_with_dC((part,)):
@@ -184,7 +184,7 @@ class LinearPiece:
         varying = [(i, part[0]) for i, part in enumerate(parts) if letters.varies_with_dC(part)]
         # Inverses go last: C1 = C + dC/2 leaves nothing behind, so it keeps the differences short.
         for i, part in sorted(varying, key=lambda pair: -pair[1].power):
-            matrix = part.base
+            matrix, (dC, multiple) = part.base, self._change(part.base)
             simple, middle, factor = matrix.at_midpoint, dC, scale * matrix.slope * multiple
             scale = scale * ring.power(matrix.scale, part.power)
             if part.power < 0:
@@ -209,8 +209,9 @@ class LinearPiece:
             of_scale = Poly.of(ring.p) * ring.derivative(LOG, 0, matrix.scale)
             taken = sum((ring.logdet(part.base).scaled(part.power) for part in matrix.at_midpoint), of_scale)
         # The atom is shared with the pieces on which dC is no multiple of I.
-        tail = ring.logdet(matrix, k + 1, taken + term(ring.dC, Poly.number(1)))
-        return (term(*self._dC), tail) if atom.first else (taken, term(*self._dC) + tail)
+        tail = ring.logdet(matrix, k + 1, taken + term(matrix.change, Poly.number(1)))
+        following = term(*self._change(matrix))
+        return (following, tail) if atom.first else (taken, following + tail)
 
     def _split_argument(self, argument: Poly, step: int, order: Order) -> Split:
         """The argument of a function, in which terms below this `order` are small."""

@@ -7,14 +7,16 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ....core.classes import COVARIANCES, Classes, p
+from ....core.entrywise import DiagonalPart, Hadamard
 from ....core.errors import NotComputable
-from ...algebra.words import Word, letter
+from ....core.scalars import product
+from ...algebra.words import Word, join, letter, wrapped
 from ..region import HALF, rational
 from ..vertices import ONES
 from . import letters
 from .atoms import DividedDifference, LogDetTail, SumAtom, TraceOrForm
 from .functions import LOG, RECIPROCAL, PowerFunction, SmoothFunction
-from .letters import BoundedMatrix
+from .letters import DIAGONAL, BoundedMatrix
 from .polynomial import Monomial, Poly
 from .ring import Ring
 from .sizes import collected, split_off_sizes
@@ -36,7 +38,8 @@ class MixtureRing(Ring):
         self.covariances: list[Word] = [self.midpoint, self.midpoint]
         if classes.differ:
             for i, node in enumerate(COVARIANCES[classes.covariances]):
-                C = self.matrix(node, at_midpoint=self.midpoint, scale=Poly.number(1), slope=Poly.number(HALF - i))
+                linear = {"scale": Poly.number(1), "slope": Poly.number(HALF - i), "change": self.dC}
+                C = self.matrix(node, at_midpoint=self.midpoint, **linear)
                 self.covariances[i] = (letter(C),)
 
     def matrix(self, node: sp.Expr, **attributes: Any) -> BoundedMatrix:
@@ -49,8 +52,50 @@ class MixtureRing(Ring):
 
         return self.cached(("matrix", node), make)
 
+    def diagonal(self, word: Word) -> Word:
+        """The diagonal of one matrix, or of one between diagonal matrices."""
+        if letters.is_diagonal(word):
+            return word
+        if len(word) > 1:
+            return join(*(self.diagonal((part,)) for part in word))
+        matrix = word[0].base
+        if matrix.factors:
+            return join(*map(self._diagonal_of_any, matrix.factors))
+        own = {name: getattr(matrix, name) for name in ("is_dC", "samples", "growth", "slope")}
+        if matrix.slope is not None:
+            own |= {"scale": matrix.scale} | {x: self.diagonal(getattr(matrix, x)) for x in ("at_midpoint", "change")}
+        return (
+            letter(self.matrix(DiagonalPart(matrix.node), family=DIAGONAL, whole=word, is_part=matrix.is_dC, **own)),
+        )
+
+    def hadamard(self, *words: Word) -> Word:
+        """The product, entry by entry, of positive definite matrices. By Schur's theorem it is as well conditioned."""
+        if len(words) == 1:
+            return words[0]
+        if () in words:
+            return join(*map(self._diagonal_of_any, words))
+        node = Hadamard(*(product(letters.factors(word)) for word in words))
+        if ("matrix", node) in self._made or not set(words) <= {*self.covariances, self.midpoint}:
+            return (letter(self.matrix(node, factors=words)),)
+        own: dict[str, Any] = {}
+        if set(words) != {self.midpoint}:
+            middle = self.hadamard(*[self.midpoint] * len(words))
+            change = self.matrix(node - product(letters.factors(middle) or [sp.Identity(p)]), is_dC=True, is_part=True)
+            own = {"at_midpoint": middle, "scale": Poly.number(1), "slope": Poly.number(1), "change": (letter(change),)}
+        return (letter(self.matrix(node, factors=words, **own)),)
+
+    def _diagonal_of_any(self, word: Word) -> Word:
+        if letters.has_known_diagonal(word):
+            return self.diagonal(word)
+        return (letter(self.matrix(DiagonalPart(product(letters.factors(word))), family=DIAGONAL)),)
+
     def trace_or_form(self, word: Word, ends: tuple[int, ...] = ()) -> Monomial:
         """The trace of a word, or its bilinear form between two fixed vectors."""
+        if not ends and any(part.base.family == DIAGONAL for part in word):
+            # Beside diagonal matrices only the diagonal of a matrix counts, and alone a diagonal is its matrix.
+            word = wrapped(word)
+            word = self.diagonal(word) if letters.has_known_diagonal(word) else word
+            word = word[0].base.whole or word if len(word) == 1 == word[0].power else word
         word, ends = letters.canonical_scalar(word, ends)
         if not word and ends in ((), (ONES, ONES)):
             return ((self.p, 1),)

@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 import sympy as sp
 from gmpy2 import mpq
 
-from ....core.classes import Classes, SampleSize, p
+from ....core.classes import MEANS, Classes, SampleSize, p
 from ....core.errors import NotComputable
+from ....core.matrices import Ones
 from ..region import HALF, INF, LARGEST_MEAN, ORDER_ONE, Order, to_mpq
+from ..vertices import MU, ONES, SHIFT
 from .functions import CONTEXT, to_mpf
 from .polynomial import Indeterminate, Monomial, Poly
 
@@ -23,6 +25,7 @@ Bound = tuple[mpq, ...]
 FIRST_GRID = (-INF, mpq(0), HALF, LARGEST_MEAN)
 _MOST_WORK = 3_000_000
 _serial = count(1)
+_MIDDLE = (MEANS[0] + MEANS[1]) / 2
 
 
 class TooLarge(NotComputable):
@@ -94,6 +97,10 @@ class Ring:
         number = self.generic() * (20 if isinstance(node, SampleSize) else 1)
         sign = int(bool(node.is_positive))
         return self.atom(Scalar, node, node=node, fixed_order=Order(p=growth), number=number, sign=sign)
+
+    def vector(self, vertex: int) -> sp.MatrixExpr:
+        """A fixed vector, in SymPy."""
+        return {MU: self.classes.mu, ONES: Ones(p), SHIFT: _MIDDLE}[vertex]
 
     def constant(self, node: sp.Expr, number: Any = None, order: Order = ORDER_ONE, inner: Poly | None = None) -> Poly:
         """A number, or the value of a function of the polynomial `inner`."""
