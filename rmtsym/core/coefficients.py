@@ -62,12 +62,7 @@ class GaussianMean(sp.Function):
         return self.definition.diff(symbol)
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        if not all(arg.is_number for arg in self.args):
-            return None
-        # SymPy asks for a few bits more than the doubles that are wanted of it.
-        if prec <= 100:
-            return sp.Float(float(self.on_arrays(DOUBLES, *map(complex, self.args))), precision=prec)
-        return _to_digits(self.recipe, self.args, prec // 3)._eval_evalf(prec)
+        return _as_float(self, prec) if self.is_number else None
 
     @classmethod
     def on_arrays(cls, numbers: Arithmetic, *args: Any) -> Any:
@@ -102,6 +97,14 @@ def _exact(number: Any) -> sp.Rational:
     if not hasattr(number := number.real, "as_integer_ratio"):
         raise NotComputable("the Hermite coefficients of a function of the entries have no enclosure")
     return sp.Rational(*map(int, number.as_integer_ratio()))
+
+
+@lru_cache(maxsize=1024)
+def _as_float(mean: GaussianMean, bits: int) -> sp.Float:
+    """SymPy asks for some bits more than the doubles that are wanted of it."""
+    if bits <= 100:
+        return sp.Float(float(mean.on_arrays(DOUBLES, *map(complex, mean.args))), precision=bits)
+    return sp.Float(_to_digits(mean.recipe, mean.args, bits // 3), precision=bits)
 
 
 @lru_cache(maxsize=4096)
@@ -195,11 +198,15 @@ class GaussianMeans(AlongSide):
         return equation(sp.Symbol(f"{self.name}[i]"), self._entries(formula))
 
 
-class Residual(AlongSide):
-    """The covariance of what the `function` of the entries leaves beyond its line. `variances` is its diagonal."""
+class FeatureCovariance(AlongSide):
+    """The covariance of the `function` of the entries, less that of its line unless `has_line`, and less `spike`.
+
+    `variances` is its diagonal, and `spike` is a column u that stands for u u'.
+    """
 
     positive = True
-    variances = Argument[sp.MatrixExpr](4)
+    variances, spike = Argument[sp.MatrixExpr](4), Argument[sp.MatrixExpr](5)
+    has_line = Argument[sp.logic.boolalg.Boolean](6)
 
     @property
     def image(self) -> sp.Expr:
@@ -208,7 +215,9 @@ class Residual(AlongSide):
     @property
     def meaning(self) -> sp.Equality:
         law = sp.Function("N")(self.mean, self.covariance)
-        return equation(sp.Symbol(self.name), sp.Function("residual_covariance")(self.image, law))
+        whole = sp.Function("Cov" if self.has_line else "Cov_residual")(self.image, law)
+        less = 0 if self.spike.is_ZeroMatrix else sp.Function("outer")(self.spike)
+        return equation(sp.Symbol(self.name), whole - less)
 
 
 def meanings(*exprs: sp.Basic) -> list[sp.Equality]:

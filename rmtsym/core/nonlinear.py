@@ -40,7 +40,7 @@ class Entrywise(MatrixNode):
             return Entrywise(sp.Lambda(ENTRY, image.xreplace({t: ENTRY})), matrix)
         rows, cols = matrix.shape
         ones = Ones(rows) if cols == 1 else Ones(cols).T if rows == 1 else Ones(rows) * Ones(cols).T
-        return image.diff(t) * matrix + image.xreplace({t: 0}) * ones
+        return image.diff(t) * matrix + image.xreplace({t: sp.S.Zero}) * ones
 
     @property
     def image(self) -> sp.Expr:

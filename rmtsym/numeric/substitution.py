@@ -21,6 +21,7 @@ from ..core.activations import t
 from ..core.arithmetic import DOUBLES
 from ..core.block_matrices import Embedding
 from ..core.checks import MAX_DEGREE, nodes
+from ..core.coefficients import GaussianMean
 from ..core.conditions import Semidefinite
 from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable, RmtsymError
@@ -117,7 +118,7 @@ class Substitution:
             from .rates.values import value_of
 
             return self._settled(value_of(expr, self))
-        if isinstance(expr, Named):
+        if isinstance(expr, Named | GaussianMean):
             return self.scalar(expr.definition)
         if isinstance(expr, Solution):
             return self._solution(expr)

@@ -7,7 +7,9 @@ from typing import Any, Protocol, TypeVar, overload
 
 import sympy as sp
 
+from ..core.activations import t
 from ..core.checks import check, nodes
+from ..core.entrywise import Hadamard
 from ..core.errors import InputError, NotComputable
 from ..core.fields import conjugate
 from ..core.floats import without_floats
@@ -16,6 +18,7 @@ from ..core.limit_of import as_result
 from ..core.matrices import Hermitian, Symmetric, as_matrix, is_hermitian, is_symmetric, same_size
 from ..core.matrix_function import EIGENVALUE, MatrixFunction, affine
 from ..core.mean import Mean
+from ..core.nonlinear import ENTRY, Entrywise
 from ..core.point_mean import PointMean, mean_over
 from ..core.reality import is_real
 from ..core.samples import Average, Statistic, average_over
@@ -161,6 +164,11 @@ class _Differential:
             # A change of scale or shift commutes with the matrix.
             moved = sp.cancel(self.of(scale) / scale) * (EIGENVALUE - shift) if scale != 0 else 0
             return self._of_function(expr, moved + self.of(shift))
+        if isinstance(expr, Entrywise):
+            if expr.image.has(*_JUMPS, sp.Piecewise):
+                raise NotComputable(f"{expr} may jump as an entry passes a step, so it has no derivative")
+            own, slope = self.of(expr.function.expr).xreplace({ENTRY: t}), expr.image.diff(t)
+            return Entrywise.of(own, expr.matrix) + Hadamard(Entrywise.of(slope, expr.matrix), self.of(expr.matrix))
         if isinstance(expr, sp.MatrixBase):
             return expr.applyfunc(self.of)
         if isinstance(expr, sp.MatrixSymbol | Variable | Statistic) or not expr.atoms(sp.MatrixExpr) - {expr}:

@@ -13,7 +13,7 @@ import sympy as sp
 from ...core.activations import t
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
-from ...core.coefficients import BIAS, VARIANCE, AlongSide, GaussianMeans
+from ...core.coefficients import BIAS, VARIANCE, AlongSide, GaussianMean, GaussianMeans
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
 from ...core.features import GaussianFeatures
@@ -55,6 +55,8 @@ class FixedValues:
             return sp.S(self._limit(expr))
         if isinstance(expr, ScalarNode) or expr.is_Matrix:
             raise NotComputable(f"{shorten(expr)} is not a trace, a bilinear form or a logdet")
+        if isinstance(expr, GaussianMean) and not expr.free_symbols & bound:
+            return self.as_sympy(self.numbers.convert(expr.func(*map(self.filled, expr.args))))
         if not expr.is_Symbol or expr in bound:
             return expr.func(*(self.filled(arg, bound) for arg in expr.args)) if expr.args else expr
         if np.ndim(value := self.given[expr]):
@@ -119,6 +121,7 @@ class FixedValues:
             return Operand(Program([formula], [VARIANCE, BIAS])(numbers, variances, means)[0] + 0 * variances, True)
         if covariance.diagonal or simplest(covariance.array).diagonal:
             return self.matrix(node.variances)
+        spike = self.matrix(node.spike).dense()
         if numbers is not DOUBLES:
             raise NotComputable(f"the covariance of {node.image} of correlated entries is computed in doubles only")
         deviations, everyone = np.sqrt(variances), np.arange(len(variances))
@@ -126,7 +129,8 @@ class FixedValues:
         np.fill_diagonal(cosines, 1)
         features = GaussianFeatures(self.filled(node.image, frozenset({t})), deviations, means)
         level, line = features.coefficients(2)
-        whole = features.kernel(everyone, everyone, cosines) - np.outer(level, level) - np.outer(line, line) * cosines
+        whole = features.kernel(everyone[:, None], everyone, cosines) - np.outer(level, level) - spike @ spike.T
+        whole -= 0 if node.has_line else np.outer(line, line) * cosines
         return Operand((whole + whole.T) / 2, False)
 
     def chances(self, expr: sp.MatrixExpr) -> Operand:

@@ -15,6 +15,7 @@ from ...core.entrywise import is_diagonal
 from ...core.errors import InputError, NotComputable
 from ...core.features import GaussianFeatures
 from ...core.laws import Law
+from ...core.matrices import Ones
 from ...core.parse import shorten
 from ...core.values import Values
 from ...symbolic.dyson.universality import is_tamed
@@ -190,14 +191,14 @@ class NonlinearProvisos:
                 )
         shares = {term: self._mean_square(term) for term in argument.faint}
         size, values = max(map(self._size, argument.matrix.shape)), on_arrays(function)
-        level, slope, curvature = (float(function.diff(t, k).xreplace({t: 0})) for k in range(3))
+        level, slope, curvature = (float(function.diff(t, k).xreplace({t: sp.S.Zero})) for k in range(3))
         points = (variance + sum(shares.values())) ** 0.5 * _POINTS
         rest = values(points) - level - slope * points - curvature * variance / 2
         rest, kept = (size * _WEIGHTS @ rest**2) ** 0.5, 2 * abs(slope) * (size * variance) ** 0.5
         if argument.matrix.is_square:
             own = self._number(trace(argument.diagonal / argument.matrix.rows))
             kept = max(kept, abs(values(np.array([own]))[0] - level))
-        if slope and not rest <= kept * self._base ** (-1 / 4):
+        if kept and not rest <= kept * self._base ** (-1 / 4):
             raise refusal(
                 argument.node,
                 f"at these values the entries of its argument, of size {points[-1] / _POINTS[-1]:.2g}, are too large "
@@ -267,8 +268,9 @@ def _count(covariance: np.ndarray) -> float:
 
 
 def _not_faint(argument: Preactivation, term: Term, share: float) -> NotComputable:
+    remedy = ". Write a large mean that all points share as sqrt(p)*mu*rs.ones(n).T" * term.matrix.has(Ones)
     return refusal(
         argument.node,
-        f"at these values the entries of {shorten(term.matrix)} are {share**0.5:.2g} times those of the noise, so more "
-        "than the first power of that term counts. Write a mean that all points share as sqrt(p)*mu*rs.ones(n).T",
+        f"at these values the entries of {shorten(term.matrix)} are {share**0.5:.0%} of those of the noise, so more "
+        f"than the first power of that term counts{remedy}",
     )

@@ -80,8 +80,8 @@ class Integrals:
     def __init__(self, sources: Sequence[sp.Expr]) -> None:
         if is_entrywise(sp.Tuple(*sources)):
             raise NotComputable(
-                "no contour integral is derived beside a mask, a profile, a graph or a diagonal part. For tr f(M)/p, "
-                "take rs.Mean(f(t), t, rs.spectrum(M, values)); rs.draw simulates anything"
+                "no contour integral is derived beside a mask, a profile, a graph, a diagonal part or rs.entrywise. "
+                "For tr f(M)/p, take rs.Mean(f(t), t, rs.spectrum(M, values)); rs.draw simulates anything"
             )
         self.scale = Scale(sources)
         self._words, self._symbols = Words(self.scale), dict[Integral, Part]()

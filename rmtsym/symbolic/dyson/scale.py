@@ -30,6 +30,7 @@ class Scale:
         self.sizes = sizes - self.finite
         self.growing = frozenset().union(*map(_growing, self.sizes))
         self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
+        self.step = 0.0  # to which the order of a number is rounded
         self.is_skewed = is_skewed(sp.Tuple(*sources))
         # What heavy tails add to the error and the fluctuation of a trace or a form, against its bound.
         self.tails = Estimate(NEVER, HEAVY_GAP, HEAVY_GAP) if heavy(sp.Tuple(*sources)) else Estimate(NEVER)
@@ -48,13 +49,10 @@ class Scale:
         return other
 
     def of_number(self, number: complex) -> float:
-        return (
-            NEVER
-            if number == 0 or (self.base and not abs(complex(number)))
-            else math.log(abs(number), self.base)
-            if self.base
-            else 0.0
-        )
+        if number == 0 or (self.base and not abs(complex(number))):
+            return NEVER
+        order = math.log(abs(number), self.base) if self.base else 0.0
+        return round(order / self.step) * self.step if self.step else order
 
     def of_size(self, size: sp.Expr) -> float:
         size = sp.expand(size)

@@ -14,11 +14,11 @@ from ...core.errors import NotComputable
 from ...core.matrices import Ones
 from ...core.parse import shorten
 from ...core.scalars import Tr
-from ...core.typical import Jitter, untagged
+from ...core.typical import Jitter, Typical, untagged
 from ..dyson.cancellation import in_lowest_terms
 from ..dyson.finite_rank import with_cuts
 from ..dyson.universality import heavy
-from ..orders import RESOLUTION
+from ..orders import NEVER, RESOLUTION
 from .magnitudes import Magnitudes
 from .terms import Noise, Term, is_all_ones, mean, multiplied_out, total
 from .woodbury import Marks, Unsplit
@@ -68,6 +68,18 @@ class Preactivation:
             raise refusal(
                 self.node, "its argument must be a polynomial in matrices of independent entries, without an inverse"
             ) from None
+
+    @cached_property
+    def loose(self) -> float:
+        """The order of the entries off the diagonal that the spread of a diagonal part adds, as in a distance."""
+        tags, found = self.matrix.atoms(Typical), [NEVER]
+        for term in multiplied_out(self.matrix) if tags else ():
+            spreads = {x: x.rows**x.spread * sp.Identity(x.rows) for x in tags if x.is_square and term.matrix.has(x)}
+            if term.noises and any(x.spread > self.sizes.whole(x.body) - RESOLUTION for x in spreads):
+                raise refusal(self.node, "its argument has a factor that stays random")
+            if not term.noises and spreads and not is_diagonal(spread := term.matrix.xreplace(spreads)):
+                found.append(self.sizes.entries(spread))
+        return max(found)
 
     def _sort(self, term: Term, terms: list[Term], bias: Bias | None) -> None:
         factors, finite = factors_of(term), self.sizes.scale.finite

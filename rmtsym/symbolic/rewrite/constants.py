@@ -8,7 +8,6 @@ times its own power of a huge p.
 
 import math
 import random
-from collections.abc import Iterator
 from functools import cache, reduce
 from operator import add, mul
 
@@ -32,6 +31,8 @@ from .woodbury import Marks, Unsplit, Woodbury
 _ELEMENTARY = Tr, Dot, LogDet
 # In a trial, p is 2 to this power.
 _BITS = 256
+# What is kept of a scalar: its bulk alone, the terms along ones too, or also those along the small vectors.
+_BULK, _LARGE, _ALL = "bulk", "large", "all"
 
 
 class ConstantTerms:
@@ -40,8 +41,9 @@ class ConstantTerms:
     def __init__(self, sizes: Magnitudes, small: set[sp.MatrixExpr]) -> None:
         self._sizes, self._reduced, self._names = sizes, cache(self._reduce), dict[sp.Expr, sp.Dummy]()
         self._marks = Marks(small, self._reduced)
-        self._runs = [Woodbury(self._marks, self._symbolic, keeps_small) for keeps_small in (False, True)]
-        self._trial = _Trial(self._marks, sizes)
+        self._runs = {way: Woodbury(self._marks, self._symbolic, way == _ALL) for way in (_LARGE, _ALL)}
+        self._ways: dict[sp.Expr, str] = {}
+        self._trial = _Trial(self._marks, sizes, self._ways)
 
     def reduced(self, expr: sp.Expr) -> sp.Expr:
         found = self._reduced(expr)
@@ -49,7 +51,7 @@ class ConstantTerms:
 
     def error(self, expr: sp.Expr, sizes: Magnitudes | None = None) -> Estimate | None:
         """The order of what `reduced` leaves out, on paper or at the `sizes` of some values. None if that counts."""
-        trial = self._trial if sizes is None else _Trial(self._marks, sizes)
+        trial = self._trial if sizes is None else _Trial(self._marks, sizes, self._ways)
         if any(isinstance(node, _ELEMENTARY) and node.has(UNKNOWN) for node in nodes(self._reduced(expr))):
             return None
         for scale in {node.as_coeff_matrices()[0] for node in nodes(expr) if isinstance(node, sp.MatMul)}:
@@ -69,34 +71,40 @@ class ConstantTerms:
     def _shortest(self, expr: sp.Expr) -> sp.Expr:
         """Terms are left out while they stay within the error of a trace, or the fluctuation of a form."""
         is_trace, exact = is_large(expr, self._sizes.scale.finite), self._trial.exact(expr)
-        for found in self._candidates(expr, is_trace):
-            if _order(self._trial.value(found) - exact) < _order(exact) + RESOLUTION - (1 if is_trace else 1 / 2):
-                break
+        within = _order(exact) + RESOLUTION - (1 if is_trace else 1 / 2)
+        ways = [_BULK] * is_trace + [_LARGE, _ALL] * (not isinstance(expr, LogDet))
+        way = next((x for x in ways if _order(self._trial.limit(expr, x) - exact) < within), ways[-1])
+        if way == _BULK:
+            found = expr.func(self._marks.bulk(expr.arg))
+        else:
+            found = self._runs[way].elementary(expr).expr().xreplace({x: node for node, x in self._names.items()})
+        self._ways[expr] = way
         return found
 
-    def _candidates(self, expr: sp.Expr, is_trace: bool) -> Iterator[sp.Expr]:
-        if is_trace:
-            yield expr.func(self._marks.bulk(expr.arg))
-        for run in () if isinstance(expr, LogDet) else self._runs:
-            found = run.elementary(expr).expr()
-            yield found.xreplace({name: node for node, name in self._names.items()})
-
     def _symbolic(self, expr: sp.Expr) -> Coefficient:
-        rule = {
-            node: sp.S.Zero if self._trial.orders(node).value == NEVER else self._names.setdefault(node, sp.Dummy())
-            for node in nodes(expr)
-            if isinstance(node, _ELEMENTARY)
-        }
-        return Coefficient.of(expr.xreplace(rule | {UNKNOWN: sp.S.Zero}))
+        rest = self._trial.vanished(expr)
+        forms = (node for node in nodes(rest) if isinstance(node, _ELEMENTARY))
+        return Coefficient.of(rest.xreplace({form: self._names.setdefault(form, sp.Dummy()) for form in forms}))
 
 
 class _Trial:
-    """Scalars as exact numbers, whose parts have the orders that `sizes` gives them."""
+    """Scalars as exact numbers, whose parts have the orders that `sizes` gives them. `ways` says how each is reduced."""
 
-    def __init__(self, marks: Marks, sizes: Magnitudes) -> None:
-        self._marks, self._sizes, self._random = marks, sizes, random.Random(0)
+    def __init__(self, marks: Marks, sizes: Magnitudes, ways: dict[sp.Expr, str]) -> None:
+        self._marks, self._sizes, self._ways, self._random = marks, sizes.rounded(), ways, random.Random(0)
         self.value, self._drawn, self._both = cache(self._value), cache(self._draw), cache(self._pair)
         self._woodbury = Woodbury(marks, self.value)
+        self._limits = {
+            x: Woodbury(marks, lambda part: self.value(self.vanished(part)), x == _ALL) for x in (_LARGE, _ALL)
+        }
+
+    def vanished(self, expr: sp.Expr) -> sp.Expr:
+        """Without the forms whose limit is 0."""
+        forms = (node for node in nodes(expr) if isinstance(node, _ELEMENTARY) and self.orders(node).value == NEVER)
+        return expr.xreplace(dict.fromkeys([*forms, UNKNOWN], sp.S.Zero))
+
+    def limit(self, expr: sp.Expr, way: str) -> fmpq:
+        return self.value(expr.func(self._marks.bulk(expr.arg))) if way == _BULK else self._limits[way].elementary(expr)
 
     def estimate(self, expr: sp.Expr) -> Estimate:
         """The orders of the reduced form of `expr`, and of its distance from `expr`."""
@@ -139,11 +147,9 @@ class _Trial:
         if expr == UNKNOWN:
             return self.value(expr), fmpq(0)
         if isinstance(expr, _ELEMENTARY):
-            limit = self.value(self._marks.reduced(expr))
-            try:
-                return self.exact(expr) if any(map(self._marks.is_marked, expr.args)) else limit, limit
-            except Unsplit:
-                return limit, limit
+            if expr in self._ways:
+                return self.exact(expr), self.limit(expr, self._ways[expr])
+            return (value := self.value(self._marks.reduced(expr))), value
         parts = [*map(self._both, [expr.lhs - expr.rhs] if expr.is_Relational else expr.args)]
         if expr.is_Add or expr.is_Mul:
             exact, limit = (reduce(add if expr.is_Add else mul, each) for each in zip(*parts, strict=True))

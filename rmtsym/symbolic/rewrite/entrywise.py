@@ -80,7 +80,7 @@ class Rewriting:
         self.sizes = _magnitudes(whole, self.graphs, finite)
         self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
         self.provisos = self._rules.provisos
-        self.functions = GaussianEquivalence(self.sizes, names(whole))
+        self.functions = GaussianEquivalence(whole, self.sizes, self.has_extremes)
         # What is a bias in a matrix of features is one in those of a single point too.
         for node in sp.ordered(whole.atoms(Entrywise)):
             if 1 not in node.shape:
@@ -100,10 +100,11 @@ class Rewriting:
 
     def rewritten(self, part: sp.Expr) -> sp.Expr:
         """A part of the sources."""
-        found = self._written(part)
+        found = self.written(part)
         return self._constants.reduced(found) if self._constants else found
 
-    def _written(self, part: sp.Expr) -> sp.Expr:
+    def written(self, part: sp.Expr) -> sp.Expr:
+        """The same with its terms along the vector of ones."""
         found = self._visit(part).xreplace(self._settled)
         return found.xreplace({mean: _integrated(mean) for mean in found.atoms(PointMean)})
 
@@ -117,7 +118,7 @@ class Rewriting:
             return
         sizes, found = self.sizes.at(0, dict(readings)) if readings else None, []
         for source in self.sources:
-            written = self._written(source)
+            written = self.written(source)
             error = Estimate(NEVER) if source.is_Matrix else self._constants.error(written, sizes)
             if error is None or (self.has_extremes and written.has(UNKNOWN)):
                 raise self.functions.norms.refusal(source, written.has(UNKNOWN))

@@ -13,13 +13,14 @@ from ...core.coefficients import (
     GaussianMean,
     GaussianMeans,
     Recipe,
-    Residual,
+    FeatureCovariance,
     gaussian_number,
 )
-from ...core.entrywise import is_diagonal
+from ...core.entrywise import DiagonalPart, is_diagonal
 from ...core.kinks import CORNERS, followed, switches
 from ...core.matrices import Ones
 from ...core.nonlinear import ENTRY
+from ...core.scalars import Tr
 from ...core.variables import DiagonalFunction, RandomDiagonal
 from ..hermite import gaussian_mean, hermite_coefficient
 from .arguments import Preactivation, refusal
@@ -70,21 +71,32 @@ class HermiteExpansion:
         """That of degree 1 is divided by the deviation, so that it multiplies the argument."""
         return self._along(f"{self._stem}_{degree}", self._functions[-1:], degree, 0)
 
+    @property
+    def is_correlated(self) -> bool:
+        return not is_diagonal(self._covariance)
+
     def residuals(self) -> list[sp.MatrixExpr]:
         """The factors on a standard noise for each function so far, which give it the right covariance with each."""
-        functions = self._functions
-        if is_diagonal(self._covariance):
-            names = [*(f"{self._stem}_r{k}" for k in range(1, len(functions))), f"{self._stem}_r"]
-            return [self._along(name, functions, None, column) for column, name in enumerate(names)]
-        if len(functions) > 1:
+        names = [*(f"{self._stem}_r{k}" for k in range(1, len(self._functions))), f"{self._stem}_r"]
+        return [self._along(name, self._functions, None, column) for column, name in enumerate(names)]
+
+    def spike(self) -> sp.MatrixExpr:
+        """Between correlated rows, the squares of the correlations have a mean. It makes u u' of this column u."""
+        rows, correlations = self._identity.rows, DiagonalPart(self._covariance).inv() * self._covariance
+        return sp.sqrt(Tr(correlations * correlations) - rows) / rows * self.hermite(2) * Ones(rows)
+
+    def root(self, spike: sp.MatrixExpr, has_line: bool) -> sp.MatrixExpr:
+        """The root of the covariance between correlated rows: of the residuals, or of the whole function."""
+        if len(self._functions) > 1:
             raise refusal(
                 self._argument.node,
                 "the same argument stands under two functions, and a fixed matrix mixes its rows. If that matrix is "
                 "diagonal, write it as rs.diagonal_part(D)",
             )
-        function = sp.Lambda(ENTRY, functions[0].xreplace({t: ENTRY}))
-        variances = self._along(f"{self._stem}_r", functions, None, 0) ** 2
-        return [sp.MatPow(self._node(Residual, f"Psi_{self._stem}", function, variances), sp.S.Half)]
+        function = sp.Lambda(ENTRY, self._functions[0].xreplace({t: ENTRY}))
+        variances = self.residuals()[0] ** 2 + int(has_line) * self.hermite(1) ** 2 * self._covariance
+        name = f"{'Phi' if has_line else 'Psi'}_{self._stem}"
+        return sp.MatPow(self._node(FeatureCovariance, name, function, variances, spike, sp.S(has_line)), sp.S.Half)
 
     def _along(self, name: str, functions: tuple[sp.Expr, ...], degree: int | None, column: int) -> sp.MatrixExpr:
         def at(variance: sp.Expr, mean: sp.Expr) -> sp.Expr:
@@ -101,7 +113,7 @@ class HermiteExpansion:
             return formula * self._identity
         return self._node(GaussianMeans, name, sp.Lambda((VARIANCE, BIAS), formula))
 
-    def _node(self, kind: type[AlongSide], name: str, function: sp.Lambda, *rest: sp.MatrixExpr) -> sp.MatrixExpr:
+    def _node(self, kind: type[AlongSide], name: str, function: sp.Lambda, *rest: sp.Basic) -> sp.MatrixExpr:
         return kind(sp.core.symbol.Str(name), function, self._covariance, self._bias, *rest)
 
 
@@ -158,11 +170,11 @@ def symmetry(function: sp.Expr) -> int | None:
 
 def derivatives(function: sp.Expr) -> list[sp.Expr] | None:
     """Its value and its first two derivatives at 0, or None unless it is shown to be smooth there."""
-    sides = [switch.xreplace({t: 0}) for corner in function.atoms(*CORNERS) for switch in switches(corner)]
+    sides = [switch.xreplace({t: sp.S.Zero}) for corner in function.atoms(*CORNERS) for switch in switches(corner)]
     if function.has(sp.floor, sp.ceiling) or not all(side.is_nonzero for side in sides):
         return None
-    smooth = followed(function, lambda switch: 1 if switch.xreplace({t: 0}).is_positive else -1)
-    found = [smooth.diff(t, k).xreplace({t: 0}) for k in range(4)]
+    smooth = followed(function, lambda switch: 1 if switch.xreplace({t: sp.S.Zero}).is_positive else -1)
+    found = [smooth.diff(t, k).xreplace({t: sp.S.Zero}) for k in range(4)]
     return None if sp.Tuple(*found).has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.Derivative) else found[:3]
 
 

@@ -14,17 +14,17 @@ from itertools import product
 import sympy as sp
 
 from ...core.activations import t
-from ...core.checks import variables
+from ...core.checks import names, variables
 from ...core.ensembles import Standard
 from ...core.entrywise import is_diagonal
-from ...core.matrices import Ones
+from ...core.matrices import Ones, is_symmetric
 from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
 from ...core.point_mean import PointMean
 from ...core.scalars import Dot, Tr
 from ...core.typical import KernelDiagonal, Remainder, Typical
 from ...core.variables import diagonal, gaussian_matrix
-from ..orders import RESOLUTION, as_fraction
+from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
 from .arguments import Preactivation, are_correlated, covariance, ratio, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, asymptote, derivatives
@@ -48,8 +48,8 @@ class SharedArgument:
 class GaussianEquivalence:
     """The rules, and what the values must meet for them to hold."""
 
-    def __init__(self, sizes: Magnitudes, taken: set[str]) -> None:
-        self._sizes, self._names = sizes, Names(taken)
+    def __init__(self, whole: sp.Tuple, sizes: Magnitudes, has_extremes: bool) -> None:
+        self._whole, self._sizes, self._names, self._has_extremes = whole, sizes, Names(names(whole)), has_extremes
         self.norms = Norms(self._names)
         self.families: list[SharedArgument] = []
         # Functions that are taken for their series, and products of two matrices of small entries.
@@ -75,7 +75,7 @@ class GaussianEquivalence:
     def product(self, node: sp.MatrixExpr, first: sp.MatrixExpr, second: sp.MatrixExpr) -> sp.MatrixExpr:
         """The product by entries of two matrices that are nearly constant off their diagonals."""
         a, b = (Preactivation(node, factor, self._sizes) for factor in (first, second))
-        if a.uneven or b.uneven:
+        if a.uneven or b.uneven or max(a.loose, b.loose) > NEVER:
             raise refusal(node, "the entries of a factor differ from row to row, or from column to column")
         (rows, cols), ones = first.shape, all_ones(*first.shape)
         both = trace(covariance(a.noise, map(transposed, b.noise)) / (rows * cols))
@@ -136,6 +136,9 @@ class GaussianEquivalence:
         """Of an entry of the noise."""
         return self._sizes.analysis.scalar(self._sizes.plain(argument.variance)).value / 2
 
+    def _has_gram(self) -> bool:
+        return any(node.rows == node.cols != 1 and is_symmetric(node) for node in self._whole.atoms(Entrywise))
+
     def has_row_means(self, argument: Preactivation) -> bool:
         """Whether a term of finite rank has entries as large as those of the noise."""
         least = self._order(argument) - RESOLUTION
@@ -150,9 +153,13 @@ class GaussianEquivalence:
                 "covariances in a kernel. For a smooth function of distances, see rs.kernel_equivalent",
             )
         # A fixed matrix may have any scale, so exactly Gaussian entries are expanded at their variance, whatever it is.
-        order = 0.0 if argument.is_gaussian or argument.uneven == [0] else self._order(argument)
-        if order < _SMALL and (series := derivatives(image)):
+        # So are those of features whose sizes are numbers, which no number can be told from.
+        is_exact = argument.is_gaussian or argument.uneven == [0]
+        order = 0.0 if is_exact or (self._sizes.scale.base and not self._has_gram()) else self._order(argument)
+        if order < _SMALL and (series := derivatives(image)) and argument.loose <= order + RESOLUTION:
             return self._series(argument, image, series, order)
+        if argument.loose > NEVER:
+            raise refusal(node, "the norms in its argument vary by as much as the rest; see rs.kernel_equivalent")
         if self.has_row_means(argument) and argument.uneven != [0]:
             raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")
         if abs(order) < -_SMALL:
@@ -183,7 +190,9 @@ class GaussianEquivalence:
             own = image.xreplace({t: mean})
             parts.append((own - level - slope * mean) * identity)
             self.diagonals[node] = Typical(own * identity, as_fraction(order))
-        if curvature != 0 and self.has_row_means(argument):
+        if argument.loose > NEVER:
+            parts.append(self.norms.unknown(node, matrix.rows ** as_fraction(argument.loose + 1 / 2), matrix.shape))
+        elif curvature != 0 and self.has_row_means(argument):
             parts.append(self.norms.unknown(node, argument.variance, matrix.shape))
         return total([*parts, self._remainder(matrix, 2 * order)], matrix.shape)
 
@@ -200,13 +209,33 @@ class GaussianEquivalence:
         functions = tuple(family.functions[: family.functions.index(image) + 1])
         expansion = HermiteExpansion(functions, first, first.uneven != [0], self._names)
         linear = first.centred(self.norms.vectors) - first.diagonal
-        parts = [expansion.hermite(1) * linear, *self.norms.means(first, image, expansion, self.points)]
-        parts += [factor * noise for factor, noise in zip(expansion.residuals(), family.noises, strict=False)]
+        parts = self.norms.means(first, image, expansion, self.points)
+        if expansion.is_correlated:
+            parts += self._correlated(first, linear, expansion, family.noises[0])
+        else:
+            parts.append(expansion.hermite(1) * linear)
+            parts += [factor * noise for factor, noise in zip(expansion.residuals(), family.noises, strict=False)]
         if first.is_symmetric or not first.diagonal.is_ZeroMatrix:
             self.kernels[argument.node] = first, image
             parts.append(self.diagonals.setdefault(argument.node, KernelDiagonal(argument.node)))
         found = total(parts, linear.shape)
         return found.T if is_transposed else found
+
+    def _correlated(
+        self, argument: Preactivation, linear: sp.MatrixExpr, expansion: HermiteExpansion, noise: sp.MatrixExpr
+    ) -> list[sp.MatrixExpr]:
+        """The columns are independent, so only their covariance counts, and Mehler's formula gives that."""
+        (rows, cols), node = linear.shape, argument.node
+        # Data that stand nowhere else merge with the residual, and one fixed matrix has an eigenbasis.
+        others = self._whole.xreplace({x: sp.MatrixSymbol("#", *x.shape) for x in (node, node.T)})
+        is_private = argument.is_gaussian and not any(x.name in names(others) for x in variables(node))
+        is_private &= not (any(term.noises for term in argument.faint) or node.matrix.has(Entrywise))
+        if is_private:
+            linear = total((term.matrix for term in argument.faint), linear.shape)
+        # An eigenvalue of a fixed matrix would count as a piece of the bulk.
+        spike = expansion.spike() if self._has_extremes else sp.ZeroMatrix(rows, 1)
+        own = spike * self.norms.vector(None, cols).T
+        return [expansion.hermite(1) * linear, expansion.root(spike, is_private) * noise, own]
 
     def _noise(self, argument: Preactivation) -> sp.MatrixExpr:
         noise = gaussian_matrix(self._names.new("G"), *argument.matrix.shape)

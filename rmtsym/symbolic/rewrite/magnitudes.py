@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from functools import cache
 
 import sympy as sp
@@ -28,6 +29,15 @@ class Magnitudes:
 
     def at(self, base: float, readings: Mapping[sp.Basic, float]) -> "Magnitudes":
         return Magnitudes(self.scale.at(base, {**self.scale.readings, **readings}, {}), self.chances)
+
+    def rounded(self) -> "Magnitudes":
+        """Where numbers count as powers of p, with those rounded to halves."""
+        if not self.scale.base:
+            return self
+        scale = copy(self.scale)
+        # As at values, a small ridge is not taken to make its inverse large.
+        scale.step, scale.readings = 1 / 2, {sp.S.One: 0.0} | dict(scale.readings)
+        return Magnitudes(scale, self.chances)
 
     def whole(self, matrix: sp.MatrixExpr) -> float:
         return self.analysis.matrix(self.plain(matrix)).whole.value
@@ -126,6 +136,8 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             return spread(inner) + size(matrix) - size(inner)
         return max(spread(arg) for arg in matrix.args if arg.is_Matrix)
 
+    for outer in (expr for expr in whole if expr.is_Matrix and expr.has(Remainder)):
+        require(spread(outer), size(outer))
     for outer in (arg for node in nodes(whole) if not node.is_Matrix for arg in node.args if arg.is_Matrix):
         if outer.has(Typical):
             require(spread(outer), size(outer))

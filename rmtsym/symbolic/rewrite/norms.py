@@ -35,7 +35,7 @@ class Norms:
         self.unknowns: list[sp.MatrixExpr] = []
         # The nodes whose bias is correlated with their noise.
         self.entangled: set[sp.MatrixExpr] = set()
-        self._names, self._vector = names, cache(self._new_vector)
+        self._names, self.vector = names, cache(self._new_vector)
         self._weights: dict[Noise, sp.MatrixExpr] = {}
 
     def means(
@@ -61,7 +61,7 @@ class Norms:
         """A term of finite rank in the means of rows and columns, as large as noise with entries of this `size`."""
         self.unknowns.append(node)
         rows, cols = shape or node.shape
-        left, right = (self._vector(None, length) for length in (rows, cols))
+        left, right = (self.vector(None, length) for length in (rows, cols))
         spread = (Ones(rows) + left) * _ones(cols).T + Ones(rows) * right.T
         if rows == cols:
             spread = Ones(rows) * Ones(rows).T + left * Ones(rows).T + Ones(rows) * left.T
@@ -113,7 +113,7 @@ class Norms:
         law, diagonal = noise.source.ensemble, diagonal_of(weights)
         variance = 2 * trace(weights * weights)
         variance += 0 if isinstance(law, Standard) else law.real_cumulant(4) * trace(diagonal * diagonal)
-        vector = self._vector(noise, term.noises[0].rows)
+        vector = self.vector(noise, term.noises[0].rows)
         if noise.source in points:
             points[vector] = points[noise.source]
         return sp.sqrt(variance) / trace(weights) * vector

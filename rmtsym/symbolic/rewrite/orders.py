@@ -49,7 +49,9 @@ class SourceOrders(Analysis):
             found = found._replace(value=NEVER)
         if self._rewriting.has_kernel(expr):
             # The diagonal of a kernel matrix is known only to within p^(-1/2) of the norm.
-            return found._replace(error=found.error + 1 / 2)
+            written = [self._rewriting.written(expr.arg)] if isinstance(expr, Tr) else []
+            bounds = (self._sizes.bulk(x) + self._scale.of_size(x.rows) - 1 / 2 for x in written)
+            return found._replace(error=max([found.error + 1 / 2, *bounds]))
         if found.value == NEVER and not isinstance(expr, LogDet):
             self._centred.add(expr)
         return found

@@ -181,11 +181,12 @@ def _contracted(matrix: sp.MatrixExpr) -> tuple[sp.Expr, sp.MatrixExpr]:
     if not matrix.is_MatMul:
         return sp.S.One, matrix
     scale, factors = matrix.as_coeff_matrices()
-    cuts = [k for k, factor in enumerate(factors, 1) if factor.cols == 1]
+    cuts = [0] * (matrix.rows == 1) + [k for k, factor in enumerate(factors, 1) if factor.cols == 1]
     if len(cuts) > 1 and cuts[1] > cuts[0] + 1:
         row, *others = factors[cuts[0] : cuts[1]]
-        number, rest = _contracted(reduce(mul, [*factors[: cuts[0]], *factors[cuts[1] :]]))
-        return scale * number * Dot(row.T, reduce(mul, others)), rest
+        number, rest = _contracted(reduce(mul, [*factors[: cuts[0]], *factors[cuts[1] :]] or [sp.Identity(1)]))
+        is_count = others == [row.T] and isinstance(row.T, Ones)
+        return scale * number * (row.cols if is_count else Dot(row.T, reduce(mul, others))), rest
     return scale, reduce(mul, factors)
 
 

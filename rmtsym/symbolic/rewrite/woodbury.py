@@ -51,7 +51,8 @@ class Marks:
         if isinstance(matrix, sp.MatAdd | sp.Transpose):
             return total(parts, matrix.shape) if matrix.is_MatAdd else parts[0].T
         if matrix.is_MatMul:
-            return reduce(mul, parts)
+            # A number would be spread over the terms of the first factor, which would then differ from its transpose.
+            return reduce(mul, sorted(parts, key=lambda part: not part.is_Matrix))
         if not matrix.exp.is_Integer or abs(matrix.exp) > LARGEST_POWER or (parts[0].is_ZeroMatrix and matrix.exp < 0):
             raise Unsplit
         return sp.Inverse(parts[0]) if matrix.exp == -1 else parts[0] ** matrix.exp
