@@ -125,9 +125,14 @@ class RidgeLDA(Result):
     """The limiting errors of LDA trained on `sizes` points. A covariance is a number, a diagonal or a matrix.
 
     The score of class a is m_a' Q (x - m_a/2), with m_a its sample mean and Q the resolvent of the pooled covariance.
+    An ``rs.Mixture`` may stand for all three arguments.
     """
 
-    def __init__(self, means: Sequence[Any], covariances: Sequence[Any], sizes: Sequence[int]) -> None:
+    def __init__(self, means: Any, covariances: Sequence[Any] = (), sizes: Sequence[int] = ()) -> None:
+        if hasattr(means, "is_gaussian"):
+            if not means.is_gaussian or (covariances, sizes) != ((), ()):
+                raise InputError("RidgeLDA takes a Mixture alone, with Gaussian entries and no rescaling")
+            means, covariances, sizes = means.means, means.covariances, means.sizes
         k = len(means)
         if not k == len(covariances) == len(sizes) > 1:
             raise InputError(

@@ -151,6 +151,7 @@ RESULTS = {
     "scatter": lambda: rs.maronna(DATA, "2/(1+t)"),
     "ridge LDA": lambda: rs.RidgeLDA(classes().means, (1, 1), (200, 200)),
     "LS-SVM": lambda: rs.LeastSquaresSVM().predict(classes(), "exp(-t/2)"),
+    "law of scores": lambda: rs.RidgeLDA(np.eye(3, 20), (1, 1, 1), (30, 30, 30)).law(1),
     "ELM": lambda: rs.ExtremeLearningMachine("relu"),
     "kernel clustering": lambda: rs.KernelClustering("exp(-t/2)", p=512, sizes=(512, 512), mean_gap2=6),
     "kernel equivalent": lambda: rs.kernel_equivalent(lambda x, z: sp.exp(-rs.dot(x - z, x - z) / x.rows)),

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
 
 import rmtsym as rs
 
@@ -37,3 +39,32 @@ def test_a_pair_draws_as_the_mixture_of_those_two_classes():
     for labels in ((1, 1), (1, 4), (0, 1)):
         with pytest.raises(rs.InputError):
             whole.pair(*labels)
+
+
+def test_lda_and_lssvm_are_those_of_scikit_learn():
+    rng = np.random.default_rng(0)
+    training, x, labels = THREE.training(rng), THREE.draw(2, 7, rng), np.repeat([0, 1, 2], THREE.sizes)
+    lda = LinearDiscriminantAnalysis().fit(np.vstack(training), labels)
+    theirs = lda.decision_function(x) - np.log(lda.priors_)
+    ours = rs.lda_class_scores(training, x)
+    # Its pooled covariance has the divisor n in some versions, and n - k in others.
+    assert np.std(ours / (theirs - theirs.mean(axis=1, keepdims=True))) < 1e-9
+    ridge = Ridge(alpha=6 * 90 / 2).fit(np.vstack(training), np.eye(3)[labels])
+    ours = rs.lssvm_class_scores(training, x, lambda t: t, gamma=2, inner=True)
+    assert ours == pytest.approx(ridge.predict(x) - np.divide(THREE.sizes, 90))
+
+
+def test_lda_errors_count_the_mistakes_among_all_classes():
+    errors = rs.lda_errors(THREE, 3, 150, np.random.default_rng(0), ridge=1)
+    assert errors.mean() == pytest.approx(rs.RidgeLDA(THREE).errors(1)[2], abs=0.02)
+
+
+def test_clusters_are_matched_to_classes():
+    found, truth = [7, 7, 5, 5, 5, 9], list("aaabbc")
+    assert rs.confusion_matrix(found, truth, clusters=True) == pytest.approx(
+        np.array([[2, 1, 0], [0, 3, 0], [0, 0, 3]]) / 3
+    )
+    assert rs.clustering_accuracy(found, truth) == 5 / 6
+    assert rs.confusion_matrix(list("abbbbc"), truth)[0] == pytest.approx([1 / 3, 2 / 3, 0])
+    with pytest.raises(rs.InputError, match="clusters=True"):
+        rs.confusion_matrix(found, truth)

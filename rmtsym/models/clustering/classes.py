@@ -17,25 +17,31 @@ from ..next_term.spectrum import typical_scores
 
 
 class TwoClasses:
-    """The arguments are those of `KernelClustering`."""
+    """The arguments are those of `KernelClustering`, whose `ClassGeometry` has checked the sizes and the gap."""
 
     def __init__(
-        self, dimension: Any, sizes: object, mean_gap2: object, trace: object, square: object, covariance: object
+        self,
+        dimension: Any,
+        sizes: tuple[int, int],
+        mean_gap2: sp.Expr,
+        trace: object,
+        square: object,
+        covariance: object,
     ) -> None:
-        self.sizes = [positive(size, "a class size") for size in np.ravel(np.array(sizes, dtype=object))]
+        self.sizes = list(map(sp.Integer, sizes))
         levels = [positive(level, "an eigenvalue of C") for level in np.ravel(np.array(covariance, dtype=object))]
         self.p = positive(dimension, "p")
-        if len(self.sizes) != 2 or not all(size.is_Integer and size > 1 for size in [*self.sizes, self.p]):
-            raise InputError(f"p and the two class sizes must be whole numbers above 1; got {self.p} and {self.sizes}")
+        if not (self.p.is_Integer and self.p > 1):
+            raise InputError(f"p must be a whole number above 1, not {self.p}")
         if not levels or self.p % len(levels):
             raise InputError(
                 f"p = {self.p} must be a multiple of the number of eigenvalues of C, which is {len(levels)}"
             )
-        self.gap2, self.trace = exact(mean_gap2, "mean_gap2"), exact(trace, "trace")
+        self.gap2, self.trace = mean_gap2, exact(trace, "trace")
         least = self.trace**2 / self.p
         self.square = least if square is None else exact(square, "square")
-        if self.gap2 < 0 or self.square < least:
-            raise InputError(f"mean_gap2 cannot be negative, and square is at least trace^2/p = {least}")
+        if self.square < least:
+            raise InputError(f"square is at least trace^2/p = {least}")
 
         self.n, share = sum(self.sizes), self.p // len(levels)
         self.balance = self.sizes[0] * self.sizes[1] / self.n**2

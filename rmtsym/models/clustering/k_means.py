@@ -5,7 +5,7 @@ largest, so its mass is an orthant probability, and by Stein's lemma its mean fo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import NotComputable
-from ...numeric.orthants.law import ScoreLaw
+from ...numeric.orthants.law import EXACT, ScoreLaw
 from ...numeric.orthants.points import normal_points
 from ...numeric.orthants.ties import contest
 from ...numeric.partitions import best_partition, seeded
@@ -59,7 +59,9 @@ class Embedding:
         return found[self._matched(found)[1]]
 
     def law(self) -> ScoreLaw:
-        return ScoreLaw.gaussian(*self.scores(self.centres))
+        """Without exact orthants the centres are those of the evenly spread points, and as rough as a count on them."""
+        found = ScoreLaw.gaussian(*self.scores(self.centres))
+        return replace(found, accuracy=found.accuracy + _POINTS**-0.75) if found.accuracy > EXACT else found
 
     def refined(self, precise: "Embedding") -> Any:
         """The centres in the numbers of `precise`. With the Jacobian in doubles, each step gains about seven digits."""

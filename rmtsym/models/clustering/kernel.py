@@ -81,7 +81,7 @@ class KernelClustering(Result):
                 raise InputError("a Mixture says all about the classes: give no sizes, distances or covariance with it")
             p, sizes, mean_gap2, covariance, is_rescaled, norm_variance = described(p)
             equal_norms = equal_norms or is_rescaled
-        self._geometry = ClassGeometry(sizes, mean_gap2)
+        self._geometry = ClassGeometry(() if sizes is None else sizes, mean_gap2)
         self._directions, self._given = self._geometry.directions(), (p, trace, square, covariance)
         # The bulk, and the outermost spike, are those of the strongest direction.
         self._classes = classes = self._two_classes(self._directions[0])

@@ -32,6 +32,7 @@ from ...symbolic.rates.region import to_sympy
 from ...symbolic.rates.results.notation import latex_power
 from ...symbolic.rates.results.rates import Rates
 from ...symbolic.rates.results.regime import RateFormulas, Regime
+from ...symbolic.rates.results.undecided import Undecided
 from ...symbolic.rates.wick.cumulants import KURTOSIS
 from ..mixture import GaussianMixture
 from ..next_term.population import Array, Population
@@ -152,6 +153,11 @@ class KernelClassifier(Result, ABC):
         if self.regime == 1:
             return self.rates.asymptotic
         shape: dict[str, object] = {"trace_dC2": self.rates.minimal["trace_dC2"]}
+        if isinstance(shape["trace_dC2"], Undecided):
+            raise NotComputable(
+                f"in regime {self.regime} the rate of tr dC^2 is undecided for this method, and so are its leading "
+                "terms. In regime 1, predict() keeps the next terms of any kernel"
+            )
         points: list[dict[str, object]] = [shape | {"norm_mu": 0}, {"trace_dC2": 1}]
         if not self.mixture.equal_norms:
             points += [shape | {"norm_mu": 0, "trace_dC": 0}, shape | {"trace_dC": self.rates.minimal["trace_dC"]}]

@@ -38,4 +38,4 @@ def rough_chances(means: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarra
     blocks = wins.reshape(laws, _BLOCKS, -1, k).mean(axis=(0, 2))
     best = np.argmax(blocks.sum(axis=0))
     blocks[:, best] += 1 - blocks.sum(axis=1)
-    return blocks.mean(axis=0), float(3 * blocks.std(axis=0, ddof=1).max() / _BLOCKS**0.5)
+    return blocks.mean(axis=0), float(3 * blocks.std(axis=0, ddof=1).max() / _BLOCKS**0.5 + 1 / count)

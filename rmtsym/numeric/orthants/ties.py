@@ -62,8 +62,8 @@ def contest(mean: Any, covariance: Any, numbers: Arithmetic = DOUBLES) -> Contes
     if len(racing) > MOST_SCORES:
         return None
     if len(racing) > 1:
-        found = _integrated(_levels(mean[racing], covariance[np.ix_(racing, racing)], numbers), reach, numbers)
-        if found is None:
+        levels = _levels(mean[racing], covariance[np.ix_(racing, racing)], numbers)
+        if (found := _integrated(levels, reach, gaps.min() ** 0.5, numbers)) is None:
             return None
         chances[racing], flows[np.ix_(racing, racing)] = found
     chances[best] = zero
@@ -121,8 +121,9 @@ def _sets(k: int) -> list[tuple[np.ndarray, ...]]:
     return found
 
 
-def _integrated(levels: list[_Level], reach: float, numbers: Arithmetic) -> tuple[Any, Any] | None:
-    windows = [_windows(level, reach, is_outermost=level is levels[0]) for level in levels]
+def _integrated(levels: list[_Level], reach: float, lead: float, numbers: Arithmetic) -> tuple[Any, Any] | None:
+    """The first score is ahead of its closest rival by `lead` deviations."""
+    windows = [_windows(level, reach, np.inf if level is levels[0] else lead) for level in levels]
     nodes, to_end = _panel(numbers)
     work = _WORK if numbers is DOUBLES else _PRECISE_WORK
     sets = sum(len(level.starts) for level in levels)
@@ -154,11 +155,11 @@ def _integrated(levels: list[_Level], reach: float, numbers: Arithmetic) -> tupl
     return chances[:, 0, 0], flows
 
 
-def _windows(level: _Level, reach: float, is_outermost: bool) -> np.ndarray:
+def _windows(level: _Level, reach: float, deepest: float) -> np.ndarray:
     """The times between which each phi(h) counts, and the longest panel there. A chance in the tail is an integral
-    that starts in the tail, so the outermost integrals are resolved relative to their first value."""
+    that starts in the tail, so one that starts within `deepest` is resolved relative to its first value."""
     starts, slopes = level.starts.astype(float), level.slopes.astype(float)
-    depth = np.where(is_outermost & (starts * slopes > 0), np.abs(starts), 0)
+    depth = np.where(starts * slopes > 0, np.minimum(np.abs(starts), deepest), 0)
     half = np.sqrt(depth**2 + reach) / np.abs(slopes)
     step = _STEP / np.maximum(depth / _STEP, 1) / np.abs(slopes)
     return np.array([-starts / slopes - half, -starts / slopes + half, step])
