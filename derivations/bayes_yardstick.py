@@ -45,6 +45,15 @@ def propagation_error(strength: float, ratio: float, labelled: float) -> float:
 
 d.heading("The least error of any method")
 d.show(rs.bayes_error(STRENGTH, RATIO, LABELLED))
+d.proposition(
+    rs.Prose(
+        r"Let two equally likely classes be $\mathcal{N}(\pm\mu, I)$, with $|\mu|^2 = S$ and a direction that is not "
+        "known. Of $n = p/c$ points, let the share $f$ be labelled. With $Q$ the normal tail, no method has a "
+        r"limiting error below $Q(\sqrt q)$, where $q$ is the largest root of"
+    ),
+    "u",
+    "q",
+)
 d.text(
     rs.Prose(r"That is at $S = 1$, $c = 1/4$ and $f = 1/10$. Below, $S$ and $c$ keep these values unless they vary.")
 )

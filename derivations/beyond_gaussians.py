@@ -176,7 +176,17 @@ for case in (case for case in derived if not case.survives):
             r"variance gains, as $\lVert\Delta C\rVert \to 0$,"
         ),
         rs.equation(sp.Symbol("V_kappa") - sp.Symbol("V_0"), sp.factor(variance - variance.subs(kappa, 0))),
+        name=f"{case.method}-{case.difference}",
     )
+d.proposition(
+    rs.Prose(
+        r"Let $x = \mu_a + C_a^{1/2} z$, with $C_a$ diagonal, $\mu$ spread over all coordinates, and independent "
+        r"symmetric entries in $z$, of variance 1 and excess kurtosis $\kappa$. The Gaussian formulas then fail where "
+        r"a score sees $\|x\|^2$. Write $V_\kappa$ for the variance of a score. For $\Delta C \propto I$ and "
+        r"$\|\Delta C\| \to 0$, that of LS-SVM gains"
+    ),
+    "LS-SVM-scale",
+)
 d.text(
     "The engines do not reach an inverted sample covariance or a spectrum of such data, nor the limit law itself. "
     "There the claims alone decide. They test the Gaussian formulas of LDA and QDA as they stand, and that of "

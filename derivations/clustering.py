@@ -114,6 +114,15 @@ first = rates({})
 means, traces = both("means", "for classes that differ in their means"), both("traces", "for a difference of traces")
 method = rs.Prose(r"Clustering, $f'(\tau) \neq 0$")
 regime1 = d.check_rates(first, name="regime1", method=method, printed=PRINTED[1], rests_on=means + traces)
+d.proposition(
+    rs.Prose(
+        r"Let the spectra be bounded above and below, $n_a \asymp p$ and the kernel $f$ smooth. Where $f'(\tau)$ is 0 "
+        "or of order $p^{-1/2}$, let the points have equal norms, with $C_1 + C_2 = 2I$. Spectral clustering works "
+        r"once the signal of the classes in the centred kernel matrix reaches the order of its bulk. If $f'(\tau) "
+        r"\neq 0$,"
+    ),
+    "signal",
+)
 
 plain = claim("plain", "spike", "The second eigenvalue of $K$ itself.", lambda: predicted("plain", "plain")["spike"])
 d.remark(

@@ -30,6 +30,20 @@ def sample(rng: np.random.Generator, p: int, **classes: Any) -> tuple[Any, Any]:
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 show(rs.KernelClustering((1, -0.5, 1), 1024, SIZES, mean_gap2=6).steps)
+d.proposition(
+    rs.Prose(
+        r"Let $n \asymp p$ points have the laws $\mathcal{N}(y_i \mu, C + y_i \Delta_C)$, with bounded spectra and "
+        r"$\|\mu\|$, and $q = \operatorname{tr}\Delta_C^2$. Here $y = \sqrt{n\kappa}\, v$, with $v$ the centred class "
+        r"indicator of unit length and $\kappa = n_1 n_2/n^2$. Let $G$ hold the inner products $x_i^\top x_j/p$ off "
+        r"its diagonal, let $s_i = \|x_i\|^2/p - \tau/2$, and let $f_k$ be the $k$-th derivative of the kernel at "
+        r"$\tau$. If $f_1 \neq 0$, the centred kernel matrix is, but for a multiple of $I$,"
+    ),
+    "M",
+    "A",
+    "B",
+    "F",
+    "theta",
+)
 
 
 @cache
@@ -93,6 +107,9 @@ def definitions() -> Any:
 d.heading("Regimes 2 and 3 on data of equal norms")
 d.text(rs.Prose(r"Let $f'(\tau)$ be of order $p^{-1/2}$. Regime 2 is the case $A = 0$."))
 show(rs.KernelClustering((1, -0.0625, 1), 1024, SIZES, 4, square=256, equal_norms=True).steps)
+d.proposition(
+    rs.Prose("If $f_1$ is of order $p^{-1/2}$ and the norms are equal, a standard Wigner matrix $W$ enters:"), "M", "w"
+)
 
 d.heading("Regimes 2 and 3 on raw data")
 raw = rs.KernelClustering((1, -0.0625, 1), 1024, SIZES, 4, square=256).equivalent

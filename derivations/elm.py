@@ -75,6 +75,19 @@ d.erratum(
 
 d.heading("Training and test error")
 d.show(machine("relu").steps[1:])
+d.proposition(
+    rs.Prose(
+        r"Let ridge regression, with the ridge $\gamma$, fit the labels $y$ of $n$ points on $m \asymp n$ random "
+        "features. Let $P$ be the expected kernel matrix of those points, $k$ their kernels with a new point $x$, "
+        r"and $\kappa$ that of $x$ with itself. Over the hidden layer, the output at $x$ is asymptotically Gaussian "
+        r"with the mean $f(x)$ and the variance $v(x)$, where $\lambda$ solves the equation for $\gamma$:"
+    ),
+    "f(x)",
+    "v(x)",
+    "gamma",
+    "G",
+    "A",
+)
 d.text(
     rs.Prose(
         r"At a point with target $t$, the squared error therefore has the mean $(t - f)^2 + v$, and the sign is wrong "

@@ -20,6 +20,15 @@ g = relu.mixture
 
 d.heading("Bounds at every ridge")
 d.show(relu)
+d.proposition(
+    rs.Prose(
+        r"Let the machine have $m \asymp n \asymp p$ features with Gaussian weights, any ridge and the best "
+        r"threshold, and let $\mu_1 = -\mu_2$, $n_1 = n_2$ and the spectra be bounded. With $D$ the distance between "
+        r"the classes' mean features, it is at chance if $n D^2 \to 0$, and perfect if $n D^2 \to \infty$. For ReLU "
+        "with an intercept,"
+    ),
+    "n1*D**2",
+)
 plain = machine("relu", False).discrimination.rates().at(**relu.minimal())
 d.derive(
     rs.Prose(

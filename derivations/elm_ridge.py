@@ -16,6 +16,19 @@ machine = cache(rs.ExtremeLearningMachine)
 
 d.text("The classes are at the minimal rates or closer. The coefficients shown are those of ReLU with an intercept.")
 d.show(machine("relu", True).discrimination.error_steps)
+d.proposition(
+    rs.Prose(
+        r"At the minimal rates, the machine with $m$ features and the ridge $\gamma$ acts as a regression of the "
+        r"labels $y$, with the ridge $\nu = \lambda + \omega$, on $q = p + 2$ Gaussian features $\Phi$. These have "
+        r"the mean $d_a$ and the covariance $\Sigma_a$ in class $a$, and $\omega$ is what the diagonal of the kernel "
+        r"matrix adds. With $\Gamma = (\Phi^\top\Phi + \nu I)^{-1}$ and $u = \Phi^\top y$, the output in class $a$ "
+        "has the mean $M_a$ and the variance $V_a$:"
+    ),
+    "M_a",
+    "V_a",
+    "gamma",
+    "A",
+)
 d.text(
     rs.Prose(
         r"The errors are $Q(M_1/\sqrt{V_1})$ and $Q(-M_2/\sqrt{V_2})$; with unequal sizes, an intercept adds the mean "

@@ -156,3 +156,14 @@ signs = [
 ]
 
 d.covers("ELM: its width and its weights", follows, fading, *signs, note="Remark A23.")
+
+d.proposition(
+    rs.Prose(
+        "The rates of a machine with $m$ features depend on its width, on the origin and on the law of its weights "
+        "$W$. With an intercept and $n = 2p$:"
+    ),
+    "slight",
+    "fading",
+    "signs.diagonal",
+    "signs.rotated",
+)

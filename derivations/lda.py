@@ -64,6 +64,15 @@ d.derive(
     rs.equation(sp.Symbol("B"), bias),
     rs.equation(sp.Symbol("err"), Q(balanced)),
 )
+d.proposition(
+    rs.Prose(
+        r"Let $C_1 = C_2 = C$ have a spectrum bounded above and below, $d^2 = \mu^\top C^{-1}\mu$, $p/n_a \to c_a$ "
+        r"and $p/n \to c < 1$. LDA with the pooled sample covariance has the limiting errors"
+    ),
+    "err_1",
+    "err_2",
+)
+d.proposition(rs.Prose("With the bias $B$ subtracted from its score, it has on both classes the error"), "err", "B")
 d.text(
     rs.Prose("As written, LDA penalises the smaller class. $B$ depends on the sizes alone, so it needs no estimate.")
 )

@@ -34,6 +34,21 @@ def simulated(rng: np.random.Generator, p: int, spread: float, ratio: float, rid
 example = rs.RidgeLDA(*classes(128))
 best_ridge = cache(example.best_ridge)
 d.show(example)
+d.proposition(
+    rs.Prose(
+        r"Let LDA invert the pooled covariance plus a ridge $\gamma I$, with $n_a \asymp p$ and bounded $C_a$ and "
+        r"$\mu$. Its errors tend to $\Phi(-M_1/\sqrt{V_1})$ and $\Phi(M_2/\sqrt{V_2})$, where $\Phi$ is the normal "
+        "distribution function, $u_1$ and $u_2$ solve a linear system given below, and"
+    ),
+    "M1",
+    "M2",
+    "V1",
+    "V2",
+    "delta_1",
+    "delta_2",
+    "N",
+    "R",
+)
 ridges, spreads = st.floats(0.3, 3), st.floats(0.5, 2)
 for name, statement, at, over in [
     ("errors", "The errors with a ridge", {"ratio": 2.0, "ridge": 1.0, "debias": False}, {"ridge": ridges}),

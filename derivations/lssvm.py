@@ -138,6 +138,14 @@ d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 setting_step, *other_steps = first.rates.steps
 d.assume(rs.Prose(setting_step.text + " $T$."))
 d.show([*other_steps, first.remainder_step])
+d.proposition(
+    rs.Prose(
+        r"Let the spectra be bounded above and below, $n_a \asymp p$, the kernel $f$ smooth, and the ridge of order "
+        "$n$. Up to a constant and a positive factor, the score of LS-SVM is then close to a contrast $T$ of means "
+        r"of the kernel. If $f'(\tau) \neq 0$, the means of $T$ in the two classes differ, to leading order, by"
+    ),
+    "signal",
+)
 usual = simulated("regime-1", "signal", "variance", "error", sizes=LARGER)
 rates1 = cases.check_rates(first, usual, note="Printed with AND between the first two; either suffices.")
 FIRST_RULE = "Section 3.2.2, first rule"

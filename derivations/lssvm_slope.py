@@ -17,6 +17,10 @@ d.derive(
     ),
     rs.equation(first.derivative(1) / first.derivative(2), first.best_ratio),
 )
+d.proposition(
+    rs.Prose(r"For LS-SVM with $f'(\tau) \neq 0$ and $f''(\tau) > 0$, signal over noise is greatest at"),
+    "f'(tau)/f''(tau)",
+)
 d.text(
     "It is 0 for equal traces, which leads to regime 3. The kernel then has its minimum near the distances that occur, "
     "so it is not decreasing, as Remark 2 says."

@@ -131,6 +131,16 @@ d.derive(
     rs.equation(sp.Symbol("err"), Q(margin)),
     *near.definitions,
 )
+d.proposition(
+    rs.Prose(
+        r"Let both laws be known, with equal priors and spectra bounded above and below. Let $\|\Delta C\| \to 0$, "
+        r"with $\|\Delta C\|^2 = o(\operatorname{tr}\Delta C^2)$ unless $\Delta C = 0$. Near the minimal rates, the "
+        "likelihood-ratio test has on each class the limiting error"
+    ),
+    "err",
+    "d^2",
+    "F",
+)
 
 
 def critical(p: int, gap2: float, shape: float) -> rs.Mixture:

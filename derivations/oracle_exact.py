@@ -17,6 +17,17 @@ d = rs.Derivation("oracle-exact", "The oracle's exact error", source=PAPER, sect
 
 d.text(rs.Prose("The score $S$ is quadratic in the new point $x$, which is taken here from class 1."))
 d.show(rs.QuadraticLaw(score, values(small(**SMALL)), given=1))
+d.proposition(
+    rs.Prose(
+        r"In every dimension, the oracle's score for a point of class 1 has the law of $y^\top A y + 2 b^\top y + k$ "
+        r"with $y \sim \mathcal{N}(0, \Sigma)$, a generalised chi-square. Its error is the chance that this is "
+        "negative, where"
+    ),
+    "A",
+    "b",
+    "k",
+    "Sigma",
+)
 
 
 def exact_errors(m: rs.Mixture, digits: int | None = None) -> list[Any]:

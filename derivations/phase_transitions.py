@@ -60,9 +60,23 @@ def show_own(result: Any) -> None:
 
 
 d.show(mechanism)
+d.proposition(
+    rs.Prose(
+        r"With $z$ standard normal, of tail $Q$ and density $\varphi$, every threshold here is a least mean of the "
+        "squared distance from $sz$ to the half-line below $M$, which is"
+    ),
+    "H(M,s)",
+)
 d.heading("A logistic teacher")
 d.text("The score has the variance 5 and the offset 1. Above the threshold, logistic regression has no solution.")
 show_own(fitted)
+d.proposition(
+    rs.Prose(
+        r"Let the label $y = \pm 1$ of a standard normal point depend on its coordinate $V$ alone. In the limit, $n$ "
+        "such points in dimension $p$ are linearly separable when $p/n$ exceeds"
+    ),
+    "c^*",
+)
 d.heading("A mixture")
 d.text(
     rs.Prose(
@@ -75,6 +89,13 @@ show_own(rs.separability(classes(2, 1, 3)))
 d.heading("Basis pursuit")
 d.text("A tenth of the coefficients are not 0.")
 show_own(rs.recovery_threshold("1/10"))
+d.proposition(
+    rs.Prose(
+        r"Basis pursuit recovers $p$ coefficients, of which the share $\epsilon$ are not 0, from $\delta p$ Gaussian "
+        r"measurements when $\delta$ exceeds"
+    ),
+    "delta^*",
+)
 
 
 @d.table("Intervals that are proved to hold each threshold.", ["Data", "Ratio", "Interval"])

@@ -128,6 +128,16 @@ d.derive(
     rs.equation(kappa, noise),
     *near.definitions,
 )
+d.proposition(
+    rs.Prose(
+        r"Let the spectra be bounded above and below, $p/n_a \to c_a < 1$ and $\|\Delta C\| \to 0$. Near the minimal "
+        "rates, QDA with unbiased estimates of the two distances has on each class the limiting error"
+    ),
+    "err",
+    "kappa",
+    "d^2",
+    "F",
+)
 
 
 def critical(p: int, means: float, shape: float) -> rs.Mixture:

@@ -49,6 +49,14 @@ for rule in ("half-corrected", "plug-in"):
         draws,
         at={"p": 100},
     )
+d.proposition(
+    rs.Prose(
+        r"Let the spectra be bounded above and below, and $p/n_a \to c_a < 1$. Even for identical classes, the score "
+        "$S$ of plug-in QDA has the mean"
+    ),
+    "E[S]/p",
+)
+d.proposition("So the rules that are not debiased need a shifted threshold. Their rates are those at the best one.")
 d.remark(
     "A9",
     rs.Prose(

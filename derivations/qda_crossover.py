@@ -35,6 +35,14 @@ d.derive(
     rs.equation(F, sp.Symbol("F^*") + sp.simplify(crossing - boundary)),
     rs.equation(sp.Symbol("F^*"), boundary),
 )
+d.proposition(
+    rs.Prose(
+        r"Let LDA and QDA be debiased, with $d^2 = \mu^\top C^{-1}\mu$ of order 1, $\|\Delta C\| \to 0$, $p/n_a \to "
+        r"c_a < 1$, $p/n \to c$ and $\kappa = \sum_a c_a/(1 - c_a)$. QDA has the smaller limiting error once $F = "
+        r"\operatorname{tr}(C^{-1}\Delta C\, C^{-1}\Delta C)$ exceeds a value whose leading term is"
+    ),
+    "F^*",
+)
 RATIOS = {near.c1: sp.S.Half, near.c2: sp.S.Half, near.c: sp.Rational(1, 4)}  # n1 = n2 = 2 p
 
 

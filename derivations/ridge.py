@@ -40,6 +40,16 @@ d.check_equivalent(
     at={"ratio": 2.0, "ridge": 0.5},
     over={"ratio": st.sampled_from([0.5, 1.0, 2.0]), "ridge": st.floats(0.2, 2)},
 )
+d.proposition(
+    rs.Prose(
+        r"Let $n$ points $x \sim \mathcal{N}(0, C)$ in dimension $p \asymp n$ have the responses $\beta^\top x$ plus "
+        r"noise of deviation $\sigma$. If $C$ and $\beta$ are bounded, regression with the ridge $\lambda$ has the "
+        "excess risk"
+    ),
+    "E",
+    "delta",
+    "R",
+)
 
 d.heading("The best ridge")
 error = ridge_error(Z)
@@ -57,6 +67,7 @@ d.derive(
     rs.equation(RISK, sp.collect(sp.expand(curve), [r, sigma], sp.factor)),
 )
 d.derive(rs.Prose(r"Eliminating $\delta$ from $dE/d\delta = 0$ leaves"), rs.equation(sp.Symbol("lambda^*"), best))
+d.proposition(rs.Prose(r"For $C = I$, with $c = p/n$ and $r = \|\beta\|$, the best ridge is"), "lambda^*")
 
 
 def flat(size: int, samples: int, ridge: Any, signal: float = 2) -> dict[Any, Any]:

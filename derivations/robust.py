@@ -21,6 +21,28 @@ d.heading("The weights (Theorem 1)")
 d.show(T.weights)
 d.heading("Spectrum, spikes and eigenvectors (Theorems 2 and 3)")
 d.show(T.spike_steps)
+d.proposition(
+    rs.Prose(
+        r"Let $x_i = \mu_a + \sqrt{\tau_i}\, w_i$ in class $a$, with $w_i$ uniform on the sphere of radius $\sqrt p$, "
+        r"independent textures $\tau_i$ and $p/n \to c < 1$. Maronna's estimator with the function $u$ gives point "
+        r"$i$ a weight that tends to $v(\gamma\tau_i)$. With $\psi(y) = y\, v(y)$, and $\mathbb{E}$ the mean over "
+        r"$\tau$,"
+    ),
+    "v(y)",
+    "E[psi(gamma*tau)/(c*psi(gamma*tau)+1)]",
+)
+d.proposition(
+    rs.Prose(
+        r"Write $v$ for $v(\gamma\tau)$, and $b = \tau v$. A direction of the means whose strength $\ell$ is above "
+        "the threshold gives the weighted kernel matrix an isolated eigenvalue $x$, whose eigenvector has the "
+        r"alignment $\zeta$ with the classes. Here $m$ solves the first equation, and $x' = dx/dm$:"
+    ),
+    "ell*m*E[v/N]+1",
+    "N",
+    "x",
+    "r",
+    "zeta",
+)
 
 
 @d.table(

@@ -100,3 +100,14 @@ d.remark(
 d.covers("The edge of Equation (1), where it lies at the pole", pole, note="Remark B4.")
 d.covers("Tyler's weight has the earliest transition", earliest, tyler)
 d.covers("Equation (2)", saturation)
+
+d.proposition(
+    rs.Prose(
+        r"In the model of the robust kernel, with $C = I$, the weight $u$ and the texture $\tau$ decide these "
+        "limiting cases:"
+    ),
+    "tyler",
+    "earliest-transition",
+    "saturation",
+    "edge-at-pole",
+)

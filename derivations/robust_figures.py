@@ -204,3 +204,12 @@ d.covers("Theorems 2 and 3, for three classes", spikes, count, top, eigenspace)
 d.covers("Figure 1", bulk, spikes, note="Regenerated.")
 d.covers("Figure 2", top, eigenspace, note="Regenerated. Erratum B10 and remark B5.")
 d.covers("Figure 3", top, mild, note="Regenerated. Erratum B10 and remark B11.")
+
+d.proposition(
+    rs.Prose(
+        r"For the three classes of the paper's figures, with $u = 2/(1+t)$, $c = 1/4$ and $\tau = |t_1|$, where $t_1$ "
+        "is a Student variable with one degree of freedom:"
+    ),
+    "three-spikes",
+    "no-fourth-spike",
+)

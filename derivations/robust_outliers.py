@@ -75,6 +75,18 @@ d.derive(
     rs.equation(sp.Symbol("ell_o"), sp.factor(overtaken)),
     rs.equation(1 / sp.Symbol("N_o"), amplification),
 )
+d.proposition(
+    rs.Prose(
+        "In the model of the robust kernel, let $C = I$, and let all textures be 1 but that of one outlier, "
+        r"$\tau_o$. Put $v_1 = v(\gamma)$ and $b_o = \tau_o v(\tau_o\gamma)$. If $b_o > b_+$, the outlier has an "
+        r"isolated eigenvalue $\lambda_o$. It hides the eigenvalue $\lambda$ of the classes while their strength "
+        r"$\ell$ is below $\ell_o$:"
+    ),
+    "b_+",
+    "lambda_o",
+    "lambda",
+    "ell_o",
+)
 d.text(
     rs.Prose(
         r"Without weights $b_o = \tau_o$, so one large outlier is enough. If $\sup \varphi < 1/c$ then $b_o$ is "

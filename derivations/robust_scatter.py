@@ -28,6 +28,18 @@ d.text(
     )
 )
 d.show(printed.theory.scatter_steps)
+d.proposition(
+    rs.Prose(
+        r"In the model of the robust kernel, let the scatter $C$ be any bounded matrix, and $N = 1 + b\delta$. Draw "
+        r"an eigenvalue $\sigma$ of $C$ uniformly, and an eigenvalue $\rho$ in proportion to the squared component of "
+        r"the mean along it. For two classes of means $\pm\mu$, with $\ell = |\mu|^2$, an isolated eigenvalue $z$ "
+        "solves"
+    ),
+    "q*E[v/N]+1",
+    "a",
+    "delta",
+    "q",
+)
 
 
 @d.table(

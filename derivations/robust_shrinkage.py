@@ -30,6 +30,16 @@ d.text(
     )
 )
 d.show(model.theory.weights)
+d.proposition(
+    rs.Prose(
+        "In the model of the robust kernel, let $c$ be any positive number, and shrink the estimator towards $I$ by "
+        r"$\varrho = 1 - \bar\varrho$. The weight of point $i$ still tends to $v(\gamma\tau_i)$. With $\psi(y) = y\, "
+        r"v(y)$, and $\sigma$ an eigenvalue of $C$ drawn uniformly,"
+    ),
+    "v(y)",
+    "theta",
+    "gamma",
+)
 
 
 @d.table(

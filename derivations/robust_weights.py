@@ -89,6 +89,15 @@ d.derive(
     rs.Prose(r"$\kappa$ falls to 0 at the least threshold that any weight can have."),
     rs.equation(sp.Symbol("ell_*"), least_threshold),
 )
+d.proposition(
+    rs.Prose(
+        r"In the model of the robust kernel, let $C = I$, and let the weight be any function of the texture $\tau$. "
+        r"At the strength $\ell$, the signs of the top eigenvector err least for a multiple of the weight $v_*$. No "
+        r"weight has a threshold below $\ell_*$:"
+    ),
+    "v_*",
+    "ell_*",
+)
 
 # Tyler's weight makes tau f a constant. Any other f differs from it by some e, and E[e] = 0 by the spike equation.
 e = sp.Function("e")(tau)

@@ -111,6 +111,15 @@ d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 setting_step, *other_steps = first.rates.steps
 d.assume(rs.Prose(setting_step.text + " $G$."))
 d.show([*other_steps, first.remainder_step])
+d.proposition(
+    rs.Prose(
+        r"Let the spectra be bounded above and below, and the kernel $f$ smooth, with $f(\tau) > 0$. Let each class "
+        "have of the order of $p$ labelled and unlabelled points. Label propagation, with each class's scores "
+        r"divided by its number of labels, then decides by a contrast $G$ of means of the kernel. If $f'(\tau) \neq "
+        "0$, the means of $G$ in the two classes differ, to leading order, by"
+    ),
+    "signal",
+)
 remainder = d.limit(
     "remainder",
     rs.Prose("In regimes 1 and 2, what the first term leaves out of the algorithm's $G$, over its noise, tends to 0."),

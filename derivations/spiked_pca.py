@@ -30,6 +30,16 @@ d.derive(
     rs.Prose(r"The threshold, the largest eigenvalue, and the squared overlap $\zeta$ of its eigenvector with $v$:"),
     *map(rs.equation, (quantity.name for quantity in quantities), (threshold, location, overlap)),
 )
+d.proposition(
+    rs.Prose(
+        r"Let $n$ points in dimension $p$ have the law $\mathcal{N}(0, I + \ell v v^\top)$, with $\|v\| = 1$ and $p/n "
+        r"\to c$. The threshold $\ell^*$ of the strength, the largest eigenvalue of the sample covariance, and the "
+        r"squared overlap $\zeta$ of its eigenvector with $v$ tend to"
+    ),
+    "ell^*",
+    "lambda_max",
+    "zeta",
+)
 
 
 def values(p: int, ratio: float, strength: float) -> dict[Any, Any]:

@@ -224,3 +224,11 @@ else:
     d.erratum("A29", f"{SETS} The check needs --data.", place="Table 1")
     d.erratum("A30", rs.Prose(f"{MISPRINT} The check needs --data."), place="Table 1")
     d.covers("Table 1", positive, note="On scikit-learn's digits. The paper's data need --data.")
+
+d.proposition(
+    "On real data, this section measures the distances between the classes and the accuracy of spectral "
+    "clustering, beside the paper's Table 1. These are measurements, and no theorem. Of the two readings of its "
+    "Gaussian kernel:",
+    "positive-kernel",
+    "indefinite-kernel",
+)

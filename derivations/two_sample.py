@@ -84,6 +84,15 @@ d.derive(
     ),
     rs.equation(power, Phi(limiting)),
 )
+d.proposition(
+    rs.Prose(
+        r"Let two Gaussian samples, of sizes $n_1 \asymp n_2 \asymp p$, have one covariance $C$ with a bounded "
+        r"spectrum, and means that differ by $\mu$. Let $\Phi$ be the normal distribution function, and "
+        r"$\Phi(z_\alpha) = 1 - \alpha$. At the minimal rate of $\|\mu\|$, the test of level $\alpha$ on the unbiased "
+        r"estimate of $\|\mu\|^2$ has the limiting power"
+    ),
+    "beta",
+)
 
 
 def setting(size: int, shift: Any, level: float = 0.05) -> dict[str, Any]:

@@ -32,6 +32,16 @@ for name, statistic in {
     "logdet": rs.logdet(W),
 }.items():
     d.check_moments(statistic, values, name=name, at={"degrees": 30}, over={"degrees": rs.strategies.numbers(25, 60)})
+d.proposition(
+    rs.Prose(
+        r"Let $W$ be the sum of the outer products of $n > p + 3$ independent $\mathcal{N}(0, C)$ vectors in "
+        "dimension $p$, and $B$ any fixed matrix. Then, exactly,"
+    ),
+    "E[W*B*W]",
+    "E[W**(-1)*B*W]",
+    "E[tr(W**(-1))]",
+    "Var[tr(W**(-1))]",
+)
 
 pair = [rs.logdet(W), rs.tr(W.inv())]
 covariance = rs.cumulant(*pair)

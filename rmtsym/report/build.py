@@ -30,21 +30,23 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
     results = [result for section in sections for result in section.results]
     files = _joined(sections)
     rates = [line for section in sections for line in section.rates]
-    panels = regions.grouped([entry for section in sections for entry in section.regions])
+    groups = regions.grouped([entry for section in sections for entry in section.regions])
+    panels = [(methods, planes) for methods, planes in groups if regions.shown(planes)]
     if panels:
-        draw = partial(regions.draw_regions, panels=[planes for _, planes in panels])
-        files["figures/regions.pdf"] = rendered(draw, regions.height(len(panels)))
+        files["figures/regions.pdf"] = rendered(partial(regions.draw_regions, panels=panels), regions.height(panels))
     files["rmtsym.sty"] = resources.files(__package__).joinpath("templates/rmtsym.sty").read_bytes()
     files["report.tex"] = render(
         "report.tex",
         sections=sections,
         inputs=[Markup(path) for path in files if path.startswith("sections/")],
         rates=rates,
-        panels={regions.letter(index): methods for index, (methods, _) in enumerate(panels)},
+        appendices=[Markup(path) for path in files if path.startswith("appendix/")],
+        panels=panels,
+        left_out=[method for methods, planes in groups if not regions.shown(planes) for method in methods],
         notes=list(dict.fromkeys(line.note for line in rates if line.note)),
         quantities=QUANTITIES,
         power=typeset_power,
-        letter=regions.letter,
+        letter=_letter,
         results=results,
         tally=tally(results),
         settings=settings,
@@ -68,11 +70,15 @@ def build_report(targets: Sequence[Target], out: Path, settings: Settings, progr
     return results
 
 
+def _letter(index: int) -> str:
+    return chr(ord("a") + index % 26) * (1 + index // 26)
+
+
 def _joined(sections: Sequence[Section]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for section in sections:
-        # Some file systems ignore case.
-        if {path.lower() for path in files} & {path.lower() for path in section.files}:
+        # Some file systems ignore case. An input is named by its contents, so sections may share it.
+        if {path.lower() for path in files if not path.startswith("inputs/")} & set(map(str.lower, section.files)):
             raise InputError(f"two derivations are named {section.name}: rename one")
         files |= section.files
     return files

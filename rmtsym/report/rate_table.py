@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ..core.latex import latex
 from ..core.results import Grid, plain
 from ..core.text import Prose, to_plain
 from ..verify.derivation import Derivation
@@ -81,6 +82,22 @@ def typeset_power(exponent: Exponent) -> str:
         return power(exponent)
     value = Fraction(exponent)
     return Prose("$1$" if value == 0 else "$p$" if value == 1 else f"$p^{{{value}}}$")
+
+
+def stated_rates(derivation: Derivation) -> list[list[str]]:
+    """For a proposition: each method, and its minimal rates with the conditions that the engine found for them."""
+    from ..symbolic.rates.results.rates import Rates, requirements
+
+    def entry(line: RateLine, result: Any, quantity: str) -> str:
+        rate = line.derived.get(quantity)
+        needs = requirements(result, quantity) if isinstance(result, Rates) and rate not in (None, "undecided") else []
+        conditions = " and ".join(f"${latex(need)}$" for need in needs)
+        return Prose((typeset_power(rate) if quantity in line.derived else "") + (conditions and f" if {conditions}"))
+
+    return [
+        [line.method, *(entry(line, row.result, quantity) for quantity in QUANTITIES)]
+        for line, row in zip(lines_of(derivation), derivation.rate_rows, strict=True)
+    ]
 
 
 def plain_table(lines: Sequence[RateLine], details: bool) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,18 @@ from ..core.steps import Step
 from ..core.text import to_plain
 from ..core.threads import one_thread
 from ..verify.claims import arguments
-from ..verify.content import Figure, Finding, Heading, Table
+from ..verify.content import Figure, Finding, Heading, Paragraph, Table
 from ..verify.derivation import Derivation
+from ..verify.inputs import input_files
+from ..verify.proposition import drafted, glossary, opening
 from ..verify.results import ClaimResult
 from ..verify.runner import Progress, check_claims, part
 from ..verify.settings import Settings
 from ..verify.targets import Target
 from ..verify.user_code import explained
+from . import summary
 from .figures import rendered
-from .rate_table import RateLine, lines_of
+from .rate_table import QUANTITIES, RateLine, lines_of, stated_rates
 from .references import formula_file, table_labels
 from .regions import Regions, has_regions, regions_of
 from .tables import typeset_table
@@ -64,9 +68,12 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     name = _file_name(d.name)
     files: dict[str, bytes] = {}
     body: list[Markup] = []
+    figures: list[tuple[Markup, Markup]] = []
     tables: list[dict[str, Any]] = []
-    for index, block in enumerate(d.blocks):
-        progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(d.blocks))
+    moved = [] if d.clauses else opening(d.blocks)
+    blocks = [block for block in d.blocks if not any(block is other for other in moved)]
+    for index, (before, block) in enumerate(pairwise([None, *blocks])):
+        progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(blocks))
         rng = np.random.default_rng(settings.seed)
         with explained(target.word), one_thread():
             if isinstance(block, Table):
@@ -77,16 +84,32 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
                 cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
                 tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
             elif isinstance(block, Figure):
-                label = f"{name}--{_file_name(block.name)}"
-                path = f"figures/{label}.pdf"
-                files[path] = rendered(partial(_called, block.draw, rng), block.height)
-                body.append(render("figure.tex", path=Markup(path), name=Markup(label), caption=block.caption))
+                figures.append(_figure(f"{name}--{_file_name(block.name)}", block, rng, files))
+                body += [figures[0][1]] if len(figures) == 1 else []
             elif isinstance(block, Step):
-                body.append(render("step.tex", step=block))
+                runs_on = isinstance(before, Step) and not before.formulas and before.label == block.label
+                body.append(render("step.tex", step=block, runs_on=runs_on and not block.formulas))
             else:
                 body.append(render("heading.tex" if isinstance(block, Heading) else "paragraph.tex", text=block.text))
-    text = render("section.tex", derivation=d, body=body, results=results)
+    if not figures and (claims := summary.simulated(results)):
+        caption = Markup(rf"The simulated intervals less the formulas, for the claims of \S\ref{{rmt:{key(d.name)}}}.")
+        gaps = Figure("gaps", caption, lambda figure: summary.draw_gaps(figure, claims), summary.HEIGHT)
+        body.append(_figure(f"{name}--gaps", gaps, np.random.default_rng(), files)[1])
+    further = dict(figures[1:])
+    details = render("details.tex", derivation=d, results=results, figures=further.values())
+    text = render(
+        "section.tex",
+        derivation=d,
+        proposition=_proposition(d, moved, results),
+        verdicts=results and summary.verdict_line(results),
+        body=body,
+        further=list(further),
+        details=details,
+    )
     files[f"sections/{name}.tex"] = text.encode()
+    if results or further:
+        files[f"appendix/{name}.tex"] = render("appendix.tex", derivation=d, details=details).encode()
+    files |= d.inputs | input_files(value for claim in d.claims for value in claim.at.values())
 
     steps = [block for block in d.blocks if isinstance(block, Step)]
     files |= formula_file(d, name)
@@ -112,6 +135,33 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         lines_of(d),
         regions,
         record,
+    )
+
+
+def _figure(label: str, figure: Figure, rng: np.random.Generator, files: dict[str, bytes]) -> tuple[Markup, Markup]:
+    """Adds the picture to `files`, and gives its label and the source that sets it."""
+    path, name = Markup(f"figures/{label}.pdf"), Markup(label)
+    files[path] = rendered(partial(_called, figure.draw, rng), figure.height)
+    return name, render("figure.tex", path=path, name=name, caption=figure.caption)
+
+
+def _proposition(d: Derivation, moved: Sequence[Paragraph | Step], results: Sequence[ClaimResult]) -> str:
+    """The one that `d` states, or else one drafted from its opening blocks, which are `moved` there, and its results."""
+    parts: list[Any] = list(d.clauses or drafted(d))
+    rates = stated_rates(d)
+    if not rates and not d.clauses and not any(getattr(part, "claims", True) for part in parts) and not moved:
+        return ""
+    return render(
+        "proposition.tex",
+        derivation=d,
+        moved=moved,
+        parts=parts,
+        symbols="" if d.clauses else glossary([*moved, *parts]),
+        results={result.id: result for result in results},
+        rates=rates,
+        quantities=QUANTITIES,
+        notes=[] if d.clauses else list(dict.fromkeys(row.note for row in d.rate_rows if row.note)),
+        assumed=sum(isinstance(b, Step) and b.label == "assumed" and b not in moved for b in d.blocks),
     )
 
 

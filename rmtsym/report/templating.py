@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from ..core.text import to_latex
+from .repeats import once
 from .typeset import breakable, cell, lines, rounded, running_text
 
 
@@ -50,6 +51,7 @@ def _environment() -> jinja2.Environment:
         "key": lambda name: Markup(key(name)),
         "breakable": lambda text, *longest: Markup(breakable(text, *longest)),
         "cited": lambda source: Markup(rf"\emph{{{to_latex(source)}}}" if source else "Other results"),
+        "once": lambda text: Markup(once(text)),
         "source": Markup,
     }
     return environment

@@ -37,6 +37,15 @@ class Figure:
     height: float
 
 
+@dataclass(frozen=True)
+class Clause:
+    """A part of a proposition: its words, the formulas that it cites under their labels, and the ids of claims."""
+
+    text: str
+    steps: Sequence[Step]
+    claims: Sequence[str]
+
+
 Block = Heading | Paragraph | Step | Table | Figure
 # An error as printed, or a missing condition.
 Fault = Literal["error", "condition"]

@@ -14,8 +14,9 @@ from ..core.results import Part, Result
 from ..core.solution import DEFINITION, Solution, solution_steps
 from ..core.steps import Label, Step
 from .claims import Claim, Exact, Identity, Limiting, Point, Rate, claims_table
-from .content import Block, Fault, Figure, Finding, Heading, Paragraph, RateRow, Table
+from .content import Block, Clause, Fault, Figure, Finding, Heading, Paragraph, RateRow, Table
 from .definitions import definitions
+from .proposition import cited, conclusion
 from .recording import record
 
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
@@ -41,6 +42,12 @@ class Document(Result):
         self.coverage: list[Finding] = []
         self.rate_rows: list[RateRow] = []
         self.remarks: list[Finding] = []
+        self.clauses: list[Clause] = []
+        # The results of engines and of `derive`, from which a proposition is drafted if there are no clauses.
+        self.conclusions: list[Step] = []
+        self.by_hand: list[Step] = []
+        # The arrays that the sentences of the checks name, by path.
+        self.inputs: dict[str, bytes] = {}
         record(self)
 
     def __repr__(self) -> str:
@@ -76,7 +83,16 @@ class Document(Result):
     def derive(self, text: str, *formulas: sp.Basic, name: str | None = None) -> None:
         """Formulas that were computed from earlier ones."""
         self.state_laws(defined(sp.Tuple(*(formula for formula in formulas if isinstance(formula, sp.Basic)))))
-        self.show(Step("derived", text, formulas), name=name)
+        self.show(step := Step("derived", text, formulas), name=name)
+        self.by_hand += [step] if formulas else []
+
+    def proposition(self, text: str, *cites: str) -> None:
+        """Add a clause to the proposition that opens the section: conditions in words, and then what it `cites`.
+
+        That is the name of a step or of a claim, or the left side of an equation as Python prints it. Of several with
+        one left side, the latest so far is meant. So no formula is typed again, and each keeps the label of its step.
+        """
+        self.clauses.append(cited(text, cites, self))
 
     def show(self, result: Any, *, name: str | None = None) -> None:
         """A step, several steps, or the steps of an engine's result. A paper can cite the last formulas by `name`."""
@@ -99,6 +115,7 @@ class Document(Result):
         self.blocks += [step for step in equations if step not in self.blocks]
         self.blocks += [step for step in steps if not (step.text == DEFINITION and step in self.blocks)]
         self._name(name, [step for step in steps if step.formulas])
+        self.conclusions += conclusion(steps) if hasattr(result, "steps") and not hasattr(result, "minimal") else []
 
     def state_laws(self, exprs: Iterable[sp.Basic]) -> None:
         """Define the random and the named parts of `exprs`, unless an earlier step does."""

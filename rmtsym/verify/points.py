@@ -13,6 +13,7 @@ from hypothesis.internal.conjecture.providers import HypothesisProvider
 
 from ..core.errors import InputError
 from .claims import Claim, Point
+from .inputs import long_array, recipe
 
 _SETTINGS = hypothesis.settings(
     database=None,
@@ -70,8 +71,10 @@ def described(point: Point) -> dict[str, str]:
     """Each parameter on one short line."""
 
     def text(value: object) -> str:
+        if (array := long_array(value)) is not None:
+            return recipe(array)
         if isinstance(value, np.ndarray):
-            return str(value.tolist()) if value.size <= 16 else f"array of shape {value.shape}"
+            return str(value.tolist())
         return " ".join(str(getattr(value, "__name__", value)).split())
 
     return {name: text(value) for name, value in point.items()}

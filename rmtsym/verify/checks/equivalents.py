@@ -76,14 +76,14 @@ def check_equivalent(
         )
     if show:
         self.state_laws(written)
-        # A long expression is defined after its limit.
+        # A long expression is given a letter.
         short = limit.labels if symbol is None else labels
         pairs = zip(short, limit.as_printed[0].values, strict=True)
         steps = limit.steps_with(Step("derived", "To leading order,", [Asymptotic(*x, evaluate=False) for x in pairs]))
         letters = [
             equation(*pair) for pair in zip(short, labels, strict=True) if pair[0].is_Symbol and pair[0] != pair[1]
         ]
-        show_once(self, [*steps, *([Step("assumed", "Here", letters)] if letters else [])])
+        show_once(self, [*([Step("assumed", "Define", letters)] if letters else []), *steps])
         found = ", ".join(f"${latex(sp.N(number, 6))}$" for number in numbers)
         self.show(Step("evaluated", Prose(f"At {plan.place}, {'these are' if limit.several else 'this is'} {found}.")))
     return Checked(limit, tuple(claims))
@@ -132,6 +132,7 @@ def check_spikes(
         known = [formula for step in result.steps for formula in step.formulas]
         for step in (step for quantity in shown for step in quantity.steps):
             self.derive(step.text, *(formula for formula in step.formulas if formula not in known))
+            self.conclusions += self.by_hand[-1:]
 
         @self.table(Prose(f"The values at {plan.place}."), [each.name for each in shown])
         def rows() -> Iterator[list[Any]]:

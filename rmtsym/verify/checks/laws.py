@@ -63,7 +63,7 @@ def check_law(
 
     self.state_laws([sp.S(written)])
     show_once(self, law.steps)
-    place = "" if at or over else describe_values(witness.values(at))
+    place = "" if at or over else describe_values(self, witness.values(at))
     whose = "its exact thresholds" if stated is None else ", ".join(f"{cut:.6g}" for cut in stated)
     text = (
         f"Draws of {mention(sp.S(written))} exceed {whose} with the probabilities "

@@ -80,7 +80,7 @@ def check_moments(
     scales = {"mean": _SCALE * np.sqrt(_floats(witness.evaluate(spread, at)) / entries), "variance": 0}
     self.state_laws([sp.S(expression)])
     # The report gives the parameters in `at` itself, and they may be drawn anew.
-    place = "" if at or over else describe_values(witness.values(at))
+    place = "" if at or over else describe_values(self, witness.values(at))
     label = sp.S(expression) if symbol is None else symbol
     claims = []
     for kind, (sign, formula) in moments.items():
@@ -88,6 +88,7 @@ def check_moments(
         needs = " and ".join(f"${latex(condition)}$" for condition in conditions)
         where = (f" in class {given}" if given else "") + (needs and f", for {needs}")
         self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
+        self.conclusions.append(self.by_hand[-1])
 
         def predict(formula: sp.Expr = formula, kind: str = kind, **point: Any) -> np.ndarray:
             value = np.array(witness.evaluate(formula, point), dtype=complex).ravel()

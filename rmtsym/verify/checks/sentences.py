@@ -12,9 +12,11 @@ from ...core.latex import latex
 from ...core.steps import Step
 from ...core.text import Prose
 from ..document import Document
+from ..inputs import input_files, long_array, recipe
+from ..proposition import conclusion
 
-# The most entries of an array, and the most characters of a formula, that a sentence spells out.
-_LISTED, _MENTIONED = 6, 24
+# The most characters of a formula that a sentence spells out.
+_MENTIONED = 24
 
 
 def state_matrix(derivation: Document, matrix: sp.Basic) -> None:
@@ -31,6 +33,8 @@ def as_written(subject: Any) -> list[sp.Basic]:
 
 def show_once(derivation: Document, steps: Iterable[Step]) -> None:
     """Adds the steps of a result, unless all are there already. An assumption is made only once."""
+    steps = list(steps)
+    derivation.conclusions += conclusion(steps)
     new = [step for step in steps if step.label != "assumed" or step not in derivation.blocks]
     if not all(step in derivation.blocks for step in new):
         derivation.show(new)
@@ -47,18 +51,18 @@ def mention(expr: sp.Basic) -> str:
     return f"${latex(expr)}$" if len(str(expr)) <= _MENTIONED else "the expression"
 
 
-def describe_values(values: Mapping[Any, Any]) -> str:
-    """`values` as the source of `Prose`. A long array is given by its shape."""
+def describe_values(derivation: Document, values: Mapping[Any, Any]) -> str:
+    """`values` as the source of `Prose`. A long array is given by its rule, or by a file that the report will hold."""
+    derivation.inputs |= input_files(values.values())
     return ", ".join(_given(sp.Symbol(key) if isinstance(key, str) else key, v) for key, v in values.items())
 
 
 def _given(symbol: Any, value: Any) -> str:
     name = latex(symbol)
     if isinstance(value, list | tuple | np.ndarray | sp.MatrixBase):
-        array = np.array(value, dtype=object)
-        if array.size > _LISTED:
-            return f"${name}$ an array of {' × '.join(str(size) for size in array.shape if size > 1)} numbers"
-        return f"${name} = {_number(array)}$"
+        if (array := long_array(value)) is not None:
+            return f"${name}$ = {recipe(array)}"
+        return f"${name} = {_number(np.array(value, dtype=object))}$"
     if isinstance(value, Number | sp.Basic):
         if symbol.is_Matrix and value != 0:
             unit = "I" if symbol.rows == symbol.cols else r"\mathbf{1}"

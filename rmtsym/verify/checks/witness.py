@@ -122,7 +122,7 @@ class ClaimMaker:
     @property
     def place(self) -> str:
         """The values at which results are shown, as the source of `Prose`."""
-        return describe_values(self._witness.values(self.first)) or "the given parameters"
+        return describe_values(self._derivation, self._witness.values(self.first)) or "the given parameters"
 
     def claim(self, name: str, subject: str, predict: Any, observe: Any, tolerance: float, scale: float) -> Exact:
         add = self._derivation.limit if self.grows else self._derivation.exact

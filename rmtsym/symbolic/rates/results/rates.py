@@ -64,7 +64,7 @@ class Rates(RateAnalysis):
             rate, norm = self.minimal[name], self.operator_norm.get(name)
             if isinstance(rate, sp.Expr):
                 remarks = [rf"\lVert\Delta C\rVert \gtrsim {latex_power(norm)}"] if norm is not None else []
-                remarks += [latex(x) for x in _requirements(self, name)]
+                remarks += [latex(x) for x in requirements(self, name)]
                 text = rf"\gtrsim {latex_power(rate)}" + (rf" \qquad ({', '.join(remarks)})" if remarks else "")
             else:
                 text = rf"\text{{: {rate or 'never'}}}"
@@ -133,7 +133,7 @@ def _quantities(rates: Rates) -> tuple[str, ...]:
     return QUANTITIES if rates.problem.classes.differ else QUANTITIES[:1]
 
 
-def _requirements(rates: Rates, name: str) -> list[sp.Basic]:
+def requirements(rates: Rates, name: str) -> list[sp.Basic]:
     condition = rates.conditions.get(name, sp.true)
     signs = [] if condition in (sp.true, sp.false) else list(sp.And.make_args(condition))
     covered = {factor for sign in signs for factor in sp.Mul.make_args(sign.lhs)}
@@ -150,7 +150,7 @@ def _rate_line(rates: Rates, name: str) -> str:
         return f"never, as far as the expansion holds (up to {power(largest)})" if is_limited else "never"
     text = f"~ {power(rate)}"
     text += "" if name == "norm_mu" else f", which needs ||dC|| >~ {power(rates.operator_norm[name])}"
-    needs = [f"{x.lhs} != 0" if isinstance(x, sp.Ne) else str(x) for x in _requirements(rates, name)]
+    needs = [f"{x.lhs} != 0" if isinstance(x, sp.Ne) else str(x) for x in requirements(rates, name)]
     return text + (f", if {' and '.join(needs)}" if needs else "")
 
 
@@ -163,7 +163,7 @@ def _rate_step(rates: Rates, name: str) -> Step:
     text = rf"The minimal rate for ${symbol}$ alone is ${latex_power(rate)}$"
     if name != "norm_mu":
         text += rf", which needs $\lVert\Delta C\rVert \gtrsim {latex_power(rates.operator_norm[name])}$"
-    needs = " and ".join(f"${latex(x)}$" for x in _requirements(rates, name))
+    needs = " and ".join(f"${latex(x)}$" for x in requirements(rates, name))
     return Step("derived", Prose(text + (f", provided that {needs}." if needs else ".")))
 
 
