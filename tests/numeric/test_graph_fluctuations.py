@@ -32,7 +32,7 @@ POLYNOMIALS = {
     "triangles": rs.tr(blocks**3),
     "edges": rs.tr(simple**2),
     "a skewed form": rs.dot(v, centred**3 * v),
-    "one mask twice": rs.tr((centred + rs.hadamard(G, N + N.T) / sp.sqrt(p)) ** 2),
+    "one mask twice": rs.tr((centred + rs.hadamard(G, N + N.T) / sp.sqrt(p)) ** 2) + rs.tr(centred**4),
     "with and without a mask": rs.tr(seen * Z.T) / n + rs.dot(v, seen * j) / n,
 }
 
@@ -78,7 +78,9 @@ def test_the_triangles_of_a_random_graph():
         rs.evaluate(result.variance, {p: 2_000_000})
 
 
-def test_chances_that_cut_a_trace_into_two_noises_are_refused():
+def test_a_trace_that_is_cut_into_two_noises_is_refused():
+    with pytest.raises(rs.NotComputable, match="not linear in the noise"):
+        rs.fluctuations(rs.tr((v * v.T * centred) ** 2))
     with pytest.raises(rs.NotComputable, match="product of two noises"):
         rs.fluctuations(rs.tr((P * (H - P)) ** 2)).law(values(32))
 

@@ -26,6 +26,8 @@ from .scope import check_known
 from .smoothness import ELEMENTARY, SIMULATE, coefficients, vanishes
 from .statistic import check_edges
 
+_MOST_PAIRS = 144
+
 
 class Slopes(NamedTuple):
     """The derivatives of a scalar in its traces, forms and log dets."""
@@ -88,6 +90,12 @@ def independent(sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozens
 
 def check_pencil(pencil: ProfilePencil, exact: Independent) -> None:
     check_edges(len({edge[:2] for edge in pencil.edges}))
+    pairs = {(e[:2], f[:2]) for e, f in product(pencil.edges, repeat=2) if e.noise.pairs_with(f.noise)}
+    if len(pairs) > _MOST_PAIRS:
+        raise NotComputable(
+            f"beside a profile, a graph or a mask, at most {_MOST_PAIRS} pairs of random factors are taken in one "
+            f"trace, form or log det, as in the 12th power of a graph. This has {len(pairs)}. {SIMULATE}"
+        )
     inside = {edge[:2] for loop in pencil.loops for edge in loop}
     outside = {
         (edge[:2], factor.source)

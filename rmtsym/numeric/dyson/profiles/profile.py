@@ -75,8 +75,13 @@ class Profile:
         """From one entry for each row to their sum over each class."""
         if self.size == len(self._rows):
             return vectors
+        order, starts = self._row_runs
+        return np.add.reduceat(vectors[..., order], starts, axis=-1)
+
+    @cached_property
+    def _row_runs(self) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self._rows, kind="stable")
-        return np.add.reduceat(vectors[..., order], np.flatnonzero(np.diff(self._rows[order], prepend=-1)), axis=-1)
+        return order, np.flatnonzero(np.diff(self._rows[order], prepend=-1))
 
     def own_entries(self, matrix: Any) -> Any:
         """The diagonal of a square matrix that is given by one row for each class."""

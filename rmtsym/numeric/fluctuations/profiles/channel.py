@@ -6,9 +6,11 @@ profile share one row of M.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import product
+from functools import cache, cached_property
+from itertools import accumulate, pairwise, product
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ....core.arithmetic import DOUBLES
 from ....core.errors import NotComputable
@@ -20,7 +22,7 @@ from .ladder import Blocks, Ladder, add
 from .sheets import Block, Green, Sheet
 
 _MOST_ROWS = 8_000
-_MOST_ENTRIES = 30_000_000
+_MOST_ENTRIES = 100_000_000
 
 
 class Rung(NamedTuple):
@@ -41,6 +43,9 @@ class Channel:
         found = ((j, k, first.cumulants(e.terms, f.terms if transposed else f.turned)) for (j, e), (k, f) in pairs)
         self.rungs = [Rung(j, k, *covariance) for j, k, covariance in found if covariance]
         self._sizes = [rung.profile.size for rung in self.rungs]
+        self._rows = [slice(*ends) for ends in pairwise(accumulate(self._sizes, initial=0))]
+        if len(self.rungs) * sum(rung.profile.by_columns.shape[1] for rung in self.rungs) > _MOST_ENTRIES:
+            raise _too_costly(f"{len(self.rungs)} pairs of random factors")
         size, most = sum(self._sizes), _MOST_ROWS if first.numbers is DOUBLES else MAX_DENSE
         if size > most:
             raise NotComputable(
@@ -84,7 +89,7 @@ class Channel:
     def chained(self, first: tuple[Sheet, Sheet], second: tuple[Sheet, Sheet]) -> Any:
         """The trace of the product of (I - M)^-1 S H for two pairs of sheets."""
         one, other = self._dressed_matrix(*first), self._dressed_matrix(*second)
-        return sum((block * other[j, i].T).sum() for (i, j), block in one.items() if (j, i) in other)
+        return sum((block[self._rows[j]] * other[j][self._rows[k]].T).sum() for k, block in one.items() for j in other)
 
     def response(self, change: Sheet) -> list[tuple[Rung, Any]]:
         """Within one pencil: the diagonal that each rung adds to the self-energy, if a source makes this `change`."""
@@ -117,11 +122,15 @@ class Channel:
         """The columns of blocks of (I - M)^-1 S."""
         return [self._ladder.solve({k: rung.weight * rung.profile.by_columns}) for k, rung in enumerate(self.rungs)]
 
-    def _dressed_matrix(self, first: Sheet, second: Sheet) -> Blocks:
-        found: Blocks = {}
+    def _dressed_matrix(self, first: Sheet, second: Sheet) -> dict[int, Any]:
+        """The columns of blocks of (I - M)^-1 S H, each as one array."""
+        found, stacked = dict[int, Any](), cache(lambda k: np.concatenate([*self._dressed[k].values()]))
+        rows = cache(lambda k: np.r_[tuple(self._rows[j] for j in self._dressed[k])])
         for middle, column, kernel in self._kernels(first, second):
-            for row, block in self._dressed[middle].items():
-                add(found, (row, column), self._times(block, kernel, column))
+            block = self._times(stacked(middle), kernel, column)
+            whole = np.zeros((sum(self._sizes), block.shape[1]), block.dtype)
+            whole[rows(middle)] = block
+            add(found, column, whole)
         return found
 
     def _times(self, block: Any, kernel: Operand, column: int) -> Any:
@@ -150,9 +159,13 @@ class Channel:
 
 
 def _pairs(first: Any, second: Any) -> Any:
-    if len(first) * second.size > _MOST_ENTRIES:
-        raise NotComputable(
-            f"terms of rank {len(first)} are past the bound on work for the fluctuations of a profile of this size. "
-            "rs.draw simulates the expression as it is"
-        )
+    if len(first) * second.size > _MOST_ENTRIES // 10:
+        raise _too_costly(f"terms of rank {len(first)}")
     return (first[:, None] * second).reshape(-1, first.shape[1])
+
+
+def _too_costly(what: str) -> NotComputable:
+    return NotComputable(
+        f"at these sizes, {what} are past the bound on work for the fluctuations of a profile, a graph or a mask. "
+        "rs.equivalent gives the limit, and rs.draw simulates the expression"
+    )

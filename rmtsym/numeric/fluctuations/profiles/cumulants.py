@@ -7,32 +7,34 @@ on average, so a term counts only if it has at most one of them: the skewness ha
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import product
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy as sp
 
-from .entries import Cumulant, Sum
-from .sheets import Block, Green, Sheet
+from .entries import Sum
+from .sheets import Block, Green, Sheet, Thin
 
 Arcs = Sequence[Sheet]
 
 
 class _Loop(NamedTuple):
-    """Its slots at (i, j); the diagonals that it reads at i and at j; and the block that it reads at (i, j).
+    """Its slots at (i, j); the products of the diagonals that it reads at i and at j; and what it reads at (i, j).
 
-    `costs` counts its faint arcs, and its thin ones at i, at j and at (i, j).
+    `costs` names its faint arcs, and the places of its thin ones.
     """
 
     sums: tuple[Sum, ...] = ()
-    rows: tuple[Any, ...] = ()
-    columns: tuple[Any, ...] = ()
-    across: tuple[Block, ...] = ()
     costs: tuple[str, ...] = ()
+    rows: Any = 1
+    columns: Any = 1
+    across: Block = None
 
     def beside(self, other: "_Loop") -> "_Loop":
-        return _Loop(*(a + b for a, b in zip(self, other, strict=True)))
+        diagonals = self.rows * other.rows, self.columns * other.columns
+        return _Loop(self.sums + other.sums, self.costs + other.costs, *diagonals, self.across or other.across)
 
 
 def in_one_loop(green: Green, arcs: Arcs) -> Any:
@@ -41,7 +43,7 @@ def in_one_loop(green: Green, arcs: Arcs) -> Any:
         pairs = product(range(len(green.slots)), repeat=2)
         return sum(_on_diagonal(green, green, e, f, (arcs[0], e, f), (arcs[1], f, e)) for e, f in pairs)
     turns = [(0, 1, 0, 1)] if len(arcs) == 4 else [(0, 0, 1), (0, 1, 0), (0, 1, 1)]
-    return sum(_over_entries(green, loop) for each in turns for loop in _loops(green, arcs, each))
+    return sum(_over_entries(green, loop, _Loop()) for each in turns for loop in _loops(green, arcs, each))
 
 
 def in_two_loops(first: Green, second: Green, one: Arcs, other: Arcs) -> Any:
@@ -53,7 +55,8 @@ def in_two_loops(first: Green, second: Green, one: Arcs, other: Arcs) -> Any:
         return sum(_on_diagonal(first, second, e, f, (one[0], e, e), (other[0], f, f)) for e, f in pairs)
     turns = (0, 1)[: len(other)], (1, 0)[: len(other)]
     others = [loop for each in turns for loop in _loops(second, other, each)]
-    return sum(_over_entries(first, a.beside(b)) for a in _loops(first, one, (0, 1)[: len(one)]) for b in others)
+    others = _stacked(others) if len(other) == 2 else others
+    return sum(_over_entries(first, a, b) for a in _loops(first, one, (0, 1)[: len(one)]) for b in others)
 
 
 def linear_in(green: Green, thin: Sheet) -> set[object]:
@@ -74,21 +77,34 @@ def _loops(green: Green, arcs: Arcs, turns: Sequence[int]) -> Iterator[_Loop]:
     """Those whose k-th slot is passed at (j, i) if it has a turn, and else at (i, j)."""
     active = [k for k, slot in enumerate(green.slots) if not green.cumulants.is_normal(slot.terms)]
     for slots in product(active, repeat=len(arcs)):
-        loop = _Loop()
+        found = []
         for k, (sheet, e, turn) in enumerate(zip(arcs, slots, turns, strict=True)):
-            f, following = slots[(k + 1) % len(arcs)], turns[(k + 1) % len(arcs)]
-            if not (block := sheet.block(e, f)) or (turn == following and block.diagonal):
+            following = (k + 1) % len(arcs)
+            if not (arc := _arc(green, sheet, (e, slots[following]), (turn, turns[following]))):
                 break
-            sums = (green.slots[e].turned if turn else green.slots[e].terms,)
-            if turn == following:
-                arc = _Loop(sums, across=(block if turn else block.T,), costs=_cost(sheet, "across"))
-            elif turn:
-                arc = _Loop(sums, rows=((sheet, e, f),), costs=_cost(sheet, "row"))
-            else:
-                arc = _Loop(sums, columns=((sheet, e, f),), costs=_cost(sheet, "column"))
-            loop = loop.beside(arc)
+            found.append(arc)
         else:
-            yield loop
+            yield reduce(_Loop.beside, found)
+
+
+def _arc(green: Green, sheet: Sheet, slots: tuple[int, int], turns: tuple[int, int]) -> _Loop | None:
+    """A slot, and the block that leads from it to the next. None if that vanishes, or does not fit."""
+    first = green.slots[slots[0]]
+    sums, block = (first.turned if turns[0] else first.terms,), sheet.block(*slots)
+    shapes = [green.shapes[k][:: -1 if turn else 1] for k, turn in zip(slots, turns, strict=True)]
+    if not block or shapes[0] != shapes[1]:
+        return None
+    if turns[0] == turns[1]:
+        return None if block.diagonal else _Loop(sums, _cost(sheet, "across"), across=block if turns[0] else block.T)
+    if turns[0]:
+        return _Loop(sums, _cost(sheet, "row"), rows=sheet.diagonal(*slots))
+    return _Loop(sums, _cost(sheet, "column"), columns=sheet.diagonal(*slots))
+
+
+def _stacked(loops: Sequence[_Loop]) -> list[_Loop]:
+    """Those that differ only in their diagonals become one, with a row for each."""
+    groups = sp.sift(loops, lambda loop: loop[:2]).items()
+    return [_Loop(*key, np.array([x.rows for x in same]), np.array([x.columns for x in same])) for key, same in groups]
 
 
 def _cost(sheet: Sheet, place: str) -> tuple[str, ...]:
@@ -100,19 +116,15 @@ def _is_minor(costs: Sequence[str]) -> bool:
     return ("faint" in costs and len(costs) > 1) or {"row", "column"} <= set(costs)
 
 
-def _over_entries(green: Green, loop: _Loop) -> Any:
-    if _is_minor(loop.costs) or not (cumulant := green.cumulants(*loop.sums)):
+def _over_entries(green: Green, first: _Loop, second: _Loop) -> Any:
+    if _is_minor(first.costs + second.costs) or not (cumulant := green.cumulants(*first.sums, *second.sums)):
         return 0
-    rows, columns = (prod(sheet.diagonal(e, f) for sheet, e, f in side) for side in (loop.rows, loop.columns))
-    return cumulant.weight * _form(cumulant, rows, columns, loop.across[0] if loop.across else None)
-
-
-def _form(cumulant: Cumulant, rows: Any, columns: Any, across: Block) -> Any:
-    profile = cumulant.profile
-    if hasattr(across, "left"):
-        rows, columns = rows * across.left.T, columns * across.right
+    (weight, profile), (_, _, rows, columns, across) = cumulant, first.beside(second)
+    if isinstance(across, Thin):
+        rows, columns = rows[..., None, :] * across.left.T, columns[..., None, :] * across.right
     elif across:
-        # The entries on the diagonal are too few for their skewness to count.
-        entries = profile.spread(profile.by_columns.T).T * across.array * columns
-        return rows @ (entries.sum(axis=1) - (np.diagonal(entries) if len(rows) == len(columns) else 0))
-    return (rows * profile.spread(profile.times(columns))).sum()
+        entries = profile.spread(profile.by_columns.T).T * across.array
+        # The entries on a diagonal are too few for their skewness to count.
+        own = np.diagonal(entries) * columns if len(entries) == len(entries.T) else 0
+        return weight * (rows * (columns @ entries.T - own)).sum()
+    return weight * (rows * profile.spread(profile.times(columns))).sum()

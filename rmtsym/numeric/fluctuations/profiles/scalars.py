@@ -13,7 +13,7 @@ import sympy as sp
 from ....core.arithmetic import DOUBLES
 from ....core.checks import is_random
 from ....core.errors import NotComputable
-from ....core.scalars import LogDet
+from ....core.scalars import Dot, LogDet
 from ....symbolic.dyson.analysis import Analysis
 from ....symbolic.dyson.finite_rank import is_large, with_cuts
 from ....symbolic.dyson.thin import has_thin
@@ -49,8 +49,13 @@ class Centres(ProfileScalars):
         for node in elementary(source):
             if isinstance(node, LogDet):
                 analysis.accepted(node)
-        for written in dict.fromkeys([source, with_cuts(source, self.finite)]):
-            check_linear(analysis, written, self.finite)
+        check_linear(analysis, source, self.finite)
+        # Two terms of finite rank cut a trace into a product of forms, of which only one may be mere noise.
+        for term in with_cuts(source, self.finite).atoms(sp.Mul, sp.Pow):
+            powers = [x.as_base_exp() for x in sp.Mul.make_args(term) if not term.is_Matrix]
+            forms = [(x, k) for x, k in powers if isinstance(x, Dot) and is_random(x) and k.is_Integer]
+            if sum(k for _, k in forms) > 1 and sum(k for x, k in forms if not analysis.scalar(x).concentrates) > 1:
+                check_linear(analysis, term, self.finite)
         return analysis.scalar(source)
 
 

@@ -74,6 +74,8 @@ class Green(Sheet):
             for start, end, weight, noise in edges:
                 sums[start, end] = *sums.get((start, end), ()), Term(weight, noise, is_diagonal)
         self.slots = [Slot(*ports, terms, transposed(terms)) for ports, terms in sums.items()]
+        size = self.values.given.size
+        self.shapes = [(size(start.factor.cols), size(end.factor.rows)) for start, end in sums]
         self.between, self.right, self.left = cache(self._between), cache(self._right), cache(self._left)
 
     @cached_property
