@@ -34,7 +34,8 @@ class Mixture(Result):
         degrees: float = 5,
         equal_norm: bool = False,
     ):
-        covariances, sizes = ([1] * len(means) if given is None else given for given in (covariances, sizes))
+        covariances = [1] * len(means) if covariances is None else covariances
+        sizes = [1] * len(means) if sizes is None else sizes
         if not len(means) == len(covariances) == len(sizes) > 1:
             raise InputError(
                 "a mixture takes a mean, a covariance and a size for each of two or more classes; "
@@ -81,7 +82,8 @@ class Mixture(Result):
 
     @property
     def values(self) -> dict[str, Any]:
-        """The values of the symbols of `GaussianMixture`, by name, for `evaluate` and `draw`."""
+        """mu1, C1, n1, mu2, ...: the values of the symbols of `GaussianMixture` and their like, for `evaluate` and
+        `draw`."""
         names = (f"{stem}{a + 1}" for stem in ("mu", "C", "n") for a in range(len(self.sizes)))
         return dict(zip(names, (*self.means, *self.covariances, *self.sizes), strict=True))
 

@@ -72,7 +72,7 @@ def observe(classes: Sequence[np.ndarray], ridge: float) -> tuple[np.ndarray, np
     means, _, covariances = zip(*map(SampleMoments.of, classes), strict=True)
     degrees = [len(points) - 1 for points in classes]
     pooled = sum(S * own for S, own in zip(covariances, degrees, strict=True)) / sum(degrees)
-    resolvent, gaps = np.linalg.inv(pooled + ridge * np.eye(len(pooled))), (means - np.mean(means, axis=0)).T
+    resolvent, gaps = np.linalg.inv(pooled + ridge * np.eye(len(means[0]))), (means - np.mean(means, axis=0)).T
     directions = resolvent @ gaps
     forms = np.array([directions.T @ S @ directions for S in covariances])
     return gaps.T @ directions, forms, np.array([(S * resolvent).sum() / sum(degrees) for S in covariances])

@@ -14,6 +14,8 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError, NotComputable
+from ...core.steps import Step
+from ...core.text import Prose
 from ...numeric.digits import Effort, check_digits
 from ...numeric.orthants.law import ScoreLaw
 from ..next_term.rule import ERROR, Change, refusal, require_small
@@ -24,6 +26,15 @@ from .limit import ENDS, LimitMatrix
 
 # More than the finest run that confirms digits adds to them.
 _GUARD = 280
+_MANY = (
+    r"With $k$ classes, each eigenvalue of the covariance of the class means takes the place of $\kappa \|\mu\|^2$ in "
+    "these equations, and its eigenvector that of the indicator. They do not mix, since the means are spread evenly."
+)
+_ENTRIES = (
+    r"In each class, the entries of $\sqrt{n}$ times an eigenvector with the alignment $\zeta$ are Gaussian with the "
+    r"variance $1 - \zeta$, independently of the others. Each centre of $k$-means is the mean of its cell."
+)
+STEPS = [Step("assumed", Prose(text)) for text in (_MANY, _ENTRIES)]
 
 
 class Along(NamedTuple):

@@ -14,7 +14,6 @@ from ...core.parse import exact
 from ...core.results import Result
 from ...core.scalars import dot
 from ...core.steps import Step, Steps
-from ...core.text import Prose
 from ...core.types import Value
 from ...numeric.digits import MAX_DIGITS, Digits, check_digits
 from ...numeric.evaluate import evaluate, presented
@@ -27,20 +26,14 @@ from ..next_term.rule import EIGENVALUE, Change, is_small, require_small
 from . import definitions
 from .classes import TwoClasses
 from .directions import ClassGeometry, Direction, described
-from .errors import Along, Clusters
+from .errors import STEPS, Along, Clusters
 from .judge import Judge
 from .limit import ENDS, LimitMatrix, constant
 
 _NO_LIMIT = "on raw data with a small f'(tau), the edge of the bulk depends on the sample's norms and has no limit"
 _RUN = "rs.kernel_eigenpairs runs the algorithm on a sample"
-_MANY = (
-    r"With $k$ classes, each eigenvalue of the covariance of the class means takes the place of $\kappa \|\mu\|^2$ in "
-    "these equations, and its eigenvector that of the indicator. They do not mix, since the means are spread evenly."
-)
-_ENTRIES = (
-    r"In each class, the entries of $\sqrt{n}$ times an eigenvector with the alignment $\zeta$ are Gaussian with the "
-    r"variance $1 - \zeta$, independently of the others. Each centre of $k$-means is the mean of its cell."
-)
+# The defaults of the arguments that a Mixture replaces.
+_UNSET: tuple[Any, ...] = None, 0, 0, None, 1, 1
 
 
 class KernelClustering(Result):
@@ -77,7 +70,8 @@ class KernelClustering(Result):
         approximate: bool = False,
     ) -> None:
         if hasattr(p, "covariances"):
-            if any(np.any(x) for x in (sizes, mean_gap2, trace, square, covariance != 1, norm_variance != 1)):
+            given: tuple[Any, ...] = sizes, mean_gap2, trace, square, covariance, norm_variance
+            if not all(map(np.array_equal, given, _UNSET)):
                 raise InputError("a Mixture says all about the classes: give no sizes, distances or covariance with it")
             p, sizes, mean_gap2, covariance, is_rescaled, norm_variance = described(p)
             equal_norms = equal_norms or is_rescaled
@@ -193,7 +187,7 @@ class KernelClustering(Result):
             "product of two points to be Gaussian given their norms, and the variance of an entry to be a product of "
             "factors for its row and its column."
         )
-        many = [Step("assumed", Prose(each)) for each in (_MANY, _ENTRIES)] * (len(self._directions) > 1)
+        many = STEPS * (len(self._directions) > 1)
         return Steps([*self.equivalent.steps, *own.steps, *many, *[Step("assumed", text)] * self._is_judged])
 
     def latex(self) -> str:

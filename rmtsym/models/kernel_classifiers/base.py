@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ from ..mixture import GaussianMixture
 from ..next_term.population import Array, Population
 from ..next_term.rule import Change, is_small, require_small
 from ..next_term.table import NodeTable
-from .many_judge import among_all, as_prediction, law_changes
+from .many_judge import judged_law, law_changes
 from .many_limit import extends, limit_law
 from .many_table import ClassMoments, ClassTable
 from .prediction import Linear, Prediction, refined, table_of
@@ -176,7 +175,7 @@ class KernelClassifier(Result, ABC):
         `kernel` is a formula in t, a function of a SymPy expression, or the list f(tau), f'(tau), f''(tau), ...
         """
         formulas, many = self._formulas_for(classes), len(classes.sizes) > 2
-        limit = self.limit(classes, kernel) if not many or extends(formulas, self.mixture) else None
+        limit: Any = self.limit(classes, kernel) if not many or extends(formulas, self.mixture) else None
         remedy = f"rs.{self.algorithms[many]} runs the algorithm on samples"
         remedy += ", and limit() gives the leading terms all the same" * (limit is not None)
         function = self._at_tau(classes, kernel)[1]
@@ -186,10 +185,10 @@ class KernelClassifier(Result, ABC):
         if found is None and limit is None:
             raise NotComputable(f"doubles do not show the kernel's variation at this p, and {_NO_LIMIT}")
         require_small(changes, remedy)
-        if found is None or limit is None:
-            return found or limit
-        moves = law_changes(found, limit, "") if many else found.changes(limit, "")
-        return limit if is_small([*changes, *moves]) else found
+        if found is not None and limit is not None:
+            changes += law_changes(found, limit, "") if many else found.changes(limit, "")
+        best: Prediction | ScoreLaw = limit if limit is not None and is_small(changes) else found
+        return best
 
     def _between_two(self, classes: Any, entry: sp.Expr, remedy: str, every: bool = True) -> tuple[Any, list[Change]]:
         """The values with the next terms kept, or None if doubles do not show those; and the terms after them, with
@@ -208,24 +207,14 @@ class KernelClassifier(Result, ABC):
         k = len(classes.sizes)
         if k > MOST_CLASSES:
             raise InputError(f"the next terms are found for at most {MOST_CLASSES} classes, not {k}. {remedy}")
-        pairs = {(a, e): classes.pair(a + 1, e + 1) for a, e in combinations(range(k), 2)}
-        alone = {key: self._between_two(pair, entry, remedy, every=False) for key, pair in pairs.items()}
-        if any(found is None for found, _ in alone.values()):
-            return None, []
-        laws = self._laws(classes, entry, self._contrasts(np.divide(classes.sizes, sum(classes.sizes))))
-        _, law = next(laws)
-        rivals = zip(*(law_changes(law, other, cause) for cause, other in laws), strict=True)
-        changes = [max(each, key=lambda change: change.share) for each in rivals]
-        for key, (found, own) in alone.items():
-            _, plain = next(self._laws(pairs[key], entry, np.array([[1, -1], [-1, 1]]) / 2))
-            own += as_prediction(plain).changes(found, "the higher terms in the points' coordinates along the gaps")
-            changes += among_all(own, key, found, law)
-        return law, changes
 
-    def _laws(self, classes: Any, entry: sp.Expr, contrasts: Array) -> Iterator[tuple[str, ScoreLaw]]:
-        table = ClassTable(ClassMoments.of(classes, self.mixture.equal_norms), entry)
-        scores = [self._linear(table, table.means, labels) for labels in contrasts]
-        return ((cause, table.law([score[cause] for score in scores])) for cause in scores[0])
+        def laws(among: Any, contrasts: Array) -> Iterator[tuple[str, ScoreLaw]]:
+            table = ClassTable(ClassMoments.of(among, self.mixture.equal_norms), entry)
+            scores = [self._linear(table, table.means, labels) for labels in contrasts]
+            return ((cause, table.law([score[cause] for score in scores])) for cause in scores[0])
+
+        contrasts = self._contrasts(np.divide(classes.sizes, sum(classes.sizes)))
+        return judged_law(classes, contrasts, laws, lambda pair: self._between_two(pair, entry, remedy, every=False))
 
     def limit(self, classes: Any, kernel: GivenKernel) -> Prediction | ScoreLaw:
         """The leading terms of the moments and errors, however far the classes are from the limit."""

@@ -53,7 +53,7 @@ class ScoreLaw(Result):
         whole = covariances.mean(axis=1) + shifts.mT @ shifts / means.shape[1]
         errors = _errors(np.array(rows))
         return cls(
-            means.mean(axis=1), whole, np.array(rows), tuple(errors.tolist()), float(errors.mean()), max(accuracies)
+            means.mean(axis=1), whole, np.array(rows), tuple(errors.tolist()), errors.mean().item(), max(accuracies)
         )
 
     def to_digits(self, moments: Callable[[Effort], tuple[Any, Any]], digits: int) -> Self:
@@ -72,7 +72,8 @@ class ScoreLaw(Result):
             named = {f"the chance of class {a + 1} in class {b + 1}": x for (b, a), x in np.ndenumerate(confusion)}
             return named | {f"the error on class {b}": x for b, x in enumerate(errors, 1)} | {"mean": errors.mean()}
 
-        k, values = len(self.errors), list(confirmed(compute, digits).values())
+        values: list[Any] = list(confirmed(compute, digits).values())
+        k = len(self.errors)
         confusion = np.fromiter(values[: k * k], object).reshape(k, k)
         return replace(self, confusion=confusion, errors=tuple(values[k * k : -1]), error=values[-1], accuracy=0.0)
 

@@ -110,7 +110,7 @@ def _levels(mean: Any, covariance: Any, numbers: Arithmetic) -> list[_Level]:
 def _sets(k: int) -> list[tuple[np.ndarray, ...]]:
     """For the sets of each size: a member, the scores outside, and the row of the set with each of those added. Then
     for each set of the next size, one row and column that lead to it."""
-    found = []
+    found: list[tuple[np.ndarray, ...]] = []
     for size in range(1, k):
         sets = list(combinations(range(k), size))
         rows = {each: row for row, each in enumerate(combinations(range(k), size + 1))}
@@ -127,7 +127,7 @@ def _integrated(levels: list[_Level], reach: float, lead: float, numbers: Arithm
     nodes, to_end = _panel(numbers)
     work = _WORK if numbers is DOUBLES else _PRECISE_WORK
     sets = sum(len(level.starts) for level in levels)
-    edges = _edges(*np.hstack([each.reshape(3, -1) for each in windows]), most=work / len(nodes) / sets)
+    edges = _edges(np.hstack([each.reshape(3, -1) for each in windows]), work / len(nodes) / sets)
     if edges is None:
         return None
     ends = numbers.lift(edges)
@@ -165,9 +165,9 @@ def _windows(level: _Level, reach: float, deepest: float) -> np.ndarray:
     return np.array([-starts / slopes - half, -starts / slopes + half, step])
 
 
-def _edges(begin: np.ndarray, end: np.ndarray, step: np.ndarray, most: float) -> np.ndarray | None:
-    """Each panel is as long as the windows that it meets allow."""
-    edges = [0.0]
+def _edges(windows: np.ndarray, most: float) -> np.ndarray | None:
+    """Each panel is as long as the windows that it meets allow. None if that takes more than `most` panels."""
+    (begin, end, step), edges = windows, [0.0]
     while (ahead := end > edges[-1]).any():
         begin, end, step = begin[ahead], end[ahead], step[ahead]
         edges.append(float(np.min(np.maximum(begin, edges[-1] + step))))
