@@ -22,21 +22,28 @@ _RULES = {
 
 
 def parameter(value: object, what: str, sign: Literal["positive", "non-negative", "any"] = "any") -> Any:
-    """An exact number, a formula in symbols that get their values later, or an array of doubles."""
+    """An exact number, a formula in symbols that get their values later, or an array."""
     if isinstance(value, sp.Expr) and value.free_symbols and not value.is_Matrix:
         return value
-    if isinstance(value, list | tuple | range | np.ndarray) and np.ndim(np.asarray(value, dtype=object)):
-        given = np.asarray(value, dtype=object)
-        found = np.array([float(exact(each, what)) if isinstance(each, str) else each for each in given.flat])
-        if not found.size or found.dtype.kind not in "iuf" or not np.isfinite(found).all():
-            found = np.array([float(exact(each, what)) for each in given.flat or [None]])
-        found = found.astype(float).reshape(given.shape)
+    if isinstance(value, list | tuple | range) or (hasattr(value, "__array__") and getattr(value, "ndim", 0)):
+        found = _array(value, what)
         least = found.min()
     else:
         least = found = exact(value, what)
     if (sign == "positive" and not least > 0) or (sign == "non-negative" and least < 0):
         raise InputError(f"{what} must be {sign}, not {least}")
     return found
+
+
+def _array(value: Any, what: str) -> np.ndarray:
+    """Doubles, unless an entry such as 1/3 is not the decimal that its double prints."""
+    given = np.asarray(value, dtype=getattr(value, "dtype", object))
+    if not given.size:
+        raise InputError(f"{what} is an empty array")
+    if given.dtype.kind in "iuf" and np.isfinite(given).all():
+        return given.astype(float)
+    found = np.frompyfunc(lambda each: exact(each, what), 1, 1)(given)
+    return np.asarray(found, float if all(each == exact(float(each)) for each in found.flat) else object)
 
 
 def moment(law: Law, order: int) -> sp.Expr:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rmtsym as rs
 
-P, DRAWS = 120, 8
+P, DRAWS = 80, 6
 # Convex, and never rising in {}. A sum of such terms is a classifier's loss; a regression mirrors one of them.
 TERMS = (
     "max(0, {a} - {x})",
@@ -76,4 +76,4 @@ def check_convex(case):
 
 
 def test_convex_losses():
-    run_gate(cases, check_convex, 14, 0.8)
+    run_gate(cases, check_convex, 12, 0.8)

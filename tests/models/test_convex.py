@@ -175,6 +175,16 @@ def test_a_rotation_and_a_shift_change_only_the_intercept():
         )
 
 
+def test_the_probit_loss_finds_a_probit_teacher():
+    found = Classifier("-log((1 + erf(t/sqrt(2)))/2)").predict(Teacher("sign", 1e-6, 9, 1, noise="normal(0, 1)"))
+    assert [found.bias, found.intercept] == pytest.approx([1, 1], rel=1e-4)
+
+
+def test_a_fraction_in_an_array_keeps_its_digits():
+    single, several = (Classifier(HINGE, ridge).predict(M, digits=25).error for ridge in ("1/3", ["1/3"]))
+    assert single == several[0]
+
+
 def test_arrays_broadcast():
     ridges, thresholds = np.array([[0], [0.5]]), [0.5, 1, 2]
     teacher = Teacher("linear", [0.2, 0.3, 0.4], noise="normal(0, 2)")
@@ -208,9 +218,10 @@ def test_quantities_combine():
 
 
 def test_the_norm_has_its_pole_at_the_threshold():
+    """|w| grows like the reciprocal of the distance, up to a logarithm."""
     limit = float(rs.separability(M))
     norms = Classifier(LOGISTIC).predict(M, ratio=limit - np.array([1e-5, 1e-6])).norm2
-    assert math.sqrt(norms[1] / norms[0]) == pytest.approx(10, rel=0.01)
+    assert math.sqrt(norms[1] / norms[0]) == pytest.approx(10, rel=0.05)
 
 
 @pytest.mark.parametrize("loss", [LOGISTIC, HINGE, SQUARE])

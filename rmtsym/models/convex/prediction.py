@@ -40,6 +40,8 @@ class ConvexPrediction(Result):
     While a parameter is a symbol, a quantity waits for `rs.evaluate` or `rs.optimum`.
     """
 
+    has_costly_digits = True
+
     def __init__(self, task: Task, digits: int | None) -> None:
         self.task, self.sources = task, task.symbols
         self.digits = None if digits is None else check_digits(digits)
@@ -147,10 +149,16 @@ class ConvexPrediction(Result):
         rows, more = [*zip(*texts.values(), strict=True)], curve.size - _MOST_SHOWN
         return [Grid([*texts], rows[:_MOST_SHOWN]), *[f"and {more} more rows"] * (more > 0)]
 
+    @property
+    def _headline(self) -> Any:
+        """What stands for the whole in `rs.evaluate` and `rs.optimum`."""
+        return self.squared_error if self.task.objective.is_regression else self.error
+
     def _evaluate(self, values: Mapping[Any, Any], digits: int | None) -> Any:
-        """The error, or the squared error of a regression."""
-        found = ConvexPrediction(self.task.at(values), digits or self.digits)
-        return found.squared_error if self.task.objective.is_regression else found.error
+        return ConvexPrediction(self.task.at(values), digits or self.digits)._headline
+
+    def _survey(self, values: Mapping[Any, Any]) -> Any:
+        return self._headline._survey(values)
 
 
 class Margins(Result):

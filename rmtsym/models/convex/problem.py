@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arithmetic import DOUBLES
-from ...core.errors import NotComputable
+from ...core.errors import InputError, NotComputable
 from ...core.laws import Atoms, Law
 from ...core.losses import ConvexObjective
 from ...core.teacher import Teacher
@@ -44,6 +44,8 @@ class Problem:
         self.weights: Weights
         growth = orders(graph, data.noise if self.is_regression else None, texture)
         if isinstance(data, Teacher):
+            if data.link == "sign" and isinstance(data.noise, Atoms) and (columns.given["signal"] == 0).any():
+                raise InputError("a sign teacher needs a positive signal; for random labels take a logistic one with 0")
             # Where the two labels mirror each other, b = 0 solves its own equation.
             mirrored = not self.is_regression and is_symmetric(data.noise) and (columns.given["offset"] == 0).all()
             kind, signs = (Responses, [1]) if self.is_regression else (Labelled, [1] if mirrored else [1, -1])

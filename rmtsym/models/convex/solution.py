@@ -82,8 +82,10 @@ class Solution:
                 f"x'w falls below {s:.1g}, as it does where the best w is 0 and the intercept alone decides; take "
                 "a loss without a kink, intercept=False, or a smaller lasso"
             )
-        if growth > 1e4 or (leverage > 1e20 and not problem.columns.given["ridge"][row]):
-            return "w grows without bound as the ridge falls, as it does on separable data; give a larger ridge"
+        if growth > 1e4:
+            return f"x'w grows beyond {s:.1g}, as it does on data that are separable or all but; give a larger ridge"
+        if leverage > 1e20 and not problem.columns.given["ridge"][row]:
+            return "every point can be fitted where the loss is least, so there is no single minimiser; give a ridge"
         if problem.free[3] and bending < 1e-4:
             return (
                 f"the intercept is not determined: a share of {bending:.1g} of the points lies where the loss bends, "

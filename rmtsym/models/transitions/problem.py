@@ -118,7 +118,7 @@ def answer(problem: Problem, parameters: dict[str, Any], digits: int | None, cer
     columns = [grid.columns[name] if name in arrays else np.full(count, float(at)) for name, at in parameters.items()]
     parts = (slice(start, start + problem.batch) for start in range(0, count, problem.batch))
     with DOUBLES.active():
-        found = np.concatenate([problem.rough(*(column[part] for column in columns)) for part in parts])
+        found = np.concatenate([problem.rough(*(each[part].astype(float) for each in columns)) for part in parts])
     for index in np.flatnonzero(~(found >= problem.small)):
         found[index] = one(int(index))
     return grid.shaped(found)

@@ -77,6 +77,8 @@ class Roots:
             gain = max(-np.log10(self.noise[row]) - 10, 1)
             x, jacobian, gain = self._best.get(row, (self._latest[rows], self._jacobians[rows], gain))
             if 6 * gain < numbers.digits:
+                if numbers.digits > 150 and row not in self._best:
+                    self.solver.residual(rows, _lifted(x, effort), effort)  # which refuses too much work at once
                 # Each chord step adds `gain` digits, so a better Jacobian at fewer digits saves most of the steps.
                 half = Effort(Multiprecision(numbers.digits // 2 + 12))
                 with half.numbers.active():

@@ -17,7 +17,7 @@ from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.errors import InputError, NotComputable
 from ...core.losses import t
 from ...core.program import Program
-from ...symbolic.convex.pieces import not_convex, smooth_pieces
+from ...symbolic.convex.pieces import Erfcx, not_convex, smooth_pieces
 from ..precision import Multiprecision
 
 VERTICAL = -1
@@ -26,6 +26,7 @@ _TIE = 1e-25
 _RATIO = 4.5  # by which the curvature may change between two points of the table
 _OUTWARDS, _INWARDS = 3.0 ** np.arange(320), 3.0 ** np.arange(-300, 0)
 _MOST_POINTS = 20_000
+_FARTHEST_TAIL = 1e4  # beyond it, the derivatives of a Gaussian tail's logarithm cancel in doubles
 
 
 class Table(NamedTuple):
@@ -143,6 +144,7 @@ class Graph:
             or not 0 < self.on_piece(index, DOUBLES, np.array([end]))[1][0] < np.inf
         )
         x = np.concatenate([unit * _INWARDS if is_singular else [0.0], unit * _OUTWARDS])
+        x = x[x < _FARTHEST_TAIL] if piece.forms[2].has(Erfcx) else x
         x = np.append(x[x < length / 1.5], [length] if length < np.inf else [])
         while len(x) < _MOST_POINTS:
             middles = (x[1:] + x[:-1]) / 2

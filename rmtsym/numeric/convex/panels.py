@@ -79,8 +79,7 @@ def gaussian_means(
     `cost` is the work at a node, divided by the number of points of the parameters.
     """
     numbers, count = effort.numbers, len(laws.mean)
-    points, weights = _legendre(math.ceil(numbers.digits * effort.fineness), numbers)
-    totals = []
+    order, totals = math.ceil(numbers.digits * effort.fineness), []
     for first in range(0, count, _CHUNK):
         part = slice(first, first + _CHUNK)
         chunk = Gaussians(*(each[part] for each in laws))
@@ -88,8 +87,9 @@ def gaussian_means(
             graph, chunk, effort, *(None if each is None else each[part] for each in (marks, below))
         )
         price = cost * (1 if numbers is DOUBLES else _DIGIT_COST * max(numbers.digits / 30, 1) ** 0.8)
-        if len(law) / len(chunk.mean) * count * len(points) * price > _MOST_WORK:
+        if len(law) / len(chunk.mean) * count * order * price > _MOST_WORK:
             raise TooMuchWork(f"{numbers.digits} digits of these means would take too long; ask for fewer, or for none")
+        points, weights = _legendre(order, numbers)
         z = lower[:, None] + width[:, None] * points
         h = chunk.mean[law, None] + chunk.deviation[law, None] * z
         fitted = _fitted(graph, table, cell, h, chunk.k[law, None], numbers, with_loss)

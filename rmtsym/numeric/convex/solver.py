@@ -158,16 +158,19 @@ class Solver:
         none = np.zeros(len(rows))
         x = self._newton(rows, self.system.start(rows, none), none, _ROUGH, 20)
         if (failed := np.isnan(x[:, 0])).any():
-            x[failed] = self._along_path(rows[failed])
+            x[failed] = self._along_path(rows[failed], 8)
+        # A path that broke off early met a sharp turn, as at a phase transition, which takes many short steps.
+        if turned := [k for k in np.flatnonzero(np.isnan(x[:, 0])) if self.lost[rows[k]][2] > 1e-30]:
+            x[turned] = self._along_path(rows[turned], 40)
         return x
 
-    def _along_path(self, rows: Any) -> Any:
+    def _along_path(self, rows: Any, patience: int) -> Any:
         whole = np.ones(len(rows))
         first = self._newton(rows, self.system.start(rows, whole), whole, _ROUGH, 40)
         reached = _Points(whole.copy(), first.copy(), np.inf * whole)
 
         def attempt(active: Any, z: Any, guess: Any) -> _Points:
-            x = self._newton(rows[active], guess, z, _ALONG_PATH, 8)
+            x = self._newton(rows[active], guess, z, _ALONG_PATH, patience)
             found = _Points(z, x, abs((x - reached.x[active]) / self.sizes(x)).max(axis=1))
             reached[active[found.found]] = found[found.found]
             return found

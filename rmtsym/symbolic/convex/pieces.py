@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy as sp
+from scipy.special import erfcx
 
+from ...core.accurate import in_balls
+from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
 from ...core.kinks import HALF_LINE, Kink, pieces
 from ...core.losses import t
@@ -23,6 +27,19 @@ class Log1p(sp.Function):
     @staticmethod
     def on_arrays(numbers: Any, x: Any) -> Any:
         return numbers.log1p(x)
+
+
+class Erfcx(sp.Function):
+    """exp(x^2) erfc(x), for x >= 0."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 2 * self.args[0] * self - 2 / sp.sqrt(sp.pi)
+
+    @staticmethod
+    def on_arrays(numbers: Any, x: Any) -> Any:
+        if numbers is DOUBLES:
+            return erfcx(x)
+        return np.frompyfunc(lambda at: in_balls(lambda _, y: (y * y).exp() * y.erfc(), numbers, at), 1, 1)(x)
 
 
 class Piece(NamedTuple):
@@ -64,13 +81,15 @@ def _half(loss: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], side: int) -> Iter
     search, back = Search(_SIZE, values), {_SIZE: side * t}
     parts: list[tuple[float, float, Zero | None, sp.Expr]] = []
     for lower, upper, formula, kink in pieces(_on_half_line(loss, side), search, *HALF_LINE):
-        zeros = [zero for exponent in _exponents(formula) for zero in search.zeros(exponent, lower, upper)]
+        arguments = [*_exponents(formula), *(tail.args[0] for tail in _tails(formula))]
+        zeros = [zero for argument in arguments for zero in search.zeros(argument, lower, upper)]
         parts += [(a, b, zero or kink, formula) for a, b, zero in between(zeros, lower, upper)]
     ends = [(side * zero.upper, zero.factor.xreplace(back)) if zero else (0.0, t) for _, _, zero, _ in parts]
     ends.append((side * math.inf, None))
     for k, (lower, upper, _, formula) in enumerate(parts):
-        signs = tuple((u, search.sign_at(u, inside(lower, upper))) for u in _exponents(formula))
-        forms = _forms(formula, signs, side)
+        sign = partial(search.sign_at, place=inside(lower, upper))
+        scaled = formula.xreplace({tail: _scaled(tail, sign(tail.args[0])) for tail in _tails(formula)})
+        forms = _forms(scaled, tuple((u, sign(u)) for u in _exponents(scaled)), side)
         (first, start), (last, _) = ends[k : k + 2][::side]
         proved = _is_convex(formula, forms[2], search, lower, upper, side)
         yield Piece(first, last, start, formula.xreplace(back), forms, proved)
@@ -88,8 +107,20 @@ def _exponents(formula: sp.Expr) -> list[sp.Expr]:
     return sorted((part.exp for part in powers), key=sp.default_sort_key)
 
 
+def _tails(formula: sp.Expr) -> set[sp.Expr]:
+    """The error functions under a logarithm, as in the probit loss, where their distance from 1 matters."""
+    return {tail for log in formula.atoms(sp.log) for tail in log.atoms(sp.erf, sp.erfc) if tail.has(_SIZE)}
+
+
+def _scaled(tail: sp.Expr, sign: int) -> sp.Expr:
+    erf = sign * (1 - sp.exp(-(tail.args[0] ** 2)) * Erfcx(sign * tail.args[0]))
+    return erf if isinstance(tail, sp.erf) else 1 - erf
+
+
 def _is_convex(formula: sp.Expr, curvature: sp.Expr, search: Search, lower: float, upper: float, side: int) -> bool:
     """True if that is shown, and False if nothing is."""
+    if curvature.has(Erfcx):
+        return False
     search = Search(_SIZE, search.constants, most_cuts=_MOST_CUTS)
     for part in formula.atoms(sp.log, sp.Pow):
         has_branches = isinstance(part, sp.log) or not part.exp.is_Integer
@@ -128,10 +159,10 @@ def _forms(formula: sp.Expr, signs: tuple[tuple[sp.Expr, int], ...], side: int) 
     def logarithm(argument: sp.Expr) -> sp.Expr:
         above, below = sp.fraction(sp.together(argument))
         constant, rest = sp.expand(above).as_independent(_SIZE, *exponents.values(), as_Add=True)
-        if not (constant.is_positive and below.is_positive):
-            return sp.log(argument)
-        scale = sp.expand_log(sp.log(constant / below)).xreplace({sp.log(mask): u for u, mask in exponents.items()})
-        return Log1p(rest / constant) + scale
+        is_split = constant.is_positive and below.is_positive
+        scale = sp.expand_log(sp.log(constant / below if is_split else argument))
+        scale = scale.xreplace({sp.log(mask): u for u, mask in exponents.items()})
+        return Log1p(rest / constant) + scale if is_split else scale
 
     def derivative(expr: sp.Expr) -> sp.Expr:
         found = side * (expr.diff(_SIZE) + sum(expr.diff(mask) * mask * u.diff(_SIZE) for u, mask in exponents.items()))

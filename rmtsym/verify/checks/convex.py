@@ -13,7 +13,8 @@ from .sentences import claim_name, show_once
 from .witness import Checked
 
 # Newton's method factorises the data a few dozen times.
-_COST = 6
+_COST = 30
+_SIZES = (16, 32, 64, 128)
 _STATEMENTS = {
     "error": "The chance that a new point is on the wrong side.",
     "squared_error": "The squared distance from the teacher.",
@@ -52,8 +53,8 @@ def check_convex(
             "check_convex takes an rs.ConvexClassifier or rs.ConvexRegression, and an rs.Teacher or a function from "
             "the dimension p to an rs.Mixture, since a limit is checked at several sizes"
         )
-    usual = "squared_error" if estimator.is_regression else "error"
-    wanted = [quantities or usual] if isinstance(quantities, str | None) else list(quantities)
+    headline = "squared_error" if estimator.is_regression else "error"
+    wanted = [quantities or headline] if isinstance(quantities, str | None) else list(quantities)
     if not wanted or not set(wanted) <= set(_STATEMENTS):
         raise InputError(f"the quantities are among {', '.join(_STATEMENTS)}; got {quantities!r}")
     model: Any = estimator
@@ -71,11 +72,13 @@ def check_convex(
         def predict(p: int, **values: Any) -> Any:
             return getattr(prediction(largest if isinstance(data, Teacher) else p, **values), quantity)
 
-        getattr(result, quantity)
-        given = {"cost": _COST, "observe": lambda draw: draw[quantity], "at": at or {}, "over": over or {}} | options
+        getattr(result, quantity)  # one that does not apply, or is infinite, is refused here
+        # An intercept may well be 0, so it is measured against a margin of 1.
+        usual = {"cost": _COST, "sizes": _SIZES, "scale": float(quantity == "intercept")}
+        given = usual | {"observe": lambda draw: draw[quantity], "at": at or {}, "over": over or {}} | options
         return self.limit(f"{stem}.{quantity}", _STATEMENTS[quantity], predict, simulate, **given)
 
-    stem, largest = name or claim_name(self, "convex"), max(options.get("sizes", [256]))
+    stem, largest = name or claim_name(self, "convex"), max(options.get("sizes", _SIZES))
     result = prediction(largest, **(at or {}))
     claims = tuple(map(claim, wanted))
     if show:
