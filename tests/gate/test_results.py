@@ -89,6 +89,10 @@ def kernel():
     return rs.RobustKernel("2/(1+t)", "lognormal(0, 1)", "1/4")
 
 
+def svm(penalty=0.1):
+    return rs.ConvexClassifier("max(0, 1 - t)", penalty)
+
+
 def graph():
     return rs.bernoulli_matrix("G", p, p, rs.symmetric("P", p), symmetric=True) / sp.sqrt(p)
 
@@ -155,6 +159,12 @@ RESULTS = {
     "ELM": lambda: rs.ExtremeLearningMachine("relu"),
     "kernel clustering": lambda: rs.KernelClustering("exp(-t/2)", p=512, sizes=(512, 512), mean_gap2=6),
     "kernel equivalent": lambda: rs.kernel_equivalent(lambda x, z: sp.exp(-rs.dot(x - z, x - z) / x.rows)),
+    "teacher": lambda: rs.Teacher("sign", [0.5, 1], noise="student(3)"),
+    "convex estimator": svm,
+    "learning curve": lambda: svm().predict(classes(), ratio=[0.5, 1]),
+    "margins": lambda: svm().predict(classes()).margins(training=True),
+    "error to tune": lambda: svm(ridge).predict(classes()).error,
+    "convex fit": lambda: rs.sample_convex(svm(), rs.Teacher("sign", 0.5), 10, seed=0),
     "clusters": lambda: rs.RobustSpectralClustering(2).fit(DATA),
     "diagnosis": lambda: rs.diagnose(DATA, [0] * 30 + [1] * 30),
     "separability": lambda: rs.separability(classes()),

@@ -65,7 +65,9 @@ class Roots:
     def _in_doubles(self, rows: Any, effort: Effort) -> Any:
         x, is_known = self._known.setdefault(effort, (self._rough * np.nan, np.isnan(self._rough[:, 0])))
         if (new := rows[~is_known[rows]]).size:
-            aim = np.maximum(self.noise[new], self._aim)
+            # A chord step leaves a small share of itself, which grows with the condition. The next rule checks that.
+            slack = np.maximum(1e-11 / self.noise[new], 1) if effort == self._ladder[0] else 1
+            aim = np.maximum(self.noise[new], self._aim * slack)
             x[new], is_known[new] = self._polished(new, self._latest[new], self._jacobians[new], effort, aim), True
             self._latest[new] = np.where(np.isnan(x[new]), self._latest[new], x[new])
         return x[rows]

@@ -120,8 +120,8 @@ def _relevant(table: Table, lowest: Any, highest: Any, k: Any, epsilon: float) -
         return part
     # A curvature is small only next to the point's own stiffness 1/k and to the rest of the loss, on all its scales.
     bend = part.curvature * max(float(most), 1 / max(inner.max(), 1e-300))
-    moments = part.curvature * np.gradient(part.r.astype(float)) if len(part.r) > 1 else bend
-    bend = np.maximum(bend, moments / max(moments[abs(part.r) < 10].max(initial=0), 1e-300))
+    rises = part.curvature[1:] * (part.r[1:] - part.r[:-1]).astype(float)
+    bend[1:] = np.maximum(bend[1:], rises / rises[abs(part.r[1:]) < 10].max(initial=1e-300))
     thinned = (bend > 1e-3) | (np.arange(first, last) % 3 == 0)
     kept = part.is_end | (thinned & (bend > 1e-3 * epsilon) & (part.curvature * float(least) * epsilon < 1e3))
     kept[[0, -1]] = True
