@@ -60,6 +60,10 @@ def levels() -> Iterator[Row]:
     spiked = rs.wishart("W", n, I + v * v.T) / n
     V, deviations = rs.matrix("V", p, n), np.random.default_rng(0).uniform(0.3, 1.5, (50, 100))
     X, Y = (rs.hadamard(V, rs.gaussian_matrix("Z", p, n, field=field)) for field in ("real", "complex"))
+    P, O, Z = rs.symmetric("P", p), rs.matrix("O", p, n), rs.gaussian_matrix("Z", p, n)
+    graph, seen = rs.bernoulli_matrix("B", p, p, P, symmetric=True), rs.hadamard(rs.bernoulli_matrix("M", p, n, O), Z)
+    graph, half = graph - rs.diagonal_part(graph), np.ones((25, 25))
+    chances = {"random graph": np.full((50, 50), 0.3), "block model": np.kron([[0.6, 0.2], [0.2, 0.4]], half)}
     cases = {f"white, n = {size}": (white, {n: size}, 40_000) for size in (25, 50, 100, 500)} | {
         "white, complex": (rs.wishart("W", n, I, field="complex") / n, {}, 20_000),
         "C = 1 and 3": (rs.wishart("W", n, C) / n, {C: "atoms([1, 3])"}, 5000),
@@ -70,7 +74,10 @@ def levels() -> Iterator[Row]:
         "signs": (signs * signs.T / n, {}, 5000),
         "spike 1.3": (spiked, {v: np.eye(50, 1) * 0.3**0.5}, 5000),
         "spike 5": (spiked, {v: np.eye(50, 1) * 2}, 5000),
+        "missing data": (seen * seen.T / n, {O: np.kron([[0.5, 0.7], [0.9, 0.8]], np.ones((25, 50)))}, 5000),
     }
+    for name, value in chances.items():
+        cases |= {name: (graph, {P: value}, 5000), f"{name}, centred": (graph - P, {P: value}, 5000)}
     for name, (matrix, more, count) in cases.items():
         values = {p: 50, n: 100} | more
         solve = np.linalg.eigvals if name == "F-matrix" else np.linalg.eigvalsh
