@@ -64,6 +64,19 @@ def test_the_communities_of_a_block_model_against_draws():
     assert "fixed point" in repr(result) and "Bernoulli" in repr(result.steps)
 
 
+def test_a_spike_with_and_without_a_mask():
+    data = rs.gaussian_matrix("X", p, n) + 3 * v * j.T
+    kept = rs.hadamard(rs.bernoulli_matrix("B", p, n, O), data)
+    spikes = [rs.spikes(x * x.T / n).location() for x in (data, kept)]
+    together, alone = (rs.evaluate(rs.fluctuations(x).covariance, values(40)) for x in (spikes, spikes[:1]))
+    assert together[0, 0] == pytest.approx(alone[0, 0], rel=1e-10)
+    rng, given = np.random.default_rng(0), values(40)
+    drawn = rng.standard_normal((1500, 40, 80)) + 3 * np.outer(given[v], given[j])
+    tops = [np.linalg.eigvalsh(x @ x.mT / 80)[:, -1] for x in (drawn, drawn * (rng.random(drawn.shape) < given[O]))]
+    # Four standard errors.
+    assert abs((np.cov(tops) - together) / np.sqrt(np.outer(*[np.diagonal(together)] * 2))).max() < 0.15
+
+
 def test_a_spike_to_many_digits():
     variance = rs.fluctuations(rs.spikes(simple).location()).variance
     assert float(rs.evaluate(variance, {p: 50}, digits=20)) == pytest.approx(rs.evaluate(variance, {p: 50}), rel=1e-11)

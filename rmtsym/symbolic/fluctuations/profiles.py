@@ -15,10 +15,13 @@ from ...core.independent import BernoulliMatrix
 from ...core.parse import shorten
 from ...core.scalars import LogDet, Tr
 from ..dyson.finite_rank import as_row_times_column, has_hidden_rank, is_large, with_corrections, with_cuts
+from ..dyson.scale import Scale
 from ..dyson.thin import bulk, has_thin
 from ..profiles.pencil import ProfilePencil, pencil_of
 from ..rewrite.entrywise import Rewriting
 from ..rewrite.independent import Independent, with_forms_as_factors
+from ..rewrite.magnitudes import Magnitudes
+from ..rewrite.masks import Provisos
 from .conjugates import analytic
 from .cumulants import check_degrees
 from .expansion import partial_slope
@@ -78,14 +81,18 @@ def independent(sources: Sequence[sp.Expr], finite: frozenset[sp.Expr] = frozens
                 f"random scalar {shorten(scalar)} inside it. Only a form that multiplies a term of rank one is taken. "
                 f"{SIMULATE}"
             )
-    exact = Independent(rough := Rewriting(sources, finite))
+    if not (rough := Rewriting(sources, finite)).is_needed:
+        # A plain spike may stand in one list with a masked one.
+        scale = Scale(sources)
+        scale.finite, scale.sizes = scale.finite | finite, scale.sizes - finite
+        rough.sizes, rough.provisos = Magnitudes(scale), Provisos()
     for node in nodes(sp.Tuple(*rough.plain)):
         if isinstance(ensemble_of(node), Diagonal):
             raise NotComputable(
                 f"beside a profile, a graph or a mask, no fluctuation is derived for the random diagonal {node}, whose "
                 f"entries are as large as the rest of their matrix. Give it as a fixed matrix. {SIMULATE}"
             )
-    return exact
+    return Independent(rough)
 
 
 def check_pencil(pencil: ProfilePencil, exact: Independent) -> None:

@@ -104,7 +104,10 @@ def _arc(green: Green, sheet: Sheet, slots: tuple[int, int], turns: tuple[int, i
 def _stacked(loops: Sequence[_Loop]) -> list[_Loop]:
     """Those that differ only in their diagonals become one, with a row for each."""
     groups = sp.sift(loops, lambda loop: loop[:2]).items()
-    return [_Loop(*key, np.array([x.rows for x in same]), np.array([x.columns for x in same])) for key, same in groups]
+    return [
+        _Loop(sums, costs, np.array([x.rows for x in same]), np.array([x.columns for x in same]))
+        for (sums, costs), same in groups
+    ]
 
 
 def _cost(sheet: Sheet, place: str) -> tuple[str, ...]:
