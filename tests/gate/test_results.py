@@ -133,6 +133,7 @@ RESULTS = {
     "profile": lambda: rs.equivalent(rs.tr((graph() + I).inv()) / p),
     "profile spectrum": lambda: rs.spectrum(graph()),
     "profile spike": lambda: rs.spikes(graph()).overlap(v),
+    "graph fluctuations": lambda: rs.fluctuations([rs.tr(graph() ** 3), rs.spikes(graph()).location()]),
     "sample covariance": lambda: rs.SampleCovariance("atoms([1, 3])", "1/10"),
     "mixture": rs.GaussianMixture,
     "classes": classes,
