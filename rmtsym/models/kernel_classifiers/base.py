@@ -54,6 +54,12 @@ _FINITE = Step(
     "Gaussian given the new point. The next cumulants of both decide whether that is close enough.",
 )
 
+_MANY = Step(
+    "assumed",
+    "With more classes, the statistic of each pair is an inner product with the gap between their mean features, and "
+    "the scores are jointly Gaussian. So the signals and the variances of the pairs fix their law.",
+)
+
 GivenKernel = Sequence[Any] | Callable[[sp.Expr], Any] | str
 Affinity = Callable[[sp.MatrixExpr, sp.MatrixExpr], sp.Expr]
 
@@ -137,7 +143,7 @@ class KernelClassifier(Result, ABC):
 
     @property
     def steps(self) -> Steps:
-        return Steps([*self.reduction, *self.rates.steps, self.remainder_step, _FINITE])
+        return Steps([*self.reduction, *self.rates.steps, self.remainder_step, _FINITE, _MANY])
 
     def parts(self) -> list[Part]:
         data = "equal-norm" if self.mixture.equal_norms else "raw"
