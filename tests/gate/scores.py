@@ -26,6 +26,14 @@ FUNCTIONS = {
     "sqrt": (sp.sqrt, np.sqrt),
     "reciprocal": (lambda t: 1 / t,) * 2,
 }
+# These take a linear form of order 1, which does not concentrate.
+ROUGH = {
+    "sign": (sp.sign, np.sign),
+    "abs": (sp.Abs, np.abs),
+    "relu": (lambda t: sp.Max(0, t), lambda t: np.maximum(0, t)),
+    "steps": (lambda t: sp.sign(t) + sp.sign(t - 1), lambda t: np.sign(t) + np.sign(t - 1)),
+}
+EVERY = FUNCTIONS | ROUGH
 MIXTURES = ["", "", "", "equal_covariances", "identity", "isotropic", "equal_sizes", "equal_norms"]
 SETTINGS = ["close", "traces", "shapes", "far", "shifted", "spiked", "small", "large", "few"]
 RIDGE = 0.7
@@ -85,6 +93,16 @@ tests = combined(of_samples, of_samples, node("level", one("S1 S2")))
 added = node("length", new)
 entries = kernels("entry")
 
+rough = st.sampled_from([*ROUGH, "erf", "cos"])
+of_form = node("of", rough, node("dot", new, one("m1 mu ones") | node("minus", "m1", "m2")))
+of_forms = node("contrast", rough, "wide") | node("average", st.sampled_from([1, 2, None]), rough, "wide") | of_form
+rough_scores = of_forms | node("sum", of_forms, weights, of_forms | node("dot", "x", "mu"))
+rough_entries = node("entry", rough, "wide")
+diagonals = node("diagonal", one("S1 S2 pooled ridged C1"))
+scaled = node("apply", diagonals | node("reciprocals", diagonals), node("minus", "m1", "m2") | new)
+bayes = node("sum", node("dot", new, scaled), weights, node("logarithms", diagonals))
+diagonal_scores = node("dot", new, scaled) | bayes | node("sum", bayes, "-1", bayes)
+
 
 class Symbolic:
     """Reads a tree with rmtsym's nodes, in one of the ways to write it."""
@@ -107,8 +125,8 @@ class Symbolic:
         return rs.tr(v * u.T) if self.style.traces else rs.dot(u, v)
 
     def entry(self, name, kind):
-        f = FUNCTIONS[name][0] or self.kernel
-        return lambda u, v: f((self.inner(u, v) if kind == "inner" else self.inner(u - v, u - v)) / self.g.p)
+        f, scale = EVERY[name][0] or self.kernel, sp.sqrt(self.g.p) if kind == "wide" else self.g.p
+        return lambda u, v: f((self.inner(u - v, u - v) if kind == "distance" else self.inner(u, v)) / scale)
 
     def minus(self, a, b):
         return -self(b) + self(a) if self.style.reordered else self(a) - self(b)
@@ -146,7 +164,12 @@ class Symbolic:
         return rs.logdet(self(M))
 
     def of(self, name, a):
-        return (FUNCTIONS[name][0] or self.kernel)(self(a))
+        return (EVERY[name][0] or self.kernel)(self(a))
+
+    def diagonal(self, M):
+        return rs.diagonal_part(self(M))
+
+    reciprocals, logarithms = inverse, logdet
 
     def average(self, label, *entry):
         return self.g.average(label, lambda z: self.entry(*entry)(z, self.g.x))
@@ -217,7 +240,9 @@ class Numeric:
         def between(U, V):
             inner = U @ V.mT
             distance = np.sum(U**2, axis=-1)[..., :, None] + np.sum(V**2, axis=-1)[..., None, :] - 2 * inner
-            return FUNCTIONS[name][1]((inner if kind == "inner" else distance.clip(1e-300)) / self.p)
+            return EVERY[name][1](
+                (distance.clip(1e-300) if kind == "distance" else inner) / self.p ** (1 - (kind == "wide") / 2)
+            )
 
         return between
 
@@ -258,7 +283,15 @@ class Numeric:
         return np.linalg.slogdet(self(M))[1][:, None]
 
     def of(self, name, a):
-        return FUNCTIONS[name][1](self(a))
+        return EVERY[name][1](self(a))
+
+    def diagonal(self, M):
+        return self(M) * np.eye(self.p)
+
+    reciprocals = inverse
+
+    def logarithms(self, M):
+        return np.linalg.slogdet(self(M))[1][..., None]
 
     def average(self, label, *entry):
         points = self(f"X{label}") if label else np.concatenate([self.X1, self.X2], axis=1)

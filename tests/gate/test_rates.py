@@ -74,7 +74,8 @@ def check_score(case):
         assert_mean(means[a], draws, MEAN * variances[a] ** 0.5)
         assert_variance(variances[a], draws, variances[a])
         for error, level in zip(errors[a::2], (0, threshold), strict=True) if errors is not None else ():
-            assert_mean(error, sign * (draws - level) < 0, ERROR)
+            # A tie counts as half an error.
+            assert_mean(error, (1 - np.sign(sign * np.round(draws - level, 12))) / 2, ERROR)
     if result.expansion.is_exact and len(case.trees) == 1:
         score = result.problem.written
         exact = answer(lambda: case.evaluate([rs.expectation(score, given=1), rs.variance(score, given=2)]))
@@ -123,3 +124,15 @@ def test_test_statistics():
 
 def test_clustering_kernels():
     run_gate(cases(scores.entries), check_kernel, 2, 0.4)
+
+
+def test_functions_of_linear_forms():
+    run_gate(cases(scores.rough_scores), check_score, 2, 0.3)
+
+
+def test_clustering_kernels_that_do_not_concentrate():
+    run_gate(cases(scores.rough_entries), check_kernel, 1, 0.3)
+
+
+def test_diagonals_of_sample_covariances():
+    run_gate(cases(scores.diagonal_scores), check_score, 2, 0.3)

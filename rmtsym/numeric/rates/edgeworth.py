@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from math import pi
+from operator import add
 from typing import NamedTuple
 
 import gmpy2
@@ -14,7 +15,6 @@ from numpy.polynomial import HermiteE
 from ...core.classes import COVARIANCES
 from ...core.entrywise import DiagonalPart
 from ...core.errors import NotComputable
-from ...core.features import GaussianFeatures
 from ...core.scalars import Provided, Tr
 from ...symbolic.rates.conditioned import ConditionedClassification
 from ...symbolic.rates.lowering.wisharts import NoWishartMoments
@@ -24,6 +24,7 @@ from ...symbolic.rates.scalars.polynomial import Poly, nested_atoms
 from ...symbolic.rates.scalars.ring import TooLarge
 from ...symbolic.rates.wick import graphs
 from ...symbolic.rates.wick.chaos import Chaos
+from .averages import lattice_term, summands
 from .moments import SIMULATE, ExpansionMoments
 
 # The most by which the next term may move an error.
@@ -67,12 +68,16 @@ def edgeworth_terms(moments: ExpansionMoments, outcome: int, evaluate: Callable[
         ) from None
 
 
-def _cumulants(function: sp.Expr, mean: mpq, variance: mpq) -> tuple[mpq, mpq]:
-    """The third and the fourth of a function of a Gaussian variable."""
-    law = np.sqrt([float(variance)]), float(mean)
-    centred = function - sp.Rational(GaussianFeatures(function, *law).coefficients(1).item())
-    second, third, fourth = (GaussianFeatures(centred**k, *law).coefficients(1).item() for k in (2, 3, 4))
-    return mpq(third), mpq(fourth - 3 * second**2)
+def check_lattice(moments: ExpansionMoments, outcome: int, threshold: mpq, z: float) -> None:
+    """Refuses if the score takes so few values that it matters where the `threshold` falls between two of them."""
+    if isinstance(problem := moments.expansion.problem, ConditionedClassification):
+        density = np.exp(-z * z / 2) / (2 * pi * float(moments.variances[outcome])) ** 0.5
+        move = density * lattice_term(problem.given(outcome), _Cumulants(moments, outcome).level, float(threshold))
+        if move > TOLERANCE:
+            raise NotComputable(
+                f"the score moves in steps at these values, and the place of the threshold between two of them "
+                f"changes its error by {move:.2g}. {SIMULATE}"
+            )
 
 
 def _diagonal_samples(score: Chaos) -> set[frozenset[int]]:
@@ -110,11 +115,8 @@ class _Cumulants:
             third += 3 * self._covariance(dominant.plus(minor), own)
             fourth += self._covariance(own, own.plus(square, square)) * 3
         if isinstance(problem := self.expansion.problem, ConditionedClassification):
-            for each, count in problem.given(self.outcome).sums:
-                for term in each.terms:
-                    weight, size, *law = map(self._level, (term.weight / count, count, *each.law(term)))
-                    own_third, own_fourth = _cumulants(term.function, *law)
-                    third, fourth = third + size * weight**3 * own_third, fourth + size * weight**4 * own_fourth
+            for each in summands(problem.given(self.outcome), self.level):
+                third, fourth = map(add, (third, fourth), each.cumulants())
         if self.wisharts:
             evaluate(sp.Mul(*map(Provided, self.wisharts.expectation.conditions)))
         with self.evaluator.precision():
@@ -148,7 +150,7 @@ class _Cumulants:
         fourth = gain**2 * self._fourth(fixed, self._centred(fixed.times(fixed, ())))
         return third * gain * mpq(gmpy2.sqrt(gain)), fourth + (kurtosis - 3) * brought**2 / count
 
-    def _level(self, expr: sp.Expr) -> mpq:
+    def level(self, expr: sp.Expr) -> mpq:
         """The mean of a statistic."""
         return self._mean(self.expansion.lowering.value(expr).mean)
 

@@ -23,7 +23,7 @@ from ...symbolic.rates.results.quantity import ARGUMENT, Quantity
 from ...symbolic.rates.wick.cumulants import KURTOSIS
 from ..evaluator import Evaluator
 from ..exact_arrays import doubles
-from .edgeworth import edgeworth_terms
+from .edgeworth import check_lattice, edgeworth_terms
 from .moments import SIMULATE, ExpansionMoments, moments_at
 from .polynomials import DIGITS, PolyEvaluator
 
@@ -123,6 +123,7 @@ class _Values:
         with self.evaluator.precision():
             z = max(-_CERTAIN, min(mpq(gap / gmpy2.sqrt(variance)), _CERTAIN))
             cumulants.check(float(z))
+            check_lattice(self.moments, index, threshold, float(z))
             margin = rational((-1) ** (index + 1) * cumulants.quantile(z))
         self.run.is_rounded = True
         return self.run.scalar(tail(margin))
