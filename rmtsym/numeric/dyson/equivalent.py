@@ -29,7 +29,8 @@ from ...symbolic.dyson.new_point import with_new_points, without_new_points
 from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.dyson.sizes import all_sizes
 from ...symbolic.orders import as_fraction, as_order
-from ...symbolic.rewrite.entrywise import Rewriting, needs_expansion
+from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.functions import needs_expansion
 from ...symbolic.rewrite.orders import with_rewriting
 from ...symbolic.substitutions import substituted
 from .guard import Guard

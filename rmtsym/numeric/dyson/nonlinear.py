@@ -18,6 +18,7 @@ from ...core.laws import Law
 from ...core.matrices import Ones
 from ...core.parse import shorten
 from ...core.values import Values
+from ...core.variables import DiagonalFunction, RandomDiagonal
 from ...symbolic.dyson.universality import is_tamed
 from ...symbolic.orders import RESOLUTION
 from ...symbolic.rewrite.arguments import Preactivation, refusal, trace, transposed
@@ -57,9 +58,11 @@ class NonlinearProvisos:
         vectors = (x for x in self._rewriting.sizes.scale.leaves if x.is_Matrix and not x.is_square)
         norms = {x: norms_of(self._given[x], x)[0] for x in vectors if x in self._given}
         orders = {x: round(2 * math.log(max(norm, 1), self._base)) / 2 for x, norm in norms.items()}
-        self._rewriting.check_constants(frozenset((x, order) for x, order in orders.items() if order))
+        self._rewriting.errors(frozenset((x, order) for x, order in orders.items() if order))
 
     def _number(self, expr: sp.Expr) -> float:
+        """A random diagonal counts as the identity, which is near enough for a test of orders."""
+        expr = expr.xreplace({x: sp.Identity(x.rows) for x in expr.atoms(RandomDiagonal, DiagonalFunction)})
         if is_random(expr) or not expr.free_symbols <= self._given.keys():
             raise _Open
         return complex(evaluate(expr, self._given) if expr.free_symbols else expr).real
@@ -94,16 +97,10 @@ class NonlinearProvisos:
         # A bias moves the argument away from where this test would look.
         if spread and argument.biases[0].is_ZeroMatrix:
             self._check_tails(argument, function, deviation, level, spread)
-        shares = [(term, self._mean_square(term) / deviation**2, 2) for term in argument.faint if deviation]
-        for side in argument.uneven if len(argument.uneven) == 2 else ():
-            share = self._unevenness(argument, side)
-            if share > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
-                raise refusal(
-                    argument.node,
-                    f"the variances of its entries differ by {share**0.5:.0%} along the rows or columns at these "
-                    "values. Only one side may be uneven, unless both are so faintly",
-                )
-        for term, share, _ in shares:
+        if len(argument.uneven) == 2:
+            self._check_even(argument)
+        for term in argument.faint if deviation else ():
+            share = self._mean_square(term) / deviation**2
             # The square of a faint term is left out too. It must be too weak to make a spike.
             is_spiked = (
                 abs(second) * share * self._size(max(argument.matrix.shape, key=self._size)) ** 0.5 > 2**0.5 * spread
@@ -135,9 +132,9 @@ class NonlinearProvisos:
                 "its entries have no moment of order 4, so the largest of them set the extreme eigenvalues. It may "
                 "stand in rs.spectrum, or inside one inverse or log det of a positive matrix",
             ) from None
-        if self._rewriting.has_extremes and math.prod(lengths) * (_WEIGHTS @ (squares > max(lengths))) > 1:
-            if self._shrunk == 1:
-                raise refusal(node, "at these sizes single entries are large enough to make eigenvalues of their own")
+        large = math.prod(lengths) * (_WEIGHTS @ (squares > max(lengths)))
+        if self._rewriting.has_extremes and large > 1 and self._shrunk == 1:
+            raise refusal(node, "at these sizes single entries are large enough to make eigenvalues of their own")
 
     def _check_averages(self, argument: Preactivation) -> None:
         """An entry is a sum over directions. The square of the part from one of them must be too weak for a spike."""
@@ -151,8 +148,8 @@ class NonlinearProvisos:
                 if count < needed:
                     raise refusal(
                         argument.node,
-                        f"one direction of {shorten(middle)} carries 1/{count:.3g} of the variance of an entry at these "
-                        f"values, and the entries are Gaussian enough only below 1/{needed:.3g}",
+                        f"one direction of {shorten(middle)} carries 1/{count:.3g} of the variance of an entry at "
+                        f"these values, and the entries are Gaussian enough only below 1/{needed:.3g}",
                     )
 
     def _check_rows(self, argument: Preactivation) -> None:
@@ -176,19 +173,22 @@ class NonlinearProvisos:
                 found *= (squares**2).mean() ** 0.5 / squares.mean() if squares.any() else 1
         return found
 
-    def _unevenness(self, argument: Preactivation, side: int) -> float:
-        covariance = argument.covariances[side]
-        return self._number(trace(covariance * covariance / covariance.rows) / argument.variance**2) - 1
+    def _check_even(self, argument: Preactivation) -> None:
+        """The variances of rows and columns may differ by shares of order p^(-1/2)."""
+        for covariance in (argument.covariances[side] for side in argument.uneven):
+            share = self._number(trace(covariance * covariance / covariance.rows) / argument.variance**2) - 1
+            if share > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
+                raise refusal(
+                    argument.node,
+                    f"the variances of its entries differ by {share**0.5:.0%} along the rows or columns at these "
+                    "values. Only one side may be uneven, unless both are so faintly",
+                )
 
     def _check_series(self, argument: Preactivation, image: sp.Expr) -> None:
         """Beyond its line the function adds noise, which must be nearer to its own order, p^(-1/2), than to 1."""
         self._check_averages(argument)
         function, variance = self._function(image), self._number(argument.variance) * self._shrunk
-        for side in argument.uneven:
-            if (share := self._unevenness(argument, side)) > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
-                raise refusal(
-                    argument.node, f"the norms of its points differ by {share**0.5:.0%} at these values, not faintly"
-                )
+        self._check_even(argument)
         shares = {term: self._mean_square(term) for term in argument.faint}
         size, values = max(map(self._size, argument.matrix.shape)), on_arrays(function)
         level, slope, curvature = (float(function.diff(t, k).xreplace({t: sp.S.Zero})) for k in range(3))

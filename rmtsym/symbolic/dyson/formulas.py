@@ -161,7 +161,9 @@ def placeholder(like: sp.Expr, symmetric: bool = False) -> sp.Expr:
 def shortened(formulas: Formulas, alternatives: Rule | None = None) -> Formulas:
     """`alternatives` has other forms of some products of vectors."""
     if formulas.length > _LONGEST:
-        return formulas.in_order()
+        # Too long for the search, but what recurs can still be named.
+        is_within_reach, ordered = formulas.length < 10 * _LONGEST, formulas.in_order()
+        return _with_common_parts(ordered, _WORTH_A_NAME, (sp.Add,)) if is_within_reach else ordered
     search = _Search(alternatives or {})
     # A determinant that recurs is named first, or it would be multiplied out in each place.
     formulas = _with_common_parts(formulas.in_order(), 4 * _WORTH_A_NAME, (sp.Add,)).mapped(compact)

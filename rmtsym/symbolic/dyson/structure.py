@@ -15,6 +15,7 @@ from ...core.checks import nodes
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.fields import complex_parts, is_complex, plain_adjoints
 from ...core.matrices import Covariance, is_palindrome, is_positive, is_symmetric
+from ...core.nonlinear import Entrywise
 from ...core.parse import exact
 from ...core.reality import is_nonnegative, is_real
 from ...core.scalars import ScalarNode
@@ -137,7 +138,7 @@ class Structure:
         if isinstance(matrix, sp.MatrixBase):
             entries = matrix.applyfunc(lambda entry: self._coefficient(entry, conjugated))
             return {(entries.T if transposed else entries,): sp.S.One}
-        if isinstance(matrix, Hadamard | DiagonalPart | RowMeans):
+        if isinstance(matrix, Hadamard | DiagonalPart | RowMeans | Entrywise):
             form = matrix.conjugated() if conjugated and not self.is_real(matrix) else matrix
             return {(form.T if transposed else form,): sp.S.One}
         if complex_parts(matrix) and matrix == matrix.adjoint():

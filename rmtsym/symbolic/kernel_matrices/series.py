@@ -149,7 +149,8 @@ class _SeriesArithmetic(NamedTuple):
         if size >= (level if is_scale_free else 0) or (level > 0 and not is_scale_free):
             raise NotComputable(
                 f"the argument of {'a power' if node.is_Pow else node.func.__name__} grows with p or does not gather "
-                "at one value, and the entry is no polynomial in it; divide squared distances and inner products by p"
+                "at one value, and the entry is no polynomial in it; divide squared distances and inner products by p, "
+                "or write a function of x'z/sqrt(p) with rs.entrywise"
             )
         if is_scale_free:
             return ((node.exp if is_power else 0) - k) * level + k * size

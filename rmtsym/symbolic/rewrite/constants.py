@@ -14,7 +14,7 @@ from operator import add, mul
 import sympy as sp
 from flint import fmpq
 
-from ...core.checks import nodes
+from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.matrices import is_positive
 from ...core.mean import Mean
@@ -26,7 +26,7 @@ from ..dyson.new_point import rebuilt
 from ..orders import NEVER, RESOLUTION, Estimate
 from .magnitudes import Magnitudes
 from .norms import UNKNOWN
-from .woodbury import Marks, Unsplit, Woodbury
+from .woodbury import Marks, Unsplit, Woodbury, nested
 
 _ELEMENTARY = Tr, Dot, LogDet
 # In a trial, p is 2 to this power.
@@ -74,12 +74,20 @@ class ConstantTerms:
         within = _order(exact) + RESOLUTION - (1 if is_trace else 1 / 2)
         ways = [_BULK] * is_trace + [_LARGE, _ALL] * (not isinstance(expr, LogDet))
         way = next((x for x in ways if _order(self._trial.limit(expr, x) - exact) < within), ways[-1])
-        if way == _BULK:
-            found = expr.func(self._marks.bulk(expr.arg))
-        else:
-            found = self._runs[way].elementary(expr).expr().xreplace({x: node for node, x in self._names.items()})
         self._ways[expr] = way
-        return found
+        if way == _BULK:
+            return expr.func(self._marks.bulk(expr.arg))
+        is_inner = isinstance(expr, Dot) and expr.left.rows != 1 and all(map(is_random, expr.args))
+        if is_inner and self._trial.limit(expr, way):
+            # Unless its large terms must cancel, a form stays one form, which is shorter and has sharper orders.
+            sides = (self._runs[way].column(side) for side in expr.args)
+            found = Dot(*(nested({word: self._written(value) for word, value in side.items()}) for side in sides))
+            if self._trial.orders(found).gap < _order(exact) - RESOLUTION:
+                return found
+        return self._written(self._runs[way].elementary(expr))
+
+    def _written(self, value: Coefficient) -> sp.Expr:
+        return value.expr().xreplace({name: node for node, name in self._names.items()})
 
     def _symbolic(self, expr: sp.Expr) -> Coefficient:
         rest = self._trial.vanished(expr)
@@ -88,7 +96,7 @@ class ConstantTerms:
 
 
 class _Trial:
-    """Scalars as exact numbers, whose parts have the orders that `sizes` gives them. `ways` says how each is reduced."""
+    """Scalars as exact numbers, whose parts have the orders of `sizes`. `ways` says how each is reduced."""
 
     def __init__(self, marks: Marks, sizes: Magnitudes, ways: dict[sp.Expr, str]) -> None:
         self._marks, self._sizes, self._ways, self._random = marks, sizes.rounded(), ways, random.Random(0)

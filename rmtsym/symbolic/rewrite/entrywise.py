@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 from math import prod
 from operator import mul
 
 import sympy as sp
 
-from ...core.activations import t
 from ...core.checks import is_random, names, nodes, variables
 from ...core.coefficients import meanings
 from ...core.ensembles import Columns, Gram, ensemble_of
@@ -16,13 +15,13 @@ from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal, is_entrywise
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate, is_complex
 from ...core.independent import Bernoulli
-from ...core.nonlinear import Entrywise, is_nonlinear
+from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
 from ...core.point_mean import PointMean
 from ...core.steps import Step
 from ...core.text import Prose
 from ...core.typical import Jitter, KernelDiagonal, RowMeans, Typical, untagged
-from ...core.variables import GaussianMatrix, NewPoint, RandomSource, diagonal, gaussian
+from ...core.variables import RandomSource, diagonal
 from ..dyson.finite_rank import flattened
 from ..dyson.limit import Asymptotic
 from ..dyson.new_point import without_new_points
@@ -30,12 +29,9 @@ from ..dyson.pencil import as_factors
 from ..dyson.scale import Scale
 from ..dyson.universality import heavy
 from ..orders import NEVER, RESOLUTION, Estimate
-from .arguments import refusal
-from .constants import ConstantTerms
-from .gaussian import GaussianEquivalence
+from .functions import Nonlinearities
 from .magnitudes import Magnitudes, check_diagonals
 from .masks import Masks, Mirror
-from .norms import UNKNOWN
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
 
 _REASONS = {
@@ -80,7 +76,7 @@ class Rewriting:
         self.sizes = _magnitudes(whole, self.graphs, finite)
         self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
         self.provisos = self._rules.provisos
-        self.functions = GaussianEquivalence(whole, self.sizes, self.has_extremes)
+        self.functions = Nonlinearities(whole, self.sizes, self.has_extremes, self._visit)
         # What is a bias in a matrix of features is one in those of a single point too.
         for node in sp.ordered(whole.atoms(Entrywise)):
             if 1 not in node.shape:
@@ -88,12 +84,13 @@ class Rewriting:
         found = sp.Tuple(*map(self._visit, sources))
         self._settled = self._settling(found)
         self.tagged = tuple(found.xreplace(self._settled))
-        self._constants = ConstantTerms(self.sizes, self.functions.norms.vectors) if self.is_nonlinear else None
+        self._shown |= {node: ("function", stand_in) for node, stand_in in self.functions.shown.items()}
+        self.is_nonlinear = bool(self.functions.shown)
         self.exprs = tuple(map(self.rewritten, sources))
         self.plain = tuple(map(untagged, self.exprs))
         self._check_laws()
         self._errors: dict[frozenset[tuple[sp.Basic, float]], list[Estimate]] = {}
-        self.check_constants(frozenset())
+        self.errors()
 
     def __reduce__(self) -> tuple[object, ...]:
         return Rewriting, (self.sources, self._finite)
@@ -101,29 +98,21 @@ class Rewriting:
     def rewritten(self, part: sp.Expr) -> sp.Expr:
         """A part of the sources."""
         found = self.written(part)
-        return self._constants.reduced(found) if self._constants else found
+        return self.functions.constants.reduced(found) if self.is_nonlinear else found
 
     def written(self, part: sp.Expr) -> sp.Expr:
         """The same with its terms along the vector of ones."""
         found = self._visit(part).xreplace(self._settled)
         return found.xreplace({mean: _integrated(mean) for mean in found.atoms(PointMean)})
 
-    def error(self, source: sp.Expr) -> Estimate:
-        """The order of the terms along the vector of ones that were left out of a source."""
-        return self._errors[frozenset()][self.sources.index(source)] if self.is_nonlinear else Estimate(NEVER)
-
-    def check_constants(self, readings: frozenset[tuple[sp.Basic, float]]) -> None:
-        """Refuses where those terms count, if the fixed vectors have these orders."""
-        if not self.is_nonlinear or not self._constants or readings in self._errors:
-            return
-        sizes, found = self.sizes.at(0, dict(readings)) if readings else None, []
-        for source in self.sources:
-            written = self.written(source)
-            error = Estimate(NEVER) if source.is_Matrix else self._constants.error(written, sizes)
-            if error is None or (self.has_extremes and written.has(UNKNOWN)):
-                raise self.functions.norms.refusal(source, written.has(UNKNOWN))
-            found.append(error)
-        self._errors[readings] = found
+    def errors(self, readings: frozenset[tuple[sp.Basic, float]] = frozenset()) -> list[Estimate]:
+        """The orders of the terms along the vector of ones that were left out, if fixed vectors have these orders."""
+        if not self.is_nonlinear:
+            return [Estimate(NEVER)] * len(self.sources)
+        if readings not in self._errors:
+            sizes = self.sizes.at(0, dict(readings)) if readings else None
+            self._errors[readings] = [self.functions.error(x, self.written(x), sizes) for x in self.sources]
+        return self._errors[readings]
 
     def has_kernel(self, part: sp.Expr) -> bool:
         return any(x in self.functions.kernels for x in part.atoms(Entrywise))
@@ -184,19 +173,15 @@ class Rewriting:
 
     def _rewritten(self, node: sp.Basic) -> sp.Basic:
         if isinstance(node, Entrywise):
-            if not is_random(node.matrix):
-                raise refusal(node, "its argument is fixed. Compute it with rs.evaluate, and give it as a fixed matrix")
-            if any(map(_is_bernoulli, nodes(node))):
-                raise refusal(node, "a mask makes the entries of its argument other than Gaussian")
-            return self._expanded(node, self.functions.function(node, self._visit(node.matrix)))
+            return self.functions.expanded(node)
         if isinstance(node, PointMean):
-            return self._averaged(node)
+            return self.functions.averaged(node)
         if _is_bernoulli(node) or (isinstance(node, Hadamard | DiagonalPart) and is_random(node)):
             found = total((scale * self._product(factors, node) for scale, factors in _products(node)), node.shape)
             found = _collected(found) if found.has(Jitter) else found
             kind = "graph" if _is_bernoulli(node) else "mask" if isinstance(node, Hadamard) else "diagonal"
             if kind != "mask" or any(map(_is_bernoulli, nodes(node))) or variables(found) != variables(node):
-                self._shown.setdefault(node, (kind, found))
+                self._shown[node] = kind, found
             return found
         if isinstance(node, DiagonalPart):
             return diagonal_of(node.body)
@@ -210,27 +195,6 @@ class Rewriting:
             return _collected(rebuilt)
         return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatAdd | sp.Transpose) else rebuilt
 
-    def _expanded(self, node: sp.MatrixExpr, found: sp.MatrixExpr) -> sp.MatrixExpr:
-        self.is_nonlinear, self._shown[node] = True, ("function", found)
-        return found
-
-    def _averaged(self, mean: PointMean) -> sp.Expr:
-        """In standard points, joined by the noises that their functions bring."""
-        for point in mean.points:
-            if isinstance(point, NewPoint):
-                raise point.without_class()
-        if is_complex(sp.Tuple(*mean.points)):
-            return PointMean(self._visit(mean.body), *mean.points)
-        functions, standard = self.functions, {GaussianMatrix(point.args[0], *point.shape) for point in mean.points}
-        functions.points |= {point: frozenset({point}) for point in sp.ordered(standard)}
-        body = self._visit(mean.body.xreplace({point: as_factors(point)[1][0].doit() for point in mean.points}))
-        functions.note_loss(mean, standard)
-        own = {x: owners for x, owners in functions.points.items() if body.has(x) and owners & standard}
-        if not all(owners <= standard for owners in own.values()):
-            raise refusal(mean, "a function holds the points of two means; give them all to one rs.mean_over")
-        points = {x: gaussian(x.name, 0, sp.Identity(x.rows)) for x in own}
-        return PointMean(body.xreplace(points), *points.values())
-
     def _product(self, factors: Sequence[sp.MatrixExpr], node: sp.MatrixExpr) -> sp.MatrixExpr:
         """The product, entry by entry, of `factors`, which is one term of `node`."""
         # The entries of a Bernoulli matrix are their own squares.
@@ -238,7 +202,7 @@ class Rewriting:
         if any(factor.is_square and is_diagonal(factor) for factor in factors):
             return reduce(mul, map(self._diagonal, sorted(factors, key=lambda factor: not _mask(factor))))
         random, fixed = sp.sift(factors, is_random, binary=True)
-        random = self._merged(random, node)
+        random = self.functions.merged(random)
         for first, second in combinations(random, 2):
             if shared := variables(first) & variables(second):
                 raise NotComputable(
@@ -247,28 +211,13 @@ class Rewriting:
                 )
         masks, data = self._split(random, node)
         private = set(map(str, self._private(node)))
-        found = self._visit(data) if is_random(data) else data
+        found = self.functions.shown.get(data) or (self._visit(data) if is_random(data) else data)
         if (bernoullis := tuple(filter(_mask, masks))) and not _is_bernoulli(node):
             self.masks.append(tuple(map(_mask, bernoullis)))
         for mask in masks:
             found = self._rules.masked(mask, found, private)
         weights = [self._visit(factor) for factor in fixed]
         return self._rules.weighted(Hadamard(*weights), found) if weights else found
-
-    def _merged(self, factors: list[sp.MatrixExpr], node: sp.MatrixExpr) -> list[sp.MatrixExpr]:
-        """With the functions of one matrix as one function, and the matrices of small entries as one product."""
-        for first, second in permutations(range(len(factors)), 2):
-            a, b = factors[first], factors[second]
-            if isinstance(a, Entrywise) and (image := _as_function(b, a.matrix)) is not None:
-                rest = [x for k, x in enumerate(factors) if k not in (first, second)]
-                return self._merged([Entrywise.of(a.image * image, a.matrix), *rest], node)
-        data, masks = sp.sift(factors, lambda x: not (_mask(x) or Noise.of(x)), binary=True)
-        if len(data) < 2 or any(map(_is_bernoulli, nodes(sp.Tuple(*data)))) or is_complex(sp.Tuple(*data)):
-            return factors
-        if (both := Hadamard(*data)) not in self._known:
-            found = reduce(lambda a, b: self.functions.product(both, a, b), map(self._visit, data))
-            self._known[both] = self._expanded(both, found)
-        return [both, *masks]
 
     def _split(self, random: list[sp.MatrixExpr], node: sp.MatrixExpr) -> tuple[list[sp.MatrixExpr], sp.MatrixExpr]:
         """The masks, and the one matrix under them. A matrix of independent entries may serve as either."""
@@ -329,19 +278,6 @@ class Rewriting:
             rule |= {jitter: _drawn(jitter.mask) for jitter in rule if _has_known_chance(jitter.mask)}
             check_diagonals(whole.xreplace(rule), self.sizes)
         return rule
-
-
-def needs_expansion(expr: sp.Basic) -> bool:
-    """Whether it holds a function of the entries, or a product by entries of two matrices that are no masks."""
-    products = (node for node in nodes(expr) if isinstance(node, Hadamard))
-    return is_nonlinear(expr) or any(sum(is_random(x) and not _mask(x) for x in node.args) > 1 for node in products)
-
-
-def _as_function(matrix: sp.MatrixExpr, argument: sp.MatrixExpr) -> sp.Expr | None:
-    """The f for which `matrix` is f(`argument`)."""
-    image, inner = (matrix.image, matrix.matrix) if isinstance(matrix, Entrywise) else (t, matrix)
-    (a, ours), (b, theirs) = (x.as_coeff_matrices() if x.is_MatMul else (1, [x]) for x in (inner, argument))
-    return image.xreplace({t: t * a / b}) if ours == theirs else None
 
 
 def _with_opened_ensembles(whole: sp.Tuple, others: set[sp.Basic]) -> dict[sp.Basic, sp.MatrixExpr]:

@@ -10,10 +10,10 @@ from ...core.coefficients import (
     BIAS,
     VARIANCE,
     AlongSide,
+    FeatureCovariance,
     GaussianMean,
     GaussianMeans,
     Recipe,
-    FeatureCovariance,
     gaussian_number,
 )
 from ...core.entrywise import DiagonalPart, is_diagonal

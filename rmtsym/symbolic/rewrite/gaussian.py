@@ -20,8 +20,6 @@ from ...core.entrywise import is_diagonal
 from ...core.matrices import Ones, is_symmetric
 from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
-from ...core.point_mean import PointMean
-from ...core.scalars import Dot, Tr
 from ...core.typical import KernelDiagonal, Remainder, Typical
 from ...core.variables import diagonal, gaussian_matrix
 from ..orders import NEVER, RESOLUTION, as_fraction
@@ -57,8 +55,6 @@ class GaussianEquivalence:
         self.products: list[tuple[Preactivation, Preactivation]] = []
         # Pairs of fixed matrices that multiply the same Gaussian one under two functions.
         self.overlaps: list[tuple[sp.MatrixExpr, sp.MatrixExpr, sp.MatrixExpr]] = []
-        # Fixed vectors that may weigh the entries of a function of a new point, under a loss that sees their law.
-        self.weights: list[tuple[sp.MatrixExpr, sp.MatrixExpr]] = []
         self.diagonals: dict[sp.MatrixExpr, sp.MatrixExpr] = {}
         self.kept_diagonals: list[tuple[Preactivation, sp.Expr, sp.Expr]] = []
         self.biases: dict[Term, sp.MatrixExpr] = {}
@@ -85,18 +81,6 @@ class GaussianEquivalence:
             parts.append(self.norms.unknown(node, sp.sqrt(a.variance * b.variance)))
         self.products.append((a, b))
         return total([*parts, self._remainder(first, self._order(a) + self._order(b))], first.shape)
-
-    def note_loss(self, mean: PointMean, points: set[sp.MatrixExpr]) -> None:
-        """Beyond its variance, a form in the features of new `points` must be Gaussian, jointly with the others."""
-        forms = {x: sp.Dummy() for x in mean.body.atoms(Dot, Tr) if x.has(*mean.points)}
-        loss = mean.body.xreplace(forms)
-        if not forms or (loss.is_polynomial(*forms.values()) and sp.total_degree(loss, *forms.values()) <= 2):
-            return
-        vectors = [x for x in sp.ordered(mean.atoms(sp.MatrixSymbol)) if x.cols == 1]
-        for argument in (family.argument for family in self.families if family.argument.matrix.has(*points)):
-            self.weights += [(argument.node, x) for x in vectors if x.rows == argument.matrix.rows]
-            ends = [term.fixed[0] for term in argument.noise if len(term.noises) == 1]
-            self.overlaps += [(argument.node, end, x.T) for end in ends for x in vectors if x.rows == end.cols]
 
     def kept_diagonal(self, stand_in: KernelDiagonal) -> sp.MatrixExpr:
         """The diagonal of a kernel matrix, where it has not cancelled. Only what grows with its argument counts."""
@@ -152,15 +136,15 @@ class GaussianEquivalence:
                 "the law of its entries changes along both the rows and the columns, as for classes with unequal "
                 "covariances in a kernel. For a smooth function of distances, see rs.kernel_equivalent",
             )
-        # A fixed matrix may have any scale, so exactly Gaussian entries are expanded at their variance, whatever it is.
-        # So are those of features whose sizes are numbers, which no number can be told from.
+        # A fixed matrix may have any scale, and a number may be a power of a size that is a number. Then the entries
+        # are expanded at their variance, which is right whatever its order.
         is_exact = argument.is_gaussian or argument.uneven == [0]
         order = 0.0 if is_exact or (self._sizes.scale.base and not self._has_gram()) else self._order(argument)
         if order < _SMALL and (series := derivatives(image)) and argument.loose <= order + RESOLUTION:
             return self._series(argument, image, series, order)
         if argument.loose > NEVER:
             raise refusal(node, "the norms in its argument vary by as much as the rest; see rs.kernel_equivalent")
-        if self.has_row_means(argument) and argument.uneven != [0]:
+        if self.has_row_means(argument):
             raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")
         if abs(order) < -_SMALL:
             return self._hermite(argument, image)

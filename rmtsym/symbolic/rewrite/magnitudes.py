@@ -85,13 +85,16 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
     """Refuses where the spread of a typical diagonal is not small against the noise beside it, or against the whole."""
     whole = sp.Tuple(*exprs)
 
-    @cache
     def size(matrix: sp.MatrixExpr) -> float:
-        if matrix.is_MatAdd and matrix.has(Remainder):
-            # The terms of a series may have been taken off again.
-            with suppress(NotComputable):
-                matrix = total((term.matrix for term in multiplied_out(untagged(matrix))), matrix.shape)
         return sizes.whole(matrix) if sizes.is_thin(matrix) else sizes.bulk(matrix)
+
+    def left(matrix: sp.MatrixExpr) -> float:
+        """Its size once like terms are collected: those of a series may have been taken off again."""
+        if matrix.has(Remainder):
+            with suppress(NotComputable):
+                collected = total((term.matrix for term in multiplied_out(untagged(matrix))), matrix.shape)
+                return size(collected) if sizes.is_thin(matrix) else sizes.bulk(collected)
+        return size(matrix)
 
     def require(found: float, against: float) -> None:
         if found > NEVER and found >= against - RESOLUTION:
@@ -128,16 +131,16 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             if len(large) > 1:
                 found = max(found, *(spread(term) + sizes.whole(term) - size(term) for term in large))
             if noisy := [size(term) for term in matrix.args if is_noisy(term) and not sizes.is_thin(term)]:
-                require(found, min(max(noisy), size(matrix)) if matrix.has(Remainder) else max(noisy))
+                require(found, min(max(noisy), left(matrix)) if matrix.has(Remainder) else max(noisy))
             return found
         inner = matrix.args[0]
         if isinstance(matrix, sp.MatPow):
-            require(spread(inner), size(inner))
+            require(spread(inner), left(inner))
             return spread(inner) + size(matrix) - size(inner)
         return max(spread(arg) for arg in matrix.args if arg.is_Matrix)
 
     for outer in (expr for expr in whole if expr.is_Matrix and expr.has(Remainder)):
-        require(spread(outer), size(outer))
+        require(spread(outer), left(outer))
     for outer in (arg for node in nodes(whole) if not node.is_Matrix for arg in node.args if arg.is_Matrix):
         if outer.has(Typical):
-            require(spread(outer), size(outer))
+            require(spread(outer), left(outer))

@@ -79,8 +79,8 @@ def with_rewriting(rewriting: Rewriting, estimates: list[Estimate]) -> list[Esti
     if rewriting.is_exact:
         return estimates
     orders, found = SourceOrders(rewriting, rewriting.sizes), []
-    for source, own in zip(rewriting.sources, estimates, strict=True):
-        whole = largest([own, orders.scalar(source)._replace(value=NEVER), rewriting.error(source)])
+    for source, own, error in zip(rewriting.sources, estimates, rewriting.errors(), strict=True):
+        whole = largest([own, orders.scalar(source)._replace(value=NEVER), error])
         if not (whole.converges or whole.concentrates):
             if rewriting.is_lossy and (own.concentrates or own.converges):
                 raise refusals.cancels(source, source, whole.gap, at_values=False)

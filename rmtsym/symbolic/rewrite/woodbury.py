@@ -11,7 +11,7 @@ import sympy as sp
 from ...core.matrices import Ones, is_symmetric
 from ...core.scalars import Dot, Tr, product
 from ..dyson.finite_rank import as_row_times_column
-from ..dyson.pencil import LARGEST_POWER
+from ..dyson.pencil import LARGEST_POWER, as_factors
 from .terms import total
 
 # The factors of a column. Without any, it is the number 1.
@@ -87,6 +87,10 @@ class Woodbury:
         bulk, thin = self._split(as_row_times_column(expr))
         return sum((c * self._form(v, u) for (u, v), c in thin.items()), self._number(Tr(bulk)))
 
+    def column(self, vector: sp.MatrixExpr) -> dict[Word, Any]:
+        """The coefficient of each word in a column."""
+        return {word: value for (word, _), value in self._split(vector).thin.items()}
+
     def _form(self, left: Word, right: Word) -> Any:
         return self._number(self._marks.form(left, right))
 
@@ -116,7 +120,9 @@ class Woodbury:
 
     def _factors(self, matrix: sp.MatrixExpr) -> tuple[Any, Word]:
         scale, factors = matrix.as_coeff_matrices() if matrix.is_MatMul else (sp.S.One, [matrix])
-        return self._number(scale), tuple(factor for factor in factors if not factor.is_Identity)
+        # Equal forms must be written alike, or they would not cancel.
+        powers = (as_factors(x)[1] if isinstance(x, sp.MatPow) and x.exp.is_Integer else [x] for x in factors)
+        return self._number(scale), tuple(x for power in powers for x in power if not x.is_Identity)
 
     def _product(self, right: _Split, left: _Split) -> _Split:
         both = pairs(left.thin.items(), right.thin.items())
@@ -146,6 +152,15 @@ class Woodbury:
         return _collected(
             (((inverse, *u), mirror + v), -c) for u, row in solved for v, c in zip(rights, row, strict=True)
         )
+
+
+def nested(terms: dict[Word, sp.Expr]) -> sp.MatrixExpr:
+    """The sum of these multiples of words, with their common first factors taken out."""
+    parts = []
+    for first in dict.fromkeys(word[0] for word in terms):
+        own = {word[1:]: value for word, value in terms.items() if word[0] == first}
+        parts.append(own[()] * first if () in own else first * nested(own))
+    return reduce(add, parts)
 
 
 def _solved(rows: list[list[Any]]) -> list[list[Any]]:
