@@ -37,6 +37,9 @@ def scores() -> Iterator[tuple[str, sp.Expr, int]]:
     yield "LDA, equal covariances", linear(equal, equal.pooled_covariance.inv()), 2
     yield "ridge LDA", linear(g, (g.pooled_covariance + I).inv()), 2
     yield "QDA", quadratic(g, (m1, m2), (S1, S2)), 2
+    yield "diagonal LDA", linear(g, rs.diagonal_part(g.pooled_covariance).inv()), 2
+    yield "naive Bayes", quadratic(g, (m1, m2), tuple(map(rs.diagonal_part, (S1, S2)))), 2
+    yield "tanh of the nearest centroid", sp.tanh(linear(g, I)), 2
     yield "Student QDA", quadratic(g, (m1, m2), (S1, S2), lambda t: g.p * sp.log(1 + t / g.p)), 2
     yield "x'(S1^2 - S2^2)x", dot(x, (S1**2 - S2**2) * x), 2
     yield "cosine", dot(x, m1 - m2) / sp.sqrt(dot(x, x) * dot(m1 - m2, m1 - m2)), 2

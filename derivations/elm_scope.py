@@ -92,7 +92,7 @@ d.text(
         r"The bounds hold wherever the origin is, so only $D$ changes. An even activation is blind to the means only "
         r"if they are opposite. With $\mu_2 = 0$ it sees them through the norm. A common mean of norm $\sqrt p$ gives "
         "its kernel a slope. Unconfirmed: the rate of "
-        r"$\|\mu\|$ for odd activations away from the midpoint, which the engine leaves undecided in some cases."
+        r"$\|\mu\|$ for odd activations away from the midpoint, which is derived but not simulated."
     )
 )
 
