@@ -12,6 +12,7 @@ from .laws import Atoms, Continuous, Law, Signed
 from .mean import Mean
 from .parse import exact, shorten
 from .results import Part, Result
+from .types import Expression
 
 Link = Literal["logistic", "sign", "linear"]
 _RULES = {
@@ -100,7 +101,7 @@ class Teacher(Result):
         """Whether no noise is added to s."""
         return bool(self.noise.zero_mass == 1)
 
-    def chance(self, s: sp.Expr) -> sp.Expr:
+    def chance(self, s: sp.Expr) -> Expression:
         """Pr(y = 1) given x'w0 = `s`. It holds a `Mean` where the noise is neither normal nor discrete."""
         if self.link == "linear":
             raise InputError("a linear teacher gives responses, not labels; take a logistic or a sign teacher")

@@ -32,7 +32,8 @@ def derivation(
         sides = _mixture(labels, objective.intercept, has_lasso)
     frozen = Prose(
         r"One point moves $w$ little, so the other terms are taken to second order, with a Hessian $H$ that does not "
-        r"depend on that point. Up to a constant and a sign, which are left out, its $t$ is $x_i^\top w$."
+        r"depend on that point. Up to a constant and a sign, which are left out, its $t$ is $x_i^\top w$. Put "
+        r"$R = H^{-1}$ and $k_i = x_i^\top R x_i / n$."
     )
     model = _model(objective, data, labels, texture, has_lasso)
     return Steps([model, Step("assumed", frozen), *one_point()[1], *_loss(objective, parameters), *sides])
@@ -67,8 +68,8 @@ def _loss(objective: ConvexObjective, parameters: Mapping[str, Any]) -> list[Ste
     values = tuple((x, parameters[f"loss {x.name}"]) for x in sorted(objective.loss.free_symbols - {t}, key=str))
     on_arcs = Step(
         "derived",
-        Prose(r"Put $g = -\ell'(r)$. Where $\ell$ is smooth, the relation gives $g' = \partial g/\partial h$."),
-        [equation(sp.Symbol("g'"), -give())],
+        Prose(r"Put $g = -\ell'(r)$. Where $\ell$ is smooth, the relation gives $g_h = \partial g/\partial h$."),
+        [equation(sp.Symbol("g_h"), -give())],
     )
     if not all(getattr(value, "is_number", False) for _, value in values):
         return [on_arcs]
@@ -91,7 +92,7 @@ def _loss(objective: ConvexObjective, parameters: Mapping[str, Any]) -> list[Ste
 
 def _means(more: str, first: sp.Basic, h_is: sp.Expr) -> Step:
     text = rf"The other points fix $w_{{-i}}$, so $h$ is Gaussian{more}. The loss acts through these means alone."
-    means = [equation(gamma, MeanOf(tau * g**2)), equation(theta, -MeanOf(tau * sp.Symbol("g'")))]
+    means = [equation(gamma, MeanOf(tau * g**2)), equation(theta, -MeanOf(tau * sp.Symbol("g_h")))]
     return Step("assumed", Prose(text), [equation(h, h_is), first, *means])
 
 

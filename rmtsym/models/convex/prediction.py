@@ -51,7 +51,7 @@ class ConvexPrediction(Result):
     def __reduce__(self) -> tuple[Any, ...]:
         return ConvexPrediction, (self.task, self.digits)
 
-    def read(self, name: str, reading: Reading) -> Any:
+    def _read(self, name: str, reading: Reading) -> Any:
         if self._curve is None:
             return Quantity(self.task, sp.Symbol(name), {sp.Symbol(name): reading})
         if name not in self._values:
@@ -66,51 +66,51 @@ class ConvexPrediction(Result):
     def error(self) -> Value:
         """The chance that a new point is on the wrong side."""
         self._require(not self.task.objective.is_regression, "error", "a classifier (a regression has squared_error)")
-        return self.read("error", partial(readings.distribution, sp.S.Zero, "below", False, None))
+        return self._read("error", partial(readings.distribution, sp.S.Zero, "below", False, None))
 
     @property
     def errors(self) -> tuple[Value, ...]:
         """Of each class. A teacher's are those of the labels 1 and -1."""
         self._require(not self.task.objective.is_regression, "errors", "a classifier")
         reading, count = partial(readings.distribution, sp.S.Zero, "below", False), len(self.task.labels) or 2
-        return tuple(self.read(f"error_{a}", partial(reading, a)) for a in range(1, count + 1))
+        return tuple(self._read(f"error_{a}", partial(reading, a)) for a in range(1, count + 1))
 
     @property
     def training_error(self) -> Value:
         """The share of the training points whose margin is negative."""
         self._require(not self.task.objective.is_regression, "training_error", "a classifier")
-        return self.read("training_error", partial(readings.distribution, sp.S.Zero, "below", True, None))
+        return self._read("training_error", partial(readings.distribution, sp.S.Zero, "below", True, None))
 
     @property
     def training_loss(self) -> Value:
         """The mean loss of the training points, without the penalty."""
-        return self.read("training_loss", Problem.training_loss)
+        return self._read("training_loss", Problem.training_loss)
 
     @property
     def intercept(self) -> Value:
-        return self.read("intercept", readings.intercept)
+        return self._read("intercept", readings.intercept)
 
     @property
     def norm2(self) -> Value:
         """|w|^2."""
-        return self.read("norm2", readings.norm2)
+        return self._read("norm2", readings.norm2)
 
     @property
     def active(self) -> Value:
         """The share of the weights that are not 0."""
-        return self.read("active", readings.active)
+        return self._read("active", readings.active)
 
     @property
     def bias(self) -> Value:
         """The factor by which w overstates w0: w'C w0 / w0'C w0."""
         self._require(isinstance(self.task.data, Teacher), "bias", "a teacher")
-        return self.read("bias", readings.bias)
+        return self._read("bias", readings.bias)
 
     @property
     def squared_error(self) -> Value:
         """(w - w0)' C (w - w0)."""
         self._require(isinstance(self.task.data, Teacher), "squared_error", "a teacher")
-        return self.read("squared_error", readings.squared_error)
+        return self._read("squared_error", readings.squared_error)
 
     def margins(self, training: bool = False, of_class: int | None = None) -> "Margins":
         """The law of y (x'w + b), or of a regression's residual, on new or on `training` points."""
@@ -182,7 +182,7 @@ class Margins(Result):
     def _at(self, places: object, kind: str) -> Any:
         def at(place: Any) -> Any:
             reading = partial(readings.distribution, exact(place, "a place"), kind, self._is_fitted, self._label)
-            return self._prediction.read(f"{kind} {place} of the {self}", reading)
+            return self._prediction._read(f"{kind} {place} of the {self}", reading)
 
         if not isinstance(given := parameter(places, "a place"), np.ndarray):
             return at(given)

@@ -131,7 +131,9 @@ class Dense:
         """With R = (ridge + A)^-1: R times each mean, tr C_a R, tr C_a R C_b R and tr C_a R^2."""
         if (key := (numbers, ridge, *theta)) not in self._inverses:
             means, _, covariances = self._read[numbers]
-            whole = sum(share * (C if C.ndim == 2 else np.diag(C)) for share, C in zip(theta, covariances, strict=True))
+            whole: Any = sum(
+                share * (C if C.ndim == 2 else np.diag(C)) for share, C in zip(theta, covariances, strict=True)
+            )
             R = numbers.inverse(whole + ridge * np.eye(len(whole), dtype=int))
             products = [numbers.product(R, C) if C.ndim == 2 else R * C for C in covariances]
             pairs = np.array([[(first * second.T).sum() for second in products] for first in products])

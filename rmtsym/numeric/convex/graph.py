@@ -157,7 +157,8 @@ class Graph:
             three = np.clip([curvature[1:], inner, curvature[:-1]], 1e-200, 1e200)
             least, most, widths = three.min(axis=0), three.max(axis=0), np.diff(x)
             # A narrow peak of the curvature shows in the slope, even if it lies between the samples.
-            hidden = abs(np.diff(slope)) > 2 * most * widths + 1e-12 * abs(slope[1:])
+            rounding = 1e-12 * (abs(slope[1:]) + abs(slope[x <= unit]).max())
+            hidden = abs(np.diff(slope)) > 2 * most * widths + rounding
             coarse = ((most > _RATIO * least) | (hidden & (most < 1e200))) & (widths > 1e-13 * (abs(end) + x[1:]))
             if not coarse.any():
                 # Past the range of doubles the table ends.

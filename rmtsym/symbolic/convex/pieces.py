@@ -172,8 +172,12 @@ def _forms(formula: sp.Expr, signs: tuple[tuple[sp.Expr, int], ...], side: int) 
         return min(sp.factor(found), sp.factor(sp.expand(found)), key=sp.count_ops) if is_short else found
 
     masked = formula.xreplace(masks)
-    slope = derivative(masked)
+    # Terms that cancel are best factored together, and those that are convex each by themselves.
+    groupings = dict.fromkeys([(masked,), sp.Add.make_args(masked)])
+    slopes = ([*map(derivative, terms)] for terms in groupings)
+    pairs = ((sp.Add(*terms), sp.Add(*map(derivative, terms))) for terms in slopes)
+    slope, curvature = min(pairs, key=lambda pair: sp.count_ops(pair[1]))
     back = {mask: sp.exp(u) for u, mask in exponents.items()}
-    forms = masked.replace(sp.log, logarithm), slope, derivative(slope)
+    forms = masked.replace(sp.log, logarithm), slope, curvature
     value, slope, curvature = (form.xreplace(back).xreplace({_SIZE: side * t}) for form in forms)
     return value, slope, curvature

@@ -58,7 +58,7 @@ def one_point() -> tuple[PutBack, list[Step]]:
     relation = back.relation.xreplace({leverage: limit})
     named = Step(
         "derived",
-        Prose(r"Here $k_i = x_i^\top R x_i / n$ with $R = H^{-1}$. Naming its trace $\kappa$ closes the relation."),
+        Prose(r"Naming that trace $\kappa$ closes the relation."),
         [equation(kappa, tr(C * R) / n), equation(relation + h, h)],
     )
     return PutBack(relation, r, h, back.steps), [*back.steps, step, named]
