@@ -5,7 +5,7 @@ m + sqrt(s) z, which is sqrt(k!/s^k) times its k-th Hermite coefficient. A deriv
 heat equation one in s raises it by two, and halves it.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -116,14 +116,20 @@ class Mehler(GaussianMoment):
         return rf"\operatorname{{Cov}}\left[{f}, {g};\ {laws}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
+@lru_cache(maxsize=1 << 12)
 def derivative_mean(f: sp.Expr, k: int, mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
     """G_k(mean, variance): in closed form where there is one, or else as a mean over z."""
     if variance == 0:
-        return f.diff(t, k).subs(t, mean)
+        return _derivative(f, k).xreplace({t: mean})
     if mean == 0 and (part := polynomial_parts(f)[k % 2]) is not None:
         f = part
     formula = _in_deviation(f, k, mean == 0)
     return formula.xreplace({_MEAN: mean, _DEVIATION**2: variance, _DEVIATION: sp.sqrt(variance)})
+
+
+@cache
+def _derivative(f: sp.Expr, k: int) -> sp.Expr:
+    return sp.expand_mul(_derivative(f, k - 1).diff(t)) if k else f
 
 
 @cache

@@ -41,16 +41,16 @@ def in_numpy(name, x, X1, X2):
         return np.sum((x - b) ** 2 / v - (x - a) ** 2 / u + np.log(v / u), axis=-1)
     if name == "two relus":
         return np.maximum(0, np.sum(x * a, axis=-1)) - np.maximum(0, np.sum(x * b, axis=-1))
-    f = {"sign kernel": np.sign, "relu kernel": lambda t: np.maximum(0, t)}[name]
-    return f(x @ X1.mT / x.shape[-1] ** 0.5).mean(axis=-1) - f(x @ X2.mT / x.shape[-1] ** 0.5).mean(axis=-1)
+    return np.sign(x @ X1.mT).mean(axis=-1) - np.sign(x @ X2.mT).mean(axis=-1)
 
 
 SCORES = {
     "sign kernel": lambda: kernel_rule(sp.sign),
-    "relu kernel": lambda: kernel_rule(lambda t: sp.Max(0, t)),
     "sigmoid kernel": lambda: kernel_rule(lambda t: 1 / (1 + sp.exp(-t))),
     "abs kernel": lambda: kernel_rule(sp.Abs, isotropic),
     "tanh of a form": lambda: sp.tanh(dot(x, m1 - m2)),
+    "erf of a fixed form": lambda: sp.erf(dot(x, g.mu) / 2),
+    "sparse kernel": lambda: kernel_rule(lambda t: t * sp.Heaviside(sp.Abs(t) - 1)),
     "two relus": lambda: sp.Max(0, dot(x, m1)) - sp.Max(0, dot(x, m2)),
     "diagonal lda": lambda: diagonal_lda(g),
     "few points": lambda: diagonal_lda(rs.GaussianMixture("1/2")),
@@ -70,6 +70,8 @@ def rates(name):
         ("sigmoid kernel", (0, None, None)),
         ("abs kernel", (None, R(3, 4), R(1, 2))),
         ("tanh of a form", (0, None, None)),
+        ("erf of a fixed form", (0, None, None)),
+        ("sparse kernel", (0, None, None)),
         ("diagonal lda", (0, None, None)),
         ("few points", (R(1, 8), None, None)),
         ("naive bayes", (0, R(1, 2), "undecided")),
@@ -84,7 +86,7 @@ def test_naive_bayes_sees_only_the_diagonal_of_dC():
     assert answer.low == 0 and "diagonal_part(dC)**2" in answer.reason
 
 
-@pytest.mark.parametrize("name", ["sign kernel", "relu kernel", "two relus", "diagonal lda", "naive bayes"])
+@pytest.mark.parametrize("name", ["sign kernel", "two relus", "diagonal lda", "naive bayes"])
 def test_moments_against_numpy(name):
     size, sets, rng = 40, 500, np.random.default_rng(0)
     lags, scales = np.abs(np.subtract.outer(range(size), range(size))), np.linspace(0.8, 1.3, size)

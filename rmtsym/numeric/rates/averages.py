@@ -19,11 +19,11 @@ _FEW = 64
 
 
 class Summand(NamedTuple):
-    """The sum of `count` independent copies of `weight` times a `function` of a Gaussian variable."""
+    """The sum of so many independent `copies` of `weight` times a `function` of a Gaussian variable."""
 
     function: sp.Expr
     weight: float
-    count: float
+    copies: float
     mean: float
     variance: float
 
@@ -32,7 +32,7 @@ class Summand(NamedTuple):
         law = np.sqrt([self.variance]), self.mean
         centred = self.function - sp.Rational(GaussianFeatures(self.function, *law).coefficients(1).item())
         second, third, fourth = (GaussianFeatures(centred**k, *law).coefficients(1).item() for k in (2, 3, 4))
-        return mpq(self.count * self.weight**3 * third), mpq(self.count * self.weight**4 * (fourth - 3 * second**2))
+        return mpq(self.copies * self.weight**3 * third), mpq(self.copies * self.weight**4 * (fourth - 3 * second**2))
 
     def values(self) -> np.ndarray:
         """Equally likely values of one copy."""
@@ -57,7 +57,7 @@ def lattice_term(given: Given, level: Callable[[sp.Expr], mpq], threshold: float
     # Anything else that is random smooths the steps out.
     if is_random(sp.Tuple(rest, *(term.weight for each, _ in given.sums for term in each.terms))):
         return 0.0
-    pairs, largest = [(each.values(), each.count) for each in summands(given, level)], 0.0
+    pairs, largest = [(each.values(), each.copies) for each in summands(given, level)], 0.0
     offset = float(level(rest))
     for levels in (np.unique(values) for values, _ in pairs):
         if 1 < len(levels) <= _FEW:

@@ -53,7 +53,7 @@ def _over_samples(expr: sp.Expr) -> Given | None:
     if not masked.is_polynomial(*names.values()) or sp.Tuple(*weights.values()).has(*names.values()):
         raise NotLinear("the statistic is not linear in its averages")
     for sample in sp.ordered(samples):
-        point = SamplePoint(sample, sp.Integer(99))
+        point = SamplePoint(sample, sp.Integer(1 + max(x.index for x in expr.atoms(SamplePoint))))
         own = sp.Add(*(w * x.body.xreplace({x.points[0]: point}) for x, w in weights.items() if x.sample == sample))
         if masked.has(sample) or own.xreplace({point: sample.population_mean}).has(*samples):
             raise NotLinear(f"the sample {sample} enters in another way than by an average over one point")

@@ -1,6 +1,7 @@
 """The public functions."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
@@ -20,6 +21,7 @@ from .lowering.rewriting import inverts_scatter, through_moments
 from .lowering.taylor import NoSeries
 from .problems import Classification, Clustering, Detection, NoisyClassification, RateProblem
 from .results.rates import Rates
+from .results.undecided import Undecided
 from .vertices import free_point
 
 
@@ -70,7 +72,7 @@ def clustering_rates(mixture: Any, kernel: Callable[[sp.MatrixExpr, sp.MatrixExp
 def _solved(plain: type[RateProblem], conditioned: type[RateProblem], *arguments: Any) -> Rates:
     """By Taylor's series, or where a function has none, by its Hermite coefficients."""
     try:
-        return Rates(plain(*arguments))
+        found = Rates(plain(*arguments))
     except NoSeries as refusal:
         try:
             return Rates(conditioned(*arguments))
@@ -79,6 +81,11 @@ def _solved(plain: type[RateProblem], conditioned: type[RateProblem], *arguments
                 f"{refusal}. Nor can it be integrated as a function of a linear form in one point: {obstacle}. An "
                 "increasing function of a whole score changes no decision, and can be left out"
             ) from None
+    # The series of a function of mu'x ends just where |mu| starts to count.
+    if found.expansion.largest_mu <= 0 and isinstance(found.minimal["norm_mu"], Undecided):
+        with suppress(NotComputable):
+            return Rates(conditioned(*arguments))
+    return found
 
 
 def _scalar(value: object, what: str) -> tuple[sp.Expr, sp.Expr]:

@@ -24,7 +24,7 @@ from ..scalars import letters
 from ..scalars.atoms import EntrySum, LogDetTail, TraceOrForm, norm_order
 from ..scalars.functions import LOG, PowerFunction
 from ..scalars.letters import DIAGONAL, BoundedMatrix
-from ..scalars.polynomial import Monomial, Poly
+from ..scalars.polynomial import Indeterminate, Monomial, Poly
 from ..scalars.sizes import collected
 from ..vertices import class_of
 from ..wick.chaos import Chaos
@@ -59,8 +59,8 @@ class DiagonalMeans(WishartMeans):
         self.algebra, self.sums, self.order = algebra, sums, order
         # A variance needs two orders, since the first cancels in a likelihood ratio.
         self._pair_order = max(order, 2) if order else 1
-        self._series, self._site_mean, self._links = map(cache, (self._series_of, self._mean_of, self._links_of))
-        self._weights = cache(self._weights_of)
+        self._series, self._site_mean = cache(self._series_of), cache(self._mean_of)
+        self._links, self._weights = cache(self._links_of), cache(self._weights_of)
 
     def _moment(self, graph: Graph, monomial: Monomial) -> GraphSum:
         words = [word for _, word, _ in graph] + [x.word for x, _ in monomial if isinstance(x, TraceOrForm)]
@@ -69,7 +69,7 @@ class DiagonalMeans(WishartMeans):
         kinds = {matrix.family == DIAGONAL for matrix in matrices if matrix.samples}
         if True not in kinds:
             return super()._moment(graph, monomial)
-        if False in kinds or not all(isinstance(x, TraceOrForm | LogDetTail) and k == int(k) > 0 for x, k in monomial):
+        if False in kinds or not all(power == int(power) > 0 for _, power in monomial):
             raise NoWishartMoments
         factors = [self._factor(atom) for atom, power in monomial for _ in range(int(power))]
         edges = [_cut(word, (u, v)) for u, word, v in graph]
@@ -91,11 +91,13 @@ class DiagonalMeans(WishartMeans):
             total = total + others * pair
         return {(): collected(self.ring, total)}
 
-    def _factor(self, atom: TraceOrForm | LogDetTail) -> Factor:
+    def _factor(self, atom: Indeterminate) -> Factor:
         if isinstance(atom, LogDetTail):
             return Factor((), ((), ()), (atom.matrix,))
+        if not isinstance(atom, TraceOrForm):
+            raise NoWishartMoments
         word = atom.word
-        if not atom.ends and (turn := next((i for i, part in enumerate(word) if part.family[0] != DIAGONAL), 0)):
+        if not atom.ends and (turn := next((i for i, part in enumerate(word) if part.base.family != DIAGONAL), 0)):
             word = join(word[turn:], word[:turn])
         return _cut(word, atom.ends)
 
@@ -207,7 +209,7 @@ class DiagonalMeans(WishartMeans):
         series: Series = {((), tuple(part for part in site if not part.base.samples)): Poly.number(1)}
         for part in (part for part in site if part.base.samples):
             (scale, word), power = self._centre(part.base), PowerFunction(mpq(part.power))
-            centre = {((), join(*(raised(x, part.power) for x in word))): self.ring.power(scale, power.degree)}
+            centre: Series = {((), join(*(raised(x, part.power) for x in word))): self.ring.power(scale, power.degree)}
             binomials = (power.falling_factorial(k) / factorial(k) for k in range(degree + 1))
             series = multiplied(
                 multiplied(series, centre, degree), composed(binomials, self._change(part.base), degree), degree
@@ -249,7 +251,7 @@ class DiagonalMeans(WishartMeans):
 
 
 def _cut(word: Word, ends: tuple[int, ...]) -> Factor:
-    fixed, sites = [()], []
+    fixed, sites = list[Word]([()]), list[Site]()
     for _, group in groupby(word, key=lambda part: part.family):
         if letters.samples(run := tuple(group)):
             fixed, sites = [*fixed, ()], [*sites, run]

@@ -22,9 +22,6 @@ from ...moments.expectations import Expectation
 from ...smoothing import Mehler, Smoothed, Spread, has_second_moment
 from .rewriting import is_polynomial_in
 
-# A positive factor of the argument comes out of these.
-_SCALE_FREE = sp.Abs | sp.sign
-
 
 class NotLinear(NotComputable):
     """The point enters in another way."""
@@ -49,6 +46,7 @@ class FormSum:
             if not is_polynomial_in(node, point, 1):
                 raise NotLinear(f"{node} is not linear in {point}")
         masked, back = whole.xreplace(masks), {mask: node for node, mask in masks.items()}
+        masked = masked.replace(lambda x: x.is_Mul, self._with_scale_inside)
         self._bases: dict[sp.Expr, sp.Dummy] = {}
         for argument, is_scale_free in sorted(self._arguments(masked, True), key=lambda pair: pair[1]):
             self._in_bases(argument, is_scale_free)
@@ -101,6 +99,13 @@ class FormSum:
         product = Expectation(fixed=variables(both))(lower(one) * lower(other))
         return product.expr().xreplace({symbol: point for point, symbol in others.items()})
 
+    def _with_scale_inside(self, product: sp.Expr) -> sp.Expr:
+        """SymPy writes |L/sqrt(p)| as |L|/sqrt(p), which hides the scale of the form."""
+        scale, rest = product.as_independent(*self._forms, as_Add=False)
+        number, scale = scale.as_coeff_Mul()
+        is_hidden = isinstance(rest, sp.Abs) and scale.is_positive and scale != 1
+        return number * sp.Abs(scale * rest.args[0], evaluate=False) if is_hidden else product
+
     def _slopes(self, expr: sp.Expr) -> list[sp.Expr] | None:
         """In each of the forms, if `expr` is affine in them."""
         slopes = [expr.diff(form) for form in self._forms] if expr.is_polynomial(*self._forms) else [expr]
@@ -136,7 +141,8 @@ class FormSum:
 
 
 def _passes_scale(parent: sp.Basic, is_scale_free: bool) -> bool:
-    return isinstance(parent, _SCALE_FREE) or (is_scale_free and isinstance(parent, sp.Add | sp.Mul))
+    """Whether a positive factor of its argument changes only the weight of the whole term."""
+    return isinstance(parent, sp.sign) or (is_scale_free and isinstance(parent, sp.Add | sp.Mul | sp.Abs))
 
 
 def _leaves(expr: sp.Basic) -> set[sp.Expr]:

@@ -156,7 +156,8 @@ class HeatDifference(RingAtom):
 
     @cached_property
     def node(self) -> sp.Expr:
-        return self._divided(self.function.formula, *(list(map(express, x)) for x in (self.means, self.variances)), eq)
+        means, variances = (list(map(express, x)) for x in (self.means, self.variances))
+        return self._divided(self.function.formula, means, variances, eq)
 
     @cached_property
     def number(self) -> Any:
