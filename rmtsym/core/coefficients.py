@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.printing.precedence import PRECEDENCE
 
 import rmtsym
@@ -16,6 +17,7 @@ from .features import GaussianFeatures
 from .matrices import Argument, MatrixNode
 from .nonlinear import ENTRY
 from .steps import equation
+from .variables import DiagonalFunction
 
 VARIANCE, BIAS = sp.Dummy("v", positive=True, dummy_index=4), sp.Dummy("m", real=True, dummy_index=4)
 # Rounding leaves about this share of a function's second moment in a residual that is 0.
@@ -86,7 +88,7 @@ def gaussian_number(recipe: Recipe, *args: sp.Expr) -> GaussianMean:
 
 @cache
 def _kind(recipe: Recipe) -> type[GaussianMean]:
-    return type(GaussianMean)(recipe.name, (GaussianMean,), {"recipe": recipe})
+    return type(recipe.name, (GaussianMean,), {"recipe": recipe})
 
 
 def _written_out(recipe: Recipe, args: tuple[sp.Expr, ...]) -> sp.Expr:
@@ -170,13 +172,6 @@ class AlongSide(MatrixNode):
     def meaning(self) -> sp.Equality:
         raise NotImplementedError
 
-    def _entries(self, formula: sp.Expr) -> sp.Expr:
-        """`formula` with the variance and the mean of the entry i."""
-        i = sp.Symbol("i", integer=True)
-        mean = sp.S.Zero if self.mean.is_ZeroMatrix else sp.matrices.expressions.matexpr.MatrixElement(self.mean, i, 0)
-        variance = sp.matrices.expressions.matexpr.MatrixElement(self.covariance, i, i)
-        return formula.xreplace({VARIANCE: variance, BIAS: mean})
-
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self
 
@@ -195,7 +190,9 @@ class GaussianMeans(AlongSide):
     @property
     def meaning(self) -> sp.Equality:
         formula = self.function.expr.replace(lambda node: isinstance(node, GaussianMean), lambda node: node.definition)
-        return equation(sp.Symbol(f"{self.name}[i]"), self._entries(formula))
+        i = sp.Symbol("i", integer=True)
+        law = {VARIANCE: MatrixElement(self.covariance, i, i), BIAS: MatrixElement(self.mean, i, 0)}
+        return equation(sp.Indexed(self.name, i), formula.xreplace(law))
 
 
 class FeatureCovariance(AlongSide):
@@ -226,6 +223,8 @@ def meanings(*exprs: sp.Basic) -> list[sp.Equality]:
     while waiting:
         if isinstance(node := waiting.pop(), GaussianMean | AlongSide):
             found.add(node)
-        if not isinstance(node, AlongSide):
+        if isinstance(node, DiagonalFunction):
+            waiting.append(node.function(node.diagonal.entry))
+        elif not isinstance(node, AlongSide):
             waiting += node.args
     return [node.meaning for node in sorted(found, key=str)]

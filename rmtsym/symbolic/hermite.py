@@ -31,6 +31,9 @@ def hermite_coefficient(function: sp.Expr, k: int, deviation: sp.Expr = _ONE, me
     """E function(mean + deviation z) He_k(z)/sqrt(k!), for standard normal z. The squares sum to E function^2."""
     s, m = deviation if deviation.is_Rational else _DEVIATION, mean if mean.is_Rational else _MEAN
     found = _mean(function * sp.expand(sp.hermite_prob(k, (t - m) / s)), s, m) / sp.sqrt(sp.factorial(k))
+    if found.has(Mean) and m != 0:
+        # In z the polynomial is short. In t it is spread over several means.
+        found = Mean(function.xreplace({t: m + s * z}) * sp.hermite_prob(k, z), z, NORMAL) / sp.sqrt(sp.factorial(k))
     return found.xreplace({_DEVIATION: deviation, _MEAN: mean})
 
 

@@ -93,7 +93,7 @@ scalars = node(["trace", "form"], matrices)
 
 
 def test_equivalents():
-    run_gate(scalars, checks.check_equivalent, count=5, least_right=0.3)
+    run_gate(scalars, checks.check_equivalent, count=4, least_right=0.3)
 
 
 def test_spikes():

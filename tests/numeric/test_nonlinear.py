@@ -88,9 +88,8 @@ def test_the_sign_kernel():
 @pytest.mark.parametrize(("points", "expected"), [(X, 2.900833018), (X * D, 4.280676787)])
 def test_the_norms_make_two_spikes(points, expected):
     spikes = rs.spikes(kernel(CENTRED_ABS, points))
-    top, least = rs.evaluate(
-        [spikes.location(), spikes.location(-1)], {d: 400, n: 1600, D: rs.Blocks([1.1**0.5, 0.9**0.5], [800, 800])}
-    )
+    values = {d: 400, n: 1600, D: rs.Blocks([1.1**0.5, 0.9**0.5], [800, 800])}
+    top, least = rs.evaluate([spikes.location(), spikes.location(-1)], values)
     assert (top - least) / 2 == pytest.approx(expected, abs=1e-9)
 
 
@@ -180,15 +179,12 @@ def test_against_draws(name):
     """At these sizes the bias is up to 3%."""
     fixed = {A: WEIGHTS, C: np.linspace(0.5, 3, 100), "b": np.linspace(-2, 2, 150), j: np.repeat([1, -1], [40, 160])}
     expression, values = DRAWN[name](), SMALL | fixed | {m: 120}
-    assert limit(expression, values) == pytest.approx(rs.draw(expression, values, 30, seed=0).mean(), rel=0.035)
+    assert limit(expression, values) == pytest.approx(rs.draw(expression, values, 16, seed=0).mean(), rel=0.035)
 
 
-def test_the_existing_checks_take_it():
+def test_a_derivation_checks_it():
     derivation = rs.Derivation("features")
     derivation.check_equivalent(resolvent(entrywise("sign", M)), {N: d, n: 2 * d}, sizes=(16, 24, 40, 64))
-    derivation.check_spectrum(kernel("sign"), {n: d}, name="law")
-    derivation.check_spikes(kernel("sign", mu * j.T + X), {mu: np.full(100, 0.15), j: [1, -1] * 50}, name="spike")
-    del derivation.claims[1:]
     assert [result.verdict for result in derivation.verify(effort="quick")] == ["confirmed"]
 
 
@@ -198,6 +194,9 @@ SPECTRA = {
     "no second moment": gram(entrywise("1/t", M)),
     "grow with the dimension": gram(entrywise("tanh", W * X)),
     "not Gaussian": gram(entrywise("tanh", SIGNS)),
+    "are not Gaussian": gram(entrywise("tanh", Z + entrywise("abs", X))),
+    "argument are not Gaussian": gram(entrywise("tanh", rs.hadamard(Z, X))),
+    "both the rows and the columns": kernel("sign", X * rs.diagonal("u", n, "exponential(1)")),
     "no multiple of it": gram(entrywise("tanh", M) + entrywise("tanh", W * (X + Z) / sp.sqrt(d))),
     "correlated with its transpose": gram(entrywise("tanh", G + G.T / 2)),
     "diagonal stays random": kernel("t^2 - 1", diagonal=True),

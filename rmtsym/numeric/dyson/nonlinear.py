@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -43,7 +44,7 @@ class NonlinearProvisos:
 
     def check(self) -> None:
         rules = self._rules
-        checks = [
+        checks: list[tuple[Any, ...]] = [
             *((self._check_residual, family.argument, f) for family in rules.families for f in family.functions),
             *((self._check_series, *each) for each in rules.series),
             *((self._check_product, *each) for each in rules.products),

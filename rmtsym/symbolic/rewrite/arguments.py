@@ -8,7 +8,6 @@ from operator import mul
 
 import sympy as sp
 
-from ...core.ensembles import Standard
 from ...core.entrywise import is_diagonal
 from ...core.errors import NotComputable
 from ...core.matrices import Ones
@@ -48,7 +47,7 @@ class Preactivation:
             self._sort(term, terms, bias)
         if not self.noise:
             raise refusal(node, "its argument has no random part of full rank")
-        self._check_gaussian()
+        self._check_noise()
         self.diagonal += total(map(mean, self.noise), matrix.shape)
         # Whether the fixed matrices in it are diagonal may show only at their values.
         if not self.diagonal.is_ZeroMatrix and not (
@@ -115,17 +114,10 @@ class Preactivation:
         rivals = [other for other in terms if not term.noises or other.noises[:1] == term.noises[:1]]
         return self.sizes.entries(term.matrix) < max(self.sizes.entries(x.matrix) for x in rivals) - RESOLUTION
 
-    def _check_gaussian(self) -> None:
+    def _check_noise(self) -> None:
         for term in self.noise:
-            noises = [noise_of(each) for each in term.noises]
-            if any(noise.amplitudes for noise in noises):
+            if any(noise_of(each).amplitudes for each in term.noises):
                 raise refusal(self.node, "a variance profile gives each entry of its argument a law of its own")
-            if len(noises) == 1 and not isinstance(noises[0].source.ensemble, Standard):
-                raise refusal(
-                    self.node,
-                    f"{noises[0].source} is not Gaussian, and only a product of two random matrices is known to have "
-                    "Gaussian entries whatever their laws",
-                )
             for source in heavy(term.matrix):
                 raise refusal(self.node, f"the entries of {source} have no moment of order 4")
         if not self.is_symmetric and any(are_correlated(a, transposed(b)) for a, b in product(self.noise, repeat=2)):

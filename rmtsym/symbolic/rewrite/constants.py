@@ -65,6 +65,7 @@ class ConstantTerms:
             try:
                 return self._shortest(expr)
             except Unsplit:
+                self._ways.pop(expr, None)
                 return expr
         return rebuilt(expr, [*map(self._reduced, expr.args)])
 

@@ -14,7 +14,7 @@ from itertools import product
 import sympy as sp
 
 from ...core.activations import t
-from ...core.checks import names, variables
+from ...core.checks import is_random, names, variables
 from ...core.ensembles import Standard
 from ...core.entrywise import is_diagonal
 from ...core.matrices import Ones, is_symmetric
@@ -24,7 +24,7 @@ from ...core.typical import KernelDiagonal, Remainder, Typical
 from ...core.variables import diagonal, gaussian_matrix
 from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
-from .arguments import Preactivation, are_correlated, covariance, ratio, refusal, trace, transposed
+from .arguments import Preactivation, are_correlated, covariance, noise_of, ratio, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, asymptote, derivatives
 from .magnitudes import Magnitudes
 from .norms import Norms, Points
@@ -106,7 +106,7 @@ class GaussianEquivalence:
             is_held = is_repeated or (is_new and not column.matrix.has(*self.points))
             noise, rows = column.noises[0], column.fixed[0].rows
             is_plain = len(column.noises) == 1 and column.fixed[0].is_Identity and rows != 1
-            if column not in self.biases and is_held and is_plain and _is_standard(noise):
+            if column not in self.biases and is_held and is_plain and self._is_gaussian(noise):
                 entries = diagonal(self._names.new(f"e^{noise}"), rows, "lognormal(0, 1)").apply(sp.log)
                 self.biases[column] = sp.sqrt(trace(column.fixed[1].T * column.fixed[1])) * entries * Ones(rows)
             if column in self.biases and not column.fixed[1].is_Identity:
@@ -114,7 +114,19 @@ class GaussianEquivalence:
                 self.norms.entangled.add(node)
             return self.biases.get(column)
 
-        return Preactivation(node, matrix, self._sizes, bias)
+        argument = Preactivation(node, matrix, self._sizes, bias)
+        if not all(len(term.noises) > 1 or self._is_gaussian(term.noises[0]) for term in argument.noise):
+            raise refusal(
+                node,
+                "the entries of its argument are not Gaussian. Only a product of two random matrices has Gaussian "
+                "entries whatever their laws",
+            )
+        return argument
+
+    def _is_gaussian(self, noise: sp.MatrixExpr) -> bool:
+        """A noise that a rewriting brought in has only the variance of what it stands for."""
+        source = noise_of(noise).source
+        return isinstance(source.ensemble, Standard) and source.name in names(self._whole)
 
     def _order(self, argument: Preactivation) -> float:
         """Of an entry of the noise."""
@@ -130,7 +142,9 @@ class GaussianEquivalence:
 
     def _function(self, argument: Preactivation, image: sp.Expr) -> sp.MatrixExpr:
         node, image = argument.node, image.xreplace({t: t + argument.shift})
-        if len(argument.uneven) == 2 and (len(argument.noise) > 1 or not all(x.is_ZeroMatrix for x in argument.biases)):
+        ends = sp.Tuple(*(term.fixed[side] for term in argument.noise for side in (0, -1)))
+        is_scaled = len(argument.noise) == 1 and not is_random(ends) and all(x.is_ZeroMatrix for x in argument.biases)
+        if len(argument.uneven) == 2 and not is_scaled:
             raise refusal(
                 node,
                 "the law of its entries changes along both the rows and the columns, as for classes with unequal "
@@ -259,7 +273,3 @@ class GaussianEquivalence:
                 f"its argument is correlated with that of {shorten(other.node)} and is no multiple of it. Apply the "
                 "function to one matrix that holds both, and select its parts",
             )
-
-
-def _is_standard(noise: sp.MatrixExpr) -> bool:
-    return all(isinstance(source.ensemble, Standard) for source in variables(noise)) and not noise.has(Typical)

@@ -10,7 +10,7 @@ import sympy as sp
 
 from ...core.checks import nodes, variables
 from ...core.ensembles import Standard
-from ...core.entrywise import is_diagonal
+from ...core.entrywise import Hadamard, is_diagonal
 from ...core.errors import NotComputable
 from ...core.matrices import Ones
 from ...core.nonlinear import Entrywise
@@ -140,7 +140,7 @@ def _weights(term: Term) -> sp.MatrixExpr:
 
 
 def _is_layered(argument: Preactivation) -> bool:
-    return argument.node.matrix.has(Entrywise)
+    return argument.node.matrix.has(Entrywise, Hadamard)
 
 
 def _products(matrix: sp.MatrixExpr) -> list[sp.MatrixExpr]:

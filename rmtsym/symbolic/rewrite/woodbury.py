@@ -10,6 +10,7 @@ import sympy as sp
 
 from ...core.matrices import Ones, is_symmetric
 from ...core.scalars import Dot, Tr, product
+from ..algebra.coefficients import Coefficient
 from ..dyson.finite_rank import as_row_times_column
 from ..dyson.pencil import LARGEST_POWER, as_factors
 from .terms import total
@@ -17,10 +18,12 @@ from .terms import total
 # The factors of a column. Without any, it is the number 1.
 Word = tuple[sp.MatrixExpr, ...]
 Thin = dict[tuple[Word, Word], Any]
+# Past this, the Dyson engine's own small matrices, which it does not multiply out, are the better way.
+_MOST_TERMS = 200
 
 
 class Unsplit(Exception):
-    """The bulk is singular, or stands under a root."""
+    """The bulk is singular or stands under a root, or a coefficient grows too long."""
 
 
 class _Split(NamedTuple):
@@ -85,7 +88,8 @@ class Woodbury:
     def elementary(self, expr: sp.Expr) -> Any:
         """The value of a trace or a form."""
         bulk, thin = self._split(as_row_times_column(expr))
-        return sum((c * self._form(v, u) for (u, v), c in thin.items()), self._number(Tr(bulk)))
+        terms = (c * self._form(v, u) for (u, v), c in thin.items())
+        return reduce(lambda first, second: _short(first + second), terms, self._number(Tr(bulk)))
 
     def column(self, vector: sp.MatrixExpr) -> dict[Word, Any]:
         """The coefficient of each word in a column."""
@@ -171,12 +175,22 @@ def _solved(rows: list[list[Any]]) -> list[list[Any]]:
         rows[place], rows[k] = rows[k], [entry / rows[place][k] for entry in rows[place]]
         for i, row in enumerate(rows):
             if i != k and row[k]:
-                rows[i] = [entry - row[k] * pivot for entry, pivot in zip(row, rows[k], strict=True)]
+                rows[i] = [_short(entry - row[k] * pivot) for entry, pivot in zip(row, rows[k], strict=True)]
     return [row[len(rows) :] for row in rows]
+
+
+def _short(value: Any) -> Any:
+    if (
+        isinstance(value, Coefficient)
+        and value.ring
+        and len(value.numerator) + len(value.denominator or ()) > _MOST_TERMS
+    ):
+        raise Unsplit
+    return value
 
 
 def _collected(items: Iterable[tuple[tuple[Word, Word], Any]]) -> Thin:
     found: Thin = {}
     for key, value in items:
-        found[key] = found[key] + value if key in found else value
+        found[key] = _short(found[key] + value if key in found else value)
     return {key: value for key, value in found.items() if value}
