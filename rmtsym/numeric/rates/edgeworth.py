@@ -31,14 +31,15 @@ from .moments import SIMULATE, ExpansionMoments
 TOLERANCE = 0.01
 # Kinds of term that together hold less than this share of the variance count only to first order.
 _MINOR = mpq(1, 20)
-_CHI_SQUARE_KURTOSIS = 15
+_CHI_SQUARE_SKEWNESS, _CHI_SQUARE_KURTOSIS = 8**0.5, 15
 
 
 class EdgeworthTerms(NamedTuple):
-    """The third and fourth cumulants of a standardised score."""
+    """The third and fourth cumulants of a standardised score, and the size of any skewness that is left out."""
 
     skewness: mpq
     excess: float
+    left_out: float = 0.0
 
     def check(self, z: float) -> None:
         """Refuses if the terms of Edgeworth's series that a gamma law may miss are not small at the point z."""
@@ -46,6 +47,7 @@ class EdgeworthTerms(NamedTuple):
         near, skewness = np.clip(z + np.linspace(-1, 1, 9), -40, 40), float(self.skewness)
         fourth = abs(self.excess - 1.5 * skewness**2) / 24 * np.abs(HermiteE.basis(3)(near))
         third = abs(skewness) ** 3 / 1296 * np.abs(HermiteE.basis(8)(near))
+        third += self.left_out / 6 * np.abs(HermiteE.basis(2)(near))
         if (following := ((fourth + third) * np.exp(-(near**2) / 2)).max() / (2 * pi) ** 0.5) > TOLERANCE:
             raise NotComputable(
                 f"the score is not nearly Gaussian at these values: with the skewness {skewness:.2g} and the "
@@ -106,9 +108,9 @@ class _Cumulants:
         square = self._centred(dominant.times(dominant, ()))
         third = self._covariance(square, dominant.plus(minor.scaled(Poly.number(3))))
         if self.wisharts and (groups := _diagonal_samples(dominant)):
-            third, fourth = self._with_sample_variances(dominant, minor, third, groups)
+            third, fourth, left_out = self._with_sample_variances(dominant, minor, third, groups)
         else:
-            fourth = self._fourth(dominant, square)
+            fourth, left_out = self._fourth(dominant, square), 0.0
         if lowered.added:
             # Noise whose variance is itself random.
             own = self._centred(lowered.added[self.outcome])
@@ -120,18 +122,21 @@ class _Cumulants:
         if self.wisharts:
             evaluate(sp.Mul(*map(Provided, self.wisharts.expectation.conditions)))
         with self.evaluator.precision():
-            return EdgeworthTerms(mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2))
+            return EdgeworthTerms(
+                mpq(third / gmpy2.sqrt(self.variance) ** 3), float(fourth / self.variance**2), left_out
+            )
 
     def _fourth(self, score: Chaos, square: Chaos) -> mpq:
         return self._covariance(square, square) - 2 * self._covariance(score, score) ** 2
 
     def _with_sample_variances(
         self, dominant: Chaos, minor: Chaos, third: mpq, groups: set[frozenset[int]]
-    ) -> tuple[mpq, mpq]:
+    ) -> tuple[mpq, mpq, float]:
         """The two cumulants, where the means hold sample variances to first order only, and in pairs.
 
         Both are scaled to the true variance. The fourth is that with the sample variances held fixed, and the share of
         the variance that they bring counts as a sum of products of a chi-square variable and an inverse one.
+        The skewness of that sum is what is left out.
         """
         assert self.wisharts is not None
         algebra, whole = dominant.algebra, dominant.plus(minor)
@@ -148,7 +153,9 @@ class _Cumulants:
         ratios = [DiagonalPart(C).inv() * C for C in COVARIANCES[self.expansion.problem.classes.covariances]]
         count = min(self.evaluator.number(Tr(x * x) ** 2 / Tr(x * x * x * x)) for x in ratios)
         fourth = gain**2 * self._fourth(fixed, self._centred(fixed.times(fixed, ())))
-        return third * gain * mpq(gmpy2.sqrt(gain)), fourth + (kurtosis - 3) * brought**2 / count
+        skewness = _CHI_SQUARE_SKEWNESS * 4 * float(shape - 2) ** 0.5 / float(shape - 3)
+        left_out = skewness * float(abs(brought / self.variance) ** 3 / count) ** 0.5
+        return third * gain * mpq(gmpy2.sqrt(gain)), fourth + (kurtosis - 3) * brought**2 / count, left_out
 
     def level(self, expr: sp.Expr) -> mpq:
         """The mean of a statistic."""

@@ -81,7 +81,10 @@ class Chaos:
     def with_error_of(self, variance: "Chaos") -> "Chaos":
         """With noise of this variance added, the root of the variance's error counts as an error here too."""
         root = variance.error and tuple(bound / 2 for bound in variance.error)
-        return self.like(dict(self.terms), bound_of_sum(self.error, root))
+        # No term is dropped for it, or a variance would keep the squares of some terms without their cross terms.
+        wider = self.like(dict(self.terms))
+        wider.error = bound_of_sum(self.error, root)
+        return wider
 
     def collected(self) -> "Chaos":
         return self.like({graph: collected(self.algebra.ring, poly) for graph, poly in self.terms.items()}, self.error)
