@@ -22,6 +22,7 @@ from .variables import DiagonalFunction
 VARIANCE, BIAS = sp.Dummy("v", positive=True, dummy_index=4), sp.Dummy("m", real=True, dummy_index=4)
 # Rounding leaves about this share of a function's second moment in a residual that is 0.
 _ROUNDING = 1e-13
+_DOUBLE_BITS, _GUARDED_BITS = 57, 72
 
 
 class Recipe(NamedTuple):
@@ -44,7 +45,7 @@ class GaussianMean(sp.Function):
     """Arguments: the variance and the mean of the Gaussian, then the parameters. It prints as its name alone."""
 
     recipe: ClassVar[Recipe]
-    is_real = True
+    is_real = has_slow_evalf = True
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return gaussian_number, (self.recipe, *self.args)
@@ -65,6 +66,16 @@ class GaussianMean(sp.Function):
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         return _as_float(self, prec) if self.is_number else None
+
+    @classmethod
+    def _should_evalf(cls, arg: sp.Expr) -> int:
+        return -1
+
+    def value(self, numbers: Arithmetic) -> Any:
+        """At arguments that are numbers."""
+        inner = {mean: mean.value(numbers) for arg in self.args for mean in arg.atoms(GaussianMean)}
+        rule = {mean: _exact(value) for mean, value in inner.items()}
+        return self.on_arrays(numbers, *(numbers.convert(arg.xreplace(rule)) for arg in self.args))
 
     @classmethod
     def on_arrays(cls, numbers: Arithmetic, *args: Any) -> Any:
@@ -103,10 +114,14 @@ def _exact(number: Any) -> sp.Rational:
 
 @lru_cache(maxsize=1024)
 def _as_float(mean: GaussianMean, bits: int) -> sp.Float:
-    """SymPy asks for some bits more than the doubles that are wanted of it."""
-    if bits <= 100:
-        return sp.Float(float(mean.on_arrays(DOUBLES, *map(complex, mean.args))), precision=bits)
-    return sp.Float(_to_digits(mean.recipe, mean.args, bits // 3), precision=bits)
+    if bits > _DOUBLE_BITS:
+        try:
+            return sp.Float(_to_digits(mean.recipe, mean.args, 25 * (1 + bits // 75)), precision=bits)
+        except NotComputable:
+            # A function that has no digits still has doubles, for which SymPy asks with guard bits inside a formula.
+            if bits > _GUARDED_BITS:
+                raise
+    return sp.Float(float(mean.value(DOUBLES)), precision=bits)
 
 
 @lru_cache(maxsize=4096)

@@ -106,7 +106,7 @@ class Program:
                 raise NotComputable(f"the mean {expr} depends on the variable of another mean")
             key = expr.variable if expr.law is None else expr.law
             return self._emit("mean", key, self._compile(expr.integrand, (expr.variable, key)))
-        if expr.is_number:
+        if expr.is_number and not any(hasattr(part, "has_slow_evalf") for part in expr.atoms(sp.Function)):
             return self._emit("constant", expr)
         if expr.is_Add:
             return self._fold(operator.add, self._operands(expr.args, scope))

@@ -63,6 +63,11 @@ def test_one_layer():
     assert len(repr(found).splitlines()) < 12
 
 
+def test_a_coefficient_has_the_digits_that_sympy_asks_for():
+    mean_square = rs.equivalent(rs.tr(gram(entrywise("tanh", M))) / N).value
+    assert str(sp.N(mean_square, 20)) == "0.39429449039784117442"
+
+
 def test_two_layers():
     features = entrywise("tanh", W2 * entrywise("tanh", M) / sp.sqrt(N))
     assert limit(resolvent(features), SIZES | {m: 400}) == pytest.approx(5.389394251, abs=1e-9)

@@ -56,7 +56,7 @@ class FixedValues:
         if isinstance(expr, ScalarNode) or expr.is_Matrix:
             raise NotComputable(f"{shorten(expr)} is not a trace, a bilinear form or a logdet")
         if isinstance(expr, GaussianMean) and not expr.free_symbols & bound:
-            return self.as_sympy(self.numbers.convert(expr.func(*map(self.filled, expr.args))))
+            return self.as_sympy(expr.func(*map(self.filled, expr.args)).value(self.numbers))
         if not expr.is_Symbol or expr in bound:
             return expr.func(*(self.filled(arg, bound) for arg in expr.args)) if expr.args else expr
         if np.ndim(value := self.given[expr]):

@@ -20,6 +20,7 @@ from ...core.matrices import Ones
 from ...core.parse import shorten
 from ...core.values import Values
 from ...core.variables import DiagonalFunction, RandomDiagonal
+from ...symbolic.dyson.thin import directions
 from ...symbolic.dyson.universality import is_tamed
 from ...symbolic.orders import RESOLUTION
 from ...symbolic.rewrite.arguments import Preactivation, refusal, trace, transposed
@@ -167,9 +168,9 @@ class NonlinearProvisos:
         """Of the entries of a faint term, weighted towards the rows and the columns in which they are large."""
         rows, cols = term.matrix.shape
         found = self._number(trace(mean(term.times(transposed(term))) / (rows * cols))) * self._shrunk
-        for end in (term.fixed[0], term.fixed[-1].T):
+        for ends in (directions(x, self._rewriting.sizes.scale.finite) for x in (term.fixed[0], term.fixed[-1].T)):
             with suppress(_Open):
-                squares = self._array(end) ** 2 if not end.is_Identity else np.ones(1)
+                squares = self._array(ends[0]) ** 2 if ends else np.ones(1)
                 squares = squares.sum(axis=1) if squares.ndim == 2 else squares
                 found *= (squares**2).mean() ** 0.5 / squares.mean() if squares.any() else 1
         return found

@@ -169,7 +169,7 @@ def final_value(result: sp.Expr, numbers: Mapping[sp.Symbol, sp.Expr], effort: E
     value = _without_rounding(result, numbers, effort.numbers.digits) if may_be_real else result.xreplace(numbers)
     closed = [mean for mean in value.atoms(Mean) if not mean.free_symbols]
     means = {mean: to_sympy(mean_value(mean, effort.numbers), digits) for mean in closed}
-    means |= {mean: mean.evalf(digits) for mean in value.atoms(GaussianMean)}
+    means |= {mean: to_sympy(mean.value(effort.numbers), digits) for mean in value.atoms(GaussianMean)}
     value = value.xreplace(means).evalf(digits)
     if not value.is_number:
         raise NotComputable(f"{value} has no numerical value")

@@ -47,7 +47,9 @@ def closed_solution(equations: Mapping[sp.Symbol, sp.Expr], traces: Collection[s
         steps: list[tuple[Any, ...]] = []
         for own, gap in gaps.items():
             top = [base for base in _factors(gap.xreplace(solution), variables) if base not in nonzero]
-            for variable in variables if len(top) == 1 else ():
+            # A factor is multiplied out, so it is not linear in the base of a power.
+            raised = {power.base for power in sp.Tuple(*top).atoms(sp.Pow)}
+            for variable in (x for x in variables if len(top) == 1 and x not in raised):
                 slope, rest = top[0].diff(variable), top[0].xreplace({variable: sp.S.Zero})
                 # The slope cannot vanish at a root if it never does, or if the rest never does.
                 is_safe = any(part != 0 and set(_factors(part, variables)) <= nonzero for part in (slope, rest))
