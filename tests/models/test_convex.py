@@ -180,6 +180,12 @@ def test_the_probit_loss_finds_a_probit_teacher():
     assert [found.bias, found.intercept] == pytest.approx([1, 1], rel=1e-4)
 
 
+def test_with_many_points_the_error_is_that_of_the_teacher():
+    floor = 2 * integrate.quad(lambda s: (1 - s) / 2 * stats.norm.pdf(s), 0, 1)[0]
+    found = Classifier(SQUARE).predict(Teacher("sign", 1e-6, noise="uniform(-1, 1)"))
+    assert 0 < found.error - floor < 1e-6
+
+
 def test_a_fraction_in_an_array_keeps_its_digits():
     single, several = (Classifier(HINGE, ridge).predict(M, digits=25).error for ridge in ("1/3", ["1/3"]))
     assert single == several[0]

@@ -80,7 +80,11 @@ class Tilt(NamedTuple):
         """That chance and its derivative in the shift, at a row of z for each of the numbers `law`."""
         numbers, u, blur = effort.numbers, self.shift[law, None] + self.slope[law, None] * z, self.blur[law, None]
         if self.teacher.link == "sign":
-            return _blurred(u, blur, self.label[law, None], as_gaussians(self.teacher.noise, effort), effort)
+            noise, label = self.teacher.noise, self.label[law, None]
+            if isinstance(noise, Atoms) or getattr(noise, "symmetric", False):
+                return _blurred(u, blur, label, as_gaussians(noise, effort), effort)
+            parts = [_across_step(noise, u[k], blur[k], label[k], effort) for k in _blocks(500 * u.shape[1], len(u))]
+            return np.concatenate([chance for chance, _ in parts]), np.concatenate([density for _, density in parts])
         # The sum of a normal and a logistic variable is integrated over the narrower of the two.
         chance, density, is_narrow = 0 * u, 0 * u, blur[:, 0] < 4
         if is_narrow.any():
@@ -97,7 +101,8 @@ class Tilt(NamedTuple):
         """Of `at`, next to the rest of the work at a node."""
         if self.teacher.link == "logistic":
             return effort.numbers.digits * effort.fineness / 2
-        return 1 + len(as_gaussians(self.teacher.noise, effort)[0]) / 2
+        count = as_gaussians(self.teacher.noise, effort, 0, effort.numbers.array([0.5])[:, None])[0].size
+        return 1 + (count - 1) * (1 if effort.numbers is DOUBLES else 8)
 
     def marks(self, effort: Effort) -> Any:
         """The z at which to cut a quadrature: evenly across each rise of the chance, and ever wider in its tails."""
@@ -144,6 +149,14 @@ def _blurred(u: Any, blur: Any, label: Any, noise: tuple[Any, Any, Any], effort:
             density + normal_pdf(numbers, x) / deviations @ weights,
         )
     return chance, density
+
+
+def _across_step(noise: Law, u: Any, blur: Any, label: Any, effort: Effort) -> tuple[Any, Any]:
+    """A small blur makes the chance all but a step in the noise, so each u has a rule that is cut at its own step."""
+    numbers, found = effort.numbers, law_rule(noise, effort, 0, (-label * u).reshape(-1, 1))
+    points, weights = (each.reshape(*u.shape, -1) for each in (found.points, found.weights))
+    x = (u[..., None] + label[..., None] * points) / blur[..., None]
+    return (normal_cdf(numbers, x) * weights).sum(axis=2), (normal_pdf(numbers, x) * weights).sum(axis=2) / blur
 
 
 def _logistic_over_normal(u: Any, blur: Any, effort: Effort) -> tuple[Any, Any]:

@@ -113,9 +113,12 @@ class Solution:
         for row in np.flatnonzero(errors > (TOLERANCE if is_quick else ROUGH_TOLERANCE)).tolist():
             try:
                 values[row] = float(self.roots.to_digits(output, row, 13, name))
-            except NotComputable as error:
+            except NotComputable:
                 if errors[row] > ROUGH_TOLERANCE:
-                    raise NotComputable(f"{name} is not to be had in doubles, and {error}") from None
+                    raise NotComputable(
+                        f"{name} does not settle to nine digits within the limit on work. Laws given as atoms need "
+                        "no quadrature, and rs.sample_convex simulates any"
+                    ) from None
         return values
 
     def _outgrows_doubles(self, of_loss: bool) -> bool:

@@ -88,7 +88,8 @@ def gaussian_means(
         )
         price = cost * (1 if numbers is DOUBLES else _DIGIT_COST * max(numbers.digits / 30, 1) ** 0.8)
         if len(law) / len(chunk.mean) * count * order * price > _MOST_WORK:
-            raise TooMuchWork(f"{numbers.digits} digits of these means would take too long; ask for fewer, or for none")
+            remedy = "give a law as a few atoms" if numbers is DOUBLES else "ask for fewer digits, or for none"
+            raise TooMuchWork(f"these means would take too long: {remedy}")
         points, weights = _legendre(order, numbers)
         z = lower[:, None] + width[:, None] * points
         h = chunk.mean[law, None] + chunk.deviation[law, None] * z
