@@ -114,7 +114,7 @@ def _reduced(body: sp.Expr, points: Sequence[Gaussian], taken: set[str]) -> sp.E
 
 def _replaced(expr: sp.Basic, rule: Mapping[sp.Dummy, sp.Expr]) -> sp.Basic:
     if expr.is_Atom or isinstance(expr, ScalarNode):
-        return rule.get(expr, expr)
+        return expr.xreplace(rule)
     return rebuilt(expr, [_replaced(arg, rule) for arg in expr.args])
 
 
