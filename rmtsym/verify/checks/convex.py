@@ -75,8 +75,8 @@ def check_convex(
         getattr(result, quantity)  # one that does not apply, or is infinite, is refused here
         # An intercept may well be 0, so it is measured against a margin of 1.
         usual: dict[str, Any] = {"cost": _COST, "sizes": _SIZES, "scale": float(quantity == "intercept")}
-        given = usual | {"observe": lambda draw: draw[quantity], "at": at or {}, "over": over or {}} | options
-        return self.limit(f"{stem}.{quantity}", _STATEMENTS[quantity], predict, simulate, **given)
+        usual |= {"observe": lambda draw: draw[quantity], "at": at or {}, "over": over or {}}
+        return self.limit(f"{stem}.{quantity}", _STATEMENTS[quantity], predict, simulate, **usual | options)
 
     stem, largest = name or claim_name(self, "convex"), max(options.get("sizes", _SIZES))
     result = prediction(largest, **(at or {}))
