@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.printing.precedence import PRECEDENCE
 
 import rmtsym
@@ -16,10 +17,12 @@ from .features import GaussianFeatures
 from .matrices import Argument, MatrixNode
 from .nonlinear import ENTRY
 from .steps import equation
+from .variables import DiagonalFunction
 
 VARIANCE, BIAS = sp.Dummy("v", positive=True, dummy_index=4), sp.Dummy("m", real=True, dummy_index=4)
 # Rounding leaves about this share of a function's second moment in a residual that is 0.
 _ROUNDING = 1e-13
+_DOUBLE_BITS, _GUARDED_BITS = 57, 72
 
 
 class Recipe(NamedTuple):
@@ -42,7 +45,7 @@ class GaussianMean(sp.Function):
     """Arguments: the variance and the mean of the Gaussian, then the parameters. It prints as its name alone."""
 
     recipe: ClassVar[Recipe]
-    is_real = True
+    is_real = has_slow_evalf = True
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return gaussian_number, (self.recipe, *self.args)
@@ -63,6 +66,16 @@ class GaussianMean(sp.Function):
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         return _as_float(self, prec) if self.is_number else None
+
+    @classmethod
+    def _should_evalf(cls, arg: sp.Expr) -> int:
+        return -1
+
+    def value(self, numbers: Arithmetic) -> Any:
+        """At arguments that are numbers."""
+        inner = {mean: mean.value(numbers) for arg in self.args for mean in arg.atoms(GaussianMean)}
+        rule = {mean: _exact(value) for mean, value in inner.items()}
+        return self.on_arrays(numbers, *(numbers.convert(arg.xreplace(rule)) for arg in self.args))
 
     @classmethod
     def on_arrays(cls, numbers: Arithmetic, *args: Any) -> Any:
@@ -86,7 +99,7 @@ def gaussian_number(recipe: Recipe, *args: sp.Expr) -> GaussianMean:
 
 @cache
 def _kind(recipe: Recipe) -> type[GaussianMean]:
-    return type(GaussianMean)(recipe.name, (GaussianMean,), {"recipe": recipe})
+    return type(recipe.name, (GaussianMean,), {"recipe": recipe})
 
 
 def _written_out(recipe: Recipe, args: tuple[sp.Expr, ...]) -> sp.Expr:
@@ -101,10 +114,14 @@ def _exact(number: Any) -> sp.Rational:
 
 @lru_cache(maxsize=1024)
 def _as_float(mean: GaussianMean, bits: int) -> sp.Float:
-    """SymPy asks for some bits more than the doubles that are wanted of it."""
-    if bits <= 100:
-        return sp.Float(float(mean.on_arrays(DOUBLES, *map(complex, mean.args))), precision=bits)
-    return sp.Float(_to_digits(mean.recipe, mean.args, bits // 3), precision=bits)
+    if bits > _DOUBLE_BITS:
+        try:
+            return sp.Float(_to_digits(mean.recipe, mean.args, 25 * (1 + bits // 75)), precision=bits)
+        except NotComputable:
+            # A function that has no digits still has doubles, for which SymPy asks with guard bits inside a formula.
+            if bits > _GUARDED_BITS:
+                raise
+    return sp.Float(float(mean.value(DOUBLES)), precision=bits)
 
 
 @lru_cache(maxsize=4096)
@@ -170,13 +187,6 @@ class AlongSide(MatrixNode):
     def meaning(self) -> sp.Equality:
         raise NotImplementedError
 
-    def _entries(self, formula: sp.Expr) -> sp.Expr:
-        """`formula` with the variance and the mean of the entry i."""
-        i = sp.Symbol("i", integer=True)
-        mean = sp.S.Zero if self.mean.is_ZeroMatrix else sp.matrices.expressions.matexpr.MatrixElement(self.mean, i, 0)
-        variance = sp.matrices.expressions.matexpr.MatrixElement(self.covariance, i, i)
-        return formula.xreplace({VARIANCE: variance, BIAS: mean})
-
     def _eval_transpose(self) -> sp.MatrixExpr:
         return self
 
@@ -195,7 +205,9 @@ class GaussianMeans(AlongSide):
     @property
     def meaning(self) -> sp.Equality:
         formula = self.function.expr.replace(lambda node: isinstance(node, GaussianMean), lambda node: node.definition)
-        return equation(sp.Symbol(f"{self.name}[i]"), self._entries(formula))
+        i = sp.Symbol("i", integer=True)
+        law = {VARIANCE: MatrixElement(self.covariance, i, i), BIAS: MatrixElement(self.mean, i, 0)}
+        return equation(sp.Indexed(self.name, i), formula.xreplace(law))
 
 
 class FeatureCovariance(AlongSide):
@@ -226,6 +238,8 @@ def meanings(*exprs: sp.Basic) -> list[sp.Equality]:
     while waiting:
         if isinstance(node := waiting.pop(), GaussianMean | AlongSide):
             found.add(node)
-        if not isinstance(node, AlongSide):
+        if isinstance(node, DiagonalFunction):
+            waiting.append(node.function(node.diagonal.entry))
+        elif not isinstance(node, AlongSide):
             waiting += node.args
     return [node.meaning for node in sorted(found, key=str)]

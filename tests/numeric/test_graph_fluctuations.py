@@ -32,7 +32,7 @@ POLYNOMIALS = {
     "triangles": rs.tr(blocks**3),
     "edges": rs.tr(simple**2),
     "a skewed form": rs.dot(v, centred**3 * v),
-    "one mask twice": rs.tr((centred + rs.hadamard(G, N + N.T) / sp.sqrt(p)) ** 2),
+    "one mask twice": rs.tr((centred + rs.hadamard(G, N + N.T) / sp.sqrt(p)) ** 2) + rs.tr(centred**4),
     "with and without a mask": rs.tr(seen * Z.T) / n + rs.dot(v, seen * j) / n,
 }
 
@@ -64,6 +64,19 @@ def test_the_communities_of_a_block_model_against_draws():
     assert "fixed point" in repr(result) and "Bernoulli" in repr(result.steps)
 
 
+def test_a_spike_with_and_without_a_mask():
+    data = rs.gaussian_matrix("X", p, n) + 3 * v * j.T
+    kept = rs.hadamard(rs.bernoulli_matrix("B", p, n, O), data)
+    spikes = [rs.spikes(x * x.T / n).location() for x in (data, kept)]
+    together, alone = (rs.evaluate(rs.fluctuations(x).covariance, values(40)) for x in (spikes, spikes[:1]))
+    assert together[0, 0] == pytest.approx(alone[0, 0], rel=1e-10)
+    rng, given = np.random.default_rng(0), values(40)
+    drawn = rng.standard_normal((1500, 40, 80)) + 3 * np.outer(given[v], given[j])
+    tops = [np.linalg.eigvalsh(x @ x.mT / 80)[:, -1] for x in (drawn, drawn * (rng.random(drawn.shape) < given[O]))]
+    # Four standard errors.
+    assert abs((np.cov(tops) - together) / np.sqrt(np.outer(*[np.diagonal(together)] * 2))).max() < 0.15
+
+
 def test_a_spike_to_many_digits():
     variance = rs.fluctuations(rs.spikes(simple).location()).variance
     assert float(rs.evaluate(variance, {p: 50}, digits=20)) == pytest.approx(rs.evaluate(variance, {p: 50}), rel=1e-11)
@@ -78,7 +91,9 @@ def test_the_triangles_of_a_random_graph():
         rs.evaluate(result.variance, {p: 2_000_000})
 
 
-def test_chances_that_cut_a_trace_into_two_noises_are_refused():
+def test_a_trace_that_is_cut_into_two_noises_is_refused():
+    with pytest.raises(rs.NotComputable, match="not linear in the noise"):
+        rs.fluctuations(rs.tr((v * v.T * centred) ** 2))
     with pytest.raises(rs.NotComputable, match="product of two noises"):
         rs.fluctuations(rs.tr((P * (H - P)) ** 2)).law(values(32))
 

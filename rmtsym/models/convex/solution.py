@@ -82,8 +82,10 @@ class Solution:
                 f"x'w falls below {s:.1g}, as it does where the best w is 0 and the intercept alone decides; take "
                 "a loss without a kink, intercept=False, or a smaller lasso"
             )
-        if growth > 1e4 or (leverage > 1e20 and not problem.columns.given["ridge"][row]):
-            return "w grows without bound as the ridge falls, as it does on separable data; give a larger ridge"
+        if growth > 1e4:
+            return f"x'w grows beyond {s:.1g}, as it does on data that are separable or all but; give a larger ridge"
+        if leverage > 1e20 and not problem.columns.given["ridge"][row]:
+            return "every point can be fitted where the loss is least, so there is no single minimiser; give a ridge"
         if problem.free[3] and bending < 1e-4:
             return (
                 f"the intercept is not determined: a share of {bending:.1g} of the points lies where the loss bends, "
@@ -111,9 +113,12 @@ class Solution:
         for row in np.flatnonzero(errors > (TOLERANCE if is_quick else ROUGH_TOLERANCE)).tolist():
             try:
                 values[row] = float(self.roots.to_digits(output, row, 13, name))
-            except NotComputable as error:
+            except NotComputable:
                 if errors[row] > ROUGH_TOLERANCE:
-                    raise NotComputable(f"{name} is not to be had in doubles, and {error}") from None
+                    raise NotComputable(
+                        f"{name} does not settle to nine digits within the limit on work. Laws given as atoms need "
+                        "no quadrature, and rs.sample_convex simulates any"
+                    ) from None
         return values
 
     def _outgrows_doubles(self, of_loss: bool) -> bool:

@@ -79,8 +79,7 @@ def gaussian_means(
     `cost` is the work at a node, divided by the number of points of the parameters.
     """
     numbers, count = effort.numbers, len(laws.mean)
-    points, weights = _legendre(math.ceil(numbers.digits * effort.fineness), numbers)
-    totals = []
+    order, totals = math.ceil(numbers.digits * effort.fineness), []
     for first in range(0, count, _CHUNK):
         part = slice(first, first + _CHUNK)
         chunk = Gaussians(*(each[part] for each in laws))
@@ -88,8 +87,10 @@ def gaussian_means(
             graph, chunk, effort, *(None if each is None else each[part] for each in (marks, below))
         )
         price = cost * (1 if numbers is DOUBLES else _DIGIT_COST * max(numbers.digits / 30, 1) ** 0.8)
-        if len(law) / len(chunk.mean) * count * len(points) * price > _MOST_WORK:
-            raise TooMuchWork(f"{numbers.digits} digits of these means would take too long; ask for fewer, or for none")
+        if len(law) / len(chunk.mean) * count * order * price > _MOST_WORK:
+            remedy = "give a law as a few atoms" if numbers is DOUBLES else "ask for fewer digits, or for none"
+            raise TooMuchWork(f"these means would take too long: {remedy}")
+        points, weights = _legendre(order, numbers)
         z = lower[:, None] + width[:, None] * points
         h = chunk.mean[law, None] + chunk.deviation[law, None] * z
         fitted = _fitted(graph, table, cell, h, chunk.k[law, None], numbers, with_loss)
@@ -120,8 +121,8 @@ def _relevant(table: Table, lowest: Any, highest: Any, k: Any, epsilon: float) -
         return part
     # A curvature is small only next to the point's own stiffness 1/k and to the rest of the loss, on all its scales.
     bend = part.curvature * max(float(most), 1 / max(inner.max(), 1e-300))
-    moments = part.curvature * np.gradient(part.r.astype(float)) if len(part.r) > 1 else bend
-    bend = np.maximum(bend, moments / max(moments[abs(part.r) < 10].max(initial=0), 1e-300))
+    rises = part.curvature[1:] * (part.r[1:] - part.r[:-1]).astype(float)
+    bend[1:] = np.maximum(bend[1:], rises / rises[abs(part.r[1:]) < 10].max(initial=1e-300))
     thinned = (bend > 1e-3) | (np.arange(first, last) % 3 == 0)
     kept = part.is_end | (thinned & (bend > 1e-3 * epsilon) & (part.curvature * float(least) * epsilon < 1e3))
     kept[[0, -1]] = True

@@ -14,19 +14,17 @@ from itertools import product
 import sympy as sp
 
 from ...core.activations import t
-from ...core.checks import names, variables
+from ...core.checks import is_random, names, variables
 from ...core.ensembles import Standard
 from ...core.entrywise import is_diagonal
 from ...core.matrices import Ones, is_symmetric
 from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
-from ...core.point_mean import PointMean
-from ...core.scalars import Dot, Tr
 from ...core.typical import KernelDiagonal, Remainder, Typical
 from ...core.variables import diagonal, gaussian_matrix
 from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
-from .arguments import Preactivation, are_correlated, covariance, ratio, refusal, trace, transposed
+from .arguments import Preactivation, are_correlated, covariance, noise_of, ratio, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, asymptote, derivatives
 from .magnitudes import Magnitudes
 from .norms import Norms, Points
@@ -57,8 +55,6 @@ class GaussianEquivalence:
         self.products: list[tuple[Preactivation, Preactivation]] = []
         # Pairs of fixed matrices that multiply the same Gaussian one under two functions.
         self.overlaps: list[tuple[sp.MatrixExpr, sp.MatrixExpr, sp.MatrixExpr]] = []
-        # Fixed vectors that may weigh the entries of a function of a new point, under a loss that sees their law.
-        self.weights: list[tuple[sp.MatrixExpr, sp.MatrixExpr]] = []
         self.diagonals: dict[sp.MatrixExpr, sp.MatrixExpr] = {}
         self.kept_diagonals: list[tuple[Preactivation, sp.Expr, sp.Expr]] = []
         self.biases: dict[Term, sp.MatrixExpr] = {}
@@ -86,18 +82,6 @@ class GaussianEquivalence:
         self.products.append((a, b))
         return total([*parts, self._remainder(first, self._order(a) + self._order(b))], first.shape)
 
-    def note_loss(self, mean: PointMean, points: set[sp.MatrixExpr]) -> None:
-        """Beyond its variance, a form in the features of new `points` must be Gaussian, jointly with the others."""
-        forms = {x: sp.Dummy() for x in mean.body.atoms(Dot, Tr) if x.has(*mean.points)}
-        loss = mean.body.xreplace(forms)
-        if not forms or (loss.is_polynomial(*forms.values()) and sp.total_degree(loss, *forms.values()) <= 2):
-            return
-        vectors = [x for x in sp.ordered(mean.atoms(sp.MatrixSymbol)) if x.cols == 1]
-        for argument in (family.argument for family in self.families if family.argument.matrix.has(*points)):
-            self.weights += [(argument.node, x) for x in vectors if x.rows == argument.matrix.rows]
-            ends = [term.fixed[0] for term in argument.noise if len(term.noises) == 1]
-            self.overlaps += [(argument.node, end, x.T) for end in ends for x in vectors if x.rows == end.cols]
-
     def kept_diagonal(self, stand_in: KernelDiagonal) -> sp.MatrixExpr:
         """The diagonal of a kernel matrix, where it has not cancelled. Only what grows with its argument counts."""
         argument, image = self.kernels[stand_in.mask]
@@ -122,7 +106,7 @@ class GaussianEquivalence:
             is_held = is_repeated or (is_new and not column.matrix.has(*self.points))
             noise, rows = column.noises[0], column.fixed[0].rows
             is_plain = len(column.noises) == 1 and column.fixed[0].is_Identity and rows != 1
-            if column not in self.biases and is_held and is_plain and _is_standard(noise):
+            if column not in self.biases and is_held and is_plain and self._is_gaussian(noise):
                 entries = diagonal(self._names.new(f"e^{noise}"), rows, "lognormal(0, 1)").apply(sp.log)
                 self.biases[column] = sp.sqrt(trace(column.fixed[1].T * column.fixed[1])) * entries * Ones(rows)
             if column in self.biases and not column.fixed[1].is_Identity:
@@ -130,7 +114,19 @@ class GaussianEquivalence:
                 self.norms.entangled.add(node)
             return self.biases.get(column)
 
-        return Preactivation(node, matrix, self._sizes, bias)
+        argument = Preactivation(node, matrix, self._sizes, bias)
+        if not all(len(term.noises) > 1 or self._is_gaussian(term.noises[0]) for term in argument.noise):
+            raise refusal(
+                node,
+                "the entries of its argument are not Gaussian. Only a product of two random matrices has Gaussian "
+                "entries whatever their laws",
+            )
+        return argument
+
+    def _is_gaussian(self, noise: sp.MatrixExpr) -> bool:
+        """A noise that a rewriting brought in has only the variance of what it stands for."""
+        source = noise_of(noise).source
+        return isinstance(source.ensemble, Standard) and source.name in names(self._whole)
 
     def _order(self, argument: Preactivation) -> float:
         """Of an entry of the noise."""
@@ -146,21 +142,23 @@ class GaussianEquivalence:
 
     def _function(self, argument: Preactivation, image: sp.Expr) -> sp.MatrixExpr:
         node, image = argument.node, image.xreplace({t: t + argument.shift})
-        if len(argument.uneven) == 2 and (len(argument.noise) > 1 or not all(x.is_ZeroMatrix for x in argument.biases)):
+        ends = sp.Tuple(*(term.fixed[side] for term in argument.noise for side in (0, -1)))
+        is_scaled = len(argument.noise) == 1 and not is_random(ends) and all(x.is_ZeroMatrix for x in argument.biases)
+        if len(argument.uneven) == 2 and not is_scaled:
             raise refusal(
                 node,
                 "the law of its entries changes along both the rows and the columns, as for classes with unequal "
                 "covariances in a kernel. For a smooth function of distances, see rs.kernel_equivalent",
             )
-        # A fixed matrix may have any scale, so exactly Gaussian entries are expanded at their variance, whatever it is.
-        # So are those of features whose sizes are numbers, which no number can be told from.
+        # A fixed matrix may have any scale, and a number may be a power of a size that is a number. Then the entries
+        # are expanded at their variance, which is right whatever its order.
         is_exact = argument.is_gaussian or argument.uneven == [0]
         order = 0.0 if is_exact or (self._sizes.scale.base and not self._has_gram()) else self._order(argument)
         if order < _SMALL and (series := derivatives(image)) and argument.loose <= order + RESOLUTION:
             return self._series(argument, image, series, order)
         if argument.loose > NEVER:
             raise refusal(node, "the norms in its argument vary by as much as the rest; see rs.kernel_equivalent")
-        if self.has_row_means(argument) and argument.uneven != [0]:
+        if self.has_row_means(argument):
             raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")
         if abs(order) < -_SMALL:
             return self._hermite(argument, image)
@@ -275,7 +273,3 @@ class GaussianEquivalence:
                 f"its argument is correlated with that of {shorten(other.node)} and is no multiple of it. Apply the "
                 "function to one matrix that holds both, and select its parts",
             )
-
-
-def _is_standard(noise: sp.MatrixExpr) -> bool:
-    return all(isinstance(source.ensemble, Standard) for source in variables(noise)) and not noise.has(Typical)
