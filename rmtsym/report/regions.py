@@ -102,7 +102,7 @@ def height(panels: Sequence[Panel]) -> float:
 def _heights(panels: Sequence[Panel]) -> list[float]:
     """Of each row of panels with their names, and of the legend."""
     rows = [panels[start : start + _COLUMNS] for start in range(0, len(panels), _COLUMNS)]
-    plane = 1.9 if len(panels) < _COLUMNS else 1.25
+    plane = 1.9 if len(panels) < _COLUMNS else 1.5
     return [plane + 0.14 * max(len(_names(methods)) for methods, _ in row) for row in rows] + [0.3]
 
 

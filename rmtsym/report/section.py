@@ -72,7 +72,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     tables: list[dict[str, Any]] = []
     moved = [] if d.clauses else opening(d.blocks)
     blocks = [block for block in d.blocks if not any(block is other for other in moved)]
-    for index, (before, block) in enumerate(pairwise([None, *blocks])):
+    for index, (before, block) in enumerate(pairwise([Heading(""), *blocks])):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(blocks))
         rng = np.random.default_rng(settings.seed)
         with explained(target.word), one_thread():
@@ -146,7 +146,7 @@ def _figure(label: str, figure: Figure, rng: np.random.Generator, files: dict[st
 
 
 def _proposition(d: Derivation, moved: Sequence[Paragraph | Step], results: Sequence[ClaimResult]) -> str:
-    """The one that `d` states, or else one drafted from its opening blocks, which are `moved` there, and its results."""
+    """The one that `d` states, or else a draft from its opening blocks, which are `moved` there, and its results."""
     parts: list[Any] = list(d.clauses or drafted(d))
     rates = stated_rates(d)
     if not rates and not d.clauses and not any(getattr(part, "claims", True) for part in parts) and not moved:

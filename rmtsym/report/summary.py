@@ -23,9 +23,9 @@ def verdict_line(results: Sequence[ClaimResult]) -> str:
     if zeros := len(simulated) - len(shares):
         parts.append(f"{zeros} near zero in absolute terms")
     if exponents:
-        parts.append(f"±{max(exponents):.1g} in exponents".replace("e-0", "e-"))
+        parts.append(f"±{max(exponents):.1g} in rates".replace("e-0", "e-"))
     if rough := sum(result.approximate for result in held):
-        parts.append(f"{rough} only as {'approximations' if rough > 1 else 'an approximation'}")
+        parts.append(f"{rough} approximate")
     return tally(results) + (f" Resolution {'; '.join(parts)}." if parts else "")
 
 

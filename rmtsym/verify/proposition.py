@@ -84,10 +84,9 @@ def drafted(document: Any) -> Iterator[Clause | Paragraph | Step]:
             if needed := _defining(step.formulas, [*reversed(earlier), *later], shown):
                 yield Clause("Here", _by_label(needed), ())
                 shown += [formula for _, formula in needed]
-        elif (isinstance(block, Paragraph) or _is_assumed(block)) and not any(block is other for other in first):
-            if isinstance(block, Paragraph | Step) and block.text.startswith(_SETTING):
-                yield block
-                shown += getattr(block, "formulas", ())
+        elif isinstance(block, Paragraph | Step) and block.text.startswith(_SETTING) and block not in first:
+            yield block
+            shown += getattr(block, "formulas", ())
         earlier += [block] if isinstance(block, Step) else []
 
 

@@ -20,11 +20,12 @@ def test_a_corner_is_told_from_a_slanted_edge():
         assert (np.sign(regions.regions_of(method(snr))[0]) == np.sign(expected)).all()
 
 
-def test_equal_regions_share_a_panel_and_an_undecided_one_is_drawn():
+def test_equal_regions_share_a_panel_and_an_empty_one_is_not_shown():
     undecided = SimpleNamespace(low=-1, high=1)
     methods = {"a": sp.Max, "b": lambda *_: undecided, "c": lambda *exponents: 2 * sp.Max(*exponents)}
     panels = regions.grouped([(name, regions.regions_of(method(snr))) for name, snr in methods.items()])
     assert [names for names, _ in panels] == [["a", "c"], ["b"]]
-    assert rendered(lambda figure: regions.draw_regions(figure, [planes for _, planes in panels]), 2).startswith(
-        b"%PDF"
-    )
+    assert [regions.shown(planes) for _, planes in panels] == [[0, 1], []]
+    figures = []
+    rendered(lambda figure: (regions.draw_regions(figure, panels[:1]), figures.append(figure)), 2)
+    assert figures[0].subfigs[0].get_suptitle() == "a\nc"

@@ -29,8 +29,9 @@ def test_an_equivalent_is_shown_with_its_laws_and_values():
     assert d.blocks[-1].text == "At $C$ = atoms([1, 3]), $n = 2 p$, $p = 256$, this is $28.0$."
 
 
-def test_long_arrays_are_given_by_their_shape():
-    assert describe_values({C: np.eye(3), "v": [1, 1 / 3]}) == "$C$ an array of 3 × 3 numbers, $v = [1, 0.333333]$"
+def test_long_arrays_are_given_by_their_rule():
+    text = describe_values(rs.Derivation("mine"), {C: np.eye(9), "v": [1, 1 / 3]})
+    assert text == "$C$ = diag(full(9, 1)), $v = [1, 0.333333]$"
 
 
 def test_a_moment_is_shown_with_its_laws_and_values():
