@@ -32,6 +32,7 @@ d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
 show(rs.KernelClustering((1, -0.5, 1), 1024, SIZES, mean_gap2=6).steps)
 d.proposition(
     rs.Prose(
+        r"Let $\Delta_C$ be spread evenly, in the sense given below. "
         r"Let $n \asymp p$ points have the laws $\mathcal{N}(y_i \mu, C + y_i \Delta_C)$, with bounded spectra and "
         r"$\|\mu\|$, and $q = \operatorname{tr}\Delta_C^2$. Here $y = \sqrt{n\kappa}\, v$, with $v$ the centred class "
         r"indicator of unit length and $\kappa = n_1 n_2/n^2$. Let $G$ hold the inner products $x_i^\top x_j/p$ off "

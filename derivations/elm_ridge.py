@@ -18,6 +18,7 @@ d.text("The classes are at the minimal rates or closer. The coefficients shown a
 d.show(machine("relu", True).discrimination.error_steps)
 d.proposition(
     rs.Prose(
+        r"Let the covariances be multiples of $I$, unless the activation sees only one of $x$ and its norm. "
         r"At the minimal rates, the machine with $m$ features and the ridge $\gamma$ acts as a regression of the "
         r"labels $y$, with the ridge $\nu = \lambda + \omega$, on $q = p + 2$ Gaussian features $\Phi$. These have "
         r"the mean $d_a$ and the covariance $\Sigma_a$ in class $a$, and $\omega$ is what the diagonal of the kernel "

@@ -74,7 +74,8 @@ d.text(
 
 @d.table(
     rs.Prose(
-        r"The best ridge at $p = 128$, $n_1 = 64$ and $n_2 = 128$, with $C_1$ Toeplitz and $C_2$ diagonal. The "
+        r"The best ridge at $p = 128$, $n_1 = 64$ and $n_2 = 128$, with $(C_1)_{ij} = 2 \cdot 0.7^{|i-j|}$ and "
+        r"$\mu_2 = 0$. The diagonal $C_2$ repeats 0.5, 0.5, 1.5, 1.5, and $\mu_1$ repeats $3/\sqrt p$, 0. The "
         r"threshold is 0, or the estimate of $b$."
     ),
     ["threshold", "best ridge", "error, class 1", "error, class 2"],

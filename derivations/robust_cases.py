@@ -106,7 +106,6 @@ d.proposition(
         r"In the model of the robust kernel, with $C = I$, the weight $u$ and the texture $\tau$ decide these "
         "limiting cases:"
     ),
-    "tyler",
     "earliest-transition",
     "saturation",
     "edge-at-pole",

@@ -2,14 +2,31 @@
 
 import re
 import zlib
+from collections.abc import Iterable
 from itertools import pairwise
 
+from ..core.steps import Step
 from ..core.text import Prose
+from ..verify.content import Block
 from .typeset import running_text
 
 # A sentence of fewer words, mathematics apart, is hardly longer than a pointer to it.
 _WORDS = 12
 _MATHS = re.compile(r"(?<!\\)\$.+?(?<!\\)\$", re.DOTALL)
+
+
+def run_together(blocks: Iterable[Block]) -> list[Block]:
+    """Successive steps with one label and no formula make one paragraph."""
+    joined: list[Block] = []
+    for block in blocks:
+        last = joined[-1] if joined else None
+        both = [step for step in (last, block) if isinstance(step, Step) and not step.formulas]
+        if len(both) == 2 and both[0].label == both[1].label:
+            texts = (step.text if isinstance(step.text, Prose) else step.text.replace("$", r"\$") for step in both)
+            joined[-1] = Step(both[0].label, Prose(" ".join(texts)))
+        else:
+            joined.append(block)
+    return joined
 
 
 def once(text: str) -> str:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from .figures import rendered
 from .rate_table import QUANTITIES, RateLine, lines_of, stated_rates
 from .references import formula_file, table_labels
 from .regions import Regions, has_regions, regions_of
+from .repeats import run_together
 from .tables import typeset_table
 from .templating import Markup, key, render
 from .typeset import plain_cell
@@ -71,8 +71,8 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     figures: list[tuple[Markup, Markup]] = []
     tables: list[dict[str, Any]] = []
     moved = [] if d.clauses else opening(d.blocks)
-    blocks = [block for block in d.blocks if not any(block is other for other in moved)]
-    for index, (before, block) in enumerate(pairwise([Heading(""), *blocks])):
+    blocks = run_together(block for block in d.blocks if not any(block is other for other in moved))
+    for index, block in enumerate(blocks):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(blocks))
         rng = np.random.default_rng(settings.seed)
         with explained(target.word), one_thread():
@@ -87,8 +87,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
                 figures.append(_figure(f"{name}--{_file_name(block.name)}", block, rng, files))
                 body += [figures[0][1]] if len(figures) == 1 else []
             elif isinstance(block, Step):
-                runs_on = isinstance(before, Step) and not before.formulas and before.label == block.label
-                body.append(render("step.tex", step=block, runs_on=runs_on and not block.formulas))
+                body.append(render("step.tex", step=block))
             else:
                 body.append(render("heading.tex" if isinstance(block, Heading) else "paragraph.tex", text=block.text))
     if not figures and (claims := summary.simulated(results)):
