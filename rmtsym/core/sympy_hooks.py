@@ -92,7 +92,9 @@ for _function in (sp.exp, sp.log, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.
 def _(original: Any, first: sp.Expr, second: sp.Expr) -> Any:
     # To compare its arguments Max factors them, which fails on a sum of matrices inside a form.
     nodes = sp.Tuple(first, second).atoms(ScalarNode)
-    masks = {node: sp.Dummy(real=True, nonnegative=node.is_nonnegative or None) for node in nodes if node.has(sp.MatAdd)}
+    masks = {
+        node: sp.Dummy(real=True, nonnegative=node.is_nonnegative or None) for node in nodes if node.has(sp.MatAdd)
+    }
     return original(*(x.xreplace(masks) for x in (first, second)))
 
 

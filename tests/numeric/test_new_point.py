@@ -134,3 +134,16 @@ def test_refusals():
         rs.equivalent(rs.mean_over(sp.Max(dot(x, b), dot(x, mu), dot(x, C * b)), x))
     with pytest.raises(rs.InputError, match="one or more vectors"):
         rs.mean_over(dot(x, b), b)
+
+
+def test_the_output_at_one_fixed_point_is_refused_where_it_stays_random():
+    """With labels of order 1 its limit and its noise are both of order 1, so its square is not the squared limit."""
+    F, y, e = rs.gaussian_matrix("F", p, n), rs.vector("y", n), rs.vector("e", n)
+    output = dot((F * F.T / n + I).inv() * F * y / n, F * e)
+    labels, first = np.resize([1.0, -1.0], 300), np.eye(300)[0]
+    for statistic in (output, output**2):
+        with pytest.raises(rs.NotComputable, match="does not concentrate at these values"):
+            rs.evaluate(rs.equivalent(statistic), {p: 300, y: labels, e: first})
+    # The same labels are answered against a vector that they are not orthogonal to. There F'QF/n has the mean 1 - m.
+    aligned = rs.evaluate(rs.equivalent(output), {p: 300, y: labels, e: labels / np.sqrt(300)})
+    assert aligned == pytest.approx(np.sqrt(300) * (3 - np.sqrt(5)) / 2)

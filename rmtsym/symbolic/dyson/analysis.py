@@ -132,6 +132,7 @@ class Analysis:
         value = min(bound.value + norm.parities.get(frozenset(), NEVER), self._formulas.order(expr))
         if min(value, norm.rest) > NEVER and self._formulas.order(Tr(norm.leading)) == NEVER:
             value = min(value, bound.value + norm.rest - norm.whole.value)
+        value = min(value, self._formulas.against_noise(expr, bound.gap))
         found = bound._replace(value=value)
         return (
             found if found.concentrates else Estimate(value, found.error + norm.slack, found.fluctuation + norm.slack)

@@ -7,9 +7,9 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
-from ...core.scalars import LogDet, ScalarNode
+from ...core.scalars import Dot, LogDet, ScalarNode
 from ..algebra.coefficients import Coefficient
-from ..orders import NEVER, Estimate, order
+from ..orders import NEVER, RESOLUTION, Estimate, order
 from .letters import Fixed, Trace
 from .scale import Scale
 from .system import System
@@ -64,6 +64,17 @@ class Cancellations:
             return float(order(in_lowest_terms(limit), rule=self._leaf_order, generic=True))
         except NotComputable:
             return -NEVER
+
+    def against_noise(self, expr: sp.Expr, gap: float) -> float:
+        """At the values, the order of a form between different vectors whose `gap` does not vanish; else infinite.
+
+        A long vector may be nearly orthogonal to the other one. That makes the limit small, and leaves the noise.
+        """
+        base, limit = self._scale.base, self._system.limits.get(expr)
+        if not (self._drop and base and isinstance(expr, Dot)) or limit is None or gap < -RESOLUTION:
+            return -NEVER
+        left, right = ({x for x in side.free_symbols if x.is_Matrix and x.cols == 1} for side in expr.args)
+        return -NEVER if left == right else gap - self._drop(limit, (sp.Float(base**gap),))
 
     def _leaf_order(self, formula: sp.Expr) -> float | None:
         """Of a number, a parameter or a trace of fixed matrices. An unknown or a function has none."""
