@@ -15,6 +15,8 @@ from .content import Block, Clause, Heading, Paragraph
 
 # Of a proposition that nobody wrote: the most results, and the most equations that define their symbols.
 _RESULTS, _DEFINITIONS = 6, 10
+# A longer name is a phrase: it says what it is, and a line could not break inside it.
+_LETTERS = 24
 _SETTING = ("Let ", "Define", "Consider")
 
 
@@ -98,7 +100,7 @@ def glossary(parts: Sequence[Clause | Paragraph | Step]) -> str:
     said |= {latex(formula.args[0]) for formula in formulas if _left(formula)}
     kinds: dict[str, list[str]] = {}
     for symbol in sorted({each for formula in formulas for each in _letters(formula)}, key=str):
-        if latex(symbol) not in said:
+        if latex(symbol) not in said and len(str(symbol)) <= _LETTERS:
             kinds.setdefault(_kind(symbol), []).append(f"${latex(symbol)}$")
     entries = [f"{', '.join(names)}: {kind}" for kind, names in kinds.items()]
     return Prose(f"Given are {'; '.join(entries)}.") if entries else ""
