@@ -53,7 +53,8 @@ def propagated(f: Any) -> Measure:
     """With 3p/4 unlabelled points of each class."""
 
     def scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
-        return rs.semi_supervised_scores(*m.training(rng), x, f) @ [1, -1]
+        first, second = m.training(rng)
+        return rs.semi_supervised_scores(first, second, x, f) @ [1, -1]
 
     return lambda m, rng: error_of(scores, m, rng, new_points(m, 3 * m.p // 4, rng))
 

@@ -175,7 +175,7 @@ d.identity(
 def distances() -> Iterator[list[Any]]:
     data, rng = classes(P), np.random.default_rng(0)
     lda, machine = rs.RidgeLDA(data.means, (1, 1), data.sizes), rs.ExtremeLearningMachine("relu", intercept=True)
-    errors = {
+    errors: dict[tuple[str, Any], Any] = {
         ("Kernel LS-SVM", 1): rs.LeastSquaresSVM().limit(data, KERNEL).error,
         ("LDA, ridge 1", 1): lda.errors(1),
         **{(f"{name}, ridge 0.1", 1): classifier(name, 0.1).predict(data).error for name in LOSSES},

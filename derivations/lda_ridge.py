@@ -23,7 +23,7 @@ def classes(p: int, spread: float = 2.0, ratio: float = 2.0) -> tuple[Any, Any, 
     return (mean, 0 * mean), (spread * toeplitz, np.where(index % 4 < 2, 0.5, 1.5)), (first, 2 * first)
 
 
-def predicted(p: int, spread: float, ratio: float, ridge: float, debias: bool) -> tuple[float, float]:
+def predicted(p: int, spread: float, ratio: float, ridge: float, debias: bool) -> tuple[Any, ...]:
     return rs.RidgeLDA(*classes(p, spread, ratio)).errors(ridge, debias)
 
 

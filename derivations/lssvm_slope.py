@@ -49,7 +49,8 @@ def draw(figure: Any, rng: np.random.Generator) -> None:
 
     def error(slope: float) -> float:
         points = new_points(RESCALED, 200, rng)
-        scores = rs.lssvm_scores(*RESCALED.training(rng), points, rs.quadratic_kernel(2, 1, slope, 1))
+        first, second = RESCALED.training(rng)
+        scores = rs.lssvm_scores(first, second, points, rs.quadratic_kernel(2, 1, slope, 1))
         return error_rate(scores)
 
     axes.plot(slopes[::3], [np.mean([error(slope) for _ in range(12)]) for slope in slopes[::3]], "o", label="LS-SVM")

@@ -79,7 +79,7 @@ show_own(rs.recovery_threshold("1/10"))
 
 @d.table("Intervals that are proved to hold each threshold.", ["Data", "Ratio", "Interval"])
 def proved() -> Iterator[list[Any]]:
-    precision = {"digits": 20, "certify": True}
+    precision: dict[str, Any] = {"digits": 20, "certify": True}
     yield ["Random labels, margin 1/2", sp.Symbol("c^*"), rs.separability(margin="1/2", **precision)]
     for name, data in {
         "Logistic teacher": teacher(5, 1),

@@ -57,18 +57,25 @@ POINT = np.array([2.0, 0, -3])
 UNEVEN = rs.Mixture((np.full(10, 0.5), np.zeros(10)), (np.resize([0.25, 4], 10), 1), (30, 100))
 # Near the means the score tests the offsets o. Far along class 1's narrow axes it tests that class's factor k.
 PROBES = np.array([UNEVEN.means[0], UNEVEN.means[1], np.resize([3, 0], 10)])
+
+
+def trained(classes: rs.Mixture, rng: np.random.Generator, x: np.ndarray, rule: str) -> np.ndarray:
+    first, second = classes.training(rng)
+    return rs.qda_scores(first, second, x, rule)
+
+
 unbiased = d.exact(
     "unbiased",
     "At three fixed points, the debiased algorithm's mean score over training sets is the oracle's score.",
     rs.oracle_scores(UNEVEN, PROBES),
-    lambda rng: rs.qda_scores(*UNEVEN.training(rng), PROBES, "debiased"),
+    lambda rng: trained(UNEVEN, rng, PROBES, "debiased"),
 )
 
 
 def both_forms(rule: str) -> tuple[float, float]:
-    training = SMALL.training(np.random.default_rng(0))
-    pinned = SMALL.values | dict(zip(g.samples, training, strict=True)) | {g.x: POINT}
-    return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(*training, POINT, rule)[0]
+    first, second = SMALL.training(np.random.default_rng(0))
+    pinned = SMALL.values | dict(zip(g.samples, (first, second), strict=True)) | {g.x: POINT}
+    return rs.draw(qda(g, rule), pinned, 1, 0, given=1)[0], rs.qda_scores(first, second, POINT, rule)[0]
 
 
 algorithm = d.identity(

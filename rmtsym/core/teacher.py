@@ -26,7 +26,7 @@ def parameter(value: object, what: str, sign: Literal["positive", "non-negative"
     """An exact number, a formula in symbols that get their values later, or an array."""
     if isinstance(value, sp.Expr) and value.free_symbols and not value.is_Matrix:
         return value
-    if isinstance(value, list | tuple | range) or (hasattr(value, "__array__") and getattr(value, "ndim", 0)):
+    if isinstance(value, list | tuple | range) or (hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0):
         found = _array(value, what)
         least = found.min()
     else:

@@ -29,12 +29,12 @@ class Roots:
         self._ladder, self._aim = (_COSTLY_LADDER, 1e-11) if is_costly else (_LADDER, TOLERANCE / 2)
         self._known: dict[Effort, tuple[Any, Any]] = {}
         self._latest = rough.copy()
-        self._best: dict[int, tuple[Any, Any, int]] = {}  # of a row in multiprecision: the root, a Jacobian, its digits
+        self._best: dict[int, tuple[Any, Any, float]] = {}  # in multiprecision: a row's root, a Jacobian, its digits
         with DOUBLES.active():
             rows = np.flatnonzero(~np.isnan(rough[:, 0]))
             self._jacobians = np.full((len(rough), *[solver.unknowns] * 2), np.nan)
             if rows.size:
-                self._jacobians[rows] = [solver.jacobians[row] for row in rows]
+                self._jacobians[rows] = [solver.jacobians[row] for row in rows.tolist()]
                 # The error of a rough rule would swamp a small singular value.
                 if (delicate := rows[solver.magnification(rough[rows], self._jacobians[rows]) > 300]).size:
                     self._linearise(delicate, _LADDER[0])
@@ -49,7 +49,8 @@ class Roots:
     def _polished(self, rows: Any, x: Any, jacobians: Any, effort: Effort, aim: Any) -> Any:
         """Chord steps, until they are below `aim` or no longer shrink. A row whose steps stay large becomes NaN."""
         solver, numbers = self.solver, effort.numbers
-        x, going, last = x.copy(), np.arange(len(rows)), np.full(len(rows), np.inf, numbers.dtype)
+        x, going = x.copy(), np.arange(len(rows))
+        last: Any = np.full(len(rows), np.inf, numbers.dtype)
         for _ in range(_MOST_STEPS):
             step = solver.step(x[going], solver.residual(rows[going], x[going], effort), jacobians[going], numbers)
             x[going] += step

@@ -113,8 +113,8 @@ def _relevant(table: Table, lowest: Any, highest: Any, k: Any, epsilon: float) -
     """The part of the table that h reaches, less the points at which the graph is all but flat or vertical."""
     least, most = k.min(), k.max()
     images = table.r + least * table.slope, table.r + most * table.slope
-    first = max(np.count_nonzero(np.maximum(*images) < lowest) - 1, 0)
-    last = len(table.r) - max(np.count_nonzero(np.minimum(*images) > highest) - 1, 0)
+    first = max(int(np.count_nonzero(np.maximum(*images) < lowest)) - 1, 0)
+    last = len(table.r) - max(int(np.count_nonzero(np.minimum(*images) > highest)) - 1, 0)
     part = Table(*(column[first:last] for column in table))
     inner = part.curvature[~part.is_end]
     if not inner.size:
