@@ -83,7 +83,9 @@ class Guard:
                         return -math.inf
                     return math.inf if share <= _ROUNDING * (not terms) else -math.log(share, base)
 
-                self._analyse(self._scale.at(base, readings, noisy), drop)
+                scale = self._scale.at(base, readings, noisy)
+                scale.shortfall = math.log(base / least, base)
+                self._analyse(scale, drop)
 
     def _sizes(self, given: Values) -> list[sp.Expr]:
         return [s for s in self._scale.sizes if all(x in given and not np.ndim(given[x]) for x in s.free_symbols)]

@@ -74,7 +74,10 @@ class Cancellations:
         if not (self._drop and base and isinstance(expr, Dot)) or limit is None or gap < -RESOLUTION:
             return -NEVER
         left, right = ({x for x in side.free_symbols if x.is_Matrix and x.cols == 1} for side in expr.args)
-        return -NEVER if left == right else gap - self._drop(limit, (sp.Float(base**gap),))
+        if left == right:
+            return -NEVER
+        # On the way from a smaller size to the base, the limit may grow as its bound does.
+        return gap - self._drop(limit, (sp.Float(base**gap),)) + self._scale.shortfall * (gap + 1 / 2)
 
     def _leaf_order(self, formula: sp.Expr) -> float | None:
         """Of a number, a parameter or a trace of fixed matrices. An unknown or a function has none."""

@@ -31,6 +31,7 @@ class Scale:
         self.growing = frozenset().union(*map(_growing, self.sizes))
         self.base = min((float(size) for size in self.sizes if size.is_number), default=None)
         self.step = 0.0  # to which the order of a number is rounded
+        self.shortfall = 0.0  # the orders by which the least size lies below the base that it stands for
         self.is_skewed = is_skewed(sp.Tuple(*sources))
         # What heavy tails add to the error and the fluctuation of a trace or a form, against its bound.
         self.tails = Estimate(NEVER, HEAVY_GAP, HEAVY_GAP) if heavy(sp.Tuple(*sources)) else Estimate(NEVER)
