@@ -39,6 +39,17 @@ class Blocks:
     def size(self) -> int:
         return int(sum(self.counts)) * (self.blocks.shape[1] if self.blocks.ndim > 1 else 1)
 
+    def written_out(self, blocks: np.ndarray) -> np.ndarray:
+        """With these `blocks` for its own, as read in some arithmetic: the whole matrix, or else a flat array."""
+        repeats = np.repeat(blocks, [int(count) for count in self.counts], axis=0)
+        if repeats.ndim < 3:
+            return repeats.ravel()
+        # The zeros are of the blocks' own kind of number.
+        count, rows, cols = repeats.shape
+        whole, each = np.full((count, rows, count, cols), 0 * blocks.flat[0], blocks.dtype), np.arange(count)
+        whole[each, :, each] = repeats
+        return whole.reshape(self.size, -1)
+
     def __repr__(self) -> str:
         return f"Blocks({self.blocks.tolist()}, {self.counts})"
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import block_diag
 
 from ..core.arithmetic import DOUBLES, Arithmetic
 from ..core.memory import check_size
@@ -125,7 +124,5 @@ def _laid_out(values: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
 
 
 def _written_out(value: Blocks) -> np.ndarray:
-    is_full = value.blocks.ndim == 3
-    check_size(value.size ** (1 + is_full))
-    stack = np.repeat(value.blocks, list(map(int, value.counts)), axis=0)
-    return block_diag(*stack) if is_full else stack.ravel()
+    check_size(value.size ** (1 + (value.blocks.ndim == 3)))
+    return value.written_out(value.blocks)

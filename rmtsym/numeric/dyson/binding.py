@@ -257,7 +257,7 @@ def _written_out(base: Fixed, value: Any, numbers: Arithmetic) -> Operand:
         raise InputError(
             f"{base.node} is too large to write out; here only Blocks of single numbers may be of any size"
         )
-    repeats = np.repeat(blocks, [int(count) for count in value.counts], axis=0)
+    whole = value.written_out(blocks)
     if blocks.ndim == 3:
-        return simplest(np.einsum("ab,aij->aibj", np.eye(len(repeats), dtype=int), repeats).reshape(value.size, -1))
-    return Operand(repeats, True) if base.rows == base.cols else _vector(base, repeats.ravel())
+        return simplest(whole)
+    return Operand(whole, True) if base.rows == base.cols else _vector(base, whole)

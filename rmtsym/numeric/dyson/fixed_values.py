@@ -158,10 +158,10 @@ class FixedValues:
             return simplest(self.numbers.read(value))
         if self._shape(expr)[0] ** (value.blocks.ndim - 1) > _MOST_ENTRIES:
             raise InputError(f"{expr} is too large to write out")
-        repeats = np.repeat(self.numbers.read(value.blocks), [int(count) for count in value.counts], axis=0)
-        if repeats.ndim == 3:
-            return simplest(np.einsum("ab,aij->aibj", np.eye(len(repeats), dtype=int), repeats).reshape(value.size, -1))
-        return Operand(repeats.ravel(), True) if expr.is_square else Operand(repeats.reshape(self._shape(expr)), False)
+        whole = value.written_out(self.numbers.read(value.blocks))
+        if whole.ndim == 2:
+            return simplest(whole)
+        return Operand(whole, True) if expr.is_square else Operand(whole.reshape(self._shape(expr)), False)
 
 
 def to_sympy(value: Any, digits: int) -> sp.Expr:
