@@ -29,3 +29,10 @@ def test_equal_regions_share_a_panel_and_an_empty_one_is_not_shown():
     figures = []
     rendered(lambda figure: (regions.draw_regions(figure, panels[:1]), figures.append(figure)), 2)
     assert figures[0].subfigs[0].get_suptitle() == "a\nc"
+
+
+def test_a_panel_that_is_partly_undecided_is_drawn():
+    undecided = SimpleNamespace(low=-1, high=1)
+    planes = regions.regions_of(method(lambda *exponents: undecided if max(exponents) < 0.5 else sp.S.One))
+    assert any(np.isnan(planes[k]).any() for k in regions.shown(planes))
+    assert rendered(lambda figure: regions.draw_regions(figure, [(["a"], planes)]), 2).startswith(b"%PDF")
