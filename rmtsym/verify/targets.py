@@ -77,7 +77,7 @@ class Script:
         self.module = ModuleType(DERIVATION_MODULE if as_main else IMPORTED)
         self.module.__file__ = str(path)
         changes = Changes(argv=[target.word])
-        if path.parent != _BUILT_IN:
+        if not path.is_relative_to(_BUILT_IN):
             changes.front, changes.homes = [str(path.parent)], [str(path.parent)]
             if (root := _package_root(path, tree)) != path.parent:
                 self.module.__package__ = ".".join(path.parent.relative_to(root).parts)
@@ -123,13 +123,15 @@ def _package_root(path: Path, tree: ast.Module) -> Path:
 
 
 def built_in() -> list[Target]:
-    return [target_at(path) for path in sorted(_BUILT_IN.glob("[!_]*.py"))]
+    return [target_at(path) for pattern in ("[!_]*.py", "*/[!_]*.py") for path in sorted(_BUILT_IN.glob(pattern))]
 
 
 def target_at(path: Path | str) -> Target:
-    """A built-in file goes by its name, and any other by its path as it was typed."""
+    """A built-in file goes by its folder and name, and any other by its path as it was typed."""
     whole = Path(path).resolve()
-    return Target(whole.stem.replace("_", "-") if whole.parent == _BUILT_IN else str(path), whole)
+    if not whole.is_relative_to(_BUILT_IN):
+        return Target(str(path), whole)
+    return Target("-".join(whole.relative_to(_BUILT_IN).with_suffix("").parts).replace("_", "-"), whole)
 
 
 def find(words: Sequence[str]) -> list[Target]:
