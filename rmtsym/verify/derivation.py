@@ -1,5 +1,6 @@
 """rs.Derivation: a document, with the checks that write their own steps and claims, and the verdicts on them."""
 
+from . import pictures
 from .checks import convex, equivalents, fluctuations, largest, laws, moments, rates, robust, spectra
 from .document import Document
 from .results import Results
@@ -23,6 +24,8 @@ class Derivation(Document):
     check_largest_eigenvalue = largest.check_largest_eigenvalue
     check_robust_kernel = robust.check_robust_kernel
     check_convex = convex.check_convex
+    curve = pictures.curve
+    histogram = pictures.histogram
 
     def verify(self, *, seed: int = 0, effort: str = "quick", jobs: int = 1) -> Results:
         """The verdict on each claim."""
