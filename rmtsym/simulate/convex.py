@@ -15,7 +15,8 @@ from ..core.results import Part, Result
 from ..core.teacher import Teacher
 from .arrays import Array, whole_number
 from .minimiser import compiled_loss, minimise
-from .sampling import Seed, generator, normals, sample
+from .sampling import Seed, generator, sample
+from .variates import normals
 
 _TEST_POINTS = 4000
 _ZERO = 1e-7  # a weight below this share of the typical one is 0

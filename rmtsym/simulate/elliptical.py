@@ -13,7 +13,8 @@ from ..core.memory import check_size
 from ..core.results import Part, Result
 from .arrays import array_over, check_symmetric, covariance_root, per_point, squared_norms
 from .ensembles import in_field
-from .sampling import Seed, generator, normals, sample
+from .sampling import Seed, generator, sample
+from .variates import normals
 
 
 class _Arrays(NamedTuple):

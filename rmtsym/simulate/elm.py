@@ -14,7 +14,7 @@ from ..core.threads import threads_for
 from .arrays import Array, check_ridge, real_array, samples, whole_number
 from .discriminants import lower_factor
 from .mixture import Mixture
-from .sampling import normals
+from .variates import normals
 
 
 def elm_scores(

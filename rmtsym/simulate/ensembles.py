@@ -9,7 +9,8 @@ from ..core.fields import Field
 from ..core.independent import law_cumulant
 from ..core.laws import Law
 from ..core.memory import check_size
-from .sampling import normals, sample
+from .sampling import sample
+from .variates import normals
 
 Shape = tuple[int, ...]
 

@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
 from .arrays import Array, check_symmetric, covariance_root, real_array, whole_number
+from .variates import normals, students
 
 ENTRIES = ("gaussian", "uniform", "rademacher", "student")
 
@@ -140,8 +141,8 @@ class Mixture(Result):
         if self.entries == "rademacher":
             return 2.0 * rng.integers(0, 2, shape, dtype=bool) - 1
         if self.entries == "student":
-            return rng.standard_t(self.degrees, shape) * np.sqrt(1 - 2 / self.degrees)
-        return rng.standard_normal(shape)
+            return students(self.degrees, shape, rng) * np.sqrt(1 - 2 / self.degrees)
+        return normals(shape, rng)
 
     def parts(self) -> Iterable[Part]:
         norm = ", equal norms" if self.equal_norm else ""

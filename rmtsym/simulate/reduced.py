@@ -19,7 +19,7 @@ from ..core.threads import threads_by_size
 from .arrays import Array, whole_number
 from .discriminants import fit_lda, lda_class_scores, qda_class_scores, qda_constants
 from .mixture import Mixture, dense, index
-from .sampling import normals
+from .variates import normals
 
 _BATCH = 2**17  # random numbers drawn at once, so that they stay in the cache
 _POINTS = 8  # new points for each log det, and inverse-Wishart factors for each point, in `qda_errors`

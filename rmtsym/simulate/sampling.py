@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Continuous, Law, Signed
 from ..core.memory import check_size
+from .variates import students
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -22,11 +23,6 @@ def generator(seed: Seed) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"seed must be a non-negative integer or a NumPy generator, not {seed!r}") from None
-
-
-def normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    check_size(math.prod(shape))
-    return rng.standard_normal(shape)
 
 
 def sample(
@@ -52,7 +48,7 @@ def sample(
     assert isinstance(law, Continuous)
     a, b = _parameters(law)
     draws = {
-        "student": lambda: np.abs(rng.standard_t(a, size)),
+        "student": lambda: np.abs(students(a, (count,), rng)).reshape(size),
         "gamma": lambda: rng.standard_gamma(a, size),
         "lognormal": lambda: rng.lognormal(a, b, size),
         "pareto": lambda: 1 + rng.pareto(a, size),

@@ -24,8 +24,9 @@ from ..core.variables import Variable
 from .arrays import covariance_root
 from .ensembles import in_field, isometries, standardised, three_points, zeros_and_ones
 from .factors import Factor
-from .sampling import even_quantiles, normals, sample
+from .sampling import even_quantiles, sample
 from .tensors import Tensor
+from .variates import normals
 
 _is_random = lru_cache(maxsize=1 << 12)(is_random)
 

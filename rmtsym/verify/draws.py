@@ -13,6 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.threads import one_thread
+from ..simulate.variates import PolarGenerator
 from .claims import Point, arguments, same_point
 from .parcels import packed, unpacked
 from .scope import set_aside
@@ -31,14 +32,16 @@ _MADE_AT_ONCE, _KEPT = 2**26, 2**27
 _UNWATCHED = 50_000
 
 
-class _Watched(np.random.Generator):
-    """Notes whether it gives a seed for another generator, which is one large integer."""
+class _Watched(PolarGenerator):
+    """Notes whether it gives a seed for another generator, which is one large integer. It also counts the `words` that
+    it gives in bulk, since each of those makes two normal variates."""
 
-    gave_seed = False
+    gave_seed, words = False, 0
 
     def integers(self, low: Any, high: Any = None, size: Any = None, *more: Any, **options: Any) -> Any:
         drawn = super().integers(low, high, size, *more, **options)
         self.gave_seed |= np.size(drawn) == 1 and bool(np.max(low if high is None else high) > 2**16)
+        self.words += np.size(drawn) if isinstance(high, int) and high == 2**64 else 0
         return drawn
 
 
@@ -52,7 +55,7 @@ class Stream:
         with one_thread():
             self.first = simulate(rng=rng, **point)
         self.seconds_per_call = time.process_time() - start
-        self.numbers = _steps(np.random.PCG64(key), rng.bit_generator)
+        self.numbers = _steps(np.random.PCG64(key), rng.bit_generator) + rng.words
         self.is_random = bool(self.numbers or key.n_children_spawned)
         if not self.numbers or key.n_children_spawned or rng.gave_seed:
             self.numbers = max(self.numbers, _UNWATCHED, 2 * size**2)
@@ -138,7 +141,7 @@ def _key(seed: int, size: int, call: int) -> np.random.SeedSequence:
 
 
 def _run(simulate: Callable[..., Any], point: Point, seed: int, size: int, calls: range) -> list[Any]:
-    rng = np.random.Generator(np.random.PCG64(_key(seed, size, calls.start)))
+    rng = PolarGenerator(np.random.PCG64(_key(seed, size, calls.start)))
     return [simulate(rng=rng, **point) for _ in calls]
 
 
