@@ -1,4 +1,6 @@
-"""The limit on one array of doubles."""
+"""The limit on one array of doubles, and the reuse of arrays' memory."""
+
+from functools import cache
 
 from .errors import InputError
 
@@ -12,3 +14,10 @@ def check_size(entries: int) -> None:
             f"this needs an array of {entries:,} numbers, and the limit is {MOST_ENTRIES:,}: "
             "use smaller sizes, or fewer draws or points"
         )
+
+
+@cache
+def keep_freed_memory() -> None:
+    """GNU's allocator hands large freed blocks back to the system, and a simulator then pays for fresh pages in every
+    replicate. It keeps them up to the size of the largest that it has freed so far, if that is under 32 MB."""
+    bytes(31 << 20)

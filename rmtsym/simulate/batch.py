@@ -31,6 +31,7 @@ from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
 from .arrays import covariance_root, is_hermitian
 from .factors import Factor, times
+from .grams import upper_factors, upper_inverses
 from .sources import Sources
 from .tensors import Tensor
 
@@ -40,7 +41,7 @@ class Batch(Sources):
 
     @property
     def entries(self) -> int:
-        return sum(value.entries if isinstance(value, Tensor) else value.size for value in self.memo.values())
+        return sum(value.entries if isinstance(value, Tensor) else np.size(value) for value in self.memo.values())
 
     def results(self) -> list[np.ndarray]:
         with np.errstate(all="ignore"):
@@ -56,15 +57,15 @@ class Batch(Sources):
         return np.broadcast_to(array.reshape(*array.shape[:2], *shape), (self.replicates, self.points, *shape))
 
     def value(self, expr: sp.Expr) -> Any:
-        return self.remembered(expr, "value", lambda: self._matrix(expr) if expr.is_Matrix else self._number(expr))
+        return self.remembered("value", lambda: self._matrix(expr) if expr.is_Matrix else self._number(expr), expr)
 
     def _number(self, expr: sp.Expr) -> np.ndarray:
         """A Hermitian form is real, but for rounding."""
         array = self._scalar(expr)
-        return array.real if array.dtype.kind == "c" and is_real(expr) else array
+        return array.real if array.dtype.kind == "c" and self.fact(is_real, expr) else array
 
     def _scalar(self, expr: sp.Expr) -> np.ndarray:
-        if expr.is_Symbol or expr.is_number:
+        if expr.is_Symbol or self.fact(_is_number, expr):
             number = self.values[expr] if expr.is_Symbol else expr
             if np.ndim(number):
                 raise InputError(f"{expr} must have one value in a simulation; got an array")
@@ -80,6 +81,8 @@ class Batch(Sources):
             return left.square_norm() if left is right else left.T.trace_with(right)
         if isinstance(expr, Tr | sp.Trace):
             return self._trace(expr.arg)
+        if isinstance(expr, LogDet) and (factors := self._upper_factors(expr.args[0])) is not None:
+            return 2 * np.log(np.linalg.diagonal(factors).real).sum(axis=-1)
         if isinstance(expr, LogDet | sp.Determinant):
             matrix = self.value(expr.args[0]).evaluated()
             if isinstance(expr, LogDet) and not matrix.size and expr not in self.plan.regular:
@@ -97,6 +100,10 @@ class Batch(Sources):
                 return np.expand_dims(total / body.shape[axes[0]], axes)
             # Where two indices meet, the body may be undefined.
             weights = self._weights(expr)
+            labels = range(body.ndim)
+            total = np.einsum(body, labels, weights, labels, [k for k in labels if k not in axes])
+            if np.isfinite(total).all():
+                return np.expand_dims(total, axes)
             return np.where(weights > 0, body, 0).sum(axes, keepdims=True) * weights.max()
         if isinstance(expr, Named):
             return self.value(expr.definition)
@@ -113,7 +120,7 @@ class Batch(Sources):
             if isinstance(function, sp.Lambda):
                 return self.value(function(*expr.args))
             return self._batched(function(*arguments))
-        function, leaves = _compiled(expr)
+        function, leaves = self.fact(_compiled, expr)
         return self._batched(function(*map(self.value, leaves)))
 
     def _require(self, condition: sp.Basic) -> None:
@@ -133,33 +140,57 @@ class Batch(Sources):
         return np.array(result, dtype=np.result_type(result, float), copy=None, ndmin=len(self.unit))
 
     def _trace(self, matrix: sp.MatrixExpr) -> np.ndarray:
-        scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
+        scale, factors = self.fact(_factors, matrix)
         if isinstance(matrix, sp.MatPow) and matrix.exp.is_Integer and abs(matrix.exp) > 1:
-            factors = [sp.MatPow(matrix.base, k) for k in (matrix.exp // 2, matrix.exp - matrix.exp // 2)]
+            factors = self.fact(_halved, matrix)
         if len(factors) < 2:
-            return self.value(matrix).trace()
+            images = self._images(factors[0])
+            return self.value(matrix).trace() if images is None else times(self.value(scale), images.sum(axis=(-2, -1)))
         half = len(factors) // 2
         return times(self.value(scale), self._product(factors[:half]).trace_with(self._product(factors[half:])))
+
+    def _images(self, expr: sp.MatrixExpr) -> np.ndarray | None:
+        """The eigenvalues of a function of a random Hermitian matrix, if they are finite. They need no eigenvectors."""
+        is_root = isinstance(expr, sp.MatPow) and expr.exp.is_Rational and not expr.exp.is_Integer
+        if not (is_root or isinstance(expr, MatrixFunction)) or not self.fact(is_random, expr):
+            return None
+        matrix = expr.base if is_root else expr.matrix
+        values = self.remembered("eigenvalues", lambda: self.value(matrix).evaluated().eigenvalues(), matrix)
+        if values is None:
+            return None
+        images = values ** float(expr.exp) if is_root else self._applied(expr.function, values)
+        return images if np.isfinite(images).all() else None
+
+    def _upper_factors(self, expr: sp.MatrixExpr) -> np.ndarray | None:
+        """Cholesky's, for a random dense matrix that has them."""
+
+        def compute() -> np.ndarray | None:
+            matrix = self.value(expr).evaluated()
+            return None if matrix.size else upper_factors(matrix.array)
+
+        return self.remembered("factors", compute, expr) if self.fact(is_random, expr) else None
 
     def _weights(self, average: Average) -> np.ndarray:
         """The weight of each choice of indices, which is zero unless they are distinct."""
         size, arity = self.size(average.sample.size), len(average.points)
         if size < arity:
             raise InputError(f"{average} needs {arity} distinct points, and its sample has {size}")
-        axes = range(len(self.unit))
-        indices = [np.arange(size).reshape([-1 if k == 2 + x.index else 1 for k in axes]) for x in average.points]
-        distinct = reduce(np.logical_and, (i != j for i, j in combinations(indices, 2)), np.ones(self.unit, bool))
-        return distinct / perm(size, arity)
+        if (average, "weights") not in self.plan.fixed:
+            axes = range(len(self.unit))
+            indices = [np.arange(size).reshape([-1 if k == 2 + x.index else 1 for k in axes]) for x in average.points]
+            distinct = reduce(np.logical_and, (i != j for i, j in combinations(indices, 2)), np.ones(self.unit, bool))
+            self.plan.fixed[average, "weights"] = distinct / perm(size, arity)
+        return self.plan.fixed[average, "weights"]
 
     def _matrix(self, expr: sp.MatrixExpr) -> Tensor:
-        if isinstance(expr, sp.MatrixSymbol) or expr in self.values:
+        if isinstance(expr, sp.MatrixSymbol) or self.fact(self.plan.is_given, expr):
             return self.given(expr)
         if isinstance(expr, RandomMatrix):
             return self.draw(expr)
         if isinstance(expr, sp.MatAdd):
             return Tensor(term for arg in expr.args for term in self.value(arg).terms)
         if isinstance(expr, sp.MatMul):
-            scale, factors = expr.as_coeff_matrices()
+            scale, factors = self.fact(_factors, expr)
             return self._product(factors).scaled(self.value(scale))
         if isinstance(expr, sp.Transpose):
             return self.value(expr.arg).T
@@ -173,7 +204,7 @@ class Batch(Sources):
             return Tensor.of(expr.of_arrays([self.value(matrix).evaluated().full() for matrix in expr.operands]))
         if isinstance(expr, DiagonalPart):
             part = self.value(expr.body).evaluated().diagonal_part()
-            return Tensor.of(part.array.real if is_real(expr) else part.array, part.size)
+            return Tensor.of(part.array.real if self.fact(is_real, expr) else part.array, part.size)
         if isinstance(expr, sp.MatPow):
             return self._power(expr)
         if isinstance(expr, Average):
@@ -189,7 +220,7 @@ class Batch(Sources):
         return self._constant(expr)
 
     def _applied(self, function: sp.Lambda, entries: np.ndarray) -> np.ndarray:
-        compiled, leaves = _compiled(function.expr)
+        compiled, leaves = self.fact(_compiled, function.expr)
         bound = function.variables[0]
         arguments = [entries if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
         return np.asarray(compiled(*arguments) + np.zeros_like(entries))
@@ -221,21 +252,20 @@ class Batch(Sources):
             return Tensor.of(entries.reshape(*entries.shape[:-1], rows, cols))
         raise NotComputable(f"cannot simulate {expr}: there is no rule for {type(expr).__name__}")
 
-    def _product(self, factors: list[sp.MatrixExpr]) -> Tensor:
+    def _product(self, factors: tuple[sp.MatrixExpr, ...]) -> Tensor:
         """From the vector, if there is one. A product B M B' is made from its left half, once."""
         if len(factors) == 1:
             return self.value(factors[0])
 
-        def compute() -> Tensor:
-            half = len(factors) // 2
-            if half and all(right == left.T for left, right in zip(factors[:half], factors[::-1], strict=False)):
-                side = self._product(factors[:half])
-                return (side @ self.value(factors[half]) if len(factors) % 2 else side) @ side.T
-            cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), None)
-            cut = cut or (len(factors) - 1 if factors[0].rows == 1 else 1)
-            return self._product(factors[:cut]) @ self._product(factors[cut:])
+        cut = self.fact(_cut, *factors)
 
-        return self.remembered(sp.Tuple(*factors), "product", compute)
+        def compute() -> Tensor:
+            if cut:
+                return self._product(factors[:cut]) @ self._product(factors[cut:])
+            side = self._product(factors[: len(factors) // 2])
+            return (side @ self.value(factors[len(factors) // 2]) if len(factors) % 2 else side) @ side.T
+
+        return self.remembered("product", compute, *factors)
 
     def _power(self, expr: sp.MatPow) -> Tensor:
         exponent = self.value(expr.exp).item()
@@ -245,18 +275,44 @@ class Batch(Sources):
             return self.value(expr.base if exponent else sp.Identity(expr.rows))
         if exponent.is_integer() and exponent != -1:
             half = int(exponent / 2)
-            root = self.value(sp.MatPow(expr.base, half))
+            root = self.value(self.fact(sp.MatPow, expr.base, sp.Integer(half)))
             rest = int(exponent) - 2 * half
-            return root @ root @ self.value(sp.MatPow(expr.base, rest)) if rest else root @ root
+            root = Tensor.of((whole := root.evaluated()).array, whole.size) if half == -1 else root
+            return root @ root @ self.value(self.fact(sp.MatPow, expr.base, sp.Integer(rest))) if rest else root @ root
         if exponent == -1 and not isinstance(expr, sp.Inverse):
-            return self.value(sp.Inverse(expr.base))
+            return self.value(self.fact(sp.Inverse, expr.base))
+        if exponent == -1 and (factors := self._upper_factors(expr.base)) is not None:
+            # The inverse stays a product V V*, which a trace or a vector never has to carry out.
+            side = Factor(upper_inverses(factors))
+            return Tensor([(np.ones(self.unit), (side, side.conjugate().T))])
         base = self.value(expr.base).evaluated()
-        if exponent != -1 and not base.size and is_random(expr) and not is_hermitian(base.array):
+        if exponent != -1 and not base.size and self.fact(is_random, expr) and not is_hermitian(base.array):
             return self._function(MatrixFunction.of(EIGENVALUE**expr.exp, expr.base))
         power = base.power(exponent)
         if np.isinf(power.array).any():
             raise _singular(expr)
         return Tensor.of(power.array, power.size)
+
+
+def _is_number(expr: sp.Expr) -> bool:
+    return bool(expr.is_number)
+
+
+def _factors(matrix: sp.MatrixExpr) -> tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]:
+    scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
+    return scale, tuple(factors)
+
+
+def _halved(power: sp.MatPow) -> tuple[sp.MatrixExpr, ...]:
+    return tuple(sp.MatPow(power.base, k) for k in (power.exp // 2, power.exp - power.exp // 2))
+
+
+def _cut(*factors: sp.MatrixExpr) -> int:
+    """How many factors make the left part of a product: 0 if it has the form B M B'."""
+    if all(right == left.T for left, right in zip(factors[: len(factors) // 2], factors[::-1], strict=False)):
+        return 0
+    cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), None)
+    return cut or (len(factors) - 1 if factors[0].rows == 1 else 1)
 
 
 def _singular(expr: sp.Expr) -> NotComputable:

@@ -43,7 +43,13 @@ class Factor:
     def __add__(self, other: "Factor") -> "Factor":
         if self.size and other.size:
             return Factor(self.array + other.array, self.size)
-        return Factor(self.full() + other.full())
+        if not (self.size or other.size):
+            return Factor(self.array + other.array)
+        diagonal, dense = (self.array, other.array) if self.size else (other.array, self.array)
+        check_size(prod(shape := np.broadcast_shapes(diagonal.shape, dense.shape)))
+        total = np.array(np.broadcast_to(dense, shape), np.result_type(diagonal, dense))
+        np.einsum("...ii->...i", total)[...] += diagonal[..., 0]
+        return Factor(total)
 
     def power(self, exponent: float) -> "Factor":
         """The inverse, or a fractional power. It is infinite if a matrix is singular, and NaN if it has no root."""
@@ -73,14 +79,23 @@ class Factor:
             inverse, rounding = _inverse(vectors), 1e-11
             if not abs(inverse).max() < 1e7 or abs(values.imag).max() > 1e-9 * abs(values).max():
                 return None
-        values = np.where(abs(values) <= rounding * abs(values).max(axis=-1, keepdims=True), 0, values.real)
-        return values[..., None], Factor(vectors), Factor(inverse)
+        return _rounded(values, rounding), Factor(vectors), Factor(inverse)
+
+    def eigenvalues(self) -> np.ndarray | None:
+        """Those of `eigen`, without the vectors; None unless the matrices are dense and Hermitian."""
+        if self.size or not is_hermitian(self.array):
+            return None
+        return _rounded(np.linalg.eigvalsh(self.array), 1e-15 * self.shape[0])
 
     def slogdet(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.size:
             return tuple(np.linalg.slogdet(self.array))
         entries = np.broadcast_to(self.array[..., 0], (*self.array.shape[:-2], self.size))
         return np.sign(entries).prod(axis=-1), np.log(np.abs(entries)).sum(axis=-1)
+
+
+def _rounded(values: np.ndarray, rounding: float) -> np.ndarray:
+    return np.where(abs(values) <= rounding * abs(values).max(axis=-1, keepdims=True), 0, values.real)[..., None]
 
 
 def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -90,6 +105,9 @@ def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The broadcast matrix product. Axes that only one side has become its rows or columns, for one large product."""
+    if left.shape[:-2] == right.shape[:-2] and (left.shape[-2] > 1 or right.shape[-1] > 1):
+        check_size(prod(left.shape[:-1]) * right.shape[-1])
+        return left @ right
     axes = range(left.ndim - 2)
     mine = [k for k in axes if left.shape[k] > 1 and right.shape[k] == 1]
     theirs = [k for k in axes if right.shape[k] > 1 and left.shape[k] == 1]

@@ -9,7 +9,7 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from ..core.checks import check
-from ..core.memory import check_size
+from ..core.memory import check_size, keep_freed_memory
 from ..core.point_mean import with_test_samples
 from ..core.samples import SamplePoint
 from ..core.values import resolve
@@ -27,6 +27,7 @@ class Simulator:
     """Draws of several expressions on the same data. Whatever is fixed is computed once, for every call."""
 
     def __init__(self, expressions: list[object], values: Mapping[Any, Any], given: int | None = None) -> None:
+        keep_freed_memory()
         exprs = [check(expression) for expression in expressions]
         whole = check(sp.Expr(*exprs))
         unlabelled = whole.atoms(NewPoint)

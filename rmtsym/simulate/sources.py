@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,15 +19,18 @@ from ..core.memory import check_size
 from ..core.samples import Sample, SampleMean, SamplePoint, Statistic
 from ..core.scalars import LogDet
 from ..core.values import Blocks, Values
-from ..core.variables import Variable
+from ..core.variables import GaussianMatrix, Variable
 from .arrays import covariance_root
 from .ensembles import in_field, isometries, standardised, three_points, zeros_and_ones
 from .factors import Factor
+from .grams import bartlett, only_in_product
 from .sampling import even_quantiles, sample
 from .tensors import Tensor
-from .variates import normals
+from .variates import normals, spare
 
-_is_random = lru_cache(maxsize=1 << 12)(is_random)
+_MOST_FACTS = 50_000
+# A Gaussian matrix with fewer entries is drawn whole in any case.
+_FEW = 100
 
 
 @dataclass
@@ -41,12 +43,39 @@ class Plan:
     points: set[SamplePoint]
     fixed: dict[Any, Any] = field(default_factory=dict)
     regular: set[LogDet] = field(default_factory=set)
-    sizes: dict[sp.Expr, int] = field(default_factory=dict)
+    _facts: dict[tuple[Any, ...], tuple[Any, Any]] = field(default_factory=dict)
+    _numbers: dict[sp.Basic, int] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_facts": {}}
+
+    def fact(self, function: Callable[..., Any], *parts: Any) -> Any:
+        """`function` of parts of the expressions, found once. They go by identity, as comparing trees is slow."""
+        key = function, *map(id, parts)
+        if key not in self._facts:
+            if len(self._facts) > _MOST_FACTS:
+                self._facts.clear()
+            self._facts[key] = function(*parts), parts
+        return self._facts[key][0]
+
+    def place(self, *parts: sp.Basic) -> tuple[int, bool]:
+        """A number that equal parts share, and whether they are random."""
+        whole = sp.Tuple(*parts)
+        return self._numbers.setdefault(whole, len(self._numbers)), is_random(whole)
 
     def size(self, size: sp.Expr) -> int:
-        if size not in self.sizes:
-            self.sizes[size] = self.values.size(size)
-        return self.sizes[size]
+        return int(self.fact(self._size, size))
+
+    def _size(self, size: sp.Expr) -> int:
+        return self.values.size(size)
+
+    def is_given(self, node: sp.Basic) -> bool:
+        return node in self.values
+
+    def is_reducible(self, node: GaussianMatrix) -> bool:
+        """Whether the matrix enters only through the smaller of its two Gram matrices."""
+        rows, cols = map(self.size, node.shape)
+        return rows * cols >= _FEW and only_in_product(sp.Tuple(*self.expressions), node, rows <= cols)
 
 
 class Sources(ABC):
@@ -54,7 +83,7 @@ class Sources(ABC):
 
     def __init__(self, plan: Plan, replicates: int, points: int, rng: np.random.Generator) -> None:
         self.plan, self.replicates, self.points = plan, replicates, points
-        self.values, self.size = plan.values, plan.size
+        self.values, self.size, self.fact = plan.values, plan.size, plan.fact
         self.unit = (1,) * (3 + max((point.index for point in plan.points), default=-1))
         self.memo: dict[Any, Any] = {}
         self.rng = rng
@@ -63,11 +92,12 @@ class Sources(ABC):
     def value(self, expr: sp.Expr) -> Any:
         """A `Tensor` for a matrix, and an array with the batch axes for a scalar."""
 
-    def remembered(self, expr: sp.Basic, role: str, compute: Callable[[], Any]) -> Any:
-        memo = self.memo if _is_random(expr) else self.plan.fixed
-        if (expr, role) not in memo:
-            memo[expr, role] = compute()
-        return memo[expr, role]
+    def remembered(self, role: str, compute: Callable[[], Any], *parts: sp.Basic) -> Any:
+        number, random = self.fact(self.plan.place, *parts)
+        memo = self.memo if random else self.plan.fixed
+        if (number, role) not in memo:
+            memo[number, role] = compute()
+        return memo[number, role]
 
     def given(self, symbol: sp.MatrixExpr) -> Tensor:
         """A matrix from the values. A law becomes the diagonal matrix of its evenly spaced quantiles."""
@@ -93,11 +123,17 @@ class Sources(ABC):
     def draw(self, node: RandomMatrix) -> Tensor:
         averaged = {point.sample for point in self.plan.points}
         # Without the points themselves, the mean and the scatter are drawn from their exact, independent laws.
-        if isinstance(node, Statistic) and (node.sample in averaged or node.sample in self.values):
+        if isinstance(node, Statistic) and (node.sample in averaged or self.fact(self.plan.is_given, node.sample)):
             return self._from_points(node)
         rows, cols = map(self.size, node.shape)
         shape = self.replicates, *self.unit[1:], rows, cols
         match node.ensemble:
+            case Columns(field=field) if isinstance(node, GaussianMatrix) and self.fact(self.plan.is_reducible, node):
+                order, degrees = sorted((rows, cols))
+                unseen = rows * cols - order * (order + 3) // 2
+                spare(self.replicates * unseen * (2 if field == "complex" else 1), self.rng)
+                factor = self._bartlett(order, degrees, field)
+                return Tensor.of(factor if rows <= cols else factor.mT)
             case Columns() as law:
                 points = self.points if node in self.plan.new_points else 1
                 return Tensor.of(self._columns(law, self._normal(rows, cols, law.field, points)))
@@ -129,7 +165,7 @@ class Sources(ABC):
 
     def _from_points(self, node: Statistic) -> Tensor:
         source = node.sample
-        data = self.remembered(source, "points", lambda: self._data(source))
+        data = self.remembered("points", lambda: self._data(source), source)
         if isinstance(node, SamplePoint):
             return Tensor.of(np.swapaxes(data, 2 + node.index, -1))
         mean = data.mean(axis=-1, keepdims=True)
@@ -137,7 +173,7 @@ class Sources(ABC):
 
     def _data(self, source: Sample) -> np.ndarray:
         """The points, as columns."""
-        if source in self.values:
+        if self.fact(self.plan.is_given, source):
             return _doubles(self.values[source]).T.reshape(*self.unit, -1, len(self.values[source]))
         rows, size = self.size(source.population_mean.rows), self.size(source.size)
         return self._columns(source.ensemble, self._normal(size, rows, source.field).mT)
@@ -153,7 +189,7 @@ class Sources(ABC):
         """The noise may be overwritten."""
         if covariance.is_Identity:
             return noise
-        root = self.remembered(covariance, "root", lambda: self._root(covariance)).evaluated()
+        root = self.remembered("root", lambda: self._root(covariance), covariance).evaluated()
         if root.size and root.array.dtype == noise.dtype and root.array.size == root.array.shape[-2]:
             return np.multiply(noise, root.array, out=noise)
         return (root @ Factor(noise)).array
@@ -168,15 +204,10 @@ class Sources(ABC):
         rows, number = self.size(covariance.rows), self.value(degrees).item()
         if number <= rows - 1:
             return _gram(self._coloured(covariance, self._normal(rows, self.size(degrees), field)))
-        # Bartlett's triangular factor. Each complex number counts for two real degrees of freedom.
-        check_size(self.replicates * rows * rows)
-        below = self._normal(rows * (rows - 1) // 2, 1, field).reshape(self.replicates, -1)
-        factor = np.zeros((self.replicates, rows, rows), below.dtype)
-        factor[:, np.tri(rows, k=-1, dtype=bool)] = below
-        places, parts = np.arange(rows), 2 if field == "complex" else 1
-        squares = self.rng.chisquare(parts * (number - places), (self.replicates, rows)) / parts
-        factor[:, places, places] = np.sqrt(squares)
-        return _gram(self._coloured(covariance, factor.reshape(-1, *self.unit[1:], rows, rows)))
+        return _gram(self._coloured(covariance, self._bartlett(rows, number, field)))
+
+    def _bartlett(self, order: int, degrees: float, field: Field) -> np.ndarray:
+        return bartlett(order, degrees, self.replicates, field, self.rng).reshape(-1, *self.unit[1:], order, order)
 
 
 def _gram(columns: np.ndarray) -> Tensor:

@@ -85,9 +85,12 @@ def _single(factor: Factor) -> Term:
 
 def _evaluated(term: Term) -> Factor:
     scale, chain = term
-    if scale.size > 1 or scale.item() != 1:
-        chain = (Factor(times(chain[0].array, scale[..., None, None]), chain[0].size), *chain[1:])
-    return reduce(Factor.__matmul__, chain)
+    if scale.size == 1 and scale.item() == 1:
+        return reduce(Factor.__matmul__, chain)
+    # The scalar goes where there are fewer entries. After the product, it lets BLAS see that one is symmetric.
+    if chain[0].shape[1] >= chain[-1].shape[1] and not chain[0].size:
+        chain = (reduce(Factor.__matmul__, chain),)
+    return reduce(Factor.__matmul__, chain[1:], Factor(times(chain[0].array, scale[..., None, None]), chain[0].size))
 
 
 def _batch(*arrays: np.ndarray, axes: int) -> int:
@@ -121,8 +124,8 @@ def _is_cheap_product(left: Factor, right: Factor) -> bool:
 
 
 def _halves(chain: tuple[Factor, ...]) -> tuple[Factor, Factor]:
-    """A product of several factors as one of two, cut where it is narrowest."""
-    cut = min(range(1, len(chain)), key=lambda k: chain[k].shape[0])
+    """A product of several factors as one of two, cut where it is narrowest, and then nearest its middle."""
+    cut = min(range(1, len(chain)), key=lambda k: (chain[k].shape[0], abs(2 * k - len(chain))))
     return reduce(lambda right, left: left @ right, chain[cut - 1 :: -1]), reduce(Factor.__matmul__, chain[cut:])
 
 
@@ -130,10 +133,12 @@ def _total_trace(terms: Iterable[Term]) -> np.ndarray:
     """The largest array is passed over as few times as can be: scalars go into a smaller factor, and sums in place."""
     parts = []
     for scale, chain in terms:
-        if scale.size == 1 and scale.item() != 1:
-            k = min(range(len(chain)), key=lambda k: chain[k].array.size)
+        k = min(range(len(chain)), key=lambda k: chain[k].array.size)
+        traces = _batch(*(factor.array for factor in chain), axes=scale.ndim)
+        if scale.size == 1 and scale.item() != 1 and chain[k].array.size < traces:
             chain = (*chain[:k], Factor(chain[k].array * scale.item(), chain[k].size), *chain[k + 1 :])
-        parts.append(_trace(chain) if scale.size == 1 else times(scale, _trace(chain)))
+            scale = np.ones_like(scale)
+        parts.append(_trace(chain) if scale.size == 1 and scale.item() == 1 else times(scale, _trace(chain)))
     total, *others = sorted(parts, key=np.size, reverse=True)
     for part in others:
         fits = np.broadcast_shapes(total.shape, part.shape) == total.shape and total.dtype == part.dtype
@@ -145,7 +150,10 @@ def _trace(chain: tuple[Factor, ...]) -> np.ndarray:
     if len(chain) > 1:
         left, right = _halves(chain)
         if not (left.size or right.size):
-            flat = [array.reshape(*array.shape[:-2], 1, -1) for array in (left.array, right.array.mT)]
+            first, second = left.array, right.array.mT
+            if first.shape == second.shape and first.strides[-1] != second.strides[-1]:
+                return np.einsum("...ij,...ij", first, second)  # flattening would copy one of them
+            flat = [array.reshape(*array.shape[:-2], 1, -1) for array in (first, second)]
             return contract(flat[0], flat[1].mT)[..., 0, 0]
         chain = (left @ right,)
     [factor] = chain

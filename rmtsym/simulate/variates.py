@@ -19,7 +19,12 @@ _END, _BOTH_ENDS = np.uint32(2**18), np.uint32(2**19)
 
 
 class PolarGenerator(np.random.Generator):
-    """NumPy's generator, whose large arrays of normal doubles come from the polar transform."""
+    """NumPy's generator, whose large arrays of normal doubles come from the polar transform.
+
+    `spared` counts the random numbers that such short cuts have saved, so that work can be counted as without them.
+    """
+
+    spared = 0
 
     def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         if dtype is np.float64 and out is None and (shape := _large(size)):
@@ -31,6 +36,11 @@ class PolarGenerator(np.random.Generator):
         if is_plain and (shape := _large(size)):
             return _pairs(shape, self) * scale + loc
         return super().normal(loc, scale, size)
+
+
+def spare(count: int, rng: np.random.Generator) -> None:
+    if isinstance(rng, PolarGenerator):
+        rng.spared += count
 
 
 def _large(size: Any) -> tuple[int, ...]:
@@ -46,7 +56,7 @@ def normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 
 def _pairs(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Box and Muller: both coordinates of a point whose squared radius is twice an exponential variable."""
-    count = math.prod(shape)
+    spare((count := math.prod(shape)) // 2, rng)
     found, start = np.empty(count + count % 2), 0
     for logs, angles in _polar(len(found) // 2, rng):
         radii = np.sqrt(np.multiply(logs, -2, out=logs), out=logs).astype(float)
@@ -62,6 +72,7 @@ def students(degrees: float, shape: tuple[int, ...], rng: np.random.Generator) -
     check_size(count := math.prod(shape))
     if count < _FEW // 3 or degrees < 1:
         return rng.standard_t(degrees, shape)
+    spare(2 * count, rng)
     found, start = np.empty(count), 0
     for logs, angles in _polar(count, rng):
         squares = degrees * np.expm1(logs.astype(float) * (-2 / degrees))

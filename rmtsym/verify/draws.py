@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.memory import keep_freed_memory
 from ..core.threads import one_thread
 from ..simulate.variates import PolarGenerator
 from .claims import Point, arguments, same_point
@@ -33,15 +34,13 @@ _UNWATCHED = 50_000
 
 
 class _Watched(PolarGenerator):
-    """Notes whether it gives a seed for another generator, which is one large integer. It also counts the `words` that
-    it gives in bulk, since each of those makes two normal variates."""
+    """Notes whether it gives a seed for another generator, which is one large integer."""
 
-    gave_seed, words = False, 0
+    gave_seed = False
 
     def integers(self, low: Any, high: Any = None, size: Any = None, *more: Any, **options: Any) -> Any:
         drawn = super().integers(low, high, size, *more, **options)
         self.gave_seed |= np.size(drawn) == 1 and bool(np.max(low if high is None else high) > 2**16)
-        self.words += np.size(drawn) if isinstance(high, int) and high == 2**64 else 0
         return drawn
 
 
@@ -49,13 +48,14 @@ class Stream:
     """One simulator at one point and size. `numbers` counts the random numbers that its `first` call drew."""
 
     def __init__(self, simulate: Callable[..., Any], point: Point, seed: int, size: int) -> None:
+        keep_freed_memory()
         self.simulate, self.point, self.size = simulate, point, size
         key, start = _key(seed, size, 0), time.process_time()
         rng = _Watched(np.random.PCG64(key))
         with one_thread():
             self.first = simulate(rng=rng, **point)
         self.seconds_per_call = time.process_time() - start
-        self.numbers = _steps(np.random.PCG64(key), rng.bit_generator) + rng.words
+        self.numbers = _steps(np.random.PCG64(key), rng.bit_generator) + rng.spared
         self.is_random = bool(self.numbers or key.n_children_spawned)
         if not self.numbers or key.n_children_spawned or rng.gave_seed:
             self.numbers = max(self.numbers, _UNWATCHED, 2 * size**2)
@@ -146,6 +146,7 @@ def _run(simulate: Callable[..., Any], point: Point, seed: int, size: int, calls
 
 
 def _run_parcels(seed: int, orders: Sequence[tuple[bytes, int, range]]) -> list[list[Any]]:
+    keep_freed_memory()
     draws: list[list[Any]] = []
     for parcel, alike in itertools.groupby(orders, key=lambda order: order[0]):
         # One BLAS thread everywhere, since the order of its sums would otherwise depend on the number of workers.

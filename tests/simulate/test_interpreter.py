@@ -87,3 +87,26 @@ def test_a_seed_gives_the_same_draws_on_first_and_later_calls():
 def test_refusals(expr, values, message):
     with pytest.raises(rs.RmtsymError, match=message):
         rs.draw(expr, values, 20, seed=0)
+
+
+@pytest.mark.parametrize("size, field", [(5, "real"), (24, "real"), (5, "complex"), (24, "complex")])
+def test_short_cuts_for_a_positive_definite_matrix_agree_with_numpy(size, field):
+    X = rs.gaussian_matrix("X", p, n, field)
+    M, tilted = X * X.adjoint() + I, X * X.adjoint() + I + sp.Rational(1, 10**6) * C * X * X.adjoint()
+    exprs = [M, tilted, M.inv(), tr(M**-2), rs.logdet(M), tr(rs.sqrt(M)), tilted.inv(), (M - 9 * I).inv()]
+    m, other, *found = rs.draw(exprs, {n: 30, C: np.arange(1.0, size + 1)}, 3, seed=0)
+    roots, inv = np.linalg.eigvalsh(m) ** 0.5, np.linalg.inv
+    expected = inv(m), (roots**-4).sum(1), 2 * np.log(roots).sum(1), roots.sum(1), inv(other), inv(m - 9 * np.eye(size))
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-9, abs=1e-12)
+
+
+@pytest.mark.parametrize("rows, cols", [(8, 20), (20, 8)])
+def test_a_gaussian_matrix_is_reduced_only_where_it_is_not_seen_alone(rows, cols):
+    gram, sizes = Z * Z.T if rows < cols else Z.T * Z, {p: rows, n: cols}
+    draws = rs.draw(gram, sizes, 20_000, seed=0)
+    assert draws.mean(axis=0) == pytest.approx(20 * np.eye(8), abs=0.2)
+    assert draws.var(axis=0) == pytest.approx(20 + 20 * np.eye(8), rel=0.06)
+    assert np.allclose(*rs.draw([tr(gram**2), tr(Z.T * Z * Z.T * Z)], sizes, 5, seed=0))
+    whole, z = rs.draw([gram, Z], sizes, 5, seed=0)
+    assert np.allclose(whole, z @ z.mT if rows < cols else z.mT @ z)
