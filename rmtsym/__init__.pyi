@@ -1,4 +1,6 @@
 from . import strategies as strategies
+from .core.distances import cosines as cosines
+from .core.distances import squared_distances as squared_distances
 from .core.entrywise import diagonal_part as diagonal_part
 from .core.entrywise import hadamard as hadamard
 from .core.errors import InputError as InputError

@@ -22,9 +22,11 @@ from ...core.values import Values
 from ...core.variables import DiagonalFunction, RandomDiagonal
 from ...symbolic.dyson.thin import directions
 from ...symbolic.dyson.universality import is_tamed
+from ...symbolic.kernel_matrices.series import CONSTANT, SMALL, s_i, s_j
 from ...symbolic.orders import RESOLUTION
 from ...symbolic.rewrite.arguments import Preactivation, refusal, trace, transposed
 from ...symbolic.rewrite.entrywise import Rewriting
+from ...symbolic.rewrite.kernels import CENTRE, CURVATURE, SLOPE, KernelSeries
 from ...symbolic.rewrite.terms import Term, mean
 from ..evaluate import evaluate
 from .fixed_values import FixedValues
@@ -33,6 +35,8 @@ from .guard import LEAST_DIMENSION, norms_of
 # A rough rule for the share of a variance that lies in large entries.
 _POINTS = np.linspace(-9, 9, 7200)
 _WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
+# The share by which the degrees may differ from their limit. It scales every eigenvalue.
+_DEGREES = 0.05
 
 
 class NonlinearProvisos:
@@ -47,7 +51,7 @@ class NonlinearProvisos:
         rules = self._rules
         checks: list[tuple[Any, ...]] = [
             *((self._check_residual, family.argument, f) for family in rules.families for f in family.functions),
-            *((self._check_series, *each) for each in rules.series),
+            *((self._check_series, each) for each in rules.series),
             *((self._check_product, *each) for each in rules.products),
             *((self._check_diagonal, *each) for each in rules.kept_diagonals),
             *((self._check_overlap, *each) for each in rules.overlaps),
@@ -78,11 +82,10 @@ class NonlinearProvisos:
         except InputError:
             raise _Open from None
 
-    def _function(self, image: sp.Expr) -> sp.Expr:
-        parameters = image.free_symbols - {t}
-        if is_random(image) or not parameters <= self._given.keys():
+    def _function(self, image: sp.Expr, variables: Iterable[sp.Symbol] = (t,)) -> sp.Expr:
+        if is_random(image) or not image.free_symbols - set(variables) <= self._given.keys():
             raise _Open
-        return self._values.filled(image, frozenset({t}))
+        return self._values.filled(image, frozenset(variables))
 
     def _size(self, size: sp.Expr) -> float:
         """As if the least one were at least 100."""
@@ -141,7 +144,7 @@ class NonlinearProvisos:
     def _check_averages(self, argument: Preactivation) -> None:
         """An entry is a sum over directions. The square of the part from one of them must be too weak for a spike."""
         with suppress(_Open):
-            if not is_diagonal(argument.diagonal) and self._array(argument.diagonal).ndim > 1:
+            if not (argument.has_blocks or is_diagonal(argument.diagonal)) and self._array(argument.diagonal).ndim > 1:
                 raise argument.not_diagonal()
         needed = max(map(self._size, argument.matrix.shape)) ** 0.5 * self._shrunk
         for middle in {middle for term in argument.noise for middle in term.fixed[1:-1]}:
@@ -177,8 +180,12 @@ class NonlinearProvisos:
 
     def _check_even(self, argument: Preactivation) -> None:
         """The variances of rows and columns may differ by shares of order p^(-1/2)."""
-        for covariance in (argument.covariances[side] for side in argument.uneven):
-            share = self._number(trace(covariance * covariance / covariance.rows) / argument.variance**2) - 1
+        parts = [(argument.covariances[side], argument.variance) for side in argument.uneven]
+        if argument.has_blocks:
+            # Each block keeps its own variance, so only the norms must be even.
+            parts = [] if argument.diagonal.is_ZeroMatrix else [(argument.diagonal, argument.mean_diagonal)]
+        for covariance, variance in parts:
+            share = self._number(trace(covariance * covariance / covariance.rows) / variance**2) - 1
             if share > self._base ** (2 * RESOLUTION - 1) * self._shrunk**2:
                 raise refusal(
                     argument.node,
@@ -186,29 +193,57 @@ class NonlinearProvisos:
                     "values. Only one side may be uneven, unless both are so faintly",
                 )
 
-    def _check_series(self, argument: Preactivation, image: sp.Expr) -> None:
+    def _check_series(self, series: KernelSeries) -> None:
         """Beyond its line the function adds noise, which must be nearer to its own order, p^(-1/2), than to 1."""
-        self._check_averages(argument)
-        function, variance = self._function(image), self._number(argument.variance) * self._shrunk
-        self._check_even(argument)
+        argument = series.products
+        for part in series.parts.values():
+            self._check_averages(part)
+            self._check_even(part)
+        variance, slope = self._number(argument.variance) * self._shrunk, self._number(series[SLOPE])
         shares = {term: self._mean_square(term) for term in argument.faint}
-        size, values = max(map(self._size, argument.matrix.shape)), on_arrays(function)
-        level, slope, curvature = (float(function.diff(t, k).xreplace({t: sp.S.Zero})) for k in range(3))
-        points = (variance + sum(shares.values())) ** 0.5 * _POINTS
-        rest = values(points) - level - slope * points - curvature * variance / 2
-        rest, kept = (size * _WEIGHTS @ rest**2) ** 0.5, 2 * abs(slope) * (size * variance) ** 0.5
+        size, deviation = max(map(self._size, argument.matrix.shape)), (variance + sum(shares.values())) ** 0.5
+        axes = [self._norms(series.parts.get(x)) for x in (s_i, s_j)]
+        points = np.meshgrid(*(x for x, _ in axes), deviation * _POINTS[::4], indexing="ij")
+        weights = np.einsum("i,j,k", *(w for _, w in axes), _WEIGHTS[::4] / _WEIGHTS[::4].sum())
+
+        def values(formula: sp.Expr) -> np.ndarray:
+            """No sample reaches the far tails, where a distance could be negative."""
+            filled = self._function(formula, SMALL).xreplace(dict.fromkeys(SMALL[3:], sp.S.Zero))
+            with np.errstate(all="ignore"):
+                found = sp.lambdify(SMALL[:3], filled, ["scipy", "numpy"])(*points) + 0 * weights
+            return np.where(np.isnan(found) & (weights < 1e-8), 0, found)
+
+        rest = values(series.entry) - slope * points[2]
+        rest -= (np.sum(weights * rest, axis=2) / weights.sum(axis=2))[..., None]
+        rest, kept = (size * np.sum(weights * rest**2)) ** 0.5, 2 * abs(slope) * (size * variance) ** 0.5
         if argument.matrix.is_square:
-            own = self._number(trace(argument.diagonal / argument.matrix.rows))
-            kept = max(kept, abs(values(np.array([own]))[0] - level))
+            kept = max(kept, abs(self._number(series.own(series.entry) - series[CONSTANT])))
         if kept and not rest <= kept * self._base ** (-1 / 4):
             raise refusal(
                 argument.node,
-                f"at these values the entries of its argument, of size {points[-1] / _POINTS[-1]:.2g}, are too large "
-                "for the function to follow its tangent. Write the argument with entries of order 1, as X.T*X/sqrt(p)",
+                "at these values the entries of its argument vary too much for the function to follow its tangent. "
+                "Take a wider kernel, or write the argument with entries of order 1, as X.T*X/sqrt(p)",
             )
         for term, share in shares.items():
-            if not self._rules.has_row_means(argument) and abs(curvature) * share * size > kept:
+            if not argument.has_row_means and 2 * abs(self._number(series[CURVATURE])) * share * size > kept:
                 raise _not_faint(argument, term, share / variance)
+        for kernel in series.degrees:
+            level = self._number(kernel.xreplace(CENTRE))
+            own = (self._number(series.own(kernel)) - level) / size if argument.matrix.is_square else 0
+            if not abs(np.sum(weights * values(kernel)) + own - level) <= _DEGREES * abs(level):
+                raise refusal(
+                    argument.node,
+                    f"at these values the degrees are over {_DEGREES:.0%} from their limit. Take a wider kernel",
+                )
+
+    def _norms(self, gram: Preactivation | None) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and weights for the deviation of a diagonal entry, whose variance is twice that of the others."""
+        if gram is None:
+            return np.zeros(1), np.ones(1)
+        variance = 2 * self._number(gram.variance) * self._shrunk + sum(map(self._mean_square, gram.faint))
+        variance += max(self._number(trace(gram.diagonal**2 / gram.matrix.rows) - gram.mean_diagonal**2), 0)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(4)
+        return variance**0.5 * nodes, weights / weights.sum()
 
     def _check_product(self, *factors: Preactivation) -> None:
         for each in factors:

@@ -8,6 +8,8 @@ from operator import mul
 
 import sympy as sp
 
+from ...core.block_matrices import Embedding
+from ...core.checks import is_random
 from ...core.entrywise import is_diagonal
 from ...core.errors import NotComputable
 from ...core.matrices import Ones
@@ -19,7 +21,7 @@ from ..dyson.finite_rank import with_cuts
 from ..dyson.universality import heavy
 from ..orders import NEVER, RESOLUTION
 from .magnitudes import Magnitudes
-from .terms import Noise, Term, is_all_ones, mean, multiplied_out, total
+from .terms import Noise, Term, all_ones, is_all_ones, mean, multiplied_out, total
 from .woodbury import Marks, Unsplit
 
 # For a random column, and whether it is added to many: what stands for it as a bias, or None if it is noise.
@@ -120,7 +122,8 @@ class Preactivation:
                 raise refusal(self.node, "a variance profile gives each entry of its argument a law of its own")
             for source in heavy(term.matrix):
                 raise refusal(self.node, f"the entries of {source} have no moment of order 4")
-        if not self.is_symmetric and any(are_correlated(a, transposed(b)) for a, b in product(self.noise, repeat=2)):
+        is_own_mirror = self.is_symmetric or self.matrix.shape == (1, 1)
+        if not is_own_mirror and any(are_correlated(a, transposed(b)) for a, b in product(self.noise, repeat=2)):
             raise refusal(self.node, "its argument is correlated with its transpose, and is not symmetric")
 
     @cached_property
@@ -153,6 +156,49 @@ class Preactivation:
     def is_gaussian(self) -> bool:
         """Exactly, and not only in the limit."""
         return all(len(term.noises) == 1 for term in self.noise)
+
+    @cached_property
+    def order(self) -> float:
+        """Of an entry of the noise."""
+        return self.order_of(self.variance) / 2
+
+    def order_of(self, scalar: sp.Expr) -> float:
+        return self.sizes.analysis.scalar(self.sizes.plain(scalar)).value
+
+    @cached_property
+    def has_row_means(self) -> bool:
+        """Whether a term of finite rank has entries as large as those of the noise."""
+        return not self.is_gaussian and any(self.sizes.entries(x.matrix) > self.order - RESOLUTION for x in self.faint)
+
+    @cached_property
+    def mean_diagonal(self) -> sp.Expr:
+        """Of the noise in a square matrix."""
+        return trace(self.diagonal / self.matrix.rows)
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it is one noise between fixed matrices, without a bias."""
+        ends = sp.Tuple(*(term.fixed[side] for term in self.noise for side in (0, -1)))
+        return len(self.noise) == 1 and not is_random(ends) and all(x.is_ZeroMatrix for x in self.biases)
+
+    @cached_property
+    def has_blocks(self) -> bool:
+        """Whether the points are written as blocks, with one term of the noise for each pair of them."""
+        ends = {(term.fixed[0], term.fixed[-1].T) for term in self.noise}
+        sides = [set(side) for side in zip(*ends, strict=True)]
+        are_placed = all(len(side) == 1 or all(isinstance(x, Embedding) for x in side) for side in sides)
+        is_plain = all(x.is_Identity or isinstance(x, Embedding) for side in sides for x in side)
+        return are_placed and is_plain and len(ends) == len(self.noise) > 1
+
+    def block_variances(self) -> list[sp.MatrixExpr]:
+        """The matrix of the variances of the entries, block by block."""
+        found = []
+        for term in self.noise:
+            (left, *middle, right), (first, *_, last) = term.fixed, term.noises
+            inner = Term(term.scale, (sp.Identity(first.rows), *middle, sp.Identity(last.cols)), term.noises)
+            variance = trace(covariance([inner], [transposed(inner)]) / (first.rows * last.cols))
+            found.append(variance * left * all_ones(first.rows, last.cols) * right)
+        return found
 
     def centred(self, small: set[sp.MatrixExpr]) -> sp.MatrixExpr:
         """Without its shift and its biases. A product that is not multiplied out gives a smaller pencil."""

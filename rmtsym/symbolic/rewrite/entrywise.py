@@ -172,6 +172,10 @@ class Rewriting:
         return self._known[node]
 
     def _rewritten(self, node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Entrywise | Hadamard) and (found := self.functions.kernel(node)) is not None:
+            return found
+        if isinstance(node, sp.MatMul) and (found := self.functions.with_kernels(node)) is not None:
+            return found
         if isinstance(node, Entrywise):
             return self.functions.expanded(node)
         if isinstance(node, PointMean):

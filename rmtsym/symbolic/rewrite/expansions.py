@@ -17,7 +17,7 @@ from ...core.coefficients import (
     gaussian_number,
 )
 from ...core.entrywise import DiagonalPart, is_diagonal
-from ...core.kinks import CORNERS, followed, switches
+from ...core.kinks import followed
 from ...core.matrices import Ones
 from ...core.nonlinear import ENTRY
 from ...core.scalars import Tr
@@ -166,16 +166,6 @@ def symmetry(function: sp.Expr) -> int | None:
     """1 for an even function and -1 for an odd one, where SymPy sees it at once."""
     mirrored = function.xreplace({t: -t})
     return next((sign for sign in (1, -1) if sp.expand_mul(function - sign * mirrored) == 0), None)
-
-
-def derivatives(function: sp.Expr) -> list[sp.Expr] | None:
-    """Its value and its first two derivatives at 0, or None unless it is shown to be smooth there."""
-    sides = [switch.xreplace({t: sp.S.Zero}) for corner in function.atoms(*CORNERS) for switch in switches(corner)]
-    if function.has(sp.floor, sp.ceiling) or not all(side.is_nonzero for side in sides):
-        return None
-    smooth = followed(function, lambda switch: 1 if switch.xreplace({t: sp.S.Zero}).is_positive else -1)
-    found = [smooth.diff(t, k).xreplace({t: sp.S.Zero}) for k in range(4)]
-    return None if sp.Tuple(*found).has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.Derivative) else found[:3]
 
 
 def asymptote(function: sp.Expr) -> sp.Expr | None:

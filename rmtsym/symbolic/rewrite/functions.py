@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
-from itertools import permutations
+from itertools import permutations, takewhile
 
 import sympy as sp
 
 from ...core.activations import t
 from ...core.checks import is_random, nodes
-from ...core.entrywise import Hadamard
+from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal
+from ...core.errors import NotComputable
 from ...core.fields import is_complex
+from ...core.matrices import Ones
 from ...core.nonlinear import Entrywise, is_nonlinear
 from ...core.point_mean import PointMean
-from ...core.scalars import Dot, Tr
+from ...core.scalars import Dot, Tr, product
 from ...core.variables import GaussianMatrix, NewPoint, gaussian
 from ..dyson.pencil import as_factors
+from ..kernel_matrices.series import g
 from ..orders import NEVER, Estimate
-from .arguments import refusal
+from .arguments import Preactivation, refusal
 from .constants import ConstantTerms
 from .gaussian import GaussianEquivalence
+from .kernel_entries import KernelEntry, NoKernel, is_scaling
+from .kernels import SLOPE, VANISHING, KernelSeries
 from .magnitudes import Magnitudes
 from .norms import UNKNOWN
 from .terms import Noise
@@ -44,6 +49,54 @@ class Nonlinearities(GaussianEquivalence):
             raise refusal(node, "a mask makes the entries of its argument other than Gaussian")
         self.shown[node] = self.function(node, self._visit(node.matrix))
         return self.shown[node]
+
+    def kernel(self, node: sp.MatrixExpr) -> sp.MatrixExpr | None:
+        """What stands for `node`, if it is a smooth kernel that also depends on the norms or on the degrees."""
+        if node.rows == 1 != node.cols:
+            return None if (found := self.kernel(node.T)) is None else found.T
+        if (series := self._series(node)) is None:
+            return None
+        self.shown[node] = self.summed(series)
+        if series.tilts and (not series.outweighs_tilts or self._meets_large_term(node)):
+            size = series[SLOPE] * sp.sqrt(series.products.variance)
+            self.shown[node] += self.norms.unknown(node, size)
+        return self.shown[node]
+
+    def with_kernels(self, node: sp.MatMul) -> sp.MatrixExpr | None:
+        """What stands for a product in which norms or degrees scale a kernel. They move its large constant term."""
+        scale, factors = node.as_coeff_matrices()
+        for k in (k for k, x in enumerate(factors) if isinstance(x, Entrywise | Hadamard | sp.MatAdd)):
+            before, after = (len(list(takewhile(is_scaling, x))) for x in (factors[:k][::-1], factors[k + 1 :]))
+            if before + after and (found := self.kernel(product(factors[k - before : k + after + 1]))) is not None:
+                rest = [self._visit(product(x)) if x else 1 for x in (factors[: k - before], factors[k + after + 1 :])]
+                return self._visit(scale) * (rest[0] * found * rest[1])
+        return None
+
+    def _series(self, node: sp.MatrixExpr) -> KernelSeries | None:
+        if not (node.has(Entrywise) and any(map(is_random, node.atoms(DiagonalPart)))) or _has_mask([node]):
+            return None
+        try:
+            entry = KernelEntry(node)
+            if len(entry.matrices) + len(entry.degrees) == 1:
+                return None
+            parts = {x: Preactivation(node, self._visit(matrix), self._sizes) for x, matrix in entry.matrices.items()}
+            centres = {x: part.shift + (0 if x == g else part.mean_diagonal) for x, part in parts.items()}
+            formulas = [entry.formula], entry.arguments, [kernel for _, kernel in entry.degrees.values()]
+            (formula,), *others = ([entry.about(x, centres) for x in each] for each in formulas)
+            series = KernelSeries(formula, parts, *others)
+        except (NoKernel, NotComputable):
+            return None
+        are_even = all(not x.is_gaussian and (x.is_scaled or x.has_blocks or not x.uneven) for x in parts.values())
+        return series if are_even and NEVER < series.step < VANISHING and parts[g].loose == NEVER else None
+
+    def _meets_large_term(self, node: sp.MatrixExpr) -> bool:
+        """Whether a sum may cancel the terms of `node` along the vector of ones."""
+        marks = node.atoms(Entrywise)
+        for whole in self._whole.atoms(sp.MatAdd) - node.atoms(sp.MatAdd):
+            large = [x for x in whole.args if x.has(Entrywise, Ones) and x.shape == node.shape and not is_diagonal(x)]
+            if len(large) > 1 and any(x.has(*marks) for x in large):
+                return True
+        return False
 
     def averaged(self, mean: PointMean) -> sp.Expr:
         """In standard points, joined by the noises that their functions bring."""

@@ -7,31 +7,31 @@ the mean of a row follows the variance of that row, which fluctuates with the no
 Entries that tend to 0 need no residual. There the function is its Taylor series, but on the diagonal of a Gram matrix.
 """
 
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
 
 import sympy as sp
 
 from ...core.activations import t
-from ...core.checks import is_random, names, variables
+from ...core.checks import names, variables
 from ...core.ensembles import Standard
 from ...core.entrywise import is_diagonal
+from ...core.errors import NotComputable
 from ...core.matrices import Ones, is_symmetric
 from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
 from ...core.typical import KernelDiagonal, Remainder, Typical
 from ...core.variables import diagonal, gaussian_matrix
+from ..kernel_matrices.series import g
 from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
 from .arguments import Preactivation, are_correlated, covariance, noise_of, ratio, refusal, trace, transposed
-from .expansions import HermiteExpansion, Names, asymptote, derivatives
+from .expansions import HermiteExpansion, Names, asymptote
+from .kernels import VANISHING, KernelSeries
 from .magnitudes import Magnitudes
 from .norms import Norms, Points
 from .terms import Term, all_ones, total
-
-# Entries of this order in p, or of its negative, are not of order 1.
-_SMALL = -3 / 8
 
 
 @dataclass
@@ -51,7 +51,7 @@ class GaussianEquivalence:
         self.norms = Norms(self._names)
         self.families: list[SharedArgument] = []
         # Functions that are taken for their series, and products of two matrices of small entries.
-        self.series: list[tuple[Preactivation, sp.Expr]] = []
+        self.series: list[KernelSeries] = []
         self.products: list[tuple[Preactivation, Preactivation]] = []
         # Pairs of fixed matrices that multiply the same Gaussian one under two functions.
         self.overlaps: list[tuple[sp.MatrixExpr, sp.MatrixExpr, sp.MatrixExpr]] = []
@@ -77,10 +77,10 @@ class GaussianEquivalence:
         both = trace(covariance(a.noise, map(transposed, b.noise)) / (rows * cols))
         parts = [a.shift * second, b.shift * first, (both - a.shift * b.shift) * ones]
         parts += [a.diagonal * b.diagonal] if first.is_square else []
-        if self.has_row_means(a) and self.has_row_means(b):
+        if a.has_row_means and b.has_row_means:
             parts.append(self.norms.unknown(node, sp.sqrt(a.variance * b.variance)))
         self.products.append((a, b))
-        return total([*parts, self._remainder(first, self._order(a) + self._order(b))], first.shape)
+        return total([*parts, self._remainder(first, a.order + b.order)], first.shape)
 
     def kept_diagonal(self, stand_in: KernelDiagonal) -> sp.MatrixExpr:
         """The diagonal of a kernel matrix, where it has not cancelled. Only what grows with its argument counts."""
@@ -128,39 +128,36 @@ class GaussianEquivalence:
         source = noise_of(noise).source
         return isinstance(source.ensemble, Standard) and source.name in names(self._whole)
 
-    def _order(self, argument: Preactivation) -> float:
-        """Of an entry of the noise."""
-        return self._sizes.analysis.scalar(self._sizes.plain(argument.variance)).value / 2
-
     def _has_gram(self) -> bool:
         return any(node.rows == node.cols != 1 and is_symmetric(node) for node in self._whole.atoms(Entrywise))
 
-    def has_row_means(self, argument: Preactivation) -> bool:
-        """Whether a term of finite rank has entries as large as those of the noise."""
-        least = self._order(argument) - RESOLUTION
-        return not argument.is_gaussian and any(self._sizes.entries(x.matrix) > least for x in argument.faint)
-
     def _function(self, argument: Preactivation, image: sp.Expr) -> sp.MatrixExpr:
         node, image = argument.node, image.xreplace({t: t + argument.shift})
-        ends = sp.Tuple(*(term.fixed[side] for term in argument.noise for side in (0, -1)))
-        is_scaled = len(argument.noise) == 1 and not is_random(ends) and all(x.is_ZeroMatrix for x in argument.biases)
-        if len(argument.uneven) == 2 and not is_scaled:
-            raise refusal(
-                node,
-                "the law of its entries changes along both the rows and the columns, as for classes with unequal "
-                "covariances in a kernel. For a smooth function of distances, see rs.kernel_equivalent",
-            )
         # A fixed matrix may have any scale, and a number may be a power of a size that is a number. Then the entries
         # are expanded at their variance, which is right whatever its order.
         is_exact = argument.is_gaussian or argument.uneven == [0]
-        order = 0.0 if is_exact or (self._sizes.scale.base and not self._has_gram()) else self._order(argument)
-        if order < _SMALL and (series := derivatives(image)) and argument.loose <= order + RESOLUTION:
-            return self._series(argument, image, series, order)
+        order = 0.0 if is_exact or (self._sizes.scale.base and not self._has_gram()) else argument.order
+        series = None
+        if order < VANISHING and argument.loose <= order + RESOLUTION:
+            with suppress(NotComputable):
+                series = KernelSeries(image.xreplace({t: g}), {g: argument})
+        if len(argument.uneven) == 2 and not (argument.is_scaled or (series and argument.has_blocks)):
+            raise refusal(
+                node,
+                "the law of its entries changes along both the rows and the columns, as for classes with unequal "
+                "covariances in a kernel. Those may be blocks under a smooth function of X.T*X/p or of distances",
+            )
+        if series:
+            return self.summed(series)
         if argument.loose > NEVER:
-            raise refusal(node, "the norms in its argument vary by as much as the rest; see rs.kernel_equivalent")
-        if self.has_row_means(argument):
+            raise refusal(
+                node,
+                "the norms in its argument vary by as much as the rest. A kernel of distances must be smooth where "
+                "they gather, once they are divided by the dimension",
+            )
+        if argument.has_row_means:
             raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")
-        if abs(order) < -_SMALL:
+        if abs(order) < -VANISHING:
             return self._hermite(argument, image)
         if (degree := homogeneity(image)) is None:
             raise refusal(
@@ -175,24 +172,17 @@ class GaussianEquivalence:
             self.diagonals[node] *= size**degree
         return found
 
-    def _series(
-        self, argument: Preactivation, image: sp.Expr, series: Sequence[sp.Expr], order: float
-    ) -> sp.MatrixExpr:
-        matrix, node, (level, slope, curvature) = argument.centred(self.norms.vectors), argument.node, series
-        self.series.append((argument, image))
-        parts = [(level + curvature * argument.variance / 2) * all_ones(*matrix.shape), slope * matrix]
+    def summed(self, series: KernelSeries) -> sp.MatrixExpr:
+        """What stands for the node of this `series`."""
+        argument, parts = series.products, series.stand_in(self.norms, self.points)
+        matrix, node = argument.matrix, argument.node
+        self.series.append(series)
         if matrix.is_square:
-            identity, mean = sp.Identity(matrix.rows), trace(argument.diagonal / matrix.rows)
-            if self._sizes.whole(mean * identity) > RESOLUTION:
-                raise refusal(node, "the diagonal of its argument grows, while the other entries tend to 0")
-            own = image.xreplace({t: mean})
-            parts.append((own - level - slope * mean) * identity)
-            self.diagonals[node] = Typical(own * identity, as_fraction(order))
+            own = series.own(series.entry) * sp.Identity(matrix.rows)
+            self.diagonals[node] = Typical(own, as_fraction(series.scale + series.step))
         if argument.loose > NEVER:
             parts.append(self.norms.unknown(node, matrix.rows ** as_fraction(argument.loose + 1 / 2), matrix.shape))
-        elif curvature != 0 and self.has_row_means(argument):
-            parts.append(self.norms.unknown(node, argument.variance, matrix.shape))
-        return total([*parts, self._remainder(matrix, 2 * order)], matrix.shape)
+        return total([*parts, self._remainder(matrix, series.scale + 2 * series.step)], matrix.shape)
 
     def _remainder(self, like: sp.MatrixExpr, entries: float) -> sp.MatrixExpr:
         norm = entries + max(map(self._sizes.scale.of_size, like.shape)) / 2

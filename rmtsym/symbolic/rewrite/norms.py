@@ -20,7 +20,7 @@ from ...core.variables import gaussian_matrix
 from ..dyson.universality import is_skewed
 from .arguments import Preactivation, noise_of, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, symmetry
-from .terms import Noise, Term, diagonal_of, total
+from .terms import Noise, Term, diagonal_of, mean, total
 
 # The factor on a term of finite rank whose order is known, but not its law. No result may depend on it.
 UNKNOWN = sp.Dummy("o", positive=True, dummy_index=4)
@@ -56,6 +56,26 @@ class Norms:
             half = level / 2 + second * left
             return [half * ones.T, ones * half.T, *unknown]
         return [(level + second * left) * ones.T, second * Ones(rows) * right.T, *unknown]
+
+    def deviations(self, gram: Preactivation, points: Points) -> tuple[sp.MatrixExpr, sp.Expr] | None:
+        """The diagonal of a Gram matrix less its mean, as a column, and its mean square. None if its law is not
+        derived: a skewed entry is correlated with its square."""
+        size, terms = gram.matrix.rows, [term for term in gram.noise if not mean(term).is_ZeroMatrix]
+        is_plain = gram.has_blocks or len(gram.noise) == 1
+        if not is_plain or gram.has_row_means or gram.matrix.has(Typical) or is_skewed(gram.matrix):
+            return None
+        if any(len(x.noises) != 2 or not self._may_weigh(x.noises[0], x.fixed[1]) for x in terms):
+            return None
+        found, square = [], sp.S.Zero
+        if gram.uneven:
+            found += [gram.diagonal * Ones(size), -gram.mean_diagonal * Ones(size)]
+            square = trace(gram.diagonal * gram.diagonal / size) - gram.mean_diagonal**2
+        for scale, (left, weights, right), (noise, _) in terms:
+            variance, vector = self._form(noise, weights, points)
+            placed = scale * (left if gram.has_blocks else left * right)
+            found.append(sp.sqrt(variance) * placed * vector)
+            square += variance * trace(placed.T * placed / size)
+        return total(found, (size, 1)), square
 
     def unknown(self, node: sp.MatrixExpr, size: sp.Expr, shape: tuple[sp.Expr, ...] = ()) -> sp.MatrixExpr:
         """A term of finite rank in the means of rows and columns, as large as noise with entries of this `size`."""
@@ -98,8 +118,11 @@ class Norms:
         has_gaussian = any(isinstance(source.ensemble, Standard) for source in variables(sp.Tuple(*term.noises)))
         if not has_gaussian and image.has(sp.sign, sp.Heaviside, sp.Piecewise, sp.floor, sp.ceiling):
             return False
-        ends = ((noise_of(each.noises[0]), _weights(each)) for each in (term, transposed(term)))
-        return all(self._weights.setdefault(noise, weights) == weights for noise, weights in ends)
+        return all(self._may_weigh(each.noises[0], _weights(each)) for each in (term, transposed(term)))
+
+    def _may_weigh(self, noise: sp.MatrixExpr, weights: sp.MatrixExpr) -> bool:
+        """Two forms in the same rows are correlated, so one vector stands for both only if they are the same."""
+        return bool(self._weights.setdefault(noise_of(noise), weights) == weights)
 
     def _is_odd(self, argument: Preactivation, image: sp.Expr) -> bool:
         """Whether the law of each entry is symmetric, so that every mean is 0."""
@@ -109,14 +132,18 @@ class Norms:
 
     def _shares(self, term: Term, points: Points) -> sp.MatrixExpr:
         """By how much the variance of each row exceeds its mean: it is a quadratic form in a row of the first noise."""
-        noise, weights = noise_of(term.noises[0]), _weights(term)
-        law, diagonal = noise.source.ensemble, diagonal_of(weights)
-        variance = 2 * trace(weights * weights)
+        variance, vector = self._form(term.noises[0], _weights(term), points)
+        return sp.sqrt(variance) / trace(_weights(term)) * vector
+
+    def _form(self, noise: sp.MatrixExpr, weights: sp.MatrixExpr, points: Points) -> tuple[sp.Expr, sp.MatrixExpr]:
+        """The variance of a quadratic form in a row of `noise`, and the standard vector that stands for those forms."""
+        source, diagonal = noise_of(noise).source, diagonal_of(weights)
+        variance, law = 2 * trace(weights * weights), source.ensemble
         variance += 0 if isinstance(law, Standard) else law.real_cumulant(4) * trace(diagonal * diagonal)
-        vector = self.vector(noise, term.noises[0].rows)
-        if noise.source in points:
-            points[vector] = points[noise.source]
-        return sp.sqrt(variance) / trace(weights) * vector
+        vector = self.vector(noise_of(noise), noise.rows)
+        if source in points:
+            points[vector] = points[source]
+        return variance, vector
 
     def _fixed_shares(self, argument: Preactivation, side: int) -> sp.MatrixExpr:
         """Where both sides are uneven, they must be so only faintly."""
