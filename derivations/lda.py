@@ -91,7 +91,7 @@ def error(z: sp.Expr, gap2: float, sizes: tuple[float, float]) -> float:
 
 
 def errors(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
-    return both_classes(rs.lda_errors, mixture(p, gap2, sizes), 1000, rng)
+    return rs.lda_errors(mixture(p, gap2, sizes), None, 1000, rng)
 
 
 def shifted_scores(rng: np.random.Generator, p: int, gap2: float, sizes: tuple[float, float]) -> np.ndarray:
@@ -174,7 +174,7 @@ d.text(
 def no_means(rng: np.random.Generator) -> Iterator[list[Any]]:
     for scale in (2, 4, 16):
         m = rs.Mixture(np.zeros((2, 100)), (scale, 1), (100, 100))
-        found = both_classes(rs.lda_errors, m, 100, rng).T
+        found = rs.lda_errors(m, None, 100, rng).T
         cells = [f"{draws.mean():.3f} ± {draws.std(ddof=1) / len(draws) ** 0.5:.3f}" for draws in found]
         first, second = map(float, rs.RidgeLDA(m.means, m.covariances, m.sizes).errors())
         yield [scale, cells[0], first, cells[1], second]

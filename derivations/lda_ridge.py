@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
-from rmtsym.derivations._two_classes import PAPER, both_classes
+from rmtsym.derivations._two_classes import PAPER
 
 import rmtsym as rs
 
@@ -23,12 +23,17 @@ def classes(p: int, spread: float = 2.0, ratio: float = 2.0) -> tuple[Any, Any, 
     return (mean, 0 * mean), (spread * toeplitz, np.where(index % 4 < 2, 0.5, 1.5)), (first, 2 * first)
 
 
+@cache
+def mixture(p: int, spread: float = 2.0, ratio: float = 2.0) -> rs.Mixture:
+    return rs.Mixture(*classes(p, spread, ratio))
+
+
 def predicted(p: int, spread: float, ratio: float, ridge: float, debias: bool) -> tuple[Any, ...]:
     return rs.RidgeLDA(*classes(p, spread, ratio)).errors(ridge, debias)
 
 
 def simulated(rng: np.random.Generator, p: int, spread: float, ratio: float, ridge: float, debias: bool) -> np.ndarray:
-    return both_classes(rs.lda_errors, rs.Mixture(*classes(p, spread, ratio)), 8, rng, ridge, debias)
+    return rs.lda_errors(mixture(p, spread, ratio), None, 8, rng, ridge, debias)
 
 
 example = rs.RidgeLDA(*classes(128))
@@ -95,12 +100,12 @@ def best() -> Iterator[list[Any]]:
     "The error on each class against the ridge, for the same classes. Dots are means of 30 trained classifiers.",
 )
 def curves(figure: Any, rng: np.random.Generator) -> None:
-    grid, points, mixture = np.geomspace(0.01, 100, 17), np.geomspace(0.01, 100, 7), rs.Mixture(*classes(128))
+    grid, points = np.geomspace(0.01, 100, 17), np.geomspace(0.01, 100, 7)
     for axes, debias in zip(figure.subplots(1, 2, sharey=True), (False, True), strict=True):
+        means = np.array([rs.lda_errors(mixture(128), None, 30, rng, ridge, debias).mean(axis=0) for ridge in points])
         for label, errors in enumerate(example.errors(grid, debias), 1):
             (line,) = axes.semilogx(grid, errors, label=f"class {label}")
-            means = [rs.lda_errors(mixture, label, 30, rng, ridge, debias).mean() for ridge in points]
-            axes.plot(points, means, "o", color=line.get_color(), markersize=3)
+            axes.plot(points, means[:, label - 1], "o", color=line.get_color(), markersize=3)
         axes.axvline(best_ridge(debias), color="grey", linestyle=":", label="best ridge")
         axes.set(xlabel=r"ridge $\gamma$", title="estimated threshold" if debias else "threshold 0")
     figure.axes[0].set(ylabel="error")

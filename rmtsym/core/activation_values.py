@@ -30,8 +30,10 @@ def on_arrays(sigma: sp.Expr) -> Callable[[np.ndarray], np.ndarray]:
 
     def values(points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            found = np.broadcast_to(function(points), points.shape)
-        return np.where(found.imag, np.nan, found.real) if np.iscomplexobj(found) else found.astype(float)
+            found = function(points)
+        if np.shape(found) != points.shape or found is points:
+            found = np.broadcast_to(found, points.shape).copy()
+        return np.where(found.imag, np.nan, found.real) if np.iscomplexobj(found) else np.asarray(found, float)
 
     return values
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -15,7 +16,7 @@ from .results import Result
 from .types import Expression
 
 _HIGHEST = 8
-_T = sp.Symbol("t", real=True)
+_T, _ARGUMENT = sp.Symbol("t", real=True), sp.Dummy("t", real=True)
 
 # The order of f'(tau) in each regime: 1, zero, and 1/sqrt(p).
 REGIMES: dict[int, dict[int, Any]] = {1: {}, 2: {1: None}, 3: {1: -sp.S.Half}}
@@ -50,11 +51,10 @@ class Kernel(Result):
 
     def substitute(self, expr: sp.Basic, function: Callable[[sp.Expr], object]) -> sp.Basic:
         """`expr` with this kernel and its derivatives replaced by those of a concrete `function`."""
-        t = sp.Dummy("t", real=True)
-        concrete = as_expression(function(t))
+        concrete = as_expression(function(_ARGUMENT))
         return expr.replace(
             lambda node: kernel_of(node) == self,
-            lambda node: concrete.diff(t, node.differentiated).xreplace({t: node.args[0]}),
+            lambda node: _derivative(concrete, node.differentiated).xreplace({_ARGUMENT: node.args[0]}),
         )
 
     @staticmethod
@@ -63,6 +63,11 @@ class Kernel(Result):
         return lambda t: sp.Add(
             *(as_expression(d) * (t - tau) ** k / sp.factorial(k) for k, d in enumerate(derivatives))
         )
+
+
+@lru_cache(maxsize=512)
+def _derivative(function: sp.Expr, order: int) -> sp.Expr:
+    return function.diff(_ARGUMENT, order)
 
 
 class ConcreteKernel(Result):

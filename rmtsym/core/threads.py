@@ -1,8 +1,9 @@
 """BLAS threads. NumPy and SciPy each bring a pool whose idle threads spin, so a job that alternates between the two
 on small matrices is several times faster on one thread."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -15,10 +16,21 @@ Outcome = TypeVar("Outcome")
 # From about this order of matrix on, threads gain more than they cost.
 _LARGE = 1000
 _pools = cache(ThreadpoolController)
+_is_limited = ContextVar("is_limited", default=False)
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    return _pools().limit(limits=1)
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Setting the limit costs as much as a small fit, so it is not set again within its own block."""
+    if _is_limited.get():
+        yield
+        return
+    token = _is_limited.set(True)
+    try:
+        with _pools().limit(limits=1):
+            yield
+    finally:
+        _is_limited.reset(token)
 
 
 def threads_for(order: int) -> AbstractContextManager[Any]:

@@ -1,5 +1,6 @@
 """Users' arrays and numbers on their way into the simulator."""
 
+import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -38,6 +39,9 @@ def _doubles(value: ArrayLike, name: str, kind: str) -> np.ndarray:
         array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a rectangular array of {kind}") from None
+    # A sum of squares takes one fast pass, and is finite only if every entry is.
+    if array.flags.c_contiguous and math.isfinite(np.vdot(array, array).real):
+        return array
     finite = np.isfinite(array)
     if not finite.all():
         place = tuple(map(int, np.argwhere(~finite)[0]))
@@ -47,7 +51,7 @@ def _doubles(value: ArrayLike, name: str, kind: str) -> np.ndarray:
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or value < least:
+    if not isinstance(value, int | Integral) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 

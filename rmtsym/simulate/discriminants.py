@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 from scipy.special import digamma
 
 from ..core.classes import require_two_classes
 from ..core.errors import InputError, NotComputable
 from ..core.threads import threads_by_size, threads_for
-from .arrays import Array, check_ridge, class_samples, samples
+from .arrays import Array, check_ridge, class_samples, samples, squared_norms
 from .mixture import Mixture
 
 RULES = ("plug-in", "half-corrected", "debiased")
@@ -24,7 +25,8 @@ def oracle_scores(mixture: Mixture, x: ArrayLike) -> Array:
     distances = []
     for mean, covariance in zip(mixture.means, mixture.covariances, strict=True):
         if covariance.ndim == 1:
-            distances.append((x - mean) ** 2 @ (1 / covariance) + np.log(covariance).sum())
+            gaps = x - mean
+            distances.append(np.square(gaps, out=gaps) @ (1 / covariance) + np.log(covariance).sum())
         else:
             distances.append(_distance(covariance, x - mean, 1))
     return distances[1] - distances[0]
@@ -44,11 +46,11 @@ def fit_lda(classes: Sequence[Array], ridge: float, debias: bool) -> tuple[Array
     factor = lower_factor(Z @ Z.T if wide else Z.T @ Z, "the pooled covariance", ridge)
     centre = means.mean(axis=0)
     gaps = (means - centre).T
-    solved = cho_solve((factor, True), Z @ gaps if wide else gaps)
+    solved = cholesky_solve(factor, Z @ gaps if wide else gaps)
     directions = (gaps - Z.T @ solved) / ridge if wide else solved
     thresholds = np.vecdot(directions.T, centre + gaps.T / 2)
     if debias:
-        squares = (solve_triangular(factor, np.eye(len(Z)) if wide else Z.T, lower=True) ** 2).sum(axis=0)
+        squares = _whitened_squares(factor, np.eye(len(Z)) if wide else Z)
         u = np.add.reduceat(1 - ridge * squares if wide else squares, np.cumsum(sizes) - sizes) / (sizes - 1)
         if u.max() > 1 - 1e-10:
             raise NotComputable("the bias of LDA cannot be estimated with so few points; give a ridge")
@@ -103,17 +105,25 @@ def qda_scores(first: ArrayLike, second: ArrayLike, x: ArrayLike, rule: str = "p
 
 def lower_factor(matrix: Array, name: str, ridge: float = 0) -> Array:
     """The Cholesky factor of matrix + ridge I."""
-    shifted = matrix + ridge * np.eye(len(matrix))
-    try:
-        factor = cholesky(shifted, lower=True, check_finite=False)
-        if (np.diag(factor) ** 2 > 1e-13 * np.diag(shifted)).all():  # rounding can hide a zero pivot
-            return factor
-    except LinAlgError:
-        pass
-    raise NotComputable(f"{name} is singular")
+    shifted = np.array(matrix.T, order="F")
+    diagonal = np.einsum("ii->i", shifted)
+    diagonal += ridge
+    least = 1e-13 * diagonal  # rounding can hide a zero pivot
+    factor, failed = dpotrf(shifted, lower=1, overwrite_a=1)
+    if failed or not (factor.diagonal() ** 2 > least).all():
+        raise NotComputable(f"{name} is singular")
+    return np.asarray(factor)
+
+
+def cholesky_solve(factor: Array, right: Array) -> Array:
+    return np.asarray(dpotrs(factor, right, lower=1)[0])
 
 
 def _distance(matrix: Array, gaps: Array, factor: float) -> Array:
     root = lower_factor(matrix, "a class's covariance")
-    whitened = solve_triangular(root, gaps.T, lower=True, check_finite=False)
-    return factor * np.einsum("ij,ij->j", whitened, whitened) + 2 * np.log(np.diag(root)).sum()
+    return factor * _whitened_squares(root, gaps) + 2 * np.log(root.diagonal()).sum()
+
+
+def _whitened_squares(root: Array, rows: Array) -> Array:
+    """|L^-1 x|^2 for each row x. BLAS multiplies by a triangle much faster than it solves with one."""
+    return squared_norms(dtrmm(1.0, dtrtri(root, lower=1)[0], rows.T, lower=1).T)

@@ -1,10 +1,10 @@
 """The extreme learning machine: a random hidden layer, and ridge regression on its outputs."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve
 
 from ..core.activation_values import on_arrays, own_activation
 from ..core.classes import require_two_classes
@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.threads import threads_for
 from .arrays import Array, check_ridge, real_array, samples, whole_number
-from .discriminants import lower_factor
+from .discriminants import cholesky_solve, lower_factor
 from .mixture import Mixture
 from .variates import normals
 
@@ -38,21 +38,20 @@ def elm_scores(
     if y.shape != (n,):
         raise InputError(f"targets must be one number for each of the {n} points, not of shape {y.shape}")
     check_ridge(ridge)
-    sigma = activation if callable(activation) else on_arrays(own_activation(activation))
+    sigma = activation if callable(activation) else _named(str(activation))
     weights = _weights(neurons, points.shape[1], rng)
     check_size((n + len(x)) * len(weights))
-    features = real_array(sigma(np.vstack([points, x]) @ weights.T), "the hidden layer")
-    level = y.mean() if intercept else 0.0
-    if intercept:
-        features -= features[:n].mean(axis=0)
-    Z, wide = features[:n], len(weights) >= n
+    Z, new = (real_array(sigma(inputs @ weights.T), "the hidden layer") for inputs in (points, x))
+    level, centre = (y.mean(), Z.mean(axis=0)) if intercept else (0.0, np.zeros(len(weights)))
+    Z, wide = Z - centre if intercept else Z, len(weights) >= n
     with threads_for(min(Z.shape)):
         # Centred features leave the constant vector out of Z Z', and centred targets do not need it: fill that gap.
-        gram = Z @ Z.T + intercept * np.mean(Z * Z) if wide else Z.T @ Z
-        factor = lower_factor(gram, "the features' Gram matrix, which needs a ridge,", n * ridge), True
-        readout = Z.T @ cho_solve(factor, y - level) if wide else cho_solve(factor, Z.T @ (y - level))
-        outputs = features @ readout + level
-    return outputs[:n], outputs[n:]
+        gram = Z @ Z.T if wide else Z.T @ Z
+        if wide and intercept:
+            gram += gram.trace() / Z.size
+        factor = lower_factor(gram, "the features' Gram matrix, which needs a ridge,", n * ridge)
+        readout = Z.T @ cholesky_solve(factor, y - level) if wide else cholesky_solve(factor, Z.T @ (y - level))
+        return Z @ readout + level, new @ readout + (level - centre @ readout)
 
 
 def sample_elm(
@@ -69,9 +68,16 @@ def sample_elm(
     The inputs are divided by sqrt(p).
     """
     require_two_classes(len(classes.sizes), "the extreme learning machine")
-    points, new = np.vstack(classes.training(rng)), np.vstack([classes.draw(label, tests, rng) for label in (1, 2)])
-    labels, scale = np.repeat([1, -1], classes.sizes), classes.p**-0.5
-    return elm_scores(scale * points, labels, scale * new, neurons, activation, ridge, rng, intercept)[1].reshape(2, -1)
+    points, new = np.concatenate(classes.training(rng)), np.concatenate([classes.draw(a, tests, rng) for a in (1, 2)])
+    points *= classes.p**-0.5
+    new *= classes.p**-0.5
+    labels = np.repeat([1, -1], classes.sizes)
+    return elm_scores(points, labels, new, neurons, activation, ridge, rng, intercept)[1].reshape(2, -1)
+
+
+@lru_cache(maxsize=64)
+def _named(activation: str) -> Callable[[Array], Array]:
+    return on_arrays(own_activation(activation))
 
 
 def _weights(neurons: int | ArrayLike, p: int, rng: np.random.Generator) -> Array:

@@ -1,10 +1,11 @@
-"""Gram matrices: Bartlett's factor of a Wishart matrix, and the Cholesky factor of a positive definite one."""
+"""Gram matrices: Bartlett's factor of a Wishart matrix, and the Cholesky factor and the spectrum of any other."""
 
 from functools import cache, lru_cache
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import eigh, eigh_tridiagonal, get_lapack_funcs
+from scipy.linalg.lapack import dsterf
 
 from ..core.fields import Field, adjoint
 from ..core.memory import check_size
@@ -83,3 +84,18 @@ def upper_inverses(factors: np.ndarray) -> np.ndarray:
         pivots = inverses[..., k, k] = 1 / factors[..., k, k]
         inverses[..., :k, k] = np.einsum("...ij,...j", inverses[..., :k, :k], factors[..., :k, k]) * -pivots[..., None]
     return inverses
+
+
+def spectrum_and_top(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """All eigenvalues of a Hermitian matrix in increasing order, and the eigenvectors of the last `count`. Both come
+    from one tridiagonal form."""
+    order, unit = len(matrix), abs(matrix.diagonal()).max()
+    if order < _SMALL or not unit:
+        values, vectors = eigh(matrix)
+        return values, vectors[:, -count:]
+    reduce, reflect = get_lapack_funcs(("hetrd", "unmqr") if np.iscomplexobj(matrix) else ("sytrd", "ormqr"), [matrix])
+    packed, diagonal, beside, scales, _ = reduce(matrix.conj().T / unit, lower=1, lwork=16 * order, overwrite_a=1)
+    _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(order - count, order - 1))
+    vectors = vectors.astype(matrix.dtype)
+    vectors[1:] = reflect("L", "N", packed[1:, :-1], scales, vectors[1:], count)[0]
+    return unit * dsterf(diagonal, beside)[0], vectors

@@ -1,6 +1,8 @@
 """Evaluates an expression, as it is written, on sampled arrays. It shares no code with the symbolic engines."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
+from functools import cached_property
 from math import prod
 from typing import Any, overload
 
@@ -8,12 +10,14 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
-from ..core.checks import check
+from ..core.checks import check, nodes
+from ..core.ensembles import RandomMatrix
 from ..core.memory import check_size, keep_freed_memory
 from ..core.point_mean import with_test_samples
-from ..core.samples import SamplePoint
+from ..core.samples import Average, SamplePoint
+from ..core.scalars import LogDet
 from ..core.values import resolve
-from ..core.variables import NewPoint, with_class
+from ..core.variables import Gaussian, NewPoint, RandomSource, with_class
 from .arrays import whole_number
 from .batch import Batch
 from .sampling import Seed, generator
@@ -21,6 +25,8 @@ from .sources import Plan
 
 # A call is worth its overhead at about this many numbers. It is drawn in a few parts, which stay in the cache.
 _CALL_ENTRIES, _PARTS = 1_500_000, 6
+# The draws of the cheap vectors for each draw of the matrices, in a mean.
+_REDRAWS = 16
 
 
 class Simulator:
@@ -57,6 +63,32 @@ class Simulator:
             chunks.append(Batch(self._plan, replicates, new, rng).results())
             left -= replicates
         return [np.concatenate(parts)[:, slice(None) if points else 0] for parts in zip(*chunks, strict=True)]
+
+    def means(self, draws: int, seed: Seed = None) -> list[np.ndarray]:
+        """Independent values with the expressions' means. Each averages over the Gaussian vectors that no matrix
+        operation holds, such as a regression's noise, and so varies less than a draw at nearly the same cost."""
+        if self._averaging is None:
+            return self(draws, seed)
+        return [values.mean(axis=1) for values in self._averaging(draws, seed, _REDRAWS)]
+
+    @cached_property
+    def _averaging(self) -> "Simulator | None":
+        whole = sp.Tuple(*self.expressions)
+        held = {part for node in nodes(whole) if not _is_cheap(node) for arg in node.args for part in nodes(arg)}
+        drawn = {node for node in nodes(whole) if isinstance(node, RandomMatrix) and node not in self.values}
+        vectors = {node for node in drawn - held if isinstance(node, Gaussian)}
+        if not vectors or all(node.cols == 1 for node in drawn):
+            return None
+        other = copy(self)
+        other._plan, other._batches = Plan(self.expressions, self.values, vectors, self._plan.points), {}
+        return other
+
+
+def _is_cheap(node: sp.Basic) -> bool:
+    """Whether a vector among its arguments enters through products with vectors alone."""
+    if node.is_Matrix:
+        return isinstance(node, sp.MatMul | sp.MatAdd | sp.Transpose)
+    return not isinstance(node, LogDet | sp.Determinant | Average | RandomSource)
 
 
 @overload

@@ -9,44 +9,59 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
-from scipy.sparse.linalg import eigsh
+from scipy.linalg.blas import dsymv
+from scipy.linalg.lapack import dposv
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ..core.errors import InputError, NotComputable
 from ..core.memory import check_size
-from .arrays import Array, class_samples, real_array, samples, whole_number
+from .arrays import Array, class_samples, real_array, samples, squared_norms, whole_number
 
 Kernel = Callable[[Array], Array]
 
 MATRICES = ("centred", "plain", "laplacian")
-_BLOCK = 15_000
+_BLOCK = 30_000
 
 
 def quadratic_kernel(tau: float, value: float, slope: float, curvature: float) -> Kernel:
     """The parabola with this value and these two derivatives at tau."""
-    return lambda t: value + (t - tau) * (slope + curvature / 2 * (t - tau))
+
+    def kernel(t: Array) -> Array:
+        gap = t - tau
+        found = curvature / 2 * gap
+        found += slope
+        found *= gap
+        found += value
+        return found
+
+    return kernel
 
 
 def kernel_matrix(f: Kernel, rows: ArrayLike, columns: ArrayLike | None = None, inner: bool = False) -> Array:
     """f between each point of `rows` and each point of `columns`, which are `rows` again by default."""
-    sets = samples(rows) if columns is None else samples(rows, columns)
-    if not inner:
-        centre = sets[0].mean(axis=0)  # a common offset would cancel in the squared distances
-        sets = [points - centre for points in sets]
-    X, Z = sets[0], sets[-1]
-    check_size(len(X) * len(Z))
-    K, norms = X @ Z.T, [np.einsum("ij,ij->i", points, points) for points in (X, Z)]
+    return _kernel(f, samples(rows) if columns is None else samples(rows, columns), inner)
+
+
+def _kernel(f: Kernel, sets: Sequence[Array], inner: bool) -> Array:
+    """Of one set of checked points with itself, or with a second."""
+    p = sets[0].shape[1]
+    check_size(len(sets[0]) * len(sets[-1]))
+    # A common offset would cancel in the squared distances.
+    centre = 0 if inner else np.full(len(sets[0]), 1 / len(sets[0])) @ sets[0]
+    sets = [points - centre for points in sets]
+    for points in sets:
+        points *= ((1 if inner else 2) / p) ** 0.5
+    K, halves = sets[0] @ sets[-1].T, [squared_norms(points) / 2 for points in sets]
     # A block of rows stays in the cache from its inner products to its kernel values.
-    step = max(1, _BLOCK // len(Z))
-    for start in range(0, len(X), step):
+    step = max(1, _BLOCK // K.shape[1])
+    for start in range(0, len(K), step):
         block = K[start : start + step]
         if not inner:
-            block *= -2
-            block += norms[0][start : start + step, None]
-            block += norms[1]
-            np.maximum(block, 0, out=block)
-            if columns is None:
-                np.fill_diagonal(block[:, start:], 0)
-        block /= X.shape[1]
+            np.subtract(halves[-1], block, out=block)
+            block += halves[0][start : start + step, None]
+            np.abs(block, out=block)  # rounding can take a square just below 0
+            if len(sets) == 1:
+                block.ravel()[start :: len(K) + 1] = 0
         values = real_array(f(block), "the kernel matrix")
         if values.shape != block.shape:
             raise InputError("a kernel must act on each entry of an array")
@@ -59,16 +74,19 @@ def lssvm_class_scores(
 ) -> Array:
     """A column for each of the `classes`: the output for its indicator, less its share of the training points. Without
     that, the largest class would always win."""
-    training, x = class_samples(classes, x)
+    return _lssvm(*class_samples(classes, x), f, gamma, inner)
+
+
+def _lssvm(training: Sequence[Array], x: Array, f: Kernel, gamma: float, inner: bool) -> Array:
     if not (isinstance(gamma, Real) and 0 < float(gamma) < np.inf):
         raise InputError(f"gamma must be positive, not {gamma!r}")
-    X, indicators = np.vstack(training), _indicators(training)
-    system = kernel_matrix(f, X, inner=inner)
-    system[np.diag_indices(len(X))] += len(X) / gamma
+    X, indicators = np.concatenate(training), _indicators(training)
+    system = _kernel(f, [X], inner)
+    system.ravel()[:: len(X) + 1] += len(X) / gamma
     solved = _solve(system, np.column_stack([indicators - indicators.mean(axis=0), np.ones(len(X))]), "K + n/gamma I")
     labels, ones = solved[:, :-1], solved[:, -1:]
     b = labels.sum(axis=0) / ones.sum()
-    return np.asarray(kernel_matrix(f, X, x, inner).T @ (labels - b * ones) + b)
+    return np.asarray(_kernel(f, [X, x], inner).T @ (labels - b * ones) + b)
 
 
 def lssvm_scores(
@@ -76,20 +94,24 @@ def lssvm_scores(
 ) -> Array:
     """S(x) = sum of alpha_i f(x_i, x) + b, trained with labels +1 and -1. Its right threshold is (n1 - n2)/n."""
     training, x = class_samples((first, second), x)
-    return (lssvm_class_scores(training, x, f, gamma, inner) + _indicators(training).mean(axis=0)) @ [1, -1]
+    return (_lssvm(training, x, f, gamma, inner) + _indicators(training).mean(axis=0)) @ [1, -1]
 
 
 def semi_supervised_class_scores(
     classes: Sequence[ArrayLike], unlabelled: ArrayLike, f: Kernel, inner: bool = False
 ) -> Array:
     """A column of (I - K_uu D_u^-1)^-1 K_ul D_l^-1 Y_l for each of the `classes`, divided by its labelled count."""
-    training, unlabelled = class_samples(classes, unlabelled)
+    return _propagated(*class_samples(classes, unlabelled), f, inner)
+
+
+def _propagated(training: Sequence[Array], unlabelled: Array, f: Kernel, inner: bool) -> Array:
+    """I - K_uu D_u^-1 is (D_u - K_uu) D_u^-1, whose first factor is symmetric."""
     u, indicators = len(unlabelled), _indicators(training)
-    K = kernel_matrix(f, np.vstack([unlabelled, *training]), inner=inner)
-    walk = K[:u]
-    walk /= _degrees(K)
-    walk[np.diag_indices(u)] -= 1
-    return _solve(walk[:, :u], -walk[:, u:] @ (indicators / indicators.sum(axis=0)), "I - K_uu D_u^-1")
+    K = _kernel(f, [np.concatenate([unlabelled, *training])], inner)
+    degrees = _degrees(K)
+    laplacian, weights = -K[:u, :u], indicators / indicators.sum(axis=0) / degrees[u:, None]
+    laplacian.ravel()[:: u + 1] += degrees[:u]
+    return degrees[:u, None] * _solve(laplacian, K[:u, u:] @ weights, "I - K_uu D_u^-1")
 
 
 def semi_supervised_scores(
@@ -97,7 +119,7 @@ def semi_supervised_scores(
 ) -> Array:
     """Y_u = (I - K_uu D_u^-1)^-1 K_ul D_l^-1 Y_l: two columns, to be divided by the labelled counts and compared."""
     training, unlabelled = class_samples((first, second), unlabelled)
-    return semi_supervised_class_scores(training, unlabelled, f, inner) * list(map(len, training))
+    return _propagated(training, unlabelled, f, inner) * list(map(len, training))
 
 
 def kernel_eigenpairs(
@@ -113,8 +135,9 @@ def kernel_eigenpairs(
     K = kernel_matrix(f, points, inner=inner)
     n = len(K)
     if matrix == "centred":
-        K -= K.mean(axis=0)
-        K -= K.mean(axis=1)[:, None]
+        means = K @ np.full(n, 1 / n)
+        K -= means
+        K -= (means - means.mean())[:, None]
         K -= 2 * np.linalg.norm(K) / n  # sends the constant vector below the spectrum
     elif matrix == "laplacian":
         scales = np.sqrt(n / _degrees(K))
@@ -158,18 +181,24 @@ def _largest(matrix: Array, wanted: int) -> tuple[Array, Array]:
     if n < 150 * wanted or not matrix.any():
         values, vectors = eigh(matrix, subset_by_index=(n - wanted, n - 1), check_finite=False)
     else:
-        values, vectors = eigsh(matrix, wanted, which="LA", v0=np.cos(np.arange(n) ** 2), tol=1e-10)
+        # One triangle is half as much to read from memory.
+        product = LinearOperator((n, n), lambda vector: dsymv(1.0, matrix.T, vector), dtype=float)
+        values, vectors = eigsh(product, wanted, which="LA", v0=np.cos(np.arange(n) ** 2), tol=1e-10)
     return values[::-1], vectors[:, ::-1]
 
 
 def _degrees(K: Array) -> Array:
-    degrees = K.sum(axis=0)
+    degrees = K @ np.ones(len(K))
     if degrees.min() <= 0:
         raise NotComputable("the kernel gives a point a degree that is not positive; add a constant to it")
     return degrees
 
 
 def _solve(matrix: Array, right: Array, name: str) -> Array:
+    """The matrix is symmetric. Most are positive definite too, which halves the work."""
+    _, solved, failed = dposv(matrix.T, right, lower=1)
+    if not failed:
+        return np.asarray(solved)
     try:
         return np.asarray(np.linalg.solve(matrix, right), float)
     except np.linalg.LinAlgError:

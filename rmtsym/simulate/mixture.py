@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
 from .arrays import Array, check_symmetric, covariance_root, real_array, whole_number
-from .variates import normals, students
+from .variates import normals, signs, students, uniforms
 
 ENTRIES = ("gaussian", "uniform", "rademacher", "student")
 
@@ -137,9 +137,9 @@ class Mixture(Result):
     def _noise(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
         check_size(shape[0] * shape[1])
         if self.entries == "uniform":
-            return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
+            return uniforms(shape, rng)
         if self.entries == "rademacher":
-            return 2.0 * rng.integers(0, 2, shape, dtype=bool) - 1
+            return signs(shape, rng)
         if self.entries == "student":
             return students(self.degrees, shape, rng) * np.sqrt(1 - 2 / self.degrees)
         return normals(shape, rng)

@@ -55,27 +55,34 @@ def sample_lda(mixture: Mixture, label: int, draws: int, rng: Generator) -> Arra
 
 @threads_by_size
 def lda_errors(
-    mixture: Mixture, label: int, draws: int, rng: Generator, ridge: float = 0, debias: bool = False
+    mixture: Mixture, label: int | None, draws: int, rng: Generator, ridge: float = 0, debias: bool = False
 ) -> Array:
-    """Independent values whose mean is LDA's error on a class. Between two Gaussian classes the new point is integrated
-    out, not drawn."""
+    """Independent values whose mean is LDA's error on a class, or with `label=None` a column for each class. Between
+    two Gaussian classes the new point is integrated out, not drawn."""
+    labels = range(1, len(mixture.sizes) + 1) if label is None else [label]
     if not mixture.is_gaussian or len(mixture.sizes) > 2:
-        return _by_counting(partial(lda_class_scores, ridge=ridge, debias=debias), mixture, label, draws, rng)
-    own, _ = _as_first(mixture, label)
-    if ridge == 0 and not debias and own.has_equal_covariances:
-        distance2 = _Distances(own).distance2
+        scores = partial(lda_class_scores, ridge=ridge, debias=debias)
+        errors = np.array([_by_counting(scores, mixture, each, draws, rng) for each in labels])
+    elif ridge == 0 and not debias and mixture.has_equal_covariances:
+        errors = np.array([_plain_lda_errors(_as_first(mixture, each)[0], draws, rng) for each in labels])
+    else:
+        errors = np.empty((len(own := list(map(index, labels))), _checked(draws)))
+        for i in range(draws):
+            direction, threshold = (each @ [1, -1] for each in fit_lda(mixture.training(rng), ridge, debias))
+            for row, a in enumerate(own):
+                spread = mixture.roots[a] @ direction if mixture.roots[a].ndim == 2 else mixture.roots[a] * direction
+                errors[row, i] = ndtr((-1) ** a * (threshold - mixture.means[a] @ direction) / np.linalg.norm(spread))
+    return errors.T if label is None else errors[0]
 
-        def batch(size: int) -> Array:
-            margin, deviation, _ = _lda_margins(own, distance2, size, rng)
-            return ndtr(-margin / deviation)
 
-        return _in_batches(batch, draws, 8)
-    errors = np.empty(_checked(draws))
-    for i in range(draws):
-        direction, threshold = (each @ [1, -1] for each in fit_lda(own.training(rng), ridge, debias))
-        spread = own.roots[0] @ direction if own.roots[0].ndim == 2 else own.roots[0] * direction
-        errors[i] = ndtr((threshold - own.means[0] @ direction) / np.linalg.norm(spread))
-    return errors
+def _plain_lda_errors(mixture: Mixture, draws: int, rng: Generator) -> Array:
+    distance2 = _Distances(mixture).distance2
+
+    def batch(size: int) -> Array:
+        margin, deviation, _ = _lda_margins(mixture, distance2, size, rng)
+        return ndtr(-margin / deviation)
+
+    return _in_batches(batch, draws, 8)
 
 
 def sample_qda(mixture: Mixture, label: int, draws: int, rng: Generator, rule: str = "plug-in") -> Array:

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import eigh, eigvalsh
 
 from ..core.errors import InputError, NotComputable
 from ..core.fields import Field, as_field
@@ -17,6 +16,7 @@ from ..core.threads import threads_by_size
 from ..core.weights import Weight, as_shrinkage, read_weight
 from .arrays import Array, array_over, data_matrix, outer_sum, per_point, real_array, squared_norms, whole_number
 from .elliptical import elliptical_mixture
+from .grams import spectrum_and_top
 from .maronna import solve_weights
 from .sampling import Seed
 from .scatter import FilledScatter
@@ -122,16 +122,17 @@ def robust_eigenpairs(
         gram = outer_sum(scaled if p <= n else scaled.conj().T)
     if not np.isfinite(gram).all():
         raise NotComputable("In these units the kernel is outside the range of doubles. Rescale the data.")
-    values, vectors = eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1])
+    spectrum, vectors = spectrum_and_top(gram, count)
+    values = spectrum[-count:]
     if not values[0] > 1e-13 * values[-1]:
         raise NotComputable(f"the kernel has fewer than {count} eigenvalues that can be told from 0")
     if p <= n:
         # K = Y* Y has the eigenvalues of Y Y*, and its eigenvectors are Y* times those of Y Y*.
-        vectors = np.sqrt(weights / n)[:, None] * (points @ vectors.conj()).conj() / np.sqrt(values)
+        vectors = (scaled @ vectors.conj()).conj() / np.sqrt(values)
     if np.iscomplexobj(vectors):
         # |Re u|^2 = (1 + Re sum_i u_i^2)/2, which is greatest when that sum is positive.
         vectors = vectors * np.exp(-0.5j * np.angle(np.sum(vectors**2, axis=0)))
-    spectrum = float(1 - share) * eigvalsh(gram)[::-1] + float(share)
+    spectrum = float(1 - share) * spectrum[::-1] + float(share)
     return RobustEigenpairs(spectrum, vectors[:, ::-1], weights, forms, classes)
 
 

@@ -1,7 +1,8 @@
-"""Normal and Student variates by the polar transform, on whole arrays. NumPy draws its own one at a time.
+"""Variates made on whole arrays, where NumPy draws its own one at a time.
 
-A word of 64 random bits gives a radius and an angle. Their functions are taken in single precision, so a variate is
-that of the exact transform to about 1e-6. The largest and the least radii get further bits, so no tail is cut off.
+Normal and Student ones come from the polar transform. A word of 64 random bits gives a radius and an angle. Their
+functions are taken in single precision, so a variate is that of the exact transform to about 1e-6. The largest and the
+least radii get further bits, so no tail is cut off.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 from ..core.memory import check_size
 
 # Below this many numbers NumPy's own loop is faster. A block of this many words stays in the cache.
-_FEW, _BLOCK = 2400, 2**14
+_FEW, _BLOCK = 1800, 2**14
 # A level within 2**-14 of 0 or 1 is refined.
 _END, _BOTH_ENDS = np.uint32(2**18), np.uint32(2**19)
 
@@ -80,10 +81,25 @@ def students(degrees: float, shape: tuple[int, ...], rng: np.random.Generator) -
     return found.reshape(shape)
 
 
+def uniforms(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Of mean 0 and variance 1."""
+    found = rng.random(shape)
+    found -= 0.5
+    found *= 12**0.5
+    return found
+
+
+def signs(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """One from each random bit."""
+    count = math.prod(shape)
+    bits = np.unpackbits((256 * rng.random(-(-count // 8))).astype(np.uint8), count=count).view(np.int8)
+    return (2 * bits - 1).astype(float).reshape(shape)
+
+
 def _polar(count: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of the logarithms of uniform levels, and of uniform angles. Neither is ever 0."""
     for done in range(0, count, _BLOCK):
-        words = rng.integers(0, 2**64, min(_BLOCK, count - done), np.uint64)
+        words = _words(min(_BLOCK, count - done), rng)
         levels, turns = words.view(np.uint32).reshape(2, -1)
         logs = levels.astype(np.float32)
         logs *= np.float32(2.0**-32)
@@ -93,3 +109,10 @@ def _polar(count: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, n
         angles = (turns.view(np.int32) | 1).astype(np.float32)
         angles *= np.float32(np.pi * 2.0**-31)
         yield logs, angles
+
+
+def _words(count: int, rng: np.random.Generator) -> np.ndarray:
+    """The raw output of some other generators has only 32 bits."""
+    if type(rng.bit_generator) is np.random.PCG64:
+        return rng.bit_generator.random_raw(count)
+    return rng.integers(0, 2**64, count, np.uint64)

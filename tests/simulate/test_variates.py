@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rmtsym.simulate.variates import PolarGenerator, normals, students
+from rmtsym.simulate.variates import PolarGenerator, normals, signs, students, uniforms
 
 
 class GivenWords(np.random.Generator):
@@ -32,8 +32,16 @@ def test_students_have_their_law(degrees):
     assert stats.kstest(students(degrees, (200, 201), np.random.default_rng(1)).ravel(), "t", [degrees]).pvalue > 1e-3
 
 
+def test_signs_and_uniforms():
+    rng = np.random.default_rng(4)
+    drawn = signs((20_001, 9), rng)
+    assert set(np.unique(drawn)) == {-1, 1} and abs(drawn.mean(axis=0)).max() < 0.03
+    assert np.cov(drawn.T) == pytest.approx(np.eye(9), abs=0.03)
+    assert stats.kstest(uniforms((99, 99), rng).ravel(), "uniform", [-(3**0.5), 12**0.5]).pvalue > 1e-3
+
+
 def test_neither_end_of_the_radius_is_cut_off():
-    rng = GivenWords(np.random.PCG64(2))
+    rng = GivenWords(np.random.SFC64(2))
     # Given the level 0, the rest of the exponential variable is exponential again.
     halves = (normals((2, 2000), rng) ** 2).sum(axis=0) / 2
     assert stats.kstest(halves - 32 * np.log(2), "expon").pvalue > 1e-3

@@ -13,7 +13,7 @@ from ...core.text import Prose
 from ..claims import Exact, Limiting, Point
 from ..document import Document
 from .sentences import as_written, claim_name, mention, show_once, state_matrix
-from .witness import Checked, ClaimMaker, Values, limit_witness
+from .witness import Checked, ClaimMaker, Values, limit_witness, mean_witness
 
 # An overlap of 0 is checked against this, since a relative error would mean nothing.
 _OVERLAP_SCALE = 0.25
@@ -52,7 +52,7 @@ def check_equivalent(
     labels = written if symbol is None else [symbol] if isinstance(symbol, sp.Basic) else list(symbol)
     if len(labels) != len(limit.sources):
         raise InputError(f"symbol needs one name for each of the {len(limit.sources)} expressions; got {len(labels)}")
-    witness = limit_witness(limit.sources, values, at or {}, list)
+    witness = mean_witness(limit.sources, values, at or {})
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
     claims, numbers = [], []
     for k, label in enumerate(labels):
@@ -172,8 +172,10 @@ def _eigenpairs(arrays: list[np.ndarray]) -> list[np.ndarray]:
 def _top(matrix: np.ndarray) -> tuple[float, np.ndarray]:
     import scipy.linalg
 
-    if np.allclose(matrix, matrix.T.conj(), rtol=0, atol=1e-12 * abs(matrix).max()):
-        values, vectors = scipy.linalg.eigh(matrix, subset_by_index=[len(matrix) - 1] * 2)
+    from ...simulate.arrays import is_hermitian
+
+    if is_hermitian(matrix):
+        values, vectors = scipy.linalg.eigh(matrix.T.conj(), subset_by_index=[len(matrix) - 1] * 2)
     else:
         values, vectors = scipy.linalg.eig(matrix)
     best = np.argmax(values.real)

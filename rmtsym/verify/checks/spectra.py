@@ -105,8 +105,9 @@ def _present(derivation: Document, name: str, law: Any, simulate: Any, place: st
 
 
 def eigenvalues(matrices: np.ndarray) -> np.ndarray:
-    symmetric = np.allclose(matrices, matrices.mT.conj(), rtol=0, atol=1e-12 * abs(matrices).max())
-    return np.linalg.eigvalsh(matrices) if symmetric else np.linalg.eigvals(matrices)
+    from ...simulate.arrays import is_hermitian
+
+    return np.linalg.eigvalsh(matrices) if is_hermitian(matrices) else np.linalg.eigvals(matrices)
 
 
 def _parts(numbers: np.ndarray) -> np.ndarray:

@@ -101,6 +101,12 @@ def limit_witness(
     return Witness(exprs, values, lambda simulator, rng: read(simulator(draws, rng)), size)
 
 
+def mean_witness(exprs: Sequence[Any], values: Values, at: Point) -> Witness:
+    """For the means of scalars. A replicate averages over several draws of the vectors that cost little."""
+    size = _open_size(sp.Tuple(*exprs), values, at)
+    return Witness(exprs, values, lambda simulator, rng: simulator.means(_DRAWS, rng), size)
+
+
 class ClaimMaker:
     """Adds claims of one kind: about the limit if a size is left open, and about the given sizes otherwise.
 
