@@ -82,7 +82,7 @@ class _Balls(Arithmetic):
 
         self.digits = math.ceil(bits / math.log2(10))
         self.exp, self.log, self.sqrt, self.tanh, self.atan = arb.exp, arb.log, arb.sqrt, arb.tanh, arb.atan
-        self.erf, self.minimum, self.maximum = arb.erf, arb.min, arb.max
+        self.sin, self.cos, self.erf, self.minimum, self.maximum = arb.sin, arb.cos, arb.erf, arb.min, arb.max
 
     def convert(self, value: Any) -> Any:
         from flint import arb

@@ -23,6 +23,8 @@ class Arithmetic:
     log: OnArrays
     log1p: OnArrays
     sqrt: OnArrays
+    sin: OnArrays
+    cos: OnArrays
     tanh: OnArrays
     atan: OnArrays
     erf: OnArrays
@@ -71,6 +73,7 @@ class Doubles(Arithmetic):
     dtype = float
     log_range = 700
     exp, log, log1p, sqrt, tanh, atan, isfinite = np.exp, np.log, np.log1p, np.sqrt, np.tanh, np.arctan, np.isfinite
+    sin, cos = np.sin, np.cos
     erf = np.vectorize(math.erf, otypes=[float])
     erfc = np.vectorize(math.erfc, otypes=[float])
     loggamma = np.vectorize(math.lgamma, otypes=[float])

@@ -22,7 +22,7 @@ from .variables import DiagonalFunction
 VARIANCE, BIAS = sp.Dummy("v", positive=True, dummy_index=4), sp.Dummy("m", real=True, dummy_index=4)
 # Rounding leaves about this share of a function's second moment in a residual that is 0.
 _ROUNDING = 1e-13
-_DOUBLE_BITS, _GUARDED_BITS = 57, 72
+_DOUBLE_BITS = 57
 
 
 class Recipe(NamedTuple):
@@ -115,12 +115,7 @@ def _exact(number: Any) -> sp.Rational:
 @lru_cache(maxsize=1024)
 def _as_float(mean: GaussianMean, bits: int) -> sp.Float:
     if bits > _DOUBLE_BITS:
-        try:
-            return sp.Float(_to_digits(mean.recipe, mean.args, 25 * (1 + bits // 75)), precision=bits)
-        except NotComputable:
-            # A function that has no digits still has doubles, for which SymPy asks with guard bits inside a formula.
-            if bits > _GUARDED_BITS:
-                raise
+        return sp.Float(_to_digits(mean.recipe, mean.args, 25 * (1 + bits // 75)), precision=bits)
     return sp.Float(float(mean.value(DOUBLES)), precision=bits)
 
 

@@ -1,6 +1,6 @@
 """The range of a user's formula over an interval.
 
-Arb's balls lose the sign of [1, 1e20], so each end is a ball of its own. Every function that a formula may hold is
+Arb's balls lose the sign of [1, 1e20], so each end is a ball of its own. Every function but a wave is
 monotone, so the ends of its range are its values at the ends.
 """
 
@@ -62,7 +62,15 @@ def _derived(expr: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
         return _hull(*map(_exp, _product(_hull(*map(arb.log, parts[0])), parts[1])))
     if expr.func is sp.exp or expr.func in _MONOTONE:
         return _hull(*map(_MONOTONE.get(expr.func, _exp), parts[0]))
+    if expr.func in (sp.sin, sp.cos):
+        return _wave(*parts[0], expr.func is sp.cos)
     raise _Unbounded
+
+
+def _wave(lower: arb, upper: arb, is_cosine: bool) -> Interval:
+    wave, slope = (arb.cos, arb.sin) if is_cosine else (arb.sin, arb.cos)
+    is_monotone = upper - lower < 3 and slope(lower) * slope(upper) > 0
+    return _hull(wave(lower), wave(upper)) if is_monotone else _hull(wave(lower.union(upper)))
 
 
 def _product(left: Interval, right: Interval) -> Interval:

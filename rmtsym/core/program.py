@@ -18,6 +18,8 @@ from .named import Named
 _FUNCTIONS = {
     sp.exp: "exp",
     sp.log: "log",
+    sp.sin: "sin",
+    sp.cos: "cos",
     sp.tanh: "tanh",
     sp.atan: "atan",
     sp.erf: "erf",

@@ -16,6 +16,7 @@ from .precision import Multiprecision
 
 # Multiprecision numbers end at about exp(-7e8), so the profile stops at a density of exp(-FARTHEST).
 FARTHEST = 1e8
+_WAVE_DEPTH = 400  # minus the logarithm of the mass beyond the last kink that is sought in a wave
 _DIGITS, _ROUGH = 60, Multiprecision(16)
 _OFFSETS = (1e-45, 1e-35, 1e-6, 1e-3, 0.1)
 
@@ -45,7 +46,15 @@ def curved_kinks(integrand: sp.Expr, variable: sp.Symbol, law: Continuous | Sign
     poles = [pole for pole in poles if not any(hasattr(call, "on_arrays") for call in pole.atoms(sp.Function))]
     tests = _factors([switch for corner in integrand.atoms(*CORNERS) for switch in switches(corner)], [variable])
     parts = [sp.sign(pole) for pole in poles] + [integrand] * (not all(_line(test, [variable]) for test in tests))
-    return [kink for part in parts for kink in kinks(part, variable, law.support)]
+    support = law.support
+    if parts and oscillates(integrand, variable):
+        # A wave has kinks without end. Those at which the law has no mass left are passed over.
+        support = tuple(sorted(chart_of(law, DOUBLES).values(np.array(reach(law, _WAVE_DEPTH)))))
+    return [kink for part in parts for kink in kinks(part, variable, support)]
+
+
+def oscillates(integrand: sp.Expr, variable: sp.Symbol) -> bool:
+    return any(wave.has(variable) for wave in integrand.atoms(sp.sin, sp.cos))
 
 
 def _factors(parts: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> list[sp.Expr]:

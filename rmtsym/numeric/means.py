@@ -16,7 +16,7 @@ from ..core.named import unfold
 from ..core.program import Program, Where
 from .charts import chart_of
 from .digits import Digits, Effort, confirmed
-from .integrands import FARTHEST, Profile, curved_kinks, lines
+from .integrands import FARTHEST, Profile, curved_kinks, lines, oscillates
 from .precision import Multiprecision
 from .quadrature import rule, rules
 
@@ -99,6 +99,9 @@ class _Quadrature:
         self._lines, self._kinks = [], []
         if self._exact is not None:
             return
+        for axis, its_law in self._laws.items():
+            if oscillates(integrand, axis) and not its_law.has_moment(_MOST_DEGREE):
+                raise NotComputable(f"{mean} oscillates under a heavy tail, where no quadrature settles")
         nudge = sp.Dummy("nudge")
         plain = integrand.replace(sp.Piecewise, _cases)
         self._program = Program([plain if in_doubles else _guarded(plain, nudge)], [nudge, *self._laws])

@@ -30,6 +30,7 @@ class Multiprecision(Arithmetic):
     log, log1p, sqrt, tanh, atan, loggamma = (
         np.frompyfunc(getattr(gmpy2, name), 1, 1) for name in ("log", "log1p", "sqrt", "tanh", "atan", "lngamma")
     )
+    sin, cos = np.frompyfunc(gmpy2.sin, 1, 1), np.frompyfunc(gmpy2.cos, 1, 1)
     isfinite = np.vectorize(gmpy2.is_finite, otypes=[bool])
 
     def __post_init__(self) -> None:

@@ -107,3 +107,14 @@ def test_a_hint_resolves_the_narrow_step_of_a_steep_law():
     truth = mp.quad(lambda x: mp.exp(-x) / (1 + x**200), [0, 0.9, 0.98, 1, 1.02, 1.1, 2])
     assert points.weights @ (1 / (1 + points.points)) == pytest.approx(float(truth), rel=1e-12)
     assert len(points.points) < 1000
+
+
+def test_waves_have_digits_and_so_have_their_kinks():
+    """The square wave is a Fourier series, and E cos(kz) = exp(-k^2/2)."""
+    z = sp.Symbol("z", real=True)
+    series = sum(4 / sp.pi * (-1) ** k / (2 * k + 1) * sp.exp(-sp.Rational((2 * k + 1) ** 2, 2)) for k in range(8))
+    for integrand, exact in ((sp.cos(10 * z), sp.exp(-50)), (sp.sign(sp.cos(z)), series)):
+        found = evaluate_means(Mean(integrand, z, "normal(0, 1)"), 25)
+        assert abs(sp.Rational(str(found)) / exact - 1).evalf(30) < 1e-24
+    with pytest.raises(NotComputable, match="oscillates under a heavy tail"):
+        evaluate_means(Mean(sp.cos(z), z, "student(3)"))

@@ -47,6 +47,7 @@ class Balls(Arithmetic):
     exp = _elementwise(arb.exp, acb.exp)
     log = _elementwise(arb.log, lambda box: box.log(analytic=True))
     sqrt = _elementwise(_real_sqrt, lambda box: box.sqrt(analytic=True))
+    sin, cos = _elementwise(arb.sin, acb.sin), _elementwise(arb.cos, acb.cos)
     tanh = _elementwise(arb.tanh, acb.tanh)
     erf = _elementwise(arb.erf, acb.erf)
     erfc = _elementwise(arb.erfc, acb.erfc)
@@ -99,7 +100,7 @@ class Balls(Arithmetic):
         folds = {sp.Add: arb.__add__, sp.Mul: arb.__mul__, sp.Pow: arb.__pow__, sp.Min: arb.min, sp.Max: arb.max}
         if value.func in folds:
             return reduce(folds[value.func], parts)
-        if value.func in (sp.exp, sp.log, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.loggamma):
+        if value.func in (sp.exp, sp.log, sp.sin, sp.cos, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.loggamma):
             return getattr(self, value.func.__name__)(*parts)
         if value.func is sp.Abs:
             return abs(parts[0])
