@@ -147,3 +147,17 @@ def test_the_output_at_one_fixed_point_is_refused_where_it_stays_random():
     # The same labels are answered against a vector that they are not orthogonal to. There F'QF/n has the mean 1 - m.
     aligned = rs.evaluate(rs.equivalent(output), {p: 300, y: labels, e: labels / np.sqrt(300)})
     assert aligned == pytest.approx(np.sqrt(300) * (3 - np.sqrt(5)) / 2)
+
+
+@pytest.mark.parametrize("rank", [1, 5])
+def test_a_form_is_refused_where_a_matrix_of_low_rank_carries_a_long_vector_into_it(rank):
+    """A y has the length 1, far above the mean singular value of A times |y|. So the form stays random."""
+    F, y, A = rs.gaussian_matrix("F", p, n), rs.vector("y", p), rs.matrix("A", p, p)
+    Q, rows = (F * F.T / n + I).inv(), np.random.default_rng(0).choice([-1.0, 1.0], (rank, 200))
+    given = {n: 200, y: rows[0], A: np.vstack([rows / 200, np.zeros((200 - rank, 200))])}
+    for form in (dot(y, Q * A * y), dot(y, Q * A * Q * y)):
+        with pytest.raises(rs.NotComputable, match="does not concentrate at these values"):
+            rs.evaluate(rs.equivalent(form**2), given)
+    # A projection on the labels leaves a form far above its noise.
+    projected = rs.evaluate(rs.equivalent(dot(y, Q * A * y)), given | {A: rows.T @ np.linalg.pinv(rows.T)})
+    assert projected == pytest.approx(200 * (np.sqrt(5) - 1) / 2)

@@ -3,11 +3,14 @@
 The trace of a word W in the limit of a form is the mean of g'Wg for a Gaussian vector g, which deviates from it by
 about the Frobenius norm of W. That is a small share only if many eigenvalues of W count. The norms of the factors
 cannot tell: a power of a matrix brings its spike forward, and a resolvent may take it back.
+
+A form u' M A v with a random M deviates by about |u| |A v|/sqrt(p). If v lies along a spike of A, then A v is far
+longer than the mean singular value of A suggests.
 """
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -17,9 +20,11 @@ from ...core.arithmetic import DOUBLES
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
 from ...core.program import Program
+from ...core.reality import is_nonnegative
 from ...core.scalars import Dot, Tr
+from ...symbolic.algebra.words import Word
 from ...symbolic.dyson.finite_rank import as_row_times_column
-from ...symbolic.dyson.letters import Trace
+from ...symbolic.dyson.letters import Fixed, Trace
 from ...symbolic.dyson.system import System
 from ...symbolic.orders import RESOLUTION, Estimate
 from .point import SystemPoint
@@ -50,6 +55,22 @@ def suspects(scalars: Iterable[sp.Expr], peaks: Iterable[tuple[sp.Basic, float]]
     return dict.fromkeys(filter(inverts_fixed, random), 0.0) | found
 
 
+def amplifiers(scalars: Iterable[sp.Expr], peaks: Iterable[tuple[sp.Basic, float]]) -> dict[sp.Expr, frozenset]:
+    """For each random form of either sign, the fixed matrices with spikes that stand outside its random factors."""
+    spiked = {matrix for matrix, peak in peaks if peak >= RESOLUTION}
+
+    def outside(expr: sp.Basic) -> set[sp.Basic]:
+        if not is_random(expr):
+            return spiked & expr.free_symbols
+        is_open = isinstance(expr, sp.MatAdd | sp.MatMul | sp.Transpose | sp.Adjoint)
+        is_open |= isinstance(expr, sp.MatPow) and bool(expr.exp.is_positive)
+        return set().union(*map(outside, expr.args)) if is_open else set()
+
+    forms = (node for node in scalars if spiked and isinstance(node, Tr | Dot) and is_random(node))
+    found = {node: frozenset(outside(as_row_times_column(node))) for node in forms if not is_nonnegative(node)}
+    return {node: matrices for node, matrices in found.items() if matrices}
+
+
 class FewDirections:
     """At `point`, where the `known` symbols have values. Orders are powers of `base`, for which the `least` dimension
     stands."""
@@ -59,40 +80,63 @@ class FewDirections:
         self._share = base**-RESOLUTION
         self._noise, self._deviation = cache(self._own_noise), cache(self._own_deviation)
 
-    def estimate(self, node: sp.Expr, row: int) -> Estimate | None:
-        """The orders of a trace or a form at one `row` of the point, if its noise is about as large as its value."""
+    def estimate(self, node: sp.Expr, row: int, amplifiers: frozenset[sp.Basic] = frozenset()) -> Estimate | None:
+        """The orders of a trace or a form at one `row` of the point, if its noise is about as large as its value.
+
+        That is the noise which `amplifiers` magnify, if there are any, and else that of its traces."""
         try:
-            value, deviation = (np.ravel(x)[row % np.size(x)] for x in self._noise(node))
+            value, deviation = (np.ravel(x)[row % np.size(x)] for x in self._noise(node, amplifiers))
         except NotComputable:
             return None  # its limit holds a function that only SymPy evaluates
         deviation *= math.sqrt(self._least / self._base)
-        is_noisy = deviation > 0 and deviation >= self._share * value
-        return Estimate(*[math.log(deviation, self._base)] * 3) if is_noisy else None
+        if not (deviation > 0 and deviation >= self._share * value):
+            return None
+        # Orders come in halves, and the constants of a resolvent must not pass for a slow decay.
+        order = math.log(deviation, self._base)
+        return Estimate(*[max(order, round(2 * order) / 2)] * 3)
 
-    def _own_noise(self, node: sp.Expr) -> tuple[Any, Any]:
+    def _own_noise(self, node: sp.Expr, amplifiers: frozenset[sp.Basic]) -> tuple[Any, Any]:
         """The size of its limit, and the deviation that words of few directions give it."""
         system, limit = self._system, self._system.limits.get(node)
         if limit is None or not system.needs([limit]) <= self._known:
             return np.nan, 0.0
         # A trace that is written as a coefficient is no mean over a vector.
         written = system.needs(system.limits[x] for x in node.atoms(Tr) - {node} if x in system.limits)
-        steps = {x: _STEP * self._deviation(x) for x in system.relevant([limit])[1] - written}
+        steps = {x: _STEP * self._deviation(x, amplifiers) for x in system.relevant([limit])[1] - written}
         if not (steps := {symbol: step for symbol, step in steps.items() if np.any(step)}):
             return np.nan, 0.0
         above, centre, below = (self._moved(limit, {x: k * step for x, step in steps.items()}) for k in (1, 0, -1))
-        if sp.expand(as_row_times_column(node).rows) in system.algebra.finite:
+        if amplifiers or sp.expand(as_row_times_column(node).rows) in system.algebra.finite:
             return abs(centre), abs(above - below) / (2 * _STEP)
         # The trace of a large matrix averages over one side, unless that has few directions too, as in tr(A Z B Z').
         return abs(centre), abs(above - 2 * centre + below) / (2 * _STEP**2)
 
-    def _own_deviation(self, symbol: sp.Symbol) -> Any:
-        """The Frobenius norm of a large word with the sign of its trace, or 0 if it is a small share of that."""
-        meaning = self._system.algebra.meanings.get(symbol)
-        if not isinstance(meaning, Trace) or any(x.rows in self._system.algebra.finite for x in meaning.word):
+    def _own_deviation(self, symbol: sp.Symbol, amplifiers: frozenset[sp.Basic]) -> Any:
+        """That of a word, with the sign of its trace, or 0 if it is a small share of that."""
+        meaning, finite = self._system.algebra.meanings.get(symbol), self._system.algebra.finite
+        if not isinstance(meaning, Trace):
+            return 0.0
+        word = meaning.word
+        start = next((k for k, letter in enumerate(word) if letter.rows in finite), None)
+        if (start is None) == bool(amplifiers):
             return 0.0
         trace = self._point.scalar(symbol)
-        norm = self._point.norm(meaning.word)
-        return np.where(norm >= self._share * abs(trace), np.copysign(norm, np.real(trace)), 0.0)
+        size = self._point.norm(word) if start is None else self._amplified(word[start:] + word[:start], amplifiers)
+        return np.where(size >= self._share * abs(trace), np.copysign(size, np.real(trace)), 0.0)
+
+    def _amplified(self, form: Word, amplifiers: frozenset[sp.Basic]) -> Any:
+        """The largest deviation that a random factor beside one of the `amplifiers` gives to the word of a form."""
+
+        def beside(cut: int, step: int) -> Any:
+            # A resolvent damps its own noise, whichever of its sides the spike lies on.
+            size = self._point.norm(form[:cut]) * self._point.norm(form[cut:])
+            is_last = isinstance(form[min(cut, cut + step)].base, Fixed) or not 0 < cut + step < len(form)
+            return size if is_last else np.minimum(size, beside(cut + step, step))
+
+        inner = enumerate(form[1:-1], 1)
+        places = [k for k, x in inner if isinstance(x.base, Fixed) and x.base.node.free_symbols & amplifiers]
+        sizes = [size for k in places for size in (beside(k, -1), beside(k + 1, 1))]
+        return reduce(np.maximum, sizes, 0.0) / math.sqrt(self._least)
 
     def _moved(self, formula: sp.Expr, steps: Mapping[sp.Symbol, Any]) -> Any:
         """`formula` with its traces moved by `steps`. Each stage of unknowns follows by one pass of its equations."""

@@ -22,7 +22,7 @@ from ...symbolic.dyson.letters import Trace
 from ...symbolic.dyson.new_point import check_test_sizes
 from ...symbolic.dyson.scale import Scale
 from ...symbolic.dyson.system import System
-from .few_directions import FewDirections, suspects
+from .few_directions import FewDirections, amplifiers, suspects
 from .point import SystemPoint
 
 # A smaller dimension stands for its ratio to the others: the orders are then read as if it were this large.
@@ -40,6 +40,7 @@ class Guard:
         self._known = cache(lambda formulas: system.relevant(formulas)[1])
         self._elementary = list(sp.Tuple(*exprs).atoms(Tr, Dot, LogDet))
         self._spiked = lru_cache(maxsize=256)(partial(suspects, self._elementary))
+        self._amplifiers = lru_cache(maxsize=256)(partial(amplifiers, self._elementary))
         self._leaves = sp.Tuple(*exprs).free_symbols | self._scale.growing
         self._in_logdets = set().union(*(node.free_symbols for node in sp.Tuple(*exprs).atoms(LogDet)))
         self._is_safe = lru_cache(maxsize=256)(self._is_safe_whatever_cancels)
@@ -66,14 +67,16 @@ class Guard:
 
         norms = {x: norms_of(given[x], x) for x in self._scale.leaves if x in given and x not in columns}
         fixed = {leaf: order(mean) for leaf, (mean, _) in norms.items()}
-        spiked = self._spiked(frozenset((x, round(math.log(top, base), 2)) for x, (_, top) in norms.items() if top > 1))
+        peaks = frozenset((x, round(math.log(top, base), 2)) for x, (_, top) in norms.items() if top > 1)
+        spiked, amplified = self._spiked(peaks), self._amplifiers(peaks)
         # In a small dimension, no reading is lowered by the zeros beside a spike.
         fixed |= {node: excess for node, excess in spiked.items() if least == base}
         known = self._known(tuple(self.formulas(given)))
         shares, few = _Shares(self._system, known, point), FewDirections(self._system, known, point, base, least)
         for row in range(max(map(len, columns.values()), default=1)):
             readings = fixed | {symbol: order(abs(column[row])) for symbol, column in columns.items()}
-            noisy = {node: found for node in spiked if (found := few.estimate(node, row))}
+            noisy = {node: found for node, by in amplified.items() if (found := few.estimate(node, row, by))}
+            noisy |= {node: found for node in spiked if (found := few.estimate(node, row))}
             if noisy or not self._is_safe(base, frozenset(readings.items())):
 
                 def drop(formula: sp.Expr, terms: tuple[sp.Expr, ...], row: int = row) -> float:

@@ -7,6 +7,7 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
+from ...core.reality import is_nonnegative
 from ...core.scalars import Dot, LogDet, ScalarNode
 from ..algebra.coefficients import Coefficient
 from ..orders import NEVER, RESOLUTION, Estimate, order
@@ -66,15 +67,14 @@ class Cancellations:
             return -NEVER
 
     def against_noise(self, expr: sp.Expr, gap: float) -> float:
-        """At the values, the order of a form between different vectors whose `gap` does not vanish; else infinite.
+        """At the values, the order of a form of either sign whose `gap` does not vanish; else infinite.
 
         A long vector may be nearly orthogonal to the other one. That makes the limit small, and leaves the noise.
         """
         base, limit = self._scale.base, self._system.limits.get(expr)
         if not (self._drop and base and isinstance(expr, Dot)) or limit is None or gap < -RESOLUTION:
             return -NEVER
-        left, right = ({x for x in side.free_symbols if x.is_Matrix and x.cols == 1} for side in expr.args)
-        if left == right:
+        if is_nonnegative(expr):
             return -NEVER
         # On the way from a smaller size to the base, the limit may grow as its bound does.
         return gap - self._drop(limit, (sp.Float(base**gap),)) + self._scale.shortfall * (gap + 1 / 2)
