@@ -3,7 +3,6 @@ on small matrices is several times faster on one thread."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,21 +15,19 @@ Outcome = TypeVar("Outcome")
 # From about this order of matrix on, threads gain more than they cost.
 _LARGE = 1000
 _pools = cache(ThreadpoolController)
-_is_limited = ContextVar("is_limited", default=False)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Setting the limit costs as much as a small fit, so it is not set again within its own block."""
-    if _is_limited.get():
-        yield
-        return
-    token = _is_limited.set(True)
+    """threadpoolctl's own block first describes every library, which takes as long as a small fit."""
+    counts = [(pool, count) for pool in _pools().lib_controllers if (count := pool.num_threads) != 1]
     try:
-        with _pools().limit(limits=1):
-            yield
+        for pool, _ in counts:
+            pool.set_num_threads(1)
+        yield
     finally:
-        _is_limited.reset(token)
+        for pool, count in counts:
+            pool.set_num_threads(count)
 
 
 def threads_for(order: int) -> AbstractContextManager[Any]:

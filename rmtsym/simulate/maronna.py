@@ -17,6 +17,7 @@ from ..core.threads import threads_by_size
 from ..core.weights import Weight, as_shrinkage, as_weight
 from .arrays import data_matrix, outer_sum
 from .reweighting import SolvedWeights, reweight
+from .tyler import newton_weights
 
 _parsed = lru_cache(maxsize=256)(as_weight)
 
@@ -75,15 +76,15 @@ def maronna(data: ArrayLike, weight: object = "2/(1+t)", tol: float = 1e-10, *, 
         raise InputError(f"tol must lie between 1e-15 and 1, not {tol!r}")
     data = data_matrix(data, may_be_complex=True)
     check_size(data.shape[1] ** 2 if share else 0)
-    solution = solve_weights(data, u, tol, share)
+    solution, rho = solve_weights(data, u, tol, share), float(share) if share else 0.0
     with np.errstate(all="ignore"):
         weights = np.exp(solution.log_weights)
         scatter = outer_sum(data * np.exp(solution.log_weights / 2)[:, None])
-        scatter *= (1 - float(share)) / len(data)
-        scatter.flat[:: len(scatter) + 1] += float(share)
+        scatter *= (1 - rho) / len(data)
+        scatter.flat[:: len(scatter) + 1] += rho
     if not np.isfinite(scatter).all() or scatter.diagonal().real.min() < np.finfo(float).tiny:
         raise NotComputable("In these units the scatter is outside the range of doubles. Rescale the data.")
-    return MaronnaFit(scatter, weights, solution.forms, solution.iterations, solution.residual, u, float(share))
+    return MaronnaFit(scatter, weights, solution.forms, solution.iterations, solution.residual, u, rho)
 
 
 def solve_weights(data: np.ndarray, u: Weight, tol: float, shrinkage: sp.Expr) -> SolvedWeights:
@@ -94,7 +95,10 @@ def solve_weights(data: np.ndarray, u: Weight, tol: float, shrinkage: sp.Expr) -
             f"Maronna's estimator needs n > p, or else shrinkage, but data has n = {n} rows (samples) and p = {p} "
             "columns"
         )
-    u.validate(0, shrinkage, sp.Rational(p, n))
+    if _is_plain_tyler(u, shrinkage, p, n):
+        with np.errstate(all="ignore"):
+            if found := newton_weights(data, tol):
+                return found
     live = np.asarray(data.any(axis=1))
     rows = data if live.all() else _without_zero_rows(data, live, u, shrinkage)
     with np.errstate(all="ignore"):
@@ -107,6 +111,13 @@ def solve_weights(data: np.ndarray, u: Weight, tol: float, shrinkage: sp.Expr) -
             norm = np.linalg.norm(scaled / size) / np.sqrt(n * p)
             log_weights, forms = log_weights - 2 * np.log(size * norm), forms * size * size * norm**2
     return solution._replace(log_weights=log_weights, forms=forms)
+
+
+@lru_cache(maxsize=256)
+def _is_plain_tyler(u: Weight, shrinkage: sp.Expr, p: int, n: int) -> bool:
+    """Refuses a weight that defines no estimator."""
+    u.validate(0, shrinkage, sp.Rational(p, n))
+    return u.is_tyler and not shrinkage
 
 
 def _without_zero_rows(data: np.ndarray, live: np.ndarray, u: Weight, shrinkage: sp.Expr) -> np.ndarray:

@@ -53,7 +53,7 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float, shrinkage: float =
     for iteration in range(1, _MAX_ITERATIONS + 1):
         # Directions carry d_i |x_i|^2, which has moderate size even where neither factor has.
         loads = (np.concatenate([log_weights, log_axes]) if axes else log_weights) + log_squares
-        loads = np.exp(loads - _largest(loads))
+        loads = np.exp(loads - largest(loads))
         if whitener.single and loads.min() < 1e-20:
             whitener.use_double()
         directional = whitener.forms(loads)
@@ -63,13 +63,13 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float, shrinkage: float =
             directional, shares = directional[:count], shares[:count] * (spanned / kept)
         forms = shares / weights
         tangent = _Tangent(forms, np.reciprocal(forms), 1.0) if is_tyler else _tangent(u, forms)
-        residual = _largest(abs(weights / tangent.weights - 1.0))
+        residual = largest(abs(weights / tangent.weights - 1.0))
         if residual + whitener.error <= tol:
             return SolvedWeights(log_weights, forms, iteration, residual + whitener.error)
         if iteration == 1:
             first = directional
         spread = directional / first
-        if not math.isfinite(residual) or (residual > tol and _largest(spread) > _COLLAPSE * spread[spread.argmin()]):
+        if not math.isfinite(residual) or (residual > tol and largest(spread) > _COLLAPSE * spread[spread.argmin()]):
             break
         best, stalled = (residual, 0) if residual < best else (best, stalled + 1)
         if whitener.single and (residual < _SINGLE_FLOOR or stalled > 1):
@@ -81,7 +81,7 @@ def reweight(rows: np.ndarray, n: int, u: Weight, tol: float, shrinkage: float =
         left_out = forms / np.maximum(1.0 - c * weights * forms, 1e-7 if whitener.single else 1e-15)
         image = -np.log((1 - c) * left_out) if is_tyler else _step(u, tangent, left_out, c, total, total * reserve)
         previous, log_weights = log_weights, mixer.next(log_weights, image)
-        if residual < 1e-8 and _largest(log_weights - previous) + _largest(previous - log_weights) > 0.05:
+        if residual < 1e-8 and largest(log_weights - previous) + largest(previous - log_weights) > 0.05:
             break  # the residual vanishes only at infinity
     if tol < best < 1e-12:
         raise NotComputable(f"The residual stops at {best:.1e} in double precision, above tol = {tol:g}. Raise tol.")
@@ -106,7 +106,7 @@ def _first_guess(rows: np.ndarray, log_squares: np.ndarray, shrinkage: float) ->
     return np.exp(logarithms + inverse), shrinkage * math.exp(inverse)
 
 
-def _largest(values: np.ndarray) -> float:
+def largest(values: np.ndarray) -> float:
     """`values.max()`, NaN included, at a quarter of its fixed cost, which counts when the data are small."""
     return values.item(values.argmax())
 
@@ -150,7 +150,7 @@ def _step(u: Weight, start: _Tangent, left_out: np.ndarray, c: float, total: flo
             radius /= 2
         shift = min(max(shift, -radius), radius)
         step += response * shift
-        if _largest(abs(step)) < 0.1:
+        if largest(abs(step)) < 0.1:
             break
         t, weights, decay = _tangent(u, t * np.exp(step))
         left_out, reserve = left_out * math.exp(shift), reserve * math.exp(shift)
@@ -170,12 +170,12 @@ class _Anderson:
         state = np.array((step, image))
         np.subtract(state, self._last, out=self._changes[:, (self.count - 1) % _MEMORY])
         self._last = state
-        self.count = self.count + 1 if _largest(abs(step)) < 1 else 0
+        self.count = self.count + 1 if largest(abs(step)) < 1 else 0
         if self.count < 2:
             return image
         known = self.count - 1
         steps, images = self._changes[0, :known], self._changes[1, :known]
         _, mix, failed = dposv(steps.dot(steps.T) * _RIDGE[:known, :known], steps.dot(step))
         correction = mix.dot(images)
-        size = _largest(abs(correction))
+        size = largest(abs(correction))
         return image if failed else image - (correction / size if size > 1 else correction)

@@ -179,3 +179,12 @@ def spoiled(rows, columns, value):
 def test_refusals(data, weight, cause):
     with pytest.raises(rs.RmtsymError, match=cause):
         rs.maronna(data, weight)
+
+
+@pytest.mark.parametrize("n, p", [(128, 32), (34, 32), (300, 3)])
+def test_newtons_method_for_tyler_finds_what_the_general_iteration_finds(n, p):
+    data = rs.elliptical_mixture(np.zeros(p), n, "student(1)**2", np.geomspace(1, 1e3, p), seed=n).data
+    fit, general = rs.maronna(data, "1/t"), rs.maronna(data.astype(complex), "1/t")
+    assert fit.iterations < general.iterations
+    assert fit.weights == pytest.approx(general.weights, rel=1e-7)
+    assert fit.forms == pytest.approx(np.vecdot(data, np.linalg.solve(fit.scatter, data.T).T) / p, rel=1e-9)
