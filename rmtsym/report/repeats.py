@@ -1,24 +1,36 @@
-"""Marks on the sentences that a document should print only once. TeX knows which it has set, in any paper."""
+"""What a document should print only once. Sentences are marked, since TeX knows which it has set, in any paper."""
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 
+import sympy as sp
+
+from ..core.latex import latex
 from ..core.steps import Step
 from ..core.text import Prose
-from ..verify.content import Block
-from .typeset import running_text
+from ..verify.content import Block, Heading
+from .typeset import lines, running_text, visible_length
 
 # A sentence of fewer words, mathematics apart, is hardly longer than a pointer to it.
 _WORDS = 12
+# The characters from which a formula runs over several lines.
+_SEVERAL_LINES = 150
 _MATHS = re.compile(r"(?<!\\)\$.+?(?<!\\)\$", re.DOTALL)
 
 
 def run_together(blocks: Iterable[Block]) -> list[Block]:
-    """Successive steps with one label and no formula make one paragraph."""
+    """Successive steps with one label and no formula make one paragraph. One that was said under this heading goes."""
     joined: list[Block] = []
+    said: set[tuple[str, str]] = set()
     for block in blocks:
+        if isinstance(block, Heading):
+            said.clear()
+        elif isinstance(block, Step):
+            if not block.formulas and (block.label, block.text) in said and _is_long(block.text):
+                continue
+            said.add((block.label, block.text))
         last = joined[-1] if joined else None
         both = [step for step in (last, block) if isinstance(step, Step) and not step.formulas]
         if len(both) == 2 and both[0].label == both[1].label:
@@ -27,6 +39,20 @@ def run_together(blocks: Iterable[Block]) -> list[Block]:
         else:
             joined.append(block)
     return joined
+
+
+def displays(step: Step, stated: Collection[sp.Basic], place: str) -> list[str]:
+    """The lines of `step`. A long equation that the proposition labelled `place` has `stated` points there."""
+    shortened = {}
+    for formula in step.formulas:
+        if (
+            formula in stated
+            and len(formula.args) == 2
+            and visible_length(line := lines([formula])[0]) > _SEVERAL_LINES
+        ):
+            head = re.match(rf"{re.escape(latex(formula.args[0]))} \\allowbreak ?(=|\\simeq) ", line)
+            shortened |= {line: rf"{head[0]}\text{{the formula in Proposition~\ref{{{place}}}}}"} if head else {}
+    return [shortened.get(line, line) for line in lines(step.formulas)]
 
 
 def once(text: str) -> str:

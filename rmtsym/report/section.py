@@ -17,7 +17,7 @@ from ..verify.claims import arguments
 from ..verify.content import Figure, Finding, Heading, Paragraph, Table
 from ..verify.derivation import Derivation
 from ..verify.inputs import input_files
-from ..verify.proposition import drafted, glossary, opening
+from ..verify.proposition import drafted, glossary, opening, steps_of
 from ..verify.results import ClaimResult
 from ..verify.runner import Progress, check_claims, part
 from ..verify.settings import Settings
@@ -28,7 +28,7 @@ from .figures import rendered
 from .rate_table import QUANTITIES, RateLine, lines_of, stated_rates
 from .references import formula_file, table_labels
 from .regions import Regions, has_regions, regions_of
-from .repeats import run_together
+from .repeats import displays, run_together
 from .tables import typeset_table
 from .templating import Markup, key, render
 from .typeset import plain_cell
@@ -71,6 +71,9 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     figures: list[tuple[Markup, Markup]] = []
     tables: list[dict[str, Any]] = []
     moved = [] if d.clauses else opening(d.blocks)
+    parts: list[Any] = list(d.clauses or drafted(d))
+    stated = [formula for step in steps_of(parts) for formula in step.formulas]
+    place = f"rmt:proposition:{key(d.name)}"
     blocks = run_together(block for block in d.blocks if not any(block is other for other in moved))
     for index, block in enumerate(blocks):
         progress(f"{d.name}: tables and figures", 0.8 + 0.2 * index / len(blocks))
@@ -87,19 +90,18 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
                 figures.append(_figure(f"{name}--{_file_name(block.name)}", block, rng, files))
                 body += [figures[0][1]] if len(figures) == 1 else []
             elif isinstance(block, Step):
-                body.append(render("step.tex", step=block))
+                body.append(render("step.tex", step=block, formulas=displays(block, stated, place)))
             else:
                 body.append(render("heading.tex" if isinstance(block, Heading) else "paragraph.tex", text=block.text))
     if not figures and (claims := summary.simulated(results)):
-        caption = Markup(rf"The simulated intervals less the formulas, for the claims of \S\ref{{rmt:{key(d.name)}}}.")
-        gaps = Figure("gaps", caption, lambda figure: summary.draw_gaps(figure, claims), summary.HEIGHT)
+        gaps = summary.figure_of(claims, rf"\S\ref{{rmt:{key(d.name)}}}")
         body.append(_figure(f"{name}--gaps", gaps, np.random.default_rng(), files)[1])
     further = dict(figures[1:])
     details = render("details.tex", derivation=d, results=results, figures=further.values())
     text = render(
         "section.tex",
         derivation=d,
-        proposition=_proposition(d, moved, results),
+        proposition=_proposition(d, moved, parts, results),
         verdicts=results and summary.verdict_line(results),
         body=body,
         further=list(further),
@@ -144,9 +146,10 @@ def _figure(label: str, figure: Figure, rng: np.random.Generator, files: dict[st
     return name, render("figure.tex", path=path, name=name, caption=figure.caption)
 
 
-def _proposition(d: Derivation, moved: Sequence[Paragraph | Step], results: Sequence[ClaimResult]) -> str:
+def _proposition(
+    d: Derivation, moved: Sequence[Paragraph | Step], parts: list[Any], results: Sequence[ClaimResult]
+) -> str:
     """The one that `d` states, or else a draft from its opening blocks, which are `moved` there, and its results."""
-    parts: list[Any] = list(d.clauses or drafted(d))
     rates = stated_rates(d)
     if not rates and not d.clauses and not any(getattr(part, "claims", True) for part in parts) and not moved:
         return ""

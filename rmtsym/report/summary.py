@@ -1,14 +1,18 @@
 """A section's verdicts in one line, and in one picture."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..verify import content
 from ..verify.results import ClaimResult, percent, tally
 from .figures import COLOURS
+from .templating import Markup
 
-HEIGHT = 1.15
+# The most claims that have a panel each.
+_PANELS = 3
 
 
 def verdict_line(results: Sequence[ClaimResult]) -> str:
@@ -39,7 +43,29 @@ def simulated(results: Sequence[ClaimResult]) -> dict[int, ClaimResult]:
     }
 
 
-def draw_gaps(figure: Figure, claims: dict[int, ClaimResult]) -> None:
+def figure_of(claims: dict[int, ClaimResult], section: str) -> content.Figure:
+    """For a section that has no figure of its own."""
+    if len(claims) > _PANELS:
+        caption = f"The simulated intervals less the formulas, for the numbered claims of {section}."
+        return content.Figure("gaps", Markup(caption), partial(_draw_gaps, claims), 1.15)
+    caption = f"The formulas of {section} (lines), and the simulated means with two standard errors (points)."
+    return content.Figure("gaps", Markup(caption), partial(_draw_means, claims), 1.4)
+
+
+def _draw_means(claims: dict[int, ClaimResult], figure: Figure) -> None:
+    for axes, result in zip(figure.subplots(1, len(claims), squeeze=False)[0], claims.values(), strict=True):
+        found = result.deciding.measurements
+        places = range(len(found))
+        axes.plot([-0.5, *places, len(found) - 0.5], [each.predicted for each in (found[0], *found, found[-1])])
+        axes.errorbar(places, [each.simulated for each in found], [2 * each.standard_error for each in found], fmt="o")
+        axes.set_xticks(places, [str(each.size or f"{each.replicates:,} replicates") for each in found])
+        axes.set_title(result.id.partition(".")[2][-30:], parse_math=False)
+        axes.set(xlabel="$p$" if found[0].size else "")
+        axes.yaxis.set_major_locator(MaxNLocator(4))
+        axes.ticklabel_format(axis="y", useOffset=False)
+
+
+def _draw_gaps(claims: dict[int, ClaimResult], figure: Figure) -> None:
     """Each interval less its formula, in the unit of which the claim's tolerance is a share."""
     axes = figure.subplots()
     axes.axhline(0, color=COLOURS[7], linewidth=0.6)

@@ -92,26 +92,35 @@ def drafted(document: Any) -> Iterator[Clause | Paragraph | Step]:
         earlier += [block] if isinstance(block, Step) else []
 
 
+def steps_of(parts: Sequence[Clause | Paragraph | Step]) -> list[Step]:
+    return [step for part in parts for step in getattr(part, "steps", [part]) if isinstance(step, Step)]
+
+
 def glossary(parts: Sequence[Clause | Paragraph | Step]) -> str:
     """What kind of thing each symbol is that neither a sentence nor an equation of `parts` introduces."""
-    steps = [step for part in parts for step in getattr(part, "steps", [part]) if isinstance(step, Step)]
-    formulas = [formula for step in steps for formula in step.formulas if isinstance(formula, sp.Basic)]
+    formulas = [formula for step in steps_of(parts) for formula in step.formulas if isinstance(formula, sp.Basic)]
     said = {piece for part in parts if isinstance(part.text, Prose) for piece in part.text.split("$")[1::2]}
     said |= {latex(formula.args[0]) for formula in formulas if _left(formula)}
-    kinds: dict[str, list[str]] = {}
+    kinds: dict[tuple[str, str], list[str]] = {}
     for symbol in sorted({each for formula in formulas for each in _letters(formula)}, key=str):
         if latex(symbol) not in said and len(str(symbol)) <= _LETTERS:
             kinds.setdefault(_kind(symbol), []).append(f"${latex(symbol)}$")
-    entries = [f"{', '.join(names)}: {kind}" for kind, names in kinds.items()]
-    return Prose(f"Given are {'; '.join(entries)}.") if entries else ""
+    entries = []
+    for (one, several), names in kinds.items():
+        *others, last = dict.fromkeys(names)
+        entries.append(f"{', '.join(others)} and {last} are {several}" if others else f"{last} is {one}")
+    return Prose(f"In these formulas {'; '.join(entries)}.") if entries else ""
 
 
-def _kind(symbol: Any) -> str:
+def _kind(symbol: Any) -> tuple[str, str]:
+    """In the singular and in the plural."""
     if not symbol.is_Matrix:
-        return "integer" if symbol.is_integer else "positive number" if symbol.is_positive else "number"
+        kind = ("positive " if symbol.is_positive else "") + ("whole number" if symbol.is_integer else "number")
+        return f"a {kind}", f"{kind}s"
     if symbol.cols == 1:
-        return f"vector of ${latex(symbol.rows)}$ entries"
-    return rf"${latex(symbol.rows)} \times {latex(symbol.cols)}$ matrix"
+        return f"a vector of ${latex(symbol.rows)}$ entries", f"vectors of ${latex(symbol.rows)}$ entries"
+    shape = rf"${latex(symbol.rows)} \times {latex(symbol.cols)}$"
+    return f"a matrix of size {shape}", f"matrices of size {shape}"
 
 
 def _letters(formula: sp.Basic) -> set[sp.Basic]:

@@ -10,6 +10,7 @@ import scipy.linalg
 import sympy as sp
 
 import rmtsym as rs
+from rmtsym.report.repeats import displays
 from rmtsym.verify.inputs import input_files, recipe
 
 OWN = """
@@ -25,10 +26,10 @@ OWN = """
 def test_a_users_report_needs_no_extra_work(rmtsym, derivation_file, tmp_path):
     assert rmtsym("report", derivation_file(OWN)).returncode == 0
     text = " ".join(subprocess.check_output(["pdftotext", tmp_path / "reports/report.pdf", "-"]).decode().split())
-    order = ["Proposition 1", "[assumed] Let W", "The exact mean", "Given are", "2 confirmed", "Figure 1", "Claims and"]
+    order = ["Proposition 1", "[assumed] Let W", "The exact mean", "In these", "2 confirmed", "Figure 1", "Claims and"]
     body = text[text.index(order[0]) :]
     assert sorted(order, key=body.index) == order
-    assert (text.count("This one sentence"), text.count("As above")) == (1, 1)
+    assert text.count("This one sentence") == 1
     (saved,) = (tmp_path / "reports/inputs").iterdir()
     assert saved.stem in text and np.load(saved)[7] == 8
 
@@ -59,3 +60,12 @@ def test_a_recipe_gives_the_array_back(array, files):
     names = vars(np) | {"toeplitz": scipy.linalg.toeplitz, "load": lambda path: np.load(io.BytesIO(saved[path]))}
     assert len(saved) == files
     np.testing.assert_allclose(eval(recipe(array), names), array, rtol=1e-12)
+
+
+def test_a_formula_of_several_lines_is_printed_only_in_the_proposition():
+    x, y, z = sp.symbols("x y z")
+    long, short = rs.equation(y, sp.expand((1 + x) ** 25)), rs.equation(z, x)
+    step = rs.Step("derived", "So", (long, short))
+    assert displays(step, [long, short], "here")[0].endswith(r"= \text{the formula in Proposition~\ref{here}}")
+    assert displays(step, [long, short], "here")[1] == displays(step, [], "here")[1] == r"z \allowbreak= x"
+    assert "x^{25}" in displays(step, [short], "here")[0]
