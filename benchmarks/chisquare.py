@@ -33,7 +33,7 @@ def compare(job: str, terms: tuple, x: object) -> Row:
     if importlib.util.find_spec("gx2") is None:
         return Row(job, time, "gx2 is not installed", accuracy=f"relative error {error(ours)}")
     accuracy = f"relative error {error(ours)}; gx2 {error(theirs)}"
-    return Row(job, time, "gx2", seconds(partial(theirs, terms, x)), "2x", accuracy)
+    return Row(job, time, "gx2", seconds(partial(theirs, terms, x)), accuracy)
 
 
 def rows() -> Iterator[Row]:

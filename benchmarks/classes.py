@@ -185,7 +185,7 @@ def times():
         ours = seconds(lambda given=given: rs.ScoreLaw.gaussian(*given))
         peer = seconds(lambda given=given, theirs=theirs: theirs.append(genz(*given)), repeats=1)
         gap = f"they differ by {np.abs(theirs[0] - law.confusion).max():.0e}"
-        yield Row(f"Confusion matrix of {k} Gaussian scores", ours, "scipy.stats.multivariate_normal", peer, "2x", gap)
+        yield Row(f"Confusion matrix of {k} Gaussian scores", ours, "scipy.stats.multivariate_normal", peer, gap)
         yield Row(f"RidgeLDA.law, {k} diagonal covariances, p = 200", seconds(lambda model=model: model.law(1)))
 
 

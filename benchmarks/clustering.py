@@ -63,7 +63,7 @@ def speed(rng: np.random.Generator) -> Iterator[Row]:
             times = [seconds(partial(model.fit, data)) for model in (ours, theirs)]
         accuracy = f"{score(ours.labels_, truth):.1f} against {score(theirs.labels_, truth):.1f}"
         job = f"p = 500, n = 2000, texture {texture}, C = {name}"
-        yield Row(job, times[0], "SpectralClustering", times[1], "2x", accuracy)
+        yield Row(job, times[0], "SpectralClustering", times[1], accuracy)
     data, truth, _ = rs.elliptical_mixture(4 * np.eye(3, 100), (50_000, 50_000, 100_000), CAUCHY, seed=rng)
     model = fitted(data, 3, times := [])
     tracemalloc.start()
@@ -71,7 +71,7 @@ def speed(rng: np.random.Generator) -> Iterator[Row]:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     accuracy = f"{score(model.labels_, truth):.1f}; peak memory {peak / data.nbytes:.1f} times the data"
-    yield Row("p = 100, n = 200,000", times[0], target="memory proportional to the data", accuracy=accuracy)
+    yield Row("p = 100, n = 200,000", times[0], accuracy=accuracy)
 
 
 def paper_method(data: np.ndarray, truth: np.ndarray, alpha: str) -> list[float]:
@@ -84,7 +84,7 @@ def paper_method(data: np.ndarray, truth: np.ndarray, alpha: str) -> list[float]
 
 def paper_settings(rng: np.random.Generator) -> Iterator[Row]:
     for texture in ("student(1)**2", CAUCHY):
-        for s, margin in ((4, 0.5), (2, 1.5)):
+        for s in (4, 2):
             means, times, results, paper = s * np.eye(3, 500), [], [], []
             for _ in range(20):
                 data, truth, tau = rs.elliptical_mixture(means, SIZES, texture, seed=rng)
@@ -100,7 +100,6 @@ def paper_settings(rng: np.random.Generator) -> Iterator[Row]:
             yield Row(
                 f"texture {texture}, s = {s}, 20 draws",
                 float(np.mean(times)),
-                target=f"the paper's best; within {margin} of the reference; expected within 3",
                 accuracy=f"{ours:.2f}, with an offset {offset:.2f}; reference rule {best:.2f}; paper at its best alpha "
                 f"{np.mean(paper, axis=0).max():.2f}; two-step {two_step:.2f}; expected {expected:.2f} "
                 f"(at worst {worst:.1f} off)",
@@ -115,7 +114,7 @@ def pure_noise(rng: np.random.Generator) -> Iterator[Row]:
             draws = (rs.elliptical_mixture(np.zeros(p), n, textures[i % 3], scatter, seed=rng) for i in range(200))
             alarms = sum(fitted(draw.data, 2 + i % 2, times).structure_found_ for i, draw in enumerate(draws))
             job = f"pure noise, p = {p}, n = {n}, C = {name}, three textures, k = 2 and 3"
-            yield Row(job, float(np.mean(times)), target="5%", accuracy=f"structure found in {alarms} of 200")
+            yield Row(job, float(np.mean(times)), accuracy=f"structure found in {alarms} of 200")
 
 
 def awkward_data(rng: np.random.Generator) -> Iterator[Row]:
@@ -138,24 +137,24 @@ def awkward_data(rng: np.random.Generator) -> Iterator[Row]:
         yield Row(f"p = 200, n = 800, {name}", float(np.mean(times)), accuracy=f"{np.mean(scores):.1f}")
 
 
-def against_k_means(job: str, draw: Draw, rng: np.random.Generator, noisy_target: str = "") -> Iterator[Row]:
+def against_k_means(job: str, draw: Draw, rng: np.random.Generator, with_impulses: bool = False) -> Iterator[Row]:
     times, noisy_times, results = [], [], []
     for _ in range(10):
         data, truth = draw(rng)
         k = len(set(truth))
         reduced = PCA(min(k, data.shape[1]), random_state=0).fit_transform(data)
         found = [fitted(data, k, times).labels_, k_means(data, k), k_means(reduced, k)]
-        if noisy_target:
+        if with_impulses:
             size = 2 * data.std(axis=0).mean() * np.sqrt(np.abs(rng.standard_cauchy((len(data), 1))))
             noisy = data + size * rng.standard_normal(data.shape)
             found += [fitted(noisy, k, noisy_times).labels_, k_means(noisy, k)]
         results.append([score(labels, truth) for labels in found])
     ours, plain, reduced, *with_noise = np.mean(results, axis=0)
     accuracy = f"{ours:.1f}; k-means {plain:.1f}; PCA then k-means {reduced:.1f}"
-    yield Row(job, float(np.mean(times)), target="within 2 of the better", accuracy=accuracy)
-    if noisy_target:
+    yield Row(job, float(np.mean(times)), accuracy=accuracy)
+    if with_impulses:
         accuracy = "{:.1f}; k-means {:.1f}; clean k-means {:.1f}".format(*with_noise, plain)
-        yield Row(f"{job}, with impulsive noise", float(np.mean(noisy_times)), target=noisy_target, accuracy=accuracy)
+        yield Row(f"{job}, with impulsive noise", float(np.mean(noisy_times)), accuracy=accuracy)
 
 
 def gaussian(rng: np.random.Generator, p: int, sizes: tuple[int, ...], s: float, kind: str) -> tuple[np.ndarray, ...]:
@@ -190,7 +189,7 @@ def gaussian_mixtures(rng: np.random.Generator) -> Iterator[Row]:
 
 
 def images(rng: np.random.Generator) -> Iterator[Row]:
-    yield from against_k_means("bundled digits", lambda _: load_digits(return_X_y=True), rng, "55")
+    yield from against_k_means("bundled digits", lambda _: load_digits(return_X_y=True), rng, with_impulses=True)
     data, truth = load_digits(return_X_y=True)
     times, gaps = [], []
     for classes in combinations(range(10), 2):
@@ -198,7 +197,7 @@ def images(rng: np.random.Generator) -> Iterator[Row]:
         if (expected := (model := fitted(data[chosen], 2, times)).expected_accuracy_) is not None:
             gaps.append(abs(100 * expected - score(model.labels_, truth[chosen])))
     accuracy = f"given for {len(gaps)}" + (f", at worst {max(gaps):.1f} off" if gaps else "")
-    yield Row("expected accuracy on 45 pairs of digits", float(np.mean(times)), target="within 5", accuracy=accuracy)
+    yield Row("expected accuracy on 45 pairs of digits", float(np.mean(times)), accuracy=accuracy)
     if "RMTSYM_DATA" not in os.environ:
         return
     pixels, digits = read_mnist(Path(os.environ["RMTSYM_DATA"]) / "mnist.npz")
@@ -209,4 +208,4 @@ def images(rng: np.random.Generator) -> Iterator[Row]:
 
     for classes in combinations((1, 3, 6, 7, 8), 2):
         job = "MNIST {} and {}, 512 of each".format(*classes)
-        yield from against_k_means(job, partial(pair, classes=classes), rng, "within 4 of clean k-means")
+        yield from against_k_means(job, partial(pair, classes=classes), rng, with_impulses=True)

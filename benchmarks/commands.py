@@ -34,7 +34,7 @@ def wall(*arguments: str, repeats: int = 5) -> tuple[float, bytes]:
     return min(times), output
 
 
-def watched(job: str, target: str, *arguments: str) -> Row:
+def watched(job: str, *arguments: str) -> Row:
     """One run of a command, with the peak resident memory of all its processes together."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen([sys.executable, "-m", "rmtsym", *arguments], stdout=subprocess.DEVNULL)
@@ -43,16 +43,16 @@ def watched(job: str, target: str, *arguments: str) -> Row:
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
         time.sleep(0.2)
     outcome = f"exit status {process.returncode}; {peak / 1e9:.2f} GB"
-    return Row(job, time.perf_counter() - start, target=target, accuracy=outcome)
+    return Row(job, time.perf_counter() - start, accuracy=outcome)
 
 
 def rows() -> Iterator[Row]:
-    yield Row("import rmtsym", wall("-c", "import rmtsym")[0], target="0.4 s")
-    yield Row("rmtsym --help", wall("-m", "rmtsym", "--help")[0], target="0.4 s")
-    yield watched("rmtsym rates", "", "rates")
+    yield Row("import rmtsym", wall("-c", "import rmtsym")[0])
+    yield Row("rmtsym --help", wall("-m", "rmtsym", "--help")[0])
+    yield watched("rmtsym rates", "rates")
     with tempfile.TemporaryDirectory() as folder:
-        yield watched("rmtsym report robust", "60 s", "report", "robust", "--out", f"{folder}/robust")
-        yield watched("rmtsym report", "180 s, 2 GB", "report", "--out", f"{folder}/all")
+        yield watched("rmtsym report robust", "report", "robust", "--out", f"{folder}/robust")
+        yield watched("rmtsym report", "report", "--out", f"{folder}/all")
         path = Path(folder, "edge.py")
         path.write_text(LONG_CHECK)
         (one, alone), (two, shared) = (
@@ -63,6 +63,5 @@ def rows() -> Iterator[Row]:
         two,
         "one worker",
         one,
-        "1.7x",
         "same output" if alone and alone == shared else "OUTPUTS DIFFER",
     )

@@ -44,9 +44,9 @@ def gaussian(rng: np.random.Generator, dimensions: tuple[int, ...], sizes: tuple
                 gaps.setdefault(outlook.title, []).append(100 * (outlook.predicted - outlook.cross_validated))
     job = f"50 Gaussian data sets, p = {min(dimensions)} to {max(dimensions)}, {sizes[0]} to {sizes[1]} in a class"
     mean_gaps = "; ".join(f"{title} {np.abs(each).mean():.2f} ({np.mean(each):+.2f})" for title, each in gaps.items())
-    yield Row(job, float(np.median(times)), target="mean gap 1.5", accuracy=f"mean absolute (signed) gap: {mean_gaps}")
+    yield Row(job, float(np.median(times)), accuracy=f"mean absolute (signed) gap: {mean_gaps}")
     coverage = "; ".join(f"{name} {np.mean(each):.0%}" for name, each in covered.items())
-    yield Row("the same, 95% intervals", float(np.median(times)), target="cover 90%", accuracy=coverage)
+    yield Row("the same, 95% intervals", float(np.median(times)), accuracy=coverage)
 
 
 def rows() -> Iterator[Row]:

@@ -43,7 +43,7 @@ def rows() -> Iterator[Row]:
     # Each time is for a new model, and includes the estimate that the proof starts from.
     for weight, texture in MODELS:
         time = seconds(partial(threshold, weight, texture), repeats=1)
-        yield Row(f"proved threshold, u = {weight}, {texture}", time, target="10 s", accuracy=f"{DIGITS} digits")
+        yield Row(f"proved threshold, u = {weight}, {texture}", time, accuracy=f"{DIGITS} digits")
     model = rs.RobustKernel("2/(1+t)", "student(1)**2", "1/4")
     time = seconds(partial(model.gamma, 50, certify=True), 1)
     yield Row("proved gamma, u = 2/(t+1), student(1)**2", time, accuracy="50 digits")

@@ -82,10 +82,10 @@ def published_rows() -> Iterator[Row]:
         time = seconds(
             lambda expr=expr, shown=shown: shown.extend([limit := rs.equivalent(expr), str(limit)]), repeats=1
         )
-        yield Row(f"Derive and print: {title}", time, target="2 s", accuracy=f"{len(shown[1]):,} characters")
+        yield Row(f"Derive and print: {title}", time, accuracy=f"{len(shown[1]):,} characters")
         values = published.values(1000, **published.SIZES.get(problem, {}))
         time = seconds(lambda shown=shown, values=values: rs.evaluate(shown[0], values), repeats=1)
-        yield Row(f"Solve: {title}, p = 1,000", time, target="1 s")
+        yield Row(f"Solve: {title}, p = 1,000", time)
 
 
 def rows() -> Iterator[Row]:
@@ -98,7 +98,7 @@ def rows() -> Iterator[Row]:
         ours = seconds(lambda expr=expr: derive(expr), repeats=1)
         simulated = rs.draw(expr, values, 4, seed=0)
         accuracy = f"value {value:.4f}, simulated {simulated.mean():.4f} +/- {simulated.std(ddof=1) / 2:.4f}"
-        yield Row(f"Derive: {title}", ours, peer, theirs, "5x" if pencil else "", accuracy)
+        yield Row(f"Derive: {title}", ours, peer, theirs, accuracy)
 
     yield from published_rows()
 

@@ -87,11 +87,11 @@ def rows() -> Iterator[Row]:
         clear_cache()
         made: list[rs.Fluctuations] = []
         took = seconds(lambda: made.append(rs.fluctuations(expression())), repeats=1)  # noqa: B023
-        yield Row(f"Derive the variance: {title}", took, target="1 s")
+        yield Row(f"Derive the variance: {title}", took)
         variance, simulated = made[0].variance, simulate(statistic)
         ours = seconds(lambda variance=variance: rs.evaluate(variance, VALUES))
         theirs = seconds(lambda statistic=statistic: simulate(statistic), repeats=1) * NEEDED / TIMED
         accuracy = f"{rs.evaluate(variance, VALUES):.3g}; {TIMED} draws give {simulated:.3g} +/- 10%"
         peer = f"NumPy, scaled from {TIMED} draws"
-        yield Row(f"Evaluate it, p = {SIZE}: {title}", ours, peer, theirs, "0.2 s, 100x", accuracy)
+        yield Row(f"Evaluate it, p = {SIZE}: {title}", ours, peer, theirs, accuracy)
     yield from by_entries()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the thread limit reaches it)
 from threadpoolctl import threadpool_limits
 
-HEADER = "Job", "rmtsym", "Peer", "Ratio", "Target", "Accuracy"
+HEADER = "Job", "rmtsym", "Peer", "Ratio", "Accuracy"
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,12 @@ class Row:
     ours: float
     peer: str = ""
     theirs: float | None = None
-    target: str = ""
     accuracy: str = ""
 
     def __iter__(self) -> Iterator[str]:
         peer = f"{self.peer}, {duration(self.theirs)}" if self.theirs else self.peer
         ratio = f"{self.theirs / self.ours:,.1f}x" if self.theirs else ""
-        return iter((self.job, duration(self.ours), peer, ratio, self.target, self.accuracy))
+        return iter((self.job, duration(self.ours), peer, ratio, self.accuracy))
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:

@@ -30,7 +30,7 @@ KERNELS = (
 
 def tracy_widom(beta: int) -> Iterator[Row]:
     printed = subprocess.run([sys.executable, "-c", SET_UP.format(beta=beta)], capture_output=True, check=True).stdout
-    yield Row(f"beta = {beta}, set-up", float(printed), target="0.3 s")
+    yield Row(f"beta = {beta}, set-up", float(printed))
     law, x, levels = rs.TracyWidom(beta), np.linspace(-6, 4, 1000), np.linspace(0.001, 0.999, 1000)
     peer = importlib.import_module("TracyWidom").TracyWidom(beta) if importlib.util.find_spec("TracyWidom") else None
     for name, other, points in (("cdf", "cdf", x), ("pdf", "pdf", x), ("ppf", "cdfinv", levels)):
@@ -42,7 +42,7 @@ def tracy_widom(beta: int) -> Iterator[Row]:
             continue
         theirs = getattr(peer, other)
         accuracy += f"; TracyWidom {abs(theirs(points[::37]) - truth).max():.0e}"
-        yield Row(job, time, "TracyWidom", seconds(partial(theirs, points), 300), "2x", accuracy)
+        yield Row(job, time, "TracyWidom", seconds(partial(theirs, points), 300), accuracy)
     tail = law.isf(10.0 ** -np.arange(1, 101, 3))
     error = abs(law.sf(tail) / law.sf(tail, digits=20).astype(float) - 1).max()
     yield Row(f"beta = {beta}, tails to 1e-100", seconds(partial(law.sf, tail), 300), accuracy=f"relative {error:.0e}")

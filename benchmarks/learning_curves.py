@@ -33,21 +33,21 @@ def theirs(samples: np.ndarray) -> np.ndarray:
     return np.array(errors)
 
 
-def against_peer(job: str, samples: np.ndarray, stride: int, target: str) -> Row:
+def against_peer(job: str, samples: np.ndarray, stride: int) -> Row:
     """The peer solves each point afresh, so it is timed on every `stride`-th and scaled."""
     some = samples[stride // 2 :: stride]
     truth, time = ours(some, 16), seconds(lambda: ours(samples), 10)
     accuracy = f"error {abs(ours(samples)[stride // 2 :: stride] - truth).max():.0e}"
     if importlib.util.find_spec("state_evolution") is None:
-        return Row(job, time, "GCMProject is not installed", target=target, accuracy=accuracy)
+        return Row(job, time, "GCMProject is not installed", accuracy=accuracy)
     found: list[np.ndarray] = []
     peer = seconds(lambda: found.append(theirs(some)), 1) * stride
-    return Row(job, time, "GCMProject", peer, target, f"{accuracy} against {abs(found[0] - truth).max():.0e}")
+    return Row(job, time, "GCMProject", peer, f"{accuracy} against {abs(found[0] - truth).max():.0e}")
 
 
 def rows() -> Iterator[Row]:
-    yield against_peer("Logistic regression, sign teacher, n/p = 2", np.array([2.0]), 1, "100x")
-    yield against_peer("The same, 50 ratios from 0.2 to 10", np.linspace(0.2, 10, 50), 10, "200x")
+    yield against_peer("Logistic regression, sign teacher, n/p = 2", np.array([2.0]), 1)
+    yield against_peer("The same, 50 ratios from 0.2 to 10", np.linspace(0.2, 10, 50), 10)
     rng = np.random.default_rng(0)
     means, factor = rng.normal(size=(10, 500)) / 15, rng.normal(size=(500, 500)) / 500**0.5
     two = rs.Mixture(means[:2], (1, np.linspace(0.5, 2, 500)), (300, 700))

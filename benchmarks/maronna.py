@@ -30,20 +30,18 @@ def riemann(data: np.ndarray, a: float) -> np.ndarray:
     return covariance_mest(data.T, **kind, tol=1e-10, n_iter_max=600, assume_centered=True)
 
 
-def row(
-    p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.ndarray], target: str = "", field: str = "real"
-) -> Row:
+def row(p: int, a: float, peer: str, solve: Callable[[np.ndarray, float], np.ndarray], field: str = "real") -> Row:
     data = rs.elliptical_mixture(np.zeros(p), 4 * p, "abs(student(1))", seed=0, field=field).data
     weight = f"{1 + a:g}/({a:g}+t)" if a else "1/t"
     job = f"Maronna{', complex' * (field == 'complex')}, u = {weight}, p = {p}, n = {4 * p}"
     ours = seconds(lambda: rs.maronna(data, weight), 5)
     accuracy = f"residual {residual(data, rs.maronna(data, weight).scatter, a):.0e}"
     if not find_spec(peer):
-        return Row(job, ours, f"{peer} is not installed", None, target, accuracy)
+        return Row(job, ours, f"{peer} is not installed", None, accuracy)
     solve(data[:20, :2], a)  # leaves the import out of the timing
     found = []
     theirs = seconds(lambda: found.append(solve(data, a)), 1 if a and p > 100 else 3)
-    return Row(job, ours, peer, theirs, target, f"{accuracy}, peer {residual(data, found[0], a):.0e}")
+    return Row(job, ours, peer, theirs, f"{accuracy}, peer {residual(data, found[0], a):.0e}")
 
 
 def shrunk_row(p: int, n: int) -> Row:
@@ -52,25 +50,25 @@ def shrunk_row(p: int, n: int) -> Row:
     job = f"Maronna, u = 1/t, shrinkage 0.7, p = {p}, n = {n}"
     ours = seconds(lambda: rs.maronna(data, "1/t", shrinkage=0.7), 5)
     if not find_spec("statsmodels"):
-        return Row(job, ours, "statsmodels is not installed", None, "2x")
+        return Row(job, ours, "statsmodels is not installed", None)
     from statsmodels.robust.covariance import cov_tyler_regularized
 
     scatter, found = rs.maronna(data, "1/t", shrinkage=0.7).scatter, []
     size = scatter.trace() / p
     options = {"shrinkage_factor": 0.7 / (0.7 + 0.3 * size), "maxiter": 1000, "eps": 1e-10}
     theirs = seconds(lambda: found.append(cov_tyler_regularized(data, np.eye(p), **options).cov), 1)
-    return Row(job, ours, "statsmodels", theirs, "2x", f"they differ by {abs(found[0] - scatter / size).max():.0e}")
+    return Row(job, ours, "statsmodels", theirs, f"they differ by {abs(found[0] - scatter / size).max():.0e}")
 
 
 def rows() -> Iterator[Row]:
-    yield row(500, 0, "statsmodels", tyler, "3x")
-    yield row(32, 0, "statsmodels", tyler, "2x")
-    yield row(500, 0.1, "pyriemann", riemann, "30x")
-    yield row(500, 1, "pyriemann", riemann, "30x")
-    yield row(500, 2.5, "pyriemann", riemann, "30x")
+    yield row(500, 0, "statsmodels", tyler)
+    yield row(32, 0, "statsmodels", tyler)
+    yield row(500, 0.1, "pyriemann", riemann)
+    yield row(500, 1, "pyriemann", riemann)
+    yield row(500, 2.5, "pyriemann", riemann)
     yield row(32, 1, "pyriemann", riemann)
     yield shrunk_row(400, 200)
     yield shrunk_row(32, 16)
     for p in (200, 32):
-        yield row(p, 0, "pyriemann", riemann, "2x", "complex")
-        yield row(p, 1, "pyriemann", riemann, "2x", "complex")
+        yield row(p, 0, "pyriemann", riemann, "complex")
+        yield row(p, 1, "pyriemann", riemann, "complex")

@@ -41,9 +41,7 @@ def rows() -> Iterator[Row]:
     found = rs.evaluate(rs.equivalent(RISK), VALUES | {t: TIMES})
     gap = abs(found / np.mean(curves, axis=0) - 1).max()
     ours = seconds(lambda: rs.evaluate(rs.equivalent(RISK), VALUES | {t: TIMES}))
-    yield Row(
-        f"That risk at 50 times, p = {SIZE}", ours, "NumPy to 1%", each * needed, "", f"{gap:.1%} from {DRAWS} draws"
-    )
+    yield Row(f"That risk at 50 times, p = {SIZE}", ours, "NumPy to 1%", each * needed, f"{gap:.1%} from {DRAWS} draws")
     yield Row("The best stopping time", seconds(lambda: rs.optimum(rs.equivalent(RISK), t, VALUES)))
     few = {C: rs.Blocks([1, 3], [200, 200]), beta: 0.05, n: POINTS, t: 2}
     yield Row("The risk to 30 digits, two eigenvalues", seconds(lambda: rs.evaluate(rs.equivalent(RISK), few, 30)))
@@ -52,4 +50,4 @@ def rows() -> Iterator[Row]:
     ours = seconds(lambda: rs.evaluate(variances.pop(), VALUES))
     # The variance of N normal draws has the relative error sqrt(2/N).
     draw = seconds(lambda: np.linalg.eigvalsh((x := data(rng)) @ x.T))
-    yield Row(f"That variance, p = {SIZE}", ours, "NumPy to 1%", 20_000 * draw, "0.2 s, 100x")
+    yield Row(f"That variance, p = {SIZE}", ours, "NumPy to 1%", 20_000 * draw)

@@ -70,17 +70,17 @@ def pairings(product: str, count: int) -> int:
     return len(network)
 
 
-def against_pairings(job: str, moment: Callable[[Model], sp.Expr], product: str, count: int, target: str) -> Row:
+def against_pairings(job: str, moment: Callable[[Model], sp.Expr], product: str, count: int) -> Row:
     """In one dimension every pairing counts 1, so the moment is the number of pairings."""
     g, terms = Model(), []
     found = moment(g)
     total = rs.evaluate(found, dict.fromkeys((symbol.name for symbol in found.free_symbols), 1) | {g.p: 1})
     accuracy = f"{len(found.expand().args)} terms for {total} pairings, of {prod(range(1, 2 * count, 2))}"
     if not find_spec("rtni2"):
-        return Row(job, cold(moment), "PyRTNI2 is not installed", None, target, accuracy)
+        return Row(job, cold(moment), "PyRTNI2 is not installed", None, accuracy)
     with redirect_stdout(None):
         theirs = seconds(lambda: terms.append(pairings(product, count)), 1)
-    return Row(job, cold(moment), "PyRTNI2", theirs, target, f"{accuracy}; peer {terms[0]} terms")
+    return Row(job, cold(moment), "PyRTNI2", theirs, f"{accuracy}; peer {terms[0]} terms")
 
 
 def weingarten(group: str, power: int) -> int:
@@ -99,7 +99,7 @@ def weingarten(group: str, power: int) -> int:
     return len([term.weight() for term in network])
 
 
-def against_weingarten(group: str, power: int, target: str = "", with_peer: bool = True) -> Row:
+def against_weingarten(group: str, power: int, with_peer: bool = True) -> Row:
     """Where A and B project on one axis, the moment is that of one entry of U, whose square has a Beta law."""
 
     def moment(g: Model) -> sp.Expr:
@@ -111,14 +111,14 @@ def against_weingarten(group: str, power: int, target: str = "", with_peer: bool
     is_right = rs.evaluate(found, {g.A: axis, g.B: axis}) == sp.rf(half, power) / sp.rf(10 * half, power)
     accuracy = f"{len(str(found)):,} characters; {'equals' if is_right else 'differs from'} the Beta moment"
     if not (with_peer and (peer := find_spec("rtni2"))):
-        return Row(job, cold(moment), "PyRTNI2 is not installed" * with_peer, None, target, accuracy)
+        return Row(job, cold(moment), "PyRTNI2 is not installed" * with_peer, None, accuracy)
     # The peer reads its tables of Weingarten's function from the working directory.
     with redirect_stdout(None), chdir(Path(peer.origin).parent):
         theirs = seconds(lambda: terms.append(weingarten(group, power)), 1)
-    return Row(job, cold(moment), "PyRTNI2", theirs, target, f"{accuracy}; peer {terms[0]} terms")
+    return Row(job, cold(moment), "PyRTNI2", theirs, f"{accuracy}; peer {terms[0]} terms")
 
 
-def against_wishmom(power: int, target: str = "") -> Row:
+def against_wishmom(power: int) -> Row:
     """The peer's output is a table of coefficients, as text. Both are evaluated at n = 30 and C = diag(1, 2, 3)."""
 
     def moment(g: Model) -> sp.Expr:
@@ -128,26 +128,26 @@ def against_wishmom(power: int, target: str = "") -> Row:
     exact = rs.evaluate(moment(g), {g.W.covariance: [1, 2, 3], g.W.degrees: 30})
     powers = f"c(rep(0, {abs(power) - 1}), 1)"
     if not (found := in_r("wishmom", f"{name}_sym({powers})", f"{name}(30, diag(1:3), {powers})")):
-        return Row(job, cold(moment), "wishmom is not installed", None, target)
+        return Row(job, cold(moment), "wishmom is not installed", None)
     accuracy = f"exact; the two differ by {abs(found[1][0] / float(exact) - 1):.0e}"
-    return Row(job, cold(moment), "wishmom (R)", found[0], target, accuracy)
+    return Row(job, cold(moment), "wishmom (R)", found[0], accuracy)
 
 
 def rows() -> Iterator[Row]:
     rs.expectation(rs.tr(Model().W))
-    yield against_pairings("E (w'Aw)^6", lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6), "form", 6, "200x")
-    yield against_pairings("E tr (WA)^5", lambda g: rs.expectation(rs.tr((g.W * g.A) ** 5)), "trace", 5, "2x")
-    yield against_weingarten("unitary", 4, "20x")
+    yield against_pairings("E (w'Aw)^6", lambda g: rs.expectation(rs.dot(g.w, g.A * g.w) ** 6), "form", 6)
+    yield against_pairings("E tr (WA)^5", lambda g: rs.expectation(rs.tr((g.W * g.A) ** 5)), "trace", 5)
+    yield against_weingarten("unitary", 4)
     yield against_weingarten("orthogonal", 3)
-    yield from (against_weingarten(group, 6, "2 s", with_peer=False) for group in ("unitary", "orthogonal"))
-    yield against_wishmom(12, "2x")
+    yield from (against_weingarten(group, 6, with_peer=False) for group in ("unitary", "orthogonal"))
+    yield against_wishmom(12)
     yield against_wishmom(16)
-    yield against_wishmom(-6, "2x")
+    yield against_wishmom(-6)
     jobs = {
         "E (x'Ax)^12, with a mean and a covariance": lambda g: rs.expectation(rs.dot(g.x, g.A * g.x) ** 12),
         "E tr (WB)^8": lambda g: rs.expectation(rs.tr((g.W * g.B) ** 8)),
     }
-    yield from (Row(name, cold(job), target="1 s") for name, job in jobs.items())
+    yield from (Row(name, cold(job)) for name, job in jobs.items())
     jobs = {
         "Variance of the QDA score": lambda g: rs.variance(g.qda_score()),
         "Variance of a second-order kernel score": lambda g: rs.variance(g.kernel_score(2)),
@@ -180,4 +180,4 @@ def simulation(p: int) -> Row:
     ours = partial(rs.draw, score, {C: spectrum}, draws, rng, given=1, points=100)
     accuracy = f"mean off by {error(ours())} standard errors, peer {error(loop())}"
     job = f"{draws} draws of a kernel score, p = {p}"
-    return Row(job, seconds(ours, 5), "a SciPy loop", seconds(loop, 5), "2x", accuracy)
+    return Row(job, seconds(ours, 5), "a SciPy loop", seconds(loop, 5), accuracy)

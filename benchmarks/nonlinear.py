@@ -59,4 +59,4 @@ def rows() -> Iterator[Row]:
     }
     for job, (ours, theirs) in (jobs | {"Spike of the sign kernel": (spike, drawn_spike)}).items():
         gap = f"the draw is {abs(theirs() / ours() - 1):.1%} off"
-        yield Row(f"{job}, d = {D:,}", seconds(ours, 2), "one draw in NumPy", seconds(theirs, 1), "2 s", gap)
+        yield Row(f"{job}, d = {D:,}", seconds(ours, 2), "one draw in NumPy", seconds(theirs, 1), gap)

@@ -69,7 +69,7 @@ def rows() -> Iterator[Row]:
     for name, deviations in profiles().items():
         peer = partial(iterated, deviations, np.array([-RIDGE]), 1e-14)
         gap = f"{abs(equivalent(deviations) / peer()[0] - 1):.0e} apart"
-        yield Row(f"tr Q/p, {name}", seconds(partial(equivalent, deviations)), "NumPy", seconds(peer), "0.2 s", gap)
+        yield Row(f"tr Q/p, {name}", seconds(partial(equivalent, deviations)), "NumPy", seconds(peer), gap)
     for name, deviations in profiles().items():
         found, grid = {}, np.linspace(0.01, 4.5 * (deviations**2).mean(), 200)
 
@@ -83,6 +83,6 @@ def rows() -> Iterator[Row]:
         # Next to an edge, the iteration has not settled after its 5,000 steps.
         gaps = abs(found["ours"] - found["theirs"])
         gap = f"{np.median(gaps):.0e} apart, and {gaps.max():.0e} at most"
-        yield Row(f"Density on 200 points, {name}", times[0], "NumPy, to 1e-9", times[1], "10 s", gap)
+        yield Row(f"Density on 200 points, {name}", times[0], "NumPy, to 1e-9", times[1], gap)
     for name, deviations in profiles().items():
         yield Row(f"Support, {name}", seconds(lambda deviations=deviations: law(deviations).support(), 1))

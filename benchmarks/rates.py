@@ -28,28 +28,27 @@ def affinities(g: rs.GaussianMixture, f: Callable) -> sp.Expr:
     return first - second
 
 
-def scores() -> Iterator[tuple[str, sp.Expr, int]]:
-    """Each with the seconds that it may take."""
+def scores() -> Iterator[tuple[str, sp.Expr]]:
     g, equal = rs.GaussianMixture(), rs.GaussianMixture(equal_covariances=True)
     x, I, (m1, m2), (S1, S2) = g.x, sp.Identity(g.p), g.sample_means, g.sample_covariances
-    yield "nearest centroid", linear(g, I), 2
-    yield "oracle", quadratic(g, (g.mu1, g.mu2), (g.C1, g.C2)), 2
-    yield "LDA, equal covariances", linear(equal, equal.pooled_covariance.inv()), 2
-    yield "ridge LDA", linear(g, (g.pooled_covariance + I).inv()), 2
-    yield "QDA", quadratic(g, (m1, m2), (S1, S2)), 2
-    yield "diagonal LDA", linear(g, rs.diagonal_part(g.pooled_covariance).inv()), 2
-    yield "naive Bayes", quadratic(g, (m1, m2), tuple(map(rs.diagonal_part, (S1, S2)))), 2
-    yield "tanh of the nearest centroid", sp.tanh(linear(g, I)), 2
-    yield "Student QDA", quadratic(g, (m1, m2), (S1, S2), lambda t: g.p * sp.log(1 + t / g.p)), 2
-    yield "x'(S1^2 - S2^2)x", dot(x, (S1**2 - S2**2) * x), 2
-    yield "cosine", dot(x, m1 - m2) / sp.sqrt(dot(x, x) * dot(m1 - m2, m1 - m2)), 2
-    yield "cubic distance kernel", affinities(g, lambda t: (t - 1) ** 3), 2
-    yield "kernel, f'(tau) of order 1", affinities(g, rs.kernel("f")), 5
-    yield "kernel, f'(tau) = 0", affinities(g, rs.kernel("f", {1: None})), 5
-    yield "kernel on equal norms", affinities(rs.GaussianMixture(equal_norms=True), rs.kernel("f", {1: -HALF})), 5
+    yield "nearest centroid", linear(g, I)
+    yield "oracle", quadratic(g, (g.mu1, g.mu2), (g.C1, g.C2))
+    yield "LDA, equal covariances", linear(equal, equal.pooled_covariance.inv())
+    yield "ridge LDA", linear(g, (g.pooled_covariance + I).inv())
+    yield "QDA", quadratic(g, (m1, m2), (S1, S2))
+    yield "diagonal LDA", linear(g, rs.diagonal_part(g.pooled_covariance).inv())
+    yield "naive Bayes", quadratic(g, (m1, m2), tuple(map(rs.diagonal_part, (S1, S2))))
+    yield "tanh of the nearest centroid", sp.tanh(linear(g, I))
+    yield "Student QDA", quadratic(g, (m1, m2), (S1, S2), lambda t: g.p * sp.log(1 + t / g.p))
+    yield "x'(S1^2 - S2^2)x", dot(x, (S1**2 - S2**2) * x)
+    yield "cosine", dot(x, m1 - m2) / sp.sqrt(dot(x, x) * dot(m1 - m2, m1 - m2))
+    yield "cubic distance kernel", affinities(g, lambda t: (t - 1) ** 3)
+    yield "kernel, f'(tau) of order 1", affinities(g, rs.kernel("f"))
+    yield "kernel, f'(tau) = 0", affinities(g, rs.kernel("f", {1: None}))
+    yield "kernel on equal norms", affinities(rs.GaussianMixture(equal_norms=True), rs.kernel("f", {1: -HALF}))
     for model in (rs.LeastSquaresSVM(3), rs.LeastSquaresSVM(3, equal_norms=True), rs.SemiSupervised(3)):
         name = type(model).__name__ + ", equal norms" * model.mixture.equal_norms
-        yield f"{name}, f'(tau) of order p^(-1/2)", model.score(model.kernel), 5
+        yield f"{name}, f'(tau) of order p^(-1/2)", model.score(model.kernel)
 
 
 def cold(score: sp.Expr) -> None:
@@ -60,5 +59,5 @@ def cold(score: sp.Expr) -> None:
 
 
 def rows() -> Iterator[Row]:
-    for name, score, limit in scores():
-        yield Row(f"Rates: {name}", seconds(lambda score=score: cold(score), 2), target=f"{limit} s")
+    for name, score in scores():
+        yield Row(f"Rates: {name}", seconds(lambda score=score: cold(score), 2))

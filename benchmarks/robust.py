@@ -74,7 +74,7 @@ def in_samples() -> Iterator[Row]:
             simulated = np.mean([[draw.alignment, draw.error] for draw in found], axis=0)
             gaps.append(abs(simulated - [float(model.alignment(strength)), float(model.error(strength))]))
         accuracy = "alignment within {:.3f}, error within {:.3f}".format(*np.max(gaps, axis=0))
-        yield Row(f"samples={n}, u = {weight}, texture {texture}", time, target="0.05 and 0.03", accuracy=accuracy)
+        yield Row(f"samples={n}, u = {weight}, texture {texture}", time, accuracy=accuracy)
 
 
 def process_seconds(*arguments: str) -> float:
@@ -95,7 +95,6 @@ def rows() -> Iterator[Row]:
         seconds(lambda: five(50)),
         "nested findroot and quad (threshold only)",
         peer_time,
-        "25x",
         f"50 digits right, against {right}",
     )
     yield Row("the same with Huber's kink", seconds(lambda: five(50, weight="min(1, 2/t)", texture="lognormal(0, 1)")))
@@ -107,9 +106,9 @@ def rows() -> Iterator[Row]:
 
     grid = np.linspace(0.02, 2.98, 100), np.linspace(0.1, 12, 100)
     diagram = seconds(lambda: rs.phase_diagram("(1+alpha)/(alpha+t)", *grid, "abs(student(1))", "1/4"))
-    yield Row("100 x 100 phase diagram", diagram, target="1 s")
+    yield Row("100 x 100 phase diagram", diagram)
     yield from in_samples()
     options = [f"--{name}={value}" for name, value in MODEL.items()]
     whole = min(process_seconds(*options, "--strength=8", "--digits=50") for _ in range(3))
-    yield Row("rmtsym threshold at 50 digits, whole process", whole, target="1.5 s")
-    yield Row("refusing 9**9**9, whole process", process_seconds(*options, "--weight=9**9**9"), target="1 s")
+    yield Row("rmtsym threshold at 50 digits, whole process", whole)
+    yield Row("refusing 9**9**9, whole process", process_seconds(*options, "--weight=9**9**9"))

@@ -53,4 +53,4 @@ def rows() -> Iterator[Row]:
             ours, estimate = seconds(partial(sampler, mixture, 1, draws, rng)), f"{pilot.mean():.3f}"
             theirs, other = min(cost(partial(loop, model, mixture, fits, points, rng)) for points in (250, 1000))
             peer = "scikit-learn, the better of 250 and 1000 test points a fit"
-            yield Row(f"{name}, p = {p}", ours, peer, theirs, "40x", f"error {estimate}; scikit-learn {other}")
+            yield Row(f"{name}, p = {p}", ours, peer, theirs, f"error {estimate}; scikit-learn {other}")

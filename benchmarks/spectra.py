@@ -49,20 +49,20 @@ def error(density: np.ndarray, law: rs.SampleCovariance, grid: np.ndarray, step:
     return f"{abs(density[::step] - law.density(grid[::step], digits=17).astype(float)).max():.0e}"
 
 
-def compare(population: np.ndarray, c: float, targets: dict[str, str]) -> Iterator[Row]:
+def compare(population: np.ndarray, c: float, peers: list[str]) -> Iterator[Row]:
     law, step = rs.SampleCovariance(population, c), 1 + len(population) // 50
     grid = np.linspace(0.9 * law.support()[0][0], 1.02 * law.support()[-1][1], 1000)
     job = f"Density on 1,000 points, {len(population):,} population eigenvalues, c = {c}"
     ours = seconds(lambda: rs.SampleCovariance(population, c).density(grid), 5)
     accuracy = f"error {error(law.density(grid), law, grid, step)}"
-    if not targets:
+    if not peers:
         yield Row(job, ours, accuracy=accuracy)
-    for peer, target in targets.items():
+    for peer in peers:
         if peer == "Picard" or find_spec(peer):
             solve = PEERS[peer](population, c, grid)
-            yield Row(job, ours, peer, seconds(solve, 2), target, f"{accuracy}, peer {error(solve(), law, grid, step)}")
+            yield Row(job, ours, peer, seconds(solve, 2), f"{accuracy}, peer {error(solve(), law, grid, step)}")
         else:
-            yield Row(job, ours, f"{peer} is not installed", None, target, accuracy)
+            yield Row(job, ours, f"{peer} is not installed", None, accuracy)
 
 
 def against_quest() -> Row:
@@ -79,15 +79,15 @@ def against_quest() -> Row:
     law = rs.SampleCovariance(population, 0.5)
     accuracy = f"error of the density {error(both()[0], law, grid, 11)}"
     if not found:
-        return Row(job, seconds(both), "nlshrink is not installed", None, "2x", accuracy)
-    return Row(job, seconds(both), "QuEST (R)", found[0], "2x", f"{accuracy}, peer {error(density, law, grid, 11)}")
+        return Row(job, seconds(both), "nlshrink is not installed", None, accuracy)
+    return Row(job, seconds(both), "QuEST (R)", found[0], f"{accuracy}, peer {error(density, law, grid, 11)}")
 
 
 def rows() -> Iterator[Row]:
-    yield from compare(np.array([1.0, 3, 7]), 0.1, {"rmtool": "10x", "freealg": "10x", "Picard": "10x"})
-    yield from compare(np.linspace(1, 10, 500), 0.5, {"Picard": "20x"})
+    yield from compare(np.array([1.0, 3, 7]), 0.1, ["rmtool", "freealg", "Picard"])
+    yield from compare(np.linspace(1, 10, 500), 0.5, ["Picard"])
     yield against_quest()
-    yield from compare(np.linspace(1, 10, 10_000), 0.5, {})
+    yield from compare(np.linspace(1, 10, 10_000), 0.5, [])
     p, n = sp.symbols("p n", positive=True, integer=True)
     C, T = rs.covariance("C", p), rs.covariance("T", n)
     X = rs.sqrt(C) * rs.gaussian_matrix("Z", p, n)

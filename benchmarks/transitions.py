@@ -62,10 +62,8 @@ CURVES = {
 def rows() -> Iterator[Row]:
     for name, job in JOBS.items():
         proof = seconds(partial(job, digits=30, certify=True))
-        yield Row(
-            name, seconds(partial(job, digits=30)), target="0.5 s", accuracy=f"30 digits; proved in {proof:.2f} s"
-        )
+        yield Row(name, seconds(partial(job, digits=30)), accuracy=f"30 digits; proved in {proof:.2f} s")
     for name, (ours, theirs, ends) in CURVES.items():
         grid, peer = np.linspace(*ends, 100), np.vectorize(theirs)
         gap = f"differ by {np.max(abs(ours(grid) / peer(grid) - 1)):.0e}"
-        yield Row(f"{name}, 100 points", seconds(partial(ours, grid)), "SciPy", seconds(partial(peer, grid)), "2x", gap)
+        yield Row(f"{name}, 100 points", seconds(partial(ours, grid)), "SciPy", seconds(partial(peer, grid)), gap)
