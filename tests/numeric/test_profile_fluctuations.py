@@ -125,7 +125,7 @@ REFUSED = {
     ),
     "no moment of order 8": lambda: rs.fluctuations(rs.tr(gram(rs.iid_matrix("Z", p, n, "student(6)")) ** 2)),
     "fluctuates by as much": lambda: at_values(sp.Abs(rs.tr(S) / p - lam), VALUES | {lam: 12.5 / 8}),
-    "ladder .* rows": lambda: at_values(rs.tr(S**4), {V: np.random.default_rng(0).random((200, 400))}),
+    "linear system .* rows": lambda: at_values(rs.tr(S**4), {V: np.random.default_rng(0).random((200, 400))}),
     "only the centre": lambda: rs.fluctuations(rs.tr(S)).variance.value,
 }
 

@@ -161,7 +161,7 @@ class RobustKernel(RobustModel):
         return self._deviation("alignment", strength, given_textures)
 
     def detection_threshold(self, false_alarm: Number, *, given_textures: bool = False) -> Digits:
-        """The level that the top eigenvalue of `samples` points without classes exceeds with this chance."""
+        """The value that the top eigenvalue of `samples` points without classes exceeds with this probability."""
         from .detection import LEAST_RATE
 
         rate = exact(false_alarm, "false_alarm")

@@ -76,7 +76,7 @@ def _check_other_modes(direct: Modes, crossed: Modes, unit: float, beta: int) ->
     shift = unit / 2 * ((y / (1 - y)).real.sum() + crossed.rest)
     if not (variance < MOST_VARIANCE and shift < _MOST_SHIFT):
         raise NotComputable(
-            "the largest eigenvalue has no Tracy-Widom law at these sizes: the variance profile is too uneven, as are "
-            "a narrow band, nearly separate blocks, a heavy diagonal and a few large entries. Take larger sizes, or "
-            "simulate it with rs.draw"
+            "the largest eigenvalue has no Tracy-Widom law at these sizes: the variance profile is too "
+            "inhomogeneous, as with a narrow band, nearly separate blocks, a heavy diagonal or a few large entries. "
+            "Take larger sizes, or simulate it with rs.draw"
         )

@@ -21,10 +21,10 @@ _MOST_SHOWN = 12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ScoreLaw(Result):
-    """Row b is for a point of class b + 1: the `means` and `covariances` of its k scores, and in `confusion` the chance
-    that each is the largest. Only differences of scores count, so the scores are given less their average.
+    """Row b is for a point of class b + 1: the `means` and `covariances` of its k scores, and in `confusion` the
+    probability that each is the largest. Only differences of scores matter, so their average is subtracted.
 
-    The chances are computed to within `accuracy`, which says nothing of how close the law is to its limit.
+    The probabilities are computed to within `accuracy`, which says nothing of how close the law is to its limit.
     """
 
     means: np.ndarray
@@ -57,15 +57,15 @@ class ScoreLaw(Result):
         )
 
     def to_digits(self, moments: Callable[[Effort], tuple[Any, Any]], digits: int) -> Self:
-        """With the chances of the same Gaussian law to `digits`. One below 10^-digits of its class's error is 0."""
+        """The probabilities of the same Gaussian law to `digits`. One below 10^-digits of its class's error is 0."""
 
         def compute(effort: Effort) -> dict[str, Any]:
             found = [contest(*each, effort.numbers) for each in zip(*moments(effort), strict=True)]
             confusion = np.array([each.chances for each in found if each])
             if len(confusion) < len(found):
                 raise NotComputable(
-                    f"the scores of these {len(found)} classes are too many, or too nearly dependent, for chances to "
-                    f"{digits} digits; leave out digits"
+                    f"the scores of these {len(found)} classes are too many, or too nearly dependent, for "
+                    f"probabilities to {digits} digits; leave out digits"
                 )
             errors = _errors(confusion)
             confusion[confusion * 10**digits < errors[:, None]] = 0
@@ -85,7 +85,7 @@ class ScoreLaw(Result):
     @property
     def steps(self) -> Steps:
         table = sp.ImmutableMatrix([[sp.Float(self._shown(x), "") for x in row] for row in self.confusion])
-        text = "The chance that each score is the largest, with a row for each true class, is"
+        text = "The probability that each score is the largest, with a row for each true class, is"
         return Steps([Step("evaluated", text, [equation(sp.MatrixSymbol("P", *table.shape), table)])])
 
     def parts(self) -> Iterable[Part]:

@@ -57,9 +57,9 @@ class Presentation(Limit):
         return self._showing(replace(self.display, kept=kept).renamed(rule))
 
     def in_terms_of(self, meanings: Mapping[Any, Any] | None = None, /, **by_name: Any) -> Self:
-        """The same result in new letters, as in ``in_terms_of(kappa=lam * (1 + delta), c=p / n)``.
+        """The same result in new symbols, as in ``in_terms_of(kappa=lam * (1 + delta), c=p / n)``.
 
-        A letter whose meaning holds an unknown takes its place in the fixed point. Any other becomes a definition.
+        A symbol whose formula contains an unknown replaces it in the fixed point. Any other becomes a definition.
         """
         formulas, own = self.display, self._lines()
         meanings = {**(meanings or {}), **by_name}

@@ -49,8 +49,9 @@ class Channel:
         size, most = sum(self._sizes), _MOST_ROWS if first.numbers is DOUBLES else MAX_DENSE
         if size > most:
             raise NotComputable(
-                f"the ladder of this profile has {size:,} rows, and at most {_MOST_ROWS:,} are taken, or "
-                f"{MAX_DENSE} with digits. Equal rows and columns count once, so give the profile in blocks"
+                f"the covariance under this profile needs a linear system of {size:,} rows, and the limit is "
+                f"{_MOST_ROWS:,}, or {MAX_DENSE} with digits. Equal rows and columns count once, so give the profile "
+                "in blocks"
             )
 
     def log_det(self) -> Any:
