@@ -68,6 +68,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
     name = _file_name(d.name)
     files: dict[str, bytes] = {}
     body: list[Markup] = []
+    inputs: list[Markup] = []
     figures: list[tuple[Markup, Markup]] = []
     tables: list[dict[str, Any]] = []
     moved = [] if d.clauses else opening(d.blocks)
@@ -82,8 +83,9 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
             if isinstance(block, Table):
                 rows = [list(row) for row in _called(block.rows, rng)]
                 labels = table_labels(d, block, name)
-                body.append(typeset_table(block, rows, *labels))
-                files |= {f"tables/{label}.tex": body[-1].encode() for label in labels}
+                source = typeset_table(block, rows, *labels)
+                (inputs if block.appendix and results else body).append(source)
+                files |= {f"tables/{label}.tex": source.encode() for label in labels}
                 cells = [[plain_cell(value) for value in row] for row in (block.header, *rows)]
                 tables.append({"caption": to_plain(block.caption), "header": cells[0], "rows": cells[1:]})
             elif isinstance(block, Figure):
@@ -97,7 +99,7 @@ def _section(d: Derivation, target: Target, settings: Settings, progress: Progre
         gaps = summary.figure_of(claims, rf"\S\ref{{rmt:{key(d.name)}}}")
         body.append(_figure(f"{name}--gaps", gaps, np.random.default_rng(), files)[1])
     further = dict(figures[1:])
-    details = render("details.tex", derivation=d, results=results, figures=further.values())
+    details = render("details.tex", derivation=d, results=results, floats=[*further.values(), *inputs])
     text = render(
         "section.tex",
         derivation=d,

@@ -25,6 +25,7 @@ class Table:
     header: Sequence[Any]
     rows: Callable[..., Iterable[Sequence[Any]]]
     label: Label
+    appendix: bool = False
 
 
 @dataclass(frozen=True)

@@ -122,12 +122,21 @@ class Document(Result):
         self.blocks += definitions(exprs, [block for block in self.blocks if isinstance(block, Step)])
 
     def table(
-        self, caption: str, header: Sequence[Any], label: Label = "evaluated", *, name: str | None = None
+        self,
+        caption: str,
+        header: Sequence[Any],
+        label: Label = "evaluated",
+        *,
+        name: str | None = None,
+        appendix: bool = False,
     ) -> Callable[[Function], Function]:
-        """Decorates a function that yields rows. A cell is text, `Prose`, a number or a SymPy expression."""
+        """Decorates a function that yields rows. A cell is text, `Prose`, a number or a SymPy expression.
+
+        With `appendix` the table stands above the table of claims, as one of their inputs should.
+        """
 
         def add(rows: Function) -> Function:
-            self.blocks.append(Table(caption, header, rows, label))
+            self.blocks.append(Table(caption, header, rows, label, appendix))
             self._name(name, self.blocks)
             return rows
 

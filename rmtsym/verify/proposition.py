@@ -8,6 +8,7 @@ import sympy as sp
 
 from ..core.errors import InputError
 from ..core.latex import latex
+from ..core.solution import DEFINITION, solution_steps
 from ..core.steps import Step
 from ..core.text import Prose
 from .claims import Claim
@@ -87,8 +88,9 @@ def drafted(document: Any) -> Iterator[Clause | Paragraph | Step]:
                 yield Clause("Here", _by_label(needed), ())
                 shown += [formula for _, formula in needed]
         elif isinstance(block, Paragraph | Step) and block.text.startswith(_SETTING) and block not in first:
-            yield block
-            shown += getattr(block, "formulas", ())
+            if block.text != DEFINITION or block in solution_steps([f for step in results for f in step.formulas]):
+                yield block
+                shown += getattr(block, "formulas", ())
         earlier += [block] if isinstance(block, Step) else []
 
 
