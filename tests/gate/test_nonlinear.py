@@ -26,6 +26,7 @@ FUNCTIONS = {
 
 class Symbolic(grammar.Symbolic):
     entrywise = staticmethod(rs.entrywise)
+    squared_distances = staticmethod(rs.squared_distances)
     ones = rs.ones(grammar.n)
 
     def weights(self, name):
@@ -40,6 +41,10 @@ class Drawn(grammar.Drawn):
     def entrywise(self, name, x):
         return FUNCTIONS[name](x)
 
+    def squared_distances(self, x):
+        squares = (x * x).sum(axis=0)
+        return squares[:, None] + squares - 2 * x.T @ x
+
 
 def _kernel(e, name, x):
     return e.entrywise(name, x @ x.T / e.sqrt(e.n)) / e.sqrt(e.n)
@@ -53,6 +58,7 @@ RULES = {
     "kernel": _kernel,
     "hollow kernel": lambda e, name, x: (K := _kernel(e, name, x)) - e.diagonal(K),
     "smooth kernel": lambda e, name, x: e.entrywise(name, x @ x.T / e.n),
+    "distance kernel": lambda e, name, x: e.entrywise(name, e.squared_distances(x.T) / e.n),
     "tangent": lambda e, x, y: e.hadamard(x @ x.T / e.n, y @ y.T / e.n),
 }
 
@@ -80,7 +86,9 @@ layer = st.one_of(
 features = st.one_of(
     layer, node(["added"], layer, layer | points), node(["features"], names, st.sampled_from(["W", "W2"]), layer)
 )
-kernels = node(["kernel", "hollow kernel", "smooth kernel"], names, noise | node(["signal", "halved"], noise))
+kernels = node(
+    ["kernel", "hollow kernel", "smooth kernel", "distance kernel"], names, noise | node(["signal", "halved"], noise)
+)
 leaves = st.one_of(
     node(["gram"], features),
     node(["cross"], layer, layer | points),

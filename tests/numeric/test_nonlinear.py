@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.spatial.distance import cdist
 
 import rmtsym as rs
 from rmtsym import entrywise
@@ -146,6 +147,70 @@ def test_the_kernel_models_agree_where_both_apply():
     assert found - (np.e - 1) == pytest.approx(model.spike(), rel=1e-9)
 
 
+def gaussian_kernel(*points):
+    return entrywise("exp(-t/2)", rs.squared_distances(*points) / d)
+
+
+def test_distances_and_cosines():
+    left, right = WEIGHTS[:5, :3], WEIGHTS[5:10, :4]
+    B = rs.matrix("B", N, n)
+    distances, cosines = (rs.evaluate(f(A, B), {A: left, B: right}) for f in (rs.squared_distances, rs.cosines))
+    assert np.allclose(distances, cdist(left.T, right.T) ** 2)
+    assert np.allclose(cosines, 1 - cdist(left.T, right.T, "cosine"))
+    with pytest.raises(rs.InputError, match="one dimension"):
+        rs.squared_distances(W, X)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "argument"), [("centred", "distance"), ("laplacian", "distance"), ("plain", "cosine")]
+)
+def test_a_kernel_of_norms_has_the_spike_of_the_clustering_model(matrix, argument):
+    points, centring = mu * j.T + X, I(n) - ones(n) * ones(n).T / n
+    K = gaussian_kernel(points) if argument == "distance" else entrywise("exp(t)", rs.cosines(points))
+    roots = rs.diagonal_part(K * ones(n) * ones(n).T) ** sp.Rational(-1, 2)
+    written = {"centred": centring * K * centring, "laplacian": n * roots * K * roots / sp.E, "plain": K}[matrix]
+    kernel, shift = ("exp(-t/2)", 1 - 1 / np.e) if argument == "distance" else ("exp(t)", np.e - 1)
+    model = rs.KernelClustering(kernel, 400, (400, 400), mean_gap2=8, matrix=matrix, argument=argument, regime=1)
+    spikes, index = rs.spikes(written), int(matrix != "centred")
+    values = {mu: np.eye(400)[0] * 2**0.5, j: [1, -1] * 400}
+    found = rs.evaluate([spikes.location(index), spikes.overlap(j, index)], values)
+    assert found == pytest.approx([model.spike() + shift, model.alignment()], rel=1e-9)
+
+
+def test_norms_that_scale_a_kernel_make_a_spike():
+    norms, centring = rs.diagonal_part(X.T * X / d), I(n) - ones(n) * ones(n).T / n
+    matrix = centring * norms * entrywise("3 + exp(t)", X.T * X / d) * norms * centring
+    # The constant 4 makes 4 s s', of norm 16, and the R-transform of the Gram matrix is 1/(1 - 2 w).
+    found = rs.evaluate(rs.spikes(matrix).location(), {d: 2000, n: 4000})
+    assert found == pytest.approx(16 + 1 / (1 - 2 / 16) + np.e - 2, rel=1e-9)
+    with pytest.raises(rs.NotComputable, match="centring makes a spike"):
+        rs.spikes(centring * norms * gram(entrywise("relu", M.T)) * norms * centring)
+
+
+def test_classes_with_unequal_covariances_under_a_smooth_kernel():
+    """Along the classes, the square adds its factor times n tr dC^2/(4 p^2) to the diagonal's 9."""
+    other = rs.covariance("B", d)
+    points = sp.BlockMatrix([[rs.sqrt(C) * X, rs.sqrt(other) * rs.gaussian_matrix("Y", d, m)]])
+    K, signs = entrywise("t + 8*t^2", points.T * points / d), rs.vector("v", n + m)
+    values = {n: 300, m: 300, C: np.repeat([0.4, 1.6], 300), other: np.repeat([1.6, 0.4], 300)}
+    found = limit(rs.dot(signs, K * signs) / (n + m), values | {signs: np.repeat([1, -1], 300)})
+    assert found == pytest.approx(9 + 8 * 1.2**2 / 4, rel=1e-9)
+    # The diagonal varies by 17 times a norm's deviation, and draws put the second spike 10% above its limit.
+    with pytest.raises(rs.NotComputable, match="follow its tangent"):
+        rs.evaluate(rs.spikes(K).location(1), values)
+
+
+def test_ridge_regression_with_a_kernel_of_distances():
+    """It is linear regression, with the slope -2 f' and the ridge that the diagonal adds."""
+
+    def risk(K, k):
+        return rs.mean_over((rs.dot(k, (K + lam * I(n)).inv() * y) - rs.dot(x, beta)) ** 2, x)
+
+    values = {n: 200, beta: np.full(100, 0.1)}
+    found = limit(risk(gaussian_kernel(X), gaussian_kernel(X, x)), values | {lam: 0.1})
+    assert found == pytest.approx(limit(risk(X.T * X / d, X.T * x / d), values | {lam: 1.1 * np.e - 2}), rel=1e-10)
+
+
 def test_a_parameter_of_the_function():
     found = rs.equivalent(resolvent(entrywise(lambda t: sp.Max(t, gain * t), M)))
     values = rs.evaluate(found, SIZES | {gain: np.array([1, 0.1999, 0.2001])})
@@ -210,6 +275,8 @@ SPECTRA = {
     "one direction": kernel("abs", rs.sqrt(C) * X),
     "first power": kernel("sign", mu * j.T + X),
     "follow its tangent": entrywise("tanh(30*t)", X.T * X / d),
+    "must be smooth": entrywise("abs(t - 2)", rs.squared_distances(X) / d),
+    "no real value": entrywise("log(t)", rs.squared_distances(X) / d),
     "without an inverse": gram(entrywise("tanh", rs.haar("U", d) * X)),
 }
 SCALARS = {
@@ -239,6 +306,15 @@ def test_spikes_whose_norms_are_not_derived():
     for points in (SKEWED, sphere):
         with pytest.raises(rs.NotComputable, match="norms of rows and columns"):
             rs.spikes(kernel(CENTRED_ABS, points))
+
+
+def test_kernels_that_are_far_from_their_limits():
+    narrow = entrywise("exp(-2*t)", rs.squared_distances(X) / d)
+    roots = rs.diagonal_part(narrow * ones(n) * ones(n).T) ** sp.Rational(-1, 2)
+    with pytest.raises(rs.NotComputable, match="degrees are over"):
+        rs.spectrum(n * roots * narrow * roots, SMALL)
+    with pytest.raises(rs.NotComputable, match="small slope"):
+        rs.evaluate(rs.spikes(entrywise("(t - 2)^2", rs.squared_distances(X) / d)).edge(), SIZES)
 
 
 @pytest.mark.parametrize(

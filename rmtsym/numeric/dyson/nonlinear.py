@@ -35,8 +35,8 @@ from .guard import LEAST_DIMENSION, norms_of
 # A rough rule for the share of a variance that lies in large entries.
 _POINTS = np.linspace(-9, 9, 7200)
 _WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
-# The share by which the degrees may differ from their limit. It scales every eigenvalue.
-_DEGREES = 0.05
+# The share by which the edge of a kernel matrix, or its degrees, may be off their limits.
+_ACCURACY = 0.05
 
 
 class NonlinearProvisos:
@@ -208,7 +208,7 @@ class NonlinearProvisos:
 
         def values(formula: sp.Expr) -> np.ndarray:
             """No sample reaches the far tails, where a distance could be negative."""
-            filled = self._function(formula, SMALL).xreplace(dict.fromkeys(SMALL[3:], sp.S.Zero))
+            filled = self._function(formula.xreplace({x: 0 * x for x in CENTRE.keys() - SMALL[:3]}), SMALL)
             with np.errstate(all="ignore"):
                 found = sp.lambdify(SMALL[:3], filled, ["scipy", "numpy"])(*points) + 0 * weights
             return np.where(np.isnan(found) & (weights < 1e-8), 0, found)
@@ -216,13 +216,19 @@ class NonlinearProvisos:
         rest = values(series.entry) - slope * points[2]
         rest -= (np.sum(weights * rest, axis=2) / weights.sum(axis=2))[..., None]
         rest, kept = (size * np.sum(weights * rest**2)) ** 0.5, 2 * abs(slope) * (size * variance) ** 0.5
-        if argument.matrix.is_square:
-            kept = max(kept, abs(self._number(series.own(series.entry) - series[CONSTANT])))
-        if kept and not rest <= kept * self._base ** (-1 / 4):
+        shift = abs(self._number(series.own(series.entry) - series[CONSTANT])) if argument.matrix.is_square else 0
+        move = 0.0
+        if self._rewriting.has_extremes:
+            # That noise, and the spread of the diagonal, would move the edge of a semicircle so far.
+            spread = 0 if argument.diagonal.is_ZeroMatrix else self._number(series.own_slope) * (2 * variance) ** 0.5
+            move = math.hypot(kept, 2 * rest, 2 * spread) - kept
+        is_near = move <= _ACCURACY * (kept + shift)
+        if (kept := max(kept, shift)) and not (is_near and rest <= kept * self._base ** (-1 / 4)):
             raise refusal(
                 argument.node,
                 "at these values the entries of its argument vary too much for the function to follow its tangent. "
-                "Take a wider kernel, or write the argument with entries of order 1, as X.T*X/sqrt(p)",
+                "Take a wider kernel, or write the argument with entries of order 1, as X.T*X/sqrt(p). For a small "
+                "slope, see rs.kernel_equivalent",
             )
         for term, share in shares.items():
             if not argument.has_row_means and 2 * abs(self._number(series[CURVATURE])) * share * size > kept:
@@ -230,10 +236,10 @@ class NonlinearProvisos:
         for kernel in series.degrees:
             level = self._number(kernel.xreplace(CENTRE))
             own = (self._number(series.own(kernel)) - level) / size if argument.matrix.is_square else 0
-            if not abs(np.sum(weights * values(kernel)) + own - level) <= _DEGREES * abs(level):
+            if not abs(np.sum(weights * values(kernel)) + own - level) <= _ACCURACY * abs(level):
                 raise refusal(
                     argument.node,
-                    f"at these values the degrees are over {_DEGREES:.0%} from their limit. Take a wider kernel",
+                    f"at these values the degrees are over {_ACCURACY:.0%} from their limit. Take a wider kernel",
                 )
 
     def _norms(self, gram: Preactivation | None) -> tuple[np.ndarray, np.ndarray]:

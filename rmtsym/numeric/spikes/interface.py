@@ -15,4 +15,4 @@ def spikes(matrix: object) -> Spikes:
     checked = without_floats(check(as_matrix(matrix, "the argument of spikes")))
     check_square(checked)
     rewriting = Rewriting([checked], ranks(checked))
-    return ProfileSpikes(rewriting) if rewriting.has_profile else Spikes(checked)
+    return ProfileSpikes(rewriting) if rewriting.has_profile else Spikes(checked, rewriting)

@@ -113,8 +113,8 @@ class SpikeQuantity(Limit):
 class Spikes(Limit):
     """The spikes of `matrix`. An `index` counts eigenvalues from the largest, 0, or from the smallest, -1."""
 
-    def __init__(self, matrix: sp.MatrixExpr) -> None:
-        self.rewriting = Rewriting([matrix], ranks(matrix))
+    def __init__(self, matrix: sp.MatrixExpr, rewriting: Rewriting | None = None) -> None:
+        self.rewriting = rewriting or Rewriting([matrix], ranks(matrix))
         self.matrix, self.perturbation = matrix, Perturbation(*self.rewriting.plain)
         self.z = self.perturbation.z
         super().__init__(self.perturbation.system, [matrix], [self.perturbation.determinant])
@@ -221,7 +221,7 @@ class Spikes(Limit):
         direction, left = as_direction(vector, spikes.matrix, self.matrix), name == "left"
         self.rewriting.check_beside(direction)
         # The adjoint brings in unknowns that are singular at the edge, so they go into a system of their own.
-        forms = spikes if spikes.perturbation.is_hermitian else Spikes(spikes.matrix)
+        forms = spikes if spikes.perturbation.is_hermitian else Spikes(spikes.matrix, spikes.rewriting)
 
         def number(values: Values, digits: int | None) -> Any:
             outliers = Outliers(Limit(spikes.system, [spikes.matrix, direction], []), spikes.perturbation, values)

@@ -19,6 +19,7 @@ from ...core.typical import Jitter, Typical, untagged
 from ..dyson.cancellation import in_lowest_terms
 from ..dyson.finite_rank import with_cuts
 from ..dyson.universality import heavy
+from ..normal_form import normal_form
 from ..orders import NEVER, RESOLUTION
 from .magnitudes import Magnitudes
 from .terms import Noise, Term, all_ones, is_all_ones, mean, multiplied_out, total
@@ -245,6 +246,7 @@ def trace(matrix: sp.MatrixExpr) -> sp.Expr:
 
 
 def _tidy(scalar: sp.Expr) -> sp.Expr:
+    scalar = scalar.xreplace({x: normal_form(x) for x in scalar.atoms(Tr) if x.has(Embedding)})
     return in_lowest_terms(with_cuts(scalar, frozenset({sp.S.One})))
 
 

@@ -1,59 +1,38 @@
 """Masks, graphs, diagonal parts and functions of the entries, rewritten in matrices of independent entries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, reduce
-from itertools import combinations, product
-from math import prod
+from itertools import combinations
 from operator import mul
 
 import sympy as sp
 
 from ...core.checks import is_random, names, nodes, variables
-from ...core.coefficients import meanings
 from ...core.ensembles import Columns, Gram, ensemble_of
 from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal, is_entrywise
 from ...core.errors import NotComputable
 from ...core.fields import adjoint, conjugate, is_complex
-from ...core.independent import Bernoulli
 from ...core.nonlinear import Entrywise
 from ...core.parse import shorten
 from ...core.point_mean import PointMean
 from ...core.steps import Step
-from ...core.text import Prose
 from ...core.typical import Jitter, KernelDiagonal, RowMeans, Typical, untagged
 from ...core.variables import RandomSource, diagonal
 from ..dyson.finite_rank import flattened
-from ..dyson.limit import Asymptotic
 from ..dyson.new_point import without_new_points
 from ..dyson.pencil import as_factors
 from ..dyson.scale import Scale
 from ..dyson.universality import heavy
 from ..orders import NEVER, RESOLUTION, Estimate
+from . import wording
 from .functions import Nonlinearities
 from .magnitudes import Magnitudes, check_diagonals
 from .masks import Masks, Mirror
+from .products import is_bernoulli, mask_of, opened, with_jitters_collected
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
 
-_REASONS = {
-    "graph": Prose(
-        "A Bernoulli matrix is its mean plus independent entries. If many in each row are 1, only their variances "
-        "count at leading order, so they may be Gaussian (universality):"
-    ),
-    "mask": Prose(
-        "Given the matrix under it, a mask is its mean plus independent entries. Their variances enter only through "
-        "sums over rows and columns, so they may be averaged, and the entries may be Gaussian (universality):"
-    ),
-    "function": Prose(
-        "The entries of the argument are jointly Gaussian, and nearly uncorrelated. So a function of them is its mean, "
-        "plus its best line, plus noise that may be Gaussian and independent; entries that tend to 0 need no such "
-        "noise. The norms of rows and columns move the mean a little (Gaussian equivalence):"
-    ),
-    "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
-}
 SPARSE = "A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or use rs.draw"
 _integrated = lru_cache(maxsize=64)(without_new_points)
-# The product, entry by entry, of a scalar and some matrices.
-Product = tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]
 
 
 class Rewriting:
@@ -67,7 +46,7 @@ class Rewriting:
         self.sources = self.tagged = self.exprs = self.plain = tuple(sources)
         self._finite, self.has_extremes, self.is_nonlinear = finite, bool(finite), False
         whole = sp.Tuple(*sources)
-        self.graphs = [node for node in sp.ordered(variables(whole)) if _is_bernoulli(node)]
+        self.graphs = [node for node in sp.ordered(variables(whole)) if is_bernoulli(node)]
         self.masks: list[tuple[sp.MatrixExpr, ...]] = []
         self._shown: dict[sp.MatrixExpr, tuple[str, sp.MatrixExpr]] = {}
         self.is_needed = is_entrywise(whole)
@@ -79,12 +58,13 @@ class Rewriting:
         self.functions = Nonlinearities(whole, self.sizes, self.has_extremes, self._visit)
         # What is a bias in a matrix of features is one in those of a single point too.
         for node in sp.ordered(whole.atoms(Entrywise)):
-            if 1 not in node.shape:
+            if 1 not in node.shape and not self.functions.search.series(node):
                 self._visit(node)
         found = sp.Tuple(*map(self._visit, sources))
         self._settled = self._settling(found)
         self.tagged = tuple(found.xreplace(self._settled))
-        self._shown |= {node: ("function", stand_in) for node, stand_in in self.functions.shown.items()}
+        series = {each.products.node for each in self.functions.series}
+        self._shown |= {x: ("series" if x in series else "function", y) for x, y in self.functions.shown.items()}
         self.is_nonlinear = bool(self.functions.shown)
         self.exprs = tuple(map(self.rewritten, sources))
         self.plain = tuple(map(untagged, self.exprs))
@@ -149,18 +129,8 @@ class Rewriting:
 
     def with_steps(self, system: list[Step]) -> list[Step]:
         """The steps of the rewritten `system`, with those of the rewriting after the first, which is its regime."""
-        lines: dict[str, list[sp.Basic]] = {}
-        for node, (kind, result) in self._shown.items():
-            if str(right := untagged(result.xreplace(self._settled))) != str(node):
-                lines.setdefault(kind, []).append(Asymptotic(node, right, evaluate=False))
-        steps = [Step("assumed", _REASONS[kind], formulas) for kind, formulas in lines.items()]
-        shown = sp.Tuple(*(line.rhs for formulas in lines.values() for line in formulas))
-        fresh = sorted(variables(shown) - variables(sp.Tuple(*self.sources)), key=str)
-        laws = (Prose(f"Here let ${sp.latex(node)}$ {node.ensemble.wording()}.") for node in fresh)
-        steps += [Step("assumed", law) for law in laws]
-        if means := meanings(shown):
-            steps.append(Step("derived", Prose("The coefficients are Gaussian means of the function:"), means))
-        return [*system[:1], *steps, *system[1:]]
+        replaced = {node: (kind, untagged(x.xreplace(self._settled))) for node, (kind, x) in self._shown.items()}
+        return [*system[:1], *wording.steps(replaced, sp.Tuple(*self.sources)), *system[1:]]
 
     def _visit(self, node: sp.Basic) -> sp.Basic:
         if node not in self._known:
@@ -172,19 +142,17 @@ class Rewriting:
         return self._known[node]
 
     def _rewritten(self, node: sp.Basic) -> sp.Basic:
-        if isinstance(node, Entrywise | Hadamard) and (found := self.functions.kernel(node)) is not None:
-            return found
-        if isinstance(node, sp.MatMul) and (found := self.functions.with_kernels(node)) is not None:
+        if (found := self.functions.search.rewritten(node)) is not None:
             return found
         if isinstance(node, Entrywise):
             return self.functions.expanded(node)
         if isinstance(node, PointMean):
             return self.functions.averaged(node)
-        if _is_bernoulli(node) or (isinstance(node, Hadamard | DiagonalPart) and is_random(node)):
-            found = total((scale * self._product(factors, node) for scale, factors in _products(node)), node.shape)
-            found = _collected(found) if found.has(Jitter) else found
-            kind = "graph" if _is_bernoulli(node) else "mask" if isinstance(node, Hadamard) else "diagonal"
-            if kind != "mask" or any(map(_is_bernoulli, nodes(node))) or variables(found) != variables(node):
+        if is_bernoulli(node) or (isinstance(node, Hadamard | DiagonalPart) and is_random(node)):
+            found = total((scale * self._product(factors, node) for scale, factors in opened(node)), node.shape)
+            found = with_jitters_collected(found) if found.has(Jitter) else found
+            kind = "graph" if is_bernoulli(node) else "mask" if isinstance(node, Hadamard) else "diagonal"
+            if kind != "mask" or any(map(is_bernoulli, nodes(node))) or variables(found) != variables(node):
                 self._shown[node] = kind, found
             return found
         if isinstance(node, DiagonalPart):
@@ -196,15 +164,15 @@ class Rewriting:
             return node
         rebuilt = node.func(*args)
         if isinstance(rebuilt, sp.MatAdd) and rebuilt.has(Jitter):
-            return _collected(rebuilt)
+            return with_jitters_collected(rebuilt)
         return rebuilt.doit(deep=False) if isinstance(rebuilt, sp.MatAdd | sp.Transpose) else rebuilt
 
     def _product(self, factors: Sequence[sp.MatrixExpr], node: sp.MatrixExpr) -> sp.MatrixExpr:
         """The product, entry by entry, of `factors`, which is one term of `node`."""
         # The entries of a Bernoulli matrix are their own squares.
-        factors = [x for k, x in enumerate(factors) if not (is_all_ones(x) or (_mask(x) and x in factors[:k]))]
+        factors = [x for k, x in enumerate(factors) if not (is_all_ones(x) or (mask_of(x) and x in factors[:k]))]
         if any(factor.is_square and is_diagonal(factor) for factor in factors):
-            return reduce(mul, map(self._diagonal, sorted(factors, key=lambda factor: not _mask(factor))))
+            return reduce(mul, map(self._diagonal, sorted(factors, key=lambda factor: not mask_of(factor))))
         random, fixed = sp.sift(factors, is_random, binary=True)
         random = self.functions.merged(random)
         for first, second in combinations(random, 2):
@@ -216,8 +184,8 @@ class Rewriting:
         masks, data = self._split(random, node)
         private = set(map(str, self._private(node)))
         found = self.functions.shown.get(data) or (self._visit(data) if is_random(data) else data)
-        if (bernoullis := tuple(filter(_mask, masks))) and not _is_bernoulli(node):
-            self.masks.append(tuple(map(_mask, bernoullis)))
+        if (bernoullis := tuple(filter(mask_of, masks))) and not is_bernoulli(node):
+            self.masks.append(tuple(map(mask_of, bernoullis)))
         for mask in masks:
             found = self._rules.masked(mask, found, private)
         weights = [self._visit(factor) for factor in fixed]
@@ -225,9 +193,9 @@ class Rewriting:
 
     def _split(self, random: list[sp.MatrixExpr], node: sp.MatrixExpr) -> tuple[list[sp.MatrixExpr], sp.MatrixExpr]:
         """The masks, and the one matrix under them. A matrix of independent entries may serve as either."""
-        masks, others = sp.sift(random, lambda factor: bool(_mask(factor) or Noise.of(factor)), binary=True)
-        masks.sort(key=lambda factor: (not _mask(factor), str(factor)))
-        if not others and masks and not _mask(masks[-1]):
+        masks, others = sp.sift(random, lambda factor: bool(mask_of(factor) or Noise.of(factor)), binary=True)
+        masks.sort(key=lambda factor: (not mask_of(factor), str(factor)))
+        if not others and masks and not mask_of(masks[-1]):
             others.append(masks.pop())
         if len(others) > 1:
             raise NotComputable(
@@ -237,7 +205,7 @@ class Rewriting:
         return masks, others[0] if others else all_ones(*node.shape)
 
     def _diagonal(self, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
-        if graph := _mask(matrix):
+        if graph := mask_of(matrix):
             chance = self._rules.leading_chance(graph.ensemble.chance)
             return (diagonal_of(chance) if chance.is_Matrix else chance * sp.Identity(graph.rows)) + Jitter(graph)
         found, known = self._visit(matrix), self.functions.diagonals
@@ -245,7 +213,7 @@ class Rewriting:
 
     def _private(self, node: sp.MatrixExpr) -> set[sp.Basic]:
         """The sources that occur only in `node`, and in only one of its terms."""
-        if len(_products(node)) > 1 or not isinstance(node, Hadamard):
+        if len(opened(node)) > 1 or not isinstance(node, Hadamard):
             return set()
         images = [node, *(mirror(node) for mirror in _mirrors(node))]
         hidden = {image: sp.MatrixSymbol(f"#{k}", *image.shape) for k, image in enumerate(images)}
@@ -290,8 +258,8 @@ def _with_opened_ensembles(whole: sp.Tuple, others: set[sp.Basic]) -> dict[sp.Ba
     for node in nodes(whole):
         if isinstance(ensemble_of(node), Gram | Columns) and not Noise.of(node):
             scale, factors = as_factors(node)
-            if variables(opened := scale * reduce(mul, factors).doit()) <= present:
-                found[node] = opened
+            if variables(written := scale * reduce(mul, factors).doit()) <= present:
+                found[node] = written
     return found
 
 
@@ -311,66 +279,12 @@ def _magnitudes(whole: sp.Tuple, graphs: list[sp.MatrixExpr], finite: frozenset[
     return Magnitudes(scale, [part for part in middles if isinstance(part, sp.MatrixSymbol | Hadamard)])
 
 
-def _products(matrix: sp.MatrixExpr) -> list[Product]:
-    """Multiplied out, entry by entry. A sum is opened only if it holds a mask or a diagonal."""
-    if isinstance(matrix, Hadamard):
-        choices = product(*map(_products, matrix.args))
-        return [(prod(c for c, _ in chosen), sum((factors for _, factors in chosen), ())) for chosen in choices]
-    if isinstance(matrix, DiagonalPart):
-        return [(scale, (*factors, sp.Identity(matrix.rows))) for scale, factors in _products(matrix.body)]
-    if matrix.is_MatAdd and any(_entrywise_terms(matrix)):
-        plain, special = sp.sift(matrix.args, lambda term: not any(_entrywise_terms(term)), binary=True)
-        return [
-            each for term in [*special, *([total(plain, matrix.shape)] if plain else [])] for each in _products(term)
-        ]
-    scale, factors = matrix.as_coeff_matrices() if matrix.is_MatMul else (sp.S.One, [matrix])
-    if scale == 1 or is_random(scale):
-        return [(sp.S.One, (matrix,))]
-    return [(scale * inner, rest) for inner, rest in _products(reduce(mul, factors))]
-
-
-def _entrywise_terms(matrix: sp.MatrixExpr) -> Iterator[sp.MatrixExpr]:
-    """The masks, diagonals and products by entries of which `matrix` is a linear combination."""
-    parts = [arg for arg in matrix.args if arg.is_Matrix]
-    if matrix.is_MatAdd or (matrix.is_MatMul and len(parts) == 1):
-        yield from (each for part in parts for each in _entrywise_terms(part))
-    elif isinstance(matrix, Hadamard | DiagonalPart | Entrywise | sp.Identity) or _mask(matrix):
-        yield matrix
-
-
-def _collected(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
-    """With the diagonals of masks multiplied out, so that they cancel where they are added and subtracted."""
-    plain, jittery = [], []
-    waiting = [(sp.S.One, matrix)]
-    while waiting:
-        scale, part = waiting.pop()
-        number, factors = part.as_coeff_matrices() if part.is_MatMul else (sp.S.One, [part])
-        if part.has(Jitter) and not is_noisy(part):
-            jittery.append(scale * part)
-        elif part.has(Jitter) and len(factors) == 1 and factors[0].is_MatAdd:
-            waiting += [(scale * number, term) for term in factors[0].args]
-        else:
-            plain.append(scale * part)
-    opened = multiplied_out(sp.MatAdd(*jittery)) if jittery else []
-    return total([*plain, *(term.matrix for term in opened)], matrix.shape)
-
-
 def _mirrors(matrix: sp.MatrixExpr) -> list[Mirror]:
     return [sp.transpose, adjoint, conjugate] if is_complex(matrix) else [sp.transpose]
 
 
-def _is_bernoulli(node: sp.Basic) -> bool:
-    return isinstance(ensemble_of(node), Bernoulli)
-
-
-def _mask(matrix: sp.MatrixExpr) -> sp.MatrixExpr | None:
-    """The Bernoulli matrix that `matrix` is, or is the transpose of."""
-    inner = matrix.arg if isinstance(matrix, sp.Transpose) else matrix
-    return inner if _is_bernoulli(inner) else None
-
-
 def _has_known_chance(mask: sp.MatrixExpr) -> bool:
-    return _is_bernoulli(mask) and bool(mask.ensemble.chance.is_Rational)
+    return is_bernoulli(mask) and bool(mask.ensemble.chance.is_Rational)
 
 
 def _drawn(mask: sp.MatrixExpr) -> sp.MatrixExpr:

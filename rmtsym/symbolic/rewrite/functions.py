@@ -1,31 +1,32 @@
 """Functions of the entries in a whole expression: under a mean over a new point, and in a product by entries."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, reduce
-from itertools import permutations, takewhile
+from itertools import permutations
 
 import sympy as sp
 
 from ...core.activations import t
 from ...core.checks import is_random, nodes
-from ...core.entrywise import DiagonalPart, Hadamard, is_diagonal
-from ...core.errors import NotComputable
+from ...core.entrywise import Hadamard
 from ...core.fields import is_complex
 from ...core.matrices import Ones
 from ...core.nonlinear import Entrywise, is_nonlinear
 from ...core.point_mean import PointMean
-from ...core.scalars import Dot, Tr, product
+from ...core.scalars import Dot, Tr
+from ...core.typical import Typical
 from ...core.variables import GaussianMatrix, NewPoint, gaussian
 from ..dyson.pencil import as_factors
-from ..kernel_matrices.series import g
-from ..orders import NEVER, Estimate
-from .arguments import Preactivation, refusal
+from ..orders import NEVER, RESOLUTION, Estimate
+from .arguments import refusal
 from .constants import ConstantTerms
 from .gaussian import GaussianEquivalence
-from .kernel_entries import KernelEntry, NoKernel, is_scaling
-from .kernels import SLOPE, VANISHING, KernelSeries
+from .kernel_entries import is_square_diagonal
+from .kernel_search import KernelSearch
+from .kernels import SLOPE, KernelSeries
 from .magnitudes import Magnitudes
 from .norms import UNKNOWN
+from .products import has_mask
 from .terms import Noise
 
 
@@ -35,6 +36,7 @@ class Nonlinearities(GaussianEquivalence):
     def __init__(self, whole: sp.Tuple, sizes: Magnitudes, has_extremes: bool, visit: Callable[..., sp.Basic]) -> None:
         super().__init__(whole, sizes, has_extremes)
         self._visit, self.shown = visit, dict[sp.MatrixExpr, sp.MatrixExpr]()
+        self.search = KernelSearch(whole, sizes, visit, self._kernel)
         # Fixed vectors that may weigh the features of a new point, under a loss that sees more than a variance.
         self.weights: list[tuple[sp.MatrixExpr, sp.MatrixExpr]] = []
 
@@ -45,58 +47,17 @@ class Nonlinearities(GaussianEquivalence):
     def expanded(self, node: Entrywise) -> sp.MatrixExpr:
         if not is_random(node.matrix):
             raise refusal(node, "its argument is fixed. Compute it with rs.evaluate, and give it as a fixed matrix")
-        if _has_mask([node]):
+        if has_mask([node]):
             raise refusal(node, "a mask makes the entries of its argument other than Gaussian")
         self.shown[node] = self.function(node, self._visit(node.matrix))
         return self.shown[node]
 
-    def kernel(self, node: sp.MatrixExpr) -> sp.MatrixExpr | None:
-        """What stands for `node`, if it is a smooth kernel that also depends on the norms or on the degrees."""
-        if node.rows == 1 != node.cols:
-            return None if (found := self.kernel(node.T)) is None else found.T
-        if (series := self._series(node)) is None:
-            return None
-        self.shown[node] = self.summed(series)
-        if series.tilts and (not series.outweighs_tilts or self._meets_large_term(node)):
-            size = series[SLOPE] * sp.sqrt(series.products.variance)
-            self.shown[node] += self.norms.unknown(node, size)
-        return self.shown[node]
-
-    def with_kernels(self, node: sp.MatMul) -> sp.MatrixExpr | None:
-        """What stands for a product in which norms or degrees scale a kernel. They move its large constant term."""
-        scale, factors = node.as_coeff_matrices()
-        for k in (k for k, x in enumerate(factors) if isinstance(x, Entrywise | Hadamard | sp.MatAdd)):
-            before, after = (len(list(takewhile(is_scaling, x))) for x in (factors[:k][::-1], factors[k + 1 :]))
-            if before + after and (found := self.kernel(product(factors[k - before : k + after + 1]))) is not None:
-                rest = [self._visit(product(x)) if x else 1 for x in (factors[: k - before], factors[k + after + 1 :])]
-                return self._visit(scale) * (rest[0] * found * rest[1])
-        return None
-
-    def _series(self, node: sp.MatrixExpr) -> KernelSeries | None:
-        if not (node.has(Entrywise) and any(map(is_random, node.atoms(DiagonalPart)))) or _has_mask([node]):
-            return None
-        try:
-            entry = KernelEntry(node)
-            if len(entry.matrices) + len(entry.degrees) == 1:
-                return None
-            parts = {x: Preactivation(node, self._visit(matrix), self._sizes) for x, matrix in entry.matrices.items()}
-            centres = {x: part.shift + (0 if x == g else part.mean_diagonal) for x, part in parts.items()}
-            formulas = [entry.formula], entry.arguments, [kernel for _, kernel in entry.degrees.values()]
-            (formula,), *others = ([entry.about(x, centres) for x in each] for each in formulas)
-            series = KernelSeries(formula, parts, *others)
-        except (NoKernel, NotComputable):
-            return None
-        are_even = all(not x.is_gaussian and (x.is_scaled or x.has_blocks or not x.uneven) for x in parts.values())
-        return series if are_even and NEVER < series.step < VANISHING and parts[g].loose == NEVER else None
-
-    def _meets_large_term(self, node: sp.MatrixExpr) -> bool:
-        """Whether a sum may cancel the terms of `node` along the vector of ones."""
-        marks = node.atoms(Entrywise)
-        for whole in self._whole.atoms(sp.MatAdd) - node.atoms(sp.MatAdd):
-            large = [x for x in whole.args if x.has(Entrywise, Ones) and x.shape == node.shape and not is_diagonal(x)]
-            if len(large) > 1 and any(x.has(*marks) for x in large):
-                return True
-        return False
+    def _kernel(self, series: KernelSeries, may_cancel: bool) -> sp.MatrixExpr:
+        node, found = series.products.node, self.summed(series)
+        if series.tilts and (may_cancel or not series.outweighs_tilts):
+            found += self.norms.unknown(node, series[SLOPE] * sp.sqrt(series.products.variance))
+        self.shown[node] = found
+        return found
 
     def averaged(self, mean: PointMean) -> sp.Expr:
         """In standard points, joined by the noises that their functions bring."""
@@ -124,7 +85,7 @@ class Nonlinearities(GaussianEquivalence):
                 rest = [x for k, x in enumerate(factors) if k not in (first, second)]
                 return self.merged([Entrywise.of(a.image * image, a.matrix), *rest])
         masks, data = sp.sift(factors, _is_independent, binary=True)
-        if len(data) < 2 or _has_mask(data) or is_complex(sp.Tuple(*data)):
+        if len(data) < 2 or has_mask(data) or is_complex(sp.Tuple(*data)):
             return factors
         if (both := Hadamard(*data)) not in self.shown:
             self.shown[both] = reduce(lambda a, b: self.product(both, a, b), map(self._visit, data))
@@ -135,7 +96,17 @@ class Nonlinearities(GaussianEquivalence):
         error = Estimate(NEVER) if source.is_Matrix else self.constants.error(written, sizes)
         if error is None or (self._has_extremes and written.has(UNKNOWN)):
             raise self.norms.refusal(source, written.has(UNKNOWN))
+        if self._has_extremes and any(map(self._is_tilted, written.atoms(sp.MatMul))):
+            raise refusal(source, "norms or degrees scale a large constant term, and centring makes a spike of that")
         return error
+
+    def _is_tilted(self, matrix: sp.MatMul) -> bool:
+        """Whether its factors hold a centring, a random diagonal that is taken for its mean, and a large term."""
+        scalings, others = sp.sift(matrix.as_coeff_matrices()[1], is_square_diagonal, binary=True)
+        if not any(x.has(Typical) for x in scalings):
+            return False
+        marked = (x for x in others if x.has(Ones) and not self._sizes.is_thin(x))
+        return {self._sizes.whole(x) > self._sizes.bulk(x) + RESOLUTION for x in marked} == {False, True}
 
     def _note_loss(self, mean: PointMean, points: set[sp.MatrixExpr]) -> None:
         """Beyond its variance, a form in the features of new `points` must be Gaussian, jointly with the others."""
@@ -159,10 +130,6 @@ def needs_expansion(expr: sp.Basic) -> bool:
 def _is_independent(matrix: sp.MatrixExpr) -> bool:
     inner = matrix.arg if isinstance(matrix, sp.Transpose) else matrix
     return bool(getattr(inner, "is_mask", False) or Noise.of(matrix))
-
-
-def _has_mask(matrices: Iterable[sp.MatrixExpr]) -> bool:
-    return any(getattr(node, "is_mask", False) for node in nodes(sp.Tuple(*matrices)))
 
 
 def _as_function(matrix: sp.MatrixExpr, argument: sp.MatrixExpr) -> sp.Expr | None:

@@ -14,6 +14,8 @@ from ..kernel_matrices.series import g, r_i, r_j, s_i, s_j
 from .terms import is_all_ones
 
 NORMS, RESTS = (s_i, s_j), (r_i, r_j)
+# This is 1 on the diagonal, and 0 off it.
+SAME = sp.Dummy("same", real=True)
 
 
 class NoKernel(Exception):
@@ -37,10 +39,13 @@ class KernelEntry:
 
     def _entry(self, matrix: sp.MatrixExpr) -> sp.Expr:
         if isinstance(matrix, Entrywise):
-            self.arguments.append(argument := self._entry(matrix.matrix))
-            return matrix.image.xreplace({t: argument})
+            entry = {t: self._entry(matrix.matrix)}
+            self.arguments += [x.xreplace(entry) for x in _arguments(matrix.image)]
+            return matrix.image.xreplace(entry)
         if isinstance(matrix, Hadamard):
             return sp.Mul(*map(self._entry, matrix.args))
+        if isinstance(matrix, sp.Identity | DiagonalPart):
+            return SAME * (1 if matrix.is_Identity else self._entry(matrix.body))
         if matrix.is_MatAdd and matrix.has(DiagonalPart, Entrywise):
             return sp.Add(*map(self._entry, matrix.args))
         scale, factors = matrix.as_coeff_matrices() if matrix.is_MatMul else (sp.S.One, [matrix])
@@ -82,11 +87,21 @@ class KernelEntry:
         order 1/p."""
         means: dict[sp.Symbol, sp.Expr] = {x: centre + x for x, centre in centres.items()}
         for mean, (side, kernel) in self.degrees.items():
-            means[mean] = kernel.xreplace(means).xreplace({g: sp.S.Zero, NORMS[1 - side]: sp.S.Zero})
+            means[mean] = kernel.xreplace(means).xreplace(dict.fromkeys((g, NORMS[1 - side], SAME), sp.S.Zero))
             means[mean] *= 1 + RESTS[side]
         return formula.xreplace(means)
 
 
+def _arguments(image: sp.Expr) -> list[sp.Expr]:
+    """What must concentrate: t, unless it stands only within functions, as in exp(-t/p)."""
+    calls = [call for call in image.atoms(sp.Function) if len(call.args) == 1 and call.has(t)]
+    return [t] if image.xreplace({call: sp.Dummy() for call in calls}).has(t) else [x.args[0] for x in calls]
+
+
 def is_scaling(matrix: sp.MatrixExpr) -> bool:
     """Whether it is a diagonal matrix that is made of random norms or degrees."""
-    return bool(matrix.is_square and is_diagonal(matrix) and any(map(is_random, matrix.atoms(DiagonalPart))))
+    return is_square_diagonal(matrix) and any(map(is_random, matrix.atoms(DiagonalPart)))
+
+
+def is_square_diagonal(matrix: sp.MatrixExpr) -> bool:
+    return bool(matrix.is_square and is_diagonal(matrix))

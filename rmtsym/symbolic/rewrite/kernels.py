@@ -13,10 +13,11 @@ from ...core.kinks import followed
 from ..kernel_matrices.series import CONSTANT, SMALL, Monomial, g, s_i, s_j, taylor
 from ..orders import NEVER, RESOLUTION
 from .arguments import Preactivation, refusal
+from .kernel_entries import SAME
 from .norms import Norms, Points
 from .terms import all_ones
 
-CENTRE = dict.fromkeys(SMALL, sp.S.Zero)
+CENTRE = dict.fromkeys((*SMALL, SAME), sp.S.Zero)
 SLOPE, CURVATURE, _BOTH = Monomial(product=1), Monomial(product=2), Monomial(left=1, right=1)
 _LINES, _SQUARES = (Monomial(left=1), Monomial(right=1)), (Monomial(left=2), Monomial(right=2))
 # Entries of this order in p, or of its negative, are not of order 1.
@@ -38,7 +39,8 @@ class KernelSeries:
         self._arguments, self.terms = arguments, _terms(entry, 2)
         # The order of the entries by which the arguments vary, and that of the kernel's own scale.
         varying = [self._order(*term) for x in arguments for term in _terms(x, 1).items() if term[0].degree]
-        self.step = max(varying, default=NEVER)
+        # Beside sizes that are numbers, any number counts as a power of p.
+        self.step = round(2 * max(varying)) / 2 if max(varying, default=NEVER) > NEVER else NEVER
         scales = (self._order(x, value) - x.degree * self.step for x, value in self.terms.items() if not x.has_rest)
         self.scale = round(2 * max(scales, default=0)) / 2 if self.step > NEVER else 0.0
 
@@ -47,7 +49,15 @@ class KernelSeries:
 
     def own(self, formula: sp.Expr) -> sp.Expr:
         """Its value on the diagonal of a square matrix."""
-        return formula.xreplace(CENTRE | {g: self.products.mean_diagonal})
+        return formula.xreplace(CENTRE | {g: self.products.mean_diagonal, SAME: sp.S.One})
+
+    @property
+    def own_slope(self) -> sp.Expr:
+        """That of the diagonal in a point's own inner product, which the norms follow if they are the same."""
+        if any(part is not self.products for part in self.parts.values()):
+            return sp.S.Zero
+        moved = CENTRE | {g: self.products.mean_diagonal + g, s_i: g, s_j: g, SAME: sp.S.One}
+        return sp.expand_mul(self.entry.xreplace(moved)).diff(g).xreplace(CENTRE)
 
     def stand_in(self, norms: Norms, points: Points) -> list[sp.MatrixExpr]:
         """The terms of its matrix. A noise that belongs to one of the new `points` joins them."""
@@ -66,10 +76,6 @@ class KernelSeries:
     def tilts(self) -> bool:
         """Whether it has terms u 1' as large as the bulk. They are left out, since they only tilt larger terms."""
         return any(x.has_rest or x in _LINES + _SQUARES for x in self.terms)
-
-    @property
-    def outweighs_tilts(self) -> bool:
-        return any(x in self.terms for x in (CONSTANT, *_LINES))
 
     def _finite_rank(self, norms: Norms, points: Points) -> list[sp.MatrixExpr]:
         products, level = self.products, self[CONSTANT]
@@ -91,9 +97,10 @@ class KernelSeries:
         else:
             level += self[CURVATURE] * products.variance
         if products.has_row_means and (self[CURVATURE] != 0 or self.tilts):
-            size = self[CURVATURE] * products.variance + self.tilts * self[SLOPE] * sp.sqrt(products.variance)
+            size = self[CURVATURE] * products.variance + int(self.tilts) * self[SLOPE] * sp.sqrt(products.variance)
             parts.append(norms.unknown(products.node, size, products.matrix.shape))
         first, second = self[_LINES[0]] * left, self[_LINES[1]] * right
+        self.outweighs_tilts = self[CONSTANT] != 0 or not (first.is_ZeroMatrix and second.is_ZeroMatrix)
         if first == second and not first.is_ZeroMatrix:
             half = level / 2 * ones[0] + first
             return [half * ones[0].T, ones[0] * half.T, *parts]
@@ -113,4 +120,5 @@ def _terms(formula: sp.Expr, degree: int) -> dict[Monomial, sp.Expr]:
             return 1 if value.is_positive else -1
         raise NotComputable(f"{formula} may have a corner where its argument gathers")
 
-    return taylor(followed(formula, sign), degree, order=lambda value: -sp.oo if value == 0 else sp.S.Zero).terms
+    smooth = followed(formula.xreplace({SAME: sp.S.Zero}), sign)
+    return taylor(smooth, degree, order=lambda value: -sp.oo if value == 0 else sp.S.Zero).terms

@@ -15,6 +15,7 @@ from ...core.variables import GaussianMatrix, RandomSource
 from ..dyson.analysis import Analysis
 from ..dyson.scale import Scale
 from ..dyson.system import System
+from ..dyson.thin import bulk
 from ..orders import NEVER, RESOLUTION
 from .terms import Noise, all_ones, is_noisy, multiplied_out, total
 
@@ -92,7 +93,8 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
         """Its size once like terms are collected: those of a series may have been taken off again."""
         if matrix.has(Remainder):
             with suppress(NotComputable):
-                collected = total((term.matrix for term in multiplied_out(untagged(matrix))), matrix.shape)
+                kept = untagged(matrix) if sizes.is_thin(matrix) else bulk(untagged(matrix), sizes.scale.finite)
+                collected = total((term.matrix for term in multiplied_out(kept)), matrix.shape)
                 return size(collected) if sizes.is_thin(matrix) else sizes.bulk(collected)
         return size(matrix)
 

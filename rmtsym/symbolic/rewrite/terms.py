@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import product
-from operator import add, mul
+from operator import mul
 from typing import NamedTuple
 
 import sympy as sp
@@ -88,7 +88,8 @@ def is_noisy(matrix: sp.Basic) -> bool:
 
 
 def total(matrices: Iterable[sp.MatrixExpr], shape: Sequence[sp.Expr]) -> sp.MatrixExpr:
-    return reduce(add, matrices, sp.ZeroMatrix(*shape))
+    # Adding them one by one would collect the like terms again at each step.
+    return sp.MatAdd(sp.ZeroMatrix(*shape), *matrices).doit()
 
 
 def multiplied_out(matrix: sp.MatrixExpr) -> list[Term]:
