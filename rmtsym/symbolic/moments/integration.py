@@ -25,6 +25,7 @@ from .existence import Existence
 from .haar import over_haar
 from .indices import with_indices
 from .radial import without_radii
+from .row_norms import without_row_norms
 from .stein import ENSEMBLES, over_source
 from .sufficiency import given_total
 from .wishart_sums import Pool, as_pool, in_total, over_pool, with_total
@@ -56,6 +57,8 @@ class Integration:
                 # A Hadamard product may have hidden inverses, and more averages.
                 self.existence.note_with_points(polynomial := indexed)
                 continue
+            while (plain := without_row_norms(polynomial, self._loose, self.existence)) is not polynomial:
+                polynomial = plain
             polynomial = without_radii(polynomial, self._loose, self.existence)
             present = {source for atom in polynomial.atoms() for source in self._sources(atom)}
             if not present:
@@ -204,7 +207,7 @@ class Integration:
             return NotComputable(f"{node} is in dimension 1: keep p symbolic, and put p = 1 into the result")
         return NotComputable(
             f"no exact moment is known for {node}: it is not a polynomial in Gaussian variables, the inverse or "
-            f"log det of a Wishart matrix, or a power of the norm of a spherical variable. {_OTHERWISE}"
+            f"log det of a Wishart matrix, or a power of the norm of a spherical variable or of its rows. {_OTHERWISE}"
         )
 
 

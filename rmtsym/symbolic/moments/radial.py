@@ -31,7 +31,7 @@ _TIED: dict[type, tuple[type[Any], ...]] = {
 }
 
 
-class _Radius(NamedTuple):
+class Radius(NamedTuple):
     source: sp.MatrixExpr
     degrees: sp.Expr
     scale: sp.Expr
@@ -45,22 +45,26 @@ def without_radii(polynomial: Polynomial, is_loose: Callable[[sp.Basic], object]
     parts = []
     for (atoms, _), value in polynomial.terms.items():
         rest = tuple(atom for atom in atoms if atom not in powers)
-        factor, exponents = sp.S.One, Counter[_Radius]()
+        factor, exponents = sp.S.One, Counter[Radius]()
         for scale, radii in (powers[atom] for atom in atoms if atom in powers):
             factor *= scale
             exponents.update(radii)
         degrees = {radius: degree for radius in exponents if (degree := _degree(rest, radius.source)) is not None}
-        are_tied = any(_depends(first.source, second.source) for first, second in permutations(exponents, 2))
+        are_tied = any(depends(first.source, second.source) for first, second in permutations(exponents, 2))
         if are_tied or len(degrees) < len(exponents):
             parts.append(Polynomial.scalar(value, atoms))
             continue
         for radius, exponent in exponents.items():
-            beta = 2 if radius.source.field == "complex" else 1
-            half = (beta * radius.degrees + degrees[radius]) / 2
-            existence.require(radius.degrees, (-degrees[radius] - 2 * exponent) / beta)
-            factor *= (2 * radius.scale / beta) ** exponent * _gamma_ratio(half, exponent)
+            factor *= power_of_norm(radius, degrees[radius], exponent, existence)
         parts.append(Polynomial.scalar(value * Coefficient.of(factor), rest))
     return Polynomial.sum(parts)
+
+
+def power_of_norm(radius: Radius, degree: sp.Rational, exponent: sp.Rational, existence: Existence) -> sp.Expr:
+    """E[r^a F]/E[F], for a of this `exponent` and F of this `degree`."""
+    beta = 2 if radius.source.field == "complex" else 1
+    existence.require(radius.degrees, (-degree - 2 * exponent) / beta)
+    return (2 * radius.scale / beta) ** exponent * _gamma_ratio((beta * radius.degrees + degree) / 2, exponent)
 
 
 def _gamma_ratio(start: sp.Expr, shift: sp.Rational) -> sp.Expr:
@@ -74,7 +78,7 @@ def _gamma_ratio(start: sp.Expr, shift: sp.Rational) -> sp.Expr:
     return reduced(constant + shift) / reduced(constant)
 
 
-def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.Expr, Counter[_Radius]] | None:
+def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.Expr, Counter[Radius]] | None:
     """A factor and the exponent of each squared norm, if `atom` is a power of a product of these."""
     if atom.word or not atom.random or not (atom.node.is_Pow and atom.node.exp.is_Rational):
         return None
@@ -83,25 +87,25 @@ def _as_powers(atom: Atom, is_loose: Callable[[sp.Basic], object]) -> tuple[sp.E
     if len(terms) != 1:
         return None
     [((atoms, _), value)] = terms
-    exponents = Counter[_Radius]()
+    exponents = Counter[Radius]()
     for radius in map(_radius, atoms):
-        if radius is None or not _is_free(radius.source, is_loose):
+        if radius is None or not is_free(radius.source, is_loose):
             return None
         exponents[radius] += exponent
     return value.expr() ** exponent, exponents
 
 
-def _radius(atom: Atom) -> _Radius | None:
+def _radius(atom: Atom) -> Radius | None:
     """x*Mx or tr(MW), where M times the covariance is a multiple of the identity."""
     for side, start in product((atom.word, transpose(atom.word)), range(len(atom.word))):
         if gram := leading_gram(word := side[start:] + side[:start]):
             whitened = Polynomial.of_word(gram.rest) * gram.covariance if gram.rest else gram.covariance
             if list(whitened.terms) == [((), ())]:
-                return _Radius(word[0].source, gram.degrees * word[0].rows, whitened.terms[(), ()].expr())
+                return Radius(word[0].source, gram.degrees * word[0].rows, whitened.terms[(), ()].expr())
     return None
 
 
-def _is_free(source: sp.MatrixExpr, is_loose: Callable[[sp.Basic], object]) -> bool:
+def is_free(source: sp.MatrixExpr, is_loose: Callable[[sp.Basic], object]) -> bool:
     """Whether nothing that is held fixed changes its law."""
     related = [SampleMean(source.sample), Scatter(source.sample)] if isinstance(source, SamplePoint) else []
     return all(map(is_loose, [source, *related]))
@@ -111,7 +115,7 @@ def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
     """The degree of a product in the Gaussian entries of `source`, or None if it is not known to be homogeneous."""
     total = sp.S.Zero
     for atom in atoms:
-        if not atom.word and _depends(atom.node, source):
+        if not atom.word and depends(atom.node, source):
             return None
         for part in atom.word:
             degree = _degree_of_matrix(part.source, source)
@@ -122,7 +126,7 @@ def _degree(atoms: Monomial, source: sp.MatrixExpr) -> sp.Rational | None:
 
 
 def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | None:
-    if not _depends(matrix, source):
+    if not depends(matrix, source):
         return 0
     [(atoms, word), *others] = lower(matrix).terms
     if others or atoms or any(part.source != source or part.power != 1 for part in word):
@@ -130,6 +134,6 @@ def _degree_of_matrix(matrix: sp.MatrixExpr, source: sp.MatrixExpr) -> int | Non
     return len(word) * (2 if isinstance(source.ensemble, Gram) else 1)
 
 
-def _depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:
+def depends(expr: sp.Basic, source: sp.MatrixExpr) -> bool:
     kinds = _TIED.get(type(source), ())
     return any(node == source or (isinstance(node, kinds) and node.sample == source.sample) for node in nodes(expr))
