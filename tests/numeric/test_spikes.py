@@ -187,3 +187,15 @@ def test_parallel_vectors_that_pull_down_have_no_threshold():
     w, values = rs.vector("w", p), {C: np.linspace(1, 2, 6), v: np.linspace(0.1, 0.6, 6), n: 12}
     spikes = rs.spikes(rs.wishart("W", n, C) / n - ell * (v * w.T + w * v.T))
     assert rs.evaluate(spikes.threshold(ell), values | {w: 0.7 * values[v]}) == np.inf
+
+
+def test_a_spiked_canonical_correlation():
+    """The strength multiplies a random matrix of the bulk. The values are those of Bao, Hu, Pan and Zhou."""
+    w, Y = rs.vector("w", k), rs.gaussian_matrix("Y", k, n)
+    X = Z + ell * v * w.T * Y
+    spikes = rs.spikes((X * X.T).inv() * X * Y.T * (Y * Y.T).inv() * Y * X.T)
+    values, a, b = {v: [1], w: [1, 0], n: 8}, 1 / 8, 1 / 4
+    critical = np.sqrt(a * b / ((1 - a) * (1 - b)))
+    assert rs.evaluate(spikes.threshold(ell), values) == pytest.approx(np.sqrt(critical / (1 - critical)))
+    assert rs.evaluate(spikes.location(), values | {ell: 1}) == pytest.approx((1 + a) * (1 + b) / 2)
+    assert len(str(spikes)) < 400

@@ -55,7 +55,7 @@ class Perturbation:
                 matrix = blocks.schur(algebra, matrix, {(node, node): matrix[node, node]}, [node], sizes)
         if set(sizes.values()) == {1} and len(sizes) <= _WRITTEN_OUT:
             entries = [[matrix.get((i, j), {}).get((), sp.S.Zero) for j in sizes] for i in sizes]
-            written = self.system.tidy(determinant(entries))
+            written = self._short(determinant(entries))
             if len(sizes) < _WRITTEN_OUT or size(written) <= sum(size(entry) for row in entries for entry in row):
                 return written
         return algebra.symbol(Determinant(matrix, sizes))
@@ -97,6 +97,10 @@ class Perturbation:
             return -self.system.tidy(self._cleared(form / length)) / self.slope
         return -sp.Function("Res")(form / length, self.z)
 
+    def _short(self, expr: sp.Expr) -> sp.Expr:
+        tidied = self.system.tidy(expr)
+        return self.system.cancelled(tidied) if len(self.equations) == 2 else tidied
+
     def _image(self, vector: sp.MatrixExpr, left: bool) -> sp.MatrixExpr:
         flipped = left and not self.is_hermitian
         return sp.MatMul(sp.Transpose(conjugate(self.resolvent)) if flipped else self.resolvent, vector)
@@ -118,7 +122,7 @@ class Perturbation:
     def fold(self) -> sp.Expr:
         """Zero at an edge of the bulk, where two roots of the equations meet."""
         if len(self.equations) <= _WRITTEN_OUT:
-            return self.system.tidy(determinant(self._linearised))
+            return self._short(determinant(self._linearised))
         return determinant(self._linearised, self.system.algebra.symbol)
 
     @cached_property

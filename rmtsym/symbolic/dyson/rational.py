@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from ..algebra.coefficients import Coefficient
-from .tidy import denominators, size
+from .tidy import by_sizes, denominators, size
 
 # Past these, exact elimination is slow and its result is not short.
 _MOST_UNKNOWNS, _MOST_LEAVES, _MOST_SYMBOLS = 6, 5_000, 12
@@ -21,7 +21,9 @@ def multiples(equations: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr
         groups[rest][symbol] = factor
     found: dict[sp.Symbol, sp.Expr] = {}
     for factors in groups.values():
-        if kept := next((s for s in reversed(factors) if sp.numer(factors[s]).is_nonzero), None):
+        # A parameter in the one that is kept, such as the strength of a spike, would divide the others.
+        has_parameter = {s: by_sizes(factors[s])[1] != 1 for s in reversed(factors) if sp.numer(factors[s]).is_nonzero}
+        if kept := min(has_parameter, key=has_parameter.__getitem__, default=None):
             found |= {symbol: factor / factors[kept] * kept for symbol, factor in factors.items() if symbol != kept}
     return found
 

@@ -22,6 +22,8 @@ from .tidy import MOST_LEAVES, SHORT, lowest, size, slope_of, tidy
 WRITTEN_OUT = 30
 # A long formula in this few symbols is far shorter in lowest terms.
 _FEW_SYMBOLS = 2
+# Past this many symbols, or leaves written out, lowest terms take long to find.
+_RATIONAL_SYMBOLS, _RATIONAL_LEAVES = 8, 20_000
 # The formulas of an elimination grow exponentially with the number of blocks and unknowns.
 _LARGEST_SYSTEM = 40
 
@@ -114,6 +116,19 @@ class Stages(Symbols):
     def plain(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with its closed forms written out, in lowest terms."""
         return lowest(expr.xreplace(self._short_formulas(expr, 0)))
+
+    def cancelled(self, expr: sp.Expr) -> sp.Expr:
+        """A rational function of the unknowns in lowest terms, if that is far shorter than its chain of formulas."""
+        meanings, needed = self.algebra.meanings, self.needs([expr])
+        chain = [meanings[symbol] for symbol in needed if isinstance(meanings.get(symbol), sp.Expr)]
+        length = sum(map(size, [expr, *chain]))
+        if length <= WRITTEN_OUT or not self.is_within_reach(expr, _RATIONAL_LEAVES):
+            return expr
+        symbols = (written := self.unfolded(expr)).free_symbols
+        if len(symbols) > _RATIONAL_SYMBOLS or not all(self.is_closed(s) for s in symbols if s in meanings):
+            return expr
+        short = tidy(Coefficient.of(written).expr(), [s for s in symbols if s.is_Dummy and s not in meanings])
+        return short if 2 * size(short) <= length else expr
 
     def named(self, expr: sp.Expr) -> sp.Expr:
         return self.algebra.symbol(expr) if size(expr) > SHORT else expr
@@ -222,5 +237,5 @@ class Stages(Symbols):
                 self.solved.update(solutions)
                 rest = {symbol: self.tidy(rights[symbol]) for symbol in kept if symbol not in solutions}
                 return self._reduce(rest, ridgeless)
-        self.equations |= {symbol: equations[symbol] for symbol in kept}
+        self.equations |= {s: self.cancelled(equations[s]) if len(kept) == 2 else equations[s] for s in kept}
         return tuple(kept)
