@@ -39,7 +39,7 @@ class _Printer(LatexPrinter):
         if _LETTERS.fullmatch(spelled):
             text = re.sub(r"(?<=[{ ])(infty|max|min)(?=[} ])", r"\\\1", super()._deal_with_super_sub(spelled, style))
             # A word is set upright, and apart from its neighbours, or it would read as a product of letters.
-            return re.sub(r"^([a-z]{3,})(?![A-Za-z])", r"\\operatorname{\1}", text)
+            return re.sub(r"^([a-z]{3,}|[A-Z]{3,})(?![A-Za-z])", r"\\operatorname{\1}", text)
         return rf"\text{{{to_latex(string)}}}"
 
     def _hprint_Function(self, func: str) -> str:

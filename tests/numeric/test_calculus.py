@@ -193,3 +193,14 @@ def test_an_identity_in_the_ratio():
 def test_values_that_fail_everywhere_are_not_blamed_on_the_range():
     with pytest.raises(rs.NotComputable, match="no value at any lambda: C is given as a law"):
         rs.optimum(rs.equivalent(rs.dot(beta, Q * beta)), lam, ISOTROPIC | {C: "uniform(1, 3)"})
+
+
+def test_a_long_slope_is_not_written_out():
+    """The best ridge of a zero-forcing precoder is the load over the SNR (Nguyen and Evans)."""
+    h, H = rs.gaussian("h", 0, I), rs.gaussian_matrix("H", p, n)
+    R = ((G := H * H.T + h * h.T) / p + lam * I).inv()
+    sinr = rs.define("SINR", rs.dot(h, R * h) ** 2 / (rs.dot(h, R * H * H.T * R * h) + rs.tr(R * G * R) / 10))
+    best = rs.optimum(rs.equivalent(sinr), lam, {p: 200, n: 99}, between=(0.01, 1), maximise=True)
+    *_, condition, numbers = best.steps
+    assert str(condition.formulas[0]) == "Eq(Derivative(SINR, lambda), 0)" and numbers.text.endswith("= 0.05$.")
+    assert r"\operatorname{SINR}" in condition.latex()

@@ -20,6 +20,7 @@ from ...core.text import Prose
 from ...core.truncated import whole
 from ...core.types import Value
 from ...symbolic.derivative import derivative
+from ...symbolic.dyson.compact import length
 from ..digits import Digits, check_digits
 from ..dyson.equivalent import Equivalent
 from ..precision import Multiprecision
@@ -30,6 +31,7 @@ from .survey import Survey
 MOST_DIGITS = 900  # values need twice the digits of their argument
 _PLATEAU_DIGITS = 50, 130
 _FAR = 100
+_LONGEST_SLOPE = 100  # in symbols, with its definitions. A longer one is not written out
 _MOST_VALLEYS, _TIE_DIGITS = 12, 30
 
 
@@ -68,7 +70,9 @@ class Optimum(Result):
                 slope = unknown if hasattr(expression, "_survey") else derivative(expression, variable)
             except NotComputable:
                 slope = unknown
-            if isinstance(slope, Equivalent):
+            if isinstance(slope, Equivalent) and sum(map(length, _formulas(slope))) > _LONGEST_SLOPE:
+                steps, slope = list(expression.steps), sp.Derivative(expression.labels[0], variable, evaluate=False)
+            elif isinstance(slope, Equivalent):
                 steps, slope = slope.system_steps(), slope.value
             text = Prose(f"At the optimum, the slope in ${latex(variable)}$ vanishes:")
             steps = [*solution_steps([slope]), *steps, Step("derived", text, [equation(slope, sp.S.Zero)])]
@@ -76,7 +80,9 @@ class Optimum(Result):
 
     def _sentence(self) -> Prose:
         kind, variable = "greatest" if self._problem.maximise else "least", self._problem.variable
-        return Prose(f"The {kind} value is ${latex(self.value)}$, at ${latex(variable)} = {latex(self.argument)}$.")
+        # Only ten digits of a double are promised.
+        value, argument = (float(f"{x:.10g}") if isinstance(x, float) else x for x in (self.value, self.argument))
+        return Prose(f"The {kind} value is ${latex(value)}$, at ${latex(variable)} = {latex(argument)}$.")
 
     def parts(self) -> Iterable[Part]:
         return [self._sentence()]
@@ -91,6 +97,10 @@ class Optimum(Result):
         kept = {key: x for key, x in self._problem.values.items() if getattr(key, "name", key) not in names}
         expression, variable, _, between, maximise = self._problem
         return optimum(expression, variable, {**kept, **values}, digits, between=between, maximise=maximise).value
+
+
+def _formulas(slope: Equivalent) -> list[sp.Expr]:
+    return [slope.value, *(line.rhs for line in slope.definitions)]
 
 
 def optimum(
