@@ -116,6 +116,8 @@ class Doubles(Arithmetic):
         sizes = abs(matrices).max(axis=2, keepdims=True)
         matrices, rights = matrices / sizes, rights / sizes
         singular = ~(abs(np.linalg.det(matrices)) > 0)[:, None, None]
+        if not singular.any():
+            return np.linalg.solve(matrices, rights)
         regular = np.where(singular, np.eye(matrices.shape[-1]), matrices)
         return np.where(singular, np.nan, np.linalg.solve(regular, rights))
 

@@ -61,6 +61,10 @@ class Program:
     def __call__(self, numbers: Arithmetic, *values: Any, rules: Mapping[Any, Rule] | None = None) -> list[Any]:
         registers = list(values)
         for kind, detail, operands in self._code:
+            # Most steps are these, and on small arrays a list of arguments would cost as much as the arithmetic.
+            if kind == "pair":
+                registers.append(detail(registers[operands[0]], registers[operands[1]]))
+                continue
             arguments = [registers[index] for index in operands]
             if kind == "operator":
                 result = detail(*arguments)
@@ -85,7 +89,7 @@ class Program:
         return self._seen[instruction]
 
     def _fold(self, function: Callable[..., Any], operands: Sequence[int]) -> int:
-        return reduce(lambda left, right: self._emit("operator", function, left, right), operands)
+        return reduce(lambda left, right: self._emit("pair", function, left, right), operands)
 
     def _compile(self, expr: sp.Expr, scope: _Scope) -> int:
         if (expr, scope) not in self._seen:

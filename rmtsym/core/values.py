@@ -2,6 +2,7 @@
 
 import numbers as tower
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -229,10 +230,8 @@ def _infer_sizes(values: Values, known: dict[str, set[Any]]) -> None:
     while found < len(values):
         found = len(values)
         for size, length, _ in demands:
-            gap = filled(size) - length
-            if len(gap.free_symbols) == 1 and (slope := gap.diff(*gap.free_symbols)).is_number:
-                [symbol] = gap.free_symbols
-                values |= dict.fromkeys(known[symbol.name], -gap.subs(symbol, 0) / slope)
+            for symbol, root in _linear_root(filled(size) - length):
+                values |= dict.fromkeys(known[symbol.name], root)
         for symbol in [symbol for symbol, formula in formulas.items() if filled(formula).is_number]:
             values[symbol] = _scalar(filled(formulas.pop(symbol)), symbol)
     for symbol, formula in formulas.items():
@@ -244,6 +243,14 @@ def _infer_sizes(values: Values, known: dict[str, set[Any]]) -> None:
             rivals = [str(other) for equal, number, other in demands if equal == size and not actual - number]
             origin = "" if size.is_number else f" {size} = {actual}" + (f", from {rivals[0]}" if rivals else "")
             raise InputError(f"the value of {symbol} has {length} where its shape has{origin or f' {size}'}")
+
+
+@lru_cache(maxsize=1 << 10)
+def _linear_root(gap: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]]:
+    """Its symbol and its root, if `gap` is linear in one symbol."""
+    if len(gap.free_symbols) != 1 or not (slope := gap.diff(*gap.free_symbols)).is_number:
+        return []
+    return [(symbol, -gap.subs(symbol, 0) / slope) for symbol in gap.free_symbols]
 
 
 def _sizes(symbol: Any, value: Any) -> list[tuple[sp.Expr, int]]:

@@ -152,6 +152,13 @@ class Coefficient:
                 found += [_rational(content) ** sign, *(self.ring.expr(part) ** (sign * int(k)) for part, k in parts)]
         return found
 
+    def is_longer(self, terms: int) -> bool:
+        """Whether its factors have more than so many terms together. This is known without writing them out."""
+        polynomials = [each for each in (self.numerator, self.denominator) if self.ring and each is not None]
+        if sum(map(len, polynomials)) <= terms:
+            return False
+        return sum(len(part) for polynomial in polynomials for part, _ in polynomial.factor()[1]) > terms
+
     def expr(self) -> sp.Expr:
         """The coefficient in SymPy, factored."""
         return sp.Mul(*self.factors())

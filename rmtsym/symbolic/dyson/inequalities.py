@@ -29,8 +29,11 @@ def roots(expr: sp.Expr, variable: sp.Symbol, degree: int) -> list[sp.Expr] | No
             if polynomial is None or polynomial.degree() > degree:
                 return None
             a, b, c = map(polynomial.nth, (2, 1, 0))
-            radical = sp.sqrt(factored(b**2 - 4 * a * c))
-            found += [(sign * radical - b) / (2 * a) for sign in (1, -1)] if a else [-c / b]
+            if a:
+                radical = sp.sqrt(factored(b**2 - 4 * a * c))
+                found += [(sign * radical - b) / (2 * a) for sign in (1, -1)]
+            else:
+                found.append(-c / b)
     return found
 
 

@@ -101,7 +101,8 @@ def lowest(expr: sp.Expr) -> sp.Expr:
         or len(expr.free_symbols) > MOST_SYMBOLS
     ):
         return expr
-    return min(Coefficient.of(expr).expr(), expr, key=size)
+    fraction = Coefficient.of(expr)
+    return expr if fraction.is_longer(MOST_LEAVES) else min(fraction.expr(), expr, key=size)
 
 
 def denominators(expr: sp.Basic) -> set[sp.Expr]:
