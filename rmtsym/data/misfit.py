@@ -28,7 +28,8 @@ def misfit(
         return "there are too few rows to test the model"
     member = np.repeat(np.eye(len(classes)), list(map(len, classes)), axis=1)
     same = (member.T / member.sum(axis=1)) @ member
-    cosines = np.vstack(classes) @ np.vstack(classes).T
+    directions = np.vstack(classes)
+    cosines = directions @ directions.T
     np.fill_diagonal(cosines, 0)
 
     squares = cosines**2
@@ -38,7 +39,8 @@ def misfit(
     if len(classes) > 1 and _chance(np.vdot(same, squares), squares / len(squares), len(classes) - 1) < LEVEL:
         return "the clusters differ in the shape of their scatter, and the model gives them one shape"
     # The part of the cubes that is linear in the cosines only says where the centre lies.
-    cubes = same * cosines * (cosines**2 - (same * cosines**4).sum() / ((same * cosines**2).sum() + 1e-300))
+    squares = cosines**2
+    cubes = same * cosines * (squares - np.vdot(same * squares, squares) / (np.vdot(same, squares) + 1e-300))
     if _chance(cubes.sum(), cubes, 1) < LEVEL:
         return "the clusters are skewed, and the model's are symmetric"
     return None
@@ -53,7 +55,7 @@ def _directions(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _chance(statistic: float, kernel: np.ndarray, copies: int) -> float:
     """The tail of a sum of centred chi-squares, `copies` for each eigenvalue of `kernel`, from three cumulants."""
-    second, third = copies * np.vdot(kernel, kernel), copies * np.vdot(kernel @ kernel, kernel)
+    second, third = copies * np.vdot(kernel, kernel), copies * np.vdot(kernel @ kernel.T, kernel)
     if second < 1e-20:
         return 1.0
     degrees = second**3 / max(third, 1e-3 * second**1.5) ** 2

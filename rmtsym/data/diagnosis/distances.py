@@ -1,14 +1,16 @@
 """The three distances between two classes, with their standard errors."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import sympy as sp
 from scipy.special import ndtri
 
 from ...core.results import Result
 from ...core.scalars import dot, tr
 from ...symbolic.moments.expectations import variance
-from .unbiased import UnbiasedEstimates, g, mu
+from .unbiased import UnbiasedEstimates, estimator, g, mu
 
 DISTANCES = {"norm_mu2": dot(mu, mu), "trace_dC": tr(g.C1 - g.C2), "trace_dC2": tr((g.C1 - g.C2) ** 2)}
 
@@ -42,9 +44,8 @@ def distances(estimates: UnbiasedEstimates) -> dict[str, Distance]:
     for (name, formula), plug_in, correction, sampled in zip(
         DISTANCES.items(), plug_ins, corrections, _jackknife(estimates), strict=True
     ):
-        spread = variance(estimates.estimator(formula), conditions=False)
         # The variance is no less than it would be if both classes had the law of one of them.
-        alike = [spread.xreplace({mu: 0 * mu, g.C1: C, g.C2: C}) for C in (g.C1, g.C2)]
+        spread, *alike = _variances(formula, estimates.p, *estimates.sizes)
         least = max(min(estimates(each) for each in alike), 0)
         # Heavy tails make it more than the Gaussian formula says. The jackknife sees that, but for a quadratic
         # statistic it counts the variance of identical classes twice.
@@ -52,6 +53,13 @@ def distances(estimates: UnbiasedEstimates) -> dict[str, Distance]:
         error = np.sqrt(max(estimates(spread, clip=True), least, heavy))
         found[name] = Distance(estimates(formula) + correction, float(error), float(plug_in))
     return found
+
+
+@lru_cache(maxsize=256)
+def _variances(formula: sp.Expr, p: int, n1: int, n2: int) -> tuple[sp.Expr, ...]:
+    """That of the unbiased estimator, then the same with both classes like the first, and like the second."""
+    spread = variance(estimator(formula, p, n1, n2), conditions=False)
+    return spread, *(spread.xreplace({mu: 0 * mu, g.C1: C, g.C2: C}) for C in (g.C1, g.C2))
 
 
 def kurtosis_bias(estimates: UnbiasedEstimates, a: int) -> float:

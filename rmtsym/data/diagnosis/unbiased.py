@@ -5,7 +5,7 @@ combination of such products. They close into a small linear system, whose solut
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,27 @@ def mean_of(product: Product) -> sp.Expr:
     return expectation(observed(sp.Mul(*product)), conditions=False)
 
 
+def _system(products: list[Product]) -> tuple[list[Product], list[list[sp.Expr]]]:
+    for product in products:  # The list grows until the means bring nothing new.
+        products += [other for other in terms(mean_of(product)) if other not in products]
+    return products, [[terms(mean_of(row)).get(column, sp.S.Zero) for column in products] for row in products]
+
+
+def estimator(expression: sp.Expr, p: int, n1: int, n2: int) -> sp.Expr:
+    """The unbiased statistic itself, with exact coefficients at these sizes."""
+    wanted = terms(expression)
+    products, system = _system(list(wanted))
+    numbers = {g.p: p, g.n1: n1, g.n2: n2}
+    matrix = sp.Matrix(system).xreplace(numbers)
+    weights = matrix.T.LUsolve(sp.Matrix([sp.S(wanted.get(each, 0)).xreplace(numbers) for each in products]))
+    return sp.Add(*(weight * observed(sp.Mul(*each)) for weight, each in zip(weights, products, strict=True)))
+
+
+@lru_cache(maxsize=1 << 12)
+def _number(coefficient: sp.Expr, p: int, n1: int, n2: int) -> float:
+    return float(coefficient.xreplace({g.p: sp.S(p), g.n1: sp.S(n1), g.n2: sp.S(n2)}))
+
+
 class SampleMoments(NamedTuple):
     mean: np.ndarray
     centred: np.ndarray
@@ -70,7 +91,6 @@ class UnbiasedEstimates:
         (first, second), self.centred, self.covariances = zip(*map(SampleMoments.of, classes), strict=True)
         self.p, self.sizes, self.gap = p, tuple(map(len, self.centred)), first - second
         self._known: dict[Product, float] = {(): 1.0}
-        self._number = cache(self._evaluate_number)
         self._plain = cache(self._evaluate_plain)
 
     def __call__(self, expression: sp.Expr, sizes: Sequence[int] | None = None, clip: bool = False) -> float:
@@ -80,33 +100,16 @@ class UnbiasedEstimates:
             value = self._unbiased(product)
             if clip and any(atom.has(mu) for atom in product):
                 value = max(value, 0)
-            total += self._number(coefficient, tuple(sizes or self.sizes)) * value
+            total += _number(coefficient, self.p, *(sizes or self.sizes)) * value
         return total
-
-    def estimator(self, expression: sp.Expr) -> sp.Expr:
-        """The unbiased statistic itself, with exact coefficients at this p and these sizes."""
-        wanted = terms(expression)
-        products, system = self._system(list(wanted))
-        numbers = {g.p: self.p, g.n1: self.sizes[0], g.n2: self.sizes[1]}
-        matrix = sp.Matrix(system).xreplace(numbers)
-        weights = matrix.T.LUsolve(sp.Matrix([sp.S(wanted.get(each, 0)).xreplace(numbers) for each in products]))
-        return sp.Add(*(weight * observed(sp.Mul(*each)) for weight, each in zip(weights, products, strict=True)))
-
-    def _system(self, products: list[Product]) -> tuple[list[Product], list[list[sp.Expr]]]:
-        for product in products:  # The list grows until the means bring nothing new.
-            products += [other for other in terms(mean_of(product)) if other not in products]
-        return products, [[terms(mean_of(row)).get(column, sp.S.Zero) for column in products] for row in products]
 
     def _unbiased(self, product: Product) -> float:
         if product not in self._known:
-            products, system = self._system([product])
-            matrix = np.array([[self._number(entry, self.sizes) for entry in row] for row in system])
+            products, system = _system([product])
+            matrix = np.array([[_number(entry, self.p, *self.sizes) for entry in row] for row in system])
             plain = [np.prod([self._plain(atom) for atom in each]) for each in products]
             self._known |= dict(zip(products, np.linalg.solve(matrix, plain).tolist(), strict=True))
         return self._known[product]
-
-    def _evaluate_number(self, coefficient: sp.Expr, sizes: tuple[int, ...]) -> float:
-        return float(coefficient.xreplace({g.p: sp.S(self.p), g.n1: sp.S(sizes[0]), g.n2: sp.S(sizes[1])}))
 
     def _evaluate_plain(self, atom: sp.Expr) -> float:
         values: dict[Any, np.ndarray] = {mu: self.gap, g.C1: self.covariances[0], g.C2: self.covariances[1]}
