@@ -9,8 +9,13 @@ BIN := .venv/bin
 report: .venv/installed
 	$(BIN)/rmtsym report $(TARGETS)
 
+# Each core has a process, so more BLAS threads would only compete. Without bytecode each process would compile again.
+# Under pytest every worker would derive every built-in file, to learn the names of its claims.
+test: export OMP_NUM_THREADS = 1
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/python -m compileall -q rmtsym derivations
+	$(BIN)/pytest --numprocesses auto --dist loadfile tests
+	$(BIN)/rmtsym verify --effort quick
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,27 +1,40 @@
-import gc
 import subprocess
 import sys
 import textwrap
 
 import pytest
 from hypothesis import settings
+from warm_python import TIMEOUT, WarmPython
+
+from rmtsym.core.memory import collect_rarely, keep_freed_memory
 
 pytest_plugins = ["pytester"]
 
-# The derivations leave millions of objects alive, and each full collection takes seconds to visit them.
-gc.set_threshold(50_000, 20, 20)
+collect_rarely()
+keep_freed_memory()
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
-@pytest.fixture
-def rmtsym(tmp_path):
-    """Runs the command in a fresh process, in an empty folder."""
+@pytest.fixture(scope="session")
+def warm_python():
+    with WarmPython() as python:
+        yield python
 
-    def run(*arguments, **options):
+
+@pytest.fixture
+def rmtsym(tmp_path, warm_python):
+    """Runs the command in a process of its own, in an empty folder.
+
+    A `fresh` one starts its own interpreter too, with its own hash seed, encoding and order of imports.
+    """
+
+    def run(*arguments, fresh=False, env=None):
+        if not fresh:
+            return warm_python.run(["rmtsym", *arguments], tmp_path, env)
         command = [sys.executable, "-m", "rmtsym", *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600, **options)
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT, env=env)
 
     return run
 

@@ -10,6 +10,7 @@ import typer
 
 from ..core.characters import GREEK
 from ..core.errors import RmtsymError
+from ..core.memory import collect_rarely
 from .cluster import cluster
 from .clustering import clustering
 from .derivations import list_derivations, new, rates, report, verify
@@ -60,6 +61,7 @@ def _spelled(error: UnicodeError) -> tuple[str, int]:
 
 def main() -> None:
     """Exit status: 0 done, 1 a verdict was not the expected one, 2 bad input."""
+    collect_rarely()
     # Unwinding, unlike the default action, stops the workers and removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     codecs.register_error("rmtsym.spell", _spelled)

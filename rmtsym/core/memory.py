@@ -1,5 +1,6 @@
-"""The limit on one array of doubles, and the reuse of arrays' memory."""
+"""The limit on one array of doubles, the reuse of arrays' memory, and the garbage collector."""
 
+import gc
 from functools import cache
 
 from .errors import InputError
@@ -21,3 +22,8 @@ def keep_freed_memory() -> None:
     """GNU's allocator hands large freed blocks back to the system, and a simulator then pays for fresh pages in every
     replicate. It keeps them up to the size of the largest that it has freed so far, if that is under 32 MB."""
     bytes(31 << 20)
+
+
+def collect_rarely() -> None:
+    """For a process of our own. Derivations leave millions of objects alive, and each full collection visits them."""
+    gc.set_threshold(50_000, 20, 20)

@@ -14,7 +14,7 @@ def test_a_failure_shows_each_size_and_a_command_that_repeats_it(rmtsym, derivat
     assert run.returncode == 1
     assert all(f"p = {p}: predicted 4, simulated" in run.stdout for p in (32, 64, 128, 256))
     command = next(line for line in run.stdout.splitlines() if line.startswith("repeat with: rmtsym "))
-    assert rmtsym(*shlex.split(command)[3:]).stdout == run.stdout
+    assert rmtsym(*shlex.split(command)[3:], fresh=True).stdout == run.stdout
 
 
 def test_json_holds_nothing_else(rmtsym, derivation_file):

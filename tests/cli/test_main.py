@@ -10,7 +10,7 @@ def test_version(rmtsym):
 
 def test_signs_that_the_terminal_lacks_are_spelled(rmtsym, derivation_file):
     path = derivation_file('d.identity("τ≤Δ中", "", lambda: (1, 1))')
-    done = rmtsym("verify", path, "--jobs", 1, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    done = rmtsym("verify", path, "--jobs", 1, fresh=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, done.stdout.split()[0]) == (0, r"mine.tau<=Delta\u4e2d")
 
 

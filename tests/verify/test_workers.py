@@ -59,7 +59,7 @@ def alive(pid):
 
 def test_any_number_of_workers_gives_the_same_results(rmtsym, slow_file, tmp_path):
     path = slow_file(200)
-    alone, shared = (rmtsym("verify", path, "--json", "--jobs", jobs) for jobs in (1, 3))
+    alone, shared = (rmtsym("verify", path, "--json", "--jobs", jobs, fresh=jobs > 1) for jobs in (1, 3))
     assert json.loads(alone.stdout)["claims"][0]["verdict"] == "confirmed"
     assert alone.stdout == shared.stdout
     assert len(busy(tmp_path)) > 2
