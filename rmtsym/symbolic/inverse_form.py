@@ -10,6 +10,7 @@ from typing import Literal
 
 import sympy as sp
 
+from ..core.latex import latex
 from ..core.law_input import as_law
 from ..core.laws import Atoms, Law
 from ..core.matrices import Hermitian
@@ -45,20 +46,60 @@ class InverseForm:
         numerator = 1 if self.kind == "semicircular" else self.scale * t * w
         return self.shift + w + self.parameter * Mean(numerator / (w - self.scale * t), t)
 
-    def step(self) -> Step:
+    @property
+    def point(self) -> sp.Expr | None:
+        """The eigenvalue of `source`, if it has only one."""
+        return self.source.exact_values[0] if isinstance(self.source, Atoms) and len(self.source) == 1 else None
+
+    def maps(self) -> list[sp.Equality]:
+        """z, and the Stieltjes transform m, in terms of w."""
         t, w, z, m = sp.symbols("t w z m")
         inverse, transform = self.inverse, Mean(1 / (self.scale * t - w), t)
         if self.kind == "poisson":
             transform = -self.share / w + _normal(self.share - 1) / (z - self.shift)
-        if isinstance(self.source, Atoms) and len(self.source) == 1:
-            point = self.source.exact_values[0]
-            inverse, transform = (e.replace(Mean, lambda f, *_: f.subs(t, point)) for e in (inverse, transform))
+        if self.point is not None:
+            inverse, transform = (e.replace(Mean, lambda f, *_: f.subs(t, self.point)) for e in (inverse, transform))
+        return [equation(z, inverse), equation(m, transform)]
+
+    def closed_form(self) -> list[sp.Equality]:
+        """The edges, the density and the mass of the atom, if z(w) has one pole and so is a quadratic equation in w."""
+        if self.point is None:
+            return []
+        w, z, x = sp.symbols("w z x")
+        inverse, transform = (line.rhs for line in self.maps())
+        pole = self.scale * self.point
+        residue = _normal(inverse * (w - pole)).xreplace({w: pole})
+        # z(w) = w + centre - pole + residue/(w - pole) turns at w = pole +- sqrt(residue).
+        centre = _normal(inverse - residue / (w - pole) - w + pole - self.shift)
+        edges = [centre + sign * 2 * sp.sqrt(sp.factor(residue)) for sign in (-1, 1)]
+        if pole.is_positive and not _normal((other := _normal(centre - pole)) * pole - residue):
+            edges = [sp.factor_terms((sp.sqrt(other) + sign * sp.sqrt(pole)) ** 2) for sign in (-1, 1)]
+        # Between the edges the two roots w are conjugate. m has one pole in w, and the monic quadratic there is its
+        # squared distance from them.
+        origin = pole if self.kind == "semicircular" else sp.S.Zero
+        weight = _normal(transform * (origin - w)).xreplace({w: origin})
+        distance = _normal((inverse - z) * (w - pole)).xreplace({w: origin, z: x})
+        lower, upper = sp.symbols("E_- E_+")
+        density = sp.factor(weight / distance) * sp.sqrt((upper - x) * (x - lower)) / (2 * sp.pi)
+        lines = [equation(sp.Function("rho")(x), density)]
+        lines += [equation(name, self.shift + edge) for name, edge in zip((lower, upper), edges, strict=True)]
+        mass = sp.Max(1 - self.share, 1 - self.share * self.parameter)
+        return lines + [equation(sp.Symbol("pi_0"), mass)] * (self.kind == "poisson" and mass != 0)
+
+    def steps(self) -> list[Step]:
         text = Prose(
             r"The equation can be solved for $z$ in a new variable $w$, which also gives the Stieltjes transform $m$. "
-            r"A mean is over the eigenvalues $t$ of the fixed matrix. The edges of the support are the values of "
-            r"$z$ at the ends of the real intervals on which it increases with $w$."
+            + r"A mean is over the eigenvalues $t$ of the fixed matrix. " * (self.point is None)
+            + r"The edges of the support are the values of $z$ at the ends of the real intervals on which it increases "
+            r"with $w$."
         )
-        return Step("derived", text, [equation(z, inverse), equation(m, transform)])
+        steps, closed = [Step("derived", text, self.maps())], self.closed_form()
+        atom = rf", and an atom at ${latex(self.shift)}$ has the mass $\pi_0$" * (len(closed) > 3)
+        text = Prose(
+            rf"That is a quadratic equation in $w$. Between the edges $E_-$ and $E_+$ its roots are not real, and give "
+            rf"the density $\rho = \operatorname{{Im}} m/\pi${atom}:"
+        )
+        return steps + [Step("derived", text, closed)] * bool(closed)
 
 
 class _OtherForm(Exception):

@@ -86,7 +86,7 @@ class StieltjesEquations:
         return [
             *self.rewriting.with_steps(self.limit.system_steps()),
             transform,
-            *([self.form.step()] if self.form else []),
+            *(self.form.steps() if self.form else []),
         ]
 
     def inverse_solver(self, source: Any, scalars: Mapping[sp.Symbol, sp.Expr]) -> InverseMapSolver:
@@ -122,6 +122,20 @@ class MatrixSpectrum(Spectrum):
     def value(self) -> Expression:
         """The Stieltjes transform at `z`, in the unknowns of the equations."""
         return self._derivation.limit.value
+
+    @property
+    def inverse_map(self) -> Expression:
+        """z in a variable w, which is real and increases with z outside the support. A mean is over eigenvalues t."""
+        if not (form := self._derivation.form):
+            raise NotComputable("these equations cannot be solved for z: support() finds the edges from the values")
+        return form.maps()[0].rhs
+
+    @property
+    def closed_form(self) -> list[sp.Equality]:
+        """The density, its two edges and the mass of the atom, for a semicircle or a Marchenko-Pastur law."""
+        if not (lines := self._derivation.form.closed_form() if self._derivation.form else []):
+            raise NotComputable("the equation of this law is not quadratic: density() and support() give its numbers")
+        return lines
 
     @property
     def solver(self) -> Solver:
