@@ -179,8 +179,8 @@ def _scale(grid: np.ndarray) -> str:
 
 def _axis_label(parameter: str) -> str:
     """A letter is set as mathematics, and a word as text."""
-    source = latex(sp.Symbol(parameter))
-    return f"${source}$" if len(parameter.partition("_")[0]) == 1 or source == rf"\{parameter}" else parameter
+    source, stem = latex(sp.Symbol(parameter)), parameter.partition("_")[0]
+    return f"${source}$" if len(stem) == 1 or source.startswith(rf"\{stem}") else parameter
 
 
 def _markup(text: str) -> str:
