@@ -1,1 +1,1 @@
-"""The results of the textbook, each stated from its definition in at most 40 lines."""
+"""The results of the textbook, each in at most 40 lines: `rmtsym list gallery` names them."""

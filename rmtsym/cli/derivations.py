@@ -17,7 +17,7 @@ import typer
 
 from ..core.errors import InputError
 from ..verify.settings import Settings
-from ..verify.targets import built_in, find
+from ..verify.targets import built_in, find, overview
 from .arguments import AsJson
 
 if TYPE_CHECKING:
@@ -116,9 +116,9 @@ def rates(targets: Targets = None, jobs: Jobs = None, as_json: AsJson = False) -
         print(plain_table(lines, details=bool(targets)))
 
 
-def list_derivations(as_json: AsJson = False) -> None:
-    """List the built-in derivations."""
-    summaries = {target.word: target.summary for target in built_in()}
+def list_derivations(targets: Targets = None, as_json: AsJson = False) -> None:
+    """List the built-in derivations. A folder of them, such as gallery, takes one line unless it is named."""
+    summaries = {target.word: target.summary for target in (find(targets or []) if targets or as_json else overview())}
     if as_json:
         print(json.dumps({"derivations": [{"name": name, "summary": text} for name, text in summaries.items()]}))
     else:

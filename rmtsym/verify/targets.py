@@ -126,6 +126,12 @@ def built_in() -> list[Target]:
     return [target_at(path) for pattern in ("[!_]*.py", "*/[!_]*.py") for path in sorted(_BUILT_IN.glob(pattern))]
 
 
+def overview() -> list[Target]:
+    """The built-in files, with each folder as one entry."""
+    folders = [Target(path.parent.name, path) for path in sorted(_BUILT_IN.glob("*/__init__.py"))]
+    return [*(target for target in built_in() if target.path.parent == _BUILT_IN), *folders]
+
+
 def target_at(path: Path | str) -> Target:
     """A built-in file goes by its folder and name, and any other by its path as it was typed."""
     whole = Path(path).resolve()
@@ -146,7 +152,8 @@ def find(words: Sequence[str]) -> list[Target]:
         else:
             matches = [target for target in known if f"{target.word}-".startswith(f"{word}-")]
         if not matches:
-            names = ", ".join(target.word for target in known)
+            parts = [target for target in known if target.word.startswith(f"{word.partition('-')[0]}-")]
+            names = ", ".join(target.word for target in parts or overview())
             raise InputError(f"unknown target {word!r}: give a .py file, or one of {names}")
         targets |= {target.path: target for target in matches}
     return list(targets.values()) or known
