@@ -15,6 +15,7 @@ from .samples import Sample
 from .scalars import Dot, LogDet, Tr
 from .tree import nodes
 from .truncated import shown
+from .value_of import ValueOf
 from .variables import RandomSource, Variable
 
 MAX_DEPTH = 100
@@ -30,6 +31,8 @@ def check(value: object) -> sp.Expr:
     meanings: dict[str, sp.Basic] = {}
     for node in nodes(expr):
         _check_shape(node)
+        if isinstance(node, ValueOf):
+            node.refuse()
         if isinstance(node, RandomSource | sp.MatrixSymbol):
             first = meanings.setdefault(node.name, node)
             if first != node:

@@ -8,6 +8,7 @@ import rmtsym
 
 from .named import Named, NamedScalar, abbreviate
 from .tree import nodes
+from .value_of import ValueOf, holds_value, with_values_in_sight
 
 
 class LimitOf(NamedScalar):
@@ -31,7 +32,11 @@ class LimitOf(NamedScalar):
 
 
 def as_result(value: Any) -> Any:
-    """An expression that holds equivalents, as the one equivalent that it is. Anything else is left as it is."""
+    """An expression that holds results, as the one result that it is. Anything else is left as it is."""
+    if isinstance(value, sp.Expr) and holds_value(value):
+        value = with_values_in_sight(value)
+        held = next(node for node in nodes(value) if isinstance(node, ValueOf))
+        return held.result if held == value else held.result._combination(value)
     return rmtsym.equivalent(value) if isinstance(value, sp.Expr) and _holds_limit(value) else value
 
 

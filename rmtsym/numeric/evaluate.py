@@ -17,6 +17,7 @@ from ..core.matrices import as_expression, same_size
 from ..core.solution import Solution, in_equations
 from ..core.truncated import whole
 from ..core.types import Value
+from ..core.value_of import holds_value
 from ..core.values import Values, resolve
 from ..symbolic.algebra.lowering import is_real_valued
 from .digits import Digits, check_dense, check_digits
@@ -84,7 +85,8 @@ def _evaluate(expression: Any, values: Mapping[Any, Any], digits: int | None, di
         return expression._evaluate(values, digits)
     if isinstance(expression, list | tuple):
         # One formula of a list may hold p and no matrix, so sizes are read from all of them together.
-        shared = resolve(sp.Tuple(*(_checked(each) for each in expression if isinstance(each, sp.Expr))), values)
+        formulas = (each for each in expression if isinstance(each, sp.Expr) and not holds_value(each))
+        shared = resolve(sp.Tuple(*map(_checked, formulas)), values)
         named = {key if isinstance(key, str) else key.name for key, value in values.items() if np.isscalar(value)}
         sizes = {key: value for key, value in shared.items() if isinstance(value, sp.Integer) and key.name not in named}
         return [_evaluate(each, {**values, **sizes}, digits, diagonal) for each in expression]

@@ -15,6 +15,7 @@ from ..core.limit_of import LimitOf
 from ..core.results import Grid, Part, Result
 from ..core.solution import Solution
 from ..core.text import to_plain
+from ..core.value_of import holds_value
 
 Verdict = Literal["confirmed", "refuted", "inconclusive"]
 Point = Mapping[str, Any]
@@ -169,7 +170,8 @@ def same_point(first: Point, second: Point) -> bool:
 
 def value_at(formula: Any, point: Point) -> Any:
     """A function called at `point`, a SymPy expression with `point` put in by name, or a plain number."""
-    if hasattr(formula, "_evaluate") or (hasattr(formula, "free_symbols") and formula.has(Solution, LimitOf)):
+    is_implicit = hasattr(formula, "free_symbols") and (formula.has(Solution, LimitOf) or holds_value(formula))
+    if hasattr(formula, "_evaluate") or is_implicit:
         from ..numeric.evaluate import evaluate
 
         return evaluate(formula, point)

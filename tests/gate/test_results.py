@@ -120,6 +120,7 @@ RESULTS = {
     "steps": lambda: rs.equivalent(rs.tr((S + I).inv()) / p).steps,
     "solution": lambda: rs.solution("k", lambda k: k - rs.tr((C + k * I).inv()) / n, between=(0, sp.oo)),
     "arithmetic": lambda: root() * rs.equivalent(rs.tr((S + I).inv()) / p).subs(C, I),
+    "function of a variance": lambda: sp.sqrt(rs.fluctuations(rs.logdet(S + I)).variance),
     "function of a limit": lambda: sp.sqrt(rs.equivalent(rs.tr((S + I).inv()) / p)),
     "ridgeless": lambda: rs.equivalent(ridge * rs.tr((S + ridge * I).inv()) / p).subs(ridge, 0),
     "optimum": lambda: rs.optimum(ridge + 2 / ridge, ridge, digits=20),

@@ -20,6 +20,7 @@ from ...core.samples import ScalarAverage
 from ...core.solution import solution_steps
 from ...core.steps import Step, Steps, equation
 from ...core.types import Expression, Value
+from ...core.value_of import holds_value
 from ...core.values import resolve
 from ...symbolic.dyson.formulas import Formulas
 from ...symbolic.dyson.large_sizes import at_large_sizes
@@ -56,7 +57,7 @@ class Orders(NamedTuple):
 
 def _arithmetic(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., "Equivalent"]:
     def method(self: "Equivalent", other: Any) -> Any:
-        if isinstance(other, sp.MatrixExpr):
+        if isinstance(other, sp.MatrixExpr) or holds_value(other):
             return operation(other, self._sympy_()) if reflected else operation(self._sympy_(), other)
         is_list = isinstance(other, Equivalent) and other.several
         if isinstance(other, np.ndarray):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import sympy as sp
@@ -21,6 +21,7 @@ from ...symbolic.dyson.limit import Asymptotic, Limit
 from ...symbolic.dyson.presentation import Presentation
 from ...symbolic.fluctuations.shortening import for_print, printed_length
 from ...symbolic.fluctuations.terms import Term, derive
+from ..combination import Operand
 from ..dyson.guard import Guard
 from ..dyson.parameters import Parameters
 from .scalars import Scalars, Values, numbers
@@ -35,20 +36,24 @@ _LONGEST_PRINTED = 300
 _TOO_LONG = "The {kind} has {size:,} symbols, too many to print: its value, equations and definitions hold them."
 
 
-class NoArithmetic:
-    """Says what to do in place of arithmetic on a formula that rests on a fixed point."""
+class TermsOperand(Operand):
+    """A single bias, mean or variance takes arithmetic."""
 
-    def _refuse(self, *others: Any) -> NoReturn:
-        raise InputError(
-            "a bias or a variance takes no arithmetic: evaluate it first, or take the formula in its value. F.mean is "
-            "the centre plus the bias, and F.law(values).std() the standard deviation"
-        )
+    sources: tuple[sp.Expr, ...]
+    _terms: list[Term]
+    _shape: Shape
 
-    _sympy_ = __neg__ = __pow__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
-    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    def _label(self) -> sp.Expr:
+        if self._shape != "scalar":
+            raise InputError("the terms of a list take no arithmetic: evaluate them first, or derive each on its own")
+        return label(self._terms[0], self._names)
+
+    @property
+    def _names(self) -> Sequence[sp.Basic]:
+        return getattr(self, "labels", [sp.Symbol("L")])
 
 
-class Quantity(NoArithmetic, Presentation):
+class Quantity(TermsOperand, Presentation):
     """The `terms` of some `scalars`. As a matrix, they are the entries on and above its diagonal, row by row."""
 
     def __init__(self, scalars: Scalars, terms: Sequence[Term], shape: Shape) -> None:

@@ -19,7 +19,7 @@ from ...symbolic.fluctuations.scope import Scope
 from ...symbolic.fluctuations.terms import Term, derive
 from ..dyson.results import over_grid
 from ..spikes.quantities import SpikeQuantity
-from .quantity import NORMAL_LIMIT, SECOND_ORDER, NoArithmetic, Quantity, Shape, label, shaped, table
+from .quantity import NORMAL_LIMIT, SECOND_ORDER, Quantity, Shape, TermsOperand, label, shaped, table
 from .scalars import Scalars, Values
 from .spikes import AtSpike, WithSpikes
 
@@ -27,7 +27,7 @@ _LONGEST_FORMULA = 200
 _RESIDUE, _COVARIANCE, _BIAS = map(sp.Function, ("Res", "Cov", "bias"))
 
 
-class SpikeTerms(NoArithmetic, Result):
+class SpikeTerms(TermsOperand, Result):
     """The `terms` of `subject`, as `Quantity` has those of scalars."""
 
     def __init__(self, subject: WithSpikes, terms: Sequence[Term], shape: Shape) -> None:

@@ -22,6 +22,7 @@ from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.perturbation import Perturbation, dual
 from ...symbolic.dyson.sizes import ranks
 from ...symbolic.rewrite.entrywise import Rewriting
+from ..combination import Operand
 from ..dyson.provisos import check_rewriting
 from ..dyson.results import over_grid, settled
 from .outliers import Outlier, Outliers
@@ -45,7 +46,7 @@ class Spike(NamedTuple):
     multiplicity: int
 
 
-class SpikeQuantity(Limit):
+class SpikeQuantity(Operand, Limit):
     """A quantity of a spike. `formula` is a closed form if `is_closed`; else it holds at a root of the equations."""
 
     proviso = ""
@@ -99,6 +100,9 @@ class SpikeQuantity(Limit):
     def subs(self, replacements: Values) -> Expression:
         """The formula with symbols or norms replaced, as by ``{rs.dot(v, v): 1, p: c * n}``, and simplified again."""
         return simplified(self.formula.subs(replacements))
+
+    def _label(self) -> sp.Expr:
+        return self.name
 
     def headlines(self) -> list[tuple[sp.Basic, str, sp.Basic]]:
         if self.is_closed:

@@ -18,7 +18,7 @@ from ....symbolic.dyson.presentation import Presentation
 from ....symbolic.fluctuations.terms import Term
 from ...dyson.parameters import Parameters
 from ...dyson.results import over_grid
-from ..quantity import NORMAL_LIMIT, NoArithmetic, Shape, label, shaped, table
+from ..quantity import NORMAL_LIMIT, Shape, TermsOperand, label, shaped, table
 from ..scalars import Values
 from .subject import WithProfiles
 
@@ -45,7 +45,7 @@ class _Shown(Presentation):
         return [(label(Term("centre", k), self.labels), "~", x) for k, x in enumerate(self.as_printed[0].values)]
 
 
-class ProfileTerms(NoArithmetic, Result):
+class ProfileTerms(TermsOperand, Result):
     """The `terms` of `subject`, as `Quantity` has those of scalars. Only the centres are formulas."""
 
     def __init__(self, subject: WithProfiles, terms: Sequence[Term], shape: Shape) -> None:
