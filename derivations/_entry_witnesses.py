@@ -13,7 +13,9 @@ import rmtsym as rs
 # The width of the hidden layer, and the number of new points in each class, over p.
 NEURONS, TESTS = 2, 3
 
-Measure = Callable[[rs.Mixture, Any], float]
+# What one run measures, and its control variates.
+Run = tuple[float, np.ndarray]
+Measure = Callable[[rs.Mixture, Any], Run]
 
 
 def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: float = 0, **rates: float) -> Any:
@@ -32,11 +34,6 @@ def classes(points: float = 0.5, means: float = 0, scale: float = 0, shape: floa
     return build
 
 
-def error_of(scores: Callable[..., np.ndarray], m: rs.Mixture, rng: Any, x: np.ndarray | None = None) -> float:
-    x = twins(m, rng) if x is None else x
-    return error_rate(scores(m, x, rng))
-
-
 def twins(m: rs.Mixture, rng: Any) -> np.ndarray:
     """New points of both classes from the same entries, which halves the draws. Twins seldom both err."""
     first = m.draw(1, TESTS * m.p, rng)
@@ -46,35 +43,45 @@ def twins(m: rs.Mixture, rng: Any) -> np.ndarray:
 
 
 def trained(scores: Callable[..., np.ndarray], *options: Any) -> Measure:
-    return partial(error_of, lambda m, x, rng: scores(*m.training(rng), x, *options))
+    def measure(m: rs.Mixture, rng: Any) -> Run:
+        x, training = twins(m, rng), m.training(rng)
+        return error_rate(scores(*training, x, *options)), m.controls(*training)
+
+    return measure
 
 
 def propagated(f: Any) -> Measure:
     """With 3p/4 unlabelled points of each class."""
 
-    def scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
-        first, second = m.training(rng)
-        return rs.semi_supervised_scores(first, second, x, f) @ [1, -1]
+    def measure(m: rs.Mixture, rng: Any) -> Run:
+        x, (first, second) = new_points(m, 3 * m.p // 4, rng), m.training(rng)
+        scores = rs.semi_supervised_scores(first, second, x, f) @ [1, -1]
+        return error_rate(scores), m.controls(first, second, *np.split(x, 2))
 
-    return lambda m, rng: error_of(scores, m, rng, new_points(m, 3 * m.p // 4, rng))
+    return measure
 
 
-def elm_scores(m: rs.Mixture, x: np.ndarray, rng: Any) -> np.ndarray:
-    points, labels = np.vstack(m.training(rng)) / m.p**0.5, np.repeat([1, -1], m.sizes)
-    return rs.elm_scores(points, labels, x / m.p**0.5, NEURONS * m.p, "relu", 1e4, rng, intercept=True)[1]
+def elm(m: rs.Mixture, rng: Any) -> Run:
+    x, training = twins(m, rng) / m.p**0.5, m.training(rng)
+    points, labels = np.vstack(training) / m.p**0.5, np.repeat([1, -1], m.sizes)
+    scores = rs.elm_scores(points, labels, x, NEURONS * m.p, "relu", 1e4, rng, intercept=True)[1]
+    return error_rate(scores), m.controls(*training)
 
 
 def aligned(kernel: str) -> Measure:
     t = sp.Symbol("t")
     f = sp.lambdify(t, rs.kernel(kernel)(t))
 
-    def measure(m: rs.Mixture, rng: Any) -> float:
-        top = rs.kernel_eigenpairs(np.vstack(m.training(rng)), f)[1][:, 0]
-        return float(np.mean(top * np.repeat([1, -1], m.sizes)) ** 2 * len(top))
+    def measure(m: rs.Mixture, rng: Any) -> Run:
+        top = rs.kernel_eigenpairs(np.vstack(training := m.training(rng)), f)[1][:, 0]
+        return float(np.mean(top * np.repeat([1, -1], m.sizes)) ** 2 * len(top)), m.controls(*training)
 
     return measure
 
 
-oracle = partial(error_of, lambda m, x, rng: rs.oracle_scores(m, x))
+def oracle(m: rs.Mixture, rng: Any) -> Run:
+    x = twins(m, rng)
+    return error_rate(rs.oracle_scores(m, x)), m.controls(x[: len(x) // 2])
+
+
 lssvm = partial(trained, rs.lssvm_scores)
-elm = partial(error_of, elm_scores)

@@ -55,11 +55,12 @@ class Case:
         means, variances = np.array(found.means) * self.unit, (np.array(found.deviations) * self.unit) ** 2
         return {"error": found.error, "signal": means[0] - means[1], "variance": variances.mean()}
 
-    def measured(self, statistic: np.ndarray) -> dict[str, Any]:
-        """The same three quantities, from one row of values for each class."""
+    def measured(self, statistic: np.ndarray, first: Any, second: Any, new: Any) -> dict[str, Any]:
+        """The same three quantities, from one row of values for each class; and control variates, from the points."""
         values = statistic * self.unit
         signal, variance = values[0].mean() - values[1].mean(), values.var(axis=1, ddof=1).mean()
-        return {"error": error_rate(values), "signal": signal, "variance": variance}
+        controls = self.classes.controls(first, second, *np.split(new, 2))
+        return {"error": error_rate(values), "signal": signal, "variance": variance, "controls": controls}
 
 
 def relative_gap(statistic: np.ndarray, other: np.ndarray) -> float:
@@ -85,6 +86,7 @@ class Cases:
             formula if predict is None else predict,
             self._simulate,
             observe=what,
+            controls="controls",
             at={"case": case},
             sizes=sizes,
         )

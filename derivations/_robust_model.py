@@ -25,3 +25,7 @@ def two_classes(rng: np.random.Generator, p: int, texture: Any, strength: float)
     """Equal classes with opposite means along the first axis. The textures of a law are stratified."""
     mean, sizes = float(strength) ** 0.5 * np.eye(1, p)[0], [round(p / RATIO / 2)] * 2
     return rs.elliptical_mixture([mean, -mean], sizes, texture, seed=rng, stratified=True)
+
+
+def controls(draw: Any) -> Any:
+    return draw.controls

@@ -217,7 +217,11 @@ def labels(figure: Any) -> None:
         right.plot(
             strengths, rs.bayes_error(strengths, RATIO, share), f"k{style}", label=f"Bayes, {share:.0%} labelled"
         )
-    right.plot(strengths, [clustering_error(strength, RATIO) for strength in strengths], "C1", zorder=1)
+    # Below its threshold clustering is at chance, and above it the error falls like a square root.
+    least = float(clustering(1, RATIO).threshold()) / 4
+    above = least + (strengths[-1] - least) * np.linspace(0, 1, 20)[1:] ** 2
+    errors = [clustering_error(strength, RATIO) for strength in (strengths[0], 0.9999 * least, *above)]
+    right.plot([strengths[0], least, *above], errors, "C1", zorder=1)
     left.set(xlabel="share labelled", ylabel="error")
     right.set(xlabel="strength $S$")
     left.legend()

@@ -52,7 +52,7 @@ class Case:
 
     method: str
     formula: Callable[[rs.Mixture], float]
-    measure: Callable[[rs.Mixture, Any], float]
+    measure: real.Measure
     rates: Any
     difference: str
     classes: Callable[..., rs.Mixture]
@@ -74,14 +74,19 @@ class Case:
         p = self.sizes[0]
         return bool(self.leading.universal if self.rates else np.allclose(self.corrected(p), self.gaussian(p)))
 
+    @cached_property
+    def _value(self) -> Callable[[rs.Mixture], float]:
+        return cache(self.formula)
+
     def gaussian(self, p: int) -> list[float]:
-        return [self.formula(self.classes(p))] * len(LAWS)
+        return [self._value(self.classes(p))] * len(LAWS)
 
     def corrected(self, p: int) -> list[float]:
-        return [self.formula(self.classes(p, **law)) for law in LAWS]
+        return [self._value(self.classes(p, **law)) for law in LAWS]
 
-    def simulate(self, rng: Any, p: int) -> list[float]:
-        return [self.measure(self.classes(p, **law), rng) for law in LAWS]
+    def simulate(self, rng: Any, p: int) -> dict[str, Any]:
+        values, controls = zip(*(self.measure(self.classes(p, **law), rng) for law in LAWS), strict=True)
+        return {"values": values, "controls": np.concatenate(controls)}
 
 
 def normal_error(signal: sp.Expr, variance: sp.Expr, m: rs.Mixture) -> float:
@@ -106,7 +111,8 @@ def by_model(method: str, model: Any, kernel: tuple[float, ...], algorithm: Any)
 def alignment(kernel: str, means: float, scale: float, factor: float) -> float:
     """The model sees the entries only through the variance of the norms, as a `factor` on that of N(0, I)."""
     p = 2**24
-    return float(rs.KernelClustering(kernel, p, (p, p), means, scale * p**0.5, norm_variance=factor).alignment())
+    model = rs.KernelClustering(kernel, p, (p, p), means, scale * p**0.5, norm_variance=factor, regime=1)
+    return float(model.alignment())
 
 
 def clustering(kernel: str, difference: str, means: float, scale: float, sizes: tuple[int, ...]) -> Case:
@@ -199,7 +205,8 @@ for case in CASES:
     which = "Gaussian formula" if case.survives else "formula with the kurtosis"
     statement = f"{case.method}, for classes that differ in {case.difference}: the {which} holds for all three laws."
     formula = case.gaussian if case.survives else case.corrected
-    claims.append(d.limit(case.name, statement, formula, case.simulate, sizes=case.sizes, tolerance=case.tolerance))
+    options: dict[str, Any] = {"sizes": case.sizes, "tolerance": case.tolerance, "controls": "controls"}
+    claims.append(d.limit(case.name, statement, formula, case.simulate, observe="values", **options))
 changed = [case for case in CASES if not case.survives]
 d.remark(
     "A33",
@@ -220,7 +227,7 @@ d.remark(
 def survival(rng: Any) -> Iterator[list[Any]]:
     for case in CASES:
         p = case.sizes[-1]
-        runs = np.array([case.simulate(rng, p) for _ in range(RUNS)])
+        runs = np.array([case.simulate(rng, p)["values"] for _ in range(RUNS)])
         cells, error = [f"{mean:.3f}" for mean in runs.mean(axis=0)], runs.std(axis=0, ddof=1).max() / RUNS**0.5
         if not case.survives:
             cells = [f"{cell} ({value:.3f})" for cell, value in zip(cells, case.corrected(p), strict=True)]

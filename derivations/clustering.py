@@ -54,12 +54,17 @@ def predicted(case: str, matrix: str = "centred") -> dict[str, float]:
     return {"spike": (p**0.5 if sphere else 1) * float(model.spike()), "alignment": float(model.alignment())}
 
 
-def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:
+@cache
+def mixture(p: int, case: str) -> rs.Mixture:
+    _, gap2, trace, square, sphere, per_point = CASES[case](p)
+    return rs.Mixture.near_identity(p, [p // per_point] * 2, gap2, trace, (square / p) ** 0.5, equal_norm=sphere)
+
+
+def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, Any]:
     """One run of the algorithm."""
-    kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
-    size = p // per_point
-    classes = rs.Mixture.near_identity(p, (size, size), gap2, trace, (square / p) ** 0.5, equal_norm=sphere)
-    points = np.vstack(classes.training(rng))
+    kernel, gap2, trace, _, sphere, per_point = CASES[case](p)
+    size, training = p // per_point, mixture(p, case).training(rng)
+    points, controls = np.vstack(training), mixture(p, case).controls(*training)
     taylor = [value / math.factorial(k) for k, value in enumerate(kernel)][::-1]
 
     def f(t: Any) -> Any:
@@ -73,11 +78,13 @@ def clustered(rng: np.random.Generator, p: int, case: str) -> dict[str, float]:
         spread = np.mean((np.sum(points**2, axis=1) - p) ** 2) / p - 2 - trace**2 / (2 * p**2) - trace**2 / (4 * p)
         control = spread * (kernel[2] - (kernel[1] ** 2 / kernel[0] if case == "plain" else 0))
     if case == "plain":
-        return {"spike": rs.kernel_eigenpairs(points, f, 2, "plain")[0][1] - f(0) + f(2) - control}
+        second = rs.kernel_eigenpairs(points, f, 2, "plain")[0][1]
+        return {"spike": second - f(0) + f(2) - control, "controls": controls}
     values, vectors = rs.kernel_eigenpairs(points, f)
     return {
         "spike": (p**0.5 if sphere else 1) * (values[0] - f(0) + f(2) - control),
         "alignment": (vectors[:, 0] @ np.repeat([1, -1], size)) ** 2 / (2 * size),
+        "controls": controls,
     }
 
 
@@ -90,6 +97,7 @@ def claim(case: str, what: str, statement: str, predict: Any = None, sizes: Any 
         predict,
         clustered,
         observe=what,
+        controls="controls",
         at={"case": case},
         sizes=sizes,
         **margin,
@@ -190,7 +198,7 @@ d.remark(
 d.text(
     rs.Prose(
         r"In the checks, spikes on data of equal norms are multiplied by $\sqrt p$, and those on raw data are "
-        r"corrected by a control variate of mean 0."
+        r"corrected by control variates of mean 0."
     )
 )
 

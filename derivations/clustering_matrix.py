@@ -22,10 +22,14 @@ def show(steps: Iterable[rs.Step]) -> None:
     d.show([step for step in steps if str(step) not in shown])
 
 
+@cache
+def mixture(p: int, **classes: Any) -> rs.Mixture:
+    return rs.Mixture.near_identity(p, (p // 2, p // 2), **classes)
+
+
 def sample(rng: np.random.Generator, p: int, **classes: Any) -> tuple[Any, Any]:
     """p/2 points from each class, and the centred unit class indicator."""
-    points = np.vstack(rs.Mixture.near_identity(p, (p // 2, p // 2), **classes).training(rng))
-    return points, np.repeat([1, -1], p // 2) / p**0.5
+    return np.vstack(mixture(p, **classes).training(rng)), np.repeat([1, -1], p // 2) / p**0.5
 
 
 d.heading(rs.Prose(r"Regime 1: $f'(\tau) \neq 0$"))
@@ -53,13 +57,14 @@ def least() -> dict[str, float]:
     return {"spike": float(model.spike()), "alignment": float(model.alignment())}
 
 
-def scaling(rng: np.random.Generator, p: int) -> dict[str, float]:
+def scaling(rng: np.random.Generator, p: int) -> dict[str, Any]:
     """The least eigenpair of the centred matrix of distances, which is the largest of its negative."""
     points, v = sample(rng, p, mean_gap2=GAP)
     values, vectors = rs.kernel_eigenpairs(points, lambda t: -np.sqrt(t))
     # The spike moves with the gap between the sample's means. Its deviation has mean 0, and is taken off.
     control = (np.sum((v @ points) ** 2) / p - GAP / 4 - 1) / 2**0.5
-    return {"spike": 2**0.5 - values[0] + control, "alignment": (v @ vectors[:, 0]) ** 2}
+    controls = mixture(p, mean_gap2=GAP).controls(*np.split(points, 2))
+    return {"spike": 2**0.5 - values[0] + control, "alignment": (v @ vectors[:, 0]) ** 2, "controls": controls}
 
 
 d.text(
@@ -72,6 +77,7 @@ rising = [
         lambda what=what: least()[what],
         scaling,
         observe=what,
+        controls="controls",
         sizes=SMALL,
         tolerance=0.025,
     )
@@ -208,7 +214,7 @@ def transition(figure: Any, rng: np.random.Generator) -> None:
     grid = threshold + (16 - threshold) * np.linspace(0, 1, 16)[1:] ** 2
     axes.plot([0, threshold, *grid], [0, 0, *(model(gap2).alignment() for gap2 in grid)])
     run = aligned("exp(-t/2)")
-    axes.plot(gaps, [run(rs.Mixture.near_identity(200, (200, 200), gap2), rng) for gap2 in gaps], "o")
+    axes.plot(gaps, [run(rs.Mixture.near_identity(200, (200, 200), gap2), rng)[0] for gap2 in gaps], "o")
     axes.axvline(threshold, color="grey", linestyle=":")
     axes.set(xlabel=r"$|\mu|^2$", ylabel="alignment")
 

@@ -76,7 +76,7 @@ def trained(setting: Case, rng: np.random.Generator) -> dict[str, Any]:
     points = new_points(setting.classes, 200, rng)
     first, second = setting.classes.training(rng)
     scores = rs.lssvm_scores(first, second, points, setting.f, GAMMA)
-    return setting.measured(statistic(scores, setting, GAMMA)) | {"at-zero": error_rate(scores)}
+    return setting.measured(statistic(scores, setting, GAMMA), first, second, points) | {"at-zero": error_rate(scores)}
 
 
 cases = Cases(

@@ -8,8 +8,8 @@ import numpy as np
 import sympy as sp
 from rmtsym.derivations._two_classes import PAPER
 from rmtsym.derivations.qda import g, kappa, near
-from scipy.optimize import brentq
-from scipy.special import ndtr
+from scipy.optimize import root_scalar
+from scipy.special import ndtr, ndtri
 
 import rmtsym as rs
 from rmtsym import strategies as st
@@ -62,7 +62,7 @@ def at_crossing(p: int, gap2: float) -> rs.Mixture:
 
 def formulas(p: int, gap2: float, h: float) -> tuple[float, float]:
     """The errors of LDA, from its deterministic equivalent, and of QDA, from its exact mean and variance."""
-    means = (gap2 / p) ** 0.5, 0
+    means = [rs.Blocks([entry] * 2, [p // 2] * 2) for entry in ((gap2 / p) ** 0.5, 0.0)]
     covariances = [rs.Blocks([1 + sign * h, 1 - sign * h], [p // 2] * 2) for sign in (1, -1)]
     linear = rs.RidgeLDA(means, covariances, (2 * p, 2 * p)).errors(debias=True)[0]
     mean, deviation = qda.moments("debiased", 1)
@@ -70,8 +70,15 @@ def formulas(p: int, gap2: float, h: float) -> tuple[float, float]:
     return float(linear), float(ndtr(-rs.evaluate(mean / deviation, given)))
 
 
+@cache
 def finite_gap(p: int, gap2: float) -> float:
-    return float(brentq(lambda h: np.subtract(*formulas(p, gap2, h)), 0, 0.9, xtol=1e-5))
+    """The margins, unlike the errors, are nearly linear in h^2, so that a root takes few steps."""
+
+    def difference(square: float) -> float:
+        return float(np.subtract(*ndtri(formulas(p, gap2, square**0.5))))
+
+    start = min(leading_gap(p, gap2), 0.6) ** 2
+    return float(root_scalar(difference, x0=start / 2, x1=start, rtol=1e-3, method="secant").root ** 0.5)
 
 
 def shared_error(gap2: float) -> float:

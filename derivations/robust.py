@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._robust_model import PAPER, RATIO, SETTING, TEXTURE, WEIGHT, kernel
+from rmtsym.derivations._robust_model import PAPER, RATIO, SETTING, TEXTURE, WEIGHT, controls, kernel
 from scipy.special import ndtr
 
 import rmtsym as rs
@@ -82,7 +82,7 @@ def with_model(predict: Any) -> Any:
 
 
 def claim(name: str, statement: str, predict: Any, observe: Any, **options: Any) -> Any:
-    options = {"observe": observe, "at": AT, "over": OVER, "cost": 4, **options}
+    options = {"observe": observe, "controls": controls, "at": AT, "over": OVER, "cost": 4, **options}
     return d.limit(name, rs.Prose(statement), with_model(predict), rs.sample_robust_kernel, **options)
 
 

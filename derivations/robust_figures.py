@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from rmtsym.derivations._robust_model import PAPER, RATIO, TEXTURE, WEIGHT, kernel
+from rmtsym.derivations._robust_model import PAPER, RATIO, TEXTURE, WEIGHT, controls, kernel
 from scipy.special import ndtr
 
 import rmtsym as rs
@@ -135,7 +135,9 @@ def best_weights() -> Iterator[list[Any]]:
 
 
 def claim(name: str, statement: str, predict: Any, observe: Any, tolerance: float = 0.025) -> Any:
-    return d.limit(name, statement, predict, three_classes, observe=observe, tolerance=tolerance, cost=4)
+    return d.limit(
+        name, statement, predict, three_classes, observe=observe, controls=controls, tolerance=tolerance, cost=4
+    )
 
 
 PLACES = np.array([0.5, 1, 2])

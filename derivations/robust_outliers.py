@@ -97,7 +97,8 @@ d.text(
 
 def with_outlier(formula: sp.Expr, weight: str, size: float, strength: float = 1) -> float:
     ordinary, outlier = kernel(weight, "1", RATIO).weights([1, float(size)])
-    return float(formula.subs({c: RATIO, l: strength, v_1: ordinary, b_o: float(size) * outlier}))
+    given = {c: RATIO, l: strength, v_1: ordinary, b_o: float(size) * outlier}
+    return float(formula.xreplace({symbol: sp.S(value) for symbol, value in given.items()}))
 
 
 def textures(p: int, size: float, count: int) -> Any:
@@ -118,7 +119,10 @@ def top_two(rng: Any, p: int, weight: str, size: float, strength: float) -> dict
     X, labels, _ = two_classes(rng, p, textures(p, size, 1), strength)
     found, axes = rs.robust_eigenpairs(X, weight, labels, count=2), np.array([X[0], mean])
     factors = np.mean((X[1:] @ axes.T) ** 2, axis=0) / (np.sum(axes**2, axis=1) + (axes @ mean) ** 2)
-    return {"values": found.values[:2] / factors, "alignments": found.alignments}
+    # The noise of the ordinary points along the means has the moments 0 and 1.
+    noise = X[1:, 0] * (1 - 2 * labels[1:]) - mean[0]
+    controls = [noise.mean(), np.mean(noise**2) - 1]
+    return {"values": found.values[:2] / factors, "alignments": found.alignments, "controls": controls}
 
 
 def amplified(rng: Any, p: int, weight: str, size: float, strength: float, count: int) -> float:
@@ -161,6 +165,7 @@ outliers = [
         lambda weight, size, strength: [with_outlier(x, weight, size, strength) for x in (own_eigenvalue, class_spike)],
         top_two,
         observe="values",
+        controls="controls",
         at=OUTLIER,
         tolerance=0.025,
     ),
@@ -170,6 +175,7 @@ outliers = [
         lambda weight, strength: [0, kernel(weight, "1", RATIO).alignment(strength)],
         top_two,
         observe="alignments",
+        controls="controls",
         at=OUTLIER,
         tolerance=0.025,
         scale=0.5,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._robust_model import LIMITS, PAPER, SETTING, kernel, limits
+from rmtsym.derivations._robust_model import LIMITS, PAPER, SETTING, controls, kernel, limits
 
 import rmtsym as rs
 
@@ -133,6 +133,7 @@ mixed = [
         lambda: three().spikes,
         three_classes,
         observe=lambda draw: draw.values[:2],
+        controls=controls,
         cost=4,
         tolerance=0.025,
     ),
@@ -142,6 +143,7 @@ mixed = [
         lambda: three().alignments,
         three_classes,
         observe=lambda draw: draw.alignments[:2],
+        controls=controls,
         cost=4,
         tolerance=0.025,
     ),

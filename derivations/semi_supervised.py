@@ -60,7 +60,8 @@ def propagated(setting: Case, rng: np.random.Generator) -> dict[str, Any]:
     points = new_points(setting.classes, setting.p // 2, rng)
     first, second = setting.classes.training(rng)
     Y = rs.semi_supervised_scores(first, second, points, setting.f)
-    return setting.measured(divided(Y, setting.classes.sizes)) | {"undivided": error_rate(Y[:, 0] - Y[:, 1])}
+    measured = setting.measured(divided(Y, setting.classes.sizes), first, second, points)
+    return measured | {"undivided": error_rate(Y[:, 0] - Y[:, 1])}
 
 
 cases = Cases(

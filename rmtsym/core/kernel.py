@@ -60,9 +60,13 @@ class Kernel(Result):
     @staticmethod
     def polynomial(derivatives: Sequence[object], tau: sp.Expr) -> Callable[[sp.Expr], sp.Expr]:
         """The polynomial with this value and these derivatives at `tau`."""
-        return lambda t: sp.Add(
-            *(as_expression(d) * (t - tau) ** k / sp.factorial(k) for k, d in enumerate(derivatives))
-        )
+        coefficients = tuple(map(as_expression, derivatives))
+        return lambda t: _taylor(t - tau, *coefficients)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _taylor(gap: sp.Expr, *derivatives: sp.Expr) -> sp.Expr:
+    return sp.Add(*(d * gap**k / sp.factorial(k) for k, d in enumerate(derivatives)))
 
 
 @lru_cache(maxsize=512)

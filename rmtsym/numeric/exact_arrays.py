@@ -41,9 +41,12 @@ def number(value: Any) -> sp.Expr:
 def doubles(array: np.ndarray) -> np.ndarray:
     if array.dtype != object:
         return array
-    if any(getattr(entry, "free_symbols", None) for entry in array.flat):
+    # A long array mostly repeats a few exact numbers, and each is slow to convert.
+    distinct = {id(entry): entry for entry in array.flat}
+    if any(getattr(entry, "free_symbols", None) for entry in distinct.values()):
         raise NotComputable("a law gives no eigenvectors, so it cannot meet another matrix or vector in one product")
-    array = array.astype(complex)
+    numbers = {key: complex(entry) for key, entry in distinct.items()}
+    array = np.array([numbers[id(entry)] for entry in array.flat], complex).reshape(array.shape)
     return array if array.imag.any() else array.real
 
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..core.errors import InputError
 from ..core.memory import check_size
 from ..core.results import Part, Result
 from .arrays import Array, check_symmetric, covariance_root, real_array, whole_number
+from .probes import ClassProbes
 from .variates import normals, signs, students, uniforms
 
 ENTRIES = ("gaussian", "uniform", "rademacher", "student")
@@ -110,7 +112,8 @@ class Mixture(Result):
         other = copy.copy(self)
         for name in ("means", "covariances", "roots", "sizes"):
             setattr(other, name, tuple(getattr(self, name)[a] for a in kept))
-        vars(other).pop("_mean_trace", None)
+        for name in ("_mean_trace", "_probes"):
+            vars(other).pop(name, None)
         return other
 
     def draw(self, label: int, size: int, rng: np.random.Generator) -> Array:
@@ -129,6 +132,21 @@ class Mixture(Result):
 
     def training(self, rng: np.random.Generator) -> tuple[Array, ...]:
         return tuple(self.draw(a + 1, size, rng) for a, size in enumerate(self.sizes))
+
+    def controls(self, *samples: Array) -> Array:
+        """Quantities of mean exactly 0, for the `controls` of a claim. The samples go through the classes in turn.
+
+        Rescaled points have no known moments, and give none.
+        """
+        turns = zip(cycle(self._probes), () if self.equal_norm else samples)
+        return np.array([control for probes, points in turns for control in probes.controls(points)])
+
+    @cached_property
+    def _probes(self) -> list[ClassProbes]:
+        centre = np.mean(self.means, axis=0)
+        variances = np.mean([C if C.ndim == 1 else C.diagonal() for C in self.covariances], axis=0)
+        laws = zip(self.means, self.covariances, strict=True)
+        return [ClassProbes(mean, C, self.kurtosis, centre, variances) for mean, C in laws]
 
     @cached_property
     def _mean_trace(self) -> float:

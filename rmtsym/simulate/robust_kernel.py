@@ -1,8 +1,8 @@
 """The top eigenpairs of the robust kernel, of given data or of a drawn mixture, and how they carry the classes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from .arrays import Array, array_over, data_matrix, outer_sum, per_point, real_a
 from .elliptical import elliptical_mixture
 from .grams import spectrum_and_top
 from .maronna import solve_weights
+from .probes import elliptical_controls
 from .sampling import Seed
 from .scatter import FilledScatter
 
@@ -40,6 +41,14 @@ class RobustEigenpairs(Result):
     forms: Array | None = None
     labels: np.ndarray | None = None
     textures: Array | None = None
+    _controls: Callable[[], Array] | None = None
+
+    @cached_property
+    def controls(self) -> Array:
+        """For a drawn mixture, moments of its noise along the means, of mean 0: the `controls` of a claim."""
+        if self._controls is None:
+            raise InputError("only a draw of sample_robust_kernel has controls")
+        return self._controls()
 
     @property
     def overlaps(self) -> np.ndarray:
@@ -183,12 +192,28 @@ def sample_robust_kernel(
     u = _formula(weight)
     weights = u if u.variable == "t" else u(squared_norms(data) / C.trace)
     count = min((1 if means is None else len(centres)) + 1, *data.shape)
-    found = replace(robust_eigenpairs(data, weights, labels, count, shrinkage=shrinkage), textures=textures)
+    coloured = centres if C.filled is None else centres * C.filled if C.filled.ndim == 1 else centres @ C.filled.T
+    # The noise along each class's own mean, and the length of that mean, in units of the deviation there.
+    units = np.sqrt(np.vecdot(centres, coloured).real / (2 if field == "complex" else 1))
+    units = np.where(units > 0, units, np.inf)
+    margins = squared_norms(centres) / units
+    noise = (data @ centres.conj().T).real[np.arange(len(data)), labels] / units[labels] - margins[labels]
+    groups = np.zeros_like(labels) if means is None else labels
+    controls = partial(_controls, noise, margins, groups, textures, u, p * (2 if field == "complex" else 1))
+    found = robust_eigenpairs(data, weights, labels, count, shrinkage=shrinkage)
+    found = replace(found, textures=textures, _controls=controls)
     if found.forms is None or not u.is_tyler or as_shrinkage(shrinkage):
         return found
     # Tyler's estimator has no scale. The model gives it that of C, and `maronna` the trace p.
     scale = C.trace / p
     return replace(found, values=found.values * scale, weights=found.weights * scale, forms=found.forms / scale)
+
+
+def _controls(noise: Array, margins: Array, groups: np.ndarray, textures: Array, u: Weight, dimension: int) -> Array:
+    """Two opposite classes make one group. A class whose mean is 0 has no direction, and no controls."""
+    weights, kept = u(textures), [a for a in range(groups.max() + 1) if margins[a] > 0 and dimension > 1]
+    parts = ((groups == a, margins[a]) for a in kept)
+    return np.ravel([elliptical_controls(noise[k], size, textures[k], weights[k], dimension) for k, size in parts])
 
 
 def _formula(weight: object) -> Weight:

@@ -89,6 +89,7 @@ class Exact(Claim):
     scale: float
     budget: int | None
     cost: float
+    controls: str | Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -189,6 +189,7 @@ class Document(Result):
         simulate: Callable[..., Any],
         *,
         observe: Observe = None,
+        controls: Observe = None,
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
         tolerance: float = Exact.cap,
@@ -199,7 +200,8 @@ class Document(Result):
     ) -> Exact:
         """Claim that the mean of ``simulate(rng, ...)`` is `predict`, or within `tolerance` of it if `approximate`.
 
-        The calls of `simulate` follow from its noise and its `cost`, unless `budget` caps them.
+        The calls of `simulate` follow from its noise and its `cost`, unless `budget` caps them. `controls` reads
+        from a draw, as `observe` does, quantities of mean 0 whose part in that noise is taken off.
         """
         return self._add(
             Exact,
@@ -208,6 +210,7 @@ class Document(Result):
             predict=predict,
             simulate=simulate,
             observe=observe,
+            controls=controls,
             at=at,
             over=over,
             tolerance=tolerance,
@@ -225,6 +228,7 @@ class Document(Result):
         simulate: Callable[..., Any],
         *,
         observe: Observe = None,
+        controls: Observe = None,
         sizes: Sequence[int] = (32, 64, 128, 256),
         at: Point = _NOWHERE,
         over: Point = _NOWHERE,
@@ -242,6 +246,7 @@ class Document(Result):
             predict=predict,
             simulate=simulate,
             observe=observe,
+            controls=controls,
             sizes=sizes,
             at=at,
             over=over,

@@ -1,12 +1,14 @@
 """What one claim reads from the draws of a simulator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
 from .claims import Exact, Point, arguments
+from .controls import Regression
 from .draws import Block, Stream
 from .samples import Array, RunningMean, Tally
 
@@ -27,11 +29,16 @@ def numbers(value: Any, origin: str) -> Array:
 class Replicates:
     """Those of one stream. A call gives about `per_call` of them, which are `events` if they are True or False."""
 
-    def __init__(self, claim: Exact, stream: Stream, point: Point, components: int) -> None:
-        self._observe, self.stream, self.components = claim.observe, stream, components
-        self._given = arguments(claim.observe, point) if callable(claim.observe) else {}
+    def __init__(
+        self, claim: Exact, stream: Stream, point: Point, components: int, smaller: "Replicates | None" = None
+    ) -> None:
+        self.stream, self.components = stream, components
+        self._observed = _reader(claim.observe, "observe", point)
+        self._controls = None if claim.controls is None else _reader(claim.controls, "controls", point)
+        self._regression: Regression = Regression(components, smaller and smaller._regression)
         self._tally, self.calls = Tally(components), 0
         self._waiting: list[Array] = []
+        self._waiting_controls: list[Array] = []
         self._waiting_numbers = 0
         first = np.asarray(self._observed(stream.first))
         self.per_call, self.events = len(self._rows(first[None])), first.dtype == bool
@@ -49,6 +56,8 @@ class Replicates:
         self._waiting += map(self._rows, stacks)
         self._waiting_numbers += sum(stack.size for stack in stacks)
         self.calls += len(draws)
+        if self._controls:
+            self._waiting_controls += (np.asarray(self._controls(draw)) for draw in draws)
         if self._waiting_numbers >= _LOT:
             self._summarise()
 
@@ -58,18 +67,18 @@ class Replicates:
 
     def _summarise(self) -> None:
         if self._waiting:
-            self._tally.add(np.concatenate(self._waiting))
-            self._waiting, self._waiting_numbers = [], 0
+            values = np.concatenate(self._waiting)
+            self._tally.add(self._corrected(values) if self._controls else values)
+            self._waiting, self._waiting_controls, self._waiting_numbers = [], [], 0
 
-    def _observed(self, draw: Any) -> Any:
-        if callable(self._observe):
-            return self._observe(draw, **self._given)
-        if self._observe is None and not isinstance(draw, Mapping):
-            return draw
-        keys = list(draw) if isinstance(draw, Mapping) else []
-        if self._observe not in keys:
-            raise InputError(f"observe={self._observe!r} must name one of the simulator's results {keys}")
-        return draw[self._observe]
+    def _corrected(self, values: Array) -> Array:
+        flat = np.concatenate([controls.ravel() for controls in self._waiting_controls])
+        shape = self._waiting_controls[0].shape
+        if flat.size % len(values) or (self.per_call > 1 and shape[:1] != (self.per_call,)):
+            raise InputError(f"the controls have shape {shape}: give a row for each of the {self.per_call} replicates")
+        if not flat.size:
+            return values
+        return self._regression.corrected(values, numbers(flat, "a control").reshape(len(values), -1))
 
     def _rows(self, calls: np.ndarray) -> Array:
         """One replicate in each row, from one call in each row."""
@@ -81,3 +90,19 @@ class Replicates:
                 "return one replicate, or one replicate in each row"
             )
         return values.reshape(-1, self.components)
+
+
+def _reader(given: str | Callable[..., Any] | None, name: str, point: Point) -> Callable[[Any], Any]:
+    """What the argument `name` of a claim takes from a draw."""
+    if callable(given):
+        return partial(given, **arguments(given, point))
+
+    def read(draw: Any) -> Any:
+        if given is None and not isinstance(draw, Mapping):
+            return draw
+        keys = list(draw) if isinstance(draw, Mapping) else []
+        if given not in keys:
+            raise InputError(f"{name}={given!r} must name one of the simulator's results {keys}")
+        return draw[given]
+
+    return read

@@ -38,9 +38,14 @@ def check_mean(claim: Exact, point: Point, draws: Draws, effort: RunEffort, poin
     if not all(units):
         raise InputError("the formula is 0, so a relative tolerance means nothing: give scale=, the size that counts")
     streams = [draws.stream(claim.simulate, place, size) for place, size in zip(places, sizes, strict=True)]
-    readers = [Replicates(claim, stream, place, len(units)) for stream, place in zip(streams, places, strict=True)]
-    # Fluctuations mostly shrink like p**-1/2, so calls in proportion to 1/p give every size the same error.
-    shares = [sizes[-1] / size if size else 1 for size in sizes]
+    readers: list[Replicates] = []
+    for stream, place in zip(streams, places, strict=True):
+        readers.append(Replicates(claim, stream, place, len(units), *readers[-1:]))
+    # Fluctuations mostly shrink like p**-1/2, so replicates in proportion to 1/p give every size the same error.
+    shares = [
+        max(1, sizes[-1] / size * min(1, readers[-1].per_call / reader.per_call)) if size else 1
+        for size, reader in zip(sizes, readers, strict=True)
+    ]
     budget = Budget(claim, readers, shares, effort)
 
     calls = budget.first

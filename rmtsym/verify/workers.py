@@ -14,13 +14,14 @@ from typing import Any
 import joblib
 
 from ..core.errors import InputError
+from ..core.memory import collect_rarely
 
 _WAIT_SECONDS = 10
 
 
 def workers(jobs: int, **options: Any) -> joblib.Parallel:
     """joblib's pool, which hands out one job at a time."""
-    return joblib.Parallel(n_jobs=jobs, batch_size=1, initializer=_watch, initargs=(_lifeline()[0],), **options)
+    return joblib.Parallel(n_jobs=jobs, batch_size=1, initializer=_start, initargs=(_lifeline()[0],), **options)
 
 
 @contextmanager
@@ -51,7 +52,9 @@ def _lifeline() -> tuple[Connection, Connection]:
     return Pipe(duplex=False)
 
 
-def _watch(lifeline: Connection) -> None:
+def _start(lifeline: Connection) -> None:
+    collect_rarely()
+
     def wait() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()

@@ -11,6 +11,7 @@ import sympy as sp
 from ...core.checks import nodes
 from ...core.classes import COVARIANCES, MEANS, SampleSize
 from ...core.classes import p as dimension
+from ...core.entrywise import DiagonalPart
 from ...core.kernel import Kernel, kernel_of
 from ...core.matrices import Covariance
 from ...core.named import unfold
@@ -43,9 +44,9 @@ class Family:
 
     def __init__(self, rates: Rates, constants: Mapping[Any, Any], functions: Mapping[str, Any], extra: int) -> None:
         self.rates, self.constants, self.functions, self.extra = rates, constants, functions, extra
-        self.moments = cache(self._moments)
+        self.moments, self.concrete = cache(self._moments), cache(self._concrete)
 
-    def concrete(self, expr: sp.Basic) -> Any:
+    def _concrete(self, expr: sp.Basic) -> Any:
         """`expr` with a concrete function for each symbolic kernel."""
         for kernel, function in self._kernels.items():
             expr = kernel.substitute(expr, function)
@@ -112,9 +113,16 @@ class Family:
         return values
 
     def _size(self, size: SampleSize, p: int) -> int:
-        """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted."""
-        first = 32 if self.rates.expansion.ring.sizes_above_p else 4
+        """Unequal sizes, small enough to simulate, and well above p where a scatter matrix is inverted.
+
+        So they are for a sample's variances, whose inverses have heavy tails and a steep bias in a few points.
+        """
+        first = 32 if self.rates.expansion.ring.sizes_above_p or self._has_variances else 4
         return round(first * (1 if size.name in ("n1", "m2") else R(3, 2)) * _power(R(p, 8), size.growth))
+
+    @cached_property
+    def _has_variances(self) -> bool:
+        return any(isinstance(node, DiagonalPart) for node in nodes(self.rates.problem.whole))
 
     def arrays(self, point: RegionPoint, p: int) -> dict[Any, Any]:
         """The same in doubles, for a simulator."""

@@ -10,6 +10,7 @@ import sympy as sp
 
 from ...core.checks import is_random
 from ...core.classes import COVARIANCES, MEANS
+from ...core.classes import p as dimension
 from ...core.errors import NotComputable
 from ...core.variables import NewPoint, gaussian
 from ...numeric.evaluate import evaluate
@@ -25,7 +26,7 @@ Sampler = Callable[[Mixture, int, int, np.random.Generator], np.ndarray]
 # Draws with one training set in each row.
 Draw = Callable[[np.random.Generator], np.ndarray]
 
-# One replicate averages this many independent training sets, each with this many new points.
+# One replicate averages this many independent training sets, each with at least this many new points.
 _GROUP, _NEW_POINTS, _MOST_GROUPS = 4, 16, 256
 
 
@@ -170,8 +171,10 @@ def _drawn(expressions: list[sp.Expr], mean: Any, variance: Any, values: dict[An
     """The expressions are the statistic, and the variance of its own noise if it has any."""
     expr = expressions[0]
     simulator = Simulator([sp.S(mean), sp.S(variance), *expressions], values, label)
-    # New points that share a training set are cheap, and there is nothing to share without one.
-    points = _NEW_POINTS if expr.has(NewPoint) and is_random(_without_new_point(expr)) else 1
+    # New points that share a training set are cheap, and there is nothing to share without one. Half as many as
+    # there are dimensions cost about as much as the training set.
+    is_trained = expr.has(NewPoint) and is_random(_without_new_point(expr))
+    points = max(_NEW_POINTS, int(values[dimension]) // 2) if is_trained else 1
     count = _GROUP * min(_MOST_GROUPS, 1 + simulator.batch(points) // _GROUP)
 
     def draw(rng: np.random.Generator) -> np.ndarray:

@@ -55,5 +55,6 @@ def check_robust_kernel(
         return float(draw.values[1] if quantity == "edge" else getattr(draw, quantity))
 
     options = {"tolerance": 0.025 if quantity in ("spike", "alignment") else Limiting.cap, "cost": _COST} | options
+    options.setdefault("controls", lambda draw: draw.controls)
     statement = statement or _STATEMENTS[quantity]
     return self.limit(name or quantity, statement, predict, sample_robust_kernel, observe=observe, at=at, **options)

@@ -20,7 +20,7 @@ from .sentences import describe_values
 Values = Mapping[Any, Any] | Callable[..., Mapping[Any, Any]]
 
 _DRAWS = 4
-_KEPT_SIMULATORS = 9
+_KEPT_SIMULATORS, _KEPT_VALUES = 9, 64
 # The interpreter does more with its random numbers than one product and one factorisation.
 _COST = 3
 # The smallest size is the first of these that suits the values. Rounding would add a bias that jumps from size to size.
@@ -55,6 +55,7 @@ class Witness:
     ) -> None:
         self._exprs, self._values, self._draw, self.size, self._class = list(exprs), values, draw, size, given
         self._simulators: deque[tuple[Point, Any]] = deque(maxlen=_KEPT_SIMULATORS)
+        self._evaluated: deque[tuple[Any, Point, Any]] = deque(maxlen=_KEPT_VALUES)
 
     def values(self, point: Point) -> Mapping[Any, Any]:
         if self.size is None:
@@ -66,7 +67,11 @@ class Witness:
     def evaluate(self, result: Any, point: Point) -> Any:
         from ...numeric.evaluate import evaluate
 
-        return evaluate(result, self.values(point))
+        for known, place, value in self._evaluated:
+            if known is result and same_point(place, point):
+                return value
+        self._evaluated.append((result, point, value := evaluate(result, self.values(point))))
+        return value
 
     def suits(self, point: Point) -> bool:
         """Whether every size is whole at `point`, and every atom of a spectrum gets a whole number of eigenvalues."""
