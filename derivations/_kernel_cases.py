@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._two_classes import PRINTED, REGIMES, error_rate
+from rmtsym.derivations._two_classes import (
+    CASE_COLUMNS,
+    DIMENSION,
+    NEAR_IDENTITY,
+    PRINTED,
+    REGIMES,
+    error_rate,
+    exactly,
+)
 
 import rmtsym as rs
 
@@ -45,6 +53,12 @@ class Case:
         return lambda t: value + (slope + curvature) * (t - TAU) + curvature * np.expm1(TAU - t)
 
     @property
+    def row(self) -> list[Any]:
+        kernel = self.kernel(sp.Symbol("t")) if callable(self.kernel) else exactly(*self.kernel)
+        sizes = exactly(*(share * self.p for share in self.shares))
+        return [*map(exactly, self.distances), sizes, kernel, "equal" if self.model.mixture.equal_norms else "as drawn"]
+
+    @property
     def unit(self) -> float:
         """What brings the statistic to order 1."""
         return self.p if self.model.regime == 1 else self.p**1.5
@@ -75,6 +89,14 @@ class Cases:
         self.d, self.method = d, method
         self.at = cache(lambda case, p: cases[case](p))
         self._simulate = lambda rng, p, case: run(self.at(case, p), rng)
+        caption = rs.Prose(
+            rf"The cases of the claims. {NEAR_IDENTITY} The kernel is quadratic about $\tau = {TAU}$, with these "
+            r"values there. In a bent case it is a line plus a multiple of $e^{-t}$, with the same three."
+        )
+        header = [*CASE_COLUMNS, rs.Prose("$f, f', f''$"), "norms"]
+        d.table(caption, header, "assumed", name="cases", appendix=True)(
+            lambda: [[name, *case(DIMENSION).row] for name, case in cases.items()]
+        )
 
     def claim(self, case: str, what: str, statement: str, sizes: Sequence[int], predict: Any = None) -> Any:
         def formula(p: int) -> float:

@@ -18,6 +18,21 @@ PRINTED = {
 }
 RATE_COLUMNS = [*map(rs.Prose, [r"$\|\mu\|$", r"$|\operatorname{tr}\Delta C|$", r"$\operatorname{tr}\Delta C^2$"])]
 
+# How `rs.Mixture.near_identity` makes its classes, for the captions of tables of cases.
+NEAR_IDENTITY = (
+    r"The covariances are $I \pm \Delta C/2$, with $\Delta C$ diagonal and $(\Delta C)_{kk} = "
+    r"\operatorname{tr}\Delta C/p + (-1)^k \delta$. The entries of $\mu$ are equal, and "
+    r"$n_1\mu_1 + n_2\mu_2 = 0$."
+)
+CASE_COLUMNS = ["case", *map(rs.Prose, [r"$\|\mu\|^2$", r"$\operatorname{tr}\Delta C$", r"$\delta$", "$n_1, n_2$"])]
+DIMENSION = sp.Symbol("p", positive=True)
+
+
+def exactly(*values: Any) -> Any:
+    """One cell of a table of cases."""
+    found = [sp.nsimplify(value, rational=True) for value in values]
+    return sp.Tuple(*found) if len(found) > 1 else found[0]
+
 
 def gauss(t: Any) -> Any:
     return sp.exp(-t / 2) if isinstance(t, sp.Expr) else np.exp(-t / 2)

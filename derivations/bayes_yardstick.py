@@ -48,8 +48,8 @@ d.show(rs.bayes_error(STRENGTH, RATIO, LABELLED))
 d.proposition(
     rs.Prose(
         r"Let two equally likely classes be $\mathcal{N}(\pm\mu, I)$, with $|\mu|^2 = S$ and a direction that is not "
-        "known. Of $n = p/c$ points, let the share $f$ be labelled. With $Q$ the normal tail, no method has a "
-        r"limiting error below $Q(\sqrt q)$, where $q$ is the largest root of"
+        "known. Of $n = p/c$ points, let the share $f$ be labelled. With $z$ standard normal, of tail $Q$, no "
+        r"method has a limiting error below $Q(\sqrt q)$, where $q$ is the largest root of"
     ),
     "u",
     "q",

@@ -188,7 +188,8 @@ d.proposition(
     rs.Prose(
         r"Let $x = \mu_a + C_a^{1/2} z$, with $C_a$ diagonal, $\mu$ spread over all coordinates, and independent "
         r"symmetric entries in $z$, of variance 1 and excess kurtosis $\kappa$. The Gaussian formulas then fail where "
-        r"a score sees $\|x\|^2$. Write $V_\kappa$ for the variance of a score. For $\Delta C \propto I$ and "
+        r"a score sees $\|x\|^2$. Write $V_\kappa$ for the variance of a score, so that $V_0$ is the Gaussian one. "
+        r"For $\Delta C \propto I$ and "
         r"$\|\Delta C\| \to 0$, that of LS-SVM gains"
     ),
     "LS-SVM-scale",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from rmtsym.derivations._two_classes import PAPER, PRINTED, REGIMES
+from rmtsym.derivations._two_classes import CASE_COLUMNS, DIMENSION, NEAR_IDENTITY, PAPER, PRINTED, REGIMES, exactly
 
 import rmtsym as rs
 
@@ -43,6 +43,21 @@ CASES = {
     "mixed": lambda p: Case((1, -(p**-0.5), 1, 0.5), 16, square=48 * p**0.5, equal_norms=True, per_point=8),
     "raw": lambda p: Case((1, 0, 1), square=9 * p**0.5),
 }
+
+
+@d.table(
+    rs.Prose(
+        rf"The cases of the claims. {NEAR_IDENTITY} The kernel is the polynomial with these derivatives at $\tau = 2$."
+    ),
+    [*CASE_COLUMNS, rs.Prose(r"$f, f', \dots$"), "norms"],
+    "assumed",
+    appendix=True,
+)
+def cases() -> Any:
+    for name, case in CASES.items():
+        kernel, gap2, trace, square, sphere, per_point = case(DIMENSION)
+        distances = exactly(gap2), exactly(trace), sp.sqrt(exactly(square) / DIMENSION)
+        yield [name, *distances, DIMENSION / per_point, exactly(*kernel), "equal" if sphere else "as drawn"]
 
 
 @cache

@@ -135,6 +135,12 @@ turning = d.exact(
 )
 
 
+@d.table("The classes of the claims, by their kind.", ["kind", "classes"], "assumed", appendix=True)
+def kinds() -> Any:
+    yield ["means", rs.Prose(r"$\mathcal{N}(\pm\mathbf{1}/\sqrt{p}, I)$, with $n_1 = n_2 = p$")]
+    yield ["scale", rs.Prose(r"$\mathcal{N}(0, (1 \pm 1/\sqrt{p}) I)$, with $n_1 = n_2 = p$")]
+
+
 def classes(p: int, kind: str) -> rs.Mixture:
     """Classes that differ in one way, at the rate that LS-SVM needs."""
     return rs.Mixture.near_identity(p, (p, p), **{"means": {"mean_gap2": 4}, "scale": {"trace": 2 * p**0.5}}[kind])

@@ -41,6 +41,19 @@ d.text(
 )
 
 
+@d.table(
+    rs.Prose(r"The classes of the claims. A list repeats along a vector or a diagonal, and $m = 2p$."),
+    ["kind", "classes", rs.Prose("$n_1, n_2$")],
+    "assumed",
+    appendix=True,
+)
+def kinds() -> Any:
+    every_way = r"\pm[1.2, 0]/\sqrt{p}, [0.6, 0.6, 1.4, 1.4] \pm (0.7/\sqrt{p} + [0.3, -0.3])"
+    laws = {"mean": r"\pm\mathbf{1}/\sqrt{p}, I", "scale": r"0, (1 \pm 1/\sqrt{p}) I", "shape": r"0, I \pm [-0.6, 0.6]"}
+    for kind, law in (laws | {"every way": every_way}).items():
+        yield [kind, rs.Prose(rf"$\mathcal{{N}}({law})$"), rs.Prose("$p, p$" if kind in laws else "$p, 5p/4$")]
+
+
 @cache
 def classes(p: int, kind: str) -> rs.Mixture:
     """Classes at the minimal rates. Those that differ in every way also differ in size, and are not isotropic."""

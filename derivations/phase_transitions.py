@@ -73,7 +73,8 @@ show_own(fitted)
 d.proposition(
     rs.Prose(
         r"Let the label $y = \pm 1$ of a standard normal point depend on its coordinate $V$ alone. In the limit, $n$ "
-        "such points in dimension $p$ are linearly separable when $p/n$ exceeds"
+        "such points in dimension $p$ are linearly separable when $p/n$ exceeds this minimum, over the weight $t_1$ "
+        "of a separator on $V$ and its intercept $t_0$:"
     ),
     "c^*",
 )
@@ -92,7 +93,7 @@ show_own(rs.recovery_threshold("1/10"))
 d.proposition(
     rs.Prose(
         r"Basis pursuit recovers $p$ coefficients, of which the share $\epsilon$ are not 0, from $\delta p$ Gaussian "
-        r"measurements when $\delta$ exceeds"
+        r"measurements when $\delta$ exceeds this minimum over a soft threshold $t$:"
     ),
     "delta^*",
 )

@@ -22,7 +22,8 @@ d.assume(
     rs.Prose(
         r"$C = I$, and all textures are 1, but for a fixed number of outliers. These leave every mean over $\tau$, and "
         r"so $\gamma$, as it is. An ordinary point has the weight $v_1 = v(\gamma)$, and an outlier $x_o$ of texture "
-        r"$\tau_o$ has $b_o = \tau_o v(\tau_o \gamma)$. With one outlier,"
+        r"$\tau_o$ has $b_o = \tau_o v(\tau_o \gamma)$. With the noise $W$, the signs $j$ of the classes and "
+        "one outlier,"
     ),
     rs.equation(sp.MatrixSymbol("Chat", p, p), estimate),
 )

@@ -123,7 +123,8 @@ class MixtureSeparability(Convex):
         mean = (y * (m + int(intercept) * b) - margin * rho) / sp.sqrt(tau ** int(has_texture) * v)
         text = Prose(
             r"Class $a$ has the label $y_a$ and the covariance $v_a C$. A separator $w$ is a combination $t$ of the "
-            r"$C^{-1}\mu_a$, plus a part of norm 1 that is orthogonal to the means. So $m_a = (Bt)_a$ and "
+            r"$C^{-1}\mu_a$, plus a part of norm 1 that is orthogonal to the means, and $b$ is its intercept, if any. "
+            r"So $m_a = (Bt)_a$ and "
             r"$\rho^2 = 1 + t'Bt$, where $B_{ab} = \mu_a' C^{-1} \mu_b$. Each point asks that one coordinate lie on a "
             rf"half-line. The mean is over the classes{' and the texture' * has_texture}, and the data are separable "
             r"when $p/n > c^*$."
