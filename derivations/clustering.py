@@ -65,7 +65,8 @@ def predicted(case: str, matrix: str = "centred") -> dict[str, float]:
     """The limits, which the formulas have reached at this dimension."""
     p = 2**24
     kernel, gap2, trace, square, sphere, per_point = CASES[case](p)
-    model = rs.KernelClustering(kernel[:3], p, [p // per_point] * 2, gap2, trace, square or None, 1, sphere, matrix)
+    classes, regime = ([p // per_point] * 2, gap2, trace, square or None), 2 if not kernel[1] else 3 if sphere else 1
+    model = rs.KernelClustering(kernel[:3], p, *classes, 1, sphere, matrix, regime=regime)
     return {"spike": (p**0.5 if sphere else 1) * float(model.spike()), "alignment": float(model.alignment())}
 
 

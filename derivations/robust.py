@@ -235,8 +235,17 @@ AS_PRINTED = T.r * T.E(sp.sqrt(T.v) / T.N) ** 2
 profiles = sp.lambdify(T.tau, PROFILES)
 
 
+TEXTURES = np.geomspace(1e-9, 1e9, 4000)
+
+
+@cache
+def entry_law(weight: str, texture: str, ratio: Fraction, strength: float) -> Any:
+    """On a grid so fine that interpolation is good to 1e-5."""
+    return kernel(weight, texture, ratio).entry_law(strength, TEXTURES)
+
+
 def standardised(draw: Any, weight: str, texture: str, ratio: Fraction, strength: float) -> Any:
-    mean, deviation = kernel(weight, texture, ratio).entry_law(strength, draw.textures)
+    mean, deviation = (np.interp(draw.textures, TEXTURES, part) for part in entry_law(weight, texture, ratio, strength))
     return np.mean((draw.signed - mean) / deviation <= LEVELS[:, None], axis=1)
 
 

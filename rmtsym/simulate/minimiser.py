@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 
 from ..core.arithmetic import DOUBLES
 from ..core.errors import NotComputable
@@ -34,6 +34,9 @@ class Loss:
         ends = [2 * self._cuts[0] - 1, *self._cuts, 2 * self._cuts[-1] + 1]
         smooth = [piece(formula, t, (lower + upper) / 2) for lower, upper in pairwise(ends)]
         self._pieces = [Program([part, part.diff(t), part.diff(t, 2)], [t]) for part in smooth]
+        self._quadratics = None
+        if all(part.is_polynomial(t) and sp.degree(part, t) <= 2 for part in smooth):
+            self._quadratics = np.array([[part.diff(t, k).subs(t, 0) for part in smooth] for k in range(3)], float)
         gaps = 1e-15 * abs(self._cuts) + 1e-100
         before, after = (self._whole(self._cuts + side * gaps)[1] for side in (-1, 1))
         is_kink = abs(after - before) > 1e-6 * abs(self._whole(np.array([ends[0], ends[-1]]))[1]).max()
@@ -42,8 +45,11 @@ class Loss:
     def _whole(self, at: Array) -> Any:
         """Long doubles have room for the exponentials."""
         found, which = np.empty((3, len(at))), np.searchsorted(self._cuts, at)
+        if self._quadratics is not None:
+            value, slope, curvature = self._quadratics[:, which]
+            return np.array([value + at * (slope + curvature / 2 * at), slope + curvature * at, curvature])
         with DOUBLES.active():
-            for index in np.unique(which):
+            for index in np.flatnonzero(np.bincount(which)):
                 for row, values in zip(
                     found, self._pieces[index](DOUBLES, at[which == index].astype(np.longdouble)), strict=True
                 ):
@@ -90,9 +96,11 @@ def minimise(loss: Loss, rows: Array, shift: Array, ridges: Array, lassos: Array
     weight_unit = unit / math.sqrt(np.median(np.einsum("ij,ij->i", rows, rows)))
     at_kinks, at_zero = _Rounded(loss.heights, n), _Rounded(np.ones(1), size)
 
-    def objective(w: Array, mu: float) -> float:
+    def objective(w: Array, mu: float, smooth: Array | None = None) -> float:
         at = shift + rows @ w
-        terms = loss.smooth(at)[0] + at_kinks.value(at[:, None] - loss.places, mu * unit)
+        terms = (loss.smooth(at)[0] if smooth is None else smooth) + at_kinks.value(
+            at[:, None] - loss.places, mu * unit
+        )
         return float(terms.mean() + ridges @ w**2 / 2 + lassos @ at_zero.value(w[:, None], mu * weight_unit))
 
     w, damping, earlier = np.zeros(size), 1.0, None
@@ -100,34 +108,36 @@ def minimise(loss: Loss, rows: Array, shift: Array, ridges: Array, lassos: Array
     mu = 1.0 if roundness else _FINEST
     for _ in range(_MOST_STEPS):
         at = shift + rows @ w
-        gaps, (_, slope, curvature) = at[:, None] - loss.places, loss.smooth(at)
+        gaps, (value, slope, curvature) = at[:, None] - loss.places, loss.smooth(at)
         # Where the curvature is unbounded, as for |t|^1.5 at 0, Newton's steps would swing; a chord stops that.
         with DOUBLES.active():
             chord = (
                 0 if earlier is None else np.where(slope * earlier[1] < 0, (slope - earlier[1]) / (at - earlier[0]), 0)
             )
-        earlier, curvature = (at, slope), np.maximum(np.nan_to_num(curvature, posinf=0).clip(0), chord)
+        earlier, curvature = (
+            (at, slope),
+            np.maximum(np.where((curvature > 0) & (curvature < np.inf), curvature, 0), chord),
+        )
         kink_slope, kink_curvature = at_kinks.derivatives(gaps, mu * unit)
         pull, bend = at_zero.derivatives(w[:, None], mu * weight_unit)
         slope = slope + kink_slope
         gradient = rows.T @ slope / n + ridges * w + lassos * pull
         # Where the loss is straight, a curvature that fades as the steps succeed keeps them finite.
-        floor = damping * (np.median(abs(slope)) or abs(slope).mean()) / unit
+        floor = damping * (_median_size(slope) or abs(slope).mean()) / unit
         scaled = rows * np.sqrt((curvature + kink_curvature + floor) / n)[:, None]
         hessian = scaled.T @ scaled
         hessian.flat[:: size + 1] += ridges + lassos * bend + 1e-14 * hessian.diagonal()
-        try:
-            step = -cho_solve(cho_factor(hessian, check_finite=False), gradient, check_finite=False)
-        except LinAlgError:
+        _, step, failed = dposv(hessian.T, -gradient, lower=1, overwrite_a=1)
+        if failed:
             break
-        now, gain, length = objective(w, mu), -gradient @ step, 1.0
+        now, gain, length = objective(w, mu, value), -gradient @ step, 1.0
         while length > 1e-12 and not objective(w + length * step, mu) <= now - length * gain / 1e4 + abs(now) / 1e14:
             length /= 2
         change = rows @ step
         at_kinks.follow(gaps, change, mu * unit)
         at_zero.follow(w[:, None], step, mu * weight_unit)
         w, damping = w + length * step, damping / 10 if length > 0.2 else damping
-        moved = np.median(abs(change)) / (np.median(abs(at - shift)) + 1e-3 * unit)
+        moved = _median_size(change) / (_median_size(at - shift) + 1e-3 * unit)
         if mu <= _FINEST and damping < 1e-3 and moved < 1e-7:
             return w
         if gain < mu * roundness / 10:
@@ -136,3 +146,9 @@ def minimise(loss: Loss, rows: Array, shift: Array, ridges: Array, lassos: Array
         "the optimiser did not converge. The loss must be convex and the minimiser unique, which on separable data, or "
         "with p >= n, takes a ridge"
     )
+
+
+def _median_size(values: Array) -> float:
+    """np.median of their sizes, at a fraction of its fixed cost."""
+    sizes = np.sort(abs(values))
+    return float(sizes[len(sizes) // 2] + sizes[(len(sizes) - 1) // 2]) / 2

@@ -15,6 +15,8 @@ _SIGNIFICANT, _LEAST_TO_FIT = 2.5, 40
 _LEAST_TO_SCALE = 16
 # A control whose mean is this many standard errors from 0, in at least so many replicates, is refused.
 _OFF_CENTRE, _LEAST_TO_REFUSE = 8, 200
+# What varies by less may be a constant with its rounding errors, and those need not have the mean 0.
+_ROUNDING = 1e-10
 
 
 class Regression:
@@ -32,7 +34,7 @@ class Regression:
             parts.append(values[lot] - controls[lot] @ self._slopes(controls.shape[1]))
             self._add(np.hstack([values[lot], controls[lot]]))
         means, deviations = (self._centre + self._sums / self._count)[self._components :], self._deviations()
-        off = np.abs(means) * self._count**0.5 > _OFF_CENTRE * deviations[self._components :] + 1e-9
+        off = np.abs(means) > _OFF_CENTRE * deviations[self._components :] / self._count**0.5 + _ROUNDING
         if self._count >= _LEAST_TO_REFUSE and off.any():
             k = int(off.argmax())
             raise InputError(f"a control must have the mean 0, but number {k + 1} has the mean {means[k]:.3g}")
@@ -65,10 +67,11 @@ class Regression:
         sizes = self._fitted(first + controls)
         if (count := sum(size._count for size in sizes)) < _LEAST_TO_FIT:
             return slopes
-        units = [np.where(deviations > 0, deviations, np.inf) for deviations in map(Regression._deviations, sizes)]
+        units = [np.where(each > _ROUNDING, each, np.inf) for each in map(Regression._deviations, sizes)]
         pooled = sum(size._count * size._covariances() / np.outer(u, u) for size, u in zip(sizes, units, strict=True))
         # A component that seldom changes is left as it is, so that its intervals still allow for a rare event.
-        for k in np.flatnonzero((2 * sizes[0]._changes > sizes[0]._count)[:first]):
+        varies = (2 * sizes[0]._changes > sizes[0]._count) & np.isfinite(units[0])
+        for k in np.flatnonzero(varies[:first]):
             used = first + np.flatnonzero(abs(pooled[k, first:]) > _SIGNIFICANT * count**0.5)
             fit = np.linalg.solve(pooled[np.ix_(used, used)] + np.eye(len(used)), pooled[used, k])
             slopes[used - first, k] = fit * units[0][k] / units[0][used]

@@ -49,7 +49,8 @@ def test_distances_equal_their_u_statistics():
 
 @pytest.mark.parametrize("entries", ["gaussian", "student"])
 def test_standard_errors_are_the_spread(entries):
-    model, rng = mixture(60, (40, 50), entries=entries), np.random.default_rng(2)
+    # The estimates hold fourth powers, whose spread exists only above 8 degrees of freedom.
+    model, rng = mixture(60, (40, 50), entries=entries, degrees=9), np.random.default_rng(2)
     found = [distances(UnbiasedEstimates(model.training(rng), 60)) for _ in range(60)]
     for name in found[0]:
         spread = np.std([each[name].value for each in found])

@@ -14,7 +14,7 @@ def skewed(rng, p=1):
 def test_controls_sharpen_a_verdict_and_refute_a_near_miss():
     d = rs.Derivation("controls")
     for name, formula, controls in (("plain", 1, None), ("sharp", 1, "noise"), ("miss", 1.02, "noise")):
-        d.limit(name, "", formula, skewed, observe="value", controls=controls, budget=5)
+        d.limit(name, "", formula, skewed, observe="value", controls=controls, budget=20)
     plain, sharp, miss = d.verify()
     assert (sharp.verdict, miss.verdict) == ("confirmed", "refuted")
     assert sharp.resolution < plain.resolution / 4
@@ -47,7 +47,7 @@ def test_refusals(controls, message):
 
 
 def assert_centred(draws):
-    assert (abs(np.mean(draws, axis=0)) <= 4 * np.std(draws, axis=0) / len(draws) ** 0.5).all()
+    assert (abs(np.mean(draws, axis=0)) <= 4 * np.std(draws, axis=0) / len(draws) ** 0.5 + 1e-12).all()
     assert np.count_nonzero(np.std(draws, axis=0)) >= 6
 
 

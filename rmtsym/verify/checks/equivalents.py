@@ -54,26 +54,26 @@ def check_equivalent(
         raise InputError(f"symbol needs one name for each of the {len(limit.sources)} expressions; got {len(labels)}")
     witness = mean_witness(limit.sources, values, at or {})
     plan = ClaimMaker(self, witness, sizes, at or {}, over or {}, budget)
-    claims, numbers = [], []
-    for k, label in enumerate(labels):
+    numbers = []
 
-        def predict(k: int = k, **point: Any) -> complex:
+    def claim(k: int, label: sp.Basic) -> Exact:
+        def predict(**point: Any) -> complex:
             return complex(np.atleast_1d(witness.evaluate(limit, point))[k])
 
         first = predict(**plan.first)
         numbers.append(first if first.imag else first.real)
         # A complex number is checked through both parts, each against the modulus.
         parts = slice(2 if first.imag else 1)
-        claims.append(
-            plan.claim(
-                f"{name}.{k + 1}" if limit.several else name,
-                f"The deterministic equivalent of {mention(label)}",
-                lambda predict=predict, parts=parts, **point: _parts(predict(**point))[parts],
-                lambda draws, k=k, parts=parts: _parts(draws[k])[:, parts],
-                tolerance,
-                max(scale, abs(first) if first.imag else 0),
-            )
+        return plan.claim(
+            f"{name}.{k + 1}" if limit.several else name,
+            f"The deterministic equivalent of {mention(label)}",
+            lambda **point: _parts(predict(**point))[parts],
+            lambda draws: _parts(draws[k])[:, parts],
+            tolerance,
+            max(scale, abs(first) if first.imag else 0),
         )
+
+    claims = [claim(k, label) for k, label in enumerate(labels)]
     if show:
         self.state_laws(written)
         # A long expression is given a letter.
@@ -138,20 +138,18 @@ def check_spikes(
         def rows() -> Iterator[list[Any]]:
             yield [f"{witness.evaluate(each, plan.first):.6g}" for each in shown]
 
-    claims = []
-    for k, (kind, quantity) in enumerate(quantities.items()):
-        vanishes = k > 0 and witness.evaluate(quantity, plan.first) == 0
-        claims.append(
-            plan.claim(
-                f"{name}.{kind}",
-                f"The {kind.replace('-', ' ')} of the top eigenvector" if k else "The largest eigenvalue",
-                lambda quantity=quantity, **point: witness.evaluate(quantity, point),
-                lambda draws, k=k: draws[k],
-                max(tolerance, Limiting.cap if plan.grows else 0) if vanishes else tolerance,
-                _OVERLAP_SCALE if vanishes else 0,
-            )
+    def claim(k: int, kind: str) -> Exact:
+        vanishes = k > 0 and witness.evaluate(quantities[kind], plan.first) == 0
+        return plan.claim(
+            f"{name}.{kind}",
+            f"The {kind.replace('-', ' ')} of the top eigenvector" if k else "The largest eigenvalue",
+            lambda **point: witness.evaluate(quantities[kind], point),
+            lambda draws: draws[k],
+            max(tolerance, Limiting.cap if plan.grows else 0) if vanishes else tolerance,
+            _OVERLAP_SCALE if vanishes else 0,
         )
-    return Checked(result, tuple(claims))
+
+    return Checked(result, tuple(claim(k, kind) for k, kind in enumerate(quantities)))
 
 
 def _parts(numbers: Any) -> np.ndarray:

@@ -82,6 +82,11 @@ def check_moments(
     # The report gives the parameters in `at` itself, and they may be drawn anew.
     place = "" if at or over else describe_values(self, witness.values(at))
     label = sp.S(expression) if symbol is None else symbol
+
+    def prediction(formula: sp.Expr, kind: str) -> Callable[..., np.ndarray]:
+        read = components if kind == "mean" else np.real
+        return lambda **point: read(np.array(witness.evaluate(formula, point), dtype=complex).ravel())
+
     claims = []
     for kind, (sign, formula) in moments.items():
         bare, conditions = split_conditions(formula)
@@ -90,15 +95,11 @@ def check_moments(
         self.derive(Prose(f"The exact {kind}{where}:"), equation(sign(label), bare))
         self.conclusions.append(self.by_hand[-1])
 
-        def predict(formula: sp.Expr = formula, kind: str = kind, **point: Any) -> np.ndarray:
-            value = np.array(witness.evaluate(formula, point), dtype=complex).ravel()
-            return components(value) if kind == "mean" else value.real
-
         claims.append(
             self.exact(
                 f"{name}.{kind}",
                 Prose(f"The exact {kind} of {mention(label)}{where}, against simulation{place and ' at ' + place}."),
-                predict,
+                prediction(formula, kind),
                 witness,
                 observe=kind,
                 at=at,
