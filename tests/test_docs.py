@@ -9,7 +9,7 @@ import pytest
 import rmtsym
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "rmtsym").rglob("*.md"))]
 
 
 def blocks(page, language):

@@ -1,6 +1,6 @@
 """Rates: how far apart two Gaussian classes must be for a statistic to tell them apart.
 
-docs/rate-engine.md follows one score through the packages. Each imports only those above it:
+walkthrough.md, in this folder, follows one score through the packages. Each imports only those above it:
 
 - `scalars`: polynomials in traces, bilinear forms and sizes, with their orders in p;
 - `wick`: sums of Wick products with such coefficients, their products and their moments;
