@@ -290,8 +290,8 @@ def test_blocks_stand_for_the_arrays_that_they_repeat():
 def test_bad_input():
     with pytest.raises(rs.InputError, match="no law has this excess kurtosis"):
         rs.evaluate(rs.fluctuations(rs.tr(sample(ANY))), HALF | {kappa: -3})
-    with pytest.raises(rs.InputError, match="evaluate it first"):
-        sp.sqrt(rs.fluctuations(rs.tr(W)).variance)
+    with pytest.raises(rs.InputError, match="evaluate them first"):
+        sp.sqrt(rs.fluctuations([rs.tr(W), rs.tr(W * W)]).variance)
 
 
 def test_a_missing_bias_is_named_in_print():
