@@ -6,7 +6,9 @@ from pathlib import Path
 
 from harness import HEADER, show
 
-TOPICS = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness", "calibration"})
+TOPICS = sorted(
+    {path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness", "calibration", "reports"}
+)
 
 
 def main() -> None:

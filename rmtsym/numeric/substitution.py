@@ -294,7 +294,7 @@ class Substitution:
         if isinstance(expr, Hadamard):
             return reduce(Stack.entrywise, self._operands(expr))
         if isinstance(expr, DiagonalPart):
-            return self._operands(expr)[0].diagonal_part()
+            return self._diagonal_part(expr)
         if isinstance(expr, Entrywise):
             return self._entrywise(expr)
         if isinstance(expr, IndexSum):
@@ -322,14 +322,27 @@ class Substitution:
             return self.matrix(expr.written_out())
         raise NotComputable(f"cannot evaluate {expr}: there is no rule for {type(expr).__name__}")
 
+    def _diagonal_part(self, expr: DiagonalPart) -> Stack:
+        """That of an outer product needs only its two vectors."""
+        scale, factors = expr.body.as_coeff_matrices() if isinstance(expr.body, sp.MatMul) else (1, [expr.body])
+        cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), 0)
+        if not cut or expr.rows == 1:
+            return self._operands(expr)[0].diagonal_part()
+        self._refuse_laws(expr)
+        column = self._product(tuple(factors[:cut])).entrywise(self._product(tuple(factors[cut:])).T)
+        return Stack(column.blocks * np.eye(column.width, dtype=int), column.counts).scaled(self.scalar(scale))
+
     def _operands(self, expr: Hadamard | DiagonalPart | IndexSum | Entrywise) -> list[Stack]:
+        self._refuse_laws(expr)
+        return [self.matrix(matrix) for matrix in expr.operands]
+
+    def _refuse_laws(self, expr: sp.MatrixExpr) -> None:
         for symbol in sorted(expr.atoms(sp.MatrixSymbol), key=str):
             if isinstance(self.values.get(symbol), Law):
                 raise NotComputable(
                     f"{symbol} is given as a law, which says nothing of its eigenvectors, and {expr} depends on them: "
                     "give an array or rs.Blocks"
                 )
-        return [self.matrix(matrix) for matrix in expr.operands]
 
     def _entrywise(self, node: Entrywise) -> Stack:
         entries = self._operands(node)[0].dense()

@@ -4,6 +4,7 @@ import sympy as sp
 import rmtsym as rs
 from rmtsym.symbolic.rates.results.rates import Rates
 from rmtsym.verify.checker import Checker, Settings
+from rmtsym.verify.checks.rate_family import Family
 
 g = rs.GaussianMixture()
 (m1, m2), (S1, S2) = g.sample_means, g.sample_covariances
@@ -29,6 +30,14 @@ def test_every_kind_of_result_is_confirmed(rates):
     found = verdicts(rates(), law=False)
     assert {"mean", "variance", "norm_mu", "norm_mu.below", "leading"} <= found.keys()
     assert set(found.values()) == {"confirmed"}
+
+
+def test_naive_bayes_is_drawn_with_enough_points_and_has_moments_at_any_size():
+    first, second = (-rs.dot(g.x - m, rs.diagonal_part(S).inv() * (g.x - m)) for m, S in ((m1, S1), (m2, S2)))
+    rates = rs.rates(first - second)
+    family, point = Family(rates, {}, {}, 0), rates.leading.points[0]
+    assert family.arrays(point, 12)[g.n1] == 48
+    assert min(family.moments(point, 2**64).variances) > 0
 
 
 def test_a_printed_exponent_that_differs_is_refuted():
