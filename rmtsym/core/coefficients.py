@@ -205,19 +205,29 @@ class GaussianMeans(AlongSide):
         return equation(sp.Indexed(self.name, i), formula.xreplace(law))
 
 
-class FeatureCovariance(AlongSide):
+class FeatureKernel(AlongSide):
+    """The second moments of the `function` of the entries."""
+
+    positive = True
+
+    @property
+    def image(self) -> sp.Expr:
+        return self.function.expr.xreplace({ENTRY: t})
+
+    @property
+    def meaning(self) -> sp.Equality:
+        law = sp.Function("N")(self.mean, self.covariance)
+        return equation(sp.Symbol(self.name), sp.Function("Kernel")(self.image, law))
+
+
+class FeatureCovariance(FeatureKernel):
     """The covariance of the `function` of the entries, less that of its line unless `has_line`, and less `spike`.
 
     `variances` is its diagonal, and `spike` is a column u that stands for u u'.
     """
 
-    positive = True
     variances, spike = Argument[sp.MatrixExpr](4), Argument[sp.MatrixExpr](5)
     has_line = Argument[sp.logic.boolalg.Boolean](6)
-
-    @property
-    def image(self) -> sp.Expr:
-        return self.function.expr.xreplace({ENTRY: t})
 
     @property
     def meaning(self) -> sp.Equality:

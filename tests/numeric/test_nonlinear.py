@@ -211,6 +211,42 @@ def test_ridge_regression_with_a_kernel_of_distances():
     assert found == pytest.approx(limit(risk(X.T * X / d, X.T * x / d), values | {lam: 1.1 * np.e - 2}), rel=1e-10)
 
 
+def training_error(kernel_matrix):
+    labels = rs.vector("labels", N)
+    return rs.dot(labels, (kernel_matrix / N + TENTH * I(N)) ** -2 * labels) / (100 * N)
+
+
+GIVEN = {A: WEIGHTS / 10, n: 80, "labels": np.sign(WEIGHTS[:, 0] + 1)}
+
+
+@pytest.mark.parametrize("function", ["relu", "cos"])
+def test_features_of_given_data_are_the_extreme_learning_machine(function):
+    F, machine = entrywise(function, A * X), rs.ExtremeLearningMachine(function)
+    expected = machine.outputs(GIVEN[A], GIVEN["labels"], GIVEN[A][:1], neurons=80, ridge=0.1).train_mse
+    assert limit(training_error(F * F.T), GIVEN) == pytest.approx(expected, rel=1e-10)
+
+
+def test_random_fourier_features():
+    cosines, sines = (entrywise(function, A * X) for function in ("cos", "sin"))
+    error = training_error(cosines * cosines.T + sines * sines.T)
+    assert limit(error, GIVEN) == pytest.approx(rs.draw(error, GIVEN, 60, seed=0).mean(), rel=0.035)
+    with pytest.raises(rs.NotComputable, match="one even and one odd"):
+        rs.equivalent(training_error(cosines * cosines.T + gram(entrywise("abs", A * X))))
+
+
+def test_a_risk_with_a_mean_in_the_labels_is_short():
+    """The constant feature fits that mean, so the risk is the one without it, but for terms of order 1/d."""
+
+    def risk(mean):
+        weights = (gram(RELU) + lam * I(N)).inv() * RELU * (X.T * beta + mean * ones(n)) / n
+        score = rs.dot(weights, entrywise("relu", W * x / sp.sqrt(d)))
+        return rs.equivalent(rs.mean_over((score - rs.dot(beta, x) - mean) ** 2, x))
+
+    found, values = risk(1), {N: 4000, n: 6000, lam: 0.01, beta: np.full(2000, 2000**-0.5)}
+    assert len(repr(found).splitlines()) < 16
+    assert rs.evaluate(found, values) == pytest.approx(rs.evaluate(risk(0), values), abs=1 / 2000)
+
+
 def test_a_parameter_of_the_function():
     found = rs.equivalent(resolvent(entrywise(lambda t: sp.Max(t, gain * t), M)))
     values = rs.evaluate(found, SIZES | {gain: np.array([1, 0.1999, 0.2001])})

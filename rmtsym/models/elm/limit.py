@@ -55,31 +55,35 @@ class _FormLimits(NamedTuple):
 
 @cache
 def _equivalent(centred: bool) -> _FormLimits:
-    # The engine needs covariances of order 1, so these samples are the features times sqrt(n).
-    size, found = sum(_SIZES), primal(own)
+    # The engine needs covariances of order 1, so these samples are the features times sqrt(n). It is not told that n is
+    # the sum of the sizes, which keeps its coefficients monomials.
+    found = primal(own)
     samples = [sample(f"X{i + 1}", *law) for i, law in enumerate(zip(_SIZES, _MEANS, _COVARIANCES, strict=True))]
-    first, second = (each.size / size for each in samples)
-    level = first - second if centred else sp.S.Zero
-    centre = first * samples[0].mean + second * samples[1].mean if centred else sp.ZeroMatrix(q, 1)
-    gram, target = (lam + own) * sp.Identity(q), sp.ZeroMatrix(q, 1)
-    for each, label in zip(samples, _LABELS, strict=True):
-        mean = normal_form(each.mean - centre)
-        gram += each.scatter / size + each.size / size * mean * mean.T
-        target += each.size / sp.sqrt(size) * (label - level) * mean
+    (first, second), (one, other) = (size / n for size in _SIZES), (each.mean for each in samples)
+    bulk = (lam + own) * sp.Identity(q) + (samples[0].scatter + samples[1].scatter) / n
+    if centred:
+        # About their centre, both means lie along their difference.
+        level, centre, gap = first - second, first * one + second * other, one - other
+        gram, target = bulk + first * second * gap * gap.T, 2 * first * second * sp.sqrt(n) * gap
+    else:
+        level, centre = sp.S.Zero, sp.ZeroMatrix(q, 1)
+        gram = bulk + first * one * one.T + second * other * other.T
+        target = sp.sqrt(n) * (first * one - second * other)
 
     results = [found.ridge]
     for mean, Sigma in zip(_MEANS, _COVARIANCES, strict=True):
-        score, variance = _moments((mean - centre) / sp.sqrt(size), Sigma / size, found.amplitude)
+        score, variance = _moments((mean - centre) / sp.sqrt(n), Sigma / n, found.amplitude)
         results += [score + level, variance]
-    whole = sp.Tuple(*results).xreplace({dot(y, y): size * (1 - level**2), n: size})
+    whole = sp.Tuple(*results).xreplace({dot(y, y): n * (1 - level**2)})
     # The equation for lambda needs only the first of them.
     few = list(sp.ordered(whole[0].atoms(Dot, Tr)))
     forms = {node: sp.Dummy() for node in (*few, *sp.ordered(whole.atoms(Dot, Tr)))}
-    # Divided by the size, a trace is found without its terms of finite rank, which are of lower order.
-    scales = {form: size if isinstance(form, Tr) else 1 for form in forms}
-    limit = equivalent([form.xreplace({Gamma: gram.inv(), u: normal_form(target)}) / scales[form] for form in forms])
+    # Divided by the size, a trace does not see the terms of finite rank.
+    scales = {form: n if isinstance(form, Tr) else 1 for form in forms}
+    inverses = {form: (bulk if isinstance(form, Tr) else gram).inv() for form in forms}
+    limit = equivalent([form.xreplace({Gamma: inverses[form], u: target}) / scales[form] for form in forms])
     whole = whole.xreplace({form: name * scales[form] for form, name in forms.items()})
-    parameters, names = [lam, own, m, q, *_SIZES], list(forms.values())
+    parameters, names = [lam, own, m, q, n, *_SIZES], list(forms.values())
     ridge, outputs = (
         sp.lambdify([*parameters, *names[: len(few)]], whole[0]),
         sp.lambdify([*parameters, *names], whole[1:]),
@@ -130,11 +134,11 @@ def moments(
     from scipy.optimize.elementwise import find_root
 
     limit, size, counts = _equivalent(centred), sum(sizes), features.counts
-    values: dict[Any, Any] = dict(zip(_SIZES, sizes, strict=True)) | {own: features.own}
+    values: dict[Any, Any] = dict(zip(_SIZES, sizes, strict=True)) | {own: features.own, n: size}
     for symbols, arrays, scale in ((_MEANS, features.means, size**0.5), (_COVARIANCES, features.covariances, size)):
         values |= {s: Blocks(scale * x, counts) if counts else scale * x for s, x in zip(symbols, arrays, strict=True)}
     problem = Problem(limit.forms, values, [lam])
-    parameters = features.own, neurons, sum(counts) if counts else len(features.means[0]), *sizes
+    parameters = features.own, neurons, sum(counts) if counts else len(features.means[0]), size, *sizes
 
     def at(function: Callable[..., Any], count: int | None, ridge: np.ndarray) -> np.ndarray:
         forms = problem.compile(problem.results[:count])(problem.solution(ridge), ridge)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from ...core.activation_values import own_activation
 from ...core.arithmetic import DOUBLES
 from ...core.errors import InputError, NotComputable
-from ...core.features import GaussianFeatures
 from ...core.latex import latex
 from ...core.memory import check_size
 from ...core.parse import positive
@@ -21,8 +20,9 @@ from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.types import Expression
 from ...numeric.evaluate import evaluate
+from ...numeric.feature_kernel import kernel_values
 from ...numeric.real_arrays import real_array
-from ...symbolic.activations import OpenKernel, a, b, feature_kernel, r
+from ...symbolic.activations import OpenKernel, feature_kernel
 from . import theory as names
 from .discrimination import Discrimination
 from .normality import normality
@@ -102,19 +102,7 @@ class ExtremeLearningMachine(Result):
         cosines = (left @ right.T / (first * second).clip(1e-300)).clip(-1, 1)
         if others is None:
             np.fill_diagonal(cosines, first > 0)
-        return self._kernel_at(first, second, cosines)
-
-    def _kernel_at(self, first: np.ndarray, second: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-        """The norms broadcast against the cosines."""
-        if not isinstance(self.kernel, OpenKernel):
-            with np.errstate(all="ignore"):
-                values = _compiled(self.kernel)(first, second, cosines)
-            # At large norms, the factors of a closed form can overflow where their product does not.
-            if np.isfinite(values).all():
-                return values
-        norms = np.union1d(first, second)
-        left, right = np.searchsorted(norms, first), np.searchsorted(norms, second)
-        return GaussianFeatures(self.activation, norms).kernel(left, right, cosines)
+        return kernel_values(self.activation, first, second, cosines)
 
     def outputs(self, points: ArrayLike, targets: ArrayLike, x: ArrayLike, neurons: int, ridge: float) -> Outputs:
         """The deterministic equivalent of ``rs.elm_scores`` with the same arguments. Inputs are used as given.
@@ -136,7 +124,7 @@ class ExtremeLearningMachine(Result):
     ) -> tuple[Outputs, np.ndarray]:
         inner, across = self.gram(points), self.gram(points, x)
         norms = np.linalg.norm(_points(x), axis=1)
-        own = self._kernel_at(norms, norms, np.sign(norms))
+        own = kernel_values(self.activation, norms, norms, np.sign(norms))
         y = _targets(targets, len(inner))
         level = y.mean() if self.intercept else 0.0
         if self.intercept:
@@ -167,11 +155,6 @@ def _check_width(shares: np.ndarray, neurons: float) -> None:
             f"next term may move the variance by over {_TOLERANCE:.0%}. Take more neurons or a larger ridge, or run "
             "the machine itself with rs.elm_scores"
         )
-
-
-@lru_cache(maxsize=32)
-def _compiled(kernel: sp.Expr) -> Callable[..., np.ndarray]:
-    return sp.lambdify((a, b, r), kernel, ["scipy", "numpy"])
 
 
 def _points(points: ArrayLike) -> np.ndarray:

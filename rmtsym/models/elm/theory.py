@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from ...core.matrices import covariance, sqrt, symmetric, vector
-from ...core.scalars import Dot, Tr, dot
+from ...core.activations import t
+from ...core.checks import variables
+from ...core.coefficients import FeatureKernel
+from ...core.matrices import covariance, matrix, symmetric, vector
+from ...core.nonlinear import Entrywise
+from ...core.scalars import Dot, Tr, dot, tr
 from ...core.steps import Step, Steps, equation
 from ...core.text import Prose
 from ...core.variables import gaussian_matrix
 from ...numeric.dyson.equivalent import Equivalent
 from ...numeric.equivalents import equivalent
+from ...symbolic.dyson.cancellation import in_lowest_terms
+from ...symbolic.dyson.inequalities import roots
+from ...symbolic.dyson.limit import Asymptotic
 from ...symbolic.normal_form import normal_form
+from ...symbolic.rewrite.entrywise import Rewriting
 
 n, m = sp.symbols("n m", positive=True, integer=True)
 gamma, lam, kappa = sp.symbols("gamma lambda kappa", positive=True)
@@ -37,9 +45,18 @@ def penalty() -> sp.Expr:
     return gamma
 
 
+def _features() -> tuple[sp.MatrixExpr, sp.MatrixExpr]:
+    """Those of any activation on the rows of X, and what the rules for a function of the entries put in their place."""
+    p = sp.Symbol("p", positive=True, integer=True)
+    definition = Entrywise.of(sp.Function("sigma", real=True)(t), matrix("X", n, p) * gaussian_matrix("W", p, m))
+    found = Rewriting([tr(definition * definition.T)]).written(definition)
+    (kernel,), (noise,) = found.atoms(FeatureKernel), variables(found)
+    return definition, found.xreplace({kernel: P, noise: gaussian_matrix("Z", n, m)})
+
+
 @cache
 def theory() -> OutputTheory:
-    features, weight = sqrt(P) * gaussian_matrix("Z", n, m), penalty()
+    (definition, features), weight = _features(), penalty()
     Q = (features * features.T / n + weight * sp.Identity(n)).inv()
     # The features of a new point are features' u, with k = P u, and independent noise that brings their variance to
     # kappa. Its output is then u'(y - residual) and that noise times the readout.
@@ -51,14 +68,14 @@ def theory() -> OutputTheory:
     (delta,), (fixed_point,), (R, inverse) = limit.unknowns, limit.equations, limit.definitions[0].args
     # R = (weight I + c P)^-1 is G/c, if lambda = weight/c.
     c = sp.Add(*(term.as_coeff_matrices()[0] for term in inverse.arg.args if term.has(P)))
-    (delta_at,) = sp.solve(c - weight / lam, delta)
+    (delta_at,) = roots(c - weight / lam, delta, 1) or ()
 
     def in_ridge(expr: sp.Expr) -> sp.Expr:
         named = {node: normal_form(node.xreplace({R: lam / weight * G, M: u * u.T})) for node in expr.atoms(Tr, Dot)}
         return sp.factor(expr.xreplace(named).subs(delta, delta_at))
 
     shrunk, second_moment, norm, train_mse = map(in_ridge, sp.flatten(limit.unfolded))
-    ridge_equation = sp.solve(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma)[0]
+    (ridge_equation,) = map(sp.factor, roots(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma, 1) or ())
     spread = (_spectral(second_moment, u) - _spectral(shrunk**2, u)).expand() + (kappa - eigenvalue) * norm
     amplitude = sp.factor(spread.diff(kappa))
     # Each function of P between u and u, or u and y, is now written between k and k, or k and y.
@@ -70,11 +87,12 @@ def theory() -> OutputTheory:
         Step(
             "assumed",
             Prose(
-                r"Given the data, the $m$ features act like independent Gaussian ones with the same kernel. On the $n$ "
-                r"training points they are the columns of $P^{1/2} Z$, with $P = [k(x_i, x_j)]$. For a new point $x$, "
-                r"write $k = [k(x_i, x)]$ and $\kappa = k(x, x)$. Its features are their regression on the training "
-                r"features, plus independent noise that brings their variance to $\kappa$."
+                r"Given the data, the $m$ features act like independent Gaussian ones with the same kernel, "
+                r"$P = [k(x_i, x_j)]$. For a new point $x$, write $k = [k(x_i, x)]$ and $\kappa = k(x, x)$. Its "
+                r"features are their regression on the training features, plus independent noise that brings their "
+                r"variance to $\kappa$. With the training points in the rows of $X$, and standard normal $W$ and $Z$,"
             ),
+            [Asymptotic(definition, features, evaluate=False)],
         ),
         limit.steps[0],
         Step(
@@ -86,7 +104,7 @@ def theory() -> OutputTheory:
             "derived",
             Prose(r"So the machine is kernel ridge regression with a larger ridge $\lambda$, and noise:"),
             [
-                equation(gamma, sp.factor(ridge_equation)),
+                equation(gamma, ridge_equation),
                 equation(G, (P + lam * sp.Identity(n)).inv()),
                 equation(A, amplitude),
                 equation(MEAN, dot(k, to_mean * y)),
@@ -117,7 +135,7 @@ def of_eigenvalue(expr: sp.Expr) -> sp.Expr:
 def in_powers(function: sp.Expr, resolvent: sp.MatrixExpr, ridge: sp.Expr) -> sp.MatrixExpr:
     """A function of the eigenvalue as a polynomial in a resolvent. It is one only if no other inverse is left."""
     g = sp.Dummy()
-    terms = sp.Poly(sp.cancel(function.subs(eigenvalue, 1 / g - ridge)), g).terms()
+    terms = sp.Poly(in_lowest_terms(function.xreplace({eigenvalue: 1 / g - ridge})), g).terms()
     return sp.MatAdd(*(sp.factor(coefficient) * resolvent**power for (power,), coefficient in terms)).doit()
 
 

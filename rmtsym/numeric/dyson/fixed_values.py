@@ -13,7 +13,7 @@ import sympy as sp
 from ...core.activations import t
 from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
-from ...core.coefficients import BIAS, VARIANCE, AlongSide, GaussianMean, GaussianMeans
+from ...core.coefficients import BIAS, VARIANCE, AlongSide, FeatureCovariance, GaussianMean, GaussianMeans
 from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError, NotComputable
 from ...core.features import GaussianFeatures
@@ -25,6 +25,7 @@ from ...core.program import Program
 from ...core.scalars import Dot, LogDet, ScalarNode, Tr
 from ...core.typical import Deviation, OffDiagonal, RowMeans
 from ...core.values import Blocks, Values
+from ..feature_kernel import kernel_values
 from ..precision import as_rational
 from .operands import Operand, combination, simplest, trace_of_product
 
@@ -119,18 +120,22 @@ class FixedValues:
         if isinstance(node, GaussianMeans):
             formula = self.filled(node.function.expr, frozenset({VARIANCE, BIAS}))
             return Operand(Program([formula], [VARIANCE, BIAS])(numbers, variances, means)[0] + 0 * variances, True)
-        if covariance.diagonal or simplest(covariance.array).diagonal:
+        is_centred = isinstance(node, FeatureCovariance)
+        if is_centred and (covariance.diagonal or simplest(covariance.array).diagonal):
             return self.matrix(node.variances)
-        spike = self.matrix(node.spike).dense()
         if numbers is not DOUBLES:
-            raise NotComputable(f"the covariance of {node.image} of correlated entries is computed in doubles only")
-        deviations, everyone = np.sqrt(variances), np.arange(len(variances))
-        cosines = (covariance.array / np.outer(deviations, deviations).clip(1e-300)).clip(-1, 1)
+            raise NotComputable(f"the kernel of {node.image} of correlated entries is computed in doubles only")
+        sigma, deviations = self.filled(node.image, frozenset({t})), np.sqrt(variances)
+        cosines = (covariance.dense() / np.outer(deviations, deviations).clip(1e-300)).clip(-1, 1)
         np.fill_diagonal(cosines, 1)
-        features = GaussianFeatures(self.filled(node.image, frozenset({t})), deviations, means)
-        level, line = features.coefficients(2)
-        whole = features.kernel(everyone[:, None], everyone, cosines) - np.outer(level, level) - spike @ spike.T
-        whole -= 0 if node.has_line else np.outer(line, line) * cosines
+        features, everyone = GaussianFeatures(sigma, deviations, means), np.arange(len(variances))
+        if means.any():
+            whole = features.kernel(everyone[:, None], everyone, cosines)
+        else:
+            whole = kernel_values(sigma, deviations[:, None], deviations, cosines)
+        if is_centred:
+            (level, line), spike = features.coefficients(2), self.matrix(node.spike).dense()
+            whole -= np.outer(level, level) + spike @ spike.T + (0 if node.has_line else np.outer(line, line) * cosines)
         return Operand((whole + whole.T) / 2, False)
 
     def chances(self, expr: sp.MatrixExpr) -> Operand:

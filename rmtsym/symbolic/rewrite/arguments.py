@@ -177,6 +177,11 @@ class Preactivation:
         return trace(self.diagonal / self.matrix.rows)
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether a fixed matrix correlates its rows, while its columns are alike."""
+        return self.uneven == [0] and not is_diagonal(self.covariances[0])
+
+    @property
     def is_scaled(self) -> bool:
         """Whether it is one noise between fixed matrices, without a bias."""
         ends = sp.Tuple(*(term.fixed[side] for term in self.noise for side in (0, -1)))

@@ -9,6 +9,7 @@ times its own power of a huge p.
 import math
 import random
 from functools import cache, reduce
+from itertools import product
 from operator import add, mul
 
 import sympy as sp
@@ -16,7 +17,7 @@ from flint import fmpq
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
-from ...core.matrices import is_positive
+from ...core.matrices import Ones, is_positive
 from ...core.mean import Mean
 from ...core.parse import shorten
 from ...core.scalars import Dot, LogDet, Tr
@@ -26,7 +27,7 @@ from ..dyson.new_point import rebuilt
 from ..orders import NEVER, RESOLUTION, Estimate
 from .magnitudes import Magnitudes
 from .norms import UNKNOWN
-from .woodbury import Marks, Unsplit, Woodbury, nested
+from .woodbury import Marks, Unsplit, Woodbury, Word, nested
 
 _ELEMENTARY = Tr, Dot, LogDet
 # In a trial, p is 2 to this power.
@@ -81,11 +82,19 @@ class ConstantTerms:
         is_inner = isinstance(expr, Dot) and expr.left.rows != 1 and all(map(is_random, expr.args))
         if is_inner and self._trial.limit(expr, way):
             # Unless its large terms must cancel, a form stays one form, which is shorter and has sharper orders.
-            sides = (self._runs[way].column(side) for side in expr.args)
-            found = Dot(*(nested({word: self._written(value) for word, value in side.items()}) for side in sides))
+            sides, slight = (self._runs[way].column(side).items() for side in expr.args), self._slight(expr, within)
+            found = Dot(*(nested({x: self._written(value) for x, value in side if x not in slight}) for side in sides))
             if self._trial.orders(found).gap < _order(exact) - RESOLUTION:
                 return found
         return self._written(self._runs[way].elementary(expr))
+
+    def _slight(self, form: Dot, within: float) -> set[Word]:
+        """The words in the sides of `form` that add less than this order. There are none if a fixed vector meets the
+        ones, since its values may make it long, and give it a mean."""
+        sizes = {ones.rows for ones in form.atoms(Ones)}
+        if any(x.cols == 1 and x.rows in sizes for x in form.atoms(sp.MatrixSymbol)):
+            return set()
+        return {word for word, order in self._trial.contributions(form).items() if order < within}
 
     def _written(self, value: Coefficient) -> sp.Expr:
         return value.expr().xreplace({name: node for node, name in self._names.items()})
@@ -130,6 +139,14 @@ class _Trial:
         if (bulk := self._marks.bulk(expr.arg)).is_ZeroMatrix or not is_positive(bulk):
             raise Unsplit
         return self.value(LogDet(bulk)) + self._drawn(expr, 0)
+
+    def contributions(self, form: Dot) -> dict[Word, float]:
+        """The order of the largest term of `form` that each word of its sides is in."""
+        found: dict[Word, float] = {}
+        for (u, a), (v, b) in product(*(self._woodbury.column(side).items() for side in form.args)):
+            order = _order(a * b * self.value(self._marks.form(u, v)))
+            found |= {word: max(order, found.get(word, NEVER)) for word in (u, v)}
+        return found
 
     def _value(self, expr: sp.Expr) -> fmpq:
         """Of a rational function of parts that are taken apart no further."""

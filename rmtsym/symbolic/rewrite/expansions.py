@@ -11,12 +11,13 @@ from ...core.coefficients import (
     VARIANCE,
     AlongSide,
     FeatureCovariance,
+    FeatureKernel,
     GaussianMean,
     GaussianMeans,
     Recipe,
     gaussian_number,
 )
-from ...core.entrywise import DiagonalPart, is_diagonal
+from ...core.entrywise import DiagonalPart
 from ...core.kinks import followed
 from ...core.matrices import Ones
 from ...core.nonlinear import ENTRY
@@ -71,10 +72,6 @@ class HermiteExpansion:
         """That of degree 1 is divided by the deviation, so that it multiplies the argument."""
         return self._along(f"{self._stem}_{degree}", self._functions[-1:], degree, 0)
 
-    @property
-    def is_correlated(self) -> bool:
-        return not is_diagonal(self._covariance)
-
     def residuals(self) -> list[sp.MatrixExpr]:
         """The factors on a standard noise for each function so far, which give it the right covariance with each."""
         names = [*(f"{self._stem}_r{k}" for k in range(1, len(self._functions))), f"{self._stem}_r"]
@@ -90,13 +87,18 @@ class HermiteExpansion:
         if len(self._functions) > 1:
             raise refusal(
                 self._argument.node,
-                "the same argument stands under two functions, and a fixed matrix mixes its rows. If that matrix is "
-                "diagonal, write it as rs.diagonal_part(D)",
+                "the same argument stands under two functions that are not one even and one odd, and a fixed matrix "
+                "mixes its rows. If that matrix is diagonal, write it as rs.diagonal_part(D)",
             )
         function = sp.Lambda(ENTRY, self._functions[0].xreplace({t: ENTRY}))
         variances = self.residuals()[0] ** 2 + int(has_line) * self.hermite(1) ** 2 * self._covariance
         name = f"{'Phi' if has_line else 'Psi'}_{self._stem}"
         return sp.MatPow(self._node(FeatureCovariance, name, function, variances, spike, sp.S(has_line)), sp.S.Half)
+
+    def kernel_root(self) -> sp.MatrixExpr:
+        """That of the second moments between the rows."""
+        function = sp.Lambda(ENTRY, self._functions[-1].xreplace({t: ENTRY}))
+        return sp.MatPow(self._node(FeatureKernel, f"K_{self._stem}", function), sp.S.Half)
 
     def _along(self, name: str, functions: tuple[sp.Expr, ...], degree: int | None, column: int) -> sp.MatrixExpr:
         def at(variance: sp.Expr, mean: sp.Expr) -> sp.Expr:

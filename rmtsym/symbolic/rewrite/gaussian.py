@@ -9,7 +9,7 @@ Entries that tend to 0 need no residual. There the function is its Taylor series
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import pairwise, product
 
 import sympy as sp
 
@@ -27,7 +27,7 @@ from ..kernel_matrices.series import g
 from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
 from .arguments import Preactivation, are_correlated, covariance, noise_of, ratio, refusal, trace, transposed
-from .expansions import HermiteExpansion, Names, asymptote
+from .expansions import HermiteExpansion, Names, asymptote, symmetry
 from .kernels import VANISHING, KernelSeries
 from .magnitudes import Magnitudes
 from .norms import Norms, Points
@@ -49,6 +49,7 @@ class GaussianEquivalence:
     def __init__(self, whole: sp.Tuple, sizes: Magnitudes, has_extremes: bool) -> None:
         self._whole, self._sizes, self._names, self._has_extremes = whole, sizes, Names(names(whole)), has_extremes
         self.norms = Norms(self._names)
+        self._turned: set[sp.MatrixExpr] = set()
         self.families: list[SharedArgument] = []
         # Functions that are taken for their series, and products of two matrices of small entries.
         self.series: list[KernelSeries] = []
@@ -65,6 +66,7 @@ class GaussianEquivalence:
     def function(self, node: Entrywise, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
         """What stands for `node`, if `matrix` stands for its argument."""
         if matrix.rows == 1 or (argument := self._argument(node, matrix)).uneven == [1]:
+            self._turned.add(node)
             return self._function(self._argument(node, matrix.T), node.image).T
         return self._function(argument, node.image)
 
@@ -194,20 +196,40 @@ class GaussianEquivalence:
         if image not in family.functions:
             family.functions.append(image)
             family.noises.append(self._noise(first))
-        functions = tuple(family.functions[: family.functions.index(image) + 1])
+        place = family.functions.index(image)
+        functions, noises = tuple(family.functions[: place + 1]), family.noises
+        if place == 1 and first.biases[0].is_ZeroMatrix and {*map(symmetry, functions)} == {1, -1} and first.is_mixed:
+            # An even and an odd function are uncorrelated between any two rows.
+            functions, noises = (image,), noises[1:]
         expansion = HermiteExpansion(functions, first, first.uneven != [0], self._names)
+        if len(functions) == 1 and self._is_gram_factor(argument):
+            return expansion.kernel_root() * noises[0]
         linear = first.centred(self.norms.vectors) - first.diagonal
         parts = self.norms.means(first, image, expansion, self.points)
-        if expansion.is_correlated:
-            parts += self._correlated(first, linear, expansion, family.noises[0])
+        if first.is_mixed:
+            parts += self._correlated(first, linear, expansion, noises[0])
         else:
             parts.append(expansion.hermite(1) * linear)
-            parts += [factor * noise for factor, noise in zip(expansion.residuals(), family.noises, strict=False)]
+            parts += [factor * noise for factor, noise in zip(expansion.residuals(), noises, strict=False)]
         if first.is_symmetric or not first.diagonal.is_ZeroMatrix:
             self.kernels[argument.node] = first, image
             parts.append(self.diagonals.setdefault(argument.node, KernelDiagonal(argument.node)))
         found = total(parts, linear.shape)
         return found.T if is_transposed else found
+
+    def _is_gram_factor(self, argument: Preactivation) -> bool:
+        """Whether this is the argument of features F of given data, whose weights stand only in products F F'.
+
+        A change of sign of a column then changes nothing. So the columns may be taken to be centred, with their second
+        moments for a covariance. The eigenvalue of their mean would count as bulk, so this serves scalars only.
+        """
+        (first, *others), node = argument.noise, argument.node
+        if not (argument.is_mixed and argument.is_gaussian) or others or argument.faint or is_symmetric(first.fixed[0]):
+            return False
+        if any(x.is_Matrix for x in self._whole) or node.matrix.has(Entrywise):
+            return False
+        columns = node.matrix.T if node in self._turned else node.matrix
+        return noise_of(first.noises[0]).source.name not in names(_without_grams(self._whole, columns))
 
     def _correlated(
         self, argument: Preactivation, linear: sp.MatrixExpr, expansion: HermiteExpansion, noise: sp.MatrixExpr
@@ -263,3 +285,12 @@ class GaussianEquivalence:
                 f"its argument is correlated with that of {shorten(other.node)} and is no multiple of it. Apply the "
                 "function to one matrix that holds both, and select its parts",
             )
+
+
+def _without_grams(expr: sp.Basic, columns: sp.MatrixExpr) -> sp.Basic:
+    """The parts of `expr` that stand outside the products F F', for the functions F of `columns`."""
+    if not expr.has(Entrywise):
+        return expr
+    factors = enumerate(pairwise(expr.args) if isinstance(expr, sp.MatMul) else ())
+    starts = {k for k, (a, b) in factors if isinstance(a, Entrywise) and a.matrix == columns and b == a.T}
+    return sp.Tuple(*(_without_grams(x, columns) for k, x in enumerate(expr.args) if not starts & {k, k - 1}))

@@ -10,7 +10,7 @@ import sympy as sp
 
 from ...core.checks import nodes, variables
 from ...core.ensembles import Standard
-from ...core.entrywise import Hadamard, is_diagonal
+from ...core.entrywise import Hadamard
 from ...core.errors import NotComputable
 from ...core.matrices import Ones
 from ...core.nonlinear import Entrywise
@@ -112,7 +112,7 @@ class Norms:
         # A diagonal part may have made the norms equal.
         if any(node.has(Typical) for node in _products(argument.matrix)):
             return False
-        if argument.uneven == [0] and not is_diagonal(argument.covariances[0]):
+        if argument.is_mixed:
             return False
         # Sums of discrete entries have atoms, which count where the function jumps.
         has_gaussian = any(isinstance(source.ensemble, Standard) for source in variables(sp.Tuple(*term.noises)))
