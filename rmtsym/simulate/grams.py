@@ -1,6 +1,7 @@
 """Gram matrices: Bartlett's factor of a Wishart matrix, and the Cholesky factor and the spectrum of any other."""
 
 from functools import cache, lru_cache
+from itertools import pairwise
 
 import numpy as np
 import sympy as sp
@@ -42,9 +43,8 @@ def only_in_product(expr: sp.Basic, matrix: sp.MatrixExpr, on_left: bool) -> boo
 
     @cache
     def holds_alone(node: sp.Basic) -> bool:
-        rest: list[sp.Basic] = []
-        for arg in node.args:
-            rest = rest[:-1] if isinstance(node, sp.MatMul) and (*rest[-1:], arg) == pair else [*rest, arg]
+        starts = [k for k, both in enumerate(pairwise(node.args)) if both == pair and isinstance(node, sp.MatMul)]
+        rest = (arg for k, arg in enumerate(node.args) if k not in starts and k - 1 not in starts)
         return node == matrix or any(map(holds_alone, rest))
 
     return not holds_alone(expr)

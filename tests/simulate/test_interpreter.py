@@ -6,6 +6,7 @@ from scipy.special import erf
 
 import rmtsym as rs
 from rmtsym import dot, tr
+from rmtsym.simulate.grams import only_in_product
 from rmtsym.simulate.interpreter import Simulator
 
 p, n = sp.symbols("p n", positive=True, integer=True)
@@ -110,3 +111,19 @@ def test_a_gaussian_matrix_is_reduced_only_where_it_is_not_seen_alone(rows, cols
     assert np.allclose(*rs.draw([tr(gram**2), tr(Z.T * Z * Z.T * Z)], sizes, 5, seed=0))
     whole, z = rs.draw([gram, Z], sizes, 5, seed=0)
     assert np.allclose(whole, z @ z.mT if rows < cols else z.mT @ z)
+
+
+def test_a_square_gaussian_matrix_around_its_own_gram_matrix_is_drawn_whole():
+    G = rs.gaussian_matrix("G", p, p)
+    assert only_in_product(G * G.T * C * G * G.T, G, True)
+    assert not only_in_product(sp.MatMul(G, G, G.T, G.T), G, True)
+
+
+def test_means_average_over_the_vectors_that_no_inverse_holds():
+    noise, R = rs.gaussian("e", 0, sp.Identity(n)), (Z * Z.T + I).inv()
+    exprs, values = [dot(Z * noise, R * Z * noise), tr((Z * Z.T + x * x.T).inv())], LAW | {n: 9}
+    simulator = Simulator(exprs, values, given=1)
+    plain, averaged = simulator(4000, 0), simulator.means(4000, 1)
+    assert averaged[0].var() < plain[0].var() / 10
+    for draws, means in zip(plain, averaged, strict=True):
+        assert means.mean() == pytest.approx(draws.mean(), abs=5 * draws.std() / 4000**0.5)
