@@ -132,7 +132,7 @@ def test_it_prints_and_assumes_only_its_setting_and_definition():
         ((inner(np.exp),), "SymPy symbols"),
         ((distance(f), lambda K, d_i, d_j, d: K / d_i), "symmetric"),
         ((distance(rs.kernel("f", {1: None, 2: None})),), "as large as the bulk"),
-        ((inner(sp.sin), None, False), "gather at 0"),
+        ((inner(sp.sin), None, False), "concentrate at 0"),
         ((inner(lambda x: sp.Symbol("w") * x),), "rename"),
         ((lambda x, z: x * z.T,), "scalar"),
         ((lambda x, z: 1,), "no term"),
@@ -188,8 +188,8 @@ def test_the_remainder_comes_from_the_function(entry, rest):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((scaled(lambda x: 1 / (1 + x**2)),), "does not gather"),
-        ((scaled(lambda x: sp.sqrt(1 + x**2)),), "does not gather"),
+        ((scaled(lambda x: 1 / (1 + x**2)),), "does not concentrate"),
+        ((scaled(lambda x: sp.sqrt(1 + x**2)),), "does not concentrate"),
         ((inner(lambda x: abs(x + 1 / p)),), "not smooth"),
         ((scaled(lambda x: x**3),), "diagonal"),
         ((scaled(lambda x: x**2 - 1), None, False, True), "nearly constant"),

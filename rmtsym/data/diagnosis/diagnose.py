@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...core.errors import InputError, NotComputable
 from ...core.memory import check_size
 from ...core.threads import threads_by_size
-from ...models.kernel_classifiers.base import derived_rates
+from ...models.kernel_classifiers.method import derived_rates
 from ...models.next_term.rule import ERROR
 from ...simulate.arrays import data_matrix
 from ..files.options import listing

@@ -112,7 +112,7 @@ class KernelValues:
         assert self._formula is not None
         value = self._formula.diff(self._variable, k).subs(self._variable, place)
         if value.has(sp.DiracDelta):
-            raise NotComputable(f"the kernel has a corner at t = {place}, where its argument gathers")
+            raise NotComputable(f"the kernel has a corner at t = {place}, where its argument concentrates")
         return value
 
 

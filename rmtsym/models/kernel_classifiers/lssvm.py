@@ -19,7 +19,8 @@ from ...symbolic.taylor import Taylor
 from ..next_term.population import Array
 from ..next_term.table import NodeTable
 from . import lssvm_series as names
-from .base import Affinity, KernelClassifier
+from .base import KernelClassifier
+from .method import Affinity
 from .prediction import Linear
 
 # The exponent of p in the norm of the centred kernel matrix. It is the one fact that is assumed.

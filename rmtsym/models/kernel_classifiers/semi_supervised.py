@@ -15,7 +15,8 @@ from ...symbolic.rates.results.regime import Regime
 from ..next_term.population import Array
 from ..next_term.table import NodeTable, numpy_function
 from . import propagation as names
-from .base import Affinity, KernelClassifier
+from .base import KernelClassifier
+from .method import Affinity
 from .prediction import Linear
 
 

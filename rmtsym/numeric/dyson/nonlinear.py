@@ -190,7 +190,7 @@ class NonlinearProvisos:
                 raise refusal(
                     argument.node,
                     f"the variances of its entries differ by {share**0.5:.0%} along the rows or columns at these "
-                    "values. Only one side may be uneven, unless both are so faintly",
+                    "values. Only one side may be inhomogeneous, unless both are so only slightly",
                 )
 
     def _check_series(self, series: KernelSeries) -> None:

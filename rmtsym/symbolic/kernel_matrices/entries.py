@@ -79,8 +79,8 @@ class Entries:
         scale = self._rest_scale(whole, self.diagonal()[0])
         if self.order(constant * p) <= self.order(scale):
             raise NotComputable(
-                "the entries gather at 0, or vary by as much as their mean, so no eigenvector is nearly constant; "
-                "centre the matrix"
+                "the entries concentrate at 0, or vary by as much as their mean, so no eigenvector is nearly "
+                "constant; centre the matrix"
             )
         return self._taylor((slope * s_i + scale * r_i) * (slope * s_j + scale * r_j) / constant, degree)
 
@@ -161,7 +161,7 @@ def written(function: Callable[..., object], arguments: tuple[sp.Expr, ...], wha
         raise InputError(f"{what} must be a scalar; got {expr}. Use rs.dot")
     scalar = check_real(tr(expr) if expr.is_Matrix else expr, "kernel equivalent")
     if scalar.has(sp.Piecewise):
-        raise NotComputable(f"{what} must be smooth; give the piece that holds where its argument gathers")
+        raise NotComputable(f"{what} must be smooth; give the piece that holds where its argument concentrates")
     return without_floats(scalar)
 
 

@@ -148,8 +148,8 @@ class _SeriesArithmetic(NamedTuple):
         is_scale_free = is_power or isinstance(node, sp.log)
         if size >= (level if is_scale_free else 0) or (level > 0 and not is_scale_free):
             raise NotComputable(
-                f"the argument of {'a power' if node.is_Pow else node.func.__name__} grows with p or does not gather "
-                "at one value, and the entry is no polynomial in it; divide squared distances and inner products by p, "
+                f"the argument of {'a power' if node.is_Pow else node.func.__name__} grows with p or does not "
+                "concentrate, and the entry is no polynomial in it; divide squared distances and inner products by p, "
                 "or write a function of x'z/sqrt(p) with rs.entrywise"
             )
         if is_scale_free:
@@ -165,7 +165,7 @@ def _coefficient(series: Taylor, k: int, node: sp.Expr) -> sp.Expr:
     with suppress(NotSmooth):
         if not (value := series.coefficient(k)).has(sp.I, sp.DiracDelta, sp.Derivative):
             return value
-    raise NotComputable(f"{node.func.__name__} is not smooth and real at {series.centre}, where its argument gathers")
+    raise NotComputable(f"{node.func.__name__} is not smooth and real at {series.centre}, the limit of its argument")
 
 
 def _total(*parts: CutSeries) -> CutSeries:

@@ -57,7 +57,7 @@ def _small_quantities() -> Step:
         rf"The entries are expanded in $g_{{ij}} = x_i^\top x_j/p$, of order ${latex_power(power(1).second / 2)}$, "
         "and in "
         rf"$s_i = \lVert x_i\rVert^2/p - \tau/2$, of order ${latex_power(norms().order)}$. Write $f_k$ for the $k$-th "
-        "derivative of a function $f$ where its argument gathers. Here"
+        "derivative of a function $f$ where its argument concentrates. Here"
     )
     return Step("derived", Prose(text), [equation(tau, 2 * norms().mean)])
 

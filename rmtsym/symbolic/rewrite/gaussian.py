@@ -155,7 +155,7 @@ class GaussianEquivalence:
             raise refusal(
                 node,
                 "the norms in its argument vary by as much as the rest. A kernel of distances must be smooth where "
-                "they gather, once they are divided by the dimension",
+                "they concentrate, once they are divided by the dimension",
             )
         if argument.has_row_means:
             raise refusal(node, "a term of finite rank in its argument has entries as large as the noise")

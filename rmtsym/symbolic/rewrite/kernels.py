@@ -1,4 +1,4 @@
-"""A kernel whose argument gathers at one value, by the Taylor series that `kernel_equivalent` takes too.
+"""A kernel whose argument concentrates, by the Taylor series that `kernel_equivalent` takes too.
 
 The inner products g_ij and the deviations s_i of the norms are of order p^(-1/2). So g_ij makes the bulk, and 1, s_i,
 s_j, s_i s_j and the mean of g_ij^2 make terms of finite rank. The diagonal does not follow the series.
@@ -118,7 +118,7 @@ def _terms(formula: sp.Expr, degree: int) -> dict[Monomial, sp.Expr]:
     def sign(switch: sp.Expr) -> int:
         if (value := switch.xreplace(CENTRE)).is_positive or value.is_negative:
             return 1 if value.is_positive else -1
-        raise NotComputable(f"{formula} may have a corner where its argument gathers")
+        raise NotComputable(f"{formula} may have a corner where its argument concentrates")
 
     smooth = followed(formula.xreplace({SAME: sp.S.Zero}), sign)
     return taylor(smooth, degree, order=lambda value: -sp.oo if value == 0 else sp.S.Zero).terms

@@ -96,8 +96,8 @@ class Norms:
         return refusal(
             source,
             f"it sees the terms of finite rank that the norms of rows and columns add to {shorten(self.unknowns[0])}. "
-            "Those are derived for a product of two matrices without skewness, and vanish for odd functions. Traces "
-            "and rs.spectrum do not see them",
+            "Those are derived for a product of two matrices without skewness or a large mean, and vanish for odd "
+            "functions. Traces and rs.spectrum do not see them",
         )
 
     def _is_known(self, argument: Preactivation, image: sp.Expr) -> bool:
