@@ -12,7 +12,7 @@ from scipy.stats import ks_2samp
 import rmtsym as rs
 
 # The dimension, and the number of draws.
-SIZES = (8, 2000), (32, 400), (128, 40), (400, 8)
+SIZES = (8, 10_000), (32, 2000), (128, 200), (400, 20)
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 C, mu, I = rs.covariance("C", p), rs.vector("mu", p), sp.Identity(p)

@@ -252,7 +252,7 @@ class Substitution:
         if isinstance(expr, sp.Determinant):
             return sp.Matrix(self.matrix(matrix).dense()).applyfunc(number).det()
         if isinstance(expr, LogDet):
-            value = _guarded(self.matrix(matrix).logdet, f"{expr} is not real: the determinant is not positive")
+            value = _guarded(self.matrix(matrix).logdet, expr, "is not real: the determinant is not positive")
             value = self._over_spectra(value, [self.matrix(matrix)])
             return value if is_real(matrix) or value.free_symbols else self._principal(self._settled(value))
         if _has_outer_product(matrix):
@@ -369,7 +369,7 @@ class Substitution:
         if not exponent.is_real:
             raise NotComputable(f"the exponent of {base} must be real; it is {exponent}")
         if exponent == -1:
-            return _guarded(self.matrix(base).inverse, f"{base} is singular, so it has no inverse")
+            return _guarded(self.matrix(base).inverse, base, "is singular, so it has no inverse")
         if exponent < 0:
             return self._power(sp.Inverse(base), -exponent)
         if exponent > MAX_DEGREE and self.matrix(base).is_exact:
@@ -518,11 +518,11 @@ def _has_outer_product(matrix: sp.MatrixExpr) -> bool:
     return is_polynomial and any(_has_outer_product(arg) for arg in matrix.args if arg.is_Matrix)
 
 
-def _guarded(operation: Callable[[], Stack | sp.Expr], reason: str) -> Stack | sp.Expr:
+def _guarded(operation: Callable[[], Stack | sp.Expr], subject: sp.Expr, reason: str) -> Stack | sp.Expr:
     try:
         return operation()
     except (ZeroDivisionError, np.linalg.LinAlgError, sp.matrices.exceptions.NonInvertibleMatrixError):
-        raise NotComputable(reason) from None
+        raise NotComputable(f"{subject} {reason}") from None
 
 
 def _still_random(expr: sp.Expr) -> InputError:

@@ -101,6 +101,9 @@ class Batch(Sources):
             # Where two indices meet, the body may be undefined.
             weights = self._weights(expr)
             labels = range(body.ndim)
+            # The weights are symmetric, so they can be read in the order in which the body lies in memory.
+            if (body.strides[axes[0]] < body.strides[axes[1]]) != (axes[0] > axes[1]):
+                weights = weights.swapaxes(*axes[:2])
             total = np.einsum(body, labels, weights, labels, [k for k in labels if k not in axes])
             if np.isfinite(total).all():
                 return np.expand_dims(total, axes)

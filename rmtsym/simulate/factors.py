@@ -105,8 +105,12 @@ def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The broadcast matrix product. Axes that only one side has become its rows or columns, for one large product."""
-    if left.shape[:-2] == right.shape[:-2] and (left.shape[-2] > 1 or right.shape[-1] > 1):
-        check_size(prod(left.shape[:-1]) * right.shape[-1])
+    # Where only the replicates differ and each has a whole matrix, merging them would gain nothing, and cost a copy.
+    varying = left if len(left) > len(right) else right
+    if left.shape[1:-2] == right.shape[1:-2] and (
+        left.shape[-2] * right.shape[-1] > 1 if len(left) == len(right) else min(varying.shape[-2:]) >= 16
+    ):
+        check_size(prod(varying.shape[:-2]) * left.shape[-2] * right.shape[-1])
         return left @ right
     axes = range(left.ndim - 2)
     mine = [k for k in axes if left.shape[k] > 1 and right.shape[k] == 1]
@@ -120,7 +124,7 @@ def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     b = right.transpose(*shared, *mine, *theirs, col, row).reshape(count, -1, inner)
     result = np.vecdot(a.conj(), b)[..., None] if a.shape[1] == b.shape[1] == 1 else a @ b.mT
     order = [*shared, *mine, row, *theirs, col]
-    return result.reshape([sizes[k] for k in order]).transpose(np.argsort(order))
+    return result.reshape([sizes[k] for k in order]).transpose(sorted(range(len(order)), key=order.__getitem__))
 
 
 def _inverse(matrices: np.ndarray) -> np.ndarray:

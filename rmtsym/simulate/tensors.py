@@ -5,7 +5,7 @@ an average. So x_i - x_j stays a sum of two terms, and its square norm comes fro
 """
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 from math import prod
 
@@ -23,7 +23,7 @@ class Tensor:
     def __init__(self, terms: Iterable[Term]) -> None:
         self.terms: list[Term] = []
         for term in terms:
-            k = next((k for k, other in enumerate(self.terms) if _is_cheap_sum(term, other)), None)
+            k = next((k for k, x in enumerate(self.terms) if _is_cheap_sum(term, x)), None) if self.terms else None
             if k is None:
                 self.terms.append(term)
             else:
@@ -80,7 +80,7 @@ def _transposed(chain: tuple[Factor, ...]) -> tuple[Factor, ...]:
 
 
 def _single(factor: Factor) -> Term:
-    return np.ones((1,) * (factor.array.ndim - 2)), (factor,)
+    return np.array(1.0, ndmin=factor.array.ndim - 2), (factor,)
 
 
 def _evaluated(term: Term) -> Factor:
@@ -94,7 +94,12 @@ def _evaluated(term: Term) -> Factor:
 
 
 def _batch(*arrays: np.ndarray, axes: int) -> int:
-    return prod(map(max, zip(*(array.shape[:axes] for array in arrays), strict=True)))
+    return _broadcast_size(axes, *[array.shape for array in arrays])
+
+
+@lru_cache(maxsize=1 << 12)
+def _broadcast_size(axes: int, *shapes: tuple[int, ...]) -> int:
+    return prod(map(max, zip(*(shape[:axes] for shape in shapes), strict=True)))
 
 
 def _is_cheap_sum(first: Term, second: Term) -> bool:
@@ -135,7 +140,7 @@ def _total_trace(terms: Iterable[Term]) -> np.ndarray:
     for scale, chain in terms:
         k = min(range(len(chain)), key=lambda k: chain[k].array.size)
         traces = _batch(*(factor.array for factor in chain), axes=scale.ndim)
-        if scale.size == 1 and scale.item() != 1 and chain[k].array.size < traces:
+        if scale.size == 1 and scale.item() != 1 and 4 * chain[k].array.size < traces:
             chain = (*chain[:k], Factor(chain[k].array * scale.item(), chain[k].size), *chain[k + 1 :])
             scale = np.ones_like(scale)
         parts.append(_trace(chain) if scale.size == 1 and scale.item() == 1 else times(scale, _trace(chain)))

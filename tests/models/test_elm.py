@@ -108,7 +108,7 @@ ANY = {
 @pytest.mark.parametrize("name", ANY)
 def test_the_outputs_of_an_activation_without_a_closed_form(name):
     (X, y, x, t), rng = det_data(), np.random.default_rng(0)
-    errors = [np.mean((rs.elm_scores(X, y, x, 300, ANY[name], 0.05, rng)[1] - t) ** 2) for _ in range(20)]
+    errors = [np.mean((rs.elm_scores(X, y, x, 300, ANY[name], 0.05, rng)[1] - t) ** 2) for _ in range(120)]
     assert rs.ExtremeLearningMachine(name).outputs(X, y, x, 300, 0.05).test_mse(t) == pytest.approx(
         np.mean(errors), rel=0.04
     )
