@@ -7,7 +7,7 @@ from scipy.fftpack import diff
 import rmtsym as rs
 
 BOOK = "Random Matrix Methods for Machine Learning"
-d = rs.Derivation("gallery-covariance-distance", "The Fisher distance", source=BOOK, section="3.2", cost=15)
+d = rs.Derivation("gallery-covariance-distance", "The Fisher distance", source=BOOK, section="3.2", cost=30)
 
 p, n, t = *sp.symbols("p n", positive=True, integer=True), sp.Symbol("t")
 C = rs.covariance("C", p)  # C1^(-1/2) C2 C1^(-1/2): nothing else counts
