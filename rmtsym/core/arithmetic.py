@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from .errors import NotComputable
 
 OnArrays = Callable[..., Any]
+# SymPy works out a constant such as sqrt(2 pi) in multiprecision, and a program asks for it at each call.
+_constant = lru_cache(maxsize=1 << 10)(complex)
 
 
 class Arithmetic:
@@ -84,7 +87,7 @@ class Doubles(Arithmetic):
     def convert(self, value: Any) -> Any:
         if getattr(value, "is_Rational", False):
             return np.float64(value.p / value.q)
-        number = complex(value)
+        number = _constant(value) if getattr(value, "is_number", False) else complex(value)
         return np.complex128(number) if number.imag else np.float64(number.real)
 
     def __reduce__(self) -> str:

@@ -86,7 +86,7 @@ class DiagonalPart(Wrapper):
 
     def __new__(cls, matrix: sp.MatrixExpr) -> sp.MatrixExpr:
         scale, rest = _scale_and_rest(matrix)
-        rest = min(rest, rest.T, key=lambda side: (len(str(side)), str(side)))
+        rest = min(rest, rest.T, key=lambda side: (len(text := str(side)), text))
         whole = rest if is_diagonal(rest) else sp.Basic.__new__(cls, rest)
         return whole if scale == 1 else scale * whole
 

@@ -8,6 +8,7 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps, to_str
 
 from .errors import InputError
+from .tree import instances
 
 Tree = TypeVar("Tree", bound=sp.Basic)
 
@@ -17,7 +18,7 @@ _MOST_BITS = 100_000  # of an exponent
 
 def without_floats(expr: Tree) -> Tree:
     """`expr` with each float as the exact number that was typed: 0.3 is 3/10, and c/3.0 is c/3."""
-    floats = expr.atoms(sp.Float)
+    floats = instances(expr, sp.Float)
     return expr.xreplace({number: _typed(number) for number in floats}) if floats else expr
 
 

@@ -1,6 +1,8 @@
 """The limit on one array of doubles, the reuse of arrays' memory, and the garbage collector."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from .errors import InputError
@@ -27,3 +29,15 @@ def keep_freed_memory() -> None:
 def collect_rarely() -> None:
     """For a process of our own. Derivations leave millions of objects alive, and each full collection visits them."""
     gc.set_threshold(50_000, 20, 20)
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """An expansion makes millions of small objects that stay in use. Searching them for garbage can double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

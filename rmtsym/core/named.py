@@ -13,6 +13,7 @@ from .matrices import Leaf, Wrapper, as_expression, as_name
 from .reality import is_real
 from .samples import SamplePoint
 from .scalars import ScalarNode
+from .tree import instances
 from .types import Expression
 
 
@@ -143,4 +144,4 @@ def defined(expr: sp.Basic) -> list[Named]:
 
 def unfold(expr: sp.Basic) -> sp.Basic:
     """`expr` with every name replaced by its definition."""
-    return expr.xreplace({node: unfold(node.definition) for node in expr.atoms(Named)})
+    return expr.xreplace({node: unfold(node.definition) for node in instances(expr, Named)})

@@ -6,6 +6,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
 from .matrices import Argument
+from .tree import instances
 
 
 class Truncated(sp.Expr):
@@ -49,10 +50,10 @@ class Whole(sp.Expr):
 
 def shown(expr: sp.Expr) -> sp.Expr:
     """`expr` with each truncated formula replaced by the terms that it shows."""
-    return expr.xreplace({node: node.shown for node in expr.atoms(Truncated)})
+    return expr.xreplace({node: node.shown for node in instances(expr, Truncated)})
 
 
 def whole(value: Any) -> Any:
     """`value` with each truncated formula standing for all its terms."""
-    found = value.atoms(Truncated) if isinstance(value, sp.Basic) else ()
+    found = instances(value, Truncated) if isinstance(value, sp.Basic) else ()
     return value.xreplace({node: Whole(*node.args[1:]) for node in found}) if found else value

@@ -15,6 +15,7 @@ from ..core.floats import without_floats
 from ..core.limit_of import as_result
 from ..core.matrices import as_expression, same_size
 from ..core.solution import Solution, in_equations
+from ..core.tree import instances
 from ..core.truncated import whole
 from ..core.types import Value
 from ..core.value_of import holds_value
@@ -115,7 +116,8 @@ def _evaluate(expression: Any, values: Mapping[Any, Any], digits: int | None, di
 
 
 def _grids(expr: sp.Basic, given: Values) -> dict[sp.Symbol, np.ndarray]:
-    return {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in expr.atoms(sp.Symbol)}
+    symbols = instances(expr, sp.Symbol)
+    return {s: value for s, value in given.items() if isinstance(value, np.ndarray) and s in symbols}
 
 
 def _without_digits(expr: sp.Expr, given: Values, in_doubles: bool, may_be_exact: bool) -> Any:

@@ -44,6 +44,8 @@ def expand_in_size(
     expr = without_floats(check(expression))
     if not isinstance(size, sp.Symbol):
         raise InputError(f"size is the symbol that grows, such as n; got {size!r}")
+    if not isinstance(sizes, Mapping | None):
+        raise InputError(f"sizes gives the other sizes that grow, as in {{p: c * n}}; got {sizes!r}")
     if not isinstance(order, Integral) or not 0 <= int(order) <= HIGHEST_ORDER:
         raise InputError(f"order must be a whole number from 0 to {HIGHEST_ORDER}; got {order!r}")
     if expr.is_Matrix or is_random(expr):

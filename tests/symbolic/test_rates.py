@@ -155,7 +155,7 @@ def test_exponents_are_the_slopes_of_the_exact_moments(name):
     for point, rank in zip(POINTS, ["full", "low"] * 3, strict=True):
         small, large = (rs.evaluate(list(formulas.values()), classes(*point, 2**k, rank)) for k in (64, 96))
         for part, first, last in zip(formulas, small, large, strict=True):
-            slope = float(sp.log(abs(last / first), 2**32).evalf(60)) if last else -np.inf
+            slope = float(sp.log(abs(last.evalf(60) / first.evalf(60)), 2**32).evalf(60)) if last else -np.inf
             claimed = rates.at(*point).exponents[part]
             low, high = (claimed.low, claimed.high) if claimed == "undecided" else (claimed, claimed)
             assert float(low) - 0.02 <= slope <= float(high) + 0.02, (part, point)

@@ -16,6 +16,7 @@ from ...core.errors import InputError, NotComputable
 from ...core.kernel import kernel_of
 from ...core.named import Named, unfold
 from ...core.scalars import Dot, Tr
+from ...core.tree import instances
 from ...core.truncated import Whole
 from ...symbolic.rates.region import rational
 from ...symbolic.rates.results.limit_laws import tail
@@ -65,7 +66,7 @@ class _Values:
 
     def _substituted(self, formula: sp.Expr) -> sp.Expr:
         # Thousands of terms may share these parts, which are slow to build again.
-        parts = formula.atoms(Named, DiagonalPart, Hadamard)
+        parts = instances(formula, Named, DiagonalPart, Hadamard)
         formula = formula.xreplace(self._symbols | {part: self._part(part) for part in parts})
         for kernel, body in self._kernels.items():
             formula = kernel.substitute(formula, sp.Lambda(ARGUMENT, body)) if kernel else formula

@@ -43,6 +43,12 @@ class Lookup:
         self._rows[-1] += values[0]
 
     def __call__(self, x: Array) -> Array:
+        if x.shape == (1,) and self._ends[0] <= (position := x.item() * _CELLS) <= self._ends[1]:
+            # For one point, NumPy's calls would cost several times the arithmetic.
+            index, total = math.floor(position), 0.0
+            for coefficient in self._rows[:, index].tolist():
+                total = total * (position - index) + coefficient
+            return np.array([total])
         place = np.minimum(np.maximum(x * _CELLS, self._ends[0]), self._ends[1])
         cell = np.floor(place)
         place -= cell

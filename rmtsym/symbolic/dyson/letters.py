@@ -161,11 +161,12 @@ def key(poly: Poly) -> Key:
 
 
 def add(*polys: Poly) -> Poly:
-    total: Poly = {}
+    terms: dict[Word, list[sp.Expr]] = {}
     for poly in polys:
         for word, coefficient in poly.items():
-            total[word] = total[word] + coefficient if word in total else coefficient
-    return {word: coefficient for word, coefficient in total.items() if coefficient != 0}
+            terms.setdefault(word, []).append(coefficient)
+    sums = ((word, parts[0] if len(parts) == 1 else sp.Add(*parts)) for word, parts in terms.items())
+    return {word: coefficient for word, coefficient in sums if coefficient != 0}
 
 
 def scale(factor: sp.Expr, poly: Poly) -> Poly:

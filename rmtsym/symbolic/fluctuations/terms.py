@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import sympy as sp
 
 from ...core.checks import is_random
+from ...core.memory import without_gc
 from ...core.scalars import LogDet, Tr
 from ..dyson.finite_rank import is_large
 from ..dyson.large_sizes import at_large_sizes
@@ -48,6 +49,7 @@ def _differ(system: System, first: sp.Expr, second: sp.Expr) -> bool:
     return first != second and lowest(tidy_logs(system.unfolded(first - second), ())) != 0
 
 
+@without_gc()
 def derive(scope: Scope, terms: Sequence[Term], rounded: bool = True) -> Derived:
     """If `rounded`, a centre in closed form has n for n - 1, as the equivalent has."""
     rounded &= any(term.kind in ("centre", "bias") for term in terms)

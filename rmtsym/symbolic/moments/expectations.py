@@ -14,6 +14,7 @@ from ...core.entrywise import DiagonalPart, Hadamard
 from ...core.errors import InputError
 from ...core.fields import is_complex
 from ...core.floats import without_floats
+from ...core.memory import without_gc
 from ...core.named import unfold
 from ...core.point_mean import PointMean
 from ...core.reality import is_nonnegative
@@ -118,6 +119,7 @@ def cumulant(*expressions: object, given: int | None = None, fixed: object = (),
     return _cumulant(expressions, given, fixed, conditions)
 
 
+@without_gc()
 def _cumulant(
     expressions: Sequence[object], given: int | None, fixed: object, conditions: bool, conjugate_last: bool = False
 ) -> Expression:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from ..memory import without_gc
+from ....core.memory import without_gc
 from ..region import INF, ORDER_ONE, Order, RegionPoint, vanishes
 from ..scalars.linear_piece import DROP_SMALL, EVALUATE, LEADING_SIZES, TO_MIDPOINT, LinearPiece
 from ..scalars.polynomial import Monomial, Poly, accumulate

@@ -9,10 +9,10 @@ import sympy as sp
 from gmpy2 import mpq
 
 from ....core.errors import NotComputable
+from ....core.memory import without_gc
 from ..lowering.rules import Lowering
 from ..lowering.taylor import NewGrid
 from ..lowering.wisharts import NoWishartMoments
-from ..memory import without_gc
 from ..problems import RateProblem
 from ..region import HALF, INF, Order, RegionPoint, vanishes
 from ..scalars.atoms import DividedDifference, SumAtom, TraceOrForm

@@ -11,10 +11,10 @@ from gmpy2 import mpq
 from ....core.errors import InputError, NotComputable
 from ....core.exponents import as_exponent
 from ....core.kernel import kernel_of
+from ....core.memory import without_gc
 from ..lowering.rules import Lowering
 from ..lowering.taylor import NewGrid
 from ..lowering.wisharts import NoWishartMoments
-from ..memory import without_gc
 from ..orders.minimal_rate import MinimalRate, SignalToNoise, minimal_rate
 from ..orders.signal_and_noise import ProblemExpansion
 from ..problems import RateProblem
