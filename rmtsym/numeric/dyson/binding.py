@@ -1,6 +1,6 @@
 """The user's values in a system: each fixed matrix as an array, with multiplicities if it has few eigenvalues."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from ...core.arithmetic import DOUBLES, Arithmetic
 from ...core.block_matrices import Embedding
 from ...core.checks import nodes
 from ...core.errors import InputError, NotComputable
-from ...core.kinks import kinks
+from ...core.kinks import CORNERS, kinks, switches
 from ...core.laws import Continuous, Law
 from ...core.matrices import Ones
 from ...core.matrix_function import MatrixFunction
@@ -37,13 +37,14 @@ from ...symbolic.dyson.letters import (
 )
 from ...symbolic.dyson.limit import Limit
 from ...symbolic.dyson.sizes import LARGEST_RANK, SMALL
+from ...symbolic.dyson.system import System
 from .. import quadrature
 from ..digits import Effort, check_dense
 from ..substitution import Substitution
-from .fixed_values import entrywise_value
+from .fixed_values import entrywise_value, to_sympy
 from .matrices import Matrices
 from .operands import Operand, simplest
-from .point import Setting
+from .point import Setting, SystemPoint
 from .spaces import Space, Spaces
 
 # Blocks are written out only beside a plain array, or if they are not numbers.
@@ -91,12 +92,12 @@ def bind(
         base for base in bases if isinstance(base, Resolvent | Abbreviation) and base.rows not in algebra.finite
     ]
     laws = [*algebra.laws.values(), *(value for value in fixed.values() if isinstance(value, Law))]
-    integrands = [meaning.integrand for meaning in meanings if isinstance(meaning, Average)]
-    rules = {
-        variable: rule(law) if rule else usual(law, breaks=_breaks(integrands, variable, given, numbers))
+    setting = Setting(algebra, numbers, Matrices(operands, weights, spaces, inverted), parameters, {}, laws)
+    corners = _corners((each.integrand for each in meanings if isinstance(each, Average)), system, setting, given)
+    setting.rules = {
+        variable: rule(law) if rule else usual(law, breaks=_breaks(corners, variable, numbers))
         for variable, law in algebra.laws.items()
     }
-    setting = Setting(algebra, numbers, Matrices(operands, weights, spaces, inverted), parameters, rules, laws)
     if numbers is DOUBLES and rule is None and any(isinstance(law, Continuous) for law in laws):
         spread = frozenset(spaces.rows(base) for base, value in fixed.items() if isinstance(value, Continuous))
         matrices = setting.matrices
@@ -146,11 +147,23 @@ def _scalars(poly: Poly) -> list[sp.Expr]:
     return [entry(poly)] if is_entrywise(poly) else [*poly.values(), *inner]
 
 
-def _breaks(integrands: Sequence[sp.Expr], variable: sp.Symbol, given: Values, numbers: Arithmetic) -> list[Any]:
-    """Where a function of the entries of a random diagonal has a kink."""
-    corners = {corner for integrand in integrands for corner in integrand.atoms(sp.Min, sp.Max, sp.Abs)}
-    filled = (c.xreplace({s: exact(given[s], str(s)) for s in c.free_symbols if s in given}) for c in corners)
-    return [kink.locate(numbers) for c in filled if c.free_symbols == {variable} for kink in kinks(c, variable)]
+def _breaks(corners: Iterable[sp.Basic], variable: sp.Symbol, numbers: Arithmetic) -> list[Any]:
+    """Where a function of the entries of a random diagonal has a kink or a jump."""
+    switched = (sp.sign(switch) for corner in corners for switch in switches(corner))
+    return [kink.locate(numbers) for c in switched if c.free_symbols == {variable} for kink in kinks(c, variable)]
+
+
+def _corners(integrands: Iterable[sp.Expr], system: System, setting: Setting, given: Values) -> list[sp.Basic]:
+    """With numbers for the parameters, and for the traces and forms of fixed matrices."""
+    corners, meanings = sp.Tuple(*{x for each in integrands for x in each.atoms(*CORNERS)}), system.algebra.meanings
+    known, point = {}, SystemPoint(setting, {})
+    for symbol in corners.free_symbols:
+        needed = system.needs([symbol])
+        if symbol in given:
+            known[symbol] = exact(given[symbol], str(symbol))
+        elif all(x in setting.parameters or isinstance(meanings.get(x), Trace | sp.Expr) for x in needed):
+            known[symbol] = to_sympy(np.asarray(point.scalar(symbol)).item(), setting.numbers.digits + 5)
+    return list(corners.xreplace(known).atoms(*CORNERS))
 
 
 def _value(node: sp.MatrixExpr, given: Values, numbers: Arithmetic) -> Any:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from ...core.arithmetic import DOUBLES
 from ...core.errors import NotComputable
+from ...core.kinks import CORNERS
 from ...core.laws import Continuous, Law
 from ...core.program import Rule
 from ...symbolic.dyson.letters import Average
@@ -120,6 +121,12 @@ class OnContour(Stability):
                     continue
                 if len(mean.variables) > 1:
                     raise NotComputable("a spectrum can have only one continuous law in each diagonal factor")
+                if any(corner.has(*mean.variables) for corner in mean.integrand.atoms(*CORNERS)):
+                    raise NotComputable(
+                        f"a function of the continuous law {laws[mean.variables[0]]} has a kink or a jump, so its mean "
+                        "cannot be taken on a contour. Give the law as an array of its quantiles; rs.equivalent gives "
+                        "the Stieltjes transform off the real axis"
+                    )
                 yield laws[mean.variables[0]], np.atleast_2d(point.on_nodes(denominator, mean.variables))
 
 
