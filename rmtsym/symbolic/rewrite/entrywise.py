@@ -29,6 +29,7 @@ from .functions import Nonlinearities
 from .magnitudes import Magnitudes, check_diagonals
 from .masks import Masks, Mirror
 from .products import is_bernoulli, mask_of, opened, with_jitters_collected
+from .single_index import conditioned
 from .terms import Noise, all_ones, diagonal_of, is_all_ones, is_noisy, multiplied_out, total
 
 SPARSE = "A sparse matrix has another spectrum, with eigenvalues from single rows. Raise the chance, or use rs.draw"
@@ -55,6 +56,8 @@ class Rewriting:
         self.sizes = _magnitudes(whole, self.graphs, finite)
         self._rules, self._known = Masks(self.sizes, names(whole)), dict[sp.Basic, sp.Basic]()
         self.provisos = self._rules.provisos
+        for node, stand_in in conditioned(whole).items():
+            self._known[node], self._shown[node] = stand_in, ("projection", stand_in)
         self.functions = Nonlinearities(whole, self.sizes, self.has_extremes, self._visit)
         # What is a bias in a matrix of features is one in those of a single point too.
         for node in sp.ordered(whole.atoms(Entrywise)):

@@ -1,5 +1,6 @@
 """The orders in p that decide what a rewriting may leave out."""
 
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import copy
@@ -113,6 +114,27 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             )
 
     @cache
+    def outright(matrix: sp.MatrixExpr) -> float:
+        """The same as `spread`, for a polynomial, from whole norms alone. Terms of finite rank are counted in."""
+        if not matrix.has(Typical):
+            return NEVER
+        if isinstance(matrix, Typical):
+            return max(float(matrix.spread), outright(matrix.body))
+        if matrix.is_MatAdd or isinstance(matrix, sp.Transpose):
+            return max(map(outright, matrix.args))
+        if not matrix.is_MatMul:
+            return math.inf
+        scale, factors = matrix.as_coeff_matrices()
+        norms = [max(sizes.whole(factor), outright(factor)) for factor in factors]
+        if math.inf in norms or NEVER in norms:
+            return math.inf
+        whole_order = sizes.whole(scale * sp.Identity(matrix.rows)) + sum(norms)
+        shares = [outright(factor) - norm for factor, norm in zip(factors, norms, strict=True)]
+        # A coefficient such as 1/(u'Mu) is off by as large a share as its matrix.
+        inner = {arg for node in nodes(scale) if not node.is_Matrix for arg in node.args if arg.is_Matrix}
+        return whole_order + max([*shares, *(outright(x) - sizes.whole(x) for x in inner if x.has(Typical))])
+
+    @cache
     def spread(matrix: sp.MatrixExpr) -> float:
         """The order of the norm of what is left out of `matrix`."""
         if isinstance(matrix, Typical):
@@ -124,14 +146,15 @@ def check_diagonals(exprs: Iterable[sp.Basic], sizes: Magnitudes) -> None:
             orders = [size(factor) if size(factor) > NEVER else spread(factor) for factor in factors]
             shares = [spread(factor) - order for factor, order in zip(factors, orders, strict=True) if order > NEVER]
             if size(matrix) > NEVER:
-                return size(matrix) + max(shares)
+                return min(size(matrix) + max(shares), outright(matrix))
             return sizes.whole(scale * sp.Identity(matrix.rows)) + sum(orders) + max(shares, default=NEVER)
         if matrix.is_MatAdd:
             found = max(map(spread, matrix.args))
             # Two large terms of finite rank may cancel, and then what is left out of them counts too.
             large = [term for term in matrix.args if sizes.whole(term) > size(matrix) + RESOLUTION]
             if len(large) > 1:
-                found = max(found, *(spread(term) + sizes.whole(term) - size(term) for term in large))
+                grown = (min(spread(term) + sizes.whole(term) - size(term), outright(term)) for term in large)
+                found = max(found, *grown)
             if noisy := [size(term) for term in matrix.args if is_noisy(term) and not sizes.is_thin(term)]:
                 require(found, min(max(noisy), left(matrix)) if matrix.has(Remainder) else max(noisy))
             return found

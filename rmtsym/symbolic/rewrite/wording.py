@@ -28,6 +28,10 @@ _REASONS = {
         "The inner products and the norms concentrate, so off the diagonal the kernel is its Taylor series. Only its "
         "line in the inner products and its terms of finite rank count, and the norms may be Gaussian and independent:"
     ),
+    "projection": Prose(
+        "The weights depend on one projection of a Gaussian matrix, and the rest of that matrix is independent of it. "
+        "So, in law,"
+    ),
     "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
 }
 
