@@ -22,11 +22,15 @@ _SETTING = ("Let ", "Define", "Consider")
 
 
 def cited(text: str, keys: Sequence[str], document: Any) -> Clause:
-    """Each key is the name of a step or of a claim, or the left side of the latest equation that has it."""
+    """Each key is the name of a step or of a claim, or the left side of the latest equation that has it.
+
+    "0" is the latest equation whose right side is 0, such as that of a spike.
+    """
     steps = [block for block in document.blocks if isinstance(block, Step)]
     # A value at some parameters does not displace the formula.
     steps.sort(key=lambda step: step.label != "evaluated")
     equations = {_left(formula): (step.label, formula) for step in steps for formula in step.formulas}
+    equations |= {"0": pair for pair in [*equations.values()] if _is_root(pair[1])}
     claims = {claim.id.removeprefix(f"{document.name}."): claim for claim in document.claims}
     formulas, statements = [], []
     for key in keys:
@@ -48,11 +52,12 @@ def cited(text: str, keys: Sequence[str], document: Any) -> Clause:
 
 
 def conclusion(steps: Sequence[Step]) -> list[Step]:
-    """The step that answers the question put to an engine: its limit, or else its last derived formulas."""
+    """The step that answers the question put to an engine: its limit, its equation, or its last derived formulas."""
     from ..symbolic.dyson.limit import Asymptotic
 
     derived = [step for step in steps if step.label == "derived" and step.formulas]
-    return ([step for step in derived if isinstance(step.formulas[0], Asymptotic)] or derived)[-1:]
+    limits = [step for step in derived if isinstance(step.formulas[0], Asymptotic)]
+    return (limits or [step for step in derived[:1] if _is_root(step.formulas[0])] or derived)[-1:]
 
 
 def opening(blocks: Sequence[Block]) -> list[Paragraph | Step]:
@@ -151,6 +156,10 @@ def _by_label(formulas: Sequence[tuple[Any, Any]]) -> list[Step]:
 
 def _is_assumed(block: Block) -> bool:
     return isinstance(block, Step) and block.label == "assumed"
+
+
+def _is_root(formula: Any) -> bool:
+    return isinstance(formula, sp.Equality) and formula.rhs == 0
 
 
 def _left(formula: Any) -> str:
