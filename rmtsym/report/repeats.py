@@ -72,4 +72,5 @@ def once(text: str) -> str:
 
 
 def _is_long(words: str) -> bool:
-    return len(re.findall(r"[^\W\d]+", words)) >= _WORDS
+    """A sentence that runs on into a formula names it, and so has more reason to stay."""
+    return len(re.findall(r"[^\W\d]+", words)) >= _WORDS * (1 if words.rstrip().endswith(".") else 2)
