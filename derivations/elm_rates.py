@@ -147,7 +147,7 @@ def classes(p: int, kind: str) -> rs.Mixture:
 
 
 def error(rng: Any, p: int, name: str, kind: str, intercept: bool) -> float:
-    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept))
+    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, 0.5, rng, intercept, paired=intercept))
 
 
 def blind(label: str, statement: str, **point: Any) -> Any:

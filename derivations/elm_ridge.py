@@ -70,7 +70,7 @@ def predicted(p: int, name: str, intercept: bool, kind: str, ridge: Any) -> Any:
 
 
 def error(rng: Any, p: int, name: Any, intercept: bool, kind: str, ridge: float) -> float:
-    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, ridge, rng, intercept))
+    return error_rate(rs.sample_elm(classes(p, kind), 2 * p, name, ridge, rng, intercept, max(100, 2 * p), paired=True))
 
 
 CASES = {

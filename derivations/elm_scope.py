@@ -19,7 +19,7 @@ COLUMNS = [rs.Prose(f"$p = {p}$") for p in SMALL]
 
 
 def error(rng: Any, classes: rs.Mixture, neurons: Any, name: str, ridge: float = 0.5) -> float:
-    return error_rate(rs.sample_elm(classes, neurons, name, ridge, rng, intercept=True))
+    return error_rate(rs.sample_elm(classes, neurons, name, ridge, rng, True, max(100, 2 * classes.p), paired=True))
 
 
 def mean_error(rng: Any, classes: rs.Mixture, neurons: int, name: str) -> str:

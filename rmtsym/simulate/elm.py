@@ -62,13 +62,19 @@ def sample_elm(
     rng: np.random.Generator,
     intercept: bool = False,
     tests: int = 100,
+    paired: bool = False,
 ) -> Array:
     """The outputs of one machine, trained with the labels 1 and -1, on new points: one row for each class.
 
-    The inputs are divided by sqrt(p).
+    The inputs are divided by sqrt(p). With `paired`, the new points of both classes are made from the same noise. Each
+    row keeps its law, and the mean of the two errors varies less, since the points of a pair seldom both err.
     """
     require_two_classes(len(classes.sizes), "the extreme learning machine")
-    points, new = np.concatenate(classes.training(rng)), np.concatenate([classes.draw(a, tests, rng) for a in (1, 2)])
+    points, start = np.concatenate(classes.training(rng)), rng.bit_generator.state
+    first = classes.draw(1, tests, rng)
+    if paired:
+        rng.bit_generator.state = start
+    new = np.concatenate([first, classes.draw(2, tests, rng)])
     points *= classes.p**-0.5
     new *= classes.p**-0.5
     labels = np.repeat([1, -1], classes.sizes)

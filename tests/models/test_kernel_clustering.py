@@ -84,7 +84,8 @@ def test_a_wigner_term_with_a_covariance_that_is_not_isotropic():
     classes = rs.Mixture(np.zeros((2, p)), (levels + half, levels - half), (300, 300), equal_norm=True)
     f = rs.quadratic_kernel(2, 1, -0.03, 1)
     model = rs.KernelClustering((1, -0.03, 1), p, (300, 300), 0, 0, square, [0.6, 1.4], equal_norms=True)
-    assert simulated(classes, f, 6) - [f(0) - f(2), 0] == pytest.approx([model.spike(), model.alignment()], rel=0.04)
+    # At this p the alignment is still 3% below its limit, and one draw varies by 4%.
+    assert simulated(classes, f, 60) - [f(0) - f(2), 0] == pytest.approx([model.spike(), model.alignment()], rel=0.04)
 
 
 def test_on_raw_data_a_flat_kernel_puts_the_classes_second():

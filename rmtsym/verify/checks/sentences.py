@@ -22,7 +22,10 @@ _MENTIONED = 24
 def state_matrix(derivation: Document, matrix: sp.Basic) -> None:
     """Says whose eigenvalues the next steps are about."""
     derivation.state_laws([matrix])
-    derivation.text(Prose(f"Consider the eigenvalues of ${latex(matrix)}$."))
+    if len(str(matrix)) > _MENTIONED:
+        derivation.show(Step("assumed", "Consider the eigenvalues of", [matrix]))
+    else:
+        derivation.text(Prose(f"Consider the eigenvalues of ${latex(matrix)}$."))
 
 
 def as_written(subject: Any) -> list[sp.Basic]:
