@@ -58,3 +58,17 @@ def test_sympys_log_of_a_determinant_is_a_logdet():
     W = rs.wishart("W", n, C)
     assert rs.expectation(sp.log(sp.det(W / n))) == rs.expectation(rs.logdet(W / n))
     assert rs.equivalent(sp.log(sp.det(I + W / n))).value == rs.equivalent(rs.logdet(I + W / n)).value
+
+
+def test_an_ensemble_on_random_subsets_has_rational_equations():
+    """LeJeune, Javadi and Baraniuk's risk, for two members on half the features and three quarters of the points."""
+    truth = rs.gaussian("b", 0, I / p)
+
+    def member(k):
+        columns = rs.diagonal(f"S_{k}", p, "atoms([0, 1])")
+        X = rs.diagonal(f"T_{k}", n, "atoms([0, 1], [1/4, 3/4])") * Z * columns
+        return (X.T * X / n + I - columns).inv() * X.T * (Z * truth + noise) / n
+
+    limit, c = rs.equivalent(squared((member(1) + member(2)) / 2 - truth)), p / n
+    risk = limit.unfolded.subs(sp.solve(limit.equations, limit.unknowns))
+    assert sp.cancel(risk - ((1 + c) / (4 - c) + (3 + 4 * c) / (6 - 4 * c)) / 2) == 0

@@ -7,6 +7,7 @@ import sympy as sp
 
 from ...core.entrywise import DiagonalPart
 from ...core.implicit import Entry
+from ...core.laws import Atoms, Law
 from ...core.mean import Mean
 from ...core.scalars import Dot, LogDet, form_of, power, product, trace_of, transposed_factor
 from ..algebra.words import Letter, Word, join, transpose
@@ -102,7 +103,7 @@ class Display:
             elif isinstance(meaning, Average):
                 shown = self._scalar(meaning.integrand)
                 for variable in meaning.variables:
-                    shown = Mean(shown, variable, self._system.algebra.laws[variable])
+                    shown = _mean(shown, variable, self._system.algebra.laws[variable])
             else:
                 shown = self._formula(symbol, self._scalar(meaning))
             self._shown[symbol] = shown
@@ -190,6 +191,15 @@ class Display:
             factors = self._factors(word) or [sp.Identity(rows)]
             terms.append(scaled(self._scalar(coefficient), factors))
         return terms[0] if len(terms) == 1 else sp.Basic.__new__(sp.MatAdd, *terms)
+
+
+def _mean(integrand: sp.Expr, variable: sp.Symbol, law: Law) -> sp.Expr:
+    """A diagonal of zeros and ones selects rows, and a mean over it is written out."""
+    if isinstance(law, Atoms) and law.values.tolist() == [0, 1]:
+        terms = (share * integrand.xreplace({variable: sp.S(k)}) for k, share in enumerate(law.exact_probabilities))
+        if not (total := sp.Add(*terms)).has(sp.nan, sp.zoo):
+            return total
+    return Mean(integrand, variable, law)
 
 
 def _sign(expr: sp.Expr) -> int:
