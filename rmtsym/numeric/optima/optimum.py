@@ -21,6 +21,7 @@ from ...core.truncated import whole
 from ...core.types import Value
 from ...symbolic.derivative import derivative
 from ...symbolic.dyson.compact import length
+from ...symbolic.dyson.limit import Asymptotic
 from ..digits import Digits, check_digits
 from ..dyson.equivalent import Equivalent
 from ..precision import Multiprecision
@@ -66,16 +67,23 @@ class Optimum(Result):
         expression, variable = self._problem[:2]
         steps, unknown = [], sp.Derivative(sp.Function("f")(variable), variable)
         if self._is_smooth:
+            limit = []
             try:
                 slope = unknown if hasattr(expression, "_survey") else derivative(expression, variable)
             except NotComputable:
                 slope = unknown
             if isinstance(slope, Equivalent) and sum(map(length, _formulas(slope))) > _LONGEST_SLOPE:
-                steps, slope = list(expression.steps), sp.Derivative(expression.labels[0], variable, evaluate=False)
+                ((label, _, value),) = expression.headlines()
+                steps, slope = expression.system_steps(), sp.Derivative(label, variable, evaluate=False)
+                limit = [Asymptotic(label, value, evaluate=False)]
             elif isinstance(slope, Equivalent):
                 steps, slope = slope.system_steps(), slope.value
             text = Prose(f"At the optimum, the slope in ${latex(variable)}$ vanishes:")
-            steps = [*solution_steps([slope]), *steps, Step("derived", text, [equation(slope, sp.S.Zero)])]
+            steps = [
+                *solution_steps([slope, *limit]),
+                *steps,
+                Step("derived", text, [equation(slope, sp.S.Zero), *limit]),
+            ]
         return Steps([*steps, Step("evaluated", self._sentence())])
 
     def _sentence(self) -> Prose:
