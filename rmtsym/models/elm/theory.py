@@ -68,14 +68,14 @@ def theory() -> OutputTheory:
     (delta,), (fixed_point,), (R, inverse) = limit.unknowns, limit.equations, limit.definitions[0].args
     # R = (weight I + c P)^-1 is G/c, if lambda = weight/c.
     c = sp.Add(*(term.as_coeff_matrices()[0] for term in inverse.arg.args if term.has(P)))
-    (delta_at,) = roots(c - weight / lam, delta, 1) or ()
+    (delta_at,) = roots(c - weight / lam, delta, 1) or []
 
     def in_ridge(expr: sp.Expr) -> sp.Expr:
         named = {node: normal_form(node.xreplace({R: lam / weight * G, M: u * u.T})) for node in expr.atoms(Tr, Dot)}
         return sp.factor(expr.xreplace(named).subs(delta, delta_at))
 
     shrunk, second_moment, norm, train_mse = map(in_ridge, sp.flatten(limit.unfolded))
-    (ridge_equation,) = map(sp.factor, roots(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma, 1) or ())
+    (ridge_equation,) = map(sp.factor, roots(in_ridge(fixed_point.lhs - fixed_point.rhs), gamma, 1) or [])
     spread = (_spectral(second_moment, u) - _spectral(shrunk**2, u)).expand() + (kappa - eigenvalue) * norm
     amplitude = sp.factor(spread.diff(kappa))
     # Each function of P between u and u, or u and y, is now written between k and k, or k and y.

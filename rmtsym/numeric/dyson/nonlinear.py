@@ -18,6 +18,7 @@ from ...core.features import GaussianFeatures
 from ...core.laws import Law
 from ...core.matrices import Ones
 from ...core.parse import shorten
+from ...core.scalars import Tr
 from ...core.values import Values
 from ...core.variables import DiagonalFunction, RandomDiagonal
 from ...symbolic.dyson.thin import directions
@@ -85,7 +86,8 @@ class NonlinearProvisos:
     def _function(self, image: sp.Expr, variables: Iterable[sp.Symbol] = (t,)) -> sp.Expr:
         if is_random(image) or not image.free_symbols - set(variables) <= self._given.keys():
             raise _Open
-        return self._values.filled(image, frozenset(variables))
+        traces = {node: sp.Float(self._number(node)) for node in image.atoms(Tr)}
+        return self._values.filled(image.xreplace(traces), frozenset(variables))
 
     def _size(self, size: sp.Expr) -> float:
         """As if the least one were at least 100."""

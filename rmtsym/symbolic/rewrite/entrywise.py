@@ -66,8 +66,7 @@ class Rewriting:
         found = sp.Tuple(*map(self._visit, sources))
         self._settled = self._settling(found)
         self.tagged = tuple(found.xreplace(self._settled))
-        series = {each.products.node for each in self.functions.series}
-        self._shown |= {x: ("series" if x in series else "function", y) for x, y in self.functions.shown.items()}
+        self._shown |= {x: (self.functions.kinds.get(x, "function"), y) for x, y in self.functions.shown.items()}
         self.is_nonlinear = bool(self.functions.shown)
         self.exprs = tuple(map(self.rewritten, sources))
         self.plain = tuple(map(untagged, self.exprs))

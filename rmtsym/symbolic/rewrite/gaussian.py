@@ -49,6 +49,8 @@ class GaussianEquivalence:
     def __init__(self, whole: sp.Tuple, sizes: Magnitudes, has_extremes: bool) -> None:
         self._whole, self._sizes, self._names, self._has_extremes = whole, sizes, Names(names(whole)), has_extremes
         self.norms = Norms(self._names)
+        # The nodes that follow another rule than the mean, the line and the noise, each with the name of that rule.
+        self.kinds: dict[sp.MatrixExpr, str] = {}
         self._turned: set[sp.MatrixExpr] = set()
         self.families: list[SharedArgument] = []
         # Functions that are taken for their series, and products of two matrices of small entries.
@@ -179,6 +181,7 @@ class GaussianEquivalence:
         argument, parts = series.products, series.stand_in(self.norms, self.points)
         matrix, node = argument.matrix, argument.node
         self.series.append(series)
+        self.kinds[node] = "series"
         if matrix.is_square:
             own = series.own(series.entry) * sp.Identity(matrix.rows)
             self.diagonals[node] = Typical(own, as_fraction(series.scale + series.step))
@@ -203,6 +206,7 @@ class GaussianEquivalence:
             functions, noises = (image,), noises[1:]
         expansion = HermiteExpansion(functions, first, first.uneven != [0], self._names)
         if len(functions) == 1 and self._is_gram_factor(argument):
+            self.kinds[argument.node] = "gram"
             return expansion.kernel_root() * noises[0]
         linear = first.centred(self.norms.vectors) - first.diagonal
         parts = self.norms.means(first, image, expansion, self.points)

@@ -18,6 +18,7 @@ from ...core.parse import shorten
 from ...core.typical import Typical
 from ...core.variables import gaussian_matrix
 from ..dyson.universality import is_skewed
+from ..orders import RESOLUTION
 from .arguments import Preactivation, noise_of, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, symmetry
 from .terms import Noise, Term, diagonal_of, mean, total
@@ -61,7 +62,9 @@ class Norms:
         """The diagonal of a Gram matrix less its mean, as a column, and its mean square. None if its law is not
         derived: a skewed entry is correlated with its square."""
         size, terms = gram.matrix.rows, [term for term in gram.noise if not mean(term).is_ZeroMatrix]
-        is_plain = gram.has_blocks or len(gram.noise) == 1
+        # The mean of a new point adds terms of a lower order to its norm.
+        others = (gram.sizes.entries(term.matrix) for term in gram.noise if term not in terms)
+        is_plain = gram.has_blocks or (len(terms) == 1 and all(x < gram.order - RESOLUTION for x in others))
         if not is_plain or gram.has_row_means or gram.matrix.has(Typical) or is_skewed(gram.matrix):
             return None
         if any(len(x.noises) != 2 or not self._may_weigh(x.noises[0], x.fixed[1]) for x in terms):

@@ -32,6 +32,10 @@ _REASONS = {
         "The weights depend on one projection of a Gaussian matrix, and the rest of that matrix is independent of it. "
         "So, in law,"
     ),
+    "gram": Prose(
+        "Given the data, the features are independent, and only their Gram matrix is used. So they may be Gaussian, "
+        "with their kernel for a covariance (Gaussian equivalence):"
+    ),
     "diagonal": Prose("Each entry of the diagonal part concentrates, or is small beside the rest. So it is its mean:"),
 }
 
