@@ -9,7 +9,7 @@ Entries that tend to 0 need no residual. There the function is its Taylor series
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import product
 
 import sympy as sp
 
@@ -28,6 +28,7 @@ from ..orders import NEVER, RESOLUTION, as_fraction
 from ..smoothing import homogeneity
 from .arguments import Preactivation, are_correlated, covariance, noise_of, ratio, refusal, trace, transposed
 from .expansions import HermiteExpansion, Names, asymptote, symmetry
+from .given_data import is_gram_factor
 from .kernels import VANISHING, KernelSeries
 from .magnitudes import Magnitudes
 from .norms import Norms, Points
@@ -205,7 +206,8 @@ class GaussianEquivalence:
             # An even and an odd function are uncorrelated between any two rows.
             functions, noises = (image,), noises[1:]
         expansion = HermiteExpansion(functions, first, first.uneven != [0], self._names)
-        if len(functions) == 1 and self._is_gram_factor(argument):
+        columns = argument.node.matrix.T if argument.node in self._turned else argument.node.matrix
+        if len(functions) == 1 and is_gram_factor(argument, columns, self._whole):
             self.kinds[argument.node] = "gram"
             return expansion.kernel_root() * noises[0]
         linear = first.centred(self.norms.vectors) - first.diagonal
@@ -220,20 +222,6 @@ class GaussianEquivalence:
             parts.append(self.diagonals.setdefault(argument.node, KernelDiagonal(argument.node)))
         found = total(parts, linear.shape)
         return found.T if is_transposed else found
-
-    def _is_gram_factor(self, argument: Preactivation) -> bool:
-        """Whether this is the argument of features F of given data, whose weights stand only in products F F'.
-
-        A change of sign of a column then changes nothing. So the columns may be taken to be centred, with their second
-        moments for a covariance. The eigenvalue of their mean would count as bulk, so this serves scalars only.
-        """
-        (first, *others), node = argument.noise, argument.node
-        if not (argument.is_mixed and argument.is_gaussian) or others or argument.faint or is_symmetric(first.fixed[0]):
-            return False
-        if any(x.is_Matrix for x in self._whole) or node.matrix.has(Entrywise):
-            return False
-        columns = node.matrix.T if node in self._turned else node.matrix
-        return noise_of(first.noises[0]).source.name not in names(_without_grams(self._whole, columns))
 
     def _correlated(
         self, argument: Preactivation, linear: sp.MatrixExpr, expansion: HermiteExpansion, noise: sp.MatrixExpr
@@ -289,12 +277,3 @@ class GaussianEquivalence:
                 f"its argument is correlated with that of {shorten(other.node)} and is no multiple of it. Apply the "
                 "function to one matrix that holds both, and select its parts",
             )
-
-
-def _without_grams(expr: sp.Basic, columns: sp.MatrixExpr) -> sp.Basic:
-    """The parts of `expr` that stand outside the products F F', for the functions F of `columns`."""
-    if not expr.has(Entrywise):
-        return expr
-    factors = enumerate(pairwise(expr.args) if isinstance(expr, sp.MatMul) else ())
-    starts = {k for k, (a, b) in factors if isinstance(a, Entrywise) and a.matrix == columns and b == a.T}
-    return sp.Tuple(*(_without_grams(x, columns) for k, x in enumerate(expr.args) if not starts & {k, k - 1}))
