@@ -9,7 +9,7 @@ import rmtsym as rs
 BOOK = "Random Matrix Methods for Machine Learning"
 d = rs.Derivation("gallery-covariance-distance", "The Fisher distance", source=BOOK, section="3.2", cost=30)
 
-p, n, t = *sp.symbols("p n", positive=True, integer=True), sp.Symbol("t")
+(p, n), t = sp.symbols("p n", positive=True, integer=True), sp.Symbol("t")
 C = rs.covariance("C", p)  # C1^(-1/2) C2 C1^(-1/2): nothing else counts
 d.show(law := rs.spectrum(F := rs.wishart("W1", n, sp.Identity(p)).inv() * rs.wishart("W2", n, C)))
 d.assume("The estimator of the proposition is typed in. It is evaluated at this m, and at that of data.")
@@ -33,7 +33,7 @@ def on_data(rng: np.random.Generator, p: int, t: float) -> list[np.ndarray]:
     return [estimate(np.mean(1 / (each[:, None] - loop), axis=0)) for each in spectra]
 
 
-limit = estimate(law.at({p: 2, n: 8, C: [1, 4]}).stieltjes(loop))
+limit = estimate(np.asarray(law.at({p: 2, n: 8, C: [1, 4]}).stieltjes(loop)))
 d.identity("limit", "The limiting spectrum gives it, for t = 1 and 4.", lambda: (limit, np.log(4) ** 2 / 2))
 claim = d.limit("data", "Data give it too.", sp.log(t) ** 2 / 2, on_data, at={"t": 4}, sizes=(8, 16, 32, 64))
 d.proposition(text, "limit", "data")

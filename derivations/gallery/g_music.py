@@ -8,7 +8,7 @@ import rmtsym as rs
 BOOK = "Random Matrix Methods for Machine Learning"
 d = rs.Derivation("gallery-g-music", "G-MUSIC", source=BOOK, section="3.1.3", cost=3)
 
-p, n, c, ell, lam = *sp.symbols("p n", positive=True, integer=True), *sp.symbols("c ell lambda", positive=True)
+(p, n), (c, ell, lam) = sp.symbols("p n", positive=True, integer=True), sp.symbols("c ell lambda", positive=True)
 v = rs.vector("v", p, field="complex")
 d.show(pca := rs.spikes(rs.wishart("W", n, sp.Identity(p) + ell * v * v.adjoint(), field="complex") / n))
 spike, overlap = (x.subs({rs.dot(v, v): 1, p: c * n}).args[0].expr for x in (pca.location(), pca.overlap(v)))
@@ -33,7 +33,7 @@ def estimate(rng: np.random.Generator, p: int, angle: float) -> float:
 
 def projection(angle: float) -> float:  # up to a phase, two steering vectors have the product sinc(their gap)
     products = np.sinc([angle + 0.25, angle - 0.25])
-    return products @ np.linalg.solve(np.sinc([[0, 0.5], [0.5, 0]]), products)
+    return float(products @ np.linalg.solve(np.sinc([[0, 0.5], [0.5, 0]]), products))
 
 
 claim = d.limit("limit", "G-MUSIC, for c = 1/2.", projection, estimate, at={"angle": 0.25}, sizes=(16, 32, 64, 128))

@@ -9,7 +9,7 @@ import rmtsym as rs
 BOOK = "Random Matrix Methods for Machine Learning"
 d = rs.Derivation("gallery-lda", "Linear discriminant analysis", source=BOOK, section="3.1.2", cost=5)
 
-p, n, gamma = *sp.symbols("p n", positive=True, integer=True), sp.Symbol("gamma", positive=True)
+(p, n), gamma = sp.symbols("p n", positive=True, integer=True), sp.Symbol("gamma", positive=True)
 mu, C1, C2 = rs.vector("mu", p), rs.covariance("C1", p), rs.covariance("C2", p)
 one, two = rs.sample("X1", n, mu, C1), rs.sample("X2", n, -mu, C2)
 w = rs.define("w", ((one.covariance + two.covariance) / 2 + gamma * sp.Identity(p)).inv() * (one.mean - two.mean))

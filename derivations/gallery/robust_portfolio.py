@@ -10,7 +10,7 @@ d = rs.Derivation("gallery-robust-portfolio", "The robust portfolio", source=BOO
 
 p, n = sp.symbols("p n", positive=True, integer=True)
 b, rho, C, e = sp.Symbol("b", positive=True), sp.Symbol("rho", positive=True), rs.covariance("C", p), rs.vector("e", p)
-d.assume(rs.Prose(r"The estimator acts as $bW/n + \rho I$, where $b/\tau_i$ is the limit of the weight of point $i$."))
+d.assume(rs.Prose(r"Tyler's weights cancel the textures, so the estimator acts as $bW/n + \rho I$ for some $b$."))
 Q = (b * rs.wishart("W", n, C) / n + rho * sp.Identity(p)).inv()
 risk = rs.equivalent(rs.define("r", rs.dot(Q * e, C * Q * e) / rs.dot(e, Q * e) ** 2))
 d.show(risk)

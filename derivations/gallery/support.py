@@ -13,6 +13,7 @@ C = rs.covariance("C", p)
 S = rs.wishart("W", n, C) / n
 law = rs.spectrum(S)
 d.show(law)
+d.assume("That the increasing branches give the whole complement of the support is Silverstein and Choi's theorem.")
 d.proposition(
     rs.Prose(
         r"Let $n \asymp p$ points have the law $\mathcal{N}(0, C)$, and let $t$ be an eigenvalue of $C$, drawn "

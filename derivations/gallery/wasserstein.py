@@ -8,7 +8,7 @@ import rmtsym as rs
 BOOK = "Random Matrix Methods for Machine Learning"
 d = rs.Derivation("gallery-wasserstein", "The Wasserstein distance", source=BOOK, section="3.5", cost=10)
 
-p, n, t = *sp.symbols("p n", positive=True, integer=True), sp.Symbol("t")
+(p, n), t = sp.symbols("p n", positive=True, integer=True), sp.Symbol("t")
 C1, C2 = rs.covariance("C1", p), rs.covariance("C2", p)
 d.show(law := rs.spectrum(product := rs.wishart("W1", n, C1) * rs.wishart("W2", n, C2) / n**2))
 d.assume(rs.Prose(r"The estimator is $-(2/\pi c) \int_0^\infty \log(1 - c + c s^2 m(-s^2))\, ds$, with $c = p/n$."))

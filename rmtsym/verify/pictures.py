@@ -155,7 +155,8 @@ def _simulated(
     claims: Sequence[Exact], places: Sequence[Point], widths: Sequence[int], calls: int, rng: np.random.Generator
 ) -> list[tuple[float, float]]:
     """The mean and the standard error of each component. Claims with one simulator share its draws."""
-    found, shared = [], {}
+    found: list[tuple[float, float]] = []
+    shared = {}
     for claim, place, width in zip(claims, places, widths, strict=True):
         given = arguments(claim.simulate, place)
         if (key := (claim.simulate, repr(given))) not in shared:
