@@ -209,10 +209,12 @@ AT: dict[str, Any] = {"weight": best(1), "texture": "atoms([1/2, 4])", "ratio": 
 best_weight = sp.lambdify(tau, shape.subs(l, AT["strength"]))
 
 
-def spike_at_known_textures(rng: Any, p: int) -> float:
+def spike_at_known_textures(rng: Any, p: int) -> dict[str, Any]:
     """An estimated texture holds the point's own signal, which would lower the spike by about 7/p: 2% at p = 256."""
-    X, _, textures = two_classes(rng, p, AT["texture"], AT["strength"])
-    return rs.robust_eigenpairs(X, best_weight(textures)).spike
+    X, labels, textures = two_classes(rng, p, AT["texture"], AT["strength"])
+    weights, noise = best_weight(textures), X[:, 0] * (1 - 2 * labels) - AT["strength"] ** 0.5
+    controls = [np.mean(weights * noise), np.mean(weights * (noise**2 - textures))]
+    return {"spike": rs.robust_eigenpairs(X, weights).spike, "controls": controls}
 
 
 direct_claims = [
@@ -221,6 +223,8 @@ direct_claims = [
         "The spike of the best weight, applied to the true textures.",
         lambda: kernel(AT["weight"], AT["texture"], RATIO).spike(AT["strength"]),
         spike_at_known_textures,
+        observe="spike",
+        controls="controls",
         tolerance=0.025,
         cost=4,
     ),

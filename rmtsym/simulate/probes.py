@@ -33,7 +33,7 @@ class ClassProbes:
         norms, shapes = self._weights @ np.square(noise, out=noise).T - self._expected
         return [
             along.sum() / count,
-            along @ along / count - self._along.any(),
+            float(along @ along / count - self._along.any()),
             norms.sum() / count,
             norms @ norms / count - 1 if self._squares_norms else 0,
             shapes.sum() / count,

@@ -68,7 +68,8 @@ class Regression:
         if (count := sum(size._count for size in sizes)) < _LEAST_TO_FIT:
             return slopes
         units = [np.where(each > _ROUNDING, each, np.inf) for each in map(Regression._deviations, sizes)]
-        pooled = sum(size._count * size._covariances() / np.outer(u, u) for size, u in zip(sizes, units, strict=True))
+        pairs = zip(sizes, units, strict=True)
+        pooled = np.sum([size._count * size._covariances() / np.outer(unit, unit) for size, unit in pairs], axis=0)
         # A component that seldom changes is left as it is, so that its intervals still allow for a rare event.
         varies = (2 * sizes[0]._changes > sizes[0]._count) & np.isfinite(units[0])
         for k in np.flatnonzero(varies[:first]):

@@ -35,7 +35,7 @@ class Replicates:
         self.stream, self.components = stream, components
         self._observed = _reader(claim.observe, "observe", point)
         self._controls = None if claim.controls is None else _reader(claim.controls, "controls", point)
-        self._regression: Regression = Regression(components, smaller and smaller._regression)
+        self._regression: Regression = Regression(components, smaller._regression if smaller else None)
         self._tally, self.calls = Tally(components), 0
         self._waiting: list[Array] = []
         self._waiting_controls: list[Array] = []
