@@ -1,7 +1,6 @@
 """The value of an expression, as it is written, on one batch of replicates."""
 
-from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import combinations
 from math import perm
 from typing import Any
@@ -20,18 +19,18 @@ from ..core.entrywise import DiagonalPart, Hadamard, IndexSum
 from ..core.errors import InputError, NotComputable
 from ..core.matrices import Ones
 from ..core.matrix_function import EIGENVALUE, MatrixFunction, at_zero, not_real, undefined
-from ..core.mean import Mean
 from ..core.named import Named
 from ..core.nonlinear import Entrywise
 from ..core.polygamma import MultiPolygamma
 from ..core.reality import is_real
 from ..core.samples import Average
-from ..core.scalars import Dot, LogDet, Provided, ScalarNode, Tr
+from ..core.scalars import Dot, LogDet, Provided, Tr
 from ..core.solution import Solution
 from ..core.variables import DiagonalFunction
 from .arrays import covariance_root, is_hermitian
 from .factors import Factor, times
 from .grams import upper_factors, upper_inverses
+from .operations import halved, in_numpy, is_number, left_length, scale_and_factors, whole_power
 from .sources import Sources
 from .tensors import Tensor
 
@@ -65,7 +64,7 @@ class Batch(Sources):
         return array.real if array.dtype.kind == "c" and self.fact(is_real, expr) else array
 
     def _scalar(self, expr: sp.Expr) -> np.ndarray:
-        if expr.is_Symbol or self.fact(_is_number, expr):
+        if expr.is_Symbol or self.fact(is_number, expr):
             number = self.values[expr] if expr.is_Symbol else expr
             if np.ndim(number):
                 raise InputError(f"{expr} must have one value in a simulation; got an array")
@@ -73,7 +72,7 @@ class Batch(Sources):
         if expr.is_Add or expr.is_Mul:
             return reduce(np.add if expr.is_Add else times, sorted(map(self.value, expr.args), key=np.size))
         if expr.is_Pow and expr.exp.is_Integer:
-            return _whole_power(self.value(expr.base), int(expr.exp))
+            return whole_power(self.value(expr.base), int(expr.exp))
         if expr.is_Pow:
             return self.value(expr.base) ** self.value(expr.exp)
         if isinstance(expr, Dot):
@@ -123,7 +122,7 @@ class Batch(Sources):
             if isinstance(function, sp.Lambda):
                 return self.value(function(*expr.args))
             return self._batched(function(*arguments))
-        function, leaves = self.fact(_compiled, expr)
+        function, leaves = self.fact(in_numpy, expr)
         return self._batched(function(*map(self.value, leaves)))
 
     def _require(self, condition: sp.Basic) -> None:
@@ -143,9 +142,9 @@ class Batch(Sources):
         return np.array(result, dtype=np.result_type(result, float), copy=None, ndmin=len(self.unit))
 
     def _trace(self, matrix: sp.MatrixExpr) -> np.ndarray:
-        scale, factors = self.fact(_factors, matrix)
+        scale, factors = self.fact(scale_and_factors, matrix)
         if isinstance(matrix, sp.MatPow) and matrix.exp.is_Integer and abs(matrix.exp) > 1:
-            factors = self.fact(_halved, matrix)
+            factors = self.fact(halved, matrix)
         if len(factors) < 2:
             images = self._images(factors[0])
             return self.value(matrix).trace() if images is None else times(self.value(scale), images.sum(axis=(-2, -1)))
@@ -193,7 +192,7 @@ class Batch(Sources):
         if isinstance(expr, sp.MatAdd):
             return Tensor(term for arg in expr.args for term in self.value(arg).terms)
         if isinstance(expr, sp.MatMul):
-            scale, factors = self.fact(_factors, expr)
+            scale, factors = self.fact(scale_and_factors, expr)
             return self._product(factors).scaled(self.value(scale))
         if isinstance(expr, sp.Transpose):
             return self.value(expr.arg).T
@@ -223,7 +222,7 @@ class Batch(Sources):
         return self._constant(expr)
 
     def _applied(self, function: sp.Lambda, entries: np.ndarray) -> np.ndarray:
-        compiled, leaves = self.fact(_compiled, function.expr)
+        compiled, leaves = self.fact(in_numpy, function.expr)
         bound = function.variables[0]
         arguments = [entries if leaf == bound else self.value(leaf)[..., None, None] for leaf in leaves]
         return np.asarray(compiled(*arguments) + np.zeros_like(entries))
@@ -260,7 +259,7 @@ class Batch(Sources):
         if len(factors) == 1:
             return self.value(factors[0])
 
-        cut = self.fact(_cut, *factors)
+        cut = self.fact(left_length, *factors)
 
         def compute() -> Tensor:
             if cut:
@@ -297,52 +296,5 @@ class Batch(Sources):
         return Tensor.of(power.array, power.size)
 
 
-def _is_number(expr: sp.Expr) -> bool:
-    return bool(expr.is_number)
-
-
-def _factors(matrix: sp.MatrixExpr) -> tuple[sp.Expr, tuple[sp.MatrixExpr, ...]]:
-    scale, factors = matrix.as_coeff_matrices() if isinstance(matrix, sp.MatMul) else (sp.S.One, [matrix])
-    return scale, tuple(factors)
-
-
-def _halved(power: sp.MatPow) -> tuple[sp.MatrixExpr, ...]:
-    return tuple(sp.MatPow(power.base, k) for k in (power.exp // 2, power.exp - power.exp // 2))
-
-
-def _cut(*factors: sp.MatrixExpr) -> int:
-    """How many factors make the left part of a product: 0 if it has the form B M B'."""
-    if all(right == left.T for left, right in zip(factors[: len(factors) // 2], factors[::-1], strict=False)):
-        return 0
-    cut = next((k for k, factor in enumerate(factors[:-1], 1) if factor.cols == 1), None)
-    return cut or (len(factors) - 1 if factors[0].rows == 1 else 1)
-
-
 def _singular(expr: sp.Expr) -> NotComputable:
     return NotComputable(f"{expr.args[0]} is singular at these sizes, so {expr} does not exist")
-
-
-def _whole_power(base: np.ndarray, exponent: int) -> np.ndarray:
-    """By multiplication, which is many times as fast as NumPy's general power."""
-    if exponent < 0:
-        return 1 / _whole_power(base, -exponent)
-    if exponent < 2:
-        return base**exponent
-    square = np.square(_whole_power(base, exponent // 2)) if exponent > 3 else np.square(base)
-    return square * base if exponent % 2 else square
-
-
-@lru_cache(maxsize=256)
-def _compiled(expr: sp.Expr) -> tuple[Callable[..., Any], list[sp.Expr]]:
-    """A scalar function in NumPy, and its arguments. They become dummies, so no user's name reaches generated code."""
-    leaves: dict[sp.Expr, sp.Dummy] = {}
-
-    def stripped(node: sp.Basic) -> sp.Basic:
-        if isinstance(node, Mean | sp.MatrixExpr | sp.Sum | sp.Integral | sp.Derivative):
-            raise NotComputable(f"cannot simulate {expr}: there is no rule for {type(node).__name__} there")
-        if isinstance(node, sp.Symbol | ScalarNode | AppliedUndef | Named | sp.Trace | sp.Determinant | MultiPolygamma):
-            return leaves.setdefault(node, sp.Dummy())
-        return node.func(*map(stripped, node.args)) if node.args else node
-
-    body = stripped(expr)
-    return sp.lambdify(list(leaves.values()), body, ["scipy", "numpy"], docstring_limit=0), list(leaves)
