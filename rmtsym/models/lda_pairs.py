@@ -33,12 +33,12 @@ class AllPairs:
     def __init__(self, limit: Equivalent, covariances: Sequence[sp.MatrixExpr], sizes: Sequence[sp.Symbol]) -> None:
         self.limit, self.covariances, self.sizes = limit, list(covariances), list(sizes)
         formulas = sp.Tuple(sp.Tuple(*limit.value), sp.Tuple(*(line.rhs for line in limit.equations)))
+        name, self._resolvent = next(line.args for line in limit.definitions if line.lhs.is_Matrix)
         for line in reversed(limit.definitions):
-            if line.lhs.is_Matrix:
-                name, self._resolvent = line.args
-            else:
-                formulas = formulas.xreplace({line.lhs: line.rhs})
-        self._resolvent = self._resolvent.xreplace({x.lhs: x.rhs for x in limit.definitions if not x.lhs.is_Matrix})
+            if not line.lhs.is_Matrix:
+                formulas, self._resolvent = (
+                    each.xreplace({line.lhs: line.rhs}) for each in (formulas, self._resolvent)
+                )
         equations = dict(zip((line.lhs for line in limit.equations), formulas[1], strict=True))
         solved = {unknown: right for unknown, right in equations.items() if self._resolvent.has(unknown)}
         self._parameters = [

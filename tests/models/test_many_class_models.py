@@ -85,6 +85,12 @@ def test_one_covariance_is_a_case_of_many():
     assert np.shape(common.errors([1, 2])) == (4, 2) and common.errors([1, 2])[3][1] == common.errors(2)[3]
 
 
+def test_seven_covariances_whose_definitions_are_nested():
+    means, C, sizes = 2 * np.eye(7, 20), np.linspace(1, 2, 20), range(10, 17)
+    common, separate = (rs.RidgeLDA(means, [C * (1 + a * gap) for a in range(7)], sizes) for gap in (0, 1e-13))
+    assert common.law(1).confusion == pytest.approx(separate.law(1).confusion, abs=1e-11)
+
+
 def test_two_classes_of_lda_are_a_case_of_many_to_every_digit():
     """0.3 - 0.1 is not 0.2 in doubles."""
     model = rs.RidgeLDA((np.full(10, 0.3), np.full(10, 0.1)), (1, 2), (10, 15))
