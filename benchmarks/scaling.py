@@ -27,7 +27,7 @@ HEADER = "Job", "Size", "Time", "At 10 times the size", "Ratio", "Memory there"
 
 
 def cases() -> list:
-    for name in ("symbolic", "numeric", "samples", "commands"):
+    for name in ("symbolic", "numeric", "samples", "ensembles", "learning", "commands"):
         import_module(f"cases.{name}")
     return import_module("cases").CASES
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+import rmtsym as rs
+
 from . import Job, case
 from .samples import write_table
 
@@ -62,3 +64,9 @@ def clustering(digits: int) -> Job:
 
 case("rmtsym list", "", 0)(lambda _: command("list"))
 case("rmtsym new", "", 0)(lambda _: command("new mine"))
+
+
+@case("read_results", "statistics", 1)
+def read_results(count: int) -> Job:
+    on_file("report", CHECKS, count)()
+    return partial(rs.read_results, "reports/results.json")
