@@ -56,7 +56,9 @@ class GaussianMean(sp.Function):
 
     @property
     def meaning(self) -> sp.Equality:
-        return equation(self, self.definition)
+        # The variance that a line leaves of a polynomial is a difference of moments, in which most terms cancel.
+        expanded = sp.sqrt(sp.expand(self.definition**2)) if self.is_nonnegative else self.definition
+        return equation(self, min(self.definition, expanded, key=sp.count_ops))
 
     def _eval_is_nonnegative(self) -> bool | None:
         return (self.recipe.degree is None and self.recipe.column == len(self.recipe.functions) - 1) or None

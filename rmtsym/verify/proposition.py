@@ -30,7 +30,8 @@ def cited(text: str, keys: Sequence[str], document: Any) -> Clause:
     # A value at some parameters does not displace the formula.
     steps.sort(key=lambda step: step.label != "evaluated")
     equations = {_left(formula): (step.label, formula) for step in steps for formula in step.formulas}
-    equations |= {"0": pair for pair in [*equations.values()] if _is_root(pair[1])}
+    if roots := [pair for pair in equations.values() if _is_root(pair[1])]:
+        equations["0"] = roots[-1]
     claims = {claim.id.removeprefix(f"{document.name}."): claim for claim in document.claims}
     formulas, statements = [], []
     for key in keys:
