@@ -20,6 +20,6 @@ setting = rs.Prose(
     r"matrix is centred, has no diagonal, and is scaled by $\sqrt p$. The spectrum is the free sum of a "
     r"Marchenko-Pastur law, from $\alpha$, and a semicircle, from $\beta$. Its Stieltjes transform at $z$ is"
 )
-values = {C: "atoms([1/2, 3/2])", p: 200, n: 400, alpha: 3, beta: 0.5}
+values = {C: "atoms([1/2, 3/2])", p: 400, n: 400, alpha: 3, beta: 0.5}
 d.check_spectrum(centring * (K - rs.diagonal_part(K)) * centring, values)
 d.proposition(setting, "m", "h", "delta_1", "delta_2", "R", "gamma_1", "gamma_r")

@@ -34,5 +34,6 @@ def cluster(rng: np.random.Generator, p: int, q: float, theta: float) -> list[fl
 
 
 text = rs.Prose("The top eigenvector of the modularity matrix, which centres by the degrees, with $n = p$.")
-top = d.limit("top", text, sp.Tuple(sp.Max(0, zeta), accuracy), cluster, at={"q": 0.4, "theta": 1.0}, cost=8)
-d.curve(top, "theta", np.linspace(0.1, 1.5, 57), [r"alignment $\zeta$", "accuracy"], caption=text, size=256)
+limits, at = sp.Tuple(sp.Max(0, zeta), accuracy), {"p": 300, "q": 0.4, "theta": 1.0}
+top = d.exact("top", text, limits, cluster, at=at, approximate=True, cost=8)
+d.curve(top, "theta", np.linspace(0.1, 1.5, 57), [r"alignment $\zeta$", "accuracy"], caption=text, calls=3)

@@ -12,8 +12,8 @@ n = sp.Symbol("n", positive=True, integer=True)
 P, j, ones = rs.symmetric("P", n), rs.vector("j", n), rs.ones(n)
 edges = rs.bernoulli_matrix("A", n, n, P, symmetric=True)
 graph = edges - rs.diagonal_part(edges)
-degrees = graph * ones
-modularity = graph - degrees * degrees.T / rs.dot(degrees, ones)
+degrees = rs.define("k", graph * ones)
+modularity = rs.define("B", graph - degrees * degrees.T / rs.dot(degrees, ones))
 scale = rs.diagonal_part(degrees * ones.T) ** -sp.S.Half
 L = sp.sqrt(n) * scale * modularity * scale
 

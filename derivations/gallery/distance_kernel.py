@@ -18,7 +18,7 @@ setting = rs.Prose(
 d.proposition(setting, "M", "G", "X", "s", "theta", "A", "B", "F", "a", "tau")
 
 
-def theory(p: int, gap: float) -> list[float]:
+def theory(p: int, gap: float) -> list[object]:
     model = rs.KernelClustering("exp(-t)", p, (p // 2, p // 2), trace=gap * p**0.5, regime=1)
     return [model.spike(), model.alignment()]
 

@@ -7,7 +7,7 @@ from scipy.stats import ortho_group
 import rmtsym as rs
 
 BOOK = "Random Matrix Methods for Machine Learning"
-d = rs.Derivation("gallery-echo-state", "Echo-state networks", source=BOOK, section="5.3", cost=3)
+d = rs.Derivation("gallery-echo-state", "Echo-state networks", source=BOOK, section="5.3", cost=8)
 N, T = sp.symbols("N T", positive=True, integer=True)
 H, A, r = rs.matrix("H", N, T, "complex"), rs.matrix("A", N, T, "complex"), rs.vector("r", T, "complex")
 X = A + rs.hadamard(H, rs.gaussian_matrix("Z", N, T, field="complex"))
@@ -37,4 +37,4 @@ def recall(rng: np.random.Generator, p: int, sigma: float, eta: float, delay: in
 
 text = rs.Prose(r"Recalling a pulse of height $\sqrt T$, with $\|m\| = 1$, $T = 2N = 2p$, and $W/\sigma$ Haar.")
 found = d.limit("memory", text, theory, recall, at={"sigma": 0.8, "eta": 0.3, "delay": 3}, sizes=(12, 24, 48, 96))
-d.curve(found, "delay", np.arange(16), "squared error", caption=text, calls=16)
+d.curve(found, "delay", np.arange(16), "squared error", caption=text, calls=8)

@@ -27,4 +27,4 @@ labels = np.resize([1.0, -1.0], 200)
 points = (np.random.default_rng(0).standard_normal((100, 200)) + labels / 5) / 10
 found = d.check_equivalent(error, {X: points, y: labels, N: 75}, at={"lambda": 0.05}, show=False)
 caption = rs.Prose(r"200 points of two classes in dimension 100, and $N = 75$.")
-d.curve(found, "lambda", np.geomspace(1e-3, 10, 13), "training error", caption=caption, points=7, calls=2)
+d.curve(found, "lambda", np.geomspace(1e-3, 10, 9), "training error", caption=caption, points=9, calls=2)

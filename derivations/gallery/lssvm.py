@@ -16,8 +16,8 @@ setting = rs.Prose(
     r"Train on $n_a \asymp p$ points of each law $\mathcal{N}(\mu_a, C_a)$, with labels $\pm 1$, the kernel $f(\|x - "
     r"z\|^2/p)$ and the ridge $n/\gamma$. Let $\mu = \mu_1 - \mu_2$ be bounded, $\tau = \operatorname{tr}(C_1 + "
     r"C_2)/p$, and let $\Delta C = C_1 - C_2$ have a trace $O(\sqrt p)$. The score less $(n_1 - n_2)/n$, over $2 "
-    r"\gamma n_1 n_2/n^2$, is Gaussian. On class 1 it has the mean $\beta + s/2$ and the variance $V$, and on class 2 the "
-    r"mean $\beta - s/2$:"
+    r"\gamma n_1 n_2/n^2$, is Gaussian. On class 1 it has the mean $\beta + s/2$ and the variance $V$, and on class "
+    r"2 the mean $\beta - s/2$:"
 )
 d.proposition(setting, "s", "beta", "V")
 
@@ -28,7 +28,7 @@ def classes(p: int, gap: float) -> rs.Mixture:
 
 def errors(rng: np.random.Generator, p: int, gap: float) -> np.ndarray:
     training, new = classes(p, gap).training(rng), np.vstack([classes(p, gap).draw(a, p, rng) for a in (1, 2)])
-    first, second = np.split(rs.lssvm_scores(*training, new, lambda t: np.exp(-t / 2)), 2)
+    first, second = np.split(rs.lssvm_scores(training[0], training[1], new, lambda t: np.exp(-t / 2)), 2)
     return np.array([np.mean(first < -1 / 2), np.mean(second > -1 / 2)])
 
 

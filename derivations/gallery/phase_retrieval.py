@@ -28,4 +28,4 @@ def values(c: float) -> dict[sp.Expr, object]:
 
 top = d.check_spikes(method, values, vector=a, at={"c": 0.25}, tolerance=0.05, show=False)
 caption = rs.Prose(r"$\|a\| = 1$, $p = 200$, $c = p/n$, and $b = \sqrt{2/c} - 1$, which finds $a$ for each $c < 2$.")
-d.curve(top.claims[1], "c", np.linspace(0.1, 1.5, 15), "squared cosine with $a$", caption=caption, points=8, calls=2)
+d.curve(top.claims[1], "c", np.linspace(0.1, 1.5, 8), "squared cosine with $a$", caption=caption, points=8, calls=2)

@@ -34,5 +34,5 @@ def trained(rng: np.random.Generator, p: int, width: float) -> np.ndarray:
 
 
 text = rs.Prose(r"Errors on $n = 2p$ fixed points of two classes, and on as many new ones; width $= m/n$.")
-found = d.limit("errors", text, theory, trained, at={"width": 0.5}, sizes=(12, 24, 48, 96), cost=3)
+found = d.limit("errors", text, theory, trained, at={"width": 0.5}, sizes=(12, 24, 48, 96), cost=6)
 d.curve(found, "width", np.linspace(0.125, 3, 24), "mean squared error", legend=["training", "test"], caption=text)

@@ -29,7 +29,7 @@ def classes(p: int, gap: float) -> rs.Mixture:
 def error(rng: np.random.Generator, p: int, gap: float, unlabelled: float) -> float:
     size = round(unlabelled * p / 2)
     labelled, others = classes(p, gap).training(rng), np.vstack([classes(p, gap).draw(a, size, rng) for a in (1, 2)])
-    scores = rs.semi_supervised_scores(*labelled, others, lambda t: np.exp(-t / 2))
+    scores = rs.semi_supervised_scores(labelled[0], labelled[1], others, lambda t: np.exp(-t / 2))
     return np.mean(scores.argmax(axis=1) != np.repeat([0, 1], size))
 
 

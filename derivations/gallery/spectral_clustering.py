@@ -12,7 +12,7 @@ def model(p: int, gap: float) -> rs.KernelClustering:
     return rs.KernelClustering("exp(-t/2)", p, (p, p), mean_gap2=gap, matrix="laplacian", regime=1)
 
 
-def theory(p: int, gap: float) -> list[float]:
+def theory(p: int, gap: float) -> list[object]:
     return [(limit := model(p, gap)).alignment(), limit.law(1).error]
 
 
@@ -34,5 +34,5 @@ d.proposition(setting, "0", "delta", "R", "A", "a", "tau")
 text = rs.Prose(r"The second eigenvector and k-means on it, for $f = e^{-t/2}$, $C = I$, $n = 2p$, gap $= \|\mu\|^2$.")
 found = d.exact("second", text, theory, cluster, at={"p": 256, "gap": 8.0}, approximate=True, tolerance=0.05)
 d.curve(
-    found, "gap", np.linspace(1, 12, 12), ["alignment with $v$", "error of k-means"], caption=text, points=6, calls=3
+    found, "gap", np.linspace(1, 12, 12), ["alignment with $v$", "error of k-means"], caption=text, points=6, calls=2
 )

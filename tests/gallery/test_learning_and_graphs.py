@@ -11,7 +11,7 @@ from .test_spectra_and_inference import Z, fixed_point, run, stated
 
 
 def test_alpha_beta_kernel():
-    file, t, c = run("alpha-beta-kernel"), np.array([0.5, 1.5]), 0.5
+    file, t, c = run("alpha-beta-kernel"), np.array([0.5, 1.5]), 1
     law = rs.spectrum(file.K - rs.diagonal_part(file.K), file.values)
     # The book leaves in the shift alpha tr C/p of the diagonal.
     wigner = 0.5**2 * 2 * np.mean(t**2) ** 2 / c
