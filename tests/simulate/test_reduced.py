@@ -117,3 +117,15 @@ def test_equal_norms_and_counted_errors():
 def test_refusals(call, cause):
     with pytest.raises(rs.RmtsymError, match=cause):
         call(np.random.default_rng(0))
+
+
+def test_lda_errors_of_both_classes_come_from_the_same_training_sets():
+    classes = rs.Mixture(([1, 0, 0], [0, 1, 0]), (1, [1, 2, 3]), (9, 14))
+    both, first, second = (rs.lda_errors(classes, label, 5, np.random.default_rng(0), 0.5) for label in (None, 1, 2))
+    assert np.array_equal(both, np.c_[first, second])
+
+
+def test_paired_new_points_share_their_noise():
+    alike, rng = rs.Mixture(np.zeros((2, 4)), sizes=(9, 9)), np.random.default_rng(0)
+    assert np.allclose(*rs.sample_elm(alike, 8, "relu", 1, rng, paired=True))
+    assert not np.allclose(*rs.sample_elm(alike, 8, "relu", 1, rng))
