@@ -74,7 +74,7 @@ def test_the_known_error_of_clustering():
 @pytest.mark.parametrize("debias", [False, True])
 def test_lda_with_unequal_covariances(debias):
     classes = uneven(60, (25, 40, 70, 100))
-    scores = simulated(lambda *data: rs.lda_class_scores(*data, 0.3, debias), classes, 100)
+    scores = simulated(lambda *data: rs.lda_class_scores(*data, 0.3, debias), classes, 400)
     assert_close(rs.RidgeLDA(classes).law(0.3, debias), scores)
 
 
