@@ -56,7 +56,9 @@ def limit_interval(
         # The smallest size has the most replicates, so it shows the tail best.
         unseen = replace(last, heaviness=min(last.heaviness, samples[0].heaviness)).unseen(risk)
         # Extrapolation alone never refutes a formula that the largest size agrees with.
-        low, high = min(low, -last.radius(risk)) - unseen, max(high, last.radius(risk)) + unseen
+        # Nor one that the larger sizes have passed through: a bias like a/sqrt(p) - b/p changes sign, and turns later.
+        passed = [-last.radius(risk), last.radius(risk), *means[-3:].tolist()]
+        low, high = min(low, *passed) - unseen, max(high, *passed) + unseen
     return last.mean + low, last.mean + high
 
 

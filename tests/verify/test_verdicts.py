@@ -333,3 +333,11 @@ def test_the_largest_gaussian_is_never_refuted(error):
     for noisy in np.random.default_rng(0).normal(means, error, (200, 4)):
         samples = [RunningMean(10_000, mean, error, 0, 0, 0, 0) for mean in noisy]
         assert limit_interval(sizes, samples, 2.5e-8, cautious=True)[1] > 1
+
+
+def test_a_limit_that_the_means_have_passed_through_is_not_refuted():
+    # The share of a quadratic kernel's eigenvalues below the limiting quartile. It turns back to 1/4 near p = 700.
+    means, errors = [0.224603, 0.239487, 0.24729, 0.25176], [6e-4, 4.6e-4, 3.4e-4, 2.6e-4]
+    samples = [RunningMean(10_000, mean, error, 0, 0, 0, 0) for mean, error in zip(means, errors, strict=True)]
+    low, _ = limit_interval((32, 64, 128, 256), samples, 2.5e-8, cautious=True)
+    assert means[0] < low < 0.25
