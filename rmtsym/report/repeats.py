@@ -43,15 +43,12 @@ def run_together(blocks: Iterable[Block]) -> list[Block]:
 
 def displays(step: Step, stated: Collection[sp.Basic], place: str) -> list[str]:
     """The lines of `step`. A long equation that the proposition labelled `place` has `stated` points there."""
-    shortened = {}
-    for formula in step.formulas:
-        if (
-            formula in stated
-            and len(formula.args) == 2
-            and visible_length(line := lines([formula])[0]) > _SEVERAL_LINES
-        ):
-            head = re.match(rf"{re.escape(latex(formula.args[0]))} \\allowbreak ?(=|\\simeq) ", line)
-            shortened |= {line: rf"{head[0]}\text{{the formula in Proposition~\ref{{{place}}}}}"} if head else {}
+    shortened: dict[str, str] = {}
+    for formula in (formula for formula in step.formulas if formula in stated and len(formula.args) == 2):
+        line = lines([formula])[0]
+        head = re.match(rf"{re.escape(latex(formula.args[0]))} \\allowbreak ?(=|\\simeq) ", line)
+        if head and visible_length(line) > _SEVERAL_LINES:
+            shortened[line] = rf"{head[0]}\text{{the formula in Proposition~\ref{{{place}}}}}"
     return [shortened.get(line, line) for line in lines(step.formulas)]
 
 

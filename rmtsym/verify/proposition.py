@@ -142,7 +142,7 @@ def _defining(formulas: Sequence[Any], steps: Sequence[Step], shown: Sequence[An
     found: list[tuple[Any, Any]] = []
     queue = [formula for formula in formulas if isinstance(formula, sp.Basic)]
     for formula in queue:
-        for node in sp.preorder_traversal(formula.args[1] if _left(formula) else formula):
+        for node in sp.preorder_traversal(formula.args[1] if _left(formula) and not _is_root(formula) else formula):
             name = str(node).replace(" ", "") if hasattr(node, "name") else ""
             if name in equations and name not in known and len(found) < _DEFINITIONS:
                 known.add(name)
