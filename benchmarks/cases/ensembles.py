@@ -145,6 +145,15 @@ def fixed_point(size: int) -> Job:
     return job
 
 
+@case("Equivalent: fixed_point, subs, rename and steps", "p", 100)
+def restated(size: int) -> Job:
+    def job() -> object:
+        limit = rs.equivalent(rs.tr(Q * A) / p)
+        return limit.fixed_point(spread(size) | {lam: 1}), str(limit.subs({C: I})), limit.rename(delta="m").steps
+
+    return job
+
+
 @case("optimum of an equivalent", "p", 100)
 def optimum(size: int) -> Job:
     return lambda: rs.optimum(rs.equivalent(rs.tr(Q * A * Q * C) / p) + lam, lam, spread(size)).steps

@@ -57,9 +57,32 @@ def programs(p: int) -> Job:
     return lambda: (rs.is_separable(points, labels), rs.basis_pursuit(points.T, points.T @ sparse))
 
 
+@case("RobustKernel with samples: alignment, deviations and detection", "n", 300)
+def robust_samples(n: int) -> Job:
+    def job() -> object:
+        model = rs.RobustKernel("3/(2+t)", "gamma(2, 1/2)", "1/4", samples=n)
+        return model.alignment(6), model.spike_sd(6), model.alignment_sd(6), model.detection_threshold(0.01)
+
+    return job
+
+
+@case("RobustKernel with shrinkage: threshold and scatter_error", "p", 30)
+def shrunk(p: int) -> Job:
+    def job() -> object:
+        model = rs.RobustKernel("1/t", 1, 2, np.linspace(0.5, 1.5, p), shrinkage=0.7)
+        return model.threshold(), model.scatter_error()
+
+    return job
+
+
 case("best_shrinkage", "digits", 3)(
     lambda digits: partial(rs.best_shrinkage, "3/(2+t)", "gamma(2, 1/2)", "3/2", 12, digits=digits)
 )
+
+
+@case("KernelClustering.law, 4 classes", "p", 100)
+def k_means_errors(p: int) -> Job:
+    return lambda: rs.KernelClustering("exp(-t/2)", rs.Mixture(4 * np.eye(4, p), sizes=[p] * 4)).law().errors
 
 
 def confusions(p: int, count: int) -> Job:
