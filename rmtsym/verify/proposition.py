@@ -93,11 +93,17 @@ def drafted(document: Any) -> Iterator[Clause | Paragraph | Step]:
             if needed := _defining(step.formulas, [*reversed(earlier), *later], shown):
                 yield Clause("Here", _by_label(needed), ())
                 shown += [formula for _, formula in needed]
-        elif isinstance(block, Paragraph | Step) and block.text.startswith(_SETTING) and block not in first:
-            if block.text != DEFINITION or block in solution_steps([f for step in results for f in step.formulas]):
-                yield block
-                shown += getattr(block, "formulas", ())
+        elif isinstance(block, Paragraph | Step) and block not in first and _is_setting(block, results):
+            yield block
+            shown += getattr(block, "formulas", ())
         earlier += [block] if isinstance(block, Step) else []
+
+
+def _is_setting(block: Paragraph | Step, results: Sequence[Step]) -> bool:
+    """The equation of a solution counts only if one of the `results` holds that solution."""
+    if block.text == DEFINITION:
+        return block in solution_steps([formula for step in results for formula in step.formulas])
+    return block.text.startswith(_SETTING)
 
 
 def steps_of(parts: Sequence[Clause | Paragraph | Step]) -> list[Step]:
