@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from gmpy2 import mpq
 
 from ..core.checks import nodes
 from ..core.errors import NotComputable, RmtsymError
@@ -97,6 +98,10 @@ def _parts(result: np.ndarray) -> dict[Any, sp.Expr]:
 
 
 def _agree(first: sp.Expr, second: sp.Expr, tolerance: sp.Rational, floor: sp.Rational) -> bool:
+    if first.is_Rational and second.is_Rational:
+        # Python's own gcd is quadratic in the digits, of which there may be many thousands.
+        a, b, share, least = (mpq(x.p, x.q) for x in map(sp.Rational, (first, second, tolerance, floor)))
+        return bool(abs(a - b) <= share * abs(a) + least)
     return bool(first == second or (first.is_finite and abs(first - second) <= tolerance * abs(first) + floor))
 
 
