@@ -56,6 +56,7 @@ class Algebra:
         self.work = 0
         self._bases: dict[object, Base] = {}
         self._symbols: dict[Meaning, sp.Symbol] = {}
+        self._monomials: dict[Word, Poly] = {}
 
     def spend(self, work: int) -> None:
         """Counts the products of words, and the leaves of formulas that are shortened."""
@@ -209,7 +210,12 @@ class Algebra:
         return add(*terms)
 
     def _monomial(self, word: Word) -> Poly:
-        """The normal form of a word: its 1 x 1 stretches are scalars, and its commuting runs are merged."""
+        if (known := self._monomials.get(word)) is None:
+            known = self._monomials[word] = self._normal_form(word)
+        return known
+
+    def _normal_form(self, word: Word) -> Poly:
+        """Its 1 x 1 stretches are scalars, and its commuting runs are merged."""
         starts = [i for i, part in enumerate(word) if part.rows == 1]
         for end in range(starts[0] if starts else len(word), len(word)):
             if word[end].cols == 1:

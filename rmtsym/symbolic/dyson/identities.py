@@ -27,6 +27,7 @@ class Identities:
         self._system, self._algebra, self._plain = system, system.algebra, plain
         self._arguments: dict[Resolvent, Poly] = {}
         self._reduced: dict[object, Poly] = {}
+        self._known_zeros: dict[Word, list[Poly]] = {}
 
     def argument(self, base: Resolvent) -> Poly:
         if base not in self._arguments:
@@ -84,14 +85,15 @@ class Identities:
         return expr
 
     def _equals(self, poly: Poly) -> Iterator[Poly]:
-        for word in poly:
-            for zero in self._zeros(word):
-                shared = [each for each in zero if each in poly]
-                for each in shared if len(shared) > 1 else ():
-                    other = cancelled(add(poly, scale(-poly[each] / zero[each], zero)))
-                    # The coefficients of M may vanish, so they must not be left in a denominator.
-                    if len(other) < len(poly) and _divisors(other) <= _divisors(poly) | _divisors(zero):
-                        yield other
+        self._known_zeros |= {word: list(self._zeros(word)) for word in poly if word not in self._known_zeros}
+        for zero in {key(zero): zero for word in poly for zero in self._known_zeros[word]}.values():
+            shared = [each for each in zero if each in poly]
+            # It can shorten `poly` only if more of its words may cancel than it brings in.
+            for each in shared if len(shared) > max(1, len(zero) - len(shared)) else ():
+                other = cancelled(add(poly, scale(-poly[each] / zero[each], zero)))
+                # The coefficients of M may vanish, so they must not be left in a denominator.
+                if len(other) < len(poly) and _divisors(other) <= _divisors(poly) | _divisors(zero):
+                    yield other
         yield from self._lifted(poly)
 
     def _zeros(self, word: Word) -> Iterator[Poly]:

@@ -7,6 +7,7 @@ import sympy as sp
 
 from ...core.checks import is_random, nodes
 from ...core.errors import NotComputable
+from ...core.memory import without_gc
 from ..orders import NEVER, RESOLUTION, Estimate
 from .analysis import Analysis
 from .cancellation import in_lowest_terms
@@ -19,6 +20,7 @@ from .thin import bulk
 from .universality import check_scalars
 
 
+@without_gc()
 def leading_order(sources: Sequence[sp.Expr]) -> tuple[System, list[sp.Expr], list[Estimate]]:
     """The system of `sources`, the same scalars as they enter it, and their orders."""
     finite = finite_sizes(sources)

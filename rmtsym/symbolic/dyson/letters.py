@@ -170,7 +170,9 @@ def add(*polys: Poly) -> Poly:
 
 
 def scale(factor: sp.Expr, poly: Poly) -> Poly:
-    return {word: factor * coefficient for word, coefficient in poly.items()} if factor != 0 else {}
+    if factor is sp.S.One:
+        return dict(poly)
+    return {word: factor if c is sp.S.One else factor * c for word, c in poly.items()} if factor != 0 else {}
 
 
 def twists(*words: Word) -> int:
