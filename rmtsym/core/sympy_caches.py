@@ -4,6 +4,8 @@ parts again, and printing one negates every product in it. Importing this module
 No result changes.
 """
 
+from functools import wraps
+
 import sympy as sp
 
 for _node in (sp.MatMul, sp.MatAdd, sp.MatPow, sp.Inverse, sp.Transpose, sp.Adjoint):
@@ -19,6 +21,11 @@ sp.MatMul.could_extract_minus_sign = _starts_with_minus
 
 # A formula shares its parts, so that a walk through it can be exponentially longer than it is in memory.
 _free_symbols = sp.cacheit(sp.Basic.free_symbols.fget)
-sp.Basic.free_symbols = property(
-    lambda expr: _free_symbols(expr).copy() if expr.args else set(), doc=sp.Basic.free_symbols.__doc__
-)
+
+
+@wraps(_free_symbols)
+def _own_copy(expr: sp.Basic) -> set[sp.Basic]:
+    return _free_symbols(expr).copy() if expr.args else set()
+
+
+sp.Basic.free_symbols = property(_own_copy)

@@ -31,6 +31,7 @@ class Perturbation:
         check_square(matrix)
         self.matrix, self.z = matrix, sp.Symbol(next(name for name in ("z", "z_0", "z_1") if name not in names(matrix)))
         self.system = System(ranks(matrix))
+        self.system.prefers_lowest_terms = True
         check_extremes(matrix, self.system.algebra.finite)
         Concentration([matrix], self.system.algebra.finite).check_matrix(matrix)
         self.resolvent = sp.Inverse(sp.MatAdd(matrix, -self.z * sp.Identity(matrix.rows)))

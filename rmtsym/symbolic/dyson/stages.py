@@ -51,6 +51,9 @@ class Stages(Symbols):
 
     algebra_type = Algebra
 
+    # Lowest terms keep derivatives of the equations short, but lose digits next to an atom of the spectrum.
+    prefers_lowest_terms = False
+
     def __init__(self, finite: frozenset[sp.Expr]) -> None:
         super().__init__(self.algebra_type(finite))
         self.equations: dict[sp.Symbol, sp.Expr] = {}
@@ -237,5 +240,6 @@ class Stages(Symbols):
                 self.solved.update(solutions)
                 rest = {symbol: self.tidy(rights[symbol]) for symbol in kept if symbol not in solutions}
                 return self._reduce(rest, ridgeless)
-        self.equations |= {s: self.cancelled(equations[s]) if len(kept) == 2 else equations[s] for s in kept}
+        shorten = self.prefers_lowest_terms and len(kept) == 2
+        self.equations |= {s: self.cancelled(equations[s]) if shorten else equations[s] for s in kept}
         return tuple(kept)
