@@ -17,6 +17,7 @@ from .typeset import lines, running_text, visible_length
 _WORDS = 12
 # The characters from which a formula runs over several lines.
 _SEVERAL_LINES = 150
+_OPENING = re.compile(r"(\S+\s+){5}")
 _MATHS = re.compile(r"(?<!\\)\$.+?(?<!\\)\$", re.DOTALL)
 
 
@@ -63,8 +64,10 @@ def once(text: str) -> str:
     sentences = []
     for start, end in spans:
         source = running_text(type(text)(text[start:end].strip()))
-        is_long = _is_long(words[start:end])
-        sentences.append(rf"\rmtonce{{{zlib.crc32(source.encode()):08x}}}{{{source}}}" if is_long else source)
+        if _is_long(words[start:end]) and (first := _OPENING.match(words, start, end)):
+            opening = running_text(type(text)(text[start : first.end()].strip().rstrip(",:;")))
+            source = rf"\rmtonce{{{zlib.crc32(source.encode()):08x}}}{{{opening}}}{{{source}}}"
+        sentences.append(source)
     return " ".join(sentences)
 
 

@@ -19,6 +19,8 @@ OWN = """
     d.check_moments(rs.tr(rs.wishart("W", n, C)), {C: [1 + k * k / 7 for k in range(20)], n: 5})
     for _ in range(2):
         d.assume("This one sentence is long enough that it should be printed only a single time.")
+    d.heading("Again")
+    d.assume("This one sentence is long enough that it should be printed only a single time.")
 """
 
 
@@ -29,7 +31,7 @@ def test_a_users_report_needs_no_extra_work(rmtsym, derivation_file, tmp_path):
     order = ["Proposition 1", "[assumed] Let W", "The exact mean", "In these", "2 confirmed", "Figure 1", "Claims and"]
     body = text[text.index(order[0]) :]
     assert sorted(order, key=body.index) == order
-    assert text.count("This one sentence") == 1
+    assert text.count("only a single time") == text.count("1: “This one sentence is long") == 1
     (saved,) = (tmp_path / "reports/inputs").iterdir()
     assert saved.stem in text and np.load(saved)[7] == 8
 
