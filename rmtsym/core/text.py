@@ -104,3 +104,8 @@ def _encoder() -> Any:
         unknown_char_policy=lambda char: f"{{[}}U+{ord(char):04X}{{]}}",
         unknown_char_warning=False,
     )
+
+
+def prose_source(text: str) -> str:
+    """`text` as a part of `Prose`, in which the dollar signs of plain text stay text."""
+    return str(text) if isinstance(text, Prose) else text.replace("$", r"\$")

@@ -9,7 +9,7 @@ import sympy as sp
 
 from ..core.latex import latex
 from ..core.steps import Step
-from ..core.text import Prose
+from ..core.text import Prose, prose_source
 from ..verify.content import Block, Heading
 from .typeset import lines, running_text, visible_length
 
@@ -35,7 +35,7 @@ def run_together(blocks: Iterable[Block]) -> list[Block]:
         last = joined[-1] if joined else None
         both = [step for step in (last, block) if isinstance(step, Step) and not step.formulas]
         if len(both) == 2 and both[0].label == both[1].label:
-            texts = (step.text if isinstance(step.text, Prose) else step.text.replace("$", r"\$") for step in both)
+            texts = (prose_source(step.text) for step in both)
             joined[-1] = Step(both[0].label, Prose(" ".join(texts)))
         else:
             joined.append(block)

@@ -8,13 +8,13 @@ import sympy as sp
 
 from ..core.errors import InputError, NotComputable
 from ..core.latex import latex
-from ..core.text import Prose
+from ..core.text import Prose, prose_source
 from .checks.sentences import describe_values
 from .checks.witness import Checked
 from .claims import Exact, Limiting, Point, arguments, value_at
 from .content import Figure
 from .document import Document
-from .replicates import numbers
+from .replicates import numbers, reader
 
 _HEIGHT = 2.3
 _MOST_BINS = 60
@@ -55,7 +55,7 @@ def curve(
     marked = values[np.unique(np.linspace(0, len(values) - 1, points).round().astype(int))]
     place = describe_values(self, {key: value for key, value in bases[0].items() if key != parameter})
     key = "Lines are the formulas, and points are simulated means with two standard errors"
-    caption = _markup(caption) + f" {key}{f', at {place}' if place else ''}."
+    caption = prose_source(caption) + f" {key}{f', at {place}' if place else ''}."
 
     @self.figure(name or _free_name(self, "curve"), Prose(caption.strip()), _HEIGHT)
     def draw(figure: Any, rng: np.random.Generator) -> None:
@@ -98,7 +98,9 @@ def histogram(
     if not laws or not all(callable(each) or hasattr(each, "pdf") or hasattr(each, "plot") for each in laws.values()):
         raise InputError("histogram: a law is a limiting spectrum, something with a pdf, or a density as a function")
     place = describe_values(self, point)
-    caption = _markup(caption) + f" The density is drawn over a simulated histogram{f', at {place}' if place else ''}."
+    caption = (
+        prose_source(caption) + f" The density is drawn over a simulated histogram{f', at {place}' if place else ''}."
+    )
 
     @self.figure(name or _free_name(self, "histogram"), Prose(caption.strip()), _HEIGHT)
     def draw(figure: Any, rng: np.random.Generator) -> None:
@@ -168,9 +170,7 @@ def _simulated(
 
 
 def _replicates(draw: Any, claim: Exact, place: Point, width: int) -> np.ndarray:
-    observe = claim.observe
-    seen = observe(draw, **arguments(observe, place)) if callable(observe) else draw[observe] if observe else draw
-    return numbers(seen, "the simulator").reshape(-1, width)
+    return numbers(reader(claim.observe, "observe", place)(draw), "the simulator").reshape(-1, width)
 
 
 def _scale(grid: np.ndarray) -> str:
@@ -182,10 +182,6 @@ def _axis_label(parameter: str) -> str:
     """A letter is set as mathematics, and a word as text."""
     source, stem = latex(sp.Symbol(parameter)), parameter.partition("_")[0]
     return f"${source}$" if len(stem) == 1 or source.startswith(rf"\{stem}") else parameter
-
-
-def _markup(text: str) -> str:
-    return str(text) if isinstance(text, Prose) else text.replace("$", r"\$")
 
 
 def _free_name(document: Document, stem: str) -> str:

@@ -33,8 +33,8 @@ class Replicates:
         self, claim: Exact, stream: Stream, point: Point, components: int, smaller: "Replicates | None" = None
     ) -> None:
         self.stream, self.components = stream, components
-        self._observed = _reader(claim.observe, "observe", point)
-        self._controls = None if claim.controls is None else _reader(claim.controls, "controls", point)
+        self._observed = reader(claim.observe, "observe", point)
+        self._controls = None if claim.controls is None else reader(claim.controls, "controls", point)
         self._regression: Regression = Regression(components, smaller._regression if smaller else None)
         self._tally, self.calls = Tally(components), 0
         self._waiting: list[Array] = []
@@ -92,7 +92,7 @@ class Replicates:
         return values.reshape(-1, self.components)
 
 
-def _reader(given: str | Callable[..., Any] | None, name: str, point: Point) -> Callable[[Any], Any]:
+def reader(given: str | Callable[..., Any] | None, name: str, point: Point) -> Callable[[Any], Any]:
     """What the argument `name` of a claim takes from a draw."""
     if callable(given):
         return partial(given, **arguments(given, point))
