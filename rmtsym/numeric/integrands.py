@@ -46,11 +46,13 @@ def curved_kinks(integrand: sp.Expr, variable: sp.Symbol, law: Continuous | Sign
     poles = [pole for pole in poles if not any(hasattr(call, "on_arrays") for call in pole.atoms(sp.Function))]
     tests = _factors([switch for corner in integrand.atoms(*CORNERS) for switch in switches(corner)], [variable])
     parts = [sp.sign(pole) for pole in poles] + [integrand] * (not all(_line(test, [variable]) for test in tests))
-    support = law.support
-    if parts and oscillates(integrand, variable):
-        # A wave has kinks without end. Those at which the law has no mass left are passed over.
-        support = tuple(sorted(chart_of(law, DOUBLES).values(np.array(reach(law, _WAVE_DEPTH)))))
+    support = wave_window(law) if parts and oscillates(integrand, variable) else law.support
     return [kink for part in parts for kink in kinks(part, variable, support)]
+
+
+def wave_window(law: Continuous | Signed) -> list[float]:
+    """A wave has kinks without end. They are sought in this interval, outside which the law has no mass left."""
+    return sorted(chart_of(law, DOUBLES).values(np.array(reach(law, _WAVE_DEPTH))))
 
 
 def oscillates(integrand: sp.Expr, variable: sp.Symbol) -> bool:

@@ -16,7 +16,7 @@ from ..core.named import unfold
 from ..core.program import Program, Where
 from .charts import chart_of
 from .digits import Digits, Effort, confirmed
-from .integrands import FARTHEST, Profile, curved_kinks, lines, oscillates
+from .integrands import FARTHEST, Profile, curved_kinks, lines, oscillates, wave_window
 from .precision import Multiprecision
 from .quadrature import rule, rules
 
@@ -112,6 +112,10 @@ class _Quadrature:
         self._profiles = [self._along(axis) for axis in range(len(self._laws))]
         if any(profile.diverges for profile in self._profiles):
             raise _divergent(mean)
+        if self._kinks and oscillates(integrand, variable):
+            lower, upper = wave_window(law)
+            if not all(lower <= float(peak) <= upper for peak in self._profiles[0].peaks):
+                raise NotComputable(f"{mean} comes from a remote tail, in which the kinks of its wave are not sought")
         is_symmetric = isinstance(law, Signed) and not (others or in_doubles)
         if is_symmetric and integrand.xreplace({variable: -variable}) == -integrand:
             self._exact = sp.S.Zero

@@ -118,3 +118,5 @@ def test_waves_have_digits_and_so_have_their_kinks():
         assert abs(sp.Rational(str(found)) / exact - 1).evalf(30) < 1e-24
     with pytest.raises(NotComputable, match="oscillates under a heavy tail"):
         evaluate_means(Mean(sp.cos(z), z, "student(3)"))
+    with pytest.raises(NotComputable, match="remote tail"):
+        evaluate_means(Mean(abs(sp.sin(z)) * sp.exp(35 * z), z, "normal(0, 1)"))
